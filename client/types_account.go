@@ -1,0 +1,60 @@
+package client
+
+import "time"
+
+// ErrorBody is the body of every failed request, and the data of a stream's "error" event.
+type ErrorBody struct {
+	Message string `json:"error" doc:"The cause, and what to do."`
+	Code    string `json:"code" doc:"A stable name for the kind of failure."`
+}
+
+// KeyRequest describes an API key to make.
+type KeyRequest struct {
+	Tenant string `json:"tenant,omitempty" maxLength:"64" doc:"Made if it is new. Default: the caller's."`
+	Label  string `json:"label,omitempty" maxLength:"256"`
+	Admin  bool   `json:"admin,omitempty" doc:"May manage keys and quotas, and read metrics."`
+}
+
+// Key is an API key's record.
+type Key struct {
+	ID        string    `json:"id"`
+	Tenant    string    `json:"tenant"`
+	Label     string    `json:"label"`
+	Admin     bool      `json:"admin"`
+	CreatedAt time.Time `json:"created_at"`
+	Secret    string    `json:"key,omitempty" doc:"Returned once, when the key is made."`
+}
+
+// Quota bounds a tenant. Zero means no bound.
+type Quota struct {
+	MaxSandboxes int `json:"max_sandboxes" required:"false" minimum:"0" maximum:"1000000"`
+	MaxMemoryMB  int `json:"max_memory_mb" required:"false" minimum:"0" maximum:"1000000000" doc:"The sum of its sandboxes' memory_mb."`
+	MaxDiskMB    int `json:"max_disk_mb" required:"false" minimum:"0" maximum:"1000000000" doc:"The sum of its sandboxes' disk_mb."`
+	MaxTemplates int `json:"max_templates" required:"false" minimum:"0" maximum:"1000000"`
+}
+
+// Tenant owns keys, sandboxes and templates, and sees no other's.
+type Tenant struct {
+	Name string `json:"name"`
+	Quota
+}
+
+// Host describes the server's machine.
+type Host struct {
+	Name          string `json:"name"`
+	Version       string `json:"version"`
+	Driver        string `json:"driver"`
+	Isolation     string `json:"isolation" enum:"kvm,gvisor,emulated"`
+	IsolationNote string `json:"isolation_note,omitempty" doc:"Why nothing stronger works here."`
+	Kernel        string `json:"kernel" doc:"The host's kernel release."`
+	// Storage is shown to admin keys only.
+	Storage *Storage `json:"storage,omitempty"`
+}
+
+// Storage describes where the server keeps its state.
+type Storage struct {
+	DataDir    string `json:"data_dir"`
+	FileSystem string `json:"file_system"`
+	Durable    bool   `json:"durable" doc:"False in memory, in a temporary folder, or on a container's own layer."`
+	FreeMB     int64  `json:"free_mb"`
+}

@@ -1,0 +1,53 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code is the stable name of a kind of failure. Clients see it, so a name never changes.
+type Code string
+
+// The kinds of failure.
+const (
+	CodeInvalid              Code = "invalid_request"
+	CodeUnauthorized         Code = "unauthorized"
+	CodeForbidden            Code = "forbidden"
+	CodeNotFound             Code = "not_found"
+	CodeTemplateNotFound     Code = "template_not_found"
+	CodeFileNotFound         Code = "file_not_found"
+	CodeCommandNotFound      Code = "command_not_found"
+	CodeConflict             Code = "conflict"
+	CodeIsolationUnavailable Code = "isolation_unavailable"
+	CodeTooLarge             Code = "too_large"
+	CodeQuotaExceeded        Code = "quota_exceeded"
+	CodeHostBusy             Code = "host_busy"
+	CodeGuestBusy            Code = "guest_busy"
+	CodeGuestDiskFull        Code = "guest_disk_full"
+	CodeHostDiskFull         Code = "host_disk_full"
+	CodeGuestFailed          Code = "guest_failed"
+	CodeBuildFailed          Code = "build_failed"
+	CodeNotReady             Code = "not_ready"
+	CodeInternal             Code = "internal"
+)
+
+// Error is a failure whose message is fit to show a user: the cause, and what to do.
+type Error struct {
+	Code    Code
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns an *Error.
+func Errorf(code Code, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// CodeOf returns the code of the first *Error in err's chain, or CodeInternal.
+func CodeOf(err error) Code {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known.Code
+	}
+	return CodeInternal
+}
