@@ -1,0 +1,100 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	maxAttempts = 6
+	// attemptDelay is the head start that an address gets on the next, from RFC 8305.
+	attemptDelay = 250 * time.Millisecond
+)
+
+// connect resolves to, judges each address, and dials those very addresses, so
+// no second lookup can change where it goes. Of policy it uses only the deny list.
+// If no address passes, the error is a refusal.
+func (n *Network) connect(ctx context.Context, network string, to target, policy Policy, lookupRate *rate.Limiter) (*net.TCPConn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	addrs := []netip.Addr{plainAddress(to.addr)}
+	if to.name != "" {
+		var err error
+		if addrs, err = n.resolver.lookUp(ctx, to.name, lookupRate); err != nil {
+			return nil, err
+		}
+	}
+	var passed []netip.AddrPort
+	var denial string
+	for _, addr := range addrs {
+		v := policy.judgeByDenyList(target{addr: addr, port: to.port})
+		if v.allowed {
+			v = n.rules.judge(addr, to.port)
+		}
+		if v.allowed {
+			passed = append(passed, netip.AddrPortFrom(addr, to.port))
+		} else {
+			denial = cmp.Or(denial, v.reason)
+		}
+	}
+	if len(passed) == 0 {
+		return nil, refusal(denial)
+	}
+	return dialFirst(ctx, passed[:min(len(passed), maxAttempts)], func(ctx context.Context, addr netip.AddrPort) (*net.TCPConn, error) {
+		return new(net.Dialer).DialTCP(ctx, network, netip.AddrPort{}, addr)
+	})
+}
+
+type dialFunc func(context.Context, netip.AddrPort) (*net.TCPConn, error)
+
+// dialFirst returns the first connection made. Each attempt starts when the one
+// before has failed or had its head start; all have ended when it returns.
+func dialFirst(ctx context.Context, addrs []netip.AddrPort, dial dialFunc) (*net.TCPConn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type outcome struct {
+		conn *net.TCPConn
+		err  error
+	}
+	outcomes := make(chan outcome)
+	var winner *net.TCPConn
+	var firstErr error
+	for running := 0; running > 0 || len(addrs) > 0; {
+		var headStart <-chan time.Time
+		if len(addrs) > 0 {
+			go func(addr netip.AddrPort) {
+				conn, err := dial(ctx, addr)
+				outcomes <- outcome{conn, err}
+			}(addrs[0])
+			addrs, running, headStart = addrs[1:], running+1, time.After(attemptDelay)
+		}
+		select {
+		case <-headStart:
+		case ended := <-outcomes:
+			running--
+			switch {
+			case ended.err != nil:
+				firstErr = cmp.Or(firstErr, ended.err)
+			case winner == nil:
+				winner, addrs = ended.conn, nil
+				cancel()
+			default:
+				resetSite(ended.conn)
+			}
+		}
+	}
+	if winner != nil {
+		return winner, nil
+	}
+	// The outer error spells out the address, which may be an internal one.
+	if failed, ok := errors.AsType[*net.OpError](firstErr); ok {
+		return nil, failed.Err
+	}
+	return nil, firstErr
+}

@@ -1,0 +1,169 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// splitEntry takes a comma-separated list apart.
+func splitEntry(entry string) ([]string, error) {
+	var pieces []string
+	previous := ""
+	for raw := range strings.SplitSeq(entry, ",") {
+		piece := strings.TrimSpace(raw)
+		if piece == "" {
+			continue
+		}
+		if strings.HasPrefix(raw, piece) && mayContinueURL(previous, piece) {
+			return nil, errors.New("a comma here could be part of the URL; give the host alone")
+		}
+		pieces, previous = append(pieces, piece), piece
+	}
+	if len(pieces) == 0 {
+		return nil, errors.New("it is empty; give a host such as shop.example")
+	}
+	return pieces, nil
+}
+
+// mayContinueURL keeps https://a.example/?next=x,b.example from allowing b.example.
+func mayContinueURL(previous, next string) bool {
+	if strings.ContainsAny(previous, "?#") {
+		return true
+	}
+	if isRange(previous) || strings.Contains(next, "://") {
+		return false
+	}
+	if _, rest, ok := strings.Cut(previous, "://"); ok {
+		previous = rest
+	}
+	_, path, _ := strings.Cut(previous, "/")
+	return path != ""
+}
+
+func parseAllowRule(entry string) (rule, error) {
+	r, err := parseRule(entry)
+	if err == nil && r.wildcard && isPublicSuffix(r.name) {
+		return rule{}, fmt.Errorf("anyone can register a name under %s; name the site, as in *.shop.%[1]s", r.name)
+	}
+	return r, err
+}
+
+func parseRule(entry string) (rule, error) {
+	if strings.ContainsFunc(entry, unicode.IsSpace) {
+		return rule{}, errors.New("it has a space in it; separate hosts with commas")
+	}
+	parse := parseHostRule
+	if isRange(entry) {
+		parse = parseRangeRule
+	}
+	r, err := parse(entry)
+	if err != nil {
+		return rule{}, err
+	}
+	r.text = r.String()
+	return r, nil
+}
+
+// String returns the entry in its plainest spelling.
+func (r rule) String() string {
+	host := r.name
+	switch {
+	case r.wildcard:
+		host = "*." + r.name
+	case r.prefix.IsSingleIP() && r.port != 0:
+		return netip.AddrPortFrom(r.prefix.Addr(), r.port).String()
+	case r.prefix.IsSingleIP():
+		host = r.prefix.Addr().String()
+	case r.prefix.IsValid():
+		host = r.prefix.String()
+	}
+	if r.port == 0 {
+		return host
+	}
+	return fmt.Sprintf("%s:%d", host, r.port)
+}
+
+func isRange(entry string) bool {
+	before, after, _ := strings.Cut(entry, "/")
+	_, err := netip.ParseAddr(before)
+	return err == nil && after != ""
+}
+
+func parseRangeRule(entry string) (r rule, err error) {
+	if colon := strings.LastIndexByte(entry, ':'); colon > strings.IndexByte(entry, '/') {
+		if r.port, err = parsePort(entry[colon+1:]); err != nil {
+			return rule{}, err
+		}
+		entry = entry[:colon]
+	}
+	prefix, err := netip.ParsePrefix(entry)
+	if err != nil {
+		return rule{}, errors.New("it is not an address range such as 203.0.113.0/24")
+	}
+	if prefix != prefix.Masked() {
+		return rule{}, fmt.Errorf("write %s for the range, or %s for the one address", prefix.Masked(), prefix.Addr())
+	}
+	r.prefix = unmapPrefix(prefix)
+	return r, nil
+}
+
+func parseHostRule(entry string) (r rule, err error) {
+	host, err := authorityOf(entry)
+	if err != nil {
+		return rule{}, err
+	}
+	_, notBareAddress := netip.ParseAddr(host)
+	if colon := strings.LastIndexByte(host, ':'); notBareAddress != nil && colon > strings.LastIndexByte(host, ']') {
+		if r.port, err = parsePort(host[colon+1:]); err != nil {
+			return rule{}, err
+		}
+		host = host[:colon]
+	}
+	literal := host
+	if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") {
+		literal = host[1 : len(host)-1]
+	}
+	if addr, err := netip.ParseAddr(literal); err == nil && addr.Zone() == "" {
+		r.prefix = unmapPrefix(netip.PrefixFrom(addr, addr.BitLen()))
+		return r, nil
+	}
+	if host == "*" {
+		return rule{}, errors.New("leave the allow list out for the public internet, or make it empty for nothing")
+	}
+	host, r.wildcard = strings.CutPrefix(host, "*.")
+	if strings.Contains(host, "*") {
+		return rule{}, errors.New("a wildcard must be the whole first label, as in *.cdn.example")
+	}
+	r.name, err = canonicalName(host)
+	return r, err
+}
+
+// authorityOf drops a URL's scheme and path.
+func authorityOf(entry string) (string, error) {
+	if scheme, rest, ok := strings.Cut(entry, "://"); ok && !strings.ContainsAny(scheme, "/?#") {
+		if !slices.Contains([]string{"http", "https", "ws", "wss"}, strings.ToLower(scheme)) {
+			return "", errors.New("only web URLs are understood; write host:port")
+		}
+		entry = rest
+	}
+	if end := strings.IndexAny(entry, "/?#"); end >= 0 {
+		entry = entry[:end]
+	}
+	if strings.Contains(entry, "@") {
+		return "", errors.New("it has a user name in it; give the host alone")
+	}
+	return entry, nil
+}
+
+func parsePort(text string) (uint16, error) {
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || port == 0 {
+		return 0, errors.New("the port must be a number from 1 to 65535")
+	}
+	return uint16(port), nil
+}

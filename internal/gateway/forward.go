@@ -1,0 +1,97 @@
+package gateway
+
+import (
+	"net"
+	"net/netip"
+
+	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
+	"gvisor.dev/gvisor/pkg/waiter"
+)
+
+// handleSYN serves one connection from the guest, from its first segment to its last.
+func (g *Gateway) handleSYN(request *tcp.ForwarderRequest) {
+	if !g.admit() {
+		request.Complete(true)
+		return
+	}
+	defer g.work.Done()
+	id := request.ID()
+	to, known := g.targetAt(netip.AddrFrom4(id.LocalAddress.As4()), id.LocalPort)
+	switch {
+	case !known:
+		g.refuse(request, to, deny("no name has this stand-in address; look the name up again"))
+	case to.addr != gatewayAddr:
+		g.forward(request, to)
+	case to.port != dnsPort:
+		g.refuse(request, to, deny("the gateway serves only DNS"))
+	case !g.dnsStreams.take():
+		g.refuse(request, to, deny("too many DNS connections"))
+	default:
+		defer g.dnsStreams.release()
+		if guest, ok := accept(request); ok {
+			g.serveDNSStream(guest)
+		}
+	}
+}
+
+// targetAt turns a stand-in address back into its name. It reports false for one that has none.
+func (g *Gateway) targetAt(addr netip.Addr, port uint16) (target, bool) {
+	if !standInRange.Contains(addr) {
+		return target{addr: addr, port: port}, true
+	}
+	if name, ok := g.names.nameOf(addr); ok {
+		return target{name: name, port: port}, true
+	}
+	return target{addr: addr, port: port}, false
+}
+
+// forward dials before it accepts, so the guest sees a site that is down as a failed connect.
+func (g *Gateway) forward(request *tcp.ForwarderRequest, to target) {
+	v := g.policy.judge(to)
+	if !v.allowed {
+		g.refuse(request, to, v)
+		return
+	}
+	if !g.connections.take() {
+		g.refuse(request, to, deny("too many open connections"))
+		return
+	}
+	defer g.connections.release()
+	site, err := g.dialSite(to)
+	if err != nil {
+		g.refuse(request, to, v.after(err))
+		return
+	}
+	counters := g.log.add(to, v)
+	guest, ok := accept(request)
+	if !ok {
+		resetSite(site)
+		return
+	}
+	relay(g.ctx, guest, site, counters)
+}
+
+func (g *Gateway) dialSite(to target) (*net.TCPConn, error) {
+	if !g.dials.take() {
+		return nil, refusal("too many connections are being made at once")
+	}
+	defer g.dials.release()
+	return g.network.connect(g.ctx, "tcp", to, g.policy, g.lookupRate)
+}
+
+func (g *Gateway) refuse(request *tcp.ForwarderRequest, to target, v verdict) {
+	g.log.add(to, v)
+	request.Complete(true)
+}
+
+// accept completes the handshake. It reports false if the guest has gone away.
+func accept(request *tcp.ForwarderRequest) (*guestConn, bool) {
+	events := new(waiter.Queue)
+	endpoint, failure := request.CreateEndpoint(events)
+	request.Complete(failure != nil)
+	if failure != nil {
+		return nil, false
+	}
+	endpoint.SocketOptions().SetSendBufferSize(egressSendBuffer, true)
+	return newGuestConn(events, endpoint), true
+}

@@ -1,0 +1,131 @@
+// Package gateway is a sandbox's only link to the world.
+//
+// The guest's one NIC ends in a user-space TCP/IP stack. The gateway answers
+// the guest's DNS queries with stand-in addresses, judges each TCP connection
+// against the sandbox's Policy and the server's address rules, and relays the
+// ones it allows. The host reaches the guest over the same link.
+//
+// The guest is hostile and root: all that it can start is bounded in limits.go.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"gvisor.dev/gvisor/pkg/tcpip/stack"
+	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
+)
+
+var errClosed = fmt.Errorf("the sandbox's gateway is closed: %w", net.ErrClosed)
+
+// Gateway carries the traffic of one sandbox.
+type Gateway struct {
+	network *Network
+	policy  Policy
+	link    *link
+	stack   *stack.Stack
+	names   *nameTable
+	log     egressLog
+
+	lookupRate  *rate.Limiter
+	queries     slots
+	dnsStreams  slots
+	dials       slots
+	connections slots
+
+	// ctx ends with the gateway's traffic; its cause says why.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// admission orders the start of work against the end of ctx.
+	admission sync.Mutex
+	work      sync.WaitGroup
+	stopped   chan struct{}
+	closeErr  error
+}
+
+// Attach starts a gateway on conn, which carries one Ethernet frame per Read
+// and Write, and whose Close should interrupt both. The gateway owns conn from
+// here on, even if Attach fails. It keeps NamesFile in stateDir, or nothing on
+// disk if that is empty.
+func (n *Network) Attach(conn io.ReadWriteCloser, policy Policy, stateDir string) (*Gateway, error) {
+	g := &Gateway{
+		network:     n,
+		policy:      policy,
+		link:        newLink(conn),
+		names:       newNameTable(stateDir, n.limits.names, n.logger),
+		log:         egressLog{limit: n.limits.logEntries},
+		lookupRate:  rate.NewLimiter(n.limits.lookupsPerSecond, n.limits.lookupBurst),
+		queries:     make(slots, n.limits.queries),
+		dnsStreams:  make(slots, n.limits.dnsStreams),
+		dials:       make(slots, n.limits.dials),
+		connections: make(slots, n.limits.connections),
+		stopped:     make(chan struct{}),
+	}
+	var err error
+	if g.stack, err = newStack(g.link); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	g.ctx, g.cancel = context.WithCancelCause(context.Background())
+	// The forwarder drops SYNs silently at its own bound, so that lies above
+	// ours, which answer with a reset and a reason.
+	forwarder := tcp.NewForwarder(g.stack, egressReceiveBuffer, 2*n.limits.dials, g.handleSYN)
+	g.stack.SetTransportProtocolHandler(tcp.ProtocolNumber, forwarder.HandlePacket)
+	context.AfterFunc(g.ctx, g.shutDown)
+	g.link.start(g.receive, func(err error) {
+		g.cancel(fmt.Errorf("the link to the guest failed: %w", err))
+	})
+	return g, nil
+}
+
+// Log returns the newest verdicts, oldest first. It still works after Close.
+func (g *Gateway) Log() []Entry { return g.log.entries() }
+
+// Close resets every connection, closes the link, and waits for the gateway's
+// goroutines. It may be called again.
+func (g *Gateway) Close() error {
+	g.cancel(errClosed)
+	<-g.stopped
+	return g.closeErr
+}
+
+// admit counts one piece of work, which must end with g.work.Done, unless the gateway has ended.
+func (g *Gateway) admit() bool {
+	g.admission.Lock()
+	defer g.admission.Unlock()
+	if g.ctx.Err() != nil {
+		return false
+	}
+	g.work.Add(1)
+	return true
+}
+
+func (g *Gateway) shutDown() {
+	defer close(g.stopped)
+	idle := make(chan struct{})
+	go func() {
+		defer close(idle)
+		g.admission.Lock()
+		admitted := &g.work // Whoever takes the lock next sees that ctx has ended.
+		g.admission.Unlock()
+		admitted.Wait()
+	}()
+	// Netstack's accept takes no context, and one may begin just after a sweep.
+	for busy := true; busy; {
+		for _, endpoint := range g.stack.RegisteredEndpoints() {
+			endpoint.Abort()
+		}
+		select {
+		case <-idle:
+			busy = false
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	g.stack.Destroy()
+	g.closeErr = g.link.shutDown()
+}

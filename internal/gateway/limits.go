@@ -1,0 +1,63 @@
+package gateway
+
+import (
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// limits bound what one guest can start. DialGuest draws on none of them.
+type limits struct {
+	connections      int // open or being dialled
+	dials            int
+	queries          int // DNS over UDP, being answered
+	dnsStreams       int // DNS over TCP
+	lookupsPerSecond rate.Limit
+	lookupBurst      int
+	names            int
+	logEntries       int
+}
+
+// Chromium keeps at most 256 sockets for HTTP and as many for WebSockets.
+var defaultLimits = limits{
+	connections:      1024,
+	dials:            512,
+	queries:          512,
+	dnsStreams:       32,
+	lookupsPerSecond: 100,
+	lookupBurst:      1000,
+	names:            8192,
+	logEntries:       2048,
+}
+
+// Netstack offers half of a receive buffer as its window, and a window of
+// fewer than two full segments makes the guest stop and wait.
+const (
+	egressReceiveBuffer = 256 << 10
+	egressSendBuffer    = 128 << 10
+	hostReceiveBuffer   = 1 << 20
+	hostSendBuffer      = 512 << 10
+)
+
+const (
+	dialTimeout   = 30 * time.Second
+	lookupTimeout = 8 * time.Second
+	// lookupDelay is how long a lookup may wait for its turn under the rate limit.
+	lookupDelay = 2 * time.Second
+	// lingerTimeout is how long a closed connection waits for the guest to finish with it.
+	lingerTimeout = time.Minute
+)
+
+// slots is a counting semaphore that never waits.
+type slots chan struct{}
+
+func (s slots) take() bool {
+	select {
+	case s <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s slots) release() { <-s }

@@ -1,0 +1,109 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	relayBufferSize = 32 << 10
+	// Netstack counts only payload against a send buffer, though each write costs it
+	// some hundreds of bytes more. A site that drips bytes to a guest that
+	// acknowledges none could make one buffer cost a hundred megabytes.
+	shortWriteSize       = 1 << 10
+	maxShortWritesUnseen = 128
+)
+
+var relayBuffers = sync.Pool{New: func() any { return new([relayBufferSize]byte) }}
+
+// relay copies both ways until both have ended, and closes both connections.
+// It passes on a half-close as a half-close, and a reset as a reset.
+func relay(ctx context.Context, guest *guestConn, site *net.TCPConn, counters *record) {
+	defer guest.finish()
+	abort := func() {
+		guest.reset()
+		resetSite(site)
+	}
+	defer context.AfterFunc(ctx, abort)()
+
+	var siteFinished atomic.Bool
+	var directions sync.WaitGroup
+	directions.Go(func() {
+		if err := copyCounting(&pacedWriter{guest: guest}, site, &counters.bytesIn); err != nil {
+			guest.awaitAcknowledgement() // A site's last words often explain its reset.
+			abort()
+			return
+		}
+		siteFinished.Store(true)
+		_ = guest.CloseWrite() // If the guest has gone, the other direction finds out.
+	})
+	directions.Go(func() {
+		err := copyCounting(site, guest, &counters.bytesOut)
+		switch {
+		case err == nil:
+			_ = site.CloseWrite() // If the site has gone, the other direction finds out.
+			guest.probeWhenIdle()
+		case siteFinished.Load():
+			guest.awaitAcknowledgement()
+			abort()
+		default:
+			// The other direction is still delivering what the site said before it went.
+			// Reading on keeps a guest that writes before it reads from blocking.
+			if _, err := io.Copy(io.Discard, guest); err != nil {
+				abort()
+			}
+		}
+	})
+	<-guest.ended
+	if !siteFinished.Load() {
+		abort()
+	}
+	directions.Wait()
+	_ = site.Close() // All was written, or the connection is already reset.
+}
+
+func resetSite(site *net.TCPConn) {
+	// These fail only if the connection is closed already.
+	_ = site.SetLinger(0)
+	_ = site.Close()
+}
+
+func copyCounting(to io.Writer, from io.Reader, count *atomic.Int64) error {
+	buffer := relayBuffers.Get().(*[relayBufferSize]byte)
+	defer relayBuffers.Put(buffer)
+	for {
+		size, err := from.Read(buffer[:])
+		if size > 0 {
+			count.Add(int64(size))
+			if _, err := to.Write(buffer[:size]); err != nil {
+				return err
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// pacedWriter bounds the number of short writes that wait in netstack.
+type pacedWriter struct {
+	guest       *guestConn
+	shortWrites int
+}
+
+func (w *pacedWriter) Write(p []byte) (int, error) {
+	if len(p) < shortWriteSize {
+		if w.shortWrites++; w.shortWrites > maxShortWritesUnseen {
+			w.guest.awaitAcknowledgement()
+			w.shortWrites = 0
+		}
+	}
+	return w.guest.Write(p)
+}

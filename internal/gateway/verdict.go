@@ -1,0 +1,30 @@
+package gateway
+
+import "errors"
+
+// A verdict is a decision and its reason, in words fit for the sandbox's owner.
+// The zero verdict denies.
+type verdict struct {
+	allowed bool
+	reason  string
+}
+
+func allow(reason string) verdict { return verdict{allowed: true, reason: reason} }
+
+func deny(reason string) verdict { return verdict{reason: reason} }
+
+// A refusal is a denial on its way up as an error.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// after returns what became of an allowed attempt that ended in err.
+func (v verdict) after(err error) verdict {
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return deny(string(refused))
+	}
+	if err != nil {
+		v.reason += ", but it failed: " + err.Error()
+	}
+	return v
+}
