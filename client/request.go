@@ -1,0 +1,182 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const maxJSONResponse = 256 << 20
+
+// route is a request's method and place. Its segments are escaped when it is sent.
+type route struct {
+	method   string
+	segments []string
+	query    url.Values
+}
+
+func v1(method string, segments ...string) route {
+	return route{method: method, segments: append([]string{"v1"}, segments...)}
+}
+
+func inSandbox(method, sandboxID string, segments ...string) route {
+	return v1(method, append([]string{"sandboxes", sandboxID}, segments...)...)
+}
+
+// with adds a query parameter, unless its value is empty.
+func (r route) with(name, value string) route {
+	if value == "" {
+		return r
+	}
+	if r.query == nil {
+		r.query = url.Values{}
+	}
+	r.query.Set(name, value)
+	return r
+}
+
+func (c *Client) urlOf(r route) (string, error) {
+	var address strings.Builder
+	address.WriteString(c.baseURL)
+	for _, segment := range r.segments {
+		// These would name the parent: killing the command ".." must not delete its sandbox.
+		if segment == "" || segment == "." || segment == ".." {
+			return "", fmt.Errorf("%q is not a valid id or name", segment)
+		}
+		address.WriteString("/" + url.PathEscape(segment))
+	}
+	if len(r.query) > 0 {
+		address.WriteString("?" + r.query.Encode())
+	}
+	return address.String(), nil
+}
+
+func (c *Client) header() http.Header {
+	header := http.Header{"User-Agent": {c.userAgent}}
+	if c.key != "" {
+		header.Set("Authorization", "Bearer "+c.key)
+	}
+	return header
+}
+
+func (c *Client) newRequest(ctx context.Context, r route, body io.Reader) (*http.Request, error) {
+	address, err := c.urlOf(r)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, r.method, address, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header = c.header()
+	return req, nil
+}
+
+// unreachableError is a request that got no answer.
+type unreachableError struct {
+	baseURL string
+	cause   error
+}
+
+func (e *unreachableError) Error() string {
+	return fmt.Sprintf("no answer from the server at %s: %v", e.baseURL, e.cause)
+}
+
+func (e *unreachableError) Unwrap() error { return e.cause }
+
+func (c *Client) unreachable(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	return &unreachableError{c.baseURL, err}
+}
+
+// do returns the body of a successful response, which the caller closes.
+func (c *Client) do(req *http.Request) (io.ReadCloser, error) {
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, c.unreachable(req.Context(), err)
+	}
+	if resp.StatusCode/100 != 2 {
+		defer discard(resp.Body)
+		return nil, c.responseError(resp)
+	}
+	return resp.Body, nil
+}
+
+// open sends in as JSON, unless it is nil.
+func (c *Client) open(ctx context.Context, r route, in any) (io.ReadCloser, error) {
+	var body io.Reader
+	if in != nil {
+		encoded, err := json.Marshal(in)
+		if err != nil {
+			return nil, err
+		}
+		body = bytes.NewReader(encoded)
+	}
+	req, err := c.newRequest(ctx, r, body)
+	if err != nil {
+		return nil, err
+	}
+	if in != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	return c.do(req)
+}
+
+// send makes a request whose answer carries nothing.
+func (c *Client) send(ctx context.Context, r route) error {
+	body, err := c.open(ctx, r, nil)
+	if err != nil {
+		return err
+	}
+	drain(body)
+	return nil
+}
+
+// call makes a request whose answer is JSON.
+func call[T any](ctx context.Context, c *Client, r route, in any) (T, error) {
+	body, err := c.open(ctx, r, in)
+	if err != nil {
+		return *new(T), err
+	}
+	return decode[T](body)
+}
+
+func decode[T any](body io.ReadCloser) (T, error) {
+	defer drain(body)
+	var out T
+	if err := json.NewDecoder(io.LimitReader(body, maxJSONResponse)).Decode(&out); err != nil {
+		return *new(T), fmt.Errorf("read the server's answer: %w", err)
+	}
+	return out, nil
+}
+
+// drain reads a finished answer's last few bytes, so that its connection can be reused.
+func drain(body io.ReadCloser) {
+	_, _ = io.CopyN(io.Discard, body, 4096) // failing only costs the connection
+	discard(body)
+}
+
+func discard(body io.Closer) {
+	_ = body.Close() // it was only read, so nothing can be lost
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,71 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"time"
+)
+
+// CreateSandbox returns when the sandbox can run a command. If its template is
+// not ready that takes minutes; [Client.PrepareTemplate] lets you watch.
+func (c *Client) CreateSandbox(ctx context.Context, req CreateRequest) (Sandbox, error) {
+	deadline := time.Now().Add(c.createRetry)
+	for {
+		sandbox, err := call[Sandbox](ctx, c, v1(http.MethodPost, "sandboxes"), req)
+		refusal, ok := errors.AsType[*Error](err)
+		if !ok || refusal.Status != http.StatusTooManyRequests {
+			return sandbox, err
+		}
+		// The random part keeps callers that were refused together from returning together.
+		pause := refusal.RetryAfter + 100*time.Millisecond + rand.N(200*time.Millisecond)
+		if pause > time.Until(deadline) {
+			return Sandbox{}, err
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return Sandbox{}, err
+		}
+	}
+}
+
+// ListSandboxes returns the tenant's sandboxes.
+func (c *Client) ListSandboxes(ctx context.Context) ([]Sandbox, error) {
+	return call[[]Sandbox](ctx, c, v1(http.MethodGet, "sandboxes"), nil)
+}
+
+// GetSandbox returns a sandbox. It does not count as use.
+func (c *Client) GetSandbox(ctx context.Context, sandboxID string) (Sandbox, error) {
+	return call[Sandbox](ctx, c, inSandbox(http.MethodGet, sandboxID), nil)
+}
+
+// DeleteSandbox destroys a sandbox and its disk.
+func (c *Client) DeleteSandbox(ctx context.Context, sandboxID string) error {
+	return c.send(ctx, inSandbox(http.MethodDelete, sandboxID))
+}
+
+// GetLifecycle returns what decides when a sandbox is destroyed.
+func (c *Client) GetLifecycle(ctx context.Context, sandboxID string) (Lifecycle, error) {
+	return call[Lifecycle](ctx, c, inSandbox(http.MethodGet, sandboxID, "lifecycle"), nil)
+}
+
+// ChangeLifecycle alters the fields that are set in change, and returns the outcome.
+func (c *Client) ChangeLifecycle(ctx context.Context, sandboxID string, change LifecycleChange) (Lifecycle, error) {
+	return call[Lifecycle](ctx, c, inSandbox(http.MethodPatch, sandboxID, "lifecycle"), change)
+}
+
+// ListEgress returns what a sandbox tried to reach, and the verdicts.
+func (c *Client) ListEgress(ctx context.Context, sandboxID string) ([]Egress, error) {
+	return call[[]Egress](ctx, c, inSandbox(http.MethodGet, sandboxID, "egress"), nil)
+}
+
+// ListEvents returns a sandbox's events, also for a while after it has ended.
+func (c *Client) ListEvents(ctx context.Context, sandboxID string) ([]Event, error) {
+	return call[[]Event](ctx, c, inSandbox(http.MethodGet, sandboxID, "events"), nil)
+}
+
+// FollowEvents calls handle for each event until the sandbox ends or handle fails.
+func (c *Client) FollowEvents(ctx context.Context, sandboxID string, handle func(Event) error) error {
+	_, err := readItems(ctx, c, inSandbox(http.MethodGet, sandboxID, "events").with("follow", "1"), "event", handle)
+	return err
+}
