@@ -1,0 +1,204 @@
+// Package agent is the server's client for the agent in a guest.
+//
+// A guest may be hostile or hung. Every wait here has a deadline, every reply a
+// bound, and the guest's words reach an error only as one short, clean line.
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net"
+	"os"
+	"time"
+
+	"cubby/internal/guest/wire"
+	"cubby/internal/sandbox"
+	"cubby/internal/tail"
+)
+
+// silenceLimit is several of the agent's heartbeats.
+const silenceLimit = 30 * time.Second
+
+// Dialer connects to a port of the guest.
+type Dialer func(ctx context.Context, port uint16) (net.Conn, error)
+
+// Client calls one guest's agent. It is safe for concurrent use.
+type Client struct {
+	dial    Dialer
+	token   string
+	silence time.Duration
+}
+
+// New returns a client. The token of a guest that has just booted is empty.
+func New(dial Dialer, token string) *Client {
+	return &Client{dial: dial, token: token, silence: silenceLimit}
+}
+
+// Token is the agent's current credential.
+func (c *Client) Token() string { return c.token }
+
+// Renewal is what Refresh does beyond setting the clock and reseeding.
+type Renewal struct {
+	Token            string
+	Env              map[string]string
+	ResetConnections bool
+}
+
+// Refresh makes the guest unique and current, and returns a client with the new token.
+func (c *Client) Refresh(ctx context.Context, renewal Renewal) (*Client, error) {
+	call, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer call.close()
+	seed := make([]byte, 64)
+	rand.Read(seed)
+	// The time is read only now, because the dial may have waited for the guest.
+	if err := call.send(wire.Request{Op: wire.OpRefresh, Refresh: &wire.Refresh{
+		UnixNano: time.Now().UnixNano(), Seed: seed,
+		Token: renewal.Token, Env: renewal.Env, ResetConnections: renewal.ResetConnections,
+	}}); err != nil {
+		return nil, err
+	}
+	if err := call.receive(&wire.Done{}); err != nil {
+		return nil, err
+	}
+	return &Client{dial: c.dial, token: renewal.Token, silence: c.silence}, nil
+}
+
+// Configure sets a template's variables, and returns once its browser answers.
+func (c *Client) Configure(ctx context.Context, config wire.Config) error {
+	return c.ask(ctx, 5*time.Minute, wire.Request{Op: wire.OpConfigure, Config: &config}, &wire.Done{})
+}
+
+// Settle readies the guest to be baked.
+func (c *Client) Settle(ctx context.Context) error {
+	return c.ask(ctx, 5*time.Minute, wire.Request{Op: wire.OpSettle}, &wire.Done{})
+}
+
+// ask makes a call that has one reply. Heartbeats cannot stretch it past limit.
+func (c *Client) ask(ctx context.Context, limit time.Duration, request wire.Request, reply any) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, errSilent)
+	defer cancel()
+	call, err := c.open(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer call.close()
+	return call.receive(reply)
+}
+
+// call is one connection to the agent.
+type call struct {
+	*wire.Conn
+	ctx   context.Context
+	token string
+	close func()
+}
+
+func (c *Client) connect(ctx context.Context) (*call, error) {
+	dialCtx, cancel := context.WithTimeout(ctx, c.silence)
+	defer cancel()
+	conn, err := c.dial(dialCtx, wire.AgentPort)
+	if err != nil {
+		return nil, explain(ctx, err)
+	}
+	hangUp := func() { _ = conn.Close() } // the call's outcome is already known
+	unwatch := context.AfterFunc(ctx, hangUp)
+	return &call{
+		Conn: wire.NewConn(patientConn{conn, c.silence}), ctx: ctx, token: c.token,
+		close: func() { unwatch(); hangUp() },
+	}, nil
+}
+
+func (c *Client) open(ctx context.Context, request wire.Request) (*call, error) {
+	call, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := call.send(request); err != nil {
+		call.close()
+		return nil, err
+	}
+	return call, nil
+}
+
+func (c *call) send(request wire.Request) error {
+	request.Version, request.Token = wire.Version, c.token
+	return explain(c.ctx, c.Send(wire.KindMessage, request))
+}
+
+func (c *call) receive(reply any) error { return explain(c.ctx, c.Receive(reply)) }
+
+// patientConn fails a read or a write that makes no progress for too long.
+type patientConn struct {
+	net.Conn
+	limit time.Duration
+}
+
+func (c patientConn) Read(buffer []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(c.limit)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Read(buffer)
+}
+
+func (c patientConn) Write(data []byte) (int, error) {
+	if err := c.SetWriteDeadline(time.Now().Add(c.limit)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(data)
+}
+
+// These never quote a network error: some clients send a command again on seeing one.
+var (
+	errSilent = sandbox.Errorf(sandbox.CodeGuestFailed, "the sandbox is not answering; if that lasts, delete it and create another")
+	errCut    = sandbox.Errorf(sandbox.CodeGuestFailed, "the link to the sandbox broke before it had answered; if that lasts, delete it and create another")
+	errBroken = sandbox.Errorf(sandbox.CodeGuestFailed, "the sandbox's agent sent nonsense; delete it and create another")
+)
+
+var codes = map[wire.Cause]sandbox.Code{
+	wire.CauseInvalid:   sandbox.CodeInvalid,
+	wire.CauseNoFile:    sandbox.CodeFileNotFound,
+	wire.CauseNoCommand: sandbox.CodeCommandNotFound,
+	wire.CauseConflict:  sandbox.CodeConflict,
+	wire.CauseBusy:      sandbox.CodeGuestBusy,
+}
+
+// callerError carries a failure of the caller's own reader or writer through explain.
+type callerError struct{ error }
+
+func explain(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ours, ok := errors.AsType[callerError](err); ok {
+		return ours.error
+	}
+	if failure, ok := errors.AsType[*wire.Failure](err); ok {
+		return explainFailure(failure)
+	}
+	timeout, isNetError := errors.AsType[net.Error](err)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, wire.ErrProtocol):
+		return errBroken
+	case errors.Is(err, os.ErrDeadlineExceeded), isNetError && timeout.Timeout():
+		return errSilent
+	default:
+		return errCut
+	}
+}
+
+func explainFailure(failure *wire.Failure) error {
+	message := tail.Clean(failure.Message)
+	if failure.Cause == wire.CauseDiskFull {
+		return sandbox.Errorf(sandbox.CodeGuestDiskFull, "the sandbox's disk is full (%s); remove files, or use a template with a larger disk_mb", message)
+	}
+	if code, known := codes[failure.Cause]; known {
+		return sandbox.Errorf(code, "%s", message)
+	}
+	return sandbox.Errorf(sandbox.CodeGuestFailed, "in the sandbox: %s", message)
+}

@@ -1,0 +1,70 @@
+package disk
+
+import (
+	"errors"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Clone copies a file: as a reflink where the file system has them, and else
+// its data alone, so that the cost is what was written to it and not its size.
+func Clone(from, to string) (err error) {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	info, err := source.Stat()
+	if err != nil {
+		return err
+	}
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err = errors.Join(err, target.Chmod(info.Mode().Perm()), target.Close()); err != nil {
+			err = errors.Join(err, os.Remove(to))
+		}
+	}()
+	if unix.IoctlFileClone(int(target.Fd()), int(source.Fd())) == nil {
+		return nil
+	}
+	if err := target.Truncate(info.Size()); err != nil {
+		return err
+	}
+	return copyExtents(source, target)
+}
+
+func copyExtents(source, target *os.File) error {
+	for end := int64(0); ; {
+		start, err := source.Seek(end, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if end, err = source.Seek(start, unix.SEEK_HOLE); err != nil {
+			return err
+		}
+		for _, file := range []*os.File{source, target} {
+			if _, err := file.Seek(start, io.SeekStart); err != nil {
+				return err
+			}
+		}
+		if _, err := io.CopyN(target, source, end-start); err != nil {
+			return err
+		}
+	}
+}
+
+// Share gives an immutable file a second name, or a copy on another file system.
+func Share(from, to string) error {
+	if os.Link(from, to) == nil {
+		return nil
+	}
+	return Clone(from, to)
+}

@@ -1,0 +1,134 @@
+package guest
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cubby/internal/guest/wire"
+)
+
+const (
+	exitTimedOut = 124
+	// outputGrace is how long a finished command's children may go on adding to its output.
+	outputGrace  = 250 * time.Millisecond
+	maxListedCmd = 1024
+)
+
+// command belongs to the agent, not to a connection, so it outlives a server's crash.
+type command struct {
+	id      string
+	spec    wire.Start
+	group   group
+	output  *outputLog
+	started time.Time
+
+	truncated atomic.Bool
+
+	mu    sync.Mutex
+	exit  *wire.Exit
+	ended time.Time
+}
+
+// source is one of a command's output streams.
+type source struct {
+	kind wire.Kind
+	file *os.File
+}
+
+func (c *command) state() wire.Command {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	state := wire.Command{ID: c.id, Cmd: c.spec.Cmd[:min(len(c.spec.Cmd), maxListedCmd)], StartedAt: c.started, Exit: c.exit}
+	if c.exit != nil {
+		state.Idle = time.Since(c.ended)
+	}
+	return state
+}
+
+// supervise collects the command's output and records its end.
+func (c *command) supervise(exited <-chan int, sources ...source) {
+	var collected sync.WaitGroup
+	collected.Add(len(sources))
+	for _, s := range sources {
+		go func() {
+			defer s.file.Close()
+			c.collect(s)
+			collected.Done()
+			// A daemon that the command left behind must not block or die of SIGPIPE.
+			_, _ = io.Copy(io.Discard, s.file)
+		}()
+	}
+	exit := c.await(exited)
+	for _, s := range sources {
+		// This fails only for a stream that has already ended.
+		_ = s.file.SetReadDeadline(time.Now().Add(outputGrace))
+	}
+	collected.Wait()
+	exit.Truncated = c.truncated.Load()
+	c.mu.Lock()
+	c.exit, c.ended = &exit, time.Now()
+	c.mu.Unlock()
+	c.output.close()
+	c.group.remove()
+}
+
+func (c *command) await(exited <-chan int) wire.Exit {
+	var expired <-chan time.Time
+	if c.spec.Timeout > 0 {
+		expired = time.After(c.spec.Timeout)
+	}
+	select {
+	case code := <-exited:
+		return wire.Exit{Code: code, Duration: time.Since(c.started)}
+	case <-expired:
+		// The timeout is reported even if something survived: a caller can do nothing more.
+		_ = c.group.kill()
+		return wire.Exit{Code: exitTimedOut, Duration: time.Since(c.started), TimedOut: true}
+	}
+}
+
+// collect logs a stream until it ends, or until its deadline says that the command has.
+func (c *command) collect(s source) {
+	sink := &streamWriter{command: c, kind: s.kind}
+	buffer := make([]byte, 64<<10)
+	_, err := io.CopyBuffer(sink, struct{ io.Reader }{s.file}, buffer)
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		return
+	}
+	// A child still holds the stream open. What is in it now may be the command's own.
+	var pending int
+	err = withFD(s.file, func(fd int) (err error) {
+		pending, err = unix.IoctlGetInt(fd, unix.TIOCINQ)
+		return err
+	})
+	if errors.Join(err, s.file.SetReadDeadline(time.Time{})) != nil {
+		c.truncated.Store(true)
+		return
+	}
+	if _, err := io.CopyBuffer(sink, io.LimitReader(s.file, int64(pending)), buffer); err != nil {
+		c.truncated.Store(true)
+	}
+}
+
+type streamWriter struct {
+	command *command
+	kind    wire.Kind
+	written int64
+}
+
+func (w *streamWriter) Write(data []byte) (int, error) {
+	kept := data
+	if limit := w.command.spec.KeepFirst; limit > 0 && w.written+int64(len(data)) > limit {
+		kept = data[:limit-w.written]
+		w.command.truncated.Store(true)
+	}
+	w.written += int64(len(kept))
+	w.command.output.append(w.kind, kept)
+	return len(data), nil
+}

@@ -1,0 +1,47 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+
+	"cubby/internal/guest/wire"
+)
+
+func failf(cause wire.Cause, format string, args ...any) error {
+	return &wire.Failure{Cause: cause, Message: fmt.Sprintf(format, args...)}
+}
+
+func asFailure(err error) *wire.Failure {
+	if failure, ok := errors.AsType[*wire.Failure](err); ok {
+		return failure
+	}
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return &wire.Failure{Cause: causeOf(errno), Message: err.Error()}
+}
+
+func causeOf(errno syscall.Errno) wire.Cause {
+	switch errno {
+	case syscall.ENOENT:
+		return wire.CauseNoFile
+	case syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG:
+		return wire.CauseDiskFull
+	case syscall.ENOTEMPTY, syscall.EEXIST, syscall.EBUSY, syscall.ETXTBSY:
+		return wire.CauseConflict
+	case syscall.EISDIR, syscall.ENOTDIR, syscall.ENAMETOOLONG, syscall.ELOOP, syscall.EINVAL,
+		syscall.EROFS, syscall.EPERM, syscall.EACCES, syscall.E2BIG, syscall.ENXIO:
+		return wire.CauseInvalid
+	case syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE:
+		return wire.CauseBusy
+	default:
+		return wire.CauseOther
+	}
+}
+
+// aboutPath words a system error around the path that the user gave, not our temporary one.
+func aboutPath(path string, err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return failf(causeOf(errno), "%q: %v", path, errno)
+	}
+	return err
+}

@@ -1,0 +1,75 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"cubby/internal/guest/wire"
+)
+
+// refresh makes a restored copy unique and current.
+func (a *agent) refresh(c *call) error {
+	r := c.Refresh
+	if r == nil {
+		return failf(wire.CauseInvalid, "a refresh needs its values")
+	}
+	now := unix.NsecToTimespec(r.UnixNano)
+	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &now); err != nil {
+		return fmt.Errorf("set the clock: %w", err)
+	}
+	if err := reseed(r.Seed); err != nil {
+		return fmt.Errorf("reseed the kernel: %w", err)
+	}
+	if r.ResetConnections {
+		if err := resetConnections(c.socket); err != nil {
+			return fmt.Errorf("reset dead connections: %w", err)
+		}
+	}
+	a.addEnvironment(r.Env)
+	a.mu.Lock()
+	a.token = r.Token
+	a.mu.Unlock()
+	return c.reply(wire.Done{})
+}
+
+// reseed mixes seed in and rekeys at once; left alone, the kernel would go on
+// with the snapshot's key for up to a minute.
+func reseed(seed []byte) error {
+	pool := struct {
+		bits, size int32
+		data       [64]byte
+	}{}
+	pool.size = int32(copy(pool.data[:], seed))
+	pool.bits = pool.size * 8
+	fd, err := unix.Open("/dev/urandom", unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return errors.Join(ioctl(fd, unix.RNDADDENTROPY, unsafe.Pointer(&pool)), ioctl(fd, unix.RNDRESEEDCRNG, nil))
+}
+
+func (a *agent) configure(c *call) error {
+	if c.Config == nil {
+		return failf(wire.CauseInvalid, "a configuration is missing")
+	}
+	a.addEnvironment(c.Config.Env)
+	if len(c.Config.Browser) > 0 {
+		if err := a.startBrowser(c.Config.Browser); err != nil {
+			return err
+		}
+	}
+	return c.reply(wire.Done{})
+}
+
+// settle does now what every copy of the snapshot would otherwise do for itself.
+func (a *agent) settle(c *call) error {
+	a.commands.forgetFinished()
+	unix.Sync()
+	debug.FreeOSMemory()
+	return c.reply(wire.Done{})
+}

@@ -1,0 +1,168 @@
+package wire
+
+import (
+	"encoding/base64"
+	"io/fs"
+	"time"
+)
+
+// Op names a call.
+type Op string
+
+// The calls, with what follows the request from each side.
+const (
+	OpRefresh   Op = "refresh"   // agent: Done
+	OpConfigure Op = "configure" // agent: Done
+	OpSettle    Op = "settle"    // agent: Done, once the guest is fit to be baked
+	OpStart     Op = "start"     // server: stdin. agent: Command, then as OpFollow if Follow is set
+	OpTerminal  Op = "terminal"  // server: data and TerminalSize messages. agent: as OpStart
+	OpFollow    Op = "follow"    // agent: Command, output frames, then Exit or an end frame
+	OpCommands  Op = "commands"  // agent: []Command
+	OpKill      Op = "kill"      // agent: Done
+	OpRead      Op = "read"      // agent: File, data
+	OpWrite     Op = "write"     // agent: Done. server: data. agent: File
+	OpStat      Op = "stat"      // agent: File
+	OpList      Op = "list"      // agent: a File for each entry, an end frame
+	OpMkdir     Op = "mkdir"     // agent: File
+	OpRemove    Op = "remove"    // agent: Done
+	OpExport    Op = "export"    // agent: an Entry for each file, with data if it is regular; an end frame
+)
+
+// Workspace is where commands run and relative paths start.
+const Workspace = "/workspace"
+
+// Request opens a call.
+type Request struct {
+	Version int    `json:"version"`
+	Token   string `json:"token"`
+	Op      Op     `json:"op"`
+
+	Refresh *Refresh `json:"refresh,omitempty"`
+	Config  *Config  `json:"config,omitempty"`
+	Start   *Start   `json:"start,omitempty"`
+
+	ID     string `json:"id,omitempty"`
+	Offset int64  `json:"offset,omitempty"`
+	Follow bool   `json:"follow,omitempty"`
+
+	Path      Bytes  `json:"path,omitempty"`
+	Mode      uint32 `json:"mode,omitempty"` // 0 keeps a file's mode
+	Size      int64  `json:"size,omitempty"` // of an upload, when known
+	Recursive bool   `json:"recursive,omitempty"`
+}
+
+// Done is the reply that carries nothing.
+type Done struct{}
+
+// Refresh makes a guest unique and current.
+type Refresh struct {
+	UnixNano int64             `json:"unix_nano"`
+	Seed     []byte            `json:"seed"`
+	Token    string            `json:"token"` // replaces the credential
+	Env      map[string]string `json:"env,omitempty"`
+	// ResetConnections aborts connections whose other end died with a former server.
+	ResetConnections bool `json:"reset_connections,omitempty"`
+}
+
+// Config is what a template adds to a booted guest.
+type Config struct {
+	Env map[string]string `json:"env,omitempty"`
+	// Browser is the resident browser's command line, without its profile and port.
+	Browser []string `json:"browser,omitempty"`
+}
+
+// Start describes a command.
+type Start struct {
+	Cmd     string            `json:"cmd"`
+	Cwd     string            `json:"cwd,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+	Timeout time.Duration     `json:"timeout,omitempty"`
+	// KeepFirst, if set, drops what each stream writes beyond that many bytes.
+	KeepFirst int64        `json:"keep_first,omitempty"`
+	Terminal  TerminalSize `json:"terminal,omitzero"`
+}
+
+// TerminalSize is in characters.
+type TerminalSize struct {
+	Rows uint16 `json:"rows"`
+	Cols uint16 `json:"cols"`
+}
+
+// Command is a command's state.
+type Command struct {
+	ID        string    `json:"id"`
+	Cmd       string    `json:"cmd"`
+	StartedAt time.Time `json:"started_at"`
+	Exit      *Exit     `json:"exit,omitempty"`
+	// Idle is the time since it ended, which does not depend on the guest's wall clock.
+	Idle time.Duration `json:"idle,omitempty"`
+}
+
+// Exit says how a command ended.
+type Exit struct {
+	Code      int           `json:"code"`
+	Duration  time.Duration `json:"duration"`
+	TimedOut  bool          `json:"timed_out,omitempty"`
+	Truncated bool          `json:"truncated,omitempty"`
+}
+
+// Skip says that output before Offset is no longer kept.
+type Skip struct {
+	Offset int64 `json:"offset"`
+}
+
+// File describes a file.
+type File struct {
+	Name   Bytes       `json:"name"`
+	Size   int64       `json:"size"`
+	Mode   fs.FileMode `json:"mode"`
+	MTime  int64       `json:"mtime"`
+	Target Bytes       `json:"target,omitempty"`
+}
+
+// Entry is one file of an exported root. Its Name is its path from the root.
+type Entry struct {
+	File
+	UID          uint32 `json:"uid,omitempty"`
+	GID          uint32 `json:"gid,omitempty"`
+	HardLink     bool   `json:"hard_link,omitempty"` // to Target; has no data
+	Capabilities []byte `json:"capabilities,omitempty"`
+}
+
+// Bytes is a string that JSON carries unchanged even when it is not UTF-8.
+type Bytes string
+
+// MarshalText implements encoding.TextMarshaler.
+func (b Bytes) MarshalText() ([]byte, error) {
+	return base64.StdEncoding.AppendEncode(nil, []byte(b)), nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (b *Bytes) UnmarshalText(text []byte) error {
+	decoded, err := base64.StdEncoding.AppendDecode(nil, text)
+	*b = Bytes(decoded)
+	return err
+}
+
+// Cause classifies a Failure.
+type Cause string
+
+// The causes of failure.
+const (
+	CauseInvalid   Cause = "invalid"
+	CauseNoFile    Cause = "no_file"
+	CauseNoCommand Cause = "no_command"
+	CauseConflict  Cause = "conflict"
+	CauseDiskFull  Cause = "disk_full"
+	CauseBusy      Cause = "busy"
+	CauseRefused   Cause = "refused"
+	CauseOther     Cause = "other"
+)
+
+// Failure is the agent's answer to a call that it could not carry out.
+type Failure struct {
+	Cause   Cause  `json:"cause"`
+	Message string `json:"message"`
+}
+
+func (f *Failure) Error() string { return f.Message }

@@ -1,0 +1,63 @@
+package image
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
+	"fmt"
+	"slices"
+)
+
+//go:embed recipe
+var recipeFiles embed.FS
+
+const suite = "trixie"
+
+// Recipe says how to build one of Cubby's own images.
+type Recipe struct {
+	Name     string
+	packages []string
+	// files are in the recipe folder; scripts run inside the new root, in order.
+	scripts, files []string
+	env            map[string]string
+}
+
+// Base is Debian with Python and curl.
+var Base = Recipe{
+	Name:     "base",
+	packages: []string{"ca-certificates", "curl", "iproute2", "kmod", "passwd", "procps", "python3", "python3-pip", "xz-utils", "zstd"},
+	scripts:  []string{"base.sh"},
+}
+
+// Browser adds both builds of Chromium, Node, Playwright, Puppeteer and fonts.
+var Browser = Recipe{
+	Name: "browser",
+	packages: append(slices.Clone(Base.packages),
+		"chromium", "chromium-headless-shell", "libnss3-tools", "nodejs", "npm",
+		"fontconfig", "fonts-liberation", "fonts-noto-core", "fonts-noto-cjk", "fonts-noto-color-emoji"),
+	scripts: []string{"base.sh", "browser.sh"},
+	files:   []string{"launch-chromium.sh"},
+	env: map[string]string{
+		"PLAYWRIGHT_BROWSERS_PATH":  "/opt/cubby/playwright",
+		"PUPPETEER_EXECUTABLE_PATH": "/opt/cubby/bin/chromium",
+		"PUPPETEER_SKIP_DOWNLOAD":   "1",
+	},
+}
+
+// ID changes whenever the recipe does.
+func (r Recipe) ID() string {
+	hash := sha256.New()
+	fmt.Fprintln(hash, formatVersion, suite, r.packages, r.env)
+	for _, name := range slices.Concat(r.scripts, r.files) {
+		fmt.Fprintf(hash, "%s %q\n", name, recipeFile(name))
+	}
+	return r.Name + "-" + hex.EncodeToString(hash.Sum(nil))[:16]
+}
+
+func recipeFile(name string) []byte {
+	content, err := recipeFiles.ReadFile("recipe/" + name)
+	if err != nil {
+		panic(err) // the names and the files are both compiled in
+	}
+	return content
+}

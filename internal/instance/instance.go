@@ -1,0 +1,150 @@
+// Package instance joins a machine, its gateway and its agent into one guest
+// that is ready for commands.
+package instance
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"cubby/internal/agent"
+	"cubby/internal/gateway"
+	"cubby/internal/guest/wire"
+	"cubby/internal/machine"
+)
+
+const (
+	bootLimit    = 3 * time.Minute
+	bootInterval = 100 * time.Millisecond
+)
+
+// Launcher starts instances.
+type Launcher struct {
+	Driver  machine.Driver
+	Network *gateway.Network
+}
+
+// Instance is a running guest.
+type Instance struct {
+	Machine machine.Machine
+	Gateway *gateway.Gateway
+	Agent   *agent.Client
+}
+
+// Snapshot is a baked guest.
+type Snapshot struct {
+	Root, Dir string
+	// Token is the credential that its agent had.
+	Token string
+}
+
+// Booted is an instance that started from its kernel.
+type Booted struct {
+	*Instance
+	machine machine.Booted
+	root    string
+}
+
+// Boot starts a guest from its kernel, and returns once its agent answers.
+func (l Launcher) Boot(ctx context.Context, dir string, guest machine.Guest, policy gateway.Policy) (*Booted, error) {
+	m, err := l.Driver.Boot(ctx, dir, guest)
+	if err != nil {
+		return nil, err
+	}
+	instance, err := l.attach(ctx, m, dir, policy, "", func(ctx context.Context, i *Instance) (*agent.Client, error) {
+		ctx, cancel := context.WithTimeoutCause(ctx, bootLimit, fmt.Errorf("the guest did not boot within %v", bootLimit))
+		defer cancel()
+		if err := awaitAgent(ctx, i.Gateway); err != nil {
+			return nil, err
+		}
+		return i.Agent.Refresh(ctx, agent.Renewal{Token: rand.Text()})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Booted{instance, m, guest.Root}, nil
+}
+
+// Bake ends the instance, and leaves a snapshot of it in dir.
+func (b *Booted) Bake(ctx context.Context, dir string) (Snapshot, error) {
+	if err := b.Agent.Settle(ctx); err != nil {
+		return Snapshot{}, err
+	}
+	err := b.machine.Bake(ctx, dir)
+	return Snapshot{Root: b.root, Dir: dir, Token: b.Agent.Token()}, errors.Join(err, b.Destroy())
+}
+
+// Restore starts a copy of a snapshot, and makes it unique and current.
+func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, policy gateway.Policy, renewal agent.Renewal) (*Instance, error) {
+	m, err := l.Driver.Restore(ctx, dir, from.Root, from.Dir)
+	if err != nil {
+		return nil, err
+	}
+	return l.attach(ctx, m, dir, policy, from.Token, func(ctx context.Context, i *Instance) (*agent.Client, error) {
+		return i.Agent.Refresh(ctx, renewal)
+	})
+}
+
+// Adopt reopens the link to a guest that another server started. It does not
+// wait for the guest, which may be hung; call Reconnect for that.
+func (l Launcher) Adopt(ctx context.Context, dir string, policy gateway.Policy, token string) (*Instance, error) {
+	m, err := l.Driver.Adopt(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	return l.attach(ctx, m, dir, policy, token, func(_ context.Context, i *Instance) (*agent.Client, error) { return i.Agent, nil })
+}
+
+// Reconnect resets the connections that died with the former server.
+func (i *Instance) Reconnect(ctx context.Context) error {
+	_, err := i.Agent.Refresh(ctx, agent.Renewal{Token: i.Agent.Token(), ResetConnections: true})
+	return err
+}
+
+// attach gives m its gateway and greets its agent. On failure, m is destroyed.
+func (l Launcher) attach(ctx context.Context, m machine.Machine, dir string, policy gateway.Policy, token string,
+	greet func(context.Context, *Instance) (*agent.Client, error),
+) (*Instance, error) {
+	g, err := l.Network.Attach(m.Link(), policy, dir)
+	if err != nil {
+		return nil, errors.Join(err, m.Destroy())
+	}
+	i := &Instance{Machine: m, Gateway: g, Agent: agent.New(g.DialGuest, token)}
+	ctx, stop := i.WhileRunning(ctx)
+	defer stop()
+	if i.Agent, err = greet(ctx, i); err != nil {
+		return nil, errors.Join(cmp.Or(context.Cause(ctx), err), i.Destroy())
+	}
+	return i, nil
+}
+
+// WhileRunning returns a context that ends when the machine stops, with the reason as its cause.
+func (i *Instance) WhileRunning(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() { cancel(i.Machine.Wait(ctx)) }()
+	return ctx, func() { cancel(nil) }
+}
+
+// Release lets go of the guest, which runs on with no network until it is adopted.
+func (i *Instance) Release() error { return i.Gateway.Close() }
+
+// Destroy ends the guest and removes its files. It can be repeated.
+func (i *Instance) Destroy() error { return errors.Join(i.Gateway.Close(), i.Machine.Destroy()) }
+
+// awaitAgent dials often and briefly: TCP's own retries would oversleep the boot by seconds.
+func awaitAgent(ctx context.Context, g *gateway.Gateway) error {
+	for ctx.Err() == nil {
+		attempt, cancel := context.WithTimeout(ctx, bootInterval)
+		conn, err := g.DialGuest(attempt, wire.AgentPort)
+		if err == nil {
+			cancel()
+			return conn.Close()
+		}
+		<-attempt.Done()
+		cancel()
+	}
+	return context.Cause(ctx)
+}

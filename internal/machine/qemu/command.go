@@ -1,0 +1,110 @@
+package qemu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+
+	"cubby/internal/guest/wire"
+)
+
+// kernelArguments: a panic ends the machine at once, and nothing is probed that
+// a microvm lacks. Clearing each new page would only make it private sooner.
+const kernelArguments = "console=ttyS0 quiet panic=-1 reboot=t pci=off i8042.noaux i8042.nokbd i8042.nomux " +
+	"tsc=reliable no_timer_check nowatchdog cgroup_disable=memory init_on_alloc=0 audit=0 cryptomgr.notests"
+
+const boardOptions = "microvm,rtc=on,pit=on,pic=on"
+
+// command collects QEMU's arguments. Files go to it as descriptors, so that no
+// path needs quoting, and QEMU's user needs no way into the data folder.
+type command struct {
+	program, dir string
+	args         []string
+	files        []*os.File
+	err          error
+}
+
+func (d *Driver) newCommand(dir string) *command {
+	return &command{program: d.program, dir: dir, args: []string{
+		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
+		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
+	}}
+}
+
+func (c *command) add(args ...string) { c.args = append(c.args, args...) }
+
+// pass returns the number under which QEMU will have file.
+func (c *command) pass(file *os.File, err error) int {
+	c.err = errors.Join(c.err, err)
+	if err == nil {
+		c.files = append(c.files, file)
+	}
+	return len(c.files) + 2
+}
+
+// pathOf returns a path by which QEMU can open the file.
+func (c *command) pathOf(path string, prepare ...func(path string) error) string {
+	for _, step := range prepare {
+		c.err = errors.Join(c.err, step(path))
+	}
+	return fmt.Sprintf("/proc/self/fd/%d", c.pass(os.Open(path)))
+}
+
+func (c *command) addProcessor(kvm bool) {
+	if kvm {
+		c.add("-accel", "kvm", "-cpu", "host")
+		return
+	}
+	// Programs run faster on this model than on one whose AVX has to be emulated.
+	c.add("-accel", "tcg,thread=multi,tb-size=256", "-cpu", "Nehalem")
+}
+
+func (c *command) addKernel(kernel string) {
+	c.add("-kernel", c.pathOf(kernel), "-append", kernelArguments, "-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console")
+}
+
+func (c *command) addMachine(spec hardware, memory string, shared bool, root string) {
+	share := map[bool]string{true: "on", false: "off"}[shared]
+	c.addProcessor(spec.KVM)
+	c.add(
+		"-machine", boardOptions+",memory-backend=ram",
+		"-smp", fmt.Sprint(spec.CPU),
+		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,mem-path=%s,share=%s,dump=off,merge=off", spec.MemoryMB, memory, share),
+		"-global", "virtio-mmio.force-legacy=false",
+		"-drive", "id=root,if=none,format=raw,readonly=on,file.locking=off,file.filename="+root,
+		"-device", "virtio-blk-device,drive=root",
+		// The live disk does not outlast its process, so flushes are not passed on. A
+		// full host disk must fail the guest's write; by default it would freeze the guest.
+		"-drive", "id=disk,if=none,format=raw,cache=unsafe,discard=unmap,werror=report,file.locking=off,file.filename="+diskName,
+		"-device", "virtio-blk-device,drive=disk",
+		// Datagrams have no connection and no framing for a server's crash to break.
+		"-netdev", "dgram,id=link,local.type=unix,local.path="+guestSocket+",remote.type=unix,remote.path="+gatewaySocket,
+		"-device", fmt.Sprintf("virtio-net-device,netdev=link,guest_announce=off,mac=%s,host_mtu=%d", net.HardwareAddr(wire.GuestMAC[:]), wire.MTU),
+		"-chardev", fmt.Sprintf("socket,id=control,server=on,wait=off,fd=%d", c.pass(listenControl(c.dir))),
+		"-mon", "chardev=control,mode=control",
+	)
+	c.err = errors.Join(c.err, giveToVMM(c.dir), giveToVMM(filepath.Join(c.dir, diskName)))
+}
+
+// startMachine starts QEMU, and connects to its monitor and its NIC.
+func (c *command) startMachine(ctx context.Context) (*vm, *control, error) {
+	p, err := c.start()
+	if err != nil {
+		return nil, nil, err
+	}
+	m := &vm{dir: c.dir, process: p}
+	control, err := dialControl(ctx, c.dir)
+	if err != nil {
+		return nil, nil, m.abandon(ctx, err)
+	}
+	if err = takeFromVMM(c.dir); err == nil {
+		m.link, err = dialLink(c.dir)
+	}
+	if err != nil {
+		return nil, nil, m.abandon(ctx, errors.Join(err, control.Close()))
+	}
+	return m, control, nil
+}

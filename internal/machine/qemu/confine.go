@@ -1,0 +1,69 @@
+package qemu
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+)
+
+// vmmID is QEMU's user and group when the server is root. Debian reserves the
+// number, and gives it to nobody.
+const vmmID = 65533
+
+const kvmDevice = "/dev/kvm"
+
+// giveToVMM lets QEMU's user write a file.
+func giveToVMM(path string) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	return os.Chown(path, vmmID, vmmID)
+}
+
+// takeFromVMM takes a folder back once QEMU has made its socket there, so that
+// it cannot leave links where root will write.
+func takeFromVMM(dir string) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	return errors.Join(os.Chmod(dir, 0o710), os.Chown(dir, 0, vmmID))
+}
+
+// confinement puts QEMU in empty namespaces, with no capability in them, and in
+// a session of its own, so that it outlives the server.
+func confinement(kvm bool) *syscall.SysProcAttr {
+	attributes := &syscall.SysProcAttr{
+		Setsid:     true,
+		Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC,
+	}
+	if os.Geteuid() == 0 {
+		if groups, ok := groupsFor(kvm); ok {
+			attributes.Credential = &syscall.Credential{Uid: vmmID, Gid: vmmID, Groups: groups}
+			return attributes
+		}
+	}
+	// With no mapping into it, a user namespace gives the others and takes all capabilities at exec.
+	attributes.Cloneflags |= syscall.CLONE_NEWUSER
+	return attributes
+}
+
+// groupsFor returns the groups that QEMU's user needs. It reports false if only
+// root can open KVM.
+func groupsFor(kvm bool) ([]uint32, bool) {
+	if !kvm {
+		return nil, true
+	}
+	var device syscall.Stat_t
+	if syscall.Stat(kvmDevice, &device) != nil {
+		return nil, false
+	}
+	return []uint32{device.Gid}, device.Mode&0o060 == 0o060
+}
+
+func explainStart(err error) error {
+	if errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EINVAL) {
+		return fmt.Errorf("start QEMU in namespaces of its own: %w; allow user namespaces (sysctl user.max_user_namespaces), or in a container add CAP_SYS_ADMIN", err)
+	}
+	return fmt.Errorf("start QEMU: %w", err)
+}

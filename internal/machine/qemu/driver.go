@@ -1,0 +1,187 @@
+// Package qemu runs guests on QEMU's microvm machine, with KVM where it works
+// and emulated elsewhere.
+//
+// A baked snapshot is a flat memory file, a disk, and the devices' state. Each
+// copy maps the memory privately, so the pages that it does not write are shared.
+package qemu
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+
+	"cubby/internal/disk"
+	"cubby/internal/machine"
+	"cubby/internal/sandbox"
+)
+
+// Name is the driver's name.
+const Name = "qemu"
+
+// The files in a machine's folder, and in a snapshot.
+const (
+	memoryName   = "memory"
+	diskName     = "disk.ext4"
+	devicesName  = "devices"
+	manifestName = "snapshot.json"
+)
+
+const snapshotVersion = 1
+
+// hardware is what a snapshot must be restored on.
+type hardware struct {
+	Version  int    `json:"version"`
+	Driver   string `json:"driver"`
+	QEMU     string `json:"qemu"`
+	KVM      bool   `json:"kvm"`
+	CPU      int    `json:"cpu"`
+	MemoryMB int    `json:"memory_mb"`
+}
+
+// Options configure the driver.
+type Options struct {
+	// Program is QEMU's path. The default is $CUBBY_QEMU, or else qemu-system-x86_64 on PATH.
+	Program string
+	// CacheDir remembers the KVM probe until the host restarts. If empty, it is always run.
+	CacheDir string
+}
+
+// Driver implements machine.Driver.
+type Driver struct {
+	program, cacheDir string
+
+	mu     sync.Mutex
+	probed *probeResult
+}
+
+// New finds QEMU.
+func New(options Options) (*Driver, error) {
+	name := cmp.Or(options.Program, os.Getenv("CUBBY_QEMU"), "qemu-system-x86_64")
+	program, err := exec.LookPath(name)
+	if err == nil {
+		program, err = filepath.Abs(program)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is not installed; run: sudo apt-get install qemu-system-x86", name)
+	}
+	return &Driver{program: program, cacheDir: options.CacheDir}, nil
+}
+
+// Boot implements machine.Driver.
+func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ machine.Booted, err error) {
+	probed, err := d.probe(ctx, guest.Kernel)
+	if err != nil {
+		return nil, err
+	}
+	if err := makeMachineDir(dir); err != nil {
+		return nil, err
+	}
+	defer d.removeOnError(dir, &err)
+	spec := hardware{snapshotVersion, Name, probed.QEMU, probed.KVM, guest.Size.CPU, guest.Size.MemoryMB}
+	memory := filepath.Join(dir, memoryName)
+	if err := errors.Join(
+		machine.MakeDisk(ctx, filepath.Join(dir, diskName), guest.Size.DiskMB),
+		os.WriteFile(memory, nil, 0o600),
+		os.Truncate(memory, int64(spec.MemoryMB)<<20),
+	); err != nil {
+		return nil, err
+	}
+	c := d.newCommand(dir)
+	c.addMachine(spec, c.pathOf(memory, giveToVMM), true, c.pathOf(guest.Root))
+	c.addKernel(guest.Kernel)
+	c.add("-initrd", c.pathOf(guest.Initramfs))
+	m, control, err := c.startMachine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &booted{m, spec}, control.Close()
+}
+
+// Restore implements machine.Driver.
+func (d *Driver) Restore(ctx context.Context, dir string, root, snapshot string) (_ machine.Machine, err error) {
+	var spec hardware
+	if err := disk.ReadManifest(filepath.Join(snapshot, manifestName), snapshotVersion, &spec); err != nil {
+		return nil, err
+	}
+	if spec.Driver != Name {
+		return nil, sandbox.Errorf(sandbox.CodeConflict, "this snapshot was made by the %s driver, and %s cannot restore it", spec.Driver, Name)
+	}
+	if err := makeMachineDir(dir); err != nil {
+		return nil, err
+	}
+	defer d.removeOnError(dir, &err)
+	if err := disk.Clone(filepath.Join(snapshot, diskName), filepath.Join(dir, diskName)); err != nil {
+		return nil, err
+	}
+	c := d.newCommand(dir)
+	c.addMachine(spec, c.pathOf(filepath.Join(snapshot, memoryName), giveToVMM), false, c.pathOf(root))
+	c.add("-serial", "null", "-incoming", "defer")
+	m, control, err := c.startMachine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer control.Close()
+	if err := control.loadDevices(filepath.Join(snapshot, devicesName)); err != nil {
+		return nil, m.abandon(ctx, err)
+	}
+	return m, nil
+}
+
+// Adopt implements machine.Driver.
+func (d *Driver) Adopt(ctx context.Context, dir string) (machine.Machine, error) {
+	p, err := findProcess(dir)
+	if err != nil {
+		return nil, err
+	}
+	control, err := dialControl(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	defer control.Close()
+	var status struct{ Running bool }
+	if err := control.call("query-status", nil, &status); err != nil {
+		return nil, err
+	}
+	if !status.Running {
+		return nil, fmt.Errorf("%w: it was never started, or has been stopped", machine.ErrGone)
+	}
+	// Stopping drops the frames that QEMU queued for the former server; it would wait on them for ever.
+	if err := errors.Join(control.call("stop", nil, nil), control.call("cont", nil, nil)); err != nil {
+		return nil, err
+	}
+	link, err := dialLink(dir)
+	if err != nil {
+		return nil, err
+	}
+	return &vm{dir: dir, process: p, link: link}, nil
+}
+
+// Remove implements machine.Driver.
+func (d *Driver) Remove(dir string) error {
+	p, err := findProcess(dir)
+	if err == nil {
+		err = p.kill()
+	}
+	if err != nil && !errors.Is(err, machine.ErrGone) {
+		return err
+	}
+	return os.RemoveAll(dir)
+}
+
+func (d *Driver) removeOnError(dir string, err *error) {
+	if *err != nil {
+		*err = errors.Join(*err, d.Remove(dir))
+	}
+}
+
+func makeMachineDir(dir string) error {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return err
+	}
+	return os.Mkdir(dir, 0o700)
+}

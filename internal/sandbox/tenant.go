@@ -1,0 +1,24 @@
+package sandbox
+
+import "time"
+
+// DefaultTenant owns the server's first key.
+const DefaultTenant = "default"
+
+// Quota bounds a tenant. Zero means no bound.
+type Quota struct {
+	MaxSandboxes, MaxMemoryMB, MaxDiskMB, MaxTemplates int
+}
+
+// Tenant owns keys, sandboxes and templates, and sees no other's.
+type Tenant struct {
+	Name  string
+	Quota Quota
+}
+
+// Key is an API key's record. The key itself is never stored.
+type Key struct {
+	ID, Tenant, Label string
+	Admin             bool
+	CreatedAt         time.Time
+}

@@ -1,0 +1,77 @@
+// Package tail turns the output of other programs, which may be endless or
+// hostile, into text that is fit for an error message or a log.
+package tail
+
+import (
+	"bytes"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+const (
+	keptBytes    = 4096
+	maxLineBytes = 500
+)
+
+// Buffer is a writer that keeps the last few kilobytes. It is safe for concurrent use.
+type Buffer struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (b *Buffer) Write(data []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.text = append(b.text, data[max(0, len(data)-keptBytes):]...)
+	b.text = b.text[max(0, len(b.text)-keptBytes):]
+	return len(data), nil
+}
+
+// Last returns the last count lines that are not blank, as one line.
+func (b *Buffer) Last(count int) string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var lines []string
+	for line := range bytes.Lines(b.text) {
+		if clean := Clean(string(line)); clean != "" {
+			lines = append(lines, clean)
+		}
+	}
+	return strings.Join(lines[max(0, len(lines)-count):], " | ")
+}
+
+// Clean makes text one line of bounded length, with no control characters.
+func Clean(text string) string {
+	return strings.TrimSpace(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text[:min(len(text), 2*maxLineBytes)]))
+}
+
+// Lines is a writer that hands each line, cleaned, to Emit.
+type Lines struct {
+	Emit    func(line string)
+	pending []byte
+}
+
+func (l *Lines) Write(data []byte) (int, error) {
+	for _, b := range data {
+		if b == '\n' || b == '\r' {
+			l.Flush()
+		} else if len(l.pending) < maxLineBytes {
+			l.pending = append(l.pending, b)
+		}
+	}
+	return len(data), nil
+}
+
+// Flush emits a last line that has no line break.
+func (l *Lines) Flush() {
+	if line := Clean(string(l.pending)); line != "" {
+		l.Emit(line)
+	}
+	l.pending = l.pending[:0]
+}
