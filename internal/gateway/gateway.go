@@ -42,8 +42,9 @@ type Gateway struct {
 	// ctx ends with the gateway's traffic; its cause says why.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// admission orders the start of work against the end of ctx.
+	// admission keeps work from being added once shutDown waits for it.
 	admission sync.Mutex
+	draining  bool
 	work      sync.WaitGroup
 	stopped   chan struct{}
 	closeErr  error
@@ -98,7 +99,7 @@ func (g *Gateway) Close() error {
 func (g *Gateway) admit() bool {
 	g.admission.Lock()
 	defer g.admission.Unlock()
-	if g.ctx.Err() != nil {
+	if g.draining {
 		return false
 	}
 	g.work.Add(1)
@@ -107,13 +108,13 @@ func (g *Gateway) admit() bool {
 
 func (g *Gateway) shutDown() {
 	defer close(g.stopped)
+	g.admission.Lock()
+	g.draining = true
+	g.admission.Unlock()
 	idle := make(chan struct{})
 	go func() {
 		defer close(idle)
-		g.admission.Lock()
-		admitted := &g.work // Whoever takes the lock next sees that ctx has ended.
-		g.admission.Unlock()
-		admitted.Wait()
+		g.work.Wait()
 	}()
 	// Netstack's accept takes no context, and one may begin just after a sweep.
 	for busy := true; busy; {

@@ -61,7 +61,7 @@ func (c *guestConn) explain(op string, err error) error {
 		err = net.ErrClosed
 	case os.IsTimeout(err):
 		err = os.ErrDeadlineExceeded
-	case c.aborted.Load() || tcp.EndpointState(c.endpoint.State()) == tcp.StateError:
+	case c.wasReset():
 		err = syscall.ECONNRESET
 	case errors.Is(err, io.EOF):
 		return io.EOF
@@ -69,6 +69,10 @@ func (c *guestConn) explain(op string, err error) error {
 		err = syscall.EPIPE
 	}
 	return &net.OpError{Op: op, Net: "tcp", Addr: c.RemoteAddr(), Err: err}
+}
+
+func (c *guestConn) wasReset() bool {
+	return c.aborted.Load() || tcp.EndpointState(c.endpoint.State()) == tcp.StateError
 }
 
 // Close sends what was written, unless the guest leaves it waiting for lingerTimeout.

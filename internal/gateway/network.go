@@ -44,7 +44,7 @@ func NewNetwork(config Config) (*Network, error) {
 		}
 		rules.allowPrivate = append(rules.allowPrivate, unmapPrefix(prefix))
 	}
-	source := askHost
+	source := hostResolver{&net.Resolver{PreferGo: true}}.ask
 	if len(config.DNS) > 0 {
 		source = nameServers(slices.Clone(config.DNS)).ask
 	}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -16,6 +17,8 @@ const (
 	// acknowledges none could make one buffer cost a hundred megabytes.
 	shortWriteSize       = 1 << 10
 	maxShortWritesUnseen = 128
+	// lastWordsTimeout frees a guest that is stuck writing to a site that has gone, and so reads nothing.
+	lastWordsTimeout = 5 * time.Second
 )
 
 var relayBuffers = sync.Pool{New: func() any { return new([relayBufferSize]byte) }}
@@ -32,34 +35,30 @@ func relay(ctx context.Context, guest *guestConn, site *net.TCPConn, counters *r
 
 	var siteFinished atomic.Bool
 	var directions sync.WaitGroup
+	downloaded := make(chan struct{})
 	directions.Go(func() {
+		defer close(downloaded)
 		if err := copyCounting(&pacedWriter{guest: guest}, site, &counters.bytesIn); err != nil {
 			guest.awaitAcknowledgement() // A site's last words often explain its reset.
 			abort()
 			return
 		}
 		siteFinished.Store(true)
-		_ = guest.CloseWrite() // If the guest has gone, the other direction finds out.
+		_ = guest.CloseWrite() // If the guest has gone, guest.ended says so.
 	})
 	directions.Go(func() {
-		err := copyCounting(site, guest, &counters.bytesOut)
-		switch {
-		case err == nil:
-			_ = site.CloseWrite() // If the site has gone, the other direction finds out.
-			guest.probeWhenIdle()
-		case siteFinished.Load():
+		if err := copyCounting(site, guest, &counters.bytesOut); err != nil {
+			defer time.AfterFunc(lastWordsTimeout, abort).Stop()
+			<-downloaded
 			guest.awaitAcknowledgement()
 			abort()
-		default:
-			// The other direction is still delivering what the site said before it went.
-			// Reading on keeps a guest that writes before it reads from blocking.
-			if _, err := io.Copy(io.Discard, guest); err != nil {
-				abort()
-			}
+			return
 		}
+		_ = site.CloseWrite() // If the site has gone, the other direction finds out.
+		guest.probeWhenIdle()
 	})
 	<-guest.ended
-	if !siteFinished.Load() {
+	if !siteFinished.Load() || guest.wasReset() {
 		abort()
 	}
 	directions.Wait()

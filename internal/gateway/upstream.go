@@ -19,14 +19,16 @@ const (
 	secondFamilyWait = 250 * time.Millisecond
 )
 
-// askHost resolves name as the host would.
-func askHost(ctx context.Context, name string) (answer, error) {
+// hostResolver resolves names as the host would.
+type hostResolver struct{ *net.Resolver }
+
+func (h hostResolver) ask(ctx context.Context, name string) (answer, error) {
 	// The final dot keeps the host's search domains off the name. With it, a
 	// single label such as localhost would not be found in /etc/hosts.
 	if strings.Contains(name, ".") {
 		name += "."
 	}
-	addrs, err := (&net.Resolver{PreferGo: true}).LookupNetIP(ctx, "ip", name)
+	addrs, err := h.LookupNetIP(ctx, "ip", name)
 	if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.IsNotFound {
 		err = nil
 	}
