@@ -1,0 +1,73 @@
+// Package transfer copies files and folders between this machine and a sandbox.
+//
+// The guest is hostile. Its names, kinds, depths, counts and sizes are checked
+// here, and all that it sends is written through an os.Root.
+package transfer
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"cubby/client"
+)
+
+// Copier moves files for one sandbox, and keeps count. It is not safe for concurrent use.
+type Copier struct {
+	Client    *client.Client
+	SandboxID string
+	// MaxBytes bounds the total that is downloaded.
+	MaxBytes int64
+	// Warn is told of each path that is left out, and why.
+	Warn func(path, why string)
+
+	// Copied lists the downloaded files, and Bytes is their total size.
+	Copied []string
+	Bytes  int64
+
+	lost int
+}
+
+// skip leaves out something that is not copied by design, such as a link.
+func (c *Copier) skip(path, why string) { c.Warn(path, why) }
+
+// lose leaves out something that the user would expect to get.
+func (c *Copier) lose(path, why string) {
+	c.lost++
+	c.Warn(path, why)
+}
+
+// incomplete ends an operation that carried on past losses.
+func (c *Copier) incomplete(err error) error {
+	lost := c.lost
+	c.lost = 0
+	if err == nil && lost > 0 {
+		return fmt.Errorf("%d of the paths could not be copied", lost)
+	}
+	return err
+}
+
+// IsLink reports whether info describes a symbolic link.
+func IsLink(info client.FileInfo) bool {
+	return info.Target != "" || strings.HasPrefix(strings.ToLower(info.Mode), "l")
+}
+
+func isFolder(info client.FileInfo) bool { return info.IsDir && !IsLink(info) }
+
+func isRegular(info client.FileInfo) bool {
+	return !info.IsDir && !IsLink(info) && strings.HasPrefix(info.Mode, "-")
+}
+
+// concernsOnePath tells a failure that the next path may not share from a lost sandbox or server.
+func concernsOnePath(err error) bool {
+	switch client.ErrorCode(err) {
+	case client.CodeFileNotFound, client.CodeInvalidRequest, client.CodeTooLarge, client.CodeConflict:
+		return true
+	}
+	return errors.Is(err, errOverBudget) || errors.Is(err, errLocalPath)
+}
+
+func closeReader(r io.Closer) {
+	_ = r.Close() // it was only read, so nothing can be lost
+}

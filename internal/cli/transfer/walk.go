@@ -1,0 +1,87 @@
+package transfer
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strings"
+
+	"cubby/client"
+	"cubby/internal/cli/printable"
+)
+
+const (
+	maxDepth   = 40
+	maxEntries = 100_000
+	maxName    = 255
+)
+
+// walker visits what is under one folder of a guest, parents first, following no link.
+type walker struct {
+	copier *Copier
+	top    string
+	// prune, if set, picks paths to pass over in silence.
+	prune func(relative string) bool
+	// quiet is for a walk that copies nothing, and so loses nothing.
+	quiet bool
+	visit func(relative string, info client.FileInfo) error
+
+	entries int
+}
+
+func (w *walker) walk(ctx context.Context, dir string) error {
+	listing, err := w.copier.Client.ListDir(ctx, w.copier.SandboxID, path.Join(w.top, dir))
+	if err != nil {
+		if dir == "" || !concernsOnePath(err) {
+			return err
+		}
+		w.lose(dir, err.Error())
+		return nil
+	}
+	if w.entries += len(listing.Entries); w.entries > maxEntries {
+		return fmt.Errorf("%s holds more than %d files; pack them into an archive", w.top, maxEntries)
+	}
+	for _, info := range listing.Entries {
+		if err := w.enter(ctx, dir, info); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walker) enter(ctx context.Context, dir string, info client.FileInfo) error {
+	if !safeName(info.Name) {
+		w.lose(dir, fmt.Sprintf("it holds the unsafe name %.80q", info.Name))
+		return nil
+	}
+	relative := path.Join(dir, info.Name)
+	if w.prune != nil && w.prune(relative) {
+		return nil
+	}
+	if isFolder(info) && strings.Count(relative, "/") >= maxDepth {
+		w.lose(relative, "it is nested too deeply")
+		return nil
+	}
+	if err := w.visit(relative, info); err != nil {
+		if !concernsOnePath(err) {
+			return err
+		}
+		w.lose(relative, err.Error())
+		return nil
+	}
+	if isFolder(info) {
+		return w.walk(ctx, relative)
+	}
+	return nil
+}
+
+func (w *walker) lose(relative, why string) {
+	if !w.quiet {
+		w.copier.lose(path.Join(w.top, relative), why)
+	}
+}
+
+func safeName(name string) bool {
+	return name != "" && name != "." && name != ".." && len(name) <= maxName &&
+		!strings.Contains(name, "/") && !strings.ContainsFunc(name, printable.IsControl)
+}
