@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"cubby/client"
+	"cubby/internal/cli/script"
+	"cubby/internal/cli/transfer"
+)
+
+const (
+	// taskTTL reclaims the sandbox of a CLI that was killed outright.
+	taskTTL = 60
+	keptTTL = 3600
+	// copyAllowance is the lifetime, in seconds, beyond the script's timeout.
+	copyAllowance = 3600
+	// copyOutLimit ends a guest that trickles its results.
+	copyOutLimit = 30 * time.Minute
+
+	// runTag is the metadata key by which a run can find a sandbox whose id it never learned.
+	runTag = "cubby.run"
+
+	maxListed = 10
+)
+
+// task is one `cubby run`.
+type task struct {
+	script    *script.Script
+	args      []string
+	inputs    []input
+	request   client.CreateRequest
+	timeout   int
+	outDir    string
+	maxCopyMB uint32
+	keep      bool
+}
+
+func (t *task) run(ctx context.Context, app *app, c *client.Client) error {
+	req := t.request
+	req.Metadata = map[string]string{runTag: rand.Text()}
+	req.TTLSeconds, req.MaxLifetimeSeconds = taskTTL, min(t.timeout+copyAllowance, maxSeconds)
+	if t.keep {
+		req.TTLSeconds, req.MaxLifetimeSeconds = keptTTL, min(t.timeout+24*keptTTL, maxSeconds)
+	}
+	sandbox, err := app.launch(ctx, c, req)
+	if err != nil {
+		if _, refused := errors.AsType[*client.Error](err); !refused {
+			app.destroyTagged(ctx, c, req.Metadata[runTag])
+		}
+		return err
+	}
+	if t.keep {
+		defer app.warn("kept the sandbox %s; `cubby sandbox delete %[1]s` destroys it", sandbox.ID)
+	} else {
+		defer app.destroy(ctx, c, sandbox.ID)
+	}
+
+	copier := app.newCopier(c, sandbox.ID, t.maxCopyMB)
+	sent, err := t.copyIn(ctx, copier)
+	if err != nil {
+		return err
+	}
+	before, err := copier.Survey(ctx, sent)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		app.warn("only %s will be copied out: %v", transfer.OutDir, err)
+	}
+	exec := client.ExecRequest{Cmd: t.script.Command(transfer.Workspace, t.args), TimeoutSeconds: t.timeout}
+	exit, outcome := c.ExecStream(ctx, sandbox.ID, exec, app.stdout, app.stderr)
+	if ctx.Err() != nil || isClosedOutput(outcome) {
+		return errors.Join(outcome, ctx.Err())
+	}
+	if outcome == nil {
+		outcome = app.passOn(exit)
+	}
+	app.reportBlocked(ctx, c, sandbox.ID)
+	err = t.copyOut(ctx, app, copier, before)
+	if outcome == nil || ctx.Err() != nil {
+		return errors.Join(err, ctx.Err())
+	}
+	if err != nil {
+		app.warn("%v", err)
+	}
+	return outcome
+}
+
+func (t *task) copyIn(ctx context.Context, copier *transfer.Copier) (transfer.Digests, error) {
+	sent := transfer.Digests{}
+	for _, file := range t.inputs {
+		if err := copier.Upload(ctx, file.local, file.guest, sent); err != nil {
+			return nil, err
+		}
+	}
+	// Last, so that an input folder's own copy of the script does not replace the repaired one.
+	target := path.Join(transfer.Workspace, t.script.Name)
+	if err := copier.Send(ctx, bytes.NewReader(t.script.Content), target, 0o755, sent); err != nil {
+		return nil, err
+	}
+	return sent, copier.Client.MakeDir(ctx, copier.SandboxID, transfer.OutDir)
+}
+
+func (t *task) copyOut(ctx context.Context, app *app, copier *transfer.Copier, before *transfer.Baseline) error {
+	ctx, cancel := context.WithTimeout(ctx, copyOutLimit)
+	defer cancel()
+	err := copier.Results(ctx, before, t.outDir)
+	if names := copier.Copied; len(names) > 0 {
+		list := strings.Join(names[:min(len(names), maxListed)], ", ")
+		if len(names) > maxListed {
+			list += fmt.Sprintf(" and %d more", len(names)-maxListed)
+		}
+		app.note("copied to %s: %s (%s)", t.outDir, list, formatBytes(copier.Bytes))
+	}
+	if err != nil {
+		return fmt.Errorf("copy the results out: %w", err)
+	}
+	return nil
+}
+
+// destroyTagged cleans up after a create that got no answer.
+func (a *app) destroyTagged(ctx context.Context, c *client.Client, tag string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), createGrace)
+	defer cancel()
+	sandboxes, _ := c.ListSandboxes(ctx) // if this fails too, the TTL is the backstop
+	for _, sandbox := range sandboxes {
+		if sandbox.Metadata[runTag] == tag {
+			a.destroy(ctx, c, sandbox.ID)
+		}
+	}
+}
+
+// reportBlocked names the hosts that the gateway refused, which often explain a script's failure.
+func (a *app) reportBlocked(ctx context.Context, c *client.Client, sandboxID string) {
+	if a.quiet {
+		return
+	}
+	verdicts, _ := c.ListEgress(ctx, sandboxID) // a lost sandbox or server is reported by the copy that follows
+	type refusal struct{ place, reason string }
+	seen := map[refusal]bool{}
+	for _, verdict := range verdicts {
+		blocked := refusal{verdict.Host, verdict.Reason}
+		if verdict.Port != 0 && verdict.Port != 80 && verdict.Port != 443 {
+			blocked.place += ":" + strconv.Itoa(verdict.Port)
+		}
+		if verdict.Allowed || seen[blocked] {
+			continue
+		}
+		if seen[blocked] = true; len(seen) <= 2*maxListed {
+			a.note("blocked %s: %s", blocked.place, blocked.reason)
+		}
+	}
+	if more := len(seen) - 2*maxListed; more > 0 {
+		a.note("blocked %d more", more)
+	}
+}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"cubby/client"
+	"cubby/internal/cli/script"
+)
+
+// maxStdin is what fits, as base64 and beside the command, in a request of 16 MiB.
+const maxStdin = 11 << 20
+
+var commandColumns = []column[client.Command]{
+	{"id", func(c client.Command) any { return c.ID }},
+	{"status", func(c client.Command) any { return c.Status }},
+	{"exit", func(c client.Command) any {
+		if c.Exit == nil {
+			return ""
+		}
+		return c.Exit.ExitCode
+	}},
+	{"started", func(c client.Command) any { return c.StartedAt }},
+	{"command", func(c client.Command) any { return fmt.Sprintf("%.80s", c.Cmd) }},
+}
+
+// shellString takes one argument as a shell string, and several as exact words.
+func shellString(args []string) string {
+	if len(args) == 1 {
+		return args[0]
+	}
+	return script.Quote(args)
+}
+
+func newExecCommand(app *app) *cobra.Command {
+	var (
+		req               client.ExecRequest
+		env               []string
+		timeout           seconds
+		background, stdin bool
+	)
+	cmd := app.command("exec ID -- COMMAND [ARG...]", "Run a command in a sandbox", takes(2, unbounded),
+		func(ctx context.Context, c *client.Client, args []string) error {
+			if background {
+				started, err := c.StartCommand(ctx, args[0], req)
+				if err != nil {
+					return err
+				}
+				return app.printLine(started.ID)
+			}
+			exit, err := c.ExecStream(ctx, args[0], req, app.stdout, app.stderr)
+			if err != nil {
+				return err
+			}
+			return app.passOn(exit)
+		})
+	cmd.Long = cmd.Short + ", and exit with its code.\n\nOne argument is a shell string; several are passed as exact words."
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
+		req.Cmd, req.TimeoutSeconds = shellString(args[1:]), int(timeout)
+		if req.Env, err = parseEnv(env); err == nil && stdin {
+			req.Stdin, err = interruptibly(cmd.Context(), app.readStdin)
+		}
+		return err
+	}
+	addEnvFlag(cmd, &env)
+	flags := cmd.Flags()
+	flags.BoolVar(&background, "background", false, "print the command's id, and leave it running")
+	flags.StringVar(&req.Cwd, "cwd", "", "run it in `DIR` (default /workspace)")
+	flags.Var(&timeout, "timeout", "kill it after this long (default 5m; none in the background)")
+	flags.BoolVarP(&stdin, "stdin", "i", false, "read standard input to its end, and give it to the command")
+	return passesOnExitCode(cmd)
+}
+
+func (a *app) readStdin() (string, error) {
+	content, err := io.ReadAll(io.LimitReader(a.stdin, maxStdin+1))
+	if len(content) > maxStdin {
+		return "", fmt.Errorf("standard input is over %d MiB; send it with `cubby sandbox cp - ID:PATH`", maxStdin>>20)
+	}
+	return string(content), err
+}
+
+func newCommandsCommand(app *app) *cobra.Command {
+	return listing(app, "commands ID", "List a sandbox's running and recent commands", takes(1, 1), commandColumns,
+		func(ctx context.Context, c *client.Client, args []string) ([]client.Command, error) {
+			return c.ListCommands(ctx, args[0])
+		})
+}
+
+func newLogsCommand(app *app) *cobra.Command {
+	var follow bool
+	cmd := app.command("logs ID COMMAND_ID", "Print a command's output", takes(2, 2),
+		func(ctx context.Context, c *client.Client, args []string) error {
+			output := client.OutputOptions{Stdout: app.stdout, Stderr: app.stderr}
+			if !follow {
+				_, err := c.ReadOutput(ctx, args[0], args[1], output)
+				return err
+			}
+			end, err := c.FollowOutput(ctx, args[0], args[1], output)
+			if err != nil {
+				return err
+			}
+			return app.passOn(*end.Exit)
+		})
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the command ends, and exit with its code")
+	return passesOnExitCode(cmd)
+}
+
+func newKillCommand(app *app) *cobra.Command {
+	return app.command("kill ID COMMAND_ID...", "Kill commands, and all that they started", takes(2, unbounded),
+		func(ctx context.Context, c *client.Client, args []string) error {
+			return app.forEach(ctx, args[1:], func(commandID string) error { return c.KillCommand(ctx, args[0], commandID) })
+		})
+}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"cubby/client"
+)
+
+var eventColumns = []column[client.Event]{
+	{"time", func(e client.Event) any { return e.Time }},
+	{"type", func(e client.Event) any { return e.Type }},
+	{"reason", func(e client.Event) any { return e.Reason }},
+}
+
+var egressColumns = []column[client.Egress]{
+	{"time", func(e client.Egress) any { return e.Time }},
+	{"host", func(e client.Egress) any { return e.Host }},
+	{"port", func(e client.Egress) any {
+		if e.Port == 0 {
+			return "lookup"
+		}
+		return e.Port
+	}},
+	{"allowed", func(e client.Egress) any { return e.Allowed }},
+	{"in", func(e client.Egress) any { return formatBytes(e.BytesIn) }},
+	{"out", func(e client.Egress) any { return formatBytes(e.BytesOut) }},
+	{"reason", func(e client.Egress) any { return e.Reason }},
+}
+
+func newEventsCommand(app *app) *cobra.Command {
+	var follow, asJSON bool
+	cmd := app.command("events ID", "List what has happened to a sandbox", takes(1, 1),
+		func(ctx context.Context, c *client.Client, args []string) error {
+			if follow {
+				return c.FollowEvents(ctx, args[0], func(event client.Event) error {
+					if asJSON {
+						return app.printJSON(event, "")
+					}
+					return app.printRows([][]any{{event.Time, event.Type, event.Reason}})
+				})
+			}
+			events, err := c.ListEvents(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return printList(app, asJSON, eventColumns, events)
+		})
+	addJSONFlag(cmd, &asJSON)
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the sandbox ends, one event to a line")
+	return cmd
+}
+
+func newEgressCommand(app *app) *cobra.Command {
+	return listing(app, "egress ID", "List what a sandbox tried to reach", takes(1, 1), egressColumns,
+		func(ctx context.Context, c *client.Client, args []string) ([]client.Egress, error) {
+			return c.ListEgress(ctx, args[0])
+		})
+}

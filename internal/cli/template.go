@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"cubby/client"
+)
+
+var templateColumns = []column[client.Template]{
+	{"name", func(t client.Template) any { return t.Name }},
+	{"status", func(t client.Template) any { return t.Status }},
+	{"built-in", func(t client.Template) any { return t.IsGlobal }},
+	{"base", func(t client.Template) any { return t.Base }},
+	{"browser", func(t client.Template) any { return t.Browser }},
+	{"size", func(t client.Template) any { return formatSize(t.CPU, t.MemoryMB, t.DiskMB) }},
+	{"stored", func(t client.Template) any { return formatBytes(t.SizeBytes) }},
+}
+
+var buildColumns = []column[client.Build]{
+	{"id", func(b client.Build) any { return b.ID }},
+	{"template", func(b client.Build) any { return b.Name }},
+	{"status", func(b client.Build) any { return b.Status }},
+	{"started", func(b client.Build) any { return b.StartedAt }},
+	{"error", func(b client.Build) any { return b.Error }},
+}
+
+func newTemplateCommand(app *app) *cobra.Command {
+	return group("template", "Build and manage what sandboxes start from",
+		listing(app, "list", "List templates", takes(0, 0), templateColumns,
+			func(ctx context.Context, c *client.Client, _ []string) ([]client.Template, error) {
+				return c.ListTemplates(ctx)
+			}),
+		details(app, "get NAME", "Describe a template", templateColumns,
+			func(ctx context.Context, c *client.Client, args []string) (client.Template, error) {
+				return c.GetTemplate(ctx, args[0])
+			}),
+		newTemplateBuildCommand(app),
+		app.command("prepare NAME...", "Make templates ready now, rather than at first use", takes(1, unbounded),
+			func(ctx context.Context, c *client.Client, names []string) error {
+				return app.forEach(ctx, names, func(name string) error {
+					err := app.prepare(ctx, c, name)
+					if err == nil {
+						app.note("the template %s is ready", name)
+					}
+					return err
+				})
+			}),
+		app.deletion("delete NAME...", "Delete templates", (*client.Client).DeleteTemplate),
+		listing(app, "builds", "List running and recent builds", takes(0, 0), buildColumns,
+			func(ctx context.Context, c *client.Client, _ []string) ([]client.Build, error) {
+				return c.ListBuilds(ctx)
+			}),
+		newTemplateLogsCommand(app),
+	)
+}
+
+func newTemplateLogsCommand(app *app) *cobra.Command {
+	var follow bool
+	cmd := app.command("logs BUILD_ID", "Print a build's log", takes(1, 1),
+		func(ctx context.Context, c *client.Client, args []string) error {
+			read := c.ReadBuildLog
+			if follow {
+				read = c.FollowBuild
+			}
+			_, err := read(ctx, args[0], func(logged client.BuildLine) error { return app.printLine(logged.Line) })
+			return err
+		})
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the build ends, and fail if it does")
+	return cmd
+}
