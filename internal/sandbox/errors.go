@@ -18,6 +18,7 @@ const (
 	CodeFileNotFound         Code = "file_not_found"
 	CodeCommandNotFound      Code = "command_not_found"
 	CodeConflict             Code = "conflict"
+	CodeSandboxEnded         Code = "sandbox_ended"
 	CodeIsolationUnavailable Code = "isolation_unavailable"
 	CodeTooLarge             Code = "too_large"
 	CodeQuotaExceeded        Code = "quota_exceeded"

@@ -13,12 +13,17 @@ const vmmID = 65533
 
 const kvmDevice = "/dev/kvm"
 
-// giveToVMM lets QEMU's user write a file.
+// giveToVMM lets QEMU's group write a file or a folder.
 func giveToVMM(path string) error {
 	if os.Geteuid() != 0 {
 		return nil
 	}
-	return os.Chown(path, vmmID, vmmID)
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	owner := info.Mode().Perm() & 0o700
+	return errors.Join(os.Chown(path, 0, vmmID), os.Chmod(path, owner|owner>>3))
 }
 
 // takeFromVMM takes a folder back once QEMU has made its socket there, so that
@@ -27,7 +32,7 @@ func takeFromVMM(dir string) error {
 	if os.Geteuid() != 0 {
 		return nil
 	}
-	return errors.Join(os.Chmod(dir, 0o710), os.Chown(dir, 0, vmmID))
+	return os.Chmod(dir, 0o710)
 }
 
 // confinement puts QEMU in empty namespaces, with no capability in them, and in

@@ -1,0 +1,187 @@
+// Package capacity decides whether the host has room for another machine, and
+// ends the greediest one before the host runs out.
+//
+// Machines share their template's memory, so counting their nominal size would
+// waste most of a host. Each is charged what it is measured to hold, and until
+// it has grown that far, a headroom.
+package capacity
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"cubby/internal/machine"
+	"cubby/internal/sandbox"
+)
+
+const (
+	mib = 1 << 20
+	// memoryHeadroom is about what a browser task adds to a restored guest.
+	memoryHeadroom = 512 * mib
+	diskHeadroom   = 256 * mib
+	maxQueue       = 256
+)
+
+// Limits are the operator's bounds, in bytes.
+type Limits struct {
+	// MemoryBudget bounds all machines together. Zero leaves only the host's own limit.
+	MemoryBudget int64
+	// The reserves are kept free for the host. Machines are ended at half of them.
+	MemoryReserve, DiskReserve int64
+	// QueueWait is how long a request may wait for room.
+	QueueWait time.Duration
+}
+
+// Gauge measures what the host has left.
+type Gauge func() (machine.Usage, error)
+
+// Request asks for room for one machine.
+type Request struct {
+	Tenant sandbox.Tenant
+	Size   sandbox.Size
+}
+
+// Ledger tracks the machines on a host. It is safe for concurrent use.
+type Ledger struct {
+	limits Limits
+	gauge  Gauge
+
+	mu     sync.Mutex
+	claims map[*Claim]struct{}
+	queue  []*waiter
+}
+
+// Claim is one machine's place on the host.
+type Claim struct {
+	ledger  *Ledger
+	request Request
+
+	// The ledger's lock guards these.
+	usage   machine.Usage
+	measure func() (machine.Usage, error)
+	evict   func(reason string)
+	evicted bool
+}
+
+type waiter struct {
+	request Request
+	refusal error
+	granted chan *Claim
+}
+
+// NewLedger returns an empty ledger. Its Run must be running.
+func NewLedger(limits Limits, gauge Gauge) *Ledger {
+	return &Ledger{limits: limits, gauge: gauge, claims: map[*Claim]struct{}{}}
+}
+
+// Admit waits a short while for room, first come first served.
+func (l *Ledger) Admit(ctx context.Context, request Request) (*Claim, error) {
+	if err := l.RoomOnDisk(headroom(request.Size).Disk); err != nil {
+		return nil, err
+	}
+	// Waiting cannot help a request that is over its quota all by itself.
+	if err := overQuota(request, nil); err != nil {
+		return nil, err
+	}
+	w := &waiter{request: request, granted: make(chan *Claim, 1)}
+	l.mu.Lock()
+	l.queue = append(l.queue, w)
+	l.serveQueue()
+	wait := l.limits.QueueWait
+	if l.queued(request.Tenant.Name) > maxQueue {
+		wait = 0
+	}
+	l.mu.Unlock()
+	select {
+	case claim := <-w.granted:
+		return claim, nil
+	case <-ctx.Done():
+	case <-time.After(wait):
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.queue = slices.DeleteFunc(l.queue, func(other *waiter) bool { return other == w })
+	select {
+	case claim := <-w.granted:
+		return claim, nil
+	default:
+	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return nil, w.refusal
+}
+
+func (l *Ledger) queued(tenant string) (count int) {
+	for _, w := range l.queue {
+		if w.request.Tenant.Name == tenant {
+			count++
+		}
+	}
+	return count
+}
+
+// serveQueue admits whoever fits. A tenant that is over its quota holds up nobody else.
+func (l *Ledger) serveQueue() {
+	if len(l.queue) == 0 {
+		return
+	}
+	free, hostFull := l.gauge()
+	l.queue = slices.DeleteFunc(l.queue, func(w *waiter) bool {
+		if w.refusal = overQuota(w.request, l.claims); w.refusal != nil {
+			return false
+		}
+		if hostFull == nil {
+			hostFull = l.overCapacity(w.request, free)
+		}
+		if w.refusal = hostFull; hostFull != nil {
+			return false
+		}
+		w.granted <- l.add(w.request)
+		return true
+	})
+}
+
+// Assume enters a machine that is running already, room or not.
+func (l *Ledger) Assume(request Request) *Claim {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.add(request)
+}
+
+func (l *Ledger) add(request Request) *Claim {
+	claim := &Claim{ledger: l, request: request}
+	l.claims[claim] = struct{}{}
+	return claim
+}
+
+// Track starts measuring the machine. Evict must begin to end it, and not block.
+func (c *Claim) Track(measure func() (machine.Usage, error), evict func(reason string)) {
+	c.ledger.mu.Lock()
+	defer c.ledger.mu.Unlock()
+	c.measure, c.evict = measure, evict
+}
+
+// Release gives the place up. It can be repeated.
+func (c *Claim) Release() {
+	c.ledger.mu.Lock()
+	defer c.ledger.mu.Unlock()
+	delete(c.ledger.claims, c)
+	c.ledger.serveQueue()
+}
+
+// Totals are the ledger's sums.
+type Totals struct {
+	machine.Usage
+	Machines, Queued int
+}
+
+// Totals returns the sums as last measured.
+func (l *Ledger) Totals() Totals {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	used, _ := l.charges()
+	return Totals{Usage: used, Machines: len(l.claims), Queued: len(l.queue)}
+}

@@ -1,0 +1,79 @@
+package capacity
+
+import (
+	"cubby/internal/machine"
+	"cubby/internal/sandbox"
+)
+
+func headroom(size sandbox.Size) machine.Usage {
+	return machine.Usage{
+		Memory: min(memoryHeadroom, int64(size.MemoryMB)*mib),
+		Disk:   min(diskHeadroom, int64(size.DiskMB)*mib),
+	}
+}
+
+// charges returns what machines hold, and the headroom that they have yet to grow into.
+func (l *Ledger) charges() (used, promised machine.Usage) {
+	for claim := range l.claims {
+		room := headroom(claim.request.Size)
+		used.Memory += claim.usage.Memory
+		used.Disk += claim.usage.Disk
+		promised.Memory += max(0, room.Memory-claim.usage.Memory)
+		promised.Disk += max(0, room.Disk-claim.usage.Disk)
+	}
+	return used, promised
+}
+
+func (l *Ledger) overCapacity(request Request, free machine.Usage) error {
+	used, promised := l.charges()
+	need := headroom(request.Size)
+	memory := free.Memory - l.limits.MemoryReserve
+	if l.limits.MemoryBudget > 0 {
+		memory = min(memory, l.limits.MemoryBudget-used.Memory)
+	}
+	const message = "the host is short of %s: a sandbox needs %d MiB, and %d MiB are left beside the %d running; try again, or delete one"
+	if left := memory - promised.Memory; left < need.Memory {
+		return sandbox.Errorf(sandbox.CodeHostBusy, message, "memory", need.Memory/mib, max(0, left)/mib, len(l.claims))
+	}
+	if left := free.Disk - l.limits.DiskReserve - promised.Disk; left < need.Disk {
+		return sandbox.Errorf(sandbox.CodeHostBusy, message, "disk", need.Disk/mib, max(0, left)/mib, len(l.claims))
+	}
+	return nil
+}
+
+func overQuota(request Request, claims map[*Claim]struct{}) error {
+	count, memory, disk := 1, request.Size.MemoryMB, request.Size.DiskMB
+	for claim := range claims {
+		if claim.request.Tenant.Name == request.Tenant.Name {
+			count, memory, disk = count+1, memory+claim.request.Size.MemoryMB, disk+claim.request.Size.DiskMB
+		}
+	}
+	quota := request.Tenant.Quota
+	for _, bound := range []struct {
+		name       string
+		total, max int
+	}{
+		{"max_sandboxes", count, quota.MaxSandboxes},
+		{"max_memory_mb", memory, quota.MaxMemoryMB},
+		{"max_disk_mb", disk, quota.MaxDiskMB},
+	} {
+		if bound.max > 0 && bound.total > bound.max {
+			return sandbox.Errorf(sandbox.CodeQuotaExceeded, "this sandbox would take tenant %s to %d, and its %s is %d; delete a sandbox, or ask an admin to raise the quota",
+				request.Tenant.Name, bound.total, bound.name, bound.max)
+		}
+	}
+	return nil
+}
+
+// RoomOnDisk refuses a write of that many bytes if it would eat into the reserve.
+func (l *Ledger) RoomOnDisk(size int64) error {
+	free, err := l.gauge()
+	if err != nil {
+		return err
+	}
+	if free.Disk-l.limits.DiskReserve < size {
+		return sandbox.Errorf(sandbox.CodeHostDiskFull, "the host's disk is full: %d MiB are free, %d MiB are kept in reserve, and this needs %d MiB more; free some space there",
+			free.Disk/mib, l.limits.DiskReserve/mib, (size+mib-1)/mib)
+	}
+	return nil
+}

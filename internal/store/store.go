@@ -1,0 +1,198 @@
+// Package store keeps Cubby's records in SQLite.
+//
+// Data is written and synced before the record that names it, and a record is
+// removed before its data. After a crash there may be data with no record, which
+// the next start removes, but never a record with no data.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/pressly/goose/v3"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"cubby/internal/sandbox"
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+// ErrNotFound is returned for a record that does not exist.
+var ErrNotFound = errors.New("no such record")
+
+// Store is the database. It is safe for concurrent use.
+type Store struct{ db *sql.DB }
+
+// Open opens or makes the database at path, which must be absolute, and brings its schema up to date.
+func Open(ctx context.Context, path string) (*Store, error) {
+	// SQLite would make it readable by all, and gives its side files the same mode.
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := file.Close(); err != nil {
+		return nil, err
+	}
+	options := url.Values{"_txlock": {"immediate"}, "_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)"}}
+	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}).String())
+	if err != nil {
+		return nil, err
+	}
+	// Statements are short, and one connection queues them fairly, where SQLite's lock would poll.
+	db.SetMaxOpenConns(1)
+	if err := migrate(ctx, db); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
+	}
+	return &Store{db}, nil
+}
+
+func migrate(ctx context.Context, db *sql.DB) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files)
+	if err != nil {
+		return err
+	}
+	current, newest, err := provider.GetVersions(ctx)
+	if err != nil {
+		return err
+	}
+	if current > newest {
+		return fmt.Errorf("its schema is version %d, and this Cubby knows up to %d; upgrade it", current, newest)
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
+
+// Close closes the database.
+func (s *Store) Close() error { return s.db.Close() }
+
+// write runs change in a transaction. It is not cancelled with its caller, who
+// could not tell then whether it had been made.
+func (s *Store) write(ctx context.Context, change func(context.Context, *sql.Tx) error) error {
+	ctx = context.WithoutCancel(ctx)
+	tx, err := s.db.BeginTx(ctx, nil)
+	if err != nil {
+		return explain(err)
+	}
+	if err := change(ctx, tx); err != nil {
+		_ = tx.Rollback() // after some errors SQLite has rolled back already
+		return explain(err)
+	}
+	return explain(tx.Commit())
+}
+
+// exec runs one statement, and returns ErrNotFound if it touched no row.
+func (s *Store) exec(ctx context.Context, statement string, args ...any) error {
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		return requireRow(tx.ExecContext(ctx, statement, args...))
+	})
+}
+
+func requireRow(result sql.Result, err error) error {
+	if err != nil {
+		return err
+	}
+	count, err := result.RowsAffected()
+	if err == nil && count == 0 {
+		return ErrNotFound
+	}
+	return err
+}
+
+func explain(err error) error {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok && failure.Code() == sqlite3.SQLITE_FULL {
+		return sandbox.Errorf(sandbox.CodeHostDiskFull, "the host's disk is full, so the server cannot save its records; free some space there")
+	}
+	return err
+}
+
+// all runs a query. Fields gives the places that a row's columns go to.
+func all[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := s.db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var list []T
+	for rows.Next() {
+		var item T
+		if err := rows.Scan(fields(&item)...); err != nil {
+			return nil, err
+		}
+		list = append(list, item)
+	}
+	return list, rows.Err()
+}
+
+func one[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) (item T, err error) {
+	list, err := all(ctx, s, fields, query, args...)
+	if err != nil {
+		return item, err
+	}
+	if len(list) == 0 {
+		return item, ErrNotFound
+	}
+	return list[0], nil
+}
+
+// These adapt a field to its column in both directions, so that one list of fields serves reads and writes.
+type (
+	asJSON     struct{ value any }
+	asTime     struct{ value *time.Time }
+	asDuration struct{ value *time.Duration }
+)
+
+func (c asJSON) Value() (driver.Value, error) {
+	text, err := json.Marshal(c.value)
+	return string(text), err
+}
+
+func (c asJSON) Scan(column any) error {
+	var text sql.NullString
+	if err := text.Scan(column); err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(text.String), c.value)
+}
+
+func (c asTime) Value() (driver.Value, error) { return c.value.UnixMilli(), nil }
+
+func (c asTime) Scan(column any) error {
+	var milliseconds sql.NullInt64
+	err := milliseconds.Scan(column)
+	*c.value = time.UnixMilli(milliseconds.Int64).UTC()
+	return err
+}
+
+func (c asDuration) Value() (driver.Value, error) { return c.value.Milliseconds(), nil }
+
+func (c asDuration) Scan(column any) error {
+	var milliseconds sql.NullInt64
+	err := milliseconds.Scan(column)
+	*c.value = time.Duration(milliseconds.Int64) * time.Millisecond
+	return err
+}
+
+// insert returns a statement that inserts the comma-separated columns.
+func insert(table, columns string) string {
+	places := "$1"
+	for number := 2; number <= strings.Count(columns, ",")+1; number++ {
+		places += fmt.Sprintf(", $%d", number)
+	}
+	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", table, columns, places)
+}

@@ -1,0 +1,74 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+
+	"cubby/internal/sandbox"
+)
+
+const (
+	templateColumns   = "tenant, name, base, image_id, browser, cpu, memory_mb, disk_mb, env, generation_id"
+	generationColumns = "id, image_id, inputs, cpu, memory_mb, disk_mb, driver, isolation, agent_token"
+)
+
+func templateFields(t *sandbox.Template) []any {
+	return []any{&t.Tenant, &t.Name, &t.Base, &t.ImageID, &t.Browser, &t.Size.CPU, &t.Size.MemoryMB, &t.Size.DiskMB, asJSON{&t.Env}, &t.GenerationID}
+}
+
+func generationFields(g *sandbox.Generation) []any {
+	return []any{&g.ID, &g.ImageID, &g.Inputs, &g.Size.CPU, &g.Size.MemoryMB, &g.Size.DiskMB, &g.Driver, &g.Isolation, &g.AgentToken}
+}
+
+// PutTemplate adds or replaces a template, together with its new generation if it has one.
+func (s *Store) PutTemplate(ctx context.Context, template sandbox.Template, generation *sandbox.Generation) error {
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		if generation != nil {
+			if _, err := tx.ExecContext(ctx, insert("generations", generationColumns), generationFields(generation)...); err != nil {
+				return err
+			}
+		}
+		if _, err := tx.ExecContext(ctx, "DELETE FROM templates WHERE tenant = $1 AND name = $2", template.Tenant, template.Name); err != nil {
+			return err
+		}
+		return requireRow(tx.ExecContext(ctx, insert("templates", templateColumns), templateFields(&template)...))
+	})
+}
+
+// Template returns one of a tenant's own templates.
+func (s *Store) Template(ctx context.Context, tenant, name string) (sandbox.Template, error) {
+	return one(ctx, s, templateFields, "SELECT "+templateColumns+" FROM templates WHERE tenant = $1 AND name = $2", tenant, name)
+}
+
+// Templates returns a tenant's own templates by name.
+func (s *Store) Templates(ctx context.Context, tenant string) ([]sandbox.Template, error) {
+	return all(ctx, s, templateFields, "SELECT "+templateColumns+" FROM templates WHERE tenant = $1 ORDER BY name", tenant)
+}
+
+// DeleteTemplate removes a template's record. Its generation stays while a sandbox uses it.
+func (s *Store) DeleteTemplate(ctx context.Context, tenant, name string) error {
+	return s.exec(ctx, "DELETE FROM templates WHERE tenant = $1 AND name = $2", tenant, name)
+}
+
+// Generation returns a generation.
+func (s *Store) Generation(ctx context.Context, id string) (sandbox.Generation, error) {
+	return one(ctx, s, generationFields, "SELECT "+generationColumns+" FROM generations WHERE id = $1", id)
+}
+
+// UnusedGenerations returns the generations that no template or sandbox refers to.
+func (s *Store) UnusedGenerations(ctx context.Context) ([]sandbox.Generation, error) {
+	return all(ctx, s, generationFields, "SELECT "+generationColumns+` FROM generations
+		WHERE id NOT IN (SELECT generation_id FROM templates)
+		AND id NOT IN (SELECT generation_id FROM sandboxes WHERE ended_at IS NULL)`)
+}
+
+// DeleteGeneration removes a generation's record.
+func (s *Store) DeleteGeneration(ctx context.Context, id string) error {
+	return s.exec(ctx, "DELETE FROM generations WHERE id = $1", id)
+}
+
+// FolderIDs returns the ids of all the generations and images that a record names.
+func (s *Store) FolderIDs(ctx context.Context) ([]string, error) {
+	return all(ctx, s, func(id *string) []any { return []any{id} },
+		"SELECT id FROM generations UNION SELECT image_id FROM generations UNION SELECT image_id FROM templates")
+}

@@ -1,0 +1,85 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/hex"
+
+	"cubby/internal/sandbox"
+)
+
+const (
+	tenantColumns = "name, max_sandboxes, max_memory_mb, max_disk_mb, max_templates"
+	keyColumns    = "id, tenant, label, admin, created_at"
+)
+
+func tenantFields(t *sandbox.Tenant) []any {
+	return []any{&t.Name, &t.Quota.MaxSandboxes, &t.Quota.MaxMemoryMB, &t.Quota.MaxDiskMB, &t.Quota.MaxTemplates}
+}
+
+func keyFields(k *sandbox.Key) []any {
+	return []any{&k.ID, &k.Tenant, &k.Label, &k.Admin, asTime{&k.CreatedAt}}
+}
+
+// hashKey needs no salt or stretching: a key is long and random, unlike a password.
+func hashKey(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return "sha256:" + hex.EncodeToString(sum[:])
+}
+
+// PutTenant adds a tenant, or changes its quota.
+func (s *Store) PutTenant(ctx context.Context, tenant sandbox.Tenant) error {
+	return s.exec(ctx, insert("tenants", tenantColumns)+` ON CONFLICT (name) DO UPDATE SET
+		max_sandboxes = $2, max_memory_mb = $3, max_disk_mb = $4, max_templates = $5`, tenantFields(&tenant)...)
+}
+
+// Tenant returns a tenant.
+func (s *Store) Tenant(ctx context.Context, name string) (sandbox.Tenant, error) {
+	return one(ctx, s, tenantFields, "SELECT "+tenantColumns+" FROM tenants WHERE name = $1", name)
+}
+
+// Tenants returns all tenants by name.
+func (s *Store) Tenants(ctx context.Context) ([]sandbox.Tenant, error) {
+	return all(ctx, s, tenantFields, "SELECT "+tenantColumns+" FROM tenants ORDER BY name")
+}
+
+// PutKey saves a key's hash, replacing the key that has the same id, and adds its tenant if that is new.
+func (s *Store) PutKey(ctx context.Context, key sandbox.Key, secret string) error {
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, insert("tenants", "name")+" ON CONFLICT DO NOTHING", key.Tenant); err != nil {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, "DELETE FROM api_keys WHERE id = $1", key.ID); err != nil {
+			return err
+		}
+		return requireRow(tx.ExecContext(ctx, insert("api_keys", keyColumns+", hash"), append(keyFields(&key), hashKey(secret))...))
+	})
+}
+
+// KeyFor returns the record of the key that secret is.
+func (s *Store) KeyFor(ctx context.Context, secret string) (sandbox.Key, error) {
+	return one(ctx, s, keyFields, "SELECT "+keyColumns+" FROM api_keys WHERE hash = $1", hashKey(secret))
+}
+
+// Keys returns all keys, oldest first.
+func (s *Store) Keys(ctx context.Context) ([]sandbox.Key, error) {
+	return all(ctx, s, keyFields, "SELECT "+keyColumns+" FROM api_keys ORDER BY created_at, id")
+}
+
+// DeleteKey revokes a key, unless it is the last admin key.
+func (s *Store) DeleteKey(ctx context.Context, id string) error {
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		if err := requireRow(tx.ExecContext(ctx, "DELETE FROM api_keys WHERE id = $1", id)); err != nil {
+			return err
+		}
+		var admins int
+		if err := tx.QueryRowContext(ctx, "SELECT COUNT(*) FROM api_keys WHERE admin").Scan(&admins); err != nil {
+			return err
+		}
+		if admins == 0 {
+			return sandbox.Errorf(sandbox.CodeConflict, "%s is the last admin key; make another before deleting it", id)
+		}
+		return nil
+	})
+}

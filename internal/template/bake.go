@@ -1,0 +1,109 @@
+package template
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+
+	"cubby/internal/gateway"
+	"cubby/internal/guest/wire"
+	"cubby/internal/image"
+	"cubby/internal/machine"
+	"cubby/internal/sandbox"
+)
+
+// bakeRevision is raised when the steps of a bake change in a way that its other inputs do not show.
+const bakeRevision = 1
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// inputs digests all that a bake depends on.
+func (c *Catalog) inputs(t sandbox.Template, info machine.Info) string {
+	return digest(fmt.Appendf(nil, "%d %q %v %q %q %q %q %q %q", bakeRevision,
+		t.ImageID, t.Size, t.Env, browserCommand(t.Browser), warmUpScript, info.Fingerprint, c.agentDigest, c.Roots))
+}
+
+// prepare is the job that bakes a template whose generation is missing or stale.
+func (c *Catalog) prepare(ctx context.Context, job *Job) error {
+	job.begin()
+	t, err := c.lookUp(ctx, key{job.plan.Tenant, job.plan.Name})
+	if err != nil {
+		return err
+	}
+	// Another job may have ended between our caller's look and the start of this one.
+	if _, err := c.current(ctx, t); !errors.Is(err, errStale) {
+		return err
+	}
+	if _, err := image.Open(c.imageDir(t.ImageID)); err != nil {
+		if t.Tenant != "" {
+			return fmt.Errorf("its image is lost (%w); build the template again", err)
+		}
+		if t.ImageID, err = c.importImage(ctx, job, t.Name); err != nil {
+			return err
+		}
+	}
+	return c.bake(ctx, job, t)
+}
+
+// bake boots t with no egress, warms it, and makes the snapshot its generation.
+func (c *Catalog) bake(ctx context.Context, job *Job, t sandbox.Template) error {
+	root, err := image.Open(c.imageDir(t.ImageID))
+	if err != nil {
+		return err
+	}
+	info, err := c.Launcher.Driver.Probe(ctx, root.Kernel())
+	if err != nil {
+		return err
+	}
+	generation := sandbox.Generation{
+		ID: job.newFolderID("generation"), ImageID: t.ImageID, Inputs: c.inputs(t, info),
+		Size: t.Size, Driver: info.Driver, Isolation: info.Isolation,
+	}
+	job.log(fmt.Sprintf("Booting %s (%d vCPU, %d MiB, isolation %s)", t.Name, t.Size.CPU, t.Size.MemoryMB, info.Isolation))
+	err = c.inWorkshop(ctx, job, root, t.Size, gateway.Policy{}, func(ctx context.Context, w workshop) error {
+		if err := w.configure(ctx, root, t, c.Roots, w.trustEverywhere); err != nil {
+			return err
+		}
+		if err := w.warmUp(ctx, t); err != nil {
+			return err
+		}
+		job.log("Saving the snapshot")
+		snapshot, err := w.Bake(ctx, c.generationDir(generation.ID))
+		generation.AgentToken = snapshot.Token
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	t.GenerationID = generation.ID
+	return c.Store.PutTemplate(ctx, t, &generation)
+}
+
+// configure gives a booted guest its roots, its variables and its browser.
+func (w workshop) configure(ctx context.Context, root image.Image, t sandbox.Template, roots []string,
+	trust func(context.Context, []string) error,
+) error {
+	config := wire.Config{Env: map[string]string{}}
+	if len(roots) > 0 {
+		if err := trust(ctx, roots); err != nil {
+			return fmt.Errorf("install the roots of --trust-ca: %w", err)
+		}
+		maps.Copy(config.Env, trustEnv)
+	}
+	maps.Copy(config.Env, root.Env)
+	maps.Copy(config.Env, t.Env)
+	if t.Browser != sandbox.NoBrowser {
+		w.job.log("Starting Chromium")
+		var err error
+		if config.Browser, err = w.browserArguments(ctx, t.Browser); err != nil {
+			return err
+		}
+	}
+	return w.Agent.Configure(ctx, config)
+}

@@ -1,0 +1,156 @@
+package template
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"cubby/internal/image"
+	"cubby/internal/image/oci"
+	"cubby/internal/sandbox"
+)
+
+const (
+	concurrentBuilds = 2
+	// maxTenantBuilds counts those that are queued too.
+	maxTenantBuilds = 4
+)
+
+// Build starts to build one of a tenant's own templates. A template of the same
+// name stays in use until the new one is whole.
+func (c *Catalog) Build(ctx context.Context, tenant sandbox.Tenant, spec Spec, upload *Upload) (*Job, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	plan, err := c.plan(ctx, tenant.Name, spec)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.admitBuild(ctx, tenant, spec.Name); err != nil {
+		return nil, err
+	}
+	job, err := c.startJob(upload.id, plan, func(ctx context.Context, job *Job) error { return c.build(ctx, job, spec) })
+	upload.taken = err == nil
+	return job, err
+}
+
+func (c *Catalog) admitBuild(ctx context.Context, tenant sandbox.Tenant, name string) error {
+	if job := c.active[key{tenant.Name, name}]; job != nil {
+		return sandbox.Errorf(sandbox.CodeConflict, "template %s is being built by %s; wait for that, or delete the template", name, job.State().ID)
+	}
+	building := 0
+	for k := range c.active {
+		if k.tenant == tenant.Name {
+			building++
+		}
+	}
+	if building >= maxTenantBuilds {
+		return sandbox.Errorf(sandbox.CodeQuotaExceeded, "%d of your templates are being built, which is the limit; wait for one", building)
+	}
+	names, err := c.ownNames(ctx, tenant.Name)
+	if limit := tenant.Quota.MaxTemplates; limit > 0 && len(names) >= limit && !slices.Contains(names, name) {
+		return sandbox.Errorf(sandbox.CodeQuotaExceeded, "tenant %s has its max_templates of %d; delete one, or ask an admin to raise the quota", tenant.Name, limit)
+	}
+	return err
+}
+
+func (c *Catalog) build(ctx context.Context, job *Job, spec Spec) error {
+	t := job.plan
+	root, err := c.baseImage(ctx, job, keyFor(t.Tenant, spec.base()))
+	if err != nil {
+		return err
+	}
+	select {
+	case c.buildSlots <- struct{}{}:
+		defer func() { <-c.buildSlots }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	job.begin()
+	if spec.fromImage() {
+		if root, err = c.convertImage(ctx, job, spec, root); err != nil {
+			return err
+		}
+	}
+	if spec.hasSetUp() {
+		if root, err = c.setUp(ctx, job, spec, root); err != nil {
+			return err
+		}
+	}
+	t.ImageID = filepath.Base(root.Dir)
+	return c.bake(ctx, job, t)
+}
+
+// baseImage pins a template's image for the job's life. Only a built-in one may
+// have to be waited for: own templates could wait for each other.
+func (c *Catalog) baseImage(ctx context.Context, job *Job, k key) (image.Image, error) {
+	if k.tenant == "" {
+		lease, err := c.acquire(ctx, k, job.log)
+		if err == nil {
+			job.unpins = append(job.unpins, lease.Release)
+		}
+		return lease.Image, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	base, err := c.lookUp(ctx, k)
+	if err != nil {
+		return image.Image{}, err
+	}
+	job.unpins = append(job.unpins, c.pin(base.ImageID))
+	return image.Open(c.imageDir(base.ImageID))
+}
+
+// convertImage makes an image of the spec's OCI image and kernel's kernel.
+func (c *Catalog) convertImage(ctx context.Context, job *Job, spec Spec, kernel image.Image) (image.Image, error) {
+	scratch := c.workDir(job.State().ID)
+	var source *oci.Image
+	var err error
+	if spec.Image == "" {
+		job.log("Reading the image tarball")
+		source, err = oci.Open(spec.ImageTarball, scratch)
+	} else {
+		job.log("Pulling " + spec.Image)
+		var transport *http.Transport
+		if transport, err = c.registryTransport(); err != nil {
+			return image.Image{}, err
+		}
+		defer transport.CloseIdleConnections()
+		source, err = oci.Pull(ctx, spec.Image, spec.RegistryAuth, transport)
+	}
+	if err != nil {
+		return image.Image{}, err
+	}
+	defer source.Close()
+	source.ScratchDir = scratch
+	if err := sandbox.ValidateEnv(source.Env); err != nil {
+		return image.Image{}, fmt.Errorf("the image's %w", err)
+	}
+	return c.newImage(job, kernel, source.Env, func(archive io.Writer) error { return source.WriteRoot(ctx, archive, image.MaxRootBytes) })
+}
+
+// registryTransport dials by the gateway's rules, or a tenant could aim the server at its private network.
+func (c *Catalog) registryTransport() (*http.Transport, error) {
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, err
+	}
+	for _, root := range c.Roots {
+		roots.AppendCertsFromPEM([]byte(root))
+	}
+	return &http.Transport{
+		DialContext: c.Launcher.Network.DialContext, TLSClientConfig: &tls.Config{RootCAs: roots},
+		TLSHandshakeTimeout: 30 * time.Second, ResponseHeaderTimeout: 2 * time.Minute,
+	}, nil
+}
+
+func (c *Catalog) newImage(job *Job, kernel image.Image, env map[string]string, write func(io.Writer) error) (image.Image, error) {
+	return kernel.WithRoot(c.imageDir(job.newFolderID("image")), env, func(archive io.Writer) error {
+		return write(c.Ledger.GuardWriter(archive))
+	})
+}

@@ -1,0 +1,175 @@
+package template
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"cubby/internal/image"
+	"cubby/internal/instance"
+	"cubby/internal/sandbox"
+	"cubby/internal/store"
+)
+
+// errStale means that a template has to be baked before it can be restored.
+var errStale = errors.New("the template is not baked")
+
+// Lease keeps a generation from collection until a sandbox's record does.
+type Lease struct {
+	Template   sandbox.Template
+	Generation sandbox.Generation
+	Image      image.Image
+	Snapshot   instance.Snapshot
+	// Release can be repeated.
+	Release func()
+}
+
+// Acquire leases a template's current generation, and waits for it to be baked if need be.
+func (c *Catalog) Acquire(ctx context.Context, tenant, name string) (Lease, error) {
+	return c.acquire(ctx, keyFor(tenant, name), func(string) {})
+}
+
+func (c *Catalog) acquire(ctx context.Context, k key, progress func(string)) (Lease, error) {
+	for {
+		lease, job, err := c.leaseOrPrepare(ctx, k)
+		if job == nil {
+			return lease, err
+		}
+		build, err := job.Follow(ctx, true, func(line string) error { progress(line); return nil })
+		if err != nil {
+			return Lease{}, err
+		}
+		if build.Status == sandbox.BuildFailed {
+			return Lease{}, job.failure
+		}
+	}
+}
+
+// leaseOrPrepare returns a lease, or else the job that is to make one possible.
+func (c *Catalog) leaseOrPrepare(ctx context.Context, k key) (Lease, *Job, error) {
+	lease, err := c.lease(ctx, k)
+	if err == nil {
+		return lease, nil, nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if job := c.active[k]; job != nil {
+		return Lease{}, job, nil
+	}
+	if !errors.Is(err, errStale) {
+		return Lease{}, nil, err
+	}
+	job, err := c.startJob(sandbox.NewID("build"), sandbox.Template{Tenant: k.tenant, Name: k.name}, c.prepare)
+	return Lease{}, job, err
+}
+
+func (c *Catalog) lease(ctx context.Context, k key) (Lease, error) {
+	c.mu.Lock()
+	record, err := c.lookUp(ctx, k)
+	if err != nil {
+		c.mu.Unlock()
+		return Lease{}, err
+	}
+	release := c.pin(record.GenerationID)
+	c.mu.Unlock()
+	lease, err := c.current(ctx, record)
+	if err != nil {
+		release()
+		return Lease{}, err
+	}
+	lease.Release = release
+	return lease, nil
+}
+
+// current returns the template's generation, or errStale if it is not what baking would give now.
+func (c *Catalog) current(ctx context.Context, t sandbox.Template) (Lease, error) {
+	generation, err := c.Store.Generation(ctx, t.GenerationID)
+	if errors.Is(err, store.ErrNotFound) {
+		return Lease{}, errStale
+	}
+	if err != nil {
+		return Lease{}, err
+	}
+	dir := c.generationDir(generation.ID)
+	root, imageErr := image.Open(c.imageDir(generation.ImageID))
+	if _, err := os.Stat(dir); err != nil || imageErr != nil {
+		return Lease{}, errStale
+	}
+	info, err := c.Launcher.Driver.Probe(ctx, root.Kernel())
+	if err != nil {
+		return Lease{}, err
+	}
+	if generation.Inputs != c.inputs(t, info) {
+		return Lease{}, errStale
+	}
+	return Lease{
+		Template: t, Generation: generation, Image: root,
+		Snapshot: instance.Snapshot{Root: root.Root(), Dir: dir, Token: generation.AgentToken},
+	}, nil
+}
+
+// Prepare starts or joins the bake of a template. If it is ready, the job is done at once.
+func (c *Catalog) Prepare(ctx context.Context, tenant, name string) (*Job, error) {
+	k := keyFor(tenant, name)
+	lease, job, err := c.leaseOrPrepare(ctx, k)
+	if job != nil || err != nil {
+		return job, err
+	}
+	lease.Release()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	job = c.newJob(sandbox.NewID("build"), lease.Template)
+	job.finish(nil)
+	return job, nil
+}
+
+// pin is called with the lock held; its release is not.
+func (c *Catalog) pin(id string) (release func()) {
+	c.pins[id]++
+	return sync.OnceFunc(func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.pins[id]--; c.pins[id] == 0 {
+			delete(c.pins, id)
+		}
+	})
+}
+
+// Collect removes the generations and images that nothing refers to.
+func (c *Catalog) Collect(ctx context.Context) error {
+	garbage, err := c.findGarbage(context.WithoutCancel(ctx))
+	// No id is ever used again, so the slow part needs no lock.
+	for _, dir := range garbage {
+		err = errors.Join(err, os.RemoveAll(dir))
+	}
+	return err
+}
+
+func (c *Catalog) findGarbage(ctx context.Context) ([]string, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	unused, err := c.Store.UnusedGenerations(ctx)
+	for _, generation := range unused {
+		if c.pins[generation.ID] == 0 {
+			err = errors.Join(err, c.Store.DeleteGeneration(ctx, generation.ID))
+		}
+	}
+	named, namedErr := c.Store.FolderIDs(ctx)
+	if namedErr != nil {
+		return nil, namedErr
+	}
+	var garbage []string
+	for _, parent := range []string{c.generationDir(""), c.imageDir("")} {
+		entries, readErr := os.ReadDir(parent)
+		err = errors.Join(err, readErr)
+		for _, entry := range entries {
+			if c.pins[entry.Name()] == 0 && !slices.Contains(named, entry.Name()) {
+				garbage = append(garbage, filepath.Join(parent, entry.Name()))
+			}
+		}
+	}
+	return garbage, err
+}
