@@ -20,6 +20,8 @@ const (
 	CodeTemplateNotFound     = "template_not_found"
 	CodeFileNotFound         = "file_not_found"
 	CodeCommandNotFound      = "command_not_found"
+	CodeMethodNotAllowed     = "method_not_allowed"
+	CodeSandboxEnded         = "sandbox_ended"
 	CodeConflict             = "conflict"
 	CodeIsolationUnavailable = "isolation_unavailable"
 	CodeTooLarge             = "too_large"

@@ -53,6 +53,9 @@ func checkIsolation(ctx context.Context, c *client.Client, required string) erro
 		return nil
 	}
 	host, err := c.GetHost(ctx)
+	if client.ErrorCode(err) == client.CodeNotReady {
+		return nil // the host cannot be probed before its first image is built
+	}
 	if have, known := isolationStrength[host.Isolation]; err == nil && known && have < isolationStrength[required] {
 		return fmt.Errorf("%s isolation is required, but the server has only %s; `cubby doctor` there says why", required, host.Isolation)
 	}

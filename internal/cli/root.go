@@ -24,6 +24,8 @@ func subcommands(app *app) []*cobra.Command {
 		newTemplateCommand(app),
 		newKeyCommand(app),
 		newTenantCommand(app),
+		newServeCommand(),
+		newDoctorCommand(app),
 		newVersionCommand(app),
 	}
 }

@@ -14,6 +14,7 @@ import (
 // Session is a caller's hold on a running sandbox.
 type Session struct {
 	Agent *agent.Client
+	Size  sandbox.Size
 	// Context ends with the caller's, or with the sandbox, and then has the reason as its cause.
 	Context context.Context
 	// Close must be called. It can be repeated.
@@ -68,7 +69,7 @@ func (h *Host) open(ctx context.Context, tenant, id string, uses int) (*Session,
 	l.uses += uses
 	ctx, cancel := context.WithCancelCause(ctx)
 	unwatch := context.AfterFunc(l.ctx, func() { cancel(l.whyEnded()) })
-	return &Session{Agent: l.instance.Agent, Context: ctx, live: l, Close: sync.OnceFunc(func() {
+	return &Session{Agent: l.instance.Agent, Size: l.record.Size, Context: ctx, live: l, Close: sync.OnceFunc(func() {
 		unwatch()
 		cancel(nil)
 		if uses > 0 {

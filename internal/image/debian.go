@@ -19,11 +19,14 @@ import (
 	"cubby/internal/tail"
 )
 
+// InstallBuildTools is the command that installs what building an image needs.
+const InstallBuildTools = "sudo apt-get install mmdebstrap debian-archive-keyring uidmap"
+
 const progressInterval = 5 * time.Second
 
 func buildDebian(ctx context.Context, recipe Recipe, dir string, progress func(string)) error {
 	if _, err := exec.LookPath("mmdebstrap"); err != nil {
-		return errors.New("mmdebstrap is not installed; run: sudo apt-get install mmdebstrap debian-archive-keyring uidmap")
+		return errors.New("mmdebstrap is not installed; run: " + InstallBuildTools)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err

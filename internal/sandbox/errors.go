@@ -17,6 +17,7 @@ const (
 	CodeTemplateNotFound     Code = "template_not_found"
 	CodeFileNotFound         Code = "file_not_found"
 	CodeCommandNotFound      Code = "command_not_found"
+	CodeMethodNotAllowed     Code = "method_not_allowed"
 	CodeConflict             Code = "conflict"
 	CodeSandboxEnded         Code = "sandbox_ended"
 	CodeIsolationUnavailable Code = "isolation_unavailable"

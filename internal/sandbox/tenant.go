@@ -1,6 +1,9 @@
 package sandbox
 
-import "time"
+import (
+	"crypto/rand"
+	"time"
+)
 
 // DefaultTenant owns the server's first key.
 const DefaultTenant = "default"
@@ -22,3 +25,6 @@ type Key struct {
 	Admin             bool
 	CreatedAt         time.Time
 }
+
+// NewSecret returns a new API key. The prefix lets secret scanners find a leaked one.
+func NewSecret() string { return "cubby_" + rand.Text() + rand.Text() }

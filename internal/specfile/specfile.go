@@ -1,4 +1,5 @@
-// Package specfile reads a template's spec file, YAML or JSON, on the client's side.
+// Package specfile reads the YAML or JSON files that users write: a template's
+// spec, and the server's settings.
 //
 // Every error names the file and, where there is one, the line, the key and the remedy.
 package specfile

@@ -12,6 +12,8 @@ import (
 	"github.com/goccy/go-yaml/token"
 )
 
+var errEmpty = errors.New(`the spec is empty; start with a line such as "base: browser"`)
+
 // parse returns the one document in a spec file's bytes.
 func parse(data []byte) (*value, error) {
 	if len(data) > maxFileBytes {
@@ -35,7 +37,7 @@ func parse(data []byte) (*value, error) {
 		return nil, explainSyntax(err, lines)
 	}
 	if len(file.Docs) == 0 || file.Docs[0].Body == nil {
-		return nil, errors.New(`the spec is empty; start with a line such as "base: browser"`)
+		return nil, errEmpty
 	}
 	return (&converter{anchors: map[string]*value{}}).convert(file.Docs[0].Body, 0)
 }

@@ -11,6 +11,12 @@ import (
 
 var recipes = map[string]image.Recipe{sandbox.BrowserTemplate: image.Browser, sandbox.BaseTemplate: image.Base}
 
+// IsBuiltIn reports whether a name is that of one of Cubby's own templates.
+func IsBuiltIn(name string) bool {
+	_, found := recipes[name]
+	return found
+}
+
 // DefaultBrowserSize is the browser template's size unless the operator sets another.
 func DefaultBrowserSize() sandbox.Size {
 	return sandbox.Size{CPU: min(4, runtime.NumCPU()), MemoryMB: 4096, DiskMB: 10240}

@@ -57,7 +57,7 @@ type Catalog struct {
 type key struct{ tenant, name string }
 
 func keyFor(tenant, name string) key {
-	if _, builtIn := recipes[name]; builtIn {
+	if IsBuiltIn(name) {
 		return key{"", name}
 	}
 	return key{tenant, name}

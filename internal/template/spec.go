@@ -52,7 +52,7 @@ func (s Spec) Validate() error {
 	if err := sandbox.ValidateName("template", s.Name); err != nil {
 		return err
 	}
-	if _, builtIn := recipes[s.Name]; builtIn || s.Name == "build" || s.Name == "builds" {
+	if IsBuiltIn(s.Name) || s.Name == "build" || s.Name == "builds" {
 		return sandbox.Errorf(sandbox.CodeConflict, "the name %s is Cubby's own; choose another", s.Name)
 	}
 	if (s.Base != "" && s.fromImage()) || (s.Image != "" && s.ImageTarball != "") {

@@ -1,0 +1,177 @@
+// Package api serves Cubby's REST API, and an OpenAPI document made from the same Go types.
+package api
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"cubby/client"
+	"cubby/internal/capacity"
+	"cubby/internal/host"
+	"cubby/internal/sandbox"
+	"cubby/internal/store"
+	"cubby/internal/template"
+	"cubby/internal/version"
+)
+
+// The most that a JSON body may hold. A command's has room for its stdin.
+const (
+	maxBody     = 1 << 20
+	maxExecBody = 16 << 20
+)
+
+// Config is what the API serves.
+type Config struct {
+	Host      *host.Host
+	Templates *template.Catalog
+	Store     *store.Store
+	Ledger    *capacity.Ledger
+	Logger    *slog.Logger
+	DataDir   string
+	HostName  string
+	// Ready returns why the server is not ready, or nil.
+	Ready   func() error
+	Metrics http.Handler
+	// Observe is told of each finished request.
+	Observe func(route string, status int, elapsed time.Duration)
+}
+
+type server struct {
+	Config
+	mux  *http.ServeMux
+	huma huma.API
+}
+
+// New returns the API's handler.
+func New(config Config) http.Handler {
+	s := &server{Config: config, mux: http.NewServeMux()}
+	spec := huma.DefaultConfig("Cubby", version.String())
+	spec.Info.Description = "A disposable microVM for each browser-agent task."
+	// No links in replies, and no page that loads scripts from elsewhere.
+	spec.CreateHooks, spec.DocsPath, spec.SchemasPath = nil, "", ""
+	spec.RejectUnknownQueryParameters = true
+	spec.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}}
+	spec.Security = []map[string][]string{{"key": {}}}
+	s.huma = humago.New(s.mux, spec)
+
+	s.addServerRoutes()
+	s.addSandboxRoutes()
+	s.addCommandRoutes()
+	s.addTerminalRoute()
+	s.addFileRoutes()
+	s.addTemplateRoutes()
+	s.addAccountRoutes()
+	return s
+}
+
+// route describes an operation.
+type route struct {
+	// pattern is a method and a path.
+	pattern, id, summary string
+	status               int
+	admin                bool
+	maxBody              int64
+	// consumes and produces document a body that is not plain JSON.
+	consumes, produces map[string]*huma.MediaType
+}
+
+func (r route) operation() huma.Operation {
+	method, path, _ := strings.Cut(r.pattern, " ")
+	op := huma.Operation{
+		OperationID: r.id, Method: method, Path: path, Summary: r.summary, DefaultStatus: r.status,
+		MaxBodyBytes: max(r.maxBody, maxBody),
+		// Bodies have an idle limit instead; see patientBody.
+		BodyReadTimeout: -1,
+	}
+	if r.admin {
+		op.Description = "Needs an admin key."
+	}
+	if public[path] {
+		op.Security = []map[string][]string{{}}
+	}
+	if r.consumes != nil {
+		op.RequestBody = &huma.RequestBody{Required: true, Content: r.consumes}
+	}
+	if r.produces != nil {
+		op.Responses = map[string]*huma.Response{strconv.Itoa(max(r.status, http.StatusOK)): {Description: r.summary, Content: r.produces}}
+	}
+	return op
+}
+
+// body is a JSON reply.
+type body[T any] struct{ Body T }
+
+// none is no input, or no reply.
+type none struct{}
+
+func reply[T any](value T, err error) (*body[T], error) {
+	if err != nil {
+		return nil, err
+	}
+	return &body[T]{value}, nil
+}
+
+// convertAll never returns nil, which would be null in JSON.
+func convertAll[From, To any](list []From, convert func(From) To) []To {
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+// handle adds a route. The handler gets the caller's key, and must keep to its tenant.
+func handle[In, Out any](s *server, r route, handler func(context.Context, sandbox.Key, *In) (*Out, error)) {
+	huma.Register(s.huma, r.operation(), func(ctx context.Context, input *In) (*Out, error) {
+		key := exchangeOf(ctx).key
+		if r.admin && !key.Admin {
+			return nil, s.present(ctx, sandbox.Errorf(sandbox.CodeForbidden, "this needs an admin key"))
+		}
+		output, err := handler(ctx, key, input)
+		if err != nil {
+			return nil, s.present(ctx, err)
+		}
+		return output, nil
+	})
+}
+
+// handleRaw adds a route whose handler writes its own reply. An error that it
+// returns after the reply has begun cuts the connection, so that a part cannot pass for the whole.
+func handleRaw[In any](s *server, r route, handler func(http.ResponseWriter, *http.Request, sandbox.Key, *In) error) {
+	handle(s, r, func(_ context.Context, key sandbox.Key, input *In) (*huma.StreamResponse, error) {
+		return &huma.StreamResponse{Body: func(ctx huma.Context) {
+			request, writer := humago.Unwrap(ctx)
+			if err := handler(writer, request, key, input); err != nil {
+				if exchangeOf(request.Context()).status != 0 {
+					panic(http.ErrAbortHandler)
+				}
+				s.writeError(writer, request, err)
+			}
+		}}, nil
+	})
+}
+
+func schemaOf[T any](s *server) *huma.Schema {
+	return s.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+}
+
+func jsonOf[T any](s *server) map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{"application/json": {Schema: schemaOf[T](s)}}
+}
+
+var rawBytes = map[string]*huma.MediaType{"application/octet-stream": {Schema: &huma.Schema{Type: "string", Format: "binary"}}}
+
+// eventsOf documents a stream of server-sent events, by the schemas of their data.
+func eventsOf(s *server, description string, data ...*huma.Schema) map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{"text/event-stream": {Schema: &huma.Schema{
+		Description: description, AnyOf: append(data, schemaOf[client.ErrorBody](s)),
+	}}}
+}

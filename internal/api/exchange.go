@@ -1,0 +1,187 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"cubby/internal/sandbox"
+	"cubby/internal/store"
+)
+
+const (
+	// bodyIdleLimit and replyIdleLimit bound a stall, and not a slow transfer.
+	bodyIdleLimit  = 2 * time.Minute
+	replyIdleLimit = 10 * time.Minute
+	// drainLimit is how long a refused body is still read. Many clients read no
+	// reply until they have sent it all, and would see a reset in place of the cause.
+	drainLimit = 2 * time.Second
+)
+
+// public are the paths that need no key.
+var public = map[string]bool{"/healthz": true, "/readyz": true}
+
+// exchange is one request with its reply.
+type exchange struct {
+	http.ResponseWriter
+	body   *patientBody
+	key    sandbox.Key
+	status int
+}
+
+type exchangeKey struct{}
+
+func exchangeOf(ctx context.Context) *exchange {
+	e, _ := ctx.Value(exchangeKey{}).(*exchange) // ServeHTTP always sets it
+	return e
+}
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	start := time.Now()
+	e := &exchange{ResponseWriter: w}
+	r = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, e))
+	if r.ContentLength != 0 {
+		e.body = &patientBody{body: r.Body, control: http.NewResponseController(w), unasked: r.Header.Get("Expect") != ""}
+		r.Body = e.body
+	}
+	// A body that is not a form is read as JSON, whatever curl or fetch called it.
+	if !strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
+		r.Header.Set("Content-Type", "application/json")
+	}
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	_, pattern := s.mux.Handler(r)
+	defer func() {
+		s.Observe(pattern, e.status, time.Since(start))
+		level := slog.LevelDebug
+		if r.Method != http.MethodGet || (e.status >= http.StatusBadRequest && !public[r.URL.Path]) {
+			level = slog.LevelInfo
+		}
+		// The route and not the URL, whose query may hold a command.
+		s.Logger.Log(r.Context(), level, "request", "route", pattern, "status", e.status,
+			"tenant", e.key.Tenant, "key", e.key.ID, "sandbox", clip(r.PathValue("id")), "ms", time.Since(start).Milliseconds())
+	}()
+	if err := s.admit(e, r, pattern); err != nil {
+		s.writeError(e, r, err)
+		return
+	}
+	s.mux.ServeHTTP(e, r)
+}
+
+func clip(text string) string { return text[:min(len(text), 64)] }
+
+// admit checks the key, and that the request leads somewhere.
+func (s *server) admit(e *exchange, r *http.Request, pattern string) (err error) {
+	if !public[r.URL.Path] {
+		if e.key, err = s.authenticate(r); err != nil {
+			return err
+		}
+	}
+	// Left to the router, a malformed pair would be dropped in silence.
+	if _, err := url.ParseQuery(r.URL.RawQuery); err != nil {
+		return sandbox.Errorf(sandbox.CodeInvalid, "the query is malformed; percent-encode its values")
+	}
+	if pattern != "" {
+		return nil
+	}
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		if _, other := s.mux.Handler(&http.Request{Method: method, URL: r.URL}); other != "" {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) > 0 {
+		e.Header().Set("Allow", strings.Join(allowed, ", "))
+		return sandbox.Errorf(sandbox.CodeMethodNotAllowed, "%.100q takes only %s", r.URL.Path, strings.Join(allowed, ", "))
+	}
+	return sandbox.Errorf(sandbox.CodeNotFound, "there is no route %.100q; the routes are listed in /openapi.json", r.URL.Path)
+}
+
+func (s *server) authenticate(r *http.Request) (sandbox.Key, error) {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return sandbox.Key{}, sandbox.Errorf(sandbox.CodeUnauthorized, "this needs an API key; send the header Authorization: Bearer KEY")
+	}
+	key, err := s.Store.KeyFor(r.Context(), strings.TrimSpace(secret))
+	if errors.Is(err, store.ErrNotFound) {
+		return key, sandbox.Errorf(sandbox.CodeUnauthorized, "the API key is not one of this server's; check CUBBY_API_KEY")
+	}
+	return key, err
+}
+
+func (e *exchange) WriteHeader(status int) {
+	if e.status == 0 && status >= http.StatusBadRequest && e.body != nil {
+		e.body.drain()
+	}
+	e.status = status
+	e.ResponseWriter.WriteHeader(status)
+}
+
+func (e *exchange) Write(data []byte) (int, error) {
+	if e.status == 0 {
+		e.status = http.StatusOK
+	}
+	control := http.NewResponseController(e.ResponseWriter)
+	if err := control.SetWriteDeadline(time.Now().Add(replyIdleLimit)); err != nil {
+		return 0, err
+	}
+	written, err := e.ResponseWriter.Write(data)
+	return written, errors.Join(err, control.SetWriteDeadline(time.Time{}))
+}
+
+// Unwrap lets http.ResponseController flush and hijack.
+func (e *exchange) Unwrap() http.ResponseWriter { return e.ResponseWriter }
+
+func writeJSON(w http.ResponseWriter, status int, value any) error {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// patientBody fails a request's body when it stalls or is cut.
+type patientBody struct {
+	body    io.Reader
+	control *http.ResponseController
+	// unasked is set while the client awaits a 100 Continue, and so sends nothing.
+	unasked bool
+	ended   bool
+}
+
+func (b *patientBody) Read(buffer []byte) (int, error) {
+	return b.readBy(time.Now().Add(bodyIdleLimit), buffer)
+}
+
+func (b *patientBody) readBy(deadline time.Time, buffer []byte) (int, error) {
+	b.unasked = false
+	if !b.ended {
+		// Both fail only on a closed connection, as the read then does. A deadline
+		// that was left in place would cancel a long call later.
+		_ = b.control.SetReadDeadline(deadline)
+		defer func() { _ = b.control.SetReadDeadline(time.Time{}) }()
+	}
+	size, err := b.body.Read(buffer)
+	b.ended = b.ended || errors.Is(err, io.EOF)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = sandbox.Errorf(sandbox.CodeInvalid, "the request's body stalled or was cut short")
+	}
+	return size, err
+}
+
+func (b *patientBody) drain() {
+	buffer := make([]byte, 64<<10)
+	for deadline := time.Now().Add(drainLimit); !b.unasked && !b.ended; {
+		if _, err := b.readBy(deadline, buffer); err != nil || time.Now().After(deadline) {
+			return
+		}
+	}
+}
+
+// Close leaves the closing to net/http, so that the body can still be drained.
+func (b *patientBody) Close() error { return nil }

@@ -1,0 +1,160 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"cubby/client"
+	"cubby/internal/gateway"
+	"cubby/internal/host"
+	"cubby/internal/sandbox"
+)
+
+// InSandbox is the part of a request that names a sandbox. Huma fills only exported types.
+type InSandbox struct {
+	ID string `path:"id"`
+}
+
+func (s *server) addSandboxRoutes() {
+	handle(s, route{pattern: "POST /v1/sandboxes", id: "createSandbox", status: http.StatusCreated,
+		summary: "Create a sandbox, and return when it can run a command"}, s.createSandbox)
+	handle(s, route{pattern: "GET /v1/sandboxes", id: "listSandboxes", summary: "List sandboxes, oldest first"}, s.listSandboxes)
+	handle(s, route{pattern: "GET /v1/sandboxes/{id}", id: "getSandbox", summary: "Describe a sandbox"}, s.getSandbox)
+	handle(s, route{pattern: "DELETE /v1/sandboxes/{id}", id: "deleteSandbox", summary: "Destroy a sandbox"}, s.deleteSandbox)
+	handle(s, route{pattern: "GET /v1/sandboxes/{id}/lifecycle", id: "getLifecycle", summary: "Say when a sandbox ends"}, s.getLifecycle)
+	handle(s, route{pattern: "PATCH /v1/sandboxes/{id}/lifecycle", id: "changeLifecycle", summary: "Change when a sandbox ends"}, s.changeLifecycle)
+	handle(s, route{pattern: "GET /v1/sandboxes/{id}/egress", id: "listEgress", summary: "List the gateway's latest verdicts"}, s.listEgress)
+
+	produces := eventsOf(s, "With follow: `event` for each, then `done` when the sandbox has ended.", schemaOf[client.Event](s))
+	produces["application/json"] = jsonOf[[]client.Event](s)["application/json"]
+	handleRaw(s, route{pattern: "GET /v1/sandboxes/{id}/events", id: "listEvents", produces: produces,
+		summary: "List a sandbox's events, up to a day after its end"}, s.listEvents)
+}
+
+func seconds(count int) time.Duration { return time.Duration(count) * time.Second }
+
+func networkFrom(network *client.Network) sandbox.Network {
+	if network == nil {
+		return sandbox.Network{}
+	}
+	return sandbox.Network(*network)
+}
+
+func (s *server) showSandbox(record sandbox.Sandbox) client.Sandbox {
+	lifecycle := showLifecycle(record.Lifecycle, 0)
+	if record.Metadata == nil {
+		record.Metadata = map[string]string{}
+	}
+	return client.Sandbox{
+		ID: record.ID, Template: record.Template, Status: string(record.Status), Failure: record.Failure,
+		CPU: record.Size.CPU, MemoryMB: record.Size.MemoryMB, DiskMB: record.Size.DiskMB,
+		Driver: record.Driver, Isolation: string(record.Isolation), Host: s.HostName,
+		BootMode: "restore", BootMS: record.BootTime.Milliseconds(),
+		TTLSeconds: lifecycle.TTLSeconds, MaxLifetimeSeconds: lifecycle.MaxLifetimeSeconds,
+		Persistent: lifecycle.Persistent, Reason: record.Lifecycle.Reason,
+		Network: client.Network(record.Network), Metadata: record.Metadata, CreatedAt: record.CreatedAt,
+	}
+}
+
+func showLifecycle(l sandbox.Lifecycle, idle time.Duration) client.Lifecycle {
+	return client.Lifecycle{
+		TTLSeconds: int(l.EffectiveTTL().Seconds()), MaxLifetimeSeconds: int(l.EffectiveMaxLifetime().Seconds()),
+		Persistent: l.Persistent, IdleSeconds: int(idle.Seconds()),
+	}
+}
+
+func (s *server) createSandbox(ctx context.Context, key sandbox.Key, in *struct{ Body *client.CreateRequest }) (*body[client.Sandbox], error) {
+	request := in.Body
+	if request == nil {
+		request = &client.CreateRequest{}
+	}
+	record, err := s.Host.Create(ctx, host.Spec{
+		Tenant: key.Tenant, Template: request.Template, Network: networkFrom(request.Network),
+		Env: request.Env, Metadata: request.Metadata, RequireIsolation: sandbox.Isolation(request.RequireIsolation),
+		Lifecycle: sandbox.Lifecycle{
+			TTL: seconds(request.TTLSeconds), MaxLifetime: seconds(request.MaxLifetimeSeconds),
+			Persistent: request.Persistent, Reason: request.Reason,
+		},
+	})
+	return reply(s.showSandbox(record), err)
+}
+
+func (s *server) listSandboxes(ctx context.Context, key sandbox.Key, _ *none) (*body[[]client.Sandbox], error) {
+	records, err := s.Host.List(ctx, key.Tenant)
+	return reply(convertAll(records, s.showSandbox), err)
+}
+
+func (s *server) getSandbox(ctx context.Context, key sandbox.Key, in *InSandbox) (*body[client.Sandbox], error) {
+	record, err := s.Host.Get(ctx, key.Tenant, in.ID)
+	return reply(s.showSandbox(record), err)
+}
+
+func (s *server) deleteSandbox(ctx context.Context, key sandbox.Key, in *InSandbox) (*none, error) {
+	return nil, s.Host.Delete(ctx, key.Tenant, in.ID)
+}
+
+func (s *server) getLifecycle(ctx context.Context, key sandbox.Key, in *InSandbox) (*body[client.Lifecycle], error) {
+	lifecycle, idle, err := s.Host.Lifecycle(ctx, key.Tenant, in.ID)
+	return reply(showLifecycle(lifecycle, idle), err)
+}
+
+func (s *server) changeLifecycle(ctx context.Context, key sandbox.Key, in *struct {
+	InSandbox
+	Body client.LifecycleChange
+},
+) (*body[client.Lifecycle], error) {
+	change := in.Body
+	lifecycle, err := s.Host.ChangeLifecycle(ctx, key.Tenant, in.ID, func(l *sandbox.Lifecycle) {
+		if change.TTLSeconds != nil {
+			l.TTL = seconds(*change.TTLSeconds)
+		}
+		if change.MaxLifetimeSeconds != nil {
+			l.MaxLifetime = seconds(*change.MaxLifetimeSeconds)
+		}
+		if change.Persistent != nil {
+			l.Persistent = *change.Persistent
+		}
+		if change.Reason != nil {
+			l.Reason = *change.Reason
+		}
+	})
+	return reply(showLifecycle(lifecycle, 0), err)
+}
+
+func (s *server) listEgress(ctx context.Context, key sandbox.Key, in *InSandbox) (*body[[]client.Egress], error) {
+	entries, err := s.Host.Egress(ctx, key.Tenant, in.ID)
+	return reply(convertAll(entries, func(entry gateway.Entry) client.Egress { return client.Egress(entry) }), err)
+}
+
+func showEvent(event sandbox.Event) client.Event {
+	return client.Event{Time: event.Time, Type: string(event.Type), Reason: event.Reason}
+}
+
+func (s *server) listEvents(w http.ResponseWriter, r *http.Request, key sandbox.Key, in *struct {
+	InSandbox
+	Follow bool `query:"follow"`
+},
+) error {
+	var sofar []sandbox.Event
+	if err := s.Host.Events(r.Context(), key.Tenant, in.ID, false, func(events []sandbox.Event) error { sofar = events; return nil }); err != nil {
+		return err
+	}
+	if !in.Follow {
+		return writeJSON(w, http.StatusOK, convertAll(sofar, showEvent))
+	}
+	return s.stream(w, r, func(out *eventStream) error {
+		err := s.Host.Events(r.Context(), key.Tenant, in.ID, true, func(events []sandbox.Event) error {
+			for _, event := range events {
+				if err := out.send("event", showEvent(event)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return out.send("done", none{})
+	})
+}

@@ -1,0 +1,145 @@
+// Package doctor finds out what a host can give, by trying it.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"cubby/client"
+	"cubby/internal/image"
+	"cubby/internal/local"
+	"cubby/internal/machine"
+	"cubby/internal/machine/qemu"
+)
+
+// Answer is the short form of a finding.
+type Answer string
+
+// The answers.
+const (
+	Yes     Answer = "yes"
+	No      Answer = "no"
+	Unknown Answer = "unknown"
+)
+
+// Finding is the answer to one question.
+type Finding struct {
+	// Name is stable, for programs.
+	Name     string `json:"name"`
+	Question string `json:"question"`
+	Answer   Answer `json:"answer"`
+	Detail   string `json:"detail"`
+	Remedy   string `json:"remedy,omitempty"`
+	// Blocking is set if no task can run until it is mended.
+	Blocking bool `json:"blocking"`
+}
+
+// Blocked reports whether any finding keeps tasks from running.
+func Blocked(findings []Finding) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Blocking })
+}
+
+// Unusable is the finding for a server that could not be reached, or could not run a sandbox.
+func Unusable(err error) Finding {
+	return Finding{Name: "sandbox", Question: "Does a sandbox run?", Answer: No, Detail: err.Error(), Blocking: true}
+}
+
+// Programs checks what a server on this machine needs, and has it probe KVM afresh.
+func Programs(ctx context.Context) Finding {
+	finding := Finding{Name: "programs", Question: "Programs installed?", Answer: Yes}
+	var version string
+	driver, qemuErr := qemu.New(qemu.Options{})
+	if qemuErr == nil {
+		version, qemuErr = driver.Version(ctx)
+	}
+	_, agentErr := image.FindAgent()
+	_, mke2fsErr := machine.FindMke2fs()
+	cacheDir, cacheErr := local.CacheDir()
+	if cacheErr == nil {
+		cacheErr = qemu.ForgetProbe(cacheDir)
+	}
+	if err := errors.Join(qemuErr, agentErr, mke2fsErr, cacheErr); err != nil {
+		finding.Answer, finding.Blocking, finding.Detail = No, true, strings.ReplaceAll(err.Error(), "\n", ". ")
+		return finding
+	}
+	finding.Detail = "QEMU " + version + ", mke2fs, mmdebstrap and cubby-agent"
+	if _, err := exec.LookPath("mmdebstrap"); err != nil {
+		// Images that are already built work without it.
+		finding.Answer, finding.Detail, finding.Remedy = No, "mmdebstrap is missing, so no image can be built", image.InstallBuildTools
+	}
+	return finding
+}
+
+// Examine answers the questions from two sandboxes of a template that is ready.
+func Examine(ctx context.Context, c *client.Client, template string) []Finding {
+	host, err := c.GetHost(ctx)
+	if err != nil {
+		return []Finding{Unusable(err)}
+	}
+	seen, err := observe(ctx, c, template)
+	if err != nil {
+		return []Finding{Unusable(err)}
+	}
+	return []Finding{ownKernel(host, seen), workingKVM(host), onePerTask(seen), saveSchedule(), durableDisk(host.Storage)}
+}
+
+func ownKernel(host client.Host, seen observation) Finding {
+	finding := Finding{
+		Name: "own_kernel", Question: "Own kernel?", Answer: Yes,
+		Detail: fmt.Sprintf("a guest runs Linux %s, and the host %s", seen.kernel, host.Kernel),
+	}
+	// The same release proves nothing either way; a kernel makes its boot id afresh.
+	if seen.bootIDs[0] == seen.bootIDs[1] {
+		finding.Answer, finding.Blocking, finding.Detail = No, true, "two sandboxes have the same boot id"
+	}
+	return finding
+}
+
+func workingKVM(host client.Host) Finding {
+	finding := Finding{Name: "kvm", Question: "Working KVM?", Answer: Yes, Detail: "the guest's kernel booted on it"}
+	if host.Isolation != "kvm" {
+		cause, remedy, _ := strings.Cut(host.IsolationNote, "; ")
+		finding.Answer, finding.Remedy = No, remedy
+		finding.Detail = cause + ". Guests are emulated, which is slow and is no security boundary"
+	}
+	return finding
+}
+
+func onePerTask(seen observation) Finding {
+	finding := Finding{
+		Name: "vm_per_task", Question: "One VM per task?", Answer: Yes,
+		Detail: fmt.Sprintf("two were restored, in %d and %d ms, and one saw neither the other's file nor its process", seen.bootMS[0], seen.bootMS[1]),
+	}
+	if seen.shared {
+		finding.Answer, finding.Blocking, finding.Detail = No, true, "one sandbox saw another's file or process"
+	}
+	return finding
+}
+
+func saveSchedule() Finding {
+	return Finding{
+		Name: "save_schedule", Question: "A save schedule?", Answer: No,
+		Detail: "this Cubby cannot save a running sandbox. One outlives a restart of the server, but not of the host",
+		Remedy: "copy out what you need to keep, or build it into a template",
+	}
+}
+
+func durableDisk(storage *client.Storage) Finding {
+	finding := Finding{Name: "durable_disk", Question: "A disk that survives redeploy?", Answer: Unknown}
+	if storage == nil {
+		finding.Detail, finding.Remedy = "only an admin key may see where the server keeps its state", "ask again with one"
+		return finding
+	}
+	finding.Answer = Yes
+	finding.Detail = fmt.Sprintf("keys and templates are in %s, on %s, with %d MiB free", storage.DataDir, cmp.Or(storage.FileSystem, "a disk"), storage.FreeMB)
+	if !storage.Durable {
+		finding.Answer, finding.Detail = No, finding.Detail+": that is memory, a temporary folder or a container's own layer"
+		finding.Remedy = "put --data-dir on a lasting disk; in a container, on a volume"
+	}
+	return finding
+}

@@ -1,0 +1,213 @@
+// Package server puts Cubby's parts together from the operator's settings, and runs them.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"cubby/internal/api"
+	"cubby/internal/capacity"
+	"cubby/internal/gateway"
+	"cubby/internal/host"
+	"cubby/internal/image"
+	"cubby/internal/instance"
+	"cubby/internal/local"
+	"cubby/internal/machine"
+	"cubby/internal/store"
+	"cubby/internal/template"
+)
+
+const (
+	shutdownLimit  = 5 * time.Second
+	retireInterval = 100 * time.Millisecond
+)
+
+// inputs are the settings once parsed, and the files that they name.
+type inputs struct {
+	logger  *slog.Logger
+	driver  machine.Driver
+	network gateway.Config
+	tls     *tls.Config
+	roots   []string
+	agent   []byte
+}
+
+// load finds all that is wrong with the settings before anything is changed.
+func (s *Settings) load(logs io.Writer) (in inputs, err error) {
+	var problems [6]error
+	in.logger, problems[0] = s.logger(logs)
+	in.driver, problems[1] = s.driver()
+	in.network, problems[2] = s.network()
+	in.tls, problems[3] = s.tlsConfig()
+	in.roots, problems[4] = loadRoots(s.TrustCA)
+	agentPath, err := image.FindAgent()
+	if err == nil {
+		in.agent, problems[5] = os.ReadFile(agentPath)
+	}
+	return in, errors.Join(append(problems[:], err, s.validate())...)
+}
+
+// Run serves until ctx ends. Sandboxes then run on, for the next server to adopt.
+func Run(ctx context.Context, settings *Settings, logs io.Writer) (err error) {
+	in, err := settings.load(logs)
+	if err != nil {
+		return err
+	}
+	s := &server{settings: settings, inputs: in, retirement: func() {}}
+	defer func() { s.retirement() }()
+	unlock, err := local.LockDataDir(settings.DataDir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	listener, err := net.Listen("tcp", settings.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	defer listener.Close()
+	s.network.OwnPorts, s.network.Logger = []uint16{listener.Addr().(*net.TCPAddr).AddrPort().Port()}, s.logger
+
+	if s.records, err = store.Open(ctx, filepath.Join(settings.DataDir, "cubby.db")); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.records.Close()) }()
+	if err := ensureAdminKey(ctx, s.records, settings.DataDir, in.logger); err != nil {
+		return err
+	}
+	if err := s.open(ctx); err != nil {
+		return err
+	}
+	defer s.close()
+	return s.serve(ctx, listener)
+}
+
+type server struct {
+	settings *Settings
+	inputs
+	records   *store.Store
+	ledger    *capacity.Ledger
+	metrics   *metrics
+	templates *template.Catalog
+	host      *host.Host
+	// retirement releases the lock that keeps new CLIs waiting while an on-demand server stops.
+	retirement func()
+}
+
+func (s *server) open(ctx context.Context) error {
+	network, err := gateway.NewNetwork(s.network)
+	if err != nil {
+		return err
+	}
+	launcher, dataDir := instance.Launcher{Driver: s.driver, Network: network}, s.settings.DataDir
+	s.ledger = capacity.NewLedger(s.settings.limits(), capacity.HostGauge(dataDir))
+	s.metrics = newMetrics(s.ledger)
+	if s.templates, err = template.Open(ctx, template.Config{
+		DataDir: dataDir, Cache: image.Cache{Dir: s.settings.CacheDir}, Store: s.records, Launcher: launcher, Ledger: s.ledger,
+		Logger: s.logger, Agent: s.agent, Roots: s.roots, BrowserSize: s.settings.BrowserSize,
+	}); err != nil {
+		return err
+	}
+	if s.host, err = host.Open(ctx, host.Config{
+		DataDir: dataDir, Store: s.records, Templates: s.templates, Launcher: launcher, Ledger: s.ledger, Logger: s.logger, Observer: s.metrics,
+	}); err != nil {
+		return err
+	}
+	s.metrics.gauge("cubby_sandboxes", "Sandboxes that have a machine.", func() int64 { return int64(s.host.Count()) })
+	return nil
+}
+
+func (s *server) close() {
+	if running := s.host.Count(); running > 0 {
+		s.logger.Info("stopping; sandboxes run on with no network, until the next start adopts them", "sandboxes", running)
+	}
+	s.host.Close()
+	s.templates.Close()
+}
+
+func (s *server) serve(stop context.Context, listener net.Listener) error {
+	// Requests end with a cause of their own, so that none takes the stop for its caller's hang-up.
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(stop))
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer cancel(host.ErrStopping)
+
+	hostName, _ := os.Hostname() // only a label
+	preparing := newPreparer(s.templates, s.logger)
+	web := &http.Server{
+		Handler: api.New(api.Config{
+			Host: s.host, Templates: s.templates, Store: s.records, Ledger: s.ledger, Logger: s.logger, DataDir: s.settings.DataDir,
+			HostName: hostName, Ready: preparing.ready, Metrics: s.metrics.handler(), Observe: s.metrics.request,
+		}),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 128 << 10,
+	}
+	url := s.announcedURL(listener)
+	if s.tls != nil {
+		listener = tls.NewListener(listener, s.tls)
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(listener) }()
+	background.Go(func() { s.ledger.Run(ctx) })
+	background.Go(func() { preparing.run(ctx, s.settings.Prepare) })
+	err := local.Announce(s.settings.DataDir, local.Server{URL: url, OnDemand: s.settings.OnDemand, CertFile: s.settings.TLSCert, Settings: s.settings.given()})
+	if err == nil {
+		s.logger.Info("listening", "url", url, "data_dir", s.settings.DataDir)
+		err = s.await(stop, failed)
+	}
+	cancel(host.ErrStopping)
+	grace, endGrace := context.WithTimeout(context.WithoutCancel(stop), shutdownLimit)
+	defer endGrace()
+	if web.Shutdown(grace) != nil {
+		err = errors.Join(err, web.Close())
+	}
+	return err
+}
+
+// await returns when the server should stop.
+func (s *server) await(stop context.Context, failed <-chan error) error {
+	var ticks <-chan time.Time
+	if s.settings.OnDemand {
+		ticks = time.Tick(retireInterval)
+	}
+	for {
+		select {
+		case <-stop.Done():
+			return nil
+		case err := <-failed:
+			return err
+		case <-ticks:
+			if release, ok := local.TryRetire(s.settings.DataDir); ok {
+				if s.host.Count() == 0 && !s.templates.Busy() {
+					s.retirement = release
+					return nil
+				}
+				release()
+			}
+		}
+	}
+}
+
+func (s *server) announcedURL(listener net.Listener) string {
+	address := *listener.Addr().(*net.TCPAddr)
+	if s.tls == nil && !address.IP.IsLoopback() {
+		s.logger.Warn("keys will cross the network in the clear; give --tls-cert and --tls-key, or put a TLS proxy in front")
+	}
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if s.tls != nil {
+		return "https://" + address.String()
+	}
+	return "http://" + address.String()
+}

@@ -1,0 +1,204 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"cubby/internal/local"
+	"cubby/internal/sandbox"
+	"cubby/internal/specfile"
+	"cubby/internal/template"
+)
+
+// Settings are the operator's choices. Each comes from its flag, or else its
+// CUBBY_ variable, or else the config file.
+type Settings struct {
+	Listen, DataDir, CacheDir, Driver string
+	TLSCert, TLSKey                   string
+	DNS, AllowPrivate, TrustCA        []string
+	Prepare                           []string
+	BrowserSize                       sandbox.Size
+
+	MemoryBudgetMB, MemoryReserveMB, DiskReserveMB, QueueSeconds int
+
+	LogFormat, LogLevel string
+	// OnDemand marks a server that the CLI started, and that exits when it is unused.
+	OnDemand bool
+
+	configFile string
+	flags      *pflag.FlagSet
+}
+
+// AddFlags declares the settings on a flag set that is theirs alone.
+func (s *Settings) AddFlags(flags *pflag.FlagSet) {
+	s.flags = flags
+	size := template.DefaultBrowserSize()
+	flags.StringVar(&s.configFile, "config", "", "YAML `FILE` of settings (default: server.yaml in Cubby's config folder, if it exists)")
+	flags.StringVar(&s.Listen, "listen", "127.0.0.1:7411", "the `ADDR` to serve the API on")
+	flags.StringVar(&s.DataDir, "data-dir", "", "the `DIR` for all state (default: ~/.local/share/cubby)")
+	flags.StringVar(&s.CacheDir, "cache-dir", "", "the `DIR` for built guest images, safe to delete (default: ~/.cache/cubby)")
+	flags.StringVar(&s.Driver, "driver", "auto", "the driver's `NAME`: auto or qemu")
+	flags.StringVar(&s.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
+	flags.StringVar(&s.TLSKey, "tls-key", "", "PEM `FILE` with that certificate's key")
+	flags.Var(&list{items: &s.DNS}, "dns", "the resolver that the gateway asks, `IP:PORT` (default: the host's)")
+	flags.Var(&list{items: &s.AllowPrivate}, "allow-private", "a private or loopback `CIDR` that sandboxes may reach (repeatable)")
+	flags.Var(&list{items: &s.TrustCA}, "trust-ca", "`FILE` with an extra root for guests to trust (repeatable)")
+	s.Prepare = []string{sandbox.BrowserTemplate}
+	flags.Var(&list{items: &s.Prepare}, "prepare", "a built-in template to prepare at the start, by `NAME`, or none (repeatable)")
+	number := func(into *int, name string, value int, usage string) {
+		*into = value
+		flags.Var((*count)(into), name, usage)
+	}
+	number(&s.BrowserSize.CPU, "cpu", size.CPU, "the browser template's vCPUs")
+	number(&s.BrowserSize.MemoryMB, "memory-mb", size.MemoryMB, "the browser template's memory")
+	number(&s.BrowserSize.DiskMB, "disk-mb", size.DiskMB, "the browser template's writable disk")
+	number(&s.MemoryBudgetMB, "memory-budget-mb", 0, "the most that all sandboxes may hold together; 0 is all that the host can spare")
+	number(&s.MemoryReserveMB, "memory-reserve-mb", 1024, "memory to keep free on the host")
+	number(&s.DiskReserveMB, "disk-reserve-mb", 1024, "disk to keep free under the data folder")
+	number(&s.QueueSeconds, "queue-seconds", 5, "how long a create waits for room before it gets a 429")
+	flags.StringVar(&s.LogFormat, "log-format", "auto", "`FORMAT`: json, text, or auto for text on a terminal")
+	flags.StringVar(&s.LogLevel, "log-level", "info", "`LEVEL`: debug, info, warn or error")
+	flags.BoolVar(&s.OnDemand, onDemandFlag, false, "")
+	flags.Lookup(onDemandFlag).Hidden = true
+}
+
+const onDemandFlag = "on-demand"
+
+// Resolve fills in, after the flags are parsed, what they left unset.
+func (s *Settings) Resolve() error {
+	var names []string
+	var problems []error
+	given := map[string]bool{}
+	s.flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Name == onDemandFlag {
+			return
+		}
+		variable := "CUBBY_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := os.Getenv(variable); value != "" && !flag.Changed {
+			if err := flag.Value.Set(value); err != nil {
+				problems = append(problems, fmt.Errorf("%s: %w", variable, err))
+			}
+			flag.Changed = true
+		}
+		if given[flag.Name] = flag.Changed; flag.Name != "config" {
+			names = append(names, flag.Name)
+		}
+	})
+	if err := errors.Join(problems...); err != nil {
+		return err
+	}
+	if err := s.readConfigFile(names, given); err != nil {
+		return err
+	}
+	if s.OnDemand || slices.Equal(s.Prepare, []string{"none"}) {
+		s.Prepare = nil
+	}
+	return s.resolvePaths()
+}
+
+// pathSettings are, in a config file, relative to that file.
+var pathSettings = []string{"data-dir", "cache-dir", "tls-cert", "tls-key", "trust-ca"}
+
+func (s *Settings) readConfigFile(names []string, given map[string]bool) error {
+	if s.configFile == "" {
+		dir, err := local.ConfigDir()
+		if err != nil {
+			return nil //nolint:nilerr // a user with no config folder has no config file
+		}
+		s.configFile = filepath.Join(dir, "server.yaml")
+		if _, err := os.Stat(s.configFile); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+	}
+	seen := map[string]bool{}
+	return specfile.LoadSettings(s.configFile, names, func(name, value string) error {
+		flag := s.flags.Lookup(name)
+		if _, repeatable := flag.Value.(*list); seen[name] && !repeatable {
+			return errors.New("it takes one value, not a list")
+		}
+		if seen[name] = true; given[name] {
+			return nil
+		}
+		if rest, home := strings.CutPrefix(value, "~/"); slices.Contains(pathSettings, name) && home {
+			value = filepath.Join(os.Getenv("HOME"), rest)
+		} else if slices.Contains(pathSettings, name) && value != "" && !filepath.IsAbs(value) {
+			value = filepath.Join(filepath.Dir(s.configFile), value)
+		}
+		flag.Changed = true
+		return flag.Value.Set(value)
+	})
+}
+
+func (s *Settings) resolvePaths() (err error) {
+	if s.DataDir == "" {
+		s.DataDir, err = local.DataDir()
+	}
+	if s.CacheDir == "" && err == nil {
+		s.CacheDir, err = local.CacheDir()
+	}
+	paths := []*string{&s.DataDir, &s.CacheDir, &s.TLSCert, &s.TLSKey}
+	for i := range s.TrustCA {
+		paths = append(paths, &s.TrustCA[i])
+	}
+	for _, path := range paths {
+		if *path != "" && err == nil {
+			*path, err = filepath.Abs(*path)
+		}
+	}
+	return err
+}
+
+// given returns the settings that are not defaults, by flag name.
+func (s *Settings) given() map[string]string {
+	given := map[string]string{}
+	s.flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			given[flag.Name] = flag.Value.String()
+		}
+	})
+	return given
+}
+
+// list is a flag that can be repeated, or hold several values with commas between.
+type list struct {
+	items *[]string
+	set   bool
+}
+
+func (l *list) Type() string   { return "list" }
+func (l *list) String() string { return strings.Join(*l.items, ",") }
+
+func (l *list) Set(value string) error {
+	if !l.set {
+		*l.items, l.set = nil, true
+	}
+	for item := range strings.SplitSeq(value, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			*l.items = append(*l.items, item)
+		}
+	}
+	return nil
+}
+
+// count is a flag that takes a decimal number; pflag's own would read 010 as eight.
+type count int
+
+func (c *count) Type() string   { return "N" }
+func (c *count) String() string { return strconv.Itoa(int(*c)) }
+
+func (c *count) Set(value string) error {
+	number, err := strconv.ParseUint(strings.TrimSpace(value), 10, 31)
+	if err != nil {
+		return fmt.Errorf("%.40q is not a whole number from 0 to 2147483647, without a unit", value)
+	}
+	*c = count(number)
+	return nil
+}
