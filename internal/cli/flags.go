@@ -50,7 +50,7 @@ func (h *hostList) String() string { return strings.Join(*h, ",") }
 
 func (h *hostList) Set(text string) error {
 	for host := range strings.SplitSeq(text, ",") {
-		if host = strings.TrimSpace(host); host == "" || strings.Contains(host, "://") {
+		if host = strings.TrimSpace(host); host == "" {
 			return errors.New("name a host, such as shop.example, *.cdn.example or api.example:8443")
 		}
 		*h = append(*h, host)
