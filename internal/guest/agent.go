@@ -15,6 +15,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cubby/internal/guest/wire"
@@ -25,6 +26,8 @@ const heartbeatInterval = 5 * time.Second
 type agent struct {
 	reaper   *reaper
 	commands *commandTable
+	// baked is set in a snapshot, so the next call is the first of a new copy.
+	baked atomic.Bool
 
 	mu    sync.Mutex
 	token string // empty until the server's first call
@@ -49,7 +52,9 @@ func Main() error {
 		"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		"HOME": "/root",
 		"USER": "root",
-		"LANG": "C.UTF-8",
+		// Unset, bash would look it up in the user database at every start.
+		"SHELL": shell(),
+		"LANG":  "C.UTF-8",
 	}}
 	for {
 		socket, err := listener.accept()
@@ -57,6 +62,9 @@ func Main() error {
 			// A guest that is short of memory or descriptors may recover.
 			time.Sleep(100 * time.Millisecond)
 			continue
+		}
+		if a.baked.Swap(false) {
+			go a.rehearse()
 		}
 		go a.serve(socket)
 	}

@@ -3,7 +3,8 @@ package guest
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
+	"os"
+	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -70,6 +71,19 @@ func (a *agent) configure(c *call) error {
 func (a *agent) settle(c *call) error {
 	a.commands.forgetFinished()
 	unix.Sync()
-	debug.FreeOSMemory()
+	runtime.GC()
+	a.baked.Store(true)
 	return c.reply(wire.Done{})
+}
+
+// rehearse runs an empty command beside a new copy's refresh. The pages that it
+// faults in, and the code that an emulator translates, are then ready for the first real one.
+func (a *agent) rehearse() {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return
+	}
+	defer null.Close()
+	// A failure costs only speed.
+	_, _ = a.reaper.spawn(process{argv: []string{"/bin/sh", "-c", ":"}, dir: wire.Workspace, stdio: [3]*os.File{null, null, null}, group: commandGroups})
 }

@@ -55,10 +55,10 @@ func (l Launcher) Boot(ctx context.Context, dir string, guest machine.Guest, pol
 		return nil, err
 	}
 	instance, err := l.attach(ctx, m, dir, policy, "", func(ctx context.Context, i *Instance) (*agent.Client, error) {
-		ctx, cancel := context.WithTimeoutCause(ctx, bootLimit, fmt.Errorf("the guest did not boot within %v", bootLimit))
+		ctx, cancel := context.WithTimeout(ctx, bootLimit)
 		defer cancel()
 		if err := awaitAgent(ctx, i.Gateway); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("the guest did not boot within %v: %w; its console says: %q", bootLimit, err, m.Console())
 		}
 		return i.Agent.Refresh(ctx, agent.Renewal{Token: rand.Text()})
 	})

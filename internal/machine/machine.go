@@ -46,6 +46,8 @@ type Machine interface {
 // Booted is a machine that started from its kernel.
 type Booted interface {
 	Machine
+	// Console returns the last lines of the guest's console, as one line.
+	Console() string
 	// Bake stops the machine for good, and makes snapshot a durable folder of its state.
 	Bake(ctx context.Context, snapshot string) error
 }

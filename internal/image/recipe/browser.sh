@@ -45,5 +45,9 @@ PLAYWRIGHT_BROWSERS_PATH=/opt/cubby/playwright /node_modules/.bin/playwright ins
 		touch "$folder/INSTALLATION_COMPLETE" "$folder/DEPENDENCIES_VALIDATED"
 	done
 
-fc-cache --system-only
+# The archive clamps file times to the build's start, which would make these caches stale.
+packages=$(echo /usr/local/lib/python3*/dist-packages)
+find "$packages" /usr/share/fonts /usr/local/share/fonts -exec touch -h -d 2020-01-01 {} +
+python3 -m compileall -q -f "$packages"
+fc-cache --system-only --really-force
 rm -rf /tmp/npm /tmp/node-compile-cache /root/.cache /root/.npm

@@ -12,9 +12,11 @@ import (
 )
 
 // kernelArguments: a panic ends the machine at once, and nothing is probed that
-// a microvm lacks. Clearing each new page would only make it private sooner.
+// a microvm lacks, or run that a guest does not use.
+// Clearing each new page would only make it private sooner.
 const kernelArguments = "console=ttyS0 quiet panic=-1 reboot=t pci=off i8042.noaux i8042.nokbd i8042.nomux " +
-	"tsc=reliable no_timer_check nowatchdog cgroup_disable=memory init_on_alloc=0 audit=0 cryptomgr.notests"
+	"tsc=reliable no_timer_check nowatchdog cgroup_disable=memory init_on_alloc=0 audit=0 cryptomgr.notests " +
+	"lsm=landlock,yama preempt=none psi=0 noautogroup"
 
 const boardOptions = "microvm,rtc=on,pit=on,pic=on"
 
@@ -22,6 +24,7 @@ const boardOptions = "microvm,rtc=on,pit=on,pic=on"
 // path needs quoting, and QEMU's user needs no way into the data folder.
 type command struct {
 	program, dir string
+	kvm          bool
 	args         []string
 	files        []*os.File
 	err          error
@@ -54,7 +57,7 @@ func (c *command) pathOf(path string, prepare ...func(path string) error) string
 }
 
 func (c *command) addProcessor(kvm bool) {
-	if kvm {
+	if c.kvm = kvm; kvm {
 		c.add("-accel", "kvm", "-cpu", "host")
 		return
 	}
@@ -62,8 +65,20 @@ func (c *command) addProcessor(kvm bool) {
 	c.add("-accel", "tcg,thread=multi,tb-size=256", "-cpu", "Nehalem")
 }
 
+func argumentsFor(kvm bool) string {
+	if kvm {
+		return kernelArguments
+	}
+	// An emulated processor does not speculate, and these would slow it by a quarter.
+	return kernelArguments + " mitigations=off"
+}
+
 func (c *command) addKernel(kernel string) {
-	c.add("-kernel", c.pathOf(kernel), "-append", kernelArguments, "-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console")
+	arguments := argumentsFor(c.kvm)
+	if !c.kvm {
+		arguments += fmt.Sprintf(" tsc_early_khz=%d", counterKHz())
+	}
+	c.add("-kernel", c.pathOf(kernel), "-append", arguments, "-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console")
 }
 
 func (c *command) addMachine(spec hardware, memory string, shared bool, root string) {

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"cubby/internal/disk"
@@ -40,11 +41,10 @@ func (d *Driver) Probe(ctx context.Context, kernel string) (machine.Info, error)
 		return machine.Info{}, err
 	}
 	info := machine.Info{Driver: Name, Isolation: sandbox.Emulated, Note: probed.Note}
-	processor := "emulated"
 	if probed.KVM {
-		info.Isolation, processor = sandbox.KVM, hostProcessor()
+		info.Isolation = sandbox.KVM
 	}
-	info.Fingerprint = fmt.Sprintln(snapshotVersion, probed.QEMU, processor, kernelArguments)
+	info.Fingerprint = fmt.Sprintln(snapshotVersion, probed.QEMU, probed.KVM, hostProcessor(), argumentsFor(probed.KVM))
 	return info, nil
 }
 
@@ -153,8 +153,8 @@ func (d *Driver) Version(ctx context.Context) (string, error) {
 	return match[1], nil
 }
 
-// hostProcessor describes what "-cpu host" passes on to a guest.
-func hostProcessor() string {
+// hostProcessor describes what a guest takes from the host: its features on KVM, and its clock's rate.
+var hostProcessor = sync.OnceValue(func() string {
 	cpuinfo, _ := os.ReadFile("/proc/cpuinfo") // Linux always has it
 	first, _, _ := strings.Cut(string(cpuinfo), "\n\n")
 	var description string
@@ -164,4 +164,4 @@ func hostProcessor() string {
 		}
 	}
 	return description
-}
+})

@@ -65,7 +65,7 @@ func (c *command) start() (*process, error) {
 	cmd.Env = []string{}
 	cmd.ExtraFiles = c.files
 	cmd.Stdout, cmd.Stderr = &p.output, &p.output
-	cmd.SysProcAttr = confinement(slices.Contains(c.args, "kvm"))
+	cmd.SysProcAttr = confinement(c.kvm)
 	if err := cmd.Start(); err != nil {
 		return nil, explainStart(err)
 	}

@@ -67,6 +67,8 @@ type booted struct {
 	spec hardware
 }
 
+func (m *booted) Console() string { return m.process.output.Last(12) }
+
 func (m *booted) Bake(ctx context.Context, snapshot string) (err error) {
 	if err := os.MkdirAll(snapshot, 0o700); err != nil {
 		return err
