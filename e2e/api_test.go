@@ -1,0 +1,190 @@
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"cubby/client"
+)
+
+func TestBadRequests(t *testing.T) {
+	b := newBase(t)
+	const create, invalid = "POST /v1/sandboxes", client.CodeInvalidRequest
+	inBox := func(route string) string { return strings.Replace(route, " ", " /v1/sandboxes/"+b.ID, 1) }
+	exec := inBox("POST /exec")
+	for _, c := range []struct {
+		route, body string
+		status      int
+		code, cause string
+	}{
+		{create, `{"template": "nope"}`, 404, client.CodeTemplateNotFound, `"nope"`},
+		{create, `{"template": "../../etc"}`, 404, client.CodeTemplateNotFound, "../../etc"},
+		{create, `{"template": 5}`, 400, invalid, "template: expected string"},
+		{create, `{"ttl": 60}`, 400, invalid, `unknown field "ttl"`},
+		{create, `{"ttl_seconds": 1, "TTL_SECONDS": -1}`, 400, invalid, "TTL_SECONDS"},
+		{create, `{"network": {"alow": []}}`, 400, invalid, "network.alow"},
+		{create, `{"network": {"allow": "shop.example"}}`, 400, invalid, "network.allow: expected array"},
+		{create, `{"network": {"allow": ["*.com"]}}`, 400, invalid, "*.com"},
+		{create, `{"network": {"allow": [null]}}`, 400, invalid, "network.allow"},
+		{create, `{"ttl_seconds": -1}`, 400, invalid, "ttl_seconds"},
+		{create, `{"ttl_seconds": 1e30}`, 400, invalid, "ttl_seconds"},
+		{create, `{"ttl_seconds": 1.5}`, 400, invalid, "ttl_seconds"},
+		{create, `{"ttl_seconds": "60"}`, 400, invalid, "ttl_seconds"},
+		{create, `{"max_lifetime_seconds": 99999999999999999999}`, 400, invalid, "max_lifetime_seconds"},
+		{create, `{"require_isolation": "strong"}`, 400, invalid, "require_isolation"},
+		{create, `{"env": {"A=B": "x"}}`, 400, invalid, "env"},
+		{create, `{"env": {"A": 1}}`, 400, invalid, "env.A"},
+		{create, `{"env": {"A": "` + strings.Repeat("x", 200<<10) + `"}}`, 413, client.CodeTooLarge, "env"},
+		{create, `{"metadata": {"a": "` + strings.Repeat("x", 20<<10) + `"}}`, 413, client.CodeTooLarge, "metadata"},
+		{create, `{"reason": "` + strings.Repeat("x", 8<<20) + `"}`, 413, client.CodeTooLarge, "too large"},
+		{create, `{"template": `, 400, invalid, "not valid JSON"},
+		{create, `[]`, 400, invalid, "expected object"},
+		{create, strings.Repeat("[", 500_000), 400, invalid, "depth"},
+		{exec, ``, 400, invalid, "body is required"},
+		{exec, `{}`, 400, invalid, "cmd"},
+		{exec, `{"cmd": "  "}`, 400, invalid, "cmd is empty"},
+		{exec, `{"cmd": ["ls"]}`, 400, invalid, "cmd: expected string"},
+		{exec, `{"cmd": "a\u0000b"}`, 400, invalid, "NUL"},
+		{exec, `{"cmd": "true", "timeout": 5}`, 400, invalid, `unknown field "timeout"`},
+		{exec, `{"cmd": "true", "timeout_seconds": -5}`, 400, invalid, "timeout_seconds"},
+		{exec, `{"cmd": "true", "encoding": "hex"}`, 400, invalid, "encoding"},
+		{exec, `{"cmd": "true", "encoding": "base64", "stdin": "%"}`, 400, invalid, "stdin is not base64"},
+		{exec, `{"cmd": "true", "stdin": "` + strings.Repeat("x", 17<<20) + `"}`, 413, client.CodeTooLarge, "too large"},
+		{inBox("PATCH /lifecycle"), `{"ttl_seconds": -1}`, 400, invalid, "ttl_seconds"},
+		{inBox("GET /fs"), ``, 400, invalid, "path"},
+		{inBox("GET /fs?pth=a&path=a"), ``, 400, invalid, "pth"},
+		{inBox("GET /fs?path=a;b"), ``, 400, invalid, "percent-encode"},
+		{inBox("PUT /fs?path=a&mode=999"), `x`, 400, invalid, "mode"},
+		{inBox("PUT /fs?path=a/"), `x`, 400, invalid, "slash"},
+		{inBox("GET /terminal"), ``, 400, invalid, "WebSocket"},
+		{inBox("GET /exec"), ``, 405, client.CodeMethodNotAllowed, "POST"},
+		{inBox("GET /nothing"), ``, 404, client.CodeNotFound, "no route"},
+		{"POST /v1/sandboxes/sb-absent/exec", `{"cmd": "true"}`, 404, client.CodeNotFound, "sb-absent"},
+		{"POST /v1/templates/build", `{}`, 400, invalid, "multipart"},
+		{"POST /v1/keys", `{"tenant": "Not A Name"}`, 400, invalid, "tenant name"},
+		{"PUT /v1/tenants/a", `{"max_sandboxes": -1}`, 400, invalid, "max_sandboxes"},
+	} {
+		method, path, _ := strings.Cut(c.route, " ")
+		t.Run(c.cause, func(t *testing.T) {
+			wantError(t, shared.send(t, shared.Key, method, path, c.body).asError(), c.status, c.code, c.cause)
+		})
+	}
+	wantEqual(t, "files", b.sh("ls -A"), "")
+	check(t, b.c.DeleteSandbox(t.Context(), b.ID))
+	shared.requireEmpty(t)
+}
+
+func TestNullIsTheSameAsAbsent(t *testing.T) {
+	b := newBase(t)
+	reply := shared.send(t, shared.Key, http.MethodPost, "/v1/sandboxes/"+b.ID+"/exec", `{"cmd": "pwd", "cwd": null, "env": null, "timeout_seconds": null}`)
+	wantContains(t, "reply", reply.body, `"stdout":"/workspace\n"`)
+}
+
+type operation struct{ Description string }
+
+// routes reads the served OpenAPI document, so that a new route is tested without being listed here.
+func routes(t *testing.T) map[string]map[string]operation {
+	var document struct {
+		OpenAPI string
+		Paths   map[string]map[string]operation
+	}
+	check(t, json.Unmarshal([]byte(shared.send(t, shared.Key, http.MethodGet, "/openapi.json", "").body), &document))
+	if !strings.HasPrefix(document.OpenAPI, "3.") || document.Paths["/v1/sandboxes/{id}/exec"] == nil {
+		t.Fatalf("the document is %+v", document)
+	}
+	return document.Paths
+}
+
+func TestEveryRouteNeedsAKey(t *testing.T) {
+	revoked := must(shared.Client.CreateKey(t.Context(), client.KeyRequest{Admin: true}))(t)
+	wantEqual(t, "before revoking", shared.send(t, revoked.Secret, http.MethodGet, "/v1/keys", "").status, 200)
+	check(t, shared.Client.DeleteKey(t.Context(), revoked.ID))
+	for path, methods := range routes(t) {
+		for method := range methods {
+			want := http.StatusUnauthorized
+			if path == "/healthz" || path == "/readyz" {
+				want = http.StatusOK
+			}
+			for _, key := range []string{"", "wrong", revoked.Secret} {
+				wantEqual(t, method+" "+path, shared.send(t, key, strings.ToUpper(method), path, "").status, want)
+			}
+		}
+	}
+}
+
+func TestTenantsSeeNothingOfEachOther(t *testing.T) {
+	owner, _ := shared.tenant(t, "owner")
+	_, strangerKey := shared.tenant(t, "stranger")
+	build := buildTemplate(t, owner, client.BuildRequest{Spec: client.TemplateSpec{Name: "private-template", Base: "base"}})
+	b := create(t, owner, client.CreateRequest{Template: "private-template"})
+	check(t, b.write("secret", "kept"))
+	command := b.start("sleep 1000")
+	fill := strings.NewReplacer("{id}", b.ID, "{command}", command.ID, "{name}", build.Name, "{build}", build.ID, "{key}", "key-env")
+	bodies := map[string]string{"exec": `{"cmd": "rm secret"}`, "stream": `{"cmd": "rm secret"}`, "commands": `{"cmd": "rm secret"}`, "lifecycle": `{"ttl_seconds": 1}`}
+
+	for pattern, methods := range routes(t) {
+		for method, op := range methods {
+			method, path := strings.ToUpper(method), fill.Replace(pattern)
+			body := bodies[filepath.Base(path)]
+			if strings.Contains(path, "/fs") {
+				path += "?path=secret"
+			}
+			switch {
+			case strings.Contains(op.Description, "admin"):
+				wantEqual(t, method+" "+pattern, shared.send(t, strangerKey, method, path, "{}").status, http.StatusForbidden)
+			case path != pattern:
+				// An admin key manages keys and quotas, and has no more sight of another tenant than any key.
+				for _, key := range []string{strangerKey, shared.Key} {
+					wantEqual(t, method+" "+pattern, shared.send(t, key, method, path, body).status, http.StatusNotFound)
+				}
+			case method == http.MethodGet:
+				reply := shared.send(t, strangerKey, method, path, "").body
+				for _, secret := range []string{b.ID, build.ID, build.Name, shared.DataDir()} {
+					if strings.Contains(reply, secret) {
+						t.Errorf("GET %s shows %s", path, secret)
+					}
+				}
+			}
+		}
+	}
+	stranger := must(client.New(shared.URL, strangerKey))(t)
+	wantError(t, errorOf(stranger.CreateSandbox(t.Context(), client.CreateRequest{Template: build.Name})), 404, client.CodeTemplateNotFound)
+	wantError(t, errorOf(stranger.BuildTemplate(t.Context(), client.BuildRequest{Spec: client.TemplateSpec{Name: "copy", Base: build.Name}})), 404, client.CodeTemplateNotFound)
+	wantError(t, stranger.DeleteTemplate(t.Context(), "base"), 403, client.CodeForbidden)
+	wantEqual(t, "the owner's file and command", b.sh("cat secret; pgrep -cx sleep"), "kept1")
+}
+
+func TestSecretsStayOutOfLogsAndRecords(t *testing.T) {
+	const value = "value-that-must-not-leak"
+	c, key := shared.tenant(t, "discreet")
+	b := create(t, c, client.CreateRequest{Template: "base", Env: map[string]string{"TOKEN": value}})
+	wantEqual(t, "the guest has it", b.feed(`echo $TOKEN; cat >/dev/null # `+value, value), value)
+	texts := map[string]string{
+		"an error":    shared.send(t, key, http.MethodPost, "/v1/sandboxes", `{"env": {"A": ["`+value+`"]}, "require_isolation": "`+value+`"}`).body,
+		"the sandbox": shared.send(t, key, http.MethodGet, "/v1/sandboxes/"+b.ID, "").body,
+		"the log":     shared.Log(),
+	}
+	for _, pattern := range []string{filepath.Join(shared.DataDir(), "cubby.db*"), "/proc/[0-9]*/cmdline"} {
+		for _, path := range must(filepath.Glob(pattern))(t) {
+			content, _ := os.ReadFile(path) // processes come and go
+			texts[path] = string(content)
+		}
+	}
+	wantContains(t, "the log", texts["the log"], `"sandbox":"`+b.ID+`"`)
+	for where, text := range texts {
+		if strings.Contains(text, value) || strings.Contains(text, key) || strings.Contains(text, shared.Key) {
+			t.Errorf("%s holds a secret", where)
+		}
+	}
+}
+
+func TestMetrics(t *testing.T) {
+	newBase(t)
+	wantContains(t, "metrics", shared.send(t, shared.Key, http.MethodGet, "/metrics", "").body,
+		"\ncubby_sandboxes 1\n", "cubby_sandbox_create_seconds_count", "cubby_sandbox_memory_bytes",
+		`cubby_http_requests_total{route="POST /v1/sandboxes",status="201"}`)
+}

@@ -1,0 +1,111 @@
+package e2e
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"cubby/client"
+	"cubby/internal/disk"
+	"cubby/internal/fixture"
+)
+
+func (s *server) awaitQueue(t *testing.T) {
+	t.Helper()
+	fixture.Eventually(t, "a create is queued", func() bool {
+		return strings.Contains(s.send(t, s.Key, http.MethodGet, "/metrics", "").body, "cubby_admission_queue_length 1")
+	})
+}
+
+func TestQuota(t *testing.T) {
+	c, key := shared.tenant(t, "small")
+	must(shared.Client.SetQuota(t.Context(), "small", client.Quota{MaxSandboxes: 1, MaxMemoryMB: 1000}))(t)
+	wantError(t, errorOf(c.CreateSandbox(t.Context(), client.CreateRequest{})), 429, client.CodeQuotaExceeded, "max_memory_mb is 1000")
+	first := create(t, c, onBase)
+	refused := shared.send(t, key, http.MethodPost, "/v1/sandboxes", `{"template": "base"}`)
+	wantError(t, refused.asError(), 429, client.CodeQuotaExceeded, "max_sandboxes is 1")
+	wantEqual(t, "Retry-After", refused.header.Get("Retry-After"), "2")
+
+	queued := make(chan error)
+	go func() {
+		created, err := c.CreateSandbox(t.Context(), onBase)
+		if err == nil {
+			err = c.DeleteSandbox(t.Context(), created.ID)
+		}
+		queued <- err
+	}()
+	shared.awaitQueue(t)
+	check(t, c.DeleteSandbox(t.Context(), first.ID))
+	check(t, <-queued)
+}
+
+func TestMemoryAdmission(t *testing.T) {
+	s := startServer(t, t.TempDir(), "--memory-budget-mb", "1100", "--queue-seconds", "1")
+	buildTemplate(t, s.Client, client.BuildRequest{Spec: client.TemplateSpec{Name: "roomy", Base: "base", MemoryMB: 4096}})
+	// By their nominal size, not even one would fit.
+	roomy := client.CreateRequest{Template: "roomy"}
+	modest, greedy := create(t, s.Client, roomy), create(t, s.Client, roomy)
+	refused := s.send(t, s.Key, http.MethodPost, "/v1/sandboxes", `{"template": "roomy"}`)
+	wantError(t, refused.asError(), 429, client.CodeHostBusy, "short of memory")
+	wantEqual(t, "Retry-After", refused.header.Get("Retry-After"), "2")
+
+	_, err := s.Client.Exec(t.Context(), greedy.ID, client.ExecRequest{Cmd: "head -c 1900M /dev/zero > /dev/shm/hoard; sleep 100"})
+	wantError(t, err, 409, client.CodeSandboxEnded, "memory budget")
+	wantEqual(t, "event", greedy.awaitEnd().Type, "evicted")
+	wantEqual(t, "the modest one", modest.sh("echo alive"), "alive")
+	create(t, s.Client, roomy)
+}
+
+type endless struct{}
+
+func (endless) Read(buffer []byte) (int, error) {
+	for i := range buffer {
+		buffer[i] = 'x'
+	}
+	return len(buffer), nil
+}
+
+func TestFullHostDisk(t *testing.T) {
+	home := t.TempDir()
+	data := filepath.Join(home, "data")
+	check(t, os.Mkdir(data, 0o700))
+	if err := syscall.Mount("tmpfs", data, "tmpfs", 0, "size=1100m,mode=700"); err != nil {
+		t.Skipf("filling a disk needs a small one, and only root can mount that: %v", err)
+	}
+	t.Cleanup(func() { check(t, syscall.Unmount(data, syscall.MNT_DETACH)) })
+	s := startServer(t, home, "--disk-reserve-mb", "200", "--queue-seconds", "0")
+	b := create(t, s.Client, onBase)
+	check(t, b.write("kept", "old"))
+	filler := must(os.Create(filepath.Join(data, "filler")))(t)
+	defer filler.Close()
+	leave := func(bytes int64) {
+		check(t, filler.Truncate(0))
+		check(t, syscall.Fallocate(int(filler.Fd()), 0, 0, must(disk.Free(data))(t)-bytes))
+	}
+
+	leave(220 << 20)
+	wantError(t, errorOf(s.Client.CreateSandbox(t.Context(), onBase)), 507, client.CodeHostDiskFull, "host's disk is full")
+	sized := s.send(t, s.Key, http.MethodPut, "/v1/sandboxes/"+b.ID+"/fs?path=kept", strings.Repeat("x", 40<<20))
+	wantError(t, sized.asError(), 507, client.CodeHostDiskFull)
+	upload := client.BuildRequest{Spec: client.TemplateSpec{Name: "large"}, Image: io.LimitReader(endless{}, 1<<30)}
+	wantError(t, errorOf(s.Client.BuildTemplate(t.Context(), upload)), 507, client.CodeHostDiskFull)
+
+	// With not one byte left, a sandbox can still be read and deleted.
+	leave(0)
+	wantError(t, b.write("kept", "new"), 507, client.CodeHostDiskFull)
+	wantEqual(t, "the old file", must(b.read("kept"))(t), "old")
+	check(t, s.Client.DeleteSandbox(t.Context(), b.ID))
+	s.requireEmpty(t)
+
+	check(t, filler.Truncate(0))
+	hog := create(t, s.Client, onBase)
+	_, err := s.Client.Exec(t.Context(), hog.ID, client.ExecRequest{Cmd: "tr '\\0' x < /dev/zero | head -c 1M > block; while cat block block block block; do :; done > hoard; sleep 100"})
+	wantError(t, err, 409, client.CodeSandboxEnded, "disk was nearly full")
+	wantEqual(t, "event", hog.awaitEnd().Type, "evicted")
+	s.requireEmpty(t)
+	wantContains(t, "doctor", s.cubby(t, "doctor").exits(t, 0), "on tmpfs", "put --data-dir on a lasting disk")
+}

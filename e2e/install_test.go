@@ -1,0 +1,94 @@
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"cubby/internal/fixture"
+	"cubby/internal/image"
+	"cubby/internal/local"
+)
+
+func runTool(t *testing.T, dir string, env []string, argv ...string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %v\n%s", argv, err, output)
+	}
+}
+
+// runAlone runs tasks at once with no server configured, and checks that they leave none behind.
+func runAlone(t *testing.T, cubby, home string, tasks int, adjust func(*program)) {
+	t.Helper()
+	task, dataDir := filepath.Join(home, "task.py"), filepath.Join(home, "data")
+	check(t, os.WriteFile(task, []byte("import platform\nopen('out/kernel', 'w').write(platform.release())\n"), 0o644))
+	t.Cleanup(func() { check(t, fixture.RemoveMachines(dataDir)) })
+	var runs []*program
+	for i := range tasks {
+		run := newProgram(t, cubby, fixture.Environment(home), "run", task, "--template", "base", "--offline", "--dns", shop.DNSAddr().String(), "--out", fmt.Sprint("out", i))
+		run.Dir = home
+		adjust(run)
+		check(t, run.Start())
+		runs = append(runs, run)
+	}
+	for i, run := range runs {
+		run.exits(t, 0)
+		wantContains(t, "the result", readFile(t, home, fmt.Sprint("out", i), "kernel"), "cloud-amd64")
+	}
+	fixture.Eventually(t, "the server has exited", func() bool { return !local.Locked(dataDir) })
+	wantEqual(t, "machines", len(must(os.ReadDir(filepath.Join(dataDir, "machines")))(t)), 0)
+}
+
+func TestInstalledFromAClone(t *testing.T) {
+	checkout := must(filepath.Abs(".."))(t)
+	if _, err := os.Stat(filepath.Join(checkout, ".git")); err != nil {
+		t.Skip("this is not a git checkout, so there is nothing to clone")
+	}
+	home := t.TempDir()
+	runTool(t, home, nil, "git", "clone", "--quiet", "file://"+checkout, "clone")
+	runTool(t, filepath.Join(home, "clone"), []string{"GOBIN=" + filepath.Join(home, "bin")}, "go", "install", "./cmd/...")
+	check(t, os.RemoveAll(filepath.Join(home, "clone")))
+	runAlone(t, filepath.Join(home, "bin/cubby"), home, 3, func(*program) {})
+}
+
+func TestInstalledFromARelease(t *testing.T) {
+	dist := t.TempDir()
+	runTool(t, "..", nil, "scripts/release.sh", "1.2.3", dist)
+	t.Run("archive", func(t *testing.T) {
+		home := t.TempDir()
+		runTool(t, home, nil, "tar", "xf", filepath.Join(dist, "cubby-1.2.3-linux-amd64.tar.gz"))
+		// Through a link, as from a folder on PATH.
+		cubby := filepath.Join(home, "cubby")
+		check(t, os.Symlink(filepath.Join(home, "cubby-1.2.3/bin/cubby"), cubby))
+		wantEqual(t, "version", newProgram(t, cubby, nil, "version").exits(t, 0), "cubby 1.2.3\n")
+		runAlone(t, cubby, home, 1, func(*program) {})
+	})
+	t.Run("Debian package, for an ordinary user", func(t *testing.T) {
+		home := must(os.MkdirTemp("", "cubby-user-"))(t)
+		t.Cleanup(func() { check(t, os.RemoveAll(home)) })
+		runTool(t, home, nil, "dpkg-deb", "--extract", filepath.Join(dist, "cubby_1.2.3_amd64.deb"), "root")
+		runAlone(t, filepath.Join(home, "root/usr/bin/cubby"), home, 1, asOrdinaryUser(t, home))
+	})
+}
+
+// asOrdinaryUser gives home to a user with no privileges, unless the test has none already.
+func asOrdinaryUser(t *testing.T, home string) func(*program) {
+	const nobody = 65534
+	if os.Geteuid() != 0 {
+		return func(*program) {}
+	}
+	// That user cannot read root's cache, so it gets a copy.
+	base, cache := must(fixture.Image(image.Base))(t), filepath.Join(home, "cache")
+	check(t, os.CopyFS(filepath.Join(cache, "images", image.Base.ID()), os.DirFS(base.Dir)))
+	check(t, filepath.WalkDir(home, func(path string, _ fs.DirEntry, _ error) error { return os.Lchown(path, nobody, nobody) }))
+	return func(p *program) {
+		p.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		p.Env = append(p.Env, "CUBBY_CACHE_DIR="+cache, "HOME="+home, "PATH=/usr/bin:/bin")
+	}
+}

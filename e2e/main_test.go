@@ -1,0 +1,78 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"cubby/internal/demoshop"
+	"cubby/internal/fixture"
+	"cubby/internal/image"
+)
+
+// What all tests share. Those that stop a server or need other flags start their own.
+var (
+	programs string
+	shop     *demoshop.Shop
+	shared   *server
+	// notReadyAtFirst is what /readyz said before the shared server had baked anything.
+	notReadyAtFirst error
+)
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if testing.Short() {
+		fmt.Println("skipped: every test here starts VMs, which -short leaves out")
+		return
+	}
+	if err := runWithSharedServer(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func runWithSharedServer(m *testing.M) (err error) {
+	home, err := os.MkdirTemp("", "cubby-e2e-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(home)
+	programs = filepath.Join(home, "bin")
+	_, baseErr := fixture.Image(image.Base)
+	_, browserErr := fixture.Image(image.Browser)
+	if err := errors.Join(baseErr, browserErr, fixture.BuildPrograms(programs)); err != nil {
+		return err
+	}
+	if shop, err = demoshop.Start(demoshop.Options{StateDir: filepath.Join(home, "shop")}); err != nil {
+		return err
+	}
+	defer shop.Close()
+	process := &fixture.Server{
+		Programs: programs, Home: home, DNS: shop.DNSAddr().String(),
+		Flags: []string{"--allow-private", "127.0.0.1/32", "--trust-ca", shop.CAPath(), "--log-level", "debug"},
+	}
+	defer func() { err = errors.Join(err, process.Close()) }()
+	if err := process.Start(); err != nil {
+		return err
+	}
+	shared = &server{process}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	defer cancel()
+	notReadyAtFirst = shared.Client.Ready(ctx)
+	if err := shared.Prepare(ctx, "base"); err != nil {
+		return err
+	}
+	// The server prepares the browser template by itself.
+	for shared.Client.Ready(ctx) != nil {
+		if time.Sleep(200 * time.Millisecond); ctx.Err() != nil {
+			return fmt.Errorf("the server never became ready:\n%s", shared.Log())
+		}
+	}
+	m.Run()
+	return nil
+}

@@ -1,0 +1,251 @@
+package machinetest
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"cubby/internal/agent"
+	"cubby/internal/fixture"
+	"cubby/internal/gateway"
+	"cubby/internal/guest/wire"
+	"cubby/internal/machine"
+	"cubby/internal/sandbox"
+)
+
+// Run checks the whole contract.
+func (h *Harness) Run(t *testing.T) {
+	for _, test := range []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"probe names the driver and its isolation", h.probe},
+		{"a copy resumes with the snapshot's disk, memory and processes", h.resumes},
+		{"a guest has its own kernel and its size", h.hardware},
+		{"copies share no writes, and leave the snapshot alone", h.separate},
+		{"each copy has its own randomness and credential, and the right time", h.unique},
+		{"usage counts what is not shared", h.usage},
+		{"destroy leaves nothing, even of a frozen machine", h.destroy},
+		{"wait reports a killed machine", h.killed},
+		{"another driver adopts a machine with its commands", h.adopt},
+		{"a machine that has gone cannot be adopted", h.adoptGone},
+		{"a failed or cancelled start leaves nothing", h.failedStart},
+	} {
+		t.Run(test.name, test.run)
+	}
+}
+
+func (h *Harness) probe(t *testing.T) {
+	info, err := h.Launcher.Driver.Probe(t.Context(), h.Guest.Kernel)
+	check(t, err)
+	again, err := h.NewDriver().Probe(t.Context(), h.Guest.Kernel)
+	check(t, err)
+	if info.Driver == "" || info.Fingerprint == "" || !info.Isolation.AtLeast(sandbox.Emulated) || info != again {
+		t.Errorf("probed %+v, and then %+v", info, again)
+	}
+	if info.Isolation == sandbox.Emulated && info.Note == "" {
+		t.Error("nothing says why the guests are emulated")
+	}
+}
+
+func (h *Harness) resumes(t *testing.T) {
+	guest, _ := h.Restore(t)
+	if got := Shell(t, guest, "cat baked /dev/shm/baked; pgrep -cx sleep"); got != "on disk\nin memory\n1" {
+		t.Errorf("the copy has %q", got)
+	}
+}
+
+func (h *Harness) hardware(t *testing.T) {
+	guest, _ := h.Restore(t)
+	hostKernel, err := os.ReadFile("/proc/version")
+	check(t, err)
+	hostBoot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	check(t, err)
+	if got := Shell(t, guest, "cat /proc/version /proc/sys/kernel/random/boot_id"); got == strings.TrimSpace(string(hostKernel)+string(hostBoot)) {
+		t.Errorf("the guest runs the host's kernel: %s", got)
+	}
+	if got := Shell(t, guest, "nproc"); got != strconv.Itoa(guestSize.CPU) {
+		t.Errorf("the guest has %s processors", got)
+	}
+	if got := number(t, Shell(t, guest, "free -m | awk '/Mem/ {print $2}'")); got > float64(guestSize.MemoryMB) || got < 0.8*float64(guestSize.MemoryMB) {
+		t.Errorf("the guest has %v MiB of memory", got)
+	}
+	if got := Shell(t, guest, "head -c 300M /dev/zero 2>&1 >big; true"); !strings.Contains(got, "No space left") {
+		t.Errorf("writing past the disk's size gave %q", got)
+	}
+}
+
+func number(t *testing.T, text string) float64 {
+	t.Helper()
+	value, err := strconv.ParseFloat(text, 64)
+	check(t, err)
+	return value
+}
+
+func (h *Harness) separate(t *testing.T) {
+	first, _ := h.Restore(t)
+	second, _ := h.Restore(t)
+	Shell(t, first, "echo changed | tee baked /dev/shm/baked new /usr/bin/awk >/dev/null; pkill -x sleep; sync")
+	third, _ := h.Restore(t)
+	const look = "sync; echo 3 >/proc/sys/vm/drop_caches; cat baked /dev/shm/baked; ls; pgrep -cx sleep; awk 'BEGIN {print 7}'"
+	for name, got := range map[string]string{"a running copy": Shell(t, second, look), "a later copy": Shell(t, third, look)} {
+		if got != "on disk\nin memory\nbaked\n1\n7" {
+			t.Errorf("%s has %q", name, got)
+		}
+	}
+}
+
+func (h *Harness) unique(t *testing.T) {
+	// Long enough for a clock that stood still to show.
+	time.Sleep(time.Until(h.BakedAt.Add(5 * time.Second)))
+	seen := map[string]bool{}
+	for range 3 {
+		guest, _ := h.Restore(t)
+		var random strings.Builder
+		check(t, guest.Agent.ReadFile(t.Context(), "/proc/sys/kernel/random/uuid", &random))
+		if seen[random.String()] {
+			t.Errorf("two copies both drew %s", random.String())
+		}
+		seen[random.String()] = true
+
+		before := time.Now()
+		clock := time.UnixMilli(int64(number(t, Shell(t, guest, "date +%s%3N"))))
+		if clock.Before(before.Add(-2*time.Second)) || clock.After(time.Now().Add(time.Second)) {
+			t.Errorf("the guest's clock said %v at %v", clock, before)
+		}
+		if _, err := agent.New(guest.Gateway.DialGuest, h.Snapshot.Token).Commands(t.Context()); err == nil {
+			t.Error("the snapshot's credential still works")
+		}
+	}
+}
+
+func (h *Harness) usage(t *testing.T) {
+	const mib = 1 << 20
+	guest, _ := h.Restore(t)
+	measure := func(cmd string) machine.Usage {
+		Shell(t, guest, cmd)
+		usage, err := guest.Machine.Usage()
+		check(t, err)
+		return usage
+	}
+	fresh := measure("cat /dev/shm/baked >/dev/null")
+	read := measure("cat /dev/shm/large >/dev/null")
+	written := measure("head -c 100M /dev/zero >/dev/shm/new; yes | head -c 50M >new; sync")
+	if fresh.Memory <= 0 || fresh.Disk > 16*mib || read.Memory-fresh.Memory > 64*mib {
+		t.Errorf("a fresh copy uses %+v, and %+v after reading 128 MiB that it shares", fresh, read)
+	}
+	if written.Memory-read.Memory < 90*mib || written.Disk-read.Disk < 45*mib {
+		t.Errorf("writing 100 MiB to memory and 50 MiB to disk took it from %+v to %+v", read, written)
+	}
+}
+
+func signalAll(t *testing.T, dir string, signal syscall.Signal) {
+	t.Helper()
+	pids := fixture.ProcessesIn(dir)
+	if len(pids) == 0 {
+		t.Fatal("no process works in the machine's folder")
+	}
+	for _, pid := range pids {
+		check(t, syscall.Kill(pid, signal))
+	}
+}
+
+func (h *Harness) destroy(t *testing.T) {
+	guest, dir := h.Restore(t)
+	signalAll(t, dir, syscall.SIGSTOP)
+	check(t, guest.Machine.Destroy())
+	RequireGone(t, dir)
+	check(t, guest.Machine.Destroy())
+	if err := guest.Machine.Wait(t.Context()); err == nil {
+		t.Error("Wait gave no reason")
+	}
+}
+
+func (h *Harness) killed(t *testing.T) {
+	guest, dir := h.Restore(t)
+	brief, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if err := guest.Machine.Wait(brief); !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("Wait on a running machine returned %v", err)
+	}
+	signalAll(t, dir, syscall.SIGKILL)
+	if err := guest.Machine.Wait(t.Context()); err == nil || !strings.Contains(err.Error(), "killed") {
+		t.Errorf("Wait returned %v", err)
+	}
+}
+
+func (h *Harness) adopt(t *testing.T) {
+	guest, dir := h.Restore(t)
+	// The link is cut in the middle of a flood, with frames queued in both directions.
+	id := agent.NewCommandID()
+	output, err := guest.Agent.Stream(t.Context(), id, wire.Start{Cmd: "yes & until [ -e go ]; do sleep 0.1; done; kill $!; wait; echo end; exit 3"}, nil)
+	check(t, err)
+	_, err = output.Wait(func(chunk agent.Chunk) error {
+		if chunk.End > 4<<20 {
+			return guest.Release()
+		}
+		return nil
+	})
+	if err == nil {
+		t.Fatal("a cut stream was reported as a finished command")
+	}
+	launcher := h.Launcher
+	launcher.Driver = h.NewDriver()
+	adopted, err := launcher.Adopt(t.Context(), dir, gateway.Policy{}, guest.Agent.Token())
+	check(t, err)
+	check(t, adopted.Reconnect(t.Context()))
+	Shell(t, adopted, "touch go")
+	output, err = adopted.Agent.Follow(t.Context(), id, 0, true)
+	check(t, err)
+	defer output.Close()
+	var last string
+	exit, err := output.Wait(func(chunk agent.Chunk) error { last = string(chunk.Data); return nil })
+	if err != nil || exit.Code != 3 || !strings.HasSuffix(last, "end\n") {
+		t.Errorf("the command ended with %+v, %v", exit, err)
+	}
+	check(t, adopted.Destroy())
+	RequireGone(t, dir)
+}
+
+func (h *Harness) adoptGone(t *testing.T) {
+	guest, dir := h.Restore(t)
+	signalAll(t, dir, syscall.SIGKILL)
+	_ = guest.Machine.Wait(t.Context()) // only the waiting matters
+	driver := h.NewDriver()
+	for _, dir := range []string{dir, h.NewDir(t)} {
+		if _, err := driver.Adopt(t.Context(), dir); !errors.Is(err, machine.ErrGone) {
+			t.Errorf("Adopt returned %v", err)
+		}
+		check(t, driver.Remove(dir))
+		RequireGone(t, dir)
+	}
+	_, running := h.Restore(t)
+	check(t, driver.Remove(running))
+	RequireGone(t, running)
+}
+
+func (h *Harness) failedStart(t *testing.T) {
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	missing, driver := filepath.Join(h.Dir, "missing"), h.Launcher.Driver
+	noRoot := h.Guest
+	noRoot.Root = missing
+	for name, start := range map[string]func(dir string) (any, error){
+		"no snapshot":       func(dir string) (any, error) { return driver.Restore(t.Context(), dir, h.Guest.Root, missing) },
+		"no root":           func(dir string) (any, error) { return driver.Restore(t.Context(), dir, missing, h.Snapshot.Dir) },
+		"no root to boot":   func(dir string) (any, error) { return driver.Boot(t.Context(), dir, noRoot) },
+		"cancelled restore": func(dir string) (any, error) { return driver.Restore(cancelled, dir, h.Guest.Root, h.Snapshot.Dir) },
+	} {
+		dir := h.NewDir(t)
+		if _, err := start(dir); err == nil {
+			t.Errorf("%s: it started", name)
+		}
+		RequireGone(t, dir)
+	}
+}

@@ -1,0 +1,112 @@
+// Package machinetest is the contract of machine.Driver, as tests on real guests.
+// A driver passes it unchanged.
+package machinetest
+
+import (
+	"context"
+	"crypto/rand"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"cubby/internal/agent"
+	"cubby/internal/fixture"
+	"cubby/internal/gateway"
+	"cubby/internal/guest/wire"
+	"cubby/internal/image"
+	"cubby/internal/instance"
+	"cubby/internal/machine"
+	"cubby/internal/sandbox"
+)
+
+var guestSize = sandbox.Size{CPU: 2, MemoryMB: 512, DiskMB: 256}
+
+// Harness is a driver with one baked snapshot. A driver's own tests may use it too.
+type Harness struct {
+	// NewDriver returns a driver that shares nothing in memory with earlier ones.
+	NewDriver func() machine.Driver
+	Launcher  instance.Launcher
+	Guest     machine.Guest
+	Snapshot  instance.Snapshot
+	BakedAt   time.Time
+	// Dir has an awkward name, and is too long for a socket's path.
+	Dir string
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// New boots the base image, leaves a file and a process in it, and bakes it.
+func New(t *testing.T, newDriver func() machine.Driver) *Harness {
+	fixture.SkipIfShort(t)
+	root, err := fixture.Image(image.Base)
+	check(t, err)
+	dir := filepath.Join(t.TempDir(), "a, b=c: "+strings.Repeat("é", 60))
+	check(t, os.Mkdir(dir, 0o700))
+	check(t, fixture.BuildPrograms(dir))
+	program, err := os.ReadFile(filepath.Join(dir, "cubby-agent"))
+	check(t, err)
+	// The policies below allow nothing, so this resolver is never asked.
+	network, err := gateway.NewNetwork(gateway.Config{DNS: []netip.AddrPort{netip.MustParseAddrPort("127.0.0.1:9")}})
+	check(t, err)
+	h := &Harness{
+		NewDriver: newDriver, Dir: dir, Launcher: instance.Launcher{Driver: newDriver(), Network: network},
+		Guest: machine.Guest{Kernel: root.Kernel(), Initramfs: filepath.Join(dir, "initramfs"), Root: root.Root(), Size: guestSize},
+	}
+	check(t, root.WriteInitramfs(h.Guest.Initramfs, program))
+
+	bootDir := h.NewDir(t)
+	booted, err := h.Launcher.Boot(t.Context(), bootDir, h.Guest, gateway.Policy{})
+	check(t, err)
+	Shell(t, booted.Instance, "echo on disk > baked; echo in memory > /dev/shm/baked; head -c 128M /dev/zero > /dev/shm/large; sleep 100000 >/dev/null 2>&1 &")
+	h.Snapshot, err = booted.Bake(t.Context(), filepath.Join(dir, "snapshot"))
+	check(t, err)
+	h.BakedAt = time.Now()
+	RequireGone(t, bootDir)
+	return h
+}
+
+// NewDir names a machine's folder, and removes the machine when the test ends.
+func (h *Harness) NewDir(t testing.TB) string {
+	dir := filepath.Join(h.Dir, "machines", sandbox.NewID("m"))
+	t.Cleanup(func() { check(t, h.Launcher.Driver.Remove(dir)) })
+	return dir
+}
+
+// Restore starts a copy of the snapshot, and returns it with its folder.
+func (h *Harness) Restore(t testing.TB) (*instance.Instance, string) {
+	t.Helper()
+	dir := h.NewDir(t)
+	guest, err := h.Launcher.Restore(t.Context(), dir, h.Snapshot, gateway.Policy{}, agent.Renewal{Token: rand.Text()})
+	check(t, err)
+	t.Cleanup(func() { check(t, guest.Destroy()) })
+	return guest, dir
+}
+
+// Shell runs a command that must succeed, and returns its trimmed output.
+func Shell(t testing.TB, guest *instance.Instance, cmd string) string {
+	t.Helper()
+	result, err := guest.Agent.Run(context.WithoutCancel(t.Context()), agent.NewCommandID(), wire.Start{Cmd: cmd, Timeout: 2 * time.Minute}, nil)
+	if err != nil || result.Code != 0 {
+		t.Fatalf("%s: exit %d, %v\n%s%s", cmd, result.Code, err, result.Stdout, result.Stderr)
+	}
+	return strings.TrimSpace(string(result.Stdout))
+}
+
+// RequireGone fails the test if a machine has left a folder or a process.
+func RequireGone(t testing.TB, dir string) {
+	t.Helper()
+	if _, err := os.Lstat(dir); !os.IsNotExist(err) {
+		t.Errorf("the machine's folder is still there (%v)", err)
+	}
+	if pids := fixture.ProcessesIn(dir); len(pids) > 0 {
+		t.Errorf("the machine's processes %v are still running", pids)
+	}
+}

@@ -1,0 +1,153 @@
+package qemu_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"cubby/internal/disk"
+	"cubby/internal/fixture"
+	"cubby/internal/machine"
+	"cubby/internal/machine/machinetest"
+	"cubby/internal/machine/qemu"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestDriver(t *testing.T) {
+	cache, err := fixture.Cache()
+	check(t, err)
+	h := machinetest.New(t, func() machine.Driver {
+		driver, err := qemu.New(qemu.Options{CacheDir: cache.Dir})
+		check(t, err)
+		return driver
+	})
+	info, err := h.Launcher.Driver.Probe(t.Context(), h.Guest.Kernel)
+	check(t, err)
+	t.Logf("isolation: %s", info.Isolation)
+
+	t.Run("contract", h.Run)
+	t.Run("QEMU is confined", func(t *testing.T) { testConfinement(t, h) })
+	t.Run("a process that has the machine's old PID is spared", func(t *testing.T) { testReusedPID(t, h) })
+	t.Run("a machine whose PID was never saved is found", func(t *testing.T) {
+		_, dir := h.Restore(t)
+		editIdentity(t, dir, 0)
+		check(t, h.NewDriver().Remove(dir))
+		machinetest.RequireGone(t, dir)
+	})
+	t.Run("a damaged snapshot is refused", func(t *testing.T) { testDamagedSnapshot(t, h) })
+	t.Run("a kernel panic ends the machine", func(t *testing.T) {
+		guest, _ := h.Restore(t)
+		machinetest.Shell(t, guest, "(sleep 1; echo c > /proc/sysrq-trigger) >/dev/null 2>&1 &")
+		if err := guest.Machine.Wait(t.Context()); !strings.Contains(err.Error(), "kernel panicked") {
+			t.Errorf("Wait returned %v", err)
+		}
+	})
+}
+
+func testConfinement(t *testing.T, h *machinetest.Harness) {
+	_, dir := h.Restore(t)
+	pids := fixture.ProcessesIn(dir)
+	if len(pids) != 1 {
+		t.Fatalf("the machine's processes are %v", pids)
+	}
+	pid := pids[0]
+	for field, want := range map[string]string{"Seccomp": "2", "NoNewPrivs": "1", "CapEff": "0000000000000000"} {
+		if got := fixture.ProcessStatus(pid, field); got != want {
+			t.Errorf("%s is %q, want %q", field, got, want)
+		}
+	}
+	for _, kind := range []string{"net", "pid"} {
+		ours, oursErr := os.Readlink("/proc/self/ns/" + kind)
+		theirs, theirsErr := os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", pid, kind))
+		check(t, errors.Join(oursErr, theirsErr))
+		if ours == theirs {
+			t.Errorf("QEMU shares our %s namespace", kind)
+		}
+	}
+	routes, err := os.ReadFile(fmt.Sprintf("/proc/%d/net/route", pid))
+	check(t, err)
+	if strings.Count(string(routes), "\n") > 1 {
+		t.Errorf("QEMU has routes:\n%s", routes)
+	}
+	maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+	check(t, err)
+	private := false
+	for line := range strings.Lines(string(maps)) {
+		private = private || (strings.HasSuffix(line, "/snapshot/memory\n") && strings.Fields(line)[1] == "rw-p")
+	}
+	if !private {
+		t.Error("the snapshot's memory is not mapped copy-on-write")
+	}
+}
+
+func editIdentity(t *testing.T, dir string, pid int) {
+	t.Helper()
+	path, identity := filepath.Join(dir, "process.json"), map[string]any{}
+	check(t, disk.ReadManifest(path, 1, &identity))
+	identity["pid"] = pid
+	check(t, disk.WriteManifest(path, identity))
+}
+
+func testReusedPID(t *testing.T, h *machinetest.Harness) {
+	bystander := exec.CommandContext(t.Context(), "sleep", "1000")
+	check(t, bystander.Start())
+	t.Cleanup(func() { _ = bystander.Wait() })
+	_, dir := h.Restore(t)
+	editIdentity(t, dir, bystander.Process.Pid)
+	if _, err := h.NewDriver().Adopt(t.Context(), dir); !errors.Is(err, machine.ErrGone) {
+		t.Errorf("Adopt returned %v", err)
+	}
+	check(t, h.NewDriver().Remove(dir))
+	if state := fixture.ProcessStatus(bystander.Process.Pid, "State"); !strings.HasPrefix(state, "S") {
+		t.Errorf("the bystander's state is %q", state)
+	}
+}
+
+func testDamagedSnapshot(t *testing.T, h *machinetest.Harness) {
+	for name, damage := range map[string]struct{ file, content, want string }{
+		"cut devices":    {"devices", "QEVM", "QEMU"},
+		"newer format":   {"snapshot.json", `{"version": 2}`, "upgrade"},
+		"another driver": {"snapshot.json", `{"version": 1, "driver": "other"}`, "the other driver"},
+	} {
+		damaged := filepath.Join(h.Dir, name)
+		check(t, os.Mkdir(damaged, 0o700))
+		entries, err := os.ReadDir(h.Snapshot.Dir)
+		check(t, err)
+		for _, entry := range entries {
+			if entry.Name() != damage.file {
+				check(t, os.Link(filepath.Join(h.Snapshot.Dir, entry.Name()), filepath.Join(damaged, entry.Name())))
+			}
+		}
+		check(t, os.WriteFile(filepath.Join(damaged, damage.file), []byte(damage.content), 0o600))
+		dir := h.NewDir(t)
+		if _, err := h.Launcher.Driver.Restore(t.Context(), dir, h.Guest.Root, damaged); err == nil || !strings.Contains(err.Error(), damage.want) {
+			t.Errorf("%s: Restore returned %v", name, err)
+		}
+		machinetest.RequireGone(t, dir)
+	}
+}
+
+func TestUnusableQEMU(t *testing.T) {
+	if _, err := qemu.New(qemu.Options{Program: filepath.Join(t.TempDir(), "absent")}); err == nil || !strings.Contains(err.Error(), "apt-get install") {
+		t.Errorf("a missing QEMU gave %v", err)
+	}
+	for says, want := range map[string]string{"QEMU emulator version 6.2.0 (Debian)": "needs 7.2", "hello": "does not say"} {
+		program := filepath.Join(t.TempDir(), "qemu")
+		check(t, os.WriteFile(program, []byte("#!/bin/sh\necho '"+says+"'\n"), 0o700))
+		driver, err := qemu.New(qemu.Options{Program: program})
+		check(t, err)
+		if _, err := driver.Version(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v", says, err)
+		}
+	}
+}
