@@ -97,9 +97,6 @@ func (r route) operation() huma.Operation {
 	if public[path] {
 		op.Security = []map[string][]string{{}}
 	}
-	if r.consumes != nil {
-		op.RequestBody = &huma.RequestBody{Required: true, Content: r.consumes}
-	}
 	if r.produces != nil {
 		op.Responses = map[string]*huma.Response{strconv.Itoa(max(r.status, http.StatusOK)): {Description: r.summary, Content: r.produces}}
 	}
@@ -157,6 +154,14 @@ func handleRaw[In any](s *server, r route, handler func(http.ResponseWriter, *ht
 			}
 		}}, nil
 	})
+	// Declared only now, or huma would read the body itself.
+	_, path, _ := strings.Cut(r.pattern, " ")
+	item := s.huma.OpenAPI().Paths[path]
+	for _, op := range []*huma.Operation{item.Post, item.Put} {
+		if r.consumes != nil && op != nil && op.OperationID == r.id {
+			op.RequestBody = &huma.RequestBody{Required: true, Content: r.consumes}
+		}
+	}
 }
 
 func schemaOf[T any](s *server) *huma.Schema {

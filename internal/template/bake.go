@@ -26,7 +26,7 @@ func digest(data []byte) string {
 // inputs digests all that a bake depends on.
 func (c *Catalog) inputs(t sandbox.Template, info machine.Info) string {
 	return digest(fmt.Appendf(nil, "%d %q %v %q %q %q %q %q %q", bakeRevision,
-		t.ImageID, t.Size, t.Env, browserCommand(t.Browser), warmUpScript, info.Fingerprint, c.agentDigest, c.Roots))
+		t.ImageID, t.Size, t.Env, BrowserCommand(t.Browser), warmUpScript, info.Fingerprint, c.agentDigest, c.Roots))
 }
 
 // prepare is the job that bakes a template whose generation is missing or stale.

@@ -16,9 +16,9 @@ const extensionsDir = "/opt/cubby/extensions"
 //go:embed guestfiles/warm_up.py
 var warmUpScript []byte
 
-// browserCommand opens no page, and keeps no spare renderer: a renderer in the
+// BrowserCommand starts a resident browser. It opens no page, and keeps no spare renderer: a renderer in the
 // snapshot would give every copy the same Math.random.
-func browserCommand(browser sandbox.Browser) []string {
+func BrowserCommand(browser sandbox.Browser) []string {
 	flags := []string{
 		"--no-first-run", "--no-default-browser-check", "--password-store=basic",
 		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-breakpad",
@@ -39,7 +39,7 @@ func browserCommand(browser sandbox.Browser) []string {
 }
 
 func (w workshop) browserArguments(ctx context.Context, browser sandbox.Browser) ([]string, error) {
-	argv := browserCommand(browser)
+	argv := BrowserCommand(browser)
 	if _, err := w.Agent.Stat(ctx, argv[0]); sandbox.CodeOf(err) == sandbox.CodeFileNotFound {
 		return nil, errors.New("this image has no Chromium of Cubby's; start from base: browser, or set browser: none")
 	}

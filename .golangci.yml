@@ -1,0 +1,31 @@
+version: "2"
+run:
+  timeout: 20m
+linters:
+  default: standard
+  enable:
+    - errorlint
+    - funlen
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+  settings:
+    funlen:
+      lines: 80
+      statements: -1
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    rules:
+      # A file that is written is closed where its error can be returned.
+      - linters: [errcheck]
+        source: '^\s*defer (\S+\.Close|os\.RemoveAll)\('
+formatters:
+  enable:
+    - gofmt
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

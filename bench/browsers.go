@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"cubby/client"
+	"cubby/internal/fixture"
+)
+
+//go:embed first_page.py
+var firstPageScript string
+
+type browserSamples struct{ page, task, memory samples }
+
+// benchBrowsers compares the two resident browsers. It has no goal: it shows which should be the default.
+func benchBrowsers(ctx context.Context, server *fixture.Server, rounds int) error {
+	build, err := server.Client.BuildTemplate(ctx, client.BuildRequest{Spec: client.TemplateSpec{Name: "full", Browser: "full"}})
+	if err == nil {
+		_, err = server.Client.FollowBuild(ctx, build.ID, func(client.BuildLine) error { return nil })
+	}
+	if err != nil {
+		return err
+	}
+	templates := []string{"browser", "full"}
+	results := make([]browserSamples, len(templates))
+	for range rounds {
+		for i, template := range templates {
+			if err := results[i].measure(ctx, server, template); err != nil {
+				return err
+			}
+		}
+	}
+	for i, title := range []string{"Headless shell", "Full Chromium"} {
+		fmt.Printf("\n%s, resident in a new sandbox (medians)\n", title)
+		results[i].page.print("Attach, load a page, take a screenshot", "s")
+		results[i].task.print("The same from create, with Playwright's start", "s")
+		results[i].memory.print("The VMM's private memory afterwards", "MiB")
+	}
+	return nil
+}
+
+func (s *browserSamples) measure(ctx context.Context, server *fixture.Server, template string) error {
+	start := time.Now()
+	return inSandbox(ctx, server.Client, template, func(id string) error {
+		output, err := execute(ctx, server.Client, id, client.ExecRequest{Cmd: "python3 -", Stdin: firstPageScript})
+		if err != nil {
+			return err
+		}
+		s.task.addSince(start)
+		seconds, err := strconv.ParseFloat(strings.TrimSpace(output), 64)
+		var kilobytes float64
+		for _, pid := range fixture.ProcessesIn(server.MachineDir(id)) {
+			size, sizeErr := strconv.ParseFloat(strings.TrimSuffix(fixture.ProcessStatus(pid, "RssAnon"), " kB"), 64)
+			kilobytes, err = kilobytes+size, errors.Join(err, sizeErr)
+		}
+		s.page, s.memory = append(s.page, seconds), append(s.memory, kilobytes/1024)
+		return err
+	})
+}

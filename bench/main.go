@@ -1,0 +1,93 @@
+// Command bench measures Cubby against yardsticks that are taken in the same run.
+// It exits with 1 if a goal is missed.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"cubby/internal/fixture"
+	"cubby/internal/image"
+)
+
+// nowhere is the resolver for guests that are allowed nothing, and so never ask it.
+var nowhere = netip.MustParseAddrPort("127.0.0.1:9")
+
+func main() {
+	programs := flag.String("programs", "bin", "the folder with cubby and cubby-agent")
+	only := flag.String("only", "create,browsers", "the benchmarks to run")
+	rounds := flag.Int("rounds", 5, "cold boots and browser tasks to time; each round also has 8 creates")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, *programs, strings.Split(*only, ","), *rounds)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+type benchmark func(ctx context.Context, server *fixture.Server, rounds int) error
+
+func run(ctx context.Context, programs string, names []string, rounds int) (err error) {
+	benchmarks := map[string]benchmark{"create": benchCreate, "browsers": benchBrowsers}
+	for _, name := range names {
+		if benchmarks[name] == nil || rounds < 1 {
+			return errors.New("-only takes create and browsers, and -rounds a number from 1")
+		}
+	}
+	if _, err := fixture.Image(image.Browser); err != nil {
+		return err
+	}
+	home, err := os.MkdirTemp("/var/tmp", "cubby-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(home)
+	server := &fixture.Server{Home: home, DNS: nowhere.String()}
+	defer func() { err = errors.Join(err, server.Close()) }()
+	if server.Programs, err = filepath.Abs(programs); err != nil {
+		return err
+	}
+	if err := server.Start(); err != nil {
+		return err
+	}
+	fmt.Println("Baking the browser template")
+	if err := errors.Join(server.Prepare(ctx, "browser"), describeHost(ctx, server)); err != nil {
+		return err
+	}
+	for _, name := range names {
+		err = errors.Join(err, benchmarks[name](ctx, server, rounds))
+	}
+	return err
+}
+
+func describeHost(ctx context.Context, server *fixture.Server) error {
+	host, err := server.Client.GetHost(ctx)
+	if err != nil {
+		return err
+	}
+	template, err := server.Client.GetTemplate(ctx, "browser")
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Driver %s, isolation %s. Host: %d cores of %s, %s. Guest: %d vCPU, %d MiB.\n",
+		host.Driver, host.Isolation, runtime.NumCPU(), processorName(), host.Storage.FileSystem, template.CPU, template.MemoryMB)
+	return nil
+}
+
+func processorName() string {
+	cpuinfo, _ := os.ReadFile("/proc/cpuinfo") // only a label
+	_, rest, _ := strings.Cut(string(cpuinfo), "model name\t: ")
+	name, _, _ := strings.Cut(rest, "\n")
+	return name
+}

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// samples are the results of one measure.
+type samples []float64
+
+func (s *samples) addSince(start time.Time) { *s = append(*s, time.Since(start).Seconds()) }
+
+func (s samples) median() float64 {
+	sorted := slices.Sorted(slices.Values(s))
+	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
+}
+
+func (s samples) print(name, unit string) {
+	fmt.Printf("  %-52s %8.3f %-3s (%.3f to %.3f, n=%d)\n", name, s.median(), unit, slices.Min(s), slices.Max(s), len(s))
+}
+
+// judge prints a ratio with its goal, and returns an error if that was missed.
+func judge(name string, ratio float64, goal string, met bool) error {
+	verdict := map[bool]string{true: "met", false: "MISSED"}[met]
+	fmt.Printf("  %-52s %8.2f x   (goal: %s; %s)\n", name, ratio, goal, verdict)
+	if !met {
+		return fmt.Errorf("%s is %.2f, and the goal is %s", name, ratio, goal)
+	}
+	return nil
+}

@@ -1,0 +1,17 @@
+#!/bin/sh
+# Logs in to the demo shop from a real VM, and brings an invoice back to ./out.
+set -eu
+cd "$(dirname "$0")/.."
+
+# The demo has a server of its own, which trusts the shop's CA. Your own is left alone.
+demo=${CUBBY_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/cubby}/demo
+unset CUBBY_API CUBBY_API_KEY
+export CUBBY_DATA_DIR="$demo/data" XDG_CONFIG_HOME="$demo/config"
+
+# shellcheck disable=SC2016 # the shop sets these variables
+bin/cubby-demoshop --state-dir "$demo/shop" -- sh -c '
+	exec bin/cubby run examples/invoice.py --out out --allow "$SHOP_URL" \
+		--env SHOP_URL --env SHOP_USER --env SHOP_PASSWORD --timeout 15m'
+
+cat out/result.json
+echo "The host runs Linux $(uname -r). The VM is destroyed; its screenshot is out/screenshot.png."

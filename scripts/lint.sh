@@ -1,0 +1,30 @@
+#!/bin/sh
+# Runs the linters and type checkers, and installs them into .tools first.
+set -eu
+cd "$(dirname "$0")/.."
+tools=$PWD/.tools
+
+golangci=v2.15.0
+python_tools="ruff==0.17.8 mypy==2.5.0 playwright==1.64.1"
+node_tools="eslint@9.39.1 @eslint/js@9.39.1 globals@16.5.0"
+
+scripts/setup.sh python3:python3 npm:npm shellcheck:shellcheck
+python3 -c 'import ensurepip' 2>/dev/null || scripts/setup.sh ensurepip:python3-venv
+
+versions="$golangci $python_tools $node_tools"
+if [ "$(cat "$tools/linters" 2>/dev/null)" != "$versions" ]; then
+	GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$golangci"
+	python3 -m venv "$tools/python"
+	# shellcheck disable=SC2086 # lists of words
+	"$tools/python/bin/pip" install --quiet $python_tools &&
+		npm install --silent --prefix "$tools" --no-package-lock $node_tools || exit
+	echo "$versions" >"$tools/linters"
+fi
+
+set -x
+"$tools/bin/golangci-lint" run
+"$tools/python/bin/ruff" check --no-cache
+"$tools/python/bin/ruff" format --no-cache --check
+"$tools/python/bin/mypy" --strict --cache-dir "$tools/mypy" examples bench internal/template/guestfiles
+NODE_PATH=$tools/node_modules "$tools/node_modules/.bin/eslint"
+shellcheck .ci/run scripts/*.sh internal/image/recipe/*.sh
