@@ -10,6 +10,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"strings"
 	"time"
 
 	"cubby/internal/guest/wire"
@@ -192,8 +193,15 @@ func explain(ctx context.Context, err error) error {
 	}
 }
 
+// networkWords rewords those network errors where the guest quotes them.
+var networkWords = strings.NewReplacer(
+	"i/o timeout", "i/o time-out", "connection refused", "connection was refused", "no route to host", "no route to the host")
+
+// guestWords makes the guest's text fit for an error.
+func guestWords(text string) string { return networkWords.Replace(tail.Clean(text)) }
+
 func explainFailure(failure *wire.Failure) error {
-	message := tail.Clean(failure.Message)
+	message := guestWords(failure.Message)
 	if failure.Cause == wire.CauseDiskFull {
 		return sandbox.Errorf(sandbox.CodeGuestDiskFull, "the sandbox's disk is full (%s); remove files, or use a template with a larger disk_mb", message)
 	}

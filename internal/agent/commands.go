@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"time"
 
 	"cubby/internal/guest/wire"
@@ -14,6 +15,8 @@ const (
 	MaxBufferedOutput = 8 << 20
 	// timeoutGrace is how long after a command's timeout the agent has to say so.
 	timeoutGrace = 45 * time.Second
+	// maxCommands is well above what an honest agent keeps.
+	maxCommands = 1024
 )
 
 // Output is a command's output as it arrives.
@@ -160,9 +163,29 @@ func (c *Client) Run(ctx context.Context, id string, spec wire.Start, stdin []by
 
 // Commands lists the running commands and the latest finished ones, oldest first.
 func (c *Client) Commands(ctx context.Context) ([]wire.Command, error) {
-	var commands []wire.Command
-	err := c.ask(ctx, time.Minute, wire.Request{Op: wire.OpCommands}, &commands)
-	return commands, err
+	var commands commandList
+	if err := c.ask(ctx, time.Minute, wire.Request{Op: wire.OpCommands}, &commands); err != nil {
+		return nil, err
+	}
+	return commands, nil
+}
+
+// commandList stops at maxCommands: one frame of empty items would take hundreds of megabytes.
+type commandList []wire.Command
+
+func (l *commandList) UnmarshalJSON(text []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	if opening, err := decoder.Token(); err != nil || opening != json.Delim('[') {
+		return wire.ErrProtocol
+	}
+	for decoder.More() {
+		var command wire.Command
+		if len(*l) == maxCommands || decoder.Decode(&command) != nil {
+			return wire.ErrProtocol
+		}
+		*l = append(*l, command)
+	}
+	return nil
 }
 
 // Kill ends a command and all that it started.

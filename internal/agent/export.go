@@ -50,18 +50,14 @@ func (c *Client) ExportRoot(ctx context.Context, sink io.Writer, maxBytes int64)
 			return err
 		}
 		size, err := call.ReceiveData(callerWriter{archive})
-		if err == nil && size != header.Size {
-			return sandbox.Errorf(sandbox.CodeBuildFailed, "%q changed while the template was being saved", "/"+header.Name)
+		err = explain(ctx, err)
+		if errors.Is(err, tar.ErrWriteTooLong) || (err == nil && size != header.Size) {
+			return sandbox.Errorf(sandbox.CodeBuildFailed, "%q changed while the template was being saved", guestWords("/"+header.Name))
 		}
-		return explain(ctx, err)
+		return err
 	})
-	return errors.Join(err, closeUnless(err, archive))
-}
-
-// closeUnless leaves a failed archive without its trailer, so that it cannot pass for whole.
-func closeUnless(err error, archive io.Closer) error {
 	if err != nil {
-		return nil
+		return err // with no trailer, so that the archive cannot pass for whole
 	}
 	return archive.Close()
 }

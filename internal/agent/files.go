@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"io/fs"
 	"slices"
@@ -113,6 +112,7 @@ func (c *Client) WriteFile(ctx context.Context, path string, source io.Reader, s
 		err := call.receive(&file)
 		if err != nil {
 			fail(err)
+			call.close() // ends a write that the guest will never take
 		}
 		answer <- err
 	}()
@@ -145,7 +145,7 @@ func (r callerReader) Read(buffer []byte) (int, error) {
 		return 0, err
 	}
 	size, err := r.source.Read(buffer)
-	if err != nil && !errors.Is(err, io.EOF) {
+	if err != nil && err != io.EOF { // one that wraps io.EOF is a cut, not an end
 		return size, callerError{err}
 	}
 	return size, err

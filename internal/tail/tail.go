@@ -44,7 +44,8 @@ func (b *Buffer) Last(count int) string {
 // Clean makes text one line of bounded length, with no control characters.
 func Clean(text string) string {
 	return strings.TrimSpace(strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
+		// The last three break or reorder a line on the screen.
+		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
 			return ' '
 		}
 		return r

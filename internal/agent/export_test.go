@@ -1,0 +1,66 @@
+package agent
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"testing"
+
+	"cubby/internal/guest/wire"
+	"cubby/internal/sandbox"
+)
+
+func entry(file wire.File) string { return jsonFrame(wire.KindMessage, wire.Entry{File: file}) }
+
+func TestExportKeepsTypesModesAndOwners(t *testing.T) {
+	var archive bytes.Buffer
+	if err := saying(
+		entry(wire.File{Name: "tmp", Mode: fs.ModeDir | fs.ModeSticky | 0o777}),
+		jsonFrame(wire.KindMessage, wire.Entry{File: wire.File{Name: "tmp/\xff", Mode: fs.ModeSetuid | 0o755, Size: 2}, UID: 7}),
+		frame(wire.KindData, "hi"), end,
+		jsonFrame(wire.KindMessage, wire.Entry{File: wire.File{Name: "hard", Target: "tmp/\xff", Size: 2}, HardLink: true}),
+		entry(wire.File{Name: "soft", Mode: fs.ModeSymlink | 0o777, Target: "/tmp"}), end,
+	).ExportRoot(t.Context(), &archive, 2); err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for reader := tar.NewReader(&archive); ; {
+		header, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		content, readErr := io.ReadAll(reader)
+		if err = errors.Join(err, readErr); err != nil {
+			t.Fatal(err)
+		}
+		got = append(got, fmt.Sprintf("%c %s %o %d %s%s", header.Typeflag, header.Name, header.Mode, header.Uid, header.Linkname, content))
+	}
+	if want := []string{"5 tmp 1777 0 ", "0 tmp/\xff 4755 7 hi", "1 hard 0 0 tmp/\xff", "2 soft 777 0 /tmp"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestExportRefusesBadNames(t *testing.T) {
+	before := entry(wire.File{Name: "dir", Mode: fs.ModeDir}) + entry(wire.File{Name: "link", Mode: fs.ModeSymlink, Target: "dir"})
+	for _, name := range []string{"", ".", "..", "../a", "/a", "dir/", "dir//a", "dir/../a", "a\x00b", "missing/a", "link/a", strings.Repeat("n", 256)} {
+		if err := calls["export"](t.Context(), saying(before, entry(wire.File{Name: wire.Bytes(name)}), end, end)); !errors.Is(err, errBroken) {
+			t.Errorf("%.20q: %v", name, err)
+		}
+	}
+}
+
+func TestExportRefusesWrongSizes(t *testing.T) {
+	for size, want := range map[int64]sandbox.Code{
+		-1: sandbox.CodeGuestFailed, 3: sandbox.CodeBuildFailed, 5: sandbox.CodeBuildFailed, 1<<63 - 1: sandbox.CodeTooLarge,
+	} {
+		err := calls["export"](t.Context(), saying(entry(wire.File{Name: "a", Size: size}), frame(wire.KindData, "four"), end, end))
+		if sandbox.CodeOf(err) != want {
+			t.Errorf("four bytes announced as %d: %v", size, err)
+		}
+	}
+}
