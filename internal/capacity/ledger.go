@@ -7,6 +7,7 @@
 package capacity
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -76,13 +77,14 @@ func NewLedger(limits Limits, gauge Gauge) *Ledger {
 	return &Ledger{limits: limits, gauge: gauge, claims: map[*Claim]struct{}{}}
 }
 
-// Admit waits a short while for room, first come first served.
+// Admit waits a short while for room. That goes to the waiting tenant with the
+// fewest machines, and within a tenant to the first that came.
 func (l *Ledger) Admit(ctx context.Context, request Request) (*Claim, error) {
 	if err := l.RoomOnDisk(headroom(request.Size).Disk); err != nil {
 		return nil, err
 	}
-	// Waiting cannot help a request that is over its quota all by itself.
-	if err := overQuota(request, nil); err != nil {
+	// Waiting cannot help a request that is too large all by itself, and would hold up the rest.
+	if err := cmp.Or(overQuota(request, nil), l.overBudget(request)); err != nil {
 		return nil, err
 	}
 	w := &waiter{request: request, granted: make(chan *Claim, 1)}
@@ -128,6 +130,14 @@ func (l *Ledger) serveQueue() {
 	if len(l.queue) == 0 {
 		return
 	}
+	// In order of arrival alone, one tenant's burst would take every place that came free.
+	held := map[string]int{}
+	for claim := range l.claims {
+		held[claim.request.Tenant.Name]++
+	}
+	slices.SortStableFunc(l.queue, func(a, b *waiter) int {
+		return cmp.Compare(held[a.request.Tenant.Name], held[b.request.Tenant.Name])
+	})
 	free, hostFull := l.gauge()
 	l.queue = slices.DeleteFunc(l.queue, func(w *waiter) bool {
 		if w.refusal = overQuota(w.request, l.claims); w.refusal != nil {

@@ -41,6 +41,14 @@ func (l *Ledger) overCapacity(request Request, free machine.Usage) error {
 	return nil
 }
 
+func (l *Ledger) overBudget(request Request) error {
+	if need, budget := headroom(request.Size).Memory, l.limits.MemoryBudget; budget > 0 && need > budget {
+		return sandbox.Errorf(sandbox.CodeHostBusy, "this sandbox needs %d MiB, and the server's whole memory budget is %d MiB; ask an admin to raise it",
+			need/mib, budget/mib)
+	}
+	return nil
+}
+
 func overQuota(request Request, claims map[*Claim]struct{}) error {
 	count, memory, disk := 1, request.Size.MemoryMB, request.Size.DiskMB
 	for claim := range claims {
