@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"encoding/hex"
+	"errors"
 
 	"cubby/internal/sandbox"
 )
@@ -21,6 +22,9 @@ func tenantFields(t *sandbox.Tenant) []any {
 func keyFields(k *sandbox.Key) []any {
 	return []any{&k.ID, &k.Tenant, &k.Label, &k.Admin, asTime{&k.CreatedAt}}
 }
+
+// ErrRevoked is returned for a secret whose key has been deleted.
+var ErrRevoked = errors.New("the key has been revoked")
 
 // hashKey needs no salt or stretching: a key is long and random, unlike a password.
 func hashKey(secret string) string {
@@ -45,8 +49,16 @@ func (s *Store) Tenants(ctx context.Context) ([]sandbox.Tenant, error) {
 }
 
 // PutKey saves a key's hash, replacing the key that has the same id, and adds its tenant if that is new.
+// A deleted key's secret is refused with ErrRevoked.
 func (s *Store) PutKey(ctx context.Context, key sandbox.Key, secret string) error {
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		var revoked bool
+		if err := tx.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM revoked_keys WHERE hash = $1)", hashKey(secret)).Scan(&revoked); err != nil {
+			return err
+		}
+		if revoked {
+			return ErrRevoked
+		}
 		if _, err := tx.ExecContext(ctx, insert("tenants", "name")+" ON CONFLICT DO NOTHING", key.Tenant); err != nil {
 			return err
 		}
@@ -67,10 +79,13 @@ func (s *Store) Keys(ctx context.Context) ([]sandbox.Key, error) {
 	return all(ctx, s, keyFields, "SELECT "+keyColumns+" FROM api_keys ORDER BY created_at, id")
 }
 
-// DeleteKey revokes a key, unless it is the last admin key.
+// DeleteKey revokes a key for good, unless it is the last admin key.
 func (s *Store) DeleteKey(ctx context.Context, id string) error {
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if err := requireRow(tx.ExecContext(ctx, "DELETE FROM api_keys WHERE id = $1", id)); err != nil {
+		if err := requireRow(tx.ExecContext(ctx, "INSERT INTO revoked_keys (hash) SELECT hash FROM api_keys WHERE id = $1", id)); err != nil {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, "DELETE FROM api_keys WHERE id = $1", id); err != nil {
 			return err
 		}
 		var admins int

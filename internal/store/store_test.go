@@ -1,0 +1,120 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"cubby/internal/sandbox"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// open returns a store with the tenants a and b, at a path that a URL would misread.
+func open(t *testing.T) (*Store, string) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "my 100%?#.db")
+	s := must(Open(t.Context(), path))
+	t.Cleanup(func() { check(t, s.Close()) })
+	check(t, errors.Join(s.PutTenant(t.Context(), sandbox.Tenant{Name: "a"}), s.PutTenant(t.Context(), sandbox.Tenant{Name: "b"})))
+	return s, path
+}
+
+func TestOlderSchemaIsMigratedAndKeepsItsRecords(t *testing.T) {
+	s, path := open(t)
+	must(s.db.ExecContext(t.Context(), "DROP TABLE revoked_keys; DELETE FROM goose_db_version WHERE version_id > 1"))
+	check(t, s.Close())
+	s = must(Open(t.Context(), path))
+	defer func() { check(t, s.Close()) }()
+	check(t, s.PutKey(t.Context(), sandbox.Key{ID: "k", Tenant: "a"}, "secret"))
+	if tenants := must(s.Tenants(t.Context())); len(tenants) != 2 {
+		t.Errorf("got %v", tenants)
+	}
+}
+
+func TestNewerSchemaIsRefused(t *testing.T) {
+	s, path := open(t)
+	must(s.db.ExecContext(t.Context(), "INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, 1)"))
+	if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "version 9999") {
+		t.Fatal(err)
+	}
+}
+
+func TestFilesArePrivateAndHoldNoKey(t *testing.T) {
+	s, path := open(t)
+	secret := sandbox.NewSecret()
+	check(t, s.PutKey(t.Context(), sandbox.Key{ID: "k", Tenant: "a"}, secret))
+	var content []byte
+	for _, file := range must(os.ReadDir(filepath.Dir(path))) {
+		if mode := must(file.Info()).Mode(); mode != 0o600 || !strings.HasPrefix(file.Name(), filepath.Base(path)) {
+			t.Errorf("there is %s, with mode %v", file.Name(), mode)
+		}
+		content = append(content, must(os.ReadFile(filepath.Join(filepath.Dir(path), file.Name())))...)
+	}
+	if bytes.Contains(content, []byte(secret)) || !bytes.Contains(content, []byte(hashKey(secret))) {
+		t.Error("the files hold the key, or not its hash")
+	}
+	for _, wrong := range []string{"", hashKey(secret), secret + "x"} {
+		if _, err := s.KeyFor(t.Context(), wrong); !errors.Is(err, ErrNotFound) {
+			t.Errorf("%q: %v", wrong, err)
+		}
+	}
+}
+
+func TestLastAdminKeyStaysAndADeletedKeyNeverReturns(t *testing.T) {
+	s, _ := open(t)
+	ctx := t.Context()
+	for id, admin := range map[string]bool{"first": true, "second": true, "user": false} {
+		check(t, s.PutKey(ctx, sandbox.Key{ID: id, Tenant: "new", Admin: admin}, id+"-secret"))
+	}
+	check(t, s.DeleteKey(ctx, "first"))
+	if err := s.DeleteKey(ctx, "second"); sandbox.CodeOf(err) != sandbox.CodeConflict || !must(s.KeyFor(ctx, "second-secret")).Admin {
+		t.Errorf("the last admin key: %v", err)
+	}
+	check(t, s.PutKey(ctx, sandbox.Key{ID: "second", Tenant: "new", Admin: true}, "second-secret"))
+	if err := s.DeleteKey(ctx, "first"); !errors.Is(err, ErrNotFound) {
+		t.Errorf("deleted twice: %v", err)
+	}
+	if err := s.PutKey(ctx, sandbox.Key{ID: "again", Tenant: "new"}, "first-secret"); !errors.Is(err, ErrRevoked) {
+		t.Errorf("put again: %v", err)
+	}
+	if _, err := s.KeyFor(ctx, "first-secret"); !errors.Is(err, ErrNotFound) {
+		t.Errorf("the deleted key: %v", err)
+	}
+}
+
+func TestWriteOutlivesItsCaller(t *testing.T) {
+	s, _ := open(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	tenant := sandbox.Tenant{Name: "a", Quota: sandbox.Quota{MaxSandboxes: 1, MaxMemoryMB: 2, MaxDiskMB: 3, MaxTemplates: 4}}
+	check(t, s.PutTenant(ctx, tenant))
+	if got := must(s.Tenant(t.Context(), "a")); got != tenant {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestFullDatabaseIsAFullDisk(t *testing.T) {
+	s, _ := open(t)
+	must(s.db.ExecContext(t.Context(), "PRAGMA max_page_count = 1"))
+	err := s.PutKey(t.Context(), sandbox.Key{ID: "k", Tenant: "new", Label: strings.Repeat("x", 1<<20)}, "secret")
+	if sandbox.CodeOf(err) != sandbox.CodeHostDiskFull || len(must(s.Tenants(t.Context()))) != 2 {
+		t.Fatal(err)
+	}
+}
