@@ -31,10 +31,16 @@ func ensureAdminKey(ctx context.Context, records *store.Store, dataDir string, l
 		return err
 	}
 	if given {
+		err := records.PutKey(ctx, key, secret)
+		if errors.Is(err, store.ErrRevoked) {
+			// Another admin key exists, since the last one cannot be deleted.
+			logger.Warn("CUBBY_API_KEY holds a key that was revoked, and is ignored; set a new one, or unset it")
+			return nil
+		}
 		if len(secret) < minKeyLength {
 			logger.Warn("CUBBY_API_KEY is short enough to guess; use a long, random one")
 		}
-		return records.PutKey(ctx, key, secret)
+		return err
 	}
 	secret = sandbox.NewSecret()
 	if err := local.SaveKey(dataDir, secret); err != nil {

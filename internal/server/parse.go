@@ -2,10 +2,10 @@ package server
 
 import (
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/netip"
 	"os"
 	"time"
@@ -21,18 +21,36 @@ import (
 )
 
 func (s *Settings) validate() error {
+	// Left to net.Listen, an empty address would mean every interface.
+	if _, _, err := net.SplitHostPort(s.Listen); err != nil {
+		return fmt.Errorf("%s takes an address with a port, such as 127.0.0.1:7411, not %q", s.source("listen"), s.Listen)
+	}
 	for _, name := range s.Prepare {
 		if !template.IsBuiltIn(name) {
-			return fmt.Errorf("--prepare takes browser, base or none, not %q", name)
+			return fmt.Errorf("%s takes browser and base, or none by itself, not %q", s.source("prepare"), name)
 		}
 	}
-	return s.BrowserSize.Validate(sandbox.HeadlessShell)
+	// One field at a time, to know whose source to name.
+	valid, size := template.DefaultBrowserSize(), s.BrowserSize
+	for _, step := range []struct {
+		name string
+		size sandbox.Size
+	}{
+		{"cpu", sandbox.Size{CPU: size.CPU, MemoryMB: valid.MemoryMB, DiskMB: valid.DiskMB}},
+		{"memory-mb", sandbox.Size{CPU: size.CPU, MemoryMB: size.MemoryMB, DiskMB: valid.DiskMB}},
+		{"disk-mb", size},
+	} {
+		if err := step.size.Validate(sandbox.HeadlessShell); err != nil {
+			return fmt.Errorf("%s: %w", s.source(step.name), err)
+		}
+	}
+	return nil
 }
 
 func (s *Settings) logger(output io.Writer) (*slog.Logger, error) {
 	var level slog.Level
 	if level.UnmarshalText([]byte(s.LogLevel)) != nil {
-		return nil, fmt.Errorf("--log-level takes debug, info, warn or error, not %q", s.LogLevel)
+		return nil, fmt.Errorf("%s takes debug, info, warn or error, not %q", s.source("log-level"), s.LogLevel)
 	}
 	options := &slog.HandlerOptions{Level: level}
 	switch {
@@ -41,13 +59,13 @@ func (s *Settings) logger(output io.Writer) (*slog.Logger, error) {
 	case s.LogFormat == "json", s.LogFormat == "auto":
 		return slog.New(slog.NewJSONHandler(output, options)), nil
 	default:
-		return nil, fmt.Errorf("--log-format takes json, text or auto, not %q", s.LogFormat)
+		return nil, fmt.Errorf("%s takes json, text or auto, not %q", s.source("log-format"), s.LogFormat)
 	}
 }
 
 func (s *Settings) driver() (machine.Driver, error) {
 	if s.Driver != "auto" && s.Driver != qemu.Name {
-		return nil, fmt.Errorf("this Cubby has no driver %q; --driver takes auto or qemu", s.Driver)
+		return nil, fmt.Errorf("this Cubby has no driver %q; %s takes auto or qemu", s.Driver, s.source("driver"))
 	}
 	return qemu.New(qemu.Options{CacheDir: s.CacheDir})
 }
@@ -60,7 +78,7 @@ func (s *Settings) network() (gateway.Config, error) {
 			resolver, err = netip.AddrPortFrom(address, 53), nil
 		}
 		if err != nil || resolver.Port() == 0 {
-			return config, fmt.Errorf("--dns takes an address such as 192.0.2.53 or 192.0.2.53:5353, not %q", text)
+			return config, fmt.Errorf("%s takes an address such as 192.0.2.53 or 192.0.2.53:5353, not %q", s.source("dns"), text)
 		}
 		config.DNS = append(config.DNS, resolver)
 	}
@@ -70,7 +88,7 @@ func (s *Settings) network() (gateway.Config, error) {
 			prefix, err = address.Prefix(address.BitLen())
 		}
 		if err != nil {
-			return config, fmt.Errorf("--allow-private takes an address or a range such as 10.1.0.0/16, not %q", text)
+			return config, fmt.Errorf("%s takes an address or a range such as 10.1.0.0/16, not %q", s.source("allow-private"), text)
 		}
 		config.AllowPrivate = append(config.AllowPrivate, prefix.Masked())
 	}
@@ -90,11 +108,11 @@ func (s *Settings) tlsConfig() (*tls.Config, error) {
 		return nil, nil
 	}
 	if s.TLSCert == "" || s.TLSKey == "" {
-		return nil, errors.New("--tls-cert and --tls-key go together; one file may serve as both")
+		return nil, fmt.Errorf("%s and %s go together; one file may serve as both", s.source("tls-cert"), s.source("tls-key"))
 	}
 	certificate, err := tls.LoadX509KeyPair(s.TLSCert, s.TLSKey)
 	if err != nil {
-		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		return nil, fmt.Errorf("%s and %s: %w", s.source("tls-cert"), s.source("tls-key"), err)
 	}
 	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
 }

@@ -26,12 +26,12 @@ var certificatePattern = regexp.MustCompile(`(?s)-----BEGIN CERTIFICATE-----(.*?
 
 // loadRoots returns the certificates in the files, one PEM block each. They are
 // sorted, so that the same set in another order needs no new bake.
-func loadRoots(paths []string) ([]string, error) {
+func loadRoots(setting string, paths []string) ([]string, error) {
 	var roots []string
 	for _, path := range paths {
 		certificates, err := readCertificates(path)
 		if err != nil {
-			return nil, fmt.Errorf("--trust-ca %s: %w", path, err)
+			return nil, fmt.Errorf("%s %s: %w", setting, path, err)
 		}
 		for _, certificate := range certificates {
 			roots = append(roots, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw})))
@@ -39,7 +39,7 @@ func loadRoots(paths []string) ([]string, error) {
 	}
 	slices.Sort(roots)
 	if roots = slices.Compact(roots); len(roots) > maxRoots {
-		return nil, fmt.Errorf("--trust-ca names %d certificates, and the limit is %d", len(roots), maxRoots)
+		return nil, fmt.Errorf("%s names %d certificates, and the limit is %d", setting, len(roots), maxRoots)
 	}
 	return roots, nil
 }
@@ -73,6 +73,9 @@ func parseCertificates(data []byte) ([]*x509.Certificate, error) {
 	blocks := certificatePattern.FindAllSubmatch(text, -1)
 	if len(blocks) != bytes.Count(text, []byte("-----BEGIN CERTIFICATE-----")) {
 		return nil, errors.New("a certificate in it has no END line; the file may have been cut short")
+	}
+	if len(blocks) != bytes.Count(text, []byte("-----END CERTIFICATE-----")) {
+		return nil, errors.New("a certificate in it has no BEGIN line; it may have been pasted in part")
 	}
 	if len(blocks) == 0 {
 		return nil, errors.New("it holds no certificate, in PEM or DER")

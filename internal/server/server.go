@@ -49,7 +49,7 @@ func (s *Settings) load(logs io.Writer) (in inputs, err error) {
 	in.driver, problems[1] = s.driver()
 	in.network, problems[2] = s.network()
 	in.tls, problems[3] = s.tlsConfig()
-	in.roots, problems[4] = loadRoots(s.TrustCA)
+	in.roots, problems[4] = loadRoots(s.source("trust-ca"), s.TrustCA)
 	agentPath, err := image.FindAgent()
 	if err == nil {
 		in.agent, problems[5] = os.ReadFile(agentPath)

@@ -1,13 +1,13 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -35,11 +35,13 @@ type Settings struct {
 
 	configFile string
 	flags      *pflag.FlagSet
+	// sources says where each setting came from, unless from its flag.
+	sources map[string]string
 }
 
 // AddFlags declares the settings on a flag set that is theirs alone.
 func (s *Settings) AddFlags(flags *pflag.FlagSet) {
-	s.flags = flags
+	s.flags, s.sources = flags, map[string]string{}
 	size := template.DefaultBrowserSize()
 	flags.StringVar(&s.configFile, "config", "", "YAML `FILE` of settings (default: server.yaml in Cubby's config folder, if it exists)")
 	flags.StringVar(&s.Listen, "listen", "127.0.0.1:7411", "the `ADDR` to serve the API on")
@@ -86,7 +88,7 @@ func (s *Settings) Resolve() error {
 			if err := flag.Value.Set(value); err != nil {
 				problems = append(problems, fmt.Errorf("%s: %w", variable, err))
 			}
-			flag.Changed = true
+			flag.Changed, s.sources[flag.Name] = true, variable
 		}
 		if given[flag.Name] = flag.Changed; flag.Name != "config" {
 			names = append(names, flag.Name)
@@ -121,21 +123,36 @@ func (s *Settings) readConfigFile(names []string, given map[string]bool) error {
 	seen := map[string]bool{}
 	return specfile.LoadSettings(s.configFile, names, func(name, value string) error {
 		flag := s.flags.Lookup(name)
-		if _, repeatable := flag.Value.(*list); seen[name] && !repeatable {
+		values, repeatable := flag.Value.(*list)
+		if seen[name] && !repeatable {
 			return errors.New("it takes one value, not a list")
 		}
 		if seen[name] = true; given[name] {
 			return nil
 		}
-		if rest, home := strings.CutPrefix(value, "~/"); slices.Contains(pathSettings, name) && home {
-			value = filepath.Join(os.Getenv("HOME"), rest)
-		} else if slices.Contains(pathSettings, name) && value != "" && !filepath.IsAbs(value) {
-			value = filepath.Join(filepath.Dir(s.configFile), value)
+		flag.Changed, s.sources[name] = true, s.configFile+": "+name
+		if !repeatable {
+			return flag.Value.Set(s.inConfigFile(name, value))
 		}
-		flag.Changed = true
-		return flag.Value.Set(value)
+		// Split first: each path is relative to the file, whose own path may hold a comma.
+		values.add(value, func(item string) string { return s.inConfigFile(name, item) })
+		return nil
 	})
 }
+
+// inConfigFile resolves a value of the config file, if it is a path.
+func (s *Settings) inConfigFile(name, value string) string {
+	if !slices.Contains(pathSettings, name) || value == "" || filepath.IsAbs(value) {
+		return value
+	}
+	if rest, home := strings.CutPrefix(value, "~/"); home {
+		return filepath.Join(os.Getenv("HOME"), rest)
+	}
+	return filepath.Join(filepath.Dir(s.configFile), value)
+}
+
+// source names a setting as the operator gave it, for an error.
+func (s *Settings) source(name string) string { return cmp.Or(s.sources[name], "--"+name) }
 
 func (s *Settings) resolvePaths() (err error) {
 	if s.DataDir == "" {
@@ -165,40 +182,4 @@ func (s *Settings) given() map[string]string {
 		}
 	})
 	return given
-}
-
-// list is a flag that can be repeated, or hold several values with commas between.
-type list struct {
-	items *[]string
-	set   bool
-}
-
-func (l *list) Type() string   { return "list" }
-func (l *list) String() string { return strings.Join(*l.items, ",") }
-
-func (l *list) Set(value string) error {
-	if !l.set {
-		*l.items, l.set = nil, true
-	}
-	for item := range strings.SplitSeq(value, ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			*l.items = append(*l.items, item)
-		}
-	}
-	return nil
-}
-
-// count is a flag that takes a decimal number; pflag's own would read 010 as eight.
-type count int
-
-func (c *count) Type() string   { return "N" }
-func (c *count) String() string { return strconv.Itoa(int(*c)) }
-
-func (c *count) Set(value string) error {
-	number, err := strconv.ParseUint(strings.TrimSpace(value), 10, 31)
-	if err != nil {
-		return fmt.Errorf("%.40q is not a whole number from 0 to 2147483647, without a unit", value)
-	}
-	*c = count(number)
-	return nil
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // LoadSettings reads a flat map of settings, and hands each value, as typed, to
-// set. A list hands over each item. Keys may have underscores for dashes.
+// set. A list hands over each item, and an empty one "". Keys may have underscores for dashes.
 func LoadSettings(path string, names []string, set func(name, value string) error) error {
 	data, err := readBounded(path)
 	if err != nil {
@@ -41,7 +41,11 @@ func readSettings(root *value, names []string, set func(name, value string) erro
 			return problemAt(current.line, "%s: line %d sets it already", current.key, earlier)
 		}
 		lines[name] = current.line
-		for _, item := range current.value.asItems() {
+		items := current.value.asItems()
+		if len(items) == 0 {
+			items = []*value{{kind: kindText, line: current.line}}
+		}
+		for _, item := range items {
 			if item.kind == kindNull {
 				continue
 			}
