@@ -134,14 +134,14 @@ func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
 	produced := make(chan error, 1)
 	go func() {
 		buffered := bufio.NewWriterSize(writer, 1<<20)
-		err := produce(buffered)
+		err := catch(func() error { return produce(buffered) })
 		if err == nil {
 			err = buffered.Flush()
 		}
 		produced <- err
 		writer.CloseWithError(err)
 	}()
-	err := consume(reader)
+	err := catch(func() error { return consume(reader) })
 	if err == nil {
 		_, err = io.Copy(io.Discard, reader) // an archive's padding
 	}
@@ -157,18 +157,23 @@ func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
 	return err
 }
 
+// catch keeps a hostile archive from ending the server: the libraries at both
+// ends of a pipe were written for archives that a container runtime has vetted.
+func catch(work func() error) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("make the root file system: %v", fault)
+		}
+	}()
+	return work()
+}
+
 func writeRoot(dir string, write func(io.Writer) error) error {
 	file, err := createShared(filepath.Join(dir, rootName))
 	if err != nil {
 		return err
 	}
-	return errors.Join(pipe(write, func(archive io.Reader) (err error) {
-		// The converter was written for archives that a container runtime has vetted.
-		defer func() {
-			if fault := recover(); fault != nil {
-				err = fmt.Errorf("make the root file system: %v", fault)
-			}
-		}()
+	return errors.Join(pipe(write, func(archive io.Reader) error {
 		if err := tar2ext4.ConvertTarToExt4(archive, file, tar2ext4.MaximumDiskSize(MaxRootBytes)); err != nil {
 			return fmt.Errorf("make the root file system: %w", err)
 		}

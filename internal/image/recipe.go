@@ -46,12 +46,12 @@ var Browser = Recipe{
 
 // ID changes whenever the recipe does.
 func (r Recipe) ID() string {
-	hash := sha256.New()
-	fmt.Fprintln(hash, formatVersion, suite, r.packages, r.env)
+	text := fmt.Appendln(nil, formatVersion, suite, r.packages, r.env)
 	for _, name := range slices.Concat(r.scripts, r.files) {
-		fmt.Fprintf(hash, "%s %q\n", name, recipeFile(name))
+		text = fmt.Appendf(text, "%s %q\n", name, recipeFile(name))
 	}
-	return r.Name + "-" + hex.EncodeToString(hash.Sum(nil))[:16]
+	sum := sha256.Sum256(text)
+	return r.Name + "-" + hex.EncodeToString(sum[:])[:16]
 }
 
 func recipeFile(name string) []byte {
