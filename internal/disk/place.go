@@ -32,7 +32,7 @@ func Describe(dir string) (Place, error) {
 	if err := unix.Statfs(resolved, &stats); err != nil {
 		return Place{}, &fs.PathError{Op: "statfs", Path: dir, Err: err}
 	}
-	temporary := strings.HasPrefix(resolved, "/tmp/") || strings.HasPrefix(resolved, "/var/tmp/")
+	temporary := strings.HasPrefix(resolved+"/", "/tmp/") || strings.HasPrefix(resolved+"/", "/var/tmp/")
 	return Place{
 		FileSystem: cmp.Or(fleeting[stats.Type], lasting[stats.Type], "other"),
 		Durable:    fleeting[stats.Type] == "" && !temporary,

@@ -44,7 +44,7 @@ func observe(ctx context.Context, c *client.Client, template string) (seen obser
 			return seen, err
 		}
 		words := strings.Fields(result.Stdout)
-		if len(words) != 3 || (i == 0 && words[2] != "marked") {
+		if len(words) != 3 || (words[2] != "marked" && (i == 0 || words[2] != "clean")) {
 			return seen, fmt.Errorf("a probe in the sandbox failed: %.200q", result.Stdout+result.Stderr)
 		}
 		seen.kernel, seen.bootIDs[i], seen.bootMS[i], seen.shared = words[0], words[1], sandbox.BootMS, words[2] == "marked"
