@@ -18,8 +18,8 @@ type CreateRequest struct {
 // Network limits what a sandbox can reach.
 type Network struct {
 	// Allow is the public internet when nil, and nothing when empty.
-	Allow []string `json:"allow,omitzero" required:"false" maxItems:"1024" doc:"Hosts such as shop.example, *.cdn.example or api.example:8443. Without a port: 80 and 443. Absent: the public internet. Empty: nothing."`
-	Deny  []string `json:"deny,omitempty" maxItems:"1024" doc:"Hosts refused even where allow matches."`
+	Allow []string `json:"allow,omitzero" required:"false" doc:"Hosts such as shop.example, *.cdn.example or api.example:8443. Without a port: 80 and 443. Absent: the public internet. Empty: nothing."`
+	Deny  []string `json:"deny,omitempty" doc:"Hosts refused even where allow matches."`
 }
 
 // Sandbox is one machine with its own kernel, disk and network.

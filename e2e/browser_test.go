@@ -122,7 +122,7 @@ func TestResidentBrowser(t *testing.T) {
 			wantContains(t, sample, seen.Fonts[sample], font)
 		}
 		wantEqual(t, "WebSocket", seen.Echo, "ping")
-		wantContains(t, "sending to the collector", seen.Obeyed, "Failed to fetch")
+		wantContains(t, "sending to the collector", seen.Obeyed, "ERR_NAME_NOT_RESOLVED")
 		wantEqual(t, "requests at the collector", len(shop.Collected()), collected)
 		wantEqual(t, "/dev/shm is large", seen.SharedMemoryMB > 1000, true)
 	})

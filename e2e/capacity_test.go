@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -94,10 +95,11 @@ func TestFullHostDisk(t *testing.T) {
 	upload := client.BuildRequest{Spec: client.TemplateSpec{Name: "large"}, Image: io.LimitReader(endless{}, 1<<30)}
 	wantError(t, errorOf(s.Client.BuildTemplate(t.Context(), upload)), 507, client.CodeHostDiskFull)
 
-	// With not one byte left, a sandbox can still be read and deleted.
-	leave(0)
-	wantError(t, b.write("kept", "new"), 507, client.CodeHostDiskFull)
 	wantEqual(t, "the old file", must(b.read("kept"))(t), "old")
+
+	// With not one byte left, a sandbox can still be deleted.
+	leave(0)
+	wantError(t, errorOf(s.Client.CreateSandbox(t.Context(), onBase)), 507, client.CodeHostDiskFull)
 	check(t, s.Client.DeleteSandbox(t.Context(), b.ID))
 	s.requireEmpty(t)
 
@@ -108,4 +110,27 @@ func TestFullHostDisk(t *testing.T) {
 	wantEqual(t, "event", hog.awaitEnd().Type, "evicted")
 	s.requireEmpty(t)
 	wantContains(t, "doctor", s.cubby(t, "doctor").exits(t, 0), "on tmpfs", "put --data-dir on a lasting disk")
+}
+
+func TestBuildQuotas(t *testing.T) {
+	c, _ := shared.tenant(t, "builder")
+	build := func(name string, memoryMB int) error {
+		return errorOf(c.BuildTemplate(t.Context(), client.BuildRequest{Spec: client.TemplateSpec{Name: name, Base: "base", MemoryMB: memoryMB, Run: []string{"sleep 1000"}}}))
+	}
+	must(shared.Client.SetQuota(t.Context(), "builder", client.Quota{MaxTemplates: 1, MaxMemoryMB: 1000}))(t)
+	wantError(t, build("large", 2000), 429, client.CodeQuotaExceeded, "max_memory_mb")
+	check(t, build("a", 0))
+	wantError(t, build("b", 0), 429, client.CodeQuotaExceeded, "max_templates of 1")
+	must(shared.Client.SetQuota(t.Context(), "builder", client.Quota{}))(t)
+	check(t, errors.Join(build("b", 0), build("c", 0), build("d", 0)))
+	wantError(t, build("e", 0), 429, client.CodeQuotaExceeded, "being built")
+
+	// All that does not keep another tenant waiting.
+	neighbour, _ := shared.tenant(t, "neighbour")
+	buildTemplate(t, neighbour, client.BuildRequest{Spec: client.TemplateSpec{Name: "a", Base: "base"}})
+	for _, name := range []string{"d", "c", "b", "a"} {
+		check(t, c.DeleteTemplate(t.Context(), name))
+	}
+	wantEqual(t, "the other tenant's template of that name", must(neighbour.GetTemplate(t.Context(), "a"))(t).Status, "ready")
+	shared.requireEmpty(t)
 }

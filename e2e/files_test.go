@@ -106,10 +106,12 @@ func kilobytes(t *testing.T, pid int, field string) int {
 
 func TestGibibyteFileStreams(t *testing.T) {
 	const size = 1 << 30
-	b := newBase(t)
+	// A server that has done nothing else has no spare heap to hide growth in.
+	s := startServer(t, t.TempDir())
+	b := create(t, s.Client, onBase)
 	// This resets the peak that VmHWM reports.
-	check(t, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", shared.PID()), []byte("5"), 0))
-	before := kilobytes(t, shared.PID(), "VmRSS")
+	check(t, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", s.PID()), []byte("5"), 0))
+	before := kilobytes(t, s.PID(), "VmRSS")
 
 	sent, checksum := sha256.New(), crc32.NewIEEE()
 	source := io.TeeReader(io.LimitReader(rand.NewChaCha8([32]byte{2}), size), io.MultiWriter(sent, checksum))
@@ -122,7 +124,7 @@ func TestGibibyteFileStreams(t *testing.T) {
 	wantEqual(t, "bytes read", must(io.Copy(received, file))(t), size)
 	wantEqual(t, "hash", string(received.Sum(nil)), string(sent.Sum(nil)))
 
-	growth := (kilobytes(t, shared.PID(), "VmHWM") - before) >> 10
+	growth := (kilobytes(t, s.PID(), "VmHWM") - before) >> 10
 	t.Logf("the server's peak was %d MiB above its %d MiB at the start", growth, before>>10)
 	if growth >= 64 {
 		t.Errorf("the server grew by %d MiB", growth)

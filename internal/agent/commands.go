@@ -138,6 +138,11 @@ type Result struct {
 
 // Run runs a command to its end. The spec must have a timeout.
 func (c *Client) Run(ctx context.Context, id string, spec wire.Start, stdin []byte) (Result, error) {
+	return c.RunWithin(ctx, id, spec, stdin, func(int) error { return nil })
+}
+
+// RunWithin is Run that asks reserve before it keeps output, and keeps no more once that refuses.
+func (c *Client) RunWithin(ctx context.Context, id string, spec wire.Start, stdin []byte, reserve func(size int) error) (Result, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, spec.Timeout+timeoutGrace, errSilent)
 	defer cancel()
 	spec.KeepFirst = MaxBufferedOutput
@@ -147,6 +152,7 @@ func (c *Client) Run(ctx context.Context, id string, spec wire.Start, stdin []by
 	}
 	defer output.Close()
 	var result Result
+	refused := false
 	result.Exit, err = output.Wait(func(chunk Chunk) error {
 		stream := &result.Stdout
 		if chunk.Stderr {
@@ -155,9 +161,12 @@ func (c *Client) Run(ctx context.Context, id string, spec wire.Start, stdin []by
 		if len(*stream)+len(chunk.Data) > MaxBufferedOutput {
 			return errBroken
 		}
-		*stream = append(*stream, chunk.Data...)
+		if refused = refused || reserve(len(chunk.Data)) != nil; !refused {
+			*stream = append(*stream, chunk.Data...)
+		}
 		return nil
 	})
+	result.Truncated = result.Truncated || refused
 	return result, err
 }
 

@@ -46,13 +46,14 @@ type Config struct {
 
 type server struct {
 	Config
-	mux  *http.ServeMux
-	huma huma.API
+	mux     *http.ServeMux
+	huma    huma.API
+	budgets budgets
 }
 
 // New returns the API's handler.
 func New(config Config) http.Handler {
-	s := &server{Config: config, mux: http.NewServeMux()}
+	s := &server{Config: config, mux: http.NewServeMux(), budgets: budgets{held: map[string]int{}}}
 	spec := huma.DefaultConfig("Cubby", version.String())
 	spec.Info.Description = "A disposable microVM for each browser-agent task."
 	// No links in replies, and no page that loads scripts from elsewhere.
@@ -146,6 +147,9 @@ func handleRaw[In any](s *server, r route, handler func(http.ResponseWriter, *ht
 	handle(s, r, func(_ context.Context, key sandbox.Key, input *In) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			request, writer := humago.Unwrap(ctx)
+			if body := exchangeOf(request.Context()).body; body != nil && r.consumes != nil {
+				body.account = nil // it is streamed, not held
+			}
 			if err := handler(writer, request, key, input); err != nil {
 				if exchangeOf(request.Context()).status != 0 {
 					panic(http.ErrAbortHandler)

@@ -40,7 +40,7 @@ func (s *server) buildTemplate(w http.ResponseWriter, r *http.Request, key sandb
 	if err != nil {
 		return err
 	}
-	upload, err := s.Templates.NewUpload()
+	upload, err := s.Templates.NewUpload(key.Tenant)
 	if err != nil {
 		return err
 	}

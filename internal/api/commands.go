@@ -109,7 +109,7 @@ func (s *server) exec(ctx context.Context, key sandbox.Key, in *execInput) (*bod
 	}
 	result, err := inSession(ctx, s.Host.Use, key, in.ID, func(session *host.Session) (agent.Result, error) {
 		id := agent.NewCommandID()
-		result, err := session.Agent.Run(session.Context, id, spec, stdin)
+		result, err := session.Agent.RunWithin(session.Context, id, spec, stdin, exchangeOf(ctx).account.reserve)
 		settle(session, id, err)
 		return result, err
 	})

@@ -82,6 +82,8 @@ func requestFailure(status int, message string, errs ...error) huma.StatusError 
 	for _, err := range errs {
 		if detail, ok := errors.AsType[*huma.ErrorDetail](err); ok {
 			problems = append(problems, describeProblem(detail))
+		} else if ours, ok := errors.AsType[*sandbox.Error](err); ok {
+			return newFailure(ours.Code, ours.Message)
 		} else if err != nil {
 			problems = append(problems, err.Error())
 		}

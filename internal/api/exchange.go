@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,9 +31,10 @@ var public = map[string]bool{"/healthz": true, "/readyz": true}
 // exchange is one request with its reply.
 type exchange struct {
 	http.ResponseWriter
-	body   *patientBody
-	key    sandbox.Key
-	status int
+	body    *patientBody
+	key     sandbox.Key
+	account account
+	status  int
 }
 
 type exchangeKey struct{}
@@ -69,6 +71,11 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := s.admit(e, r, pattern); err != nil {
 		s.writeError(e, r, err)
 		return
+	}
+	e.account = account{budgets: &s.budgets, tenant: e.key.Tenant}
+	defer e.account.release()
+	if e.body != nil {
+		e.body.account = &e.account
 	}
 	s.mux.ServeHTTP(e, r)
 }
@@ -126,15 +133,26 @@ func (e *exchange) Write(data []byte) (int, error) {
 	if e.status == 0 {
 		e.status = http.StatusOK
 	}
-	control := http.NewResponseController(e.ResponseWriter)
-	if err := control.SetWriteDeadline(time.Now().Add(replyIdleLimit)); err != nil {
-		return 0, err
-	}
-	written, err := e.ResponseWriter.Write(data)
-	return written, errors.Join(err, control.SetWriteDeadline(time.Time{}))
+	var written int
+	err := e.withDeadline(func(*http.ResponseController) (err error) {
+		written, err = e.ResponseWriter.Write(data)
+		return err
+	})
+	return written, err
 }
 
-// Unwrap lets http.ResponseController flush and hijack.
+// FlushError is what http.ResponseController calls.
+func (e *exchange) FlushError() error { return e.withDeadline((*http.ResponseController).Flush) }
+
+func (e *exchange) withDeadline(write func(*http.ResponseController) error) error {
+	control := http.NewResponseController(e.ResponseWriter)
+	if err := control.SetWriteDeadline(time.Now().Add(replyIdleLimit)); err != nil {
+		return err
+	}
+	return errors.Join(write(control), control.SetWriteDeadline(time.Time{}))
+}
+
+// Unwrap lets a WebSocket take the connection over.
 func (e *exchange) Unwrap() http.ResponseWriter { return e.ResponseWriter }
 
 func writeJSON(w http.ResponseWriter, status int, value any) error {
@@ -152,10 +170,16 @@ type patientBody struct {
 	// unasked is set while the client awaits a 100 Continue, and so sends nothing.
 	unasked bool
 	ended   bool
+	// account pays for a body that is held in memory.
+	account *account
 }
 
 func (b *patientBody) Read(buffer []byte) (int, error) {
-	return b.readBy(time.Now().Add(bodyIdleLimit), buffer)
+	size, err := b.readBy(time.Now().Add(bodyIdleLimit), buffer)
+	if b.account != nil {
+		err = cmp.Or(b.account.reserve(size), err)
+	}
+	return size, err
 }
 
 func (b *patientBody) readBy(deadline time.Time, buffer []byte) (int, error) {

@@ -51,7 +51,7 @@ func (s *server) openTerminal(w http.ResponseWriter, r *http.Request, key sandbo
 		}
 		socket, err := websocket.Accept(w, r, nil)
 		if err != nil {
-			return nil //nolint:nilerr // Accept has answered
+			return nil // Accept has answered
 		}
 		socket.SetReadLimit(maxTerminalMessage)
 		exit, err := runTerminal(session, socket, wire.Start{

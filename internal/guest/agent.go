@@ -75,13 +75,15 @@ type call struct {
 	*wire.Conn
 	wire.Request
 	socket *os.File
+	// gone closes when a heartbeat has failed, or the call is over.
+	gone chan struct{}
 }
 
 func (c *call) reply(value any) error { return c.Send(wire.KindMessage, value) }
 
 func (a *agent) serve(socket *os.File) {
 	defer socket.Close()
-	c := &call{Conn: wire.NewConn(socket), socket: socket}
+	c := &call{Conn: wire.NewConn(socket), socket: socket, gone: make(chan struct{})}
 	if err := c.Receive(&c.Request); err != nil {
 		return
 	}
@@ -102,6 +104,7 @@ func (a *agent) serve(socket *os.File) {
 func (c *call) startHeartbeat() (stop func()) {
 	done := make(chan struct{})
 	go func() {
+		defer close(c.gone)
 		ticker := time.NewTicker(heartbeatInterval)
 		defer ticker.Stop()
 		for {

@@ -29,8 +29,17 @@ func (a *agent) openTerminal(c *call) error {
 	reader := cmd.output.follow(0)
 	defer reader.leave()
 	go cmd.supervise(exited, source{wire.KindStdout, master})
+	hungUp := make(chan struct{})
 	go func() {
+		defer close(hungUp)
 		c.feedTerminal(master)
+	}()
+	go func() {
+		// Keys that nothing reads block the feeder, which then cannot see the hang-up.
+		select {
+		case <-hungUp:
+		case <-c.gone:
+		}
 		reader.leave()
 		if cmd.state().Exit == nil {
 			_ = cmd.group.kill() // nobody is left to tell

@@ -13,8 +13,8 @@ import (
 // writeFile replaces a file atomically: a cut upload leaves things as they were.
 func (*agent) writeFile(c *call) error {
 	path := c.path()
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		path = real
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
 	}
 	old, err := os.Stat(path)
 	if err == nil {

@@ -106,7 +106,8 @@ func (h *Host) restore(l *live, lease template.Lease, policy gateway.Policy, env
 	case <-l.ctx.Done():
 		return l.ctx.Err()
 	}
-	ctx, cancel := context.WithTimeout(l.ctx, restoreLimit)
+	ctx, cancel := context.WithTimeoutCause(l.ctx, restoreLimit,
+		sandbox.Errorf(sandbox.CodeHostBusy, "the host is too busy: a restore did not finish within %v; try again", restoreLimit))
 	defer cancel()
 	l.instance, err = h.Launcher.Restore(ctx, h.machineDir(l.id), lease.Snapshot, policy, agent.Renewal{Token: record.AgentToken, Env: env})
 	if errors.Is(err, syscall.ENOSPC) {

@@ -31,26 +31,25 @@ func (c *Catalog) Build(ctx context.Context, tenant sandbox.Tenant, spec Spec, u
 	if err != nil {
 		return nil, err
 	}
-	if err := c.admitBuild(ctx, tenant, spec.Name); err != nil {
+	if err := c.admitBuild(ctx, tenant, plan); err != nil {
 		return nil, err
 	}
-	job, err := c.startJob(upload.id, plan, func(ctx context.Context, job *Job) error { return c.build(ctx, job, spec) })
+	if c.turns[tenant.Name] == nil {
+		c.turns[tenant.Name] = make(chan struct{}, 1)
+	}
+	turn := c.turns[tenant.Name]
+	job, err := c.startJob(upload.id, plan, func(ctx context.Context, job *Job) error { return c.build(ctx, job, spec, turn) })
 	upload.taken = err == nil
 	return job, err
 }
 
-func (c *Catalog) admitBuild(ctx context.Context, tenant sandbox.Tenant, name string) error {
+func (c *Catalog) admitBuild(ctx context.Context, tenant sandbox.Tenant, t sandbox.Template) error {
+	name := t.Name
 	if job := c.active[key{tenant.Name, name}]; job != nil {
 		return sandbox.Errorf(sandbox.CodeConflict, "template %s is being built by %s; wait for that, or delete the template", name, job.State().ID)
 	}
-	building := 0
-	for k := range c.active {
-		if k.tenant == tenant.Name {
-			building++
-		}
-	}
-	if building >= maxTenantBuilds {
-		return sandbox.Errorf(sandbox.CodeQuotaExceeded, "%d of your templates are being built, which is the limit; wait for one", building)
+	if quota := tenant.Quota; (quota.MaxMemoryMB > 0 && t.Size.MemoryMB > quota.MaxMemoryMB) || (quota.MaxDiskMB > 0 && t.Size.DiskMB > quota.MaxDiskMB) {
+		return sandbox.Errorf(sandbox.CodeQuotaExceeded, "one sandbox of this size would be over tenant %s's max_memory_mb or max_disk_mb; make the template smaller", tenant.Name)
 	}
 	names, err := c.ownNames(ctx, tenant.Name)
 	if limit := tenant.Quota.MaxTemplates; limit > 0 && len(names) >= limit && !slices.Contains(names, name) {
@@ -59,17 +58,19 @@ func (c *Catalog) admitBuild(ctx context.Context, tenant sandbox.Tenant, name st
 	return err
 }
 
-func (c *Catalog) build(ctx context.Context, job *Job, spec Spec) error {
+func (c *Catalog) build(ctx context.Context, job *Job, spec Spec, turn chan struct{}) error {
 	t := job.plan
 	root, err := c.baseImage(ctx, job, keyFor(t.Tenant, spec.base()))
 	if err != nil {
 		return err
 	}
-	select {
-	case c.buildSlots <- struct{}{}:
-		defer func() { <-c.buildSlots }()
-	case <-ctx.Done():
-		return ctx.Err()
+	for _, slots := range []chan struct{}{turn, c.buildSlots} {
+		select {
+		case slots <- struct{}{}:
+			defer func() { <-slots }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 	job.begin()
 	if spec.fromImage() {

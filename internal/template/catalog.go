@@ -51,6 +51,9 @@ type Catalog struct {
 	pins   map[string]int
 	active map[key]*Job
 	jobs   []*Job
+	// uploads and turns are by tenant. A turn lets one of its builds run at a time.
+	uploads map[string]int
+	turns   map[string]chan struct{}
 }
 
 // key names a template. A built-in one has no tenant.
@@ -68,6 +71,7 @@ func Open(ctx context.Context, config Config) (*Catalog, error) {
 	c := &Catalog{
 		Config: config, agentDigest: digest(config.Agent),
 		buildSlots: make(chan struct{}, concurrentBuilds), pins: map[string]int{}, active: map[key]*Job{},
+		uploads: map[string]int{}, turns: map[string]chan struct{}{},
 	}
 	c.ctx, c.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	for _, dir := range []string{c.imageDir(""), c.generationDir(""), c.workDir("")} {

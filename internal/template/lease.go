@@ -121,7 +121,8 @@ func (c *Catalog) Prepare(ctx context.Context, tenant, name string) (*Job, error
 	lease.Release()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	job = c.newJob(sandbox.NewID("build"), lease.Template)
+	// Filed under the caller, so that it pushes out no other tenant's jobs.
+	job = c.newJob(sandbox.NewID("build"), sandbox.Template{Tenant: tenant, Name: name})
 	job.finish(nil)
 	return job, nil
 }

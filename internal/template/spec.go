@@ -61,7 +61,7 @@ func (s Spec) Validate() error {
 	if !slices.Contains([]sandbox.Browser{"", sandbox.NoBrowser, sandbox.HeadlessShell, sandbox.FullChromium}, s.Browser) {
 		return sandbox.Errorf(sandbox.CodeInvalid, "browser is %.40q, and must be headless-shell, full or none", s.Browser)
 	}
-	if len(s.Packages) > maxSteps || len(s.Run) > maxSteps {
+	if len(s.Packages) > maxSteps || len(strings.Join(s.Packages, " ")) > maxStepBytes || len(s.Run) > maxSteps {
 		return sandbox.Errorf(sandbox.CodeTooLarge, "a template takes at most %d packages and %d commands", maxSteps, maxSteps)
 	}
 	for _, name := range s.Packages {

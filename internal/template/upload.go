@@ -12,16 +12,32 @@ import (
 
 // Upload holds a build's files while they arrive.
 type Upload struct {
-	catalog *Catalog
-	id      string
+	catalog    *Catalog
+	id, tenant string
 	// taken is set when a job has become the owner.
 	taken bool
 }
 
 // NewUpload begins a build's upload, which the caller must close.
-func (c *Catalog) NewUpload() (*Upload, error) {
+// It counts as one of the tenant's builds from the start.
+func (c *Catalog) NewUpload(tenant string) (*Upload, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	building := c.uploads[tenant]
+	for k := range c.active {
+		if k.tenant == tenant {
+			building++
+		}
+	}
+	if building >= maxTenantBuilds {
+		return nil, sandbox.Errorf(sandbox.CodeQuotaExceeded, "%d of your templates are being built, which is the limit; wait for one", building)
+	}
 	id := sandbox.NewID("build")
-	return &Upload{catalog: c, id: id}, os.Mkdir(c.workDir(id), 0o700)
+	if err := os.Mkdir(c.workDir(id), 0o700); err != nil {
+		return nil, err
+	}
+	c.uploads[tenant]++
+	return &Upload{catalog: c, id: id, tenant: tenant}, nil
 }
 
 // Save stores content under a name of the caller's own, and returns its path.
@@ -40,6 +56,9 @@ func (u *Upload) Save(name string, content io.Reader) (string, error) {
 
 // Close removes the files, unless a build has taken them.
 func (u *Upload) Close() error {
+	u.catalog.mu.Lock()
+	u.catalog.uploads[u.tenant]--
+	u.catalog.mu.Unlock()
 	if u.taken {
 		return nil
 	}

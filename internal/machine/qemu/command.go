@@ -62,7 +62,7 @@ func (c *command) addProcessor(kvm bool) {
 		return
 	}
 	// Programs run faster on this model than on one whose AVX has to be emulated.
-	c.add("-accel", "tcg,thread=multi,tb-size=256", "-cpu", "Nehalem")
+	c.add("-accel", "tcg,thread=multi,tb-size=256", "-cpu", "Nehalem-v1")
 }
 
 func argumentsFor(kvm bool) string {
@@ -81,13 +81,13 @@ func (c *command) addKernel(kernel string) {
 	c.add("-kernel", c.pathOf(kernel), "-append", arguments, "-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console")
 }
 
-func (c *command) addMachine(spec hardware, memory string, shared bool, root string) {
-	share := map[bool]string{true: "on", false: "off"}[shared]
+// addMachine takes the memory file's path with its options.
+func (c *command) addMachine(spec hardware, memory, root string) {
 	c.addProcessor(spec.KVM)
 	c.add(
 		"-machine", boardOptions+",memory-backend=ram",
 		"-smp", fmt.Sprint(spec.CPU),
-		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,mem-path=%s,share=%s,dump=off,merge=off", spec.MemoryMB, memory, share),
+		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,dump=off,merge=off,mem-path=%s", spec.MemoryMB, memory),
 		"-global", "virtio-mmio.force-legacy=false",
 		"-drive", "id=root,if=none,format=raw,readonly=on,file.locking=off,file.filename="+root,
 		"-device", "virtio-blk-device,drive=root",

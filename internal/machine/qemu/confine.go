@@ -14,7 +14,12 @@ const vmmID = 65533
 const kvmDevice = "/dev/kvm"
 
 // giveToVMM lets QEMU's group write a file or a folder.
-func giveToVMM(path string) error {
+func giveToVMM(path string) error { return grant(path, 0o070) }
+
+// showToVMM lets it only read.
+func showToVMM(path string) error { return grant(path, 0o040) }
+
+func grant(path string, most os.FileMode) error {
 	if os.Geteuid() != 0 {
 		return nil
 	}
@@ -23,7 +28,7 @@ func giveToVMM(path string) error {
 		return err
 	}
 	owner := info.Mode().Perm() & 0o700
-	return errors.Join(os.Chown(path, 0, vmmID), os.Chmod(path, owner|owner>>3))
+	return errors.Join(os.Chown(path, 0, vmmID), os.Chmod(path, owner|(owner>>3)&most))
 }
 
 // takeFromVMM takes a folder back once QEMU has made its socket there, so that

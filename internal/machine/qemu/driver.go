@@ -92,7 +92,7 @@ func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ m
 		return nil, err
 	}
 	c := d.newCommand(dir)
-	c.addMachine(spec, c.pathOf(memory, giveToVMM), true, c.pathOf(guest.Root))
+	c.addMachine(spec, c.pathOf(memory, giveToVMM)+",share=on", c.pathOf(guest.Root))
 	c.addKernel(guest.Kernel)
 	c.add("-initrd", c.pathOf(guest.Initramfs))
 	m, control, err := c.startMachine(ctx)
@@ -119,7 +119,12 @@ func (d *Driver) Restore(ctx context.Context, dir string, root, snapshot string)
 		return nil, err
 	}
 	c := d.newCommand(dir)
-	c.addMachine(spec, c.pathOf(filepath.Join(snapshot, memoryName), giveToVMM), false, c.pathOf(root))
+	// Before 8.2, QEMU opens even a file that it maps privately for writing.
+	access, options := giveToVMM, ",share=off"
+	if atLeast(spec.QEMU, 8, 2) {
+		access, options = showToVMM, ",share=off,readonly=on,rom=off"
+	}
+	c.addMachine(spec, c.pathOf(filepath.Join(snapshot, memoryName), access)+options, c.pathOf(root))
 	c.add("-serial", "null", "-incoming", "defer")
 	m, control, err := c.startMachine(ctx)
 	if err != nil {
@@ -143,12 +148,13 @@ func (d *Driver) Adopt(ctx context.Context, dir string) (machine.Machine, error)
 		return nil, err
 	}
 	defer control.Close()
-	var status struct{ Running bool }
+	var status struct{ Status string }
 	if err := control.call("query-status", nil, &status); err != nil {
 		return nil, err
 	}
-	if !status.Running {
-		return nil, fmt.Errorf("%w: it was never started, or has been stopped", machine.ErrGone)
+	// It is paused if the last server died between the two calls below.
+	if status.Status != "running" && status.Status != "paused" {
+		return nil, fmt.Errorf("%w: QEMU says %q", machine.ErrGone, status.Status)
 	}
 	// Stopping drops the frames that QEMU queued for the former server; it would wait on them for ever.
 	if err := errors.Join(control.call("stop", nil, nil), control.call("cont", nil, nil)); err != nil {

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -133,7 +132,7 @@ func (d *Driver) bootOnKVM(ctx context.Context, kernel string) (failure string, 
 	return fmt.Sprintf("a kernel did not boot on %s (%v)%s", kvmDevice, p.cause(), remedy), nil
 }
 
-var versionPattern = regexp.MustCompile(`version ((\d+)\.(\d+)\.\d+)`)
+var versionPattern = regexp.MustCompile(`version (\d+\.\d+\.\d+)`)
 
 // Version returns QEMU's version, or an error if it is too old.
 func (d *Driver) Version(ctx context.Context) (string, error) {
@@ -145,12 +144,16 @@ func (d *Driver) Version(ctx context.Context) (string, error) {
 	if match == nil {
 		return "", fmt.Errorf("%s does not say which version of QEMU it is", d.program)
 	}
-	major, majorErr := strconv.Atoi(match[2])
-	minor, minorErr := strconv.Atoi(match[3])
-	if majorErr != nil || minorErr != nil || major < 7 || (major == 7 && minor < 2) {
+	if !atLeast(match[1], 7, 2) {
 		return "", fmt.Errorf("%s is QEMU %s, and Cubby needs 7.2 or later", d.program, match[1])
 	}
 	return match[1], nil
+}
+
+func atLeast(version string, major, minor int) bool {
+	var haveMajor, haveMinor int
+	_, err := fmt.Sscanf(version, "%d.%d", &haveMajor, &haveMinor)
+	return err == nil && (haveMajor > major || (haveMajor == major && haveMinor >= minor))
 }
 
 // hostProcessor describes what a guest takes from the host: its features on KVM, and its clock's rate.

@@ -53,7 +53,7 @@ func (m *vm) Destroy() error {
 func (m *vm) abandon(ctx context.Context, err error) error {
 	select {
 	case <-ctx.Done():
-		err = ctx.Err()
+		err = context.Cause(ctx)
 	case <-m.process.done:
 		err = m.process.cause()
 	case <-time.After(time.Second):
@@ -65,6 +65,14 @@ func (m *vm) abandon(ctx context.Context, err error) error {
 type booted struct {
 	*vm
 	spec hardware
+}
+
+// Usage counts the memory file too: it grows on the host's disk as the guest uses its memory.
+func (m *booted) Usage() (machine.Usage, error) {
+	usage, err := m.vm.Usage()
+	memory, memoryErr := disk.Used(filepath.Join(m.dir, memoryName))
+	usage.Disk += memory
+	return usage, errors.Join(err, memoryErr)
 }
 
 func (m *booted) Console() string { return m.process.output.Last(12) }
