@@ -56,7 +56,7 @@ func (c *Client) ExecStream(ctx context.Context, sandboxID string, req ExecReque
 	}
 	stream := &outputStream{client: c, sandboxID: sandboxID, stdout: stdout, stderr: stderr}
 	err = stream.read(ctx, body)
-	if errors.Is(err, ErrStreamCut) && stream.commandID != "" {
+	if wasCut(err) && stream.commandID != "" {
 		if err = stream.resume(ctx, err); err != nil {
 			// Hanging up on a resumed stream does not kill the command, so ask.
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)

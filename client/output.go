@@ -46,7 +46,7 @@ func (c *Client) FollowOutput(ctx context.Context, sandboxID, commandID string, 
 	if err != nil {
 		return stream.position, err
 	}
-	if err = stream.read(ctx, body); errors.Is(err, ErrStreamCut) {
+	if err = stream.read(ctx, body); wasCut(err) {
 		err = stream.resume(ctx, err)
 	}
 	_, err = stream.outcome(err)
@@ -162,10 +162,13 @@ func (s *outputStream) reconnect(ctx context.Context, deadline time.Time) (laste
 	return time.Since(opened), err
 }
 
+// wasCut reports whether a stream broke off, or was ended by a server that is stopping, with its command still running.
+func wasCut(err error) bool { return errors.Is(err, ErrStreamCut) || ErrorCode(err) == CodeNotReady }
+
 // mayPass reports whether err is what a restarting server, or the proxy before it, would cause.
 func mayPass(err error) bool {
 	if refusal, ok := errors.AsType[*Error](err); ok {
-		return refusal.Status == http.StatusTooManyRequests || refusal.Status == http.StatusServiceUnavailable ||
+		return refusal.Status == http.StatusTooManyRequests || refusal.Status == http.StatusServiceUnavailable || wasCut(err) ||
 			(refusal.Status >= http.StatusInternalServerError && refusal.Code == "")
 	}
 	_, unanswered := errors.AsType[*unreachableError](err)

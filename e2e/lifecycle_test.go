@@ -106,6 +106,8 @@ func TestTTL(t *testing.T) {
 
 func TestRacingCallsLeaveNothing(t *testing.T) {
 	c, _ := shared.tenant(t, "racer")
+	create(t, c, onBase)
+	create(t, c, onBase)
 	var calls sync.WaitGroup
 	for i := range 12 {
 		// The creators leave at different points of the restore.

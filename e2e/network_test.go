@@ -61,7 +61,7 @@ func TestPrivateAddressesAreRefused(t *testing.T) {
 		}
 	}
 	wantContains(t, "the reason", refused["elsewhere.example"], "loopback")
-	wantContains(t, "the reason", refused["api.example"], "API")
+	wantContains(t, "the reason", refused["api.example"], "own port")
 }
 
 func TestSandboxesShareNothing(t *testing.T) {

@@ -24,7 +24,7 @@ func parse(data []byte) (*value, error) {
 		return nil, err
 	}
 	lines := strings.Split(text, "\n")
-	tokens, err := onlyDocument(lexer.Tokenize(text))
+	tokens, err := onlyDocument(rejoinColons(lexer.Tokenize(text)))
 	if err != nil {
 		return nil, err
 	}
