@@ -1,9 +1,6 @@
 # Each target installs what it needs; see scripts/setup.sh.
 
 VERSION ?= 0.0.0+$(shell git rev-parse --short HEAD 2>/dev/null || echo source)
-TOOLS := $(CURDIR)/.tools
-# A Go that scripts/setup.sh had to install comes first.
-export PATH := $(TOOLS)/go/bin:$(PATH)
 
 # These start VMs, so they run one at a time, after the quick tests.
 VM_PACKAGES := ./internal/machine/... ./e2e/...

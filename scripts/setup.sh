@@ -7,7 +7,7 @@ PATH=$PATH:/usr/sbin:/sbin
 
 missing=
 for need in qemu-system-x86_64:qemu-system-x86 mmdebstrap:mmdebstrap mke2fs:e2fsprogs \
-	newuidmap:uidmap git:git curl:curl unzip:unzip dpkg-deb:dpkg "$@"; do
+	newuidmap:uidmap go:golang-go git:git dpkg-deb:dpkg "$@"; do
 	command -v "${need%%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
 [ -f /usr/share/keyrings/debian-archive-keyring.gpg ] || missing="$missing debian-archive-keyring"
@@ -26,16 +26,8 @@ if [ -n "$missing" ]; then
 	$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >/dev/null
 fi
 
-# Distributions ship an older Go. Its own releases are published as modules.
-if ! go list -m >/dev/null 2>&1; then
-	module=golang.org/toolchain
-	release=v0.0.1-go$(awk '$1 == "go" { print $2 }' go.mod).linux-amd64
-	echo "Installing Go into .tools/go"
-	rm -rf .tools/go .tools/golang.org
-	mkdir -p .tools
-	curl -fsSL -o .tools/go.zip "$GOPROXY/$module/@v/$release.zip"
-	unzip -q .tools/go.zip -d .tools
-	mv ".tools/$module@$release" .tools/go
-	chmod -R +x .tools/go/bin .tools/go/pkg/tool
-	rm -rf .tools/go.zip .tools/golang.org
+# From 1.21 on, Go fetches the release that go.mod names by itself.
+if ! problem=$(go list -m 2>&1); then
+	echo "Cubby needs Go 1.26; install it from https://go.dev/dl. The Go on PATH says: $problem" >&2
+	exit 1
 fi

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"os"
@@ -141,7 +142,7 @@ func (f *fakeGuest) dial(addr netip.Addr, port uint16) stream {
 func (f *fakeGuest) expectRefused(addr netip.Addr, port uint16) {
 	f.t.Helper()
 	_, err := f.tryDial(addr, port)
-	if failed, ok := err.(*net.OpError); !ok || failed.Err.Error() != (&tcpip.ErrConnectionRefused{}).String() {
+	if failed, ok := errors.AsType[*net.OpError](err); !ok || failed.Err.Error() != (&tcpip.ErrConnectionRefused{}).String() {
 		f.t.Fatalf("connecting to %s:%d: got %v, want a refusal", addr, port, err)
 	}
 }

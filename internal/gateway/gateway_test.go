@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"sync/atomic"
@@ -19,7 +20,7 @@ func TestCloseResetsTheGuestAndRepeats(t *testing.T) {
 	expectEcho(t, conn)
 	check(t, r.gateway.Close())
 	check(t, r.gateway.Close())
-	if err := readError(conn); err == nil || err == io.EOF || isTimeout(err) {
+	if err := readError(conn); err == nil || errors.Is(err, io.EOF) || isTimeout(err) {
 		t.Errorf("got %v, want a reset", err)
 	}
 	_, err := r.gateway.link.conn.Write([]byte{0})

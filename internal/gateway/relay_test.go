@@ -123,8 +123,8 @@ func TestShortWritesWaitForTheGuest(t *testing.T) {
 		wrote <- err
 	}()
 	select {
-	case <-wrote:
-		t.Fatal("short writes heap up while the guest acknowledges none")
+	case err := <-wrote:
+		t.Fatalf("short writes heap up while the guest acknowledges none (%v)", err)
 	case <-time.After(50 * time.Millisecond):
 	}
 	r.paused.Store(false)

@@ -152,7 +152,7 @@ func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
 		}
 	default:
 		reader.CloseWithError(io.ErrClosedPipe)
-		<-produced
+		_ = <-produced // it only echoes the closed pipe
 	}
 	return err
 }

@@ -25,7 +25,7 @@ type Recipe struct {
 // Base is Debian with Python and curl.
 var Base = Recipe{
 	Name:     "base",
-	packages: []string{"ca-certificates", "curl", "iproute2", "kmod", "passwd", "procps", "python3", "python3-pip", "xz-utils", "zstd"},
+	packages: []string{"ca-certificates", "curl", "iproute2", "kmod", "mount", "passwd", "procps", "python3", "python3-pip", "xz-utils", "zstd"},
 	scripts:  []string{"base.sh"},
 }
 

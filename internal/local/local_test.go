@@ -116,8 +116,8 @@ func TestHoldingAndRetiringExcludeEachOther(t *testing.T) {
 		held <- err
 	}()
 	select {
-	case <-held:
-		t.Fatal("held a retiring server")
+	case err := <-held:
+		t.Fatalf("held a retiring server (%v)", err)
 	case <-time.After(50 * time.Millisecond):
 	}
 	retired()

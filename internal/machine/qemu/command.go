@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"cubby/internal/guest/wire"
 )
@@ -73,8 +74,20 @@ func argumentsFor(kvm bool) string {
 	return kernelArguments + " mitigations=off"
 }
 
-func (c *command) addKernel(kernel string) {
-	arguments := argumentsFor(c.kvm)
+// addInitramfs returns the kernel argument that finds it. QEMU's own -initrd puts
+// it at the top of memory, where for some sizes it overwrites the firmware's ACPI tables.
+func (c *command) addInitramfs(path string) string {
+	const address = 128 << 20 // above the kernel, and inside the smallest guest
+	info, err := os.Stat(path)
+	if c.err = errors.Join(c.err, err); err != nil {
+		return ""
+	}
+	c.add("-device", fmt.Sprintf("loader,force-raw=on,addr=%#x,file=%s", address, c.pathOf(path)))
+	return fmt.Sprintf("initrdmem=%#x,%d", address, info.Size())
+}
+
+func (c *command) addKernel(kernel string, extra ...string) {
+	arguments := strings.Join(append(extra, argumentsFor(c.kvm)), " ")
 	if !c.kvm {
 		arguments += fmt.Sprintf(" tsc_early_khz=%d", counterKHz())
 	}

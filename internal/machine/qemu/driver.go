@@ -93,8 +93,7 @@ func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ m
 	}
 	c := d.newCommand(dir)
 	c.addMachine(spec, c.pathOf(memory, giveToVMM)+",share=on", c.pathOf(guest.Root))
-	c.addKernel(guest.Kernel)
-	c.add("-initrd", c.pathOf(guest.Initramfs))
+	c.addKernel(guest.Kernel, c.addInitramfs(guest.Initramfs))
 	m, control, err := c.startMachine(ctx)
 	if err != nil {
 		return nil, err

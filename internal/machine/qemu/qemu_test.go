@@ -11,6 +11,7 @@ import (
 
 	"cubby/internal/disk"
 	"cubby/internal/fixture"
+	"cubby/internal/gateway"
 	"cubby/internal/machine"
 	"cubby/internal/machine/machinetest"
 	"cubby/internal/machine/qemu"
@@ -45,6 +46,16 @@ func TestDriver(t *testing.T) {
 		machinetest.RequireGone(t, dir)
 	})
 	t.Run("a damaged snapshot is refused", func(t *testing.T) { testDamagedSnapshot(t, h) })
+	t.Run("the smallest guest boots from an initramfs that fills its last page", func(t *testing.T) {
+		info, err := os.Stat(h.Guest.Initramfs)
+		check(t, err)
+		check(t, os.Truncate(h.Guest.Initramfs, info.Size()|4095))
+		guest := h.Guest
+		guest.Size.MemoryMB = 256
+		booted, err := h.Launcher.Boot(t.Context(), h.NewDir(t), guest, gateway.Policy{})
+		check(t, err)
+		check(t, booted.Destroy())
+	})
 	t.Run("a kernel panic ends the machine", func(t *testing.T) {
 		guest, _ := h.Restore(t)
 		machinetest.Shell(t, guest, "(sleep 1; echo c > /proc/sysrq-trigger) >/dev/null 2>&1 &")
