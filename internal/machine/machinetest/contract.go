@@ -70,6 +70,9 @@ func (h *Harness) hardware(t *testing.T) {
 	if got := Shell(t, guest, "cat /proc/version /proc/sys/kernel/random/boot_id"); got == strings.TrimSpace(string(hostKernel)+string(hostBoot)) {
 		t.Errorf("the guest runs the host's kernel: %s", got)
 	}
+	if got := Shell(t, guest, "cat /proc/sys/kernel/tainted 2>/dev/null || echo 0"); got != "0" {
+		t.Errorf("the guest's kernel has met a fault (taint %s):\n%s", got, Shell(t, guest, "dmesg | tail -40"))
+	}
 	if got := Shell(t, guest, "nproc"); got != strconv.Itoa(guestSize.CPU) {
 		t.Errorf("the guest has %s processors", got)
 	}

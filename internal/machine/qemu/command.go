@@ -83,7 +83,8 @@ func (c *command) addInitramfs(path string) string {
 		return ""
 	}
 	c.add("-device", fmt.Sprintf("loader,force-raw=on,addr=%#x,file=%s", address, c.pathOf(path)))
-	return fmt.Sprintf("initrdmem=%#x,%d", address, info.Size())
+	// The kernel does not reserve an initramfs that it is told of in this way, and would free it twice.
+	return fmt.Sprintf("initrdmem=%#x,%d memmap=%dM$%#x", address, info.Size(), info.Size()>>20+1, address)
 }
 
 func (c *command) addKernel(kernel string, extra ...string) {
