@@ -32,6 +32,10 @@ func TestExecTakesCwdEnvAndStdin(t *testing.T) {
 	wantEqual(t, "exit code", result.ExitCode, 7)
 	wantEqual(t, "after a signal", b.exec(client.ExecRequest{Cmd: "kill -TERM $$"}).ExitCode, 143)
 	wantEqual(t, "an unknown program", b.exec(client.ExecRequest{Cmd: "no-such-program"}).ExitCode, 127)
+	// Plain words are run with no shell, which must not show.
+	b.sh(`echo 'echo no shebang' > /usr/local/bin/bare; chmod +x /usr/local/bin/bare; touch /usr/local/bin/locked`)
+	wantEqual(t, "plain words", b.sh("printenv PWD  A")+" "+b.sh("bare"), "/workspace\nsandbox no shebang")
+	wantEqual(t, "a file that cannot be run", b.exec(client.ExecRequest{Cmd: "locked"}).ExitCode, 126)
 	wantEqual(t, "a closed pipe kills quietly", b.sh("yes 2>&1 | head -1"), "y")
 	wantEqual(t, "unread stdin", b.feed("echo done", strings.Repeat("x", 4<<20)), "done")
 	wantError(t, errorOf(b.c.Exec(t.Context(), b.ID, client.ExecRequest{Cmd: "true", Cwd: "/absent"})), 400, client.CodeInvalidRequest, `"/absent"`)

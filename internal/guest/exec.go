@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"cubby/internal/guest/wire"
@@ -66,8 +67,8 @@ func (a *agent) launch(c *call, stdio [3]*os.File, terminal bool) (*command, <-c
 	var exited <-chan int
 	err := os.Mkdir(string(cmd.group), 0o755)
 	if err == nil {
-		exited, err = a.reaper.spawn(process{
-			argv: []string{shell(), "-c", cmd.spec.Cmd}, dir: dir, env: a.environment(cmd.spec.Env),
+		exited, err = a.spawnCommand(cmd.spec.Cmd, process{
+			dir: dir, env: a.environment(cmd.spec.Env),
 			stdio: stdio, group: cmd.group, terminal: terminal,
 		})
 	}
@@ -76,6 +77,19 @@ func (a *agent) launch(c *call, stdio [3]*os.File, terminal bool) (*command, <-c
 		return nil, nil, fmt.Errorf("start %s: %w", shell(), err)
 	}
 	return cmd, exited, nil
+}
+
+func (a *agent) spawnCommand(cmd string, p process) (<-chan int, error) {
+	direct := p
+	if direct.program, direct.argv = withoutShell(cmd, p.env); direct.program != "" {
+		direct.env = append(slices.Clip(p.env), "PWD="+p.dir)
+		// If it will not start, the shell knows what to do, or what to say.
+		if exited, err := a.reaper.spawn(direct); err == nil {
+			return exited, nil
+		}
+	}
+	p.argv = []string{shell(), "-c", cmd}
+	return a.reaper.spawn(p)
 }
 
 // shell prefers bash, because that is what people and models write.

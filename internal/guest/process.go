@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/signal"
@@ -53,6 +54,8 @@ func exitCode(status syscall.WaitStatus) int {
 }
 
 type process struct {
+	// program is argv[0] if it is empty.
+	program  string
 	argv     []string
 	dir      string
 	env      []string
@@ -71,7 +74,7 @@ func (r *reaper) spawn(p process) (<-chan int, error) {
 	defer syscall.Close(groupFD)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	pid, err := syscall.ForkExec(p.argv[0], p.argv, &syscall.ProcAttr{
+	pid, err := syscall.ForkExec(cmp.Or(p.program, p.argv[0]), p.argv, &syscall.ProcAttr{
 		Dir:   p.dir,
 		Env:   p.env,
 		Files: []uintptr{p.stdio[0].Fd(), p.stdio[1].Fd(), p.stdio[2].Fd()},

@@ -65,8 +65,14 @@ func (w workshop) browserArguments(ctx context.Context, browser sandbox.Browser)
 // warmUp does once what a first task would do. All that it reads is then in the
 // snapshot's memory, which copies share.
 func (w workshop) warmUp(ctx context.Context, t sandbox.Template) error {
-	if err := w.run(ctx, "a first command", "true", nil, nil); err != nil || t.Browser == sandbox.NoBrowser {
-		return err
+	// One of these goes through the shell, and the other does not.
+	for _, cmd := range []string{"/bin/sh -c :", "true"} {
+		if err := w.run(ctx, "a first command", cmd, nil, nil); err != nil {
+			return err
+		}
+	}
+	if t.Browser == sandbox.NoBrowser {
+		return nil
 	}
 	w.job.log("Warming Chromium and Playwright")
 	err := w.run(ctx, "the warm-up", "/usr/bin/python3 -", nil, warmUpScript)

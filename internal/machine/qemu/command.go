@@ -17,7 +17,7 @@ import (
 // Clearing each new page would only make it private sooner.
 const kernelArguments = "console=ttyS0 quiet panic=-1 reboot=t pci=off i8042.noaux i8042.nokbd i8042.nomux " +
 	"tsc=reliable no_timer_check nowatchdog cgroup_disable=memory init_on_alloc=0 audit=0 cryptomgr.notests " +
-	"lsm=landlock,yama preempt=none psi=0 noautogroup"
+	"lsm=landlock,yama preempt=none psi=0 noautogroup transparent_hugepage=madvise"
 
 const boardOptions = "microvm,rtc=on,pit=on,pic=on"
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from playwright.sync_api import BrowserContext, sync_playwright
@@ -37,6 +38,21 @@ def visit(context: BrowserContext, url: str) -> None:
     page.close()
 
 
+def busy_ticks() -> int:
+    with open("/proc/stat") as stat:
+        user, nice, system = stat.readline().split()[1:4]
+    return int(user) + int(nice) + int(system)
+
+
+def await_quiet() -> None:
+    """Lets the browser finish tidying up, which every copy would otherwise do again."""
+    for _ in range(10):
+        before = busy_ticks()
+        time.sleep(2)
+        if busy_ticks() - before <= 4:
+            return
+
+
 def main() -> None:
     site = ThreadingHTTPServer(("127.0.0.1", 0), Site)
     threading.Thread(target=site.serve_forever, daemon=True).start()
@@ -55,6 +71,7 @@ def main() -> None:
     for entry in os.scandir("/tmp"):
         if entry.name.startswith("playwright"):
             shutil.rmtree(entry.path, ignore_errors=True)
+    await_quiet()
 
 
 main()
