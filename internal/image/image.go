@@ -152,7 +152,7 @@ func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
 		}
 	default:
 		reader.CloseWithError(io.ErrClosedPipe)
-		_ = <-produced // it only echoes the closed pipe
+		<-produced //nolint:errcheck // it only echoes the closed pipe
 	}
 	return err
 }
