@@ -98,7 +98,11 @@ func TestFullHostDisk(t *testing.T) {
 	wantEqual(t, "the old file", must(b.read("kept"))(t), "old")
 
 	// With not one byte left, a sandbox can still be deleted.
-	leave(0)
+	leave(64 << 20)
+	must(filler.Seek(0, io.SeekEnd))(t)
+	if _, err := io.Copy(filler, endless{}); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatal(err)
+	}
 	wantError(t, errorOf(s.Client.CreateSandbox(t.Context(), onBase)), 507, client.CodeHostDiskFull)
 	check(t, s.Client.DeleteSandbox(t.Context(), b.ID))
 	s.requireEmpty(t)
