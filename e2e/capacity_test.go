@@ -74,7 +74,7 @@ func TestFullHostDisk(t *testing.T) {
 	home := t.TempDir()
 	data := filepath.Join(home, "data")
 	check(t, os.Mkdir(data, 0o700))
-	if err := syscall.Mount("tmpfs", data, "tmpfs", 0, "size=1400m,mode=700"); err != nil {
+	if err := syscall.Mount("tmpfs", data, "tmpfs", 0, "size=1800m,mode=700"); err != nil {
 		t.Skipf("filling a disk needs a small one, and only root can mount that: %v", err)
 	}
 	t.Cleanup(func() { check(t, syscall.Unmount(data, syscall.MNT_DETACH)) })
