@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/sandbox"
 )
 
 // maxSeconds is the longest time that the API accepts anywhere: a year.
@@ -100,7 +101,7 @@ func (f *sandboxFlags) addTo(cmd *cobra.Command) {
 func (f *sandboxFlags) request() (client.CreateRequest, error) {
 	req := client.CreateRequest{Template: f.template, RequireIsolation: f.isolation}
 	switch {
-	case f.isolation != "" && isolationStrength[f.isolation] == 0:
+	case f.isolation != "" && !sandbox.Isolation(f.isolation).AtLeast(sandbox.GVisor):
 		return req, errors.New("--require-isolation takes kvm or gvisor")
 	case f.offline && len(f.allow) > 0:
 		return req, errors.New("--offline and --allow contradict each other; drop one")

@@ -7,6 +7,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/printable"
+	"cubby/internal/sandbox"
 )
 
 const (
@@ -14,8 +15,6 @@ const (
 	createGrace  = 5 * time.Second
 	cleanUpLimit = 15 * time.Second
 )
-
-var isolationStrength = map[string]int{"emulated": 0, "gvisor": 1, "kvm": 2}
 
 // launch makes a sandbox, preparing its template in plain view if need be. If
 // ctx ends meanwhile it leaves none behind, as far as it can tell.
@@ -56,7 +55,8 @@ func checkIsolation(ctx context.Context, c *client.Client, required string) erro
 	if client.ErrorCode(err) == client.CodeNotReady {
 		return nil // the host cannot be probed before its first image is built
 	}
-	if have, known := isolationStrength[host.Isolation]; err == nil && known && have < isolationStrength[required] {
+	// An isolation that this build does not know is left for the server to judge.
+	if have := sandbox.Isolation(host.Isolation); err == nil && have.AtLeast(sandbox.Emulated) && !have.AtLeast(sandbox.Isolation(required)) {
 		return fmt.Errorf("%s isolation is required, but the server has only %s; `cubby doctor` there says why", required, host.Isolation)
 	}
 	return err
