@@ -14,10 +14,13 @@ import (
 // Values of [Error.Code]. A newer server may send others.
 const (
 	CodeInvalidRequest       = "invalid_request"
+	CodeReasonRequired       = "reason_required"
 	CodeUnauthorized         = "unauthorized"
 	CodeForbidden            = "forbidden"
 	CodeNotFound             = "not_found"
 	CodeTemplateNotFound     = "template_not_found"
+	CodeSnapshotNotFound     = "snapshot_not_found"
+	CodeVolumeNotFound       = "volume_not_found"
 	CodeFileNotFound         = "file_not_found"
 	CodeCommandNotFound      = "command_not_found"
 	CodeMethodNotAllowed     = "method_not_allowed"
@@ -32,6 +35,7 @@ const (
 	CodeHostDiskFull         = "host_disk_full"
 	CodeGuestFailed          = "guest_failed"
 	CodeBuildFailed          = "build_failed"
+	CodeSnapshotDamaged      = "snapshot_damaged"
 	CodeNotReady             = "not_ready"
 	CodeInternal             = "internal"
 )

@@ -30,6 +30,7 @@ type Quota struct {
 	MaxSandboxes int `json:"max_sandboxes" required:"false" minimum:"0" maximum:"1000000"`
 	MaxMemoryMB  int `json:"max_memory_mb" required:"false" minimum:"0" maximum:"1000000000" doc:"The sum of its sandboxes' memory_mb."`
 	MaxDiskMB    int `json:"max_disk_mb" required:"false" minimum:"0" maximum:"1000000000" doc:"The sum of its sandboxes' disk_mb."`
+	MaxStorageMB int `json:"max_storage_mb" required:"false" minimum:"0" maximum:"1000000000" doc:"What its snapshots and save points take, plus its volumes' size_mb."`
 	MaxTemplates int `json:"max_templates" required:"false" minimum:"0" maximum:"1000000"`
 }
 

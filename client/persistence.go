@@ -1,0 +1,36 @@
+package client
+
+import (
+	"context"
+	"net/http"
+)
+
+// Pause stops a sandbox's processors. It keeps its memory, and takes no calls until it is resumed.
+func (c *Client) Pause(ctx context.Context, sandboxID string) error {
+	return c.send(ctx, inSandbox(http.MethodPost, sandboxID, "pause"))
+}
+
+// Resume lets a paused sandbox run again.
+func (c *Client) Resume(ctx context.Context, sandboxID string) error {
+	return c.send(ctx, inSandbox(http.MethodPost, sandboxID, "resume"))
+}
+
+// Hibernate saves a sandbox and ends its machine. Any use wakes it.
+func (c *Client) Hibernate(ctx context.Context, sandboxID string, req HibernateRequest) (Sandbox, error) {
+	return call[Sandbox](ctx, c, inSandbox(http.MethodPost, sandboxID, "hibernate"), req)
+}
+
+// Wake returns when a hibernated sandbox can run a command.
+func (c *Client) Wake(ctx context.Context, sandboxID string) (Sandbox, error) {
+	return call[Sandbox](ctx, c, inSandbox(http.MethodPost, sandboxID, "wake"), nil)
+}
+
+// Reset drops a sandbox's memory and disk, and starts it again from an earlier state.
+func (c *Client) Reset(ctx context.Context, sandboxID string, req ResetRequest) (Sandbox, error) {
+	return call[Sandbox](ctx, c, inSandbox(http.MethodPost, sandboxID, "reset"), req)
+}
+
+// ListPersisted returns all that outlives a task.
+func (c *Client) ListPersisted(ctx context.Context) ([]Persisted, error) {
+	return call[[]Persisted](ctx, c, v1(http.MethodGet, "persisted"), nil)
+}
