@@ -39,25 +39,41 @@ func Clone(from, to string) (err error) {
 }
 
 func copyExtents(source, target *os.File) error {
-	for end := int64(0); ; {
-		start, err := source.Seek(end, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		if end, err = source.Seek(start, unix.SEEK_HOLE); err != nil {
-			return err
-		}
+	extents, err := Extents(source)
+	if err != nil {
+		return err
+	}
+	for _, extent := range extents {
 		for _, file := range []*os.File{source, target} {
-			if _, err := file.Seek(start, io.SeekStart); err != nil {
+			if _, err := file.Seek(extent.Offset, io.SeekStart); err != nil {
 				return err
 			}
 		}
-		if _, err := io.CopyN(target, source, end-start); err != nil {
+		if _, err := io.CopyN(target, source, extent.Length); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// Extent is a range of bytes.
+type Extent struct{ Offset, Length int64 }
+
+// Extents returns where a sparse file has data, in order.
+func Extents(file *os.File) ([]Extent, error) {
+	var extents []Extent
+	for end := int64(0); ; {
+		start, err := file.Seek(end, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
+			return extents, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if end, err = file.Seek(start, unix.SEEK_HOLE); err != nil {
+			return nil, err
+		}
+		extents = append(extents, Extent{start, end - start})
 	}
 }
 

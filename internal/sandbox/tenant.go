@@ -10,7 +10,7 @@ const DefaultTenant = "default"
 
 // Quota bounds a tenant. Zero means no bound.
 type Quota struct {
-	MaxSandboxes, MaxMemoryMB, MaxDiskMB, MaxTemplates int
+	MaxSandboxes, MaxMemoryMB, MaxDiskMB, MaxStorageMB, MaxTemplates int
 }
 
 // Tenant owns keys, sandboxes and templates, and sees no other's.

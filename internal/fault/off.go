@@ -1,0 +1,6 @@
+//go:build !faults
+
+package fault
+
+// At marks a step.
+func At(Step) {}

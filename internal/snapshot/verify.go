@@ -1,0 +1,77 @@
+package snapshot
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+)
+
+// trustFor is how long a layer that was found whole is built on without another reading.
+const trustFor = 10 * time.Minute
+
+// Verify reads every frame that the snapshot needs. Damage is a *DamageError.
+func (s *Snapshot) Verify(ctx context.Context) error {
+	for _, l := range s.layers {
+		if err := s.verifyLayer(ctx, l); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Snapshot) verifyLayer(ctx context.Context, l *layer) error {
+	room := scratches.Get().(*scratch)
+	defer scratches.Put(room)
+	for _, p := range s.top().Parts {
+		for _, f := range l.framesOf(p.Name) {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			if !s.view(p.Name).uses(f) {
+				continue
+			}
+			if _, err := l.unseal(f, room); err != nil {
+				s.store.verified.forget(l)
+				return err
+			}
+		}
+	}
+	s.store.verified.note(l)
+	return nil
+}
+
+// verifiedLayers spares a frequent autosave from reading its whole chain each time.
+type verifiedLayers struct {
+	mu      sync.Mutex
+	byFile  map[string]verification
+	cleaned time.Time
+}
+
+type verification struct{ at, modified time.Time }
+
+func (v *verifiedLayers) note(l *layer) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.byFile == nil {
+		v.byFile = map[string]verification{}
+	}
+	if time.Since(v.cleaned) > trustFor {
+		v.cleaned = time.Now()
+		maps.DeleteFunc(v.byFile, func(_ string, old verification) bool { return time.Since(old.at) > trustFor })
+	}
+	v.byFile[l.name.File] = verification{time.Now(), l.info.ModTime()}
+}
+
+func (v *verifiedLayers) forget(l *layer) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	delete(v.byFile, l.name.File)
+}
+
+func (v *verifiedLayers) trusts(l *layer) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	last := v.byFile[l.name.File]
+	return time.Since(last.at) < trustFor && last.modified.Equal(l.info.ModTime())
+}
