@@ -47,7 +47,8 @@ func emit(w http.ResponseWriter, name string, data any) {
 
 func errOf[T any](_ T, err error) error { return err }
 
-func TestRoutes(t *testing.T) {
+// serveRoutes returns a client, and a check of the request that its last call made.
+func serveRoutes(t *testing.T) (*Client, func(want string, err error)) {
 	seen := make(chan string, 1)
 	c := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
@@ -57,13 +58,17 @@ func TestRoutes(t *testing.T) {
 		seen <- strings.TrimSpace(fmt.Sprintf("%s %s %s", r.Method, r.RequestURI, body))
 		say(w, "null")
 	})
-	expect := func(want string, err error) {
+	return c, func(want string, err error) {
 		t.Helper()
 		must(t, err)
 		if got := <-seen; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
+}
+
+func TestRoutes(t *testing.T) {
+	c, expect := serveRoutes(t)
 	ctx := t.Context()
 	expect("GET /healthz", c.Health(ctx))
 	expect("GET /readyz", c.Ready(ctx))
@@ -99,7 +104,7 @@ func TestRoutes(t *testing.T) {
 	expect("GET /v1/keys", errOf(c.ListKeys(ctx)))
 	expect("DELETE /v1/keys/k", c.DeleteKey(ctx, "k"))
 	expect("GET /v1/tenants", errOf(c.ListTenants(ctx)))
-	expect(`PUT /v1/tenants/n {"max_sandboxes":2,"max_memory_mb":0,"max_disk_mb":0,"max_templates":0}`,
+	expect(`PUT /v1/tenants/n {"max_sandboxes":2,"max_memory_mb":0,"max_disk_mb":0,"max_storage_mb":0,"max_templates":0}`,
 		errOf(c.SetQuota(ctx, "n", Quota{MaxSandboxes: 2})))
 	if c.KillCommand(ctx, "s", "..") == nil || c.DeleteSandbox(ctx, "") == nil || c.DeleteTree(ctx, "s", "") == nil {
 		t.Error("sent a request that names the parent")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -61,10 +62,10 @@ func (a *app) command(use, short string, args cobra.PositionalArgs, act action) 
 	}}
 }
 
-// deletion returns a command that deletes each thing named, carrying on past failures.
-func (a *app) deletion(use, short string, remove func(*client.Client, context.Context, string) error) *cobra.Command {
+// commandForEach returns a command that acts on each thing named, carrying on past failures.
+func (a *app) commandForEach(use, short string, act func(*client.Client, context.Context, string) error) *cobra.Command {
 	return a.command(use, short, takes(1, unbounded), func(ctx context.Context, c *client.Client, names []string) error {
-		return a.forEach(ctx, names, func(name string) error { return remove(c, ctx, name) })
+		return a.forEach(ctx, names, func(name string) error { return act(c, ctx, name) })
 	})
 }
 
@@ -96,7 +97,14 @@ func (a *app) note(format string, args ...any) {
 }
 
 // printLine writes one line to standard output.
-func (a *app) printLine(text string) error {
-	_, err := fmt.Fprintln(a.stdout, printable.Line(text))
+func (a *app) printLine(text string) error { return a.printLines([]string{text}) }
+
+// printLines makes one write, so that a reader who wants only the first line does not fail the rest.
+func (a *app) printLines(lines []string) error {
+	var text bytes.Buffer
+	for _, line := range lines {
+		text.WriteString(printable.Line(line) + "\n")
+	}
+	_, err := text.WriteTo(a.stdout)
 	return err
 }

@@ -62,6 +62,22 @@ func (h *cliHarness) expectRequest(request string, parts ...string) {
 	h.expect(body, parts...)
 }
 
+func (h *cliHarness) expectBody(request, want string) {
+	h.t.Helper()
+	if body, ok := h.Received(request); !ok || body != want {
+		h.t.Errorf("%s: received %v, with %s; want %s", request, ok, body, want)
+	}
+}
+
+func (h *cliHarness) expectOutput(wantCode int, line, want string) (stderr string) {
+	h.t.Helper()
+	stdout, stderr := h.cubby(wantCode, strings.Fields(line)...)
+	if stdout != want {
+		h.t.Errorf("%s: printed %q, want %q", line, stdout, want)
+	}
+	return stderr
+}
+
 func (h *cliHarness) expectTree(dir string, want map[string]string) {
 	h.t.Helper()
 	if got := fakeapi.Tree(h.t, dir); !maps.Equal(got, want) {
@@ -83,22 +99,42 @@ func TestMistakesAreOneLineAndCreateNothing(t *testing.T) {
 	h := newCLIHarness(t)
 	h.write("a.py", "")
 	for line, want := range map[string]string{
-		"run missing.py":                      "does not exist",
-		"run":                                 "use: cubby run SCRIPT",
-		"run a.py --nonsense":                 "cubby run --help",
-		"run a.py --allow=":                   "name a host",
-		"run a.py --allow a --offline":        "contradict",
-		"run a.py --timeout soon":             "90s or 5m",
-		"run a.py --timeout 0":                "more than zero",
-		"run a.py --env CUBBY_TEST_NEVER_SET": "not set",
-		"run a.py --file nothing:x":           "no such file",
-		"run a.py --out a.py":                 "not a folder",
-		"run a.py --driver qemu":              "would be ignored",
-		"sandbox lisst":                       "did you mean list",
-		"sandbox cp a b":                      "ID:PATH",
-		"sandbox set sb1":                     "nothing to change",
-		"sandbox rm sb1":                      "name a path",
-		"template build --image x":            "needs a name",
+		"run missing.py":                              "does not exist",
+		"run":                                         "use: cubby run SCRIPT",
+		"run a.py --nonsense":                         "cubby run --help",
+		"run a.py --allow=":                           "name a host",
+		"run a.py --allow a --offline":                "contradict",
+		"run a.py --timeout soon":                     "90s or 5m",
+		"run a.py --timeout 0":                        "more than zero",
+		"run a.py --env CUBBY_TEST_NEVER_SET":         "not set",
+		"run a.py --file nothing:x":                   "no such file",
+		"run a.py --out a.py":                         "not a folder",
+		"run a.py --driver qemu":                      "would be ignored",
+		"sandbox lisst":                               "did you mean list",
+		"sandbox cp a b":                              "ID:PATH",
+		"sandbox set sb1":                             "nothing to change",
+		"run a.py --from-snapshot=":                   "it is empty",
+		"run a.py --from-snapshot s --template t":     "contradict",
+		"run a.py --volume ./data:/data":              "not a local folder",
+		"run a.py --volume v:data":                    "must start with /",
+		"run a.py --volume v:/data:rw":                "only :ro",
+		"run a.py --browser-volume=":                  "name a volume",
+		"run a.py --browser-volume v:ro":              "only the volume's name",
+		"sandbox create --autosave often":             "90s or 5m",
+		"sandbox fork sb1 --count 0":                  "1 or more",
+		"sandbox fork sb1 --metadata x":               "KEY=VALUE",
+		"sandbox fork sb1 --allow a --offline":        "contradict",
+		"sandbox reset sb1 --snapshot=":               "it is empty",
+		"sandbox reset sb1 --before-host=":            "it is empty",
+		"sandbox reset sb1 --snapshot s --template t": "only one of",
+		"snapshot list --before-host=":                "it is empty",
+		"volume create v --size-mb 1G":                "whole number",
+		"volume grow v":                               "--size-mb",
+		"volume export v":                             "FILE|-",
+		"volume export v .":                           "not a file",
+		"volume export v new/":                        "not a file",
+		"sandbox rm sb1":                              "name a path",
+		"template build --image x":                    "needs a name",
 	} {
 		code := exitFailure
 		if strings.HasPrefix(line, "run") {
@@ -198,8 +234,10 @@ func TestTemplateBuildUploadsAndFailsWithTheBuild(t *testing.T) {
 
 func TestTenantSetKeepsOtherQuotas(t *testing.T) {
 	h := newCLIHarness(t)
-	h.On("GET /v1/tenants", fakeapi.Reply([]client.Tenant{{Name: "acme", Quota: client.Quota{MaxSandboxes: 5, MaxDiskMB: 9}}}))
+	h.On("GET /v1/tenants", fakeapi.Reply([]client.Tenant{{Name: "acme", Quota: client.Quota{MaxSandboxes: 5, MaxDiskMB: 9, MaxStorageMB: 7}}}))
 	h.On("PUT /v1/tenants/acme", fakeapi.Reply(client.Tenant{}))
 	h.cubby(0, "tenant", "set", "acme", "--max-disk-mb", "0")
-	h.expectRequest("PUT /v1/tenants/acme", `"max_sandboxes":5`, `"max_disk_mb":0`)
+	h.expectRequest("PUT /v1/tenants/acme", `"max_sandboxes":5`, `"max_disk_mb":0`, `"max_storage_mb":7`)
+	h.cubby(0, "tenant", "set", "acme", "--max-storage-mb", "8")
+	h.expectRequest("PUT /v1/tenants/acme", `"max_disk_mb":9`, `"max_storage_mb":8`)
 }

@@ -10,9 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"cubby/client"
-	"cubby/internal/sandbox"
 )
 
 // maxSeconds is the longest time that the API accepts anywhere: a year.
@@ -59,6 +56,40 @@ func (h *hostList) Set(text string) error {
 	return nil
 }
 
+// nonEmpty is a flag whose absence means something else: an unset shell
+// variable in reset --snapshot "$ID" must not go back to the very start.
+type nonEmpty string
+
+func (n *nonEmpty) Type() string   { return "NAME" }
+func (n *nonEmpty) String() string { return string(*n) }
+
+func (n *nonEmpty) Set(text string) error {
+	if text == "" {
+		return errors.New("it is empty; give a value, or drop the flag")
+	}
+	*n = nonEmpty(text)
+	return nil
+}
+
+// positive is a flag that refuses zero, which the API would take for its default.
+type positive int
+
+func (p *positive) Type() string   { return "N" }
+func (p *positive) String() string { return strconv.Itoa(int(*p)) }
+
+func (p *positive) Set(text string) error {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || n < 1 {
+		return errors.New("use a whole number, 1 or more")
+	}
+	*p = positive(n)
+	return nil
+}
+
+func addReasonFlag(cmd *cobra.Command, into *string) {
+	cmd.Flags().StringVar(into, "reason", "", "`TEXT` that says why it outlives a task")
+}
+
 func addEnvFlag(cmd *cobra.Command, into *[]string) {
 	cmd.Flags().StringArrayVarP(into, "env", "e", nil, "set a variable, `NAME[=VALUE]`; a bare NAME takes its value from yours (repeatable)")
 }
@@ -80,39 +111,30 @@ func parseEnv(pairs []string) (map[string]string, error) {
 	return env, nil
 }
 
-// sandboxFlags describe a sandbox, for every command that makes one.
-type sandboxFlags struct {
-	template, isolation string
-	allow, deny         hostList
-	offline             bool
-	env                 []string
+func addMetadataFlag(cmd *cobra.Command, into *[]string) {
+	cmd.Flags().StringArrayVar(into, "metadata", nil, "label it with `KEY=VALUE` (repeatable)")
 }
 
-func (f *sandboxFlags) addTo(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringVar(&f.template, "template", "browser", "the template's `NAME`")
-	flags.Var(&f.allow, "allow", "reach only this host (repeatable; default: the public internet)")
-	flags.Var(&f.deny, "deny", "never reach this host (repeatable)")
-	flags.BoolVar(&f.offline, "offline", false, "reach nothing")
-	flags.StringVar(&f.isolation, "require-isolation", "", "refuse anything weaker than `LEVEL`: kvm or gvisor")
-	addEnvFlag(cmd, &f.env)
-}
-
-func (f *sandboxFlags) request() (client.CreateRequest, error) {
-	req := client.CreateRequest{Template: f.template, RequireIsolation: f.isolation}
-	switch {
-	case f.isolation != "" && !sandbox.Isolation(f.isolation).AtLeast(sandbox.GVisor):
-		return req, errors.New("--require-isolation takes kvm or gvisor")
-	case f.offline && len(f.allow) > 0:
-		return req, errors.New("--offline and --allow contradict each other; drop one")
-	case f.offline:
-		req.Network = &client.Network{Allow: []string{}}
-	case len(f.allow)+len(f.deny) > 0:
-		req.Network = &client.Network{Allow: f.allow, Deny: f.deny}
+func parseMetadata(pairs []string) (map[string]string, error) {
+	metadata := map[string]string{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return nil, fmt.Errorf("--metadata %q is not KEY=VALUE", pair)
+		}
+		metadata[key] = value
 	}
-	var err error
-	req.Env, err = parseEnv(f.env)
-	return req, err
+	return metadata, nil
+}
+
+// countGiven counts the values that are not empty.
+func countGiven(values ...string) (n int) {
+	for _, value := range values {
+		if value != "" {
+			n++
+		}
+	}
+	return n
 }
 
 // ifChanged returns &value if the user gave the flag, and otherwise nil.

@@ -21,7 +21,7 @@ func newKeyCommand(app *app) *cobra.Command {
 		newKeyCreateCommand(app),
 		listing(app, "list", "List keys", takes(0, 0), keyColumns,
 			func(ctx context.Context, c *client.Client, _ []string) ([]client.Key, error) { return c.ListKeys(ctx) }),
-		app.deletion("delete ID...", "Revoke keys", (*client.Client).DeleteKey),
+		app.commandForEach("delete ID...", "Revoke keys", (*client.Client).DeleteKey),
 	)
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"cubby/client"
@@ -14,19 +15,17 @@ const (
 	// createGrace is how long an interrupted create may go on, so that its sandbox is known and can be destroyed.
 	createGrace  = 5 * time.Second
 	cleanUpLimit = 15 * time.Second
+	// cleanStopLimit is for a sandbox with a volume, whose browser is first stopped cleanly: up to 90 seconds in emulation.
+	cleanStopLimit = 2 * time.Minute
 )
 
 // launch makes a sandbox, preparing its template in plain view if need be. If
 // ctx ends meanwhile it leaves none behind, as far as it can tell.
 func (a *app) launch(ctx context.Context, c *client.Client, req client.CreateRequest) (client.Sandbox, error) {
-	template, err := c.GetTemplate(ctx, req.Template)
-	if err == nil && template.Status != "ready" {
-		if err = checkIsolation(ctx, c, req.RequireIsolation); err == nil {
-			err = a.prepare(ctx, c, req.Template)
+	if req.FromSnapshot == "" {
+		if err := a.prepareUnlessReady(ctx, c, req.Template, req.RequireIsolation); err != nil {
+			return client.Sandbox{}, err
 		}
-	}
-	if err != nil {
-		return client.Sandbox{}, err
 	}
 	patient, cancel := afterInterruption(ctx, createGrace)
 	defer cancel()
@@ -34,16 +33,51 @@ func (a *app) launch(ctx context.Context, c *client.Client, req client.CreateReq
 	if err != nil {
 		return client.Sandbox{}, err
 	}
+	return sandbox, a.welcome(ctx, c, sandbox)
+}
+
+// welcome reports new sandboxes, or destroys them if ctx ended while they were being made.
+func (a *app) welcome(ctx context.Context, c *client.Client, made ...client.Sandbox) error {
 	if ctx.Err() != nil {
-		a.destroy(ctx, c, sandbox.ID)
-		return client.Sandbox{}, ctx.Err()
+		a.destroy(ctx, c, made...)
+		return ctx.Err()
 	}
-	caveat := ""
-	if sandbox.Isolation == "emulated" {
-		caveat = " (warning: not a security boundary)"
+	for _, sandbox := range made {
+		caveat := ""
+		if sandbox.Isolation == "emulated" {
+			caveat = " (warning: not a security boundary)"
+		}
+		a.note("sandbox %s, isolation %s%s, booted in %s", sandbox.ID, sandbox.Isolation, caveat, formatMS(sandbox.BootMS))
 	}
-	a.note("sandbox %s, isolation %s%s, booted in %s", sandbox.ID, sandbox.Isolation, caveat, formatMS(sandbox.BootMS))
-	return sandbox, nil
+	return nil
+}
+
+// handOver prints the ids of new sandboxes, or the reply that holds them.
+func (a *app) handOver(ctx context.Context, c *client.Client, asJSON bool, reply any, made ...client.Sandbox) (err error) {
+	if asJSON {
+		err = a.printJSON(reply, "  ")
+	} else {
+		var ids []string
+		for _, sandbox := range made {
+			ids = append(ids, sandbox.ID)
+		}
+		err = a.printLines(ids)
+	}
+	if err != nil {
+		a.destroy(ctx, c, made...) // no one has learned their ids
+	}
+	return err
+}
+
+func (a *app) prepareUnlessReady(ctx context.Context, c *client.Client, name, requiredIsolation string) error {
+	template, err := c.GetTemplate(ctx, name)
+	if err != nil || template.Status == "ready" {
+		return err
+	}
+	if err := checkIsolation(ctx, c, requiredIsolation); err != nil {
+		return err
+	}
+	return a.prepare(ctx, c, name)
 }
 
 // checkIsolation spares the user a build of minutes that would end in a refusal.
@@ -85,11 +119,26 @@ func (a *app) watchBuild(ctx context.Context, c *client.Client, build client.Bui
 	return err
 }
 
-// destroy deletes a sandbox even though ctx may have ended.
-func (a *app) destroy(ctx context.Context, c *client.Client, sandboxID string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpLimit)
-	defer cancel()
-	if err := c.DeleteSandbox(ctx, sandboxID); err != nil && client.ErrorCode(err) != client.CodeNotFound {
-		a.warn("could not destroy the sandbox %s, which is left to expire: %v", sandboxID, err)
+// destroy deletes sandboxes even though ctx may have ended. It does all at once, since no signal can cut it short.
+func (a *app) destroy(ctx context.Context, c *client.Client, sandboxes ...client.Sandbox) {
+	var deletions sync.WaitGroup
+	failures := make([]error, len(sandboxes))
+	for i, sandbox := range sandboxes {
+		limit := cleanUpLimit
+		if len(sandbox.Volumes) > 0 {
+			limit = cleanStopLimit
+			a.note("stopping the sandbox %s cleanly, for its volumes' sake", sandbox.ID)
+		}
+		deletions.Go(func() {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
+			defer cancel()
+			failures[i] = c.DeleteSandbox(ctx, sandbox.ID)
+		})
+	}
+	deletions.Wait()
+	for i, err := range failures {
+		if err != nil && client.ErrorCode(err) != client.CodeNotFound {
+			a.warn("could not destroy the sandbox %s, which is left to expire: %v", sandboxes[i].ID, err)
+		}
 	}
 }

@@ -21,7 +21,10 @@ func subcommands(app *app) []*cobra.Command {
 	return []*cobra.Command{
 		newRunCommand(app),
 		newSandboxCommand(app),
+		newSnapshotCommand(app),
+		newVolumeCommand(app),
 		newTemplateCommand(app),
+		newPersistedCommand(app),
 		newKeyCommand(app),
 		newTenantCommand(app),
 		newServeCommand(),

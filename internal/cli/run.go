@@ -46,7 +46,7 @@ func newRunCommand(app *app) *cobra.Command {
 		Args:    takes(1, unbounded),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// Interruptible, because the script may be a pipe that never ends.
-			job, err := interruptibly(cmd.Context(), func() (*task, error) { return f.plan(args) })
+			job, err := interruptibly(cmd.Context(), func() (*task, error) { return f.plan(app, args) })
 			if err != nil {
 				return err
 			}
@@ -72,7 +72,7 @@ func newRunCommand(app *app) *cobra.Command {
 }
 
 // plan checks all that can be checked without a server.
-func (f *runFlags) plan(args []string) (*task, error) {
+func (f *runFlags) plan(app *app, args []string) (*task, error) {
 	job := &task{args: args[1:], outDir: f.out, timeout: int(f.timeout), maxCopyMB: f.maxCopyMB, keep: f.keep}
 	var err error
 	if job.script, err = script.Load(args[0]); err != nil {
@@ -81,7 +81,7 @@ func (f *runFlags) plan(args []string) (*task, error) {
 	if path.Join(transfer.Workspace, job.script.Name) == transfer.OutDir {
 		return nil, fmt.Errorf("the script would take the place of %s; rename it", transfer.OutDir)
 	}
-	if job.request, err = f.sandbox.request(); err != nil {
+	if job.request, err = f.sandbox.request(app); err != nil {
 		return nil, err
 	}
 	if f.timeout == 0 {

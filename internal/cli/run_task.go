@@ -60,7 +60,7 @@ func (t *task) run(ctx context.Context, app *app, c *client.Client) error {
 	if t.keep {
 		defer app.warn("kept the sandbox %s; `cubby sandbox delete %[1]s` destroys it", sandbox.ID)
 	} else {
-		defer app.destroy(ctx, c, sandbox.ID)
+		defer app.destroy(ctx, c, sandbox)
 	}
 
 	copier := app.newCopier(c, sandbox.ID, t.maxCopyMB)
@@ -132,7 +132,7 @@ func (a *app) destroyTagged(ctx context.Context, c *client.Client, tag string) {
 	sandboxes, _ := c.ListSandboxes(ctx) // if this fails too, the TTL is the backstop
 	for _, sandbox := range sandboxes {
 		if sandbox.Metadata[runTag] == tag {
-			a.destroy(ctx, c, sandbox.ID)
+			a.destroy(ctx, c, sandbox)
 		}
 	}
 }

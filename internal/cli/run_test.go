@@ -57,6 +57,23 @@ func TestRunDoesTheWholeLoop(t *testing.T) {
 	h.expectRequest(destroyRoute)
 }
 
+func TestRunFromASnapshotNeedsNoTemplateAndKeepsItsPolicy(t *testing.T) {
+	h := newCLIHarness(t)
+	h.write("a.sh", "")
+	h.On("/v1/templates/", func(_ http.ResponseWriter, r *http.Request) { t.Errorf("asked for %s", r.URL) })
+	h.On("POST /v1/sandboxes", fakeapi.Reply(client.Sandbox{ID: fakeapi.SandboxID, Volumes: []client.VolumeMount{{Name: "me"}}}))
+	h.onExec(client.Exit{}, func() {})
+	_, stderr := h.cubby(0, "run", "a.sh", "--from-snapshot", "cart", "--browser-volume", "me")
+	h.expect(stderr, "stopping the sandbox sb1 cleanly")
+	h.expectRequest("POST /v1/sandboxes", `{"from_snapshot":"cart",`, `"volumes":[{"name":"me","mount_path":"/home/browser"}]`)
+	if body, _ := h.Received("POST /v1/sandboxes"); strings.Contains(body, "network") {
+		t.Errorf("replaced the snapshot's policy: %s", body)
+	}
+	h.expectRequest(destroyRoute)
+	h.cubby(0, "run", "a.sh", "--from-snapshot", "cart", "--offline")
+	h.expectRequest("POST /v1/sandboxes", `"network":{"allow":[]}`)
+}
+
 func TestRunCopiesResultsAfterATimeout(t *testing.T) {
 	h := newCLIHarness(t)
 	h.write("a.sh", "")

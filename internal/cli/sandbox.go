@@ -19,18 +19,24 @@ var sandboxColumns = []column[client.Sandbox]{
 	{"status", func(s client.Sandbox) any { return s.Status }},
 	{"isolation", func(s client.Sandbox) any { return s.Isolation }},
 	{"persistent", func(s client.Sandbox) any { return s.Persistent }},
+	{"volumes", func(s client.Sandbox) any { return formatMounts(s.Volumes) }},
 	{"created", func(s client.Sandbox) any { return s.CreatedAt }},
 }
 
 var sandboxDetails = slices.Concat(sandboxColumns, []column[client.Sandbox]{
 	{"reason", func(s client.Sandbox) any { return s.Reason }},
 	{"failure", func(s client.Sandbox) any { return s.Failure }},
+	{"from snapshot", func(s client.Sandbox) any { return s.FromSnapshot }},
+	{"tree", func(s client.Sandbox) any { return s.TreeID }},
 	{"host", func(s client.Sandbox) any { return s.Host }},
 	{"driver", func(s client.Sandbox) any { return s.Driver }},
 	{"boot", func(s client.Sandbox) any { return s.BootMode + ", " + formatMS(s.BootMS) }},
 	{"size", func(s client.Sandbox) any { return formatSize(s.CPU, s.MemoryMB, s.DiskMB) }},
 	{"ttl", func(s client.Sandbox) any { return formatSeconds(s.TTLSeconds) }},
 	{"max lifetime", func(s client.Sandbox) any { return formatSeconds(s.MaxLifetimeSeconds) }},
+	{"hibernate after", func(s client.Sandbox) any { return formatInterval(s.HibernateAfterSeconds) }},
+	{"autosave", func(s client.Sandbox) any { return formatInterval(s.AutosaveSeconds) }},
+	{"saved", func(s client.Sandbox) any { return s.SavedAt }},
 	{"allow", func(s client.Sandbox) any { return formatAllow(s.Network.Allow) }},
 	{"deny", func(s client.Sandbox) any { return strings.Join(s.Network.Deny, ", ") }},
 	{"metadata", func(s client.Sandbox) any { return formatPairs(s.Metadata) }},
@@ -40,6 +46,8 @@ var lifecycleDetails = []column[client.Lifecycle]{
 	{"ttl", func(l client.Lifecycle) any { return formatSeconds(l.TTLSeconds) }},
 	{"max lifetime", func(l client.Lifecycle) any { return formatSeconds(l.MaxLifetimeSeconds) }},
 	{"persistent", func(l client.Lifecycle) any { return l.Persistent }},
+	{"hibernate after", func(l client.Lifecycle) any { return formatInterval(l.HibernateAfterSeconds) }},
+	{"autosave", func(l client.Lifecycle) any { return formatInterval(l.AutosaveSeconds) }},
 }
 
 func newSandboxCommand(app *app) *cobra.Command {
@@ -54,7 +62,15 @@ func newSandboxCommand(app *app) *cobra.Command {
 				return c.GetSandbox(ctx, args[0])
 			}),
 		newSandboxSetCommand(app),
-		app.deletion("delete ID...", "Destroy sandboxes", (*client.Client).DeleteSandbox),
+		app.commandForEach("delete ID...", "Destroy sandboxes", (*client.Client).DeleteSandbox),
+		app.commandForEach("pause ID...", "Stop sandboxes' processors, and keep their memory", (*client.Client).Pause),
+		app.commandForEach("resume ID...", "Let paused sandboxes run again", (*client.Client).Resume),
+		newHibernateCommand(app),
+		newWakeCommand(app),
+		newSandboxResetCommand(app),
+		newSnapshotCreateCommand(app, "snapshot ID"),
+		newSandboxForkCommand(app),
+		newPromoteCommand(app),
 		newExecCommand(app),
 		newShellCommand(app),
 		newCommandsCommand(app),
@@ -66,20 +82,6 @@ func newSandboxCommand(app *app) *cobra.Command {
 		newEventsCommand(app),
 		newEgressCommand(app),
 	)
-}
-
-type lifecycleFlags struct {
-	ttl, maxLifetime seconds
-	persistent       bool
-	reason           string
-}
-
-func (f *lifecycleFlags) addTo(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.Var(&f.ttl, "ttl", "destroy it after this long unused (default 5m)")
-	flags.Var(&f.maxLifetime, "max-lifetime", "destroy it after this long, in use or not (default: the greater of 1h and the TTL)")
-	flags.BoolVar(&f.persistent, "persistent", false, "exempt it from the TTL")
-	flags.StringVar(&f.reason, "reason", "", "`TEXT` that says why it is persistent")
 }
 
 func newSandboxCreateCommand(app *app) *cobra.Command {
@@ -96,36 +98,22 @@ func newSandboxCreateCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				err = app.printJSON(made, "  ")
-			} else {
-				err = app.printLine(made.ID)
-			}
-			if err != nil {
-				app.destroy(ctx, c, made.ID) // no one has learned its id
-			}
-			return err
+			return app.handOver(ctx, c, asJSON, made, made)
 		})
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
-		if req, err = sandbox.request(); err != nil {
+		if req, err = sandbox.request(app); err != nil {
 			return err
 		}
 		req.TTLSeconds, req.MaxLifetimeSeconds = int(lifecycle.ttl), int(lifecycle.maxLifetime)
 		req.Persistent, req.Reason = lifecycle.persistent, lifecycle.reason
-		req.Metadata = map[string]string{}
-		for _, pair := range metadata {
-			key, value, ok := strings.Cut(pair, "=")
-			if !ok || key == "" {
-				return fmt.Errorf("--metadata %q is not KEY=VALUE", pair)
-			}
-			req.Metadata[key] = value
-		}
-		return nil
+		req.HibernateAfterSeconds, req.AutosaveSeconds = int(lifecycle.hibernateAfter), int(lifecycle.autosave)
+		req.Metadata, err = parseMetadata(metadata)
+		return err
 	}
 	sandbox.addTo(cmd)
-	lifecycle.addTo(cmd)
+	lifecycle.addTo(cmd, "5m")
 	addJSONFlag(cmd, &asJSON)
-	cmd.Flags().StringArrayVar(&metadata, "metadata", nil, "label it with `KEY=VALUE` (repeatable)")
+	addMetadataFlag(cmd, &metadata)
 	cmd.Flags().BoolVarP(&app.quiet, "quiet", "q", false, "print no progress")
 	return cmd
 }
@@ -135,23 +123,25 @@ func newSandboxSetCommand(app *app) *cobra.Command {
 		f      lifecycleFlags
 		change client.LifecycleChange
 	)
-	cmd := details(app, "set ID", "Change when a sandbox is destroyed", lifecycleDetails,
+	cmd := details(app, "set ID", "Change when a sandbox is saved, hibernated or destroyed", lifecycleDetails,
 		func(ctx context.Context, c *client.Client, args []string) (client.Lifecycle, error) {
 			return c.ChangeLifecycle(ctx, args[0], change)
 		})
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		change = client.LifecycleChange{
-			TTLSeconds:         ifChanged(cmd, "ttl", int(f.ttl)),
-			MaxLifetimeSeconds: ifChanged(cmd, "max-lifetime", int(f.maxLifetime)),
-			Persistent:         ifChanged(cmd, "persistent", f.persistent),
-			Reason:             ifChanged(cmd, "reason", f.reason),
+			TTLSeconds:            ifChanged(cmd, "ttl", int(f.ttl)),
+			MaxLifetimeSeconds:    ifChanged(cmd, "max-lifetime", int(f.maxLifetime)),
+			Persistent:            ifChanged(cmd, "persistent", f.persistent),
+			Reason:                ifChanged(cmd, "reason", f.reason),
+			HibernateAfterSeconds: ifChanged(cmd, "hibernate-after", int(f.hibernateAfter)),
+			AutosaveSeconds:       ifChanged(cmd, "autosave", int(f.autosave)),
 		}
 		if change == (client.LifecycleChange{}) {
-			return errors.New("nothing to change; give --ttl, --max-lifetime, --persistent[=false] or --reason")
+			return errors.New("nothing to change; give --ttl, --max-lifetime, --persistent[=false], --reason, --hibernate-after or --autosave")
 		}
 		return nil
 	}
-	f.addTo(cmd)
+	f.addTo(cmd, "5m")
 	return cmd
 }
 

@@ -11,6 +11,13 @@ import (
 var eventColumns = []column[client.Event]{
 	{"time", func(e client.Event) any { return e.Time }},
 	{"type", func(e client.Event) any { return e.Type }},
+	{"snapshot", func(e client.Event) any { return e.SnapshotID }},
+	{"lost", func(e client.Event) any {
+		if e.LostSeconds == 0 {
+			return ""
+		}
+		return formatMS(int64(e.LostSeconds * 1000))
+	}},
 	{"reason", func(e client.Event) any { return e.Reason }},
 }
 
@@ -38,7 +45,11 @@ func newEventsCommand(app *app) *cobra.Command {
 					if asJSON {
 						return app.printJSON(event, "")
 					}
-					return app.printRows([][]any{{event.Time, event.Type, event.Reason}})
+					var row []any
+					for _, column := range eventColumns {
+						row = append(row, column.value(event))
+					}
+					return app.printRows([][]any{row})
 				})
 			}
 			events, err := c.ListEvents(ctx, args[0])

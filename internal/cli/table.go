@@ -78,6 +78,23 @@ func details[T any](app *app, use, short string, columns []column[T], fetch fetc
 	return cmd
 }
 
+// creation returns a command that makes one thing, and prints only what it is called.
+func creation[T any](app *app, use, short string, args cobra.PositionalArgs, name func(T) string, create fetcher[T]) *cobra.Command {
+	var asJSON bool
+	cmd := app.command(use, short, args, func(ctx context.Context, c *client.Client, args []string) error {
+		made, err := create(ctx, c, args)
+		if err != nil {
+			return err
+		}
+		if asJSON {
+			return app.printJSON(made, "  ")
+		}
+		return app.printLine(name(made))
+	})
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
 func (a *app) printRows(rows [][]any) error {
 	var text bytes.Buffer
 	for _, row := range rows {
@@ -117,6 +134,9 @@ func (a *app) printJSON(value any, indent string) error {
 func formatCell(value any) string {
 	switch v := value.(type) {
 	case time.Time:
+		if v.IsZero() {
+			return "-"
+		}
 		return v.Local().Format(time.DateTime)
 	case bool:
 		if v {
@@ -133,6 +153,13 @@ func formatSeconds(n int) string {
 	}
 	text := (time.Duration(n) * time.Second).String()
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(text)
+}
+
+func formatInterval(n int) string {
+	if n == 0 {
+		return "never"
+	}
+	return formatSeconds(n)
 }
 
 func formatMS(ms int64) string {

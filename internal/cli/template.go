@@ -47,7 +47,7 @@ func newTemplateCommand(app *app) *cobra.Command {
 					return err
 				})
 			}),
-		app.deletion("delete NAME...", "Delete templates", (*client.Client).DeleteTemplate),
+		app.commandForEach("delete NAME...", "Delete templates", (*client.Client).DeleteTemplate),
 		listing(app, "builds", "List running and recent builds", takes(0, 0), buildColumns,
 			func(ctx context.Context, c *client.Client, _ []string) ([]client.Build, error) {
 				return c.ListBuilds(ctx)

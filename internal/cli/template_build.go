@@ -55,12 +55,7 @@ func newTemplateBuildCommand(app *app) *cobra.Command {
 
 // applyBuildFlags lets the flags in given override the spec in file.
 func applyBuildFlags(cmd *cobra.Command, file, given *specfile.File) error {
-	origins := 0
-	for _, origin := range []string{given.Spec.Base, given.Spec.Image, given.ImageTarball} {
-		if origin != "" {
-			origins++
-		}
-	}
+	origins := countGiven(given.Spec.Base, given.Spec.Image, given.ImageTarball)
 	if origins > 1 {
 		return errors.New("a template starts from one thing; give only one of --base, --image and --image-tarball")
 	} else if origins == 1 {

@@ -13,6 +13,7 @@ var tenantColumns = []column[client.Tenant]{
 	{"max-sandboxes", func(t client.Tenant) any { return formatBound(t.MaxSandboxes) }},
 	{"max-memory-mb", func(t client.Tenant) any { return formatBound(t.MaxMemoryMB) }},
 	{"max-disk-mb", func(t client.Tenant) any { return formatBound(t.MaxDiskMB) }},
+	{"max-storage-mb", func(t client.Tenant) any { return formatBound(t.MaxStorageMB) }},
 	{"max-templates", func(t client.Tenant) any { return formatBound(t.MaxTemplates) }},
 }
 
@@ -54,6 +55,7 @@ func newTenantSetCommand(app *app) *cobra.Command {
 			override(cmd, "max-sandboxes", &quota.MaxSandboxes, given.MaxSandboxes)
 			override(cmd, "max-memory-mb", &quota.MaxMemoryMB, given.MaxMemoryMB)
 			override(cmd, "max-disk-mb", &quota.MaxDiskMB, given.MaxDiskMB)
+			override(cmd, "max-storage-mb", &quota.MaxStorageMB, given.MaxStorageMB)
 			override(cmd, "max-templates", &quota.MaxTemplates, given.MaxTemplates)
 			return c.SetQuota(ctx, args[0], quota)
 		})
@@ -61,6 +63,7 @@ func newTenantSetCommand(app *app) *cobra.Command {
 	flags.IntVar(&given.MaxSandboxes, "max-sandboxes", 0, "at most `N` sandboxes at once")
 	flags.IntVar(&given.MaxMemoryMB, "max-memory-mb", 0, "at most `N` MiB of memory over all its sandboxes")
 	flags.IntVar(&given.MaxDiskMB, "max-disk-mb", 0, "at most `N` MiB of disk over all its sandboxes")
+	flags.IntVar(&given.MaxStorageMB, "max-storage-mb", 0, "at most `N` MiB of snapshots, save points and volumes")
 	flags.IntVar(&given.MaxTemplates, "max-templates", 0, "at most `N` templates of its own")
 	return cmd
 }

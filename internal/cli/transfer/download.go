@@ -49,14 +49,17 @@ func (d *destination) close() {
 	}
 }
 
+func localMode(info client.FileInfo, keepExecutable bool) fs.FileMode {
+	if keepExecutable && len(info.Mode) > 3 && (info.Mode[3] == 'x' || info.Mode[3] == 's') {
+		return 0o777
+	}
+	return 0o666
+}
+
 // write replaces a file with all that fill produces, or leaves it as it was.
-func (d *destination) write(relative string, info client.FileInfo, fill func(io.Writer) error) error {
+func (d *destination) write(relative string, mode fs.FileMode, fill func(io.Writer) error) error {
 	if err := d.makeDir(path.Dir(relative)); err != nil {
 		return err
-	}
-	mode := fs.FileMode(0o666)
-	if d.keepExecutable && len(info.Mode) > 3 && (info.Mode[3] == 'x' || info.Mode[3] == 's') {
-		mode = 0o777
 	}
 	temp := path.Join(path.Dir(relative), ".cubby-"+rand.Text())
 	file, err := d.root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
@@ -111,7 +114,7 @@ func (c *Copier) fetch(ctx context.Context, guestPath string, info client.FileIn
 	case info.Size > c.MaxBytes-c.Bytes:
 		return errOverBudget
 	}
-	err := to.write(relative, info, func(w io.Writer) error { return c.Stream(ctx, guestPath, w) })
+	err := to.write(relative, localMode(info, to.keepExecutable), func(w io.Writer) error { return c.Stream(ctx, guestPath, w) })
 	if err == nil {
 		c.Copied = append(c.Copied, relative)
 	}
@@ -134,7 +137,11 @@ func (c *Copier) DownloadTree(ctx context.Context, guestDir, localDir string) er
 // DownloadFile copies a file that the user named to a path that the user named,
 // so links are followed at both ends.
 func (c *Copier) DownloadFile(ctx context.Context, guestPath string, info client.FileInfo, localPath string) error {
-	fill := func(w io.Writer) error { return c.Stream(ctx, guestPath, w) }
+	return SaveFile(localPath, localMode(info, !IsLink(info)), func(w io.Writer) error { return c.Stream(ctx, guestPath, w) })
+}
+
+// SaveFile replaces the file that the user named with all that fill produces, or leaves it as it was.
+func SaveFile(localPath string, mode fs.FileMode, fill func(io.Writer) error) error {
 	// Renaming over /dev/null or a pipe would replace it.
 	if existing, err := os.Stat(localPath); err == nil && !existing.Mode().IsRegular() {
 		device, err := os.OpenFile(localPath, os.O_WRONLY, 0)
@@ -146,7 +153,7 @@ func (c *Copier) DownloadFile(ctx context.Context, guestPath string, info client
 	if resolved, err := filepath.EvalSymlinks(localPath); err == nil {
 		localPath = resolved
 	}
-	to := &destination{dir: filepath.Dir(localPath), keepExecutable: !IsLink(info)}
+	to := &destination{dir: filepath.Dir(localPath)}
 	defer to.close()
-	return to.write(filepath.Base(localPath), info, fill)
+	return to.write(filepath.Base(localPath), mode, fill)
 }

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"cubby/client"
+)
+
+const forkHelp = `
+
+A fork has its parent's network policy, variables, labels and TTL, and is
+disposable, unless flags say otherwise. Any network flag replaces the whole policy.
+
+If only some forks start, their ids are printed and the exit code is 1.`
+
+// forked is what any way of forking gives.
+type forked struct {
+	reply    any
+	children []client.Sandbox
+	failures []client.ForkError
+}
+
+func forkedTree(tree client.ForkTree, err error) (forked, error) {
+	return forked{tree, tree.Children, tree.Errors}, err
+}
+
+// forker forks source. The request's Count is zero if --count was not given.
+type forker func(ctx context.Context, c *client.Client, source string, req client.ForkTreeRequest) (forked, error)
+
+func newSandboxForkCommand(app *app) *cobra.Command {
+	return newForkCommand(app, "fork ID", "Copy a sandbox as it is now, and print each fork's id",
+		func(ctx context.Context, c *client.Client, sandboxID string, req client.ForkTreeRequest) (forked, error) {
+			if req.Count > 0 {
+				return forkedTree(c.ForkTree(ctx, sandboxID, req))
+			}
+			fork, err := c.Fork(ctx, sandboxID, req.ForkRequest)
+			return forked{reply: fork, children: []client.Sandbox{fork.Sandbox}}, err
+		})
+}
+
+func newSnapshotForkCommand(app *app) *cobra.Command {
+	return newForkCommand(app, "fork SNAPSHOT", "Start sandboxes from a snapshot, and print each fork's id",
+		func(ctx context.Context, c *client.Client, snapshot string, req client.ForkTreeRequest) (forked, error) {
+			req.Count = max(req.Count, 1)
+			return forkedTree(c.ForkSnapshot(ctx, snapshot, req))
+		})
+}
+
+func newForkCommand(app *app, use, short string, fork forker) *cobra.Command {
+	var (
+		network       networkFlags
+		lifecycle     lifecycleFlags
+		env, metadata []string
+		asJSON        bool
+		req           client.ForkTreeRequest
+	)
+	cmd := app.command(use, short, takes(1, 1), func(ctx context.Context, c *client.Client, args []string) error {
+		patient, cancel := afterInterruption(ctx, createGrace)
+		defer cancel()
+		outcome, err := fork(patient, c, args[0], req)
+		if err == nil {
+			err = app.welcome(ctx, c, outcome.children...)
+		}
+		if err == nil {
+			err = app.handOver(ctx, c, asJSON, outcome.reply, outcome.children...)
+		}
+		if err != nil || len(outcome.failures) == 0 {
+			return err
+		}
+		for _, failure := range outcome.failures {
+			app.warn("fork %d did not start: %s", failure.Index, failure.Message)
+		}
+		return exitStatus(exitFailure)
+	})
+	cmd.Long = short + "." + forkHelp
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		req.ForkRequest = client.ForkRequest{
+			TTLSeconds:            int(lifecycle.ttl),
+			MaxLifetimeSeconds:    int(lifecycle.maxLifetime),
+			Persistent:            lifecycle.persistent,
+			Reason:                lifecycle.reason,
+			HibernateAfterSeconds: int(lifecycle.hibernateAfter),
+			AutosaveSeconds:       int(lifecycle.autosave),
+		}
+		if req.Env, err = parseEnv(env); err != nil {
+			return err
+		}
+		if req.Metadata, err = parseMetadata(metadata); err != nil {
+			return err
+		}
+		req.Network, err = network.replacement(app)
+		return err
+	}
+	network.addTo(cmd, "as its parent")
+	lifecycle.addTo(cmd, "its parent's")
+	addEnvFlag(cmd, &env)
+	addMetadataFlag(cmd, &metadata)
+	addJSONFlag(cmd, &asJSON)
+	cmd.Flags().Var((*positive)(&req.Count), "count", "make `N` forks of one instant, as siblings")
+	cmd.Flags().BoolVarP(&app.quiet, "quiet", "q", false, "print no progress")
+	return cmd
+}
+
+func newPromoteCommand(app *app) *cobra.Command {
+	var keepSiblings, asJSON bool
+	cmd := app.command("promote ID", "Keep one fork, and destroy its siblings", takes(1, 1),
+		func(ctx context.Context, c *client.Client, args []string) error {
+			promotion, err := c.Promote(ctx, args[0], client.PromoteRequest{CleanupSiblings: new(!keepSiblings)})
+			if err == nil && asJSON {
+				err = app.printJSON(promotion, "  ")
+			}
+			if err != nil {
+				return err
+			}
+			for _, sibling := range promotion.Deleted {
+				app.note("destroyed the sibling %s", sibling)
+			}
+			for _, sibling := range slices.Sorted(maps.Keys(promotion.Failures)) {
+				app.warn("could not destroy the sibling %s: %s", sibling, promotion.Failures[sibling])
+				err = exitStatus(exitFailure)
+			}
+			return err
+		})
+	addJSONFlag(cmd, &asJSON)
+	cmd.Flags().BoolVar(&keepSiblings, "keep-siblings", false, "leave its siblings running")
+	return cmd
+}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"cubby/client"
+)
+
+const resetHelp = `Drop a sandbox's memory and disk, and start it again from an earlier state.
+
+With no flag, that is what it was created from. It keeps its id, its settings
+and its volumes, which are not rewound.`
+
+func newHibernateCommand(app *app) *cobra.Command {
+	var req client.HibernateRequest
+	cmd := app.commandForEach("hibernate ID...", "Save sandboxes and free their memory, until they are next used",
+		func(c *client.Client, ctx context.Context, sandboxID string) error {
+			_, err := c.Hibernate(ctx, sandboxID, req)
+			return err
+		})
+	addReasonFlag(cmd, &req.Reason)
+	return cmd
+}
+
+func newWakeCommand(app *app) *cobra.Command {
+	return app.commandForEach("wake ID...", "Wake hibernated sandboxes now, rather than at next use",
+		func(c *client.Client, ctx context.Context, sandboxID string) error {
+			_, err := c.Wake(ctx, sandboxID)
+			return err
+		})
+}
+
+func newSandboxResetCommand(app *app) *cobra.Command {
+	var req client.ResetRequest
+	cmd := app.command("reset ID", "Take a sandbox back to an earlier state", takes(1, 1),
+		func(ctx context.Context, c *client.Client, args []string) error {
+			if req.Template != "" {
+				if err := app.prepareUnlessReady(ctx, c, req.Template, ""); err != nil {
+					return err
+				}
+			}
+			_, err := c.Reset(ctx, args[0], req)
+			return err
+		})
+	cmd.Long = resetHelp
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if countGiven(req.Snapshot, req.BeforeHost, req.Template) > 1 {
+			return errors.New("a sandbox goes back to one state; give only one of --snapshot, --before-host and --template")
+		}
+		return nil
+	}
+	flags := cmd.Flags()
+	flags.Var((*nonEmpty)(&req.Snapshot), "snapshot", "go back to this `SNAPSHOT`")
+	flags.Var((*nonEmpty)(&req.BeforeHost), "before-host", "go back to its newest snapshot from before it contacted `HOST`, or one under it")
+	flags.Var((*nonEmpty)(&req.Template), "template", "start again from the template `NAME`, as it is now")
+	return cmd
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"cubby/client"
+	"cubby/internal/cli/transfer"
+)
+
+const exportHelp = `Save a volume's files as a tar archive, in FILE or on standard output.
+
+A FILE that ends in .gz or .tgz is compressed. It is written whole or not at
+all, and only you can read it, since a browser's profile holds its logins.`
+
+func newVolumeExportCommand(app *app) *cobra.Command {
+	cmd := app.command("export NAME FILE|-", "Save a volume's files as a tar archive", takes(2, 2),
+		func(ctx context.Context, c *client.Client, args []string) error {
+			archive, err := c.ExportVolume(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			defer archive.Close()
+			if args[1] == "-" {
+				_, err = io.Copy(app.stdout, archive)
+				return err
+			}
+			return saveArchive(archive, args[1])
+		})
+	cmd.Long = exportHelp
+	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
+		file := args[1]
+		if file == "-" {
+			return refuseTerminal(app.stdout)
+		}
+		if info, err := os.Stat(file); file == "" || strings.HasSuffix(file, "/") || (err == nil && info.IsDir()) {
+			return fmt.Errorf("%q is not a file; name the archive to write, or - for standard output", file)
+		}
+		return nil
+	}
+	return cmd
+}
+
+func saveArchive(archive io.Reader, file string) error {
+	err := transfer.SaveFile(file, 0o600, func(w io.Writer) error {
+		if err := refuseTerminal(w); err != nil { // such as /dev/stdout
+			return err
+		}
+		if !strings.HasSuffix(file, ".gz") && !strings.HasSuffix(file, ".tgz") {
+			_, err := io.Copy(w, archive)
+			return err
+		}
+		compressor := gzip.NewWriter(w)
+		if _, err := io.Copy(compressor, archive); err != nil {
+			return err // left unclosed, so that a pipe's reader sees the cut
+		}
+		return compressor.Close()
+	})
+	if err != nil {
+		return fmt.Errorf("export to %s: %w", file, err)
+	}
+	return nil
+}
+
+func refuseTerminal(w io.Writer) error {
+	if wrapper, ok := w.(*interruptibleWriter); ok {
+		w = wrapper.to
+	}
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return errors.New("an archive is not for a terminal; name a file, or redirect standard output")
+	}
+	return nil
+}
