@@ -52,8 +52,10 @@ func openBare(ctx context.Context, server *fixture.Server) (*bare, error) {
 		launcher: instance.Launcher{Driver: driver, Network: network},
 		dir:      filepath.Join(server.Home, "bare"),
 		guest:    machine.Guest{Kernel: root.Kernel(), Initramfs: filepath.Join(server.Home, "initramfs"), Root: root.Root(), Size: generation.Size},
-		snapshot: instance.Snapshot{Root: root.Root(), Dir: filepath.Join(server.DataDir(), "generations", generation.ID), Token: generation.AgentToken},
-		config:   wire.Config{Env: root.Env, Browser: template.BrowserCommand(record.Browser)},
+		snapshot: instance.Snapshot{
+			Source: machine.Source{Root: root.Root(), Baked: filepath.Join(server.DataDir(), "generations", generation.ID)}, Token: generation.AgentToken,
+		},
+		config: wire.Config{Env: root.Env, Browser: template.BrowserCommand(record.Browser)},
 	}
 	_, err = driver.Probe(ctx, root.Kernel())
 	return b, errors.Join(err, root.WriteInitramfs(b.guest.Initramfs, program))
@@ -81,7 +83,7 @@ func (b *bare) coldBoot(ctx context.Context, into *samples) error {
 
 func (b *bare) restore(ctx context.Context, into *samples) error {
 	start := time.Now()
-	restored, err := b.launcher.Driver.Restore(ctx, b.dir, b.snapshot.Root, b.snapshot.Dir)
+	restored, err := b.launcher.Driver.Restore(ctx, b.dir, b.snapshot.Source)
 	if err != nil {
 		return err
 	}

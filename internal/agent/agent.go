@@ -29,21 +29,27 @@ type Client struct {
 	dial    Dialer
 	token   string
 	silence time.Duration
+	clock   *guestClock
 }
 
 // New returns a client. The token of a guest that has just booted is empty.
 func New(dial Dialer, token string) *Client {
-	return &Client{dial: dial, token: token, silence: silenceLimit}
+	return &Client{dial: dial, token: token, silence: silenceLimit, clock: &guestClock{}}
 }
 
 // Token is the agent's current credential.
 func (c *Client) Token() string { return c.token }
 
-// Renewal is what Refresh does beyond setting the clock and reseeding.
+// Renewal is what Refresh does beyond setting the clock, reseeding and ending a freeze; see wire.Refresh.
 type Renewal struct {
 	Token            string
 	Env              map[string]string
 	ResetConnections bool
+	MachineID        string
+	Volumes          []wire.Volume
+	Occasion         string
+	// OnHookFailure is told, in the guest's words, if a user's hook fails.
+	OnHookFailure func(reason string)
 }
 
 // Refresh makes the guest unique and current, and returns a client with the new token.
@@ -59,13 +65,25 @@ func (c *Client) Refresh(ctx context.Context, renewal Renewal) (*Client, error) 
 	if err := call.send(wire.Request{Op: wire.OpRefresh, Refresh: &wire.Refresh{
 		UnixNano: time.Now().UnixNano(), Seed: seed,
 		Token: renewal.Token, Env: renewal.Env, ResetConnections: renewal.ResetConnections,
+		MachineID: renewal.MachineID, Volumes: renewal.Volumes, Occasion: renewal.Occasion,
 	}}); err != nil {
 		return nil, err
 	}
-	if err := call.receive(&wire.Done{}); err != nil {
+	var reply wire.Refreshed
+	if err := call.receive(&reply); err != nil {
 		return nil, err
 	}
-	return &Client{dial: c.dial, token: renewal.Token, silence: c.silence}, nil
+	if reply.HookFailure != "" && renewal.OnHookFailure != nil {
+		renewal.OnHookFailure(guestWords(reply.HookFailure))
+	}
+	renewed := *c
+	renewed.token = renewal.Token
+	return &renewed, nil
+}
+
+// Freeze holds the guest's processes until the next Refresh, which must follow even if this fails.
+func (c *Client) Freeze(ctx context.Context, freeze wire.Freeze) error {
+	return c.ask(ctx, 3*time.Minute, wire.Request{Op: wire.OpFreeze, Freeze: &freeze}, &wire.Done{})
 }
 
 // Configure sets a template's variables, and returns once its browser answers.
@@ -80,7 +98,7 @@ func (c *Client) Settle(ctx context.Context) error {
 
 // ask makes a call that has one reply. Heartbeats cannot stretch it past limit.
 func (c *Client) ask(ctx context.Context, limit time.Duration, request wire.Request, reply any) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, errSilent)
+	ctx, cancel := c.clock.withTimeout(ctx, limit)
 	defer cancel()
 	call, err := c.open(ctx, request)
 	if err != nil {
@@ -99,16 +117,16 @@ type call struct {
 }
 
 func (c *Client) connect(ctx context.Context) (*call, error) {
-	dialCtx, cancel := context.WithTimeout(ctx, c.silence)
+	dialCtx, cancel := c.clock.withTimeout(ctx, c.silence)
 	defer cancel()
 	conn, err := c.dial(dialCtx, wire.AgentPort)
 	if err != nil {
-		return nil, explain(ctx, err)
+		return nil, explain(dialCtx, err)
 	}
 	hangUp := func() { _ = conn.Close() } // the call's outcome is already known
 	unwatch := context.AfterFunc(ctx, hangUp)
 	return &call{
-		Conn: wire.NewConn(patientConn{conn, c.silence}), ctx: ctx, token: c.token,
+		Conn: wire.NewConn(patientConn{conn, c.silence, c.clock}), ctx: ctx, token: c.token,
 		close: func() { unwatch(); hangUp() },
 	}, nil
 }
@@ -131,26 +149,6 @@ func (c *call) send(request wire.Request) error {
 }
 
 func (c *call) receive(reply any) error { return explain(c.ctx, c.Receive(reply)) }
-
-// patientConn fails a read or a write that makes no progress for too long.
-type patientConn struct {
-	net.Conn
-	limit time.Duration
-}
-
-func (c patientConn) Read(buffer []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(c.limit)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(buffer)
-}
-
-func (c patientConn) Write(data []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(c.limit)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(data)
-}
 
 // These never quote a network error: some clients send a command again on seeing one.
 var (

@@ -60,7 +60,7 @@ func NewCommandID() string { return sandbox.NewID("cmd") }
 
 // Start runs a command in the background.
 func (c *Client) Start(ctx context.Context, id string, spec wire.Start, stdin []byte) (wire.Command, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errSilent)
+	ctx, cancel := c.clock.withTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	output, err := c.start(ctx, wire.Request{Op: wire.OpStart, ID: id, Start: &spec}, stdin)
 	if err != nil {
@@ -143,7 +143,7 @@ func (c *Client) Run(ctx context.Context, id string, spec wire.Start, stdin []by
 
 // RunWithin is Run that asks reserve before it keeps output, and keeps no more once that refuses.
 func (c *Client) RunWithin(ctx context.Context, id string, spec wire.Start, stdin []byte, reserve func(size int) error) (Result, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, spec.Timeout+timeoutGrace, errSilent)
+	ctx, cancel := c.clock.withTimeout(ctx, spec.Timeout+timeoutGrace)
 	defer cancel()
 	spec.KeepFirst = MaxBufferedOutput
 	output, err := c.Stream(ctx, id, spec, stdin)

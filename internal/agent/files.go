@@ -38,7 +38,7 @@ func (c *Client) Remove(ctx context.Context, path string, recursive bool) error 
 
 // List returns a folder's entries, sorted by name.
 func (c *Client) List(ctx context.Context, path string) ([]wire.File, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, fileCallLimit, errSilent)
+	ctx, cancel := c.clock.withTimeout(ctx, fileCallLimit)
 	defer cancel()
 	call, err := c.open(ctx, wire.Request{Op: wire.OpList, Path: wire.Bytes(path)})
 	if err != nil {

@@ -65,6 +65,10 @@ func New(config Config) http.Handler {
 
 	s.addServerRoutes()
 	s.addSandboxRoutes()
+	s.addLifecycleRoutes()
+	s.addSnapshotRoutes()
+	s.addForkRoutes()
+	s.addVolumeRoutes()
 	s.addCommandRoutes()
 	s.addTerminalRoute()
 	s.addFileRoutes()
@@ -104,7 +108,7 @@ func (r route) operation() huma.Operation {
 	return op
 }
 
-// body is a JSON reply.
+// body is a JSON request or reply.
 type body[T any] struct{ Body T }
 
 // none is no input, or no reply.

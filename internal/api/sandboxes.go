@@ -22,8 +22,6 @@ func (s *server) addSandboxRoutes() {
 	handle(s, route{pattern: "GET /v1/sandboxes", id: "listSandboxes", summary: "List sandboxes, oldest first"}, s.listSandboxes)
 	handle(s, route{pattern: "GET /v1/sandboxes/{id}", id: "getSandbox", summary: "Describe a sandbox"}, s.getSandbox)
 	handle(s, route{pattern: "DELETE /v1/sandboxes/{id}", id: "deleteSandbox", summary: "Destroy a sandbox"}, s.deleteSandbox)
-	handle(s, route{pattern: "GET /v1/sandboxes/{id}/lifecycle", id: "getLifecycle", summary: "Say when a sandbox ends"}, s.getLifecycle)
-	handle(s, route{pattern: "PATCH /v1/sandboxes/{id}/lifecycle", id: "changeLifecycle", summary: "Change when a sandbox ends"}, s.changeLifecycle)
 	handle(s, route{pattern: "GET /v1/sandboxes/{id}/egress", id: "listEgress", summary: "List the gateway's latest verdicts"}, s.listEgress)
 
 	produces := eventsOf(s, "With follow: `event` for each, then `done` when the sandbox has ended.", schemaOf[client.Event](s))
@@ -46,37 +44,39 @@ func (s *server) showSandbox(record sandbox.Sandbox) client.Sandbox {
 	if record.Metadata == nil {
 		record.Metadata = map[string]string{}
 	}
+	bootMode := "restore"
+	if record.Cold {
+		bootMode = "cold"
+	}
 	return client.Sandbox{
 		ID: record.ID, Template: record.Template, Status: string(record.Status), Failure: record.Failure,
 		CPU: record.Size.CPU, MemoryMB: record.Size.MemoryMB, DiskMB: record.Size.DiskMB,
 		Driver: record.Driver, Isolation: string(record.Isolation), Host: s.HostName,
-		BootMode: "restore", BootMS: record.BootTime.Milliseconds(),
+		BootMode: bootMode, BootMS: record.BootTime.Milliseconds(),
 		TTLSeconds: lifecycle.TTLSeconds, MaxLifetimeSeconds: lifecycle.MaxLifetimeSeconds,
 		Persistent: lifecycle.Persistent, Reason: record.Lifecycle.Reason,
+		HibernateAfterSeconds: lifecycle.HibernateAfterSeconds, AutosaveSeconds: lifecycle.AutosaveSeconds, SavedAt: record.SavedAt,
+		FromSnapshot: record.Origin.SnapshotID, TreeID: record.TreeID, Volumes: convertAll(record.Volumes, showAttachment),
 		Network: client.Network(record.Network), Metadata: record.Metadata, CreatedAt: record.CreatedAt,
 	}
 }
 
-func showLifecycle(l sandbox.Lifecycle, idle time.Duration) client.Lifecycle {
-	return client.Lifecycle{
-		TTLSeconds: int(l.EffectiveTTL().Seconds()), MaxLifetimeSeconds: int(l.EffectiveMaxLifetime().Seconds()),
-		Persistent: l.Persistent, IdleSeconds: int(idle.Seconds()),
+func specFrom(key sandbox.Key, request client.CreateRequest) host.Spec {
+	return host.Spec{
+		Tenant: key.Tenant, Template: request.Template, FromSnapshot: request.FromSnapshot, Network: (*sandbox.Network)(request.Network),
+		Env: request.Env, Metadata: request.Metadata, RequireIsolation: sandbox.Isolation(request.RequireIsolation),
+		Volumes: convertAll(request.Volumes, func(m client.VolumeMount) sandbox.Attachment {
+			return sandbox.Attachment{Name: m.Name, MountPath: m.MountPath, ReadOnly: m.ReadOnly}
+		}),
+		Lifecycle: sandbox.Lifecycle{
+			TTL: seconds(request.TTLSeconds), MaxLifetime: seconds(request.MaxLifetimeSeconds), Persistent: request.Persistent, Reason: request.Reason,
+			HibernateAfter: seconds(request.HibernateAfterSeconds), Autosave: seconds(request.AutosaveSeconds),
+		},
 	}
 }
 
 func (s *server) createSandbox(ctx context.Context, key sandbox.Key, in *struct{ Body *client.CreateRequest }) (*body[client.Sandbox], error) {
-	request := in.Body
-	if request == nil {
-		request = &client.CreateRequest{}
-	}
-	record, err := s.Host.Create(ctx, host.Spec{
-		Tenant: key.Tenant, Template: request.Template, Network: networkFrom(request.Network),
-		Env: request.Env, Metadata: request.Metadata, RequireIsolation: sandbox.Isolation(request.RequireIsolation),
-		Lifecycle: sandbox.Lifecycle{
-			TTL: seconds(request.TTLSeconds), MaxLifetime: seconds(request.MaxLifetimeSeconds),
-			Persistent: request.Persistent, Reason: request.Reason,
-		},
-	})
+	record, err := s.Host.Create(ctx, specFrom(key, orZero(in.Body)))
 	return reply(s.showSandbox(record), err)
 }
 
@@ -94,41 +94,13 @@ func (s *server) deleteSandbox(ctx context.Context, key sandbox.Key, in *InSandb
 	return nil, s.Host.Delete(ctx, key.Tenant, in.ID)
 }
 
-func (s *server) getLifecycle(ctx context.Context, key sandbox.Key, in *InSandbox) (*body[client.Lifecycle], error) {
-	lifecycle, idle, err := s.Host.Lifecycle(ctx, key.Tenant, in.ID)
-	return reply(showLifecycle(lifecycle, idle), err)
-}
-
-func (s *server) changeLifecycle(ctx context.Context, key sandbox.Key, in *struct {
-	InSandbox
-	Body client.LifecycleChange
-},
-) (*body[client.Lifecycle], error) {
-	change := in.Body
-	lifecycle, err := s.Host.ChangeLifecycle(ctx, key.Tenant, in.ID, func(l *sandbox.Lifecycle) {
-		if change.TTLSeconds != nil {
-			l.TTL = seconds(*change.TTLSeconds)
-		}
-		if change.MaxLifetimeSeconds != nil {
-			l.MaxLifetime = seconds(*change.MaxLifetimeSeconds)
-		}
-		if change.Persistent != nil {
-			l.Persistent = *change.Persistent
-		}
-		if change.Reason != nil {
-			l.Reason = *change.Reason
-		}
-	})
-	return reply(showLifecycle(lifecycle, 0), err)
-}
-
 func (s *server) listEgress(ctx context.Context, key sandbox.Key, in *InSandbox) (*body[[]client.Egress], error) {
 	entries, err := s.Host.Egress(ctx, key.Tenant, in.ID)
 	return reply(convertAll(entries, func(entry gateway.Entry) client.Egress { return client.Egress(entry) }), err)
 }
 
 func showEvent(event sandbox.Event) client.Event {
-	return client.Event{Time: event.Time, Type: string(event.Type), Reason: event.Reason}
+	return client.Event{Time: event.Time, Type: string(event.Type), Reason: event.Reason, SnapshotID: event.SnapshotID, LostSeconds: event.Lost.Seconds()}
 }
 
 func (s *server) listEvents(w http.ResponseWriter, r *http.Request, key sandbox.Key, in *struct {

@@ -52,7 +52,7 @@ func (l *Ledger) measure() {
 	}
 }
 
-// relieve ends at most one machine, and none while the last is still going.
+// relieve ends or puts to sleep at most one machine, and none while the last is still going.
 func (l *Ledger) relieve() {
 	if len(l.claims) == 0 {
 		return
@@ -68,15 +68,23 @@ func (l *Ledger) relieve() {
 	}
 	used, _ := l.charges()
 	memoryOf := func(c *Claim) int64 { return c.usage.Memory }
+	excess := used.Memory - l.limits.MemoryBudget
+	overBudget := l.limits.MemoryBudget > 0 && excess > 0
 	switch {
 	case free.Memory < l.limits.MemoryReserve/2:
 		l.evictLargest(memoryOf, 0, "the host was running out of memory, and this sandbox held the most (%d MiB)")
-	case l.limits.MemoryBudget > 0 && used.Memory > l.limits.MemoryBudget:
+	case overBudget && l.idleMemory(urgentIdle) >= excess:
+		l.sleepIdlest(urgentIdle, "sandboxes together passed the server's memory budget, and this one was unused")
+	case overBudget:
 		l.evictLargest(memoryOf, 0, "sandboxes together passed the server's memory budget, and this one held the most (%d MiB)")
 	case free.Disk < l.limits.DiskReserve/2:
 		// Ending a machine that has written little would not help.
 		l.evictLargest(func(c *Claim) int64 { return c.usage.Disk }, diskHeadroom/4,
 			"the host's disk was nearly full, and this sandbox had written the most (%d MiB)")
+	case free.Memory < l.limits.MemoryReserve:
+		l.sleepIdlest(urgentIdle, "the host was short of memory, and this sandbox was unused")
+	case l.shortOfMemory:
+		l.sleepIdlest(politeIdle, "another sandbox was waiting for memory, and this one was unused")
 	}
 }
 

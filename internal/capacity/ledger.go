@@ -1,5 +1,5 @@
-// Package capacity decides whether the host has room for another machine, and
-// ends the greediest one before the host runs out.
+// Package capacity decides whether the host has room for another machine, puts idle
+// ones to sleep under pressure, and ends the greediest before the host runs out.
 //
 // Machines share their template's memory, so counting their nominal size would
 // waste most of a host. Each is charged what it is measured to hold, and until
@@ -52,6 +52,8 @@ type Ledger struct {
 	mu     sync.Mutex
 	claims map[*Claim]struct{}
 	queue  []*waiter
+	// shortOfMemory is set while that is what the queue waits for.
+	shortOfMemory bool
 }
 
 // Claim is one machine's place on the host.
@@ -64,6 +66,7 @@ type Claim struct {
 	measure func() (machine.Usage, error)
 	evict   func(reason string)
 	evicted bool
+	sleeper sleeper
 }
 
 type waiter struct {
@@ -127,7 +130,7 @@ func (l *Ledger) queued(tenant string) (count int) {
 
 // serveQueue admits whoever fits. A tenant that is over its quota holds up nobody else.
 func (l *Ledger) serveQueue() {
-	if len(l.queue) == 0 {
+	if l.shortOfMemory = false; len(l.queue) == 0 {
 		return
 	}
 	// In order of arrival alone, one tenant's burst would take every place that came free.
@@ -144,7 +147,9 @@ func (l *Ledger) serveQueue() {
 			return false
 		}
 		if hostFull == nil {
-			hostFull = l.overCapacity(w.request, free)
+			hostFull = l.overMemory(w.request, free)
+			l.shortOfMemory = hostFull != nil
+			hostFull = cmp.Or(hostFull, l.overDisk(w.request, free))
 		}
 		if w.refusal = hostFull; hostFull != nil {
 			return false

@@ -24,21 +24,26 @@ func (l *Ledger) charges() (used, promised machine.Usage) {
 	return used, promised
 }
 
-func (l *Ledger) overCapacity(request Request, free machine.Usage) error {
+func (l *Ledger) overMemory(request Request, free machine.Usage) error {
 	used, promised := l.charges()
-	need := headroom(request.Size)
 	memory := free.Memory - l.limits.MemoryReserve
 	if l.limits.MemoryBudget > 0 {
 		memory = min(memory, l.limits.MemoryBudget-used.Memory)
 	}
-	const message = "the host is short of %s: a sandbox needs %d MiB, and %d MiB are left beside the %d running; try again, or delete one"
-	if left := memory - promised.Memory; left < need.Memory {
-		return sandbox.Errorf(sandbox.CodeHostBusy, message, "memory", need.Memory/mib, max(0, left)/mib, len(l.claims))
+	return l.shortage("memory", headroom(request.Size).Memory, memory-promised.Memory)
+}
+
+func (l *Ledger) overDisk(request Request, free machine.Usage) error {
+	_, promised := l.charges()
+	return l.shortage("disk", headroom(request.Size).Disk, free.Disk-l.limits.DiskReserve-promised.Disk)
+}
+
+func (l *Ledger) shortage(what string, need, left int64) error {
+	if left >= need {
+		return nil
 	}
-	if left := free.Disk - l.limits.DiskReserve - promised.Disk; left < need.Disk {
-		return sandbox.Errorf(sandbox.CodeHostBusy, message, "disk", need.Disk/mib, max(0, left)/mib, len(l.claims))
-	}
-	return nil
+	return sandbox.Errorf(sandbox.CodeHostBusy, "the host is short of %s: a sandbox needs %d MiB, and %d MiB are left beside the %d running; try again, or delete one",
+		what, need/mib, max(0, left)/mib, len(l.claims))
 }
 
 func (l *Ledger) overBudget(request Request) error {

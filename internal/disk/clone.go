@@ -59,6 +59,15 @@ func copyExtents(source, target *os.File) error {
 // Extent is a range of bytes.
 type Extent struct{ Offset, Length int64 }
 
+// AppendExtent adds a range, to the last one if they touch.
+func AppendExtent(extents []Extent, offset, length int64) []Extent {
+	if last := len(extents) - 1; last >= 0 && extents[last].Offset+extents[last].Length == offset {
+		extents[last].Length += length
+		return extents
+	}
+	return append(extents, Extent{offset, length})
+}
+
 // Extents returns where a sparse file has data, in order.
 func Extents(file *os.File) ([]Extent, error) {
 	var extents []Extent

@@ -72,6 +72,14 @@ func WriteManifest(path string, value any) error {
 	return os.Rename(path+".new", path)
 }
 
+// WriteDurableManifest is WriteManifest for a file that a power cut must leave whole.
+func WriteDurableManifest(path string, value any) error {
+	if err := errors.Join(WriteManifest(path+".draft", value), Sync(path+".draft")); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(path+".draft", path), Sync(filepath.Dir(path)))
+}
+
 // ReadManifest reads what WriteManifest wrote, unless it is newer than this build knows.
 func ReadManifest(path string, newestVersion int, value any) error {
 	text, err := os.ReadFile(path)

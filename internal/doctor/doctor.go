@@ -85,7 +85,7 @@ func Examine(ctx context.Context, c *client.Client, template string) []Finding {
 	if err != nil {
 		return []Finding{Unusable(err)}
 	}
-	return []Finding{ownKernel(host, seen), workingKVM(host), onePerTask(seen), saveSchedule(), durableDisk(host.Storage)}
+	return []Finding{ownKernel(host, seen), workingKVM(host), onePerTask(seen), saveSchedule(seen), durableDisk(host.Storage)}
 }
 
 func ownKernel(host client.Host, seen observation) Finding {
@@ -121,12 +121,15 @@ func onePerTask(seen observation) Finding {
 	return finding
 }
 
-func saveSchedule() Finding {
-	return Finding{
-		Name: "save_schedule", Question: "A save schedule?", Answer: No,
-		Detail: "this Cubby cannot save a running sandbox. One outlives a restart of the server, but not of the host",
-		Remedy: "copy out what you need to keep, or build it into a template",
+func saveSchedule(seen observation) Finding {
+	finding := Finding{
+		Name: "save_schedule", Question: "A save schedule?", Answer: Yes,
+		Detail: fmt.Sprintf("a sandbox was hibernated, and woke in %d ms with its file and its process; autosave_seconds takes the same save point on a schedule", seen.wakeMS),
 	}
+	if seen.notSaved != nil {
+		finding.Answer, finding.Detail = No, "a sandbox could not be hibernated and woken: "+seen.notSaved.Error()
+	}
+	return finding
 }
 
 func durableDisk(storage *client.Storage) Finding {
@@ -136,7 +139,7 @@ func durableDisk(storage *client.Storage) Finding {
 		return finding
 	}
 	finding.Answer = Yes
-	finding.Detail = fmt.Sprintf("keys and templates are in %s, on %s, with %d MiB free", storage.DataDir, cmp.Or(storage.FileSystem, "a disk"), storage.FreeMB)
+	finding.Detail = fmt.Sprintf("templates, snapshots and volumes are in %s, on %s, with %d MiB free", storage.DataDir, cmp.Or(storage.FileSystem, "a disk"), storage.FreeMB)
 	if !storage.Durable {
 		finding.Answer, finding.Detail = No, finding.Detail+": that is memory, a temporary folder or a container's own layer"
 		finding.Remedy = "put --data-dir on a lasting disk; in a container, on a volume"

@@ -14,14 +14,16 @@ import (
 const (
 	identify   = "uname -r; cat /proc/sys/kernel/random/boot_id; "
 	findMarks  = "if [ -e /workspace/mark ] || pgrep -x sleep >/dev/null; then echo marked; else echo clean; fi"
-	leaveMarks = "touch /workspace/mark; sleep 60 >/dev/null 2>&1 & "
+	leaveMarks = "touch /workspace/mark; sleep 600 >/dev/null 2>&1 & "
 )
 
 type observation struct {
-	kernel  string
-	bootIDs [2]string
-	bootMS  [2]int64
-	shared  bool
+	kernel   string
+	bootIDs  [2]string
+	bootMS   [2]int64
+	shared   bool
+	wakeMS   int64
+	notSaved error
 }
 
 func observe(ctx context.Context, c *client.Client, template string) (seen observation, err error) {
@@ -49,5 +51,21 @@ func observe(ctx context.Context, c *client.Client, template string) (seen obser
 		}
 		seen.kernel, seen.bootIDs[i], seen.bootMS[i], seen.shared = words[0], words[1], sandbox.BootMS, words[2] == "marked"
 	}
+	seen.wakeMS, seen.notSaved = sleepAndWake(ctx, c, created[0])
 	return seen, nil
+}
+
+func sleepAndWake(ctx context.Context, c *client.Client, id string) (int64, error) {
+	if _, err := c.Hibernate(ctx, id, client.HibernateRequest{Reason: "cubby doctor is trying a save"}); err != nil {
+		return 0, err
+	}
+	woken, err := c.Wake(ctx, id)
+	if err != nil {
+		return 0, err
+	}
+	result, err := c.Exec(ctx, id, client.ExecRequest{Cmd: "test -e /workspace/mark && pgrep -x sleep", TimeoutSeconds: 60})
+	if err == nil && result.ExitCode != 0 {
+		err = errors.New("it woke without its file or its process")
+	}
+	return woken.BootMS, err
 }

@@ -62,6 +62,7 @@ func (g *Gateway) forward(request *tcp.ForwarderRequest, to target) {
 		g.refuse(request, to, v.after(err))
 		return
 	}
+	g.contacts.add(to.host())
 	counters := g.log.add(to, v)
 	guest, ok := accept(request)
 	if !ok {

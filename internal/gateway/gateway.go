@@ -26,12 +26,13 @@ var errClosed = fmt.Errorf("the sandbox's gateway is closed: %w", net.ErrClosed)
 
 // Gateway carries the traffic of one sandbox.
 type Gateway struct {
-	network *Network
-	policy  Policy
-	link    *link
-	stack   *stack.Stack
-	names   *nameTable
-	log     egressLog
+	network  *Network
+	policy   Policy
+	link     *link
+	stack    *stack.Stack
+	names    *nameTable
+	contacts *contacts
+	log      egressLog
 
 	lookupRate  *rate.Limiter
 	queries     slots
@@ -52,14 +53,15 @@ type Gateway struct {
 
 // Attach starts a gateway on conn, which carries one Ethernet frame per Read
 // and Write, and whose Close should interrupt both. The gateway owns conn from
-// here on, even if Attach fails. It keeps NamesFile in stateDir, or nothing on
-// disk if that is empty.
+// here on, even if Attach fails. It keeps NamesFile and ContactsFile in stateDir,
+// or nothing on disk if that is empty.
 func (n *Network) Attach(conn io.ReadWriteCloser, policy Policy, stateDir string) (*Gateway, error) {
 	g := &Gateway{
 		network:     n,
 		policy:      policy,
 		link:        newLink(conn),
 		names:       newNameTable(stateDir, n.limits.names, n.logger),
+		contacts:    newContacts(stateDir),
 		log:         egressLog{limit: n.limits.logEntries},
 		lookupRate:  rate.NewLimiter(n.limits.lookupsPerSecond, n.limits.lookupBurst),
 		queries:     make(slots, n.limits.queries),

@@ -1,6 +1,6 @@
 // Package guest is the agent that runs as PID 1 in every sandbox. It runs
-// commands, moves files, supervises the browser, and makes a restored copy
-// unique and current.
+// commands, moves files, mounts volumes, supervises the browser, and makes a
+// restored copy unique and current.
 //
 // It imports no host package, and nothing that links libc: it has to start from
 // an initramfs that holds nothing else.
@@ -28,6 +28,13 @@ type agent struct {
 	commands *commandTable
 	// baked is set in a snapshot, so the next call is the first of a new copy.
 	baked atomic.Bool
+
+	// changing is held while the guest is frozen, refreshed or configured, and guards the fields below it.
+	changing  sync.Mutex
+	refreshes int
+	machineID string
+	browser   *browser
+	volumes   []*mountedVolume
 
 	mu    sync.Mutex
 	token string // empty until the server's first call
@@ -123,6 +130,7 @@ func (c *call) startHeartbeat() (stop func()) {
 
 var handlers = map[wire.Op]func(*agent, *call) error{
 	wire.OpRefresh:   (*agent).refresh,
+	wire.OpFreeze:    (*agent).freeze,
 	wire.OpConfigure: (*agent).configure,
 	wire.OpSettle:    (*agent).settle,
 	wire.OpStart:     (*agent).startCommand,

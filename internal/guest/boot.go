@@ -12,7 +12,7 @@ import (
 	"cubby/internal/guest/wire"
 )
 
-// Every driver attaches the shared image first and the sandbox's own disk second.
+// Every driver attaches the shared image first and the sandbox's own disk second, and volumes after those.
 const (
 	imageDevice = "/dev/vda"
 	diskDevice  = "/dev/vdb"
@@ -124,6 +124,7 @@ func writeSystemFiles() error {
 		replaceFile("/etc/hostname", hostname+"\n"),
 		replaceFile("/etc/resolv.conf", fmt.Sprintf("nameserver %d.%d.%d.%d\n", gateway[0], gateway[1], gateway[2], gateway[3])),
 		writeHosts(),
+		linkMachineID(),
 	)...)
 }
 

@@ -7,6 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -16,51 +19,91 @@ import (
 )
 
 const (
-	browserUID     = 1000
-	browserHome    = "/home/browser"
-	browserProfile = browserHome + "/profile"
-	browserLog     = "/var/log/cubby-browser.log"
-	browserPort    = 9222
+	browserUID        = 1000
+	browserHome       = "/home/browser"
+	browserProfile    = wire.BrowserProfile
+	browserExtensions = browserHome + "/extensions"
+	browserLog        = "/var/log/cubby-browser.log"
+	browserPort       = 9222
 
 	browserStartLimit                = 3 * time.Minute
+	browserCloseLimit                = 30 * time.Second
 	minRestartDelay, maxRestartDelay = 100 * time.Millisecond, 10 * time.Second
 )
 
-// startBrowser starts the resident browser, and returns once it answers.
-func (a *agent) startBrowser(argv []string) error {
-	argv = append(argv, "--user-data-dir="+browserProfile, fmt.Sprintf("--remote-debugging-port=%d", browserPort))
-	if err := shareDownloadFolders(); err != nil {
-		return fmt.Errorf("watch for download folders: %w", err)
-	}
+// browser keeps the resident browser running.
+type browser struct {
+	reaper *reaper
+	argv   []string
+	// Closing dismissed ends the supervisor with the browser's next exit, and it then closes finished.
+	dismissed, finished chan struct{}
+
+	mu sync.Mutex
+	// tools is nil unless the browser is up, with its cookies.
+	tools *devTools
+}
+
+// startBrowser returns once the browser answers.
+func startBrowser(r *reaper, argv []string) (*browser, error) {
+	b := &browser{reaper: r, argv: argv, dismissed: make(chan struct{}), finished: make(chan struct{})}
 	ended := make(chan error, 1)
-	go a.superviseBrowser(argv, ended)
-	for deadline := time.Now().Add(browserStartLimit); !browserAnswers(); {
+	go b.supervise(ended)
+	for deadline := time.Now().Add(browserStartLimit); b.session() == nil || !browserAnswers(); {
 		select {
 		case err := <-ended:
 			log, _ := os.ReadFile(browserLog) // it may have failed before it had a log
-			return failf(wire.CauseOther, "the browser did not start: %v: %s", err, log[max(0, len(log)-600):])
+			return b, failf(wire.CauseOther, "the browser did not start: %v: %s", err, log[max(0, len(log)-600):])
 		case <-time.After(100 * time.Millisecond):
 		}
 		if time.Now().After(deadline) {
-			return failf(wire.CauseOther, "the browser did not answer within %v", browserStartLimit)
+			return b, failf(wire.CauseOther, "the browser did not answer within %v", browserStartLimit)
 		}
 	}
-	a.addEnvironment(map[string]string{"CUBBY_CDP_URL": fmt.Sprintf("http://127.0.0.1:%d", browserPort)})
-	return nil
+	return b, nil
 }
 
-// superviseBrowser restarts the browser for ever, and reports its first end.
-func (a *agent) superviseBrowser(argv []string, ended chan<- error) {
+func (b *browser) session() *devTools {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.tools
+}
+
+func (b *browser) setSession(tools *devTools) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.tools = tools
+}
+
+// stop ends the browser for good. Asked to close, it first writes out its profile.
+func (b *browser) stop(closeFirst bool) {
+	close(b.dismissed)
+	var grace time.Duration
+	if tools := b.session(); closeFirst && tools != nil {
+		tools.tell("", "Browser.close", nil)
+		grace = browserCloseLimit
+	}
+	for ; ; grace = 100 * time.Millisecond {
+		select {
+		case <-b.finished:
+			return
+		case <-time.After(grace):
+			_ = browserGroup.kill() // tried again until it has gone
+		}
+	}
+}
+
+// supervise restarts the browser until it is dismissed, and reports its first end.
+func (b *browser) supervise(ended chan<- error) {
+	defer close(b.finished)
 	// The filter belongs to this thread and its children, so the thread is never given back.
 	runtime.LockOSThread()
 	if err := refuseWipeOnFork(); err != nil {
 		ended <- err
 		return
 	}
-	delay := minRestartDelay
-	for {
+	for delay := minRestartDelay; ; delay = min(2*delay, maxRestartDelay) {
 		started := time.Now()
-		err := a.runBrowser(argv)
+		err := b.run()
 		select {
 		case ended <- err:
 		default:
@@ -68,33 +111,36 @@ func (a *agent) superviseBrowser(argv []string, ended chan<- error) {
 		if time.Since(started) > maxRestartDelay {
 			delay = minRestartDelay
 		}
-		time.Sleep(delay)
-		delay = min(2*delay, maxRestartDelay)
+		select {
+		case <-b.dismissed:
+			return
+		case <-time.After(delay):
+		}
 	}
 }
 
-func (a *agent) runBrowser(argv []string) error {
+func (b *browser) run() error {
 	// After a hard stop, these would make Chromium think that the profile is in use.
 	locks, err := filepath.Glob(browserProfile + "/Singleton*")
 	for _, lock := range locks {
 		err = errors.Join(err, os.Remove(lock))
 	}
-	if err != nil {
+	null, nullErr := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	theirCommands, commands, commandsErr := os.Pipe()
+	answers, theirAnswers, answersErr := os.Pipe()
+	defer closeAll(null, theirCommands, commands, answers, theirAnswers)
+	if err := errors.Join(err, nullErr, commandsErr, answersErr); err != nil {
 		return err
 	}
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	defer null.Close()
 	log, err := os.Create(browserLog)
 	if err == nil {
 		defer log.Close()
 	} else {
 		log = null
 	}
-	exited, err := a.reaper.spawn(process{
-		argv: argv, dir: browserHome, stdio: [3]*os.File{null, log, log}, group: browserGroup,
+	cookies, haveCookies := readCookies()
+	exited, err := b.reaper.spawn(process{
+		argv: b.arguments(), dir: browserHome, stdio: [3]*os.File{null, log, log}, extra: []*os.File{theirCommands, theirAnswers}, group: browserGroup,
 		// Not the commands' variables: those may hold a task's secrets.
 		env:  []string{"HOME=" + browserHome, "USER=browser", "LANG=C.UTF-8", "PATH=/usr/bin:/bin"},
 		user: &syscall.Credential{Uid: browserUID, Gid: browserUID},
@@ -102,7 +148,35 @@ func (a *agent) runBrowser(argv []string) error {
 	if err != nil {
 		return err
 	}
+	closeAll(theirCommands, theirAnswers)
+	tools := newDevTools(commands)
+	go tools.read(answers, (&pageGuard{tools: tools}).onEvent)
+	if err := tools.ask(browserStartLimit, "Target.setAutoAttach", autoAttach, nil); err != nil {
+		return errors.Join(err, browserGroup.kill())
+	}
+	if haveCookies {
+		if err := cookies.load(tools); err != nil {
+			_, _ = fmt.Fprintln(log, "cubby: load the saved cookies:", err) // a browser without them is better than none
+		}
+	}
+	b.setSession(tools)
+	defer b.setSession(nil)
 	return errors.Join(fmt.Errorf("exit code %d", <-exited), browserGroup.kill())
+}
+
+// arguments adds the extensions in the browser's home to the template's.
+func (b *browser) arguments() []string {
+	argv := slices.Clone(b.argv)
+	const flag = "--load-extension="
+	manifests, _ := filepath.Glob(browserExtensions + "/*/manifest.json") // the pattern is valid
+	for _, manifest := range manifests {
+		if at := slices.IndexFunc(argv, func(argument string) bool { return strings.HasPrefix(argument, flag) }); at >= 0 {
+			argv[at] += "," + filepath.Dir(manifest)
+		} else {
+			argv = append(argv, flag+filepath.Dir(manifest))
+		}
+	}
+	return append(argv, "--user-data-dir="+browserProfile, fmt.Sprintf("--remote-debugging-port=%d", browserPort), "--remote-debugging-pipe")
 }
 
 func browserAnswers() bool {

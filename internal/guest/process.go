@@ -13,10 +13,14 @@ import (
 type reaper struct {
 	mu      sync.Mutex
 	waiting map[int]chan<- int
+	// While held, nothing is started: a child that froze before its exec would take the agent with it.
+	held     bool
+	released sync.Cond
 }
 
 func startReaper() *reaper {
 	r := &reaper{waiting: map[int]chan<- int{}}
+	r.released.L = &r.mu
 	ended := make(chan os.Signal, 1)
 	signal.Notify(ended, syscall.SIGCHLD)
 	go func() {
@@ -46,6 +50,21 @@ func (r *reaper) collect() {
 	}
 }
 
+// hold calls change while no process is being started.
+func (r *reaper) hold(held bool, change func(bool) error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.held = held
+	r.released.Broadcast()
+	return change(held)
+}
+
+func (r *reaper) isHeld() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.held
+}
+
 func exitCode(status syscall.WaitStatus) int {
 	if status.Signaled() {
 		return 128 + int(status.Signal())
@@ -60,6 +79,7 @@ type process struct {
 	dir      string
 	env      []string
 	stdio    [3]*os.File
+	extra    []*os.File // from descriptor 3
 	group    group
 	terminal bool
 	user     *syscall.Credential
@@ -72,12 +92,19 @@ func (r *reaper) spawn(p process) (<-chan int, error) {
 		return nil, err
 	}
 	defer syscall.Close(groupFD)
+	var descriptors []uintptr
+	for _, file := range append(p.stdio[:], p.extra...) {
+		descriptors = append(descriptors, file.Fd())
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for r.held {
+		r.released.Wait()
+	}
 	pid, err := syscall.ForkExec(cmp.Or(p.program, p.argv[0]), p.argv, &syscall.ProcAttr{
 		Dir:   p.dir,
 		Env:   p.env,
-		Files: []uintptr{p.stdio[0].Fd(), p.stdio[1].Fd(), p.stdio[2].Fd()},
+		Files: descriptors,
 		Sys: &syscall.SysProcAttr{
 			Setsid: true, Setctty: p.terminal, Credential: p.user,
 			UseCgroupFD: true, CgroupFD: groupFD,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -18,6 +19,25 @@ func (a *agent) refresh(c *call) error {
 	if r == nil {
 		return failf(wire.CauseInvalid, "a refresh needs its values")
 	}
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	a.refreshes++
+	// Whatever fails, the processes must not stay frozen.
+	if err := errors.Join(a.renew(r, c.socket), a.thaw()); err != nil {
+		return err
+	}
+	if err := a.mountVolumes(r.Volumes); err != nil {
+		return err
+	}
+	var failures []string
+	if r.Occasion != "" {
+		failures = a.runHooks(r.Occasion)
+	}
+	return c.reply(wire.Refreshed{HookFailure: strings.Join(failures, "; ")})
+}
+
+// renew does all that must come before a frozen process runs again.
+func (a *agent) renew(r *wire.Refresh, keep *os.File) error {
 	now := unix.NsecToTimespec(r.UnixNano)
 	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &now); err != nil {
 		return fmt.Errorf("set the clock: %w", err)
@@ -26,7 +46,7 @@ func (a *agent) refresh(c *call) error {
 		return fmt.Errorf("reseed the kernel: %w", err)
 	}
 	if r.ResetConnections {
-		if err := resetConnections(c.socket); err != nil {
+		if err := resetConnections(keep); err != nil {
 			return fmt.Errorf("reset dead connections: %w", err)
 		}
 	}
@@ -34,7 +54,7 @@ func (a *agent) refresh(c *call) error {
 	a.mu.Lock()
 	a.token = r.Token
 	a.mu.Unlock()
-	return c.reply(wire.Done{})
+	return a.setIdentity(r.MachineID)
 }
 
 // reseed mixes seed in and rekeys at once; left alone, the kernel would go on
@@ -60,9 +80,16 @@ func (a *agent) configure(c *call) error {
 	}
 	a.addEnvironment(c.Config.Env)
 	if len(c.Config.Browser) > 0 {
-		if err := a.startBrowser(c.Config.Browser); err != nil {
+		a.changing.Lock()
+		defer a.changing.Unlock()
+		err := shareDownloadFolders()
+		if err != nil {
+			return fmt.Errorf("watch for download folders: %w", err)
+		}
+		if a.browser, err = startBrowser(a.reaper, c.Config.Browser); err != nil {
 			return err
 		}
+		a.addEnvironment(map[string]string{"CUBBY_CDP_URL": fmt.Sprintf("http://127.0.0.1:%d", browserPort)})
 	}
 	return c.reply(wire.Done{})
 }

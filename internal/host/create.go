@@ -3,68 +3,155 @@ package host
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
-	"syscall"
-	"time"
+	"os"
+	"slices"
 
-	"cubby/internal/agent"
 	"cubby/internal/capacity"
 	"cubby/internal/gateway"
 	"cubby/internal/sandbox"
-	"cubby/internal/template"
+	"cubby/internal/volume"
 )
-
-const restoreLimit = 2 * time.Minute
 
 // Spec describes a sandbox to create.
 type Spec struct {
 	Tenant, Template string
-	Lifecycle        sandbox.Lifecycle
-	Network          sandbox.Network
-	// Env goes to the guest, and is stored nowhere else.
+	// FromSnapshot, an id or a name, wins over Template.
+	FromSnapshot string
+	Lifecycle    sandbox.Lifecycle
+	// Network, if nil, is the snapshot's, or else the public internet.
+	Network *sandbox.Network
+	// Volumes need only their names, paths and modes.
+	Volumes []sandbox.Attachment
+	// Env is stored only encrypted, and never returned.
 	Env, Metadata    map[string]string
 	RequireIsolation sandbox.Isolation
 }
 
-// Create restores a template, and returns when a command can run. If it fails,
-// or ctx ends first, nothing is left.
+// blueprint is a sandbox that has no record yet.
+type blueprint struct {
+	sandbox.Sandbox
+	occasion occasion
+	clones   []clone
+}
+
+// clone is a volume that is made for a new sandbox, and ends with it.
+type clone struct {
+	sandbox.Volume
+	fill func(ctx context.Context, into volume.Volume) error
+}
+
+// Create restores a template or a snapshot, and returns when a command can run.
+// If it fails, or ctx ends first, nothing is left.
 func (h *Host) Create(ctx context.Context, spec Spec) (sandbox.Sandbox, error) {
-	policy, err := gateway.ParsePolicy(spec.Network.Allow, spec.Network.Deny)
-	if err = cmp.Or(err, sandbox.ValidateEnv(spec.Env), sandbox.ValidateMetadata(spec.Metadata)); err != nil {
+	return h.create(ctx, spec, func(*blueprint) {})
+}
+
+func (h *Host) create(ctx context.Context, spec Spec, amend func(*blueprint)) (sandbox.Sandbox, error) {
+	if err := h.validate(spec); err != nil {
 		return sandbox.Sandbox{}, err
+	}
+	if spec.FromSnapshot != "" {
+		from, unpin, err := h.pinSnapshot(ctx, spec.Tenant, spec.FromSnapshot)
+		if err != nil {
+			return sandbox.Sandbox{}, err
+		}
+		defer unpin()
+		return h.createFrom(ctx, spec, from, amend)
 	}
 	lease, err := h.Templates.Acquire(ctx, spec.Tenant, cmp.Or(spec.Template, sandbox.BrowserTemplate))
 	if err != nil {
 		return sandbox.Sandbox{}, err
 	}
 	defer lease.Release()
-	claim, err := h.admit(ctx, spec, lease)
+	b := newBlueprint(spec, sandbox.Origin{Template: lease.Template.Name, GenerationID: lease.Generation.ID}, lease.Generation)
+	amend(&b)
+	return h.build(ctx, spec, b, nil)
+}
+
+func (h *Host) validate(spec Spec) (err error) {
+	if spec.Network != nil {
+		_, err = gateway.ParsePolicy(spec.Network.Allow, spec.Network.Deny)
+	}
+	return cmp.Or(err, sandbox.ValidateEnv(spec.Env), sandbox.ValidateMetadata(spec.Metadata), h.validateLifecycle(spec.Lifecycle))
+}
+
+func newBlueprint(spec Spec, origin sandbox.Origin, generation sandbox.Generation) blueprint {
+	b := blueprint{occasion: creating, Sandbox: sandbox.Sandbox{
+		ID: sandbox.NewID("sb"), Tenant: spec.Tenant, Status: sandbox.Creating,
+		Origin: origin, Lifecycle: spec.Lifecycle, Metadata: spec.Metadata,
+	}}
+	rebase(&b.Sandbox, origin, generation)
+	if spec.Network != nil {
+		b.Network = *spec.Network
+	}
+	return b
+}
+
+// rebase makes a record start next from the given place.
+func rebase(record *sandbox.Sandbox, to sandbox.Origin, generation sandbox.Generation) {
+	record.Template, record.GenerationID, record.BaselineID, record.HeadID = to.Template, to.GenerationID, to.SnapshotID, to.SnapshotID
+	record.Size, record.Driver, record.Isolation = generation.Size, generation.Driver, generation.Isolation
+	record.Saved = true
+}
+
+// build gives a blueprint its variables, its volumes, its place and its machine.
+func (h *Host) build(ctx context.Context, spec Spec, b blueprint, inheritedEnv []byte) (_ sandbox.Sandbox, err error) {
+	if b.SealedEnv, err = h.sealEnv(inheritedEnv, spec.Env); err != nil {
+		return sandbox.Sandbox{}, err
+	}
+	for _, wanted := range spec.Volumes {
+		found, err := h.findVolume(ctx, spec.Tenant, wanted.Name)
+		if err != nil {
+			return sandbox.Sandbox{}, err
+		}
+		wanted.VolumeID = found.ID
+		b.Volumes = append(b.Volumes, wanted)
+	}
+	if err := cmp.Or(sandbox.CleanAttachments(b.Volumes), h.requireIsolation(ctx, b.Isolation, spec.RequireIsolation)); err != nil {
+		return sandbox.Sandbox{}, err
+	}
+	cloned := 0
+	for _, c := range b.clones {
+		cloned += c.SizeMB
+	}
+	if cloned > 0 || b.Lifecycle.Lasting() {
+		if err := h.withinStorageQuota(ctx, b.Tenant, cloned); err != nil {
+			return sandbox.Sandbox{}, err
+		}
+	}
+	claim, err := h.admit(ctx, b.Sandbox)
 	if err != nil {
 		return sandbox.Sandbox{}, err
 	}
-	generation := lease.Generation
-	record := sandbox.Sandbox{
-		ID: sandbox.NewID("sb"), Tenant: spec.Tenant, Status: sandbox.Creating, CreatedAt: time.Now().UTC().Truncate(time.Millisecond),
-		Template: lease.Template.Name, GenerationID: generation.ID, Size: generation.Size,
-		Driver: generation.Driver, Isolation: generation.Isolation, AgentToken: rand.Text(),
-		Lifecycle: spec.Lifecycle, Network: spec.Network, Metadata: spec.Metadata,
-	}
-	env := map[string]string{"CUBBY_SANDBOX_ID": record.ID}
-	maps.Copy(env, spec.Env)
+	b.CreatedAt = now()
+	return h.bringUp(ctx, b, claim)
+}
+
+func (h *Host) bringUp(ctx context.Context, b blueprint, claim *capacity.Claim) (sandbox.Sandbox, error) {
 	started := make(chan error, 1)
-	l, err := h.keep(record, claim, func(l *live) error {
-		err := h.restore(l, lease, policy, env)
+	l, err := h.hold(b.Tenant, b.ID, func(l *live) {
+		l.claim = claim
+		l.setRecord(b.Sandbox)
+		err := h.enrol(l, b)
+		if err == nil {
+			err = h.start(l, b.occasion, b.CreatedAt)
+		}
 		if err != nil && l.ctx.Err() != nil {
 			err = l.whyEnded()
 		}
-		started <- err
-		return err
+		if started <- err; err != nil {
+			l.end(sandbox.EventFailed, "it could not start: "+err.Error())
+		}
 	})
 	if err != nil {
+		claim.Release()
 		return sandbox.Sandbox{}, err
 	}
+	defer h.letGo(l)
 	select {
 	case err = <-started:
 	case <-ctx.Done():
@@ -75,55 +162,81 @@ func (h *Host) Create(ctx context.Context, spec Spec) (sandbox.Sandbox, error) {
 		<-l.gone
 		return sandbox.Sandbox{}, err
 	}
-	record = l.snapshot()
-	h.Observer.Created(record.BootTime)
-	h.Logger.Info("sandbox created", "sandbox", record.ID, "tenant", record.Tenant, "template", record.Template, "boot_ms", record.BootTime.Milliseconds())
-	return record, nil
+	return l.current(), nil
 }
 
-func (h *Host) admit(ctx context.Context, spec Spec, lease template.Lease) (*capacity.Claim, error) {
-	if have := lease.Generation.Isolation; !have.AtLeast(spec.RequireIsolation) {
-		info, err := h.Launcher.Driver.Probe(ctx, lease.Image.Kernel())
-		return nil, cmp.Or(err, sandbox.Errorf(sandbox.CodeIsolationUnavailable,
-			"require_isolation is %s, and this host gives only %s: %s", spec.RequireIsolation, have, info.Note))
+// enrol writes the record, which comes first so that no machine is ever without one.
+func (h *Host) enrol(l *live, b blueprint) (err error) {
+	var made []sandbox.Volume
+	defer func() {
+		for _, v := range made {
+			if err != nil {
+				err = errors.Join(err, os.RemoveAll(h.volumeFolder(v.ID).Dir))
+			}
+		}
+	}()
+	for _, c := range b.clones {
+		c.Tenant, c.OwnerID, c.CreatedAt, c.LastUsedAt = b.Tenant, b.ID, b.CreatedAt, b.CreatedAt
+		made = append(made, c.Volume)
+		if err := c.fill(l.ctx, h.volumeFolder(c.ID)); err != nil {
+			return err
+		}
 	}
-	tenant, err := h.Store.Tenant(ctx, spec.Tenant)
+	// In one order, so that two creates cannot wait for each other.
+	for _, attachment := range slices.SortedFunc(slices.Values(b.Volumes), func(a, b sandbox.Attachment) int { return cmp.Compare(a.VolumeID, b.VolumeID) }) {
+		release, err := h.volumeLocks.take(l.ctx, attachment.VolumeID)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	if err := h.Store.AddSandbox(l.ctx, b.Sandbox, made...); err != nil {
+		return err
+	}
+	l.storedAs = sandbox.Creating
+	return nil
+}
+
+func (h *Host) requireIsolation(ctx context.Context, have, required sandbox.Isolation) error {
+	if have.AtLeast(required) {
+		return nil
+	}
+	info, err := h.Templates.DriverInfo(ctx)
+	return cmp.Or(err, sandbox.Errorf(sandbox.CodeIsolationUnavailable, "require_isolation is %s, and this host gives only %s: %s", required, have, info.Note))
+}
+
+func (h *Host) admit(ctx context.Context, record sandbox.Sandbox) (*capacity.Claim, error) {
+	tenant, err := h.Store.Tenant(ctx, record.Tenant)
 	if err != nil {
 		return nil, err
 	}
-	return h.Ledger.Admit(ctx, capacity.Request{Tenant: tenant, Size: lease.Generation.Size})
+	return h.Ledger.Admit(ctx, capacity.Request{Tenant: tenant, Size: record.Size})
 }
 
-// restore runs on the keeper. The record comes first, so that no machine is ever without one.
-func (h *Host) restore(l *live, lease template.Lease, policy gateway.Policy, env map[string]string) (err error) {
-	record := l.snapshot()
-	if err := h.Store.AddSandbox(l.ctx, record); err != nil {
-		return err
+const envPurpose = "variables"
+
+// sealEnv adds variables to those that are sealed already.
+func (h *Host) sealEnv(sealed []byte, added map[string]string) ([]byte, error) {
+	if len(added) == 0 {
+		return sealed, nil
 	}
-	select {
-	case h.restoreSlots <- struct{}{}:
-		defer func() { <-h.restoreSlots }()
-	case <-l.ctx.Done():
-		return l.ctx.Err()
-	}
-	ctx, cancel := context.WithTimeoutCause(l.ctx, restoreLimit,
-		sandbox.Errorf(sandbox.CodeHostBusy, "the host is too busy: a restore did not finish within %v; try again", restoreLimit))
-	defer cancel()
-	l.instance, err = h.Launcher.Restore(ctx, h.machineDir(l.id), lease.Snapshot, policy, agent.Renewal{Token: record.AgentToken, Env: env})
-	if errors.Is(err, syscall.ENOSPC) {
-		return sandbox.Errorf(sandbox.CodeHostDiskFull, "the host's disk is full; free some space there")
-	}
+	env, err := h.openEnv(sealed)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	record = l.record
-	record.Status, record.BootTime = sandbox.Running, time.Since(record.CreatedAt)
-	created := sandbox.Event{Time: time.Now(), Type: sandbox.EventCreated, Reason: "it was restored from template " + record.Template}
-	if err := h.Store.Transition(ctx, record, created); err != nil {
-		return err
+	maps.Copy(env, added)
+	text, err := json.Marshal(env)
+	return h.Key.Seal(envPurpose, text), cmp.Or(err, sandbox.ValidateEnv(env))
+}
+
+func (h *Host) openEnv(sealed []byte) (map[string]string, error) {
+	env := map[string]string{}
+	if len(sealed) == 0 {
+		return env, nil
 	}
-	l.record = record
-	return nil
+	text, err := h.Key.Open(envPurpose, sealed)
+	if err != nil {
+		return nil, fmt.Errorf("read the sandbox's variables: %w", err)
+	}
+	return env, json.Unmarshal(text, &env)
 }

@@ -2,41 +2,74 @@ package host
 
 import (
 	"context"
+	"sync"
 
 	"cubby/internal/sandbox"
 )
 
+// followers are told when a sandbox's record changes.
+type followers struct {
+	mu   sync.Mutex
+	byID map[string]map[chan struct{}]bool
+}
+
+func (f *followers) add(id string) (changed <-chan struct{}, leave func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.byID == nil {
+		f.byID = map[string]map[chan struct{}]bool{}
+	}
+	if f.byID[id] == nil {
+		f.byID[id] = map[chan struct{}]bool{}
+	}
+	bell := make(chan struct{}, 1)
+	f.byID[id][bell] = true
+	return bell, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if delete(f.byID[id], bell); len(f.byID[id]) == 0 {
+			delete(f.byID, id)
+		}
+	}
+}
+
+func (f *followers) notify(id string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for bell := range f.byID[id] {
+		select {
+		case bell <- struct{}{}:
+		default:
+		}
+	}
+}
+
 // Events hands over a sandbox's events so far, and with wait, the rest up to its end.
 // They can be read for a day after that.
 func (h *Host) Events(ctx context.Context, tenant, id string, wait bool, use func([]sandbox.Event) error) error {
-	if _, err := h.stored(ctx, tenant, id); err != nil {
-		return err
-	}
-	// Events are written only on the way to one of these two moments.
-	var moments []chan struct{}
-	if l := h.find(tenant, id); l != nil && wait {
-		moments = []chan struct{}{l.ready, l.gone}
-	}
-	for seen := 0; ; moments = moments[1:] {
-		events, err := h.Store.Events(ctx, id)
+	changed, leave := h.followers.add(id)
+	defer leave()
+	for next := int64(0); ; {
+		record, err := h.stored(ctx, tenant, id)
 		if err != nil {
 			return err
 		}
-		if err := use(events[min(seen, len(events)):]); err != nil {
+		events, err := h.Store.Events(ctx, id, next)
+		if err != nil {
 			return err
 		}
-		if seen = len(events); len(moments) == 0 {
-			break
+		if err := use(events); err != nil || !wait || record.Status == sandbox.Deleted || record.Status == sandbox.Failed {
+			return err
+		}
+		if len(events) > 0 {
+			next = events[len(events)-1].Number + 1
 		}
 		select {
-		case <-moments[0]:
-		case <-moments[len(moments)-1]:
+		case <-changed:
+		case <-h.ctx.Done():
+			return ErrStopping
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
-	if wait && h.ctx.Err() != nil {
-		return ErrStopping
-	}
-	return nil
 }

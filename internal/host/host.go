@@ -1,7 +1,10 @@
-// Package host runs the sandboxes of one machine, from their restore to their end.
+// Package host runs the sandboxes of one machine, and keeps their snapshots and volumes.
 //
-// Each sandbox has one goroutine, its keeper, which alone tears it down. Whoever
-// wants it ended cancels its context with the reason, so no two endings can race.
+// A sandbox that is awake, or is being asked for something, has one goroutine, its
+// keeper, which alone changes its machine and its record. Requests take turns on it.
+// Whoever wants it ended cancels its context with the reason, so no two endings can race.
+//
+// All of persistence is two operations: capture, in capture.go, and start, in start.go.
 package host
 
 import (
@@ -10,68 +13,82 @@ import (
 	"log/slog"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
 	"cubby/internal/capacity"
 	"cubby/internal/instance"
 	"cubby/internal/sandbox"
+	"cubby/internal/seal"
+	"cubby/internal/snapshot"
 	"cubby/internal/store"
 	"cubby/internal/template"
 )
 
-const (
-	// endedRetention is how long an ended sandbox's events can be read.
-	endedRetention = 24 * time.Hour
-	forgetInterval = 10 * time.Minute
-)
-
 // ErrStopping is the cause of calls that are cut short because the server stops.
-var ErrStopping = sandbox.Errorf(sandbox.CodeNotReady, "the server is stopping; its sandboxes and their commands run on")
+var ErrStopping = sandbox.Errorf(sandbox.CodeNotReady, "the server is stopping; its sandboxes and their commands go on when it is back")
 
 // Observer is told of what is worth counting.
 type Observer interface {
-	Created(elapsed time.Duration)
+	// Started is told how long a create, a fork, a wake, a reset or a recovery took.
+	Started(occasion string, elapsed time.Duration)
+	Captured(kind sandbox.SnapshotKind, pause time.Duration, bytes int64)
+	Happened(what sandbox.EventType)
 	Ended(how sandbox.EventType)
 }
 
 // Config is what a host works with.
 type Config struct {
 	DataDir   string
+	Key       seal.Key
 	Store     *store.Store
 	Templates *template.Catalog
 	Launcher  instance.Launcher
 	Ledger    *capacity.Ledger
 	Logger    *slog.Logger
 	Observer  Observer
+	// RequireReasons refuses anything that would outlive a task without one.
+	RequireReasons bool
 }
 
 // Host is safe for concurrent use.
 type Host struct {
 	Config
-	ctx     context.Context
-	stop    context.CancelCauseFunc
-	keepers sync.WaitGroup
-	// restoreSlots keeps a burst of creates from starving each other past their deadlines.
-	restoreSlots chan struct{}
+	ctx       context.Context
+	stop      context.CancelCauseFunc
+	keepers   sync.WaitGroup
+	snapshots *snapshot.Store
+	// startSlots keeps a burst of starts from starving each other past their deadlines,
+	// and captureSlots bounds the memory that captures copy into.
+	startSlots, captureSlots slots
+	pins                     pins
+	volumeLocks              locks
+	followers                followers
 
 	mu   sync.Mutex
-	live map[string]*live
+	live map[liveKey]*live
 }
 
-// Open takes over the sandboxes that an earlier server left running, and removes the rest.
+type liveKey struct{ tenant, id string }
+
+// Open takes over the sandboxes that an earlier server left, and removes what a crash left.
 func Open(ctx context.Context, config Config) (*Host, error) {
-	h := &Host{Config: config, live: map[string]*live{}, restoreSlots: make(chan struct{}, 2*runtime.NumCPU())}
+	h := &Host{
+		Config: config, live: map[liveKey]*live{},
+		snapshots:  &snapshot.Store{Dir: filepath.Join(config.DataDir, "snapshots"), Key: config.Key},
+		startSlots: make(slots, 2*runtime.NumCPU()), captureSlots: make(slots, max(4, runtime.NumCPU())),
+	}
 	h.ctx, h.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err := h.recover(ctx); err != nil {
 		h.Close()
 		return nil, err
 	}
-	h.keepers.Go(h.forgetEnded)
+	h.keepers.Go(h.keepHouse)
 	return h, nil
 }
 
-// Close lets go of the running sandboxes, for the next server to adopt.
+// Close saves the sandboxes that are awake, and leaves them paused for the next server to adopt.
 func (h *Host) Close() {
 	h.mu.Lock()
 	h.stop(ErrStopping)
@@ -88,28 +105,8 @@ func (h *Host) Count() int {
 
 func (h *Host) machineDir(id string) string { return filepath.Join(h.DataDir, "machines", id) }
 
-func (h *Host) forgetEnded() {
-	for {
-		if err := h.Store.ForgetSandboxes(h.ctx, time.Now().Add(-endedRetention)); err != nil {
-			h.Logger.Error("could not remove old records", "error", err)
-		}
-		select {
-		case <-h.ctx.Done():
-			return
-		case <-time.After(forgetInterval):
-		}
-	}
-}
-
-// find returns a tenant's sandbox if it has a keeper.
-func (h *Host) find(tenant, id string) *live {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if l := h.live[id]; l != nil && l.tenant == tenant {
-		return l
-	}
-	return nil
-}
+// now is as exact as the store is.
+func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 
 // stored returns a sandbox in any status. Another tenant's looks just like none at all.
 func (h *Host) stored(ctx context.Context, tenant, id string) (sandbox.Sandbox, error) {
@@ -120,13 +117,13 @@ func (h *Host) stored(ctx context.Context, tenant, id string) (sandbox.Sandbox, 
 	return record, err
 }
 
-// Get returns a sandbox that has not been deleted. That is no use of it.
+// Get returns a sandbox that has not been deleted. That is no use of it, and does not wake it.
 func (h *Host) Get(ctx context.Context, tenant, id string) (sandbox.Sandbox, error) {
 	record, err := h.stored(ctx, tenant, id)
 	if err != nil || record.Status != sandbox.Deleted {
 		return record, err
 	}
-	events, err := h.Store.Events(ctx, id)
+	events, err := h.Store.Events(ctx, id, 0)
 	if err != nil {
 		return record, err
 	}
@@ -140,4 +137,19 @@ func (h *Host) Get(ctx context.Context, tenant, id string) (sandbox.Sandbox, err
 // List returns a tenant's sandboxes, oldest first.
 func (h *Host) List(ctx context.Context, tenant string) ([]sandbox.Sandbox, error) {
 	return h.Store.Sandboxes(ctx, tenant)
+}
+
+// requireReason enforces the operator's rule, for something that is to outlive a task.
+func (h *Host) requireReason(what, reason string) error {
+	if h.RequireReasons && strings.TrimSpace(reason) == "" {
+		return sandbox.Errorf(sandbox.CodeReasonRequired, "this server keeps nothing without a reason; give one for %s", what)
+	}
+	return nil
+}
+
+func (h *Host) validateLifecycle(l sandbox.Lifecycle) error {
+	if !l.Lasting() {
+		return nil
+	}
+	return h.requireReason("a sandbox that is persistent, hibernates or autosaves", l.Reason)
 }

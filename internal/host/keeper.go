@@ -3,30 +3,42 @@ package host
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	"cubby/internal/capacity"
-	"cubby/internal/instance"
 	"cubby/internal/sandbox"
+	"cubby/internal/store"
 )
 
 // live is a sandbox that has a keeper.
 type live struct {
-	id, tenant string
-	claim      *capacity.Claim
-	// ctx ends with the sandbox. Its cause is an *ending, or ErrStopping.
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	// ready closes when instance can be used, and gone when the keeper has finished.
-	ready, gone chan struct{}
-	instance    *instance.Instance
-	// rethink wakes the keeper when the time to expire may have come nearer.
+	liveKey
+	// ctx ends with the keeper. Its cause is an *ending, ErrStopping, or why the sandbox takes no requests.
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	requests chan func()
+	// rethink wakes the keeper when it may be needed no longer.
 	rethink chan struct{}
+	gone    chan struct{}
+	// holders keep a hibernated sandbox's keeper from leaving. The host's lock guards it.
+	holders int
 
+	// These are the keeper's own.
+	// storedAs is the status in the store, which lags if that cannot be written.
+	storedAs sandbox.Status
+	claim    *capacity.Claim
+	schedule schedule
+	// failedWake lets the calls that waited for one wake share its failure.
+	failedWake struct {
+		at  time.Time
+		err error
+	}
+
+	// Only the keeper writes record and run, so it may read them without the lock.
 	mu       sync.Mutex
 	record   sandbox.Sandbox
+	run      *run
 	uses     int
 	lastUsed time.Time
 	// unwatched counts the times that a command was left running with no call waiting for it.
@@ -46,136 +58,166 @@ func (l *live) end(how sandbox.EventType, reason string) { l.cancel(&ending{how,
 
 // whyEnded words the end of l.ctx for a caller whom it cut short.
 func (l *live) whyEnded() error {
-	if e, ok := errors.AsType[*ending](context.Cause(l.ctx)); ok {
+	cause := context.Cause(l.ctx)
+	if e, ok := errors.AsType[*ending](cause); ok {
 		return sandbox.Errorf(sandbox.CodeSandboxEnded, "sandbox %s has ended: %s", l.id, e.reason)
 	}
-	return ErrStopping
+	return cause
 }
 
-func (l *live) snapshot() sandbox.Sandbox {
+func (l *live) current() sandbox.Sandbox {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.record
 }
 
-// keep gives a sandbox its keeper, which calls start, and then watches the sandbox to its end.
-func (h *Host) keep(record sandbox.Sandbox, claim *capacity.Claim, start func(*live) error) (*live, error) {
-	l := &live{
-		id: record.ID, tenant: record.Tenant, claim: claim, record: record,
-		ready: make(chan struct{}), gone: make(chan struct{}), rethink: make(chan struct{}, 1),
-	}
+func (l *live) setRecord(record sandbox.Sandbox) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.record = record
+}
+
+// hold returns a sandbox's keeper, which stays until letGo. If there is none, it
+// starts one that calls begin first.
+func (h *Host) hold(tenant, id string, begin func(*live)) (*live, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.ctx.Err() != nil {
-		claim.Release()
 		return nil, ErrStopping
 	}
-	l.ctx, l.cancel = context.WithCancelCause(h.ctx)
-	h.live[l.id] = l
-	h.keepers.Go(func() {
-		if err := start(l); err != nil {
-			l.end(sandbox.EventFailed, "it could not start: "+err.Error())
-		} else {
-			h.watch(l)
-		}
-		h.tearDown(l)
-		claim.Release()
-		h.mu.Lock()
-		delete(h.live, l.id)
-		h.mu.Unlock()
-		close(l.gone)
-	})
+	key := liveKey{tenant, id}
+	l := h.live[key]
+	if l == nil {
+		l = &live{liveKey: key, requests: make(chan func()), rethink: make(chan struct{}, 1), gone: make(chan struct{})}
+		l.ctx, l.cancel = context.WithCancelCause(h.ctx)
+		h.live[key] = l
+		h.keepers.Go(func() {
+			defer close(l.gone)
+			begin(l)
+			h.keep(l)
+		})
+	}
+	l.holders++
 	return l, nil
 }
 
-// watch returns once the sandbox's context has ended.
-func (h *Host) watch(l *live) {
-	l.claim.Track(l.instance.Machine.Usage, func(reason string) { l.end(sandbox.EventEvicted, reason) })
-	go func() {
-		cause := l.instance.Machine.Wait(l.ctx)
-		l.end(sandbox.EventFailed, cause.Error())
-	}()
-	l.touch()
-	close(l.ready)
-	l.reap()
+func (h *Host) letGo(l *live) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	l.holders--
+	select {
+	case l.rethink <- struct{}{}:
+	default:
+	}
 }
 
-func (h *Host) tearDown(l *live) {
-	record := l.snapshot()
-	e, ended := errors.AsType[*ending](context.Cause(l.ctx))
-	if !ended && record.Status == sandbox.Running && l.instance != nil {
-		if err := l.instance.Release(); err != nil {
-			h.Logger.Warn("could not close a sandbox's link", "sandbox", l.id, "error", err)
-		}
-		return
-	}
-	if !ended {
-		e = &ending{sandbox.EventDeleted, "the server stopped while creating it"}
-	}
-	h.destroy(record, e, l.instance)
-}
-
-// destroy ends a sandbox, whatever the state of its machine. The machine goes
-// even if its record cannot be saved, as on a full disk: that is how room is made.
-func (h *Host) destroy(record sandbox.Sandbox, e *ending, running *instance.Instance) {
-	ctx := context.WithoutCancel(h.ctx)
-	// One that never ran has nobody to be shown to as failed: its creator got the error.
-	if record.Status == sandbox.Running && (e.how == sandbox.EventFailed || e.how == sandbox.EventEvicted) {
-		record.Failure = e.reason
-	}
-	markStopping := func() error {
-		if record.Status == sandbox.Stopping {
-			return nil
-		}
-		stopping := record
-		stopping.Status = sandbox.Stopping
-		err := h.Store.Transition(ctx, stopping, sandbox.Event{Time: time.Now(), Type: e.how, Reason: e.reason})
-		if err == nil {
-			record = stopping
-		}
-		return err
-	}
-	_ = markStopping() // tried again below
-	var err error
-	if running != nil {
-		err = running.Destroy()
-	}
-	err = errors.Join(err, h.Launcher.Driver.Remove(h.machineDir(record.ID)), markStopping())
-	if record.Status = sandbox.Deleted; record.Failure != "" {
-		record.Status = sandbox.Failed
-	}
-	if err = errors.Join(err, h.Store.Transition(ctx, record), h.Templates.Collect(ctx)); err != nil {
-		h.Logger.Error("could not clean up after a sandbox; the next start will", "sandbox", record.ID, "error", err)
-	}
-	h.Observer.Ended(e.how)
-	h.Logger.Info("sandbox ended", "sandbox", record.ID, "tenant", record.Tenant, "type", e.how, "reason", e.reason)
-}
-
-// Delete destroys a sandbox, and returns when nothing is left of it but its events.
-func (h *Host) Delete(ctx context.Context, tenant, id string) error {
-	l := h.find(tenant, id)
-	if l != nil {
-		l.end(sandbox.EventDeleted, "it was deleted on request")
-		select {
-		case <-l.gone:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-	record, err := h.Get(ctx, tenant, id)
+// load begins the keeper of a sandbox that had none, and so must be hibernated.
+func (h *Host) load(l *live) {
+	record, err := h.Get(context.WithoutCancel(l.ctx), l.tenant, l.id)
 	switch {
-	case l != nil && sandbox.CodeOf(err) == sandbox.CodeNotFound:
-		return nil
 	case err != nil:
-		return err
-	case h.ctx.Err() != nil:
-		return ErrStopping
-	case record.Status != sandbox.Failed:
-		return fmt.Errorf("the machine of sandbox %s is gone, but its record could not be saved; see the server's log", id)
+		l.cancel(err)
+	case record.Status == sandbox.Hibernated:
+		l.setRecord(record)
+		l.storedAs = record.Status
+	default:
+		l.cancel(sandbox.Errorf(sandbox.CodeSandboxEnded, "sandbox %s has failed: %s; delete it and create another", l.id, record.Failure))
 	}
-	record.Status = sandbox.Deleted
-	if err := h.Store.Transition(ctx, record); sandbox.CodeOf(err) != sandbox.CodeConflict {
+}
+
+// do has a sandbox's keeper carry out work.
+func (h *Host) do(ctx context.Context, tenant, id string, work func(*live) error) error {
+	l, err := h.hold(tenant, id, h.load)
+	if err != nil {
 		return err
 	}
-	return nil // another delete came first
+	defer h.letGo(l)
+	return l.do(ctx, work)
+}
+
+// do waits for its turn until ctx ends. Work that has begun is finished, whatever becomes of its caller.
+func (l *live) do(ctx context.Context, work func(*live) error) error {
+	done := make(chan error, 1)
+	select {
+	case l.requests <- func() {
+		if l.ctx.Err() != nil {
+			done <- l.whyEnded()
+		} else {
+			done <- work(l)
+		}
+	}:
+	case <-l.ctx.Done():
+		return l.whyEnded()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	err := <-done
+	if err != nil && l.ctx.Err() != nil {
+		return l.whyEnded()
+	}
+	return err
+}
+
+// keep serves a sandbox until it ends, the server stops, or it sleeps with nobody asking for it.
+func (h *Host) keep(l *live) {
+	for l.ctx.Err() == nil {
+		if h.dismiss(l, false) {
+			return
+		}
+		var machineEnded <-chan struct{}
+		if l.run != nil {
+			machineEnded = l.run.ctx.Done()
+		}
+		select {
+		case <-l.ctx.Done():
+		case <-l.rethink:
+		case <-machineEnded:
+			h.noticeCrash(l)
+		case work := <-l.requests:
+			h.noticeCrash(l)
+			work()
+		case <-time.After(l.untilDue()):
+			h.noticeCrash(l)
+			h.doWhatIsDue(l)
+		}
+	}
+	h.tearDown(l)
+	h.dismiss(l, true)
+}
+
+// dismiss takes the keeper off the host's list if it has finished or is not needed.
+func (h *Host) dismiss(l *live, finished bool) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	asleep := l.storedAs == sandbox.Hibernated && l.schedule.revive.IsZero()
+	if !finished && (!asleep || l.holders > 0 || l.ctx.Err() != nil) {
+		return false
+	}
+	l.cancel(sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is hibernated", l.id))
+	delete(h.live, l.liveKey)
+	return true
+}
+
+// commit stores a change to the sandbox, and only then makes it known.
+func (h *Host) commit(l *live, change store.Change) error {
+	change.From = l.storedAs
+	if err := h.Store.Apply(l.ctx, change); err != nil {
+		return err
+	}
+	l.storedAs = change.Sandbox.Status
+	l.setRecord(change.Sandbox)
+	h.followers.notify(l.id)
+	for _, event := range change.Events {
+		h.Observer.Happened(event.Type)
+		h.Logger.Info("sandbox "+string(event.Type), "sandbox", l.id, "tenant", l.tenant, "reason", event.Reason)
+	}
+	return nil
+}
+
+// note stores what has already happened to the sandbox. If it cannot, the next commit will have the record, if not the events.
+func (h *Host) note(l *live, record sandbox.Sandbox, events ...sandbox.Event) {
+	if err := h.commit(l, store.Change{Sandbox: record, Events: events}); err != nil {
+		l.setRecord(record)
+		h.Logger.Error("could not save a sandbox's record", "sandbox", l.id, "error", err)
+	}
 }

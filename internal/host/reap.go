@@ -2,17 +2,31 @@ package host
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"cubby/internal/sandbox"
+	"cubby/internal/store"
 )
 
 const (
-	// askLimit is how long the reaper waits to hear whether a command is running.
+	// askLimit is how long the keeper waits to hear whether a command is running.
 	askLimit = 15 * time.Second
 	// minNap keeps a sandbox with a tiny TTL from spinning its keeper.
 	minNap = 100 * time.Millisecond
+	// sleepRetry is how soon a hibernation that failed is tried again.
+	sleepRetry = 30 * time.Second
 )
+
+// schedule is what a keeper does by itself, and when.
+type schedule struct {
+	lastSave, noSleepBefore time.Time
+	// failing is set while saves fail, so that a full disk makes one event and not thousands.
+	failing bool
+	// revive, unless zero, is when to try a recovery again.
+	revive  time.Time
+	crashes []time.Time
+}
 
 func (l *live) touch() {
 	l.mu.Lock()
@@ -20,60 +34,104 @@ func (l *live) touch() {
 	l.lastUsed = time.Now()
 }
 
-// idle is called with the lock held.
+// idle is called with the lock held. It does not run while the sandbox is paused or asleep.
 func (l *live) idle() time.Duration {
-	if l.uses > 0 {
+	if l.uses > 0 || l.record.Status != sandbox.Running {
 		return 0
 	}
 	return time.Since(l.lastUsed)
 }
 
-// reap ends the sandbox when its time is up, and returns when it has ended for any reason.
-func (l *live) reap() {
-	for l.ctx.Err() == nil {
-		select {
-		case <-l.ctx.Done():
-		case <-l.rethink:
-		case <-time.After(l.untilDue()):
-			l.noticeCommands(l.ctx)
-			l.expireIfDue()
-		}
-	}
-}
-
-// untilDue is the least time before the sandbox can expire.
-func (l *live) untilDue() time.Duration {
+func (l *live) idleNow() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	lifecycle, nap := l.record.Lifecycle, time.Hour
-	if !lifecycle.Persistent {
-		nap = min(nap, lifecycle.EffectiveTTL()-l.idle())
+	return l.idle()
+}
+
+func (l *live) inUse() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.uses > 0
+}
+
+// untilDue is the least time before the keeper has something to do by itself.
+func (l *live) untilDue() time.Duration {
+	lifecycle, idle, nap := l.record.Lifecycle, l.idleNow(), time.Hour
+	if !l.schedule.revive.IsZero() {
+		nap = time.Until(l.schedule.revive)
 	}
-	if limit := lifecycle.EffectiveMaxLifetime(); limit > 0 {
-		nap = min(nap, limit-time.Since(l.record.CreatedAt))
+	if limit := lifecycle.EffectiveMaxLifetime(); limit > 0 && l.run != nil {
+		nap = min(nap, limit-l.record.Awake(time.Now()))
+	}
+	if l.record.Status == sandbox.Running {
+		if lifecycle.TTLApplies() {
+			nap = min(nap, lifecycle.EffectiveTTL()-idle)
+		}
+		if lifecycle.HibernateAfter > 0 {
+			nap = min(nap, max(lifecycle.HibernateAfter-idle, time.Until(l.schedule.noSleepBefore)))
+		}
+		if lifecycle.Autosave > 0 {
+			nap = min(nap, lifecycle.Autosave-time.Since(l.schedule.lastSave))
+		}
 	}
 	return max(nap, minNap)
 }
 
-func (l *live) expireIfDue() {
+func (h *Host) doWhatIsDue(l *live) {
+	if l.run == nil {
+		if !l.schedule.revive.IsZero() && time.Now().After(l.schedule.revive) {
+			h.revive(l)
+		}
+		return
+	}
+	l.noticeCommands()
+	lifecycle := l.record.Lifecycle
+	// Under the same lock as a new use: either that is counted, or it sees the end.
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if reason := l.record.Lifecycle.Expiry(time.Since(l.record.CreatedAt), l.idle()); reason != "" {
+	if reason := lifecycle.Expiry(l.record.Awake(time.Now()), l.idle()); reason != "" {
 		l.end(sandbox.EventExpired, reason)
+	}
+	l.mu.Unlock()
+	switch {
+	case l.ctx.Err() != nil || l.record.Status != sandbox.Running:
+	case lifecycle.HibernateAfter > 0 && time.Now().After(l.schedule.noSleepBefore) && l.closeIfIdle(lifecycle.HibernateAfter):
+		reason := fmt.Sprintf("it was unused for its hibernate_after_seconds of %.0f", lifecycle.HibernateAfter.Seconds())
+		err := h.hibernate(l, reason, func(*sandbox.Sandbox) {})
+		if h.reportSave(l, err); err != nil {
+			l.schedule.noSleepBefore = time.Now().Add(sleepRetry)
+		}
+	case lifecycle.Autosave > 0 && time.Since(l.schedule.lastSave) >= lifecycle.Autosave:
+		_, err := h.capture(l.ctx, l, newCapture(sandbox.SavePoint), func(*store.Change) {})
+		h.reportSave(l, err)
+		l.schedule.lastSave = time.Now()
 	}
 }
 
+// reportSave tells the owner of a save that nobody was waiting for, if it has failed.
+func (h *Host) reportSave(l *live, err error) {
+	if l.ctx.Err() != nil || (l.run != nil && l.run.ctx.Err() != nil) {
+		return
+	}
+	if err != nil && !l.schedule.failing {
+		h.Logger.Error("could not save a sandbox", "sandbox", l.id, "tenant", l.tenant, "error", err)
+		h.note(l, l.record, sandbox.Event{Time: now(), Type: sandbox.EventSaveFailed, Reason: "it runs on, and its older save points are whole: " + sandbox.Explain(err)})
+	}
+	l.schedule.failing = err != nil
+}
+
 // noticeCommands counts background commands as use. A guest that does not answer is idle.
-func (l *live) noticeCommands(ctx context.Context) {
+func (l *live) noticeCommands() {
 	l.mu.Lock()
 	unwatched := l.unwatched
 	l.mu.Unlock()
-	if unwatched == 0 {
+	if unwatched == 0 || l.record.Status != sandbox.Running {
 		return
 	}
+	ctx, stop := l.working(l.ctx)
+	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
-	commands, err := l.instance.Agent.Commands(ctx)
+	commands, err := l.run.Agent.Commands(ctx)
 	if err != nil {
 		return
 	}
@@ -91,38 +149,32 @@ func (l *live) noticeCommands(ctx context.Context) {
 	}
 }
 
-// Lifecycle returns when a sandbox ends, and how long it has been unused.
-func (h *Host) Lifecycle(ctx context.Context, tenant, id string) (sandbox.Lifecycle, time.Duration, error) {
-	l, err := h.running(ctx, tenant, id)
-	if err != nil {
-		return sandbox.Lifecycle{}, 0, err
-	}
-	l.noticeCommands(ctx)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.record.Lifecycle, l.idle(), nil
+// Lifecycle returns when a sandbox is saved, sleeps and ends, and how long it has been unused.
+func (h *Host) Lifecycle(ctx context.Context, tenant, id string) (lifecycle sandbox.Lifecycle, idle time.Duration, err error) {
+	err = h.do(ctx, tenant, id, func(l *live) error {
+		l.noticeCommands()
+		lifecycle, idle = l.record.Lifecycle, l.idleNow()
+		return nil
+	})
+	return lifecycle, idle, err
 }
 
-// ChangeLifecycle alters when a sandbox ends, and starts its TTL afresh.
-func (h *Host) ChangeLifecycle(ctx context.Context, tenant, id string, change func(*sandbox.Lifecycle)) (sandbox.Lifecycle, error) {
-	l, err := h.running(ctx, tenant, id)
-	if err != nil {
-		return sandbox.Lifecycle{}, err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.ctx.Err() != nil {
-		return sandbox.Lifecycle{}, l.whyEnded()
-	}
-	lifecycle := l.record.Lifecycle
-	change(&lifecycle)
-	if err := h.Store.SetLifecycle(ctx, id, lifecycle); err != nil {
-		return sandbox.Lifecycle{}, err
-	}
-	l.record.Lifecycle, l.lastUsed = lifecycle, time.Now()
-	select {
-	case l.rethink <- struct{}{}:
-	default:
-	}
-	return lifecycle, nil
+// ChangeLifecycle alters that, and starts the TTL afresh. It does not wake the sandbox.
+func (h *Host) ChangeLifecycle(ctx context.Context, tenant, id string, change func(*sandbox.Lifecycle)) (lifecycle sandbox.Lifecycle, err error) {
+	err = h.do(ctx, tenant, id, func(l *live) error {
+		record := l.record
+		change(&record.Lifecycle)
+		lifecycle = record.Lifecycle
+		if !lifecycle.TTLApplies() {
+			record.ExpiresAt = time.Time{}
+		} else if !record.ExpiresAt.IsZero() {
+			record.ExpiresAt = now().Add(lifecycle.EffectiveTTL())
+		}
+		if err := h.validateLifecycle(lifecycle); err != nil {
+			return err
+		}
+		defer l.touch()
+		return h.commit(l, store.Change{Sandbox: record})
+	})
+	return lifecycle, err
 }

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"cubby/internal/capacity"
 	"cubby/internal/gateway"
@@ -19,80 +19,131 @@ import (
 
 const adoptLimit = 30 * time.Second
 
-// recover runs at every start, since any stop may have been a crash.
+// recover runs at every start, since any stop may have been a crash. It returns
+// when each machine has been adopted or removed; lost ones come back after that.
 func (h *Host) recover(ctx context.Context) error {
-	records, err := h.Store.UnendedSandboxes(ctx)
-	if err != nil {
+	awake, awakeErr := h.Store.AwakeSandboxes(ctx)
+	interrupted, interruptedErr := h.Store.InterruptedSandboxes(ctx)
+	snapshots, snapshotsErr := h.Store.SnapshotIDs(ctx)
+	volumes, volumesErr := h.Store.VolumeIDs(ctx)
+	if err := errors.Join(awakeErr, interruptedErr, snapshotsErr, volumesErr); err != nil {
 		return err
 	}
-	recorded := map[string]bool{}
-	var work errgroup.Group
-	work.SetLimit(4 * runtime.NumCPU())
-	for _, record := range records {
-		recorded[record.ID] = true
-		work.Go(func() error {
-			if record.Status == sandbox.Running {
-				return h.adopt(record)
-			}
-			h.destroy(record, &ending{sandbox.EventDeleted, "the server stopped while creating or deleting it"}, nil)
-			return nil
+	var machines []string
+	for _, record := range awake {
+		machines = append(machines, record.ID)
+	}
+	if err := errors.Join(
+		h.removeStrays(h.machineDir(""), machines, h.Launcher.Driver.Remove),
+		h.removeStrays(h.snapshots.Dir, snapshots, os.RemoveAll),
+		h.removeStrays(h.volumeFolder("").Dir, volumes, os.RemoveAll),
+	); err != nil {
+		return err
+	}
+	var settled sync.WaitGroup
+	turns := make(slots, 4*runtime.NumCPU())
+	for _, record := range append(awake, interrupted...) {
+		settled.Add(1)
+		l, err := h.hold(record.Tenant, record.ID, func(l *live) {
+			l.setRecord(record)
+			l.storedAs = record.Status
+			turns <- struct{}{}
+			goOn := h.takeOver(l)
+			<-turns
+			settled.Done()
+			goOn()
 		})
+		if err != nil {
+			return err
+		}
+		h.letGo(l)
 	}
-	if err := work.Wait(); err != nil {
-		return err
+	settled.Wait()
+	return nil
+}
+
+// removeStrays removes what is in a folder with no record to name it.
+func (h *Host) removeStrays(dir string, ids []string, remove func(path string) error) error {
+	recorded := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		recorded[id] = true
 	}
-	folders, err := os.ReadDir(h.machineDir(""))
+	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	for _, folder := range folders {
-		if !recorded[folder.Name()] {
-			h.Logger.Warn("removing a machine that has no record", "sandbox", folder.Name())
-			err = errors.Join(err, h.Launcher.Driver.Remove(h.machineDir(folder.Name())))
+	for _, entry := range entries {
+		if path := filepath.Join(dir, entry.Name()); !recorded[entry.Name()] {
+			h.Logger.Warn("removing what has no record", "path", path)
+			err = errors.Join(err, remove(path))
 		}
 	}
 	return err
 }
 
-func (h *Host) adopt(record sandbox.Sandbox) error {
+// takeOver settles a sandbox's machine. What needs the guest, which may be hung or slow, it returns to be done later.
+func (h *Host) takeOver(l *live) (goOn func()) {
+	abandon := func(how sandbox.EventType, reason string) func() {
+		l.end(how, reason)
+		h.tearDown(l)
+		l.storedAs = "" // nothing is left for the keeper
+		return func() {}
+	}
+	switch l.record.Status {
+	case sandbox.Hibernated:
+		return func() { h.revive(l) }
+	case sandbox.Creating, sandbox.Stopping:
+		return abandon(sandbox.EventDeleted, "the server stopped while creating or deleting it")
+	}
+	adopted, err := h.adopt(l.record)
+	if err == nil {
+		l.claim = h.Ledger.Assume(capacity.Request{Tenant: sandbox.Tenant{Name: l.tenant}, Size: l.record.Size})
+		h.watch(l, adopted)
+		l.run.halted = true
+		return func() { h.reconnect(l) }
+	}
+	reason := "a new server could not take it over: " + err.Error()
+	if errors.Is(err, machine.ErrGone) {
+		reason = "its machine stopped while the server was down"
+	}
+	if !recoverable(l.record) {
+		return abandon(sandbox.EventFailed, reason)
+	}
+	paused := l.record.Status == sandbox.Paused
+	h.loseMachine(l, reason, err)
+	return func() { h.bringBack(l, paused) }
+}
+
+func (h *Host) adopt(record sandbox.Sandbox) (*instance.Instance, error) {
 	// Not the start-up's context: an interrupt now must not pass for a lost machine.
 	ctx, cancel := context.WithTimeout(h.ctx, adoptLimit)
 	defer cancel()
-	var adopted *instance.Instance
 	policy, err := gateway.ParsePolicy(record.Network.Allow, record.Network.Deny)
-	if err == nil {
-		adopted, err = h.Launcher.Adopt(ctx, h.machineDir(record.ID), policy, record.AgentToken)
-	}
 	if err != nil {
-		reason := "a new server could not take it over: " + err.Error()
-		if errors.Is(err, machine.ErrGone) {
-			reason = "its machine stopped while the server was down"
-		}
-		h.destroy(record, &ending{sandbox.EventFailed, reason}, nil)
-		return nil
+		return nil, err
 	}
-	claim := h.Ledger.Assume(capacity.Request{Tenant: sandbox.Tenant{Name: record.Tenant}, Size: record.Size})
-	_, err = h.keep(record, claim, func(l *live) error {
-		l.instance = adopted
-		l.mu.Lock()
-		l.unwatched++
-		l.mu.Unlock()
-		h.reconnect(l)
-		return nil
-	})
-	return err
+	return h.Launcher.Adopt(ctx, h.machineDir(record.ID), policy, record.AgentToken)
 }
 
-// reconnect runs on the keeper, so that a hung guest delays only its own calls.
+// reconnect lets an adopted guest run on, unless its owner has paused it.
 func (h *Host) reconnect(l *live) {
-	reason := "a new server took it over; its network connections were reset"
-	ctx, cancel := context.WithTimeout(l.ctx, adoptLimit)
-	defer cancel()
-	if err := l.instance.Reconnect(ctx); err != nil {
-		reason = "a new server took it over, but could not reset its connections: " + err.Error()
+	record := l.record
+	if record.Saved {
+		record.StartedAt = now() // it has stood still since the last server stopped
 	}
-	if err := h.Store.AddEvent(l.ctx, l.id, sandbox.Event{Time: time.Now(), Type: sandbox.EventAdopted, Reason: reason}); err != nil {
-		h.Logger.Error("could not save an event", "sandbox", l.id, "error", err)
+	l.mu.Lock()
+	l.unwatched++
+	l.mu.Unlock()
+	event := sandbox.Event{Time: now(), Type: sandbox.EventAdopted, Reason: "a new server took it over; its network connections were reset"}
+	if record.Status == sandbox.Paused {
+		h.note(l, record, event)
+		return
 	}
-	h.Logger.Info("sandbox adopted", "sandbox", l.id, "tenant", l.tenant, "reason", reason)
+	record.Saved = false
+	h.note(l, record, event)
+	defer l.setOpen(true)
+	defer l.touch()
+	if err := errors.Join(h.beginWriting(record), h.proceed(l)); err != nil {
+		h.Logger.Warn("an adopted sandbox does not answer", "sandbox", l.id, "error", err)
+	}
 }

@@ -15,37 +15,15 @@ import (
 type Session struct {
 	Agent *agent.Client
 	Size  sandbox.Size
-	// Context ends with the caller's, or with the sandbox, and then has the reason as its cause.
+	// Context ends with the caller's, with the sandbox or with its machine, and then has the reason as its cause.
 	Context context.Context
 	// Close must be called. It can be repeated.
 	Close func()
 	live  *live
+	run   *run
 }
 
-// running returns a sandbox once it can take calls.
-func (h *Host) running(ctx context.Context, tenant, id string) (*live, error) {
-	l := h.find(tenant, id)
-	if l == nil {
-		record, err := h.Get(ctx, tenant, id)
-		if err != nil {
-			return nil, err
-		}
-		if h.ctx.Err() != nil {
-			return nil, ErrStopping
-		}
-		return nil, sandbox.Errorf(sandbox.CodeSandboxEnded, "sandbox %s has failed: %s; delete it and create another", id, record.Failure)
-	}
-	select {
-	case <-l.ready:
-		return l, nil
-	case <-l.ctx.Done():
-		return nil, l.whyEnded()
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-}
-
-// Use opens a session that keeps the sandbox's TTL from running.
+// Use opens a session that keeps the sandbox's TTL from running. It wakes a hibernated one.
 func (h *Host) Use(ctx context.Context, tenant, id string) (*Session, error) {
 	return h.open(ctx, tenant, id, 1)
 }
@@ -56,34 +34,64 @@ func (h *Host) Inspect(ctx context.Context, tenant, id string) (*Session, error)
 }
 
 func (h *Host) open(ctx context.Context, tenant, id string, uses int) (*Session, error) {
-	l, err := h.running(ctx, tenant, id)
+	asked := time.Now()
+	l, err := h.hold(tenant, id, h.load)
 	if err != nil {
 		return nil, err
 	}
-	// Under the same lock as expiry: either the use is counted, or it sees the end.
+	defer h.letGo(l)
+	session := l.tryOpen(ctx, uses)
+	// It goes round again only if the machine is lost between the wake and the session.
+	for session == nil && err == nil {
+		err = l.do(ctx, func(l *live) error {
+			err := h.ensureRunning(l, asked)
+			session = l.tryOpen(ctx, uses)
+			return err
+		})
+	}
+	return session, err
+}
+
+// tryOpen returns nil unless the sandbox takes calls just now.
+func (l *live) tryOpen(ctx context.Context, uses int) *Session {
+	// Under the same lock as expiry and hibernation: either the use is counted, or it sees them.
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.ctx.Err() != nil {
-		return nil, l.whyEnded()
+	r := l.run
+	if l.ctx.Err() != nil || r == nil || !r.open || r.ctx.Err() != nil {
+		return nil
 	}
 	l.uses += uses
-	ctx, cancel := context.WithCancelCause(ctx)
-	unwatch := context.AfterFunc(l.ctx, func() { cancel(l.whyEnded()) })
-	return &Session{Agent: l.instance.Agent, Size: l.record.Size, Context: ctx, live: l, Close: sync.OnceFunc(func() {
-		unwatch()
+	s := &Session{Agent: r.Agent, Size: l.record.Size, live: l, run: r}
+	var cancel context.CancelCauseFunc
+	s.Context, cancel = context.WithCancelCause(ctx)
+	cut := func() { cancel(s.whyCut()) }
+	unwatchSandbox, unwatchMachine := context.AfterFunc(l.ctx, cut), context.AfterFunc(r.ctx, cut)
+	s.Close = sync.OnceFunc(func() {
+		unwatchSandbox()
+		unwatchMachine()
 		cancel(nil)
 		if uses > 0 {
 			l.mu.Lock()
 			defer l.mu.Unlock()
 			l.uses, l.lastUsed = l.uses-uses, time.Now()
 		}
-	})}, nil
+	})
+	return s
 }
 
-// Explain prefers the sandbox's end to the broken call that it caused.
+// whyCut returns what took the machine from the session, or nil.
+func (s *Session) whyCut() error {
+	if cause := context.Cause(s.run.ctx); cause != nil {
+		return cause
+	}
+	return s.live.whyEnded()
+}
+
+// Explain prefers the end of the sandbox or its machine to the broken call that it caused.
 func (s *Session) Explain(err error) error {
-	if err != nil && s.live.ctx.Err() != nil {
-		return s.live.whyEnded()
+	if cut := s.whyCut(); err != nil && cut != nil {
+		return cut
 	}
 	return err
 }
@@ -95,23 +103,26 @@ func (s *Session) LeaveRunning() {
 	s.live.unwatched++
 }
 
-// Abandon kills a command whose caller has left. A server that is stopping leaves it to be followed later.
+// Abandon kills a command whose caller has left. If it is the machine or the
+// server that has left, the command stays to be followed later.
 func (s *Session) Abandon(commandID string) {
-	if errors.Is(context.Cause(s.Context), ErrStopping) {
+	if s.whyCut() != nil || errors.Is(context.Cause(s.Context), ErrStopping) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(s.live.ctx, 15*time.Second)
+	ctx, cancel := context.WithTimeout(s.run.ctx, 15*time.Second)
 	defer cancel()
 	if err := s.Agent.Kill(ctx, commandID); err != nil && sandbox.CodeOf(err) != sandbox.CodeCommandNotFound {
 		s.LeaveRunning()
 	}
 }
 
-// Egress returns the gateway's latest verdicts for a sandbox.
-func (h *Host) Egress(ctx context.Context, tenant, id string) ([]gateway.Entry, error) {
-	l, err := h.running(ctx, tenant, id)
-	if err != nil {
-		return nil, err
-	}
-	return l.instance.Gateway.Log(), nil
+// Egress returns the gateway's latest verdicts for a sandbox's machine. A hibernated one has none.
+func (h *Host) Egress(ctx context.Context, tenant, id string) (entries []gateway.Entry, err error) {
+	err = h.do(ctx, tenant, id, func(l *live) error {
+		if l.run != nil {
+			entries = l.run.Gateway.Log()
+		}
+		return nil
+	})
+	return entries, err
 }

@@ -32,11 +32,16 @@ type Instance struct {
 	Machine machine.Machine
 	Gateway *gateway.Gateway
 	Agent   *agent.Client
+	dir     string
+	// adopted is set until the connections that died with a former server have been reset.
+	adopted bool
 }
 
-// Snapshot is a baked guest.
+// Snapshot is a baked or captured guest.
 type Snapshot struct {
-	Root, Dir string
+	machine.Source
+	// Contacts are the hosts that its lineage has connected to.
+	Contacts []string
 	// Token is the credential that its agent had.
 	Token string
 }
@@ -74,34 +79,66 @@ func (b *Booted) Bake(ctx context.Context, dir string) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	err := b.machine.Bake(ctx, dir)
-	return Snapshot{Root: b.root, Dir: dir, Token: b.Agent.Token()}, errors.Join(err, b.Destroy())
+	return Snapshot{Source: machine.Source{Root: b.root, Baked: dir}, Token: b.Agent.Token()}, errors.Join(err, b.Destroy())
 }
 
 // Restore starts a copy of a snapshot, and makes it unique and current.
 func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, policy gateway.Policy, renewal agent.Renewal) (*Instance, error) {
-	m, err := l.Driver.Restore(ctx, dir, from.Root, from.Dir)
+	m, err := l.Driver.Restore(ctx, dir, from.Source)
 	if err != nil {
 		return nil, err
 	}
+	if err := from.unpackGateway(ctx, dir); err != nil {
+		return nil, errors.Join(err, m.Destroy())
+	}
+	// A baked guest has no connections.
+	renewal.ResetConnections = from.Changes != nil
 	return l.attach(ctx, m, dir, policy, from.Token, func(ctx context.Context, i *Instance) (*agent.Client, error) {
 		return i.Agent.Refresh(ctx, renewal)
 	})
 }
 
-// Adopt reopens the link to a guest that another server started. It does not
-// wait for the guest, which may be hung; call Reconnect for that.
+// Reboot starts a guest from its kernel, on the disk of a snapshot whose memory is of no use.
+func (l Launcher) Reboot(ctx context.Context, dir string, guest machine.Guest, config wire.Config,
+	from Snapshot, policy gateway.Policy, renewal agent.Renewal,
+) (*Instance, error) {
+	guest.From = &from.Source
+	booted, err := l.Boot(ctx, dir, guest, policy)
+	if err != nil {
+		return nil, err
+	}
+	i := booted.Instance
+	ctx, stop := i.WhileRunning(ctx)
+	defer stop()
+	// The gateway reads these at the first contact, and nothing that could make one has started.
+	if err = from.unpackGateway(ctx, dir); err == nil {
+		// Before the browser, whose profile may be on one of them.
+		_, err = i.Agent.Refresh(ctx, agent.Renewal{Token: i.Agent.Token(), MachineID: renewal.MachineID, Volumes: renewal.Volumes})
+	}
+	if err == nil {
+		err = i.Agent.Configure(ctx, config)
+	}
+	if err == nil {
+		i.Agent, err = i.Agent.Refresh(ctx, renewal)
+	}
+	if err != nil {
+		return nil, errors.Join(cmp.Or(context.Cause(ctx), err), i.Destroy())
+	}
+	return i, nil
+}
+
+// Adopt reopens the link to a guest that another server started. The guest, which
+// may be hung, stays paused until Proceed.
 func (l Launcher) Adopt(ctx context.Context, dir string, policy gateway.Policy, token string) (*Instance, error) {
 	m, err := l.Driver.Adopt(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	return l.attach(ctx, m, dir, policy, token, func(_ context.Context, i *Instance) (*agent.Client, error) { return i.Agent, nil })
-}
-
-// Reconnect resets the connections that died with the former server.
-func (i *Instance) Reconnect(ctx context.Context) error {
-	_, err := i.Agent.Refresh(ctx, agent.Renewal{Token: i.Agent.Token(), ResetConnections: true})
-	return err
+	return l.attach(ctx, m, dir, policy, token, func(_ context.Context, i *Instance) (*agent.Client, error) {
+		i.adopted = true
+		i.Agent.SetPaused(true)
+		return i.Agent, nil
+	})
 }
 
 // attach gives m its gateway and greets its agent. On failure, m is destroyed.
@@ -112,7 +149,7 @@ func (l Launcher) attach(ctx context.Context, m machine.Machine, dir string, pol
 	if err != nil {
 		return nil, errors.Join(err, m.Destroy())
 	}
-	i := &Instance{Machine: m, Gateway: g, Agent: agent.New(g.DialGuest, token)}
+	i := &Instance{Machine: m, Gateway: g, dir: dir, Agent: agent.New(g.DialGuest, token)}
 	ctx, stop := i.WhileRunning(ctx)
 	defer stop()
 	if i.Agent, err = greet(ctx, i); err != nil {
@@ -128,7 +165,7 @@ func (i *Instance) WhileRunning(ctx context.Context) (context.Context, func()) {
 	return ctx, func() { cancel(nil) }
 }
 
-// Release lets go of the guest, which runs on with no network until it is adopted.
+// Release lets go of the guest, which has no network until it is adopted.
 func (i *Instance) Release() error { return i.Gateway.Close() }
 
 // Destroy ends the guest and removes its files. It can be repeated.

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"cubby/internal/sandbox"
+	"cubby/internal/snapshot"
 )
 
 // ErrGone is returned by Adopt when no machine is running in the folder.
@@ -19,11 +20,11 @@ var ErrGone = errors.New("the machine is no longer running")
 type Driver interface {
 	// Probe finds out, by trying the kernel, what this host can give. The answer is remembered.
 	Probe(ctx context.Context, kernel string) (Info, error)
-	// Boot starts a kernel on an empty disk. It returns before the guest is up.
+	// Boot starts a kernel. It returns before the guest is up.
 	Boot(ctx context.Context, dir string, guest Guest) (Booted, error)
-	// Restore starts a copy of a baked snapshot, which it never changes.
-	Restore(ctx context.Context, dir string, root, snapshot string) (Machine, error)
-	// Adopt takes over a machine that another process started. If it fails, call Remove.
+	// Restore starts a copy of a saved machine, which it never changes.
+	Restore(ctx context.Context, dir string, from Source) (Machine, error)
+	// Adopt takes over a machine that another process started, and leaves it paused. If it fails, call Remove.
 	Adopt(ctx context.Context, dir string) (Machine, error)
 	// Remove ends whatever runs in dir, in any state, and deletes dir. It never
 	// harms another process that has since been given the machine's PID.
@@ -39,6 +40,13 @@ type Machine interface {
 	Usage() (Usage, error)
 	// Wait returns why the machine stopped, once it has, or else ctx's error.
 	Wait(ctx context.Context) error
+	// Pause stops the guest's processors, and returns when its drives are at rest. It can be repeated, as can Resume.
+	Pause(ctx context.Context) error
+	Resume(ctx context.Context) error
+	// Capture adds a paused machine's state, all but its volumes, to a snapshot.
+	Capture(ctx context.Context, into *snapshot.Writer) error
+	// GrowVolume makes a writable volume's file larger, and tells the guest's kernel.
+	GrowVolume(ctx context.Context, drive int, size int64) error
 	// Destroy ends the machine, however hung, and deletes its folder. It can be repeated.
 	Destroy() error
 }
@@ -56,11 +64,30 @@ type Booted interface {
 type Guest struct {
 	Kernel, Initramfs, Root string
 	Size                    sandbox.Size
+	// From, if set, gives it a saved machine's disk and volumes. It can then be captured, and not baked.
+	From *Source
+}
+
+// Source is a saved machine.
+type Source struct {
+	Root string
+	// Baked is the folder that Bake made.
+	Baked string
+	// Changes, if set, is a capture of a machine that descends from it.
+	Changes *snapshot.Snapshot
+	// Volumes become the guest's drives from the third on. Their sizes are at most sandbox.MaxVolumeMB.
+	Volumes []Volume
+}
+
+// Volume is a disk's file. The guest's flushes reach the host's storage.
+type Volume struct {
+	Path     string
+	ReadOnly bool
 }
 
 // Info describes a driver on this host.
 type Info struct {
-	Driver    string
+	sandbox.Platform
 	Isolation sandbox.Isolation
 	// Note says why the isolation is not stronger.
 	Note string

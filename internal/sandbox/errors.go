@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"syscall"
 )
 
 // Code is the stable name of a kind of failure. Clients see it, so a name never changes.
@@ -11,10 +12,13 @@ type Code string
 // The kinds of failure.
 const (
 	CodeInvalid              Code = "invalid_request"
+	CodeReasonRequired       Code = "reason_required"
 	CodeUnauthorized         Code = "unauthorized"
 	CodeForbidden            Code = "forbidden"
 	CodeNotFound             Code = "not_found"
 	CodeTemplateNotFound     Code = "template_not_found"
+	CodeSnapshotNotFound     Code = "snapshot_not_found"
+	CodeVolumeNotFound       Code = "volume_not_found"
 	CodeFileNotFound         Code = "file_not_found"
 	CodeCommandNotFound      Code = "command_not_found"
 	CodeMethodNotAllowed     Code = "method_not_allowed"
@@ -29,6 +33,7 @@ const (
 	CodeHostDiskFull         Code = "host_disk_full"
 	CodeGuestFailed          Code = "guest_failed"
 	CodeBuildFailed          Code = "build_failed"
+	CodeSnapshotDamaged      Code = "snapshot_damaged"
 	CodeNotReady             Code = "not_ready"
 	CodeInternal             Code = "internal"
 )
@@ -52,4 +57,16 @@ func CodeOf(err error) Code {
 		return known.Code
 	}
 	return CodeInternal
+}
+
+// Explain words an error for a sandbox's owner. An unforeseen one may name the host's files, and is left to the log.
+func Explain(err error) string {
+	switch {
+	case CodeOf(err) != CodeInternal:
+		return err.Error()
+	case errors.Is(err, syscall.ENOSPC):
+		return "the host's disk is full"
+	default:
+		return "the server failed, and its log has the cause"
+	}
 }

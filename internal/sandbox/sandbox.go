@@ -14,19 +14,23 @@ type Status string
 
 // The statuses. A deleted sandbox is kept for a while, for its events alone.
 const (
-	Creating Status = "creating"
-	Running  Status = "running"
-	Stopping Status = "stopping"
-	Failed   Status = "failed"
-	Deleted  Status = "deleted"
+	Creating   Status = "creating"
+	Running    Status = "running"
+	Paused     Status = "paused"
+	Hibernated Status = "hibernated"
+	Stopping   Status = "stopping"
+	Failed     Status = "failed"
+	Deleted    Status = "deleted"
 )
 
 // transitions is checked by the store, where a status is written.
 var transitions = map[Status][]Status{
-	Creating: {Running, Stopping},
-	Running:  {Stopping},
-	Stopping: {Deleted, Failed},
-	Failed:   {Deleted},
+	Creating:   {Running, Stopping},
+	Running:    {Paused, Hibernated, Stopping},
+	Paused:     {Running, Hibernated, Stopping},
+	Hibernated: {Running, Stopping},
+	Stopping:   {Deleted, Failed},
+	Failed:     {Deleted},
 }
 
 // CanBecome reports whether the change is legal.
@@ -68,36 +72,56 @@ type Sandbox struct {
 	Size         Size
 	Driver       string
 	Isolation    Isolation
+	Platform     Platform
 	// AgentToken is the credential of its guest agent.
 	AgentToken string
 
 	Lifecycle Lifecycle
 	Network   Network
 	Metadata  map[string]string
+	// SealedEnv has its variables, encrypted, for when it starts without its memory.
+	SealedEnv []byte
+	Volumes   []Attachment
+	// TreeID is shared with the forks that were made together with it.
+	TreeID string
+
+	Origin Origin
+	// BaselineID is the snapshot that it was last created from or reset to, and
+	// starts from if it has no save point. If empty, that is its generation.
+	BaselineID string
+	// HeadID is the snapshot that it was last restored from or captured in.
+	HeadID string
+	// Saved is set while it has not run since its newest save point, or with none, its baseline.
+	Saved   bool
+	SavedAt time.Time
 
 	CreatedAt time.Time
-	BootTime  time.Duration
+	// Cold and BootTime tell of its latest start.
+	Cold     bool
+	BootTime time.Duration
+	// StartedAt and StoppedAt bound its latest machine's life. AwakeBefore sums up those that have ended.
+	StartedAt, StoppedAt time.Time
+	AwakeBefore          time.Duration
+	// ExpiresAt ends a sandbox that the host, and not its owner, put to sleep.
+	ExpiresAt time.Time
 }
 
-// EventType names a step in a sandbox's life.
-type EventType string
-
-// The types of event. The last four end a sandbox.
-const (
-	EventCreated EventType = "created"
-	EventAdopted EventType = "adopted"
-	EventDeleted EventType = "deleted"
-	EventExpired EventType = "expired"
-	EventEvicted EventType = "evicted"
-	EventFailed  EventType = "failed"
-)
-
-// Event is a step in a sandbox's life, with its reason.
-type Event struct {
-	Time   time.Time
-	Type   EventType
-	Reason string
+// Origin is what a sandbox was created from.
+type Origin struct {
+	Template, GenerationID string
+	// SnapshotID is empty for the generation itself.
+	SnapshotID string
 }
+
+// Awake is how long the sandbox has had a machine, in all.
+func (s Sandbox) Awake(now time.Time) time.Duration {
+	if s.Status != Running && s.Status != Paused {
+		return s.AwakeBefore
+	}
+	return s.AwakeBefore + now.Sub(s.StartedAt)
+}
+
+const idLength = 20
 
 // NewID returns a random name that is safe in paths, URLs and host names.
-func NewID(prefix string) string { return prefix + "-" + strings.ToLower(rand.Text()[:20]) }
+func NewID(prefix string) string { return prefix + "-" + strings.ToLower(rand.Text()[:idLength]) }

@@ -67,7 +67,7 @@ type Template struct {
 }
 
 // Generation is a template as baked once. It never changes, and is kept while
-// a template or a sandbox refers to it.
+// a template, a sandbox or a snapshot refers to it.
 type Generation struct {
 	ID, ImageID string
 	// Inputs is a digest of all that went into the bake. When it differs, the template is baked again.
@@ -75,7 +75,16 @@ type Generation struct {
 	Size       Size
 	Driver     string
 	Isolation  Isolation
+	Platform   Platform
 	AgentToken string
+	Config     GuestConfig
+}
+
+// GuestConfig is what a template adds to a booted guest.
+type GuestConfig struct {
+	Env map[string]string `json:"env,omitempty"`
+	// Browser is the resident browser's command line.
+	Browser []string `json:"browser,omitempty"`
 }
 
 // BuildStatus is how far a build has come.

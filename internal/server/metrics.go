@@ -17,11 +17,13 @@ import (
 
 // metrics implements host.Observer. No label takes a value that a caller chooses.
 type metrics struct {
-	registry *prometheus.Registry
-	creates  prometheus.Histogram
-	ends     *prometheus.CounterVec
-	requests *prometheus.CounterVec
-	duration *prometheus.HistogramVec
+	registry       *prometheus.Registry
+	creates        prometheus.Histogram
+	starts, pauses *prometheus.HistogramVec
+	stored, events *prometheus.CounterVec
+	ends           *prometheus.CounterVec
+	requests       *prometheus.CounterVec
+	duration       *prometheus.HistogramVec
 }
 
 func newMetrics(ledger *capacity.Ledger) *metrics {
@@ -34,6 +36,15 @@ func newMetrics(ledger *capacity.Ledger) *metrics {
 			Name: "cubby_sandbox_create_seconds", Help: "Time from admission until a sandbox can run a command.",
 			Buckets: prometheus.ExponentialBuckets(0.025, 2, 10),
 		}),
+		starts: add.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "cubby_sandbox_start_seconds", Help: "Time until a sandbox can run a command, by occasion: create, fork, wake, reset or recover.",
+			Buckets: prometheus.ExponentialBuckets(0.025, 2, 12),
+		}, []string{"occasion"}),
+		pauses: add.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "cubby_capture_pause_seconds", Help: "Time that a sandbox stood still for a capture.", Buckets: prometheus.ExponentialBuckets(0.01, 2, 12),
+		}, []string{"kind"}),
+		stored:   add.NewCounterVec(prometheus.CounterOpts{Name: "cubby_capture_bytes_total", Help: "Bytes of layers written."}, []string{"kind"}),
+		events:   add.NewCounterVec(prometheus.CounterOpts{Name: "cubby_sandbox_events_total", Help: "Sandboxes' events, by type."}, []string{"type"}),
 		ends:     add.NewCounterVec(prometheus.CounterOpts{Name: "cubby_sandboxes_ended_total", Help: "Sandboxes ended, by type of event."}, []string{"type"}),
 		requests: add.NewCounterVec(prometheus.CounterOpts{Name: "cubby_http_requests_total", Help: "API requests."}, []string{"route", "status"}),
 		duration: add.NewHistogramVec(prometheus.HistogramOpts{Name: "cubby_http_request_seconds", Help: "Duration of API requests."}, []string{"route"}),
@@ -52,7 +63,19 @@ func (m *metrics) handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }
 
-func (m *metrics) Created(elapsed time.Duration) { m.creates.Observe(elapsed.Seconds()) }
+func (m *metrics) Started(occasion string, elapsed time.Duration) {
+	m.starts.WithLabelValues(occasion).Observe(elapsed.Seconds())
+	if occasion == "create" {
+		m.creates.Observe(elapsed.Seconds())
+	}
+}
+
+func (m *metrics) Captured(kind sandbox.SnapshotKind, pause time.Duration, bytes int64) {
+	m.pauses.WithLabelValues(string(kind)).Observe(pause.Seconds())
+	m.stored.WithLabelValues(string(kind)).Add(float64(bytes))
+}
+
+func (m *metrics) Happened(what sandbox.EventType) { m.events.WithLabelValues(string(what)).Inc() }
 
 func (m *metrics) Ended(how sandbox.EventType) { m.ends.WithLabelValues(string(how)).Inc() }
 

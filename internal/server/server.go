@@ -57,7 +57,7 @@ func (s *Settings) load(logs io.Writer) (in inputs, err error) {
 	return in, errors.Join(append(problems[:], err, s.validate())...)
 }
 
-// Run serves until ctx ends. Sandboxes then run on, for the next server to adopt.
+// Run serves until ctx ends. Sandboxes are then saved and paused, for the next server to adopt.
 func Run(ctx context.Context, settings *Settings, logs io.Writer) (err error) {
 	in, err := settings.load(logs)
 	if err != nil {
@@ -108,6 +108,10 @@ func (s *server) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	key, err := s.loadKey(ctx)
+	if err != nil {
+		return err
+	}
 	launcher, dataDir := instance.Launcher{Driver: s.driver, Network: network}, s.settings.DataDir
 	s.ledger = capacity.NewLedger(s.settings.limits(), capacity.HostGauge(dataDir))
 	s.metrics = newMetrics(s.ledger)
@@ -119,6 +123,7 @@ func (s *server) open(ctx context.Context) error {
 	}
 	if s.host, err = host.Open(ctx, host.Config{
 		DataDir: dataDir, Store: s.records, Templates: s.templates, Launcher: launcher, Ledger: s.ledger, Logger: s.logger, Observer: s.metrics,
+		Key: key, RequireReasons: s.settings.RequireReasons,
 	}); err != nil {
 		return err
 	}
@@ -128,7 +133,7 @@ func (s *server) open(ctx context.Context) error {
 
 func (s *server) close() {
 	if running := s.host.Count(); running > 0 {
-		s.logger.Info("stopping; sandboxes run on with no network, until the next start adopts them", "sandboxes", running)
+		s.logger.Info("stopping; sandboxes are saved and paused, and go on at the next start", "sandboxes", running)
 	}
 	s.host.Close()
 	s.templates.Close()

@@ -22,6 +22,8 @@ import (
 // CUBBY_ variable, or else the config file.
 type Settings struct {
 	Listen, DataDir, CacheDir, Driver string
+	KeyFile                           string
+	RequireReasons                    bool
 	TLSCert, TLSKey                   string
 	DNS, AllowPrivate, TrustCA        []string
 	Prepare                           []string
@@ -48,6 +50,8 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.DataDir, "data-dir", "", "the `DIR` for all state (default: ~/.local/share/cubby)")
 	flags.StringVar(&s.CacheDir, "cache-dir", "", "the `DIR` for built guest images, safe to delete (default: ~/.cache/cubby)")
 	flags.StringVar(&s.Driver, "driver", "auto", "the driver's `NAME`: auto or qemu")
+	flags.StringVar(&s.KeyFile, "key-file", "", "`FILE` with the key that encrypts snapshots, made if need be (default: data.key in Cubby's config folder)")
+	flags.BoolVar(&s.RequireReasons, "require-reasons", false, "refuse to keep a sandbox, a snapshot or a volume that has no reason")
 	flags.StringVar(&s.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
 	flags.StringVar(&s.TLSKey, "tls-key", "", "PEM `FILE` with that certificate's key")
 	flags.Var(&list{items: &s.DNS}, "dns", "the resolver that the gateway asks, `IP:PORT` (default: the host's)")
@@ -65,7 +69,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	number(&s.MemoryBudgetMB, "memory-budget-mb", 0, "the most that all sandboxes may hold together; 0 is all that the host can spare")
 	number(&s.MemoryReserveMB, "memory-reserve-mb", 1024, "memory to keep free on the host")
 	number(&s.DiskReserveMB, "disk-reserve-mb", 1024, "disk to keep free under the data folder")
-	number(&s.QueueSeconds, "queue-seconds", 5, "how long a create waits for room before it gets a 429")
+	number(&s.QueueSeconds, "queue-seconds", 5, "how long a create or a wake waits for room before it gets a 429")
 	flags.StringVar(&s.LogFormat, "log-format", "auto", "`FORMAT`: json, text, or auto for text on a terminal")
 	flags.StringVar(&s.LogLevel, "log-level", "info", "`LEVEL`: debug, info, warn or error")
 	flags.BoolVar(&s.OnDemand, onDemandFlag, false, "")
@@ -107,7 +111,7 @@ func (s *Settings) Resolve() error {
 }
 
 // pathSettings are, in a config file, relative to that file.
-var pathSettings = []string{"data-dir", "cache-dir", "tls-cert", "tls-key", "trust-ca"}
+var pathSettings = []string{"data-dir", "cache-dir", "key-file", "tls-cert", "tls-key", "trust-ca"}
 
 func (s *Settings) readConfigFile(names []string, given map[string]bool) error {
 	if s.configFile == "" {
@@ -161,7 +165,7 @@ func (s *Settings) resolvePaths() (err error) {
 	if s.CacheDir == "" && err == nil {
 		s.CacheDir, err = local.CacheDir()
 	}
-	paths := []*string{&s.DataDir, &s.CacheDir, &s.TLSCert, &s.TLSKey}
+	paths := []*string{&s.DataDir, &s.CacheDir, &s.KeyFile, &s.TLSCert, &s.TLSKey}
 	for i := range s.TrustCA {
 		paths = append(paths, &s.TrustCA[i])
 	}

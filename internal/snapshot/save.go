@@ -100,7 +100,7 @@ func (s *scan) readBatch(batch []uint32, room *scratch) error {
 	var total int64
 	for _, page := range batch {
 		length := min(PageSize, s.part.Size-int64(page)*PageSize)
-		places, total = appendExtent(places, int64(page)*PageSize, length), total+length
+		places, total = disk.AppendExtent(places, int64(page)*PageSize, length), total+length
 	}
 	clear(room[total : len(batch)*PageSize])
 	return s.read(places, room[:total])

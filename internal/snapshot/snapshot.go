@@ -100,6 +100,9 @@ func (s *Snapshot) Size(name string) (int64, bool) {
 	return p.Size, true
 }
 
+// Held returns how many bytes of a part a load writes.
+func (s *Snapshot) Held(name string) int64 { return int64(len(s.view(name))) * PageSize }
+
 func (s *Snapshot) view(name string) view {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -133,7 +136,7 @@ func (s *Snapshot) Load(ctx context.Context, name string, write Transfer) error 
 					for slot, page := range f.Pages {
 						if current[page].frame == f {
 							length := min(PageSize, size-int64(page)*PageSize)
-							places = appendExtent(places, int64(page)*PageSize, length)
+							places = disk.AppendExtent(places, int64(page)*PageSize, length)
 							kept = append(kept, data[slot*PageSize:][:length]...)
 						}
 					}
@@ -143,12 +146,4 @@ func (s *Snapshot) Load(ctx context.Context, name string, write Transfer) error 
 		}
 	}
 	return work.Wait()
-}
-
-func appendExtent(extents []disk.Extent, offset, length int64) []disk.Extent {
-	if last := len(extents) - 1; last >= 0 && extents[last].Offset+extents[last].Length == offset {
-		extents[last].Length += length
-		return extents
-	}
-	return append(extents, disk.Extent{Offset: offset, Length: length})
 }

@@ -83,7 +83,7 @@ func (s state) saveTo(w *Writer) error {
 	for name, p := range s {
 		var held []disk.Extent
 		for _, page := range slices.Sorted(maps.Keys(p)) {
-			held = appendExtent(held, int64(page)*PageSize, int64(len(content(page, 0))))
+			held = disk.AppendExtent(held, int64(page)*PageSize, int64(len(content(page, 0))))
 		}
 		if err := w.Save(context.Background(), name, testSize, held, inPlaces(bytes.NewReader(p.image()).ReadAt)); err != nil {
 			return err

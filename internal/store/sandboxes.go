@@ -9,98 +9,150 @@ import (
 	"cubby/internal/sandbox"
 )
 
-const sandboxColumns = `id, tenant, status, failure, template, generation_id, cpu, memory_mb, disk_mb, driver, isolation,
-	agent_token, ttl, max_lifetime, persistent, reason, network, metadata, created_at, boot_time`
+// A sandbox's keeper rewrites the changing columns at will. Others may alter only the rest.
+const (
+	changingColumns = `status, failure, template, generation_id, cpu, memory_mb, disk_mb, driver, isolation, platform, agent_token,
+		ttl, max_lifetime, persistent, reason, hibernate_after, autosave, network, origin_template, origin_generation_id, origin_snapshot_id,
+		baseline_id, head_id, saved, saved_at, cold, boot_time, started_at, stopped_at, awake_before, expires_at`
+	sandboxColumns  = changingColumns + ", id, tenant, tree_id, sealed_env, volumes, metadata, created_at"
+	selectSandboxes = "SELECT " + sandboxColumns + " FROM sandboxes "
+)
 
-const selectSandboxes = "SELECT " + sandboxColumns + " FROM sandboxes "
-
-func sandboxFields(s *sandbox.Sandbox) []any {
+func changingFields(s *sandbox.Sandbox) []any {
+	l := &s.Lifecycle
 	return []any{
-		&s.ID, &s.Tenant, &s.Status, &s.Failure, &s.Template, &s.GenerationID, &s.Size.CPU, &s.Size.MemoryMB, &s.Size.DiskMB, &s.Driver, &s.Isolation,
-		&s.AgentToken, asDuration{&s.Lifecycle.TTL}, asDuration{&s.Lifecycle.MaxLifetime}, &s.Lifecycle.Persistent, &s.Lifecycle.Reason,
-		asJSON{&s.Network}, asJSON{&s.Metadata}, asTime{&s.CreatedAt}, asDuration{&s.BootTime},
+		&s.Status, &s.Failure, &s.Template, &s.GenerationID, &s.Size.CPU, &s.Size.MemoryMB, &s.Size.DiskMB, &s.Driver, &s.Isolation, asJSON{&s.Platform}, &s.AgentToken,
+		asDuration{&l.TTL}, asDuration{&l.MaxLifetime}, &l.Persistent, &l.Reason, asDuration{&l.HibernateAfter}, asDuration{&l.Autosave}, asJSON{&s.Network},
+		&s.Origin.Template, &s.Origin.GenerationID, &s.Origin.SnapshotID,
+		&s.BaselineID, &s.HeadID, &s.Saved, asTime{&s.SavedAt}, &s.Cold, asDuration{&s.BootTime},
+		asTime{&s.StartedAt}, asTime{&s.StoppedAt}, asDuration{&s.AwakeBefore}, asTime{&s.ExpiresAt},
 	}
 }
 
-// AddSandbox records a new sandbox.
-func (s *Store) AddSandbox(ctx context.Context, record sandbox.Sandbox) error {
-	return s.exec(ctx, insert("sandboxes", sandboxColumns), sandboxFields(&record)...)
+func sandboxFields(s *sandbox.Sandbox) []any {
+	return append(changingFields(s), &s.ID, &s.Tenant, &s.TreeID, &s.SealedEnv, asJSON{&s.Volumes}, asJSON{&s.Metadata}, asTime{&s.CreatedAt})
+}
+
+// AddSandbox records a new sandbox, with the volumes that were cloned for it, and
+// gives it its volumes. A second writer of one is a conflict.
+func (s *Store) AddSandbox(ctx context.Context, record sandbox.Sandbox, clones ...sandbox.Volume) error {
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, insert("sandboxes", sandboxColumns), sandboxFields(&record)...); err != nil {
+			return err
+		}
+		for _, clone := range clones {
+			if err := addVolume(ctx, tx, clone); err != nil {
+				return err
+			}
+		}
+		for _, attachment := range record.Volumes {
+			if err := attach(ctx, tx, record.ID, attachment); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // Sandbox returns one of a tenant's sandboxes, in any status.
 func (s *Store) Sandbox(ctx context.Context, tenant, id string) (sandbox.Sandbox, error) {
-	return one(ctx, s, sandboxFields, selectSandboxes+"WHERE id = $1 AND tenant = $2", id, tenant)
+	return one(ctx, s.db, sandboxFields, selectSandboxes+"WHERE id = $1 AND tenant = $2", id, tenant)
 }
 
 // Sandboxes returns a tenant's sandboxes but for deleted ones, oldest first.
 func (s *Store) Sandboxes(ctx context.Context, tenant string) ([]sandbox.Sandbox, error) {
-	return all(ctx, s, sandboxFields, selectSandboxes+"WHERE tenant = $1 AND status IN ($2, $3, $4, $5) ORDER BY created_at, id",
-		tenant, sandbox.Creating, sandbox.Running, sandbox.Stopping, sandbox.Failed)
+	return all(ctx, s.db, sandboxFields, selectSandboxes+"WHERE tenant = $1 AND status IN ($2, $3, $4, $5, $6, $7) ORDER BY created_at, id",
+		tenant, sandbox.Creating, sandbox.Running, sandbox.Paused, sandbox.Hibernated, sandbox.Stopping, sandbox.Failed)
 }
 
-// UnendedSandboxes returns every sandbox that may still have a machine.
-func (s *Store) UnendedSandboxes(ctx context.Context) ([]sandbox.Sandbox, error) {
-	return all(ctx, s, sandboxFields, selectSandboxes+"WHERE ended_at IS NULL")
+// AwakeSandboxes returns every sandbox that may have a machine.
+func (s *Store) AwakeSandboxes(ctx context.Context) ([]sandbox.Sandbox, error) {
+	return all(ctx, s.db, sandboxFields, selectSandboxes+"WHERE status IN ($1, $2, $3, $4)", sandbox.Creating, sandbox.Running, sandbox.Paused, sandbox.Stopping)
 }
 
-// Transition moves a sandbox to record's status, saves its failure and boot time,
-// and adds the events, all or nothing. An illegal change is a conflict.
-func (s *Store) Transition(ctx context.Context, record sandbox.Sandbox, events ...sandbox.Event) error {
+// InterruptedSandboxes returns those that have crashed, and have yet to come back.
+func (s *Store) InterruptedSandboxes(ctx context.Context) ([]sandbox.Sandbox, error) {
+	return all(ctx, s.db, sandboxFields, selectSandboxes+"WHERE status = $1 AND NOT saved", sandbox.Hibernated)
+}
+
+// OverdueSandboxes returns the hibernated sandboxes whose time has run out.
+func (s *Store) OverdueSandboxes(ctx context.Context, now time.Time) ([]sandbox.Sandbox, error) {
+	return all(ctx, s.db, sandboxFields, selectSandboxes+"WHERE status = $1 AND expires_at > 0 AND expires_at <= $2", sandbox.Hibernated, asTime{&now})
+}
+
+// Change is a step in a sandbox's life, made all or not at all.
+type Change struct {
+	// From is the status that the sandbox must have. Sandbox's must be the same, or one that may follow it.
+	From    sandbox.Status
+	Sandbox sandbox.Sandbox
+	// Taken is a new snapshot of it.
+	Taken *sandbox.Snapshot
+	// Superseded are save points that it will not go back to.
+	Superseded []string
+	Events     []sandbox.Event
+}
+
+// Apply makes a change. An illegal one is a conflict.
+func (s *Store) Apply(ctx context.Context, change Change) error {
+	record := change.Sandbox
+	if change.From != record.Status && !change.From.CanBecome(record.Status) {
+		return sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is %s, and cannot become %s", record.ID, change.From, record.Status)
+	}
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		var current sandbox.Status
-		err := tx.QueryRowContext(ctx, "SELECT status FROM sandboxes WHERE id = $1", record.ID).Scan(&current)
-		if errors.Is(err, sql.ErrNoRows) {
-			return ErrNotFound
+		err := requireRow(tx.ExecContext(ctx, update("sandboxes", changingColumns, "id", "status"), append(changingFields(&record), record.ID, change.From)...))
+		if errors.Is(err, ErrNotFound) {
+			return sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is no longer %s", record.ID, change.From)
+		}
+		if err == nil && change.Taken != nil {
+			err = addSnapshot(ctx, tx, *change.Taken)
+		}
+		if err == nil && (record.Status == sandbox.Deleted || record.Status == sandbox.Failed) {
+			err = endSandbox(ctx, tx, record)
+		}
+		for _, id := range change.Superseded {
+			if err == nil {
+				_, err = tx.ExecContext(ctx, supersede+"id = $1", id)
+			}
 		}
 		if err != nil {
 			return err
 		}
-		if !current.CanBecome(record.Status) {
-			return sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is %s, and cannot become %s", record.ID, current, record.Status)
-		}
-		ended := sql.NullInt64{Int64: time.Now().UnixMilli(), Valid: record.Status == sandbox.Deleted || record.Status == sandbox.Failed}
-		if _, err := tx.ExecContext(ctx, "UPDATE sandboxes SET status = $1, failure = $2, boot_time = $3, ended_at = $4 WHERE id = $5",
-			record.Status, record.Failure, asDuration{&record.BootTime}, ended, record.ID); err != nil {
-			return err
-		}
-		return addEvents(ctx, tx, record.ID, events)
+		return addEvents(ctx, tx, record.ID, change.Events)
 	})
 }
 
-// SetLifecycle saves when a sandbox ends.
-func (s *Store) SetLifecycle(ctx context.Context, id string, l sandbox.Lifecycle) error {
-	return s.exec(ctx, "UPDATE sandboxes SET ttl = $1, max_lifetime = $2, persistent = $3, reason = $4 WHERE id = $5",
-		asDuration{&l.TTL}, asDuration{&l.MaxLifetime}, l.Persistent, l.Reason, id)
-}
-
-// AddEvent records a step that changes no status.
-func (s *Store) AddEvent(ctx context.Context, id string, event sandbox.Event) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		return addEvents(ctx, tx, id, []sandbox.Event{event})
-	})
-}
-
-func addEvents(ctx context.Context, tx *sql.Tx, id string, events []sandbox.Event) error {
-	for _, event := range events {
-		if _, err := tx.ExecContext(ctx, `INSERT INTO events (sandbox_id, number, time, type, reason)
-			SELECT $1, COUNT(*), $2, $3, $4 FROM events WHERE sandbox_id = $1`, id, asTime{&event.Time}, event.Type, event.Reason); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Events returns a sandbox's events in order.
-func (s *Store) Events(ctx context.Context, id string) ([]sandbox.Event, error) {
-	return all(ctx, s, func(e *sandbox.Event) []any { return []any{asTime{&e.Time}, &e.Type, &e.Reason} },
-		"SELECT time, type, reason FROM events WHERE sandbox_id = $1 ORDER BY number", id)
-}
-
-// ForgetSandboxes removes the records and events of sandboxes that ended before a time.
-func (s *Store) ForgetSandboxes(ctx context.Context, before time.Time) error {
-	err := s.exec(ctx, "DELETE FROM sandboxes WHERE ended_at < $1", asTime{&before})
-	if errors.Is(err, ErrNotFound) {
-		return nil
+// endSandbox lets go of what a sandbox held. A failed one keeps its save points, which may be all that is left of it.
+func endSandbox(ctx context.Context, tx *sql.Tx, record sandbox.Sandbox) error {
+	now := time.Now()
+	_, endErr := tx.ExecContext(ctx, "UPDATE sandboxes SET ended_at = $1, sealed_env = NULL WHERE id = $2", asTime{&now}, record.ID)
+	_, usedErr := tx.ExecContext(ctx, "UPDATE volumes SET last_used_at = $1 WHERE id IN (SELECT volume_id FROM attachments WHERE sandbox_id = $2)", asTime{&now}, record.ID)
+	_, err := tx.ExecContext(ctx, "DELETE FROM attachments WHERE sandbox_id = $1", record.ID)
+	if err = errors.Join(endErr, usedErr, err); err == nil && record.Status == sandbox.Deleted {
+		_, err = tx.ExecContext(ctx, supersede+"sandbox_id = $1", record.ID)
 	}
 	return err
+}
+
+// LeaveTree takes a sandbox out of its tree of forks, and with everyone, its
+// siblings too, whose ids it returns. Of two siblings that try that at once, one gets ErrNotFound.
+func (s *Store) LeaveTree(ctx context.Context, id, treeID string, everyone bool) (siblings []string, err error) {
+	err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		err := requireRow(tx.ExecContext(ctx, "UPDATE sandboxes SET tree_id = '' WHERE id = $1 AND tree_id = $2 AND tree_id <> ''", id, treeID))
+		if err == nil && everyone {
+			siblings, err = all(ctx, tx, asID, "UPDATE sandboxes SET tree_id = '' WHERE tree_id = $1 AND status <> $2 RETURNING id", treeID, sandbox.Deleted)
+		}
+		return err
+	})
+	return siblings, err
+}
+
+// ForgetSandboxes removes the records, events and save points of sandboxes that ended before a time.
+func (s *Store) ForgetSandboxes(ctx context.Context, before time.Time) error {
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, supersede+"sandbox_id IN (SELECT id FROM sandboxes WHERE ended_at < $1)", asTime{&before})
+		if err == nil {
+			_, err = tx.ExecContext(ctx, "DELETE FROM sandboxes WHERE ended_at < $1", asTime{&before})
+		}
+		return err
+	})
 }

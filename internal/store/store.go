@@ -121,9 +121,24 @@ func explain(err error) error {
 	return err
 }
 
+// ifDuplicate replaces the error of a unique index.
+func ifDuplicate(err, replacement error) error {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok && failure.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE {
+		return replacement
+	}
+	return err
+}
+
+// querier is the database, or a transaction.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+func asID(id *string) []any { return []any{id} }
+
 // all runs a query. Fields gives the places that a row's columns go to.
-func all[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) ([]T, error) {
-	rows, err := s.db.QueryContext(ctx, query, args...)
+func all[T any](ctx context.Context, from querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := from.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -139,8 +154,8 @@ func all[T any](ctx context.Context, s *Store, fields func(*T) []any, query stri
 	return list, rows.Err()
 }
 
-func one[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) (item T, err error) {
-	list, err := all(ctx, s, fields, query, args...)
+func one[T any](ctx context.Context, from querier, fields func(*T) []any, query string, args ...any) (item T, err error) {
+	list, err := all(ctx, from, fields, query, args...)
 	if err != nil {
 		return item, err
 	}
@@ -170,12 +185,19 @@ func (c asJSON) Scan(column any) error {
 	return json.Unmarshal([]byte(text.String), c.value)
 }
 
-func (c asTime) Value() (driver.Value, error) { return c.value.UnixMilli(), nil }
+func (c asTime) Value() (driver.Value, error) {
+	if c.value.IsZero() {
+		return int64(0), nil
+	}
+	return c.value.UnixMilli(), nil
+}
 
 func (c asTime) Scan(column any) error {
 	var milliseconds sql.NullInt64
 	err := milliseconds.Scan(column)
-	*c.value = time.UnixMilli(milliseconds.Int64).UTC()
+	if *c.value = (time.Time{}); milliseconds.Int64 != 0 {
+		*c.value = time.UnixMilli(milliseconds.Int64).UTC()
+	}
 	return err
 }
 
@@ -195,4 +217,14 @@ func insert(table, columns string) string {
 		places += fmt.Sprintf(", $%d", number)
 	}
 	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", table, columns, places)
+}
+
+// update returns a statement that sets the comma-separated columns, in the rows that match on the others.
+func update(table, columns string, matching ...string) string {
+	terms := append(strings.Split(columns, ","), matching...)
+	for i, column := range terms {
+		terms[i] = fmt.Sprintf("%s = $%d", column, i+1)
+	}
+	set := len(terms) - len(matching)
+	return fmt.Sprintf("UPDATE %s SET %s WHERE %s", table, strings.Join(terms[:set], ","), strings.Join(terms[set:], " AND "))
 }

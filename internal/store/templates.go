@@ -9,7 +9,7 @@ import (
 
 const (
 	templateColumns   = "tenant, name, base, image_id, browser, cpu, memory_mb, disk_mb, env, generation_id"
-	generationColumns = "id, image_id, inputs, cpu, memory_mb, disk_mb, driver, isolation, agent_token"
+	generationColumns = "id, image_id, inputs, cpu, memory_mb, disk_mb, driver, isolation, agent_token, platform, config"
 )
 
 func templateFields(t *sandbox.Template) []any {
@@ -17,7 +17,7 @@ func templateFields(t *sandbox.Template) []any {
 }
 
 func generationFields(g *sandbox.Generation) []any {
-	return []any{&g.ID, &g.ImageID, &g.Inputs, &g.Size.CPU, &g.Size.MemoryMB, &g.Size.DiskMB, &g.Driver, &g.Isolation, &g.AgentToken}
+	return []any{&g.ID, &g.ImageID, &g.Inputs, &g.Size.CPU, &g.Size.MemoryMB, &g.Size.DiskMB, &g.Driver, &g.Isolation, &g.AgentToken, asJSON{&g.Platform}, asJSON{&g.Config}}
 }
 
 // PutTemplate adds or replaces a template, together with its new generation if it has one.
@@ -37,12 +37,12 @@ func (s *Store) PutTemplate(ctx context.Context, template sandbox.Template, gene
 
 // Template returns one of a tenant's own templates.
 func (s *Store) Template(ctx context.Context, tenant, name string) (sandbox.Template, error) {
-	return one(ctx, s, templateFields, "SELECT "+templateColumns+" FROM templates WHERE tenant = $1 AND name = $2", tenant, name)
+	return one(ctx, s.db, templateFields, "SELECT "+templateColumns+" FROM templates WHERE tenant = $1 AND name = $2", tenant, name)
 }
 
 // Templates returns a tenant's own templates by name.
 func (s *Store) Templates(ctx context.Context, tenant string) ([]sandbox.Template, error) {
-	return all(ctx, s, templateFields, "SELECT "+templateColumns+" FROM templates WHERE tenant = $1 ORDER BY name", tenant)
+	return all(ctx, s.db, templateFields, "SELECT "+templateColumns+" FROM templates WHERE tenant = $1 ORDER BY name", tenant)
 }
 
 // DeleteTemplate removes a template's record. Its generation stays while a sandbox uses it.
@@ -52,14 +52,16 @@ func (s *Store) DeleteTemplate(ctx context.Context, tenant, name string) error {
 
 // Generation returns a generation.
 func (s *Store) Generation(ctx context.Context, id string) (sandbox.Generation, error) {
-	return one(ctx, s, generationFields, "SELECT "+generationColumns+" FROM generations WHERE id = $1", id)
+	return one(ctx, s.db, generationFields, "SELECT "+generationColumns+" FROM generations WHERE id = $1", id)
 }
 
-// UnusedGenerations returns the generations that no template or sandbox refers to.
+// UnusedGenerations returns the generations that no template, sandbox or snapshot refers to.
 func (s *Store) UnusedGenerations(ctx context.Context) ([]sandbox.Generation, error) {
-	return all(ctx, s, generationFields, "SELECT "+generationColumns+` FROM generations
+	return all(ctx, s.db, generationFields, "SELECT "+generationColumns+` FROM generations
 		WHERE id NOT IN (SELECT generation_id FROM templates)
-		AND id NOT IN (SELECT generation_id FROM sandboxes WHERE ended_at IS NULL)`)
+		AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE generation_id = generations.id AND ended_at IS NULL)
+		AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE origin_generation_id = generations.id AND ended_at IS NULL)
+		AND NOT EXISTS (SELECT 1 FROM snapshots WHERE generation_id = generations.id)`)
 }
 
 // DeleteGeneration removes a generation's record.
@@ -69,6 +71,6 @@ func (s *Store) DeleteGeneration(ctx context.Context, id string) error {
 
 // FolderIDs returns the ids of all the generations and images that a record names.
 func (s *Store) FolderIDs(ctx context.Context) ([]string, error) {
-	return all(ctx, s, func(id *string) []any { return []any{id} },
+	return all(ctx, s.db, asID,
 		"SELECT id FROM generations UNION SELECT image_id FROM generations UNION SELECT image_id FROM templates")
 }

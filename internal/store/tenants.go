@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	tenantColumns = "name, max_sandboxes, max_memory_mb, max_disk_mb, max_templates"
+	tenantColumns = "name, max_sandboxes, max_memory_mb, max_disk_mb, max_templates, max_storage_mb"
 	keyColumns    = "id, tenant, label, admin, created_at"
 )
 
 func tenantFields(t *sandbox.Tenant) []any {
-	return []any{&t.Name, &t.Quota.MaxSandboxes, &t.Quota.MaxMemoryMB, &t.Quota.MaxDiskMB, &t.Quota.MaxTemplates}
+	return []any{&t.Name, &t.Quota.MaxSandboxes, &t.Quota.MaxMemoryMB, &t.Quota.MaxDiskMB, &t.Quota.MaxTemplates, &t.Quota.MaxStorageMB}
 }
 
 func keyFields(k *sandbox.Key) []any {
@@ -35,17 +35,17 @@ func hashKey(secret string) string {
 // PutTenant adds a tenant, or changes its quota.
 func (s *Store) PutTenant(ctx context.Context, tenant sandbox.Tenant) error {
 	return s.exec(ctx, insert("tenants", tenantColumns)+` ON CONFLICT (name) DO UPDATE SET
-		max_sandboxes = $2, max_memory_mb = $3, max_disk_mb = $4, max_templates = $5`, tenantFields(&tenant)...)
+		max_sandboxes = $2, max_memory_mb = $3, max_disk_mb = $4, max_templates = $5, max_storage_mb = $6`, tenantFields(&tenant)...)
 }
 
 // Tenant returns a tenant.
 func (s *Store) Tenant(ctx context.Context, name string) (sandbox.Tenant, error) {
-	return one(ctx, s, tenantFields, "SELECT "+tenantColumns+" FROM tenants WHERE name = $1", name)
+	return one(ctx, s.db, tenantFields, "SELECT "+tenantColumns+" FROM tenants WHERE name = $1", name)
 }
 
 // Tenants returns all tenants by name.
 func (s *Store) Tenants(ctx context.Context) ([]sandbox.Tenant, error) {
-	return all(ctx, s, tenantFields, "SELECT "+tenantColumns+" FROM tenants ORDER BY name")
+	return all(ctx, s.db, tenantFields, "SELECT "+tenantColumns+" FROM tenants ORDER BY name")
 }
 
 // PutKey saves a key's hash, replacing the key that has the same id, and adds its tenant if that is new.
@@ -71,12 +71,12 @@ func (s *Store) PutKey(ctx context.Context, key sandbox.Key, secret string) erro
 
 // KeyFor returns the record of the key that secret is.
 func (s *Store) KeyFor(ctx context.Context, secret string) (sandbox.Key, error) {
-	return one(ctx, s, keyFields, "SELECT "+keyColumns+" FROM api_keys WHERE hash = $1", hashKey(secret))
+	return one(ctx, s.db, keyFields, "SELECT "+keyColumns+" FROM api_keys WHERE hash = $1", hashKey(secret))
 }
 
 // Keys returns all keys, oldest first.
 func (s *Store) Keys(ctx context.Context) ([]sandbox.Key, error) {
-	return all(ctx, s, keyFields, "SELECT "+keyColumns+" FROM api_keys ORDER BY created_at, id")
+	return all(ctx, s.db, keyFields, "SELECT "+keyColumns+" FROM api_keys ORDER BY created_at, id")
 }
 
 // DeleteKey revokes a key for good, unless it is the last admin key.

@@ -16,7 +16,7 @@ import (
 )
 
 // bakeRevision is raised when the steps of a bake change in a way that its other inputs do not show.
-const bakeRevision = 1
+const bakeRevision = 2
 
 func digest(data []byte) string {
 	sum := sha256.Sum256(data)
@@ -63,13 +63,15 @@ func (c *Catalog) bake(ctx context.Context, job *Job, t sandbox.Template) error 
 	}
 	generation := sandbox.Generation{
 		ID: job.newFolderID("generation"), ImageID: t.ImageID, Inputs: c.inputs(t, info),
-		Size: t.Size, Driver: info.Driver, Isolation: info.Isolation,
+		Size: t.Size, Driver: info.Driver, Isolation: info.Isolation, Platform: info.Platform,
 	}
 	job.log(fmt.Sprintf("Booting %s (%d vCPU, %d MiB, isolation %s)", t.Name, t.Size.CPU, t.Size.MemoryMB, info.Isolation))
 	err = c.inWorkshop(ctx, job, root, t.Size, gateway.Policy{}, func(ctx context.Context, w workshop) error {
-		if err := w.configure(ctx, root, t, c.Roots, w.trustEverywhere); err != nil {
+		config, err := w.configure(ctx, root, t, c.Roots, w.trustEverywhere)
+		if err != nil {
 			return err
 		}
+		generation.Config = sandbox.GuestConfig(config)
 		if err := w.warmUp(ctx, t); err != nil {
 			return err
 		}
@@ -88,11 +90,11 @@ func (c *Catalog) bake(ctx context.Context, job *Job, t sandbox.Template) error 
 // configure gives a booted guest its roots, its variables and its browser.
 func (w workshop) configure(ctx context.Context, root image.Image, t sandbox.Template, roots []string,
 	trust func(context.Context, []string) error,
-) error {
+) (wire.Config, error) {
 	config := wire.Config{Env: map[string]string{}}
 	if len(roots) > 0 {
 		if err := trust(ctx, roots); err != nil {
-			return fmt.Errorf("install the roots of --trust-ca: %w", err)
+			return config, fmt.Errorf("install the roots of --trust-ca: %w", err)
 		}
 		maps.Copy(config.Env, trustEnv)
 	}
@@ -102,8 +104,8 @@ func (w workshop) configure(ctx context.Context, root image.Image, t sandbox.Tem
 		w.job.log("Starting Chromium")
 		var err error
 		if config.Browser, err = w.browserArguments(ctx, t.Browser); err != nil {
-			return err
+			return config, err
 		}
 	}
-	return w.Agent.Configure(ctx, config)
+	return config, w.Agent.Configure(ctx, config)
 }

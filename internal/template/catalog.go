@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"cubby/internal/capacity"
 	"cubby/internal/disk"
@@ -134,6 +135,7 @@ type Entry struct {
 	sandbox.Template
 	Status    Status
 	SizeBytes int64
+	BakedAt   time.Time
 }
 
 // Get describes a template that the tenant can use.
@@ -152,6 +154,9 @@ func (c *Catalog) Get(ctx context.Context, tenant, name string) (Entry, error) {
 	entry := Entry{Template: record, Status: NotBuilt}
 	if _, err := c.current(ctx, record); err == nil {
 		entry.Status = Ready
+		if info, err := os.Stat(c.generationDir(record.GenerationID)); err == nil {
+			entry.BakedAt = info.ModTime().UTC()
+		}
 		for _, dir := range []string{c.imageDir(record.ImageID), c.generationDir(record.GenerationID)} {
 			used, _ := disk.Used(dir) // it may just have been replaced
 			entry.SizeBytes += used

@@ -10,6 +10,7 @@ import (
 
 	"cubby/internal/image"
 	"cubby/internal/instance"
+	"cubby/internal/machine"
 	"cubby/internal/sandbox"
 	"cubby/internal/store"
 )
@@ -93,22 +94,38 @@ func (c *Catalog) current(ctx context.Context, t sandbox.Template) (Lease, error
 	if err != nil {
 		return Lease{}, err
 	}
-	dir := c.generationDir(generation.ID)
-	root, imageErr := image.Open(c.imageDir(generation.ImageID))
-	if _, err := os.Stat(dir); err != nil || imageErr != nil {
+	lease, err := c.open(generation)
+	if err != nil {
 		return Lease{}, errStale
 	}
-	info, err := c.Launcher.Driver.Probe(ctx, root.Kernel())
+	info, err := c.Launcher.Driver.Probe(ctx, lease.Image.Kernel())
 	if err != nil {
 		return Lease{}, err
 	}
 	if generation.Inputs != c.inputs(t, info) {
 		return Lease{}, errStale
 	}
+	lease.Template = t
+	return lease, nil
+}
+
+// Held returns a generation that a record keeps, current or not. It has no Template, and needs no Release.
+func (c *Catalog) Held(ctx context.Context, generationID string) (Lease, error) {
+	generation, err := c.Store.Generation(ctx, generationID)
+	if err != nil {
+		return Lease{}, err
+	}
+	return c.open(generation)
+}
+
+func (c *Catalog) open(generation sandbox.Generation) (Lease, error) {
+	dir := c.generationDir(generation.ID)
+	root, imageErr := image.Open(c.imageDir(generation.ImageID))
+	_, err := os.Stat(dir)
 	return Lease{
-		Template: t, Generation: generation, Image: root,
-		Snapshot: instance.Snapshot{Root: root.Root(), Dir: dir, Token: generation.AgentToken},
-	}, nil
+		Generation: generation, Image: root,
+		Snapshot: instance.Snapshot{Source: machine.Source{Root: root.Root(), Baked: dir}, Token: generation.AgentToken},
+	}, errors.Join(err, imageErr)
 }
 
 // Prepare starts or joins the bake of a template. If it is ready, the job is done at once.

@@ -48,7 +48,7 @@ func (c *Catalog) setUp(ctx context.Context, job *Job, spec Spec, root image.Ima
 	size := sandbox.Size{CPU: t.Size.CPU, MemoryMB: max(t.Size.MemoryMB, 1024), DiskMB: image.MaxRootBytes >> 20}
 	job.log("Booting a sandbox for the set-up")
 	err = c.inWorkshop(ctx, job, root, size, policy, func(ctx context.Context, w workshop) error {
-		if err := w.configure(ctx, root, t, c.Roots, w.trustInBundle); err != nil {
+		if _, err := w.configure(ctx, root, t, c.Roots, w.trustInBundle); err != nil {
 			return err
 		}
 		if err := w.carryOut(ctx, spec); err != nil {

@@ -11,7 +11,8 @@ type Op string
 
 // The calls, with what follows the request from each side.
 const (
-	OpRefresh   Op = "refresh"   // agent: Done
+	OpRefresh   Op = "refresh"   // agent: Refreshed
+	OpFreeze    Op = "freeze"    // agent: Done, once the guest is fit to be captured
 	OpConfigure Op = "configure" // agent: Done
 	OpSettle    Op = "settle"    // agent: Done, once the guest is fit to be baked
 	OpStart     Op = "start"     // server: stdin. agent: Command, then as OpFollow if Follow is set
@@ -31,6 +32,9 @@ const (
 // Workspace is where commands run and relative paths start.
 const Workspace = "/workspace"
 
+// BrowserProfile is the resident browser's user data folder.
+const BrowserProfile = "/home/browser/profile"
+
 // Request opens a call.
 type Request struct {
 	Version int    `json:"version"`
@@ -38,6 +42,7 @@ type Request struct {
 	Op      Op     `json:"op"`
 
 	Refresh *Refresh `json:"refresh,omitempty"`
+	Freeze  *Freeze  `json:"freeze,omitempty"`
 	Config  *Config  `json:"config,omitempty"`
 	Start   *Start   `json:"start,omitempty"`
 
@@ -54,7 +59,7 @@ type Request struct {
 // Done is the reply that carries nothing.
 type Done struct{}
 
-// Refresh makes a guest unique and current.
+// Refresh makes a guest unique and current, and ends a freeze.
 type Refresh struct {
 	UnixNano int64             `json:"unix_nano"`
 	Seed     []byte            `json:"seed"`
@@ -62,6 +67,35 @@ type Refresh struct {
 	Env      map[string]string `json:"env,omitempty"`
 	// ResetConnections aborts connections whose other end died with a former server.
 	ResetConnections bool `json:"reset_connections,omitempty"`
+	// MachineID, if set, is 32 hexadecimal digits. A change of it marks a fork.
+	MachineID string `json:"machine_id,omitempty"`
+	// Volumes are in the order of their drives. Those that are mounted stay so.
+	Volumes []Volume `json:"volumes,omitempty"`
+	// Occasion, if set, has the user's hooks run, and is told to them.
+	Occasion string `json:"occasion,omitempty"`
+}
+
+// Refreshed is the reply to a refresh.
+type Refreshed struct {
+	// HookFailure says which hooks failed, if any did.
+	HookFailure string `json:"hook_failure,omitempty"`
+}
+
+// Volume is a drive to mount.
+type Volume struct {
+	Path     string `json:"path"`
+	Size     int64  `json:"size"`
+	ReadOnly bool   `json:"read_only,omitempty"`
+}
+
+// Freeze holds a guest's processes until the next refresh.
+type Freeze struct {
+	// Checkpoint first puts cookies and cached writes on disk, for a start without the memory.
+	Checkpoint bool `json:"checkpoint,omitempty"`
+	// CloseBrowser has the checkpoint end the browser in order, if its profile is on a volume.
+	CloseBrowser bool `json:"close_browser,omitempty"`
+	// Volumes leaves their drives as an unmount would.
+	Volumes bool `json:"volumes,omitempty"`
 }
 
 // Config is what a template adds to a booted guest.

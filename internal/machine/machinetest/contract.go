@@ -202,7 +202,7 @@ func (h *Harness) adopt(t *testing.T) {
 	launcher.Driver = h.NewDriver()
 	adopted, err := launcher.Adopt(t.Context(), dir, gateway.Policy{}, guest.Agent.Token())
 	check(t, err)
-	check(t, adopted.Reconnect(t.Context()))
+	check(t, adopted.Proceed(t.Context()))
 	Shell(t, adopted, "touch go")
 	output, err = adopted.Agent.Follow(t.Context(), id, 0, true)
 	check(t, err)
@@ -240,10 +240,14 @@ func (h *Harness) failedStart(t *testing.T) {
 	noRoot := h.Guest
 	noRoot.Root = missing
 	for name, start := range map[string]func(dir string) (any, error){
-		"no snapshot":       func(dir string) (any, error) { return driver.Restore(t.Context(), dir, h.Guest.Root, missing) },
-		"no root":           func(dir string) (any, error) { return driver.Restore(t.Context(), dir, missing, h.Snapshot.Dir) },
+		"no snapshot": func(dir string) (any, error) {
+			return driver.Restore(t.Context(), dir, machine.Source{Root: h.Guest.Root, Baked: missing})
+		},
+		"no root": func(dir string) (any, error) {
+			return driver.Restore(t.Context(), dir, machine.Source{Root: missing, Baked: h.Snapshot.Baked})
+		},
 		"no root to boot":   func(dir string) (any, error) { return driver.Boot(t.Context(), dir, noRoot) },
-		"cancelled restore": func(dir string) (any, error) { return driver.Restore(cancelled, dir, h.Guest.Root, h.Snapshot.Dir) },
+		"cancelled restore": func(dir string) (any, error) { return driver.Restore(cancelled, dir, h.Snapshot.Source) },
 	} {
 		dir := h.NewDir(t)
 		if _, err := start(dir); err == nil {

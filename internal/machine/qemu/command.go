@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"cubby/internal/guest/wire"
+	"cubby/internal/machine"
+	"cubby/internal/sandbox"
 )
 
 // kernelArguments: a panic ends the machine at once, and nothing is probed that
@@ -18,6 +20,9 @@ import (
 const kernelArguments = "console=ttyS0 quiet panic=-1 reboot=t pci=off i8042.noaux i8042.nokbd i8042.nomux " +
 	"tsc=reliable no_timer_check nowatchdog cgroup_disable=memory init_on_alloc=0 audit=0 cryptomgr.notests " +
 	"lsm=landlock,yama preempt=none psi=0 noautogroup transparent_hugepage=madvise"
+
+// Programs run faster on this model than on one whose AVX has to be emulated.
+const emulatedModel = "Nehalem-v1"
 
 const boardOptions = "microvm,rtc=on,pit=on,pic=on"
 
@@ -62,8 +67,7 @@ func (c *command) addProcessor(kvm bool) {
 		c.add("-accel", "kvm", "-cpu", "host")
 		return
 	}
-	// Programs run faster on this model than on one whose AVX has to be emulated.
-	c.add("-accel", "tcg,thread=multi,tb-size=256", "-cpu", "Nehalem-v1")
+	c.add("-accel", "tcg,thread=multi,tb-size=256", "-cpu", emulatedModel)
 }
 
 func argumentsFor(kvm bool) string {
@@ -96,7 +100,7 @@ func (c *command) addKernel(kernel string, extra ...string) {
 }
 
 // addMachine takes the memory file's path with its options.
-func (c *command) addMachine(spec hardware, memory, root string) {
+func (c *command) addMachine(spec hardware, memory, root string, volumes []machine.Volume) {
 	c.addProcessor(spec.KVM)
 	c.add(
 		"-machine", boardOptions+",memory-backend=ram",
@@ -115,7 +119,26 @@ func (c *command) addMachine(spec hardware, memory, root string) {
 		"-chardev", fmt.Sprintf("socket,id=control,server=on,wait=off,fd=%d", c.pass(listenControl(c.dir))),
 		"-mon", "chardev=control,mode=control",
 	)
+	c.addVolumes(volumes)
 	c.err = errors.Join(c.err, giveToVMM(c.dir), giveToVMM(filepath.Join(c.dir, diskName)))
+}
+
+func volumeID(drive int) string { return fmt.Sprint("volume", drive) }
+
+// addVolumes gives every machine the same drives, since a microvm has no hot-plug.
+// An empty one is as large as any volume, so a restored guest need not look at it again.
+func (c *command) addVolumes(volumes []machine.Volume) {
+	for drive := range sandbox.MaxAttachments {
+		backing := fmt.Sprintf("driver=null-co,read-zeroes=on,size=%dM", sandbox.MaxVolumeMB)
+		if drive < len(volumes) {
+			access, options := giveToVMM, "discard=unmap,werror=report"
+			if volumes[drive].ReadOnly {
+				access, options = showToVMM, "readonly=on"
+			}
+			backing = fmt.Sprintf("format=raw,cache=writeback,%s,file.locking=off,file.filename=%s", options, c.pathOf(volumes[drive].Path, access))
+		}
+		c.add("-drive", fmt.Sprintf("id=%s,if=none,%s", volumeID(drive), backing), "-device", "virtio-blk-device,drive="+volumeID(drive))
+	}
 }
 
 // startMachine starts QEMU, and connects to its monitor and its NIC.

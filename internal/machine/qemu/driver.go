@@ -3,6 +3,7 @@
 //
 // A baked snapshot is a flat memory file, a disk, and the devices' state. Each
 // copy maps the memory privately, so the pages that it does not write are shared.
+// A capture takes the others out of QEMU's address space, and a restore puts them back.
 package qemu
 
 import (
@@ -17,13 +18,12 @@ import (
 
 	"cubby/internal/disk"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
 )
 
 // Name is the driver's name.
 const Name = "qemu"
 
-// The files in a machine's folder, and in a snapshot.
+// The files in a machine's folder, and in a baked snapshot. A capture's parts have the same names.
 const (
 	memoryName   = "memory"
 	diskName     = "disk.ext4"
@@ -41,6 +41,8 @@ type hardware struct {
 	KVM      bool   `json:"kvm"`
 	CPU      int    `json:"cpu"`
 	MemoryMB int    `json:"memory_mb"`
+	// Blank is set if the memory started as zeros, and not as a baked snapshot's.
+	Blank bool `json:"blank,omitempty"`
 }
 
 // Options configure the driver.
@@ -55,8 +57,9 @@ type Options struct {
 type Driver struct {
 	program, cacheDir string
 
-	mu     sync.Mutex
-	probed *probeResult
+	mu      sync.Mutex
+	probed  *probeResult
+	version string
 }
 
 // New finds QEMU.
@@ -82,58 +85,25 @@ func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ m
 		return nil, err
 	}
 	defer d.removeOnError(dir, &err)
-	spec := hardware{snapshotVersion, Name, probed.QEMU, probed.KVM, guest.Size.CPU, guest.Size.MemoryMB}
-	memory := filepath.Join(dir, memoryName)
-	if err := errors.Join(
-		machine.MakeDisk(ctx, filepath.Join(dir, diskName), guest.Size.DiskMB),
-		os.WriteFile(memory, nil, 0o600),
-		os.Truncate(memory, int64(spec.MemoryMB)<<20),
-	); err != nil {
+	spec := hardware{snapshotVersion, Name, probed.QEMU, probed.KVM, guest.Size.CPU, guest.Size.MemoryMB, guest.From != nil}
+	memory, sharing := filepath.Join(dir, memoryName), ",share=on"
+	var volumes []machine.Volume
+	if guest.From == nil {
+		err = machine.MakeDisk(ctx, filepath.Join(dir, diskName), guest.Size.DiskMB)
+	} else {
+		sharing, volumes, err = ",share=off", guest.From.Volumes, copyDisk(ctx, dir, *guest.From)
+	}
+	if err := errors.Join(err, makeBlank(memory, spec.MemoryMB), disk.WriteManifest(filepath.Join(dir, manifestName), spec)); err != nil {
 		return nil, err
 	}
 	c := d.newCommand(dir)
-	c.addMachine(spec, c.pathOf(memory, giveToVMM)+",share=on", c.pathOf(guest.Root))
+	c.addMachine(spec, c.pathOf(memory, giveToVMM)+sharing, c.pathOf(guest.Root), volumes)
 	c.addKernel(guest.Kernel, c.addInitramfs(guest.Initramfs))
 	m, control, err := c.startMachine(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &booted{m, spec}, control.Close()
-}
-
-// Restore implements machine.Driver.
-func (d *Driver) Restore(ctx context.Context, dir string, root, snapshot string) (_ machine.Machine, err error) {
-	var spec hardware
-	if err := disk.ReadManifest(filepath.Join(snapshot, manifestName), snapshotVersion, &spec); err != nil {
-		return nil, err
-	}
-	if spec.Driver != Name {
-		return nil, sandbox.Errorf(sandbox.CodeConflict, "this snapshot was made by the %s driver, and %s cannot restore it", spec.Driver, Name)
-	}
-	if err := makeMachineDir(dir); err != nil {
-		return nil, err
-	}
-	defer d.removeOnError(dir, &err)
-	if err := disk.Clone(filepath.Join(snapshot, diskName), filepath.Join(dir, diskName)); err != nil {
-		return nil, err
-	}
-	c := d.newCommand(dir)
-	// Before 8.2, QEMU opens even a file that it maps privately for writing.
-	access, options := giveToVMM, ",share=off"
-	if atLeast(spec.QEMU, 8, 2) {
-		access, options = showToVMM, ",share=off,readonly=on,rom=off"
-	}
-	c.addMachine(spec, c.pathOf(filepath.Join(snapshot, memoryName), access)+options, c.pathOf(root))
-	c.add("-serial", "null", "-incoming", "defer")
-	m, control, err := c.startMachine(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer control.Close()
-	if err := control.loadDevices(filepath.Join(snapshot, devicesName)); err != nil {
-		return nil, m.abandon(ctx, err)
-	}
-	return m, nil
+	return &booted{m}, control.Close()
 }
 
 // Adopt implements machine.Driver.
@@ -151,12 +121,11 @@ func (d *Driver) Adopt(ctx context.Context, dir string) (machine.Machine, error)
 	if err := control.call("query-status", nil, &status); err != nil {
 		return nil, err
 	}
-	// It is paused if the last server died between the two calls below.
 	if status.Status != "running" && status.Status != "paused" {
 		return nil, fmt.Errorf("%w: QEMU says %q", machine.ErrGone, status.Status)
 	}
 	// Stopping drops the frames that QEMU queued for the former server; it would wait on them for ever.
-	if err := errors.Join(control.call("stop", nil, nil), control.call("cont", nil, nil)); err != nil {
+	if err := control.call("stop", nil, nil); err != nil {
 		return nil, err
 	}
 	link, err := dialLink(dir)

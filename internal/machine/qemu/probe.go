@@ -2,6 +2,7 @@ package qemu
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -39,7 +40,7 @@ func (d *Driver) Probe(ctx context.Context, kernel string) (machine.Info, error)
 	if err != nil {
 		return machine.Info{}, err
 	}
-	info := machine.Info{Driver: Name, Isolation: sandbox.Emulated, Note: probed.Note}
+	info := machine.Info{Platform: sandbox.Platform{Driver: Name, VMM: probed.QEMU, CPU: processorOf(probed.KVM)}, Isolation: sandbox.Emulated, Note: probed.Note}
 	if probed.KVM {
 		info.Isolation = sandbox.KVM
 	}
@@ -51,14 +52,14 @@ func (d *Driver) Probe(ctx context.Context, kernel string) (machine.Info, error)
 func ForgetProbe(cacheDir string) error { return os.RemoveAll(filepath.Join(cacheDir, probeName)) }
 
 func (d *Driver) probe(ctx context.Context, kernel string) (probeResult, error) {
+	version, err := d.knownVersion(ctx)
+	if err != nil {
+		return probeResult{}, err
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.probed != nil {
 		return *d.probed, nil
-	}
-	version, err := d.Version(ctx)
-	if err != nil {
-		return probeResult{}, err
 	}
 	result := probeResult{Version: probeVersion, QEMU: version}
 	if result.Note = whyKVMWillNotOpen(); result.Note == "" {
@@ -134,6 +135,16 @@ func (d *Driver) bootOnKVM(ctx context.Context, kernel string) (failure string, 
 
 var versionPattern = regexp.MustCompile(`version (\d+\.\d+\.\d+)`)
 
+// knownVersion asks QEMU only once.
+func (d *Driver) knownVersion(ctx context.Context) (_ string, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.version == "" {
+		d.version, err = d.Version(ctx)
+	}
+	return d.version, err
+}
+
 // Version returns QEMU's version, or an error if it is too old.
 func (d *Driver) Version(ctx context.Context) (string, error) {
 	output, err := exec.CommandContext(ctx, d.program, "--version").Output()
@@ -154,6 +165,16 @@ func atLeast(version string, major, minor int) bool {
 	var haveMajor, haveMinor int
 	_, err := fmt.Sscanf(version, "%d.%d", &haveMajor, &haveMinor)
 	return err == nil && (haveMajor > major || (haveMajor == major && haveMinor >= minor))
+}
+
+// processorOf names what a guest's memory depends on. An emulated guest takes only its clock's rate from the host.
+func processorOf(kvm bool) string {
+	model, features, _ := strings.Cut(hostProcessor(), "\n")
+	_, model, _ = strings.Cut(model, ": ")
+	if kvm {
+		return fmt.Sprintf("%s (features %.4x)", model, sha256.Sum256([]byte(features)))
+	}
+	return emulatedModel + " emulated on " + model
 }
 
 // hostProcessor describes what a guest takes from the host: its features on KVM, and its clock's rate.

@@ -132,16 +132,16 @@ func testDamagedSnapshot(t *testing.T, h *machinetest.Harness) {
 	} {
 		damaged := filepath.Join(h.Dir, name)
 		check(t, os.Mkdir(damaged, 0o700))
-		entries, err := os.ReadDir(h.Snapshot.Dir)
+		entries, err := os.ReadDir(h.Snapshot.Baked)
 		check(t, err)
 		for _, entry := range entries {
 			if entry.Name() != damage.file {
-				check(t, os.Link(filepath.Join(h.Snapshot.Dir, entry.Name()), filepath.Join(damaged, entry.Name())))
+				check(t, os.Link(filepath.Join(h.Snapshot.Baked, entry.Name()), filepath.Join(damaged, entry.Name())))
 			}
 		}
 		check(t, os.WriteFile(filepath.Join(damaged, damage.file), []byte(damage.content), 0o600))
 		dir := h.NewDir(t)
-		if _, err := h.Launcher.Driver.Restore(t.Context(), dir, h.Guest.Root, damaged); err == nil || !strings.Contains(err.Error(), damage.want) {
+		if _, err := h.Launcher.Driver.Restore(t.Context(), dir, machine.Source{Root: h.Guest.Root, Baked: damaged}); err == nil || !strings.Contains(err.Error(), damage.want) {
 			t.Errorf("%s: Restore returned %v", name, err)
 		}
 		machinetest.RequireGone(t, dir)

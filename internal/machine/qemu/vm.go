@@ -61,11 +61,8 @@ func (m *vm) abandon(ctx context.Context, err error) error {
 	return errors.Join(err, m.Destroy())
 }
 
-// booted implements machine.Booted. Its memory is shared with a file of its own.
-type booted struct {
-	*vm
-	spec hardware
-}
+// booted implements machine.Booted. Its memory is a file of its own.
+type booted struct{ *vm }
 
 // Usage counts the memory file too: it grows on the host's disk as the guest uses its memory.
 func (m *booted) Usage() (machine.Usage, error) {
@@ -94,13 +91,10 @@ func (m *booted) Bake(ctx context.Context, snapshot string) (err error) {
 	if err := errors.Join(control.saveDevices(filepath.Join(snapshot, devicesName)), control.Close(), m.process.kill()); err != nil {
 		return err
 	}
-	for _, name := range []string{memoryName, diskName} {
+	for _, name := range []string{memoryName, diskName, manifestName} {
 		if err := os.Rename(filepath.Join(m.dir, name), filepath.Join(snapshot, name)); err != nil {
 			return err
 		}
-	}
-	if err := disk.WriteManifest(filepath.Join(snapshot, manifestName), m.spec); err != nil {
-		return err
 	}
 	return disk.SyncTree(snapshot)
 }

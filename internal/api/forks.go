@@ -1,0 +1,86 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+
+	"cubby/client"
+	"cubby/internal/host"
+	"cubby/internal/sandbox"
+)
+
+func (s *server) addForkRoutes() {
+	handle(s, route{pattern: "POST /v1/sandboxes/{id}/fork", id: "fork", status: http.StatusCreated, summary: "Copy a sandbox as it is now"}, s.fork)
+	handle(s, route{pattern: "POST /v1/sandboxes/{id}/fork-tree", id: "forkTree", status: http.StatusCreated, summary: "Make several copies of one instant"}, s.forkTree)
+	handle(s, route{pattern: "POST /v1/snapshots/{snapshot}/fork-tree", id: "forkSnapshot", status: http.StatusCreated,
+		summary: "Make several copies of a snapshot"}, s.forkSnapshot)
+	handle(s, route{pattern: "POST /v1/sandboxes/{id}/promote", id: "promote", summary: "Keep one fork of a tree, and delete its siblings"}, s.promote)
+}
+
+func forkSpec(key sandbox.Key, fork client.ForkRequest) host.Spec {
+	return specFrom(key, client.CreateRequest{
+		TTLSeconds: fork.TTLSeconds, MaxLifetimeSeconds: fork.MaxLifetimeSeconds, Persistent: fork.Persistent, Reason: fork.Reason,
+		HibernateAfterSeconds: fork.HibernateAfterSeconds, AutosaveSeconds: fork.AutosaveSeconds,
+		Network: fork.Network, Env: fork.Env, Metadata: fork.Metadata,
+	})
+}
+
+func (s *server) fork(ctx context.Context, key sandbox.Key, in *WithBody[client.ForkRequest]) (*body[client.Fork], error) {
+	forks, err := s.Host.Fork(ctx, in.ID, forkSpec(key, orZero(in.Body)), 1, false)
+	if err != nil {
+		return nil, err
+	}
+	child := s.showSandbox(forks.Children[0])
+	return reply(client.Fork{ParentID: in.ID, SnapshotID: forks.Snapshot.ID, Children: []string{child.ID}, Sandbox: child, At: forks.Snapshot.CreatedAt}, nil)
+}
+
+func (s *server) showTree(ctx context.Context, forks host.Forks) client.ForkTree {
+	tree := client.ForkTree{
+		TreeID: forks.TreeID, ParentID: forks.Snapshot.SandboxID, SnapshotID: forks.Snapshot.ID,
+		Children: convertAll(forks.Children, s.showSandbox), At: forks.Snapshot.CreatedAt,
+	}
+	for _, index := range slices.Sorted(maps.Keys(forks.Failures)) {
+		failure := s.present(ctx, forks.Failures[index])
+		tree.Errors = append(tree.Errors, client.ForkError{Index: index, Message: failure.Message, Code: failure.Code})
+	}
+	return tree
+}
+
+func (s *server) forkTree(ctx context.Context, key sandbox.Key, in *struct {
+	InSandbox
+	Body client.ForkTreeRequest
+},
+) (*body[client.ForkTree], error) {
+	forks, err := s.Host.Fork(ctx, in.ID, forkSpec(key, in.Body.ForkRequest), in.Body.Count, true)
+	if err != nil {
+		return nil, err
+	}
+	return reply(s.showTree(ctx, forks), nil)
+}
+
+func (s *server) forkSnapshot(ctx context.Context, key sandbox.Key, in *struct {
+	InSnapshot
+	Body client.ForkTreeRequest
+},
+) (*body[client.ForkTree], error) {
+	spec := forkSpec(key, in.Body.ForkRequest)
+	spec.FromSnapshot = in.Snapshot
+	forks, err := s.Host.ForkSnapshot(ctx, spec, in.Body.Count)
+	if err != nil {
+		return nil, err
+	}
+	return reply(s.showTree(ctx, forks), nil)
+}
+
+func (s *server) promote(ctx context.Context, key sandbox.Key, in *WithBody[client.PromoteRequest]) (*body[client.Promotion], error) {
+	request, dropSiblings := orZero(in.Body), true
+	setIfGiven(&dropSiblings, request.CleanupSiblings)
+	promotion, err := s.Host.Promote(ctx, key.Tenant, in.ID, request.TreeID, dropSiblings)
+	shown := client.Promotion{Winner: in.ID, TreeID: promotion.TreeID, Deleted: promotion.Deleted, Failures: map[string]string{}}
+	for id, failure := range promotion.Failures {
+		shown.Failures[id] = s.present(ctx, failure).Message
+	}
+	return reply(shown, err)
+}

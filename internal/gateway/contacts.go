@@ -1,0 +1,140 @@
+package gateway
+
+import (
+	"errors"
+	"io/fs"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"cubby/internal/sandbox"
+)
+
+// ContactsFile is the file in a gateway's state folder that lists the hosts which
+// the guest has connected to, so that a server's crash loses none.
+const ContactsFile = "gateway-contacts"
+
+const (
+	contactsHeader = "cubby contacts 1\n"
+	maxContacts    = 4096
+)
+
+// contacts is a header, and then a line for each host in order of first contact.
+// Whatever it cannot record or read shows as sandbox.UnknownHosts.
+type contacts struct {
+	path string // empty if they live in memory only
+
+	mu     sync.Mutex
+	hosts  []string
+	known  map[string]bool
+	stored int
+}
+
+func newContacts(stateDir string) *contacts {
+	if stateDir == "" {
+		return &contacts{}
+	}
+	return &contacts{path: filepath.Join(stateDir, ContactsFile)}
+}
+
+// load reads the file on first use, which keeps the disk out of Attach.
+func (c *contacts) load() {
+	if c.known != nil {
+		return
+	}
+	c.known = map[string]bool{}
+	content, err := os.ReadFile(c.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	body, whole := strings.CutPrefix(string(content), contactsHeader)
+	for line := range strings.Lines(body) {
+		host, ended := strings.CutSuffix(line, "\n")
+		if whole = whole && ended; whole {
+			c.remember(host)
+		}
+	}
+	if whole {
+		c.stored = len(c.hosts)
+	} else {
+		c.remember(sandbox.UnknownHosts)
+	}
+}
+
+func (c *contacts) remember(host string) {
+	if len(c.hosts) >= maxContacts {
+		host = sandbox.UnknownHosts
+	}
+	if !c.known[host] {
+		c.known[host], c.hosts = true, append(c.hosts, host)
+	}
+}
+
+// add must come before the guest hears from the host.
+func (c *contacts) add(host string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.load()
+	c.remember(host)
+	if c.path == "" || c.stored == len(c.hosts) {
+		return
+	}
+	// A full disk should not take the network with it. The next contact tries again.
+	err := os.ErrNotExist
+	if c.stored > 0 {
+		var file *os.File
+		if file, err = os.OpenFile(c.path, os.O_WRONLY|os.O_APPEND, 0); err == nil {
+			_, err = file.WriteString(strings.Join(c.hosts[c.stored:], "\n") + "\n")
+			err = errors.Join(err, file.Close())
+		}
+	}
+	if err != nil {
+		err = WriteContacts(filepath.Dir(c.path), c.hosts)
+	}
+	if c.stored = 0; err == nil {
+		c.stored = len(c.hosts)
+	}
+}
+
+// WriteContacts gives a state folder the contacts of the guest's lineage, before its gateway is attached.
+func WriteContacts(stateDir string, hosts []string) error {
+	if len(hosts) == 0 {
+		return nil
+	}
+	return os.WriteFile(filepath.Join(stateDir, ContactsFile), []byte(contactsHeader+strings.Join(hosts, "\n")+"\n"), 0o600)
+}
+
+// Contacts returns the hosts that the guest's lineage has connected to, in order of first contact.
+func (g *Gateway) Contacts() []string {
+	g.contacts.mu.Lock()
+	defer g.contacts.mu.Unlock()
+	g.contacts.load()
+	return slices.Clone(g.contacts.hosts)
+}
+
+// CanonicalHost returns a name or an address, typed with or without the rest of a URL, as Contacts would have it.
+func CanonicalHost(typed string) (string, error) {
+	host := strings.TrimSpace(typed)
+	if !strings.Contains(host, "://") {
+		if addr, err := netip.ParseAddr(host); err == nil {
+			return addr.Unmap().String(), nil
+		}
+		host = "//" + strings.TrimPrefix(host, "*.")
+	}
+	parsed, err := url.Parse(host)
+	if err == nil {
+		if addr, err := netip.ParseAddr(parsed.Hostname()); err == nil {
+			return addr.Unmap().String(), nil
+		}
+		host, err = canonicalName(parsed.Hostname())
+	}
+	if err != nil {
+		// Not quoted: a URL may hold a password.
+		return "", sandbox.Errorf(sandbox.CodeInvalid, "before_host is not a host name or an address; write one like shop.example")
+	}
+	return host, nil
+}

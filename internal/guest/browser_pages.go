@@ -1,0 +1,85 @@
+package guest
+
+import (
+	"bytes"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+)
+
+//go:embed math_random.js
+var mathRandomScript string
+
+// autoAttach holds each new target until it has been given the script.
+var autoAttach = parameters{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true}
+
+// pageGuard gives every page, frame and worker a Math.random that differs in
+// each copy. It comes before the page's own scripts, which may keep the function that they find.
+type pageGuard struct {
+	tools *devTools
+	// dialogs has the open dialog's event for each session that has one.
+	dialogs sync.Map
+}
+
+func (g *pageGuard) onEvent(event devToolsMessage) {
+	switch event.Method {
+	case "Target.attachedToTarget":
+		var attached struct {
+			SessionID  string
+			TargetInfo struct{ Type string }
+		}
+		if json.Unmarshal(event.Params, &attached) == nil {
+			g.prepare(attached.SessionID, attached.TargetInfo.Type)
+		}
+	case "Page.javascriptDialogOpening":
+		g.dialogs.Store(event.SessionID, &event)
+		go g.dismissIfUnattended(&event)
+	case "Page.javascriptDialogClosed":
+		g.dialogs.Delete(event.SessionID)
+	}
+}
+
+func (g *pageGuard) prepare(session, kind string) {
+	switch kind {
+	case "page", "iframe", "background_page":
+		g.tools.tell(session, "Page.enable", nil)
+		g.tools.tell(session, "Page.addScriptToEvaluateOnNewDocument", parameters{"source": mathRandomScript, "runImmediately": true})
+		g.tools.tell(session, "Target.setAutoAttach", autoAttach)
+	case "worker":
+		g.tools.tell(session, "Target.setAutoAttach", autoAttach)
+		fallthrough
+	case "shared_worker", "service_worker":
+		g.tools.tell(session, "Runtime.evaluate", parameters{"expression": mathRandomScript})
+	}
+	g.tools.tell(session, "Runtime.runIfWaitingForDebugger", nil)
+}
+
+// dismissIfUnattended does what the browser would, if it did not take the agent
+// for a client that answers dialogs. An open one would hang the next client.
+func (g *pageGuard) dismissIfUnattended(opening *devToolsMessage) {
+	var dialog struct{ Type string }
+	_ = json.Unmarshal(opening.Params, &dialog) // one of unknown type is dismissed
+	for browserHasClients() {
+		time.Sleep(200 * time.Millisecond)
+		if open, _ := g.dialogs.Load(opening.SessionID); open != opening {
+			return
+		}
+	}
+	if g.dialogs.CompareAndDelete(opening.SessionID, opening) {
+		g.tools.tell(opening.SessionID, "Page.handleJavaScriptDialog", parameters{"accept": dialog.Type == "beforeunload"})
+	}
+}
+
+func browserHasClients() bool {
+	sockets, _ := os.ReadFile("/proc/net/tcp") // the kernel always has it
+	const established = "01"
+	for line := range bytes.Lines(sockets) {
+		if fields := bytes.Fields(line); len(fields) > 3 && string(fields[1]) == fmt.Sprintf("0100007F:%04X", browserPort) && string(fields[3]) == established {
+			return true
+		}
+	}
+	return false
+}

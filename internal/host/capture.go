@@ -1,0 +1,246 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"cubby/internal/fault"
+	"cubby/internal/guest/wire"
+	"cubby/internal/sandbox"
+	"cubby/internal/snapshot"
+	"cubby/internal/store"
+)
+
+// capture says how a sandbox is saved.
+type capture struct {
+	// taken has the new snapshot's id, kind, name, reason and expiry.
+	taken sandbox.Snapshot
+	// last leaves the guest halted: this may be all that remains of it.
+	last bool
+}
+
+func newCapture(kind sandbox.SnapshotKind) capture {
+	return capture{taken: sandbox.Snapshot{ID: sandbox.NewID(sandbox.SnapshotPrefix), Kind: kind}}
+}
+
+// A save point leaves out the volumes, which are never rewound. Other snapshots are for forks, which clone them.
+func (c capture) includes(attachment sandbox.Attachment) bool {
+	return c.taken.Kind != sandbox.SavePoint && !attachment.ReadOnly
+}
+
+func volumePart(drive int) string { return fmt.Sprint("volume-", drive) }
+
+// capture saves a sandbox that has a machine, and stores the change that amend makes of
+// that. If it fails, the sandbox is as it was, and nothing new is left.
+func (h *Host) capture(ctx context.Context, l *live, c capture, amend func(*store.Change)) (taken sandbox.Snapshot, err error) {
+	ctx, stop := l.working(ctx)
+	defer stop()
+	defer func() {
+		if err != nil && l.run.halted && l.record.Status == sandbox.Running {
+			err = cmp.Or(err, errors.Join(h.beginWriting(l.record), h.proceed(l)))
+		}
+		if err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+	}()
+	release, err := h.captureSlots.take(ctx)
+	if err != nil {
+		return taken, err
+	}
+	defer release()
+	options := snapshot.Options{Parent: h.openParent(ctx, l.record), Distrust: c.last || c.taken.Kind == sandbox.ManualSnapshot}
+	if options.Parent != nil {
+		defer options.Parent.Close()
+	}
+	taken, err = h.writeSnapshot(ctx, l.record, c, options, func(w *snapshot.Writer, taken *sandbox.Snapshot) error {
+		return h.copyMachine(ctx, l, c, w, taken)
+	})
+	if err != nil {
+		return taken, err
+	}
+	if c.last {
+		err = h.endWriting(l.record)
+	}
+	return taken, h.keepSnapshot(ctx, l, taken, err, amend)
+}
+
+// openParent returns the snapshot that is likeliest to have the machine's pages. Any will do, or none.
+func (h *Host) openParent(ctx context.Context, record sandbox.Sandbox) *snapshot.Snapshot {
+	parent, err := h.Store.HeldSnapshot(ctx, record.HeadID)
+	if err != nil && record.HeadID != "" {
+		if points, _ := h.Store.SavePoints(ctx, record.ID); len(points) > 0 { // a failure costs only space
+			parent, err = points[len(points)-1], nil
+		} else {
+			parent, err = h.Store.HeldSnapshot(ctx, record.BaselineID)
+		}
+	}
+	if err != nil {
+		return nil
+	}
+	opened, err := h.snapshots.Open(parent.ID, parent.Checksum)
+	if err != nil {
+		h.Logger.Warn("a capture cannot build on the last one, and starts afresh", "sandbox", record.ID, "snapshot", parent.ID, "error", err)
+	}
+	return opened
+}
+
+// writeSnapshot makes a snapshot's folder of what fill saves, and returns its record.
+func (h *Host) writeSnapshot(ctx context.Context, of sandbox.Sandbox, c capture, options snapshot.Options,
+	fill func(*snapshot.Writer, *sandbox.Snapshot) error,
+) (taken sandbox.Snapshot, err error) {
+	taken = c.taken
+	taken.Tenant, taken.SandboxID, taken.ParentID = of.Tenant, of.ID, of.HeadID
+	taken.Template, taken.GenerationID, taken.Network, taken.SealedEnv = of.Template, of.GenerationID, of.Network, of.SealedEnv
+	taken.Platform, taken.AgentToken = of.Platform, of.AgentToken
+	if err := h.Ledger.RoomOnDisk(1); err != nil {
+		return taken, err
+	}
+	options.Guard = h.Ledger.GuardWriter
+	w, err := h.snapshots.Begin(ctx, taken.ID, options)
+	if err != nil {
+		return taken, err
+	}
+	defer func() { err = errors.Join(err, w.Close()) }()
+	if err := fill(w, &taken); err != nil {
+		return taken, err
+	}
+	summary, err := w.Commit(ctx)
+	taken.Checksum, taken.LastUsedAt = summary.Checksum, taken.CreatedAt
+	for _, layer := range summary.Layers {
+		taken.Layers = append(taken.Layers, sandbox.Layer(layer))
+	}
+	return taken, err
+}
+
+// copyMachine is the part of a capture for which the guest stands still.
+func (h *Host) copyMachine(ctx context.Context, l *live, c capture, w *snapshot.Writer, taken *sandbox.Snapshot) error {
+	wasRunning := l.record.Status == sandbox.Running
+	if wasRunning {
+		// A fork is in a hurry, and has its parent's memory.
+		if err := l.halt(ctx, wire.Freeze{Checkpoint: c.taken.Kind != sandbox.ForkSnapshot, Volumes: c.last}); err != nil {
+			return err
+		}
+	}
+	halted := time.Now()
+	taken.CreatedAt, taken.Hosts = now(), l.run.Gateway.Contacts()
+	if err := l.run.Capture(ctx, w); err != nil {
+		return err
+	}
+	if err := h.copyVolumes(ctx, l.record, c, w, taken); err != nil {
+		return err
+	}
+	fault.At(fault.Copied)
+	if wasRunning && !c.last {
+		if err := h.proceed(l); err != nil {
+			return err
+		}
+		fault.At(fault.Resumed)
+	}
+	taken.Pause = time.Since(halted)
+	return nil
+}
+
+func (l *live) halt(ctx context.Context, freeze wire.Freeze) error {
+	l.run.halted = true
+	return l.run.Halt(ctx, freeze)
+}
+
+func (h *Host) copyVolumes(ctx context.Context, record sandbox.Sandbox, c capture, w *snapshot.Writer, taken *sandbox.Snapshot) error {
+	volumes, err := h.guestVolumes(record)
+	if err != nil {
+		return err
+	}
+	for drive, attachment := range record.Volumes {
+		saved, folder := sandbox.SavedVolume{Attachment: attachment, Included: c.includes(attachment)}, h.volumeFolder(attachment.VolumeID)
+		saved.SizeMB = int(volumes[drive].Size >> 20)
+		if attachment.ReadOnly {
+			saved.Stamp, err = folder.Stamp()
+		} else {
+			saved.Stamp, err = folder.Mark()
+		}
+		if err == nil && saved.Included {
+			err = w.SaveFile(ctx, volumePart(drive), folder.Path())
+		}
+		if err != nil {
+			return err
+		}
+		taken.Volumes = append(taken.Volumes, saved)
+	}
+	return nil
+}
+
+// keepSnapshot records a snapshot that has been written. After an error, its own or an earlier one, it removes it.
+func (h *Host) keepSnapshot(ctx context.Context, l *live, taken sandbox.Snapshot, err error, amend func(*store.Change)) error {
+	change := store.Change{Sandbox: l.record, Taken: &taken}
+	if l.run != nil {
+		change.Sandbox.HeadID = taken.ID
+	}
+	if taken.Kind == sandbox.SavePoint && err == nil {
+		var points []sandbox.Snapshot
+		points, err = h.Store.SavePoints(ctx, l.id)
+		change.Sandbox.SavedAt, change.Superseded = taken.CreatedAt, sandbox.SupersededSavePoints(append(slices.Clip(points), taken))
+	}
+	if amend(&change); err == nil {
+		err = h.commit(l, change)
+	}
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(h.snapshots.Folder(taken.ID)))
+	}
+	fault.At(fault.Recorded)
+	h.Observer.Captured(taken.Kind, taken.Pause, taken.Layers[len(taken.Layers)-1].Bytes)
+	if len(change.Superseded) > 0 {
+		h.collect()
+	}
+	return nil
+}
+
+// captureAsleep makes a snapshot of a hibernated sandbox from its save point and
+// its volumes. It reports false if only a machine could bring those together.
+func (h *Host) captureAsleep(l *live, c capture, amend func(*store.Change)) (taken sandbox.Snapshot, done bool, err error) {
+	point, err := h.Store.HeldSnapshot(l.ctx, l.record.HeadID)
+	if err != nil || !l.record.Saved || len(point.Volumes) != len(l.record.Volumes) {
+		return taken, false, nil
+	}
+	if moved, err := h.whichVolumeMoved(l.record, point); moved != "" || err != nil {
+		return taken, false, err
+	}
+	parent, err := h.snapshots.Open(point.ID, point.Checksum)
+	if err == nil {
+		defer parent.Close()
+		taken, err = h.writeSnapshot(l.ctx, l.record, c, snapshot.Options{Parent: parent, Inherit: true}, func(w *snapshot.Writer, taken *sandbox.Snapshot) error {
+			taken.CreatedAt, taken.Hosts, taken.Platform, taken.AgentToken = now(), point.Hosts, point.Platform, point.AgentToken
+			return h.copyVolumes(l.ctx, l.record, c, w, taken)
+		})
+	}
+	if _, damaged := errors.AsType[*snapshot.DamageError](err); damaged {
+		return taken, false, nil // a wake falls back, and says so
+	}
+	if err != nil {
+		return taken, false, err
+	}
+	return taken, true, h.keepSnapshot(l.ctx, l, taken, nil, amend)
+}
+
+// captureAnyway saves a sandbox in any status, and wakes it only if it must.
+func (h *Host) captureAnyway(l *live, c capture, event sandbox.Event) (sandbox.Snapshot, error) {
+	event.SnapshotID = c.taken.ID
+	amend := func(change *store.Change) {
+		event.Time = now()
+		change.Events = []sandbox.Event{event}
+	}
+	if l.record.Status == sandbox.Hibernated {
+		if taken, done, err := h.captureAsleep(l, c, amend); done || err != nil {
+			return taken, err
+		}
+		if err := h.wake(l, time.Now()); err != nil {
+			return sandbox.Snapshot{}, err
+		}
+	}
+	defer l.touch()
+	return h.capture(l.ctx, l, c, amend)
+}

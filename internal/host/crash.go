@@ -1,0 +1,77 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"cubby/internal/sandbox"
+)
+
+const (
+	// A sandbox that crashes this often is left asleep until it is used: its save point may be what crashes it.
+	maxCrashes  = 5
+	crashWindow = 5 * time.Minute
+	// reviveRetry is how soon a recovery that found no room, or failed, is tried again.
+	reviveRetry = 15 * time.Second
+)
+
+// noticeCrash brings a sandbox back if its machine has been lost.
+func (h *Host) noticeCrash(l *live) {
+	if l.run == nil || l.ctx.Err() != nil {
+		return
+	}
+	lost, crashed := errors.AsType[*crash](context.Cause(l.run.ctx))
+	if !crashed {
+		return
+	}
+	s := &l.schedule
+	s.crashes = append(slices.DeleteFunc(s.crashes, func(at time.Time) bool { return time.Since(at) > crashWindow }), time.Now())
+	if len(s.crashes) > maxCrashes {
+		h.loseMachine(l, fmt.Sprintf("%s; after %d crashes in %v, it comes back only when it is used", lost.reason, len(s.crashes), crashWindow), lost)
+		return
+	}
+	paused := l.record.Status == sandbox.Paused
+	h.loseMachine(l, lost.reason, lost)
+	h.bringBack(l, paused)
+}
+
+// loseMachine leaves a sandbox asleep in its newest save point.
+func (h *Host) loseMachine(l *live, reason string, why error) {
+	if err := h.dropMachine(l, why); err != nil {
+		l.end(sandbox.EventFailed, "its machine could not be removed: "+err.Error())
+		return
+	}
+	if l.record.Saved {
+		h.note(l, asleep(l.record, l.record.StoppedAt))
+		return
+	}
+	h.note(l, asleep(l.record, now()), sandbox.Event{Time: now(), Type: sandbox.EventCrashed, Reason: reason})
+}
+
+// bringBack starts a sandbox whose machine has been lost, as it was: running or paused.
+func (h *Host) bringBack(l *live, paused bool) {
+	if h.revive(l); paused && l.run != nil {
+		if err := h.pause(l, "it was paused when its machine was lost"); err != nil {
+			h.Logger.Warn("could not pause a sandbox again", "sandbox", l.id, "error", err)
+		}
+	}
+}
+
+func (h *Host) revive(l *live) {
+	l.schedule.revive = time.Time{}
+	if l.ctx.Err() != nil {
+		return
+	}
+	err := h.wake(l, time.Now())
+	if err == nil {
+		return
+	}
+	h.Logger.Error("could not bring a sandbox back", "sandbox", l.id, "tenant", l.tenant, "error", err)
+	// Anything else would fail again, and the next use is told why.
+	if slices.Contains([]sandbox.Code{sandbox.CodeHostBusy, sandbox.CodeQuotaExceeded, sandbox.CodeHostDiskFull}, sandbox.CodeOf(err)) {
+		l.schedule.revive = time.Now().Add(reviveRetry)
+	}
+}

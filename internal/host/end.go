@@ -1,0 +1,180 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"cubby/internal/guest/wire"
+	"cubby/internal/sandbox"
+	"cubby/internal/store"
+)
+
+// stopLimit bounds a guest's clean stop, after which its volumes are as after a power cut.
+const stopLimit = 90 * time.Second
+
+// tearDown runs once the sandbox's context has ended.
+func (h *Host) tearDown(l *live) {
+	e, ended := errors.AsType[*ending](context.Cause(l.ctx))
+	switch {
+	case l.storedAs == "":
+		l.releaseClaim()
+	case ended:
+		h.destroy(l, e)
+	case l.record.Status == sandbox.Creating:
+		h.destroy(l, &ending{sandbox.EventDeleted, "the server stopped while creating it"})
+	case l.run != nil:
+		h.leaveForNextServer(l)
+	}
+}
+
+// leaveForNextServer saves a sandbox, and leaves its machine paused. Whether or not that outlives the server, nothing is lost.
+func (h *Host) leaveForNextServer(l *live) {
+	if !l.record.Saved {
+		c := newCapture(sandbox.SavePoint)
+		c.last = true
+		if _, err := h.capture(context.WithoutCancel(l.ctx), l, c, func(change *store.Change) {
+			record, at := &change.Sandbox, change.Taken.CreatedAt
+			record.Saved, record.AwakeBefore, record.StartedAt, record.StoppedAt = true, record.Awake(at), at, at
+		}); err != nil {
+			h.Logger.Error("could not save a sandbox; it runs on, and is lost if the host stops", "sandbox", l.id, "error", err)
+		}
+	}
+	l.run.cancel(ErrStopping)
+	if err := l.run.Release(); err != nil {
+		h.Logger.Warn("could not close a sandbox's link", "sandbox", l.id, "error", err)
+	}
+	l.releaseClaim()
+}
+
+// destroy ends a sandbox, whatever the state of its machine. The machine goes
+// even if its record cannot be saved, as on a full disk: that is how room is made.
+func (h *Host) destroy(l *live, e *ending) {
+	before, record := l.record, l.record
+	// One that never ran has nobody to be shown to as failed: its creator got the error.
+	if record.Status != sandbox.Creating && (e.how == sandbox.EventFailed || e.how == sandbox.EventEvicted) {
+		record.Failure = e.reason
+	}
+	markStopping := func() error {
+		if l.storedAs == sandbox.Stopping {
+			return nil
+		}
+		record.Status = sandbox.Stopping
+		return h.commit(l, store.Change{Sandbox: record, Events: []sandbox.Event{{Time: now(), Type: e.how, Reason: e.reason}}})
+	}
+	_ = markStopping() // tried again below
+	if record.Failure == "" {
+		h.stopCleanly(l, before)
+	}
+	// While a machine may be left, the record keeps its volumes from another writer.
+	err := errors.Join(h.dropMachine(l, l.whyEnded()), markStopping())
+	if record.Status = sandbox.Deleted; record.Failure != "" {
+		record.Status = sandbox.Failed
+	}
+	if err == nil {
+		err = h.commit(l, store.Change{Sandbox: record})
+	}
+	if err != nil {
+		h.Logger.Error("could not clean up after a sandbox; the next start will", "sandbox", l.id, "error", err)
+	}
+	h.collect()
+	h.Observer.Ended(e.how)
+}
+
+// stopCleanly has the guest write out the volumes that will outlive its machine.
+func (h *Host) stopCleanly(l *live, record sandbox.Sandbox) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), stopLimit)
+	defer cancel()
+	kept := slices.DeleteFunc(slices.Clone(record.Volumes), func(attachment sandbox.Attachment) bool {
+		volume, err := h.Store.Volume(ctx, record.Tenant, attachment.Name)
+		return attachment.ReadOnly || (err == nil && volume.OwnerID == record.ID && l.ctx.Err() != nil)
+	})
+	var err error
+	// A hibernation has written out all else, but a browser keeps its last changes in memory.
+	if record.Status == sandbox.Hibernated && record.Saved && slices.ContainsFunc(kept, holdsProfile) {
+		err = h.wakeToStop(ctx, l, record)
+	}
+	if l.run != nil && len(kept) > 0 {
+		ctx, stop := l.working(ctx)
+		defer stop()
+		if l.run.halted {
+			if err = h.beginWriting(record); err == nil {
+				err = l.run.Proceed(ctx)
+			}
+		}
+		if err == nil {
+			err = l.halt(ctx, wire.Freeze{Checkpoint: true, CloseBrowser: true, Volumes: true})
+		}
+	}
+	if err != nil {
+		h.Logger.Warn("a sandbox did not stop cleanly; its volumes may lack its last writes", "sandbox", l.id, "error", err)
+	}
+}
+
+func holdsProfile(attachment sandbox.Attachment) bool {
+	return strings.HasPrefix(wire.BrowserProfile+"/", attachment.MountPath+"/")
+}
+
+// wakeToStop gives a hibernated sandbox a last machine, with no network and no hooks.
+func (h *Host) wakeToStop(ctx context.Context, l *live, record sandbox.Sandbox) (err error) {
+	generation, generationErr := h.Templates.Held(ctx, record.GenerationID)
+	point, err := h.Store.HeldSnapshot(ctx, record.HeadID)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil // it has been reset, and has not run since
+	}
+	if err = errors.Join(err, generationErr); err != nil {
+		return err
+	}
+	if l.claim, err = h.admit(ctx, record); err != nil {
+		return err
+	}
+	record.Network = sandbox.Network{Allow: []string{}}
+	launched, err := h.launch(ctx, record, generation, point, stopping)
+	if launched.Instance != nil {
+		h.watch(l, launched.Instance)
+	}
+	return err
+}
+
+// Delete destroys a sandbox, and returns when nothing is left of it but its events.
+func (h *Host) Delete(ctx context.Context, tenant, id string) error {
+	return h.delete(ctx, tenant, id, "it was deleted on request")
+}
+
+func (h *Host) delete(ctx context.Context, tenant, id, reason string) error {
+	if _, err := h.Get(ctx, tenant, id); err != nil {
+		return err
+	}
+	l, err := h.hold(tenant, id, h.load)
+	if err != nil {
+		return err
+	}
+	l.end(sandbox.EventDeleted, reason)
+	h.letGo(l)
+	select {
+	case <-l.gone:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	record, err := h.Get(ctx, tenant, id)
+	switch {
+	case sandbox.CodeOf(err) == sandbox.CodeNotFound:
+		return nil
+	case err != nil:
+		return err
+	case h.ctx.Err() != nil:
+		return ErrStopping
+	case record.Status != sandbox.Failed:
+		return fmt.Errorf("sandbox %s could not be removed, or its record could not be saved; see the server's log", id)
+	}
+	record.Status = sandbox.Deleted
+	// In a conflict, another delete came first.
+	if err := h.Store.Apply(ctx, store.Change{From: sandbox.Failed, Sandbox: record}); err != nil && sandbox.CodeOf(err) != sandbox.CodeConflict {
+		return err
+	}
+	h.collect()
+	return nil
+}

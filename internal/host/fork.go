@@ -1,0 +1,198 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"cubby/internal/sandbox"
+	"cubby/internal/store"
+	"cubby/internal/volume"
+)
+
+// treeLabel is where PandaStack's clients look for a fork's tree.
+const treeLabel = "fork_tree_id"
+
+// Forks are the copies of one instant.
+type Forks struct {
+	Snapshot sandbox.Snapshot
+	// TreeID is empty for a fork that was made alone.
+	TreeID string
+	// Children has those that started, and Failures the others, by index.
+	Children []sandbox.Sandbox
+	Failures map[int]error
+}
+
+// Fork captures a sandbox, and starts count copies. With tree, they are siblings that Promote can drop.
+// It fails only if none starts.
+func (h *Host) Fork(ctx context.Context, id string, spec Spec, count int, tree bool) (Forks, error) {
+	if err := h.validate(spec); err != nil {
+		return Forks{}, err
+	}
+	c := newCapture(sandbox.ForkSnapshot)
+	unpin := h.pins.add(c.taken.ID)
+	defer unpin()
+	var from sandbox.Snapshot
+	if err := h.do(ctx, spec.Tenant, id, func(l *live) (err error) {
+		spec.Lifecycle.TTL = cmp.Or(spec.Lifecycle.TTL, l.record.Lifecycle.TTL)
+		spec.Metadata = overlay(l.record.Metadata, spec.Metadata)
+		from, err = h.captureAnyway(l, c, sandbox.Event{Type: sandbox.EventForked, Reason: "it was forked from snapshot " + c.taken.ID})
+		return err
+	}); err != nil {
+		return Forks{}, err
+	}
+	forks, err := h.spawn(ctx, spec, from, count, tree)
+	if unpin(); err != nil {
+		h.collect()
+	}
+	return forks, err
+}
+
+// ForkSnapshot starts a tree of count copies of spec's snapshot.
+func (h *Host) ForkSnapshot(ctx context.Context, spec Spec, count int) (Forks, error) {
+	if err := h.validate(spec); err != nil {
+		return Forks{}, err
+	}
+	from, unpin, err := h.pinSnapshot(ctx, spec.Tenant, spec.FromSnapshot)
+	if err != nil {
+		return Forks{}, err
+	}
+	defer unpin()
+	return h.spawn(ctx, spec, from, count, true)
+}
+
+func overlay(under, over map[string]string) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, under)
+	delete(merged, treeLabel)
+	maps.Copy(merged, over)
+	return merged
+}
+
+func (h *Host) spawn(ctx context.Context, spec Spec, from sandbox.Snapshot, count int, tree bool) (Forks, error) {
+	forks := Forks{Snapshot: from, Failures: map[int]error{}}
+	if tree {
+		forks.TreeID = sandbox.NewID("tree")
+		spec.Metadata = overlay(spec.Metadata, map[string]string{treeLabel: forks.TreeID})
+	}
+	if err := sandbox.ValidateMetadata(spec.Metadata); err != nil {
+		return forks, err
+	}
+	children, failures := make([]sandbox.Sandbox, count), make([]error, count)
+	var starts sync.WaitGroup
+	for i := range count {
+		starts.Go(func() {
+			children[i], failures[i] = h.createFrom(ctx, spec, from, func(b *blueprint) { b.TreeID = forks.TreeID })
+		})
+	}
+	starts.Wait()
+	for i, err := range failures {
+		switch {
+		case err != nil:
+			forks.Failures[i] = err
+		case ctx.Err() != nil:
+			// Nobody will ever learn its id. If this fails, its TTL or its owner's list is left.
+			_ = h.delete(h.ctx, spec.Tenant, children[i].ID, "its creator left before its siblings were ready")
+		default:
+			forks.Children = append(forks.Children, children[i])
+		}
+	}
+	if len(forks.Children) == 0 {
+		return forks, cmp.Or(context.Cause(ctx), failures[0])
+	}
+	return forks, nil
+}
+
+// createFrom creates a sandbox from a snapshot that is pinned.
+func (h *Host) createFrom(ctx context.Context, spec Spec, from sandbox.Snapshot, amend func(*blueprint)) (sandbox.Sandbox, error) {
+	generation, err := h.Store.Generation(ctx, from.GenerationID)
+	if err != nil {
+		return sandbox.Sandbox{}, err
+	}
+	spec.Network = cmp.Or(spec.Network, &from.Network)
+	b := newBlueprint(spec, originOf(from), generation)
+	b.occasion = forking
+	for drive, saved := range from.Volumes {
+		attachment := saved.Attachment
+		if !saved.ReadOnly {
+			cloned, err := h.cloneFromSnapshot(from, drive, b.ID)
+			if err != nil {
+				return sandbox.Sandbox{}, err
+			}
+			b.clones, attachment.VolumeID, attachment.Name = append(b.clones, cloned), cloned.ID, cloned.Name
+		}
+		b.Volumes = append(b.Volumes, attachment)
+	}
+	amend(&b)
+	return h.build(ctx, spec, b, from.SealedEnv)
+}
+
+func originOf(s sandbox.Snapshot) sandbox.Origin {
+	return sandbox.Origin{Template: s.Template, GenerationID: s.GenerationID, SnapshotID: s.ID}
+}
+
+// cloneName is unique to a sandbox and its drive, and starts as the original's name does.
+func cloneName(original, sandboxID string, drive int) string {
+	return fmt.Sprintf("%.40s-%s%d", original, sandboxID[len(sandboxID)-12:], drive)
+}
+
+func (h *Host) cloneFromSnapshot(from sandbox.Snapshot, drive int, sandboxID string) (clone, error) {
+	saved := from.Volumes[drive]
+	if !saved.Included {
+		return clone{}, sandbox.Errorf(sandbox.CodeConflict,
+			"save point %s does not hold volume %s, which its memory has mounted; fork the sandbox, or take a snapshot of it", from.ID, saved.Name)
+	}
+	return clone{
+		Volume: sandbox.Volume{ID: sandbox.NewID("vol"), Name: cloneName(saved.Name, sandboxID, drive), SizeMB: saved.SizeMB},
+		fill: func(ctx context.Context, into volume.Volume) error {
+			opened, err := h.snapshots.Open(from.ID, from.Checksum)
+			if err != nil {
+				return explainDamage(from.ID, err)
+			}
+			defer opened.Close()
+			if err := h.Ledger.RoomOnDisk(opened.Held(volumePart(drive))); err != nil {
+				return err
+			}
+			return explainDamage(from.ID, into.Fill(func(path string) error {
+				return cmp.Or(opened.LoadFile(ctx, volumePart(drive), path), volume.SetStamp(path, saved.Stamp))
+			}))
+		},
+	}, nil
+}
+
+// Promotion is the outcome of keeping one fork of a tree.
+type Promotion struct {
+	TreeID   string
+	Deleted  []string
+	Failures map[string]error
+}
+
+// Promote takes a fork out of its tree, and with dropSiblings, deletes the rest of that.
+func (h *Host) Promote(ctx context.Context, tenant, id, treeID string, dropSiblings bool) (Promotion, error) {
+	record, err := h.Get(ctx, tenant, id)
+	if err != nil {
+		return Promotion{}, err
+	}
+	if record.Status == sandbox.Failed || record.Status == sandbox.Stopping {
+		return Promotion{}, sandbox.Errorf(sandbox.CodeSandboxEnded, "sandbox %s is %s; promote one of its siblings", id, record.Status)
+	}
+	promotion := Promotion{TreeID: cmp.Or(treeID, record.TreeID), Deleted: []string{}, Failures: map[string]error{}}
+	siblings, err := h.Store.LeaveTree(ctx, id, promotion.TreeID, dropSiblings)
+	if errors.Is(err, store.ErrNotFound) {
+		return promotion, sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is not in that tree of forks, or in none: only fork-tree makes one, and a promotion ends it", id)
+	}
+	slices.Sort(siblings)
+	for _, sibling := range siblings {
+		// The tree has gone, so this cannot be left to a second try.
+		if err := h.delete(h.ctx, tenant, sibling, "its sibling "+id+" was promoted"); err == nil {
+			promotion.Deleted = append(promotion.Deleted, sibling)
+		} else if sandbox.CodeOf(err) != sandbox.CodeNotFound {
+			promotion.Failures[sibling] = err
+		}
+	}
+	return promotion, err
+}

@@ -1,0 +1,135 @@
+package host
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"cubby/internal/agent"
+	"cubby/internal/gateway"
+	"cubby/internal/guest/wire"
+	"cubby/internal/instance"
+	"cubby/internal/machine"
+	"cubby/internal/sandbox"
+	"cubby/internal/snapshot"
+	"cubby/internal/template"
+)
+
+// launchLimit leaves room for the largest guest, and for a boot with its browser.
+const launchLimit = 10 * time.Minute
+
+// launched is a machine that is ready for commands, with how it came about.
+type launched struct {
+	*instance.Instance
+	from sandbox.Snapshot
+	host machine.Info
+	// whyCold is empty if its memory was restored.
+	whyCold, hookFailure string
+}
+
+// launch restores one snapshot, or if its memory is of no use, boots from its disk.
+func (h *Host) launch(ctx context.Context, record sandbox.Sandbox, generation template.Lease, from sandbox.Snapshot, why occasion) (result launched, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, launchLimit,
+		sandbox.Errorf(sandbox.CodeHostBusy, "the host is too busy: a restore did not finish within %v; try again", launchLimit))
+	defer cancel()
+	dir := h.machineDir(record.ID)
+	result.from = from
+	if result.host, err = h.Launcher.Driver.Probe(ctx, generation.Image.Kernel()); err != nil {
+		return result, err
+	}
+	if result.whyCold, err = h.whyMemoryIsUseless(record, from, result.host); err != nil {
+		return result, err
+	}
+	policy, policyErr := gateway.ParsePolicy(record.Network.Allow, record.Network.Deny)
+	renewal, renewalErr := h.renewal(record, why)
+	if err := errors.Join(policyErr, renewalErr, h.beginWriting(record)); err != nil {
+		return result, err
+	}
+	renewal.OnHookFailure = func(reason string) { result.hookFailure = reason }
+	source := generation.Snapshot
+	source.Token, source.Contacts = from.AgentToken, from.Hosts
+	for _, attachment := range record.Volumes {
+		source.Volumes = append(source.Volumes, machine.Volume{Path: h.volumeFolder(attachment.VolumeID).Path(), ReadOnly: attachment.ReadOnly})
+	}
+	if from.ID != "" {
+		if source.Changes, err = h.snapshots.Open(from.ID, from.Checksum); err != nil {
+			return result, err
+		}
+		defer source.Changes.Close()
+	}
+	if result.whyCold == "" {
+		result.Instance, err = h.Launcher.Restore(ctx, dir, source, policy, renewal)
+		// Most upgrades of a VMM restore what the last one saved, so that is tried first.
+		if from.Platform.VMM == result.host.VMM || !mayBeIncompatibility(ctx, err) {
+			return result, err
+		}
+		h.Logger.Warn("another version of the VMM could not restore a snapshot", "sandbox", record.ID, "error", err)
+		result.whyCold = fmt.Sprintf("%s %s could not restore what %s had saved", result.host.Driver, result.host.VMM, from.Platform.VMM)
+	}
+	if why == stopping {
+		return result, nil // only its memory had anything to add
+	}
+	// Beside the machine's folder, which the driver makes. The next start removes it as a stray.
+	guest := machine.Guest{Kernel: generation.Image.Kernel(), Initramfs: dir + ".initramfs", Root: source.Root, Size: record.Size}
+	defer os.Remove(guest.Initramfs)
+	if err := errors.Join(os.MkdirAll(h.machineDir(""), 0o700), generation.Image.WriteInitramfs(guest.Initramfs, h.Templates.Agent)); err != nil {
+		return result, err
+	}
+	renewal.Occasion = string(booting)
+	result.Instance, err = h.Launcher.Reboot(ctx, dir, guest, wire.Config(generation.Generation.Config), source, policy, renewal)
+	return result, err
+}
+
+// mayBeIncompatibility rules out the failures that have another cause, and would cost a sandbox its memory for nothing.
+func mayBeIncompatibility(ctx context.Context, err error) bool {
+	_, damaged := errors.AsType[*snapshot.DamageError](err)
+	_, fromHost := errors.AsType[*os.PathError](err)
+	code := sandbox.CodeOf(err)
+	return err != nil && ctx.Err() == nil && !damaged && !fromHost && (code == sandbox.CodeInternal || code == sandbox.CodeGuestFailed)
+}
+
+func (h *Host) whyMemoryIsUseless(record sandbox.Sandbox, from sandbox.Snapshot, host machine.Info) (string, error) {
+	switch {
+	case record.Driver != host.Driver:
+		return "", sandbox.Errorf(sandbox.CodeConflict, "this was saved by the %s driver, and %s cannot restore it", record.Driver, host.Driver)
+	case !host.Isolation.AtLeast(record.Isolation):
+		return "", sandbox.Errorf(sandbox.CodeIsolationUnavailable, "this was saved with isolation %s, and the host now gives only %s: %s", record.Isolation, host.Isolation, host.Note)
+	case from.Platform.CPU != host.CPU:
+		return fmt.Sprintf("that was saved on the processor %q, and this is %q", from.Platform.CPU, host.CPU), nil
+	}
+	return h.whichVolumeMoved(record, from)
+}
+
+// whichVolumeMoved says which of the file systems that a snapshot's memory has mounted is not as it remembers.
+func (h *Host) whichVolumeMoved(record sandbox.Sandbox, from sandbox.Snapshot) (string, error) {
+	for drive, saved := range from.Volumes {
+		if drive >= len(record.Volumes) || record.Volumes[drive].MountPath != saved.MountPath || record.Volumes[drive].ReadOnly != saved.ReadOnly {
+			return fmt.Sprintf("that had volume %s at %s, and the sandbox does not", saved.Name, saved.MountPath), nil
+		}
+		attached := record.Volumes[drive]
+		if stamp, err := h.volumeFolder(attached.VolumeID).Stamp(); err != nil || stamp != saved.Stamp {
+			return fmt.Sprintf("volume %s has changed since, and is never rewound", attached.Name), err
+		}
+	}
+	return "", nil
+}
+
+// renewal is what makes a copy this sandbox, and no other.
+func (h *Host) renewal(record sandbox.Sandbox, why occasion) (agent.Renewal, error) {
+	env, err := h.openEnv(record.SealedEnv)
+	if err != nil {
+		return agent.Renewal{}, err
+	}
+	if _, given := env["CUBBY_SANDBOX_ID"]; !given {
+		env["CUBBY_SANDBOX_ID"] = record.ID
+	}
+	volumes, err := h.guestVolumes(record)
+	return agent.Renewal{
+		Token: rand.Text(), Env: env, Volumes: volumes, Occasion: string(why),
+		MachineID: fmt.Sprintf("%.16x", sha256.Sum256([]byte(record.ID))),
+	}, err
+}

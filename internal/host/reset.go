@@ -1,0 +1,133 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"cubby/internal/gateway"
+	"cubby/internal/sandbox"
+	"cubby/internal/store"
+)
+
+// ResetTarget says where a sandbox goes back to. With no field, that is its origin.
+type ResetTarget struct {
+	Snapshot, BeforeHost, Template string
+}
+
+// Reset drops a sandbox's memory and disk, and starts it again. It keeps its id, its settings and its volumes.
+func (h *Host) Reset(ctx context.Context, tenant, id string, target ResetTarget) error {
+	if len(slices.DeleteFunc([]string{target.Snapshot, target.BeforeHost, target.Template}, func(field string) bool { return field == "" })) > 1 {
+		return sandbox.Errorf(sandbox.CodeInvalid, "give only one of snapshot, before_host and template")
+	}
+	record, err := h.Get(ctx, tenant, id)
+	if err != nil {
+		return err
+	}
+	if target.BeforeHost != "" {
+		if target.Snapshot, err = h.lastBefore(ctx, record, target.BeforeHost); err != nil {
+			return err
+		}
+	}
+	var to sandbox.Origin
+	switch {
+	case target.Snapshot != "":
+		found, unpin, err := h.pinSnapshot(ctx, tenant, target.Snapshot)
+		if err != nil {
+			return err
+		}
+		defer unpin()
+		to = originOf(found)
+	case target.Template != "":
+		lease, err := h.Templates.Acquire(ctx, tenant, target.Template)
+		if err != nil {
+			return err
+		}
+		defer lease.Release()
+		to = sandbox.Origin{Template: lease.Template.Name, GenerationID: lease.Generation.ID}
+	}
+	return h.do(ctx, tenant, id, func(l *live) error { return h.reset(l, cmp.Or(to, l.record.Origin), target.Template != "") })
+}
+
+// lastBefore returns the id of a sandbox's newest snapshot from before a host, or "" for its origin.
+func (h *Host) lastBefore(ctx context.Context, record sandbox.Sandbox, typed string) (string, error) {
+	clean, err := h.Snapshots(ctx, record.Tenant, record.ID, typed)
+	if len(clean) > 0 {
+		return clean[len(clean)-1].ID, nil
+	}
+	if err != nil || record.Origin.SnapshotID == "" {
+		return "", err
+	}
+	host, _ := gateway.CanonicalHost(typed) // the listing has taken it
+	origin, err := h.Store.HeldSnapshot(ctx, record.Origin.SnapshotID)
+	if err == nil && origin.MayHaveContacted(host) {
+		err = sandbox.Errorf(sandbox.CodeConflict, "sandbox %s has nothing from before %s: the snapshot that it was created from had contacted that; reset it to a template", record.ID, host)
+	}
+	return "", err
+}
+
+func (h *Host) reset(l *live, to sandbox.Origin, newOrigin bool) error {
+	asked := time.Now()
+	change, err := h.planReset(l, to)
+	if err != nil {
+		return err
+	}
+	if newOrigin {
+		change.Sandbox.Origin = to
+	}
+	// Once this is stored, a crash cannot bring the old state back. If it cannot be, nothing has changed.
+	before := l.record
+	if err := h.commit(l, change); err != nil {
+		return err
+	}
+	defer h.collect()
+	if l.run != nil {
+		l.setOpen(false)
+	}
+	h.stopCleanly(l, before)
+	// It keeps its place on the host, unless it needs another size.
+	place := l.claim
+	if l.claim = nil; before.Size != l.record.Size {
+		l.claim, place = place, nil
+	}
+	err = h.dropMachine(l, sandbox.Errorf(sandbox.CodeConflict, "sandbox %s was reset during this call", l.id))
+	if l.claim = place; err != nil {
+		l.releaseClaim()
+		return err
+	}
+	return h.start(l, resetting, asked)
+}
+
+// planReset returns the change that leaves a sandbox asleep at its target, once that is known to be whole.
+func (h *Host) planReset(l *live, to sandbox.Origin) (store.Change, error) {
+	generation, err := h.Templates.Held(l.ctx, to.GenerationID)
+	if err != nil {
+		return store.Change{}, err
+	}
+	if err := h.requireIsolation(l.ctx, generation.Generation.Isolation, l.record.Isolation); err != nil {
+		return store.Change{}, err
+	}
+	if to.SnapshotID != "" {
+		target, err := h.Store.HeldSnapshot(l.ctx, to.SnapshotID)
+		if err == nil {
+			err = h.verify(l.ctx, target)
+		}
+		if err != nil {
+			return store.Change{}, err
+		}
+	}
+	change := store.Change{Sandbox: asleep(l.record, now())}
+	rebase(&change.Sandbox, to, generation.Generation)
+	change.Sandbox.SavedAt = time.Time{}
+	// Recovery must not return to what the owner has left behind. Save points before the target are its own past.
+	points, err := h.Store.SavePoints(l.ctx, l.id)
+	kept := slices.IndexFunc(points, func(point sandbox.Snapshot) bool { return point.ID == to.SnapshotID })
+	if kept >= 0 {
+		change.Sandbox.SavedAt = points[kept].CreatedAt
+	}
+	for _, point := range points[kept+1:] {
+		change.Superseded = append(change.Superseded, point.ID)
+	}
+	return change, err
+}

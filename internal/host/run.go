@@ -1,0 +1,127 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"cubby/internal/instance"
+	"cubby/internal/sandbox"
+)
+
+// run is one machine in a sandbox's life.
+type run struct {
+	*instance.Instance
+	// ctx ends with the machine. Its cause is what the calls in progress are told.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// open is set while it takes new calls. The sandbox's lock guards it.
+	open bool
+	// halted is set while its guest may be frozen or paused.
+	halted bool
+}
+
+// crash is the end of a machine that a sandbox can come back from.
+type crash struct {
+	error
+	reason string
+}
+
+func (c *crash) Unwrap() error { return c.error }
+
+// recoverable reports whether a sandbox comes back when its machine is lost.
+func recoverable(record sandbox.Sandbox) bool {
+	return record.Saved || record.Lifecycle.Autosave > 0 || (record.Lifecycle.Lasting() && !record.SavedAt.IsZero())
+}
+
+// watch makes a machine the sandbox's, though not yet open to calls.
+func (h *Host) watch(l *live, machine *instance.Instance) {
+	r := &run{Instance: machine}
+	r.ctx, r.cancel = context.WithCancelCause(context.Background())
+	l.mu.Lock()
+	l.run, l.lastUsed = r, time.Now()
+	l.mu.Unlock()
+	go func() {
+		reason := machine.Machine.Wait(r.ctx).Error()
+		switch {
+		case r.ctx.Err() != nil:
+		case recoverable(l.current()):
+			r.cancel(&crash{sandbox.Errorf(sandbox.CodeGuestFailed, "sandbox %s crashed (%s), and comes back from its newest save point; see its events", l.id, reason), reason})
+		default:
+			l.end(sandbox.EventFailed, reason)
+			r.cancel(l.whyEnded())
+		}
+	}()
+	l.claim.Track(machine.Machine.Usage, func(reason string) { go h.evict(l, r, reason) })
+	l.claim.OfferSleep(l.idleNow, func(reason string) { h.sleepForRoom(l, reason) })
+	l.schedule.lastSave = time.Now()
+}
+
+func (l *live) setOpen(open bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.run.open = open
+}
+
+// working returns a context for work on the machine, which ends with that or with the sandbox.
+func (l *live) working(parent context.Context) (context.Context, func()) {
+	r := l.run
+	ctx, cancel := context.WithCancelCause(parent)
+	unwatch := context.AfterFunc(r.ctx, func() { cancel(context.Cause(r.ctx)) })
+	return ctx, func() { unwatch(); cancel(nil) }
+}
+
+// dropMachine ends the sandbox's machine in whatever state, tells the calls in progress why, and gives up its place.
+func (h *Host) dropMachine(l *live, why error) (err error) {
+	if r := l.run; r != nil {
+		r.cancel(why)
+		l.mu.Lock()
+		l.run = nil
+		l.mu.Unlock()
+		if err := r.Destroy(); err != nil {
+			h.Logger.Warn("could not end a machine at the first try", "sandbox", l.id, "error", err)
+		}
+	}
+	if err = h.Launcher.Driver.Remove(h.machineDir(l.id)); err == nil {
+		if err := h.endWriting(l.record); err != nil {
+			h.Logger.Error("could not write out a sandbox's volumes", "sandbox", l.id, "error", err)
+		}
+	}
+	l.releaseClaim()
+	return err
+}
+
+func (l *live) releaseClaim() {
+	if l.claim != nil {
+		l.claim.Release()
+		l.claim = nil
+	}
+}
+
+// proceed lets a halted guest run on. It is tried even if the sandbox's context
+// has ended, unless the machine is about to go as well.
+func (h *Host) proceed(l *live) (err error) {
+	if _, ending := errors.AsType[*ending](context.Cause(l.ctx)); ending {
+		return l.whyEnded()
+	}
+	ctx, stop := l.working(l.ctx)
+	if l.ctx.Err() != nil {
+		stop()
+		ctx, stop = l.working(context.WithoutCancel(l.ctx))
+	}
+	defer stop()
+	// A guest that is only slow must not be left frozen.
+	for range 3 {
+		if err = l.run.Proceed(ctx); err == nil {
+			l.run.halted = false
+			return nil
+		}
+	}
+	return err
+}
+
+// asleep returns the record of a sandbox whose machine ends at a given time.
+func asleep(record sandbox.Sandbox, at time.Time) sandbox.Sandbox {
+	record.AwakeBefore, record.StoppedAt, record.Status = record.Awake(at), at, sandbox.Hibernated
+	return record
+}

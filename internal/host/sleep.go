@@ -1,0 +1,154 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"cubby/internal/fault"
+	"cubby/internal/guest/wire"
+	"cubby/internal/sandbox"
+	"cubby/internal/store"
+)
+
+// callGrace is how long a hibernation lets the calls in progress finish.
+const callGrace = 2 * time.Second
+
+// Hibernate saves a sandbox, and ends its machine. One that is hibernated stays so.
+func (h *Host) Hibernate(ctx context.Context, tenant, id, reason string) error {
+	return h.do(ctx, tenant, id, func(l *live) error {
+		reason = cmp.Or(reason, l.record.Lifecycle.Reason)
+		if err := h.requireReason("a sandbox that hibernates", reason); err != nil {
+			return err
+		}
+		onPurpose := func(record *sandbox.Sandbox) { record.Lifecycle.Reason, record.ExpiresAt = reason, time.Time{} }
+		if l.record.Status == sandbox.Hibernated {
+			record := l.record
+			onPurpose(&record)
+			return h.commit(l, store.Change{Sandbox: record})
+		}
+		if err := h.withinStorageQuota(l.ctx, tenant, 0); err != nil {
+			return err
+		}
+		l.setOpen(false)
+		for deadline := time.Now().Add(callGrace); l.inUse() && time.Now().Before(deadline); {
+			time.Sleep(10 * time.Millisecond)
+		}
+		return h.hibernate(l, "it was asked to", onPurpose)
+	})
+}
+
+// hibernate leaves the sandbox as it was if it cannot be saved.
+func (h *Host) hibernate(l *live, reason string, amend func(*sandbox.Sandbox)) error {
+	l.setOpen(false)
+	c := newCapture(sandbox.SavePoint)
+	c.last = true
+	if _, err := h.capture(l.ctx, l, c, func(change *store.Change) {
+		change.Sandbox = asleep(change.Sandbox, change.Taken.CreatedAt)
+		change.Sandbox.Saved = true
+		amend(&change.Sandbox)
+		change.Events = []sandbox.Event{{Time: now(), Type: sandbox.EventHibernated, Reason: reason, SnapshotID: c.taken.ID}}
+	}); err != nil {
+		l.setOpen(l.record.Status == sandbox.Running)
+		return err
+	}
+	err := h.dropMachine(l, sandbox.Errorf(sandbox.CodeConflict,
+		"sandbox %s was hibernated during this call, because %s; its commands go on when it wakes, and can be followed then", l.id, reason))
+	fault.At(fault.Released)
+	return err
+}
+
+// closeIfIdle stops new calls from reaching a running sandbox that has been unused for that long.
+func (l *live) closeIfIdle(atLeast time.Duration) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.run == nil || !l.run.open || l.uses > 0 || l.idle() < atLeast {
+		return false
+	}
+	l.run.open = false
+	return true
+}
+
+// sleepForRoom hibernates an unused sandbox for the host's sake. Its TTL goes on running.
+func (h *Host) sleepForRoom(l *live, reason string) {
+	// If it is busy, asleep or gone by now, the ledger looks elsewhere.
+	_ = l.do(l.ctx, func(l *live) error {
+		if l.noticeCommands(); !l.closeIfIdle(time.Second) {
+			return nil
+		}
+		lastUsed := time.Now().Add(-l.idleNow())
+		h.reportSave(l, h.hibernate(l, reason, func(record *sandbox.Sandbox) {
+			if record.Lifecycle.TTLApplies() {
+				record.ExpiresAt = lastUsed.Add(record.Lifecycle.EffectiveTTL())
+			}
+		}))
+		return nil
+	})
+}
+
+// evict frees a machine's memory and disk, and keeps as much of a lasting sandbox as it can.
+func (h *Host) evict(l *live, r *run, reason string) {
+	if !l.current().Lifecycle.Lasting() {
+		l.end(sandbox.EventEvicted, reason)
+		return
+	}
+	// This fails only if the machine has gone already.
+	_ = l.do(r.ctx, func(l *live) error {
+		switch {
+		case l.run != r, h.hibernate(l, reason, func(*sandbox.Sandbox) {}) == nil:
+		case recoverable(l.record):
+			h.loseMachine(l, reason+", and it could not be saved", sandbox.Errorf(sandbox.CodeConflict, "sandbox %s was stopped: %s", l.id, reason))
+		default:
+			l.end(sandbox.EventEvicted, reason)
+		}
+		return nil
+	})
+}
+
+// Pause stops a running sandbox's processors.
+func (h *Host) Pause(ctx context.Context, tenant, id string) error {
+	return h.do(ctx, tenant, id, func(l *live) error {
+		if l.record.Status != sandbox.Running {
+			return sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is %s, and only a running one can be paused", id, l.record.Status)
+		}
+		return h.pause(l, "it was asked to")
+	})
+}
+
+func (h *Host) pause(l *live, reason string) error {
+	ctx, stop := l.working(l.ctx)
+	defer stop()
+	l.setOpen(false)
+	// As for its last capture, since it cannot be asked anything while it is paused.
+	err := l.halt(ctx, wire.Freeze{Checkpoint: true, Volumes: true})
+	if err == nil {
+		record := l.record
+		record.Status = sandbox.Paused
+		err = h.commit(l, store.Change{Sandbox: record, Events: []sandbox.Event{{Time: now(), Type: sandbox.EventPaused, Reason: reason}}})
+	}
+	if err != nil {
+		defer l.setOpen(true)
+		return cmp.Or(err, h.proceed(l))
+	}
+	return nil
+}
+
+// Resume lets a paused sandbox run again, and starts its TTL afresh.
+func (h *Host) Resume(ctx context.Context, tenant, id string) error {
+	return h.do(ctx, tenant, id, func(l *live) error {
+		record := l.record
+		if record.Status != sandbox.Paused {
+			return sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is %s, and only a paused one can be resumed", id, record.Status)
+		}
+		if err := h.beginWriting(record); err != nil {
+			return err
+		}
+		record.Status, record.Saved = sandbox.Running, false
+		if err := h.commit(l, store.Change{Sandbox: record, Events: []sandbox.Event{{Time: now(), Type: sandbox.EventResumed, Reason: "it was asked to"}}}); err != nil {
+			return err
+		}
+		defer l.setOpen(true)
+		defer l.touch()
+		return h.proceed(l)
+	})
+}

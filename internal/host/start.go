@@ -1,0 +1,192 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"cubby/internal/fault"
+	"cubby/internal/sandbox"
+	"cubby/internal/snapshot"
+	"cubby/internal/store"
+	"cubby/internal/template"
+)
+
+// occasion is why a sandbox starts. Users' hooks see it, so a name never changes.
+type occasion string
+
+const (
+	creating   occasion = "create"
+	forking    occasion = "fork"
+	waking     occasion = "wake"
+	resetting  occasion = "reset"
+	recovering occasion = "recover"
+	// booting is told to hooks in place of the others when no process has survived.
+	booting occasion = "boot"
+	// stopping runs no hooks.
+	stopping occasion = ""
+)
+
+// start gives a sandbox a machine: from its newest whole save point, or with none, from its baseline.
+func (h *Host) start(l *live, why occasion, asked time.Time) (err error) {
+	if l.claim == nil {
+		if l.claim, err = h.admit(l.ctx, l.record); err != nil {
+			return err
+		}
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, h.dropMachine(l, err))
+		}
+	}()
+	release, err := h.startSlots.take(l.ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	candidates, generation, err := h.candidates(l)
+	if err != nil {
+		return err
+	}
+	var damaged []string
+	var firstDamage error
+	for _, from := range candidates {
+		if len(damaged) > 0 || !l.record.Saved {
+			why = recovering
+		}
+		launched, err := h.launch(l.ctx, l.record, generation, from, why)
+		if err == nil {
+			return h.announce(l, launched, why, asked, damaged)
+		}
+		if _, isDamage := errors.AsType[*snapshot.DamageError](err); !isDamage {
+			return err
+		}
+		err = explainDamage(from.ID, err)
+		damaged, firstDamage = append(damaged, from.ID), cmp.Or(firstDamage, err)
+		h.note(l, l.record, sandbox.Event{Time: now(), Type: sandbox.EventDamaged, Reason: err.Error(), SnapshotID: from.ID})
+	}
+	if l.record.Status == sandbox.Creating {
+		return firstDamage
+	}
+	return fmt.Errorf("%w, and sandbox %s has no older save point that is whole; put the file back, or reset the sandbox", firstDamage, l.id)
+}
+
+// candidates returns what the sandbox could start from, newest first. One with no id is its generation.
+func (h *Host) candidates(l *live) (points []sandbox.Snapshot, generation template.Lease, err error) {
+	if generation, err = h.Templates.Held(l.ctx, l.record.GenerationID); err != nil {
+		return nil, generation, fmt.Errorf("open the sandbox's template: %w", err)
+	}
+	if l.record.Status != sandbox.Creating {
+		points, err = h.Store.SavePoints(l.ctx, l.id)
+	}
+	if slices.Reverse(points); len(points) > 0 || err != nil {
+		return points, generation, err
+	}
+	baseline := sandbox.Snapshot{Platform: generation.Generation.Platform, AgentToken: generation.Generation.AgentToken}
+	if l.record.BaselineID != "" {
+		baseline, err = h.Store.HeldSnapshot(l.ctx, l.record.BaselineID)
+	}
+	return []sandbox.Snapshot{baseline}, generation, err
+}
+
+// explainDamage gives damage to a snapshot its code and its name, and leaves other errors alone.
+func explainDamage(id string, err error) error {
+	if damage, ok := errors.AsType[*snapshot.DamageError](err); ok {
+		return sandbox.Errorf(sandbox.CodeSnapshotDamaged, "snapshot %s is damaged: %v", id, damage)
+	}
+	return err
+}
+
+// announce records a start, and opens the sandbox to calls.
+func (h *Host) announce(l *live, launched launched, why occasion, asked time.Time, damaged []string) error {
+	h.watch(l, launched.Instance)
+	fault.At(fault.Started)
+	record, event := l.record, describeStart(l.record, launched, why)
+	record.Status, record.Saved, record.HeadID, record.ExpiresAt = sandbox.Running, false, launched.from.ID, time.Time{}
+	record.AgentToken, record.Platform, record.Isolation = launched.Agent.Token(), launched.host.Platform, launched.host.Isolation
+	record.Cold, record.StartedAt, record.BootTime = launched.whyCold != "", event.Time, time.Since(asked)
+	if len(damaged) > 0 {
+		record.SavedAt = launched.from.CreatedAt
+	}
+	events := []sandbox.Event{event}
+	if launched.hookFailure != "" {
+		events = append(events, sandbox.Event{Time: event.Time, Type: sandbox.EventHookFailed, Reason: launched.hookFailure})
+	}
+	if err := h.commit(l, store.Change{Sandbox: record, Superseded: damaged, Events: events}); err != nil {
+		return err
+	}
+	l.schedule.revive = time.Time{}
+	l.mu.Lock()
+	l.run.open = true
+	if launched.from.ID != "" {
+		l.unwatched++ // it may have come with commands running
+	}
+	l.mu.Unlock()
+	h.Observer.Started(string(why), record.BootTime)
+	if len(damaged) > 0 {
+		h.collect()
+	}
+	return nil
+}
+
+func describeStart(before sandbox.Sandbox, launched launched, why occasion) sandbox.Event {
+	from := launched.from
+	event := sandbox.Event{Time: now(), SnapshotID: from.ID, Type: map[occasion]sandbox.EventType{
+		creating: sandbox.EventCreated, forking: sandbox.EventCreated, waking: sandbox.EventWoken, resetting: sandbox.EventReset, recovering: sandbox.EventRecovered,
+	}[why]}
+	source := "snapshot " + from.ID
+	if from.ID == "" {
+		source = "template " + before.Template
+	} else if from.Kind == sandbox.SavePoint {
+		source = "save point " + from.ID
+	}
+	event.Reason = "it was restored from " + source
+	if launched.whyCold != "" {
+		event.Reason = fmt.Sprintf("it was booted from the disk of %s, with its saved cookies and without its memory, because %s", source, launched.whyCold)
+	}
+	if why == recovering {
+		since := from.CreatedAt
+		// Time asleep is not lost: the machine that crashed had started from this very state.
+		if from.ID == before.HeadID && before.StartedAt.After(since) || from.ID == "" {
+			since = before.StartedAt
+		}
+		event.Lost = max(before.StoppedAt.Sub(since), time.Millisecond)
+		event.Reason += fmt.Sprintf("; up to %.1f seconds of its life were lost", event.Lost.Seconds())
+	}
+	return event
+}
+
+// wake starts a hibernated sandbox. Those who asked before a wake failed share that failure.
+func (h *Host) wake(l *live, asked time.Time) error {
+	if l.record.Status != sandbox.Hibernated {
+		return nil
+	}
+	if l.failedWake.at.After(asked) {
+		return l.failedWake.err
+	}
+	err := h.start(l, waking, asked)
+	if err != nil {
+		l.failedWake.at, l.failedWake.err = time.Now(), err
+	}
+	return err
+}
+
+// ensureRunning wakes a sandbox if need be.
+func (h *Host) ensureRunning(l *live, asked time.Time) error {
+	if l.record.Status == sandbox.Paused {
+		return sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is paused; resume it first", l.id)
+	}
+	return h.wake(l, asked)
+}
+
+// Wake returns when a sandbox can run a command.
+func (h *Host) Wake(ctx context.Context, tenant, id string) error {
+	session, err := h.Use(ctx, tenant, id)
+	if err == nil {
+		session.Close()
+	}
+	return err
+}

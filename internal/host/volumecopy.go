@@ -1,0 +1,105 @@
+package host
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"cubby/internal/agent"
+	"cubby/internal/disk"
+	"cubby/internal/guest/wire"
+	"cubby/internal/sandbox"
+	"cubby/internal/tail"
+	"cubby/internal/template"
+	"cubby/internal/volume"
+)
+
+// CloneVolume copies a volume as it is at one instant.
+func (h *Host) CloneVolume(ctx context.Context, tenant, name, newName, reason string) error {
+	return h.withVolume(ctx, tenant, name, func(entry VolumeEntry) error {
+		record := sandbox.Volume{Tenant: tenant, Name: newName, SizeMB: entry.SizeMB, Reason: reason}
+		return h.addVolume(ctx, record, func(into volume.Volume) error { return h.copyVolume(ctx, entry, into) })
+	})
+}
+
+// copyVolume has a writer that is running write out the volume, and stand still for the copy.
+func (h *Host) copyVolume(ctx context.Context, entry VolumeEntry, into volume.Volume) error {
+	if err := h.Ledger.RoomOnDisk(entry.SizeBytes); err != nil {
+		return err
+	}
+	from := h.volumeFolder(entry.ID).Path()
+	return into.Fill(func(path string) error {
+		copied, err := h.withWriter(ctx, entry, func(l *live) error {
+			if l.record.Status != sandbox.Running {
+				return disk.Clone(from, path)
+			}
+			ctx, stop := l.working(l.ctx)
+			defer stop()
+			err := l.halt(ctx, wire.Freeze{Checkpoint: true, Volumes: true})
+			if err == nil {
+				err = disk.Clone(from, path)
+			}
+			// The copy is whole even if its source does not go on, and the source's own calls will say so.
+			if proceedErr := h.proceed(l); proceedErr != nil {
+				h.Logger.Warn("a sandbox did not go on after its volume was copied", "sandbox", l.id, "error", proceedErr)
+			}
+			return err
+		})
+		if copied || err != nil {
+			return err
+		}
+		return disk.Clone(from, path)
+	})
+}
+
+// ExportVolume writes a volume's files as a tar archive. A sandbox of its own
+// makes that from a clone, because the host never reads a file system that a guest has written.
+func (h *Host) ExportVolume(ctx context.Context, tenant, name string, sink io.Writer) (err error) {
+	original, err := h.findVolume(ctx, tenant, name)
+	if err != nil {
+		return err
+	}
+	const mountPath = "/mnt/export"
+	spec := Spec{
+		Tenant: tenant, Template: sandbox.BaseTemplate, Lifecycle: sandbox.Lifecycle{TTL: time.Minute, MaxLifetime: 24 * time.Hour},
+		Network: &sandbox.Network{Allow: []string{}}, Metadata: map[string]string{"exporting_volume": name},
+	}
+	if browser, err := h.Templates.Get(ctx, tenant, sandbox.BrowserTemplate); err == nil && browser.Status == template.Ready {
+		spec.Template = sandbox.BrowserTemplate
+	}
+	exporter, err := h.create(ctx, spec, func(b *blueprint) {
+		copied := clone{Volume: sandbox.Volume{ID: sandbox.NewID("vol"), Name: cloneName(name, b.ID, 0), SizeMB: original.SizeMB}}
+		copied.fill = func(ctx context.Context, into volume.Volume) error {
+			return h.withVolume(ctx, tenant, name, func(entry VolumeEntry) error { return h.copyVolume(ctx, entry, into) })
+		}
+		b.clones, b.Volumes = []clone{copied}, []sandbox.Attachment{{VolumeID: copied.ID, Name: copied.Name, MountPath: mountPath}}
+	})
+	if err != nil {
+		return err
+	}
+	// If that fails, its TTL is left.
+	defer func() { _ = h.delete(h.ctx, tenant, exporter.ID, "its export has ended") }()
+	session, err := h.Use(ctx, tenant, exporter.ID)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	output, err := session.Agent.Stream(session.Context, agent.NewCommandID(), wire.Start{Cmd: "tar --create --numeric-owner --sparse --blocking-factor 128 .", Cwd: mountPath}, nil)
+	if err != nil {
+		return session.Explain(err)
+	}
+	defer output.Close()
+	var complaints tail.Buffer
+	exit, err := output.Wait(func(chunk agent.Chunk) error {
+		to := sink
+		if chunk.Stderr {
+			to = &complaints
+		}
+		_, err := to.Write(chunk.Data)
+		return err
+	})
+	if err == nil && (exit.Code != 0 || exit.Truncated) {
+		err = sandbox.Errorf(sandbox.CodeGuestFailed, "volume %s could not be read: %s", name, complaints.Last(3))
+	}
+	return session.Explain(err)
+}

@@ -1,0 +1,63 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"cubby/internal/agent"
+	"cubby/internal/fault"
+	"cubby/internal/gateway"
+	"cubby/internal/guest/wire"
+	"cubby/internal/snapshot"
+)
+
+// Halt freezes the guest's processes, and pauses its machine. Proceed must follow, even if it fails.
+func (i *Instance) Halt(ctx context.Context, freeze wire.Freeze) error {
+	if err := i.Agent.Freeze(ctx, freeze); err != nil {
+		return err
+	}
+	fault.At(fault.Frozen)
+	i.Agent.SetPaused(true)
+	return i.Machine.Pause(ctx)
+}
+
+// Proceed lets a halted or adopted guest run on, with its clock put right.
+func (i *Instance) Proceed(ctx context.Context) error {
+	if err := i.Machine.Resume(ctx); err != nil {
+		return err
+	}
+	i.Agent.SetPaused(false)
+	_, err := i.Agent.Refresh(ctx, agent.Renewal{Token: i.Agent.Token(), ResetConnections: i.adopted})
+	if err == nil {
+		i.adopted = false
+	}
+	return err
+}
+
+// Capture adds a halted guest to a snapshot, all but its volumes.
+func (i *Instance) Capture(ctx context.Context, into *snapshot.Writer) error {
+	fault.At(fault.Paused)
+	if err := i.Machine.Capture(ctx, into); err != nil {
+		return err
+	}
+	names := filepath.Join(i.dir, gateway.NamesFile)
+	if _, err := os.Stat(names); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return into.SaveFile(ctx, gateway.NamesFile, names)
+}
+
+// unpackGateway gives a machine's folder what the gateway knew at the capture.
+func (from Snapshot) unpackGateway(ctx context.Context, dir string) error {
+	err := gateway.WriteContacts(dir, from.Contacts)
+	if from.Changes == nil || err != nil {
+		return err
+	}
+	if _, saved := from.Changes.Size(gateway.NamesFile); !saved {
+		return nil
+	}
+	return from.Changes.LoadFile(ctx, gateway.NamesFile, filepath.Join(dir, gateway.NamesFile))
+}

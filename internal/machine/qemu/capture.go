@@ -1,0 +1,83 @@
+package qemu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"cubby/internal/disk"
+	"cubby/internal/snapshot"
+)
+
+// maxDevicesSize is hundreds of times what an honest QEMU writes.
+const maxDevicesSize = 64 << 20
+
+// converse has one conversation with the monitor.
+func (m *vm) converse(ctx context.Context, talk func(*control) error) error {
+	control, err := dialControl(ctx, m.dir)
+	if err != nil {
+		return err
+	}
+	defer control.Close()
+	return talk(control)
+}
+
+func (m *vm) Pause(ctx context.Context) error {
+	return m.converse(ctx, func(c *control) error { return c.call("stop", nil, nil) })
+}
+
+func (m *vm) Resume(ctx context.Context) error {
+	return m.converse(ctx, func(c *control) error { return c.call("cont", nil, nil) })
+}
+
+func (m *vm) GrowVolume(ctx context.Context, drive int, size int64) error {
+	return m.converse(ctx, func(c *control) error {
+		return c.call("block_resize", map[string]any{"device": volumeID(drive), "size": size}, nil)
+	})
+}
+
+func (m *vm) Capture(ctx context.Context, into *snapshot.Writer) error {
+	var spec hardware
+	if err := disk.ReadManifest(filepath.Join(m.dir, manifestName), snapshotVersion, &spec); err != nil {
+		return err
+	}
+	if err := m.saveDevices(ctx); err != nil {
+		return err
+	}
+	ram, err := m.process.findMemory(spec.MemoryMB)
+	if err != nil {
+		return err
+	}
+	written, err := ram.written()
+	if err == nil {
+		err = into.Save(ctx, memoryName, ram.size, written, ram.read)
+	}
+	for _, name := range []string{diskName, devicesName, manifestName} {
+		if err == nil {
+			err = into.SaveFile(ctx, name, filepath.Join(m.dir, name))
+		}
+	}
+	return err
+}
+
+// saveDevices uses the one command that leaves out memory which is not shared. It needs no Xen.
+func (m *vm) saveDevices(ctx context.Context) error {
+	path := filepath.Join(m.dir, devicesName)
+	if err := errors.Join(os.WriteFile(path, nil, 0o600), giveToVMM(path)); err != nil {
+		return err
+	}
+	// Unless told that this is no live migration, QEMU would give up its disks.
+	err := m.converse(ctx, func(c *control) error {
+		return c.call("xen-save-devices-state", map[string]any{"filename": devicesName, "live": false}, nil)
+	})
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(path)
+	if err == nil && info.Size() > maxDevicesSize {
+		return fmt.Errorf("QEMU wrote %d bytes of device state", info.Size())
+	}
+	return err
+}

@@ -1,0 +1,96 @@
+package qemu
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"cubby/internal/disk"
+	"cubby/internal/machine"
+	"cubby/internal/sandbox"
+)
+
+// Restore implements machine.Driver.
+func (d *Driver) Restore(ctx context.Context, dir string, from machine.Source) (_ machine.Machine, err error) {
+	if err := makeMachineDir(dir); err != nil {
+		return nil, err
+	}
+	defer d.removeOnError(dir, &err)
+	spec, devices, err := unpack(ctx, dir, from)
+	if err != nil {
+		return nil, err
+	}
+	version, err := d.knownVersion(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := d.newCommand(dir)
+	// Before 8.2, QEMU opens even a file that it maps privately for writing.
+	access, options := giveToVMM, ",share=off"
+	if atLeast(version, 8, 2) {
+		access, options = showToVMM, ",share=off,readonly=on,rom=off"
+	}
+	base := filepath.Join(from.Baked, memoryName)
+	if spec.Blank {
+		base = filepath.Join(dir, memoryName)
+		c.err = makeBlank(base, spec.MemoryMB)
+	}
+	c.addMachine(spec, c.pathOf(base, access)+options, c.pathOf(from.Root), from.Volumes)
+	c.add("-serial", "null", "-incoming", "defer")
+	if from.Changes != nil {
+		// A stream of devices alone does not name its machine.
+		c.add("-global", "migration.send-configuration=off")
+	}
+	m, control, err := c.startMachine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer control.Close()
+	if from.Changes != nil {
+		// Before the devices, which read their queues from it as they load.
+		ram, err := m.process.findMemory(spec.MemoryMB)
+		if err == nil {
+			err = from.Changes.Load(ctx, memoryName, ram.write)
+		}
+		if err != nil {
+			return nil, errors.Join(err, m.Destroy())
+		}
+	}
+	if err := control.loadDevices(devices); err != nil {
+		return nil, m.abandon(ctx, err)
+	}
+	return m, nil
+}
+
+// unpack gives a machine's folder its disk and its manifest, and returns the path of its devices' state.
+func unpack(ctx context.Context, dir string, from machine.Source) (spec hardware, devices string, err error) {
+	manifest, devices := filepath.Join(dir, manifestName), filepath.Join(dir, devicesName)
+	if from.Changes != nil {
+		err = errors.Join(from.Changes.LoadFile(ctx, manifestName, manifest), from.Changes.LoadFile(ctx, devicesName, devices))
+	} else {
+		devices, err = filepath.Join(from.Baked, devicesName), disk.Share(filepath.Join(from.Baked, manifestName), manifest)
+	}
+	if err == nil {
+		err = disk.ReadManifest(manifest, snapshotVersion, &spec)
+	}
+	if err != nil {
+		return spec, "", err
+	}
+	if spec.Driver != Name {
+		return spec, "", sandbox.Errorf(sandbox.CodeConflict, "this snapshot was made by the %s driver, and %s cannot restore it", spec.Driver, Name)
+	}
+	return spec, devices, copyDisk(ctx, dir, from)
+}
+
+func copyDisk(ctx context.Context, dir string, from machine.Source) error {
+	if from.Changes != nil {
+		return from.Changes.LoadFile(ctx, diskName, filepath.Join(dir, diskName))
+	}
+	return disk.Clone(filepath.Join(from.Baked, diskName), filepath.Join(dir, diskName))
+}
+
+// makeBlank makes a memory file of holes.
+func makeBlank(path string, sizeMB int) error {
+	return errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, int64(sizeMB)<<20))
+}

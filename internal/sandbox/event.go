@@ -1,0 +1,40 @@
+package sandbox
+
+import "time"
+
+// EventType names a step in a sandbox's life.
+type EventType string
+
+// The types of event. The last four end a sandbox.
+const (
+	EventCreated     EventType = "created"
+	EventAdopted     EventType = "adopted"
+	EventPaused      EventType = "paused"
+	EventResumed     EventType = "resumed"
+	EventHibernated  EventType = "hibernated"
+	EventWoken       EventType = "woken"
+	EventSnapshotted EventType = "snapshotted"
+	EventForked      EventType = "forked"
+	EventReset       EventType = "reset"
+	EventCrashed     EventType = "crashed"
+	EventRecovered   EventType = "recovered"
+	EventDamaged     EventType = "damaged"
+	EventSaveFailed  EventType = "save_failed"
+	EventHookFailed  EventType = "hook_failed"
+	EventDeleted     EventType = "deleted"
+	EventExpired     EventType = "expired"
+	EventEvicted     EventType = "evicted"
+	EventFailed      EventType = "failed"
+)
+
+// Event is a step in a sandbox's life, with its reason.
+type Event struct {
+	// Number counts a sandbox's events from zero. The store gives it.
+	Number     int64
+	Time       time.Time
+	Type       EventType
+	Reason     string
+	SnapshotID string
+	// Lost is how much of its life a recovered sandbox has lost, at most.
+	Lost time.Duration
+}

@@ -1,0 +1,35 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+
+	"cubby/internal/sandbox"
+)
+
+// MaxEvents is how many of a sandbox's newest events are kept. One that sleeps and wakes for years has many.
+const MaxEvents = 1000
+
+func addEvents(ctx context.Context, tx *sql.Tx, id string, events []sandbox.Event) error {
+	for _, event := range events {
+		var number int64
+		if err := tx.QueryRowContext(ctx, `INSERT INTO events (sandbox_id, number, time, type, reason, snapshot_id, lost)
+			SELECT $1, COALESCE(MAX(number) + 1, 0), $2, $3, $4, $5, $6 FROM events WHERE sandbox_id = $1 RETURNING number`,
+			id, asTime{&event.Time}, event.Type, event.Reason, event.SnapshotID, asDuration{&event.Lost}).Scan(&number); err != nil {
+			return err
+		}
+		if number >= MaxEvents {
+			if _, err := tx.ExecContext(ctx, "DELETE FROM events WHERE sandbox_id = $1 AND number <= $2", id, number-MaxEvents); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Events returns a sandbox's events in order, from the one with a given number.
+func (s *Store) Events(ctx context.Context, id string, from int64) ([]sandbox.Event, error) {
+	return all(ctx, s.db, func(e *sandbox.Event) []any {
+		return []any{&e.Number, asTime{&e.Time}, &e.Type, &e.Reason, &e.SnapshotID, asDuration{&e.Lost}}
+	}, "SELECT number, time, type, reason, snapshot_id, lost FROM events WHERE sandbox_id = $1 AND number >= $2 ORDER BY number", id, from)
+}

@@ -1,0 +1,136 @@
+// Package volume keeps volumes' files, and knows whether one has been written since a given moment.
+//
+// Memory that remembers a file system must never be put over a newer one. So a
+// capture stamps each volume, by setting its modification time to a random one in
+// the past, and any later write undoes that. After a power cut, data may have
+// reached the disk without its time: a volume that had a writer then counts as written.
+package volume
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"cubby/internal/disk"
+	"cubby/internal/machine"
+)
+
+const (
+	formatVersion = 1
+	manifestName  = "volume.json"
+	imageName     = "volume.ext4"
+	// writerName is there while a machine may write, and names the host's boot.
+	writerName = "writer.json"
+	// Stamps are even seconds, which any file system keeps, from 1970 to 2020.
+	lastStamp = 1_577_836_800
+)
+
+type manifest struct {
+	Version int    `json:"version"`
+	Boot    string `json:"boot,omitempty"`
+}
+
+var thisBoot = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Linux always has it
+	return strings.TrimSpace(string(id))
+})
+
+// Volume is a volume's folder. Its caller keeps to one user at a time.
+type Volume struct{ Dir string }
+
+// Path is the file that holds its file system.
+func (v Volume) Path() string { return filepath.Join(v.Dir, imageName) }
+
+// Fill makes a volume, or replaces its content, with the file that write makes. It is all or nothing, and durable.
+func (v Volume) Fill(write func(path string) error) error {
+	draft := v.Path() + ".new"
+	if err := errors.Join(os.MkdirAll(v.Dir, 0o700), os.RemoveAll(draft)); err != nil {
+		return err
+	}
+	defer os.Remove(draft)
+	if err := write(draft); err != nil {
+		return err
+	}
+	if err := errors.Join(disk.Sync(draft), disk.WriteDurableManifest(filepath.Join(v.Dir, manifestName), manifest{Version: formatVersion})); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, v.Path()); err != nil {
+		return err
+	}
+	return disk.SyncTree(v.Dir)
+}
+
+// Format makes the volume an empty one.
+func (v Volume) Format(ctx context.Context, sizeMB int) error {
+	return v.Fill(func(path string) error { return machine.MakeVolumeDisk(ctx, path, sizeMB) })
+}
+
+// Grow adds room, which the guest's file system takes up when it is next mounted.
+func (v Volume) Grow(sizeMB int) error {
+	return errors.Join(os.Truncate(v.Path(), int64(sizeMB)<<20), disk.Sync(v.Path()))
+}
+
+// Stamp returns a number that changes with any write.
+func (v Volume) Stamp() (int64, error) {
+	if err := disk.ReadManifest(filepath.Join(v.Dir, manifestName), formatVersion, &manifest{}); err != nil {
+		return 0, fmt.Errorf("open a volume: %w", err)
+	}
+	var writer manifest
+	err := disk.ReadManifest(filepath.Join(v.Dir, writerName), formatVersion, &writer)
+	if !errors.Is(err, fs.ErrNotExist) && writer.Boot != thisBoot() {
+		now := time.Now()
+		if err := os.Chtimes(v.Path(), now, now); err != nil {
+			return 0, err
+		}
+		if err := v.EndWriting(); err != nil {
+			return 0, err
+		}
+	}
+	info, err := os.Stat(v.Path())
+	if err != nil {
+		return 0, err
+	}
+	return info.ModTime().UnixNano(), nil
+}
+
+// Mark is Stamp for a volume whose writer is paused. The very next write changes the stamp, however coarse the clock.
+func (v Volume) Mark() (int64, error) {
+	stamp, err := v.Stamp()
+	if err != nil || time.Unix(0, stamp).Unix() < lastStamp {
+		return stamp, err
+	}
+	stamp = time.Unix(2+2*rand.Int64N(lastStamp/2-1), 0).UnixNano()
+	return stamp, SetStamp(v.Path(), stamp)
+}
+
+// SetStamp gives a copy of a volume's file the stamp that the original had.
+func SetStamp(path string, stamp int64) error {
+	return os.Chtimes(path, time.Time{}, time.Unix(0, stamp))
+}
+
+// BeginWriting must come before a machine that can write the volume runs.
+func (v Volume) BeginWriting() error {
+	if _, err := v.Stamp(); err != nil {
+		return err
+	}
+	if err := disk.WriteManifest(filepath.Join(v.Dir, writerName), manifest{formatVersion, thisBoot()}); err != nil {
+		return err
+	}
+	// Even an empty file does its job.
+	return disk.Sync(v.Dir)
+}
+
+// EndWriting makes the volume and its stamp durable, once its writer has stopped.
+func (v Volume) EndWriting() error {
+	if err := disk.Sync(v.Path()); err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(filepath.Join(v.Dir, writerName)), disk.Sync(v.Dir))
+}
