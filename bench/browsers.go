@@ -20,11 +20,7 @@ type browserSamples struct{ page, task, memory samples }
 
 // benchBrowsers compares the two resident browsers. It has no goal: it shows which should be the default.
 func benchBrowsers(ctx context.Context, server *fixture.Server, rounds int) error {
-	build, err := server.Client.BuildTemplate(ctx, client.BuildRequest{Spec: client.TemplateSpec{Name: "full", Browser: "full"}})
-	if err == nil {
-		_, err = server.Client.FollowBuild(ctx, build.ID, func(client.BuildLine) error { return nil })
-	}
-	if err != nil {
+	if err := build(ctx, server.Client, client.TemplateSpec{Name: "full", Browser: "full"}); err != nil {
 		return err
 	}
 	templates := []string{"browser", "full"}

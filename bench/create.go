@@ -39,7 +39,7 @@ func benchCreate(ctx context.Context, server *fixture.Server, rounds int) error 
 	faster, overhead := cold.median()/create.median(), create.median()/floor.median()
 	return errors.Join(
 		judge("Cold boot / create", faster, "at least 30", faster >= 30),
-		judge("Create / bare restore", overhead, "at most 1.5", overhead <= 1.5),
+		judgeAtMost("Create / bare restore", overhead, 1.5),
 	)
 }
 
@@ -66,4 +66,12 @@ func execute(ctx context.Context, c *client.Client, id string, request client.Ex
 		err = fmt.Errorf("%s ended with exit code %d: %s", request.Cmd, result.ExitCode, result.Stderr)
 	}
 	return result.Stdout, err
+}
+
+func build(ctx context.Context, c *client.Client, spec client.TemplateSpec) error {
+	started, err := c.BuildTemplate(ctx, client.BuildRequest{Spec: spec})
+	if err == nil {
+		_, err = c.FollowBuild(ctx, started.ID, func(client.BuildLine) error { return nil })
+	}
+	return err
 }

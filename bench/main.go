@@ -24,11 +24,12 @@ var nowhere = netip.MustParseAddrPort("127.0.0.1:9")
 
 func main() {
 	programs := flag.String("programs", "bin", "the folder with cubby and cubby-agent")
-	only := flag.String("only", "create,browsers", "the benchmarks to run")
+	only := flag.String("only", "create,autosave,forks,pause,memory,browsers", "the benchmarks to run")
 	rounds := flag.Int("rounds", 5, "cold boots and browser tasks to time; each round also has 8 creates")
+	home := flag.String("home", "", "a folder for the server that is kept, which spares the next run its bake")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *programs, strings.Split(*only, ","), *rounds)
+	err := run(ctx, *programs, *home, strings.Split(*only, ","), *rounds)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -38,21 +39,26 @@ func main() {
 
 type benchmark func(ctx context.Context, server *fixture.Server, rounds int) error
 
-func run(ctx context.Context, programs string, names []string, rounds int) (err error) {
-	benchmarks := map[string]benchmark{"create": benchCreate, "browsers": benchBrowsers}
+func run(ctx context.Context, programs, home string, names []string, rounds int) (err error) {
+	benchmarks := map[string]benchmark{"create": benchCreate, "browsers": benchBrowsers, "forks": benchForks, "pause": benchPause, "memory": benchMemorySize, "autosave": benchAutosave}
 	for _, name := range names {
 		if benchmarks[name] == nil || rounds < 1 {
-			return errors.New("-only takes create and browsers, and -rounds a number from 1")
+			return errors.New("-only takes create, autosave, forks, pause, memory and browsers, and -rounds a number from 1")
 		}
 	}
 	if _, err := fixture.Image(image.Browser); err != nil {
 		return err
 	}
-	home, err := os.MkdirTemp("/var/tmp", "cubby-bench-")
-	if err != nil {
+	if home == "" {
+		if home, err = os.MkdirTemp("/var/tmp", "cubby-bench-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(home)
+	} else if home, err = filepath.Abs(home); err != nil {
+		return err
+	} else if err := os.MkdirAll(home, 0o700); err != nil {
 		return err
 	}
-	defer os.RemoveAll(home)
 	server := &fixture.Server{Home: home, DNS: nowhere.String()}
 	defer func() { err = errors.Join(err, server.Close()) }()
 	if server.Programs, err = filepath.Abs(programs); err != nil {

@@ -29,3 +29,7 @@ func judge(name string, ratio float64, goal string, met bool) error {
 	}
 	return nil
 }
+
+func judgeAtMost(name string, ratio, most float64) error {
+	return judge(name, ratio, fmt.Sprint("at most ", most), ratio <= most)
+}

@@ -12,9 +12,10 @@ import (
 	"syscall"
 )
 
-// Used returns the space that a file or a tree takes, holes left out.
+// Used returns the space that a file or a tree takes. Holes are left out, and a file with several names counts once.
 func Used(path string) (int64, error) {
 	var total int64
+	counted := map[uint64]bool{}
 	err := filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -23,8 +24,8 @@ func Used(path string) (int64, error) {
 		if err != nil {
 			return err
 		}
-		if stat, ok := info.Sys().(*syscall.Stat_t); ok {
-			total += stat.Blocks * 512
+		if stat, ok := info.Sys().(*syscall.Stat_t); ok && !counted[stat.Ino] {
+			counted[stat.Ino], total = true, total+stat.Blocks*512
 		}
 		return nil
 	})

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"time"
+
+	"cubby/client"
+	"cubby/internal/fixture"
+)
+
+//go:embed open_page.py
+var openPageScript string
+
+// benchForks times forks and wakes of two browser sandboxes, in turns with creates.
+func benchForks(ctx context.Context, server *fixture.Server, rounds int) error {
+	var missed error
+	for _, source := range []struct {
+		name  string
+		setUp client.ExecRequest
+	}{
+		{"has written a file", client.ExecRequest{Cmd: "date > file"}},
+		{"has a page open", client.ExecRequest{Cmd: "python3 -", Stdin: openPageScript}},
+	} {
+		var create, fork, wake, hibernate, size samples
+		c := server.Client
+		if err := inSandbox(ctx, c, "browser", func(id string) error {
+			_, err := execute(ctx, c, id, source.setUp)
+			for i := 0; i < rounds*createsPerRound/2 && err == nil; i++ {
+				err = errors.Join(forkOverAPI(ctx, c, id, &fork), sleepAndWake(ctx, c, id, &hibernate, &wake, &size, func() error {
+					// While the source sleeps, so that it takes no processor from the yardstick.
+					return createOverAPI(ctx, c, &create)
+				}))
+			}
+			return err
+		}); err != nil {
+			return err
+		}
+		fmt.Printf("\nA browser sandbox that %s, until the first command returns (medians)\n", source.name)
+		create.print("Create", "s")
+		fork.print("Live fork, with its capture", "s")
+		wake.print("Wake", "s")
+		hibernate.print("Hibernate", "s")
+		size.print("Its save point, with all its layers", "MiB")
+		missed = errors.Join(missed,
+			judgeAtMost("Live fork / create", fork.median()/create.median(), 2),
+			judgeAtMost("Wake / create", wake.median()/create.median(), 1.5))
+	}
+	return missed
+}
+
+func forkOverAPI(ctx context.Context, c *client.Client, id string, into *samples) error {
+	start := time.Now()
+	fork, err := c.Fork(ctx, id, client.ForkRequest{})
+	if err != nil {
+		return err
+	}
+	_, err = execute(ctx, c, fork.Sandbox.ID, client.ExecRequest{Cmd: firstCommand})
+	into.addSince(start)
+	return errors.Join(err, c.DeleteSandbox(ctx, fork.Sandbox.ID))
+}
+
+func sleepAndWake(ctx context.Context, c *client.Client, id string, hibernate, wake, size *samples, meanwhile func() error) error {
+	start := time.Now()
+	if _, err := c.Hibernate(ctx, id, client.HibernateRequest{}); err != nil {
+		return err
+	}
+	hibernate.addSince(start)
+	points, err := c.ListSnapshots(ctx, client.SnapshotFilter{SandboxID: id})
+	if err = errors.Join(err, meanwhile()); err != nil {
+		return err
+	}
+	*size = append(*size, float64(points[len(points)-1].TotalBytes)/mib)
+	start = time.Now()
+	_, err = execute(ctx, c, id, client.ExecRequest{Cmd: firstCommand})
+	wake.addSince(start)
+	// A source is seldom forked in the instant of its wake.
+	time.Sleep(time.Second)
+	return err
+}
