@@ -12,6 +12,7 @@ import (
 )
 
 func TestBadRequests(t *testing.T) {
+	newVolume(t, shared.Client, "v", 16)
 	b := newBase(t)
 	const create, invalid = "POST /v1/sandboxes", client.CodeInvalidRequest
 	inBox := func(route string) string { return strings.Replace(route, " ", " /v1/sandboxes/"+b.ID, 1) }
@@ -44,6 +45,23 @@ func TestBadRequests(t *testing.T) {
 		{create, `{"template": `, 400, invalid, "not valid JSON"},
 		{create, `[]`, 400, invalid, "expected object"},
 		{create, strings.Repeat("[", 500_000), 400, invalid, "depth"},
+		{create, `{"from_snapshot": "../x"}`, 404, client.CodeSnapshotNotFound, "../x"},
+		{create, `{"autosave_seconds": -1}`, 400, invalid, "autosave_seconds"},
+		{create, `{"volumes": [{"name": "absent"}]}`, 404, client.CodeVolumeNotFound, "absent"},
+		{create, `{"volumes": [{"name": "v"}, {"name": "v", "mount_path": "/b"}]}`, 400, invalid, "listed twice"},
+		{create, `{"volumes": [{"name": "v", "mount_path": "data"}]}`, 400, invalid, "must be absolute"},
+		{create, `{"volumes": [{"name": "v", "mount_path": "/data/.."}]}`, 400, invalid, "would hide"},
+		{create, `{"volumes": [{"name": "v", "mount_path": "/etc/passwd/x"}]}`, 400, invalid, "not a directory"},
+		{create, `{"volumes": [{"name": "v", "mount_path": "/home/browser", "read_only": true}]}`, 400, invalid, "cannot be read-only"},
+		{"POST /v1/volumes", `{"name": "v"}`, 409, client.CodeConflict, `named "v" already`},
+		{"POST /v1/volumes", `{"name": "../v"}`, 400, invalid, "volume name"},
+		{"POST /v1/volumes", `{"name": "w", "size_mb": 65537}`, 400, invalid, "size_mb is 65537"},
+		{"GET /v1/snapshots?before_host=a%20b", ``, 400, invalid, "before_host"},
+		{inBox("POST /snapshots"), `{"name": "Not A Name"}`, 400, invalid, "snapshot name"},
+		{inBox("POST /fork-tree"), `{"count": 65}`, 400, invalid, "count"},
+		{inBox("POST /fork"), `{"network": {"allow": ["*.org"]}}`, 400, invalid, "*.org"},
+		{inBox("POST /reset"), `{"snapshot": "a", "template": "base"}`, 400, invalid, "only one of"},
+		{inBox("POST /reset"), `{"template": "absent-template"}`, 404, client.CodeTemplateNotFound, "absent-template"},
 		{exec, ``, 400, invalid, "body is required"},
 		{exec, `{}`, 400, invalid, "cmd"},
 		{exec, `{"cmd": "  "}`, 400, invalid, "cmd is empty"},
@@ -123,8 +141,13 @@ func TestTenantsSeeNothingOfEachOther(t *testing.T) {
 	b := create(t, owner, client.CreateRequest{Template: "private-template"})
 	check(t, b.write("secret", "kept"))
 	command := b.start("sleep 1000")
-	fill := strings.NewReplacer("{id}", b.ID, "{command}", command.ID, "{name}", build.Name, "{build}", build.ID, "{key}", "key-env")
-	bodies := map[string]string{"exec": `{"cmd": "rm secret"}`, "stream": `{"cmd": "rm secret"}`, "commands": `{"cmd": "rm secret"}`, "lifecycle": `{"ttl_seconds": 1}`}
+	snapshot := b.snapshot("private-snapshot")
+	newVolume(t, owner, "private-volume", 16)
+	fill := strings.NewReplacer("{snapshot}", snapshot.ID, "{volume}", "private-volume", "{id}", b.ID, "{command}", command.ID, "{name}", build.Name, "{build}", build.ID, "{key}", "key-env")
+	bodies := map[string]string{
+		"exec": `{"cmd": "rm secret"}`, "stream": `{"cmd": "rm secret"}`, "commands": `{"cmd": "rm secret"}`, "lifecycle": `{"ttl_seconds": 1}`,
+		"fork-tree": `{"count": 1}`, "clone": `{"name": "mine"}`, "private-volume": `{"size_mb": 32}`,
+	}
 
 	for pattern, methods := range routes(t) {
 		for method, op := range methods {
@@ -143,7 +166,7 @@ func TestTenantsSeeNothingOfEachOther(t *testing.T) {
 				}
 			case method == http.MethodGet:
 				reply := shared.send(t, strangerKey, method, path, "").body
-				for _, secret := range []string{b.ID, build.ID, build.Name, shared.DataDir()} {
+				for _, secret := range []string{b.ID, build.ID, build.Name, snapshot.ID, "private-volume", shared.DataDir()} {
 					if strings.Contains(reply, secret) {
 						t.Errorf("GET %s shows %s", path, secret)
 					}
@@ -154,6 +177,13 @@ func TestTenantsSeeNothingOfEachOther(t *testing.T) {
 	stranger := must(client.New(shared.URL, strangerKey))(t)
 	wantError(t, errorOf(stranger.CreateSandbox(t.Context(), client.CreateRequest{Template: build.Name})), 404, client.CodeTemplateNotFound)
 	wantError(t, errorOf(stranger.BuildTemplate(t.Context(), client.BuildRequest{Spec: client.TemplateSpec{Name: "copy", Base: build.Name}})), 404, client.CodeTemplateNotFound)
+	own := create(t, stranger, onBase)
+	for _, name := range []string{snapshot.ID, snapshot.Name} {
+		wantError(t, errorOf(stranger.CreateSandbox(t.Context(), client.CreateRequest{FromSnapshot: name})), 404, client.CodeSnapshotNotFound)
+		wantError(t, errorOf(stranger.Reset(t.Context(), own.ID, client.ResetRequest{Snapshot: name})), 404, client.CodeSnapshotNotFound)
+	}
+	wantEqual(t, "the owner's snapshots", len(must(stranger.ListSnapshots(t.Context(), client.SnapshotFilter{SandboxID: b.ID}))(t)), 0)
+	wantError(t, errorOf(stranger.CreateSandbox(t.Context(), withVolume(onBase, client.VolumeMount{Name: "private-volume"}))), 404, client.CodeVolumeNotFound)
 	wantError(t, stranger.DeleteTemplate(t.Context(), "base"), 403, client.CodeForbidden)
 	wantEqual(t, "the owner's file and command", b.sh("cat secret; pgrep -cx sleep"), "kept1")
 }
@@ -163,12 +193,13 @@ func TestSecretsStayOutOfLogsAndRecords(t *testing.T) {
 	c, key := shared.tenant(t, "discreet")
 	b := create(t, c, client.CreateRequest{Template: "base", Env: map[string]string{"TOKEN": value}})
 	wantEqual(t, "the guest has it", b.feed(`echo $TOKEN; cat >/dev/null # `+value, value), value)
+	b.hibernate()
 	texts := map[string]string{
 		"an error":    shared.send(t, key, http.MethodPost, "/v1/sandboxes", `{"env": {"A": ["`+value+`"]}, "require_isolation": "`+value+`"}`).body,
 		"the sandbox": shared.send(t, key, http.MethodGet, "/v1/sandboxes/"+b.ID, "").body,
 		"the log":     shared.Log(),
 	}
-	for _, pattern := range []string{filepath.Join(shared.DataDir(), "cubby.db*"), "/proc/[0-9]*/cmdline"} {
+	for _, pattern := range []string{filepath.Join(shared.DataDir(), "cubby.db*"), filepath.Join(shared.DataDir(), "snapshots/*/*"), "/proc/[0-9]*/cmdline"} {
 		for _, path := range must(filepath.Glob(pattern))(t) {
 			content, _ := os.ReadFile(path) // processes come and go
 			texts[path] = string(content)
@@ -185,6 +216,6 @@ func TestSecretsStayOutOfLogsAndRecords(t *testing.T) {
 func TestMetrics(t *testing.T) {
 	newBase(t)
 	wantContains(t, "metrics", shared.send(t, shared.Key, http.MethodGet, "/metrics", "").body,
-		"\ncubby_sandboxes 1\n", "cubby_sandbox_create_seconds_count", "cubby_sandbox_memory_bytes",
+		"\ncubby_sandboxes 1\n", `cubby_sandbox_start_seconds_count{occasion="create"}`, "cubby_sandbox_memory_bytes",
 		`cubby_http_requests_total{route="POST /v1/sandboxes",status="201"}`)
 }

@@ -45,7 +45,7 @@ func TestQuota(t *testing.T) {
 }
 
 func TestMemoryAdmission(t *testing.T) {
-	s := startServer(t, t.TempDir(), "--memory-budget-mb", "1100", "--queue-seconds", "1")
+	s := startServer(t, t.TempDir(), "--memory-budget-mb", "1200", "--queue-seconds", "1")
 	buildTemplate(t, s.Client, client.BuildRequest{Spec: client.TemplateSpec{Name: "roomy", Base: "base", MemoryMB: 4096}})
 	// By their nominal size, not even one would fit.
 	roomy := client.CreateRequest{Template: "roomy"}
@@ -58,7 +58,17 @@ func TestMemoryAdmission(t *testing.T) {
 	wantError(t, err, 409, client.CodeSandboxEnded, "memory budget")
 	wantEqual(t, "event", greedy.awaitEnd().Type, "evicted")
 	wantEqual(t, "the modest one", modest.sh("echo alive"), "alive")
-	create(t, s.Client, roomy)
+
+	// One that is unused, or is meant to last, is put to sleep instead.
+	modest.delete()
+	idle := create(t, s.Client, roomy)
+	idle.sh("head -c 550M /dev/zero > /dev/shm/hoard")
+	lasting := create(t, s.Client, client.CreateRequest{Template: "roomy", Persistent: true})
+	lasting.sh("head -c 650M /dev/zero > /dev/shm/hoard")
+	wantContains(t, "the unused one", idle.awaitEvent("hibernated", 0).Reason, "memory budget", "unused")
+	_, err = s.Client.Exec(t.Context(), lasting.ID, client.ExecRequest{Cmd: "head -c 1400M /dev/zero > /dev/shm/more; sleep 100"})
+	wantError(t, err, 409, client.CodeConflict, "hibernated during this call", "held the most")
+	wantEqual(t, "the unused one afterwards", idle.sh("stat -c %s /dev/shm/hoard"), "576716800")
 }
 
 type endless struct{}
@@ -81,6 +91,7 @@ func TestFullHostDisk(t *testing.T) {
 	s := startServer(t, home, "--disk-reserve-mb", "200", "--queue-seconds", "0")
 	b := create(t, s.Client, onBase)
 	check(t, b.write("kept", "old"))
+	testCaptureOnAFullDisk(t, s)
 	filler := must(os.Create(filepath.Join(data, "filler")))(t)
 	defer filler.Close()
 	leave := func(bytes int64) {
@@ -114,6 +125,27 @@ func TestFullHostDisk(t *testing.T) {
 	wantEqual(t, "event", hog.awaitEnd().Type, "evicted")
 	s.requireEmpty(t)
 	wantContains(t, "doctor", s.cubby(t, "doctor").exits(t, 0), "on tmpfs", "put --data-dir on a lasting disk")
+}
+
+func testCaptureOnAFullDisk(t *testing.T, s *server) {
+	b := create(t, s.Client, autosaving)
+	b.sh("echo saved > file")
+	b.autosave()
+	b.sh("echo newer > file; head -c 40M /dev/urandom > /dev/shm/noise")
+	filler := must(os.Create(filepath.Join(s.DataDir(), "filler")))(t)
+	// Enough to begin a capture, and not to finish it.
+	check(t, syscall.Fallocate(int(filler.Fd()), 0, 0, must(disk.Free(s.DataDir()))(t)-220<<20))
+	wantError(t, errorOf(b.c.CreateSnapshot(t.Context(), b.ID, client.SnapshotRequest{})), 507, client.CodeHostDiskFull)
+	wantError(t, errorOf(b.c.Hibernate(t.Context(), b.ID, client.HibernateRequest{})), 507, client.CodeHostDiskFull)
+	b.setAutosave(1)
+	wantContains(t, "the event", b.awaitEvent("save_failed", 0).Reason, "disk is full")
+	b.setAutosave(rarely)
+	wantEqual(t, "it runs on", b.sh("cat file"), "newer")
+	wantEqual(t, "folders", s.count(t, "snapshots"), len(b.savePoints()))
+	check(t, errors.Join(filler.Truncate(0), filler.Close()))
+	s.crash(b)
+	wantEqual(t, "its older save point", b.sh("cat file"), "saved")
+	b.delete()
 }
 
 func TestBuildQuotas(t *testing.T) {

@@ -91,7 +91,7 @@ func TestDoctor(t *testing.T) {
 			t.Errorf("%s has no remedy", finding.Name)
 		}
 	}
-	wantEqual(t, "answers", answers["own_kernel"]+" "+answers["vm_per_task"]+" "+answers["save_schedule"], "yes yes no")
+	wantEqual(t, "answers", answers["own_kernel"]+" "+answers["vm_per_task"]+" "+answers["save_schedule"], "yes yes yes")
 	wantEqual(t, "KVM", answers["kvm"] == "yes", newBase(t).Isolation == "kvm")
 
 	bare := newProgram(t, filepath.Join(programs, "cubby"), append(fixture.Environment(t.TempDir()), "CUBBY_QEMU=/absent/qemu", "CUBBY_CACHE_DIR="+t.TempDir()), "doctor")

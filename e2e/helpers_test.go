@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -68,7 +67,14 @@ type server struct{ *fixture.Server }
 // startServer starts a server of the test's own, which prepares nothing by itself.
 func startServer(t *testing.T, home string, flags ...string) *server {
 	t.Helper()
-	s := &server{&fixture.Server{Programs: programs, Home: home, DNS: shop.DNSAddr().String(), Flags: append([]string{"--prepare", "none"}, flags...)}}
+	s := &server{&fixture.Server{Programs: programs, Home: home, Flags: flags}}
+	s.begin(t)
+	return s
+}
+
+func (s *server) begin(t *testing.T) {
+	t.Helper()
+	s.DNS, s.Flags = shop.DNSAddr().String(), append([]string{"--prepare", "none"}, s.Flags...)
 	t.Cleanup(func() {
 		check(t, s.Close())
 		if t.Failed() {
@@ -76,7 +82,6 @@ func startServer(t *testing.T, home string, flags ...string) *server {
 		}
 	})
 	check(t, s.Start())
-	return s
 }
 
 // box is a sandbox that is deleted when its test ends.
@@ -88,13 +93,7 @@ type box struct {
 
 func create(t *testing.T, c *client.Client, request client.CreateRequest) box {
 	t.Helper()
-	created := must(c.CreateSandbox(t.Context(), request))(t)
-	t.Cleanup(func() {
-		if err := c.DeleteSandbox(context.Background(), created.ID); err != nil && client.ErrorCode(err) != client.CodeNotFound {
-			t.Error(err)
-		}
-	})
-	return box{created, t, c}
+	return adopt(t, c, must(c.CreateSandbox(t.Context(), request))(t))
 }
 
 var onBase = client.CreateRequest{Template: "base"}

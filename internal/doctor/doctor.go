@@ -128,6 +128,7 @@ func saveSchedule(seen observation) Finding {
 	}
 	if seen.notSaved != nil {
 		finding.Answer, finding.Detail = No, "a sandbox could not be hibernated and woken: "+seen.notSaved.Error()
+		finding.Remedy = "until that is mended, copy out what you need to keep; the server's log may say more"
 	}
 	return finding
 }

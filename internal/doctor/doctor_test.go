@@ -30,6 +30,10 @@ func examine(t *testing.T, host client.Host, outputs ...string) []Finding {
 	answer("POST /v1/sandboxes/{id}/exec", func() any {
 		return client.ExecResult{Stdout: base64.StdEncoding.EncodeToString([]byte(outputs[created.Load()-1]))}
 	})
+	answer("POST /v1/sandboxes/{id}/wake", func() any { return client.Sandbox{} })
+	if host.Isolation == "kvm" {
+		answer("POST /v1/sandboxes/{id}/hibernate", func() any { return client.Sandbox{} })
+	}
 	answer("DELETE /v1/sandboxes/{id}", func() any { return deleted.Add(1) })
 	server := httptest.NewServer(mux)
 	defer server.Close()
@@ -51,9 +55,9 @@ func TestFindingsFollowFromWhatWasSeen(t *testing.T) {
 		host         client.Host
 		second, want string
 	}{
-		{good, "6.1 two clean", "own_kernel=yes kvm=yes vm_per_task=yes save_schedule=no durable_disk=yes"},
+		{good, "6.1 two clean", "own_kernel=yes kvm=yes vm_per_task=yes save_schedule=yes durable_disk=yes"},
 		{weak, "6.1 two clean", "own_kernel=yes kvm=no vm_per_task=yes save_schedule=no durable_disk=no"},
-		{client.Host{Isolation: "kvm"}, "6.1 one marked", "own_kernel=no! kvm=yes vm_per_task=no! save_schedule=no durable_disk=unknown"},
+		{client.Host{Isolation: "kvm"}, "6.1 one marked", "own_kernel=no! kvm=yes vm_per_task=no! save_schedule=yes durable_disk=unknown"},
 		{good, "sh: not found", "sandbox=no!"},
 		{good, "", "sandbox=no!"},
 	} {

@@ -18,7 +18,6 @@ import (
 // metrics implements host.Observer. No label takes a value that a caller chooses.
 type metrics struct {
 	registry       *prometheus.Registry
-	creates        prometheus.Histogram
 	starts, pauses *prometheus.HistogramVec
 	stored, events *prometheus.CounterVec
 	ends           *prometheus.CounterVec
@@ -32,10 +31,6 @@ func newMetrics(ledger *capacity.Ledger) *metrics {
 	add := promauto.With(registry)
 	m := &metrics{
 		registry: registry,
-		creates: add.NewHistogram(prometheus.HistogramOpts{
-			Name: "cubby_sandbox_create_seconds", Help: "Time from admission until a sandbox can run a command.",
-			Buckets: prometheus.ExponentialBuckets(0.025, 2, 10),
-		}),
 		starts: add.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "cubby_sandbox_start_seconds", Help: "Time until a sandbox can run a command, by occasion: create, fork, wake, reset or recover.",
 			Buckets: prometheus.ExponentialBuckets(0.025, 2, 12),
@@ -65,9 +60,6 @@ func (m *metrics) handler() http.Handler {
 
 func (m *metrics) Started(occasion string, elapsed time.Duration) {
 	m.starts.WithLabelValues(occasion).Observe(elapsed.Seconds())
-	if occasion == "create" {
-		m.creates.Observe(elapsed.Seconds())
-	}
 }
 
 func (m *metrics) Captured(kind sandbox.SnapshotKind, pause time.Duration, bytes int64) {

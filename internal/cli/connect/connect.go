@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -155,7 +156,8 @@ func (c *Conn) Close() {
 func (c *Conn) hasWork() bool {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	if sandboxes, err := c.ListSandboxes(ctx); err != nil || len(sandboxes) > 0 {
+	awake := func(s client.Sandbox) bool { return s.Status != "hibernated" && s.Status != "failed" }
+	if sandboxes, err := c.ListSandboxes(ctx); err != nil || slices.ContainsFunc(sandboxes, awake) {
 		return true
 	}
 	builds, err := c.ListBuilds(ctx)

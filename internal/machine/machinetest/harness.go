@@ -4,7 +4,6 @@ package machinetest
 
 import (
 	"context"
-	"crypto/rand"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -20,6 +19,8 @@ import (
 	"cubby/internal/instance"
 	"cubby/internal/machine"
 	"cubby/internal/sandbox"
+	"cubby/internal/seal"
+	"cubby/internal/snapshot"
 )
 
 var guestSize = sandbox.Size{CPU: 2, MemoryMB: 512, DiskMB: 256}
@@ -31,6 +32,7 @@ type Harness struct {
 	Launcher  instance.Launcher
 	Guest     machine.Guest
 	Snapshot  instance.Snapshot
+	Snapshots *snapshot.Store
 	BakedAt   time.Time
 	// Dir has an awkward name, and is too long for a socket's path.
 	Dir string
@@ -60,6 +62,9 @@ func New(t *testing.T, newDriver func() machine.Driver) *Harness {
 		NewDriver: newDriver, Dir: dir, Launcher: instance.Launcher{Driver: newDriver(), Network: network},
 		Guest: machine.Guest{Kernel: root.Kernel(), Initramfs: filepath.Join(dir, "initramfs"), Root: root.Root(), Size: guestSize},
 	}
+	key, err := seal.Create(filepath.Join(dir, "key"))
+	check(t, err)
+	h.Snapshots = &snapshot.Store{Dir: filepath.Join(dir, "captures"), Key: key}
 	check(t, root.WriteInitramfs(h.Guest.Initramfs, program))
 
 	bootDir := h.NewDir(t)
@@ -83,11 +88,7 @@ func (h *Harness) NewDir(t testing.TB) string {
 // Restore starts a copy of the snapshot, and returns it with its folder.
 func (h *Harness) Restore(t testing.TB) (*instance.Instance, string) {
 	t.Helper()
-	dir := h.NewDir(t)
-	guest, err := h.Launcher.Restore(t.Context(), dir, h.Snapshot, gateway.Policy{}, agent.Renewal{Token: rand.Text()})
-	check(t, err)
-	t.Cleanup(func() { check(t, guest.Destroy()) })
-	return guest, dir
+	return h.Start(t, h.Snapshot)
 }
 
 // Shell runs a command that must succeed, and returns its trimmed output.

@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"cubby/internal/disk"
 	"cubby/internal/fixture"
@@ -45,6 +48,7 @@ func TestDriver(t *testing.T) {
 		check(t, h.NewDriver().Remove(dir))
 		machinetest.RequireGone(t, dir)
 	})
+	t.Run("a capture has the pages that the host has swapped out", func(t *testing.T) { testSwappedPages(t, h) })
 	t.Run("a damaged snapshot is refused", func(t *testing.T) { testDamagedSnapshot(t, h) })
 	t.Run("the smallest guest boots from an initramfs that fills its last page", func(t *testing.T) {
 		info, err := os.Stat(h.Guest.Initramfs)
@@ -98,6 +102,33 @@ func testConfinement(t *testing.T, h *machinetest.Harness) {
 	}
 	if !private {
 		t.Error("the snapshot's memory is not mapped copy-on-write")
+	}
+}
+
+func testSwappedPages(t *testing.T, h *machinetest.Harness) {
+	guest, dir := h.Restore(t)
+	want := machinetest.Shell(t, guest, "head -c 20M /dev/urandom > /dev/shm/new; md5sum /dev/shm/new")
+	pid := fixture.ProcessesIn(dir)[0]
+	maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+	check(t, err)
+	var memory struct{ start, size uintptr }
+	for line := range strings.Lines(string(maps)) {
+		if strings.HasSuffix(line, "/snapshot/memory\n") {
+			_, err = fmt.Sscanf(line, "%x-%x", &memory.start, &memory.size)
+			memory.size -= memory.start
+		}
+	}
+	handle, openErr := unix.PidfdOpen(pid, 0)
+	check(t, errors.Join(err, openErr))
+	defer unix.Close(handle)
+	_, _, errno := unix.Syscall6(unix.SYS_PROCESS_MADVISE, uintptr(handle), uintptr(unsafe.Pointer(&memory)), 1, unix.MADV_PAGEOUT, 0, 0)
+	if fixture.ProcessStatus(pid, "VmSwap") == "0 kB" {
+		t.Skipf("it needs root and a host with swap, and no page was swapped out (%v)", errno)
+	}
+	captured, _ := h.Capture(t, guest, nil)
+	restored, _ := h.Start(t, captured)
+	if got := machinetest.Shell(t, restored, "md5sum /dev/shm/new"); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

@@ -1,0 +1,237 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+
+	"cubby/client"
+	"cubby/internal/fault"
+	"cubby/internal/fixture"
+)
+
+var (
+	modelSeed  = flag.Uint64("model.seed", 1, "seeds the lifecycle model's sequence")
+	modelSteps = flag.Int("model.steps", 50, "how many steps that has, beside its crashes")
+)
+
+// modelled is a sandbox, with the mark that it has now, the one in its newest save point, and its origin's.
+type modelled struct {
+	box
+	status             string
+	now, saved, origin int
+}
+
+// model is what a server should have after any sequence of calls and crashes.
+type model struct {
+	t         *testing.T
+	s         *server
+	random    *rand.Rand
+	boxes     []*modelled
+	snapshots map[string]int
+	marks     int
+}
+
+const maxModelled = 3
+
+func TestRandomLifecyclesWithACrashAtEachStep(t *testing.T) {
+	home := t.TempDir()
+	crashable := filepath.Join(home, "bin")
+	check(t, fixture.BuildPrograms(crashable, "-tags", "faults"))
+	s := &server{&fixture.Server{Programs: crashable, Home: home, Env: []string{fault.FileVariable + "=" + filepath.Join(home, "fault")}}}
+	s.begin(t)
+	m := &model{t: t, s: s, random: rand.New(rand.NewPCG(*modelSeed, 0)), snapshots: map[string]int{}}
+
+	var plan []func(*modelled)
+	calls := []func(*modelled){m.write, m.write, m.snapshot, m.fork, m.hibernate, m.pauseOrResume, m.reset, m.restore, m.delete, m.deleteSnapshot, m.killVMM, m.restart}
+	for i := range *modelSteps {
+		plan = append(plan, calls[i%len(calls)])
+	}
+	for _, step := range fault.Steps {
+		for _, machinesGo := range []bool{false, true} {
+			plan = append(plan, func(b *modelled) { m.crashAt(b, step, machinesGo) })
+		}
+	}
+	m.random.Shuffle(len(plan), func(i, j int) { plan[i], plan[j] = plan[j], plan[i] })
+	for number, step := range plan {
+		if len(m.boxes) == 0 {
+			m.add(create(t, s.Client, autosaving), 0)
+		}
+		step(m.boxes[m.random.IntN(len(m.boxes))])
+		if m.compare(); t.Failed() {
+			t.Fatalf("at step %d of seed %d", number, *modelSeed)
+		}
+	}
+	for len(m.boxes) > 0 {
+		m.wake(m.boxes[0])
+		m.delete(m.boxes[0])
+	}
+	for id := range m.snapshots {
+		check(t, s.Client.VerifySnapshot(t.Context(), id))
+		check(t, s.Client.DeleteSnapshot(t.Context(), id))
+	}
+	s.requireEmpty(t)
+	s.requireNothingStored(t)
+}
+
+// compare checks what can be seen without waking anything.
+func (m *model) compare() {
+	m.t.Helper()
+	awake := 0
+	for _, b := range m.boxes {
+		b.awaitStatus(b.status)
+		if b.status == "running" {
+			wantEqual(m.t, "the mark on disk and in memory", b.sh("echo $(cat mark || echo 0) $(cat /dev/shm/mark || echo 0)"), fmt.Sprint(b.now, b.now))
+		}
+		if b.status != "hibernated" {
+			awake++
+		}
+	}
+	wantEqual(m.t, "sandboxes", len(must(m.s.Client.ListSandboxes(m.t.Context()))(m.t)), len(m.boxes))
+	wantEqual(m.t, "VMMs", len(fixture.ProcessesIn(m.s.DataDir())), awake)
+	manual := slices.DeleteFunc(must(m.s.Client.ListSnapshots(m.t.Context(), client.SnapshotFilter{}))(m.t), func(s client.Snapshot) bool { return s.Kind != "manual" })
+	wantEqual(m.t, "snapshots", len(manual), len(m.snapshots))
+}
+
+func (m *model) add(b box, mark int) {
+	if len(m.boxes) == maxModelled {
+		m.delete(m.boxes[0])
+	}
+	m.boxes = append(m.boxes, &modelled{b, "running", mark, mark, mark})
+}
+
+func (m *model) wake(b *modelled) {
+	if b.status == "paused" {
+		check(m.t, b.c.Resume(m.t.Context(), b.ID))
+	}
+	must(b.c.Wake(m.t.Context(), b.ID))(m.t)
+	b.status = "running"
+	m.compare()
+}
+
+func (m *model) write(b *modelled) {
+	m.wake(b)
+	m.marks++
+	b.sh(fmt.Sprintf("echo %d | tee mark > /dev/shm/mark", m.marks))
+	b.now = m.marks
+}
+
+func (m *model) snapshot(b *modelled) {
+	m.snapshots[must(b.c.CreateSnapshot(m.t.Context(), b.ID, client.SnapshotRequest{}))(m.t).ID] = b.now
+}
+
+func (m *model) fork(b *modelled) {
+	m.add(b.fork(client.ForkRequest{AutosaveSeconds: rarely}), b.now)
+}
+
+func (m *model) hibernate(b *modelled) {
+	b.hibernate()
+	b.status, b.saved = "hibernated", b.now
+}
+
+func (m *model) pauseOrResume(b *modelled) {
+	switch err := b.c.Pause(m.t.Context(), b.ID); b.status {
+	case "running":
+		check(m.t, err)
+		b.status = "paused"
+	default:
+		wantError(m.t, err, 409, client.CodeConflict)
+		m.wake(b)
+	}
+}
+
+// anySnapshot goes by mark, since ids differ from run to run.
+func (m *model) anySnapshot() string {
+	ids := slices.SortedFunc(maps.Keys(m.snapshots), func(a, b string) int { return m.snapshots[a] - m.snapshots[b] })
+	return append(ids, "")[m.random.IntN(len(ids)+1)]
+}
+
+func (m *model) reset(b *modelled) {
+	id := m.anySnapshot()
+	b.reset(client.ResetRequest{Snapshot: id})
+	if b.status, b.now = "running", b.origin; id != "" {
+		b.now = m.snapshots[id]
+	}
+	b.saved = b.now
+}
+
+func (m *model) restore(*modelled) {
+	request := autosaving
+	request.FromSnapshot = m.anySnapshot()
+	m.add(create(m.t, m.s.Client, request), m.snapshots[request.FromSnapshot])
+}
+
+func (m *model) delete(b *modelled) {
+	b.delete()
+	m.boxes = slices.DeleteFunc(m.boxes, func(other *modelled) bool { return other == b })
+}
+
+func (m *model) deleteSnapshot(*modelled) {
+	if id := m.anySnapshot(); id != "" {
+		check(m.t, m.s.Client.DeleteSnapshot(m.t.Context(), id))
+		delete(m.snapshots, id)
+	}
+}
+
+func (m *model) killVMM(b *modelled) {
+	if b.status != "hibernated" {
+		m.s.crash(b.box)
+		b.now = b.saved
+	}
+}
+
+func (m *model) restart(*modelled) {
+	m.s.Stop(syscall.SIGTERM)
+	for _, b := range m.boxes {
+		b.saved = b.now
+	}
+	m.startAgain(m.random.IntN(2) == 0)
+}
+
+func (m *model) startAgain(machinesGo bool) {
+	if machinesGo {
+		m.s.killMachines(m.t, "")
+		for _, b := range m.boxes {
+			b.now = b.saved
+		}
+	}
+	check(m.t, m.s.Start())
+}
+
+// crashAt has the server kill itself at a step of a call that gets there.
+func (m *model) crashAt(b *modelled, step fault.Step, machinesGo bool) {
+	m.t.Log("crashing at", step, "and losing the machines:", machinesGo)
+	ctx, recorded := m.t.Context(), step == fault.Recorded || step == fault.Released
+	if m.write(b); step == fault.Started {
+		m.hibernate(b)
+	}
+	path := filepath.Join(m.s.Home, "fault")
+	check(m.t, os.WriteFile(path, []byte(step), 0o600))
+	snapshotting := step == fault.Resumed || (step != fault.Released && step != fault.Started && m.random.IntN(2) == 0)
+	name := fmt.Sprint("crashed-", m.marks)
+	var err error
+	switch {
+	case step == fault.Started:
+		_, err = b.c.Wake(ctx, b.ID)
+	case snapshotting:
+		_, err = b.c.CreateSnapshot(ctx, b.ID, client.SnapshotRequest{Name: name})
+	default:
+		if _, err = b.c.Hibernate(ctx, b.ID, client.HibernateRequest{}); recorded {
+			b.status, b.saved = "hibernated", b.now
+		}
+	}
+	if _, statErr := os.Stat(path); err == nil || statErr == nil {
+		m.t.Fatalf("the server did not crash at %s: %v", step, err)
+	}
+	if snapshotting && recorded {
+		m.snapshots[name] = b.now
+	}
+	m.s.Stop(syscall.SIGKILL)
+	m.startAgain(machinesGo)
+}

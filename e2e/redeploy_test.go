@@ -1,0 +1,193 @@
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"cubby/client"
+	"cubby/internal/fixture"
+)
+
+func TestRedeploy(t *testing.T) {
+	s := startServer(t, t.TempDir())
+	for _, test := range []struct {
+		name string
+		run  func(*testing.T, *server)
+	}{
+		{"an orderly stop loses nothing, even if the machines go too", testOrderlyStop},
+		{"the server will not start with another key", testAnotherKey},
+		{"another VMM restores what it can, and boots the rest", testAnotherVMM},
+		{"a sandbox moves to a rebuilt template with its volume", testMove},
+		{"reasons can be made mandatory", testMandatoryReasons},
+	} {
+		t.Run(test.name, func(t *testing.T) { test.run(t, s) })
+	}
+}
+
+func testOrderlyStop(t *testing.T, s *server) {
+	newVolume(t, s.Client, "data", 16)
+	task, paused := create(t, s.Client, withVolume(onBase, client.VolumeMount{Name: "data"})), create(t, s.Client, onBase)
+	command := task.start("echo before; touch /dev/shm/started; until [ -e go ]; do sleep 0.1; done; cat /mnt/data/file")
+	task.sh("echo after > /mnt/data/file; until [ -e /dev/shm/started ]; do sleep 0.1; done")
+	paused.sh("echo memory > /dev/shm/file")
+	check(t, s.Client.Pause(t.Context(), paused.ID))
+	for _, machinesGo := range []bool{false, true} {
+		if s.Stop(syscall.SIGTERM); machinesGo {
+			s.killMachines(t, "")
+		}
+		check(t, s.Start())
+		task.awaitStatus("running")
+		paused.awaitStatus("paused")
+	}
+	task.sh("touch go")
+	var output strings.Builder
+	must(s.Client.FollowOutput(t.Context(), task.ID, command.ID, client.OutputOptions{Stdout: &output}))(t)
+	wantEqual(t, "the command", output.String(), "before\nafter\n")
+	wantEqual(t, "adoptions, wakes and recoveries", fmt.Sprint(len(task.events("adopted")), len(task.events("woken")), len(task.events("recovered"))), "1 1 0")
+	check(t, s.Client.Resume(t.Context(), paused.ID))
+	wantEqual(t, "the paused one", paused.sh("cat /dev/shm/file"), "memory")
+}
+
+func testAnotherKey(t *testing.T, s *server) {
+	b := create(t, s.Client, onBase)
+	b.sh("echo kept > file")
+	b.hibernate()
+	s.Stop(syscall.SIGTERM)
+	key, moved := filepath.Join(s.Home, "config/cubby/data.key"), filepath.Join(s.Home, "moved.key")
+	check(t, os.Rename(key, moved))
+	wantContains(t, "with no key", fmt.Sprint(s.Start()), "data.key does not exist; put the right key there")
+	check(t, os.WriteFile(key, []byte(strings.Repeat("x", 32)), 0o600))
+	wantContains(t, "with a wrong one", fmt.Sprint(s.Start()), "encrypted with another key")
+	s.Flags = append(s.Flags, "--key-file", moved)
+	check(t, s.Start())
+	wantEqual(t, "with the right one", b.sh("cat file"), "kept")
+}
+
+// pretendUpgrade starts the server on a QEMU that has another version, and runs script first.
+func pretendUpgrade(t *testing.T, s *server, version, script string) {
+	real := must(exec.LookPath(cmp.Or(os.Getenv("CUBBY_QEMU"), "qemu-system-x86_64")))(t)
+	// Not the test's own folder, which QEMU's user cannot enter.
+	dir := must(os.MkdirTemp("", "cubby-qemu-"))(t)
+	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
+	check(t, os.Chmod(dir, 0o755))
+	program := filepath.Join(dir, "qemu")
+	check(t, os.WriteFile(program, fmt.Appendf(nil, "#!/bin/sh\n[ $1 = --version ] && exec echo version %s\n%s\nexec '%s' \"$@\"\n", version, script, real), 0o755))
+	s.Stop(syscall.SIGTERM)
+	s.Env = []string{"CUBBY_QEMU=" + program}
+	check(t, s.Start())
+}
+
+func testAnotherVMM(t *testing.T, s *server) {
+	b := create(t, s.Client, client.CreateRequest{Template: "base", Env: map[string]string{"KEPT": "variable"}})
+	b.sh("echo disk > file; echo memory > /dev/shm/file; mkdir -p /etc/cubby/after-restore.d; cd $_; echo 'echo $CUBBY_RESTORE > /workspace/how' > hook; chmod +x hook")
+	const look = "echo $(cat how file /dev/shm/* 2>/dev/null) $KEPT"
+	const refuseRestores = `case "$*" in *-incoming*) echo cannot load >&2; exit 1; esac`
+	b.hibernate()
+	pretendUpgrade(t, s, "7.2.998", "")
+	wantEqual(t, "on one that can restore it", b.sh(look), "wake disk memory variable")
+	b.hibernate()
+	pretendUpgrade(t, s, "7.2.998", refuseRestores)
+	wantError(t, b.write("file", "x"), 500, client.CodeInternal, "cannot load")
+	pretendUpgrade(t, s, "7.2.999", refuseRestores)
+	wantEqual(t, "on one that cannot", b.sh(look), "boot disk variable")
+	wantContains(t, "the event", b.events("woken")[1].Reason, "without its memory", "qemu 7.2.999 could not restore what 7.2.998 had saved")
+	b.delete()
+	s.Stop(syscall.SIGTERM)
+	s.Env = nil
+	check(t, s.Start())
+}
+
+func testMove(t *testing.T, s *server) {
+	rebuild := func(version string) {
+		buildTemplate(t, s.Client, client.BuildRequest{Spec: client.TemplateSpec{Name: "app", Base: "base", Env: map[string]string{"VERSION": version}}})
+	}
+	rebuild("1")
+	newVolume(t, s.Client, "state", 16)
+	b := create(t, s.Client, withVolume(client.CreateRequest{Template: "app", Persistent: true}, client.VolumeMount{Name: "state"}))
+	b.hibernate()
+	rebuild("2")
+	const look = "echo $VERSION $(ls) $(ls /mnt/state)"
+	wantEqual(t, "until it is moved", b.sh("touch own /mnt/state/kept; "+look), "1 own kept")
+	wantEqual(t, "moved", b.reset(client.ResetRequest{Template: "app"}).BootMode+" "+b.sh(look), "restore 2 kept")
+	wantEqual(t, "generations: base's, and the new one", s.count(t, "generations"), 2)
+}
+
+func testMandatoryReasons(t *testing.T, s *server) {
+	s.Stop(syscall.SIGTERM)
+	s.Flags = append(s.Flags, "--require-reasons")
+	check(t, s.Start())
+	ctx, c, b := t.Context(), s.Client, create(t, s.Client, onBase)
+	for _, err := range []error{
+		errorOf(c.CreateSandbox(ctx, client.CreateRequest{Template: "base", Persistent: true, Reason: " "})),
+		errorOf(c.CreateSandbox(ctx, autosaving)),
+		errorOf(c.Fork(ctx, b.ID, client.ForkRequest{HibernateAfterSeconds: 9})),
+		errorOf(c.ChangeLifecycle(ctx, b.ID, client.LifecycleChange{Persistent: new(true)})),
+		errorOf(c.Hibernate(ctx, b.ID, client.HibernateRequest{})),
+		errorOf(c.CreateSnapshot(ctx, b.ID, client.SnapshotRequest{})),
+		errorOf(c.CreateVolume(ctx, client.VolumeRequest{Name: "a"})),
+	} {
+		wantError(t, err, 400, client.CodeReasonRequired)
+	}
+	must(c.Hibernate(ctx, b.ID, client.HibernateRequest{Reason: "a login"}))(t)
+	wantError(t, errorOf(c.ChangeSnapshot(ctx, b.savePoints()[0].ID, client.SnapshotChange{})), 400, client.CodeReasonRequired)
+}
+
+// A file system that is shut down with no flush loses all that was not synced, as in a power cut.
+func TestPowerCut(t *testing.T) {
+	home := t.TempDir()
+	data, image := filepath.Join(home, "data"), filepath.Join(home, "disk")
+	mount := func() error { return exec.Command("mount", "-o", "loop,commit=600", image, data).Run() }
+	check(t, os.Mkdir(data, 0o700))
+	if err := cmp.Or(exec.Command("mke2fs", "-q", "-t", "ext4", image, "6G").Run(), mount()); err != nil {
+		t.Skipf("cutting a disk's power needs root and a loop device: %v", err)
+	}
+	t.Cleanup(func() { check(t, syscall.Unmount(data, syscall.MNT_DETACH)) })
+	s := startServer(t, home)
+	newVolume(t, s.Client, "live", 16)
+	newVolume(t, s.Client, "asleep", 16)
+	plain, task := create(t, s.Client, autosaving), create(t, s.Client, onBase)
+	writer := create(t, s.Client, withVolume(autosaving, client.VolumeMount{Name: "live", MountPath: "/data"}))
+	sleeper := create(t, s.Client, withVolume(onBase, client.VolumeMount{Name: "asleep", MountPath: "/data"}))
+	for _, b := range []box{plain, writer, sleeper} {
+		b.sh("mkdir -p /data; echo saved | tee file /dev/shm/file > /data/file")
+	}
+	sleeper.hibernate()
+	plain.autosave()
+	writer.autosave()
+	plain.sh("echo lost > file")
+	// In place, so that the host's file system has no reason to commit the file's new time.
+	writer.sh("printf 'newer' | dd of=/data/file conv=notrunc,fsync status=none")
+
+	const shutDown, noLogFlush = 0x8004587d, 2
+	root := must(os.Open(data))(t)
+	check(t, syscall.Kill(s.PID(), syscall.SIGSTOP))
+	machines := fixture.ProcessesIn(data)
+	check(t, cmp.Or(unix.IoctlSetPointerInt(int(root.Fd()), shutDown, noLogFlush), root.Close()))
+	s.Stop(syscall.SIGKILL)
+	for _, pid := range machines {
+		check(t, syscall.Kill(pid, syscall.SIGKILL))
+	}
+	fixture.Eventually(t, "the disk is unmounted", func() bool { return syscall.Unmount(data, 0) == nil })
+	check(t, mount())
+	// A host that has lost power has also booted again.
+	for _, marker := range must(filepath.Glob(filepath.Join(data, "volumes/*/writer.json")))(t) {
+		check(t, os.WriteFile(marker, []byte(`{"version": 1, "boot": "an earlier one"}`), 0o600))
+	}
+
+	check(t, s.Start())
+	plain.awaitEvent("recovered", 0)
+	writer.awaitEvent("recovered", 0)
+	const look = "echo $(cat file /dev/shm/* /data/file 2>/dev/null)"
+	wantEqual(t, "with autosave", plain.sh(look), "saved saved saved")
+	wantEqual(t, "with a volume that has moved on", writer.sh(look), "saved newer")
+	wantEqual(t, "hibernated", sleeper.sh(look), "saved saved saved")
+	wantEqual(t, "a task", task.get().Status, "failed")
+}

@@ -1,0 +1,186 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"cubby/client"
+	"cubby/internal/fixture"
+)
+
+func (b box) awaitStatus(status string) {
+	b.t.Helper()
+	fixture.Eventually(b.t, "it is "+status, func() bool { return b.get().Status == status })
+}
+
+func TestSleep(t *testing.T) {
+	for name, test := range map[string]func(*testing.T){
+		"an unused sandbox sleeps, and concurrent uses are one wake": testIdleSleep,
+		"the reaper spares one that is asleep or paused":             testSleepersAreSpared,
+		"a command outlasts a pause and a hibernation":               testCommandsOutlastSleep,
+		"one that keeps crashing waits until it is used":             testCrashLoop,
+		"a task is not rewound":                                      testTaskIsNotRewound,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t)
+		})
+	}
+}
+
+func testIdleSleep(t *testing.T) {
+	b := create(t, shared.Client, client.CreateRequest{
+		Template: "base", HibernateAfterSeconds: 2, TTLSeconds: 77, Network: allowing(shop.URL()), Metadata: map[string]string{"a": "b"},
+	})
+	b.awaitStatus("hibernated")
+	wakes := len(b.events("woken"))
+	must(b.c.ChangeLifecycle(t.Context(), b.ID, client.LifecycleChange{HibernateAfterSeconds: new(60)}))(t)
+	must(b.c.ListEgress(t.Context(), b.ID))(t)
+	wantEqual(t, "after calls that are no use", b.get().Status, "hibernated")
+	shared.requireGone(t, b.ID)
+	var uses sync.WaitGroup
+	for i := range 8 {
+		uses.Go(func() {
+			if err := b.write(fmt.Sprint(i), "x"); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	uses.Wait()
+	wantEqual(t, "files", b.sh("ls | wc -l"), "8")
+	wantEqual(t, "wakes", len(b.events("woken")), wakes+1)
+	woken := b.get()
+	wantEqual(t, "its settings", fmt.Sprint(woken.TTLSeconds, woken.HibernateAfterSeconds, woken.Metadata), "77 60 map[a:b]")
+	wantEqual(t, "its policy", b.reach(shop.URL()+"/login")+b.reach(shop.CollectorURL()), "200000")
+}
+
+func testSleepersAreSpared(t *testing.T) {
+	ctx := t.Context()
+	asleep, paused := newBase(t), newBase(t)
+	asleep.hibernate()
+	check(t, paused.c.Pause(ctx, paused.ID))
+	for _, b := range []box{asleep, paused} {
+		must(b.c.ChangeLifecycle(ctx, b.ID, client.LifecycleChange{TTLSeconds: new(1)}))(t)
+	}
+	time.Sleep(3 * time.Second)
+	wantEqual(t, "past their TTL", asleep.get().Status+" "+paused.get().Status, "hibernated paused")
+	for cause, err := range map[string]error{
+		"is hibernated, and only a running one can be paused": asleep.c.Pause(ctx, asleep.ID),
+		"is hibernated, and only a paused one can be resumed": asleep.c.Resume(ctx, asleep.ID),
+		"is paused, and only a running one":                   paused.c.Pause(ctx, paused.ID),
+		"is paused; resume it":                                paused.write("file", "x"),
+		"resume it first":                                     errorOf(paused.c.Wake(ctx, paused.ID)),
+	} {
+		wantError(t, err, 409, client.CodeConflict, cause)
+	}
+	wantEqual(t, "a fork of a paused one", paused.fork(client.ForkRequest{TTLSeconds: 300}).sh("echo runs"), "runs")
+	check(t, paused.c.Resume(ctx, paused.ID))
+	must(asleep.c.Wake(ctx, asleep.ID))(t)
+	wantEqual(t, "once they run again", asleep.awaitEnd().Type+" "+paused.awaitEnd().Type, "expired expired")
+}
+
+func testCommandsOutlastSleep(t *testing.T) {
+	ctx, b := t.Context(), newBase(t)
+	run := func(cmd string) <-chan error {
+		result := make(chan error, 1)
+		go func() {
+			result <- errorOf(b.c.ExecStream(ctx, b.ID, client.ExecRequest{Cmd: cmd}, io.Discard, io.Discard))
+		}()
+		return result
+	}
+	first := run("touch first; until [ -e go ]; do sleep 0.1; done")
+	b.sh("until [ -e first ]; do sleep 0.1; done")
+	check(t, b.c.Pause(ctx, b.ID))
+	check(t, b.c.Resume(ctx, b.ID))
+	wantError(t, b.c.Resume(ctx, b.ID), 409, client.CodeConflict, "is running")
+	b.sh("mv first go")
+	check(t, <-first)
+
+	second := run("touch second; echo before; until [ -e again ]; do sleep 0.1; done; echo after")
+	b.sh("until [ -e second ]; do sleep 0.1; done")
+	b.hibernate()
+	b.hibernate()
+	wantError(t, <-second, 0, client.CodeConflict, "hibernated during this call")
+	b.sh("touch again")
+	commands := must(b.c.ListCommands(ctx, b.ID))(t)
+	cut := commands[slices.IndexFunc(commands, func(command client.Command) bool { return strings.HasPrefix(command.Cmd, "touch second") })]
+	var output strings.Builder
+	must(b.c.FollowOutput(ctx, b.ID, cut.ID, client.OutputOptions{Stdout: &output}))(t)
+	wantEqual(t, "its output", output.String(), "before\nafter\n")
+}
+
+func testCrashLoop(t *testing.T) {
+	b := create(t, shared.Client, autosaving)
+	wantError(t, errorOf(b.c.Exec(t.Context(), b.ID, client.ExecRequest{Cmd: "echo c > /proc/sysrq-trigger"})), 502, client.CodeGuestFailed, "kernel panicked", "comes back")
+	wantContains(t, "with no save point yet", b.awaitEvent("recovered", 0).Reason, "restored from template base")
+	for range 4 {
+		shared.crash(b)
+	}
+	shared.killMachines(t, b.ID)
+	wantContains(t, "the last crash", b.awaitEvent("crashed", 5).Reason, "only when it is used")
+	wantEqual(t, "status", b.get().Status, "hibernated")
+	wantEqual(t, "when it is used", b.sh("echo back"), "back")
+}
+
+func testTaskIsNotRewound(t *testing.T) {
+	b := newBase(t)
+	b.sh("echo saved > file")
+	b.hibernate()
+	must(b.c.Wake(t.Context(), b.ID))(t)
+	shared.killMachines(t, b.ID)
+	wantEqual(t, "its end", b.awaitEnd().Type, "failed")
+	wantEqual(t, "its save point is there to be used", create(t, b.c, client.CreateRequest{FromSnapshot: b.savePoints()[0].ID}).sh("cat file"), "saved")
+}
+
+func TestRacingLifecycleCallsLeaveNothing(t *testing.T) {
+	c, _ := shared.tenant(t, "juggler")
+	newVolume(t, c, "raced", 16)
+	ctx := t.Context()
+	for round := range 3 {
+		id := create(t, c, withVolume(client.CreateRequest{Template: "base", AutosaveSeconds: 1, HibernateAfterSeconds: 1}, client.VolumeMount{Name: "raced"})).ID
+		var racers sync.WaitGroup
+		for _, call := range []func() error{
+			func() error { return errorOf(c.Hibernate(ctx, id, client.HibernateRequest{})) },
+			func() error { return errorOf(c.Wake(ctx, id)) },
+			func() error { return c.Pause(ctx, id) },
+			func() error { return c.Resume(ctx, id) },
+			func() error { return errorOf(c.Fork(ctx, id, client.ForkRequest{})) },
+			func() error { return errorOf(c.CreateSnapshot(ctx, id, client.SnapshotRequest{})) },
+			func() error { return errorOf(c.Reset(ctx, id, client.ResetRequest{})) },
+			func() error { return errorOf(c.Exec(ctx, id, client.ExecRequest{Cmd: "date > /mnt/raced/file"})) },
+		} {
+			racers.Go(func() {
+				for {
+					err := call()
+					if code := client.ErrorCode(err); err != nil && code != client.CodeConflict {
+						if code != client.CodeNotFound && code != client.CodeSandboxEnded {
+							t.Errorf("a racing call failed with %v", err)
+						}
+						return
+					}
+					time.Sleep(20 * time.Millisecond)
+				}
+			})
+		}
+		time.Sleep(time.Duration(300+round*round*1500) * time.Millisecond)
+		check(t, c.DeleteSandbox(ctx, id))
+		racers.Wait()
+		shared.requireGone(t, id)
+		for _, fork := range must(c.ListSandboxes(ctx))(t) {
+			wantEqual(t, "a fork", box{fork, t, c}.sh("touch /mnt/raced/mine; echo works"), "works")
+			check(t, c.DeleteSandbox(ctx, fork.ID))
+		}
+		for _, snapshot := range must(c.ListSnapshots(ctx, client.SnapshotFilter{}))(t) {
+			check(t, c.VerifySnapshot(ctx, snapshot.ID))
+			check(t, c.DeleteSnapshot(ctx, snapshot.ID))
+		}
+	}
+	check(t, c.DeleteVolume(ctx, "raced"))
+	shared.requireEmpty(t)
+	shared.requireNothingStored(t)
+}

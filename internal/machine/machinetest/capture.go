@@ -1,0 +1,174 @@
+package machinetest
+
+import (
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"cubby/internal/agent"
+	"cubby/internal/gateway"
+	"cubby/internal/guest/wire"
+	"cubby/internal/instance"
+	"cubby/internal/machine"
+	"cubby/internal/sandbox"
+	"cubby/internal/snapshot"
+)
+
+// Capture saves a guest over parent, if there is one, lets it run on, and returns the snapshot with its own layer's size.
+func (h *Harness) Capture(t testing.TB, guest *instance.Instance, parent *snapshot.Snapshot) (instance.Snapshot, int64) {
+	t.Helper()
+	id := sandbox.NewID("snap")
+	w, err := h.Snapshots.Begin(t.Context(), id, snapshot.Options{Parent: parent})
+	check(t, err)
+	defer func() { check(t, w.Close()) }()
+	check(t, guest.Halt(t.Context(), wire.Freeze{}))
+	check(t, errors.Join(guest.Capture(t.Context(), w), guest.Proceed(t.Context())))
+	summary, err := w.Commit(t.Context())
+	check(t, err)
+	captured := h.Snapshot
+	captured.Token = guest.Agent.Token()
+	captured.Changes, err = h.Snapshots.Open(id, summary.Checksum)
+	check(t, err)
+	t.Cleanup(func() { check(t, captured.Changes.Close()) })
+	return captured, summary.Layers[len(summary.Layers)-1].Bytes
+}
+
+// Start restores any snapshot, and returns the copy with its folder.
+func (h *Harness) Start(t testing.TB, from instance.Snapshot, volumes ...wire.Volume) (*instance.Instance, string) {
+	t.Helper()
+	dir := h.NewDir(t)
+	guest, err := h.Launcher.Restore(t.Context(), dir, from, gateway.Policy{}, agent.Renewal{Token: rand.Text(), Volumes: volumes})
+	check(t, err)
+	t.Cleanup(func() { check(t, guest.Destroy()) })
+	return guest, dir
+}
+
+func wantOutput(t *testing.T, what string, guest *instance.Instance, cmd, want string) {
+	t.Helper()
+	if got := Shell(t, guest, cmd); got != want {
+		t.Errorf("%s has %q, want %q", what, got, want)
+	}
+}
+
+func (h *Harness) captures(t *testing.T) {
+	const (
+		change = "head -c 4M /dev/urandom | tee disk > /dev/shm/memory; "
+		// With the cache dropped, the disk itself has to be right.
+		look = "sync; echo 3 >/proc/sys/vm/drop_caches; md5sum disk cached /dev/shm/memory /dev/shm/bulk; ls; pgrep -cx sleep; dmesg | grep -c 'EXT4-fs error' || true"
+	)
+	source, _ := h.Restore(t)
+	Shell(t, source, change+"head -c 20M /dev/urandom > /dev/shm/bulk; sync; rm baked; date > cached")
+	first, firstBytes := h.Capture(t, source, nil)
+	atFirst := Shell(t, source, look)
+	Shell(t, source, change+"sync; sleep 100000 >/dev/null 2>&1 &")
+	second, secondBytes := h.Capture(t, source, first.Changes)
+	atSecond := Shell(t, source, look)
+	if atFirst == atSecond || firstBytes < 28<<20 || secondBytes < 8<<20 || secondBytes > firstBytes-10<<20 {
+		t.Errorf("the layers have %d and %d bytes", firstBytes, secondBytes)
+	}
+	Shell(t, source, change+"sync")
+
+	older, _ := h.Start(t, first)
+	newer, _ := h.Start(t, second)
+	wantOutput(t, "a copy of the first", older, look, atFirst)
+	wantOutput(t, "a copy of the second", newer, look, atSecond)
+	Shell(t, newer, change)
+	third, _ := h.Capture(t, newer, second.Changes)
+	grandchild, _ := h.Start(t, third)
+	wantOutput(t, "a copy of a copy", grandchild, look, Shell(t, newer, look))
+	sibling, _ := h.Start(t, second)
+	wantOutput(t, "a later copy of the second", sibling, look, atSecond)
+}
+
+func (h *Harness) unbroken(t *testing.T) {
+	source, _ := h.Restore(t)
+	const count = "for i in $(seq 40); do echo $i; sleep 0.05; done"
+	output, err := source.Agent.Stream(t.Context(), agent.NewCommandID(), wire.Start{Cmd: count}, nil)
+	check(t, err)
+	defer output.Close()
+	var text strings.Builder
+	captures := 0
+	exit, err := output.Wait(func(chunk agent.Chunk) error {
+		if text.Write(chunk.Data); captures < 3 {
+			captures++
+			h.Capture(t, source, nil)
+		}
+		return nil
+	})
+	if want := Shell(t, source, "seq 40") + "\n"; err != nil || exit.Code != 0 || text.String() != want {
+		t.Errorf("the command gave %q, and ended with %+v, %v", &text, exit, err)
+	}
+
+	check(t, source.Halt(t.Context(), wire.Freeze{}))
+	time.Sleep(3 * time.Second)
+	check(t, source.Proceed(t.Context()))
+	before := time.Now()
+	if clock := time.UnixMilli(int64(number(t, Shell(t, source, "date +%s%3N")))); clock.Before(before.Add(-time.Second)) {
+		t.Errorf("after a pause the guest's clock said %v at %v", clock, before)
+	}
+}
+
+// A process that never rests would draw many numbers in the instant before a copy is reseeded.
+func (h *Harness) noDrawRepeats(t *testing.T) {
+	source, _ := h.Restore(t)
+	Shell(t, source, `(while :; do read -r uuid </proc/sys/kernel/random/uuid; echo $uuid; done > /dev/shm/draws) >/dev/null 2>&1 &
+		until [ -s /dev/shm/draws ]; do sleep 0.1; done`)
+	captured, _ := h.Capture(t, source, nil)
+	draws := func(guest *instance.Instance) []string {
+		defer func() { check(t, guest.Destroy()) }()
+		return strings.Fields(Shell(t, guest, "sleep 0.3; cat /dev/shm/draws"))
+	}
+	original := draws(source)
+	var fresh [2][]string
+	for i := range fresh {
+		guest, _ := h.Start(t, captured)
+		fresh[i] = slices.DeleteFunc(draws(guest), func(draw string) bool { return slices.Contains(original, draw) })
+	}
+	// What the source also has could be from before the capture, unless the source was reseeded, which it is.
+	if repeated := slices.DeleteFunc(slices.Clone(fresh[0]), func(draw string) bool { return !slices.Contains(fresh[1], draw) }); len(repeated) > 0 || len(fresh[0]) < 5 {
+		t.Errorf("of %d new draws, both copies made %d", len(fresh[0]), len(repeated))
+	}
+}
+
+func (h *Harness) volumes(t *testing.T) {
+	path := filepath.Join(h.Dir, sandbox.NewID("volume"))
+	check(t, machine.MakeVolumeDisk(t.Context(), path, 32))
+	from := h.Snapshot
+	from.Volumes = []machine.Volume{{Path: path}}
+	writer, _ := h.Start(t, from, wire.Volume{Path: "/data", Size: 32 << 20})
+	wantOutput(t, "a full volume", writer, "ls -A /data; head -c 40M /dev/zero 2>&1 >/data/big | grep -c 'No space'", "1")
+	check(t, writer.Machine.GrowVolume(t.Context(), 0, 300<<20))
+	_, err := writer.Agent.Refresh(t.Context(), agent.Renewal{Token: writer.Agent.Token(), Volumes: []wire.Volume{{Path: "/data", Size: 300 << 20}}})
+	check(t, err)
+	Shell(t, writer, "head -c 40M /dev/zero >/data/big; echo kept > /data/file")
+	check(t, errors.Join(writer.Halt(t.Context(), wire.Freeze{Volumes: true}), writer.Destroy()))
+
+	before, err := os.Stat(path)
+	check(t, err)
+	from.Volumes[0].ReadOnly = true
+	reader, _ := h.Start(t, from, wire.Volume{Path: "/data", ReadOnly: true})
+	// Root in the guest can lift the guest's own guards.
+	Shell(t, reader, "blockdev --setrw /dev/vdc; mount -o remount,rw /data; dd if=/dev/zero of=/dev/vdc bs=4k count=9 oflag=direct; true")
+	wantOutput(t, "a reader", reader, "cat /data/file; stat -c %s /data/big", "kept\n41943040")
+	if after, err := os.Stat(path); err != nil || !after.ModTime().Equal(before.ModTime()) {
+		t.Errorf("a reader has written the volume (%v)", err)
+	}
+}
+
+func (h *Harness) reboots(t *testing.T) {
+	source, _ := h.Restore(t)
+	Shell(t, source, "echo on disk > mine; sync; touch /dev/shm/mine")
+	captured, _ := h.Capture(t, source, nil)
+	booted, err := h.Launcher.Reboot(t.Context(), h.NewDir(t), h.Guest, wire.Config{}, captured, gateway.Policy{}, agent.Renewal{Token: rand.Text()})
+	check(t, err)
+	defer func() { check(t, booted.Destroy()) }()
+	wantOutput(t, "the booted guest", booted, "cat mine; ls /dev/shm; echo in memory > /dev/shm/new", "on disk")
+	again, _ := h.Capture(t, booted, captured.Changes)
+	restored, _ := h.Start(t, again)
+	wantOutput(t, "a copy of it", restored, "cat mine /dev/shm/*", "on disk\nin memory")
+}
