@@ -45,6 +45,7 @@ func TestQuota(t *testing.T) {
 }
 
 func TestMemoryAdmission(t *testing.T) {
+	t.Parallel()
 	s := startServer(t, t.TempDir(), "--memory-budget-mb", "1200", "--queue-seconds", "1")
 	buildTemplate(t, s.Client, client.BuildRequest{Spec: client.TemplateSpec{Name: "roomy", Base: "base", MemoryMB: 4096}})
 	// By their nominal size, not even one would fit.
@@ -81,6 +82,7 @@ func (endless) Read(buffer []byte) (int, error) {
 }
 
 func TestFullHostDisk(t *testing.T) {
+	t.Parallel()
 	home := t.TempDir()
 	data := filepath.Join(home, "data")
 	check(t, os.Mkdir(data, 0o700))

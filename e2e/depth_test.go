@@ -129,6 +129,7 @@ func TestALoginLivesOnAVolume(t *testing.T) {
 }
 
 func TestAFullGuestComesBackWhole(t *testing.T) {
+	t.Parallel()
 	// More than fits below the guest's first 3 GiB, and all that its kernel leaves.
 	const filledMB = 3750
 	c, _ := shared.tenant(t, "large")

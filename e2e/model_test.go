@@ -41,6 +41,7 @@ type model struct {
 const maxModelled = 3
 
 func TestRandomLifecyclesWithACrashAtEachStep(t *testing.T) {
+	t.Parallel()
 	home := t.TempDir()
 	crashable := filepath.Join(home, "bin")
 	check(t, fixture.BuildPrograms(crashable, "-tags", "faults"))

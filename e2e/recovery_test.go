@@ -36,6 +36,7 @@ func holdConnections(t *testing.T) (port int) {
 }
 
 func TestRestart(t *testing.T) {
+	t.Parallel()
 	s := startServer(t, t.TempDir(), "--allow-private", "127.0.0.1")
 	check(t, s.Prepare(t.Context(), "base"))
 	for name, signal := range map[string]syscall.Signal{"after kill -9": syscall.SIGKILL, "after a clean stop": syscall.SIGTERM} {

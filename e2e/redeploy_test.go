@@ -17,6 +17,7 @@ import (
 )
 
 func TestRedeploy(t *testing.T) {
+	t.Parallel()
 	s := startServer(t, t.TempDir())
 	for _, test := range []struct {
 		name string
@@ -142,6 +143,7 @@ func testMandatoryReasons(t *testing.T, s *server) {
 
 // A file system that is shut down with no flush loses all that was not synced, as in a power cut.
 func TestPowerCut(t *testing.T) {
+	t.Parallel()
 	home := t.TempDir()
 	data, image := filepath.Join(home, "data"), filepath.Join(home, "disk")
 	mount := func() error { return exec.Command("mount", "-o", "loop,commit=600", image, data).Run() }

@@ -48,12 +48,10 @@ func (h *Host) capture(ctx context.Context, l *live, c capture, amend func(*stor
 			err = context.Cause(ctx)
 		}
 	}()
-	release, err := h.captureSlots.take(ctx)
-	if err != nil {
-		return taken, err
+	options := snapshot.Options{
+		Parent: h.openParent(ctx, l.record), Distrust: c.last || c.taken.Kind == sandbox.ManualSnapshot,
+		Hurried: !c.last && l.record.Status == sandbox.Running,
 	}
-	defer release()
-	options := snapshot.Options{Parent: h.openParent(ctx, l.record), Distrust: c.last || c.taken.Kind == sandbox.ManualSnapshot}
 	if options.Parent != nil {
 		defer options.Parent.Close()
 	}
@@ -147,7 +145,9 @@ func (h *Host) copyMachine(ctx context.Context, l *live, c capture, w *snapshot.
 
 func (l *live) halt(ctx context.Context, freeze wire.Freeze) error {
 	l.run.halted = true
-	return l.run.Halt(ctx, freeze)
+	err := l.run.Halt(ctx, freeze)
+	l.run.still.Store(err == nil)
+	return err
 }
 
 func (h *Host) copyVolumes(ctx context.Context, record sandbox.Sandbox, c capture, w *snapshot.Writer, taken *sandbox.Snapshot) error {

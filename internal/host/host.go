@@ -59,12 +59,11 @@ type Host struct {
 	stop      context.CancelCauseFunc
 	keepers   sync.WaitGroup
 	snapshots *snapshot.Store
-	// startSlots keeps a burst of starts from starving each other past their deadlines,
-	// and captureSlots bounds the memory that captures copy into.
-	startSlots, captureSlots slots
-	pins                     pins
-	volumeLocks              locks
-	followers                followers
+	// startSlots keeps a burst of starts from starving each other past their deadlines.
+	startSlots  slots
+	pins        pins
+	volumeLocks locks
+	followers   followers
 
 	mu   sync.Mutex
 	live map[liveKey]*live
@@ -77,7 +76,7 @@ func Open(ctx context.Context, config Config) (*Host, error) {
 	h := &Host{
 		Config: config, live: map[liveKey]*live{},
 		snapshots:  &snapshot.Store{Dir: filepath.Join(config.DataDir, "snapshots"), Key: config.Key},
-		startSlots: make(slots, 2*runtime.NumCPU()), captureSlots: make(slots, max(4, runtime.NumCPU())),
+		startSlots: make(slots, 2*runtime.NumCPU()),
 	}
 	h.ctx, h.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err := h.recover(ctx); err != nil {

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"cubby/internal/instance"
@@ -19,6 +20,8 @@ type run struct {
 	open bool
 	// halted is set while its guest may be frozen or paused.
 	halted bool
+	// still is set while it certainly is.
+	still atomic.Bool
 }
 
 // crash is the end of a machine that a sandbox can come back from.
@@ -42,19 +45,23 @@ func (h *Host) watch(l *live, machine *instance.Instance) {
 	l.run, l.lastUsed = r, time.Now()
 	l.mu.Unlock()
 	go func() {
-		reason := machine.Machine.Wait(r.ctx).Error()
-		switch {
-		case r.ctx.Err() != nil:
-		case recoverable(l.current()):
-			r.cancel(&crash{sandbox.Errorf(sandbox.CodeGuestFailed, "sandbox %s crashed (%s), and comes back from its newest save point; see its events", l.id, reason), reason})
-		default:
-			l.end(sandbox.EventFailed, reason)
-			r.cancel(l.whyEnded())
+		if cause := machine.Machine.Wait(r.ctx); r.ctx.Err() == nil {
+			l.lose(r, sandbox.EventFailed, cause.Error())
 		}
 	}()
 	l.claim.Track(machine.Machine.Usage, func(reason string) { go h.evict(l, r, reason) })
 	l.claim.OfferSleep(l.idleNow, func(reason string) { h.sleepForRoom(l, reason) })
 	l.schedule.lastSave = time.Now()
+}
+
+// lose gives a machine up for lost, and with it the sandbox, unless that can come back.
+func (l *live) lose(r *run, how sandbox.EventType, reason string) {
+	if recoverable(l.current()) {
+		r.cancel(&crash{sandbox.Errorf(sandbox.CodeGuestFailed, "sandbox %s crashed (%s), and comes back from its newest save point; see its events", l.id, reason), reason})
+		return
+	}
+	l.end(how, reason)
+	r.cancel(l.whyEnded())
 }
 
 func (l *live) setOpen(open bool) {
@@ -110,6 +117,7 @@ func (h *Host) proceed(l *live) (err error) {
 		ctx, stop = l.working(context.WithoutCancel(l.ctx))
 	}
 	defer stop()
+	l.run.still.Store(false)
 	// A guest that is only slow must not be left frozen.
 	for range 3 {
 		if err = l.run.Proceed(ctx); err == nil {

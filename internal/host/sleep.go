@@ -11,8 +11,12 @@ import (
 	"cubby/internal/store"
 )
 
-// callGrace is how long a hibernation lets the calls in progress finish.
-const callGrace = 2 * time.Second
+const (
+	// callGrace is how long a hibernation lets the calls in progress finish.
+	callGrace = 2 * time.Second
+	// evictionGrace is how long a guest that is being evicted has to write out its disks and stop.
+	evictionGrace = 15 * time.Second
+)
 
 // Hibernate saves a sandbox, and ends its machine. One that is hibernated stays so.
 func (h *Host) Hibernate(ctx context.Context, tenant, id, reason string) error {
@@ -92,17 +96,25 @@ func (h *Host) evict(l *live, r *run, reason string) {
 		l.end(sandbox.EventEvicted, reason)
 		return
 	}
-	// This fails only if the machine has gone already.
-	_ = l.do(r.ctx, func(l *live) error {
-		switch {
-		case l.run != r, h.hibernate(l, reason, func(*sandbox.Sandbox) {}) == nil:
-		case recoverable(l.record):
-			h.loseMachine(l, reason+", and it could not be saved", sandbox.Errorf(sandbox.CodeConflict, "sandbox %s was stopped: %s", l.id, reason))
-		default:
-			l.end(sandbox.EventEvicted, reason)
+	giveUp := func() {
+		if r.ctx.Err() == nil {
+			l.lose(r, sandbox.EventEvicted, reason+", and it could not be saved")
 		}
-		return nil
-	})
+	}
+	// The host cannot wait for a guest that will not stand still.
+	defer time.AfterFunc(evictionGrace, func() {
+		if !r.still.Load() {
+			giveUp()
+		}
+	}).Stop()
+	if l.do(r.ctx, func(l *live) error {
+		if l.run != r {
+			return nil
+		}
+		return h.hibernate(l, reason, func(*sandbox.Sandbox) {})
+	}) != nil {
+		giveUp()
+	}
 }
 
 // Pause stops a running sandbox's processors.

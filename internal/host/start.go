@@ -30,6 +30,9 @@ const (
 	stopping occasion = ""
 )
 
+// startTurn is how long a start keeps others waiting.
+const startTurn = 5 * time.Second
+
 // start gives a sandbox a machine: from its newest whole save point, or with none, from its baseline.
 func (h *Host) start(l *live, why occasion, asked time.Time) (err error) {
 	if l.claim == nil {
@@ -47,6 +50,8 @@ func (h *Host) start(l *live, why occasion, asked time.Time) (err error) {
 		return err
 	}
 	defer release()
+	// A guest that takes its time, with its hooks or on purpose, holds up only itself.
+	defer time.AfterFunc(startTurn, release).Stop()
 	candidates, generation, err := h.candidates(l)
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ type slots chan struct{}
 func (s slots) take(ctx context.Context) (release func(), err error) {
 	select {
 	case s <- struct{}{}:
-		return func() { <-s }, nil
+		return sync.OnceFunc(func() { <-s }), nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}

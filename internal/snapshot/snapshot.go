@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -46,7 +47,8 @@ type Store struct {
 	Dir string
 	Key seal.Key
 	// verified holds the layers that were lately found whole.
-	verified verifiedLayers
+	verified      verifiedLayers
+	largeStagings atomic.Int32
 }
 
 // Folder returns where a snapshot is.

@@ -140,8 +140,6 @@ func (s *saved) compare(store *Store) error {
 }
 
 func TestAnyHistoryLoadsAsItWasSaved(t *testing.T) {
-	defer func(size int) { stagingSize = size }(stagingSize)
-	stagingSize = (workers + 1) * frameSize
 	root := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(root, "")
@@ -165,7 +163,7 @@ func TestAnyHistoryLoadsAsItWasSaved(t *testing.T) {
 			if rapid.Bool().Draw(t, "without the volume") {
 				delete(captured, "volume")
 			}
-			if head = save(t, store, head, captured, Options{}); len(head.Layers) > MaxLayers {
+			if head = save(t, store, head, captured, Options{Hurried: rapid.Bool().Draw(t, "hurried")}); len(head.Layers) > MaxLayers {
 				t.Fatalf("the chain has %d layers", len(head.Layers))
 			}
 			if len(all) > 0 && rapid.Bool().Draw(t, "delete an older one") {

@@ -4,18 +4,28 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
-// stagingSize is how much a capture copies before it must compress with the machine still paused.
-var stagingSize = 256 << 20
+const (
+	// largeStaging is how much a capture copies before it must compress with the machine still paused.
+	largeStaging = 256 << 20
+	// maxLargeStagings bounds the server's memory. Further captures pause their machines for longer, and never wait for another.
+	maxLargeStagings = 4
+)
+
+// smallStaging has a frame for each scanner to fill, and one to spare.
+var smallStaging = (workers + 1) * frameSize
 
 // staging holds copied pages until the machine runs again. It is outside the
 // heap, so that it goes back to the host as soon as the capture ends.
 type staging struct {
 	layer *layerWriter
+	// large counts the large arenas, if this is one.
+	large *atomic.Int32
 	arena []byte
 
 	mu      sync.Mutex
@@ -28,13 +38,19 @@ type stagedFrame struct {
 	data []byte
 }
 
-func newStaging(layer *layerWriter) (*staging, error) {
-	arena, err := unix.Mmap(-1, 0, stagingSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
-	if err != nil {
-		return nil, fmt.Errorf("reserve memory for a capture: %w", err)
+func (s *Store) newStaging(layer *layerWriter, hurried bool) (_ *staging, err error) {
+	made, size := &staging{layer: layer}, smallStaging
+	if hurried {
+		if s.largeStagings.Add(1) <= maxLargeStagings {
+			made.large, size = &s.largeStagings, largeStaging
+		} else {
+			s.largeStagings.Add(-1)
+		}
 	}
-	_ = unix.Madvise(arena, unix.MADV_HUGEPAGE) // without huge pages, filling it is only slower
-	return &staging{layer: layer, arena: arena}, nil
+	if made.arena, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE); err != nil {
+		return made, fmt.Errorf("reserve memory for a capture: %w", err)
+	}
+	return made, nil
 }
 
 // take returns an empty frame. When the arena is full, it writes one out to make room.
@@ -74,4 +90,12 @@ func (s *staging) flush(ctx context.Context) error {
 	return work.Wait()
 }
 
-func (s *staging) release() error { return unix.Munmap(s.arena) }
+func (s *staging) release() error {
+	if s.large != nil {
+		s.large.Add(-1)
+	}
+	if s.arena == nil {
+		return nil
+	}
+	return unix.Munmap(s.arena)
+}

@@ -21,6 +21,8 @@ type Options struct {
 	Inherit bool
 	// Distrust has every layer that is built on read first, even if it lately was.
 	Distrust bool
+	// Hurried has Save only copy, as far as memory allows, and leaves the compressing to Commit.
+	Hurried bool
 	// Guard, if set, wraps the layer's file, and may refuse a write.
 	Guard func(io.Writer) io.Writer
 }
@@ -87,7 +89,7 @@ func (s *Store) Begin(ctx context.Context, id string, options Options) (_ *Write
 	if w.layer, err = newLayerWriter(s.Key, sink); err != nil {
 		return nil, err
 	}
-	w.staging, err = newStaging(w.layer)
+	w.staging, err = s.newStaging(w.layer, options.Hurried)
 	return w, err
 }
 

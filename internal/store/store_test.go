@@ -3,11 +3,16 @@ package store
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/pressly/goose/v3"
 
 	"cubby/internal/sandbox"
 )
@@ -37,14 +42,24 @@ func open(t *testing.T) (*Store, string) {
 }
 
 func TestOlderSchemaIsMigratedAndKeepsItsRecords(t *testing.T) {
-	s, path := open(t)
-	must(s.db.ExecContext(t.Context(), "DROP TABLE revoked_keys; DELETE FROM goose_db_version WHERE version_id > 1"))
-	check(t, s.Close())
-	s = must(Open(t.Context(), path))
+	ctx, path := t.Context(), filepath.Join(t.TempDir(), "old.db")
+	old := must(sql.Open("sqlite", path))
+	must(must(goose.NewProvider(goose.DialectSQLite3, old, must(fs.Sub(migrations, "migrations")))).UpTo(ctx, 1))
+	must(old.ExecContext(ctx, `INSERT INTO tenants (name) VALUES ('a');
+		INSERT INTO generations VALUES ('g', 'i', '', 1, 2, 3, 'qemu', 'kvm', 't');
+		INSERT INTO sandboxes VALUES ('sb', 'a', 'running', '', 'base', 'g', 1, 2, 3, 'qemu', 'kvm', 't', 0, 0, 1, 'r', '{}', '{}', 1000, 5, NULL);
+		INSERT INTO events VALUES ('sb', 0, 1000, 'created', 'why')`))
+	check(t, old.Close())
+
+	s := must(Open(ctx, path))
 	defer func() { check(t, s.Close()) }()
-	check(t, s.PutKey(t.Context(), sandbox.Key{ID: "k", Tenant: "a"}, "secret"))
-	if tenants := must(s.Tenants(t.Context())); len(tenants) != 2 {
-		t.Errorf("got %v", tenants)
+	check(t, s.PutKey(ctx, sandbox.Key{ID: "k", Tenant: "a"}, "secret"))
+	got := must(s.Sandbox(ctx, "a", "sb"))
+	if got.Origin != (sandbox.Origin{Template: "base", GenerationID: "g"}) || got.Awake(time.UnixMilli(3000)) != 2*time.Second || !got.Lifecycle.Persistent {
+		t.Errorf("got %+v", got)
+	}
+	if must(s.Events(ctx, "sb", 0))[0].Reason != "why" || must(s.Generation(ctx, "g")).ImageID != "i" {
+		t.Error("an event or a generation has changed")
 	}
 }
 

@@ -89,7 +89,7 @@ func (v Volume) Stamp() (int64, error) {
 		if err := os.Chtimes(v.Path(), now, now); err != nil {
 			return 0, err
 		}
-		if err := v.EndWriting(); err != nil {
+		if err := v.settle(); err != nil {
 			return 0, err
 		}
 	}
@@ -129,6 +129,13 @@ func (v Volume) BeginWriting() error {
 
 // EndWriting makes the volume and its stamp durable, once its writer has stopped.
 func (v Volume) EndWriting() error {
+	if _, err := v.Stamp(); err != nil {
+		return err
+	}
+	return v.settle()
+}
+
+func (v Volume) settle() error {
 	if err := disk.Sync(v.Path()); err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ import (
 func (h *Harness) Capture(t testing.TB, guest *instance.Instance, parent *snapshot.Snapshot) (instance.Snapshot, int64) {
 	t.Helper()
 	id := sandbox.NewID("snap")
-	w, err := h.Snapshots.Begin(t.Context(), id, snapshot.Options{Parent: parent})
+	w, err := h.Snapshots.Begin(t.Context(), id, snapshot.Options{Parent: parent, Hurried: true})
 	check(t, err)
 	defer func() { check(t, w.Close()) }()
 	check(t, guest.Halt(t.Context(), wire.Freeze{}))

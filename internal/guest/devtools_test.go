@@ -1,0 +1,28 @@
+package guest
+
+import (
+	"bytes"
+	"io"
+	"strings"
+	"testing"
+)
+
+// FuzzDevTools feeds the agent whatever a browser that has been taken over might say.
+func FuzzDevTools(f *testing.F) {
+	f.Add(`{"method": "Target.attachedToTarget", "params": {"sessionId": "s", "targetInfo": {"type": "page"}}}`)
+	f.Add(`{"id": 1, "result": {}}` + "\x00" + `{"id": 1}`)
+	f.Add(`{"method": "Target.attachedToTarget", "params": 5}` + "\x00\x00[")
+	f.Fuzz(func(t *testing.T, said string) {
+		if strings.Contains(said, "Dialog") {
+			t.Skip("a dialog would be watched for after the test")
+		}
+		var sent bytes.Buffer
+		tools := newDevTools(&sent)
+		const attached = `{"method": "Target.attachedToTarget", "params": {"sessionId": "last", "targetInfo": {"type": "unheard of"}}}`
+		tools.read(io.MultiReader(strings.NewReader(said), strings.NewReader("\x00"+attached+"\x00")), (&pageGuard{tools: tools}).onEvent)
+		// Whatever came before, no target is left waiting for the agent.
+		if !strings.HasSuffix(sent.String(), `"sessionId":"last","method":"Runtime.runIfWaitingForDebugger"}`+"\x00") {
+			t.Errorf("the agent sent %q", &sent)
+		}
+	})
+}

@@ -1,0 +1,113 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"testing"
+	"time"
+
+	"cubby/internal/sandbox"
+)
+
+func running(t *testing.T, s *Store, record sandbox.Sandbox) sandbox.Sandbox {
+	t.Helper()
+	record.Tenant, record.Status = "a", sandbox.Running
+	check(t, s.AddSandbox(t.Context(), record))
+	return record
+}
+
+func end(t *testing.T, s *Store, record sandbox.Sandbox, as sandbox.Status) {
+	t.Helper()
+	for _, next := range []sandbox.Status{sandbox.Stopping, as} {
+		from := record.Status
+		record.Status = next
+		check(t, s.Apply(t.Context(), Change{From: from, Sandbox: record}))
+	}
+}
+
+func take(t *testing.T, s *Store, of sandbox.Sandbox, taken sandbox.Snapshot) error {
+	taken.Tenant, taken.SandboxID = of.Tenant, of.ID
+	return s.Apply(t.Context(), Change{From: of.Status, Sandbox: of, Taken: &taken})
+}
+
+func TestSnapshotIsReadAsWritten(t *testing.T) {
+	s, _ := open(t)
+	want := sandbox.Snapshot{
+		ID: "snap", Tenant: "a", Name: "n", Kind: sandbox.ManualSnapshot, Reason: "r", SandboxID: "sb", ParentID: "p", Template: "t", GenerationID: "g",
+		Platform: sandbox.Platform{Driver: "d", VMM: "v", CPU: "c"}, AgentToken: "token", Network: sandbox.Network{Allow: []string{}}, SealedEnv: []byte{0, 255},
+		Volumes: []sandbox.SavedVolume{{Attachment: sandbox.Attachment{VolumeID: "i", Name: "v", MountPath: "/m", ReadOnly: true}, Stamp: 1<<62 + 1, SizeMB: 2, Included: true}},
+		Hosts:   []string{"h"}, Layers: []sandbox.Layer{{Name: "l", Bytes: 3}}, Checksum: "sum", Pause: time.Second,
+		CreatedAt: time.UnixMilli(1).UTC(), LastUsedAt: time.UnixMilli(2).UTC(),
+	}
+	check(t, take(t, s, running(t, s, sandbox.Sandbox{ID: "sb"}), want))
+	for _, key := range []string{"snap", "n"} {
+		if got := must(s.Snapshot(t.Context(), "a", key)); !reflect.DeepEqual(got, want) {
+			t.Errorf("got %#v", got)
+		}
+	}
+	if _, err := s.Snapshot(t.Context(), "b", "snap"); !errors.Is(err, ErrNotFound) {
+		t.Errorf("another tenant got %v", err)
+	}
+}
+
+func TestASnapshotLastsWhileItIsKeptOrNeeded(t *testing.T) {
+	s, _ := open(t)
+	ctx := t.Context()
+	wantUnused := func(when, want string) {
+		t.Helper()
+		unused := must(s.UnusedSnapshots(ctx))
+		if fmt.Sprint(unused) != want {
+			t.Errorf("%s, %v are unused, want %s", when, unused, want)
+		}
+		for _, id := range unused {
+			check(t, s.DeleteUnusedSnapshot(ctx, id))
+		}
+	}
+	source := running(t, s, sandbox.Sandbox{ID: "source"})
+	for id, kind := range map[string]sandbox.SnapshotKind{"manual": sandbox.ManualSnapshot, "forked": sandbox.ForkSnapshot, "point": sandbox.SavePoint, "kept": sandbox.SavePoint} {
+		check(t, take(t, s, source, sandbox.Snapshot{ID: id, Name: map[string]string{"manual": "name"}[id], Kind: kind, GenerationID: "g"}))
+	}
+	check(t, s.PutTemplate(ctx, sandbox.Template{}, &sandbox.Generation{ID: "g"}))
+	fork := running(t, s, sandbox.Sandbox{ID: "fork", Origin: sandbox.Origin{SnapshotID: "forked"}, BaselineID: "manual"})
+	if err := s.KeepSnapshot(ctx, sandbox.Snapshot{ID: "kept", Name: "name"}); sandbox.CodeOf(err) != sandbox.CodeConflict {
+		t.Errorf("a second snapshot of one name gave %v", err)
+	}
+	check(t, s.ReleaseSnapshot(ctx, "manual"))
+	check(t, s.KeepSnapshot(ctx, sandbox.Snapshot{ID: "kept", Name: "name", ExpiresAt: time.UnixMilli(5)}))
+	end(t, s, source, sandbox.Failed)
+	wantUnused("with a fork, and a failed source", "[]")
+	check(t, s.ForgetSandboxes(ctx, time.Now().Add(time.Hour)))
+	wantUnused("once the source is forgotten", "[point]")
+	end(t, s, fork, sandbox.Deleted)
+	wantUnused("once the fork has ended", "[forked manual]")
+	if len(must(s.UnusedGenerations(ctx))) > 0 {
+		t.Error("a snapshot has lost its generation")
+	}
+	check(t, s.ReleaseExpiredSnapshots(ctx, time.UnixMilli(5)))
+	wantUnused("once its time is up", "[kept]")
+}
+
+func TestAVolumeHasOneWriterOrOnlyReaders(t *testing.T) {
+	for _, test := range []struct{ firstReads, secondReads, allowed bool }{{true, true, true}, {true, false, false}, {false, true, false}, {false, false, false}} {
+		s, _ := open(t)
+		check(t, s.AddVolume(t.Context(), sandbox.Volume{ID: "v", Tenant: "a", Name: "v"}))
+		first := running(t, s, sandbox.Sandbox{ID: "first", Volumes: []sandbox.Attachment{{VolumeID: "v", ReadOnly: test.firstReads}}})
+		second := sandbox.Sandbox{ID: "second", Tenant: "a", Volumes: []sandbox.Attachment{{VolumeID: "v", ReadOnly: test.secondReads}}}
+		if err := s.AddSandbox(t.Context(), second); (err == nil) != test.allowed || s.DeleteVolume(t.Context(), "v") == nil {
+			t.Errorf("%+v: %v, or the volume could be deleted", test, err)
+		}
+		if end(t, s, first, sandbox.Failed); !test.allowed {
+			check(t, s.AddSandbox(t.Context(), second))
+		}
+	}
+}
+
+func TestOnlyTheNewestEventsAreKept(t *testing.T) {
+	s, _ := open(t)
+	record := running(t, s, sandbox.Sandbox{ID: "sb"})
+	check(t, s.Apply(t.Context(), Change{From: record.Status, Sandbox: record, Events: make([]sandbox.Event, MaxEvents+5)}))
+	if events := must(s.Events(t.Context(), "sb", 0)); len(events) != MaxEvents || events[0].Number != 5 || len(must(s.Events(t.Context(), "sb", MaxEvents+4))) != 1 {
+		t.Errorf("%d are kept, from number %d", len(events), events[0].Number)
+	}
+}
