@@ -105,7 +105,7 @@ func TestFullHostDisk(t *testing.T) {
 	wantError(t, errorOf(s.Client.CreateSandbox(t.Context(), onBase)), 507, client.CodeHostDiskFull, "host's disk is full")
 	sized := s.send(t, s.Key, http.MethodPut, "/v1/sandboxes/"+b.ID+"/fs?path=kept", strings.Repeat("x", 40<<20))
 	wantError(t, sized.asError(), 507, client.CodeHostDiskFull)
-	upload := client.BuildRequest{Spec: client.TemplateSpec{Name: "large"}, Image: io.LimitReader(endless{}, 1<<30)}
+	upload := client.BuildRequest{Spec: client.TemplateSpec{Name: "large"}, Image: endless{}}
 	wantError(t, errorOf(s.Client.BuildTemplate(t.Context(), upload)), 507, client.CodeHostDiskFull)
 
 	wantEqual(t, "the old file", must(b.read("kept"))(t), "old")

@@ -47,6 +47,7 @@ func exchangeOf(ctx context.Context) *exchange {
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	e := &exchange{ResponseWriter: w}
+	defer e.linger()
 	r = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, e))
 	if r.ContentLength != 0 {
 		e.body = &patientBody{body: r.Body, control: http.NewResponseController(w), unasked: r.Header.Get("Expect") != ""}
@@ -127,6 +128,13 @@ func (e *exchange) WriteHeader(status int) {
 	}
 	e.status = status
 	e.ResponseWriter.WriteHeader(status)
+}
+
+// linger gives a client that is sending still the time to read its refusal, which closing now would reset.
+func (e *exchange) linger() {
+	if e.status >= http.StatusBadRequest && e.body != nil && !e.body.ended && e.FlushError() == nil {
+		e.body.drain()
+	}
 }
 
 func (e *exchange) Write(data []byte) (int, error) {
