@@ -69,6 +69,7 @@ func TestMemoryAdmission(t *testing.T) {
 	wantContains(t, "the unused one", idle.awaitEvent("hibernated", 0).Reason, "memory budget", "unused")
 	_, err = s.Client.Exec(t.Context(), lasting.ID, client.ExecRequest{Cmd: "head -c 1400M /dev/zero > /dev/shm/more; sleep 100"})
 	wantError(t, err, 409, client.CodeConflict, "hibernated during this call", "held the most")
+	wantError(t, lasting.write("file", "x"), 429, client.CodeHostBusy, "whole memory budget")
 	wantEqual(t, "the unused one afterwards", idle.sh("stat -c %s /dev/shm/hoard"), "576716800")
 }
 
@@ -121,11 +122,13 @@ func TestFullHostDisk(t *testing.T) {
 	s.requireEmpty(t)
 
 	check(t, filler.Truncate(0))
-	hog := create(t, s.Client, onBase)
-	_, err := s.Client.Exec(t.Context(), hog.ID, client.ExecRequest{Cmd: "tr '\\0' x < /dev/zero | head -c 1M > block; while cat block block block block; do :; done > hoard; sleep 100"})
+	newVolume(t, s.Client, "hoard", 4096)
+	hog := create(t, s.Client, withVolume(onBase, client.VolumeMount{Name: "hoard"}))
+	_, err := s.Client.Exec(t.Context(), hog.ID, client.ExecRequest{Cmd: "tr '\\0' x < /dev/zero | head -c 1M > block; while cat block block block block; do :; done > /mnt/hoard/file; sleep 100"})
 	wantError(t, err, 409, client.CodeSandboxEnded, "disk was nearly full")
 	wantEqual(t, "event", hog.awaitEnd().Type, "evicted")
 	s.requireEmpty(t)
+	check(t, s.Client.DeleteVolume(t.Context(), "hoard"))
 	wantContains(t, "doctor", s.cubby(t, "doctor").exits(t, 0), "on tmpfs", "put --data-dir on a lasting disk")
 }
 

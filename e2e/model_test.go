@@ -220,6 +220,7 @@ func (m *model) crashAt(b *modelled, step fault.Step, machinesGo bool) {
 	switch {
 	case step == fault.Started:
 		_, err = b.c.Wake(ctx, b.ID)
+		b.status = "running" // it may have acted, so it is recovered
 	case snapshotting:
 		_, err = b.c.CreateSnapshot(ctx, b.ID, client.SnapshotRequest{Name: name})
 	default:

@@ -24,6 +24,7 @@ func TestRedeploy(t *testing.T) {
 		run  func(*testing.T, *server)
 	}{
 		{"an orderly stop loses nothing, even if the machines go too", testOrderlyStop},
+		{"an orderly stop in the middle of a wake replays nothing", testStopWhileWaking},
 		{"the server will not start with another key", testAnotherKey},
 		{"another VMM restores what it can, and boots the rest", testAnotherVMM},
 		{"a sandbox moves to a rebuilt template with its volume", testMove},
@@ -55,6 +56,19 @@ func testOrderlyStop(t *testing.T, s *server) {
 	wantEqual(t, "adoptions, wakes and recoveries", fmt.Sprint(len(task.events("adopted")), len(task.events("woken")), len(task.events("recovered"))), "1 1 0")
 	check(t, s.Client.Resume(t.Context(), paused.ID))
 	wantEqual(t, "the paused one", paused.sh("cat /dev/shm/file"), "memory")
+}
+
+func testStopWhileWaking(t *testing.T, s *server) {
+	newVolume(t, s.Client, "woken", 16)
+	b := create(t, s.Client, withVolume(onBase, client.VolumeMount{Name: "woken"}))
+	b.sh("mkdir -p /etc/cubby/after-restore.d; cd $_; echo 'echo $CUBBY_RESTORE >> /mnt/woken/log; sync; sleep 2' > hook; chmod +x hook")
+	b.hibernate()
+	go func() { _, _ = b.c.Wake(t.Context(), b.ID) }() // the stop may cut its reply
+	fixture.Eventually(t, "it has a machine", func() bool { return len(fixture.ProcessesIn(s.MachineDir(b.ID))) > 0 })
+	s.Stop(syscall.SIGTERM)
+	check(t, s.Start())
+	wantEqual(t, "its hook's runs", b.sh("cat /mnt/woken/log"), "wake")
+	wantEqual(t, "boot mode", b.get().BootMode, "restore")
 }
 
 func testAnotherKey(t *testing.T, s *server) {

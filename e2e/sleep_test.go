@@ -20,11 +20,12 @@ func (b box) awaitStatus(status string) {
 
 func TestSleep(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
-		"an unused sandbox sleeps, and concurrent uses are one wake": testIdleSleep,
-		"the reaper spares one that is asleep or paused":             testSleepersAreSpared,
-		"a command outlasts a pause and a hibernation":               testCommandsOutlastSleep,
-		"one that keeps crashing waits until it is used":             testCrashLoop,
-		"a task is not rewound":                                      testTaskIsNotRewound,
+		"an unused sandbox sleeps, and concurrent uses are one wake":   testIdleSleep,
+		"the reaper spares one that is asleep or paused":               testSleepersAreSpared,
+		"a command outlasts a pause and a hibernation":                 testCommandsOutlastSleep,
+		"one that keeps crashing waits until it is used":               testCrashLoop,
+		"a stream of calls puts off neither autosave nor the lifetime": testBusySandbox,
+		"a task is not rewound":                                        testTaskIsNotRewound,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -118,23 +119,48 @@ func testCrashLoop(t *testing.T) {
 	b := create(t, shared.Client, autosaving)
 	wantError(t, errorOf(b.c.Exec(t.Context(), b.ID, client.ExecRequest{Cmd: "echo c > /proc/sysrq-trigger"})), 502, client.CodeGuestFailed, "kernel panicked", "comes back")
 	wantContains(t, "with no save point yet", b.awaitEvent("recovered", 0).Reason, "restored from template base")
-	for range 4 {
+	for range 3 {
 		shared.crash(b)
 	}
 	shared.killMachines(t, b.ID)
-	wantContains(t, "the last crash", b.awaitEvent("crashed", 5).Reason, "only when it is used")
+	wantContains(t, "the last crash", b.awaitEvent("crashed", 4).Reason, "only when it is used")
 	wantEqual(t, "status", b.get().Status, "hibernated")
 	wantEqual(t, "when it is used", b.sh("echo back"), "back")
 }
 
+func testBusySandbox(t *testing.T) {
+	b := create(t, shared.Client, client.CreateRequest{Template: "base", AutosaveSeconds: 1})
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		if _, err := b.c.GetLifecycle(t.Context(), b.ID); err != nil {
+			wantContains(t, "its end", b.awaitEnd().Reason, "max_lifetime_seconds")
+			return
+		}
+		if saved, _ := b.c.GetSandbox(t.Context(), b.ID); !saved.SavedAt.IsZero() && saved.MaxLifetimeSeconds != 1 {
+			must(b.c.ChangeLifecycle(t.Context(), b.ID, client.LifecycleChange{MaxLifetimeSeconds: new(1)}))(t)
+		}
+	}
+	t.Errorf("it is still there, and was saved at %v", b.get().SavedAt)
+}
+
 func testTaskIsNotRewound(t *testing.T) {
-	b := newBase(t)
+	newVolume(t, shared.Client, "tasks", 16)
+	mount := client.VolumeMount{Name: "tasks"}
+	b := create(t, shared.Client, withVolume(onBase, mount))
 	b.sh("echo saved > file")
 	b.hibernate()
-	must(b.c.Wake(t.Context(), b.ID))(t)
+	b.sh("echo later > /mnt/tasks/file; sync")
 	shared.killMachines(t, b.ID)
 	wantEqual(t, "its end", b.awaitEnd().Type, "failed")
-	wantEqual(t, "its save point is there to be used", create(t, b.c, client.CreateRequest{FromSnapshot: b.savePoints()[0].ID}).sh("cat file"), "saved")
+	successor := create(t, b.c, withVolume(client.CreateRequest{FromSnapshot: b.savePoints()[0].ID}, mount))
+	wantEqual(t, "its save point is there to be used", successor.sh("cat file /mnt/tasks/file"), "saved\nlater")
+
+	successor.start("while :; do date +%s%3N > /mnt/tasks/new; mv /mnt/tasks/new /mnt/tasks/time; done")
+	successor.sh("until [ -e /mnt/tasks/time ]; do sleep 0.1; done")
+	check(t, b.c.Pause(t.Context(), successor.ID))
+	time.Sleep(time.Second)
+	paused := time.Now()
+	successor.delete()
+	wantEqual(t, "one that was paused acted no more", create(t, b.c, withVolume(onBase, mount)).sh("cat /mnt/tasks/time") < fmt.Sprint(paused.UnixMilli()), true)
 }
 
 func TestRacingLifecycleCallsLeaveNothing(t *testing.T) {

@@ -46,7 +46,14 @@ func TestVolumes(t *testing.T) {
 	writer.sh("echo five >> /data/file")
 	writer.delete()
 
-	must(c.ChangeVolume(ctx, "copy", client.VolumeChange{SizeMB: 1000}))(t)
+	must(c.ChangeVolume(ctx, "copy", client.VolumeChange{SizeMB: 900}))(t)
+	// As a server that was killed in the middle of a growth would leave it.
+	for _, path := range must(filepath.Glob(filepath.Join(shared.DataDir(), "volumes/*/volume.ext4")))(t) {
+		if must(os.Stat(path))(t).Size() == 900<<20 {
+			check(t, os.Truncate(path, 1000<<20))
+		}
+	}
+	wantError(t, errorOf(c.ChangeVolume(ctx, "copy", client.VolumeChange{SizeMB: 950})), 400, client.CodeInvalidRequest, "has 1000 MiB")
 	readers := []box{create(t, c, withVolume(onBase, readOnly, client.VolumeMount{Name: "copy"})), create(t, c, withVolume(onBase, readOnly))}
 	wantEqual(t, "the last write, and the clone", readers[0].sh("tail -qn1 /mnt/data/file /mnt/copy/file; df -BM --output=size /mnt/copy | grep -c '9..M'"), "five\ntwo\n1")
 	wantError(t, readers[1].write("/mnt/data/file", "x"), 400, client.CodeInvalidRequest, "read-only")

@@ -42,6 +42,8 @@ type Gauge func() (machine.Usage, error)
 type Request struct {
 	Tenant sandbox.Tenant
 	Size   sandbox.Size
+	// Loads is what its restore writes, before it can be measured.
+	Loads machine.Usage
 }
 
 // Ledger tracks the machines on a host. It is safe for concurrent use.
@@ -83,7 +85,7 @@ func NewLedger(limits Limits, gauge Gauge) *Ledger {
 // Admit waits a short while for room. That goes to the waiting tenant with the
 // fewest machines, and within a tenant to the first that came.
 func (l *Ledger) Admit(ctx context.Context, request Request) (*Claim, error) {
-	if err := l.RoomOnDisk(headroom(request.Size).Disk); err != nil {
+	if err := l.RoomOnDisk(request.headroom().Disk); err != nil {
 		return nil, err
 	}
 	// Waiting cannot help a request that is too large all by itself, and would hold up the rest.
@@ -174,9 +176,10 @@ func (l *Ledger) add(request Request) *Claim {
 
 // Track starts measuring the machine. Evict must begin to end it, and not block.
 func (c *Claim) Track(measure func() (machine.Usage, error), evict func(reason string)) {
+	usage, _ := measure() // one that cannot be measured is ending
 	c.ledger.mu.Lock()
 	defer c.ledger.mu.Unlock()
-	c.measure, c.evict = measure, evict
+	c.measure, c.evict, c.usage, c.request.Loads = measure, evict, usage, machine.Usage{}
 }
 
 // Release gives the place up. It can be repeated.

@@ -25,7 +25,7 @@ func roomFor(machines int64, wait time.Duration) *Ledger {
 }
 
 func by(tenant string, quota sandbox.Quota) Request {
-	return Request{sandbox.Tenant{Name: tenant, Quota: quota}, sandbox.Size{CPU: 1, MemoryMB: 4096, DiskMB: 1024}}
+	return Request{Tenant: sandbox.Tenant{Name: tenant, Quota: quota}, Size: sandbox.Size{CPU: 1, MemoryMB: 4096, DiskMB: 1024}}
 }
 
 var unbounded sandbox.Quota
@@ -175,5 +175,16 @@ func TestFullDiskStopsStreamsAndSparesThoseThatWroteLittle(t *testing.T) {
 	_, writeErr := io.WriteString(l.GuardWriter(io.Discard), large)
 	if sandbox.CodeOf(readErr) != sandbox.CodeHostDiskFull || sandbox.CodeOf(writeErr) != sandbox.CodeHostDiskFull {
 		t.Errorf("read: %v; write: %v", readErr, writeErr)
+	}
+}
+
+func TestARestoreIsChargedWhatItWillLoad(t *testing.T) {
+	l, large := roomFor(4, 0), by("a", unbounded)
+	large.Loads.Memory = 3 * memoryHeadroom
+	_, first := l.Admit(t.Context(), large)
+	_, second := l.Admit(t.Context(), large)
+	_, small := l.Admit(t.Context(), by("a", unbounded))
+	if first != nil || sandbox.CodeOf(second) != sandbox.CodeHostBusy || small != nil {
+		t.Errorf("got %v, %v and %v", first, second, small)
 	}
 }

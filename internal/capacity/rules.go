@@ -5,17 +5,17 @@ import (
 	"cubby/internal/sandbox"
 )
 
-func headroom(size sandbox.Size) machine.Usage {
+func (r Request) headroom() machine.Usage {
 	return machine.Usage{
-		Memory: min(memoryHeadroom, int64(size.MemoryMB)*mib),
-		Disk:   min(diskHeadroom, int64(size.DiskMB)*mib),
+		Memory: max(r.Loads.Memory, min(memoryHeadroom, int64(r.Size.MemoryMB)*mib)),
+		Disk:   max(r.Loads.Disk, min(diskHeadroom, int64(r.Size.DiskMB)*mib)),
 	}
 }
 
 // charges returns what machines hold, and the headroom that they have yet to grow into.
 func (l *Ledger) charges() (used, promised machine.Usage) {
 	for claim := range l.claims {
-		room := headroom(claim.request.Size)
+		room := claim.request.headroom()
 		used.Memory += claim.usage.Memory
 		used.Disk += claim.usage.Disk
 		promised.Memory += max(0, room.Memory-claim.usage.Memory)
@@ -30,12 +30,12 @@ func (l *Ledger) overMemory(request Request, free machine.Usage) error {
 	if l.limits.MemoryBudget > 0 {
 		memory = min(memory, l.limits.MemoryBudget-used.Memory)
 	}
-	return l.shortage("memory", headroom(request.Size).Memory, memory-promised.Memory)
+	return l.shortage("memory", request.headroom().Memory, memory-promised.Memory)
 }
 
 func (l *Ledger) overDisk(request Request, free machine.Usage) error {
 	_, promised := l.charges()
-	return l.shortage("disk", headroom(request.Size).Disk, free.Disk-l.limits.DiskReserve-promised.Disk)
+	return l.shortage("disk", request.headroom().Disk, free.Disk-l.limits.DiskReserve-promised.Disk)
 }
 
 func (l *Ledger) shortage(what string, need, left int64) error {
@@ -47,7 +47,7 @@ func (l *Ledger) shortage(what string, need, left int64) error {
 }
 
 func (l *Ledger) overBudget(request Request) error {
-	if need, budget := headroom(request.Size).Memory, l.limits.MemoryBudget; budget > 0 && need > budget {
+	if need, budget := request.headroom().Memory, l.limits.MemoryBudget; budget > 0 && need > budget {
 		return sandbox.Errorf(sandbox.CodeHostBusy, "this sandbox needs %d MiB, and the server's whole memory budget is %d MiB; ask an admin to raise it",
 			need/mib, budget/mib)
 	}

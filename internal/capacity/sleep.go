@@ -8,12 +8,15 @@ const (
 	politeIdle = 30 * time.Second
 	// refusalLasts is how long a machine that would not sleep is left alone.
 	refusalLasts = 30 * time.Second
+	// sleepPatience is how long one that is slow to fall asleep holds up other relief.
+	sleepPatience = 20 * time.Second
 )
 
 type sleeper struct {
 	idle       func() time.Duration
 	sleep      func(reason string)
 	busy       bool
+	askedAt    time.Time
 	leaveUntil time.Time
 }
 
@@ -26,16 +29,18 @@ func (c *Claim) OfferSleep(idle func() time.Duration, sleep func(reason string))
 }
 
 func (s *sleeper) idleFor() time.Duration {
-	if s.idle == nil || time.Now().Before(s.leaveUntil) {
+	if s.idle == nil || s.busy || time.Now().Before(s.leaveUntil) {
 		return 0
 	}
 	return s.idle()
 }
 
+func (s *sleeper) awaited() bool { return s.busy && time.Since(s.askedAt) < sleepPatience }
+
 // idleMemory is what putting all idle machines to sleep would free.
 func (l *Ledger) idleMemory(atLeast time.Duration) (total int64) {
 	for claim := range l.claims {
-		if claim.sleeper.busy || claim.sleeper.idleFor() >= atLeast {
+		if claim.sleeper.awaited() || claim.sleeper.idleFor() >= atLeast {
 			total += claim.usage.Memory
 		}
 	}
@@ -46,7 +51,7 @@ func (l *Ledger) idleMemory(atLeast time.Duration) (total int64) {
 func (l *Ledger) sleepIdlest(atLeast time.Duration, reason string) {
 	var idlest *sleeper
 	for claim := range l.claims {
-		if claim.sleeper.busy {
+		if claim.sleeper.awaited() {
 			return
 		}
 		if idle := claim.sleeper.idleFor(); idle >= atLeast {
@@ -56,7 +61,7 @@ func (l *Ledger) sleepIdlest(atLeast time.Duration, reason string) {
 	if idlest == nil {
 		return
 	}
-	idlest.busy = true
+	idlest.busy, idlest.askedAt = true, time.Now()
 	go func(sleep func(string)) {
 		sleep(reason)
 		l.mu.Lock()

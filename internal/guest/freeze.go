@@ -19,13 +19,16 @@ func (a *agent) freeze(c *call) error {
 	}
 	a.changing.Lock()
 	refreshes, resident := a.refreshes, a.browser
-	if f.CloseBrowser && slices.ContainsFunc(a.volumes, func(v *mountedVolume) bool { return within(browserProfile, v.Path) }) {
+	if f.Final && slices.ContainsFunc(a.volumes, func(v *mountedVolume) bool { return within(browserProfile, v.Path) }) {
 		a.browser = nil
 	}
 	closing := resident != a.browser
 	a.changing.Unlock()
 
 	// Without the lock, so that a server that gives up on this is not kept waiting.
+	if f.Final {
+		_ = group(commandGroups).kill() // what survives is frozen below
+	}
 	if f.Checkpoint {
 		if resident != nil && !a.reaper.isHeld() {
 			if tools := resident.session(); tools != nil {

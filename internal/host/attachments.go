@@ -1,11 +1,15 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
+	"cubby/internal/disk"
 	"cubby/internal/guest/wire"
+	"cubby/internal/machine"
 	"cubby/internal/sandbox"
 	"cubby/internal/volume"
 )
@@ -42,4 +46,36 @@ func (h *Host) guestVolumes(record sandbox.Sandbox) ([]wire.Volume, error) {
 		volumes = append(volumes, wire.Volume{Path: attachment.MountPath, Size: info.Size(), ReadOnly: attachment.ReadOnly})
 	}
 	return volumes, nil
+}
+
+// meter measures a machine with what it has added to its volumes, so that the one that fills the host's disk is the one that is evicted.
+func (h *Host) meter(record sandbox.Sandbox, m machine.Machine) func() (machine.Usage, error) {
+	inVolumes := func() (total int64) {
+		// One that cannot be measured counts as empty.
+		_ = h.eachWritable(record, func(v volume.Volume) error {
+			used, err := disk.Used(v.Path())
+			total += used
+			return err
+		})
+		return total
+	}
+	atFirst := inVolumes()
+	return func() (machine.Usage, error) {
+		usage, err := m.Usage()
+		usage.Disk += max(0, inVolumes()-atFirst)
+		return usage, err
+	}
+}
+
+// findAttachments resolves the volumes that a create names.
+func (h *Host) findAttachments(ctx context.Context, spec Spec) ([]sandbox.Attachment, error) {
+	wanted := slices.Clone(spec.Volumes)
+	for i := range wanted {
+		found, err := h.findVolume(ctx, spec.Tenant, wanted[i].Name)
+		if err != nil {
+			return nil, err
+		}
+		wanted[i].VolumeID = found.ID
+	}
+	return wanted, sandbox.CleanAttachments(wanted)
 }

@@ -11,6 +11,7 @@ import (
 
 	"cubby/internal/fault"
 	"cubby/internal/guest/wire"
+	"cubby/internal/machine"
 	"cubby/internal/sandbox"
 	"cubby/internal/snapshot"
 	"cubby/internal/store"
@@ -109,6 +110,13 @@ func (h *Host) writeSnapshot(ctx context.Context, of sandbox.Sandbox, c capture,
 	}
 	summary, err := w.Commit(ctx)
 	taken.Checksum, taken.LastUsedAt = summary.Checksum, taken.CreatedAt
+	for part, bytes := range summary.Held {
+		if part == machine.MemoryPart {
+			taken.MemoryBytes = bytes
+		} else {
+			taken.DiskBytes += bytes
+		}
+	}
 	for _, layer := range summary.Layers {
 		taken.Layers = append(taken.Layers, sandbox.Layer(layer))
 	}

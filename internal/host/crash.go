@@ -29,13 +29,15 @@ func (h *Host) noticeCrash(l *live) {
 	}
 	s := &l.schedule
 	s.crashes = append(slices.DeleteFunc(s.crashes, func(at time.Time) bool { return time.Since(at) > crashWindow }), time.Now())
-	if len(s.crashes) > maxCrashes {
-		h.loseMachine(l, fmt.Sprintf("%s; after %d crashes in %v, it comes back only when it is used", lost.reason, len(s.crashes), crashWindow), lost)
+	if len(s.crashes) < maxCrashes {
+		h.loseMachine(l, lost.reason, lost)
+		h.revive(l)
 		return
 	}
-	paused := l.record.Status == sandbox.Paused
-	h.loseMachine(l, lost.reason, lost)
-	h.bringBack(l, paused)
+	h.loseMachine(l, fmt.Sprintf("%s; after %d crashes in %v, it comes back only when it is used", lost.reason, len(s.crashes), crashWindow), lost)
+	record := l.record
+	record.ComeBackAs = ""
+	h.note(l, record)
 }
 
 // loseMachine leaves a sandbox asleep in its newest save point.
@@ -45,33 +47,29 @@ func (h *Host) loseMachine(l *live, reason string, why error) {
 		return
 	}
 	if l.record.Saved {
-		h.note(l, asleep(l.record, l.record.StoppedAt))
+		h.note(l, stranded(l.record, l.record.StoppedAt))
 		return
 	}
-	h.note(l, asleep(l.record, now()), sandbox.Event{Time: now(), Type: sandbox.EventCrashed, Reason: reason})
+	h.note(l, stranded(l.record, now()), sandbox.Event{Time: now(), Type: sandbox.EventCrashed, Reason: reason})
 }
 
-// bringBack starts a sandbox whose machine has been lost, as it was: running or paused.
-func (h *Host) bringBack(l *live, paused bool) {
-	if h.revive(l); paused && l.run != nil {
-		if err := h.pause(l, "it was paused when its machine was lost"); err != nil {
-			h.Logger.Warn("could not pause a sandbox again", "sandbox", l.id, "error", err)
-		}
-	}
-}
-
+// revive starts a sandbox whose machine has been lost, as it was: running or paused.
 func (h *Host) revive(l *live) {
 	l.schedule.revive = time.Time{}
-	if l.ctx.Err() != nil {
+	as := l.record.ComeBackAs
+	if l.ctx.Err() != nil || as == "" {
 		return
 	}
 	err := h.wake(l, time.Now())
+	if err == nil && as == sandbox.Paused {
+		err = h.pause(l, "it was paused when its machine was lost")
+	}
 	if err == nil {
 		return
 	}
 	h.Logger.Error("could not bring a sandbox back", "sandbox", l.id, "tenant", l.tenant, "error", err)
 	// Anything else would fail again, and the next use is told why.
-	if slices.Contains([]sandbox.Code{sandbox.CodeHostBusy, sandbox.CodeQuotaExceeded, sandbox.CodeHostDiskFull}, sandbox.CodeOf(err)) {
+	if l.run == nil && slices.Contains([]sandbox.Code{sandbox.CodeHostBusy, sandbox.CodeQuotaExceeded, sandbox.CodeHostDiskFull}, sandbox.CodeOf(err)) {
 		l.schedule.revive = time.Now().Add(reviveRetry)
 	}
 }

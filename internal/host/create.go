@@ -12,6 +12,7 @@ import (
 
 	"cubby/internal/capacity"
 	"cubby/internal/gateway"
+	"cubby/internal/machine"
 	"cubby/internal/sandbox"
 	"cubby/internal/volume"
 )
@@ -35,7 +36,9 @@ type Spec struct {
 type blueprint struct {
 	sandbox.Sandbox
 	occasion occasion
-	clones   []clone
+	// from is empty for a template.
+	from   sandbox.Snapshot
+	clones []clone
 }
 
 // clone is a volume that is made for a new sandbox, and ends with it.
@@ -68,8 +71,11 @@ func (h *Host) create(ctx context.Context, spec Spec, amend func(*blueprint)) (s
 	}
 	defer lease.Release()
 	b := newBlueprint(spec, sandbox.Origin{Template: lease.Template.Name, GenerationID: lease.Generation.ID}, lease.Generation)
+	if b.Volumes, err = h.findAttachments(ctx, spec); err != nil {
+		return sandbox.Sandbox{}, err
+	}
 	amend(&b)
-	return h.build(ctx, spec, b, nil)
+	return h.build(ctx, spec, b)
 }
 
 func (h *Host) validate(spec Spec) (err error) {
@@ -98,18 +104,10 @@ func rebase(record *sandbox.Sandbox, to sandbox.Origin, generation sandbox.Gener
 	record.Saved = true
 }
 
-// build gives a blueprint its variables, its volumes, its place and its machine.
-func (h *Host) build(ctx context.Context, spec Spec, b blueprint, inheritedEnv []byte) (_ sandbox.Sandbox, err error) {
-	if b.SealedEnv, err = h.sealEnv(inheritedEnv, spec.Env); err != nil {
+// build gives a blueprint its variables, its place and its machine.
+func (h *Host) build(ctx context.Context, spec Spec, b blueprint) (_ sandbox.Sandbox, err error) {
+	if b.SealedEnv, err = h.sealEnv(b.from.SealedEnv, spec.Env); err != nil {
 		return sandbox.Sandbox{}, err
-	}
-	for _, wanted := range spec.Volumes {
-		found, err := h.findVolume(ctx, spec.Tenant, wanted.Name)
-		if err != nil {
-			return sandbox.Sandbox{}, err
-		}
-		wanted.VolumeID = found.ID
-		b.Volumes = append(b.Volumes, wanted)
 	}
 	if err := cmp.Or(sandbox.CleanAttachments(b.Volumes), h.requireIsolation(ctx, b.Isolation, spec.RequireIsolation)); err != nil {
 		return sandbox.Sandbox{}, err
@@ -123,7 +121,7 @@ func (h *Host) build(ctx context.Context, spec Spec, b blueprint, inheritedEnv [
 			return sandbox.Sandbox{}, err
 		}
 	}
-	claim, err := h.admit(ctx, b.Sandbox)
+	claim, err := h.admit(ctx, b.Sandbox, b.from)
 	if err != nil {
 		return sandbox.Sandbox{}, err
 	}
@@ -205,12 +203,12 @@ func (h *Host) requireIsolation(ctx context.Context, have, required sandbox.Isol
 	return cmp.Or(err, sandbox.Errorf(sandbox.CodeIsolationUnavailable, "require_isolation is %s, and this host gives only %s: %s", required, have, info.Note))
 }
 
-func (h *Host) admit(ctx context.Context, record sandbox.Sandbox) (*capacity.Claim, error) {
+func (h *Host) admit(ctx context.Context, record sandbox.Sandbox, from sandbox.Snapshot) (*capacity.Claim, error) {
 	tenant, err := h.Store.Tenant(ctx, record.Tenant)
 	if err != nil {
 		return nil, err
 	}
-	return h.Ledger.Admit(ctx, capacity.Request{Tenant: tenant, Size: record.Size})
+	return h.Ledger.Admit(ctx, capacity.Request{Tenant: tenant, Size: record.Size, Loads: machine.Usage{Memory: from.MemoryBytes, Disk: from.DiskBytes}})
 }
 
 const envPurpose = "variables"

@@ -97,16 +97,15 @@ func (h *Host) stopCleanly(l *live, record sandbox.Sandbox) {
 	if record.Status == sandbox.Hibernated && record.Saved && slices.ContainsFunc(kept, holdsProfile) {
 		err = h.wakeToStop(ctx, l, record)
 	}
-	if l.run != nil && len(kept) > 0 {
+	// One that its owner has paused must not act again. The pause has written out its volumes and its cookies.
+	if l.run != nil && len(kept) > 0 && record.Status != sandbox.Paused {
 		ctx, stop := l.working(ctx)
 		defer stop()
 		if l.run.halted {
-			if err = h.beginWriting(record); err == nil {
-				err = l.run.Proceed(ctx)
-			}
+			err = l.run.Proceed(ctx)
 		}
 		if err == nil {
-			err = l.halt(ctx, wire.Freeze{Checkpoint: true, CloseBrowser: true, Volumes: true})
+			err = l.halt(ctx, wire.Freeze{Checkpoint: true, Final: true, Volumes: true})
 		}
 	}
 	if err != nil {
@@ -128,7 +127,7 @@ func (h *Host) wakeToStop(ctx context.Context, l *live, record sandbox.Sandbox) 
 	if err = errors.Join(err, generationErr); err != nil {
 		return err
 	}
-	if l.claim, err = h.admit(ctx, record); err != nil {
+	if l.claim, err = h.admit(ctx, record, point); err != nil {
 		return err
 	}
 	record.Network = sandbox.Network{Allow: []string{}}

@@ -115,20 +115,31 @@ func (h *Host) createFrom(ctx context.Context, spec Spec, from sandbox.Snapshot,
 	}
 	spec.Network = cmp.Or(spec.Network, &from.Network)
 	b := newBlueprint(spec, originOf(from), generation)
-	b.occasion = forking
+	b.occasion, b.from = forking, from
+	given, err := h.findAttachments(ctx, spec)
+	if err != nil {
+		return sandbox.Sandbox{}, err
+	}
 	for drive, saved := range from.Volumes {
 		attachment := saved.Attachment
-		if !saved.ReadOnly {
-			cloned, err := h.cloneFromSnapshot(from, drive, b.ID)
-			if err != nil {
-				return sandbox.Sandbox{}, err
-			}
+		switch at := slices.IndexFunc(given, func(a sandbox.Attachment) bool { return a.MountPath == saved.MountPath }); {
+		case at >= 0:
+			attachment = given[at]
+			given = slices.Delete(given, at, at+1)
+		case saved.Included:
+			cloned := h.cloneFromSnapshot(from, drive, b.ID)
 			b.clones, attachment.VolumeID, attachment.Name = append(b.clones, cloned), cloned.ID, cloned.Name
+		default:
+			if shared, err := h.Store.Volume(ctx, spec.Tenant, saved.Name); !saved.ReadOnly || err != nil || shared.ID != saved.VolumeID {
+				return sandbox.Sandbox{}, sandbox.Errorf(sandbox.CodeConflict,
+					"snapshot %s does not hold volume %s, which its memory has mounted; create the sandbox with that volume, or another, at %s", from.ID, saved.Name, saved.MountPath)
+			}
 		}
 		b.Volumes = append(b.Volumes, attachment)
 	}
+	b.Volumes = append(b.Volumes, given...)
 	amend(&b)
-	return h.build(ctx, spec, b, from.SealedEnv)
+	return h.build(ctx, spec, b)
 }
 
 func originOf(s sandbox.Snapshot) sandbox.Origin {
@@ -140,12 +151,8 @@ func cloneName(original, sandboxID string, drive int) string {
 	return fmt.Sprintf("%.40s-%s%d", original, sandboxID[len(sandboxID)-12:], drive)
 }
 
-func (h *Host) cloneFromSnapshot(from sandbox.Snapshot, drive int, sandboxID string) (clone, error) {
+func (h *Host) cloneFromSnapshot(from sandbox.Snapshot, drive int, sandboxID string) clone {
 	saved := from.Volumes[drive]
-	if !saved.Included {
-		return clone{}, sandbox.Errorf(sandbox.CodeConflict,
-			"save point %s does not hold volume %s, which its memory has mounted; fork the sandbox, or take a snapshot of it", from.ID, saved.Name)
-	}
 	return clone{
 		Volume: sandbox.Volume{ID: sandbox.NewID("vol"), Name: cloneName(saved.Name, sandboxID, drive), SizeMB: saved.SizeMB},
 		fill: func(ctx context.Context, into volume.Volume) error {
@@ -154,14 +161,11 @@ func (h *Host) cloneFromSnapshot(from sandbox.Snapshot, drive int, sandboxID str
 				return explainDamage(from.ID, err)
 			}
 			defer opened.Close()
-			if err := h.Ledger.RoomOnDisk(opened.Held(volumePart(drive))); err != nil {
-				return err
-			}
 			return explainDamage(from.ID, into.Fill(func(path string) error {
 				return cmp.Or(opened.LoadFile(ctx, volumePart(drive), path), volume.SetStamp(path, saved.Stamp))
 			}))
 		},
-	}, nil
+	}
 }
 
 // Promotion is the outcome of keeping one fork of a tree.

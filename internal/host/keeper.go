@@ -160,9 +160,14 @@ func (l *live) do(ctx context.Context, work func(*live) error) error {
 
 // keep serves a sandbox until it ends, the server stops, or it sleeps with nobody asking for it.
 func (h *Host) keep(l *live) {
+	// A call can only bring this nearer, or a steady stream of them would put it off for ever.
+	var due time.Time
 	for l.ctx.Err() == nil {
 		if h.dismiss(l, false) {
 			return
+		}
+		if next := time.Now().Add(l.untilDue()); due.IsZero() || next.Before(due) {
+			due = next
 		}
 		var machineEnded <-chan struct{}
 		if l.run != nil {
@@ -176,7 +181,8 @@ func (h *Host) keep(l *live) {
 		case work := <-l.requests:
 			h.noticeCrash(l)
 			work()
-		case <-time.After(l.untilDue()):
+		case <-time.After(time.Until(due)):
+			due = time.Time{}
 			h.noticeCrash(l)
 			h.doWhatIsDue(l)
 		}
@@ -189,7 +195,7 @@ func (h *Host) keep(l *live) {
 func (h *Host) dismiss(l *live, finished bool) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	asleep := l.storedAs == sandbox.Hibernated && l.schedule.revive.IsZero()
+	asleep := l.storedAs == sandbox.Hibernated && l.schedule.revive.IsZero() && !l.schedule.unstored
 	if !finished && (!asleep || l.holders > 0 || l.ctx.Err() != nil) {
 		return false
 	}
@@ -204,7 +210,7 @@ func (h *Host) commit(l *live, change store.Change) error {
 	if err := h.Store.Apply(l.ctx, change); err != nil {
 		return err
 	}
-	l.storedAs = change.Sandbox.Status
+	l.storedAs, l.schedule.unstored = change.Sandbox.Status, false
 	l.setRecord(change.Sandbox)
 	h.followers.notify(l.id)
 	for _, event := range change.Events {
@@ -214,10 +220,11 @@ func (h *Host) commit(l *live, change store.Change) error {
 	return nil
 }
 
-// note stores what has already happened to the sandbox. If it cannot, the next commit will have the record, if not the events.
+// note stores what has already happened to the sandbox. If it cannot, the keeper tries again with the record, though not the events.
 func (h *Host) note(l *live, record sandbox.Sandbox, events ...sandbox.Event) {
 	if err := h.commit(l, store.Change{Sandbox: record, Events: events}); err != nil {
 		l.setRecord(record)
+		l.schedule.unstored = true
 		h.Logger.Error("could not save a sandbox's record", "sandbox", l.id, "error", err)
 	}
 }

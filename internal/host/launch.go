@@ -26,6 +26,7 @@ const launchLimit = 10 * time.Minute
 type launched struct {
 	*instance.Instance
 	from sandbox.Snapshot
+	why  occasion
 	host machine.Info
 	// whyCold is empty if its memory was restored.
 	whyCold, hookFailure string
@@ -37,7 +38,7 @@ func (h *Host) launch(ctx context.Context, record sandbox.Sandbox, generation te
 		sandbox.Errorf(sandbox.CodeHostBusy, "the host is too busy: a restore did not finish within %v; try again", launchLimit))
 	defer cancel()
 	dir := h.machineDir(record.ID)
-	result.from = from
+	result.from, result.why = from, why
 	if result.host, err = h.Launcher.Driver.Probe(ctx, generation.Image.Kernel()); err != nil {
 		return result, err
 	}

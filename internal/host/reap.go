@@ -16,6 +16,8 @@ const (
 	minNap = 100 * time.Millisecond
 	// sleepRetry is how soon a hibernation that failed is tried again.
 	sleepRetry = 30 * time.Second
+	// mendRetry is how soon it tries again to store a record, or to thaw a guest.
+	mendRetry = 5 * time.Second
 )
 
 // schedule is what a keeper does by itself, and when.
@@ -23,6 +25,8 @@ type schedule struct {
 	lastSave, noSleepBefore time.Time
 	// failing is set while saves fail, so that a full disk makes one event and not thousands.
 	failing bool
+	// unstored is set while the store lags the record.
+	unstored bool
 	// revive, unless zero, is when to try a recovery again.
 	revive  time.Time
 	crashes []time.Time
@@ -60,6 +64,9 @@ func (l *live) untilDue() time.Duration {
 	if !l.schedule.revive.IsZero() {
 		nap = time.Until(l.schedule.revive)
 	}
+	if l.schedule.unstored || l.leftHalted() {
+		nap = min(nap, mendRetry)
+	}
 	if limit := lifecycle.EffectiveMaxLifetime(); limit > 0 && l.run != nil {
 		nap = min(nap, limit-l.record.Awake(time.Now()))
 	}
@@ -77,7 +84,14 @@ func (l *live) untilDue() time.Duration {
 	return max(nap, minNap)
 }
 
+func (l *live) leftHalted() bool {
+	return l.run != nil && l.run.halted && l.record.Status == sandbox.Running
+}
+
 func (h *Host) doWhatIsDue(l *live) {
+	if l.schedule.unstored {
+		h.note(l, l.record)
+	}
 	if l.run == nil {
 		if !l.schedule.revive.IsZero() && time.Now().After(l.schedule.revive) {
 			h.revive(l)
@@ -94,6 +108,8 @@ func (h *Host) doWhatIsDue(l *live) {
 	l.mu.Unlock()
 	switch {
 	case l.ctx.Err() != nil || l.record.Status != sandbox.Running:
+	case l.leftHalted():
+		_ = h.proceed(l) // tried again until it answers, or its time is up
 	case lifecycle.HibernateAfter > 0 && time.Now().After(l.schedule.noSleepBefore) && l.closeIfIdle(lifecycle.HibernateAfter):
 		reason := fmt.Sprintf("it was unused for its hibernate_after_seconds of %.0f", lifecycle.HibernateAfter.Seconds())
 		err := h.hibernate(l, reason, func(*sandbox.Sandbox) {})

@@ -109,9 +109,8 @@ func (h *Host) takeOver(l *live) (goOn func()) {
 	if !recoverable(l.record) {
 		return abandon(sandbox.EventFailed, reason)
 	}
-	paused := l.record.Status == sandbox.Paused
 	h.loseMachine(l, reason, err)
-	return func() { h.bringBack(l, paused) }
+	return func() { h.revive(l) }
 }
 
 func (h *Host) adopt(record sandbox.Sandbox) (*instance.Instance, error) {

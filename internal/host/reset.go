@@ -78,22 +78,16 @@ func (h *Host) reset(l *live, to sandbox.Origin, newOrigin bool) error {
 	}
 	// Once this is stored, a crash cannot bring the old state back. If it cannot be, nothing has changed.
 	before := l.record
+	defer h.collect()
+	defer h.pins.add(before.HeadID)() // a clean stop may need the save point that it is asleep in
 	if err := h.commit(l, change); err != nil {
 		return err
 	}
-	defer h.collect()
 	if l.run != nil {
 		l.setOpen(false)
 	}
 	h.stopCleanly(l, before)
-	// It keeps its place on the host, unless it needs another size.
-	place := l.claim
-	if l.claim = nil; before.Size != l.record.Size {
-		l.claim, place = place, nil
-	}
-	err = h.dropMachine(l, sandbox.Errorf(sandbox.CodeConflict, "sandbox %s was reset during this call", l.id))
-	if l.claim = place; err != nil {
-		l.releaseClaim()
+	if err := h.dropMachine(l, sandbox.Errorf(sandbox.CodeConflict, "sandbox %s was reset during this call", l.id)); err != nil {
 		return err
 	}
 	return h.start(l, resetting, asked)
@@ -117,7 +111,8 @@ func (h *Host) planReset(l *live, to sandbox.Origin) (store.Change, error) {
 			return store.Change{}, err
 		}
 	}
-	change := store.Change{Sandbox: asleep(l.record, now())}
+	change := store.Change{Sandbox: stranded(l.record, now())}
+	change.Sandbox.ComeBackAs = sandbox.Running
 	rebase(&change.Sandbox, to, generation.Generation)
 	change.Sandbox.SavedAt = time.Time{}
 	// Recovery must not return to what the owner has left behind. Save points before the target are its own past.

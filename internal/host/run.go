@@ -10,6 +10,12 @@ import (
 	"cubby/internal/sandbox"
 )
 
+const (
+	proceedLimit = 45 * time.Second
+	// stopGrace is how long a server that is stopping waits for a guest to start or to go on.
+	stopGrace = time.Minute
+)
+
 // run is one machine in a sandbox's life.
 type run struct {
 	*instance.Instance
@@ -49,7 +55,7 @@ func (h *Host) watch(l *live, machine *instance.Instance) {
 			l.lose(r, sandbox.EventFailed, cause.Error())
 		}
 	}()
-	l.claim.Track(machine.Machine.Usage, func(reason string) { go h.evict(l, r, reason) })
+	l.claim.Track(h.meter(l.record, machine.Machine), func(reason string) { go h.evict(l, r, reason) })
 	l.claim.OfferSleep(l.idleNow, func(reason string) { h.sleepForRoom(l, reason) })
 	l.schedule.lastSave = time.Now()
 }
@@ -105,31 +111,50 @@ func (l *live) releaseClaim() {
 	}
 }
 
-// proceed lets a halted guest run on. It is tried even if the sandbox's context
-// has ended, unless the machine is about to go as well.
-func (h *Host) proceed(l *live) (err error) {
-	if _, ending := errors.AsType[*ending](context.Cause(l.ctx)); ending {
-		return l.whyEnded()
-	}
-	ctx, stop := l.working(l.ctx)
-	if l.ctx.Err() != nil {
-		stop()
-		ctx, stop = l.working(context.WithoutCancel(l.ctx))
-	}
+// proceed lets a halted guest run on. If it fails, the keeper tries again later.
+func (h *Host) proceed(l *live) error {
+	// Even a server that is stopping must not leave it frozen with no save point.
+	ctx, stop := l.unlessEnding()
 	defer stop()
+	ctx, cancel := l.working(ctx)
+	defer cancel()
+	ctx, cancel = context.WithTimeoutCause(ctx, proceedLimit, sandbox.Errorf(sandbox.CodeGuestFailed, "sandbox %s did not go on within %v", l.id, proceedLimit))
+	defer cancel()
 	l.run.still.Store(false)
-	// A guest that is only slow must not be left frozen.
-	for range 3 {
-		if err = l.run.Proceed(ctx); err == nil {
-			l.run.halted = false
-			return nil
-		}
-	}
+	err := l.run.Proceed(ctx)
+	l.run.halted = err != nil
 	return err
+}
+
+// unlessEnding returns a context that ends with the sandbox, but outlasts the server's stop by a grace.
+func (l *live) unlessEnding() (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(l.ctx))
+	unwatch := context.AfterFunc(l.ctx, func() {
+		if errors.Is(context.Cause(l.ctx), ErrStopping) {
+			select {
+			case <-ctx.Done():
+			case <-time.After(stopGrace):
+			}
+		}
+		cancel(l.whyEnded())
+	})
+	return ctx, func() { unwatch(); cancel(nil) }
 }
 
 // asleep returns the record of a sandbox whose machine ends at a given time.
 func asleep(record sandbox.Sandbox, at time.Time) sandbox.Sandbox {
 	record.AwakeBefore, record.StoppedAt, record.Status = record.Awake(at), at, sandbox.Hibernated
 	return record
+}
+
+// stranded is asleep for a sandbox that nobody has put to sleep. A task's TTL goes on running, or it might stay for ever.
+func stranded(record sandbox.Sandbox, at time.Time) sandbox.Sandbox {
+	if record.Status != sandbox.Hibernated && !record.Lifecycle.Lasting() {
+		record.ExpiresAt = now().Add(record.Lifecycle.EffectiveTTL())
+	}
+	record.ComeBackAs = sandbox.Running
+	if record.Status == sandbox.Paused {
+		record.ComeBackAs, record.ExpiresAt = sandbox.Paused, time.Time{}
+	}
+	return asleep(record, at)
 }

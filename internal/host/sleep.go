@@ -25,7 +25,9 @@ func (h *Host) Hibernate(ctx context.Context, tenant, id, reason string) error {
 		if err := h.requireReason("a sandbox that hibernates", reason); err != nil {
 			return err
 		}
-		onPurpose := func(record *sandbox.Sandbox) { record.Lifecycle.Reason, record.ExpiresAt = reason, time.Time{} }
+		onPurpose := func(record *sandbox.Sandbox) {
+			record.Lifecycle.Reason, record.ExpiresAt, record.ComeBackAs = reason, time.Time{}, ""
+		}
 		if l.record.Status == sandbox.Hibernated {
 			record := l.record
 			onPurpose(&record)
@@ -94,6 +96,7 @@ func (h *Host) sleepForRoom(l *live, reason string) {
 func (h *Host) evict(l *live, r *run, reason string) {
 	if !l.current().Lifecycle.Lasting() {
 		l.end(sandbox.EventEvicted, reason)
+		r.cancel(l.whyEnded()) // it may be taking its time over a clean stop
 		return
 	}
 	giveUp := func() {

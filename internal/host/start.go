@@ -35,16 +35,22 @@ const startTurn = 5 * time.Second
 
 // start gives a sandbox a machine: from its newest whole save point, or with none, from its baseline.
 func (h *Host) start(l *live, why occasion, asked time.Time) (err error) {
-	if l.claim == nil {
-		if l.claim, err = h.admit(l.ctx, l.record); err != nil {
-			return err
-		}
-	}
+	before := l.record
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, h.dropMachine(l, err))
 		}
+		if err != nil && before.Saved && !l.record.Saved {
+			h.note(l, before)
+		}
 	}()
+	candidates, generation, err := h.candidates(l)
+	if err == nil && l.claim == nil {
+		l.claim, err = h.admit(l.ctx, before, candidates[0])
+	}
+	if err != nil {
+		return err
+	}
 	release, err := h.startSlots.take(l.ctx)
 	if err != nil {
 		return err
@@ -52,19 +58,20 @@ func (h *Host) start(l *live, why occasion, asked time.Time) (err error) {
 	defer release()
 	// A guest that takes its time, with its hooks or on purpose, holds up only itself.
 	defer time.AfterFunc(startTurn, release).Stop()
-	candidates, generation, err := h.candidates(l)
+	ctx, stop, err := h.beginStart(l)
 	if err != nil {
 		return err
 	}
+	defer stop()
 	var damaged []string
 	var firstDamage error
 	for _, from := range candidates {
-		if len(damaged) > 0 || !l.record.Saved {
+		if len(damaged) > 0 || !before.Saved {
 			why = recovering
 		}
-		launched, err := h.launch(l.ctx, l.record, generation, from, why)
+		launched, err := h.launch(ctx, before, generation, from, why)
 		if err == nil {
-			return h.announce(l, launched, why, asked, damaged)
+			return h.announce(l, launched, describeStart(before, launched), asked, damaged)
 		}
 		if _, isDamage := errors.AsType[*snapshot.DamageError](err); !isDamage {
 			return err
@@ -73,10 +80,29 @@ func (h *Host) start(l *live, why occasion, asked time.Time) (err error) {
 		damaged, firstDamage = append(damaged, from.ID), cmp.Or(firstDamage, err)
 		h.note(l, l.record, sandbox.Event{Time: now(), Type: sandbox.EventDamaged, Reason: err.Error(), SnapshotID: from.ID})
 	}
-	if l.record.Status == sandbox.Creating {
+	if before.Status == sandbox.Creating {
 		return firstDamage
 	}
 	return fmt.Errorf("%w, and sandbox %s has no older save point that is whole; put the file back, or reset the sandbox", firstDamage, l.id)
+}
+
+// beginStart returns the context for a launch. A guest acts before its start is
+// recorded, so one that has a past must not be dropped and replayed unnoticed: a
+// server's stop lets it finish and saves it, and after a crash it counts as recovered.
+func (h *Host) beginStart(l *live) (context.Context, func(), error) {
+	record := l.record
+	if record.Status == sandbox.Creating {
+		return l.ctx, func() {}, nil
+	}
+	if record.Saved {
+		record.Saved, record.StartedAt, record.StoppedAt = false, now(), time.Time{}
+		record.ComeBackAs = cmp.Or(record.ComeBackAs, sandbox.Running)
+		if err := h.commit(l, store.Change{Sandbox: record}); err != nil {
+			return nil, nil, err
+		}
+	}
+	ctx, stop := l.unlessEnding()
+	return ctx, stop, nil
 }
 
 // candidates returns what the sandbox could start from, newest first. One with no id is its generation.
@@ -106,11 +132,12 @@ func explainDamage(id string, err error) error {
 }
 
 // announce records a start, and opens the sandbox to calls.
-func (h *Host) announce(l *live, launched launched, why occasion, asked time.Time, damaged []string) error {
+func (h *Host) announce(l *live, launched launched, event sandbox.Event, asked time.Time, damaged []string) error {
 	h.watch(l, launched.Instance)
 	fault.At(fault.Started)
-	record, event := l.record, describeStart(l.record, launched, why)
-	record.Status, record.Saved, record.HeadID, record.ExpiresAt = sandbox.Running, false, launched.from.ID, time.Time{}
+	record := l.record
+	record.Status, record.Saved, record.HeadID = sandbox.Running, false, launched.from.ID
+	record.ExpiresAt, record.ComeBackAs = time.Time{}, ""
 	record.AgentToken, record.Platform, record.Isolation = launched.Agent.Token(), launched.host.Platform, launched.host.Isolation
 	record.Cold, record.StartedAt, record.BootTime = launched.whyCold != "", event.Time, time.Since(asked)
 	if len(damaged) > 0 {
@@ -130,15 +157,15 @@ func (h *Host) announce(l *live, launched launched, why occasion, asked time.Tim
 		l.unwatched++ // it may have come with commands running
 	}
 	l.mu.Unlock()
-	h.Observer.Started(string(why), record.BootTime)
+	h.Observer.Started(string(launched.why), record.BootTime)
 	if len(damaged) > 0 {
 		h.collect()
 	}
 	return nil
 }
 
-func describeStart(before sandbox.Sandbox, launched launched, why occasion) sandbox.Event {
-	from := launched.from
+func describeStart(before sandbox.Sandbox, launched launched) sandbox.Event {
+	from, why := launched.from, launched.why
 	event := sandbox.Event{Time: now(), SnapshotID: from.ID, Type: map[occasion]sandbox.EventType{
 		creating: sandbox.EventCreated, forking: sandbox.EventCreated, waking: sandbox.EventWoken, resetting: sandbox.EventReset, recovering: sandbox.EventRecovered,
 	}[why]}
@@ -153,12 +180,12 @@ func describeStart(before sandbox.Sandbox, launched launched, why occasion) sand
 		event.Reason = fmt.Sprintf("it was booted from the disk of %s, with its saved cookies and without its memory, because %s", source, launched.whyCold)
 	}
 	if why == recovering {
-		since := from.CreatedAt
+		since := cmp.Or(from.CreatedAt, before.CreatedAt)
 		// Time asleep is not lost: the machine that crashed had started from this very state.
-		if from.ID == before.HeadID && before.StartedAt.After(since) || from.ID == "" {
+		if from.ID == before.HeadID && before.StartedAt.After(since) {
 			since = before.StartedAt
 		}
-		event.Lost = max(before.StoppedAt.Sub(since), time.Millisecond)
+		event.Lost = max(cmp.Or(before.StoppedAt, event.Time).Sub(since), time.Millisecond)
 		event.Reason += fmt.Sprintf("; up to %.1f seconds of its life were lost", event.Lost.Seconds())
 	}
 	return event

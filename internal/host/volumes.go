@@ -33,6 +33,10 @@ func (h *Host) findVolume(ctx context.Context, tenant, name string) (sandbox.Vol
 func (h *Host) describeVolume(ctx context.Context, record sandbox.Volume) (entry VolumeEntry, err error) {
 	entry.Volume = record
 	entry.SizeBytes, _ = disk.Used(h.volumeFolder(record.ID).Dir) // it may just have been deleted
+	// A growth that was cut short leaves the file larger than the record, and it must never be taken back to that.
+	if info, err := os.Stat(h.volumeFolder(record.ID).Path()); err == nil {
+		entry.SizeMB = max(entry.SizeMB, int(info.Size()>>20))
+	}
 	if entry.Holders, err = h.Store.Holders(ctx, record.ID); len(entry.Holders) > 0 {
 		entry.LastUsedAt = now()
 	}

@@ -14,6 +14,9 @@ import (
 // ErrGone is returned by Adopt when no machine is running in the folder.
 var ErrGone = errors.New("the machine is no longer running")
 
+// MemoryPart is the part of a capture that a restore puts into the host's memory. The others go to its disk.
+const MemoryPart = "memory"
+
 // Driver starts machines. A machine keeps all its files in one folder, which the
 // driver makes, and runs on when the process that started it dies. A call that
 // fails leaves neither process nor folder. All methods are safe for concurrent use.

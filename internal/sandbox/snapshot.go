@@ -51,7 +51,9 @@ type Snapshot struct {
 	// Layers ends with its own.
 	Layers   []Layer
 	Checksum string
-	Pause    time.Duration
+	// MemoryBytes and DiskBytes are what a copy takes of the host from its start.
+	MemoryBytes, DiskBytes int64
+	Pause                  time.Duration
 
 	CreatedAt, LastUsedAt, ExpiresAt time.Time
 }

@@ -26,10 +26,7 @@ func (s *Snapshot) worthKeeping(ctx context.Context, distrust bool) []*layer {
 				stored += len(f.Pages)
 			}
 		}
-		if 2*needed[l] <= stored {
-			return true
-		}
-		return (distrust || !s.store.verified.trusts(l)) && s.verifyLayer(ctx, l) != nil
+		return 2*needed[l] <= stored || !s.isWhole(ctx, l, distrust)
 	})
 	for len(kept) >= MaxLayers {
 		smallest := slices.MinFunc(kept, func(a, b *layer) int { return cmp.Compare(needed[a], needed[b]) })

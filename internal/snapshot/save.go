@@ -38,7 +38,7 @@ func (w *Writer) Save(ctx context.Context, name string, size int64, held []disk.
 		}
 	}
 	w.parts = append(slices.DeleteFunc(w.parts, func(other *savedPart) bool { return other.Name == name }), p)
-	s := &scan{writer: w, part: p.part, pages: pages, known: w.known[name], read: read}
+	s := &scan{writer: w, part: p.part, pages: pages, known: w.pagesBelow(name), read: read}
 	work, ctx := errgroup.WithContext(ctx)
 	for range min(workers, len(pages)/framePages+1) {
 		work.Go(func() error { return s.run(ctx) })

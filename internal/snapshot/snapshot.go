@@ -102,9 +102,6 @@ func (s *Snapshot) Size(name string) (int64, bool) {
 	return p.Size, true
 }
 
-// Held returns how many bytes of a part a load writes.
-func (s *Snapshot) Held(name string) int64 { return int64(len(s.view(name))) * PageSize }
-
 func (s *Snapshot) view(name string) view {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -132,7 +132,7 @@ func (s *saved) compare(store *Store) error {
 		})); err != nil {
 			return err
 		}
-		if count != len(want) || !bytes.Equal(got, want.image()) {
+		if count != len(want) || s.Held[name] != int64(count)*PageSize || !bytes.Equal(got, want.image()) {
 			return fmt.Errorf("%s of %s came back wrong, with %d pages of %d", name, s.id, count, len(want))
 		}
 	}
@@ -178,6 +178,13 @@ func TestAnyHistoryLoadsAsItWasSaved(t *testing.T) {
 			check(t, each.compare(store))
 		}
 	})
+}
+
+func TestAPartThatReturnsDoesNotGetItsOldPagesBack(t *testing.T) {
+	store, memory := newStore(t, t.TempDir(), "a"), span(0, 100, 1)
+	with := save(t, store, nil, state{"memory": memory, "volume": span(0, 9, 1)}, Options{})
+	without := save(t, store, with, state{"memory": memory}, Options{})
+	check(t, save(t, store, without, state{"memory": memory, "volume": span(0, 5, 1)}, Options{}).compare(store))
 }
 
 func (s *saved) ownBytes() int64 { return s.Layers[len(s.Layers)-1].Bytes }

@@ -13,22 +13,34 @@ const trustFor = 10 * time.Minute
 // Verify reads every frame that the snapshot needs. Damage is a *DamageError.
 func (s *Snapshot) Verify(ctx context.Context) error {
 	for _, l := range s.layers {
-		if err := s.verifyLayer(ctx, l); err != nil {
+		if err := s.verifyLayer(ctx, l, func(part string, f *frame) bool { return s.view(part).uses(f) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Snapshot) verifyLayer(ctx context.Context, l *layer) error {
+// isWhole reads all of a layer, unless it lately has and that is to be trusted.
+func (s *Snapshot) isWhole(ctx context.Context, l *layer, distrust bool) bool {
+	if !distrust && s.store.verified.trusts(l) {
+		return true
+	}
+	if s.verifyLayer(ctx, l, func(string, *frame) bool { return true }) != nil {
+		return false
+	}
+	s.store.verified.note(l)
+	return true
+}
+
+func (s *Snapshot) verifyLayer(ctx context.Context, l *layer, matters func(part string, f *frame) bool) error {
 	room := scratches.Get().(*scratch)
 	defer scratches.Put(room)
-	for _, p := range s.top().Parts {
-		for _, f := range l.framesOf(p.Name) {
+	for _, p := range l.Parts {
+		for _, f := range p.Frames {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			if !s.view(p.Name).uses(f) {
+			if !matters(p.Name, f) {
 				continue
 			}
 			if _, err := l.unseal(f, room); err != nil {
@@ -37,7 +49,6 @@ func (s *Snapshot) verifyLayer(ctx context.Context, l *layer) error {
 			}
 		}
 	}
-	s.store.verified.note(l)
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/cipher"
 	"errors"
 	"io"
+	"math/bits"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,7 +36,7 @@ type Writer struct {
 	layer *layerWriter
 	// below are the parent's layers that this one lies on.
 	below []*layer
-	// known has the parent's pages that lie in those layers, by part.
+	// known has the pages that those layers give, by part.
 	known   map[string]view
 	parts   []*savedPart
 	digests cipher.AEAD
@@ -61,6 +62,8 @@ type Summary struct {
 	Checksum string
 	// Layers ends with its own.
 	Layers []Layer
+	// Held is how many bytes of each part a load writes.
+	Held map[string]int64
 }
 
 // Begin makes a snapshot's folder. It does all that can be done before the machine is paused.
@@ -111,19 +114,22 @@ func (w *Writer) lieOn(ctx context.Context, options Options) error {
 		// Otherwise the parent has just been deleted, and the machine has those pages too.
 	}
 	for _, p := range parent.top().Parts {
-		// A page counts only if it is found in the same place with the other layers gone.
-		known, current := fold(w.below, p.Name), parent.view(p.Name)
-		for page, at := range known {
-			if current[page] != at {
-				delete(known, page)
-			}
+		if w.known[p.Name] = parent.view(p.Name); len(w.below) < len(parent.layers) {
+			w.known[p.Name] = fold(w.below, p.Name)
 		}
-		w.known[p.Name] = known
 		if options.Inherit {
 			w.parts = append(w.parts, &savedPart{part: &part{Name: p.Name, Size: p.Size}, inherited: true})
 		}
 	}
 	return nil
+}
+
+// pagesBelow is for any part: with the parent's own layer merged away, one that it lacked may show again.
+func (w *Writer) pagesBelow(name string) view {
+	if w.known[name] == nil {
+		w.known[name] = fold(w.below, name)
+	}
+	return w.known[name]
 }
 
 // Commit writes out what Save has copied, and makes the snapshot durable.
@@ -132,14 +138,15 @@ func (w *Writer) Commit(ctx context.Context) (Summary, error) {
 		return Summary{}, err
 	}
 	var contents index
-	var summary Summary
+	summary := Summary{Held: map[string]int64{}}
 	for _, l := range w.below {
 		contents.Below = append(contents.Below, l.name)
 		summary.Layers = append(summary.Layers, Layer{l.name.File, l.info.Size()})
 	}
 	for _, p := range w.parts {
-		if !p.inherited {
-			for page := range fold(w.below, p.Name) {
+		if summary.Held[p.Name] = int64(len(w.pagesBelow(p.Name))) * PageSize; !p.inherited {
+			summary.Held[p.Name] = p.present.count() * PageSize
+			for page := range w.pagesBelow(p.Name) {
 				if !p.present.has(page) {
 					p.Dropped = append(p.Dropped, page)
 				}
@@ -182,3 +189,10 @@ type bitset []uint64
 func (b bitset) add(page uint32) { b[page/64] |= 1 << (page % 64) }
 
 func (b bitset) has(page uint32) bool { return int(page/64) < len(b) && b[page/64]&(1<<(page%64)) != 0 }
+
+func (b bitset) count() (total int64) {
+	for _, word := range b {
+		total += int64(bits.OnesCount64(word))
+	}
+	return total
+}

@@ -37,7 +37,7 @@ func TestSnapshotIsReadAsWritten(t *testing.T) {
 		ID: "snap", Tenant: "a", Name: "n", Kind: sandbox.ManualSnapshot, Reason: "r", SandboxID: "sb", ParentID: "p", Template: "t", GenerationID: "g",
 		Platform: sandbox.Platform{Driver: "d", VMM: "v", CPU: "c"}, AgentToken: "token", Network: sandbox.Network{Allow: []string{}}, SealedEnv: []byte{0, 255},
 		Volumes: []sandbox.SavedVolume{{Attachment: sandbox.Attachment{VolumeID: "i", Name: "v", MountPath: "/m", ReadOnly: true}, Stamp: 1<<62 + 1, SizeMB: 2, Included: true}},
-		Hosts:   []string{"h"}, Layers: []sandbox.Layer{{Name: "l", Bytes: 3}}, Checksum: "sum", Pause: time.Second,
+		Hosts:   []string{"h"}, Layers: []sandbox.Layer{{Name: "l", Bytes: 3}}, Checksum: "sum", Pause: time.Second, MemoryBytes: 4, DiskBytes: 5,
 		CreatedAt: time.UnixMilli(1).UTC(), LastUsedAt: time.UnixMilli(2).UTC(),
 	}
 	check(t, take(t, s, running(t, s, sandbox.Sandbox{ID: "sb"}), want))

@@ -13,7 +13,7 @@ import (
 const (
 	changingColumns = `status, failure, template, generation_id, cpu, memory_mb, disk_mb, driver, isolation, platform, agent_token,
 		ttl, max_lifetime, persistent, reason, hibernate_after, autosave, network, origin_template, origin_generation_id, origin_snapshot_id,
-		baseline_id, head_id, saved, saved_at, cold, boot_time, started_at, stopped_at, awake_before, expires_at`
+		baseline_id, head_id, saved, saved_at, cold, boot_time, started_at, stopped_at, awake_before, come_back_as, expires_at`
 	sandboxColumns  = changingColumns + ", id, tenant, tree_id, sealed_env, volumes, metadata, created_at"
 	selectSandboxes = "SELECT " + sandboxColumns + " FROM sandboxes "
 )
@@ -25,7 +25,7 @@ func changingFields(s *sandbox.Sandbox) []any {
 		asDuration{&l.TTL}, asDuration{&l.MaxLifetime}, &l.Persistent, &l.Reason, asDuration{&l.HibernateAfter}, asDuration{&l.Autosave}, asJSON{&s.Network},
 		&s.Origin.Template, &s.Origin.GenerationID, &s.Origin.SnapshotID,
 		&s.BaselineID, &s.HeadID, &s.Saved, asTime{&s.SavedAt}, &s.Cold, asDuration{&s.BootTime},
-		asTime{&s.StartedAt}, asTime{&s.StoppedAt}, asDuration{&s.AwakeBefore}, asTime{&s.ExpiresAt},
+		asTime{&s.StartedAt}, asTime{&s.StoppedAt}, asDuration{&s.AwakeBefore}, &s.ComeBackAs, asTime{&s.ExpiresAt},
 	}
 }
 
@@ -70,9 +70,9 @@ func (s *Store) AwakeSandboxes(ctx context.Context) ([]sandbox.Sandbox, error) {
 	return all(ctx, s.db, sandboxFields, selectSandboxes+"WHERE status IN ($1, $2, $3, $4)", sandbox.Creating, sandbox.Running, sandbox.Paused, sandbox.Stopping)
 }
 
-// InterruptedSandboxes returns those that have crashed, and have yet to come back.
+// InterruptedSandboxes returns those that have lost their machines, and have yet to come back.
 func (s *Store) InterruptedSandboxes(ctx context.Context) ([]sandbox.Sandbox, error) {
-	return all(ctx, s.db, sandboxFields, selectSandboxes+"WHERE status = $1 AND NOT saved", sandbox.Hibernated)
+	return all(ctx, s.db, sandboxFields, selectSandboxes+"WHERE status = $1 AND come_back_as <> ''", sandbox.Hibernated)
 }
 
 // OverdueSandboxes returns the hibernated sandboxes whose time has run out.

@@ -21,7 +21,7 @@ func TestSandboxIsReadAsWritten(t *testing.T) {
 			Network:   sandbox.Network{Allow: allow, Deny: []string{"example.org"}}, Metadata: map[string]string{"k": "€\x00"},
 			CreatedAt: time.UnixMilli(1234).UTC(), BootTime: time.Millisecond,
 			Platform: sandbox.Platform{Driver: "d", VMM: "v", CPU: "c"}, SealedEnv: []byte{0, 255}, TreeID: "tree", BaselineID: "b", HeadID: "h", Saved: true, Cold: true,
-			Origin: sandbox.Origin{Template: "ot", GenerationID: "og", SnapshotID: "os"}, AwakeBefore: time.Minute,
+			Origin: sandbox.Origin{Template: "ot", GenerationID: "og", SnapshotID: "os"}, AwakeBefore: time.Minute, ComeBackAs: sandbox.Paused,
 			SavedAt: time.UnixMilli(1).UTC(), StartedAt: time.UnixMilli(2).UTC(), StoppedAt: time.UnixMilli(3).UTC(),
 		}
 		check(t, s.AddSandbox(t.Context(), want))

@@ -10,7 +10,7 @@ import (
 
 const (
 	snapshotColumns = `id, tenant, name, kind, reason, sandbox_id, parent_id, template, generation_id, platform, agent_token, network,
-		sealed_env, volumes, hosts, layers, checksum, pause, created_at, last_used_at, expires_at`
+		sealed_env, volumes, hosts, layers, checksum, memory_bytes, disk_bytes, pause, created_at, last_used_at, expires_at`
 	selectSnapshots = "SELECT " + snapshotColumns + " FROM snapshots "
 	// supersede spares a save point that its owner has asked to keep.
 	supersede = "UPDATE snapshots SET save_point = FALSE, released = released OR kind = 'save_point' WHERE save_point AND "
@@ -19,7 +19,8 @@ const (
 func snapshotFields(s *sandbox.Snapshot) []any {
 	return []any{
 		&s.ID, &s.Tenant, &s.Name, &s.Kind, &s.Reason, &s.SandboxID, &s.ParentID, &s.Template, &s.GenerationID, asJSON{&s.Platform}, &s.AgentToken, asJSON{&s.Network},
-		&s.SealedEnv, asJSON{&s.Volumes}, asJSON{&s.Hosts}, asJSON{&s.Layers}, &s.Checksum, asDuration{&s.Pause}, asTime{&s.CreatedAt}, asTime{&s.LastUsedAt}, asTime{&s.ExpiresAt},
+		&s.SealedEnv, asJSON{&s.Volumes}, asJSON{&s.Hosts}, asJSON{&s.Layers}, &s.Checksum, &s.MemoryBytes, &s.DiskBytes,
+		asDuration{&s.Pause}, asTime{&s.CreatedAt}, asTime{&s.LastUsedAt}, asTime{&s.ExpiresAt},
 	}
 }
 

@@ -92,8 +92,8 @@ type Volume struct {
 type Freeze struct {
 	// Checkpoint first puts cookies and cached writes on disk, for a start without the memory.
 	Checkpoint bool `json:"checkpoint,omitempty"`
-	// CloseBrowser has the checkpoint end the browser in order, if its profile is on a volume.
-	CloseBrowser bool `json:"close_browser,omitempty"`
+	// Final ends all commands first, and has the checkpoint close the browser if its profile is on a volume.
+	Final bool `json:"final,omitempty"`
 	// Volumes leaves their drives as an unmount would.
 	Volumes bool `json:"volumes,omitempty"`
 }

@@ -25,7 +25,7 @@ const Name = "qemu"
 
 // The files in a machine's folder, and in a baked snapshot. A capture's parts have the same names.
 const (
-	memoryName   = "memory"
+	memoryName   = machine.MemoryPart
 	diskName     = "disk.ext4"
 	devicesName  = "devices"
 	manifestName = "snapshot.json"

@@ -26,6 +26,7 @@ ALTER TABLE sandboxes ADD COLUMN saved_at BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE sandboxes ADD COLUMN started_at BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE sandboxes ADD COLUMN stopped_at BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE sandboxes ADD COLUMN awake_before BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE sandboxes ADD COLUMN come_back_as TEXT NOT NULL DEFAULT '';
 ALTER TABLE sandboxes ADD COLUMN expires_at BIGINT NOT NULL DEFAULT 0;
 UPDATE sandboxes SET origin_template = template, origin_generation_id = generation_id, started_at = created_at;
 CREATE INDEX sandboxes_by_status ON sandboxes (status, expires_at);
@@ -55,6 +56,8 @@ CREATE TABLE snapshots (
     hosts         TEXT NOT NULL,
     layers        TEXT NOT NULL,
     checksum      TEXT NOT NULL,
+    memory_bytes  BIGINT NOT NULL,
+    disk_bytes    BIGINT NOT NULL,
     pause         BIGINT NOT NULL,
     created_at    BIGINT NOT NULL,
     last_used_at  BIGINT NOT NULL,
