@@ -11,17 +11,32 @@ import (
 	"cubby/client"
 )
 
-func TestBadRequests(t *testing.T) {
-	newVolume(t, shared.Client, "v", 16)
+type badRequest struct {
+	route, body string
+	status      int
+	code, cause string
+}
+
+// wantRefused sends each request, with a new sandbox's id for {id}. None may leave anything.
+func wantRefused(t *testing.T, requests []badRequest) {
 	b := newBase(t)
+	for _, c := range requests {
+		method, path, _ := strings.Cut(strings.Replace(c.route, "{id}", b.ID, 1), " ")
+		t.Run(c.cause, func(t *testing.T) {
+			wantError(t, shared.send(t, shared.Key, method, path, c.body).asError(), c.status, c.code, c.cause)
+		})
+	}
+	wantEqual(t, "files", b.sh("ls -A"), "")
+	b.delete()
+	shared.requireEmpty(t)
+}
+
+func inBox(route string) string { return strings.Replace(route, " ", " /v1/sandboxes/{id}", 1) }
+
+func TestBadRequests(t *testing.T) {
 	const create, invalid = "POST /v1/sandboxes", client.CodeInvalidRequest
-	inBox := func(route string) string { return strings.Replace(route, " ", " /v1/sandboxes/"+b.ID, 1) }
 	exec := inBox("POST /exec")
-	for _, c := range []struct {
-		route, body string
-		status      int
-		code, cause string
-	}{
+	wantRefused(t, []badRequest{
 		{create, `{"template": "nope"}`, 404, client.CodeTemplateNotFound, `"nope"`},
 		{create, `{"template": "../../etc"}`, 404, client.CodeTemplateNotFound, "../../etc"},
 		{create, `{"template": 5}`, 400, invalid, "template: expected string"},
@@ -45,23 +60,6 @@ func TestBadRequests(t *testing.T) {
 		{create, `{"template": `, 400, invalid, "not valid JSON"},
 		{create, `[]`, 400, invalid, "expected object"},
 		{create, strings.Repeat("[", 500_000), 400, invalid, "depth"},
-		{create, `{"from_snapshot": "../x"}`, 404, client.CodeSnapshotNotFound, "../x"},
-		{create, `{"autosave_seconds": -1}`, 400, invalid, "autosave_seconds"},
-		{create, `{"volumes": [{"name": "absent"}]}`, 404, client.CodeVolumeNotFound, "absent"},
-		{create, `{"volumes": [{"name": "v"}, {"name": "v", "mount_path": "/b"}]}`, 400, invalid, "listed twice"},
-		{create, `{"volumes": [{"name": "v", "mount_path": "data"}]}`, 400, invalid, "must be absolute"},
-		{create, `{"volumes": [{"name": "v", "mount_path": "/data/.."}]}`, 400, invalid, "would hide"},
-		{create, `{"volumes": [{"name": "v", "mount_path": "/etc/passwd/x"}]}`, 400, invalid, "not a directory"},
-		{create, `{"volumes": [{"name": "v", "mount_path": "/home/browser", "read_only": true}]}`, 400, invalid, "cannot be read-only"},
-		{"POST /v1/volumes", `{"name": "v"}`, 409, client.CodeConflict, `named "v" already`},
-		{"POST /v1/volumes", `{"name": "../v"}`, 400, invalid, "volume name"},
-		{"POST /v1/volumes", `{"name": "w", "size_mb": 65537}`, 400, invalid, "size_mb is 65537"},
-		{"GET /v1/snapshots?before_host=a%20b", ``, 400, invalid, "before_host"},
-		{inBox("POST /snapshots"), `{"name": "Not A Name"}`, 400, invalid, "snapshot name"},
-		{inBox("POST /fork-tree"), `{"count": 65}`, 400, invalid, "count"},
-		{inBox("POST /fork"), `{"network": {"allow": ["*.org"]}}`, 400, invalid, "*.org"},
-		{inBox("POST /reset"), `{"snapshot": "a", "template": "base"}`, 400, invalid, "only one of"},
-		{inBox("POST /reset"), `{"template": "absent-template"}`, 404, client.CodeTemplateNotFound, "absent-template"},
 		{exec, ``, 400, invalid, "body is required"},
 		{exec, `{}`, 400, invalid, "cmd"},
 		{exec, `{"cmd": "  "}`, 400, invalid, "cmd is empty"},
@@ -85,15 +83,31 @@ func TestBadRequests(t *testing.T) {
 		{"POST /v1/templates/build", `{}`, 400, invalid, "multipart"},
 		{"POST /v1/keys", `{"tenant": "Not A Name"}`, 400, invalid, "tenant name"},
 		{"PUT /v1/tenants/a", `{"max_sandboxes": -1}`, 400, invalid, "max_sandboxes"},
-	} {
-		method, path, _ := strings.Cut(c.route, " ")
-		t.Run(c.cause, func(t *testing.T) {
-			wantError(t, shared.send(t, shared.Key, method, path, c.body).asError(), c.status, c.code, c.cause)
-		})
-	}
-	wantEqual(t, "files", b.sh("ls -A"), "")
-	check(t, b.c.DeleteSandbox(t.Context(), b.ID))
-	shared.requireEmpty(t)
+	})
+}
+
+func TestBadRequestsToPersist(t *testing.T) {
+	const create, invalid = "POST /v1/sandboxes", client.CodeInvalidRequest
+	newVolume(t, shared.Client, "v", 16)
+	wantRefused(t, []badRequest{
+		{create, `{"from_snapshot": "../x"}`, 404, client.CodeSnapshotNotFound, "../x"},
+		{create, `{"autosave_seconds": -1}`, 400, invalid, "autosave_seconds"},
+		{create, `{"volumes": [{"name": "absent"}]}`, 404, client.CodeVolumeNotFound, "absent"},
+		{create, `{"volumes": [{"name": "v"}, {"name": "v", "mount_path": "/b"}]}`, 400, invalid, "listed twice"},
+		{create, `{"volumes": [{"name": "v", "mount_path": "data"}]}`, 400, invalid, "must be absolute"},
+		{create, `{"volumes": [{"name": "v", "mount_path": "/data/.."}]}`, 400, invalid, "would hide"},
+		{create, `{"volumes": [{"name": "v", "mount_path": "/etc/passwd/x"}]}`, 400, invalid, "not a directory"},
+		{create, `{"volumes": [{"name": "v", "mount_path": "/home/browser", "read_only": true}]}`, 400, invalid, "cannot be read-only"},
+		{"POST /v1/volumes", `{"name": "v"}`, 409, client.CodeConflict, `named "v" already`},
+		{"POST /v1/volumes", `{"name": "../v"}`, 400, invalid, "volume name"},
+		{"POST /v1/volumes", `{"name": "w", "size_mb": 65537}`, 400, invalid, "size_mb is 65537"},
+		{"GET /v1/snapshots?before_host=a%20b", ``, 400, invalid, "before_host"},
+		{inBox("POST /snapshots"), `{"name": "Not A Name"}`, 400, invalid, "snapshot name"},
+		{inBox("POST /fork-tree"), `{"count": 65}`, 400, invalid, "count"},
+		{inBox("POST /fork"), `{"network": {"allow": ["*.org"]}}`, 400, invalid, "*.org"},
+		{inBox("POST /reset"), `{"snapshot": "a", "template": "base"}`, 400, invalid, "only one of"},
+		{inBox("POST /reset"), `{"template": "absent-template"}`, 404, client.CodeTemplateNotFound, "absent-template"},
+	})
 }
 
 func TestNullIsTheSameAsAbsent(t *testing.T) {

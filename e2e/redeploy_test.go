@@ -88,13 +88,13 @@ func testAnotherKey(t *testing.T, s *server) {
 
 // pretendUpgrade starts the server on a QEMU that has another version, and runs script first.
 func pretendUpgrade(t *testing.T, s *server, version, script string) {
-	real := must(exec.LookPath(cmp.Or(os.Getenv("CUBBY_QEMU"), "qemu-system-x86_64")))(t)
+	qemu := must(exec.LookPath(cmp.Or(os.Getenv("CUBBY_QEMU"), "qemu-system-x86_64")))(t)
 	// Not the test's own folder, which QEMU's user cannot enter.
 	dir := must(os.MkdirTemp("", "cubby-qemu-"))(t)
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
 	check(t, os.Chmod(dir, 0o755))
 	program := filepath.Join(dir, "qemu")
-	check(t, os.WriteFile(program, fmt.Appendf(nil, "#!/bin/sh\n[ $1 = --version ] && exec echo version %s\n%s\nexec '%s' \"$@\"\n", version, script, real), 0o755))
+	check(t, os.WriteFile(program, fmt.Appendf(nil, "#!/bin/sh\n[ $1 = --version ] && exec echo version %s\n%s\nexec '%s' \"$@\"\n", version, script, qemu), 0o755))
 	s.Stop(syscall.SIGTERM)
 	s.Env = []string{"CUBBY_QEMU=" + program}
 	check(t, s.Start())

@@ -74,9 +74,9 @@ func (h *Host) launch(ctx context.Context, record sandbox.Sandbox, generation te
 	if why == stopping {
 		return result, nil // only its memory had anything to add
 	}
-	// Beside the machine's folder, which the driver makes. The next start removes it as a stray.
+	// Beside the machine's folder, which the driver makes.
 	guest := machine.Guest{Kernel: generation.Image.Kernel(), Initramfs: dir + ".initramfs", Root: source.Root, Size: record.Size}
-	defer os.Remove(guest.Initramfs)
+	defer func() { _ = os.Remove(guest.Initramfs) }() // or else the next start does, as a stray
 	if err := errors.Join(os.MkdirAll(h.machineDir(""), 0o700), generation.Image.WriteInitramfs(guest.Initramfs, h.Templates.Agent)); err != nil {
 		return result, err
 	}

@@ -8,9 +8,10 @@ import (
 
 // The bounds on volumes.
 const (
-	MaxAttachments           = 4
-	MinVolumeMB, MaxVolumeMB = 16, 64 << 10
-	DefaultVolumeMB          = 1024
+	MaxAttachments  = 4
+	MinVolumeMB     = 16
+	MaxVolumeMB     = 64 << 10
+	DefaultVolumeMB = 1024
 )
 
 // Volume is a disk that outlives sandboxes.

@@ -72,7 +72,7 @@ func Create(path string) (Key, error) {
 	if err != nil {
 		return Key{}, err
 	}
-	defer os.Remove(draft.Name())
+	defer func() { _ = os.Remove(draft.Name()) }() // a draft that is left does no harm
 	_, err = draft.WriteString(rand.Text() + rand.Text() + "\n")
 	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return Key{}, err

@@ -54,7 +54,7 @@ func (v Volume) Fill(write func(path string) error) error {
 	if err := errors.Join(os.MkdirAll(v.Dir, 0o700), os.RemoveAll(draft)); err != nil {
 		return err
 	}
-	defer os.Remove(draft)
+	defer func() { _ = os.Remove(draft) }() // it is gone once it has been renamed
 	if err := write(draft); err != nil {
 		return err
 	}
