@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -137,18 +138,28 @@ func TestResidentBrowser(t *testing.T) {
 	})
 }
 
-func TestFullChromiumLoadsExtensions(t *testing.T) {
+func TestFullChromiumLoadsExtensionsFromItsTemplateAndItsVolume(t *testing.T) {
+	t.Parallel()
+	const manifest = `{"manifest_version": 3, "name": "mark", "version": "1", "content_scripts": [{"matches": ["https://*/*"], "js": ["mark.js"]}]}`
+	mark := func(text string) string {
+		return fmt.Sprintf(`(({dataset}) => { dataset.mark = [%q, dataset.mark ?? ""].sort().join(" ").trim() })(document.documentElement)`, text)
+	}
+	newVolume(t, shared.Client, "extended", 512)
+	installer := create(t, shared.Client, withVolume(onBase, client.VolumeMount{Name: "extended", MountPath: "/home/browser"}))
+	check(t, errors.Join(installer.write("/home/browser/extensions/mine/manifest.json", manifest), installer.write("/home/browser/extensions/mine/mark.js", mark("volume"))))
+	installer.delete()
 	var files bytes.Buffer
 	archive := tar.NewWriter(&files)
 	check(t, archive.AddFS(os.DirFS(writeFiles(t, map[string]string{
-		"opt/cubby/extensions/mark/manifest.json": `{"manifest_version": 3, "name": "mark", "version": "1",
-			"content_scripts": [{"matches": ["https://*/*"], "js": ["mark.js"]}]}`,
-		"opt/cubby/extensions/mark/mark.js": `document.documentElement.dataset.mark = "from the extension"`,
+		"opt/cubby/extensions/mark/manifest.json": manifest,
+		"opt/cubby/extensions/mark/mark.js":       mark("template"),
 	}))))
 	check(t, archive.Close())
 	buildTemplate(t, shared.Client, client.BuildRequest{Spec: client.TemplateSpec{Name: "full", Browser: "full", Network: allowing()}, Files: &files})
 	t.Cleanup(func() { check(t, shared.Client.DeleteTemplate(context.Background(), "full")) })
-	var mark string
-	create(t, shared.Client, client.CreateRequest{Template: "full", Network: allowing(shop.URL())}).inResidentBrowser("extension.py", &mark, shop.URL())
-	wantEqual(t, "the mark", mark, "from the extension")
+	request := withVolume(client.CreateRequest{Template: "full", Network: allowing(shop.URL())}, client.VolumeMount{Name: "extended", MountPath: client.BrowserHome})
+	b := create(t, shared.Client, request)
+	wantEqual(t, "the marks", b.evaluate("window.heap = 'kept'; document.documentElement.dataset.mark", shop.URL()+"/login"), "template volume")
+	b.hibernate()
+	wantEqual(t, "after a wake", b.evaluate("heap"), "kept")
 }

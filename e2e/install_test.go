@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -45,6 +46,26 @@ func runAlone(t *testing.T, cubby, home string, tasks int, adjust func(*program)
 	wantEqual(t, "machines", len(must(os.ReadDir(filepath.Join(dataDir, "machines")))(t)), 0)
 }
 
+// sleepAlone hibernates a sandbox with no server configured. The one that starts exits, and another wakes it.
+func sleepAlone(t *testing.T, cubby, home string, adjust func(*program)) {
+	t.Helper()
+	command := func(args ...string) string {
+		run := newProgram(t, cubby, append(fixture.Environment(home), "CUBBY_DNS="+shop.DNSAddr().String()), args...)
+		run.Dir = home
+		adjust(run)
+		return strings.TrimSpace(run.exits(t, 0))
+	}
+	exited := func() bool { return !local.Locked(filepath.Join(home, "data")) }
+	command("volume", "create", "data")
+	id := command("sandbox", "create", "--template", "base", "--offline", "--volume", "data")
+	command("sandbox", "exec", id, "--", "sh", "-c", "echo kept | tee /dev/shm/file /mnt/data/file")
+	command("sandbox", "hibernate", id)
+	fixture.Eventually(t, "the server has exited", exited)
+	wantEqual(t, "after a wake", command("sandbox", "exec", id, "--", "cat", "/dev/shm/file", "/mnt/data/file"), "kept\nkept")
+	command("sandbox", "delete", id)
+	fixture.Eventually(t, "the next has exited", exited)
+}
+
 func TestInstalledFromAClone(t *testing.T) {
 	checkout := must(filepath.Abs(".."))(t)
 	if _, err := os.Stat(filepath.Join(checkout, ".git")); err != nil {
@@ -73,7 +94,9 @@ func TestInstalledFromARelease(t *testing.T) {
 		home := must(os.MkdirTemp("", "cubby-user-"))(t)
 		t.Cleanup(func() { check(t, os.RemoveAll(home)) })
 		runTool(t, home, nil, "dpkg-deb", "--extract", filepath.Join(dist, "cubby_1.2.3_amd64.deb"), "root")
-		runAlone(t, filepath.Join(home, "root/usr/bin/cubby"), home, 1, asOrdinaryUser(t, home))
+		cubby, asUser := filepath.Join(home, "root/usr/bin/cubby"), asOrdinaryUser(t, home)
+		runAlone(t, cubby, home, 1, asUser)
+		sleepAlone(t, cubby, home, asUser)
 	})
 }
 
