@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"database/sql"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+	_ "modernc.org/sqlite"
 
 	"cubby/client"
 	"cubby/internal/fixture"
@@ -27,6 +29,7 @@ func TestRedeploy(t *testing.T) {
 		{"an orderly stop in the middle of a wake replays nothing", testStopWhileWaking},
 		{"the server will not start with another key", testAnotherKey},
 		{"another VMM restores what it can, and boots the rest", testAnotherVMM},
+		{"on another processor a sandbox boots from its disk", testAnotherProcessor},
 		{"a sandbox moves to a rebuilt template with its volume", testMove},
 		{"reasons can be made mandatory", testMandatoryReasons},
 	} {
@@ -118,6 +121,17 @@ func testAnotherVMM(t *testing.T, s *server) {
 	s.Stop(syscall.SIGTERM)
 	s.Env = nil
 	check(t, s.Start())
+}
+
+func testAnotherProcessor(t *testing.T, s *server) {
+	b := create(t, s.Client, onBase)
+	b.sh("echo disk > file; echo memory > /dev/shm/file")
+	b.hibernate()
+	records := must(sql.Open("sqlite", filepath.Join(s.DataDir(), "cubby.db")+"?_pragma=busy_timeout(10000)"))(t)
+	defer records.Close()
+	must(records.ExecContext(t.Context(), "UPDATE snapshots SET platform = json_set(platform, '$.cpu', 'an older one')"))(t)
+	wantEqual(t, "what it has", b.sh("cat file; ls /dev/shm"), "disk")
+	wantContains(t, "the event", b.events("woken")[0].Reason, `saved on the processor "an older one"`)
 }
 
 func testMove(t *testing.T, s *server) {

@@ -112,6 +112,7 @@ func TestPersistedListsAllThatIsKeptWithItsReset(t *testing.T) {
 	must(c.CreateVolume(ctx, client.VolumeRequest{Name: "kept", SizeMB: 64, Reason: "downloads"}))(t)
 	dropVolumeLater(t, c, "kept")
 	wantError(t, errorOf(c.CloneVolume(ctx, "kept", client.VolumeCloneRequest{Name: "more"})), 429, client.CodeQuotaExceeded, "max_storage_mb is 100")
+	check(t, errorOf(io.Copy(io.Discard, must(c.ExportVolume(ctx, "kept"))(t))))
 	create(t, c, onBase)
 	b := create(t, c, onBase)
 	b.sh("touch file")

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +42,7 @@ func (h *Host) capture(ctx context.Context, l *live, c capture, amend func(*stor
 	defer stop()
 	defer func() {
 		if err != nil && l.run.halted && l.record.Status == sandbox.Running {
-			err = cmp.Or(err, errors.Join(h.beginWriting(l.record), h.proceed(l)))
+			h.carryOn(l)
 		}
 		if err != nil && ctx.Err() != nil {
 			err = context.Cause(ctx)
@@ -63,7 +62,7 @@ func (h *Host) capture(ctx context.Context, l *live, c capture, amend func(*stor
 		return taken, err
 	}
 	if c.last {
-		err = h.endWriting(l.record)
+		l.run.volumesAtRest, err = true, h.endWriting(l.record)
 	}
 	return taken, h.keepSnapshot(ctx, l, taken, err, amend)
 }

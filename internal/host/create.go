@@ -39,6 +39,8 @@ type blueprint struct {
 	// from is empty for a template.
 	from   sandbox.Snapshot
 	clones []clone
+	// beyondQuota exempts its clones from the storage quota.
+	beyondQuota bool
 }
 
 // clone is a volume that is made for a new sandbox, and ends with it.
@@ -116,7 +118,7 @@ func (h *Host) build(ctx context.Context, spec Spec, b blueprint) (_ sandbox.San
 	for _, c := range b.clones {
 		cloned += c.SizeMB
 	}
-	if cloned > 0 || b.Lifecycle.Lasting() {
+	if (cloned > 0 && !b.beyondQuota) || b.Lifecycle.Lasting() {
 		if err := h.withinStorageQuota(ctx, b.Tenant, cloned); err != nil {
 			return sandbox.Sandbox{}, err
 		}

@@ -109,7 +109,7 @@ func (h *Host) doWhatIsDue(l *live) {
 	switch {
 	case l.ctx.Err() != nil || l.record.Status != sandbox.Running:
 	case l.leftHalted():
-		_ = h.proceed(l) // tried again until it answers, or its time is up
+		h.carryOn(l)
 	case lifecycle.HibernateAfter > 0 && time.Now().After(l.schedule.noSleepBefore) && l.closeIfIdle(lifecycle.HibernateAfter):
 		reason := fmt.Sprintf("it was unused for its hibernate_after_seconds of %.0f", lifecycle.HibernateAfter.Seconds())
 		err := h.hibernate(l, reason, func(*sandbox.Sandbox) {})

@@ -99,7 +99,7 @@ func (h *Host) takeOver(l *live) (goOn func()) {
 	if err == nil {
 		l.claim = h.Ledger.Assume(capacity.Request{Tenant: sandbox.Tenant{Name: l.tenant}, Size: l.record.Size})
 		h.watch(l, adopted)
-		l.run.halted = true
+		l.run.halted, l.run.volumesAtRest = true, true
 		return func() { h.reconnect(l) }
 	}
 	reason := "a new server could not take it over: " + err.Error()
@@ -140,9 +140,7 @@ func (h *Host) reconnect(l *live) {
 	}
 	record.Saved = false
 	h.note(l, record, event)
-	defer l.setOpen(true)
-	defer l.touch()
-	if err := errors.Join(h.beginWriting(record), h.proceed(l)); err != nil {
-		h.Logger.Warn("an adopted sandbox does not answer", "sandbox", l.id, "error", err)
-	}
+	h.carryOn(l)
+	l.touch()
+	l.setOpen(true)
 }

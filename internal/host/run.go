@@ -26,6 +26,8 @@ type run struct {
 	open bool
 	// halted is set while its guest may be frozen or paused.
 	halted bool
+	// volumesAtRest is set while they may not be marked as having a writer.
+	volumesAtRest bool
 	// still is set while it certainly is.
 	still atomic.Bool
 }
@@ -120,10 +122,23 @@ func (h *Host) proceed(l *live) error {
 	defer cancel()
 	ctx, cancel = context.WithTimeoutCause(ctx, proceedLimit, sandbox.Errorf(sandbox.CodeGuestFailed, "sandbox %s did not go on within %v", l.id, proceedLimit))
 	defer cancel()
+	if l.run.volumesAtRest {
+		if err := h.beginWriting(l.record); err != nil {
+			return err
+		}
+		l.run.volumesAtRest = false
+	}
 	l.run.still.Store(false)
 	err := l.run.Proceed(ctx)
 	l.run.halted = err != nil
 	return err
+}
+
+// carryOn is proceed for a caller that has an outcome of its own to report.
+func (h *Host) carryOn(l *live) {
+	if err := h.proceed(l); err != nil && l.ctx.Err() == nil {
+		h.Logger.Warn("a sandbox did not go on, and will be asked again", "sandbox", l.id, "error", err)
+	}
 }
 
 // unlessEnding returns a context that ends with the sandbox, but outlasts the server's stop by a grace.

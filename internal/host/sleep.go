@@ -142,10 +142,10 @@ func (h *Host) pause(l *live, reason string) error {
 		err = h.commit(l, store.Change{Sandbox: record, Events: []sandbox.Event{{Time: now(), Type: sandbox.EventPaused, Reason: reason}}})
 	}
 	if err != nil {
-		defer l.setOpen(true)
-		return cmp.Or(err, h.proceed(l))
+		h.carryOn(l)
+		l.setOpen(true)
 	}
-	return nil
+	return err
 }
 
 // Resume lets a paused sandbox run again, and starts its TTL afresh.
@@ -154,9 +154,6 @@ func (h *Host) Resume(ctx context.Context, tenant, id string) error {
 		record := l.record
 		if record.Status != sandbox.Paused {
 			return sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is %s, and only a paused one can be resumed", id, record.Status)
-		}
-		if err := h.beginWriting(record); err != nil {
-			return err
 		}
 		record.Status, record.Saved = sandbox.Running, false
 		if err := h.commit(l, store.Change{Sandbox: record, Events: []sandbox.Event{{Time: now(), Type: sandbox.EventResumed, Reason: "it was asked to"}}}); err != nil {

@@ -39,10 +39,7 @@ func (h *Host) copyVolume(ctx context.Context, entry VolumeEntry, into volume.Vo
 			if err == nil {
 				err = disk.Clone(from, path)
 			}
-			// The copy is whole even if its source does not go on, and the source's own calls will say so.
-			if proceedErr := h.proceed(l); proceedErr != nil {
-				h.Logger.Warn("a sandbox did not go on after its volume was copied", "sandbox", l.id, "error", proceedErr)
-			}
+			h.carryOn(l)
 			return err
 		})
 		if copied || err != nil {
@@ -64,14 +61,18 @@ func (h *Host) ExportVolume(ctx context.Context, tenant, name string, sink io.Wr
 		Tenant: tenant, Template: sandbox.BaseTemplate, Lifecycle: sandbox.Lifecycle{TTL: time.Minute, MaxLifetime: 24 * time.Hour},
 		Network: &sandbox.Network{Allow: []string{}}, Metadata: map[string]string{"exporting_volume": name},
 	}
-	if browser, err := h.Templates.Get(ctx, tenant, sandbox.BrowserTemplate); err == nil && browser.Status == template.Ready {
-		spec.Template = sandbox.BrowserTemplate
+	// Any will do that need not be built first, and the smaller is within more quotas.
+	for _, name := range []string{sandbox.BrowserTemplate, sandbox.BaseTemplate} {
+		if entry, err := h.Templates.Get(ctx, tenant, name); err == nil && entry.Status == template.Ready {
+			spec.Template = name
+		}
 	}
 	exporter, err := h.create(ctx, spec, func(b *blueprint) {
 		copied := clone{Volume: sandbox.Volume{ID: sandbox.NewID("vol"), Name: cloneName(name, b.ID, 0), SizeMB: original.SizeMB}}
 		copied.fill = func(ctx context.Context, into volume.Volume) error {
 			return h.withVolume(ctx, tenant, name, func(entry VolumeEntry) error { return h.copyVolume(ctx, entry, into) })
 		}
+		b.beyondQuota = true // an export is how a tenant that is out of room makes some
 		b.clones, b.Volumes = []clone{copied}, []sandbox.Attachment{{VolumeID: copied.ID, Name: copied.Name, MountPath: mountPath}}
 	})
 	if err != nil {
