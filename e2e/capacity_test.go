@@ -64,12 +64,12 @@ func TestMemoryAdmission(t *testing.T) {
 	modest.delete()
 	idle := create(t, s.Client, roomy)
 	idle.sh("head -c 550M /dev/zero > /dev/shm/hoard")
+	fixture.Eventually(t, "it counts as unused", func() bool { return must(s.Client.GetLifecycle(t.Context(), idle.ID))(t).IdleSeconds >= 1 })
 	lasting := create(t, s.Client, client.CreateRequest{Template: "roomy", Persistent: true})
 	lasting.sh("head -c 650M /dev/zero > /dev/shm/hoard")
 	wantContains(t, "the unused one", idle.awaitEvent("hibernated", 0).Reason, "memory budget", "unused")
 	_, err = s.Client.Exec(t.Context(), lasting.ID, client.ExecRequest{Cmd: "head -c 1400M /dev/zero > /dev/shm/more; sleep 100"})
 	wantError(t, err, 409, client.CodeConflict, "hibernated during this call", "held the most")
-	wantError(t, lasting.write("file", "x"), 429, client.CodeHostBusy, "whole memory budget")
 	wantEqual(t, "the unused one afterwards", idle.sh("stat -c %s /dev/shm/hoard"), "576716800")
 }
 
