@@ -28,6 +28,12 @@ func newCapture(kind sandbox.SnapshotKind) capture {
 	return capture{taken: sandbox.Snapshot{ID: sandbox.NewID(sandbox.SnapshotPrefix), Kind: kind}}
 }
 
+func lastCapture() capture {
+	c := newCapture(sandbox.SavePoint)
+	c.last = true
+	return c
+}
+
 // A save point leaves out the volumes, which are never rewound. Other snapshots are for forks, which clone them.
 func (c capture) includes(attachment sandbox.Attachment) bool {
 	return c.taken.Kind != sandbox.SavePoint && !attachment.ReadOnly

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"cubby/internal/guest/wire"
@@ -34,9 +33,7 @@ func (h *Host) tearDown(l *live) {
 // leaveForNextServer saves a sandbox, and leaves its machine paused. Whether or not that outlives the server, nothing is lost.
 func (h *Host) leaveForNextServer(l *live) {
 	if !l.record.Saved {
-		c := newCapture(sandbox.SavePoint)
-		c.last = true
-		if _, err := h.capture(context.WithoutCancel(l.ctx), l, c, func(change *store.Change) {
+		if _, err := h.capture(context.WithoutCancel(l.ctx), l, lastCapture(), func(change *store.Change) {
 			record, at := &change.Sandbox, change.Taken.CreatedAt
 			record.Saved, record.AwakeBefore, record.StartedAt, record.StoppedAt = true, record.Awake(at), at, at
 		}); err != nil {
@@ -114,7 +111,7 @@ func (h *Host) stopCleanly(l *live, record sandbox.Sandbox) {
 }
 
 func holdsProfile(attachment sandbox.Attachment) bool {
-	return strings.HasPrefix(wire.BrowserProfile+"/", attachment.MountPath+"/")
+	return attachment.Covers(wire.BrowserProfile)
 }
 
 // wakeToStop gives a hibernated sandbox a last machine, with no network and no hooks.

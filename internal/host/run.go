@@ -26,10 +26,10 @@ type run struct {
 	open bool
 	// halted is set while its guest may be frozen or paused.
 	halted bool
-	// volumesAtRest is set while they may not be marked as having a writer.
-	volumesAtRest bool
 	// still is set while it certainly is.
 	still atomic.Bool
+	// volumesAtRest is set while its volumes may not be marked as having a writer.
+	volumesAtRest bool
 }
 
 // crash is the end of a machine that a sandbox can come back from.

@@ -47,8 +47,7 @@ func (h *Host) Hibernate(ctx context.Context, tenant, id, reason string) error {
 // hibernate leaves the sandbox as it was if it cannot be saved.
 func (h *Host) hibernate(l *live, reason string, amend func(*sandbox.Sandbox)) error {
 	l.setOpen(false)
-	c := newCapture(sandbox.SavePoint)
-	c.last = true
+	c := lastCapture()
 	if _, err := h.capture(l.ctx, l, c, func(change *store.Change) {
 		change.Sandbox = asleep(change.Sandbox, change.Taken.CreatedAt)
 		change.Sandbox.Saved = true

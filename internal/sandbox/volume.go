@@ -32,6 +32,9 @@ type Attachment struct {
 	ReadOnly  bool   `json:"read_only,omitempty"`
 }
 
+// Covers reports whether a path in the guest lies on the volume.
+func (a Attachment) Covers(path string) bool { return within(path, a.MountPath) }
+
 // ValidateVolumeSize refuses a size that ext4 or a guest's drives would not take.
 func ValidateVolumeSize(sizeMB int) error {
 	if sizeMB < MinVolumeMB || sizeMB > MaxVolumeMB {
