@@ -58,12 +58,16 @@ func TestWriteFile(t *testing.T) {
 
 func TestUploadStreamsAndCanBeCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
+	returned := make(chan struct{})
 	c := serve(t, func(_ http.ResponseWriter, r *http.Request) {
 		if _, err := io.CopyN(io.Discard, r.Body, 1); err != nil {
 			t.Error(err)
 		}
 		cancel()
+		// An answer could overtake the cancellation.
+		<-returned
 	})
+	defer close(returned)
 	silent, writer := io.Pipe()
 	defer discard(writer)
 	_, err := c.WriteFile(ctx, "s", "f", io.MultiReader(strings.NewReader("a"), silent), 0)
