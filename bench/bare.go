@@ -16,7 +16,7 @@ import (
 	"cubby/internal/image"
 	"cubby/internal/instance"
 	"cubby/internal/machine"
-	"cubby/internal/machine/qemu"
+	"cubby/internal/machine/drivers"
 	"cubby/internal/sandbox"
 	"cubby/internal/store"
 	"cubby/internal/template"
@@ -43,7 +43,7 @@ func openBare(ctx context.Context, server *fixture.Server) (*bare, error) {
 	root, imageErr := image.Open(filepath.Join(server.DataDir(), "images", generation.ImageID))
 	program, agentErr := os.ReadFile(filepath.Join(server.Programs, "cubby-agent"))
 	cache, cacheErr := fixture.Cache()
-	driver, driverErr := qemu.New(qemu.Options{CacheDir: cache.Dir})
+	driver, driverErr := drivers.New(ctx, drivers.Options{Name: generation.Driver, CacheDir: cache.Dir})
 	network, networkErr := gateway.NewNetwork(gateway.Config{DNS: []netip.AddrPort{nowhere}})
 	if err := errors.Join(templateErr, generationErr, imageErr, agentErr, cacheErr, driverErr, networkErr); err != nil {
 		return nil, err

@@ -42,14 +42,22 @@ type Tenant struct {
 
 // Host describes the server's machine.
 type Host struct {
-	Name          string `json:"name"`
-	Version       string `json:"version"`
-	Driver        string `json:"driver"`
-	Isolation     string `json:"isolation" enum:"kvm,gvisor,emulated"`
-	IsolationNote string `json:"isolation_note,omitempty" doc:"Why nothing stronger works here."`
-	Kernel        string `json:"kernel" doc:"The host's kernel release."`
+	Name          string       `json:"name"`
+	Version       string       `json:"version"`
+	Driver        string       `json:"driver"`
+	Isolation     string       `json:"isolation" enum:"kvm,gvisor,emulated"`
+	IsolationNote string       `json:"isolation_note,omitempty" doc:"Why nothing stronger works here."`
+	Kernel        string       `json:"kernel" doc:"The host's kernel release."`
+	Capabilities  Capabilities `json:"capabilities"`
 	// Storage is shown to admin keys only.
 	Storage *Storage `json:"storage,omitempty"`
+}
+
+// Capabilities are what differs between drivers.
+type Capabilities struct {
+	Linux            bool `json:"linux" doc:"A guest has a Linux kernel of its own, with modules, routing tables and drives. False on gVisor, which implements Linux's system calls."`
+	SharedMemory     bool `json:"shared_memory" doc:"The sandboxes of a template share the memory that they have not written."`
+	SurvivesUpgrades bool `json:"survives_upgrades" doc:"Saved memory can usually be restored by a later version of the driver's program. If not, an upgrade has saved sandboxes boot from their disks."`
 }
 
 // Storage describes where the server keeps its state.

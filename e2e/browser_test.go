@@ -43,7 +43,7 @@ func TestExamples(t *testing.T) {
 			var result struct{ Invoice, Kernel string }
 			check(t, json.Unmarshal([]byte(readFile(t, out, "result.json")), &result))
 			wantEqual(t, "its number", result.Invoice, newest.Number)
-			wantContains(t, "the guest's kernel", result.Kernel, "cloud-amd64")
+			wantGuestKernel(t, result.Kernel, host.Capabilities.Linux)
 		})
 	}
 	t.Run("screenshot.cjs", func(t *testing.T) {

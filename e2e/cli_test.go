@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"fmt"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -91,11 +92,12 @@ func TestDoctor(t *testing.T) {
 			t.Errorf("%s has no remedy", finding.Name)
 		}
 	}
-	wantEqual(t, "answers", answers["own_kernel"]+" "+answers["vm_per_task"]+" "+answers["save_schedule"], "yes yes yes")
+	wantEqual(t, "answers", answers["own_kernel"]+" "+answers["save_schedule"], "yes yes")
+	wantEqual(t, "a VM, and a boundary", fmt.Sprint(answers["vm_per_task"] == "yes", answers["boundary"] == "yes"), fmt.Sprint(host.Isolation != "gvisor", host.Isolation != "emulated"))
 	wantEqual(t, "KVM", answers["kvm"] == "yes", newBase(t).Isolation == "kvm")
 
-	bare := newProgram(t, filepath.Join(programs, "cubby"), append(fixture.Environment(t.TempDir()), "CUBBY_QEMU=/absent/qemu", "CUBBY_CACHE_DIR="+t.TempDir()), "doctor")
-	wantContains(t, "without QEMU", bare.exits(t, 1), "apt-get install qemu-system-x86")
+	bare := newProgram(t, filepath.Join(programs, "cubby"), append(fixture.Environment(t.TempDir()), "CUBBY_QEMU=/absent/qemu", "CUBBY_RUNSC=/absent/runsc", "CUBBY_CACHE_DIR="+t.TempDir()), "doctor")
+	wantContains(t, "with no driver", bare.exits(t, 1), "apt-get install qemu-system-x86", "gvisor.dev")
 }
 
 func TestTLS(t *testing.T) {

@@ -40,7 +40,7 @@ func runAlone(t *testing.T, cubby, home string, tasks int, adjust func(*program)
 	}
 	for i, run := range runs {
 		run.exits(t, 0)
-		wantContains(t, "the result", readFile(t, home, fmt.Sprint("out", i), "kernel"), "cloud-amd64")
+		wantGuestKernel(t, readFile(t, home, fmt.Sprint("out", i), "kernel"), !strings.Contains(run.stderr.String(), "isolation gvisor"))
 	}
 	fixture.Eventually(t, "the server has exited", func() bool { return !local.Locked(dataDir) })
 	wantEqual(t, "machines", len(must(os.ReadDir(filepath.Join(dataDir, "machines")))(t)), 0)
@@ -112,6 +112,6 @@ func asOrdinaryUser(t *testing.T, home string) func(*program) {
 	check(t, filepath.WalkDir(home, func(path string, _ fs.DirEntry, _ error) error { return os.Lchown(path, nobody, nobody) }))
 	return func(p *program) {
 		p.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-		p.Env = append(p.Env, "CUBBY_CACHE_DIR="+cache, "HOME="+home, "PATH=/usr/bin:/bin")
+		p.Env = append(p.Env, "CUBBY_CACHE_DIR="+cache, "HOME="+home, "PATH=/usr/bin:/bin", "CUBBY_DRIVER=auto")
 	}
 }

@@ -11,13 +11,14 @@ import (
 
 	"cubby/client"
 	"cubby/internal/fixture"
+	"cubby/internal/sandbox"
 )
 
 func TestCreateWithNoBodyRestoresTheBrowserTemplate(t *testing.T) {
 	wantError(t, notReadyAtFirst, 503, client.CodeNotReady)
 	reply := shared.send(t, shared.Key, http.MethodPost, "/v1/sandboxes", "")
 	wantEqual(t, "status", reply.status, http.StatusCreated)
-	wantContains(t, "the sandbox", reply.body, `"template":"browser"`, `"status":"running"`, `"boot_mode":"restore"`, `"driver":"qemu"`,
+	wantContains(t, "the sandbox", reply.body, `"template":"browser"`, `"status":"running"`, `"boot_mode":"restore"`, `"driver":"`+*driverName+`"`,
 		`"memory_mb":4096`, `"ttl_seconds":300`, `"max_lifetime_seconds":3600`)
 	listed := must(shared.Client.ListSandboxes(t.Context()))(t)
 	if len(listed) != 1 {
@@ -163,11 +164,12 @@ func TestMisbehavingGuestHarmsOnlyItself(t *testing.T) {
 	})
 	t.Run("it crashes its kernel", func(t *testing.T) {
 		b := newBase(t)
-		wantError(t, errorOf(b.c.Exec(t.Context(), b.ID, client.ExecRequest{Cmd: "echo c > /proc/sysrq-trigger"})), 409, client.CodeSandboxEnded, "kernel panicked")
+		words, err := b.execThroughACrash()
+		wantError(t, err, 409, client.CodeSandboxEnded, words)
 		wantEqual(t, "event", b.awaitEnd().Type, "failed")
 		shared.requireGone(t, b.ID)
 		failed := must(b.c.GetSandbox(t.Context(), b.ID))(t)
-		wantContains(t, "the sandbox", failed.Status+" "+failed.Failure, "failed", "kernel panicked")
+		wantContains(t, "the sandbox", failed.Status+" "+failed.Failure, "failed", words)
 		deletable(b)
 	})
 	t.Run("it eats its memory", func(t *testing.T) {
@@ -190,10 +192,12 @@ func TestMisbehavingGuestHarmsOnlyItself(t *testing.T) {
 }
 
 func TestRequireIsolation(t *testing.T) {
-	request := client.CreateRequest{Template: "base", RequireIsolation: "kvm"}
-	if must(shared.Client.GetHost(t.Context()))(t).Isolation == "kvm" {
-		wantEqual(t, "isolation", create(t, shared.Client, request).Isolation, "kvm")
-		return
+	for _, required := range []sandbox.Isolation{sandbox.GVisor, sandbox.KVM} {
+		request := client.CreateRequest{Template: "base", RequireIsolation: string(required)}
+		if sandbox.Isolation(host.Isolation).AtLeast(required) {
+			wantEqual(t, "isolation", create(t, shared.Client, request).Isolation, host.Isolation)
+			continue
+		}
+		wantError(t, errorOf(shared.Client.CreateSandbox(t.Context(), request)), 409, client.CodeIsolationUnavailable, "only "+host.Isolation, "/dev/kvm")
 	}
-	wantError(t, errorOf(shared.Client.CreateSandbox(t.Context(), request)), 409, client.CodeIsolationUnavailable, "only emulated", "/dev/kvm")
 }

@@ -10,10 +10,14 @@ import (
 	"testing"
 	"time"
 
+	"cubby/client"
 	"cubby/internal/demoshop"
 	"cubby/internal/fixture"
 	"cubby/internal/image"
+	"cubby/internal/machine/gvisor"
 )
+
+var driverName = flag.String("driver", "qemu", "the driver that the suite runs on: qemu or gvisor")
 
 // What all tests share. Those that stop a server or need other flags start their own.
 var (
@@ -22,6 +26,7 @@ var (
 	shared   *server
 	// notReadyAtFirst is what /readyz said before the shared server had baked anything.
 	notReadyAtFirst error
+	host            client.Host
 )
 
 func TestMain(m *testing.M) {
@@ -37,6 +42,16 @@ func TestMain(m *testing.M) {
 }
 
 func runWithSharedServer(m *testing.M) (err error) {
+	if *driverName == gvisor.Name {
+		if why := fixture.WhyNoGVisor(); why != nil {
+			fmt.Println("skipped: every test on gVisor, since", why)
+			return nil
+		}
+	}
+	// Every server and every CLI of the tests inherits it.
+	if err := os.Setenv("CUBBY_DRIVER", *driverName); err != nil {
+		return err
+	}
 	home, err := os.MkdirTemp("", "cubby-e2e-")
 	if err != nil {
 		return err
@@ -72,6 +87,9 @@ func runWithSharedServer(m *testing.M) (err error) {
 		if time.Sleep(200 * time.Millisecond); ctx.Err() != nil {
 			return fmt.Errorf("the server never became ready:\n%s", shared.Log())
 		}
+	}
+	if host, err = shared.Client.GetHost(ctx); err != nil {
+		return err
 	}
 	m.Run()
 	return nil

@@ -73,10 +73,13 @@ func TestSandboxesShareNothing(t *testing.T) {
 	first.sh("until curl -so /dev/null " + address + ":8000; do sleep 0.2; done")
 
 	wantEqual(t, "files", second.sh("ls /workspace/mine /tmp/mine /dev/shm/mine /usr/mine 2>/dev/null; true"), "")
-	wantEqual(t, "interfaces", second.sh("ls /sys/class/net"), "eth0\nlo")
+	wantEqual(t, "interfaces", second.sh("ip -o link | awk -F': ' '{print $2}' | sort"), "eth0\nlo")
 	gateway := second.sh("ip route | awk '/default/ {print $3}'")
 	wantEqual(t, "the other's address", second.reach("http://"+address+":8000/"), "000")
 	wantEqual(t, "the gateway", second.reach("http://"+gateway+":8000/"), "000")
+	if !host.Capabilities.Linux {
+		return // its guests have no table of local routes
+	}
 	// Even when root gives up that address, so that packets for it do leave.
 	second.sh(fmt.Sprintf("ip route del table local %[1]s; ip route add %[1]s via %[2]s; curl -s -m 2 %[1]s:8000 > got; ip route del %[1]s; "+
 		"ip route add table local local %[1]s dev eth0; test ! -s got", address, gateway))

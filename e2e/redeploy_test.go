@@ -89,34 +89,46 @@ func testAnotherKey(t *testing.T, s *server) {
 	wantEqual(t, "with the right one", b.sh("cat file"), "kept")
 }
 
-// pretendUpgrade starts the server on a QEMU that has another version, and runs script first.
-func pretendUpgrade(t *testing.T, s *server, version, script string) {
-	qemu := must(exec.LookPath(cmp.Or(os.Getenv("CUBBY_QEMU"), "qemu-system-x86_64")))(t)
+// pretendUpgrade starts the server on a VMM that has another version, and runs script first.
+func pretendUpgrade(t *testing.T, s *server, build int, script string) (version string) {
+	variable, name, version, says := "CUBBY_QEMU", "qemu-system-x86_64", fmt.Sprint("7.2.", build), "version"
+	if host.Driver == "gvisor" {
+		variable, name, version, says = "CUBBY_RUNSC", "runsc", fmt.Sprint("release-20990101.", build), "runsc version"
+	}
+	actual, err := exec.LookPath(cmp.Or(os.Getenv(variable), name))
+	if err != nil {
+		actual = filepath.Join(must(fixture.Cache())(t).Dir, "bin", name)
+	}
 	// Not the test's own folder, which QEMU's user cannot enter.
 	dir := must(os.MkdirTemp("", "cubby-qemu-"))(t)
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
 	check(t, os.Chmod(dir, 0o755))
-	program := filepath.Join(dir, "qemu")
-	check(t, os.WriteFile(program, fmt.Appendf(nil, "#!/bin/sh\n[ $1 = --version ] && exec echo version %s\n%s\nexec '%s' \"$@\"\n", version, script, qemu), 0o755))
+	program := filepath.Join(dir, name)
+	check(t, os.WriteFile(program, fmt.Appendf(nil, "#!/bin/sh\n[ $1 = --version ] && exec echo %s %s\n%s\nexec '%s' \"$@\"\n", says, version, script, actual), 0o755))
 	s.Stop(syscall.SIGTERM)
-	s.Env = []string{"CUBBY_QEMU=" + program}
+	s.Env = []string{variable + "=" + program}
 	check(t, s.Start())
+	return version
 }
 
 func testAnotherVMM(t *testing.T, s *server) {
 	b := create(t, s.Client, client.CreateRequest{Template: "base", Env: map[string]string{"KEPT": "variable"}})
 	b.sh("echo disk > file; echo memory > /dev/shm/file; mkdir -p /etc/cubby/after-restore.d; cd $_; echo 'echo $CUBBY_RESTORE > /workspace/how' > hook; chmod +x hook")
 	const look = "echo $(cat how file /dev/shm/* 2>/dev/null) $KEPT"
-	const refuseRestores = `case "$*" in *-incoming*) echo cannot load >&2; exit 1; esac`
+	const refuseRestores = `case "$*" in *-incoming* | *" restore "*) echo cannot load >&2; exit 1; esac`
 	b.hibernate()
-	pretendUpgrade(t, s, "7.2.998", "")
-	wantEqual(t, "on one that can restore it", b.sh(look), "wake disk memory variable")
+	older := pretendUpgrade(t, s, 998, "")
+	if host.Capabilities.SurvivesUpgrades {
+		wantEqual(t, "on one that can restore it", b.sh(look), "wake disk memory variable")
+	} else {
+		wantEqual(t, "on any other", b.sh(look), "boot disk variable")
+	}
 	b.hibernate()
-	pretendUpgrade(t, s, "7.2.998", refuseRestores)
+	pretendUpgrade(t, s, 998, refuseRestores)
 	wantError(t, b.write("file", "x"), 500, client.CodeInternal, "cannot load")
-	pretendUpgrade(t, s, "7.2.999", refuseRestores)
+	newer := pretendUpgrade(t, s, 999, refuseRestores)
 	wantEqual(t, "on one that cannot", b.sh(look), "boot disk variable")
-	wantContains(t, "the event", b.events("woken")[1].Reason, "without its memory", "qemu 7.2.999 could not restore what 7.2.998 had saved")
+	wantContains(t, "the event", b.events("woken")[1].Reason, "without its memory", fmt.Sprintf("%s %s could not restore what %s had saved", host.Driver, newer, older))
 	b.delete()
 	s.Stop(syscall.SIGTERM)
 	s.Env = nil

@@ -117,7 +117,8 @@ func testCommandsOutlastSleep(t *testing.T) {
 
 func testCrashLoop(t *testing.T) {
 	b := create(t, shared.Client, autosaving)
-	wantError(t, errorOf(b.c.Exec(t.Context(), b.ID, client.ExecRequest{Cmd: "echo c > /proc/sysrq-trigger"})), 502, client.CodeGuestFailed, "kernel panicked", "comes back")
+	words, err := b.execThroughACrash()
+	wantError(t, err, 502, client.CodeGuestFailed, words, "comes back")
 	wantContains(t, "with no save point yet", b.awaitEvent("recovered", 0).Reason, "restored from template base")
 	for range 3 {
 		shared.crash(b)

@@ -25,7 +25,7 @@ func TestSnapshots(t *testing.T) {
 	if second.ParentID != first.ID || second.Layers != 2 || second.SizeBytes > first.SizeBytes/4 || second.TotalBytes != first.SizeBytes+second.SizeBytes {
 		t.Errorf("after %+v came %+v", first, second)
 	}
-	wantEqual(t, "what it records", len(first.Checksum) == 64 && first.Driver == "qemu" && first.VMMVersion != "" && first.CPUModel != "", true)
+	wantEqual(t, "what it records", len(first.Checksum) == 64 && first.Driver == *driverName && first.VMMVersion != "" && first.CPUModel != "", true)
 	for _, path := range must(filepath.Glob(filepath.Join(shared.DataDir(), "snapshots/*/*")))(t) {
 		wantEqual(t, path+" can be read", strings.Contains(readFile(t, path), secret[:20]), false)
 	}

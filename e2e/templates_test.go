@@ -85,7 +85,9 @@ run:
 	// The operator's root was there for the set-up, and comes back at each bake, but is not in the image.
 	rootLine := strings.Split(string(shop.CAPEM()), "\n")[2]
 	wantEqual(t, "copies of the root", b.sh("grep -cF '"+rootLine+"' /etc/ssl/certs/ca-certificates.crt"), "1")
-	wantEqual(t, "in the image", b.sh("set -e; mount -o ro /dev/vda /mnt; grep -rlF -e '"+rootLine+"' -e 'from a command' /mnt/etc /mnt/usr/local /mnt/opt/made"), "/mnt/opt/made")
+	if host.Capabilities.Linux { // only its guests can look under their overlay
+		wantEqual(t, "in the image", b.sh("set -e; mount -o ro /dev/vda /mnt; grep -rlF -e '"+rootLine+"' -e 'from a command' /mnt/etc /mnt/usr/local /mnt/opt/made"), "/mnt/opt/made")
+	}
 
 	// A failed build keeps the template that it was to replace.
 	_, err := awaitBuild(t, shared.Client, client.BuildRequest{Spec: client.TemplateSpec{

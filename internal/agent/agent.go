@@ -50,6 +50,8 @@ type Renewal struct {
 	Occasion         string
 	// OnHookFailure is told, in the guest's words, if a user's hook fails.
 	OnHookFailure func(reason string)
+	// OnStale is given the dead connections that the guest could not reset by itself.
+	OnStale func([]wire.Connection)
 }
 
 // Refresh makes the guest unique and current, and returns a client with the new token.
@@ -75,6 +77,9 @@ func (c *Client) Refresh(ctx context.Context, renewal Renewal) (*Client, error) 
 	}
 	if reply.HookFailure != "" && renewal.OnHookFailure != nil {
 		renewal.OnHookFailure(guestWords(reply.HookFailure))
+	}
+	if renewal.OnStale != nil {
+		renewal.OnStale(reply.Stale[:min(len(reply.Stale), wire.MaxStale)])
 	}
 	renewed := *c
 	renewed.token = renewal.Token

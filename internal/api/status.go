@@ -46,6 +46,7 @@ func (s *server) getHost(ctx context.Context, key sandbox.Key, _ *none) (*body[c
 	shown := client.Host{
 		Name: s.HostName, Version: version.String(), Kernel: unix.ByteSliceToString(system.Release[:]),
 		Driver: info.Driver, Isolation: string(info.Isolation), IsolationNote: info.Note,
+		Capabilities: client.Capabilities(info.Capabilities),
 	}
 	if !key.Admin {
 		return reply(shown, nil)

@@ -14,6 +14,7 @@ import (
 	"cubby/internal/image"
 	"cubby/internal/local"
 	"cubby/internal/machine"
+	"cubby/internal/machine/gvisor"
 	"cubby/internal/machine/qemu"
 )
 
@@ -52,27 +53,46 @@ func Unusable(err error) Finding {
 // Programs checks what a server on this machine needs, and has it probe KVM afresh.
 func Programs(ctx context.Context) Finding {
 	finding := Finding{Name: "programs", Question: "Programs installed?", Answer: Yes}
-	var version string
-	driver, qemuErr := qemu.New(qemu.Options{})
-	if qemuErr == nil {
-		version, qemuErr = driver.Version(ctx)
-	}
 	_, agentErr := image.FindAgent()
-	_, mke2fsErr := machine.FindMke2fs()
+	_, mke2fsErr := machine.FindExt4Tool("mke2fs")
 	cacheDir, cacheErr := local.CacheDir()
 	if cacheErr == nil {
 		cacheErr = qemu.ForgetProbe(cacheDir)
 	}
-	if err := errors.Join(qemuErr, agentErr, mke2fsErr, cacheErr); err != nil {
+	found, driversErr := driverPrograms(ctx, cacheDir)
+	if err := errors.Join(driversErr, agentErr, mke2fsErr, cacheErr); err != nil {
 		finding.Answer, finding.Blocking, finding.Detail = No, true, strings.ReplaceAll(err.Error(), "\n", ". ")
 		return finding
 	}
-	finding.Detail = "QEMU " + version + ", mke2fs, mmdebstrap and cubby-agent"
+	finding.Detail = strings.Join(found, ", ") + ", mke2fs, mmdebstrap and cubby-agent"
 	if _, err := exec.LookPath("mmdebstrap"); err != nil {
 		// Images that are already built work without it.
 		finding.Answer, finding.Detail, finding.Remedy = No, "mmdebstrap is missing, so no image can be built", image.InstallBuildTools
 	}
 	return finding
+}
+
+// driverPrograms names those that are usable. One is enough.
+func driverPrograms(ctx context.Context, cacheDir string) (found []string, err error) {
+	type versioned interface {
+		Version(context.Context) (string, error)
+	}
+	look := func(name string, program versioned, problem error) {
+		var version string
+		if problem == nil {
+			version, problem = program.Version(ctx)
+		}
+		if err = errors.Join(err, problem); problem == nil {
+			found = append(found, name+" "+version)
+		}
+	}
+	vm, vmErr := qemu.New(qemu.Options{})
+	look("QEMU", vm, vmErr)
+	runsc, runscErr := gvisor.New(gvisor.Options{CacheDir: cacheDir})
+	if look("runsc", runsc, runscErr); len(found) > 0 {
+		return found, nil
+	}
+	return nil, err
 }
 
 // Examine answers the questions from two sandboxes of a template that is ready.
@@ -85,13 +105,30 @@ func Examine(ctx context.Context, c *client.Client, template string) []Finding {
 	if err != nil {
 		return []Finding{Unusable(err)}
 	}
-	return []Finding{ownKernel(host, seen), workingKVM(host), onePerTask(seen), saveSchedule(seen), durableDisk(host.Storage)}
+	return []Finding{boundary(host), ownKernel(host, seen), workingKVM(host), onePerTask(host, seen), saveSchedule(seen), durableDisk(host.Storage)}
+}
+
+func boundary(host client.Host) Finding {
+	finding := Finding{Name: "boundary", Question: "A security boundary?", Answer: Yes}
+	switch host.Isolation {
+	case "kvm":
+		finding.Detail = "each guest is a VM on KVM"
+	case "gvisor":
+		finding.Detail = "each guest is a gVisor sandbox: not a VM, but a kernel of its own that runs as a process"
+	default:
+		_, finding.Remedy, _ = strings.Cut(host.IsolationNote, "; ")
+		finding.Answer, finding.Detail = No, "guests are emulated, which is slow, and which QEMU does not treat as a boundary"
+	}
+	return finding
 }
 
 func ownKernel(host client.Host, seen observation) Finding {
 	finding := Finding{
 		Name: "own_kernel", Question: "Own kernel?", Answer: Yes,
 		Detail: fmt.Sprintf("a guest runs Linux %s, and the host %s", seen.kernel, host.Kernel),
+	}
+	if !host.Capabilities.Linux {
+		finding.Detail = fmt.Sprintf("a guest runs gVisor's, which calls itself Linux %s, and the host %s", seen.kernel, host.Kernel)
 	}
 	// The same release proves nothing either way; a kernel makes its boot id afresh.
 	if seen.bootIDs[0] == seen.bootIDs[1] {
@@ -101,19 +138,21 @@ func ownKernel(host client.Host, seen observation) Finding {
 }
 
 func workingKVM(host client.Host) Finding {
-	finding := Finding{Name: "kvm", Question: "Working KVM?", Answer: Yes, Detail: "the guest's kernel booted on it"}
+	finding := Finding{Name: "kvm", Question: "Guests on KVM?", Answer: Yes, Detail: "the guest's kernel booted on it"}
 	if host.Isolation != "kvm" {
-		cause, remedy, _ := strings.Cut(host.IsolationNote, "; ")
-		finding.Answer, finding.Remedy = No, remedy
-		finding.Detail = cause + ". Guests are emulated, which is slow and is no security boundary"
+		finding.Answer = No
+		finding.Detail, finding.Remedy, _ = strings.Cut(host.IsolationNote, "; ")
 	}
 	return finding
 }
 
-func onePerTask(seen observation) Finding {
+func onePerTask(host client.Host, seen observation) Finding {
 	finding := Finding{
 		Name: "vm_per_task", Question: "One VM per task?", Answer: Yes,
 		Detail: fmt.Sprintf("two were restored, in %d and %d ms, and one saw neither the other's file nor its process", seen.bootMS[0], seen.bootMS[1]),
+	}
+	if host.Isolation == "gvisor" {
+		finding.Answer, finding.Detail, finding.Remedy = No, "one gVisor sandbox per task instead: "+finding.Detail, "a VM needs KVM, as above"
 	}
 	if seen.shared {
 		finding.Answer, finding.Blocking, finding.Detail = No, true, "one sandbox saw another's file or process"

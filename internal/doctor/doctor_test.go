@@ -51,13 +51,15 @@ func examine(t *testing.T, host client.Host, outputs ...string) []Finding {
 func TestFindingsFollowFromWhatWasSeen(t *testing.T) {
 	good := client.Host{Isolation: "kvm", Storage: &client.Storage{Durable: true}}
 	weak := client.Host{Isolation: "emulated", IsolationNote: "there is no /dev/kvm; turn it on", Storage: &client.Storage{}}
+	between := client.Host{Isolation: "gvisor", IsolationNote: weak.IsolationNote, Storage: good.Storage}
 	for _, test := range []struct {
 		host         client.Host
 		second, want string
 	}{
-		{good, "6.1 two clean", "own_kernel=yes kvm=yes vm_per_task=yes save_schedule=yes durable_disk=yes"},
-		{weak, "6.1 two clean", "own_kernel=yes kvm=no vm_per_task=yes save_schedule=no durable_disk=no"},
-		{client.Host{Isolation: "kvm"}, "6.1 one marked", "own_kernel=no! kvm=yes vm_per_task=no! save_schedule=yes durable_disk=unknown"},
+		{good, "6.1 two clean", "boundary=yes own_kernel=yes kvm=yes vm_per_task=yes save_schedule=yes durable_disk=yes"},
+		{between, "4.4 two clean", "boundary=yes own_kernel=yes kvm=no vm_per_task=no save_schedule=no durable_disk=yes"},
+		{weak, "6.1 two clean", "boundary=no own_kernel=yes kvm=no vm_per_task=yes save_schedule=no durable_disk=no"},
+		{client.Host{Isolation: "kvm"}, "6.1 one marked", "boundary=yes own_kernel=no! kvm=yes vm_per_task=no! save_schedule=yes durable_disk=unknown"},
 		{good, "sh: not found", "sandbox=no!"},
 		{good, "", "sandbox=no!"},
 	} {
@@ -78,6 +80,7 @@ func TestFindingsFollowFromWhatWasSeen(t *testing.T) {
 func TestMissingProgramsBlockAndSayWhatToInstall(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	t.Setenv("CUBBY_QEMU", "")
+	t.Setenv("CUBBY_RUNSC", "")
 	t.Setenv("CUBBY_CACHE_DIR", t.TempDir())
 	finding := Programs(t.Context())
 	if !finding.Blocking || !strings.Contains(finding.Detail, "install qemu-system-x86") || !strings.Contains(finding.Detail, "cubby-agent") {

@@ -14,6 +14,7 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -48,7 +49,10 @@ func Main() error {
 	}
 	// Caught rather than ignored, because children would inherit an ignored signal.
 	signal.Notify(make(chan os.Signal, 1))
-	if err := boot(); err != nil {
+	if slices.Contains(os.Args[1:], wire.OnGVisor) {
+		system = &gvisor{}
+	}
+	if err := system.boot(); err != nil {
 		return err
 	}
 	listener, err := listen()

@@ -5,19 +5,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
 	"cubby/internal/guest/wire"
 )
 
-// Every driver attaches the shared image first and the sandbox's own disk second, and volumes after those.
-const (
-	imageDevice = "/dev/vda"
-	diskDevice  = "/dev/vdb"
-	hostname    = "cubby"
-)
+const hostname = "cubby"
 
 type mount struct {
 	source, target, kind string
@@ -25,73 +19,18 @@ type mount struct {
 	options              string
 }
 
-// boot takes the machine from its initramfs to a usable system.
-func boot() error {
-	steps := []struct {
-		name string
-		run  func() error
-	}{
-		{"load modules", loadModules},
-		{"mount the root", enterRoot},
-		{"write system files", writeSystemFiles},
-		{"set up control groups", setUpGroups},
-		{"set up the network", setUpNetwork},
-	}
-	for _, step := range steps {
-		if err := step.run(); err != nil {
-			return fmt.Errorf("%s: %w", step.name, err)
+type step struct {
+	name string
+	run  func() error
+}
+
+func runSteps(steps ...step) error {
+	for _, s := range steps {
+		if err := s.run(); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
 		}
 	}
 	return nil
-}
-
-func loadModules() error {
-	modules, err := filepath.Glob("/modules/*.ko")
-	if err != nil {
-		return err
-	}
-	for _, path := range modules {
-		module, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		if err := unix.InitModule(module, ""); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	return nil
-}
-
-func enterRoot() error {
-	if err := mountAll(
-		mount{"devtmpfs", "/dev", "devtmpfs", 0, ""},
-		mount{imageDevice, "/image", "ext4", unix.MS_RDONLY, ""},
-		// Initialising the inode tables would fill in the sparse file.
-		mount{diskDevice, "/disk", "ext4", unix.MS_NOATIME, "noinit_itable,discard"},
-	); err != nil {
-		return err
-	}
-	if err := errors.Join(os.MkdirAll("/disk/upper", 0o755), os.MkdirAll("/disk/work", 0o755)); err != nil {
-		return err
-	}
-	const layers = "lowerdir=/image,upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on"
-	if err := mountAll(mount{"overlay", "/merged", "overlay", unix.MS_NOATIME, layers}); err != nil {
-		return err
-	}
-	// Moved over "/" before the chroot, or the kernel would refuse Chromium its user namespaces.
-	if err := errors.Join(os.Chdir("/merged"), unix.Mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot("."), os.Chdir("/")); err != nil {
-		return err
-	}
-	const plain = unix.MS_NOSUID | unix.MS_NODEV
-	return mountAll(
-		mount{"proc", "/proc", "proc", plain, ""},
-		mount{"sysfs", "/sys", "sysfs", plain, ""},
-		mount{"cgroup2", groupRoot, "cgroup2", plain, ""},
-		mount{"devtmpfs", "/dev", "devtmpfs", unix.MS_NOSUID, ""},
-		mount{"devpts", "/dev/pts", "devpts", unix.MS_NOSUID, "gid=5,mode=620"},
-		// Half of the memory: a small /dev/shm crashes renderers.
-		mount{"tmpfs", "/dev/shm", "tmpfs", plain, "mode=1777,size=50%"},
-	)
 }
 
 func mountAll(mounts ...mount) error {
@@ -111,10 +50,9 @@ func writeSystemFiles() error {
 	problems := []error{
 		unix.Sethostname([]byte(hostname)),
 		unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 65536, Max: 65536}),
-		os.Symlink("/proc/self/fd", "/dev/fd"),
-		os.Symlink("/proc/self/fd/0", "/dev/stdin"),
-		os.Symlink("/proc/self/fd/1", "/dev/stdout"),
-		os.Symlink("/proc/self/fd/2", "/dev/stderr"),
+	}
+	for name, target := range map[string]string{"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"} {
+		problems = append(problems, os.RemoveAll("/dev/"+name), os.Symlink("/proc/self/fd"+target, "/dev/"+name))
 	}
 	for _, dir := range []string{wire.Workspace, "/etc", "/root", "/tmp"} {
 		problems = append(problems, os.MkdirAll(dir, 0o755))

@@ -3,6 +3,7 @@ package guest
 import (
 	"errors"
 	"io"
+	"math"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cubby/internal/guest/ioctl"
 	"cubby/internal/guest/wire"
 )
 
@@ -27,12 +29,14 @@ type command struct {
 	group   group
 	output  *outputLog
 	started time.Time
+	// began and ended are on the lifetime clock.
+	began time.Duration
 
 	truncated atomic.Bool
 
 	mu    sync.Mutex
 	exit  *wire.Exit
-	ended time.Time
+	ended time.Duration
 }
 
 // source is one of a command's output streams.
@@ -46,7 +50,7 @@ func (c *command) state() wire.Command {
 	defer c.mu.Unlock()
 	state := wire.Command{ID: c.id, Cmd: c.spec.Cmd[:min(len(c.spec.Cmd), maxListedCmd)], StartedAt: c.started, Exit: c.exit}
 	if c.exit != nil {
-		state.Idle = time.Since(c.ended)
+		state.Idle = lifetime.now() - c.ended
 	}
 	return state
 }
@@ -72,25 +76,23 @@ func (c *command) supervise(exited <-chan int, sources ...source) {
 	collected.Wait()
 	exit.Truncated = c.truncated.Load()
 	c.mu.Lock()
-	c.exit, c.ended = &exit, time.Now()
+	c.exit, c.ended = &exit, lifetime.now()
 	c.mu.Unlock()
 	c.output.close()
 	c.group.remove()
 }
 
 func (c *command) await(exited <-chan int) wire.Exit {
-	var expired <-chan time.Time
+	deadline := time.Duration(math.MaxInt64)
 	if c.spec.Timeout > 0 {
-		expired = time.After(c.spec.Timeout)
+		deadline = c.began + min(c.spec.Timeout, deadline-c.began)
 	}
-	select {
-	case code := <-exited:
-		return wire.Exit{Code: code, Duration: time.Since(c.started)}
-	case <-expired:
-		// The timeout is reported even if something survived: a caller can do nothing more.
-		_ = c.group.kill()
-		return wire.Exit{Code: exitTimedOut, Duration: time.Since(c.started), TimedOut: true}
+	if code, ended := lifetime.await(deadline, exited); ended {
+		return wire.Exit{Code: code, Duration: lifetime.now() - c.began}
 	}
+	// The timeout is reported even if something survived: a caller can do nothing more.
+	_ = c.group.kill()
+	return wire.Exit{Code: exitTimedOut, Duration: lifetime.now() - c.began, TimedOut: true}
 }
 
 // collect logs a stream until it ends, or until its deadline says that the command has.
@@ -103,7 +105,7 @@ func (c *command) collect(s source) {
 	}
 	// A child still holds the stream open. What is in it now may be the command's own.
 	var pending int
-	err = withFD(s.file, func(fd int) (err error) {
+	err = ioctl.WithFD(s.file, func(fd int) (err error) {
 		pending, err = unix.IoctlGetInt(fd, unix.TIOCINQ)
 		return err
 	})

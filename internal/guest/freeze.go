@@ -2,7 +2,6 @@ package guest
 
 import (
 	"errors"
-	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -46,7 +45,7 @@ func (a *agent) freeze(c *call) error {
 	if a.refreshes != refreshes {
 		return failf(wire.CauseConflict, "the freeze was called off")
 	}
-	err := a.reaper.hold(true, freezeGroups)
+	err := a.reaper.hold(true)
 	if f.Volumes && err == nil {
 		err = a.freezeVolumes()
 	}
@@ -61,14 +60,5 @@ func (a *agent) thaw() error {
 	if !a.reaper.isHeld() {
 		return nil
 	}
-	return errors.Join(a.thawVolumes(), a.reaper.hold(false, freezeGroups))
-}
-
-// freezeGroups need not wait: once told, a process cannot leave the kernel.
-func freezeGroups(frozen bool) error {
-	value := []byte("0")
-	if frozen {
-		value = []byte("1")
-	}
-	return errors.Join(os.WriteFile(commandGroups+"/cgroup.freeze", value, 0), os.WriteFile(string(browserGroup)+"/cgroup.freeze", value, 0))
+	return errors.Join(a.thawVolumes(), a.reaper.hold(false))
 }

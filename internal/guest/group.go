@@ -1,7 +1,6 @@
 package guest
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -22,8 +21,6 @@ type group string
 
 func setUpGroups() error {
 	return errors.Join(
-		// The CPU controller keeps the agent's share however many processes are spinning.
-		os.WriteFile(groupRoot+"/cgroup.subtree_control", []byte("+pids +cpu"), 0),
 		os.Mkdir(commandGroups, 0o755),
 		os.Mkdir(string(browserGroup), 0o755),
 		os.WriteFile(commandGroups+"/pids.max", []byte(maxTasks), 0),
@@ -32,13 +29,10 @@ func setUpGroups() error {
 
 // kill ends every process in g, and waits a little for them to go.
 func (g group) kill() error {
-	err := os.WriteFile(string(g)+"/cgroup.kill", []byte("1"), 0)
-	for deadline := time.Now().Add(10 * time.Second); err == nil && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		var events []byte
-		events, err = os.ReadFile(string(g) + "/cgroup.events")
-		if bytes.Contains(events, []byte("populated 0")) {
-			break
-		}
+	empty, err := system.kill(g)
+	for deadline := time.Now().Add(10 * time.Second); err == nil && !empty && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
+		empty, err = system.kill(g)
 	}
 	// A group is removed only once it is empty.
 	if _, statErr := os.Stat(string(g)); errors.Is(statErr, fs.ErrNotExist) {

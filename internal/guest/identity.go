@@ -36,10 +36,10 @@ func (a *agent) setIdentity(id string) error {
 	if len(id) != digits {
 		return failf(wire.CauseInvalid, "a machine id has %d digits", digits)
 	}
-	forked := a.machineID != ""
+	// Linux makes its boot id when that is first read, which in a template it has not been.
+	inherited := a.machineID != "" || system.hasBootID()
 	a.machineID = id
-	if err := os.WriteFile(machineIDFile, []byte(id+"\n"), 0o444); err != nil || !forked {
-		// The kernel makes its boot id when that is first read, which in a template it has not been.
+	if err := os.WriteFile(machineIDFile, []byte(id+"\n"), 0o444); err != nil || !inherited {
 		return err
 	}
 	_, unmounted := os.Stat(bootIDFile)

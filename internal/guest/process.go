@@ -50,13 +50,14 @@ func (r *reaper) collect() {
 	}
 }
 
-// hold calls change while no process is being started.
-func (r *reaper) hold(held bool, change func(bool) error) error {
+// hold freezes all processes, or thaws them, while none is being started.
+func (r *reaper) hold(held bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.held = held
 	r.released.Broadcast()
-	return change(held)
+	lifetime.setFrozen(held)
+	return system.freeze(held)
 }
 
 func (r *reaper) isHeld() bool {
@@ -87,11 +88,6 @@ type process struct {
 
 // spawn starts p in its own session, and returns where its exit code will arrive.
 func (r *reaper) spawn(p process) (<-chan int, error) {
-	groupFD, err := syscall.Open(string(p.group), syscall.O_DIRECTORY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer syscall.Close(groupFD)
 	var descriptors []uintptr
 	for _, file := range append(p.stdio[:], p.extra...) {
 		descriptors = append(descriptors, file.Fd())
@@ -101,14 +97,11 @@ func (r *reaper) spawn(p process) (<-chan int, error) {
 	for r.held {
 		r.released.Wait()
 	}
-	pid, err := syscall.ForkExec(cmp.Or(p.program, p.argv[0]), p.argv, &syscall.ProcAttr{
-		Dir:   p.dir,
-		Env:   p.env,
-		Files: descriptors,
-		Sys: &syscall.SysProcAttr{
-			Setsid: true, Setctty: p.terminal, Credential: p.user,
-			UseCgroupFD: true, CgroupFD: groupFD,
-		},
+	var pid int
+	attributes := &syscall.SysProcAttr{Setsid: true, Setctty: p.terminal, Credential: p.user}
+	err := system.forkInto(p.group, attributes, func() (err error) {
+		pid, err = syscall.ForkExec(cmp.Or(p.program, p.argv[0]), p.argv, &syscall.ProcAttr{Dir: p.dir, Env: p.env, Files: descriptors, Sys: attributes})
+		return err
 	})
 	if err != nil {
 		return nil, err

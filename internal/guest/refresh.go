@@ -6,7 +6,6 @@ import (
 	"os"
 	"runtime"
 	"strings"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -22,8 +21,9 @@ func (a *agent) refresh(c *call) error {
 	a.changing.Lock()
 	defer a.changing.Unlock()
 	a.refreshes++
+	stale, err := a.renew(r, c.socket)
 	// Whatever fails, the processes must not stay frozen.
-	if err := errors.Join(a.renew(r, c.socket), a.thaw()); err != nil {
+	if err := errors.Join(err, a.thaw()); err != nil {
 		return err
 	}
 	if err := a.mountVolumes(r.Volumes); err != nil {
@@ -33,45 +33,19 @@ func (a *agent) refresh(c *call) error {
 	if r.Occasion != "" {
 		failures = a.runHooks(r.Occasion)
 	}
-	return c.reply(wire.Refreshed{HookFailure: strings.Join(failures, "; ")})
+	return c.reply(wire.Refreshed{HookFailure: strings.Join(failures, "; "), Stale: stale})
 }
 
 // renew does all that must come before a frozen process runs again.
-func (a *agent) renew(r *wire.Refresh, keep *os.File) error {
-	now := unix.NsecToTimespec(r.UnixNano)
-	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &now); err != nil {
-		return fmt.Errorf("set the clock: %w", err)
-	}
-	if err := reseed(r.Seed); err != nil {
-		return fmt.Errorf("reseed the kernel: %w", err)
-	}
-	if r.ResetConnections {
-		if err := resetConnections(keep); err != nil {
-			return fmt.Errorf("reset dead connections: %w", err)
-		}
+func (a *agent) renew(r *wire.Refresh, keep *os.File) (stale []wire.Connection, err error) {
+	if stale, err = system.renew(r, keep); err != nil {
+		return nil, err
 	}
 	a.addEnvironment(r.Env)
 	a.mu.Lock()
 	a.token = r.Token
 	a.mu.Unlock()
-	return a.setIdentity(r.MachineID)
-}
-
-// reseed mixes seed in and rekeys at once; left alone, the kernel would go on
-// with the snapshot's key for up to a minute.
-func reseed(seed []byte) error {
-	pool := struct {
-		bits, size int32
-		data       [64]byte
-	}{}
-	pool.size = int32(copy(pool.data[:], seed))
-	pool.bits = pool.size * 8
-	fd, err := unix.Open("/dev/urandom", unix.O_WRONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	return errors.Join(ioctl(fd, unix.RNDADDENTROPY, unsafe.Pointer(&pool)), ioctl(fd, unix.RNDRESEEDCRNG, nil))
+	return stale, a.setIdentity(r.MachineID)
 }
 
 func (a *agent) configure(c *call) error {

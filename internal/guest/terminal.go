@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cubby/internal/guest/ioctl"
 	"cubby/internal/guest/wire"
 )
 
@@ -72,7 +73,7 @@ func openPseudoTerminal(size wire.TerminalSize) (master, slave *os.File, err err
 		return nil, nil, err
 	}
 	var number int
-	err = withFD(master, func(fd int) (err error) {
+	err = ioctl.WithFD(master, func(fd int) (err error) {
 		number, err = unix.IoctlGetInt(fd, unix.TIOCGPTN)
 		return errors.Join(err, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
 	})
@@ -87,7 +88,7 @@ func openPseudoTerminal(size wire.TerminalSize) (master, slave *os.File, err err
 }
 
 func resize(master *os.File, size wire.TerminalSize) error {
-	return withFD(master, func(fd int) error {
+	return ioctl.WithFD(master, func(fd int) error {
 		return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: size.Rows, Col: size.Cols})
 	})
 }

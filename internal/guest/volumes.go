@@ -5,19 +5,10 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"cubby/internal/guest/wire"
-)
-
-// From linux/fs.h and linux/ext4.h.
-const (
-	freezeFileSystem = 0xc0045877
-	thawFileSystem   = 0xc0045878
-	resizeExt4       = 0x40086610
-	volumeBlockSize  = 4096
 )
 
 // mountedVolume is held by its root, which nothing that the guest mounts later can hide.
@@ -25,10 +16,6 @@ type mountedVolume struct {
 	wire.Volume
 	root   *os.File
 	frozen bool
-}
-
-func (v *mountedVolume) control(request uintptr, argument unsafe.Pointer) error {
-	return withFD(v.root, func(fd int) error { return ioctl(fd, request, argument) })
 }
 
 func within(inner, outer string) bool { return strings.HasPrefix(inner+"/", outer+"/") }
@@ -42,8 +29,7 @@ func (a *agent) mountVolumes(volumes []wire.Volume) error {
 			}
 		}
 		if mounted := a.volumes[drive]; !volume.ReadOnly && mounted.Size != volume.Size {
-			blocks := uint64(volume.Size / volumeBlockSize)
-			if err := mounted.control(resizeExt4, unsafe.Pointer(&blocks)); err != nil {
+			if err := system.growVolume(mounted.root, volume.Size); err != nil {
 				return fmt.Errorf("grow the volume at %s: %w", volume.Path, err)
 			}
 			mounted.Size = volume.Size
@@ -64,7 +50,7 @@ func (a *agent) mountVolume(drive int, volume wire.Volume) error {
 	// The roots that the browser trusts are the template's, and must stay in view.
 	roots, rootsErr := os.Open(browserHome + "/.pki")
 	defer closeAll(roots)
-	root, err := mountDrive(fmt.Sprintf("/dev/vd%c", 'c'+drive), volume)
+	root, err := mountDrive(drive, volume)
 	if err != nil {
 		return err
 	}
@@ -84,27 +70,9 @@ func (a *agent) mountVolume(drive int, volume wire.Volume) error {
 	return err
 }
 
-func mountDrive(device string, volume wire.Volume) (*os.File, error) {
-	m := mount{device, volume.Path, "ext4", unix.MS_NOATIME | unix.MS_NODEV, "noinit_itable,discard"}
-	if volume.ReadOnly {
-		// Otherwise ext4 would try to replay a journal, on a drive that fails every write.
-		drive, err := os.Open(device)
-		if err != nil {
-			return nil, err
-		}
-		defer drive.Close()
-		if err := unix.IoctlSetPointerInt(int(drive.Fd()), unix.BLKROSET, 1); err != nil {
-			return nil, err
-		}
-		m.flags |= unix.MS_RDONLY
-	}
-	switch err := mountAll(m); {
-	case volume.ReadOnly && errors.Is(err, unix.EROFS):
-		return nil, failf(wire.CauseConflict, "the volume for %s was not detached cleanly; attach it once for writing, which repairs it", volume.Path)
-	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.EUCLEAN), errors.Is(err, unix.EBADMSG):
-		return nil, failf(wire.CauseConflict, "the file system of the volume for %s is damaged; reset the volume, or use a clone from before", volume.Path)
-	case err != nil:
-		return nil, aboutPath(volume.Path, err)
+func mountDrive(drive int, volume wire.Volume) (*os.File, error) {
+	if err := system.mountVolume(drive, volume); err != nil {
+		return nil, err
 	}
 	if !volume.ReadOnly {
 		_ = os.Remove(volume.Path + "/lost+found") // only if it is empty; some programs want an empty folder
@@ -125,13 +93,12 @@ func furnishBrowserHome(mountPath string) error {
 	return nil
 }
 
-// freezeVolumes leaves each one's drive as an unmount would.
 func (a *agent) freezeVolumes() error {
 	for _, v := range a.volumes {
 		if v.ReadOnly || v.frozen {
 			continue
 		}
-		if err := v.control(freezeFileSystem, nil); err != nil {
+		if err := system.freezeVolume(v.root, true); err != nil {
 			return fmt.Errorf("write out the volume at %s: %w", v.Path, err)
 		}
 		v.frozen = true
@@ -142,7 +109,7 @@ func (a *agent) freezeVolumes() error {
 func (a *agent) thawVolumes() (err error) {
 	for _, v := range a.volumes {
 		if v.frozen {
-			v.frozen, err = false, errors.Join(err, v.control(thawFileSystem, nil))
+			v.frozen, err = false, errors.Join(err, system.freezeVolume(v.root, false))
 		}
 	}
 	return err

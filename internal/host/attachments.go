@@ -27,8 +27,8 @@ func (h *Host) eachWritable(record sandbox.Sandbox, do func(volume.Volume) error
 	return err
 }
 
-func (h *Host) beginWriting(record sandbox.Sandbox) error {
-	return h.eachWritable(record, volume.Volume.BeginWriting)
+func (h *Host) beginWriting(record sandbox.Sandbox, raw bool) error {
+	return h.eachWritable(record, func(v volume.Volume) error { return v.BeginWriting(raw) })
 }
 
 func (h *Host) endWriting(record sandbox.Sandbox) error {

@@ -104,7 +104,7 @@ func (h *Host) writeSnapshot(ctx context.Context, of sandbox.Sandbox, c capture,
 	if err := h.Ledger.RoomOnDisk(1); err != nil {
 		return taken, err
 	}
-	options.Guard = h.Ledger.GuardWriter
+	options.Guard, options.Room = h.Ledger.GuardWriter, h.Ledger.RoomOnDisk
 	w, err := h.snapshots.Begin(ctx, taken.ID, options)
 	if err != nil {
 		return taken, err
@@ -170,7 +170,7 @@ func (h *Host) copyVolumes(ctx context.Context, record sandbox.Sandbox, c captur
 	}
 	for drive, attachment := range record.Volumes {
 		saved, folder := sandbox.SavedVolume{Attachment: attachment, Included: c.includes(attachment)}, h.volumeFolder(attachment.VolumeID)
-		saved.SizeMB = int(volumes[drive].Size >> 20)
+		saved.SizeMB, saved.Trusted = int(volumes[drive].Size>>20), folder.Trusted()
 		if attachment.ReadOnly {
 			saved.Stamp, err = folder.Stamp()
 		} else {

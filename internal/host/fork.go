@@ -161,7 +161,7 @@ func (h *Host) cloneFromSnapshot(from sandbox.Snapshot, drive int, sandboxID str
 				return explainDamage(from.ID, err)
 			}
 			defer opened.Close()
-			return explainDamage(from.ID, into.Fill(func(path string) error {
+			return explainDamage(from.ID, into.Fill(saved.Trusted, func(path string) error {
 				return cmp.Or(opened.LoadFile(ctx, volumePart(drive), path), volume.SetStamp(path, saved.Stamp))
 			}))
 		},

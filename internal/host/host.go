@@ -50,6 +50,8 @@ type Config struct {
 	Observer  Observer
 	// RequireReasons refuses anything that would outlive a task without one.
 	RequireReasons bool
+	// MinIsolation keeps weaker machines from being adopted. The driver refuses to start them.
+	MinIsolation sandbox.Isolation
 }
 
 // Host is safe for concurrent use.

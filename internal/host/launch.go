@@ -47,14 +47,15 @@ func (h *Host) launch(ctx context.Context, record sandbox.Sandbox, generation te
 	}
 	policy, policyErr := gateway.ParsePolicy(record.Network.Allow, record.Network.Deny)
 	renewal, renewalErr := h.renewal(record, why)
-	if err := errors.Join(policyErr, renewalErr, h.beginWriting(record)); err != nil {
+	if err := errors.Join(policyErr, renewalErr, h.beginWriting(record, result.host.Linux)); err != nil {
 		return result, err
 	}
 	renewal.OnHookFailure = func(reason string) { result.hookFailure = reason }
 	source := generation.Snapshot
 	source.Token, source.Contacts = from.AgentToken, from.Hosts
 	for _, attachment := range record.Volumes {
-		source.Volumes = append(source.Volumes, machine.Volume{Path: h.volumeFolder(attachment.VolumeID).Path(), ReadOnly: attachment.ReadOnly})
+		folder := h.volumeFolder(attachment.VolumeID)
+		source.Volumes = append(source.Volumes, machine.Volume{Path: folder.Path(), ReadOnly: attachment.ReadOnly, MountPath: attachment.MountPath, Trusted: folder.Trusted()})
 	}
 	if from.ID != "" {
 		if source.Changes, err = h.snapshots.Open(from.ID, from.Checksum); err != nil {
@@ -93,13 +94,22 @@ func mayBeIncompatibility(ctx context.Context, err error) bool {
 	return err != nil && ctx.Err() == nil && !damaged && !fromHost && (code == sandbox.CodeInternal || code == sandbox.CodeGuestFailed)
 }
 
+// mayStart refuses what another driver saved, or a stronger isolation.
+func mayStart(driver string, isolation sandbox.Isolation, host machine.Info) error {
+	if driver != host.Driver {
+		return machine.OtherDriver(driver, host.Driver)
+	}
+	if !host.Isolation.AtLeast(isolation) {
+		return sandbox.Errorf(sandbox.CodeIsolationUnavailable, "this was saved with isolation %s, and the host now gives only %s: %s", isolation, host.Isolation, host.Note)
+	}
+	return nil
+}
+
 func (h *Host) whyMemoryIsUseless(record sandbox.Sandbox, from sandbox.Snapshot, host machine.Info) (string, error) {
-	switch {
-	case record.Driver != host.Driver:
-		return "", sandbox.Errorf(sandbox.CodeConflict, "this was saved by the %s driver, and %s cannot restore it", record.Driver, host.Driver)
-	case !host.Isolation.AtLeast(record.Isolation):
-		return "", sandbox.Errorf(sandbox.CodeIsolationUnavailable, "this was saved with isolation %s, and the host now gives only %s: %s", record.Isolation, host.Isolation, host.Note)
-	case from.Platform.CPU != host.CPU:
+	if err := mayStart(record.Driver, record.Isolation, host); err != nil {
+		return "", err
+	}
+	if from.Platform.CPU != host.CPU {
 		return fmt.Sprintf("that was saved on the processor %q, and this is %q", from.Platform.CPU, host.CPU), nil
 	}
 	return h.whichVolumeMoved(record, from)

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -114,6 +115,9 @@ func (h *Host) takeOver(l *live) (goOn func()) {
 }
 
 func (h *Host) adopt(record sandbox.Sandbox) (*instance.Instance, error) {
+	if !record.Isolation.AtLeast(h.MinIsolation) {
+		return nil, fmt.Errorf("its isolation is %s, and the server's --min-isolation is %s", record.Isolation, h.MinIsolation)
+	}
 	// Not the start-up's context: an interrupt now must not pass for a lost machine.
 	ctx, cancel := context.WithTimeout(h.ctx, adoptLimit)
 	defer cancel()

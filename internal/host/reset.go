@@ -102,6 +102,14 @@ func (h *Host) planReset(l *live, to sandbox.Origin) (store.Change, error) {
 	if err := h.requireIsolation(l.ctx, generation.Generation.Isolation, l.record.Isolation); err != nil {
 		return store.Change{}, err
 	}
+	// A refusal after the old state has been dropped would come too late.
+	host, err := h.Launcher.Driver.Probe(l.ctx, generation.Image.Kernel())
+	if err == nil {
+		err = mayStart(generation.Generation.Driver, generation.Generation.Isolation, host)
+	}
+	if err != nil {
+		return store.Change{}, err
+	}
 	if to.SnapshotID != "" {
 		target, err := h.Store.HeldSnapshot(l.ctx, to.SnapshotID)
 		if err == nil {

@@ -123,7 +123,7 @@ func (h *Host) proceed(l *live) error {
 	ctx, cancel = context.WithTimeoutCause(ctx, proceedLimit, sandbox.Errorf(sandbox.CodeGuestFailed, "sandbox %s did not go on within %v", l.id, proceedLimit))
 	defer cancel()
 	if l.run.volumesAtRest {
-		if err := h.beginWriting(l.record); err != nil {
+		if err := h.beginWriting(l.record, false); err != nil {
 			return err
 		}
 		l.run.volumesAtRest = false

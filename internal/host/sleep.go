@@ -63,6 +63,14 @@ func (h *Host) hibernate(l *live, reason string, amend func(*sandbox.Sandbox)) e
 	return err
 }
 
+// restart gives a running sandbox a new machine, with all its state.
+func (h *Host) restart(l *live, reason string) error {
+	if err := h.hibernate(l, reason, func(record *sandbox.Sandbox) { record.ComeBackAs = sandbox.Running }); err != nil {
+		return err
+	}
+	return h.wake(l, time.Now())
+}
+
 // closeIfIdle stops new calls from reaching a running sandbox that has been unused for that long.
 func (l *live) closeIfIdle(atLeast time.Duration) bool {
 	l.mu.Lock()

@@ -27,8 +27,9 @@ func (h *Host) copyVolume(ctx context.Context, entry VolumeEntry, into volume.Vo
 	if err := h.Ledger.RoomOnDisk(entry.SizeBytes); err != nil {
 		return err
 	}
-	from := h.volumeFolder(entry.ID).Path()
-	return into.Fill(func(path string) error {
+	original := h.volumeFolder(entry.ID)
+	from := original.Path()
+	return into.Fill(original.Trusted(), func(path string) error {
 		copied, err := h.withWriter(ctx, entry, func(l *live) error {
 			if l.record.Status != sandbox.Running {
 				return disk.Clone(from, path)

@@ -191,7 +191,9 @@ func (h *Host) grow(ctx context.Context, entry VolumeEntry, sizeMB int) error {
 		ctx, cancel := context.WithTimeout(ctx, launchLimit)
 		defer cancel()
 		drive := slices.IndexFunc(l.record.Volumes, func(a sandbox.Attachment) bool { return a.VolumeID == entry.ID })
-		if err := l.run.Machine.GrowVolume(ctx, drive, int64(sizeMB)<<20); err != nil {
+		if err := l.run.Machine.GrowVolume(ctx, drive, int64(sizeMB)<<20); errors.Is(err, errors.ErrUnsupported) {
+			return h.restart(l, "its volume "+entry.Name+" could not grow while it ran")
+		} else if err != nil {
 			return err
 		}
 		volumes, err := h.guestVolumes(l.record)

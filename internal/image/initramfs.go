@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,6 +43,20 @@ func checkAgent(path string) error {
 		return fmt.Errorf("%s needs a dynamic loader, which a guest lacks at boot; build it with CGO_ENABLED=0 and without -race or -buildmode=pie", path)
 	}
 	return nil
+}
+
+// AgentIn returns the agent from an archive that WriteInitramfs wrote, for a driver that boots no kernel.
+func AgentIn(initramfs string) ([]byte, error) {
+	file, err := os.Open(initramfs)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	archive := cpio.NewReader(file)
+	if _, err := archive.Next(); err != nil {
+		return nil, fmt.Errorf("%s: %w", initramfs, err)
+	}
+	return io.ReadAll(archive)
 }
 
 // WriteInitramfs writes the archive that the kernel starts from. The agent is

@@ -30,7 +30,7 @@ func (i *Instance) Proceed(ctx context.Context) error {
 		return err
 	}
 	i.Agent.SetPaused(false)
-	_, err := i.Agent.Refresh(ctx, agent.Renewal{Token: i.Agent.Token(), ResetConnections: i.adopted})
+	_, err := i.Agent.Refresh(ctx, agent.Renewal{Token: i.Agent.Token(), ResetConnections: i.adopted, OnStale: i.Gateway.ResetUnknown})
 	if err == nil {
 		i.adopted = false
 	}

@@ -8,14 +8,14 @@ import (
 	"strings"
 )
 
-// FindMke2fs returns the path of the program that formats disks, which is not on an ordinary user's PATH.
-func FindMke2fs() (string, error) {
-	for _, name := range []string{"mke2fs", "/usr/sbin/mke2fs", "/sbin/mke2fs"} {
-		if path, err := exec.LookPath(name); err == nil {
+// FindExt4Tool returns the path of one of e2fsprogs' programs, which are not on an ordinary user's PATH.
+func FindExt4Tool(name string) (string, error) {
+	for _, dir := range []string{"", "/usr/sbin/", "/sbin/"} {
+		if path, err := exec.LookPath(dir + name); err == nil {
 			return path, nil
 		}
 	}
-	return "", errors.New("mke2fs is not installed; run: sudo apt-get install e2fsprogs")
+	return "", errors.New(name + " is not installed; run: sudo apt-get install e2fsprogs")
 }
 
 // MakeDisk makes an empty ext4 disk that is nearly all holes, so that copying it is cheap.
@@ -31,7 +31,7 @@ func MakeVolumeDisk(ctx context.Context, path string, sizeMB int) error {
 const lazily = "lazy_itable_init=1,lazy_journal_init=1,nodiscard"
 
 func format(ctx context.Context, path string, sizeMB int, options ...string) error {
-	mke2fs, err := FindMke2fs()
+	mke2fs, err := FindExt4Tool("mke2fs")
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,8 @@ type Machine interface {
 	Resume(ctx context.Context) error
 	// Capture adds a paused machine's state, all but its volumes, to a snapshot.
 	Capture(ctx context.Context, into *snapshot.Writer) error
-	// GrowVolume makes a writable volume's file larger, and tells the guest's kernel.
+	// GrowVolume makes a writable volume's file larger, and tells the guest's kernel. If the error is
+	// errors.ErrUnsupported, the file is larger, and the guest has the room once it has been restored.
 	GrowVolume(ctx context.Context, drive int, size int64) error
 	// Destroy ends the machine, however hung, and deletes its folder. It can be repeated.
 	Destroy() error
@@ -86,6 +87,10 @@ type Source struct {
 type Volume struct {
 	Path     string
 	ReadOnly bool
+	// MountPath names it in errors.
+	MountPath string
+	// Trusted is set if no guest has written its blocks. A driver that mounts volumes on the host refuses any other.
+	Trusted bool
 }
 
 // Info describes a driver on this host.
@@ -96,6 +101,17 @@ type Info struct {
 	Note string
 	// Fingerprint changes whenever snapshots from before may not restore.
 	Fingerprint string
+	Capabilities
+}
+
+// Capabilities are all that truly differs between drivers. Code outside a driver asks these, never its name.
+type Capabilities struct {
+	// Linux is set if a guest has a Linux kernel of its own, with modules, routing tables and drives. It then writes its volumes' blocks itself.
+	Linux bool
+	// SharedMemory is set if the copies of a template share the memory that they have not written.
+	SharedMemory bool
+	// SurvivesUpgrades is set if a later version of the driver's program can usually restore the memory that this one saves.
+	SurvivesUpgrades bool
 }
 
 // Usage counts what a machine does not share with others, in bytes.

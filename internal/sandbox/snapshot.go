@@ -72,6 +72,8 @@ type SavedVolume struct {
 	SizeMB int   `json:"size_mb"`
 	// Included is set if the snapshot has the volume's content too.
 	Included bool `json:"included,omitempty"`
+	// Trusted is set if no guest had written its blocks, so that the host may mount it.
+	Trusted bool `json:"trusted,omitempty"`
 }
 
 // StoredBytes is what snapshots take together, with each shared layer counted once.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -8,6 +9,8 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/term"
@@ -15,7 +18,7 @@ import (
 	"cubby/internal/capacity"
 	"cubby/internal/gateway"
 	"cubby/internal/machine"
-	"cubby/internal/machine/qemu"
+	"cubby/internal/machine/drivers"
 	"cubby/internal/sandbox"
 	"cubby/internal/template"
 )
@@ -63,11 +66,15 @@ func (s *Settings) logger(output io.Writer) (*slog.Logger, error) {
 	}
 }
 
-func (s *Settings) driver() (machine.Driver, error) {
-	if s.Driver != "auto" && s.Driver != qemu.Name {
-		return nil, fmt.Errorf("this Cubby has no driver %q; %s takes auto or qemu", s.Driver, s.source("driver"))
+func (s *Settings) driver(ctx context.Context) (machine.Driver, error) {
+	minimum := sandbox.Isolation(s.MinIsolation)
+	if !slices.Contains(drivers.Names, s.Driver) {
+		return nil, fmt.Errorf("this Cubby has no driver %q; %s takes %s", s.Driver, s.source("driver"), strings.Join(drivers.Names, ", "))
 	}
-	return qemu.New(qemu.Options{CacheDir: s.CacheDir})
+	if !sandbox.KVM.AtLeast(minimum) {
+		return nil, fmt.Errorf("%s takes kvm, gvisor or emulated, not %q", s.source("min-isolation"), minimum)
+	}
+	return drivers.New(ctx, drivers.Options{Name: s.Driver, CacheDir: s.CacheDir, Minimum: minimum})
 }
 
 func (s *Settings) network() (gateway.Config, error) {

@@ -23,6 +23,7 @@ import (
 	"cubby/internal/instance"
 	"cubby/internal/local"
 	"cubby/internal/machine"
+	"cubby/internal/sandbox"
 	"cubby/internal/store"
 	"cubby/internal/template"
 )
@@ -43,10 +44,10 @@ type inputs struct {
 }
 
 // load finds all that is wrong with the settings before anything is changed.
-func (s *Settings) load(logs io.Writer) (in inputs, err error) {
+func (s *Settings) load(ctx context.Context, logs io.Writer) (in inputs, err error) {
 	var problems [6]error
 	in.logger, problems[0] = s.logger(logs)
-	in.driver, problems[1] = s.driver()
+	in.driver, problems[1] = s.driver(ctx)
 	in.network, problems[2] = s.network()
 	in.tls, problems[3] = s.tlsConfig()
 	in.roots, problems[4] = loadRoots(s.source("trust-ca"), s.TrustCA)
@@ -59,7 +60,7 @@ func (s *Settings) load(logs io.Writer) (in inputs, err error) {
 
 // Run serves until ctx ends. Sandboxes are then saved and paused, for the next server to adopt.
 func Run(ctx context.Context, settings *Settings, logs io.Writer) (err error) {
-	in, err := settings.load(logs)
+	in, err := settings.load(ctx, logs)
 	if err != nil {
 		return err
 	}
@@ -123,7 +124,7 @@ func (s *server) open(ctx context.Context) error {
 	}
 	if s.host, err = host.Open(ctx, host.Config{
 		DataDir: dataDir, Store: s.records, Templates: s.templates, Launcher: launcher, Ledger: s.ledger, Logger: s.logger, Observer: s.metrics,
-		Key: key, RequireReasons: s.settings.RequireReasons,
+		Key: key, RequireReasons: s.settings.RequireReasons, MinIsolation: sandbox.Isolation(s.settings.MinIsolation),
 	}); err != nil {
 		return err
 	}

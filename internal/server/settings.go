@@ -22,7 +22,7 @@ import (
 // CUBBY_ variable, or else the config file.
 type Settings struct {
 	Listen, DataDir, CacheDir, Driver string
-	KeyFile                           string
+	KeyFile, MinIsolation             string
 	RequireReasons                    bool
 	TLSCert, TLSKey                   string
 	DNS, AllowPrivate, TrustCA        []string
@@ -49,7 +49,8 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Listen, "listen", "127.0.0.1:7411", "the `ADDR` to serve the API on")
 	flags.StringVar(&s.DataDir, "data-dir", "", "the `DIR` for all state (default: ~/.local/share/cubby)")
 	flags.StringVar(&s.CacheDir, "cache-dir", "", "the `DIR` for built guest images, safe to delete (default: ~/.cache/cubby)")
-	flags.StringVar(&s.Driver, "driver", "auto", "the driver's `NAME`: auto or qemu")
+	flags.StringVar(&s.Driver, "driver", "auto", "the driver's `NAME`: auto, qemu or gvisor")
+	flags.StringVar(&s.MinIsolation, "min-isolation", "emulated", "start no sandbox and no build with an isolation below `LEVEL`: kvm, gvisor or emulated")
 	flags.StringVar(&s.KeyFile, "key-file", "", "`FILE` with the key that encrypts snapshots, made if need be (default: data.key in Cubby's config folder)")
 	flags.BoolVar(&s.RequireReasons, "require-reasons", false, "refuse to keep a sandbox, a snapshot or a volume that has no reason")
 	flags.StringVar(&s.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")

@@ -95,7 +95,7 @@ func TestBadValueNamesItsSource(t *testing.T) {
 		expect := func(source, file string, args ...string) {
 			s, err := resolve(dir, file, args...)
 			if err == nil {
-				_, err = s.load(io.Discard)
+				_, err = s.load(t.Context(), io.Discard)
 			}
 			if err == nil || !strings.Contains(err.Error(), source) {
 				t.Errorf("%s from %s: %v", name, source, err)

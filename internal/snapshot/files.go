@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -50,4 +51,17 @@ func (s *Snapshot) LoadFile(ctx context.Context, name, path string) error {
 		err = s.Load(ctx, name, inPlaces(file.WriteAt))
 	}
 	return errors.Join(err, file.Close())
+}
+
+// SaveBytes adds a part that is in memory.
+func (w *Writer) SaveBytes(ctx context.Context, name string, content []byte) error {
+	size := int64(len(content))
+	return w.Save(ctx, name, size, []disk.Extent{{Length: size}}, inPlaces(bytes.NewReader(content).ReadAt))
+}
+
+// LoadBytes returns a small part.
+func (s *Snapshot) LoadBytes(ctx context.Context, name string) ([]byte, error) {
+	size, _ := s.Size(name) // Load reports a part that is missing
+	content := make([]byte, size)
+	return content, s.Load(ctx, name, inPlaces(func(data []byte, offset int64) (int, error) { return copy(content[offset:], data), nil }))
 }

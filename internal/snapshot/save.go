@@ -24,7 +24,7 @@ var digestNonce = make([]byte, 12)
 // a load leaves the rest as it finds it. Save copies the pages that differ from
 // the parent's, and has no more use for read once it returns.
 func (w *Writer) Save(ctx context.Context, name string, size int64, held []disk.Extent, read Transfer) error {
-	p := &savedPart{part: &part{Name: name, Size: size}, present: make(bitset, size/PageSize/64+1)}
+	p := newSavedPart(name, size)
 	var pages []uint32
 	for _, extent := range held {
 		if extent.Offset < 0 || extent.Offset+extent.Length > size {
@@ -37,8 +37,17 @@ func (w *Writer) Save(ctx context.Context, name string, size int64, held []disk.
 			}
 		}
 	}
-	w.parts = append(slices.DeleteFunc(w.parts, func(other *savedPart) bool { return other.Name == name }), p)
-	s := &scan{writer: w, part: p.part, pages: pages, known: w.pagesBelow(name), read: read}
+	return w.add(ctx, p, pages, read)
+}
+
+func newSavedPart(name string, size int64) *savedPart {
+	return &savedPart{part: &part{Name: name, Size: size}, present: make(bitset, size/PageSize/64+1)}
+}
+
+// add enters a part, and copies those of the given pages that differ from the parent's.
+func (w *Writer) add(ctx context.Context, p *savedPart, pages []uint32, read Transfer) error {
+	w.parts = append(slices.DeleteFunc(w.parts, func(other *savedPart) bool { return other.Name == p.Name }), p)
+	s := &scan{writer: w, part: p.part, pages: pages, known: w.pagesBelow(p.Name), read: read}
 	work, ctx := errgroup.WithContext(ctx)
 	for range min(workers, len(pages)/framePages+1) {
 		work.Go(func() error { return s.run(ctx) })

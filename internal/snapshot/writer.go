@@ -26,6 +26,8 @@ type Options struct {
 	Hurried bool
 	// Guard, if set, wraps the layer's file, and may refuse a write.
 	Guard func(io.Writer) io.Writer
+	// Room, if set, answers for Writer.Room.
+	Room func(bytes int64) error
 }
 
 // Writer makes one snapshot. Its methods are not for concurrent use.
@@ -41,6 +43,7 @@ type Writer struct {
 	parts   []*savedPart
 	digests cipher.AEAD
 	staging *staging
+	room    func(bytes int64) error
 	done    bool
 }
 
@@ -68,7 +71,7 @@ type Summary struct {
 
 // Begin makes a snapshot's folder. It does all that can be done before the machine is paused.
 func (s *Store) Begin(ctx context.Context, id string, options Options) (_ *Writer, err error) {
-	w := &Writer{store: s, id: id, known: map[string]view{}, digests: s.Key.Cipher("page digests", nil)}
+	w := &Writer{store: s, id: id, room: options.Room, known: map[string]view{}, digests: s.Key.Cipher("page digests", nil)}
 	if err := os.MkdirAll(s.Folder(id), 0o700); err != nil {
 		return nil, err
 	}
@@ -130,6 +133,14 @@ func (w *Writer) pagesBelow(name string) view {
 		w.known[name] = fold(w.below, name)
 	}
 	return w.known[name]
+}
+
+// Room returns an error unless the disk has room for a temporary file that a capture needs.
+func (w *Writer) Room(bytes int64) error {
+	if w.room == nil {
+		return nil
+	}
+	return w.room(bytes)
 }
 
 // Commit writes out what Save has copied, and makes the snapshot durable.

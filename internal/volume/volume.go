@@ -28,6 +28,8 @@ const (
 	imageName     = "volume.ext4"
 	// writerName is there while a machine may write, and names the host's boot.
 	writerName = "writer.json"
+	// trustedName is there until a guest has been given the drive itself to write.
+	trustedName = "trusted.json"
 	// Stamps are even seconds, which any file system keeps, from 1970 to 2020.
 	lastStamp = 1_577_836_800
 )
@@ -49,7 +51,8 @@ type Volume struct{ Dir string }
 func (v Volume) Path() string { return filepath.Join(v.Dir, imageName) }
 
 // Fill makes a volume, or replaces its content, with the file that write makes. It is all or nothing, and durable.
-func (v Volume) Fill(write func(path string) error) error {
+// Trusted says whether that file is, as Trusted means it.
+func (v Volume) Fill(trusted bool, write func(path string) error) error {
 	draft := v.Path() + ".new"
 	if err := errors.Join(os.MkdirAll(v.Dir, 0o700), os.RemoveAll(draft)); err != nil {
 		return err
@@ -61,15 +64,40 @@ func (v Volume) Fill(write func(path string) error) error {
 	if err := errors.Join(disk.Sync(draft), disk.WriteDurableManifest(filepath.Join(v.Dir, manifestName), manifest{Version: formatVersion})); err != nil {
 		return err
 	}
+	if err := v.distrust(); err != nil {
+		return err
+	}
 	if err := os.Rename(draft, v.Path()); err != nil {
 		return err
+	}
+	if trusted {
+		// Never before the content is in place.
+		if err := disk.Sync(v.Dir); err != nil {
+			return err
+		}
+		if err := disk.WriteManifest(filepath.Join(v.Dir, trustedName), manifest{Version: formatVersion}); err != nil {
+			return err
+		}
 	}
 	return disk.SyncTree(v.Dir)
 }
 
+// Trusted reports whether only the host's kernel has written the file system. No other may be mounted on the host.
+func (v Volume) Trusted() bool {
+	_, err := os.Stat(filepath.Join(v.Dir, trustedName))
+	return err == nil
+}
+
+func (v Volume) distrust() error {
+	if !v.Trusted() {
+		return nil
+	}
+	return errors.Join(os.Remove(filepath.Join(v.Dir, trustedName)), disk.Sync(v.Dir))
+}
+
 // Format makes the volume an empty one.
 func (v Volume) Format(ctx context.Context, sizeMB int) error {
-	return v.Fill(func(path string) error { return machine.MakeVolumeDisk(ctx, path, sizeMB) })
+	return v.Fill(true, func(path string) error { return machine.MakeVolumeDisk(ctx, path, sizeMB) })
 }
 
 // Grow adds room, which the guest's file system takes up when it is next mounted.
@@ -102,12 +130,23 @@ func (v Volume) Stamp() (int64, error) {
 
 // Mark is Stamp for a volume whose writer is paused. The very next write changes the stamp, however coarse the clock.
 func (v Volume) Mark() (int64, error) {
-	stamp, err := v.Stamp()
-	if err != nil || time.Unix(0, stamp).Unix() < lastStamp {
-		return stamp, err
+	if _, err := v.Stamp(); err != nil {
+		return 0, err
 	}
-	stamp = time.Unix(2+2*rand.Int64N(lastStamp/2-1), 0).UnixNano()
-	return stamp, SetStamp(v.Path(), stamp)
+	return MarkFile(v.Path())
+}
+
+// MarkFile is Mark for a driver, which knows only the file. A later Mark keeps the stamp.
+func MarkFile(path string) (int64, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0, err
+	}
+	if info.ModTime().Unix() < lastStamp {
+		return info.ModTime().UnixNano(), nil
+	}
+	stamp := time.Unix(2+2*rand.Int64N(lastStamp/2-1), 0).UnixNano()
+	return stamp, SetStamp(path, stamp)
 }
 
 // SetStamp gives a copy of a volume's file the stamp that the original had.
@@ -115,9 +154,13 @@ func SetStamp(path string, stamp int64) error {
 	return os.Chtimes(path, time.Time{}, time.Unix(0, stamp))
 }
 
-// BeginWriting must come before a machine that can write the volume runs.
-func (v Volume) BeginWriting() error {
-	if _, err := v.Stamp(); err != nil {
+// BeginWriting must come before a machine that can write the volume runs. Raw says that its guest writes blocks, not files.
+func (v Volume) BeginWriting(raw bool) error {
+	_, err := v.Stamp()
+	if err == nil && raw {
+		err = v.distrust()
+	}
+	if err != nil {
 		return err
 	}
 	if err := disk.WriteManifest(filepath.Join(v.Dir, writerName), manifest{formatVersion, thisBoot()}); err != nil {

@@ -21,7 +21,7 @@ func holding(text string) func(string) error {
 
 func marked(t *testing.T) (Volume, int64) {
 	v := Volume{filepath.Join(t.TempDir(), "volume")}
-	check(t, errors.Join(v.Fill(holding("old")), v.BeginWriting()))
+	check(t, errors.Join(v.Fill(true, holding("old")), v.BeginWriting(false)))
 	stamp, err := v.Mark()
 	check(t, err)
 	return v, stamp
@@ -49,10 +49,10 @@ func TestAStampLastsUntilTheVolumeMayHaveChanged(t *testing.T) {
 			return errors.Join(err, markErr)
 		}, false},
 		"a power cut":              {inAnotherBoot, false},
-		"a power cut and a writer": {func(v Volume) error { return errors.Join(inAnotherBoot(v), v.BeginWriting()) }, false},
+		"a power cut and a writer": {func(v Volume) error { return errors.Join(inAnotherBoot(v), v.BeginWriting(false)) }, false},
 		"a power cut and an end":   {func(v Volume) error { return errors.Join(inAnotherBoot(v), v.EndWriting()) }, false},
 		"a marker that is empty":   {func(v Volume) error { return holding("")(filepath.Join(v.Dir, writerName)) }, false},
-		"a reset":                  {func(v Volume) error { return v.Fill(holding("old")) }, false},
+		"a reset":                  {func(v Volume) error { return v.Fill(true, holding("old")) }, false},
 		"growth":                   {func(v Volume) error { return v.Grow(1) }, false},
 	} {
 		v, before := marked(t)
@@ -66,7 +66,7 @@ func TestAStampLastsUntilTheVolumeMayHaveChanged(t *testing.T) {
 func TestAFailedFillLeavesTheOldContent(t *testing.T) {
 	v, _ := marked(t)
 	failure := errors.New("no room")
-	err := v.Fill(func(path string) error { return errors.Join(holding("half")(path), failure) })
+	err := v.Fill(true, func(path string) error { return errors.Join(holding("half")(path), failure) })
 	content, readErr := os.ReadFile(v.Path())
 	drafts, globErr := filepath.Glob(v.Dir + "/*.new")
 	if check(t, errors.Join(readErr, globErr)); !errors.Is(err, failure) || string(content) != "old" || len(drafts) > 0 {
@@ -77,7 +77,7 @@ func TestAFailedFillLeavesTheOldContent(t *testing.T) {
 func TestANewerFormatIsRefused(t *testing.T) {
 	v, _ := marked(t)
 	check(t, holding(`{"version": 2}`)(filepath.Join(v.Dir, manifestName)))
-	if err := v.BeginWriting(); err == nil || !strings.Contains(err.Error(), "upgrade") {
+	if err := v.BeginWriting(false); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -79,6 +79,18 @@ type Refresh struct {
 type Refreshed struct {
 	// HookFailure says which hooks failed, if any did.
 	HookFailure string `json:"hook_failure,omitempty"`
+	// Stale are the connections that the guest's kernel has no way to reset, at most MaxStale.
+	Stale []Connection `json:"stale,omitempty"`
+}
+
+// MaxStale is more than a gateway carries at once.
+const MaxStale = 4096
+
+// Connection is a TCP connection that crosses the link.
+type Connection struct {
+	GuestPort uint16  `json:"guest_port"`
+	PeerIP    [4]byte `json:"peer_ip"`
+	PeerPort  uint16  `json:"peer_port"`
 }
 
 // Volume is a drive to mount.

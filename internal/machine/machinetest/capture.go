@@ -116,7 +116,7 @@ func (h *Harness) unbroken(t *testing.T) {
 // A process that never rests would draw many numbers in the instant before a copy is reseeded.
 func (h *Harness) noDrawRepeats(t *testing.T) {
 	source, _ := h.Restore(t)
-	Shell(t, source, `(while :; do read -r uuid </proc/sys/kernel/random/uuid; echo $uuid; done > /dev/shm/draws) >/dev/null 2>&1 &
+	Shell(t, source, `(while :; do echo $SRANDOM-$SRANDOM; done > /dev/shm/draws) >/dev/null 2>&1 &
 		until [ -s /dev/shm/draws ]; do sleep 0.1; done`)
 	captured, _ := h.Capture(t, source, nil)
 	draws := func(guest *instance.Instance) []string {
@@ -139,12 +139,21 @@ func (h *Harness) volumes(t *testing.T) {
 	path := filepath.Join(h.Dir, sandbox.NewID("volume"))
 	check(t, machine.MakeVolumeDisk(t.Context(), path, 32))
 	from := h.Snapshot
-	from.Volumes = []machine.Volume{{Path: path}}
+	from.Volumes = []machine.Volume{{Path: path, MountPath: "/data", Trusted: true}}
 	writer, _ := h.Start(t, from, wire.Volume{Path: "/data", Size: 32 << 20})
 	wantOutput(t, "a full volume", writer, "ls -A /data; head -c 40M /dev/zero 2>&1 >/data/big | grep -c 'No space'", "1")
-	check(t, writer.Machine.GrowVolume(t.Context(), 0, 300<<20))
-	_, err := writer.Agent.Refresh(t.Context(), agent.Renewal{Token: writer.Agent.Token(), Volumes: []wire.Volume{{Path: "/data", Size: 300 << 20}}})
-	check(t, err)
+	grown := wire.Volume{Path: "/data", Size: 300 << 20}
+	if err := writer.Machine.GrowVolume(t.Context(), 0, grown.Size); errors.Is(err, errors.ErrUnsupported) {
+		t.Logf("it has the room only once restored: %v", err)
+		captured, _ := h.Capture(t, writer, nil)
+		check(t, writer.Destroy())
+		captured.Volumes = from.Volumes
+		writer, _ = h.Start(t, captured, grown)
+	} else {
+		check(t, err)
+		_, err = writer.Agent.Refresh(t.Context(), agent.Renewal{Token: writer.Agent.Token(), Volumes: []wire.Volume{grown}})
+		check(t, err)
+	}
 	Shell(t, writer, "head -c 40M /dev/zero >/data/big; echo kept > /data/file")
 	check(t, errors.Join(writer.Halt(t.Context(), wire.Freeze{Volumes: true}), writer.Destroy()))
 
@@ -153,7 +162,7 @@ func (h *Harness) volumes(t *testing.T) {
 	from.Volumes[0].ReadOnly = true
 	reader, _ := h.Start(t, from, wire.Volume{Path: "/data", ReadOnly: true})
 	// Root in the guest can lift the guest's own guards.
-	Shell(t, reader, "blockdev --setrw /dev/vdc; mount -o remount,rw /data; dd if=/dev/zero of=/dev/vdc bs=4k count=9 oflag=direct; true")
+	Shell(t, reader, "blockdev --setrw /dev/vdc; mount -o remount,rw /data; [ -b /dev/vdc ] && dd if=/dev/zero of=/dev/vdc bs=4k count=9 oflag=direct; echo changed > /data/file; true")
 	wantOutput(t, "a reader", reader, "cat /data/file; stat -c %s /data/big", "kept\n41943040")
 	if after, err := os.Stat(path); err != nil || !after.ModTime().Equal(before.ModTime()) {
 		t.Errorf("a reader has written the volume (%v)", err)

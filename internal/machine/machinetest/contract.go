@@ -115,12 +115,11 @@ func (h *Harness) unique(t *testing.T) {
 	seen := map[string]bool{}
 	for range 3 {
 		guest, _ := h.Restore(t)
-		var random strings.Builder
-		check(t, guest.Agent.ReadFile(t.Context(), "/proc/sys/kernel/random/uuid", &random))
-		if seen[random.String()] {
-			t.Errorf("two copies both drew %s", random.String())
+		random := Shell(t, guest, "od -An -N16 -tx8 /dev/urandom")
+		if seen[random] {
+			t.Errorf("two copies both drew %s", random)
 		}
-		seen[random.String()] = true
+		seen[random] = true
 
 		before := time.Now()
 		clock := time.UnixMilli(int64(number(t, Shell(t, guest, "date +%s%3N"))))
@@ -145,8 +144,8 @@ func (h *Harness) usage(t *testing.T) {
 	fresh := measure("cat /dev/shm/baked >/dev/null")
 	read := measure("cat /dev/shm/large >/dev/null")
 	written := measure("head -c 100M /dev/zero >/dev/shm/new; yes | head -c 50M >new; sync")
-	if fresh.Memory <= 0 || fresh.Disk > 16*mib || read.Memory-fresh.Memory > 64*mib {
-		t.Errorf("a fresh copy uses %+v, and %+v after reading 128 MiB that it shares", fresh, read)
+	if fresh.Memory <= 0 || fresh.Disk > 16*mib || (read.Memory-fresh.Memory < 64*mib && read.Memory < 128*mib) != h.Info.SharedMemory {
+		t.Errorf("a fresh copy uses %+v, and %+v after reading 128 MiB of its template's", fresh, read)
 	}
 	if written.Memory-read.Memory < 90*mib || written.Disk-read.Disk < 45*mib {
 		t.Errorf("writing 100 MiB to memory and 50 MiB to disk took it from %+v to %+v", read, written)

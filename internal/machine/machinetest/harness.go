@@ -31,6 +31,7 @@ type Harness struct {
 	NewDriver func() machine.Driver
 	Launcher  instance.Launcher
 	Guest     machine.Guest
+	Info      machine.Info
 	Snapshot  instance.Snapshot
 	Snapshots *snapshot.Store
 	BakedAt   time.Time
@@ -62,6 +63,8 @@ func New(t *testing.T, newDriver func() machine.Driver) *Harness {
 		NewDriver: newDriver, Dir: dir, Launcher: instance.Launcher{Driver: newDriver(), Network: network},
 		Guest: machine.Guest{Kernel: root.Kernel(), Initramfs: filepath.Join(dir, "initramfs"), Root: root.Root(), Size: guestSize},
 	}
+	h.Info, err = h.Launcher.Driver.Probe(t.Context(), h.Guest.Kernel)
+	check(t, err)
 	key, err := seal.Create(filepath.Join(dir, "key"))
 	check(t, err)
 	h.Snapshots = &snapshot.Store{Dir: filepath.Join(dir, "captures"), Key: key}

@@ -26,9 +26,9 @@ const Name = "qemu"
 // The files in a machine's folder, and in a baked snapshot. A capture's parts have the same names.
 const (
 	memoryName   = machine.MemoryPart
-	diskName     = "disk.ext4"
+	diskName     = machine.DiskName
 	devicesName  = "devices"
-	manifestName = "snapshot.json"
+	manifestName = machine.ManifestName
 )
 
 const snapshotVersion = 1
@@ -81,7 +81,7 @@ func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ m
 	if err != nil {
 		return nil, err
 	}
-	if err := makeMachineDir(dir); err != nil {
+	if err := machine.MakeFolder(dir); err != nil {
 		return nil, err
 	}
 	defer d.removeOnError(dir, &err)
@@ -91,7 +91,7 @@ func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ m
 	if guest.From == nil {
 		err = machine.MakeDisk(ctx, filepath.Join(dir, diskName), guest.Size.DiskMB)
 	} else {
-		sharing, volumes, err = ",share=off", guest.From.Volumes, copyDisk(ctx, dir, *guest.From)
+		sharing, volumes, err = ",share=off", guest.From.Volumes, guest.From.CopyDisk(ctx, dir)
 	}
 	if err := errors.Join(err, makeBlank(memory, spec.MemoryMB), disk.WriteManifest(filepath.Join(dir, manifestName), spec)); err != nil {
 		return nil, err
@@ -136,7 +136,16 @@ func (d *Driver) Adopt(ctx context.Context, dir string) (machine.Machine, error)
 }
 
 // Remove implements machine.Driver.
-func (d *Driver) Remove(dir string) error {
+func (*Driver) Remove(dir string) error { return Remove(dir) }
+
+// Owns reports whether the machine in dir is this driver's.
+func Owns(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, identityName))
+	return err == nil
+}
+
+// Remove is Driver.Remove, which needs no QEMU.
+func Remove(dir string) error {
 	p, err := findProcess(dir)
 	if err == nil {
 		err = p.kill()
@@ -151,11 +160,4 @@ func (d *Driver) removeOnError(dir string, err *error) {
 	if *err != nil {
 		*err = errors.Join(*err, d.Remove(dir))
 	}
-}
-
-func makeMachineDir(dir string) error {
-	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
-		return err
-	}
-	return os.Mkdir(dir, 0o700)
 }

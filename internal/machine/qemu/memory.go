@@ -24,7 +24,7 @@ type memory struct {
 
 // findMemory looks for the one private mapping of a file that has the guest's size.
 func (p *process) findMemory(sizeMB int) (memory, error) {
-	maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", p.pid))
+	maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", p.PID))
 	if err != nil {
 		return memory{}, explainAccess(err)
 	}
@@ -50,7 +50,7 @@ func (m memory) written() ([]disk.Extent, error) {
 		entrySize                  = 8
 		present, swapped, fromFile = 1 << 63, 1 << 62, 1 << 61
 	)
-	pagemap, err := os.Open(fmt.Sprintf("/proc/%d/pagemap", m.process.pid))
+	pagemap, err := os.Open(fmt.Sprintf("/proc/%d/pagemap", m.process.PID))
 	if err != nil {
 		return nil, explainAccess(err)
 	}
@@ -89,11 +89,11 @@ func (m memory) transfer(call func(int, []unix.Iovec, []unix.RemoteIovec, uint) 
 	}
 	// These calls take a PID, which must not have passed to another process.
 	select {
-	case <-m.process.done:
+	case <-m.process.Done():
 		return machine.ErrGone
 	default:
 	}
-	moved, err := call(m.process.pid, []unix.Iovec{{Base: &data[0], Len: uint64(len(data))}}, remote, 0)
+	moved, err := call(m.process.PID, []unix.Iovec{{Base: &data[0], Len: uint64(len(data))}}, remote, 0)
 	if err == nil && moved != len(data) {
 		err = unix.EFAULT
 	}

@@ -2,7 +2,6 @@ package qemu
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -10,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"cubby/internal/disk"
@@ -41,10 +39,11 @@ func (d *Driver) Probe(ctx context.Context, kernel string) (machine.Info, error)
 		return machine.Info{}, err
 	}
 	info := machine.Info{Platform: sandbox.Platform{Driver: Name, VMM: probed.QEMU, CPU: processorOf(probed.KVM)}, Isolation: sandbox.Emulated, Note: probed.Note}
+	info.Capabilities = machine.Capabilities{Linux: true, SharedMemory: true, SurvivesUpgrades: true}
 	if probed.KVM {
 		info.Isolation = sandbox.KVM
 	}
-	info.Fingerprint = fmt.Sprintln(snapshotVersion, probed.QEMU, probed.KVM, hostProcessor(), argumentsFor(probed.KVM))
+	info.Fingerprint = fmt.Sprintln(snapshotVersion, probed.QEMU, probed.KVM, machine.Processor(), argumentsFor(probed.KVM))
 	return info, nil
 }
 
@@ -125,7 +124,7 @@ func (d *Driver) bootOnKVM(ctx context.Context, kernel string) (failure string, 
 		return "", ctx.Err()
 	case <-time.After(probeLimit):
 		return fmt.Sprintf("%s opens, but a kernel did not boot on it within %v%s", kvmDevice, probeLimit, remedy), nil
-	case <-p.done:
+	case <-p.Done():
 	}
 	if strings.Contains(p.output.Last(100), "Unable to mount root fs") {
 		return "", nil
@@ -169,23 +168,8 @@ func atLeast(version string, major, minor int) bool {
 
 // processorOf names what a guest's memory depends on. An emulated guest takes only its clock's rate from the host.
 func processorOf(kvm bool) string {
-	model, features, _ := strings.Cut(hostProcessor(), "\n")
-	_, model, _ = strings.Cut(model, ": ")
 	if kvm {
-		return fmt.Sprintf("%s (features %.4x)", model, sha256.Sum256([]byte(features)))
+		return machine.Processor()
 	}
-	return emulatedModel + " emulated on " + model
+	return emulatedModel + " emulated on " + machine.ProcessorModel()
 }
-
-// hostProcessor describes what a guest takes from the host: its features on KVM, and its clock's rate.
-var hostProcessor = sync.OnceValue(func() string {
-	cpuinfo, _ := os.ReadFile("/proc/cpuinfo") // Linux always has it
-	first, _, _ := strings.Cut(string(cpuinfo), "\n\n")
-	var description string
-	for line := range strings.Lines(first) {
-		if strings.HasPrefix(line, "model name") || strings.HasPrefix(line, "flags") {
-			description += line
-		}
-	}
-	return description
-})

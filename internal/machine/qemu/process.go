@@ -12,19 +12,16 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"cubby/internal/disk"
 	"cubby/internal/machine"
+	"cubby/internal/machine/pidfd"
 	"cubby/internal/tail"
 )
 
 const (
 	identityName    = "process.json"
 	identityVersion = 1
-	killLimit       = time.Minute
 	// vmmNiceness lets the server, and so a delete, run ahead of spinning guests.
 	vmmNiceness = 5
 )
@@ -37,13 +34,11 @@ type identity struct {
 	PID     int    `json:"pid,omitempty"`
 }
 
-// process is a running QEMU, held by a pidfd so that no signal can go astray.
+// process is a running QEMU.
 type process struct {
-	pid    int
-	handle *os.File
+	*pidfd.Process
 	output tail.Buffer
-	done   chan struct{}
-	// state is set when done closes, unless the process was adopted.
+	// state is set when it has ended, unless the process was adopted.
 	state *os.ProcessState
 }
 
@@ -59,7 +54,7 @@ func (c *command) start() (*process, error) {
 	if err := errors.Join(err, c.err, disk.WriteManifest(idPath, id)); err != nil {
 		return nil, err
 	}
-	p := &process{done: make(chan struct{})}
+	p := &process{}
 	cmd := exec.Command(c.program, append([]string{"-name", id.Marker}, c.args...)...)
 	cmd.Dir = fmt.Sprintf("/proc/self/fd/%d", dir.Fd())
 	cmd.Env = []string{}
@@ -69,60 +64,24 @@ func (c *command) start() (*process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, explainStart(err)
 	}
-	p.pid, id.PID = cmd.Process.Pid, cmd.Process.Pid
-	if p.handle, err = openHandle(p.pid); err != nil {
-		return nil, errors.Join(err, cmd.Process.Kill(), cmd.Wait())
-	}
-	go p.watch(func() {
+	id.PID = cmd.Process.Pid
+	p.Process, err = pidfd.Open(id.PID, func() {
 		_ = cmd.Wait() // the state says it all
 		p.state = cmd.ProcessState
 	})
+	if err != nil {
+		return nil, errors.Join(err, cmd.Process.Kill(), cmd.Wait())
+	}
 	// Both are best efforts: should memory run out all the same, a guest goes before the server.
-	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.pid), []byte("1000"), 0)
-	_ = syscall.Setpriority(syscall.PRIO_PGRP, p.pid, vmmNiceness)
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.PID), []byte("1000"), 0)
+	_ = syscall.Setpriority(syscall.PRIO_PGRP, p.PID, vmmNiceness)
 	if err := disk.WriteManifest(idPath, id); err != nil {
 		return nil, errors.Join(err, p.kill())
 	}
 	return p, nil
 }
 
-func openHandle(pid int) (*os.File, error) {
-	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
-	if err != nil {
-		return nil, fmt.Errorf("pidfd_open: %w", err)
-	}
-	return os.NewFile(uintptr(fd), "pidfd"), nil
-}
-
-// watch waits in the poller; os.Process.Wait would hold a thread for each machine.
-func (p *process) watch(reap func()) {
-	defer close(p.done)
-	defer p.handle.Close()
-	if raw, err := p.handle.SyscallConn(); err == nil {
-		_ = raw.Read(func(fd uintptr) bool { // only this function closes the handle
-			for {
-				ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-				if !errors.Is(err, unix.EINTR) {
-					return ready > 0
-				}
-			}
-		})
-	}
-	reap()
-}
-
-func (p *process) kill() error {
-	if raw, err := p.handle.SyscallConn(); err == nil {
-		// Both fail only when the process has ended.
-		_ = raw.Control(func(fd uintptr) { _ = unix.PidfdSendSignal(int(fd), unix.SIGKILL, nil, 0) })
-	}
-	select {
-	case <-p.done:
-		return nil
-	case <-time.After(killLimit):
-		return fmt.Errorf("QEMU (pid %d) did not die within %v", p.pid, killLimit)
-	}
-}
+func (p *process) kill() error { return pidfd.Kill(p.Process) }
 
 // cause says why the process ended.
 func (p *process) cause() error {
@@ -161,23 +120,10 @@ func findProcess(dir string) (*process, error) {
 		}
 	}
 	for _, pid := range candidates {
-		if !hasMarker(pid, id.Marker) {
-			continue
+		found, err := pidfd.Find(pid, func(pid int) bool { return hasMarker(pid, id.Marker) })
+		if found != nil || err != nil {
+			return &process{Process: found}, err
 		}
-		handle, err := openHandle(pid)
-		if errors.Is(err, unix.ESRCH) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		// Asked again, because the PID could have changed hands before the handle pinned it.
-		if !hasMarker(pid, id.Marker) {
-			return nil, errors.Join(machine.ErrGone, handle.Close())
-		}
-		p := &process{pid: pid, handle: handle, done: make(chan struct{})}
-		go p.watch(func() {})
-		return p, nil
 	}
 	return nil, machine.ErrGone
 }
@@ -190,7 +136,7 @@ func hasMarker(pid int, marker string) bool {
 // privateMemory is what ending the process would free: its copies of guest
 // pages, its own heap, and its page tables.
 func (p *process) privateMemory() (int64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid))
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID))
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, machine.ErrGone
 	}

@@ -35,9 +35,7 @@ func TestDriver(t *testing.T) {
 		check(t, err)
 		return driver
 	})
-	info, err := h.Launcher.Driver.Probe(t.Context(), h.Guest.Kernel)
-	check(t, err)
-	t.Logf("isolation: %s", info.Isolation)
+	t.Logf("isolation: %s", h.Info.Isolation)
 
 	t.Run("contract", h.Run)
 	t.Run("QEMU is confined", func(t *testing.T) { testConfinement(t, h) })

@@ -6,14 +6,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"cubby/internal/disk"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
 )
 
 // Restore implements machine.Driver.
 func (d *Driver) Restore(ctx context.Context, dir string, from machine.Source) (_ machine.Machine, err error) {
-	if err := makeMachineDir(dir); err != nil {
+	if err := machine.MakeFolder(dir); err != nil {
 		return nil, err
 	}
 	defer d.removeOnError(dir, &err)
@@ -65,29 +63,15 @@ func (d *Driver) Restore(ctx context.Context, dir string, from machine.Source) (
 
 // unpack gives a machine's folder its disk and its manifest, and returns the path of its devices' state.
 func unpack(ctx context.Context, dir string, from machine.Source) (spec hardware, devices string, err error) {
-	manifest, devices := filepath.Join(dir, manifestName), filepath.Join(dir, devicesName)
-	if from.Changes != nil {
-		err = errors.Join(from.Changes.LoadFile(ctx, manifestName, manifest), from.Changes.LoadFile(ctx, devicesName, devices))
-	} else {
-		devices, err = filepath.Join(from.Baked, devicesName), disk.Share(filepath.Join(from.Baked, manifestName), manifest)
-	}
-	if err == nil {
-		err = disk.ReadManifest(manifest, snapshotVersion, &spec)
-	}
-	if err != nil {
+	if err := from.CopyManifest(ctx, dir, Name, snapshotVersion, &spec); err != nil {
 		return spec, "", err
 	}
-	if spec.Driver != Name {
-		return spec, "", sandbox.Errorf(sandbox.CodeConflict, "this snapshot was made by the %s driver, and %s cannot restore it", spec.Driver, Name)
-	}
-	return spec, devices, copyDisk(ctx, dir, from)
-}
-
-func copyDisk(ctx context.Context, dir string, from machine.Source) error {
+	devices = filepath.Join(from.Baked, devicesName)
 	if from.Changes != nil {
-		return from.Changes.LoadFile(ctx, diskName, filepath.Join(dir, diskName))
+		devices = filepath.Join(dir, devicesName)
+		err = from.Changes.LoadFile(ctx, devicesName, devices)
 	}
-	return disk.Clone(filepath.Join(from.Baked, diskName), filepath.Join(dir, diskName))
+	return spec, devices, errors.Join(err, from.CopyDisk(ctx, dir))
 }
 
 // makeBlank makes a memory file of holes.

@@ -31,7 +31,7 @@ func (m *vm) Usage() (machine.Usage, error) {
 
 func (m *vm) Wait(ctx context.Context) error {
 	select {
-	case <-m.process.done:
+	case <-m.process.Done():
 		return m.process.cause()
 	case <-ctx.Done():
 		return ctx.Err()
@@ -54,7 +54,7 @@ func (m *vm) abandon(ctx context.Context, err error) error {
 	select {
 	case <-ctx.Done():
 		err = context.Cause(ctx)
-	case <-m.process.done:
+	case <-m.process.Done():
 		err = m.process.cause()
 	case <-time.After(time.Second):
 	}

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/ioctl"
 )
 
 // Offsets into the kernel's struct inet_diag_msg, and sizes from linux/inet_diag.h.
@@ -21,7 +21,7 @@ const (
 // keep. Their peers are gone, and their owners would wait out a long timeout.
 func resetConnections(keep *os.File) error {
 	var kept unix.Stat_t
-	if err := withFD(keep, func(fd int) error { return unix.Fstat(fd, &kept) }); err != nil {
+	if err := ioctl.WithFD(keep, func(fd int) error { return unix.Fstat(fd, &kept) }); err != nil {
 		return err
 	}
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
@@ -37,7 +37,7 @@ func resetConnections(keep *os.File) error {
 		}
 		for _, socket := range sockets {
 			id := socket[socketIDOffset:][:socketIDSize]
-			if !crossesLink(family, id) || uint64(binary.NativeEndian.Uint32(socket[inodeOffset:])) == kept.Ino {
+			if !crossesLink(addressesIn(family, id)) || uint64(binary.NativeEndian.Uint32(socket[inodeOffset:])) == kept.Ino {
 				continue
 			}
 			_, err := askKernel(fd, unix.SOCK_DESTROY, unix.NLM_F_ACK, family, id)
@@ -49,12 +49,11 @@ func resetConnections(keep *os.File) error {
 	return nil
 }
 
-func crossesLink(family byte, id []byte) bool {
-	local, remote := id[4:20], id[20:36]
+func addressesIn(family byte, id []byte) (local, peer [4]byte) {
 	if family == unix.AF_INET6 {
-		local, remote = local[12:], remote[12:]
+		return [4]byte(id[16:]), [4]byte(id[32:])
 	}
-	return [4]byte(local) == wire.GuestIP && [4]byte(remote) != wire.GuestIP && remote[0] != 127
+	return [4]byte(id[4:]), [4]byte(id[20:])
 }
 
 // askKernel sends one struct inet_diag_req_v2, and returns the sockets in the answer.

@@ -1,0 +1,178 @@
+// Package drivers picks the driver that a server starts its guests with.
+package drivers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"cubby/internal/machine"
+	"cubby/internal/machine/gvisor"
+	"cubby/internal/machine/qemu"
+	"cubby/internal/sandbox"
+)
+
+// Auto takes the strongest boundary that works: QEMU on KVM, then gVisor, then emulation.
+const Auto = "auto"
+
+// Names are what an operator can ask for.
+var Names = []string{Auto, qemu.Name, gvisor.Name}
+
+// Options are the operator's choices.
+type Options struct {
+	Name, CacheDir string
+	// Minimum, if set, is the weakest isolation that a guest is started with.
+	Minimum sandbox.Isolation
+}
+
+// candidate is a driver, or why there is none.
+type candidate struct {
+	machine.Driver
+	missing error
+}
+
+func (c candidate) probe(ctx context.Context, kernel string) (machine.Info, error) {
+	if c.missing != nil {
+		return machine.Info{}, c.missing
+	}
+	return c.Probe(ctx, kernel)
+}
+
+// Chooser implements machine.Driver. It chooses at the first probe, since trying KVM takes a kernel.
+// It adopts and removes the machines of any driver, which an earlier server may have left.
+type Chooser struct {
+	Options
+	qemu, gvisor candidate
+
+	mu     sync.Mutex
+	chosen machine.Driver
+	note   string
+}
+
+// New returns an error if it is plain already that no guest could start.
+func New(ctx context.Context, options Options) (*Chooser, error) {
+	if !slices.Contains(Names, options.Name) {
+		return nil, fmt.Errorf("this Cubby has no driver %q", options.Name)
+	}
+	c := &Chooser{Options: options}
+	c.qemu.Driver, c.qemu.missing = qemu.New(qemu.Options{CacheDir: options.CacheDir})
+	c.gvisor.Driver, c.gvisor.missing = gvisor.New(gvisor.Options{CacheDir: options.CacheDir})
+	if c.Name == qemu.Name {
+		return c, c.qemu.missing
+	}
+	if c.Name == Auto && c.qemu.missing == nil {
+		return c, nil
+	}
+	_, err := c.allowed(ctx, "")
+	return c, err
+}
+
+// Probe implements machine.Driver. It answers even if that is below the minimum.
+func (c *Chooser) Probe(ctx context.Context, kernel string) (machine.Info, error) {
+	_, info, err := c.probe(ctx, kernel)
+	return info, err
+}
+
+func (c *Chooser) probe(ctx context.Context, kernel string) (_ machine.Driver, _ machine.Info, err error) {
+	c.mu.Lock()
+	if c.chosen == nil {
+		c.chosen, c.note, err = c.choose(ctx, kernel)
+	}
+	chosen, note := c.chosen, c.note
+	c.mu.Unlock()
+	if err != nil {
+		return nil, machine.Info{}, err
+	}
+	info, err := chosen.Probe(ctx, kernel)
+	info.Note = note
+	return chosen, info, err
+}
+
+// choose also says why nothing stronger was taken: causes, a semicolon, and remedies.
+func (c *Chooser) choose(ctx context.Context, kernel string) (machine.Driver, string, error) {
+	if c.Name == gvisor.Name {
+		return c.gvisor.Driver, "the server was told to use gVisor, and did not try KVM; use --driver auto on a host with a working /dev/kvm", c.gvisor.missing
+	}
+	vm, vmErr := c.qemu.probe(ctx, kernel)
+	noKVM := vm.Note
+	switch {
+	case vmErr == nil && vm.Isolation == sandbox.KVM:
+		return c.qemu.Driver, "", nil
+	case vmErr == nil && c.Name == qemu.Name:
+		return c.qemu.Driver, either(noKVM, "the server was told to use QEMU; use --driver auto for gVisor"), nil
+	case vmErr != nil && (c.Name == qemu.Name || ctx.Err() != nil):
+		return nil, "", vmErr
+	case vmErr != nil:
+		noKVM = vmErr.Error()
+	}
+	switch _, err := c.gvisor.probe(ctx, kernel); {
+	case err == nil:
+		return c.gvisor.Driver, noKVM, nil
+	case vmErr != nil || ctx.Err() != nil:
+		return nil, "", errors.Join(vmErr, err)
+	default:
+		return c.qemu.Driver, either(noKVM, err.Error()), nil
+	}
+}
+
+// either makes one note of two, each a cause, a semicolon and a remedy.
+func either(first, second string) string {
+	firstCause, firstRemedy, _ := strings.Cut(first, "; ")
+	secondCause, secondRemedy, _ := strings.Cut(second, "; ")
+	return fmt.Sprintf("%s, and %s; %s, or else %s", firstCause, secondCause, firstRemedy, secondRemedy)
+}
+
+// allowed returns the chosen driver, unless it gives less than the minimum.
+func (c *Chooser) allowed(ctx context.Context, kernel string) (machine.Driver, error) {
+	chosen, info, err := c.probe(ctx, kernel)
+	if err == nil && !info.Isolation.AtLeast(c.Minimum) {
+		err = sandbox.Errorf(sandbox.CodeIsolationUnavailable, "the server's --min-isolation is %s, and this host gives only %s: %s", c.Minimum, info.Isolation, info.Note)
+	}
+	return chosen, err
+}
+
+// Boot implements machine.Driver.
+func (c *Chooser) Boot(ctx context.Context, dir string, guest machine.Guest) (machine.Booted, error) {
+	chosen, err := c.allowed(ctx, guest.Kernel)
+	if err != nil {
+		return nil, err
+	}
+	return chosen.Boot(ctx, dir, guest)
+}
+
+// Restore implements machine.Driver. A probe must have come first.
+func (c *Chooser) Restore(ctx context.Context, dir string, from machine.Source) (machine.Machine, error) {
+	chosen, err := c.allowed(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	return chosen.Restore(ctx, dir, from)
+}
+
+// Adopt implements machine.Driver.
+func (c *Chooser) Adopt(ctx context.Context, dir string) (machine.Machine, error) {
+	owner := c.qemu
+	if gvisor.Owns(dir) {
+		owner = c.gvisor
+	} else if !qemu.Owns(dir) {
+		return nil, machine.ErrGone
+	}
+	if owner.missing != nil {
+		return nil, owner.missing
+	}
+	return owner.Adopt(ctx, dir)
+}
+
+// Remove implements machine.Driver.
+func (*Chooser) Remove(dir string) error { return Remove(dir) }
+
+// Remove ends the machine in dir, whichever driver's it is, and needs no driver's program.
+func Remove(dir string) error {
+	if gvisor.Owns(dir) {
+		return gvisor.Remove(dir)
+	}
+	return qemu.Remove(dir)
+}

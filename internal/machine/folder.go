@@ -1,0 +1,58 @@
+package machine
+
+import (
+	"context"
+	"math"
+	"os"
+	"path/filepath"
+
+	"cubby/internal/disk"
+	"cubby/internal/sandbox"
+)
+
+// These have the same names in a machine's folder, in a baked snapshot, and as parts of a capture.
+const (
+	// DiskName is a guest's own disk.
+	DiskName = "disk.ext4"
+	// ManifestName says what a snapshot must be restored on. It has a "version" and a "driver".
+	ManifestName = "snapshot.json"
+)
+
+// MakeFolder makes a machine's folder, which must not exist.
+func MakeFolder(dir string) error {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return err
+	}
+	return os.Mkdir(dir, 0o700)
+}
+
+// CopyDisk gives a machine's folder the saved machine's disk.
+func (s Source) CopyDisk(ctx context.Context, dir string) error {
+	if s.Changes != nil {
+		return s.Changes.LoadFile(ctx, DiskName, filepath.Join(dir, DiskName))
+	}
+	return disk.Clone(filepath.Join(s.Baked, DiskName), filepath.Join(dir, DiskName))
+}
+
+// CopyManifest gives a machine's folder the saved machine's manifest, and reads it. It refuses another driver's.
+func (s Source) CopyManifest(ctx context.Context, dir, driver string, version int, into any) (err error) {
+	path := filepath.Join(dir, ManifestName)
+	if s.Changes != nil {
+		err = s.Changes.LoadFile(ctx, ManifestName, path)
+	} else {
+		err = disk.Share(filepath.Join(s.Baked, ManifestName), path)
+	}
+	var maker struct{ Driver string }
+	if err == nil && disk.ReadManifest(path, math.MaxInt, &maker) == nil && maker.Driver != "" && maker.Driver != driver {
+		return OtherDriver(maker.Driver, driver)
+	}
+	if err != nil {
+		return err
+	}
+	return disk.ReadManifest(path, version, into)
+}
+
+// OtherDriver is the refusal to start what another driver saved.
+func OtherDriver(maker, driver string) error {
+	return sandbox.Errorf(sandbox.CodeConflict, "this was saved by the %s driver, and %s cannot restore it; it is kept, for a server with --driver %[1]s", maker, driver)
+}

@@ -1,0 +1,64 @@
+package gvisor
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+
+	"cubby/internal/guest/wire"
+	"cubby/internal/sandbox"
+)
+
+const (
+	agentInGuest = "/dev/.cubby/init"
+	// maxHostTasks bounds the host's threads for one guest, which needs about two for each of its own.
+	maxHostTasks = 10_000
+)
+
+// capabilities are root's, and mean something only to the guest's own kernel.
+var capabilities = strings.Fields(`CAP_AUDIT_WRITE CAP_CHOWN CAP_DAC_OVERRIDE CAP_DAC_READ_SEARCH CAP_FOWNER CAP_FSETID CAP_IPC_LOCK CAP_IPC_OWNER
+	CAP_KILL CAP_MKNOD CAP_NET_ADMIN CAP_NET_BIND_SERVICE CAP_SETFCAP CAP_SETGID CAP_SETPCAP CAP_SETUID
+	CAP_SYS_ADMIN CAP_SYS_CHROOT CAP_SYS_NICE CAP_SYS_PTRACE CAP_SYS_RESOURCE`)
+
+// writeBundle describes the guest to runsc. Every guest has the same mounts, since a restore can add none.
+func writeBundle(p plan, id string) error {
+	const period = 100_000
+	mounts := []specs.Mount{
+		{Destination: "/dev/shm", Type: "tmpfs", Source: "shm", Options: []string{"nosuid", "mode=1777", fmt.Sprintf("size=%dm", p.MemoryMB/2)}},
+		{Destination: agentInGuest, Type: "bind", Source: p.agent, Options: []string{"bind", "ro"}},
+	}
+	for drive := range sandbox.MaxAttachments {
+		// Writable to the guest's kernel, because a copy may have a volume there. The host's mount decides.
+		mounts = append(mounts, specs.Mount{
+			Destination: wire.VolumeDir(drive), Type: "bind", Source: filepath.Join(p.dir, volumeMount(drive)), Options: []string{"bind", "nodev", "noatime"},
+		})
+	}
+	text, err := json.Marshal(specs.Spec{
+		Version: "1.1.0",
+		Root:    &specs.Root{Path: filepath.Join(p.dir, rootMount)},
+		Mounts:  mounts,
+		Process: &specs.Process{
+			Args: []string{agentInGuest, wire.OnGVisor}, Cwd: "/",
+			Capabilities: &specs.LinuxCapabilities{Bounding: capabilities, Effective: capabilities, Permitted: capabilities},
+			Rlimits:      []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Soft: 65536, Hard: 65536}},
+			// Should memory run out, a guest goes before the server.
+			OOMScoreAdj: new(1000),
+		},
+		Linux: &specs.Linux{
+			// The one that runsc is started in, which has only the link.
+			Namespaces:  []specs.LinuxNamespace{{Type: specs.NetworkNamespace, Path: "/proc/self/ns/net"}},
+			CgroupsPath: id,
+			Resources: &specs.LinuxResources{
+				Memory: &specs.LinuxMemory{Limit: new(int64(p.MemoryMB) << 20)},
+				CPU:    &specs.LinuxCPU{Quota: new(int64(p.CPU * period)), Period: new(uint64(period))},
+				Pids:   &specs.LinuxPids{Limit: new(int64(maxHostTasks))},
+			},
+		},
+	})
+	return errors.Join(err, os.WriteFile(filepath.Join(p.dir, "config.json"), text, 0o600))
+}

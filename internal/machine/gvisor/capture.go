@@ -1,0 +1,146 @@
+package gvisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cubby/internal/disk"
+	"cubby/internal/machine"
+	"cubby/internal/snapshot"
+)
+
+const (
+	// checkpointName is the folder that runsc saves to, and the prefix of its files as parts of a capture.
+	checkpointName = "checkpoint"
+	pagesName      = "pages.img"
+)
+
+// checkpointFiles are the others that runsc writes: its kernel's state, and what the pages are.
+var checkpointFiles = []string{"checkpoint.img", "pages_meta.img"}
+
+func (g *guest) hardware() (spec hardware, err error) {
+	return spec, disk.ReadManifest(filepath.Join(g.dir, machine.ManifestName), snapshotVersion, &spec)
+}
+
+// checkpoint saves a paused guest's kernel and memory to a new folder, and brings its drives' files up to date.
+func (g *guest) checkpoint(ctx context.Context, spec hardware) (dir string, err error) {
+	if dir, err = os.MkdirTemp(g.dir, checkpointName+"-"); err != nil {
+		return "", err
+	}
+	// What the guest's kernel writes counts as its memory until it is on a disk.
+	if err := g.Groups.limitMemory(2 * spec.MemoryMB); err != nil {
+		return dir, err
+	}
+	restoreLimit := func() { _ = g.Groups.limitMemory(spec.MemoryMB) } // the next capture tries again
+	if err := g.runsc.call(ctx, restoreLimit, "checkpoint", "--leave-running", "--compression=none", "--exclude-committed-zero-pages", "--image-path="+dir); err != nil {
+		return dir, err
+	}
+	if err := g.restVolumes(); err != nil {
+		return dir, err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.disk == nil {
+		return dir, machine.ErrGone
+	}
+	return dir, g.disk.sync()
+}
+
+// removeCheckpoints also removes those of captures that were cut short.
+func (g *guest) removeCheckpoints() error {
+	entries, err := os.ReadDir(g.dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), checkpointName) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(g.dir, entry.Name())))
+		}
+	}
+	return err
+}
+
+func (g *guest) Capture(ctx context.Context, into *snapshot.Writer) (err error) {
+	spec, err := g.hardware()
+	if err != nil {
+		return err
+	}
+	memory, err := g.Groups.memory()
+	if err == nil {
+		err = into.Room(memory)
+	}
+	if err != nil {
+		return err
+	}
+	dir, err := g.checkpoint(ctx, spec)
+	defer func() { err = errors.Join(err, g.removeCheckpoints()) }()
+	if err == nil {
+		err = savePages(ctx, into, filepath.Join(dir, pagesName), g.Baked)
+	}
+	files := map[string]string{machine.DiskName: g.dir, machine.ManifestName: g.dir}
+	for _, name := range checkpointFiles {
+		files[name] = dir
+	}
+	if spec.Booted {
+		files[agentName] = g.dir
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err == nil {
+			err = into.SaveFile(ctx, name, filepath.Join(files[name], name))
+		}
+	}
+	return err
+}
+
+// unpackCheckpoint makes the folder that runsc restores from.
+func unpackCheckpoint(ctx context.Context, from *snapshot.Snapshot, baked, dir string) error {
+	err := os.Mkdir(dir, 0o700)
+	for _, name := range checkpointFiles {
+		if err == nil {
+			err = from.LoadFile(ctx, name, filepath.Join(dir, name))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return loadPages(ctx, from, filepath.Join(dir, pagesName), baked)
+}
+
+func (g *guest) Bake(ctx context.Context, snapshot string) (err error) {
+	defer func() {
+		if err != nil {
+			err = errors.Join(fmt.Errorf("bake: %w", err), os.RemoveAll(snapshot))
+		}
+		err = errors.Join(err, g.Destroy())
+	}()
+	spec, err := g.hardware()
+	if err := errors.Join(err, os.MkdirAll(snapshot, 0o700), g.Pause(ctx)); err != nil {
+		return err
+	}
+	dir, err := g.checkpoint(ctx, spec)
+	if err != nil {
+		return err
+	}
+	if err := g.end(); err != nil {
+		return err
+	}
+	unmounted, err := openLocked(ctx, filepath.Join(g.dir, machine.DiskName), true)
+	if err != nil {
+		return err
+	}
+	spec.Booted = false
+	if err := errors.Join(
+		unmounted.Close(),
+		os.Rename(dir, filepath.Join(snapshot, checkpointName)),
+		os.Rename(filepath.Join(g.dir, machine.DiskName), filepath.Join(snapshot, machine.DiskName)),
+		os.Rename(filepath.Join(g.dir, agentName), filepath.Join(snapshot, agentName)),
+		disk.WriteManifest(filepath.Join(snapshot, machine.ManifestName), spec),
+		indexBakedPages(snapshot),
+	); err != nil {
+		return err
+	}
+	return disk.SyncTree(snapshot)
+}

@@ -1,0 +1,105 @@
+package gvisor
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"cubby/internal/disk"
+	"cubby/internal/guest/ioctl"
+	"cubby/internal/machine"
+	"cubby/internal/tail"
+)
+
+func (g *guest) GrowVolume(_ context.Context, drive int, size int64) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if drive >= len(g.volumes) {
+		return machine.ErrGone
+	}
+	mounted := g.volumes[drive]
+	if err := os.Truncate(g.Volumes[drive].Path, size); err != nil {
+		return err
+	}
+	if err := ioctl.OnFile(mounted.device, unix.LOOP_SET_CAPACITY, nil); err != nil {
+		return err
+	}
+	err := ioctl.GrowVolume(mounted.root, size)
+	if errors.Is(err, unix.EPERM) {
+		return fmt.Errorf("grow a mounted file system without CAP_SYS_RESOURCE: %w", errors.ErrUnsupported)
+	}
+	return err
+}
+
+// closeJournal mounts and unmounts a volume that was copied or left while it was mounted.
+func closeJournal(ctx context.Context, path string) error {
+	mounted, err := mountFile(ctx, path, writableOptions)
+	if err != nil {
+		return err
+	}
+	return mounted.close()
+}
+
+// takeUpRoom grows a volume's file system to the size of its file.
+func takeUpRoom(ctx context.Context, path string) error {
+	if room, err := hasRoom(path); !room {
+		return err
+	}
+	resize2fs, err := machine.FindExt4Tool("resize2fs")
+	if err != nil {
+		return err
+	}
+	if err := closeJournal(ctx, path); err != nil {
+		return err
+	}
+	unmounted, err := openLocked(ctx, path, false)
+	if err != nil {
+		return err
+	}
+	defer unmounted.Close()
+	// On a copy, since resize2fs does not survive a crash.
+	draft := path + ".new"
+	defer func() { _ = os.Remove(draft) }() // it is gone once it has been renamed
+	if err := errors.Join(os.RemoveAll(draft), disk.Clone(path, draft)); err != nil {
+		return err
+	}
+	info, err := unmounted.Stat()
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, resize2fs, "-f", draft)
+	cmd.Env = []string{"RESIZE2FS_FORCE_LAZY_ITABLE_INIT=1"}
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("resize2fs: %w: %s", err, tail.Clean(string(output)))
+	}
+	// It cuts off a remainder that is too small to use, and the file's size is the volume's.
+	if err := errors.Join(os.Truncate(draft, info.Size()), disk.Sync(draft)); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, path); err != nil {
+		return err
+	}
+	return disk.Sync(filepath.Dir(path))
+}
+
+// hasRoom reports whether a file is a mebibyte or more larger than the volume's file system in it.
+func hasRoom(path string) (bool, error) {
+	const blockCountOffset, blockSize = 1028, 4096
+	file, err := os.Open(path)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	var blocks [4]byte
+	info, statErr := file.Stat()
+	if _, err := file.ReadAt(blocks[:], blockCountOffset); err != nil || statErr != nil {
+		return false, statErr // the mount says what is wrong with it
+	}
+	return info.Size()-int64(binary.LittleEndian.Uint32(blocks[:]))*blockSize >= 1<<20, nil
+}

@@ -1,0 +1,141 @@
+package gvisor
+
+import (
+	"cmp"
+	"context"
+	"debug/buildinfo"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"cubby/internal/machine"
+	"cubby/internal/sandbox"
+)
+
+const (
+	// OldestRelease is the date of the oldest runsc that has been run with this driver.
+	OldestRelease = "20260224"
+	install       = "install gVisor's current release (https://gvisor.dev/docs/user_guide/install/), or name it with CUBBY_RUNSC"
+	probeLimit    = time.Minute
+)
+
+type probeResult struct {
+	// program is the file that was probed. An upgrade replaces it under a running server.
+	program os.FileInfo
+	version string
+}
+
+// New finds runsc. Its errors, like Probe's, are a cause, a semicolon and a remedy.
+func New(options Options) (*Driver, error) {
+	named := cmp.Or(options.Program, os.Getenv("CUBBY_RUNSC"))
+	program, err := exec.LookPath(cmp.Or(named, "runsc"))
+	if err != nil && named == "" && options.CacheDir != "" {
+		program, err = exec.LookPath(filepath.Join(options.CacheDir, "bin", "runsc"))
+	}
+	if err == nil {
+		program, err = filepath.Abs(program)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is not installed; %s", cmp.Or(named, "runsc"), install)
+	}
+	return &Driver{program: program}, nil
+}
+
+// Probe implements machine.Driver. It needs no kernel.
+func (d *Driver) Probe(ctx context.Context, _ string) (machine.Info, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	program, err := os.Stat(d.program)
+	if err != nil {
+		return machine.Info{}, fmt.Errorf("%s has gone; %s", d.program, install)
+	}
+	if d.probed == nil || !os.SameFile(d.probed.program, program) || !d.probed.program.ModTime().Equal(program.ModTime()) {
+		version, err := d.Version(ctx)
+		if err == nil {
+			err = d.try(ctx)
+		}
+		if err != nil {
+			return machine.Info{}, err
+		}
+		d.probed = &probeResult{program, version}
+	}
+	platform := sandbox.Platform{Driver: Name, VMM: d.probed.version, CPU: machine.Processor()}
+	return machine.Info{Platform: platform, Isolation: sandbox.GVisor, Fingerprint: fmt.Sprintln(snapshotVersion, platform, flags)}, nil
+}
+
+// Version returns runsc's version, or an error if it is too old.
+func (d *Driver) Version(ctx context.Context) (string, error) {
+	output, err := exec.CommandContext(ctx, d.program, "--version").Output()
+	if err != nil {
+		return "", fmt.Errorf("%s --version: %w; %s", d.program, err, install)
+	}
+	version, date := releaseIn(string(output))
+	// One that was built from the Go module knows its version only as Go recorded it.
+	if built, err := buildinfo.ReadFile(d.program); date == "" && err == nil && built.Main.Path == "gvisor.dev/gvisor" {
+		version, date = releaseIn("runsc version " + built.Main.Version)
+	}
+	if date == "" {
+		return "", fmt.Errorf("%s does not say which release of gVisor it is; %s", d.program, install)
+	}
+	if date < OldestRelease {
+		return "", fmt.Errorf("%s is runsc %s, and Cubby needs %s or later; %s", d.program, version, OldestRelease, install)
+	}
+	return version, nil
+}
+
+var releasePattern = regexp.MustCompile(`runsc version ([!-~]{0,30}?(20\d{6})[!-~]{0,60})`)
+
+// releaseIn returns the version that runsc printed, and the date in it.
+func releaseIn(output string) (version, date string) {
+	if match := releasePattern.FindStringSubmatch(output); match != nil {
+		return match[1], match[2]
+	}
+	return "", ""
+}
+
+// try boots a guest's kernel with all that a real one has, and starts no program on it.
+func (d *Driver) try(ctx context.Context) (err error) {
+	if err := Lacking(); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "cubby-probe-")
+	if err != nil {
+		return err
+	}
+	p := plan{
+		hardware: hardware{CPU: 1, MemoryMB: 256}, dir: dir, image: filepath.Join(dir, "image"),
+		agent: d.program, command: []string{"create"},
+	}
+	defer d.images.release(p.image)
+	limited, cancel := context.WithTimeoutCause(ctx, probeLimit, fmt.Errorf("it did not finish within %v", probeLimit))
+	defer cancel()
+	var g *guest
+	if err = errors.Join(machine.MakeDisk(limited, p.image, 64), machine.MakeDisk(limited, filepath.Join(dir, machine.DiskName), 64)); err == nil {
+		g, err = d.launch(limited, p)
+	}
+	if err == nil {
+		return g.Destroy()
+	}
+	cause := strings.NewReplacer("\n", ", ", ";", ",").Replace(errors.Join(err, Remove(dir)).Error())
+	return cmp.Or(context.Cause(ctx), fmt.Errorf("gVisor does not run here (%s); it needs a host, or a privileged container, with overlayfs and writable control groups", cause))
+}
+
+// Lacking names what this user or host plainly lacks, before anything is tried.
+func Lacking() error {
+	if os.Geteuid() != 0 {
+		return errors.New("gVisor restores a guest only for root; run the server as root")
+	}
+	for _, need := range []struct{ device, module string }{{tunDevice, "tun"}, {loopControl, "loop"}} {
+		device, err := os.OpenFile(need.device, os.O_RDWR, 0)
+		if err != nil {
+			return fmt.Errorf("gVisor needs %s (%w); run: modprobe %s, or give the container that device", need.device, errors.Unwrap(err), need.module)
+		}
+		_ = device.Close() // only opened
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package gvisor
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+
+	"cubby/internal/tail"
+)
+
+// The logs in a machine's folder. Each has only last words, so a guest cannot make it grow.
+const panicLogName, errorLogName = "panic.log", "errors.log"
+
+var flags = []string{
+	// Through the working folder, since a socket's path can be only 107 bytes.
+	"--root=/proc/self/cwd/state", "--panic-log=/proc/self/cwd/" + panicLogName, "--log=/proc/self/cwd/" + errorLogName,
+	"--platform=systrap", "--network=sandbox",
+	// The link takes frames as large as any segment.
+	"--gso=false", "--software-gso=false", "--qdisc=none",
+	// The disk is the overlay, and nothing else writes it or a volume.
+	"--overlay2=none", "--file-access=exclusive", "--file-access-mounts=exclusive",
+	"--host-uds=none", "--host-fifo=none",
+	"--allow-suid", "--host-settings=ignore",
+	// A copy has another folder, which is no reason to refuse it.
+	"--restore-spec-validation=ignore",
+}
+
+// runsc runs commands about one guest.
+type runsc struct {
+	program, dir, id string
+	// turn is held by the one that is running.
+	turn chan struct{}
+}
+
+func (r *runsc) command(ctx context.Context, arguments ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, r.program, slices.Concat(flags, arguments, []string{r.id})...)
+	// No variables, since the guest's kernel would inherit the server's secrets. No terminal, whose Ctrl-C is not for the guest.
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = r.dir, []string{}, &syscall.SysProcAttr{Setsid: true}
+	return cmd
+}
+
+// call runs a command to its end, even if ctx ends first: one that is cut off
+// leaves runsc's record of the guest at odds with the guest. Afterwards runs in any case.
+func (r *runsc) call(ctx context.Context, afterwards func(), arguments ...string) error {
+	select {
+	case r.turn <- struct{}{}:
+	case <-ctx.Done():
+		afterwards()
+		return context.Cause(ctx)
+	}
+	result := make(chan error, 1)
+	go func() {
+		var output tail.Buffer
+		cmd := r.command(context.WithoutCancel(ctx), arguments...)
+		cmd.Stdout, cmd.Stderr = &output, &output
+		err := cmd.Run()
+		if said := output.Last(4); err != nil && strings.Contains(said, syscall.ENOSPC.Error()) {
+			err = fmt.Errorf("runsc %s: %w", arguments[0], syscall.ENOSPC)
+		} else if err != nil {
+			err = fmt.Errorf("runsc %s ended with %w: %s", arguments[0], err, said)
+		}
+		afterwards()
+		<-r.turn
+		result <- err
+	}()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// enter pauses or resumes the guest, unless it is in that state already.
+func (r *runsc) enter(ctx context.Context, command, state string) error {
+	err := r.call(ctx, func() {}, command)
+	if err != nil && strings.Contains(err.Error(), "in state "+state) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,171 @@
+package gvisor
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"cubby/internal/disk"
+	"cubby/internal/guest/ioctl"
+	"cubby/internal/guest/wire"
+	"cubby/internal/machine"
+	"cubby/internal/sandbox"
+	"cubby/internal/volume"
+)
+
+// stampsName is there while a guest is starting or paused.
+const stampsName = "paused.json"
+
+// stamps are those of the writable volumes, by path. An unmount writes a volume's
+// superblock and changes no file, so the stamps are put back after it: else no memory would ever fit.
+type stamps struct {
+	Version int              `json:"version"`
+	ByPath  map[string]int64 `json:"stamps"`
+}
+
+func (g *guest) mountDrives(ctx context.Context) (err error) {
+	if g.disk, err = mountFile(ctx, filepath.Join(g.dir, machine.DiskName), diskOptions); err != nil {
+		return err
+	}
+	// A mount writes too, and a start that fails must leave the volumes as it found them.
+	found := stamps{identityVersion, map[string]int64{}}
+	for _, v := range g.Volumes {
+		if info, err := os.Stat(v.Path); err == nil && !v.ReadOnly {
+			found.ByPath[v.Path] = info.ModTime().UnixNano()
+		}
+	}
+	if err := g.keepStamps(found); err != nil {
+		return err
+	}
+	for _, v := range g.Volumes {
+		mounted, err := mountVolume(ctx, v)
+		if wire.IsDamage(err) {
+			return sandbox.Errorf(sandbox.CodeConflict, wire.DamagedVolume, v.MountPath)
+		}
+		if err != nil {
+			return err
+		}
+		g.volumes = append(g.volumes, mounted)
+	}
+	return nil
+}
+
+func mountVolume(ctx context.Context, v machine.Volume) (*drive, error) {
+	if !v.Trusted {
+		return nil, sandbox.Errorf(sandbox.CodeConflict, "the volume for %s has been written by a VM, and the gvisor driver would have to mount that on the host; "+
+			"use it with --driver qemu, or export it there and copy its files to a new volume", v.MountPath)
+	}
+	if !v.ReadOnly {
+		if err := takeUpRoom(ctx, v.Path); err != nil {
+			return nil, err
+		}
+		return mountFile(ctx, v.Path, writableOptions)
+	}
+	mounted, err := mountFile(ctx, v.Path, imageOptions)
+	if !errors.Is(err, unix.EROFS) {
+		return mounted, err
+	}
+	if err := closeJournal(ctx, v.Path); err != nil {
+		return nil, err
+	}
+	return mountFile(ctx, v.Path, imageOptions)
+}
+
+// reopenDrives takes hold of what another server mounted. Read-only volumes need nothing, and are left nil.
+func (g *guest) reopenDrives() (err error) {
+	reopen := func(path, options string) (*drive, error) {
+		device, err := findLoop(path)
+		if device == nil {
+			return nil, errors.Join(err, machine.ErrGone)
+		}
+		return mountDevice(device, options)
+	}
+	g.disk, err = reopen(filepath.Join(g.dir, machine.DiskName), diskOptions)
+	g.volumes = make([]*drive, len(g.Volumes))
+	for i := 0; i < len(g.Volumes) && err == nil; i++ {
+		if !g.Volumes[i].ReadOnly {
+			g.volumes[i], err = reopen(g.Volumes[i].Path, writableOptions)
+		}
+	}
+	return err
+}
+
+// markVolumes writes out each writable volume, and stamps it.
+func (g *guest) markVolumes() (marked stamps, err error) {
+	marked = stamps{identityVersion, map[string]int64{}}
+	for i, mounted := range g.volumes {
+		if path := g.Volumes[i].Path; !g.Volumes[i].ReadOnly && mounted != nil {
+			// Only blocks whose freeing has been written out are given back to the host.
+			everything := struct{ start, length, shortest uint64 }{length: math.MaxUint64}
+			if err := mounted.sync(); err != nil {
+				return marked, err
+			}
+			_ = ioctl.OnFile(mounted.root, ioctl.TrimFileSystem, unsafe.Pointer(&everything)) // failing costs only space
+			if marked.ByPath[path], err = volume.MarkFile(path); err != nil {
+				return marked, err
+			}
+		}
+	}
+	return marked, nil
+}
+
+// restVolumes is for a paused guest.
+func (g *guest) restVolumes() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	marked, err := g.markVolumes()
+	if err != nil {
+		return err
+	}
+	return g.keepStamps(marked)
+}
+
+func (g *guest) keepStamps(marked stamps) error {
+	if len(marked.ByPath) == 0 {
+		return nil
+	}
+	return disk.WriteManifest(filepath.Join(g.dir, stampsName), marked)
+}
+
+// forgetStamps must be durable before the guest can write again.
+func (g *guest) forgetStamps() error {
+	err := os.Remove(filepath.Join(g.dir, stampsName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return errors.Join(err, disk.Sync(g.dir))
+}
+
+// unmountDrives is called with g.mu held, once the guest's processes have ended. It returns when the volumes' files are at rest.
+func (g *guest) unmountDrives() error {
+	var marked stamps
+	if disk.ReadManifest(filepath.Join(g.dir, stampsName), identityVersion, &marked) != nil {
+		marked, _ = g.markVolumes() // one that is left out counts as written
+	}
+	err := g.closeDrives()
+	for path, stamp := range marked.ByPath {
+		file, lockErr := openLocked(context.Background(), path, true)
+		if lockErr == nil {
+			lockErr = errors.Join(volume.SetStamp(path, stamp), file.Close())
+		}
+		if !errors.Is(lockErr, fs.ErrNotExist) {
+			err = errors.Join(err, lockErr)
+		}
+	}
+	return errors.Join(err, g.forgetStamps())
+}
+
+func (g *guest) closeDrives() error {
+	err := g.disk.close()
+	for _, mounted := range g.volumes {
+		err = errors.Join(err, mounted.close())
+	}
+	g.disk, g.volumes = nil, nil
+	return err
+}

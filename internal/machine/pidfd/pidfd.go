@@ -1,0 +1,98 @@
+// Package pidfd holds a process in such a way that no signal can go to another that has since been given its PID.
+package pidfd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const killLimit = time.Minute
+
+// Process is a process that need not be our child.
+type Process struct {
+	PID    int
+	handle *os.File
+	done   chan struct{}
+}
+
+// Open returns an error that is unix.ESRCH if there is no such process. Once it has ended, reap is called, if given.
+func Open(pid int, reap func()) (*Process, error) {
+	p, err := pin(pid)
+	if err == nil {
+		go p.watch(reap)
+	}
+	return p, err
+}
+
+// Find returns the process if it is one that ours accepts, and else nil.
+func Find(pid int, ours func(pid int) bool) (*Process, error) {
+	if !ours(pid) {
+		return nil, nil
+	}
+	p, err := pin(pid)
+	if errors.Is(err, unix.ESRCH) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Asked again, because the PID could have changed hands before the handle pinned it.
+	if !ours(pid) {
+		return nil, p.handle.Close()
+	}
+	go p.watch(nil)
+	return p, nil
+}
+
+func pin(pid int) (*Process, error) {
+	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
+	if err != nil {
+		return nil, fmt.Errorf("pidfd_open: %w", err)
+	}
+	return &Process{PID: pid, handle: os.NewFile(uintptr(fd), "pidfd"), done: make(chan struct{})}, nil
+}
+
+// watch waits in the poller; os.Process.Wait would hold a thread for each machine.
+func (p *Process) watch(reap func()) {
+	defer close(p.done)
+	defer p.handle.Close()
+	if raw, err := p.handle.SyscallConn(); err == nil {
+		_ = raw.Read(func(fd uintptr) bool { // only this function closes the handle
+			for {
+				ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+				if !errors.Is(err, unix.EINTR) {
+					return ready > 0
+				}
+			}
+		})
+	}
+	if reap != nil {
+		reap()
+	}
+}
+
+// Done is closed when the process has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Kill ends the processes, and waits until they have.
+func Kill(processes ...*Process) error {
+	for _, p := range processes {
+		if raw, err := p.handle.SyscallConn(); err == nil {
+			// Both fail only when the process has ended.
+			_ = raw.Control(func(fd uintptr) { _ = unix.PidfdSendSignal(int(fd), unix.SIGKILL, nil, 0) })
+		}
+	}
+	limit := time.After(killLimit)
+	for _, p := range processes {
+		select {
+		case <-p.done:
+		case <-limit:
+			return fmt.Errorf("process %d did not die within %v", p.PID, killLimit)
+		}
+	}
+	return nil
+}
