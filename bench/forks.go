@@ -14,16 +14,19 @@ import (
 //go:embed open_page.py
 var openPageScript string
 
+// sources are the states in which a browser sandbox is forked.
+var sources = []struct {
+	name  string
+	setUp client.ExecRequest
+}{
+	{"has written a file", client.ExecRequest{Cmd: "date > file"}},
+	{"has a page open", client.ExecRequest{Cmd: "python3 -", Stdin: openPageScript}},
+}
+
 // benchForks times forks and wakes of two browser sandboxes, in turns with creates.
 func benchForks(ctx context.Context, server *fixture.Server, rounds int) error {
 	var missed error
-	for _, source := range []struct {
-		name  string
-		setUp client.ExecRequest
-	}{
-		{"has written a file", client.ExecRequest{Cmd: "date > file"}},
-		{"has a page open", client.ExecRequest{Cmd: "python3 -", Stdin: openPageScript}},
-	} {
+	for _, source := range sources {
 		var create, fork, wake, hibernate, size samples
 		c := server.Client
 		if err := inSandbox(ctx, c, "browser", func(id string) error {

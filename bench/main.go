@@ -3,15 +3,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"net/netip"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -24,12 +27,16 @@ var nowhere = netip.MustParseAddrPort("127.0.0.1:9")
 
 func main() {
 	programs := flag.String("programs", "bin", "the folder with cubby and cubby-agent")
-	only := flag.String("only", "create,autosave,forks,pause,memory,browsers", "the benchmarks to run")
+	driver := flag.String("driver", "", "qemu or gvisor (default: each that this host has)")
+	only := flag.String("only", "", "the benchmarks to run (default: all that are for the driver)")
 	rounds := flag.Int("rounds", 5, "cold boots and browser tasks to time; each round also has 8 creates")
 	home := flag.String("home", "", "a folder for the server that is kept, which spares the next run its bake")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *programs, *home, strings.Split(*only, ","), *rounds)
+	var err error
+	for _, name := range driversToRun(*driver) {
+		err = errors.Join(err, run(ctx, name, *programs, *home, strings.Split(cmp.Or(*only, defaults[name]), ","), *rounds))
+	}
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -39,11 +46,32 @@ func main() {
 
 type benchmark func(ctx context.Context, server *fixture.Server, rounds int) error
 
-func run(ctx context.Context, programs, home string, names []string, rounds int) (err error) {
-	benchmarks := map[string]benchmark{"create": benchCreate, "browsers": benchBrowsers, "forks": benchForks, "pause": benchPause, "memory": benchMemorySize, "autosave": benchAutosave}
+var benchmarks = map[string]benchmark{
+	"create": benchCreate, "autosave": benchAutosave, "forks": benchForks, "pause": benchPause, "memory": benchMemorySize,
+	"browsers": benchBrowsers, "task": benchTask, "idle": benchIdle,
+}
+
+// defaults leaves the comparison with a bare Chromium to gVisor: an emulator is many times slower.
+var defaults = map[string]string{
+	"qemu":   "create,autosave,forks,pause,memory,idle,browsers",
+	"gvisor": "task,idle,create,autosave,forks,pause,memory",
+}
+
+func driversToRun(asked string) []string {
+	if asked != "" {
+		return []string{asked}
+	}
+	if why := fixture.WhyNoGVisor(); why != nil {
+		fmt.Println("Skipping gVisor:", why)
+		return []string{"qemu"}
+	}
+	return []string{"gvisor", "qemu"}
+}
+
+func run(ctx context.Context, driver, programs, home string, names []string, rounds int) (err error) {
 	for _, name := range names {
 		if benchmarks[name] == nil || rounds < 1 {
-			return errors.New("-only takes create, autosave, forks, pause, memory and browsers, and -rounds a number from 1")
+			return fmt.Errorf("-driver takes qemu or gvisor, -only some of %v, and -rounds a number from 1", slices.Sorted(maps.Keys(benchmarks)))
 		}
 	}
 	if _, err := fixture.Image(image.Browser); err != nil {
@@ -54,12 +82,12 @@ func run(ctx context.Context, programs, home string, names []string, rounds int)
 			return err
 		}
 		defer os.RemoveAll(home)
-	} else if home, err = filepath.Abs(home); err != nil {
+	} else if home, err = filepath.Abs(filepath.Join(home, driver)); err != nil {
 		return err
 	} else if err := os.MkdirAll(home, 0o700); err != nil {
 		return err
 	}
-	server := &fixture.Server{Home: home, DNS: nowhere.String()}
+	server := &fixture.Server{Home: home, DNS: nowhere.String(), Flags: []string{"--driver", driver}}
 	defer func() { err = errors.Join(err, server.Close()) }()
 	if server.Programs, err = filepath.Abs(programs); err != nil {
 		return err
@@ -67,7 +95,7 @@ func run(ctx context.Context, programs, home string, names []string, rounds int)
 	if err := server.Start(); err != nil {
 		return err
 	}
-	fmt.Println("Baking the browser template")
+	fmt.Printf("\nBaking the browser template on %s\n", driver)
 	if err := errors.Join(server.Prepare(ctx, "browser"), describeHost(ctx, server)); err != nil {
 		return err
 	}

@@ -6,14 +6,15 @@ import (
 
 	"cubby/client"
 	"cubby/internal/fixture"
+	"cubby/internal/machine/gvisor"
 )
 
-// needsLinux skips a test of what only a Linux kernel has.
-func needsLinux(t *testing.T, what string) {
-	t.Helper()
-	if !host.Capabilities.Linux {
-		t.Skipf("the %s driver's guests have no %s", host.Driver, what)
+// processesPerMachine counts QEMU, or gVisor's kernel and its file server.
+func processesPerMachine() int {
+	if host.Driver == gvisor.Name {
+		return 2
 	}
+	return 1
 }
 
 // wantGuestKernel checks a release that a guest has reported.

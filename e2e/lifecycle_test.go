@@ -158,7 +158,11 @@ func TestMisbehavingGuestHarmsOnlyItself(t *testing.T) {
 	}
 	t.Run("it signals its agent", func(t *testing.T) {
 		b := newBase(t)
-		b.sh("for signal in $(seq 1 31); do kill -$signal 1; done")
+		signals := "{1..31}"
+		if !host.Capabilities.Linux {
+			signals = "{1..8} {10..18} {20..31}" // only Linux shields its first process from the two that cannot be caught
+		}
+		b.sh("for signal in " + signals + "; do kill -$signal 1; done")
 		b.exec(client.ExecRequest{Cmd: "kill -9 -1"})
 		wantEqual(t, "afterwards", b.sh("echo alive"), "alive")
 	})
@@ -186,7 +190,7 @@ func TestMisbehavingGuestHarmsOnlyItself(t *testing.T) {
 	t.Run("it stops answering", func(t *testing.T) {
 		t.Parallel()
 		b := newBase(t)
-		wantError(t, errorOf(b.c.Exec(t.Context(), b.ID, client.ExecRequest{Cmd: "ip link set eth0 down"})), 502, client.CodeGuestFailed, "not answering")
+		wantError(t, errorOf(b.c.Exec(t.Context(), b.ID, client.ExecRequest{Cmd: "ip address del 100.127.255.2/30 dev eth0"})), 502, client.CodeGuestFailed, "not answering")
 		deletable(b)
 	})
 }

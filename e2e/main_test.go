@@ -47,6 +47,11 @@ func runWithSharedServer(m *testing.M) (err error) {
 			fmt.Println("skipped: every test on gVisor, since", why)
 			return nil
 		}
+		// By name, since some servers get another cache.
+		runsc, err := fixture.Runsc()
+		if err := errors.Join(err, os.Setenv("CUBBY_RUNSC", runsc)); err != nil {
+			return err
+		}
 	}
 	// Every server and every CLI of the tests inherits it.
 	if err := os.Setenv("CUBBY_DRIVER", *driverName); err != nil {

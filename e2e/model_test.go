@@ -95,7 +95,7 @@ func (m *model) compare() {
 		}
 	}
 	wantEqual(m.t, "sandboxes", len(must(m.s.Client.ListSandboxes(m.t.Context()))(m.t)), len(m.boxes))
-	wantEqual(m.t, "VMMs", len(fixture.ProcessesIn(m.s.DataDir())), awake)
+	wantEqual(m.t, "processes", len(fixture.ProcessesIn(m.s.DataDir())), awake*processesPerMachine())
 	manual := slices.DeleteFunc(must(m.s.Client.ListSnapshots(m.t.Context(), client.SnapshotFilter{}))(m.t), func(s client.Snapshot) bool { return s.Kind != "manual" })
 	wantEqual(m.t, "snapshots", len(manual), len(m.snapshots))
 }

@@ -95,10 +95,7 @@ func pretendUpgrade(t *testing.T, s *server, build int, script string) (version 
 	if host.Driver == "gvisor" {
 		variable, name, version, says = "CUBBY_RUNSC", "runsc", fmt.Sprint("release-20990101.", build), "runsc version"
 	}
-	actual, err := exec.LookPath(cmp.Or(os.Getenv(variable), name))
-	if err != nil {
-		actual = filepath.Join(must(fixture.Cache())(t).Dir, "bin", name)
-	}
+	actual := must(exec.LookPath(cmp.Or(os.Getenv(variable), name)))(t)
 	// Not the test's own folder, which QEMU's user cannot enter.
 	dir := must(os.MkdirTemp("", "cubby-qemu-"))(t)
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 )
@@ -62,7 +63,8 @@ func (g *pageGuard) prepare(session, kind string) {
 func (g *pageGuard) dismissIfUnattended(opening *devToolsMessage) {
 	var dialog struct{ Type string }
 	_ = json.Unmarshal(opening.Params, &dialog) // one of unknown type is dismissed
-	for browserHasClients() {
+	// Only those that were there when it opened can have heard of it.
+	for witnesses := browserClients(); slices.ContainsFunc(browserClients(), func(client string) bool { return slices.Contains(witnesses, client) }); {
 		time.Sleep(200 * time.Millisecond)
 		if open, _ := g.dialogs.Load(opening.SessionID); open != opening {
 			return
@@ -73,13 +75,14 @@ func (g *pageGuard) dismissIfUnattended(opening *devToolsMessage) {
 	}
 }
 
-func browserHasClients() bool {
+// browserClients returns the address of each one's socket.
+func browserClients() (clients []string) {
 	sockets, _ := os.ReadFile("/proc/net/tcp") // the kernel always has it
 	const established = "01"
 	for line := range bytes.Lines(sockets) {
 		if fields := bytes.Fields(line); len(fields) > 3 && string(fields[1]) == fmt.Sprintf("0100007F:%04X", browserPort) && string(fields[3]) == established {
-			return true
+			clients = append(clients, string(fields[2]))
 		}
 	}
-	return false
+	return clients
 }

@@ -46,6 +46,9 @@ func New(options Options) (*Driver, error) {
 	return &Driver{program: program}, nil
 }
 
+// Program is runsc's path.
+func (d *Driver) Program() string { return d.program }
+
 // Probe implements machine.Driver. It needs no kernel.
 func (d *Driver) Probe(ctx context.Context, _ string) (machine.Info, error) {
 	d.mu.Lock()

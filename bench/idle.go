@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"cubby/client"
+	"cubby/internal/fixture"
+)
+
+const (
+	idleForks = 10
+	idleTime  = 10 * time.Second
+)
+
+// benchIdle measures forks that do nothing. It has no goal.
+func benchIdle(ctx context.Context, server *fixture.Server, _ int) error {
+	fmt.Printf("\nEach of %d idle forks of a browser sandbox\n", idleForks)
+	for _, source := range sources {
+		if err := inSandbox(ctx, server.Client, "browser", func(id string) error {
+			if _, err := execute(ctx, server.Client, id, source.setUp); err != nil {
+				return err
+			}
+			return measureIdleForks(ctx, server, id, source.name)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func measureIdleForks(ctx context.Context, server *fixture.Server, id, name string) (err error) {
+	tree, err := server.Client.ForkTree(ctx, id, client.ForkTreeRequest{Count: idleForks})
+	var memory, busy samples
+	for _, fork := range tree.Children {
+		defer func() { err = errors.Join(err, server.Client.DeleteSandbox(ctx, fork.ID)) }()
+	}
+	time.Sleep(idleTime)
+	for _, fork := range tree.Children {
+		busy = append(busy, costOf(server.MachineDir(fork.ID)).seconds)
+	}
+	time.Sleep(idleTime)
+	for i, fork := range tree.Children {
+		now := costOf(server.MachineDir(fork.ID))
+		memory, busy[i] = append(memory, now.mebibytes), 100*(now.seconds-busy[i])/idleTime.Seconds()
+	}
+	if err == nil {
+		memory.print("One that "+name+": memory", "MiB")
+		busy.print("Its share of a core", "%")
+	}
+	return err
+}
+
+// cost is what a machine's processes take of the host.
+type cost struct{ mebibytes, seconds float64 }
+
+// costOf counts each one's share of what it maps, its page tables, and in full the memory files that it holds, mapped or not.
+func costOf(dir string) (total cost) {
+	const ticksPerSecond = 100
+	memoryFiles := map[uint64]int64{}
+	for _, pid := range withDescendants(fixture.ProcessesIn(dir)) {
+		rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid)) // one that has ended costs nothing
+		for _, field := range []string{"Pss_Anon:", "Pss_File:"} {
+			_, rest, _ := strings.Cut(string(rollup), field)
+			total.mebibytes += firstNumber(rest) / 1024
+		}
+		total.mebibytes += firstNumber(fixture.ProcessStatus(pid, "VmPTE")) / 1024
+		if fields := statOf(pid); len(fields) > 12 {
+			total.seconds += (firstNumber(fields[11]) + firstNumber(fields[12])) / ticksPerSecond
+		}
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is valid
+		for _, path := range descriptors {
+			var file syscall.Stat_t
+			if target, _ := os.Readlink(path); strings.HasPrefix(target, "/memfd:") && syscall.Stat(path, &file) == nil {
+				memoryFiles[file.Ino] = file.Blocks * 512
+			}
+		}
+	}
+	for _, size := range memoryFiles {
+		total.mebibytes += float64(size) / mib
+	}
+	return total
+}
+
+func firstNumber(text string) (number float64) {
+	_, _ = fmt.Sscan(text, &number) // what is absent counts as none
+	return number
+}
+
+// statOf returns the fields of /proc/PID/stat that follow the name.
+func statOf(pid int) []string {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // one that has ended has none
+	return strings.Fields(string(stat)[strings.LastIndex(string(stat), ")")+1:])
+}
+
+func withDescendants(pids []int) []int {
+	entries, _ := os.ReadDir("/proc") // it is always there
+	children := map[int][]int{}
+	for _, entry := range entries {
+		pid, _ := strconv.Atoi(entry.Name()) // 0 has no fields
+		if fields := statOf(pid); len(fields) > 1 && !slices.Contains(pids, pid) {
+			parent := int(firstNumber(fields[1]))
+			children[parent] = append(children[parent], pid)
+		}
+	}
+	for i := 0; i < len(pids); i++ {
+		pids = append(pids, children[pids[i]]...)
+	}
+	return pids
+}
