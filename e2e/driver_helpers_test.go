@@ -6,16 +6,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/fixture"
-	"cubby/internal/machine/gvisor"
 )
-
-// processesPerMachine counts QEMU, or gVisor's kernel and its file server.
-func processesPerMachine() int {
-	if host.Driver == gvisor.Name {
-		return 2
-	}
-	return 1
-}
 
 // wantGuestKernel checks a release that a guest has reported.
 func wantGuestKernel(t *testing.T, release string, linux bool) {

@@ -95,7 +95,12 @@ func (m *model) compare() {
 		}
 	}
 	wantEqual(m.t, "sandboxes", len(must(m.s.Client.ListSandboxes(m.t.Context()))(m.t)), len(m.boxes))
-	wantEqual(m.t, "processes", len(fixture.ProcessesIn(m.s.DataDir())), awake*processesPerMachine())
+	machines, processes := 0, len(fixture.ProcessesIn(m.s.DataDir()))
+	for _, b := range m.boxes {
+		its := len(fixture.ProcessesIn(m.s.MachineDir(b.ID)))
+		machines, processes = machines+min(its, 1), processes-its
+	}
+	wantEqual(m.t, "machines, and stray processes", fmt.Sprint(machines, processes), fmt.Sprint(awake, 0))
 	manual := slices.DeleteFunc(must(m.s.Client.ListSnapshots(m.t.Context(), client.SnapshotFilter{}))(m.t), func(s client.Snapshot) bool { return s.Kind != "manual" })
 	wantEqual(m.t, "snapshots", len(manual), len(m.snapshots))
 }

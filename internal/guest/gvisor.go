@@ -20,6 +20,8 @@ type gvisor struct {
 func (*gvisor) boot() error {
 	return runSteps(
 		step{"put /tmp on the disk", uncoverTmp},
+		// Whatever its cache holds, each restore has to load.
+		step{"mount /proc", func() error { return mountAll(mount{"proc", "/proc", "proc", 0, "dentry_cache_limit=16"}) }},
 		step{"write system files", writeSystemFiles},
 		step{"mount control groups", func() error { return mountAll(mount{"cgroup", groupRoot, "cgroup", 0, "pids"}) }},
 		step{"set up control groups", setUpGroups},

@@ -94,6 +94,7 @@ func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, policy
 	// A baked guest has no connections.
 	renewal.ResetConnections = from.Changes != nil
 	return l.attach(ctx, m, dir, policy, from.Token, func(ctx context.Context, i *Instance) (*agent.Client, error) {
+		renewal.OnStale = i.Gateway.ResetUnknown
 		return i.Agent.Refresh(ctx, renewal)
 	})
 }
