@@ -97,6 +97,15 @@ func TestInstalledFromARelease(t *testing.T) {
 		cubby, asUser := filepath.Join(home, "root/usr/bin/cubby"), asOrdinaryUser(t, home)
 		runAlone(t, cubby, home, 1, asUser)
 		sleepAlone(t, cubby, home, asUser)
+		if host.Driver == "gvisor" {
+			runsc := filepath.Join(home, "runsc")
+			check(t, os.WriteFile(runsc, []byte(readFile(t, os.Getenv("CUBBY_RUNSC"))), 0o755))
+			refused := newProgram(t, cubby, append(fixture.Environment(home), "CUBBY_RUNSC="+runsc), "serve", "--driver", "gvisor")
+			refused.Dir = home
+			asUser(refused)
+			refused.exits(t, 1)
+			wantContains(t, "gVisor, without root", refused.stderr.String(), "only for root; run the server as root")
+		}
 	})
 }
 

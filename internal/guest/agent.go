@@ -50,7 +50,7 @@ func Main() error {
 	// Caught rather than ignored, because children would inherit an ignored signal.
 	signal.Notify(make(chan os.Signal, 1))
 	if slices.Contains(os.Args[1:], wire.OnGVisor) {
-		system = &gvisor{}
+		system = gvisor{}
 	}
 	if err := system.boot(); err != nil {
 		return err

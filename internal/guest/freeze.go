@@ -16,6 +16,11 @@ func (a *agent) freeze(c *call) error {
 	if f == nil {
 		return failf(wire.CauseInvalid, "a freeze needs its values")
 	}
+	if f.Capture {
+		if err := system.checkCapture(); err != nil {
+			return err
+		}
+	}
 	a.changing.Lock()
 	refreshes, resident := a.refreshes, a.browser
 	if f.Final && slices.ContainsFunc(a.volumes, func(v *mountedVolume) bool { return within(browserProfile, v.Path) }) {

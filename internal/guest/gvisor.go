@@ -12,12 +12,9 @@ import (
 
 // gvisor is gVisor's kernel. Its driver has made the mounts and the network,
 // and looks after the volumes' file systems, which are the host's.
-type gvisor struct {
-	// stopped are the processes that freeze has stopped, parents first.
-	stopped []int
-}
+type gvisor struct{}
 
-func (*gvisor) boot() error {
+func (gvisor) boot() error {
 	return runSteps(
 		step{"put /tmp on the disk", uncoverTmp},
 		// Whatever its cache holds, each restore has to load.
@@ -38,7 +35,7 @@ func uncoverTmp() error {
 }
 
 // renew has little to do: the time and all randomness come from the host, at each call.
-func (*gvisor) renew(r *wire.Refresh, _ *os.File) ([]wire.Connection, error) {
+func (gvisor) renew(r *wire.Refresh, _ *os.File) ([]wire.Connection, error) {
 	if !r.ResetConnections {
 		return nil, nil
 	}
@@ -53,19 +50,19 @@ func (*gvisor) renew(r *wire.Refresh, _ *os.File) ([]wire.Connection, error) {
 	return stale[:min(len(stale), wire.MaxStale)], nil
 }
 
-func (*gvisor) hasBootID() bool { return true }
+func (gvisor) hasBootID() bool { return true }
 
-func (*gvisor) mountVolume(drive int, volume wire.Volume) error {
+func (gvisor) mountVolume(drive int, volume wire.Volume) error {
 	if err := mountAll(mount{wire.VolumeDir(drive), volume.Path, "", unix.MS_BIND, ""}); err != nil {
 		return aboutPath(volume.Path, err)
 	}
 	return nil
 }
 
-func (*gvisor) growVolume(*os.File, int64) error { return nil }
+func (gvisor) growVolume(*os.File, int64) error { return nil }
 
 // freezeVolume hands the host what the kernel has cached. The machine's pause does the rest.
-func (*gvisor) freezeVolume(root *os.File, frozen bool) error {
+func (gvisor) freezeVolume(root *os.File, frozen bool) error {
 	if !frozen {
 		return nil
 	}

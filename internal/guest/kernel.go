@@ -21,8 +21,10 @@ type kernel interface {
 	forkInto(g group, attributes *syscall.SysProcAttr, fork func() error) error
 	// kill tells every process in g, and below it, to end, and reports whether all have.
 	kill(g group) (empty bool, err error)
-	// freeze holds the processes of commands and of the browser, or lets them go on.
+	// freeze holds the processes of commands and of the browser, or lets them go on, if a copy needs that.
 	freeze(frozen bool) error
+	// checkCapture returns what keeps the guest from being captured now.
+	checkCapture() error
 
 	mountVolume(drive int, volume wire.Volume) error
 	growVolume(root *os.File, size int64) error

@@ -79,6 +79,8 @@ func (linux) freeze(frozen bool) error {
 	return errors.Join(os.WriteFile(commandGroups+"/cgroup.freeze", value, 0), os.WriteFile(string(browserGroup)+"/cgroup.freeze", value, 0))
 }
 
+func (linux) checkCapture() error { return nil }
+
 func (linux) mountVolume(drive int, volume wire.Volume) error {
 	device := fmt.Sprintf("/dev/vd%c", 'c'+drive)
 	m := mount{device, volume.Path, "ext4", unix.MS_NOATIME | unix.MS_NODEV, "noinit_itable,discard"}

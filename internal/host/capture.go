@@ -133,7 +133,7 @@ func (h *Host) copyMachine(ctx context.Context, l *live, c capture, w *snapshot.
 	wasRunning := l.record.Status == sandbox.Running
 	if wasRunning {
 		// A fork is in a hurry, and has its parent's memory.
-		if err := l.halt(ctx, wire.Freeze{Checkpoint: c.taken.Kind != sandbox.ForkSnapshot, Volumes: c.last}); err != nil {
+		if err := l.halt(ctx, wire.Freeze{Checkpoint: c.taken.Kind != sandbox.ForkSnapshot, Volumes: c.last, Capture: true}); err != nil {
 			return err
 		}
 	}

@@ -161,8 +161,8 @@ func (h *Host) cloneFromSnapshot(from sandbox.Snapshot, drive int, sandboxID str
 				return explainDamage(from.ID, err)
 			}
 			defer opened.Close()
-			return explainDamage(from.ID, into.Fill(saved.Trusted, func(path string) error {
-				return cmp.Or(opened.LoadFile(ctx, volumePart(drive), path), volume.SetStamp(path, saved.Stamp))
+			return explainDamage(from.ID, into.Fill(func(path string) (bool, error) {
+				return saved.Trusted, cmp.Or(opened.LoadFile(ctx, volumePart(drive), path), volume.SetStamp(path, saved.Stamp))
 			}))
 		},
 	}

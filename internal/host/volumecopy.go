@@ -28,25 +28,25 @@ func (h *Host) copyVolume(ctx context.Context, entry VolumeEntry, into volume.Vo
 		return err
 	}
 	original := h.volumeFolder(entry.ID)
-	from := original.Path()
-	return into.Fill(original.Trusted(), func(path string) error {
+	return into.Fill(func(path string) (bool, error) {
 		copied, err := h.withWriter(ctx, entry, func(l *live) error {
 			if l.record.Status != sandbox.Running {
-				return disk.Clone(from, path)
+				return disk.Clone(original.Path(), path)
 			}
 			ctx, stop := l.working(l.ctx)
 			defer stop()
 			err := l.halt(ctx, wire.Freeze{Checkpoint: true, Volumes: true})
 			if err == nil {
-				err = disk.Clone(from, path)
+				err = disk.Clone(original.Path(), path)
 			}
 			h.carryOn(l)
 			return err
 		})
-		if copied || err != nil {
-			return err
+		if !copied && err == nil {
+			err = disk.Clone(original.Path(), path)
 		}
-		return disk.Clone(from, path)
+		// Asked only now, since a VM may have begun to write while this waited.
+		return original.Trusted(), err
 	})
 }
 

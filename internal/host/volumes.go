@@ -182,6 +182,12 @@ func (h *Host) grow(ctx context.Context, entry VolumeEntry, sizeMB int) error {
 	if err := cmp.Or(sandbox.ValidateVolumeSize(sizeMB), h.withinStorageQuota(ctx, entry.Tenant, sizeMB-entry.SizeMB)); err != nil {
 		return err
 	}
+	// One that the host mounts may have to be grown on a copy.
+	if h.volumeFolder(entry.ID).Trusted() {
+		if err := h.Ledger.RoomOnDisk(entry.SizeBytes); err != nil {
+			return err
+		}
+	}
 	grown, err := h.withWriter(ctx, entry, func(l *live) error {
 		if err := h.ensureRunning(l, time.Now()); err != nil {
 			return err

@@ -88,7 +88,7 @@ func TestPathsAreRelativeToWhereTheyWereWritten(t *testing.T) {
 
 func TestBadValueNamesItsSource(t *testing.T) {
 	for name, value := range map[string]string{
-		"listen": "8080", "driver": "xen", "dns": "dns.example", "allow-private": "10.0.0.0/33", "prepare": "mine", "trust-ca": "/missing.pem",
+		"listen": "8080", "driver": "xen", "min-isolation": "vm", "dns": "dns.example", "allow-private": "10.0.0.0/33", "prepare": "mine", "trust-ca": "/missing.pem",
 		"tls-cert": "/alone.pem", "cpu": "0", "memory-mb": "4", "disk-mb": "10GB", "queue-seconds": "-1", "log-level": "loud", "log-format": "xml",
 	} {
 		dir, variable := newHome(t), "CUBBY_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))

@@ -59,6 +59,8 @@ type part struct {
 	Frames []*frame
 	// Dropped are pages that the layers below have, and the part has no longer.
 	Dropped []uint32
+	// Expanded, if set, is how many bytes its loader makes of it.
+	Expanded int64
 }
 
 type frame struct {

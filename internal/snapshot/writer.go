@@ -121,7 +121,7 @@ func (w *Writer) lieOn(ctx context.Context, options Options) error {
 			w.known[p.Name] = fold(w.below, p.Name)
 		}
 		if options.Inherit {
-			w.parts = append(w.parts, &savedPart{part: &part{Name: p.Name, Size: p.Size}, inherited: true})
+			w.parts = append(w.parts, &savedPart{part: &part{Name: p.Name, Size: p.Size, Expanded: p.Expanded}, inherited: true})
 		}
 	}
 	return nil
@@ -141,6 +141,15 @@ func (w *Writer) Room(bytes int64) error {
 		return nil
 	}
 	return w.room(bytes)
+}
+
+// Expands says that parts which have been saved become that many bytes each when they are loaded.
+func (w *Writer) Expands(bytes int64, names ...string) {
+	for _, p := range w.parts {
+		if slices.Contains(names, p.Name) {
+			p.Expanded = bytes
+		}
+	}
 }
 
 // Commit writes out what Save has copied, and makes the snapshot durable.
@@ -164,6 +173,7 @@ func (w *Writer) Commit(ctx context.Context) (Summary, error) {
 			}
 			slices.Sort(p.Dropped)
 		}
+		summary.Held[p.Name] = max(summary.Held[p.Name], p.Expanded)
 		contents.Parts = append(contents.Parts, p.part)
 	}
 	checksum, err := w.layer.finish(contents)

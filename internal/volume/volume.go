@@ -51,14 +51,15 @@ type Volume struct{ Dir string }
 func (v Volume) Path() string { return filepath.Join(v.Dir, imageName) }
 
 // Fill makes a volume, or replaces its content, with the file that write makes. It is all or nothing, and durable.
-// Trusted says whether that file is, as Trusted means it.
-func (v Volume) Fill(trusted bool, write func(path string) error) error {
+// Write says whether that file is trusted.
+func (v Volume) Fill(write func(path string) (trusted bool, err error)) error {
 	draft := v.Path() + ".new"
 	if err := errors.Join(os.MkdirAll(v.Dir, 0o700), os.RemoveAll(draft)); err != nil {
 		return err
 	}
 	defer func() { _ = os.Remove(draft) }() // it is gone once it has been renamed
-	if err := write(draft); err != nil {
+	trusted, err := write(draft)
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(disk.Sync(draft), disk.WriteDurableManifest(filepath.Join(v.Dir, manifestName), manifest{Version: formatVersion})); err != nil {
@@ -97,7 +98,7 @@ func (v Volume) distrust() error {
 
 // Format makes the volume an empty one.
 func (v Volume) Format(ctx context.Context, sizeMB int) error {
-	return v.Fill(true, func(path string) error { return machine.MakeVolumeDisk(ctx, path, sizeMB) })
+	return v.Fill(func(path string) (bool, error) { return true, machine.MakeVolumeDisk(ctx, path, sizeMB) })
 }
 
 // Grow adds room, which the guest's file system takes up when it is next mounted.
@@ -134,6 +135,12 @@ func (v Volume) Mark() (int64, error) {
 		return 0, err
 	}
 	return MarkFile(v.Path())
+}
+
+// IsMarked reports whether a volume's file has not been written since its last mark.
+func IsMarked(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.ModTime().Unix() < lastStamp
 }
 
 // MarkFile is Mark for a driver, which knows only the file. A later Mark keeps the stamp.

@@ -108,6 +108,8 @@ type Freeze struct {
 	Final bool `json:"final,omitempty"`
 	// Volumes leaves their drives as an unmount would.
 	Volumes bool `json:"volumes,omitempty"`
+	// Capture has it refuse if the guest is in a state that its kernel cannot save.
+	Capture bool `json:"capture,omitempty"`
 }
 
 // Config is what a template adds to a booted guest.

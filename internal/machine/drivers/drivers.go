@@ -111,7 +111,7 @@ func (c *Chooser) choose(ctx context.Context, kernel string) (machine.Driver, st
 	switch _, err := c.gvisor.probe(ctx, kernel); {
 	case err == nil:
 		return c.gvisor.Driver, noKVM, nil
-	case vmErr != nil || ctx.Err() != nil:
+	case vmErr != nil || ctx.Err() != nil || sandbox.CodeOf(err) == sandbox.CodeHostBusy: // what may pass is no reason to go without a boundary
 		return nil, "", errors.Join(vmErr, err)
 	default:
 		return c.qemu.Driver, either(noKVM, err.Error()), nil

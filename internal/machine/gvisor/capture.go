@@ -29,16 +29,15 @@ func (g *guest) hardware() (spec hardware, err error) {
 }
 
 // checkpoint saves a paused guest's kernel and memory to a new folder, and brings its drives' files up to date.
-func (g *guest) checkpoint(ctx context.Context, spec hardware) (dir string, err error) {
+func (g *guest) checkpoint(ctx context.Context) (dir string, err error) {
 	if dir, err = os.MkdirTemp(g.dir, checkpointName+"-"); err != nil {
 		return "", err
 	}
-	// What the guest's kernel writes counts as its memory until it is on a disk.
-	if err := g.Groups.limitMemory(2 * spec.MemoryMB); err != nil {
+	// What the guest's kernel writes counts as its memory until it is on a disk. Resume lowers it.
+	if err := g.Groups.limitMemory(2 * g.MemoryMB); err != nil {
 		return dir, err
 	}
-	restoreLimit := func() { _ = g.Groups.limitMemory(spec.MemoryMB) } // the next capture tries again
-	if err := g.runsc.call(ctx, restoreLimit, "checkpoint", "--leave-running", "--compression=none", "--exclude-committed-zero-pages", "--image-path="+dir); err != nil {
+	if err := g.runsc.call(ctx, "checkpoint", "--leave-running", "--compression=none", "--exclude-committed-zero-pages", "--image-path="+dir); err != nil {
 		return dir, err
 	}
 	if err := g.restVolumes(); err != nil {
@@ -75,7 +74,7 @@ func (g *guest) Capture(ctx context.Context, into *snapshot.Writer) (err error) 
 	if err != nil {
 		return err
 	}
-	dir, err := g.checkpoint(ctx, spec)
+	dir, err := g.checkpoint(ctx)
 	defer func() { err = errors.Join(err, g.removeCheckpoints()) }()
 	if err == nil {
 		err = savePages(ctx, into, filepath.Join(dir, pagesName), g.Baked)
@@ -120,7 +119,7 @@ func (g *guest) Bake(ctx context.Context, snapshot string) (err error) {
 	if err := errors.Join(err, os.MkdirAll(snapshot, 0o700), g.Pause(ctx)); err != nil {
 		return err
 	}
-	dir, err := g.checkpoint(ctx, spec)
+	dir, err := g.checkpoint(ctx)
 	if err != nil {
 		return err
 	}

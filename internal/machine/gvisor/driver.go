@@ -46,8 +46,8 @@ type Options struct {
 
 // Driver implements machine.Driver.
 type Driver struct {
-	program string
-	images  imageMounts
+	program, cacheDir string
+	images            imageMounts
 
 	mu     sync.Mutex
 	probed *probeResult
@@ -67,7 +67,7 @@ func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ m
 		return nil, err
 	}
 	defer removeOnError(dir, &err)
-	p := plan{dir: dir, image: guest.Root, agent: filepath.Join(dir, agentName), command: []string{"run", "--detach"}}
+	p := plan{dir: dir, image: guest.Root, agent: filepath.Join(dir, agentName), command: []string{"start"}}
 	if guest.From == nil {
 		err = machine.MakeDisk(ctx, filepath.Join(dir, machine.DiskName), guest.Size.DiskMB)
 	} else if err = guest.From.CopyManifest(ctx, dir, Name, snapshotVersion, &hardware{}); err == nil {

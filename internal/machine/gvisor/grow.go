@@ -88,7 +88,7 @@ func takeUpRoom(ctx context.Context, path string) error {
 	return disk.Sync(filepath.Dir(path))
 }
 
-// hasRoom reports whether a file is a mebibyte or more larger than the volume's file system in it.
+// hasRoom reports whether a volume's file has room that its file system could use.
 func hasRoom(path string) (bool, error) {
 	const blockCountOffset, blockSize = 1028, 4096
 	file, err := os.Open(path)
@@ -101,5 +101,8 @@ func hasRoom(path string) (bool, error) {
 	if _, err := file.ReadAt(blocks[:], blockCountOffset); err != nil || statErr != nil {
 		return false, statErr // the mount says what is wrong with it
 	}
-	return info.Size()-int64(binary.LittleEndian.Uint32(blocks[:]))*blockSize >= 1<<20, nil
+	size := int64(binary.LittleEndian.Uint32(blocks[:])) * blockSize
+	// A new group of blocks has to hold its own tables.
+	const groupSize, smallestGroup = 128 << 20, 4 << 20
+	return info.Size() > size && (size%groupSize != 0 || info.Size()-size >= smallestGroup), nil
 }

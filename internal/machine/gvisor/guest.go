@@ -25,11 +25,12 @@ const (
 
 // identity finds a guest's processes and drives again.
 type identity struct {
-	Version int              `json:"version"`
-	ID      string           `json:"id"`
-	Groups  groups           `json:"groups"`
-	Baked   string           `json:"baked,omitempty"`
-	Volumes []machine.Volume `json:"volumes,omitempty"`
+	Version  int              `json:"version"`
+	ID       string           `json:"id"`
+	Groups   groups           `json:"groups"`
+	MemoryMB int              `json:"memory_mb"`
+	Baked    string           `json:"baked,omitempty"`
+	Volumes  []machine.Volume `json:"volumes,omitempty"`
 }
 
 // guest implements machine.Booted.
@@ -160,7 +161,9 @@ func (g *guest) Resume(ctx context.Context) error {
 	if err := g.forgetStamps(); err != nil {
 		return err
 	}
-	return g.runsc.enter(ctx, "resume", "running")
+	err := g.runsc.enter(ctx, "resume", "running")
+	_ = g.Groups.limitMemory(g.MemoryMB) // a capture has raised it, and the next resume tries again
+	return err
 }
 
 func (g *guest) Destroy() error {

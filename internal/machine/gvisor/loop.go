@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -23,10 +24,13 @@ const (
 // openLocked waits until no loop device writes a file, nor, if it is to be written, reads it.
 // A device keeps the lock for as long as it has the file, so one file system is never mounted twice.
 func openLocked(ctx context.Context, path string, readOnly bool) (*os.File, error) {
-	mode, lock := os.O_RDWR, unix.LOCK_EX
 	if readOnly {
-		mode, lock = os.O_RDONLY, unix.LOCK_SH
+		return awaitLock(ctx, path, os.O_RDONLY, unix.LOCK_SH)
 	}
+	return awaitLock(ctx, path, os.O_RDWR, unix.LOCK_EX)
+}
+
+func awaitLock(ctx context.Context, path string, mode, lock int) (*os.File, error) {
 	file, err := os.OpenFile(path, mode, 0)
 	if err != nil {
 		return nil, err
@@ -65,7 +69,7 @@ func attachLoop(ctx context.Context, path string, readOnly bool) (*os.File, erro
 		if err != nil {
 			return nil, &os.PathError{Op: "find a free device with", Path: loopControl, Err: err}
 		}
-		device, err := os.OpenFile(fmt.Sprint("/dev/loop", number), os.O_RDWR, 0)
+		device, err := openLoop(fmt.Sprint("loop", number), os.O_RDWR)
 		if err == nil {
 			if err = unix.IoctlLoopConfigure(int(device.Fd()), &config); err == nil {
 				return device, nil
@@ -80,6 +84,20 @@ func attachLoop(ctx context.Context, path string, readOnly bool) (*os.File, erro
 	return nil, context.Cause(ctx)
 }
 
+// openLoop makes the device's node if need be: a container has only those from before its start.
+func openLoop(name string, mode int) (*os.File, error) {
+	device, err := os.OpenFile("/dev/"+name, mode, 0)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return device, err
+	}
+	var major, minor uint32
+	numbers, _ := os.ReadFile("/sys/block/" + name + "/dev") // without it, the open fails again
+	if _, err := fmt.Sscanf(string(numbers), "%d:%d", &major, &minor); err == nil {
+		_ = unix.Mknod("/dev/"+name, unix.S_IFBLK|0o600, int(unix.Mkdev(major, minor))) // likewise
+	}
+	return os.OpenFile("/dev/"+name, mode, 0)
+}
+
 // findLoop returns the device that a file is attached to, or nil.
 func findLoop(path string) (*os.File, error) {
 	var file syscall.Stat_t
@@ -88,7 +106,7 @@ func findLoop(path string) (*os.File, error) {
 	}
 	attached, _ := filepath.Glob("/sys/block/loop*/loop") // the pattern is valid
 	for _, entry := range attached {
-		device, err := os.Open("/dev/" + filepath.Base(filepath.Dir(entry)))
+		device, err := openLoop(filepath.Base(filepath.Dir(entry)), os.O_RDONLY)
 		if err != nil {
 			continue // it has just gone
 		}

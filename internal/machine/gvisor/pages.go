@@ -123,7 +123,10 @@ func savePages(ctx context.Context, into *snapshot.Writer, path, baked string) e
 	if err != nil {
 		return err
 	}
-	return into.SaveBytes(ctx, orderPart, encoded)
+	err = into.SaveBytes(ctx, orderPart, encoded)
+	// A restore has every page twice: in memory, and for a moment in a file.
+	into.Expands(int64(len(order))*pageSize, machine.MemoryPart, orderPart)
+	return err
 }
 
 // matchBaked fills in the order of the pages that are baked ones, and lists the others.

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"time"
 
 	"cubby/internal/machine"
@@ -43,7 +44,7 @@ func New(options Options) (*Driver, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not installed; %s", cmp.Or(named, "runsc"), install)
 	}
-	return &Driver{program: program}, nil
+	return &Driver{program: program, cacheDir: options.CacheDir}, nil
 }
 
 // Program is runsc's path.
@@ -106,26 +107,45 @@ func (d *Driver) try(ctx context.Context) (err error) {
 	if err := Lacking(); err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp("", "cubby-probe-")
+	dir, err := d.newProbeDir()
 	if err != nil {
 		return err
 	}
-	p := plan{
-		hardware: hardware{CPU: 1, MemoryMB: 256}, dir: dir, image: filepath.Join(dir, "image"),
-		agent: d.program, command: []string{"create"},
-	}
+	p := plan{hardware: hardware{CPU: 1, MemoryMB: 256}, dir: dir, image: filepath.Join(dir, "image"), agent: d.program}
 	defer d.images.release(p.image)
-	limited, cancel := context.WithTimeoutCause(ctx, probeLimit, fmt.Errorf("it did not finish within %v", probeLimit))
+	limited, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
 	var g *guest
 	if err = errors.Join(machine.MakeDisk(limited, p.image, 64), machine.MakeDisk(limited, filepath.Join(dir, machine.DiskName), 64)); err == nil {
-		g, err = d.launch(limited, p)
+		g, err = d.start(limited, p)
 	}
 	if err == nil {
 		return g.Destroy()
 	}
 	cause := strings.NewReplacer("\n", ", ", ";", ",").Replace(errors.Join(err, Remove(dir)).Error())
-	return cmp.Or(context.Cause(ctx), fmt.Errorf("gVisor does not run here (%s); it needs a host, or a privileged container, with overlayfs and writable control groups", cause))
+	if limited.Err() != nil || strings.Contains(strings.ToLower(cause), syscall.ENOSPC.Error()) {
+		return cmp.Or(context.Cause(ctx), sandbox.Errorf(sandbox.CodeHostBusy, "the host is too busy or too full to try gVisor (%s); try again", cause))
+	}
+	return fmt.Errorf("gVisor does not run here (%s); it needs CAP_SYS_ADMIN, overlayfs, and a place to make control groups, as docs/drivers.md says", cause)
+}
+
+// newProbeDir first removes what a server has left that was killed in its probe.
+func (d *Driver) newProbeDir() (string, error) {
+	const prefix = "gvisor-probe-"
+	// Only root's own, since what is found there says what to kill.
+	if d.cacheDir != "" && os.MkdirAll(d.cacheDir, 0o755) == nil {
+		entries, _ := os.ReadDir(d.cacheDir) // the next probe tries again
+		for _, entry := range entries {
+			info, err := entry.Info()
+			if err == nil && strings.HasPrefix(entry.Name(), prefix) && info.Sys().(*syscall.Stat_t).Uid == 0 && time.Since(info.ModTime()) > 2*probeLimit {
+				_ = Remove(filepath.Join(d.cacheDir, entry.Name())) // likewise
+			}
+		}
+		if dir, err := os.MkdirTemp(d.cacheDir, prefix); err == nil {
+			return dir, nil
+		}
+	}
+	return os.MkdirTemp("", "cubby-"+prefix)
 }
 
 // Lacking names what this user or host plainly lacks, before anything is tried.

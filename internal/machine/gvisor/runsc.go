@@ -43,12 +43,11 @@ func (r *runsc) command(ctx context.Context, arguments ...string) *exec.Cmd {
 }
 
 // call runs a command to its end, even if ctx ends first: one that is cut off
-// leaves runsc's record of the guest at odds with the guest. Afterwards runs in any case.
-func (r *runsc) call(ctx context.Context, afterwards func(), arguments ...string) error {
+// leaves runsc's record of the guest at odds with the guest.
+func (r *runsc) call(ctx context.Context, arguments ...string) error {
 	select {
 	case r.turn <- struct{}{}:
 	case <-ctx.Done():
-		afterwards()
 		return context.Cause(ctx)
 	}
 	result := make(chan error, 1)
@@ -62,7 +61,6 @@ func (r *runsc) call(ctx context.Context, afterwards func(), arguments ...string
 		} else if err != nil {
 			err = fmt.Errorf("runsc %s ended with %w: %s", arguments[0], err, said)
 		}
-		afterwards()
 		<-r.turn
 		result <- err
 	}()
@@ -76,7 +74,7 @@ func (r *runsc) call(ctx context.Context, afterwards func(), arguments ...string
 
 // enter pauses or resumes the guest, unless it is in that state already.
 func (r *runsc) enter(ctx context.Context, command, state string) error {
-	err := r.call(ctx, func() {}, command)
+	err := r.call(ctx, command)
 	if err != nil && strings.Contains(err.Error(), "in state "+state) {
 		return nil
 	}

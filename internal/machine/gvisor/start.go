@@ -33,23 +33,36 @@ type plan struct {
 	// baked is the snapshot whose pages its captures leave out, if any.
 	baked   string
 	volumes []machine.Volume
-	// unpack, if set, makes what command needs. It runs while the drives are mounted.
-	unpack  func(context.Context) error
+	// unpack, if set, makes what command needs. It runs while the guest's kernel boots.
+	unpack func(context.Context) error
+	// command gives that kernel its processes.
 	command []string
 }
 
 // start returns a running guest. If it fails, the caller removes the folder.
-func (d *Driver) start(ctx context.Context, p plan) (*guest, error) {
-	g, err := d.launch(ctx, p)
+func (d *Driver) start(ctx context.Context, p plan) (_ *guest, err error) {
+	id := "cubby-" + rand.Text()
+	groups, err := groupsFor(id)
 	if err != nil {
 		return nil, err
 	}
-	if err = g.findKernel(); err == nil && g.kernel == nil {
-		err = g.cause()
+	g := newGuest(p.dir, identity{Version: identityVersion, ID: id, Groups: groups, MemoryMB: p.MemoryMB, Baked: p.baked, Volumes: p.volumes})
+	g.runsc.program = d.program
+	// Saved first, so that after a crash at any later point all can be found.
+	if err := errors.Join(disk.WriteManifest(filepath.Join(p.dir, identityName), g.identity), writeBundle(p, id)); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		// Only now, since the guest takes its memory's size from the limit that it starts under.
+	work, working := errgroup.WithContext(ctx)
+	if p.unpack != nil {
+		work.Go(func() error { return p.unpack(working) })
+	}
+	work.Go(func() error { return onOwnThread(func() error { return d.bootKernel(working, g, p.image) }) })
+	if err = work.Wait(); err == nil {
+		// Only now, since the guest takes its memory's size from the limit that its kernel boots under.
 		err = errors.Join(g.Groups.limitMemory(p.MemoryMB), g.forgetStamps())
+	}
+	if err == nil && p.command != nil {
+		err = onOwnThread(func() error { return g.runCommand(ctx, nil, p.command...) })
 	}
 	if err != nil {
 		return nil, errors.Join(err, g.Destroy())
@@ -57,52 +70,42 @@ func (d *Driver) start(ctx context.Context, p plan) (*guest, error) {
 	return g, nil
 }
 
-// launch returns when the plan's command has ended.
-func (d *Driver) launch(ctx context.Context, p plan) (_ *guest, err error) {
-	id := "cubby-" + rand.Text()
-	groups, err := groupsFor(id)
+// bootKernel changes its thread's namespaces. The mounts that it makes there are nobody else's, and go when the guest's processes do.
+func (d *Driver) bootKernel(ctx context.Context, g *guest, image string) error {
+	mounted := make(chan error, 1)
+	go func() { mounted <- g.mountDrives(ctx) }()
+	err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_NEWNET)
+	if err == nil {
+		err = unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
+	}
 	if err != nil {
-		return nil, err
+		err = fmt.Errorf("make namespaces: %w", err)
+	} else {
+		g.link, err = makeLink()
 	}
-	g := newGuest(p.dir, identity{Version: identityVersion, ID: id, Groups: groups, Baked: p.baked, Volumes: p.volumes})
-	g.runsc.program = d.program
-	// Saved first, so that after a crash at any later point all can be found.
-	if err := disk.WriteManifest(filepath.Join(p.dir, identityName), g.identity); err != nil {
-		return nil, err
+	if err := errors.Join(err, <-mounted); err != nil {
+		return err
 	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, g.Destroy())
-		}
+	if err := d.assembleRoot(ctx, g, image); err != nil {
+		return err
+	}
+	console, theirs, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	go func() {
+		defer close(g.silent)
+		defer console.Close()
+		_, _ = io.Copy(&g.console, console) // any outcome ends it
 	}()
-	if err := writeBundle(p, id); err != nil {
-		return nil, err
+	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), niceness) // a best effort
+	if err := g.runCommand(ctx, theirs, "create", "--pid-file="+filepath.Join(g.dir, pidName)); err != nil {
+		return err
 	}
-	work, working := errgroup.WithContext(ctx)
-	if p.unpack != nil {
-		work.Go(func() error { return p.unpack(working) })
+	if err = g.findKernel(); err == nil && g.kernel == nil {
+		return g.cause()
 	}
-	work.Go(func() error { return g.mountDrives(working) })
-	return g, onOwnThread(func() error {
-		// Mounts that are made here are nobody else's, and go when the guest's processes do.
-		err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_NEWNET)
-		if err == nil {
-			err = unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
-		}
-		if err != nil {
-			err = fmt.Errorf("make namespaces: %w", err)
-		} else {
-			g.link, err = makeLink()
-		}
-		if err := errors.Join(err, work.Wait()); err != nil {
-			return err
-		}
-		if err := d.assembleRoot(ctx, g, p.image); err != nil {
-			return err
-		}
-		_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), niceness) // a best effort
-		return g.runCommand(ctx, p.command)
-	})
+	return err
 }
 
 // onOwnThread lets work change its thread's namespaces, since the thread ends with it.
@@ -121,33 +124,31 @@ func onOwnThread(work func() error) error {
 	return <-result
 }
 
-// runCommand runs the runsc that makes the guest's processes. They inherit its output.
-func (g *guest) runCommand(ctx context.Context, command []string) error {
-	output, theirs, err := os.Pipe()
-	if err != nil {
-		return err
+// runCommand runs a step of a start, on a thread that outlasts it. The guest's processes inherit console, if that is given.
+func (g *guest) runCommand(ctx context.Context, console *os.File, command ...string) error {
+	var output tail.Buffer
+	cmd := g.runsc.command(ctx, command...)
+	if cmd.Stdout, cmd.Stderr = &output, &output; console != nil {
+		cmd.Stdout, cmd.Stderr = console, console
 	}
-	go func() {
-		defer close(g.silent)
-		defer output.Close()
-		_, _ = io.Copy(&g.console, output) // any outcome ends it
-	}()
-	cmd := g.runsc.command(ctx, append(command, "--bundle="+g.dir, "--pid-file="+filepath.Join(g.dir, pidName))...)
-	cmd.Stdout, cmd.Stderr = theirs, theirs
 	// It must not go on making processes after the server has died, and the next has cleaned up.
 	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
-	if err := errors.Join(cmd.Start(), theirs.Close()); err != nil {
-		return errors.Join(context.Cause(ctx), fmt.Errorf("start runsc: %w", err))
-	}
-	if err = cmd.Wait(); err == nil || ctx.Err() != nil {
+	err := cmd.Run()
+	_ = console.Close() // it was not written here, and may be nil
+	if err == nil || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	select {
-	case <-g.silent:
-	case <-time.After(time.Second):
+	if g.Groups.ranOutOfMemory() {
+		return g.cause()
+	}
+	if console != nil {
+		select {
+		case <-g.silent:
+		case <-time.After(time.Second):
+		}
 	}
 	// The first to fail is the cause, and may be one whose output goes nowhere else.
 	var first struct{ Msg string }
 	_ = json.NewDecoder(strings.NewReader(g.readLog(errorLogName))).Decode(&first) // it may be empty
-	return fmt.Errorf("runsc %s ended with %w: %s", command[0], err, cmp.Or(g.panicked(), tail.Clean(first.Msg), g.Console()))
+	return fmt.Errorf("runsc %s ended with %w: %s", command[0], err, cmp.Or(g.panicked(), tail.Clean(first.Msg), output.Last(4), g.Console()))
 }

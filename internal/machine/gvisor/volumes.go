@@ -19,7 +19,7 @@ import (
 	"cubby/internal/volume"
 )
 
-// stampsName is there while a guest is starting or paused.
+// stampsName is there while a guest cannot write: before it has processes, and while it is paused.
 const stampsName = "paused.json"
 
 // stamps are those of the writable volumes, by path. An unmount writes a volume's
@@ -33,7 +33,7 @@ func (g *guest) mountDrives(ctx context.Context) (err error) {
 	if g.disk, err = mountFile(ctx, filepath.Join(g.dir, machine.DiskName), diskOptions); err != nil {
 		return err
 	}
-	// A mount writes too, and a start that fails must leave the volumes as it found them.
+	// A mount writes too, and changes no file.
 	found := stamps{identityVersion, map[string]int64{}}
 	for _, v := range g.Volumes {
 		if info, err := os.Stat(v.Path); err == nil && !v.ReadOnly {
@@ -52,6 +52,11 @@ func (g *guest) mountDrives(ctx context.Context) (err error) {
 			return err
 		}
 		g.volumes = append(g.volumes, mounted)
+		if stamp, writable := found.ByPath[v.Path]; writable {
+			if err := errors.Join(mounted.sync(), volume.SetStamp(v.Path, stamp)); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
@@ -67,6 +72,12 @@ func mountVolume(ctx context.Context, v machine.Volume) (*drive, error) {
 		}
 		return mountFile(ctx, v.Path, writableOptions)
 	}
+	// One reader at a time, since the first may have to write.
+	turn, err := awaitLock(ctx, filepath.Dir(v.Path), os.O_RDONLY, unix.LOCK_EX)
+	if err != nil {
+		return nil, err
+	}
+	defer turn.Close()
 	mounted, err := mountFile(ctx, v.Path, imageOptions)
 	if !errors.Is(err, unix.EROFS) {
 		return mounted, err
@@ -101,12 +112,13 @@ func (g *guest) markVolumes() (marked stamps, err error) {
 	marked = stamps{identityVersion, map[string]int64{}}
 	for i, mounted := range g.volumes {
 		if path := g.Volumes[i].Path; !g.Volumes[i].ReadOnly && mounted != nil {
-			// Only blocks whose freeing has been written out are given back to the host.
-			everything := struct{ start, length, shortest uint64 }{length: math.MaxUint64}
 			if err := mounted.sync(); err != nil {
 				return marked, err
 			}
-			_ = ioctl.OnFile(mounted.root, ioctl.TrimFileSystem, unsafe.Pointer(&everything)) // failing costs only space
+			// Giving freed blocks back to the host is a write, and so is done only after others.
+			if everything := (struct{ start, length, shortest uint64 }{length: math.MaxUint64}); !volume.IsMarked(path) {
+				_ = ioctl.OnFile(mounted.root, ioctl.TrimFileSystem, unsafe.Pointer(&everything)) // failing costs only space
+			}
 			if marked.ByPath[path], err = volume.MarkFile(path); err != nil {
 				return marked, err
 			}

@@ -26,10 +26,11 @@ func (h *Harness) Capture(t testing.TB, guest *instance.Instance, parent *snapsh
 	w, err := h.Snapshots.Begin(t.Context(), id, snapshot.Options{Parent: parent, Hurried: true})
 	check(t, err)
 	defer func() { check(t, w.Close()) }()
-	check(t, guest.Halt(t.Context(), wire.Freeze{}))
+	check(t, guest.Halt(t.Context(), wire.Freeze{Capture: true}))
 	check(t, errors.Join(guest.Capture(t.Context(), w), guest.Proceed(t.Context())))
 	summary, err := w.Commit(t.Context())
 	check(t, err)
+	h.LastCapture = summary
 	captured := h.Snapshot
 	captured.Token = guest.Agent.Token()
 	captured.Changes, err = h.Snapshots.Open(id, summary.Checksum)
@@ -111,6 +112,49 @@ func (h *Harness) unbroken(t *testing.T) {
 	if clock := time.UnixMilli(int64(number(t, Shell(t, source, "date +%s%3N")))); clock.Before(before.Add(-time.Second)) {
 		t.Errorf("after a pause the guest's clock said %v at %v", clock, before)
 	}
+}
+
+func (h *Harness) unnoticed(t *testing.T) {
+	source, _ := h.Restore(t)
+	Shell(t, source, "setsid tail -f /dev/null >/dev/null 2>&1 & until pgrep -x tail; do sleep 0.1; done; pkill -STOP -x tail")
+	began := time.Now()
+	const job = "set -m; sh -c 'touch started; until [ -e go ]; do sleep 0.1; done'; echo $?"
+	output, err := source.Agent.Stream(t.Context(), agent.NewCommandID(), wire.Start{Cmd: job}, nil)
+	check(t, err)
+	defer output.Close()
+	Shell(t, source, "until [ -e started ]; do sleep 0.1; done")
+	const pause = time.Second
+	for range 3 {
+		check(t, source.Halt(t.Context(), wire.Freeze{}))
+		time.Sleep(pause)
+		check(t, source.Proceed(t.Context()))
+	}
+	wantOutput(t, "a process that its user had stopped", source, "touch go; ps -o state= -C tail", "T")
+	var text strings.Builder
+	exit, err := output.Wait(func(chunk agent.Chunk) error { _, err := text.Write(chunk.Data); return err })
+	if awake := time.Since(began) - 3*pause; err != nil || text.String() != "0\n" || exit.Duration > awake {
+		t.Errorf("the job gave %q after %v, in a guest that ran for at most %v (%v)", &text, exit.Duration, awake, err)
+	}
+}
+
+const nameless = `import mmap, os, socket
+os.mkdir("gone"); os.mkfifo("fifo")
+file, mapped, fifo = open("deleted", "w+b", 0), open("mapped", "w+b"), os.open("fifo", os.O_RDWR)
+file.write(b"deleted"); mapped.truncate(6); os.write(fifo, b"queued"); os.unlink("deleted")
+memory = mmap.mmap(mapped.fileno(), 6); memory[:] = b"mapped"
+server = socket.socket(socket.AF_UNIX); server.bind("socket"); server.listen()
+os.chdir("gone"); os.rmdir("../gone")
+client = server.accept()[0]
+client.send(b" ".join([os.pread(file.fileno(), 9, 0), memory[:], os.read(fifo, 9)]))`
+
+func (h *Harness) nameless(t *testing.T) {
+	source, _ := h.Restore(t)
+	Shell(t, source, "python3 -c '"+nameless+"' >/dev/null 2>&1 & until [ -S socket -a ! -e gone ]; do sleep 0.1; done")
+	captured, _ := h.Capture(t, source, nil)
+	restored, _ := h.Start(t, captured)
+	const ask = `python3 -c 'import socket; s = socket.socket(socket.AF_UNIX); s.connect("socket"); print(s.recv(99).decode())'; cat mapped`
+	wantOutput(t, "the copy", restored, ask, "deleted mapped queued\nmapped")
+	wantOutput(t, "the source", source, ask, "deleted mapped queued\nmapped")
 }
 
 // A process that never rests would draw many numbers in the instant before a copy is reseeded.

@@ -32,6 +32,8 @@ func (h *Harness) Run(t *testing.T) {
 		{"each copy has its own randomness and credential, and the right time", h.unique},
 		{"a capture is a layer of what changed, and restores as it was", h.captures},
 		{"a source runs on through its captures, and keeps the time", h.unbroken},
+		{"a pause neither suspends a shell's job nor counts against a command", h.unnoticed},
+		{"what has no name on the disk is captured too", h.nameless},
 		{"no process draws a number before its copy is reseeded", h.noDrawRepeats},
 		{"volumes are attached to a restored guest, grow, and can be read-only", h.volumes},
 		{"a guest boots from a capture's disk, and can be captured in turn", h.reboots},
@@ -149,6 +151,11 @@ func (h *Harness) usage(t *testing.T) {
 	}
 	if written.Memory-read.Memory < 90*mib || written.Disk-read.Disk < 45*mib {
 		t.Errorf("writing 100 MiB to memory and 50 MiB to disk took it from %+v to %+v", read, written)
+	}
+	// All its pages are alike, so the layer says nothing of what a copy takes.
+	Shell(t, guest, "yes | head -c 100M >/dev/shm/new")
+	if h.Capture(t, guest, nil); h.LastCapture.Held[machine.MemoryPart] < 100*mib {
+		t.Errorf("a copy would be admitted for %v", h.LastCapture.Held)
 	}
 }
 

@@ -34,7 +34,9 @@ type Harness struct {
 	Info      machine.Info
 	Snapshot  instance.Snapshot
 	Snapshots *snapshot.Store
-	BakedAt   time.Time
+	// LastCapture describes what Capture last wrote.
+	LastCapture snapshot.Summary
+	BakedAt     time.Time
 	// Dir has an awkward name, and is too long for a socket's path.
 	Dir string
 }

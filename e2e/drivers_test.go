@@ -1,0 +1,92 @@
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+
+	"cubby/client"
+	"cubby/internal/fixture"
+)
+
+// restartWith starts a server again, with flags that replace those of its last restart.
+func (s *server) restartWith(t *testing.T, flags ...string) error {
+	t.Helper()
+	s.Stop(syscall.SIGTERM)
+	s.Flags = slices.Concat([]string{"--prepare", "none"}, flags)
+	return s.Start()
+}
+
+func TestChangingDrivers(t *testing.T) {
+	if host.Driver != "gvisor" {
+		t.Skip("it needs both drivers, and so runs with the suite on gVisor")
+	}
+	t.Parallel()
+	ctx, s := t.Context(), startServer(t, t.TempDir(), "--driver", "qemu")
+	c := s.Client
+	newVolume(t, c, "of-a-vm", 16)
+	newVolume(t, c, "of-gvisor", 16)
+	ofAVM, ofGVisor := withVolume(onBase, client.VolumeMount{Name: "of-a-vm"}), withVolume(onBase, client.VolumeMount{Name: "of-gvisor"})
+	create(t, c, ofAVM).delete()
+	vm, sleeper := create(t, c, onBase), create(t, c, onBase)
+	vm.sh("echo memory > /dev/shm/file")
+	taken := vm.snapshot("")
+	sleeper.sh("echo memory > /dev/shm/file")
+	sleeper.hibernate()
+
+	check(t, s.restartWith(t, "--driver", "gvisor"))
+	wantEqual(t, "a VM that ran goes on", vm.sh("cat /dev/shm/file")+" "+vm.get().Driver, "memory qemu")
+	fresh := create(t, c, ofGVisor)
+	fresh.sh("echo kept | tee file > /mnt/of-gvisor/file")
+	for _, err := range []error{
+		errorOf(c.CreateSandbox(ctx, client.CreateRequest{FromSnapshot: taken.ID})),
+		errorOf(c.Wake(ctx, sleeper.ID)),
+		errorOf(c.Fork(ctx, vm.ID, client.ForkRequest{})),
+		errorOf(c.Reset(ctx, vm.ID, client.ResetRequest{})),
+	} {
+		wantError(t, err, 409, client.CodeConflict, "saved by the qemu driver, and gvisor cannot restore it", "--driver qemu")
+	}
+	wantEqual(t, "after a reset that was refused", vm.sh("cat /dev/shm/file"), "memory")
+	must(c.CloneVolume(ctx, "of-a-vm", client.VolumeCloneRequest{Name: "clone"}))(t)
+	for _, request := range []client.CreateRequest{ofAVM, withVolume(onBase, client.VolumeMount{Name: "clone", ReadOnly: true})} {
+		wantError(t, errorOf(c.CreateSandbox(ctx, request)), 409, client.CodeConflict, "has been written by a VM")
+	}
+	must(c.ResetVolume(ctx, "of-a-vm"))(t)
+	create(t, c, ofAVM).delete()
+	fresh.delete()
+	vm.delete()
+
+	check(t, s.restartWith(t, "--driver", "qemu"))
+	wantEqual(t, "with its own driver again", sleeper.sh("cat /dev/shm/file"), "memory")
+	wantEqual(t, "a VM takes gVisor's volume", create(t, c, ofGVisor).sh("cat /mnt/of-gvisor/file"), "kept")
+}
+
+func TestAutoAndTheMinimumIsolation(t *testing.T) {
+	if host.Driver != "gvisor" {
+		t.Skip("it needs both drivers, and so runs with the suite on gVisor")
+	}
+	t.Parallel()
+	s := startServer(t, t.TempDir(), "--driver", "auto")
+	first := create(t, s.Client, onBase)
+	if first.Isolation == "kvm" {
+		t.Skip("this host has working KVM, so auto takes that, and every minimum is met")
+	}
+	wantEqual(t, "auto without KVM", first.Driver+" "+first.Isolation, "gvisor gvisor")
+	first.sh("echo memory > /dev/shm/file")
+	wantContains(t, "a minimum that the driver cannot meet", fmt.Sprint(s.restartWith(t, "--driver", "gvisor", "--min-isolation", "kvm")), "gives only gvisor")
+
+	check(t, s.restartWith(t, "--driver", "auto", "--min-isolation", "kvm"))
+	wantError(t, errorOf(s.Client.CreateSandbox(t.Context(), onBase)), 409, client.CodeIsolationUnavailable, "--min-isolation is kvm", "/dev/kvm")
+	wantError(t, first.write("file", "x"), 409, client.CodeIsolationUnavailable, "--min-isolation is kvm")
+	wantEqual(t, "processes", len(fixture.ProcessesIn(s.DataDir())), 0)
+	check(t, s.restartWith(t, "--driver", "auto", "--min-isolation", "gvisor"))
+	wantEqual(t, "what was not adopted has lost nothing", first.sh("cat /dev/shm/file"), "memory")
+	first.delete()
+
+	s.Env = []string{"CUBBY_RUNSC=" + filepath.Join(s.Home, "absent")}
+	wantContains(t, "with no runsc", fmt.Sprint(s.restartWith(t, "--driver", "gvisor")), "absent is not installed; install gVisor")
+	check(t, s.restartWith(t, "--driver", "auto", "--min-isolation", "gvisor"))
+	wantError(t, errorOf(s.Client.CreateSandbox(t.Context(), onBase)), 409, client.CodeIsolationUnavailable, "gives only emulated", "/dev/kvm", "absent is not installed")
+}
