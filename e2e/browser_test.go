@@ -37,6 +37,9 @@ func TestExamples(t *testing.T) {
 	// One launches its own Chromium from Python, and the other attaches to the resident one from Node.
 	for _, script := range []string{"invoice.py", "invoice.mjs"} {
 		t.Run(script, func(t *testing.T) {
+			if script != "invoice.py" {
+				mayLeaveToGVisor(t)
+			}
 			t.Parallel()
 			out, newest := runExample(t, script), demoshop.Invoices()[0]
 			wantEqual(t, "the invoice", readFile(t, out, newest.FileName()), string(newest.PDF()))
@@ -47,6 +50,7 @@ func TestExamples(t *testing.T) {
 		})
 	}
 	t.Run("screenshot.cjs", func(t *testing.T) {
+		mayLeaveToGVisor(t)
 		t.Parallel()
 		runExample(t, "screenshot.cjs", shop.URL()+"/languages")
 	})
@@ -82,6 +86,7 @@ func recordHandshake(t *testing.T) (url string, random <-chan string) {
 }
 
 func TestEachCopyOfChromiumHasItsOwnRandomness(t *testing.T) {
+	mayLeaveToGVisor(t) // the forks in TestEveryDepthSurvives draw from the same sources
 	shop.AddHost("handshake.example", netip.MustParseAddr("127.0.0.1"))
 	var mu sync.Mutex
 	seen := map[string]string{}
@@ -109,6 +114,7 @@ func TestEachCopyOfChromiumHasItsOwnRandomness(t *testing.T) {
 
 func TestResidentBrowser(t *testing.T) {
 	t.Run("draws every script, and cannot be talked into sending a cookie elsewhere", func(t *testing.T) {
+		mayLeaveToGVisor(t)
 		t.Parallel()
 		b, collected := create(t, shared.Client, client.CreateRequest{Network: allowing(shop.URL())}), len(shop.Collected())
 		var seen struct {
@@ -155,11 +161,16 @@ func TestFullChromiumLoadsExtensionsFromItsTemplateAndItsVolume(t *testing.T) {
 		"opt/cubby/extensions/mark/mark.js":       mark("template"),
 	}))))
 	check(t, archive.Close())
-	buildTemplate(t, shared.Client, client.BuildRequest{Spec: client.TemplateSpec{Name: "full", Browser: "full", Network: allowing()}, Files: &files})
+	build, marks := client.BuildRequest{Spec: client.TemplateSpec{Name: "full", Browser: "full", Network: allowing()}, Files: &files}, "template volume"
+	if leftToGVisor() {
+		t.Log("-divided leaves the template's own extension to the suite on gVisor: a file makes the build copy out the whole image")
+		build.Files, marks = nil, "volume"
+	}
+	buildTemplate(t, shared.Client, build)
 	t.Cleanup(func() { check(t, shared.Client.DeleteTemplate(context.Background(), "full")) })
 	request := withVolume(client.CreateRequest{Template: "full", Network: allowing(shop.URL())}, client.VolumeMount{Name: "extended", MountPath: client.BrowserHome})
 	b := create(t, shared.Client, request)
-	wantEqual(t, "the marks", b.evaluate("window.heap = 'kept'; document.documentElement.dataset.mark", shop.URL()+"/login"), "template volume")
+	wantEqual(t, "the marks", b.evaluate("window.heap = 'kept'; document.documentElement.dataset.mark", shop.URL()+"/login"), marks)
 	b.hibernate()
 	wantEqual(t, "after a wake", b.evaluate("heap"), "kept")
 }

@@ -67,6 +67,7 @@ func sleepAlone(t *testing.T, cubby, home string, adjust func(*program)) {
 }
 
 func TestInstalledFromAClone(t *testing.T) {
+	mayLeaveToTheVM(t)
 	checkout := must(filepath.Abs(".."))(t)
 	if _, err := os.Stat(filepath.Join(checkout, ".git")); err != nil {
 		t.Skip("this is not a git checkout, so there is nothing to clone")
@@ -79,6 +80,7 @@ func TestInstalledFromAClone(t *testing.T) {
 }
 
 func TestInstalledFromARelease(t *testing.T) {
+	mayLeaveToTheVM(t)
 	dist := t.TempDir()
 	runTool(t, "..", nil, "scripts/release.sh", "1.2.3", dist)
 	t.Run("archive", func(t *testing.T) {
@@ -97,10 +99,10 @@ func TestInstalledFromARelease(t *testing.T) {
 		cubby, asUser := filepath.Join(home, "root/usr/bin/cubby"), asOrdinaryUser(t, home)
 		runAlone(t, cubby, home, 1, asUser)
 		sleepAlone(t, cubby, home, asUser)
-		if host.Driver == "gvisor" {
-			runsc := filepath.Join(home, "runsc")
-			check(t, os.WriteFile(runsc, []byte(readFile(t, os.Getenv("CUBBY_RUNSC"))), 0o755))
-			refused := newProgram(t, cubby, append(fixture.Environment(home), "CUBBY_RUNSC="+runsc), "serve", "--driver", "gvisor")
+		if runsc, err := fixture.Runsc(); err == nil {
+			copied := filepath.Join(home, "runsc")
+			check(t, os.WriteFile(copied, []byte(readFile(t, runsc)), 0o755))
+			refused := newProgram(t, cubby, append(fixture.Environment(home), "CUBBY_RUNSC="+copied), "serve", "--driver", "gvisor", "--listen", "127.0.0.1:0", "--prepare", "none")
 			refused.Dir = home
 			asUser(refused)
 			refused.exits(t, 1)

@@ -17,7 +17,10 @@ import (
 	"cubby/internal/machine/gvisor"
 )
 
-var driverName = flag.String("driver", "qemu", "the driver that the suite runs on: qemu or gvisor")
+var (
+	driverName = flag.String("driver", "qemu", "the driver that the suite runs on: qemu or gvisor")
+	divided    = flag.Bool("divided", false, "skip the slow tests that the suite on the other driver covers")
+)
 
 // What all tests share. Those that stop a server or need other flags start their own.
 var (
@@ -32,7 +35,7 @@ var (
 func TestMain(m *testing.M) {
 	flag.Parse()
 	if testing.Short() {
-		fmt.Println("skipped: every test here starts VMs, which -short leaves out")
+		fmt.Println("skipped: every test here starts sandboxes, which -short leaves out")
 		return
 	}
 	if err := runWithSharedServer(m); err != nil {

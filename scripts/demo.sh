@@ -1,12 +1,12 @@
 #!/bin/sh
-# Logs in to the demo shop from a real VM, and brings an invoice back to ./out.
+# Logs in to the demo shop from a sandbox, and brings an invoice back to ./out: scripts/demo.sh DRIVER
 set -eu
 cd "$(dirname "$0")/.."
 
 # The demo has a server of its own, which trusts the shop's CA. Your own is left alone.
 demo=${CUBBY_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/cubby}/demo
 unset CUBBY_API CUBBY_API_KEY
-export CUBBY_DATA_DIR="$demo/data" XDG_CONFIG_HOME="$demo/config"
+export CUBBY_DRIVER="$1" CUBBY_DATA_DIR="$demo/data-$1" XDG_CONFIG_HOME="$demo/config"
 
 # shellcheck disable=SC2016 # the shop sets these variables
 bin/cubby-demoshop --state-dir "$demo/shop" -- sh -c '
@@ -14,4 +14,4 @@ bin/cubby-demoshop --state-dir "$demo/shop" -- sh -c '
 		--env SHOP_URL --env SHOP_USER --env SHOP_PASSWORD --timeout 15m'
 
 cat out/result.json
-echo "The host runs Linux $(uname -r). The VM is destroyed; its screenshot is out/screenshot.png."
+echo "The host runs Linux $(uname -r). The sandbox is destroyed; its screenshot is out/screenshot.png."

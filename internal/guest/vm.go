@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -47,7 +48,17 @@ func reseed(seed []byte) error {
 		return err
 	}
 	defer unix.Close(fd)
-	return errors.Join(ioctl.Pointer(fd, unix.RNDADDENTROPY, unsafe.Pointer(&pool)), ioctl.Pointer(fd, unix.RNDRESEEDCRNG, nil))
+	_, unseeded := unix.Getrandom(make([]byte, 1), unix.GRND_NONBLOCK)
+	if err := ioctl.Pointer(fd, unix.RNDADDENTROPY, unsafe.Pointer(&pool)); err != nil {
+		return err
+	}
+	if errors.Is(unseeded, unix.EAGAIN) {
+		// A first seed rekeys by itself, and has another processor patch the generator's code.
+		// Running that code meanwhile can panic a kernel that QEMU 7.2 emulates.
+		time.Sleep(100 * time.Millisecond)
+		return nil
+	}
+	return ioctl.Pointer(fd, unix.RNDRESEEDCRNG, nil)
 }
 
 func (linux) hasBootID() bool { return false }
