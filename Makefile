@@ -1,0 +1,44 @@
+# Each target installs what it needs; see scripts/setup.sh.
+
+VERSION ?= 0.0.0+$(shell git rev-parse --short HEAD 2>/dev/null || echo source)
+
+# What the demo runs on: qemu, or gvisor.
+DRIVER ?= qemu
+
+# These start sandboxes, so they run one at a time, after the quick tests.
+SLOW_TEST := go test -p 1 -count=1 -timeout 80m -v
+
+.PHONY: build demo test test-full test-quick bench lint dist setup runsc clean
+
+build: setup
+	go build -o bin/ ./cmd/...
+
+demo: build runsc
+	scripts/demo.sh $(DRIVER)
+
+test: E2E_FLAGS := -divided
+test test-full: test-quick runsc
+	$(SLOW_TEST) ./internal/machine/...
+	$(SLOW_TEST) ./e2e -driver gvisor $(E2E_FLAGS)
+	$(SLOW_TEST) ./e2e -driver qemu $(E2E_FLAGS)
+
+test-quick: setup
+	go test -short ./...
+
+bench: build runsc
+	go run ./bench -programs bin $(BENCHFLAGS)
+
+lint: setup
+	scripts/lint.sh
+
+dist: setup
+	scripts/release.sh $(VERSION) dist
+
+setup:
+	@scripts/setup.sh
+
+runsc: setup
+	@scripts/runsc.sh
+
+clean:
+	rm -rf bin dist out .tools
