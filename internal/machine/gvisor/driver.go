@@ -98,10 +98,10 @@ func (d *Driver) Restore(ctx context.Context, dir string, from machine.Source) (
 	if err := from.CopyManifest(ctx, dir, Name, snapshotVersion, &p.hardware); err != nil {
 		return nil, err
 	}
-	if p.hardware.Runsc != info.VMM {
-		return nil, fmt.Errorf("runsc restores only what the same version saved, and this was saved by %s", p.hardware.Runsc)
+	if p.Runsc != info.VMM {
+		return nil, fmt.Errorf("runsc restores only what the same version saved, and this was saved by %s", p.Runsc)
 	}
-	if p.hardware.Booted {
+	if p.Booted {
 		p.agent, p.baked = filepath.Join(dir, agentName), ""
 		if err := errors.Join(from.Changes.LoadFile(ctx, agentName, p.agent), os.Chmod(p.agent, 0o755)); err != nil {
 			return nil, err
