@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -35,7 +36,7 @@ func benchBrowsers(ctx context.Context, server *fixture.Server, rounds int) erro
 		fmt.Printf("\n%s, resident in a new sandbox (medians)\n", title)
 		results[i].page.print("Attach, load a page, take a screenshot", "s")
 		results[i].task.print("The same from create, with Playwright's start", "s")
-		results[i].memory.print("Its memory afterwards", "MiB")
+		results[i].memory.print("The VMM's private memory afterwards", "MiB")
 	}
 	return nil
 }
@@ -49,7 +50,12 @@ func (s *browserSamples) measure(ctx context.Context, server *fixture.Server, te
 		}
 		s.task.addSince(start)
 		seconds, err := strconv.ParseFloat(strings.TrimSpace(output), 64)
-		s.page, s.memory = append(s.page, seconds), append(s.memory, costOf(server.MachineDir(id)).mebibytes)
+		var kilobytes float64
+		for _, pid := range fixture.ProcessesIn(server.MachineDir(id)) {
+			size, sizeErr := strconv.ParseFloat(strings.TrimSuffix(fixture.ProcessStatus(pid, "RssAnon"), " kB"), 64)
+			kilobytes, err = kilobytes+size, errors.Join(err, sizeErr)
+		}
+		s.page, s.memory = append(s.page, seconds), append(s.memory, kilobytes/1024)
 		return err
 	})
 }

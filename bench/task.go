@@ -16,17 +16,23 @@ import (
 //go:embed task.py
 var taskScript string
 
-// firstOutput notes when the script reports its screenshot, which is before it tidies up.
-type firstOutput struct {
+// taskSamples are the script's whole times, and the part of each that follows Playwright's start.
+type taskSamples struct{ whole, browsing samples }
+
+// fromNow returns where the script's output goes. The whole ends with its report, which comes before it tidies up.
+func (s *taskSamples) fromNow() io.Writer { return &report{start: time.Now(), into: s} }
+
+type report struct {
 	start time.Time
-	into  *samples
+	into  *taskSamples
 	seen  bool
 }
 
-func (f *firstOutput) Write(data []byte) (int, error) {
-	if !f.seen {
-		f.seen = true
-		f.into.addSince(f.start)
+func (r *report) Write(data []byte) (int, error) {
+	if !r.seen {
+		r.seen = true
+		r.into.whole.addSince(r.start)
+		r.into.browsing = append(r.into.browsing, firstNumber(string(data)))
 	}
 	return len(data), nil
 }
@@ -48,25 +54,31 @@ func benchTask(ctx context.Context, server *fixture.Server, rounds int) (err err
 	defer func() { err = errors.Join(err, bare.close()) }()
 	// Its first run fills the host's cache, as a bake has done for the sandboxes.
 	err = bare.run(ctx, taskScript, io.Discard, "launch")
-	var alone, launched, attached samples
+	var alone, launched, attached taskSamples
+	var create samples
 	c := server.Client
 	for i := 0; i < rounds*3 && err == nil; i++ {
 		err = errors.Join(
-			bare.run(ctx, taskScript, &firstOutput{start: time.Now(), into: &alone}, "launch"),
-			inSandbox(ctx, c, "browser", func(id string) error {
-				return runTask(ctx, c, id, "launch", &firstOutput{start: time.Now(), into: &launched})
-			}))
-		fromCreate := &firstOutput{start: time.Now(), into: &attached}
-		err = errors.Join(err, inSandbox(ctx, c, "browser", func(id string) error { return runTask(ctx, c, id, "attach", fromCreate) }))
+			bare.run(ctx, taskScript, alone.fromNow(), "launch"),
+			inSandbox(ctx, c, "browser", func(id string) error { return runTask(ctx, c, id, "launch", launched.fromNow()) }))
+		start, fromCreate := time.Now(), attached.fromNow()
+		err = errors.Join(err, inSandbox(ctx, c, "browser", func(id string) error {
+			create.addSince(start)
+			return runTask(ctx, c, id, "attach", fromCreate)
+		}))
 	}
 	if err != nil {
 		return err
 	}
 	fmt.Println("\nA Playwright script, from its start until it has a screenshot of a table (medians)")
-	alone.print("Bare: launch, load, screenshot", "s")
-	launched.print("The same in a new sandbox", "s")
-	attached.print("Create, attach, load, screenshot", "s")
+	alone.whole.print("Bare: launch, load, screenshot", "s")
+	alone.browsing.print("  of which after Playwright's start", "s")
+	launched.whole.print("The same in a new sandbox", "s")
+	launched.browsing.print("  of which after Playwright's start", "s")
+	attached.whole.print("Create, attach, load, screenshot", "s")
+	create.print("  of which the create", "s")
+	attached.browsing.print("  of which after Playwright's start", "s")
 	return errors.Join(
-		judgeAtMost("In a sandbox / bare", launched.median()/alone.median(), 2.2),
-		judgeAtMost("From create / bare", attached.median()/alone.median(), 1.5))
+		judgeAtMost("In a sandbox / bare", launched.whole.median()/alone.whole.median(), 2.2),
+		judgeAtMost("From create / bare", attached.whole.median()/alone.whole.median(), 1.5))
 }

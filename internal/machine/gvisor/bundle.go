@@ -26,7 +26,7 @@ var capabilities = strings.Fields(`CAP_AUDIT_WRITE CAP_CHOWN CAP_DAC_OVERRIDE CA
 	CAP_SYS_ADMIN CAP_SYS_CHROOT CAP_SYS_NICE CAP_SYS_PTRACE CAP_SYS_RESOURCE`)
 
 // writeBundle describes the guest to runsc. Every guest has the same mounts, since a restore can add none.
-func writeBundle(p plan, id string) error {
+func writeBundle(p plan, hostGroups groups) error {
 	const period = 100_000
 	mounts := []specs.Mount{
 		{Destination: "/dev/shm", Type: "tmpfs", Source: "shm", Options: []string{"nosuid", "mode=1777", fmt.Sprintf("size=%dm", p.MemoryMB/2)}},
@@ -52,7 +52,7 @@ func writeBundle(p plan, id string) error {
 		Linux: &specs.Linux{
 			// The one that runsc is started in, which has only the link.
 			Namespaces:  []specs.LinuxNamespace{{Type: specs.NetworkNamespace, Path: "/proc/self/ns/net"}},
-			CgroupsPath: id,
+			CgroupsPath: hostGroups.forRunsc(),
 			Resources: &specs.LinuxResources{
 				Memory: &specs.LinuxMemory{Limit: new(int64(p.MemoryMB) << 20)},
 				CPU:    &specs.LinuxCPU{Quota: new(int64(p.CPU * period)), Period: new(uint64(period))},

@@ -67,6 +67,11 @@ func groupsIn(root, own, id string, unified bool) groups {
 	return found
 }
 
+// forRunsc is how the groups are named to runsc. On version 2, it enables the controllers from the root down only for an absolute path.
+func (g groups) forRunsc() string {
+	return g.byVersion(filepath.Base(g.Memory), strings.TrimPrefix(g.Memory, groupRoot))
+}
+
 // byVersion picks the name that the host's control groups use.
 func (g groups) byVersion(first, second string) string {
 	if g.Unified {

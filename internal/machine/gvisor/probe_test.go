@@ -88,6 +88,13 @@ func TestGroupsAreWhereRunscPutsThem(t *testing.T) {
 	}
 }
 
+func TestRunscIsGivenAnAbsolutePathOnVersion2(t *testing.T) {
+	first, second := groups{Memory: groupRoot + "/memory/app/id"}, groups{Memory: groupRoot + "/system.slice/id", Unified: true}
+	if first.forRunsc() != "id" || second.forRunsc() != "/system.slice/id" {
+		t.Errorf("got %q and %q", first.forRunsc(), second.forRunsc())
+	}
+}
+
 func FuzzGroupsIn(f *testing.F) {
 	f.Add("3:memory:/app\n0::/a:b\n", false)
 	f.Fuzz(func(t *testing.T, own string, unified bool) {

@@ -49,7 +49,7 @@ func (d *Driver) start(ctx context.Context, p plan) (_ *guest, err error) {
 	g := newGuest(p.dir, identity{Version: identityVersion, ID: id, Groups: groups, MemoryMB: p.MemoryMB, Baked: p.baked, Volumes: p.volumes})
 	g.runsc.program = d.program
 	// Saved first, so that after a crash at any later point all can be found.
-	if err := errors.Join(disk.WriteManifest(filepath.Join(p.dir, identityName), g.identity), writeBundle(p, id)); err != nil {
+	if err := errors.Join(disk.WriteManifest(filepath.Join(p.dir, identityName), g.identity), writeBundle(p, groups)); err != nil {
 		return nil, err
 	}
 	work, working := errgroup.WithContext(ctx)
