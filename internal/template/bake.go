@@ -16,7 +16,7 @@ import (
 )
 
 // bakeRevision is raised when the steps of a bake change in a way that its other inputs do not show.
-const bakeRevision = 2
+const bakeRevision = 3
 
 func digest(data []byte) string {
 	sum := sha256.Sum256(data)
@@ -97,6 +97,10 @@ func (w workshop) configure(ctx context.Context, root image.Image, t sandbox.Tem
 			return config, fmt.Errorf("install the roots of --trust-ca: %w", err)
 		}
 		maps.Copy(config.Env, trustEnv)
+	}
+	if t.Browser != sandbox.NoBrowser {
+		// The warm-up fills it, which spares each script compiling Playwright's driver.
+		config.Env["NODE_COMPILE_CACHE"] = "/var/cache/node"
 	}
 	maps.Copy(config.Env, root.Env)
 	maps.Copy(config.Env, t.Env)
