@@ -209,7 +209,8 @@ func (b *patientBody) readBy(deadline time.Time, buffer []byte) (int, error) {
 func (b *patientBody) drain() {
 	buffer := make([]byte, 64<<10)
 	for deadline := time.Now().Add(drainLimit); !b.unasked && !b.ended; {
-		if _, err := b.readBy(deadline, buffer); err != nil || time.Now().After(deadline) {
+		// Each read has its own deadline: one that times out ends the body for good, and with that the lingering.
+		if _, err := b.readBy(time.Now().Add(drainLimit), buffer); err != nil || time.Now().After(deadline) {
 			return
 		}
 	}
