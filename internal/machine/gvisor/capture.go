@@ -16,17 +16,13 @@ import (
 )
 
 const (
-	// checkpointName is the folder that runsc saves to, and the prefix of its files as parts of a capture.
+	// checkpointName is the folder that runsc saves to.
 	checkpointName = "checkpoint"
 	pagesName      = "pages.img"
 )
 
 // checkpointFiles are the others that runsc writes: its kernel's state, and what the pages are.
 var checkpointFiles = []string{"checkpoint.img", "pages_meta.img"}
-
-func (g *guest) hardware() (spec hardware, err error) {
-	return spec, disk.ReadManifest(filepath.Join(g.dir, machine.ManifestName), snapshotVersion, &spec)
-}
 
 // checkpoint saves a paused guest's kernel and memory to a new folder, and brings its drives' files up to date.
 func (g *guest) checkpoint(ctx context.Context) (dir string, err error) {
@@ -63,10 +59,6 @@ func (g *guest) removeCheckpoints() error {
 }
 
 func (g *guest) Capture(ctx context.Context, into *snapshot.Writer) (err error) {
-	spec, err := g.hardware()
-	if err != nil {
-		return err
-	}
 	memory, err := g.Groups.memory()
 	if err == nil {
 		err = into.Room(memory)
@@ -83,7 +75,7 @@ func (g *guest) Capture(ctx context.Context, into *snapshot.Writer) (err error) 
 	for _, name := range checkpointFiles {
 		files[name] = dir
 	}
-	if spec.Booted {
+	if g.Baked == "" { // it was booted, and has an agent of its own
 		files[agentName] = g.dir
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
@@ -115,7 +107,8 @@ func (g *guest) Bake(ctx context.Context, snapshot string) (err error) {
 		}
 		err = errors.Join(err, g.Destroy())
 	}()
-	spec, err := g.hardware()
+	var spec hardware
+	err = disk.ReadManifest(filepath.Join(g.dir, machine.ManifestName), snapshotVersion, &spec)
 	if err := errors.Join(err, os.MkdirAll(snapshot, 0o700), g.Pause(ctx)); err != nil {
 		return err
 	}

@@ -108,10 +108,7 @@ func (g groups) ranOutOfMemory() bool {
 // limitMemory leaves room beyond the guest's own memory for its kernel, and for its agent to act first.
 func (g groups) limitMemory(guestMB int) error {
 	const kernelMB = 512
-	return g.setLimit(strconv.Itoa((guestMB + guestMB/8 + kernelMB) << 20))
-}
-
-func (g groups) setLimit(bytes string) error {
+	bytes := strconv.Itoa((guestMB + guestMB/8 + kernelMB) << 20)
 	return os.WriteFile(filepath.Join(g.Memory, g.byVersion("memory.limit_in_bytes", "memory.max")), []byte(bytes), 0)
 }
 

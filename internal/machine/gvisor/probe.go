@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// OldestRelease is the date of the oldest runsc that has been run with this driver.
-	OldestRelease = "20260224"
+	// oldestRelease is the date of the oldest runsc that has been run with this driver.
+	oldestRelease = "20260224"
 	install       = "install gVisor's current release (https://gvisor.dev/docs/user_guide/install/), or name it with CUBBY_RUNSC"
 	probeLimit    = time.Minute
 )
@@ -86,8 +86,8 @@ func (d *Driver) Version(ctx context.Context) (string, error) {
 	if date == "" {
 		return "", fmt.Errorf("%s does not say which release of gVisor it is; %s", d.program, install)
 	}
-	if date < OldestRelease {
-		return "", fmt.Errorf("%s is runsc %s, and Cubby needs %s or later; %s", d.program, version, OldestRelease, install)
+	if date < oldestRelease {
+		return "", fmt.Errorf("%s is runsc %s, and Cubby needs %s or later; %s", d.program, version, oldestRelease, install)
 	}
 	return version, nil
 }
