@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,9 +49,17 @@ func measureIdleForks(ctx context.Context, server *fixture.Server, id, name stri
 		busy = append(busy, costOf(server.MachineDir(fork.ID)).seconds)
 	}
 	time.Sleep(idleTime)
+	memoryFiles := map[uint64]int64{}
 	for i, fork := range tree.Children {
 		now := costOf(server.MachineDir(fork.ID))
+		maps.Copy(memoryFiles, now.memoryFiles)
 		memory, busy[i] = append(memory, now.mebibytes), 100*(now.seconds-busy[i])/idleTime.Seconds()
+	}
+	// Each file counts once, mapped or not, however many forks hold it.
+	for _, size := range memoryFiles {
+		for i := range memory {
+			memory[i] += float64(size) / mib / float64(len(memory))
+		}
 	}
 	if err == nil {
 		memory.print("One that "+name+": memory", "MiB")
@@ -60,12 +69,16 @@ func measureIdleForks(ctx context.Context, server *fixture.Server, id, name stri
 }
 
 // cost is what a machine's processes take of the host.
-type cost struct{ mebibytes, seconds float64 }
+type cost struct {
+	mebibytes, seconds float64
+	// memoryFiles has the size of each that they hold, by inode.
+	memoryFiles map[uint64]int64
+}
 
-// costOf counts each one's share of what it maps, its page tables, and in full the memory files that it holds, mapped or not.
+// costOf counts each one's share of what it maps, and its page tables.
 func costOf(dir string) (total cost) {
 	const ticksPerSecond = 100
-	memoryFiles := map[uint64]int64{}
+	total.memoryFiles = map[uint64]int64{}
 	for _, pid := range withDescendants(fixture.ProcessesIn(dir)) {
 		rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid)) // one that has ended costs nothing
 		for _, field := range []string{"Pss_Anon:", "Pss_File:"} {
@@ -80,12 +93,9 @@ func costOf(dir string) (total cost) {
 		for _, path := range descriptors {
 			var file syscall.Stat_t
 			if target, _ := os.Readlink(path); strings.HasPrefix(target, "/memfd:") && syscall.Stat(path, &file) == nil {
-				memoryFiles[file.Ino] = file.Blocks * 512
+				total.memoryFiles[file.Ino] = file.Blocks * 512
 			}
 		}
-	}
-	for _, size := range memoryFiles {
-		total.mebibytes += float64(size) / mib
 	}
 	return total
 }

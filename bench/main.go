@@ -20,6 +20,9 @@ import (
 
 	"cubby/internal/fixture"
 	"cubby/internal/image"
+	"cubby/internal/machine/firecracker"
+	"cubby/internal/machine/gvisor"
+	"cubby/internal/machine/qemu"
 )
 
 // nowhere is the resolver for guests that are allowed nothing, and so never ask it.
@@ -27,14 +30,14 @@ var nowhere = netip.MustParseAddrPort("127.0.0.1:9")
 
 func main() {
 	programs := flag.String("programs", "bin", "the folder with cubby and cubby-agent")
-	driver := flag.String("driver", "", "qemu or gvisor (default: each that this host has)")
+	driver := flag.String("driver", "", "firecracker, qemu or gvisor (default: each that this host has)")
 	only := flag.String("only", "", "the benchmarks to run (default: all that are for the driver)")
 	rounds := flag.Int("rounds", 5, "cold boots and browser tasks to time; each round also has 8 creates")
 	home := flag.String("home", "", "a folder for the server that is kept, which spares the next run its bake")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var err error
-	for _, name := range driversToRun(*driver) {
+	for _, name := range driversToRun(ctx, *driver) {
 		err = errors.Join(err, run(ctx, name, *programs, *home, strings.Split(cmp.Or(*only, defaults[name]), ","), *rounds))
 	}
 	stop()
@@ -51,27 +54,33 @@ var benchmarks = map[string]benchmark{
 	"browsers": benchBrowsers, "task": benchTask, "idle": benchIdle,
 }
 
-// defaults leaves the comparison with a bare Chromium to gVisor: an emulator is many times slower.
+// defaults leaves the comparison with a bare Chromium to the others: an emulator is many times slower.
 var defaults = map[string]string{
-	"qemu":   "create,autosave,forks,pause,memory,idle,browsers",
-	"gvisor": "task,idle,create,autosave,forks,pause,memory",
+	"firecracker": "task,idle,create,autosave,forks,pause,memory,browsers",
+	"qemu":        "create,autosave,forks,pause,memory,idle,browsers",
+	"gvisor":      "task,idle,create,autosave,forks,pause,memory",
 }
 
-func driversToRun(asked string) []string {
+func driversToRun(ctx context.Context, asked string) (names []string) {
 	if asked != "" {
 		return []string{asked}
 	}
-	if why := fixture.WhyNoGVisor(); why != nil {
-		fmt.Println("Skipping gVisor:", why)
-		return []string{"qemu"}
+	_, noFirecracker := firecracker.New(ctx, firecracker.Options{})
+	lacking := map[string]error{firecracker.Name: noFirecracker, gvisor.Name: fixture.WhyNoGVisor()}
+	for _, name := range []string{firecracker.Name, gvisor.Name, qemu.Name} {
+		if why := lacking[name]; why != nil {
+			fmt.Printf("Skipping %s: %s\n", name, strings.ReplaceAll(why.Error(), "\n", ". "))
+		} else {
+			names = append(names, name)
+		}
 	}
-	return []string{"gvisor", "qemu"}
+	return names
 }
 
 func run(ctx context.Context, driver, programs, home string, names []string, rounds int) (err error) {
 	for _, name := range names {
 		if benchmarks[name] == nil || rounds < 1 {
-			return fmt.Errorf("-driver takes qemu or gvisor, -only some of %v, and -rounds a number from 1", slices.Sorted(maps.Keys(benchmarks)))
+			return fmt.Errorf("-driver takes firecracker, qemu or gvisor, -only some of %v, and -rounds a number from 1", slices.Sorted(maps.Keys(benchmarks)))
 		}
 	}
 	if _, err := fixture.Image(image.Browser); err != nil {

@@ -49,8 +49,21 @@ type Host struct {
 	IsolationNote string       `json:"isolation_note,omitempty" doc:"Why nothing stronger works here."`
 	Kernel        string       `json:"kernel" doc:"The host's kernel release."`
 	Capabilities  Capabilities `json:"capabilities"`
-	// Storage is shown to admin keys only.
+	// Storage and Setup are shown to admin keys only.
 	Storage *Storage `json:"storage,omitempty"`
+	Setup   *Setup   `json:"setup,omitempty"`
+}
+
+// Setup has what matters of a host in production.
+type Setup struct {
+	VMM               string   `json:"vmm" doc:"The version of the driver's program."`
+	WhyNotFirecracker string   `json:"why_not_firecracker,omitempty" doc:"A line for each cause, with a semicolon and its remedy."`
+	CgroupV2          bool     `json:"cgroup_v2"`
+	FavorDynMods      bool     `json:"favordynmods" doc:"Control groups are mounted with that option, which makes joining one quick."`
+	Swap              []string `json:"swap,omitempty" doc:"Where memory can be swapped to a disk."`
+	SMT               bool     `json:"smt"`
+	KSM               bool     `json:"ksm" doc:"The kernel merges pages that are alike."`
+	Vulnerable        []string `json:"vulnerable,omitempty" doc:"The processor's flaws that the kernel reports as not mitigated."`
 }
 
 // Capabilities are what differs between drivers.
@@ -58,6 +71,7 @@ type Capabilities struct {
 	Linux            bool `json:"linux" doc:"A guest has a Linux kernel of its own, with modules, routing tables and drives. False on gVisor, which implements Linux's system calls."`
 	SharedMemory     bool `json:"shared_memory" doc:"The sandboxes of a template share the memory that they have not written."`
 	SurvivesUpgrades bool `json:"survives_upgrades" doc:"Saved memory can usually be restored by a later version of the driver's program. If not, an upgrade has saved sandboxes boot from their disks."`
+	RateLimits       bool `json:"rate_limits" doc:"Guests are held to the server's disk and network rates."`
 }
 
 // Storage describes where the server keeps its state.

@@ -12,12 +12,14 @@ trap 'rm -rf "$stage"' EXIT
 tree=$stage/cubby-$version
 CGO_ENABLED=0 GOOS=linux GOARCH=amd64 go build -trimpath \
 	-ldflags "-s -w -X cubby/internal/version.release=$version" -o "$tree/bin/" ./cmd/...
-cp -r LICENSE README.md docs examples "$tree"
+cp -r LICENSE README.md docs examples deploy "$tree"
 tar --create --gzip --owner=0 --group=0 --directory "$stage" \
 	--file "$dist/cubby-$version-linux-amd64.tar.gz" "cubby-$version"
 
 package=$stage/package
-mkdir -p "$package/DEBIAN" "$package/usr/share/doc"
+mkdir -p "$package/DEBIAN" "$package/usr/share/doc" "$package/usr/lib/systemd/system"
+mv "$tree/deploy/cubby.service" "$package/usr/lib/systemd/system"
+rmdir "$tree/deploy"
 mv "$tree/bin" "$package/usr/bin"
 mv "$tree" "$package/usr/share/doc/cubby"
 cat >"$package/DEBIAN/control" <<CONTROL

@@ -3,12 +3,14 @@ package api
 import (
 	"context"
 	"net/http"
+	"os"
 
 	"github.com/danielgtaylor/huma/v2"
-	"golang.org/x/sys/unix"
 
 	"cubby/client"
 	"cubby/internal/disk"
+	"cubby/internal/hostsetup"
+	"cubby/internal/machine"
 	"cubby/internal/sandbox"
 	"cubby/internal/version"
 )
@@ -39,18 +41,16 @@ func (s *server) getHost(ctx context.Context, key sandbox.Key, _ *none) (*body[c
 	if err != nil {
 		return nil, err
 	}
-	var system unix.Utsname
-	if err := unix.Uname(&system); err != nil {
-		return nil, err
-	}
 	shown := client.Host{
-		Name: s.HostName, Version: version.String(), Kernel: unix.ByteSliceToString(system.Release[:]),
+		Name: s.HostName, Version: version.String(), Kernel: machine.HostKernel(),
 		Driver: info.Driver, Isolation: string(info.Isolation), IsolationNote: info.Note,
 		Capabilities: client.Capabilities(info.Capabilities),
 	}
 	if !key.Admin {
 		return reply(shown, nil)
 	}
+	setup := hostsetup.Read(os.DirFS("/"))
+	setup.VMM, setup.WhyNotFirecracker, shown.Setup = info.VMM, info.WhyNotPreferred, &setup
 	place, err := disk.Describe(s.DataDir)
 	shown.Storage = &client.Storage{DataDir: s.DataDir, FileSystem: place.FileSystem, Durable: place.Durable, FreeMB: place.Free >> 20}
 	return reply(shown, err)

@@ -15,7 +15,8 @@ import (
 const doctorHelp = `Find out what this host, or the configured server, can give.
 
 The answers come from two real sandboxes, which are destroyed afterwards. If no
-template is ready, the small base template is built first.
+template is ready, the small base template is built first. An admin key also
+has the host checked against Firecracker's guidance for production.
 
 The exit code is 1 if tasks cannot run, and 0 if they can, however well.`
 
@@ -49,9 +50,11 @@ func (a *app) examine(ctx context.Context) []doctor.Finding {
 	conn, err := connect.Existing(ctx, a.connectOptions())
 	if errors.Is(err, connect.ErrNoServer) {
 		if findings = []doctor.Finding{doctor.Programs(ctx)}; doctor.Blocked(findings) {
-			return findings
+			return append(findings, doctor.ThisHost()...)
 		}
-		conn, err = connect.Open(ctx, a.connectOptions())
+		if conn, err = connect.Open(ctx, a.connectOptions()); err != nil {
+			return append(append(findings, doctor.Unusable(err)), doctor.ThisHost()...)
+		}
 	}
 	if err != nil {
 		return append(findings, doctor.Unusable(err))

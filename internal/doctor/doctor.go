@@ -14,8 +14,10 @@ import (
 	"cubby/internal/image"
 	"cubby/internal/local"
 	"cubby/internal/machine"
+	"cubby/internal/machine/firecracker"
 	"cubby/internal/machine/gvisor"
 	"cubby/internal/machine/qemu"
+	"cubby/internal/machine/vmm"
 )
 
 // Answer is the short form of a finding.
@@ -47,7 +49,7 @@ func Blocked(findings []Finding) bool {
 
 // Unusable is the finding for a server that could not be reached, or could not run a sandbox.
 func Unusable(err error) Finding {
-	return Finding{Name: "sandbox", Question: "Does a sandbox run?", Answer: No, Detail: err.Error(), Blocking: true}
+	return Finding{Name: "sandbox", Question: "Does a sandbox run?", Answer: No, Detail: strings.ReplaceAll(err.Error(), "\n", ". "), Blocking: true}
 }
 
 // Programs checks what a server on this machine needs, and has it probe KVM afresh.
@@ -57,7 +59,7 @@ func Programs(ctx context.Context) Finding {
 	_, mke2fsErr := machine.FindExt4Tool("mke2fs")
 	cacheDir, cacheErr := local.CacheDir()
 	if cacheErr == nil {
-		cacheErr = qemu.ForgetProbe(cacheDir)
+		cacheErr = vmm.ForgetProbes(cacheDir)
 	}
 	found, driversErr := driverPrograms(ctx, cacheDir)
 	if err := errors.Join(driversErr, agentErr, mke2fsErr, cacheErr); err != nil {
@@ -86,6 +88,8 @@ func driverPrograms(ctx context.Context, cacheDir string) (found []string, err e
 			found = append(found, name+" "+version)
 		}
 	}
+	jailed, jailedErr := firecracker.Find("")
+	look("Firecracker and its jailer", jailed, jailedErr)
 	vm, vmErr := qemu.New(qemu.Options{})
 	look("QEMU", vm, vmErr)
 	runsc, runscErr := gvisor.New(gvisor.Options{CacheDir: cacheDir})
@@ -105,7 +109,8 @@ func Examine(ctx context.Context, c *client.Client, template string) []Finding {
 	if err != nil {
 		return []Finding{Unusable(err)}
 	}
-	return []Finding{boundary(host), ownKernel(host, seen), workingKVM(host), onePerTask(host, seen), saveSchedule(seen), durableDisk(host.Storage)}
+	findings := []Finding{boundary(host), ownKernel(host, seen), workingKVM(host), onePerTask(host, seen), saveSchedule(seen), durableDisk(host.Storage)}
+	return append(findings, production(host)...)
 }
 
 func boundary(host client.Host) Finding {

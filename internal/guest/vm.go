@@ -92,8 +92,17 @@ func (linux) freeze(frozen bool) error {
 
 func (linux) checkCapture() error { return nil }
 
+// volumeDevice knows that a VMM which fixes at the boot whether a drive can be written has a second row of them, read-only.
+func volumeDevice(drive int, readOnly bool) string {
+	second := fmt.Sprintf("/dev/vd%c", 'c'+wire.MaxVolumes+drive)
+	if _, err := os.Stat(second); err == nil && readOnly {
+		return second
+	}
+	return fmt.Sprintf("/dev/vd%c", 'c'+drive)
+}
+
 func (linux) mountVolume(drive int, volume wire.Volume) error {
-	device := fmt.Sprintf("/dev/vd%c", 'c'+drive)
+	device := volumeDevice(drive, volume.ReadOnly)
 	m := mount{device, volume.Path, "ext4", unix.MS_NOATIME | unix.MS_NODEV, "noinit_itable,discard"}
 	if volume.ReadOnly {
 		// Otherwise ext4 would try to replay a journal, on a drive that fails every write.

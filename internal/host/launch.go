@@ -52,7 +52,7 @@ func (h *Host) launch(ctx context.Context, record sandbox.Sandbox, generation te
 	}
 	renewal.OnHookFailure = func(reason string) { result.hookFailure = reason }
 	source := generation.Snapshot
-	source.Token, source.Contacts = from.AgentToken, from.Hosts
+	source.Token, source.Contacts, source.Forked = from.AgentToken, from.Hosts, from.Kind != sandbox.SavePoint
 	for _, attachment := range record.Volumes {
 		folder := h.volumeFolder(attachment.VolumeID)
 		source.Volumes = append(source.Volumes, machine.Volume{Path: folder.Path(), ReadOnly: attachment.ReadOnly, MountPath: attachment.MountPath, Trusted: folder.Trusted()})

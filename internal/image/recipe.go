@@ -44,6 +44,13 @@ var Browser = Recipe{
 	},
 }
 
+// TestHost is the root of the emulated host in which the tests use KVM.
+var TestHost = Recipe{
+	Name:     "testhost",
+	packages: []string{"e2fsprogs", "iproute2", "kmod", "mount", "procps", "qemu-system-x86", "systemd", "xz-utils", "zstd"},
+	scripts:  []string{"base.sh"},
+}
+
 // ID changes whenever the recipe does.
 func (r Recipe) ID() string {
 	text := fmt.Appendln(nil, formatVersion, suite, r.packages, r.env)

@@ -28,6 +28,11 @@ func MakeVolumeDisk(ctx context.Context, path string, sizeMB int) error {
 	return format(ctx, path, sizeMB, "-b", "4096", "-O", "^resize_inode,meta_bg", "-J", fmt.Sprint("size=", min(16, max(4, sizeMB/16))), "-E", lazily)
 }
 
+// MakeDiskOf makes one that holds a folder's files.
+func MakeDiskOf(ctx context.Context, path string, sizeMB int, folder string) error {
+	return format(ctx, path, sizeMB, "-d", folder, "-E", lazily)
+}
+
 const lazily = "lazy_itable_init=1,lazy_journal_init=1,nodiscard"
 
 func format(ctx context.Context, path string, sizeMB int, options ...string) error {

@@ -79,6 +79,8 @@ type Source struct {
 	Baked string
 	// Changes, if set, is a capture of a machine that descends from it.
 	Changes *snapshot.Snapshot
+	// Forked says that other machines may start from Changes too, so that its memory is worth sharing.
+	Forked bool
 	// Volumes become the guest's drives from the third on. Their sizes are at most sandbox.MaxVolumeMB.
 	Volumes []Volume
 }
@@ -99,6 +101,8 @@ type Info struct {
 	Isolation sandbox.Isolation
 	// Note says why the isolation is not stronger.
 	Note string
+	// WhyNotPreferred says why the driver is not the one for production.
+	WhyNotPreferred string
 	// Fingerprint changes whenever snapshots from before may not restore.
 	Fingerprint string
 	Capabilities
@@ -112,6 +116,16 @@ type Capabilities struct {
 	SharedMemory bool
 	// SurvivesUpgrades is set if a later version of the driver's program can usually restore the memory that this one saves.
 	SurvivesUpgrades bool
+	// RateLimits is set if guests are held to the server's Rates.
+	RateLimits bool
+}
+
+// Rates bound what a guest moves in a second. Zero is no bound.
+type Rates struct {
+	// DiskMB and DiskOps are for each drive.
+	DiskMB, DiskOps int
+	// NetworkMB is for each direction.
+	NetworkMB int
 }
 
 // Usage counts what a machine does not share with others, in bytes.

@@ -4,8 +4,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 // ProcessorModel names the host's processor.
@@ -21,6 +24,12 @@ func Processor() string {
 	return fmt.Sprintf("%s (features %.4x)", ProcessorModel(), sha256.Sum256([]byte(features)))
 }
 
+// ProcessorHas reports whether it has a feature, as /proc/cpuinfo names them.
+func ProcessorHas(feature string) bool {
+	_, features, _ := strings.Cut(hostProcessor(), "\n")
+	return slices.Contains(strings.Fields(features), feature)
+}
+
 var hostProcessor = sync.OnceValue(func() string {
 	cpuinfo, _ := os.ReadFile("/proc/cpuinfo") // Linux always has it
 	first, _, _ := strings.Cut(string(cpuinfo), "\n\n")
@@ -32,3 +41,10 @@ var hostProcessor = sync.OnceValue(func() string {
 	}
 	return description
 })
+
+// HostKernel returns the release of the host's.
+func HostKernel() string {
+	var system unix.Utsname
+	_ = unix.Uname(&system) // it fails only for a bad address
+	return unix.ByteSliceToString(system.Release[:])
+}

@@ -74,7 +74,7 @@ func (s *Settings) driver(ctx context.Context) (machine.Driver, error) {
 	if !sandbox.KVM.AtLeast(minimum) {
 		return nil, fmt.Errorf("%s takes kvm, gvisor or emulated, not %q", s.source("min-isolation"), minimum)
 	}
-	return drivers.New(ctx, drivers.Options{Name: s.Driver, CacheDir: s.CacheDir, Minimum: minimum})
+	return drivers.New(ctx, drivers.Options{Name: s.Driver, CacheDir: s.CacheDir, Minimum: minimum, Rates: s.Rates})
 }
 
 func (s *Settings) network() (gateway.Config, error) {

@@ -94,5 +94,8 @@ func (p *preparer) announce(ctx context.Context) {
 	if info.Isolation == sandbox.Emulated {
 		p.logger.Warn("guests are emulated, which is slow and is no security boundary", "why", info.Note)
 	}
+	if info.Isolation == sandbox.KVM && info.WhyNotPreferred != "" {
+		p.logger.Warn("guests are not on Firecracker, so they have no jail and no rate limits", "why", info.WhyNotPreferred)
+	}
 	p.logger.Info("ready", "driver", info.Driver, "isolation", info.Isolation)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"cubby/internal/local"
+	"cubby/internal/machine"
 	"cubby/internal/sandbox"
 	"cubby/internal/specfile"
 	"cubby/internal/template"
@@ -30,6 +31,7 @@ type Settings struct {
 	BrowserSize                       sandbox.Size
 
 	MemoryBudgetMB, MemoryReserveMB, DiskReserveMB, QueueSeconds int
+	Rates                                                        machine.Rates
 
 	LogFormat, LogLevel string
 	// OnDemand marks a server that the CLI started, and that exits when it is unused.
@@ -49,7 +51,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Listen, "listen", "127.0.0.1:7411", "the `ADDR` to serve the API on")
 	flags.StringVar(&s.DataDir, "data-dir", "", "the `DIR` for all state (default: ~/.local/share/cubby)")
 	flags.StringVar(&s.CacheDir, "cache-dir", "", "the `DIR` for built guest images, safe to delete (default: ~/.cache/cubby)")
-	flags.StringVar(&s.Driver, "driver", "auto", "the driver's `NAME`: auto, qemu or gvisor")
+	flags.StringVar(&s.Driver, "driver", "auto", "the driver's `NAME`: auto, firecracker, qemu or gvisor")
 	flags.StringVar(&s.MinIsolation, "min-isolation", "emulated", "start no sandbox and no build with an isolation below `LEVEL`: kvm, gvisor or emulated")
 	flags.StringVar(&s.KeyFile, "key-file", "", "`FILE` with the key that encrypts snapshots, made if need be (default: data.key in Cubby's config folder)")
 	flags.BoolVar(&s.RequireReasons, "require-reasons", false, "refuse to keep a sandbox, a snapshot or a volume that has no reason")
@@ -71,6 +73,9 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	number(&s.MemoryReserveMB, "memory-reserve-mb", 1024, "memory to keep free on the host")
 	number(&s.DiskReserveMB, "disk-reserve-mb", 1024, "disk to keep free under the data folder")
 	number(&s.QueueSeconds, "queue-seconds", 5, "how long a create or a wake waits for room before it gets a 429")
+	number(&s.Rates.DiskMB, "disk-rate-mb", 500, "the MiB that a guest on Firecracker may move to and from each drive in a second; 0 is no limit")
+	number(&s.Rates.DiskOps, "disk-rate-ops", 20000, "the requests that it may make of each drive in a second; 0 is no limit")
+	number(&s.Rates.NetworkMB, "network-rate-mb", 250, "the MiB that it may send, and receive, in a second; 0 is no limit")
 	flags.StringVar(&s.LogFormat, "log-format", "auto", "`FORMAT`: json, text, or auto for text on a terminal")
 	flags.StringVar(&s.LogLevel, "log-level", "info", "`LEVEL`: debug, info, warn or error")
 	flags.BoolVar(&s.OnDemand, onDemandFlag, false, "")

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -9,8 +10,8 @@ import (
 	"cubby/internal/disk"
 )
 
-// inPlaces makes a Transfer of a call that takes one place at a time.
-func inPlaces(transfer func(data []byte, offset int64) (int, error)) Transfer {
+// InPlaces makes a Transfer of a call that takes one place at a time.
+func InPlaces(transfer func(data []byte, offset int64) (int, error)) Transfer {
 	return func(places []disk.Extent, data []byte) error {
 		for _, place := range places {
 			if _, err := transfer(data[:place.Length], place.Offset); err != nil {
@@ -20,6 +21,32 @@ func inPlaces(transfer func(data []byte, offset int64) (int, error)) Transfer {
 		}
 		return nil
 	}
+}
+
+// Copy moves the given places from one part to another, a frame's worth at a time.
+func Copy(ctx context.Context, places []disk.Extent, read, write Transfer) error {
+	room := scratches.Get().(*scratch)
+	defer scratches.Put(room)
+	var batch []disk.Extent
+	var filled int64
+	for i, place := range places {
+		for place.Length > 0 {
+			length := min(place.Length, frameSize-filled)
+			batch, filled = append(batch, disk.Extent{Offset: place.Offset, Length: length}), filled+length
+			place.Offset, place.Length = place.Offset+length, place.Length-length
+			if filled < frameSize && i < len(places)-1 {
+				continue
+			}
+			if err := cmp.Or(context.Cause(ctx), read(batch, room[:filled])); err != nil {
+				return err
+			}
+			if err := write(batch, room[:filled]); err != nil {
+				return err
+			}
+			batch, filled = batch[:0], 0
+		}
+	}
+	return nil
 }
 
 // SaveFile adds a sparse file as a part.
@@ -37,7 +64,7 @@ func (w *Writer) SaveFile(ctx context.Context, name, path string) error {
 	if err != nil {
 		return err
 	}
-	return w.Save(ctx, name, info.Size(), held, inPlaces(file.ReadAt))
+	return w.Save(ctx, name, info.Size(), held, InPlaces(file.ReadAt))
 }
 
 // LoadFile makes a new file of a part, as sparse as the one that was saved.
@@ -48,7 +75,7 @@ func (s *Snapshot) LoadFile(ctx context.Context, name, path string) error {
 	}
 	size, _ := s.Size(name) // Load reports a part that is missing
 	if err = file.Truncate(size); err == nil {
-		err = s.Load(ctx, name, inPlaces(file.WriteAt))
+		err = s.Load(ctx, name, InPlaces(file.WriteAt))
 	}
 	return errors.Join(err, file.Close())
 }
@@ -56,12 +83,12 @@ func (s *Snapshot) LoadFile(ctx context.Context, name, path string) error {
 // SaveBytes adds a part that is in memory.
 func (w *Writer) SaveBytes(ctx context.Context, name string, content []byte) error {
 	size := int64(len(content))
-	return w.Save(ctx, name, size, []disk.Extent{{Length: size}}, inPlaces(bytes.NewReader(content).ReadAt))
+	return w.Save(ctx, name, size, []disk.Extent{{Length: size}}, InPlaces(bytes.NewReader(content).ReadAt))
 }
 
 // LoadBytes returns a small part.
 func (s *Snapshot) LoadBytes(ctx context.Context, name string) ([]byte, error) {
 	size, _ := s.Size(name) // Load reports a part that is missing
 	content := make([]byte, size)
-	return content, s.Load(ctx, name, inPlaces(func(data []byte, offset int64) (int, error) { return copy(content[offset:], data), nil }))
+	return content, s.Load(ctx, name, InPlaces(func(data []byte, offset int64) (int, error) { return copy(content[offset:], data), nil }))
 }

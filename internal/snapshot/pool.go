@@ -52,7 +52,7 @@ func (w *Writer) SavePool(ctx context.Context, name string, source io.ReaderAt, 
 				from = disk.AppendExtent(from, int64(sourceOf[uint32(offset/PageSize)])*PageSize, PageSize)
 			}
 		}
-		return inPlaces(source.ReadAt)(from, data)
+		return InPlaces(source.ReadAt)(from, data)
 	})
 }
 
@@ -74,7 +74,7 @@ func (w *Writer) digestAll(ctx context.Context, source io.ReaderAt, pages []uint
 			for _, page := range batch {
 				places = disk.AppendExtent(places, int64(page)*PageSize, PageSize)
 			}
-			err := inPlaces(source.ReadAt)(places, room[:len(batch)*PageSize])
+			err := InPlaces(source.ReadAt)(places, room[:len(batch)*PageSize])
 			for i := range into {
 				w.digests.Seal(into[i][:0], digestNonce, nil, room[i*PageSize:][:PageSize])
 			}

@@ -12,8 +12,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -89,6 +91,17 @@ func (s *Snapshot) Close() (err error) {
 		err = errors.Join(err, l.file.Close())
 	}
 	return err
+}
+
+// ID is the snapshot's name in its store.
+func (s *Snapshot) ID() string { return s.id }
+
+// Held returns the whole pages that a load of a part writes, in order.
+func (s *Snapshot) Held(name string) (held []disk.Extent) {
+	for _, page := range slices.Sorted(maps.Keys(s.view(name))) {
+		held = disk.AppendExtent(held, int64(page)*PageSize, PageSize)
+	}
+	return held
 }
 
 func (s *Snapshot) top() *layer { return s.layers[len(s.layers)-1] }

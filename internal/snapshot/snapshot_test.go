@@ -85,7 +85,7 @@ func (s state) saveTo(w *Writer) error {
 		for _, page := range slices.Sorted(maps.Keys(p)) {
 			held = disk.AppendExtent(held, int64(page)*PageSize, int64(len(content(page, 0))))
 		}
-		if err := w.Save(context.Background(), name, testSize, held, inPlaces(bytes.NewReader(p.image()).ReadAt)); err != nil {
+		if err := w.Save(context.Background(), name, testSize, held, InPlaces(bytes.NewReader(p.image()).ReadAt)); err != nil {
 			return err
 		}
 	}
@@ -124,7 +124,7 @@ func (s *saved) compare(store *Store) error {
 	for name, want := range s.want {
 		var mu sync.Mutex
 		got, count := make([]byte, testSize), 0
-		if err := opened.Load(context.Background(), name, inPlaces(func(data []byte, offset int64) (int, error) {
+		if err := opened.Load(context.Background(), name, InPlaces(func(data []byte, offset int64) (int, error) {
 			mu.Lock()
 			defer mu.Unlock()
 			count += (len(data) + PageSize - 1) / PageSize

@@ -19,3 +19,6 @@ const DamagedVolume = "the file system of the volume for %s is damaged; reset th
 func IsDamage(err error) bool {
 	return errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EUCLEAN) || errors.Is(err, syscall.EBADMSG)
 }
+
+// MaxVolumes is how many a guest has drives for. Snapshots hold it: it can never change.
+const MaxVolumes = 4

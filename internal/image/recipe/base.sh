@@ -23,7 +23,7 @@ tail -c +$((start + 1)) "$bzimage" | head -c $(($(field 588 4) - 4)) | zstd -dc 
 # The modules that the agent needs, numbered in the order in which they load.
 number=10
 modprobe --set-version "$release" --show-depends --all \
-	virtio_mmio virtio_blk virtio_net ext4 overlay tcp_diag |
+	virtio_mmio virtio_blk virtio_net virtio_rng virtio_balloon ext4 overlay tcp_diag |
 	awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
 	while read -r module; do
 		xz -dc "$module" >"/boot/cubby/$number-$(basename "$module" .xz)"

@@ -10,22 +10,24 @@ import (
 	"sync"
 
 	"cubby/internal/machine"
+	"cubby/internal/machine/firecracker"
 	"cubby/internal/machine/gvisor"
 	"cubby/internal/machine/qemu"
 	"cubby/internal/sandbox"
 )
 
-// Auto takes the strongest boundary that works: QEMU on KVM, then gVisor, then emulation.
+// Auto takes the strongest boundary that works: Firecracker, then QEMU on KVM, then gVisor, then emulation.
 const Auto = "auto"
 
 // Names are what an operator can ask for.
-var Names = []string{Auto, qemu.Name, gvisor.Name}
+var Names = []string{Auto, firecracker.Name, qemu.Name, gvisor.Name}
 
 // Options are the operator's choices.
 type Options struct {
 	Name, CacheDir string
 	// Minimum, if set, is the weakest isolation that a guest is started with.
 	Minimum sandbox.Isolation
+	Rates   machine.Rates
 }
 
 // candidate is a driver, or why there is none.
@@ -45,11 +47,13 @@ func (c candidate) probe(ctx context.Context, kernel string) (machine.Info, erro
 // It adopts and removes the machines of any driver, which an earlier server may have left.
 type Chooser struct {
 	Options
-	qemu, gvisor candidate
+	firecracker, qemu, gvisor candidate
 
 	mu     sync.Mutex
 	chosen machine.Driver
 	note   string
+	// whyNotFirecracker has a line for each cause.
+	whyNotFirecracker string
 }
 
 // New returns an error if it is plain already that no guest could start.
@@ -60,10 +64,15 @@ func New(ctx context.Context, options Options) (*Chooser, error) {
 	c := &Chooser{Options: options}
 	c.qemu.Driver, c.qemu.missing = qemu.New(qemu.Options{CacheDir: options.CacheDir})
 	c.gvisor.Driver, c.gvisor.missing = gvisor.New(gvisor.Options{CacheDir: options.CacheDir})
-	if c.Name == qemu.Name {
-		return c, c.qemu.missing
+	if c.Name == Auto || c.Name == firecracker.Name {
+		c.firecracker.Driver, c.firecracker.missing = firecracker.New(ctx, firecracker.Options{CacheDir: options.CacheDir, Rates: options.Rates})
 	}
-	if c.Name == Auto && c.qemu.missing == nil {
+	switch {
+	case c.Name == firecracker.Name:
+		return c, c.firecracker.missing
+	case c.Name == qemu.Name:
+		return c, c.qemu.missing
+	case c.Name == Auto && (c.firecracker.missing == nil || c.qemu.missing == nil):
 		return c, nil
 	}
 	_, err := c.allowed(ctx, "")
@@ -81,18 +90,35 @@ func (c *Chooser) probe(ctx context.Context, kernel string) (_ machine.Driver, _
 	if c.chosen == nil {
 		c.chosen, c.note, err = c.choose(ctx, kernel)
 	}
-	chosen, note := c.chosen, c.note
+	chosen, note, whyNotFirecracker := c.chosen, c.note, c.whyNotFirecracker
 	c.mu.Unlock()
 	if err != nil {
 		return nil, machine.Info{}, err
 	}
 	info, err := chosen.Probe(ctx, kernel)
-	info.Note = note
+	info.Note, info.WhyNotPreferred = note, whyNotFirecracker
 	return chosen, info, err
 }
 
 // choose also says why nothing stronger was taken: causes, a semicolon, and remedies.
 func (c *Chooser) choose(ctx context.Context, kernel string) (machine.Driver, string, error) {
+	if c.Name != Auto && c.Name != firecracker.Name {
+		c.whyNotFirecracker = "the server was told to use " + c.Name + "; use --driver firecracker, as docs/host.md shows"
+		return c.chooseAnother(ctx, kernel)
+	}
+	_, err := c.firecracker.probe(ctx, kernel)
+	switch {
+	case err == nil:
+		c.whyNotFirecracker = ""
+		return c.firecracker.Driver, "", nil
+	case c.Name == firecracker.Name || ctx.Err() != nil:
+		return nil, "", err
+	}
+	c.whyNotFirecracker = err.Error()
+	return c.chooseAnother(ctx, kernel)
+}
+
+func (c *Chooser) chooseAnother(ctx context.Context, kernel string) (machine.Driver, string, error) {
 	if c.Name == gvisor.Name {
 		return c.gvisor.Driver, "the server was told to use gVisor, and did not try KVM; use --driver auto on a host with a working /dev/kvm", c.gvisor.missing
 	}
@@ -154,6 +180,9 @@ func (c *Chooser) Restore(ctx context.Context, dir string, from machine.Source) 
 
 // Adopt implements machine.Driver.
 func (c *Chooser) Adopt(ctx context.Context, dir string) (machine.Machine, error) {
+	if firecracker.Owns(dir) {
+		return firecracker.Adopt(ctx, dir)
+	}
 	owner := c.qemu
 	if gvisor.Owns(dir) {
 		owner = c.gvisor
@@ -171,8 +200,12 @@ func (*Chooser) Remove(dir string) error { return Remove(dir) }
 
 // Remove ends the machine in dir, whichever driver's it is, and needs no driver's program.
 func Remove(dir string) error {
-	if gvisor.Owns(dir) {
+	switch {
+	case firecracker.Owns(dir):
+		return firecracker.Remove(dir)
+	case gvisor.Owns(dir):
 		return gvisor.Remove(dir)
+	default:
+		return qemu.Remove(dir)
 	}
-	return qemu.Remove(dir)
 }

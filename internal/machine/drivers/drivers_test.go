@@ -48,7 +48,7 @@ func TestTheStrongestThatWorksIsChosen(t *testing.T) {
 		{"gvisor", "", kvm, notRoot, "not root; be root"},
 		{"gvisor", "", kvm, noRunsc, "no runsc; get runsc"},
 	} {
-		c := &Chooser{Options: Options{Name: test.name, Minimum: test.minimum}, qemu: test.qemu, gvisor: test.gvisor}
+		c := &Chooser{Options: Options{Name: test.name, Minimum: test.minimum}, firecracker: candidate{missing: errors.New("absent")}, qemu: test.qemu, gvisor: test.gvisor}
 		info, _ := c.Probe(t.Context(), "kernel")
 		got := fmt.Sprint(info.Isolation, ": ", info.Note)
 		if _, err := c.allowed(t.Context(), "kernel"); err != nil {
@@ -56,6 +56,35 @@ func TestTheStrongestThatWorksIsChosen(t *testing.T) {
 		}
 		if !strings.HasPrefix(got, test.want) {
 			t.Errorf("%s, at least %q: got %q, want %q", test.name, test.minimum, got, test.want)
+		}
+	}
+}
+
+func TestFirecrackerComesFirst(t *testing.T) {
+	named := func(name string) candidate {
+		return candidate{Driver: probed{info: machine.Info{Platform: sandbox.Platform{Driver: name}, Isolation: sandbox.KVM}}}
+	}
+	works, broken := named("firecracker"), candidate{Driver: probed{err: errors.New("no boot; mend it")}}
+	for _, test := range []struct {
+		name        string
+		firecracker candidate
+		want        string
+	}{
+		{Auto, works, "firecracker: "},
+		{Auto, broken, "qemu: no boot; mend it"},
+		{Auto, candidate{missing: errors.New("no jailer; get it")}, "qemu: no jailer; get it"},
+		{"firecracker", works, "firecracker: "},
+		{"firecracker", broken, "no boot; mend it"},
+		{"qemu", works, "qemu: the server was told to use qemu; use --driver firecracker, as docs/host.md shows"},
+	} {
+		c := &Chooser{Options: Options{Name: test.name}, firecracker: test.firecracker, qemu: named("qemu"), gvisor: named("gvisor")}
+		info, err := c.Probe(t.Context(), "kernel")
+		got := info.Driver + ": " + info.WhyNotPreferred
+		if err != nil {
+			got = err.Error()
+		}
+		if got != test.want {
+			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
 		}
 	}
 }

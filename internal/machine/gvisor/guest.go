@@ -115,7 +115,7 @@ func (g *guest) cause() error {
 		return g.lastWords
 	}
 	reason := "the guest's first process ended, or gVisor was killed"
-	if g.Groups.ranOutOfMemory() {
+	if g.Groups.RanOutOfMemory() {
 		reason = "the guest outgrew its memory, and the host killed gVisor"
 	} else if words := g.panicked(); words != "" {
 		reason = "the guest's kernel panicked: " + words
@@ -192,7 +192,7 @@ func (g *guest) end() error {
 			return err
 		}
 	}
-	err := errors.Join(g.unmountDrives(), g.Groups.remove())
+	err := errors.Join(g.unmountDrives(), g.Groups.Remove())
 	g.destroyed = err == nil
 	return err
 }

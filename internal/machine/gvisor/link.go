@@ -25,22 +25,6 @@ func makeLink() (*os.File, error) {
 	return link, nil
 }
 
-// reopenLink takes up the link of the guest whose kernel is the given process.
-func reopenLink(pid int) (link *os.File, err error) {
-	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))
-	if err != nil {
-		return nil, err
-	}
-	defer namespace.Close()
-	err = onOwnThread(func() (err error) {
-		if err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err == nil {
-			link, err = openTap()
-		}
-		return err
-	})
-	return link, err
-}
-
 func openTap() (*os.File, error) {
 	request, err := unix.NewIfreq(nic.Name)
 	if err != nil {

@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -20,6 +19,7 @@ import (
 
 	"cubby/internal/disk"
 	"cubby/internal/machine"
+	"cubby/internal/machine/cgroup"
 	"cubby/internal/tail"
 )
 
@@ -42,27 +42,27 @@ type plan struct {
 // start returns a running guest. If it fails, the caller removes the folder.
 func (d *Driver) start(ctx context.Context, p plan) (_ *guest, err error) {
 	id := "cubby-" + rand.Text()
-	groups, err := groupsFor(id)
+	hostGroups, err := cgroup.For(id)
 	if err != nil {
 		return nil, err
 	}
-	g := newGuest(p.dir, identity{Version: identityVersion, ID: id, Groups: groups, MemoryMB: p.MemoryMB, Baked: p.baked, Volumes: p.volumes})
+	g := newGuest(p.dir, identity{Version: identityVersion, ID: id, Groups: groups{hostGroups}, MemoryMB: p.MemoryMB, Baked: p.baked, Volumes: p.volumes})
 	g.runsc.program = d.program
 	// Saved first, so that after a crash at any later point all can be found.
-	if err := errors.Join(disk.WriteManifest(filepath.Join(p.dir, identityName), g.identity), writeBundle(p, groups)); err != nil {
+	if err := errors.Join(disk.WriteManifest(filepath.Join(p.dir, identityName), g.identity), writeBundle(p, g.Groups)); err != nil {
 		return nil, err
 	}
 	work, working := errgroup.WithContext(ctx)
 	if p.unpack != nil {
 		work.Go(func() error { return p.unpack(working) })
 	}
-	work.Go(func() error { return onOwnThread(func() error { return d.bootKernel(working, g, p.image) }) })
+	work.Go(func() error { return machine.OnOwnThread(func() error { return d.bootKernel(working, g, p.image) }) })
 	if err = work.Wait(); err == nil {
 		// Only now, since the guest takes its memory's size from the limit that its kernel boots under.
 		err = errors.Join(g.Groups.limitMemory(p.MemoryMB), g.forgetStamps())
 	}
 	if err == nil && p.command != nil {
-		err = onOwnThread(func() error { return g.runCommand(ctx, nil, p.command...) })
+		err = machine.OnOwnThread(func() error { return g.runCommand(ctx, nil, p.command...) })
 	}
 	if err != nil {
 		return nil, errors.Join(err, g.Destroy())
@@ -108,22 +108,6 @@ func (d *Driver) bootKernel(ctx context.Context, g *guest, image string) error {
 	return err
 }
 
-// onOwnThread lets work change its thread's namespaces, since the thread ends with it.
-func onOwnThread(work func() error) error {
-	result := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		if unix.Gettid() != unix.Getpid() {
-			result <- work()
-			return
-		}
-		// The first thread never ends, and is what /proc/self shows. Held here, it cannot be picked again.
-		defer runtime.UnlockOSThread()
-		result <- onOwnThread(work)
-	}()
-	return <-result
-}
-
 // runCommand runs a step of a start, on a thread that outlasts it. The guest's processes inherit console, if that is given.
 func (g *guest) runCommand(ctx context.Context, console *os.File, command ...string) error {
 	var output tail.Buffer
@@ -138,7 +122,7 @@ func (g *guest) runCommand(ctx context.Context, console *os.File, command ...str
 	if err == nil || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if g.Groups.ranOutOfMemory() {
+	if g.Groups.RanOutOfMemory() {
 		return g.cause()
 	}
 	if console != nil {

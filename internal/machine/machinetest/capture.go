@@ -32,7 +32,7 @@ func (h *Harness) Capture(t testing.TB, guest *instance.Instance, parent *snapsh
 	check(t, err)
 	h.LastCapture = summary
 	captured := h.Snapshot
-	captured.Token = guest.Agent.Token()
+	captured.Token, captured.Forked = guest.Agent.Token(), true
 	captured.Changes, err = h.Snapshots.Open(id, summary.Checksum)
 	check(t, err)
 	t.Cleanup(func() { check(t, captured.Changes.Close()) })
@@ -74,6 +74,7 @@ func (h *Harness) captures(t *testing.T) {
 	}
 	Shell(t, source, change+"sync")
 
+	first.Forked = false
 	older, _ := h.Start(t, first)
 	newer, _ := h.Start(t, second)
 	wantOutput(t, "a copy of the first", older, look, atFirst)
@@ -206,7 +207,8 @@ func (h *Harness) volumes(t *testing.T) {
 	from.Volumes[0].ReadOnly = true
 	reader, _ := h.Start(t, from, wire.Volume{Path: "/data", ReadOnly: true})
 	// Root in the guest can lift the guest's own guards.
-	Shell(t, reader, "blockdev --setrw /dev/vdc; mount -o remount,rw /data; [ -b /dev/vdc ] && dd if=/dev/zero of=/dev/vdc bs=4k count=9 oflag=direct; echo changed > /data/file; true")
+	Shell(t, reader, `drive=$(findmnt -no SOURCE /data); blockdev --setrw "$drive"; mount -o remount,rw /data
+		[ -b "$drive" ] && dd if=/dev/zero of="$drive" bs=4k count=9 oflag=direct; echo changed > /data/file; true`)
 	wantOutput(t, "a reader", reader, "cat /data/file; stat -c %s /data/big", "kept\n41943040")
 	if after, err := os.Stat(path); err != nil || !after.ModTime().Equal(before.ModTime()) {
 		t.Errorf("a reader has written the volume (%v)", err)

@@ -56,6 +56,9 @@ func (h *Harness) probe(t *testing.T) {
 	if info.Driver == "" || info.Fingerprint == "" || !info.Isolation.AtLeast(sandbox.Emulated) || info != again {
 		t.Errorf("probed %+v, and then %+v", info, again)
 	}
+	if os.Getenv(fixture.KVMVariable) != "" && info.Isolation != sandbox.KVM {
+		t.Errorf("this run is meant to be on KVM, and %s", info.Note)
+	}
 	if info.Isolation == sandbox.Emulated && info.Note == "" {
 		t.Error("nothing says why the guests are emulated")
 	}

@@ -46,13 +46,13 @@ func (m *vm) Capture(ctx context.Context, into *snapshot.Writer) error {
 	if err := m.saveDevices(ctx); err != nil {
 		return err
 	}
-	ram, err := m.process.findMemory(spec.MemoryMB)
+	ram, err := m.findMemory(spec.MemoryMB)
 	if err != nil {
 		return err
 	}
-	written, err := ram.written()
+	written, err := ram.Written()
 	if err == nil {
-		err = into.Save(ctx, memoryName, ram.size, written, ram.read)
+		err = into.Save(ctx, memoryName, ram.Size(), written, ram.Read)
 	}
 	for _, name := range []string{diskName, devicesName, manifestName} {
 		if err == nil {

@@ -6,23 +6,23 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
 	"cubby/internal/guest/wire"
 	"cubby/internal/machine"
+	"cubby/internal/machine/vmm"
 	"cubby/internal/sandbox"
 )
 
-// kernelArguments: a panic ends the machine at once, and nothing is probed that
-// a microvm lacks, or run that a guest does not use.
-// Clearing each new page would only make it private sooner.
-const kernelArguments = "console=ttyS0 quiet panic=-1 reboot=t pci=off i8042.noaux i8042.nokbd i8042.nomux " +
-	"tsc=reliable no_timer_check nowatchdog cgroup_disable=memory init_on_alloc=0 audit=0 cryptomgr.notests " +
-	"lsm=landlock,yama preempt=none psi=0 noautogroup transparent_hugepage=madvise"
+const kernelArguments = vmm.KernelArguments + " reboot=t"
 
 // Programs run faster on this model than on one whose AVX has to be emulated.
 const emulatedModel = "Nehalem-v1"
+
+// hostModel offers AMD-V. It leaves out the AVX, and the features that only guard a kernel, which are slow to emulate.
+const hostModel = "EPYC-v1,svm=on,npt=on,vgif=on,avx=off,avx2=off,fma=off,f16c=off,smep=off,smap=off,model-id=QEMU TCG host"
 
 const boardOptions = "microvm,rtc=on,pit=on,pic=on"
 
@@ -30,14 +30,14 @@ const boardOptions = "microvm,rtc=on,pit=on,pic=on"
 // path needs quoting, and QEMU's user needs no way into the data folder.
 type command struct {
 	program, dir string
-	kvm          bool
+	kvm, host    bool
 	args         []string
 	files        []*os.File
 	err          error
 }
 
 func (d *Driver) newCommand(dir string) *command {
-	return &command{program: d.program, dir: dir, args: []string{
+	return &command{program: d.program, dir: dir, host: d.host, args: []string{
 		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
 	}}
@@ -67,12 +67,16 @@ func (c *command) addProcessor(kvm bool) {
 		c.add("-accel", "kvm", "-cpu", "host")
 		return
 	}
+	if c.host {
+		c.add("-accel", "tcg,thread=multi,tb-size=2048", "-cpu", hostModel)
+		return
+	}
 	c.add("-accel", "tcg,thread=multi,tb-size=256", "-cpu", emulatedModel)
 }
 
 func argumentsFor(kvm bool) string {
 	if kvm {
-		return kernelArguments
+		return vmm.OnKVM(kernelArguments)
 	}
 	// An emulated processor does not speculate, and these would slow it by a quarter.
 	return kernelArguments + " mitigations=off"
@@ -95,6 +99,9 @@ func (c *command) addKernel(kernel string, extra ...string) {
 	arguments := strings.Join(append(extra, argumentsFor(c.kvm)), " ")
 	if !c.kvm {
 		arguments += fmt.Sprintf(" tsc_early_khz=%d", counterKHz())
+	}
+	if c.host {
+		arguments = strings.Replace(arguments, vmm.NoMemoryGroups, "", 1)
 	}
 	c.add("-kernel", c.pathOf(kernel), "-append", arguments, "-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console")
 }
@@ -139,6 +146,30 @@ func (c *command) addVolumes(volumes []machine.Volume) {
 		}
 		c.add("-drive", fmt.Sprintf("id=%s,if=none,%s", volumeID(drive), backing), "-device", "virtio-blk-device,drive="+volumeID(drive))
 	}
+}
+
+func (c *command) start() (*vmm.Process, error) {
+	dir, err := os.Open(c.dir)
+	defer func() {
+		for _, file := range append(c.files, dir) {
+			_ = file.Close() // nothing was written through these
+		}
+	}()
+	id, idErr := vmm.NewIdentity(c.dir, programName)
+	if err := errors.Join(err, c.err, idErr); err != nil {
+		return nil, err
+	}
+	p := &vmm.Process{}
+	cmd := exec.Command(c.program, append([]string{"-name", id.Marker}, c.args...)...)
+	cmd.Dir = fmt.Sprintf("/proc/self/fd/%d", dir.Fd())
+	cmd.Env = []string{}
+	cmd.ExtraFiles = c.files
+	cmd.Stdout, cmd.Stderr = &p.Output, &p.Output
+	cmd.SysProcAttr = confinement(c.kvm)
+	if err := cmd.Start(); err != nil {
+		return nil, explainStart(err)
+	}
+	return p, p.Hold(c.dir, id, cmd)
 }
 
 // startMachine starts QEMU, and connects to its monitor and its NIC.

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+
+	"cubby/internal/machine/vmm"
 )
 
 // vmmID is QEMU's user and group when the server is root. Debian reserves the
 // number, and gives it to nobody.
 const vmmID = 65533
-
-const kvmDevice = "/dev/kvm"
 
 // giveToVMM lets QEMU's group write a file or a folder.
 func giveToVMM(path string) error { return grant(path, 0o070) }
@@ -65,7 +65,7 @@ func groupsFor(kvm bool) ([]uint32, bool) {
 		return nil, true
 	}
 	var device syscall.Stat_t
-	if syscall.Stat(kvmDevice, &device) != nil {
+	if syscall.Stat(vmm.KVMDevice, &device) != nil {
 		return nil, false
 	}
 	return []uint32{device.Gid}, device.Mode&0o060 == 0o060

@@ -18,10 +18,14 @@ import (
 
 	"cubby/internal/disk"
 	"cubby/internal/machine"
+	"cubby/internal/machine/vmm"
+	"cubby/internal/sandbox"
 )
 
 // Name is the driver's name.
 const Name = "qemu"
+
+const programName = "QEMU"
 
 // The files in a machine's folder, and in a baked snapshot. A capture's parts have the same names.
 const (
@@ -51,14 +55,17 @@ type Options struct {
 	Program string
 	// CacheDir remembers the KVM probe until the host restarts. If empty, it is always run.
 	CacheDir string
+	// Host makes guests fit to run VMs of their own, where KVM does not work. It is for tests.
+	Host bool
 }
 
 // Driver implements machine.Driver.
 type Driver struct {
-	program, cacheDir string
+	program string
+	host    bool
+	kvm     vmm.Probe
 
 	mu      sync.Mutex
-	probed  *probeResult
 	version string
 }
 
@@ -72,12 +79,12 @@ func New(options Options) (*Driver, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not installed; run: sudo apt-get install qemu-system-x86", name)
 	}
-	return &Driver{program: program, cacheDir: options.CacheDir}, nil
+	return &Driver{program: program, host: options.Host, kvm: vmm.Probe{CacheDir: options.CacheDir, Driver: Name}}, nil
 }
 
 // Boot implements machine.Driver.
 func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ machine.Booted, err error) {
-	probed, err := d.probe(ctx, guest.Kernel)
+	probed, err := d.Probe(ctx, guest.Kernel)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +92,7 @@ func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ m
 		return nil, err
 	}
 	defer d.removeOnError(dir, &err)
-	spec := hardware{snapshotVersion, Name, probed.QEMU, probed.KVM, guest.Size.CPU, guest.Size.MemoryMB, guest.From != nil}
+	spec := hardware{snapshotVersion, Name, probed.VMM, probed.Isolation == sandbox.KVM, guest.Size.CPU, guest.Size.MemoryMB, guest.From != nil}
 	memory, sharing := filepath.Join(dir, memoryName), ",share=on"
 	var volumes []machine.Volume
 	if guest.From == nil {
@@ -108,7 +115,7 @@ func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ m
 
 // Adopt implements machine.Driver.
 func (d *Driver) Adopt(ctx context.Context, dir string) (machine.Machine, error) {
-	p, err := findProcess(dir)
+	p, err := vmm.Find(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -140,17 +147,13 @@ func (*Driver) Remove(dir string) error { return Remove(dir) }
 
 // Owns reports whether the machine in dir is this driver's.
 func Owns(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, identityName))
-	return err == nil
+	id, err := vmm.ReadIdentity(dir)
+	return err == nil && id.Program == programName
 }
 
 // Remove is Driver.Remove, which needs no QEMU.
 func Remove(dir string) error {
-	p, err := findProcess(dir)
-	if err == nil {
-		err = p.kill()
-	}
-	if err != nil && !errors.Is(err, machine.ErrGone) {
+	if err := vmm.End(dir); err != nil {
 		return err
 	}
 	return os.RemoveAll(dir)

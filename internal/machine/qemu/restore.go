@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"cubby/internal/machine"
+	"cubby/internal/machine/vmm"
 )
 
 // Restore implements machine.Driver.
@@ -26,7 +27,7 @@ func (d *Driver) Restore(ctx context.Context, dir string, from machine.Source) (
 	c := d.newCommand(dir)
 	// Before 8.2, QEMU opens even a file that it maps privately for writing.
 	access, options := giveToVMM, ",share=off"
-	if atLeast(version, 8, 2) {
+	if vmm.AtLeast(version, 8, 2) {
 		access, options = showToVMM, ",share=off,readonly=on,rom=off"
 	}
 	base := filepath.Join(from.Baked, memoryName)
@@ -47,9 +48,9 @@ func (d *Driver) Restore(ctx context.Context, dir string, from machine.Source) (
 	defer control.Close()
 	if from.Changes != nil {
 		// Before the devices, which read their queues from it as they load.
-		ram, err := m.process.findMemory(spec.MemoryMB)
+		ram, err := m.findMemory(spec.MemoryMB)
 		if err == nil {
-			err = from.Changes.Load(ctx, memoryName, ram.write)
+			err = from.Changes.Load(ctx, memoryName, ram.Write)
 		}
 		if err != nil {
 			return nil, errors.Join(err, m.Destroy())
@@ -74,7 +75,7 @@ func unpack(ctx context.Context, dir string, from machine.Source) (spec hardware
 	return spec, devices, errors.Join(err, from.CopyDisk(ctx, dir))
 }
 
-// makeBlank makes a memory file of holes.
+// makeBlank makes a file of holes.
 func makeBlank(path string, sizeMB int) error {
 	return errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, int64(sizeMB)<<20))
 }

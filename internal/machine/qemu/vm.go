@@ -1,6 +1,7 @@
 package qemu
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,57 +9,50 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"time"
 
 	"cubby/internal/disk"
 	"cubby/internal/machine"
+	"cubby/internal/machine/vmm"
 )
 
 // vm implements machine.Machine.
 type vm struct {
 	dir     string
-	process *process
+	process *vmm.Process
 	link    *net.UnixConn
 }
 
 func (m *vm) Link() io.ReadWriteCloser { return m.link }
 
-func (m *vm) Usage() (machine.Usage, error) {
-	memory, memoryErr := m.process.privateMemory()
-	used, diskErr := disk.Used(filepath.Join(m.dir, diskName))
-	return machine.Usage{Memory: memory, Disk: used}, errors.Join(memoryErr, diskErr)
-}
+func (m *vm) Usage() (machine.Usage, error) { return m.process.Usage(m.dir) }
 
-func (m *vm) Wait(ctx context.Context) error {
-	select {
-	case <-m.process.Done():
-		return m.process.cause()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
+func (m *vm) Wait(ctx context.Context) error { return m.process.Wait(ctx) }
 
 func (m *vm) Destroy() error {
 	if m.link != nil {
 		_ = m.link.Close() // its gateway may have closed it already
 	}
-	if err := m.process.kill(); err != nil {
+	if err := m.process.Kill(); err != nil {
 		return err
 	}
 	return os.RemoveAll(m.dir)
 }
 
-// abandon destroys a machine that did not start. If QEMU is dying, its own
-// words explain more than a broken connection does.
+// abandon destroys a machine that did not start.
 func (m *vm) abandon(ctx context.Context, err error) error {
-	select {
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	case <-m.process.Done():
-		err = m.process.cause()
-	case <-time.After(time.Second):
+	return errors.Join(m.process.Explain(ctx, err), m.Destroy())
+}
+
+// findMemory looks for the one private mapping of a file that has the guest's size.
+// It is one range there, however the guest sees it split around its devices.
+func (m *vm) findMemory(sizeMB int) (vmm.Memory, error) {
+	mappings, err := m.process.Mappings()
+	for _, mapping := range mappings {
+		if mapping.Access == "rw-p" && mapping.Path != "" && mapping.Size == int64(sizeMB)<<20 {
+			return vmm.Memory{Process: m.process, Regions: []vmm.Region{mapping.Region}}, nil
+		}
 	}
-	return errors.Join(err, m.Destroy())
+	return vmm.Memory{}, cmp.Or(err, errors.New("QEMU has no private mapping of the guest's memory"))
 }
 
 // booted implements machine.Booted. Its memory is a file of its own.
@@ -72,7 +66,7 @@ func (m *booted) Usage() (machine.Usage, error) {
 	return usage, errors.Join(err, memoryErr)
 }
 
-func (m *booted) Console() string { return m.process.output.Last(12) }
+func (m *booted) Console() string { return m.process.Output.Last(12) }
 
 func (m *booted) Bake(ctx context.Context, snapshot string) (err error) {
 	if err := os.MkdirAll(snapshot, 0o700); err != nil {
@@ -88,7 +82,7 @@ func (m *booted) Bake(ctx context.Context, snapshot string) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(control.saveDevices(filepath.Join(snapshot, devicesName)), control.Close(), m.process.kill()); err != nil {
+	if err := errors.Join(control.saveDevices(filepath.Join(snapshot, devicesName)), control.Close(), m.process.Kill()); err != nil {
 		return err
 	}
 	for _, name := range []string{memoryName, diskName, manifestName} {

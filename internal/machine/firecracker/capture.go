@@ -1,0 +1,122 @@
+package firecracker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"cubby/internal/disk"
+	"cubby/internal/machine/vmm"
+	"cubby/internal/snapshot"
+)
+
+func (m *vm) Capture(ctx context.Context, into *snapshot.Writer) error {
+	state, ram, changed, err := m.take(ctx)
+	if err == nil {
+		err = into.Save(ctx, memoryName, ram.Size(), changed, ram.Read)
+	}
+	if err == nil {
+		err = into.SaveBytes(ctx, devicesName, state)
+	}
+	for _, name := range []string{diskName, manifestName} {
+		if err == nil {
+			err = into.SaveFile(ctx, name, filepath.Join(m.dir, name))
+		}
+	}
+	return err
+}
+
+// take returns a paused machine's state, and where its memory is not its template's.
+func (m *vm) take(ctx context.Context) (state []byte, ram vmm.Memory, changed []disk.Extent, err error) {
+	// First, since the devices finish their work in the guest's memory.
+	if state, err = m.saveState(ctx); err != nil {
+		return nil, ram, nil, err
+	}
+	mappings, err := m.process.Mappings()
+	if err != nil {
+		return nil, ram, nil, err
+	}
+	var shared []vmm.Region
+	for _, mapping := range mappings {
+		if strings.HasPrefix(mapping.Path, "/memfd:"+layerName) {
+			shared = append(shared, mapping.Region)
+		}
+	}
+	ram = vmm.Memory{Process: m.process, Regions: m.Regions}
+	changed, err = ram.Written(shared...)
+	return state, ram, changed, err
+}
+
+func (m *vm) saveState(ctx context.Context) ([]byte, error) {
+	if err := m.api.save(ctx); err != nil {
+		return nil, err
+	}
+	file, err := m.openInJail(stateFile, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxStateSize {
+		return nil, fmt.Errorf("the state that Firecracker wrote has %d bytes, and the mode %v", info.Size(), info.Mode())
+	}
+	state := make([]byte, info.Size())
+	_, err = io.ReadFull(file, state)
+	return state, err
+}
+
+// booted implements machine.Booted.
+type booted struct{ *vm }
+
+func (m *booted) Console() string { return m.process.Output.Last(12) }
+
+func (m *booted) Bake(ctx context.Context, snapshot string) (err error) {
+	if err := os.MkdirAll(snapshot, 0o700); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(fmt.Errorf("bake: %w", err), os.RemoveAll(snapshot))
+		}
+		err = errors.Join(err, m.Destroy())
+	}()
+	if err := m.Pause(ctx); err != nil {
+		return err
+	}
+	state, ram, used, err := m.take(ctx)
+	if err != nil {
+		return err
+	}
+	var baked hardware
+	if err := disk.ReadManifest(filepath.Join(m.dir, manifestName), snapshotVersion, &baked); err != nil {
+		return err
+	}
+	baked.Holes = holesBetween(used, ram.Size())
+	if err := errors.Join(
+		writeMemory(ctx, filepath.Join(snapshot, memoryName), ram, used), m.process.Kill(),
+		os.WriteFile(filepath.Join(snapshot, devicesName), state, 0o600), disk.WriteManifest(filepath.Join(snapshot, manifestName), baked),
+		os.Rename(filepath.Join(m.dir, diskName), filepath.Join(snapshot, diskName)),
+	); err != nil {
+		return err
+	}
+	return disk.SyncTree(snapshot)
+}
+
+// writeMemory leaves holes for the pages that are not used. Firecracker would write them all.
+func writeMemory(ctx context.Context, path string, ram vmm.Memory, used []disk.Extent) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = file.Truncate(ram.Size()); err == nil {
+		err = snapshot.Copy(ctx, used, ram.Read, snapshot.InPlaces(file.WriteAt))
+	}
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,168 @@
+package firecracker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cubby/internal/disk"
+	"cubby/internal/machine"
+	"cubby/internal/machine/cgroup"
+	"cubby/internal/machine/vmm"
+)
+
+const (
+	// consoleName is a named pipe in the machine's folder, so that the next server can read on.
+	consoleName = "console"
+	// maxStateSize is over ten times what an honest Firecracker writes for the largest guest.
+	maxStateSize = 8 << 20
+	startLimit   = time.Minute
+)
+
+// start returns a jailed Firecracker that answers, and has no guest yet.
+func (d *Driver) start(ctx context.Context, j jail) (*vm, error) {
+	version, err := d.Version(ctx)
+	if err != nil {
+		return nil, err
+	}
+	id, err := vmm.NewIdentity(j.dir, programName)
+	if err != nil {
+		return nil, err
+	}
+	m := &vm{dir: j.dir, process: &vmm.Process{}, record: record{Version: recordVersion, Socket: id.Marker + ".socket"}}
+	m.api = api{dial: func() (net.Conn, error) {
+		conn, err := m.dialAPI()
+		if err == nil && d.overhear != nil {
+			conn = d.overhear(conn)
+		}
+		return conn, err
+	}}
+	for _, volume := range j.volumes {
+		m.Volumes = append(m.Volumes, volume.Path)
+	}
+	if m.Groups, err = cgroup.For(id.Marker); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(m.saveRecord(), unix.Mkfifo(filepath.Join(j.dir, consoleName), 0o600)); err != nil {
+		return nil, err
+	}
+	if err := machine.OnOwnThread(func() error { return d.spawn(m, j, id) }); err != nil {
+		if m.link != nil {
+			err = errors.Join(err, m.link.Close())
+		}
+		return nil, err
+	}
+	if err = m.awaitAPI(ctx); err == nil {
+		err = m.api.limitConsole(ctx, version)
+	}
+	if err != nil {
+		return nil, m.abandon(ctx, err)
+	}
+	return m, nil
+}
+
+// spawn changes its thread's namespaces, which the jailer inherits.
+func (d *Driver) spawn(m *vm, j jail, id vmm.Identity) error {
+	program, statErr := os.Stat(d.Firecracker)
+	base, absErr := filepath.Abs(filepath.Join(j.dir, "jail"))
+	uid, err := enter()
+	if err := errors.Join(statErr, absErr, err); err != nil {
+		return err
+	}
+	// The jailer copies Firecracker in.
+	if err := j.furnish(base, filepath.Join(base, program.Name(), id.Marker, "root"), program.Size()+2*maxStateSize, uid); err != nil {
+		return err
+	}
+	if err := makeTap(uid); err != nil {
+		return err
+	}
+	if m.link, err = openLink(); err != nil {
+		return err
+	}
+	// With no server to read it, a full pipe neither blocks Firecracker nor breaks.
+	fd, err := unix.Open(filepath.Join(j.dir, consoleName), unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("open the guest's console: %w", err)
+	}
+	console := os.NewFile(uintptr(fd), consoleName)
+	defer console.Close()
+	if err := m.followConsole(); err != nil {
+		return err
+	}
+	cmd := exec.Command(d.Jailer, "--id", id.Marker, "--exec-file", d.Firecracker, "--chroot-base-dir", base, "--uid", fmt.Sprint(uid), "--gid", fmt.Sprint(uid))
+	cmd.Args = append(append(cmd.Args, groupArguments(m.Groups, j.hardware)...), "--", "--api-sock", m.Socket, "--level", "Error", "--module", "vmm")
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", []string{}, console, console
+	if j.stdin != nil {
+		cmd.Stdin = j.stdin
+	}
+	// The jailer's own --new-pid-ns would leave Firecracker an orphan, whose exit status nobody learns.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWIPC}
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("start the jailer: %w", err)
+	}
+	return m.process.Hold(j.dir, id, cmd)
+}
+
+// groupArguments leave room beyond the guest's own size for Firecracker, KVM's tables and the host's cache of the drives.
+func groupArguments(groups cgroup.Groups, size hardware) []string {
+	const period = 100_000
+	return []string{
+		"--cgroup-version", "2", "--parent-cgroup", strings.TrimPrefix(filepath.Dir(groups.Path()), "/"),
+		"--cgroup", fmt.Sprint("memory.max=", (size.MemoryMB+size.MemoryMB/16+256)<<20),
+		"--cgroup", fmt.Sprint("cpu.max=", size.CPU*period+period/2, " ", period),
+		"--cgroup", fmt.Sprint("pids.max=", size.CPU+16),
+	}
+}
+
+func (m *vm) saveRecord() error {
+	return disk.WriteManifest(filepath.Join(m.dir, recordName), m.record)
+}
+
+func (m *vm) followConsole() error {
+	console, err := os.OpenFile(filepath.Join(m.dir, consoleName), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err == nil {
+		m.process.Follow(console)
+	}
+	return err
+}
+
+// openInJail follows no link: the jail's root is Firecracker's to write.
+func (m *vm) openInJail(name string, flags int) (*os.File, error) {
+	select {
+	case <-m.process.Done():
+		return nil, machine.ErrGone
+	default:
+		return os.OpenFile(fmt.Sprintf("/proc/%d/root/%s", m.process.PID, name), flags|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	}
+}
+
+func (m *vm) dialAPI() (net.Conn, error) {
+	socket, err := m.openInJail(m.Socket, unix.O_PATH)
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	return net.Dial("unix", fmt.Sprint("/proc/self/fd/", socket.Fd()))
+}
+
+// awaitAPI polls, since the jailer closes every descriptor that could have been a socket made ahead.
+func (m *vm) awaitAPI(ctx context.Context) error {
+	for began := time.Now(); ; time.Sleep(min(time.Since(began)/16+100*time.Microsecond, 20*time.Millisecond)) {
+		conn, err := m.dialAPI()
+		if err == nil {
+			return conn.Close()
+		}
+		if ctx.Err() != nil || errors.Is(err, machine.ErrGone) || time.Since(began) > startLimit {
+			return fmt.Errorf("reach Firecracker's API: %w", vmm.ExplainAccess(err))
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package firecracker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"cubby/internal/machine"
+	"cubby/internal/machine/cgroup"
+	"cubby/internal/machine/vmm"
+	"cubby/internal/snapshot"
+)
+
+const (
+	recordName    = "jail.json"
+	recordVersion = 1
+)
+
+// record is what a server needs to adopt or remove a machine.
+type record struct {
+	Version int           `json:"version"`
+	Socket  string        `json:"socket"`
+	Groups  cgroup.Groups `json:"groups"`
+	Volumes []string      `json:"volumes,omitempty"`
+	// Regions are the guest's memory. They are empty until it runs.
+	Regions []vmm.Region `json:"regions,omitempty"`
+	// SharedBytes is the size of the layer that it shares with other forks.
+	SharedBytes int64 `json:"shared_bytes,omitempty"`
+}
+
+// vm implements machine.Machine.
+type vm struct {
+	record
+	dir     string
+	process *vmm.Process
+	api     api
+	link    *os.File
+	// layer is nil if it shares none, or was adopted.
+	layer *sharedLayer
+}
+
+func (m *vm) Link() io.ReadWriteCloser { return m.link }
+
+// share keeps a layer, if there is one, for as long as the machine lives.
+func (m *vm) share(layer *sharedLayer) {
+	if layer == nil {
+		return
+	}
+	m.layer, m.SharedBytes = layer, layer.bytes
+	go func() {
+		<-m.process.Done()
+		layer.release()
+	}()
+}
+
+// Usage divides a layer among its forks. One that was adopted knows of no others, and counts all of it.
+func (m *vm) Usage() (machine.Usage, error) {
+	usage, err := m.process.Usage(m.dir)
+	usage.Memory += m.SharedBytes / int64(m.layer.sharers())
+	return usage, err
+}
+
+func (m *vm) Wait(ctx context.Context) error {
+	err := m.process.Wait(ctx)
+	if ctx.Err() == nil && m.Groups.RanOutOfMemory() {
+		return fmt.Errorf("the host killed the machine for want of memory: %w", err)
+	}
+	return err
+}
+
+func (m *vm) Pause(ctx context.Context) error  { return m.api.pause(ctx) }
+func (m *vm) Resume(ctx context.Context) error { return m.api.resume(ctx) }
+
+func (m *vm) GrowVolume(ctx context.Context, drive int, size int64) error {
+	if err := os.Truncate(m.Volumes[drive], size); err != nil {
+		return err
+	}
+	return m.api.reopen(ctx, volumeDrive(drive, false))
+}
+
+func (m *vm) Destroy() error {
+	_ = m.link.Close() // its gateway may have closed it already
+	if err := m.process.Kill(); err != nil {
+		return err
+	}
+	if err := m.Groups.Remove(); err != nil {
+		return err
+	}
+	return os.RemoveAll(m.dir)
+}
+
+// abandon destroys a machine that did not start.
+func (m *vm) abandon(ctx context.Context, err error) error {
+	_, refused := errors.AsType[*refusal](err)
+	_, damaged := errors.AsType[*snapshot.DamageError](err)
+	if _, traced := errors.AsType[*traceError](err); !refused && !damaged && !traced {
+		err = m.process.Explain(ctx, err)
+	}
+	return errors.Join(err, m.Destroy())
+}

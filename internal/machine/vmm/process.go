@@ -1,0 +1,203 @@
+package vmm
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"cubby/internal/disk"
+	"cubby/internal/machine"
+	"cubby/internal/machine/pidfd"
+	"cubby/internal/tail"
+)
+
+const (
+	identityName    = "process.json"
+	identityVersion = 1
+	// niceness lets the server, and so a delete, run ahead of spinning guests.
+	niceness = 5
+)
+
+// Identity finds a machine's process again. The marker is one of its arguments:
+// a PID alone may have passed to another process.
+type Identity struct {
+	Version int `json:"version"`
+	// Program names the VMM in messages.
+	Program string `json:"program"`
+	Marker  string `json:"marker"`
+	PID     int    `json:"pid,omitempty"`
+}
+
+// NewIdentity saves one before its process starts, so that a crash in between leaves a process that can be found.
+func NewIdentity(dir, program string) (Identity, error) {
+	id := Identity{Version: identityVersion, Program: program, Marker: "cubby-" + rand.Text()}
+	return id, disk.WriteManifest(filepath.Join(dir, identityName), id)
+}
+
+// ReadIdentity returns that of the machine in dir, or machine.ErrGone.
+func ReadIdentity(dir string) (id Identity, err error) {
+	if err := disk.ReadManifest(filepath.Join(dir, identityName), identityVersion, &id); err != nil {
+		// The file is not synced: only a restart of the host, which ends the process too, can damage it.
+		return id, fmt.Errorf("%w: %w", machine.ErrGone, err)
+	}
+	return id, nil
+}
+
+// Process is a running VMM.
+type Process struct {
+	*pidfd.Process
+	// Output is the end of the guest's console, and of the VMM's own words.
+	Output  tail.Buffer
+	program string
+	// state is set when it has ended, unless the process was adopted.
+	state *os.ProcessState
+	// drained, if set, is closed when Output is complete.
+	drained chan struct{}
+}
+
+// Follow reads Output from a pipe until its end, and closes it. Its pace bounds what a guest's flood of words can cost.
+func (p *Process) Follow(pipe *os.File) {
+	p.drained = make(chan struct{})
+	go func() {
+		defer close(p.drained)
+		defer pipe.Close()
+		for text := make([]byte, 16<<10); ; time.Sleep(10 * time.Millisecond) {
+			size, err := pipe.Read(text)
+			if _, _ = p.Output.Write(text[:size]); err != nil { // a buffer does not fail
+				return
+			}
+		}
+	}()
+}
+
+// Hold takes charge of a command that has started with the identity's marker. After an error, it has ended.
+func (p *Process) Hold(dir string, id Identity, cmd *exec.Cmd) (err error) {
+	id.PID, p.program = cmd.Process.Pid, id.Program
+	p.Process, err = pidfd.Open(id.PID, func() {
+		_ = cmd.Wait() // the state says it all
+		p.state = cmd.ProcessState
+	})
+	if err != nil {
+		return errors.Join(err, cmd.Process.Kill(), cmd.Wait())
+	}
+	// Both are best efforts: should memory run out all the same, a guest goes before the server.
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.PID), []byte("1000"), 0)
+	_ = syscall.Setpriority(syscall.PRIO_PGRP, p.PID, niceness)
+	if err := disk.WriteManifest(filepath.Join(dir, identityName), id); err != nil {
+		return errors.Join(err, p.Kill())
+	}
+	return nil
+}
+
+// Kill ends the process, and waits until it has.
+func (p *Process) Kill() error { return pidfd.Kill(p.Process) }
+
+// Wait returns why the process ended, once it has, or else ctx's error.
+func (p *Process) Wait(ctx context.Context) error {
+	select {
+	case <-p.Done():
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if p.drained != nil {
+		<-p.drained
+	}
+	var reason string
+	switch {
+	case p.state == nil:
+		reason = "the machine stopped: its kernel panicked or shut down, or " + p.program + " was killed"
+	case p.state.Success():
+		reason = "the guest's kernel panicked or shut down"
+	default:
+		reason = p.program + " ended with " + p.state.String()
+	}
+	if output := p.Output.Last(12); output != "" {
+		reason += ": " + output
+	}
+	return errors.New(reason)
+}
+
+// Explain returns the best account of a failed start. A VMM that is dying explains more than a broken connection does.
+func (p *Process) Explain(ctx context.Context, err error) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-p.Done():
+		return p.Wait(context.WithoutCancel(ctx))
+	case <-time.After(time.Second):
+		return err
+	}
+}
+
+// Find returns the process of the machine in dir, or machine.ErrGone.
+func Find(dir string) (*Process, error) {
+	id, err := ReadIdentity(dir)
+	if err != nil {
+		return nil, err
+	}
+	candidates := []int{id.PID}
+	if id.PID == 0 {
+		entries, err := os.ReadDir("/proc")
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if pid, err := strconv.Atoi(entry.Name()); err == nil {
+				candidates = append(candidates, pid)
+			}
+		}
+	}
+	for _, pid := range candidates {
+		found, err := pidfd.Find(pid, func(pid int) bool { return hasMarker(pid, id.Marker) })
+		if found != nil || err != nil {
+			return &Process{Process: found, program: id.Program}, err
+		}
+	}
+	return nil, machine.ErrGone
+}
+
+// End kills the process of the machine in dir, if it has one.
+func End(dir string) error {
+	p, err := Find(dir)
+	if errors.Is(err, machine.ErrGone) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return p.Kill()
+}
+
+func hasMarker(pid int, marker string) bool {
+	commandLine, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return err == nil && bytes.Contains(commandLine, []byte("\x00"+marker+"\x00"))
+}
+
+// Usage counts the disk in dir, and the memory that ending the process would
+// free: its copies of guest pages, its own heap, and its page tables.
+func (p *Process) Usage(dir string) (usage machine.Usage, err error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID))
+	if errors.Is(err, fs.ErrNotExist) {
+		return usage, machine.ErrGone
+	}
+	for line := range bytes.Lines(status) {
+		name, value, _ := bytes.Cut(line, []byte(":"))
+		if slices.Contains([]string{"RssAnon", "VmSwap", "VmPTE"}, string(name)) {
+			kilobytes, parseErr := strconv.ParseInt(string(bytes.Trim(value, " \t\nkB")), 10, 64)
+			usage.Memory, err = usage.Memory+kilobytes<<10, errors.Join(err, parseErr)
+		}
+	}
+	used, diskErr := disk.Used(filepath.Join(dir, machine.DiskName))
+	usage.Disk = used
+	return usage, errors.Join(err, diskErr)
+}
