@@ -96,8 +96,11 @@ func TestDoctor(t *testing.T) {
 	wantEqual(t, "a VM, and a boundary", fmt.Sprint(answers["vm_per_task"] == "yes", answers["boundary"] == "yes"), fmt.Sprint(host.Isolation != "gvisor", host.Isolation != "emulated"))
 	wantEqual(t, "KVM", answers["kvm"] == "yes", newBase(t).Isolation == "kvm")
 
-	bare := newProgram(t, filepath.Join(programs, "cubby"), append(fixture.Environment(t.TempDir()), "CUBBY_QEMU=/absent/qemu", "CUBBY_RUNSC=/absent/runsc", "CUBBY_CACHE_DIR="+t.TempDir()), "doctor")
-	wantContains(t, "with no driver", bare.exits(t, 1), "apt-get install qemu-system-x86", "gvisor.dev")
+	wantEqual(t, "Firecracker", answers["firecracker"] == "yes", host.Driver == "firecracker")
+
+	bare := newProgram(t, filepath.Join(programs, "cubby"), append(fixture.Environment(t.TempDir()),
+		"CUBBY_FIRECRACKER=/absent/firecracker", "CUBBY_QEMU=/absent/qemu", "CUBBY_RUNSC=/absent/runsc", "CUBBY_CACHE_DIR="+t.TempDir()), "doctor")
+	wantContains(t, "with no driver", bare.exits(t, 1), "docs/host.md", "apt-get install qemu-system-x86", "gvisor.dev", "Swap off?")
 }
 
 func TestTLS(t *testing.T) {

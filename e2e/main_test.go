@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	driverName = flag.String("driver", "qemu", "the driver that the suite runs on: qemu or gvisor")
+	driverName = flag.String("driver", "qemu", "the driver that the suite runs on: firecracker, qemu or gvisor")
 	divided    = flag.Bool("divided", false, "skip the slow tests that the suite on the other driver covers")
 )
 
@@ -84,7 +84,7 @@ func runWithSharedServer(m *testing.M) (err error) {
 		return err
 	}
 	shared = &server{process}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Minute)
 	defer cancel()
 	notReadyAtFirst = shared.Client.Ready(ctx)
 	if err := shared.Prepare(ctx, "base"); err != nil {

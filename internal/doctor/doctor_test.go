@@ -66,7 +66,9 @@ func TestFindingsFollowFromWhatWasSeen(t *testing.T) {
 		findings := examine(t, test.host, "6.1 one marked", test.second)
 		var got []string
 		for _, finding := range findings {
-			got = append(got, finding.Name+"="+string(finding.Answer)+map[bool]string{true: "!"}[finding.Blocking])
+			if finding.Name != "firecracker" {
+				got = append(got, finding.Name+"="+string(finding.Answer)+map[bool]string{true: "!"}[finding.Blocking])
+			}
 			if finding.Answer != Yes && !finding.Blocking && finding.Remedy == "" {
 				t.Errorf("%+v has no remedy", finding)
 			}
@@ -79,6 +81,7 @@ func TestFindingsFollowFromWhatWasSeen(t *testing.T) {
 
 func TestMissingProgramsBlockAndSayWhatToInstall(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
+	t.Setenv("CUBBY_FIRECRACKER", "")
 	t.Setenv("CUBBY_QEMU", "")
 	t.Setenv("CUBBY_RUNSC", "")
 	t.Setenv("CUBBY_CACHE_DIR", t.TempDir())

@@ -18,6 +18,7 @@ import (
 	"cubby/internal/machine"
 	"cubby/internal/machine/firecracker"
 	"cubby/internal/machine/machinetest"
+	"cubby/internal/machine/vmm"
 	"cubby/internal/sandbox"
 	"cubby/internal/snapshot"
 )
@@ -43,6 +44,8 @@ func readRequest(from io.Reader) (exchange, error) {
 		return exchange{}, err
 	}
 	body, err := io.ReadAll(request.Body)
+	// What only an emulated host adds is left out, so that a recording holds on any.
+	body = bytes.Replace(body, []byte(vmm.OnKVM("")), nil, 1)
 	return exchange{Request: request.Method + " " + request.URL.Path, Body: body}, err
 }
 
