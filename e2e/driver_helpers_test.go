@@ -29,7 +29,8 @@ func mayLeaveToTheVM(t *testing.T) {
 // wantGuestKernel checks a release that a guest has reported.
 func wantGuestKernel(t *testing.T, release string, linux bool) {
 	t.Helper()
-	if release == "" || release == host.Kernel || strings.Contains(release, "cloud-amd64") != linux {
+	// A host may run the same package, as the emulated one does.
+	if isPackage := strings.Contains(release, "cloud-amd64"); release == "" || (release == host.Kernel && !isPackage) || isPackage != linux {
 		t.Errorf("the guest's kernel is %q, and the host's %q", release, host.Kernel)
 	}
 }

@@ -52,10 +52,16 @@ func (d *Driver) start(ctx context.Context, j jail) (*vm, error) {
 	if m.Groups, err = cgroup.For(id.Marker); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(m.saveRecord(), unix.Mkfifo(filepath.Join(j.dir, consoleName), 0o600)); err != nil {
+	if err := m.saveRecord(); err != nil {
 		return nil, err
 	}
-	if err := machine.OnOwnThread(func() error { return d.spawn(m, j, id) }); err != nil {
+	console, err := m.makeConsole()
+	if err != nil {
+		return nil, err
+	}
+	err = machine.OnOwnThread(func() error { return d.spawn(m, j, id, console) })
+	_ = console.Close() // its reader sees the end only once no copy is left
+	if err != nil {
 		if m.link != nil {
 			err = errors.Join(err, m.link.Close())
 		}
@@ -71,7 +77,7 @@ func (d *Driver) start(ctx context.Context, j jail) (*vm, error) {
 }
 
 // spawn changes its thread's namespaces, which the jailer inherits.
-func (d *Driver) spawn(m *vm, j jail, id vmm.Identity) error {
+func (d *Driver) spawn(m *vm, j jail, id vmm.Identity, console *os.File) error {
 	program, statErr := os.Stat(d.Firecracker)
 	base, absErr := filepath.Abs(filepath.Join(j.dir, "jail"))
 	uid, err := enter()
@@ -86,16 +92,6 @@ func (d *Driver) spawn(m *vm, j jail, id vmm.Identity) error {
 		return err
 	}
 	if m.link, err = openLink(); err != nil {
-		return err
-	}
-	// With no server to read it, a full pipe neither blocks Firecracker nor breaks.
-	fd, err := unix.Open(filepath.Join(j.dir, consoleName), unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return fmt.Errorf("open the guest's console: %w", err)
-	}
-	console := os.NewFile(uintptr(fd), consoleName)
-	defer console.Close()
-	if err := m.followConsole(); err != nil {
 		return err
 	}
 	cmd := exec.Command(d.Jailer, "--id", id.Marker, "--exec-file", d.Firecracker, "--chroot-base-dir", base, "--uid", fmt.Sprint(uid), "--gid", fmt.Sprint(uid))
@@ -125,6 +121,22 @@ func groupArguments(groups cgroup.Groups, size hardware) []string {
 
 func (m *vm) saveRecord() error {
 	return disk.WriteManifest(filepath.Join(m.dir, recordName), m.record)
+}
+
+// makeConsole returns Firecracker's end. With no server to read it, a full pipe neither blocks Firecracker nor breaks.
+func (m *vm) makeConsole() (*os.File, error) {
+	path := filepath.Join(m.dir, consoleName)
+	if err := unix.Mkfifo(path, 0o600); err != nil {
+		return nil, fmt.Errorf("make the guest's console: %w", err)
+	}
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("open the guest's console: %w", err)
+	}
+	if err := m.followConsole(); err != nil {
+		return nil, errors.Join(err, unix.Close(fd))
+	}
+	return os.NewFile(uintptr(fd), consoleName), nil
 }
 
 func (m *vm) followConsole() error {
