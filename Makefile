@@ -2,13 +2,13 @@
 
 VERSION ?= 0.0.0+$(shell git rev-parse --short HEAD 2>/dev/null || echo source)
 
-# What the demo runs on: qemu, or gvisor.
+# What the demo runs on: qemu, gvisor or firecracker.
 DRIVER ?= qemu
 
 # These start sandboxes, so they run one at a time, after the quick tests.
 SLOW_TEST := go test -p 1 -count=1 -timeout 80m -v
 
-.PHONY: build demo test test-full test-quick bench lint dist setup runsc clean
+.PHONY: build demo test test-full test-firecracker test-quick bench lint dist setup runsc clean
 
 build: setup
 	go build -o bin/ ./cmd/...
@@ -17,10 +17,16 @@ demo: build runsc
 	scripts/demo.sh $(DRIVER)
 
 test: E2E_FLAGS := -divided
+# The parts of the contract in which KVM differs most.
+test: KVM_FLAGS := -run 'TestDriver/(contract|confined)/(probe|resumes|randomness|no_name|volumes|adopts)'
 test test-full: test-quick runsc
 	$(SLOW_TEST) ./internal/machine/...
+	$(SLOW_TEST) -exec 'go run cubby/internal/fixture/onkvm' ./internal/machine/qemu $(KVM_FLAGS)
 	$(SLOW_TEST) ./e2e -driver gvisor $(E2E_FLAGS)
 	$(SLOW_TEST) ./e2e -driver qemu $(E2E_FLAGS)
+
+test-firecracker:
+	scripts/test-firecracker.sh
 
 test-quick: setup
 	go test -short ./...
