@@ -41,7 +41,8 @@ func bootSystemd(t *testing.T) func(cmd string) *program {
 	system.Env, system.Stderr = append(os.Environ(), "CUBBY_DNS="+shop.DNSAddr().String()), os.Stderr
 	system.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS, UseCgroupFD: true, CgroupFD: int(inGroup.Fd())}
 	check(t, system.Start())
-	env := []string{"PATH=/usr/local/bin:/usr/bin", "XDG_CONFIG_HOME=/etc", "CUBBY_DATA_DIR=/var/lib/cubby", "CUBBY_DNS=" + shop.DNSAddr().String()}
+	env := []string{"PATH=/usr/local/bin:/usr/bin", "XDG_CONFIG_HOME=/etc", "CUBBY_DATA_DIR=/var/lib/cubby", "CUBBY_CACHE_DIR=/var/cache/cubby", "CUBBY_DRIVER=firecracker",
+		"CUBBY_DNS=" + shop.DNSAddr().String()}
 	shell := func(cmd string) *program {
 		p := &program{Cmd: exec.Command("nsenter", "--target", fmt.Sprint(system.Process.Pid), "--mount", "--pid", "sh", "-ec", cmd)}
 		p.Env, p.Stdout, p.Stderr = env, &p.stdout, &p.stderr

@@ -27,3 +27,12 @@ func TestCopyMovesThePlacesAndNothingElse(t *testing.T) {
 		}
 	})
 }
+
+func TestAPartOfAnAbsurdSizeIsRefused(t *testing.T) {
+	w, err := newStore(t, t.TempDir(), "a").Begin(t.Context(), "huge", Options{})
+	check(t, err)
+	defer w.Close()
+	if err := w.Save(t.Context(), "disk", 1<<62, nil, nil); err == nil {
+		t.Error("it was saved")
+	}
+}

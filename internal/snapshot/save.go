@@ -18,12 +18,18 @@ type digest [digestSize]byte
 
 const digestSize = 16
 
+// maxPartSize is twice the largest disk. A VMM that was taken over can give its files any size.
+const maxPartSize = 2 << 40
+
 var digestNonce = make([]byte, 12)
 
 // Save adds a part. Held are the places, in order, that have anything to keep:
 // a load leaves the rest as it finds it. Save copies the pages that differ from
 // the parent's, and has no more use for read once it returns.
 func (w *Writer) Save(ctx context.Context, name string, size int64, held []disk.Extent, read Transfer) error {
+	if size > maxPartSize {
+		return fmt.Errorf("%s has %d bytes, which is more than any guest is given", name, size)
+	}
 	p := newSavedPart(name, size)
 	var pages []uint32
 	for _, extent := range held {

@@ -105,6 +105,15 @@ func (g Groups) RanOutOfMemory() bool {
 	return kills > 0
 }
 
+// ForbidSwap is for version 2, and does nothing on a kernel that does not account for swap.
+func (g Groups) ForbidSwap() error {
+	path := filepath.Join(g.Memory, "memory.swap.max")
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return os.WriteFile(path, []byte("0"), 0)
+}
+
 // Remove deletes groups that are empty, or soon will be.
 func (g Groups) Remove() (err error) {
 	for _, dir := range g.All {

@@ -74,7 +74,7 @@ func New(ctx context.Context, options Options) (*Driver, error) {
 	if err := errors.Join(err, Lacking()); err != nil {
 		return nil, err
 	}
-	return &Driver{Programs: programs, rates: options.Rates, kvm: vmm.Probe{CacheDir: options.CacheDir, Driver: Name}}, nil
+	return &Driver{Programs: programs, rates: options.Rates, kvm: vmm.Probe{CacheDir: options.CacheDir, Driver: Name, Retry: true}}, nil
 }
 
 // Boot implements machine.Driver.
@@ -123,7 +123,7 @@ func (d *Driver) Restore(ctx context.Context, dir string, from machine.Source) (
 		if layer, err = d.layers.take(ctx, from.Changes); err != nil {
 			return nil, err
 		}
-		j.stdin, lay = layer.file, layer.lay
+		j.layer, lay = layer, layer.lay
 	} else if from.Changes != nil {
 		lay = func(ram vmm.Memory, _ *tracee) error { return from.Changes.Load(ctx, memoryName, ram.Write) }
 	}
@@ -132,7 +132,7 @@ func (d *Driver) Restore(ctx context.Context, dir string, from machine.Source) (
 		layer.release()
 		return nil, err
 	}
-	m.share(layer)
+	m.keep(layer)
 	if err = m.withMemory(ctx, j.hardware, m.api.load, lay); err == nil {
 		err = m.api.limit(ctx, j.volumes, d.rates)
 	}
@@ -188,6 +188,7 @@ func Adopt(ctx context.Context, dir string) (machine.Machine, error) {
 	if m.link, err = machine.OpenInNetworkOf(process.PID, openLink); err != nil {
 		return nil, err
 	}
+	m.Share.holdUntil(process.Done())
 	return m, nil
 }
 

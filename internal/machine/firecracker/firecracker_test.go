@@ -45,6 +45,7 @@ func TestDriver(t *testing.T) {
 		{"a machine past its group's memory is killed, and says so", testMemoryLimit},
 		{"forks share their snapshot's pages, and need no process for them", testForksShare},
 		{"freed pages go back to the host, and out of the next capture", testFreePages},
+		{"a state with another size of memory is refused", testOtherSize},
 		{"a guest's flush reaches the host's disk", testFlush},
 		{"the server's rates hold, whatever the snapshot's were", testRates},
 		{"a guest has the entropy device, and its panic ends the machine", testEntropyAndPanic},

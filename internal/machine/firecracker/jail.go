@@ -31,7 +31,7 @@ type jail struct {
 	dir     string
 	volumes []machine.Volume
 	files   []file
-	stdin   *os.File
+	layer   *sharedLayer
 }
 
 // file is a host's file that is shown in the jail, or with no source, a new one.
@@ -82,6 +82,15 @@ func (j *jail) addDrives(root string) {
 		}
 		j.files = append(j.files, f)
 	}
+}
+
+// largestFile bounds what Firecracker can make of the files that it may write.
+func (j *jail) largestFile() int64 {
+	largest := int64(sandbox.MaxVolumeMB) << 20
+	if info, err := os.Stat(filepath.Join(j.dir, diskName)); err == nil {
+		largest = max(largest, info.Size())
+	}
+	return largest
 }
 
 // enter gives the calling thread namespaces of its own, and returns the jail's user.

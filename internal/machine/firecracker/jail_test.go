@@ -17,6 +17,7 @@ import (
 	"cubby/internal/guest/wire"
 	"cubby/internal/machine"
 	"cubby/internal/machine/machinetest"
+	"cubby/internal/sandbox"
 )
 
 func processOf(t *testing.T, dir string) int {
@@ -84,6 +85,12 @@ func testJail(t *testing.T, h *machinetest.Harness) {
 	if got := read(t, "%s/memory.max", group) + ", " + read(t, "%s/cpu.max", group) + ", " + read(t, "%s/pids.max", group); got != "838860800, 250000 100000, 18" {
 		t.Errorf("its limits are %s", got)
 	}
+	var files unix.Rlimit
+	_, limit, _ := strings.Cut(read(t, "/proc/%d/limits", pid), "Max file size")
+	_, err = fmt.Sscan(limit, &files.Cur, &files.Max)
+	if swap := read(t, "%s/memory.swap.max", group); err != nil || files.Max != sandbox.MaxVolumeMB<<20 || swap != "0" {
+		t.Errorf("it may swap %s bytes, and make files of %d (%v)", swap, files.Max, err)
+	}
 	otherGroup := groupOf(t, other)
 	check(t, errors.Join(guest.Destroy(), h.NewDriver().Remove(otherDir)))
 	for _, group := range []string{group, otherGroup} {
@@ -96,7 +103,7 @@ func testJail(t *testing.T, h *machinetest.Harness) {
 func testMemoryLimit(t *testing.T, h *machinetest.Harness) {
 	guest, dir := h.Restore(t)
 	group := groupOf(t, processOf(t, dir))
-	check(t, errors.Join(os.WriteFile(group+"/memory.swap.max", []byte("0"), 0), os.WriteFile(group+"/memory.max", []byte("1M"), 0)))
+	check(t, os.WriteFile(group+"/memory.max", []byte("1M"), 0))
 	if err := guest.Machine.Wait(t.Context()); !strings.Contains(err.Error(), "for want of memory") {
 		t.Errorf("Wait returned %v", err)
 	}

@@ -2,8 +2,10 @@ package firecracker
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"sync"
 
@@ -37,7 +39,7 @@ type sharedLayer struct {
 	filling        sync.Mutex
 	file           *os.File
 	mapped, copied []disk.Extent
-	bytes          int64
+	share          share
 }
 
 // take returns a capture's layer, which must be released.
@@ -85,11 +87,23 @@ func (l *sharedLayer) fill(ctx context.Context, from *snapshot.Snapshot) error {
 	}
 	held := from.Held(memoryName)
 	for _, run := range held {
-		l.bytes += run.Length
+		l.share.Bytes += run.Length
 	}
-	l.file = file
+	l.file, l.share.Of = file, rand.Text()
 	l.mapped, l.copied = longest(held, minRun)
 	return nil
+}
+
+// openAsInput returns a Firecracker's own descriptor. It is at the end, since what can be read there goes to the guest's serial port.
+func (l *sharedLayer) openAsInput() (*os.File, error) {
+	file, err := os.Open(fmt.Sprint("/proc/self/fd/", l.file.Fd()))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.Seek(0, io.SeekEnd); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // lay puts the layer over the template's memory, in a Firecracker that has the file as its standard input.
@@ -99,16 +113,6 @@ func (l *sharedLayer) lay(ram vmm.Memory, firecracker *tracee) error {
 	}
 	// A restore that is called off kills Firecracker, which ends this too.
 	return snapshot.Copy(context.Background(), l.copied, snapshot.InPlaces(l.file.ReadAt), ram.Write)
-}
-
-// sharers is at least one, even of no layer.
-func (l *sharedLayer) sharers() int {
-	if l == nil {
-		return 1
-	}
-	l.owner.mu.Lock()
-	defer l.owner.mu.Unlock()
-	return max(l.users, 1)
 }
 
 func (l *sharedLayer) release() {

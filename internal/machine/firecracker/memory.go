@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"cubby/internal/disk"
 	"cubby/internal/machine"
@@ -65,48 +66,66 @@ type traceError struct{ error }
 
 func (e *traceError) Unwrap() error { return e.error }
 
+var errOtherSize = errors.New("the guest's memory has another size than its manifest says")
+
+// shape runs Firecracker until it has mapped all of the guest's memory, and lays the holes and the snapshot over that.
+func shape(ram *vmm.Memory, firecracker *tracee, size hardware, lay layFunc) error {
+	for ram.Size() < int64(size.MemoryMB)<<20 {
+		region, err := firecracker.nextGuestRegion()
+		if err != nil {
+			return err
+		}
+		ram.Regions = append(ram.Regions, region)
+	}
+	if ram.Size() != int64(size.MemoryMB)<<20 {
+		return errOtherSize
+	}
+	if err := mapRuns(*ram, firecracker, size.Holes, zeros); err != nil || lay == nil {
+		return err
+	}
+	return lay(*ram, firecracker)
+}
+
 // withMemory makes the request that starts a guest, and holds Firecracker at the moment when it has
 // mapped the guest's memory and not yet touched it. That tells where the memory is, and lets lay change it.
 // Firecracker can restore from one file only, or from a page server, which would give each guest its own copy of every page.
 func (m *vm) withMemory(ctx context.Context, size hardware, request func(context.Context) error, lay layFunc) error {
+	// Only its end interrupts a trace. The machine's Destroy reports one that does not die.
+	kill := func() { _ = m.process.Kill() }
+	defer context.AfterFunc(ctx, kill)()
 	answered := make(chan error, 1)
-	var ram vmm.Memory
+	ram := vmm.Memory{Process: m.process}
+	var laid atomic.Bool
 	traceErr := machine.OnOwnThread(func() error {
 		firecracker, err := seize(m.process.PID)
-		if err != nil {
+		if err == nil {
+			go func() {
+				err := request(ctx)
+				if !laid.Load() {
+					defer kill()
+					err = cmp.Or(err, error(&traceError{errOtherSize}))
+				}
+				answered <- err
+			}()
+			err = shape(&ram, firecracker, size, lay)
+		} else {
 			close(answered)
-			return err
 		}
-		go func() {
-			err := request(ctx)
-			answered <- err
-			if err != nil {
-				_ = m.process.Kill() // it ends the trace; the machine's Destroy reports one that does not die
-			}
-		}()
-		for ram.Process = m.process; ram.Size() < int64(size.MemoryMB)<<20; {
-			region, err := firecracker.nextGuestRegion()
-			if err != nil {
-				return err
-			}
-			ram.Regions = append(ram.Regions, region)
+		if err == nil {
+			laid.Store(true)
+			err = firecracker.release()
 		}
-		if ram.Size() != int64(size.MemoryMB)<<20 {
-			return errors.New("the guest's memory has another size than its manifest says")
+		// Decided here: this thread's end kills Firecracker, and so fails the request.
+		if err != nil && !errors.Is(err, machine.ErrGone) && ctx.Err() == nil && len(answered) == 0 {
+			return &traceError{err}
 		}
-		if err = mapRuns(ram, firecracker, size.Holes, zeros); err == nil && lay != nil {
-			err = lay(ram, firecracker)
-		}
-		if err != nil {
-			return err
-		}
-		return firecracker.release()
+		return err
 	})
-	if traceErr != nil && !errors.Is(traceErr, machine.ErrGone) && ctx.Err() == nil && len(answered) == 0 {
-		return &traceError{traceErr}
+	if _, ours := errors.AsType[*traceError](traceErr); ours {
+		return traceErr
 	}
-	if err := <-answered; err != nil || traceErr != nil {
-		return cmp.Or(err, traceErr)
+	if err := cmp.Or(<-answered, traceErr); err != nil {
+		return err
 	}
 	m.Regions = ram.Regions
 	return m.saveRecord()

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"cubby/internal/disk"
 	"cubby/internal/fixture"
 	"cubby/internal/gateway"
 	"cubby/internal/instance"
@@ -67,6 +68,9 @@ func testForksShare(t *testing.T, h *machinetest.Harness) {
 	if together := memoryOf(t, first) + memoryOf(t, second); together < 96*mib {
 		t.Errorf("the forks' usage of %d leaves out their layer", together)
 	}
+	if place := read(t, "/proc/%d/fdinfo/0", processOf(t, firstDir)); !strings.HasPrefix(place, fmt.Sprintf("pos:\t%d\n", h.Guest.Size.MemoryMB*mib)) {
+		t.Errorf("the serial port could read the layer: %s", place)
+	}
 	// As a Firecracker that was taken over would.
 	if layer, err := os.OpenFile(fmt.Sprintf("/proc/%d/fd/0", processOf(t, firstDir)), os.O_WRONLY, 0); err == nil {
 		if _, err := layer.Write([]byte{1}); !errors.Is(err, syscall.EPERM) {
@@ -117,5 +121,24 @@ func testFreePages(t *testing.T, h *machinetest.Harness) {
 	const fresh = `; python3 -c 'import mmap; m = mmap.mmap(-1, 300 << 20); print(m.find(b"f"))'`
 	if got := machinetest.Shell(t, restored, look+fresh); got != want+"\n-1" {
 		t.Errorf("the copy has %q, want %q", got, want)
+	}
+}
+
+// A Firecracker that was taken over can save any state, and the next one does not compare it with the manifest.
+func testOtherSize(t *testing.T, h *machinetest.Harness) {
+	path, manifest := filepath.Join(h.Snapshot.Baked, machine.ManifestName), map[string]any{}
+	check(t, disk.ReadManifest(path, 1, &manifest))
+	defer func() {
+		manifest["memory_mb"] = h.Guest.Size.MemoryMB
+		check(t, disk.WriteManifest(path, manifest))
+	}()
+	for _, size := range []int{h.Guest.Size.MemoryMB / 2, h.Guest.Size.MemoryMB * 2} {
+		manifest["memory_mb"] = size
+		check(t, disk.WriteManifest(path, manifest))
+		dir := h.NewDir(t)
+		if _, err := h.Launcher.Driver.Restore(t.Context(), dir, h.Snapshot.Source); err == nil || !strings.Contains(err.Error(), "another size") {
+			t.Errorf("a manifest of %d MiB gave %v", size, err)
+		}
+		machinetest.RequireGone(t, dir)
 	}
 }

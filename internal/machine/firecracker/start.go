@@ -68,7 +68,7 @@ func (d *Driver) start(ctx context.Context, j jail) (*vm, error) {
 		return nil, err
 	}
 	if err = m.awaitAPI(ctx); err == nil {
-		err = m.api.limitConsole(ctx, version)
+		err = errors.Join(m.Groups.ForbidSwap(), m.api.limitConsole(ctx, version))
 	}
 	if err != nil {
 		return nil, m.abandon(ctx, err)
@@ -94,11 +94,17 @@ func (d *Driver) spawn(m *vm, j jail, id vmm.Identity, console *os.File) error {
 	if m.link, err = openLink(); err != nil {
 		return err
 	}
-	cmd := exec.Command(d.Jailer, "--id", id.Marker, "--exec-file", d.Firecracker, "--chroot-base-dir", base, "--uid", fmt.Sprint(uid), "--gid", fmt.Sprint(uid))
+	cmd := exec.Command(d.Jailer, "--id", id.Marker, "--exec-file", d.Firecracker, "--chroot-base-dir", base,
+		"--uid", fmt.Sprint(uid), "--gid", fmt.Sprint(uid), "--resource-limit", fmt.Sprint("fsize=", j.largestFile()))
 	cmd.Args = append(append(cmd.Args, groupArguments(m.Groups, j.hardware)...), "--", "--api-sock", m.Socket, "--level", "Error", "--module", "vmm")
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", []string{}, console, console
-	if j.stdin != nil {
-		cmd.Stdin = j.stdin
+	if j.layer != nil {
+		input, err := j.layer.openAsInput()
+		if err != nil {
+			return err
+		}
+		defer input.Close()
+		cmd.Stdin = input
 	}
 	// The jailer's own --new-pid-ns would leave Firecracker an orphan, whose exit status nobody learns.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWIPC}

@@ -26,8 +26,7 @@ type record struct {
 	Volumes []string      `json:"volumes,omitempty"`
 	// Regions are the guest's memory. They are empty until it runs.
 	Regions []vmm.Region `json:"regions,omitempty"`
-	// SharedBytes is the size of the layer that it shares with other forks.
-	SharedBytes int64 `json:"shared_bytes,omitempty"`
+	Share   share        `json:"share,omitzero"`
 }
 
 // vm implements machine.Machine.
@@ -37,28 +36,26 @@ type vm struct {
 	process *vmm.Process
 	api     api
 	link    *os.File
-	// layer is nil if it shares none, or was adopted.
-	layer *sharedLayer
 }
 
 func (m *vm) Link() io.ReadWriteCloser { return m.link }
 
-// share keeps a layer, if there is one, for as long as the machine lives.
-func (m *vm) share(layer *sharedLayer) {
+// keep holds a layer, if there is one, for as long as the machine lives.
+func (m *vm) keep(layer *sharedLayer) {
 	if layer == nil {
 		return
 	}
-	m.layer, m.SharedBytes = layer, layer.bytes
+	m.Share = layer.share
+	m.Share.holdUntil(m.process.Done())
 	go func() {
 		<-m.process.Done()
 		layer.release()
 	}()
 }
 
-// Usage divides a layer among its forks. One that was adopted knows of no others, and counts all of it.
 func (m *vm) Usage() (machine.Usage, error) {
 	usage, err := m.process.Usage(m.dir)
-	usage.Memory += m.SharedBytes / int64(m.layer.sharers())
+	usage.Memory += m.Share.size()
 	return usage, err
 }
 

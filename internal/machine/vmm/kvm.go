@@ -52,6 +52,8 @@ func whyNoKVM(openErr error, hardware bool) string {
 type Probe struct {
 	// CacheDir, if set, keeps the answer under the driver's name, until the host restarts.
 	CacheDir, Driver string
+	// Retry keeps no failure. It is for a driver that has nothing to fall back on, and so need not stay with its answer.
+	Retry bool
 
 	mu     sync.Mutex
 	answer *probeAnswer
@@ -83,8 +85,7 @@ func (p *Probe) Failure(version string, boot func() (failure string, err error))
 	if p.answer != nil {
 		return p.answer.Failure, nil
 	}
-	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, the answer is only kept longer
-	answer := probeAnswer{probeVersion, fmt.Sprint(strings.TrimSpace(string(bootID)), " ", version, " ", os.Geteuid()), WhyNoKVM()}
+	answer := probeAnswer{probeVersion, fmt.Sprintf("%s %s %d", bootID(), version, os.Geteuid()), WhyNoKVM()}
 	path := filepath.Join(p.CacheDir, p.Driver+probeSuffix)
 	var cached probeAnswer
 	switch {
@@ -92,8 +93,8 @@ func (p *Probe) Failure(version string, boot func() (failure string, err error))
 	case p.CacheDir != "" && disk.ReadManifest(path, probeVersion, &cached) == nil && cached.Circumstances == answer.Circumstances:
 		answer = cached
 	default:
-		if answer.Failure, err = boot(); err != nil {
-			return "", err
+		if answer.Failure, err = boot(); err != nil || (p.Retry && answer.Failure != "") {
+			return answer.Failure, err
 		}
 		if p.CacheDir != "" {
 			_ = disk.WriteManifest(path, answer) // a cache that cannot be written costs one more probe

@@ -36,6 +36,8 @@ type Identity struct {
 	Program string `json:"program"`
 	Marker  string `json:"marker"`
 	PID     int    `json:"pid,omitempty"`
+	// Birth lets a process be ended that was taken over, and has rewritten its arguments.
+	Birth string `json:"birth,omitempty"`
 }
 
 // NewIdentity saves one before its process starts, so that a crash in between leaves a process that can be found.
@@ -82,7 +84,7 @@ func (p *Process) Follow(pipe *os.File) {
 
 // Hold takes charge of a command that has started with the identity's marker. After an error, it has ended.
 func (p *Process) Hold(dir string, id Identity, cmd *exec.Cmd) (err error) {
-	id.PID, p.program = cmd.Process.Pid, id.Program
+	id.PID, id.Birth, p.program = cmd.Process.Pid, birthOf(cmd.Process.Pid), id.Program
 	p.Process, err = pidfd.Open(id.PID, func() {
 		_ = cmd.Wait() // the state says it all
 		p.state = cmd.ProcessState
@@ -140,7 +142,9 @@ func (p *Process) Explain(ctx context.Context, err error) error {
 }
 
 // Find returns the process of the machine in dir, or machine.ErrGone.
-func Find(dir string) (*Process, error) {
+func Find(dir string) (*Process, error) { return find(dir, hasMarker) }
+
+func find(dir string, matches func(pid int, id Identity) bool) (*Process, error) {
 	id, err := ReadIdentity(dir)
 	if err != nil {
 		return nil, err
@@ -158,7 +162,7 @@ func Find(dir string) (*Process, error) {
 		}
 	}
 	for _, pid := range candidates {
-		found, err := pidfd.Find(pid, func(pid int) bool { return hasMarker(pid, id.Marker) })
+		found, err := pidfd.Find(pid, func(pid int) bool { return matches(pid, id) })
 		if found != nil || err != nil {
 			return &Process{Process: found, program: id.Program}, err
 		}
@@ -168,7 +172,9 @@ func Find(dir string) (*Process, error) {
 
 // End kills the process of the machine in dir, if it has one.
 func End(dir string) error {
-	p, err := Find(dir)
+	p, err := find(dir, func(pid int, id Identity) bool {
+		return hasMarker(pid, id) || (id.Birth != "" && birthOf(pid) == id.Birth)
+	})
 	if errors.Is(err, machine.ErrGone) {
 		return nil
 	}
@@ -178,9 +184,25 @@ func End(dir string) error {
 	return p.Kill()
 }
 
-func hasMarker(pid int, marker string) bool {
+func hasMarker(pid int, id Identity) bool {
 	commandLine, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-	return err == nil && bytes.Contains(commandLine, []byte("\x00"+marker+"\x00"))
+	return err == nil && bytes.Contains(commandLine, []byte("\x00"+id.Marker+"\x00"))
+}
+
+// birthOf is the same for no two processes, and is empty once one has ended.
+func birthOf(pid int) string {
+	const state, threads, startTime = 0, 17, 19
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= startTime || (string(fields[state]) == "Z" && string(fields[threads]) == "1") {
+		return ""
+	}
+	return fmt.Sprintf("%s %d %s", bootID(), pid, fields[startTime])
+}
+
+func bootID() []byte {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, boots are not told apart
+	return bytes.TrimSpace(id)
 }
 
 // Usage counts the disk in dir, and the memory that ending the process would
