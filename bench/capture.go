@@ -131,6 +131,8 @@ func benchAutosave(ctx context.Context, server *fixture.Server, _ int) error {
 				if bytes, err := disk.Used(folder); err == nil {
 					used = append(used, float64(bytes)/mib)
 				}
+			} else if err == nil && len(points) == 0 {
+				_, err = c.GetSandbox(ctx, id) // one that has ended will never be saved
 			}
 		}
 		return err

@@ -54,7 +54,7 @@ func createOverAPI(ctx context.Context, c *client.Client, into *samples) error {
 }
 
 func inSandbox(ctx context.Context, c *client.Client, template string, work func(id string) error) error {
-	sandbox, err := c.CreateSandbox(ctx, client.CreateRequest{Template: template, Network: &client.Network{Allow: []string{}}})
+	sandbox, err := c.CreateSandbox(ctx, client.CreateRequest{Template: template, TTLSeconds: 3600, Network: &client.Network{Allow: []string{}}})
 	if err != nil {
 		return err
 	}
