@@ -21,6 +21,7 @@ const (
 	CodeTemplateNotFound     = "template_not_found"
 	CodeSnapshotNotFound     = "snapshot_not_found"
 	CodeVolumeNotFound       = "volume_not_found"
+	CodeSecretNotFound       = "secret_not_found"
 	CodeFileNotFound         = "file_not_found"
 	CodeCommandNotFound      = "command_not_found"
 	CodeMethodNotAllowed     = "method_not_allowed"

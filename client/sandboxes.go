@@ -54,11 +54,6 @@ func (c *Client) ChangeLifecycle(ctx context.Context, sandboxID string, change L
 	return call[Lifecycle](ctx, c, inSandbox(http.MethodPatch, sandboxID, "lifecycle"), change)
 }
 
-// ListEgress returns what a sandbox tried to reach, and the verdicts.
-func (c *Client) ListEgress(ctx context.Context, sandboxID string) ([]Egress, error) {
-	return call[[]Egress](ctx, c, inSandbox(http.MethodGet, sandboxID, "egress"), nil)
-}
-
 // ListEvents returns a sandbox's events, also for a while after it has ended.
 func (c *Client) ListEvents(ctx context.Context, sandboxID string) ([]Event, error) {
 	return call[[]Event](ctx, c, inSandbox(http.MethodGet, sandboxID, "events"), nil)

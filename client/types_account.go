@@ -38,6 +38,7 @@ type Quota struct {
 type Tenant struct {
 	Name string `json:"name"`
 	Quota
+	Network Network `json:"network" doc:"It binds all of the tenant's sandboxes and builds."`
 }
 
 // Host describes the server's machine.

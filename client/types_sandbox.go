@@ -5,7 +5,7 @@ import "time"
 // CreateRequest describes a sandbox. Its zero value asks for the browser template with defaults.
 type CreateRequest struct {
 	Template              string            `json:"template,omitempty" maxLength:"64" doc:"What to restore. Default: browser."`
-	FromSnapshot          string            `json:"from_snapshot,omitempty" maxLength:"64" doc:"A snapshot's id or name. It wins over template, and brings its network policy unless one is given."`
+	FromSnapshot          string            `json:"from_snapshot,omitempty" maxLength:"64" doc:"A snapshot's id or name. It wins over template, and brings its network policy, proxy and secrets unless others are given."`
 	TTLSeconds            int               `json:"ttl_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"Destroy after this long unused. It does not run while paused or hibernated. Default: 300."`
 	MaxLifetimeSeconds    int               `json:"max_lifetime_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"Destroy after this long awake, whatever it is doing. Default: the greater of 3600 and the TTL; none if persistent."`
 	Persistent            bool              `json:"persistent,omitempty" doc:"The TTL does not apply."`
@@ -13,17 +13,12 @@ type CreateRequest struct {
 	HibernateAfterSeconds int               `json:"hibernate_after_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"Hibernate after this long unused. Default: never."`
 	AutosaveSeconds       int               `json:"autosave_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"Make a save point this often, and come back from the newest after a crash. Default: never."`
 	Network               *Network          `json:"network,omitempty"`
+	Proxy                 *Proxy            `json:"proxy,omitempty"`
+	Secrets               []string          `json:"secrets,omitzero" required:"false" doc:"Names of secrets. Each becomes a variable that holds a stand-in. Default: the snapshot's."`
 	Volumes               []VolumeMount     `json:"volumes,omitempty" maxItems:"4"`
 	Env                   map[string]string `json:"env,omitempty" maxProperties:"256" doc:"Variables for every command. Never returned."`
 	Metadata              map[string]string `json:"metadata,omitempty" maxProperties:"64"`
 	RequireIsolation      string            `json:"require_isolation,omitempty" enum:"kvm,gvisor" doc:"Refuse anything weaker than this."`
-}
-
-// Network limits what a sandbox can reach.
-type Network struct {
-	// Allow is the public internet when nil, and nothing when empty.
-	Allow []string `json:"allow,omitzero" required:"false" doc:"Hosts such as shop.example, *.cdn.example or api.example:8443. Without a port: 80 and 443. Absent: the public internet. Empty: nothing."`
-	Deny  []string `json:"deny,omitempty" doc:"Hosts refused even where allow matches."`
 }
 
 // Sandbox is one machine with its own kernel, disk and network.
@@ -50,6 +45,8 @@ type Sandbox struct {
 	AutosaveSeconds       int               `json:"autosave_seconds" doc:"0 means never."`
 	SavedAt               time.Time         `json:"saved_at,omitzero" doc:"The time of its newest save point."`
 	Network               Network           `json:"network"`
+	Proxy                 string            `json:"proxy,omitempty" doc:"Without its login."`
+	Secrets               []string          `json:"secrets"`
 	Volumes               []VolumeMount     `json:"volumes"`
 	Metadata              map[string]string `json:"metadata"`
 	CreatedAt             time.Time         `json:"created_at"`
@@ -91,21 +88,10 @@ type ResetRequest struct {
 // Event is one step in a sandbox's life.
 type Event struct {
 	Time        time.Time `json:"time"`
-	Type        string    `json:"type" doc:"created, adopted, paused, resumed, hibernated, woken, snapshotted, forked, reset, crashed, recovered, damaged, save_failed, hook_failed, deleted, expired, evicted or failed."`
+	Type        string    `json:"type" doc:"created, adopted, paused, resumed, hibernated, woken, snapshotted, forked, reset, network_changed, crashed, recovered, damaged, save_failed, hook_failed, deleted, expired, evicted or failed."`
 	Reason      string    `json:"reason"`
 	SnapshotID  string    `json:"snapshot_id,omitempty" doc:"The snapshot or save point that it is about."`
 	LostSeconds float64   `json:"lost_seconds,omitempty" doc:"For recovered: how much of its life was lost, at most."`
-}
-
-// Egress is the gateway's verdict on one lookup or connection.
-type Egress struct {
-	Time     time.Time `json:"time"`
-	Host     string    `json:"host"`
-	Port     int       `json:"port" doc:"0 for a name lookup."`
-	Allowed  bool      `json:"allowed"`
-	Reason   string    `json:"reason"`
-	BytesIn  int64     `json:"bytes_in"`
-	BytesOut int64     `json:"bytes_out"`
 }
 
 // FileInfo describes a file in a sandbox.

@@ -58,6 +58,8 @@ type ForkRequest struct {
 	HibernateAfterSeconds int               `json:"hibernate_after_seconds,omitempty" minimum:"0" maximum:"31536000"`
 	AutosaveSeconds       int               `json:"autosave_seconds,omitempty" minimum:"0" maximum:"31536000"`
 	Network               *Network          `json:"network,omitempty" doc:"Replaces the parent's."`
+	Proxy                 *Proxy            `json:"proxy,omitempty"`
+	Secrets               []string          `json:"secrets,omitzero" required:"false" doc:"Replaces the parent's."`
 	Env                   map[string]string `json:"env,omitempty" maxProperties:"256" doc:"Added to the parent's, for new commands."`
 	Metadata              map[string]string `json:"metadata,omitempty" maxProperties:"64" doc:"Added to the parent's."`
 }

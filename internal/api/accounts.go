@@ -22,6 +22,8 @@ func (s *server) addAccountRoutes() {
 	handle(s, route{pattern: "DELETE /v1/keys/{key}", id: "deleteKey", admin: true, summary: "Revoke an API key"}, s.deleteKey)
 	handle(s, route{pattern: "GET /v1/tenants", id: "listTenants", admin: true, summary: "List tenants with their quotas"}, s.listTenants)
 	handle(s, route{pattern: "PUT /v1/tenants/{name}", id: "setQuota", admin: true, summary: "Make a tenant, or replace its quota"}, s.setQuota)
+	handle(s, route{pattern: "PUT /v1/tenants/{name}/network", id: "setTenantNetwork", admin: true,
+		summary: "Make a tenant, or replace at once the policy that binds all its sandboxes and builds"}, s.setTenantNetwork)
 }
 
 func showKey(key sandbox.Key) client.Key {
@@ -29,7 +31,7 @@ func showKey(key sandbox.Key) client.Key {
 }
 
 func showTenant(tenant sandbox.Tenant) client.Tenant {
-	return client.Tenant{Name: tenant.Name, Quota: client.Quota(tenant.Quota)}
+	return client.Tenant{Name: tenant.Name, Quota: client.Quota(tenant.Quota), Network: client.Network(tenant.Network)}
 }
 
 func (s *server) createKey(ctx context.Context, caller sandbox.Key, in *struct{ Body *client.KeyRequest }) (*body[client.Key], error) {
@@ -76,6 +78,25 @@ func (s *server) setQuota(ctx context.Context, _ sandbox.Key, in *struct {
 	if err := sandbox.ValidateName("tenant", in.Name); err != nil {
 		return nil, err
 	}
-	tenant := sandbox.Tenant{Name: in.Name, Quota: sandbox.Quota(in.Body)}
-	return reply(showTenant(tenant), s.Store.PutTenant(ctx, tenant))
+	return s.tenantAfter(ctx, in.Name, s.Store.PutTenant(ctx, sandbox.Tenant{Name: in.Name, Quota: sandbox.Quota(in.Body)}))
+}
+
+func (s *server) setTenantNetwork(ctx context.Context, _ sandbox.Key, in *struct {
+	Name string `path:"name"`
+	Body client.Network
+},
+) (*body[client.Tenant], error) {
+	if err := sandbox.ValidateName("tenant", in.Name); err != nil {
+		return nil, err
+	}
+	return s.tenantAfter(ctx, in.Name, s.Warden.SetTenantNetwork(ctx, in.Name, sandbox.Network(in.Body)))
+}
+
+// tenantAfter replies with a tenant, unless what was done to it has failed.
+func (s *server) tenantAfter(ctx context.Context, name string, err error) (*body[client.Tenant], error) {
+	if err != nil {
+		return nil, err
+	}
+	tenant, err := s.Store.Tenant(ctx, name)
+	return reply(showTenant(tenant), err)
 }

@@ -15,6 +15,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/capacity"
+	"cubby/internal/egress"
 	"cubby/internal/host"
 	"cubby/internal/sandbox"
 	"cubby/internal/store"
@@ -34,6 +35,7 @@ type Config struct {
 	Templates *template.Catalog
 	Store     *store.Store
 	Ledger    *capacity.Ledger
+	Warden    *egress.Warden
 	Logger    *slog.Logger
 	DataDir   string
 	HostName  string
@@ -61,11 +63,14 @@ func New(config Config) http.Handler {
 	spec.RejectUnknownQueryParameters = true
 	spec.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}}
 	spec.Security = []map[string][]string{{"key": {}}}
+	spec.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[client.Proxy](), reflect.TypeFor[proxyInEitherForm]())
 	s.huma = humago.New(s.mux, spec)
 
 	s.addServerRoutes()
 	s.addSandboxRoutes()
 	s.addLifecycleRoutes()
+	s.addEgressRoutes()
+	s.addSecretRoutes()
 	s.addSnapshotRoutes()
 	s.addForkRoutes()
 	s.addVolumeRoutes()

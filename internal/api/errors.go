@@ -28,6 +28,7 @@ var statuses = map[sandbox.Code]int{
 	sandbox.CodeTemplateNotFound:     http.StatusNotFound,
 	sandbox.CodeSnapshotNotFound:     http.StatusNotFound,
 	sandbox.CodeVolumeNotFound:       http.StatusNotFound,
+	sandbox.CodeSecretNotFound:       http.StatusNotFound,
 	sandbox.CodeFileNotFound:         http.StatusNotFound,
 	sandbox.CodeCommandNotFound:      http.StatusNotFound,
 	sandbox.CodeMethodNotAllowed:     http.StatusMethodNotAllowed,

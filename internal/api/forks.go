@@ -23,7 +23,7 @@ func forkSpec(key sandbox.Key, fork client.ForkRequest) host.Spec {
 	return specFrom(key, client.CreateRequest{
 		TTLSeconds: fork.TTLSeconds, MaxLifetimeSeconds: fork.MaxLifetimeSeconds, Persistent: fork.Persistent, Reason: fork.Reason,
 		HibernateAfterSeconds: fork.HibernateAfterSeconds, AutosaveSeconds: fork.AutosaveSeconds,
-		Network: fork.Network, Env: fork.Env, Metadata: fork.Metadata,
+		Network: fork.Network, Proxy: fork.Proxy, Secrets: fork.Secrets, Env: fork.Env, Metadata: fork.Metadata,
 	})
 }
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/gateway"
+	"cubby/internal/egress"
 	"cubby/internal/host"
 	"cubby/internal/sandbox"
 )
@@ -22,7 +22,6 @@ func (s *server) addSandboxRoutes() {
 	handle(s, route{pattern: "GET /v1/sandboxes", id: "listSandboxes", summary: "List sandboxes, oldest first"}, s.listSandboxes)
 	handle(s, route{pattern: "GET /v1/sandboxes/{id}", id: "getSandbox", summary: "Describe a sandbox"}, s.getSandbox)
 	handle(s, route{pattern: "DELETE /v1/sandboxes/{id}", id: "deleteSandbox", summary: "Destroy a sandbox"}, s.deleteSandbox)
-	handle(s, route{pattern: "GET /v1/sandboxes/{id}/egress", id: "listEgress", summary: "List the gateway's latest verdicts"}, s.listEgress)
 
 	produces := eventsOf(s, "With follow: `event` for each, then `done` when the sandbox has ended.", schemaOf[client.Event](s))
 	produces["application/json"] = jsonOf[[]client.Event](s)["application/json"]
@@ -57,13 +56,15 @@ func (s *server) showSandbox(record sandbox.Sandbox) client.Sandbox {
 		Persistent: lifecycle.Persistent, Reason: record.Lifecycle.Reason,
 		HibernateAfterSeconds: lifecycle.HibernateAfterSeconds, AutosaveSeconds: lifecycle.AutosaveSeconds, SavedAt: record.SavedAt,
 		FromSnapshot: record.Origin.SnapshotID, TreeID: record.TreeID, Volumes: convertAll(record.Volumes, showAttachment),
-		Network: client.Network(record.Network), Metadata: record.Metadata, CreatedAt: record.CreatedAt,
+		Network: client.Network(record.Network), Proxy: record.Proxy.Server, Secrets: append([]string{}, record.Secrets...),
+		Metadata: record.Metadata, CreatedAt: record.CreatedAt,
 	}
 }
 
 func specFrom(key sandbox.Key, request client.CreateRequest) host.Spec {
 	return host.Spec{
 		Tenant: key.Tenant, Template: request.Template, FromSnapshot: request.FromSnapshot, Network: (*sandbox.Network)(request.Network),
+		Proxy: (*egress.ProxyRequest)(request.Proxy), Secrets: request.Secrets,
 		Env: request.Env, Metadata: request.Metadata, RequireIsolation: sandbox.Isolation(request.RequireIsolation),
 		Volumes: convertAll(request.Volumes, func(m client.VolumeMount) sandbox.Attachment {
 			return sandbox.Attachment{Name: m.Name, MountPath: m.MountPath, ReadOnly: m.ReadOnly}
@@ -92,11 +93,6 @@ func (s *server) getSandbox(ctx context.Context, key sandbox.Key, in *InSandbox)
 
 func (s *server) deleteSandbox(ctx context.Context, key sandbox.Key, in *InSandbox) (*none, error) {
 	return nil, s.Host.Delete(ctx, key.Tenant, in.ID)
-}
-
-func (s *server) listEgress(ctx context.Context, key sandbox.Key, in *InSandbox) (*body[[]client.Egress], error) {
-	entries, err := s.Host.Egress(ctx, key.Tenant, in.ID)
-	return reply(convertAll(entries, func(entry gateway.Entry) client.Egress { return client.Egress(entry) }), err)
 }
 
 func showEvent(event sandbox.Event) client.Event {

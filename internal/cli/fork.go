@@ -12,8 +12,8 @@ import (
 
 const forkHelp = `
 
-A fork has its parent's network policy, variables, labels and TTL, and is
-disposable, unless flags say otherwise. Any network flag replaces the whole policy.
+A fork has its parent's network policy, proxy, secrets, variables, labels and TTL,
+and is disposable, unless flags say otherwise. Any network flag replaces the whole policy.
 
 If only some forks start, their ids are printed and the exit code is 1.`
 
@@ -53,6 +53,7 @@ func newSnapshotForkCommand(app *app) *cobra.Command {
 func newForkCommand(app *app, use, short string, fork forker) *cobra.Command {
 	var (
 		network       networkFlags
+		route         routeFlags
 		lifecycle     lifecycleFlags
 		env, metadata []string
 		asJSON        bool
@@ -92,10 +93,12 @@ func newForkCommand(app *app, use, short string, fork forker) *cobra.Command {
 		if req.Metadata, err = parseMetadata(metadata); err != nil {
 			return err
 		}
+		req.Proxy, req.Secrets = route.request(app)
 		req.Network, err = network.replacement(app)
 		return err
 	}
 	network.addTo(cmd, "as its parent")
+	route.addTo(cmd)
 	lifecycle.addTo(cmd, "its parent's")
 	addEnvFlag(cmd, &env)
 	addMetadataFlag(cmd, &metadata)

@@ -24,6 +24,7 @@ func subcommands(app *app) []*cobra.Command {
 		newSnapshotCommand(app),
 		newVolumeCommand(app),
 		newTemplateCommand(app),
+		newSecretCommand(app),
 		newPersistedCommand(app),
 		newKeyCommand(app),
 		newTenantCommand(app),

@@ -42,7 +42,7 @@ func newRunCommand(app *app) *cobra.Command {
 		Use:     "run SCRIPT [-- ARG...]",
 		Short:   "Run a script in a disposable sandbox",
 		Long:    runHelp,
-		Example: "  cubby run shop.py --allow shop.example --env SHOP_TOKEN -- --page 2",
+		Example: "  cubby run shop.py --allow shop.example --secret SHOP_TOKEN -- --page 2",
 		Args:    takes(1, unbounded),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// Interruptible, because the script may be a pipe that never ends.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"strconv"
 	"strings"
 	"time"
 
@@ -82,7 +81,7 @@ func (t *task) run(ctx context.Context, app *app, c *client.Client) error {
 	if outcome == nil {
 		outcome = app.passOn(exit)
 	}
-	app.reportBlocked(ctx, c, sandbox.ID)
+	app.reportEgress(ctx, c, sandbox)
 	err = t.copyOut(ctx, app, copier, before)
 	if outcome == nil || ctx.Err() != nil {
 		return errors.Join(err, ctx.Err())
@@ -134,30 +133,5 @@ func (a *app) destroyTagged(ctx context.Context, c *client.Client, tag string) {
 		if sandbox.Metadata[runTag] == tag {
 			a.destroy(ctx, c, sandbox)
 		}
-	}
-}
-
-// reportBlocked names the hosts that the gateway refused, which often explain a script's failure.
-func (a *app) reportBlocked(ctx context.Context, c *client.Client, sandboxID string) {
-	if a.quiet {
-		return
-	}
-	verdicts, _ := c.ListEgress(ctx, sandboxID) // a lost sandbox or server is reported by the copy that follows
-	type refusal struct{ place, reason string }
-	seen := map[refusal]bool{}
-	for _, verdict := range verdicts {
-		blocked := refusal{verdict.Host, verdict.Reason}
-		if verdict.Port != 0 && verdict.Port != 80 && verdict.Port != 443 {
-			blocked.place += ":" + strconv.Itoa(verdict.Port)
-		}
-		if verdict.Allowed || seen[blocked] {
-			continue
-		}
-		if seen[blocked] = true; len(seen) <= 2*maxListed {
-			a.note("blocked %s: %s", blocked.place, blocked.reason)
-		}
-	}
-	if more := len(seen) - 2*maxListed; more > 0 {
-		a.note("blocked %d more", more)
 	}
 }

@@ -37,8 +37,9 @@ var sandboxDetails = slices.Concat(sandboxColumns, []column[client.Sandbox]{
 	{"hibernate after", func(s client.Sandbox) any { return formatInterval(s.HibernateAfterSeconds) }},
 	{"autosave", func(s client.Sandbox) any { return formatInterval(s.AutosaveSeconds) }},
 	{"saved", func(s client.Sandbox) any { return s.SavedAt }},
-	{"allow", func(s client.Sandbox) any { return formatAllow(s.Network.Allow) }},
-	{"deny", func(s client.Sandbox) any { return strings.Join(s.Network.Deny, ", ") }},
+}, networkColumns(func(s client.Sandbox) client.Network { return s.Network }), []column[client.Sandbox]{
+	{"proxy", func(s client.Sandbox) any { return s.Proxy }},
+	{"secrets", func(s client.Sandbox) any { return strings.Join(s.Secrets, ", ") }},
 	{"metadata", func(s client.Sandbox) any { return formatPairs(s.Metadata) }},
 })
 
@@ -80,6 +81,8 @@ func newSandboxCommand(app *app) *cobra.Command {
 		newLsCommand(app),
 		newRmCommand(app),
 		newEventsCommand(app),
+		newSandboxNetworkCommand(app),
+		newProxyCommand(app),
 		newEgressCommand(app),
 	)
 }
@@ -147,16 +150,6 @@ func newSandboxSetCommand(app *app) *cobra.Command {
 
 func formatSize(cpu, memoryMB, diskMB int) string {
 	return fmt.Sprintf("%d CPU, %d MiB memory, %d MiB disk", cpu, memoryMB, diskMB)
-}
-
-func formatAllow(hosts []string) string {
-	switch {
-	case hosts == nil:
-		return "the public internet"
-	case len(hosts) == 0:
-		return "nothing"
-	}
-	return strings.Join(hosts, ", ")
 }
 
 func formatPairs(pairs map[string]string) string {

@@ -15,6 +15,7 @@ type sandboxFlags struct {
 	template, fromSnapshot nonEmpty
 	isolation              string
 	network                networkFlags
+	route                  routeFlags
 	volumes                volumeList
 	env                    []string
 }
@@ -25,12 +26,14 @@ func (f *sandboxFlags) addTo(cmd *cobra.Command) {
 	flags.Var(&f.fromSnapshot, "from-snapshot", "start from this `SNAPSHOT`, with its network policy unless a flag gives another")
 	flags.StringVar(&f.isolation, "require-isolation", "", "refuse anything weaker than `LEVEL`: kvm or gvisor")
 	f.network.addTo(cmd, "the public internet")
+	f.route.addTo(cmd)
 	f.volumes.addTo(cmd)
 	addEnvFlag(cmd, &f.env)
 }
 
 func (f *sandboxFlags) request(app *app) (req client.CreateRequest, err error) {
 	req = client.CreateRequest{FromSnapshot: string(f.fromSnapshot), Volumes: f.volumes, RequireIsolation: f.isolation}
+	req.Proxy, req.Secrets = f.route.request(app)
 	switch {
 	case f.isolation != "" && !sandbox.Isolation(f.isolation).AtLeast(sandbox.GVisor):
 		return req, errors.New("--require-isolation takes kvm or gvisor")
@@ -46,40 +49,6 @@ func (f *sandboxFlags) request(app *app) (req client.CreateRequest, err error) {
 		req.Env, err = parseEnv(f.env)
 	}
 	return req, err
-}
-
-type networkFlags struct {
-	allow, deny hostList
-	offline     bool
-}
-
-func (f *networkFlags) addTo(cmd *cobra.Command, byDefault string) {
-	flags := cmd.Flags()
-	flags.Var(&f.allow, "allow", "reach only this host (repeatable; default: "+byDefault+")")
-	flags.Var(&f.deny, "deny", "never reach this host (repeatable)")
-	flags.BoolVar(&f.offline, "offline", false, "reach nothing")
-}
-
-// policy is nil if no flag was given.
-func (f *networkFlags) policy() (*client.Network, error) {
-	switch {
-	case f.offline && len(f.allow) > 0:
-		return nil, errors.New("--offline and --allow contradict each other; drop one")
-	case f.offline:
-		return &client.Network{Allow: []string{}}, nil
-	case len(f.allow)+len(f.deny) > 0:
-		return &client.Network{Allow: f.allow, Deny: f.deny}, nil
-	}
-	return nil, nil
-}
-
-// replacement is policy for a sandbox that would inherit one, where a lone --deny reads as narrowing but may widen.
-func (f *networkFlags) replacement(app *app) (*client.Network, error) {
-	network, err := f.policy()
-	if network != nil && network.Allow == nil {
-		app.warn("--deny replaces the inherited network policy; with no --allow, the rest of the public internet is open")
-	}
-	return network, err
 }
 
 type lifecycleFlags struct {

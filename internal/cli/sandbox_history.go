@@ -21,21 +21,6 @@ var eventColumns = []column[client.Event]{
 	{"reason", func(e client.Event) any { return e.Reason }},
 }
 
-var egressColumns = []column[client.Egress]{
-	{"time", func(e client.Egress) any { return e.Time }},
-	{"host", func(e client.Egress) any { return e.Host }},
-	{"port", func(e client.Egress) any {
-		if e.Port == 0 {
-			return "lookup"
-		}
-		return e.Port
-	}},
-	{"allowed", func(e client.Egress) any { return e.Allowed }},
-	{"in", func(e client.Egress) any { return formatBytes(e.BytesIn) }},
-	{"out", func(e client.Egress) any { return formatBytes(e.BytesOut) }},
-	{"reason", func(e client.Egress) any { return e.Reason }},
-}
-
 func newEventsCommand(app *app) *cobra.Command {
 	var follow, asJSON bool
 	cmd := app.command("events ID", "List what has happened to a sandbox", takes(1, 1),
@@ -61,11 +46,4 @@ func newEventsCommand(app *app) *cobra.Command {
 	addJSONFlag(cmd, &asJSON)
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the sandbox ends, one event to a line")
 	return cmd
-}
-
-func newEgressCommand(app *app) *cobra.Command {
-	return listing(app, "egress ID", "List what a sandbox tried to reach", takes(1, 1), egressColumns,
-		func(ctx context.Context, c *client.Client, args []string) ([]client.Egress, error) {
-			return c.ListEgress(ctx, args[0])
-		})
 }

@@ -25,12 +25,13 @@ func formatBound(n int) any {
 }
 
 func newTenantCommand(app *app) *cobra.Command {
-	return group("tenant", "Manage tenants' quotas (needs an admin key)",
+	return group("tenant", "Manage tenants' quotas and network policies (needs an admin key)",
 		listing(app, "list", "List tenants", takes(0, 0), tenantColumns,
 			func(ctx context.Context, c *client.Client, _ []string) ([]client.Tenant, error) {
 				return c.ListTenants(ctx)
 			}),
 		newTenantSetCommand(app),
+		newTenantNetworkCommand(app),
 	)
 }
 

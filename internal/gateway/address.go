@@ -14,6 +14,8 @@ const (
 	classUnspecified = "an unspecified address"
 	classReserved    = "a reserved address"
 	classOwn         = "an address of this host"
+
+	ownPortReason = "the server's own port is never reachable"
 )
 
 // specialRanges follows IANA's special-purpose address registries.
@@ -104,7 +106,7 @@ func (r addressRules) judge(addr netip.Addr, port uint16) verdict {
 	class := specialClass(carried)
 	isOwn := slices.Contains(own, addr) || slices.Contains(own, carried)
 	if (isOwn || class == classLoopback || class == classUnspecified) && slices.Contains(r.ownPorts, port) {
-		return deny("the server's own port is never reachable")
+		return deny(ownPortReason)
 	}
 	if class == "" && isOwn {
 		class = classOwn

@@ -33,11 +33,7 @@ func (n *Network) connect(ctx context.Context, network string, to target, policy
 	var passed []netip.AddrPort
 	var denial string
 	for _, addr := range addrs {
-		v := policy.judgeByDenyList(target{addr: addr, port: to.port})
-		if v.allowed {
-			v = n.rules.judge(addr, to.port)
-		}
-		if v.allowed {
+		if v := n.judgeAddress(addr, to.port, policy); v.allowed {
 			passed = append(passed, netip.AddrPortFrom(addr, to.port))
 		} else {
 			denial = cmp.Or(denial, v.reason)
@@ -49,6 +45,10 @@ func (n *Network) connect(ctx context.Context, network string, to target, policy
 	return dialFirst(ctx, passed[:min(len(passed), maxAttempts)], func(ctx context.Context, addr netip.AddrPort) (*net.TCPConn, error) {
 		return new(net.Dialer).DialTCP(ctx, network, netip.AddrPort{}, addr)
 	})
+}
+
+func (n *Network) judgeAddress(addr netip.Addr, port uint16, policy Policy) verdict {
+	return policy.judgeByDenyList(target{addr: addr, port: port}).and(n.rules.judge(addr, port))
 }
 
 type dialFunc func(context.Context, netip.AddrPort) (*net.TCPConn, error)

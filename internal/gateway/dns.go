@@ -88,22 +88,23 @@ func (g *Gateway) answer(message []byte) []byte {
 // answerQuestion says that a denied name does not exist: on any other failure, clients try again.
 func (g *Gateway) answerQuestion(question dns.Question) ([]dns.RR, int) {
 	name := strings.ToLower(strings.TrimSuffix(question.Name, "."))
-	v := deny("not a host name")
+	v, policy := deny("not a host name"), g.control.current()
 	if isHostName(name) {
-		v = g.policy.judgeLookup(name)
+		v = policy.judgeLookup(name)
 	}
 	asked := target{name: name[:min(len(name), maxNameLength)]}
 	if !v.allowed {
-		// These two come with every A query, and would only repeat its entry.
-		if question.Qtype != dns.TypeAAAA && question.Qtype != dns.TypeHTTPS {
-			g.log.add(asked, v)
-		}
+		g.log.addUnlessRecent(asked, v) // clients ask for several types at once
 		return nil, dns.RcodeNameError
 	}
 	if question.Qtype != dns.TypeA || question.Qclass != dns.ClassINET {
 		return nil, dns.RcodeSuccess
 	}
-	_, err := g.network.resolver.lookUp(g.ctx, name, g.lookupRate)
+	var err error
+	// A proxy may know a name that the server's resolver does not.
+	if !policy.proxy.isSet() {
+		_, err = g.network.resolver.lookUp(g.ctx, name, g.lookupRate)
+	}
 	g.log.add(asked, v.after(err))
 	switch {
 	case errors.Is(err, errNoSuchHost):

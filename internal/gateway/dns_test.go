@@ -30,7 +30,7 @@ func TestEachNameGetsItsOwnStandIn(t *testing.T) {
 }
 
 func TestDeniedNamesNeverReachTheResolver(t *testing.T) {
-	r := newRig(t, must(ParsePolicy([]string{"shop.example", "*.cdn.example"}, []string{"ads.cdn.example"})))
+	r := newRig(t, must(parseLists([]string{"shop.example", "*.cdn.example"}, []string{"ads.cdn.example"})))
 	for _, name := range []string{"secret.evil.example", "secret.shop.example", "ads.cdn.example", `evil\.cdn.example`, `a\000.cdn.example`, "."} {
 		for _, recordType := range []uint16{dns.TypeA, dns.TypeAAAA, dns.TypeTXT} {
 			expectEmptyReply(t, r.query(name, recordType), dns.RcodeNameError)

@@ -62,8 +62,8 @@ func textsOf(rules []rule) []string {
 
 func TestEntriesAsPeopleTypeThem(t *testing.T) {
 	for typed, want := range typedEntries {
-		policy, err := ParsePolicy([]string{typed}, nil)
-		if got := strings.Join(textsOf(policy.allow), " "); err != nil || got != want {
+		policy, err := parseLists([]string{typed}, nil)
+		if got := strings.Join(textsOf(policy.own.allow), " "); err != nil || got != want {
 			t.Errorf("%q: got %q, %v; want %q", typed, got, err, want)
 		}
 	}
@@ -71,15 +71,15 @@ func TestEntriesAsPeopleTypeThem(t *testing.T) {
 
 func TestUnclearEntriesAreRefusedByName(t *testing.T) {
 	for _, typed := range refusedEntries {
-		policy, err := ParsePolicy([]string{"shop.example", typed}, nil)
+		policy, err := parseLists([]string{"shop.example", typed}, nil)
 		if sandbox.CodeOf(err) != sandbox.CodeInvalid || !strings.Contains(err.Error(), strconv.Quote(typed)) {
-			t.Errorf("%q: got %v, %v", typed, textsOf(policy.allow), err)
+			t.Errorf("%q: got %v, %v", typed, textsOf(policy.own.allow), err)
 		}
 	}
 }
 
 func TestBadDenyEntryYieldsAPolicyThatDenies(t *testing.T) {
-	policy, err := ParsePolicy(nil, []string{"a.example, b..example"})
+	policy, err := parseLists(nil, []string{"a.example, b..example"})
 	if err == nil || !strings.Contains(err.Error(), `deny entry "b..example"`) || policy.judgeLookup("shop.example").allowed {
 		t.Errorf("got %+v, %v", policy, err)
 	}
@@ -92,7 +92,7 @@ func TestAPublicSuffixCanBeDenied(t *testing.T) {
 }
 
 func TestListsAreBounded(t *testing.T) {
-	_, err := ParsePolicy(slices.Repeat([]string{"a.example,b.example"}, maxRules/2+1), nil)
+	_, err := parseLists(slices.Repeat([]string{"a.example,b.example"}, maxRules/2+1), nil)
 	if sandbox.CodeOf(err) != sandbox.CodeInvalid {
 		t.Errorf("got %v", err)
 	}
@@ -106,18 +106,18 @@ func FuzzPolicyEntry(f *testing.F) {
 		f.Add(typed)
 	}
 	f.Fuzz(func(t *testing.T, typed string) {
-		policy, err := ParsePolicy([]string{typed}, nil)
+		policy, err := parseLists([]string{typed}, nil)
 		if err != nil {
 			if sandbox.CodeOf(err) != sandbox.CodeInvalid {
 				t.Fatalf("got %v", err)
 			}
 			return
 		}
-		again, err := ParsePolicy(textsOf(policy.allow), nil)
-		if err != nil || len(policy.allow) == 0 || !slices.Equal(again.allow, policy.allow) {
-			t.Fatalf("%+v reads back as %+v, %v", policy.allow, again.allow, err)
+		again, err := parseLists(textsOf(policy.own.allow), nil)
+		if err != nil || len(policy.own.allow) == 0 || !slices.Equal(again.own.allow, policy.own.allow) {
+			t.Fatalf("%+v reads back as %+v, %v", policy.own.allow, again.own.allow, err)
 		}
-		for _, r := range policy.allow {
+		for _, r := range policy.own.allow {
 			if isHostName(r.name) == r.prefix.IsValid() {
 				t.Fatalf("%+v is not either a name or a prefix", r)
 			}

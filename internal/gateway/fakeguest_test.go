@@ -108,7 +108,7 @@ func (f *fakeGuest) plugIn() net.Conn {
 	return gatewayEnd
 }
 
-func (f *fakeGuest) attach(network *Network, policy Policy, stateDir string) *Gateway {
+func (f *fakeGuest) attach(network *Network, policy Rules, stateDir string) *Gateway {
 	g := must(network.Attach(f.plugIn(), policy, stateDir))
 	f.t.Cleanup(func() { check(f.t, g.Close()) })
 	return g

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"net"
 	"net/netip"
 
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
@@ -47,7 +46,8 @@ func (g *Gateway) targetAt(addr netip.Addr, port uint16) (target, bool) {
 
 // forward dials before it accepts, so the guest sees a site that is down as a failed connect.
 func (g *Gateway) forward(request *tcp.ForwarderRequest, to target) {
-	v := g.policy.judge(to)
+	c, v, end := g.open(to)
+	defer end()
 	if !v.allowed {
 		g.refuse(request, to, v)
 		return
@@ -57,7 +57,11 @@ func (g *Gateway) forward(request *tcp.ForwarderRequest, to target) {
 		return
 	}
 	defer g.connections.release()
-	site, err := g.dialSite(to)
+	site, err := c.dial(c.ctx)
+	if err != nil && c.wasCut() {
+		request.Complete(true) // it has its entry
+		return
+	}
 	if err != nil {
 		g.refuse(request, to, v.after(err))
 		return
@@ -69,15 +73,7 @@ func (g *Gateway) forward(request *tcp.ForwarderRequest, to target) {
 		resetSite(site)
 		return
 	}
-	relay(g.ctx, guest, site, counters)
-}
-
-func (g *Gateway) dialSite(to target) (*net.TCPConn, error) {
-	if !g.dials.take() {
-		return nil, refusal("too many connections are being made at once")
-	}
-	defer g.dials.release()
-	return g.network.connect(g.ctx, "tcp", to, g.policy, g.lookupRate)
+	c.carry(c.newFlow(guest, counters), site)
 }
 
 func (g *Gateway) refuse(request *tcp.ForwarderRequest, to target, v verdict) {

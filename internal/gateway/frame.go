@@ -24,6 +24,7 @@ var (
 func (g *Gateway) receive(frame []byte) {
 	packet, ok := packetIn(frame)
 	if !ok {
+		g.noteIPv6(frame)
 		return
 	}
 	to := target{addr: netip.AddrFrom4(packet.DestinationAddress().As4())}
@@ -49,6 +50,21 @@ func (g *Gateway) receive(frame []byte) {
 		if len(payload) >= header.ICMPv4MinimumSize && header.ICMPv4(payload).Type() == header.ICMPv4Echo {
 			g.reject(packet, to, header.ICMPv4AdminProhibited, "ping is not carried")
 		}
+	default:
+		if len(payload) >= header.ICMPv4MinimumErrorPayloadSize {
+			g.reject(packet, to, header.ICMPv4ProtoUnreachable, "only TCP is carried")
+		}
+	}
+}
+
+// noteIPv6 logs a packet for a host beyond the link. A guest has no route for one, unless its root has made that up.
+func (g *Gateway) noteIPv6(frame []byte) {
+	if len(frame) < header.EthernetMinimumSize+header.IPv6MinimumSize || header.Ethernet(frame).Type() != header.IPv6ProtocolNumber {
+		return
+	}
+	packet := header.IPv6(frame[header.EthernetMinimumSize:])
+	if to := netip.AddrFrom16(packet.DestinationAddress().As16()); packet.IsValid(len(packet)) && to.IsGlobalUnicast() {
+		g.log.addUnlessRecent(target{addr: to}, deny("IPv6 is not carried"))
 	}
 }
 

@@ -3,7 +3,8 @@
 // The guest's one NIC ends in a user-space TCP/IP stack. The gateway answers
 // the guest's DNS queries with stand-in addresses, judges each TCP connection
 // against the sandbox's Policy and the server's address rules, and relays the
-// ones it allows. The host reaches the guest over the same link.
+// ones it allows, once their first bytes name the host that was dialled. It
+// opens TLS only to the hosts that have secrets. The host reaches the guest over the same link.
 //
 // The guest is hostile and root: all that it can start is bounded in limits.go.
 package gateway
@@ -20,6 +21,8 @@ import (
 	"golang.org/x/time/rate"
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
+
+	"cubby/internal/sandbox"
 )
 
 var errClosed = fmt.Errorf("the sandbox's gateway is closed: %w", net.ErrClosed)
@@ -27,18 +30,21 @@ var errClosed = fmt.Errorf("the sandbox's gateway is closed: %w", net.ErrClosed)
 // Gateway carries the traffic of one sandbox.
 type Gateway struct {
 	network  *Network
-	policy   Policy
+	control  *Control
 	link     *link
 	stack    *stack.Stack
 	names    *nameTable
 	contacts *contacts
-	log      egressLog
+	log      *Log
+
+	sending, receiving *rate.Limiter
 
 	lookupRate  *rate.Limiter
 	queries     slots
 	dnsStreams  slots
 	dials       slots
 	connections slots
+	requests    slots
 
 	// ctx ends with the gateway's traffic; its cause says why.
 	ctx    context.Context
@@ -55,19 +61,23 @@ type Gateway struct {
 // and Write, and whose Close should interrupt both. The gateway owns conn from
 // here on, even if Attach fails. It keeps NamesFile and ContactsFile in stateDir,
 // or nothing on disk if that is empty.
-func (n *Network) Attach(conn io.ReadWriteCloser, policy Policy, stateDir string) (*Gateway, error) {
+func (n *Network) Attach(conn io.ReadWriteCloser, rules Rules, stateDir string) (*Gateway, error) {
+	control := rules.control()
 	g := &Gateway{
 		network:     n,
-		policy:      policy,
+		control:     control,
 		link:        newLink(conn),
 		names:       newNameTable(stateDir, n.limits.names, n.logger),
 		contacts:    newContacts(stateDir),
-		log:         egressLog{limit: n.limits.logEntries},
+		log:         control.log,
+		sending:     rate.NewLimiter(rate.Inf, 0),
+		receiving:   rate.NewLimiter(rate.Inf, 0),
 		lookupRate:  rate.NewLimiter(n.limits.lookupsPerSecond, n.limits.lookupBurst),
 		queries:     make(slots, n.limits.queries),
 		dnsStreams:  make(slots, n.limits.dnsStreams),
 		dials:       make(slots, n.limits.dials),
 		connections: make(slots, n.limits.connections),
+		requests:    make(slots, n.limits.requests),
 		stopped:     make(chan struct{}),
 	}
 	var err error
@@ -87,7 +97,7 @@ func (n *Network) Attach(conn io.ReadWriteCloser, policy Policy, stateDir string
 }
 
 // Log returns the newest verdicts, oldest first. It still works after Close.
-func (g *Gateway) Log() []Entry { return g.log.entries() }
+func (g *Gateway) Log() []sandbox.Egress { return g.log.Entries() }
 
 // Close resets every connection, closes the link, and waits for the gateway's
 // goroutines. It may be called again.

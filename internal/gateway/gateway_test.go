@@ -94,13 +94,3 @@ func TestDeadLinkEndsTheTraffic(t *testing.T) {
 		t.Error("DialGuest works without a link")
 	}
 }
-
-func TestLogKeepsTheNewestInOrder(t *testing.T) {
-	log := egressLog{limit: 3}
-	for port := range uint16(5) {
-		log.add(target{name: "shop.example", port: port}, deny("test"))
-	}
-	if got := log.entries(); len(got) != 3 || got[0].Port != 2 || got[1].Port != 3 || got[2].Port != 4 {
-		t.Errorf("got %+v", got)
-	}
-}

@@ -15,7 +15,9 @@ type limits struct {
 	lookupsPerSecond rate.Limit
 	lookupBurst      int
 	names            int
-	logEntries       int
+	requests         int // those that the gateway reads, WebSockets too
+	// webOnlyPorts carry, under an allow list, nothing that is not TLS or HTTP.
+	webOnlyPorts []uint16
 }
 
 // Chromium keeps at most 256 sockets for HTTP and as many for WebSockets.
@@ -27,7 +29,8 @@ var defaultLimits = limits{
 	lookupsPerSecond: 100,
 	lookupBurst:      1000,
 	names:            8192,
-	logEntries:       2048,
+	requests:         1024,
+	webOnlyPorts:     webPorts,
 }
 
 // Netstack offers half of a receive buffer as its window, and a window of
@@ -42,6 +45,10 @@ const (
 const (
 	dialTimeout   = 30 * time.Second
 	lookupTimeout = 8 * time.Second
+	// proxiedLookupTimeout is short, since a resolver behind a proxy may never answer for outside names.
+	proxiedLookupTimeout = 3 * time.Second
+	// openingTimeout is how long a guest has to finish its ClientHello or its request's first line.
+	openingTimeout = time.Minute
 	// lookupDelay is how long a lookup may wait for its turn under the rate limit.
 	lookupDelay = 2 * time.Second
 	// lingerTimeout is how long a closed connection waits for the guest to finish with it.

@@ -1,85 +1,172 @@
 package gateway
 
 import (
-	"slices"
+	"container/list"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"cubby/internal/sandbox"
 )
 
-// Entry is one verdict on the guest's traffic.
-type Entry struct {
-	Time time.Time
-	// Host is a name, or an address if the guest used none.
-	Host string
-	// Port is 0 for a lookup or a ping.
-	Port int
-	// Allowed is the verdict. What was allowed may still have failed: Reason says so.
-	Allowed bool
-	Reason  string
-	// BytesIn went to the guest and BytesOut came from it. They grow while the connection is open.
-	BytesIn, BytesOut int64
+const (
+	maxLogEntries = 2048
+	// repeatInterval is how often a verdict on a stream of packets or requests is worth noting.
+	repeatInterval = time.Second
+)
+
+// gist is what makes one verdict a repeat of another.
+type gist struct {
+	target  target
+	allowed bool
+	reason  string
 }
 
-// A record is an Entry whose counters may still be moving.
+// A record is an entry whose counters may still be moving.
 type record struct {
+	gist
+	number            int64
 	time              time.Time
-	target            target
-	verdict           verdict
 	bytesIn, bytesOut atomic.Int64
+	// stored is its bytes when it was last saved, or -1. The log's lock guards it.
+	stored int64
 }
 
-// egressLog keeps the newest records in a ring that grows on demand.
-type egressLog struct {
-	limit  int
-	mu     sync.Mutex
-	ring   []*record
-	oldest int
+func (r *record) entry() sandbox.Egress {
+	return sandbox.Egress{
+		Number: r.number, Time: r.time, Host: r.target.host(), Port: int(r.target.port), Allowed: r.allowed, Reason: r.reason,
+		BytesIn: r.bytesIn.Load(), BytesOut: r.bytesOut.Load(),
+	}
 }
 
-func (l *egressLog) add(to target, v verdict) *record {
+// Log keeps a guest's newest verdicts. When it is full, those that have since
+// been repeated go first, so a busy page pushes out no host.
+type Log struct {
+	limit int
+	// saving keeps two saves from overtaking each other.
+	saving sync.Mutex
+
+	mu      sync.Mutex
+	records list.List // of *record, oldest first
+	newest  map[gist]*list.Element
+	// repeated are in the order in which they stopped being the newest of their gist.
+	repeated []*list.Element
+	next     int64
+	// dropped are the numbers of records that have been saved, and dropped since.
+	dropped []int64
+}
+
+// NewLog returns a log that goes on from saved entries, oldest first.
+func NewLog(saved []sandbox.Egress) *Log {
+	l := &Log{limit: maxLogEntries, newest: map[gist]*list.Element{}}
+	for _, entry := range saved {
+		r := &record{gist: gist{targetOf(entry.Host, uint16(entry.Port)), entry.Allowed, entry.Reason}, number: entry.Number, time: entry.Time}
+		r.bytesIn.Store(entry.BytesIn)
+		r.bytesOut.Store(entry.BytesOut)
+		r.stored = entry.BytesIn + entry.BytesOut
+		l.insert(r)
+	}
+	return l
+}
+
+func targetOf(host string, port uint16) target {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return target{addr: addr, port: port}
+	}
+	return target{name: host, port: port}
+}
+
+func (l *Log) add(to target, v verdict) *record {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	added := &record{time: time.Now(), target: to, verdict: v}
-	if len(l.ring) < l.limit {
-		l.ring = append(l.ring, added)
+	return l.insert(&record{gist: gist{to, v.allowed, v.reason}, number: l.next, time: time.Now().UTC(), stored: -1})
+}
+
+func (l *Log) addUnlessRecent(to target, v verdict) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	same := gist{to, v.allowed, v.reason}
+	if earlier := l.newest[same]; earlier == nil || time.Since(earlier.Value.(*record).time) >= repeatInterval {
+		l.insert(&record{gist: same, number: l.next, time: time.Now().UTC(), stored: -1})
+	}
+}
+
+func (l *Log) insert(added *record) *record {
+	if earlier := l.newest[added.gist]; earlier != nil {
+		l.repeated = append(l.repeated, earlier)
+	}
+	l.newest[added.gist], l.next = l.records.PushBack(added), added.number+1
+	if l.records.Len() <= l.limit {
+		return added
+	}
+	victim := l.records.Front()
+	if len(l.repeated) > 0 {
+		victim, l.repeated = l.repeated[0], l.repeated[1:]
 	} else {
-		l.ring[l.oldest] = added
-		l.oldest = (l.oldest + 1) % l.limit
+		delete(l.newest, victim.Value.(*record).gist)
+	}
+	if gone := l.records.Remove(victim).(*record); gone.stored >= 0 {
+		l.dropped = append(l.dropped, gone.number)
 	}
 	return added
 }
 
-// addUnlessRecent keeps a stream of refused packets from pushing all else out of the log.
-func (l *egressLog) addUnlessRecent(to target, v verdict) {
-	const lookBack = 16
+// Entries returns the verdicts, oldest first.
+func (l *Log) Entries() []sandbox.Egress {
 	l.mu.Lock()
-	repeated := false
-	for age := 1; age <= min(lookBack, len(l.ring)) && !repeated; age++ {
-		earlier := l.ring[(l.oldest+len(l.ring)-age)%len(l.ring)]
-		repeated = earlier.target == to && earlier.verdict == v
-	}
-	l.mu.Unlock()
-	if !repeated {
-		l.add(to, v)
-	}
-}
-
-func (l *egressLog) entries() []Entry {
-	l.mu.Lock()
-	records := slices.Concat(l.ring[l.oldest:], l.ring[:l.oldest])
-	l.mu.Unlock()
-	entries := make([]Entry, len(records))
-	for i, r := range records {
-		entries[i] = Entry{
-			Time:     r.time,
-			Host:     r.target.host(),
-			Port:     int(r.target.port),
-			Allowed:  r.verdict.allowed,
-			Reason:   r.verdict.reason,
-			BytesIn:  r.bytesIn.Load(),
-			BytesOut: r.bytesOut.Load(),
-		}
+	defer l.mu.Unlock()
+	entries := make([]sandbox.Egress, 0, l.records.Len())
+	for element := l.records.Front(); element != nil; element = element.Next() {
+		entries = append(entries, element.Value.(*record).entry())
 	}
 	return entries
+}
+
+// Save hands over what has changed since the last save, if anything has. What store fails on is handed over again.
+func (l *Log) Save(store func(changed []sandbox.Egress, dropped []int64) error) error {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	changed, before, dropped := l.takeChanges()
+	if len(changed)+len(dropped) == 0 {
+		return nil
+	}
+	err := store(changed, dropped)
+	if err != nil {
+		l.putBack(before, dropped)
+	}
+	return err
+}
+
+// takeChanges counts them as saved already, so that one which is dropped meanwhile is deleted next time.
+func (l *Log) takeChanges() (changed []sandbox.Egress, before map[int64]int64, dropped []int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before = map[int64]int64{}
+	for element := l.records.Front(); element != nil; element = element.Next() {
+		r := element.Value.(*record)
+		if r.stored != r.bytesIn.Load()+r.bytesOut.Load() {
+			entry := r.entry()
+			changed, before[r.number], r.stored = append(changed, entry), r.stored, entry.BytesIn+entry.BytesOut
+		}
+	}
+	dropped, l.dropped = l.dropped, nil
+	return changed, before, dropped
+}
+
+func (l *Log) putBack(before map[int64]int64, dropped []int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for element := l.records.Front(); element != nil; element = element.Next() {
+		r := element.Value.(*record)
+		if stored, taken := before[r.number]; taken {
+			r.stored = stored
+		}
+	}
+	for _, number := range l.dropped {
+		if before[number] >= 0 {
+			dropped = append(dropped, number)
+		}
+	}
+	l.dropped = dropped
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"cubby/internal/sandbox"
 )
 
 // patience bounds waits that should end at once. It only keeps a failure from hanging.
@@ -59,9 +61,13 @@ func eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-func publicInternet(deny ...string) Policy { return must(ParsePolicy(nil, deny)) }
+func parseLists(allow, deny []string) (Policy, error) {
+	return ParsePolicy(sandbox.Network{Allow: allow, Deny: deny})
+}
 
-func only(allow ...string) Policy { return must(ParsePolicy(append([]string{}, allow...), nil)) }
+func publicInternet(deny ...string) Policy { return must(parseLists(nil, deny)) }
+
+func only(allow ...string) Policy { return must(parseLists(append([]string{}, allow...), nil)) }
 
 // stream is a TCP connection of either stack.
 type stream interface {
@@ -120,7 +126,7 @@ func expectEcho(t testing.TB, conn net.Conn) {
 
 func expectEntry(t testing.TB, g *Gateway, host string, port uint16, allowed bool, reason string) {
 	t.Helper()
-	if !slices.ContainsFunc(g.Log(), func(e Entry) bool {
+	if !slices.ContainsFunc(g.Log(), func(e sandbox.Egress) bool {
 		return e.Host == host && e.Port == int(port) && e.Allowed == allowed && strings.Contains(e.Reason, reason)
 	}) {
 		t.Fatalf("no entry for %s:%d with allowed=%v and reason %q in %+v", host, port, allowed, reason, g.Log())

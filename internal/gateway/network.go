@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+
+	"cubby/internal/gateway/web"
 )
 
 // Config holds the operator's settings, which apply to every sandbox.
@@ -18,16 +20,22 @@ type Config struct {
 	AllowPrivate []netip.Prefix
 	// OwnPorts are never reachable on any address of this host, even inside AllowPrivate.
 	OwnPorts []uint16
+	// BytesPerSecond, unless zero, bounds each direction of a sandbox's traffic with sites.
+	BytesPerSecond int
+	// Trust is for the hosts that have secrets. Without it no TLS is opened, and no secret used.
+	Trust web.Trust
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }
 
 // Network is what the gateways of one server share. It runs nothing by itself, so it needs no closing.
 type Network struct {
-	resolver *resolver
-	rules    addressRules
-	limits   limits
-	logger   *slog.Logger
+	resolver       *resolver
+	rules          addressRules
+	limits         limits
+	logger         *slog.Logger
+	trust          web.Trust
+	bytesPerSecond int
 }
 
 // NewNetwork checks config and returns the server's Network.
@@ -49,10 +57,12 @@ func NewNetwork(config Config) (*Network, error) {
 		source = nameServers(slices.Clone(config.DNS)).ask
 	}
 	return &Network{
-		resolver: newResolver(source),
-		rules:    rules,
-		limits:   defaultLimits,
-		logger:   cmp.Or(config.Logger, slog.Default()),
+		resolver:       newResolver(source),
+		rules:          rules,
+		limits:         defaultLimits,
+		trust:          config.Trust,
+		bytesPerSecond: config.BytesPerSecond,
+		logger:         cmp.Or(config.Logger, slog.Default()),
 	}, nil
 }
 

@@ -1,155 +1,125 @@
 package gateway
 
 import (
-	"net/netip"
+	"cmp"
 	"slices"
-	"strings"
 
 	"cubby/internal/sandbox"
 )
 
-// maxRules bounds each list, because matching walks it.
-const maxRules = 4096
-
-// webPorts are what an allow entry without a port opens.
-var webPorts = []uint16{80, 443}
-
-// A target is where a connection is meant to go: a name or a bare address, and a port.
-type target struct {
-	name string
-	addr netip.Addr
-	port uint16
-}
-
-func (t target) host() string {
-	if t.addr.IsValid() {
-		return t.addr.String()
-	}
-	return t.name
-}
-
-// A rule is one entry of a list. It holds a name or a prefix.
-type rule struct {
-	text     string
-	name     string
-	wildcard bool
-	prefix   netip.Prefix
-	port     uint16 // 0 if none was given
-}
-
-func (r rule) matchesHost(to target) bool {
-	switch {
-	case r.prefix.IsValid():
-		return r.prefix.Contains(to.addr) || r.prefix.Contains(carriedAddress(to.addr))
-	case r.wildcard:
-		below, ok := strings.CutSuffix(to.name, r.name)
-		return ok && strings.HasSuffix(below, ".")
-	default:
-		return to.name == r.name
-	}
-}
-
-func (r rule) allowedPorts() []uint16 {
-	if r.port == 0 {
-		return webPorts
-	}
-	return []uint16{r.port}
-}
-
-// Policy says which hosts and ports a sandbox may reach. The zero Policy denies everything.
+// Policy says where a sandbox may connect, and how. The zero Policy denies everything.
 // No Policy opens a private address: that takes Config.AllowPrivate as well.
 type Policy struct {
-	publicInternet bool
-	allow, deny    []rule
+	own lists
+	// outer are those of its profile and its tenant, which must agree.
+	outer   []lists
+	proxy   Proxy
+	secrets []Secret
 }
 
-// ParsePolicy reads a sandbox's lists, whose syntax is in docs/network.md.
-// A nil allow list means the public internet, and an empty one nothing.
+// ParsePolicy reads a policy, whose syntax is in docs/network.md.
 // Its errors have the code sandbox.CodeInvalid and name the entry.
-func ParsePolicy(allow, deny []string) (Policy, error) {
-	allowRules, err := parseList("allow", allow, parseAllowRule)
-	if err != nil {
+func ParsePolicy(network sandbox.Network) (Policy, error) {
+	allowRules, allowErr := parseList("network allow", network.Allow, parseAllowRule)
+	denyRules, denyErr := parseList("network deny", network.Deny, parseRule)
+	if err := cmp.Or(allowErr, denyErr); err != nil {
 		return Policy{}, err
 	}
-	denyRules, err := parseList("deny", deny, parseRule)
-	if err != nil {
-		return Policy{}, err
-	}
-	return Policy{publicInternet: allow == nil, allow: allowRules, deny: denyRules}, nil
+	return Policy{own: lists{
+		publicInternet: network.Allow == nil, reportOnly: network.ReportOnly, allow: allowRules, deny: denyRules, bytesPerSecond: network.MaxKBPerSecond << 10,
+	}}, nil
 }
 
-func parseList(list string, entries []string, parse func(string) (rule, error)) ([]rule, error) {
-	invalid := func(entry string, err error) error {
-		return sandbox.Errorf(sandbox.CodeInvalid, "network %s entry %.300q: %v", list, entry, err)
-	}
-	var rules []rule
-	for _, entry := range entries {
-		pieces, err := splitEntry(entry)
-		if err != nil {
-			return nil, invalid(entry, err)
-		}
-		if len(rules)+len(pieces) > maxRules {
-			return nil, sandbox.Errorf(sandbox.CodeInvalid,
-				"the network %s list has more than %d entries; use wildcards or address ranges", list, maxRules)
-		}
-		for _, piece := range pieces {
-			parsed, err := parse(piece)
-			if err != nil {
-				return nil, invalid(piece, err)
-			}
-			rules = append(rules, parsed)
-		}
-	}
-	return rules, nil
+// Within returns what both p and outer allow. Reasons call outer's rules those of owner.
+func (p Policy) Within(owner string, outer Policy) Policy {
+	outer.own.owner = owner
+	p.outer = slices.Concat(outer.outer, []lists{outer.own}, p.outer)
+	return p
 }
 
-// judge decides on a connection. A deny entry beats an allow entry.
+// Through returns p with its connections made by a proxy.
+func (p Policy) Through(proxy Proxy) Policy {
+	p.proxy = proxy
+	return p
+}
+
+// With returns p with secrets. They open no host.
+func (p Policy) With(secrets ...Secret) Policy {
+	p.secrets = secrets
+	return p
+}
+
+// agree returns the harshest verdict of all who have a say, and of equal ones, the innermost.
+func (p Policy) agree(judge func(lists) verdict) verdict {
+	harshest := judge(p.own)
+	for _, outer := range slices.Backward(p.outer) {
+		if v := judge(outer); v.leniency() < harshest.leniency() {
+			v.reason = "the " + outer.owner + "'s policy: " + v.reason
+			harshest = v
+		}
+	}
+	return harshest
+}
+
 func (p Policy) judge(to target) verdict {
-	if v := p.judgeByDenyList(to); !v.allowed {
-		return v
-	}
-	if p.publicInternet {
-		return allow("no allow list")
-	}
-	reason := "not in the allow list"
-	for _, r := range p.allow {
-		if !r.matchesHost(to) {
-			continue
-		}
-		if slices.Contains(r.allowedPorts(), to.port) {
-			return allow("allow entry " + r.text)
-		}
-		reason = "the allow list has this host, but not this port"
-	}
-	return deny(reason)
+	return p.agree(func(l lists) verdict { return l.judge(to) })
 }
 
-// judgeByDenyList is also asked about the addresses that an allowed name resolves to.
+// judgeByDenyList is asked about the addresses that an allowed name resolves to.
 func (p Policy) judgeByDenyList(to target) verdict {
-	for _, r := range p.deny {
-		if (r.port == 0 || r.port == to.port) && r.matchesHost(to) {
-			return deny("deny entry " + r.text)
-		}
-	}
-	return allow("not in the deny list")
+	return p.agree(func(l lists) verdict { return l.judgeByDenyList(to) })
+}
+
+func (p Policy) judgeClaim(to target, said claim) verdict {
+	return p.agree(func(l lists) verdict { return l.judgeClaim(to, said) })
 }
 
 // judgeLookup allows a name if some port on it is allowed. A query can carry
 // data to whoever serves the name, so no other name may reach a resolver.
 func (p Policy) judgeLookup(name string) verdict {
-	v := p.judge(target{name: name})
-	if p.publicInternet {
-		return v
-	}
-	for _, r := range p.allow {
-		if !r.matchesHost(target{name: name}) {
-			continue
-		}
-		for _, port := range r.allowedPorts() {
-			if v = p.judgeByDenyList(target{name: name, port: port}); v.allowed {
-				return allow("allow entry " + r.text)
+	// Port 0 stands for every port that no entry names.
+	best := p.judge(target{name: name})
+	for _, l := range append([]lists{p.own}, p.outer...) {
+		for _, r := range l.allow {
+			if !r.matchesHost(target{name: name}) {
+				continue
+			}
+			for _, port := range r.allowedPorts() {
+				if v := p.judge(target{name: name, port: port}); v.leniency() >= best.leniency() {
+					best = v
+				}
+				if best.allowed && !best.reported {
+					return best
+				}
 			}
 		}
 	}
-	return v
+	return best
+}
+
+// outerOnly returns the policy of a sandbox that adds nothing to its profile's and its tenant's.
+// It binds the choice of a proxy, which could otherwise lead anywhere.
+func (p Policy) outerOnly() Policy { return Policy{own: lists{publicInternet: true}, outer: p.outer} }
+
+// CheckProxy refuses a proxy that no connection could use.
+func (p Policy) CheckProxy() error {
+	if v := p.outerOnly().judge(p.proxy.at); p.proxy.isSet() && !v.allowed {
+		return sandbox.Errorf(sandbox.CodeForbidden, "the proxy %s is out of reach, by %s; an admin can allow it", p.proxy.Server(), v.reason)
+	}
+	return nil
+}
+
+// rate returns the lowest bound on bytes a second, or 0 for none.
+func (p Policy) rate(servers int) int {
+	lowest := servers
+	lower := func(l lists) {
+		if l.bytesPerSecond > 0 && (lowest == 0 || l.bytesPerSecond < lowest) {
+			lowest = l.bytesPerSecond
+		}
+	}
+	lower(p.own)
+	for _, l := range p.outer {
+		lower(l)
+	}
+	return lowest
 }

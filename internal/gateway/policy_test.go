@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -10,15 +9,8 @@ import (
 	"pgregory.net/rapid"
 )
 
-func targetOf(host string, port uint16) target {
-	if addr, err := netip.ParseAddr(host); err == nil {
-		return target{addr: addr, port: port}
-	}
-	return target{name: host, port: port}
-}
-
 func TestPolicyJudgesConnections(t *testing.T) {
-	listed := must(ParsePolicy(
+	listed := must(parseLists(
 		[]string{"shop.example", "*.cdn.example", "api.example:8443", "203.0.113.0/24", "198.51.100.7:22"},
 		[]string{"ads.cdn.example", "shop.example:80", "203.0.113.9"}))
 	open := publicInternet("*.ads.example", "mail.example:25", "192.0.2.0/24")
@@ -90,7 +82,7 @@ func TestMatcherAgreesWithListingEverySpelling(t *testing.T) {
 		if rapid.Bool().Draw(t, "no allow list") {
 			allowList = nil
 		}
-		policy, name := must(ParsePolicy(allowList, denyList)), anyName.Draw(t, "name")
+		policy, name := must(parseLists(allowList, denyList)), anyName.Draw(t, "name")
 		reachable := false
 		for _, port := range somePorts {
 			allowed, denied := allowList == nil, false

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"context"
 	"errors"
 	"io"
 	"net"
@@ -23,22 +22,15 @@ const (
 
 var relayBuffers = sync.Pool{New: func() any { return new([relayBufferSize]byte) }}
 
-// relay copies both ways until both have ended, and closes both connections.
-// It passes on a half-close as a half-close, and a reset as a reset.
-func relay(ctx context.Context, guest *guestConn, site *net.TCPConn, counters *record) {
-	defer guest.finish()
-	abort := func() {
-		guest.reset()
-		resetSite(site)
-	}
-	defer context.AfterFunc(ctx, abort)()
-
+// relay copies both ways until both have ended, and closes the site's connection. What the guest sends is read from
+// fromGuest. It passes on a half-close as a half-close, and a reset as a reset.
+func relay(guest *flow, fromGuest io.Reader, site *net.TCPConn, abort func()) {
 	var siteFinished atomic.Bool
 	var directions sync.WaitGroup
 	downloaded := make(chan struct{})
 	directions.Go(func() {
 		defer close(downloaded)
-		if err := copyCounting(&pacedWriter{guest: guest}, site, &counters.bytesIn); err != nil {
+		if err := copyAll(guest, site); err != nil {
 			guest.awaitAcknowledgement() // A site's last words often explain its reset.
 			abort()
 			return
@@ -47,7 +39,7 @@ func relay(ctx context.Context, guest *guestConn, site *net.TCPConn, counters *r
 		_ = guest.CloseWrite() // If the guest has gone, guest.ended says so.
 	})
 	directions.Go(func() {
-		if err := copyCounting(site, guest, &counters.bytesOut); err != nil {
+		if err := copyAll(site, fromGuest); err != nil {
 			defer time.AfterFunc(lastWordsTimeout, abort).Stop()
 			<-downloaded
 			guest.awaitAcknowledgement()
@@ -71,13 +63,12 @@ func resetSite(site *net.TCPConn) {
 	_ = site.Close()
 }
 
-func copyCounting(to io.Writer, from io.Reader, count *atomic.Int64) error {
+func copyAll(to io.Writer, from io.Reader) error {
 	buffer := relayBuffers.Get().(*[relayBufferSize]byte)
 	defer relayBuffers.Put(buffer)
 	for {
 		size, err := from.Read(buffer[:])
 		if size > 0 {
-			count.Add(int64(size))
 			if _, err := to.Write(buffer[:size]); err != nil {
 				return err
 			}

@@ -6,7 +6,33 @@ import "errors"
 // The zero verdict denies.
 type verdict struct {
 	allowed bool
-	reason  string
+	// reported is set if only report-only mode lets it through.
+	reported bool
+	reason   string
+}
+
+func (v verdict) leniency() int {
+	switch {
+	case !v.allowed:
+		return 0
+	case v.reported:
+		return 1
+	}
+	return 2
+}
+
+// and returns the harsher verdict, or of equal ones, v.
+func (v verdict) and(other verdict) verdict {
+	if other.leniency() < v.leniency() {
+		return other
+	}
+	return v
+}
+
+// of says that v is about something other than the host in its entry.
+func (v verdict) of(subject string) verdict {
+	v.reason = subject + ": " + v.reason
+	return v
 }
 
 func allow(reason string) verdict { return verdict{allowed: true, reason: reason} }

@@ -99,7 +99,7 @@ func (h *Host) writeSnapshot(ctx context.Context, of sandbox.Sandbox, c capture,
 ) (taken sandbox.Snapshot, err error) {
 	taken = c.taken
 	taken.Tenant, taken.SandboxID, taken.ParentID = of.Tenant, of.ID, of.HeadID
-	taken.Template, taken.GenerationID, taken.Network, taken.SealedEnv = of.Template, of.GenerationID, of.Network, of.SealedEnv
+	taken.Template, taken.GenerationID, taken.Secrets, taken.SealedEnv = of.Template, of.GenerationID, of.Secrets, of.SealedEnv
 	taken.Platform, taken.AgentToken = of.Platform, of.AgentToken
 	if err := h.Ledger.RoomOnDisk(1); err != nil {
 		return taken, err
@@ -113,6 +113,12 @@ func (h *Host) writeSnapshot(ctx context.Context, of sandbox.Sandbox, c capture,
 	if err := fill(w, &taken); err != nil {
 		return taken, err
 	}
+	// As late as can be, since these change without the keeper.
+	current, err := h.Store.Sandbox(ctx, of.Tenant, of.ID)
+	if err != nil {
+		return taken, err
+	}
+	taken.Network, taken.Proxy = current.Network, current.Proxy
 	summary, err := w.Commit(ctx)
 	taken.Checksum, taken.LastUsedAt = summary.Checksum, taken.CreatedAt
 	for part, bytes := range summary.Held {

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"cubby/internal/capacity"
+	"cubby/internal/egress"
 	"cubby/internal/gateway"
 	"cubby/internal/machine"
 	"cubby/internal/sandbox"
@@ -25,6 +26,9 @@ type Spec struct {
 	Lifecycle    sandbox.Lifecycle
 	// Network, if nil, is the snapshot's, or else the public internet.
 	Network *sandbox.Network
+	// Proxy and Secrets, if nil, are the snapshot's, or else none.
+	Proxy   *egress.ProxyRequest
+	Secrets []string
 	// Volumes need only their names, paths and modes.
 	Volumes []sandbox.Attachment
 	// Env is stored only encrypted, and never returned.
@@ -82,7 +86,7 @@ func (h *Host) create(ctx context.Context, spec Spec, amend func(*blueprint)) (s
 
 func (h *Host) validate(spec Spec) (err error) {
 	if spec.Network != nil {
-		_, err = gateway.ParsePolicy(spec.Network.Allow, spec.Network.Deny)
+		_, err = gateway.ParsePolicy(*spec.Network)
 	}
 	return cmp.Or(err, sandbox.ValidateEnv(spec.Env), sandbox.ValidateMetadata(spec.Metadata), h.validateLifecycle(spec.Lifecycle))
 }
@@ -111,7 +115,7 @@ func (h *Host) build(ctx context.Context, spec Spec, b blueprint) (_ sandbox.San
 	if b.SealedEnv, err = h.sealEnv(b.from.SealedEnv, spec.Env); err != nil {
 		return sandbox.Sandbox{}, err
 	}
-	if err := cmp.Or(sandbox.CleanAttachments(b.Volumes), h.requireIsolation(ctx, b.Isolation, spec.RequireIsolation)); err != nil {
+	if err := cmp.Or(sandbox.CleanAttachments(b.Volumes), h.requireIsolation(ctx, b.Isolation, spec.RequireIsolation), h.planEgress(ctx, spec, &b)); err != nil {
 		return sandbox.Sandbox{}, err
 	}
 	cloned := 0

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"cubby/internal/gateway"
 	"cubby/internal/guest/wire"
 	"cubby/internal/sandbox"
 	"cubby/internal/store"
@@ -44,6 +45,7 @@ func (h *Host) leaveForNextServer(l *live) {
 	if err := l.run.Release(); err != nil {
 		h.Logger.Warn("could not close a sandbox's link", "sandbox", l.id, "error", err)
 	}
+	l.unwatchEgress()
 	l.releaseClaim()
 }
 
@@ -127,15 +129,14 @@ func (h *Host) wakeToStop(ctx context.Context, l *live, record sandbox.Sandbox) 
 	if l.claim, err = h.admit(ctx, record, point); err != nil {
 		return err
 	}
-	record.Network = sandbox.Network{Allow: []string{}}
-	launched, err := h.launch(ctx, record, generation, point, stopping)
+	launched, err := h.launch(ctx, record, gateway.Policy{}, generation, point, stopping)
 	if launched.Instance != nil {
 		h.watch(l, launched.Instance)
 	}
 	return err
 }
 
-// Delete destroys a sandbox, and returns when nothing is left of it but its events.
+// Delete destroys a sandbox, and returns when nothing is left of it but its events and its egress log.
 func (h *Host) Delete(ctx context.Context, tenant, id string) error {
 	return h.delete(ctx, tenant, id, "it was deleted on request")
 }

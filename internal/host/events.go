@@ -44,6 +44,15 @@ func (f *followers) notify(id string) {
 	}
 }
 
+// publish makes a stored change known.
+func (h *Host) publish(tenant, id string, events ...sandbox.Event) {
+	h.followers.notify(id)
+	for _, event := range events {
+		h.Observer.Happened(event.Type)
+		h.Logger.Info("sandbox "+string(event.Type), "sandbox", id, "tenant", tenant, "reason", event.Reason)
+	}
+}
+
 // Events hands over a sandbox's events so far, and with wait, the rest up to its end.
 // They can be read for a day after that.
 func (h *Host) Events(ctx context.Context, tenant, id string, wait bool, use func([]sandbox.Event) error) error {

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"cubby/internal/capacity"
+	"cubby/internal/egress"
 	"cubby/internal/instance"
 	"cubby/internal/sandbox"
 	"cubby/internal/seal"
@@ -46,6 +47,7 @@ type Config struct {
 	Templates *template.Catalog
 	Launcher  instance.Launcher
 	Ledger    *capacity.Ledger
+	Warden    *egress.Warden
 	Logger    *slog.Logger
 	Observer  Observer
 	// RequireReasons refuses anything that would outlive a task without one.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"cubby/internal/capacity"
+	"cubby/internal/egress"
 	"cubby/internal/sandbox"
 	"cubby/internal/store"
 )
@@ -28,6 +29,7 @@ type live struct {
 	// storedAs is the status in the store, which lags if that cannot be written.
 	storedAs sandbox.Status
 	claim    *capacity.Claim
+	egress   *egress.Watch
 	schedule schedule
 	// failedWake lets the calls that waited for one wake share its failure.
 	failedWake struct {
@@ -212,11 +214,7 @@ func (h *Host) commit(l *live, change store.Change) error {
 	}
 	l.storedAs, l.schedule.unstored = change.Sandbox.Status, false
 	l.setRecord(change.Sandbox)
-	h.followers.notify(l.id)
-	for _, event := range change.Events {
-		h.Observer.Happened(event.Type)
-		h.Logger.Info("sandbox "+string(event.Type), "sandbox", l.id, "tenant", l.tenant, "reason", event.Reason)
-	}
+	h.publish(l.tenant, l.id, change.Events...)
 	return nil
 }
 

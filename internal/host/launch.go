@@ -33,7 +33,9 @@ type launched struct {
 }
 
 // launch restores one snapshot, or if its memory is of no use, boots from its disk.
-func (h *Host) launch(ctx context.Context, record sandbox.Sandbox, generation template.Lease, from sandbox.Snapshot, why occasion) (result launched, err error) {
+func (h *Host) launch(ctx context.Context, record sandbox.Sandbox, rules gateway.Rules,
+	generation template.Lease, from sandbox.Snapshot, why occasion,
+) (result launched, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, launchLimit,
 		sandbox.Errorf(sandbox.CodeHostBusy, "the host is too busy: a restore did not finish within %v; try again", launchLimit))
 	defer cancel()
@@ -45,9 +47,8 @@ func (h *Host) launch(ctx context.Context, record sandbox.Sandbox, generation te
 	if result.whyCold, err = h.whyMemoryIsUseless(record, from, result.host); err != nil {
 		return result, err
 	}
-	policy, policyErr := gateway.ParsePolicy(record.Network.Allow, record.Network.Deny)
 	renewal, renewalErr := h.renewal(record, why)
-	if err := errors.Join(policyErr, renewalErr, h.beginWriting(record, result.host.Linux)); err != nil {
+	if err := errors.Join(renewalErr, h.beginWriting(record, result.host.Linux)); err != nil {
 		return result, err
 	}
 	renewal.OnHookFailure = func(reason string) { result.hookFailure = reason }
@@ -64,7 +65,7 @@ func (h *Host) launch(ctx context.Context, record sandbox.Sandbox, generation te
 		defer source.Changes.Close()
 	}
 	if result.whyCold == "" {
-		result.Instance, err = h.Launcher.Restore(ctx, dir, source, policy, renewal)
+		result.Instance, err = h.Launcher.Restore(ctx, dir, source, rules, renewal)
 		// Most upgrades of a VMM restore what the last one saved, so that is tried first.
 		if from.Platform.VMM == result.host.VMM || !mayBeIncompatibility(ctx, err) {
 			return result, err
@@ -82,7 +83,7 @@ func (h *Host) launch(ctx context.Context, record sandbox.Sandbox, generation te
 		return result, err
 	}
 	renewal.Occasion = string(booting)
-	result.Instance, err = h.Launcher.Reboot(ctx, dir, guest, wire.Config(generation.Generation.Config), source, policy, renewal)
+	result.Instance, err = h.Launcher.Reboot(ctx, dir, guest, wire.Config(generation.Generation.Config), source, rules, renewal)
 	return result, err
 }
 
@@ -138,6 +139,7 @@ func (h *Host) renewal(record sandbox.Sandbox, why occasion) (agent.Renewal, err
 	if _, given := env["CUBBY_SANDBOX_ID"]; !given {
 		env["CUBBY_SANDBOX_ID"] = record.ID
 	}
+	h.addStandIns(record, env)
 	volumes, err := h.guestVolumes(record)
 	return agent.Renewal{
 		Token: rand.Text(), Env: env, Volumes: volumes, Occasion: string(why),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"cubby/internal/sandbox"
@@ -25,7 +26,8 @@ func (h *Host) Persisted(ctx context.Context, tenant string) ([]Persisted, error
 	snapshots, snapshotsErr := h.Store.Snapshots(ctx, tenant, "")
 	volumes, volumesErr := h.Volumes(ctx, tenant)
 	templates, templatesErr := h.Templates.List(ctx, tenant)
-	if err := errors.Join(sandboxesErr, snapshotsErr, volumesErr, templatesErr); err != nil {
+	secrets, secretsErr := h.Store.Secrets(ctx, tenant)
+	if err := errors.Join(sandboxesErr, snapshotsErr, volumesErr, templatesErr, secretsErr); err != nil {
 		return nil, err
 	}
 	var list, kept []Persisted
@@ -59,6 +61,9 @@ func (h *Host) Persisted(ctx context.Context, tenant string) ([]Persisted, error
 		if !template.IsBuiltIn(t.Name) && t.Status != template.Building {
 			list = append(list, Persisted{"template", t.Name, "it was built to create sandboxes from", t.BakedAt, t.BakedAt, t.SizeBytes, "cubby template delete " + t.Name})
 		}
+	}
+	for _, s := range secrets {
+		list = append(list, Persisted{"secret", s.Name, "it is for requests to " + strings.Join(s.Hosts, ", "), s.CreatedAt, s.UpdatedAt, 0, "cubby secret delete " + s.Name})
 	}
 	return list, nil
 }

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"cubby/internal/capacity"
-	"cubby/internal/gateway"
 	"cubby/internal/instance"
 	"cubby/internal/machine"
 	"cubby/internal/sandbox"
@@ -96,7 +95,7 @@ func (h *Host) takeOver(l *live) (goOn func()) {
 	case sandbox.Creating, sandbox.Stopping:
 		return abandon(sandbox.EventDeleted, "the server stopped while creating or deleting it")
 	}
-	adopted, err := h.adopt(l.record)
+	adopted, err := h.adopt(l)
 	if err == nil {
 		l.claim = h.Ledger.Assume(capacity.Request{Tenant: sandbox.Tenant{Name: l.tenant}, Size: l.record.Size})
 		h.watch(l, adopted)
@@ -114,18 +113,19 @@ func (h *Host) takeOver(l *live) (goOn func()) {
 	return func() { h.revive(l) }
 }
 
-func (h *Host) adopt(record sandbox.Sandbox) (*instance.Instance, error) {
+func (h *Host) adopt(l *live) (*instance.Instance, error) {
+	record := l.record
 	if !record.Isolation.AtLeast(h.MinIsolation) {
 		return nil, fmt.Errorf("its isolation is %s, and the server's --min-isolation is %s", record.Isolation, h.MinIsolation)
 	}
 	// Not the start-up's context: an interrupt now must not pass for a lost machine.
 	ctx, cancel := context.WithTimeout(h.ctx, adoptLimit)
 	defer cancel()
-	policy, err := gateway.ParsePolicy(record.Network.Allow, record.Network.Deny)
+	rules, err := h.watchEgress(ctx, l)
 	if err != nil {
 		return nil, err
 	}
-	return h.Launcher.Adopt(ctx, h.machineDir(record.ID), policy, record.AgentToken)
+	return h.Launcher.Adopt(ctx, h.machineDir(record.ID), rules, record.AgentToken)
 }
 
 // reconnect lets an adopted guest run on, unless its owner has paused it.

@@ -45,6 +45,7 @@ func (h *Host) start(l *live, why occasion, asked time.Time) (err error) {
 		}
 	}()
 	candidates, generation, err := h.candidates(l)
+	err = cmp.Or(err, h.Warden.MayHoldSecrets(before.Secrets, before.Isolation))
 	if err == nil && l.claim == nil {
 		l.claim, err = h.admit(l.ctx, before, candidates[0])
 	}
@@ -63,13 +64,17 @@ func (h *Host) start(l *live, why occasion, asked time.Time) (err error) {
 		return err
 	}
 	defer stop()
+	rules, err := h.watchEgress(ctx, l)
+	if err != nil {
+		return err
+	}
 	var damaged []string
 	var firstDamage error
 	for _, from := range candidates {
 		if len(damaged) > 0 || !before.Saved {
 			why = recovering
 		}
-		launched, err := h.launch(ctx, before, generation, from, why)
+		launched, err := h.launch(ctx, before, rules, generation, from, why)
 		if err == nil {
 			return h.announce(l, launched, describeStart(before, launched), asked, damaged)
 		}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"cubby/internal/agent"
-	"cubby/internal/gateway"
 	"cubby/internal/sandbox"
 )
 
@@ -114,15 +113,4 @@ func (s *Session) Abandon(commandID string) {
 	if err := s.Agent.Kill(ctx, commandID); err != nil && sandbox.CodeOf(err) != sandbox.CodeCommandNotFound {
 		s.LeaveRunning()
 	}
-}
-
-// Egress returns the gateway's latest verdicts for a sandbox's machine. A hibernated one has none.
-func (h *Host) Egress(ctx context.Context, tenant, id string) (entries []gateway.Entry, err error) {
-	err = h.do(ctx, tenant, id, func(l *live) error {
-		if l.run != nil {
-			entries = l.run.Gateway.Log()
-		}
-		return nil
-	})
-	return entries, err
 }

@@ -54,12 +54,12 @@ type Booted struct {
 }
 
 // Boot starts a guest from its kernel, and returns once its agent answers.
-func (l Launcher) Boot(ctx context.Context, dir string, guest machine.Guest, policy gateway.Policy) (*Booted, error) {
+func (l Launcher) Boot(ctx context.Context, dir string, guest machine.Guest, rules gateway.Rules) (*Booted, error) {
 	m, err := l.Driver.Boot(ctx, dir, guest)
 	if err != nil {
 		return nil, err
 	}
-	instance, err := l.attach(ctx, m, dir, policy, "", func(ctx context.Context, i *Instance) (*agent.Client, error) {
+	instance, err := l.attach(ctx, m, dir, rules, "", func(ctx context.Context, i *Instance) (*agent.Client, error) {
 		ctx, cancel := context.WithTimeout(ctx, bootLimit)
 		defer cancel()
 		if err := awaitAgent(ctx, i.Gateway); err != nil {
@@ -83,7 +83,7 @@ func (b *Booted) Bake(ctx context.Context, dir string) (Snapshot, error) {
 }
 
 // Restore starts a copy of a snapshot, and makes it unique and current.
-func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, policy gateway.Policy, renewal agent.Renewal) (*Instance, error) {
+func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, rules gateway.Rules, renewal agent.Renewal) (*Instance, error) {
 	m, err := l.Driver.Restore(ctx, dir, from.Source)
 	if err != nil {
 		return nil, err
@@ -93,7 +93,7 @@ func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, policy
 	}
 	// A baked guest has no connections.
 	renewal.ResetConnections = from.Changes != nil
-	return l.attach(ctx, m, dir, policy, from.Token, func(ctx context.Context, i *Instance) (*agent.Client, error) {
+	return l.attach(ctx, m, dir, rules, from.Token, func(ctx context.Context, i *Instance) (*agent.Client, error) {
 		renewal.OnStale = i.Gateway.ResetUnknown
 		return i.Agent.Refresh(ctx, renewal)
 	})
@@ -101,10 +101,10 @@ func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, policy
 
 // Reboot starts a guest from its kernel, on the disk of a snapshot whose memory is of no use.
 func (l Launcher) Reboot(ctx context.Context, dir string, guest machine.Guest, config wire.Config,
-	from Snapshot, policy gateway.Policy, renewal agent.Renewal,
+	from Snapshot, rules gateway.Rules, renewal agent.Renewal,
 ) (*Instance, error) {
 	guest.From = &from.Source
-	booted, err := l.Boot(ctx, dir, guest, policy)
+	booted, err := l.Boot(ctx, dir, guest, rules)
 	if err != nil {
 		return nil, err
 	}
@@ -130,12 +130,12 @@ func (l Launcher) Reboot(ctx context.Context, dir string, guest machine.Guest, c
 
 // Adopt reopens the link to a guest that another server started. The guest, which
 // may be hung, stays paused until Proceed.
-func (l Launcher) Adopt(ctx context.Context, dir string, policy gateway.Policy, token string) (*Instance, error) {
+func (l Launcher) Adopt(ctx context.Context, dir string, rules gateway.Rules, token string) (*Instance, error) {
 	m, err := l.Driver.Adopt(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	return l.attach(ctx, m, dir, policy, token, func(_ context.Context, i *Instance) (*agent.Client, error) {
+	return l.attach(ctx, m, dir, rules, token, func(_ context.Context, i *Instance) (*agent.Client, error) {
 		i.adopted = true
 		i.Agent.SetPaused(true)
 		return i.Agent, nil
@@ -143,10 +143,10 @@ func (l Launcher) Adopt(ctx context.Context, dir string, policy gateway.Policy, 
 }
 
 // attach gives m its gateway and greets its agent. On failure, m is destroyed.
-func (l Launcher) attach(ctx context.Context, m machine.Machine, dir string, policy gateway.Policy, token string,
+func (l Launcher) attach(ctx context.Context, m machine.Machine, dir string, rules gateway.Rules, token string,
 	greet func(context.Context, *Instance) (*agent.Client, error),
 ) (*Instance, error) {
-	g, err := l.Network.Attach(m.Link(), policy, dir)
+	g, err := l.Network.Attach(m.Link(), rules, dir)
 	if err != nil {
 		return nil, errors.Join(err, m.Destroy())
 	}

@@ -19,6 +19,7 @@ const (
 	CodeTemplateNotFound     Code = "template_not_found"
 	CodeSnapshotNotFound     Code = "snapshot_not_found"
 	CodeVolumeNotFound       Code = "volume_not_found"
+	CodeSecretNotFound       Code = "secret_not_found"
 	CodeFileNotFound         Code = "file_not_found"
 	CodeCommandNotFound      Code = "command_not_found"
 	CodeMethodNotAllowed     Code = "method_not_allowed"

@@ -53,13 +53,6 @@ func (i Isolation) AtLeast(required Isolation) bool {
 	return rank >= 0 && slices.Index(order, i) >= rank
 }
 
-// Network is a sandbox's egress policy as its owner wrote it.
-type Network struct {
-	// Allow is the public internet when nil, and nothing when empty.
-	Allow []string `json:"allow"`
-	Deny  []string `json:"deny,omitempty"`
-}
-
 // Sandbox is one machine with its own kernel, disk and network.
 type Sandbox struct {
 	ID, Tenant string
@@ -77,8 +70,12 @@ type Sandbox struct {
 	AgentToken string
 
 	Lifecycle Lifecycle
-	Network   Network
-	Metadata  map[string]string
+	// Network and Proxy change without the sandbox's keeper, so only the store has them as they are.
+	Network Network
+	Proxy   Proxy
+	// Secrets are the names of those that it may use.
+	Secrets  []string
+	Metadata map[string]string
 	// SealedEnv has its variables, encrypted, for when it starts without its memory.
 	SealedEnv []byte
 	Volumes   []Attachment

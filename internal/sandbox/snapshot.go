@@ -43,6 +43,8 @@ type Snapshot struct {
 	Platform               Platform
 	AgentToken             string
 	Network                Network
+	Proxy                  Proxy
+	Secrets                []string
 	SealedEnv              []byte
 	Volumes                []SavedVolume
 	// Hosts are all that its lineage connected to.

@@ -17,6 +17,8 @@ type Quota struct {
 type Tenant struct {
 	Name  string
 	Quota Quota
+	// Network binds all its sandboxes and builds.
+	Network Network
 }
 
 // Key is an API key's record. The key itself is never stored.

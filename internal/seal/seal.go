@@ -89,6 +89,9 @@ func Create(path string) (Key, error) {
 // ID tells keys apart, and is no secret.
 func (k Key) ID() string { return hex.EncodeToString(k.derive("id", nil)[:8]) }
 
+// Derive returns a secret that is for one purpose, and the same whenever the key is.
+func (k Key) Derive(purpose string) []byte { return k.derive("derived "+purpose, nil) }
+
 func (k Key) derive(purpose string, salt []byte) []byte {
 	derived, err := hkdf.Expand(sha256.New, k.secret, purpose+"\x00"+string(salt), 32)
 	if err != nil {

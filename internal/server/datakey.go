@@ -38,7 +38,7 @@ func (s *server) loadKey(ctx context.Context) (seal.Key, error) {
 		return seal.Key{}, err
 	}
 	needed := inUse && mark.KeyID != ""
-	remedy := fmt.Sprintf("put the right key there, or name it with --key-file; to start without it, and lose every snapshot and hibernated sandbox, remove %s", markPath)
+	remedy := fmt.Sprintf("put the right key there, or name it with --key-file; to start without it, and lose every secret, snapshot and hibernated sandbox, remove %s", markPath)
 	key, err := seal.Load(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && needed:

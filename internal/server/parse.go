@@ -78,7 +78,7 @@ func (s *Settings) driver(ctx context.Context) (machine.Driver, error) {
 }
 
 func (s *Settings) network() (gateway.Config, error) {
-	var config gateway.Config
+	config := gateway.Config{BytesPerSecond: s.Rates.NetworkMB << 20}
 	for _, text := range s.DNS {
 		resolver, err := netip.ParseAddrPort(text)
 		if address, bareErr := netip.ParseAddr(text); bareErr == nil {

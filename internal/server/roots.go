@@ -44,6 +44,18 @@ func loadRoots(setting string, paths []string) ([]string, error) {
 	return roots, nil
 }
 
+// poolWith returns the host's roots with more.
+func poolWith(roots []string) *x509.CertPool {
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		pool = x509.NewCertPool() // sites are then refused, each with its reason
+	}
+	for _, root := range roots {
+		pool.AppendCertsFromPEM([]byte(root))
+	}
+	return pool
+}
+
 func readCertificates(path string) ([]*x509.Certificate, error) {
 	file, err := os.Open(path)
 	if err != nil {

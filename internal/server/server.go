@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -17,12 +18,16 @@ import (
 
 	"cubby/internal/api"
 	"cubby/internal/capacity"
+	"cubby/internal/egress"
 	"cubby/internal/gateway"
+	"cubby/internal/gateway/authority"
+	"cubby/internal/gateway/web"
 	"cubby/internal/host"
 	"cubby/internal/image"
 	"cubby/internal/instance"
 	"cubby/internal/local"
 	"cubby/internal/machine"
+	"cubby/internal/machine/qemu"
 	"cubby/internal/sandbox"
 	"cubby/internal/store"
 	"cubby/internal/template"
@@ -64,6 +69,8 @@ func Run(ctx context.Context, settings *Settings, logs io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
+	// Go's HTTP client quotes there what a site sends unasked, which may echo a secret.
+	log.SetOutput(io.Discard)
 	s := &server{settings: settings, inputs: in, retirement: func() {}}
 	defer func() { s.retirement() }()
 	unlock, err := local.LockDataDir(settings.DataDir)
@@ -98,6 +105,7 @@ type server struct {
 	records   *store.Store
 	ledger    *capacity.Ledger
 	metrics   *metrics
+	warden    *egress.Warden
 	templates *template.Catalog
 	host      *host.Host
 	// retirement releases the lock that keeps new CLIs waiting while an on-demand server stops.
@@ -105,26 +113,32 @@ type server struct {
 }
 
 func (s *server) open(ctx context.Context) error {
-	network, err := gateway.NewNetwork(s.network)
-	if err != nil {
-		return err
-	}
 	key, err := s.loadKey(ctx)
 	if err != nil {
 		return err
 	}
+	issuer, err := authority.New(key.Derive("certificate authority"))
+	if err != nil {
+		return err
+	}
+	s.network.Trust = web.Trust{Issue: issuer.Issue, Roots: poolWith(s.roots)}
+	network, err := gateway.NewNetwork(s.network)
+	if err != nil {
+		return err
+	}
+	s.warden = &egress.Warden{Store: s.records, Key: key, Logger: s.logger, SecretsOnEmulation: s.settings.Driver == qemu.Name}
 	launcher, dataDir := instance.Launcher{Driver: s.driver, Network: network}, s.settings.DataDir
 	s.ledger = capacity.NewLedger(s.settings.limits(), capacity.HostGauge(dataDir))
 	s.metrics = newMetrics(s.ledger)
 	if s.templates, err = template.Open(ctx, template.Config{
 		DataDir: dataDir, Cache: image.Cache{Dir: s.settings.CacheDir}, Store: s.records, Launcher: launcher, Ledger: s.ledger,
-		Logger: s.logger, Agent: s.agent, Roots: s.roots, BrowserSize: s.settings.BrowserSize,
+		Logger: s.logger, Agent: s.agent, Roots: s.roots, Authority: issuer.PEM(), Warden: s.warden, BrowserSize: s.settings.BrowserSize,
 	}); err != nil {
 		return err
 	}
 	if s.host, err = host.Open(ctx, host.Config{
 		DataDir: dataDir, Store: s.records, Templates: s.templates, Launcher: launcher, Ledger: s.ledger, Logger: s.logger, Observer: s.metrics,
-		Key: key, RequireReasons: s.settings.RequireReasons, MinIsolation: sandbox.Isolation(s.settings.MinIsolation),
+		Key: key, Warden: s.warden, RequireReasons: s.settings.RequireReasons, MinIsolation: sandbox.Isolation(s.settings.MinIsolation),
 	}); err != nil {
 		return err
 	}
@@ -149,10 +163,10 @@ func (s *server) serve(stop context.Context, listener net.Listener) error {
 
 	hostName, _ := os.Hostname() // only a label
 	preparing := newPreparer(s.templates, s.logger)
-	web := &http.Server{
+	httpServer := &http.Server{
 		Handler: api.New(api.Config{
 			Host: s.host, Templates: s.templates, Store: s.records, Ledger: s.ledger, Logger: s.logger, DataDir: s.settings.DataDir,
-			HostName: hostName, Ready: preparing.ready, Metrics: s.metrics.handler(), Observe: s.metrics.request,
+			Warden: s.warden, HostName: hostName, Ready: preparing.ready, Metrics: s.metrics.handler(), Observe: s.metrics.request,
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
@@ -163,7 +177,7 @@ func (s *server) serve(stop context.Context, listener net.Listener) error {
 		listener = tls.NewListener(listener, s.tls)
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(listener) }()
+	go func() { failed <- httpServer.Serve(listener) }()
 	background.Go(func() { s.ledger.Run(ctx) })
 	background.Go(func() { preparing.run(ctx, s.settings.Prepare) })
 	err := local.Announce(s.settings.DataDir, local.Server{URL: url, OnDemand: s.settings.OnDemand, CertFile: s.settings.TLSCert, Settings: s.settings.given()})
@@ -174,8 +188,8 @@ func (s *server) serve(stop context.Context, listener net.Listener) error {
 	cancel(host.ErrStopping)
 	grace, endGrace := context.WithTimeout(context.WithoutCancel(stop), shutdownLimit)
 	defer endGrace()
-	if web.Shutdown(grace) != nil {
-		err = errors.Join(err, web.Close())
+	if httpServer.Shutdown(grace) != nil {
+		err = errors.Join(err, httpServer.Close())
 	}
 	return err
 }

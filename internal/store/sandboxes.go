@@ -12,9 +12,9 @@ import (
 // A sandbox's keeper rewrites the changing columns at will. Others may alter only the rest.
 const (
 	changingColumns = `status, failure, template, generation_id, cpu, memory_mb, disk_mb, driver, isolation, platform, agent_token,
-		ttl, max_lifetime, persistent, reason, hibernate_after, autosave, network, origin_template, origin_generation_id, origin_snapshot_id,
+		ttl, max_lifetime, persistent, reason, hibernate_after, autosave, origin_template, origin_generation_id, origin_snapshot_id,
 		baseline_id, head_id, saved, saved_at, cold, boot_time, started_at, stopped_at, awake_before, come_back_as, expires_at`
-	sandboxColumns  = changingColumns + ", id, tenant, tree_id, sealed_env, volumes, metadata, created_at"
+	sandboxColumns  = changingColumns + ", id, tenant, tree_id, network, proxy, secrets, sealed_env, volumes, metadata, created_at"
 	selectSandboxes = "SELECT " + sandboxColumns + " FROM sandboxes "
 )
 
@@ -22,7 +22,7 @@ func changingFields(s *sandbox.Sandbox) []any {
 	l := &s.Lifecycle
 	return []any{
 		&s.Status, &s.Failure, &s.Template, &s.GenerationID, &s.Size.CPU, &s.Size.MemoryMB, &s.Size.DiskMB, &s.Driver, &s.Isolation, asJSON{&s.Platform}, &s.AgentToken,
-		asDuration{&l.TTL}, asDuration{&l.MaxLifetime}, &l.Persistent, &l.Reason, asDuration{&l.HibernateAfter}, asDuration{&l.Autosave}, asJSON{&s.Network},
+		asDuration{&l.TTL}, asDuration{&l.MaxLifetime}, &l.Persistent, &l.Reason, asDuration{&l.HibernateAfter}, asDuration{&l.Autosave},
 		&s.Origin.Template, &s.Origin.GenerationID, &s.Origin.SnapshotID,
 		&s.BaselineID, &s.HeadID, &s.Saved, asTime{&s.SavedAt}, &s.Cold, asDuration{&s.BootTime},
 		asTime{&s.StartedAt}, asTime{&s.StoppedAt}, asDuration{&s.AwakeBefore}, &s.ComeBackAs, asTime{&s.ExpiresAt},
@@ -30,7 +30,8 @@ func changingFields(s *sandbox.Sandbox) []any {
 }
 
 func sandboxFields(s *sandbox.Sandbox) []any {
-	return append(changingFields(s), &s.ID, &s.Tenant, &s.TreeID, &s.SealedEnv, asJSON{&s.Volumes}, asJSON{&s.Metadata}, asTime{&s.CreatedAt})
+	return append(changingFields(s), &s.ID, &s.Tenant, &s.TreeID, asJSON{&s.Network}, asJSON{&s.Proxy}, asJSON{&s.Secrets},
+		&s.SealedEnv, asJSON{&s.Volumes}, asJSON{&s.Metadata}, asTime{&s.CreatedAt})
 }
 
 // AddSandbox records a new sandbox, with the volumes that were cloned for it, and
@@ -124,7 +125,7 @@ func (s *Store) Apply(ctx context.Context, change Change) error {
 // endSandbox lets go of what a sandbox held. A failed one keeps its save points, which may be all that is left of it.
 func endSandbox(ctx context.Context, tx *sql.Tx, record sandbox.Sandbox) error {
 	now := time.Now()
-	_, endErr := tx.ExecContext(ctx, "UPDATE sandboxes SET ended_at = $1, sealed_env = NULL WHERE id = $2", asTime{&now}, record.ID)
+	_, endErr := tx.ExecContext(ctx, "UPDATE sandboxes SET ended_at = $1, sealed_env = NULL, proxy = '{}' WHERE id = $2", asTime{&now}, record.ID)
 	_, usedErr := tx.ExecContext(ctx, "UPDATE volumes SET last_used_at = $1 WHERE id IN (SELECT volume_id FROM attachments WHERE sandbox_id = $2)", asTime{&now}, record.ID)
 	_, err := tx.ExecContext(ctx, "DELETE FROM attachments WHERE sandbox_id = $1", record.ID)
 	if err = errors.Join(endErr, usedErr, err); err == nil && record.Status == sandbox.Deleted {
@@ -146,7 +147,7 @@ func (s *Store) LeaveTree(ctx context.Context, id, treeID string, everyone bool)
 	return siblings, err
 }
 
-// ForgetSandboxes removes the records, events and save points of sandboxes that ended before a time.
+// ForgetSandboxes removes the records, events, egress logs and save points of sandboxes that ended before a time.
 func (s *Store) ForgetSandboxes(ctx context.Context, before time.Time) error {
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		_, err := tx.ExecContext(ctx, supersede+"sandbox_id IN (SELECT id FROM sandboxes WHERE ended_at < $1)", asTime{&before})

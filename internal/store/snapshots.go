@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	snapshotColumns = `id, tenant, name, kind, reason, sandbox_id, parent_id, template, generation_id, platform, agent_token, network,
+	snapshotColumns = `id, tenant, name, kind, reason, sandbox_id, parent_id, template, generation_id, platform, agent_token, network, proxy, secrets,
 		sealed_env, volumes, hosts, layers, checksum, memory_bytes, disk_bytes, pause, created_at, last_used_at, expires_at`
 	selectSnapshots = "SELECT " + snapshotColumns + " FROM snapshots "
 	// supersede spares a save point that its owner has asked to keep.
@@ -19,7 +19,7 @@ const (
 func snapshotFields(s *sandbox.Snapshot) []any {
 	return []any{
 		&s.ID, &s.Tenant, &s.Name, &s.Kind, &s.Reason, &s.SandboxID, &s.ParentID, &s.Template, &s.GenerationID, asJSON{&s.Platform}, &s.AgentToken, asJSON{&s.Network},
-		&s.SealedEnv, asJSON{&s.Volumes}, asJSON{&s.Hosts}, asJSON{&s.Layers}, &s.Checksum, &s.MemoryBytes, &s.DiskBytes,
+		asJSON{&s.Proxy}, asJSON{&s.Secrets}, &s.SealedEnv, asJSON{&s.Volumes}, asJSON{&s.Hosts}, asJSON{&s.Layers}, &s.Checksum, &s.MemoryBytes, &s.DiskBytes,
 		asDuration{&s.Pause}, asTime{&s.CreatedAt}, asTime{&s.LastUsedAt}, asTime{&s.ExpiresAt},
 	}
 }
@@ -121,5 +121,6 @@ func (s *Store) SnapshotIDs(ctx context.Context) ([]string, error) {
 // HasSealedData reports whether anything that is stored needs the server's key.
 func (s *Store) HasSealedData(ctx context.Context) (bool, error) {
 	return one(ctx, s.db, func(found *bool) []any { return []any{found} },
-		"SELECT EXISTS (SELECT 1 FROM snapshots) OR EXISTS (SELECT 1 FROM sandboxes WHERE ended_at IS NULL AND length(sealed_env) > 0)")
+		`SELECT EXISTS (SELECT 1 FROM snapshots) OR EXISTS (SELECT 1 FROM secrets)
+			OR EXISTS (SELECT 1 FROM sandboxes WHERE ended_at IS NULL AND (length(sealed_env) > 0 OR proxy <> '{}'))`)
 }

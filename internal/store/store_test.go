@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -120,7 +121,7 @@ func TestWriteOutlivesItsCaller(t *testing.T) {
 	cancel()
 	tenant := sandbox.Tenant{Name: "a", Quota: sandbox.Quota{MaxSandboxes: 1, MaxMemoryMB: 2, MaxDiskMB: 3, MaxTemplates: 4}}
 	check(t, s.PutTenant(ctx, tenant))
-	if got := must(s.Tenant(t.Context(), "a")); got != tenant {
+	if got := must(s.Tenant(t.Context(), "a")); !reflect.DeepEqual(got, tenant) {
 		t.Errorf("got %+v", got)
 	}
 }

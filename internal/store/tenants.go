@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	tenantColumns = "name, max_sandboxes, max_memory_mb, max_disk_mb, max_templates, max_storage_mb"
+	tenantColumns = "name, max_sandboxes, max_memory_mb, max_disk_mb, max_templates, max_storage_mb, network"
 	keyColumns    = "id, tenant, label, admin, created_at"
 )
 
 func tenantFields(t *sandbox.Tenant) []any {
-	return []any{&t.Name, &t.Quota.MaxSandboxes, &t.Quota.MaxMemoryMB, &t.Quota.MaxDiskMB, &t.Quota.MaxTemplates, &t.Quota.MaxStorageMB}
+	return []any{&t.Name, &t.Quota.MaxSandboxes, &t.Quota.MaxMemoryMB, &t.Quota.MaxDiskMB, &t.Quota.MaxTemplates, &t.Quota.MaxStorageMB, asJSON{&t.Network}}
 }
 
 func keyFields(k *sandbox.Key) []any {
@@ -36,6 +36,11 @@ func hashKey(secret string) string {
 func (s *Store) PutTenant(ctx context.Context, tenant sandbox.Tenant) error {
 	return s.exec(ctx, insert("tenants", tenantColumns)+` ON CONFLICT (name) DO UPDATE SET
 		max_sandboxes = $2, max_memory_mb = $3, max_disk_mb = $4, max_templates = $5, max_storage_mb = $6`, tenantFields(&tenant)...)
+}
+
+// SetTenantNetwork adds a tenant, or changes its policy.
+func (s *Store) SetTenantNetwork(ctx context.Context, name string, network sandbox.Network) error {
+	return s.exec(ctx, insert("tenants", "name, network")+" ON CONFLICT (name) DO UPDATE SET network = $2", name, asJSON{&network})
 }
 
 // Tenant returns a tenant.

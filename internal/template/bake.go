@@ -26,8 +26,10 @@ func digest(data []byte) string {
 // inputs digests all that a bake depends on.
 func (c *Catalog) inputs(t sandbox.Template, info machine.Info) string {
 	return digest(fmt.Appendf(nil, "%d %q %v %q %q %q %q %q %q", bakeRevision,
-		t.ImageID, t.Size, t.Env, BrowserCommand(t.Browser), warmUpScript, info.Fingerprint, c.agentDigest, c.Roots))
+		t.ImageID, t.Size, t.Env, BrowserCommand(t.Browser), warmUpScript, info.Fingerprint, c.agentDigest, c.bakedRoots()))
 }
+
+func (c *Catalog) bakedRoots() []string { return append([]string{c.Authority}, c.Roots...) }
 
 // prepare is the job that bakes a template whose generation is missing or stale.
 func (c *Catalog) prepare(ctx context.Context, job *Job) error {
@@ -67,7 +69,7 @@ func (c *Catalog) bake(ctx context.Context, job *Job, t sandbox.Template) error 
 	}
 	job.log(fmt.Sprintf("Booting %s (%d vCPU, %d MiB, isolation %s)", t.Name, t.Size.CPU, t.Size.MemoryMB, info.Isolation))
 	err = c.inWorkshop(ctx, job, root, t.Size, gateway.Policy{}, func(ctx context.Context, w workshop) error {
-		config, err := w.configure(ctx, root, t, c.Roots, w.trustEverywhere)
+		config, err := w.configure(ctx, root, t, c.bakedRoots(), w.trustEverywhere)
 		if err != nil {
 			return err
 		}
@@ -94,7 +96,7 @@ func (w workshop) configure(ctx context.Context, root image.Image, t sandbox.Tem
 	config := wire.Config{Env: map[string]string{}}
 	if len(roots) > 0 {
 		if err := trust(ctx, roots); err != nil {
-			return config, fmt.Errorf("install the roots of --trust-ca: %w", err)
+			return config, fmt.Errorf("install the roots for it to trust: %w", err)
 		}
 		maps.Copy(config.Env, trustEnv)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"cubby/internal/capacity"
 	"cubby/internal/disk"
+	"cubby/internal/egress"
 	"cubby/internal/image"
 	"cubby/internal/instance"
 	"cubby/internal/sandbox"
@@ -30,11 +31,14 @@ type Config struct {
 	Store    *store.Store
 	Launcher instance.Launcher
 	Ledger   *capacity.Ledger
+	Warden   *egress.Warden
 	Logger   *slog.Logger
 	// Agent is the guest agent's executable.
 	Agent []byte
 	// Roots are extra certificates for guests to trust, each one PEM block.
 	Roots []string
+	// Authority is the gateway's own. Only baked guests trust it: a set-up has no secrets.
+	Authority string
 	// BrowserSize is the size of the browser template.
 	BrowserSize sandbox.Size
 }

@@ -11,7 +11,6 @@ import (
 	"path"
 	"strings"
 
-	"cubby/internal/gateway"
 	"cubby/internal/image"
 	"cubby/internal/sandbox"
 	"cubby/internal/tail"
@@ -38,16 +37,17 @@ done 2>/dev/null; true`
 
 // setUp carries out the spec in a sandbox booted from root, and returns an image of the result.
 func (c *Catalog) setUp(ctx context.Context, job *Job, spec Spec, root image.Image) (result image.Image, err error) {
-	policy, err := gateway.ParsePolicy(spec.Network.Allow, spec.Network.Deny)
+	rules, err := c.Warden.WatchBuild(ctx, job.plan.Tenant, spec.Network)
 	if err != nil {
 		return result, err
 	}
+	defer rules.Close()
 	t := job.plan
 	t.Browser = sandbox.NoBrowser
 	// What is installed ends up in the image, so the template's own disk is no bound on it.
 	size := sandbox.Size{CPU: t.Size.CPU, MemoryMB: max(t.Size.MemoryMB, 1024), DiskMB: image.MaxRootBytes >> 20}
 	job.log("Booting a sandbox for the set-up")
-	err = c.inWorkshop(ctx, job, root, size, policy, func(ctx context.Context, w workshop) error {
+	err = c.inWorkshop(ctx, job, root, size, rules, func(ctx context.Context, w workshop) error {
 		if _, err := w.configure(ctx, root, t, c.Roots, w.trustInBundle); err != nil {
 			return err
 		}

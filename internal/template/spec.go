@@ -78,7 +78,7 @@ func (s Spec) Validate() error {
 			return err
 		}
 	}
-	_, err := gateway.ParsePolicy(s.Network.Allow, s.Network.Deny)
+	_, err := gateway.ParsePolicy(s.Network)
 	return cmp.Or(err, sandbox.ValidateEnv(s.Env))
 }
 

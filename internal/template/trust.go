@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"cubby/internal/sandbox"
@@ -14,6 +15,9 @@ const (
 	systemBundle   = "/etc/ssl/certs/ca-certificates.crt"
 	maxBundleBytes = 8 << 20
 )
+
+// otherBundles are where Fedora, openSUSE and Alpine keep their roots.
+var otherBundles = []string{"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 
 // trustEnv reaches the programs that bring their own roots.
 var trustEnv = map[string]string{
@@ -42,10 +46,32 @@ if [ -d /home/browser ]; then
 fi`
 
 func (w workshop) trustEverywhere(ctx context.Context, roots []string) error {
+	if err := w.ensurePublicRoots(ctx); err != nil {
+		return err
+	}
 	if err := w.trustInBundle(ctx, roots); err != nil {
 		return err
 	}
 	return w.run(ctx, "certutil", trustInChromium, nil, nil)
+}
+
+// ensurePublicRoots keeps trustEnv from taking the public roots away in an image whose bundle is elsewhere, or that has none.
+func (w workshop) ensurePublicRoots(ctx context.Context) error {
+	if _, err := w.Agent.Stat(ctx, systemBundle); sandbox.CodeOf(err) != sandbox.CodeFileNotFound {
+		return err
+	}
+	for _, path := range otherBundles {
+		var bundle boundedBuffer
+		if w.Agent.ReadFile(ctx, path, &bundle) == nil {
+			return w.writeText(ctx, systemBundle, bundle.text.String())
+		}
+	}
+	for _, path := range append([]string{systemBundle}, otherBundles...) {
+		if hosts, err := os.ReadFile(path); err == nil {
+			return w.writeText(ctx, systemBundle, string(hosts))
+		}
+	}
+	return nil
 }
 
 func (w workshop) trustInBundle(ctx context.Context, roots []string) error {

@@ -25,7 +25,7 @@ type workshop struct {
 }
 
 // inWorkshop boots root, hands it to work, and destroys it.
-func (c *Catalog) inWorkshop(ctx context.Context, job *Job, root image.Image, size sandbox.Size, policy gateway.Policy,
+func (c *Catalog) inWorkshop(ctx context.Context, job *Job, root image.Image, size sandbox.Size, rules gateway.Rules,
 	work func(context.Context, workshop) error,
 ) (err error) {
 	claim, err := c.awaitRoom(ctx, job, size)
@@ -39,7 +39,7 @@ func (c *Catalog) inWorkshop(ctx context.Context, job *Job, root image.Image, si
 		return err
 	}
 	guest := machine.Guest{Kernel: root.Kernel(), Initramfs: initramfs, Root: root.Root(), Size: size}
-	booted, err := c.Launcher.Boot(ctx, c.machineDir(id), guest, policy)
+	booted, err := c.Launcher.Boot(ctx, c.machineDir(id), guest, rules)
 	if err != nil {
 		return fmt.Errorf("boot: %w", err)
 	}

@@ -1,0 +1,61 @@
+package client
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Network limits what a sandbox can reach.
+type Network struct {
+	// Allow is the public internet when nil, and nothing when empty.
+	Allow          []string `json:"allow,omitzero" required:"false" doc:"Hosts such as shop.example, *.cdn.example or api.example:8443. Without a port: 80 and 443. Absent: the public internet. Empty: nothing."`
+	Deny           []string `json:"deny,omitempty" doc:"Hosts refused even where allow matches."`
+	ReportOnly     bool     `json:"report_only,omitempty" doc:"What allow would refuse goes through, and is marked in the egress log. Deny still holds."`
+	MaxKBPerSecond int      `json:"max_kb_per_second,omitempty" minimum:"0" maximum:"100000000" doc:"KiB in each direction. Default: the server's limit."`
+}
+
+// NoProxy, as a Proxy's Server, drops the proxy that a fork would inherit.
+const NoProxy = "none"
+
+// Proxy is an HTTP or SOCKS5 proxy that all of a sandbox's connections go through. Its login is never returned.
+type Proxy struct {
+	Server   string `json:"server" doc:"Such as http://proxy.example:3128 or socks5://proxy.example:1080. It may hold the login."`
+	Username string `json:"username,omitempty"`
+	Password string `json:"password,omitempty"`
+}
+
+// UnmarshalJSON also takes a URL alone.
+func (p *Proxy) UnmarshalJSON(data []byte) error {
+	if *p = (Proxy{}); json.Unmarshal(data, &p.Server) == nil {
+		return nil
+	}
+	type fields Proxy
+	return json.Unmarshal(data, (*fields)(p))
+}
+
+// Egress is the gateway's verdict on one lookup or connection, or on something in it.
+type Egress struct {
+	Time     time.Time `json:"time"`
+	Host     string    `json:"host"`
+	Port     int       `json:"port" doc:"0 for a name lookup."`
+	Allowed  bool      `json:"allowed"`
+	Reason   string    `json:"reason"`
+	BytesIn  int64     `json:"bytes_in"`
+	BytesOut int64     `json:"bytes_out"`
+}
+
+// SecretRequest stores or rotates a secret. For one that exists, a list that is nil stays as it is.
+type SecretRequest struct {
+	Value   string   `json:"value" doc:"Never returned."`
+	Hosts   []string `json:"hosts,omitzero" required:"false" doc:"Who may have it, written as in a network's allow. A new secret needs them."`
+	Headers []string `json:"headers,omitzero" required:"false" maxItems:"64" doc:"The only headers that may carry it. Empty: any."`
+}
+
+// Secret is a secret's record, which never has its value.
+type Secret struct {
+	Name      string    `json:"name"`
+	Hosts     []string  `json:"hosts"`
+	Headers   []string  `json:"headers"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+}

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"cubby/client"
+)
+
+const maxBlockedListed = 20
+
+var egressColumns = []column[client.Egress]{
+	{"time", func(e client.Egress) any { return e.Time }},
+	{"host", func(e client.Egress) any { return e.Host }},
+	{"port", func(e client.Egress) any {
+		if e.Port == 0 {
+			return "lookup"
+		}
+		return e.Port
+	}},
+	{"allowed", func(e client.Egress) any { return e.Allowed }},
+	{"in", func(e client.Egress) any { return formatBytes(e.BytesIn) }},
+	{"out", func(e client.Egress) any { return formatBytes(e.BytesOut) }},
+	{"reason", func(e client.Egress) any { return e.Reason }},
+}
+
+func newEgressCommand(app *app) *cobra.Command {
+	var suggest, asJSON bool
+	cmd := app.command("egress ID", "List what a sandbox tried to reach, up to a day after its end", takes(1, 1),
+		func(ctx context.Context, c *client.Client, args []string) error {
+			verdicts, err := c.ListEgress(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if !suggest {
+				return printList(app, asJSON, egressColumns, verdicts)
+			}
+			network, err := c.SuggestNetwork(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if app.noteBlocked("left out, as blocked:", verdicts) {
+				app.note("to see all that a task needs, run it with --report-only")
+			}
+			app.note("as flags: %s", flagsFor(network))
+			return app.printJSON(network, "  ")
+		})
+	addJSONFlag(cmd, &asJSON)
+	cmd.Flags().BoolVar(&suggest, "suggest", false, "print the policy that allows just what it has connected to")
+	return cmd
+}
+
+// flagsFor quotes whatever a shell could read as more than a word.
+func flagsFor(network client.Network) string {
+	word := func(hosts []string) string {
+		joined := strings.Join(hosts, ",")
+		if strings.Trim(joined, "abcdefghijklmnopqrstuvwxyz0123456789-_.,:/") == "" {
+			return joined
+		}
+		return "'" + strings.ReplaceAll(joined, "'", `'\''`) + "'"
+	}
+	flags := "--offline"
+	if len(network.Allow) > 0 {
+		flags = "--allow " + word(network.Allow)
+	}
+	if len(network.Deny) > 0 {
+		flags += " --deny " + word(network.Deny)
+	}
+	if network.MaxKBPerSecond > 0 {
+		flags += " --max-kb-per-second " + strconv.Itoa(network.MaxKBPerSecond)
+	}
+	return flags
+}
+
+// reportEgress names the hosts that the gateway refused, which often explain a script's failure.
+// Its errors are dropped: a lost sandbox or server is reported by the copy that follows.
+func (a *app) reportEgress(ctx context.Context, c *client.Client, sandbox client.Sandbox) {
+	if a.quiet {
+		return
+	}
+	verdicts, _ := c.ListEgress(ctx, sandbox.ID)
+	if a.noteBlocked("blocked", verdicts) {
+		a.note("the whole log: cubby sandbox egress %s", sandbox.ID)
+	}
+	if !sandbox.Network.ReportOnly {
+		return
+	}
+	if network, err := c.SuggestNetwork(ctx, sandbox.ID); err == nil {
+		a.note("to allow just what this run reached, if you trust each host: %s", flagsFor(network))
+	}
+}
+
+// noteBlocked reports whether there was any refusal.
+func (a *app) noteBlocked(prefix string, verdicts []client.Egress) bool {
+	var lines []string
+	for _, verdict := range verdicts {
+		place := verdict.Host
+		if !slices.Contains([]int{0, 80, 443}, verdict.Port) {
+			place = net.JoinHostPort(place, strconv.Itoa(verdict.Port))
+		}
+		if line := place + ": " + verdict.Reason; !verdict.Allowed && !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	for _, line := range lines[:min(len(lines), maxBlockedListed)] {
+		a.note("%s %s", prefix, line)
+	}
+	if more := len(lines) - maxBlockedListed; more > 0 {
+		a.note("%s %d more", prefix, more)
+	}
+	return len(lines) > 0
+}

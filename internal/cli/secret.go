@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"cubby/client"
+	"cubby/internal/sandbox"
+)
+
+const secretSetHelp = `Store a secret, or rotate it. It cannot be read back.
+
+The value comes from standard input, or with --from-env from the variable NAME;
+never from an argument, which other users of the machine can see.
+
+A sandbox that is given --secret NAME has a stand-in in the variable NAME. In the
+headers of its HTTPS requests to the secret's hosts, the gateway swaps that for the value.`
+
+var secretColumns = []column[client.Secret]{
+	{"name", func(s client.Secret) any { return s.Name }},
+	{"hosts", func(s client.Secret) any { return strings.Join(s.Hosts, ", ") }},
+	{"headers", func(s client.Secret) any { return cmp.Or(strings.Join(s.Headers, ", "), "any") }},
+	{"updated", func(s client.Secret) any { return s.UpdatedAt }},
+}
+
+func newSecretCommand(app *app) *cobra.Command {
+	return group("secret", "Manage values that sandboxes use and never hold",
+		newSecretSetCommand(app),
+		listing(app, "list", "List secrets, without their values", takes(0, 0), secretColumns,
+			func(ctx context.Context, c *client.Client, _ []string) ([]client.Secret, error) {
+				return c.ListSecrets(ctx)
+			}),
+		details(app, "get NAME", "Describe a secret, without its value", secretColumns,
+			func(ctx context.Context, c *client.Client, args []string) (client.Secret, error) {
+				return c.GetSecret(ctx, args[0])
+			}),
+		app.commandForEach("delete NAME...", "Delete secrets, for running sandboxes too", (*client.Client).DeleteSecret),
+	)
+}
+
+func newSecretSetCommand(app *app) *cobra.Command {
+	var (
+		req                client.SecretRequest
+		fromEnv, anyHeader bool
+	)
+	cmd := details(app, "set NAME --host HOST", "Store a secret, or rotate it", secretColumns,
+		func(ctx context.Context, c *client.Client, args []string) (client.Secret, error) {
+			return c.PutSecret(ctx, args[0], req)
+		})
+	cmd.Long, cmd.Example = secretSetHelp, "  cubby secret set SHOP_TOKEN --host api.shop.example --header Authorization < token.txt"
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 1 || (len(args) == 1 && strings.Contains(args[0], "=")) {
+			return errors.New("give only the secret's name; its value goes on standard input, or use --from-env") // the rest is not repeated
+		}
+		return takes(1, 1)(cmd, args)
+	}
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
+		if err := sandbox.ValidateSecretName(args[0]); err != nil {
+			return err
+		}
+		if anyHeader {
+			req.Headers = []string{}
+		}
+		req.Value, err = app.secretValue(cmd.Context(), args[0], fromEnv)
+		return err
+	}
+	flags := cmd.Flags()
+	flags.Var((*hostList)(&req.Hosts), "host", "this host may have it (repeatable; default: as before)")
+	flags.StringSliceVar(&req.Headers, "header", nil, "only the header `NAME` may carry it (repeatable; default: as before, or any)")
+	flags.BoolVar(&anyHeader, "any-header", false, "any header may carry it")
+	flags.BoolVar(&fromEnv, "from-env", false, "take the value from your variable of the same name")
+	cmd.MarkFlagsMutuallyExclusive("header", "any-header")
+	return cmd
+}
+
+func (a *app) secretValue(ctx context.Context, name string, fromEnv bool) (value string, err error) {
+	terminal, _ := a.stdin.(*os.File)
+	switch {
+	case fromEnv:
+		if value = os.Getenv(name); value == "" {
+			err = fmt.Errorf("--from-env: %s is not set here; export it", name)
+		}
+	case terminal != nil && term.IsTerminal(int(terminal.Fd())):
+		value, err = a.askUnseen(ctx, terminal, "Value of "+name+": ")
+	default:
+		value, err = interruptibly(ctx, func() (string, error) {
+			// Enough to tell that it is too long.
+			text, err := io.ReadAll(io.LimitReader(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)), 2*sandbox.MaxSecretBytes))
+			return string(text), err
+		})
+	}
+	if err == nil && !utf8.ValidString(value) {
+		err = errors.New("the secret's value is not UTF-8 text; save it as that")
+	}
+	return value, err
+}
+
+func (a *app) askUnseen(ctx context.Context, terminal *os.File, prompt string) (string, error) {
+	// Raw, because a terminal that edits lines itself cuts a long token short.
+	before, err := term.MakeRaw(int(terminal.Fd()))
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = term.Restore(int(terminal.Fd()), before) }() // a terminal that has gone needs none
+	return interruptibly(ctx, func() (string, error) { return readUnseen(terminal, a.stderr, prompt) })
+}
+
+// readUnseen takes a line from a raw terminal, and shows none of it.
+func readUnseen(from io.Reader, to io.Writer, prompt string) (string, error) {
+	const interrupt, endOfInput, erase, eraseLine = 0x03, 0x04, 0x7f, 0x15
+	if _, err := io.WriteString(to, prompt); err != nil {
+		return "", err
+	}
+	defer func() { _, _ = io.WriteString(to, "\r\n") }() // only a courtesy
+	var line []byte
+	for key := make([]byte, 1); ; {
+		if _, err := io.ReadFull(from, key); err != nil {
+			return "", err
+		}
+		switch key[0] {
+		case '\r', '\n', endOfInput:
+			return string(line), nil
+		case interrupt:
+			return "", errors.New("interrupted; nothing was stored")
+		case erase, '\b':
+			_, size := utf8.DecodeLastRune(line)
+			line = line[:len(line)-size]
+		case eraseLine:
+			line = nil
+		default:
+			line = append(line, key[0])
+		}
+	}
+}

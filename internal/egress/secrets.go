@@ -1,0 +1,161 @@
+package egress
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/net/http/httpguts"
+
+	"cubby/internal/gateway"
+	"cubby/internal/gateway/web"
+	"cubby/internal/sandbox"
+	"cubby/internal/store"
+)
+
+// SecretRequest is a secret as its owner wrote it. For one that exists, nil lists stay as they are.
+type SecretRequest struct {
+	Value          string
+	Hosts, Headers []string
+}
+
+// A sealed value opens only as the secret that it was stored for.
+func secretPurpose(tenant, name string) string { return "secret " + tenant + " " + name }
+
+// StandIn returns what guests hold in a secret's place. It never changes, so a process in
+// a snapshot has the right one, and it cannot be guessed, so a web page does not.
+func (w *Warden) StandIn(tenant, name string) string {
+	return fmt.Sprintf("cubby_standin_%.16x", w.Key.Derive("stand-in "+tenant+" "+name))
+}
+
+// PutSecret stores or rotates a secret, and returns when running sandboxes use the new value.
+// The value is always needed: or else a secret could be bound to a host that reads it out.
+func (w *Warden) PutSecret(ctx context.Context, tenant, name string, request SecretRequest) (secret sandbox.Secret, err error) {
+	value, valueErr := cleanValue(request.Value)
+	headers, headersErr := cleanHeaders(request.Headers)
+	if err := cmp.Or(sandbox.ValidateSecretName(name), valueErr, headersErr); err != nil {
+		return secret, err
+	}
+	err = w.change(ctx, tenant, using(name), func() error {
+		if secret, err = w.Store.Secret(ctx, tenant, name); err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		if request.Hosts != nil {
+			secret.Hosts = request.Hosts
+		}
+		if request.Headers != nil {
+			secret.Headers = headers
+		}
+		bound, err := gateway.BindSecret(web.Secret{}, secret.Hosts)
+		if err != nil {
+			return err
+		}
+		secret.Tenant, secret.Name, secret.Hosts = tenant, name, bound.Hosts()
+		secret.SealedValue, secret.UpdatedAt = w.Key.Seal(secretPurpose(tenant, name), []byte(value)), time.Now().UTC().Truncate(time.Millisecond)
+		secret.CreatedAt = cmp.Or(secret.CreatedAt, secret.UpdatedAt)
+		return w.Store.PutSecret(ctx, secret)
+	})
+	return secret, err
+}
+
+// cleanValue drops the line's end that a file or a command leaves. Its errors never quote the value.
+func cleanValue(value string) (string, error) {
+	switch value = strings.TrimRight(value, "\r\n"); {
+	case strings.TrimSpace(value) == "":
+		return "", sandbox.Errorf(sandbox.CodeInvalid, "the secret's value is empty")
+	case len(value) > sandbox.MaxSecretBytes:
+		return "", sandbox.Errorf(sandbox.CodeTooLarge, "the secret's value is %d bytes, and the limit is %d", len(value), sandbox.MaxSecretBytes)
+	case strings.ContainsFunc(value, unicode.IsControl):
+		return "", sandbox.Errorf(sandbox.CodeInvalid, "the secret's value has a line break, a tab or another control character in it, which a header cannot carry")
+	}
+	// A header loses them, so a site would echo another text than the one that is masked.
+	return strings.Trim(value, " "), nil
+}
+
+func cleanHeaders(typed []string) (names []string, err error) {
+	for _, list := range typed {
+		for name := range strings.SplitSeq(list, ",") {
+			if name = strings.TrimSpace(name); !httpguts.ValidHeaderFieldName(name) {
+				// Not quoted: a whole header may have been pasted.
+				return nil, sandbox.Errorf(sandbox.CodeInvalid, "headers takes only the names of headers, such as Authorization")
+			}
+			names = append(names, http.CanonicalHeaderKey(name))
+		}
+	}
+	return names, nil
+}
+
+// Secret returns a secret's record.
+func (w *Warden) Secret(ctx context.Context, tenant, name string) (sandbox.Secret, error) {
+	secret, err := w.Store.Secret(ctx, tenant, name)
+	return secret, explainMissing(name, err)
+}
+
+// DeleteSecret returns when no sandbox can use the secret, on a connection that is open either.
+func (w *Warden) DeleteSecret(ctx context.Context, tenant, name string) error {
+	return w.change(ctx, tenant, using(name), func() error { return explainMissing(name, w.Store.DeleteSecret(ctx, tenant, name)) })
+}
+
+func explainMissing(name string, err error) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return cmp.Or(sandbox.ValidateSecretName(name), sandbox.Errorf(sandbox.CodeSecretNotFound, "there is no secret %s; store it with: cubby secret set %[1]s --host HOST", name))
+	}
+	return err
+}
+
+func using(name string) func(*Watch) bool {
+	return func(watch *Watch) bool { return slices.Contains(watch.secrets, name) }
+}
+
+// RequireSecrets fails unless each of the secrets exists, and can be read.
+func (w *Warden) RequireSecrets(ctx context.Context, tenant string, names []string) error {
+	for _, name := range names {
+		if _, err := w.openSecret(ctx, tenant, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// MayHoldSecrets refuses a guest with secrets where nothing keeps it out of the server.
+func (w *Warden) MayHoldSecrets(names []string, isolation sandbox.Isolation) error {
+	if len(names) > 0 && isolation == sandbox.Emulated && !w.SecretsOnEmulation {
+		return sandbox.Errorf(sandbox.CodeIsolationUnavailable,
+			"this host only emulates its guests, which is no security boundary, so it gives them no secrets; see cubby doctor, or accept that with --driver qemu")
+	}
+	return nil
+}
+
+func (w *Warden) openSecret(ctx context.Context, tenant, name string) (gateway.Secret, error) {
+	stored, err := w.Secret(ctx, tenant, name)
+	if err != nil {
+		return gateway.Secret{}, err
+	}
+	value, err := w.Key.Open(secretPurpose(tenant, name), stored.SealedValue)
+	if err != nil {
+		return gateway.Secret{}, sandbox.Errorf(sandbox.CodeSecretNotFound, "secret %s cannot be read: %v; store it again", name, err)
+	}
+	return gateway.BindSecret(web.Secret{Name: name, StandIn: w.StandIn(tenant, name), Value: string(value), Headers: stored.Headers}, stored.Hosts)
+}
+
+// secretsOf leaves out those that have been deleted since the sandbox named them.
+func (w *Warden) secretsOf(ctx context.Context, record sandbox.Sandbox) (secrets []gateway.Secret, err error) {
+	if w.MayHoldSecrets(record.Secrets, record.Isolation) != nil {
+		return nil, nil //nolint:nilerr // a guest that a former server started is adopted, without them
+	}
+	for _, name := range record.Secrets {
+		secret, err := w.openSecret(ctx, record.Tenant, name)
+		if err == nil {
+			secrets = append(secrets, secret)
+		} else if sandbox.CodeOf(err) != sandbox.CodeSecretNotFound {
+			return nil, err
+		}
+	}
+	return secrets, nil
+}

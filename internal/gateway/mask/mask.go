@@ -1,0 +1,114 @@
+// Package mask blots secret values out of what a site sends back.
+//
+// A value gives way to as many asterisks, so every length and offset stays true.
+package mask
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"html"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// minLength keeps the loose spellings of a very short value from matching all over a reply.
+const minLength = 6
+
+// Set has each spelling of some values, longest first. A value must hold no control character.
+type Set struct{ forms [][]byte }
+
+// New returns the set that hides values.
+func New(values ...string) Set {
+	var forms []string
+	for _, value := range values {
+		if value != "" {
+			forms = append(forms, spellings(value)...)
+		}
+	}
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	var s Set
+	for _, form := range slices.Compact(forms) {
+		s.forms = append(s.forms, []byte(form))
+	}
+	return s
+}
+
+// spellings are how servers commonly quote a header: in JSON, a URL, HTML or base64.
+func spellings(value string) []string {
+	htmlSafe, _ := json.Marshal(value) // a string always can be
+	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value)
+	inQuery := url.QueryEscape(value)
+	forms := []string{
+		value, quoted, strings.ReplaceAll(quoted, "/", `\/`), string(htmlSafe[1 : len(htmlSafe)-1]),
+		inQuery, strings.ReplaceAll(inQuery, "+", "%20"), url.PathEscape(value), html.EscapeString(value),
+	}
+	// Inside a longer text, such as user:password, a value can start at any of three offsets.
+	for offset := range 3 {
+		padded := append(make([]byte, offset), value...)
+		first, end := (8*offset+5)/6, 8*len(padded)/6
+		if end-first >= minLength {
+			forms = append(forms, base64.RawStdEncoding.EncodeToString(padded)[first:end], base64.RawURLEncoding.EncodeToString(padded)[first:end])
+		}
+	}
+	return forms
+}
+
+// Empty reports whether the set hides nothing.
+func (s Set) Empty() bool { return len(s.forms) == 0 }
+
+// Text returns text, masked.
+func (s Set) Text(text string) string {
+	masked := []byte(text)
+	s.blot(masked)
+	return string(masked)
+}
+
+// InAnyCase reports whether a header's name, whose capitals mean nothing, holds a value.
+func (s Set) InAnyCase(name string) bool {
+	lower := bytes.ToLower([]byte(name))
+	return slices.ContainsFunc(s.forms, func(form []byte) bool {
+		return len(form) >= minLength && len(form) <= len(lower) && bytes.Contains(lower, bytes.ToLower(form))
+	})
+}
+
+func (s Set) blot(data []byte) {
+	for _, form := range s.forms {
+		for rest := data; ; {
+			at := bytes.Index(rest, form)
+			if at < 0 {
+				break
+			}
+			for i := range form {
+				rest[at+i] = '*'
+			}
+			rest = rest[at+len(form):]
+		}
+	}
+}
+
+// unsettled is how many of data's last bytes could start some value of this length.
+// It does not look at the values, or a guest could try them out a byte at a time.
+func (s Set) unsettled(data []byte) int {
+	if s.Empty() {
+		return 0
+	}
+	count := 0
+	for count < min(len(data), len(s.forms[0])-1) && data[len(data)-1-count] >= ' ' {
+		count++
+	}
+	return count
+}
+
+// begun is how many of data's last bytes do start one of the values.
+func (s Set) begun(data []byte) int {
+	for count := s.unsettled(data); count > 0; count-- {
+		tail := data[len(data)-count:]
+		if slices.ContainsFunc(s.forms, func(form []byte) bool { return bytes.HasPrefix(form, tail) }) {
+			return count
+		}
+	}
+	return 0
+}

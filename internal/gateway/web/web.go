@@ -1,0 +1,149 @@
+// Package web serves the HTTP on one of a guest's connections, and makes each request anew to the site.
+//
+// No byte of the guest's framing reaches the site, so the two cannot disagree
+// on where a request ends, or whom it is for.
+package web
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	maxHeaderBytes = 256 << 10
+	idleTimeout    = 5 * time.Minute
+	protocolHTTP1  = "http/1.1"
+	protocolHTTP2  = "h2"
+)
+
+// The windows bound what a guest that stalls, or a site, can make the server hold.
+var http2Limits = http.HTTP2Config{MaxConcurrentStreams: 128, MaxReceiveBufferPerStream: 512 << 10, MaxReceiveBufferPerConnection: 2 << 20, MaxReadFrameSize: 64 << 10}
+
+// What the library would log quotes the guest or the site.
+var unlogged = log.New(io.Discard, "", 0)
+
+// Site is where a connection leads, and the gateway's say in it.
+type Site struct {
+	// Host is the name or address that was dialled, and Port its port.
+	Host, Port string
+	// Conn is open to it already. Dial opens another.
+	Conn net.Conn
+	Dial func(context.Context) (net.Conn, error)
+	// Proxy, if set, is what those lead to: a proxy that takes whole URLs.
+	Proxy *url.URL
+	// Admit judges a request by its Host header. Its error is shown to the guest.
+	Admit func(host string) (done func(), err error)
+	// Secrets returns those that are bound to the site just now.
+	Secrets func() []Secret
+	// Note adds to the egress log.
+	Note func(allowed bool, reason string)
+}
+
+// Trust is what opening TLS takes.
+type Trust struct {
+	// Issue returns a certificate that the guest trusts.
+	Issue func(host string) (*tls.Certificate, error)
+	// Roots vouch for the site.
+	Roots *x509.CertPool
+}
+
+// Speaks reports whether a client that offers these protocols in its ClientHello will send HTTP.
+func Speaks(offered []string) bool {
+	return len(offered) == 0 || slices.Contains(offered, protocolHTTP1) || slices.Contains(offered, protocolHTTP2)
+}
+
+// session is one connection of the guest's.
+type session struct {
+	Site
+	ctx       context.Context
+	transport *http.Transport
+	// tls is set if the site is spoken to in TLS.
+	tls *tls.Config
+
+	mu    sync.Mutex
+	first *firstConn
+	over  bool
+	work  sync.WaitGroup
+}
+
+func (site Site) begin(ctx context.Context) (s *session, end func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	s = &session{Site: site, ctx: ctx}
+	s.transport = &http.Transport{
+		DialContext: s.dialForTransport, DialTLSContext: s.dialForTransport, Proxy: http.ProxyURL(site.Proxy), Protocols: new(http.Protocols),
+		DisableCompression: true, MaxResponseHeaderBytes: maxHeaderBytes, HTTP2: new(http2Limits), ExpectContinueTimeout: time.Second,
+	}
+	return s, func() {
+		s.mu.Lock()
+		s.over = true
+		s.mu.Unlock()
+		cancel()
+		s.work.Wait()
+	}
+}
+
+// enter counts one piece of work, which must end with s.work.Done, unless the session is over.
+func (s *session) enter() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.over {
+		s.work.Add(1)
+	}
+	return !s.over
+}
+
+// ServePlain serves HTTP without TLS, and never adds a secret. It returns when the guest's connection is closed.
+func (site Site) ServePlain(ctx context.Context, guest net.Conn, http2 bool) {
+	s, end := site.begin(ctx)
+	defer end()
+	s.offer(s.own(site.Conn), nil)
+	s.transport.Protocols.SetHTTP1(!http2 || site.Proxy != nil)
+	s.transport.Protocols.SetUnencryptedHTTP2(http2 && site.Proxy == nil)
+	door := newDoor(guest)
+	s.serve(door, door.conn)
+}
+
+// ServeTLS answers a ClientHello in the site's name, in the version of HTTP that the site chooses from those offered.
+func (site Site) ServeTLS(ctx context.Context, guest net.Conn, offered []string, trust Trust) {
+	s, end := site.begin(ctx)
+	defer end()
+	s.tls = &tls.Config{ServerName: site.Host, RootCAs: trust.Roots, NextProtos: []string{protocolHTTP1}, MinVersion: tls.VersionTLS12}
+	if slices.Contains(offered, protocolHTTP2) {
+		s.tls.NextProtos = []string{protocolHTTP2, protocolHTTP1}
+	}
+	s.transport.Protocols.SetHTTP1(true)
+	s.transport.Protocols.SetHTTP2(true)
+	// After a failure the guest's handshake goes on, so that its request can be told why.
+	secured, err := s.secure(s.own(site.Conn))
+	s.offer(secured, err)
+	answer := []string{protocolHTTP1, protocolHTTP2}
+	if err == nil && secured.ConnectionState().NegotiatedProtocol == protocolHTTP2 {
+		slices.Reverse(answer)
+	}
+	door := newDoor(guest)
+	s.serve(door, tls.Server(door.conn, &tls.Config{
+		NextProtos: answer, MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return trust.Issue(site.Host) },
+	}))
+}
+
+func (s *session) serve(door *door, guest net.Conn) {
+	server := &http.Server{
+		Handler: s, Protocols: new(http.Protocols), HTTP2: new(http2Limits), ErrorLog: unlogged, DisableGeneralOptionsHandler: true,
+		MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: idleTimeout, IdleTimeout: idleTimeout,
+	}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(s.tls != nil)
+	server.Protocols.SetUnencryptedHTTP2(s.tls == nil)
+	door.waiting <- guest
+	_ = server.Serve(door) // it ends when the connection does
+}

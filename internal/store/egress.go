@@ -1,0 +1,60 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+
+	"cubby/internal/sandbox"
+)
+
+const egressColumns = "number, time, host, port, allowed, reason, bytes_in, bytes_out"
+
+func egressFields(e *sandbox.Egress) []any {
+	return []any{&e.Number, asTime{&e.Time}, &e.Host, &e.Port, &e.Allowed, &e.Reason, &e.BytesIn, &e.BytesOut}
+}
+
+// Egress returns a sandbox's saved verdicts, oldest first.
+func (s *Store) Egress(ctx context.Context, id string) ([]sandbox.Egress, error) {
+	return all(ctx, s.db, egressFields, "SELECT "+egressColumns+" FROM egress WHERE sandbox_id = $1 ORDER BY number", id)
+}
+
+// SaveEgress adds or updates some of a sandbox's verdicts, and removes others.
+func (s *Store) SaveEgress(ctx context.Context, id string, changed []sandbox.Egress, dropped []int64) error {
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		put, err := tx.PrepareContext(ctx, insert("egress", egressColumns+", sandbox_id")+" ON CONFLICT (sandbox_id, number) DO UPDATE SET bytes_in = $7, bytes_out = $8")
+		if err != nil {
+			return err
+		}
+		defer put.Close()
+		for _, entry := range changed {
+			if _, err := put.ExecContext(ctx, append(egressFields(&entry), id)...); err != nil {
+				return err
+			}
+		}
+		for _, number := range dropped {
+			if _, err := tx.ExecContext(ctx, "DELETE FROM egress WHERE sandbox_id = $1 AND number = $2", id, number); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// SetNetwork replaces the policy of a sandbox. For one that has ended, that is ErrNotFound.
+func (s *Store) SetNetwork(ctx context.Context, id string, network sandbox.Network, event sandbox.Event) error {
+	return s.setUnlessEnded(ctx, id, "network", asJSON{&network}, event)
+}
+
+// SetProxy is SetNetwork for its proxy.
+func (s *Store) SetProxy(ctx context.Context, id string, proxy sandbox.Proxy, event sandbox.Event) error {
+	return s.setUnlessEnded(ctx, id, "proxy", asJSON{&proxy}, event)
+}
+
+func (s *Store) setUnlessEnded(ctx context.Context, id, column string, value any, event sandbox.Event) error {
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		if err := requireRow(tx.ExecContext(ctx, update("sandboxes", column, "id")+" AND ended_at IS NULL", value, id)); err != nil {
+			return err
+		}
+		return addEvents(ctx, tx, id, []sandbox.Event{event})
+	})
+}
