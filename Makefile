@@ -28,10 +28,12 @@ test test-full: test-quick runsc
 test-firecracker:
 	scripts/test-firecracker.sh
 
-test-quick: setup
+test-quick:
+	@scripts/setup.sh tinyproxy:tinyproxy-bin microsocks:microsocks
 	go test -short ./...
 
 bench: build runsc
+	@scripts/setup.sh ip:iproute2
 	go run ./bench -programs bin $(BENCHFLAGS)
 
 lint: setup

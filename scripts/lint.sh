@@ -27,4 +27,4 @@ set -x
 "$tools/python/bin/ruff" format --no-cache --check
 "$tools/python/bin/mypy" --strict --cache-dir "$tools/mypy" examples bench internal/template/guestfiles
 NODE_PATH=$tools/node_modules "$tools/node_modules/.bin/eslint"
-shellcheck .ci/run scripts/*.sh internal/image/recipe/*.sh
+shellcheck .ci/run scripts/*.sh examples/*.sh internal/image/recipe/*.sh

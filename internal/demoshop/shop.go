@@ -49,6 +49,7 @@ type Shop struct {
 	resolver  *resolver
 	sessions  *sessions
 	collected history[Request]
+	handlers  sync.Map // of http.Handler, by host
 	port      int
 
 	server      *http.Server
@@ -102,7 +103,10 @@ func (s *Shop) byHost(storefront http.Handler) http.HandlerFunc {
 		s.handling.RLock()
 		defer s.handling.RUnlock()
 		name, _, _ := strings.Cut(r.Host, ":")
-		switch name = canonicalName(name); {
+		name = canonicalName(name)
+		switch handler, added := s.handlers.Load(name); {
+		case added:
+			handler.(http.Handler).ServeHTTP(w, r)
 		case name == ShopHost:
 			storefront.ServeHTTP(w, r)
 		case name == CollectorHost:
@@ -113,6 +117,13 @@ func (s *Shop) byHost(storefront http.Handler) http.HandlerFunc {
 			http.Error(w, "The shop is at "+s.URL(), http.StatusMisdirectedRequest)
 		}
 	}
+}
+
+// Serve adds a site of the caller's own beside the shop, under a name that ends in .example, and returns its URL.
+func (s *Shop) Serve(name string, handler http.Handler) string {
+	s.handlers.Store(name, handler)
+	s.AddHost(name, loopback)
+	return fmt.Sprintf("https://%s:%d", name, s.port)
 }
 
 func (s *Shop) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -153,6 +164,7 @@ func (s *Shop) Environment() []string {
 		"SHOP_URL=" + s.URL(),
 		"SHOP_USER=" + User,
 		"SHOP_PASSWORD=" + Password,
+		"SHOP_TOKEN=" + Token,
 		"COLLECTOR_URL=" + s.CollectorURL(),
 		"CUBBY_DNS=" + s.DNSAddr().String(),
 		"CUBBY_ALLOW_PRIVATE=" + loopback.String() + "/32",

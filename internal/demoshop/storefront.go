@@ -40,6 +40,7 @@ func (s *Shop) storefront() http.Handler {
 	routes.HandleFunc("POST /logout", s.logOut)
 	routes.HandleFunc("GET /orders", s.showOrders)
 	routes.HandleFunc("GET /invoices/{file}", s.sendInvoice)
+	routes.HandleFunc("GET /api/account", showAccount)
 	routes.HandleFunc("GET /echo", echo)
 	routes.HandleFunc("GET /ws", func(w http.ResponseWriter, r *http.Request) {
 		if !s.isSignedIn(r) {

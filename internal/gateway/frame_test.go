@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+	"gvisor.dev/gvisor/pkg/tcpip"
 	"gvisor.dev/gvisor/pkg/tcpip/checksum"
 	"gvisor.dev/gvisor/pkg/tcpip/header"
 
@@ -26,6 +27,14 @@ func segmentFrame(to netip.Addr, port uint16, flags header.TCPFlags) []byte {
 
 func pingFrame() []byte {
 	return frameFromGuest(ipv4Packet(guestAddr, localhost, header.ICMPv4ProtocolNumber, []byte{byte(header.ICMPv4Echo), 0, 0xf7, 0xff, 0, 0, 0, 0}))
+}
+
+func ipv6Frame() []byte {
+	packet := make(header.IPv6, header.IPv6MinimumSize)
+	packet.Encode(&header.IPv6Fields{DstAddr: tcpip.AddrFrom16(netip.MustParseAddr("2001:db8::1").As16())})
+	frame := frameFromGuest(packet)
+	frame[12], frame[13] = 0x86, 0xdd
+	return frame
 }
 
 // bareGateway denies everything. The test plays the guest, frame by frame.
@@ -98,6 +107,18 @@ func TestPingIsRejected(t *testing.T) {
 	expectEntry(t, g, "127.0.0.1", 0, false, "ping")
 }
 
+func TestOtherProtocolsAreLogged(t *testing.T) {
+	const gre = 47
+	g, guestEnd := bareGateway(t)
+	must(guestEnd.Write(ipv6Frame()))
+	message := header.ICMPv4(replyTo(t, guestEnd, frameFromGuest(ipv4Packet(guestAddr, localhost, gre, make([]byte, 8)))).Payload())
+	if message.Code() != header.ICMPv4ProtoUnreachable {
+		t.Errorf("got %x", message)
+	}
+	expectEntry(t, g, "127.0.0.1", 0, false, "only TCP")
+	expectEntry(t, g, "2001:db8::1", 0, false, "IPv6")
+}
+
 func TestUDPFailsAtOnceAndIsLoggedOnce(t *testing.T) {
 	r := newRig(t, publicInternet())
 	shop := r.resolve("shop.example")
@@ -132,6 +153,7 @@ func TestCloseEndsAHandshakeThatTheGuestNeverFinishes(t *testing.T) {
 func FuzzFrame(f *testing.F) {
 	f.Add(queryFrame(1000))
 	f.Add(pingFrame())
+	f.Add(ipv6Frame())
 	f.Add(segmentFrame(gatewayAddr, dnsPort, header.TCPFlagSyn))
 	f.Add(segmentFrame(localhost, 80, header.TCPFlagSyn))
 	f.Add(segmentFrame(standInAt(1), 443, header.TCPFlagAck))

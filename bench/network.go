@@ -1,0 +1,147 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"cubby/internal/agent"
+	"cubby/internal/demoshop"
+	"cubby/internal/fixture"
+	"cubby/internal/gateway"
+	"cubby/internal/guest/wire"
+	"cubby/internal/instance"
+	"cubby/internal/machine"
+	"cubby/internal/machine/qemu"
+	"cubby/internal/sandbox"
+)
+
+//go:embed traffic.py
+var trafficScript []byte
+
+// withUserNetwork is QEMU, whose guests have a second card on its own user networking.
+const withUserNetwork = `#!/bin/sh
+case "$*" in *netdev=link*) set -- "$@" -netdev user,id=user,ipv6=off -device virtio-net-device,netdev=user ;; esac
+exec '%s' "$@"
+`
+
+// userNetworkHost is where a guest on user networking finds QEMU's loopback.
+const userNetworkHost = "10.0.2.2"
+
+// benchNetwork has one guest reach the same site through both of its cards, in turns.
+func benchNetwork(ctx context.Context, server *fixture.Server, rounds int) (err error) {
+	if os.Geteuid() != 0 {
+		fmt.Println("\nSkipping the network: putting a site into QEMU's network namespace takes root")
+		return nil
+	}
+	site, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer site.Close()
+	go serveTraffic(site)
+	_, port, _ := strings.Cut(site.Addr().String(), ":")
+	return withTwoCards(ctx, server, port, func(guest *agent.Client) error {
+		fmt.Println("\nA guest's traffic under an allow list, against QEMU's user networking (medians)")
+		for _, kind := range [][3]string{
+			{"tls", "download", "MiB/s"}, {"tls", "upload", "MiB/s"}, {"tls", "connect", "/s"},
+			{"http", "download", "MiB/s"}, {"http", "upload", "MiB/s"}, {"http", "connect", "/s"},
+		} {
+			var ours, theirs samples
+			for range rounds {
+				if err := errors.Join(traffic(ctx, guest, &ours, demoshop.ShopHost, port, kind[0], kind[1]), traffic(ctx, guest, &theirs, userNetworkHost, port, kind[0], kind[1])); err != nil {
+					return err
+				}
+			}
+			name, ratio := strings.ToUpper(kind[0])+" "+kind[1], ours.median()/theirs.median()
+			ours.print(name+", through the gateway", kind[2])
+			theirs.print(name+", through user networking", kind[2])
+			err = errors.Join(err, judge(name+": gateway / user networking", ratio, "at least 1", ratio >= 1))
+		}
+		return err
+	})
+}
+
+func traffic(ctx context.Context, guest *agent.Client, into *samples, arguments ...string) error {
+	printed, err := inGuest(ctx, guest, "python3 - "+strings.Join(arguments, " "), trafficScript)
+	rate, parseErr := strconv.ParseFloat(strings.TrimSpace(printed), 64)
+	*into = append(*into, rate)
+	return cmp.Or(err, parseErr)
+}
+
+func inGuest(ctx context.Context, guest *agent.Client, cmd string, stdin []byte) (string, error) {
+	result, err := guest.Run(ctx, agent.NewCommandID(), wire.Start{Cmd: cmd, Timeout: 5 * time.Minute}, stdin)
+	if err == nil && result.Code != 0 {
+		err = fmt.Errorf("%s ended with exit code %d: %s", cmd, result.Code, result.Stderr)
+	}
+	return string(result.Stdout), err
+}
+
+func withTwoCards(ctx context.Context, server *fixture.Server, port string, work func(*agent.Client) error) (err error) {
+	bare, bareErr := openBare(ctx, server)
+	resolver, resolverErr := demoshop.Start(demoshop.Options{})
+	folder, folderErr := os.MkdirTemp("", "cubby-bench-")
+	program, programErr := exec.LookPath(cmp.Or(os.Getenv("CUBBY_QEMU"), "qemu-system-x86_64"))
+	cache, cacheErr := fixture.Cache()
+	if err := errors.Join(bareErr, resolverErr, folderErr, programErr, cacheErr); err != nil {
+		return err
+	}
+	defer resolver.Close()
+	defer os.RemoveAll(folder)
+	wrapper := filepath.Join(folder, "qemu")
+	if err := errors.Join(os.Chmod(folder, 0o755), os.WriteFile(wrapper, fmt.Appendf(nil, withUserNetwork, strings.ReplaceAll(program, "'", `'\''`)), 0o755)); err != nil {
+		return err
+	}
+	driver, driverErr := qemu.New(qemu.Options{Program: wrapper, CacheDir: cache.Dir})
+	network, networkErr := gateway.NewNetwork(gateway.Config{DNS: []netip.AddrPort{resolver.DNSAddr()}, AllowPrivate: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}})
+	policy, policyErr := gateway.ParsePolicy(sandbox.Network{Allow: []string{demoshop.ShopHost + ":" + port}})
+	if err := errors.Join(driverErr, networkErr, policyErr); err != nil {
+		return err
+	}
+	guest, err := instance.Launcher{Driver: driver, Network: network}.Boot(ctx, bare.dir, bare.guest, policy)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, guest.Destroy()) }()
+	site, err := listenBeside(fixture.ProcessesIn(bare.dir)[0], port)
+	if err != nil {
+		return err
+	}
+	defer site.Close()
+	go serveTraffic(site)
+	if _, err := inGuest(ctx, guest.Agent, "ip address add 10.0.2.15/24 dev eth1 && ip link set eth1 up", nil); err != nil {
+		return err
+	}
+	return work(guest.Agent)
+}
+
+// listenBeside listens on the loopback of a process's network namespace.
+func listenBeside(pid int, port string) (net.Listener, error) {
+	file, err := machine.OpenInNetworkOf(pid, func() (*os.File, error) {
+		// A child of this thread is in its namespace.
+		if err := exec.Command("ip", "link", "set", "lo", "up").Run(); err != nil {
+			return nil, fmt.Errorf("ip, from iproute2: %w", err)
+		}
+		listener, err := net.Listen("tcp", "127.0.0.1:"+port)
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close()
+		return listener.(*net.TCPListener).File()
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return net.FileListener(file)
+}

@@ -1,0 +1,69 @@
+"""Time one kind of traffic, and print how much of it passed in a second."""
+
+import contextlib
+import socket
+import ssl
+import sys
+import time
+
+host, port, protocol, work = sys.argv[1:]
+SECONDS = 2
+MIB = 1 << 20
+ADDRESS = (socket.gethostbyname(host), int(port))
+BUFFER = bytearray(MIB)
+
+
+def client_hello() -> bytes:
+    """Return a real one. What follows it is not encrypted, or that would be all that is timed."""
+    sent = ssl.MemoryBIO()
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    with contextlib.suppress(ssl.SSLWantReadError):
+        context.wrap_bio(ssl.MemoryBIO(), sent, server_hostname="shop.example").do_handshake()
+    return sent.read()
+
+
+def opening() -> bytes:
+    """Return what asks the site for this work."""
+    if protocol == "tls":
+        return client_hello() + work.encode() + b"\n"
+    length = 1 << 40 if work == "upload" else 0
+    return f"POST /{work} HTTP/1.1\r\nHost: shop.example\r\nContent-Length: {length}\r\n\r\n".encode()
+
+
+OPENING = opening()
+
+
+def connect() -> socket.socket:
+    """Open a connection, and ask for the work."""
+    connection = socket.socket()
+    connection.connect(ADDRESS)
+    connection.sendall(OPENING)
+    return connection
+
+
+def step(connection: socket.socket | None) -> float:
+    """Do a little of the work, and return how much."""
+    if connection is None:
+        with connect() as another:
+            if not another.recv(1000).endswith(b"ok"):
+                raise SystemExit("The site did not answer.")
+        return 1
+    if work == "upload":
+        connection.sendall(BUFFER)
+        return 1
+    if not (size := connection.recv_into(BUFFER)):
+        raise SystemExit("The site hung up.")
+    return size / MIB
+
+
+def rate(connection: socket.socket | None, seconds: float) -> float:
+    """Work for that long, and return how much was done in a second."""
+    began, done = time.monotonic(), 0.0
+    while (elapsed := time.monotonic() - began) < seconds:
+        done += step(connection)
+    return done / elapsed
+
+
+stream = None if work == "connect" else connect()
+rate(stream, 0.5)  # fills the buffers, and an emulator's cache of code
+print(rate(stream, SECONDS))
