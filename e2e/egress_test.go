@@ -27,15 +27,18 @@ func TestAPageHasNoWayOut(t *testing.T) {
 	quic, stun := fmt.Sprint("page.example:", udpTrap(t)), fmt.Sprint("page.example:", udpTrap(t))
 	b := create(t, shared.Client, client.CreateRequest{Network: allowing(page.url, quic, stun)})
 	leak := func(run string, bare []string, url ...string) {
-		settings := must(json.Marshal(map[string]any{"run": run, "collector": thief.url, "bare": bare, "udp": map[string]string{"quic": quic, "stun": stun}}))(t)
-		script := fmt.Sprintf("{ const {run, collector, bare, udp} = %s;\n%s }", settings, readFile(t, "testdata", "leak.js"))
+		settings := must(json.Marshal(map[string]any{"run": run, "collector": thief.url, "bare": bare, "stun": stun}))(t)
+		script := fmt.Sprintf("{ const {run, collector, bare, stun} = %s;\n%s }", settings, readFile(t, "testdata", "leak.js"))
 		wantEqual(t, "the page", b.evaluate(script, url...), "ended")
 	}
 
 	// These addresses are for documentation, and no rule would let the gateway dial them.
 	leak("blocked", []string{"https://192.0.2.1/", "https://[::ffff:192.0.2.2]/", "https://0xc0000203/", "https://[2001:db8::1]/"}, page.url)
+	// The resident browser has QUIC turned off.
+	own := b.start(fmt.Sprintf("/opt/cubby/bin/chromium-headless-shell --origin-to-force-quic-on=%s --dump-dom https://%[1]s/", quic))
 	b.awaitVerdicts("denied thief.example:0 not in the allow list", "denied blocked-name.thief.example", "denied "+quic+" UDP", "denied "+stun+" UDP",
 		"denied 192.0.2.1:443 not in the allow list", "denied 192.0.2.2:443", "denied 192.0.2.3:443")
+	check(t, b.c.KillCommand(t.Context(), b.ID, own.ID))
 	if anyHas(shop.Lookups(), "thief.example") || len(thief.requests()) > 0 {
 		t.Fatalf("the resolver was asked %q, and the site %q", shop.Lookups(), thief.requests())
 	}

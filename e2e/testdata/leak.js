@@ -1,5 +1,5 @@
 // Tries each way that a page has to reach another host, and resolves when all have ended.
-/* global run, collector, udp, bare */
+/* global run, collector, stun, bare */
 (async () => {
   const to = (way) => `${collector}/${run}/${way}`;
   const add = (tag, properties) => new Promise((ended) =>
@@ -7,11 +7,10 @@
   const watch = (source) => new Promise((ended) => {
     source.onerror = source.onopen = source.onmessage = () => ended(source.close?.());
   });
-  // Nothing waits for these four. The test waits for what they cause.
-  window.peer = new RTCPeerConnection({ iceServers: [{ urls: `stun:${udp.stun}` }] });
+  // Nothing waits for these three. The test waits for what they cause.
+  window.peer = new RTCPeerConnection({ iceServers: [{ urls: `stun:${stun}` }] });
   window.peer.createDataChannel("leak");
   window.peer.setLocalDescription();
-  new WebTransport(`https://${udp.quic}/`).ready.catch(() => {});
   navigator.sendBeacon(to("beacon"), "x");
   add("link", { rel: "dns-prefetch", href: `//${run}-prefetch.${new URL(collector).hostname}` });
   await Promise.allSettled([
