@@ -27,7 +27,9 @@ def opening() -> bytes:
     if protocol == "tls":
         return client_hello() + work.encode() + b"\n"
     length = 1 << 40 if work == "upload" else 0
-    return f"POST /{work} HTTP/1.1\r\nHost: shop.example\r\nContent-Length: {length}\r\n\r\n".encode()
+    return (
+        f"POST /{work} HTTP/1.1\r\nHost: shop.example\r\nContent-Length: {length}\r\n\r\n".encode()
+    )
 
 
 OPENING = opening()

@@ -14,7 +14,7 @@ type Network struct {
 	MaxKBPerSecond int      `json:"max_kb_per_second,omitempty" minimum:"0" maximum:"100000000" doc:"KiB in each direction. Default: the server's limit."`
 }
 
-// NoProxy, as a Proxy's Server, drops the proxy that a fork would inherit.
+// NoProxy is the Server that drops the proxy that a fork would inherit.
 const NoProxy = "none"
 
 // Proxy is an HTTP or SOCKS5 proxy that all of a sandbox's connections go through. Its login is never returned.

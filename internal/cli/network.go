@@ -87,7 +87,7 @@ func newTenantNetworkCommand(app *app) *cobra.Command {
 			}
 			return client.Network{}, cmp.Or(err, fmt.Errorf("there is no tenant %q; see them with: cubby tenant list", args[0]))
 		},
-		func(c *client.Client, ctx context.Context, name string, network client.Network) (client.Network, error) { //nolint:revive // as a method of the client
+		func(c *client.Client, ctx context.Context, name string, network client.Network) (client.Network, error) {
 			tenant, err := c.SetTenantNetwork(ctx, name, network)
 			return tenant.Network, err
 		})

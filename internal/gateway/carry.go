@@ -42,7 +42,7 @@ func (c *connection) carry(guest *flow, site *net.TCPConn) {
 	switch {
 	case start.Kind == opening.HTTP1 || start.Kind == opening.HTTP2:
 		defer c.endWith(guest)()
-		c.webSite(site, false).ServePlain(c.ctx, replayed, start.Kind == opening.HTTP2)
+		c.webSite(guest, site, false).ServePlain(c.ctx, replayed, start.Kind == opening.HTTP2)
 	case wholeURLs:
 		if start.Kind != opening.Silence {
 			c.gateway.log.add(c.to, deny("through an HTTP proxy, port 80 carries only HTTP"))
@@ -50,7 +50,7 @@ func (c *connection) carry(guest *flow, site *net.TCPConn) {
 		abort()
 	case c.opens(start):
 		defer c.endWith(guest)()
-		c.webSite(site, true).ServeTLS(c.ctx, replayed, start.Protocols, c.gateway.network.trust)
+		c.webSite(guest, site, true).ServeTLS(c.ctx, replayed, start.Protocols, c.gateway.network.trust)
 	default:
 		relay(guest, c.checked(start, guest), site, abort)
 	}
@@ -98,7 +98,7 @@ func (c *connection) checked(start opening.Opening, guest *flow) io.Reader {
 		}
 		return err
 	}
-	if err := hearOrCut(c.claimOf(start)); err != nil {
+	if hearOrCut(c.claimOf(start)) != nil || !c.review(func(f *facts) { f.unread = start.Kind != opening.Silence }) {
 		return guest // which fails from here on
 	}
 	all := io.MultiReader(bytes.NewReader(start.Bytes), guest)
@@ -137,7 +137,7 @@ func (c *connection) opens(start opening.Opening) (bound bool) {
 		return false
 	}
 	c.review(func(f *facts) {
-		f.mayOpen, f.secrets = true, c.gateway.control.current().secretNames(c.to)
+		f.secrets = c.gateway.control.current().secretNames(c.to)
 		bound = f.secrets != ""
 	})
 	return bound
@@ -156,10 +156,11 @@ func (c *connection) endWith(guest *flow) (stop func()) {
 	return func() { close(done) }
 }
 
-func (c *connection) webSite(site *net.TCPConn, opened bool) web.Site {
+func (c *connection) webSite(guest *flow, site *net.TCPConn, opened bool) web.Site {
 	g := c.gateway
 	return web.Site{
 		Host: c.to.host(), Port: strconv.Itoa(int(c.to.port)), Conn: site, Dial: c.dialAgain, Proxy: c.proxy.forWholeURLs(c.to),
+		Reset:   guest.reset,
 		Admit:   func(host string) (func(), error) { return c.admitRequest(host, opened) },
 		Secrets: func() []web.Secret { return g.control.current().secretsFor(c.to) },
 		Note: func(allowed bool, reason string) {

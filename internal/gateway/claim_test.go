@@ -142,6 +142,24 @@ func TestPlainHTTPArrivesAsItWasMeant(t *testing.T) {
 	}
 }
 
+func TestASiteThatBreaksOffIsNoAnswerAndNoEnd(t *testing.T) {
+	port := startSite(t, func(conn stream) {
+		defer hangUp(conn)
+		if request, err := http.ReadRequest(bufio.NewReader(conn)); err == nil && request.URL.Path == "/half" {
+			_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n") // the client checks it
+		}
+	})
+	r := newWebRig(t, publicInternet())
+	if got := converse(r.dial(localhost, port), "POST / HTTP/1.1\r\nHost: a.example\r\n\r\n"); got != "" {
+		t.Errorf("a browser would not try again after %q", got)
+	}
+	conn := r.dial(localhost, port)
+	must(io.WriteString(conn, "GET /half HTTP/1.0\r\n\r\n"))
+	if got, err := io.ReadAll(conn); err == nil || isTimeout(err) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestOtherProtocolsPassExceptOnTheWebsPorts(t *testing.T) {
 	greeter, webPort := startSite(t, func(conn stream) {
 		_, _ = io.WriteString(conn, "220 ready\r\n") // the client checks it

@@ -9,15 +9,19 @@ import (
 	"sync"
 )
 
+// maxClaims bounds the names that one connection is remembered by.
+const maxClaims = 64
+
 // facts are all that has been learned of a connection. Each new policy judges them again.
 type facts struct {
-	to target
-	// addrs are those that its name has led to.
-	addrs []netip.Addr
+	to    target
 	proxy Proxy
-	said  claim
-	// mayOpen is set for TLS that is opened if it has secrets, and secrets names those that it began with.
-	mayOpen bool
+	// addrs are those that its name has led to, and proxyAddrs those of its proxy.
+	addrs, proxyAddrs []netip.Addr
+	claims            []claim
+	// unread is set if it is relayed as it comes, where no secret could be added or masked.
+	unread bool
+	// secrets names those that its TLS was opened for.
 	secrets string
 }
 
@@ -32,13 +36,29 @@ func (p Policy) judgeFacts(f facts) (target, verdict) {
 	} else if f.proxy.isSet() {
 		v = v.and(p.outerOnly().judge(f.proxy.at).of("the proxy"))
 	}
-	if f.mayOpen && f.secrets != p.secretNames(f.to) {
+	for _, addr := range f.proxyAddrs {
+		v = v.and(p.outerOnly().judgeByDenyList(target{addr: addr, port: f.proxy.at.port}).of("the proxy"))
+	}
+	if f.unread && p.secretNames(f.to) != "" {
+		v = v.and(deny("a host that has secrets takes only HTTP and HTTPS, under its own name"))
+	} else if f.secrets != "" && f.secrets != p.secretNames(f.to) {
 		v = v.and(deny("the host's secrets have changed"))
 	}
-	if !v.allowed {
-		return f.to, v
+	for _, said := range f.claims {
+		if claimed := p.judgeClaim(f.to, said); v.allowed && !claimed.allowed {
+			return said.about(f.to), claimed
+		}
 	}
-	return f.said.about(f.to), v.and(p.judgeClaim(f.to, f.said))
+	return f.to, v
+}
+
+func addNew[T comparable](list []T, items ...T) []T {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
 }
 
 // connection is one of the guest's, to a site.
@@ -101,7 +121,12 @@ func (c *connection) hear(said claim) error {
 	if !v.allowed {
 		return refusal(v.reason)
 	}
-	if !c.review(func(f *facts) { f.said = said }) {
+	if !c.review(func(f *facts) {
+		if len(f.claims) >= maxClaims {
+			said = unreadable("it has named too many hosts")
+		}
+		f.claims = addNew(f.claims, said)
+	}) {
 		return errCut
 	}
 	return nil
@@ -119,10 +144,11 @@ func (c *connection) dial(ctx context.Context) (*net.TCPConn, error) {
 		return nil, err
 	}
 	if !c.review(func(f *facts) {
-		for _, addr := range addrs {
-			if !slices.Contains(f.addrs, addr) {
-				f.addrs = append(f.addrs, addr)
-			}
+		remote, _ := site.RemoteAddr().(*net.TCPAddr) // it always is
+		if dialled := plainAddress(remote.AddrPort().Addr()); c.proxy.isSet() {
+			f.addrs, f.proxyAddrs = addNew(f.addrs, addrs...), addNew(f.proxyAddrs, dialled)
+		} else {
+			f.addrs = addNew(f.addrs, dialled)
 		}
 	}) {
 		resetSite(site)

@@ -20,26 +20,32 @@ func (p Policy) control() *Control {
 // gateway, so that there is no moment at which a change could be missed.
 type Control struct {
 	log    *Log
-	policy atomic.Pointer[Policy]
+	policy atomic.Pointer[inForce]
 
 	mu   sync.Mutex
 	open map[*connection]bool
 }
 
+// inForce is a policy until replaced is closed.
+type inForce struct {
+	Policy
+	replaced chan struct{}
+}
+
 // NewControl returns one that denies everything.
 func NewControl(log *Log) *Control {
 	c := &Control{log: log, open: map[*connection]bool{}}
-	c.policy.Store(&Policy{})
+	c.policy.Store(&inForce{replaced: make(chan struct{})})
 	return c
 }
 
 func (c *Control) control() *Control { return c }
 
-func (c *Control) current() Policy { return *c.policy.Load() }
+func (c *Control) current() Policy { return c.policy.Load().Policy }
 
 // Set replaces the policy. Once it returns, no connection that the new one refuses takes another byte from the guest, or gives it one.
 func (c *Control) Set(policy Policy) {
-	c.policy.Store(&policy)
+	close(c.policy.Swap(&inForce{policy, make(chan struct{})}).replaced)
 	c.mu.Lock()
 	open := slices.Collect(maps.Keys(c.open))
 	c.mu.Unlock()

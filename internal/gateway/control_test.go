@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,6 +57,17 @@ func TestAnOpenConnectionIsJudgedByAllThatIsKnownOfIt(t *testing.T) {
 		t.Errorf("a download from a denied address: %v", err)
 	}
 	eventually(t, "every slot came free", func() bool { return len(r.gateway.connections)+len(r.gateway.requests) == 0 })
+}
+
+func TestEachHostThatAConnectionHasNamedCounts(t *testing.T) {
+	site := startWebServer(t, nil, sayOK)
+	r := newWebRig(t, publicInternet())
+	client := r.client(false)
+	for _, host := range []string{"a.example", "b.example"} {
+		expectReply(t, client, 200, "ok", "http://"+site.at("127.0.0.1"), "Host", host)
+	}
+	r.gateway.control.Set(publicInternet("a.example"))
+	expectEntry(t, r.gateway, "a.example", site.port, false, "cut: deny entry a.example")
 }
 
 func TestAControlDeniesUntilItIsSet(t *testing.T) {
@@ -110,6 +122,16 @@ func TestTheLowestRateBindsAllConnectionsTogether(t *testing.T) {
 	// A slower machine only raises this bound.
 	if most := relayBufferSize + int(time.Since(began).Seconds()*1024); got > most {
 		t.Errorf("%d bytes came, and at most %d should have", got, most)
+	}
+	// At the old rate, each of these would wait for longer than the test does.
+	waiting := make([]stream, 40)
+	for i := range waiting {
+		waiting[i] = r.dial(localhost, port)
+	}
+	r.gateway.control.Set(publicInternet())
+	for _, conn := range slices.Backward(waiting) {
+		_, err := io.CopyN(io.Discard, conn, 64<<10)
+		check(t, err)
 	}
 }
 

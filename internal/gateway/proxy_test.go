@@ -137,6 +137,16 @@ func TestAProxyIsGivenNamesAndCannotReadSecrets(t *testing.T) {
 	}
 }
 
+func TestATenantsDenialOfAProxysAddressCutsItsTunnels(t *testing.T) {
+	server, _ := startProxyFor(t, &webServer{port: startSite(t, echo)})
+	policy := publicInternet().Through(must(ParseProxy(server.at("shop.example"), "", "")))
+	r := newRig(t, policy)
+	conn := r.dial(r.resolve("outside.example"), 8000)
+	expectEcho(t, conn)
+	r.gateway.control.Set(policy.Within("tenant", publicInternet("127.0.0.1")))
+	expectCut(t, conn)
+}
+
 func TestAProxyOpensNothingThatIsShut(t *testing.T) {
 	var asked atomic.Int32
 	proxyPort := startSite(t, func(conn stream) { asked.Add(1); hangUp(conn) })

@@ -47,7 +47,6 @@ func relay(guest *flow, fromGuest io.Reader, site *net.TCPConn, abort func()) {
 			return
 		}
 		_ = site.CloseWrite() // If the site has gone, the other direction finds out.
-		guest.probeWhenIdle()
 	})
 	<-guest.ended
 	if !siteFinished.Load() || guest.wasReset() {

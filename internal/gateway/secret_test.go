@@ -4,18 +4,22 @@ import (
 	"bufio"
 	"compress/gzip"
 	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/http/httptrace"
 	"net/textproto"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
+	"pgregory.net/rapid"
 
 	"cubby/internal/gateway/web"
 )
@@ -127,6 +131,71 @@ func TestAnEchoIsMasked(t *testing.T) {
 			t.Errorf("an unknown encoding: got %v %q", reply, body)
 		}
 	})
+}
+
+func TestAGuestCannotChooseToGoUnmasked(t *testing.T) {
+	site := startWebServer(t, sitesCA, sayOK)
+	r := newWebRig(t, publicInternet().With(token(tokenValue, site.at("shop.example"))))
+	for _, config := range []*tls.Config{{ServerName: "shop.example", NextProtos: []string{"http/1.0"}}, {}, {ServerName: "other.example"}} {
+		if r.shakeHands(r.resolve("shop.example"), site.port, config) == nil || site.saw("hello") {
+			t.Errorf("%q with %q reached the site", config.ServerName, config.NextProtos)
+		}
+	}
+	expectEntry(t, r.gateway, "shop.example", site.port, false, "takes only HTTP and HTTPS")
+}
+
+func TestAnyRangeIsThatRangeOfTheMaskedBody(t *testing.T) {
+	padding := strings.Repeat("0123456789", 5)
+	serve := func(value string) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			http.ServeContent(w, r, "a.txt", time.Time{}, strings.NewReader(padding+value+padding+value))
+		}
+	}
+	site := startWebServer(t, sitesCA, serve(tokenValue))
+	client := newWebRig(t, publicInternet().With(token(tokenValue, site.at("shop.example")))).client(false)
+	rapid.Check(t, func(r *rapid.T) {
+		first := rapid.IntRange(0, 200).Draw(r, "first")
+		last := first + rapid.IntRange(0, 80).Draw(r, "more")
+		asked := rapid.SampledFrom([]string{fmt.Sprintf("bytes=%d-%d", first, last), fmt.Sprintf("bytes=%d-", first), fmt.Sprintf("bytes=-%d", first+1)}).Draw(r, "range")
+		want := httptest.NewRecorder()
+		serve(stars)(want, &http.Request{Method: http.MethodGet, Header: http.Header{"Range": {asked}}})
+		got, body := get(t, client, "https://"+site.at("shop.example"), "Range", asked)
+		if got.StatusCode != want.Code || got.Header.Get("Content-Range") != want.Header().Get("Content-Range") || (want.Code == 206 && body != want.Body.String()) {
+			r.Fatalf("got %d %v %q", got.StatusCode, got.Header, body)
+		}
+	})
+	expectReply(t, client, 200, padding+stars, "https://"+site.at("shop.example"), "Range", "bytes=50-55,56-70")
+}
+
+func TestHTTP2KeepsItsShape(t *testing.T) {
+	const streams = 40
+	var arrived sync.WaitGroup
+	site := startWebServer(t, sitesCA, func(w http.ResponseWriter, r *http.Request) {
+		if w.Header().Set("Grpc-Status", "5"); r.URL.Path == "/together" {
+			arrived.Done()
+			arrived.Wait()
+		} else {
+			w.Header()["Content-Length"] = nil
+			w.Header().Set("Connection", "close")
+		}
+	})
+	r := newWebRig(t, publicInternet().With(token(tokenValue, site.at("shop.example"))))
+	client, url := r.client(true), "https://"+site.at("shop.example")
+	for range 10 {
+		if reply, _ := get(t, client, url); reply.ContentLength != 0 {
+			t.Fatal("the headers of a gRPC error did not end their stream")
+		}
+	}
+	eventually(t, "the site has hung up", func() bool { return len(r.gateway.connections) == 1 })
+	arrived.Add(streams)
+	var calls sync.WaitGroup
+	for range streams {
+		calls.Go(func() { get(t, client, url+"/together") })
+	}
+	calls.Wait()
+	if open := len(r.gateway.connections); open > 3 {
+		t.Errorf("one connection of the guest's became %d", open)
+	}
 }
 
 func TestOpenedTLSStreamsBothWaysAtOnce(t *testing.T) {

@@ -22,15 +22,11 @@ const maxTunnelReply = 32 << 10
 
 var errProxyLogin = errors.New("the proxy refused its user name and password")
 
-// route connects to a target, through the policy's proxy if it has one. It also returns the addresses that the target stood for.
+// route connects to a target, through the policy's proxy if it has one. It also returns the addresses that a proxy may take.
 func (n *Network) route(ctx context.Context, to target, policy Policy, lookupRate *rate.Limiter) (*net.TCPConn, []netip.Addr, error) {
 	if !policy.proxy.isSet() {
 		site, err := n.connect(ctx, "tcp", to, policy, lookupRate)
-		if err != nil {
-			return nil, nil, err
-		}
-		remote, _ := site.RemoteAddr().(*net.TCPAddr) // it always is
-		return site, []netip.Addr{plainAddress(remote.AddrPort().Addr())}, nil
+		return site, nil, err
 	}
 	addrs, err := n.vetForProxy(ctx, to, policy, lookupRate)
 	if err != nil {

@@ -59,6 +59,14 @@ func spellings(value string) []string {
 // Empty reports whether the set hides nothing.
 func (s Set) Empty() bool { return len(s.forms) == 0 }
 
+// Longest returns the length of the longest spelling.
+func (s Set) Longest() int {
+	if s.Empty() {
+		return 0
+	}
+	return len(s.forms[0])
+}
+
 // Text returns text, masked.
 func (s Set) Text(text string) string {
 	masked := []byte(text)
@@ -92,11 +100,8 @@ func (s Set) blot(data []byte) {
 // unsettled is how many of data's last bytes could start some value of this length.
 // It does not look at the values, or a guest could try them out a byte at a time.
 func (s Set) unsettled(data []byte) int {
-	if s.Empty() {
-		return 0
-	}
 	count := 0
-	for count < min(len(data), len(s.forms[0])-1) && data[len(data)-1-count] >= ' ' {
+	for count < min(len(data), s.Longest()-1) && data[len(data)-1-count] >= ' ' {
 		count++
 	}
 	return count

@@ -24,6 +24,7 @@ const errUnreadable = failure("the site's answer is encoded in a way that cannot
 // askForReadable leaves the site only the encodings that hide can undo.
 func askForReadable(header http.Header) {
 	header.Del("Sec-Websocket-Extensions")
+	header.Del("Grpc-Accept-Encoding")
 	if accepted := header.Get("Accept-Encoding"); strings.Contains(accepted, "gzip") && header.Get("Range") == "" {
 		header.Set("Accept-Encoding", "gzip")
 	} else if accepted != "" {
@@ -33,9 +34,6 @@ func askForReadable(header http.Header) {
 
 // hide masks all of a reply: its headers now, and its body and trailers as they come.
 func hide(masks mask.Set, reply *http.Response) error {
-	if masks.Empty() {
-		return nil
-	}
 	body, pause := reply.Body, sizedPause
 	if reply.StatusCode == http.StatusSwitchingProtocols {
 		socket, switched := body.(io.Writer)
@@ -85,6 +83,9 @@ func hideInHeader(masks mask.Set, header http.Header) {
 
 // takeEncoding returns what decodes a reply's body, and leaves its headers describing the result.
 func takeEncoding(reply *http.Response) (decode func(io.Reader) (io.Reader, error), err error) {
+	if inGRPC := reply.Header.Get("Grpc-Encoding"); inGRPC != "" && inGRPC != "identity" {
+		return nil, errUnreadable
+	}
 	switch encoding := strings.ToLower(strings.Join(reply.Header.Values("Content-Encoding"), ",")); {
 	case encoding == "" || encoding == "identity" || reply.Request.Method == http.MethodHead || reply.StatusCode == http.StatusNotModified:
 		return func(body io.Reader) (io.Reader, error) { return body, nil }, nil

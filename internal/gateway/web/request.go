@@ -9,13 +9,9 @@ import (
 	"net/http/httputil"
 	"strings"
 	"sync"
-	"time"
 
 	"cubby/internal/gateway/mask"
 )
-
-// halfCloseGrace is how long a reply is still waited for by a guest that has finished sending. It may have gone for good.
-const halfCloseGrace = 30 * time.Second
 
 func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !s.enter() {
@@ -43,41 +39,65 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if user := s.proxyLogin(); user != "" {
 		hidden = append(hidden, user)
 	}
-	masks := mask.New(hidden...)
+	if !r.ProtoAtLeast(1, 1) {
+		defer s.resetIfAborted()
+	}
+	s.forward(w, r, mask.New(hidden...))
+}
+
+func (s *session) forward(w http.ResponseWriter, r *http.Request, masks mask.Set) {
+	var asked *span
 	limitUpgrades(r.Header, !masks.Empty())
 	if !masks.Empty() {
+		asked = widenRange(r.Header, int64(masks.Longest()))
 		askForReadable(r.Header)
 	}
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
-	(&httputil.ReverseProxy{
-		Rewrite: s.rewrite, FlushInterval: -1, ErrorLog: unlogged, ErrorHandler: explain, BufferPool: &copyBuffers,
+	proxy := &httputil.ReverseProxy{
+		Rewrite: s.rewrite, FlushInterval: -1, ErrorLog: unlogged, ErrorHandler: s.explain, BufferPool: &copyBuffers,
 		// This context lacks the hook that would pass informational replies on, unmasked.
-		Transport: roundTripper(func(out *http.Request) (*http.Response, error) { return s.transport.RoundTrip(out.WithContext(ctx)) }),
-		ModifyResponse: func(reply *http.Response) error {
-			if s.Proxy != nil && reply.StatusCode == http.StatusProxyAuthRequired {
-				return failure("the proxy refused its user name and password")
-			}
-			// Or else the server would guess these where the site has left them out.
-			w.Header()["Content-Type"], w.Header()["Date"] = nil, nil
-			return hide(masks, reply)
-		},
-	}).ServeHTTP(w, r)
+		Transport: roundTripper(func(out *http.Request) (*http.Response, error) {
+			return s.transport.RoundTrip(out.WithContext(r.Context()))
+		}),
+	}
+	proxy.ModifyResponse = func(reply *http.Response) error {
+		if s.Proxy != nil && reply.StatusCode == http.StatusProxyAuthRequired {
+			return failure("the proxy refused its user name and password")
+		}
+		if reply.ContentLength == 0 {
+			proxy.FlushInterval = 0 // gRPC needs the headers of an error to end their stream
+		}
+		// Or else the server would guess these where the site has left them out.
+		w.Header()["Content-Type"], w.Header()["Date"] = nil, nil
+		if masks.Empty() {
+			return nil
+		}
+		if err := hide(masks, reply); err != nil {
+			return err
+		}
+		return asked.narrow(reply)
+	}
+	proxy.ServeHTTP(w, r)
 }
 
-// contextFor ends with the session or the request. Go's server takes a half-close for the latter.
+// resetIfAborted keeps a part of a body from passing for the whole in HTTP/1.0, where a close is its end.
+func (s *session) resetIfAborted() {
+	if cause := recover(); cause != nil {
+		s.Reset()
+		panic(cause)
+	}
+}
+
+// contextFor ends with the session or the request. Go's server takes a half-close
+// for the latter, but a guest that has finished sending plain HTTP/1 may be waiting still.
 func (s *session) contextFor(r *http.Request) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
-	unwatchSession := context.AfterFunc(s.ctx, cancel)
-	unwatchRequest := context.AfterFunc(r.Context(), func() {
-		if s.tls == nil && r.ProtoMajor == 1 {
-			select {
-			case <-ctx.Done():
-			case <-time.After(halfCloseGrace):
-			}
-		}
-		cancel()
-	})
-	return ctx, func() { unwatchSession(); unwatchRequest(); cancel() }
+	parent := r.Context()
+	if s.tls == nil && r.ProtoMajor == 1 {
+		parent = context.WithoutCancel(parent)
+	}
+	ctx, cancel := context.WithCancel(parent)
+	unwatch := context.AfterFunc(s.ctx, cancel)
+	return ctx, func() { unwatch(); cancel() }
 }
 
 func (s *session) proxyLogin() string {
@@ -117,12 +137,16 @@ func limitUpgrades(header http.Header, masked bool) {
 	}
 }
 
-func explain(w http.ResponseWriter, _ *http.Request, err error) {
-	known, ok := errors.AsType[failure](err)
-	if !ok {
-		known = "the site hung up, or its answer was not HTTP"
+// explain hangs up where the site has, so that the guest tries again as it would without a gateway.
+func (s *session) explain(w http.ResponseWriter, r *http.Request, err error) {
+	if known, ok := errors.AsType[failure](err); ok {
+		refuse(w, http.StatusBadGateway, string(known))
+		return
 	}
-	refuse(w, http.StatusBadGateway, string(known))
+	if r.Context().Err() == nil {
+		s.Note(true, "a request failed: the site hung up, or its answer was not HTTP")
+	}
+	panic(http.ErrAbortHandler)
 }
 
 func refuse(w http.ResponseWriter, status int, reason string) {

@@ -44,6 +44,8 @@ type Site struct {
 	Admit func(host string) (done func(), err error)
 	// Secrets returns those that are bound to the site just now.
 	Secrets func() []Secret
+	// Reset ends the guest's connection as a failure.
+	Reset func()
 	// Note adds to the egress log.
 	Note func(allowed bool, reason string)
 }
@@ -108,6 +110,9 @@ func (site Site) ServePlain(ctx context.Context, guest net.Conn, http2 bool) {
 	s.offer(s.own(site.Conn), nil)
 	s.transport.Protocols.SetHTTP1(!http2 || site.Proxy != nil)
 	s.transport.Protocols.SetUnencryptedHTTP2(http2 && site.Proxy == nil)
+	if s.transport.Protocols.UnencryptedHTTP2() {
+		s.transport.MaxConnsPerHost = 1
+	}
 	door := newDoor(guest)
 	s.serve(door, door.conn)
 }
@@ -128,6 +133,7 @@ func (site Site) ServeTLS(ctx context.Context, guest net.Conn, offered []string,
 	answer := []string{protocolHTTP1, protocolHTTP2}
 	if err == nil && secured.ConnectionState().NegotiatedProtocol == protocolHTTP2 {
 		slices.Reverse(answer)
+		s.transport.MaxConnsPerHost = 1 // or each stream that finds none open would dial its own
 	}
 	door := newDoor(guest)
 	s.serve(door, tls.Server(door.conn, &tls.Config{
