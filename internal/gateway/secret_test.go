@@ -297,8 +297,9 @@ func TestASiteThatHangsUpIsDialledAgainAndCloseEndsAll(t *testing.T) {
 			expectReply(t, client, 200, "", "https://"+site.at("shop.example"))
 		}
 		arrived.Add(1)
+		// A GET would be tried again, and wait for a gateway that has gone.
 		calls.Go(func() {
-			if reply, err := client.Get("https://" + site.at("shop.example") + "/hang"); err == nil {
+			if reply, err := client.Post("https://"+site.at("shop.example")+"/hang", "", nil); err == nil {
 				hangUp(reply.Body)
 			}
 		})
