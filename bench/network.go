@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"cubby/internal/agent"
-	"cubby/internal/demoshop"
 	"cubby/internal/fixture"
 	"cubby/internal/gateway"
 	"cubby/internal/guest/wire"
@@ -35,8 +34,11 @@ case "$*" in *netdev=link*) set -- "$@" -netdev user,id=user,ipv6=off -device vi
 exec '%s' "$@"
 `
 
-// userNetworkHost is where a guest on user networking finds QEMU's loopback.
-const userNetworkHost = "10.0.2.2"
+const (
+	siteName = "shop.example"
+	// userNetworkHost is where a guest on user networking finds QEMU's loopback.
+	userNetworkHost = "10.0.2.2"
+)
 
 // benchNetwork has one guest reach the same site through both of its cards, in turns.
 func benchNetwork(ctx context.Context, server *fixture.Server, rounds int) (err error) {
@@ -53,23 +55,37 @@ func benchNetwork(ctx context.Context, server *fixture.Server, rounds int) (err 
 	_, port, _ := strings.Cut(site.Addr().String(), ":")
 	return withTwoCards(ctx, server, port, func(guest *agent.Client) error {
 		fmt.Println("\nA guest's traffic under an allow list, against QEMU's user networking (medians)")
-		for _, kind := range [][3]string{
-			{"tls", "download", "MiB/s"}, {"tls", "upload", "MiB/s"}, {"tls", "connect", "/s"},
-			{"http", "download", "MiB/s"}, {"http", "upload", "MiB/s"}, {"http", "connect", "/s"},
-		} {
-			var ours, theirs samples
-			for range rounds {
-				if err := errors.Join(traffic(ctx, guest, &ours, demoshop.ShopHost, port, kind[0], kind[1]), traffic(ctx, guest, &theirs, userNetworkHost, port, kind[0], kind[1])); err != nil {
-					return err
-				}
+		for _, protocol := range []string{"tls", "http"} {
+			for _, load := range loads {
+				err = errors.Join(err, load.compare(ctx, guest, port, protocol, rounds))
 			}
-			name, ratio := strings.ToUpper(kind[0])+" "+kind[1], ours.median()/theirs.median()
-			ours.print(name+", through the gateway", kind[2])
-			theirs.print(name+", through user networking", kind[2])
-			err = errors.Join(err, judge(name+": gateway / user networking", ratio, "at least 1", ratio >= 1))
 		}
 		return err
 	})
+}
+
+// load is one kind of work of traffic.py's.
+type load struct{ name, work, atOnce, unit string }
+
+// A browser opens up to six connections to a host at once.
+var loads = []load{
+	{"download", "download", "1", "MiB/s"}, {"upload", "upload", "1", "MiB/s"},
+	{"connections, one at a time", "connect", "1", "/s"}, {"connections, six at a time", "connect", "6", "/s"},
+}
+
+func (l load) compare(ctx context.Context, guest *agent.Client, port, protocol string, rounds int) error {
+	var ours, theirs samples
+	for range rounds {
+		if err := errors.Join(
+			traffic(ctx, guest, &ours, siteName, port, protocol, l.work, l.atOnce), traffic(ctx, guest, &theirs, userNetworkHost, port, protocol, l.work, l.atOnce),
+		); err != nil {
+			return err
+		}
+	}
+	name, ratio := strings.ToUpper(protocol)+" "+l.name, ours.median()/theirs.median()
+	ours.print(name+": gateway", l.unit)
+	theirs.print(name+": user networking", l.unit)
+	return judge(name+": ratio", ratio, "at least 1", ratio >= 1)
 }
 
 func traffic(ctx context.Context, guest *agent.Client, into *samples, arguments ...string) error {
@@ -89,7 +105,7 @@ func inGuest(ctx context.Context, guest *agent.Client, cmd string, stdin []byte)
 
 func withTwoCards(ctx context.Context, server *fixture.Server, port string, work func(*agent.Client) error) (err error) {
 	bare, bareErr := openBare(ctx, server)
-	resolver, resolverErr := demoshop.Start(demoshop.Options{})
+	resolver, resolverErr := net.ListenPacket("udp", "127.0.0.1:0")
 	folder, folderErr := os.MkdirTemp("", "cubby-bench-")
 	program, programErr := exec.LookPath(cmp.Or(os.Getenv("CUBBY_QEMU"), "qemu-system-x86_64"))
 	cache, cacheErr := fixture.Cache()
@@ -97,14 +113,17 @@ func withTwoCards(ctx context.Context, server *fixture.Server, port string, work
 		return err
 	}
 	defer resolver.Close()
+	go serveNames(resolver)
 	defer os.RemoveAll(folder)
 	wrapper := filepath.Join(folder, "qemu")
 	if err := errors.Join(os.Chmod(folder, 0o755), os.WriteFile(wrapper, fmt.Appendf(nil, withUserNetwork, strings.ReplaceAll(program, "'", `'\''`)), 0o755)); err != nil {
 		return err
 	}
 	driver, driverErr := qemu.New(qemu.Options{Program: wrapper, CacheDir: cache.Dir})
-	network, networkErr := gateway.NewNetwork(gateway.Config{DNS: []netip.AddrPort{resolver.DNSAddr()}, AllowPrivate: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}})
-	policy, policyErr := gateway.ParsePolicy(sandbox.Network{Allow: []string{demoshop.ShopHost + ":" + port}})
+	network, networkErr := gateway.NewNetwork(gateway.Config{
+		DNS: []netip.AddrPort{netip.MustParseAddrPort(resolver.LocalAddr().String())}, AllowPrivate: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
+	})
+	policy, policyErr := gateway.ParsePolicy(sandbox.Network{Allow: []string{siteName + ":" + port}})
 	if err := errors.Join(driverErr, networkErr, policyErr); err != nil {
 		return err
 	}

@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"strings"
+
+	"github.com/miekg/dns"
 )
 
 // serveTraffic answers traffic.py until the listener is closed. The script notices whatever fails here.
@@ -47,4 +49,15 @@ func readWork(from *bufio.Reader) string {
 		return ""
 	}
 	return strings.TrimPrefix(request.URL.Path, "/")
+}
+
+// serveNames says that every name is 127.0.0.1, for a minute as a real site would, until the socket is closed.
+func serveNames(socket net.PacketConn) {
+	_ = dns.ActivateAndServe(nil, socket, dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
+		reply, question := new(dns.Msg).SetReply(query), query.Question[0]
+		if question.Qtype == dns.TypeA {
+			reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: question.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: 60}, A: net.IPv4(127, 0, 0, 1)}}
+		}
+		_ = w.WriteMsg(reply) // the gateway asks again
+	}))
 }

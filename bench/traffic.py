@@ -6,7 +6,7 @@ import ssl
 import sys
 import time
 
-host, port, protocol, work = sys.argv[1:]
+host, port, protocol, work, at_once = sys.argv[1:]
 SECONDS = 2
 MIB = 1 << 20
 ADDRESS = (socket.gethostbyname(host), int(port))
@@ -35,21 +35,28 @@ def opening() -> bytes:
 OPENING = opening()
 
 
-def connect() -> socket.socket:
-    """Open a connection, and ask for the work."""
-    connection = socket.socket()
-    connection.connect(ADDRESS)
-    connection.sendall(OPENING)
-    return connection
+def connect(count: int) -> list[socket.socket]:
+    """Open that many connections at once, and ask each for the work."""
+    connections = [
+        socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK) for _ in range(count)
+    ]
+    for connection in connections:
+        connection.connect_ex(ADDRESS)
+    for connection in connections:
+        connection.setblocking(True)
+        connection.sendall(OPENING)
+    return connections
 
 
 def step(connection: socket.socket | None) -> float:
     """Do a little of the work, and return how much."""
     if connection is None:
-        with connect() as another:
-            if not another.recv(1000).endswith(b"ok"):
-                raise SystemExit("The site did not answer.")
-        return 1
+        for another in connect(int(at_once)):
+            with another:
+                while not (answer := another.recv(1000)).endswith(b"ok"):
+                    if not answer:
+                        raise SystemExit("The site did not answer.")
+        return int(at_once)
     if work == "upload":
         connection.sendall(BUFFER)
         return 1
@@ -66,6 +73,6 @@ def rate(connection: socket.socket | None, seconds: float) -> float:
     return done / elapsed
 
 
-stream = None if work == "connect" else connect()
+stream = None if work == "connect" else connect(1)[0]
 rate(stream, 0.5)  # fills the buffers, and an emulator's cache of code
 print(rate(stream, SECONDS))

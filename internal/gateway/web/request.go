@@ -9,9 +9,13 @@ import (
 	"net/http/httputil"
 	"strings"
 	"sync"
+	"time"
 
 	"cubby/internal/gateway/mask"
 )
+
+// flushDelay lets a short reply of known length go out in one packet. Any other is flushed at each write.
+const flushDelay = 5 * time.Millisecond
 
 func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !s.enter() {
@@ -54,7 +58,7 @@ func (s *session) forward(w http.ResponseWriter, r *http.Request, masks mask.Set
 	}
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
 	proxy := &httputil.ReverseProxy{
-		Rewrite: s.rewrite, FlushInterval: -1, ErrorLog: unlogged, ErrorHandler: s.explain, BufferPool: &copyBuffers,
+		Rewrite: s.rewrite, FlushInterval: flushDelay, ErrorLog: unlogged, ErrorHandler: s.explain, BufferPool: &copyBuffers,
 		// This context lacks the hook that would pass informational replies on, unmasked.
 		Transport: roundTripper(func(out *http.Request) (*http.Response, error) {
 			return s.transport.RoundTrip(out.WithContext(r.Context()))
