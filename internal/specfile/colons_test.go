@@ -12,8 +12,8 @@ network: {allow: [api.example:8443, https://shop.example:444/a, 10.0.0.1:80], de
 	if err := file.read([]byte(spec)); err != nil {
 		t.Fatal(err)
 	}
-	got := fmt.Sprint(file.Spec.Image, " ", file.Spec.Env, *file.Spec.Network)
-	const want = "registry.example:5000/app:1.10 map[AT:12:30:05 QUOTED:1] {[api.example:8443 https://shop.example:444/a 10.0.0.1:80] [ads.example:1]}"
+	got := fmt.Sprint(file.Spec.Image, " ", file.Spec.Env, " ", file.Spec.Network.Allow, " ", file.Spec.Network.Deny)
+	const want = "registry.example:5000/app:1.10 map[AT:12:30:05 QUOTED:1] [api.example:8443 https://shop.example:444/a 10.0.0.1:80] [ads.example:1]"
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
