@@ -168,10 +168,11 @@ func TestTenantsSeeNothingOfEachOther(t *testing.T) {
 	command := b.start("sleep 1000")
 	snapshot := b.snapshot("private-snapshot")
 	newVolume(t, owner, "private-volume", 16)
-	fill := strings.NewReplacer("{snapshot}", snapshot.ID, "{volume}", "private-volume", "{id}", b.ID, "{command}", command.ID, "{name}", build.Name, "{build}", build.ID, "{key}", "key-env")
+	putSecret(t, owner, "PRIVATE_SECRET", "private-value", "a.example")
+	fill := strings.NewReplacer("{secret}", "PRIVATE_SECRET", "{snapshot}", snapshot.ID, "{volume}", "private-volume", "{id}", b.ID, "{command}", command.ID, "{name}", build.Name, "{build}", build.ID, "{key}", "key-env")
 	bodies := map[string]string{
 		"exec": `{"cmd": "rm secret"}`, "stream": `{"cmd": "rm secret"}`, "commands": `{"cmd": "rm secret"}`, "lifecycle": `{"ttl_seconds": 1}`,
-		"fork-tree": `{"count": 1}`, "clone": `{"name": "mine"}`, "private-volume": `{"size_mb": 32}`,
+		"fork-tree": `{"count": 1}`, "clone": `{"name": "mine"}`, "private-volume": `{"size_mb": 32}`, "network": `{}`, "proxy": `"none"`,
 	}
 
 	for pattern, methods := range routes(t) {
@@ -184,6 +185,7 @@ func TestTenantsSeeNothingOfEachOther(t *testing.T) {
 			switch {
 			case strings.Contains(op.Description, "admin"):
 				wantEqual(t, method+" "+pattern, shared.send(t, strangerKey, method, path, "{}").status, http.StatusForbidden)
+			case method == http.MethodPut && strings.HasSuffix(pattern, "{secret}"): // that would store the caller's own
 			case path != pattern:
 				// An admin key manages keys and quotas, and has no more sight of another tenant than any key.
 				for _, key := range []string{strangerKey, shared.Key} {
@@ -191,7 +193,7 @@ func TestTenantsSeeNothingOfEachOther(t *testing.T) {
 				}
 			case method == http.MethodGet:
 				reply := shared.send(t, strangerKey, method, path, "").body
-				for _, secret := range []string{b.ID, build.ID, build.Name, snapshot.ID, "private-volume", shared.DataDir()} {
+				for _, secret := range []string{b.ID, build.ID, build.Name, snapshot.ID, "private-volume", "PRIVATE_SECRET", shared.DataDir()} {
 					if strings.Contains(reply, secret) {
 						t.Errorf("GET %s shows %s", path, secret)
 					}

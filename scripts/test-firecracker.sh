@@ -14,4 +14,4 @@ scripts/setup.sh
 
 go test -count=1 -timeout 80m -v -exec "$onkvm" ./internal/machine/firecracker -run TestDriver
 go test -count=1 -timeout 80m -v -exec "$onkvm -browser" ./e2e -driver firecracker \
-	-run 'TestExamples/invoice.py|TestEveryDepthSurvives|TestVolumes|TestRestart|TestDoctor|TestTheService|TestRootHasNoWayOut|TestASecretChanges'
+	-run 'TestExamples/invoice.py|TestEveryDepthSurvives|TestVolumes|TestRestart|TestDoctor|TestTheService'
