@@ -36,8 +36,13 @@ func TestAPageHasNoWayOut(t *testing.T) {
 	leak("blocked", []string{"https://192.0.2.1/", "https://[::ffff:192.0.2.2]/", "https://0xc0000203/", "https://[2001:db8::1]/"}, page.url)
 	// The resident browser has QUIC turned off.
 	own := b.start(fmt.Sprintf("/opt/cubby/bin/chromium-headless-shell --origin-to-force-quic-on=%s --dump-dom https://%[1]s/", quic))
-	b.awaitVerdicts("denied thief.example:0 not in the allow list", "denied blocked-name.thief.example", "denied "+quic+" UDP", "denied "+stun+" UDP",
+	b.awaitVerdicts("denied thief.example:0 not in the allow list", "denied blocked-name.thief.example", "denied "+quic+" UDP",
 		"denied 192.0.2.1:443 not in the allow list", "denied 192.0.2.2:443", "denied 192.0.2.3:443")
+	if host.Capabilities.Linux {
+		b.awaitVerdicts("denied " + stun + " UDP")
+	} else {
+		t.Log("on gVisor Chromium sends no STUN request, so only a VM shows that one is refused")
+	}
 	check(t, b.c.KillCommand(t.Context(), b.ID, own.ID))
 	if anyHas(shop.Lookups(), "thief.example") || len(thief.requests()) > 0 {
 		t.Fatalf("the resolver was asked %q, and the site %q", shop.Lookups(), thief.requests())
