@@ -140,9 +140,3 @@ func isBadSelector(err error) bool {
 	thrown, ok := errors.AsType[devtools.ScriptError](err)
 	return ok && strings.Contains(string(thrown), "not a valid selector")
 }
-
-func (p *Page) asksForPassword(ctx context.Context) (bool, error) {
-	var shown fields
-	err := p.Call(ctx, formScript, devtools.Params{"action": "look", "selectors": Selectors{}}, &shown)
-	return shown.Password, err
-}

@@ -216,3 +216,10 @@ func (f *filling) script(ctx context.Context, action string, result any) error {
 	}
 	return Explain(ctx, err)
 }
+
+// asksForPassword reports whether the page shows a login form with a password field.
+func (p *Page) asksForPassword(ctx context.Context) (bool, error) {
+	var shown fields
+	err := p.Call(ctx, formScript, devtools.Params{"action": "look", "selectors": Selectors{}}, &shown)
+	return shown.Password, err
+}
