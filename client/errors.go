@@ -95,6 +95,8 @@ type Error struct {
 	Message string
 	// RetryAfter is how long the server asked the caller to wait, if it did.
 	RetryAfter time.Duration
+	// Cause, with [CodeLoginRequired], is a stable name for why. See [Profile.Cause].
+	Cause string
 	// Screenshot, with [CodeLoginRequired], is the route of a picture of the failure, if there is one. See [Client.ProfileScreenshot].
 	Screenshot string
 
@@ -152,5 +154,5 @@ func (c *Client) bodyError(body ErrorBody) *Error {
 	if len(c.key) >= 8 {
 		body.Message = strings.ReplaceAll(body.Message, c.key, "[API key]")
 	}
-	return &Error{Code: body.Code, Message: body.Message, Screenshot: body.Screenshot}
+	return &Error{Code: body.Code, Message: body.Message, Cause: body.Cause, Screenshot: body.Screenshot}
 }

@@ -70,3 +70,20 @@ func (c *Client) DeleteProfile(ctx context.Context, name string) (ProfileOutcome
 func (c *Client) ProfileScreenshot(ctx context.Context, name string) ([]byte, error) {
 	return c.fetch(ctx, inProfile(http.MethodGet, name, "screenshot"))
 }
+
+// GiveCode hands a one-time code to the profile's login that waits for one.
+// If none waits, the error's code is [CodeConflict].
+func (c *Client) GiveCode(ctx context.Context, name, code string) (Profile, error) {
+	return call[Profile](ctx, c, inProfile(http.MethodPost, name, "code"), Code{Code: code})
+}
+
+// ForgetPasskeys deletes a profile's passkeys. The site keeps their public halves.
+func (c *Client) ForgetPasskeys(ctx context.Context, name string) (Profile, error) {
+	return call[Profile](ctx, c, inProfile(http.MethodDelete, name, "passkeys"), nil)
+}
+
+// CheckLogin asks the site whether a sandbox is still logged in, and renews its login if it is not.
+// Call it when a task ends. After an error nothing is known, so the task's work cannot be trusted either.
+func (c *Client) CheckLogin(ctx context.Context, sandboxID string) (LoginCheck, error) {
+	return call[LoginCheck](ctx, c, inSandbox(http.MethodPost, sandboxID, "check-login"), nil)
+}

@@ -6,6 +6,7 @@ import "time"
 type ErrorBody struct {
 	Message    string `json:"error" doc:"The cause, and what to do."`
 	Code       string `json:"code" doc:"A stable name for the kind of failure."`
+	Cause      string `json:"cause,omitempty" doc:"With login_required: a stable name for why, as a profile's cause."`
 	Screenshot string `json:"screenshot,omitempty" doc:"With login_required: the route of a picture of the page at which it failed."`
 }
 

@@ -30,11 +30,12 @@ type ProfileSettings struct {
 	BrowserSettings
 }
 
-// Check tells a live login from a dead one.
+// Check tells a live login from a dead one. Cubby derives what is not given.
 type Check struct {
-	URL           string `json:"url,omitempty" maxLength:"4096" doc:"The page to load. Default: start_url."`
+	None          bool   `json:"none,omitempty" doc:"Hand out logins that no check has judged. Their sandboxes' login is unchecked."`
+	URL           string `json:"url,omitempty" maxLength:"4096" doc:"The page to load. Default: start_url, or where the login ends."`
 	LoginURL      string `json:"login_url,omitempty" maxLength:"4096" doc:"Landing on a URL that starts with this means logged out, as does a 401 or a 403."`
-	Selector      string `json:"selector,omitempty" maxLength:"1024" doc:"A CSS selector that matches only when logged in. With neither this nor login_url, a password field means logged out."`
+	Selector      string `json:"selector,omitempty" maxLength:"1024" doc:"A CSS selector that matches only when logged in. Default: what the page is seen to show only to the user."`
 	MaxAgeSeconds *int   `json:"max_age_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"A fork may trust a check that is younger. Default: 30; 0 is never."`
 }
 
@@ -58,13 +59,15 @@ type Login struct {
 	Script
 	Secrets []string `json:"secrets,omitempty" maxItems:"64" doc:"For a script: secrets stored with login, whose real values become its variables. It can reach only their hosts."`
 
-	URL              string   `json:"url,omitempty" maxLength:"4096" doc:"The page with the login form."`
+	URL              string   `json:"url,omitempty" maxLength:"4096" doc:"The page with the login form, or one that leads to it, or one that asks for HTTP Basic."`
 	User             string   `json:"user,omitempty" maxLength:"1024"`
 	Password         string   `json:"password,omitempty" maxLength:"4096" doc:"Never returned."`
 	PasswordSecret   string   `json:"password_secret,omitempty" maxLength:"64" doc:"In place of password: a secret stored with login."`
+	NoPassword       bool     `json:"no_password,omitempty" doc:"In place of password: the site asks only for a code, or a passkey."`
+	PasswordHost     string   `json:"password_host,omitempty" maxLength:"300" doc:"The only host that may be given the password. Default: the first that was."`
 	TOTPSeed         string   `json:"totp_seed,omitempty" maxLength:"4096" doc:"In base32, or an otpauth:// URI. Never returned."`
 	TOTPSecret       string   `json:"totp_secret,omitempty" maxLength:"64" doc:"In place of totp_seed: a secret stored with login."`
-	Hosts            []string `json:"hosts,omitempty" doc:"With password: hosts that the form needs beside its own and the start page's."`
+	Hosts            []string `json:"hosts,omitempty" doc:"With password: hosts that the form needs beside its own, the start page's and those in network.allow."`
 	UserSelector     string   `json:"user_selector,omitempty" maxLength:"1024" doc:"For a field that is not found by itself, as are the next three."`
 	PasswordSelector string   `json:"password_selector,omitempty" maxLength:"1024"`
 	CodeSelector     string   `json:"code_selector,omitempty" maxLength:"1024"`
@@ -90,11 +93,17 @@ type Profile struct {
 
 	Status     string `json:"status" enum:"new,ready,login_required,revoked"`
 	Failure    string `json:"failure,omitempty" doc:"Why the latest login or check failed. A profile that is ready still serves its older login."`
+	Cause      string `json:"cause,omitempty" doc:"A stable name for the kind of that failure: logged_out, wrong_credentials, site_unavailable, host_blocked, step_not_understood, code_not_given, password_host_changed, no_check, script_failed or interrupted."`
 	Warning    string `json:"warning,omitempty" doc:"What Cubby cannot notice for this profile, and what to set so that it can."`
 	Screenshot string `json:"screenshot,omitempty" doc:"The route of a picture of that failure."`
 	// FailedLogins in a row make it wait until RetryAt, and then stop it.
 	FailedLogins int       `json:"failed_logins"`
 	RetryAt      time.Time `json:"retry_at,omitzero" doc:"It does not log in by itself before this."`
+
+	Learnt      *Learnt      `json:"learnt,omitempty" doc:"What its logins have shown of the site."`
+	Sites       []string     `json:"sites" doc:"The hosts that it is known to use, without ports. One may start with *."`
+	Passkeys    []Passkey    `json:"passkeys" doc:"Enrolled during logins by hand. Their keys are never returned."`
+	CodeRequest *CodeRequest `json:"code_request,omitempty" doc:"Set while a login waits for a one-time code."`
 
 	Generation  int          `json:"generation" doc:"The one in service, or 0."`
 	Generations []Generation `json:"generations" doc:"Oldest first."`
@@ -102,6 +111,40 @@ type Profile struct {
 	RefreshAt   time.Time    `json:"refresh_at,omitzero"`
 	CreatedAt   time.Time    `json:"created_at"`
 	LastUsedAt  time.Time    `json:"last_used_at,omitzero"`
+}
+
+// Learnt is what a profile's logins have shown of its site.
+type Learnt struct {
+	StartURL     string   `json:"start_url,omitempty" doc:"The page that is open in a fork."`
+	CheckURL     string   `json:"check_url,omitempty" doc:"The page that the check loads."`
+	Evidence     []string `json:"evidence" doc:"How that page differs for the user and for a stranger, a sentence for each way."`
+	LoginURL     string   `json:"login_url,omitempty" doc:"Where the site sends a stranger."`
+	LoginHosts   []string `json:"login_hosts" doc:"The hosts of the site's single sign-on. A check that ends on one never passes."`
+	PasswordHost string   `json:"password_host,omitempty" doc:"The only host that is given the password."`
+	HTTPBasic    bool     `json:"http_basic,omitempty" doc:"The gateway adds the user and the password to each request."`
+}
+
+// Passkey is one that a profile logs in with.
+type Passkey struct {
+	Site string `json:"site" doc:"Its relying party."`
+}
+
+// CodeRequest is a login's wait for a one-time code.
+type CodeRequest struct {
+	URL       string    `json:"url" doc:"The page that asks."`
+	Prompt    string    `json:"prompt,omitempty" doc:"The page's own words."`
+	ExpiresAt time.Time `json:"expires_at" doc:"When the login gives up. No two requests of a profile have the same."`
+}
+
+// Code is a one-time code that came by e-mail or SMS.
+type Code struct {
+	Code string `json:"code" minLength:"1" maxLength:"64" doc:"Spaces are dropped."`
+}
+
+// LoginCheck is the outcome of a check of a sandbox's login.
+type LoginCheck struct {
+	LoggedOut bool   `json:"logged_out" doc:"It has lost its login since it started, or since the last such check, so do not trust its work."`
+	Login     string `json:"login,omitempty" enum:"valid,renewed,unchecked,required" doc:"Its login now. A sandbox with no profile has none."`
 }
 
 // Generation is a profile's login as it was captured once.
