@@ -24,6 +24,7 @@ type ConsoleLink struct {
 type InteractiveLoginRequest struct {
 	URL            string `json:"url,omitempty" maxLength:"4096" doc:"The page to begin at. Default: the profile's form, or else its start page."`
 	TimeoutSeconds int    `json:"timeout_seconds,omitempty" minimum:"0" maximum:"3600" doc:"How long the person has. Default: 900."`
+	Passkey        bool   `json:"passkey,omitempty" doc:"The person means to enrol a passkey, so the login does not end by itself before they have."`
 }
 
 // InteractiveLogin is a login by hand.

@@ -101,7 +101,7 @@ type ResetRequest struct {
 // Event is one step in a sandbox's life.
 type Event struct {
 	Time        time.Time `json:"time"`
-	Type        string    `json:"type" doc:"created, adopted, paused, resumed, hibernated, woken, snapshotted, forked, reset, network_changed, logged_out, login_renewed, login_required, login_unchecked, taken_over, handed_back, crashed, recovered, damaged, save_failed, hook_failed, deleted, expired, evicted or failed."`
+	Type        string    `json:"type" doc:"created, adopted, paused, resumed, hibernated, woken, snapshotted, forked, reset, network_changed, logged_out, logout_reported, login_renewed, login_required, login_unchecked, taken_over, handed_back, crashed, recovered, damaged, save_failed, hook_failed, deleted, expired, evicted or failed."`
 	Reason      string    `json:"reason"`
 	SnapshotID  string    `json:"snapshot_id,omitempty" doc:"The snapshot or save point that it is about."`
 	LostSeconds float64   `json:"lost_seconds,omitempty" doc:"For recovered: how much of its life was lost, at most."`

@@ -145,6 +145,7 @@ func (s *server) present(ctx context.Context, err error) *Failure {
 	case code != sandbox.CodeInternal:
 		failure := newFailure(code, err.Error())
 		if required, ok := errors.AsType[*profile.RequiredError](err); ok {
+			failure.Cause = string(required.Cause)
 			failure.Screenshot = screenshotRoute(required.Profile, required.HasScreenshot)
 		}
 		return failure

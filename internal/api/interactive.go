@@ -40,7 +40,9 @@ func (s *server) beginInteractive(ctx context.Context, key sandbox.Key, in *stru
 },
 ) (*body[client.InteractiveLogin], error) {
 	request := orZero(in.Body)
-	login, err := s.Profiles.BeginInteractive(ctx, key.Tenant, in.Name, request.URL, seconds(request.TimeoutSeconds))
+	login, err := s.Profiles.BeginInteractive(ctx, key.Tenant, in.Name, profile.InteractiveRequest{
+		URL: request.URL, Timeout: seconds(request.TimeoutSeconds), Passkey: request.Passkey,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"cubby/client"
+	"cubby/internal/host"
 	"cubby/internal/profile"
 	"cubby/internal/sandbox"
 )
@@ -28,6 +29,11 @@ func (s *server) addProfileRoutes() {
 	handle(s, route{pattern: "PUT /v1/profiles/{profile}/network", id: "setProfileNetwork", summary: "Replace a profile's policy at once, and leave its other settings alone"}, s.setProfileNetwork)
 	handle(s, route{pattern: "POST /v1/profiles/{profile}/login", id: "loginProfile", summary: "Log in, and make that the profile's new generation"}, s.loginProfile)
 	handle(s, route{pattern: "POST /v1/profiles/{profile}/check", id: "checkProfile", summary: "Check a profile's login, and renew it if it is dead"}, s.checkProfile)
+	handle(s, route{pattern: "POST /v1/profiles/{profile}/code", id: "giveCode",
+		summary: "Give a login that waits for a one-time code the one that came by e-mail or SMS"}, s.giveCode)
+	handle(s, route{pattern: "DELETE /v1/profiles/{profile}/passkeys", id: "forgetPasskeys", summary: "Delete a profile's passkeys"}, s.forgetPasskeys)
+	handle(s, route{pattern: "POST /v1/sandboxes/{id}/check-login", id: "checkLogin",
+		summary: "Say whether a sandbox has lost its login, and renew that; call it when a task ends"}, s.checkLogin)
 	handle(s, route{pattern: "POST /v1/profiles/{profile}/reset", id: "resetProfile", summary: "Forget every generation; the next use logs in afresh"}, s.resetProfile)
 	handle(s, route{pattern: "POST /v1/profiles/{profile}/rollback", id: "rollbackProfile", summary: "Put an older generation back into service"}, s.rollbackProfile)
 	handle(s, route{pattern: "POST /v1/profiles/{profile}/revoke", id: "revokeProfile",
@@ -85,6 +91,25 @@ func (s *server) loginProfile(ctx context.Context, key sandbox.Key, in *struct {
 
 func (s *server) checkProfile(ctx context.Context, key sandbox.Key, in *InProfile) (*body[client.ProfileOutcome], error) {
 	return replyOutcome(s.Profiles.Check(ctx, key.Tenant, in.Name))
+}
+
+func (s *server) giveCode(ctx context.Context, key sandbox.Key, in *struct {
+	InProfile
+	Body client.Code
+},
+) (*body[client.Profile], error) {
+	view, err := s.Profiles.GiveCode(ctx, key.Tenant, in.Name, in.Body.Code)
+	return reply(showProfile(view), err)
+}
+
+func (s *server) forgetPasskeys(ctx context.Context, key sandbox.Key, in *InProfile) (*body[client.Profile], error) {
+	outcome, err := s.Profiles.ForgetPasskeys(ctx, key.Tenant, in.Name)
+	return reply(showProfile(outcome.View), err)
+}
+
+func (s *server) checkLogin(ctx context.Context, key sandbox.Key, in *InSandbox) (*body[client.LoginCheck], error) {
+	outcome, err := inSession(ctx, s.Host.Use, key, in.ID, (*host.Session).CheckLogin)
+	return reply(client.LoginCheck{LoggedOut: outcome.Lost, Login: string(outcome.Status)}, err)
 }
 
 func (s *server) resetProfile(ctx context.Context, key sandbox.Key, in *InProfile) (*body[client.ProfileOutcome], error) {

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"reflect"
+	"time"
 
 	"cubby/client"
 	"cubby/internal/browser"
@@ -32,7 +33,7 @@ func profileFrom(request client.ProfileRequest) profile.Request {
 	return profile.Request{
 		ProfileSettings: sandbox.ProfileSettings{
 			Reason: request.Reason, Template: request.Template, Network: networkFrom(request.Network), StartURL: request.StartURL, Refresh: seconds(request.RefreshSeconds),
-			Check:  sandbox.LoginCheck{URL: check.URL, LoginURL: check.LoginURL, Selector: check.Selector, MaxAge: maxAge},
+			Check:  sandbox.LoginCheck{None: check.None, URL: check.URL, LoginURL: check.LoginURL, Selector: check.Selector, MaxAge: maxAge},
 			Sealed: request.Cookies == sealedCookies, Order: request.OrderRequests, Exclusive: request.Exclusive, KeepMachine: request.KeepMachine,
 			Browser: browserFrom(request.BrowserSettings),
 		},
@@ -53,7 +54,7 @@ func recipeFrom(request client.ProfileRequest) profile.Recipe {
 	recipe := profile.Recipe{
 		Script: unlessZero(profile.Script{Cmd: login.Cmd, Files: login.Files, Env: login.Env, Secrets: login.Secrets}),
 		Form: unlessZero(profile.Form{
-			URL: login.URL, User: login.User, Hosts: login.Hosts,
+			URL: login.URL, User: login.User, Hosts: login.Hosts, NoPassword: login.NoPassword, PasswordHost: login.PasswordHost,
 			Password:  profile.Credential{Value: login.Password, Secret: login.PasswordSecret},
 			TOTP:      profile.Credential{Value: login.TOTPSeed, Secret: login.TOTPSecret},
 			Selectors: browser.Selectors{User: login.UserSelector, Password: login.PasswordSelector, Code: login.CodeSelector, Submit: login.SubmitSelector},
@@ -71,13 +72,23 @@ func showProfile(v profile.View) client.Profile {
 		Name: v.Name,
 		ProfileSettings: client.ProfileSettings{
 			Reason: v.Reason, Template: v.Template, Network: new(client.Network(v.Network)), StartURL: v.StartURL, RefreshSeconds: int(v.Refresh.Seconds()),
-			Check:   &client.Check{URL: v.Check.URL, LoginURL: v.Check.LoginURL, Selector: v.Check.Selector, MaxAgeSeconds: new(int(v.Check.MaxAge.Seconds()))},
+			Check:   &client.Check{None: v.Check.None, URL: v.Check.URL, LoginURL: v.Check.LoginURL, Selector: v.Check.Selector, MaxAgeSeconds: new(int(v.Check.MaxAge.Seconds()))},
 			Cookies: "guest", Exclusive: v.Exclusive, KeepMachine: v.KeepMachine, BrowserSettings: showBrowser(v.Browser),
 		},
 		Proxy: v.Proxy.Server, LoginMethod: string(v.Method), User: v.User,
 		Status: v.Status(), Failure: v.Failure, Warning: v.Warning(), Screenshot: screenshotRoute(v.Name, v.HasScreenshot), FailedLogins: v.FailedLogins, RetryAt: v.RetryAt,
 		Generation: v.Current().Number, Generations: []client.Generation{},
 		CheckedAt: v.Current().CheckedAt, RefreshAt: v.RefreshAt, CreatedAt: v.CreatedAt, LastUsedAt: v.LastUsedAt,
+	}
+	shown.Cause, shown.Sites, shown.Passkeys = string(v.Cause), v.Sites(), []client.Passkey{}
+	if learnt, known := v.Learnt(); known {
+		shown.Learnt = new(client.Learnt(learnt))
+	}
+	for _, site := range v.Passkeys.Sites {
+		shown.Passkeys = append(shown.Passkeys, client.Passkey{Site: site})
+	}
+	if asked := v.CodeRequest; asked.IsOpen(time.Now()) {
+		shown.CodeRequest = &client.CodeRequest{URL: asked.URL, Prompt: asked.Prompt, ExpiresAt: asked.ExpiresAt}
 	}
 	if v.Sealed {
 		shown.Cookies, shown.OrderRequests = sealedCookies, cmp.Or(v.Order, "auto")

@@ -1,13 +1,9 @@
 package browser
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -39,12 +35,16 @@ type Page struct {
 	requests   map[string]request
 	dialogs    int
 	lastChange time.Time
+	// origins are those that its documents have been asked of since the latest load that we began.
+	origins []string
+	// statuses has the latest answer to each of the document's requests for data from its own site.
+	statuses map[string]int
 }
 
 type request struct {
 	start time.Time
-	// own is set if it is for data from the page's own site.
-	own bool
+	// key is set if it is for data from the page's own site.
+	key string
 }
 
 func siteOf(address string) string {
@@ -63,8 +63,10 @@ type loading struct {
 	// failure is Chromium's name for what kept it from loading.
 	failure  string
 	loadedAt time.Time
-	// These are set if one of its own requests has met a server's error or no server, or a 401.
-	troubled, unauthorized bool
+	// challenge is the scheme of HTTP login that the site has asked for, in lower case, such as "basic".
+	challenge string
+	// troubled is set if one of its own requests has met a server's error or no server.
+	troubled bool
 }
 
 // OpenPage opens a blank page in the default context. A hidden one disturbs no tab.
@@ -82,75 +84,6 @@ func (b *Browser) watch(page devtools.Page, err error) (*Page, error) {
 		return nil, err
 	}
 	return Watch(page, func(devtools.Message) bool { return false }), nil
-}
-
-func (p *Page) onEvent(event devtools.Message) {
-	var e struct {
-		RequestID, FrameID, Type, ErrorText, URL, Disposition string
-		StatusCode                                            int
-		Request                                               struct{ URL, URLFragment string }
-		Response                                              struct{ Status int }
-	}
-	if json.Unmarshal(event.Params, &e) != nil || len(e.RequestID) > devtools.MaxIDLength {
-		return
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	pending, watched := p.requests[e.RequestID]
-	inMain, isDocument := e.FrameID == p.TargetID, e.RequestID == p.requestID
-	switch event.Method {
-	case "Network.requestWillBeSent":
-		if inMain && e.Type == "Document" {
-			p.loading = loading{url: e.Request.URL + e.Request.URLFragment, requestID: e.RequestID}
-			clear(p.requests)
-		} else if slices.Contains([]string{"XHR", "Fetch", "Script"}, e.Type) && len(p.requests) < maxRequests {
-			p.requests[e.RequestID] = request{time.Now(), e.Type != "Script" && siteOf(e.Request.URL) == siteOf(p.url)}
-		}
-	case "Network.responseReceived", "Network.responseReceivedExtraInfo":
-		// Only the second tells of an error with no body, and it may come late for a redirect.
-		if status := cmp.Or(e.Response.Status, e.StatusCode); isDocument && status/100 != 3 {
-			p.status = status
-		} else if pending.own {
-			p.troubled, p.unauthorized = p.troubled || isTrouble(status), p.unauthorized || status == http.StatusUnauthorized
-		}
-		return
-	case "Network.loadingFailed":
-		if isDocument {
-			p.failure = e.ErrorText
-		}
-		// A host that the policy refuses has no name, and that is no outage.
-		p.troubled = p.troubled || (pending.own && slices.ContainsFunc([]string{"CONNECTION", "TIMED_OUT", "EMPTY_RESPONSE"}, func(word string) bool { return strings.Contains(e.ErrorText, word) }))
-		fallthrough
-	case "Network.loadingFinished":
-		if delete(p.requests, e.RequestID); !watched {
-			return
-		}
-	case "Page.frameStoppedLoading":
-		if inMain && p.url != "" {
-			p.loadedAt = time.Now()
-		}
-	case "Page.navigatedWithinDocument":
-		if inMain {
-			p.url = e.URL
-			delete(p.requests, comingDocument)
-		}
-	case "Page.frameRequestedNavigation":
-		// On a busy host its request may come long after this.
-		if inMain && e.Disposition == "currentTab" {
-			p.requests[comingDocument] = request{start: time.Now()}
-		}
-	case "Page.javascriptDialogOpening":
-		if p.dialogs++; p.dialogs <= maxDialogs {
-			go p.Tell("Page.handleJavaScriptDialog", devtools.Params{"accept": true})
-		}
-	default:
-		return
-	}
-	p.lastChange = time.Now()
-}
-
-func isTrouble(status int) bool {
-	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 }
 
 // state also reports whether the page has settled.
@@ -175,10 +108,23 @@ func (p *Page) URL() string {
 	return state.url
 }
 
+// Origins returns those that the page has passed through since it was last told to load.
+func (p *Page) Origins() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.origins)
+}
+
+// Challenge returns the scheme of HTTP login that the site has asked for, in lower case, or "".
+func (p *Page) Challenge() string {
+	state, _ := p.state()
+	return state.challenge
+}
+
 // begin starts a navigation, whose outcome shows in the page's state.
 func (p *Page) begin(address string) {
 	p.mu.Lock()
-	p.loading = loading{}
+	p.loading, p.origins = loading{}, nil
 	p.mu.Unlock()
 	p.Tell("Page.navigate", devtools.Params{"url": address})
 }

@@ -11,7 +11,7 @@ func (b *Browser) Root() devtools.Session { return b.root }
 
 // Watch follows the loading of a page that is attached. Each event goes to intercept first, which may keep it.
 func Watch(page devtools.Page, intercept func(devtools.Message) (kept bool)) *Page {
-	p := &Page{Page: page, requests: map[string]request{}}
+	p := &Page{Page: page, requests: map[string]request{}, statuses: map[string]int{}}
 	p.Listen(func(event devtools.Message) {
 		if !intercept(event) {
 			p.onEvent(event)

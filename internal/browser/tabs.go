@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"cubby/internal/browser/evidence"
 	"cubby/internal/guest/devtools"
 	"cubby/internal/guest/wire"
 )
@@ -39,18 +40,49 @@ func (b *Browser) CloseTabs(ctx context.Context) error {
 	}
 }
 
-// Redirect sends the tabs that show the login page to another.
-func (b *Browser) Redirect(ctx context.Context, from wire.LoginPage, to string) error {
+// TabURLs returns the bare address of each tab that shows a page of the web.
+func (b *Browser) TabURLs(ctx context.Context) ([]string, error) {
 	tabs, err := b.tabs(ctx)
+	var urls []string
 	for _, tab := range tabs {
-		if from.Matches(tab.URL) && err == nil {
-			var page *Page
-			if page, err = b.watch(b.root.AttachPage(ctx, tab.TargetID)); err == nil {
-				err = page.Load(ctx, to)
-			}
+		if address := Bare(tab.URL); address != "" {
+			urls = append(urls, address)
 		}
 	}
-	return Explain(ctx, err)
+	return urls, Explain(ctx, err)
+}
+
+// LeaveLoginForms sends each tab that is on the login page, or shows a login form on one of the origins, to the start page.
+func (b *Browser) LeaveLoginForms(ctx context.Context, loginPage wire.LoginPage, origins []string, startURL string) error {
+	tabs, err := b.tabs(ctx)
+	if err != nil {
+		return Explain(ctx, err)
+	}
+	for _, tab := range tabs {
+		if !loginPage.Matches(tab.URL) && !slices.Contains(origins, evidence.OriginOf(tab.URL)) {
+			continue
+		}
+		page, err := b.watch(b.root.AttachPage(ctx, tab.TargetID))
+		if err != nil {
+			continue // it has closed
+		}
+		if !loginPage.Matches(tab.URL) && !page.showsLoginForm(ctx) {
+			continue
+		}
+		if err := page.Load(ctx, startURL); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// showsLoginForm is asksForPassword for a task's page, which may be too busy to answer.
+func (p *Page) showsLoginForm(ctx context.Context) bool {
+	const limit = 5 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	asks, err := p.asksForPassword(ctx)
+	return err == nil && asks
 }
 
 // ShowIfEmpty opens a page if no tab shows any, so that there is something to take a picture of.

@@ -11,6 +11,7 @@ import (
 
 	"cubby/internal/gateway"
 	"cubby/internal/gateway/jar"
+	"cubby/internal/gateway/web"
 	"cubby/internal/sandbox"
 	"cubby/internal/store"
 )
@@ -42,8 +43,16 @@ func (w *Warden) withinProfile(ctx context.Context, record sandbox.Sandbox, own,
 			return gateway.Policy{}, err
 		}
 	}
-	// A jar is in the memory of one host. A guest that ran elsewhere before its profile was sealed goes without.
-	if jarID == "" || profile.Host != w.Store.HostName() {
+	if jarID == "" {
+		return policy, nil
+	}
+	basic, err := w.BasicLogin(ctx, jarID)
+	if err != nil {
+		return gateway.Policy{}, err
+	}
+	policy = policy.WithBasicLogin(basic)
+	// A jar's cookies are in the memory of one host. A guest that ran elsewhere before its profile was sealed goes without.
+	if profile.Host != w.Store.HostName() {
 		return policy, nil
 	}
 	cookies, err := w.Jar(ctx, jarID)
@@ -91,14 +100,41 @@ func allows(policy gateway.Policy, address string) bool {
 
 func jarPurpose(id string) string { return "jar " + id }
 
-// AddJar stores a jar, which CollectJars removes unless a generation has it by then.
-func (w *Warden) AddJar(ctx context.Context, profileID string, contents jar.Contents) (id string, err error) {
+func basicPurpose(jarID string) string { return "basic " + jarID }
+
+// AddJar stores a jar, which CollectJars removes unless a generation has it by then. Basic may be nil.
+func (w *Warden) AddJar(ctx context.Context, profileID string, contents jar.Contents, basic *web.BasicLogin) (id string, err error) {
 	id = sandbox.NewID("jar")
 	text, err := json.Marshal(contents)
 	if err != nil {
 		return "", err
 	}
-	return id, w.Store.AddJar(ctx, profileID, id, w.Key.Seal(jarPurpose(id), text))
+	var sealedBasic []byte
+	if basic != nil {
+		login, err := json.Marshal(basic)
+		if err != nil {
+			return "", err
+		}
+		sealedBasic = w.Key.Seal(basicPurpose(id), login)
+	}
+	return id, w.Store.AddJar(ctx, profileID, id, w.Key.Seal(jarPurpose(id), text), sealedBasic)
+}
+
+// BasicLogin returns a jar's HTTP Basic login, or nil. That never changes, so any host may read it.
+func (w *Warden) BasicLogin(ctx context.Context, jarID string) (*web.BasicLogin, error) {
+	sealed, err := w.Store.JarBasic(ctx, jarID)
+	if err != nil || len(sealed) == 0 {
+		return nil, err
+	}
+	text, err := w.Key.Open(basicPurpose(jarID), sealed)
+	if err != nil {
+		return nil, fmt.Errorf("read a profile's HTTP login: %w", err)
+	}
+	var login web.BasicLogin
+	if json.Unmarshal(text, &login) != nil {
+		return nil, errors.New("a profile's HTTP login is damaged")
+	}
+	return &login, nil
 }
 
 // Jar returns the one jar of that id, which saves itself.

@@ -167,3 +167,34 @@ func parsePort(text string) (uint16, error) {
 	}
 	return uint16(port), nil
 }
+
+// NamedHosts returns the hosts of a valid allow list, without their ports. One may start with "*.". Ranges are left out.
+func NamedHosts(allow []string) []string {
+	var hosts []string
+	for _, r := range hostRules(allow) {
+		r.port = 0
+		hosts = append(hosts, r.String())
+	}
+	return hosts
+}
+
+// NamedOrigins is NamedHosts as URLs with ports. All but port 80 are taken for HTTPS.
+func NamedOrigins(allow []string) []string {
+	var origins []string
+	for _, r := range hostRules(allow) {
+		scheme := "https://"
+		if r.port == 80 {
+			scheme = "http://"
+		}
+		if slices.Contains(webPorts, r.port) {
+			r.port = 0
+		}
+		origins = append(origins, scheme+r.String())
+	}
+	return origins
+}
+
+func hostRules(allow []string) []rule {
+	rules, _ := parseList("allow", allow, parseAllowRule) // a list that is not valid names nothing
+	return slices.DeleteFunc(rules, func(r rule) bool { return r.prefix.IsValid() && !r.prefix.IsSingleIP() })
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cubby/internal/gateway/jar"
+	"cubby/internal/gateway/web"
 	"cubby/internal/sandbox"
 )
 
@@ -21,6 +22,7 @@ type Policy struct {
 	proxyOwner string
 	secrets    []Secret
 	jar        *jar.Jar
+	basic      *web.BasicLogin
 }
 
 // ParsePolicy reads a policy, whose syntax is in docs/network.md.

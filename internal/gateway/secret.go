@@ -46,5 +46,9 @@ func (p Policy) secretNames(to target) string {
 	for _, secret := range p.secretsFor(to) {
 		names = append(names, secret.Name)
 	}
+	// It counts as one, so that its connections are opened, and are cut when it comes or goes.
+	if p.basicLoginFor(to, true) != nil {
+		names = append(names, "(HTTP login)")
+	}
 	return strings.Join(names, " ")
 }

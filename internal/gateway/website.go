@@ -58,9 +58,10 @@ func (c *connection) webSite(guest *flow, site *net.TCPConn, opened bool) web.Si
 	return web.Site{
 		Host: c.to.host(), Port: strconv.Itoa(int(c.to.port)), Conn: site, Dial: c.dialAgain, Proxy: c.proxy.forWholeURLs(c.to),
 		Reset: guest.reset, Jar: c.jar, Awaited: &c.awaited,
-		IsNamedBy: func(host string) bool { return c.hostClaim(host) == claim{} },
-		Admit:     func(host string) (func(), error) { return c.admitRequest(host, opened) },
-		Secrets:   func() []web.Secret { return g.control.current().secretsFor(c.to) },
+		IsNamedBy:  func(host string) bool { return c.hostClaim(host) == claim{} },
+		Admit:      func(host string) (func(), error) { return c.admitRequest(host, opened) },
+		Secrets:    func() []web.Secret { return g.control.current().secretsFor(c.to) },
+		BasicLogin: func(overTLS bool) *web.BasicLogin { return g.control.current().basicLoginFor(c.to, overTLS) },
 		Note: func(allowed bool, reason string) {
 			g.log.addUnlessRecent(c.to, verdict{allowed: allowed, reason: reason})
 		},

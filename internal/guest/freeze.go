@@ -36,6 +36,9 @@ func (a *agent) freeze(c *call) error {
 	if f.Final {
 		_ = group(commandGroups).kill() // what survives is frozen below
 	}
+	if f.HoldPages && !a.reaper.isHeld() {
+		a.login.HoldPages()
+	}
 	if f.Checkpoint {
 		if resident != nil && !a.reaper.isHeld() {
 			if tools := resident.session(); tools != nil {

@@ -23,6 +23,8 @@ func (a *agent) runHooks(occasion string) (failures []string) {
 	if len(entries) == 0 {
 		return nil
 	}
+	// A hook may drive the open tabs, and would wait for them until it is killed.
+	a.login.ReleasePages()
 	null, nullErr := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if nullErr != nil {
 		return []string{nullErr.Error()}

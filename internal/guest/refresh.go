@@ -34,6 +34,10 @@ func (a *agent) refresh(c *call) error {
 			return fmt.Errorf("apply the browser's settings: %w", err)
 		}
 	}
+	// With no occasion the guest goes on as it was, and nobody will check its login.
+	if r.Occasion == "" {
+		a.login.ReleasePages()
+	}
 	var failures []string
 	if r.Occasion != "" {
 		failures = a.runHooks(r.Occasion)

@@ -146,7 +146,8 @@ func (h *Host) copyMachine(ctx context.Context, l *live, c capture, w *snapshot.
 	wasRunning := l.record.Status == sandbox.Running
 	if wasRunning {
 		// A fork is in a hurry, and has its parent's memory.
-		if err := l.halt(ctx, wire.Freeze{Checkpoint: c.taken.Kind != sandbox.ForkSnapshot, Volumes: c.last, Capture: true}); err != nil {
+		freeze := wire.Freeze{Checkpoint: c.taken.Kind != sandbox.ForkSnapshot, Volumes: c.last, Capture: true, HoldPages: hasLogin(l.record)}
+		if err := l.halt(ctx, freeze); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"cubby/internal/agent"
+	"cubby/internal/guest/webstate"
+	"cubby/internal/guest/wire"
 	"cubby/internal/sandbox"
 )
 
@@ -23,6 +25,8 @@ type Logins interface {
 	Vouch(ctx context.Context, guest Guest) (sandbox.LoginStatus, error)
 	// Renew is Vouch for a running guest that has been sent to the login page.
 	Renew(ctx context.Context, guest Guest) (sandbox.LoginStatus, error)
+	// Recheck is Vouch for a running guest whose caller asks. Its outcome says whether the login was lost, even with an error.
+	Recheck(ctx context.Context, guest Guest) (Recheck, error)
 	// WriteBack comes before a guest stops.
 	WriteBack(ctx context.Context, guest Guest) error
 	// SnapshotToPool returns what a profile's next fork would start from, or "" if none is to be kept ready.
@@ -37,6 +41,8 @@ type Guest struct {
 	Fresh bool
 	// SkipCheck is set if its owner wants it whatever its login is.
 	SkipCheck bool
+	// LoggedInSince, for Recheck, is the start of the time that the caller asks about.
+	LoggedInSince time.Time
 }
 
 func hasLogin(record sandbox.Sandbox) bool { return record.ProfileID != "" && !record.Errand }
@@ -63,14 +69,14 @@ func (h *Host) vouch(ctx context.Context, l *live, from sandbox.Snapshot) (statu
 	ctx, stop := l.working(ctx)
 	defer stop()
 	fresh := l.record.Status == sandbox.Creating && from.Kind == sandbox.ProfileSnapshot
-	status, refusal = h.logins.Vouch(ctx, Guest{l.record, l.run.Agent, fresh, l.skipLogin})
+	status, refusal = h.logins.Vouch(ctx, Guest{Sandbox: l.record, Agent: l.run.Agent, Fresh: fresh, SkipCheck: l.skipLogin})
 	if fresh && status == sandbox.LoginValid && l.record.Login == sandbox.LoginRenewed {
 		status = sandbox.LoginRenewed // just before this fork, and for its sake
 	}
 	status, events = describeLogin(status, refusal)
 	// One that has only lost its machine goes on with its work. If it is logged out, that is noticed as in any task.
 	if l.reviving && status == sandbox.LoginUnchecked {
-		refusal = nil
+		refusal = l.run.Agent.SetLogin(ctx, wire.Login{ReleasePages: true}, webstate.State{})
 	}
 	return status, events, refusal
 }
@@ -113,19 +119,21 @@ func (h *Host) settleLogin(l *live, r *run) {
 	if seen, err := r.Agent.TakeLogout(r.ctx); err != nil || !seen.LoggedOut {
 		return
 	}
-	record := func(status sandbox.LoginStatus, events ...sandbox.Event) {
-		// It fails only if the machine has gone, and its next start checks anew.
-		_ = l.do(r.ctx, func(l *live) error {
-			if changed := l.record; l.run == r {
-				changed.Login = status
-				h.note(l, changed, events...)
-			}
-			return nil
-		})
-	}
-	record(sandbox.LoginUnchecked, sandbox.Event{Time: now(), Type: sandbox.EventLoggedOut, Reason: "one of its pages was sent to the login page"})
+	h.noteLogin(l, r, sandbox.LoginUnchecked, sandbox.Event{Time: now(), Type: sandbox.EventLoggedOut, Reason: "one of its pages was sent to the login page"})
 	status, events := describeLogin(h.logins.Renew(r.ctx, Guest{Sandbox: l.current(), Agent: r.Agent}))
-	record(status, events...)
+	h.noteLogin(l, r, status, events...)
+}
+
+// noteLogin records what has become of a running machine's login.
+func (h *Host) noteLogin(l *live, r *run, status sandbox.LoginStatus, events ...sandbox.Event) {
+	// It fails only if the machine has gone, and its next start checks anew.
+	_ = l.do(r.ctx, func(l *live) error {
+		if changed := l.record; l.run == r {
+			changed.Login = status
+			h.note(l, changed, events...)
+		}
+		return nil
+	})
 }
 
 // SettleLogin is for a command that has met the login page. It returns once the login has been renewed, or could not be.

@@ -144,7 +144,7 @@ func (h *Host) pause(l *live, reason string) error {
 	l.setOpen(false)
 	h.writeBack(l, l.record)
 	// As for its last capture, since it cannot be asked anything while it is paused.
-	err := l.halt(ctx, wire.Freeze{Checkpoint: true, Volumes: true})
+	err := l.halt(ctx, wire.Freeze{Checkpoint: true, Volumes: true, HoldPages: hasLogin(l.record)})
 	if err == nil {
 		record := l.record
 		record.Status = sandbox.Paused

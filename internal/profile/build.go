@@ -1,12 +1,13 @@
 package profile
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"cubby/internal/browser"
+	"cubby/internal/gateway/jar"
+	"cubby/internal/gateway/web"
 	"cubby/internal/guest/webstate"
 	"cubby/internal/guest/wire"
 	"cubby/internal/host"
@@ -20,6 +21,11 @@ type draft struct {
 	state webstate.State
 	// refused are an import's cookies that the browser did not keep.
 	refused []webstate.Cookie
+	// basic, unless nil, is the HTTP login that a new jar is to have.
+	basic *web.BasicLogin
+	// formURL is where its login began, and loginOrigins are those that the login has shown may be a provider's.
+	formURL      string
+	loginOrigins []string
 	// unpin, unless nil, lets its snapshot be collected.
 	unpin func()
 }
@@ -28,8 +34,8 @@ func (j *job) newDraft(source sandbox.LoginSource) (draft, error) {
 	inputs, err := j.inputsOf(j.ctx, j.profile)
 	return draft{Login: sandbox.Login{
 		ID: sandbox.NewID("login"), ProfileID: j.profile.ID, Source: source, Inputs: inputs, RefreshedAt: now(),
-		LandedURL: j.current.LandedURL, SignInURL: j.current.SignInURL, Spare: j.current.Spare,
-	}}, err
+		LandedURL: j.current.LandedURL, SignInURL: j.current.SignInURL, Check: j.current.Check, Spare: j.current.Spare,
+	}, loginOrigins: j.current.Check.LoginOrigins}, err
 }
 
 // discard must follow a build. It leaves a draft that has been committed alone.
@@ -41,22 +47,33 @@ func (d *draft) discard() {
 
 // build carries a draft's state into a new sandbox, which has never seen a password, and captures that.
 func (j *job) build(d *draft) (err error) {
-	if j.profile.Sealed && d.JarID == "" {
-		state, sealed := split(d.state, planOf(j.profile, d.Login))
-		if sealed.Rotates, err = j.rotates(); err == nil {
-			d.state = state
-			d.JarID, err = j.Warden.AddJar(j.ctx, j.profile.ID, sealed)
-		}
-		if err != nil {
-			return err
-		}
+	if err := j.addJar(d); err != nil {
+		return err
 	}
 	return j.errand(host.ErrandSpec{JarID: d.JarID}, func(e *host.Errand, b *browser.Browser) error { return j.finish(e, b, d) })
 }
 
+// addJar moves what the gateway is to keep out of a draft, unless the draft has a jar that suits its profile.
+func (j *job) addJar(d *draft) (err error) {
+	sealsCookies := j.profile.Sealed && !d.HasSealedCookies()
+	if !sealsCookies && (d.basic == nil || d.JarID != "") {
+		return nil
+	}
+	var sealed jar.Contents
+	if sealsCookies {
+		d.state, sealed = split(d.state, planOf(j.profile, d.Login))
+		if sealed.Rotates, err = j.rotates(); err != nil {
+			return err
+		}
+	}
+	d.Basic = sandbox.BasicUse{Used: d.basic != nil, Alone: !sealsCookies}
+	d.JarID, err = j.Warden.AddJar(j.ctx, j.profile.ID, sealed, d.basic)
+	return err
+}
+
 // rotates reports whether the site has been seen to, which a new jar should not have to learn again.
 func (j *job) rotates() (bool, error) {
-	if j.current.JarID == "" {
+	if !j.current.HasSealedCookies() {
 		return false, nil
 	}
 	cookies, err := j.Warden.Jar(j.ctx, j.current.JarID)
@@ -79,21 +96,18 @@ func (j *job) finish(e *host.Errand, b *browser.Browser, d *draft) (err error) {
 		}
 		d.refused = d.state.Except(held).Cookies
 	}
-	if p.check.URL != "" {
-		landedURL, err := j.openAndCheck(ctx, b, p)
-		if err := j.witness(e, b, err); err != nil {
+	if err := j.witness(e, b, j.openAndProve(ctx, b, d)); err != nil {
+		return err
+	}
+	p = planOf(j.profile, d.Login)
+	// Its token has moved on, whatever becomes of this draft.
+	if j.profile.Exclusive && d.Source == sandbox.FromRebuild {
+		if err := j.writeBack(ctx, e.Agent, j.current, p); err != nil {
 			return err
 		}
-		// Its token has moved on, whatever becomes of this draft.
-		if d.CheckedAt = now(); j.profile.Exclusive && d.Source == sandbox.FromRebuild {
-			err = j.writeBack(ctx, e.Agent, j.current, p)
-		}
-		if err := cmp.Or(err, j.probe(d, p.check, landedURL)); err != nil {
-			return err
-		}
-		if err := e.Agent.SetLogin(ctx, wire.Login{Rules: new(planOf(j.profile, d.Login).rules)}, webstate.State{}); err != nil {
-			return err
-		}
+	}
+	if err := e.Agent.SetLogin(ctx, wire.Login{Rules: &p.rules}, webstate.State{}); err != nil {
+		return err
 	}
 	if !j.profile.KeepMachine {
 		// The page may have rotated the token.
@@ -116,24 +130,37 @@ func (j *job) finish(e *host.Errand, b *browser.Browser, d *draft) (err error) {
 	return err
 }
 
-func (j *job) openAndCheck(ctx context.Context, b *browser.Browser, p plan) (landedURL string, err error) {
+// openAndProve shows that a browser is logged in, unless its owner wants no check, and leaves it with the start page open.
+func (j *job) openAndProve(ctx context.Context, b *browser.Browser, d *draft) error {
+	if j.profile.Check.None && planOf(j.profile, d.Login).startURL == "" {
+		return nil
+	}
 	hasTabs, err := b.HasTabs(ctx)
 	if err != nil {
-		return "", err
+		return err
 	}
 	// A kept machine's page may be all that has the login.
 	page, err := b.OpenPage(ctx, hasTabs)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if hasTabs {
 		defer page.Close()
 	}
-	err = page.Check(ctx, p.check)
-	if landedURL = page.URL(); err == nil && !hasTabs && p.startURL != p.check.URL && !j.profile.Exclusive {
-		err = page.Load(ctx, p.startURL)
+	var loaded string
+	if j.profile.Check.None {
+		d.Check = sandbox.DerivedCheck{}
+	} else {
+		if err := j.prove(ctx, viewer{b, page}, d); err != nil {
+			return err
+		}
+		d.CheckedAt, loaded = now(), d.Check.URL
 	}
-	return landedURL, err
+	start := planOf(j.profile, d.Login).startURL
+	if hasTabs || j.profile.Exclusive || start == loaded {
+		return nil
+	}
+	return page.Load(ctx, start)
 }
 
 // commit puts a draft into service in one step. The generation that it replaces, if any, goes, and so do the oldest.
@@ -146,7 +173,7 @@ func (j *job) commit(d draft, replaces string) error {
 	kept := 1
 	for _, login := range slices.Backward(logins) {
 		// Sealed cookies are of no use to a profile that no longer seals them.
-		if login.ID == replaces || kept >= sandbox.KeptLogins || (login.JarID != "" && !j.profile.Sealed) {
+		if login.ID == replaces || kept >= sandbox.KeptLogins || (login.HasSealedCookies() && !j.profile.Sealed) {
 			change.Dropped = append(change.Dropped, login.ID)
 		} else {
 			kept++
@@ -163,7 +190,7 @@ func (j *job) commit(d draft, replaces string) error {
 		if d.Source == sandbox.FromLogin {
 			forgetFailures(p)
 		}
-		p.Failure, p.HasScreenshot = "", false
+		p.Failure, p.Cause, p.HasScreenshot = "", "", false
 	}
 	if err := j.ctx.Err(); err != nil {
 		return err
@@ -184,12 +211,18 @@ func (j *job) rebuild(without ...webstate.Cookie) error {
 		return err
 	}
 	defer d.discard()
-	if d.User = j.current.User; j.profile.Method != sandbox.ByCookies {
+	d.User = j.current.User
+	if j.profile.CanLogIn() {
 		d.RefreshedAt = j.current.RefreshedAt
+	}
+	if j.current.Basic.Used {
+		if d.basic, err = j.Warden.BasicLogin(j.ctx, j.current.JarID); err != nil {
+			return err
+		}
 	}
 	if len(without) == 0 {
 		// The forks that are running go on rotating its cookies.
-		d.JarID = j.current.JarID
+		d.JarID, d.Basic = j.current.JarID, j.current.Basic
 		d.state, err = j.stateOf(j.ctx, j.current)
 	} else {
 		d.state, err = j.wholeStateOf(j.ctx, j.current)

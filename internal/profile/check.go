@@ -1,11 +1,11 @@
 package profile
 
 import (
-	"cmp"
 	"context"
 	"time"
 
 	"cubby/internal/browser"
+	"cubby/internal/browser/evidence"
 	"cubby/internal/sandbox"
 )
 
@@ -17,11 +17,13 @@ func withBrowserLimit(ctx context.Context) (context.Context, func()) {
 
 // check loads the check's page beside the open ones, unseen.
 func (v *visit) check() (sandbox.LoginStatus, error) {
-	check := planOf(v.profile, v.login).check
-	if v.login.ID == "" && check.URL == "" {
+	if v.profile.Check.None && v.login.ID != "" {
+		return sandbox.LoginUnchecked, nil
+	}
+	if v.login.ID == "" {
 		return "", browser.LoggedOutError("the profile has been reset")
 	}
-	if allowed, err := v.Warden.Allows(v.ctx, v.Tenant, v.ID, check.URL); err != nil || !allowed {
+	if allowed, err := v.Warden.Allows(v.ctx, v.Tenant, v.ID, v.login.Check.URL); err != nil || !allowed {
 		return sandbox.LoginUnchecked, err
 	}
 	ctx, cancel := withBrowserLimit(v.ctx)
@@ -36,15 +38,34 @@ func (v *visit) check() (sandbox.LoginStatus, error) {
 		return "", err
 	}
 	defer page.Close()
-	if err = page.Check(ctx, check); sandbox.CodeOf(err) == sandbox.CodeSiteUnavailable {
-		return "", sandbox.Errorf(sandbox.CodeSiteUnavailable, "%v%s; the login of profile %s could not be checked, and was left as it is", err, v.blockedHosts(v.ctx, v.Tenant, v.ID), v.profile.Name)
-	} else if err != nil {
+	signedOnAgain, err := page.Check(ctx, v.login.Check, v.login.User)
+	switch {
+	case sandbox.CodeOf(err) == sandbox.CodeSiteUnavailable:
+		return "", sandbox.Errorf(sandbox.CodeSiteUnavailable, "%v%s; the login of profile %s could not be checked, and was left as it is",
+			err, v.blockedHosts(v.ctx, v.Tenant, v.ID), v.profile.Name)
+	case err != nil:
 		return "", err
+	case signedOnAgain:
+		return sandbox.LoginRenewed, v.noteSignedOnAgain()
 	}
 	return sandbox.LoginValid, nil
 }
 
-// showStartPage opens it in a fresh fork that has no page. In any other, it moves on the tabs that were left on the login page.
+// noteSignedOnAgain is for a guest whose session had ended, and which single sign-on has given a new one with no password.
+func (v *visit) noteSignedOnAgain() error {
+	v.foundEnded, v.renewed = true, true
+	v.distrust()
+	if v.login.JarID != "" {
+		if err := v.noteLoss(v.ctx, v.profile.ID); err != nil {
+			return err
+		}
+	}
+	// Reading puts the new session into the file that other clients than a browser go by.
+	_, err := v.Agent.ReadLogin(v.ctx)
+	return err
+}
+
+// showStartPage opens it in a fresh fork that has no page. In any other, it moves on the tabs that were left on a login form.
 func (v *visit) showStartPage(p plan) error {
 	if allowed, err := v.Warden.Allows(v.ctx, v.Tenant, v.ID, p.startURL); err != nil || !allowed {
 		return err
@@ -57,8 +78,12 @@ func (v *visit) showStartPage(p plan) error {
 	}
 	defer b.Close()
 	hasTabs, err := b.HasTabs(ctx)
-	if err != nil || hasTabs || !v.Fresh {
-		return cmp.Or(err, b.Redirect(ctx, p.rules.Page, p.startURL))
+	if err != nil {
+		return err
+	}
+	if hasTabs || !v.Fresh {
+		origins := append([]string{evidence.OriginOf(p.checkURL)}, v.login.Check.LoginOrigins...)
+		return b.LeaveLoginForms(ctx, p.rules.Page, origins, p.startURL)
 	}
 	page, err := b.OpenPage(ctx, false)
 	if err != nil {

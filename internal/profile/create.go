@@ -32,11 +32,11 @@ func (m *Manager) Create(ctx context.Context, name string, spec host.Spec) (sand
 		if err != nil {
 			return sandbox.Sandbox{}, err
 		}
-		login, loggedIn, err := m.serving(ctx, p, asked)
+		login, isNew, err := m.serving(ctx, p, asked)
 		if err != nil {
 			return sandbox.Sandbox{}, err
 		}
-		renewed = renewed || loggedIn || (forks > 1 && login.Source == sandbox.FromLogin)
+		renewed = renewed || isNew || (forks > 1 && isRenewal(login))
 		record, err := m.host.CreateFromLogin(ctx, spec, login.SnapshotID, renewed)
 		stale, isStale := errors.AsType[*staleError](err)
 		switch {
@@ -47,7 +47,7 @@ func (m *Manager) Create(ctx context.Context, name string, spec host.Spec) (sand
 		case !isStale:
 			return record, err
 		case forks == maxForks:
-			return sandbox.Sandbox{}, required(p, "loses each new login at once (%v); if the site rotates its token, make the profile exclusive, or seal its cookies", stale.why)
+			return sandbox.Sandbox{}, required(p, "loses each new login at once (%v); if the site rotates its token, give the profile --exclusive or --sealed", stale.why)
 		default:
 			if login, err = m.renew(ctx, p.Binding(), asked, stale.loginID, stale.confirmed); err == nil && login.ID == stale.loginID {
 				err = required(p, "has a good login, but a fork with this network, proxy and settings is logged out: %v", stale.why)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/charmap"
@@ -80,10 +81,14 @@ func scriptSpellings(value string) []string {
 
 // network is all that the login may reach, within its profile's policy.
 func (c credentials) network(p sandbox.Profile, recipe Recipe) sandbox.Network {
-	if recipe.Form == nil || c.hosts != nil {
+	// A profile with only a passkey has no password that a page could send on.
+	if recipe.Form == nil || c.hosts != nil || p.Method == sandbox.ByCookies {
 		return sandbox.Network{Allow: c.hosts}
 	}
-	hosts := append([]string{}, recipe.Form.Hosts...)
+	hosts := slices.Concat(recipe.Form.Hosts, p.Network.Allow)
+	if named := recipe.Form.PasswordHost; named != "" {
+		hosts = append(hosts, named)
+	}
 	for _, address := range []string{recipe.Form.URL, p.StartURL, p.Check.URL, p.Check.LoginURL} {
 		if address != "" {
 			hosts = append(hosts, hostOf(address))

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"cubby/internal/browser"
@@ -21,26 +19,34 @@ const screenshotLimit = 45 * time.Second
 type RequiredError struct {
 	error
 	Profile       string
+	Cause         sandbox.LoginCause
 	HasScreenshot bool
 }
 
 func (e *RequiredError) Unwrap() error { return e.error }
 
 func required(p sandbox.Profile, format string, args ...any) error {
-	return &RequiredError{sandbox.Errorf(sandbox.CodeLoginRequired, "profile %s %s", p.Name, fmt.Sprintf(format, args...)), p.Name, p.HasScreenshot}
+	err := sandbox.Errorf(sandbox.CodeLoginRequired, "profile %s %s", p.Name, fmt.Sprintf(format, args...))
+	return &RequiredError{error: err, Profile: p.Name, Cause: p.Cause, HasScreenshot: p.HasScreenshot}
 }
 
 func revoked(p sandbox.Profile) error {
 	return required(p, "has been revoked; to use it again, import cookies or run: cubby profile login %s", p.Name)
 }
 
-// refusal is a site's no to a login, with what the browser showed.
+// refusal is a login or a check that has failed in a way that only its owner can mend, with what the browser showed.
 type refusal struct {
+	cause sandbox.LoginCause
+	// reason ends with the remedy, if there is one.
 	reason     string
 	screenshot []byte
 }
 
 func (r *refusal) Error() string { return r.reason }
+
+func refuse(cause sandbox.LoginCause, format string, args ...any) error {
+	return &refusal{cause: cause, reason: fmt.Sprintf(format, args...)}
+}
 
 func isRefusal(err error) bool {
 	_, refused := errors.AsType[*refusal](err)
@@ -52,33 +58,27 @@ func isLoggedOut(err error) bool {
 	return out
 }
 
-// witness turns a browser's no into a refusal, and adds the hosts that an errand was kept from, a likely cause of any failure.
+// witness turns a browser's no into a refusal with a picture. It adds the hosts that the errand was kept from, a likely cause of any failure.
 func (j *job) witness(e *host.Errand, b *browser.Browser, err error) error {
-	if !isLoggedOut(err) && sandbox.CodeOf(err) != sandbox.CodeSiteUnavailable {
+	if isLoggedOut(err) {
+		err = refuse(sandbox.CauseLoggedOut, "%v", err)
+	}
+	if sandbox.CodeOf(err) == sandbox.CodeSiteUnavailable {
+		return sandbox.Errorf(sandbox.CodeSiteUnavailable, "%v%s", err, j.blockedHosts(e.Context, j.profile.Tenant, e.ID))
+	}
+	refused, isRefused := errors.AsType[*refusal](err)
+	if !isRefused {
 		return err
 	}
-	reason := err.Error() + j.blockedHosts(e.Context, j.profile.Tenant, e.ID)
-	if !isLoggedOut(err) {
-		return sandbox.Errorf(sandbox.CodeSiteUnavailable, "%s", reason)
+	// For the others, the cause is known, and a blocked font would only distract from it.
+	switch refused.cause {
+	case sandbox.CauseLoggedOut, sandbox.CauseStepNotUnderstood, sandbox.CauseNoCheck, sandbox.CauseScriptFailed:
+		refused.reason += j.blockedHosts(e.Context, j.profile.Tenant, e.ID)
 	}
 	ctx, cancel := context.WithTimeout(e.Context, screenshotLimit)
 	defer cancel()
-	return &refusal{reason, b.Screenshot(ctx)}
-}
-
-func (m *Manager) blockedHosts(ctx context.Context, tenant, id string) string {
-	const most = 5
-	var hosts []string
-	log, _ := m.Warden.Log(ctx, tenant, id) // only a hint
-	for _, entry := range log {
-		if !entry.Allowed && len(hosts) < most && !slices.Contains(hosts, entry.Host) {
-			hosts = append(hosts, entry.Host)
-		}
-	}
-	if len(hosts) == 0 {
-		return ""
-	}
-	return "; the gateway refused " + strings.Join(hosts, ", ")
+	refused.screenshot = b.Screenshot(ctx)
+	return refused
 }
 
 // fail records why a job has failed, for its profile's owner and for those who are waiting. It returns what they are told.
@@ -86,14 +86,18 @@ func (j *job) fail(doing string, err error) error {
 	if err == nil || j.ctx.Err() != nil {
 		return err
 	}
+	var change store.ProfileChange
+	reason, cause := sandbox.Explain(err), sandbox.LoginCause("")
 	refused, isRefused := errors.AsType[*refusal](err)
-	change := store.ProfileChange{Amend: func(p *sandbox.Profile) { p.Failure, p.HasScreenshot = doing+": "+sandbox.Explain(err), false }}
 	if isRefused {
-		change.Amend = func(p *sandbox.Profile) { p.Failure, p.HasScreenshot = doing+": "+refused.reason, false }
+		reason, cause = refused.reason, refused.cause
 		if len(refused.screenshot) > 0 {
 			change.SealedScreenshot = j.Key.Seal("screenshot "+j.profile.ID, refused.screenshot)
 		}
+	} else if sandbox.CodeOf(err) == sandbox.CodeSiteUnavailable {
+		cause = sandbox.CauseSiteUnavailable
 	}
+	change.Amend = func(p *sandbox.Profile) { p.Failure, p.Cause, p.HasScreenshot = doing+": "+reason, cause, false }
 	if storeErr := j.change(change); storeErr != nil {
 		return errors.Join(err, storeErr)
 	}
@@ -101,7 +105,7 @@ func (j *job) fail(doing string, err error) error {
 		j.Logger.Error("a profile's job failed", "profile", j.profile.Name, "tenant", j.profile.Tenant, "error", err)
 	} else {
 		// Without the reason, which has a page's or a script's words.
-		j.Logger.Warn("profile "+doing, "profile", j.profile.Name, "tenant", j.profile.Tenant)
+		j.Logger.Warn("profile "+doing, "profile", j.profile.Name, "tenant", j.profile.Tenant, "cause", cause)
 	}
 	if isRefused {
 		return required(j.profile, "%s", j.profile.Failure)

@@ -37,6 +37,8 @@ type visit struct {
 	tag   string
 	// renewed is set once the guest has been given another generation.
 	renewed bool
+	// foundEnded is set once the guest's login has been found to have ended.
+	foundEnded bool
 }
 
 func (m *Manager) visit(ctx context.Context, guest host.Guest) (v *visit, err error) {
@@ -47,7 +49,13 @@ func (m *Manager) visit(ctx context.Context, guest host.Guest) (v *visit, err er
 	if v.profile.Revoked {
 		return nil, revoked(v.profile)
 	}
-	v.login, err = m.currentLogin(ctx, v.profile)
+	if v.login, err = m.currentLogin(ctx, v.profile); err != nil {
+		return nil, err
+	}
+	// The guest may have slept through a change of the check's settings. It has an exclusive profile's turn.
+	if v.login.ID != "" && lacksCheck(v.profile, v.login) && !guest.SkipCheck {
+		v.login, err = m.currentAfter(ctx, m.work, guest.Binding, v.asked, (*job).fit)
+	}
 	return v, err
 }
 
@@ -62,7 +70,7 @@ func (m *Manager) Vouch(ctx context.Context, guest host.Guest) (sandbox.LoginSta
 	}
 	status, err := v.vouch()
 	if err != nil && guest.SkipCheck {
-		return sandbox.LoginRequired, nil
+		return sandbox.LoginRequired, v.releasePages()
 	}
 	if _, stillOut := errors.AsType[stillOutError](err); stillOut && guest.Fresh && v.profile.KeepMachine {
 		return "", &staleError{why: err}
@@ -80,7 +88,7 @@ func (v *visit) vouchForFork() (sandbox.LoginStatus, error) {
 		if err := cmp.Or(v.give(v.login), v.showStartPage(p)); err != nil {
 			return "", err
 		}
-	} else if time.Since(v.login.CheckedAt) < v.profile.Check.MaxAge && !v.mayHaveExpired() {
+	} else if v.mayTrustCheck() {
 		return vouchedAs(sandbox.LoginValid, v.profile, v.login), nil
 	}
 	began := now()
@@ -96,9 +104,11 @@ func (v *visit) vouchForFork() (sandbox.LoginStatus, error) {
 	return vouchedAs(status, v.profile, v.login), err
 }
 
-// mayHaveExpired is set once a refresh is overdue, as after the server was down.
-func (v *visit) mayHaveExpired() bool {
-	return !v.profile.RefreshAt.IsZero() && time.Now().After(v.profile.RefreshAt)
+// mayTrustCheck reports whether the generation's latest check is recent enough for a fresh fork.
+func (v *visit) mayTrustCheck() bool {
+	isRecent := time.Since(v.login.CheckedAt) < v.profile.Check.MaxAge && v.login.CheckedAt.After(v.startedAt)
+	isOverdue := !v.profile.RefreshAt.IsZero() && time.Now().After(v.profile.RefreshAt)
+	return isRecent && !isOverdue
 }
 
 func (v *visit) note(err error) {
@@ -119,14 +129,22 @@ func (v *visit) vouch() (sandbox.LoginStatus, error) {
 	} else {
 		err = v.Agent.SetLogin(v.ctx, wire.Login{Rules: new(planOf(v.profile, v.login).rules)}, webstate.State{})
 	}
-	if err != nil || v.SkipCheck {
+	if err != nil {
 		return sandbox.LoginUnchecked, err
 	}
-	status, err := v.checkAndRenew()
-	if err != nil || status == sandbox.LoginUnchecked {
-		return status, err
+	status := sandbox.LoginUnchecked
+	if !v.SkipCheck {
+		if status, err = v.checkAndRenew(); err != nil {
+			return status, err
+		}
 	}
-	if v.Fresh {
+	if err := v.releasePages(); err != nil {
+		return "", err
+	}
+	if status == sandbox.LoginUnchecked && !v.Fresh {
+		return status, nil
+	}
+	if v.Fresh && status == sandbox.LoginValid {
 		v.note(v.Store.NoteCheck(v.ctx, v.login.ID, now(), false))
 	}
 	if v.profile.Exclusive {
@@ -139,28 +157,9 @@ func (v *visit) vouch() (sandbox.LoginStatus, error) {
 	return vouchedAs(status, v.profile, v.login), err
 }
 
-// Renew implements host.Logins.
-func (m *Manager) Renew(ctx context.Context, guest host.Guest) (sandbox.LoginStatus, error) {
-	v, err := m.visit(ctx, guest)
-	if err != nil {
-		return "", err
-	}
-	if v.login.ID != "" {
-		// At once, since this sandbox may be gone before anything is known.
-		v.note(m.Store.NoteCheck(ctx, v.login.ID, time.Time{}, v.login.Dead))
-	}
-	seen, err := v.Agent.TakeLogout(ctx)
-	if v.tag = seen.Tag; err == nil && v.profile.Exclusive {
-		_, err = v.Agent.ReadLogin(ctx) // which gives the resident browser the newest token
-	}
-	if err == nil && v.login.JarID != "" && v.tag != tagOf(v.login) {
-		err = v.give(v.login)
-	}
-	if err != nil {
-		return "", err
-	}
-	status, err := v.checkAndRenew()
-	return vouchedAs(status, v.profile, v.login), err
+// releasePages lets a restored guest's open pages reach the site, which the agent has kept them from since the capture.
+func (v *visit) releasePages() error {
+	return v.Agent.SetLogin(v.ctx, wire.Login{ReleasePages: true}, webstate.State{})
 }
 
 // stillOutError is a sandbox that cookies and storage do not log in.
@@ -172,6 +171,10 @@ func (e stillOutError) Unwrap() error { return e.error }
 func (v *visit) checkAndRenew() (sandbox.LoginStatus, error) {
 	status, err := v.check()
 	for tries := 0; isLoggedOut(err); tries++ {
+		v.foundEnded = true
+		if loginIn(v.tag) == v.login.ID {
+			v.distrust()
+		}
 		if tries == 2 {
 			return "", stillOutError{required(v.profile, "has a good login, but sandbox %s is logged out even with that (%v); reset the sandbox", v.ID, err)}
 		}

@@ -122,12 +122,26 @@ func (l *Interactive) Finish() {
 	}
 }
 
+// InteractiveRequest says how a login by hand begins.
+type InteractiveRequest struct {
+	// URL is the first page. Without it, that is the profile's own.
+	URL     string
+	Timeout time.Duration
+	// Passkey keeps the login from ending by itself before the person has enrolled one.
+	Passkey bool
+}
+
+// takesPasskeys reports whether a profile's logins could use a passkey, and keep it from its forks.
+func takesPasskeys(p sandbox.Profile) bool { return p.Method != sandbox.ByScript && !p.KeepMachine }
+
 // BeginInteractive opens a profile's site for a person to log in to, or returns the login that is open already.
-// An empty address is the profile's own page.
-func (m *Manager) BeginInteractive(ctx context.Context, tenant, name, address string, timeout time.Duration) (*Interactive, error) {
+func (m *Manager) BeginInteractive(ctx context.Context, tenant, name string, request InteractiveRequest) (*Interactive, error) {
 	p, err := m.named(ctx, tenant, name)
+	if err == nil && request.Passkey && !takesPasskeys(p) {
+		err = invalid("a profile with --script or --keep-machine cannot keep a passkey")
+	}
 	if err == nil {
-		address, err = m.firstPage(ctx, p, address)
+		request.URL, err = m.firstPage(ctx, p, request.URL)
 	}
 	if err == nil {
 		err = m.requireHome(ctx, p) // so that a second call, and a revoke, find it
@@ -138,7 +152,7 @@ func (m *Manager) BeginInteractive(ctx context.Context, tenant, name, address st
 	if err != nil {
 		return nil, err
 	}
-	l, failed, err := m.openInteractive(p, address, cmp.Or(timeout, defaultInteractiveTimeout))
+	l, failed, err := m.openInteractive(p, request)
 	if err != nil {
 		return nil, err
 	}
@@ -160,14 +174,14 @@ func (m *Manager) firstPage(ctx context.Context, p sandbox.Profile, given string
 	if recipe.Form != nil {
 		given = cmp.Or(given, recipe.Form.URL)
 	}
-	if given = cmp.Or(given, p.StartURL, p.Check.URL, current.LandedURL); err == nil && given == "" {
-		err = invalid("profile %s has no page to begin at; give it a start_url, or give this call a url", p.Name)
+	if given = cmp.Or(given, p.StartURL, p.Check.URL, current.LandedURL, onlyAllowedPage(p.Network)); err == nil && given == "" {
+		err = invalid("profile %s has no page to begin at; give it a --start-url, or give this login a --url", p.Name)
 	}
 	return given, cmp.Or(err, recipeErr, loginErr)
 }
 
 // openInteractive returns no channel for a login that was open already.
-func (m *Manager) openInteractive(p sandbox.Profile, address string, timeout time.Duration) (l *Interactive, failed <-chan error, err error) {
+func (m *Manager) openInteractive(p sandbox.Profile, request InteractiveRequest) (l *Interactive, failed <-chan error, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.ctx.Err() != nil {
@@ -186,7 +200,7 @@ func (m *Manager) openInteractive(p sandbox.Profile, address string, timeout tim
 	}
 	ctx, cancel := context.WithCancelCause(m.ctx)
 	l = &Interactive{
-		ID: sandbox.NewID("il"), Binding: p.Binding(), Tenant: p.Tenant, ExpiresAt: now().Add(timeout),
+		ID: sandbox.NewID("il"), Binding: p.Binding(), Tenant: p.Tenant, ExpiresAt: now().Add(cmp.Or(request.Timeout, defaultInteractiveTimeout)),
 		end: cancel, started: make(chan struct{}), finish: make(chan struct{}, 1), progress: Progress{Status: Waiting}, changed: make(chan struct{}),
 	}
 	m.interactive[l.ID] = l
@@ -198,7 +212,7 @@ func (m *Manager) openInteractive(p sandbox.Profile, address string, timeout tim
 		if err != nil {
 			unclaim = func() {}
 		}
-		outcome <- m.attend(ctx, l, p, address)
+		outcome <- m.attend(ctx, l, p, request)
 		time.AfterFunc(outcomeRetention, func() {
 			unclaim()
 			m.mu.Lock()
@@ -209,12 +223,12 @@ func (m *Manager) openInteractive(p sandbox.Profile, address string, timeout tim
 	return l, outcome, nil
 }
 
-func (m *Manager) attend(ctx context.Context, l *Interactive, p sandbox.Profile, address string) error {
+func (m *Manager) attend(ctx context.Context, l *Interactive, p sandbox.Profile, request InteractiveRequest) error {
 	start := sync.OnceFunc(func() { close(l.started) })
 	defer start()
 	err := m.host.RunErrand(ctx, host.ErrandSpec{Profile: p}, func(e *host.Errand) error {
 		l.sandboxID = e.ID
-		return (&attendance{Manager: m, login: l, errand: e}).run(p, address, start)
+		return (&attendance{Manager: m, login: l, errand: e, request: request}).run(p, start)
 	})
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cubby/internal/browser"
+	"cubby/internal/browser/evidence"
 	"cubby/internal/gateway/mask"
 	"cubby/internal/guest/wire"
 	"cubby/internal/host"
@@ -21,30 +22,31 @@ const (
 	maxGuesses = 20
 )
 
-var errBlind = errors.New("the check passes without a login")
-
 // attendance waits for a person to be logged in, and captures that.
 type attendance struct {
 	*Manager
 	login    *Interactive
 	errand   *host.Errand
+	request  InteractiveRequest
 	onlooker *browser.Onlooker
+	// passkeys are those that the profile had at the start.
+	passkeys []browser.Passkey
 }
 
-func (a *attendance) run(p sandbox.Profile, address string, started func()) error {
+func (a *attendance) run(p sandbox.Profile, started func()) error {
 	ctx := a.errand.Context
 	b, err := browser.ConnectToWatch(ctx, a.errand.Agent, wire.BrowserPort)
 	if err != nil {
 		return err
 	}
 	defer b.Close()
-	if a.onlooker, err = b.LookOn(ctx, address, nil, false); err != nil {
+	if err := a.lookOn(ctx, b, p); err != nil {
 		return err
 	}
 	started()
 	guesses := maxGuesses
-	// With no page of its own to check, any step of the login would pass for its end.
-	if p.StartURL+p.Check.URL == "" || p.KeepMachine {
+	// With no page of its own to check, or no check, any step of the login would pass for its end.
+	if ownPage(p) == "" || p.KeepMachine || p.Check.None {
 		guesses = 0
 	}
 	expired := time.After(time.Until(a.login.ExpiresAt))
@@ -58,12 +60,12 @@ func (a *attendance) run(p sandbox.Profile, address string, started func()) erro
 			return sandbox.Errorf(sandbox.CodeConflict, "nobody logged in before the link expired; begin again")
 		case <-a.login.finish:
 			a.login.report(Progress{Status: Checking})
-			if err := a.capture(true); err != nil {
+			if err := a.capture(); err != nil {
 				a.report(ctx, err)
 				a.login.report(Progress{Status: Waiting, Message: a.login.explain(err) + a.blockedHosts(ctx, p.Tenant, a.errand.ID)})
 			}
 		case <-time.After(lookInterval):
-			if guesses == 0 || !a.login.touched.Load() {
+			if guesses == 0 || !a.login.touched.Load() || (a.request.Passkey && len(a.enrolled()) == 0) {
 				continue
 			}
 			before := seen
@@ -71,9 +73,8 @@ func (a *attendance) run(p sandbox.Profile, address string, started func()) erro
 				tried = ""
 			} else if seen == before && seen != tried {
 				a.login.report(Progress{Status: Checking})
-				if tried, guesses = seen, guesses-1; errors.Is(a.capture(false), errBlind) {
-					guesses = 0
-				}
+				tried, guesses = seen, guesses-1
+				_ = a.capture() // the person has not said that they are done
 				a.login.report(Progress{Status: Waiting})
 			}
 		}
@@ -81,11 +82,52 @@ func (a *attendance) run(p sandbox.Profile, address string, started func()) erro
 	return nil
 }
 
+func (a *attendance) lookOn(ctx context.Context, b *browser.Browser, p sandbox.Profile) error {
+	ring, err := a.usablePasskeys(p)
+	if err != nil {
+		return err
+	}
+	if a.passkeys = ring.Keys; len(a.passkeys) > 0 {
+		if err := a.reserveSignatures(ctx, p.ID); err != nil {
+			return err
+		}
+	}
+	a.onlooker, err = b.LookOn(ctx, a.request.URL, a.passkeys, takesPasskeys(p))
+	return err
+}
+
+func (a *attendance) enrolled() []browser.Passkey {
+	return newPasskeys(a.onlooker.Passkeys(), a.passkeys)
+}
+
+// route is what the person's way has shown of the site's provider.
+func (a *attendance) route(p sandbox.Profile) *loginRoute {
+	route := newLoginRoute(a.request.URL, ownPage(p))
+	for _, address := range a.onlooker.PasswordURLs() {
+		route.noteFirstPage(address)
+		route.noteCredential([]string{evidence.OriginOf(address)})
+	}
+	return route
+}
+
+// landing returns the page at which the person's login has ended.
+func (a *attendance) landing(p sandbox.Profile, route *loginRoute) (string, error) {
+	resting := a.onlooker.Resting(a.errand.Context)
+	if len(resting) == 0 {
+		return "", required(p, "is not logged in yet: the page asks for a password or a code")
+	}
+	at := slices.IndexFunc(resting, func(address string) bool { return !route.isLoginHost(address) })
+	if at < 0 {
+		return "", required(p, "is not logged in yet: the page is still at %s; if that is the site itself, name its page with --start-url", hostOf(resting[0]))
+	}
+	return resting[at], nil
+}
+
 // arrival describes where the person is, if they have come to rest on the profile's own site, past its login page.
 func (a *attendance) arrival(p sandbox.Profile) string {
-	check, urls := planOf(p, sandbox.Login{}).check, a.onlooker.Resting(a.errand.Context)
+	loginPage, urls := planOf(p, sandbox.Login{}).rules.Page, a.onlooker.Resting(a.errand.Context)
 	if !slices.ContainsFunc(urls, func(address string) bool {
-		return !check.LoginPage.Matches(address) && slices.Equal(sitesOf(nil, address), sitesOf(nil, check.URL))
+		return !loginPage.Matches(address) && siteOf(address) == siteOf(ownPage(p))
 	}) {
 		return ""
 	}
@@ -93,7 +135,7 @@ func (a *attendance) arrival(p sandbox.Profile) string {
 }
 
 // capture tries the person's cookies and storage in another sandbox, so that a check which comes too early disturbs nothing.
-func (a *attendance) capture(asked bool) error {
+func (a *attendance) capture() error {
 	e := a.errand
 	return a.work(e.Context, a.login.Binding, time.Now(), func(j *job) error {
 		// A login that is cancelled must not come into service.
@@ -104,7 +146,11 @@ func (a *attendance) capture(asked bool) error {
 			return err
 		}
 		defer d.discard()
-		landed := a.onlooker.Resting(e.Context)
+		route := a.route(j.profile)
+		landed, err := a.landing(j.profile, route)
+		if err != nil && ownPage(j.profile) == "" {
+			return err
+		}
 		state, err := e.Agent.ReadLogin(e.Context)
 		if err != nil {
 			return err
@@ -112,12 +158,8 @@ func (a *attendance) capture(asked bool) error {
 		secrets := typedSecrets(a.onlooker.Passwords())
 		var dropped string
 		d.state, dropped = withoutSecrets(state, secrets)
-		if d.Spare = nil; j.profile.StartURL+j.profile.Check.URL == "" {
-			if len(landed) == 0 {
-				return required(j.profile, "is not logged in yet: the page asks for a password or a code")
-			}
-			d.LandedURL = secrets.Text(landed[0])
-		}
+		d.Spare, d.LandedURL = nil, secrets.Text(landed)
+		d.formURL, d.loginOrigins = a.request.URL, route.loginOrigins()
 		if j.profile.KeepMachine {
 			err = inBrowser(func(e *host.Errand, b *browser.Browser) error { return j.finish(e, b, &d) })(e)
 		} else {
@@ -126,10 +168,10 @@ func (a *attendance) capture(asked bool) error {
 		if refused, ok := errors.AsType[*refusal](err); ok {
 			return required(j.profile, "is not logged in yet: %s", secrets.Text(refused.reason+leftBehind(dropped)))
 		}
-		if err == nil && d.Blind && !asked {
-			err = errBlind
-		}
 		if err = cmp.Or(err, context.Cause(e.Context)); err == nil {
+			err = j.keepPasskeys(a.enrolled(), a.request.URL)
+		}
+		if err == nil {
 			err = j.commit(d, "")
 		}
 		if err == nil {

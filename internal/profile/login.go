@@ -18,13 +18,15 @@ import (
 type attempt struct {
 	*job
 	credentials
-	recipe  Recipe
-	network sandbox.Network
-	draft   draft
+	recipe   Recipe
+	passkeys passkeyRing
+	network  sandbox.Network
+	draft    draft
+	tally    tally
 	// checkMayOverrule is set if what looks like the form's refusal may be a field of the page behind it.
 	checkMayOverrule bool
-	// accepted is set once the site seems to have taken the credentials.
-	accepted bool
+	// counted is set once the site is about to be given a credential, and accepted once it seems to have taken them all.
+	counted, accepted bool
 }
 
 // logIn makes a new generation the profile's. If that fails, the old one stays in service.
@@ -32,37 +34,76 @@ func (j *job) logIn(why urge) error {
 	if j.failedAt.After(j.asked) {
 		return j.failure
 	}
-	if j.profile.Method == sandbox.ByCookies {
+	if !j.profile.CanLogIn() {
 		return required(j.profile, "has no way to log in by itself, and %s; run: cubby profile login %s --interactive, or: cubby profile import %[2]s FILE",
 			cmp.Or(j.profile.Failure, "no login that it can use"), j.profile.Name)
 	}
-	a := &attempt{job: j}
-	var err error
-	if a.recipe, err = j.recipeOf(j.profile); err == nil {
-		a.credentials, err = j.credentialsOf(j.ctx, j.profile.Tenant, a.recipe)
-	}
-	if code := sandbox.CodeOf(err); code == sandbox.CodeSecretNotFound || code == sandbox.CodeInvalid {
-		err = &refusal{reason: err.Error()}
-	}
+	a, err := j.newAttempt()
 	if err == nil {
 		if err := mayLogIn(j.profile, a.digest, why, now()); err != nil {
 			return err
 		}
-		err = a.hide(a.run())
-		if err != nil && a.accepted && !isRefusal(err) {
-			err = errors.Join(err, j.change(store.ProfileChange{Amend: func(p *sandbox.Profile) { excuseAttempt(p, now()) }}))
-		}
+		err = a.settleCount(a.hide(a.run()))
 	}
-	if err = j.fail("could not log in", err); err != nil && j.ctx.Err() == nil {
+	err = j.fail("could not log in", err)
+	if err != nil && j.ctx.Err() == nil {
 		j.failure, j.failedAt = err, time.Now()
 	}
 	return err
 }
 
+func (j *job) newAttempt() (a *attempt, err error) {
+	a = &attempt{job: j}
+	if a.recipe, err = j.recipeOf(j.profile); err != nil {
+		return nil, err
+	}
+	if a.passkeys, err = j.usablePasskeys(j.profile); err != nil {
+		return nil, err
+	}
+	// A profile that a person has logged in has no form but the one at which the passkey was enrolled.
+	if j.profile.Method == sandbox.ByCookies {
+		a.recipe.Form = &Form{URL: a.passkeys.FormURL, NoPassword: true}
+	}
+	a.credentials, err = j.credentialsOf(j.ctx, j.profile.Tenant, a.recipe)
+	if code := sandbox.CodeOf(err); code == sandbox.CodeSecretNotFound || code == sandbox.CodeInvalid {
+		return nil, refuse(sandbox.CauseWrongCredentials, "%v", err)
+	}
+	a.tally = tally{before: j.profile, digest: a.digest}
+	return a, err
+}
+
+// count comes just before the site is given a credential.
+func (a *attempt) count() error {
+	if a.counted {
+		return nil
+	}
+	a.counted = true
+	return a.change(store.ProfileChange{Amend: a.tally.begin})
+}
+
+// accept notes that the site seems to have taken the credentials, so that a crash from here on is no failed login.
+func (a *attempt) accept() error {
+	a.accepted = true
+	return a.change(store.ProfileChange{Amend: a.tally.withdraw})
+}
+
+// settleCount stores what an attempt's outcome means for the back-off, and returns that outcome.
+func (a *attempt) settleCount(outcome error) error {
+	if outcome == nil || !a.counted {
+		return outcome
+	}
+	amend := func(p *sandbox.Profile) { a.tally.fail(p, now(), a.accepted && !isRefusal(outcome)) }
+	if a.ctx.Err() != nil && !isRefusal(outcome) {
+		amend = a.tally.withdraw
+	}
+	return errors.Join(outcome, a.change(store.ProfileChange{Amend: amend}))
+}
+
 // hide masks the secrets in all that is said of the attempt.
 func (a *attempt) hide(err error) error {
 	if refused, ok := errors.AsType[*refusal](err); ok {
-		return &refusal{a.hidden.Text(refused.reason), refused.screenshot}
+		refused.reason = a.hidden.Text(refused.reason)
+		return refused
 	}
 	if err != nil && a.hidden.Text(err.Error()) != err.Error() {
 		return sandbox.Errorf(sandbox.CodeOf(err), "%s", a.hidden.Text(err.Error()))
@@ -71,6 +112,9 @@ func (a *attempt) hide(err error) error {
 }
 
 func (a *attempt) run() (err error) {
+	if err := a.noteIfEnded(); err != nil {
+		return err
+	}
 	if a.draft, err = a.newDraft(sandbox.FromLogin); err != nil {
 		return err
 	}
@@ -80,14 +124,19 @@ func (a *attempt) run() (err error) {
 	var doubt error
 	err = a.errand(host.ErrandSpec{Network: a.network}, func(e *host.Errand, b *browser.Browser) error {
 		err := a.witness(e, b, a.logInWith(e, b))
-		if isRefusal(err) && a.checkMayOverrule {
+		switch {
+		case isRefusal(err) && a.checkMayOverrule:
 			doubt = err
-		} else if err != nil {
+		case err != nil:
 			return err
+		case a.draft.basic == nil:
+			if err := a.accept(); err != nil {
+				return err
+			}
 		}
-		a.accepted = doubt == nil
 		state, err := e.Agent.ReadLogin(e.Context)
-		if a.draft.state, dropped = withoutSecrets(state, a.unkept); err != nil || !a.profile.KeepMachine {
+		a.draft.state, dropped = withoutSecrets(state, a.unkept)
+		if err != nil || !a.keepsMachine() {
 			return err
 		}
 		if err := a.host.SetNetwork(e.Context, a.profile.Tenant, e.ID, sandbox.Network{}); err != nil {
@@ -95,19 +144,35 @@ func (a *attempt) run() (err error) {
 		}
 		return a.finish(e, b, &a.draft)
 	})
-	if err == nil && !a.profile.KeepMachine {
+	if err == nil && !a.keepsMachine() {
 		err = a.build(&a.draft)
 	}
-	if doubt != nil && (err != nil || a.draft.Blind) {
+	if doubt != nil && err != nil {
 		return doubt
 	}
-	if refused, ok := errors.AsType[*refusal](err); ok && a.accepted {
-		refused.reason = "the login ended, but its check failed: " + refused.reason + a.hint(dropped)
-	}
 	if err != nil {
-		return err
+		return a.explainFailedCheck(err, dropped)
 	}
 	return a.commit(a.draft, "")
+}
+
+// keepsMachine is false for an HTTP login, of which the machine that found it has nothing.
+func (a *attempt) keepsMachine() bool { return a.profile.KeepMachine && a.draft.basic == nil }
+
+// explainFailedCheck rewords the refusal of a check that followed a login.
+func (a *attempt) explainFailedCheck(err error, dropped string) error {
+	refused, isRefused := errors.AsType[*refusal](err)
+	switch {
+	case !isRefused:
+	case a.draft.basic != nil && refused.cause == sandbox.CauseLoggedOut:
+		refused.cause = sandbox.CauseWrongCredentials
+		refused.reason = "the site did not take the user and password as an HTTP login: " + refused.reason + correctCredentials
+	case a.accepted && refused.cause == sandbox.CauseLoggedOut:
+		refused.reason = "the login ended, but its check failed: " + refused.reason + a.hint(dropped)
+	case a.accepted:
+		refused.reason += leftBehind(dropped)
+	}
+	return err
 }
 
 func (a *attempt) hint(dropped string) string {
@@ -117,7 +182,7 @@ func (a *attempt) hint(dropped string) string {
 	case dropped != "":
 		return leftBehind(dropped)
 	}
-	return "; if the credentials are right, the site may need keep_machine"
+	return "; if the site keeps its login only in the page's memory, it needs --keep-machine"
 }
 
 func leftBehind(dropped string) string {
@@ -131,13 +196,9 @@ func (a *attempt) logInWith(e *host.Errand, b *browser.Browser) error {
 	if a.recipe.Script != nil {
 		return a.logInByScript(e, b)
 	}
-	ctx, cancel := context.WithTimeoutCause(e.Context, a.recipe.timeout(),
-		browser.LoggedOutError(fmt.Sprintf("the form login did not end within %v", a.recipe.timeout())))
+	limit := a.recipe.timeout()
+	tooLong := refuse(sandbox.CauseStepNotUnderstood, "the form login did not end within %v; allow longer with --login-timeout", limit)
+	ctx, cancel := context.WithTimeoutCause(e.Context, limit, tooLong)
 	defer cancel()
-	return a.logInByForm(ctx, b)
-}
-
-// count comes just before the site is given a password.
-func (a *attempt) count() error {
-	return a.change(store.ProfileChange{Amend: func(p *sandbox.Profile) { countAttempt(p, a.digest, now()) }})
+	return a.logInByForm(ctx, e, b)
 }

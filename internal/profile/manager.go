@@ -34,6 +34,8 @@ type Config struct {
 	Fleet *cluster.Member
 	// Alert is told after each job whether the profile needs a person.
 	Alert func(ctx context.Context, p sandbox.Profile, loginRequired bool) error
+	// AskForCode is told when a login begins to wait for a one-time code.
+	AskForCode func(ctx context.Context, p sandbox.Profile) error
 }
 
 // Manager is safe for concurrent use.
@@ -44,6 +46,8 @@ type Manager struct {
 	stop   context.CancelCauseFunc
 	jobs   sync.WaitGroup
 	homing sync.Mutex
+	// startedAt bounds the checks that are trusted: the last server may have died before it had saved a rotated token.
+	startedAt time.Time
 	// errands bounds the sandboxes that log in, which no quota does. One tenant may have half of it.
 	errands chan struct{}
 
@@ -73,7 +77,7 @@ type desk struct {
 // New returns a manager that does nothing until it is given to a host.
 func New(config Config) *Manager {
 	m := &Manager{Config: config, desks: map[string]*desk{}, tenants: map[string]chan struct{}{}, errands: make(chan struct{}, max(8, 2*runtime.NumCPU()))}
-	m.interactive = map[string]*Interactive{}
+	m.interactive, m.startedAt = map[string]*Interactive{}, now()
 	m.ctx, m.stop = context.WithCancelCause(context.Background())
 	return m
 }
@@ -157,6 +161,10 @@ func (m *Manager) requireHome(ctx context.Context, p sandbox.Profile) error {
 		logins, err = m.Store.Logins(ctx, p.ID)
 		for _, login := range logins {
 			m.Warden.ForgetJar(login.JarID)
+			// Its last host may have died before it had saved a rotated token.
+			if err == nil && login.JarID != "" {
+				err = m.Store.NoteCheck(ctx, login.ID, time.Time{}, login.Dead)
+			}
 		}
 		if err == nil {
 			p.Host, err = m.Store.HomeProfile(ctx, p.ID)

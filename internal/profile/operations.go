@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"cubby/internal/browser"
 	"cubby/internal/cookies"
 	"cubby/internal/guest/webstate"
 	"cubby/internal/sandbox"
@@ -43,6 +44,14 @@ func (j *job) statusAfter(status sandbox.LoginStatus) sandbox.LoginStatus {
 	return vouchedAs(status, j.profile, j.current)
 }
 
+// statusOfNew is that of a login that has just been made.
+func statusOfNew(login sandbox.Login) sandbox.LoginStatus {
+	if isRenewal(login) {
+		return sandbox.LoginRenewed
+	}
+	return sandbox.LoginValid
+}
+
 // LogIn makes a new generation, unless a login that it waited for has just done so. With force, no run of failures stops it.
 func (m *Manager) LogIn(ctx context.Context, tenant, name string, force bool) (Outcome, error) {
 	return m.operate(ctx, tenant, name, m.work, func(j *job, outcome *Outcome) (err error) {
@@ -54,7 +63,7 @@ func (m *Manager) LogIn(ctx context.Context, tenant, name string, force bool) (O
 		default:
 			err = j.logIn(onRequest)
 		}
-		outcome.Login = j.statusAfter(sandbox.LoginRenewed)
+		outcome.Login = j.statusAfter(statusOfNew(j.current))
 		return err
 	})
 }
@@ -69,7 +78,7 @@ func (m *Manager) Check(ctx context.Context, tenant, name string) (Outcome, erro
 			err = j.renew(before, false)
 		}
 		if outcome.Login = j.statusAfter(sandbox.LoginValid); j.current.ID != before && j.current.Source == sandbox.FromLogin {
-			outcome.Login = j.statusAfter(sandbox.LoginRenewed)
+			outcome.Login = j.statusAfter(statusOfNew(j.current))
 		}
 		return err
 	})
@@ -97,6 +106,7 @@ func (m *Manager) Import(ctx context.Context, tenant, name string, content []byt
 		}
 		defer d.discard()
 		d.state, d.Spare = file.State, nil
+		d.LandedURL = cmp.Or(d.LandedURL, browser.Bare(address), onlyAllowedPage(j.profile.Network), formSite(j.profile))
 		d.state.Cookies = slices.Clone(file.State.Cookies)
 		// A header does not say which are HttpOnly, and the session's must not reach a guest.
 		for i := range d.state.Cookies {
@@ -184,6 +194,12 @@ func (m *Manager) Rollback(ctx context.Context, tenant, name string, number int)
 			return sandbox.Errorf(sandbox.CodeNotFound, "profile %s has no such generation to go back to; see those that it keeps with: cubby profile get %[1]s", name)
 		case needsLogin(j.profile, logins[at]):
 			return sandbox.Errorf(sandbox.CodeConflict, "generation %d of profile %s is of another user, or has sealed cookies, so it does not fit the profile as that is now", logins[at].Number, name)
+		}
+		if lacksCheck(j.profile, logins[at]) {
+			if !hasCheck(j.profile, j.current) {
+				return sandbox.Errorf(sandbox.CodeConflict, "profile %s has no check to judge generation %d by; first run: cubby profile check %[1]s", name, logins[at].Number)
+			}
+			logins[at].Check = j.current.Check
 		}
 		if err := j.inspect(logins[at]); isRefusal(err) {
 			return cmp.Or(j.noteCheck(logins[at], true), required(j.profile, "stays as it is, since generation %d is logged out: %v", logins[at].Number, err))

@@ -7,34 +7,56 @@ import (
 	"fmt"
 	"strings"
 
-	"cubby/internal/browser"
+	"cubby/internal/browser/evidence"
 	"cubby/internal/guest/wire"
 	"cubby/internal/sandbox"
 )
 
 // plan is a profile's settings, completed by what one of its generations has learned.
 type plan struct {
-	// Either both URLs are empty, or neither is.
-	startURL string
-	check    browser.Check
-	rules    wire.LoginRules
+	// startURL is the page that is open in a fork, and checkURL the one that the check loads or would load. Both are empty, or neither is.
+	startURL, checkURL string
+	rules              wire.LoginRules
 }
 
 func planOf(p sandbox.Profile, login sandbox.Login) plan {
-	check := browser.Check{
-		URL: cmp.Or(p.Check.URL, p.StartURL, login.LandedURL), LoginPage: wire.LoginPage{URL: p.Check.LoginURL},
-		Selector: p.Check.Selector, ByForm: p.Check.LoginURL == "" && p.Check.Selector == "",
+	start := cmp.Or(p.StartURL, p.Check.URL, login.LandedURL, login.Check.URL)
+	rules := wire.LoginRules{Page: wire.LoginPage{URL: p.Check.LoginURL}, Follow: p.Exclusive}
+	if p.Check.LoginURL == "" && login.Check.LoginPage != "" {
+		rules.Page = evidence.PageAt(login.Check.LoginPage)
 	}
-	// Some sites show the form and the account at one address.
-	if form := (wire.LoginPage{URL: login.SignInURL, Exact: true}); p.Check.LoginURL == "" && !form.Matches(check.URL) && !form.Matches(login.LandedURL) {
-		check.LoginPage = form
+	return plan{startURL: start, checkURL: cmp.Or(login.Check.URL, p.Check.URL, start), rules: rules}
+}
+
+// ownPage returns the page that the profile's owner has named to be checked, or "".
+func ownPage(p sandbox.Profile) string { return cmp.Or(p.Check.URL, p.StartURL) }
+
+// checkSettingsOf digests the settings that a derived check depends on.
+func checkSettingsOf(p sandbox.Profile) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", ownPage(p), p.Check.LoginURL, p.Check.Selector)))
+}
+
+// hasCheck reports whether a generation has a check that was derived for its profile's settings as they are.
+func hasCheck(p sandbox.Profile, login sandbox.Login) bool {
+	return !p.Check.None && login.Check.Settings == checkSettingsOf(p)
+}
+
+// lacksCheck reports whether a generation may not be handed out until a check has been derived for it.
+func lacksCheck(p sandbox.Profile, login sandbox.Login) bool {
+	return !p.Check.None && !hasCheck(p, login)
+}
+
+// vouchedAs is what a login that has not failed is worth.
+func vouchedAs(status sandbox.LoginStatus, p sandbox.Profile, login sandbox.Login) sandbox.LoginStatus {
+	if !hasCheck(p, login) {
+		return sandbox.LoginUnchecked
 	}
-	rules := wire.LoginRules{Page: check.LoginPage, Follow: p.Exclusive}
-	// Strangers may be sent to the front page, but so is many a task that is logged in.
-	if rules.Page.Exact && strings.Count(rules.Page.URL, "/") == 3 && strings.HasSuffix(rules.Page.URL, "/") && hostOf(rules.Page.URL) == hostOf(check.URL) {
-		rules.Page = wire.LoginPage{}
-	}
-	return plan{cmp.Or(p.StartURL, check.URL), check, rules}
+	return status
+}
+
+// isRenewal reports whether a generation is a login that has taken the place of an earlier one.
+func isRenewal(login sandbox.Login) bool {
+	return login.Source == sandbox.FromLogin && login.Number > 1
 }
 
 // tagOf names a generation's state in a guest.
@@ -61,7 +83,12 @@ func (m *Manager) inputsOf(ctx context.Context, p sandbox.Profile) (string, erro
 		p.Template, generation, p.StartURL, p.Check, p.Sealed, p.Exclusive, p.KeepMachine, p.Browser))), nil
 }
 
+// fits reports whether a generation was made with its profile's settings, whose digest is inputs.
+func fits(p sandbox.Profile, login sandbox.Login, inputs string) bool {
+	return login.Inputs == inputs && !needsLogin(p, login) && !lacksCheck(p, login)
+}
+
 // needsLogin reports whether no rebuild can make a generation fit its profile: it is another user's, or would unseal its cookies.
 func needsLogin(p sandbox.Profile, login sandbox.Login) bool {
-	return login.ID == "" || (login.User != "" && p.User != "" && login.User != p.User) || (login.JarID != "" && !p.Sealed)
+	return login.ID == "" || (login.User != "" && p.User != "" && login.User != p.User) || (login.HasSealedCookies() && !p.Sealed)
 }

@@ -40,6 +40,10 @@ type Form struct {
 	User     string     `json:"user"`
 	Password Credential `json:"password"`
 	TOTP     Credential `json:"totp"`
+	// NoPassword is set if the site asks only for a code or a passkey.
+	NoPassword bool `json:"no_password,omitempty"`
+	// PasswordHost, if set, is the only host that may be given the password. It may have a port.
+	PasswordHost string `json:"password_host,omitempty"`
 	// Hosts are for a password that no secret binds to any.
 	Hosts     []string          `json:"hosts,omitempty"`
 	Selectors browser.Selectors `json:"selectors"`
@@ -114,8 +118,10 @@ func (f *Form) clean() (err error) {
 	switch {
 	case f.URL == "":
 		return invalid("a form login needs login.url, the page with the form")
-	case (f.Password.Value == "") == (f.Password.Secret == ""):
-		return invalid("a form login needs one of login.password and login.password_secret")
+	case f.NoPassword && f.Password != Credential{}:
+		return invalid("login.no_password contradicts the password; drop one")
+	case !f.NoPassword && (f.Password.Value == "") == (f.Password.Secret == ""):
+		return invalid("a form login needs one of login.password and login.password_secret, or else login.no_password")
 	case f.TOTP.Value != "" && f.TOTP.Secret != "":
 		return invalid("give only one of login.totp_seed and login.totp_secret")
 	case f.Password.Secret != "" && len(f.Hosts) > 0:
@@ -123,6 +129,9 @@ func (f *Form) clean() (err error) {
 	}
 	if f.URL, err = cleanURL("login.url", f.URL, ""); err == nil && f.TOTP.Value != "" {
 		_, err = parseSeed(f.TOTP.Value)
+	}
+	if err == nil {
+		f.PasswordHost, err = cleanHost("login.password_host", f.PasswordHost)
 	}
 	if err == nil {
 		_, err = gateway.ParsePolicy(sandbox.Network{Allow: f.Hosts})

@@ -2,7 +2,6 @@ package profile
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"cubby/internal/browser"
@@ -12,27 +11,37 @@ import (
 )
 
 // serving returns the generation to fork. It waits for a login or a rebuild if there is none that fits the profile.
-func (m *Manager) serving(ctx context.Context, p sandbox.Profile, asked time.Time) (login sandbox.Login, loggedIn bool, err error) {
+func (m *Manager) serving(ctx context.Context, p sandbox.Profile, asked time.Time) (login sandbox.Login, renewed bool, err error) {
 	if p.Revoked {
 		return login, false, revoked(p)
 	}
-	inputs, inputsErr := m.inputsOf(ctx, p)
-	if login, err = m.currentLogin(ctx, p); err != nil || inputsErr != nil || (login.Inputs == inputs && !needsLogin(p, login)) {
-		return login, false, errors.Join(inputsErr, err)
+	inputs, err := m.inputsOf(ctx, p)
+	if err != nil {
+		return login, false, err
+	}
+	if login, err = m.currentLogin(ctx, p); err != nil || fits(p, login, inputs) {
+		return login, false, err
 	}
 	work := m.workInTurn
 	if needsLogin(p, login) {
 		work = m.work
 	}
+	login, err = m.currentAfter(ctx, work, p.Binding(), asked, (*job).fit)
+	return login, isRenewal(login), err
+}
+
+// currentAfter runs a job, and returns the generation that is in service at its end.
+func (m *Manager) currentAfter(ctx context.Context, work worker, binding sandbox.Binding, asked time.Time, do func(*job) error) (sandbox.Login, error) {
+	// A channel, since the job goes on if its caller leaves.
 	found := make(chan sandbox.Login, 1)
-	if err := work(ctx, p.Binding(), asked, func(j *job) error {
+	err := work(ctx, binding, asked, func(j *job) error {
 		defer func() { found <- j.current }()
-		return j.fit()
-	}); err != nil {
-		return login, false, err
+		return do(j)
+	})
+	if err != nil {
+		return sandbox.Login{}, err
 	}
-	login = <-found
-	return login, login.Source == sandbox.FromLogin, nil
+	return <-found, nil
 }
 
 // fit gives the profile a generation that was made with its settings.
@@ -45,7 +54,7 @@ func (j *job) fit() error {
 		return revoked(j.profile)
 	case needsLogin(j.profile, j.current):
 		return j.logIn(byItself)
-	case j.current.Inputs == inputs:
+	case fits(j.profile, j.current, inputs):
 		return nil
 	case j.profile.KeepMachine && j.profile.Method != sandbox.ByCookies:
 		return j.logIn(byItself)
@@ -60,14 +69,7 @@ func (j *job) fit() error {
 
 // renew is told that a generation seems logged out, and returns one that is not. Unless confirmed, a clean sandbox looks first.
 func (m *Manager) renew(ctx context.Context, binding sandbox.Binding, asked time.Time, suspect string, confirmed bool) (sandbox.Login, error) {
-	found := make(chan sandbox.Login, 1)
-	if err := m.work(ctx, binding, asked, func(j *job) error {
-		defer func() { found <- j.current }()
-		return j.renew(suspect, confirmed)
-	}); err != nil {
-		return sandbox.Login{}, err
-	}
-	return <-found, nil
+	return m.currentAfter(ctx, m.work, binding, asked, func(j *job) error { return j.renew(suspect, confirmed) })
 }
 
 func (j *job) renew(suspect string, confirmed bool) error {
@@ -79,7 +81,7 @@ func (j *job) renew(suspect string, confirmed bool) error {
 		return nil
 	case j.current.Dead:
 	// With no login to take a picture, the check's is wanted.
-	case confirmed && j.profile.Method != sandbox.ByCookies:
+	case confirmed && j.profile.CanLogIn():
 		if err := j.noteCheck(j.current, true); err != nil {
 			return err
 		}
@@ -108,6 +110,11 @@ func (j *job) noteCheck(login sandbox.Login, dead bool) error {
 	if login.ID == j.current.ID {
 		j.current.Dead, j.current.CheckedAt = dead, passedAt
 	}
+	if login.ID == j.current.ID && dead {
+		if err := j.noteLoss(j.ctx, j.profile.ID); err != nil {
+			return err
+		}
+	}
 	return j.Store.NoteCheck(j.ctx, login.ID, passedAt, dead)
 }
 
@@ -124,10 +131,10 @@ func (j *job) condemn(refused error) error {
 
 // inspect checks a generation in a sandbox that no task has touched. It needs an exclusive profile's turn.
 func (j *job) inspect(login sandbox.Login) error {
-	p := planOf(j.profile, login)
-	if p.check.URL == "" {
+	if !hasCheck(j.profile, login) {
 		return nil
 	}
+	var signedOnAgain bool
 	err := j.inLogin(login, func(e *host.Errand, b *browser.Browser) error {
 		ctx, cancel := withBrowserLimit(e.Context)
 		defer cancel()
@@ -135,13 +142,21 @@ func (j *job) inspect(login sandbox.Login) error {
 		if err != nil {
 			return err
 		}
-		if err := j.witness(e, b, page.Check(ctx, p.check)); err != nil || !j.profile.Exclusive {
-			return err
+		signedOnAgain, err = page.Check(ctx, login.Check, login.User)
+		if err != nil || !j.profile.Exclusive {
+			return j.witness(e, b, err)
 		}
-		return j.writeBack(e.Context, e.Agent, login, p)
+		return j.writeBack(e.Context, e.Agent, login, planOf(j.profile, login))
 	})
 	if err != nil {
 		return err
+	}
+	// Its own session has ended, so each fork must pass through single sign-on too.
+	if signedOnAgain {
+		if err := j.noteLoss(j.ctx, j.profile.ID); err != nil {
+			return err
+		}
+		return j.Store.NoteCheck(j.ctx, login.ID, time.Time{}, false)
 	}
 	return j.noteCheck(login, false)
 }

@@ -120,7 +120,7 @@ func (j *job) refresh() error {
 
 // refreshNow is given the cookies that are about to expire, if those are why.
 func (j *job) refreshNow(expiring []webstate.Cookie) error {
-	if j.profile.Method == sandbox.ByCookies {
+	if !j.profile.CanLogIn() {
 		err := j.rebuild()
 		if isRefusal(err) {
 			return j.condemn(err)
@@ -142,7 +142,7 @@ func (j *job) refreshNow(expiring []webstate.Cookie) error {
 	}
 	// Most cookies that expire soon are no part of the login, and leaving them out shows that.
 	// Not where a copy of the jar would part ways with the forks' one.
-	if len(expiring) > 0 && !j.profile.KeepMachine && !rotates && !j.current.Blind && !needsLogin(j.profile, j.current) {
+	if len(expiring) > 0 && !j.profile.KeepMachine && !rotates && hasCheck(j.profile, j.current) && !needsLogin(j.profile, j.current) {
 		if err := j.rebuild(expiring...); !isRefusal(err) {
 			return j.fail("could not be refreshed", err)
 		}
@@ -166,7 +166,7 @@ func (j *job) reschedule(notBefore time.Time) error {
 }
 
 func (j *job) nextRefresh() (at time.Time, expiring []webstate.Cookie, err error) {
-	if j.current.ID == "" || (j.current.Dead && j.profile.Method == sandbox.ByCookies) || (j.profile.FailedLogins > len(waits) && j.profile.Method != sandbox.ByCookies) {
+	if j.current.ID == "" || (j.current.Dead && !j.profile.CanLogIn()) || (j.profile.FailedLogins > len(waits) && j.profile.CanLogIn()) {
 		return at, nil, nil
 	}
 	state, err := j.wholeStateOf(j.ctx, j.current)
@@ -179,7 +179,7 @@ func nextRefresh(p sandbox.Profile, login sandbox.Login, cookies []webstate.Cook
 	if p.Refresh > 0 {
 		at = login.RefreshedAt.Add(p.Refresh)
 	}
-	cookies = loginCookies(cookies, planOf(p, login).check.URL, login.Spare)
+	cookies = loginCookies(cookies, planOf(p, login).checkURL, login.Spare)
 	if len(cookies) == 0 {
 		return at, nil
 	}

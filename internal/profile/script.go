@@ -15,11 +15,12 @@ import (
 	"cubby/internal/guest/webstate"
 	"cubby/internal/guest/wire"
 	"cubby/internal/host"
+	"cubby/internal/sandbox"
 	"cubby/internal/tail"
 )
 
 func (a *attempt) logInByScript(e *host.Errand, b *browser.Browser) error {
-	ctx, start := e.Context, planOf(a.profile, a.draft.Login).check.URL
+	ctx, start := e.Context, planOf(a.profile, a.draft.Login).checkURL
 	// A script cannot say why it failed, so a site that is down must be found out first.
 	if egress.NetworkAllows(a.network, start) {
 		if err := a.requireSite(ctx, b, start); err != nil {
@@ -30,9 +31,21 @@ func (a *attempt) logInByScript(e *host.Errand, b *browser.Browser) error {
 		return err
 	}
 	err := runScript(e, a.recipe.Script, a.values, a.hidden, a.recipe.timeout())
-	if isLoggedOut(err) && egress.NetworkAllows(a.network, start) {
-		b.ShowIfEmpty(ctx, start)
+	if isLoggedOut(err) {
+		if egress.NetworkAllows(a.network, start) {
+			b.ShowIfEmpty(ctx, start)
+		}
+		return refuse(sandbox.CauseScriptFailed, "%v", err)
 	}
+	if err != nil {
+		return err
+	}
+	// With no page of the owner's, the check is derived from where the script has left the browser.
+	tabs, err := b.TabURLs(ctx)
+	if len(tabs) == 1 {
+		a.draft.LandedURL = a.hidden.Text(tabs[0])
+	}
+	a.draft.LandedURL = cmp.Or(a.draft.LandedURL, onlyAllowedPage(a.profile.Network), onlyAllowedPage(a.network))
 	return err
 }
 

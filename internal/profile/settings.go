@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/net/idna"
 
+	"cubby/internal/browser/evidence"
 	"cubby/internal/egress"
 	"cubby/internal/gateway"
 	"cubby/internal/sandbox"
@@ -52,6 +53,7 @@ func (m *Manager) Put(ctx context.Context, tenant, name string, request Request)
 	err = m.Warden.ChangeProfile(ctx, tenant, name, func() error {
 		_, err := m.Store.PutProfile(ctx, tenant, name, func(p *sandbox.Profile) {
 			p.ProfileSettings, p.Proxy = request.ProfileSettings, proxy
+			endWaitForSettings(p)
 			if p.SealedRecipe, sealErr = m.seal("recipe", p.ID, request.Recipe); p.LoginID != "" {
 				p.RefreshAt = now() // the schedule works out when it really is
 			}
@@ -97,7 +99,7 @@ func (r *Request) clean() error {
 	r.Check.LoginURL, problems[5] = cleanURL("check.login_url", r.Check.LoginURL, checked)
 	r.Template, r.Method, r.Check.Selector = cmp.Or(r.Template, sandbox.BrowserTemplate), r.Recipe.method(), strings.TrimSpace(r.Check.Selector)
 	if r.Recipe.Form != nil {
-		r.User = r.Recipe.Form.User
+		r.User, r.FormOrigin = r.Recipe.Form.User, evidence.OriginOf(r.Recipe.Form.URL)
 	}
 	switch err := cmp.Or(problems[:]...); {
 	case err != nil:
@@ -106,6 +108,8 @@ func (r *Request) clean() error {
 		return invalid("refresh_seconds must be at least %.0f, or 0 for no schedule", minRefresh.Seconds())
 	case r.Sealed && r.KeepMachine:
 		return invalid("keep_machine keeps the cookies in the machine's memory, so they cannot be sealed; drop one")
+	case r.Check.None && r.Check.URL+r.Check.LoginURL+r.Check.Selector != "":
+		return invalid("check.none (--no-check) contradicts the check's page, login URL and selector; drop it or them")
 	case r.Order != "" && !r.Sealed:
 		return invalid("order_requests needs sealed cookies")
 	case checked == "" && r.Method != sandbox.ByForm && (r.Check.LoginURL != "" || r.Check.Selector != ""):
@@ -117,9 +121,9 @@ func (r *Request) clean() error {
 }
 
 func allowsOwnPages(settings sandbox.ProfileSettings) error {
-	for _, address := range []string{settings.StartURL, settings.Check.URL} {
+	for _, address := range []string{settings.StartURL, settings.Check.URL, settings.FormOrigin} {
 		if address != "" && !egress.NetworkAllows(settings.Network, address) {
-			return invalid("the profile's network does not allow its own page, at %s; add that to network.allow", hostOf(address))
+			return invalid("the profile's network does not allow its own page, at %s; add that to network.allow (--allow)", hostOf(address))
 		}
 	}
 	return nil
@@ -153,4 +157,25 @@ func hostOf(address string) string {
 		return ""
 	}
 	return u.Host
+}
+
+// hostnameOf is hostOf without the port.
+func hostnameOf(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return u.Hostname()
+}
+
+// cleanHost takes a host, or a URL on it, and spells it as hostOf does.
+func cleanHost(field, text string) (string, error) {
+	if text = strings.TrimSpace(text); text != "" && !strings.Contains(text, "://") {
+		text = "https://" + text
+	}
+	address, err := cleanURL(field, text, "")
+	if err != nil || strings.Contains(address, "*") {
+		return "", invalid("%s must be one host, such as id.example", field)
+	}
+	return hostOf(address), nil
 }

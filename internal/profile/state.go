@@ -48,12 +48,12 @@ func sitesOf(cookies []webstate.Cookie, urls ...string) (sites []string) {
 // split parts a state into what a guest gets, and what stays in the gateway.
 func split(state webstate.State, p plan) (webstate.State, jar.Contents) {
 	sealed := slices.DeleteFunc(slices.Clone(state.Cookies), func(c webstate.Cookie) bool { return !c.HTTPOnly })
-	return state.Except(webstate.State{Cookies: sealed}), jar.Contents{Sites: sitesOf(sealed, p.startURL, p.check.URL), Cookies: sealed}
+	return state.Except(webstate.State{Cookies: sealed}), jar.Contents{Sites: sitesOf(sealed, p.startURL, p.checkURL), Cookies: sealed}
 }
 
 // loginPart returns what of a task's state is its login: the entries that the login had, and HttpOnly cookies of the same sites.
 func loginPart(task, login webstate.State, p plan) webstate.State {
-	sites := sitesOf(login.Cookies, p.check.URL)
+	sites := sitesOf(login.Cookies, p.checkURL)
 	added := slices.DeleteFunc(slices.Clone(task.Cookies), func(c webstate.Cookie) bool { return !c.HTTPOnly || !slices.Contains(sites, jar.SiteOf(c.Domain)) })
 	return task.Only(login).With(webstate.State{Cookies: added})
 }

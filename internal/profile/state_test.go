@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"testing"
 
-	"cubby/internal/browser"
 	"cubby/internal/gateway/mask"
 	"cubby/internal/guest/webstate"
 )
@@ -45,7 +44,7 @@ func TestOnlyTheLoginIsWrittenBack(t *testing.T) {
 
 func TestAJarCoversTheStartPageAndItsCookiesSites(t *testing.T) {
 	state := webstate.State{Cookies: []webstate.Cookie{{Name: "session", Domain: ".id.example.co.uk", HTTPOnly: true}, {Name: "theme", Domain: "b.example"}}}
-	guest, sealed := split(state, plan{startURL: "https://www.shop.example/", check: browser.Check{URL: "https://shop.example:8443/"}})
+	guest, sealed := split(state, plan{startURL: "https://www.shop.example/", checkURL: "https://shop.example:8443/"})
 	if got := fmt.Sprint(withNames(nil, guest.Cookies), withNames(nil, sealed.Cookies), sealed.Sites); got != "[theme] [session] [example.co.uk shop.example]" {
 		t.Errorf("got %s", got)
 	}

@@ -32,7 +32,7 @@ func (v View) Status() string {
 	switch current := v.Current(); {
 	case v.Revoked:
 		return "revoked"
-	case current.Dead || (current.ID == "" && v.Failure != ""):
+	case current.Dead || (current.ID == "" && v.Failure != "" && v.Cause != sandbox.CauseInterrupted):
 		return loginRequired
 	case current.ID == "":
 		return "new"
@@ -42,14 +42,11 @@ func (v View) Status() string {
 
 // Warning says what would go unnoticed, if anything.
 func (v View) Warning() string {
-	switch p := planOf(v.Profile, v.Current()); {
-	case v.LoginID == "":
-	case p.check.URL == "":
-		return "its login is never checked; give it a start_url that needs the login"
-	case v.Current().Blind:
-		return "its check passes without a login too, so it proves nothing; give it a check.url that needs the login, or a check.selector"
-	case p.rules.Page.URL == "":
-		return "the site has no known login page, so a logout in the middle of a task goes unnoticed; if it has one, give check.login_url"
+	switch {
+	case v.Check.None:
+		return "it has --no-check, so its login is never checked or renewed, and a task that is logged out ends as if it were not"
+	case v.LoginID != "" && lacksCheck(v.Profile, v.Current()):
+		return "its login has no check for these settings yet; its next use derives one, or fails"
 	}
 	return ""
 }

@@ -18,6 +18,7 @@ const (
 	EventReset          EventType = "reset"
 	EventNetworkChanged EventType = "network_changed"
 	EventLoggedOut      EventType = "logged_out"
+	EventLogoutReported EventType = "logout_reported"
 	EventLoginRenewed   EventType = "login_renewed"
 	EventLoginRequired  EventType = "login_required"
 	EventLoginUnchecked EventType = "login_unchecked"

@@ -189,7 +189,10 @@ func (s *server) open(ctx context.Context) error {
 		DialContext: network.DialContext, TLSClientConfig: &tls.Config{RootCAs: s.network.Trust.Roots}, DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10,
 	}, s.logger)
 	s.webhooks.Fleet = s.fleet
-	s.profiles = profile.New(profile.Config{Fleet: s.fleet, Store: s.records, Key: key, Warden: s.warden, Logger: s.logger, Alert: s.webhooks.Alert})
+	s.profiles = profile.New(profile.Config{
+		Fleet: s.fleet, Store: s.records, Key: key, Warden: s.warden, Logger: s.logger,
+		Alert: s.webhooks.Alert, AskForCode: s.webhooks.AskForCode,
+	})
 	if s.host, err = host.Open(ctx, host.Config{
 		DataDir: dataDir, Store: s.records, Templates: s.templates, Launcher: launcher, Ledger: s.ledger, Logger: s.logger, Observer: s.metrics,
 		Key: key, Warden: s.warden, Logins: s.profiles.Serve, RequireReasons: s.settings.RequireReasons, MinIsolation: sandbox.Isolation(s.settings.MinIsolation),

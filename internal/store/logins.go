@@ -9,14 +9,15 @@ import (
 )
 
 const (
-	loginColumns = `id, profile_id, number, source, snapshot_id, jar_id, revision, inputs, user_name, landed_url, sign_in_url, probed, blind, spare,
+	loginColumns = `id, profile_id, number, source, snapshot_id, jar_id, revision, inputs, user_name, landed_url, sign_in_url, derived_check, http_basic, spare,
 		dead, checked_at, refreshed_at, created_at`
 	selectLogins = "SELECT " + loginColumns + " FROM logins "
 )
 
 func loginFields(l *sandbox.Login) []any {
 	return []any{
-		&l.ID, &l.ProfileID, &l.Number, &l.Source, &l.SnapshotID, &l.JarID, &l.Revision, &l.Inputs, &l.User, &l.LandedURL, &l.SignInURL, &l.Probed, &l.Blind, asJSON{&l.Spare},
+		&l.ID, &l.ProfileID, &l.Number, &l.Source, &l.SnapshotID, &l.JarID, &l.Revision, &l.Inputs, &l.User, &l.LandedURL, &l.SignInURL,
+		asJSON{&l.Check}, asJSON{&l.Basic}, asJSON{&l.Spare},
 		&l.Dead, asTime{&l.CheckedAt}, asTime{&l.RefreshedAt}, asTime{&l.CreatedAt},
 	}
 }
@@ -56,12 +57,17 @@ func (s *Store) SetSpare(ctx context.Context, id string, names []string) error {
 	return s.exec(ctx, update("logins", "spare", "id"), asJSON{&names}, id)
 }
 
-// AddJar stores a profile's sealed cookies.
-func (s *Store) AddJar(ctx context.Context, profileID, id string, sealed []byte) error {
-	return s.exec(ctx, insert("jars", "id, profile_id, sealed"), id, profileID, sealed)
+// AddJar stores a profile's sealed cookies, and its HTTP login if it has one.
+func (s *Store) AddJar(ctx context.Context, profileID, id string, sealed, sealedBasic []byte) error {
+	return s.exec(ctx, insert("jars", "id, profile_id, sealed, sealed_basic"), id, profileID, sealed, sealedBasic)
 }
 
-// SaveJar replaces them.
+// JarBasic returns a jar's HTTP login, which is empty if it has none.
+func (s *Store) JarBasic(ctx context.Context, id string) ([]byte, error) {
+	return one(ctx, s.db, asBlob, "SELECT sealed_basic FROM jars WHERE id = $1", id)
+}
+
+// SaveJar replaces a jar's cookies.
 func (s *Store) SaveJar(ctx context.Context, id string, sealed []byte) error {
 	return s.exec(ctx, update("jars", "sealed", "id"), sealed, id)
 }

@@ -11,7 +11,8 @@ import (
 
 const (
 	profileColumns = `id, tenant, name, settings, proxy, sealed_recipe, login_id, generations, revoked, failure, has_screenshot,
-		failed_logins, credentials, retry_at, refresh_at, created_at, last_used_at, host`
+		failed_logins, credentials, retry_at, refresh_at, created_at, last_used_at, host,
+		cause, lost_at, password_origin, passkeys, code_request`
 	selectProfiles = "SELECT " + profileColumns + " FROM profiles "
 )
 
@@ -19,6 +20,7 @@ func profileFields(p *sandbox.Profile) []any {
 	return []any{
 		&p.ID, &p.Tenant, &p.Name, asJSON{&p.ProfileSettings}, asJSON{&p.Proxy}, &p.SealedRecipe, &p.LoginID, &p.Generations, &p.Revoked, &p.Failure, &p.HasScreenshot,
 		&p.FailedLogins, &p.Credentials, asTime{&p.RetryAt}, asTime{&p.RefreshAt}, asTime{&p.CreatedAt}, asTime{&p.LastUsedAt}, &p.Host,
+		&p.Cause, asTime{&p.LostAt}, asJSON{&p.PasswordOrigin}, asJSON{&p.Passkeys}, asJSON{&p.CodeRequest},
 	}
 }
 

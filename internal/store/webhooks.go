@@ -88,6 +88,11 @@ func (s *Store) AlertLogin(ctx context.Context, profileID string, required bool,
 	})
 }
 
+// AddDelivery queues a message.
+func (s *Store) AddDelivery(ctx context.Context, message Delivery) error {
+	return s.exec(ctx, insert("deliveries", deliveryColumns), deliveryFields(&message)...)
+}
+
 // TenantsWithDeliveries returns those that have one due.
 func (s *Store) TenantsWithDeliveries(ctx context.Context, now time.Time) ([]string, error) {
 	return all(ctx, s.db, asID, "SELECT DISTINCT tenant FROM deliveries WHERE due_at <= $1", asTime{&now})

@@ -146,6 +146,9 @@ type subject struct {
 	Profile    string `json:"profile,omitempty"`
 	Failure    string `json:"failure,omitempty"`
 	ConsoleURL string `json:"console_url,omitempty"`
+	// Cause is that of Failure, and ExpiresAt the end of a wait for a code.
+	Cause     sandbox.LoginCause `json:"cause,omitempty"`
+	ExpiresAt time.Time          `json:"expires_at,omitzero"`
 }
 
 // Alert queues a message if a profile has come to need a person, or has ceased to.
@@ -153,23 +156,36 @@ func (s *Sender) Alert(ctx context.Context, p sandbox.Profile, required bool) er
 	if alerted, err := s.store.LoginAlerted(ctx, p.ID); err != nil || alerted == required {
 		return err
 	}
+	kind, about := "profile.login_resolved", subject{}
+	if required {
+		kind, about = "profile.login_required", subject{Failure: p.Failure, Cause: p.Cause}
+	}
+	return s.queue(ctx, p, kind, about, func(delivery store.Delivery) error { return s.store.AlertLogin(ctx, p.ID, required, delivery) })
+}
+
+// AskForCode queues a message that a profile's login waits for a one-time code.
+func (s *Sender) AskForCode(ctx context.Context, p sandbox.Profile) error {
+	about := subject{ExpiresAt: p.CodeRequest.ExpiresAt}
+	return s.queue(ctx, p, "profile.code_required", about, func(delivery store.Delivery) error { return s.store.AddDelivery(ctx, delivery) })
+}
+
+// queue has save store a message about a profile, if its tenant has a webhook.
+func (s *Sender) queue(ctx context.Context, p sandbox.Profile, kind string, about subject, save func(store.Delivery) error) error {
 	_, to, err := s.open(ctx, p.Tenant)
 	if errors.Is(err, errNone) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	m := message{"profile.login_resolved", time.Now().UTC(), subject{Tenant: p.Tenant, Profile: p.Name, ConsoleURL: to.Console + "/console/profiles/" + p.Name}}
-	if required {
-		m.Type, m.Data.Failure = "profile.login_required", p.Failure
-	}
+	about.Tenant, about.Profile, about.ConsoleURL = p.Tenant, p.Name, to.Console+"/console/profiles/"+p.Name
+	m := message{kind, time.Now().UTC(), about}
 	body, err := json.Marshal(m)
 	if err != nil {
 		return err
 	}
 	defer s.ring()
 	id := sandbox.NewID("msg")
-	return s.store.AlertLogin(ctx, p.ID, required, store.Delivery{ID: id, Tenant: p.Tenant, SealedBody: s.key.Seal("delivery "+id, body), DueAt: m.Timestamp})
+	return save(store.Delivery{ID: id, Tenant: p.Tenant, SealedBody: s.key.Seal("delivery "+id, body), DueAt: m.Timestamp})
 }
 
 // Test sends a message at once, and only once. The result has its failure, if any.

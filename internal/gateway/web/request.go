@@ -40,6 +40,7 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusRequestHeaderFieldsTooLarge, err.Error())
 		return
 	}
+	hidden = append(hidden, s.addBasicLogin(r)...)
 	if user := s.proxyLogin(); user != "" {
 		hidden = append(hidden, user)
 	}

@@ -46,6 +46,8 @@ type Site struct {
 	Admit func(host string) (done func(), err error)
 	// Secrets returns those that are bound to the site just now.
 	Secrets func() []Secret
+	// BasicLogin returns the one that is for the site just now, or nil.
+	BasicLogin func(overTLS bool) *BasicLogin
 	// Jar returns the one that covers the site just now, or nil.
 	Jar func() *jar.Jar
 	// IsNamedBy reports whether a Host header means the site.

@@ -176,6 +176,10 @@ func (r *relay) fromClient(text []byte) {
 			r.later(r.browser.harvest, forward)
 			return
 		}
+		if r.browser.keeper.Tag() != "" {
+			r.later(r.browser.noteTaskChanges, forward)
+			return
+		}
 	}
 	forward()
 }

@@ -50,11 +50,12 @@ type Keeper struct {
 	// needed is set once there is anything to give a browser.
 	needed bool
 	// behind is set while the resident browser lacks what another has learned.
-	behind   bool
-	catchUps coalescer
-	resident *devtools.Conn
-	browsers map[*devtools.Conn]*browser
-	visited  originSet
+	behind      bool
+	catchUps    coalescer
+	resident    *devtools.Conn
+	browsers    map[*devtools.Conn]*browser
+	visited     originSet
+	taskChanges map[*browserContext]taskChange
 }
 
 // SetResident names the resident browser, each time that it starts.
@@ -96,6 +97,7 @@ func (k *Keeper) attendResident() (*browser, error) {
 func (k *Keeper) begin() (err error) {
 	k.mu.Lock()
 	if !k.needed {
+		k.taskChanges = map[*browserContext]taskChange{}
 		err = k.listenForLaunches()
 		k.needed = err == nil
 	}
@@ -119,11 +121,23 @@ func (k *Keeper) Set(how wire.Login, state webstate.State) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), workLimit)
 	defer cancel()
+	if how.ReleasePages {
+		defer k.ReleasePages()
+	}
+	if how.AdoptTaskChanges {
+		if err := k.adoptTaskChanges(ctx); err != nil {
+			return err
+		}
+	}
 	k.replacing.Lock()
 	defer k.replacing.Unlock()
+	if how.Tag != "" {
+		k.noteOldTokens(k.current(), state)
+	}
 	var dropped webstate.State
 	k.mu.Lock()
 	if how.Tag != "" {
+		clear(k.taskChanges)
 		// With no tag until the browsers have it all, so that a failure is not taken for success.
 		dropped, k.given, k.tag = k.given.Except(state), state, ""
 	}

@@ -30,6 +30,8 @@ type page struct {
 	byScript bool
 	// dropScript, unless nil, removes the one that fills sessionStorage.
 	dropScript func()
+	// held is nil unless the page's requests wait.
+	held *hold
 }
 
 // prepare lets a new page go on once it would be logged in.
@@ -139,6 +141,10 @@ var followed = []string{
 
 func (p *page) onEvent(event devtools.Message) {
 	if p.hidden.Load() {
+		return
+	}
+	if event.Method == "Fetch.requestPaused" {
+		p.onRequestHeld(event)
 		return
 	}
 	rules, _ := p.context.browser.keeper.currentRules()

@@ -13,6 +13,10 @@ type Login struct {
 	Rules *LoginRules `json:"rules,omitempty"`
 	// Vet leaves out the cookies that the resident browser does not keep, so that reading the login back shows which.
 	Vet bool `json:"vet,omitempty"`
+	// AdoptTaskChanges first gives the resident browser what a task's own browsers have done to the login.
+	AdoptTaskChanges bool `json:"adopt_task_changes,omitempty"`
+	// ReleasePages ends the hold that Freeze.HoldPages began.
+	ReleasePages bool `json:"release_pages,omitempty"`
 }
 
 // LoginRules say what the agent watches for in every browser.

@@ -128,6 +128,8 @@ type Freeze struct {
 	Volumes bool `json:"volumes,omitempty"`
 	// Capture has it refuse if the guest is in a state that its kernel cannot save.
 	Capture bool `json:"capture,omitempty"`
+	// HoldPages has the browsers' open tabs send nothing. In a copy that lasts until Login.ReleasePages.
+	HoldPages bool `json:"hold_pages,omitempty"`
 	// Forget drops the commands that have finished.
 	Forget bool `json:"forget,omitempty"`
 }

@@ -1,0 +1,218 @@
+package evidence
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"cubby/internal/sandbox"
+)
+
+const (
+	maxRequests     = 20
+	maxLoginOrigins = 16
+)
+
+// Comparison is one page as the user and a stranger have seen it.
+type Comparison struct {
+	URL string
+	// User and Stranger each have at least one view. With two, what changes from load to load is not taken for a difference.
+	User, Stranger []View
+	// LoginOrigins are those that the login has shown to be its provider's, and FormURL is where it met its form.
+	LoginOrigins []string
+	FormURL      string
+	// LoginPrefix and Selector are the owner's own rules for this page, if any.
+	LoginPrefix, Selector string
+}
+
+// Finding says why a comparison gives no check.
+type Finding int
+
+// The findings.
+const (
+	// NoDifference means that the page looks the same to both, as a public one does.
+	NoDifference Finding = iota
+	// UserIsStranger means that the page treats the user as logged out.
+	UserIsStranger
+	// PageFailed means that one of the two got no usable answer.
+	PageFailed
+)
+
+// NoCheckError is a comparison that gives no check.
+type NoCheckError struct {
+	Finding
+	Why string
+}
+
+func (e *NoCheckError) Error() string { return e.Why }
+
+// Derive returns a check that passes each of the user's views, and none of the stranger's. Its error is a *NoCheckError.
+func Derive(c Comparison) (sandbox.DerivedCheck, error) {
+	check := c.deriveFromAnswers()
+	if err := c.requireUser(check); err != nil {
+		return sandbox.DerivedCheck{}, err
+	}
+	check.LoginPage = c.loginPage(check)
+	hasOwnRule := check.Selector != "" || slices.ContainsFunc(c.Stranger, func(view View) bool {
+		return check.LoginPrefix != "" && strings.HasPrefix(view.Address, check.LoginPrefix)
+	})
+	if hasOwnRule && c.requireStrangerFails(check) == nil {
+		return check, nil
+	}
+	check.ByOwner = false
+	hasEvidence := c.deriveFromContent(&check)
+	if err := c.requireUser(check); err != nil {
+		return sandbox.DerivedCheck{}, err
+	}
+	if err := c.requireNoLoginStep(check); err != nil {
+		return sandbox.DerivedCheck{}, err
+	}
+	if err := c.requireStrangerFails(check); err != nil {
+		return sandbox.DerivedCheck{}, err
+	}
+	if !hasEvidence {
+		return sandbox.DerivedCheck{}, c.noDifference()
+	}
+	return check, nil
+}
+
+func (c Comparison) lastUser() View     { return c.User[len(c.User)-1] }
+func (c Comparison) lastStranger() View { return c.Stranger[len(c.Stranger)-1] }
+
+func (c Comparison) noDifference() error {
+	return &NoCheckError{NoDifference, shown(c.URL) + " looks the same to a stranger"}
+}
+
+// deriveFromAnswers returns the part of a check that goes by where a load ends, by its status, and by the owner's rules.
+func (c Comparison) deriveFromAnswers() sandbox.DerivedCheck {
+	user, stranger := c.lastUser(), c.lastStranger()
+	check := sandbox.DerivedCheck{URL: c.URL, UserURL: user.URL, LoginPrefix: c.LoginPrefix, Selector: c.Selector, ByOwner: true}
+	if OriginOf(user.URL) != OriginOf(c.URL) && IsAlias(c.URL, user.Address) && !slices.Contains(c.LoginOrigins, OriginOf(user.URL)) {
+		check.URL = OriginOf(user.URL) + pathOf(c.URL)
+	}
+	origins := slices.Concat(c.LoginOrigins, stranger.Origins)
+	isForeign := func(origin string) bool { return origin != OriginOf(c.URL) && origin != OriginOf(check.URL) }
+	check.LoginOrigins = pick(slices.Compact(slices.Sorted(slices.Values(origins))), maxLoginOrigins, isForeign)
+	check.AlwaysSignsOn = passesThrough(user, check.LoginOrigins)
+
+	// A page that leads somewhere else at each load, such as to a random article, has sent nobody away.
+	userEnds := inAny(c.User, endOf)
+	if sentAway := inAll(c.Stranger, endOf); len(sentAway) > 0 && !userEnds[sentAway[0]] {
+		check.StrangerURL = stranger.URL
+	}
+	if stranger.Status >= http.StatusBadRequest && stranger.Outage == nil && user.Status < http.StatusBadRequest {
+		check.StrangerStatus = stranger.Status
+	}
+	return check
+}
+
+func endOf(view View) []string { return []string{shapeOf(view.URL)} }
+
+// deriveFromContent adds what the page asks for and shows. It reports whether any difference is one that a login explains.
+func (c Comparison) deriveFromContent(check *sandbox.DerivedCheck) (hasEvidence bool) {
+	check.AsksUser = slices.ContainsFunc(c.User, func(view View) bool { return view.AsksPassword })
+	check.AsksStranger = c.lastStranger().AsksPassword
+	c.deriveFromRequests(check)
+
+	isSentAway := check.StrangerURL != "" || OriginOf(c.lastStranger().URL) != OriginOf(check.URL)
+	isTurnedAway := isSentAway || check.StrangerStatus != 0
+	if !isTurnedAway {
+		check.StrangerSigns = pick(only(c.Stranger, c.User), maxTellingSigns, isSignIn)
+	}
+	userOnly := only(c.User, c.Stranger)
+	check.UserSigns = tellingSigns(userOnly)
+	if len(check.UserSigns) > 0 {
+		return true
+	}
+	// With no telling sign, the layout still shows that the site's own page has answered, and not a notice in its place.
+	// On a public page, what only the user had may be the day's content, so there the shared layout counts too.
+	if !isTurnedAway {
+		userOnly = inAll(c.User, signsOf)
+	}
+	check.UserSigns = pick(userOnly, maxStructureSigns, structureSign.MatchString)
+	asksOnlyStranger := check.AsksStranger && !check.AsksUser
+	return isTurnedAway || asksOnlyStranger || len(check.RefusedToStranger) > 0 || len(check.StrangerSigns) > 0
+}
+
+func (c Comparison) deriveFromRequests(check *sandbox.DerivedCheck) {
+	succeeded := func(view View) []string { return view.requestsWhere(isSuccess) }
+	refused := func(view View) []string { return view.requestsWhere(isRefusal) }
+	ofUser := inAll(c.User, succeeded)
+	ofStranger, refusedToStranger := inAny(c.Stranger, succeeded), inAny(c.Stranger, refused)
+	check.RefusedToStranger = pick(ofUser, maxRequests, func(key string) bool { return refusedToStranger[key] && !ofStranger[key] })
+	others := pick(ofUser, maxRequests, func(key string) bool { return !refusedToStranger[key] && !ofStranger[key] })
+	check.Requests = slices.Concat(check.RefusedToStranger, others)
+	for _, view := range c.User {
+		isNew := func(key string) bool { return !slices.Contains(check.RefusedToUser, key) }
+		check.RefusedToUser = append(check.RefusedToUser, pick(refused(view), maxRequests, isNew)...)
+	}
+}
+
+// requireUser fails unless a check passes each of the user's views.
+func (c Comparison) requireUser(check sandbox.DerivedCheck) error {
+	for _, view := range c.User {
+		switch verdict := Judge(check, view); verdict.Outcome {
+		case Unavailable:
+			return &NoCheckError{PageFailed, verdict.Why}
+		case LoggedOut:
+			if check.ByOwner {
+				return &NoCheckError{UserIsStranger, verdict.Why}
+			}
+			// The user's own views disagree, so nothing lasting was found.
+			return &NoCheckError{NoDifference, verdict.Why}
+		}
+	}
+	return nil
+}
+
+// requireNoLoginStep fails if the user's view is a step of the login, which differs from a stranger's view too.
+func (c Comparison) requireNoLoginStep(check sandbox.DerivedCheck) error {
+	user := c.lastUser()
+	path := pathOf(user.URL)
+	wasRedirected := shapeOf(user.URL) != shapeOf(check.URL) && !strings.HasPrefix(check.URL, user.URL)
+	offersLogout := slices.ContainsFunc(check.UserSigns, isSignOut)
+	sameAsStranger := shapeOf(user.URL) == shapeOf(c.lastStranger().URL)
+	switch {
+	case halfwayPath.MatchString(path):
+		return &NoCheckError{UserIsStranger, shown(c.URL) + " led to a step of the login, " + shown(user.URL)}
+	case offersLogout:
+	case wasRedirected && sameAsStranger && (check.AsksUser || loginPath.MatchString(path)):
+		return &NoCheckError{UserIsStranger, shown(c.URL) + " led to the login page, " + shown(user.URL)}
+	case check.AsksUser:
+		return &NoCheckError{UserIsStranger, shown(user.URL) + " asks for a password"}
+	}
+	return nil
+}
+
+// requireStrangerFails fails unless a check finds each of the stranger's views logged out.
+func (c Comparison) requireStrangerFails(check sandbox.DerivedCheck) error {
+	for _, view := range c.Stranger {
+		verdict := Judge(check, view)
+		if verdict.Outcome == Unavailable {
+			return &NoCheckError{PageFailed, verdict.Why}
+		}
+		if verdict.Passes() {
+			return c.noDifference()
+		}
+	}
+	return nil
+}
+
+// loginPage returns the address at which a task has surely been logged out if it is sent there, or "".
+func (c Comparison) loginPage(check sandbox.DerivedCheck) string {
+	for _, address := range []string{check.StrangerURL, c.FormURL} {
+		page := PageAt(address)
+		path := pathOf(page.URL)
+		switch {
+		case address == "" || page.Matches(check.UserURL) || page.Matches(check.URL):
+		case OriginOf(address) != OriginOf(check.URL):
+			return address
+		case path == "/":
+			// Strangers may be sent to the front page, but so is many a task that is logged in.
+		case loginPath.MatchString(path) || !slices.Contains(c.lastUser().Signs, "link "+path):
+			// The second leaves out a script such as /index.php, which serves every page.
+			return address
+		}
+	}
+	return ""
+}

@@ -1,0 +1,149 @@
+package evidence
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"cubby/internal/sandbox"
+	"cubby/internal/tail"
+)
+
+// Outcome is what a view says of a login.
+type Outcome int
+
+// The outcomes. The zero one is LoggedOut, so that nothing passes by default.
+const (
+	LoggedOut Outcome = iota
+	LoggedIn
+	// SignedOnAgain means that the site's session had ended, and that its provider has made a new one during this load.
+	SignedOnAgain
+	// Unavailable says nothing of the login.
+	Unavailable
+)
+
+// Verdict is an outcome with its reason.
+type Verdict struct {
+	Outcome
+	Why string
+	// MayChange is set if the page may only be slow to draw, so that the verdict stands only after a wait.
+	MayChange bool
+}
+
+// Passes reports whether the browser that had the view is logged in now.
+func (v Verdict) Passes() bool { return v.Outcome == LoggedIn || v.Outcome == SignedOnAgain }
+
+func loggedOut(format string, args ...any) Verdict {
+	return Verdict{Outcome: LoggedOut, Why: fmt.Sprintf(format, args...)}
+}
+
+// shown makes a page's text fit for a message.
+func shown(text string) string { return fmt.Sprintf("%.200s", tail.Clean(text)) }
+
+// Judge says whether a view of a check's page is the user's.
+func Judge(check sandbox.DerivedCheck, view View) Verdict {
+	if verdict, decided := judgeAnswer(check, view); decided {
+		return verdict
+	}
+	verdict := judgeContent(check, view)
+	if verdict.Outcome == LoggedOut && verdict.MayChange && view.Troubled {
+		return Verdict{Outcome: Unavailable, Why: "the requests of " + shown(view.URL) + " met a server's error", MayChange: true}
+	}
+	if verdict.Outcome == LoggedIn && !check.AlwaysSignsOn && passesThrough(view, check.LoginOrigins) {
+		verdict.Outcome = SignedOnAgain
+	}
+	return verdict
+}
+
+func passesThrough(view View, origins []string) bool {
+	return slices.ContainsFunc(view.Origins, func(origin string) bool { return slices.Contains(origins, origin) })
+}
+
+// judgeAnswer decides by where the load has ended, and by its status.
+func judgeAnswer(check sandbox.DerivedCheck, view View) (verdict Verdict, decided bool) {
+	asked, ended := shown(check.URL), shown(view.URL)
+	atLoginPrefix := check.LoginPrefix != "" && strings.HasPrefix(view.Address, check.LoginPrefix)
+	atStrangerURL := check.StrangerURL != "" && shapeOf(view.URL) == shapeOf(check.StrangerURL)
+	switch origin := OriginOf(view.URL); {
+	case atLoginPrefix || atStrangerURL || slices.Contains(check.LoginOrigins, origin):
+		return loggedOut("%s led to the login page, %s", asked, ended), true
+	case origin != OriginOf(check.URL) && origin != "":
+		return loggedOut("%s led to another origin, %s", asked, ended), true
+	case view.Outage != nil:
+		return Verdict{Outcome: Unavailable, Why: view.Outage.Error()}, true
+	case isRefusal(view.Status), check.StrangerStatus != 0 && view.Status == check.StrangerStatus:
+		return loggedOut("%s answered %d", ended, view.Status), true
+	case view.Status >= http.StatusBadRequest && check.Selector == "":
+		why := fmt.Sprintf("%s answered %d; if that lasts, name another page with --check-url", ended, view.Status)
+		return Verdict{Outcome: Unavailable, Why: why}, true
+	case origin == "":
+		return loggedOut("%s led to no page of the web", asked), true
+	}
+	return Verdict{}, false
+}
+
+// judgeContent decides by what a page of the site's own origin has asked for, and shows.
+func judgeContent(check sandbox.DerivedCheck, view View) Verdict {
+	page := shown(view.URL)
+	if check.Selector != "" && !view.HasSelector {
+		verdict := loggedOut("%s has nothing that matches %.200q", page, check.Selector)
+		verdict.MayChange = !view.AsksPassword
+		return verdict
+	}
+	if check.ByOwner {
+		return Verdict{Outcome: LoggedIn}
+	}
+	if view.AsksPassword && !check.AsksUser {
+		return loggedOut("%s asks for a password", page)
+	}
+	if key := refusedRequest(check, view); key != "" {
+		verdict := loggedOut("the request %s was answered with %d", shown(key), view.Requests[key])
+		// The page may be about to renew its token, and to ask again.
+		verdict.MayChange = true
+		return verdict
+	}
+	if why := whyNotTheUsers(check, view); why != "" {
+		return Verdict{Outcome: LoggedOut, Why: page + " " + why, MayChange: true}
+	}
+	// A page may draw what it remembers before it asks its server.
+	return Verdict{Outcome: LoggedIn, MayChange: len(check.Requests) > 0 && !hasSucceeded(check.Requests, view)}
+}
+
+func hasSucceeded(keys []string, view View) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return isSuccess(view.Requests[key]) })
+}
+
+// refusedRequest returns the key of a request whose refusal means that the login has ended, if there is one.
+// One that is new since the check was derived counts only if no request that needs the login has succeeded.
+func refusedRequest(check sandbox.DerivedCheck, view View) string {
+	for _, key := range view.requestsWhere(isRefusal) {
+		unauthorized := view.Requests[key] == http.StatusUnauthorized
+		switch {
+		case slices.Contains(check.RefusedToStranger, key):
+			return key
+		case !unauthorized || slices.Contains(check.RefusedToUser, key):
+		case slices.Contains(check.Requests, key):
+			return key
+		case len(check.Requests) > 0 && !hasSucceeded(check.Requests, view):
+			return key
+		}
+	}
+	return ""
+}
+
+// whyNotTheUsers returns "" if a page has the signs of the user's view.
+func whyNotTheUsers(check sandbox.DerivedCheck, view View) string {
+	ofUser, ofStranger := shareOf(check.UserSigns, view), shareOf(check.StrangerSigns, view)
+	// A page's content may link to the login page, so a way to log out outweighs that.
+	offersLogout := slices.ContainsFunc(check.UserSigns, isSignOut) && ofUser >= ofStranger
+	switch {
+	case ofStranger >= 0.5 && !offersLogout:
+		return "offers to log in, as it does to a stranger"
+	case len(check.UserSigns) > 0 && ofUser == 0:
+		return "lacks what the user is shown, such as " + describeSign(check.UserSigns[0])
+	case len(check.UserSigns) == 0 && shapeOf(view.URL) != shapeOf(check.UserURL):
+		return "is not where the user is led"
+	}
+	return ""
+}

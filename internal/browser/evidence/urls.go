@@ -1,0 +1,82 @@
+package evidence
+
+import (
+	"net/url"
+	"regexp"
+	"strings"
+
+	"cubby/internal/gateway/jar"
+	"cubby/internal/guest/wire"
+)
+
+var (
+	// loginPath is a path that says that it is a login page.
+	loginPath = regexp.MustCompile(`(?i)log.?[io]n|sign.?[io]n|auth|sso|session|anmeld|connexion`)
+	// halfwayPath ends as the pages do that stand between a password and a login.
+	halfwayPath = regexp.MustCompile(`(?i)/(2fa|mfa|t?otp|two.?(factor|step)|challenge|consent|authori[sz]e|verify|authenticate)(\.\w+)?/?$`)
+	hasDigit    = regexp.MustCompile(`\d`)
+	hasUpper    = regexp.MustCompile(`[A-Z]`)
+)
+
+// OriginOf returns a URL's scheme, host and port, or "" for one that is not of the web.
+func OriginOf(address string) string {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || (u.Scheme != "https" && u.Scheme != "http") {
+		return ""
+	}
+	return u.Scheme + "://" + u.Host
+}
+
+// pathOf returns all that follows a URL's origin.
+func pathOf(address string) string { return strings.TrimPrefix(address, OriginOf(address)) }
+
+// IsAlias reports whether a redirect has only respelt a site's address, as from shop.example to www.shop.example.
+// A redirect to a provider of single sign-on changes the path, or adds a query.
+func IsAlias(from, to string) bool {
+	before, beforeErr := url.Parse(from)
+	after, afterErr := url.Parse(to)
+	if beforeErr != nil || afterErr != nil || (before.Scheme == "https" && after.Scheme != "https") {
+		return false
+	}
+	if strings.TrimPrefix(before.Hostname(), "www.") == strings.TrimPrefix(after.Hostname(), "www.") {
+		return before.Port() == after.Port()
+	}
+	sameSite := jar.SiteOf(before.Hostname()) == jar.SiteOf(after.Hostname())
+	return sameSite && before.Path == after.Path && before.RawQuery == after.RawQuery
+}
+
+// isRandom reports whether a path's segment looks made up for one visit or one record.
+func isRandom(segment string) bool {
+	const minWithDigit, minMixedCase = 8, 20
+	if hasDigit.MatchString(segment) {
+		return len(segment) >= minWithDigit || strings.Trim(segment, "0123456789") == ""
+	}
+	return len(segment) >= minMixedCase && hasUpper.MatchString(segment)
+}
+
+// shapeOf returns a URL with each random segment of its path as "*".
+func shapeOf(address string) string {
+	segments := strings.Split(pathOf(address), "/")
+	for i, segment := range segments {
+		if isRandom(segment) {
+			segments[i] = "*"
+		}
+	}
+	return OriginOf(address) + strings.Join(segments, "/")
+}
+
+// IsLasting reports whether a URL has no part that is likely to change from day to day.
+func IsLasting(address string) bool { return shapeOf(address) == address }
+
+// RequestKey names a request alike on each load of its page. The address has no query.
+func RequestKey(method, address string) string {
+	const maxLength = 200
+	key := method + " " + shapeOf(address)
+	return strings.ToValidUTF8(key[:min(len(key), maxLength)], "")
+}
+
+// PageAt returns what matches a login page's address, whatever the id of the visit that it has in its path.
+func PageAt(address string) wire.LoginPage {
+	prefix, _, hasID := strings.Cut(shapeOf(address), "*")
+	return wire.LoginPage{URL: prefix, Exact: !hasID}
+}

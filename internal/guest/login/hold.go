@@ -1,0 +1,137 @@
+package login
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/webstate"
+)
+
+// holdLimit is how long a capture waits for the pages to confirm a hold. A page with a dialog open never does.
+const holdLimit = time.Second
+
+// token is what a stored value has in it if it may be a login's token.
+var token = regexp.MustCompile(`[\w+/=.-]{20,}`)
+
+// hold is the state of a page whose requests wait in the browser. The browser adds a request's cookies only when it goes on.
+type hold struct {
+	// requests are the ids of those that wait.
+	requests []string
+	// hasOldToken is set if the page's script may have read a token from storage that has since been replaced.
+	hasOldToken bool
+}
+
+// HoldPages has the requests of all open tabs wait until ReleasePages. A restored copy's pages then cannot reach
+// their site with a login that has ended, which would have them show its form, or clear the new login.
+func (k *Keeper) HoldPages() {
+	ctx, cancel := context.WithTimeout(context.Background(), holdLimit)
+	defer cancel()
+	var confirmed sync.WaitGroup
+	for _, p := range k.tabs() {
+		p.mu.Lock()
+		if p.held == nil {
+			p.held = &hold{}
+		}
+		p.mu.Unlock()
+		confirmed.Go(func() { _ = p.Ask(ctx, "Fetch.enable", nil, nil) }) // it takes effect whenever the page answers
+	}
+	confirmed.Wait()
+}
+
+// ReleasePages lets the waiting requests go on. A page that has an old token is loaded again instead.
+func (k *Keeper) ReleasePages() {
+	for _, p := range k.tabs() {
+		p.mu.Lock()
+		held := p.held
+		p.held = nil
+		p.mu.Unlock()
+		if held != nil {
+			p.release(held)
+		}
+	}
+}
+
+func (p *page) release(held *hold) {
+	if !held.hasOldToken {
+		p.Tell("Fetch.disable", nil)
+		return
+	}
+	for _, id := range held.requests {
+		p.Tell("Fetch.failRequest", devtools.Params{"requestId": id, "errorReason": "Aborted"})
+	}
+	p.Tell("Fetch.disable", nil)
+	p.Tell("Page.reload", nil)
+}
+
+// tabs returns the pages of all browsers, but for the hidden ones.
+func (k *Keeper) tabs() []*page {
+	var tabs []*page
+	for _, b := range k.attended() {
+		tabs = append(tabs, slices.DeleteFunc(b.openPages(), func(p *page) bool { return p.hidden.Load() })...)
+	}
+	return tabs
+}
+
+func (p *page) onRequestHeld(event devtools.Message) {
+	const maxRemembered = 1000
+	var paused struct{ RequestID string }
+	if json.Unmarshal(event.Params, &paused) != nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.held != nil && len(p.held.requests) < maxRemembered {
+		p.held.requests = append(p.held.requests, paused.RequestID)
+	}
+}
+
+// noteOldTokens marks the held pages whose origin's token differs between two logins.
+func (k *Keeper) noteOldTokens(before, after webstate.State) {
+	for _, origin := range before.Origins {
+		if !hasNewToken(origin, after.Origin(origin.Origin)) {
+			continue
+		}
+		for _, p := range k.tabs() {
+			p.mu.Lock()
+			if p.held != nil && strings.HasPrefix(p.url, origin.Origin+"/") {
+				p.held.hasOldToken = true
+			}
+			p.mu.Unlock()
+		}
+	}
+}
+
+// hasNewToken reports whether an item that both have has lost something that looks like a token.
+func hasNewToken(before, after webstate.Origin) bool {
+	current := valuesOf(after)
+	for name, old := range valuesOf(before) {
+		value, kept := current[name]
+		isGone := func(text string) bool {
+			return strings.ContainsAny(text, "0123456789") && !strings.Contains(value, text)
+		}
+		if kept && slices.ContainsFunc(token.FindAllString(old, -1), isGone) {
+			return true
+		}
+	}
+	return false
+}
+
+func valuesOf(origin webstate.Origin) map[string]string {
+	values := map[string]string{}
+	for _, item := range origin.LocalStorage {
+		values["local "+item.Name] = item.Value
+	}
+	for _, item := range origin.SessionStorage {
+		values["session "+item.Name] = item.Value
+	}
+	for _, database := range origin.IndexedDB {
+		values["database "+database.Name] = string(database.Stores)
+	}
+	return values
+}

@@ -1,0 +1,86 @@
+package host
+
+import (
+	"context"
+	"time"
+
+	"cubby/internal/sandbox"
+)
+
+// Recheck is the outcome of a check of a running guest's login.
+type Recheck struct {
+	// Status is the login's after any renewal.
+	Status sandbox.LoginStatus
+	// Lost is set if the guest was found logged out, even if it could not be renewed.
+	Lost bool
+}
+
+// CheckLogin asks the site whether the sandbox is still logged in, and renews its login if it is not.
+// Lost also covers what the sandbox's events say since the last such check, so a renewal in between hides no logout.
+func (s *Session) CheckLogin() (Recheck, error) {
+	h, l, r := s.host, s.live, s.run
+	if !hasLogin(l.current()) {
+		return Recheck{}, nil
+	}
+	r.settling.Lock()
+	defer r.settling.Unlock()
+	history, err := h.loginHistory(s.Context, l.id)
+	if err != nil {
+		return Recheck{}, err
+	}
+	seen, err := r.Agent.TakeLogout(s.Context)
+	if err != nil {
+		return Recheck{}, err
+	}
+	outcome, failure := h.logins.Recheck(s.Context, Guest{Sandbox: l.current(), Agent: r.Agent, LoggedInSince: history.since})
+	status, events := describeLogin(outcome.Status, failure)
+	if outcome.Lost || seen.LoggedOut {
+		noticed := sandbox.Event{Time: now(), Type: sandbox.EventLoggedOut, Reason: "a check found that its login had ended"}
+		events = append([]sandbox.Event{noticed}, events...)
+	}
+	lost := outcome.Lost || seen.LoggedOut || history.lost
+	if lost {
+		events = append(events, sandbox.Event{Time: now(), Type: sandbox.EventLogoutReported, Reason: "a caller asked, and was told of the logout"})
+	}
+	if len(events) > 0 || status != l.current().Login {
+		h.noteLogin(l, r, status, events...)
+	}
+	// With no logout to report, a check that could not be made must not pass for a good one.
+	if failure != nil && !lost {
+		return Recheck{}, failure
+	}
+	return Recheck{Status: status, Lost: lost}, nil
+}
+
+// loginHistory is what a sandbox's events say of its login.
+type loginHistory struct {
+	// since is when it was last handed a login, or last told a caller of a logout.
+	since time.Time
+	// lost is set if it has had a logout that no check has reported.
+	lost bool
+}
+
+func (h *Host) loginHistory(ctx context.Context, id string) (loginHistory, error) {
+	events, err := h.Store.Events(ctx, id, 0)
+	return historyOf(events), err
+}
+
+func historyOf(events []sandbox.Event) (history loginHistory) {
+	var previous sandbox.EventType
+	for _, event := range events {
+		switch event.Type {
+		case sandbox.EventCreated, sandbox.EventReset, sandbox.EventLogoutReported:
+			history = loginHistory{since: event.Time}
+		case sandbox.EventWoken:
+			history.since = event.Time
+		case sandbox.EventLoggedOut:
+			history.lost = true
+		case sandbox.EventLoginRenewed:
+			// A sandbox that had crashed was in the middle of its work, and nobody knows since when that was logged out.
+			history.lost = history.lost || previous == sandbox.EventRecovered
+			history.since = event.Time
+		}
+		previous = event.Type
+	}
+	return history
+}
