@@ -1,0 +1,136 @@
+#!/bin/sh
+# Installs the named web applications, or all of them, into .tools/apps for the tests of logins.
+# Debian's applications and servers are unpacked there, so that no system service comes of them.
+# Only their libraries are installed in the system. Debian's release pins their versions.
+set -eu
+cd "$(dirname "$0")/.."
+mkdir -p .tools/apps
+apps=$(cd .tools/apps && pwd -P)
+
+as_root=
+[ "$(id -u)" = 0 ] || as_root=sudo
+
+# Runs the rest of its arguments, unless they have filled the folder already.
+once() {
+	folder=$apps/$1
+	shift
+	[ "$(cat "$folder/.installed" 2>/dev/null)" != "$*" ] || return 0
+	echo "Installing $folder"
+	rm -rf "$folder"
+	"$@"
+	echo "$*" >"$folder/.installed"
+}
+
+is_installed() {
+	[ "$(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
+lists_are_fresh=
+update_lists() {
+	[ -z "$lists_are_fresh" ] || return 0
+	$as_root apt-get -o DPkg::Lock::Timeout=600 update -qq
+	lists_are_fresh=yes
+}
+
+# Installs those of the Debian packages that the system lacks. None of them may be a service.
+system() {
+	missing=
+	for package in "$@"; do
+		is_installed "$package" || missing="$missing $package"
+	done
+	[ -n "$missing" ] || return 0
+	echo "Installing$missing"
+	update_lists
+	# shellcheck disable=SC2086 # a list of words
+	$as_root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 install -qq --no-install-recommends $missing >/dev/null
+}
+
+# Installs PHP and the given packages, without the timer that PHP brings to sweep the system's sessions.
+php() {
+	if ! is_installed php-common; then
+		system php-common
+		$as_root rm -f /etc/systemd/system/timers.target.wants/phpsessionclean.timer
+		[ ! -d /run/systemd/system ] || $as_root systemctl stop phpsessionclean.timer
+	fi
+	system php-cli php-xml php-mbstring "$@"
+}
+
+# Unpacks Debian packages into the folder, and notes the version of the first.
+unpack() {
+	update_lists
+	mkdir -p "$folder/debs"
+	(cd "$folder/debs" && apt-get -o APT::Sandbox::User="$(id -un)" download -qq "$@")
+	for deb in "$folder"/debs/*.deb; do
+		dpkg-deb --extract "$deb" "$folder"
+	done
+	dpkg-deb --field "$folder/debs/$1"_*.deb Version >"$folder/.version"
+	rm -r "$folder/debs"
+	mend_links
+}
+
+# A package's links expect it to be at /. Points each at its target in the folder, or else in the system.
+mend_links() {
+	find "$folder" -type l | while read -r link; do
+		target=$(readlink "$link")
+		case $target in
+		/*) ;;
+		*) target=$(realpath --canonicalize-missing --no-symlinks "$(dirname "${link#"$folder"}")/$target") ;;
+		esac
+		if [ -e "$folder$target" ] || [ -L "$folder$target" ]; then
+			target=$folder$target
+		fi
+		ln -sfn "$target" "$link"
+	done
+}
+
+# These three take pinned packages, and note the version of the first.
+
+pypi() {
+	command -v python3 >/dev/null || system python3
+	python3 -c 'import ensurepip' 2>/dev/null || system python3-venv
+	python3 -m venv "$folder"
+	"$folder/bin/pip" install --quiet --disable-pip-version-check --no-compile "$@"
+	echo "${1##*=}" >"$folder/.version"
+}
+
+node() {
+	command -v npm >/dev/null || system npm
+	npm install --silent --prefix "$folder" --no-package-lock --ignore-scripts --no-audit --no-fund "$@"
+	echo "${1##*@}" >"$folder/.version"
+}
+
+conda_forge() {
+	if ! installer=$(command -v micromamba || command -v mamba || command -v conda); then
+		echo "$1 comes from conda-forge: install micromamba first." >&2
+		exit 1
+	fi
+	"$installer" create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" >/dev/null
+	echo "${1##*=}" >"$folder/.version"
+}
+
+install() {
+	case $1 in
+	dokuwiki)
+		php libjs-jquery libjs-jquery-cookie libjs-jquery-ui libphp-simplepie php-geshi php-phpseclib php-random-compat
+		once dokuwiki unpack dokuwiki
+		;;
+	gitea)
+		command -v git >/dev/null || system git
+		once gitea conda_forge gitea=1.25.5
+		;;
+	oidc | oidc-consent)
+		once oidc node oidc-provider@9.16.1 express-openid-connect@3.4.0 express@5.3.0
+		;;
+	*)
+		echo "There is no application $1. There are: $all" >&2
+		exit 2
+		;;
+	esac
+}
+
+all="dokuwiki gitea oidc oidc-consent"
+# shellcheck disable=SC2086 # a list of words
+[ $# -gt 0 ] || set -- $all
+for name in "$@"; do
+	install "$name"
+done
