@@ -21,6 +21,8 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	quiet          bool
+	// codesArePiped lets a standard input that is no terminal give one-time codes.
+	codesArePiped bool
 
 	api, apiCA, dataDir string
 	fallbackURL         string
@@ -76,7 +78,7 @@ func (a *app) forEach(ctx context.Context, names []string, do func(name string) 
 			if ctx.Err() != nil || len(names) == 1 {
 				return err
 			}
-			a.warn("%s: %v%s", name, err, remedy(err))
+			a.warn("%s: %s", name, explain(err))
 			outcome = exitStatus(exitFailure)
 		}
 	}

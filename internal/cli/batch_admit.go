@@ -89,6 +89,7 @@ func (b *batch) occupied(sandbox client.Sandbox) {
 	defer b.mu.Unlock()
 	b.room.sandboxes++
 	b.room.failedCreates = 0
+	b.profile = profileNamed(sandbox.Profile)
 	b.progress.describeOnce(sandbox)
 }
 

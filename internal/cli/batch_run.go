@@ -29,6 +29,8 @@ type batch struct {
 	mu      sync.Mutex
 	summary *batchSummary
 	room    roomWatch
+	// profile looks up the tasks' profile. It is nil until a sandbox has named that.
+	profile profileLookup
 }
 
 // run completes the summary, and returns what kept the batch from its end, if anything did.
@@ -42,6 +44,8 @@ func (b *batch) run(ctx context.Context, app *app) error {
 		if err := b.app.prepareFor(ctx, c, b.tasks[0].request); err != nil {
 			return err
 		}
+		stopWatching := b.app.watchForCodes(ctx, c, b.lookUpProfile)
+		defer stopWatching()
 		return b.app.keepScreenshot(ctx, c, b.dispatch(ctx), b.out.dir)
 	})
 	b.progress.end()
@@ -49,12 +53,23 @@ func (b *batch) run(ctx context.Context, app *app) error {
 	if stopped != nil && ctx.Err() != nil {
 		b.summary.Stopped = "interrupted"
 	} else if stopped != nil {
-		b.summary.Stopped = stopped.Error()
+		b.summary.Stopped = withFlagNames(stopped.Error())
 	}
 	if err := b.out.save(b.summary); stopped == nil {
 		return err
 	}
 	return stopped
+}
+
+// lookUpProfile is the batch's profileLookup.
+func (b *batch) lookUpProfile(ctx context.Context, c *client.Client) (client.Profile, error) {
+	b.mu.Lock()
+	lookup := b.profile
+	b.mu.Unlock()
+	if lookup == nil {
+		lookup = profileOfRequest(b.tasks[0].request)
+	}
+	return lookup(ctx, c)
 }
 
 // dispatch starts each task when a slot is free, and returns when all have ended.
@@ -134,12 +149,12 @@ func (b *batch) carryOut(ctx context.Context, t task, record taskRecord, sandbox
 	b.record(record)
 
 	t.outDir = logs.resultsDir
-	exit, err := t.perform(ctx, &app{stderr: logs.notes}, b.client, sandbox, logs.stdout, logs.stderr)
+	end, err := t.perform(ctx, &app{stderr: logs.notes}, b.client, sandbox, logs.stdout, logs.stderr)
 	if closing := logs.close(); err == nil {
 		err = closing
 	}
 	record.DurationMS = time.Since(began).Milliseconds()
-	record.conclude(exit, err)
+	record.conclude(end, err)
 	if err != nil && ctx.Err() != nil {
 		record.Status, record.Error = taskInterrupted, ""
 	}
@@ -147,21 +162,23 @@ func (b *batch) carryOut(ctx context.Context, t task, record taskRecord, sandbox
 }
 
 // conclude judges a task as `cubby run` does: it has succeeded only if err is nil.
-func (r *taskRecord) conclude(exit *client.Exit, err error) {
-	if exit != nil {
-		r.ExitCode, r.TimedOut, r.LoggedOut = &exit.ExitCode, exit.TimedOut, exit.LoggedOut
+func (r *taskRecord) conclude(end *taskEnd, err error) {
+	if end != nil {
+		r.ExitCode, r.TimedOut, r.LoggedOut = &end.exit.ExitCode, end.exit.TimedOut, end.login.loggedOut
 	}
 	r.Status = taskFailed
 	switch _, byScript := errors.AsType[exitStatus](err); {
 	case err == nil:
 		r.Status = taskSucceeded
 	case !byScript:
-		r.Error, r.ErrorCode = err.Error()+remedy(err), client.ErrorCode(err)
+		r.Error, r.ErrorCode = explain(err), client.ErrorCode(err)
 	case r.TimedOut:
 		r.Error = "timed out; raise --timeout to allow longer"
 	case r.LoggedOut:
-		r.Error = "logged out, so its results cannot be trusted; " + afterLogout(exit.Login)
+		r.Error = end.login.problem
+	case end.exit.ExitCode != 0:
+		r.Error = fmt.Sprintf("exit code %d", end.exit.ExitCode)
 	default:
-		r.Error = fmt.Sprintf("exit code %d", exit.ExitCode)
+		r.Error, r.ErrorCode = end.login.problem, client.ErrorCode(end.login.checkError)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/coder/websocket"
@@ -14,6 +15,24 @@ import (
 	"cubby/client"
 	"cubby/internal/cli/fakeapi"
 )
+
+// lockedBuffer is a standard stream, to which a command may write from several goroutines.
+type lockedBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *lockedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
 
 // cliHarness runs commands against a fake server, in an empty working folder.
 type cliHarness struct {
@@ -34,7 +53,7 @@ func newCLIHarness(t *testing.T) *cliHarness {
 
 func (h *cliHarness) cubby(wantCode int, args ...string) (stdout, stderr string) {
 	h.t.Helper()
-	var out, errs bytes.Buffer
+	var out, errs lockedBuffer
 	cubby := &app{stdin: strings.NewReader(h.stdin), stdout: &out, stderr: &errs}
 	if code := cubby.execute(h.t.Context(), args); code != wantCode {
 		h.t.Errorf("%q: exit code %d, want %d; stderr: %s", args, code, wantCode, &errs)

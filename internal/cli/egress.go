@@ -12,8 +12,6 @@ import (
 	"cubby/client"
 )
 
-const maxBlockedListed = 20
-
 var egressColumns = []column[client.Egress]{
 	{"time", func(e client.Egress) any { return e.Time }},
 	{"host", func(e client.Egress) any { return e.Host }},
@@ -44,7 +42,8 @@ func newEgressCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if app.noteBlocked("left out, as blocked:", verdicts) {
+			if blocked := describeBlocked(verdicts); blocked != "" {
+				app.note("left out, as blocked: %s", blocked)
 				app.note("to see all that a task needs, run it with --report-only")
 			}
 			app.note("as flags: %s", flagsFor(network))
@@ -89,11 +88,12 @@ func (a *app) reportEgress(ctx context.Context, c *client.Client, sandbox client
 		profile, _ := c.GetProfile(ctx, sandbox.Profile)
 		inherited = orZero(profile.Network)
 	}
-	if a.noteBlocked("blocked", verdicts) {
-		a.note("the whole log: cubby sandbox egress %s", sandbox.ID)
+	if blocked := describeBlocked(verdicts); blocked != "" {
+		binding := ""
 		if (inherited.Allow != nil && !inherited.ReportOnly) || len(inherited.Deny) > 0 {
-			a.note("the policy of the profile %s binds, whatever this run allows; `cubby profile get %[1]s` shows it, and `cubby profile set` replaces it", sandbox.Profile)
+			binding = "; the policy of the profile " + sandbox.Profile + " binds, and `cubby profile set` changes it"
 		}
+		a.note("blocked %s%s; the whole log: cubby sandbox egress %s", blocked, binding, sandbox.ID)
 	}
 	if !sandbox.Network.ReportOnly && !inherited.ReportOnly {
 		return
@@ -106,23 +106,27 @@ func (a *app) reportEgress(ctx context.Context, c *client.Client, sandbox client
 	}
 }
 
-// noteBlocked reports whether there was any refusal.
-func (a *app) noteBlocked(prefix string, verdicts []client.Egress) bool {
-	var lines []string
+// describeBlocked lists the hosts that were refused in one line, grouped by reason. It is empty if none was.
+func describeBlocked(verdicts []client.Egress) string {
+	var reasons []string
+	placesByReason := map[string][]string{}
 	for _, verdict := range verdicts {
 		place := verdict.Host
 		if !slices.Contains([]int{0, 80, 443}, verdict.Port) {
 			place = net.JoinHostPort(place, strconv.Itoa(verdict.Port))
 		}
-		if line := place + ": " + verdict.Reason; !verdict.Allowed && !slices.Contains(lines, line) {
-			lines = append(lines, line)
+		places := placesByReason[verdict.Reason]
+		if verdict.Allowed || slices.Contains(places, place) {
+			continue
 		}
+		if len(places) == 0 {
+			reasons = append(reasons, verdict.Reason)
+		}
+		placesByReason[verdict.Reason] = append(places, place)
 	}
-	for _, line := range lines[:min(len(lines), maxBlockedListed)] {
-		a.note("%s %s", prefix, line)
+	var groups []string
+	for _, reason := range reasons {
+		groups = append(groups, shortList(placesByReason[reason], ", ")+": "+reason)
 	}
-	if more := len(lines) - maxBlockedListed; more > 0 {
-		a.note("%s %d more", prefix, more)
-	}
-	return len(lines) > 0
+	return shortList(groups, "; ")
 }

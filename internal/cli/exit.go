@@ -49,7 +49,7 @@ func (a *app) exitCode(ctx context.Context, cmd *cobra.Command, err error) int {
 	if isClosedOutput(err) {
 		return exitSignalBase + int(syscall.SIGPIPE)
 	}
-	a.warn("%v%s", err, remedy(err))
+	a.warn("%s", explain(err))
 	if cmd.Annotations[guestCodeAnnotation] != "" {
 		return exitOwnFailure
 	}
@@ -61,6 +61,9 @@ func isClosedOutput(err error) bool {
 	failed, ok := errors.AsType[*fs.PathError](err)
 	return ok && errors.Is(failed, syscall.EPIPE)
 }
+
+// explain words an error for a user of the CLI.
+func explain(err error) string { return withFlagNames(err.Error()) + remedy(err) }
 
 // remedy adds what neither the server nor the client library can know to suggest.
 func remedy(err error) string {
@@ -76,18 +79,21 @@ func remedy(err error) string {
 }
 
 // passOn turns how a guest's program ended into how this one does.
-func (a *app) passOn(exit client.Exit) error {
+func (a *app) passOn(exit client.Exit) error { return a.passOnJudged(exit, verdictOfExit(exit)) }
+
+// passOnJudged is passOn for a program whose login has been judged by more than its exit.
+func (a *app) passOnJudged(exit client.Exit, login loginVerdict) error {
 	if exit.Truncated {
 		a.warn("some of the output was dropped")
 	}
-	if exit.LoggedOut {
-		a.warn("a page was sent to the login page during the task, so its results cannot be trusted; %s", afterLogout(exit.Login))
+	if login.problem != "" {
+		a.warn("%s", login.problem)
 	}
 	switch {
 	case exit.TimedOut:
 		a.warn("timed out after %v and was killed; raise --timeout to allow longer", formatMS(exit.DurationMS))
 		return exitStatus(exitTimeout)
-	case exit.ExitCode == 0 && exit.LoggedOut:
+	case exit.ExitCode == 0 && login.problem != "":
 		return exitStatus(exitLoggedOut)
 	case exit.ExitCode == 0:
 		return nil
@@ -96,15 +102,4 @@ func (a *app) passOn(exit client.Exit) error {
 		return exitStatus(255)
 	}
 	return exitStatus(exit.ExitCode)
-}
-
-// afterLogout says what to do about a task that was logged out, given the sandbox's login now.
-func afterLogout(login string) string {
-	switch login {
-	case "valid", "renewed":
-		return "the login is good again (" + login + "), so run it again"
-	case "required":
-		return "the login could not be renewed, and `cubby profile get` says why"
-	}
-	return "the login has not been checked since, so try `cubby profile check` before you run it again"
 }

@@ -34,6 +34,8 @@ type forker func(ctx context.Context, c *client.Client, source string, req clien
 func newSandboxForkCommand(app *app) *cobra.Command {
 	return newForkCommand(app, "fork ID", "Copy a sandbox as it is now, and print each fork's id",
 		func(ctx context.Context, c *client.Client, sandboxID string, req client.ForkTreeRequest) (forked, error) {
+			stopWatching := app.watchForCodes(ctx, c, profileOfSandbox(sandboxID))
+			defer stopWatching()
 			if req.Count > 0 {
 				return forkedTree(c.ForkTree(ctx, sandboxID, req))
 			}
@@ -45,6 +47,8 @@ func newSandboxForkCommand(app *app) *cobra.Command {
 func newSnapshotForkCommand(app *app) *cobra.Command {
 	return newForkCommand(app, "fork SNAPSHOT", "Start sandboxes from a snapshot, and print each fork's id",
 		func(ctx context.Context, c *client.Client, snapshot string, req client.ForkTreeRequest) (forked, error) {
+			stopWatching := app.watchForCodes(ctx, c, anyProfileAskingForCode)
+			defer stopWatching()
 			req.Count = max(req.Count, 1)
 			return forkedTree(c.ForkSnapshot(ctx, snapshot, req))
 		})

@@ -24,13 +24,19 @@ func (a *app) launch(ctx context.Context, c *client.Client, req client.CreateReq
 	if err := a.prepareFor(ctx, c, req); err != nil {
 		return client.Sandbox{}, err
 	}
+	stopWatching := a.watchForCodes(ctx, c, profileOfRequest(req))
+	defer stopWatching()
 	return a.create(ctx, c, req)
 }
 
 func (a *app) prepareFor(ctx context.Context, c *client.Client, req client.CreateRequest) error {
 	switch {
 	case req.Profile != "":
-		return a.prepareProfile(ctx, c, req.Profile, req.RequireIsolation)
+		profile, err := a.prepareProfile(ctx, c, req.Profile, req.RequireIsolation)
+		if err == nil && willLogIn(profile) {
+			a.noteLogin(req.Profile)
+		}
+		return err
 	case req.FromSnapshot == "":
 		return a.prepareUnlessReady(ctx, c, req.Template, req.RequireIsolation)
 	}

@@ -20,7 +20,13 @@ func newProfileCommand(app *app) *cobra.Command {
 			}),
 		newProfileGetCommand(app),
 		newProfileLoginCommand(app),
-		newLoginOutcomeCommand(app, "check NAME", "Check a profile's login, and renew it if it is dead", (*client.Client).CheckProfile),
+		newProfileCheckCommand(app),
+		newProfileCodeCommand(app),
+		app.commandForEach("forget-passkeys NAME...", "Delete profiles' passkeys; the sites go on listing them",
+			func(c *client.Client, ctx context.Context, name string) error {
+				_, err := c.ForgetPasskeys(ctx, name)
+				return err
+			}),
 		app.commandForEach("reset NAME...", "Forget profiles' logins, so that their next use logs in",
 			func(c *client.Client, ctx context.Context, name string) error {
 				_, err := c.ResetProfile(ctx, name)
@@ -43,27 +49,13 @@ func newProfileCommand(app *app) *cobra.Command {
 type profileAction func(c *client.Client, ctx context.Context, name string) (client.ProfileOutcome, error)
 
 // prepareProfile bakes a profile's template in plain view, where the server would keep a request waiting for minutes.
-func (a *app) prepareProfile(ctx context.Context, c *client.Client, name, requiredIsolation string) error {
+// It returns the profile.
+func (a *app) prepareProfile(ctx context.Context, c *client.Client, name, requiredIsolation string) (client.Profile, error) {
 	profile, err := c.GetProfile(ctx, name)
 	if err != nil {
-		return err
+		return profile, err
 	}
-	return a.prepareUnlessReady(ctx, c, cmp.Or(profile.Template, defaultTemplate), requiredIsolation)
-}
-
-// newLoginOutcomeCommand returns a command that prints what became of a login: valid, renewed or unchecked.
-func newLoginOutcomeCommand(app *app, use, short string, act profileAction) *cobra.Command {
-	return creation(app, use, short, takes(1, 1), func(outcome client.ProfileOutcome) string { return outcome.Login },
-		func(ctx context.Context, c *client.Client, args []string) (client.ProfileOutcome, error) {
-			if err := app.prepareProfile(ctx, c, args[0], ""); err != nil {
-				return client.ProfileOutcome{}, err
-			}
-			outcome, err := act(c, ctx, args[0])
-			if outcome.Warning != "" {
-				app.warn("warning: %s", outcome.Warning)
-			}
-			return outcome, err
-		})
+	return profile, a.prepareUnlessReady(ctx, c, cmp.Or(profile.Template, defaultTemplate), requiredIsolation)
 }
 
 func newProfileRollbackCommand(app *app) *cobra.Command {
@@ -86,19 +78,4 @@ func newRevokingCommand(app *app, use, short, done string, act profileAction) *c
 		}
 		return err
 	})
-}
-
-func newProfileImportCommand(app *app) *cobra.Command {
-	var file cookieFile
-	cmd := app.command("import NAME FILE", "Make a cookie file a profile's login", takes(2, 2),
-		func(ctx context.Context, c *client.Client, args []string) error {
-			if err := app.prepareProfile(ctx, c, args[0], ""); err != nil {
-				return err
-			}
-			return file.send(ctx, app, c.ImportProfileCookies, args[0])
-		})
-	cmd.Long = cmd.Short + ".\n\n" + cookieFileHelp
-	cmd.PreRunE = func(cmd *cobra.Command, args []string) error { return file.read(cmd.Context(), app, args[1]) }
-	file.addURLFlag(cmd, "url")
-	return cmd
 }

@@ -3,7 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,31 +22,64 @@ var profileColumns = []column[client.Profile]{
 	{"reason", func(p client.Profile) any { return p.Reason }},
 }
 
-var profileDetails = slices.Concat(profileColumns, []column[client.Profile]{
+// profileSummary is what `cubby profile set` prints.
+var profileSummary = []column[client.Profile]{
+	{"name", func(p client.Profile) any { return p.Name }},
+	{"status", func(p client.Profile) any { return p.Status }},
+	{"method", func(p client.Profile) any { return p.LoginMethod }},
 	{"user", func(p client.Profile) any { return p.User }},
-	{"failure", func(p client.Profile) any { return p.Failure }},
-	{"warning", func(p client.Profile) any { return p.Warning }},
+	{"allow", func(p client.Profile) any { return formatAllow(orZero(p.Network).Allow) }},
+	{"check", func(p client.Profile) any { return formatNoCheck(p) }},
+	{"warning", func(p client.Profile) any { return withFlagNames(p.Warning) }},
+	{"next", func(p client.Profile) any { return nextCommands(p) }},
+}
+
+// profileDetails is what `cubby profile get` prints. A row whose value is zero is left out.
+var profileDetails = slices.Concat(profileColumns, profileStateDetails, profileSiteDetails, profileSettingDetails,
+	browserColumns(func(p client.Profile) client.BrowserSettings { return p.BrowserSettings }))
+
+var profileStateDetails = []column[client.Profile]{
+	{"user", func(p client.Profile) any { return p.User }},
+	{"passkeys", func(p client.Profile) any { return formatPasskeys(p.Passkeys) }},
+	{"waiting for", func(p client.Profile) any { return formatCodeRequest(p) }},
+	{"failure", func(p client.Profile) any { return withFlagNames(p.Failure) }},
+	{"cause", func(p client.Profile) any { return p.Cause }},
+	{"warning", func(p client.Profile) any { return withFlagNames(p.Warning) }},
 	{"screenshot", func(p client.Profile) any { return p.Screenshot != "" }},
 	{"failed logins", func(p client.Profile) any { return p.FailedLogins }},
 	{"next retry", func(p client.Profile) any { return p.RetryAt }},
 	{"next refresh", func(p client.Profile) any { return p.RefreshAt }},
-	{"refresh every", func(p client.Profile) any { return formatInterval(p.RefreshSeconds) }},
-	{"template", func(p client.Profile) any { return cmp.Or(p.Template, defaultTemplate) }},
-	{"start url", func(p client.Profile) any { return p.StartURL }},
-	{"check url", func(p client.Profile) any { return orZero(p.Check).URL }},
-	{"login url", func(p client.Profile) any { return orZero(p.Check).LoginURL }},
+	{"created", func(p client.Profile) any { return p.CreatedAt }},
+}
+
+// profileSiteDetails show what the user has set of the site's pages, and otherwise what logins have shown.
+var profileSiteDetails = []column[client.Profile]{
+	{"start page", func(p client.Profile) any { return cmp.Or(p.StartURL, orZero(p.Learnt).StartURL) }},
+	{"check", func(p client.Profile) any { return formatNoCheck(p) }},
+	{"check page", func(p client.Profile) any { return cmp.Or(orZero(p.Check).URL, orZero(p.Learnt).CheckURL) }},
 	{"selector", func(p client.Profile) any { return orZero(p.Check).Selector }},
+	{"evidence", func(p client.Profile) any { return orZero(p.Learnt).Evidence }},
+	{"login page", func(p client.Profile) any { return cmp.Or(orZero(p.Check).LoginURL, orZero(p.Learnt).LoginURL) }},
+	{"login hosts", func(p client.Profile) any { return strings.Join(orZero(p.Learnt).LoginHosts, ", ") }},
+	{"password host", func(p client.Profile) any { return orZero(p.Learnt).PasswordHost }},
+	{"HTTP Basic", func(p client.Profile) any { return orZero(p.Learnt).HTTPBasic }},
+	{"sites", func(p client.Profile) any { return strings.Join(p.Sites, ", ") }},
+}
+
+var profileSettingDetails = []column[client.Profile]{
+	{"template", func(p client.Profile) any { return cmp.Or(p.Template, defaultTemplate) }},
 	{"max age", func(p client.Profile) any { return formatMaxAge(orZero(p.Check).MaxAgeSeconds) }},
+	{"refresh every", func(p client.Profile) any { return formatRefresh(p.RefreshSeconds) }},
 	{"sealed", func(p client.Profile) any { return p.Cookies == sealedCookies }},
 	{"order requests", func(p client.Profile) any { return p.OrderRequests }},
 	{"exclusive", func(p client.Profile) any { return p.Exclusive }},
 	{"keep machine", func(p client.Profile) any { return p.KeepMachine }},
-}, networkColumns(func(p client.Profile) client.Network { return orZero(p.Network) }),
-	browserColumns(func(p client.Profile) client.BrowserSettings { return p.BrowserSettings }),
-	[]column[client.Profile]{
-		{"proxy", func(p client.Profile) any { return p.Proxy }},
-		{"created", func(p client.Profile) any { return p.CreatedAt }},
-	})
+	{"allow", func(p client.Profile) any { return formatAllow(orZero(p.Network).Allow) }},
+	{"deny", func(p client.Profile) any { return strings.Join(orZero(p.Network).Deny, ", ") }},
+	{"report only", func(p client.Profile) any { return orZero(p.Network).ReportOnly }},
+	{"max KiB a second", func(p client.Profile) any { return orZero(p.Network).MaxKBPerSecond }},
+	{"proxy", func(p client.Profile) any { return p.Proxy }},
+}
 
 func generationColumns(inService int) []column[client.Generation] {
 	return []column[client.Generation]{
@@ -65,7 +100,11 @@ func newProfileGetCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := printDetails(app, asJSON, profileDetails, profile); err != nil || asJSON || len(profile.Generations) == 0 {
+			if asJSON {
+				return app.printJSON(profile, "  ")
+			}
+			err = printFilledDetails(app, profileDetails, profile)
+			if err != nil || len(profile.Generations) == 0 {
 				return err
 			}
 			if err := app.printLine(""); err != nil {
@@ -77,10 +116,51 @@ func newProfileGetCommand(app *app) *cobra.Command {
 	return cmd
 }
 
+// nextCommands are the commands that a user who has just set a profile is likely to want.
+func nextCommands(p client.Profile) []string {
+	usable := p.Status == "ready" || willLogIn(p)
+	switch {
+	case usable:
+		return []string{"cubby run --profile " + p.Name + " SCRIPT"}
+	case p.LoginMethod == cookiesMethod:
+		return []string{"cubby profile login " + p.Name + " --interactive", "or cubby profile import " + p.Name + " FILE"}
+	}
+	return []string{"cubby profile login " + p.Name}
+}
+
+func formatNoCheck(p client.Profile) string {
+	if !orZero(p.Check).None {
+		return ""
+	}
+	return "none, so a task may run logged out"
+}
+
+func formatPasskeys(passkeys []client.Passkey) string {
+	var sites []string
+	for _, passkey := range passkeys {
+		sites = append(sites, passkey.Site)
+	}
+	return strings.Join(sites, ", ")
+}
+
+func formatCodeRequest(p client.Profile) string {
+	if p.CodeRequest == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s; to give it: cubby profile code %s", describeCodeRequest(*p.CodeRequest), p.Name)
+}
+
+func formatRefresh(seconds int) string {
+	if seconds == 0 {
+		return ""
+	}
+	return formatSeconds(seconds)
+}
+
 func formatMaxAge(n *int) string {
 	switch {
 	case n == nil:
-		return "the default"
+		return ""
 	case *n == 0:
 		return "0, so every fork is checked"
 	}

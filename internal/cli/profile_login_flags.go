@@ -38,7 +38,8 @@ var loginFlagNeeds = []struct{ flags, oneOf []string }{
 	{[]string{"secret"}, []string{"script"}},
 	{[]string{"env", "file"}, []string{"script", "logout-script"}},
 	{[]string{
-		"user", "password-secret", "totp-secret", "login-host", "user-selector", "password-selector", "code-selector", "submit-selector",
+		"user", "password-secret", "no-password", "password-host", "totp-secret", "login-host",
+		"user-selector", "password-selector", "code-selector", "submit-selector",
 	}, []string{"form"}},
 	{[]string{"form"}, []string{"user"}},
 	{[]string{"login-timeout"}, []string{"script", "form"}},
@@ -52,11 +53,13 @@ func (f *loginFlags) addTo(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.login.Secrets, "secret", nil, "give the script the value of the secret `NAME`, stored with --login (repeatable)")
 	addEnvFlag(cmd, &f.env)
 	flags.StringArrayVar(&f.files, "file", nil, "give the scripts a text file, `LOCAL[:GUEST]` (repeatable)")
-	text(&f.login.URL, "form", "log in by filling in the form at `URL`")
+	text(&f.login.URL, "form", "log in at `URL`: a form, a page that leads to single sign-on, or one that asks for HTTP Basic")
 	text(&f.login.User, "user", "the form's user `NAME`")
 	text(&f.login.PasswordSecret, "password-secret", "take the form's password from the secret `NAME`, stored with --login")
+	flags.BoolVar(&f.login.NoPassword, "no-password", false, "the site asks for no password, only for a code or a passkey")
+	text(&f.login.PasswordHost, "password-host", "give the password only to `HOST` (default: the first host that was given it)")
 	text(&f.login.TOTPSecret, "totp-secret", "take the seed of one-time codes from the secret `NAME`, stored with --login")
-	flags.Var((*hostList)(&f.login.Hosts), "login-host", "the form needs this host, beside its own and the start page's (repeatable)")
+	flags.Var((*hostList)(&f.login.Hosts), "login-host", "the form needs this host, beside its own, the start page's and those in --allow (repeatable)")
 	text(&f.login.UserSelector, "user-selector", "the `CSS` selector of the user field, if it is not found by itself")
 	text(&f.login.PasswordSelector, "password-selector", "the `CSS` selector of the password field")
 	text(&f.login.CodeSelector, "code-selector", "the `CSS` selector of the one-time code's field")
@@ -99,6 +102,8 @@ func (f *loginFlags) validate(cmd *cobra.Command) error {
 		return errors.New("--logout-script and --logout-url contradict each other; drop one")
 	case f.login.PasswordSecret != "" && len(f.login.Hosts) > 0:
 		return errors.New("--password-secret and --login-host contradict each other; the secret's own hosts say what the login may reach")
+	case f.login.NoPassword && countGiven(f.login.PasswordSecret, f.login.PasswordHost) > 0:
+		return errors.New("--no-password contradicts --password-secret and --password-host; drop one")
 	case f.timeout > maxLoginSeconds:
 		return errors.New("--login-timeout is at most 1h")
 	}
@@ -122,7 +127,7 @@ func (a *app) addCredentials(ctx context.Context, login *client.Login) (err erro
 	if login.TOTPSecret == "" {
 		login.TOTPSeed = strings.TrimSpace(os.Getenv(totpSeedVariable))
 	}
-	if login.PasswordSecret == "" {
+	if login.PasswordSecret == "" && !login.NoPassword {
 		if login.Password, err = a.loginPassword(ctx, login.User); err != nil {
 			return err
 		}
@@ -139,11 +144,12 @@ func (a *app) loginPassword(ctx context.Context, user string) (string, error) {
 	if password := os.Getenv(passwordVariable); password != "" {
 		return password, nil
 	}
-	line, err := a.readHidden(ctx, "Password of "+user+": ")
-	// Only the line's end goes: spaces may be part of it.
-	password := strings.TrimRight(line, "\r\n")
+	text, err := a.readHidden(ctx, "Password of "+user+": ")
+	// A password manager may print notes on the lines after the password.
+	password := firstLine(text)
 	if err == nil && password == "" {
-		err = errors.New("the form needs a password; give --password-secret, set " + passwordVariable + ", or put it on standard input")
+		err = errors.New("the form needs a password; put it on the first line of standard input, set " + passwordVariable +
+			", or give --password-secret or --no-password")
 	}
 	return password, err
 }

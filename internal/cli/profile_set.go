@@ -13,19 +13,31 @@ import (
 	"cubby/internal/sandbox"
 )
 
-const sealedCookies = "sealed"
+const (
+	sealedCookies = "sealed"
+	// cookiesMethod is the login method of a profile that cannot log in by itself.
+	cookiesMethod = "cookies"
+)
 
 const profileSetHelp = `Make a profile, or replace all its settings: what is not given goes back to its
 default. Its login is kept. It logs in at first use, or with "cubby profile login".
 
-It logs in with a --script, or by filling in a --form. With neither, give it
-cookies with "cubby profile import".
+It logs in with a --script, or at a --form. With neither, give it a login with
+"cubby profile import" or "cubby profile login --interactive".
+
+The --form may be the site's own, or lead to single sign-on, or ask for HTTP Basic.
+Name the provider of single sign-on with --allow; such a host needs no --login-host.
 
 A form's password comes from --password-secret, or else ` + passwordVariable + `, or else
-standard input; never from an argument, which other users of the machine can see.
-The seed of its one-time codes comes from --totp-secret, or else ` + totpSeedVariable + `.`
+the first line of standard input, so a password manager's command can be piped in.
+It never comes from an argument, which other users of the machine can see.
+The seed of its one-time codes comes from --totp-secret, or else ` + totpSeedVariable + `.
 
-const profileSetExample = `  cubby profile set shop --reason "orders" --form https://shop.example/login --user ann
+Cubby works out by itself how to check the login. If it cannot, the login fails and
+names the flag to give.`
+
+const profileSetExample = `  cubby profile set shop --reason "orders" --allow shop.example --form https://shop.example/login --user ann
+  pass show shop | cubby profile set shop --reason "orders" --allow shop.example,id.example --form https://shop.example --user ann
   cubby profile set shop --reason "orders" --script login.py --secret SHOP_PASSWORD --start-url https://shop.example/account`
 
 type profileFlags struct {
@@ -40,13 +52,22 @@ type profileFlags struct {
 
 func newProfileSetCommand(app *app) *cobra.Command {
 	var (
-		f   profileFlags
-		req client.ProfileRequest
+		f      profileFlags
+		req    client.ProfileRequest
+		asJSON bool
 	)
-	cmd := details(app, "set NAME --reason TEXT", "Make a profile, or replace its settings", profileDetails,
-		func(ctx context.Context, c *client.Client, args []string) (client.Profile, error) {
-			return c.PutProfile(ctx, args[0], req)
+	cmd := app.command("set NAME --reason TEXT", "Make a profile, or replace its settings", takes(1, 1),
+		func(ctx context.Context, c *client.Client, args []string) error {
+			profile, err := c.PutProfile(ctx, args[0], req)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return app.printJSON(profile, "  ")
+			}
+			return printFilledDetails(app, profileSummary, profile)
 		})
+	addJSONFlag(cmd, &asJSON)
 	cmd.Aliases, cmd.Long, cmd.Example = []string{"create"}, profileSetHelp, profileSetExample
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 { // not repeated, since it may be a password
@@ -78,6 +99,7 @@ func (f *profileFlags) addTo(cmd *cobra.Command) {
 	flags.Var((*nonEmpty)(&f.check.URL), "check-url", "check the login by loading `URL` (default: the start URL)")
 	flags.Var((*nonEmpty)(&f.check.LoginURL), "login-url", "landing on a URL that starts with `URL` means logged out")
 	flags.Var((*nonEmpty)(&f.check.Selector), "selector", "a `CSS` selector that matches only when logged in")
+	flags.BoolVar(&f.check.None, "no-check", false, "hand out the login unchecked, so that a task may run logged out and still exit with 0")
 	flags.Var(&f.maxAge, "max-age", "a fork may trust a check that is younger than this; 0 is never (default 30s)")
 	flags.Var(&f.refresh, "refresh", "log in and rebuild this often (default: only ahead of a cookie's expiry)")
 	flags.BoolVar(&f.sealed, "sealed", false, "keep HttpOnly cookies in the gateway, where no fork can read them")
@@ -99,6 +121,8 @@ func (f *profileFlags) parseSettings(cmd *cobra.Command) (settings client.Profil
 		return settings, fmt.Errorf("--order-requests takes auto, always or never, and not %q", order)
 	case order != "" && !f.sealed:
 		return settings, errors.New("--order-requests needs --sealed")
+	case f.check.None && countGiven(f.check.URL, f.check.LoginURL, f.check.Selector) > 0:
+		return settings, errors.New("--no-check contradicts --check-url, --login-url and --selector; drop one")
 	}
 	settings.RefreshSeconds = int(f.refresh)
 	if f.sealed {

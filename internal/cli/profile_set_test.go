@@ -33,7 +33,7 @@ func (h *cliHarness) line(wantCode int, line string) (stdout, stderr string) {
 func TestProfileSetSendsEverySetting(t *testing.T) {
 	h := newProfileSetHarness(t)
 	stdout, _ := h.line(0, "profile create shop --reason r")
-	h.expect(stdout, "shop", "new")
+	h.expect(stdout, "name:", "new")
 	h.expectBody(putShopRoute, `{"reason":"r"}`)
 
 	t.Setenv("CUBBY_PROXY_PASSWORD", "pw")
@@ -81,6 +81,45 @@ func TestAFormsCredentialsComeFromTheFirstSourceThatHasThem(t *testing.T) {
 	h.expectBody(putShopRoute, `{"reason":"r","login":{"url":"https://s/in","user":"ann","password_secret":"PW","totp_secret":"OTP"}}`)
 }
 
+func TestOnlyTheFirstLineOfAPasswordManagersOutputIsThePassword(t *testing.T) {
+	h := newProfileSetHarness(t)
+	for _, h.stdin = range []string{
+		"p w",
+		"p w\nlogin: ann\nurl: s\n",
+		"\ufeffp w\r\nnotes\r\n",
+		"\xff\xfep\x00 \x00w\x00\r\x00\n\x00n\x00",
+	} {
+		h.line(0, setShopForm+"--password-host id.example")
+		h.expectBody(putShopRoute, `{"reason":"r","login":{"url":"https://s/in","user":"ann","password":"p w","password_host":"id.example"}}`)
+	}
+	h.stdin = "\nlogin: ann\n"
+	h.expect(h.expectOutput(exitFailure, setShopForm, ""), "first line")
+}
+
+func TestAProfileMayHaveNoPasswordAndNoCheck(t *testing.T) {
+	h := newProfileSetHarness(t)
+	t.Setenv(passwordVariable, "for another profile")
+	h.line(0, setShopForm+"--no-password --no-check")
+	h.expectBody(putShopRoute, `{"reason":"r","check":{"none":true},"login":{"url":"https://s/in","user":"ann","no_password":true}}`)
+}
+
+func TestProfileSetPrintsWhatWasSetAndTheNextCommand(t *testing.T) {
+	for method, want := range map[string]string{
+		"form":    "next: cubby run --profile shop SCRIPT",
+		"cookies": "next: cubby profile login shop --interactive next: or cubby profile import shop FILE",
+	} {
+		h := newCLIHarness(t)
+		h.On(putShopRoute, fakeapi.Reply(client.Profile{Name: "shop", Status: "new", LoginMethod: method}))
+		stdout, _ := h.line(0, setShop)
+		want = "name: shop status: new method: " + method + " allow: the public internet " + want
+		if got := strings.Join(strings.Fields(stdout), " "); got != want {
+			t.Errorf("printed %q, want %q", got, want)
+		}
+		stdout, _ = h.line(0, setShop+"--json")
+		h.expect(stdout, `"failed_logins": 0`)
+	}
+}
+
 func TestProfileMistakesAskAndSendNothing(t *testing.T) {
 	h := newProfileSetHarness(t)
 	h.write("a.py", "")
@@ -98,6 +137,11 @@ func TestProfileMistakesAskAndSendNothing(t *testing.T) {
 		setShopForm + "--password-secret PW --login-host a":      "contradict",
 		setShopForm + "--logout-script a.py --logout-url u":      "contradict",
 		setShopForm + "--allow a --offline":                      "contradict",
+		setShopForm + "--no-password --password-secret PW":       "contradict",
+		setShopForm + "--no-password --password-host a":          "contradict",
+		setShopForm + "--no-check --selector a":                  "contradict",
+		setShop + "--no-password":                                "--no-password needs --form",
+		setShop + "--password-host a":                            "--password-host needs --form",
 		setShopForm + "--secret PW":                              "--secret needs --script",
 		setShopForm + "--env A=b":                                "--env needs --script or --logout-script",
 		setShopForm + "--logout-selector a":                      "needs --logout-url",

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"cubby/client"
 	"cubby/internal/cli/fakeapi"
@@ -67,6 +68,59 @@ func TestProfileGetShowsGenerationsAndTamesThePagesText(t *testing.T) {
 	}
 	stdout, _ = h.line(0, "profile list")
 	h.expect(stdout, "STATUS", "shop", "ready")
+}
+
+func TestProfileGetShowsWhatWasLearntAndNoEmptyRows(t *testing.T) {
+	h := newCLIHarness(t)
+	h.On("GET "+shopPath, fakeapi.Reply(client.Profile{
+		Name: "shop", Status: "login_required", Failure: "give check.selector", Cause: "no_check",
+		Learnt: &client.Learnt{
+			StartURL: "https://s/home", CheckURL: "https://s/me", Evidence: []string{"One.", "Two."}, LoginURL: "https://id/in",
+			LoginHosts: []string{"id", "sso"}, PasswordHost: "id", HTTPBasic: true,
+		},
+		Passkeys:    []client.Passkey{{Site: "id"}},
+		CodeRequest: &client.CodeRequest{URL: "https://id/code", Prompt: "See your mail", ExpiresAt: time.Now()},
+	}))
+	stdout, _ := h.line(0, "profile get shop")
+	h.expect(strings.Join(strings.Fields(stdout), " "), "start page: https://s/home", "check page: https://s/me",
+		"evidence: One. evidence: Two.", "login page: https://id/in", "login hosts: id, sso", "password host: id", "HTTP Basic: yes",
+		"failure: give --selector", "cause: no_check", "passkeys: id", "See your mail", "cubby profile code shop")
+	for _, empty := range []string{" -\n", " no\n", " 0\n"} {
+		if strings.Contains(stdout, empty) {
+			t.Errorf("an empty row in %s", stdout)
+		}
+	}
+}
+
+func TestOnlyALoginByHandThatReplacesOneIsCalledRenewed(t *testing.T) {
+	unchecked := client.ProfileSettings{Check: &client.Check{None: true}}
+	for want, before := range map[string]client.Profile{
+		"valid": {}, "renewed": {Generation: 1}, "unchecked": {Generation: 1, ProfileSettings: unchecked},
+	} {
+		h := newCLIHarness(t)
+		h.On("GET "+shopPath, fakeapi.Reply(before))
+		h.On("/v1/", func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasPrefix(r.URL.Path, "/v1/templates/") {
+				fakeapi.Reply(client.Template{Status: "ready"})(w, r)
+				return
+			}
+			fakeapi.Reply(client.InteractiveLogin{ID: "l1", Status: "done", LiveURL: "link"})(w, r)
+		})
+		h.expectOutput(0, "profile login shop --interactive", "link\n"+want+"\n")
+	}
+}
+
+func TestServersMessagesNameFlags(t *testing.T) {
+	for message, want := range map[string]string{
+		"give check.url or start_url.":             "give --check-url or --start-url.",
+		"(login.password_host), or login.hosts; x": "(--password-host), or --login-host; x",
+		"set check.none (--no-check)":              "set check.none (--no-check)",
+		"at https://s/start_url?check.url=1":       "at https://s/start_url?check.url=1",
+	} {
+		if got := withFlagNames(message); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
 }
 
 func TestLoginAndCheckBakeInViewAndPrintTheOutcome(t *testing.T) {

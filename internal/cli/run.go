@@ -23,12 +23,13 @@ The script is a .py, .js, .mjs, .cjs or .sh file, or starts with #!. It runs in
 /workspace. Its results are all that is under /workspace/out, and any other file
 that it makes or changes under /workspace.
 
-With --profile, a page that is sent to the login page during the task means that
-the results cannot be trusted. They are still copied out. If the profile cannot
-log in at all, the page at which it failed is saved in --out as ` + failureScreenshot + `.
+With a profile, the login is checked when the script ends. If the task lost its
+login, or the check fails, the results cannot be trusted. They are still copied
+out. If the profile cannot log in at all, the page at which it failed is saved in
+--out as ` + failureScreenshot + `.
 
-The exit code is the script's; 75 if that was 0 but the task was logged out,
-124 after a timeout, 125 if Cubby itself failed.`
+The exit code is the script's; 75 if that was 0 but the task was logged out or its
+login could not be checked, 124 after a timeout, 125 if Cubby itself failed.`
 
 // taskFlags describe a task, for run and batch.
 type taskFlags struct {
@@ -37,6 +38,7 @@ type taskFlags struct {
 	out       string
 	timeout   seconds
 	maxCopyMB uint32
+	logsOut   bool
 
 	driver, dns           string
 	allowPrivate, trustCA []string
@@ -78,6 +80,7 @@ func (f *taskFlags) addTo(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.files, "file", nil, "copy in a file or folder, `LOCAL[:GUEST]` (repeatable)")
 	flags.StringVarP(&f.out, "out", "o", "out", "put the results in `DIR`")
 	flags.Var(&f.timeout, "timeout", "kill the script after this long")
+	flags.BoolVar(&f.logsOut, "logs-out", false, "the script logs out on purpose, so a lost login does not fail it")
 	flags.StringVar(&f.driver, "driver", "", "local server: the driver's `NAME`")
 	flags.StringVar(&f.dns, "dns", "", "local server: the resolver, `IP:PORT`")
 	flags.StringArrayVar(&f.allowPrivate, "allow-private", nil, "local server: a private `CIDR` that sandboxes may reach (repeatable)")
@@ -95,7 +98,7 @@ func loadScript(ctx context.Context, file string) (*script.Script, error) {
 
 // plan checks all that can be checked without a server, and tells app what a local one needs. The task has no script yet.
 func (f *taskFlags) plan(ctx context.Context, app *app) (job task, err error) {
-	job = task{cookies: f.sandbox.cookies, outDir: f.out, timeout: int(f.timeout), maxCopyMB: f.maxCopyMB}
+	job = task{cookies: f.sandbox.cookies, outDir: f.out, timeout: int(f.timeout), maxCopyMB: f.maxCopyMB, logsOut: f.logsOut}
 	if job.request, err = f.sandbox.request(app); err != nil {
 		return job, err
 	}

@@ -51,7 +51,10 @@ func TestALoggedOutTaskIsNeverASuccess(t *testing.T) {
 		c.exit.LoggedOut = true
 		h.onExec(c.exit, func() { h.Put("out/a", "A") })
 		_, stderr := h.line(c.code, "run a.sh --profile shop --quiet")
-		h.expect(stderr, "cannot be trusted", c.advice)
+		h.expect(stderr, "login page", "cannot be trusted", c.advice)
+		if _, checked := h.Received(checkLoginRoute); checked {
+			t.Error("checked a login that was known to be lost")
+		}
 		h.expectTree("out", map[string]string{"a": "A"})
 		h.line(c.code, "sandbox exec sb1 -- true")
 	}
@@ -84,6 +87,38 @@ func TestTheEgressReportKnowsOfTheProfilesPolicy(t *testing.T) {
 		_, stderr := h.line(0, "run a.sh --profile shop")
 		if h.expect(stderr, c.want); strings.Contains(stderr, c.unwanted) {
 			t.Errorf("%q in %s", c.unwanted, stderr)
+		}
+	}
+}
+
+func TestBlockedHostsCostOneLine(t *testing.T) {
+	h := newProfileRunHarness(t, &client.Network{Allow: []string{"s"}}, fakeapi.Reply(shopFork))
+	h.onExec(client.Exit{}, func() {})
+	h.On("GET "+fakeapi.Sandbox+"/egress", fakeapi.Reply([]client.Egress{
+		{Host: "a", Reason: "not allowed"}, {Host: "b", Port: 81, Reason: "private"}, {Host: "s", Allowed: true},
+		{Host: "c", Reason: "not allowed"}, {Host: "a", Port: 443, Reason: "not allowed"},
+	}))
+	_, stderr := h.line(0, "run a.sh --profile shop")
+	h.expect(stderr, "cubby: blocked a, c: not allowed; b:81: private; the policy of the profile shop binds, "+
+		"and `cubby profile set` changes it; the whole log: cubby sandbox egress sb1\n")
+}
+
+func TestAProfilesFirstUseSaysThatItLogsIn(t *testing.T) {
+	for _, c := range []struct {
+		status, method, flag string
+		said                 bool
+	}{
+		{"new", "form", "", true},
+		{"login_required", "script", "", true},
+		{"new", "form", "--quiet", false},
+		{"new", "cookies", "", false},
+		{"ready", "form", "", false},
+	} {
+		h := newCLIHarness(t)
+		h.On("GET "+shopPath, fakeapi.Reply(client.Profile{Status: c.status, LoginMethod: c.method}))
+		_, stderr := h.line(0, "sandbox create --profile shop "+c.flag)
+		if strings.HasPrefix(stderr, "cubby: logging in to profile shop, which takes some seconds\n") != c.said {
+			t.Errorf("%+v: %s", c, stderr)
 		}
 	}
 }

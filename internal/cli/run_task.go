@@ -9,7 +9,7 @@ import (
 	"io"
 	"maps"
 	"path"
-	"strings"
+	"sync"
 	"time"
 
 	"cubby/client"
@@ -28,8 +28,6 @@ const (
 
 	// runTag is the metadata key by which a run can find a sandbox whose id it never learned.
 	runTag = "cubby.run"
-
-	maxListed = 10
 )
 
 // task is one script in one sandbox: all of a `cubby run`, or a part of a `cubby batch`.
@@ -45,13 +43,23 @@ type task struct {
 	outDir    string
 	maxCopyMB uint32
 	keep      bool
+	// logsOut is set for a script that logs out on purpose.
+	logsOut bool
+}
+
+// taskEnd is how a task's script ended, and whether it kept its login.
+type taskEnd struct {
+	exit  client.Exit
+	login loginVerdict
 }
 
 func (t *task) run(ctx context.Context, app *app, c *client.Client) error {
 	if err := app.prepareFor(ctx, c, t.request); err != nil {
 		return err
 	}
+	stopWatching := app.watchForCodes(ctx, c, profileOfRequest(t.request))
 	sandbox, err := t.create(ctx, app, c)
+	stopWatching()
 	if err != nil {
 		return app.keepScreenshot(ctx, c, err, t.outDir)
 	}
@@ -60,6 +68,8 @@ func (t *task) run(ctx context.Context, app *app, c *client.Client) error {
 	} else {
 		defer app.destroy(ctx, c, sandbox)
 	}
+	stopWatching = app.watchForCodes(ctx, c, profileNamed(sandbox.Profile))
+	defer stopWatching()
 	_, err = t.perform(ctx, app, c, sandbox, app.stdout, app.stderr)
 	return err
 }
@@ -85,8 +95,9 @@ func (t *task) create(ctx context.Context, app *app, c *client.Client) (client.S
 
 func (t *task) command() string { return t.script.Command(transfer.Workspace, t.args) }
 
-// perform copies the task in, runs it, and copies its results out. The exit is nil unless the script was seen to end.
-func (t *task) perform(ctx context.Context, app *app, c *client.Client, sandbox client.Sandbox, stdout, stderr io.Writer) (ended *client.Exit, err error) {
+// perform copies the task in, runs it, checks its login, and copies its results out.
+// The end is nil unless the script was seen to end.
+func (t *task) perform(ctx context.Context, app *app, c *client.Client, sandbox client.Sandbox, stdout, stderr io.Writer) (*taskEnd, error) {
 	copier := app.newCopier(c, sandbox.ID, t.maxCopyMB)
 	sent, err := t.copyIn(ctx, copier)
 	if err != nil {
@@ -100,24 +111,34 @@ func (t *task) perform(ctx context.Context, app *app, c *client.Client, sandbox 
 	}
 	exec := client.ExecRequest{Cmd: t.command(), Env: t.env, TimeoutSeconds: t.timeout}
 	exit, outcome := c.ExecStream(ctx, sandbox.ID, exec, stdout, stderr)
+	var end *taskEnd
 	if outcome == nil {
-		ended = &exit
+		end = &taskEnd{exit: exit}
 	}
 	if ctx.Err() != nil || isClosedOutput(outcome) {
-		return ended, errors.Join(outcome, ctx.Err())
+		return end, errors.Join(outcome, ctx.Err())
+	}
+	// The report comes before the check, so that it does not blame the task for what the check's page asks for.
+	app.reportEgress(ctx, c, sandbox)
+	var checking sync.WaitGroup
+	if end != nil {
+		checking.Go(func() { end.login = t.judgeLogin(ctx, c, sandbox, exit) })
+	}
+	copyErr := t.copyOut(ctx, app, copier, before)
+	checking.Wait()
+	if ctx.Err() != nil {
+		return end, errors.Join(copyErr, ctx.Err())
+	}
+	if end != nil {
+		outcome = app.passOnJudged(exit, end.login)
 	}
 	if outcome == nil {
-		outcome = app.passOn(exit)
+		return end, copyErr
 	}
-	app.reportEgress(ctx, c, sandbox)
-	err = t.copyOut(ctx, app, copier, before)
-	if outcome == nil || ctx.Err() != nil {
-		return ended, errors.Join(err, ctx.Err())
+	if copyErr != nil {
+		app.warn("%v", copyErr)
 	}
-	if err != nil {
-		app.warn("%v", err)
-	}
-	return ended, outcome
+	return end, outcome
 }
 
 func (t *task) copyIn(ctx context.Context, copier *transfer.Copier) (transfer.Digests, error) {
@@ -140,11 +161,7 @@ func (t *task) copyOut(ctx context.Context, app *app, copier *transfer.Copier, b
 	defer cancel()
 	err := copier.Results(ctx, before, t.outDir)
 	if names := copier.Copied; len(names) > 0 {
-		list := strings.Join(names[:min(len(names), maxListed)], ", ")
-		if len(names) > maxListed {
-			list += fmt.Sprintf(" and %d more", len(names)-maxListed)
-		}
-		app.note("copied to %s: %s (%s)", t.outDir, list, formatBytes(copier.Bytes))
+		app.note("copied to %s: %s (%s)", t.outDir, shortList(names, ", "), formatBytes(copier.Bytes))
 	}
 	if err != nil {
 		return fmt.Errorf("copy the results out: %w", err)

@@ -71,6 +71,7 @@ func newSandboxCommand(app *app) *cobra.Command {
 		app.commandForEach("resume ID...", "Let paused sandboxes run again", (*client.Client).Resume),
 		newHibernateCommand(app),
 		newWakeCommand(app),
+		newCheckLoginCommand(app),
 		newSandboxResetCommand(app),
 		newSnapshotCreateCommand(app, "snapshot ID"),
 		newSandboxForkCommand(app),

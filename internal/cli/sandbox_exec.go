@@ -44,6 +44,8 @@ func newExecCommand(app *app) *cobra.Command {
 	)
 	cmd := app.command("exec ID -- COMMAND [ARG...]", "Run a command in a sandbox", takes(2, unbounded),
 		func(ctx context.Context, c *client.Client, args []string) error {
+			stopWatching := app.watchForCodes(ctx, c, profileOfSandbox(args[0]))
+			defer stopWatching()
 			if background {
 				started, err := c.StartCommand(ctx, args[0], req)
 				if err != nil {

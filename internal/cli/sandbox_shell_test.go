@@ -14,7 +14,8 @@ import (
 	"cubby/internal/cli/fakeapi"
 )
 
-func openPseudoTerminal(h *cliHarness) *os.File {
+// openPseudoTerminal returns a terminal, and the file at which a test types into it.
+func openPseudoTerminal(h *cliHarness) (tty, master *os.File) {
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
 		h.t.Skipf("no pseudo-terminals: %v", err)
@@ -22,19 +23,19 @@ func openPseudoTerminal(h *cliHarness) *os.File {
 	h.Must(unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
 	number, err := unix.IoctlGetUint32(int(master.Fd()), unix.TIOCGPTN)
 	h.Must(err)
-	tty, err := os.OpenFile("/dev/pts/"+strconv.Itoa(int(number)), os.O_RDWR|unix.O_NOCTTY, 0)
+	tty, err = os.OpenFile("/dev/pts/"+strconv.Itoa(int(number)), os.O_RDWR|unix.O_NOCTTY, 0)
 	h.Must(err)
 	h.t.Cleanup(func() {
 		h.Must(master.Close())
 		h.Must(tty.Close())
 	})
-	return tty
+	return tty, master
 }
 
 func TestShellIsRawResizesAndRestoresAfterACut(t *testing.T) {
 	h := newCLIHarness(t)
 	t.Setenv("TERM", "vt100")
-	tty := openPseudoTerminal(h)
+	tty, _ := openPseudoTerminal(h)
 	fd := int(tty.Fd())
 	echoes := func() bool {
 		modes, err := unix.IoctlGetTermios(fd, unix.TCGETS)

@@ -29,11 +29,13 @@ func newWakeCommand(app *app) *cobra.Command {
 	var skipLogin bool
 	cmd := app.commandForEach("wake ID...", "Wake hibernated sandboxes now, rather than at next use",
 		func(c *client.Client, ctx context.Context, sandboxID string) error {
-			wake := c.Wake
 			if skipLogin {
-				wake = c.WakeWithoutLogin
+				_, err := c.WakeWithoutLogin(ctx, sandboxID)
+				return err
 			}
-			_, err := wake(ctx, sandboxID)
+			stopWatching := app.watchForCodes(ctx, c, profileOfSandbox(sandboxID))
+			defer stopWatching()
+			_, err := c.Wake(ctx, sandboxID)
 			return err
 		})
 	cmd.Flags().BoolVar(&skipLogin, "skip-login", false, "do not check its profile's login, so as to get at its files")
@@ -49,6 +51,8 @@ func newSandboxResetCommand(app *app) *cobra.Command {
 					return err
 				}
 			}
+			stopWatching := app.watchForCodes(ctx, c, profileOfSandbox(args[0]))
+			defer stopWatching()
 			_, err := c.Reset(ctx, args[0], req)
 			return err
 		})

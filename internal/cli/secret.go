@@ -103,7 +103,7 @@ func (a *app) secretValue(ctx context.Context, name string, fromEnv bool) (value
 
 // readHidden takes a secret from standard input: unseen after a prompt, if that is a terminal.
 func (a *app) readHidden(ctx context.Context, prompt string) (string, error) {
-	if terminal, ok := a.stdin.(*os.File); ok && term.IsTerminal(int(terminal.Fd())) {
+	if terminal := asTerminal(a.stdin); terminal != nil {
 		return a.askUnseen(ctx, terminal, prompt)
 	}
 	return interruptibly(ctx, func() (string, error) {

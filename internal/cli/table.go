@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -15,6 +16,9 @@ import (
 	"cubby/client"
 	"cubby/internal/cli/printable"
 )
+
+// maxListed is how many things a message names before it only counts the rest.
+const maxListed = 10
 
 // column is one field of a thing, as people read it.
 type column[T any] struct {
@@ -78,6 +82,23 @@ func printDetails[T any](app *app, asJSON bool, columns []column[T], item T) err
 	var rows [][]any
 	for _, column := range columns {
 		rows = append(rows, []any{column.title + ":", column.value(item)})
+	}
+	return app.printRows(rows)
+}
+
+// printFilledDetails prints one thing, a field to a row, and leaves out the fields that have their zero value.
+// A field that is a list of strings gets a row for each.
+func printFilledDetails[T any](app *app, columns []column[T], item T) error {
+	var rows [][]any
+	for _, column := range columns {
+		value := column.value(item)
+		if lines, isList := value.([]string); isList {
+			for _, line := range lines {
+				rows = append(rows, []any{column.title + ":", line})
+			}
+		} else if !reflect.ValueOf(value).IsZero() {
+			rows = append(rows, []any{column.title + ":", value})
+		}
 	}
 	return app.printRows(rows)
 }
@@ -149,6 +170,14 @@ func formatCell(value any) string {
 		return "no"
 	}
 	return cmp.Or(printable.Line(fmt.Sprint(value)), "-")
+}
+
+// shortList joins the first few items, and counts the rest.
+func shortList(items []string, separator string) string {
+	if len(items) <= maxListed {
+		return strings.Join(items, separator)
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:maxListed], separator), len(items)-maxListed)
 }
 
 func formatSeconds(n int) string {

@@ -71,7 +71,7 @@ func TestFailedExportChangesNothing(t *testing.T) {
 func TestExportRefusesATerminal(t *testing.T) {
 	h := newCLIHarness(t)
 	h.onExport()
-	tty := openPseudoTerminal(h)
+	tty, _ := openPseudoTerminal(h)
 	for _, target := range []string{"-", tty.Name()} {
 		var stderr bytes.Buffer
 		cubby := &app{stdout: &interruptibleWriter{t.Context(), tty}, stderr: &stderr}

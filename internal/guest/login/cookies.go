@@ -48,9 +48,14 @@ func fromProtocol(c protocolCookie) webstate.Cookie {
 	return cookie
 }
 
-func (c *browserContext) readCookies(ctx context.Context) (cookies []webstate.Cookie, err error) {
+func (c *browserContext) readCookies(ctx context.Context) ([]webstate.Cookie, error) {
+	return ReadCookies(ctx, c.browser.session, c.params(devtools.Params{}))
+}
+
+// ReadCookies returns the cookies of the browser context that params name, or else of the default one.
+func ReadCookies(ctx context.Context, browser devtools.Session, params devtools.Params) (cookies []webstate.Cookie, err error) {
 	var jar struct{ Cookies []protocolCookie }
-	err = c.browser.session.Ask(ctx, "Storage.getCookies", c.params(devtools.Params{}), &jar)
+	err = browser.Ask(ctx, "Storage.getCookies", params, &jar)
 	for _, cookie := range jar.Cookies {
 		if !cookie.Opaque {
 			cookies = append(cookies, fromProtocol(cookie))

@@ -63,6 +63,18 @@ func (c *browserContext) callAt(ctx context.Context, origin, function string, ar
 			held.Tell("Runtime.runIfWaitingForDebugger", nil)
 		}
 	}
+	err = LoadEmptyPage(ctx, p, origin)
+	if err == nil {
+		err = p.Call(ctx, function, argument, result)
+	}
+	if err != nil {
+		return fmt.Errorf("reach the storage of %s: %w", origin, err)
+	}
+	return nil
+}
+
+// LoadEmptyPage takes a page to an empty document of an origin, where it can reach that origin's storage. The site gets no request.
+func LoadEmptyPage(ctx context.Context, p devtools.Page, origin string) error {
 	p.Listen(func(event devtools.Message) {
 		var paused struct{ RequestID string }
 		if event.Method == "Fetch.requestPaused" && json.Unmarshal(event.Params, &paused) == nil {
@@ -73,17 +85,22 @@ func (c *browserContext) callAt(ctx context.Context, origin, function string, ar
 	})
 	p.Tell("Network.enable", nil)
 	p.Tell("Network.setBypassServiceWorker", devtools.Params{"bypass": true})
-	err = p.Ask(ctx, "Fetch.enable", nil, nil)
-	if err == nil {
-		err = p.Ask(ctx, "Page.navigate", devtools.Params{"url": origin + "/"}, nil)
-	}
-	if err == nil {
-		err = p.Call(ctx, function, argument, result)
-	}
+	err := p.Ask(ctx, "Fetch.enable", nil, nil)
 	if err != nil {
-		return fmt.Errorf("reach the storage of %s: %w", origin, err)
+		return err
 	}
-	return nil
+	return p.Ask(ctx, "Page.navigate", devtools.Params{"url": origin + "/"}, nil)
+}
+
+// ReadStorage returns the storage of a page's origin, with or without IndexedDB. It fails if the page is at another origin.
+func ReadStorage(ctx context.Context, p devtools.Page, origin string, withDatabases bool) (webstate.Origin, error) {
+	request := devtools.Params{"origin": origin}
+	if !withDatabases {
+		request["databases"] = []string{}
+	}
+	var stored webstate.Origin
+	err := p.Call(ctx, readScript, request, &stored)
+	return stored, err
 }
 
 // readStorage returns an origin's storage as it is now. What it does not read stays as it was before.
