@@ -1,6 +1,7 @@
 // Runs many tasks, each in a sandbox of its own.
 import { setMaxListeners } from "node:events";
-import { CubbyError, InvalidRequestError, ServerBusyError } from "./errors.js";
+import { CommandFailedError, CubbyError, InvalidRequestError, ServerBusyError } from "./errors.js";
+import { loginProblem } from "./logins.js";
 import { CREATES, Sandbox } from "./sandbox.js";
 import type { CreateOptions } from "./sandboxes.js";
 import { checkSeconds } from "./settings.js";
@@ -24,6 +25,8 @@ export interface BatchOptions<Item, Value> extends CreateOptions {
   concurrency?: number | undefined;
   /** How long to wait for room while none of the batch's own tasks is running. Default: 600. */
   busySeconds?: number | undefined;
+  /** The tasks log out on purpose, so a lost login fails none of them. */
+  logsOut?: boolean | undefined;
   /** Called as each item ends. If it throws, the batch is aborted and rejects with that. */
   onOutcome?: ((outcome: BatchOutcome<Item, Value>) => unknown) | undefined;
 }
@@ -41,6 +44,7 @@ class Batch<Item, Value> {
     private readonly task: BatchTask<Item, Value>,
     private readonly options: CreateOptions,
     private readonly busySeconds: number,
+    private readonly logsOut: boolean,
   ) {}
 
   async run(item: Item, index: number): Promise<BatchOutcome<Item, Value>> {
@@ -53,7 +57,7 @@ class Batch<Item, Value> {
     const dispose = sandbox[Symbol.asyncDispose];
     const about = { item, index, sandboxId: sandbox.id };
     this.#running++;
-    const outcome: BatchOutcome<Item, Value> = await unlessAborted((async () => this.task(sandbox, item, index))(), this.options.signal).then(
+    const outcome: BatchOutcome<Item, Value> = await unlessAborted(this.#perform(sandbox, item, index), this.options.signal).then(
       (value) => ({ ...about, ok: true, value }),
       (error: unknown) => ({ ...about, ok: false, error }),
     );
@@ -63,11 +67,31 @@ class Batch<Item, Value> {
     return outcome;
   }
 
+  /**
+   * Runs the task, and then checks its login. The check is made even when its outcome cannot count, which is
+   * after a task that failed and with `logsOut`. It keeps the next task from trusting a login that has ended.
+   */
+  async #perform(sandbox: Sandbox, item: Item, index: number): Promise<Value> {
+    const options = { signal: this.options.signal };
+    let value: Value;
+    try {
+      value = await this.task(sandbox, item, index);
+    } catch (error) {
+      const alreadyKnown = error instanceof CommandFailedError && error.result.loggedOut;
+      if (!alreadyKnown) await loginProblem(sandbox, options);
+      throw error;
+    }
+    const problem = await loginProblem(sandbox, options);
+    if (problem && !this.logsOut) throw problem;
+    return value;
+  }
+
   async #create(): Promise<Sandbox> {
     // A call that was answered as busy made nothing, so a new one cannot make a second sandbox.
     for (;;) {
       try {
-        return new Sandbox(this.transport, await this.transport.call("createSandbox", [], this.options, { ...CREATES, handles: isBusy }), true);
+        const info = await this.transport.call("createSandbox", [], this.options, { ...CREATES, handles: isBusy });
+        return new Sandbox(this.transport, info, true, this.logsOut);
       } catch (error) {
         if (!isBusy(error) || (this.#running === 0 && now() - this.#lastEnd >= this.busySeconds)) throw error;
         const asked = error instanceof ServerBusyError ? error.retryAfterSeconds : undefined;
@@ -82,7 +106,7 @@ export async function runBatch<Item, Value>(
   transport: Transport,
   items: Iterable<Item>,
   task: BatchTask<Item, Value>,
-  { concurrency = 4, busySeconds = 600, onOutcome, ...options }: BatchOptions<Item, Value>,
+  { concurrency = 4, busySeconds = 600, logsOut = false, onOutcome, ...options }: BatchOptions<Item, Value>,
 ): Promise<BatchOutcome<Item, Value>[]> {
   if (!Number.isInteger(concurrency) || concurrency < 1) throw new InvalidRequestError("concurrency must be a whole number, 1 or more");
   // A string is iterable too, and would get a sandbox for each letter.
@@ -92,7 +116,7 @@ export async function runBatch<Item, Value>(
   const stop = new AbortController();
   const signal = AbortSignal.any(options.signal ? [options.signal, stop.signal] : [stop.signal]);
   setMaxListeners(0, signal);
-  const batch = new Batch(transport, task, { ...options, signal }, checkSeconds("busySeconds", busySeconds));
+  const batch = new Batch(transport, task, { ...options, signal }, checkSeconds("busySeconds", busySeconds), logsOut);
   const all = [...items];
   const waiting = all.entries();
   const outcomes: BatchOutcome<Item, Value>[] = [];

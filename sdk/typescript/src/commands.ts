@@ -36,7 +36,7 @@ export async function exec(scope: Scope, cmd: string, { check, ...options }: Exe
   const manner = scope.using(options.timeoutSeconds || EXEC_SECONDS);
   const { stdout, stderr, ...exit } = await scope.transport.call("exec", [scope.id], requestFor(cmd, options), manner);
   const result = resultOf(exit, Buffer.from(stdout, "base64"), Buffer.from(stderr, "base64"));
-  if (check) requireSuccess(result);
+  if (check) requireSuccess(result, scope);
   return result;
 }
 
@@ -97,7 +97,7 @@ export class Commands {
     const exit = await output.wait();
     const truncated = exit.truncated || room.stdout < 0 || room.stderr < 0;
     const result = resultOf({ ...exit, truncated }, Buffer.concat(held.stdout), Buffer.concat(held.stderr));
-    if (check) requireSuccess(result);
+    if (check) requireSuccess(result, this.#scope);
     return result;
   }
 }

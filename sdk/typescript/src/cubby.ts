@@ -45,6 +45,7 @@ export class Cubby {
   /**
    * Runs `task` for each item, in a sandbox of its own, starting the next as one ends. It waits out a busy server, goes on
    * after a failure, and returns an outcome for each item, in order. Aborting destroys its sandboxes, and fails the items that are left.
+   * A profile's login is checked when each task ends, and a task that lost it fails with `LoggedOutError`.
    */
   batch<Item, Value>(items: Iterable<Item>, task: BatchTask<Item, Value>, options: BatchOptions<Item, Value> = {}): Promise<BatchOutcome<Item, Value>[]> {
     return runBatch(this.#transport, items, task, options);

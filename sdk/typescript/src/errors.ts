@@ -57,7 +57,16 @@ export class ServerBusyError extends CubbyError {
 }
 
 /** A profile's login is dead, and could not be renewed. `profiles.screenshot` may show why. */
-export class LoginRequiredError extends CubbyError {}
+export class LoginRequiredError extends CubbyError {
+  /** A stable name for why, such as `wrong_credentials`, as a profile's `cause`. */
+  declare readonly cause?: string;
+}
+
+/** A batch's task lost its login, so its work cannot be trusted. If the check itself failed, `code` is `login_check_failed`, and `cause` is its error. */
+export class LoggedOutError extends CubbyError {
+  /** @internal */
+  static override readonly defaultCode = "logged_out";
+}
 
 /** Something other than a sandbox does not exist. The code says what. */
 export class NotFoundError extends CubbyError {}

@@ -43,10 +43,10 @@ export function resultOf(exit: Exit, stdout: Buffer, stderr: Buffer): CommandRes
  * The message leaves the command out, since that may hold a secret.
  * @internal
  */
-export function requireSuccess(result: CommandFailedError["result"]): void {
+export function requireSuccess(result: CommandFailedError["result"], { logsOut }: Scope): void {
   let problem = `exited with code ${result.exitCode}; see its output`;
   if (result.timedOut) problem = "timed out, and was killed; give it a longer timeoutSeconds";
-  else if (result.loggedOut) problem = "met the profile's login page, so do not trust its work; run it again once the login is renewed";
+  else if (result.loggedOut && !logsOut) problem = "met the profile's login page, so do not trust its work; run it again once the login is renewed";
   else if (result.exitCode === 0) return;
   // The guest chose these words, so they do not get to drive a terminal.
   const said = result.stderr?.subarray(-STDERR_SHOWN).toString().replace(/[^\P{Cc}\n\t]/gu, "").trim();
@@ -111,7 +111,7 @@ export class CommandStream implements AsyncIterable<OutputChunk> {
         const text = this.#decoders[stream].end();
         if (text) yield { stream, data: Buffer.alloc(0), text, offset: this.#offset };
       }
-      if (this.#plan.check && this.#exit) requireSuccess(this.#exit);
+      if (this.#plan.check && this.#exit) requireSuccess(this.#exit, this.#scope);
     } catch (reason) {
       this.#failure = { reason };
       throw reason;

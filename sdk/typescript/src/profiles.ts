@@ -39,6 +39,16 @@ export class Profiles {
     return this.#transport.call("checkProfile", [name], options, LONG);
   }
 
+  /** Gives a code from an e-mail or SMS to the login that waits for one: see `codeRequest`. */
+  giveCode(name: string, code: string, options?: CallOptions): Promise<api.Profile> {
+    return this.#transport.call("giveCode", [name], { ...options, code });
+  }
+
+  /** Deletes the profile's passkeys. The site goes on listing them. */
+  forgetPasskeys(name: string, options?: CallOptions): Promise<api.Profile> {
+    return this.#transport.call("forgetPasskeys", [name], options);
+  }
+
   /** Forgets every generation of its login. Its next use logs in. */
   reset(name: string, options?: CallOptions): Promise<api.ProfileOutcome> {
     return this.#transport.call("resetProfile", [name], options, LONG);

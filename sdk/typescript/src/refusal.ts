@@ -47,7 +47,8 @@ export function errorIn(body: unknown, { url, key }: Endpoint, about: Omit<Refus
   if (Kind === errors.SandboxGoneError) message += "; create another sandbox, with a longer ttlSeconds if this one expired";
   if (Kind === errors.ServerBusyError) message += "; try again later, or give the client a longer retrySeconds";
   if (refusal.code === "unauthorized") message += "; check CUBBY_API_KEY, or the client's apiKey";
-  return new Kind(message, refusal);
+  const cause = typeof body.cause === "string" ? body.cause : undefined;
+  return new Kind(message, { ...refusal, cause });
 }
 
 /** The error for an answer that is not Cubby's, but a proxy's or another program's. */

@@ -60,12 +60,12 @@ export class Sandbox implements AsyncDisposable {
   #destroyed = false;
 
   /** @internal */
-  constructor(transport: Transport, info: api.SandboxInfo, owned: boolean) {
+  constructor(transport: Transport, info: api.SandboxInfo, owned: boolean, logsOut = false) {
     this.id = info.id;
     this.info = info;
     this.#transport = transport;
     this.#owned = owned;
-    this.#scope = new Scope(transport, info.id, Boolean(info.profile));
+    this.#scope = new Scope(transport, info.id, Boolean(info.profile), logsOut);
     this.commands = new Commands(this.#scope);
     this.files = new Files(this.#scope);
     this.browser = new Browser(this.#scope);
@@ -178,6 +178,14 @@ export class Sandbox implements AsyncDisposable {
 
   wake(options?: api.WakeQuery & CallOptions): Promise<api.SandboxInfo> {
     return this.#update(this.#transport.call("wake", [this.id], options, LONG));
+  }
+
+  /**
+   * Asks the site whether the sandbox is still logged in, and renews its login if not.
+   * Call it when a task ends. Do not trust the task's work if `loggedOut` is set, or if this rejects.
+   */
+  checkLogin(options?: CallOptions): Promise<api.LoginCheck> {
+    return this.#transport.call("checkLogin", [this.id], options, LONG);
   }
 
   /** Drops its memory and disk, and starts it again from an earlier state. */

@@ -9,6 +9,8 @@ export class Scope {
     readonly transport: Transport,
     readonly id: string,
     private readonly hasProfile: boolean,
+    /** The sandbox's task logs out on purpose, so a logout fails no command. */
+    readonly logsOut: boolean,
   ) {}
 
   /** The manner of a call that uses the guest, and has that long for its own work. */

@@ -64,6 +64,7 @@ def refusal(
         error = kind(message + _advice(kind, status), code=code, status=status)
         if isinstance(error, errors.LoginRequiredError):
             error.screenshot = body.get("screenshot")
+            error.cause = body.get("cause")
     wait = response.headers.get("Retry-After", "") if response else ""
     if isinstance(error, errors.ServerBusyError) and re.fullmatch(r"[0-9]{1,9}", wait):
         error.retry_after = float(wait)

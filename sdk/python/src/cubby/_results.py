@@ -70,13 +70,18 @@ class Outcome(Generic[Item, Value]):
         return replace(self, error=error)
 
 
-def require_success(result: Exit, stderr: bytes) -> None:
+def advice_after_logout(login: str | None) -> str:
+    """Say what to do about work that was logged out, given the sandbox's login now."""
+    return "log the profile in again" if login == "required" else "run it again"
+
+
+def require_success(result: Exit, stderr: bytes, *, logs_out: bool) -> None:
+    """Raise `CommandFailedError` for a command that failed. With `logs_out`, a logout is fine."""
     # The command is not quoted, since it may hold a secret.
-    if result.logged_out:
+    if result.logged_out and not logs_out:
         code = "logged_out"
-        message = "the command met the login page, so do not trust its work; " + (
-            "log the profile in again" if result.login == "required" else "run it again"
-        )
+        advice = advice_after_logout(result.login)
+        message = f"the command met the login page, so do not trust its work; {advice}"
     elif result.timed_out:
         code, message = "timed_out", "the command timed out; raise its timeout_seconds"
     elif result.exit_code != 0:

@@ -60,6 +60,17 @@ class LoginRequiredError(CubbyError):
     code = "login_required"
     screenshot: str | None = None
     """If set, `profiles.screenshot()` shows the page at which it failed."""
+    cause: str | None = None
+    """A stable name for why, such as `wrong_credentials`, as a profile's `cause`."""
+
+
+class LoggedOutError(CubbyError):
+    """A batch's task lost its login, so its work cannot be trusted.
+
+    If the check itself failed, `code` is `login_check_failed`, and `__cause__` is its error.
+    """
+
+    code = "logged_out"
 
 
 class NotFoundError(CubbyError):

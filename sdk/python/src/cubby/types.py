@@ -71,6 +71,16 @@ class Capacity:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CodeOptions:
+    expires_at: datetime
+    """When the login gives up. No two requests of a profile have the same."""
+    prompt: str | None = None
+    """The page's own words."""
+    url: str
+    """The page that asks."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Command:
     cmd: str
     """Its first 1024 bytes."""
@@ -280,6 +290,24 @@ class Key:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Learnt:
+    check_url: str | None = None
+    """The page that the check loads."""
+    evidence: list[str]
+    """How that page differs for the user and for a stranger, a sentence for each way."""
+    http_basic: bool = False
+    """The gateway adds the user and the password to each request."""
+    login_hosts: list[str]
+    """The hosts of the site's single sign-on. A check that ends on one never passes."""
+    login_url: str | None = None
+    """Where the site sends a stranger."""
+    password_host: str | None = None
+    """The only host that is given the password."""
+    start_url: str | None = None
+    """The page that is open in a fork."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Lifecycle:
     autosave_seconds: int
     """0 means never."""
@@ -297,6 +325,15 @@ class LiveLink:
     expires_at: datetime
     live_url: str = field(repr=False)
     """It carries a token that is good for this sandbox alone."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoginCheck:
+    logged_out: bool
+    """It has lost its login since it started, or since the last such check, so do not trust its
+    work."""
+    login: Literal["valid", "renewed", "unchecked", "required"] | None = None
+    """Its login now. A sandbox with no profile has none."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -350,6 +387,12 @@ class PageText:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Passkey:
+    site: str
+    """Its relying party."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Persisted:
     created_at: datetime
     kind: Literal["sandbox", "snapshot", "volume", "template", "secret", "profile", "recording"]
@@ -372,9 +415,15 @@ class Port:
 
 @dataclass(frozen=True, kw_only=True)
 class Profile:
+    cause: str | None = None
+    """A stable name for the kind of that failure: logged_out, wrong_credentials, site_unavailable,
+    host_blocked, step_not_understood, code_not_given, password_host_changed, no_check,
+    script_failed or interrupted."""
     check: Check | None = None
     checked_at: datetime | None = None
     """When the one in service last passed its check."""
+    code_request: CodeOptions | None = None
+    """Set while a login waits for a one-time code."""
     cookies: Literal["guest", "sealed"] | None = None
     """Sealed keeps HttpOnly cookies in the gateway. Default: guest."""
     created_at: datetime
@@ -391,6 +440,8 @@ class Profile:
     keep_machine: bool = False
     """Capture the machine that logged in. Its memory may hold the password."""
     last_used_at: datetime | None = None
+    learnt: Learnt | None = None
+    """What its logins have shown of the site."""
     locale: str | None = None
     """Such as de-DE. Default: en-US."""
     login_method: Literal["script", "form", "cookies"]
@@ -400,6 +451,8 @@ class Profile:
     order_requests: Literal["auto", "always", "never"] | None = None
     """With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has
     been seen to rotate a cookie."""
+    passkeys: list[Passkey]
+    """Enrolled during logins by hand. Their keys are never returned."""
     proxy: str | None = None
     """Without its login."""
     reason: str
@@ -411,6 +464,8 @@ class Profile:
     """It does not log in by itself before this."""
     screenshot: str | None = None
     """The route of a picture of that failure."""
+    sites: list[str]
+    """The hosts that it is known to use, without ports. One may start with *."""
     start_url: str | None = None
     """The page that is open in a fork. Default: the check's, or where a form login ends."""
     status: Literal["new", "ready", "login_required", "revoked"]
@@ -427,9 +482,15 @@ class Profile:
 
 @dataclass(frozen=True, kw_only=True)
 class ProfileOutcome:
+    cause: str | None = None
+    """A stable name for the kind of that failure: logged_out, wrong_credentials, site_unavailable,
+    host_blocked, step_not_understood, code_not_given, password_host_changed, no_check,
+    script_failed or interrupted."""
     check: Check | None = None
     checked_at: datetime | None = None
     """When the one in service last passed its check."""
+    code_request: CodeOptions | None = None
+    """Set while a login waits for a one-time code."""
     cookies: Literal["guest", "sealed"] | None = None
     """Sealed keeps HttpOnly cookies in the gateway. Default: guest."""
     created_at: datetime
@@ -446,6 +507,8 @@ class ProfileOutcome:
     keep_machine: bool = False
     """Capture the machine that logged in. Its memory may hold the password."""
     last_used_at: datetime | None = None
+    learnt: Learnt | None = None
+    """What its logins have shown of the site."""
     locale: str | None = None
     """Such as de-DE. Default: en-US."""
     login: Literal["valid", "renewed", "unchecked"] | None = None
@@ -459,6 +522,8 @@ class ProfileOutcome:
     order_requests: Literal["auto", "always", "never"] | None = None
     """With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has
     been seen to rotate a cookie."""
+    passkeys: list[Passkey]
+    """Enrolled during logins by hand. Their keys are never returned."""
     proxy: str | None = None
     """Without its login."""
     reason: str
@@ -470,6 +535,8 @@ class ProfileOutcome:
     """It does not log in by itself before this."""
     screenshot: str | None = None
     """The route of a picture of that failure."""
+    sites: list[str]
+    """The hosts that it is known to use, without ports. One may start with *."""
     start_url: str | None = None
     """The page that is open in a fork. Default: the check's, or where a form login ends."""
     status: Literal["new", "ready", "login_required", "revoked"]
@@ -737,11 +804,13 @@ class Check(TypedDict, total=False):
     """Landing on a URL that starts with this means logged out, as does a 401 or a 403."""
     max_age_seconds: int
     """A fork may trust a check that is younger. Default: 30; 0 is never."""
+    none: bool
+    """Hand out logins that no check has judged. Their sandboxes' login is unchecked."""
     selector: str
-    """A CSS selector that matches only when logged in. With neither this nor login_url, a password
-    field means logged out."""
+    """A CSS selector that matches only when logged in. Default: what the page is seen to show only
+    to the user."""
     url: str
-    """The page to load. Default: start_url."""
+    """The page to load. Default: start_url, or where the login ends."""
 
 
 class ChooseFilesOptions(TypedDict, total=False):
@@ -764,6 +833,11 @@ class ClickOptions(TypedDict, total=False):
     """Default: the current one."""
     timeout_seconds: int
     """Default: 60."""
+
+
+class Code(TypedDict, total=False):
+    code: Required[str]
+    """Spaces are dropped."""
 
 
 class CreateOptions(TypedDict, total=False):
@@ -891,9 +965,14 @@ class Login(TypedDict, total=False):
     files: Mapping[str, str]
     """Text by path, which starts from /workspace. Never returned."""
     hosts: list[str]
-    """With password: hosts that the form needs beside its own and the start page's."""
+    """With password: hosts that the form needs beside its own, the start page's and those in
+    network.allow."""
+    no_password: bool
+    """In place of password: the site asks only for a code, or a passkey."""
     password: str
     """Never returned."""
+    password_host: str
+    """The only host that may be given the password. Default: the first that was."""
     password_secret: str
     """In place of password: a secret stored with login."""
     password_selector: str
@@ -908,7 +987,7 @@ class Login(TypedDict, total=False):
     totp_seed: str
     """In base32, or an otpauth:// URI. Never returned."""
     url: str
-    """The page with the login form."""
+    """The page with the login form, or one that leads to it, or one that asks for HTTP Basic."""
     user: str
     user_selector: str
     """For a field that is not found by itself, as are the next three."""

@@ -11,6 +11,7 @@ export const ROUTES = {
   changeLifecycle: { method: "PATCH", path: "/v1/sandboxes/{id}/lifecycle", query: [], json: true },
   changeSnapshot: { method: "PATCH", path: "/v1/snapshots/{snapshot}", query: [], json: true },
   changeVolume: { method: "PATCH", path: "/v1/volumes/{volume}", query: [], json: true },
+  checkLogin: { method: "POST", path: "/v1/sandboxes/{id}/check-login", query: [], json: false },
   checkProfile: { method: "POST", path: "/v1/profiles/{profile}/check", query: [], json: false },
   chooseFiles: { method: "POST", path: "/v1/sandboxes/{id}/browser/choose-files", query: [], json: true },
   click: { method: "POST", path: "/v1/sandboxes/{id}/browser/click", query: [], json: true },
@@ -40,6 +41,7 @@ export const ROUTES = {
   exportRecording: { method: "GET", path: "/v1/recordings/{recording}/export", query: [], json: false },
   exportVolume: { method: "GET", path: "/v1/volumes/{volume}/export", query: [], json: false },
   forgetHost: { method: "DELETE", path: "/v1/hosts/{host}", query: [], json: false },
+  forgetPasskeys: { method: "DELETE", path: "/v1/profiles/{profile}/passkeys", query: [], json: false },
   fork: { method: "POST", path: "/v1/sandboxes/{id}/fork", query: [], json: true },
   forkSnapshot: { method: "POST", path: "/v1/snapshots/{snapshot}/fork-tree", query: [], json: true },
   forkTree: { method: "POST", path: "/v1/sandboxes/{id}/fork-tree", query: [], json: true },
@@ -69,6 +71,7 @@ export const ROUTES = {
   getTimeline: { method: "GET", path: "/v1/recordings/{recording}/timeline", query: [], json: false },
   getVolume: { method: "GET", path: "/v1/volumes/{volume}", query: [], json: false },
   getWebhook: { method: "GET", path: "/v1/webhook", query: [], json: false },
+  giveCode: { method: "POST", path: "/v1/profiles/{profile}/code", query: [], json: true },
   hibernate: { method: "POST", path: "/v1/sandboxes/{id}/hibernate", query: [], json: true },
   importCookies: { method: "PUT", path: "/v1/sandboxes/{id}/cookies", query: ["url"], json: false },
   importProfileCookies: { method: "PUT", path: "/v1/profiles/{profile}/cookies", query: ["url"], json: false },
@@ -141,6 +144,7 @@ export interface Operations {
   changeLifecycle: { input: api.LifecycleChange; reply: api.Lifecycle };
   changeSnapshot: { input: api.SnapshotChange; reply: api.Snapshot };
   changeVolume: { input: api.VolumeChange; reply: api.Volume };
+  checkLogin: { input: object; reply: api.LoginCheck };
   checkProfile: { input: object; reply: api.ProfileOutcome };
   chooseFiles: { input: api.ChooseFilesRequest; reply: api.PageState };
   click: { input: api.ClickRequest; reply: api.PageState };
@@ -170,6 +174,7 @@ export interface Operations {
   exportRecording: { input: object; reply: undefined };
   exportVolume: { input: object; reply: undefined };
   forgetHost: { input: object; reply: undefined };
+  forgetPasskeys: { input: object; reply: api.Profile };
   fork: { input: api.ForkRequest; reply: api.Fork };
   forkSnapshot: { input: api.ForkTreeRequest; reply: api.ForkTree };
   forkTree: { input: api.ForkTreeRequest; reply: api.ForkTree };
@@ -199,6 +204,7 @@ export interface Operations {
   getTimeline: { input: object; reply: api.Moment[] };
   getVolume: { input: object; reply: api.Volume };
   getWebhook: { input: object; reply: api.Webhook };
+  giveCode: { input: api.Code; reply: api.Profile };
   hibernate: { input: api.HibernateRequest; reply: api.SandboxInfo };
   importCookies: { input: api.ImportCookiesQuery; reply: api.CookieImport };
   importProfileCookies: { input: api.ImportProfileCookiesQuery; reply: api.CookieImport };

@@ -57,9 +57,11 @@ export interface Check {
   loginUrl?: string | undefined;
   /** A fork may trust a check that is younger. Default: 30; 0 is never. */
   maxAgeSeconds?: number | undefined;
-  /** A CSS selector that matches only when logged in. With neither this nor login_url, a password field means logged out. */
+  /** Hand out logins that no check has judged. Their sandboxes' login is unchecked. */
+  none?: boolean | undefined;
+  /** A CSS selector that matches only when logged in. Default: what the page is seen to show only to the user. */
   selector?: string | undefined;
-  /** The page to load. Default: start_url. */
+  /** The page to load. Default: start_url, or where the login ends. */
   url?: string | undefined;
 }
 
@@ -87,6 +89,20 @@ export interface ClickRequest {
   tab?: string | undefined;
   /** Default: 60. */
   timeoutSeconds?: number | undefined;
+}
+
+export interface Code {
+  /** Spaces are dropped. */
+  code: string;
+}
+
+export interface CodeRequest {
+  /** When the login gives up. No two requests of a profile have the same. */
+  expiresAt: string;
+  /** The page's own words. */
+  prompt?: string | undefined;
+  /** The page that asks. */
+  url: string;
 }
 
 export interface Command {
@@ -191,6 +207,8 @@ export interface Egress {
 }
 
 export interface ErrorBody {
+  /** With login_required: a stable name for why, as a profile's cause. */
+  cause?: string | undefined;
   /** A stable name for the kind of failure. */
   code: string;
   /** The cause, and what to do. */
@@ -467,6 +485,23 @@ export interface KeyRequest {
   tenant?: string | undefined;
 }
 
+export interface Learnt {
+  /** The page that the check loads. */
+  checkUrl?: string | undefined;
+  /** How that page differs for the user and for a stranger, a sentence for each way. */
+  evidence: string[];
+  /** The gateway adds the user and the password to each request. */
+  httpBasic?: boolean | undefined;
+  /** The hosts of the site's single sign-on. A check that ends on one never passes. */
+  loginHosts: string[];
+  /** Where the site sends a stranger. */
+  loginUrl?: string | undefined;
+  /** The only host that is given the password. */
+  passwordHost?: string | undefined;
+  /** The page that is open in a fork. */
+  startUrl?: string | undefined;
+}
+
 export interface Lifecycle {
   /** 0 means never. */
   autosaveSeconds: number;
@@ -539,10 +574,14 @@ export interface Login {
   env?: Record<string, string> | undefined;
   /** Text by path, which starts from /workspace. Never returned. */
   files?: Record<string, string> | undefined;
-  /** With password: hosts that the form needs beside its own and the start page's. */
+  /** With password: hosts that the form needs beside its own, the start page's and those in network.allow. */
   hosts?: string[] | undefined;
+  /** In place of password: the site asks only for a code, or a passkey. */
+  noPassword?: boolean | undefined;
   /** Never returned. */
   password?: string | undefined;
+  /** The only host that may be given the password. Default: the first that was. */
+  passwordHost?: string | undefined;
   /** In place of password: a secret stored with login. */
   passwordSecret?: string | undefined;
   passwordSelector?: string | undefined;
@@ -555,11 +594,18 @@ export interface Login {
   totpSecret?: string | undefined;
   /** In base32, or an otpauth:// URI. Never returned. */
   totpSeed?: string | undefined;
-  /** The page with the login form. */
+  /** The page with the login form, or one that leads to it, or one that asks for HTTP Basic. */
   url?: string | undefined;
   user?: string | undefined;
   /** For a field that is not found by itself, as are the next three. */
   userSelector?: string | undefined;
+}
+
+export interface LoginCheck {
+  /** It has lost its login since it started, or since the last such check, so do not trust its work. */
+  loggedOut: boolean;
+  /** Its login now. A sandbox with no profile has none. */
+  login?: "valid" | "renewed" | "unchecked" | "required" | undefined;
 }
 
 export interface LoginProfileQuery {
@@ -657,6 +703,11 @@ export interface PageText {
   url: string;
 }
 
+export interface Passkey {
+  /** Its relying party. */
+  site: string;
+}
+
 export interface Persisted {
   createdAt: string;
   kind: "sandbox" | "snapshot" | "volume" | "template" | "secret" | "profile" | "recording";
@@ -686,9 +737,13 @@ export interface PressRequest {
 }
 
 export interface Profile {
+  /** A stable name for the kind of that failure: logged_out, wrong_credentials, site_unavailable, host_blocked, step_not_understood, code_not_given, password_host_changed, no_check, script_failed or interrupted. */
+  cause?: string | undefined;
   check?: Check | undefined;
   /** When the one in service last passed its check. */
   checkedAt?: string | undefined;
+  /** Set while a login waits for a one-time code. */
+  codeRequest?: CodeRequest | undefined;
   /** Sealed keeps HttpOnly cookies in the gateway. Default: guest. */
   cookies?: "guest" | "sealed" | undefined;
   createdAt: string;
@@ -704,6 +759,8 @@ export interface Profile {
   /** Capture the machine that logged in. Its memory may hold the password. */
   keepMachine?: boolean | undefined;
   lastUsedAt?: string | undefined;
+  /** What its logins have shown of the site. */
+  learnt?: Learnt | undefined;
   /** Such as de-DE. Default: en-US. */
   locale?: string | undefined;
   loginMethod: "script" | "form" | "cookies";
@@ -712,6 +769,8 @@ export interface Profile {
   network?: Network | undefined;
   /** With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has been seen to rotate a cookie. */
   orderRequests?: "auto" | "always" | "never" | undefined;
+  /** Enrolled during logins by hand. Their keys are never returned. */
+  passkeys: Passkey[];
   /** Without its login. */
   proxy?: string | undefined;
   /** Why the login is kept. */
@@ -723,6 +782,8 @@ export interface Profile {
   retryAt?: string | undefined;
   /** The route of a picture of that failure. */
   screenshot?: string | undefined;
+  /** The hosts that it is known to use, without ports. One may start with *. */
+  sites: string[];
   /** The page that is open in a fork. Default: the check's, or where a form login ends. */
   startUrl?: string | undefined;
   status: "new" | "ready" | "login_required" | "revoked";
@@ -738,9 +799,13 @@ export interface Profile {
 }
 
 export interface ProfileOutcome {
+  /** A stable name for the kind of that failure: logged_out, wrong_credentials, site_unavailable, host_blocked, step_not_understood, code_not_given, password_host_changed, no_check, script_failed or interrupted. */
+  cause?: string | undefined;
   check?: Check | undefined;
   /** When the one in service last passed its check. */
   checkedAt?: string | undefined;
+  /** Set while a login waits for a one-time code. */
+  codeRequest?: CodeRequest | undefined;
   /** Sealed keeps HttpOnly cookies in the gateway. Default: guest. */
   cookies?: "guest" | "sealed" | undefined;
   createdAt: string;
@@ -756,6 +821,8 @@ export interface ProfileOutcome {
   /** Capture the machine that logged in. Its memory may hold the password. */
   keepMachine?: boolean | undefined;
   lastUsedAt?: string | undefined;
+  /** What its logins have shown of the site. */
+  learnt?: Learnt | undefined;
   /** Such as de-DE. Default: en-US. */
   locale?: string | undefined;
   /** After a login or a check. */
@@ -768,6 +835,8 @@ export interface ProfileOutcome {
   network?: Network | undefined;
   /** With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has been seen to rotate a cookie. */
   orderRequests?: "auto" | "always" | "never" | undefined;
+  /** Enrolled during logins by hand. Their keys are never returned. */
+  passkeys: Passkey[];
   /** Without its login. */
   proxy?: string | undefined;
   /** Why the login is kept. */
@@ -779,6 +848,8 @@ export interface ProfileOutcome {
   retryAt?: string | undefined;
   /** The route of a picture of that failure. */
   screenshot?: string | undefined;
+  /** The hosts that it is known to use, without ports. One may start with *. */
+  sites: string[];
   /** The page that is open in a fork. Default: the check's, or where a form login ends. */
   startUrl?: string | undefined;
   status: "new" | "ready" | "login_required" | "revoked";

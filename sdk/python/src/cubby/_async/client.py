@@ -114,6 +114,7 @@ class AsyncCubby:
         concurrency: int = 4,
         busy_seconds: float = 600,
         on_outcome: Callable[[Outcome[Item, Value]], object] | None = None,
+        logs_out: bool = False,
         **options: Unpack[CreateOptions],
     ) -> list[Outcome[Item, Value]]:
         """Run `task(sandbox, item)` for each item, in a sandbox of its own.
@@ -121,13 +122,16 @@ class AsyncCubby:
         Return an outcome for each, in order: a failure does not stop the rest. `on_outcome` gets
         each as it comes. A busy server is waited out, until nothing of the batch has run for
         `busy_seconds`. An interruption destroys all its sandboxes.
+
+        A profile's login is checked when each task ends. A task fails with `LoggedOutError` if it
+        lost the login or the check failed, unless `logs_out` says that it logs out on purpose.
         """
         check_batch(items, task, concurrency)
         report = on_outcome or (lambda _: None)
         patience = Patience(busy_seconds)
         with listening():
             return await run_batch(
-                self._api, task, [*items], concurrency, patience, report, options
+                self._api, task, [*items], concurrency, patience, report, options, logs_out
             )
 
     async def persisted(self) -> list[Persisted]:

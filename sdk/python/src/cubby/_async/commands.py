@@ -6,6 +6,7 @@ import base64
 
 from typing_extensions import Unpack
 
+from cubby._async.api import AsyncApi
 from cubby._async.output import AsyncOutput, AsyncReader
 from cubby._async.part import AsyncSandboxPart
 from cubby._asyncio.runtime import opens
@@ -25,6 +26,10 @@ def command_body(cmd: str, stdin: bytes | str, options: ExecOptions) -> dict[str
 
 class AsyncCommands(AsyncSandboxPart):
     """`sandbox.commands`."""
+
+    def __init__(self, api: AsyncApi, sandbox_id: str, *, logs_out: bool) -> None:
+        super().__init__(api, sandbox_id)
+        self._logs_out = logs_out
 
     async def start(
         self, cmd: str, *, stdin: bytes | str = b"", **options: Unpack[ExecOptions]
@@ -53,7 +58,9 @@ class AsyncCommands(AsyncSandboxPart):
 
     async def wait(self, command_id: str, *, check: bool = False) -> Exit:
         """Return how it ended. `check` is as for `exec`."""
-        reader = AsyncReader(self._api, self._id, command_id=command_id, check=check)
+        reader = AsyncReader(
+            self._api, self._id, command_id=command_id, check=check, logs_out=self._logs_out
+        )
         async with await reader.open() as output:
             return await output.wait()
 

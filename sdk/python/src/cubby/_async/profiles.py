@@ -45,6 +45,15 @@ class AsyncProfiles(AsyncPart):
         """Check its login at the site, and renew it if it is dead."""
         return await self._act("POST /v1/profiles/{profile}/check", name)
 
+    async def give_code(self, name: str, code: str) -> Profile:
+        """Give a code from an e-mail or SMS to the login that waits for one: see `code_request`."""
+        call = Call("POST /v1/profiles/{profile}/code", name, body={"code": code})
+        return await self._api.json(Profile, call)
+
+    async def forget_passkeys(self, name: str) -> Profile:
+        """Delete the profile's passkeys. The site goes on listing them."""
+        return await self._api.json(Profile, Call("DELETE /v1/profiles/{profile}/passkeys", name))
+
     async def reset(self, name: str) -> ProfileOutcome:
         """Forget its login. Its next use logs in."""
         return await self._act("POST /v1/profiles/{profile}/reset", name)

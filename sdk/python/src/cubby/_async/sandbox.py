@@ -38,6 +38,7 @@ from cubby.types import (
     LifecycleChange,
     LiveLink,
     LiveLinkOptions,
+    LoginCheck,
     Network,
     PromoteOptions,
     Promotion,
@@ -58,22 +59,24 @@ _log = logging.getLogger("cubby")
 
 
 async def create_sandbox(
-    api: AsyncApi, options: CreateOptions, key: str | None = None
+    api: AsyncApi, options: CreateOptions, key: str | None = None, *, logs_out: bool = False
 ) -> AsyncSandbox:
     call = Call("POST /v1/sandboxes", body=options, seconds=LONG, key=key)
-    return AsyncSandbox(api, await api.json(SandboxInfo, call), owned=True)
+    return AsyncSandbox(api, await api.json(SandboxInfo, call), owned=True, logs_out=logs_out)
 
 
 class AsyncSandbox:
     """One machine. A block destroys it on any exit, if it came from a create or a fork."""
 
-    def __init__(self, api: AsyncApi, info: SandboxInfo, *, owned: bool) -> None:
-        self._api, self._owned = api, owned
+    def __init__(
+        self, api: AsyncApi, info: SandboxInfo, *, owned: bool, logs_out: bool = False
+    ) -> None:
+        self._api, self._owned, self._logs_out = api, owned, logs_out
         self._block = contextlib.ExitStack()
         self.id = info.id
         self.info = info
         """As the latest call that returned it has described it; see `refresh`."""
-        self.commands = AsyncCommands(api, self.id)
+        self.commands = AsyncCommands(api, self.id, logs_out=logs_out)
         self.files = AsyncFiles(api, self.id)
         self.browser = AsyncBrowser(api, self.id)
         self.downloads = AsyncDownloads(api, self.id)
@@ -124,7 +127,7 @@ class AsyncSandbox:
         call = self._command("POST /v1/sandboxes/{id}/exec", cmd, stdin, options)
         result = await self._api.json(ExecResult, call)
         if check:
-            require_success(result, result.stderr)
+            require_success(result, result.stderr, logs_out=self._logs_out)
         return result
 
     @opens
@@ -138,7 +141,8 @@ class AsyncSandbox:
     ) -> AsyncOutput:
         """Like `exec`, with all the output as it comes. Closing that early kills the command."""
         call = self._command("POST /v1/sandboxes/{id}/exec/stream", cmd, stdin, options)
-        return await AsyncReader(self._api, self.id, start=call, check=check).open()
+        reader = AsyncReader(self._api, self.id, start=call, check=check, logs_out=self._logs_out)
+        return await reader.open()
 
     @opens
     async def terminal(
@@ -241,6 +245,15 @@ class AsyncSandbox:
         route = "POST /v1/sandboxes/{id}/wake"
         call = Call(route, self.id, query={"skip_login": skip_login, "host": host}, seconds=LONG)
         return await self._update(call)
+
+    async def check_login(self) -> LoginCheck:
+        """Ask the site whether the sandbox is still logged in, and renew its login if not.
+
+        Call it when a task ends. Do not trust the task's work if `logged_out` is set, or if this
+        raises.
+        """
+        call = Call("POST /v1/sandboxes/{id}/check-login", self.id, seconds=LONG)
+        return await self._api.json(LoginCheck, call)
 
     async def reset(self, **options: Unpack[ResetOptions]) -> SandboxInfo:
         """Drop its memory and disk, for an earlier state: by default, its first."""

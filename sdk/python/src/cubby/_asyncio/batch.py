@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from cubby._async.api import AsyncApi
+from cubby._async.login_check import checking_login
 from cubby._async.sandbox import AsyncSandbox, create_sandbox
 from cubby._asyncio.runtime import finish
 from cubby._batch import Patience
@@ -26,6 +27,7 @@ async def run_batch(
     patience: Patience,
     on_outcome: Callable[[Outcome[Item, Value]], object],
     options: CreateOptions,
+    logs_out: bool,
 ) -> list[Outcome[Item, Value]]:
     waiting = enumerate(items)
     outcomes: dict[int, Outcome[Item, Value]] = {}
@@ -33,7 +35,7 @@ async def run_batch(
     async def create() -> AsyncSandbox:
         while True:
             try:
-                return await create_sandbox(api, options)
+                return await create_sandbox(api, options, logs_out=logs_out)
             except CubbyError as error:
                 await asyncio.sleep(patience.pause_after(error))
 
@@ -44,7 +46,9 @@ async def run_batch(
             outcome = replace(outcome, sandbox_id=sandbox.id)
             with patience.running(sandbox.id):
                 async with sandbox:
-                    outcome, done = replace(outcome, value=await task(sandbox, outcome.item)), True
+                    async with checking_login(sandbox, logs_out=logs_out):
+                        value = await task(sandbox, outcome.item)
+                    outcome, done = replace(outcome, value=value), True
         # A cancellation may be the task's own, which is no reason to stop the others.
         except (Exception, asyncio.CancelledError) as error:
             return outcome._failed(error, after_task=done)

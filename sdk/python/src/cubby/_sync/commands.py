@@ -7,6 +7,7 @@ import base64
 
 from typing_extensions import Unpack
 
+from cubby._sync.api import Api
 from cubby._sync.output import Output, Reader
 from cubby._sync.part import SandboxPart
 from cubby._threads.runtime import opens
@@ -26,6 +27,10 @@ def command_body(cmd: str, stdin: bytes | str, options: ExecOptions) -> dict[str
 
 class Commands(SandboxPart):
     """`sandbox.commands`."""
+
+    def __init__(self, api: Api, sandbox_id: str, *, logs_out: bool) -> None:
+        super().__init__(api, sandbox_id)
+        self._logs_out = logs_out
 
     def start(
         self, cmd: str, *, stdin: bytes | str = b"", **options: Unpack[ExecOptions]
@@ -54,7 +59,9 @@ class Commands(SandboxPart):
 
     def wait(self, command_id: str, *, check: bool = False) -> Exit:
         """Return how it ended. `check` is as for `exec`."""
-        reader = Reader(self._api, self._id, command_id=command_id, check=check)
+        reader = Reader(
+            self._api, self._id, command_id=command_id, check=check, logs_out=self._logs_out
+        )
         with reader.open() as output:
             return output.wait()
 

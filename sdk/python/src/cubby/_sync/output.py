@@ -52,11 +52,12 @@ class Reader:
         offset: int = 0,
         follow: bool = True,
         check: bool = False,
+        logs_out: bool = False,
     ) -> None:
         self.command_id, self.offset = command_id, offset
         self.exit: Exit | None = None
         self._api, self._sandbox_id, self._start = api, sandbox_id, start
-        self._follow, self._check = follow, check
+        self._follow, self._check, self._logs_out = follow, check, logs_out
         self._stderr = b""
         decoder = codecs.getincrementaldecoder("utf-8")
         self._decoders = {"stdout": decoder("replace"), "stderr": decoder("replace")}
@@ -104,7 +105,7 @@ class Reader:
             for chunk in self._unfinished_characters():
                 yield chunk
             if self._check:
-                require_success(self.exit, self._stderr)
+                require_success(self.exit, self._stderr, logs_out=self._logs_out)
 
     def _output_call(self) -> Call:
         return Call(

@@ -46,6 +46,15 @@ class Profiles(Part):
         """Check its login at the site, and renew it if it is dead."""
         return self._act("POST /v1/profiles/{profile}/check", name)
 
+    def give_code(self, name: str, code: str) -> Profile:
+        """Give a code from an e-mail or SMS to the login that waits for one: see `code_request`."""
+        call = Call("POST /v1/profiles/{profile}/code", name, body={"code": code})
+        return self._api.json(Profile, call)
+
+    def forget_passkeys(self, name: str) -> Profile:
+        """Delete the profile's passkeys. The site goes on listing them."""
+        return self._api.json(Profile, Call("DELETE /v1/profiles/{profile}/passkeys", name))
+
     def reset(self, name: str) -> ProfileOutcome:
         """Forget its login. Its next use logs in."""
         return self._act("POST /v1/profiles/{profile}/reset", name)

@@ -39,6 +39,7 @@ from cubby.types import (
     LifecycleChange,
     LiveLink,
     LiveLinkOptions,
+    LoginCheck,
     Network,
     PromoteOptions,
     Promotion,
@@ -59,22 +60,24 @@ _log = logging.getLogger("cubby")
 
 
 def create_sandbox(
-    api: Api, options: CreateOptions, key: str | None = None
+    api: Api, options: CreateOptions, key: str | None = None, *, logs_out: bool = False
 ) -> Sandbox:
     call = Call("POST /v1/sandboxes", body=options, seconds=LONG, key=key)
-    return Sandbox(api, api.json(SandboxInfo, call), owned=True)
+    return Sandbox(api, api.json(SandboxInfo, call), owned=True, logs_out=logs_out)
 
 
 class Sandbox:
     """One machine. A block destroys it on any exit, if it came from a create or a fork."""
 
-    def __init__(self, api: Api, info: SandboxInfo, *, owned: bool) -> None:
-        self._api, self._owned = api, owned
+    def __init__(
+        self, api: Api, info: SandboxInfo, *, owned: bool, logs_out: bool = False
+    ) -> None:
+        self._api, self._owned, self._logs_out = api, owned, logs_out
         self._block = contextlib.ExitStack()
         self.id = info.id
         self.info = info
         """As the latest call that returned it has described it; see `refresh`."""
-        self.commands = Commands(api, self.id)
+        self.commands = Commands(api, self.id, logs_out=logs_out)
         self.files = Files(api, self.id)
         self.browser = Browser(api, self.id)
         self.downloads = Downloads(api, self.id)
@@ -125,7 +128,7 @@ class Sandbox:
         call = self._command("POST /v1/sandboxes/{id}/exec", cmd, stdin, options)
         result = self._api.json(ExecResult, call)
         if check:
-            require_success(result, result.stderr)
+            require_success(result, result.stderr, logs_out=self._logs_out)
         return result
 
     @opens
@@ -139,7 +142,8 @@ class Sandbox:
     ) -> Output:
         """Like `exec`, with all the output as it comes. Closing that early kills the command."""
         call = self._command("POST /v1/sandboxes/{id}/exec/stream", cmd, stdin, options)
-        return Reader(self._api, self.id, start=call, check=check).open()
+        reader = Reader(self._api, self.id, start=call, check=check, logs_out=self._logs_out)
+        return reader.open()
 
     @opens
     def terminal(
@@ -242,6 +246,15 @@ class Sandbox:
         route = "POST /v1/sandboxes/{id}/wake"
         call = Call(route, self.id, query={"skip_login": skip_login, "host": host}, seconds=LONG)
         return self._update(call)
+
+    def check_login(self) -> LoginCheck:
+        """Ask the site whether the sandbox is still logged in, and renew its login if not.
+
+        Call it when a task ends. Do not trust the task's work if `logged_out` is set, or if this
+        raises.
+        """
+        call = Call("POST /v1/sandboxes/{id}/check-login", self.id, seconds=LONG)
+        return self._api.json(LoginCheck, call)
 
     def reset(self, **options: Unpack[ResetOptions]) -> SandboxInfo:
         """Drop its memory and disk, for an earlier state: by default, its first."""

@@ -14,6 +14,7 @@ from cubby._batch import Patience
 from cubby._call import new_key
 from cubby._results import Item, Outcome, Value
 from cubby._sync.api import Api
+from cubby._sync.login_check import checking_login
 from cubby._sync.sandbox import Sandbox, create_sandbox
 from cubby._threads.runtime import finish
 from cubby.errors import CubbyError
@@ -33,8 +34,9 @@ def run_batch(
     patience: Patience,
     on_outcome: Callable[[Outcome[Item, Value]], object],
     options: CreateOptions,
+    logs_out: bool,
 ) -> list[Outcome[Item, Value]]:
-    batch = _Batch(api, task, items, patience, options)
+    batch = _Batch(api, task, items, patience, options, logs_out)
     outcomes: dict[int, Outcome[Item, Value]] = {}
     try:
         for _ in range(min(concurrency, len(items))):
@@ -58,9 +60,11 @@ class _Batch(Generic[Item, Value]):
         items: list[Item],
         patience: Patience,
         options: CreateOptions,
+        logs_out: bool,
     ) -> None:
         self.finished: queue.Queue[Outcome[Item, Value]] = queue.Queue()
         self._api, self._task, self._patience, self._options = api, task, patience, options
+        self._logs_out = logs_out
         self._waiting = enumerate(items)
         self._workers: list[threading.Thread] = []
         self._stopping = threading.Event()
@@ -110,7 +114,9 @@ class _Batch(Generic[Item, Value]):
             outcome = replace(outcome, sandbox_id=sandbox.id)
             with self._patience.running(sandbox.id), sandbox:
                 self._hold(index, sandbox)
-                outcome, done = replace(outcome, value=self._task(sandbox, item)), True
+                with checking_login(sandbox, logs_out=self._logs_out):
+                    value = self._task(sandbox, item)
+                outcome, done = replace(outcome, value=value), True
         except BaseException as error:  # such as a task's sys.exit()
             outcome = outcome._failed(error, after_task=done)
         with self._lock:
@@ -122,7 +128,7 @@ class _Batch(Generic[Item, Value]):
             key = new_key()
             self._hold(index, key)
             try:
-                return create_sandbox(self._api, self._options, key)
+                return create_sandbox(self._api, self._options, key, logs_out=self._logs_out)
             except CubbyError as error:
                 self._stopping.wait(self._patience.pause_after(error))
 
