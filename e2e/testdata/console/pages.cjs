@@ -2,6 +2,7 @@
 const { readFileSync } = require("node:fs");
 const net = require("node:net");
 const { api, assert, colourOf, inChromium, inspect, press, server, signIn, spot, until } = require("./harness.cjs");
+const { givesACode } = require("./profile_code.cjs");
 
 const { SITE_URL: site, STRANGER_KEY: strangerKey, SIGN_IN_URL: signInURL } = process.env;
 const hostile = (number) => `<img src=x onerror=alert(${number})>`;
@@ -229,5 +230,6 @@ inChromium(async (open) => {
   await readsTheRest(page, fork);
   await aStrangerSeesNothing(open, proxy.url, id);
   await scrubsTheRecording(page, id);
+  await givesACode(page);
   await api("DELETE", `sandboxes/${fork}`);
 });

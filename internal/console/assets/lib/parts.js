@@ -5,7 +5,7 @@ import { icon } from "./icons.js";
 
 const TONES = {
   good: ["running", "ready", "valid", "renewed", "allowed", "done", "in_service"],
-  warn: ["creating", "paused", "stopping", "unchecked", "emulated", "taken_over", "truncated", "draining", "unreachable"],
+  warn: ["creating", "paused", "stopping", "unchecked", "emulated", "taken_over", "truncated", "draining", "unreachable", "code_required"],
   bad: ["failed", "login_required", "required", "blocked", "recording", "logged_out", "lost"],
 };
 
@@ -46,7 +46,8 @@ export function toast(text, tone = "plain") {
 /** Fires `acted` when the user has changed something, so that the page looks again. */
 export const actions = new EventTarget();
 
-async function busy(element, work) {
+/** Shows an element as busy during some work, and ignores a second request meanwhile. */
+export async function busy(element, work) {
   if (element.ariaBusy) return;
   element.ariaBusy = "true";
   try {

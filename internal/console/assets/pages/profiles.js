@@ -3,12 +3,15 @@ import { h } from "../lib/dom.js";
 import { bytes, foreign, sentence, when, words } from "../lib/format.js";
 import { crumb, failure, go, heading, poll, sieve } from "../lib/page.js";
 import { ask, badge, button, confirmThen, facts, field, hostList, notice, table, toast } from "../lib/parts.js";
+import { codeForm } from "./profile_code.js";
+import { siteSection } from "./profile_site.js";
 import { createSandbox } from "./sandbox_actions.js";
 
 const METHODS = { form: "By form", script: "By script", cookies: "By hand, or from cookies" };
 const SOURCES = { login: "Logged in by itself", interactive: "Logged in by hand", import: "Imported", rebuild: "Rebuilt" };
 
-const needsPerson = (profile) => profile.status === "login_required" || (profile.status !== "ready" && profile.login_method === "cookies");
+const needsLoginByHand = (profile) => profile.status === "login_required" || (profile.status !== "ready" && profile.login_method === "cookies");
+const needsPerson = (profile) => Boolean(profile.code_request) || needsLoginByHand(profile);
 
 async function logInByHand(profile) {
   const begin = async (body) => go(path`/console/logins/${(await call("POST", path`/v1/profiles/${profile.name}/interactive-login`, body)).id}`);
@@ -18,7 +21,7 @@ async function logInByHand(profile) {
   });
 }
 
-const byHandButton = (profile, about) => button("Log in by hand", () => logInByHand(profile), { kind: needsPerson(profile) ? "primary" : "", about });
+const byHandButton = (profile, about) => button("Log in by hand", () => logInByHand(profile), { kind: needsLoginByHand(profile) && !profile.code_request ? "primary" : "", about });
 
 async function createProfile() {
   const form = [
@@ -38,14 +41,22 @@ async function createProfile() {
   if (await ask("New profile", form, "Create, and log in", create)) await logInByHand(made);
 }
 
+const codeBadge = (profile) => profile.code_request && badge("code_required", "Needs a code");
+
+/** The control in a profile's row for what a person has to do, if there is anything. */
+function nextStep(profile) {
+  if (profile.code_request) return h("a.button", { href: path`/console/profiles/${profile.name}`, "aria-label": `Give the code to ${profile.name}` }, "Give the code");
+  return needsLoginByHand(profile) && byHandButton(profile, `to ${profile.name}`);
+}
+
 export function profilesPage(root, signal) {
   const columns = [
     ["Profile", (profile) => [h("a.name", { href: path`/console/profiles/${profile.name}` }, profile.name), h("p.muted", foreign(profile.reason))]],
-    ["Login", (profile) => h("div.row", badge(profile.status), profile.status === "ready" && (profile.failure || profile.warning) && badge("unchecked", "Has a warning"))],
+    ["Login", (profile) => h("div.row", badge(profile.status), codeBadge(profile), profile.status === "ready" && (profile.failure || profile.warning) && badge("unchecked", "Has a warning"))],
     ["Checked", (profile) => when(profile.checked_at, "not yet")],
     ["Next refresh", (profile) => when(profile.refresh_at, "none planned")],
     ["Last used", (profile) => when(profile.last_used_at)],
-    ["", (profile) => needsPerson(profile) && byHandButton(profile, `to ${profile.name}`)],
+    ["", nextStep],
   ];
   const list = h("div.stack");
   const filter = sieve("Filter profiles", () => redraw());
@@ -89,17 +100,18 @@ export function profilePage(root, signal, name) {
     return [
       back,
       heading(profile.name, h("span.row", badge(profile.status), foreign(profile.reason)), profileButtons(profile)),
+      profile.code_request && codeForm(profile),
       profile.failure && h("p.banner.bad", { key: "failure" }, foreign(sentence(`It ${profile.failure}`))),
       profile.warning && h("p.banner.warn", { key: "warning" }, sentence(profile.warning)),
       facts([
         ["Logs in", METHODS[profile.login_method] + (profile.user ? `, as ${profile.user}` : "")],
-        ["Start page", profile.start_url],
         ["May reach", profile.network.allow?.join(", ") ?? "the public internet"],
         ["Cookies", words(profile.cookies === "sealed" ? "sealed" : "in the sandbox") + (profile.exclusive ? ", one task at a time" : "")],
         ["Checked", when(profile.checked_at, "not yet")],
         ["Next refresh", when(profile.refresh_at, "none planned")],
         ["Tries again", profile.retry_at && when(profile.retry_at)],
       ]),
+      siteSection(profile),
       profile.generations.length > 0
         ? table("Generations", columns, profile.generations.toReversed(), (generation) => generation.number)
         : h("div.card", notice("person", "It has no login yet", profile.login_method === "cookies" ? "Log in by hand, or import cookies." : "Its first task logs in, or you can do that now.")),
