@@ -109,7 +109,7 @@ func TestALoginByHand(t *testing.T) {
 	wantEqual(t, "sandboxes that a list shows", len(must(c.ListSandboxes(t.Context()))(t)), 0)
 	inChromium(t, "by_hand.cjs", key, append(person, "LOGIN_URL="+printed.Text())...)
 	printed.Scan()
-	wantEqual(t, "the command's last word", printed.Text(), "renewed")
+	wantEqual(t, "the command's last word", printed.Text(), "valid")
 	login.exits(t, 0)
 
 	b := a.fork()
@@ -143,7 +143,7 @@ func TestALoginByHandThatDoesNotEndWell(t *testing.T) {
 		ended := must(c.AwaitInteractiveLogin(t.Context(), login.ID))(t)
 		wantContains(t, "its end", ended.Status+" "+ended.Message, "failed", words)
 	}
-	wantError(t, errorOf(c.BeginInteractiveLogin(t.Context(), a.name, client.InteractiveLoginRequest{})), 400, client.CodeInvalidRequest, "start_url")
+	wantError(t, errorOf(c.BeginInteractiveLogin(t.Context(), a.name, client.InteractiveLoginRequest{})), 400, client.CodeInvalidRequest, "--start-url")
 	a.put(newBank("other-bank.example").request())
 
 	first := begin(client.InteractiveLoginRequest{})

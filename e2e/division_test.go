@@ -25,6 +25,7 @@ var slowest = []func(*testing.T){
 	TestWatchingChangesNothing, TestGibibyteFileStreams, TestABrowserThatAScriptLaunchesIsSeen, TestBrowserCallsActOnPages,
 	TestTemplateFromASpecFile, TestALogoutScript, TestAProfilesProxy, TestKeepingTheMachineOfAScript,
 	TestAVMMThatDiesDuringACallIsACrash, TestAnImportNamesWhatTheBrowserDrops,
+	TestChaosNeverHidesALogout, TestAStopOfTheServerDuringALogin, TestAPasswordStaysWithTheHostThatFirstHadIt,
 }
 
 // inAVM are what runs in a VM too, where emulation makes a browser many times slower than gVisor does.

@@ -80,12 +80,14 @@ func newAccount(t *testing.T, c *client.Client, name string, request client.Prof
 	t.Helper()
 	a := account{name, t, c}
 	a.put(request)
-	t.Cleanup(func() {
-		if _, err := c.DeleteProfile(context.Background(), name); err != nil && client.ErrorCode(err) != client.CodeProfileNotFound {
-			t.Error(err)
-		}
-	})
+	t.Cleanup(a.delete)
 	return a
+}
+
+func (a account) delete() {
+	if _, err := a.c.DeleteProfile(context.Background(), a.name); err != nil && client.ErrorCode(err) != client.CodeProfileNotFound {
+		a.t.Error(err)
+	}
 }
 
 func (a account) put(request client.ProfileRequest) {

@@ -110,10 +110,11 @@ func TestAFormLoginWithAOneTimeCodeAndATokenInStorage(t *testing.T) {
 	site := newApp("app.example")
 	request := client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "a test"}, Login: &client.Login{URL: site.url, User: "ada", Password: appPassword}}
 	request.Check = &client.Check{Selector: "h1", MaxAgeSeconds: new(3600)}
+	request.Login.TimeoutSeconds = 20
 	a := newAccount(t, shared.Client, "app", request)
 	wantError(t, a.logIn(), 409, client.CodeLoginRequired, "asks for a one-time code")
 
-	request.Login.TOTPSeed = "jbsw y3dp ehpk 3pxp jbsw y3dp"
+	request.Login.TimeoutSeconds, request.Login.TOTPSeed = 0, "jbsw y3dp ehpk 3pxp jbsw y3dp"
 	a.put(request)
 	b := a.fork()
 	wantEqual(t, "the open page", b.evaluate(awaitHeading), "Welcome")

@@ -187,8 +187,7 @@ func TestACheckMustBeAbleToFail(t *testing.T) {
 	request := at.request()
 	request.StartURL, request.Check = at.url+"/reviews", nil
 	a := newAccount(t, shared.Client, at.name, request)
-	wantEqual(t, "with a public page to check", a.fork().Login, "unchecked")
-	wantContains(t, "its warning", a.get().Warning, "passes without a login")
+	wantEqual(t, "with a public start page", a.fork().Login+" "+a.get().Learnt.CheckURL, "valid "+at.url+"/orders")
 
 	request.Check = &client.Check{Selector: "#account", MaxAgeSeconds: new(0)}
 	a.put(request)

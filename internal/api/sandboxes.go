@@ -105,7 +105,7 @@ func (s *server) create(ctx context.Context, key sandbox.Key, request client.Cre
 	}
 	request.Template = s.templateMeant(ctx, key, request.Template)
 	if request.Profile != "" {
-		record, err = s.Profiles.Create(ctx, request.Profile, specFrom(key, request))
+		record, err = s.Profiles.Create(ctx, request.Profile, specFrom(key, request), request.CheckLogin)
 	} else {
 		record, err = s.Host.Create(ctx, specFrom(key, request))
 	}

@@ -63,6 +63,8 @@ func newRunCommand(app *app) *cobra.Command {
 				return err
 			}
 			job.script, job.args, job.keep = program, args[1:], keep
+			// A check costs one task a second, and spares it a run with a session that has just ended. A batch shares its checks.
+			job.request.CheckLogin = job.request.Profile != ""
 			return app.withServer(cmd.Context(), func(c *client.Client) error { return job.run(cmd.Context(), app, c) })
 		},
 	})

@@ -19,7 +19,8 @@ const (
 )
 
 // Create forks a profile's login, and returns a sandbox that is logged in, or says why not.
-func (m *Manager) Create(ctx context.Context, name string, spec host.Spec) (sandbox.Sandbox, error) {
+// With checkAnew it trusts no earlier check, unless the profile's owner has chosen how long checks are trusted.
+func (m *Manager) Create(ctx context.Context, name string, spec host.Spec, checkAnew bool) (sandbox.Sandbox, error) {
 	if spec.FromSnapshot != "" {
 		return sandbox.Sandbox{}, invalid("give only one of profile and from_snapshot; a snapshot of a profile's sandbox brings that profile with it")
 	}
@@ -35,6 +36,11 @@ func (m *Manager) Create(ctx context.Context, name string, spec host.Spec) (sand
 		login, isNew, err := m.serving(ctx, p, asked)
 		if err != nil {
 			return sandbox.Sandbox{}, err
+		}
+		if checkAnew && p.Check.MaxAge == DefaultMaxAge && login.CheckedAt.Before(asked) {
+			if err := m.Store.DistrustCheck(ctx, login.ID); err != nil {
+				return sandbox.Sandbox{}, err
+			}
 		}
 		renewed = renewed || isNew || (forks > 1 && isRenewal(login))
 		record, err := m.host.CreateFromLogin(ctx, spec, login.SnapshotID, renewed)

@@ -163,7 +163,7 @@ func (m *Manager) requireHome(ctx context.Context, p sandbox.Profile) error {
 			m.Warden.ForgetJar(login.JarID)
 			// Its last host may have died before it had saved a rotated token.
 			if err == nil && login.JarID != "" {
-				err = m.Store.NoteCheck(ctx, login.ID, time.Time{}, login.Dead)
+				err = m.Store.DistrustCheck(ctx, login.ID)
 			}
 		}
 		if err == nil {

@@ -2,7 +2,6 @@ package profile
 
 import (
 	"context"
-	"time"
 
 	"cubby/internal/guest/webstate"
 	"cubby/internal/guest/wire"
@@ -79,9 +78,7 @@ func (v *visit) checkRunning() (sandbox.LoginStatus, error) {
 
 // distrust has the next fork of the generation in service make a check of its own.
 func (v *visit) distrust() {
-	if v.login.ID != "" {
-		v.note(v.Store.NoteCheck(v.ctx, v.login.ID, time.Time{}, v.login.Dead))
-	}
+	v.note(v.Store.DistrustCheck(v.ctx, v.login.ID))
 }
 
 // noteLoss records that the session of a profile's generation in service has been found to have ended.

@@ -52,6 +52,14 @@ func (s *Store) NoteCheck(ctx context.Context, id string, passedAt time.Time, de
 	return s.exec(ctx, update("logins", "checked_at, dead", "id"), asTime{&passedAt}, dead, id)
 }
 
+// DistrustCheck forgets when a generation last passed its check, so that its next fork makes one. The generation may be gone.
+func (s *Store) DistrustCheck(ctx context.Context, id string) error {
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, "UPDATE logins SET checked_at = 0 WHERE id = $1", id)
+		return err
+	})
+}
+
 // SetSpare replaces the names of a generation's cookies whose expiry is no matter.
 func (s *Store) SetSpare(ctx context.Context, id string, names []string) error {
 	return s.exec(ctx, update("logins", "spare", "id"), asJSON{&names}, id)
