@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the named web applications, or all of them, into .tools/apps for the tests of logins.
-# Debian's applications and servers are unpacked there, so that no system service comes of them.
-# Only their libraries are installed in the system. Debian's release pins their versions.
+# Debian's applications are unpacked there, so that no system service comes of them, and their
+# libraries are installed in the system. Debian's release pins their versions.
 set -eu
 cd "$(dirname "$0")/.."
 mkdir -p .tools/apps
@@ -45,13 +45,25 @@ system() {
 	$as_root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 install -qq --no-install-recommends $missing >/dev/null
 }
 
-# Installs PHP and the given packages, without the timer that PHP brings to sweep the system's sessions.
-php() {
-	if ! is_installed php-common; then
-		system php-common
-		$as_root rm -f /etc/systemd/system/timers.target.wants/phpsessionclean.timer
-		[ ! -d /run/systemd/system ] || $as_root systemctl stop phpsessionclean.timer
+# Installs a Debian package that brings a systemd unit, and leaves that unit neither started nor enabled.
+# A package that the system has already is its owner's, and stays as it is.
+system_without_unit() {
+	unit=$2
+	! is_installed "$1" || return 0
+	# Debian asks this program before it starts a service, and 101 means no.
+	policy=/usr/sbin/policy-rc.d
+	if [ ! -e $policy ]; then
+		trap '$as_root rm -f $policy' EXIT
+		printf '#!/bin/sh\nexit 101\n' | $as_root tee $policy >/dev/null
+		$as_root chmod +x $policy
 	fi
+	system "$1"
+	$as_root find /etc/systemd/system -path "*.wants/${unit}.*" -delete
+	[ ! -e "/etc/init.d/$unit" ] || $as_root /usr/sbin/update-rc.d "$unit" disable
+}
+
+php() {
+	system_without_unit php-common phpsessionclean
 	system php-cli php-xml php-mbstring "$@"
 }
 
@@ -121,6 +133,56 @@ install() {
 	oidc | oidc-consent)
 		once oidc node oidc-provider@9.16.1 express-openid-connect@3.4.0 express@5.3.0
 		;;
+	allauth | allauth-email | allauth-passkey)
+		once allauth pypi 'django-allauth[mfa]==65.23.4' django==5.2.20
+		;;
+	jupyterlab)
+		once jupyterlab pypi jupyterlab==4.7.0
+		;;
+	node-red)
+		once node-red node node-red@4.1.18
+		;;
+	nginx-basic)
+		system libpcre2-8-0 libssl3
+		once nginx unpack nginx
+		;;
+	syncthing)
+		once syncthing unpack syncthing
+		;;
+	mediawiki)
+		php php-intl php-sqlite3
+		once mediawiki unpack mediawiki mediawiki-classes
+		;;
+	wordpress)
+		php php-mysql libjs-cropper libjs-underscore php-getid3 libaio1 libnuma1 liburing2
+		once wordpress unpack wordpress wordpress-theme-twentytwentythree
+		once mariadb unpack mariadb-server-core
+		;;
+	roundcube)
+		php php-intl php-sqlite3 php-pear php-auth-sasl php-mail-mime php-net-smtp php-masterminds-html5 php-guzzlehttp-guzzle \
+			libjs-bootstrap4 libjs-codemirror libjs-jquery libjs-jquery-minicolors libjs-jquery-ui libjs-jstimezonedetect
+		once roundcube unpack roundcube-core
+		# Dovecot runs its own programs by their paths in /usr, so it cannot be unpacked elsewhere.
+		system_without_unit dovecot-core dovecot
+		system dovecot-imapd
+		;;
+	saml)
+		php openssl
+		once simplesamlphp unpack simplesamlphp
+		;;
+	oauth2-proxy)
+		install gitea
+		once oauth2-proxy conda_forge oauth2-proxy=7.15.1
+		;;
+	wagtail)
+		once wagtail pypi wagtail==8.1.1 django==5.2.20
+		;;
+	radicale)
+		once radicale pypi radicale==3.9.4
+		;;
+	flask-appbuilder)
+		once flask-appbuilder pypi flask-appbuilder==5.3.1
+		;;
 	*)
 		echo "There is no application $1. There are: $all" >&2
 		exit 2
@@ -128,7 +190,8 @@ install() {
 	esac
 }
 
-all="dokuwiki gitea oidc oidc-consent"
+all="dokuwiki gitea oidc oidc-consent allauth allauth-email allauth-passkey jupyterlab node-red nginx-basic syncthing
+wagtail mediawiki wordpress roundcube saml oauth2-proxy radicale flask-appbuilder"
 # shellcheck disable=SC2086 # a list of words
 [ $# -gt 0 ] || set -- $all
 for name in "$@"; do
