@@ -36,7 +36,8 @@ opening.onsuccess = () => {
 };
 </script>`
 
-// startChromium runs this machine's Chromium, in which every host under .test is the site. It returns the debugging port and path.
+// startChromium runs this machine's Chromium, in which shop.example.com and every host under .test lead to the site.
+// It returns the debugging port and path.
 func startChromium(h *cliHarness, site *httptest.Server, firstURL string) (port, path string) {
 	program, err := exec.LookPath("chromium")
 	if err != nil {
@@ -47,7 +48,7 @@ func startChromium(h *cliHarness, site *httptest.Server, firstURL string) (port,
 	args := []string{
 		"--headless", "--remote-debugging-port=0", "--user-data-dir=" + folder, "--no-first-run", "--no-proxy-server",
 		"--disable-background-networking", "--disable-component-update", "--password-store=basic", "--disable-gpu",
-		"--host-resolver-rules=MAP *.test " + site.Listener.Addr().String() + ", MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+		fmt.Sprintf("--host-resolver-rules=MAP *.test %s, MAP shop.example.com %[1]s, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", site.Listener.Addr()),
 	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox")
@@ -121,13 +122,14 @@ func TestImportFromChromeTakesOnlyTheProfilesSites(t *testing.T) {
 		replyWith(storingPage)(w, r)
 	}))
 	t.Cleanup(site.Close)
-	// The first two hosts end up with no tab.
-	port, path := startChromium(h, site, "http://id.test:8080/?next=http://a.cdn.test/?next=http://shop.test/")
+	// The first two hosts end up with no tab. The shop has a public name, for which Chromium tries https first.
+	port, path := startChromium(h, site, "http://id.test:8080/?next=http://a.cdn.test/?next=http://shop.example.com/")
 	askChromium(h, http.MethodPut, "http://127.0.0.1:"+port+"/json/new?http://bank.test/", new(any))
 	h.await("both tabs", func() bool { return stored.Load() == 2 })
 	tabsBefore, requestsBefore := openTabs(h, port), requests.Load()
 
-	h.On("GET "+shopPath, fakeapi.Reply(client.Profile{Sites: []string{"shop.test", "*.cdn.test", "unused.test"}}))
+	// Chromium turns http into https for every host under .dev.
+	h.On("GET "+shopPath, fakeapi.Reply(client.Profile{Sites: []string{"shop.example.com", "*.cdn.test", "unused.dev"}}))
 	imports := make(chan []byte, 8)
 	h.On("PUT "+shopPath+"/cookies", func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
@@ -158,8 +160,8 @@ func expectOnlyTheShopsLogin(h *cliHarness, sent []byte) {
 	h.Must(err)
 	parsed, err := json.Marshal(file.State)
 	h.Must(err)
-	h.expect(string(parsed), "session of shop.test")
-	for _, host := range []string{"shop.test", "id.test", "a.cdn.test"} {
+	h.expect(string(parsed), "session of shop.example.com")
+	for _, host := range []string{"shop.example.com", "id.test", "a.cdn.test"} {
 		h.expect(string(parsed), "cookie-of-"+host, "local of "+host, "database of "+host)
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 const (
 	// tabLimit is short, because a tab that is frozen or shows a dialog never answers.
-	tabLimit    = 5 * time.Second
+	tabLimit    = 10 * time.Second
 	originLimit = 30 * time.Second
 )
 
@@ -36,34 +36,34 @@ func readStorage(ctx context.Context, browser devtools.Session, sites Sites, url
 	}
 
 	var result Result
-	// Only a tab can give its sessionStorage. Of several at one origin, the first that has some is taken.
-	sessions := map[string][]webstate.Item{}
+	found := map[string]webstate.Origin{}
+	// Only a tab can give sessionStorage. Of several tabs at one origin, the first that has some is taken.
 	for _, tab := range tabs {
 		origin := sites.originOf(tab.URL)
-		if origin == "" || len(sessions[origin]) > 0 {
+		if origin == "" || len(found[origin].SessionStorage) > 0 {
 			continue
 		}
-		sessions[origin], err = readSessionStorage(ctx, browser, tab, origin)
+		stored, err := readTab(ctx, browser, tab, origin)
 		if err != nil {
-			result.Unread = append(result.Unread, fmt.Errorf("the sessionStorage of a tab at %s: %w", origin, err))
+			result.Unread = append(result.Unread, fmt.Errorf("the storage of a tab at %s: %w", origin, err))
+			urls = append(urls, origin)
+			continue
 		}
+		found[origin] = stored
 	}
-
-	origins := slices.Collect(maps.Keys(sessions))
 	for _, url := range urls {
-		if origin := sites.originOf(url); origin != "" {
-			origins = append(origins, origin)
+		origin := sites.originOf(url)
+		if _, isRead := found[origin]; origin == "" || isRead {
+			continue
 		}
-	}
-	slices.Sort(origins)
-	for _, origin := range slices.Compact(origins) {
-		stored, err := readOrigin(ctx, hidden, origin)
+		found[origin], err = readWithoutTab(ctx, hidden, origin)
 		if err != nil {
 			result.Unread = append(result.Unread, fmt.Errorf("the storage of %s: %w", origin, err))
 		}
-		stored.Origin, stored.SessionStorage = origin, sessions[origin]
-		if !stored.Empty() {
-			result.State.Origins = append(result.State.Origins, stored)
+	}
+	for _, origin := range slices.Sorted(maps.Keys(found)) {
+		if !found[origin].Empty() {
+			result.State.Origins = append(result.State.Origins, found[origin])
 		}
 	}
 	return result, ctx.Err()
@@ -86,20 +86,20 @@ func tabsBeside(ctx context.Context, browser devtools.Session, page devtools.Pag
 	}), nil
 }
 
-func readSessionStorage(ctx context.Context, browser devtools.Session, tab target, origin string) ([]webstate.Item, error) {
+// readTab reads an origin's storage in one of the user's tabs, where the page's own scripts cannot see that.
+func readTab(ctx context.Context, browser devtools.Session, tab target, origin string) (webstate.Origin, error) {
 	ctx, cancel := context.WithTimeout(ctx, tabLimit)
 	defer cancel()
 	page, err := browser.AttachPage(ctx, tab.TargetID)
 	if err != nil {
-		return nil, err
+		return webstate.Origin{}, err
 	}
 	defer browser.Tell("Target.detachFromTarget", devtools.Params{"sessionId": page.ID})
-	stored, err := login.ReadStorage(ctx, page, origin, false)
-	return stored.SessionStorage, err
+	return login.ReadStorage(ctx, page, origin)
 }
 
-// readOrigin reads an origin's localStorage and IndexedDB in a hidden page.
-func readOrigin(ctx context.Context, hidden devtools.Page, origin string) (webstate.Origin, error) {
+// readWithoutTab reads an origin's localStorage and IndexedDB in a hidden page.
+func readWithoutTab(ctx context.Context, hidden devtools.Page, origin string) (webstate.Origin, error) {
 	ctx, cancel := context.WithTimeout(ctx, originLimit)
 	defer cancel()
 	err := login.LoadEmptyPage(ctx, hidden, origin)
@@ -108,9 +108,10 @@ func readOrigin(ctx context.Context, hidden devtools.Page, origin string) (webst
 	}
 	var reached string
 	err = hidden.Call(ctx, "() => location.origin", nil, &reached)
-	// Chrome turns http into https for a host that has asked for that, so the http origin is not in use.
+	// Chrome turns http into https for a public host on port 80. Making it fall back to http
+	// would switch that protection off for the user's own visits, so such an origin is left unread.
 	if err != nil || reached != origin {
 		return webstate.Origin{}, err
 	}
-	return login.ReadStorage(ctx, hidden, origin, true)
+	return login.ReadStorage(ctx, hidden, origin)
 }

@@ -92,14 +92,10 @@ func LoadEmptyPage(ctx context.Context, p devtools.Page, origin string) error {
 	return p.Ask(ctx, "Page.navigate", devtools.Params{"url": origin + "/"}, nil)
 }
 
-// ReadStorage returns the storage of a page's origin, with or without IndexedDB. It fails if the page is at another origin.
-func ReadStorage(ctx context.Context, p devtools.Page, origin string, withDatabases bool) (webstate.Origin, error) {
-	request := devtools.Params{"origin": origin}
-	if !withDatabases {
-		request["databases"] = []string{}
-	}
+// ReadStorage returns all the storage of a page's origin. It fails if the page is at another origin.
+func ReadStorage(ctx context.Context, p devtools.Page, origin string) (webstate.Origin, error) {
 	var stored webstate.Origin
-	err := p.Call(ctx, readScript, request, &stored)
+	err := p.Call(ctx, readScript, devtools.Params{"origin": origin}, &stored)
 	return stored, err
 }
 
