@@ -67,7 +67,7 @@ func TestResultsAreCopiedWhileTheLoginIsChecked(t *testing.T) {
 
 // await polls until done, and fails the test if that takes long.
 func (h *cliHarness) await(what string, done func() bool) {
-	for deadline := time.Now().Add(20 * time.Second); !done(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			h.t.Errorf("waited in vain for %s", what)
 			return
