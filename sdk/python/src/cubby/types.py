@@ -149,9 +149,9 @@ class SandboxEvent:
     time: datetime
     type: str
     """created, adopted, paused, resumed, hibernated, woken, snapshotted, forked, reset,
-    network_changed, logged_out, login_renewed, login_required, login_unchecked, taken_over,
-    handed_back, crashed, recovered, damaged, save_failed, hook_failed, deleted, expired, evicted or
-    failed."""
+    network_changed, logged_out, logout_reported, login_renewed, login_required, login_unchecked,
+    taken_over, handed_back, crashed, recovered, damaged, save_failed, hook_failed, deleted,
+    expired, evicted or failed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -843,6 +843,9 @@ class Code(TypedDict, total=False):
 class CreateOptions(TypedDict, total=False):
     autosave_seconds: int
     """Make a save point this often, and come back from the newest after a crash. Default: never."""
+    check_login: bool
+    """With profile: trust no check from before this request, unless the profile has another
+    max_age_seconds than the default."""
     env: Mapping[str, str]
     """Variables for every command. Never returned."""
     from_snapshot: str
@@ -923,6 +926,8 @@ class HibernateOptions(TypedDict, total=False):
 
 
 class InteractiveLoginOptions(TypedDict, total=False):
+    passkey: bool
+    """The person means to enrol a passkey, so the login does not end by itself before they have."""
     timeout_seconds: int
     """How long the person has. Default: 900."""
     url: str

@@ -133,6 +133,8 @@ export interface CookieImport {
 export interface CreateRequest {
   /** Make a save point this often, and come back from the newest after a crash. Default: never. */
   autosaveSeconds?: number | undefined;
+  /** With profile: trust no check from before this request, unless the profile has another max_age_seconds than the default. */
+  checkLogin?: boolean | undefined;
   /** Variables for every command. Never returned. */
   env?: Record<string, string> | undefined;
   /** A snapshot's id or name. It wins over template, and brings its network policy, proxy and secrets unless others are given. */
@@ -461,6 +463,8 @@ export interface InteractiveLogin {
 }
 
 export interface InteractiveLoginRequest {
+  /** The person means to enrol a passkey, so the login does not end by itself before they have. */
+  passkey?: boolean | undefined;
   /** How long the person has. Default: 900. */
   timeoutSeconds?: number | undefined;
   /** The page to begin at. Default: the profile's form, or else its start page. */
@@ -980,7 +984,7 @@ export interface SandboxEvent {
   /** The snapshot or save point that it is about. */
   snapshotId?: string | undefined;
   time: string;
-  /** created, adopted, paused, resumed, hibernated, woken, snapshotted, forked, reset, network_changed, logged_out, login_renewed, login_required, login_unchecked, taken_over, handed_back, crashed, recovered, damaged, save_failed, hook_failed, deleted, expired, evicted or failed. */
+  /** created, adopted, paused, resumed, hibernated, woken, snapshotted, forked, reset, network_changed, logged_out, logout_reported, login_renewed, login_required, login_unchecked, taken_over, handed_back, crashed, recovered, damaged, save_failed, hook_failed, deleted, expired, evicted or failed. */
   type: string;
 }
 
