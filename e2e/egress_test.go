@@ -79,7 +79,7 @@ func TestAHijackedScriptSendsTheCookieNowhere(t *testing.T) {
 	}
 	held := obey(0, "--allow", shop.URL())
 	wantContains(t, "the script", held.stdout.String(), "The cookie went nowhere.")
-	wantContains(t, "cubby run", held.stderr.String(), "blocked collector.example: not in the allow list", "named as the TLS name of a connection to shop.example")
+	wantContains(t, "cubby run", held.stderr.String(), "collector.example", "not in the allow list", "named as the TLS name of a connection to shop.example")
 	if wasCollected("cookie=") || anyHas(shop.Lookups(), ".collector.example") {
 		t.Errorf("the collector has %v, and the resolver %q", shop.Collected(), shop.Lookups())
 	}

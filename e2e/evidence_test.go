@@ -57,6 +57,8 @@ func (f *forum) serve(w http.ResponseWriter, r *http.Request) {
 		f.sessions.Delete(cookie.Value)
 	case r.URL.Path == "/forget":
 		http.SetCookie(w, &http.Cookie{Name: "session", MaxAge: -1})
+	case r.URL.Path == "/me" && known && r.URL.RawQuery == "wait":
+		<-r.Context().Done()
 	case r.URL.Path == "/me" && known:
 		_, _ = io.WriteString(w, "ann")
 	case r.URL.Path == "/me":
@@ -158,6 +160,7 @@ func TestAWokenPageNeverSendsAnEndedLogin(t *testing.T) {
 	f := newForum("polled")
 	b := newAccount(t, shared.Client, "polled", f.request()).fork()
 	b.evaluate(`window.answers = [], setInterval(async () => answers.push(await (await fetch("/me")).text()), 50), ""`)
+	b.evaluate(`fetch("/me?wait", { cache: "no-store" }).then(async (answer) => answers.push(await answer.text())), ""`)
 	b.hibernate()
 	f.sessions.Clear()
 	wantEqual(t, "woken", must(b.c.Wake(t.Context(), b.ID))(t).Login, "renewed")

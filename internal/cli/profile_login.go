@@ -87,13 +87,14 @@ func newProfileLoginCommand(app *app) *cobra.Command {
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		app.codesArePiped = true
 		if !interactive && req != (client.InteractiveLoginRequest{}) {
-			return usageError(cmd, errors.New("--url and --timeout need --interactive"))
+			return usageError(cmd, errors.New("--url, --timeout and --passkey need --interactive"))
 		}
 		return nil
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&force, "force", false, "try even after three failed logins in a row, at the risk of locking the account")
 	flags.BoolVarP(&interactive, "interactive", "i", false, "print a link at which a person logs in, and wait for that")
+	flags.BoolVar(&req.Passkey, "passkey", false, "stay open until the person has enrolled a passkey, with which later logins need nobody")
 	flags.StringVar(&req.URL, "url", "", "begin at this `URL` (default: the profile's form, or else its start page)")
 	flags.Var((*seconds)(&req.TimeoutSeconds), "timeout", "how long the person has (default: 15m)")
 	cmd.MarkFlagsMutuallyExclusive("force", "interactive")

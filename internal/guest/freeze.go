@@ -37,7 +37,7 @@ func (a *agent) freeze(c *call) error {
 		_ = group(commandGroups).kill() // what survives is frozen below
 	}
 	if f.HoldPages && !a.reaper.isHeld() {
-		a.login.HoldPages()
+		a.login.HoldPages(f.StopRequests)
 	}
 	if f.Checkpoint {
 		if resident != nil && !a.reaper.isHeld() {

@@ -23,6 +23,8 @@ type capture struct {
 	taken sandbox.Snapshot
 	// last leaves the guest halted: this may be all that remains of it.
 	last bool
+	// sleeps is set if its machine ends afterwards, and it is expected to stay away for long.
+	sleeps bool
 }
 
 func newCapture(kind sandbox.SnapshotKind) capture {
@@ -146,7 +148,10 @@ func (h *Host) copyMachine(ctx context.Context, l *live, c capture, w *snapshot.
 	wasRunning := l.record.Status == sandbox.Running
 	if wasRunning {
 		// A fork is in a hurry, and has its parent's memory.
-		freeze := wire.Freeze{Checkpoint: c.taken.Kind != sandbox.ForkSnapshot, Volumes: c.last, Capture: true, HoldPages: hasLogin(l.record)}
+		freeze := wire.Freeze{
+			Checkpoint: c.taken.Kind != sandbox.ForkSnapshot, Volumes: c.last, Capture: true,
+			HoldPages: hasLogin(l.record), StopRequests: c.sleeps,
+		}
 		if err := l.halt(ctx, freeze); err != nil {
 			return err
 		}

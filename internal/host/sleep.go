@@ -49,6 +49,7 @@ func (h *Host) hibernate(l *live, reason string, amend func(*sandbox.Sandbox)) e
 	l.setOpen(false)
 	h.writeBack(l, l.record)
 	c := lastCapture()
+	c.sleeps = true
 	if _, err := h.capture(l.ctx, l, c, func(change *store.Change) {
 		change.Sandbox = change.Sandbox.Asleep(change.Taken.CreatedAt)
 		change.Sandbox.Saved = true

@@ -13,8 +13,8 @@ import (
 	"cubby/internal/guest/webstate"
 )
 
-// holdLimit is how long a capture waits for the pages to confirm a hold. A page with a dialog open never does.
-const holdLimit = time.Second
+// How long a capture waits for the pages to confirm a hold, and how long a hibernation does. A page with a dialog open never confirms.
+const holdLimit, stopLimit = time.Second, 5 * time.Second
 
 // token is what a stored value has in it if it may be a login's token.
 var token = regexp.MustCompile(`[\w+/=.-]{20,}`)
@@ -29,8 +29,14 @@ type hold struct {
 
 // HoldPages has the requests of all open tabs wait until ReleasePages. A restored copy's pages then cannot reach
 // their site with a login that has ended, which would have them show its form, or clear the new login.
-func (k *Keeper) HoldPages() {
-	ctx, cancel := context.WithTimeout(context.Background(), holdLimit)
+//
+// With stopRequests, those in flight are cancelled too, or else the browser would send them again as they were, on a new connection.
+func (k *Keeper) HoldPages(stopRequests bool) {
+	limit := holdLimit
+	if stopRequests {
+		limit = stopLimit
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	var confirmed sync.WaitGroup
 	for _, p := range k.tabs() {
@@ -39,7 +45,13 @@ func (k *Keeper) HoldPages() {
 			p.held = &hold{}
 		}
 		p.mu.Unlock()
-		confirmed.Go(func() { _ = p.Ask(ctx, "Fetch.enable", nil, nil) }) // it takes effect whenever the page answers
+		// A command that is not answered in time takes effect later.
+		confirmed.Go(func() {
+			_ = p.Ask(ctx, "Fetch.enable", nil, nil)
+			if stopRequests {
+				_ = p.Call(ctx, "() => window.stop()", nil, nil)
+			}
+		})
 	}
 	confirmed.Wait()
 }

@@ -130,6 +130,8 @@ type Freeze struct {
 	Capture bool `json:"capture,omitempty"`
 	// HoldPages has the browsers' open tabs send nothing. In a copy that lasts until Login.ReleasePages.
 	HoldPages bool `json:"hold_pages,omitempty"`
+	// StopRequests, with HoldPages, cancels their requests in flight, whose connections will not outlast the capture.
+	StopRequests bool `json:"stop_requests,omitempty"`
 	// Forget drops the commands that have finished.
 	Forget bool `json:"forget,omitempty"`
 }
