@@ -22,15 +22,33 @@ const (
 	nextStepGrace = time.Second
 )
 
-// Form is a login by user, password and perhaps a one-time code, on one page or on one each.
+// Form is a login by user, password, one-time code or passkey, on one page or on several.
 type Form struct {
+	// Password is empty for a login by e-mailed code or by passkey alone. User is empty if the site asks for none.
 	User, Password string
-	// Code, unless nil, returns a one-time code that is good now.
-	Code func(context.Context) (string, error)
+	// Code returns a one-time code that is good now. It may block while a person is asked. LogIn returns its error as it is.
+	Code func(context.Context, CodeRequest) (string, error)
+	// Passkey says that the page has an authenticator that holds a passkey: see AddPasskeys.
+	Passkey bool
 	// Selectors name the fields that would not be found without.
 	Selectors Selectors
-	// Sending is told the form's URL just before the password goes, and can prevent that.
-	Sending func(formURL string) error
+	// Sending is called just before the password is typed, with the URL of the frame that has the field.
+	// The password can land only in that document. LogIn returns its error as it is.
+	Sending func(address string) error
+	// IsLoginHost reports whether a page is an identity provider's. The login is not over while the tab is there.
+	IsLoginHost func(address string) bool
+	// MayFrame reports whether a frame of another origin than its page's may be filled in.
+	MayFrame func(address string) bool
+}
+
+// CodeRequest describes a page that asks for a one-time code.
+type CodeRequest struct {
+	// URL is bare: see Bare.
+	URL string
+	// Sent is set if the page says that the code came by e-mail or SMS, and not from an authenticator app.
+	Sent bool
+	// Prompt is the page's own words, as one clean line of at most 200 bytes.
+	Prompt string
 }
 
 // Selectors are CSS, or empty.
@@ -171,7 +189,7 @@ func (f *filling) sendCode(ctx context.Context) error {
 }
 
 func (f *filling) typeCode(ctx context.Context) error {
-	code, err := f.Code(ctx)
+	code, err := f.Code(ctx, CodeRequest{URL: Bare(f.URL())})
 	if err == nil {
 		err = f.script(ctx, "code", nil)
 	}

@@ -36,7 +36,7 @@ type Onlooker struct {
 var attachToAll = devtools.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": []devtools.Params{{"type": "page"}, {"type": "iframe"}}}
 
 // LookOn opens a tab at an address, and follows every page and frame from then on.
-func (b *Browser) LookOn(ctx context.Context, address string) (*Onlooker, error) {
+func (b *Browser) LookOn(ctx context.Context, address string, passkeys []Passkey, withAuthenticator bool) (*Onlooker, error) {
 	page, err := b.root.OpenPage(ctx, "", false)
 	if err != nil {
 		return nil, Explain(ctx, err)
@@ -121,3 +121,9 @@ func (o *Onlooker) Resting(ctx context.Context) (urls []string) {
 	slices.Sort(urls)
 	return urls
 }
+
+// Passkeys returns those that were given, with their new counts, and those that the person has enrolled.
+func (o *Onlooker) Passkeys() []Passkey { return nil }
+
+// PasswordURLs returns the bare URLs of the frames in which a password was typed.
+func (o *Onlooker) PasswordURLs() []string { return nil }

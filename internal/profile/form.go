@@ -18,7 +18,7 @@ func (a *attempt) logInByForm(ctx context.Context, b *browser.Browser) error {
 		if err != nil {
 			return &refusal{reason: err.Error()}
 		}
-		form.Code = func(ctx context.Context) (code string, err error) {
+		form.Code = func(ctx context.Context, _ browser.CodeRequest) (code string, err error) {
 			a.lastCode, err = codes.next(ctx, a.lastCode)
 			return a.lastCode, err
 		}

@@ -38,7 +38,7 @@ func (a *attendance) run(p sandbox.Profile, address string, started func()) erro
 		return err
 	}
 	defer b.Close()
-	if a.onlooker, err = b.LookOn(ctx, address); err != nil {
+	if a.onlooker, err = b.LookOn(ctx, address, nil, false); err != nil {
 		return err
 	}
 	started()

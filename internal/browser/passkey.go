@@ -1,0 +1,97 @@
+package browser
+
+import (
+	"context"
+	"slices"
+
+	"cubby/internal/guest/devtools"
+)
+
+const (
+	maxPasskeys = 32
+	// maxPasskeyBytes has room for the longest credential id and a 4096-bit RSA key, in base64.
+	maxPasskeyBytes = 8 << 10
+)
+
+// Passkey is a WebAuthn credential with its private key, so it is a secret. Its JSON is DevTools' WebAuthn.Credential.
+type Passkey struct {
+	// ID, PrivateKey (PKCS #8) and UserHandle are in base64.
+	ID         string `json:"credentialId"`
+	PrivateKey string `json:"privateKey"`
+	UserHandle string `json:"userHandle,omitempty"`
+	// RPID is the domain that the passkey is for.
+	RPID string `json:"rpId"`
+	// SignCount grows with each use. A site may refuse a count that it has seen, so the new one must be stored.
+	SignCount int `json:"signCount"`
+	// Resident is set if the site can ask for the passkey without naming it.
+	Resident bool `json:"isResidentCredential"`
+	// A site may refuse a passkey whose backup flags have changed since it was enrolled.
+	BackupEligible bool   `json:"backupEligibility"`
+	BackedUp       bool   `json:"backupState"`
+	UserName       string `json:"userName,omitempty"`
+}
+
+// isValid bounds what a hostile guest can have the server store.
+func (k Passkey) isValid() bool {
+	size := len(k.ID) + len(k.PrivateKey) + len(k.UserHandle) + len(k.RPID) + len(k.UserName)
+	return k.ID != "" && k.PrivateKey != "" && k.RPID != "" && size <= maxPasskeyBytes && k.SignCount >= 0 && k.SignCount < 1<<31
+}
+
+// withCount raises the count of the key that has used's id. The guest can change nothing else of a known key.
+func withCount(keys []Passkey, used Passkey) (known bool) {
+	at := slices.IndexFunc(keys, func(key Passkey) bool { return key.ID == used.ID })
+	if at >= 0 && used.isValid() {
+		keys[at].SignCount = max(keys[at].SignCount, used.SignCount)
+	}
+	return at >= 0
+}
+
+// authenticator is a virtual authenticator of one tab. It verifies the user and confirms each request by itself.
+type authenticator struct {
+	session devtools.Session
+	id      string
+}
+
+func addAuthenticator(ctx context.Context, session devtools.Session, keys []Passkey) (authenticator, error) {
+	err := session.Ask(ctx, "WebAuthn.enable", devtools.Params{"enableUI": false}, nil)
+	if err != nil {
+		return authenticator{}, err
+	}
+	options := devtools.Params{
+		"protocol": "ctap2", "ctap2Version": "ctap2_1", "transport": "internal",
+		"hasResidentKey": true, "hasUserVerification": true, "isUserVerified": true, "automaticPresenceSimulation": true,
+	}
+	var added struct{ AuthenticatorID string }
+	err = session.Ask(ctx, "WebAuthn.addVirtualAuthenticator", devtools.Params{"options": options}, &added)
+	if err != nil {
+		return authenticator{}, err
+	}
+	for _, key := range keys {
+		err = session.Ask(ctx, "WebAuthn.addCredential", devtools.Params{"authenticatorId": added.AuthenticatorID, "credential": key}, nil)
+		if err != nil {
+			return authenticator{}, err
+		}
+	}
+	return authenticator{session, added.AuthenticatorID}, nil
+}
+
+// AddPasskeys gives the page a virtual authenticator that holds keys. It must be called before the page loads a site.
+// The function that it returns gives the same keys with their new counts, for as long as the page is open.
+func (p *Page) AddPasskeys(ctx context.Context, keys []Passkey) (read func(context.Context) ([]Passkey, error), err error) {
+	device, err := addAuthenticator(ctx, p.Session, keys)
+	if err != nil {
+		return nil, Explain(ctx, err)
+	}
+	return func(ctx context.Context) ([]Passkey, error) {
+		var held struct{ Credentials []Passkey }
+		err := p.Ask(ctx, "WebAuthn.getCredentials", devtools.Params{"authenticatorId": device.id}, &held)
+		if err != nil {
+			return nil, Explain(ctx, err)
+		}
+		counted := slices.Clone(keys)
+		for _, key := range held.Credentials {
+			withCount(counted, key)
+		}
+		return counted, nil
+	}, nil
+}
