@@ -1,26 +1,37 @@
 package browser
 
 import (
-	"cmp"
 	"context"
-	_ "embed"
-	"strings"
+	"errors"
+	"slices"
 	"time"
 
-	"cubby/internal/guest/devtools"
 	"cubby/internal/sandbox"
-	"cubby/internal/tail"
 )
 
-//go:embed form.js
-var formScript string
+// The form filler repeats three things until the login has ended: it looks at the page (form_view.go, and the scripts),
+// picks a move (form_moves.go), and makes that move (form_actions.go).
 
 const (
-	// fieldGrace is how long a page that has settled has to show a field, or to move on from one that was sent.
-	fieldGrace = 10 * time.Second
-	// nextStepGrace is how long a page with no field has to ask for a one-time code.
-	nextStepGrace = time.Second
+	// maxMoves is far above what a login with single sign-on takes.
+	maxMoves = 25
+	// lookInterval is the pause between two looks at a page that is waited for.
+	lookInterval = 100 * time.Millisecond
 )
+
+// patience is how long a page that has settled may stay as it is before the form filler concludes something from that.
+type patience struct {
+	// nextStep is for a page that seems to be the end, and may yet ask for a code.
+	nextStep time.Duration
+	// reaction is for a page to answer a click before something else is tried.
+	reaction time.Duration
+	// field is for a page to show a form, or to move on by itself.
+	field time.Duration
+	// approval is for a person to approve the login on another device.
+	approval time.Duration
+}
+
+var defaultPatience = patience{nextStep: time.Second, reaction: 3 * time.Second, field: 10 * time.Second, approval: 90 * time.Second}
 
 // Form is a login by user, password, one-time code or passkey, on one page or on several.
 type Form struct {
@@ -39,6 +50,9 @@ type Form struct {
 	IsLoginHost func(address string) bool
 	// MayFrame reports whether a frame of another origin than its page's may be filled in.
 	MayFrame func(address string) bool
+
+	// patience is zero but in tests, which cannot wait as long as a person may take.
+	patience patience
 }
 
 // CodeRequest describes a page that asks for a one-time code.
@@ -59,185 +73,150 @@ type Selectors struct {
 	Submit   string `json:"submit"`
 }
 
-// fields is what a page shows.
-type fields struct {
-	User, Password, Code bool
-	Alert                string
-}
+// The kinds of credential. The first three are also the scripts' names for the fields.
+const (
+	userField, passwordField, codeField = "user", "password", "code"
+	passkeyCredential                   = "passkey"
+)
 
-// filling is a form login in progress. Nothing is ever sent twice.
+// filling is a form login in progress.
 type filling struct {
-	*Page
 	Form
-	sent fields
+	// main is the tab that the login began in. popup, unless nil, is a window that it has opened, which is followed instead.
+	main, popup *formTab
+	seenPopups  map[string]bool
+	traffic     *traffic
+
+	// sent has the kinds of credential that were submitted. None is sent twice.
+	sent map[string]bool
+	// codes are those that were typed, and codeView is the page that asked for the latest.
+	codes    []string
+	codeView view
+	// pressed has the keys of the buttons that were pressed. None is pressed twice.
+	pressed map[string]bool
+	// last is the latest thing that was done to a page.
+	last action
 }
 
-// LogIn fills in the form on a page that has loaded. A LoggedOutError says that the site did not take it.
-// Success means only that the form has gone: a check must follow.
+// action is a submit or a press of a button.
+type action struct {
+	// credential is the kind that was submitted, or "" for a button that sends none.
+	credential string
+	// view is what the page showed before.
+	view view
+	// usedEnter is set once the Enter key has been tried.
+	usedEnter bool
+}
+
+var (
+	// errLoggedIn ends the moves of a login that has gone well.
+	errLoggedIn = errors.New("the login has ended")
+	// errMovedOn says that a document could not be read or filled in, most likely since the page has navigated.
+	errMovedOn = errors.New("the page has moved on")
+)
+
+// LogIn logs in from a page that has loaded. It follows the site to its identity provider and back.
+// Success means only that no step is left: a check must follow.
+//
+// A *RefusedError says that the site did not take a credential, and a *StepError that it wants what LogIn cannot do.
+// If there was nothing to do, the step is StepNoForm. If the site is down, the error has sandbox.CodeSiteUnavailable.
 func (p *Page) LogIn(ctx context.Context, form Form) error {
-	f := &filling{Page: p, Form: form}
-	for {
-		shown, err := f.awaitStep(ctx)
+	f := newFilling(form)
+	main, err := followTab(ctx, p, f.traffic)
+	if err != nil {
+		return Explain(ctx, err)
+	}
+	f.main = main
+	defer main.leave()
+	defer f.leavePopup()
+
+	var shown view
+	for range maxMoves {
+		var next move
+		shown, next, err = f.awaitMove(ctx)
 		if err != nil {
 			return err
 		}
-		state, _ := p.state()
+		err = next.make(ctx)
 		switch {
-		case f.sent.Password && !shown.Password && !shown.Code:
-			return state.outage()
-		case shown.Password && !f.sent.Password:
-			err = f.sendPassword(ctx, shown)
-		case shown.Code && f.sent.Password && !f.sent.Code:
-			err = f.sendCode(ctx)
-		case shown.User && !f.sent.User && !f.sent.Password:
-			f.sent.User = true
-			err = cmp.Or(f.typeInto(ctx, "user", f.User), f.submit(ctx))
-		case state.troubled:
-			return unavailable("the requests of %s met a server's error", Shown(state.url))
-		default:
-			return cmp.Or(state.outage(), f.describeRefusal(shown, state.url))
+		case errors.Is(err, errLoggedIn) && f.popup == nil:
+			return nil
+		case errors.Is(err, errLoggedIn):
+			f.leavePopup()
+		case err != nil && !errors.Is(err, errMovedOn):
+			return err
 		}
+	}
+	return f.stepError(shown, StepUnknown, "is still not the end of the login, after many steps")
+}
+
+func newFilling(form Form) *filling {
+	never := func(string) bool { return false }
+	if form.IsLoginHost == nil {
+		form.IsLoginHost = never
+	}
+	if form.MayFrame == nil {
+		form.MayFrame = never
+	}
+	if form.patience == (patience{}) {
+		form.patience = defaultPatience
+	}
+	return &filling{Form: form, traffic: newTraffic(), sent: map[string]bool{}, pressed: map[string]bool{}, seenPopups: map[string]bool{}}
+}
+
+// tab returns the one that the login is in now.
+func (f *filling) tab() *formTab {
+	if f.popup != nil {
+		return f.popup
+	}
+	return f.main
+}
+
+// awaitMove returns the move that the page calls for, once the page has stayed as it is for as long as that move asks.
+func (f *filling) awaitMove(ctx context.Context) (view, move, error) {
+	deadline := time.Now().Add(loadLimit + f.patience.approval)
+	var shown view
+	var since time.Time
+	for time.Now().Before(deadline) {
+		f.followPopup(ctx)
+		pause := pollInterval
+		if f.tab().isSettled() && !f.traffic.isAwaited() {
+			pause = lookInterval
+			now, err := f.look(ctx)
+			if sandbox.CodeOf(err) == sandbox.CodeInvalid {
+				return shown, move{}, err
+			}
+			if err == nil {
+				if since.IsZero() || now.stage() != shown.stage() {
+					since = time.Now()
+				}
+				shown = now
+				next := f.pickMove(shown)
+				if time.Since(since) >= next.after {
+					return shown, next, nil
+				}
+			}
+		} else if f.traffic.isAwaited() {
+			since = time.Time{}
+		}
+		err := f.main.sleep(ctx, pause)
 		if err != nil {
-			return err
+			return shown, move{}, err
 		}
 	}
+	if !f.tab().isSettled() || f.traffic.isAwaited() {
+		return shown, move{}, unavailable("%s did not answer within %v", Shown(f.tab().page.URL()), loadLimit)
+	}
+	shown.address = f.tab().page.URL()
+	return shown, move{}, f.stepError(shown, StepUnknown, "keeps changing, or cannot be read")
 }
 
-func (f *filling) describeRefusal(shown fields, address string) error {
-	said := ""
-	if alert := tail.Clean(strings.ReplaceAll(shown.Alert, f.Password, "***")); alert != "" {
-		said = ", and says: " + alert[:min(len(alert), 200)]
-	}
-	switch {
-	case f.sent.Code:
-		return loggedOut("%s did not take the one-time code%s", Shown(address), said)
-	case f.sent.Password:
-		return loggedOut("%s did not take the user and password%s", Shown(address), said)
-	case f.sent.User:
-		return loggedOut("%s asked for no password after the user%s", Shown(address), said)
-	}
-	return loggedOut("%s shows no login form; name its fields with selectors, or log in with a script", Shown(address))
+// hasSentSecret reports whether the site was given more than the user's name.
+func (f *filling) hasSentSecret() bool {
+	return f.sent[passwordField] || f.sent[codeField] || f.traffic.hasSeenPasskey()
 }
 
-// awaitStep returns what the page shows once that calls for the next step, or has stayed as it is for long enough.
-func (f *filling) awaitStep(ctx context.Context) (shown fields, err error) {
-	first, _ := f.state()
-	calmSince := time.Now()
-	pollErr := f.poll(ctx, func(state loading, settled bool) bool {
-		if shown, err = (fields{}), nil; settled {
-			err = f.script(ctx, "look", &shown)
-		}
-		if sandbox.CodeOf(err) == sandbox.CodeInvalid {
-			return true
-		}
-		if !settled || err != nil {
-			calmSince = time.Now()
-			return false
-		}
-		switch {
-		case shown.Password && !f.sent.Password, shown.Code && f.sent.Password && !f.sent.Code, shown.User && f.sent == fields{}:
-			return true
-		case f.sent.Password && !shown.Password && !shown.Code:
-			return f.sent.Code || time.Since(calmSince) > nextStepGrace
-		case f.sent.Password && state.requestID != first.requestID: // the form has come back
-			return time.Since(calmSince) > nextStepGrace
-		}
-		return time.Since(calmSince) > fieldGrace
-	})
-	return shown, cmp.Or(pollErr, err)
-}
-
-func (f *filling) sendPassword(ctx context.Context, shown fields) error {
-	if shown.User && f.User != "" {
-		if err := f.typeInto(ctx, "user", f.User); err != nil {
-			return err
-		}
-	}
-	if shown.Code && f.Code != nil {
-		if err := f.typeCode(ctx); err != nil {
-			return err
-		}
-	}
-	if err := f.Sending(f.URL()); err != nil {
-		return err
-	}
-	if err := f.typeInto(ctx, "password", f.Password); err != nil {
-		return err
-	}
-	f.sent.Password = true
-	return f.submit(ctx)
-}
-
-func (f *filling) sendCode(ctx context.Context) error {
-	if f.Code == nil {
-		return loggedOut("%s asks for a one-time code, and the profile has no TOTP seed", Shown(f.URL()))
-	}
-	if err := f.typeCode(ctx); err != nil {
-		return err
-	}
-	// Many forms send the code by themselves at its last digit, and a second time would be refused.
-	f.Stir()
-	var shown fields
-	before, _ := f.state()
-	if err := f.Settle(ctx); err != nil {
-		return err
-	}
-	if now, _ := f.state(); now.requestID != before.requestID || f.script(ctx, "look", &shown) != nil || !shown.Code {
-		return nil //nolint:nilerr // the page has moved on
-	}
-	return f.submit(ctx)
-}
-
-func (f *filling) typeCode(ctx context.Context) error {
-	code, err := f.Code(ctx, CodeRequest{URL: Bare(f.URL())})
-	if err == nil {
-		err = f.script(ctx, "code", nil)
-	}
-	f.sent.Code = true
-	// Key by key, for the forms that have a box for each digit.
-	for _, digit := range code {
-		if err == nil {
-			err = f.press(ctx, devtools.Params{"key": string(digit), "text": string(digit), "windowsVirtualKeyCode": digit})
-		}
-	}
-	return err
-}
-
-func (f *filling) typeInto(ctx context.Context, field, text string) error {
-	if err := f.script(ctx, field, nil); err != nil {
-		return err
-	}
-	return Explain(ctx, f.Ask(ctx, "Input.insertText", devtools.Params{"text": text}, nil))
-}
-
-func (f *filling) press(ctx context.Context, key devtools.Params) error {
-	key["type"] = "keyDown"
-	err := f.Ask(ctx, "Input.dispatchKeyEvent", key, nil)
-	key["type"] = "keyUp"
-	f.Tell("Input.dispatchKeyEvent", key)
-	return Explain(ctx, err)
-}
-
-func (f *filling) submit(ctx context.Context) error {
-	defer f.Stir()
-	var clicked bool
-	if err := f.script(ctx, "submit", &clicked); err != nil || clicked {
-		return err
-	}
-	return f.press(ctx, devtools.Params{"key": "Enter", "code": "Enter", "text": "\r", "windowsVirtualKeyCode": 13})
-}
-
-func (f *filling) script(ctx context.Context, action string, result any) error {
-	err := f.Call(ctx, formScript, devtools.Params{"action": action, "selectors": f.Selectors}, result)
-	if isBadSelector(err) {
-		return sandbox.Errorf(sandbox.CodeInvalid, "one of the login's selectors is not valid CSS: %.200s", tail.Clean(err.Error()))
-	}
-	return Explain(ctx, err)
-}
-
-// asksForPassword reports whether the page shows a login form with a password field.
-func (p *Page) asksForPassword(ctx context.Context) (bool, error) {
-	var shown fields
-	err := p.Call(ctx, formScript, devtools.Params{"action": "look", "selectors": Selectors{}}, &shown)
-	return shown.Password, err
+// hasMetProvider reports whether the login has been to an identity provider, even if only by redirects.
+func (f *filling) hasMetProvider() bool {
+	return len(f.seenPopups) > 0 || slices.ContainsFunc(f.traffic.visited(), f.IsLoginHost)
 }

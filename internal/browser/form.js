@@ -1,57 +1,155 @@
-// Finds the fields of a login form. "look" says which there are; "user", "password" and "code" put the caret in one;
-// "submit" clicks the button, and returns false where Enter is the way.
-(({ action, selectors }) => {
-  // Also in open shadow trees, and in frames of the same origin.
-  const roots = [document];
-  for (const root of roots) {
-    for (const element of root.querySelectorAll("*")) {
-      const inner = element.shadowRoot ?? element.contentDocument;
-      if (inner) roots.push(inner);
+// Returns the object through which the server reads and fills in one document. It lives in Cubby's isolated world, and ends
+// with the document, so text that is given to it cannot reach the next page, as keys sent to the tab could.
+(({ dom, fields, steps }) => {
+  const buttonWait = 3000;
+  const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+  const hasFocus = (field) => field.getRootNode().activeElement === field;
+  // lastButtons are those of the latest look. typed holds what was put in each kind of field, until it is submitted.
+  let lastButtons = [];
+  const typed = new Map();
+
+  function find(selectors) {
+    dom.findRoots();
+    const buttons = dom.findButtons();
+    return { ...fields.findFields(selectors, buttons), buttons };
+  }
+
+  function click(element) {
+    const box = element.getBoundingClientRect();
+    const where = { bubbles: true, cancelable: true, composed: true, clientX: box.x + box.width / 2, clientY: box.y + box.height / 2 };
+    element.dispatchEvent(new PointerEvent("pointerdown", { ...where, pointerType: "mouse", isPrimary: true }));
+    element.dispatchEvent(new MouseEvent("mousedown", where));
+    element.focus();
+    element.dispatchEvent(new PointerEvent("pointerup", { ...where, pointerType: "mouse", isPrimary: true }));
+    element.dispatchEvent(new MouseEvent("mouseup", where));
+    element.dispatchEvent(new MouseEvent("click", where));
+  }
+  // The click may end the document, which would lose the answer to the server.
+  const clickSoon = (element) => setTimeout(() => click(element));
+
+  // insert types text at the caret, between the events of one key. Pages enable their button on those.
+  function insert(field, text, key) {
+    const keyCode = key.length === 1 ? key.toUpperCase().charCodeAt(0) : 0;
+    const fire = (type) => field.dispatchEvent(new KeyboardEvent(type, { key, keyCode, bubbles: true, cancelable: true, composed: true }));
+    // A widget that cancels a character's key puts the character in by itself.
+    const isLeftToBrowser = (fire("keydown") && fire("keypress")) || key.length !== 1;
+    // Without the focus, which a dialog may hold, the command would write into another field.
+    if (isLeftToBrowser && !(hasFocus(field) && document.execCommand("insertText", false, text))) {
+      field.value = key.length === 1 && field.maxLength !== 1 ? field.value + text : text;
+      field.dispatchEvent(new InputEvent("input", { bubbles: true, composed: true, inputType: "insertText", data: text }));
+    }
+    fire("keyup");
+  }
+
+  function fill({ kind, text, selectors }) {
+    const first = find(selectors)[kind];
+    if (!first) return false;
+    // A click may make the field writable, or put the real field in its place.
+    click(first);
+    const field = find(selectors)[kind] ?? first;
+    field.focus();
+    typed.set(kind, text);
+    // Typing the user again might take the form back to its first step.
+    if (field.value === text) return true;
+    field.select?.();
+    insert(field, text, "Unidentified");
+    field.dispatchEvent(new Event("change", { bubbles: true }));
+    return true;
+  }
+
+  async function fillCode({ text, selectors }) {
+    const { code } = find(selectors);
+    if (code.length === 0) return false;
+    const room = code.length > 1 ? code.length : code[0].maxLength;
+    const characters = [...(room > 0 && text.length > room ? text.replace(/[\s-]/g, "") : text)];
+    for (const [at, character] of characters.entries()) {
+      const boxes = code.every((box) => box.isConnected) ? code : find(selectors).code;
+      const field = boxes[Math.min(at, boxes.length - 1)];
+      if (!field) return false;
+      if (at < boxes.length) {
+        click(field);
+        field.select?.();
+      }
+      insert(field, character, character);
+      // The page draws one character before it takes the next.
+      if (at < characters.length - 1) await pause(10);
+    }
+    return true;
+  }
+
+  // refill puts back what the page has wiped by drawing itself again, and reports whether all was still there.
+  function refill(found, selectors) {
+    const wiped = [...typed].filter(([kind]) => found[kind]?.value === "");
+    for (const [kind, text] of wiped) fill({ kind, text, selectors });
+    return wiped.length === 0;
+  }
+
+  // submit returns "clicked", "enter" where that key is the only way, "gone", "wiped" or "disabled".
+  async function submit({ kind, selectors }) {
+    const deadline = performance.now() + buttonWait;
+    for (let rounds = 0; ; rounds++) {
+      await pause(rounds === 0 ? 20 : 100);
+      const found = find(selectors);
+      const field = [found[kind]].flat().at(-1);
+      if (!field) return "gone";
+      const button = selectors.submit ? dom.shown(selectors.submit)[0] : fields.findSubmit(field, found.buttons);
+      // Some pages check a field, and enable the button, only when the focus leaves it.
+      if (button) field.blur();
+      const isFilled = refill(found, selectors);
+      if (isFilled && !(button && dom.isDisabled(button))) {
+        typed.clear();
+        if (button) clickSoon(button);
+        return button ? "clicked" : "enter";
+      }
+      if (performance.now() > deadline && rounds >= 5) return isFilled ? "disabled" : "wiped";
     }
   }
-  const isShown = (element) => {
-    const box = element.getBoundingClientRect();
-    return box.width > 1 && box.height > 1 && box.right > 0 && element.checkVisibility({ visibilityProperty: true }) && element.ariaHidden !== "true";
+
+  return {
+    look(request) {
+      dom.findRoots();
+      // A selector that is not valid must be reported even before its step.
+      for (const selector of Object.values(request.selectors)) if (selector) document.querySelector(selector);
+      const { view, buttons } = steps.describe(request);
+      lastButtons = buttons;
+      return { ...view, origin: self.origin, isLoading: document.readyState === "loading" };
+    },
+    asksForPassword() {
+      dom.findRoots();
+      return fields.findPasswords(fields.findInputs()).length > 0 && find({}).password !== undefined;
+    },
+    asksForSecret() {
+      dom.findRoots();
+      const { view } = steps.describe({ selectors: {}, user: "", atLoginHost: false });
+      return view.password || view.code;
+    },
+    fill,
+    fillCode,
+    submit,
+    // focus reports whether the field holds the focus, so that a key can be sent to it.
+    focus({ kind, selectors }) {
+      const field = [find(selectors)[kind]].flat().at(-1);
+      field?.focus();
+      return field !== undefined && hasFocus(field);
+    },
+    remember() {
+      for (const box of fields.findRememberBoxes()) box.click();
+      return true;
+    },
+    press({ index }) {
+      const button = lastButtons[index];
+      if (!button?.isConnected) return false;
+      // The login is followed in this tab.
+      if (button.matches("a[target=_blank]")) button.target = "_top";
+      clickSoon(button);
+      return true;
+    },
+    isShown: (element) => dom.isShown(element),
+    addRootOf(node) {
+      const root = node.getRootNode();
+      const isNew = root instanceof ShadowRoot && root.mode === "closed" && !dom.closedRoots.has(root);
+      if (isNew) dom.closedRoots.add(root);
+      return isNew;
+    },
   };
-  const shown = (selector) => roots.flatMap((root) => [...root.querySelectorAll(selector)]).filter(isShown);
-  const named = (field, pattern) =>
-    pattern.test([field.name, field.id, field.placeholder, field.ariaLabel, field.autocomplete, field.labels?.[0]?.textContent].join(" "));
-
-  const inputs = shown("input").filter((field) => !field.readOnly);
-  const isCode = (field) =>
-    /^(text|tel|number|password)$/.test(field.type) &&
-    (named(field, /one.?time|(?<![a-z])t?otp(?!assw)|2fa|mfa|two.?factor|authenticator|(verification|authentication|security).?code/i) ||
-      /^(code|token)$/i.test(field.name) ||
-      (field.maxLength === 1 && field.type !== "password"));
-  const chosen = (kind, fallback) => (selectors[kind] ? shown(selectors[kind])[0] : fallback);
-
-  const passwords = inputs.filter((field) => field.type === "password" && !isCode(field));
-  // A form to sign up, on the same page, asks for a new one or for it twice.
-  const isAlone = (field) => !field.form || passwords.every((other) => other === field || other.form !== field.form);
-  const password = chosen("password", passwords.find((field) => isAlone(field) && !named(field, /new-password/)) ?? passwords.find(isAlone));
-  const code = chosen("code", inputs.find(isCode));
-  const texts = inputs.filter((field) => /^(text|email|tel)$/.test(field.type) && field !== code && !named(field, /search|captcha/i));
-  const before = password && texts.filter((field) => field.form === password.form && inputs.indexOf(field) < inputs.indexOf(password));
-  const isUser = (field) => field.type === "email" || named(field, /user|e-?mail|login|account|identifier/i);
-  const user = chosen("user", password ? (before.findLast(isUser) ?? before.at(-1)) : texts.find(isUser));
-
-  if (action === "look") {
-    const alert = shown("[role=alert], .error, .errornote, .alert-danger, .flash-error, #error").map((element) => element.innerText).find(Boolean);
-    return { user: !!user, password: !!password, code: !!code, alert: (alert ?? "").slice(0, 2000) };
-  }
-  if (action === "submit") {
-    const buttons = shown("button, input[type=submit], input[type=button], [role=button]");
-    const isSubmit = (button) => /^\s*(log ?in|sign ?in|continue|next|verify|submit)\s*$/i.test(button.innerText || button.value || "");
-    const form = (password ?? code ?? user)?.form;
-    const button = chosen("submit", form && buttons.some((each) => each.form === form && each.type === "submit") ? undefined : buttons.find(isSubmit));
-    // After this returns, since the click may end the page.
-    if (button) setTimeout(() => button.click());
-    return !!button;
-  }
-  const field = { user, password, code }[action];
-  field.focus();
-  field.select();
-  // Or else a password would be typed into another field.
-  if (field.getRootNode().activeElement !== field) throw new Error(`the ${action} field takes no input`);
-  return true;
 })

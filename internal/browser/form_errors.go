@@ -1,5 +1,12 @@
 package browser
 
+import (
+	"fmt"
+	"strings"
+
+	"cubby/internal/tail"
+)
+
 // RefusedError says that the site was sent a credential, and said no.
 type RefusedError struct {
 	// What is "password", "user", "code" or "passkey".
@@ -41,3 +48,73 @@ const (
 	StepField   = "field"
 	StepUnknown = "unknown"
 )
+
+// demands says, for the steps that the scripts know by their words, what the page wants.
+var demands = map[string]string{
+	StepConsent:       "asks for consent, and no button gave it",
+	StepAccountChoice: "asks for an account choice, and offers neither this user nor another account",
+	StepCaptcha:       "shows a CAPTCHA",
+	StepApproval:      "waits for an approval on another device, which did not come",
+	StepEmailLink:     "waits for an e-mailed link to be opened",
+	StepNewPassword:   "asks for a new password",
+	StepTerms:         "asks for its terms to be accepted",
+	StepEnrolment:     "asks for a second factor enrolment",
+	StepPasskey:       "asks for a passkey or a security key, and got none that it knows",
+}
+
+func (f *filling) stepError(shown view, step, what string) error {
+	return &StepError{Step: step, Message: fmt.Sprintf("%s %s%s", f.quote(Shown(shown.address), 200), what, f.describe(shown))}
+}
+
+func (f *filling) refusedError(shown view, credential string) error {
+	// A form with a step for each field may send them all at its end, and then any of them may be the wrong one.
+	sentTogether := f.last.view.Password || f.traffic.outcome().hadPassword
+	what := map[string]string{
+		userField: "the user", passwordField: "the user and password", codeField: "the one-time code", passkeyCredential: "the passkey",
+	}[credential]
+	if f.sent[codeField] && f.sent[passwordField] && sentTogether {
+		credential, what = passwordField, "the user, password and one-time code"
+		if shown.AlertIsOfCode {
+			credential, what = codeField, "the one-time code"
+		}
+	}
+	message := fmt.Sprintf("%s did not take %s", f.quote(Shown(shown.address), 200), what)
+	if alert := f.quote(shown.Alert, 200); alert != "" {
+		message += ", and says: " + alert
+	}
+	return &RefusedError{What: credential, Message: message}
+}
+
+// describe returns a page's heading, alert and buttons in brackets, or "" if it has none.
+func (f *filling) describe(shown view) string {
+	var parts, captions []string
+	if heading := f.quote(shown.Heading, 80); heading != "" {
+		parts = append(parts, `heading "`+heading+`"`)
+	}
+	if alert := f.quote(shown.Alert, 120); alert != "" {
+		parts = append(parts, `message "`+alert+`"`)
+	}
+	for _, caption := range shown.Captions[:min(len(shown.Captions), 5)] {
+		captions = append(captions, `"`+f.quote(caption, 30)+`"`)
+	}
+	if len(captions) > 0 {
+		parts = append(parts, "buttons "+strings.Join(captions, ", "))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, "; ") + ")"
+}
+
+// quote returns a page's words as one clean line of at most maxBytes, without the secrets that the page may repeat.
+func (f *filling) quote(words string, maxBytes int) string {
+	oneLine := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	words = oneLine(words)
+	for _, secret := range append([]string{f.Password}, f.codes...) {
+		if oneLine(secret) != "" {
+			words = strings.ReplaceAll(words, oneLine(secret), "***")
+		}
+	}
+	words = tail.Clean(words)
+	return strings.ToValidUTF8(words[:min(len(words), maxBytes)], "")
+}

@@ -25,26 +25,43 @@ const (
 
 // Onlooker follows a person who logs in by hand.
 type Onlooker struct {
-	root devtools.Session
+	root              devtools.Session
+	withAuthenticator bool
 
-	mu        sync.Mutex
-	pages     map[string]devtools.Page
-	sessions  int
-	passwords []string
+	mu           sync.Mutex
+	pages        map[string]devtools.Page
+	sessions     int
+	passwords    []string
+	passwordURLs []string
+	passkeys     []Passkey
+	// authenticators are those of the open tabs, by session.
+	authenticators map[string]authenticator
 }
 
-var attachToAll = devtools.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": []devtools.Params{{"type": "page"}, {"type": "iframe"}}}
+var attachToAll = devtools.Params{
+	"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true,
+	"filter": []devtools.Params{{"type": "page"}, {"type": "iframe"}},
+}
 
 // LookOn opens a tab at an address, and follows every page and frame from then on.
+// If withAuthenticator is set, each tab gets a virtual authenticator that holds the passkeys, and in which the person can enrol more.
 func (b *Browser) LookOn(ctx context.Context, address string, passkeys []Passkey, withAuthenticator bool) (*Onlooker, error) {
+	o := &Onlooker{
+		root: b.root, withAuthenticator: withAuthenticator, passkeys: slices.Clone(passkeys),
+		pages: map[string]devtools.Page{}, authenticators: map[string]authenticator{},
+	}
 	page, err := b.root.OpenPage(ctx, "", false)
 	if err != nil {
 		return nil, Explain(ctx, err)
 	}
-	o := &Onlooker{root: b.root, pages: map[string]devtools.Page{}}
 	b.root.Listen(o.onEvent)
-	if err := b.root.Ask(ctx, "Target.setAutoAttach", attachToAll, nil); err != nil {
+	err = b.root.Ask(ctx, "Target.setAutoAttach", attachToAll, nil)
+	if err != nil {
 		return nil, Explain(ctx, err)
+	}
+	// This tab is not paused as a new one is, and the site may ask for a passkey as soon as it loads.
+	if withAuthenticator {
+		o.awaitAuthenticator(ctx, page.TargetID)
 	}
 	page.Tell("Page.navigate", devtools.Params{"url": address})
 	return o, nil
@@ -54,6 +71,7 @@ func (o *Onlooker) onEvent(event devtools.Message) {
 	var e struct {
 		SessionID, Payload string
 		TargetInfo         target
+		Credential         Passkey
 	}
 	if json.Unmarshal(event.Params, &e) != nil || max(len(e.SessionID), len(e.TargetInfo.TargetID)) > devtools.MaxIDLength {
 		return
@@ -62,25 +80,50 @@ func (o *Onlooker) onEvent(event devtools.Message) {
 	defer o.mu.Unlock()
 	switch event.Method {
 	case "Target.attachedToTarget":
-		if o.sessions++; o.sessions > maxSessions {
+		o.sessions++
+		if o.sessions > maxSessions {
 			return
 		}
 		page := o.root.Attached(e.SessionID, e.TargetInfo.TargetID)
-		if e.TargetInfo.Type == "page" {
+		isTab := e.TargetInfo.Type == "page"
+		if isTab {
 			o.pages[page.ID] = page
 		}
-		go func() {
-			page.Tell("Page.enable", nil)
-			page.Tell("Runtime.enable", nil)
-			page.Tell("Runtime.addBinding", devtools.Params{"name": "cubbyTyped", "executionContextName": devtools.World})
-			page.Tell("Page.addScriptToEvaluateOnNewDocument", devtools.Params{"source": onlookerScript, "worldName": devtools.World, "runImmediately": true})
-			page.Tell("Target.setAutoAttach", attachToAll)
-			page.Tell("Runtime.runIfWaitingForDebugger", nil)
-		}()
+		go o.prepare(page, isTab)
 	case "Target.detachedFromTarget":
 		delete(o.pages, e.SessionID)
+		delete(o.authenticators, e.SessionID)
 	case "Runtime.bindingCalled":
-		o.passwords = withTyped(o.passwords, e.Payload)
+		o.noteTyped(e.Payload)
+	case "WebAuthn.credentialAdded", "WebAuthn.credentialAsserted":
+		o.notePasskey(event.SessionID, e.Credential)
+	}
+}
+
+// prepare sets up a tab or a frame, and then lets it run.
+func (o *Onlooker) prepare(page devtools.Page, isTab bool) {
+	page.Tell("Page.enable", nil)
+	page.Tell("Runtime.enable", nil)
+	page.Tell("Runtime.addBinding", devtools.Params{"name": "cubbyTyped", "executionContextName": devtools.World})
+	script := devtools.Params{"source": onlookerScript, "worldName": devtools.World, "runImmediately": true}
+	page.Tell("Page.addScriptToEvaluateOnNewDocument", script)
+	page.Tell("Target.setAutoAttach", attachToAll)
+	if isTab && o.withAuthenticator {
+		o.giveAuthenticator(page)
+	}
+	page.Tell("Runtime.runIfWaitingForDebugger", nil)
+}
+
+// noteTyped takes a message of onlooker.js.
+func (o *Onlooker) noteTyped(payload string) {
+	var typed struct{ Value, Address string }
+	if json.Unmarshal([]byte(payload), &typed) != nil {
+		return
+	}
+	o.passwords = withTyped(o.passwords, typed.Value)
+	address := Bare(typed.Address)
+	if address != "" && len(o.passwordURLs) < maxPasswords && !slices.Contains(o.passwordURLs, address) {
+		o.passwordURLs = append(o.passwordURLs, address)
 	}
 }
 
@@ -108,10 +151,13 @@ func (o *Onlooker) Resting(ctx context.Context) (urls []string) {
 	pages := slices.Collect(maps.Values(o.pages))
 	o.mu.Unlock()
 	for _, page := range pages {
-		var shown fields
+		asks, err := anyFrameSays(ctx, page.Session, "asksForSecret")
+		if err != nil || asks {
+			return nil
+		}
 		var address string
-		if page.Call(ctx, formScript, devtools.Params{"action": "look", "selectors": Selectors{}}, &shown) != nil || shown.Password || shown.Code ||
-			page.Call(ctx, `() => document.readyState === "loading" ? "" : location.href`, nil, &address) != nil || address == "" {
+		err = page.Call(ctx, `() => document.readyState === "loading" ? "" : location.href`, nil, &address)
+		if err != nil || address == "" {
 			return nil
 		}
 		if address = Bare(address); address != "" {
@@ -122,8 +168,9 @@ func (o *Onlooker) Resting(ctx context.Context) (urls []string) {
 	return urls
 }
 
-// Passkeys returns those that were given, with their new counts, and those that the person has enrolled.
-func (o *Onlooker) Passkeys() []Passkey { return nil }
-
-// PasswordURLs returns the bare URLs of the frames in which a password was typed.
-func (o *Onlooker) PasswordURLs() []string { return nil }
+// PasswordURLs returns the bare URLs of the frames in which a password was typed, in the order of their first use.
+func (o *Onlooker) PasswordURLs() []string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.Clone(o.passwordURLs)
+}

@@ -1,0 +1,240 @@
+package browser
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// move is what to do next, if the page stays as it is for long enough.
+type move struct {
+	after time.Duration
+	make  func(context.Context) error
+}
+
+func end(after time.Duration, outcome error) move {
+	return move{after, func(context.Context) error { return outcome }}
+}
+
+func (f *filling) stop(after time.Duration, v view, step, what string) move {
+	return end(after, f.stepError(v, step, what))
+}
+
+// pickMove has no effect, since it is called for every look.
+func (f *filling) pickMove(v view) move {
+	state, _ := f.tab().page.state()
+	if err := state.outage(); err != nil {
+		return end(0, err)
+	}
+	if next, ok := f.pressFirst(v, "notice"); ok && (v.hasFields() || !f.hasSentSecret()) {
+		return next
+	}
+	if next, ok := f.passOptionalStep(v); ok {
+		return next
+	}
+	isWaiting := v.Step == StepApproval && f.hasSentSecret() && !v.Code
+	switch {
+	case isWaiting:
+		return f.atPageWithoutFields(v, state)
+	case v.Code && (!v.Password || f.sent[passwordField]):
+		return f.atCode(v)
+	case v.Password:
+		return f.atPassword(v)
+	case v.User && (!f.hasSentSecret() || ((v.IsStep || v.atLoginHost) && v.Step == "")):
+		return f.atUser(v)
+	}
+	return f.atPageWithoutFields(v, state)
+}
+
+// passOptionalStep handles the steps that a button passes, whatever fields they have besides.
+func (f *filling) passOptionalStep(v view) (move, bool) {
+	isOffer := v.Step == stepUpsell || v.Step == StepEnrolment || v.Step == StepNewPassword
+	switch {
+	case v.Password:
+		return move{}, false
+	case v.Step == stepStay && !v.Code:
+		return f.pressFirst(v, "stay", "consent")
+	case v.Step == StepAccountChoice && v.User:
+		return f.pressFirst(v, "account")
+	case isOffer, (v.atLoginHost || v.IsStep) && !v.Code && f.hasSentSecret():
+		return f.pressFirst(v, "skip")
+	}
+	return move{}, false
+}
+
+func (f *filling) atUser(v view) move {
+	if next, ok := f.usePasskey(v); ok && f.Password == "" {
+		return next
+	}
+	isBackAfterOtherWay := f.sent[userField] && f.last.credential == "" && v.address != f.last.view.address
+	// The application may ask for the user to pick a provider, which then asks again.
+	isAtProvider := f.sent[userField] && originOf(v.address) != originOf(f.last.view.address)
+	switch {
+	case f.hasSentSecret(), f.last.credential == passkeyCredential:
+		return f.atFormAgain(v)
+	case f.User == "":
+		return f.stop(f.patience.reaction, v, StepField, "asks for a user, and the login has none")
+	case f.sent[userField] && !isAtProvider && !isBackAfterOtherWay:
+		if next, ok := f.pressFirst(v, "usePassword"); ok && f.Password != "" && v.Alert == "" {
+			return next
+		}
+		return f.atFormAgain(v)
+	case v.Captcha:
+		return f.stop(f.patience.field, v, StepCaptcha, demands[StepCaptcha])
+	}
+	return move{f.reactionTime(v), func(ctx context.Context) error { return f.sendUser(ctx, v) }}
+}
+
+func (f *filling) atPassword(v view) move {
+	switch {
+	case f.hasSentSecret() && (f.sent[passwordField] || f.Password == ""):
+		return f.atFormAgain(v)
+	case f.Password == "":
+		if next, ok := f.usePasskey(v); ok {
+			return next
+		}
+		if next, ok := f.pressFirst(v, "useCode"); ok {
+			return next
+		}
+		if f.last.credential == passkeyCredential {
+			return f.atFormAgain(v)
+		}
+		return f.stop(f.patience.field, v, StepField, "asks for a password, and the login has none")
+	case v.Captcha:
+		return f.stop(f.patience.field, v, StepCaptcha, demands[StepCaptcha])
+	}
+	// A provider that remembers someone else asks for that person's password.
+	isForOther := !v.User && !v.NamesUser && !f.sent[userField] && f.User != ""
+	if next, ok := f.pressFirst(v, "otherAccount"); ok && isForOther {
+		return next
+	}
+	return move{0, func(ctx context.Context) error { return f.sendPassword(ctx, v) }}
+}
+
+func (f *filling) atCode(v view) move {
+	// A site may ask for an e-mailed code and then for an app's, each on its own page.
+	isAnother := Bare(v.address) != Bare(f.codeView.address) && v.CodeWasSent != f.codeView.CodeWasSent && v.Alert == ""
+	if f.sent[codeField] && !isAnother {
+		return f.atFormAgain(v)
+	}
+	// The password is never typed twice, so a form that wants it again with the code cannot be finished.
+	if v.Password && !v.PasswordIsFilled {
+		return f.atFormAgain(v)
+	}
+	if next, ok := f.pressFirst(v, "usePassword"); ok && f.Password != "" && !f.sent[passwordField] {
+		return next
+	}
+	if next, ok := f.usePasskey(v); ok {
+		return next
+	}
+	after := time.Duration(0)
+	if f.last.credential == passkeyCredential && v.document == f.last.view.document {
+		after = f.patience.field
+	}
+	return move{after, func(ctx context.Context) error { return f.sendCode(ctx, v) }}
+}
+
+// atFormAgain judges a form that is shown although its fields were submitted. It blames a credential only if the site has answered.
+func (f *filling) atFormAgain(v view) move {
+	result, before := f.traffic.outcome(), f.last.view
+	credential := f.last.credential
+	if result.hadPasskey {
+		credential = passkeyCredential
+	}
+	// Without a sign of refusal, the form may only be slow to go.
+	after := f.patience.field
+	if v.document != before.document || result.rejected {
+		after = f.patience.nextStep
+	} else if v.Alert != "" && v.Alert != before.Alert {
+		after = f.patience.reaction
+	}
+	origin := originOf(v.address)
+	switch {
+	case result.outage != nil:
+		return end(f.patience.nextStep, result.outage)
+	case v.Captcha:
+		return f.stop(max(after, f.patience.reaction), v, StepCaptcha, demands[StepCaptcha])
+	case credential == passkeyCredential && !result.hadPasskey:
+		return f.stop(f.patience.field, v, StepPasskey, demands[StepPasskey])
+	case credential == "", origin != originOf(before.address) && !slices.Contains(result.answeredBy, origin):
+		return f.stop(f.patience.field, v, StepUnknown, "asks to log in again")
+	case len(result.answeredBy) == 0 && f.traffic.isPending():
+		return end(loadLimit, unavailable("%s did not answer within %v", Shown(v.address), loadLimit))
+	case !result.anyRequest && !f.last.usedEnter && v.isSameAs(before):
+		return move{f.patience.reaction, func(ctx context.Context) error { return f.pressEnter(ctx, v, credential) }}
+	case len(result.answeredBy) == 0:
+		return f.stop(after, v, StepSubmit, "sent nothing when its form was submitted")
+	case v.Code && !f.sent[codeField] && credential == passwordField:
+		return f.stop(after, v, StepField, "asks for the password a second time, with a code")
+	}
+	return end(after, f.refusedError(v, credential))
+}
+
+func (f *filling) atPageWithoutFields(v view, state loading) move {
+	if next, ok := f.pressLoginButton(v); ok {
+		return next
+	}
+	result := f.traffic.outcome()
+	switch {
+	case result.hadPasskey && (v.Step == StepPasskey || v.offers("passkey")) && (v.IsStep || v.atLoginHost):
+		return f.atFormAgain(v)
+	case v.Step == StepApproval:
+		if next, ok := f.pressFirst(v, "useCode"); ok {
+			return move{f.patience.approval, next.make}
+		}
+		return f.stop(f.patience.approval, v, v.Step, demands[v.Step])
+	case v.Step == StepTerms, v.Step == StepNewPassword, v.Step == StepEnrolment, v.Step == StepEmailLink:
+		return f.stop(f.patience.reaction, v, v.Step, demands[v.Step])
+	case demands[v.Step] != "":
+		return f.stop(f.patience.field, v, v.Step, demands[v.Step])
+	case v.Captcha && (v.IsStep || v.atLoginHost):
+		return f.stop(f.patience.field, v, StepCaptcha, demands[StepCaptcha])
+	case result.outage != nil && (v.atLoginHost || v.IsStep):
+		return end(f.patience.reaction, result.outage)
+	case v.atLoginHost, v.IsRelay && v.IsStep:
+		return f.stop(f.patience.field, v, StepUnknown, "is a step of the login that is not known")
+	case f.last.credential == passkeyCredential && !result.hadPasskey && v.isSameAs(f.last.view):
+		return f.stop(f.patience.field, v, StepPasskey, demands[StepPasskey])
+	case f.hasSentSecret(), f.hasMetProvider() && f.last.view.document != nil, v.SignedIn && f.last.view.document != nil:
+		return f.atEnd(v, state)
+	case f.last.view.atLoginHost, f.last.view.Step != "" && !v.isSameAs(f.last.view), f.sent[passkeyCredential]:
+		return f.atEnd(v, state)
+	}
+	return f.atPageWithoutLogin(v, state)
+}
+
+// atEnd judges a page of the application that follows the steps of a login.
+func (f *filling) atEnd(v view, state loading) move {
+	isTurnedAway := state.status == http.StatusBadRequest || state.refused()
+	hasComplaint := v.IsStep && v.Alert != "" && len(f.waysOn(v)) > 0
+	isFactorPage := v.IsStep && f.hasSentSecret() && v.IsOfSecondFactor
+	switch {
+	case (isTurnedAway || hasComplaint) && !v.SignedIn:
+		return f.stop(f.patience.reaction, v, StepUnknown, "did not let the login through")
+	case isFactorPage:
+		return f.stop(f.patience.field, v, StepUnknown, "asks for a second factor of a kind that is not known")
+	case f.popup != nil, len(f.seenPopups) > 0 && len(f.waysOn(v)) > 0:
+		// A window closes by itself, and the page that opened it then takes a moment to notice.
+		return end(f.patience.field, errLoggedIn)
+	case f.sent[codeField]:
+		return end(0, errLoggedIn)
+	}
+	return end(f.patience.nextStep, errLoggedIn)
+}
+
+func (f *filling) atPageWithoutLogin(v view, state loading) move {
+	switch {
+	case state.troubled:
+		return end(f.patience.field, unavailable("the requests of %s met a server's error", Shown(state.url)))
+	case f.sent[userField]:
+		return f.stop(f.patience.field, v, StepUnknown, "asked for no password after the user")
+	case v.SignedIn:
+		return f.stop(f.patience.nextStep, v, StepNoForm, "shows no login form")
+	case v.closedFrame != "":
+		return f.stop(f.patience.field, v, StepFrame, "has its login form in a frame of "+Shown(v.closedFrame))
+	case len(f.waysOn(v)) > 1 && !v.offers("logIn"):
+		return f.stop(f.patience.field, v, StepProviderChoice, "offers several providers, and no form")
+	}
+	return f.stop(f.patience.field, v, StepNoForm, "shows no login form")
+}
