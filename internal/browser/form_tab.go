@@ -59,8 +59,12 @@ func followProcess(session devtools.Page) {
 	session.Tell("Target.setAutoAttach", attachToFrames)
 }
 
+// leave silences the session and keeps it, since Chromium drops a tab's virtual authenticator when any session with it ends.
 func (t *formTab) leave() {
-	t.session.Root().Tell("Target.detachFromTarget", devtools.Params{"sessionId": t.session.ID})
+	t.session.Listen(func(devtools.Message) {})
+	t.session.Tell("Network.disable", nil)
+	t.session.Tell("Page.disable", nil)
+	t.session.Tell("Target.setAutoAttach", devtools.Params{"autoAttach": false, "waitForDebuggerOnStart": false, "flatten": true})
 }
 
 func (t *formTab) onEvent(event devtools.Message) {

@@ -108,10 +108,11 @@ func (o *Onlooker) prepare(page devtools.Page, isTab bool) {
 	script := devtools.Params{"source": onlookerScript, "worldName": devtools.World, "runImmediately": true}
 	page.Tell("Page.addScriptToEvaluateOnNewDocument", script)
 	page.Tell("Target.setAutoAttach", attachToAll)
-	if isTab && o.withAuthenticator {
-		o.giveAuthenticator(page)
-	}
+	hasAuthenticator := isTab && o.withAuthenticator && o.giveAuthenticator(page)
 	page.Tell("Runtime.runIfWaitingForDebugger", nil)
+	if hasAuthenticator {
+		o.keepAuthenticator(page)
+	}
 }
 
 // noteTyped takes a message of onlooker.js.

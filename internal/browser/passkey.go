@@ -2,7 +2,9 @@ package browser
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
+	"sync"
 
 	"cubby/internal/guest/devtools"
 )
@@ -75,23 +77,39 @@ func addAuthenticator(ctx context.Context, session devtools.Session, keys []Pass
 	return authenticator{session, added.AuthenticatorID}, nil
 }
 
+// exists is false once Chromium has dropped the authenticator, which it does when any session with the tab ends.
+func (a authenticator) exists(ctx context.Context) bool {
+	params := devtools.Params{"authenticatorId": a.id, "isUserVerified": true}
+	return a.session.Ask(ctx, "WebAuthn.setUserVerified", params, nil) == nil
+}
+
 // AddPasskeys gives the page a virtual authenticator that holds keys. It must be called before the page loads a site.
-// The function that it returns gives the same keys with their new counts, for as long as the page is open.
+// The function that it returns gives the same keys with their new counts, even after the page has closed.
 func (p *Page) AddPasskeys(ctx context.Context, keys []Passkey) (read func(context.Context) ([]Passkey, error), err error) {
-	device, err := addAuthenticator(ctx, p.Session, keys)
+	// The page's own session has its listener already.
+	own, err := p.Root().AttachPage(ctx, p.TargetID)
+	if err != nil {
+		return nil, Explain(ctx, err)
+	}
+	var mu sync.Mutex
+	counted := slices.Clone(keys)
+	own.Listen(func(event devtools.Message) {
+		var used struct{ Credential Passkey }
+		if event.Method == "WebAuthn.credentialAsserted" && json.Unmarshal(event.Params, &used) == nil {
+			mu.Lock()
+			defer mu.Unlock()
+			withCount(counted, used.Credential)
+		}
+	})
+	device, err := addAuthenticator(ctx, own.Session, keys)
 	if err != nil {
 		return nil, Explain(ctx, err)
 	}
 	return func(ctx context.Context) ([]Passkey, error) {
-		var held struct{ Credentials []Passkey }
-		err := p.Ask(ctx, "WebAuthn.getCredentials", devtools.Params{"authenticatorId": device.id}, &held)
-		if err != nil {
-			return nil, Explain(ctx, err)
-		}
-		counted := slices.Clone(keys)
-		for _, key := range held.Credentials {
-			withCount(counted, key)
-		}
-		return counted, nil
+		// Any answer comes after the events that were on their way.
+		device.exists(ctx)
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Clone(counted), nil
 	}, nil
 }

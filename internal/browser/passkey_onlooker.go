@@ -15,17 +15,43 @@ func (o *Onlooker) Passkeys() []Passkey {
 	return slices.Clone(o.passkeys)
 }
 
-// giveAuthenticator leaves a tab without one if that fails, since the person can still log in by other means.
-func (o *Onlooker) giveAuthenticator(page devtools.Page) {
+// giveAuthenticator reports whether it could. A tab goes on without one, since the person can still log in by other means.
+func (o *Onlooker) giveAuthenticator(page devtools.Page) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), callLimit)
 	defer cancel()
 	device, err := addAuthenticator(ctx, page.Session, o.Passkeys())
 	if err != nil {
-		return
+		return false
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.authenticators[page.ID] = device
+	return true
+}
+
+// keepAuthenticator replaces a tab's authenticator whenever Chromium has dropped it, as it does when a viewer leaves the tab.
+// It returns when the tab has closed, or the connection has ended.
+func (o *Onlooker) keepAuthenticator(page devtools.Page) {
+	const interval = 500 * time.Millisecond
+	for {
+		select {
+		case <-page.Ended():
+			return
+		case <-time.After(interval):
+		}
+		o.mu.Lock()
+		device, isOpen := o.authenticators[page.ID]
+		o.mu.Unlock()
+		if !isOpen {
+			return
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), callLimit)
+		exists := device.exists(ctx)
+		cancel()
+		if !exists && !o.giveAuthenticator(page) {
+			return
+		}
+	}
 }
 
 // awaitAuthenticator returns when a tab has its authenticator, or has had its time.

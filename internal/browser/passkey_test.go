@@ -5,6 +5,7 @@ package browser
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -47,15 +48,24 @@ func enrolByHand(t *testing.T, b *Browser, address string) Passkey {
 	must(t, err)
 	var tab devtools.Page
 	eventually(t, "the tab showed the form", func() bool {
-		tabs, err := b.tabs(ctx)
-		must(t, err)
-		at := slices.IndexFunc(tabs, func(each target) bool { return strings.HasPrefix(each.URL, address) })
-		if at < 0 {
-			return false
-		}
-		tab, err = b.root.AttachPage(ctx, tabs[at].TargetID)
-		return err == nil && tab.Call(ctx, `() => document.forms[0].pw.focus()`, nil, nil) == nil
+		onlooker.mu.Lock()
+		tabs := slices.Collect(maps.Values(onlooker.pages))
+		onlooker.mu.Unlock()
+		return slices.ContainsFunc(tabs, func(each devtools.Page) bool {
+			tab = each
+			return each.Call(ctx, `() => document.forms[0].pw.focus()`, nil, nil) == nil
+		})
 	})
+	// A viewer that comes and goes makes Chromium drop the authenticator.
+	authenticatorOfTab := func() authenticator {
+		onlooker.mu.Lock()
+		defer onlooker.mu.Unlock()
+		return onlooker.authenticators[tab.ID]
+	}
+	viewer, err := b.root.AttachPage(ctx, tab.TargetID)
+	must(t, err)
+	must(t, b.root.Ask(ctx, "Target.detachFromTarget", devtools.Params{"sessionId": viewer.ID}, nil))
+	eventually(t, "the tab had an authenticator again", func() bool { return authenticatorOfTab().exists(ctx) })
 	must(t, tab.Ask(ctx, "Input.insertText", devtools.Params{"text": testPassword}, nil))
 	if resting := onlooker.Resting(ctx); resting != nil {
 		t.Errorf("it rests at %q, which asks for a password", resting)
@@ -64,6 +74,8 @@ func enrolByHand(t *testing.T, b *Browser, address string) Passkey {
 	must(t, tab.Call(ctx, enrolScript, nil, &id))
 	eventually(t, "the passkey was noted", func() bool { return len(onlooker.Passkeys()) > 0 && len(onlooker.Passwords()) > 0 })
 	tab.Close()
+	// The Onlooker must not give the later tabs a second authenticator.
+	b.root.Listen(func(devtools.Message) {})
 	must(t, b.root.Ask(ctx, "Target.setAutoAttach", devtools.Params{"autoAttach": false, "waitForDebuggerOnStart": false, "flatten": true}, nil))
 	if !slices.Equal(onlooker.PasswordURLs(), []string{address}) || !slices.Equal(onlooker.Passwords(), []string{testPassword}) {
 		t.Errorf("the passwords %q were typed at %q", onlooker.Passwords(), onlooker.PasswordURLs())
