@@ -22,7 +22,7 @@ func (r request) entryFor(l line, now time.Time) (entry, bool) {
 		e.Path = defaultPath(r.path)
 	}
 	if l.partitioned {
-		e.PartitionKey, e.CrossSiteAncestor = r.top, new(r.embedded)
+		e.PartitionKey, e.CrossSiteAncestor = r.partition.top, new(r.partition.crossSiteAncestor)
 	}
 	var inDomain bool
 	e.Domain, inDomain = r.domainFor(l.Domain)
@@ -31,8 +31,8 @@ func (r request) entryFor(l line, now time.Time) (entry, bool) {
 	case l.Name == "" && strings.Contains(l.Value, "="): // it would come back under a name
 	case l.Secure && !r.secure:
 	case !l.Secure && (l.partitioned || e.SameSite == webstate.None):
-	case l.partitioned && r.top == "":
-	case r.embedded && e.SameSite != webstate.None:
+	case l.partitioned && r.partition == (partition{}):
+	case !r.sets(e):
 	default:
 		return e, true
 	}
@@ -51,7 +51,7 @@ func (p place) domainFor(named string) (string, bool) {
 	switch {
 	case named == "":
 		return p.host, true
-	case named == p.host && SiteOf("_."+named) != p.site, isAddress(p.host): // no host under it is of its site
+	case named == p.host && !hasSubdomains(p.site), isAddress(p.host):
 		return p.host, strings.Trim(named, "[]") == p.host
 	}
 	return "." + named, isWithin(p.host, named) && SiteOf(named) == p.site

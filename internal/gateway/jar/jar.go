@@ -3,6 +3,9 @@
 // Many gateways share one Jar. Each request is a Visit, which gets cookies and
 // takes in its reply's as a browser would (RFC 6265bis), and waits for its turn
 // where the site rotates them. No error of this package quotes a cookie.
+//
+// A request's headers do not tell how SameSite, partitions and credentials modes
+// apply to it, so the browser decides: see Markers.
 package jar
 
 import (
@@ -64,17 +67,19 @@ type Jar struct {
 	// masks has a site's set until one of its cookies changes.
 	masks     map[string]*mask.Set
 	longPolls []uint64
+	// held are the replies that wait for a receipt, oldest first.
+	held []heldReply
 }
 
 // New returns a jar that calls save after each change, in order, before the reply that caused it goes on.
-// It leaves out a cookie that no header could carry.
+// It leaves out a cookie that no header could carry, and any marker.
 func New(contents Contents, save func(Contents) error) *Jar {
 	j := &Jar{save: save, turn: semaphore.NewWeighted(wholeTurn), rotates: contents.Rotates, masks: map[string]*mask.Set{}}
 	for _, site := range contents.Sites {
 		j.sites = append(j.sites, plainHost(site))
 	}
 	for _, c := range contents.Cookies {
-		if fitsHeader(c) {
+		if fitsHeader(c) && !isMarker(c.Name) {
 			j.entries = append(j.entries, entry{Cookie: c, site: SiteOf(c.Domain)})
 		}
 	}

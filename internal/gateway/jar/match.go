@@ -33,6 +33,17 @@ func isAddress(host string) bool {
 	return err == nil
 }
 
+// hasSubdomains is false for an address or a public suffix: no host under one of those is of its site.
+func hasSubdomains(site string) bool { return !isAddress(site) && SiteOf("_."+site) == site }
+
+// bracketed writes a host as a URL has it.
+func bracketed(host string) string {
+	if strings.Contains(host, ":") {
+		return "[" + host + "]"
+	}
+	return host
+}
+
 // place is all of a URL that cookies go by.
 type place struct {
 	secure           bool
@@ -42,18 +53,6 @@ type place struct {
 func placeOf(u *url.URL) place {
 	path, _, _ := strings.Cut(u.RequestURI(), "?")
 	return place{secure: u.Scheme == "https" || u.Scheme == "wss", host: plainHost(u.Hostname()), site: SiteOf(u.Hostname()), path: cmp.Or(path, "/")}
-}
-
-// partition is the place as a top-level site.
-func (p place) partition() string {
-	site := p.site
-	if strings.Contains(site, ":") {
-		site = "[" + site + "]"
-	}
-	if p.secure {
-		return "https://" + site
-	}
-	return "http://" + site
 }
 
 // climbs finds a segment that a browser would have resolved, and by which a site may leave a cookie's path.

@@ -79,52 +79,41 @@ func TestDomainsAndPathsAgreeWithGosJar(t *testing.T) {
 	})
 }
 
-func TestSameSite(t *testing.T) {
-	j := newJar("s=1; HttpOnly; SameSite=Strict", "l=1; HttpOnly; SameSite=lax", "n=1; HttpOnly; Secure; SameSite=None")
-	const all, lax, none = "s=1; l=1; n=1", "l=1; n=1", "n=1"
-	expectCookies(t, j, all, "POST", shop)
-	expectCookies(t, j, all, "GET", shop, fetched("none", "navigate", "document")...)
-	expectCookies(t, j, all, "POST", shop, fetched("same-site", "cors", "empty")...)
-	expectCookies(t, j, lax, "GET", shop, fetched("cross-site", "navigate", "document")...)
-	expectCookies(t, j, none, "POST", shop, fetched("cross-site", "navigate", "document")...)
-	expectCookies(t, j, none, "GET", shop, fetched("cross-site", "navigate", "iframe")...)
-	expectCookies(t, j, none, "GET", shop, fetched("cross-site", "no-cors", "image")...)
-	expectCookies(t, j, none, "GET", shop, fetched("same-origin", "cors", "empty", "Sec-Fetch-Storage-Access", "active")...)
-	expectCookies(t, j, all, "GET", shop, "Origin", "https://www.shop.example:8443")
-	expectCookies(t, j, none, "GET", shop, "Origin", "http://shop.example")
-	expectCookies(t, j, none, "GET", shop, "Origin", "null", "Referer", shop)
-	expectCookies(t, j, none, "GET", shop, "Referer", "https://other.example/")
-	expectCookies(t, j, "l=1", "GET", "http://shop.example", "Referer", "http://other.example/", "Upgrade-Insecure-Requests", "1")
-	expectCookies(t, j, "", "TRACE", shop)
-	expectCookies(t, j, "", "OPTIONS", shop, "Access-Control-Request-Method", "PUT")
+// The gateway's tests compare what browsers get with Chromium's own choice. This is about the other clients.
+func TestClientsThatAreNoBrowserGetTheLogin(t *testing.T) {
+	const chrome, all = "Mozilla/5.0 Chrome/156", "s=1; l=1"
+	j := newJar("s=1; HttpOnly; SameSite=Strict", "l=1; HttpOnly; SameSite=lax")
+	for _, url := range []string{shop, plainShop} {
+		expectCookies(t, j, all, "POST", url, "User-Agent", "curl/8", "Referer", "https://other.example/")
+		expectCookies(t, j, all, "GET", url, "User-Agent", chrome)
+		expectCookies(t, j, all, "GET", url, "User-Agent", "python-requests/2", "Accept-Encoding", "gzip, deflate")
+		expectCookies(t, j, all, "GET", url, "User-Agent", "node", "Accept-Encoding", "gzip", "Accept-Language", "*", "Sec-Fetch-Mode", "cors")
+		expectCookies(t, j, all, "GET", url, "Upgrade", "websocket", "Origin", "https://other.example")
+		// Playwright's page.request, with the cookies of its context.
+		expectCookies(t, j, all, "POST", url, "User-Agent", chrome, "Accept-Encoding", "gzip", "Cookie", strictMarker+"=1; "+laxMarker+"=1")
+		expectCookies(t, j, "", "TRACE", url)
+	}
+	expectCookies(t, j, all, "GET", shop, "User-Agent", chrome, "Accept-Encoding", "gzip")
 
-	answer(begin(j, "GET", shop, fetched("cross-site", "no-cors", "image")...), "l=anonymous; HttpOnly", "n=2; HttpOnly; Secure; SameSite=None")
-	expectCookies(t, j, "s=1; l=1; n=2", "GET", shop)
+	expectCookies(t, j, "", "GET", plainShop, "User-Agent", chrome, "Accept-Encoding", "gzip", "Accept-Language", "*")
+	expectCookies(t, j, "", "GET", plainShop, "User-Agent", "a browser's own name", "Accept-Encoding", "gzip", "Accept-Language", "en")
+	expectCookies(t, j, "", "GET", shop, "User-Agent", chrome, "Accept-Encoding", "gzip", "Upgrade", "websocket")
 }
 
 func TestTimeEndsCookiesAndTheirGraceForForms(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j, form := newJar("state=1; HttpOnly", "brief=1; HttpOnly; SameSite=Lax; Max-Age=60"), fetched("cross-site", "navigate", "document")
+		j := newJar("state=1; HttpOnly", "brief=1; HttpOnly; SameSite=Lax; Max-Age=60", "named=1; HttpOnly")
+		answer(begin(j, "GET", shop), "named=1; HttpOnly; SameSite=Lax")
+		form := fetched("cross-site", "navigate", "document")
 		expectCookies(t, j, "state=1", "POST", shop, form...)
-		expectCookies(t, j, "state=1; brief=1", "GET", shop)
-		time.Sleep(postGrace)
+		expectCookies(t, j, "state=1; brief=1; named=1", "GET", shop)
+		time.Sleep(postGrace - time.Second)
+		answer(begin(j, "GET", shop), "state=1; HttpOnly")
+		expectCookies(t, j, "state=1", "POST", shop, form...)
+		time.Sleep(time.Second)
 		expectCookies(t, j, "", "POST", shop, form...)
-		expectCookies(t, j, "state=1", "GET", shop)
+		expectCookies(t, j, "state=1; named=1", "GET", shop)
 	})
-}
-
-func TestPartitions(t *testing.T) {
-	const attributes = "; HttpOnly; Secure; SameSite=None; Partitioned"
-	under := func(top string) []string { return fetched("cross-site", "navigate", "iframe", "Referer", top) }
-	fromFrame := fetched("same-origin", "cors", "empty", "Referer", shop, "Sec-Fetch-Storage-Access", "active")
-	j := newJar("p=tab" + attributes)
-	answer(begin(j, "GET", shop, under("https://www.a.example/")...), "p=a"+attributes)
-	expectCookies(t, j, "p=tab", "GET", shop, fetched("cross-site", "navigate", "document", "Referer", "https://a.example/")...)
-	expectCookies(t, j, "p=a", "GET", shop, under("https://a.example/")...)
-	expectCookies(t, j, "p=a", "GET", shop, fromFrame...)
-	expectCookies(t, j, "", "GET", shop, under("https://b.example/")...)
-	answer(begin(j, "GET", shop, under("https://b.example/")...), "p=b"+attributes)
-	expectCookies(t, j, "", "GET", shop, fromFrame...)
 }
 
 func TestAGuestsCookiesFollowAndNeverStandIn(t *testing.T) {

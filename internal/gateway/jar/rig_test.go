@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-const shop = "https://shop.example/"
+const shop, plainShop = "https://shop.example/", "http://shop.example/"
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -48,6 +48,7 @@ func answer(v *Visit, lines ...string) []string {
 func cookiesFor(j *Jar, method, url string, headers ...string) string {
 	v, header := begin(j, method, url, headers...), requestTo(method, url, headers...).Header
 	defer v.End()
+	StripMarkers(header)
 	v.AddTo(header)
 	return header.Get("Cookie")
 }

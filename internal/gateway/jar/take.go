@@ -1,6 +1,7 @@
 package jar
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"reflect"
@@ -25,15 +26,29 @@ func (v *Visit) Take(header http.Header) error {
 	offered := v.withhold(header)
 	defer v.refreshMasks()
 	if len(offered) == 0 {
-		return nil
+		return v.redeemErr
 	}
+	v.noteOffered(offered)
+	if v.needsReceipt() {
+		receipt := v.jar.holdReply(v, offered)
+		v.earn(receiptMarker, receipt, webstate.Lax)
+		return v.redeemErr
+	}
+	return v.storeAndSave(offered)
+}
+
+func (v *Visit) storeAndSave(offered []entry) error {
 	j := v.jar
 	j.saving.Lock()
 	defer j.saving.Unlock()
-	if changed := v.store(offered); j.save != nil && (changed || j.unsaved) {
-		if j.unsaved = j.save(j.Contents()) != nil; j.unsaved {
-			return errUnsaved
-		}
+	changed := v.store(offered)
+	if j.save == nil || (!changed && !j.unsaved) {
+		return nil
+	}
+	err := j.save(j.Contents())
+	j.unsaved = err != nil
+	if j.unsaved {
+		return errUnsaved
 	}
 	return nil
 }
@@ -48,6 +63,10 @@ func (v *Visit) withhold(header http.Header) (offered []entry) {
 	var withheld []webstate.Cookie
 	for _, text := range header["Set-Cookie"] {
 		l := parse(text, now.Unix())
+		// A browser sends a cookie without a name as its value alone, which could pass for a marker too.
+		if isMarker(cmp.Or(l.Name, l.Value)) {
+			continue
+		}
 		e, taken := v.entryFor(l, now)
 		if !l.HTTPOnly && !sealed[e.Key()] {
 			passed = append(passed, text)
@@ -126,7 +145,11 @@ func (j *Jar) put(e entry, now int64) (changed bool) {
 	}
 	old := j.entries[at]
 	if old.Value == e.Value {
-		e.setBy, e.postsUntil = old.setBy, old.postsUntil
+		e.setBy = old.setBy
+		// Setting the same value again does not renew postGrace, but naming a SameSite ends it.
+		if !e.postsUntil.IsZero() {
+			e.postsUntil = old.postsUntil
+		}
 	} else {
 		j.rotates = true
 	}
@@ -135,6 +158,7 @@ func (j *Jar) put(e entry, now int64) (changed bool) {
 }
 
 // makeRoom evicts a full site's newest cookie, where a browser would its oldest: that is the login.
+// The cookies of unnamed partitions go first, oldest first, since each fork may leave some behind.
 func (j *Jar) makeRoom(site string) {
 	count, newest := 0, 0
 	for at, e := range j.entries {
@@ -142,7 +166,12 @@ func (j *Jar) makeRoom(site string) {
 			count, newest = count+1, at
 		}
 	}
-	if count >= maxPerSite {
-		j.entries = slices.Delete(j.entries, newest, newest+1)
+	if count < maxPerSite {
+		return
 	}
+	evicted := slices.IndexFunc(j.entries, func(e entry) bool { return e.site == site && partitionOf(e.Cookie).isUnnamed() })
+	if evicted < 0 {
+		evicted = newest
+	}
+	j.entries = slices.Delete(j.entries, evicted, evicted+1)
 }

@@ -22,6 +22,11 @@ type Visit struct {
 	masks   mask.Set
 	// sitesMasks is the jar's set that was last added to masks.
 	sitesMasks *mask.Set
+	// earned are the markers that its reply's cookies call for, and usedPartition is set if one of those cookies is Partitioned.
+	earned        []webstate.Cookie
+	usedPartition bool
+	// redeemErr is from saving the cookies that its receipt stood for. Take reports it.
+	redeemErr error
 }
 
 // Begin waits for a request's turn, if it needs one, and reads its cookies. Its URL must be the one that
@@ -30,6 +35,12 @@ type Visit struct {
 func (j *Jar) Begin(ctx context.Context, out *http.Request, misaddressed bool) (*Visit, error) {
 	v := &Visit{jar: j, request: requestOf(out)}
 	v.bare = v.bare || misaddressed
+	if v.needsPartition {
+		v.partition = newUnnamedPartition()
+	}
+	if v.receipt != "" {
+		v.redeemErr = j.redeem(v.receipt)
+	}
 	if ordered := v.read(); ordered {
 		var err error
 		if v.turn, err = j.awaitTurn(ctx, v.request); err != nil {
@@ -45,9 +56,6 @@ func (v *Visit) read() (ordered bool) {
 	j, now := v.jar, time.Now()
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if v.top == "" {
-		v.top = soleEmbedder(j.entries, v.site)
-	}
 	j.visits++
 	v.number, v.carried = j.visits, nil
 	for _, e := range j.entries {
@@ -72,13 +80,13 @@ func (v *Visit) AddTo(header http.Header) bool {
 	for _, c := range v.carried {
 		pairs, names[c.Name] = append(pairs, strings.TrimPrefix(c.Name+"="+c.Value, "=")), true
 	}
-	for pair := range strings.SplitSeq(strings.Join(header["Cookie"], ";"), ";") {
+	for _, pair := range cookiePairs(header) {
 		name, _, named := strings.Cut(pair, "=")
 		if !named {
 			name = ""
 		}
-		if trim(pair) != "" && !names[trim(name)] {
-			pairs = append(pairs, trim(pair))
+		if !names[trim(name)] {
+			pairs = append(pairs, pair)
 		}
 	}
 	header.Set("Cookie", strings.Join(pairs, "; "))

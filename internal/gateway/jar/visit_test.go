@@ -21,7 +21,7 @@ func FuzzRequest(f *testing.F) {
 			return
 		}
 		sent := cookiesFor(newJar("sid=sealed; HttpOnly; Path=/app"), "GET", address, "Origin", origin, "Cookie", theirs)
-		if sent == theirs {
+		if sent == theirs || (strings.Contains(theirs, markerPrefix) && !strings.Contains(sent, "sid=sealed")) {
 			return
 		}
 		resolved := path.Clean(strings.NewReplacer("%2e", ".", "%2E", ".").Replace(u.EscapedPath()))

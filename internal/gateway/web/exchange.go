@@ -60,6 +60,8 @@ func (e *exchange) RoundTrip(out *http.Request) (_ *http.Response, err error) {
 			return nil, err
 		}
 	}
+	// Sealed or not: a browser keeps its markers after a site has left the jar.
+	jar.StripMarkers(out.Header)
 	if e.searched() {
 		e.asked = widenRange(out.Header, int64(e.masks().Longest()))
 		askForReadable(out.Header)

@@ -58,6 +58,7 @@ func (s *session) sendSealed(out *http.Request, visit *jar.Visit) (*http.Respons
 	reply, err := s.transport.RoundTrip(out)
 	if err == nil {
 		s.take(visit, reply.Header)
+		visit.SetMarkers(reply.Header)
 	}
 	return reply, err
 }
