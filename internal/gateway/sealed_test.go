@@ -52,6 +52,8 @@ func TestSealedCookiesGoOnlyWhereABrowserWouldSendThem(t *testing.T) {
 		expectReply(t, client, 200, "<sid=1>", url+"/a%2Fb")
 		expectReply(t, client, 200, "<wide={\"a\": \"\xfc\"}>", "https://"+secure.at("www.shop.example")+"/a")
 		expectReply(t, client, 200, "<>", url, "Sec-Fetch-Site", "cross-site")
+		expectReply(t, client, 200, "<sid=1; a=b>", url, "Sec-Fetch-Site", "cross-site", "Cookie", "__cubby_lax=1; a=b")
+		expectReply(t, client, 200, "<a=b>", "http://"+plain.at("other.example"), "Cookie", "__cubby_lax=1; a=b")
 		expectReply(t, client, 200, "<sid=1>", plainURL+"/a")
 		expectReply(t, client, 403, "sealed cookies", url, "Host", "other.example")
 		expectReply(t, client, 200, "<>", plainURL, "Host", "other.example", "X-Set", "sid=2; HttpOnly")
