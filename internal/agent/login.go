@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"cubby/internal/gateway/jar"
 	"cubby/internal/guest/webstate"
 	"cubby/internal/guest/wire"
 	"cubby/internal/sandbox"
@@ -38,7 +39,8 @@ func (c *Client) SetLogin(ctx context.Context, how wire.Login, state webstate.St
 	return call.receive(&wire.Done{})
 }
 
-// ReadLogin returns the cookies and storage of the guest's browsers. The guest can make up any of it.
+// ReadLogin returns the cookies and storage of the guest's browsers, without the markers of sealed cookies.
+// The guest can make up any of it.
 func (c *Client) ReadLogin(ctx context.Context) (state webstate.State, err error) {
 	ctx, cancel := c.clock.withTimeout(ctx, loginLimit)
 	defer cancel()
@@ -57,7 +59,7 @@ func (c *Client) ReadLogin(ctx context.Context) (state webstate.State, err error
 	if json.Unmarshal(text, &state) != nil {
 		return webstate.State{}, errBroken
 	}
-	return state, nil
+	return jar.WithoutMarkers(state), nil
 }
 
 type boundedLogin []byte

@@ -11,7 +11,7 @@ import (
 	"cubby/internal/sandbox"
 )
 
-// stateOf returns what a generation gives its guests.
+// stateOf returns the cookies and storage that a generation gives its guests. It has no markers: see withMarkers.
 func (m *Manager) stateOf(ctx context.Context, login sandbox.Login) (state webstate.State, err error) {
 	sealed, err := m.Store.LoginState(ctx, login.ID)
 	if err == nil {
@@ -33,6 +33,21 @@ func (m *Manager) wholeStateOf(ctx context.Context, login sandbox.Login) (websta
 	return state.With(webstate.State{Cookies: cookies.Contents().Cookies}), nil
 }
 
+// withMarkers returns a generation's state as a guest must be given it: with the markers by which the guest's browsers
+// ask for the sealed cookies. They are made from the jar each time, and never stored.
+func (m *Manager) withMarkers(ctx context.Context, login sandbox.Login, state webstate.State) (webstate.State, error) {
+	// An imported file may have come from a sealed fork.
+	state = jar.WithoutMarkers(state)
+	if login.JarID == "" {
+		return state, nil
+	}
+	cookies, err := m.Warden.Jar(ctx, login.JarID)
+	if err != nil {
+		return webstate.State{}, err
+	}
+	return state.With(webstate.State{Cookies: jar.Markers(cookies.Contents())}), nil
+}
+
 func sitesOf(cookies []webstate.Cookie, urls ...string) (sites []string) {
 	for _, cookie := range cookies {
 		sites = append(sites, jar.SiteOf(cookie.Domain))
@@ -45,8 +60,9 @@ func sitesOf(cookies []webstate.Cookie, urls ...string) (sites []string) {
 	return slices.Compact(slices.Sorted(slices.Values(sites)))
 }
 
-// split parts a state into what a guest gets, and what stays in the gateway.
+// split parts a state into what a guest gets, and what stays in the gateway. Neither part has markers.
 func split(state webstate.State, p plan) (webstate.State, jar.Contents) {
+	state = jar.WithoutMarkers(state)
 	sealed := slices.DeleteFunc(slices.Clone(state.Cookies), func(c webstate.Cookie) bool { return !c.HTTPOnly })
 	return state.Except(webstate.State{Cookies: sealed}), jar.Contents{Sites: sitesOf(sealed, p.startURL, p.check.URL), Cookies: sealed}
 }

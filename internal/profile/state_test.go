@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"cubby/internal/browser"
+	"cubby/internal/gateway/jar"
 	"cubby/internal/gateway/mask"
 	"cubby/internal/guest/webstate"
 )
@@ -45,6 +46,7 @@ func TestOnlyTheLoginIsWrittenBack(t *testing.T) {
 
 func TestAJarCoversTheStartPageAndItsCookiesSites(t *testing.T) {
 	state := webstate.State{Cookies: []webstate.Cookie{{Name: "session", Domain: ".id.example.co.uk", HTTPOnly: true}, {Name: "theme", Domain: "b.example"}}}
+	state.Cookies = append(state.Cookies, jar.Markers(jar.Contents{Sites: []string{"imported.example"}})...)
 	guest, sealed := split(state, plan{startURL: "https://www.shop.example/", check: browser.Check{URL: "https://shop.example:8443/"}})
 	if got := fmt.Sprint(withNames(nil, guest.Cookies), withNames(nil, sealed.Cookies), sealed.Sites); got != "[theme] [session] [example.co.uk shop.example]" {
 		t.Errorf("got %s", got)
