@@ -85,7 +85,11 @@ func (j *job) finish(e *host.Errand, b *browser.Browser, d *draft) (err error) {
 	ctx, cancel := withBrowserLimit(e.Context)
 	defer cancel()
 	p, imported := planOf(j.profile, d.Login), d.Source == sandbox.FromImport
-	if err := e.Agent.SetLogin(ctx, wire.Login{Tag: tagOf(d.Login), Rules: &p.rules, Vet: imported}, d.state); err != nil {
+	given, err := j.withMarkers(ctx, d.Login, d.state)
+	if err != nil {
+		return err
+	}
+	if err := e.Agent.SetLogin(ctx, wire.Login{Tag: tagOf(d.Login), Rules: &p.rules, Vet: imported}, given); err != nil {
 		return err
 	}
 	// Before the site can change any.
@@ -94,7 +98,7 @@ func (j *job) finish(e *host.Errand, b *browser.Browser, d *draft) (err error) {
 		if err != nil {
 			return err
 		}
-		d.refused = d.state.Except(held).Cookies
+		d.refused = jar.WithoutMarkers(given).Except(held).Cookies
 	}
 	if err := j.witness(e, b, j.openAndProve(ctx, b, d)); err != nil {
 		return err
@@ -114,6 +118,7 @@ func (j *job) finish(e *host.Errand, b *browser.Browser, d *draft) (err error) {
 		if d.state, err = e.Agent.ReadLogin(ctx); err != nil {
 			return err
 		}
+		d.state = jar.WithoutMarkers(d.state)
 		// Or else each fork's page would wake with a token that has been used, which a site may take for theft.
 		if j.profile.Exclusive {
 			err = b.CloseTabs(ctx)

@@ -206,5 +206,8 @@ func (m *Manager) install(ctx context.Context, guest *agent.Client, login sandbo
 	if err != nil {
 		return err
 	}
+	if state, err = m.withMarkers(ctx, login, state); err != nil {
+		return err
+	}
 	return guest.SetLogin(ctx, wire.Login{Tag: tagOf(login), Rules: &rules}, state)
 }
