@@ -5,8 +5,9 @@ VERSION ?= 0.0.0+$(shell git rev-parse --short HEAD 2>/dev/null || echo source)
 # What the demo runs on: qemu, gvisor or firecracker.
 DRIVER ?= qemu
 
-# What make chaos runs on, and how long each fuzz target gets.
+# What make chaos and make test-logins run on, and how long each fuzz target gets.
 CHAOS_DRIVER ?= gvisor
+LOGINS_DRIVER ?= gvisor
 FUZZTIME ?= 5s
 
 # These start sandboxes, so they run one at a time, after the quick tests.
@@ -14,7 +15,7 @@ SLOW_TEST := go test -p 1 -count=1 -timeout 80m -v
 
 FLEET_NEEDS := pg_ctlcluster:postgresql ip:iproute2 nsenter:util-linux
 
-.PHONY: build demo test test-full test-cluster test-kvm test-firecracker test-quick chaos fuzz bench lint dist setup runsc clients clean
+.PHONY: build demo test test-full test-logins test-cluster test-kvm test-firecracker test-quick chaos fuzz bench lint dist setup runsc clients clean
 
 build: setup
 	go build -o bin/ ./cmd/...
@@ -25,11 +26,16 @@ demo: build runsc
 test: E2E_FLAGS := -divided
 test test-full: test-quick test-cluster runsc clients
 	@scripts/setup.sh django-admin:python3-django
+	@scripts/apps.sh dokuwiki oidc
 	$(SLOW_TEST) ./internal/machine/...
 	$(SLOW_TEST) ./e2e -driver gvisor $(E2E_FLAGS)
 	$(SLOW_TEST) ./e2e -driver qemu $(E2E_FLAGS)
 
 test-full: test-kvm
+
+test-logins: runsc
+	@scripts/apps.sh
+	$(SLOW_TEST) ./e2e -driver $(LOGINS_DRIVER) -apps all -run 'RealApplications|Provider|CodeByEMail|Passkey'
 
 test-kvm: setup
 	$(SLOW_TEST) -exec 'go run cubby/internal/fixture/onkvm' ./internal/machine/qemu
@@ -46,7 +52,7 @@ test-quick:
 	go test -short ./...
 
 chaos: runsc
-	$(SLOW_TEST) -timeout 6h ./e2e -run Chaos -driver $(CHAOS_DRIVER) -chaos.faults 500 -chaos.cycles 2000 $(CHAOSFLAGS)
+	$(SLOW_TEST) -timeout 6h ./e2e -run Chaos -driver $(CHAOS_DRIVER) -chaos.faults 500 -chaos.cycles 2000 -chaos.logouts 60 $(CHAOSFLAGS)
 	@$(MAKE) fuzz
 
 fuzz: setup

@@ -94,7 +94,7 @@ func (p *Page) awaitVerdict(ctx context.Context, check sandbox.DerivedCheck, sub
 			return false
 		}
 		view, err := p.look(ctx, subject)
-		if errors.Is(err, errMovedOn) {
+		if errors.Is(err, errViewMovedOn) {
 			return false
 		}
 		failure, verdict = err, evidence.Judge(check, view)
@@ -109,7 +109,7 @@ func (p *Page) awaitVerdict(ctx context.Context, check sandbox.DerivedCheck, sub
 		case settled && (!verdict.MayChange || time.Since(settledAt) >= drawGrace):
 			return true
 		}
-		time.Sleep(lookInterval)
+		time.Sleep(viewInterval)
 		return false
 	})
 	if err != nil {

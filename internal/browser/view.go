@@ -20,8 +20,8 @@ var signsScript string
 
 const (
 	maxSigns, maxSignLength = 6000, 1000
-	// lookInterval is the time between two looks at a page that may still be drawing.
-	lookInterval = 100 * time.Millisecond
+	// viewInterval is the time between two looks at a page that may still be drawing.
+	viewInterval = 100 * time.Millisecond
 	// drawingLimit is how long after its load a page that keeps changing is waited for.
 	drawingLimit = 8 * time.Second
 )
@@ -43,8 +43,8 @@ func (s Subject) names() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return len(name) < minLength })
 }
 
-// errMovedOn is a look at a page that has begun another load meanwhile.
-var errMovedOn = errors.New("the page has moved on")
+// errViewMovedOn is a look at a page that has begun another load meanwhile.
+var errViewMovedOn = errors.New("the page has moved on")
 
 // beginUncached starts a load that the site itself must answer, since an answer that the browser has kept proves nothing.
 func (p *Page) beginUncached(address string) {
@@ -53,7 +53,7 @@ func (p *Page) beginUncached(address string) {
 	p.begin(address)
 }
 
-// look returns what the page shows now. Its error is errMovedOn, or has the code sandbox.CodeInvalid.
+// look returns what the page shows now. Its error is errViewMovedOn, or has the code sandbox.CodeInvalid.
 func (p *Page) look(ctx context.Context, subject Subject) (evidence.View, error) {
 	before, _ := p.state()
 	var content struct {
@@ -72,12 +72,12 @@ func (p *Page) look(ctx context.Context, subject Subject) (evidence.View, error)
 			asks, err = p.asksForPassword(ctx)
 		}
 		if err != nil {
-			return evidence.View{}, errMovedOn
+			return evidence.View{}, errViewMovedOn
 		}
 	}
 	view, requestID := p.answers()
 	if requestID != before.requestID {
-		return evidence.View{}, errMovedOn
+		return evidence.View{}, errViewMovedOn
 	}
 	view.AsksPassword, view.HasSelector = asks, content.HasSelector
 	view.Signs = content.Signs[:min(len(content.Signs), maxSigns)]
@@ -112,7 +112,7 @@ func (p *Page) Observe(ctx context.Context, subject Subject, calm time.Duration)
 			return false
 		}
 		latest, err := p.look(ctx, subject)
-		if errors.Is(err, errMovedOn) {
+		if errors.Is(err, errViewMovedOn) {
 			changedAt = time.Time{}
 			return false
 		}
@@ -123,7 +123,7 @@ func (p *Page) Observe(ctx context.Context, subject Subject, calm time.Duration)
 		if failure != nil || isDrawn(subject, view, settled, time.Since(state.loadedAt), time.Since(changedAt) >= calm) {
 			return true
 		}
-		time.Sleep(lookInterval)
+		time.Sleep(viewInterval)
 		return false
 	})
 	if err != nil {

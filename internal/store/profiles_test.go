@@ -1,0 +1,35 @@
+package store
+
+import (
+	"database/sql"
+	"io/fs"
+	"path/filepath"
+	"testing"
+
+	"github.com/pressly/goose/v3"
+)
+
+func TestAReleasedProfileOpensWholeAndHasNoCheck(t *testing.T) {
+	onlyOnSQLite(t)
+	const released = 9
+	ctx, path := t.Context(), filepath.Join(t.TempDir(), "old.db")
+	old := must(sql.Open("sqlite", path))
+	must(must(goose.NewProvider(goose.DialectSQLite3, old, must(fs.Sub(migrations, "migrations")))).UpTo(ctx, released))
+	must(old.ExecContext(ctx, `INSERT INTO tenants (name) VALUES ('a');
+		INSERT INTO profiles VALUES ('p', 'a', 'shop', '{"start_url": "https://shop.example/"}', '{}', x'01', 'l', 1, FALSE, '', FALSE, 0, '', 0, 0, 1000, 0, '');
+		INSERT INTO logins VALUES ('l', 'p', 1, 'login', 'snap', 'jar', 0, 'inputs', 'ann', 'https://shop.example/in', '', 'digest', TRUE, '["spare"]', FALSE, 1, 2, 3);
+		INSERT INTO login_states VALUES ('l', x'02');
+		INSERT INTO jars VALUES ('jar', 'p', x'03')`))
+	check(t, old.Close())
+
+	s := must(Open(ctx, path))
+	defer func() { check(t, s.Close()) }()
+	profile, login := must(s.Profile(ctx, "a", "shop")), must(s.CurrentLogin(ctx, "p"))
+	sealed := string(profile.SealedRecipe) + string(must(s.LoginState(ctx, "l"))) + string(must(s.Jar(ctx, "jar"))) + string(must(s.JarBasic(ctx, "jar")))
+	if profile.StartURL != "https://shop.example/" || profile.Check.None || sealed != "\x01\x02\x03" {
+		t.Errorf("got %+v, and %q", profile, sealed)
+	}
+	if login.User != "ann" || login.LandedURL != "https://shop.example/in" || login.Spare[0] != "spare" || !login.HasSealedCookies() || login.Check.URL != "" {
+		t.Errorf("got %+v", login)
+	}
+}
