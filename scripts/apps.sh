@@ -106,8 +106,13 @@ pypi() {
 }
 
 node() {
-	command -v npm >/dev/null || system npm
-	npm install --silent --prefix "$folder" --no-package-lock --ignore-scripts --no-audit --no-fund "$@"
+	search_path=$PATH
+	# The packages need Node.js 20.19, the first that can require an ES module. Debian 12 has 18.
+	if [ "$(command node --print process.features.require_module 2>/dev/null)" != true ]; then
+		conda_forge nodejs=22
+		search_path=$folder/bin:$PATH
+	fi
+	env PATH="$search_path" npm install --silent --prefix "$folder" --no-package-lock --ignore-scripts --no-audit --no-fund "$@"
 	echo "${1##*@}" >"$folder/.version"
 }
 
