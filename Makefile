@@ -35,7 +35,7 @@ test-full: test-kvm
 
 test-logins: runsc
 	@scripts/apps.sh
-	$(SLOW_TEST) ./e2e -driver $(LOGINS_DRIVER) -apps all -run 'RealApplications|Provider|CodeByEMail|Passkey'
+	$(SLOW_TEST) ./e2e -driver $(LOGINS_DRIVER) -apps all -run 'RealApplications|Provider|CodeByEMail|Passkey|PagesMemory'
 
 test-kvm: setup
 	$(SLOW_TEST) -exec 'go run cubby/internal/fixture/onkvm' ./internal/machine/qemu
@@ -48,7 +48,7 @@ test-firecracker:
 	scripts/test-firecracker.sh
 
 test-quick:
-	@scripts/setup.sh tinyproxy:tinyproxy-bin microsocks:microsocks pg_ctlcluster:postgresql
+	@scripts/setup.sh tinyproxy:tinyproxy-bin microsocks:microsocks pg_ctlcluster:postgresql chromium:chromium
 	go test -short ./...
 
 chaos: runsc

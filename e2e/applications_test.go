@@ -13,14 +13,14 @@ import (
 	"cubby/internal/fixture/apps"
 )
 
-// needingAPerson have tests of their own.
-var needingAPerson = []string{"allauth-email", "allauth-passkey"}
+// withOwnTests need a person, or a flag.
+var withOwnTests = []string{"allauth-email", "allauth-passkey", "radicale"}
 
 // Each step is judged by what the application itself says.
 func TestRealApplications(t *testing.T) {
 	t.Parallel()
 	for _, app := range apps.All {
-		if slices.Contains(needingAPerson, app.Name) {
+		if slices.Contains(withOwnTests, app.Name) {
 			continue
 		}
 		t.Run(app.Name, func(t *testing.T) {
@@ -144,4 +144,18 @@ func TestACodeByEMail(t *testing.T) {
 		wantEqual(t, round, task.exits(t, 0), a.loggedIn())
 		a.EndSessions(t)
 	}
+}
+
+// Radicale keeps its login in its page's memory alone, so no load of a page can show whether that is good.
+func TestALoginInAPagesMemorySaysWhatItNeeds(t *testing.T) {
+	t.Parallel()
+	a := startApplication(t, "radicale", "radicale")
+	a.set()
+	wantError(t, a.logIn(), 409, client.CodeLoginRequired, "--keep-machine")
+	a.set("--keep-machine")
+	wantError(t, a.logIn(), 409, client.CodeLoginRequired, "--no-check")
+	a.set("--keep-machine", "--no-check")
+	task := a.run("resident")
+	wantEqual(t, "the task", task.exits(t, 0), a.loggedIn())
+	wantContains(t, "what it says", task.stderr.String(), "login unchecked")
 }

@@ -100,6 +100,10 @@ func TestAPasskeyRenewsALoginWithNobody(t *testing.T) {
 	ann.send(map[string]any{"type": "take"})
 	ann.press(a.User, "Tab", a.Password, "Enter")
 	ann.awaitPage("the password is taken", func(address string) bool { return !strings.Contains(address, "/login/") })
+	// The application wants the password once more before it enrols anything.
+	ann.visit(a.URL + "/accounts/reauthenticate/#id_password")
+	ann.press(a.Password, "Enter")
+	ann.awaitPage("the password is taken again", func(address string) bool { return !strings.Contains(address, "/reauthenticate/") })
 	ann.visit(a.URL + "/accounts/2fa/webauthn/add/#id_passwordless")
 	ann.press(" ", "Tab", "Enter")
 	ann.awaitPage("the passkey is enrolled", func(address string) bool { return !strings.Contains(address, "/add/") })
@@ -115,7 +119,7 @@ func TestAPasskeyRenewsALoginWithNobody(t *testing.T) {
 		a.EndSessions(t)
 		a.wantLoggedInTask("after the session's end")
 	}
-	a.wantLogins("with a password", 1)
+	a.wantLogins("with a password, both by hand", 2)
 	const keyPrefix = "MIGHAgEAMBMGByqGSM49AgEGCCqGSM49AwEH" // of every P-256 private key in PKCS #8 and base64
 	shared.wantNowhere(a.fork(), keyPrefix, "held-by-the-fork")
 

@@ -9,7 +9,6 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cookies"
-	"cubby/internal/gateway/jar"
 	"cubby/internal/guest/wire"
 	"cubby/internal/host"
 	"cubby/internal/sandbox"
@@ -88,7 +87,7 @@ func (s *server) exportCookies(w http.ResponseWriter, r *http.Request, key sandb
 		if err != nil {
 			return err
 		}
-		return writeJSON(w, http.StatusOK, jar.WithoutMarkers(state))
+		return writeJSON(w, http.StatusOK, state)
 	})
 }
 

@@ -62,22 +62,29 @@ func (j *job) addJar(d *draft) (err error) {
 	var sealed jar.Contents
 	if sealsCookies {
 		d.state, sealed = split(d.state, planOf(j.profile, d.Login))
-		if sealed.Rotates, err = j.rotates(); err != nil {
+		last, err := j.currentJar()
+		if err != nil {
 			return err
 		}
+		// A new jar need not learn again that the site rotates, and running forks have markers for the last one's sites.
+		sealed.Rotates = last.Rotates
+		sealed.Sites = slices.Compact(slices.Sorted(slices.Values(slices.Concat(sealed.Sites, last.Sites))))
 	}
 	d.Basic = sandbox.BasicUse{Used: d.basic != nil, Alone: !sealsCookies}
 	d.JarID, err = j.Warden.AddJar(j.ctx, j.profile.ID, sealed, d.basic)
 	return err
 }
 
-// rotates reports whether the site has been seen to, which a new jar should not have to learn again.
-func (j *job) rotates() (bool, error) {
+// currentJar returns the sealed cookies of the generation in service, if it has any.
+func (j *job) currentJar() (jar.Contents, error) {
 	if !j.current.HasSealedCookies() {
-		return false, nil
+		return jar.Contents{}, nil
 	}
 	cookies, err := j.Warden.Jar(j.ctx, j.current.JarID)
-	return err == nil && cookies.Contents().Rotates, err
+	if err != nil {
+		return jar.Contents{}, err
+	}
+	return cookies.Contents(), nil
 }
 
 // finish gives an errand a draft's state, opens the start page, checks, and captures.
@@ -118,7 +125,6 @@ func (j *job) finish(e *host.Errand, b *browser.Browser, d *draft) (err error) {
 		if d.state, err = e.Agent.ReadLogin(ctx); err != nil {
 			return err
 		}
-		d.state = jar.WithoutMarkers(d.state)
 		// Or else each fork's page would wake with a token that has been used, which a site may take for theft.
 		if j.profile.Exclusive {
 			err = b.CloseTabs(ctx)

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"cubby/internal/agent"
-	"cubby/internal/gateway/jar"
 	"cubby/internal/host"
 	"cubby/internal/sandbox"
 )
@@ -36,7 +35,7 @@ func (m *Manager) writeBack(ctx context.Context, guest *agent.Client, login sand
 	if err != nil {
 		return err
 	}
-	if task = loginPart(jar.WithoutMarkers(task), stored, p); task.Equal(stored) {
+	if task = loginPart(task, stored, p); task.Equal(stored) {
 		return nil
 	}
 	sealed, err := m.seal("state", login.ID, task)

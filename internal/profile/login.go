@@ -178,7 +178,7 @@ func (a *attempt) explainFailedCheck(err error, dropped string) error {
 func (a *attempt) hint(dropped string) string {
 	switch {
 	case a.profile.KeepMachine:
-		return ""
+		return "; if a reload of the site's page logs out, no check can judge its login, and it needs --no-check"
 	case dropped != "":
 		return leftBehind(dropped)
 	}

@@ -136,13 +136,13 @@ func (j *job) refreshNow(expiring []webstate.Cookie) error {
 		j.current.Spare = withNames(j.current.Spare, unmoved)
 		return cmp.Or(err, j.Store.SetSpare(j.ctx, j.current.ID, j.current.Spare), j.reschedule(time.Time{}))
 	}
-	rotates, err := j.rotates()
+	sealed, err := j.currentJar()
 	if err != nil {
 		return err
 	}
 	// Most cookies that expire soon are no part of the login, and leaving them out shows that.
 	// Not where a copy of the jar would part ways with the forks' one.
-	if len(expiring) > 0 && !j.profile.KeepMachine && !rotates && hasCheck(j.profile, j.current) && !needsLogin(j.profile, j.current) {
+	if len(expiring) > 0 && !j.profile.KeepMachine && !sealed.Rotates && hasCheck(j.profile, j.current) && !needsLogin(j.profile, j.current) {
 		if err := j.rebuild(expiring...); !isRefusal(err) {
 			return j.fail("could not be refreshed", err)
 		}
