@@ -10,7 +10,7 @@ import (
 )
 
 // The form filler repeats three things until the login has ended: it looks at the page (form_view.go, and the scripts),
-// picks a move (form_moves.go), and makes that move (form_actions.go).
+// picks a move (form_moves.go and form_buttons.go), and makes that move (form_actions.go).
 
 const (
 	// maxMoves is far above what a login with single sign-on takes.
@@ -161,7 +161,10 @@ func newFilling(form Form) *filling {
 	if form.patience == (patience{}) {
 		form.patience = defaultPatience
 	}
-	return &filling{Form: form, traffic: newTraffic(), sent: map[string]bool{}, pressed: map[string]bool{}, seenPopups: map[string]bool{}}
+	return &filling{
+		Form: form, traffic: newTraffic(),
+		sent: map[string]bool{}, pressed: map[string]bool{}, seenPopups: map[string]bool{},
+	}
 }
 
 // tab returns the one that the login is in now.
@@ -177,37 +180,42 @@ func (f *filling) awaitMove(ctx context.Context) (view, move, error) {
 	deadline := time.Now().Add(loadLimit + f.patience.approval)
 	var shown view
 	var since time.Time
-	for time.Now().Before(deadline) {
-		f.followPopup(ctx)
-		pause := pollInterval
-		if f.tab().isSettled() && !f.traffic.isAwaited() {
-			pause = lookInterval
-			now, err := f.look(ctx)
-			if sandbox.CodeOf(err) == sandbox.CodeInvalid {
-				return shown, move{}, err
-			}
-			if err == nil {
-				if since.IsZero() || now.stage() != shown.stage() {
-					since = time.Now()
-				}
-				shown = now
-				next := f.pickMove(shown)
-				if time.Since(since) >= next.after {
-					return shown, next, nil
-				}
-			}
-		} else if f.traffic.isAwaited() {
-			since = time.Time{}
-		}
+	for pause := time.Duration(0); time.Now().Before(deadline); {
 		err := f.main.sleep(ctx, pause)
 		if err != nil {
 			return shown, move{}, err
 		}
-	}
-	if !f.tab().isSettled() || f.traffic.isAwaited() {
-		return shown, move{}, unavailable("%s did not answer within %v", Shown(f.tab().page.URL()), loadLimit)
+		f.followPopup(ctx)
+		pause = pollInterval
+		if f.traffic.isAwaited() {
+			since = time.Time{}
+			continue
+		}
+		if !f.tab().isSettled() {
+			continue
+		}
+		pause = lookInterval
+		now, err := f.look(ctx)
+		switch {
+		case sandbox.CodeOf(err) == sandbox.CodeInvalid:
+			return shown, move{}, err
+		case err != nil && f.main.hasClosed(ctx):
+			return shown, move{}, f.stepError(view{address: f.main.page.URL()}, StepUnknown, "has closed its tab")
+		case err != nil:
+			continue
+		case since.IsZero() || now.stage() != shown.stage():
+			since = time.Now()
+		}
+		shown = now
+		next := f.pickMove(shown)
+		if time.Since(since) >= next.after {
+			return shown, next, nil
+		}
 	}
 	shown.address = f.tab().page.URL()
+	if !f.tab().isSettled() || f.traffic.isAwaited() {
+		return shown, move{}, unavailable("%s did not answer in time", Shown(shown.address))
+	}
 	return shown, move{}, f.stepError(shown, StepUnknown, "keeps changing, or cannot be read")
 }
 
@@ -218,5 +226,5 @@ func (f *filling) hasSentSecret() bool {
 
 // hasMetProvider reports whether the login has been to an identity provider, even if only by redirects.
 func (f *filling) hasMetProvider() bool {
-	return len(f.seenPopups) > 0 || slices.ContainsFunc(f.traffic.visited(), f.IsLoginHost)
+	return len(f.seenPopups) > 0 || f.last.view.atLoginHost || slices.ContainsFunc(f.traffic.visited(), f.IsLoginHost)
 }

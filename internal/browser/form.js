@@ -1,6 +1,6 @@
 // Returns the object through which the server reads and fills in one document. It lives in Cubby's isolated world, and ends
 // with the document, so text that is given to it cannot reach the next page, as keys sent to the tab could.
-(({ dom, fields, steps }) => {
+({ dom, fields, steps }) => {
   const buttonWait = 3000;
   const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
   const hasFocus = (field) => field.getRootNode().activeElement === field;
@@ -16,7 +16,13 @@
 
   function click(element) {
     const box = element.getBoundingClientRect();
-    const where = { bubbles: true, cancelable: true, composed: true, clientX: box.x + box.width / 2, clientY: box.y + box.height / 2 };
+    const where = {
+      bubbles: true,
+      cancelable: true,
+      composed: true,
+      clientX: box.x + box.width / 2,
+      clientY: box.y + box.height / 2,
+    };
     element.dispatchEvent(new PointerEvent("pointerdown", { ...where, pointerType: "mouse", isPrimary: true }));
     element.dispatchEvent(new MouseEvent("mousedown", where));
     element.focus();
@@ -30,7 +36,8 @@
   // insert types text at the caret, between the events of one key. Pages enable their button on those.
   function insert(field, text, key) {
     const keyCode = key.length === 1 ? key.toUpperCase().charCodeAt(0) : 0;
-    const fire = (type) => field.dispatchEvent(new KeyboardEvent(type, { key, keyCode, bubbles: true, cancelable: true, composed: true }));
+    const fire = (type) =>
+      field.dispatchEvent(new KeyboardEvent(type, { key, keyCode, bubbles: true, cancelable: true, composed: true }));
     // A widget that cancels a character's key puts the character in by itself.
     const isLeftToBrowser = (fire("keydown") && fire("keypress")) || key.length !== 1;
     // Without the focus, which a dialog may hold, the command would write into another field.
@@ -152,4 +159,4 @@
       return isNew;
     },
   };
-})
+};

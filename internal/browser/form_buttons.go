@@ -10,7 +10,8 @@ import (
 func (f *filling) pressLoginButton(v view) (move, bool) {
 	// Only on such a page is a button like "Continue" known to be a part of the login.
 	isInLogin := v.atLoginHost || v.IsStep || v.Step != ""
-	mayBegin := !f.hasSentSecret() && !v.SignedIn
+	isBackFromProvider := f.last.view.document != nil && f.hasMetProvider() && !v.atLoginHost
+	mayBegin := !f.hasSentSecret() && !v.SignedIn && !isBackFromProvider
 	isFactor := v.Step == "" || v.Step == StepPasskey || v.Step == StepApproval || v.Step == StepEmailLink
 	if v.Step == StepAccountChoice {
 		return f.chooseAccount(v)
@@ -28,8 +29,8 @@ func (f *filling) pressLoginButton(v view) (move, bool) {
 	if next, ok := f.pressFirst(v, "push"); ok && isInLogin && f.hasSentSecret() {
 		return next, true
 	}
-	wantsCode := f.sent[passwordField] || f.Password == ""
-	if next, ok := f.pressFirst(v, "useCode"); ok && isInLogin && isFactor && wantsCode && v.Step != StepApproval && !f.sent[codeField] {
+	wantsCode := (f.sent[passwordField] || f.Password == "") && !f.sent[codeField] && v.Step != StepApproval
+	if next, ok := f.pressFirst(v, "useCode"); ok && isInLogin && isFactor && wantsCode {
 		// A page that asks for a passkey by itself needs a moment for that.
 		if f.Passkey && v.Step == StepPasskey {
 			next.after = f.patience.field
@@ -91,9 +92,10 @@ func (f *filling) followWayOn(v view) (move, bool) {
 		return next, true
 	}
 	providers := slices.DeleteFunc(ways, func(way choice) bool { return way.Kind != "provider" })
-	// On the login page itself, "Log in" is most likely the menu's link to that same page.
+	// On the login page itself, "Log in" may be the menu's link to that same page.
+	leadsHere := func(each choice) bool { return each.Kind == "logIn" && Bare(each.Href) == Bare(v.address) }
 	order := []string{"logIn", "provider"}
-	if v.IsStep {
+	if v.IsStep && slices.ContainsFunc(v.Choices, leadsHere) {
 		order = []string{"provider", "logIn"}
 	}
 	if len(providers) != 1 {
@@ -101,7 +103,7 @@ func (f *filling) followWayOn(v view) (move, bool) {
 	}
 	next, ok := f.pressFirst(v, order...)
 	// The site's own form may be drawn a moment after its buttons for providers.
-	if ok && order[0] == "provider" {
+	if ok && v.IsStep && len(providers) == 1 {
 		next.after = max(next.after, f.patience.nextStep)
 	}
 	return next, ok

@@ -24,10 +24,20 @@ var (
 	//go:embed form.js
 	actionsScript string
 
-	// formScript joins the scripts. Each is a function that is given what those before it have returned.
-	formScript = `() => [` + strings.Join([]string{wordsScript, domScript, fieldsScript, stepsScript}, ",") +
-		`, (parts) => ({ filler: ` + actionsScript + `(parts) })].reduce((parts, part) => ({ ...parts, ...part(parts) }), {}).filler`
+	formScript = joinScripts(wordsScript, domScript, fieldsScript, stepsScript, actionsScript)
 )
+
+// joinScripts returns one function that runs the scripts in order, and returns what the last one does.
+// Each script is a function, which is given all that those before it have returned.
+func joinScripts(scripts ...string) string {
+	var joined strings.Builder
+	joined.WriteString("() => { const parts = {}; let last;\n")
+	for _, script := range scripts {
+		joined.WriteString("last = (" + strings.TrimSuffix(strings.TrimSpace(script), ";") + ")(parts); Object.assign(parts, last);\n")
+	}
+	joined.WriteString("return last; }")
+	return joined.String()
+}
 
 const (
 	// callLimit is how long a script may take, on an emulated guest too. A page that hangs never answers.

@@ -1,5 +1,5 @@
 // Reads one document as a person sees it: which elements are shown, and what they are called.
-(() => {
+() => {
   // The server adds closed shadow roots, which a script cannot find.
   const closedRoots = new Set();
   let roots = [document];
@@ -45,13 +45,22 @@
 
   // plain puts text in the form that the patterns of form_words.js expect.
   const plain = (text) =>
-    text.normalize("NFD").replace(/[\u0300-\u036f]/g, "").normalize("NFC").replace(/’/g, "'").replace(/\s+/g, " ").trim().toLowerCase();
+    text
+      .normalize("NFD")
+      .replace(/[\u0300-\u036f]/g, "")
+      .normalize("NFC")
+      .replace(/’/g, "'")
+      .replace(/\s+/g, " ")
+      .trim()
+      .toLowerCase();
   const textOf = (element) => (element?.innerText ?? "").slice(0, 5000).replace(/\s+/g, " ").trim();
 
   // nameOf joins all that a field is called. Names such as "newPassword" and "otp_code" are split into words.
   function nameOf(field) {
     const identifiers = `${field.name} ${field.id}`.replace(/([a-z])([A-Z0-9])/g, "$1 $2").replace(/_/g, " ");
-    const labels = [...(field.labels ?? []), ...(field.ariaLabelledByElements ?? [])].map((label) => label.textContent.slice(0, 200));
+    const labels = [...(field.labels ?? []), ...(field.ariaLabelledByElements ?? [])].map((label) =>
+      label.textContent.slice(0, 200),
+    );
     return plain([identifiers, field.placeholder, field.ariaLabel, ...labels].join(" "));
   }
 
@@ -60,12 +69,15 @@
     const value = button.matches("input") ? button.value || button.alt : "";
     const image = button.querySelector("img[alt]")?.alt;
     const slotted = button.querySelector("slot") ? button.getRootNode().host?.textContent : "";
-    return (textOf(button) || value || button.ariaLabel || image || slotted || button.getAttribute("title") || "").trim().slice(0, 200);
+    return (textOf(button) || value || button.ariaLabel || image || slotted || button.getAttribute("title") || "")
+      .trim()
+      .slice(0, 200);
   }
   // wordsOf is a caption without the arrows and marks around it.
   const wordsOf = (button) => plain(captionOf(button).replace(/[×✕]/g, "x")).replace(/^[^\p{L}\p{N}]+|[^\p{L}\p{N}]+$/gu, "");
 
-  const controls = "button, a, input:is([type=submit], [type=button], [type=image]), [role=button], [role=link], [role=option], [onclick]";
+  const controls =
+    "button, a, input:is([type=submit], [type=button], [type=image]), [role=button], [role=link], [role=option], [onclick]";
   // Reading every element's style is too slow on a page that is larger than any login page.
   const maxStyled = 1500;
 
@@ -76,7 +88,9 @@
     const isPointed = (element) => hasPointer(element) && !hasPointer(element.parentElement) && !element.closest("label");
     const pointed = others.length > maxStyled ? [] : others.filter(isPointed);
     const isWrapper = (element) => !element.matches("button, a") && element.querySelector("button, a, input") !== null;
-    return [...new Set([...all(controls), ...pointed])].slice(0, maxStyled).filter((element) => !isWrapper(element) && isShown(element));
+    return [...new Set([...all(controls), ...pointed])]
+      .slice(0, maxStyled)
+      .filter((element) => !isWrapper(element) && isShown(element));
   }
 
   const isDisabled = (element) => element.matches(":disabled, [aria-disabled=true]");
@@ -84,8 +98,21 @@
 
   return {
     dom: {
-      closedRoots, findRoots, all, shown, isShown, ancestorsOf, isInside, isAfter, isDisabled,
-      plain, textOf, nameOf, captionOf, wordsOf, findButtons,
+      closedRoots,
+      findRoots,
+      all,
+      shown,
+      isShown,
+      ancestorsOf,
+      isInside,
+      isAfter,
+      isDisabled,
+      plain,
+      textOf,
+      nameOf,
+      captionOf,
+      wordsOf,
+      findButtons,
     },
   };
-})
+};

@@ -1,5 +1,5 @@
 // Finds the user, password and code fields of a login, and the button that submits them.
-(({ words, dom }) => {
+({ words, dom }) => {
   const { nameOf, wordsOf } = dom;
   const isTextual = (field) => /^(text|email|tel|number|password)$/.test(field.type);
   const hasHint = (field, hint) => (field.getAttribute("autocomplete") ?? "").includes(hint);
@@ -8,7 +8,9 @@
   function findInputs() {
     // Some code widgets draw their own boxes under a transparent field.
     const isShown = (field) => dom.isShown(field, { evenIfTransparent: hasHint(field, "one-time-code") });
-    return dom.all("input").filter((field) => isTextual(field) && !field.disabled && isShown(field) && !words.field.decoy.test(nameOf(field)));
+    return dom
+      .all("input")
+      .filter((field) => isTextual(field) && !field.disabled && isShown(field) && !words.field.decoy.test(nameOf(field)));
   }
 
   // groupOf returns a field's form, or for a field without one, the nearest box that also has a button with words on it.
@@ -29,7 +31,9 @@
     const isOtherWay = (button) => says(provider)(button) || says(passkey)(button) || says(singleSignOn)(button);
     // A link that leads somewhere sends no form, and neither does another form's button.
     const isLink = (button) => button.matches("a[href]:not([href^='#'], [href^='javascript:'], [href=''], [onclick])");
-    const usable = buttons.filter((button) => !says(notSubmit)(button) && !isLink(button) && (!button.form || isMember(button, group)));
+    const usable = buttons.filter(
+      (button) => !says(notSubmit)(button) && !isLink(button) && (!button.form || isMember(button, group)),
+    );
     const own = usable.filter((button) => isMember(button, group));
     const follows = (button) => button.getRootNode() !== field.getRootNode() || dom.isAfter(button, field);
     const isNamed = (button) => says(plainLogIn)(button) || says(next)(button);
@@ -74,7 +78,9 @@
     const masked = candidates.filter(isMasked);
     const isNamed = (field) => hasHint(field, "current-password") || words.field.password.test(nameOf(field));
     const isUser = (field) => field.type !== "text" || /user|e-?mail|search|filter|hint|length/.test(nameOf(field));
-    return masked.length > 0 ? masked : candidates.filter((field) => isNamed(field) && (!isUser(field) || /^pass/.test(field.name)));
+    return masked.length > 0
+      ? masked
+      : candidates.filter((field) => isNamed(field) && (!isUser(field) || /^pass/.test(field.name)));
   }
 
   // findLoginPassword leaves out the forms that sign up or change a password.
@@ -87,14 +93,16 @@
       const isNew = words.field.newPassword.test(nameOf(field));
       if (siblings.length > 0 && (purpose !== "login" || field.tabIndex < 0)) return { field, rank: 0 };
       if (purpose === "login") return { field, rank: isNew || hasHint(field, "new-password") ? 3 : 4 };
-      if (purpose === "other" || isNew || !isMasked(field) && !hasUserBefore(field, group)) return { field, rank: 0 };
+      if (purpose === "other" || isNew || (!isMasked(field) && !hasUserBefore(field, group))) return { field, rank: 0 };
       // Login forms also use this hint, to switch off the browser's own filling.
-      if (hasHint(field, "new-password")) return { field, rank: words.page.logIn.test(dom.plain(document.title + dom.textOf(group))) ? 1 : 0 };
+      if (hasHint(field, "new-password"))
+        return { field, rank: words.page.logIn.test(dom.plain(document.title + dom.textOf(group))) ? 1 : 0 };
       return { field, rank: 2 };
     });
     return ranked.filter(({ rank }) => rank > 0).sort((a, b) => b.rank - a.rank)[0]?.field;
   }
-  const hasUserBefore = (field, group) => findInputs().some((other) => other !== field && isMember(other, group) && isNamedUser(other));
+  const hasUserBefore = (field, group) =>
+    findInputs().some((other) => other !== field && isMember(other, group) && isNamedUser(other));
 
   const isNamedUser = (field) => field.type === "email" || hasHint(field, "username") || words.field.user.test(nameOf(field));
 
@@ -116,8 +124,11 @@
   // findCode returns the field or the boxes for a one-time code. It is "sure" unless only the page's text can tell.
   function findCode(inputs, passwords) {
     const boxes = findBoxes(inputs);
-    if (boxes.length > 0) return { code: boxes, isSureCode: boxes.every((box) => box.maxLength === 1) || boxes.some(isNamedCode) };
-    const open = inputs.filter((field) => !passwords.includes(field) && field.type !== "email" && !(field.readOnly && field.value));
+    if (boxes.length > 0)
+      return { code: boxes, isSureCode: boxes.every((box) => box.maxLength === 1) || boxes.some(isNamedCode) };
+    const open = inputs.filter(
+      (field) => !passwords.includes(field) && field.type !== "email" && !(field.readOnly && field.value),
+    );
     const named = open.find(isNamedCode);
     if (named) return { code: [named], isSureCode: true };
     const possible = open.filter((field) => !words.field.notCode.test(nameOf(field)));
@@ -131,8 +142,12 @@
     const inputs = findInputs();
     const passwords = findPasswords(inputs);
     const password = selectors.password ? dom.shown(selectors.password)[0] : findLoginPassword(passwords, buttons);
-    const { code, isSureCode } = selectors.code ? { code: dom.shown(selectors.code), isSureCode: true } : findCode(inputs, passwords);
-    const texts = inputs.filter((field) => !passwords.includes(field) && field !== password && !(isSureCode && code.includes(field)));
+    const { code, isSureCode } = selectors.code
+      ? { code: dom.shown(selectors.code), isSureCode: true }
+      : findCode(inputs, passwords);
+    const texts = inputs.filter(
+      (field) => !passwords.includes(field) && field !== password && !(isSureCode && code.includes(field)),
+    );
     // The user field of a form that signs up is not a login's first step.
     const isBesidePassword = (field) => passwords.some((other) => groupOf(other, buttons) === groupOf(field, buttons));
     const userTexts = password ? texts : texts.filter((field) => !isBesidePassword(field));
@@ -147,4 +162,4 @@
   }
 
   return { fields: { findInputs, findPasswords, findFields, findSubmit, findRememberBoxes, purposeOf, hasHint } };
-})
+};

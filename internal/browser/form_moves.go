@@ -159,7 +159,7 @@ func (f *filling) atFormAgain(v view) move {
 		return f.stop(f.patience.field, v, StepPasskey, demands[StepPasskey])
 	case credential == "", origin != originOf(before.address) && !slices.Contains(result.answeredBy, origin):
 		return f.stop(f.patience.field, v, StepUnknown, "asks to log in again")
-	case len(result.answeredBy) == 0 && f.traffic.isPending():
+	case f.traffic.isPending():
 		return end(loadLimit, unavailable("%s did not answer within %v", Shown(v.address), loadLimit))
 	case !result.anyRequest && !f.last.usedEnter && v.isSameAs(before):
 		return move{f.patience.reaction, func(ctx context.Context) error { return f.pressEnter(ctx, v, credential) }}
@@ -196,12 +196,19 @@ func (f *filling) atPageWithoutFields(v view, state loading) move {
 		return f.stop(f.patience.field, v, StepUnknown, "is a step of the login that is not known")
 	case f.last.credential == passkeyCredential && !result.hadPasskey && v.isSameAs(f.last.view):
 		return f.stop(f.patience.field, v, StepPasskey, demands[StepPasskey])
-	case f.hasSentSecret(), f.hasMetProvider() && f.last.view.document != nil, v.SignedIn && f.last.view.document != nil:
-		return f.atEnd(v, state)
-	case f.last.view.atLoginHost, f.last.view.Step != "" && !v.isSameAs(f.last.view), f.sent[passkeyCredential]:
+	case f.hasLoggedIn(v):
 		return f.atEnd(v, state)
 	}
 	return f.atPageWithoutLogin(v, state)
+}
+
+// hasLoggedIn reports whether what was done so far may have been a login. A provider that knows the user asks for no secret.
+func (f *filling) hasLoggedIn(v view) bool {
+	if f.hasSentSecret() || f.sent[passkeyCredential] {
+		return true
+	}
+	hasPassedStep := f.last.view.Step != "" && !v.isSameAs(f.last.view)
+	return f.last.view.document != nil && (f.hasMetProvider() || v.SignedIn || hasPassedStep)
 }
 
 // atEnd judges a page of the application that follows the steps of a login.

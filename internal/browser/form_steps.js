@@ -1,6 +1,6 @@
 // Works out which step of a login a document shows, and what its buttons would do.
 // An application's own page may use any of a login's words, so words count only on a page that is laid out like a step.
-(({ words, dom, fields }) => {
+({ words, dom, fields }) => {
   const { plain, textOf, wordsOf } = dom;
   const maxStepText = 2500;
   const maxStepLinks = 12;
@@ -30,7 +30,8 @@
   function isSignedIn(buttons) {
     if (buttons.some((button) => wordsOf(button).length < 30 && words.button.logOut.test(wordsOf(button)))) return true;
     // The way out is often in a closed menu.
-    const hasHiddenExit = dom.all("a[href*=logout i], a[href*=signout i], a[href*=sign_out i], form[action*=logout i]").length > 0;
+    const hasHiddenExit =
+      dom.all("a[href*=logout i], a[href*=signout i], a[href*=sign_out i], form[action*=logout i]").length > 0;
     return hasHiddenExit && !buttons.some((button) => words.button.plainLogIn.test(wordsOf(button)));
   }
 
@@ -38,8 +39,11 @@
   function hasOpenCaptcha(inputs) {
     const answers = dom.all("[name=g-recaptcha-response], [name=h-captcha-response], [name=cf-turnstile-response]");
     if (answers.some((answer) => answer.value)) return false;
-    const widgets = dom.shown("iframe[src*=captcha i], iframe[title*=captcha i], div:is(.g-recaptcha, .h-captcha, .cf-turnstile)");
-    const isInvisible = (widget) => /size=invisible/.test(widget.src) || widget.closest(".grecaptcha-badge, [data-size=invisible]");
+    const widgets = dom.shown(
+      "iframe[src*=captcha i], iframe[title*=captcha i], div:is(.g-recaptcha, .h-captcha, .cf-turnstile)",
+    );
+    const isInvisible = (widget) =>
+      /size=invisible/.test(widget.src) || widget.closest(".grecaptcha-badge, [data-size=invisible]");
     return widgets.some((widget) => !isInvisible(widget)) || inputs.some((field) => /captcha/.test(dom.nameOf(field)));
   }
 
@@ -48,7 +52,8 @@
     const isStep = page.isStep || atLoginHost;
     const inFirstHeading = (name) => words.steps[name].heading.test(page.headings[0] ?? "");
     // On a step, the first heading may be only the site's name.
-    const inHeading = (name) => (isStep ? page.headings.some((heading) => words.steps[name].heading.test(heading)) : inFirstHeading(name));
+    const inHeading = (name) =>
+      isStep ? page.headings.some((heading) => words.steps[name].heading.test(heading)) : inFirstHeading(name);
     const inText = (name) => words.steps[name].sentence.test(page.text);
     // Below an application's menu, a heading such as "Check your e-mail" is a reminder to someone who is logged in.
     const isAlone = page.isSmall && !page.isLikeApp;
@@ -58,7 +63,8 @@
       "new password"() {
         const asksForOld = found.passwords.some((field) => words.field.oldPassword.test(dom.nameOf(field)));
         const isDemanded = inText("new password") && (isStep || isAlone || inHeading("new password"));
-        const isOffered = inHeading("new password") && !asksForOld && found.passwords.length < 3 && (isStep || !isSignedIn(buttons));
+        const isOffered =
+          inHeading("new password") && !asksForOld && found.passwords.length < 3 && (isStep || !isSignedIn(buttons));
         return found.passwords.length > 0 && !found.password && page.isSmall && (isDemanded || isOffered);
       },
       terms() {
@@ -73,15 +79,19 @@
   }
 
   function namesUser(text, user) {
-    const parts = plain(text).split(/[\s()<>,:;"]+/).map((part) => part.replace(/[.!?]+$/, ""));
+    const parts = plain(text)
+      .split(/[\s()<>,:;"]+/)
+      .map((part) => part.replace(/[.!?]+$/, ""));
     return user !== "" && (user.includes(" ") ? plain(text).includes(plain(user)) : parts.includes(plain(user)));
   }
 
   // kindsOf returns all that pressing a button might mean. The server picks by the step that it is at.
-  function kindsOf(button, user) {
+  function kindsOf(button, user, isStep) {
     const caption = wordsOf(button);
     const says = (name) => caption.length <= 80 && words.button[name].test(caption);
-    const isOtherWay = says("provider") || (says("singleSignOn") && caption.length < 40 && !says("notPasskey"));
+    // Elsewhere than on a step, "SSO" alone is the name of a feature or a setting.
+    const isSingleSignOn = says("singleSignOn") && (isStep || says("logIn")) && caption.length < 40 && !says("notPasskey");
+    const isOtherWay = says("provider") || isSingleSignOn;
     const kinds = {
       logIn: says("plainLogIn"),
       byEmail: says("provider") && says("byEmail") && !says("useCode"),
@@ -103,7 +113,8 @@
   // findNoticeButton returns the most sparing answer to a cookie notice that is in the way.
   function findNoticeButton(buttons, field) {
     const coversPage = (box) => box.offsetWidth >= innerWidth * 0.9 && box.offsetHeight >= innerHeight * 0.9;
-    const floats = (box) => box.matches("dialog, [role=dialog], [role=alertdialog]") || getComputedStyle(box).position === "fixed";
+    const floats = (box) =>
+      box.matches("dialog, [role=dialog], [role=alertdialog]") || getComputedStyle(box).position === "fixed";
     const blocks = (box) => box.matches(":modal, [aria-modal=true]") || coversPage(box) || field?.closest("[inert]");
     const isNotice = (box) =>
       floats(box) && blocks(box) && !(field && dom.isInside(field, box)) && words.page.cookies.test(plain(textOf(box)));
@@ -114,13 +125,19 @@
   }
 
   function findAlert() {
-    const marks = "[role=alert], .error, .errornote, .errorlist, .alert-danger, .alert-error, .flash-error, #error, [class*=error-m i]";
-    return dom.shown(marks).map(textOf).find(Boolean) ?? "";
+    const marks = "[role=alert], .error, .errornote, .errorlist, .alert-danger, .alert-error, .flash-error, #error";
+    const weakMarks = ":is(div, p, span):is([class*=error i], [id*=error i], .alert-warning)";
+    // A form may mark the whole box of a field that is wrong.
+    const messages = [...dom.shown(marks), ...dom.shown(weakMarks).filter((box) => !box.querySelector("input"))];
+    return messages.map(textOf).find(Boolean) ?? "";
   }
 
   // promptOf returns the line that says most about a code: where it was sent, or else what it is.
   function promptOf(field, page) {
-    const lines = (document.body?.innerText ?? "").slice(0, 5000).split("\n").filter((line) => line.trim().length > 0);
+    const lines = (document.body?.innerText ?? "")
+      .slice(0, 5000)
+      .split("\n")
+      .filter((line) => line.trim().length > 0);
     const matching = (pattern) => lines.filter((line) => pattern.test(plain(line))).sort((a, b) => b.length - a.length)[0];
     const line = matching(words.page.codeWasSent) ?? matching(words.page.asksForCode);
     return line ?? (textOf(field.labels?.[0]) || field.placeholder || page.heading);
@@ -128,7 +145,10 @@
 
   // codeWasSent leaves out the buttons, which offer the other ways to get a code.
   function codeWasSent(page, buttons) {
-    const text = buttons.map(wordsOf).filter((caption) => caption.length > 8).reduce((rest, caption) => rest.replace(caption, ""), page.text);
+    const text = buttons
+      .map(wordsOf)
+      .filter((caption) => caption.length > 8)
+      .reduce((rest, caption) => rest.replace(caption, ""), page.text);
     return words.page.codeWasSent.test(text) && !words.page.codeFromApp.test(text);
   }
 
@@ -142,7 +162,9 @@
     if (found.isSureCode) return isStep || isInDialog || isAlone;
     const hasCodeHeading = page.isSmall && page.headings.some((heading) => words.steps["e-mailed link"].heading.test(heading));
     const isNamed = words.field.maybeCode.test(dom.nameOf(found.code[0]));
-    return (isStep || hasCodeHeading) && (words.page.asksForCode.test(page.text) || (isNamed && (page.isAtLoginPath || atLoginHost)));
+    return (
+      (isStep || hasCodeHeading) && (words.page.asksForCode.test(page.text) || (isNamed && (page.isAtLoginPath || atLoginHost)))
+    );
   }
 
   // asksForUser tells the first step of a login from, say, the field of a newsletter.
@@ -165,8 +187,14 @@
     const notice = findNoticeButton(buttons, found.password ?? found.user ?? found.code[0]);
     const alert = findAlert();
     const choices = buttons.flatMap((button, index) => {
-      const kinds = button === notice ? ["notice"] : dom.isDisabled(button) ? [] : kindsOf(button, user);
-      return kinds.map((kind) => ({ kind, index, caption: dom.captionOf(button), href: String(button.href ?? "").slice(0, 2000) }));
+      const kinds =
+        button === notice ? ["notice"] : dom.isDisabled(button) ? [] : kindsOf(button, user, page.isStep || atLoginHost);
+      return kinds.map((kind) => ({
+        kind,
+        index,
+        caption: dom.captionOf(button),
+        href: String(button.href ?? "").slice(0, 2000),
+      }));
     });
     const view = {
       user: !(code && !found.password) && asksForUser(found, page, buttons, selectors, atLoginHost),
@@ -179,18 +207,23 @@
       step,
       isStep: page.isStep,
       isOfSecondFactor: words.page.secondFactor.test(page.headings[0] ?? ""),
-      isRelay: dom.all("input[type=hidden]:is([name=SAMLResponse], [name=SAMLRequest], [name=id_token], [name=wresult])").length > 0,
+      isRelay:
+        dom.all("input[type=hidden]:is([name=SAMLResponse], [name=SAMLRequest], [name=id_token], [name=wresult])").length > 0,
       hasInputs: found.inputs.length > 0,
       signedIn: isSignedIn(buttons),
       namesUser: namesUser(page.text, user) || found.inputs.some((field) => namesUser(field.value, user)),
       alert: alert.slice(0, 1000),
       alertIsOfCode: words.page.blamesCode.test(plain(alert)) && !words.field.password.test(plain(alert)),
       heading: page.heading.slice(0, 1000),
-      captions: buttons.filter((button) => !button.closest(around)).map(dom.captionOf).filter(Boolean).slice(0, 6),
+      captions: buttons
+        .filter((button) => !button.closest(around))
+        .map(dom.captionOf)
+        .filter(Boolean)
+        .slice(0, 6),
       choices: choices.slice(0, 50),
     };
     return { view, buttons };
   }
 
   return { steps: { describe } };
-})
+};

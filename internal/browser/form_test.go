@@ -75,7 +75,8 @@ func serveSite(t *testing.T, domain string, pages map[string]string) *testSite {
 	}))
 	port := server.Listener.Addr().(*net.TCPAddr).Port
 	origin := func(host string) string { return fmt.Sprintf("http://%s.%s:%d", host, domain, port) }
-	site.origins = strings.NewReplacer("{app}", origin("www.app"), "{sibling}", origin("auth.app"), "{id}", origin("id"), "{other}", origin("other"))
+	site.origins = strings.NewReplacer("{app}", origin("www.app"), "{sibling}", origin("auth.app"), "{id}", origin("id"),
+		"{other}", origin("other"))
 	server.Start()
 	t.Cleanup(server.Close)
 	return site
@@ -177,7 +178,8 @@ func (c loginCase) run(t *testing.T, b *Browser) {
 	if c.sendingAt != "" && sendingAt != site.origins.Replace(c.sendingAt) {
 		t.Errorf("Sending was told %s", sendingAt)
 	}
-	if c.asked != nil && (asked.Sent != c.asked.Sent || asked.Prompt != c.asked.Prompt || asked.URL != site.origins.Replace(c.asked.URL)) {
+	if c.asked != nil && (asked.Sent != c.asked.Sent || asked.Prompt != c.asked.Prompt ||
+		asked.URL != site.origins.Replace(c.asked.URL)) {
 		t.Errorf("the code was asked for with %+v", asked)
 	}
 }

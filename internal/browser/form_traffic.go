@@ -92,7 +92,10 @@ func (t *traffic) expect(address, user, password string, codes []string) {
 
 func (t *traffic) onEvent(event devtools.Message) {
 	var e networkEvent
-	if !strings.HasPrefix(event.Method, "Network.") || json.Unmarshal(event.Params, &e) != nil || len(e.RequestID) > devtools.MaxIDLength {
+	if !strings.HasPrefix(event.Method, "Network.") {
+		return
+	}
+	if json.Unmarshal(event.Params, &e) != nil || len(e.RequestID) > devtools.MaxIDLength {
 		return
 	}
 	t.mu.Lock()
@@ -182,11 +185,16 @@ func (t *traffic) isAwaited() bool {
 	return false
 }
 
-// isPending reports whether any submission has no answer yet.
+// isPending reports whether an answer is still to come that may decide the latest submit.
 func (t *traffic) isPending() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.pending) > 0
+	for _, each := range t.pending {
+		if each.isSure || len(t.latest.answeredBy) == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *traffic) forgetPending() {

@@ -106,7 +106,8 @@ func (f *filling) lookIn(ctx context.Context, in frame, inProvidersPage bool) (v
 	err = opened.call(ctx, "look", request, &shown)
 	switch {
 	case isBadSelector(err):
-		return view{}, sandbox.Errorf(sandbox.CodeInvalid, "one of the login's selectors is not valid CSS: %.200s", tail.Clean(err.Error()))
+		thrown := tail.Clean(err.Error())
+		return view{}, sandbox.Errorf(sandbox.CodeInvalid, "one of the login's selectors is not valid CSS: %.200s", thrown)
 	case err != nil:
 		delete(tab.documents, in.id)
 		return view{}, err

@@ -144,7 +144,8 @@ func (o *Onlooker) Passwords() []string {
 	return slices.Clone(o.passwords)
 }
 
-// Resting returns the URL of each tab that has loaded a page of the web, in order. It returns none while any asks for a password or a code.
+// Resting returns the URL of each tab that has loaded a page of the web, in order.
+// It returns none while any asks for a password or a code.
 func (o *Onlooker) Resting(ctx context.Context) (urls []string) {
 	ctx, cancel := context.WithTimeout(ctx, lookLimit)
 	defer cancel()

@@ -69,7 +69,8 @@ func addAuthenticator(ctx context.Context, session devtools.Session, keys []Pass
 		return authenticator{}, err
 	}
 	for _, key := range keys {
-		err = session.Ask(ctx, "WebAuthn.addCredential", devtools.Params{"authenticatorId": added.AuthenticatorID, "credential": key}, nil)
+		params := devtools.Params{"authenticatorId": added.AuthenticatorID, "credential": key}
+		err = session.Ask(ctx, "WebAuthn.addCredential", params, nil)
 		if err != nil {
 			return authenticator{}, err
 		}

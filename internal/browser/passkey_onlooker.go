@@ -8,7 +8,8 @@ import (
 	"cubby/internal/guest/devtools"
 )
 
-// Passkeys returns those that were given, with their new counts, and those that the person has enrolled, even in a tab that has closed.
+// Passkeys returns those that were given, with their new counts, and those that the person has enrolled.
+// They outlast the tab in which they were made.
 func (o *Onlooker) Passkeys() []Passkey {
 	o.mu.Lock()
 	defer o.mu.Unlock()

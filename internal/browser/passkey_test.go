@@ -18,7 +18,8 @@ const (
 	enrolScript = `async () => {
 		const made = await navigator.credentials.create({ publicKey: {
 			challenge: new Uint8Array(16), rp: { name: "Notes" }, user: { id: new Uint8Array([1]), name: "ann", displayName: "Ann" },
-			pubKeyCredParams: [{ type: "public-key", alg: -7 }], authenticatorSelection: { residentKey: "required", userVerification: "required" },
+			pubKeyCredParams: [{ type: "public-key", alg: -7 }],
+				authenticatorSelection: { residentKey: "required", userVerification: "required" },
 		} });
 		return btoa(String.fromCharCode(...new Uint8Array(made.rawId)));
 	}`
@@ -76,7 +77,8 @@ func enrolByHand(t *testing.T, b *Browser, address string) Passkey {
 	tab.Close()
 	// The Onlooker must not give the later tabs a second authenticator.
 	b.root.Listen(func(devtools.Message) {})
-	must(t, b.root.Ask(ctx, "Target.setAutoAttach", devtools.Params{"autoAttach": false, "waitForDebuggerOnStart": false, "flatten": true}, nil))
+	must(t, b.root.Ask(ctx, "Target.setAutoAttach", devtools.Params{"autoAttach": false, "waitForDebuggerOnStart": false,
+		"flatten": true}, nil))
 	if !slices.Equal(onlooker.PasswordURLs(), []string{address}) || !slices.Equal(onlooker.Passwords(), []string{testPassword}) {
 		t.Errorf("the passwords %q were typed at %q", onlooker.Passwords(), onlooker.PasswordURLs())
 	}
@@ -94,8 +96,9 @@ func enrolByHand(t *testing.T, b *Browser, address string) Passkey {
 func testPasskeys(t *testing.T, b *Browser) {
 	// WebAuthn needs a secure context, which a name under localhost is.
 	site := serveSite(t, "localhost", pages{
-		"/":        loginForm + `<button onclick="useKey()">Sign in with a passkey</button>` + assertScript,
-		"/in":      `<h1>Two-factor authentication</h1>` + post("/code", codeInput) + `<button onclick="useKey()">Use security key</button>` + assertScript,
+		"/": loginForm + `<button onclick="useKey()">Sign in with a passkey</button>` + assertScript,
+		"/in": `<h1>Two-factor authentication</h1>` + post("/code", codeInput) +
+			`<button onclick="useKey()">Use security key</button>` + assertScript,
 		"/key":     "-> /home",
 		"/revoked": loginForm + `<button onclick="useKey('/revoked')">Sign in with a passkey</button>` + assertScript,
 	})
