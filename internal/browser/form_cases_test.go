@@ -71,8 +71,6 @@ func (c loginCase) with(more pages) loginCase {
 	return c
 }
 
-func (c loginCase) waiting() loginCase { c.waits = true; return c }
-
 func (c loginCase) saying(part string) loginCase { c.says = part; return c }
 
 func (c loginCase) sendsAt(address string) loginCase { c.sendingAt = address; return c }
@@ -128,7 +126,7 @@ var pageCases = []loginCase{
 		loginForm+`</div>`),
 	logsIn("form behind a link", `<h1>Wiki</h1><a href="/register">Register</a> <a href="/login">Sign in</a>
 		<footer>`+post("/news", `<input type=email name=email><button>Subscribe</button>`)+`</footer>`, pages{"/login": loginForm}),
-	logsIn("late form", `<div id=f hidden>`+loginForm+`</div><script>setTimeout(() => f.hidden = false, 1500)</script>`).waiting(),
+	logsIn("late form", `<div id=f hidden>`+loginForm+`</div><script>setTimeout(() => f.hidden = false, 1500)</script>`),
 	logsIn("user wiped", post("/in", userInput+
 		`<input name=pw type=password oninput="user.outerHTML = '<input name=user>'">`+logInButton)),
 	logsIn("beside a sign-up form", signUpForm+loginForm),
@@ -147,9 +145,9 @@ var pageCases = []loginCase{
 	logsIn("French", `<h1>Connexion</h1>`+post("/user", `<input name=u placeholder=Identifiant><button>Suivant</button>`),
 		pages{"/user": passwordForm}).receiving("/user u="+testUser, gotPassword),
 	logsIn("frame of a sibling host", `<iframe src="{sibling}/f"></iframe>`,
-		pages{"/f": loginForm, "/in": `<script>top.location = "{app}/home"</script>`}).sendsAt("{sibling}/f").waiting(),
+		pages{"/f": loginForm, "/in": `<script>top.location = "{app}/home"</script>`}).sendsAt("{sibling}/f"),
 	logsIn("frame in another process", `<iframe src="{id}/f"></iframe>`,
-		pages{"/f": loginForm, "/in": `<script>top.location = "{app}/home"</script>`}).sendsAt("{id}/f").waiting(),
+		pages{"/f": loginForm, "/in": `<script>top.location = "{app}/home"</script>`}).sendsAt("{id}/f"),
 	logsIn("landing page with a login's words", loginForm, pages{"/home": `<h1>Orders</h1><a href="/logout">Log out</a>
 		<p>Check your email for the invoice. Approve the request on your phone. Please accept our terms. No CAPTCHA here.</p>
 		<input type=search name=q>` + post("/x", `<input name=code><button>Continue</button>`) + changePasswordForm +
@@ -209,7 +207,7 @@ var providerCases = []loginCase{
 	}).sendsAt("{id}/user").receiving(gotUser, gotPassword, "/offer a=no", "/stay a=yes", "/consent a=yes", "/acs SAMLResponse=x"),
 	logsIn("provider in a window", `<h1>Notes</h1><button onclick="open('{id}/start', 'w', 'popup')">Sign in with Acme</button>
 		<script>onmessage = () => location = "/home"</script>`,
-		pages{"/start": loginForm, "/in": `<script>opener.postMessage("", "*"); close()</script>`}).sendsAt("{id}/start").waiting(),
+		pages{"/start": loginForm, "/in": `<script>opener.postMessage("", "*"); close()</script>`}).sendsAt("{id}/start"),
 	logsIn("user at both hosts", userForm, pages{"/user": "-> {id}/start", "/start": strings.Replace(userForm, "/user", "/again", 1),
 		"/again": passwordForm, "/in": "-> {app}/home"}).receiving(gotUser, "/again user="+testUser, gotPassword),
 	logsIn("provider that needs nothing", `<h1>Notes</h1><a href="/go">Log in</a>`, pages{"/go": "-> {id}/back",
@@ -221,7 +219,7 @@ var providerCases = []loginCase{
 	atProvider("consent alone", "", "").with(pages{"/start": consentPage}).receiving("/consent a=yes"),
 	atProvider("plain continue", `<h1>Notes</h1>`+post("/on", `<button name=a value=no>Cancel</button>
 		<button>Yes, continue</button>`), "", "/on"),
-	atProvider("slow provider", `Redirecting<script>setTimeout(() => location = "{app}/home", 1500)</script>`, "").waiting(),
+	atProvider("slow provider", `Redirecting<script>setTimeout(() => location = "{app}/home", 1500)</script>`, ""),
 	atProvider("named account", "", "").with(pages{"/start": `<h1>Choose an account</h1>` + post("/on",
 		`<button name=a value=joann>jo`+testUser+`</button><button name=a value=ann>Ann<br>`+testUser+`</button>`)}).
 		receiving("/on a=ann"),
@@ -232,7 +230,7 @@ var providerCases = []loginCase{
 		with(pages{"/start": consentPage, "/home": `<h1>Settings</h1>` + post("/x", `<button>Sign in with Acme</button>`)}),
 	afterPassword("consent on the same host", consentPage, "", "/consent a=yes").with(pages{"/consent": "-> /home"}),
 	afterPassword("approval that comes", `<h1>Approve the sign-in</h1>
-		<script>setTimeout(() => location = "/home", 2500)</script>`, "").waiting(),
+		<script>setTimeout(() => location = "/home", 2500)</script>`, ""),
 }
 
 const siteIsDown = string(sandbox.CodeSiteUnavailable)

@@ -33,7 +33,7 @@ func (f *filling) pickMove(v view) move {
 	if next, ok := f.passOptionalStep(v); ok {
 		return next
 	}
-	isWaiting := v.Step == StepApproval && f.hasSentSecret() && !v.Code
+	isWaiting := v.Step == StepApproval && f.hasSentSecret() && !v.Code && (!v.Password || v.Alert == "")
 	switch {
 	case isWaiting:
 		return f.atPageWithoutFields(v, state)

@@ -40,8 +40,6 @@ type loginCase struct {
 	says, sendingAt string
 	asked           *CodeRequest
 	change          func(*Form)
-	// waits is set if the page acts after a delay of its own. The case then has long patience, so that a busy host cannot fail it.
-	waits bool
 }
 
 // testSite serves a loginCase, and records what it is sent.
@@ -137,7 +135,8 @@ func testForm() Form {
 	}
 }
 
-var longPatience = patience{nextStep: time.Second, reaction: time.Minute, field: time.Minute, approval: time.Minute}
+// longPatience is for a login that must succeed, so that a busy host cannot fail it.
+var longPatience = patience{nextStep: time.Second, reaction: 3 * time.Second, field: time.Minute, approval: time.Minute}
 
 func openTestPage(t *testing.T, b *Browser) *Page {
 	page, err := b.OpenPage(t.Context(), false)
@@ -151,7 +150,7 @@ func (c loginCase) run(t *testing.T, b *Browser) {
 	page := openTestPage(t, b)
 	must(t, page.Load(t.Context(), site.origins.Replace("{app}/")))
 	form := testForm()
-	if c.waits {
+	if c.outcome == "" {
 		form.patience = longPatience
 	}
 	var sendingAt string

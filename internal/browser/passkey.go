@@ -49,6 +49,7 @@ func withCount(keys []Passkey, used Passkey) (known bool) {
 }
 
 // authenticator is a virtual authenticator of one tab. It verifies the user and confirms each request by itself.
+// It is of the built-in kind. A second one, on USB, would answer the same requests, and make passkeys that the site never learns of.
 type authenticator struct {
 	session devtools.Session
 	id      string
