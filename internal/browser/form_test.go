@@ -40,8 +40,6 @@ type loginCase struct {
 	says, sendingAt string
 	asked           *CodeRequest
 	change          func(*Form)
-	// waits is set if the page acts after a delay of its own. The case then has long patience, so that a busy host cannot fail it.
-	waits bool
 }
 
 // testSite serves a loginCase, and records what it is sent.
@@ -75,7 +73,8 @@ func serveSite(t *testing.T, domain string, pages map[string]string) *testSite {
 	}))
 	port := server.Listener.Addr().(*net.TCPAddr).Port
 	origin := func(host string) string { return fmt.Sprintf("http://%s.%s:%d", host, domain, port) }
-	site.origins = strings.NewReplacer("{app}", origin("www.app"), "{sibling}", origin("auth.app"), "{id}", origin("id"), "{other}", origin("other"))
+	site.origins = strings.NewReplacer("{app}", origin("www.app"), "{sibling}", origin("auth.app"), "{id}", origin("id"),
+		"{other}", origin("other"))
 	server.Start()
 	t.Cleanup(server.Close)
 	return site
@@ -136,7 +135,8 @@ func testForm() Form {
 	}
 }
 
-var longPatience = patience{nextStep: time.Second, reaction: time.Minute, field: time.Minute, approval: time.Minute}
+// longPatience is for a login that must succeed, so that a busy host cannot fail it.
+var longPatience = patience{nextStep: time.Second, reaction: 3 * time.Second, field: time.Minute, approval: time.Minute}
 
 func openTestPage(t *testing.T, b *Browser) *Page {
 	page, err := b.OpenPage(t.Context(), false)
@@ -150,7 +150,7 @@ func (c loginCase) run(t *testing.T, b *Browser) {
 	page := openTestPage(t, b)
 	must(t, page.Load(t.Context(), site.origins.Replace("{app}/")))
 	form := testForm()
-	if c.waits {
+	if c.outcome == "" {
 		form.patience = longPatience
 	}
 	var sendingAt string
@@ -177,7 +177,8 @@ func (c loginCase) run(t *testing.T, b *Browser) {
 	if c.sendingAt != "" && sendingAt != site.origins.Replace(c.sendingAt) {
 		t.Errorf("Sending was told %s", sendingAt)
 	}
-	if c.asked != nil && (asked.Sent != c.asked.Sent || asked.Prompt != c.asked.Prompt || asked.URL != site.origins.Replace(c.asked.URL)) {
+	if c.asked != nil && (asked.Sent != c.asked.Sent || asked.Prompt != c.asked.Prompt ||
+		asked.URL != site.origins.Replace(c.asked.URL)) {
 		t.Errorf("the code was asked for with %+v", asked)
 	}
 }

@@ -49,6 +49,7 @@ func withCount(keys []Passkey, used Passkey) (known bool) {
 }
 
 // authenticator is a virtual authenticator of one tab. It verifies the user and confirms each request by itself.
+// It is of the built-in kind. A second one, on USB, would answer the same requests, and make passkeys that the site never learns of.
 type authenticator struct {
 	session devtools.Session
 	id      string
@@ -69,7 +70,8 @@ func addAuthenticator(ctx context.Context, session devtools.Session, keys []Pass
 		return authenticator{}, err
 	}
 	for _, key := range keys {
-		err = session.Ask(ctx, "WebAuthn.addCredential", devtools.Params{"authenticatorId": added.AuthenticatorID, "credential": key}, nil)
+		params := devtools.Params{"authenticatorId": added.AuthenticatorID, "credential": key}
+		err = session.Ask(ctx, "WebAuthn.addCredential", params, nil)
 		if err != nil {
 			return authenticator{}, err
 		}
