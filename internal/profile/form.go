@@ -24,6 +24,8 @@ type formLogin struct {
 	route *loginRoute
 	// passwordURL is where the password was typed, once it has been.
 	passwordURL string
+	// passwordIsSpent is set once the form filler has returned with the password sent. Within one call it guards that itself.
+	passwordIsSpent bool
 }
 
 func (a *attempt) logInByForm(ctx context.Context, e *host.Errand, b *browser.Browser) error {
@@ -54,6 +56,11 @@ func (f *formLogin) run(ctx context.Context) error {
 		return f.useHTTPLogin(scheme)
 	}
 	err := f.fillIn(ctx)
+	// Some sites use a passkey as their page loads, and so never show a form. The check finds out.
+	if stuck, ok := errors.AsType[*browser.StepError](err); ok && stuck.Step == browser.StepNoForm && len(f.passkeys.Keys) > 0 {
+		err = nil
+	}
+	f.passwordIsSpent = f.passwordURL != ""
 	if err == nil {
 		err = f.goOnToOwnPage(ctx)
 	}
@@ -111,7 +118,7 @@ func (f *formLogin) form(password string) browser.Form {
 
 // sending comes just before the password is typed into a page.
 func (f *formLogin) sending(address string) error {
-	if f.passwordURL != "" {
+	if f.passwordIsSpent {
 		return refuse(sandbox.CauseLoggedOut, "%s asks for the password a second time", browser.Shown(address))
 	}
 	if err := f.admitPasswordOrigin(evidence.OriginOf(address)); err != nil {
