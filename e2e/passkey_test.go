@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
@@ -58,7 +59,9 @@ func (p *person) watch() {
 	}
 }
 
-func (p *person) send(message map[string]any) { check(p.t, wsjson.Write(p.t.Context(), p.socket, message)) }
+func (p *person) send(message map[string]any) {
+	check(p.t, wsjson.Write(p.t.Context(), p.socket, message))
+}
 
 func (p *person) awaitPage(what string, matches func(address string) bool) {
 	p.t.Helper()
@@ -66,13 +69,17 @@ func (p *person) awaitPage(what string, matches func(address string) bool) {
 		address := p.loaded.Load().(string)
 		return strings.HasPrefix(address, "https://") && matches(address)
 	})
+	// A page takes no keys before it is drawn, and a person is never that quick.
+	time.Sleep(2 * time.Second)
 }
 
 // visit loads an address whose fragment names the field to put the caret in.
 func (p *person) visit(address string) {
 	p.t.Helper()
 	p.send(map[string]any{"type": "go", "text": address})
-	p.awaitPage("the page is "+address, func(shown string) bool { return strings.HasPrefix(address, shown) && strings.Contains(shown, "/accounts/") })
+	p.awaitPage("the page is "+address, func(shown string) bool {
+		return strings.HasPrefix(address, shown) && strings.Contains(shown, "/accounts/")
+	})
 }
 
 // press types each text, and presses each key of keyCodes.
@@ -112,6 +119,7 @@ func TestAPasskeyRenewsALoginWithNobody(t *testing.T) {
 	defer cancel()
 	ended := must(a.c.AwaitInteractiveLogin(ctx, login.ID))(t)
 	wantEqual(t, "the login by hand", fmt.Sprint(ended.Status, ended.Message, a.get().Passkeys), "done[{passkey.example}]")
+	wantEqual(t, "the start page, which is not that of the recovery codes", a.get().Learnt.StartURL, a.URL+"/")
 	a.wantLoggedInTask("the first task")
 
 	// Twice, since the application refuses a count of signatures that it has seen.

@@ -158,6 +158,10 @@ func (a *attendance) capture() error {
 		secrets := typedSecrets(a.onlooker.Passwords())
 		var dropped string
 		d.state, dropped = withoutSecrets(state, secrets)
+		// An enrolment ends among the account's security settings, perhaps on its recovery codes, which no fork should have open.
+		if len(a.enrolled()) > 0 && landed != "" {
+			landed = evidence.OriginOf(landed) + "/"
+		}
 		d.Spare, d.LandedURL = nil, secrets.Text(landed)
 		d.formURL, d.loginOrigins = a.request.URL, route.loginOrigins()
 		if j.profile.KeepMachine {
