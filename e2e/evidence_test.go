@@ -153,6 +153,14 @@ func TestARenewalOfSealedCookiesHidesNoLogout(t *testing.T) {
 	f.sessions.Clear()
 	check(t, a.logIn())
 	wantCheck("after a new login in place of one that had ended unnoticed", second, true)
+
+	f.sessions.Clear()
+	must(a.c.ImportProfileCookies(t.Context(), a.name, strings.NewReader("session="+f.newSession()), f.url))(t)
+	wantCheck("after an import in place of one", second, true)
+
+	second.hibernate()
+	f.sessions.Clear()
+	wantCheck("when the check has to wake it", second, true)
 }
 
 func TestAWokenPageNeverSendsAnEndedLogin(t *testing.T) {
@@ -220,8 +228,9 @@ func TestAPasswordStaysWithTheHostThatFirstHadIt(t *testing.T) {
 func TestAnHTTPLoginStaysInTheGateway(t *testing.T) {
 	t.Parallel()
 	const password = "a-basic-password"
+	var changed atomic.Bool
 	site := newSite("basic.example", func(w http.ResponseWriter, r *http.Request) {
-		if user, given, _ := r.BasicAuth(); user != "ann" || given != password {
+		if user, given, _ := r.BasicAuth(); user != "ann" || given != password || changed.Load() {
 			w.Header().Set("WWW-Authenticate", `Basic realm="files"`)
 			w.WriteHeader(http.StatusUnauthorized)
 			return
@@ -244,6 +253,14 @@ func TestAnHTTPLoginStaysInTheGateway(t *testing.T) {
 	wantContains(t, "curl, and the site's echo", b.sh("curl -sS "+site.url+" "+other.url), "<h1>Files</h1>Basic ****")
 	wantEqual(t, "another host was sent it", anyHas(other.requests(), "Basic"), false)
 	shared.wantNowhere(b, password, "held-by-the-fork")
+
+	// Once the site has refused the password, tasks must not go on sending it.
+	changed.Store(true)
+	wantError(t, errorOf(a.c.CheckProfile(t.Context(), a.name)), 409, client.CodeLoginRequired)
+	before := len(site.requests())
+	wantError(t, a.tryFork(), 409, client.CodeLoginRequired, "waits until")
+	b.sh("curl -sS " + site.url)
+	wantEqual(t, "the refused password was sent again", anyHas(site.requests()[before:], "Basic"), false)
 }
 
 func TestAStopOfTheServerDuringALogin(t *testing.T) {

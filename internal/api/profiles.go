@@ -7,7 +7,6 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"cubby/client"
-	"cubby/internal/host"
 	"cubby/internal/profile"
 	"cubby/internal/sandbox"
 )
@@ -108,7 +107,7 @@ func (s *server) forgetPasskeys(ctx context.Context, key sandbox.Key, in *InProf
 }
 
 func (s *server) checkLogin(ctx context.Context, key sandbox.Key, in *InSandbox) (*body[client.LoginCheck], error) {
-	outcome, err := inSession(ctx, s.Host.Use, key, in.ID, (*host.Session).CheckLogin)
+	outcome, err := s.Host.CheckLogin(ctx, key.Tenant, in.ID)
 	return reply(client.LoginCheck{LoggedOut: outcome.Lost, Login: string(outcome.Status)}, err)
 }
 

@@ -90,6 +90,10 @@ func (p *Page) onRequest(e pageEvent) {
 	if e.Type != "Script" && siteOf(e.Request.URL) == siteOf(p.url) {
 		pending.key = evidence.RequestKey(e.Request.Method, Bare(e.Request.URL))
 	}
+	// A redirect keeps the request's id.
+	if first := p.requests[e.RequestID].key; first != "" && first != pending.key && len(p.statuses) < maxRequests {
+		p.statuses[first] = evidence.Redirected
+	}
 	p.requests[e.RequestID] = pending
 }
 

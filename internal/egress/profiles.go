@@ -36,12 +36,13 @@ func (w *Warden) withinProfile(ctx context.Context, record sandbox.Sandbox, own,
 		}
 		policy = policy.Through(proxy).ProxyOf(profileLayer)
 	}
-	jarID := record.JarID
+	jarID, isRefused := record.JarID, false
 	if !record.Errand {
 		login, err := w.Store.CurrentLogin(ctx, profile.ID)
-		if jarID = login.JarID; err != nil && !errors.Is(err, store.ErrNotFound) {
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return gateway.Policy{}, err
 		}
+		jarID, isRefused = login.JarID, login.Dead
 	}
 	if jarID == "" {
 		return policy, nil
@@ -50,7 +51,10 @@ func (w *Warden) withinProfile(ctx context.Context, record sandbox.Sandbox, own,
 	if err != nil {
 		return gateway.Policy{}, err
 	}
-	policy = policy.WithBasicLogin(basic)
+	// Each request with a password that the site has refused would count towards locking the account.
+	if !isRefused {
+		policy = policy.WithBasicLogin(basic)
+	}
 	// A jar's cookies are in the memory of one host. A guest that ran elsewhere before its profile was sealed goes without.
 	if profile.Host != w.Store.HostName() {
 		return policy, nil

@@ -17,7 +17,23 @@ type Recheck struct {
 
 // CheckLogin asks the site whether the sandbox is still logged in, and renews its login if it is not.
 // Lost also covers what the sandbox's events say since the last such check, so a renewal in between hides no logout.
-func (s *Session) CheckLogin() (Recheck, error) {
+func (h *Host) CheckLogin(ctx context.Context, tenant, id string) (Recheck, error) {
+	before, err := h.Get(ctx, tenant, id)
+	if err != nil {
+		return Recheck{}, err
+	}
+	s, err := h.Use(ctx, tenant, id)
+	if err != nil {
+		return Recheck{}, err
+	}
+	defer s.Close()
+	// All of its work is from before this wake, and nobody knows since when that was logged out.
+	renewedByThisWake := before.Status == sandbox.Hibernated && s.live.current().Login == sandbox.LoginRenewed
+	outcome, err := s.checkLogin(renewedByThisWake)
+	return outcome, s.Explain(err)
+}
+
+func (s *Session) checkLogin(isKnownLost bool) (Recheck, error) {
 	h, l, r := s.host, s.live, s.run
 	if !hasLogin(l.current()) {
 		return Recheck{}, nil
@@ -38,7 +54,7 @@ func (s *Session) CheckLogin() (Recheck, error) {
 		noticed := sandbox.Event{Time: now(), Type: sandbox.EventLoggedOut, Reason: "a check found that its login had ended"}
 		events = append([]sandbox.Event{noticed}, events...)
 	}
-	lost := outcome.Lost || seen.LoggedOut || history.lost
+	lost := outcome.Lost || seen.LoggedOut || history.lost || isKnownLost
 	if lost {
 		events = append(events, sandbox.Event{Time: now(), Type: sandbox.EventLogoutReported, Reason: "a caller asked, and was told of the logout"})
 	}

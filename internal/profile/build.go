@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -32,9 +33,10 @@ type draft struct {
 
 func (j *job) newDraft(source sandbox.LoginSource) (draft, error) {
 	inputs, err := j.inputsOf(j.ctx, j.profile)
+	landedURL := cmp.Or(j.current.LandedURL, onlyAllowedPage(j.profile.Network), formSite(j.profile))
 	return draft{Login: sandbox.Login{
 		ID: sandbox.NewID("login"), ProfileID: j.profile.ID, Source: source, Inputs: inputs, RefreshedAt: now(),
-		LandedURL: j.current.LandedURL, SignInURL: j.current.SignInURL, Check: j.current.Check, Spare: j.current.Spare,
+		LandedURL: landedURL, SignInURL: j.current.SignInURL, Check: j.current.Check, Spare: j.current.Spare,
 	}, loginOrigins: j.current.Check.LoginOrigins}, err
 }
 
@@ -50,7 +52,26 @@ func (j *job) build(d *draft) (err error) {
 	if err := j.addJar(d); err != nil {
 		return err
 	}
-	return j.errand(host.ErrandSpec{JarID: d.JarID}, func(e *host.Errand, b *browser.Browser) error { return j.finish(e, b, d) })
+	finish := func(e *host.Errand, b *browser.Browser) error { return j.finish(e, b, d) }
+	if kept := j.keptMachine(); kept != "" && d.Source == sandbox.FromRebuild {
+		err := j.errand(host.ErrandSpec{JarID: d.JarID, SnapshotID: kept}, finish)
+		if sandbox.CodeOf(err) != sandbox.CodeSnapshotDamaged {
+			return err
+		}
+	}
+	return j.errand(host.ErrandSpec{JarID: d.JarID}, finish)
+}
+
+// keptMachine returns the snapshot that a rebuild must start from, since its login may be in no cookie or storage, or else "".
+func (j *job) keptMachine() string {
+	if !j.profile.KeepMachine {
+		return ""
+	}
+	kept, err := j.Store.HeldSnapshot(j.ctx, j.current.SnapshotID)
+	if err != nil || kept.Template != j.profile.Template {
+		return ""
+	}
+	return kept.ID
 }
 
 // addJar moves what the gateway is to keep out of a draft, unless the draft has a jar that suits its profile.
@@ -176,6 +197,11 @@ func (j *job) openAndProve(ctx context.Context, b *browser.Browser, d *draft) er
 
 // commit puts a draft into service in one step. The generation that it replaces, if any, goes, and so do the oldest.
 func (j *job) commit(d draft, replaces string) error {
+	if d.Source != sandbox.FromRebuild {
+		if err := j.noteIfEnded(); err != nil {
+			return err
+		}
+	}
 	logins, err := j.Store.Logins(j.ctx, j.profile.ID)
 	if err != nil {
 		return err

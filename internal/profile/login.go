@@ -112,9 +112,6 @@ func (a *attempt) hide(err error) error {
 }
 
 func (a *attempt) run() (err error) {
-	if err := a.noteIfEnded(); err != nil {
-		return err
-	}
 	if a.draft, err = a.newDraft(sandbox.FromLogin); err != nil {
 		return err
 	}

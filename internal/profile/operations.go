@@ -72,9 +72,9 @@ func (m *Manager) LogIn(ctx context.Context, tenant, name string, force bool) (O
 func (m *Manager) Check(ctx context.Context, tenant, name string) (Outcome, error) {
 	return m.operate(ctx, tenant, name, m.workInTurn, func(j *job, outcome *Outcome) error {
 		before := j.current.ID
+		j.current.Dead = false // so that it is looked at again
 		err := j.fit()
 		if err == nil && j.current.ID == before {
-			j.current.Dead = false // so that it is looked at again
 			err = j.renew(before, false)
 		}
 		if outcome.Login = j.statusAfter(sandbox.LoginValid); j.current.ID != before && j.current.Source == sandbox.FromLogin {
@@ -106,7 +106,7 @@ func (m *Manager) Import(ctx context.Context, tenant, name string, content []byt
 		}
 		defer d.discard()
 		d.state, d.Spare = file.State, nil
-		d.LandedURL = cmp.Or(d.LandedURL, browser.Bare(address), onlyAllowedPage(j.profile.Network), formSite(j.profile))
+		d.LandedURL = cmp.Or(j.current.LandedURL, browser.Bare(address), d.LandedURL)
 		d.state.Cookies = slices.Clone(file.State.Cookies)
 		// A header does not say which are HttpOnly, and the session's must not reach a guest.
 		for i := range d.state.Cookies {
@@ -204,6 +204,9 @@ func (m *Manager) Rollback(ctx context.Context, tenant, name string, number int)
 		if err := j.inspect(logins[at]); isRefusal(err) {
 			return cmp.Or(j.noteCheck(logins[at], true), required(j.profile, "stays as it is, since generation %d is logged out: %v", logins[at].Number, err))
 		} else if err != nil {
+			return err
+		}
+		if err := j.noteIfEnded(); err != nil {
 			return err
 		}
 		if err := j.change(store.ProfileChange{Amend: func(p *sandbox.Profile) { p.LoginID = logins[at].ID }}); err != nil {

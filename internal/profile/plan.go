@@ -85,8 +85,11 @@ func (m *Manager) inputsOf(ctx context.Context, p sandbox.Profile) (string, erro
 
 // fits reports whether a generation was made with its profile's settings, whose digest is inputs.
 func fits(p sandbox.Profile, login sandbox.Login, inputs string) bool {
-	return login.Inputs == inputs && !needsLogin(p, login) && !lacksCheck(p, login)
+	return login.Inputs == inputs && !needsLogin(p, login) && !lacksCheck(p, login) && !hasRefusedPassword(login)
 }
+
+// hasRefusedPassword reports whether each check of a generation would be a failed login at the site, outside the back-off.
+func hasRefusedPassword(login sandbox.Login) bool { return login.Dead && login.Basic.Used }
 
 // needsLogin reports whether no rebuild can make a generation fit its profile: it is another user's, or would unseal its cookies.
 func needsLogin(p sandbox.Profile, login sandbox.Login) bool {

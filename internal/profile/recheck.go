@@ -87,7 +87,7 @@ func (m *Manager) noteLoss(ctx context.Context, profileID string) error {
 	return err
 }
 
-// noteIfEnded comes before a login that no failed check has called for. The gateway gives running forks
+// noteIfEnded comes before another session takes the place of the one in service. The gateway gives running forks
 // the new login at once, so afterwards nothing could show whether their tasks had been logged out.
 func (j *job) noteIfEnded() error {
 	if j.current.JarID == "" || j.current.Dead || j.profile.Exclusive || needsLogin(j.profile, j.current) {
@@ -100,5 +100,5 @@ func (j *job) noteIfEnded() error {
 	if isRefusal(j.inspect(j.current)) {
 		return j.noteCheck(j.current, true)
 	}
-	return nil // the login itself finds out if the site is down
+	return nil // a site that is down says nothing
 }

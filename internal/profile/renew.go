@@ -5,9 +5,11 @@ import (
 	"time"
 
 	"cubby/internal/browser"
+	"cubby/internal/browser/evidence"
 	"cubby/internal/guest/wire"
 	"cubby/internal/host"
 	"cubby/internal/sandbox"
+	"cubby/internal/store"
 )
 
 // serving returns the generation to fork. It waits for a login or a rebuild if there is none that fits the profile.
@@ -52,11 +54,16 @@ func (j *job) fit() error {
 		return err
 	case j.profile.Revoked:
 		return revoked(j.profile)
-	case needsLogin(j.profile, j.current):
+	case needsLogin(j.profile, j.current), hasRefusedPassword(j.current):
 		return j.logIn(byItself)
 	case fits(j.profile, j.current, inputs):
 		return nil
 	case j.profile.KeepMachine && j.profile.Method != sandbox.ByCookies:
+		return j.logIn(byItself)
+	}
+	if mayBeOnProvider, err := j.mayHaveEndedOnProvider(); err != nil {
+		return err
+	} else if mayBeOnProvider {
 		return j.logIn(byItself)
 	}
 	if err := j.rebuild(); !isRefusal(err) {
@@ -65,6 +72,19 @@ func (j *job) fit() error {
 		return err
 	}
 	return j.logIn(byItself)
+}
+
+// mayHaveEndedOnProvider reports whether an unjudged form login has ended on another origin than its form's.
+// A check derived there could show that the user is known to a provider of single sign-on, and say nothing of the site.
+func (j *job) mayHaveEndedOnProvider() (bool, error) {
+	if j.current.Check.URL != "" || j.profile.Check.None || ownPage(j.profile) != "" || j.profile.Method != sandbox.ByForm {
+		return false, nil
+	}
+	recipe, err := j.recipeOf(j.profile)
+	if err != nil {
+		return false, err
+	}
+	return evidence.OriginOf(j.current.LandedURL) != evidence.OriginOf(recipe.Form.URL), nil
 }
 
 // renew is told that a generation seems logged out, and returns one that is not. Unless confirmed, a clean sandbox looks first.
@@ -110,12 +130,18 @@ func (j *job) noteCheck(login sandbox.Login, dead bool) error {
 	if login.ID == j.current.ID {
 		j.current.Dead, j.current.CheckedAt = dead, passedAt
 	}
-	if login.ID == j.current.ID && dead {
-		if err := j.noteLoss(j.ctx, j.profile.ID); err != nil {
-			return err
-		}
+	if err := j.Store.NoteCheck(j.ctx, login.ID, passedAt, dead); err != nil {
+		return err
 	}
-	return j.Store.NoteCheck(j.ctx, login.ID, passedAt, dead)
+	if login.ID != j.current.ID || (!dead && !login.Basic.Used) {
+		return nil
+	}
+	// A change also has the forks' gateways stop sending an HTTP login that is refused, or send it again.
+	return j.change(store.ProfileChange{Amend: func(p *sandbox.Profile) {
+		if dead {
+			p.LostAt = now()
+		}
+	}})
 }
 
 // condemn records that the current generation has been refused.

@@ -45,7 +45,7 @@ func (a *attempt) logInByScript(e *host.Errand, b *browser.Browser) error {
 	if len(tabs) == 1 {
 		a.draft.LandedURL = a.hidden.Text(tabs[0])
 	}
-	a.draft.LandedURL = cmp.Or(a.draft.LandedURL, onlyAllowedPage(a.profile.Network), onlyAllowedPage(a.network))
+	a.draft.LandedURL = cmp.Or(a.draft.LandedURL, onlyAllowedPage(a.network))
 	return err
 }
 

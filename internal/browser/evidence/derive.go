@@ -119,19 +119,24 @@ func (c Comparison) deriveFromContent(check *sandbox.DerivedCheck) (hasEvidence 
 	if !isTurnedAway {
 		check.StrangerSigns = pick(only(c.Stranger, c.User), maxTellingSigns, isSignIn)
 	}
+	// A stranger is also turned away by a notice on cookies or age, and the page behind that offers anyone to log in.
+	isAskedToLogIn := (check.AsksStranger && !check.AsksUser) || len(check.RefusedToStranger) > 0 || len(check.StrangerSigns) > 0
+	hasEvidence = isAskedToLogIn || (isTurnedAway && !offersLogin(c.lastUser()))
+
 	userOnly := only(c.User, c.Stranger)
 	check.UserSigns = tellingSigns(userOnly)
-	if len(check.UserSigns) > 0 {
+	// The user's name alone may be the day's content, such as a row in a list.
+	hasLastingSign := slices.ContainsFunc(check.UserSigns, func(sign string) bool { return !isName(sign) })
+	if hasLastingSign || (len(check.UserSigns) > 0 && !hasEvidence) {
 		return true
 	}
-	// With no telling sign, the layout still shows that the site's own page has answered, and not a notice in its place.
+	// The layout still shows that the site's own page has answered, and not a notice in its place.
 	// On a public page, what only the user had may be the day's content, so there the shared layout counts too.
 	if !isTurnedAway {
 		userOnly = inAll(c.User, signsOf)
 	}
-	check.UserSigns = pick(userOnly, maxStructureSigns, structureSign.MatchString)
-	asksOnlyStranger := check.AsksStranger && !check.AsksUser
-	return isTurnedAway || asksOnlyStranger || len(check.RefusedToStranger) > 0 || len(check.StrangerSigns) > 0
+	check.UserSigns = append(check.UserSigns, pick(userOnly, maxStructureSigns, structureSign.MatchString)...)
+	return hasEvidence
 }
 
 func (c Comparison) deriveFromRequests(check *sandbox.DerivedCheck) {

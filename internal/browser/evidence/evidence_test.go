@@ -53,6 +53,8 @@ func TestLaterViews(t *testing.T) {
 	named := compare(page(home, "id nav", "name nav > b"), page(home, "id nav", "label Sign in"))
 	hidden := compare(page(home, "id repo"), page(home).answering(404))
 	menus := compare(page(home, "id logout", "id login", "visible id logout"), page(home, "id logout", "id login", "visible id login"))
+	routed := compare(page(home, "label Log out").requesting(map[string]int{me: 200}), page(site+"/login").asking())
+	plain := compare(page(home, "class container", "id list", "id tools", "name tr > td"), page(provider+"/login").asking())
 	for name, test := range map[string]struct {
 		Comparison
 		later View
@@ -73,7 +75,13 @@ func TestLaterViews(t *testing.T) {
 		"an application drawn from memory":         {app, page(home, "id app").requesting(map[string]int{me: 401}), LoggedOut},
 		"whose token cannot be renewed":            {app, page(home, "id app").requesting(map[string]int{"POST /token": 401}), LoggedOut},
 		"whose new widget is refused":              {app, page(home, "id app").requesting(map[string]int{me: 200, "GET /new": 401}), LoggedIn},
-		"a greeting":                               {named, page(home, "name nav > b"), LoggedIn},
+		"one whose server answers 403":             {routed, page(home, "label Log out").requesting(map[string]int{me: 403}), LoggedOut},
+		"one whose request is redirected":          {routed, page(home, "label Log out").requesting(map[string]int{me: Redirected}), LoggedOut},
+		"a second factor with a way out":           {public, page(site+"/2fa", "link /logout", "label Log out"), LoggedOut},
+		"a notice in the site's layout":            {plain, page(site+"/expired", "class container"), LoggedOut},
+		"the same in the page's place":             {plain, page(home, "class container", "visible label Sign in"), LoggedOut},
+		"a list that no longer names the user":     {plain, page(home, "class container", "id list", "id tools"), LoggedIn},
+		"a greeting":                               {named, page(home, "id nav", "name nav > b"), LoggedIn},
 		"the user's name beside a way to log in":   {named, page(home, "name nav > b", "label Sign in"), LoggedOut},
 		"both menus, with the stranger's in sight": {menus, page(home, "id logout", "id login", "visible id login"), LoggedOut},
 	} {
@@ -97,16 +105,18 @@ func TestComparisonsThatGiveNoCheck(t *testing.T) {
 		Comparison
 		want Finding
 	}{
-		"the same page":                   {compare(page(home, "id a"), page(home, "id a")), NoDifference},
-		"other content, by chance":        {compare(page(home, "class red", "link /a"), page(home, "class blue", "link /b")), NoDifference},
-		"a cookie notice":                 {compare(page(home, "id a"), page(home, "id a", "id cookies")), NoDifference},
-		"a selector that anyone matches":  {blindSelector, NoDifference},
-		"both sent to the form":           {compare(form, form), UserIsStranger},
-		"a form with an error":            {compare(page(home, "class error", "name p").asking(), page(home).asking()), UserIsStranger},
-		"the provider's consent":          {compare(page(provider+"/consent", "link /logout"), page(provider+"/login")), UserIsStranger},
-		"a second factor with a way out":  {compare(page(site+"/2fa", "link /logout"), form), UserIsStranger},
-		"both refused":                    {compare(page(home).answering(401), page(home).answering(401)), UserIsStranger},
-		"a site that fails for strangers": {compare(page(home, "id a"), page(home).with(func(v *View) { v.Outage = errors.New("500") })), PageFailed},
+		"the same page":                       {compare(page(home, "id a"), page(home, "id a")), NoDifference},
+		"other content, by chance":            {compare(page(home, "class red", "link /a"), page(home, "class blue", "link /b")), NoDifference},
+		"a cookie notice":                     {compare(page(home, "id a"), page(home, "id a", "id cookies")), NoDifference},
+		"a selector that anyone matches":      {blindSelector, NoDifference},
+		"both sent to the form":               {compare(form, form), UserIsStranger},
+		"a form with an error":                {compare(page(home, "class error", "name p").asking(), page(home).asking()), UserIsStranger},
+		"the provider's consent":              {compare(page(provider+"/consent", "link /logout"), page(provider+"/login")), UserIsStranger},
+		"a second factor with a way out":      {compare(page(site+"/2fa", "link /logout"), form), UserIsStranger},
+		"a notice that only a stranger meets": {compare(page(home, "id a", "visible link /login"), page(site+"/cookies")), NoDifference},
+		"new terms, with a way out":           {compare(page(site+"/terms/accept", "link /logout"), form), UserIsStranger},
+		"both refused":                        {compare(page(home).answering(401), page(home).answering(401)), UserIsStranger},
+		"a site that fails for strangers":     {compare(page(home, "id a"), page(home).with(func(v *View) { v.Outage = errors.New("500") })), PageFailed},
 	} {
 		_, err := Derive(test.Comparison)
 		if finding, ok := errors.AsType[*NoCheckError](err); !ok || finding.Finding != test.want {

@@ -117,15 +117,16 @@ func hasSucceeded(keys []string, view View) bool {
 // refusedRequest returns the key of a request whose refusal means that the login has ended, if there is one.
 // One that is new since the check was derived counts only if no request that needs the login has succeeded.
 func refusedRequest(check sandbox.DerivedCheck, view View) string {
+	for _, key := range check.Requests {
+		if status := view.Requests[key]; isRefusal(status) || status == Redirected {
+			return key
+		}
+	}
+	if len(check.Requests) == 0 || hasSucceeded(check.Requests, view) {
+		return ""
+	}
 	for _, key := range view.requestsWhere(isRefusal) {
-		unauthorized := view.Requests[key] == http.StatusUnauthorized
-		switch {
-		case slices.Contains(check.RefusedToStranger, key):
-			return key
-		case !unauthorized || slices.Contains(check.RefusedToUser, key):
-		case slices.Contains(check.Requests, key):
-			return key
-		case len(check.Requests) > 0 && !hasSucceeded(check.Requests, view):
+		if !slices.Contains(check.RefusedToUser, key) {
 			return key
 		}
 	}
@@ -137,13 +138,23 @@ func whyNotTheUsers(check sandbox.DerivedCheck, view View) string {
 	ofUser, ofStranger := shareOf(check.UserSigns, view), shareOf(check.StrangerSigns, view)
 	// A page's content may link to the login page, so a way to log out outweighs that.
 	offersLogout := slices.ContainsFunc(check.UserSigns, isSignOut) && ofUser >= ofStranger
+	hasMoved := shapeOf(view.URL) != shapeOf(check.UserURL)
+	// A site's notice of an ended session has some of its layout too.
+	mayBeNotice := ofUser < 0.5 && !offersLogout && (hasMoved || offersLogin(view))
 	switch {
+	case hasMoved && halfwayPath.MatchString(pathOf(view.URL)):
+		return "is a step of the login"
 	case ofStranger >= 0.5 && !offersLogout:
 		return "offers to log in, as it does to a stranger"
-	case len(check.UserSigns) > 0 && ofUser == 0:
-		return "lacks what the user is shown, such as " + describeSign(check.UserSigns[0])
-	case len(check.UserSigns) == 0 && shapeOf(view.URL) != shapeOf(check.UserURL):
+	case len(check.UserSigns) > 0 && (ofUser == 0 || mayBeNotice):
+		return "lacks what the user is shown, such as " + describeSign(firstMissing(check.UserSigns, view))
+	case len(check.UserSigns) == 0 && hasMoved:
 		return "is not where the user is led"
 	}
 	return ""
+}
+
+func firstMissing(signs []string, view View) string {
+	at := slices.IndexFunc(signs, func(sign string) bool { return !slices.Contains(view.Signs, sign) })
+	return signs[max(at, 0)]
 }

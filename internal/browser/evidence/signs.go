@@ -52,6 +52,18 @@ func isAccount(sign string) bool {
 	return accountSign.MatchString(strings.TrimPrefix(sign, shownPrefix))
 }
 
+func isName(sign string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(sign, shownPrefix), "name ")
+}
+
+// offersLogin reports whether a page has a visible link or button to log in.
+func offersLogin(view View) bool {
+	return slices.ContainsFunc(view.Signs, func(sign string) bool {
+		isControl := strings.HasPrefix(sign, shownPrefix+"link ") || strings.HasPrefix(sign, shownPrefix+"label ")
+		return isControl && isSignIn(sign)
+	})
+}
+
 func signsOf(v View) []string { return v.Signs }
 
 // only returns the signs that all of ours have and none of theirs. Whether a part is visible counts only if both have the part.

@@ -13,9 +13,10 @@ var (
 	// loginPath is a path that says that it is a login page.
 	loginPath = regexp.MustCompile(`(?i)log.?[io]n|sign.?[io]n|auth|sso|session|anmeld|connexion`)
 	// halfwayPath ends as the pages do that stand between a password and a login.
-	halfwayPath = regexp.MustCompile(`(?i)/(2fa|mfa|t?otp|two.?(factor|step)|challenge|consent|authori[sz]e|verify|authenticate)(\.\w+)?/?$`)
-	hasDigit    = regexp.MustCompile(`\d`)
-	hasUpper    = regexp.MustCompile(`[A-Z]`)
+	halfwayPath = regexp.MustCompile(`(?i)/(2fa|mfa|t?otp|two.?(factor|step)|challenge|consent|authori[sz]e|verify|authenticate|` +
+		`(terms|tos).(accept|agree)|accept.terms|(confirm|verify).?e?mail|(change|update|expired).?password|password.?(change|expired))(\.\w+)?/?$`)
+	hasDigit = regexp.MustCompile(`\d`)
+	hasUpper = regexp.MustCompile(`[A-Z]`)
 )
 
 // OriginOf returns a URL's scheme, host and port, or "" for one that is not of the web.

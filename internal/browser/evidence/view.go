@@ -8,6 +8,9 @@ import (
 	"slices"
 )
 
+// Redirected stands for the status of a request that was sent on to another page, as to the login form.
+const Redirected = http.StatusFound
+
 // View is what one load of a page has shown.
 type View struct {
 	// Address is where the load ended, and URL is the same without the parts that may hold a token.
@@ -34,7 +37,9 @@ func isRefusal(status int) bool {
 	return status == http.StatusUnauthorized || status == http.StatusForbidden
 }
 
-func isSuccess(status int) bool { return status >= http.StatusOK && status < http.StatusBadRequest }
+func isSuccess(status int) bool {
+	return status >= http.StatusOK && status < http.StatusMultipleChoices
+}
 
 // requestsWhere returns the keys of the requests whose status passes a test, in order.
 func (v View) requestsWhere(test func(status int) bool) []string {
