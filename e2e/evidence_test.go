@@ -26,6 +26,8 @@ type forum struct {
 	logins   atomic.Int64
 	// stale counts the requests for /me whose session had ended.
 	stale atomic.Int64
+	// sockets counts the attempts at a WebSocket.
+	sockets atomic.Int64
 	// formAt, if set, is another site to which its login page has moved.
 	formAt atomic.Value
 	// onLogin, if set, is called when the right password has come, before the answer.
@@ -44,6 +46,9 @@ func (f *forum) serve(w http.ResponseWriter, r *http.Request) {
 	known := false
 	if cookie != nil {
 		_, known = f.sessions.Load(cookie.Value)
+	}
+	if r.URL.RawQuery == "socket" {
+		f.sockets.Add(1)
 	}
 	elsewhere, _ := f.formAt.Load().(string)
 	switch {
@@ -169,12 +174,16 @@ func TestAWokenPageNeverSendsAnEndedLogin(t *testing.T) {
 	b := newAccount(t, shared.Client, "polled", f.request()).fork()
 	b.evaluate(`window.answers = [], setInterval(async () => answers.push(await (await fetch("/me")).text()), 50), ""`)
 	b.evaluate(`fetch("/me?wait", { cache: "no-store" }).then(async (answer) => answers.push(await answer.text())), ""`)
+	b.evaluate(`setInterval(() => new WebSocket("/me?socket"), 500), ""`)
 	b.hibernate()
 	f.sessions.Clear()
 	wantEqual(t, "woken", must(b.c.Wake(t.Context(), b.ID))(t).Login, "renewed")
 	const afterMore = `new Promise((done) => { const had = answers.length; setInterval(() => answers.length > had && done([...new Set(answers)].join()), 20) })`
 	wantEqual(t, "what the page has heard", b.evaluate(afterMore), "ann")
 	wantEqual(t, "requests with the ended session", f.stale.Load(), 0)
+
+	before := f.sockets.Load()
+	fixture.Eventually(t, "the page's WebSockets reach the site again", func() bool { return f.sockets.Load() > before })
 
 	// A capture that the sandbox outlives holds nothing.
 	b.snapshot("of-a-polling-page")

@@ -23,6 +23,8 @@ var token = regexp.MustCompile(`[\w+/=.-]{20,}`)
 type hold struct {
 	// requests are the ids of those that wait.
 	requests []string
+	// refusesSockets is set if its WebSockets fail too, which cannot be made to wait.
+	refusesSockets bool
 	// hasOldToken is set if the page's script may have read a token from storage that has since been replaced.
 	hasOldToken bool
 }
@@ -31,6 +33,7 @@ type hold struct {
 // their site with a login that has ended, which would have them show its form, or clear the new login.
 //
 // With stopRequests, those in flight are cancelled too, or else the browser would send them again as they were, on a new connection.
+// New WebSockets then fail.
 func (k *Keeper) HoldPages(stopRequests bool) {
 	limit := holdLimit
 	if stopRequests {
@@ -44,11 +47,13 @@ func (k *Keeper) HoldPages(stopRequests bool) {
 		if p.held == nil {
 			p.held = &hold{}
 		}
+		p.held.refusesSockets = p.held.refusesSockets || stopRequests
 		p.mu.Unlock()
 		// A command that is not answered in time takes effect later.
 		confirmed.Go(func() {
 			_ = p.Ask(ctx, "Fetch.enable", nil, nil)
 			if stopRequests {
+				p.refuseSockets()
 				_ = p.Call(ctx, "() => window.stop()", nil, nil)
 			}
 		})
@@ -69,7 +74,26 @@ func (k *Keeper) ReleasePages() {
 	}
 }
 
+func (p *page) refuseSockets() {
+	var rules []devtools.Params
+	for _, pattern := range []string{"ws://*:*/*", "wss://*:*/*"} {
+		rules = append(rules, devtools.Params{"urlPattern": pattern, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1})
+	}
+	p.enableNetworkEvents()
+	p.Tell("Network.emulateNetworkConditionsByRule", devtools.Params{"offline": true, "matchedNetworkConditions": rules})
+}
+
+func (p *page) allowSockets() {
+	p.Tell("Network.emulateNetworkConditionsByRule", devtools.Params{"offline": false, "matchedNetworkConditions": []devtools.Params{}})
+	if rules, _ := p.context.browser.keeper.currentRules(); !rules.Follow {
+		p.Tell("Network.disable", nil)
+	}
+}
+
 func (p *page) release(held *hold) {
+	if held.refusesSockets {
+		p.allowSockets()
+	}
 	if !held.hasOldToken {
 		p.Tell("Fetch.disable", nil)
 		return

@@ -60,7 +60,7 @@ const fillSessionStorage = `for (const { origin, sessionStorage: items } of %s)
 func (p *page) applyRules() {
 	k := p.context.browser.keeper
 	if rules, _ := k.currentRules(); rules.Follow && !p.hidden.Load() {
-		p.Tell("Network.enable", devtools.Params{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1})
+		p.enableNetworkEvents()
 		p.Tell("DOMStorage.enable", nil)
 	}
 	var origins []webstate.Origin
@@ -79,6 +79,11 @@ func (p *page) applyRules() {
 		go p.dropScript()
 	}
 	p.dropScript = dropScript
+}
+
+// enableNetworkEvents has the browser keep no bodies for the agent.
+func (p *page) enableNetworkEvents() {
+	p.Tell("Network.enable", devtools.Params{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1})
 }
 
 // addScript waits for no answer, which a page that is held may not give.
