@@ -28,8 +28,6 @@ type LoggedOutError string
 
 func (e LoggedOutError) Error() string { return string(e) }
 
-func loggedOut(format string, args ...any) error { return LoggedOutError(fmt.Sprintf(format, args...)) }
-
 // Unavailable is the error of a site that gave no answer that says anything of a login.
 func Unavailable(why string) error {
 	return sandbox.Errorf(sandbox.CodeSiteUnavailable, "the site is not available: %s", why)

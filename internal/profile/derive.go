@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -160,14 +159,13 @@ func (w derivation) isFinal(page string, finding *evidence.NoCheckError) bool {
 }
 
 func errorOfFinding(finding *evidence.NoCheckError) error {
-	switch {
-	case finding.Finding == evidence.UserIsStranger:
+	switch finding.Finding {
+	case evidence.UserIsStranger:
 		return browser.LoggedOutError(finding.Why)
-	case finding.Finding == evidence.PageFailed:
+	case evidence.PageFailed:
 		return browser.Unavailable(finding.Why)
 	}
-	return noCheck(strings.TrimSuffix(finding.Why, ".") +
-		"; name a page that needs the login with --check-url, or what only the user is shown with --selector")
+	return noCheck(finding.Why + "; name a page that needs the login with --check-url, or what only the user is shown with --selector")
 }
 
 // try gives the draft a check of a page, or returns why that page has none. The owner's selector is for the first page alone.
