@@ -26,6 +26,7 @@ var slowest = []func(*testing.T){
 	TestTemplateFromASpecFile, TestALogoutScript, TestAProfilesProxy, TestKeepingTheMachineOfAScript,
 	TestAVMMThatDiesDuringACallIsACrash, TestAnImportNamesWhatTheBrowserDrops,
 	TestChaosNeverHidesALogout, TestAStopOfTheServerDuringALogin, TestAPasswordStaysWithTheHostThatFirstHadIt,
+	TestARenewalOfSealedCookiesHidesNoLogout, TestALoginThatNoCheckCanJudge, TestAProviderThatOutlivesTheApplicationsSession,
 }
 
 // inAVM are what runs in a VM too, where emulation makes a browser many times slower than gVisor does.

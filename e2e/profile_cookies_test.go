@@ -91,6 +91,10 @@ func TestImportsRollBackAndReset(t *testing.T) {
 	a.put(request)
 	damage(t, shared.ownLayer(a.fork().FromSnapshot))
 	b := a.fork()
+	// The pool may have made a machine before the damage.
+	if b.Pooled {
+		b = a.fork()
+	}
 	wantEqual(t, "rebuilt", b.evaluate(heading+`+ " " + Intl.DateTimeFormat().resolvedOptions().timeZone`), "Your orders Europe/Berlin")
 	wantEqual(t, "its token, and the generation", fmt.Sprint(at.session() == tokens[2], a.get().Generation), "true 6")
 

@@ -53,7 +53,7 @@ func TestManyTasksShareOneLogin(t *testing.T) {
 		}
 	}
 	wantEqual(t, "logins for 20 tasks", at.Logins(), 1)
-	wantEqual(t, "loads of the page: the login's, its check's, a stranger's and the tasks'", strings.Count(strings.Join(at.requests(), "\n"), " /orders "), 23)
+	wantEqual(t, "loads of the page: the login's, two each of the user's and a stranger's, and the tasks'", strings.Count(strings.Join(at.requests(), "\n"), " /orders "), 25)
 
 	asleep := a.fork()
 	asleep.hibernate()
@@ -187,7 +187,7 @@ func TestACheckMustBeAbleToFail(t *testing.T) {
 	request := at.request()
 	request.StartURL, request.Check = at.url+"/reviews", nil
 	a := newAccount(t, shared.Client, at.name, request)
-	wantEqual(t, "with a public start page", a.fork().Login+" "+a.get().Learnt.CheckURL, "valid "+at.url+"/orders")
+	wantEqual(t, "with a public start page", a.fork().Login+" "+a.get().Learnt.CheckURL, "valid "+at.url+"/reviews")
 
 	request.Check = &client.Check{Selector: "#account", MaxAgeSeconds: new(0)}
 	a.put(request)
