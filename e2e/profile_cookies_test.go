@@ -92,7 +92,7 @@ func TestImportsRollBackAndReset(t *testing.T) {
 	damage(t, shared.ownLayer(a.fork().FromSnapshot))
 	b := a.fork()
 	// The pool may have made a machine before the damage.
-	if b.Pooled {
+	if b.BootMode == "pool" {
 		b = a.fork()
 	}
 	wantEqual(t, "rebuilt", b.evaluate(heading+`+ " " + Intl.DateTimeFormat().resolvedOptions().timeZone`), "Your orders Europe/Berlin")

@@ -71,7 +71,8 @@ func TestProfilesOutliveTheServer(t *testing.T) {
 	check(t, s.Start())
 	machines := must(filepath.Glob(s.MachineDir("*")))(t)
 	wantEqual(t, "machines, without the login's", fmt.Sprint(machines), fmt.Sprint([]string{s.MachineDir(b.ID)}))
-	wantError(t, slow.tryFork(), 409, client.CodeLoginRequired, "cut short")
+	cut := slow.get()
+	wantEqual(t, "that login, which is counted and causes no wait", fmt.Sprint(cut.Status, cut.FailedLogins, cut.Cause, cut.RetryAt.IsZero()), "new1interruptedtrue")
 	b.wantOrders(at)
 	wantEqual(t, "logins, with the rotated token kept", at.Logins(), 1)
 
