@@ -3,11 +3,11 @@ package login
 import (
 	"context"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"cubby/internal/guest/devtools"
 	"cubby/internal/guest/webstate"
@@ -16,8 +16,8 @@ import (
 // How long a capture waits for the pages to confirm a hold, and how long a hibernation does. A page with a dialog open never confirms.
 const holdLimit, stopLimit = time.Second, 5 * time.Second
 
-// token is what a stored value has in it if it may be a login's token.
-var token = regexp.MustCompile(`[\w+/=.-]{20,}`)
+// minTokenLength is that of a word in a stored value that may be a login's token.
+const minTokenLength = 20
 
 // hold is the state of a page whose requests wait in the browser. The browser adds a request's cookies only when it goes on.
 type hold struct {
@@ -148,14 +148,20 @@ func hasNewToken(before, after webstate.Origin) bool {
 	current := valuesOf(after)
 	for name, old := range valuesOf(before) {
 		value, kept := current[name]
-		isGone := func(text string) bool {
-			return strings.ContainsAny(text, "0123456789") && !strings.Contains(value, text)
-		}
-		if kept && slices.ContainsFunc(token.FindAllString(old, -1), isGone) {
+		isGone := func(word string) bool { return looksLikeToken(word) && !strings.Contains(value, word) }
+		if kept && slices.ContainsFunc(strings.FieldsFunc(old, endsToken), isGone) {
 			return true
 		}
 	}
 	return false
+}
+
+func endsToken(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_+/=.-", r)
+}
+
+func looksLikeToken(word string) bool {
+	return len(word) >= minTokenLength && strings.ContainsFunc(word, unicode.IsDigit)
 }
 
 func valuesOf(origin webstate.Origin) map[string]string {

@@ -156,18 +156,18 @@ func testFreedPages(t *testing.T, small *machinetest.Harness) {
 	for _, h := range []*machinetest.Harness{small, &large} {
 		const sums = "cat /dev/shm/piece-* | md5sum"
 		source, _ := h.Restore(t)
-		// The pieces that stay lie among those that go.
-		machinetest.Shell(t, source, "cd /dev/shm; head -c 1M /dev/urandom > seed; for i in $(seq 100); do cat seed; done | split -b 100K -a 4 -d - piece-")
+		// The pieces that stay lie among those that go. The small guest has 101 MiB of /dev/shm left, or less with a larger kernel or agent.
+		machinetest.Shell(t, source, "cd /dev/shm; head -c 1M /dev/urandom > seed; for i in $(seq 90); do cat seed; done | split -b 100K -a 4 -d - piece-")
 		full, _ := h.Capture(t, source, nil)
 		before := h.LastCapture.Held[machine.MemoryPart]
 		want := machinetest.Shell(t, source, "rm /dev/shm/piece-*[1-9]; "+sums)
 		captured, _ := h.Capture(t, source, full.Changes)
 		after := h.LastCapture.Held[machine.MemoryPart]
 		if before-after < 60<<20 {
-			t.Errorf("a guest of %d MiB freed 90, and its capture went from %d to %d", h.Guest.Size.MemoryMB, before>>20, after>>20)
+			t.Errorf("a guest of %d MiB freed 81, and its capture went from %d to %d", h.Guest.Size.MemoryMB, before>>20, after>>20)
 		}
 		restored, _ := h.Start(t, captured)
-		if got := machinetest.Shell(t, restored, "head -c 90M /dev/zero > /dev/shm/again; dmesg | grep -iE 'bad page|BUG:'; "+sums); got != want {
+		if got := machinetest.Shell(t, restored, "head -c 81M /dev/zero > /dev/shm/again; dmesg | grep -iE 'bad page|BUG:'; "+sums); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
