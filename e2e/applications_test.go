@@ -24,6 +24,7 @@ func TestRealApplications(t *testing.T) {
 			continue
 		}
 		t.Run(app.Name, func(t *testing.T) {
+			t.Parallel()
 			a := startApplication(t, app.Name, app.Name)
 			a.set()
 			steps := []struct {

@@ -27,6 +27,7 @@ var slowest = []func(*testing.T){
 	TestAVMMThatDiesDuringACallIsACrash, TestAnImportNamesWhatTheBrowserDrops,
 	TestChaosNeverHidesALogout, TestAStopOfTheServerDuringALogin, TestAPasswordStaysWithTheHostThatFirstHadIt,
 	TestARenewalOfSealedCookiesHidesNoLogout, TestALoginThatNoCheckCanJudge, TestAProviderThatOutlivesTheApplicationsSession,
+	TestATaskThatLosesItsLoginUnseenDoesNotEndWell, TestManyTasksShareOneLogin, TestKeepingTheMachine,
 }
 
 // inAVM are what runs in a VM too, where emulation makes a browser many times slower than gVisor does.
