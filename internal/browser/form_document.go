@@ -252,7 +252,7 @@ func anyFrameSays(ctx context.Context, session devtools.Session, method string) 
 	}()
 	for at, each := range frames {
 		parent := shown[each.parent]
-		if at > 0 && (parent == nil || siteOf(each.address) != siteOf(frames[0].address) || !parent.showsFrame(ctx, each.id)) {
+		if at > 0 && (parent == nil || SiteOf(each.address) != SiteOf(frames[0].address) || !parent.showsFrame(ctx, each.id)) {
 			continue
 		}
 		var says bool

@@ -80,7 +80,7 @@ func spellingsOf(text string) []string {
 func (t *traffic) expect(address, user, password string, codes []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.site, t.latest = siteOf(address), outcome{}
+	t.site, t.latest = SiteOf(address), outcome{}
 	t.passwordMarks = spellingsOf(password)
 	t.marks = slices.Concat(t.passwordMarks, codes)
 	// A user's name is short, and may be part of any word.
@@ -136,7 +136,7 @@ func (t *traffic) noteRequest(e networkEvent) {
 	_, query, _ := strings.Cut(e.Request.URL, "?")
 	content := query + " " + e.Request.PostData
 	hasPasskey := containsAny(strings.ToLower(content), []string{"authenticatordata", "authenticator_data"})
-	isOwn := siteOf(e.Request.URL) == t.site
+	isOwn := SiteOf(e.Request.URL) == t.site
 	isSure := hasPasskey || containsAny(content, t.marks)
 	mayBe := e.Request.Method != http.MethodGet || e.Request.Headers.Authorization != ""
 	// Another site's requests are mostly counters of visits, unless the whole page goes there.

@@ -47,7 +47,8 @@ type request struct {
 	key string
 }
 
-func siteOf(address string) string {
+// SiteOf returns the registrable domain of a URL's host.
+func SiteOf(address string) string {
 	u, err := url.Parse(address)
 	if err != nil {
 		return ""

@@ -87,7 +87,7 @@ func (p *Page) onRequest(e pageEvent) {
 		return
 	}
 	pending := request{start: time.Now()}
-	if e.Type != "Script" && siteOf(e.Request.URL) == siteOf(p.url) {
+	if e.Type != "Script" && SiteOf(e.Request.URL) == SiteOf(p.url) {
 		pending.key = evidence.RequestKey(e.Request.Method, Bare(e.Request.URL))
 	}
 	// A redirect keeps the request's id.

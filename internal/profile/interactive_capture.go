@@ -127,7 +127,7 @@ func (a *attendance) landing(p sandbox.Profile, route *loginRoute) (string, erro
 func (a *attendance) arrival(p sandbox.Profile) string {
 	loginPage, urls := planOf(p, sandbox.Login{}).rules.Page, a.onlooker.Resting(a.errand.Context)
 	if !slices.ContainsFunc(urls, func(address string) bool {
-		return !loginPage.Matches(address) && siteOf(address) == siteOf(ownPage(p))
+		return !loginPage.Matches(address) && browser.SiteOf(address) == browser.SiteOf(ownPage(p))
 	}) {
 		return ""
 	}

@@ -1,12 +1,11 @@
 package profile
 
 import (
-	"net/url"
 	"slices"
 	"strings"
 
+	"cubby/internal/browser"
 	"cubby/internal/browser/evidence"
-	"cubby/internal/gateway/jar"
 	"cubby/internal/sandbox"
 	"cubby/internal/store"
 )
@@ -62,7 +61,7 @@ func (r *loginRoute) isLoginHost(address string) bool {
 	}
 	// A host that is new after the password may be the site's. After single sign-on, only one under the site's own name is.
 	hasProvider := slices.ContainsFunc(r.asked, func(asked string) bool { return !slices.Contains(r.form, asked) })
-	return hasProvider && siteOf(origin) != siteOf(r.own[0])
+	return hasProvider && browser.SiteOf(origin) != browser.SiteOf(r.own[0])
 }
 
 // loginOrigins returns all that may be a provider's. A check leaves its own origin out.
@@ -70,14 +69,6 @@ func (r *loginRoute) loginOrigins() []string {
 	return slices.DeleteFunc(slices.Concat(r.form, r.asked), func(origin string) bool {
 		return origin == "" || (r.isOwn(origin) && origin != r.own[0])
 	})
-}
-
-func siteOf(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	return jar.SiteOf(u.Hostname())
 }
 
 // admitPasswordOrigin refuses to give the password to another origin than the first that had it, and remembers that one.
