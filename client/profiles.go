@@ -14,6 +14,11 @@ func (c *Client) PutProfile(ctx context.Context, name string, req ProfileRequest
 	return call[Profile](ctx, c, inProfile(http.MethodPut, name), req)
 }
 
+// UpdateProfile changes the settings that a patch has, and keeps the others, the password and the policy among them.
+func (c *Client) UpdateProfile(ctx context.Context, name string, patch ProfilePatch) (Profile, error) {
+	return call[Profile](ctx, c, inProfile(http.MethodPatch, name), patch)
+}
+
 // SetProfileNetwork replaces a profile's policy at once, for running forks too, and leaves its other settings alone.
 func (c *Client) SetProfileNetwork(ctx context.Context, name string, network Network) (Profile, error) {
 	return call[Profile](ctx, c, inProfile(http.MethodPut, name, "network"), network)

@@ -5,10 +5,13 @@ import (
 	"time"
 )
 
-// Network limits what a sandbox can reach.
+// Network limits what a sandbox can reach. As a change to a policy, it keeps that policy's reach unless it has Open or Allow.
 type Network struct {
-	// Allow is the public internet when nil, and nothing when empty.
-	Allow          []string `json:"allow,omitzero" required:"false" doc:"Hosts such as shop.example, *.cdn.example or api.example:8443. Without a port: 80 and 443. Absent: the public internet. Empty: nothing."`
+	Open bool `json:"open,omitempty" doc:"Reach the public internet. A login does so only with this."`
+	// Allow is nothing when empty, and not stated when nil.
+	Allow          []string `json:"allow,omitzero" required:"false" doc:"Hosts such as shop.example, *.cdn.example or api.example:8443. Without a port: 80 and 443. Empty: nothing. Absent: as before; for a new profile or a sandbox that is given cookies, the login's own hosts; or else the public internet."`
+	AllowAlso      []string `json:"allow_also,omitempty" doc:"Hosts to add to the allow list that there is, or that Cubby learns."`
+	Learnt         bool     `json:"learnt,omitempty" doc:"In a reply: Cubby chose the allow list, from the hosts of the login."`
 	Deny           []string `json:"deny,omitempty" doc:"Hosts refused even where allow matches."`
 	ReportOnly     bool     `json:"report_only,omitempty" doc:"What allow would refuse goes through, and is marked in the egress log. Deny still holds."`
 	MaxKBPerSecond int      `json:"max_kb_per_second,omitempty" minimum:"0" maximum:"100000000" doc:"KiB in each direction. Default: the server's limit."`
@@ -42,6 +45,7 @@ type Egress struct {
 	Reason   string    `json:"reason"`
 	BytesIn  int64     `json:"bytes_in"`
 	BytesOut int64     `json:"bytes_out"`
+	Remedy   string    `json:"remedy,omitempty" doc:"For a host that an allow list lacks: the command that allows it. A page may have chosen the host."`
 }
 
 // SecretRequest stores or rotates a secret. For one that exists, a list that is nil stays as it is.

@@ -19,7 +19,7 @@ type Viewport struct {
 type ProfileSettings struct {
 	Reason         string   `json:"reason" maxLength:"1024" doc:"Why the login is kept."`
 	Template       string   `json:"template,omitempty" maxLength:"64" doc:"Default: browser."`
-	Network        *Network `json:"network,omitempty" doc:"Binds the login and every fork."`
+	Network        *Network `json:"network,omitempty" doc:"Binds the login and every fork. With neither allow nor open: only the hosts that its login and its start page have used."`
 	StartURL       string   `json:"start_url,omitempty" maxLength:"4096" doc:"The page that is open in a fork. Default: the check's, or where a form login ends."`
 	RefreshSeconds int      `json:"refresh_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"Log in and rebuild this often. Default: only ahead of a cookie's expiry."`
 	Check          *Check   `json:"check,omitempty"`
@@ -45,6 +45,33 @@ type ProfileRequest struct {
 	Proxy  *Proxy  `json:"proxy,omitempty"`
 	Login  *Login  `json:"login,omitempty"`
 	Logout *Logout `json:"logout,omitempty"`
+}
+
+// ProfilePatch changes the settings that it has, and keeps all others. An empty text, a zero or a false that is given resets one.
+type ProfilePatch struct {
+	Reason         *string     `json:"reason,omitempty" maxLength:"1024"`
+	Template       *string     `json:"template,omitempty" maxLength:"64"`
+	Network        *Network    `json:"network,omitempty" doc:"Allow or open replaces the reach. Deny entries are added."`
+	StartURL       *string     `json:"start_url,omitempty" maxLength:"4096"`
+	RefreshSeconds *int        `json:"refresh_seconds,omitempty" minimum:"0" maximum:"31536000"`
+	Check          *CheckPatch `json:"check,omitempty"`
+	Cookies        string      `json:"cookies,omitempty" enum:"guest,sealed"`
+	OrderRequests  string      `json:"order_requests,omitempty" enum:"auto,always,never"`
+	Exclusive      *bool       `json:"exclusive,omitempty"`
+	KeepMachine    *bool       `json:"keep_machine,omitempty"`
+	BrowserSettings
+	Proxy  *Proxy  `json:"proxy,omitempty"`
+	Login  *Login  `json:"login,omitempty" doc:"Its fields that are not empty. Another origin or password_host needs the password again."`
+	Logout *Logout `json:"logout,omitempty" doc:"Replaces the whole logout."`
+}
+
+// CheckPatch is the part of a ProfilePatch that changes a [Check].
+type CheckPatch struct {
+	None          *bool   `json:"none,omitempty"`
+	URL           *string `json:"url,omitempty" maxLength:"4096"`
+	LoginURL      *string `json:"login_url,omitempty" maxLength:"4096"`
+	Selector      *string `json:"selector,omitempty" maxLength:"1024"`
+	MaxAgeSeconds *int    `json:"max_age_seconds,omitempty" minimum:"0" maximum:"31536000"`
 }
 
 // Script is a command that runs in a throwaway sandbox, against CUBBY_CDP_URL or a browser that it launches.
@@ -176,7 +203,7 @@ type CookieImport struct {
 	Skipped []SkippedCookie `json:"skipped"`
 }
 
-// SkippedCookie is one that was bad or had expired. Its value is never shown.
+// SkippedCookie is one that was bad, had expired, or is another site's. Its value is never shown.
 type SkippedCookie struct {
 	Name   string `json:"name"`
 	Domain string `json:"domain,omitempty"`

@@ -5,8 +5,8 @@ import "time"
 // CreateRequest describes a sandbox. Its zero value asks for the browser template with defaults.
 type CreateRequest struct {
 	Template              string            `json:"template,omitempty" maxLength:"64" doc:"What to restore. Default: browser."`
-	FromSnapshot          string            `json:"from_snapshot,omitempty" maxLength:"64" doc:"A snapshot's id or name. It wins over template, and brings its network policy, proxy and secrets unless others are given."`
-	Profile               string            `json:"profile,omitempty" maxLength:"64" doc:"Fork this profile's login, checked. It wins over template, and its policy binds the sandbox."`
+	FromSnapshot          string            `json:"from_snapshot,omitempty" minLength:"1" maxLength:"64" doc:"A snapshot's id or name. It wins over template, and brings its network policy, proxy and secrets, as a fork's parent does."`
+	Profile               string            `json:"profile,omitempty" minLength:"1" maxLength:"64" doc:"Fork this profile's login, checked. It wins over template, and its policy binds the sandbox."`
 	CheckLogin            bool              `json:"check_login,omitempty" doc:"With profile: trust no check from before this request, unless the profile has another max_age_seconds than the default."`
 	TTLSeconds            int               `json:"ttl_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"Destroy after this long unused. It does not run while paused or hibernated. Default: 300."`
 	MaxLifetimeSeconds    int               `json:"max_lifetime_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"Destroy after this long awake, whatever it is doing. Default: the greater of 3600 and the TTL; none if persistent."`

@@ -58,7 +58,7 @@ type ForkRequest struct {
 	Reason                string            `json:"reason,omitempty" maxLength:"1024"`
 	HibernateAfterSeconds int               `json:"hibernate_after_seconds,omitempty" minimum:"0" maximum:"31536000"`
 	AutosaveSeconds       int               `json:"autosave_seconds,omitempty" minimum:"0" maximum:"31536000"`
-	Network               *Network          `json:"network,omitempty" doc:"Replaces the parent's."`
+	Network               *Network          `json:"network,omitempty" doc:"Changes what it names of the parent's. Deny entries are added, and the rate can only be lowered."`
 	Proxy                 *Proxy            `json:"proxy,omitempty"`
 	Secrets               []string          `json:"secrets,omitzero" required:"false" doc:"Replaces the parent's."`
 	Env                   map[string]string `json:"env,omitempty" maxProperties:"256" doc:"Added to the parent's, for new commands."`

@@ -59,10 +59,10 @@ func startApplication(t *testing.T, name, label string) *application {
 	return a
 }
 
-// set is the README's first command: hosts and credentials, and no selector or check.
+// set is the README's first command: a page and credentials, and no hosts, selector or check.
 func (a *application) set(flags ...string) {
 	a.t.Helper()
-	args := []string{"profile", "set", a.name, "--reason", "a test", "--allow", strings.Join(a.Hosts, ","), "--form", a.FormURL, "--user", a.User}
+	args := []string{"profile", "set", a.name, "--reason", "a test", "--form", a.FormURL, "--user", a.User}
 	set := shared.cubby(a.t, append(args, flags...)...)
 	set.Env, set.Stdin = append(set.Env, "CUBBY_LOGIN_TOTP_SEED="+a.TOTPSeed), strings.NewReader(a.Password+"\n")
 	set.exits(a.t, 0)

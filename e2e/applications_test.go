@@ -54,7 +54,17 @@ func (a *application) firstTask() {
 	a.t.Logf("learnt: %+v", *learnt)
 	wantEqual(a.t, "it has evidence", len(learnt.Evidence) > 0, true)
 	wantEqual(a.t, "login hosts", len(learnt.LoginHosts), len(a.Hosts)-1)
+	wantEqual(a.t, "the hosts that it has learnt", sortedHosts(a.get().Network.Allow), sortedHosts(a.Hosts))
 	wantContains(a.t, "profile get", shared.cubby(a.t, "profile", "get", a.name).exits(a.t, 0), learnt.StartURL, learnt.CheckURL, learnt.Evidence[0])
+}
+
+func sortedHosts(urls []string) string {
+	var hosts []string
+	for _, url := range urls {
+		hosts = append(hosts, strings.TrimPrefix(url, "https://"))
+	}
+	slices.Sort(hosts)
+	return strings.Join(hosts, " ")
 }
 
 func (a *application) renewal() {
@@ -126,10 +136,9 @@ func TestABlockedProviderIsNamed(t *testing.T) {
 	t.Parallel()
 	a := startApplication(t, "oidc", "blocked")
 	hosts := a.Hosts
-	a.Hosts = hosts[:1]
-	a.set()
+	a.set("--allow", hosts[0])
 	provider := strings.TrimPrefix(hosts[1], "https://")
-	wantError(t, a.logIn(), 409, client.CodeLoginRequired, provider+" added to --allow")
+	wantError(t, a.logIn(), 409, client.CodeLoginRequired, "cubby profile set "+a.name+" --allow-also "+provider)
 	wantEqual(t, "the profile", fmt.Sprint(a.get().Cause, a.get().FailedLogins), "host_blocked0")
 }
 

@@ -117,7 +117,7 @@ func TestAnImportNamesWhatTheBrowserDrops(t *testing.T) {
 	const crowd = 200
 	at := newBranch("crowded")
 	request := at.request()
-	request.Login = nil
+	request.Login, request.Network.AllowAlso = nil, []string{"crowd.example"}
 	a, b := newAccount(t, shared.Client, at.name, request), create(t, shared.Client, client.CreateRequest{})
 	var file strings.Builder
 	fmt.Fprintf(&file, "crowded.example\tFALSE\t/\tTRUE\t0\tshop_session\t%s\n", at.logInByHand(t))

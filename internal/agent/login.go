@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"cubby/internal/gateway/jar"
 	"cubby/internal/guest/webstate"
 	"cubby/internal/guest/wire"
 	"cubby/internal/sandbox"
+	"cubby/internal/tail"
 )
 
 // loginLimit is above the agent's own.
@@ -17,6 +19,9 @@ const loginLimit = 4 * time.Minute
 
 // maxEntries is more cookies, items and records than a login has. It keeps a list of empty ones from filling memory.
 const maxEntries = 500_000
+
+// maxLeftOut bounds the names of what could not be read, which pages choose.
+const maxLeftOut = 100
 
 var errLoginTooLarge = sandbox.Errorf(sandbox.CodeTooLarge, "the browser's cookies and storage are over %d MiB, or %d entries", webstate.MaxBytes>>20, maxEntries)
 
@@ -41,10 +46,20 @@ func (c *Client) SetLogin(ctx context.Context, how wire.Login, state webstate.St
 
 // ReadLogin returns the cookies and storage of the guest's browsers, without the markers of sealed cookies.
 // The guest can make up any of it.
-func (c *Client) ReadLogin(ctx context.Context) (state webstate.State, err error) {
+// What one browser has changed becomes part of the login that the guest gives to others.
+func (c *Client) ReadLogin(ctx context.Context) (webstate.State, error) {
+	return c.readLogin(ctx, wire.Login{})
+}
+
+// PeekLogin is ReadLogin that changes nothing in the guest.
+func (c *Client) PeekLogin(ctx context.Context) (webstate.State, error) {
+	return c.readLogin(ctx, wire.Login{Peek: true})
+}
+
+func (c *Client) readLogin(ctx context.Context, how wire.Login) (state webstate.State, err error) {
 	ctx, cancel := c.clock.withTimeout(ctx, loginLimit)
 	defer cancel()
-	call, err := c.open(ctx, wire.Request{Op: wire.OpReadLogin})
+	call, err := c.open(ctx, wire.Request{Op: wire.OpReadLogin, Login: &how})
 	if err != nil {
 		return state, err
 	}
@@ -58,6 +73,10 @@ func (c *Client) ReadLogin(ctx context.Context) (state webstate.State, err error
 	}
 	if json.Unmarshal(text, &state) != nil {
 		return webstate.State{}, errBroken
+	}
+	state.LeftOut = state.LeftOut[:min(len(state.LeftOut), maxLeftOut)]
+	for i, what := range state.LeftOut {
+		state.LeftOut[i] = fmt.Sprintf("%.300s", tail.Clean(what))
 	}
 	return jar.WithoutMarkers(state), nil
 }

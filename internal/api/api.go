@@ -91,6 +91,7 @@ func New(config Config) http.Handler {
 	spec.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}}
 	spec.Security = []map[string][]string{{"key": {}}}
 	spec.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[client.Proxy](), reflect.TypeFor[proxyInEitherForm]())
+	spec.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[createBody](), reflect.TypeFor[client.CreateRequest]())
 	s.huma = humago.New(s.mux, spec)
 
 	s.answerPeers()

@@ -9,7 +9,6 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cookies"
-	"cubby/internal/guest/wire"
 	"cubby/internal/host"
 	"cubby/internal/sandbox"
 )
@@ -23,6 +22,7 @@ func (s *server) addCookieRoutes() {
 	state := map[string]*huma.MediaType{"application/json": {Schema: &huma.Schema{
 		Type: huma.TypeObject, Description: "Playwright's storageState, with each origin's sessionStorage too.", Required: []string{"cookies", "origins"},
 		Properties: map[string]*huma.Schema{
+			"leftOut": {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeString}, Description: "What was too large, or may not leave its browser."},
 			"cookies": {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeObject}}, "origins": {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeObject}},
 		},
 	}}}
@@ -58,9 +58,10 @@ func (s *server) importCookies(w http.ResponseWriter, r *http.Request, key sandb
 },
 ) error {
 	content, err := readCookieFile(r)
-	if err == nil {
-		_, err = s.Host.Get(r.Context(), key.Tenant, in.ID)
+	if err != nil {
+		return err
 	}
+	record, err := s.Host.Get(r.Context(), key.Tenant, in.ID)
 	if err != nil {
 		return err
 	}
@@ -68,22 +69,23 @@ func (s *server) importCookies(w http.ResponseWriter, r *http.Request, key sandb
 	if err != nil {
 		return err
 	}
+	file, err = s.Host.AdmitCookies(r.Context(), record, file)
+	if err != nil {
+		return err
+	}
 	return s.using(r, key, in.ID, func(session *host.Session) error {
-		if err := session.Agent.SetLogin(session.Context, wire.Login{Vet: true}, file.State); err != nil {
-			return err
-		}
-		held, err := session.Agent.ReadLogin(session.Context)
+		refused, err := session.GiveCookies(file.State)
 		if err != nil {
 			return err
 		}
-		file.Refuse(file.State.Except(held).Cookies)
+		file.Refuse(refused)
 		return writeImport(w, file)
 	})
 }
 
 func (s *server) exportCookies(w http.ResponseWriter, r *http.Request, key sandbox.Key, in *InSandbox) error {
 	return s.using(r, key, in.ID, func(session *host.Session) error {
-		state, err := session.Agent.ReadLogin(session.Context)
+		state, err := session.Agent.PeekLogin(session.Context)
 		if err != nil {
 			return err
 		}

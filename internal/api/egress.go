@@ -38,7 +38,8 @@ func (s *server) setNetwork(ctx context.Context, key sandbox.Key, in *struct {
 	Body client.Network
 },
 ) (*body[client.Network], error) {
-	return reply(in.Body, s.Host.SetNetwork(ctx, key.Tenant, in.ID, sandbox.Network(in.Body)))
+	network, err := s.Host.SetNetwork(ctx, key.Tenant, in.ID, sandbox.Network(in.Body))
+	return reply(client.Network(network), err)
 }
 
 func (s *server) setProxy(ctx context.Context, key sandbox.Key, in *struct {
@@ -55,7 +56,18 @@ func showEgress(e sandbox.Egress) client.Egress {
 
 func (s *server) listEgress(ctx context.Context, key sandbox.Key, in *InSandbox) (*body[[]client.Egress], error) {
 	entries, err := s.Host.Egress(ctx, key.Tenant, in.ID)
-	return reply(convertAll(entries, showEgress), err)
+	if err != nil {
+		return nil, err
+	}
+	policies, err := s.Host.Policies(ctx, key.Tenant, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	shown, advisor := convertAll(entries, showEgress), policies.Advisor()
+	for i := range entries {
+		shown[i].Remedy = advisor.Remedy(entries[i : i+1])
+	}
+	return reply(shown, nil)
 }
 
 func (s *server) suggestNetwork(ctx context.Context, key sandbox.Key, in *InSandbox) (*body[client.Network], error) {

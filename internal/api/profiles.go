@@ -21,7 +21,9 @@ type InProfile struct {
 
 func (s *server) addProfileRoutes() {
 	handle(s, route{pattern: "PUT /v1/profiles/{profile}", id: "putProfile", maxBody: maxProfileBody,
-		summary: "Make a profile, or replace its settings; it keeps its login"}, s.putProfile)
+		summary: "Make a profile, or start its settings over; it keeps its login"}, s.putProfile)
+	handle(s, route{pattern: "PATCH /v1/profiles/{profile}", id: "updateProfile", maxBody: maxProfileBody,
+		summary: "Change the given settings of a profile, and keep the others"}, s.patchProfile)
 	handle(s, route{pattern: "GET /v1/profiles", id: "listProfiles", summary: "List profiles by name"}, s.listProfiles)
 	handle(s, route{pattern: "GET /v1/profiles/{profile}", id: "getProfile", summary: "Describe a profile"}, s.getProfile)
 	handle(s, route{pattern: "DELETE /v1/profiles/{profile}", id: "deleteProfile", summary: "Revoke a profile, and remove it"}, s.revokeProfile(true))

@@ -71,7 +71,7 @@ func showProfile(v profile.View) client.Profile {
 	shown := client.Profile{
 		Name: v.Name,
 		ProfileSettings: client.ProfileSettings{
-			Reason: v.Reason, Template: v.Template, Network: new(client.Network(v.Network)), StartURL: v.StartURL, RefreshSeconds: int(v.Refresh.Seconds()),
+			Reason: v.Reason, Template: v.Template, Network: new(client.Network(v.Policy())), StartURL: v.StartURL, RefreshSeconds: int(v.Refresh.Seconds()),
 			Check:   &client.Check{None: v.Check.None, URL: v.Check.URL, LoginURL: v.Check.LoginURL, Selector: v.Check.Selector, MaxAgeSeconds: new(int(v.Check.MaxAge.Seconds()))},
 			Cookies: "guest", Exclusive: v.Exclusive, KeepMachine: v.KeepMachine, BrowserSettings: showBrowser(v.Browser),
 		},

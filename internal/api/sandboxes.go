@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"math"
 	"net/http"
 	"time"
@@ -90,8 +91,31 @@ func specFrom(key sandbox.Key, request client.CreateRequest) host.Spec {
 	}
 }
 
-func (s *server) createSandbox(ctx context.Context, key sandbox.Key, in *struct{ Body *client.CreateRequest }) (*body[client.Sandbox], error) {
-	record, err := s.create(ctx, key, orZero(in.Body))
+// createBody tells a null allow list from one that was left out. A null is most often a variable that
+// was never set, and where there is no policy to keep, it must not pass for the public internet.
+type createBody struct {
+	client.CreateRequest
+	hasNullAllow bool
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (b *createBody) UnmarshalJSON(data []byte) error {
+	var raw struct {
+		Network struct{ Allow json.RawMessage }
+	}
+	if err := json.Unmarshal(data, &raw); err != nil {
+		return err
+	}
+	b.hasNullAllow = string(raw.Network.Allow) == "null"
+	return json.Unmarshal(data, &b.CreateRequest)
+}
+
+func (s *server) createSandbox(ctx context.Context, key sandbox.Key, in *struct{ Body *createBody }) (*body[client.Sandbox], error) {
+	request := orZero(in.Body)
+	if request.hasNullAllow && !orZero(request.Network).Open && request.Profile == "" && request.FromSnapshot == "" {
+		return nil, sandbox.Errorf(sandbox.CodeInvalid, `network.allow is null; give a list of hosts, or "open": true for the public internet`)
+	}
+	record, err := s.create(ctx, key, request.CreateRequest)
 	if err != nil {
 		return nil, err
 	}

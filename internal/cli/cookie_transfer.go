@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -66,33 +68,64 @@ func (f *cookieFile) send(ctx context.Context, app *app, load cookieImporter, ta
 	if err != nil {
 		return fmt.Errorf("import the cookies: %w", err)
 	}
+	var otherSites []string
 	for _, skipped := range outcome.Skipped {
+		if skipped.Reason == cookies.OtherSite {
+			otherSites = append(otherSites, strings.TrimPrefix(skipped.Domain, "."))
+			continue
+		}
 		domain := ""
 		if skipped.Domain != "" {
 			domain = " of " + skipped.Domain
 		}
 		app.warn("skipped the cookie %q%s: %s", skipped.Name, domain, skipped.Reason)
 	}
+	if len(otherSites) > 0 {
+		slices.Sort(otherSites)
+		app.warn("left out what belongs to other sites: %s", strings.Join(slices.Compact(otherSites), ", "))
+	}
 	app.note("imported as %s: cookies %d, origins with storage %d", outcome.Format, outcome.Loaded, outcome.Origins)
 	return nil
 }
 
-// inject gives a new sandbox the file, if there is one. It destroys one that would be left logged out.
-func (f *cookieFile) inject(ctx context.Context, app *app, c *client.Client, sandbox client.Sandbox) error {
+// inject gives a new sandbox the file, if there is one, and returns the sandbox with the policy that it then has.
+// It destroys one that would be left logged out.
+func (f *cookieFile) inject(ctx context.Context, app *app, c *client.Client, sandbox client.Sandbox) (client.Sandbox, error) {
 	if f.content == nil {
-		return nil
+		return sandbox, nil
 	}
-	err := f.send(ctx, app, c.ImportCookies, sandbox.ID)
-	if err != nil {
+	if err := f.send(ctx, app, c.ImportCookies, sandbox.ID); err != nil {
 		app.destroy(ctx, c, sandbox)
+		return sandbox, err
 	}
-	return err
+	if fence, isFenced := app.noteFence(ctx, c, sandbox.ID); isFenced {
+		sandbox.Network = fence
+	}
+	return sandbox, nil
+}
+
+// noteFence says so if a sandbox's cookies have decided what it may reach. It only informs, so it drops its error.
+func (a *app) noteFence(ctx context.Context, c *client.Client, id string) (client.Network, bool) {
+	sandbox, err := c.GetSandbox(ctx, id)
+	if err != nil || !sandbox.Network.Learnt {
+		return client.Network{}, false
+	}
+	hosts := shortList(sandbox.Network.Allow, ", ")
+	a.note("it reaches only its cookies' hosts: %s; --allow-also adds one, and --open is the public internet", hosts)
+	return sandbox.Network, true
 }
 
 // printState prints an export, in which a page chose the text.
 func (a *app) printState(state []byte, err error) error {
 	if err != nil {
 		return err
+	}
+	var parts struct{ LeftOut []string }
+	if err := json.Unmarshal(state, &parts); err != nil {
+		return fmt.Errorf("read the server's export: %w", err)
+	}
+	for _, what := range parts.LeftOut {
+		a.warn("left out of the export: %s", what)
 	}
 	return a.printJSON(json.RawMessage(state), "  ")
 }
@@ -104,7 +137,11 @@ func newSandboxCookiesCommand(app *app) *cobra.Command {
 			if len(args) == 1 {
 				return app.printState(c.ExportCookies(ctx, args[0]))
 			}
-			return file.send(ctx, app, c.ImportCookies, args[0])
+			if err := file.send(ctx, app, c.ImportCookies, args[0]); err != nil {
+				return err
+			}
+			app.noteFence(ctx, c, args[0])
+			return nil
 		})
 	cmd.Long = cmd.Short + ".\n\n" + cookieFileHelp
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {

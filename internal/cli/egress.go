@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/egress"
+	"cubby/internal/sandbox"
 )
 
 var egressColumns = []column[client.Egress]{
@@ -36,6 +38,7 @@ func newEgressCommand(app *app) *cobra.Command {
 				return err
 			}
 			if !suggest {
+				defer app.noteEachRemedy(verdicts)
 				return printList(app, asJSON, egressColumns, verdicts)
 			}
 			network, err := c.SuggestNetwork(ctx, args[0])
@@ -52,6 +55,18 @@ func newEgressCommand(app *app) *cobra.Command {
 	addJSONFlag(cmd, &asJSON)
 	cmd.Flags().BoolVar(&suggest, "suggest", false, "print the policy that allows just what it has connected to")
 	return cmd
+}
+
+// noteEachRemedy gives the commands that allow the newest few of a log's blocked hosts.
+func (a *app) noteEachRemedy(verdicts []client.Egress) {
+	const most = 5
+	var noted []string
+	for _, verdict := range slices.Backward(verdicts) {
+		if verdict.Remedy != "" && len(noted) < most && !slices.Contains(noted, verdict.Remedy) {
+			noted = append(noted, verdict.Remedy)
+			a.note("to allow %s, if you trust it: %s", verdict.Host, verdict.Remedy)
+		}
+	}
 }
 
 // flagsFor quotes whatever a shell could read as more than a word.
@@ -89,11 +104,8 @@ func (a *app) reportEgress(ctx context.Context, c *client.Client, sandbox client
 		inherited = orZero(profile.Network)
 	}
 	if blocked := describeBlocked(verdicts); blocked != "" {
-		binding := ""
-		if (inherited.Allow != nil && !inherited.ReportOnly) || len(inherited.Deny) > 0 {
-			binding = "; the policy of the profile " + sandbox.Profile + " binds, and `cubby profile set` changes it"
-		}
-		a.note("blocked %s%s; the whole log: cubby sandbox egress %s", blocked, binding, sandbox.ID)
+		a.note("blocked %s; the whole log: cubby sandbox egress %s", blocked, sandbox.ID)
+		a.noteRemedy(sandbox, inherited, verdicts)
 	}
 	if !sandbox.Network.ReportOnly && !inherited.ReportOnly {
 		return
@@ -103,6 +115,21 @@ func (a *app) reportEgress(ctx context.Context, c *client.Client, sandbox client
 		if inherited.ReportOnly {
 			a.note("the profile %s only reports; if you give it that list, add the hosts of its login and its check", sandbox.Profile)
 		}
+	}
+}
+
+// noteRemedy says how a task's next run gets through to the hosts that an allow list lacked.
+func (a *app) noteRemedy(box client.Sandbox, ofProfile client.Network, verdicts []client.Egress) {
+	var log []sandbox.Egress
+	for _, verdict := range verdicts {
+		log = append(log, sandbox.Egress{Host: verdict.Host, Port: verdict.Port, Allowed: verdict.Allowed, Reason: verdict.Reason})
+	}
+	advisor := egress.Policies{Sandbox: sandbox.Network(box.Network), ProfileName: box.Profile, Profile: sandbox.Network(ofProfile)}.Advisor()
+	if command := advisor.Remedy(log); command != "" {
+		a.note("if the task needs that, and you trust it: %s", command)
+	}
+	if flag := advisor.OwnFlag(log); flag != "" {
+		a.note("if the task needs that, and you trust it, run it again with: %s", flag)
 	}
 }
 

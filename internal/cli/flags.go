@@ -56,6 +56,19 @@ func (h *hostList) Set(text string) error {
 	return nil
 }
 
+// nameList is hostList for names: an unset shell variable in --secret "$NAME" must not pass for no secret.
+type nameList []string
+
+func (n *nameList) Type() string   { return "NAME" }
+func (n *nameList) String() string { return strings.Join(*n, ",") }
+
+func (n *nameList) Set(text string) error {
+	if (*hostList)(n).Set(text) != nil {
+		return errors.New("it is empty; give a name, or drop the flag")
+	}
+	return nil
+}
+
 // nonEmpty is a flag whose absence means something else: an unset shell
 // variable in reset --snapshot "$ID" must not go back to the very start.
 type nonEmpty string

@@ -13,7 +13,8 @@ import (
 const forkHelp = `
 
 A fork has its parent's network policy, proxy, secrets, variables, labels and TTL,
-and is disposable, unless flags say otherwise. Any network flag replaces the whole policy.
+and is disposable, unless flags say otherwise. --allow and --open replace what it may
+reach. --deny and --max-kb-per-second only restrict it further.
 
 If only some forks start, their ids are printed and the exit code is 1.`
 
@@ -101,7 +102,7 @@ func newForkCommand(app *app, use, short string, fork forker) *cobra.Command {
 			return err
 		}
 		req.Proxy, req.Secrets = route.request(app)
-		req.Network, err = network.replacement(app)
+		req.Network, err = network.change()
 		return err
 	}
 	network.addTo(cmd, "as its parent")

@@ -51,6 +51,7 @@ func (a *app) create(ctx context.Context, c *client.Client, req client.CreateReq
 	if err != nil {
 		return client.Sandbox{}, err
 	}
+	a.noteLearntHosts(ctx, c)
 	return sandbox, a.welcome(ctx, c, sandbox)
 }
 

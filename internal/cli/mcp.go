@@ -189,7 +189,7 @@ func (f *mcpFlags) launch(ctx context.Context, app *app, c *client.Client) (clie
 		}
 		return sandbox, err
 	}
-	if err := f.run.sandbox.cookies.inject(ctx, app, c, sandbox); err != nil {
+	if _, err := f.run.sandbox.cookies.inject(ctx, app, c, sandbox); err != nil {
 		return sandbox, err
 	}
 	copier := app.newCopier(c, sandbox.ID, f.run.maxCopyMB)

@@ -66,8 +66,9 @@ func briefing(req client.CreateRequest, profile client.Profile, config mcp.Confi
 		lines = append(lines, "The browser is already logged in to the user's account, and has the site open.")
 	}
 	for _, policy := range []*client.Network{req.Network, profile.Network} {
-		if policy != nil && !policy.ReportOnly {
-			add("It can reach nothing but: ", policy.Allow...)
+		// A profile that has not logged in yet has not learnt all its hosts.
+		if policy != nil && policy.Allow != nil && !policy.ReportOnly && (!policy.Learnt || profile.Generation > 0) {
+			add("It can reach nothing but: ", slices.Concat(policy.Allow, policy.AllowAlso)...)
 		}
 	}
 	add("Files that you may upload: ", config.Inputs...)

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,29 +12,45 @@ import (
 	"cubby/client"
 )
 
+const networkHelp = `
+
+--allow, --open or --offline replaces the whole policy. The other flags alone change
+only what they name. Open connections that the new policy refuses are cut.`
+
 var networkDetails = []column[client.Network]{
-	{"allow", func(n client.Network) any { return formatAllow(n.Allow) }},
+	{"allow", func(n client.Network) any { return formatAllow(n) }},
 	{"deny", func(n client.Network) any { return strings.Join(n.Deny, ", ") }},
 	{"report only", func(n client.Network) any { return n.ReportOnly }},
 	{"max KiB a second", func(n client.Network) any { return formatBound(n.MaxKBPerSecond) }},
 }
 
-// networkColumns are networkDetails for a thing that has a policy.
-func networkColumns[T any](of func(T) client.Network) (columns []column[T]) {
-	for _, detail := range networkDetails {
-		columns = append(columns, column[T]{detail.title, func(item T) any { return detail.value(of(item)) }})
+// sandboxNetworkColumns are networkDetails for a sandbox, which its profile may bind.
+func sandboxNetworkColumns() []column[client.Sandbox] {
+	columns := []column[client.Sandbox]{{"allow", func(s client.Sandbox) any {
+		if s.Profile != "" && s.Network.Allow == nil {
+			return "what its profile allows"
+		}
+		return formatAllow(s.Network)
+	}}}
+	for _, detail := range networkDetails[1:] {
+		columns = append(columns, column[client.Sandbox]{detail.title, func(s client.Sandbox) any { return detail.value(s.Network) }})
 	}
 	return columns
 }
 
-func formatAllow(hosts []string) string {
+func formatAllow(network client.Network) string {
+	hosts := strings.Join(network.Allow, ", ")
 	switch {
-	case hosts == nil:
+	case network.Allow == nil:
 		return "the public internet"
-	case len(hosts) == 0:
+	case network.Learnt && hosts == "":
+		return "the hosts that its login will use"
+	case network.Learnt:
+		return hosts + " (the hosts of its login)"
+	case hosts == "":
 		return "nothing"
 	}
-	return strings.Join(hosts, ", ")
+	return hosts
 }
 
 // newNetworkCommand returns a command that replaces a policy, or given no flag, shows it.
@@ -44,7 +59,6 @@ func newNetworkCommand(app *app, use, short string, get fetcher[client.Network],
 ) *cobra.Command {
 	var (
 		flags  networkFlags
-		open   bool
 		wanted *client.Network
 	)
 	cmd := details(app, use, short, networkDetails, func(ctx context.Context, c *client.Client, args []string) (client.Network, error) {
@@ -53,20 +67,12 @@ func newNetworkCommand(app *app, use, short string, get fetcher[client.Network],
 		}
 		return set(c, ctx, args[0], *wanted)
 	})
-	cmd.Long = short + ".\n\nAny flag replaces the whole policy, at once: open connections that it refuses are cut."
+	cmd.Long = short + "." + networkHelp
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
-		switch wanted, err = flags.policy(); {
-		case open && wanted != nil && wanted.Allow != nil:
-			return errors.New("--open contradicts --allow, --offline and --report-only; drop one")
-		case open:
-			wanted = cmp.Or(wanted, &client.Network{})
-		case wanted != nil && wanted.Allow == nil:
-			return errors.New("this would replace the whole policy; give its hosts again with --allow, or --open for the public internet")
-		}
+		wanted, err = flags.change()
 		return err
 	}
-	flags.addTo(cmd, "none")
-	cmd.Flags().BoolVar(&open, "open", false, "reach the public internet")
+	flags.addTo(cmd, "as it is")
 	return cmd
 }
 

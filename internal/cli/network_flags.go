@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"os"
+	"reflect"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,39 +12,45 @@ import (
 )
 
 type networkFlags struct {
-	allow, deny         hostList
-	offline, reportOnly bool
-	rate                positive
+	allow, allowAlso, deny    hostList
+	open, offline, reportOnly bool
+	rate                      positive
 }
 
 func (f *networkFlags) addTo(cmd *cobra.Command, byDefault string) {
 	flags := cmd.Flags()
 	flags.Var(&f.allow, "allow", "reach only this host (repeatable; default: "+byDefault+")")
+	flags.Var(&f.allowAlso, "allow-also", "add this host to the allow list that it has, or that Cubby learns (repeatable)")
 	flags.Var(&f.deny, "deny", "never reach this host (repeatable)")
+	flags.BoolVar(&f.open, "open", false, "reach the public internet, even with a login")
 	flags.BoolVar(&f.offline, "offline", false, "reach nothing")
 	flags.BoolVar(&f.reportOnly, "report-only", false, "let through what --allow would block, and record it")
 	flags.Var(&f.rate, "max-kb-per-second", "send, and receive, at most `N` KiB a second")
 }
 
-// policy is nil if no flag was given.
-func (f *networkFlags) policy() (*client.Network, error) {
-	network := &client.Network{Allow: f.allow, Deny: f.deny, ReportOnly: f.reportOnly, MaxKBPerSecond: int(f.rate)}
+// change is what the flags name of a policy that exists, or nil if none was given.
+func (f *networkFlags) change() (*client.Network, error) {
+	network := client.Network{
+		Open: f.open, Allow: f.allow, AllowAlso: f.allowAlso, Deny: f.deny, ReportOnly: f.reportOnly, MaxKBPerSecond: int(f.rate),
+	}
 	switch {
-	case f.offline && (len(f.allow) > 0 || f.reportOnly):
+	case f.open && (len(f.allow) > 0 || f.offline || f.reportOnly):
+		return nil, errors.New("--open contradicts --allow, --offline and --report-only; drop one")
+	case f.offline && (len(f.allow)+len(f.allowAlso) > 0 || f.reportOnly):
 		return nil, errors.New("--offline contradicts --allow and --report-only; drop one")
-	case len(f.allow) == 0 && (f.offline || f.reportOnly):
+	case f.offline:
 		network.Allow = []string{}
-	case len(f.allow)+len(f.deny) == 0 && f.rate == 0:
+	case reflect.ValueOf(network).IsZero():
 		return nil, nil
 	}
-	return network, nil
+	return &network, nil
 }
 
-// replacement is policy for a sandbox that has or would inherit one, where a lone --deny reads as narrowing but may widen.
-func (f *networkFlags) replacement(app *app) (*client.Network, error) {
-	network, err := f.policy()
-	if network != nil && network.Allow == nil {
-		app.warn("a network flag replaces the inherited network policy; with no --allow, the rest of the public internet is open")
+// policy is change for a sandbox that inherits no allow list. With --report-only it gets an empty one, so that every host is reported.
+func (f *networkFlags) policy() (*client.Network, error) {
+	network, err := f.change()
+	if network != nil && network.ReportOnly && network.Allow == nil {
+		network.Allow = []string{}
 	}
 	return network, err
 }
@@ -65,14 +72,14 @@ func (f *proxyFlag) request(app *app) *client.Proxy {
 // routeFlags say what a sandbox's connections go through, and what is added to them.
 type routeFlags struct {
 	proxy     proxyFlag
-	secrets   []string
+	secrets   nameList
 	noSecrets bool
 }
 
 func (f *routeFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	f.proxy.addTo(cmd)
-	flags.StringSliceVar(&f.secrets, "secret", nil, "let it use the secret `NAME`, whose variable holds a stand-in (repeatable)")
+	flags.Var(&f.secrets, "secret", "let it use the secret `NAME`, whose variable holds a stand-in (repeatable)")
 	flags.BoolVar(&f.noSecrets, "no-secrets", false, "drop the secrets that it would inherit")
 	cmd.MarkFlagsMutuallyExclusive("secret", "no-secrets")
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -55,7 +56,21 @@ func (a *app) prepareProfile(ctx context.Context, c *client.Client, name, requir
 	if err != nil {
 		return profile, err
 	}
+	if orZero(profile.Network).Learnt && profile.Generation == 0 {
+		a.learning.Store(&name)
+	}
 	return profile, a.prepareUnlessReady(ctx, c, cmp.Or(profile.Template, defaultTemplate), requiredIsolation)
+}
+
+// noteLearntHosts shows what a profile may reach, after its first login has decided that. It only informs, so it drops its error.
+func (a *app) noteLearntHosts(ctx context.Context, c *client.Client) {
+	name := a.learning.Swap(nil)
+	if name == nil {
+		return
+	}
+	if profile, err := c.GetProfile(ctx, *name); err == nil {
+		a.note("profile %s reaches only the hosts that its login used: %s", *name, strings.Join(orZero(profile.Network).Allow, ", "))
+	}
 }
 
 func newProfileRollbackCommand(app *app) *cobra.Command {

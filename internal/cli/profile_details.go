@@ -28,7 +28,7 @@ var profileSummary = []column[client.Profile]{
 	{"status", func(p client.Profile) any { return p.Status }},
 	{"method", func(p client.Profile) any { return p.LoginMethod }},
 	{"user", func(p client.Profile) any { return p.User }},
-	{"allow", func(p client.Profile) any { return formatAllow(orZero(p.Network).Allow) }},
+	{"allow", func(p client.Profile) any { return formatProfileAllow(p) }},
 	{"check", func(p client.Profile) any { return formatNoCheck(p) }},
 	{"warning", func(p client.Profile) any { return withFlagNames(p.Warning) }},
 	{"next", func(p client.Profile) any { return nextCommands(p) }},
@@ -74,7 +74,7 @@ var profileSettingDetails = []column[client.Profile]{
 	{"order requests", func(p client.Profile) any { return p.OrderRequests }},
 	{"exclusive", func(p client.Profile) any { return p.Exclusive }},
 	{"keep machine", func(p client.Profile) any { return p.KeepMachine }},
-	{"allow", func(p client.Profile) any { return formatAllow(orZero(p.Network).Allow) }},
+	{"allow", func(p client.Profile) any { return formatProfileAllow(p) }},
 	{"deny", func(p client.Profile) any { return strings.Join(orZero(p.Network).Deny, ", ") }},
 	{"report only", func(p client.Profile) any { return orZero(p.Network).ReportOnly }},
 	{"max KiB a second", func(p client.Profile) any { return orZero(p.Network).MaxKBPerSecond }},
@@ -126,6 +126,14 @@ func nextCommands(p client.Profile) []string {
 		return []string{"cubby profile login " + p.Name + " --interactive", "or cubby profile import " + p.Name + " FILE"}
 	}
 	return []string{"cubby profile login " + p.Name}
+}
+
+func formatProfileAllow(p client.Profile) string {
+	network := orZero(p.Network)
+	if network.Learnt && p.Generation == 0 && len(network.Allow) > 0 {
+		return strings.Join(network.Allow, ", ") + ", and the hosts that its first login and its start page use"
+	}
+	return formatAllow(network)
 }
 
 func formatNoCheck(p client.Profile) string {

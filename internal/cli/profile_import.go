@@ -20,6 +20,8 @@ const profileImportHelp = `Give a profile a login from a cookie file, or from yo
 
 ` + cookieFileHelp + `
 
+Only what belongs to the profile's sites is kept, and the other sites are named.
+
 With --from-browser, log in to the site in Chrome, and switch debugging on at
 chrome://inspect/#remote-debugging. Only the cookies and storage of the profile's
 sites are taken, as "cubby profile get" lists them, and those of the host of --url.
@@ -48,7 +50,11 @@ func newProfileImportCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return f.file.send(ctx, app, c.ImportProfileCookies, args[0])
+			err = f.file.send(ctx, app, c.ImportProfileCookies, args[0])
+			if err == nil {
+				app.noteLearntHosts(ctx, c)
+			}
+			return err
 		})
 	cmd.Long, cmd.Example = profileImportHelp, profileImportExample
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {

@@ -34,6 +34,9 @@ func newLoginOutcomeCommand(app *app, use, short string, act loginAction) *cobra
 			stopWatching := app.watchForCodes(ctx, c, profileNamed(args[0]))
 			outcome, err := act(ctx, c, args[0], before)
 			stopWatching()
+			if err == nil {
+				app.noteLearntHosts(ctx, c)
+			}
 			if outcome.Warning != "" {
 				app.warn("warning: %s", withFlagNames(outcome.Warning))
 			}

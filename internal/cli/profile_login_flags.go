@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -31,30 +33,35 @@ type loginFlags struct {
 	script, logoutScript nonEmpty
 	files, env           []string
 	timeout              seconds
+	newPassword          bool
 }
 
-// loginFlagNeeds lists the flags that mean nothing without one of some others.
-var loginFlagNeeds = []struct{ flags, oneOf []string }{
-	{[]string{"secret"}, []string{"script"}},
-	{[]string{"env", "file"}, []string{"script", "logout-script"}},
+// loginFlagNeeds lists the flags that mean nothing without one of some others, unless the profile already logs in by one of some methods.
+var loginFlagNeeds = []struct{ flags, oneOf, methods []string }{
+	{[]string{"secret"}, []string{"script"}, []string{"script"}},
+	{[]string{"env", "file"}, []string{"script", "logout-script"}, nil},
 	{[]string{
-		"user", "password-secret", "no-password", "password-host", "totp-secret", "login-host",
+		"user", "new-password", "password-secret", "no-password", "password-host", "totp-secret", "login-host",
 		"user-selector", "password-selector", "code-selector", "submit-selector",
-	}, []string{"form"}},
-	{[]string{"form"}, []string{"user"}},
-	{[]string{"login-timeout"}, []string{"script", "form"}},
-	{[]string{"logout-selector"}, []string{"logout-url"}},
+	}, []string{"form"}, []string{formMethod}},
+	{[]string{"form"}, []string{"user"}, []string{formMethod}},
+	{[]string{"login-timeout"}, []string{"script", "form"}, []string{"script", formMethod}},
+	{[]string{"logout-selector"}, []string{"logout-url"}, nil},
 }
+
+// passwordFlags are those with which a profile that has a password reads a new one.
+var passwordFlags = []string{"new-password", "form", "user", "password-host"}
 
 func (f *loginFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	text := func(into *string, name, usage string) { flags.Var((*nonEmpty)(into), name, usage) }
 	flags.Var(&f.script, "script", "log in by running `FILE`, which drives the browser at CUBBY_CDP_URL")
-	flags.StringSliceVar(&f.login.Secrets, "secret", nil, "give the script the value of the secret `NAME`, stored with --login (repeatable)")
+	flags.Var((*nameList)(&f.login.Secrets), "secret", "give the script the value of the secret `NAME`, stored with --login (repeatable)")
 	addEnvFlag(cmd, &f.env)
 	flags.StringArrayVar(&f.files, "file", nil, "give the scripts a text file, `LOCAL[:GUEST]` (repeatable)")
 	text(&f.login.URL, "form", "log in at `URL`: a form, a page that leads to single sign-on, or one that asks for HTTP Basic")
 	text(&f.login.User, "user", "the form's user `NAME`")
+	flags.BoolVar(&f.newPassword, "new-password", false, "give a profile that exists another password")
 	text(&f.login.PasswordSecret, "password-secret", "take the form's password from the secret `NAME`, stored with --login")
 	flags.BoolVar(&f.login.NoPassword, "no-password", false, "the site asks for no password, only for a code or a passkey")
 	text(&f.login.PasswordHost, "password-host", "give the password only to `HOST` (default: the first host that was given it)")
@@ -70,9 +77,11 @@ func (f *loginFlags) addTo(cmd *cobra.Command) {
 	text(&f.logout.Selector, "logout-selector", "the `CSS` selector of what to click on that page")
 }
 
-// request is nil for what was not given. It asks for a password last, when nothing else can be wrong.
-func (f *loginFlags) request(cmd *cobra.Command, app *app) (login *client.Login, logout *client.Logout, err error) {
-	if err := f.validate(cmd); err != nil {
+// request is nil for what was not given. Stored is the profile that is being changed, if any.
+// It asks for a password last, when nothing else can be wrong.
+func (f *loginFlags) request(cmd *cobra.Command, app *app, stored client.Profile) (login *client.Login, logout *client.Logout, err error) {
+	given := cmd.Flags().Changed
+	if err := checkLoginFlagNeeds(given, stored.LoginMethod); err != nil {
 		return nil, nil, err
 	}
 	if f.login.Script, err = f.loadScript(cmd.Context(), f.script); err != nil {
@@ -84,17 +93,29 @@ func (f *loginFlags) request(cmd *cobra.Command, app *app) (login *client.Login,
 	if f.logoutScript != "" || f.logout.URL != "" {
 		logout = &f.logout
 	}
-	if f.script != "" || f.login.URL != "" {
-		login = &f.login
-		login.TimeoutSeconds = int(f.timeout)
+	f.login.TimeoutSeconds = int(f.timeout)
+	if slices.ContainsFunc(passwordFlags, given) {
+		mayKeep := stored.LoginMethod == formMethod && !f.newPassword
+		err = app.addCredentials(cmd.Context(), &f.login, cmp.Or(f.login.User, stored.User), mayKeep)
 	}
-	if f.login.URL != "" {
-		err = app.addCredentials(cmd.Context(), login)
+	if !reflect.ValueOf(f.login).IsZero() {
+		login = &f.login
 	}
 	return login, logout, err
 }
 
-func (f *loginFlags) validate(cmd *cobra.Command) error {
+func checkLoginFlagNeeds(given func(string) bool, storedMethod string) error {
+	for _, need := range loginFlagNeeds {
+		at := slices.IndexFunc(need.flags, given)
+		if at >= 0 && !slices.ContainsFunc(need.oneOf, given) && !slices.Contains(need.methods, storedMethod) {
+			return fmt.Errorf("--%s needs --%s", need.flags[at], strings.Join(need.oneOf, " or --"))
+		}
+	}
+	return nil
+}
+
+// validate finds what is wrong with the flags, whatever the profile has.
+func (f *loginFlags) validate() error {
 	switch {
 	case f.script != "" && f.login.URL != "":
 		return errors.New("--script and --form contradict each other; drop one")
@@ -107,12 +128,6 @@ func (f *loginFlags) validate(cmd *cobra.Command) error {
 	case f.timeout > maxLoginSeconds:
 		return errors.New("--login-timeout is at most 1h")
 	}
-	given := cmd.Flags().Changed
-	for _, need := range loginFlagNeeds {
-		if at := slices.IndexFunc(need.flags, given); at >= 0 && !slices.ContainsFunc(need.oneOf, given) {
-			return fmt.Errorf("--%s needs --%s", need.flags[at], strings.Join(need.oneOf, " or --"))
-		}
-	}
 	// A value given in place of a name must not be sent, to come back in an error.
 	for _, name := range append([]string{f.login.PasswordSecret, f.login.TOTPSecret}, f.login.Secrets...) {
 		if err := sandbox.ValidateSecretName(name); name != "" && err != nil {
@@ -123,12 +138,13 @@ func (f *loginFlags) validate(cmd *cobra.Command) error {
 }
 
 // addCredentials fills in those of a form login that come from no secret.
-func (a *app) addCredentials(ctx context.Context, login *client.Login) (err error) {
+// With mayKeep, no password is no error: the profile keeps the one that it has.
+func (a *app) addCredentials(ctx context.Context, login *client.Login, user string, mayKeep bool) (err error) {
 	if login.TOTPSecret == "" {
 		login.TOTPSeed = strings.TrimSpace(os.Getenv(totpSeedVariable))
 	}
 	if login.PasswordSecret == "" && !login.NoPassword {
-		if login.Password, err = a.loginPassword(ctx, login.User); err != nil {
+		if login.Password, err = a.loginPassword(ctx, user, mayKeep); err != nil {
 			return err
 		}
 	}
@@ -140,14 +156,18 @@ func (a *app) addCredentials(ctx context.Context, login *client.Login) (err erro
 	return nil
 }
 
-func (a *app) loginPassword(ctx context.Context, user string) (string, error) {
+func (a *app) loginPassword(ctx context.Context, user string, mayKeep bool) (string, error) {
 	if password := os.Getenv(passwordVariable); password != "" {
 		return password, nil
 	}
-	text, err := a.readHidden(ctx, "Password of "+user+": ")
+	prompt := "Password of " + user + ": "
+	if mayKeep {
+		prompt = "Password of " + user + " (Enter keeps the stored one): "
+	}
+	text, err := a.readHidden(ctx, prompt)
 	// A password manager may print notes on the lines after the password.
 	password := firstLine(text)
-	if err == nil && password == "" {
+	if err == nil && password == "" && !mayKeep {
 		err = errors.New("the form needs a password; put it on the first line of standard input, set " + passwordVariable +
 			", or give --password-secret or --no-password")
 	}

@@ -17,20 +17,27 @@ const (
 	sealedCookies = "sealed"
 	// cookiesMethod is the login method of a profile that cannot log in by itself.
 	cookiesMethod = "cookies"
+	formMethod    = "form"
 )
 
-const profileSetHelp = `Make a profile, or replace all its settings: what is not given goes back to its
-default. Its login is kept. It logs in at first use, or with "cubby profile login".
+const profileSetHelp = `Make a profile, or change what the flags name of one that exists. With --replace,
+what is not given goes back to its default. Its login is kept. It logs in at first
+use, or with "cubby profile login".
+
+Without --allow or --open, its sandboxes reach only the hosts that its first login
+and its start page use. --allow-also adds one.
 
 It logs in with a --script, or at a --form. With neither, give it a login with
 "cubby profile import" or "cubby profile login --interactive".
 
 The --form may be the site's own, or lead to single sign-on, or ask for HTTP Basic.
-Name the provider of single sign-on with --allow; such a host needs no --login-host.
+With --allow, name the provider of single sign-on too.
 
 A form's password comes from --password-secret, or else ` + passwordVariable + `, or else
 the first line of standard input, so a password manager's command can be piped in.
 It never comes from an argument, which other users of the machine can see.
+A profile keeps its password unless --new-password, --form, --user or --password-host
+comes with another.
 The seed of its one-time codes comes from --totp-secret, or else ` + totpSeedVariable + `.
 
 Cubby works out by itself how to check the login. If it cannot, the login fails and
@@ -38,6 +45,7 @@ names the flag to give.`
 
 const profileSetExample = `  cubby profile set shop --reason "orders" --allow shop.example --form https://shop.example/login --user ann
   pass show shop | cubby profile set shop --reason "orders" --allow shop.example,id.example --form https://shop.example --user ann
+  cubby profile set shop --allow-also cdn.example --refresh 1h
   cubby profile set shop --reason "orders" --script login.py --secret SHOP_PASSWORD --start-url https://shop.example/account`
 
 type profileFlags struct {
@@ -46,19 +54,19 @@ type profileFlags struct {
 	network         networkFlags
 	proxy           proxyFlag
 	refresh, maxAge seconds
-	sealed          bool
+	sealed, replace bool
 	login           loginFlags
 }
 
 func newProfileSetCommand(app *app) *cobra.Command {
 	var (
 		f      profileFlags
-		req    client.ProfileRequest
+		cmd    *cobra.Command
 		asJSON bool
 	)
-	cmd := app.command("set NAME --reason TEXT", "Make a profile, or replace its settings", takes(1, 1),
+	cmd = app.command("set NAME", "Make a profile, or change its settings", takes(1, 1),
 		func(ctx context.Context, c *client.Client, args []string) error {
-			profile, err := c.PutProfile(ctx, args[0], req)
+			profile, err := f.setProfile(ctx, cmd, app, c, args[0])
 			if err != nil {
 				return err
 			}
@@ -79,12 +87,10 @@ func newProfileSetCommand(app *app) *cobra.Command {
 		if err := sandbox.ValidateName("profile", args[0]); err != nil {
 			return err
 		}
-		if req.ProfileSettings, err = f.parseSettings(cmd); err != nil {
+		if f.settings, err = f.parseSettings(cmd); err != nil {
 			return err
 		}
-		req.Proxy = f.proxy.request(app)
-		req.Login, req.Logout, err = f.login.request(cmd, app)
-		return err
+		return f.login.validate()
 	}
 	f.addTo(cmd)
 	return cmd
@@ -94,6 +100,7 @@ func (f *profileFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false // in groups, there being so many
 	addReasonFlag(cmd, &f.settings.Reason)
+	flags.BoolVar(&f.replace, "replace", false, "start over: what is not given goes back to its default, the password too")
 	f.login.addTo(cmd)
 	flags.Var((*nonEmpty)(&f.settings.StartURL), "start-url", "the `URL` that is open in a fork (default: the check's, or where a form login ends)")
 	flags.Var((*nonEmpty)(&f.check.URL), "check-url", "check the login by loading `URL` (default: the start URL)")
@@ -107,7 +114,7 @@ func (f *profileFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&f.settings.Exclusive, "exclusive", false, "run one sandbox at a time, and write its login state back")
 	flags.BoolVar(&f.settings.KeepMachine, "keep-machine", false, "capture the machine that logged in, whose memory may hold the password")
 	flags.Var((*nonEmpty)(&f.settings.Template), "template", "the template's `NAME` (default browser)")
-	f.network.addTo(cmd, "the public internet")
+	f.network.addTo(cmd, "the hosts that its login and its start page use")
 	f.proxy.addTo(cmd)
 	addBrowserFlags(cmd, &f.settings.BrowserSettings)
 }
@@ -115,12 +122,8 @@ func (f *profileFlags) addTo(cmd *cobra.Command) {
 func (f *profileFlags) parseSettings(cmd *cobra.Command) (settings client.ProfileSettings, err error) {
 	settings = f.settings
 	switch order := settings.OrderRequests; {
-	case strings.TrimSpace(settings.Reason) == "":
-		return settings, errors.New("say why the login is kept, with --reason")
 	case order != "" && !slices.Contains([]string{"auto", "always", "never"}, order):
 		return settings, fmt.Errorf("--order-requests takes auto, always or never, and not %q", order)
-	case order != "" && !f.sealed:
-		return settings, errors.New("--order-requests needs --sealed")
 	case f.check.None && countGiven(f.check.URL, f.check.LoginURL, f.check.Selector) > 0:
 		return settings, errors.New("--no-check contradicts --check-url, --login-url and --selector; drop one")
 	}
@@ -131,6 +134,19 @@ func (f *profileFlags) parseSettings(cmd *cobra.Command) (settings client.Profil
 	if f.check.MaxAgeSeconds = ifChanged(cmd, "max-age", int(f.maxAge)); f.check != (client.Check{}) {
 		settings.Check = &f.check
 	}
-	settings.Network, err = f.network.policy()
+	settings.Network, err = f.network.change()
 	return settings, err
+}
+
+// request describes a whole profile.
+func (f *profileFlags) request(cmd *cobra.Command, app *app) (req client.ProfileRequest, err error) {
+	switch {
+	case strings.TrimSpace(f.settings.Reason) == "":
+		return req, errors.New("say why the login is kept, with --reason")
+	case f.settings.OrderRequests != "" && !f.sealed:
+		return req, errors.New("--order-requests needs --sealed")
+	}
+	req = client.ProfileRequest{ProfileSettings: f.settings, Proxy: f.proxy.request(app)}
+	req.Login, req.Logout, err = f.login.request(cmd, app, client.Profile{})
+	return req, err
 }

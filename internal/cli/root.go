@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +48,7 @@ func subcommands(app *app) []*cobra.Command {
 func Main(args []string) int {
 	ctx, stop := catchSignals()
 	defer stop()
-	cubby := &app{
+	cubby := &app{learning: new(atomic.Pointer[string]),
 		stdin:       os.Stdin,
 		stdout:      &interruptibleWriter{ctx, os.Stdout},
 		stderr:      &interruptibleWriter{ctx, os.Stderr},

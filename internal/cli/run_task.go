@@ -90,7 +90,7 @@ func (t *task) create(ctx context.Context, app *app, c *client.Client) (client.S
 		}
 		return sandbox, err
 	}
-	return sandbox, t.cookies.inject(ctx, app, c, sandbox)
+	return t.cookies.inject(ctx, app, c, sandbox)
 }
 
 func (t *task) command() string { return t.script.Command(transfer.Workspace, t.args) }

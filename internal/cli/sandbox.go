@@ -39,7 +39,7 @@ var sandboxDetails = slices.Concat(sandboxColumns, []column[client.Sandbox]{
 	{"hibernate after", func(s client.Sandbox) any { return formatInterval(s.HibernateAfterSeconds) }},
 	{"autosave", func(s client.Sandbox) any { return formatInterval(s.AutosaveSeconds) }},
 	{"saved", func(s client.Sandbox) any { return s.SavedAt }},
-}, networkColumns(func(s client.Sandbox) client.Network { return s.Network }), []column[client.Sandbox]{
+}, sandboxNetworkColumns(), []column[client.Sandbox]{
 	{"proxy", func(s client.Sandbox) any { return s.Proxy }},
 	{"secrets", func(s client.Sandbox) any { return strings.Join(s.Secrets, ", ") }},
 	{"recording", func(s client.Sandbox) any { return s.RecordingID }},
@@ -109,7 +109,7 @@ func newSandboxCreateCommand(app *app) *cobra.Command {
 		func(ctx context.Context, c *client.Client, _ []string) error {
 			made, err := app.launch(ctx, c, req)
 			if err == nil {
-				err = sandbox.cookies.inject(ctx, app, c, made)
+				made, err = sandbox.cookies.inject(ctx, app, c, made)
 			}
 			if err != nil {
 				return err

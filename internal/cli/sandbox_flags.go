@@ -29,12 +29,12 @@ type sandboxFlags struct {
 func (f *sandboxFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.Var(&f.template, "template", "the template's `NAME` (default browser)")
-	flags.Var(&f.fromSnapshot, "from-snapshot", "start from this `SNAPSHOT`, with its network policy unless a flag gives another")
+	flags.Var(&f.fromSnapshot, "from-snapshot", "start from this `SNAPSHOT`, with its network policy, as a fork would")
 	flags.Var(&f.profile, "profile", "fork the login of the profile `NAME`, whose network policy the network flags can only narrow")
 	flags.StringVar(&f.isolation, "require-isolation", "", "refuse anything weaker than `LEVEL`: kvm or gvisor")
 	addRecordFlag(cmd, &f.record)
 	addHostFlag(cmd, &f.host)
-	f.network.addTo(cmd, "the public internet")
+	f.network.addTo(cmd, "the hosts of its profile or its --cookies, or else the public internet")
 	f.route.addTo(cmd)
 	f.volumes.addTo(cmd)
 	f.cookies.addTo(cmd)
@@ -51,6 +51,8 @@ func (f *sandboxFlags) request(app *app) (req client.CreateRequest, err error) {
 		return req, errors.New("--require-isolation takes kvm or gvisor")
 	case f.profile != "" && (f.template != "" || f.fromSnapshot != ""):
 		return req, errors.New("--profile contradicts --template and --from-snapshot; drop one")
+	case f.profile != "" && (f.network.open || (len(f.network.allowAlso) > 0 && len(f.network.allow) == 0)):
+		return req, errors.New("a sandbox cannot widen its profile's policy; give --open or --allow-also to: cubby profile set " + string(f.profile))
 	case f.profile != "":
 		req.Network, err = f.network.policy()
 	case f.fromSnapshot == "":
@@ -59,7 +61,7 @@ func (f *sandboxFlags) request(app *app) (req client.CreateRequest, err error) {
 	case f.template != "":
 		return req, errors.New("--from-snapshot and --template contradict each other; drop one")
 	default:
-		req.Network, err = f.network.replacement(app)
+		req.Network, err = f.network.change()
 	}
 	if err == nil {
 		req.Env, err = parseEnv(f.env)

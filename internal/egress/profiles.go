@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 
 	"cubby/internal/gateway"
@@ -21,10 +22,10 @@ const profileLayer = "profile"
 // withinProfile adds a sandbox's profile to the policies around it, and its jar. A revoked profile's forks get nothing.
 func (w *Warden) withinProfile(ctx context.Context, record sandbox.Sandbox, own, tenant gateway.Policy) (gateway.Policy, error) {
 	profile, err := w.Store.ProfileByID(ctx, record.ProfileID)
-	if errors.Is(err, store.ErrNotFound) || (profile.Revoked && !record.Errand) || w.MayHoldLogin(record.Binding, record.Isolation) != nil {
+	if errors.Is(err, store.ErrNotFound) || (profile.Revoked && !record.Errand) || !w.trusts(record.Isolation) {
 		return gateway.Policy{}, nil //nolint:nilerr // a guest that a former server started is adopted, with no network
 	}
-	lists, listsErr := gateway.ParsePolicy(profile.Network)
+	lists, listsErr := gateway.ParsePolicy(profileLayerOf(profile, record))
 	if err := errors.Join(err, listsErr); err != nil {
 		return gateway.Policy{}, err
 	}
@@ -67,14 +68,18 @@ func (w *Warden) withinProfile(ctx context.Context, record sandbox.Sandbox, own,
 	return policy.WithJar(cookies), nil
 }
 
+// profileLayerOf returns what a profile adds to one of its sandboxes' policies. A sandbox that logs in is where a fenced
+// profile's hosts are learnt, so if the server has stated that sandbox's reach, only the profile's deny list and rate bind it.
+func profileLayerOf(profile sandbox.Profile, record sandbox.Sandbox) sandbox.Network {
+	if record.Errand && record.Network.StatesReach() {
+		return profile.Network
+	}
+	return profile.Policy()
+}
+
 // ChangeProfile stores something of a profile, and returns when that is in force for its guests.
 func (w *Warden) ChangeProfile(ctx context.Context, tenant, name string, write func() error) error {
 	return w.spread(ctx, tenant, name, w.change(ctx, tenant, func(watch *Watch) bool { return watch.profile == name }, write))
-}
-
-// MayHoldLogin refuses a guest with a profile where nothing keeps it out of the server.
-func (w *Warden) MayHoldLogin(binding sandbox.Binding, isolation sandbox.Isolation) error {
-	return w.refuseOnEmulation(binding.ProfileID != "", "logins", isolation)
 }
 
 // Allows reports whether all the policies that bind a sandbox let it ask for a URL.
@@ -91,6 +96,12 @@ func (w *Warden) Allows(ctx context.Context, tenant, id, address string) (bool, 
 func NetworkAllows(network sandbox.Network, address string) bool {
 	policy, err := gateway.ParsePolicy(network)
 	return err == nil && allows(policy, address)
+}
+
+// AllowedEntries returns those of some hosts, each with or without a port, that a policy lets through.
+func AllowedEntries(network sandbox.Network, entries []string) []string {
+	policy, err := gateway.ParsePolicy(network)
+	return slices.DeleteFunc(slices.Clone(entries), func(entry string) bool { return err != nil || !policy.AllowsEntry(entry) })
 }
 
 func allows(policy gateway.Policy, address string) bool {

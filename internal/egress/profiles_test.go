@@ -29,7 +29,7 @@ func TestAProfileBindsItsSandboxes(t *testing.T) {
 	if got := fmt.Sprint(describe(fork), describe(emulated), describe(escaping)); got != "[shop] [] []" {
 		t.Errorf("a fork, one on emulation, and one with a proxy that the profile does not allow reach %s", got)
 	}
-	if err := w.MayHoldLogin(p.Binding(), sandbox.Emulated); sandbox.CodeOf(err) != sandbox.CodeIsolationUnavailable {
+	if err := w.MayHold(CredentialIn(fork, nil), sandbox.Emulated); sandbox.CodeOf(err) != sandbox.CodeIsolationUnavailable {
 		t.Errorf("on emulation: %v", err)
 	}
 	must(w.Store.ChangeProfile(ctx, p.ID, store.ProfileChange{Amend: func(p *sandbox.Profile) { p.Revoked = true }}))

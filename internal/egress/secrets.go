@@ -126,19 +126,6 @@ func (w *Warden) RequireSecrets(ctx context.Context, tenant string, names []stri
 	return nil
 }
 
-// MayHoldSecrets refuses a guest with secrets where nothing keeps it out of the server.
-func (w *Warden) MayHoldSecrets(names []string, isolation sandbox.Isolation) error {
-	return w.refuseOnEmulation(len(names) > 0, "secrets", isolation)
-}
-
-func (w *Warden) refuseOnEmulation(holds bool, what string, isolation sandbox.Isolation) error {
-	if holds && isolation == sandbox.Emulated && !w.SecretsOnEmulation {
-		return sandbox.Errorf(sandbox.CodeIsolationUnavailable,
-			"this host only emulates its guests, which is no security boundary, so it gives them no %s; see cubby doctor, or accept that with --driver qemu", what)
-	}
-	return nil
-}
-
 func (w *Warden) readSecret(ctx context.Context, tenant, name string) (sandbox.Secret, string, error) {
 	stored, err := w.Secret(ctx, tenant, name)
 	if err != nil {
@@ -171,8 +158,8 @@ func (w *Warden) LoginSecret(ctx context.Context, tenant, name string) (value st
 
 // secretsOf leaves out those that have been deleted since the sandbox named them.
 func (w *Warden) secretsOf(ctx context.Context, record sandbox.Sandbox) (secrets []gateway.Secret, err error) {
-	if w.MayHoldSecrets(record.Secrets, record.Isolation) != nil {
-		return nil, nil //nolint:nilerr // a guest that a former server started is adopted, without them
+	if !w.trusts(record.Isolation) {
+		return nil, nil // a guest that a former server started is adopted, without them
 	}
 	for _, name := range record.Secrets {
 		secret, err := w.openSecret(ctx, record.Tenant, name)

@@ -97,25 +97,38 @@ func (w *Warden) spread(ctx context.Context, tenant, profile string, err error) 
 }
 
 // SetTenantNetwork replaces the policy that binds all of a tenant's sandboxes and builds. It adds the tenant if that is new.
-func (w *Warden) SetTenantNetwork(ctx context.Context, tenant string, network sandbox.Network) error {
-	if _, err := gateway.ParsePolicy(network); err != nil {
+func (w *Warden) SetTenantNetwork(ctx context.Context, tenant string, next sandbox.Network) error {
+	if _, err := gateway.ParsePolicy(next); err != nil {
 		return err
 	}
-	if err := w.change(ctx, tenant, func(*Watch) bool { return true }, func() error { return w.Store.SetTenantNetwork(ctx, tenant, network) }); err != nil {
+	edit := validated(func(stored sandbox.Network) sandbox.Network { return stored.Replaced(next) })
+	err := w.change(ctx, tenant, func(*Watch) bool { return true }, func() error { return w.Store.EditTenantNetwork(ctx, tenant, edit) })
+	if err != nil {
 		return err
 	}
 	return w.Fleet.Notify(ctx, nil, ChangedNotice, tenant) // all, for their builds
 }
 
-// SetNetwork replaces a sandbox's policy. If it has ended, that is store.ErrNotFound.
-func (w *Warden) SetNetwork(ctx context.Context, record sandbox.Sandbox, network sandbox.Network, event sandbox.Event) error {
-	if _, err := gateway.ParsePolicy(network); err != nil {
+// EditNetwork changes a sandbox's policy, and returns the outcome. If it has ended, that is store.ErrNotFound.
+func (w *Warden) EditNetwork(ctx context.Context, record sandbox.Sandbox, edit func(sandbox.Network) sandbox.Network, event sandbox.Event) (sandbox.Network, error) {
+	var network sandbox.Network
+	err := w.changeSandbox(ctx, record, func() (err error) {
+		network, err = w.Store.EditNetwork(ctx, record.ID, validated(edit), event)
 		return err
-	}
-	return w.changeSandbox(ctx, record, func() error { return w.Store.SetNetwork(ctx, record.ID, network, event) })
+	})
+	return network, err
 }
 
-// SetProxy is SetNetwork for its proxy.
+// validated refuses an edit whose outcome no gateway could use, such as a list that has grown too long.
+func validated(edit func(sandbox.Network) sandbox.Network) store.NetworkEdit {
+	return func(stored sandbox.Network) (sandbox.Network, error) {
+		network := edit(stored)
+		_, err := gateway.ParsePolicy(network)
+		return network, err
+	}
+}
+
+// SetProxy replaces a sandbox's proxy.
 func (w *Warden) SetProxy(ctx context.Context, record sandbox.Sandbox, proxy sandbox.Proxy, event sandbox.Event) error {
 	return w.changeSandbox(ctx, record, func() error { return w.Store.SetProxy(ctx, record.ID, proxy, event) })
 }

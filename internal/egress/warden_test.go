@@ -95,7 +95,7 @@ func TestEmulationGetsSecretsOnlyOnRequest(t *testing.T) {
 	}{{sandbox.Emulated, false, false}, {sandbox.Emulated, true, true}, {sandbox.GVisor, false, true}} {
 		w.SecretsOnEmulation = c.asked
 		record := sandbox.Sandbox{Tenant: "a", Isolation: c.isolation, Secrets: []string{"DELETED", "KEY"}}
-		if given := must(w.secretsOf(t.Context(), record)); (w.MayHoldSecrets(record.Secrets, c.isolation) == nil) != c.allowed || (len(given) == 1) != c.allowed {
+		if given := must(w.secretsOf(t.Context(), record)); (w.MayHold(CredentialIn(record, nil), c.isolation) == nil) != c.allowed || (len(given) == 1) != c.allowed {
 			t.Errorf("%+v: it has %d secrets", c, len(given))
 		}
 	}

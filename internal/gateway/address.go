@@ -13,6 +13,7 @@ const (
 	classLoopback    = "a loopback address"
 	classUnspecified = "an unspecified address"
 	classReserved    = "a reserved address"
+	classMetadata    = "a link-local or cloud metadata address"
 	classOwn         = "an address of this host"
 
 	ownPortReason = "the server's own port is never reachable"
@@ -25,9 +26,11 @@ var specialRanges = []struct {
 }{
 	{classLoopback, prefixes("127.0.0.0/8", "::1/128")},
 	{classUnspecified, prefixes("0.0.0.0/8", "::/128")},
+	// AWS's endpoint for IPv6 and Alibaba's lie within the private and the NAT ranges.
+	{classMetadata, prefixes("fd00:ec2::/64", "100.100.100.200/32")},
 	{"a private address", prefixes("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")},
 	// Azure serves its platform endpoint from public address space.
-	{"a link-local or cloud metadata address", prefixes("169.254.0.0/16", "fe80::/10", "168.63.129.16/32")},
+	{classMetadata, prefixes("169.254.0.0/16", "fe80::/10", "168.63.129.16/32")},
 	{"a carrier-grade NAT address", prefixes("100.64.0.0/10")},
 	{"a multicast address", prefixes("224.0.0.0/4", "ff00::/8")},
 	{classReserved, prefixes(
@@ -114,10 +117,30 @@ func (r addressRules) judge(addr netip.Addr, port uint16) verdict {
 	switch {
 	case class == "":
 		return allow("a public address")
-	case anyContains(r.allowPrivate, addr) || anyContains(r.allowPrivate, carried):
+	case r.opens(addr, class) || r.opens(carried, class):
 		return allow("inside --allow-private")
 	}
 	return deny(class + "; the server's operator can open it with --allow-private")
+}
+
+// opens reports whether --allow-private covers an address. Cloud metadata has the host's own credentials,
+// so a wide range such as 0.0.0.0/0 does not open it: only one that has nothing else does.
+func (r addressRules) opens(addr netip.Addr, class string) bool {
+	return slices.ContainsFunc(r.allowPrivate, func(opened netip.Prefix) bool {
+		return opened.Contains(addr) && (class != classMetadata || isAllMetadata(opened))
+	})
+}
+
+func isAllMetadata(opened netip.Prefix) bool {
+	for _, special := range specialRanges {
+		covers := func(prefix netip.Prefix) bool {
+			return prefix.Contains(opened.Addr()) && prefix.Bits() <= opened.Bits()
+		}
+		if special.class == classMetadata && slices.ContainsFunc(special.prefixes, covers) {
+			return true
+		}
+	}
+	return false
 }
 
 // interfaceAddresses remembers this host's addresses briefly: they can change, and listing them is slow.

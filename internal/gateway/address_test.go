@@ -41,9 +41,9 @@ func TestEdgesOfTheSpecialRanges(t *testing.T) {
 	for reason, addrs := range map[string]string{
 		"loopback":      "127.0.0.0 127.255.255.255 ::1 ::ffff:127.0.0.1",
 		"unspecified":   "0.0.0.0 0.255.255.255 ::",
-		"a private":     "10.0.0.0 10.255.255.255 172.16.0.0 172.31.255.255 192.168.0.0 192.168.255.255 fc00:: fd00:ec2::254 2002:c0a8:1::1",
-		"metadata":      "169.254.0.0 169.254.169.254 169.254.255.255 168.63.129.16 fe80::1 fe80::1%eth0 64:ff9b::169.254.169.254",
-		"carrier-grade": "100.64.0.0 100.100.100.200 100.127.255.255",
+		"a private":     "10.0.0.0 10.255.255.255 172.16.0.0 172.31.255.255 192.168.0.0 192.168.255.255 fc00:: 2002:c0a8:1::1",
+		"metadata":      "169.254.0.0 169.254.169.254 169.254.255.255 168.63.129.16 fd00:ec2::254 100.100.100.200 fe80::1 fe80::1%eth0 64:ff9b::169.254.169.254",
+		"carrier-grade": "100.64.0.0 100.127.255.255",
 		"multicast":     "224.0.0.0 239.255.255.255 ff02::1",
 		"reserved": "192.0.0.192 192.0.2.1 192.88.99.1 198.18.0.0 198.19.255.255 198.51.100.1 203.0.113.1 240.0.0.0 255.255.255.255 " +
 			"::127.0.0.1 ::ffff:0:10.0.0.1 64:ff9b:1::1 100::1 2001::1 2001:db8::1 3fff::1 fec0::1",
@@ -60,6 +60,15 @@ func TestAllowPrivateOpensOnlyItsRanges(t *testing.T) {
 	rules := rulesAllowing("10.1.0.0/16", "93.184.216.34/32")
 	expectVerdicts(t, rules, 443, true, "--allow-private", "10.1.0.0 10.1.2.3 ::ffff:10.1.255.255 93.184.216.34")
 	expectVerdicts(t, rules, 443, false, "--allow-private", "10.2.0.0 127.0.0.1 169.254.169.254")
+}
+
+func TestOnlyItsOwnRangeOpensCloudMetadata(t *testing.T) {
+	const metadata = "169.254.169.254 64:ff9b::169.254.169.254 168.63.129.16 fd00:ec2::254 100.100.100.200"
+	wide := rulesAllowing("0.0.0.0/0", "::/0", "169.0.0.0/8", "100.64.0.0/10", "fc00::/7")
+	expectVerdicts(t, wide, 80, false, "metadata", metadata)
+	expectVerdicts(t, wide, 80, true, "--allow-private", "10.0.0.1 100.100.100.201 fd00::1")
+	named := rulesAllowing("169.254.0.0/16", "168.63.129.16/32", "fd00:ec2::254/128", "100.100.100.200/32")
+	expectVerdicts(t, named, 80, true, "--allow-private", metadata)
 }
 
 func TestOwnPortIsShutOnEveryAddressOfThisHost(t *testing.T) {

@@ -61,10 +61,15 @@ func parseRule(entry string) (rule, error) {
 	if isRange(entry) {
 		parse = parseRangeRule
 	}
+	entry, anyPort := strings.CutSuffix(entry, ":*")
 	r, err := parse(entry)
 	if err != nil {
 		return rule{}, err
 	}
+	if anyPort && (r.port != 0 || (!r.prefix.IsValid() && strings.ContainsAny(strings.Replace(entry, "://", "", 1), "/?#"))) {
+		return rule{}, errors.New("for every port, write the host alone before :*, as in shop.example:*")
+	}
+	r.anyPort = anyPort
 	r.text = r.String()
 	return r, nil
 }
@@ -81,6 +86,9 @@ func (r rule) String() string {
 		host = r.prefix.Addr().String()
 	case r.prefix.IsValid():
 		host = r.prefix.String()
+	}
+	if r.anyPort {
+		return host + ":*"
 	}
 	if r.port == 0 {
 		return host
@@ -133,7 +141,7 @@ func parseHostRule(entry string) (r rule, err error) {
 		return r, nil
 	}
 	if host == "*" {
-		return rule{}, errors.New("leave the allow list out for the public internet, or make it empty for nothing")
+		return rule{}, errors.New("for the public internet, use open (--open); for nothing, an empty list (--offline)")
 	}
 	host, r.wildcard = strings.CutPrefix(host, "*.")
 	if strings.Contains(host, "*") {
@@ -172,7 +180,7 @@ func parsePort(text string) (uint16, error) {
 func NamedHosts(allow []string) []string {
 	var hosts []string
 	for _, r := range hostRules(allow) {
-		r.port = 0
+		r.port, r.anyPort = 0, false
 		hosts = append(hosts, r.String())
 	}
 	return hosts
@@ -189,6 +197,7 @@ func NamedOrigins(allow []string) []string {
 		if slices.Contains(webPorts, r.port) {
 			r.port = 0
 		}
+		r.anyPort = false
 		origins = append(origins, scheme+r.String())
 	}
 	return origins

@@ -37,6 +37,7 @@ type rule struct {
 	wildcard bool
 	prefix   netip.Prefix
 	port     uint16 // 0 if none was given
+	anyPort  bool
 }
 
 func (r rule) matchesHost(to target) bool {
@@ -56,6 +57,10 @@ func (r rule) allowedPorts() []uint16 {
 		return webPorts
 	}
 	return []uint16{r.port}
+}
+
+func (r rule) allowsPort(port uint16) bool {
+	return r.anyPort || slices.Contains(r.allowedPorts(), port)
 }
 
 // lists are one owner's policy. The zero value denies everything.
@@ -104,7 +109,7 @@ func (l lists) judge(to target) verdict {
 		if !r.matchesHost(to) {
 			continue
 		}
-		if slices.Contains(r.allowedPorts(), to.port) {
+		if r.allowsPort(to.port) {
 			return allow("allow entry " + r.text)
 		}
 		reason = "the allow list has this host, but not this port"

@@ -25,12 +25,16 @@ type Policy struct {
 	basic      *web.BasicLogin
 }
 
-// ParsePolicy reads a policy, whose syntax is in docs/network.md.
+// ParsePolicy reads a policy, whose syntax is in docs/network.md. One that states no reach sets no limit but its deny list.
 // Its errors have the code sandbox.CodeInvalid and name the entry.
 func ParsePolicy(network sandbox.Network) (Policy, error) {
+	if network.Open && network.Allow != nil {
+		return Policy{}, sandbox.Errorf(sandbox.CodeInvalid, "network has both open and allow; drop one")
+	}
+	_, alsoErr := parseList("network allow_also", network.AllowAlso, parseAllowRule)
 	allowRules, allowErr := parseList("network allow", network.Allow, parseAllowRule)
 	denyRules, denyErr := parseList("network deny", network.Deny, parseRule)
-	if err := cmp.Or(allowErr, denyErr); err != nil {
+	if err := cmp.Or(allowErr, alsoErr, denyErr); err != nil {
 		return Policy{}, err
 	}
 	return Policy{own: lists{
@@ -77,6 +81,22 @@ func (p Policy) Allows(host string, port uint16) bool {
 	}
 	name, err := canonicalName(host)
 	return err == nil && p.judge(target{name: name, port: port}).allowed
+}
+
+// AllowsEntry reports whether the lists let through the host of an allow list's entry, on each of its ports.
+// For a wildcard, a range or every port, they do so only if they have no allow list, and do not deny the host itself.
+func (p Policy) AllowsEntry(entry string) bool {
+	r, err := parseAllowRule(entry)
+	if err != nil {
+		return false
+	}
+	isBroad := r.wildcard || r.anyPort || (r.prefix.IsValid() && !r.prefix.IsSingleIP())
+	if isBroad && !p.own.publicInternet {
+		return false
+	}
+	return !slices.ContainsFunc(r.allowedPorts(), func(port uint16) bool {
+		return !p.judge(target{name: r.name, addr: r.prefix.Addr(), port: port}).allowed
+	})
 }
 
 // agree returns the harshest verdict of all who have a say, and of equal ones, the innermost.

@@ -34,7 +34,7 @@ func (s Secret) Hosts() []string {
 
 func (p Policy) secretsFor(to target) (bound []web.Secret) {
 	for _, secret := range p.secrets {
-		if slices.ContainsFunc(secret.hosts, func(r rule) bool { return r.matchesHost(to) && slices.Contains(r.allowedPorts(), to.port) }) {
+		if slices.ContainsFunc(secret.hosts, func(r rule) bool { return r.matchesHost(to) && r.allowsPort(to.port) }) {
 			bound = append(bound, secret.Secret)
 		}
 	}

@@ -34,7 +34,11 @@ func (a *agent) setLogin(c *call) error {
 }
 
 func (a *agent) readLogin(c *call) error {
-	state, err := a.login.Read()
+	read := a.login.Read
+	if c.Login != nil && c.Login.Peek {
+		read = a.login.Peek
+	}
+	state, err := read()
 	if err != nil {
 		return explainLogin(err)
 	}

@@ -24,7 +24,7 @@ type Spec struct {
 	// FromSnapshot, an id or a name, wins over Template.
 	FromSnapshot string
 	Lifecycle    sandbox.Lifecycle
-	// Network, if nil, is the snapshot's, or else the public internet.
+	// Network, unless nil, is a change to the snapshot's policy, or to none.
 	Network *sandbox.Network
 	// Proxy and Secrets, if nil, are the snapshot's, or else none.
 	Proxy   *egress.ProxyRequest
@@ -104,7 +104,7 @@ func newBlueprint(spec Spec, origin sandbox.Origin, generation sandbox.Generatio
 	}}
 	rebase(&b.Sandbox, origin, generation)
 	if spec.Network != nil {
-		b.Network = *spec.Network
+		b.Network = b.Network.Amended(*spec.Network)
 	}
 	return b
 }

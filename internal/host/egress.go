@@ -25,11 +25,22 @@ func (h *Host) planEgress(ctx context.Context, spec Spec, b *blueprint) (err err
 	if b.Secrets, err = sandbox.CleanSecretNames(b.Secrets, spec.Env); err != nil {
 		return err
 	}
-	return cmp.Or(h.Warden.RequireSecrets(ctx, b.Tenant, spec.Secrets), h.mayHold(b.Sandbox))
+	if _, err := gateway.ParsePolicy(b.Network); err != nil {
+		return err
+	}
+	if err := h.Warden.RequireSecrets(ctx, b.Tenant, spec.Secrets); err != nil {
+		return err
+	}
+	return h.mayHold(b.Sandbox)
 }
 
+// mayHold refuses a sandbox that has a credential, where nothing would keep its guest out of the server.
 func (h *Host) mayHold(record sandbox.Sandbox) error {
-	return cmp.Or(h.Warden.MayHoldSecrets(record.Secrets, record.Isolation), h.Warden.MayHoldLogin(record.Binding, record.Isolation))
+	env, err := h.openEnv(record.SealedEnv)
+	if err != nil {
+		return err
+	}
+	return h.Warden.MayHold(egress.CredentialIn(record, env), record.Isolation)
 }
 
 // addStandIns gives a guest a variable for each of its secrets.
@@ -61,19 +72,34 @@ func (l *live) unwatchEgress() {
 }
 
 // SetNetwork replaces a sandbox's policy at once, and does not wake it. If that is refused, the old one stays.
-func (h *Host) SetNetwork(ctx context.Context, tenant, id string, network sandbox.Network) error {
-	return h.changeEgress(ctx, tenant, id, "its policy was replaced", func(record sandbox.Sandbox, event sandbox.Event) error {
-		return h.Warden.SetNetwork(ctx, record, network, event)
-	})
+// It returns the policy that is in force.
+func (h *Host) SetNetwork(ctx context.Context, tenant, id string, next sandbox.Network) (sandbox.Network, error) {
+	if _, err := gateway.ParsePolicy(next); err != nil {
+		return sandbox.Network{}, err
+	}
+	return h.editNetwork(ctx, tenant, id, "its policy was replaced", func(stored sandbox.Network) sandbox.Network { return stored.Replaced(next) })
 }
 
-// SetProxy is SetNetwork for its proxy.
+func (h *Host) editNetwork(ctx context.Context, tenant, id, reason string, edit func(sandbox.Network) sandbox.Network) (sandbox.Network, error) {
+	var network sandbox.Network
+	err := h.changeEgress(ctx, tenant, id, reason, func(record sandbox.Sandbox, event sandbox.Event) (err error) {
+		network, err = h.Warden.EditNetwork(ctx, record, edit, event)
+		return err
+	})
+	return network, err
+}
+
+// SetProxy replaces a sandbox's proxy at once, and does not wake it.
 func (h *Host) SetProxy(ctx context.Context, tenant, id string, request egress.ProxyRequest) error {
 	proxy, err := h.Warden.SealProxy(ctx, tenant, request)
 	if err != nil {
 		return err
 	}
 	return h.changeEgress(ctx, tenant, id, "its proxy is now "+cmp.Or(proxy.Server, "none"), func(record sandbox.Sandbox, event sandbox.Event) error {
+		record.Proxy = proxy
+		if err := h.mayHold(record); err != nil {
+			return err
+		}
 		return h.Warden.SetProxy(ctx, record, proxy, event)
 	})
 }
@@ -108,6 +134,20 @@ func (h *Host) SuggestNetwork(ctx context.Context, tenant, id string) (sandbox.N
 		return sandbox.Network{}, err
 	}
 	log, err := h.Warden.Log(ctx, tenant, id)
-	record.Network.Allow, record.Network.ReportOnly = gateway.Suggest(log), false
-	return record.Network, err
+	return record.Network.Amended(sandbox.Network{Allow: gateway.Suggest(log)}), err
+}
+
+// Policies returns those that bind a sandbox, and that its owner can change.
+func (h *Host) Policies(ctx context.Context, tenant, id string) (egress.Policies, error) {
+	record, err := h.stored(ctx, tenant, id)
+	if err != nil {
+		return egress.Policies{}, err
+	}
+	policies := egress.Policies{SandboxID: record.ID, Sandbox: record.Network}
+	profile, err := h.Store.ProfileByID(ctx, record.ProfileID)
+	if errors.Is(err, store.ErrNotFound) {
+		return policies, nil
+	}
+	policies.ProfileName, policies.Profile = profile.Name, profile.Policy()
+	return policies, err
 }

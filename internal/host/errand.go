@@ -21,8 +21,9 @@ type ErrandSpec struct {
 	Profile sandbox.Profile
 	// SnapshotID, if set, is a generation's, which wins over the profile's template.
 	SnapshotID string
-	Network    sandbox.Network
-	JarID      string
+	// Network, if it states its reach, takes the place of the hosts that a fenced profile has learnt.
+	Network sandbox.Network
+	JarID   string
 }
 
 // RunErrand calls work with a new sandbox, which is gone when it returns.
@@ -67,8 +68,6 @@ func (e *Errand) Keep() (taken sandbox.Snapshot, release func(), err error) {
 
 // CreateFromLogin is Create from a profile's snapshot. If that has just been collected, the error is store.ErrNotFound.
 func (h *Host) CreateFromLogin(ctx context.Context, spec Spec, snapshotID string, renewed bool) (sandbox.Sandbox, error) {
-	// The snapshot's own policy is that of the login.
-	spec.Network = cmp.Or(spec.Network, &sandbox.Network{})
 	return h.createFromHeld(ctx, spec, snapshotID, func(b *blueprint) {
 		if renewed {
 			b.Login = sandbox.LoginRenewed

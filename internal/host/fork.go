@@ -131,8 +131,11 @@ func (h *Host) createFrom(ctx context.Context, spec Spec, from sandbox.Snapshot,
 	if err != nil {
 		return sandbox.Sandbox{}, err
 	}
-	spec.Network = cmp.Or(spec.Network, &from.Network)
 	b := newBlueprint(spec, originOf(from), generation)
+	// A profile's snapshot has the policy of the sandbox that built it, and the profile's own binds its forks.
+	if from.Kind != sandbox.ProfileSnapshot {
+		b.Network = from.Network.Forked(*cmp.Or(spec.Network, &sandbox.Network{}))
+	}
 	b.occasion, b.from, b.Binding = forking, from, from.Binding
 	given, err := h.findAttachments(ctx, spec)
 	if err != nil {

@@ -29,6 +29,8 @@ type Logins interface {
 	Recheck(ctx context.Context, guest Guest) (Recheck, error)
 	// WriteBack comes before a guest stops.
 	WriteBack(ctx context.Context, guest Guest) error
+	// SnapshotToResetTo returns the snapshot that takes the place of one of a profile's. That is the same one while the profile keeps it.
+	SnapshotToResetTo(ctx context.Context, binding sandbox.Binding, snapshotID string) (string, error)
 	// SnapshotToPool returns what a profile's next fork would start from, or "" if none is to be kept ready.
 	SnapshotToPool(ctx context.Context, profileID string) (string, error)
 }

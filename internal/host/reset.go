@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -39,6 +40,12 @@ func (h *Host) Reset(ctx context.Context, tenant, id string, target ResetTarget)
 		}
 		defer unpin()
 		to = originOf(found)
+		// The snapshot holds the cookies that it was fenced for.
+		if found.Network.Learnt && !record.Network.StatesReach() {
+			if err := h.fence(ctx, record, found.Network.Allow); err != nil {
+				return err
+			}
+		}
 	case target.Template != "":
 		lease, err := h.Templates.Acquire(ctx, tenant, target.Template)
 		if err != nil {
@@ -46,8 +53,40 @@ func (h *Host) Reset(ctx context.Context, tenant, id string, target ResetTarget)
 		}
 		defer lease.Release()
 		to = sandbox.Origin{Template: lease.Template.Name, GenerationID: lease.Generation.ID}
+	case hasLogin(record):
+		origin, unpin, err := h.originInProfile(ctx, record)
+		if err != nil {
+			return err
+		}
+		defer unpin()
+		to = origin
 	}
-	return h.do(ctx, tenant, id, func(l *live) error { return h.reset(l, cmp.Or(to, l.record.Origin), target.Template != "") })
+	isNewOrigin := to != sandbox.Origin{} && target.Snapshot == ""
+	return h.do(ctx, tenant, id, func(l *live) error { return h.reset(l, cmp.Or(to, l.record.Origin), isNewOrigin) })
+}
+
+// originInProfile returns where a profile's sandbox goes back to, pinned. If the profile has
+// forgotten the generation that the sandbox was forked from, that is the generation in service.
+func (h *Host) originInProfile(ctx context.Context, record sandbox.Sandbox) (sandbox.Origin, func(), error) {
+	noPin := func() {}
+	if record.Origin.SnapshotID == "" {
+		return record.Origin, noPin, nil
+	}
+	origin, err := h.Store.HeldSnapshot(ctx, record.Origin.SnapshotID)
+	if err != nil || origin.Kind != sandbox.ProfileSnapshot {
+		return record.Origin, noPin, err
+	}
+	id, err := h.logins.SnapshotToResetTo(ctx, record.Binding, origin.ID)
+	if err != nil {
+		return sandbox.Origin{}, nil, err
+	}
+	unpin := h.pins.add(id)
+	origin, err = h.Store.HeldSnapshot(ctx, id)
+	if err != nil {
+		unpin()
+		return sandbox.Origin{}, nil, fmt.Errorf("read the profile's snapshot: %w", err)
+	}
+	return originOf(origin), unpin, nil
 }
 
 // lastBefore returns the id of a sandbox's newest snapshot from before a host, or "" for its origin.

@@ -74,7 +74,7 @@ func (t tally) fail(p *sandbox.Profile, at time.Time, excused bool) {
 	}
 }
 
-// endWaitForSettings lets a profile whose settings have just been replaced log in at once, if a setting may have been at fault.
+// endWaitForSettings lets a profile whose settings have just been changed log in at once, if a setting may have been at fault.
 func endWaitForSettings(p *sandbox.Profile) {
 	if p.Cause != "" && p.Cause != sandbox.CauseWrongCredentials && p.Cause != sandbox.CauseScriptFailed {
 		p.RetryAt = time.Time{}

@@ -22,7 +22,13 @@ func (m *Manager) blockedHosts(ctx context.Context, tenant, id string) string {
 	if len(hosts) == 0 {
 		return ""
 	}
-	return "; the gateway refused " + strings.Join(hosts, ", ") + " (if the site needs one, add it to --allow)"
+	refused := "; the gateway refused " + strings.Join(hosts, ", ")
+	policies, _ := m.host.Policies(ctx, tenant, id) // only a hint
+	policies.SandboxID = ""                         // that sandbox is about to go
+	if remedy := policies.Advisor().Remedy(log); remedy != "" {
+		return refused + " (if the site needs that, run: " + remedy + ")"
+	}
+	return refused
 }
 
 // blockedPage returns a refusal if the login has been led to a page that its sandbox may not reach, or else nil.
@@ -35,15 +41,19 @@ func (a *attempt) blockedPage(ctx context.Context, sandboxID, address string) er
 		return err
 	}
 	name, secret := hostOf(address), a.recipe.Form.Password.Secret
+	const ifOwn = "if that is the site's own login, "
+	isListed := egress.NetworkAllows(sandbox.Network{Allow: a.profile.Network.Allow}, address)
 	remedy := "the tenant's policy, or a --deny, must let it through"
 	switch {
-	case a.profile.Network.Allow != nil && !egress.NetworkAllows(sandbox.Network{Allow: a.profile.Network.Allow}, address):
-		remedy = "if that is the site's own login, set the profile again with " + name + " added to --allow"
-	case egress.NetworkAllows(a.network, address):
+	case !isListed:
+		remedy = ifOwn + "run: cubby profile set " + a.profile.Name + " --allow-also " + name
+	case a.isOpen || egress.NetworkAllows(a.network, address):
 	case secret != "":
-		remedy = "if that is the site's own login, store secret " + secret + " again with --host " + name + " added"
+		remedy = ifOwn + "store secret " + secret + " again with --host " + name + " added"
+	case a.profile.IsFenced():
+		remedy = ifOwn + "run: cubby profile set " + a.profile.Name + " --allow-also " + name
 	default:
-		remedy = "if that is the site's own login, set the profile again with --login-host " + name
+		remedy = ifOwn + "run: cubby profile set " + a.profile.Name + " --login-host " + strings.Join(append(slices.Clip(a.recipe.Form.Hosts), name), ",")
 	}
 	return refuse(sandbox.CauseHostBlocked, "the login leads to %s, which the gateway refused; %s", name, remedy)
 }

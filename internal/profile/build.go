@@ -27,6 +27,8 @@ type draft struct {
 	// formURL is where its login began, and loginOrigins are those that the login has shown may be a provider's.
 	formURL      string
 	loginOrigins []string
+	// loginHosts and pageHosts are what its login and its pages have connected to.
+	loginHosts, pageHosts []string
 	// unpin, unless nil, lets its snapshot be collected.
 	unpin func()
 }
@@ -35,7 +37,7 @@ func (j *job) newDraft(source sandbox.LoginSource) (draft, error) {
 	inputs, err := j.inputsOf(j.ctx, j.profile)
 	landedURL := cmp.Or(j.current.LandedURL, onlyAllowedPage(j.profile.Network), formSite(j.profile))
 	return draft{Login: sandbox.Login{
-		ID: sandbox.NewID("login"), ProfileID: j.profile.ID, Source: source, Inputs: inputs, RefreshedAt: now(),
+		ID: sandbox.NewID("login"), ProfileID: j.profile.ID, Source: source, Inputs: inputs, Resets: j.profile.Resets, RefreshedAt: now(),
 		LandedURL: landedURL, SignInURL: j.current.SignInURL, Check: j.current.Check, Spare: j.current.Spare,
 	}, loginOrigins: j.current.Check.LoginOrigins}, err
 }
@@ -54,12 +56,12 @@ func (j *job) build(d *draft) (err error) {
 	}
 	finish := func(e *host.Errand, b *browser.Browser) error { return j.finish(e, b, d) }
 	if kept := j.keptMachine(); kept != "" && d.Source == sandbox.FromRebuild {
-		err := j.errand(host.ErrandSpec{JarID: d.JarID, SnapshotID: kept}, finish)
+		err := j.errand(host.ErrandSpec{JarID: d.JarID, Network: pageNetwork(j.profile), SnapshotID: kept}, finish)
 		if sandbox.CodeOf(err) != sandbox.CodeSnapshotDamaged {
 			return err
 		}
 	}
-	return j.errand(host.ErrandSpec{JarID: d.JarID}, finish)
+	return j.errand(host.ErrandSpec{JarID: d.JarID, Network: pageNetwork(j.profile)}, finish)
 }
 
 // keptMachine returns the snapshot that a rebuild must start from, since its login may be in no cookie or storage, or else "".
@@ -143,9 +145,11 @@ func (j *job) finish(e *host.Errand, b *browser.Browser, d *draft) (err error) {
 	}
 	if !j.profile.KeepMachine {
 		// The page may have rotated the token.
+		leftOut := d.state.LeftOut
 		if d.state, err = e.Agent.ReadLogin(ctx); err != nil {
 			return err
 		}
+		d.state.LeftOut = slices.Compact(slices.Sorted(slices.Values(slices.Concat(leftOut, d.state.LeftOut))))
 		// Or else each fork's page would wake with a token that has been used, which a site may take for theft.
 		if j.profile.Exclusive {
 			err = b.CloseTabs(ctx)
@@ -159,7 +163,10 @@ func (j *job) finish(e *host.Errand, b *browser.Browser, d *draft) (err error) {
 	}
 	taken, unpin, err := e.Keep()
 	d.SnapshotID, d.unpin = taken.ID, unpin
-	return err
+	if err != nil {
+		return err
+	}
+	return j.notePageHosts(e, d)
 }
 
 // openAndProve shows that a browser is logged in, unless its owner wants no check, and leaves it with the start page open.
@@ -221,6 +228,7 @@ func (j *job) commit(d draft, replaces string) error {
 	}
 	change.Amend = func(p *sandbox.Profile) {
 		p.Generations++
+		p.Used = withHostsOf(d, *p, j.profile.ProfileSettings)
 		d.Number, d.CreatedAt = p.Generations, now()
 		// The schedule works out when it really is.
 		p.LoginID, p.Revoked, p.RefreshAt = d.ID, false, now()

@@ -3,6 +3,7 @@ package profile
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"cubby/internal/cluster"
@@ -90,6 +91,19 @@ func (m *Manager) SnapshotToPool(ctx context.Context, profileID string) (string,
 		return "", err
 	}
 	return login.SnapshotID, nil
+}
+
+// SnapshotToResetTo implements host.Logins. A profile with no login logs in first.
+func (m *Manager) SnapshotToResetTo(ctx context.Context, binding sandbox.Binding, snapshotID string) (string, error) {
+	logins, err := m.Store.Logins(ctx, binding.ProfileID)
+	if err != nil {
+		return "", err
+	}
+	if slices.ContainsFunc(logins, func(login sandbox.Login) bool { return login.SnapshotID == snapshotID }) {
+		return snapshotID, nil
+	}
+	login, err := m.renew(ctx, binding, time.Now(), "", false)
+	return login.SnapshotID, err
 }
 
 // mend replaces a generation whose snapshot is damaged. Its cookies and storage are stored apart from that.

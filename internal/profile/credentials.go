@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/charmap"
@@ -77,22 +76,4 @@ func (m *Manager) credentialsOf(ctx context.Context, tenant string, recipe Recip
 func scriptSpellings(value string) []string {
 	latin1, _ := charmap.ISO8859_1.NewEncoder().String(value) // btoa fails where this does
 	return []string{value, latin1, strings.NewReplacer("+", "%20", "%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*").Replace(url.QueryEscape(value))}
-}
-
-// network is all that the login may reach, within its profile's policy.
-func (c credentials) network(p sandbox.Profile, recipe Recipe) sandbox.Network {
-	// A profile with only a passkey has no password that a page could send on.
-	if recipe.Form == nil || c.hosts != nil || p.Method == sandbox.ByCookies {
-		return sandbox.Network{Allow: c.hosts}
-	}
-	hosts := slices.Concat(recipe.Form.Hosts, p.Network.Allow)
-	if named := recipe.Form.PasswordHost; named != "" {
-		hosts = append(hosts, named)
-	}
-	for _, address := range []string{recipe.Form.URL, p.StartURL, p.Check.URL, p.Check.LoginURL} {
-		if address != "" {
-			hosts = append(hosts, hostOf(address))
-		}
-	}
-	return sandbox.Network{Allow: hosts}
 }

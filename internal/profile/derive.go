@@ -61,13 +61,18 @@ func (j *job) prove(ctx context.Context, user viewer, d *draft) error {
 		return noCheck("Cubby knows no page of the site; name one that needs the login with --start-url")
 	}
 	// The caller has an errand's slot.
-	return j.host.RunErrand(j.ctx, host.ErrandSpec{Profile: j.profile}, inBrowser(func(_ *host.Errand, b *browser.Browser) error {
+	stranger := host.ErrandSpec{Profile: j.profile, Network: pageNetwork(j.profile)}
+	return j.host.RunErrand(j.ctx, stranger, inBrowser(func(e *host.Errand, b *browser.Browser) error {
 		tab, err := b.OpenPage(ctx, false)
 		if err != nil {
 			return err
 		}
 		work := derivation{profile: j.profile, draft: d, user: user, stranger: viewer{b, tab}}
-		return work.run(ctx, pages)
+		if err := work.run(ctx, pages); err != nil {
+			return err
+		}
+		// A fork that is logged out must get as far as the stranger did, for its check to say so.
+		return j.notePageHosts(e, d)
 	}))
 }
 

@@ -9,19 +9,19 @@ import (
 
 	"cubby/internal/browser"
 	"cubby/internal/browser/evidence"
-	"cubby/internal/egress"
 	"cubby/internal/gateway/web"
 	"cubby/internal/host"
 	"cubby/internal/sandbox"
 )
 
-const correctCredentials = "; to correct them, run cubby profile set again"
+const correctCredentials = "; to correct them, run cubby profile set with --new-password or --user"
 
 // formLogin is an attempt's way through a site's login pages.
 type formLogin struct {
 	*attempt
-	page  *browser.Page
-	route *loginRoute
+	sandbox *host.Errand
+	page    *browser.Page
+	route   *loginRoute
 	// passwordURL is where the password was typed, once it has been.
 	passwordURL string
 	// passwordIsSpent is set once the form filler has returned with the password sent. Within one call it guards that itself.
@@ -33,7 +33,7 @@ func (a *attempt) logInByForm(ctx context.Context, e *host.Errand, b *browser.Br
 	if err != nil {
 		return err
 	}
-	f := &formLogin{attempt: a, page: page, route: newLoginRoute(a.recipe.Form.URL, ownPage(a.profile))}
+	f := &formLogin{attempt: a, sandbox: e, page: page, route: newLoginRoute(a.recipe.Form.URL, ownPage(a.profile))}
 	err = f.run(ctx)
 	if err == nil {
 		return nil
@@ -112,7 +112,7 @@ func (f *formLogin) form(password string) browser.Form {
 	return browser.Form{
 		User: given.User, Password: password, Passkey: len(f.passkeys.Keys) > 0, Selectors: given.Selectors,
 		Code: f.code, Sending: f.sending, IsLoginHost: f.route.isLoginHost,
-		MayFrame: func(address string) bool { return egress.NetworkAllows(f.network, address) },
+		MayFrame: func(address string) bool { return f.mayFrame(f.page, address) },
 	}
 }
 
@@ -122,6 +122,9 @@ func (f *formLogin) sending(address string) error {
 		return refuse(sandbox.CauseLoggedOut, "%s asks for the password a second time", browser.Shown(address))
 	}
 	if err := f.admitPasswordOrigin(evidence.OriginOf(address)); err != nil {
+		return err
+	}
+	if err := f.closeNetwork(f.sandbox, address); err != nil {
 		return err
 	}
 	f.passwordURL = browser.Bare(f.page.URL())

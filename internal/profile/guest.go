@@ -124,7 +124,9 @@ func (v *visit) vouch() (sandbox.LoginStatus, error) {
 	}
 	v.tag = seen.Tag
 	// A token that is shared, or passed from task to task, is good only in its newest form.
-	if shared := v.profile.Exclusive || v.login.JarID != ""; v.login.ID != "" && v.tag != tagOf(v.login) && (shared || v.tag == "") {
+	isShared := v.profile.Exclusive || v.login.JarID != ""
+	needsNewest := isShared || v.tag == "" || isForgotten(v.tag, v.profile)
+	if v.login.ID != "" && v.tag != tagOf(v.login) && needsNewest {
 		err = v.give(v.login)
 	} else {
 		err = v.Agent.SetLogin(v.ctx, wire.Login{Rules: new(planOf(v.profile, v.login).rules)}, webstate.State{})

@@ -226,7 +226,9 @@ func (m *Manager) openInteractive(p sandbox.Profile, request InteractiveRequest)
 func (m *Manager) attend(ctx context.Context, l *Interactive, p sandbox.Profile, request InteractiveRequest) error {
 	start := sync.OnceFunc(func() { close(l.started) })
 	defer start()
-	err := m.host.RunErrand(ctx, host.ErrandSpec{Profile: p}, func(e *host.Errand) error {
+	// A person steers it, through whatever provider the site has. What a fenced profile's forks reach is learnt from the start page.
+	spec := host.ErrandSpec{Profile: p, Network: sandbox.Network{Open: p.IsFenced()}}
+	err := m.host.RunErrand(ctx, spec, func(e *host.Errand) error {
 		l.sandboxID = e.ID
 		return (&attendance{Manager: m, login: l, errand: e, request: request}).run(p, start)
 	})

@@ -43,7 +43,7 @@ func (v View) Learnt() (Learnt, bool) {
 // Sites returns the hosts that a profile is known to use, without their ports.
 func (v View) Sites() []string {
 	current := v.Current()
-	sites := append([]string{}, gateway.NamedHosts(v.Network.Allow)...)
+	sites := append([]string{}, gateway.NamedHosts(slices.Concat(v.Network.Allow, v.Network.AllowAlso))...)
 	pages := []string{v.StartURL, v.Check.URL, v.FormOrigin, v.PasswordOrigin.Origin, current.LandedURL, current.Check.URL}
 	for _, page := range slices.Concat(pages, current.Check.LoginOrigins) {
 		if name := hostnameOf(page); name != "" {

@@ -20,9 +20,11 @@ type attempt struct {
 	credentials
 	recipe   Recipe
 	passkeys passkeyRing
-	network  sandbox.Network
-	draft    draft
-	tally    tally
+	// network is what it may reach with the password. While isOpen, it has typed none, and reaches any host.
+	network sandbox.Network
+	isOpen  bool
+	draft   draft
+	tally   tally
 	// checkMayOverrule is set if what looks like the form's refusal may be a field of the page behind it.
 	checkMayOverrule bool
 	// counted is set once the site is about to be given a credential, and accepted once it seems to have taken them all.
@@ -116,10 +118,13 @@ func (a *attempt) run() (err error) {
 		return err
 	}
 	defer a.draft.discard()
-	a.network, a.draft.User = a.credentials.network(a.profile, a.recipe), a.profile.User
+	a.draft.User = a.profile.User
+	var atFirst sandbox.Network
+	atFirst, a.network = a.loginNetworks()
+	a.isOpen = atFirst.Open
 	var dropped string
 	var doubt error
-	err = a.errand(host.ErrandSpec{Network: a.network}, func(e *host.Errand, b *browser.Browser) error {
+	err = a.errand(host.ErrandSpec{Network: atFirst}, func(e *host.Errand, b *browser.Browser) error {
 		err := a.witness(e, b, a.logInWith(e, b))
 		switch {
 		case isRefusal(err) && a.checkMayOverrule:
@@ -131,12 +136,15 @@ func (a *attempt) run() (err error) {
 				return err
 			}
 		}
+		if a.draft.loginHosts, err = a.hostsUsedBy(e); err != nil {
+			return err
+		}
 		state, err := e.Agent.ReadLogin(e.Context)
 		a.draft.state, dropped = withoutSecrets(state, a.unkept)
 		if err != nil || !a.keepsMachine() {
 			return err
 		}
-		if err := a.host.SetNetwork(e.Context, a.profile.Tenant, e.ID, sandbox.Network{}); err != nil {
+		if err := a.setNetwork(e.Context, e, pageNetwork(a.profile)); err != nil {
 			return err
 		}
 		return a.finish(e, b, &a.draft)
@@ -178,6 +186,8 @@ func (a *attempt) hint(dropped string) string {
 		return "; if a reload of the site's page logs out, no check can judge its login, and it needs --no-check"
 	case dropped != "":
 		return leftBehind(dropped)
+	case len(a.draft.state.LeftOut) > 0:
+		return "; if the login is in what could not be carried over, it needs --keep-machine: " + a.draft.state.LeftOut[0]
 	}
 	return "; if the site keeps its login only in the page's memory, it needs --keep-machine"
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/browser"
-	"cubby/internal/cookies"
 	"cubby/internal/guest/webstate"
 	"cubby/internal/sandbox"
 	"cubby/internal/store"
@@ -84,53 +82,6 @@ func (m *Manager) Check(ctx context.Context, tenant, name string) (Outcome, erro
 	})
 }
 
-// Import makes a generation of a cookie file. A bare header is for address, or else for the profile's own page.
-func (m *Manager) Import(ctx context.Context, tenant, name string, content []byte, address string) (cookies.File, error) {
-	p, err := m.named(ctx, tenant, name)
-	if err != nil {
-		return cookies.File{}, err
-	}
-	file, err := cookies.Parse(content, cmp.Or(address, p.Check.URL, p.StartURL), time.Now())
-	if err != nil {
-		return cookies.File{}, err
-	}
-	// The job goes on if its caller leaves, so this is read only after a success.
-	loaded := file
-	err = m.work(ctx, p.Binding(), time.Now(), func(j *job) error {
-		if err := j.finishRevoking(); err != nil {
-			return err
-		}
-		d, err := j.newDraft(sandbox.FromImport)
-		if err != nil {
-			return err
-		}
-		defer d.discard()
-		d.state, d.Spare = file.State, nil
-		d.LandedURL = cmp.Or(j.current.LandedURL, browser.Bare(address), d.LandedURL)
-		d.state.Cookies = slices.Clone(file.State.Cookies)
-		// A header does not say which are HttpOnly, and the session's must not reach a guest.
-		for i := range d.state.Cookies {
-			d.state.Cookies[i].HTTPOnly = d.state.Cookies[i].HTTPOnly || (j.profile.Sealed && file.Format == cookies.FormatHeader)
-		}
-		err = j.build(&d)
-		if loaded.Refuse(d.refused); err != nil {
-			return j.fail("could not use the imported cookies"+describeSkipped(loaded.Skipped), err)
-		}
-		return j.commit(d, "")
-	})
-	if err != nil {
-		return file, err
-	}
-	return loaded, nil
-}
-
-func describeSkipped(skipped []cookies.Skipped) string {
-	if len(skipped) == 0 {
-		return ""
-	}
-	return " (the first that was skipped: " + skipped[0].String() + ")"
-}
-
 // Export returns the cookies and storage of the generation in service, but for sealed cookies.
 func (m *Manager) Export(ctx context.Context, tenant, name string) (webstate.State, error) {
 	p, err := m.named(ctx, tenant, name)
@@ -166,6 +117,7 @@ func (j *job) dropLogins() error {
 	}
 	change := store.ProfileChange{Amend: func(p *sandbox.Profile) {
 		p.LoginID, p.RefreshAt = "", time.Time{}
+		p.Resets++
 		// The count stays, or else resets could lock the account.
 		if p.FailedLogins == 0 {
 			forgetFailures(p)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"cubby/internal/browser/evidence"
@@ -60,7 +61,20 @@ func isRenewal(login sandbox.Login) bool {
 }
 
 // tagOf names a generation's state in a guest.
-func tagOf(login sandbox.Login) string { return fmt.Sprint(login.ID, " ", login.Revision) }
+func tagOf(login sandbox.Login) string {
+	tag := fmt.Sprint(login.ID, " ", login.Revision)
+	if login.Resets > 0 {
+		tag += resetsMark + strconv.Itoa(login.Resets)
+	}
+	return tag
+}
+
+const resetsMark = " after reset "
+
+// isForgotten reports whether a tag names a generation from before its profile's latest reset or revoke.
+func isForgotten(tag string, p sandbox.Profile) bool {
+	return p.Resets > 0 && !strings.HasSuffix(tag, resetsMark+strconv.Itoa(p.Resets))
+}
 
 // loginIn returns the id of the generation that a tag names, whatever its revision.
 func loginIn(tag string) string {
@@ -85,7 +99,7 @@ func (m *Manager) inputsOf(ctx context.Context, p sandbox.Profile) (string, erro
 
 // fits reports whether a generation was made with its profile's settings, whose digest is inputs.
 func fits(p sandbox.Profile, login sandbox.Login, inputs string) bool {
-	return login.Inputs == inputs && !needsLogin(p, login) && !lacksCheck(p, login) && !hasRefusedPassword(login)
+	return login.Inputs == inputs && !needsLogin(p, login) && !lacksCheck(p, login) && !hasRefusedPassword(login) && !mustLearnPageHosts(p)
 }
 
 // hasRefusedPassword reports whether each check of a generation would be a failed login at the site, outside the back-off.

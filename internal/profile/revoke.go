@@ -92,6 +92,13 @@ func (j *job) revoke() (logoutError string, err error) {
 func (j *job) logOut(login sandbox.Login, recipe Recipe) error {
 	return j.inLogin(login, func(e *host.Errand, b *browser.Browser) error {
 		ctx, logout := e.Context, recipe.Logout
+		// The owner has named the page, and no task is left.
+		if j.profile.IsFenced() && logout.URL != "" {
+			hosts := append(j.profile.Policy().Allow, hostOf(logout.URL))
+			if err := j.setNetwork(ctx, e, sandbox.Network{Allow: hosts}); err != nil {
+				return err
+			}
+		}
 		if logout.Script != nil {
 			return runScript(e, logout.Script, nil, mask.Set{}, recipe.timeout())
 		}

@@ -86,7 +86,7 @@ func (a *attempt) admitPasswordOrigin(origin string) error {
 
 // mayHavePassword judges an origin that asks for the password. The owner's named host, if any, takes the place of the remembered one.
 func mayHavePassword(remembered, asking sandbox.PasswordOrigin, named string) error {
-	const remedy = "so it was not sent; if the site has really moved its login, set the profile again with --password-host %[1]s"
+	const remedy = "so it was not sent; if the site has really moved its login, run cubby profile set with --password-host %[1]s"
 	host := hostOf(asking.Origin)
 	switch {
 	case strings.HasPrefix(asking.FormOrigin, "https:") && !strings.HasPrefix(asking.Origin, "https:"):

@@ -2,7 +2,6 @@ package profile
 
 import (
 	"cmp"
-	"context"
 	"net/url"
 	"strings"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"cubby/internal/egress"
 	"cubby/internal/gateway"
 	"cubby/internal/sandbox"
-	"cubby/internal/store"
 )
 
 const (
@@ -30,61 +28,6 @@ type Request struct {
 	Recipe Recipe
 }
 
-// Put makes a profile, or replaces its settings. Its policy is in force at once; the rest, from its next use.
-func (m *Manager) Put(ctx context.Context, tenant, name string, request Request) (View, error) {
-	if err := cmp.Or(sandbox.ValidateName("profile", name), request.clean()); err != nil {
-		return View{}, err
-	}
-	var proxy sandbox.Proxy
-	var err error
-	if request.Proxy != nil {
-		proxy, err = m.Warden.SealProxy(ctx, tenant, *request.Proxy)
-	}
-	if err == nil {
-		_, err = m.credentialsOf(ctx, tenant, request.Recipe)
-	}
-	if err == nil {
-		err = m.host.RequireBrowser(ctx, tenant, request.Template)
-	}
-	if err != nil {
-		return View{}, err
-	}
-	var sealErr error
-	err = m.Warden.ChangeProfile(ctx, tenant, name, func() error {
-		_, err := m.Store.PutProfile(ctx, tenant, name, func(p *sandbox.Profile) {
-			p.ProfileSettings, p.Proxy = request.ProfileSettings, proxy
-			endWaitForSettings(p)
-			if p.SealedRecipe, sealErr = m.seal("recipe", p.ID, request.Recipe); p.LoginID != "" {
-				p.RefreshAt = now() // the schedule works out when it really is
-			}
-		})
-		return cmp.Or(err, sealErr)
-	})
-	if err != nil {
-		return View{}, err
-	}
-	return m.Get(ctx, tenant, name)
-}
-
-// SetNetwork replaces a profile's policy at once, and leaves its other settings alone.
-func (m *Manager) SetNetwork(ctx context.Context, tenant, name string, network sandbox.Network) (View, error) {
-	p, err := m.named(ctx, tenant, name)
-	p.Network = network
-	if _, policyErr := gateway.ParsePolicy(network); err == nil {
-		err = cmp.Or(policyErr, allowsOwnPages(p.ProfileSettings))
-	}
-	if err == nil {
-		err = m.Warden.ChangeProfile(ctx, tenant, name, func() error {
-			_, err := m.Store.ChangeProfile(ctx, p.ID, store.ProfileChange{Amend: func(p *sandbox.Profile) { p.Network = network }})
-			return notFound(name, err)
-		})
-	}
-	if err != nil {
-		return View{}, err
-	}
-	return m.Get(ctx, tenant, name)
-}
-
 func (r *Request) clean() error {
 	if strings.TrimSpace(r.Reason) == "" {
 		return sandbox.Errorf(sandbox.CodeReasonRequired, "a profile needs a reason: say why this login is kept")
@@ -98,6 +41,7 @@ func (r *Request) clean() error {
 	checked := cmp.Or(r.Check.URL, r.StartURL)
 	r.Check.LoginURL, problems[5] = cleanURL("check.login_url", r.Check.LoginURL, checked)
 	r.Template, r.Method, r.Check.Selector = cmp.Or(r.Template, sandbox.BrowserTemplate), r.Recipe.method(), strings.TrimSpace(r.Check.Selector)
+	r.User, r.FormOrigin = "", ""
 	if r.Recipe.Form != nil {
 		r.User, r.FormOrigin = r.Recipe.Form.User, evidence.OriginOf(r.Recipe.Form.URL)
 	}
@@ -123,7 +67,7 @@ func (r *Request) clean() error {
 func allowsOwnPages(settings sandbox.ProfileSettings) error {
 	for _, address := range []string{settings.StartURL, settings.Check.URL, settings.FormOrigin} {
 		if address != "" && !egress.NetworkAllows(settings.Network, address) {
-			return invalid("the profile's network does not allow its own page, at %s; add that to network.allow (--allow)", hostOf(address))
+			return invalid("the profile's network does not allow its own page, at %s; add that to network.allow (--allow, or --allow-also)", hostOf(address))
 		}
 	}
 	return nil

@@ -64,7 +64,9 @@ func sitesOf(cookies []webstate.Cookie, urls ...string) (sites []string) {
 func split(state webstate.State, p plan) (webstate.State, jar.Contents) {
 	state = jar.WithoutMarkers(state)
 	sealed := slices.DeleteFunc(slices.Clone(state.Cookies), func(c webstate.Cookie) bool { return !c.HTTPOnly })
-	return state.Except(webstate.State{Cookies: sealed}), jar.Contents{Sites: sitesOf(sealed, p.startURL, p.checkURL), Cookies: sealed}
+	open := state.Except(webstate.State{Cookies: sealed})
+	open.LeftOut = state.LeftOut
+	return open, jar.Contents{Sites: sitesOf(sealed, p.startURL, p.checkURL), Cookies: sealed}
 }
 
 // loginPart returns what of a task's state is its login: the entries that the login had, and HttpOnly cookies of the same sites.

@@ -6,17 +6,6 @@ import (
 	"time"
 )
 
-// Network is an egress policy as its owner wrote it.
-type Network struct {
-	// Allow is the public internet when nil, and nothing when empty.
-	Allow []string `json:"allow"`
-	Deny  []string `json:"deny,omitempty"`
-	// ReportOnly lets through, and marks in the log, what Allow would refuse.
-	ReportOnly bool `json:"report_only,omitempty"`
-	// MaxKBPerSecond, unless zero, bounds each direction.
-	MaxKBPerSecond int `json:"max_kb_per_second,omitempty"`
-}
-
 // Proxy is what a sandbox's connections go through. The zero Proxy is none.
 type Proxy struct {
 	// Server is a URL with no user name.

@@ -82,6 +82,9 @@ type Profile struct {
 	Generations int
 	// Revoked lasts until its owner logs in again.
 	Revoked bool
+	// Resets counts the times that it has forgotten all its generations.
+	Resets int
+	Used   UsedHosts
 
 	Failure       string
 	Cause         LoginCause
@@ -174,6 +177,8 @@ type Login struct {
 	Basic BasicUse
 	// Revision counts the times that a task has written the state back.
 	Revision int
+	// Resets is its profile's count when it was made.
+	Resets int
 	// Inputs is a digest of the settings that its snapshot was made with, and User is whom it logged in.
 	Inputs, User string
 	// LandedURL is where its login ended, and SignInURL where that met its form.

@@ -40,19 +40,10 @@ func (s *Store) SaveEgress(ctx context.Context, id string, changed []sandbox.Egr
 	})
 }
 
-// SetNetwork replaces the policy of a sandbox. For one that has ended, that is ErrNotFound.
-func (s *Store) SetNetwork(ctx context.Context, id string, network sandbox.Network, event sandbox.Event) error {
-	return s.setUnlessEnded(ctx, id, "network", asJSON{&network}, event)
-}
-
-// SetProxy is SetNetwork for its proxy.
+// SetProxy replaces the proxy of a sandbox. For one that has ended, that is ErrNotFound.
 func (s *Store) SetProxy(ctx context.Context, id string, proxy sandbox.Proxy, event sandbox.Event) error {
-	return s.setUnlessEnded(ctx, id, "proxy", asJSON{&proxy}, event)
-}
-
-func (s *Store) setUnlessEnded(ctx context.Context, id, column string, value any, event sandbox.Event) error {
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if err := requireRow(tx.ExecContext(ctx, update("sandboxes", column, "id")+" AND ended_at IS NULL", value, id)); err != nil {
+		if err := requireRow(tx.ExecContext(ctx, update("sandboxes", "proxy", "id")+" AND ended_at IS NULL", asJSON{&proxy}, id)); err != nil {
 			return err
 		}
 		return addEvents(ctx, tx, id, []sandbox.Event{event})

@@ -13,15 +13,17 @@ func TestAKeepersStaleRecordUndoesNoPolicy(t *testing.T) {
 	s, _ := open(t)
 	stale := running(t, s, sandbox.Sandbox{ID: "sb", Secrets: []string{"KEY"}})
 	network, proxy := sandbox.Network{Allow: []string{}, ReportOnly: true, MaxKBPerSecond: 1}, sandbox.Proxy{Server: "http://p:1", SealedLogin: []byte{255}}
-	check(t, errors.Join(s.SetNetwork(t.Context(), "sb", network, sandbox.Event{}), s.SetProxy(t.Context(), "sb", proxy, sandbox.Event{})))
-	check(t, errors.Join(s.SetTenantNetwork(t.Context(), "a", network), s.PutTenant(t.Context(), sandbox.Tenant{Name: "a"})))
+	replace := func(sandbox.Network) (sandbox.Network, error) { return network, nil }
+	must(s.EditNetwork(t.Context(), "sb", replace, sandbox.Event{}))
+	check(t, s.SetProxy(t.Context(), "sb", proxy, sandbox.Event{}))
+	check(t, errors.Join(s.EditTenantNetwork(t.Context(), "a", replace), s.PutTenant(t.Context(), sandbox.Tenant{Name: "a"})))
 	check(t, s.Apply(t.Context(), Change{From: stale.Status, Sandbox: stale}))
 	got := must(s.Sandbox(t.Context(), "a", "sb"))
 	if !reflect.DeepEqual([]any{got.Network, got.Proxy, got.Secrets, must(s.Tenant(t.Context(), "a")).Network}, []any{network, proxy, stale.Secrets, network}) {
 		t.Errorf("got %+v", got)
 	}
 	end(t, s, stale, sandbox.Deleted)
-	if err := s.SetNetwork(t.Context(), "sb", network, sandbox.Event{}); !errors.Is(err, ErrNotFound) || must(s.Sandbox(t.Context(), "a", "sb")).Proxy.SealedLogin != nil {
+	if _, err := s.EditNetwork(t.Context(), "sb", replace, sandbox.Event{}); !errors.Is(err, ErrNotFound) || must(s.Sandbox(t.Context(), "a", "sb")).Proxy.SealedLogin != nil {
 		t.Errorf("after its end: %v", err)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 const (
 	loginColumns = `id, profile_id, number, source, snapshot_id, jar_id, revision, inputs, user_name, landed_url, sign_in_url, derived_check, http_basic, spare,
-		dead, checked_at, refreshed_at, created_at`
+		dead, checked_at, refreshed_at, created_at, resets`
 	selectLogins = "SELECT " + loginColumns + " FROM logins "
 )
 
@@ -18,7 +18,7 @@ func loginFields(l *sandbox.Login) []any {
 	return []any{
 		&l.ID, &l.ProfileID, &l.Number, &l.Source, &l.SnapshotID, &l.JarID, &l.Revision, &l.Inputs, &l.User, &l.LandedURL, &l.SignInURL,
 		asJSON{&l.Check}, asJSON{&l.Basic}, asJSON{&l.Spare},
-		&l.Dead, asTime{&l.CheckedAt}, asTime{&l.RefreshedAt}, asTime{&l.CreatedAt},
+		&l.Dead, asTime{&l.CheckedAt}, asTime{&l.RefreshedAt}, asTime{&l.CreatedAt}, &l.Resets,
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 const (
 	profileColumns = `id, tenant, name, settings, proxy, sealed_recipe, login_id, generations, revoked, failure, has_screenshot,
 		failed_logins, credentials, retry_at, refresh_at, created_at, last_used_at, host,
-		cause, lost_at, password_origin, passkeys, code_request`
+		cause, lost_at, password_origin, passkeys, code_request, used_hosts, resets`
 	selectProfiles = "SELECT " + profileColumns + " FROM profiles "
 )
 
@@ -20,7 +20,7 @@ func profileFields(p *sandbox.Profile) []any {
 	return []any{
 		&p.ID, &p.Tenant, &p.Name, asJSON{&p.ProfileSettings}, asJSON{&p.Proxy}, &p.SealedRecipe, &p.LoginID, &p.Generations, &p.Revoked, &p.Failure, &p.HasScreenshot,
 		&p.FailedLogins, &p.Credentials, asTime{&p.RetryAt}, asTime{&p.RefreshAt}, asTime{&p.CreatedAt}, asTime{&p.LastUsedAt}, &p.Host,
-		&p.Cause, asTime{&p.LostAt}, asJSON{&p.PasswordOrigin}, asJSON{&p.Passkeys}, asJSON{&p.CodeRequest},
+		&p.Cause, asTime{&p.LostAt}, asJSON{&p.PasswordOrigin}, asJSON{&p.Passkeys}, asJSON{&p.CodeRequest}, asJSON{&p.Used}, &p.Resets,
 	}
 }
 

@@ -4,9 +4,13 @@ import (
 	"database/sql"
 	"io/fs"
 	"path/filepath"
+	"reflect"
+	"strconv"
 	"testing"
 
 	"github.com/pressly/goose/v3"
+
+	"cubby/internal/sandbox"
 )
 
 func TestAReleasedProfileOpensWholeAndHasNoCheck(t *testing.T) {
@@ -31,5 +35,34 @@ func TestAReleasedProfileOpensWholeAndHasNoCheck(t *testing.T) {
 	}
 	if login.User != "ann" || login.LandedURL != "https://shop.example/in" || login.Spare[0] != "spare" || !login.HasSealedCookies() || login.Check.URL != "" {
 		t.Errorf("got %+v", login)
+	}
+}
+
+func TestAReleasedProfileKeepsItsPolicy(t *testing.T) {
+	onlyOnSQLite(t)
+	const released = 9
+	ctx, path := t.Context(), filepath.Join(t.TempDir(), "old.db")
+	old := must(sql.Open("sqlite", path))
+	must(must(goose.NewProvider(goose.DialectSQLite3, old, must(fs.Sub(migrations, "migrations")))).UpTo(ctx, released))
+	must(old.ExecContext(ctx, "INSERT INTO tenants (name) VALUES ('a')"))
+	const reason = `"network":{"allow":null`
+	policies := map[string]sandbox.Network{
+		`{"allow":null}`:                     {Open: true},
+		`{"allow":null,"deny":["ads.test"]}`: {Open: true, Deny: []string{"ads.test"}},
+		`{"allow":[]}`:                       {Allow: []string{}},
+		`{"allow":["shop.test"]}`:            {Allow: []string{"shop.test"}},
+	}
+	for stored := range policies {
+		settings := `{"reason":` + strconv.Quote(reason) + `,"template":"browser","network":` + stored + `}`
+		must(old.ExecContext(ctx, "INSERT INTO profiles VALUES ($1, 'a', $1, $2, '{}', x'01', '', 0, FALSE, '', FALSE, 0, '', 0, 0, 1000, 0, '')", stored, settings))
+	}
+	check(t, old.Close())
+
+	s := must(Open(ctx, path))
+	defer func() { check(t, s.Close()) }()
+	for stored, want := range policies {
+		if p := must(s.Profile(ctx, "a", stored)); !reflect.DeepEqual(p.Policy(), want) || p.Reason != reason {
+			t.Errorf("%s has become %+v, with the reason %s", stored, p.Policy(), p.Reason)
+		}
 	}
 }

@@ -38,11 +38,6 @@ func (s *Store) PutTenant(ctx context.Context, tenant sandbox.Tenant) error {
 		max_sandboxes = $2, max_memory_mb = $3, max_disk_mb = $4, max_templates = $5, max_storage_mb = $6`, tenantFields(&tenant)...)
 }
 
-// SetTenantNetwork adds a tenant, or changes its policy.
-func (s *Store) SetTenantNetwork(ctx context.Context, name string, network sandbox.Network) error {
-	return s.exec(ctx, insert("tenants", "name, network")+" ON CONFLICT (name) DO UPDATE SET network = $2", name, asJSON{&network})
-}
-
 // Tenant returns a tenant.
 func (s *Store) Tenant(ctx context.Context, name string) (sandbox.Tenant, error) {
 	return one(ctx, s.db, tenantFields, "SELECT "+tenantColumns+" FROM tenants WHERE name = $1", name)

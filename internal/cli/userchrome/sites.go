@@ -6,46 +6,22 @@ import (
 	"slices"
 	"strings"
 
+	"cubby/internal/cookies"
 	"cubby/internal/guest/webstate"
 )
 
-// Sites are hosts in lower case, without ports. "*.example.com" stands for every host under example.com.
-type Sites []string
+// Sites are the hosts whose login is taken.
+type Sites cookies.Sites
 
-// have reports whether a host is one of the sites.
-func (s Sites) have(host string) bool {
-	return slices.ContainsFunc(s, func(site string) bool {
-		if suffix, isWildcard := strings.CutPrefix(site, "*"); isWildcard {
-			return strings.HasSuffix(host, suffix)
-		}
-		return host == site
-	})
-}
+func (s Sites) have(host string) bool { return cookies.Sites(s).Have(host) }
 
-// haveWithin reports whether a domain, or any host under it, is one of the sites.
-func (s Sites) haveWithin(domain string) bool {
-	return s.have(domain) || slices.ContainsFunc(s, func(site string) bool { return strings.HasSuffix(site, "."+domain) })
-}
-
-// receive reports whether a browser would send a cookie to one of the sites, while its user is on one of them.
-func (s Sites) receive(cookie webstate.Cookie) bool {
-	if cookie.PartitionKey != "" {
-		topLevel, err := url.Parse(cookie.PartitionKey)
-		if err != nil || !s.haveWithin(topLevel.Hostname()) {
-			return false
-		}
-	}
-	if domain, coversSubdomains := strings.CutPrefix(cookie.Domain, "."); coversSubdomains {
-		return s.haveWithin(domain)
-	}
-	return s.have(strings.Trim(cookie.Domain, "[]"))
-}
+func (s Sites) receive(cookie webstate.Cookie) bool { return cookies.Sites(s).Receive(cookie) }
 
 // likelyURLs guesses where the sites keep storage, since DevTools cannot list the origins that have some.
 // The cookies name hosts for a wildcard.
-func (s Sites) likelyURLs(cookies []webstate.Cookie) []string {
+func (s Sites) likelyURLs(taken []webstate.Cookie) []string {
 	hosts := slices.DeleteFunc(slices.Clone(s), func(site string) bool { return strings.HasPrefix(site, "*") })
-	for _, cookie := range cookies {
+	for _, cookie := range taken {
 		hosts = append(hosts, strings.Trim(cookie.Domain, ".[]"))
 	}
 	var urls []string

@@ -2,6 +2,7 @@ package userchrome
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,7 +10,6 @@ import (
 
 	"cubby/internal/guest/devtools"
 	"cubby/internal/guest/login"
-	"cubby/internal/guest/webstate"
 )
 
 const (
@@ -36,7 +36,7 @@ func readStorage(ctx context.Context, browser devtools.Session, sites Sites, url
 	}
 
 	var result Result
-	found := map[string]webstate.Origin{}
+	found := map[string]login.Storage{}
 	// Only a tab can give sessionStorage. Of several tabs at one origin, the first that has some is taken.
 	for _, tab := range tabs {
 		origin := sites.originOf(tab.URL)
@@ -63,7 +63,10 @@ func readStorage(ctx context.Context, browser devtools.Session, sites Sites, url
 	}
 	for _, origin := range slices.Sorted(maps.Keys(found)) {
 		if !found[origin].Empty() {
-			result.State.Origins = append(result.State.Origins, found[origin])
+			result.State.Origins = append(result.State.Origins, found[origin].Origin)
+		}
+		for _, what := range found[origin].LeftOut {
+			result.Unread = append(result.Unread, errors.New(what))
 		}
 	}
 	return result, ctx.Err()
@@ -87,31 +90,31 @@ func tabsBeside(ctx context.Context, browser devtools.Session, page devtools.Pag
 }
 
 // readTab reads an origin's storage in one of the user's tabs, where the page's own scripts cannot see that.
-func readTab(ctx context.Context, browser devtools.Session, tab target, origin string) (webstate.Origin, error) {
+func readTab(ctx context.Context, browser devtools.Session, tab target, origin string) (login.Storage, error) {
 	ctx, cancel := context.WithTimeout(ctx, tabLimit)
 	defer cancel()
 	page, err := browser.AttachPage(ctx, tab.TargetID)
 	if err != nil {
-		return webstate.Origin{}, err
+		return login.Storage{}, err
 	}
 	defer browser.Tell("Target.detachFromTarget", devtools.Params{"sessionId": page.ID})
 	return login.ReadStorage(ctx, page, origin)
 }
 
 // readWithoutTab reads an origin's localStorage and IndexedDB in a hidden page.
-func readWithoutTab(ctx context.Context, hidden devtools.Page, origin string) (webstate.Origin, error) {
+func readWithoutTab(ctx context.Context, hidden devtools.Page, origin string) (login.Storage, error) {
 	ctx, cancel := context.WithTimeout(ctx, originLimit)
 	defer cancel()
 	err := login.LoadEmptyPage(ctx, hidden, origin)
 	if err != nil {
-		return webstate.Origin{}, err
+		return login.Storage{}, err
 	}
 	var reached string
 	err = hidden.Call(ctx, "() => location.origin", nil, &reached)
 	// Chrome turns http into https for a public host on port 80. Making it fall back to http
 	// would switch that protection off for the user's own visits, so such an origin is left unread.
 	if err != nil || reached != origin {
-		return webstate.Origin{}, err
+		return login.Storage{}, err
 	}
 	return login.ReadStorage(ctx, hidden, origin)
 }

@@ -22,6 +22,8 @@ type browserContext struct {
 	cookiesLock, storageLock sync.Mutex
 	cookies                  []webstate.Cookie
 	origins                  []webstate.Origin
+	// leftOut names, by origin, what the latest read of storage could not take. storageLock guards it.
+	leftOut map[string][]string
 	// seeded is written with both locks held.
 	seeded bool
 
@@ -47,7 +49,7 @@ func (c *browserContext) seed(ctx context.Context) error {
 		return nil
 	}
 	k := c.browser.keeper
-	if resident := k.residentContext(); resident != nil {
+	if resident := k.residentContext(); resident != nil && k.isSharing() {
 		_ = resident.harvestCookies(ctx) // the login as it was is the next best
 	}
 	k.replacing.RLock()
@@ -60,6 +62,9 @@ func (c *browserContext) seed(ctx context.Context) error {
 		return nil
 	}
 	c.seeded = true
+	if !k.isSharing() {
+		return nil
+	}
 	state := k.current()
 	if c.id != "" && !state.Empty() {
 		// What its client has put there on purpose stays.

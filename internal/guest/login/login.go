@@ -49,6 +49,8 @@ type Keeper struct {
 	settings     wire.BrowserSettings
 	// needed is set once there is anything to give a browser.
 	needed bool
+	// shares is set once it has been given a login. Until then no context gets what another has.
+	shares bool
 	// behind is set while the resident browser lacks what another has learned.
 	behind      bool
 	catchUps    coalescer
@@ -136,6 +138,7 @@ func (k *Keeper) Set(how wire.Login, state webstate.State) error {
 	}
 	var dropped webstate.State
 	k.mu.Lock()
+	k.shares = true
 	if how.Tag != "" {
 		clear(k.taskChanges)
 		// With no tag until the browsers have it all, so that a failure is not taken for success.
@@ -164,21 +167,6 @@ func (k *Keeper) Set(how wire.Login, state webstate.State) error {
 	return err
 }
 
-// Read returns the login with the newest changes of all browsers.
-func (k *Keeper) Read() (webstate.State, error) {
-	if _, err := k.attendResident(); err != nil {
-		return webstate.State{}, err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), workLimit)
-	defer cancel()
-	for _, b := range k.attended() {
-		if err := b.harvest(ctx); err != nil && b.resident {
-			return webstate.State{}, err
-		}
-	}
-	return k.current(), k.catchUp(ctx)
-}
-
 // Tag returns the name of the profile's login that the browsers have, if any.
 func (k *Keeper) Tag() string {
 	k.mu.Lock()
@@ -190,6 +178,12 @@ func (k *Keeper) current() webstate.State {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.state
+}
+
+func (k *Keeper) isSharing() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.shares
 }
 
 func (k *Keeper) currentRules() (wire.LoginRules, wire.BrowserSettings) {

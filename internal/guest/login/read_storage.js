@@ -5,6 +5,8 @@
   // A larger database is a cache, and no part of a login.
   const maxDatabaseLength = 4 << 20;
   const maxRecords = 20_000;
+  const leftOut = new Set();
+  const leaveOut = (database, why) => leftOut.add(`IndexedDB ${JSON.stringify(database.name)} of ${origin}: ${why}`);
 
   const done = (request) =>
     new Promise((resolve, reject) => {
@@ -61,7 +63,7 @@
         if (store.keyPath === null) record.keyEncoded = await encode(key, new Map());
         records.push(record);
       } catch {
-        continue;
+        leaveOut(database, "a record with a key that cannot be exported");
       }
     }
     return {
@@ -77,11 +79,13 @@
     try {
       const stores = await Promise.all([...database.objectStoreNames].map((store) => readStore(database, store)));
       const text = JSON.stringify(stores);
-      if (!stores.includes(null) && text.length <= maxDatabaseLength) saved.push({ name, version: database.version, stores: JSON.parse(text) });
+      if (stores.includes(null)) leaveOut(database, `it has a store of over ${maxRecords} records`);
+      else if (text.length > maxDatabaseLength) leaveOut(database, `it is over ${maxDatabaseLength >> 20} MiB`);
+      else saved.push({ name, version: database.version, stores: JSON.parse(text) });
     } finally {
       database.close();
     }
   }
   const items = (storage) => Array.from({ length: storage.length }, (_, index) => storage.key(index)).map((name) => ({ name, value: storage.getItem(name) }));
-  return { origin, localStorage: items(localStorage), sessionStorage: items(sessionStorage), indexedDB: saved };
+  return { origin, localStorage: items(localStorage), sessionStorage: items(sessionStorage), indexedDB: saved, leftOut: [...leftOut] };
 })

@@ -26,12 +26,15 @@ const maxOrigins = 200
 type originSet struct {
 	mu    sync.Mutex
 	names []string
+	// overflowed is set once an origin has been forgotten.
+	overflowed bool
 }
 
 func (s *originSet) add(origin string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if isWeb := strings.HasPrefix(origin, "https://") || strings.HasPrefix(origin, "http://"); isWeb && !slices.Contains(s.names, origin) {
+		s.overflowed = s.overflowed || len(s.names) == maxOrigins
 		s.names = append(s.names[max(0, len(s.names)+1-maxOrigins):], origin)
 	}
 }
@@ -40,6 +43,12 @@ func (s *originSet) list() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.names)
+}
+
+func (s *originSet) hasOverflowed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.overflowed
 }
 
 // tabsAt returns the context's open pages at an origin, oldest first.
@@ -93,10 +102,25 @@ func LoadEmptyPage(ctx context.Context, p devtools.Page, origin string) error {
 }
 
 // ReadStorage returns all the storage of a page's origin. It fails if the page is at another origin.
-func ReadStorage(ctx context.Context, p devtools.Page, origin string) (webstate.Origin, error) {
-	var stored webstate.Origin
+func ReadStorage(ctx context.Context, p devtools.Page, origin string) (Storage, error) {
+	var stored Storage
 	err := p.Call(ctx, readScript, devtools.Params{"origin": origin}, &stored)
 	return stored, err
+}
+
+// Storage is what a page has read of its origin's.
+type Storage struct {
+	webstate.Origin
+	// LeftOut names what was too large, or may not leave its browser.
+	LeftOut []string `json:"leftOut"`
+}
+
+// noteLeftOut is called with storageLock held.
+func (c *browserContext) noteLeftOut(read Storage) {
+	if c.leftOut == nil {
+		c.leftOut = map[string][]string{}
+	}
+	c.leftOut[read.Origin.Origin] = read.LeftOut
 }
 
 // readStorage returns an origin's storage as it is now. What it does not read stays as it was before.
@@ -111,18 +135,20 @@ func (c *browserContext) readStorage(ctx context.Context, before webstate.Origin
 		request["databases"] = names
 	}
 	for _, tab := range slices.Backward(c.tabsAt(before.Origin)) {
-		var now webstate.Origin
+		var now Storage
 		if tab.callBriefly(ctx, readScript, request, &now) == nil {
-			return now, nil
+			c.noteLeftOut(now)
+			return now.Origin, nil
 		}
 	}
 	if !thorough {
 		return before, nil
 	}
-	var now webstate.Origin
+	var now Storage
 	err := c.callAt(ctx, before.Origin, readScript, request, &now)
 	now.SessionStorage = before.SessionStorage // that belongs to a tab
-	return now, err
+	c.noteLeftOut(now)
+	return now.Origin, err
 }
 
 func (c *browserContext) writeStorage(ctx context.Context, dropped, added webstate.Origin) error {

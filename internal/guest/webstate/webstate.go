@@ -13,6 +13,8 @@ const MaxBytes = 16 << 20
 type State struct {
 	Cookies []Cookie `json:"cookies"`
 	Origins []Origin `json:"origins"`
+	// LeftOut names what a browser had, and could not be read into the state. No operation on states keeps it.
+	LeftOut []string `json:"leftOut,omitempty"`
 }
 
 // The values of Cookie.SameSite.
@@ -84,7 +86,7 @@ type Database struct {
 // MarshalJSON writes empty lists where Playwright refuses null.
 func (s State) MarshalJSON() ([]byte, error) {
 	type fields State
-	filled := fields{append([]Cookie{}, s.Cookies...), append([]Origin{}, s.Origins...)}
+	filled := fields{append([]Cookie{}, s.Cookies...), append([]Origin{}, s.Origins...), s.LeftOut}
 	for i, origin := range filled.Origins {
 		filled.Origins[i].LocalStorage = append([]Item{}, origin.LocalStorage...)
 	}

@@ -15,6 +15,8 @@ type Login struct {
 	Vet bool `json:"vet,omitempty"`
 	// AdoptTaskChanges first gives the resident browser what a task's own browsers have done to the login.
 	AdoptTaskChanges bool `json:"adopt_task_changes,omitempty"`
+	// Peek, for OpReadLogin, gives no browser what another has changed.
+	Peek bool `json:"peek,omitempty"`
 	// ReleasePages ends the hold that Freeze.HoldPages began.
 	ReleasePages bool `json:"release_pages,omitempty"`
 }

@@ -16,6 +16,11 @@ export class Profiles {
     return this.#transport.call("putProfile", [name], settings, LONG);
   }
 
+  /** Changes the given settings, and keeps the others: the password and the policy too. */
+  update(name: string, settings: api.ProfilePatch & CallOptions): Promise<api.Profile> {
+    return this.#transport.call("updateProfile", [name], settings, LONG);
+  }
+
   /** Replaces its policy at once, and leaves its other settings alone. */
   setNetwork(name: string, network: api.Network & CallOptions): Promise<api.Profile> {
     return this.#transport.call("setProfileNetwork", [name], network);

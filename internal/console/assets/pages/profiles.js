@@ -28,7 +28,7 @@ async function createProfile() {
     field("Name", h("input", { name: "name", required: true, placeholder: "shop", autocapitalize: "none" })),
     field("A page that needs the login", h("input", { name: "url", type: "url", required: true, placeholder: "https://shop.example/orders" }), "Tasks start there, and the login is checked there."),
     field("Why it is kept", h("input", { name: "reason", required: true, placeholder: "Reads my orders" })),
-    field("Hosts that it may reach", h("input", { name: "allow", autocapitalize: "none" }), "Left empty: the public internet."),
+    field("Hosts that it may reach", h("input", { name: "allow", autocapitalize: "none" }), "Left empty: those that the page uses."),
   ];
   let made;
   const create = async ({ name, url, reason, allow }) => {
@@ -105,7 +105,7 @@ export function profilePage(root, signal, name) {
       profile.warning && h("p.banner.warn", { key: "warning" }, sentence(profile.warning)),
       facts([
         ["Logs in", METHODS[profile.login_method] + (profile.user ? `, as ${profile.user}` : "")],
-        ["May reach", profile.network.allow?.join(", ") ?? "the public internet"],
+        ["May reach", profile.network.open ? "the public internet" : profile.network.allow.join(", ") || (profile.network.learnt ? "the hosts that its login will use" : "nothing")],
         ["Cookies", words(profile.cookies === "sealed" ? "sealed" : "in the sandbox") + (profile.exclusive ? ", one task at a time" : "")],
         ["Checked", when(profile.checked_at, "not yet")],
         ["Next refresh", when(profile.refresh_at, "none planned")],

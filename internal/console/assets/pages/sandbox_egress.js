@@ -26,9 +26,10 @@ function byHost(log) {
   return [...rows.values()].reverse();
 }
 
-const lacks = (network, rule) => network?.allow !== undefined && !network.allow.includes(rule);
-const covers = ({ allow }, { host }) => allow.some((rule) => rule.startsWith("*.") && host.endsWith(rule.slice(1)));
-const widened = (network, rule) => ({ ...network, allow: [...network.allow, rule] });
+/** The server's remedy names each policy that lacks the host, and ends with the entry for it. */
+const needsProfile = ({ remedy }) => remedy.includes("cubby profile set ");
+const needsSandbox = ({ remedy }) => remedy.includes("cubby sandbox network ");
+const entryOf = ({ remedy }) => remedy.split(" ").at(-1).replaceAll("'", "");
 
 export function egressPane(root, signal, id) {
   const sandbox = path`/v1/sandboxes/${id}`;
@@ -36,22 +37,21 @@ export function egressPane(root, signal, id) {
     const box = await get(sandbox, signal);
     return { box, profile: box.profile ? await get(path`/v1/profiles/${box.profile}`, signal) : undefined };
   };
-  // They are read again, so that no change that was made meanwhile is undone.
-  const allow = async (row) => {
-    const { box, profile } = await policies();
-    if (lacks(profile?.network, row.rule) && (row.reason.includes("profile") || !covers(profile.network, row))) {
+  const allow = async (row, profile) => {
+    const change = { allow_also: [entryOf(row)] };
+    if (needsProfile(row)) {
       const text = h("p", "Profile ", h("strong", profile.name), " blocks ", h("code", row.rule), ". If it allows that, every fork of it can send its login there.");
-      if (!(await ask("Allow it for the whole profile?", text, "Allow", () => call("PUT", path`/v1/profiles/${profile.name}/network`, widened(profile.network, row.rule))))) return;
+      if (!(await ask("Allow it for the whole profile?", text, "Allow", () => call("PUT", path`/v1/profiles/${profile.name}/network`, change)))) return;
     }
-    if (lacks(box.network, row.rule)) await call("PUT", `${sandbox}/network`, widened(box.network, row.rule));
+    if (needsSandbox(row)) await call("PUT", `${sandbox}/network`, change);
     toast(`${row.rule} is allowed from now on.`);
   };
   const filter = sieve("Filter hosts", () => redraw());
   const view = ([log, { box, profile }]) => {
     const action = (row) => {
       if (row.allowed || !box || !/allow list/.test(row.reason) || row.reason.includes("tenant")) return undefined;
-      if (!lacks(row.reason.includes("profile") ? profile?.network : box.network, row.rule)) return h("span.muted", "Now allowed");
-      return button("Allow", () => allow(row), { about: row.rule });
+      if (!row.remedy) return h("span.muted", "Now allowed");
+      return button("Allow", () => allow(row, profile), { about: row.rule });
     };
     const columns = [
       ["Host", (row) => h("span.id", foreign(row.rule))],

@@ -16,6 +16,7 @@ from cubby.types import (
     Profile,
     ProfileOptions,
     ProfileOutcome,
+    ProfilePatch,
     RollbackOptions,
 )
 
@@ -26,6 +27,11 @@ class AsyncProfiles(AsyncPart):
     async def set(self, name: str, **settings: Unpack[ProfileOptions]) -> Profile:
         """Make one, or replace all its settings. This keeps its login, and does not log in."""
         call = Call("PUT /v1/profiles/{profile}", name, body=settings, seconds=LONG)
+        return await self._api.json(Profile, call)
+
+    async def update(self, name: str, **settings: Unpack[ProfilePatch]) -> Profile:
+        """Change the given settings, and keep the others: the password and the policy too."""
+        call = Call("PATCH /v1/profiles/{profile}", name, body=settings, seconds=LONG)
         return await self._api.json(Profile, call)
 
     async def set_network(self, name: str, **network: Unpack[Network]) -> Profile:

@@ -1,0 +1,66 @@
+package api
+
+import (
+	"cmp"
+	"context"
+
+	"cubby/client"
+	"cubby/internal/egress"
+	"cubby/internal/gateway"
+	"cubby/internal/profile"
+	"cubby/internal/sandbox"
+)
+
+func (s *server) patchProfile(ctx context.Context, key sandbox.Key, in *struct {
+	InProfile
+	Body client.ProfilePatch
+},
+) (*body[client.Profile], error) {
+	view, err := s.Profiles.Patch(ctx, key.Tenant, in.Name, func(request *profile.Request) error { return applyPatch(request, in.Body) })
+	return reply(showProfile(view), err)
+}
+
+// applyPatch changes what a patch names. A null in its JSON names nothing.
+func applyPatch(request *profile.Request, patch client.ProfilePatch) (err error) {
+	setIfGiven(&request.Reason, patch.Reason)
+	setIfGiven(&request.Template, patch.Template)
+	setIfGiven(&request.StartURL, patch.StartURL)
+	setSecondsIfGiven(&request.Refresh, patch.RefreshSeconds)
+	setIfGiven(&request.Exclusive, patch.Exclusive)
+	setIfGiven(&request.KeepMachine, patch.KeepMachine)
+	if patch.Cookies != "" {
+		request.Sealed = patch.Cookies == sealedCookies
+	}
+	if !request.Sealed {
+		request.Order = ""
+	}
+	request.Order = cmp.Or(patch.OrderRequests, request.Order)
+	request.Check = patchedCheck(request.Check, orZero(patch.Check))
+	request.Browser = browserFrom(patch.BrowserSettings).Or(request.Browser)
+	request.Proxy = (*egress.ProxyRequest)(patch.Proxy)
+
+	change := networkFrom(patch.Network)
+	if _, err := gateway.ParsePolicy(change); err != nil {
+		return err
+	}
+	request.Network = request.Network.Amended(change)
+
+	request.Recipe, err = request.Recipe.Amended(recipeFrom(client.ProfileRequest{Login: patch.Login, Logout: patch.Logout}))
+	return err
+}
+
+// patchedCheck lets the newer of none and the other fields win, since they exclude each other.
+func patchedCheck(check sandbox.LoginCheck, patch client.CheckPatch) sandbox.LoginCheck {
+	if orZero(patch.None) {
+		check.URL, check.LoginURL, check.Selector = "", "", ""
+	}
+	if orZero(patch.URL)+orZero(patch.LoginURL)+orZero(patch.Selector) != "" {
+		check.None = false
+	}
+	setIfGiven(&check.None, patch.None)
+	setIfGiven(&check.URL, patch.URL)
+	setIfGiven(&check.LoginURL, patch.LoginURL)
+	setIfGiven(&check.Selector, patch.Selector)
+	setSecondsIfGiven(&check.MaxAge, patch.MaxAgeSeconds)
+	return check
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"cubby/client"
+)
+
+// setProfile makes a profile, or changes what the flags name of one that exists.
+func (f *profileFlags) setProfile(ctx context.Context, cmd *cobra.Command, app *app, c *client.Client, name string) (client.Profile, error) {
+	stored, err := c.GetProfile(ctx, name)
+	isNew := client.ErrorCode(err) == client.CodeProfileNotFound
+	if err != nil && !isNew {
+		return client.Profile{}, err
+	}
+	if isNew || f.replace {
+		request, err := f.request(cmd, app)
+		if err != nil {
+			return client.Profile{}, err
+		}
+		return c.PutProfile(ctx, name, request)
+	}
+	patch, err := f.patch(cmd, app, stored)
+	if err != nil {
+		return client.Profile{}, err
+	}
+	return c.UpdateProfile(ctx, name, patch)
+}
+
+// patch has only what the user has given a flag for.
+func (f *profileFlags) patch(cmd *cobra.Command, app *app, stored client.Profile) (patch client.ProfilePatch, err error) {
+	given, settings := cmd.Flags().Changed, f.settings
+	patch = client.ProfilePatch{
+		Reason:          ifChanged(cmd, "reason", settings.Reason),
+		Template:        ifChanged(cmd, "template", settings.Template),
+		Network:         settings.Network,
+		StartURL:        ifChanged(cmd, "start-url", settings.StartURL),
+		RefreshSeconds:  ifChanged(cmd, "refresh", settings.RefreshSeconds),
+		OrderRequests:   settings.OrderRequests,
+		Exclusive:       ifChanged(cmd, "exclusive", settings.Exclusive),
+		KeepMachine:     ifChanged(cmd, "keep-machine", settings.KeepMachine),
+		BrowserSettings: settings.BrowserSettings,
+		Proxy:           f.proxy.request(app),
+	}
+	if given("sealed") {
+		patch.Cookies = "guest"
+	}
+	if f.sealed {
+		patch.Cookies = sealedCookies
+	}
+	if slices.ContainsFunc([]string{"no-check", "check-url", "login-url", "selector", "max-age"}, given) {
+		patch.Check = &client.CheckPatch{
+			None:          ifChanged(cmd, "no-check", f.check.None),
+			URL:           ifChanged(cmd, "check-url", f.check.URL),
+			LoginURL:      ifChanged(cmd, "login-url", f.check.LoginURL),
+			Selector:      ifChanged(cmd, "selector", f.check.Selector),
+			MaxAgeSeconds: f.check.MaxAgeSeconds,
+		}
+	}
+	patch.Login, patch.Logout, err = f.login.request(cmd, app, stored)
+	if err == nil && reflect.ValueOf(patch).IsZero() {
+		err = errors.New("profile " + stored.Name + " exists, and no flag names a change; for a new password, give --new-password")
+	}
+	return patch, err
+}

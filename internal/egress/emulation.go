@@ -1,0 +1,55 @@
+package egress
+
+import (
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cubby/internal/guest/wire"
+	"cubby/internal/sandbox"
+)
+
+// credentialName matches the names that people give to variables which hold credentials.
+var credentialName = regexp.MustCompile(`(?i)(^|_)(\w*password|passwd|passphrase|pass|\w*secret|\w*token|api_?key|access_key|private_key|credentials?|cookies?)(_|$)`)
+
+// CredentialIn names the first kind of credential that a sandbox with these variables has or uses, or returns "".
+func CredentialIn(record sandbox.Sandbox, env map[string]string) string {
+	isBrowserVolume := func(volume sandbox.Attachment) bool {
+		return strings.HasPrefix(wire.BrowserProfile+"/", path.Clean(volume.MountPath)+"/")
+	}
+	switch {
+	case len(record.Secrets) > 0:
+		return "secrets"
+	case record.ProfileID != "":
+		return "logins"
+	case record.Network.Learnt:
+		return "cookies"
+	case len(record.Proxy.SealedLogin) > 0:
+		return "proxy with a password"
+	case slices.ContainsFunc(record.Volumes, isBrowserVolume):
+		return "browser's volume, which holds cookies"
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if credentialName.MatchString(name) {
+			return "credentials, as the variable " + name + " seems to be"
+		}
+	}
+	return ""
+}
+
+// MayHold refuses a credential for a guest that nothing keeps out of the server. An empty credential is none.
+func (w *Warden) MayHold(credential string, isolation sandbox.Isolation) error {
+	if credential == "" || w.trusts(isolation) {
+		return nil
+	}
+	return sandbox.Errorf(sandbox.CodeIsolationUnavailable,
+		"this host only emulates its guests, which is no security boundary, so it gives them no %s; see cubby doctor, or accept that with --driver qemu",
+		credential)
+}
+
+// trusts reports whether guests with this isolation may have credentials.
+func (w *Warden) trusts(isolation sandbox.Isolation) bool {
+	return isolation != sandbox.Emulated || w.SecretsOnEmulation
+}

@@ -1,0 +1,71 @@
+package host
+
+import (
+	"context"
+
+	"cubby/internal/cookies"
+	"cubby/internal/gateway"
+	"cubby/internal/guest/webstate"
+	"cubby/internal/guest/wire"
+	"cubby/internal/sandbox"
+)
+
+// AdmitCookies returns the part of a cookie file that a sandbox may have.
+func (h *Host) AdmitCookies(ctx context.Context, record sandbox.Sandbox, file cookies.File) (cookies.File, error) {
+	if err := h.Warden.MayHold("cookies", record.Isolation); err != nil {
+		return file, err
+	}
+	policies, err := h.Policies(ctx, record.Tenant, record.ID)
+	if err != nil {
+		return file, err
+	}
+	file = withinAllowList(file, policies.Profile)
+	if !policies.Sandbox.Learnt {
+		file = withinAllowList(file, policies.Sandbox)
+	}
+	return file, nil
+}
+
+// GiveCookies adds cookies and storage to all of a sandbox's browsers, and returns the cookies that those did not keep.
+// If nobody has stated the sandbox's reach, it is first fenced to their hosts.
+func (s *Session) GiveCookies(state webstate.State) (refused []webstate.Cookie, err error) {
+	// A sandbox that has no browser is refused here, with its policy as it was.
+	if err := s.Agent.SetLogin(s.Context, wire.Login{}, webstate.State{}); err != nil {
+		return nil, err
+	}
+	if err := s.host.fence(s.Context, s.live.current(), gateway.OnEveryPort(cookies.SitesOf(state))); err != nil {
+		return nil, err
+	}
+	if err := s.Agent.SetLogin(s.Context, wire.Login{Vet: true}, state); err != nil {
+		return nil, err
+	}
+	held, err := s.Agent.PeekLogin(s.Context)
+	if err != nil {
+		return nil, err
+	}
+	return state.Except(held).Cookies, nil
+}
+
+// withinAllowList leaves out the other sites' part of a whole browser's export, which a task could read and never needs.
+// A file that has nothing for the allowed hosts is no such export, and stays whole: the policy may be about to change.
+func withinAllowList(file cookies.File, policy sandbox.Network) cookies.File {
+	own := file.Only(gateway.NamedHosts(policy.Allow))
+	if policy.ReportOnly || own.State.Empty() {
+		return file
+	}
+	return own
+}
+
+// fence keeps a sandbox to the hosts of a login, unless its owner or its profile has stated its reach.
+func (h *Host) fence(ctx context.Context, record sandbox.Sandbox, hosts []string) error {
+	if record.ProfileID != "" {
+		return nil
+	}
+	stored, err := h.stored(ctx, record.Tenant, record.ID)
+	if err != nil || (stored.Network.StatesReach() && !stored.Network.Learnt) {
+		return err
+	}
+	const reason = "it was given a login, and reaches only that login's hosts"
+	_, err = h.editNetwork(ctx, record.Tenant, record.ID, reason, func(stored sandbox.Network) sandbox.Network { return stored.FencedTo(hosts) })
+	return err
+}

@@ -1,0 +1,130 @@
+package profile
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"cubby/internal/gateway"
+	"cubby/internal/sandbox"
+	"cubby/internal/store"
+)
+
+// Put makes a profile, or starts its settings over. Its policy is in force at once; the rest, from its next use.
+func (m *Manager) Put(ctx context.Context, tenant, name string, request Request) (View, error) {
+	if err := sandbox.ValidateName("profile", name); err != nil {
+		return View{}, err
+	}
+	if _, err := gateway.ParsePolicy(request.Network); err != nil {
+		return View{}, err
+	}
+	request.Network = sandbox.Network{}.Amended(request.Network)
+	proxy, err := m.validate(ctx, tenant, &request, Request{}, sandbox.Proxy{})
+	if err != nil {
+		return View{}, err
+	}
+	err = m.Warden.ChangeProfile(ctx, tenant, name, func() error {
+		var sealErr error
+		_, err := m.Store.PutProfile(ctx, tenant, name, func(p *sandbox.Profile) { sealErr = m.apply(p, request, proxy) })
+		return errors.Join(err, sealErr)
+	})
+	if err != nil {
+		return View{}, err
+	}
+	return m.Get(ctx, tenant, name)
+}
+
+// Patch changes a profile that exists. Edit is given all its settings as they are, but for a nil Proxy, which keeps the stored one.
+// It is called again if another edit was stored meanwhile.
+func (m *Manager) Patch(ctx context.Context, tenant, name string, edit func(*Request) error) (View, error) {
+	for {
+		isStored, err := m.tryPatch(ctx, tenant, name, edit)
+		if err != nil {
+			return View{}, err
+		}
+		if isStored {
+			return m.Get(ctx, tenant, name)
+		}
+	}
+}
+
+func (m *Manager) tryPatch(ctx context.Context, tenant, name string, edit func(*Request) error) (isStored bool, err error) {
+	before, err := m.named(ctx, tenant, name)
+	if err != nil {
+		return false, err
+	}
+	recipe, err := m.recipeOf(before)
+	if err != nil {
+		return false, err
+	}
+	stored := Request{ProfileSettings: before.ProfileSettings, Recipe: recipe}
+	request := stored
+	if err := edit(&request); err != nil {
+		return false, err
+	}
+	proxy, err := m.validate(ctx, tenant, &request, stored, before.Proxy)
+	if err != nil {
+		return false, err
+	}
+	var sealErr error
+	amend := func(p *sandbox.Profile) {
+		// Each edit seals the recipe with a new nonce, so equal bytes mean that no other edit came between.
+		isStored = bytes.Equal(p.SealedRecipe, before.SealedRecipe)
+		if isStored {
+			sealErr = m.apply(p, request, proxy)
+		}
+	}
+	err = m.Warden.ChangeProfile(ctx, tenant, name, func() error {
+		_, err := m.Store.ChangeProfile(ctx, before.ID, store.ProfileChange{Amend: amend})
+		return errors.Join(notFound(name, err), sealErr)
+	})
+	return isStored, err
+}
+
+// SetNetwork replaces a profile's policy at once, and leaves its other settings alone.
+func (m *Manager) SetNetwork(ctx context.Context, tenant, name string, next sandbox.Network) (View, error) {
+	if _, err := gateway.ParsePolicy(next); err != nil {
+		return View{}, err
+	}
+	return m.Patch(ctx, tenant, name, func(request *Request) error {
+		request.Network = request.Network.Replaced(next)
+		return nil
+	})
+}
+
+// validate tidies a request, and returns its proxy as that is stored, or else storedProxy.
+// It looks for the secrets and the template only if those have changed, so that a policy can be tightened after they have gone.
+func (m *Manager) validate(ctx context.Context, tenant string, request *Request, stored Request, storedProxy sandbox.Proxy) (sandbox.Proxy, error) {
+	if err := request.clean(); err != nil {
+		return sandbox.Proxy{}, err
+	}
+	if request.Recipe.Form != stored.Recipe.Form || request.Recipe.Script != stored.Recipe.Script {
+		if _, err := m.credentialsOf(ctx, tenant, request.Recipe); err != nil {
+			return sandbox.Proxy{}, err
+		}
+	}
+	if request.Template != stored.Template {
+		if err := m.host.RequireBrowser(ctx, tenant, request.Template); err != nil {
+			return sandbox.Proxy{}, err
+		}
+	}
+	if request.Proxy == nil {
+		return storedProxy, nil
+	}
+	return m.Warden.SealProxy(ctx, tenant, *request.Proxy)
+}
+
+// apply gives a stored profile a request's settings.
+func (m *Manager) apply(p *sandbox.Profile, request Request, proxy sandbox.Proxy) error {
+	sealed, err := m.seal("recipe", p.ID, request.Recipe)
+	if err != nil {
+		return err
+	}
+	p.Used = stillAllowed(*p)
+	p.ProfileSettings, p.Proxy, p.SealedRecipe = request.ProfileSettings, proxy, sealed
+	endWaitForSettings(p)
+	if p.LoginID != "" {
+		p.RefreshAt = now() // the schedule works out when it really is
+	}
+	return nil
+}

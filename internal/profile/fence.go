@@ -1,0 +1,138 @@
+package profile
+
+import (
+	"context"
+	"slices"
+
+	"cubby/internal/browser"
+	"cubby/internal/egress"
+	"cubby/internal/gateway"
+	"cubby/internal/gateway/jar"
+	"cubby/internal/host"
+	"cubby/internal/sandbox"
+)
+
+// maxUsedHosts bounds each of a profile's learnt lists. Pages with many advertisers use about a hundred hosts.
+const maxUsedHosts = 500
+
+// mustLearnPageHosts reports whether a profile's next build must find out what its forks may reach.
+func mustLearnPageHosts(p sandbox.Profile) bool { return p.IsFenced() && !p.KnowsPageHosts() }
+
+// mustLearnLoginHosts is mustLearnPageHosts for its next login.
+func mustLearnLoginHosts(p sandbox.Profile) bool { return p.IsFenced() && !p.KnowsLoginHosts() }
+
+// pageNetwork returns the policy of a sandbox that loads the start page and the check for a draft. No task runs in that.
+func pageNetwork(p sandbox.Profile) sandbox.Network {
+	if mustLearnPageHosts(p) {
+		return sandbox.Network{Open: true}
+	}
+	policy := p.Policy()
+	return sandbox.Network{Open: policy.Open, Allow: policy.Allow, ReportOnly: policy.ReportOnly}
+}
+
+// hostsUsedBy returns what a sandbox has connected to, as entries of an allow list.
+func (j *job) hostsUsedBy(e *host.Errand) ([]string, error) {
+	log, err := j.Warden.Log(e.Context, j.profile.Tenant, e.ID)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(gateway.Suggest(log), func(entry string) bool { return !gateway.IsAllowEntry(entry) }), nil
+}
+
+// notePageHosts adds what a sandbox has connected to, to what a draft's pages have used.
+func (j *job) notePageHosts(e *host.Errand, d *draft) error {
+	hosts, err := j.hostsUsedBy(e)
+	d.pageHosts = append(d.pageHosts, hosts...)
+	return err
+}
+
+// withHostsOf returns a profile's learnt lists, with a draft's hosts where it has none for the settings that the draft was built with.
+// It records them under any policy, so that a profile whose allow list is dropped learns nothing beyond that list.
+func withHostsOf(d draft, stored sandbox.Profile, builtWith sandbox.ProfileSettings) sandbox.UsedHosts {
+	list := func(key string, hosts []string) sandbox.HostList {
+		hosts = slices.Compact(slices.Sorted(slices.Values(hosts)))
+		return sandbox.HostList{For: key, Hosts: hosts[:min(len(hosts), maxUsedHosts)]}
+	}
+	used := stored.Used
+	if used.Pages.For != builtWith.PagesKey() {
+		used.Pages = list(builtWith.PagesKey(), d.pageHosts)
+	}
+	if d.Source == sandbox.FromLogin && used.Login.For != builtWith.LoginKey() {
+		used.Login = list(builtWith.LoginKey(), d.loginHosts)
+	}
+	return used
+}
+
+// stillAllowed returns the learnt hosts that a profile's policy allows, so that an edit which drops that policy brings no other back.
+func stillAllowed(p sandbox.Profile) sandbox.UsedHosts {
+	used := p.Used
+	used.Login.Hosts = egress.AllowedEntries(p.Network, used.Login.Hosts)
+	used.Pages.Hosts = egress.AllowedEntries(p.Network, used.Pages.Hosts)
+	return used
+}
+
+// sameSiteAs returns the registrable domains of some pages, and every host under those.
+func sameSiteAs(pages ...string) []string {
+	var hosts []string
+	for _, page := range pages {
+		if name := hostnameOf(page); name != "" {
+			hosts = append(hosts, jar.SiteOf(name), "*."+jar.SiteOf(name))
+		}
+	}
+	return hosts
+}
+
+// loginNetworks returns what a login may reach before it types the password, and from then on.
+//
+// They differ only in a fenced profile's first login at a form. That must be free to follow
+// single sign-on and to load scripts from anywhere, but the password must not go to just any host.
+func (a *attempt) loginNetworks() (before, after sandbox.Network) {
+	p, form := a.profile, a.recipe.Form
+	isLearning := mustLearnLoginHosts(p)
+	if a.hosts != nil {
+		return sandbox.Network{Allow: a.hosts}, sandbox.Network{Allow: a.hosts}
+	}
+	// A script with no secret, and a profile with only a passkey, have no password that a page could send on.
+	if form == nil || p.Method == sandbox.ByCookies {
+		return sandbox.Network{Open: isLearning}, sandbox.Network{Open: isLearning}
+	}
+	hosts := slices.Concat(form.Hosts, p.Policy().Allow)
+	if form.PasswordHost != "" {
+		hosts = append(hosts, form.PasswordHost)
+	}
+	for _, address := range []string{form.URL, p.StartURL, p.Check.URL, p.Check.LoginURL} {
+		if address != "" {
+			hosts = append(hosts, hostOf(address))
+		}
+	}
+	if !isLearning || len(form.Hosts) > 0 {
+		return sandbox.Network{Allow: hosts}, sandbox.Network{Allow: hosts}
+	}
+	hosts = append(hosts, gateway.OnEveryPort(sameSiteAs(form.URL, ownPage(p)))...)
+	return sandbox.Network{Open: true}, sandbox.Network{Allow: hosts}
+}
+
+// closeNetwork keeps a login that has been open to the hosts that it has used so far, and to the site that asks for the password.
+func (a *attempt) closeNetwork(e *host.Errand, passwordURL string) error {
+	if !a.isOpen || a.network.Open {
+		return nil
+	}
+	used, err := a.hostsUsedBy(e)
+	if err != nil {
+		return err
+	}
+	a.network.Allow = slices.Concat(a.network.Allow, used, gateway.OnEveryPort(sameSiteAs(passwordURL)))
+	a.isOpen = false
+	return a.setNetwork(e.Context, e, a.network)
+}
+
+// mayFrame reports whether a form in a frame of the page may be given the user's name and password.
+func (a *attempt) mayFrame(page *browser.Page, address string) bool {
+	isPagesOwn := a.isOpen && browser.SiteOf(address) == browser.SiteOf(page.URL())
+	return isPagesOwn || egress.NetworkAllows(a.network, address)
+}
+
+func (j *job) setNetwork(ctx context.Context, e *host.Errand, network sandbox.Network) error {
+	_, err := j.host.SetNetwork(ctx, j.profile.Tenant, e.ID, network)
+	return err
+}

@@ -1,0 +1,76 @@
+package profile
+
+import (
+	"cmp"
+	"maps"
+
+	"cubby/internal/browser"
+	"cubby/internal/browser/evidence"
+)
+
+// Amended returns the recipe with the parts that a change has. A script takes the place of a form, and a form that of a script.
+func (r Recipe) Amended(change Recipe) (Recipe, error) {
+	r.Timeout = cmp.Or(change.Timeout, r.Timeout)
+	r.Logout = cmp.Or(change.Logout, r.Logout)
+	switch {
+	case change.Script != nil && change.Form != nil:
+		r.Script, r.Form = change.Script, change.Form // clean refuses that
+	case change.Script != nil:
+		r.Script, r.Form = new(cmp.Or(r.Script, &Script{}).amended(*change.Script)), nil
+	case change.Form != nil:
+		form, err := cmp.Or(r.Form, &Form{}).amended(*change.Form)
+		if err != nil {
+			return Recipe{}, err
+		}
+		r.Script, r.Form = nil, &form
+	}
+	return r, nil
+}
+
+func (s *Script) amended(change Script) Script {
+	next := Script{Cmd: cmp.Or(change.Cmd, s.Cmd), Files: merged(s.Files, change.Files), Env: merged(s.Env, change.Env), Secrets: s.Secrets}
+	if change.Secrets != nil {
+		next.Secrets = change.Secrets
+	}
+	return next
+}
+
+func merged(under, over map[string]string) map[string]string {
+	both := map[string]string{}
+	maps.Copy(both, under)
+	maps.Copy(both, over)
+	return both
+}
+
+func (f *Form) amended(change Form) (Form, error) {
+	next := *f
+	next.URL, next.User = cmp.Or(change.URL, f.URL), cmp.Or(change.User, f.User)
+	next.TOTP = cmp.Or(change.TOTP, f.TOTP)
+	if change.NoPassword || change.Password != (Credential{}) {
+		next.Password, next.NoPassword = change.Password, change.NoPassword
+	}
+	// A secret's own hosts say what the login may reach.
+	if change.Hosts != nil || change.Password.Secret != "" {
+		next.Hosts = change.Hosts
+	}
+	next.Selectors = browser.Selectors{
+		User: cmp.Or(change.Selectors.User, f.Selectors.User), Password: cmp.Or(change.Selectors.Password, f.Selectors.Password),
+		Code: cmp.Or(change.Selectors.Code, f.Selectors.Code), Submit: cmp.Or(change.Selectors.Submit, f.Selectors.Submit),
+	}
+	next.PasswordHost = cmp.Or(change.PasswordHost, f.PasswordHost)
+	if err := next.clean(); err != nil {
+		return Form{}, err
+	}
+	isOtherSite := evidence.OriginOf(next.URL) != evidence.OriginOf(f.URL)
+	if isOtherSite && change.PasswordHost == "" {
+		next.PasswordHost = ""
+	}
+	// Otherwise whoever has the API key could have a stored password typed into a form of their own.
+	if (isOtherSite || next.PasswordHost != f.PasswordHost) && next.Password.Value != "" && change.Password.Value == "" {
+		return Form{}, invalid("this would send the stored password to another host; give the password again with it")
+	}
+	if isOtherSite && next.TOTP.Value != "" && change.TOTP.Value == "" {
+		return Form{}, invalid("this would send the stored seed's codes to another site; give the seed again with it, or start over with --replace")
+	}
+	return next, nil
+}
