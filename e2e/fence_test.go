@@ -167,7 +167,7 @@ func TestAnEmptyValueOpensNothing(t *testing.T) {
 	}
 	for _, flag := range []string{"--secret", "--profile", "--allow", "--allow-also"} {
 		refused := shared.cubby(t, "sandbox", "create", flag, "")
-		refused.exits(t, 2)
+		refused.exits(t, 1)
 		wantContains(t, flag, refused.stderr.String(), flag)
 	}
 }

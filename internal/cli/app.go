@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -24,8 +23,6 @@ type app struct {
 	quiet          bool
 	// codesArePiped lets a standard input that is no terminal give one-time codes.
 	codesArePiped bool
-	// learning names a profile that is about to learn its hosts, until they have been shown.
-	learning *atomic.Pointer[string]
 
 	api, apiCA, dataDir string
 	fallbackURL         string

@@ -41,7 +41,7 @@ func (b *batch) run(ctx context.Context, app *app) error {
 		if b.client = c; b.summary.Counts.NotRun == 0 {
 			return nil
 		}
-		if err := b.app.prepareFor(ctx, c, b.tasks[0].request); err != nil {
+		if _, err := b.app.prepareFor(ctx, c, b.tasks[0].request); err != nil {
 			return err
 		}
 		stopWatching := b.app.watchForCodes(ctx, c, b.lookUpProfile)

@@ -28,9 +28,9 @@ func TestForkInheritsAllThatIsNotGiven(t *testing.T) {
 	h.expectBody(forkRoute, `{"ttl_seconds":1,"max_lifetime_seconds":2,"persistent":true,"reason":"r","hibernate_after_seconds":3,`+
 		`"autosave_seconds":4,"network":{"allow":["a"]},"env":{"A":"1"},"metadata":{"k":"v"}}`)
 
-	stdout, stderr := h.cubby(0, "sandbox", "fork", "sb1", "--json", "--quiet", "--deny", "ads.example")
+	stdout, _ := h.cubby(0, "sandbox", "fork", "sb1", "--json", "--quiet", "--deny", "ads.example")
 	h.expect(stdout, `"snapshot_id": "s1"`)
-	h.expect(stderr, "the rest of the public internet is open", "\n")
+	h.expectBody(forkRoute, `{"network":{"deny":["ads.example"]}}`)
 }
 
 func TestForkPrintsThoseThatStartedAndFailsForTheRest(t *testing.T) {

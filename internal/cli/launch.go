@@ -21,26 +21,32 @@ const (
 
 // launch makes a sandbox, preparing its template in plain view if need be.
 func (a *app) launch(ctx context.Context, c *client.Client, req client.CreateRequest) (client.Sandbox, error) {
-	if err := a.prepareFor(ctx, c, req); err != nil {
+	profile, err := a.prepareFor(ctx, c, req)
+	if err != nil {
 		return client.Sandbox{}, err
 	}
 	stopWatching := a.watchForCodes(ctx, c, profileOfRequest(req))
 	defer stopWatching()
-	return a.create(ctx, c, req)
+	sandbox, err := a.create(ctx, c, req)
+	if err == nil {
+		a.noteLearntHosts(ctx, c, profile)
+	}
+	return sandbox, err
 }
 
-func (a *app) prepareFor(ctx context.Context, c *client.Client, req client.CreateRequest) error {
+// prepareFor returns the request's profile, if it has one.
+func (a *app) prepareFor(ctx context.Context, c *client.Client, req client.CreateRequest) (client.Profile, error) {
 	switch {
 	case req.Profile != "":
 		profile, err := a.prepareProfile(ctx, c, req.Profile, req.RequireIsolation)
 		if err == nil && willLogIn(profile) {
 			a.noteLogin(req.Profile)
 		}
-		return err
+		return profile, err
 	case req.FromSnapshot == "":
-		return a.prepareUnlessReady(ctx, c, req.Template, req.RequireIsolation)
+		return client.Profile{}, a.prepareUnlessReady(ctx, c, req.Template, req.RequireIsolation)
 	}
-	return nil
+	return client.Profile{}, nil
 }
 
 // create makes a sandbox. If ctx ends meanwhile it leaves none behind, as far as it can tell.
@@ -51,7 +57,6 @@ func (a *app) create(ctx context.Context, c *client.Client, req client.CreateReq
 	if err != nil {
 		return client.Sandbox{}, err
 	}
-	a.noteLearntHosts(ctx, c)
 	return sandbox, a.welcome(ctx, c, sandbox)
 }
 

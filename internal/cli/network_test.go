@@ -13,14 +13,15 @@ func TestNetworkFlagsNeverWidenByAccident(t *testing.T) {
 	const route = "PUT " + fakeapi.Sandbox + "/network"
 	h := newCLIHarness(t)
 	h.On(route, fakeapi.Reply(client.Network{}))
-	for _, flags := range []string{"--deny a", "--max-kb-per-second 5", "--open --allow a", "--offline --report-only"} {
+	for _, flags := range []string{"--open --offline", "--offline --allow-also a", "--open --allow a", "--offline --report-only"} {
 		h.expectOutput(1, "sandbox network sb1 "+flags, "")
 	}
 	if body, sent := h.Received(route); sent {
 		t.Errorf("it sent %s", body)
 	}
 	for flags, want := range map[string]string{
-		"--open": `{}`, "--open --deny a": `{"deny":["a"]}`, "--offline": `{"allow":[]}`, "--report-only": `{"allow":[],"report_only":true}`,
+		"--open": `{"open":true}`, "--open --deny a": `{"open":true,"deny":["a"]}`, "--offline": `{"allow":[]}`,
+		"--report-only": `{"report_only":true}`, "--deny a": `{"deny":["a"]}`, "--allow-also a": `{"allow_also":["a"]}`,
 		"--allow a,b --max-kb-per-second 5": `{"allow":["a","b"],"max_kb_per_second":5}`,
 	} {
 		h.cubby(0, strings.Fields("sandbox network sb1 "+flags)...)

@@ -56,20 +56,17 @@ func (a *app) prepareProfile(ctx context.Context, c *client.Client, name, requir
 	if err != nil {
 		return profile, err
 	}
-	if orZero(profile.Network).Learnt && profile.Generation == 0 {
-		a.learning.Store(&name)
-	}
 	return profile, a.prepareUnlessReady(ctx, c, cmp.Or(profile.Template, defaultTemplate), requiredIsolation)
 }
 
-// noteLearntHosts shows what a profile may reach, after its first login has decided that. It only informs, so it drops its error.
-func (a *app) noteLearntHosts(ctx context.Context, c *client.Client) {
-	name := a.learning.Swap(nil)
-	if name == nil {
+// noteLearntHosts shows what a profile may reach, if a login has just decided that. It is given the profile as it was before.
+// It only informs, so it drops its error.
+func (a *app) noteLearntHosts(ctx context.Context, c *client.Client, before client.Profile) {
+	if !orZero(before.Network).Learnt || before.Generation > 0 {
 		return
 	}
-	if profile, err := c.GetProfile(ctx, *name); err == nil {
-		a.note("profile %s reaches only the hosts that its login used: %s", *name, strings.Join(orZero(profile.Network).Allow, ", "))
+	if profile, err := c.GetProfile(ctx, before.Name); err == nil {
+		a.note("profile %s reaches only the hosts that its login used: %s", profile.Name, strings.Join(orZero(profile.Network).Allow, ", "))
 	}
 }
 

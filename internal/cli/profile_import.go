@@ -46,13 +46,13 @@ func newProfileImportCommand(app *app) *cobra.Command {
 					return err
 				}
 			}
-			_, err := app.prepareProfile(ctx, c, args[0], "")
+			before, err := app.prepareProfile(ctx, c, args[0], "")
 			if err != nil {
 				return err
 			}
 			err = f.file.send(ctx, app, c.ImportProfileCookies, args[0])
 			if err == nil {
-				app.noteLearntHosts(ctx, c)
+				app.noteLearntHosts(ctx, c, before)
 			}
 			return err
 		})

@@ -35,7 +35,7 @@ func newLoginOutcomeCommand(app *app, use, short string, act loginAction) *cobra
 			outcome, err := act(ctx, c, args[0], before)
 			stopWatching()
 			if err == nil {
-				app.noteLearntHosts(ctx, c)
+				app.noteLearntHosts(ctx, c, before)
 			}
 			if outcome.Warning != "" {
 				app.warn("warning: %s", withFlagNames(outcome.Warning))

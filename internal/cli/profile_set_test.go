@@ -22,6 +22,7 @@ func newProfileSetHarness(t *testing.T) *cliHarness {
 	t.Setenv(passwordVariable, "")
 	t.Setenv(totpSeedVariable, "")
 	h.On(putShopRoute, fakeapi.Reply(client.Profile{Name: "shop", Status: "new"}))
+	h.On("GET "+shopPath, fakeapi.Refuse(404, client.CodeProfileNotFound, "none"))
 	return h
 }
 
@@ -45,6 +46,40 @@ func TestProfileSetSendsEverySetting(t *testing.T) {
 		`"cookies":"sealed","order_requests":"always","exclusive":true,"keep_machine":true,`+
 		`"timezone":"Europe/Berlin","locale":"de-DE","viewport":{"width":800,"height":600},`+
 		`"proxy":{"server":"http://u@p:1","password":"pw"},"logout":{"url":"https://s/out","selector":"#out"}}`)
+}
+
+func TestProfileSetSendsOnlyWhatItIsToldOfAProfileThatExists(t *testing.T) {
+	const patchRoute = "PATCH " + shopPath
+	h := newCLIHarness(t)
+	t.Setenv(passwordVariable, "")
+	t.Setenv(totpSeedVariable, "")
+	for _, route := range []string{"GET " + shopPath, patchRoute, putShopRoute} {
+		h.On(route, fakeapi.Reply(client.Profile{Name: "shop", LoginMethod: formMethod, User: "ann"}))
+	}
+	for _, c := range []struct{ flags, stdin, want string }{
+		{"--reason r --refresh 1h", "unread", `{"reason":"r","refresh_seconds":3600}`},
+		{"--refresh 0 --sealed=false --exclusive=false", "", `{"refresh_seconds":0,"cookies":"guest","exclusive":false}`},
+		{"--deny a --report-only", "", `{"network":{"deny":["a"],"report_only":true}}`},
+		{"--allow-also a", "", `{"network":{"allow_also":["a"]}}`},
+		{"--open", "", `{"network":{"open":true}}`},
+		{"--no-check=false --max-age 0", "", `{"check":{"none":false,"max_age_seconds":0}}`},
+		{"--code-selector #c", "unread", `{"login":{"code_selector":"#c"}}`},
+		{"--user bob", "", `{"login":{"user":"bob"}}`},
+		{"--form https://s/in", "new\n", `{"login":{"url":"https://s/in","password":"new"}}`},
+		{"--new-password", "new\n", `{"login":{"password":"new"}}`},
+	} {
+		h.stdin = c.stdin
+		h.line(0, "profile set shop "+c.flags)
+		h.expectBody(patchRoute, c.want)
+	}
+	h.stdin = ""
+	h.expect(h.expectOutput(exitFailure, "profile set shop", ""), "no flag names a change")
+	h.expect(h.expectOutput(exitFailure, "profile set shop --new-password", ""), "needs a password")
+	if body, sent := h.Received(putShopRoute); sent {
+		t.Errorf("it replaced the profile with %s", body)
+	}
+	h.line(0, "profile set shop --replace --reason r")
+	h.expectBody(putShopRoute, `{"reason":"r"}`)
 }
 
 func TestProfileSetPacksScripts(t *testing.T) {
@@ -109,6 +144,7 @@ func TestProfileSetPrintsWhatWasSetAndTheNextCommand(t *testing.T) {
 		"cookies": "next: cubby profile login shop --interactive next: or cubby profile import shop FILE",
 	} {
 		h := newCLIHarness(t)
+		h.On("GET "+shopPath, fakeapi.Refuse(404, client.CodeProfileNotFound, "none"))
 		h.On(putShopRoute, fakeapi.Reply(client.Profile{Name: "shop", Status: "new", LoginMethod: method}))
 		stdout, _ := h.line(0, setShop)
 		want = "name: shop status: new method: " + method + " allow: the public internet " + want

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -48,7 +47,7 @@ func subcommands(app *app) []*cobra.Command {
 func Main(args []string) int {
 	ctx, stop := catchSignals()
 	defer stop()
-	cubby := &app{learning: new(atomic.Pointer[string]),
+	cubby := &app{
 		stdin:       os.Stdin,
 		stdout:      &interruptibleWriter{ctx, os.Stdout},
 		stderr:      &interruptibleWriter{ctx, os.Stderr},

@@ -76,13 +76,13 @@ func TestTheEgressReportKnowsOfTheProfilesPolicy(t *testing.T) {
 		network        client.Network
 		want, unwanted string
 	}{
-		{client.Network{Allow: []string{"s"}}, "the policy of the profile shop binds", "--allow"},
-		{client.Network{Allow: []string{}, ReportOnly: true}, "--allow s.example", "binds"},
-		{client.Network{}, "blocked b.example", "profile"},
+		{client.Network{Allow: []string{"s"}}, "cubby profile set shop --allow-also b.example\n", "run it again"},
+		{client.Network{Allow: []string{}, ReportOnly: true}, "--allow s.example", "--allow-also"},
+		{client.Network{Open: true}, "blocked b.example", "profile"},
 	} {
 		h := newProfileRunHarness(t, &c.network, fakeapi.Reply(shopFork))
 		h.onExec(client.Exit{}, func() {})
-		h.On("GET "+fakeapi.Sandbox+"/egress", fakeapi.Reply([]client.Egress{{Host: "b.example"}}))
+		h.On("GET "+fakeapi.Sandbox+"/egress", fakeapi.Reply([]client.Egress{{Host: "b.example", Reason: "not in the allow list"}}))
 		h.On("GET "+fakeapi.Sandbox+"/egress/suggestion", fakeapi.Reply(client.Network{Allow: []string{"s.example"}}))
 		_, stderr := h.line(0, "run a.sh --profile shop")
 		if h.expect(stderr, c.want); strings.Contains(stderr, c.unwanted) {
@@ -99,8 +99,7 @@ func TestBlockedHostsCostOneLine(t *testing.T) {
 		{Host: "c", Reason: "not allowed"}, {Host: "a", Port: 443, Reason: "not allowed"},
 	}))
 	_, stderr := h.line(0, "run a.sh --profile shop")
-	h.expect(stderr, "cubby: blocked a, c: not allowed; b:81: private; the policy of the profile shop binds, "+
-		"and `cubby profile set` changes it; the whole log: cubby sandbox egress sb1\n")
+	h.expect(stderr, "cubby: blocked a, c: not allowed; b:81: private; the whole log: cubby sandbox egress sb1\n")
 }
 
 func TestAProfilesFirstUseSaysThatItLogsIn(t *testing.T) {

@@ -54,7 +54,8 @@ type taskEnd struct {
 }
 
 func (t *task) run(ctx context.Context, app *app, c *client.Client) error {
-	if err := app.prepareFor(ctx, c, t.request); err != nil {
+	profile, err := app.prepareFor(ctx, c, t.request)
+	if err != nil {
 		return err
 	}
 	stopWatching := app.watchForCodes(ctx, c, profileOfRequest(t.request))
@@ -63,6 +64,7 @@ func (t *task) run(ctx context.Context, app *app, c *client.Client) error {
 	if err != nil {
 		return app.keepScreenshot(ctx, c, err, t.outDir)
 	}
+	app.noteLearntHosts(ctx, c, profile)
 	if t.keep {
 		defer app.warn("kept the sandbox %s; `cubby sandbox delete %[1]s` destroys it", sandbox.ID)
 	} else {
