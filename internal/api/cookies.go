@@ -22,7 +22,7 @@ func (s *server) addCookieRoutes() {
 	state := map[string]*huma.MediaType{"application/json": {Schema: &huma.Schema{
 		Type: huma.TypeObject, Description: "Playwright's storageState, with each origin's sessionStorage too.", Required: []string{"cookies", "origins"},
 		Properties: map[string]*huma.Schema{
-			"leftOut": {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeString}, Description: "What was too large, or may not leave its browser."},
+			"omitted": {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeString}, Description: "What was too large, or may not leave its browser."},
 			"cookies": {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeObject}}, "origins": {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeObject}},
 		},
 	}}}

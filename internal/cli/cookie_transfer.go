@@ -120,11 +120,11 @@ func (a *app) printState(state []byte, err error) error {
 	if err != nil {
 		return err
 	}
-	var parts struct{ LeftOut []string }
+	var parts struct{ Omitted []string }
 	if err := json.Unmarshal(state, &parts); err != nil {
 		return fmt.Errorf("read the server's export: %w", err)
 	}
-	for _, what := range parts.LeftOut {
+	for _, what := range parts.Omitted {
 		a.warn("left out of the export: %s", what)
 	}
 	return a.printJSON(json.RawMessage(state), "  ")

@@ -52,7 +52,14 @@ OWN = {
     **dict.fromkeys(("changeSnapshot", "deleteSnapshot"), ("snapshot", world.new_snapshot)),
     **dict.fromkeys(("changeVolume", "deleteVolume"), ("volume", lambda: world.new_volume("own"))),
     **dict.fromkeys(
-        ("putProfile", "setProfileNetwork", "resetProfile", "revokeProfile", "deleteProfile"),
+        (
+            "putProfile",
+            "updateProfile",
+            "setProfileNetwork",
+            "resetProfile",
+            "revokeProfile",
+            "deleteProfile",
+        ),
         ("profile", world.new_profile),
     ),
     **dict.fromkeys(("setQuota", "setTenantNetwork"), ("name", lambda: "other")),
@@ -73,6 +80,7 @@ FIRST = {
     "changeVolume": ({}, {"size_mb": 32}),
     "putSecret": ({}, {"value": "another value", "hosts": [SITE]}),
     "putProfile": ({}, {"reason": "a test", "start_url": SITE}),
+    "updateProfile": ({}, {"reason": "another"}),
     "buildTemplate": ({}, {"spec": {"name": "made", "base": "base"}}),
     "setProxy": ({}, "none"),
     "putWebhook": ({}, {"url": SITE + "/hook"}),

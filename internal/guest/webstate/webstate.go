@@ -14,7 +14,7 @@ type State struct {
 	Cookies []Cookie `json:"cookies"`
 	Origins []Origin `json:"origins"`
 	// LeftOut names what a browser had, and could not be read into the state. No operation on states keeps it.
-	LeftOut []string `json:"leftOut,omitempty"`
+	LeftOut []string `json:"omitted,omitempty"`
 }
 
 // The values of Cookie.SameSite.

@@ -37,6 +37,8 @@ def test_a_recording_outlives_its_sandbox(cubby, shop, tmp_path):
 def test_a_login_by_hand_that_is_cancelled(cubby, shop):
     cubby.profiles.set("by-hand", reason="a test", start_url=shop)
     assert cubby.profiles.set_network("by-hand", allow=[shop]).network["allow"] == [shop]
+    updated = cubby.profiles.update("by-hand", reason="another")
+    assert (updated.reason, updated.network["allow"]) == ("another", [shop])
     login = cubby.interactive_logins.begin("by-hand", timeout_seconds=60)
     assert cubby.interactive_logins.get(login.id).status == "waiting"
     cubby.interactive_logins.cancel(login.id)

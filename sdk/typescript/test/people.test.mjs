@@ -35,6 +35,8 @@ test("a recording outlives its sandbox", async (t) => {
 test("a login by hand that is cancelled says so", async () => {
   await profiles.set("by-hand", { reason: "a test", startUrl: shop });
   await profiles.setNetwork("by-hand", { allow: [shop] });
+  const updated = await profiles.update("by-hand", { reason: "another" });
+  assert.deepEqual([updated.reason, updated.network.allow], ["another", [shop]]);
   const { id } = await interactiveLogins.begin("by-hand", { timeoutSeconds: 60 });
   assert.equal((await interactiveLogins.get(id)).status, "waiting");
   await interactiveLogins.cancel(id);

@@ -136,6 +136,9 @@ class Egress:
     port: int
     """0 for a name lookup."""
     reason: str
+    remedy: str | None = None
+    """For a host that an allow list lacks: the command that allows it. A page may have chosen the
+    host."""
     time: datetime
 
 
@@ -447,7 +450,8 @@ class Profile:
     login_method: Literal["script", "form", "cookies"]
     name: str
     network: Network | None = None
-    """Binds the login and every fork."""
+    """Binds the login and every fork. With neither allow nor open: only the hosts that its login
+    and its start page have used."""
     order_requests: Literal["auto", "always", "never"] | None = None
     """With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has
     been seen to rotate a cookie."""
@@ -518,7 +522,8 @@ class ProfileOutcome:
     """After a revoke: the site may still honour the session, for this reason."""
     name: str
     network: Network | None = None
-    """Binds the login and every fork."""
+    """Binds the login and every fork. With neither allow nor open: only the hosts that its login
+    and its start page have used."""
     order_requests: Literal["auto", "always", "never"] | None = None
     """With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has
     been seen to rotate a cookie."""
@@ -813,6 +818,14 @@ class Check(TypedDict, total=False):
     """The page to load. Default: start_url, or where the login ends."""
 
 
+class CheckPatch(TypedDict, total=False):
+    login_url: str
+    max_age_seconds: int
+    none: bool
+    selector: str
+    url: str
+
+
 class ChooseFilesOptions(TypedDict, total=False):
     ref: str
     """From an accessibility snapshot."""
@@ -850,7 +863,7 @@ class CreateOptions(TypedDict, total=False):
     """Variables for every command. Never returned."""
     from_snapshot: str
     """A snapshot's id or name. It wins over template, and brings its network policy, proxy and
-    secrets unless others are given."""
+    secrets, as a fork's parent does."""
     hibernate_after_seconds: int
     """Hibernate after this long unused. Default: never."""
     host: str
@@ -907,7 +920,8 @@ class ForkOptions(TypedDict, total=False):
     metadata: Mapping[str, str]
     """Added to the parent's."""
     network: Network
-    """Replaces the parent's."""
+    """Changes what it names of the parent's. Deny entries are added, and the rate can only be
+    lowered."""
     persistent: bool
     proxy: str | ProxySettings
     """An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts.
@@ -1020,11 +1034,18 @@ class NavigateOptions(TypedDict, total=False):
 class Network(TypedDict, total=False):
     allow: list[str]
     """Hosts such as shop.example, *.cdn.example or api.example:8443. Without a port: 80 and 443.
-    Absent: the public internet. Empty: nothing."""
+    Empty: nothing. Absent: as before; for a new profile or a sandbox that is given cookies, the
+    login's own hosts; or else the public internet."""
+    allow_also: list[str]
+    """Hosts to add to the allow list that there is, or that Cubby learns."""
     deny: list[str]
     """Hosts refused even where allow matches."""
+    learnt: bool
+    """In a reply: Cubby chose the allow list, from the hosts of the login."""
     max_kb_per_second: int
     """KiB in each direction. Default: the server's limit."""
+    open: bool
+    """Reach the public internet. A login does so only with this."""
     report_only: bool
     """What allow would refuse goes through, and is marked in the egress log. Deny still holds."""
 
@@ -1034,6 +1055,32 @@ class PressOptions(TypedDict, total=False):
     """Default: the current one."""
     timeout_seconds: int
     """Default: 60."""
+
+
+class ProfilePatch(TypedDict, total=False):
+    check: CheckPatch
+    cookies: Literal["guest", "sealed"]
+    exclusive: bool
+    keep_machine: bool
+    locale: str
+    """Such as de-DE. Default: en-US."""
+    login: Login
+    """Its fields that are not empty. Another origin or password_host needs the password again."""
+    logout: Logout
+    """Replaces the whole logout."""
+    network: Network
+    """Allow or open replaces the reach. Deny entries are added."""
+    order_requests: Literal["auto", "always", "never"]
+    proxy: str | ProxySettings
+    """An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts.
+    `none` drops an inherited one. Its login is never returned."""
+    reason: str
+    refresh_seconds: int
+    start_url: str
+    template: str
+    timezone: str
+    """Such as Europe/Berlin. Default: UTC."""
+    viewport: Viewport
 
 
 class ProfileOptions(TypedDict, total=False):
@@ -1049,7 +1096,8 @@ class ProfileOptions(TypedDict, total=False):
     login: Login
     logout: Logout
     network: Network
-    """Binds the login and every fork."""
+    """Binds the login and every fork. With neither allow nor open: only the hosts that its login
+    and its start page have used."""
     order_requests: Literal["auto", "always", "never"]
     """With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has
     been seen to rotate a cookie."""

@@ -131,6 +131,7 @@ export const ROUTES = {
   testWebhook: { method: "POST", path: "/v1/webhook/test", query: [], json: false },
   type: { method: "POST", path: "/v1/sandboxes/{id}/browser/type", query: [], json: true },
   undrainHost: { method: "DELETE", path: "/v1/hosts/{host}/drain", query: [], json: false },
+  updateProfile: { method: "PATCH", path: "/v1/profiles/{profile}", query: [], json: true },
   verifySnapshot: { method: "POST", path: "/v1/snapshots/{snapshot}/verify", query: [], json: false },
   wake: { method: "POST", path: "/v1/sandboxes/{id}/wake", query: ["skip_login", "host"], json: false },
   writeFile: { method: "PUT", path: "/v1/sandboxes/{id}/fs", query: ["path", "mode"], json: false },
@@ -169,8 +170,8 @@ export interface Operations {
   drainHost: { input: object; reply: undefined };
   exec: { input: api.ExecRequest; reply: api.ExecResult };
   execStream: { input: api.ExecRequest; reply: undefined };
-  exportCookies: { input: object; reply: { cookies: object[]; origins: object[]; } };
-  exportProfileCookies: { input: object; reply: { cookies: object[]; origins: object[]; } };
+  exportCookies: { input: object; reply: { cookies: object[]; omitted?: string[] | undefined; origins: object[]; } };
+  exportProfileCookies: { input: object; reply: { cookies: object[]; omitted?: string[] | undefined; origins: object[]; } };
   exportRecording: { input: object; reply: undefined };
   exportVolume: { input: object; reply: undefined };
   forgetHost: { input: object; reply: undefined };
@@ -264,6 +265,7 @@ export interface Operations {
   testWebhook: { input: object; reply: api.Webhook };
   type: { input: api.TypeRequest; reply: api.PageState };
   undrainHost: { input: object; reply: undefined };
+  updateProfile: { input: api.ProfilePatch; reply: api.Profile };
   verifySnapshot: { input: object; reply: undefined };
   wake: { input: api.WakeQuery; reply: api.SandboxInfo };
   writeFile: { input: api.WriteFileQuery; reply: api.WrittenFile };

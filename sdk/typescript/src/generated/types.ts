@@ -65,6 +65,14 @@ export interface Check {
   url?: string | undefined;
 }
 
+export interface CheckPatch {
+  loginUrl?: string | undefined;
+  maxAgeSeconds?: number | undefined;
+  none?: boolean | undefined;
+  selector?: string | undefined;
+  url?: string | undefined;
+}
+
 export interface ChooseFilesRequest {
   /** Absolute, or relative to /workspace. */
   paths: string[];
@@ -137,7 +145,7 @@ export interface CreateRequest {
   checkLogin?: boolean | undefined;
   /** Variables for every command. Never returned. */
   env?: Record<string, string> | undefined;
-  /** A snapshot's id or name. It wins over template, and brings its network policy, proxy and secrets unless others are given. */
+  /** A snapshot's id or name. It wins over template, and brings its network policy, proxy and secrets, as a fork's parent does. */
   fromSnapshot?: string | undefined;
   /** Hibernate after this long unused. Default: never. */
   hibernateAfterSeconds?: number | undefined;
@@ -205,6 +213,8 @@ export interface Egress {
   /** 0 for a name lookup. */
   port: number;
   reason: string;
+  /** For a host that an allow list lacks: the command that allows it. A page may have chosen the host. */
+  remedy?: string | undefined;
   time: string;
 }
 
@@ -297,7 +307,7 @@ export interface ForkRequest {
   maxLifetimeSeconds?: number | undefined;
   /** Added to the parent's. */
   metadata?: Record<string, string> | undefined;
-  /** Replaces the parent's. */
+  /** Changes what it names of the parent's. Deny entries are added, and the rate can only be lowered. */
   network?: Network | undefined;
   persistent?: boolean | undefined;
   /** An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts. `none` drops an inherited one. Its login is never returned. */
@@ -331,7 +341,7 @@ export interface ForkTreeRequest {
   maxLifetimeSeconds?: number | undefined;
   /** Added to the parent's. */
   metadata?: Record<string, string> | undefined;
-  /** Replaces the parent's. */
+  /** Changes what it names of the parent's. Deny entries are added, and the rate can only be lowered. */
   network?: Network | undefined;
   persistent?: boolean | undefined;
   /** An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts. `none` drops an inherited one. Its login is never returned. */
@@ -659,12 +669,18 @@ export interface NavigateRequest {
 }
 
 export interface Network {
-  /** Hosts such as shop.example, *.cdn.example or api.example:8443. Without a port: 80 and 443. Absent: the public internet. Empty: nothing. */
+  /** Hosts such as shop.example, *.cdn.example or api.example:8443. Without a port: 80 and 443. Empty: nothing. Absent: as before; for a new profile or a sandbox that is given cookies, the login's own hosts; or else the public internet. */
   allow?: string[] | undefined;
+  /** Hosts to add to the allow list that there is, or that Cubby learns. */
+  allowAlso?: string[] | undefined;
   /** Hosts refused even where allow matches. */
   deny?: string[] | undefined;
+  /** In a reply: Cubby chose the allow list, from the hosts of the login. */
+  learnt?: boolean | undefined;
   /** KiB in each direction. Default: the server's limit. */
   maxKbPerSecond?: number | undefined;
+  /** Reach the public internet. A login does so only with this. */
+  open?: boolean | undefined;
   /** What allow would refuse goes through, and is marked in the egress log. Deny still holds. */
   reportOnly?: boolean | undefined;
 }
@@ -769,7 +785,7 @@ export interface Profile {
   locale?: string | undefined;
   loginMethod: "script" | "form" | "cookies";
   name: string;
-  /** Binds the login and every fork. */
+  /** Binds the login and every fork. With neither allow nor open: only the hosts that its login and its start page have used. */
   network?: Network | undefined;
   /** With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has been seen to rotate a cookie. */
   orderRequests?: "auto" | "always" | "never" | undefined;
@@ -835,7 +851,7 @@ export interface ProfileOutcome {
   /** After a revoke: the site may still honour the session, for this reason. */
   logoutError?: string | undefined;
   name: string;
-  /** Binds the login and every fork. */
+  /** Binds the login and every fork. With neither allow nor open: only the hosts that its login and its start page have used. */
   network?: Network | undefined;
   /** With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has been seen to rotate a cookie. */
   orderRequests?: "auto" | "always" | "never" | undefined;
@@ -868,6 +884,31 @@ export interface ProfileOutcome {
   warning?: string | undefined;
 }
 
+export interface ProfilePatch {
+  check?: CheckPatch | undefined;
+  cookies?: "guest" | "sealed" | undefined;
+  exclusive?: boolean | undefined;
+  keepMachine?: boolean | undefined;
+  /** Such as de-DE. Default: en-US. */
+  locale?: string | undefined;
+  /** Its fields that are not empty. Another origin or password_host needs the password again. */
+  login?: Login | undefined;
+  /** Replaces the whole logout. */
+  logout?: Logout | undefined;
+  /** Allow or open replaces the reach. Deny entries are added. */
+  network?: Network | undefined;
+  orderRequests?: "auto" | "always" | "never" | undefined;
+  /** An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts. `none` drops an inherited one. Its login is never returned. */
+  proxy?: string | { password?: string | undefined; server: string; username?: string | undefined; } | undefined;
+  reason?: string | undefined;
+  refreshSeconds?: number | undefined;
+  startUrl?: string | undefined;
+  template?: string | undefined;
+  /** Such as Europe/Berlin. Default: UTC. */
+  timezone?: string | undefined;
+  viewport?: Viewport | undefined;
+}
+
 export interface ProfileRequest {
   check?: Check | undefined;
   /** Sealed keeps HttpOnly cookies in the gateway. Default: guest. */
@@ -880,7 +921,7 @@ export interface ProfileRequest {
   locale?: string | undefined;
   login?: Login | undefined;
   logout?: Logout | undefined;
-  /** Binds the login and every fork. */
+  /** Binds the login and every fork. With neither allow nor open: only the hosts that its login and its start page have used. */
   network?: Network | undefined;
   /** With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has been seen to rotate a cookie. */
   orderRequests?: "auto" | "always" | "never" | undefined;

@@ -17,6 +17,7 @@ from cubby.types import (
     Profile,
     ProfileOptions,
     ProfileOutcome,
+    ProfilePatch,
     RollbackOptions,
 )
 
@@ -27,6 +28,11 @@ class Profiles(Part):
     def set(self, name: str, **settings: Unpack[ProfileOptions]) -> Profile:
         """Make one, or replace all its settings. This keeps its login, and does not log in."""
         call = Call("PUT /v1/profiles/{profile}", name, body=settings, seconds=LONG)
+        return self._api.json(Profile, call)
+
+    def update(self, name: str, **settings: Unpack[ProfilePatch]) -> Profile:
+        """Change the given settings, and keep the others: the password and the policy too."""
+        call = Call("PATCH /v1/profiles/{profile}", name, body=settings, seconds=LONG)
         return self._api.json(Profile, call)
 
     def set_network(self, name: str, **network: Unpack[Network]) -> Profile:
