@@ -15,7 +15,8 @@ import (
 const cookiesConvertHelp = `Print a cookie file as Playwright's storageState. It needs no server.
 
 FILE is a storageState, the JSON of Puppeteer, CDP, Selenium or a browser extension,
-a Netscape cookies.txt, or a pasted Cookie or Set-Cookie header; - is standard input.
+a Netscape cookies.txt, a HAR, pasted headers, the cookie table of a browser's developer
+tools, or a request copied from them as cURL, fetch or PowerShell; - is standard input.
 
 A cookie that has expired, or that Chromium would refuse, is named on standard error
 and left out. The command fails only if nothing is left.`

@@ -1,6 +1,10 @@
 // Package cookies reads the files in which people keep a login: Playwright's
 // storageState, the JSON of Puppeteer, CDP, Selenium and browser extensions,
-// Netscape's cookies.txt, and a pasted header.
+// Netscape's cookies.txt, tables, a HAR, pasted headers, and requests that were
+// copied from developer tools.
+//
+// A cookie keeps the site that its file names. The caller's default URL is only
+// for a cookie that names none, and has no unknown field that might.
 //
 // Chromium refuses a whole batch for one bad cookie, and does not say which. So its
 // rules are applied here, where a bad cookie can be named and the others kept.
@@ -19,13 +23,15 @@ import (
 	"cubby/internal/sandbox"
 )
 
-// The values of File.Format.
+// The values of File.Format. FormatHeader includes copied requests, such as a cURL command.
 const (
 	FormatStorageState = "storage_state"
 	FormatJSON         = "json"
 	FormatNetscape     = "netscape"
 	FormatHeader       = "header"
 	FormatSetCookie    = "set_cookie"
+	FormatTable        = "table"
+	FormatHAR          = "har"
 )
 
 // MaxBytes bounds a file, and the state that it gives.
@@ -60,6 +66,13 @@ type File struct {
 	State   webstate.State
 	Format  string
 	Skipped []Skipped
+
+	httpOnlyUnknown map[webstate.Key]bool
+}
+
+// MayBeHTTPOnly reports whether a cookie is HttpOnly, or came from a format that cannot say, such as a Cookie header.
+func (f *File) MayBeHTTPOnly(cookie webstate.Cookie) bool {
+	return cookie.HTTPOnly || f.httpOnlyUnknown[cookie.Key()]
 }
 
 // Refuse moves cookies that a browser did not keep to Skipped.
@@ -79,10 +92,13 @@ func Parse(content []byte, url string, now time.Time) (File, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
 	text = withoutFence(text)
 	start := bytes.TrimSpace(text)
-	into := &loader{url: url, now: now}
+	if err := refuseForeignFile(text); err != nil {
+		return File{}, err
+	}
+	into := &loader{url: url, now: now, httpOnlyUnknown: map[webstate.Key]bool{}}
 	switch {
 	case err != nil || bytes.IndexByte(text[:min(len(text), 16)], 0) >= 0:
-		err = invalid("the cookie file is not text (a browser's own database cannot be read); export the cookies, and save them as UTF-8")
+		err = invalid("the cookie file is not text; export the cookies, and save them as UTF-8")
 	case len(start) == 0:
 		err = invalid("the cookie file is empty; export it again while logged in")
 	case start[0] == '{' || start[0] == '[' || start[0] == '/': // a comment, which readJSON will name
@@ -105,10 +121,13 @@ func withoutFence(text []byte) []byte {
 	return text
 }
 
-const exportLess = "export only the sites that you need"
+const (
+	exportLess       = "export only the sites that you need"
+	giveAKnownFormat = `give Playwright's storageState, a JSON list of cookies, a Netscape cookies.txt, a HAR, ` +
+		`a Cookie header or "Copy as cURL"`
+)
 
-var errUnknownFormat = invalid("this is not a cookie file of a known format; " +
-	"give Playwright's storageState, a JSON list of cookies, a Netscape cookies.txt or a Cookie header")
+var errUnknownFormat = invalid("this is not a cookie file of a known format; %s", giveAKnownFormat)
 
 func invalid(format string, args ...any) error {
 	return sandbox.Errorf(sandbox.CodeInvalid, format, args...)

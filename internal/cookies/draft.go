@@ -19,11 +19,30 @@ type draft struct {
 	// fault is what the format's reader has already found wrong.
 	fault error
 
-	name, value, domain, url, path       string
+	// httpOnlyUnknown is true where the format cannot say, as in a Cookie header.
+	httpOnlyUnknown bool
+	// isSetCookie is true of a server's instruction, in which any past date deletes the cookie.
+	isSetCookie bool
+	// setBy is the host that sent the instruction, if that is known.
+	setBy string
+
+	site
+	name, value, path                    string
 	hostOnly, secure, httpOnly, sameSite string
 	expires, session                     string
 	partition, crossSiteAncestor         string
 }
+
+// site is what a file says about where a cookie belongs.
+type site struct {
+	domain, url string
+	// doubt is set if a field that was not understood may name the site. The default URL is then not used.
+	doubt error
+}
+
+func (s site) isNamed() bool { return strings.TrimSpace(s.domain+s.url) != "" }
+
+var errExpired = errors.New("it has expired")
 
 // cookie returns what Chromium would accept. With an error, only Name and Domain are of use.
 func (d draft) cookie(fallbackURL string, now time.Time) (webstate.Cookie, error) {
@@ -41,6 +60,9 @@ func (d draft) cookie(fallbackURL string, now time.Time) (webstate.Cookie, error
 	if err := cmp.Or(d.fault, err); err != nil {
 		return c, err
 	}
+	if d.setBy != "" && !covers(c.Domain, d.setBy) {
+		return c, errors.New("a site set it for another site, which a browser refuses")
+	}
 	if c.Secure, err = parseFlag("secure", d.secure, https); err != nil {
 		return c, err
 	}
@@ -52,7 +74,7 @@ func (d draft) cookie(fallbackURL string, now time.Time) (webstate.Cookie, error
 	}
 	session, err := parseFlag("session", d.session, false)
 	if err == nil && !session {
-		c.Expires, err = parseExpiry(d.expires)
+		c.Expires, err = d.expiry()
 	}
 	if err != nil {
 		return c, err
@@ -61,9 +83,16 @@ func (d draft) cookie(fallbackURL string, now time.Time) (webstate.Cookie, error
 		return c, err
 	}
 	if c.ExpiredAt(now.Unix()) {
-		return c, errors.New("it has expired")
+		return c, errExpired
 	}
 	return c, checkAsChromium(c)
+}
+
+func (d draft) expiry() (float64, error) {
+	if d.isSetCookie && isDateBefore1970(d.expires) {
+		return 0, nil
+	}
+	return parseExpiry(d.expires)
 }
 
 var errNoURL = errors.New("it names no domain, so give the site's URL, such as https://shop.example")
@@ -72,6 +101,9 @@ var errNoURL = errors.New("it names no domain, so give the site's URL, such as h
 func (d draft) scope(fallbackURL string) (domain string, https bool, err error) {
 	typed := strings.TrimSpace(d.domain)
 	if typed == "" {
+		if d.url == "" && d.doubt != nil {
+			return "", false, d.doubt
+		}
 		address := cmp.Or(d.url, fallbackURL)
 		if address == "" {
 			return "", false, errNoURL
@@ -114,11 +146,14 @@ func (d draft) partitionFor(domain string) (key string, crossSiteAncestor *bool,
 	return top.scheme + "://" + site, &crossSite, err
 }
 
+// checkMark is how developer tools show a flag that is set.
+const checkMark = "✓"
+
 func parseFlag(field, text string, absent bool) (bool, error) {
 	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "":
 		return absent, nil
-	case "true", "1", "yes":
+	case "true", "1", "yes", checkMark:
 		return true, nil
 	case "false", "0", "no":
 		return false, nil
@@ -126,9 +161,9 @@ func parseFlag(field, text string, absent bool) (bool, error) {
 	return false, fmt.Errorf("its %s is neither true nor false", field)
 }
 
-// parseSameSite takes the numbers on which Chromium's and Firefox's databases agree, too.
+// parseSameSite takes the numbers in Chromium's and Firefox's databases, too. They write -1 and 256 for unset.
 func parseSameSite(text string, secure bool) (string, error) {
-	switch fold(text) {
+	switch fold(text) { // which makes -1 the same as 1
 	case "strict", "2":
 		return webstate.Strict, nil
 	case "none", "norestriction", "0":
@@ -137,7 +172,7 @@ func parseSameSite(text string, secure bool) (string, error) {
 		}
 		// Firefox exports these, and Chromium would refuse them.
 		return webstate.Lax, nil
-	case "lax", "1", "", "unspecified", "unset", "default", "null":
+	case "lax", "1", "256", "", "unspecified", "unset", "default", "null":
 		return webstate.Lax, nil
 	}
 	return "", errors.New("its sameSite is not Strict, Lax or None")

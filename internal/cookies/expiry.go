@@ -43,10 +43,27 @@ func parseExpiry(text string) (float64, error) {
 		return min(inSeconds(number), latestExpiry), nil
 	}
 	date, err := parseDate(text)
-	if err != nil || date.IsZero() { // Go and .NET write the year 1 for none
+	// Tools write "none" as a date: -1 as the last second of 1969, and zero as the year 1601 or 1.
+	if err != nil || date.UnixMilli() < 0 {
 		return webstate.Session, err
 	}
-	return min(max(float64(date.UnixMilli())/1e3, 0), latestExpiry), nil
+	return min(float64(date.UnixMilli())/1e3, latestExpiry), nil
+}
+
+func isDateBefore1970(text string) bool {
+	if text == "" {
+		return false
+	}
+	date, err := parseDate(strings.ToUpper(text))
+	return err == nil && date.UnixMilli() < 0
+}
+
+// expiryAfter turns a Max-Age into an expiry. One of zero or less has always expired.
+func expiryAfter(start time.Time, seconds float64) string {
+	if seconds <= 0 {
+		return "1"
+	}
+	return strconv.FormatInt(start.Unix()+int64(min(seconds, latestExpiry)), 10)
 }
 
 // inSeconds tells the unit by the size: in each, the years from 2001 on are far from those of the next.

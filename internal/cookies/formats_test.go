@@ -84,7 +84,7 @@ func TestHeaders(t *testing.T) {
 	expectCookies(t, FormatHeader, map[string]string{
 		pairs: want, "COOKIE:" + pairs + ";\r\n": want, `'Cookie: ` + pairs + `'`: want, `cookie: "` + pairs + `"`: want,
 		"“" + pairs + "”": want, "cookie\n" + pairs: want, strings.ReplaceAll(pairs, "; ", ";\n"): want,
-		"GET /?q=1 HTTP/1.1\nAccept: text/html;q=0.9\nCookie: " + pairs + "\nHost: other.example": want,
+		"GET /?q=1 HTTP/1.1\nAccept: text/html;q=0.9\nCookie: " + pairs + "\nHost: news.example": want,
 	})
 	expectCookies(t, FormatSetCookie, map[string]string{
 		"Set-Cookie: a=1\nset-cookie: b=2; Domain=b.example":                 "a=1 news.example/ Lax | b=2 .b.example/ Lax",
@@ -106,8 +106,8 @@ func TestExpiry(t *testing.T) {
 			"Tue, 25 Mar 2031 00:00:00 GMT", "Tue, 25-Mar-31 00:00:00 GMT", "Tue Mar 25 00:00:00 2031", "March 25, 2031",
 			"Tue Mar 25 2031 01:00:00 GMT+0100 (Central European Standard Time)", "25.03.2031", "3/25/2031, 12:00:00 AM",
 		},
-		-1:           {"", "0", "-1", "Session", "0001-01-01T00:00:00Z"},
-		0:            {"Thu, 01 Jan 1970 00:00:00 GMT", "1969-12-31T23:59:59Z"},
+		-1:           {"", "0", "-1", "Session", "0001-01-01T00:00:00Z", "1601-01-01T00:00:00Z", "1969-12-31T23:59:59.000Z"},
+		0:            {"Thu, 01 Jan 1970 00:00:00 GMT"},
 		1893456000:   {"01/01/2030"},
 		latestExpiry: {"253402300799", "253402300799000", "9223372036854775807", "Infinity"},
 	} {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 )
 
@@ -12,41 +11,61 @@ import (
 // such as JSON, and ParseCookie fails a whole header for one of them.
 
 var (
-	headerLabel    = regexp.MustCompile(`(?i)^((?:set-)?cookie)(?:\s*:|\t|$)`)
-	startsWithPair = regexp.MustCompile(`^[^\s=;,:"'<>#{}/]+ ?=`)
+	headerLabel = regexp.MustCompile(`(?i)^((?:set-)?cookie)(?:\s*:|\t|$)`)
 	// otherHeader also matches a request line and a status line, but not the rest of a value that was wrapped.
-	otherHeader = regexp.MustCompile(`^(:?[\w-]+:|[A-Z]+ \S|HTTP/)`)
-	// onlyAttributes matches what follows the pair in a Set-Cookie header.
-	onlyAttributes = regexp.MustCompile(`(?i)^(\s*(secure|httponly|partitioned|(path\s*=\s*/|(domain|expires|max-age|samesite|priority)\s*=)[^;]*)\s*(;|$))+\s*$`)
+	otherHeader = regexp.MustCompile(`^(:?[\w-]+( [\w-]+)?[:\t]|[A-Z]+ \S|HTTP/)`)
+	// heading is a line such as "Request Headers", or a header's name on a line of its own.
+	heading = regexp.MustCompile(`^:?[\pL\pN -]+:?\s*$`)
+	// nestedYAML is a list item, or a key with an indented key under it.
+	nestedYAML = regexp.MustCompile(`(?m)^\s*- [\w-]+: |^[\w-]+: *\n +[\w-]+:\s|\A---\s`)
+	// siteHeader finds the site in a request line or a header. Developer tools put the value on the next line.
+	siteHeader = regexp.MustCompile(`(?im)^[ \t'"]*(?:(?::?authority|(?:request |\w+_)?(?:host|url|domain|site))` +
+		`(?:[ \t]*[:\t]\s*|[ \t]*\n\s*)['"]?|(?-i:[A-Z]+) (https?://))([^\s'"]+)`)
+	plainHTTP = regexp.MustCompile(`(?im)^\s*:scheme:?\s+http\s*$`)
+	// domainAttribute finds what, in a Cookie header, would be a cookie called Domain.
+	domainAttribute = regexp.MustCompile(`(?i);\s*\$?domain\s*=\s*"?\.?([\w-]+\.[\w.-]+)`)
 
 	errNotAPair = errors.New("it is not name=value")
 )
 
-// readHeaders takes pasted headers. Where some are labelled, the others are the rest of a request or a response.
-func (l *loader) readHeaders(text string, labelled bool) error {
+// readHeaders takes pasted headers, of which at least one is labelled Cookie or Set-Cookie.
+func (l *loader) readHeaders(text string) error {
+	if nestedYAML.MatchString(text) {
+		return invalid("the cookie file is YAML; %s", giveAKnownFormat)
+	}
+	url, err := l.siteOfHeaders(text)
+	if err != nil {
+		return err
+	}
 	l.format = FormatSetCookie
+	// awaited is the label of a header whose value is on the next line, or goes on there.
 	var awaited string
+	namesOnOwnLines := hasLabelOnOwnLine(text)
 	for number, line := range lines(text) {
 		label, rest := cutLabel(line)
 		if label != "" && rest == "" {
-			// Developer tools copy a header's name and its value as two lines.
 			awaited = label
 			continue
 		}
-		if label == "" {
+		if label == "" && (namesOnOwnLines || !otherHeader.MatchString(rest)) {
 			label = awaited
 		}
 		awaited = ""
-		pair, attributes, _ := strings.Cut(rest, ";")
-		var err error
 		switch {
-		case isComment(line) || labelled && label == "" && otherHeader.MatchString(rest):
-		case label == "set-cookie" || label == "" && len(attributes) <= maxPairBytes && onlyAttributes.MatchString(attributes):
-			err = l.add(l.setCookieDraft(atLine(number), pair, attributes))
-		case label == "" && !startsWithPair.MatchString(rest):
-			err = l.add(draft{place: atLine(number), fault: errNotAPair})
-		default:
-			err = l.readCookieHeader(atLine(number), rest)
+		case isComment(line):
+		case label == "set-cookie":
+			err = l.readSetCookie(atLine(number), rest, url)
+		case label == "cookie":
+			err = l.readPastedCookieHeader(atLine(number), rest, url)
+			if strings.HasSuffix(rest, ";") {
+				awaited = label
+			}
+		case namesOnOwnLines || otherHeader.MatchString(rest):
+		case l.listed > 0:
+			// A request's body, or the rest of a value that was wrapped.
+			err = l.add(draft{place: atLine(number), fault: errors.New("it is not a header")})
+		case !heading.MatchString(rest):
+			err = errUnknownFormat
 		}
 		if err != nil {
 			return err
@@ -55,61 +74,91 @@ func (l *loader) readHeaders(text string, labelled bool) error {
 	return nil
 }
 
-func (l *loader) readCookieHeader(place, header string) error {
-	l.format = FormatHeader
-	if _, ok := parseOrigin(l.url); !ok {
+// hasLabelOnOwnLine is true of text from developer tools, which copy each header's name and value as two lines.
+func hasLabelOnOwnLine(text string) bool {
+	for _, line := range lines(text) {
+		if label, rest := cutLabel(line); label != "" && rest == "" {
+			return true
+		}
+	}
+	return false
+}
+
+// siteOfHeaders returns the URL of the site that the headers name, or "" if they name none.
+func (l *loader) siteOfHeaders(text string) (string, error) {
+	var named origin
+	for _, found := range siteHeader.FindAllStringSubmatch(text, maxHeaders) {
+		address := found[1] + found[2]
+		hasScheme := strings.Contains(address, "://")
+		if !hasScheme {
+			address = "https://" + address
+		}
+		from, _, ok := splitURL(address)
+		if !ok || named.host != "" && named.host != from.host {
+			return "", invalid("the headers do not name one host, so the site of their cookies is not known; paste one request")
+		}
+		named.host = from.host
+		if hasScheme {
+			named.scheme = from.scheme
+		}
+	}
+	given, _ := parseOrigin(l.url) // without a URL, no host is the same
+	switch {
+	case named.host == "":
+		return "", nil
+	case named.scheme != "":
+	case plainHTTP.MatchString(text):
+		named.scheme = "http"
+	case given.host == named.host:
+		named.scheme = given.scheme
+	default:
+		named.scheme = "https"
+	}
+	return named.String(), nil
+}
+
+// readPastedCookieHeader is for the default URL, unless url names the site.
+func (l *loader) readPastedCookieHeader(place, header, url string) error {
+	if url != "" {
+		return l.readCookieHeader(place, header, url)
+	}
+	given, ok := parseOrigin(l.url)
+	if !ok {
 		return invalid("a Cookie header does not say which site it is for; give the site's URL, such as https://shop.example")
 	}
+	if found := domainAttribute.FindStringSubmatch(header); found != nil && siteOf(strings.ToLower(found[1])) != siteOf(given.host) {
+		return invalid(`%s has the Domain of another site; start it with "Set-Cookie:" if it is that header, `+
+			`or else add a "Host:" line`, place)
+	}
+	return l.readCookieHeader(place, header, l.url)
+}
+
+func (l *loader) readCookieHeader(place, header, url string) error {
+	l.format = FormatHeader
 	number := 0
 	for pair := range strings.SplitSeq(header, ";") {
 		if strings.TrimSpace(pair) == "" {
 			continue
 		}
 		number++
-		if err := l.add(pairDraft(fmt.Sprintf("%s, cookie %d", place, number), pair)); err != nil {
+		d := pairDraft(pair)
+		d.place, d.url, d.httpOnlyUnknown = fmt.Sprintf("%s, cookie %d", place, number), url, true
+		if strings.Contains(d.value, "…") {
+			d.fault = errCutShort
+		}
+		if err := l.add(d); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func pairDraft(place, pair string) draft {
+func pairDraft(pair string) draft {
 	name, value, ok := strings.Cut(pair, "=")
 	if !ok {
-		return draft{place: place, fault: errNotAPair}
+		return draft{fault: errNotAPair}
 	}
-	return draft{place: place, name: strings.TrimSpace(name), value: value}
-}
-
-func (l *loader) setCookieDraft(place, pair, attributes string) draft {
-	d := pairDraft(place, pair)
-	d.secure = "false"
-	var maxAge string
-	for attribute := range strings.SplitSeq(attributes, ";") {
-		key, value, _ := strings.Cut(attribute, "=")
-		switch value = strings.TrimSpace(value); fold(key) {
-		case "domain":
-			d.domain, d.hostOnly = value, "false"
-		case "path":
-			d.path = value
-		case "expires":
-			d.expires = value
-		case "maxage":
-			maxAge = value
-		case "samesite":
-			d.sameSite = value
-		case "secure":
-			d.secure = "true"
-		case "httponly":
-			d.httpOnly = "true"
-		case "partitioned":
-			d.fault = errors.New("it is partitioned, and a header does not say under which site")
-		}
-	}
-	if seconds, err := strconv.ParseInt(maxAge, 10, 64); err == nil {
-		d.expires = strconv.FormatInt(l.now.Unix()+min(max(seconds, 0), latestExpiry), 10)
-	}
-	return d
+	return draft{name: strings.TrimSpace(name), value: value}
 }
 
 // cutLabel returns "cookie", "set-cookie" or "", and the header's value without quotes around it.

@@ -2,13 +2,12 @@ package cookies
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 )
 
-// readJSON takes a list of cookies, one cookie, or an object with cookies and perhaps origins.
+// readJSON takes a list of cookies, one cookie, an object with cookies and perhaps origins, or a HAR.
 func (l *loader) readJSON(text []byte) error {
 	var list json.RawMessage
 	if err := json.Unmarshal(text, &list); err != nil {
@@ -16,12 +15,25 @@ func (l *loader) readJSON(text []byte) error {
 	}
 	l.format = FormatJSON
 	top, isObject := asObject(list)
+	if log, _ := asObject(top.get("log")); log.has("entries") {
+		return l.readHAR(log)
+	}
+	// Some exports name the site once, beside the list.
+	var shared site
+	if top.has("cookies") {
+		shared = siteIn(top)
+	}
+	if top.fault != nil {
+		shared = site{doubt: errors.New("it has no domain, and the site beside the list is not one name or URL")}
+	}
 	switch {
 	case top.has("origins"):
 		l.format, list = FormatStorageState, top.get("cookies")
 	case top.has("cookies"):
 		list = top.get("cookies")
-	case isObject && !top.has("name"):
+	case top.has("data") && top.has("version"), top.has("ciphertext", "iv", "salt"):
+		return invalid("the cookie file looks encrypted; export it again without a password")
+	case isObject && !top.has(nameKeys...):
 		return errUnknownFormat
 	}
 	cookies, err := elements(list, maxCookies)
@@ -31,6 +43,9 @@ func (l *loader) readJSON(text []byte) error {
 	for i, raw := range cookies {
 		d := jsonDraft(raw)
 		d.place = fmt.Sprintf("cookie %d", i+1)
+		if !d.isNamed() && d.doubt == nil {
+			d.site = shared
+		}
 		if err := l.add(d); err != nil {
 			return err
 		}
@@ -49,28 +64,8 @@ func badJSON(text []byte, err error) error {
 
 func jsonDraft(raw json.RawMessage) draft {
 	o, ok := asObject(raw)
-	switch {
-	case !ok:
-		o.fail(errors.New("it is not an object with a name and a value"))
-	case o.get("name") == nil:
-		o.fail(errors.New("it has no name field"))
-	case !o.has("value"):
-		o.fail(errors.New("it has no value field"))
-	case fold(o.text("partitionKeyOpaque")) == "true":
-		o.fail(errors.New("its partition was one page's own, and cannot be restored"))
+	if !ok {
+		return draft{fault: errors.New("it is not an object with a name and a value")}
 	}
-	d := draft{
-		name: o.text("name"), value: o.text("value"), path: o.text("path"),
-		domain: o.text("domain", "host"), url: o.text("url"), hostOnly: o.text("hostOnly"),
-		secure: o.text("secure", "isSecure"), httpOnly: o.text("httpOnly", "isHttpOnly"), sameSite: o.text("sameSite"),
-		expires: o.text("expires", "expirationDate", "expiry", "expiration"), session: o.text("session", "isSession"),
-	}
-	key, isObject := asObject(o.get("partitionKey"))
-	if isObject {
-		d.partition, d.crossSiteAncestor = key.text("topLevelSite", "sourceOrigin"), key.text("hasCrossSiteAncestor")
-	} else {
-		d.partition, d.crossSiteAncestor = o.text("partitionKey"), o.text("_crHasCrossSiteAncestor")
-	}
-	d.fault = cmp.Or(o.fault, key.fault)
-	return d
+	return fieldsDraft(o)
 }

@@ -24,9 +24,16 @@ func asObject(raw json.RawMessage) (*object, bool) {
 	folded := &object{fields: make(map[string]json.RawMessage, len(written))}
 	// Sorted, so that of two spellings the same one always wins.
 	for _, key := range slices.Sorted(maps.Keys(written)) {
-		folded.fields[fold(key)] = written[key]
+		folded.set(fold(key), written[key])
 	}
 	return folded, true
+}
+
+// set does not let an empty field hide another spelling of its key.
+func (o *object) set(foldedKey string, raw json.RawMessage) {
+	if o.fields[foldedKey] == nil || !emptyValue.Match(raw) {
+		o.fields[foldedKey] = raw
+	}
 }
 
 // get returns nil for a field that is missing or null.
@@ -37,13 +44,16 @@ func (o *object) get(key string) json.RawMessage {
 	return nil
 }
 
-func (o *object) has(key string) bool { return o.fields[fold(key)] != nil }
+// has reports whether any of the keys is there, even as null.
+func (o *object) has(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return o.fields[fold(key)] != nil })
+}
 
-// text returns the first of the fields that is set. A number or a boolean comes as it was written.
+// text returns the first of the fields that is not empty. A number or a boolean comes as it was written.
 func (o *object) text(keys ...string) (text string) {
 	for _, key := range keys {
 		switch raw := o.get(key); {
-		case raw == nil:
+		case raw == nil || string(raw) == `""`:
 			continue
 		case raw[0] == '{' || raw[0] == '[':
 			o.fail(fmt.Errorf("its %s is a list or an object", key))

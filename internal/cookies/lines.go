@@ -11,33 +11,59 @@ var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
 // readLines takes the formats that are not JSON.
 func (l *loader) readLines(text string) error {
 	text = lineEnds.Replace(text)
-	labelled, bare, titled := false, false, false
+	switch {
+	case startsWithCurl.MatchString(text):
+		return l.readCurl(text)
+	case startsWithFetch.MatchString(text):
+		return l.readFetch(text)
+	case startsWithPowerShell.MatchString(text):
+		return l.readPowerShell(text)
+	}
+	labelled, tabular, titled := false, false, false
 	for _, line := range lines(text) {
 		if _, ok := netscapeDraft(line); ok {
 			return l.readNetscape(text)
 		}
-		label, rest := cutLabel(line)
+		label, _ := cutLabel(line)
 		labelled = labelled || label != ""
-		bare = bare || startsWithPair.MatchString(rest)
+		tabular = tabular || devToolsRow.MatchString(line)
 		titled = titled || isComment(line) && strings.Contains(strings.ToLower(line), "cookie file")
 	}
+	header, hasHeader := findTableHeader(text)
 	switch {
-	case labelled || bare:
-		return l.readHeaders(text, labelled)
+	case hasHeader:
+		return l.readTable(text, header)
+	case tabular:
+		return l.readDevToolsRows(text)
+	case labelled:
+		return l.readHeaders(text)
+	case strings.Contains(text, "=") && (!titled || isHeaderValue(text)):
+		return l.readUnlabelled(text)
 	case titled:
 		return l.readNetscape(text)
 	}
 	return errUnknownFormat
 }
 
-// lines yields those that are not blank, with their numbers.
+// lines yields those that are not blank, less their indentation, with their numbers.
 func lines(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for number, line := range rawLines(text) {
+			if line = strings.TrimLeft(line, " \t\ufeff"); strings.TrimSpace(line) != "" && !yield(number, line) {
+				return
+			}
+		}
+	}
+}
+
+// rawLines yields every line, with its number.
+func rawLines(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		number := 0
 		for line := range strings.SplitSeq(text, "\n") {
 			number++
 			// Files that were joined have a byte-order mark in the middle.
-			if line = strings.TrimLeft(line, " \t\ufeff"); strings.TrimSpace(line) != "" && !yield(number, line) {
+			if !yield(number, strings.TrimPrefix(line, "\ufeff")) {
 				return
 			}
 		}

@@ -2,8 +2,10 @@ package cookies
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +24,7 @@ type loader struct {
 	cookies         []webstate.Cookie
 	origins         []webstate.Origin
 	skipped         []Skipped
+	httpOnlyUnknown map[webstate.Key]bool
 }
 
 // plainName does not match "sid=value", nor a token too long to be a name.
@@ -33,9 +36,13 @@ func (l *loader) add(d draft) error {
 		return tooMany("cookies", maxCookies)
 	}
 	cookie, err := d.cookie(l.url, l.now)
+	if d.isSetCookie && errors.Is(err, errExpired) {
+		l.cookies = slices.DeleteFunc(l.cookies, func(earlier webstate.Cookie) bool { return earlier.Key() == cookie.Key() })
+	}
 	switch {
 	case err == nil:
 		l.cookies = append(l.cookies, cookie)
+		l.httpOnlyUnknown[cookie.Key()] = d.httpOnlyUnknown
 	case d.nameInDoubt || !plainName.MatchString(cookie.Name):
 		l.skip("", cookie.Domain, d.place+": "+err.Error())
 	default:
@@ -57,7 +64,7 @@ func (l *loader) result() (File, error) {
 	if written, err := json.Marshal(state); err != nil || len(written) > MaxBytes {
 		return File{}, sandbox.Errorf(sandbox.CodeTooLarge, "the cookies and storage are over %d MiB as JSON; %s", MaxBytes>>20, exportLess)
 	}
-	return File{state, l.format, l.skipped}, nil
+	return File{state, l.format, l.skipped, l.httpOnlyUnknown}, nil
 }
 
 func nothingLoaded(skipped []Skipped) error {

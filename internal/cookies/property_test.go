@@ -98,7 +98,12 @@ func FuzzParse(f *testing.F) {
 		`[{"name":"a","value":1,"url":"https://é.example","expiry":"25/03/2031"}]`,
 		"#HttpOnly_.b.example\tTRUE\t/\tTRUE\t1932163200000\ta\t1\r\nb.example FALSE / FALSE 0 b",
 		"'Cookie: a=1; b'", "Set-Cookie: a=1; Domain=b.example; Max-Age=5", "\xff\xfea\x00=\x001\x00",
+		"s\tv\tb.example\t/\t2.0 hrs\t2\t✓\t✓\tNone\thttps://t.example\t✓", "host_key,name,value\n.b.example,a,1",
+		":authority\nb.example\ncookie\na=1", har(harEntry(0, "https://b.example/x", "Cookie: a=1", "Set-Cookie: a=2")),
 	} {
+		f.Add([]byte(seed))
+	}
+	for _, seed := range copiedRequests {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {

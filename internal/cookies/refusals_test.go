@@ -76,8 +76,7 @@ func TestAMalformedLineIsNamedByItsNumber(t *testing.T) {
 		good + "b.example FALSE / FALSE a VALUE more":        "b.example: line 3: its expiry is not",
 		good + "b.example FALSE / FALSE 5 a VALUE":           "a (b.example): it has expired",
 		"Cookie: good=1; VALUE":                              "line 1, cookie 2: it is not name=value",
-		"good=1\nVALUE":                                      "line 2: it is not name=value",
-		"Cookie: good=1\nVALUE":                              "line 2: it is not name=value",
+		"Cookie: good=1\nVALUE":                              "line 2: it is not a header",
 		"Set-Cookie: good=1\nSet-Cookie: a=VALUE; Max-Age=0": "a (news.example): it has expired",
 		`[{"name":"good","value":"1"},"a=VALUE"]`:            "cookie 2: it is not an object",
 	} {
@@ -105,7 +104,7 @@ func TestAFileThatGivesNothingSaysWhy(t *testing.T) {
 		"SQLite format 3\x00":            "is not text",
 		"[\x00]\x00":                     "save them as UTF-8",
 		secret:                           "known format",
-		`<a href="` + secret + `">`:      "known format",
+		`<a href="` + secret + `">`:      "is HTML",
 		`{"sid":"` + secret + `"}`:       "known format",
 		"[\n{\"value\":" + secret + "}]": "not valid JSON at line 2",
 		`{"cookies":"` + secret + `"}`:   `"cookies" is not a list`,

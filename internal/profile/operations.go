@@ -110,7 +110,7 @@ func (m *Manager) Import(ctx context.Context, tenant, name string, content []byt
 		d.state.Cookies = slices.Clone(file.State.Cookies)
 		// A header does not say which are HttpOnly, and the session's must not reach a guest.
 		for i := range d.state.Cookies {
-			d.state.Cookies[i].HTTPOnly = d.state.Cookies[i].HTTPOnly || (j.profile.Sealed && file.Format == cookies.FormatHeader)
+			d.state.Cookies[i].HTTPOnly = d.state.Cookies[i].HTTPOnly || (j.profile.Sealed && file.MayBeHTTPOnly(d.state.Cookies[i]))
 		}
 		err = j.build(&d)
 		if loaded.Refuse(d.refused); err != nil {
