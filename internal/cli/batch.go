@@ -17,7 +17,8 @@ const batchHelp = `Run many tasks, a few at a time, each in a sandbox of its own
 There is a task for each SCRIPT; or with one SCRIPT, for each row of --input, or
 --count times. A script finds its number in CUBBY_TASK, its row in CUBBY_INPUT, and
 the column "url" in CUBBY_INPUT_URL. With --input, {} in an ARG is the row and
-{url} that column.
+{url} that column. If a table has no header, give --no-header: its columns are
+then {1}, {2} and so on.
 
 Each task has a folder in --out, with its output and its results. ` + summaryFile + `
 there is kept current, and --resume runs those that have not succeeded.

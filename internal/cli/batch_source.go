@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/htmlindex"
 
 	"cubby/internal/cli/rows"
 )
@@ -37,10 +38,10 @@ type batchTask struct {
 
 // batchSource is the flags that say which tasks there are.
 type batchSource struct {
-	input     nonEmpty
-	count     positive
-	format    rows.Format
-	delimiter rune
+	input            nonEmpty
+	count            positive
+	options          rows.Options
+	header, noHeader bool
 }
 
 func (s *batchSource) addTo(cmd *cobra.Command) {
@@ -48,9 +49,11 @@ func (s *batchSource) addTo(cmd *cobra.Command) {
 	flags.VarP(&s.input, "input", "i", "run a task for each row of `FILE`; - is standard input")
 	flags.Var(&s.count, "count", "run the script `N` times")
 	flags.Func("format", "the input's `FORMAT`: lines, csv, tsv, json or jsonl (default: by its name)", func(text string) error {
-		if s.format = rows.Format(strings.ToLower(text)); s.format != rows.Lines && rows.FormatOf("."+text) != s.format || text == "" {
+		format := rows.Format(strings.ToLower(text))
+		if format != rows.Lines && rows.FormatOf("."+text) != format || text == "" {
 			return errors.New("use lines, csv, tsv, json or jsonl")
 		}
+		s.options.Format = format
 		return nil
 	})
 	flags.Func("delimiter", "the `CHARACTER` between the input's fields (default: as in its header)", func(text string) error {
@@ -60,12 +63,43 @@ func (s *batchSource) addTo(cmd *cobra.Command) {
 		if len(text) != 1 || !strings.Contains(",;\t|:^~ ", text) {
 			return errors.New("use one of , ; | : ^ ~ or a space, or the word tab")
 		}
-		s.delimiter = rune(text[0])
+		s.options.Delimiter = rune(text[0])
+		return nil
+	})
+	flags.BoolVar(&s.header, "header", false, "the table's first row names its columns (default: if it plainly does)")
+	flags.BoolVar(&s.noHeader, "no-header", false, "the table's first row is a task, and its columns are {1}, {2} and so on")
+	flags.Func("totals", "`skip` the table's rows that look like totals, or run them (default: refuse the table)", func(text string) error {
+		s.options.Totals = rows.Totals(text)
+		if s.options.Totals != rows.SkipTotals && s.options.Totals != rows.RunTotals {
+			return errors.New("use skip or run")
+		}
+		return nil
+	})
+	flags.Func("encoding", "the input's `ENCODING`, such as windows-1252 (default: UTF-8)", func(text string) error {
+		found, err := htmlindex.Get(text)
+		if err != nil {
+			return errors.New("use a name such as windows-1252, windows-1251, shift_jis, gbk or utf-16le")
+		}
+		s.options.Encoding = found
 		return nil
 	})
 }
 
+// readOptions returns the options that the flags and the input's name give.
+func (s *batchSource) readOptions() rows.Options {
+	opts := s.options
+	opts.Format = cmp.Or(opts.Format, rows.FormatOf(string(s.input)))
+	switch {
+	case s.header:
+		opts.Header = rows.HasHeader
+	case s.noHeader:
+		opts.Header = rows.NoHeader
+	}
+	return opts
+}
+
 func (s *batchSource) check(scripts []string) error {
+	opts := s.readOptions()
 	switch {
 	case len(scripts) == 0:
 		return errors.New("name a script before --")
@@ -73,10 +107,12 @@ func (s *batchSource) check(scripts []string) error {
 		return errors.New("--input and --count contradict each other; drop one")
 	case len(scripts) > 1 && (s.input != "" || s.count > 0):
 		return fmt.Errorf("--input and --count take one script; if %q is an argument for it, put -- before it", scripts[1])
-	case s.input == "" && (s.format != "" || s.delimiter != 0):
-		return errors.New("--format and --delimiter need --input")
-	case s.delimiter != 0 && !slices.Contains([]rows.Format{"", rows.CSV, rows.TSV}, s.format):
-		return errors.New("--delimiter is for csv and tsv; drop it, or --format")
+	case s.input == "" && (opts.Format != "" || opts.Encoding != nil || opts.HasTableOption()):
+		return errors.New("--format, --encoding, --delimiter, --header, --no-header and --totals need --input")
+	case s.header && s.noHeader:
+		return errors.New("--header and --no-header contradict each other; drop one")
+	case opts.HasTableOption() && !slices.Contains([]rows.Format{"", rows.CSV, rows.TSV}, opts.Format):
+		return errors.New("--delimiter, --header, --no-header and --totals are for csv and tsv; drop them, or give --format csv")
 	case max(len(scripts), int(s.count)) > maxTasks:
 		return fmt.Errorf("a batch has at most %d tasks; split it", maxTasks)
 	}
@@ -93,7 +129,7 @@ func (s *batchSource) tasks(ctx context.Context, app *app, model task, scripts [
 	}
 	var input []rows.Row
 	if s.input != "" {
-		if input, err = interruptibly(ctx, func() ([]rows.Row, error) { return s.read(app) }); err != nil {
+		if input, err = interruptibly(ctx, func() ([]rows.Row, error) { return s.read(app, model.args) }); err != nil {
 			return nil, fmt.Errorf("%s: %w", s.name(), err)
 		}
 	}
@@ -119,11 +155,13 @@ func (s *batchSource) name() string {
 	return string(s.input)
 }
 
-func (s *batchSource) read(app *app) ([]rows.Row, error) {
-	opts := rows.Options{
-		Format:    cmp.Or(s.format, rows.FormatOf(string(s.input))),
-		Delimiter: s.delimiter,
-		Warn:      func(message string) { app.warn("%s: %s", s.name(), message) },
+func (s *batchSource) read(app *app, args []string) ([]rows.Row, error) {
+	opts := s.readOptions()
+	opts.Warn = func(message string) { app.warn("%s: %s", s.name(), message) }
+	for _, arg := range args {
+		for _, match := range placeholder.FindAllString(arg, -1) {
+			opts.UsedNames = append(opts.UsedNames, match[1:len(match)-1])
+		}
 	}
 	if s.input == "-" {
 		return rows.Read(app.stdin, opts)

@@ -84,6 +84,22 @@ func TestBatchGivesEachRowToItsTaskAsData(t *testing.T) {
 	}
 }
 
+func TestBatchLosesNoRowToAHeader(t *testing.T) {
+	var ran []string
+	h := newBatchHarness(t, func(_ http.ResponseWriter, _ *http.Request, req client.ExecRequest) client.Exit {
+		ran = append(ran, req.Env["CUBBY_INPUT"])
+		return client.Exit{}
+	})
+	h.write("ids.csv", "1001\n1002\n1003\n")
+	h.expect(h.expectOutput(exitOwnFailure, "batch a.sh -i ids.csv", ""), "line 1", "not a header", "--no-header")
+	h.line(0, "batch a.sh -j 1 -i ids.csv --no-header -- {1}")
+	h.write("fruit.csv", "Fruit\n\xdf\xe1\xeb\xee\xea\xee\nTotal\n")
+	h.line(0, "batch a.sh -i fruit.csv -o fruit --encoding windows-1251 --totals skip -- {fruit}")
+	if got := strings.Join(ran, " "); got != `1001 1002 1003 {"Fruit":"Яблоко"}` {
+		t.Errorf("ran %s", got)
+	}
+}
+
 func TestBatchCarriesOnPastEachKindOfFailure(t *testing.T) {
 	var h *cliHarness
 	h = newBatchHarness(t, func(w http.ResponseWriter, _ *http.Request, req client.ExecRequest) client.Exit {
@@ -207,24 +223,27 @@ func TestBatchMistakesCreateNothing(t *testing.T) {
 	h.write("in.csv", "id,url\n1,a\n2\n")
 	h.write("in.jsonl", `{"id":1}`+"\n"+`{"no":"`+strings.Repeat("'", 32_000)+`"}`)
 	for line, want := range map[string]string{
-		"-- a.sh":                       "name a script",
-		"a.sh gone.py":                  "gone.py does not exist",
-		"a.sh -i in.csv":                "in.csv: line 3: ",
-		"a.sh -i gone":                  "gone: no such file",
-		"a.sh -i .":                     "is a directory",
-		"a.sh -i -":                     "standard input: it has no rows",
-		"a.sh -i in.jsonl -- {id}":      "line 2: an argument has {id}, but this row's fields are: no",
-		"a.sh -i in.jsonl -- {} {}":     "line 2: this row makes the script's arguments too long",
-		"a.sh x -i in.csv":              "put -- before it",
-		"a.sh -i in.csv --count 2":      "contradict",
-		"a.sh --count 10001":            "at most 10000",
-		"a.sh -j 0":                     "1 or more",
-		"a.sh -j 257":                   "at most 256",
-		"a.sh --format csv":             "need --input",
-		"a.sh -i in.csv --format xml":   "use lines, csv",
-		"a.sh -i in.csv --delimiter ab": "use one of",
-		"a.sh -i - --cookies -":         "both be standard input",
-		"a.sh --out .":                  "is not empty",
+		"-- a.sh":                             "name a script",
+		"a.sh gone.py":                        "gone.py does not exist",
+		"a.sh -i in.csv":                      "in.csv: line 3: ",
+		"a.sh -i gone":                        "gone: no such file",
+		"a.sh -i .":                           "is a directory",
+		"a.sh -i -":                           "standard input: it has no rows",
+		"a.sh -i in.jsonl -- {id}":            "line 2: an argument has {id}, but this row's fields are: no",
+		"a.sh -i in.jsonl -- {} {}":           "line 2: this row makes the script's arguments too long",
+		"a.sh x -i in.csv":                    "put -- before it",
+		"a.sh -i in.csv --count 2":            "contradict",
+		"a.sh --count 10001":                  "at most 10000",
+		"a.sh -j 0":                           "1 or more",
+		"a.sh -j 257":                         "at most 256",
+		"a.sh --format csv":                   "need --input",
+		"a.sh -i in.csv --format xml":         "use lines, csv",
+		"a.sh -i in.csv --delimiter ab":       "use one of",
+		"a.sh -i - --cookies -":               "both be standard input",
+		"a.sh -i in.csv --header --no-header": "contradict",
+		"a.sh -i in.jsonl --no-header":        "are for csv and tsv",
+		"a.sh -i in.csv --encoding x":         "such as windows-1252",
+		"a.sh --out .":                        "is not empty",
 	} {
 		h.expect(h.expectOutput(exitOwnFailure, "batch "+line, ""), want, "\n")
 	}

@@ -14,7 +14,9 @@ var (
 	delimiters = []rune{'\t', ';', ',', '|'}
 	// excelHint is a first line by which a file names its delimiter.
 	excelHint = regexp.MustCompile(`^"?sep=([\t;,|])"?[\t;,|]*\n`)
-	quoted    = regexp.MustCompile(`"[^"]*"`)
+	// urlOrEmail may hold a delimiter, and still be one value.
+	urlOrEmail = regexp.MustCompile(`^\w+://|^\S+@\S+\.\S+$`)
+	quoted     = regexp.MustCompile(`"[^"]*"`)
 )
 
 // findDelimiter returns the text less any hint, and the delimiter.
@@ -32,18 +34,19 @@ func findDelimiter(text string, opts Options) (string, rune, error) {
 	} else if len(lines) == 0 {
 		return text, ',', nil
 	}
-	switch even, inHeader := evenIn(lines), evenIn(lines[:1]); {
+	// A title may have any delimiter or none, so the lines under it are asked too.
+	even, inHeader, below := evenIn(lines), evenIn(lines[:1]), evenIn(lines[len(lines)/2:])
+	switch {
 	case opts.Format == TSV && (len(inHeader) == 0 || inHeader[0] == '\t'):
 		return text, '\t', nil
 	case len(even) > 1:
 		return "", 0, fmt.Errorf("either %q or %q could separate its fields; say which with --delimiter", even[0], even[1])
 	case len(even) == 1:
 		return text, even[0], nil
+	case len(below) > 0 && len(inHeader) == 0, len(below) == 1 && len(lines) > 2:
+		return text, below[0], nil
 	case len(inHeader) > 0:
 		return text, slices.MaxFunc(inHeader, func(a, b rune) int { return count(lines[0], a) - count(lines[0], b) }), nil
-	}
-	if below := evenIn(lines[len(lines)/2:]); len(below) > 0 && below[0] != ',' {
-		return "", 0, fmt.Errorf("its rows have a %q, but its first line has none; delete any title above the header, or if it has one column, give --delimiter ,", below[0])
 	}
 	return text, ',', nil
 }
@@ -54,7 +57,7 @@ func sharedDelimiter(text string) rune {
 		return rune(hint[1][0])
 	}
 	lines := sample(text)
-	if even := evenIn(lines); len(lines) > 1 && len(even) > 0 && !looksLikeData.MatchString(lines[0]) {
+	if even := evenIn(lines); len(lines) > 1 && len(even) > 0 && !urlOrEmail.MatchString(lines[0]) {
 		return even[0]
 	}
 	return 0
@@ -66,8 +69,10 @@ func isSpacedOut(text string, delimiter rune) bool {
 	if len(lines) == 0 || delimiter == '\t' || delimiter == ' ' {
 		return false
 	}
-	n := count(lines[0], delimiter)
-	return n > 0 && strings.Count(lines[0], string(delimiter)+" ") == n
+	// A title may come before the header, and has fewer delimiters.
+	header := slices.MaxFunc(lines, func(a, b string) int { return count(a, delimiter) - count(b, delimiter) })
+	n := count(header, delimiter)
+	return n > 0 && strings.Count(header, string(delimiter)+" ") == n
 }
 
 // sample returns the first lines that hold anything, with quoted text blanked out.

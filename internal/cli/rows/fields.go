@@ -14,9 +14,13 @@ func (f Field) Variable() string {
 	return strings.TrimRight(notInAName.ReplaceAllString(strings.ToUpper(f.Name), "_"), "_")
 }
 
+func tooManyFields(line int) error {
+	return problemAt(line, "there are more than %d fields; leave out those that the script does not need", MaxFields)
+}
+
 func checkFields(line int, fields []Field) error {
 	if len(fields) > MaxFields {
-		return problemAt(line, "there are more than %d fields; leave out those that the script does not need", MaxFields)
+		return tooManyFields(line)
 	}
 	taken := map[string]string{}
 	for _, field := range fields {

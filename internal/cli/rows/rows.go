@@ -1,5 +1,5 @@
-// Package rows reads the input of a batch: plain lines, CSV or TSV with a
-// header, JSON Lines, or a JSON array. Every value stays the text that was
+// Package rows reads the input of a batch: plain lines, CSV or TSV,
+// JSON Lines, or a JSON array. Every value stays the text that was
 // typed, and a mistake is named by its line.
 package rows
 
@@ -9,6 +9,8 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/text/encoding"
 )
 
 // Limits of an input. A row must fit in a command's variables twice: whole, and field by field.
@@ -43,9 +45,18 @@ type Options struct {
 	Format Format
 	// Delimiter separates a table's fields. If it is zero, the header shows which it is.
 	Delimiter rune
-	// Warn is told of a guess that may be wrong.
+	// Encoding is that of an input with no byte order mark. If it is nil, the input must be UTF-8.
+	Encoding encoding.Encoding
+	Header   Header
+	Totals   Totals
+	// UsedNames are the columns that the script's arguments name. A row that has one of them is a header.
+	UsedNames []string
+	// Warn is told of each line that is skipped without being asked.
 	Warn func(message string)
 }
+
+// HasTableOption reports whether an option is set that only CSV and TSV take.
+func (o Options) HasTableOption() bool { return o.Delimiter != 0 || o.Header != 0 || o.Totals != "" }
 
 // Row is the input of one task.
 type Row struct {
@@ -72,13 +83,13 @@ func Read(source io.Reader, opts Options) ([]Row, error) {
 	if opts.Warn == nil {
 		opts.Warn = func(string) {}
 	}
-	text, err := decodeText(data, opts.Warn)
+	text, err := decodeText(data, opts.Encoding)
 	if err != nil {
 		return nil, err
 	}
 	var found list
 	switch {
-	case opts.Format == CSV || opts.Format == TSV || opts.Delimiter != 0:
+	case opts.Format == CSV || opts.Format == TSV || opts.Format == "" && opts.HasTableOption():
 		err = found.addTable(text, opts)
 	case opts.Format == JSON || opts.Format == JSONLines:
 		err = found.addJSON(text, opts.Format == JSON || arrayOfObjects.MatchString(text))
@@ -102,7 +113,7 @@ type list []Row
 func (l *list) add(row Row) error {
 	switch {
 	case len(*l) == MaxRows:
-		return problemAt(row.Line, "there are more than %d rows; split the input", MaxRows)
+		return tooManyRows(row.Line)
 	case len(row.Text) > MaxRowBytes:
 		return problemAt(row.Line, "this row is over %d KiB; pass large data with --file", MaxRowBytes>>10)
 	case strings.ContainsRune(row.Text, 0):
@@ -138,9 +149,23 @@ func (l *list) addUnknown(text string) error {
 		return nil
 	}
 	if delimiter := sharedDelimiter(text); delimiter != 0 {
-		return fmt.Errorf("its first lines each have a %q, so it may be a table; give --format csv if it starts with a header, or --format lines", delimiter)
+		return fmt.Errorf("its first lines each have a %q, so it may be a table; give --format csv if it is one, or --format lines", delimiter)
 	}
-	return l.addLines(text)
+	if err := l.addLines(text); err != nil {
+		return err
+	}
+	var lines []string
+	for _, row := range (*l)[:min(len(*l), sampleLines)] {
+		lines = append(lines, row.Text)
+	}
+	if len(lines) > 1 && isColumnName(lines[0]) && !isValue(lines[0]) && most(lines[1:], isValue) {
+		return problemAt((*l)[0].Line, "this looks like a header; give --header if it is one, or --format lines if it is a task")
+	}
+	return nil
+}
+
+func tooManyRows(line int) error {
+	return problemAt(line, "there are more than %d rows; split the input", MaxRows)
 }
 
 func problemAt(line int, format string, args ...any) error {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -40,7 +41,6 @@ var accepted = []example{
 	{"", "\ufeffa\r\ufeffb\r\x1a", "1:a 2:b"},
 	{"", utf16("é\r\n名\r\n", unicode.LittleEndian), "1:é 2:名"},
 	{"", utf16("é", unicode.BigEndian), "1:é"},
-	{"", "caf\xe9 \x80", "1:café €"},
 	{"", "http://a/?b,c\nhttp://a/?d,e", "1:http://a/?b,c 2:http://a/?d,e"},
 	{Lines, "[a],b\nc,d", "1:[a],b 2:c,d"},
 	{CSV, "id,n\n007,12345678901234567890\n\n,\n1.50,<&>\n", `2:{"id":"007","n":"12345678901234567890"} 5:{"id":"1.50","n":"<&>"}`},
@@ -68,14 +68,13 @@ var refused = []example{
 	{"", "a,b\n1,2", "--format csv"},
 	{"", "[INFO] x", "--format lines"},
 	{"", "a\nb\x00", "line 2: this is not text"},
+	{"", "caf\xe9 \x80", "--encoding windows-1252"},
 	{"", "é\ncaf\xe9", "line 2: this is not UTF-8"},
 	{"", "\ufeffa\ncaf\xe9", "line 2: this is not UTF-8"},
 	{CSV, "PK\x03\x04", "save the sheet as CSV"},
 	{CSV, "a,b\n\"1\n1\",2\n3\n", "line 4: this row has 1 of the 2"},
 	{CSV, "a,b\n1,2,3", "line 2: field 3 has no name"},
 	{CSV, "a,b\n1,2\n3,\"4\n5,6\n", "line 3: a quote"},
-	{CSV, "Orders,,\na,b,c\n1,2,3", "title"},
-	{CSV, "Orders\n\na;b\n1;2", "title"},
 	{CSV, "a,b;c\n1,2;3", "--delimiter"},
 	{CSV, "http://a\nhttp://b", "line 1: this looks like data"},
 	{CSV, "Order no,order-no\n1,2", "line 1: the names"},
@@ -112,10 +111,9 @@ func TestMistakesAndLimitsAreNamed(t *testing.T) {
 }
 
 func TestFieldsAndTheirVariables(t *testing.T) {
-	warned := ""
-	found, err := Read(strings.NewReader("{\"Order no.\":1e3,\"gr\xf6\xdfe\":\"a\\tb\",\"_id\":null,\"#\":{\"a\": true}}"), Options{Warn: func(m string) { warned = m }})
-	if err != nil || !strings.Contains(warned, "Windows-1252") {
-		t.Fatalf("%v; warned %q", err, warned)
+	found, err := Read(strings.NewReader("{\"Order no.\":1e3,\"gr\xf6\xdfe\":\"a\\tb\",\"_id\":null,\"#\":{\"a\": true}}"), Options{Encoding: charmap.Windows1252})
+	if err != nil {
+		t.Fatal(err)
 	}
 	got := map[string]string{}
 	for _, field := range found[0].Fields {
@@ -123,14 +121,6 @@ func TestFieldsAndTheirVariables(t *testing.T) {
 	}
 	if want := map[string]string{"ORDER_NO": "1e3", "GRÖßE": "a\tb", "_ID": "", "": `{"a":true}`}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q", got)
-	}
-}
-
-func TestATotalIsRunWithAWarning(t *testing.T) {
-	warned := ""
-	got := describe("id,n\n1,2\nTotal:,2", Options{Format: CSV, Warn: func(m string) { warned = m }})
-	if !strings.Contains(got, "3:") || !strings.Contains(warned, "line 3 looks like a total") {
-		t.Errorf("got %s, warned %q", got, warned)
 	}
 }
 
@@ -171,15 +161,19 @@ func FuzzRead(f *testing.F) {
 		f.Add(c.text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, format := range []Format{"", Lines, CSV, TSV, JSON, JSONLines} {
-			found, err := Read(strings.NewReader(text), Options{Format: format})
+		for _, opts := range []Options{
+			{}, {Format: Lines}, {Format: CSV}, {Format: TSV}, {Format: JSON}, {Format: JSONLines},
+			{Header: HasHeader}, {Header: NoHeader, Totals: SkipTotals},
+		} {
+			format := opts.Format
+			found, err := Read(strings.NewReader(text), opts)
 			if (err == nil) == (len(found) == 0) {
 				t.Fatalf("%s: %d rows, and %v", format, len(found), err)
 			}
 			line := 1
 			for _, row := range found {
 				all := fmt.Sprint(row)
-				if row.Line < line || !utf8.ValidString(all) || strings.ContainsRune(all, 0) || (row.Fields != nil && !json.Valid([]byte(row.Text))) {
+				if row.Line < line || !utf8.ValidString(all) || strings.ContainsRune(all, 0) || (len(row.Fields) > 1 && !json.Valid([]byte(row.Text))) {
 					t.Fatalf("%s: %#v", format, row)
 				}
 				line = row.Line

@@ -3,10 +3,11 @@ package rows
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -14,43 +15,37 @@ import (
 var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // decodeText returns data as UTF-8 with LF line ends and no byte order mark.
-func decodeText(data []byte, warn func(string)) (string, error) {
+// A mark says what the encoding is. Without one, it is given, or else UTF-8.
+func decodeText(data []byte, given encoding.Encoding) (string, error) {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")) {
 		return "", errors.New("it is a workbook or an archive; save the sheet as CSV")
+	}
+	var decoder transform.Transformer = transform.Nop
+	if given != nil {
+		decoder = given.NewDecoder()
 	}
 	// A UTF-8 mark is left for later, or the decoder would hide damage after it.
 	if !bytes.HasPrefix(data, []byte("\ufeff")) {
 		var err error
-		if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
-			return "", err
+		if data, _, err = transform.Bytes(unicode.BOMOverride(decoder), data); err != nil {
+			return "", fmt.Errorf("decode it: %w", err)
 		}
 	}
 	text := newlines.Replace(string(data))
-	if at := strings.IndexByte(text, 0); at >= 0 {
-		return "", problemAt(lineAt(text, at), "this is not text in an encoding that can be recognised; save the file as UTF-8")
-	}
-	if !utf8.ValidString(text) {
-		var err error
-		if text, err = fromWindows1252(text, warn); err != nil {
-			return "", err
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		switch {
+		case strings.Contains(line, "\x00"):
+			return "", problemAt(number, "this is not text in an encoding that can be recognised; save the file as UTF-8")
+		case given != nil && strings.ContainsRune(line, utf8.RuneError):
+			return "", problemAt(number, "this is not in the encoding that --encoding names; name another, or save the file as UTF-8")
+		case !utf8.ValidString(line):
+			return "", problemAt(number, "this is not UTF-8; save the file as that, or name its encoding, "+
+				"such as --encoding windows-1252 for Excel in Western Europe and the Americas")
 		}
 	}
 	// Files that were joined have a mark each, and DOS's copy ends them with Ctrl-Z.
 	text = strings.ReplaceAll(strings.TrimLeft(text, "\ufeff"), "\n\ufeff", "\n")
 	return strings.TrimSuffix(text, "\x1a"), nil
 }
-
-func fromWindows1252(text string, warn func(string)) (string, error) {
-	if strings.ContainsFunc(strings.ToValidUTF8(text, " "), func(r rune) bool { return r >= utf8.RuneSelf }) {
-		number := 0
-		for line := range strings.Lines(text) {
-			if number++; !utf8.ValidString(line) {
-				return "", problemAt(number, "this is not UTF-8, though other text in the file is; save all of it as UTF-8")
-			}
-		}
-	}
-	warn("it is not UTF-8, so it is read as Windows-1252; if that garbles it, save it as UTF-8")
-	return charmap.Windows1252.NewDecoder().String(text)
-}
-
-func lineAt(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }
