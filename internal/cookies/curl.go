@@ -1,7 +1,6 @@
 package cookies
 
 import (
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// maxCommandBytes also bounds how deep the shell parser can recurse.
 const maxCommandBytes = 64 << 10
 
 var (
@@ -27,7 +25,19 @@ var (
 	firefoxCarets = strings.NewReplacer("^&", "&", "^|", "|")
 	firefoxAgent  = regexp.MustCompile(`'User-Agent: [^']*Firefox/`)
 
-	errNotLiteral = invalid("the cURL command has a shell variable or runs another command; copy it from the browser again")
+	// onlyWords matches text that a shell would neither expand nor nest. The shell parser gets nothing else,
+	// because it recurses without limit: 64 KiB of brackets costs it 500 MB.
+	onlyWords = regexp.MustCompile(`(?s)^(?:` + strings.Join([]string{
+		`[^'"\\$\x60(){}<#~]`, // an ordinary character
+		`\\.`,                 // an escaped one
+		`'[^']*'`,
+		`\$'(?:[^'\\]|\\.)*'`,
+		`"(?:[^"\\$\x60]|\\.)*"`,
+	}, "|") + `)*$`)
+
+	// The parser's own messages are not passed on, because they may quote the command.
+	errNotWords = invalid("the cURL command has a quote that is not closed, a shell variable or other shell syntax; " +
+		"copy it from the browser again")
 )
 
 // The options of curl that take a value. The value of any other would be taken for a second URL, and refused.
@@ -79,14 +89,12 @@ func cmdToBash(text string) string {
 
 // shellWords returns the words of each curl command.
 func shellWords(text string) ([][]string, error) {
+	if !onlyWords.MatchString(text) {
+		return nil, errNotWords
+	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
 	if err != nil {
-		// The parser's own message may quote the command.
-		line := uint(1)
-		if bad, ok := errors.AsType[syntax.ParseError](err); ok {
-			line = bad.Pos.Line()
-		}
-		return nil, invalid("the cURL command cannot be read at line %d; check that its quotes are closed, and that it is whole", line)
+		return nil, errNotWords
 	}
 	var commands [][]string
 	for _, statement := range file.Stmts {
@@ -96,38 +104,16 @@ func shellWords(text string) ([][]string, error) {
 		}
 		var words []string
 		for _, arg := range call.Args {
-			word, err := literal(arg)
+			// With no Config, the package would use one that all goroutines share.
+			word, err := expand.Literal(&expand.Config{}, arg)
 			if err != nil {
-				return nil, err
+				return nil, errNotWords
 			}
 			words = append(words, word)
 		}
 		commands = append(commands, words)
 	}
 	return commands, nil
-}
-
-// literal removes a word's quotes. It refuses a word that a shell would have to expand.
-func literal(word *syntax.Word) (string, error) {
-	plain := true
-	syntax.Walk(word, func(node syntax.Node) bool {
-		switch node.(type) {
-		case nil, *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
-		default:
-			plain = false
-		}
-		return plain
-	})
-	// A leading tilde would be looked up among this machine's users.
-	if first, ok := word.Parts[0].(*syntax.Lit); !plain || ok && strings.HasPrefix(first.Value, "~") {
-		return "", errNotLiteral
-	}
-	// With no Config, the package would use one that all goroutines share.
-	text, err := expand.Literal(&expand.Config{}, word)
-	if err != nil {
-		return "", errNotLiteral
-	}
-	return text, nil
 }
 
 func curlRequest(args []string) request {

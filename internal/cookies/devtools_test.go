@@ -42,9 +42,9 @@ func TestCopiedRequests(t *testing.T) {
 		"curl https://a.test -H 'Authorization: VALUE' -b jar.txt": "has no cookies",
 		"curl -b s=VALUE": "does not have one URL",
 		"curl https://a.test https://b.test -b s=VALUE":        "does not have one URL",
-		"curl https://a.test -b 's=VALUE":                      "quotes are closed",
+		"curl https://a.test -b 's=VALUE":                      "not closed",
 		`curl https://a.test -b "s=$VALUE"`:                    "shell variable",
-		`curl https://a.test -b "s=$(VALUE)"`:                  "runs another command",
+		`curl https://a.test -b "s=$(VALUE)"`:                  "other shell syntax",
 		"curl https://a.test\n-b s=VALUE":                      "a line lacks",
 		"curl " + strings.Repeat("$(", maxCommandBytes/2):      "over 64 KiB",
 		`fetch("https://a.test", {"credentials": "include"});`: "Copy as fetch (Node.js)",
@@ -76,6 +76,8 @@ func TestCookieTables(t *testing.T) {
 	cases := map[string]string{
 		"s\tv\tbank.test\t/\tSession\t2 B\t✓\t\tStrict":                                    "s=v bank.test/ Strict secure", // Safari
 		"s\tv\tbank.test\t/\tSitzung\t2\ttrue\tfalse\tNone\tFri, 01 Jan 2027 00:00:00 GMT": "s=v bank.test/ Lax httponly",  // Firefox
+		"\"s\"\t\"v\"\t\"bank.test\"\t\"/\"\t\"\"\t\"2\"\t\"1.0\"":                         "s=v bank.test/ Lax httponly",
+		"Name\n\t\nValue\n\t\nDomain\n\ns\tv\tbank.test\t/\tSession\t2":                    "s=v bank.test/ Lax",
 		"Cookies\nhost_key,name,value,is_httponly\r\n.bank.test,s,\"a,\"\"b\",1":           `s=a,"b .bank.test/ Lax httponly`,
 	}
 	for row, want := range map[string]string{
@@ -90,6 +92,8 @@ func TestCookieTables(t *testing.T) {
 	}
 	expectCookies(t, FormatTable, cases)
 	expectRefusal(t, "s\t"+secret+"…\tbank.test\t/\tSession\t2000", "cut short")
+	expectRefusal(t, "gone\t\tbank.test\t/\tSession\t53", "it has expired")
+	expectRefusal(t, "Total\t\t\t\t\t43", "no value, domain or path")
 	expectRefusal(t, "name,value,domain\ns,"+secret, "line 2: it does not have the columns")
 }
 

@@ -150,7 +150,7 @@ func (d draft) partitionFor(domain string) (key string, crossSiteAncestor *bool,
 const checkMark = "✓"
 
 func parseFlag(field, text string, absent bool) (bool, error) {
-	switch strings.ToLower(strings.TrimSpace(text)) {
+	switch strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), ".0") {
 	case "":
 		return absent, nil
 	case "true", "1", "yes", checkMark:
@@ -163,7 +163,7 @@ func parseFlag(field, text string, absent bool) (bool, error) {
 
 // parseSameSite takes the numbers in Chromium's and Firefox's databases, too. They write -1 and 256 for unset.
 func parseSameSite(text string, secure bool) (string, error) {
-	switch fold(text) { // which makes -1 the same as 1
+	switch strings.TrimSuffix(fold(text), ".0") { // which makes -1 the same as 1
 	case "strict", "2":
 		return webstate.Strict, nil
 	case "none", "norestriction", "0":

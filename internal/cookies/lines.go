@@ -19,6 +19,7 @@ func (l *loader) readLines(text string) error {
 	case startsWithPowerShell.MatchString(text):
 		return l.readPowerShell(text)
 	}
+	text = withoutCellQuotes(text)
 	labelled, tabular, titled := false, false, false
 	for _, line := range lines(text) {
 		if _, ok := netscapeDraft(line); ok {

@@ -15,7 +15,7 @@ import (
 
 const (
 	// maxTitleLines is how far down a table's header is looked for.
-	maxTitleLines = 10
+	maxTitleLines = 40
 	maxColumns    = 100
 )
 
@@ -32,8 +32,10 @@ var (
 	maxAgeUnits = map[string]float64{"ms": 1e-3, "s": 1, "min": 60, "hr": 3600, "hrs": 3600, "day": 86400, "days": 86400}
 	// quotedBySpreadsheet is a cell whose own quotes have been doubled.
 	quotedBySpreadsheet = regexp.MustCompile(`^"[^"]*(""[^"]*)+"$`)
+	allQuoted           = regexp.MustCompile(`(?m)^"[^\t\n]*"(\t"[^\t\n]*")+$`)
 
 	nameColumns, valueColumns = foldedSet(nameKeys), foldedSet(valueKeys, []string{"encrypted_value"})
+	cookieColumns             = foldedSet(domainKeys, pathKeys, []string{"url"})
 
 	errCutShort = errors.New(`its value was cut short with "…" on the screen, so use Copy as cURL`)
 )
@@ -84,6 +86,14 @@ func (h tableHeader) split(line string) ([]string, error) {
 	return cells, nil
 }
 
+// withoutCellQuotes undoes the quoting of a tool that puts every tab-separated cell in quotes.
+func withoutCellQuotes(text string) string {
+	return allQuoted.ReplaceAllStringFunc(text, func(line string) string {
+		cells := strings.ReplaceAll(line[1:len(line)-1], "\"\t\"", "\t")
+		return strings.ReplaceAll(cells, `""`, `"`)
+	})
+}
+
 func splitAtTabs(line string) []string {
 	cells := strings.SplitN(line, "\t", maxColumns)
 	for i, cell := range cells {
@@ -124,8 +134,6 @@ func (l *loader) readTable(text string, header tableHeader) error {
 	return nil
 }
 
-var cookieColumns = foldedSet(domainKeys, pathKeys, []string{"url"})
-
 func (h tableHeader) isRepeatedIn(cells []string) bool {
 	return slices.EqualFunc(h.columns, cells, func(column, cell string) bool { return column == fold(cell) })
 }
@@ -145,6 +153,10 @@ func (h tableHeader) checkWidth(cells []string) error {
 func (l *loader) readDevToolsRows(text string) error {
 	l.format = FormatTable
 	for number, line := range lines(text) {
+		// Chrome copies the header as one name to a line.
+		if column := fold(line); knownKeys[column] || cookieColumns[column] {
+			continue
+		}
 		d := devToolsDraft(line, l.now)
 		d.place = atLine(number)
 		if err := l.add(d); err != nil {
@@ -205,8 +217,15 @@ func rowDraft(columns, cells []string, now time.Time) draft {
 	// In a row whose cells have moved, the name's column may hold the value.
 	d.nameInDoubt = !isExpiry(d.expires)
 	d.httpOnlyUnknown = !row.has(httpOnlyKeys...) || d.domain == "" && d.httpOnly == ""
-	if strings.HasSuffix(d.value, "…") {
+	size, _ := strconv.Atoi(row.text("size")) // without a size, the row is not taken for a response's
+	switch {
+	case strings.HasSuffix(d.value, "…"):
 		d.fault = errCutShort
+	case d.value == "" && d.domain == "" && d.path == "":
+		d.fault = errors.New("it has no value, domain or path")
+	case (d.value == "" || d.value == "deleted") && size > len(d.name+"="+d.value+"; Max-Age=0"):
+		// Chrome shows a response that deletes a cookie as "Session". Its size is that of the whole Set-Cookie header.
+		d.isSetCookie, d.expires = true, expiryAfter(now, 0)
 	}
 	if found := shownMaxAge.FindStringSubmatch(d.expires); found != nil {
 		if amount, err := strconv.ParseFloat(found[1], 64); err == nil {

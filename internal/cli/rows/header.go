@@ -30,7 +30,7 @@ var (
 	// otherValue matches the rest of what is plainly a value: an amount, a date, an id, or a host's or file's name.
 	otherValue = regexp.MustCompile(`^\PL?\d|^\S*\d\S*$|^\pL+\.? \d+,? \d+|^[\w.-]+\.[a-z]{2,}(/\S*)?$|^(?i:true|false)$`)
 	// noValue is what people type for a value that they lack.
-	noValue = regexp.MustCompile(`(?i)^(\PL*|n/?a|null|nil|nan|none|unknown|tbd|#n/a)$`)
+	noValue = regexp.MustCompile(`(?i)^([-–—?.]*|n/?a|null|nil|nan|none|unknown|tbd|#n/a)$`)
 
 	letters, digits = regexp.MustCompile(`\pL+`), regexp.MustCompile(`\d+`)
 	camelCaseJoint  = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)

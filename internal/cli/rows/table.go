@@ -93,7 +93,8 @@ func (l *list) addRecords(head header, records []record, opts Options) error {
 			if opts.Totals == SkipTotals {
 				continue
 			}
-			return problemAt(r.line, "this row looks like a total; give --totals skip to leave it out, or --totals run if it is a task")
+			return problemAt(r.line, "this row looks like a total or a note; give --totals skip to leave it out, "+
+				"or --totals run if it is a task")
 		}
 		row, err := head.row(r)
 		if err != nil {

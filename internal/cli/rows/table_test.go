@@ -79,19 +79,22 @@ func TestATitleIsSkippedOrNamed(t *testing.T) {
 		"Report,May\nid,name\n1,x":                           "error: line 1 may be a title",
 		"From,2030-01-01\nTo,2030-02-01\nid,name,url\n1,x,y": "error: line 1 may be a title",
 		"id,weight\n,kg\n1,5":                                "error: row of units",
+		"id,price\n,$\n1,5":                                  "error: row of units",
+		"```csv\nid\n1\n```\n":                               `3:{"id":"1"}`,
 		"name\nLee, Ann\nKim, Bob":                           "error: quote a value",
 	})
 }
 
 func TestATotalIsNotRunUnasked(t *testing.T) {
 	const table, rows = "id,n\na,2\nb,3\n", `2:{"id":"a","n":"2"} 3:{"id":"b","n":"3"}`
-	for _, total := range []string{"Total:,5", "Summe,5", "Total (2 rows),", ",5"} {
+	for _, total := range []string{"Total:,5", "Summe,5", "Total (2 rows),", ",5", "(2 rows)"} {
 		expectTables(t, Options{}, map[string]string{table + total: "error: line 4: this row looks like a total"})
 		expectTables(t, Options{Totals: SkipTotals}, map[string]string{table + total: rows})
 	}
 	expectTables(t, Options{}, map[string]string{
-		table + "Subtotal,5\nc,1":   "error: line 4: this row looks like a total",
-		"id,name\n1,Shell\n2,Total": `2:{"id":"1","name":"Shell"} 3:{"id":"2","name":"Total"}`,
+		table + "Subtotal,5\nc,1":          "error: line 4: this row looks like a total",
+		"id,n\n1,2\n2,3\nExported by Ann,": "error: line 4: this row looks like a total or a note",
+		"id,name\n1,Shell\n2,Total":        `2:{"id":"1","name":"Shell"} 3:{"id":"2","name":"Total"}`,
 	})
 	expectTables(t, Options{Totals: RunTotals}, map[string]string{table + "Total,5": rows + ` 4:{"id":"Total","n":"5"}`})
 }

@@ -47,5 +47,14 @@ func decodeText(data []byte, given encoding.Encoding) (string, error) {
 	}
 	// Files that were joined have a mark each, and DOS's copy ends them with Ctrl-Z.
 	text = strings.ReplaceAll(strings.TrimLeft(text, "\ufeff"), "\n\ufeff", "\n")
-	return strings.TrimSuffix(text, "\x1a"), nil
+	return withoutFence(strings.TrimSuffix(text, "\x1a")), nil
+}
+
+// withoutFence drops the ``` lines that come with text copied from a chat. Lines keep their numbers.
+func withoutFence(text string) string {
+	const fence = "```"
+	if end := strings.IndexByte(text, '\n'); end >= 0 && strings.HasPrefix(text, fence) {
+		return strings.TrimSuffix(strings.TrimRight(text[end:], " \t\n"), fence)
+	}
+	return text
 }

@@ -20,7 +20,10 @@ const (
 var totalLabel = regexp.MustCompile(`(?i)^\PL*((grand|sub)[ -]?)?` +
 	`(totals?|sum|totale|totaal|summe|gesamt(summe)?|somme|suma|razem|итого|合計|合计|总计|합계)(\PL*|\s*\(.*\))$`)
 
-// isTotal reports whether the row at index sums up those above it.
+// rowCount is how database clients end a result.
+var rowCount = regexp.MustCompile(`(?i)^\(?\d+ (rows?|records?)\b`)
+
+// isTotal reports whether the row at index sums up those above it, or is a note under them.
 func isTotal(records []record, index int) bool {
 	if index == 0 {
 		return false
@@ -34,7 +37,14 @@ func isTotal(records []record, index int) bool {
 			return true
 		}
 	}
-	return isLast && isUnlabelledSum(row, records[:index])
+	return isLast && (isUnlabelledSum(row, records[:index]) || isFootnote(row, records[:index]))
+}
+
+// isFootnote is true of a count of rows, and of a lone phrase under a column of ids, numbers or URLs.
+func isFootnote(row record, above []record) bool {
+	text := row.cell(0)
+	isPhrase := strings.Contains(text, " ") && !isValue(text)
+	return row.width() == 1 && (rowCount.MatchString(text) || isPhrase && all(columnOf(above, 0), isValue) && len(above) > 1)
 }
 
 // hasID is true of a row such as "17,Total", whose first cell is not the label.
