@@ -28,8 +28,8 @@ var (
 	// onlyWords matches text that a shell would neither expand nor nest. The shell parser gets nothing else,
 	// because it recurses without limit: 64 KiB of brackets costs it 500 MB.
 	onlyWords = regexp.MustCompile(`(?s)^(?:` + strings.Join([]string{
-		`[^'"\\$\x60(){}<#~]`, // an ordinary character
-		`\\.`,                 // an escaped one
+		`[^'"\\$\x60(){}[<#~]`, // an ordinary character
+		`\\.`,                  // an escaped one
 		`'[^']*'`,
 		`\$'(?:[^'\\]|\\.)*'`,
 		`"(?:[^"\\$\x60]|\\.)*"`,

@@ -74,11 +74,13 @@ func kindOf(row record, below []record, used []string) rowKind {
 		if isKnown {
 			known++
 		}
+		isOverNames := cell == strings.ToLower(cell) && len(column) > 0 && all(column, startsInUpperCase)
 		switch {
 		case noValue.MatchString(cell) || isValue(cell) && !isKnown || slices.Contains(column, cell):
-		case most(column, isValue):
+		// An unknown word over ids may be an id itself, as "admin" is over "user1".
+		case most(column, notAName.MatchString), isKnown && (isOverNames || most(column, isValue)):
 			kind = wordsOverValues
-		case cell == strings.ToLower(cell) && len(column) > 0 && all(column, startsInUpperCase):
+		case isOverNames:
 			kind = max(kind, lowerCaseOverNames)
 		}
 	}

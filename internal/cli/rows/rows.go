@@ -51,7 +51,7 @@ type Options struct {
 	Totals   Totals
 	// UsedNames are the columns that the script's arguments name. A row that has one of them is a header.
 	UsedNames []string
-	// Warn is told of each line that is skipped without being asked.
+	// Warn is told of each line that is skipped as a title or a header, unless that is beyond doubt.
 	Warn func(message string)
 }
 

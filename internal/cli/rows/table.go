@@ -68,7 +68,7 @@ func (l *list) addTable(text string, opts Options) error {
 	}
 	records = withoutTitle(records, opts)
 	if opts.Header != HasHeader {
-		if err := checkHeader(records, opts.UsedNames); err != nil {
+		if err := checkHeader(records, opts); err != nil {
 			return err
 		}
 	}
@@ -168,16 +168,17 @@ func withoutTitle(records []record, opts Options) []record {
 const maxTitleLines = 10
 
 // checkHeader fails unless the first record is plainly the header.
-func checkHeader(records []record, used []string) error {
+func checkHeader(records []record, opts Options) error {
 	const sayWhich = "give --no-header if it is a task, or --header if it names the columns"
-	first, kind := records[0], kindAt(records, 0, used)
+	first, kind := records[0], kindAt(records, 0, opts.UsedNames)
 	for i := 1; i < min(len(records)-1, maxTitleLines); i++ {
-		other := kindAt(records, i, used)
+		other := kindAt(records, i, opts.UsedNames)
 		if slices.Equal(records[i].filled(), first.filled()) {
 			break
 		}
 		// Further down, or under a header, a common word is more likely a value that happens to be one.
-		isSecond := i == 1 && (other == wordsOverValues || other == knownNames && !kind.isHeader())
+		mayBeTitle := !kind.isHeader() || records[1].line > first.line+1
+		isSecond := i == 1 && (other == wordsOverValues || other == knownNames && mayBeTitle)
 		if isSecond || other >= knownNames && records[i].width() > first.width() {
 			return problemAt(records[i].line, "this looks like a header or a row of units, so line %d may be a title; "+
 				"delete the lines that are neither the header nor a task, or give --header if line %[1]d is the header", first.line)
@@ -186,10 +187,13 @@ func checkHeader(records []record, used []string) error {
 	switch {
 	case kind == dataRow:
 		return problemAt(first.line, "this looks like data, not a header; "+sayWhich)
-	case kind == unclearRow && len(records) == 1:
-		return problemAt(first.line, "there are no rows under this one; give --no-header if it is a task")
+	case len(records) == 1:
+		return problemAt(first.line, "there are no rows under this header; give --no-header if it is a task")
 	case kind == unclearRow:
 		return problemAt(first.line, "this could be a header or a task; "+sayWhich)
+	case kindOf(first, nil, opts.UsedNames) != knownNames:
+		// Only the rows under it show that it is the header.
+		opts.Warn(fmt.Sprintf("line %d is taken for the header; give --no-header if it is a task", first.line))
 	}
 	return nil
 }

@@ -17,7 +17,8 @@ func expectTables(t *testing.T, opts Options, cases map[string]string) {
 	for text, want := range cases {
 		got := describe(text, opts)
 		part, wantsError := strings.CutPrefix(want, "error: ")
-		if got != want && !(wantsError && strings.HasPrefix(got, "error: ") && strings.Contains(got, part)) {
+		isThatError := wantsError && strings.HasPrefix(got, "error: ") && strings.Contains(got, part)
+		if got != want && !isThatError {
 			t.Errorf("%q: got %s, want %s", text, got, want)
 		}
 	}
@@ -55,7 +56,9 @@ func TestHeaders(t *testing.T) {
 		"alice\nbob":              "error: line 1: this could be a header or a task",
 		"N/A\n1\n2":               "error: line 1: this could be",
 		"Search terms\nred shoes": `2:{"Search terms":"red shoes"}`,
-		"Kundennummer\nK-17":      `2:{"Kundennummer":"K-17"}`,
+		"Kundennummer\n17":        `2:{"Kundennummer":"17"}`,
+		"admin\nuser1\nuser2":     "error: line 1: this could be",
+		"company\nAcme\n3M":       `2:{"company":"Acme"} 3:{"company":"3M"}`,
 		"fruit\nApple":            `2:{"fruit":"Apple"}`,
 		"role\nuser\nadmin":       `2:{"role":"user"} 3:{"role":"admin"}`,
 		"id\n1\nid\n2":            `2:{"id":"1"} 4:{"id":"2"}`,
@@ -71,11 +74,27 @@ func TestHeaders(t *testing.T) {
 	}
 }
 
+func TestASkippedLineIsNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"id,url\n1,a":         "",
+		"Ann,pending\nBob,12": "line 1 is taken for the header; give --no-header if it is a task",
+		"Report\nid,url\n1,a": "line 2 is the header, and the title above it is skipped",
+	} {
+		warned := ""
+		describe(text, Options{Format: CSV, Warn: func(message string) { warned += message }})
+		if warned != want {
+			t.Errorf("%q: warned %q, want %q", text, warned, want)
+		}
+	}
+}
+
 func TestATitleIsSkippedOrNamed(t *testing.T) {
 	expectTables(t, Options{}, map[string]string{
 		"Orders,,\na,b,c\n1,2,3":                             `3:{"a":"1","b":"2","c":"3"}`,
 		"Orders, May 2030\n\nid;name\n1;x":                   `4:{"id":"1","name":"x"}`,
 		"Orders\n\nid\n1001\n1002":                           "error: line 1 may be a title",
+		"Customers\nname\nAnn":                               "error: line 1 may be a title",
+		"Orders\nid\nINV-1":                                  "error: line 1 may be a title",
 		"Report,May\nid,name\n1,x":                           "error: line 1 may be a title",
 		"From,2030-01-01\nTo,2030-02-01\nid,name,url\n1,x,y": "error: line 1 may be a title",
 		"id,weight\n,kg\n1,5":                                "error: row of units",
