@@ -53,7 +53,8 @@ func hostOfOrigin(origin string) string {
 
 // Only returns the file with the cookies and storage of some sites alone. It names the rest as skipped.
 func (f File) Only(sites Sites) File {
-	kept := File{Format: f.Format, Skipped: slices.Clone(f.Skipped)}
+	kept := f
+	kept.State, kept.Skipped = webstate.State{}, slices.Clone(f.Skipped)
 	for _, cookie := range f.State.Cookies {
 		if sites.Receive(cookie) {
 			kept.State.Cookies = append(kept.State.Cookies, cookie)

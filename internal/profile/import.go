@@ -99,7 +99,7 @@ func (j *job) importFile(file *cookies.File, address string) error {
 	d.state.Cookies = slices.Clone(file.State.Cookies)
 	// A header does not say which are HttpOnly, and the session's must not reach a guest.
 	for i := range d.state.Cookies {
-		d.state.Cookies[i].HTTPOnly = d.state.Cookies[i].HTTPOnly || (j.profile.Sealed && file.Format == cookies.FormatHeader)
+		d.state.Cookies[i].HTTPOnly = d.state.Cookies[i].HTTPOnly || (j.profile.Sealed && file.MayBeHTTPOnly(d.state.Cookies[i]))
 	}
 	err = j.build(&d)
 	file.Refuse(d.refused)

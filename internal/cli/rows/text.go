@@ -3,54 +3,80 @@ package rows
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
 var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
+// isWesternExcel reports whether data is what Excel saves as plain "CSV" in Western Europe and the Americas.
+// That has no UTF-8 or UTF-16 in it, and its accented letters stand among plain ones, where other scripts fill whole words.
+func isWesternExcel(data []byte) bool {
+	const longestRun = 2
+	if utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+		return false
+	}
+	if bytes.ContainsFunc(bytes.ToValidUTF8(data, []byte(" ")), func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return false
+	}
+	run := 0
+	for _, b := range data {
+		if run++; b < utf8.RuneSelf {
+			run = 0
+		}
+		if run > longestRun {
+			return false
+		}
+	}
+	return true
+}
+
 // decodeText returns data as UTF-8 with LF line ends and no byte order mark.
-func decodeText(data []byte, warn func(string)) (string, error) {
+// A mark says what the encoding is. Without one, it is given, or else UTF-8.
+func decodeText(data []byte, given encoding.Encoding) (string, error) {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")) {
 		return "", errors.New("it is a workbook or an archive; save the sheet as CSV")
+	}
+	var decoder transform.Transformer = transform.Nop
+	if given != nil {
+		decoder = given.NewDecoder()
 	}
 	// A UTF-8 mark is left for later, or the decoder would hide damage after it.
 	if !bytes.HasPrefix(data, []byte("\ufeff")) {
 		var err error
-		if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
-			return "", err
+		if data, _, err = transform.Bytes(unicode.BOMOverride(decoder), data); err != nil {
+			return "", fmt.Errorf("decode it: %w", err)
 		}
 	}
 	text := newlines.Replace(string(data))
-	if at := strings.IndexByte(text, 0); at >= 0 {
-		return "", problemAt(lineAt(text, at), "this is not text in an encoding that can be recognised; save the file as UTF-8")
-	}
-	if !utf8.ValidString(text) {
-		var err error
-		if text, err = fromWindows1252(text, warn); err != nil {
-			return "", err
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		switch {
+		case strings.Contains(line, "\x00"):
+			return "", problemAt(number, "this is not text in an encoding that can be recognised; save the file as UTF-8")
+		case given != nil && strings.ContainsRune(line, utf8.RuneError):
+			return "", problemAt(number, "this is not in the encoding that --encoding names; name another, or save the file as UTF-8")
+		case !utf8.ValidString(line):
+			return "", problemAt(number, "this is not UTF-8; save the file as that, or name its encoding, "+
+				"such as --encoding windows-1252 for Excel in Western Europe and the Americas")
 		}
 	}
 	// Files that were joined have a mark each, and DOS's copy ends them with Ctrl-Z.
 	text = strings.ReplaceAll(strings.TrimLeft(text, "\ufeff"), "\n\ufeff", "\n")
-	return strings.TrimSuffix(text, "\x1a"), nil
+	return withoutFence(strings.TrimSuffix(text, "\x1a")), nil
 }
 
-func fromWindows1252(text string, warn func(string)) (string, error) {
-	if strings.ContainsFunc(strings.ToValidUTF8(text, " "), func(r rune) bool { return r >= utf8.RuneSelf }) {
-		number := 0
-		for line := range strings.Lines(text) {
-			if number++; !utf8.ValidString(line) {
-				return "", problemAt(number, "this is not UTF-8, though other text in the file is; save all of it as UTF-8")
-			}
-		}
+// withoutFence drops the ``` lines that come with text copied from a chat. Lines keep their numbers.
+func withoutFence(text string) string {
+	const fence = "```"
+	if end := strings.IndexByte(text, '\n'); end >= 0 && strings.HasPrefix(text, fence) {
+		return strings.TrimSuffix(strings.TrimRight(text[end:], " \t\n"), fence)
 	}
-	warn("it is not UTF-8, so it is read as Windows-1252; if that garbles it, save it as UTF-8")
-	return charmap.Windows1252.NewDecoder().String(text)
+	return text
 }
-
-func lineAt(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }
