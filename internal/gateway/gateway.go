@@ -23,6 +23,7 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 
+	"cubby/internal/gateway/issuers"
 	"cubby/internal/sandbox"
 )
 
@@ -38,6 +39,7 @@ type Gateway struct {
 	contacts *contacts
 	log      *Log
 	waiting  waitingRoom
+	issuers  issuers.Cache
 
 	sending, receiving *rate.Limiter
 
@@ -47,6 +49,7 @@ type Gateway struct {
 	dials       slots
 	connections slots
 	requests    slots
+	decoders    slots
 
 	// ctx ends with the gateway's traffic; its cause says why.
 	ctx    context.Context
@@ -80,6 +83,7 @@ func (n *Network) Attach(conn io.ReadWriteCloser, rules Rules, stateDir string) 
 		dials:       make(slots, n.limits.dials),
 		connections: make(slots, n.limits.connections),
 		requests:    make(slots, n.limits.requests),
+		decoders:    make(slots, n.limits.largeDecoders),
 		stopped:     make(chan struct{}),
 	}
 	_, g.waiting.closed = rules.(Held)

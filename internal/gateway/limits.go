@@ -16,6 +16,9 @@ type limits struct {
 	lookupBurst      int
 	names            int
 	requests         int // those that the gateway reads, WebSockets too
+	largeDecoders    int // of br and zstd, in replies that are searched
+	// issuerPort is the only one from which a missing certificate is fetched.
+	issuerPort uint16
 	// webOnlyPorts carry, under an allow list, nothing that is not TLS or HTTP.
 	webOnlyPorts []uint16
 }
@@ -30,6 +33,8 @@ var defaultLimits = limits{
 	lookupBurst:      1000,
 	names:            8192,
 	requests:         1024,
+	largeDecoders:    128,
+	issuerPort:       plainWebPort,
 	webOnlyPorts:     webPorts,
 }
 

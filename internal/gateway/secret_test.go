@@ -126,7 +126,7 @@ func TestAnEchoIsMasked(t *testing.T) {
 				t.Errorf("%q: got %s", query, got)
 			}
 		}
-		reply, body := get(t, client, url+"?encoding=br", "X-Token", tokenStandIn, "Accept-Encoding", "br, gzip")
+		reply, body := get(t, client, url+"?encoding=compress", "X-Token", tokenStandIn, "Accept-Encoding", "br, gzip")
 		if reply.StatusCode != 502 || strings.Contains(fmt.Sprint(reply.Header, body), tokenValue) || !site.saw("Accept-Encoding:[gzip]") {
 			t.Errorf("an unknown encoding: got %v %q", reply, body)
 		}

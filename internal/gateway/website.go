@@ -57,7 +57,8 @@ func (c *connection) webSite(guest *flow, site *net.TCPConn, opened bool) web.Si
 	g := c.gateway
 	return web.Site{
 		Host: c.to.host(), Port: strconv.Itoa(int(c.to.port)), Conn: site, Dial: c.dialAgain, Proxy: c.proxy.forWholeURLs(c.to),
-		Reset: guest.reset, Jar: c.jar, Awaited: &c.awaited,
+		Reset: guest.reset, Jar: c.jar, Awaited: &c.awaited, FetchIssuers: c.fetchIssuers,
+		TakeDecoder: g.decoders.take, ReleaseDecoder: g.decoders.release,
 		IsNamedBy:  func(host string) bool { return c.hostClaim(host) == claim{} },
 		Admit:      func(host string) (func(), error) { return c.admitRequest(host, opened) },
 		Secrets:    func() []web.Secret { return g.control.current().secretsFor(c.to) },

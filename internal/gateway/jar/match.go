@@ -52,6 +52,7 @@ type place struct {
 
 func placeOf(u *url.URL) place {
 	path, _, _ := strings.Cut(u.RequestURI(), "?")
+	path = cmp.Or(u.Opaque, path) // RequestURI puts a scheme before an Opaque that starts with two slashes
 	return place{secure: u.Scheme == "https" || u.Scheme == "wss", host: plainHost(u.Hostname()), site: SiteOf(u.Hostname()), path: cmp.Or(path, "/")}
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"cubby/internal/guest/webstate"
@@ -68,7 +69,8 @@ func (v *Visit) withhold(header http.Header) (offered []entry) {
 			continue
 		}
 		e, taken := v.entryFor(l, now)
-		if !l.HTTPOnly && !sealed[e.Key()] {
+		// No browser takes a line with a control character, and one could hide HttpOnly or a sealed cookie's name.
+		if !l.HTTPOnly && !sealed[e.Key()] && !strings.ContainsFunc(text, isControl) {
 			passed = append(passed, text)
 			continue
 		}

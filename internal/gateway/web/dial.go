@@ -4,9 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"time"
+
+	"cubby/internal/gateway/httpwire"
 )
 
 const (
@@ -42,6 +43,19 @@ func (s *session) own(conn net.Conn) net.Conn {
 
 // dialForTransport ignores the address that it is asked for: a session has one site.
 func (s *session) dialForTransport(context.Context, string, string) (net.Conn, error) {
+	conn, err := s.connect()
+	if err != nil {
+		return nil, err
+	}
+	secured, isTLS := conn.(*tls.Conn)
+	if s.transport.Protocols.UnencryptedHTTP2() || (isTLS && secured.ConnectionState().NegotiatedProtocol == protocolHTTP2) {
+		return conn, nil
+	}
+	return httpwire.NewSiteConn(conn), nil
+}
+
+// connect returns the connection that let the guest in, if that is still fresh, or else a new one.
+func (s *session) connect() (net.Conn, error) {
 	if !s.enter() {
 		return nil, net.ErrClosed
 	}
@@ -76,15 +90,19 @@ func (s *session) dialForTransport(context.Context, string, string) (net.Conn, e
 func (s *session) secure(conn net.Conn) (*tls.Conn, error) {
 	ctx, cancel := context.WithTimeout(s.ctx, handshakeTimeout)
 	defer cancel()
-	secured := tls.Client(conn, s.tls)
+	config := s.tls.Clone()
+	// crypto/tls cannot fetch an intermediate, so verify takes the place of its check.
+	config.InsecureSkipVerify = true
+	config.VerifyConnection = func(state tls.ConnectionState) error { return s.verify(ctx, state) }
+	secured := tls.Client(conn, config)
 	err := secured.HandshakeContext(ctx)
 	if err == nil {
 		return secured, nil
 	}
 	_ = conn.Close() // the handshake's error says more
 	reason := "the TLS handshake with the site failed"
-	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		reason = fmt.Sprintf("the site's certificate is not trusted (%.200s); the server's operator can add its root with --trust-ca", untrusted.Err)
+	if untrusted, ok := errors.AsType[failure](err); ok {
+		reason = string(untrusted)
 	}
 	if s.ctx.Err() == nil {
 		s.Note(false, reason)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 
+	"cubby/internal/gateway/httpwire"
 	"cubby/internal/gateway/jar"
 	"cubby/internal/gateway/mask"
 )
@@ -18,6 +19,10 @@ type exchange struct {
 	sealed  bool
 	visit   *jar.Visit
 	asked   *span
+	// largeDecoders counts those that it has taken.
+	largeDecoders int
+	// broken is set if the reply's body has ended early.
+	broken bool
 }
 
 func (s *session) forward(w http.ResponseWriter, r *http.Request, secrets mask.Set) {
@@ -36,9 +41,41 @@ func (s *session) forward(w http.ResponseWriter, r *http.Request, secrets mask.S
 		}
 		// Or else the server would guess these where the site has left them out.
 		w.Header()["Content-Type"], w.Header()["Date"] = nil, nil
-		return e.search(reply)
+		reply.Header.Del(errorHeader)
+		err := e.search(reply)
+		if err == nil && reply.StatusCode != http.StatusSwitchingProtocols {
+			reply.Body = watchedBody{reply.Body, e.noteBrokenBody}
+		}
+		return err
 	}
+	defer e.finish(w)
 	proxy.ServeHTTP(w, r)
+}
+
+// finish also runs when the proxy aborts the reply, which it does by a panic.
+func (e *exchange) finish(w http.ResponseWriter) {
+	for range e.largeDecoders {
+		e.ReleaseDecoder()
+	}
+	if e.broken {
+		// A browser shows as much of a page as has come.
+		_ = http.NewResponseController(w).Flush() // the guest may have gone
+	}
+}
+
+// send makes a request to the site. A reply without a status line is all body, where a new sealed
+// cookie would go unread, so a sealed site may not send one.
+func (s *session) send(out *http.Request, sealed bool) (*http.Response, error) {
+	return httpwire.RoundTrip(s.transport, out, httpwire.Options{WholeURL: s.Proxy != nil, Headerless: !sealed})
+}
+
+// admitDecoder takes room for a large decoder, until the exchange ends.
+func (e *exchange) admitDecoder() bool {
+	if !e.TakeDecoder() {
+		return false
+	}
+	e.largeDecoders++
+	return true
 }
 
 // searched holds for a sealed site even while its jar is empty, since any reply may set a value and repeat it.
@@ -69,12 +106,12 @@ func (e *exchange) RoundTrip(out *http.Request) (_ *http.Response, err error) {
 	if e.sealed {
 		return e.sendSealed(out, e.visit)
 	}
-	return e.transport.RoundTrip(out)
+	return e.send(out, false)
 }
 
 func (e *exchange) search(reply *http.Response) error {
 	if masks := e.masks(); !masks.Empty() {
-		if err := hide(masks, reply); err != nil {
+		if err := hide(masks, reply, e.admitDecoder); err != nil {
 			return err
 		}
 		if err := e.asked.narrow(reply); err != nil {

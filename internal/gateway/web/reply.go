@@ -1,9 +1,6 @@
 package web
 
 import (
-	"compress/gzip"
-	"compress/zlib"
-	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -19,21 +16,8 @@ const (
 	sizedPause  = 2 * time.Second
 )
 
-const errUnreadable = failure("the site's answer is encoded in a way that cannot be searched for secrets")
-
-// askForReadable leaves the site only the encodings that hide can undo.
-func askForReadable(header http.Header) {
-	header.Del("Sec-Websocket-Extensions")
-	header.Del("Grpc-Accept-Encoding")
-	if accepted := header.Get("Accept-Encoding"); strings.Contains(accepted, "gzip") && header.Get("Range") == "" {
-		header.Set("Accept-Encoding", "gzip")
-	} else if accepted != "" {
-		header.Set("Accept-Encoding", "identity")
-	}
-}
-
-// hide masks a reply's headers now, and its body as it comes.
-func hide(masks mask.Set, reply *http.Response) error {
+// hide masks a reply's headers now, and its body as it comes. It asks admitDecoder before each large decoder.
+func hide(masks mask.Set, reply *http.Response, admitDecoder func() bool) error {
 	body, pause := reply.Body, sizedPause
 	if reply.StatusCode == http.StatusSwitchingProtocols {
 		socket, switched := body.(io.Writer)
@@ -48,25 +32,23 @@ func hide(masks mask.Set, reply *http.Response) error {
 		}{socket, newFiltered(body, func(to io.Writer) error { return masks.CopyWebSocket(to, body) })}
 		return nil
 	}
-	decode, err := takeEncoding(reply)
+	chain, err := takeEncoding(reply)
 	if err != nil {
 		return err
+	}
+	var plain io.Reader = body
+	for _, each := range chain {
+		if each.large && !admitDecoder() {
+			return errTooManyDecoders
+		}
+		plain = each.decode(plain)
 	}
 	hideInHeader(masks, reply.Header)
 	hideInHeader(masks, reply.Trailer)
 	if reply.ContentLength < 0 {
 		pause = streamPause
 	}
-	reply.Body = newFiltered(body, func(to io.Writer) error {
-		plain, err := decode(body)
-		if errors.Is(err, io.EOF) {
-			return nil // as for HEAD
-		}
-		if err != nil {
-			return err
-		}
-		return masks.Copy(to, plain, pause)
-	})
+	reply.Body = newFiltered(body, func(to io.Writer) error { return masks.Copy(to, plain, pause) })
 	return nil
 }
 
@@ -79,29 +61,6 @@ func hideInHeader(masks mask.Set, header http.Header) {
 			lines[i] = masks.Text(line)
 		}
 	}
-}
-
-// takeEncoding returns what decodes a reply's body, and leaves its headers describing the result.
-func takeEncoding(reply *http.Response) (decode func(io.Reader) (io.Reader, error), err error) {
-	if inGRPC := reply.Header.Get("Grpc-Encoding"); inGRPC != "" && inGRPC != "identity" {
-		return nil, errUnreadable
-	}
-	switch encoding := strings.ToLower(strings.Join(reply.Header.Values("Content-Encoding"), ",")); {
-	case encoding == "" || encoding == "identity" || reply.Request.Method == http.MethodHead || reply.StatusCode == http.StatusNotModified:
-		return func(body io.Reader) (io.Reader, error) { return body, nil }, nil
-	case reply.StatusCode == http.StatusPartialContent:
-		return nil, errUnreadable
-	case encoding == "gzip" || encoding == "x-gzip":
-		decode = func(body io.Reader) (io.Reader, error) { return gzip.NewReader(body) }
-	case encoding == "deflate":
-		decode = func(body io.Reader) (io.Reader, error) { return zlib.NewReader(body) }
-	default:
-		return nil, errUnreadable
-	}
-	reply.Header.Del("Content-Encoding")
-	reply.Header.Del("Content-Length")
-	reply.ContentLength = -1
-	return decode, nil
 }
 
 // filtered is a body as a filter writes it. The filter starts at the first read, when the headers are done with.

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
+	"cubby/internal/gateway/httpwire"
 	"cubby/internal/gateway/mask"
 )
 
@@ -24,6 +26,8 @@ func FuzzEncodedReply(f *testing.F) {
 	f.Add("GZip", zipped.Bytes())
 	f.Add("deflate", deflated.Bytes())
 	f.Add("identity\ngzip", zipped.Bytes())
+	f.Add("UTF-8", []byte(value))
+	f.Add("br, zstd", zipped.Bytes())
 	f.Add("", []byte(value+value[:5]+value))
 	masks := mask.New(value)
 	f.Fuzz(func(t *testing.T, encodings string, body []byte) {
@@ -31,13 +35,13 @@ func FuzzEncodedReply(f *testing.F) {
 			StatusCode: http.StatusOK, Request: &http.Request{Method: http.MethodGet},
 			Header: http.Header{"Content-Encoding": strings.Split(encodings, "\n")}, Body: io.NopCloser(bytes.NewReader(body)),
 		}
-		if hide(masks, reply) != nil {
+		if hide(masks, reply, func() bool { return true }) != nil {
 			return
 		}
 		defer reply.Body.Close()
 		got, _ := io.ReadAll(reply.Body) // what comes before a failure counts too
-		left := strings.ToLower(strings.Join(reply.Header["Content-Encoding"], ""))
-		if bytes.Contains(got, []byte(value)) || (left != "" && left != "identity") {
+		left := httpwire.ListItems(reply.Header["Content-Encoding"])
+		if bytes.Contains(got, []byte(value)) || slices.ContainsFunc(left, isRealCoding) {
 			t.Errorf("got %q in %q", got, left)
 		}
 	})

@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -11,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"cubby/internal/gateway/httpwire"
 	"cubby/internal/gateway/mask"
 )
 
@@ -22,22 +22,28 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	defer s.work.Done()
+	path, refusal := httpwire.PathOf(r)
+	if refusal != nil {
+		s.refuse(w, refusal.Status, refusal.Reason)
+		return
+	}
 	done, err := s.Admit(r.Host)
 	if err != nil {
-		refuse(w, http.StatusForbidden, err.Error())
+		s.refuse(w, http.StatusForbidden, err.Error())
 		return
 	}
 	defer done()
 	if r.Method == http.MethodConnect {
-		refuse(w, http.StatusMethodNotAllowed, "CONNECT is not carried")
+		s.refuse(w, http.StatusMethodNotAllowed, "CONNECT is not carried")
 		return
 	}
 	ctx, cancel := s.contextFor(r)
 	defer cancel()
 	r = r.Clone(ctx)
+	r.URL.Opaque = path
 	hidden, err := s.addSecrets(r.Header)
 	if err != nil {
-		refuse(w, http.StatusRequestHeaderFieldsTooLarge, err.Error())
+		s.refuse(w, http.StatusRequestHeaderFieldsTooLarge, err.Error())
 		return
 	}
 	hidden = append(hidden, s.addBasicLogin(r)...)
@@ -81,15 +87,12 @@ func (s *session) proxyLogin() string {
 // rewrite leads a request to the site, and puts back what a reverse proxy would take out.
 func (s *session) rewrite(r *httputil.ProxyRequest) {
 	to := r.Out.URL
-	to.Scheme, to.Host, to.User, to.Opaque, to.RawQuery = "http", net.JoinHostPort(s.Host, s.Port), nil, "", r.In.URL.RawQuery
+	to.Scheme, to.Host, to.User, to.RawQuery = "http", net.JoinHostPort(s.Host, s.Port), nil, r.In.URL.RawQuery
 	if s.tls != nil {
 		to.Scheme = "https"
 	}
-	path, _, _ := strings.Cut(r.In.RequestURI, "?")
 	if s.Proxy != nil {
 		r.Out.Host = strings.TrimSuffix(to.Host, ":80") // the proxy goes by this
-	} else if strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//") {
-		to.Opaque = path // as it was escaped
 	}
 	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 		if values, given := r.In.Header[name]; given {
@@ -105,22 +108,6 @@ func limitUpgrades(header http.Header, masked bool) {
 	if asked != "websocket" && (masked || strings.Contains(asked, "h2") || strings.Contains(asked, "http") || strings.Contains(asked, "tls")) {
 		header.Del("Upgrade")
 	}
-}
-
-// explain hangs up where the site has, so that the guest tries again as it would without a gateway.
-func (s *session) explain(w http.ResponseWriter, r *http.Request, err error) {
-	if known, ok := errors.AsType[failure](err); ok {
-		refuse(w, http.StatusBadGateway, string(known))
-		return
-	}
-	if r.Context().Err() == nil {
-		s.Note(true, "a request failed: the site hung up, or its answer was not HTTP")
-	}
-	panic(http.ErrAbortHandler)
-}
-
-func refuse(w http.ResponseWriter, status int, reason string) {
-	http.Error(w, "Cubby's gateway: "+reason, status)
 }
 
 const copyBufferSize = 32 << 10

@@ -55,7 +55,7 @@ func (s *session) sendSealed(out *http.Request, visit *jar.Visit) (*http.Respons
 	if visit.AddTo(out.Header) {
 		s.Note(true, "sealed cookies were put into a request")
 	}
-	reply, err := s.transport.RoundTrip(out)
+	reply, err := s.send(out, true)
 	if err == nil {
 		s.take(visit, reply.Header)
 		visit.SetMarkers(reply.Header)

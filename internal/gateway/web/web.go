@@ -17,18 +17,20 @@ import (
 	"sync"
 	"time"
 
+	"cubby/internal/gateway/httpwire"
+	"cubby/internal/gateway/issuers"
 	"cubby/internal/gateway/jar"
 )
 
 const (
-	maxHeaderBytes = 256 << 10
+	maxHeaderBytes = httpwire.MaxHeadBytes
 	idleTimeout    = 5 * time.Minute
 	protocolHTTP1  = "http/1.1"
 	protocolHTTP2  = "h2"
 )
 
 // The windows bound what a guest that stalls, or a site, can make the server hold.
-var http2Limits = http.HTTP2Config{MaxConcurrentStreams: 128, MaxReceiveBufferPerStream: 512 << 10, MaxReceiveBufferPerConnection: 2 << 20, MaxReadFrameSize: 64 << 10}
+var http2Limits = http.HTTP2Config{MaxConcurrentStreams: 128, MaxReceiveBufferPerStream: 512 << 10, MaxReceiveBufferPerConnection: 2 << 20, MaxReadFrameSize: httpwire.MaxFrameBytes}
 
 // What the library would log quotes the guest or the site.
 var unlogged = log.New(io.Discard, "", 0)
@@ -54,6 +56,11 @@ type Site struct {
 	IsNamedBy func(host string) bool
 	// Awaited has a say in when Conn is closed.
 	Awaited *Awaited
+	// FetchIssuers gets the intermediate certificates that the site left out.
+	FetchIssuers issuers.FetchFunc
+	// TakeDecoder reports whether there is room for one more large decoder. ReleaseDecoder gives that back.
+	TakeDecoder    func() bool
+	ReleaseDecoder func()
 	// Reset ends the guest's connection as a failure.
 	Reset func()
 	// Note adds to the egress log.
@@ -80,7 +87,8 @@ type session struct {
 	ctx, line context.Context
 	transport *http.Transport
 	// tls is set if the site is spoken to in TLS.
-	tls *tls.Config
+	tls   *tls.Config
+	roots *x509.CertPool
 
 	mu    sync.Mutex
 	first *firstConn
@@ -126,15 +134,15 @@ func (site Site) ServePlain(ctx context.Context, guest net.Conn, http2 bool) {
 	if s.transport.Protocols.UnencryptedHTTP2() {
 		s.transport.MaxConnsPerHost = 1
 	}
-	door := newDoor(guest)
-	s.serve(door, door.conn)
+	s.serve(guest, http2)
 }
 
 // ServeTLS answers a ClientHello in the site's name, in the version of HTTP that the site chooses from those offered.
 func (site Site) ServeTLS(ctx context.Context, guest net.Conn, offered []string, trust Trust) {
 	s, end := site.begin(ctx)
 	defer end()
-	s.tls = &tls.Config{ServerName: site.Host, RootCAs: trust.Roots, NextProtos: []string{protocolHTTP1}, MinVersion: tls.VersionTLS12}
+	s.tls = &tls.Config{ServerName: site.Host, NextProtos: []string{protocolHTTP1}, MinVersion: tls.VersionTLS12}
+	s.roots = trust.Roots
 	if slices.Contains(offered, protocolHTTP2) {
 		s.tls.NextProtos = []string{protocolHTTP2, protocolHTTP1}
 	}
@@ -148,21 +156,41 @@ func (site Site) ServeTLS(ctx context.Context, guest net.Conn, offered []string,
 		slices.Reverse(answer)
 		s.transport.MaxConnsPerHost = 1 // or each stream that finds none open would dial its own
 	}
-	door := newDoor(guest)
-	s.serve(door, tls.Server(door.conn, &tls.Config{
+	opened := tls.Server(guest, &tls.Config{
 		NextProtos: answer, MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return trust.Issue(site.Host) },
-	}))
+	})
+	handshake, cancel := context.WithTimeout(s.ctx, idleTimeout)
+	defer cancel()
+	err = opened.HandshakeContext(handshake)
+	if err != nil {
+		_ = opened.Close() // the guest has been sent an alert, or has gone
+		return
+	}
+	s.serve(opened, opened.ConnectionState().NegotiatedProtocol == protocolHTTP2)
 }
 
-func (s *session) serve(door *door, guest net.Conn) {
+// serve reads requests from a connection whose TLS, if it has any, is open. It returns when that has been closed.
+func (s *session) serve(guest net.Conn, http2 bool) {
 	server := &http.Server{
 		Handler: s, Protocols: new(http.Protocols), HTTP2: new(http2Limits), ErrorLog: unlogged, DisableGeneralOptionsHandler: true,
-		MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: idleTimeout, IdleTimeout: idleTimeout,
+		MaxHeaderBytes: httpwire.ServerMaxHeaderBytes, ReadHeaderTimeout: idleTimeout, IdleTimeout: idleTimeout,
 	}
-	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetHTTP2(s.tls != nil)
-	server.Protocols.SetUnencryptedHTTP2(s.tls == nil)
-	door.waiting <- guest
+	server.Protocols.SetHTTP1(!http2)
+	server.Protocols.SetUnencryptedHTTP2(http2)
+	door := newDoor(guest)
+	if http2 {
+		door.waiting <- httpwire.GuestHTTP2(door.conn, func(refusal httpwire.Refusal) {
+			s.Note(true, "Cubby's gateway ended a connection: "+refusal.Reason)
+		})
+	} else {
+		conn := httpwire.GuestHTTP1(door.conn, s.refuseUnparsed)
+		server.ConnState = conn.SetState
+		server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			conn.Handling()
+			s.ServeHTTP(w, r)
+		})
+		door.waiting <- conn
+	}
 	_ = server.Serve(door) // it ends when the connection does
 }
