@@ -16,6 +16,9 @@ import (
 // MaxHeadBytes bounds the first line and the headers of a request or a reply. It is Chromium's bound for replies.
 const MaxHeadBytes = 256 << 10
 
+// maxKeptBytes is the largest buffer that a connection keeps for its next use.
+const maxKeptBytes = 16 << 10
+
 // toTheEnd is a count of bytes that no connection reaches.
 const toTheEnd = math.MaxInt64
 
@@ -37,6 +40,9 @@ type filter struct {
 func newFilter(conn net.Conn) filter { return filter{Conn: conn, in: bufio.NewReader(conn)} }
 
 func (f *filter) Read(p []byte) (int, error) {
+	if f.out.Len() == 0 && f.out.Cap() > maxKeptBytes {
+		f.out = bytes.Buffer{}
+	}
 	for f.out.Len() == 0 && f.unchanged == 0 {
 		err := f.step()
 		if err != nil {
@@ -94,5 +100,8 @@ func endsInEmptyLine(text []byte) bool {
 func (f *filter) takeHeld() string {
 	text := string(f.held)
 	f.held = f.held[:0]
+	if cap(f.held) > maxKeptBytes {
+		f.held = nil
+	}
 	return text
 }

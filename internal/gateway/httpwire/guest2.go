@@ -78,9 +78,12 @@ func (c *http2Conn) readFrame() error {
 // fieldsFor returns the fields to give the server. They stand for a refusal where the server would make its own.
 func fieldsFor(headers *http2.MetaHeadersFrame) []hpack.HeaderField {
 	var size uint32
+	sawTE := false
 	for i, field := range headers.Fields {
 		size += field.Size()
-		if slices.Contains(hopByHop, field.Name) || (field.Name == "te" && field.Value != "trailers" && field.Value != "") {
+		badTE := field.Name == "te" && (sawTE || (field.Value != "trailers" && field.Value != ""))
+		sawTE = sawTE || field.Name == "te"
+		if badTE || slices.Contains(hopByHop, field.Name) {
 			return refusedRequest(malformedTarget)
 		}
 		if field.Name != ":path" {

@@ -21,8 +21,8 @@ type call struct {
 	options Options
 	// origin is what net/http will write before the request's path, and the site must not get.
 	origin string
-	// continued is set once net/http has been given a 100, and answered once the site has sent any head.
-	continued, answered bool
+	// continued is set once net/http has been given a 100.
+	continued bool
 
 	// head and err are the outcome. They are set before net/http can read the reply.
 	head head

@@ -27,6 +27,8 @@ type SiteConn struct {
 	// unsent is a call until its first bytes are written, and unanswered until its reply begins.
 	unsent, unanswered atomic.Pointer[call]
 	current            *call
+	// sawHead is set once the site has shown that it sends status lines.
+	sawHead bool
 	// doubtful is set once a reply's chunks were irregular, or bytes followed them. No further request is written.
 	doubtful atomic.Bool
 }
@@ -41,7 +43,7 @@ func NewSiteConn(conn net.Conn) *SiteConn {
 func (c *SiteConn) Write(p []byte) (int, error) {
 	call := c.unsent.Swap(nil)
 	if call != nil && c.doubtful.Load() {
-		return 0, net.ErrClosed // net/http takes another connection for a request of which nothing was written
+		return 0, net.ErrClosed // net/http or the guest tries again, on another connection
 	}
 	if call == nil || call.origin == "" {
 		return c.Conn.Write(p)
@@ -113,7 +115,7 @@ func (c *SiteConn) passHead() error {
 	if err != nil {
 		return err
 	}
-	call.answered = true
+	c.sawHead = true
 	h.reusable = h.reusable && start == 0
 	switch {
 	case h.status == http.StatusSwitchingProtocols && call.request.Header.Get("Upgrade") != "":
@@ -135,7 +137,7 @@ func (c *SiteConn) passHeaderless(first []byte) error {
 	url := call.request.URL
 	onDefaultPort := url.Port() == map[string]string{"http": "80", "https": "443"}[url.Scheme]
 	shoutcast := url.Scheme == "http" && strings.HasPrefix(strings.ToLower(string(first)), "icy")
-	if call.answered || !call.options.Headerless || (!onDefaultPort && !shoutcast) {
+	if c.sawHead || !call.options.Headerless || (!onDefaultPort && !shoutcast) {
 		return errNotHTTP
 	}
 	c.passFinalHead(head{status: http.StatusOK, header: http.Header{}, length: -1})
@@ -149,8 +151,9 @@ func (c *SiteConn) passFinalHead(h head) {
 	fmt.Fprintf(&c.out, "HTTP/1.1 %d \r\n", h.status)
 	switch {
 	case !h.hasBody(call.request.Method):
-		if h.status == http.StatusResetContent { // net/http would wait for a body
-			h.reusable = h.reusable && h.length == 0
+		if h.status == http.StatusNoContent || h.status == http.StatusResetContent {
+			// A site that states a body may send one. After a 205 without a length, net/http would wait for one.
+			h.reusable = h.reusable && !h.chunked && h.length <= 0
 			h.length = 0
 		}
 	case h.chunked:
