@@ -93,7 +93,9 @@ func serveRawHTTP2(conn net.Conn, answer rawAnswer) {
 			name, value, _ := strings.Cut(line, ": ")
 			_ = encoder.WriteField(hpack.HeaderField{Name: strings.ToLower(name), Value: value})
 		}
-		_ = framer.WriteHeaders(http2.HeadersFrameParam{StreamID: request.StreamID, BlockFragment: block.Bytes(), EndHeaders: true})
+		_ = framer.WriteHeaders(http2.HeadersFrameParam{
+			StreamID: request.StreamID, BlockFragment: block.Bytes(), EndHeaders: true,
+		})
 		_ = framer.WriteData(request.StreamID, true, []byte(reply.body))
 	}
 }

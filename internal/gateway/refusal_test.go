@@ -91,7 +91,9 @@ func TestTheGatewayNamesItselfWhenItRefusesAnHTTP2Request(t *testing.T) {
 		for range c.copies {
 			check(t, encoder.WriteField(hpack.HeaderField{Name: c.name, Value: c.value}))
 		}
-		check(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: uint32(2*i + 1), BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true}))
+		check(t, framer.WriteHeaders(http2.HeadersFrameParam{
+			StreamID: uint32(2*i + 1), BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true,
+		}))
 		reply, body := readHTTP2Reply(t, framer)
 		if c.status != 200 {
 			r.expectOwnReply(t, site.port, reply, body, c.status, "the request's")

@@ -9,7 +9,7 @@ import (
 // BenchmarkRequest makes ordinary requests, one at a time, on a connection that the gateway reads.
 func BenchmarkRequest(b *testing.B) {
 	body := make([]byte, 16<<10)
-	answer := func(w http.ResponseWriter, r *http.Request) {
+	answer := func(w http.ResponseWriter, _ *http.Request) {
 		for i := range 10 {
 			w.Header().Set("X-Header-"+strconv.Itoa(i), "a value of an ordinary length")
 		}

@@ -103,7 +103,9 @@ func fieldsFor(headers *http2.MetaHeadersFrame) []hpack.HeaderField {
 
 // refusedRequest in place of a trailer has the server reset the stream.
 func refusedRequest(target string) []hpack.HeaderField {
-	return []hpack.HeaderField{{Name: ":method", Value: "GET"}, {Name: ":scheme", Value: "http"}, {Name: ":path", Value: target}}
+	return []hpack.HeaderField{
+		{Name: ":method", Value: "GET"}, {Name: ":scheme", Value: "http"}, {Name: ":path", Value: target},
+	}
 }
 
 func (c *http2Conn) writeHeaders(stream uint32, ended bool, priority http2.PriorityParam, fields []hpack.HeaderField) error {

@@ -69,7 +69,8 @@ func TestPathsAndBodiesArriveUnchangedHoweverTheyAreCutUp(t *testing.T) {
 	})
 }
 
-// FuzzGuestHTTP1 requires that the server gets the guest's own bytes, apart from escapes, so that it alone judges their framing.
+// FuzzGuestHTTP1 requires that the server gets the guest's own bytes, apart from escapes,
+// so that it alone judges their framing.
 func FuzzGuestHTTP1(f *testing.F) {
 	f.Add("POST /% HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n%\r\n0\r\n\r\n\r\nGET /%?% HTTP/1.1\n\n")
 	f.Add("GET / HTTP/1.1\r\nContent-Length: x\r\n\r\nGET /% HTTP/1.1\r\n\r\n")
@@ -85,11 +86,13 @@ func FuzzGuestHTTP1(f *testing.F) {
 
 // FuzzGuestHTTP2 requires that a request reaches the server with its own path, or as a refusal.
 func FuzzGuestHTTP2(f *testing.F) {
-	f.Add("/100%", "x", strings.Repeat("\xff", 70<<10), []byte{})
-	f.Add("/", "connection", "close", []byte{0, 0, 1, 1, 5, 0, 0, 0, 3, 0xbe})
-	f.Fuzz(func(t *testing.T, path, name, value string, more []byte) {
+	f.Add("/100%", "x", "\xff\xff", uint16(40000), []byte{})
+	f.Add("/", "connection", "close", uint16(1), []byte{0, 0, 1, 1, 5, 0, 0, 0, 3, 0xbe})
+	f.Fuzz(func(t *testing.T, path, name, value string, copies uint16, more []byte) {
+		value = strings.Repeat(value[:min(len(value), 8)], int(copies))
 		writer := GuestHTTP2(nil, nil).(*http2Conn)
-		err := writer.writeHeaders(1, true, http2.PriorityParam{}, []hpack.HeaderField{{Name: ":path", Value: path}, {Name: name, Value: value}})
+		fields := []hpack.HeaderField{{Name: ":path", Value: path}, {Name: name, Value: value}}
+		err := writer.writeHeaders(1, true, http2.PriorityParam{}, fields)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"compress/flate"
 	"compress/gzip"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -102,16 +103,22 @@ func takeEncoding(reply *http.Response) ([]decoder, error) {
 // decodedBody is a body with one coding undone. Like Chromium, it ignores what follows the coded
 // stream, and gives what there is of a stream that stops early in a body that is whole.
 type decodedBody struct {
+	ctx   context.Context
 	coded *errorKeeper
 	open  func(*bufio.Reader) (io.Reader, error)
 	plain io.Reader
 }
 
-func (d decoder) decode(coded io.Reader) io.Reader {
-	return &decodedBody{coded: &errorKeeper{from: coded}, open: d.open}
+func (d decoder) decode(ctx context.Context, coded io.Reader) io.Reader {
+	return &decodedBody{ctx: ctx, coded: &errorKeeper{from: coded}, open: d.open}
 }
 
 func (b *decodedBody) Read(p []byte) (size int, err error) {
+	// A few bytes in nested codings can keep the decoders busy for hours,
+	// without a read from the site or a write to the guest.
+	if b.ctx.Err() != nil {
+		return 0, b.ctx.Err()
+	}
 	if b.plain == nil {
 		b.plain, err = b.open(bufio.NewReader(b.coded))
 	}

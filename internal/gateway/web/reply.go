@@ -41,7 +41,7 @@ func hide(masks mask.Set, reply *http.Response, admitDecoder func() bool) error 
 		if each.large && !admitDecoder() {
 			return errTooManyDecoders
 		}
-		plain = each.decode(plain)
+		plain = each.decode(reply.Request.Context(), plain)
 	}
 	hideInHeader(masks, reply.Header)
 	hideInHeader(masks, reply.Trailer)

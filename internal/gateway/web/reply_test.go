@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"compress/zlib"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -14,6 +15,21 @@ import (
 	"cubby/internal/gateway/httpwire"
 	"cubby/internal/gateway/mask"
 )
+
+func TestDecodingStopsWhenTheRequestEnds(t *testing.T) {
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	if _, err := w.Write(make([]byte, 1<<20)); errors.Join(err, w.Close()) != nil {
+		t.Fatal("the body could not be compressed")
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	plain := decoders["gzip"].decode(ctx, &zipped)
+	_, err := plain.Read(make([]byte, 1))
+	cancel()
+	if _, later := io.ReadAll(plain); err != nil || !errors.Is(later, context.Canceled) {
+		t.Errorf("got %v, and then %v", err, later)
+	}
+}
 
 // FuzzEncodedReply requires that what the guest gets has no value in it, and is left with no encoding that could hide one.
 func FuzzEncodedReply(f *testing.F) {

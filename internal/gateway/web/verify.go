@@ -10,7 +10,8 @@ import (
 	"cubby/internal/gateway/issuers"
 )
 
-// verify checks the site's certificate as crypto/tls would. Like Chromium, it also fetches the intermediates that are missing.
+// verify checks the site's certificate as crypto/tls would.
+// Like Chromium, it also fetches the intermediates that are missing.
 func (s *session) verify(ctx context.Context, state tls.ConnectionState) error {
 	options := x509.VerifyOptions{DNSName: s.Host, Roots: s.roots}
 	err := issuers.Verify(ctx, state.PeerCertificates, options, s.FetchIssuers)
