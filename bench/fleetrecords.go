@@ -45,6 +45,7 @@ func newSimulation(ctx context.Context, postgres *fixture.Postgres, size int) (*
 	if err != nil {
 		return nil, err
 	}
+	records.UseKey(key)
 	s, record := &simulation{size: size}, sandbox.Sandbox{ID: "sb", Tenant: "a", Status: sandbox.Hibernated, Saved: true}
 	if s.Member, err = cluster.Join(ctx, cluster.Config{Name: "real", Lease: time.Hour, Store: records, Key: key, Logger: slog.Default()}); err != nil {
 		return nil, err

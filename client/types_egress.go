@@ -46,17 +46,19 @@ type Egress struct {
 
 // SecretRequest stores or rotates a secret. For one that exists, a list that is nil stays as it is.
 type SecretRequest struct {
-	Value   string   `json:"value" doc:"Never returned."`
-	Hosts   []string `json:"hosts,omitzero" required:"false" doc:"Who may have it, written as in a network's allow. A new secret needs them."`
-	Headers []string `json:"headers,omitzero" required:"false" maxItems:"64" doc:"The only headers that may carry it. Empty: any."`
-	Login   *bool    `json:"login,omitempty" doc:"A profile's login sandbox may be given the value itself. Default: as before, or false."`
+	Value     string   `json:"value" doc:"Never returned."`
+	Hosts     []string `json:"hosts,omitzero" required:"false" doc:"Who may have it, written as in a network's allow. A new secret needs them."`
+	Headers   []string `json:"headers,omitzero" required:"false" maxItems:"64" doc:"The only headers that may carry it. Empty: those that carry credentials, such as Authorization, Cookie and X-API-Key. Default: as before, or empty."`
+	AnyHeader *bool    `json:"any_header,omitempty" doc:"Any header may carry it, even one that sites publish, such as User-Agent. Not with headers. Default: as before, or false."`
+	Login     *bool    `json:"login,omitempty" doc:"A profile's login sandbox may be given the value itself. Default: as before, or false."`
 }
 
 // Secret is a secret's record, which never has its value.
 type Secret struct {
 	Name      string    `json:"name"`
 	Hosts     []string  `json:"hosts"`
-	Headers   []string  `json:"headers"`
+	Headers   []string  `json:"headers" doc:"The only headers that may carry it. Empty: those that carry credentials, unless any_header is set."`
+	AnyHeader bool      `json:"any_header"`
 	Login     bool      `json:"login"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`

@@ -62,6 +62,8 @@ print(r.urlopen(r.Request(os.environ["URL"] + "/python", headers={"Authorization
 	})()`, standIn), api.url), fmt.Sprintf("<p>%s token=%[1]s token=%[1]s", stars))
 	wantContains(t, "what the site got", strings.Join(api.requests(), "\n"),
 		"HTTP/2.0 /curl "+value, "HTTP/1.1 /python "+value, "HTTP/1.1 /node "+value, "HTTP/2.0 /chromium "+value, "/socket token="+value)
+	b.sh(`curl -sS -A "$TOKEN" -e "$TOKEN" $URL/published`)
+	wantContains(t, "the egress log", fmt.Sprint(must(b.c.ListEgress(t.Context(), b.ID))(t)), "cubby secret set TOKEN --header Referer")
 	wantEqual(t, "another host", b.sh(`curl -sS -H "Authorization: $TOKEN" `+other.url), "<p>"+standIn)
 	wantContains(t, "whose TLS is opened", b.sh(`for url in $URL `+other.url+`; do curl -so /dev/null -w '%{certs}' $url | grep -m1 ^Issuer | cut -d' ' -f1-4; done | tr '\n' ,`),
 		"Cubby gateway,", "Cubby demo,")

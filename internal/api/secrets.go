@@ -22,8 +22,8 @@ func (s *server) addSecretRoutes() {
 
 func showSecret(secret sandbox.Secret) client.Secret {
 	return client.Secret{
-		Name: secret.Name, Hosts: secret.Hosts, Headers: append([]string{}, secret.Headers...), Login: secret.Login,
-		CreatedAt: secret.CreatedAt, UpdatedAt: secret.UpdatedAt,
+		Name: secret.Name, Hosts: secret.Hosts, Headers: append([]string{}, secret.Headers...), AnyHeader: secret.AnyHeader,
+		Login: secret.Login, CreatedAt: secret.CreatedAt, UpdatedAt: secret.UpdatedAt,
 	}
 }
 

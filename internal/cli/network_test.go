@@ -55,7 +55,10 @@ func TestASecretsValueIsNeverAnArgument(t *testing.T) {
 	h.expect(h.expectOutput(1, "secret set KEY", ""), "UTF-8")
 	t.Setenv("KEY", "mine")
 	h.cubby(0, "secret", "set", "KEY", "--from-env", "--any-header")
+	h.expectBody(route, `{"value":"mine","any_header":true}`)
+	h.cubby(0, "secret", "set", "KEY", "--from-env", "--default-headers")
 	h.expectBody(route, `{"value":"mine","headers":[]}`)
+	h.expect(h.expectOutput(1, "secret set KEY --from-env --header=", ""), "--header is empty")
 	if got, err := readUnseen(strings.NewReader("no\x15abä\x7fc\r"), io.Discard, ""); got != "abc" || err != nil {
 		t.Errorf("typed: got %q, %v", got, err)
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,17 +23,30 @@ const secretSetHelp = `Store a secret, or rotate it. It cannot be read back.
 The value comes from standard input, or with --from-env from the variable NAME;
 never from an argument, which other users of the machine can see.
 
-A sandbox that is given --secret NAME has a stand-in in the variable NAME. In the
-headers of its HTTPS requests to the secret's hosts, the gateway swaps that for the value.
+A sandbox that is given --secret NAME has a stand-in in the variable NAME. In its
+HTTPS requests to the secret's hosts, the gateway swaps that for the value, but only in
+headers that carry credentials, such as Authorization, Cookie and X-API-Key.
+--header names the headers instead.
 
 With --login, the throwaway sandbox in which a profile logs in may have the value itself.`
 
 var secretColumns = []column[client.Secret]{
 	{"name", func(s client.Secret) any { return s.Name }},
 	{"hosts", func(s client.Secret) any { return strings.Join(s.Hosts, ", ") }},
-	{"headers", func(s client.Secret) any { return cmp.Or(strings.Join(s.Headers, ", "), "any") }},
+	{"headers", func(s client.Secret) any { return describeHeaders(s) }},
 	{"login", func(s client.Secret) any { return s.Login }},
 	{"updated", func(s client.Secret) any { return s.UpdatedAt }},
+}
+
+func describeHeaders(secret client.Secret) string {
+	switch {
+	case len(secret.Headers) > 0:
+		return strings.Join(secret.Headers, ", ")
+	case secret.AnyHeader:
+		return "any"
+	default:
+		return "those for credentials"
+	}
 }
 
 func newSecretCommand(app *app) *cobra.Command {
@@ -54,8 +66,8 @@ func newSecretCommand(app *app) *cobra.Command {
 
 func newSecretSetCommand(app *app) *cobra.Command {
 	var (
-		req                       client.SecretRequest
-		fromEnv, anyHeader, login bool
+		req                                       client.SecretRequest
+		fromEnv, anyHeader, defaultHeaders, login bool
 	)
 	cmd := details(app, "set NAME --host HOST", "Store a secret, or rotate it", secretColumns,
 		func(ctx context.Context, c *client.Client, args []string) (client.Secret, error) {
@@ -72,20 +84,26 @@ func newSecretSetCommand(app *app) *cobra.Command {
 		if err := sandbox.ValidateSecretName(args[0]); err != nil {
 			return err
 		}
-		if anyHeader {
+		// An unset shell variable must not clear the secret's list.
+		if cmd.Flags().Changed("header") && len(req.Headers) == 0 {
+			return errors.New("--header is empty; name a header, such as Authorization")
+		}
+		if defaultHeaders {
 			req.Headers = []string{}
 		}
+		req.AnyHeader = ifChanged(cmd, "any-header", anyHeader)
 		req.Login = ifChanged(cmd, "login", login)
 		req.Value, err = app.secretValue(cmd.Context(), args[0], fromEnv)
 		return err
 	}
 	flags := cmd.Flags()
 	flags.Var((*hostList)(&req.Hosts), "host", "this host may have it (repeatable; default: as before)")
-	flags.StringSliceVar(&req.Headers, "header", nil, "only the header `NAME` may carry it (repeatable; default: as before, or any)")
-	flags.BoolVar(&anyHeader, "any-header", false, "any header may carry it")
+	flags.StringSliceVar(&req.Headers, "header", nil, "only the header `NAME` may carry it (repeatable; default: as before, or those that carry credentials)")
+	flags.BoolVar(&anyHeader, "any-header", false, "any header may carry it, even one that sites publish, such as User-Agent")
+	flags.BoolVar(&defaultHeaders, "default-headers", false, "go back to the headers that carry credentials")
 	flags.BoolVar(&login, "login", false, "a profile's login may have the value itself; --login=false stops that (default: as before, or not)")
 	flags.BoolVar(&fromEnv, "from-env", false, "take the value from your variable of the same name")
-	cmd.MarkFlagsMutuallyExclusive("header", "any-header")
+	cmd.MarkFlagsMutuallyExclusive("header", "any-header", "default-headers")
 	return cmd
 }
 

@@ -21,9 +21,9 @@ import (
 
 // SecretRequest is a secret as its owner wrote it. For one that exists, what is nil stays as it is.
 type SecretRequest struct {
-	Value          string
-	Hosts, Headers []string
-	Login          *bool
+	Value            string
+	Hosts, Headers   []string
+	AnyHeader, Login *bool
 }
 
 // A sealed value opens only as the secret that it was stored for.
@@ -36,22 +36,33 @@ func (w *Warden) StandIn(tenant, name string) string {
 }
 
 // PutSecret stores or rotates a secret, and returns when running sandboxes use the new value.
-// The value is always needed: or else a secret could be bound to a host that reads it out.
+// The value is always needed: or else a secret could be bound to a host, or let into a header, that reads it out.
 func (w *Warden) PutSecret(ctx context.Context, tenant, name string, request SecretRequest) (secret sandbox.Secret, err error) {
 	value, valueErr := cleanValue(request.Value)
 	headers, headersErr := cleanHeaders(request.Headers)
 	if err := cmp.Or(sandbox.ValidateSecretName(name), valueErr, headersErr); err != nil {
 		return secret, err
 	}
+	if len(headers) > 0 && request.AnyHeader != nil && *request.AnyHeader {
+		return secret, sandbox.Errorf(sandbox.CodeInvalid, "headers limits where a secret goes, and any_header lifts the limit; give only one")
+	}
 	err = w.change(ctx, tenant, using(name), func() error {
-		if secret, err = w.Store.Secret(ctx, tenant, name); err != nil && !errors.Is(err, store.ErrNotFound) {
+		old, err := w.Store.Secret(ctx, tenant, name)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
+		secret = old
 		if request.Hosts != nil {
 			secret.Hosts = request.Hosts
 		}
 		if request.Headers != nil {
-			secret.Headers = headers
+			secret.Headers, secret.AnyHeader = headers, false
+		}
+		if request.AnyHeader != nil {
+			secret.AnyHeader = *request.AnyHeader
+		}
+		if secret.AnyHeader {
+			secret.Headers = nil
 		}
 		if request.Login != nil {
 			secret.Login = *request.Login
@@ -61,6 +72,7 @@ func (w *Warden) PutSecret(ctx context.Context, tenant, name string, request Sec
 			return err
 		}
 		secret.Tenant, secret.Name, secret.Hosts = tenant, name, bound.Hosts()
+		secret.SealedEarlier = w.sealEarlierValues(old, value, secret.Hosts)
 		secret.SealedValue, secret.UpdatedAt = w.Key.Seal(secretPurpose(tenant, name), []byte(value)), time.Now().UTC().Truncate(time.Millisecond)
 		secret.CreatedAt = cmp.Or(secret.CreatedAt, secret.UpdatedAt)
 		return w.Store.PutSecret(ctx, secret)
@@ -157,7 +169,10 @@ func (w *Warden) openSecret(ctx context.Context, tenant, name string) (gateway.S
 		return gateway.Secret{}, err
 	}
 	// A header loses the spaces around it, so a site would echo another text than the one that is masked.
-	return gateway.BindSecret(web.Secret{Name: name, StandIn: w.StandIn(tenant, name), Value: strings.Trim(value, " "), Headers: stored.Headers}, stored.Hosts)
+	return gateway.BindSecret(web.Secret{
+		Name: name, StandIn: w.StandIn(tenant, name), Value: strings.Trim(value, " "),
+		Headers: stored.Headers, AnyHeader: stored.AnyHeader, Earlier: w.earlierValues(stored),
+	}, stored.Hosts)
 }
 
 // LoginSecret returns the value of a secret that a login sandbox may be given, and the hosts that may have it.

@@ -5,28 +5,25 @@ import (
 	"io/fs"
 	"net/netip"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"cubby/internal/sandbox"
+	"cubby/internal/seal"
 )
 
 // ContactsFile is the file in a gateway's state folder that lists the hosts which
 // the guest has connected to, so that a server's crash loses none.
 const ContactsFile = "gateway-contacts"
 
-const (
-	contactsHeader = "cubby contacts 1\n"
-	maxContacts    = 4096
-)
+const maxContacts = 4096
 
-// contacts is a header, and then a line for each host in order of first contact.
+// contacts has a line for each host in order of first contact.
 // Whatever it cannot record or read shows as sandbox.UnknownHosts.
 type contacts struct {
-	path string // empty if they live in memory only
+	file *stateFile // nil if they live in memory only
 
 	mu     sync.Mutex
 	hosts  []string
@@ -34,33 +31,33 @@ type contacts struct {
 	stored int
 }
 
-func newContacts(stateDir string) *contacts {
+func contactsFile(stateDir string, key seal.Key) stateFile {
+	return stateFile{path: filepath.Join(stateDir, ContactsFile), kind: "contacts", key: key}
+}
+
+func newContacts(stateDir string, key seal.Key) *contacts {
 	if stateDir == "" {
 		return &contacts{}
 	}
-	return &contacts{path: filepath.Join(stateDir, ContactsFile)}
+	return &contacts{file: new(contactsFile(stateDir, key))}
 }
 
-// load reads the file on first use, which keeps the disk out of Attach.
+// load reads the file on first use, which keeps that work out of Attach.
 func (c *contacts) load() {
 	if c.known != nil {
 		return
 	}
 	c.known = map[string]bool{}
-	content, err := os.ReadFile(c.path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if c.file == nil {
 		return
 	}
-	body, whole := strings.CutPrefix(string(content), contactsHeader)
-	for line := range strings.Lines(body) {
-		host, ended := strings.CutSuffix(line, "\n")
-		if whole = whole && ended; whole {
-			c.remember(host)
-		}
+	hosts, err := c.file.read()
+	for _, host := range hosts {
+		c.remember(host)
 	}
-	if whole {
+	if err == nil {
 		c.stored = len(c.hosts)
-	} else {
+	} else if !errors.Is(err, fs.ErrNotExist) {
 		c.remember(sandbox.UnknownHosts)
 	}
 }
@@ -80,20 +77,16 @@ func (c *contacts) add(host string) {
 	defer c.mu.Unlock()
 	c.load()
 	c.remember(host)
-	if c.path == "" || c.stored == len(c.hosts) {
+	if c.file == nil || c.stored == len(c.hosts) {
 		return
 	}
 	// A full disk should not take the network with it. The next contact tries again.
-	err := os.ErrNotExist
+	err := fs.ErrNotExist
 	if c.stored > 0 {
-		var file *os.File
-		if file, err = os.OpenFile(c.path, os.O_WRONLY|os.O_APPEND, 0); err == nil {
-			_, err = file.WriteString(strings.Join(c.hosts[c.stored:], "\n") + "\n")
-			err = errors.Join(err, file.Close())
-		}
+		err = c.file.append(c.hosts[c.stored:])
 	}
 	if err != nil {
-		err = WriteContacts(filepath.Dir(c.path), c.hosts)
+		err = c.file.rewrite(c.hosts)
 	}
 	if c.stored = 0; err == nil {
 		c.stored = len(c.hosts)
@@ -101,11 +94,11 @@ func (c *contacts) add(host string) {
 }
 
 // WriteContacts gives a state folder the contacts of the guest's lineage, before its gateway is attached.
-func WriteContacts(stateDir string, hosts []string) error {
+func (n *Network) WriteContacts(stateDir string, hosts []string) error {
 	if len(hosts) == 0 {
 		return nil
 	}
-	return os.WriteFile(filepath.Join(stateDir, ContactsFile), []byte(contactsHeader+strings.Join(hosts, "\n")+"\n"), 0o600)
+	return contactsFile(stateDir, n.key).rewrite(hosts)
 }
 
 // Contacts returns the hosts that the guest's lineage has connected to, in order of first contact.

@@ -10,21 +10,26 @@ import (
 	"cubby/internal/sandbox"
 )
 
-func contactsIn(dir string) []string { return (&Gateway{contacts: newContacts(dir)}).Contacts() }
+// contactsHeader starts a file of version 1, which is in the clear.
+const contactsHeader = "cubby contacts 1\n"
+
+func contactsIn(dir string) []string {
+	return (&Gateway{contacts: newContacts(dir, stateKey)}).Contacts()
+}
 
 func TestContactsOutlastTheGatewayAndAreBounded(t *testing.T) {
 	dir := t.TempDir()
-	if err := WriteContacts(dir, []string{"inherited.example"}); err != nil {
+	if err := (&Network{key: stateKey}).WriteContacts(dir, []string{"inherited.example"}); err != nil {
 		t.Fatal(err)
 	}
-	first := newContacts(dir)
+	first := newContacts(dir, stateKey)
 	for _, host := range []string{"a.example", "inherited.example", "b.example", "a.example"} {
 		first.add(host)
 	}
 	if got := fmt.Sprint(contactsIn(dir)); got != "[inherited.example a.example b.example]" {
 		t.Errorf("got %s", got)
 	}
-	second := newContacts(dir)
+	second := newContacts(dir, stateKey)
 	for i := range maxContacts + 10 {
 		second.add(fmt.Sprint(i, ".example"))
 	}
@@ -45,7 +50,7 @@ func FuzzContactsFile(f *testing.F) {
 		if err := os.WriteFile(filepath.Join(dir, ContactsFile), []byte(content+junk), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		newContacts(dir).add("new.example")
+		newContacts(dir, stateKey).add("new.example")
 		got := contactsIn(dir)
 		torn := junk == "" && (content == "" || content[len(content)-1] != '\n')
 		if !slices.Contains(got, "new.example") || (torn && (!slices.Contains(got, sandbox.UnknownHosts) || slices.Contains(got, "shop.example.co"))) {

@@ -64,13 +64,14 @@ type Gateway struct {
 // here on, even if Attach fails. It keeps NamesFile and ContactsFile in stateDir,
 // or nothing on disk if that is empty.
 func (n *Network) Attach(conn io.ReadWriteCloser, rules Rules, stateDir string) (*Gateway, error) {
+	n.SealStateFiles(stateDir)
 	control := rules.control()
 	g := &Gateway{
 		network:     n,
 		control:     control,
 		link:        newLink(conn),
-		names:       newNameTable(stateDir, n.limits.names, n.logger),
-		contacts:    newContacts(stateDir),
+		names:       newNameTable(stateDir, n.key, n.limits.names, n.logger),
+		contacts:    newContacts(stateDir, n.key),
 		log:         control.log,
 		sending:     rate.NewLimiter(rate.Inf, 0),
 		receiving:   rate.NewLimiter(rate.Inf, 0),

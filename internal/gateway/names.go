@@ -6,8 +6,9 @@ import (
 	"encoding/binary"
 	"log/slog"
 	"net/netip"
-	"path/filepath"
 	"sync"
+
+	"cubby/internal/seal"
 )
 
 // standInRange is reserved, so it hides no real host, yet Linux routes it, and
@@ -35,10 +36,10 @@ type nameTable struct {
 	byUse  list.List // of standIn, least recently used first
 }
 
-func newNameTable(stateDir string, limit int, logger *slog.Logger) *nameTable {
+func newNameTable(stateDir string, key seal.Key, limit int, logger *slog.Logger) *nameTable {
 	table := &nameTable{limit: limit, logger: logger}
 	if stateDir != "" {
-		table.file = &namesFile{path: filepath.Join(stateDir, NamesFile)}
+		table.file = newNamesFile(stateDir, key)
 	}
 	return table
 }
@@ -102,7 +103,7 @@ func (t *nameTable) remove(element *list.Element) {
 	}
 }
 
-// load reads the file on first use, which keeps the disk out of Attach.
+// load reads the file on first use, which keeps that work out of Attach.
 func (t *nameTable) load() {
 	if t.byName != nil {
 		return

@@ -6,12 +6,14 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 )
 
+// namesHeader starts a file of version 1, which is in the clear.
+const namesHeader = "cubby names 1\n"
+
 func openNames(stateDir string, limit int) *nameTable {
-	return newNameTable(stateDir, limit, slog.New(slog.DiscardHandler))
+	return newNameTable(stateDir, stateKey, limit, slog.New(slog.DiscardHandler))
 }
 
 // expectName takes "" to mean that addr has no name.
@@ -36,9 +38,7 @@ func TestNamesFileAppearsWithTheFirstName(t *testing.T) {
 		t.Fatalf("found %v", files)
 	}
 	addr := table.addressOf("shop.example")
-	if got, want := string(must(os.ReadFile(filepath.Join(stateDir, NamesFile)))), "cubby names 1\n"+addr.String()+" shop.example\n"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	expectName(t, openNames(stateDir, 8), addr, "shop.example")
 }
 
 func TestAnotherTablesStandInIsUnknownNotWrong(t *testing.T) {
@@ -68,7 +68,7 @@ func TestFullTableForgetsTheLeastUsedAndItsFileStaysSmall(t *testing.T) {
 		expectName(t, table, busy, "busy.example")
 	}
 	expectName(t, table, idle, "")
-	if lines := strings.Count(string(must(os.ReadFile(filepath.Join(stateDir, NamesFile)))), "\n"); lines > 2*limit+1 {
+	if lines := len(must(newNamesFile(stateDir, stateKey).read())); lines > 2*limit {
 		t.Errorf("the file has %d lines", lines)
 	}
 	expectName(t, openNames(stateDir, limit), newest, "n99.example")
@@ -89,7 +89,7 @@ func TestNamesFileTornAtAnyByte(t *testing.T) {
 }
 
 func TestNamesFileOfAnotherVersionIsNotGuessedAt(t *testing.T) {
-	expectName(t, openNames(stateDirWith(t, "cubby names 2\n240.0.0.1 a.example\n"), 8), standInAt(1), "")
+	expectName(t, openNames(stateDirWith(t, "cubby names 3\n240.0.0.1 a.example\n"), 8), standInAt(1), "")
 }
 
 func TestNamesWorkWhenTheyCannotBeSaved(t *testing.T) {
@@ -103,6 +103,8 @@ func FuzzNamesFile(f *testing.F) {
 	f.Add(namesHeader + "240.0.0.1 a.example\n240.0.0.1 b.example\n240.0.0.2 b.example\n240.0.0.3 c.exa")
 	f.Add(namesHeader + "127.0.0.1 a.example\n240.0.0.1 127.1\n\x00\x00\n")
 	f.Add("")
+	sealed := newNamesFile("", stateKey).file
+	f.Add(sealed.header(sealedVersion) + sealed.record([]string{"240.0.0.1 a.example", "240.0.0.2 b.example"}) + "AQ==\n")
 	f.Fuzz(func(t *testing.T, content string) {
 		const limit = 3
 		stateDir := stateDirWith(t, content)

@@ -2,11 +2,12 @@ package gateway
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/netip"
-	"os"
+	"path/filepath"
 	"strings"
+
+	"cubby/internal/seal"
 )
 
 // NamesFile is the file in a gateway's state folder that maps stand-in addresses
@@ -14,67 +15,47 @@ import (
 // Guests cache answers, so it belongs with any snapshot of the guest's memory.
 const NamesFile = "gateway-names"
 
-const namesHeader = "cubby names 1\n"
-
-// namesFile is a header and then lines of "address name", of which the later wins.
-// It is never synced: a guest does not outlive the host's page cache.
+// namesFile has lines of "address name", of which the later wins.
 type namesFile struct {
-	path  string
+	file  stateFile
 	lines int
-	// appendable means that the file exists, has our header, and ends in a whole line.
+	// appendable means that the file exists, and is whole.
 	appendable bool
 }
 
+func newNamesFile(stateDir string, key seal.Key) *namesFile {
+	return &namesFile{file: stateFile{path: filepath.Join(stateDir, NamesFile), kind: "names", key: key}}
+}
+
+// read returns what it could read, even with an error.
 func (f *namesFile) read() ([]standIn, error) {
-	content, err := os.ReadFile(f.path)
+	lines, err := f.file.read()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	body, ok := strings.CutPrefix(string(content), namesHeader)
-	if !ok {
-		return nil, fmt.Errorf("%s is not in a known format", f.path)
-	}
+	f.lines, f.appendable = len(lines), err == nil
 	var saved []standIn
-	f.appendable = true
-	for line := range strings.Lines(body) {
-		f.lines++
-		// A torn line could name another host: shop.example.co for shop.example.com.
-		line, f.appendable = strings.CutSuffix(line, "\n")
+	for _, line := range lines {
 		addrText, name, _ := strings.Cut(line, " ")
-		addr, err := netip.ParseAddr(addrText)
-		if f.appendable && err == nil && standInRange.Contains(addr) && isHostName(name) {
+		if addr, err := netip.ParseAddr(addrText); err == nil && standInRange.Contains(addr) && isHostName(name) {
 			saved = append(saved, standIn{addr, strings.Clone(name)})
 		}
 	}
-	return saved, nil
+	return saved, err
 }
 
 func (f *namesFile) append(added standIn) error {
-	file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
 	f.lines++
-	_, err = file.Write(added.appendLine(nil))
-	return errors.Join(err, file.Close())
+	return f.file.append([]string{added.line()})
 }
 
 func (f *namesFile) rewrite(all []standIn) error {
-	content := []byte(namesHeader)
-	for _, each := range all {
-		content = each.appendLine(content)
-	}
-	draft := f.path + ".new"
-	if err := os.WriteFile(draft, content, 0o600); err != nil {
-		return err
+	lines := make([]string, len(all))
+	for i, each := range all {
+		lines[i] = each.line()
 	}
 	f.lines, f.appendable = len(all), true
-	return os.Rename(draft, f.path)
+	return f.file.rewrite(lines)
 }
 
-func (s standIn) appendLine(content []byte) []byte {
-	return fmt.Appendf(content, "%s %s\n", s.addr, s.name)
-}
+func (s standIn) line() string { return s.addr.String() + " " + s.name }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"cubby/internal/gateway/web"
+	"cubby/internal/seal"
 )
 
 // Config holds the operator's settings, which apply to every sandbox.
@@ -26,6 +27,8 @@ type Config struct {
 	Trust web.Trust
 	// Connected, unless nil, is asked for each frame. While it is false, guests are heard by nothing.
 	Connected func() bool
+	// Key encrypts the files in which gateways keep the names that their guests have used.
+	Key seal.Key
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }
@@ -37,6 +40,7 @@ type Network struct {
 	limits         limits
 	logger         *slog.Logger
 	trust          web.Trust
+	key            seal.Key
 	bytesPerSecond int
 	connected      func() bool
 }
@@ -64,6 +68,7 @@ func NewNetwork(config Config) (*Network, error) {
 		rules:          rules,
 		limits:         defaultLimits,
 		trust:          config.Trust,
+		key:            config.Key,
 		bytesPerSecond: config.BytesPerSecond,
 		connected:      config.Connected,
 		logger:         cmp.Or(config.Logger, slog.Default()),

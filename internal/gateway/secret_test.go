@@ -84,7 +84,7 @@ func TestASecretKeepsToItsHeadersAndToASize(t *testing.T) {
 	if !site.saw("User-Agent:[" + tokenStandIn + "] X-Api-Key:[" + tokenValue) {
 		t.Errorf("the site saw %.200q", site.seen)
 	}
-	expectEntry(t, r.gateway, "shop.example", site.port, false, "not for that header")
+	expectEntry(t, r.gateway, "shop.example", site.port, false, "cubby secret set TOKEN --header x-api-key --header User-Agent")
 	expectReply(t, r.client(true), 431, "too large", url, "X-Api-Key", strings.Repeat(tokenStandIn, 100))
 }
 

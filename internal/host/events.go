@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -55,12 +56,22 @@ func (h *Host) unheard() <-chan time.Time {
 	return time.After(h.Fleet.Interval())
 }
 
+// loggedWithReason are the events whose reasons are the server's own words. Others may quote a guest or a page,
+// and the server's log is not encrypted.
+var loggedWithReason = []sandbox.EventType{
+	sandbox.EventAdopted, sandbox.EventHibernated, sandbox.EventDamaged, sandbox.EventExpired, sandbox.EventEvicted,
+}
+
 // publish makes a stored change known.
 func (h *Host) publish(tenant, id string, events ...sandbox.Event) {
 	h.followers.notify(id)
 	for _, event := range events {
 		h.Observer.Happened(event.Type)
-		h.Logger.Info("sandbox "+string(event.Type), "sandbox", id, "tenant", tenant, "reason", event.Reason)
+		details := []any{"sandbox", id, "tenant", tenant}
+		if slices.Contains(loggedWithReason, event.Type) {
+			details = append(details, "reason", event.Reason)
+		}
+		h.Logger.Info("sandbox "+string(event.Type), details...)
 	}
 }
 

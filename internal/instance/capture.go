@@ -74,13 +74,17 @@ func (i *Instance) Capture(ctx context.Context, into *snapshot.Writer) error {
 }
 
 // unpackGateway gives a machine's folder what the gateway knew at the capture.
-func (from Snapshot) unpackGateway(ctx context.Context, dir string) error {
-	err := gateway.WriteContacts(dir, from.Contacts)
+func (from Snapshot) unpackGateway(ctx context.Context, network *gateway.Network, dir string) error {
+	err := network.WriteContacts(dir, from.Contacts)
 	if from.Changes == nil || err != nil {
 		return err
 	}
 	if _, saved := from.Changes.Size(gateway.NamesFile); !saved {
 		return nil
 	}
-	return from.Changes.LoadFile(ctx, gateway.NamesFile, filepath.Join(dir, gateway.NamesFile))
+	if err := from.Changes.LoadFile(ctx, gateway.NamesFile, filepath.Join(dir, gateway.NamesFile)); err != nil {
+		return err
+	}
+	network.SealStateFiles(dir)
+	return nil
 }

@@ -88,7 +88,7 @@ func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, rules 
 	if err != nil {
 		return nil, err
 	}
-	if err := from.unpackGateway(ctx, dir); err != nil {
+	if err := from.unpackGateway(ctx, l.Network, dir); err != nil {
 		return nil, errors.Join(err, m.Destroy())
 	}
 	// A baked guest has no connections.
@@ -112,7 +112,7 @@ func (l Launcher) Reboot(ctx context.Context, dir string, guest machine.Guest, c
 	ctx, stop := i.WhileRunning(ctx)
 	defer stop()
 	// The gateway reads these at the first contact, and nothing that could make one has started.
-	if err = from.unpackGateway(ctx, dir); err == nil {
+	if err = from.unpackGateway(ctx, l.Network, dir); err == nil {
 		// Before the browser, whose profile may be on one of them.
 		_, err = i.Agent.Refresh(ctx, agent.Renewal{Token: i.Agent.Token(), MachineID: renewal.MachineID, Volumes: renewal.Volumes})
 	}

@@ -44,11 +44,14 @@ type Egress struct {
 type Secret struct {
 	Tenant, Name string
 	Hosts        []string
-	// Headers, unless empty, are the only ones that may carry it.
-	Headers []string
+	// Headers are the only ones that may carry it. With none, those that carry credentials may, or with AnyHeader, all.
+	Headers   []string
+	AnyHeader bool
 	// Login lets a login sandbox have the value itself.
-	Login                bool
-	SealedValue          []byte
+	Login       bool
+	SealedValue []byte
+	// SealedEarlier has the values that it had before its latest rotations.
+	SealedEarlier        []byte
 	CreatedAt, UpdatedAt time.Time
 }
 

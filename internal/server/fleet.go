@@ -132,6 +132,7 @@ func (s *Settings) openDatabase(ctx context.Context, mark fleetMark) (records *s
 	if err != nil {
 		return nil, key, errors.Join(err, records.Close())
 	}
+	records.UseKey(key)
 	return records, key, nil
 }
 

@@ -44,6 +44,11 @@ func Migrate(ctx context.Context, s *Settings) (name string, err error) {
 	if err != nil {
 		return "", err
 	}
+	// First, so that neither the fleet's database nor the file that stays behind has clear text.
+	from.UseKey(key)
+	if err := from.SealClearText(ctx); err != nil {
+		return "", errors.Join(err, from.Close())
+	}
 	mark = fleetMark{Version: fleetMarkVersion, Host: name, Folder: rand.Text()}
 	if mark.Installation, err = from.Installation(ctx); err == nil {
 		err = to.Import(ctx, from, name)

@@ -60,7 +60,7 @@ func (s *Settings) logger(output io.Writer) (*slog.Logger, error) {
 	if level.UnmarshalText([]byte(s.LogLevel)) != nil {
 		return nil, fmt.Errorf("%s takes debug, info, warn or error, not %q", s.source("log-level"), s.LogLevel)
 	}
-	options := &slog.HandlerOptions{Level: level}
+	options := &slog.HandlerOptions{Level: level, ReplaceAttr: withoutGuestText}
 	switch {
 	case s.LogFormat == "text", s.LogFormat == "auto" && term.IsTerminal(int(os.Stderr.Fd())):
 		return slog.New(slog.NewTextHandler(output, options)), nil

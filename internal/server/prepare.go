@@ -54,7 +54,8 @@ func (p *preparer) run(ctx context.Context, names []string) {
 			if err == nil {
 				break
 			}
-			p.logger.Error("could not prepare a template", "template", name, "error", err, "retry_in", retry.String())
+			// As text, so that the log keeps the guest's words: a built-in template has nothing of a tenant's.
+			p.logger.Error("could not prepare a template", "template", name, "error", err.Error(), "retry_in", retry.String())
 			// The cause stays out of this, which needs no key to read.
 			p.report("template " + name + " could not be prepared, and will be tried again; see the server's log, or run: cubby template prepare " + name)
 			select {

@@ -33,7 +33,17 @@ func (s *server) openRecords(ctx context.Context) error {
 	if err == nil && s.settings.Database != "" {
 		err = s.join(ctx, mark)
 	}
+	if err == nil {
+		s.sealClearText(ctx)
+	}
 	return err
+}
+
+// sealClearText does not fail the start: the text can still be read, and a full disk may be what stops the rewrite.
+func (s *server) sealClearText(ctx context.Context) {
+	if err := s.records.SealClearText(ctx); err != nil {
+		s.logger.Error("could not encrypt all the old logs and events in the database; the next start goes on with it", "error", err)
+	}
 }
 
 func (s *server) openOwnRecords(ctx context.Context) (err error) {
@@ -45,6 +55,9 @@ func (s *server) openOwnRecords(ctx context.Context) (err error) {
 	}
 	if err == nil {
 		s.key, err = s.loadKey(ctx)
+	}
+	if err == nil {
+		s.records.UseKey(s.key)
 	}
 	return err
 }

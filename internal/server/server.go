@@ -161,6 +161,7 @@ func (s *server) open(ctx context.Context) error {
 	}
 	s.network.Trust = web.Trust{Issue: issuer.Issue, Roots: poolWith(s.roots)}
 	s.network.Connected = s.fleet.Leased
+	s.network.Key = key
 	network, err := gateway.NewNetwork(s.network)
 	if err != nil {
 		return err

@@ -9,13 +9,16 @@ import (
 
 const egressColumns = "number, time, host, port, allowed, reason, bytes_in, bytes_out"
 
-func egressFields(e *sandbox.Egress) []any {
-	return []any{&e.Number, asTime{&e.Time}, &e.Host, &e.Port, &e.Allowed, &e.Reason, &e.BytesIn, &e.BytesOut}
+func (k columnKey) egressFields(e *sandbox.Egress) []any {
+	return []any{
+		&e.Number, asTime{&e.Time}, k.text(egressHost, &e.Host), &e.Port,
+		&e.Allowed, k.text(egressReason, &e.Reason), &e.BytesIn, &e.BytesOut,
+	}
 }
 
 // Egress returns a sandbox's saved verdicts, oldest first.
 func (s *Store) Egress(ctx context.Context, id string) ([]sandbox.Egress, error) {
-	return all(ctx, s.db, egressFields, "SELECT "+egressColumns+" FROM egress WHERE sandbox_id = $1 ORDER BY number", id)
+	return all(ctx, s.db, s.key.egressFields, "SELECT "+egressColumns+" FROM egress WHERE sandbox_id = $1 ORDER BY number", id)
 }
 
 // SaveEgress adds or updates some of a sandbox's verdicts, and removes others.
@@ -27,7 +30,7 @@ func (s *Store) SaveEgress(ctx context.Context, id string, changed []sandbox.Egr
 		}
 		defer put.Close()
 		for _, entry := range changed {
-			if _, err := put.ExecContext(ctx, append(egressFields(&entry), id)...); err != nil {
+			if _, err := put.ExecContext(ctx, append(s.key.egressFields(&entry), id)...); err != nil {
 				return err
 			}
 		}
@@ -55,6 +58,6 @@ func (s *Store) setUnlessEnded(ctx context.Context, id, column string, value any
 		if err := requireRow(tx.ExecContext(ctx, update("sandboxes", column, "id")+" AND ended_at IS NULL", value, id)); err != nil {
 			return err
 		}
-		return addEvents(ctx, tx, id, []sandbox.Event{event})
+		return s.addEvents(ctx, tx, id, []sandbox.Event{event})
 	})
 }

@@ -10,12 +10,12 @@ import (
 // MaxEvents is how many of a sandbox's newest events are kept. One that sleeps and wakes for years has many.
 const MaxEvents = 1000
 
-func addEvents(ctx context.Context, tx *sql.Tx, id string, events []sandbox.Event) error {
+func (s *Store) addEvents(ctx context.Context, tx *sql.Tx, id string, events []sandbox.Event) error {
 	for _, event := range events {
 		var number int64
 		if err := tx.QueryRowContext(ctx, `INSERT INTO events (sandbox_id, number, time, type, reason, snapshot_id, lost)
 			SELECT $1, COALESCE(MAX(number) + 1, 0), $2, $3, $4, $5, $6 FROM events WHERE sandbox_id = $1 RETURNING number`,
-			id, asTime{&event.Time}, event.Type, event.Reason, event.SnapshotID, asDuration{&event.Lost}).Scan(&number); err != nil {
+			id, asTime{&event.Time}, event.Type, s.key.text(eventReason, &event.Reason), event.SnapshotID, asDuration{&event.Lost}).Scan(&number); err != nil {
 			return err
 		}
 		if number >= MaxEvents {
@@ -30,7 +30,7 @@ func addEvents(ctx context.Context, tx *sql.Tx, id string, events []sandbox.Even
 // Events returns a sandbox's events in order, from the one with a given number.
 func (s *Store) Events(ctx context.Context, id string, from int64) ([]sandbox.Event, error) {
 	return all(ctx, s.db, func(e *sandbox.Event) []any {
-		return []any{&e.Number, asTime{&e.Time}, &e.Type, &e.Reason, &e.SnapshotID, asDuration{&e.Lost}}
+		return []any{&e.Number, asTime{&e.Time}, &e.Type, s.key.text(eventReason, &e.Reason), &e.SnapshotID, asDuration{&e.Lost}}
 	}, "SELECT number, time, type, reason, snapshot_id, lost FROM events WHERE sandbox_id = $1 AND number >= $2 ORDER BY number", id, from)
 }
 
@@ -40,6 +40,6 @@ func (s *Store) AddEvent(ctx context.Context, id string, event sandbox.Event) er
 		if _, err := one(ctx, tx, asID, "SELECT id FROM sandboxes WHERE id = $1 AND ended_at IS NULL AND status <> $2", id, sandbox.Stopping); err != nil {
 			return err
 		}
-		return addEvents(ctx, tx, id, []sandbox.Event{event})
+		return s.addEvents(ctx, tx, id, []sandbox.Event{event})
 	})
 }

@@ -41,7 +41,7 @@ func (s *Store) Join(ctx context.Context, host sandbox.Host, folder string, leas
 		case err == nil && before.leased && (before.folder != folder || before.address != host.Address):
 			return fmt.Errorf("the fleet has a host named %s already, at %s; give this one another --host-name, or wait until that one's lease has ended", host.Name, before.address)
 		case err == nil && before.folder != folder:
-			if err = loseHost(ctx, tx, host.Name); err == nil {
+			if err = s.loseHost(ctx, tx, host.Name); err == nil {
 				err = runAll(ctx, tx, []any{host.Name}, "UPDATE snapshots SET host = '' WHERE host = $1 AND NOT durable",
 					"UPDATE volumes SET host = '' WHERE host = $1", "DELETE FROM recordings WHERE host = $1")
 			}
@@ -96,7 +96,7 @@ func (s *Store) LoseHost(ctx context.Context, name string) error {
 		if err := requireRow(tx.ExecContext(ctx, "UPDATE hosts SET lost = TRUE WHERE name = $1 AND NOT lost AND lease_until < "+databaseNow, name)); err != nil {
 			return err
 		}
-		return loseHost(ctx, tx, name)
+		return s.loseHost(ctx, tx, name)
 	})
 }
 
@@ -111,8 +111,8 @@ func (s *Store) ForgetHost(ctx context.Context, name string) error {
 }
 
 // loseHost leaves it its volumes and what it has not uploaded, until another needs them: it may yet come back.
-func loseHost(ctx context.Context, tx *sql.Tx, name string) error {
-	if err := strandSandboxes(ctx, tx, name, "its host, "+name+", was lost"); err != nil {
+func (s *Store) loseHost(ctx context.Context, tx *sql.Tx, name string) error {
+	if err := s.strandSandboxes(ctx, tx, name, "its host, "+name+", was lost"); err != nil {
 		return err
 	}
 	if _, err := tx.ExecContext(ctx, "UPDATE recordings SET ended_at = $1, truncated = TRUE WHERE host = $2 AND ended_at = 0", time.Now().UnixMilli(), name); err != nil {
@@ -123,20 +123,20 @@ func loseHost(ctx context.Context, tx *sql.Tx, name string) error {
 }
 
 // strandSandboxes takes each of a host's sandboxes back to what the bucket has of it.
-func strandSandboxes(ctx context.Context, tx *sql.Tx, host, reason string) error {
-	records, err := all(ctx, tx, storedSandboxFields, selectSandboxes+"WHERE host = $1 AND ("+awake+
+func (s *Store) strandSandboxes(ctx context.Context, tx *sql.Tx, host, reason string) error {
+	records, err := all(ctx, tx, s.key.storedSandboxFields, selectSandboxes+"WHERE host = $1 AND ("+awake+
 		" OR (ended_at IS NULL AND id IN (SELECT sandbox_id FROM snapshots WHERE host = $1 AND NOT durable AND save_point)))", host)
 	if err != nil {
 		return err
 	}
 	for _, record := range records {
-		points, err := all(ctx, tx, snapshotFields, selectSnapshots+"WHERE sandbox_id = $1 AND save_point ORDER BY number", record.ID)
+		points, err := all(ctx, tx, s.key.snapshotFields, selectSnapshots+"WHERE sandbox_id = $1 AND save_point ORDER BY number", record.ID)
 		if err != nil {
 			return err
 		}
 		change := Change{From: record.Status}
 		change.Sandbox, change.Superseded, change.Events = sandbox.AfterLoss(record, points, reason, time.Now().UTC())
-		if err := apply(ctx, tx, host, change); err != nil {
+		if err := s.apply(ctx, tx, host, change); err != nil {
 			return err
 		}
 	}

@@ -14,22 +14,23 @@ const (
 	selectLogins = "SELECT " + loginColumns + " FROM logins "
 )
 
-func loginFields(l *sandbox.Login) []any {
+func (k columnKey) loginFields(l *sandbox.Login) []any {
 	return []any{
-		&l.ID, &l.ProfileID, &l.Number, &l.Source, &l.SnapshotID, &l.JarID, &l.Revision, &l.Inputs, &l.User, &l.LandedURL, &l.SignInURL,
-		asJSON{&l.Check}, asJSON{&l.Basic}, asJSON{&l.Spare},
+		&l.ID, &l.ProfileID, &l.Number, &l.Source, &l.SnapshotID, &l.JarID, &l.Revision, &l.Inputs, &l.User,
+		k.text(landedURL, &l.LandedURL), k.text(signInURL, &l.SignInURL),
+		k.json(derivedCheck, &l.Check), asJSON{&l.Basic}, k.json(spareCookies, &l.Spare),
 		&l.Dead, asTime{&l.CheckedAt}, asTime{&l.RefreshedAt}, asTime{&l.CreatedAt},
 	}
 }
 
 // CurrentLogin returns a profile's generation that is in service.
 func (s *Store) CurrentLogin(ctx context.Context, profileID string) (sandbox.Login, error) {
-	return one(ctx, s.db, loginFields, selectLogins+"WHERE id = (SELECT login_id FROM profiles WHERE id = $1)", profileID)
+	return one(ctx, s.db, s.key.loginFields, selectLogins+"WHERE id = (SELECT login_id FROM profiles WHERE id = $1)", profileID)
 }
 
 // Logins returns a profile's generations, oldest first.
 func (s *Store) Logins(ctx context.Context, profileID string) ([]sandbox.Login, error) {
-	return all(ctx, s.db, loginFields, selectLogins+"WHERE profile_id = $1 ORDER BY number", profileID)
+	return all(ctx, s.db, s.key.loginFields, selectLogins+"WHERE profile_id = $1 ORDER BY number", profileID)
 }
 
 // LoginState returns a generation's cookies and storage, sealed.
@@ -62,7 +63,7 @@ func (s *Store) DistrustCheck(ctx context.Context, id string) error {
 
 // SetSpare replaces the names of a generation's cookies whose expiry is no matter.
 func (s *Store) SetSpare(ctx context.Context, id string, names []string) error {
-	return s.exec(ctx, update("logins", "spare", "id"), asJSON{&names}, id)
+	return s.exec(ctx, update("logins", "spare", "id"), s.key.json(spareCookies, &names), id)
 }
 
 // AddJar stores a profile's sealed cookies, and its HTTP login if it has one.

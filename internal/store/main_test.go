@@ -39,8 +39,13 @@ func onlyOnSQLite(t *testing.T) {
 }
 
 func openAt(t *testing.T, address string) (*Store, error) {
+	open := Open
 	if postgres != nil {
-		return OpenPostgres(t.Context(), address)
+		open = OpenPostgres
 	}
-	return Open(t.Context(), address)
+	s, err := open(t.Context(), address)
+	if err == nil {
+		s.UseKey(keyOf("k"))
+	}
+	return s, err
 }

@@ -20,7 +20,7 @@ const (
 
 // Locate returns a sandbox of any tenant.
 func (s *Store) Locate(ctx context.Context, id string) (sandbox.Sandbox, error) {
-	return one(ctx, s.db, storedSandboxFields, selectSandboxes+"WHERE id = $1", id)
+	return one(ctx, s.db, s.key.storedSandboxFields, selectSandboxes+"WHERE id = $1", id)
 }
 
 // AssignSandbox gives a host a sandbox that has none. If it has one by now, or that host is lost, the error is ErrNotFound.
@@ -44,12 +44,12 @@ func (s *Store) ReleaseSleepers(ctx context.Context) error {
 
 // Unsettled returns this host's sandboxes that only their keepers can give up.
 func (s *Store) Unsettled(ctx context.Context) ([]sandbox.Sandbox, error) {
-	return all(ctx, s.db, storedSandboxFields, selectSandboxes+"WHERE host = $1 AND NOT errand AND "+awake, s.host)
+	return all(ctx, s.db, s.key.storedSandboxFields, selectSandboxes+"WHERE host = $1 AND NOT errand AND "+awake, s.host)
 }
 
 // Orphans returns the sandboxes that are waiting for a host to bring them back.
 func (s *Store) Orphans(ctx context.Context) ([]sandbox.Sandbox, error) {
-	return all(ctx, s.db, storedSandboxFields, selectSandboxes+"WHERE host = '' AND come_back_as <> '' AND status = 'hibernated' ORDER BY stopped_at LIMIT 256")
+	return all(ctx, s.db, s.key.storedSandboxFields, selectSandboxes+"WHERE host = '' AND come_back_as <> '' AND status = 'hibernated' ORDER BY stopped_at LIMIT 256")
 }
 
 // ActiveHosts returns those with a machine of a tenant's, or if one is named, of that profile's.
@@ -64,10 +64,10 @@ func (s *Store) HostOfFellowReaders(ctx context.Context, id string) (string, err
 }
 
 // mayStartOn holds a sandbox to the rules that span a fleet.
-func mayStartOn(ctx context.Context, tx *sql.Tx, host string, record sandbox.Sandbox) error {
+func (s *Store) mayStartOn(ctx context.Context, tx *sql.Tx, host string, record sandbox.Sandbox) error {
 	if record.ProfileID != "" && !record.Errand {
 		// A drain may have given the profile up while this waited for its turn.
-		p, err := one(ctx, tx, profileFields, selectProfiles+"WHERE id = $1", record.ProfileID)
+		p, err := one(ctx, tx, s.key.profileFields, selectProfiles+"WHERE id = $1", record.ProfileID)
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return err
 		}

@@ -107,7 +107,7 @@ const toUpload = "host = $1 AND NOT durable AND NOT (released AND " + unusedSnap
 
 // SnapshotsToUpload returns the oldest of this host's that the bucket lacks.
 func (s *Store) SnapshotsToUpload(ctx context.Context) ([]sandbox.Snapshot, error) {
-	return all(ctx, s.db, snapshotFields, selectSnapshots+"WHERE "+toUpload+" ORDER BY number LIMIT 1000", s.host)
+	return all(ctx, s.db, s.key.snapshotFields, selectSnapshots+"WHERE "+toUpload+" ORDER BY number LIMIT 1000", s.host)
 }
 
 // NoteDurable records that the bucket has all that a snapshot needs.

@@ -16,11 +16,11 @@ const (
 	selectProfiles = "SELECT " + profileColumns + " FROM profiles "
 )
 
-func profileFields(p *sandbox.Profile) []any {
+func (k columnKey) profileFields(p *sandbox.Profile) []any {
 	return []any{
-		&p.ID, &p.Tenant, &p.Name, asJSON{&p.ProfileSettings}, asJSON{&p.Proxy}, &p.SealedRecipe, &p.LoginID, &p.Generations, &p.Revoked, &p.Failure, &p.HasScreenshot,
+		&p.ID, &p.Tenant, &p.Name, asJSON{&p.ProfileSettings}, asJSON{&p.Proxy}, &p.SealedRecipe, &p.LoginID, &p.Generations, &p.Revoked, k.text(profileFailure, &p.Failure), &p.HasScreenshot,
 		&p.FailedLogins, &p.Credentials, asTime{&p.RetryAt}, asTime{&p.RefreshAt}, asTime{&p.CreatedAt}, asTime{&p.LastUsedAt}, &p.Host,
-		&p.Cause, asTime{&p.LostAt}, asJSON{&p.PasswordOrigin}, asJSON{&p.Passkeys}, asJSON{&p.CodeRequest},
+		&p.Cause, asTime{&p.LostAt}, k.json(passwordOrigin, &p.PasswordOrigin), k.json(passkeys, &p.Passkeys), k.json(codeRequest, &p.CodeRequest),
 	}
 }
 
@@ -29,9 +29,9 @@ func asBlob(blob *[]byte) []any { return []any{blob} }
 // PutProfile stores what change makes of a tenant's profile, or of a new one, which has only its names and its time.
 func (s *Store) PutProfile(ctx context.Context, tenant, name string, change func(*sandbox.Profile)) (p sandbox.Profile, err error) {
 	err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if p, err = one(ctx, tx, profileFields, selectProfiles+"WHERE tenant = $1 AND name = $2", tenant, name); err == nil {
+		if p, err = one(ctx, tx, s.key.profileFields, selectProfiles+"WHERE tenant = $1 AND name = $2", tenant, name); err == nil {
 			change(&p)
-			return saveProfile(ctx, tx, p)
+			return s.saveProfile(ctx, tx, p)
 		} else if !errors.Is(err, ErrNotFound) {
 			return err
 		}
@@ -44,13 +44,13 @@ func (s *Store) PutProfile(ctx context.Context, tenant, name string, change func
 		}
 		p = sandbox.Profile{ID: sandbox.NewID("profile"), Tenant: tenant, Name: name, CreatedAt: time.Now().UTC().Truncate(time.Millisecond)}
 		change(&p)
-		return requireRow(tx.ExecContext(ctx, insert("profiles", profileColumns), profileFields(&p)...))
+		return requireRow(tx.ExecContext(ctx, insert("profiles", profileColumns), s.key.profileFields(&p)...))
 	})
 	return p, err
 }
 
-func saveProfile(ctx context.Context, tx *sql.Tx, p sandbox.Profile) error {
-	_, err := tx.ExecContext(ctx, update("profiles", profileColumns, "id"), append(profileFields(&p), p.ID)...)
+func (s *Store) saveProfile(ctx context.Context, tx *sql.Tx, p sandbox.Profile) error {
+	_, err := tx.ExecContext(ctx, update("profiles", profileColumns, "id"), append(s.key.profileFields(&p), p.ID)...)
 	if err == nil && !p.HasScreenshot {
 		_, err = tx.ExecContext(ctx, "DELETE FROM screenshots WHERE profile_id = $1", p.ID)
 	}
@@ -72,7 +72,7 @@ type ProfileChange struct {
 // ChangeProfile makes a change, and returns the outcome.
 func (s *Store) ChangeProfile(ctx context.Context, id string, change ProfileChange) (p sandbox.Profile, err error) {
 	err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if p, err = one(ctx, tx, profileFields, selectProfiles+"WHERE id = $1", id); err != nil {
+		if p, err = one(ctx, tx, s.key.profileFields, selectProfiles+"WHERE id = $1", id); err != nil {
 			return err
 		}
 		run := func(statement string, args ...any) {
@@ -82,7 +82,7 @@ func (s *Store) ChangeProfile(ctx context.Context, id string, change ProfileChan
 		}
 		change.Amend(&p)
 		if change.Added != nil {
-			run(insert("logins", loginColumns), loginFields(change.Added)...)
+			run(insert("logins", loginColumns), s.key.loginFields(change.Added)...)
 			run(insert("login_states", "login_id, sealed"), change.Added.ID, change.SealedState)
 		}
 		for _, dropped := range change.Dropped {
@@ -95,24 +95,24 @@ func (s *Store) ChangeProfile(ctx context.Context, id string, change ProfileChan
 		if err != nil {
 			return err
 		}
-		return saveProfile(ctx, tx, p)
+		return s.saveProfile(ctx, tx, p)
 	})
 	return p, err
 }
 
 // Profile returns one of a tenant's profiles.
 func (s *Store) Profile(ctx context.Context, tenant, name string) (sandbox.Profile, error) {
-	return one(ctx, s.db, profileFields, selectProfiles+"WHERE tenant = $1 AND name = $2", tenant, name)
+	return one(ctx, s.db, s.key.profileFields, selectProfiles+"WHERE tenant = $1 AND name = $2", tenant, name)
 }
 
 // ProfileByID returns the profile that a record names.
 func (s *Store) ProfileByID(ctx context.Context, id string) (sandbox.Profile, error) {
-	return one(ctx, s.db, profileFields, selectProfiles+"WHERE id = $1", id)
+	return one(ctx, s.db, s.key.profileFields, selectProfiles+"WHERE id = $1", id)
 }
 
 // Profiles returns a tenant's profiles by name.
 func (s *Store) Profiles(ctx context.Context, tenant string) ([]sandbox.Profile, error) {
-	return all(ctx, s.db, profileFields, selectProfiles+"WHERE tenant = $1 ORDER BY name", tenant)
+	return all(ctx, s.db, s.key.profileFields, selectProfiles+"WHERE tenant = $1 ORDER BY name", tenant)
 }
 
 // DueProfile returns the id of the profile whose refresh is longest overdue, of those that are not another host's.

@@ -19,10 +19,10 @@ const (
 	selectSandboxes = "SELECT " + sandboxColumns + ", (SELECT MAX(created_at) FROM snapshots WHERE sandbox_id = sandboxes.id AND save_point AND durable) FROM sandboxes "
 )
 
-func changingFields(s *sandbox.Sandbox) []any {
+func (k columnKey) changingFields(s *sandbox.Sandbox) []any {
 	l := &s.Lifecycle
 	return []any{
-		&s.Status, &s.Failure, &s.Template, &s.GenerationID, &s.Size.CPU, &s.Size.MemoryMB, &s.Size.DiskMB, &s.Driver, &s.Isolation, asJSON{&s.Platform}, &s.AgentToken,
+		&s.Status, k.text(sandboxFailure, &s.Failure), &s.Template, &s.GenerationID, &s.Size.CPU, &s.Size.MemoryMB, &s.Size.DiskMB, &s.Driver, &s.Isolation, asJSON{&s.Platform}, &s.AgentToken,
 		asDuration{&l.TTL}, asDuration{&l.MaxLifetime}, &l.Persistent, &l.Reason, asDuration{&l.HibernateAfter}, asDuration{&l.Autosave},
 		&s.Origin.Template, &s.Origin.GenerationID, &s.Origin.SnapshotID,
 		&s.BaselineID, &s.HeadID, &s.Saved, asTime{&s.SavedAt}, &s.Cold, &s.Pooled, asDuration{&s.BootTime},
@@ -30,13 +30,13 @@ func changingFields(s *sandbox.Sandbox) []any {
 	}
 }
 
-func sandboxFields(s *sandbox.Sandbox) []any {
-	return append(changingFields(s), &s.ID, &s.Tenant, &s.TreeID, asJSON{&s.Network}, asJSON{&s.Proxy}, asJSON{&s.Secrets},
+func (k columnKey) sandboxFields(s *sandbox.Sandbox) []any {
+	return append(k.changingFields(s), &s.ID, &s.Tenant, &s.TreeID, asJSON{&s.Network}, asJSON{&s.Proxy}, asJSON{&s.Secrets},
 		&s.SealedEnv, asJSON{&s.Volumes}, asJSON{&s.Metadata}, asTime{&s.CreatedAt}, asJSON{&s.Browser}, &s.ProfileID, &s.Profile, &s.Errand, &s.JarID, &s.TokenEpoch, &s.Host)
 }
 
-func storedSandboxFields(s *sandbox.Sandbox) []any {
-	return append(sandboxFields(s), asTime{&s.DurableAt})
+func (k columnKey) storedSandboxFields(s *sandbox.Sandbox) []any {
+	return append(k.sandboxFields(s), asTime{&s.DurableAt})
 }
 
 // AddSandbox records a new sandbox, with the volumes that were cloned for it, and
@@ -44,11 +44,11 @@ func storedSandboxFields(s *sandbox.Sandbox) []any {
 func (s *Store) AddSandbox(ctx context.Context, record sandbox.Sandbox, clones ...sandbox.Volume) error {
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		if record.Host = s.host; s.host != "" {
-			if err := mayStartOn(ctx, tx, s.host, record); err != nil {
+			if err := s.mayStartOn(ctx, tx, s.host, record); err != nil {
 				return err
 			}
 		}
-		if _, err := tx.ExecContext(ctx, insert("sandboxes", sandboxColumns), sandboxFields(&record)...); err != nil {
+		if _, err := tx.ExecContext(ctx, insert("sandboxes", sandboxColumns), s.key.sandboxFields(&record)...); err != nil {
 			return err
 		}
 		for _, clone := range clones {
@@ -67,7 +67,7 @@ func (s *Store) AddSandbox(ctx context.Context, record sandbox.Sandbox, clones .
 
 // Sandbox returns one of a tenant's sandboxes, in any status.
 func (s *Store) Sandbox(ctx context.Context, tenant, id string) (sandbox.Sandbox, error) {
-	return one(ctx, s.db, storedSandboxFields, selectSandboxes+"WHERE id = $1 AND tenant = $2", id, tenant)
+	return one(ctx, s.db, s.key.storedSandboxFields, selectSandboxes+"WHERE id = $1 AND tenant = $2", id, tenant)
 }
 
 // Sandboxes returns a tenant's sandboxes but for deleted ones and the server's own, oldest first.
@@ -77,7 +77,7 @@ func (s *Store) Sandboxes(ctx context.Context, tenant string) ([]sandbox.Sandbox
 
 // SandboxesAfter returns the next of them.
 func (s *Store) SandboxesAfter(ctx context.Context, last sandbox.Sandbox, limit int) ([]sandbox.Sandbox, error) {
-	return all(ctx, s.db, storedSandboxFields, selectSandboxes+"WHERE tenant = $1 AND (created_at, id) > ($2, $3) AND status <> 'deleted' AND NOT errand ORDER BY created_at, id LIMIT $4",
+	return all(ctx, s.db, s.key.storedSandboxFields, selectSandboxes+"WHERE tenant = $1 AND (created_at, id) > ($2, $3) AND status <> 'deleted' AND NOT errand ORDER BY created_at, id LIMIT $4",
 		last.Tenant, asTime{&last.CreatedAt}, last.ID, limit)
 }
 
@@ -91,17 +91,17 @@ func (s *Store) HostedSandboxes(ctx context.Context, tenant string) (ids []strin
 
 // AwakeSandboxes returns each of this host's sandboxes that may have a machine.
 func (s *Store) AwakeSandboxes(ctx context.Context) ([]sandbox.Sandbox, error) {
-	return all(ctx, s.db, storedSandboxFields, selectSandboxes+"WHERE host = $5 AND status IN ($1, $2, $3, $4)", sandbox.Creating, sandbox.Running, sandbox.Paused, sandbox.Stopping, s.host)
+	return all(ctx, s.db, s.key.storedSandboxFields, selectSandboxes+"WHERE host = $5 AND status IN ($1, $2, $3, $4)", sandbox.Creating, sandbox.Running, sandbox.Paused, sandbox.Stopping, s.host)
 }
 
 // InterruptedSandboxes returns those that have lost their machines, and have yet to come back.
 func (s *Store) InterruptedSandboxes(ctx context.Context) ([]sandbox.Sandbox, error) {
-	return all(ctx, s.db, storedSandboxFields, selectSandboxes+"WHERE host = $2 AND status = $1 AND come_back_as <> ''", sandbox.Hibernated, s.host)
+	return all(ctx, s.db, s.key.storedSandboxFields, selectSandboxes+"WHERE host = $2 AND status = $1 AND come_back_as <> ''", sandbox.Hibernated, s.host)
 }
 
 // OverdueSandboxes returns the hibernated sandboxes whose time has run out.
 func (s *Store) OverdueSandboxes(ctx context.Context, now time.Time) ([]sandbox.Sandbox, error) {
-	return all(ctx, s.db, storedSandboxFields, selectSandboxes+"WHERE status = $1 AND expires_at > 0 AND expires_at <= $2 AND host IN ('', $3)", sandbox.Hibernated, asTime{&now}, s.host)
+	return all(ctx, s.db, s.key.storedSandboxFields, selectSandboxes+"WHERE status = $1 AND expires_at > 0 AND expires_at <= $2 AND host IN ('', $3)", sandbox.Hibernated, asTime{&now}, s.host)
 }
 
 // Change is a step in a sandbox's life, made all or not at all.
@@ -124,14 +124,14 @@ func (s *Store) Apply(ctx context.Context, change Change) error {
 	if change.From != record.Status && !change.From.CanBecome(record.Status) {
 		return sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is %s, and cannot become %s", record.ID, change.From, record.Status)
 	}
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error { return apply(ctx, tx, s.host, change) })
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.apply(ctx, tx, s.host, change) })
 }
 
 // apply makes a change to one of a host's sandboxes. One that has failed is any host's to delete.
-func apply(ctx context.Context, tx *sql.Tx, host string, change Change) error {
+func (s *Store) apply(ctx context.Context, tx *sql.Tx, host string, change Change) error {
 	record := change.Sandbox
 	ended := record.Status == sandbox.Deleted || record.Status == sandbox.Failed
-	statement, args := update("sandboxes", changingColumns, "id", "status", "host"), append(changingFields(&record), record.ID, change.From, host)
+	statement, args := update("sandboxes", changingColumns, "id", "status", "host"), append(s.key.changingFields(&record), record.ID, change.From, host)
 	if change.From == sandbox.Failed {
 		statement, args = update("sandboxes", changingColumns, "id", "status"), args[:len(args)-1]
 	}
@@ -140,10 +140,10 @@ func apply(ctx context.Context, tx *sql.Tx, host string, change Change) error {
 		return sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is no longer %s", record.ID, change.From)
 	}
 	if err == nil && change.Starting && host != "" {
-		err = mayStartOn(ctx, tx, host, record)
+		err = s.mayStartOn(ctx, tx, host, record)
 	}
 	if err == nil && change.Taken != nil {
-		err = addSnapshot(ctx, tx, host, *change.Taken)
+		err = s.addSnapshot(ctx, tx, host, *change.Taken)
 	}
 	// Its volumes are to be copied as they are now.
 	if err == nil && len(record.Volumes) > 0 && (ended || change.Taken != nil || record.Status == sandbox.Hibernated) {
@@ -160,7 +160,7 @@ func apply(ctx context.Context, tx *sql.Tx, host string, change Change) error {
 	if err != nil {
 		return err
 	}
-	return addEvents(ctx, tx, record.ID, change.Events)
+	return s.addEvents(ctx, tx, record.ID, change.Events)
 }
 
 // endSandbox lets go of what a sandbox held. A failed one keeps its save points, which may be all that is left of it.

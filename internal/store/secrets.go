@@ -8,12 +8,15 @@ import (
 )
 
 const (
-	secretColumns = "tenant, name, hosts, headers, sealed_value, created_at, updated_at, login"
+	secretColumns = "tenant, name, hosts, headers, sealed_value, created_at, updated_at, login, any_header, sealed_earlier"
 	selectSecrets = "SELECT " + secretColumns + " FROM secrets "
 )
 
 func secretFields(s *sandbox.Secret) []any {
-	return []any{&s.Tenant, &s.Name, asJSON{&s.Hosts}, asJSON{&s.Headers}, &s.SealedValue, asTime{&s.CreatedAt}, asTime{&s.UpdatedAt}, &s.Login}
+	return []any{
+		&s.Tenant, &s.Name, asJSON{&s.Hosts}, asJSON{&s.Headers}, &s.SealedValue,
+		asTime{&s.CreatedAt}, asTime{&s.UpdatedAt}, &s.Login, &s.AnyHeader, &s.SealedEarlier,
+	}
 }
 
 // PutSecret adds a secret, or replaces all of one.
@@ -26,8 +29,9 @@ func (s *Store) PutSecret(ctx context.Context, secret sandbox.Secret) error {
 		if others >= sandbox.MaxSecretsPerTenant {
 			return sandbox.Errorf(sandbox.CodeTooLarge, "a tenant keeps at most %d secrets; delete one", sandbox.MaxSecretsPerTenant)
 		}
-		return requireRow(tx.ExecContext(ctx, insert("secrets", secretColumns)+
-			" ON CONFLICT (tenant, name) DO UPDATE SET hosts = $3, headers = $4, sealed_value = $5, created_at = $6, updated_at = $7, login = $8", secretFields(&secret)...))
+		return requireRow(tx.ExecContext(ctx, insert("secrets", secretColumns)+` ON CONFLICT (tenant, name) DO UPDATE SET
+			hosts = $3, headers = $4, sealed_value = $5, created_at = $6, updated_at = $7,
+			login = $8, any_header = $9, sealed_earlier = $10`, secretFields(&secret)...))
 	})
 }
 

@@ -17,10 +17,10 @@ const (
 	supersede = "UPDATE snapshots SET save_point = FALSE, released = released OR kind = 'save_point' WHERE save_point AND "
 )
 
-func snapshotFields(s *sandbox.Snapshot) []any {
+func (k columnKey) snapshotFields(s *sandbox.Snapshot) []any {
 	return []any{
 		&s.ID, &s.Tenant, &s.Name, &s.Kind, &s.Reason, &s.SandboxID, &s.ParentID, &s.Template, &s.GenerationID, asJSON{&s.Platform}, &s.AgentToken, asJSON{&s.Network},
-		asJSON{&s.Proxy}, asJSON{&s.Secrets}, &s.SealedEnv, asJSON{&s.Volumes}, asJSON{&s.Hosts}, asJSON{&s.Layers}, &s.Checksum, &s.MemoryBytes, &s.DiskBytes,
+		asJSON{&s.Proxy}, asJSON{&s.Secrets}, &s.SealedEnv, asJSON{&s.Volumes}, k.hosts(&s.Hosts), asJSON{&s.Layers}, &s.Checksum, &s.MemoryBytes, &s.DiskBytes,
 		asDuration{&s.Pause}, asTime{&s.CreatedAt}, asTime{&s.LastUsedAt}, asTime{&s.ExpiresAt}, asJSON{&s.Browser}, &s.ProfileID, &s.Profile, &s.Host, &s.Durable,
 	}
 }
@@ -30,35 +30,35 @@ func NameTaken(name string) error {
 	return sandbox.Errorf(sandbox.CodeConflict, "there is a snapshot named %q already; delete or rename it, or choose another name", name)
 }
 
-func addSnapshot(ctx context.Context, tx *sql.Tx, host string, record sandbox.Snapshot) error {
+func (s *Store) addSnapshot(ctx context.Context, tx *sql.Tx, host string, record sandbox.Snapshot) error {
 	record.Host = host
 	_, err := tx.ExecContext(ctx, insert("snapshots", snapshotColumns+", save_point, released"),
-		append(snapshotFields(&record), record.Kind == sandbox.SavePoint, record.Kind == sandbox.ProfileSnapshot)...)
+		append(s.key.snapshotFields(&record), record.Kind == sandbox.SavePoint, record.Kind == sandbox.ProfileSnapshot)...)
 	return ifDuplicate(err, NameTaken(record.Name))
 }
 
 // Snapshot returns one of a tenant's snapshots by id or by name.
 func (s *Store) Snapshot(ctx context.Context, tenant, idOrName string) (sandbox.Snapshot, error) {
-	return one(ctx, s.db, snapshotFields, selectSnapshots+"WHERE tenant = $1 AND NOT released AND id = $2 UNION ALL "+
+	return one(ctx, s.db, s.key.snapshotFields, selectSnapshots+"WHERE tenant = $1 AND NOT released AND id = $2 UNION ALL "+
 		selectSnapshots+"WHERE tenant = $1 AND NOT released AND name <> '' AND name = $2", tenant, idOrName)
 }
 
 // HeldSnapshot returns a snapshot that a record names, even if it has been released.
 func (s *Store) HeldSnapshot(ctx context.Context, id string) (sandbox.Snapshot, error) {
-	return one(ctx, s.db, snapshotFields, selectSnapshots+"WHERE id = $1", id)
+	return one(ctx, s.db, s.key.snapshotFields, selectSnapshots+"WHERE id = $1", id)
 }
 
 // Snapshots returns a tenant's snapshots, oldest first: all, or those of one sandbox.
 func (s *Store) Snapshots(ctx context.Context, tenant, sandboxID string) ([]sandbox.Snapshot, error) {
 	if sandboxID == "" {
-		return all(ctx, s.db, snapshotFields, selectSnapshots+"WHERE tenant = $1 AND NOT released ORDER BY number", tenant)
+		return all(ctx, s.db, s.key.snapshotFields, selectSnapshots+"WHERE tenant = $1 AND NOT released ORDER BY number", tenant)
 	}
-	return all(ctx, s.db, snapshotFields, selectSnapshots+"WHERE tenant = $1 AND sandbox_id = $2 AND NOT released ORDER BY number", tenant, sandboxID)
+	return all(ctx, s.db, s.key.snapshotFields, selectSnapshots+"WHERE tenant = $1 AND sandbox_id = $2 AND NOT released ORDER BY number", tenant, sandboxID)
 }
 
 // SavePoints returns what a sandbox can wake or recover from, oldest first.
 func (s *Store) SavePoints(ctx context.Context, sandboxID string) ([]sandbox.Snapshot, error) {
-	return all(ctx, s.db, snapshotFields, selectSnapshots+"WHERE sandbox_id = $1 AND save_point ORDER BY number", sandboxID)
+	return all(ctx, s.db, s.key.snapshotFields, selectSnapshots+"WHERE sandbox_id = $1 AND save_point ORDER BY number", sandboxID)
 }
 
 // StoredLayers returns the layers of all that a tenant has stored, released or not.
@@ -144,5 +144,6 @@ func (s *Store) Keepings(ctx context.Context, ids []string) (found []Keeping, er
 func (s *Store) HasSealedData(ctx context.Context) (bool, error) {
 	return one(ctx, s.db, func(found *bool) []any { return []any{found} },
 		`SELECT EXISTS (SELECT 1 FROM snapshots) OR EXISTS (SELECT 1 FROM secrets) OR EXISTS (SELECT 1 FROM profiles)
+			OR EXISTS (SELECT 1 FROM events WHERE reason LIKE '`+sealedPrefix+`%')
 			OR EXISTS (SELECT 1 FROM sandboxes WHERE ended_at IS NULL AND (length(sealed_env) > 0 OR proxy <> '{}'))`)
 }

@@ -35,7 +35,8 @@ var ErrNotFound = errors.New("no such record")
 
 // Store is the database. It is safe for concurrent use.
 type Store struct {
-	db *database
+	db  *database
+	key columnKey
 	// These are set only in a fleet. No other work can keep a lease waiting for the pulse.
 	pulse       *sql.DB
 	host, epoch string

@@ -91,7 +91,7 @@ func (s *Store) Changes(ctx context.Context) (int64, error) {
 // ForgetDisk takes records that come from a backup back to what the bucket has.
 func (s *Store) ForgetDisk(ctx context.Context) error {
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if err := strandSandboxes(ctx, tx, "", "the server's disk was lost"); err != nil {
+		if err := s.strandSandboxes(ctx, tx, "", "the server's disk was lost"); err != nil {
 			return err
 		}
 		return runAll(ctx, tx, nil, "DELETE FROM recordings", "UPDATE volumes SET uploaded = changes",

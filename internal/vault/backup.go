@@ -90,6 +90,7 @@ func (v *Vault) Restore(ctx context.Context, path string) (err error) {
 	if err != nil {
 		return err
 	}
+	records.UseKey(v.Key)
 	if err := errors.Join(records.ForgetDisk(ctx), records.Close(), os.Chmod(restored, 0o600)); err != nil {
 		return err
 	}

@@ -34,6 +34,7 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, cancel := s.contextFor(r)
 	defer cancel()
+	s.noteStandInsOutsideHeaders(r)
 	r = r.Clone(ctx)
 	hidden, err := s.addSecrets(r.Header)
 	if err != nil {

@@ -3,15 +3,17 @@ package web
 import (
 	"encoding/base64"
 	"net/http"
-	"slices"
 	"strings"
 )
 
 // Secret is a value that a guest knows only by its stand-in.
 type Secret struct {
 	Name, StandIn, Value string
-	// Headers, unless empty, are the only ones that may carry it.
-	Headers []string
+	// Headers are the only ones that may carry it. With none, those that carry credentials may, or with AnyHeader, all.
+	Headers   []string
+	AnyHeader bool
+	// Earlier are values that it had before a rotation. They are masked, and never sent.
+	Earlier []string
 }
 
 const errHeadersTooLarge = failure("the request's headers are too large with their secrets")
@@ -20,39 +22,39 @@ const errHeadersTooLarge = failure("the request's headers are too large with the
 func (s *session) addSecrets(header http.Header) (values []string, err error) {
 	room := maxHeaderBytes
 	for _, secret := range s.Secrets() {
-		used, withheld := false, ""
+		var used, refused []string
 		for name, lines := range header {
 			for i, line := range lines {
 				text, restore := unwrap(line)
 				count := strings.Count(text, secret.StandIn)
 				switch {
 				case count == 0:
-				case s.tls == nil:
-					withheld = "it goes only into HTTPS"
-				case !secret.mayEnter(name):
-					withheld = "it is not for that header"
+				case s.tls == nil, !secret.mayEnter(name):
+					refused = append(refused, name)
 				default:
 					if room -= count * len(secret.Value); room < 0 {
 						return nil, errHeadersTooLarge
 					}
-					lines[i], used = restore(strings.ReplaceAll(text, secret.StandIn, secret.Value)), true
+					lines[i] = restore(strings.ReplaceAll(text, secret.StandIn, secret.Value))
+					used = append(used, name)
 				}
 			}
 		}
-		if used {
+		if len(used) > 0 {
 			s.Note(true, "secret "+secret.Name+" was put into a request")
 		}
-		if withheld != "" {
-			s.Note(false, "secret "+secret.Name+" was left as its stand-in: "+withheld)
+		switch {
+		case len(refused) == 0:
+		case s.tls == nil:
+			s.noteWithheld(secret, "it goes only into HTTPS; use an https:// URL")
+		default:
+			s.noteWithheld(secret, secret.explainRefusal(refused, used))
 		}
 		// HTTP drops the spaces at a header's ends, so the site may get the value without them.
 		values = append(values, secret.Value, strings.TrimSpace(secret.Value))
+		values = append(values, secret.Earlier...)
 	}
 	return values, nil
-}
-
-func (s Secret) mayEnter(header string) bool {
-	return len(s.Headers) == 0 || slices.ContainsFunc(s.Headers, func(allowed string) bool { return strings.EqualFold(allowed, header) })
 }
 
 // unwrap returns the text in a header's value, which Basic authentication has in base64, and the way back.

@@ -40,6 +40,8 @@ def test_snapshots_and_forks(cubby, name, labelled, alive):
 
 def test_settings_of_a_sandbox(cubby, name, shop):
     assert cubby.secrets.set(name, "hush-hush", hosts=[shop]) == cubby.secrets.get(name)
+    assert not cubby.secrets.get(name).any_header
+    assert cubby.secrets.set(name, "hush-hush", any_header=True).any_header
     assert [one.name for one in cubby.secrets.list()] == [name]
     cubby.secrets.delete(name)
 

@@ -10,7 +10,10 @@ export class Secrets {
     this.#transport = transport;
   }
 
-  /** Stores or rotates one. A new one needs `hosts`. */
+  /**
+   * Stores or rotates one. A new one needs `hosts`.
+   * It goes only into headers that carry credentials, unless you give `headers` or `anyHeader`.
+   */
   set(name: string, value: string, options?: Omit<api.SecretRequest, "value"> & CallOptions): Promise<api.Secret> {
     return this.#transport.call("putSecret", [name], { ...options, value });
   }

@@ -77,6 +77,8 @@ test("a build gives its log, and one that fails is an error", async () => {
 test("secrets, keys, tenants and the host", async () => {
   await cubby.secrets.set("TOKEN", "the value", { hosts: ["a.example"] });
   assert.deepEqual(await cubby.secrets.list(), [await cubby.secrets.get("TOKEN")]);
+  assert.equal((await cubby.secrets.get("TOKEN")).anyHeader, false);
+  assert.equal((await cubby.secrets.set("TOKEN", "the value", { anyHeader: true })).anyHeader, true);
   await cubby.secrets.delete("TOKEN");
   assert.deepEqual(await cubby.secrets.list(), []);
 

@@ -13,7 +13,10 @@ class AsyncSecrets(AsyncPart):
     """`cubby.secrets`: tokens that a sandbox uses and never holds."""
 
     async def set(self, name: str, value: str, **options: Unpack[SecretOptions]) -> Secret:
-        """Store or rotate one. A new one needs `hosts`."""
+        """Store or rotate one. A new one needs `hosts`.
+
+        It goes only into headers that carry credentials, unless you give `headers` or `any_header`.
+        """
         call = Call("PUT /v1/secrets/{secret}", name, body={**options, "value": value})
         return await self._api.json(Secret, call)
 

@@ -14,7 +14,10 @@ class Secrets(Part):
     """`cubby.secrets`: tokens that a sandbox uses and never holds."""
 
     def set(self, name: str, value: str, **options: Unpack[SecretOptions]) -> Secret:
-        """Store or rotate one. A new one needs `hosts`."""
+        """Store or rotate one. A new one needs `hosts`.
+
+        It goes only into headers that carry credentials, unless you give `headers` or `any_header`.
+        """
         call = Call("PUT /v1/secrets/{secret}", name, body={**options, "value": value})
         return self._api.json(Secret, call)
 

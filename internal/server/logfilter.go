@@ -1,0 +1,54 @@
+package server
+
+import (
+	"log/slog"
+	"slices"
+	"strings"
+
+	"cubby/internal/sandbox"
+)
+
+// hostCodes are the failures that are about the host or its records, and that the server words by itself.
+// The message of any other may quote a guest or a page.
+var hostCodes = []sandbox.Code{
+	sandbox.CodeInternal, sandbox.CodeNotReady, sandbox.CodeHostBusy, sandbox.CodeHostDiskFull, sandbox.CodeQuotaExceeded,
+	sandbox.CodeIsolationUnavailable, sandbox.CodeSnapshotDamaged, sandbox.CodeTemplateNotFound, sandbox.CodeSnapshotNotFound,
+	sandbox.CodeVolumeNotFound, sandbox.CodeSecretNotFound, sandbox.CodeProfileNotFound, sandbox.CodeProfileBusy,
+}
+
+// withoutGuestText keeps what guests and pages say out of the server's log, which is not encrypted.
+// Of an error that may quote one, the log gets the code, and the steps that the error is wrapped in.
+func withoutGuestText(_ []string, attr slog.Attr) slog.Attr {
+	if attr.Value.Kind() != slog.KindAny {
+		return attr
+	}
+	err, isError := attr.Value.Any().(error)
+	if !isError {
+		return attr
+	}
+	quoting := quotingErrors(err)
+	// Longest first, since one message may be a part of another.
+	slices.SortFunc(quoting, func(a, b *sandbox.Error) int { return len(b.Message) - len(a.Message) })
+	var replacements []string
+	for _, each := range quoting {
+		replacements = append(replacements, each.Message, string(each.Code))
+	}
+	return slog.String(attr.Key, strings.NewReplacer(replacements...).Replace(err.Error()))
+}
+
+// quotingErrors returns the errors in err's tree that may quote a guest or a page.
+func quotingErrors(err error) (found []*sandbox.Error) {
+	switch err := err.(type) { //nolint:errorlint // errors.As would stop at the first
+	case *sandbox.Error:
+		if err.Message != "" && !slices.Contains(hostCodes, err.Code) {
+			found = append(found, err)
+		}
+	case interface{ Unwrap() error }:
+		found = quotingErrors(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, each := range err.Unwrap() {
+			found = append(found, quotingErrors(each)...)
+		}
+	}
+	return found
+}
