@@ -28,7 +28,7 @@ func (s *Store) EditNetwork(ctx context.Context, id string, edit NetworkEdit, ev
 		if err != nil {
 			return err
 		}
-		return addEvents(ctx, tx, id, []sandbox.Event{event})
+		return s.addEvents(ctx, tx, id, []sandbox.Event{event})
 	})
 	return network, err
 }

@@ -39,6 +39,7 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, cancel := s.contextFor(r)
 	defer cancel()
+	s.noteStandInsOutsideHeaders(r)
 	r = r.Clone(ctx)
 	r.URL.Opaque = path
 	hidden, err := s.addSecrets(r.Header)
