@@ -2,14 +2,10 @@ package drive
 
 import (
 	"context"
-	_ "embed"
 
 	"cubby/client"
 	"cubby/internal/browser/markdown"
 )
-
-//go:embed content.js
-var contentScript string
 
 // reader turns a page into text. Frames has the main one first, and part is the zero object for the whole page.
 type reader func(t *tab, frames []*frame, part object) (text string, truncated bool, err error)
@@ -43,13 +39,15 @@ func (s Sandbox) read(ctx context.Context, options client.ReadOptions, read read
 
 // Markdown returns the text that a tab shows.
 func (s Sandbox) Markdown(ctx context.Context, options client.ReadOptions) (client.PageText, error) {
-	return s.read(ctx, options, func(t *tab, frames []*frame, part object) (string, bool, error) {
-		document := markdown.NewDocument(maxTextBytes)
-		if err := addContent(t.ctx, document, frames, frames[0], part); err != nil {
-			return "", false, err
-		}
-		return document.Render()
-	})
+	return s.read(ctx, options, readMarkdown)
+}
+
+func readMarkdown(t *tab, frames []*frame, part object) (string, bool, error) {
+	document := markdown.NewDocument(maxTextBytes)
+	if err := addContent(t.ctx, document, frames, frames[0], part); err != nil {
+		return "", false, err
+	}
+	return document.Render()
 }
 
 // addContent adds what a frame shows, with the frames in it at their places.

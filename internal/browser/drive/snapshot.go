@@ -2,6 +2,7 @@ package drive
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"cubby/client"
@@ -18,15 +19,17 @@ const (
 
 // Accessibility returns a tab's accessibility tree as text.
 func (s Sandbox) Accessibility(ctx context.Context, options client.ReadOptions) (client.PageText, error) {
-	return s.read(ctx, options, func(t *tab, frames []*frame, part object) (string, bool, error) {
-		shot := snapshot{frames, map[string]map[int]bool{}}
-		tree, err := shot.treeOf(t.ctx, frames[0], part)
-		if err != nil {
-			return "", false, err
-		}
-		text, truncated := outline.Render(tree, maxTextBytes)
-		return text, truncated, context.Cause(t.ctx)
-	})
+	return s.read(ctx, options, readSnapshot)
+}
+
+func readSnapshot(t *tab, frames []*frame, part object) (string, bool, error) {
+	shot := snapshot{frames, map[string]map[int]bool{}}
+	tree, err := shot.treeOf(t.ctx, frames[0], part)
+	if err != nil {
+		return "", false, err
+	}
+	text, truncated := outline.Render(tree, maxTextBytes)
+	return text, truncated, context.Cause(t.ctx)
 }
 
 type snapshot struct {
@@ -45,6 +48,11 @@ func (s snapshot) treeOf(ctx context.Context, f *frame, part object) (*outline.T
 	tree := &outline.Tree{Clickable: s.clickable[f.ID], Ref: func(node int) string { return ref{node, document}.String() }}
 	if err := f.fetchTree(ctx, tree, part); err != nil {
 		return nil, err
+	}
+	if err := f.addNotes(ctx, tree, part); browser.IsTooLarge(err) {
+		tree.Truncated = true
+	} else if err != nil {
+		return nil, fmt.Errorf("read the layout: %w", err)
 	}
 	children := map[int]*frame{}
 	for _, child := range s.frames {

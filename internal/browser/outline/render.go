@@ -23,16 +23,18 @@ var (
 	// wrappers say nothing, unless they have a name or take clicks.
 	wrappers = []string{
 		"", "none", "generic", "RootWebArea", "LabelText", "Legend", "MenuListPopup", "paragraph", "strong", "emphasis", "code", "mark", "time", "superscript", "subscript",
+		"deletion", "insertion",
 		"rowgroup", "LayoutTable", "LayoutTableRow", "LayoutTableCell", "Section", "sectionheader", "sectionfooter", "image", "Pre", "Abbr",
 	}
 	// leaves have only the browser's own parts in them, such as the text of a password.
 	leaves    = []string{"StaticText", "InlineTextBox", "ListMarker", "LineBreak", "ColorWell", "Date", "DateTime", "InputTime"}
 	roleNames = map[string]string{
-		"StaticText": "text", "DisclosureTriangle": "button", "DisclosureTriangleGrouped": "button", "ColorWell": "color", "InputTime": "time", "IframePresentational": "iframe",
+		"StaticText": "text", "ListMarker": "text", "DisclosureTriangle": "button", "DisclosureTriangleGrouped": "button", "ColorWell": "color", "InputTime": "time", "IframePresentational": "iframe",
 	}
 	states      = []string{"checked", "pressed", "selected", "expanded", "disabled", "readonly", "required", "invalid", "focused", "modal"}
 	plainWord   = regexp.MustCompile(`^[A-Za-z-]{1,40}$`)
 	dots        = regexp.MustCompile(`•{2,}`)
+	numbered    = regexp.MustCompile(`[\pL\pN]`)
 	smallNumber = regexp.MustCompile(`^\d{1,2}$`)
 )
 
@@ -45,6 +47,11 @@ type item struct {
 	role, name, details, ref string
 	isField                  bool
 	children                 []item
+	// node is the BackendDOMNodeID.
+	node int
+	note
+	// hasNotes is set if the layout says something of the item or of one under it.
+	hasNotes bool
 }
 
 type renderer struct {
@@ -65,7 +72,7 @@ func Render(tree *Tree, maxBytes int) (text string, truncated bool) {
 
 func (r *renderer) document(tree *Tree, depth int) []item {
 	r.truncated = r.truncated || tree.Truncated
-	return r.collect(nil, tree, tree.nodes[tree.root], depth, false)
+	return asDrawn(r.collect(nil, tree, tree.nodes[tree.root], depth, false))
 }
 
 // collect adds a node's lines to items.
@@ -78,18 +85,19 @@ func (r *renderer) collect(items []item, tree *Tree, node *Node, depth int, inCo
 		return items
 	}
 	role := string(node.Role)
-	if role == "InlineTextBox" || role == "ListMarker" || role == "LineBreak" {
+	if role == "InlineTextBox" || role == "LineBreak" || (role == "ListMarker" && !numbered.MatchString(string(node.Name))) {
 		return items
 	}
 	isControl := !node.Ignored && (slices.Contains(controls, role) || (node.property("editable") != "" && node.property("focusable") == "true" && role != "RootWebArea"))
 	it := item{role: "generic", isField: isControl && role != "link" && role != "button"}
+	it.node, it.note = node.BackendDOMNodeID, tree.notes[node.BackendDOMNodeID]
 	if !node.Ignored && role != "RootWebArea" {
 		it.name, it.details = r.nameOf(node), r.detailsOf(node)
 		if name := cmp.Or(roleNames[role], strings.ToLower(role)); plainWord.MatchString(name) {
 			it.role = name
 		}
 	}
-	r.room -= len(it.name) + len(it.details) + 4
+	r.room -= len(it.name) + len(it.details) + len(it.marks) + 4
 	if !node.isLeaf() {
 		for _, id := range node.ChildIDs {
 			it.children = r.collect(it.children, tree, tree.nodes[id], depth+1, inControl || isControl)
@@ -114,7 +122,10 @@ func (r *renderer) collect(items []item, tree *Tree, node *Node, depth int, inCo
 		}
 		return items
 	}
-	return appendOnce(items, it.condensed())
+	it.children = asDrawn(it.children)
+	it.hasNotes = (it.role == "text" && it.marks != "") || it.apart || it.rank != 0 ||
+		slices.ContainsFunc(it.children, func(child item) bool { return child.hasNotes })
+	return appendOnce(items, it.respelled().condensed())
 }
 
 // appendOnce leaves out a label's text before or after its control, which has that as its name.
@@ -135,7 +146,9 @@ func appendOnce(items []item, next item) []item {
 func (it item) condensed() item {
 	var words []string
 	for _, child := range it.children {
-		if child.role != "text" || child.ref != "" {
+		// The hidden name of an icon needs no line of its own.
+		namesIcon := len(it.children) == 1 && it.ref != "" && child.marks == " [unseen]"
+		if child.role != "text" || child.ref != "" || (child.marks != "" && !namesIcon) {
 			if it.role == "row" || it.role == "cell" {
 				it.name = "" // it is made of all that is in it
 			}
@@ -204,7 +217,8 @@ func write(out *strings.Builder, items []item, depth, maxBytes int) bool {
 			line += " [ref=" + it.ref + "]"
 		}
 		// So that not even a search for refs finds one in a page's words.
-		line = strings.Replace(line, "[ref=", `[ref\x3d`, strings.Count(it.name, "[ref=")) + strings.ReplaceAll(it.details, "[ref=", `[ref\x3d`) + "\n"
+		line = strings.Replace(line, "[ref=", `[ref\x3d`, strings.Count(it.name, "[ref=")) + it.marks
+		line += strings.ReplaceAll(it.details, "[ref=", `[ref\x3d`) + "\n"
 		if out.Len()+len(line) > maxBytes {
 			return false
 		}

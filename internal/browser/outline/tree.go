@@ -82,6 +82,7 @@ type Tree struct {
 
 	root  string
 	nodes map[string]*Node
+	notes map[int]note
 	bytes int
 }
 

@@ -1,0 +1,55 @@
+//go:build unix
+
+package drive
+
+import (
+	"testing"
+	"time"
+
+	"cubby/internal/fixture/chromium"
+	"cubby/internal/guest/devtools"
+)
+
+// failer is a *testing.T or a *rapid.T.
+type failer interface {
+	Helper()
+	Fatal(...any)
+}
+
+func must(t failer, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// openTab opens a blank tab in a browser of the host.
+func openTab(t *testing.T, root devtools.Session) *tab {
+	t.Helper()
+	const timeout = 5 * time.Minute
+	page, err := root.OpenPage(t.Context(), "", false)
+	must(t, err)
+	c := &call{root: root, ctx: t.Context(), timeout: timeout, deadline: time.Now().Add(timeout)}
+	return c.watch(page)
+}
+
+func startTab(t *testing.T) *tab {
+	t.Helper()
+	return openTab(t, chromium.Start(t))
+}
+
+// show replaces the tab's document.
+func show(t failer, in *tab, source string) {
+	t.Helper()
+	content := devtools.Params{"frameId": in.TargetID, "html": "<!doctype html><body>" + source}
+	must(t, in.Ask(in.ctx, "Page.setDocumentContent", content, nil))
+}
+
+func readWith(t failer, in *tab, read reader) string {
+	t.Helper()
+	frames, err := in.frames(false)
+	must(t, err)
+	text, _, err := read(in, frames, object{})
+	must(t, err)
+	return text
+}

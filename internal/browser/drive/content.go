@@ -1,0 +1,98 @@
+package drive
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+
+	"cubby/internal/browser/markdown"
+	"cubby/internal/browser/outline"
+	"cubby/internal/guest/devtools"
+)
+
+var (
+	//go:embed content/walk.js
+	walkScript string
+	//go:embed content/layout.js
+	layoutScript string
+	//go:embed content/generated.js
+	generatedScript string
+	//go:embed content/controls.js
+	controlsScript string
+	//go:embed content/math.js
+	mathScript string
+	//go:embed content/writer.js
+	writerScript string
+	//go:embed content/tables.js
+	tablesScript string
+
+	// walkCall is an expression that runs walk.js with its modules, and with the arguments in "given".
+	walkCall = fmt.Sprintf("(%s)({layout: %s, generated: %s, controls: %s, math: %s, writer: %s, tables: %s}, ...given)",
+		walkScript, layoutScript, generatedScript, controlsScript, mathScript, writerScript, tablesScript)
+	// contentScript returns the pieces of a document's Markdown.
+	contentScript = "(...given) => { const { pieces, truncated } = " + walkCall + "; return { pieces, truncated } }"
+	// notesScript returns the notes on a document's nodes, each as [node, words] or [node, words, other node].
+	// The browser sends a text node with its text, so notes on long texts are left out.
+	notesScript = fmt.Sprintf("(...given) => %s.notes.filter((note) => !note.some((each) => each.data?.length > %d)).slice(0, %d)",
+		walkCall, maxNotedCharacters, maxNotes)
+)
+
+const (
+	maxNotes           = 20_000
+	maxNotedCharacters = 2000
+)
+
+// serialized is a value in the DevTools protocol's deep serialization, which alone gives many nodes' ids in one call.
+type serialized struct {
+	Value json.RawMessage
+	// WeakLocalObjectReference is the same wherever one node occurs. Only one of those places has its Value.
+	WeakLocalObjectReference int
+}
+
+// addNotes gives a tree what the layout says of its nodes, such as that a text is raised or struck out.
+func (f *frame) addNotes(ctx context.Context, tree *outline.Tree, part object) error {
+	if err := f.enterWorld(ctx); err != nil {
+		return err
+	}
+	arguments := []devtools.Params{{"value": nil}, {"value": maxTextBytes}, {"value": markdown.MaxPieces}}
+	if part.objectID != "" {
+		arguments[0] = devtools.Params{"objectId": part.objectID}
+	}
+	var answer struct {
+		Result struct {
+			DeepSerializedValue struct {
+				Value []struct{ Value []serialized }
+			}
+		}
+	}
+	err := f.Ask(ctx, "Runtime.callFunctionOn", devtools.Params{
+		"functionDeclaration": notesScript, "executionContextId": f.world, "arguments": arguments,
+		"serializationOptions": devtools.Params{"serialization": "deep", "maxDepth": 3},
+	}, &answer)
+	if err != nil {
+		return err
+	}
+
+	ids := map[int]int{}
+	idOf := func(node serialized) int {
+		var described struct{ BackendNodeID int }
+		if json.Unmarshal(node.Value, &described) != nil {
+			return ids[node.WeakLocalObjectReference]
+		}
+		ids[node.WeakLocalObjectReference] = described.BackendNodeID
+		return described.BackendNodeID
+	}
+	for _, note := range answer.Result.DeepSerializedValue.Value {
+		var words string
+		if len(note.Value) < 2 || json.Unmarshal(note.Value[1].Value, &words) != nil {
+			continue
+		}
+		node, other := idOf(note.Value[0]), 0
+		if len(note.Value) > 2 {
+			other = idOf(note.Value[2])
+		}
+		tree.Note(node, words, other)
+	}
+	return nil
+}

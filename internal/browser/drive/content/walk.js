@@ -1,0 +1,280 @@
+// Lists what a document, or a part of it, shows: elements that open and close, text, and the places of the given frames.
+// The other scripts of this folder are its modules.
+((modules, part, maxCharacters, maxPieces, ...frames) => {
+  const maxDepth = 500;
+  const mathNamespace = "http://www.w3.org/1998/Math/MathML";
+  const unread = /^(script|style|noscript|canvas|video|audio|defs|symbol|clipPath|mask|pattern|rp)$/;
+  const blockTags = /^(h[1-6]|p|ul|ol|blockquote|pre|br|hr)$/;
+  const inlineTags = /^(code|b|strong|i|em)$/;
+  const blocksByRole = new Map(Object.entries({ list: "ul", blockquote: "blockquote", separator: "hr" }));
+  const marksByRole = new Map(Object.entries({ superscript: "sup", subscript: "sub", deletion: "del", insertion: "ins" }));
+
+  const layout = modules.layout();
+  const generated = modules.generated();
+  const controls = modules.controls();
+  const math = modules.math();
+  const out = modules.writer(layout, maxCharacters, maxPieces);
+  const tables = modules.tables(out);
+  // unseenTexts has the hidden texts so far. One of them may be the only name of an icon.
+  const unseenTexts = [];
+
+  const addressOf = (url) =>
+    typeof url === "string" && url.length <= 4096 && /^(https?|mailto|tel):/.test(url) ? url : undefined;
+  const childrenOf = (node) => {
+    if (node.localName === "details" && !node.open) return node.querySelectorAll(":scope > summary");
+    const assigned = node.localName === "slot" ? (node.assignedNodes?.() ?? []) : [];
+    return assigned.length > 0 ? assigned : (node.shadowRoot ?? node).childNodes;
+  };
+  const withStyle = (node) => ({ node, style: node.nodeType === Node.ELEMENT_NODE ? getComputedStyle(node) : undefined });
+  const hasScript = (marks) => marks.includes("sup") || marks.includes("sub");
+
+  // A context is what an element hands to its children:
+  //   style            its computed style
+  //   marks            such as "sup" and "del", outermost first
+  //   struck           CSS draws a line through the text
+  //   hidden           nobody can see what is in it
+  //   collapsed        the ancestor, if any, that cuts its content off
+  //   within, grid     the place in a table, if any: see tables.js
+  //   inCode, inMath   the text is code, or part of a formula
+  const isUnseen = (context) => context.hidden || Boolean(context.collapsed);
+  const marksOf = (context) => (context.struck && !context.marks.includes("del") ? ["del", ...context.marks] : context.marks);
+
+  // Returns "sup" or "sub" if an element's own tag or style raises or lowers it, or else "".
+  const scriptOf = (name, style, display, outer) => {
+    if (display.startsWith("inline")) {
+      const align = style.verticalAlign;
+      if (align === "super" || align === "sub") return align === "sub" ? "sub" : "sup";
+    }
+    if (name !== "sup" && name !== "sub") return "";
+    const isFlat = style.verticalAlign === "baseline" && style.position === "static" && style.fontSize === outer.fontSize;
+    return isFlat ? "" : name;
+  };
+  // Shops often strike a price out with a thin pseudo-element across its middle.
+  const isStrikeLine = (node, style) => {
+    if (style.content !== '""' || style.position !== "absolute" || !/^\D{0,8}\d[^]{0,20}$/.test(node.textContent.trim())) return false;
+    const box = node.getBoundingClientRect();
+    const thickness = parseFloat(style.height) + parseFloat(style.borderTopWidth) + parseFloat(style.borderBottomWidth);
+    const level = parseFloat(style.top) / box.height;
+    return thickness > 0 && thickness <= 4 && level > 0.3 && level < 0.7 && parseFloat(style.width) > box.width * 0.8;
+  };
+
+  const contextOf = (node, role, style, display, outer) => {
+    const name = node.localName;
+    const context = { ...outer, style, depth: outer.depth + 1 };
+    if (outer.collapsed && layout.escapes(node, style, outer.collapsed)) context.collapsed = undefined;
+    if (!math.isHiddenSource(node)) {
+      context.hidden ||= layout.hidesAll(node, style);
+      if (layout.isCollapsed(node, style)) context.collapsed = node;
+    }
+    // A line is not drawn through a box of its own.
+    if (outer.struck && (display.startsWith("inline-") || layout.isOutOfFlow(style) || style.float !== "none")) context.struck = false;
+    context.struck ||= style.textDecorationLine.includes("line-through");
+    context.inCode ||= name === "code";
+    const byTag = /^(s|strike|del)$/.test(name) ? "del" : name === "ins" && !node.querySelector("iframe") ? "ins" : "";
+    for (const mark of new Set([byTag, marksByRole.get(role), scriptOf(name, style, display, outer.style)])) {
+      if (mark && (hasScript([mark]) || !context.marks.includes(mark))) context.marks = [...context.marks, mark];
+    }
+    return context;
+  };
+
+  const visitText = (node, context) => {
+    const { style } = context;
+    if (!/\S/.test(node.data) && (context.inMath || style.whiteSpaceCollapse === "collapse")) {
+      // Flex boxes and tables draw no white space between their children.
+      if (!context.inMath && (node.data.includes("\u00a0") || layout.linesOf(node).length > 0 || !/flex|grid|table/.test(style.display))) out.space();
+      return;
+    }
+    if (style.visibility !== "visible") return;
+    const [lines, size] = [layout.linesOf(node), parseFloat(style.fontSize)];
+    const [first, last] = [lines[0], lines[lines.length - 1]];
+    const isTiny = size < 2 || (first && last.height < 1);
+    const isOffScreen = first && layout.isOffScreen(node, first) && layout.isOffScreen(node, last);
+    if (isUnseen(context) || (!context.inMath && isOffScreen) || (isTiny && !(first?.height >= 4))) {
+      unseenTexts.push(node);
+      return out.note(node, "unseen");
+    }
+    const keepsLines = style.whiteSpaceCollapse !== "collapse";
+    const inWord = /[\p{L}\p{N}]$/u.test(out.textBefore()?.text.slice(-2) ?? "");
+    const text = generated.transformed(keepsLines ? node.data : node.data.replace(/\s+/g, " "), style, inWord);
+    if (!text) return;
+    const run = { node, text, size, lines: keepsLines || undefined, inCode: context.inCode, isScript: hasScript(context.marks) };
+    out.text(context.inMath ? run : { ...run, first, last }, marksOf(context));
+  };
+
+  const visitPseudo = (node, pseudo, style, context) => {
+    const content = style.content;
+    if (content === "none" || content === "normal" || isUnseen(context)) return;
+    const size = parseFloat(style.fontSize);
+    if (style.display === "none" || style.visibility !== "visible" || style.opacity === "0" || size < 2) return;
+    if (layout.isClippedAway(style) || style.transform.startsWith("matrix(0, 0, 0, 0")) return;
+    const text = generated.transformed(generated.textOf(node, pseudo, content), style).replace(/[\s\u200b]+/g, " ");
+    if (!text.trim()) return void (text && style.display === "inline" && out.space());
+
+    const marks = [...marksOf(context)];
+    const isSmallNumber = /^\d/.test(text) && size < parseFloat(context.style.fontSize) * 0.9;
+    const script = scriptOf("", style, style.display) || (isSmallNumber ? "small" : "");
+    if (script) marks.push(script);
+    if (style.textDecorationLine.includes("line-through") && !marks.includes("del")) marks.unshift("del");
+    const isDetached = layout.isOutOfFlow(style) || !style.display.startsWith("inline");
+    const spaceAt = (side) => {
+      const room = parseFloat(style["margin" + side]) + parseFloat(style["padding" + side]);
+      if (isDetached || room > size * 0.1) out.space();
+    };
+    spaceAt("Left");
+    out.text({ text, size }, marks);
+    spaceAt("Right");
+  };
+
+  const visitChildren = (node, context) => {
+    const [before, after] = [getComputedStyle(node, "::before"), getComputedStyle(node, "::after")];
+    if (isStrikeLine(node, before) || isStrikeLine(node, after)) context = { ...context, struck: true };
+    const children = Array.from(childrenOf(node), withStyle);
+    const ordered = layout.inReadingOrder(node, context.style, children);
+    if (ordered !== children) noteOrder(node, ordered);
+    visitPseudo(node, "::before", before, context);
+    for (const child of ordered) visit(child, context);
+    visitPseudo(node, "::after", after, context);
+  };
+  // Tells the snapshot which text follows which, in a short line that CSS has reordered.
+  const noteOrder = (node, ordered) => {
+    if (node.textContent.length > 200) return;
+    const textsIn = (each) => (each.nodeType === Node.TEXT_NODE ? [each] : [...each.childNodes].flatMap(textsIn));
+    const texts = ordered.flatMap((child) => textsIn(child.node)).filter((each) => /\S/.test(each.data));
+    texts.forEach((each, i) => out.note(each, `rank=${i + 1}`, node));
+  };
+
+  // Writes an element's content. If that is only an icon, its name for screen readers stands in for it.
+  const visitContent = (node, role, context) => {
+    const [texts, unseen] = [out.textCount(), unseenTexts.length];
+    visitChildren(node, context);
+    if (out.textCount() > texts || isUnseen(context) || context.style.visibility !== "visible") return;
+    const isControl = /^(a|button)$/.test(node.localName) || /^(link|button|img|image)$/.test(role);
+    const showsIcon = () => context.style.backgroundImage !== "none" || node.querySelector(":scope > :is(svg, img, i)");
+    if (!isControl && !(unseenTexts.length > unseen && showsIcon())) return;
+    const name = node.ariaLabel || unseenTexts.slice(unseen).map((each) => each.data).join(" ");
+    const box = node.getBoundingClientRect();
+    if (!name.trim() || box.right + scrollX <= 0 || box.bottom + scrollY <= 0) return;
+    out.occupy(box);
+    out.apart({ text: name.replace(/\s+/g, " ").trim() });
+  };
+
+  // Writes a control's state or value, and reports whether that is all there is to the element.
+  const visitControl = (node, role, context) => {
+    const isShown = context.style.visibility === "visible" && !isUnseen(context);
+    const show = (piece) => {
+      out.occupy(node.getBoundingClientRect());
+      out.apart(piece);
+    };
+    // A checkbox is often hidden, and drawn by its label or its wrapper.
+    if (controls.isToggle(node)) {
+      const isDrawn = isShown || node.parentElement?.checkVisibility({ opacityProperty: true, visibilityProperty: true });
+      if (isDrawn && (!context.collapsed || context.collapsed === node)) show({ state: controls.stateOf(node) });
+      return true;
+    }
+    const labelled = node.localName === "label" ? node.control : undefined;
+    const drawsToggle = controls.isToggle(labelled) && !labelled.checkVisibility();
+    const state = drawsToggle ? controls.stateOf(labelled) : controls.stateOf(node, role);
+    if (state && isShown) show({ state });
+
+    const caption = controls.captionOf(node);
+    const value = caption ?? controls.valueOf(node, role, context.style);
+    if (value && isShown) show({ text: value, marks: caption ? undefined : ["field"], lines: value.includes("\n") });
+    else if (value === "") out.space();
+    return value !== undefined && /^(input|textarea|select|progress|meter)$/.test(node.localName);
+  };
+
+  const visitMath = (node, context) => {
+    const inner = { ...context, inMath: true };
+    const visitPart = (child, mark) => child && visit(withStyle(child), mark ? { ...inner, marks: [...inner.marks, mark] } : inner);
+    const say = (text) => text && !isUnseen(context) && out.text({ text }, marksOf(context));
+    const write = () => math.write(node, visitPart, say);
+    if (node.localName === "math" && context.style.display.startsWith("block")) out.block({ open: "div" }, write);
+    else if (node.localName !== "mphantom") write();
+  };
+
+  // Writes an element that is part of a table, and reports whether it is one.
+  const visitTablePart = (node, role, display, context) => {
+    const fill = (changes) => () => visitContent(node, role, { ...context, ...changes });
+    const tablePart = tables.partOf(node, role, display, context.within);
+    if (tablePart === "table") out.block({ open: "table" }, fill({ within: "table", grid: tables.newGrid() }));
+    else if (tablePart === "row") tables.row(context.grid, fill({ within: "row" }));
+    else if (tablePart === "caption") out.block({ open: "caption" }, fill({ within: "" }));
+    else if (tablePart) tables.cell(context.grid, node, tablePart, fill({ within: "" }));
+    else if (display.endsWith("-group") && context.within === "table") fill({ grid: tables.newGrid() })();
+    else if (context.within && node.querySelector("tr, td, th, [role=row], [role$=cell], [role$=header]")) fill()();
+    else return false;
+    return true;
+  };
+
+  // Returns the tag of the Markdown block that an element is, or undefined.
+  const blockTagOf = (node, role) => {
+    if (role === "heading") return "h" + (/^[1-6]$/.test(node.ariaLevel) ? node.ariaLevel : 2);
+    if (blockTags.test(node.localName)) return node.localName;
+    return node.localName === "menu" ? "ul" : blocksByRole.get(role);
+  };
+  // Returns how an element's box sets it off: "" not at all, "inline" or "block" if it may share a line, else "line".
+  const edgeOf = (node, style, display, outer) => {
+    if (node.localName === "tspan") return "inline";
+    if (/^(inline|contents|ruby)/.test(display)) return display.startsWith("inline-") ? "inline" : "";
+    const isItem = /flex|grid|contents/.test(outer.style.display) || display === "table-cell" || node.ownerSVGElement;
+    return isItem || style.float !== "none" || layout.isOutOfFlow(style) ? "block" : "line";
+  };
+
+  const visitElement = (node, style, outer) => {
+    const [name, display, role] = [node.localName, style.display, node.role?.trim().split(" ")[0] ?? ""];
+    if (unread.test(name) || (display !== "contents" && !node.checkVisibility())) return;
+    if (style.contentVisibility === "hidden" || math.isDrawing(node)) return;
+    const context = contextOf(node, role, style, display, outer);
+    const isShown = style.visibility === "visible" && !isUnseen(context);
+    if (frames.includes(node)) return isShown && out.block({ open: "div" }, () => out.add({ frame: frames.indexOf(node) + 1 }));
+    if (name === "iframe") return;
+    if (node.namespaceURI === mathNamespace) return visitMath(node, context);
+    if (visitTablePart(node, role, display, context)) return;
+
+    let fill = () => visitControl(node, role, context) || visitContent(node, role, context);
+    if (name === "img") fill = () => isShown && node.alt && visitImage(node);
+    if (name === "rt") return isShown && visitRubyText(node, context);
+    const tag = isUnseen(context) ? undefined : blockTagOf(node, role);
+    if (tag) return out.block({ open: tag }, fill);
+    if (!isUnseen(context) && (name === "li" || role === "listitem" || (display === "list-item" && name !== "summary"))) {
+      return out.block({ open: "li", text: generated.markerOf(node, style) }, fill);
+    }
+
+    let write = fill;
+    if (name === "a") write = () => out.wrap({ open: "a", url: addressOf(node.href) }, fill);
+    else if (inlineTags.test(name)) write = () => out.wrap({ open: name }, fill);
+    const edge = edgeOf(node, style, display, outer);
+    if (edge === "line" && !isUnseen(context)) return out.block({ open: "div" }, write);
+    // What nobody sees must not split the text around it.
+    const crossEdge = () => edge && !isUnseen(context) && !(math.isHiddenSource(node) && layout.isOutOfFlow(style)) && out.crossEdge(edge);
+    crossEdge();
+    write();
+    crossEdge();
+  };
+  const visitImage = (node) => {
+    out.occupy(node.getBoundingClientRect());
+    out.apart({ open: "img", url: addressOf(node.currentSrc || node.src), text: node.alt });
+  };
+  const visitRubyText = (node, context) => {
+    out.text({ text: `(${node.textContent.trim()})` }, marksOf(context));
+  };
+
+  const visit = ({ node, style }, context) => {
+    if (out.isFull() || context.depth > maxDepth) return out.truncate();
+    if (node.nodeType === Node.TEXT_NODE) visitText(node, context);
+    else if (style) visitElement(node, style, context);
+  };
+
+  // A part has the marks of its ancestors: the price in a struck-out box is struck out.
+  const contextAround = (node) => {
+    const parent = node.assignedSlot ?? node.parentElement ?? node.parentNode?.host;
+    if (!parent) return { style: getComputedStyle(node), marks: [], depth: 0 };
+    const style = getComputedStyle(parent);
+    const context = contextOf(parent, parent.role, style, style.display, contextAround(parent));
+    return { ...context, depth: 0, hidden: false, collapsed: undefined };
+  };
+
+  const root = part ?? document.body ?? document.documentElement;
+  if (root) visit(withStyle(root), contextAround(root));
+  return out.result();
+})
