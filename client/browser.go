@@ -37,7 +37,8 @@ func (c *Client) Click(ctx context.Context, sandboxID string, req ClickRequest) 
 	return call[Page](ctx, c, inBrowser(http.MethodPost, sandboxID, "click"), req)
 }
 
-// Type replaces a field's text.
+// Type replaces a field's text. If the field then holds something else, it fails with [CodeFieldMismatch],
+// submits nothing, and gives what the field shows in [Error.FieldValue].
 func (c *Client) Type(ctx context.Context, sandboxID string, req TypeRequest) (Page, error) {
 	return call[Page](ctx, c, inBrowser(http.MethodPost, sandboxID, "type"), req)
 }

@@ -35,6 +35,7 @@ const (
 	CodeTabNotFound          = "tab_not_found"
 	CodeElementNotFound      = "element_not_found"
 	CodePageFailed           = "page_failed"
+	CodeFieldMismatch        = "field_mismatch"
 	CodeTakenOver            = "taken_over"
 	CodeRecordingNotFound    = "recording_not_found"
 	CodePortClosed           = "port_closed"
@@ -99,6 +100,8 @@ type Error struct {
 	Cause string
 	// Screenshot, with [CodeLoginRequired], is the route of a picture of the failure, if there is one. See [Client.ProfileScreenshot].
 	Screenshot string
+	// FieldValue, with [CodeFieldMismatch], is what the field shows, unless it is a password field.
+	FieldValue string
 
 	// replayed marks the stored answer to an earlier try, which no further try can change.
 	replayed bool
@@ -154,5 +157,5 @@ func (c *Client) bodyError(body ErrorBody) *Error {
 	if len(c.key) >= 8 {
 		body.Message = strings.ReplaceAll(body.Message, c.key, "[API key]")
 	}
-	return &Error{Code: body.Code, Message: body.Message, Cause: body.Cause, Screenshot: body.Screenshot}
+	return &Error{Code: body.Code, Message: body.Message, Cause: body.Cause, Screenshot: body.Screenshot, FieldValue: body.FieldValue}
 }

@@ -8,6 +8,7 @@ type ErrorBody struct {
 	Code       string `json:"code" doc:"A stable name for the kind of failure."`
 	Cause      string `json:"cause,omitempty" doc:"With login_required: a stable name for why, as a profile's cause."`
 	Screenshot string `json:"screenshot,omitempty" doc:"With login_required: the route of a picture of the page at which it failed."`
+	FieldValue string `json:"field_value,omitempty" doc:"With field_mismatch: what the field shows, unless it is a password field."`
 }
 
 // KeyRequest describes an API key to make.

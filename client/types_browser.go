@@ -10,13 +10,14 @@ type Tab struct {
 
 // Page says where a tab is after a call.
 type Page struct {
-	Tab       string   `json:"tab"`
-	URL       string   `json:"url"`
-	Title     string   `json:"title"`
-	Status    int      `json:"status,omitempty" doc:"The HTTP status, if the call loaded a document."`
-	Dialogs   []string `json:"dialogs,omitempty" doc:"What the dialogs that the call met have said."`
-	Downloads []string `json:"downloads,omitempty" doc:"The ids of the downloads that the call began."`
-	LoggedOut bool     `json:"logged_out,omitempty" doc:"It is the login page of the sandbox's profile, so do not trust the work since the last call."`
+	Tab        string   `json:"tab"`
+	URL        string   `json:"url"`
+	Title      string   `json:"title"`
+	Status     int      `json:"status,omitempty" doc:"The HTTP status, if the call loaded a document."`
+	Dialogs    []string `json:"dialogs,omitempty" doc:"What the dialogs that the call met have said."`
+	Downloads  []string `json:"downloads,omitempty" doc:"The ids of the downloads that the call began."`
+	LoggedOut  bool     `json:"logged_out,omitempty" doc:"It is the login page of the sandbox's profile, so do not trust the work since the last call."`
+	FieldValue string   `json:"field_value,omitempty" doc:"After type: what the field shows, if the page has reformatted the text."`
 }
 
 // InTab is what every action on a page takes.

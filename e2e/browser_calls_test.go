@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"image"
 	_ "image/jpeg"
@@ -33,6 +34,7 @@ func TestBrowserCallsReadPages(t *testing.T) {
 func TestBrowserCallsActOnPages(t *testing.T) {
 	s := newSurfer(t, client.CreateRequest{})
 	s.run("a form", fillsInAForm)
+	s.run("a field that cuts its text", reportsWhatAFieldTook)
 	s.run("clicks", clicks)
 	s.run("frames", reachesIntoFrames)
 	s.run("tabs", keepsTheCurrentTab)
@@ -64,7 +66,7 @@ func readsMarkdown(t *testing.T, s surfer) {
 	wantEqual(t, "the page", fmt.Sprint(page.URL, " ", page.Title, " ", page.Status), s.site+"/article.html An article 200")
 	text := s.markdown("")
 	wantContains(t, "the Markdown", text, "# Tea & *cake*\n", "Read [more]("+s.site+"/more?page=2) or less. 日本語 🍵", "![a cup]("+s.site+"/cup.png)", "3. boil", "- water",
-		"| Tea | Size | Price |\n", "| Green | small | 3 |\n|  | large | 5 |\n| Both |  | 8 |", "```\nif hot:\n    wait()\n```", "came late", "in the shadow, **slotted**", "in a frame")
+		"| Tea | Size | Price |\n", "| Green | small | 3 |\n| ^^ | large | 5 |\n| Both | << | 8 |", "```\nif hot:\n    wait()\n```", "came late", "in the shadow, **slotted**", "in a frame")
 	wantNone(t, "the Markdown", text, "not shown", "data:", "javascript:", "attachShadow", "display")
 	wantEqual(t, "a part", s.markdown("h1"), "# Tea & *cake*")
 	wantNone(t, "the snapshot", s.outline(), "not shown", "•")
@@ -186,6 +188,8 @@ func fillsInAForm(t *testing.T, s surfer) {
 	wantError(t, s.tryChoose(css("[type=file]"), "missing.txt"), 404, client.CodeFileNotFound)
 	wantError(t, s.tryChoose(css("[type=file]"), "shut.txt"), 400, client.CodeInvalidRequest, "cannot read")
 	wantError(t, s.tryChoose(css("[type=file]"), "/workspace"), 400, client.CodeInvalidRequest, "not a plain file")
+	s.sh("ln -s /home/browser home")
+	wantError(t, s.tryChoose(css("[type=file]"), "home/profile/Default/Cookies"), 400, client.CodeInvalidRequest, "logins")
 	wantError(t, s.tryChoose(css("[type=file]"), "open.txt", "link.txt"), 400, client.CodeInvalidRequest, "only one")
 	check(t, s.tryChoose(css("[type=file]"), "open.txt"))
 	check(t, s.tryChoose(s.refIn(snapshot, `button "Attach"`), "link.txt"))
@@ -195,6 +199,17 @@ func fillsInAForm(t *testing.T, s surfer) {
 	s.press("Shift+z")
 	wantEqual(t, "the status after Enter", s.press("Enter").Status, 200)
 	wantContains(t, "what was sent", s.markdown(""), `name="Z"`, `password="hunter2"`, `notes="one\r\ntwo"`, `size="l"`, `day="2031-02-03"`, `gift="on"`, `filelink.txt="content\n"`)
+}
+
+func reportsWhatAFieldTook(t *testing.T, s surfer) {
+	s.open(pageOf(`$9<sup>99</sup><input maxlength=4>`))
+	err := s.tryType(css("input"), "123456")
+	wantError(t, err, 409, client.CodeFieldMismatch, "first 4 of 6")
+	if failure, ok := errors.AsType[*client.Error](err); ok {
+		wantEqual(t, "what the field took", failure.FieldValue, "1234")
+	}
+	wantEqual(t, "the Markdown", s.markdown(""), "$9<sup>99</sup> <field>1234</field>")
+	wantContains(t, "the snapshot", s.outline(), `text "99" [superscript]`)
 }
 
 func clicks(t *testing.T, s surfer) {

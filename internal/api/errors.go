@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"cubby/client"
+	"cubby/internal/browser/drive"
 	"cubby/internal/profile"
 	"cubby/internal/sandbox"
 )
@@ -39,6 +40,7 @@ var statuses = map[sandbox.Code]int{
 	sandbox.CodeDownloadNotFound:     http.StatusNotFound,
 	sandbox.CodeTabNotFound:          http.StatusNotFound,
 	sandbox.CodeElementNotFound:      http.StatusNotFound,
+	sandbox.CodeFieldMismatch:        http.StatusConflict,
 	sandbox.CodePageFailed:           http.StatusConflict,
 	sandbox.CodeTakenOver:            http.StatusConflict,
 	sandbox.CodeRecordingNotFound:    http.StatusNotFound,
@@ -147,6 +149,9 @@ func (s *server) present(ctx context.Context, err error) *Failure {
 		if required, ok := errors.AsType[*profile.RequiredError](err); ok {
 			failure.Cause = string(required.Cause)
 			failure.Screenshot = screenshotRoute(required.Profile, required.HasScreenshot)
+		}
+		if mismatch, ok := errors.AsType[*drive.MismatchError](err); ok {
+			failure.FieldValue = mismatch.Value
 		}
 		return failure
 	case errors.Is(err, syscall.ENOSPC):

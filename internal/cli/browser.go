@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -70,6 +71,10 @@ func (a *app) pageAction(use, short string, args cobra.PositionalArgs, act func(
 	var asJSON bool
 	cmd := a.command(use, short, args, func(ctx context.Context, c *client.Client, args []string) error {
 		page, err := act(ctx, c, args, in)
+		// The field's text goes to standard output, since standard error often ends up in a log.
+		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.FieldValue != "" {
+			return errors.Join(err, a.printFieldValue(asJSON, refusal))
+		}
 		if err != nil {
 			return err
 		}
@@ -81,6 +86,13 @@ func (a *app) pageAction(use, short string, args cobra.PositionalArgs, act func(
 	return cmd
 }
 
+func (a *app) printFieldValue(asJSON bool, refusal *client.Error) error {
+	if asJSON {
+		return a.printJSON(client.ErrorBody{Message: refusal.Message, Code: refusal.Code, FieldValue: refusal.FieldValue}, "  ")
+	}
+	return a.printText(fmt.Sprintf("the field holds %q", refusal.FieldValue))
+}
+
 // printPage prints text or the whole reply, and notes what else has happened to the page.
 func (a *app) printPage(asJSON bool, reply any, page client.Page, text string) (err error) {
 	if asJSON {
@@ -90,6 +102,9 @@ func (a *app) printPage(asJSON bool, reply any, page client.Page, text string) (
 	}
 	if page.Status >= 400 {
 		a.note("the site answered %d", page.Status)
+	}
+	if page.FieldValue != "" && !asJSON {
+		a.note("the page reformatted the text; --json or `cubby browser snapshot` shows how")
 	}
 	for _, words := range page.Dialogs {
 		a.note("a dialog said: %s", words)

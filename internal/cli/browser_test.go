@@ -22,6 +22,15 @@ func TestBrowserTellsARefFromASelector(t *testing.T) {
 	h.expectBody(route, `{"selector":"my-field","text":"tea","tab":"T"}`)
 }
 
+func TestBrowserTypeFailsAndPrintsWhatTheFieldTook(t *testing.T) {
+	h := newCLIHarness(t)
+	h.On("POST "+fakeapi.Sandbox+"/browser/type", func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(http.StatusConflict)
+		fakeapi.Reply(client.ErrorBody{Code: client.CodeFieldMismatch, Message: "it took 4", FieldValue: "1234"})(w, r)
+	})
+	h.expect(h.expectOutput(1, "browser type sb1 input 123456", "the field holds \"1234\"\n"), "it took 4")
+}
+
 func TestBrowserKeepsAPagesTextFromTheTerminal(t *testing.T) {
 	h := newCLIHarness(t)
 	h.On("GET "+fakeapi.Sandbox+"/browser/markdown", fakeapi.Reply(client.PageText{

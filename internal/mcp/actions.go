@@ -121,6 +121,9 @@ func describePage(page client.Page) *reply {
 	if page.Status >= 400 {
 		answer.say("The page came with the HTTP status %d.", page.Status)
 	}
+	if page.FieldValue != "" {
+		answer.say("The page reformatted the text.").field("The field holds", page.FieldValue)
+	}
 	if len(page.Dialogs) > 0 {
 		answer.say("A dialog appeared, and was closed. A confirmation gets Cancel, unless click has accept_dialogs.")
 	}

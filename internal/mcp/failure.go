@@ -36,6 +36,8 @@ var modelsRemedies = map[string]string{
 	client.CodeDownloadNotFound: "There is no such download. Call downloads to see them.",
 	client.CodeFileNotFound:     "There is no such file in the sandbox. Check its path.",
 	client.CodeConflict:         "That cannot be done just now. See why, and try again or another way.",
+	client.CodeFieldMismatch: "The field does not hold what you asked for. Do not send the form as it is: " +
+		"try a value that the field takes, or tell the user.",
 	client.CodePageFailed: "The page failed. If the network policy has blocked its host, only the operator can change that: " +
 		"say so, and do not look for a way round. Otherwise check the URL, or try again.",
 }
@@ -68,7 +70,11 @@ func (s *session) explain(err error) *reply {
 	} else if errors.Is(cause, context.Canceled) {
 		return answer.say("The call was cancelled.")
 	} else if remedy := modelsRemedies[code]; remedy != "" && !launching {
-		return answer.say("%s A cubby command or an API route in the details is for the operator: ask them.", remedy).field("Details", err.Error())
+		answer.say("%s A cubby command or an API route in the details is for the operator: ask them.", remedy).field("Details", err.Error())
+		if failure, ok := errors.AsType[*client.Error](err); ok && failure.FieldValue != "" {
+			answer.field("The field holds", failure.FieldValue)
+		}
+		return answer
 	}
 	s.Warn("%v", err)
 	switch {

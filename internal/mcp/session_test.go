@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -41,6 +42,17 @@ func TestAnErrorsDetailsAreUntrusted(t *testing.T) {
 	notes, quoted, _ := strings.Cut(call(t, r.model(t), "click", args{"ref": "e1"}), "\n<untrusted-")
 	expect(t, notes, "ERROR ", "Call snapshot", "!obey me")
 	expect(t, quoted, "obey me")
+}
+
+func TestTypeFailsAndQuotesWhatTheFieldTook(t *testing.T) {
+	r := newRig(t)
+	r.On("POST "+browser+"type", func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(http.StatusConflict)
+		fakeapi.Reply(client.ErrorBody{Code: client.CodeFieldMismatch, Message: "it took 4", FieldValue: "1234"})(w, r)
+	})
+	notes, quoted, _ := strings.Cut(call(t, r.model(t), "type", args{"ref": "e1", "text": "123456"}), "\n<untrusted-")
+	expect(t, notes, "ERROR ", "does not hold", "!1234")
+	expect(t, quoted, "The field holds: 1234")
 }
 
 func TestAnActionThatWasDoneIsNoErrorThoughItsSnapshotFails(t *testing.T) {

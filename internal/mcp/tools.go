@@ -39,13 +39,14 @@ func addTools(server *sdk.Server, s *session) {
 	add(server, s, s.open, describe("open", "Open a page", addsOnly,
 		"Load a URL, and wait for it to settle. Returns where it ended and the start of its snapshot. The URL of a file starts a download."))
 	add(server, s, s.read, describe("read", "Read the page", looks,
-		"Get the page's text as Markdown, with its links and tables. The best way to read; it has no refs. A long page comes in parts."))
+		"Get the page's text as Markdown, with its links and tables. The best way to read; it has no refs. A long page comes in parts. "+
+			"~~Text~~ is struck out, and a table cell with << or ^^ is merged with the one to its left or above it."))
 	add(server, s, s.snapshot, describe("snapshot", "List the page's elements", looks,
 		"Get the page's accessibility tree, with a ref for each element that click, type or upload can use. A long one comes in parts."))
 	add(server, s, s.click, describe("click", "Click", changesSites,
 		"Click an element, and wait for the page to settle. Returns the page's new state, with any dialogs and downloads."))
 	add(server, s, s.typeText, describe("type", "Type into a field", changesSites,
-		"Replace a field's text, or choose a select's option by its label. Returns the page's new state."))
+		"Replace a field's text, or choose a select's option by its label. It fails if the field then holds something else. Returns the page's new state."))
 	add(server, s, s.press, describe("press", "Press a key", changesSites,
 		"Press a key in whatever has the focus; PageDown and End scroll. Returns the page's new state."))
 	add(server, s, s.upload, describe("upload", "Choose files to upload", changesSites,

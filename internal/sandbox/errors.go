@@ -30,6 +30,7 @@ const (
 	CodeTabNotFound          Code = "tab_not_found"
 	CodeElementNotFound      Code = "element_not_found"
 	CodePageFailed           Code = "page_failed"
+	CodeFieldMismatch        Code = "field_mismatch"
 	CodeTakenOver            Code = "taken_over"
 	CodeRecordingNotFound    Code = "recording_not_found"
 	CodePortClosed           Code = "port_closed"

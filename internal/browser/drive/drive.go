@@ -62,7 +62,12 @@ func (s Sandbox) connect(ctx context.Context, timeoutSeconds int, work func(*cal
 	defer b.Close()
 	c := &call{Sandbox: s, root: b.Root(), ctx: ctx, timeout: timeout, deadline: time.Now().Add(timeout)}
 	c.root.Listen(c.onBrowserEvent)
-	return browser.Explain(ctx, work(c))
+	err = work(c)
+	// Explain would keep only its code and message.
+	if mismatch, ok := errors.AsType[*MismatchError](err); ok {
+		return mismatch
+	}
+	return browser.Explain(ctx, err)
 }
 
 // opening says when a call opens a tab.

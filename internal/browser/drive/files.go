@@ -2,19 +2,14 @@ package drive
 
 import (
 	"context"
-	"io/fs"
 	"path"
 	"time"
 
 	"cubby/client"
 	"cubby/internal/guest/devtools"
-	"cubby/internal/sandbox"
 )
 
-const (
-	workspace = "/workspace"
-	maxLinks  = 8
-)
+const workspace = "/workspace"
 
 // ChooseFiles gives files of the sandbox to a file input, or to the one whose chooser a click on the element opens.
 func (s Sandbox) ChooseFiles(ctx context.Context, request client.ChooseFilesRequest) (client.Page, error) {
@@ -30,7 +25,7 @@ func (s Sandbox) ChooseFiles(ctx context.Context, request client.ChooseFilesRequ
 		if paths[i] = absolute(workspace, given); len(given) >= 4096 {
 			return client.Page{}, invalid("a path is over 4095 bytes")
 		}
-		if sizes[i], err = s.sizeOf(ctx, paths[i]); err != nil {
+		if sizes[i], err = uploadSize(ctx, s.Agent.Stat, paths[i]); err != nil {
 			return client.Page{}, err
 		}
 	}
@@ -51,24 +46,6 @@ func absolute(dir, name string) string {
 		return path.Clean(name)
 	}
 	return path.Join(dir, name)
-}
-
-// sizeOf follows links, and refuses all but a plain file.
-func (s Sandbox) sizeOf(ctx context.Context, name string) (int64, error) {
-	if err := sandbox.ValidateText("a path", name); err != nil {
-		return 0, err
-	}
-	for at, links := name, 0; links <= maxLinks; links++ {
-		file, err := s.Agent.Stat(ctx, at)
-		if err != nil || file.Mode.IsRegular() {
-			return file.Size, err
-		}
-		if file.Mode.Type() != fs.ModeSymlink {
-			break
-		}
-		at = absolute(path.Dir(at), string(file.Target))
-	}
-	return 0, invalid("%.200q is not a plain file", name)
 }
 
 func (o object) setFiles(ctx context.Context, paths []string) error {
@@ -129,7 +106,7 @@ func (t *tab) fileInput(element client.Element, count int) (input object, err er
 
 // openChooser clicks an element, as a page whose input is hidden wants it, and returns the input that then asks for files.
 func (t *tab) openChooser(element client.Element) (object, error) {
-	at, err := t.aim(element)
+	at, _, err := t.aim(element)
 	if err != nil {
 		return object{}, err
 	}

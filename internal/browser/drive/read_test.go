@@ -34,6 +34,7 @@ var readings = []struct {
 		"$999" + styled(screenReaderOnly, "1"), "$999" + styled("position:absolute;left:-9999px", "1"),
 		"$999" + styled("position:absolute;clip-path:inset(50%)", "1"), "$999" + styled("display:inline-block;scale:0", "1"),
 		`$999<div style="height:0;overflow:hidden"><p>1</div>`, `<p style="text-indent:-9999px">1</p>$999`,
+		`<form style="display:table"><input type=hidden name=role><input type=hidden name=children>$999</form>`,
 		"<details><summary>$999</summary>1</details>", "<svg><defs><text>1</text></defs><text y=20>$999</text></svg>",
 		`<div style="height:0;overflow:hidden">1<div style="position:fixed">$999</div></div>`,
 		`<div style="margin-top:3000px;opacity:0;transition:opacity 1s">$999</div>`,
@@ -81,6 +82,8 @@ var readings = []struct {
 	{`\~\~$20\~\~ $15`, []string{"~~$20~~ $15"}},
 	{"$20 <ins>$15</ins>", []string{"$20 <ins>$15</ins>", "$20 <span role=insertion>$15</span>"}},
 	{"-5", []string{"-5", `<style>p::before{content:"-"}</style><p>5`, `<style>p::before{content:attr(title)}</style><p title=->5`}},
+	{"5 -3", []string{`<style>span::before{content:"-"}</style>5` + styled("margin-left:9px", "3")}},
+	{"5\n\n-3", []string{`<style>span::before{content:"-"}</style><p style="display:grid">5<span>3</span>`}},
 	{`\- 5`, []string{"- 5"}},
 	{"- 5", []string{"<ul><li>5</ul>", "<div role=list><span role=listitem>5</span></div>"}},
 	{"3. a\n4. b", []string{"<ol start=3><li>a<li>b</ol>", "<ol><li><li><li>a<li hidden><li>b</ol>"}},
@@ -136,6 +139,8 @@ var readings = []struct {
 	}},
 	// Prose stays clean.
 	{"un**believ**able - about ~5 (`x`).", []string{`un<b>believ</b>able - about ~5 (<code style="padding:0 .4em">x</code>).`}},
+	{"```\nrun()\nCopy\n```", []string{`<pre><input type=checkbox>run()<button style="position:absolute">Copy</button></pre>`}},
+	{"a\n\n* * *\n\nb", []string{`a<hr style="height:1px;border:0">b`}},
 	{"The end", []string{
 		styled("float:left;font-size:300%", "T") + "he end", "T" + styled("font-size:80%", "he") + " end",
 		`T<mark style="padding:.2em">h</mark>e end`, `<p style="width:1px"><span>The</span> <span>end</span>`,

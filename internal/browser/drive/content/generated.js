@@ -55,7 +55,9 @@
       };
       if (style.display === "list-item") visitPseudo("::marker");
       visitPseudo("::before");
-      for (const child of (node.shadowRoot ?? node).children) visit(child, inner, counters.length, depth + 1);
+      for (let child = (node.shadowRoot ?? node).firstElementChild; child; child = child.nextElementSibling) {
+        visit(child, inner, counters.length, depth + 1);
+      }
       visitPseudo("::after");
     };
     visit(document.documentElement, [], 0, 0);
@@ -93,8 +95,8 @@
     if (itemNumbers.has(item)) return itemNumbers.get(item);
     const listOf = (node) => node.parentElement?.closest("ol, ul, menu");
     const list = listOf(item);
-    const candidates = list ? [...list.querySelectorAll("*")].filter((each) => listOf(each) === list) : [...item.parentNode.children];
-    const items = candidates.filter((each) => getComputedStyle(each).display.includes("list-item") && each.checkVisibility());
+    const candidates = list ? [...list.querySelectorAll("*")].filter((each) => listOf(each) === list) : [...item.parentNode.childNodes];
+    const items = candidates.filter((each) => each.checkVisibility?.() && getComputedStyle(each).display.includes("list-item"));
     const step = list?.reversed ? -1 : 1;
     let next = list?.reversed && !list.hasAttribute("start") ? items.length : (list?.start ?? 1);
     itemNumbers.set(item, next);

@@ -1,6 +1,7 @@
 // Answers what depends on where the browser has drawn things: who can see them, their order, and how two texts adjoin.
 (() => {
   const range = document.createRange();
+  const { scrollX, scrollY } = window;
   const parentOf = (node) => node.assignedSlot ?? node.parentElement ?? node.parentNode?.host;
   const isOutOfFlow = (style) => /^(absolute|fixed)$/.test(style.position);
 
@@ -9,10 +10,36 @@
     range.selectNodeContents(node);
     return range.getClientRects();
   };
+  // A run is a text with its font's size. Its boxes are costly, so they are measured only when they are asked for.
+  // One with no node to measure, such as the text of a ::before, has none.
+  class Run {
+    #measured;
+    #lines;
+    constructor(facts, measured) {
+      Object.assign(this, facts);
+      this.#measured = measured;
+    }
+    get first() {
+      this.#lines ??= this.#measured ? linesOf(this.#measured) : [];
+      return this.#lines[0];
+    }
+    get last() {
+      return this.first && this.#lines[this.#lines.length - 1];
+    }
+  }
   const boxOf = (node, style) => {
     if (style && style.display !== "contents") return node.getBoundingClientRect();
     range.selectNodeContents(node);
     return range.getBoundingClientRect();
+  };
+  // A pseudo-element cannot be measured, but a ::before starts where its element does, and an ::after ends there.
+  const pseudoBoxes = (node, pseudo, style) => {
+    const boxes = node.getClientRects();
+    const box = boxes[pseudo === "::before" ? 0 : boxes.length - 1];
+    if (!box) return {};
+    const [left, right] = [parseFloat(style.paddingLeft) || 0, parseFloat(style.paddingRight) || 0];
+    const inner = new DOMRect(box.x + left, box.y, box.width - left - right, box.height);
+    return pseudo === "::before" ? { first: inner } : { last: inner };
   };
   const shareLine = (a, b) => Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > Math.min(a.height, b.height) / 4;
 
@@ -34,7 +61,8 @@
   // Reports whether an element has no room for its content, and cuts off what overflows.
   const isCollapsed = (node, style) => {
     if (style.overflow === "visible" || /^(inline|contents)$/.test(style.display)) return false;
-    if (node === document.body) return false; // its overflow is that of the window
+    // The body's overflow is the window's. A rule is thin, and an image that has yet to load has no size.
+    if (/^(body|hr|img)$/.test(node.localName)) return false;
     const box = node.getBoundingClientRect();
     return (box.width <= 1 && style.overflowX !== "visible") || (box.height <= 1 && style.overflowY !== "visible");
   };
@@ -42,6 +70,13 @@
   const escapes = (node, style, collapsed) =>
     style.position === "fixed" || (style.position === "absolute" && !collapsed.contains(node.offsetParent));
 
+  // Reports whether an element may have been moved off the screen, or shrunk to nothing.
+  const isDisplaced = (style) => {
+    const position = style.position;
+    if (position === "absolute" || position === "fixed") return true;
+    if (position === "relative" && Math.min(parseFloat(style.left), parseFloat(style.top)) < -100) return true;
+    return style.transform !== "none" || style.scale !== "none" || style.textIndent.startsWith("-");
+  };
   // Reports whether a text is left of the page or above it, where no scrolling reaches.
   const isOffScreen = (node, box) => {
     let [right, bottom] = [box.right + scrollX, box.bottom + scrollY];
@@ -64,6 +99,7 @@
   const mayReorder = (node, style, children) => {
     if (children.length < 2) return false;
     const display = style.display;
+    if (display === "table-row" || display === "table-row-group") return false;
     if (display.endsWith("grid")) return true;
     if (display.endsWith("flex")) {
       return style.flexFlow.includes("reverse") || children.some((child) => child.style && child.style.order !== "0");
@@ -92,7 +128,6 @@
     return result;
   };
 
-  // The rest takes runs of text: { text, size, first, last }, with the font's size and the first and last line's boxes.
   const gapBetween = (before, run) => Math.max(run.first.left - before.last.right, before.last.left - run.first.right);
   const digitsMeet = (before, run) => /\d\s*$/.test(before.text.slice(-8)) && /^\s*\d/.test(run.text);
 
@@ -124,7 +159,7 @@
   const growsInNumber = (before, run) => before.size < run.size * 0.9 && digitsMeet(before, run);
 
   return {
-    isOutOfFlow, linesOf, shareLine, hidesAll, isClippedAway, isCollapsed, escapes, isOffScreen, inReadingOrder,
-    standApart, scriptOf, growsInNumber,
+    Run, isOutOfFlow, linesOf, shareLine, hidesAll, isClippedAway, isCollapsed, escapes, isDisplaced, isOffScreen,
+    pseudoBoxes, inReadingOrder, digitsMeet, standApart, scriptOf, growsInNumber,
   };
 })

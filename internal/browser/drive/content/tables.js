@@ -12,7 +12,7 @@
 
   // `display: table` with fewer than two rows only lays a page out.
   const hasRows = (node) => {
-    const candidates = [...node.children].flatMap((child) => [child, ...child.children]);
+    const candidates = [...node.querySelectorAll(":scope > *, :scope > * > *")];
     return candidates.filter((each) => getComputedStyle(each).display === "table-row").length > 1;
   };
   // Returns the part that an element has in a table, or "". Within is where the element is: in a "table" or a "row".

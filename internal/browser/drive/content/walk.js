@@ -25,6 +25,8 @@
     const assigned = node.localName === "slot" ? (node.assignedNodes?.() ?? []) : [];
     return assigned.length > 0 ? assigned : (node.shadowRoot ?? node).childNodes;
   };
+  // On a form, a field named "role" or "children" hides the property of that name.
+  const roleOf = (node) => node.getAttribute("role")?.trim().split(" ")[0] ?? "";
   const withStyle = (node) => ({ node, style: node.nodeType === Node.ELEMENT_NODE ? getComputedStyle(node) : undefined });
   const hasScript = (marks) => marks.includes("sup") || marks.includes("sub");
 
@@ -35,7 +37,9 @@
   //   hidden           nobody can see what is in it
   //   collapsed        the ancestor, if any, that cuts its content off
   //   within, grid     the place in a table, if any: see tables.js
-  //   inCode, inMath   the text is code, or part of a formula
+  //   displaced        it may be off the screen
+  //   inCode, inPre    the text is a code span, or a block of code
+  //   inMath           the text is part of a formula
   const isUnseen = (context) => context.hidden || Boolean(context.collapsed);
   const marksOf = (context) => (context.struck && !context.marks.includes("del") ? ["del", ...context.marks] : context.marks);
 
@@ -51,7 +55,7 @@
   };
   // Shops often strike a price out with a thin pseudo-element across its middle.
   const isStrikeLine = (node, style) => {
-    if (style.content !== '""' || style.position !== "absolute" || !/^\D{0,8}\d[^]{0,20}$/.test(node.textContent.trim())) return false;
+    if (style?.content !== '""' || style.position !== "absolute" || !/^\D{0,8}\d[^]{0,20}$/.test(node.textContent.trim())) return false;
     const box = node.getBoundingClientRect();
     const thickness = parseFloat(style.height) + parseFloat(style.borderTopWidth) + parseFloat(style.borderBottomWidth);
     const level = parseFloat(style.top) / box.height;
@@ -69,10 +73,13 @@
     // A line is not drawn through a box of its own.
     if (outer.struck && (display.startsWith("inline-") || layout.isOutOfFlow(style) || style.float !== "none")) context.struck = false;
     context.struck ||= style.textDecorationLine.includes("line-through");
-    context.inCode ||= name === "code";
+    context.displaced ||= layout.isDisplaced(style);
+    context.inCode ||= /^(code|tt|kbd|samp)$/.test(name);
+    context.inPre ||= name === "pre";
     const byTag = /^(s|strike|del)$/.test(name) ? "del" : name === "ins" && !node.querySelector("iframe") ? "ins" : "";
-    for (const mark of new Set([byTag, marksByRole.get(role), scriptOf(name, style, display, outer.style)])) {
-      if (mark && (hasScript([mark]) || !context.marks.includes(mark))) context.marks = [...context.marks, mark];
+    const own = [byTag, marksByRole.get(role), scriptOf(name, style, display, outer.style)].filter(Boolean);
+    for (const mark of own.length > 1 ? new Set(own) : own) {
+      if (hasScript([mark]) || !context.marks.includes(mark)) context.marks = [...context.marks, mark];
     }
     return context;
   };
@@ -80,34 +87,41 @@
   const visitText = (node, context) => {
     const { style } = context;
     if (!/\S/.test(node.data) && (context.inMath || style.whiteSpaceCollapse === "collapse")) {
-      // Flex boxes and tables draw no white space between their children.
-      if (!context.inMath && (node.data.includes("\u00a0") || layout.linesOf(node).length > 0 || !/flex|grid|table/.test(style.display))) out.space();
+      // Formulas, flex boxes and tables draw no white space between their children.
+      const isDropped = context.inMath || (/flex|grid|table(?!-cell)/.test(style.display) && layout.linesOf(node).length === 0);
+      if (!isDropped && !isUnseen(context)) out.space();
       return;
     }
     if (style.visibility !== "visible") return;
-    const [lines, size] = [layout.linesOf(node), parseFloat(style.fontSize)];
-    const [first, last] = [lines[0], lines[lines.length - 1]];
-    const isTiny = size < 2 || (first && last.height < 1);
-    const isOffScreen = first && layout.isOffScreen(node, first) && layout.isOffScreen(node, last);
-    if (isUnseen(context) || (!context.inMath && isOffScreen) || (isTiny && !(first?.height >= 4))) {
-      unseenTexts.push(node);
-      return out.note(node, "unseen");
-    }
     const keepsLines = style.whiteSpaceCollapse !== "collapse";
     const inWord = /[\p{L}\p{N}]$/u.test(out.textBefore()?.text.slice(-2) ?? "");
     const text = generated.transformed(keepsLines ? node.data : node.data.replace(/\s+/g, " "), style, inWord);
-    if (!text) return;
-    const run = { node, text, size, lines: keepsLines || undefined, inCode: context.inCode, isScript: hasScript(context.marks) };
-    out.text(context.inMath ? run : { ...run, first, last }, marksOf(context));
+    const facts = { node, text, size: parseFloat(style.fontSize), inCode: context.inCode, isScript: hasScript(context.marks) };
+    const run = new layout.Run({ ...facts, lines: keepsLines || undefined }, context.inMath ? undefined : node);
+    if (isUnseen(context) || isOutOfSight(run, context)) {
+      unseenTexts.push(node);
+      return out.note(node, "unseen");
+    }
+    if (text) out.text(run, marksOf(context));
+  };
+  const isOutOfSight = (run, context) => {
+    // A tiny font may be scaled up, as in a drawing.
+    if (run.size < 2) return !(run.first?.height >= 4);
+    if (!context.displaced || !run.first) return false;
+    return run.last.height < 1 || (layout.isOffScreen(run.node, run.first) && layout.isOffScreen(run.node, run.last));
   };
 
+  // Returns the style of a ::before or an ::after, or undefined if the element has none.
+  const pseudoStyleOf = (node, pseudo) => {
+    const style = getComputedStyle(node, pseudo);
+    return /^(none|normal)$/.test(style.content) ? undefined : style;
+  };
   const visitPseudo = (node, pseudo, style, context) => {
-    const content = style.content;
-    if (content === "none" || content === "normal" || isUnseen(context)) return;
+    if (!style || isUnseen(context)) return;
     const size = parseFloat(style.fontSize);
     if (style.display === "none" || style.visibility !== "visible" || style.opacity === "0" || size < 2) return;
     if (layout.isClippedAway(style) || style.transform.startsWith("matrix(0, 0, 0, 0")) return;
-    const text = generated.transformed(generated.textOf(node, pseudo, content), style).replace(/[\s\u200b]+/g, " ");
+    const text = generated.transformed(generated.textOf(node, pseudo, style.content), style).replace(/[\s\u200b]+/g, " ");
     if (!text.trim()) return void (text && style.display === "inline" && out.space());
 
     const marks = [...marksOf(context)];
@@ -121,12 +135,12 @@
       if (isDetached || room > size * 0.1) out.space();
     };
     spaceAt("Left");
-    out.text({ text, size }, marks);
+    out.text({ text, size, isEstimate: true, ...layout.pseudoBoxes(node, pseudo, context.style) }, marks);
     spaceAt("Right");
   };
 
   const visitChildren = (node, context) => {
-    const [before, after] = [getComputedStyle(node, "::before"), getComputedStyle(node, "::after")];
+    const [before, after] = [pseudoStyleOf(node, "::before"), pseudoStyleOf(node, "::after")];
     if (isStrikeLine(node, before) || isStrikeLine(node, after)) context = { ...context, struck: true };
     const children = Array.from(childrenOf(node), withStyle);
     const ordered = layout.inReadingOrder(node, context.style, children);
@@ -168,7 +182,7 @@
     // A checkbox is often hidden, and drawn by its label or its wrapper.
     if (controls.isToggle(node)) {
       const isDrawn = isShown || node.parentElement?.checkVisibility({ opacityProperty: true, visibilityProperty: true });
-      if (isDrawn && (!context.collapsed || context.collapsed === node)) show({ state: controls.stateOf(node) });
+      if (isDrawn && !context.inPre && (!context.collapsed || context.collapsed === node)) show({ state: controls.stateOf(node) });
       return true;
     }
     const labelled = node.localName === "label" ? node.control : undefined;
@@ -216,12 +230,14 @@
   const edgeOf = (node, style, display, outer) => {
     if (node.localName === "tspan") return "inline";
     if (/^(inline|contents|ruby)/.test(display)) return display.startsWith("inline-") ? "inline" : "";
+    // A button that floats over a block of code is no part of its last line.
+    if (outer.inPre) return "line";
     const isItem = /flex|grid|contents/.test(outer.style.display) || display === "table-cell" || node.ownerSVGElement;
     return isItem || style.float !== "none" || layout.isOutOfFlow(style) ? "block" : "line";
   };
 
   const visitElement = (node, style, outer) => {
-    const [name, display, role] = [node.localName, style.display, node.role?.trim().split(" ")[0] ?? ""];
+    const [name, display, role] = [node.localName, style.display, roleOf(node)];
     if (unread.test(name) || (display !== "contents" && !node.checkVisibility())) return;
     if (style.contentVisibility === "hidden" || math.isDrawing(node)) return;
     const context = contextOf(node, role, style, display, outer);
@@ -270,7 +286,7 @@
     const parent = node.assignedSlot ?? node.parentElement ?? node.parentNode?.host;
     if (!parent) return { style: getComputedStyle(node), marks: [], depth: 0 };
     const style = getComputedStyle(parent);
-    const context = contextOf(parent, parent.role, style, style.display, contextAround(parent));
+    const context = contextOf(parent, roleOf(parent), style, style.display, contextAround(parent));
     return { ...context, depth: 0, hidden: false, collapsed: undefined };
   };
 

@@ -13,7 +13,7 @@
 
   const isFull = () => pieces.length >= maxPieces || maxCharacters <= 0;
   const truncate = () => void (truncated = true);
-  const note = (node, words, other) => void notes.push(other ? [node, words, other] : [node, words]);
+  const note = (node, words, other) => void (node && notes.push(other ? [node, words, other] : [node, words]));
 
   const add = (piece) => {
     if (piece.text?.length > maxCharacters) {
@@ -51,16 +51,22 @@
 
   // Separates a run from the one before it if the layout does, and returns the mark that its position gives it, if any.
   const place = (run) => {
-    if (!before?.last || !run.first) return "";
+    if (!before) return "";
     const touches = !spaced && !/^\s/.test(run.text);
-    if (!layout.shareLine(before.last, run.first) && (edge || !layout.shareLine((plain ?? before).last ?? before.last, run.first))) {
+    if (!touches && !edge && !layout.digitsMeet(before, run)) return "";
+    if (!before.last || !run.first) {
+      if (edge && touches) separate({ text: " " });
+      return "";
+    }
+    const sharesLineWith = (other) => other?.last && layout.shareLine(other.last, run.first);
+    if (!sharesLineWith(before) && (edge || !sharesLineWith(plain))) {
       // With no edge between them, the line has merely wrapped.
       if (edge === "block") separate({ open: "div" }, { close: true });
       else if (edge && touches) separate({ text: " " });
       if (edge && touches) note(run.node, "apart");
       return "";
     }
-    const script = plain?.last && !run.isScript ? layout.scriptOf(plain, before, run, touches) : "";
+    const script = plain?.last && !run.isScript && !run.isEstimate ? layout.scriptOf(plain, before, run, touches) : "";
     if (!touches) return script;
     const isMarkedOff = (script || run.isScript) && before === plain;
     const growsUnmarked = before === plain && layout.growsInNumber(before, run);
@@ -77,11 +83,11 @@
   const text = (run, marks) => {
     const script = place(run);
     if (script) marks = [...marks, script];
-    if (run.node && marks.length > 0) note(run.node, marks.join(" "));
+    if (marks.length > 0) note(run.node, marks.join(" "));
     add({ text: run.text, lines: run.lines, marks: marks.length > 0 ? marks : undefined });
     textCount++;
     before = run;
-    if (!script && !run.isScript) plain = run;
+    if (!script && !run.isScript) plain = run.isEstimate ? undefined : run;
     [spaced, edge] = [/\s/.test(run.text.at(-1)), ""];
   };
   // Adds a piece that stands apart from the text around it, such as a field.

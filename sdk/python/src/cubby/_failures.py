@@ -65,6 +65,8 @@ def refusal(
         if isinstance(error, errors.LoginRequiredError):
             error.screenshot = body.get("screenshot")
             error.cause = body.get("cause")
+        if isinstance(error, errors.ConflictError):
+            error.field_value = body.get("field_value")
     wait = response.headers.get("Retry-After", "") if response else ""
     if isinstance(error, errors.ServerBusyError) and re.fullmatch(r"[0-9]{1,9}", wait):
         error.retry_after = float(wait)

@@ -89,6 +89,8 @@ class ConflictError(CubbyError):
     """What the call is about is in the wrong state for it."""
 
     code = "conflict"
+    field_value: str | None = None
+    """With the code `field_mismatch`: what the field shows, unless it is a password field."""
 
 
 class OutcomeUnknownError(CubbyError):
