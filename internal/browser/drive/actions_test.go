@@ -71,6 +71,14 @@ func TestActionsSayWhatAControlTook(t *testing.T) {
 		})
 	}
 
+	group.Go(func() {
+		page := `<input oninput="location = 'about:blank?next'">`
+		run("a page that moves on by itself", page, func(t *testing.T, in *tab) {
+			_, err := in.typeInto(client.TypeRequest{Element: first, Text: "7", Submit: true})
+			must(t, err)
+		})
+	})
+
 	for page, isStuck := range map[string]bool{
 		`<input type=checkbox>`:                                                      false,
 		`<input type=radio checked>`:                                                 false,

@@ -83,7 +83,9 @@ func (f *frame) addNotes(ctx context.Context, tree *outline.Tree, part object) e
 		ids[node.WeakLocalObjectReference] = described.BackendNodeID
 		return described.BackendNodeID
 	}
-	for _, note := range answer.Result.DeepSerializedValue.Value {
+	notes := answer.Result.DeepSerializedValue.Value
+	tree.Truncated = tree.Truncated || len(notes) >= maxNotes
+	for _, note := range notes {
 		var words string
 		if len(note.Value) < 2 || json.Unmarshal(note.Value[1].Value, &words) != nil {
 			continue

@@ -161,6 +161,7 @@ var snapshots = map[string][]string{
 	"- text \"10\"\n- text \"3\" [subscript]":                {"<p>10<sub>3</sub>"},
 	"- text \"$20\" [struck]\n- text \"$15\"":                {"<s>$20</s> $15", styled("text-decoration:line-through", "$20") + " $15"},
 	"- text \"$15\"\n- text \"1\" [unseen]":                  {"$15" + styled("opacity:0", "1"), "$15" + styled(screenReaderOnly, "1")},
+	`- text "` + strings.Repeat("w", 3000) + `" [struck]`:    {"<del>" + strings.Repeat("w", 3000)},
 	`- text "unbelievable"`:                                  {"<p>un<b>believ</b>able"},
 	"- list\n  - listitem \"iv. a\"":                         {"<ol type=i start=4><li>a</ol>"},
 	"- list\n  - listitem \"a\"":                             {"<ul><li>a</ul>"},

@@ -14,6 +14,10 @@ var (
 	markNames = map[string]string{
 		"sup": "superscript", "sub": "subscript", "small": "small", "del": "struck", "ins": "inserted", "unseen": "unseen",
 	}
+	// roleMarks has the roles that say the same as a mark. They still count where a note is missing.
+	roleMarks = map[string]string{
+		"superscript": " [superscript]", "subscript": " [subscript]", "deletion": " [struck]", "insertion": " [inserted]",
+	}
 	spanWord = regexp.MustCompile(`^(col|row)span=\d{1,5}$`)
 )
 
@@ -54,6 +58,16 @@ func (t *Tree) Note(node int, words string, other int) {
 		}
 	}
 	t.notes[node] = n
+}
+
+// addRoleMark marks the items in a node whose role is a mark.
+func addRoleMark(role string, items []item) {
+	for i := range items {
+		if !strings.Contains(items[i].marks, roleMarks[role]) {
+			items[i].marks += roleMarks[role]
+			items[i].hasNotes = true
+		}
+	}
 }
 
 // asDrawn puts texts that CSS has reordered in the order in which they are drawn, and joins the parts of a word.

@@ -99,7 +99,9 @@ func TestAPageForgesNoLineAndNoRef(t *testing.T) {
 				Property{rapid.SampledFrom([]string{"url", "level", "checked"}).Draw(t, "property"), Value(words.Draw(t, "its value"))})
 			nodes[i].Value, nodes[i].Ignored = Value(words.Draw(t, "value")), rapid.IntRange(0, 4).Draw(t, "ignored") == 0
 		}
-		checkUnforged(t, build(nodes...), rapid.IntRange(0, 2000).Draw(t, "room"))
+		tree := build(nodes...)
+		tree.Note(1, words.Draw(t, "note")+" sup colspan=2", 2)
+		checkUnforged(t, tree, rapid.IntRange(0, 2000).Draw(t, "room"))
 	})
 }
 

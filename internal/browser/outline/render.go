@@ -103,6 +103,7 @@ func (r *renderer) collect(items []item, tree *Tree, node *Node, depth int, inCo
 			it.children = r.collect(it.children, tree, tree.nodes[id], depth+1, inControl || isControl)
 		}
 	}
+	addRoleMark(role, it.children)
 	if it.role == "iframe" && tree.Frame != nil {
 		if inner := tree.Frame(node.BackendDOMNodeID); inner != nil {
 			it.children = r.document(inner, depth+1)

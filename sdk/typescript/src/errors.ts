@@ -4,6 +4,7 @@ export interface ErrorDetails {
   code?: string | undefined;
   status?: number | undefined;
   retryAfterSeconds?: number | undefined;
+  fieldValue?: string | undefined;
   cause?: unknown;
 }
 
@@ -78,7 +79,16 @@ export class InvalidRequestError extends CubbyError {
 }
 
 /** The call does not suit the present state, as with a command in a paused sandbox. */
-export class ConflictError extends CubbyError {}
+export class ConflictError extends CubbyError {
+  /** With the code `field_mismatch`: what the field shows, unless it is a password field. */
+  declare readonly fieldValue: string | undefined;
+
+  constructor(message: string, details: ErrorDetails = {}) {
+    super(message, details);
+    // Not enumerable, or an uncaught error would print what was typed.
+    Object.defineProperty(this, "fieldValue", { value: details.fieldValue });
+  }
+}
 
 /** The call may have taken effect, and its reply is lost. It was not run again. */
 export class OutcomeUnknownError extends CubbyError {

@@ -48,7 +48,8 @@ export function errorIn(body: unknown, { url, key }: Endpoint, about: Omit<Refus
   if (Kind === errors.ServerBusyError) message += "; try again later, or give the client a longer retrySeconds";
   if (refusal.code === "unauthorized") message += "; check CUBBY_API_KEY, or the client's apiKey";
   const cause = typeof body.cause === "string" ? body.cause : undefined;
-  return new Kind(message, { ...refusal, cause });
+  const fieldValue = typeof body.field_value === "string" ? body.field_value : undefined;
+  return new Kind(message, { ...refusal, cause, fieldValue });
 }
 
 /** The error for an answer that is not Cubby's, but a proxy's or another program's. */

@@ -117,8 +117,8 @@
     return bullets.test(type) ? "" : formatNumber(numberOf(item), type) + ".";
   };
 
-  // Returns text as its style shows it. With inWord, the text goes on with a word that has begun.
-  const transformed = (text, style, inWord) => {
+  // Returns text as its style shows it. `before` is the run of text that it touches, if any.
+  const transformed = (text, style, before) => {
     if (style.webkitTextSecurity !== "none") return text.trim() ? "•••" : text;
     const isMirrored = style.unicodeBidi.endsWith("override") && style.direction === "rtl";
     if (isMirrored && !/[\p{sc=Arabic}\p{sc=Hebrew}]/u.test(text)) text = [...text].reverse().join("");
@@ -127,8 +127,10 @@
         return text.toUpperCase();
       case "lowercase":
         return text.toLowerCase();
-      case "capitalize":
+      case "capitalize": {
+        const inWord = /[\p{L}\p{N}]$/u.test(before?.text.slice(-2) ?? "");
         return text.replace(/(?<![\p{L}\p{N}\p{M}'’_])\p{L}/gu, (letter, at) => (at === 0 && inWord ? letter : letter.toUpperCase()));
+      }
       default:
         return text;
     }

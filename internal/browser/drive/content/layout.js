@@ -10,17 +10,49 @@
     range.selectNodeContents(node);
     return range.getClientRects();
   };
-  // A run is a text with its font's size. Its boxes are costly, so they are measured only when they are asked for.
-  // One with no node to measure, such as the text of a ::before, has none.
+  // Style is an element's computed style. Each read of one is slow, so the values that are needed often are kept.
+  class Style {
+    #position;
+    #visibility;
+    #whiteSpace;
+    #size;
+    constructor(node, pseudo) {
+      this.all = getComputedStyle(node, pseudo);
+      this.display = this.all.display;
+    }
+    // Positioning makes a box a block, so an inline one can be at most "relative", which is of no concern here.
+    get position() {
+      return (this.#position ??= this.display === "inline" ? "static" : this.all.position);
+    }
+    get isVisible() {
+      return (this.#visibility ??= this.all.visibility) === "visible";
+    }
+    get keepsLines() {
+      return (this.#whiteSpace ??= this.all.whiteSpaceCollapse) !== "collapse";
+    }
+    get size() {
+      return (this.#size ??= parseFloat(this.all.fontSize));
+    }
+    get float() {
+      return this.display === "inline" ? "none" : this.all.float;
+    }
+  }
+
+  // Run is the text of one node. Its boxes are costly, so they are measured only when they are asked for.
   class Run {
-    #measured;
+    #isMeasurable;
     #lines;
-    constructor(facts, measured) {
-      Object.assign(this, facts);
-      this.#measured = measured;
+    constructor(node, text, context, isScript) {
+      this.node = node;
+      this.text = text;
+      this.size = context.style.size;
+      this.lines = context.style.keepsLines || undefined;
+      this.inCode = context.inCode;
+      this.isScript = isScript;
+      this.#isMeasurable = !context.inMath;
     }
     get first() {
-      this.#lines ??= this.#measured ? linesOf(this.#measured) : [];
+      this.#lines ??= this.#isMeasurable ? linesOf(this.node) : [];
       return this.#lines[0];
     }
     get last() {
@@ -37,7 +69,7 @@
     const boxes = node.getClientRects();
     const box = boxes[pseudo === "::before" ? 0 : boxes.length - 1];
     if (!box) return {};
-    const [left, right] = [parseFloat(style.paddingLeft) || 0, parseFloat(style.paddingRight) || 0];
+    const [left, right] = [parseFloat(style.all.paddingLeft) || 0, parseFloat(style.all.paddingRight) || 0];
     const inner = new DOMRect(box.x + left, box.y, box.width - left - right, box.height);
     return pseudo === "::before" ? { first: inner } : { last: inner };
   };
@@ -48,23 +80,23 @@
     const isFading = (animation) => animation.playState === "running" || animation.pending;
     if (node.getAnimations().some(isFading)) return true;
     if (isOutOfFlow(style) || node.getBoundingClientRect().top < innerHeight * 0.8) return false;
-    return style.transform !== "none" || style.animationName !== "none" || parseFloat(style.transitionDuration) > 0;
+    return style.all.transform !== "none" || style.all.animationName !== "none" || parseFloat(style.all.transitionDuration) > 0;
   };
   const isClippedAway = (style) => {
-    if (/^(inset\((50|100)%\)|circle\(0(px|%)[ )])/.test(style.clipPath)) return true;
-    if (!isOutOfFlow(style) || style.clip === "auto") return false;
-    const [top, right, bottom, left] = style.clip.slice("rect(".length).split(",").map(parseFloat);
+    if (/^(inset\((50|100)%\)|circle\(0(px|%)[ )])/.test(style.all.clipPath)) return true;
+    if (!isOutOfFlow(style) || style.all.clip === "auto") return false;
+    const [top, right, bottom, left] = style.all.clip.slice("rect(".length).split(",").map(parseFloat);
     return right - left <= 1 || bottom - top <= 1;
   };
   // Reports whether an element is laid out, but hides all that is in it.
-  const hidesAll = (node, style) => (style.opacity === "0" && !willFadeIn(node, style)) || isClippedAway(style);
+  const hidesAll = (node, style) => (style.all.opacity === "0" && !willFadeIn(node, style)) || isClippedAway(style);
   // Reports whether an element has no room for its content, and cuts off what overflows.
   const isCollapsed = (node, style) => {
-    if (style.overflow === "visible" || /^(inline|contents)$/.test(style.display)) return false;
+    if (style.display === "inline" || style.display === "contents" || style.all.overflow === "visible") return false;
     // The body's overflow is the window's. A rule is thin, and an image that has yet to load has no size.
     if (/^(body|hr|img)$/.test(node.localName)) return false;
     const box = node.getBoundingClientRect();
-    return (box.width <= 1 && style.overflowX !== "visible") || (box.height <= 1 && style.overflowY !== "visible");
+    return (box.width <= 1 && style.all.overflowX !== "visible") || (box.height <= 1 && style.all.overflowY !== "visible");
   };
   // Reports whether a positioned element is drawn outside a collapsed ancestor.
   const escapes = (node, style, collapsed) =>
@@ -72,10 +104,11 @@
 
   // Reports whether an element may have been moved off the screen, or shrunk to nothing.
   const isDisplaced = (style) => {
-    const position = style.position;
-    if (position === "absolute" || position === "fixed") return true;
-    if (position === "relative" && Math.min(parseFloat(style.left), parseFloat(style.top)) < -100) return true;
-    return style.transform !== "none" || style.scale !== "none" || style.textIndent.startsWith("-");
+    if (style.display === "inline" || style.display.startsWith("table-")) return false;
+    if (isOutOfFlow(style)) return true;
+    const { all } = style;
+    if (style.position === "relative" && Math.min(parseFloat(all.left), parseFloat(all.top)) < -100) return true;
+    return all.transform !== "none" || all.scale !== "none" || all.textIndent.startsWith("-");
   };
   // Reports whether a text is left of the page or above it, where no scrolling reaches.
   const isOffScreen = (node, box) => {
@@ -102,7 +135,7 @@
     if (display === "table-row" || display === "table-row-group") return false;
     if (display.endsWith("grid")) return true;
     if (display.endsWith("flex")) {
-      return style.flexFlow.includes("reverse") || children.some((child) => child.style && child.style.order !== "0");
+      return style.all.flexFlow.includes("reverse") || children.some((child) => child.style && child.style.all.order !== "0");
     }
     if (display.endsWith("table")) return children.some((child) => /(header|footer)-group/.test(child.style?.display));
     // A float beside a long text is a sidebar, and has no place in its order.
@@ -111,7 +144,7 @@
   // Sorts children, each a node with its style, as a person reads them. It returns the same array if they are in order.
   const inReadingOrder = (node, style, children) => {
     if (!mayReorder(node, style, children)) return children;
-    const direction = style.direction === "rtl" ? -1 : 1;
+    const direction = style.all.direction === "rtl" ? -1 : 1;
     const compare = ({ box: a }, { box: b }) => {
       if (a.bottom <= b.top + 1) return -1;
       if (b.bottom <= a.top + 1) return 1;
@@ -159,7 +192,7 @@
   const growsInNumber = (before, run) => before.size < run.size * 0.9 && digitsMeet(before, run);
 
   return {
-    Run, isOutOfFlow, linesOf, shareLine, hidesAll, isClippedAway, isCollapsed, escapes, isDisplaced, isOffScreen,
+    Style, Run, isOutOfFlow, linesOf, shareLine, hidesAll, isClippedAway, isCollapsed, escapes, isDisplaced, isOffScreen,
     pseudoBoxes, inReadingOrder, digitsMeet, standApart, scriptOf, growsInNumber,
   };
 })

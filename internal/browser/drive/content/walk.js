@@ -21,13 +21,16 @@
   const addressOf = (url) =>
     typeof url === "string" && url.length <= 4096 && /^(https?|mailto|tel):/.test(url) ? url : undefined;
   const childrenOf = (node) => {
-    if (node.localName === "details" && !node.open) return node.querySelectorAll(":scope > summary");
-    const assigned = node.localName === "slot" ? (node.assignedNodes?.() ?? []) : [];
-    return assigned.length > 0 ? assigned : (node.shadowRoot ?? node).childNodes;
+    if (node.localName === "details" && !node.open) return [...node.querySelectorAll(":scope > summary")];
+    const children = node.localName === "slot" ? (node.assignedNodes?.() ?? []) : [];
+    if (children.length > 0) return children;
+    // This is several times faster than going through childNodes.
+    for (let child = (node.shadowRoot ?? node).firstChild; child; child = child.nextSibling) children.push(child);
+    return children;
   };
   // On a form, a field named "role" or "children" hides the property of that name.
   const roleOf = (node) => node.getAttribute("role")?.trim().split(" ")[0] ?? "";
-  const withStyle = (node) => ({ node, style: node.nodeType === Node.ELEMENT_NODE ? getComputedStyle(node) : undefined });
+  const withStyle = (node) => ({ node, style: node.nodeType === Node.ELEMENT_NODE ? new layout.Style(node) : undefined });
   const hasScript = (marks) => marks.includes("sup") || marks.includes("sub");
 
   // A context is what an element hands to its children:
@@ -40,21 +43,26 @@
   //   displaced        it may be off the screen
   //   inCode, inPre    the text is a code span, or a block of code
   //   inMath           the text is part of a formula
+  const topContext = {
+    style: undefined, depth: 0, marks: [], struck: false, hidden: false, collapsed: undefined, within: "", grid: undefined,
+    displaced: false, inCode: false, inPre: false, inMath: false,
+  };
   const isUnseen = (context) => context.hidden || Boolean(context.collapsed);
   const marksOf = (context) => (context.struck && !context.marks.includes("del") ? ["del", ...context.marks] : context.marks);
 
   // Returns "sup" or "sub" if an element's own tag or style raises or lowers it, or else "".
   const scriptOf = (name, style, display, outer) => {
     if (display.startsWith("inline")) {
-      const align = style.verticalAlign;
+      const align = style.all.verticalAlign;
       if (align === "super" || align === "sub") return align === "sub" ? "sub" : "sup";
     }
     if (name !== "sup" && name !== "sub") return "";
-    const isFlat = style.verticalAlign === "baseline" && style.position === "static" && style.fontSize === outer.fontSize;
+    const isFlat = style.all.verticalAlign === "baseline" && style.all.position === "static" && style.size === outer.size;
     return isFlat ? "" : name;
   };
   // Shops often strike a price out with a thin pseudo-element across its middle.
-  const isStrikeLine = (node, style) => {
+  const isStrikeLine = (node, pseudoStyle) => {
+    const style = pseudoStyle?.all;
     if (style?.content !== '""' || style.position !== "absolute" || !/^\D{0,8}\d[^]{0,20}$/.test(node.textContent.trim())) return false;
     const box = node.getBoundingClientRect();
     const thickness = parseFloat(style.height) + parseFloat(style.borderTopWidth) + parseFloat(style.borderBottomWidth);
@@ -72,7 +80,7 @@
     }
     // A line is not drawn through a box of its own.
     if (outer.struck && (display.startsWith("inline-") || layout.isOutOfFlow(style) || style.float !== "none")) context.struck = false;
-    context.struck ||= style.textDecorationLine.includes("line-through");
+    context.struck ||= style.all.textDecorationLine.includes("line-through");
     context.displaced ||= layout.isDisplaced(style);
     context.inCode ||= /^(code|tt|kbd|samp)$/.test(name);
     context.inPre ||= name === "pre";
@@ -86,18 +94,16 @@
 
   const visitText = (node, context) => {
     const { style } = context;
-    if (!/\S/.test(node.data) && (context.inMath || style.whiteSpaceCollapse === "collapse")) {
+    if (!/\S/.test(node.data) && (context.inMath || !style.keepsLines)) {
       // Formulas, flex boxes and tables draw no white space between their children.
       const isDropped = context.inMath || (/flex|grid|table(?!-cell)/.test(style.display) && layout.linesOf(node).length === 0);
       if (!isDropped && !isUnseen(context)) out.space();
       return;
     }
-    if (style.visibility !== "visible") return;
-    const keepsLines = style.whiteSpaceCollapse !== "collapse";
-    const inWord = /[\p{L}\p{N}]$/u.test(out.textBefore()?.text.slice(-2) ?? "");
-    const text = generated.transformed(keepsLines ? node.data : node.data.replace(/\s+/g, " "), style, inWord);
-    const facts = { node, text, size: parseFloat(style.fontSize), inCode: context.inCode, isScript: hasScript(context.marks) };
-    const run = new layout.Run({ ...facts, lines: keepsLines || undefined }, context.inMath ? undefined : node);
+    if (!style.isVisible) return;
+    const written = style.keepsLines ? node.data : node.data.replace(/\s+/g, " ");
+    const text = generated.transformed(written, style.all, out.textBefore());
+    const run = new layout.Run(node, text, context, hasScript(context.marks));
     if (isUnseen(context) || isOutOfSight(run, context)) {
       unseenTexts.push(node);
       return out.note(node, "unseen");
@@ -113,25 +119,25 @@
 
   // Returns the style of a ::before or an ::after, or undefined if the element has none.
   const pseudoStyleOf = (node, pseudo) => {
-    const style = getComputedStyle(node, pseudo);
-    return /^(none|normal)$/.test(style.content) ? undefined : style;
+    const { content } = getComputedStyle(node, pseudo);
+    return content === "none" || content === "normal" ? undefined : new layout.Style(node, pseudo);
   };
   const visitPseudo = (node, pseudo, style, context) => {
     if (!style || isUnseen(context)) return;
-    const size = parseFloat(style.fontSize);
-    if (style.display === "none" || style.visibility !== "visible" || style.opacity === "0" || size < 2) return;
-    if (layout.isClippedAway(style) || style.transform.startsWith("matrix(0, 0, 0, 0")) return;
-    const text = generated.transformed(generated.textOf(node, pseudo, style.content), style).replace(/[\s\u200b]+/g, " ");
+    const { size, all } = style;
+    if (style.display === "none" || !style.isVisible || all.opacity === "0" || size < 2) return;
+    if (layout.isClippedAway(style) || all.transform.startsWith("matrix(0, 0, 0, 0")) return;
+    const text = generated.transformed(generated.textOf(node, pseudo, all.content), all).replace(/[\s\u200b]+/g, " ");
     if (!text.trim()) return void (text && style.display === "inline" && out.space());
 
     const marks = [...marksOf(context)];
-    const isSmallNumber = /^\d/.test(text) && size < parseFloat(context.style.fontSize) * 0.9;
+    const isSmallNumber = /^\d/.test(text) && size < context.style.size * 0.9;
     const script = scriptOf("", style, style.display) || (isSmallNumber ? "small" : "");
     if (script) marks.push(script);
-    if (style.textDecorationLine.includes("line-through") && !marks.includes("del")) marks.unshift("del");
+    if (all.textDecorationLine.includes("line-through") && !marks.includes("del")) marks.unshift("del");
     const isDetached = layout.isOutOfFlow(style) || !style.display.startsWith("inline");
     const spaceAt = (side) => {
-      const room = parseFloat(style["margin" + side]) + parseFloat(style["padding" + side]);
+      const room = parseFloat(all["margin" + side]) + parseFloat(all["padding" + side]);
       if (isDetached || room > size * 0.1) out.space();
     };
     spaceAt("Left");
@@ -142,7 +148,7 @@
   const visitChildren = (node, context) => {
     const [before, after] = [pseudoStyleOf(node, "::before"), pseudoStyleOf(node, "::after")];
     if (isStrikeLine(node, before) || isStrikeLine(node, after)) context = { ...context, struck: true };
-    const children = Array.from(childrenOf(node), withStyle);
+    const children = childrenOf(node).map(withStyle);
     const ordered = layout.inReadingOrder(node, context.style, children);
     if (ordered !== children) noteOrder(node, ordered);
     visitPseudo(node, "::before", before, context);
@@ -161,9 +167,9 @@
   const visitContent = (node, role, context) => {
     const [texts, unseen] = [out.textCount(), unseenTexts.length];
     visitChildren(node, context);
-    if (out.textCount() > texts || isUnseen(context) || context.style.visibility !== "visible") return;
+    if (out.textCount() > texts || isUnseen(context) || !context.style.isVisible) return;
     const isControl = /^(a|button)$/.test(node.localName) || /^(link|button|img|image)$/.test(role);
-    const showsIcon = () => context.style.backgroundImage !== "none" || node.querySelector(":scope > :is(svg, img, i)");
+    const showsIcon = () => context.style.all.backgroundImage !== "none" || node.querySelector(":scope > :is(svg, img, i)");
     if (!isControl && !(unseenTexts.length > unseen && showsIcon())) return;
     const name = node.ariaLabel || unseenTexts.slice(unseen).map((each) => each.data).join(" ");
     const box = node.getBoundingClientRect();
@@ -174,7 +180,7 @@
 
   // Writes a control's state or value, and reports whether that is all there is to the element.
   const visitControl = (node, role, context) => {
-    const isShown = context.style.visibility === "visible" && !isUnseen(context);
+    const isShown = context.style.isVisible && !isUnseen(context);
     const show = (piece) => {
       out.occupy(node.getBoundingClientRect());
       out.apart(piece);
@@ -191,7 +197,7 @@
     if (state && isShown) show({ state });
 
     const caption = controls.captionOf(node);
-    const value = caption ?? controls.valueOf(node, role, context.style);
+    const value = caption ?? controls.valueOf(node, role, context.style.all);
     if (value && isShown) show({ text: value, marks: caption ? undefined : ["field"], lines: value.includes("\n") });
     else if (value === "") out.space();
     return value !== undefined && /^(input|textarea|select|progress|meter)$/.test(node.localName);
@@ -239,9 +245,9 @@
   const visitElement = (node, style, outer) => {
     const [name, display, role] = [node.localName, style.display, roleOf(node)];
     if (unread.test(name) || (display !== "contents" && !node.checkVisibility())) return;
-    if (style.contentVisibility === "hidden" || math.isDrawing(node)) return;
+    if ((display !== "inline" && style.all.contentVisibility === "hidden") || math.isDrawing(node)) return;
     const context = contextOf(node, role, style, display, outer);
-    const isShown = style.visibility === "visible" && !isUnseen(context);
+    const isShown = style.isVisible && !isUnseen(context);
     if (frames.includes(node)) return isShown && out.block({ open: "div" }, () => out.add({ frame: frames.indexOf(node) + 1 }));
     if (name === "iframe") return;
     if (node.namespaceURI === mathNamespace) return visitMath(node, context);
@@ -253,7 +259,7 @@
     const tag = isUnseen(context) ? undefined : blockTagOf(node, role);
     if (tag) return out.block({ open: tag }, fill);
     if (!isUnseen(context) && (name === "li" || role === "listitem" || (display === "list-item" && name !== "summary"))) {
-      return out.block({ open: "li", text: generated.markerOf(node, style) }, fill);
+      return out.block({ open: "li", text: generated.markerOf(node, style.all) }, fill);
     }
 
     let write = fill;
@@ -284,8 +290,8 @@
   // A part has the marks of its ancestors: the price in a struck-out box is struck out.
   const contextAround = (node) => {
     const parent = node.assignedSlot ?? node.parentElement ?? node.parentNode?.host;
-    if (!parent) return { style: getComputedStyle(node), marks: [], depth: 0 };
-    const style = getComputedStyle(parent);
+    if (!parent) return { ...topContext, style: new layout.Style(node) };
+    const style = new layout.Style(parent);
     const context = contextOf(parent, roleOf(parent), style, style.display, contextAround(parent));
     return { ...context, depth: 0, hidden: false, collapsed: undefined };
   };
