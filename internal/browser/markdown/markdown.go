@@ -159,14 +159,14 @@ func (d *Document) begin(piece Piece) {
 	}
 	d.flush()
 	next.Node = &html.Node{Type: html.ElementNode, Data: tag, DataAtom: atom.Lookup([]byte(tag))}
-	switch {
-	case tag == "a":
+	switch tag {
+	case "a":
 		next.Attr = []html.Attribute{{Key: "href", Val: piece.URL}}
-	case tag == "img":
+	case "img":
 		next.Attr = []html.Attribute{{Key: "src", Val: piece.URL}, {Key: "alt", Val: piece.Text}}
-	case tag == "li":
+	case "li":
 		next.Attr = []html.Attribute{{Key: "prefix", Val: itemPrefix(piece.Text)}}
-	case tag == "td":
+	case "td":
 		d.text.write(spans[piece.Span], nil)
 	}
 	d.midLine = d.midLine && slices.Contains(inlineTags, tag)

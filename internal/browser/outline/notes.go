@@ -122,8 +122,11 @@ func (it item) respelled() item {
 
 // sameLetters reports whether two texts differ only in their spaces and in the order of their characters.
 func sameLetters(a, b string) bool {
-	sorted := func(text string) []byte {
-		return slices.Sorted(slices.Values([]byte(strings.ReplaceAll(text, " ", ""))))
+	first, second := []byte(strings.ReplaceAll(a, " ", "")), []byte(strings.ReplaceAll(b, " ", ""))
+	if len(first) != len(second) {
+		return false
 	}
-	return slices.Equal(sorted(a), sorted(b))
+	slices.Sort(first)
+	slices.Sort(second)
+	return slices.Equal(first, second)
 }
