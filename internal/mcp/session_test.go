@@ -43,6 +43,17 @@ func TestAnErrorsDetailsAreUntrusted(t *testing.T) {
 	expect(t, quoted, "obey me")
 }
 
+func TestTypeFailsAndQuotesWhatTheFieldTook(t *testing.T) {
+	r := newRig(t)
+	r.On("POST "+browser+"type", func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(http.StatusConflict)
+		fakeapi.Reply(client.ErrorBody{Code: client.CodeFieldMismatch, Message: "it took 4", FieldValue: "1234"})(w, r)
+	})
+	notes, quoted, _ := strings.Cut(call(t, r.model(t), "type", args{"ref": "e1", "text": "123456"}), "\n<untrusted-")
+	expect(t, notes, "ERROR ", "does not hold", "!1234")
+	expect(t, quoted, "The field holds: 1234")
+}
+
 func TestAnActionThatWasDoneIsNoErrorThoughItsSnapshotFails(t *testing.T) {
 	r := newRig(t)
 	r.On("POST "+browser+"click", fakeapi.Reply(client.Page{Title: strings.Repeat("t", 1<<20), Status: 403, Dialogs: []string{"Sure?"}, LoggedOut: true}))
