@@ -61,10 +61,7 @@ func driving[T any](ctx context.Context, b *browserRoutes, key sandbox.Key, id s
 		}
 		return work(session.Context, drive.Sandbox{
 			ID: record.ID, Agent: session.Agent, Turns: &b.turns, LoginPage: loginPage, Reserve: exchangeOf(ctx).account.reserve,
-			Egress: func() []sandbox.Egress {
-				log, _ := b.Host.Egress(ctx, key.Tenant, id) // it only adds to an error
-				return log
-			},
+			Egress: func() []sandbox.Egress { return b.egressForErrors(ctx, key.Tenant, id) },
 		})
 	})
 }

@@ -361,6 +361,8 @@ class PageState:
     """What the dialogs that the call met have said."""
     downloads: list[str] = field(default_factory=list)
     """The ids of the downloads that the call began."""
+    field_value: str | None = None
+    """After type: what the field shows, if the page has reformatted the text."""
     logged_out: bool = False
     """It is the login page of the sandbox's profile, so do not trust the work since the last
     call."""
@@ -377,6 +379,8 @@ class PageText:
     """What the dialogs that the call met have said."""
     downloads: list[str] = field(default_factory=list)
     """The ids of the downloads that the call began."""
+    field_value: str | None = None
+    """After type: what the field shows, if the page has reformatted the text."""
     logged_out: bool = False
     """It is the login page of the sandbox's profile, so do not trust the work since the last
     call."""
@@ -646,8 +650,11 @@ class SandboxInfo:
 
 @dataclass(frozen=True, kw_only=True)
 class Secret:
+    any_header: bool
     created_at: datetime
     headers: list[str]
+    """The only headers that may carry it. Empty: those that carry credentials, unless any_header is
+    set."""
     hosts: list[str]
     login: bool
     name: str
@@ -1162,8 +1169,12 @@ class RollbackOptions(TypedDict, total=False):
 
 
 class SecretOptions(TypedDict, total=False):
+    any_header: bool
+    """Any header may carry it, even one that sites publish, such as User-Agent. Not with headers.
+    Default: as before, or false."""
     headers: list[str]
-    """The only headers that may carry it. Empty: any."""
+    """The only headers that may carry it. Empty: those that carry credentials, such as
+    Authorization, Cookie and X-API-Key. Default: as before, or empty."""
     hosts: list[str]
     """Who may have it, written as in a network's allow. A new secret needs them."""
     login: bool

@@ -225,6 +225,8 @@ export interface ErrorBody {
   code: string;
   /** The cause, and what to do. */
   error: string;
+  /** With field_mismatch: what the field shows, unless it is a password field. */
+  fieldValue?: string | undefined;
   /** With login_required: the route of a picture of the page at which it failed. */
   screenshot?: string | undefined;
 }
@@ -698,6 +700,8 @@ export interface PageState {
   dialogs?: string[] | undefined;
   /** The ids of the downloads that the call began. */
   downloads?: string[] | undefined;
+  /** After type: what the field shows, if the page has reformatted the text. */
+  fieldValue?: string | undefined;
   /** It is the login page of the sandbox's profile, so do not trust the work since the last call. */
   loggedOut?: boolean | undefined;
   /** The HTTP status, if the call loaded a document. */
@@ -712,6 +716,8 @@ export interface PageText {
   dialogs?: string[] | undefined;
   /** The ids of the downloads that the call began. */
   downloads?: string[] | undefined;
+  /** After type: what the field shows, if the page has reformatted the text. */
+  fieldValue?: string | undefined;
   /** It is the login page of the sandbox's profile, so do not trust the work since the last call. */
   loggedOut?: boolean | undefined;
   /** The HTTP status, if the call loaded a document. */
@@ -1091,7 +1097,9 @@ export interface SandboxInfo {
 }
 
 export interface Secret {
+  anyHeader: boolean;
   createdAt: string;
+  /** The only headers that may carry it. Empty: those that carry credentials, unless any_header is set. */
   headers: string[];
   hosts: string[];
   login: boolean;
@@ -1100,7 +1108,9 @@ export interface Secret {
 }
 
 export interface SecretRequest {
-  /** The only headers that may carry it. Empty: any. */
+  /** Any header may carry it, even one that sites publish, such as User-Agent. Not with headers. Default: as before, or false. */
+  anyHeader?: boolean | undefined;
+  /** The only headers that may carry it. Empty: those that carry credentials, such as Authorization, Cookie and X-API-Key. Default: as before, or empty. */
   headers?: string[] | undefined;
   /** Who may have it, written as in a network's allow. A new secret needs them. */
   hosts?: string[] | undefined;
