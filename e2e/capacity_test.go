@@ -13,7 +13,6 @@ import (
 	"cubby/client"
 	"cubby/internal/disk"
 	"cubby/internal/fixture"
-	"cubby/internal/machine/firecracker"
 )
 
 func (s *server) awaitQueue(t *testing.T) {
@@ -135,9 +134,6 @@ func TestFullHostDisk(t *testing.T) {
 
 // It runs alone, since its sync would save what TestPowerCut means to lose.
 func TestAWriteThatTheHostLostIsNeverSaved(t *testing.T) {
-	if *driverName == firecracker.Name {
-		t.Skip("Firecracker does not tell of failed writes")
-	}
 	home := t.TempDir()
 	data, _ := ownDisk(t, home, "4G")
 	s := startServer(t, home)

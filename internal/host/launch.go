@@ -70,12 +70,16 @@ func (h *Host) launch(ctx context.Context, record sandbox.Sandbox, rules gateway
 	}
 	if result.whyCold == "" {
 		result.Instance, err = h.Launcher.Restore(ctx, dir, source, rules, renewal)
+		switch {
+		case errors.Is(err, machine.ErrMemoryRefused):
+			result.whyCold = err.Error()
 		// Most upgrades of a VMM restore what the last one saved, so that is tried first.
-		if from.Platform.VMM == result.host.VMM || !mayBeIncompatibility(ctx, err) {
+		case from.Platform.VMM == result.host.VMM || !mayBeIncompatibility(ctx, err):
 			return result, err
+		default:
+			h.Logger.Warn("another version of the VMM could not restore a snapshot", "sandbox", record.ID, "error", err)
+			result.whyCold = fmt.Sprintf("%s %s could not restore what %s had saved", result.host.Driver, result.host.VMM, from.Platform.VMM)
 		}
-		h.Logger.Warn("another version of the VMM could not restore a snapshot", "sandbox", record.ID, "error", err)
-		result.whyCold = fmt.Sprintf("%s %s could not restore what %s had saved", result.host.Driver, result.host.VMM, from.Platform.VMM)
 	}
 	if why == unasked {
 		return result, nil // only its memory had anything to add

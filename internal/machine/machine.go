@@ -18,6 +18,9 @@ var ErrGone = errors.New("the machine is no longer running")
 // Its file systems cannot be trusted after that, so it must not be saved.
 var ErrWriteLost = errors.New("the host could not store what it wrote, as happens when the host's disk is full")
 
+// ErrMemoryRefused is returned by Restore for a saved machine whose memory must not run here. Its disk can be booted.
+var ErrMemoryRefused = errors.New("the saved memory is not safe to restore")
+
 // MemoryPart is the part of a capture that a restore puts into the host's memory. The others go to its disk.
 const MemoryPart = "memory"
 

@@ -56,6 +56,10 @@ func (m *vm) saveState(ctx context.Context) ([]byte, error) {
 	if err := m.api.save(ctx); err != nil {
 		return nil, err
 	}
+	// A save flushes the drives, and only logs it if that fails.
+	if err := m.log.check(); err != nil {
+		return nil, err
+	}
 	file, err := m.openInJail(stateFile, os.O_RDONLY)
 	if err != nil {
 		return nil, err

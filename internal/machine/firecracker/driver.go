@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -44,6 +45,8 @@ type hardware struct {
 	Blank bool `json:"blank,omitempty"`
 	// Holes are where the memory that it started from has only zeros.
 	Holes []disk.Extent `json:"holes,omitempty"`
+	// NoNesting is set if the guest was booted with VT-x and AMD-V hidden.
+	NoNesting bool `json:"no_nesting,omitempty"`
 }
 
 // Options configure the driver.
@@ -83,7 +86,10 @@ func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ m
 		return nil, err
 	}
 	defer removeOnError(dir, &err)
-	j := jail{dir: dir, hardware: hardware{Version: snapshotVersion, Driver: Name, CPU: guest.Size.CPU, MemoryMB: guest.Size.MemoryMB, Blank: guest.From != nil}}
+	j := jail{dir: dir, hardware: hardware{
+		Version: snapshotVersion, Driver: Name, CPU: guest.Size.CPU, MemoryMB: guest.Size.MemoryMB,
+		Blank: guest.From != nil, NoNesting: true,
+	}}
 	if guest.From == nil {
 		err = machine.MakeDisk(ctx, filepath.Join(dir, diskName), guest.Size.DiskMB)
 	} else {
@@ -148,6 +154,9 @@ func unpack(ctx context.Context, dir string, from machine.Source) (j jail, err e
 	if err := from.CopyManifest(ctx, dir, Name, snapshotVersion, &j.hardware); err != nil {
 		return j, err
 	}
+	if err := j.checkNesting(os.DirFS("/")); err != nil {
+		return j, err
+	}
 	state, memory := file{name: savedFile}, file{name: memoryFile, source: filepath.Join(from.Baked, memoryName)}
 	if from.Changes == nil {
 		state.content, err = os.ReadFile(filepath.Join(from.Baked, devicesName))
@@ -182,6 +191,10 @@ func Adopt(ctx context.Context, dir string) (machine.Machine, error) {
 		return nil, fmt.Errorf("%w: it had not started", machine.ErrGone)
 	}
 	m.api = api{dial: m.dialAPI}
+	// A machine that an older Cubby started has no log.
+	if err := m.openLog(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
 	if err := errors.Join(m.followConsole(), m.Pause(ctx)); err != nil {
 		return nil, err
 	}

@@ -1,16 +1,23 @@
 package firecracker_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
+	"cubby/internal/agent"
+	"cubby/internal/disk"
 	"cubby/internal/fixture"
+	"cubby/internal/guest/wire"
 	"cubby/internal/machine"
 	"cubby/internal/machine/firecracker"
 	"cubby/internal/machine/machinetest"
 	"cubby/internal/sandbox"
+	"cubby/internal/snapshot"
 )
 
 func check(t *testing.T, err error) {
@@ -47,6 +54,8 @@ func TestDriver(t *testing.T) {
 		{"freed pages go back to the host, and out of the next capture", testFreePages},
 		{"a state with another size of memory is refused", testOtherSize},
 		{"a guest's flush reaches the host's disk", testFlush},
+		{"a write that the host lost is never captured, by this server or the next", testLostWrite},
+		{"memory that was saved with nested virtualisation is refused", testSavedWithNesting},
 		{"the server's rates hold, whatever the snapshot's were", testRates},
 		{"a guest has the entropy device, and its panic ends the machine", testEntropyAndPanic},
 		{"the recorded exchanges are this version's", testRecording},
@@ -64,6 +73,58 @@ func testEntropyAndPanic(t *testing.T, h *machinetest.Harness) {
 	if err := guest.Machine.Wait(t.Context()); !strings.Contains(err.Error(), "kernel panicked") || !strings.Contains(err.Error(), "Kernel Offset") {
 		t.Errorf("Wait returned %v", err)
 	}
+}
+
+func testLostWrite(t *testing.T, h *machinetest.Harness) {
+	ctx, small := t.Context(), t.TempDir()
+	check(t, unix.Mount("tmpfs", small, "tmpfs", 0, "size=40m"))
+	t.Cleanup(func() { check(t, unix.Unmount(small, unix.MNT_DETACH)) })
+	from, path, filler := h.Snapshot, filepath.Join(small, "volume"), filepath.Join(small, "filler")
+	check(t, machine.MakeVolumeDisk(ctx, path, 32))
+	from.Volumes = []machine.Volume{{Path: path}}
+	guest, dir := h.Start(t, from, wire.Volume{Path: "/data", Size: 32 << 20})
+	machinetest.Shell(t, guest, "echo Failed to execute Out virtio block request >/dev/ttyS0; echo kept >/data/old; sync")
+	check(t, guest.Machine.CheckWrites())
+
+	if err := os.WriteFile(filler, make([]byte, 40<<20), 0o600); !errors.Is(err, unix.ENOSPC) {
+		t.Fatalf("filling the disk gave %v", err)
+	}
+	write := wire.Start{Cmd: "yes | dd of=/data/new bs=1M count=4 iflag=fullblock conv=fsync"}
+	_, runErr := guest.Agent.Run(ctx, agent.NewCommandID(), write, nil)
+	check(t, os.Remove(filler))
+
+	w, err := h.Snapshots.Begin(ctx, "lost", snapshot.Options{})
+	check(t, err)
+	defer w.Close()
+	got := map[string]error{"the command": runErr}
+	_, got["Usage"] = guest.Machine.Usage()
+	got["Pause"] = guest.Machine.Pause(ctx)
+	got["Capture"] = guest.Machine.Capture(ctx, w)
+	check(t, guest.Release())
+	_, got["Adopt"] = h.NewDriver().Adopt(ctx, dir)
+	for call, err := range got {
+		if !errors.Is(err, machine.ErrWriteLost) {
+			t.Errorf("%s returned %v", call, err)
+		}
+	}
+}
+
+func testSavedWithNesting(t *testing.T, h *machinetest.Harness) {
+	if on, _ := machine.HostNesting(os.DirFS("/")); !on {
+		t.Skip("this host's KVM has nested virtualisation off, so such memory is safe here")
+	}
+	from := h.Snapshot.Source
+	from.Baked = t.TempDir()
+	for _, name := range []string{"memory", "devices", machine.DiskName} {
+		check(t, disk.Share(filepath.Join(h.Snapshot.Baked, name), filepath.Join(from.Baked, name)))
+	}
+	const manifest = `{"version": 1, "driver": "firecracker", "cpu": 2, "memory_mb": 512}`
+	check(t, os.WriteFile(filepath.Join(from.Baked, machine.ManifestName), []byte(manifest), 0o600))
+	dir := h.NewDir(t)
+	if _, err := h.Launcher.Driver.Restore(t.Context(), dir, from); !errors.Is(err, machine.ErrMemoryRefused) {
+		t.Errorf("Restore returned %v", err)
+	}
+	machinetest.RequireGone(t, dir)
 }
 
 func newVolume(t *testing.T, h *machinetest.Harness) string {

@@ -20,6 +20,7 @@ const (
 	memoryFile    = "memory"
 	savedFile     = "saved"
 	stateFile     = "state"
+	logFile       = "log"
 )
 
 // firstUID starts a range that neither distributions nor systemd hand out.
@@ -116,7 +117,7 @@ func (j *jail) furnish(base, root string, room int64, uid int) error {
 	if err := os.MkdirAll(root, 0o700); err != nil {
 		return err
 	}
-	for _, f := range j.files {
+	for _, f := range append(j.files, file{name: logFile}) {
 		if err := f.place(filepath.Join(root, f.name), uid); err != nil {
 			return err
 		}

@@ -47,7 +47,7 @@ func (d *Driver) Probe(ctx context.Context, kernel string) (machine.Info, error)
 	// What Firecracker saves is partly KVM's, and may not load on another kernel.
 	platform := sandbox.Platform{Driver: Name, VMM: version + " on Linux " + machine.HostKernel(), CPU: machine.Processor()}
 	return machine.Info{
-		Platform: platform, Isolation: sandbox.KVM, Fingerprint: fmt.Sprintln(snapshotVersion, platform, kernelArguments),
+		Platform: platform, Isolation: sandbox.KVM, Fingerprint: fmt.Sprintln(snapshotVersion, platform, kernelArguments, noNesting),
 		Capabilities: machine.Capabilities{Linux: true, SharedMemory: true, RateLimits: true},
 	}, nil
 }

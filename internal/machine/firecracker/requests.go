@@ -42,6 +42,9 @@ func (a api) configureProcessor(ctx context.Context, size hardware, initramfs st
 	if err := a.call(ctx, http.MethodPut, "/machine-config", object{"vcpu_count": size.CPU, "mem_size_mib": size.MemoryMB}); err != nil {
 		return err
 	}
+	if err := a.call(ctx, http.MethodPut, "/cpu-config", noNesting); err != nil {
+		return err
+	}
 	source := object{"kernel_image_path": kernelFile, "boot_args": kernelArguments}
 	if initramfs != "" {
 		source["initrd_path"] = initramfs

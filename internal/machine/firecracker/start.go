@@ -68,6 +68,9 @@ func (d *Driver) start(ctx context.Context, j jail) (*vm, error) {
 		return nil, err
 	}
 	if err = m.awaitAPI(ctx); err == nil {
+		err = m.openLog()
+	}
+	if err == nil {
 		err = errors.Join(m.Groups.ForbidSwap(), m.api.limitConsole(ctx, version))
 	}
 	if err != nil {
@@ -85,7 +88,8 @@ func (d *Driver) spawn(m *vm, j jail, id vmm.Identity, console *os.File) error {
 		return err
 	}
 	// The jailer copies Firecracker in.
-	if err := j.furnish(base, filepath.Join(base, program.Name(), id.Marker, "root"), program.Size()+2*maxStateSize, uid); err != nil {
+	root := filepath.Join(base, program.Name(), id.Marker, "root")
+	if err := j.furnish(base, root, program.Size()+2*maxStateSize, uid); err != nil {
 		return err
 	}
 	if err := makeTap(uid); err != nil {
@@ -96,7 +100,8 @@ func (d *Driver) spawn(m *vm, j jail, id vmm.Identity, console *os.File) error {
 	}
 	cmd := exec.Command(d.Jailer, "--id", id.Marker, "--exec-file", d.Firecracker, "--chroot-base-dir", base,
 		"--uid", fmt.Sprint(uid), "--gid", fmt.Sprint(uid), "--resource-limit", fmt.Sprint("fsize=", j.largestFile()))
-	cmd.Args = append(append(cmd.Args, groupArguments(m.Groups, j.hardware)...), "--", "--api-sock", m.Socket, "--level", "Error", "--module", "vmm")
+	cmd.Args = append(append(cmd.Args, groupArguments(m.Groups, j.hardware)...), "--", "--api-sock", m.Socket)
+	cmd.Args = append(cmd.Args, "--log-path", logFile, "--level", "Error", "--module", "vmm")
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", []string{}, console, console
 	if j.layer != nil {
 		input, err := j.layer.openAsInput()
@@ -151,6 +156,23 @@ func (m *vm) followConsole() error {
 		m.process.Follow(console)
 	}
 	return err
+}
+
+// openLog keeps Firecracker's log open until the process has ended, since the jail goes with it.
+func (m *vm) openLog() error {
+	file, err := m.openInJail(logFile, os.O_RDWR)
+	if err != nil {
+		return fmt.Errorf("open Firecracker's log: %w", err)
+	}
+	if err := m.log.use(file, &m.process.Output); err != nil {
+		return err
+	}
+	m.process.FinishOutput = m.log.close
+	go func() {
+		<-m.process.Done()
+		m.log.close()
+	}()
+	return nil
 }
 
 // openInJail follows no link: the jail's root is Firecracker's to write.

@@ -35,6 +35,7 @@ type vm struct {
 	process *vmm.Process
 	api     api
 	link    *os.File
+	log     errorLog
 }
 
 func (m *vm) Link() io.ReadWriteCloser { return m.link }
@@ -55,11 +56,10 @@ func (m *vm) keep(layer *sharedLayer) {
 func (m *vm) Usage() (machine.Usage, error) {
 	usage, err := m.process.Usage(m.dir)
 	usage.Memory += m.Share.size()
-	return usage, err
+	return usage, errors.Join(err, m.log.check())
 }
 
-// CheckWrites has nothing to add: the guest hears of a failed write itself.
-func (m *vm) CheckWrites() error { return nil }
+func (m *vm) CheckWrites() error { return m.log.check() }
 
 func (m *vm) Wait(ctx context.Context) error {
 	err := m.process.Wait(ctx)
@@ -69,7 +69,14 @@ func (m *vm) Wait(ctx context.Context) error {
 	return err
 }
 
-func (m *vm) Pause(ctx context.Context) error  { return m.api.pause(ctx) }
+// Pause misses no write: the thread that serves the drives also serves the request, and logs a failure at once.
+func (m *vm) Pause(ctx context.Context) error {
+	if err := m.api.pause(ctx); err != nil {
+		return err
+	}
+	return m.log.check()
+}
+
 func (m *vm) Resume(ctx context.Context) error { return m.api.resume(ctx) }
 
 func (m *vm) GrowVolume(ctx context.Context, drive int, size int64) error {

@@ -28,6 +28,7 @@ func (h *Harness) Run(t *testing.T) {
 		{"probe names the driver and its isolation", h.probe},
 		{"a copy resumes with the snapshot's disk, memory and processes", h.resumes},
 		{"a guest has its own kernel and its size", h.hardware},
+		{"a guest is offered no nested virtualisation", h.noNesting},
 		{"copies share no writes, and leave the snapshot alone", h.separate},
 		{"each copy has its own randomness and credential, and the right time", h.unique},
 		{"a capture is a layer of what changed, and restores as it was", h.captures},
@@ -91,6 +92,20 @@ func (h *Harness) hardware(t *testing.T) {
 	}
 	if got := Shell(t, guest, "head -c 300M /dev/zero 2>&1 >big; true"); !strings.Contains(got, "No space left") {
 		t.Errorf("writing past the disk's size gave %q", got)
+	}
+}
+
+func (h *Harness) noNesting(t *testing.T) {
+	guest, _ := h.Restore(t)
+	// Without a kernel of its own, a guest has no privileged instructions, whatever the processor says.
+	if h.Info.Linux {
+		if got := Shell(t, guest, "grep -owE 'vmx|svm' /proc/cpuinfo; true"); got != "" {
+			t.Errorf("the guest's processors have %q", got)
+		}
+	}
+	const tryKVM = "for m in kvm_intel kvm_amd; do modprobe $m 2>/dev/null && echo $m; done; ls /dev/kvm 2>/dev/null; true"
+	if got := Shell(t, guest, tryKVM); got != "" {
+		t.Errorf("the guest has %q", got)
 	}
 }
 

@@ -24,6 +24,10 @@ const kernelArguments = vmm.KernelArguments + " reboot=t init_on_free=0 sysctl.v
 // Without a timer that always runs (arat), the kernel of a microvm ticks 250 times a second, idle or not.
 const emulatedModel = "Nehalem-v1,arat=on"
 
+// kvmModel hides VT-x and AMD-V, which keeps a guest away from the host kernel's code for nested virtualisation.
+// QEMU saves no CPUID, so this holds for every restored guest too.
+const kvmModel = "host,vmx=off,svm=off"
+
 // hostModel offers AMD-V. It leaves out the AVX, and the features that only guard a kernel, which are slow to emulate.
 const hostModel = "EPYC-v1,svm=on,npt=on,vgif=on,avx=off,avx2=off,fma=off,f16c=off,smep=off,smap=off,model-id=QEMU TCG host"
 
@@ -67,7 +71,7 @@ func (c *command) pathOf(path string, prepare ...func(path string) error) string
 
 func (c *command) addProcessor(kvm bool) {
 	if c.kvm = kvm; kvm {
-		c.add("-accel", "kvm", "-cpu", "host")
+		c.add("-accel", "kvm", "-cpu", kvmModel)
 		return
 	}
 	if c.host {

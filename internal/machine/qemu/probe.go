@@ -26,10 +26,11 @@ func (d *Driver) Probe(ctx context.Context, kernel string) (machine.Info, error)
 	kvm := note == ""
 	info := machine.Info{Platform: sandbox.Platform{Driver: Name, VMM: version, CPU: processorOf(kvm)}, Isolation: sandbox.Emulated, Note: note}
 	info.Capabilities = machine.Capabilities{Linux: true, SharedMemory: true, SurvivesUpgrades: true}
+	model := emulatedModel
 	if kvm {
-		info.Isolation = sandbox.KVM
+		info.Isolation, model = sandbox.KVM, kvmModel
 	}
-	info.Fingerprint = fmt.Sprintln(snapshotVersion, version, kvm, machine.Processor(), emulatedModel, argumentsFor(kvm))
+	info.Fingerprint = fmt.Sprintln(snapshotVersion, version, kvm, machine.Processor(), model, argumentsFor(kvm))
 	return info, nil
 }
 

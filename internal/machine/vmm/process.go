@@ -61,8 +61,10 @@ func ReadIdentity(dir string) (id Identity, err error) {
 type Process struct {
 	*pidfd.Process
 	// Output is the end of the guest's console, and of the VMM's own words.
-	Output  tail.Buffer
-	program string
+	Output tail.Buffer
+	// FinishOutput, if set, adds the last of Output once the process has ended. It may be called more than once.
+	FinishOutput func()
+	program      string
 	// state is set when it has ended, unless the process was adopted.
 	state *os.ProcessState
 	// drained, if set, is closed when Output is complete.
@@ -115,6 +117,9 @@ func (p *Process) Wait(ctx context.Context) error {
 	}
 	if p.drained != nil {
 		<-p.drained
+	}
+	if p.FinishOutput != nil {
+		p.FinishOutput()
 	}
 	var reason string
 	switch {
