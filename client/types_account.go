@@ -67,6 +67,7 @@ type Setup struct {
 	SMT               bool     `json:"smt"`
 	KSM               bool     `json:"ksm" doc:"The kernel merges pages that are alike."`
 	Vulnerable        []string `json:"vulnerable,omitempty" doc:"The processor's flaws that the kernel reports as not mitigated."`
+	Nested            bool     `json:"nested" doc:"KVM allows nested virtualisation."`
 }
 
 // Capabilities are what differs between drivers.

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -58,7 +60,7 @@ func TestChangingDrivers(t *testing.T) {
 	fresh.delete()
 	vm.delete()
 
-	check(t, s.restartWith(t, "--driver", "qemu"))
+	check(t, s.restartWith(t, "--driver", "qemu", "--min-isolation", "emulated"))
 	wantEqual(t, "with its own driver again", sleeper.sh("cat /dev/shm/file"), "memory")
 	wantEqual(t, "a VM takes gVisor's volume", create(t, c, ofGVisor).sh("cat /mnt/of-gvisor/file"), "kept")
 }
@@ -83,10 +85,36 @@ func TestAutoAndTheMinimumIsolation(t *testing.T) {
 	wantEqual(t, "processes", len(fixture.ProcessesIn(s.DataDir())), 0)
 	check(t, s.restartWith(t, "--driver", "auto", "--min-isolation", "gvisor"))
 	wantEqual(t, "what was not adopted has lost nothing", first.sh("cat /dev/shm/file"), "memory")
-	first.delete()
 
 	s.Env = []string{"CUBBY_RUNSC=" + filepath.Join(s.Home, "absent")}
 	wantContains(t, "with no runsc", fmt.Sprint(s.restartWith(t, "--driver", "gvisor")), "absent is not installed; install gVisor")
-	check(t, s.restartWith(t, "--driver", "auto", "--min-isolation", "gvisor"))
-	wantError(t, errorOf(s.Client.CreateSandbox(t.Context(), onBase)), 409, client.CodeIsolationUnavailable, "gives only emulated", "/dev/kvm", "absent is not installed")
+	testALostBoundaryStopsTheServer(t, s, first)
+}
+
+// The server is stopped, and its host has lost runsc. The sandbox has "memory" in /dev/shm/file.
+func testALostBoundaryStopsTheServer(t *testing.T, s *server, b box) {
+	withoutRunsc, machine := s.Env, fixture.ProcessesIn(s.MachineDir(b.ID))
+	lost := []string{"has run with isolation gvisor", "gives only emulated", "/dev/kvm"}
+	for _, flags := range [][]string{{"--driver", "auto"}, {"--driver", "qemu"}, {"--driver", "auto", "--min-isolation", "gvisor"}} {
+		check(t, os.Remove(filepath.Join(s.Home, "log")))
+		wantContains(t, fmt.Sprint(flags), fmt.Sprint(s.restartWith(t, flags...)), append(lost, "--min-isolation emulated")...)
+	}
+	// A folder from before the file goes by its records.
+	check(t, os.Remove(filepath.Join(s.DataDir(), "isolation.json")))
+	doctor := exec.CommandContext(t.Context(), filepath.Join(s.Programs, "cubby"), "doctor")
+	doctor.Env = slices.Concat(fixture.Environment(s.Home), withoutRunsc, []string{"CUBBY_DRIVER=auto", "CUBBY_DNS=" + s.DNS})
+	said, _ := doctor.CombinedOutput() // its exit code is checked below
+	wantEqual(t, "doctor's exit code", doctor.ProcessState.ExitCode(), 1)
+	wantContains(t, "doctor", string(said), append(lost, "absent is not installed", "CUBBY_MIN_ISOLATION=emulated")...)
+
+	wantEqual(t, "the machine is still there", len(machine) > 0 && slices.Equal(fixture.ProcessesIn(s.MachineDir(b.ID)), machine), true)
+	s.Env = nil
+	check(t, s.restartWith(t, "--driver", "auto"))
+	wantEqual(t, "after the refusals", b.sh("cat /dev/shm/file"), "memory")
+	b.delete()
+
+	s.Env = withoutRunsc
+	check(t, s.restartWith(t, "--driver", "auto", "--min-isolation", "emulated"))
+	check(t, s.restartWith(t, "--driver", "auto"))
+	wantEqual(t, "once accepted", must(s.Client.GetHost(t.Context()))(t).Isolation, "emulated")
 }

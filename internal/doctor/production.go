@@ -61,8 +61,12 @@ func settings(setup client.Setup, kernel string) []Finding {
 			"a guest can share a core with another, or with the server, which opens side channels", "boot with nosmt, at the price of half the processors"),
 		advice("no_ksm", "Page merging off?", !setup.KSM, "KSM merges no pages",
 			"KSM merges pages, which lets one process learn what another holds", "write 2 to /sys/kernel/mm/ksm/run, and disable ksmtuned"),
+		advice("no_nesting", "Nested virtualisation off?", !setup.Nested, "KVM lets no guest run VMs of its own",
+			"KVM allows it. Cubby hides it from each guest that it starts, but a VMM that is taken over could use it",
+			"put 'options kvm_intel nested=0' and 'options kvm_amd nested=0' in /etc/modprobe.d/kvm.conf, and reboot"),
 		advice("mitigations", "Processor flaws mitigated?", len(setup.Vulnerable) == 0, "the kernel reports none as open",
-			"the kernel reports as vulnerable: "+strings.Join(setup.Vulnerable, ", "), "update the microcode and the kernel, and boot without mitigations=off"),
+			"the kernel reports as vulnerable, wholly or in part: "+strings.Join(setup.Vulnerable, ", "),
+			"update the microcode and the kernel, and boot without mitigations=off; /sys/devices/system/cpu/vulnerabilities has the details"),
 	}
 	if setup.CgroupV2 {
 		findings = append(findings, advice("fast_cgroups", "Quick moves between groups?", setup.FavorDynMods, "they are mounted with favordynmods",

@@ -19,6 +19,7 @@ func TestEachDepartureFromTheGuidanceIsNamedWithItsRemedy(t *testing.T) {
 		"no_swap=no":          func(h *client.Host) { h.Setup.Swap = []string{"/swap"} },
 		"no_smt=no":           func(h *client.Host) { h.Setup.SMT = true },
 		"no_ksm=no":           func(h *client.Host) { h.Setup.KSM = true },
+		"no_nesting=no":       func(h *client.Host) { h.Setup.Nested = true },
 		"mitigations=no":      func(h *client.Host) { h.Setup.Vulnerable = []string{"mds"} },
 	} {
 		host := client.Host{Driver: "firecracker", Kernel: "6.1.0-30-amd64", Setup: &client.Setup{CgroupV2: true, FavorDynMods: true}}

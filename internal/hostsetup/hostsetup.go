@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cubby/client"
+	"cubby/internal/machine"
 )
 
 // Read takes the host's root. A file that is missing means that the kernel lacks the feature.
@@ -36,9 +37,17 @@ func Read(root fs.FS) client.Setup {
 	}
 	flaws, _ := fs.Glob(root, "sys/devices/system/cpu/vulnerabilities/*") // the pattern is valid
 	for _, name := range flaws {
-		if strings.HasPrefix(strings.TrimPrefix(text(name), "KVM: "), "Vulnerable") {
+		if isVulnerable(text(name)) {
 			setup.Vulnerable = append(setup.Vulnerable, path.Base(name))
 		}
 	}
+	setup.Nested, _ = machine.HostNesting(root) // with no KVM, no guest can nest
 	return setup
+}
+
+// isVulnerable reads the kernel's report of one flaw. That can start with "Mitigation", and go on to
+// a part that is open: "Mitigation: PTE Inversion; VMX: vulnerable". What only SMT opens is left to its own check.
+func isVulnerable(report string) bool {
+	report = strings.ReplaceAll(strings.ToLower(report), "smt vulnerable", "")
+	return strings.Contains(report, "vulnerable")
 }

@@ -28,6 +28,9 @@ func (s *server) openRecords(ctx context.Context) error {
 		err = s.openOwnRecords(ctx)
 	}
 	if err == nil {
+		err = s.guardBoundary(ctx, mark)
+	}
+	if err == nil {
 		err = s.openBucket(ctx)
 	}
 	if err == nil && s.settings.Database != "" {

@@ -59,7 +59,8 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.DataDir, "data-dir", "", "the `DIR` for all state (default: ~/.local/share/cubby)")
 	flags.StringVar(&s.CacheDir, "cache-dir", "", "the `DIR` for built guest images, safe to delete (default: ~/.cache/cubby)")
 	flags.StringVar(&s.Driver, "driver", "auto", "the driver's `NAME`: auto, firecracker, qemu or gvisor")
-	flags.StringVar(&s.MinIsolation, "min-isolation", "emulated", "start no sandbox and no build with an isolation below `LEVEL`: kvm, gvisor or emulated")
+	flags.StringVar(&s.MinIsolation, "min-isolation", "",
+		"start no sandbox and no build with an isolation below `LEVEL`: kvm, gvisor or emulated (default: the one that the data folder last ran with)")
 	flags.StringVar(&s.KeyFile, "key-file", "", "`FILE` with the key that encrypts snapshots and secrets, made if need be (default: data.key in Cubby's config folder)")
 	flags.BoolVar(&s.RequireReasons, "require-reasons", false, "refuse to keep a sandbox, a snapshot or a volume that has no reason")
 	flags.StringVar(&s.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")

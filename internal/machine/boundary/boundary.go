@@ -1,0 +1,145 @@
+// Package boundary keeps a data folder's isolation from weakening unless the operator accepts that.
+//
+// A small file in the folder has the isolation that its guests last ran with. A stronger one
+// replaces it as soon as a guest starts. A weaker one replaces it only when the operator names it.
+package boundary
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"cubby/internal/disk"
+	"cubby/internal/machine"
+	"cubby/internal/sandbox"
+)
+
+const fileName, fileVersion = "isolation.json", 1
+
+type file struct {
+	Version   int               `json:"version"`
+	Isolation sandbox.Isolation `json:"isolation"`
+}
+
+// Config is what a guard works with.
+type Config struct {
+	DataDir string
+	// Accepted is the weakest isolation that the operator has named for this start. If empty, none was named.
+	Accepted sandbox.Isolation
+	// HowToAccept tells the operator how to name an isolation.
+	HowToAccept func(sandbox.Isolation) string
+	// History returns the isolations that the folder's records show. It is asked only if the folder has no file.
+	History func() ([]sandbox.Isolation, error)
+}
+
+// Guard is a driver that starts no guest with less isolation than the data folder had. It is safe for concurrent use.
+type Guard struct {
+	machine.Driver
+	config Config
+	path   string
+
+	mu sync.Mutex
+	// had is empty for a folder that has run no guest.
+	had sandbox.Isolation
+	// stored is what the file says.
+	stored sandbox.Isolation
+}
+
+// Open finds out what the data folder had. It changes nothing.
+func Open(driver machine.Driver, config Config) (*Guard, error) {
+	g := &Guard{Driver: driver, config: config, path: filepath.Join(config.DataDir, fileName)}
+	var content file
+	err := disk.ReadManifest(g.path, fileVersion, &content)
+	if errors.Is(err, fs.ErrNotExist) {
+		return g, g.readHistory()
+	}
+	if err == nil && !content.Isolation.AtLeast(sandbox.Emulated) {
+		err = fmt.Errorf("%s has the unknown isolation %.40q", g.path, content.Isolation)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the data folder's isolation: %w; "+
+			"without that file, the server goes by the folder's templates", err)
+	}
+	g.had, g.stored = content.Isolation, content.Isolation
+	return g, nil
+}
+
+// readHistory takes the strongest, since the records do not say whether a step down was meant.
+func (g *Guard) readHistory() error {
+	history, err := g.config.History()
+	if err != nil {
+		return fmt.Errorf("find out which isolation the data folder has had: %w", err)
+	}
+	for _, isolation := range history {
+		if isolation.AtLeast(g.had) {
+			g.had = isolation
+		}
+	}
+	return nil
+}
+
+// HasBoundary reports whether the folder has a boundary to lose.
+func (g *Guard) HasBoundary() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.had.AtLeast(sandbox.GVisor)
+}
+
+// Admit records what the host gives as the folder's isolation. If that is weaker, and the operator
+// has not accepted it, the error has sandbox.CodeIsolationUnavailable, and nothing is changed.
+func (g *Guard) Admit(host machine.Info) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	accepted := g.config.Accepted != "" && host.Isolation.AtLeast(g.config.Accepted)
+	if !host.Isolation.AtLeast(g.had) && !accepted {
+		return g.refusal(host)
+	}
+	g.had = host.Isolation
+	if g.stored == g.had {
+		return nil
+	}
+	if err := disk.WriteDurableManifest(g.path, file{Version: fileVersion, Isolation: g.had}); err != nil {
+		return fmt.Errorf("record the data folder's isolation: %w", err)
+	}
+	g.stored = g.had
+	return nil
+}
+
+func (g *Guard) refusal(host machine.Info) error {
+	gives := string(host.Isolation)
+	if host.Isolation == sandbox.Emulated {
+		gives += ", which is no security boundary"
+	}
+	cause, remedy, _ := strings.Cut(host.Note, "; ")
+	return sandbox.Errorf(sandbox.CodeIsolationUnavailable,
+		"the data folder %s has run with isolation %s, and this host now gives only %s: %s. To get %[2]s back: %[5]s. To accept %s: %s",
+		g.config.DataDir, g.had, gives, cause, remedy, host.Isolation, g.config.HowToAccept(host.Isolation))
+}
+
+func (g *Guard) probeAndAdmit(ctx context.Context, kernel string) error {
+	host, err := g.Probe(ctx, kernel)
+	if err != nil {
+		return err
+	}
+	return g.Admit(host)
+}
+
+// Boot implements machine.Driver.
+func (g *Guard) Boot(ctx context.Context, dir string, guest machine.Guest) (machine.Booted, error) {
+	if err := g.probeAndAdmit(ctx, guest.Kernel); err != nil {
+		return nil, err
+	}
+	return g.Driver.Boot(ctx, dir, guest)
+}
+
+// Restore implements machine.Driver. A probe with a kernel must have come first.
+func (g *Guard) Restore(ctx context.Context, dir string, from machine.Source) (machine.Machine, error) {
+	if err := g.probeAndAdmit(ctx, ""); err != nil {
+		return nil, err
+	}
+	return g.Driver.Restore(ctx, dir, from)
+}

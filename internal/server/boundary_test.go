@@ -1,0 +1,99 @@
+package server
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"cubby/internal/machine"
+	"cubby/internal/sandbox"
+)
+
+// giving is a driver that can only say what it gives.
+type giving struct {
+	machine.Driver
+	isolation sandbox.Isolation
+}
+
+func (g giving) Probe(context.Context, string) (machine.Info, error) {
+	return machine.Info{Isolation: g.isolation, Note: "a cause; a remedy"}, nil
+}
+
+func writeFiles(t *testing.T, dir string, files map[string]string) {
+	t.Helper()
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		check(t, os.WriteFile(path, []byte(content), 0o600))
+	}
+}
+
+// openOn opens a data folder's records on a host that gives an isolation.
+func openOn(t *testing.T, config, data string, isolation sandbox.Isolation, flags ...string) (*server, error) {
+	t.Helper()
+	settings := must(resolve(config, "", append(flags, "--data-dir", data)...))
+	s := &server{settings: settings, inputs: inputs{logger: slog.New(slog.DiscardHandler), driver: giving{isolation: isolation}}}
+	t.Cleanup(func() { check(t, s.closeRecords()) })
+	return s, s.openRecords(t.Context())
+}
+
+// folderWithImage has an image, so that a host with KVM is probed too.
+func folderWithImage(t *testing.T) string {
+	data := t.TempDir()
+	writeFiles(t, filepath.Join(data, "images", "one"), map[string]string{"image.json": `{"version": 1}`, "root.ext4": "", "vmlinux": ""})
+	if (&Settings{DataDir: data, CacheDir: data}).findKernel() == "" {
+		t.Fatal("the folder's image is not found")
+	}
+	return data
+}
+
+func TestAFolderDoesNotStartWeakerThanItsTemplatesWereBaked(t *testing.T) {
+	const (
+		firecracker = `{"version": 1, "driver": "firecracker"}`
+		qemuOnKVM   = `{"version": 1, "driver": "qemu", "kvm": true}`
+		emulated    = `{"version": 1, "driver": "qemu", "kvm": false}`
+		gvisor      = `{"version": 1, "driver": "gvisor"}`
+	)
+	for _, test := range []struct {
+		baked          string
+		gives          sandbox.Isolation
+		flags, refusal string
+	}{
+		{firecracker, sandbox.KVM, "--driver qemu", ""},
+		{firecracker, sandbox.GVisor, "", "once with --min-isolation gvisor"},
+		{firecracker, sandbox.GVisor, "--min-isolation kvm", "once with --min-isolation gvisor"},
+		{firecracker, sandbox.GVisor, "--min-isolation gvisor", ""},
+		{firecracker, sandbox.GVisor, "--driver gvisor", ""},
+		{qemuOnKVM, sandbox.Emulated, "--driver qemu", "has run with isolation kvm"},
+		{qemuOnKVM, sandbox.Emulated, "--min-isolation gvisor", "once with --min-isolation emulated"},
+		{gvisor, sandbox.Emulated, "--driver qemu", "has run with isolation gvisor"},
+		{gvisor, sandbox.Emulated, "--on-demand", "once with CUBBY_MIN_ISOLATION=emulated"},
+		{gvisor, sandbox.Emulated, "--min-isolation emulated", ""},
+		{emulated, sandbox.Emulated, "", ""},
+	} {
+		config, data := newHome(t), folderWithImage(t)
+		writeFiles(t, data, map[string]string{"generations/one/" + machine.ManifestName: test.baked})
+		_, err := openOn(t, config, data, test.gives, strings.Fields(test.flags)...)
+		if (err == nil) != (test.refusal == "") || (err != nil && !strings.Contains(err.Error(), test.refusal)) {
+			t.Errorf("%+v: got %v", test, err)
+		}
+		// What was accepted is remembered, and what was refused is refused again.
+		if _, again := openOn(t, config, data, test.gives); (again == nil) != (err == nil) {
+			t.Errorf("%+v: the next start, with no flags, got %v", test, again)
+		}
+	}
+}
+
+func TestRecordsThatCameWithoutTheirFilesKeepTheirIsolation(t *testing.T) {
+	config, data := newHome(t), folderWithImage(t)
+	s, err := openOn(t, config, data, sandbox.KVM)
+	check(t, err)
+	generation := sandbox.Generation{ID: "generation", Isolation: sandbox.KVM}
+	check(t, s.records.PutTemplate(t.Context(), sandbox.Template{Name: "base", GenerationID: generation.ID}, &generation))
+	if _, err := openOn(t, config, data, sandbox.GVisor); sandbox.CodeOf(err) != sandbox.CodeIsolationUnavailable {
+		t.Errorf("got %v", err)
+	}
+}
