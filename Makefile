@@ -2,8 +2,8 @@
 
 VERSION ?= 0.0.0+$(shell git rev-parse --short HEAD 2>/dev/null || echo source)
 
-# What the demo runs on: qemu, gvisor or firecracker.
-DRIVER ?= qemu
+# What the demo runs on: firecracker, qemu, gvisor, or auto for the best that works.
+DRIVER ?= auto
 
 # What make chaos and make test-logins run on, and how long each fuzz target gets.
 CHAOS_DRIVER ?= gvisor

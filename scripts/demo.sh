@@ -7,9 +7,18 @@ cd "$(dirname "$0")/.."
 demo=${CUBBY_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/cubby}/demo
 unset CUBBY_API CUBBY_API_KEY
 export CUBBY_DRIVER="$1" CUBBY_DATA_DIR="$demo/data-$1" XDG_CONFIG_HOME="$demo/config"
+# It runs only its own script against its own shop, so it takes whatever isolation the host gives today.
+export CUBBY_MIN_ISOLATION="${CUBBY_MIN_ISOLATION:-emulated}"
 
 # shellcheck disable=SC2016 # the shop sets these variables
-bin/cubby-demoshop --state-dir "$demo/shop" -- sh -c '
+bin/cubby-demoshop --state-dir "$demo/shop" -- sh -ec '
+	# The server finds out what works with the kernel of a template.
+	bin/cubby template prepare browser
+	hosts=$(bin/cubby host list --json)
+	# Under auto, a server that can only emulate takes no credentials.
+	if echo "$hosts" | grep -q "\"isolation\": \"emulated\""; then
+		export CUBBY_DRIVER=qemu
+	fi
 	exec bin/cubby run examples/invoice.py --out out --allow "$SHOP_URL" \
 		--env SHOP_URL --env SHOP_USER --env SHOP_PASSWORD --timeout 15m'
 

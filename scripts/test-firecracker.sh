@@ -16,5 +16,5 @@ go test -count=1 -timeout 80m -v -exec "$onkvm" ./internal/machine/firecracker -
 
 tests='TestExamples/invoice.py|TestEveryDepthSurvives|TestVolumes|TestRestart|TestDoctor|TestTheService'
 tests="$tests|TestSnapshots|TestForks|TestAllowList|TestRootHasNoWayOut|TestSandboxesShareNothing"
-tests="$tests|TestCDPFromOutside|TestALoginOutlivesItsSession|TestPool/a_pooled"
+tests="$tests|TestCDPFromOutside|TestALoginOutlivesItsSession|TestAWriteThat|TestPool/a_pooled"
 go test -count=1 -timeout 80m -v -exec "$onkvm -browser" ./e2e -driver firecracker -run "$tests"

@@ -47,6 +47,31 @@ func TestAStartThatIsWrongSaysWhy(t *testing.T) {
 	wantEqual(t, "hosts", len(must(a.Client.ListHosts(t.Context()))(t)), 3)
 }
 
+func TestAHostThatLostItsIsolationDoesNotJoin(t *testing.T) {
+	fleet := must(backends.NewFleet(programs, t.TempDir(), append(flagsFor("qemu"), "--prepare", "none")...))(t)
+	t.Cleanup(func() { check(t, fleet.Close()) })
+	host := must(fleet.Alone("weakened"))(t)
+	emulating := slices.Concat(host.Flags, fleet.Joining(host))
+	if must(a.Client.GetHost(t.Context()))(t).Isolation == "kvm" {
+		t.Skip("QEMU has KVM here, so there is nothing weaker to fall to")
+	}
+	if why := fixture.WhyNoGVisor(); why != nil {
+		t.Skipf("it needs gVisor: %v", why)
+	}
+	host.Flags = append(slices.Clone(emulating), "--driver", "gvisor")
+	check(t, host.Start())
+	check(t, host.Prepare(t.Context(), "base"))
+	host.Stop(syscall.SIGTERM)
+
+	host.Flags = emulating
+	wantContains(t, "with its file", host.Start(), "--min-isolation emulated")
+	check(t, os.Remove(filepath.Join(host.DataDir(), "isolation.json")))
+	check(t, os.Remove(filepath.Join(host.Home, "log")))
+	wantContains(t, "without its file", host.Start(), "has run with isolation gvisor")
+	host.Flags = append(slices.Clone(emulating), "--min-isolation", "emulated")
+	check(t, host.Start())
+}
+
 // One server goes through all three, since each of its starts bakes or fetches a template.
 func TestAHostIsBackedUpRestoredAndMigrated(t *testing.T) {
 	mayLeaveOut(t)
