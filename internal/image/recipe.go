@@ -29,11 +29,11 @@ var Base = Recipe{
 	scripts:  []string{"base.sh"},
 }
 
-// Browser adds both builds of Chromium, Node, Playwright, Puppeteer and fonts.
+// Browser adds both builds of Chromium, Node, Playwright, Puppeteer, fonts, and ffmpeg for their videos.
 var Browser = Recipe{
 	Name: "browser",
 	packages: append(slices.Clone(Base.packages),
-		"chromium", "chromium-headless-shell", "libnss3-tools", "nodejs", "npm",
+		"chromium", "chromium-headless-shell", "ffmpeg", "libnss3-tools", "nodejs", "npm",
 		"fontconfig", "fonts-liberation", "fonts-noto-core", "fonts-noto-cjk", "fonts-noto-color-emoji"),
 	scripts: []string{"base.sh", "browser.sh"},
 	files:   []string{"launch-chromium.sh"},

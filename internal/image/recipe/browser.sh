@@ -30,17 +30,21 @@ PLAYWRIGHT_BROWSERS_PATH=/opt/cubby/playwright /node_modules/.bin/playwright ins
 	while read -r folder; do
 		case $folder in
 		*/chromium_headless_shell-*)
-			program=chromium-headless-shell
+			program=/opt/cubby/bin/chromium-headless-shell
 			path=$folder/chrome-headless-shell-linux64/chrome-headless-shell
 			;;
 		*/chromium-*)
-			program=chromium
+			program=/opt/cubby/bin/chromium
 			path=$folder/chrome-linux64/chrome
+			;;
+		*/ffmpeg-*)
+			program=/usr/bin/ffmpeg
+			path=$folder/ffmpeg-linux
 			;;
 		*) continue ;;
 		esac
 		mkdir -p "$(dirname "$path")"
-		printf '#!/bin/sh\nexec /opt/cubby/bin/%s "$@"\n' "$program" >"$path"
+		printf '#!/bin/sh\nexec %s "$@"\n' "$program" >"$path"
 		chmod 755 "$path"
 		touch "$folder/INSTALLATION_COMPLETE" "$folder/DEPENDENCIES_VALIDATED"
 	done
