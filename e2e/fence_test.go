@@ -145,9 +145,9 @@ func TestATaskThatIsGivenCookiesIsFenced(t *testing.T) {
 	give(b, file)
 	fenced := map[*site]bool{own: true, below: true, other: false}
 	b.wantReach("with cookies, it", fenced)
-	remedy := "cubby sandbox network " + b.ID + " --allow-also 'given-other.example:*'"
-	wantContains(t, "the log", fmt.Sprint(must(b.c.ListEgress(t.Context(), b.ID))(t)), remedy)
-	wantError(t, errorOf(b.c.Navigate(t.Context(), b.ID, client.NavigateRequest{URL: other.url})), 409, client.CodePageFailed, remedy)
+	remedy := "cubby sandbox network " + b.ID + " --allow-also "
+	wantContains(t, "the log", fmt.Sprint(must(b.c.ListEgress(t.Context(), b.ID))(t)), remedy+"'given-other.example:*'")
+	wantError(t, errorOf(b.c.Navigate(t.Context(), b.ID, client.NavigateRequest{URL: other.url})), 409, client.CodePageFailed, remedy+hostOf(other.url))
 
 	plain := create(t, shared.Client, client.CreateRequest{})
 	plain.reset(client.ResetRequest{Snapshot: b.snapshot("given-saved").ID})

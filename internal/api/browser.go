@@ -61,7 +61,14 @@ func driving[T any](ctx context.Context, b *browserRoutes, key sandbox.Key, id s
 		}
 		return work(session.Context, drive.Sandbox{
 			ID: record.ID, Agent: session.Agent, Turns: &b.turns, LoginPage: loginPage, Reserve: exchangeOf(ctx).account.reserve,
-			Egress: func() []sandbox.Egress { return b.egressForErrors(ctx, key.Tenant, id) },
+			Egress: func() []sandbox.Egress {
+				log, _ := b.Host.Egress(ctx, key.Tenant, id) // it only adds to an error
+				return log
+			},
+			Remedy: func(blocked sandbox.Egress) string {
+				policies, _ := b.Host.Policies(ctx, key.Tenant, id) // as above
+				return policies.Advisor().Remedy([]sandbox.Egress{blocked})
+			},
 		})
 	})
 }

@@ -70,19 +70,6 @@ func (s *server) listEgress(ctx context.Context, key sandbox.Key, in *InSandbox)
 	return reply(shown, nil)
 }
 
-// egressForErrors returns a sandbox's log with the remedies in its reasons. That only adds to an error, so it has none of its own.
-func (s *server) egressForErrors(ctx context.Context, tenant, id string) []sandbox.Egress {
-	log, _ := s.Host.Egress(ctx, tenant, id)
-	policies, _ := s.Host.Policies(ctx, tenant, id)
-	advisor := policies.Advisor()
-	for i := range log {
-		if remedy := advisor.Remedy(log[i : i+1]); remedy != "" {
-			log[i].Reason += "; its owner can allow it with: " + remedy
-		}
-	}
-	return log
-}
-
 func (s *server) suggestNetwork(ctx context.Context, key sandbox.Key, in *InSandbox) (*body[client.Network], error) {
 	network, err := s.Host.SuggestNetwork(ctx, key.Tenant, in.ID)
 	return reply(client.Network(network), err)

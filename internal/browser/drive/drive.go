@@ -36,6 +36,8 @@ type Sandbox struct {
 	LoginPage wire.LoginPage
 	// Egress returns the gateway's verdicts, oldest first.
 	Egress func() []sandbox.Egress
+	// Remedy returns the command that allows a blocked host, or "".
+	Remedy func(blocked sandbox.Egress) string
 	// Reserve is asked before a large reply is held in memory.
 	Reserve func(size int) error
 }

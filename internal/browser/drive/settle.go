@@ -6,10 +6,12 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
 	"cubby/internal/browser"
+	"cubby/internal/sandbox"
 	"cubby/internal/tail"
 )
 
@@ -72,7 +74,7 @@ func (t *tab) loadFailure(progress browser.Progress) error {
 		port := cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])
 		if reason := refusalOf(t.Egress(), address.Hostname(), port); reason != "" {
 			return pageFailed("%s could not be loaded: the sandbox's network policy refused %.200s (%s); %s",
-				browser.Shown(progress.URL), tail.Clean(address.Host), reason, remedyFor(reason, tail.Clean(address.Host)))
+				browser.Shown(progress.URL), tail.Clean(address.Host), reason, t.remedyFor(address.Hostname(), port, reason))
 		}
 	}
 	remedy := "check the address, and that the site is up"
@@ -82,9 +84,10 @@ func (t *tab) loadFailure(progress browser.Progress) error {
 	return pageFailed("%s could not be loaded (%.80s); %s", browser.Shown(progress.URL), tail.Clean(progress.Failure), remedy)
 }
 
-func remedyFor(reason, host string) string {
-	if strings.Contains(reason, "allow list") {
-		return "add " + host + " to the allow list of that policy"
+func (t *tab) remedyFor(host, port, reason string) string {
+	number, _ := strconv.Atoi(port) // the browser has taken it
+	if command := t.Remedy(sandbox.Egress{Host: strings.TrimSuffix(host, "."), Port: number, Reason: reason}); command != "" {
+		return "if you trust that host, run: " + command
 	}
 	return "its owner can change the policy, and only the server's --allow-private opens a private address"
 }
