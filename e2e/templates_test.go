@@ -142,6 +142,11 @@ func TestTemplateFromAnImage(t *testing.T) {
 			_, err := awaitBuild(t, shared.Client, client.BuildRequest{Spec: client.TemplateSpec{Name: "refused", Image: reference}})
 			wantContains(t, "failure", fmt.Sprint(err), cause)
 		}
+
+		bound, _ := shared.tenant(t, "pulls-nothing")
+		must(shared.Client.SetTenantNetwork(t.Context(), "pulls-nothing", *allowing("shop.example")))(t)
+		_, err := awaitBuild(t, bound, client.BuildRequest{Spec: client.TemplateSpec{Name: "refused", Image: reference}})
+		wantContains(t, "under a tenant's policy", fmt.Sprint(err), "the tenant's policy does not allow 127.0.0.1")
 	})
 	t.Run("in a tarball, with a set-up command", func(t *testing.T) {
 		dir := writeFiles(t, map[string]string{"saved.yaml": "image_tarball: image.tar\nrun: echo set up > /note\n"})

@@ -109,6 +109,18 @@ func (w *Warden) SetTenantNetwork(ctx context.Context, tenant string, next sandb
 	return w.Fleet.Notify(ctx, nil, ChangedNotice, tenant) // all, for their builds
 }
 
+// TenantMayReach refuses a host and port that a tenant's policy keeps it from.
+func (w *Warden) TenantMayReach(ctx context.Context, tenant, address string) error {
+	policy, err := w.policyOf(ctx, sandbox.Sandbox{Tenant: tenant})
+	if err != nil {
+		return err
+	}
+	if !allows(policy, "https://"+address) {
+		return sandbox.Errorf(sandbox.CodeForbidden, "the tenant's policy does not allow %s; an admin can allow it", address)
+	}
+	return nil
+}
+
 // EditNetwork changes a sandbox's policy, and returns the outcome. If it has ended, that is store.ErrNotFound.
 func (w *Warden) EditNetwork(ctx context.Context, record sandbox.Sandbox, edit func(sandbox.Network) sandbox.Network, event sandbox.Event) (sandbox.Network, error) {
 	var network sandbox.Network

@@ -123,6 +123,15 @@ func (r addressRules) judge(addr netip.Addr, port uint16) verdict {
 	return deny(class + "; the server's operator can open it with --allow-private")
 }
 
+// refuseAll reports whether there are addresses, and none can be reached on any port. It returns the verdict on the first.
+func (r addressRules) refuseAll(addrs []netip.Addr) (verdict, bool) {
+	const anyPort = 0
+	if len(addrs) == 0 || slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return r.judge(addr, anyPort).allowed }) {
+		return verdict{}, false
+	}
+	return r.judge(addrs[0], anyPort), true
+}
+
 // opens reports whether --allow-private covers an address. Cloud metadata has the host's own credentials,
 // so a wide range such as 0.0.0.0/0 does not open it: only one that has nothing else does.
 func (r addressRules) opens(addr netip.Addr, class string) bool {

@@ -102,8 +102,14 @@ func (g *Gateway) answerQuestion(question dns.Question) ([]dns.RR, int) {
 	}
 	var err error
 	// A proxy may know a name that the server's resolver does not.
+	var addrs []netip.Addr
 	if !policy.proxy.isSet() {
-		_, err = g.network.resolver.lookUp(g.ctx, name, g.lookupRate)
+		addrs, err = g.network.resolver.lookUp(g.ctx, name, g.lookupRate)
+	}
+	// A guest that may ask for any name could otherwise list the names of the operator's own network.
+	if denial, isHidden := g.network.rules.refuseAll(addrs); isHidden && policy.allowsAnyName() {
+		g.log.addUnlessRecent(asked, denial)
+		return nil, dns.RcodeNameError
 	}
 	g.log.add(asked, v.after(err))
 	switch {

@@ -128,3 +128,11 @@ func FuzzDNSQuery(f *testing.F) {
 		}
 	})
 }
+
+func TestWithNoAllowListAnInternalNameLooksLikeNone(t *testing.T) {
+	r := newRig(t, publicInternet(), func(n *Network) { n.rules.allowPrivate = nil })
+	for _, name := range []string{"shop.example", "no-such.example"} {
+		expectEmptyReply(t, r.query(name, dns.TypeA), dns.RcodeNameError)
+	}
+	expectEntry(t, r.gateway, "shop.example", 0, false, "--allow-private")
+}

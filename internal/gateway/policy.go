@@ -99,6 +99,12 @@ func (p Policy) AllowsEntry(entry string) bool {
 	})
 }
 
+// allowsAnyName reports whether no allow list is enforced.
+func (p Policy) allowsAnyName() bool {
+	isEnforced := func(l lists) bool { return !l.publicInternet && !l.reportOnly }
+	return !isEnforced(p.own) && !slices.ContainsFunc(p.outer, isEnforced)
+}
+
 // agree returns the harshest verdict of all who have a say, and of equal ones, the innermost.
 func (p Policy) agree(judge func(lists) verdict) verdict {
 	harshest := judge(p.own)

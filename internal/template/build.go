@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -122,7 +123,7 @@ func (c *Catalog) convertImage(ctx context.Context, job *Job, spec Spec, kernel 
 	} else {
 		job.log("Pulling " + spec.Image)
 		var transport *http.Transport
-		if transport, err = c.registryTransport(); err != nil {
+		if transport, err = c.registryTransport(job.plan.Tenant); err != nil {
 			return image.Image{}, err
 		}
 		defer transport.CloseIdleConnections()
@@ -139,8 +140,9 @@ func (c *Catalog) convertImage(ctx context.Context, job *Job, spec Spec, kernel 
 	return c.newImage(job, kernel, source.Env, func(archive io.Writer) error { return source.WriteRoot(ctx, archive, image.MaxRootBytes) })
 }
 
-// registryTransport dials by the gateway's rules, or a tenant could aim the server at its private network.
-func (c *Catalog) registryTransport() (*http.Transport, error) {
+// registryTransport dials by the gateway's rules, or a tenant could aim the server at its private network,
+// and by the tenant's policy, since an image's name can carry data to its registry.
+func (c *Catalog) registryTransport(tenant string) (*http.Transport, error) {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		return nil, err
@@ -148,8 +150,14 @@ func (c *Catalog) registryTransport() (*http.Transport, error) {
 	for _, root := range c.Roots {
 		roots.AppendCertsFromPEM([]byte(root))
 	}
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		if err := c.Warden.TenantMayReach(ctx, tenant, address); err != nil {
+			return nil, err
+		}
+		return c.Launcher.Network.DialContext(ctx, network, address)
+	}
 	return &http.Transport{
-		DialContext: c.Launcher.Network.DialContext, TLSClientConfig: &tls.Config{RootCAs: roots},
+		DialContext: dial, TLSClientConfig: &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout: 30 * time.Second, ResponseHeaderTimeout: 2 * time.Minute,
 	}, nil
 }
