@@ -26,7 +26,11 @@ type modelled struct {
 	box
 	status             string
 	now, saved, origin int
+	// machineLost is set while it is paused, and has no machine.
+	machineLost bool
 }
+
+func (b *modelled) hasMachine() bool { return b.status != "hibernated" && !b.machineLost }
 
 // model is what a server should have after any sequence of calls and crashes.
 type model struct {
@@ -90,7 +94,7 @@ func (m *model) compare() {
 		if b.status == "running" {
 			wantEqual(m.t, "the mark on disk and in memory", b.sh("echo $(cat mark || echo 0) $(cat /dev/shm/mark || echo 0)"), fmt.Sprint(b.now, b.now))
 		}
-		if b.status != "hibernated" {
+		if b.hasMachine() {
 			awake++
 		}
 	}
@@ -109,7 +113,7 @@ func (m *model) add(b box, mark int) {
 	if len(m.boxes) == maxModelled {
 		m.delete(m.boxes[0])
 	}
-	m.boxes = append(m.boxes, &modelled{b, "running", mark, mark, mark})
+	m.boxes = append(m.boxes, &modelled{b, "running", mark, mark, mark, false})
 }
 
 func (m *model) wake(b *modelled) {
@@ -117,7 +121,7 @@ func (m *model) wake(b *modelled) {
 		check(m.t, b.c.Resume(m.t.Context(), b.ID))
 	}
 	must(b.c.Wake(m.t.Context(), b.ID))(m.t)
-	b.status = "running"
+	b.status, b.machineLost = "running", false
 	m.compare()
 }
 
@@ -128,17 +132,31 @@ func (m *model) write(b *modelled) {
 	b.now = m.marks
 }
 
+// makeCopyable resumes a paused sandbox that has neither a machine nor a save point.
+func (m *model) makeCopyable(b *modelled) {
+	if b.machineLost && len(b.savePoints()) == 0 {
+		m.wake(b)
+	}
+}
+
 func (m *model) snapshot(b *modelled) {
+	m.makeCopyable(b)
 	m.snapshots[must(b.c.CreateSnapshot(m.t.Context(), b.ID, client.SnapshotRequest{}))(m.t).ID] = b.now
 }
 
 func (m *model) fork(b *modelled) {
+	m.makeCopyable(b)
 	m.add(b.fork(client.ForkRequest{AutosaveSeconds: rarely}), b.now)
 }
 
 func (m *model) hibernate(b *modelled) {
-	b.hibernate()
-	b.status, b.saved = "hibernated", b.now
+	must(b.c.Hibernate(m.t.Context(), b.ID, client.HibernateRequest{}))(m.t)
+	b.saved = b.now
+	if b.status == "paused" {
+		b.machineLost = true
+	} else {
+		b.status = "hibernated"
+	}
 }
 
 func (m *model) pauseOrResume(b *modelled) {
@@ -161,6 +179,7 @@ func (m *model) anySnapshot() string {
 func (m *model) reset(b *modelled) {
 	id := m.anySnapshot()
 	b.reset(client.ResetRequest{Snapshot: id})
+	b.machineLost = false
 	if b.status, b.now = "running", b.origin; id != "" {
 		b.now = m.snapshots[id]
 	}
@@ -186,10 +205,17 @@ func (m *model) deleteSnapshot(*modelled) {
 }
 
 func (m *model) killVMM(b *modelled) {
-	if b.status != "hibernated" {
-		m.s.crash(b.box)
-		b.now = b.saved
+	if !b.hasMachine() {
+		return
 	}
+	b.now = b.saved
+	if b.status == "running" {
+		m.s.crash(b.box)
+		return
+	}
+	m.s.killMachines(m.t, b.ID)
+	b.machineLost = true
+	fixture.Eventually(m.t, "the server has noticed", func() bool { return errorOf(os.Stat(m.s.MachineDir(b.ID))) != nil })
 }
 
 func (m *model) restart(*modelled) {
@@ -204,7 +230,7 @@ func (m *model) startAgain(machinesGo bool) {
 	if machinesGo {
 		m.s.killMachines(m.t, "")
 		for _, b := range m.boxes {
-			b.now = b.saved
+			b.now, b.machineLost = b.saved, b.status == "paused"
 		}
 	}
 	check(m.t, m.s.Start())

@@ -42,6 +42,7 @@ func TestRestart(t *testing.T) {
 	for name, signal := range map[string]syscall.Signal{"after kill -9": syscall.SIGKILL, "after a clean stop": syscall.SIGTERM} {
 		t.Run(name+" sandboxes are adopted", func(t *testing.T) { testAdoption(t, s, signal) })
 	}
+	t.Run("a paused sandbox sends nothing until it is resumed", func(t *testing.T) { testPauseHolds(t, s) })
 	t.Run("the dead, the overdue and strays are removed", func(t *testing.T) { testCleanUp(t, s) })
 	t.Run("a crash during creates, deletes and a build leaves nothing", func(t *testing.T) { testCrashMidway(t, s) })
 	t.Run("a new root bakes a new generation, and the old one serves its sandboxes", func(t *testing.T) { testNewGeneration(t, s) })
@@ -83,6 +84,53 @@ func testAdoption(t *testing.T, s *server, signal syscall.Signal) {
 		types = append(types, event.Type)
 	}
 	wantEqual(t, "events", fmt.Sprint(types), "[created adopted deleted]")
+}
+
+func testPauseHolds(t *testing.T, s *server) {
+	ctx, web := t.Context(), newSite("paused.example", blank)
+	b := create(t, s.Client, client.CreateRequest{Template: "base", Persistent: true, Network: allowing(web.url)})
+	b.start("while :; do curl -sk " + web.url + "; done")
+	fixture.Eventually(t, "it sends requests", func() bool { return len(web.requests()) > 0 })
+	check(t, b.c.Pause(ctx, b.ID))
+	// The server's stop closes every connection, so no request from before the pause is counted later.
+	s.Stop(syscall.SIGTERM)
+	sent := len(web.requests())
+	staysPaused := func(after string, hasMachine bool) {
+		t.Helper()
+		wantError(t, errorOf(b.c.Exec(ctx, b.ID, client.ExecRequest{Cmd: "true"})), 409, client.CodeConflict, "is paused")
+		b.snapshot("")
+		wantEqual(t, "its status after "+after, b.get().Status, "paused")
+		wantEqual(t, "it has a machine after "+after, len(fixture.ProcessesIn(s.MachineDir(b.ID))) > 0, hasMachine)
+		wantEqual(t, "requests after "+after, len(web.requests()), sent)
+	}
+	check(t, s.Start())
+	staysPaused("a restart", true)
+
+	s.Stop(syscall.SIGTERM)
+	s.killMachines(t, "")
+	check(t, s.Start())
+	staysPaused("a reboot", false)
+	fork := b.fork(client.ForkRequest{Network: allowing(shop.URL())})
+	wantEqual(t, "its fork", fork.sh("echo runs"), "runs")
+	fork.delete()
+	staysPaused("a fork", false)
+
+	check(t, b.c.Resume(ctx, b.ID))
+	fixture.Eventually(t, "it sends requests again", func() bool { return len(web.requests()) > sent })
+
+	check(t, b.c.Pause(ctx, b.ID))
+	s.killMachines(t, b.ID)
+	b.awaitEvent("crashed", 0)
+	sent = len(web.requests())
+	staysPaused("a crash", false)
+	check(t, b.c.Resume(ctx, b.ID))
+	wantEqual(t, "recoveries", len(b.events("recovered")), 1)
+
+	check(t, b.c.Pause(ctx, b.ID))
+	must(b.c.Hibernate(ctx, b.ID, client.HibernateRequest{}))(t)
+	sent = len(web.requests())
+	staysPaused("a hibernation", false)
+	b.delete()
 }
 
 func testCleanUp(t *testing.T, s *server) {

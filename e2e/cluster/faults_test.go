@@ -76,7 +76,9 @@ func TestAHostIsCutOffFromTheDatabase(t *testing.T) {
 func TestAHostIsDrained(t *testing.T) {
 	logOnFailure(t, a, b, c)
 	ctx, request := t.Context(), lasting("b")
-	task, paused, asleep := create(t, a, client.CreateRequest{Host: "b"}), create(t, a, request), create(t, a, request)
+	task, asleep := create(t, a, client.CreateRequest{Host: "b"}), create(t, a, request)
+	request.Volumes = newVolume(t, b, "paused")
+	paused := create(t, a, request)
 	request.Volumes = newVolume(t, b, "drained")
 	writer := create(t, a, request)
 	idle := newVolume(t, b, "unattached")
@@ -111,6 +113,15 @@ func TestAHostIsDrained(t *testing.T) {
 	readers[0].await("running", "b")
 	readers[1].await("running", "b")
 	wantEqual(t, "the hosts of a volume's readers", readers[0].get().Host, readers[1].get().Host)
+	// A revocation is only a write, and gives the sandbox no host.
+	must(c.Client.RevokeTokens(ctx, asleep.ID))(t)
+	wantEqual(t, "the hosts of those with no machine", asleep.get().Host+paused.get().Host, "")
+	fork := own(t, a, must(c.Client.Fork(ctx, paused.ID, client.ForkRequest{}))(t).Sandbox)
+	wantEqual(t, "a fork of the paused one", fork.marks(), paused.ID+" "+paused.ID)
+	wantContains(t, "a command", errorOf(c.Client.Exec(ctx, paused.ID, client.ExecRequest{Cmd: "true"})), "is paused")
+	if story := paused.story(); strings.Contains(story, "woken") {
+		t.Errorf("the paused one has run:\n%s", story)
+	}
 	check(t, a.Client.Resume(ctx, paused.ID))
 	wantEqual(t, "one that slept", asleep.get().Status, "hibernated")
 	for _, x := range []box{task, paused, asleep, writer} {

@@ -33,6 +33,10 @@ func (s *server) answerPeers() {
 	})
 	cluster.Handle(s.Fleet, recordCall, s.Recorder.Start)
 	s.Fleet.OnNotice(revokedNotice, s.cutRevoked)
+	s.Fleet.OnNotice(tokensNotice, func(_ context.Context, id string) error {
+		s.cutTokenLinks(id)
+		return nil
+	})
 }
 
 // askOthers returns the answers of those hosts that give one soon, by name.

@@ -21,14 +21,46 @@ import (
 // How long a wake waits for the bucket to have its sandbox: if it must run elsewhere, and if it would only be better to.
 const mustMovePatience, mayMovePatience = time.Minute, 2 * time.Second
 
-// inRecords are the routes of a sandbox that any host can answer if its own cannot. Those and the quiet ones wake nothing.
+// These are the routes of a sandbox that do not wake it. Every other route does, unless the sandbox is paused.
 var (
-	inRecords = []string{"GET /v1/sandboxes/{id}", "GET /v1/sandboxes/{id}/events", "GET /v1/sandboxes/{id}/egress", "GET /v1/sandboxes/{id}/egress/suggestion"}
-	quiet     = []string{
-		"DELETE /v1/sandboxes/{id}", "GET /v1/sandboxes/{id}/thumbnail", "GET /v1/sandboxes/{id}/lifecycle", "PATCH /v1/sandboxes/{id}/lifecycle",
-		"POST /v1/sandboxes/{id}/hibernate", "PUT /v1/sandboxes/{id}/network", "PUT /v1/sandboxes/{id}/proxy", "GET /live/{id}/socket",
+	// inRecords need only the database, so any host can answer them if the sandbox has no host, or its host is down.
+	// None may have a body, since a failed forward may have consumed it.
+	inRecords = []string{
+		"GET /v1/sandboxes/{id}", "GET /v1/sandboxes/{id}/events",
+		"GET /v1/sandboxes/{id}/egress", "GET /v1/sandboxes/{id}/egress/suggestion",
+		"POST /v1/sandboxes/{id}/revoke-tokens",
+	}
+	// quiet go to the sandbox's host, and never move it.
+	quiet = []string{
+		"DELETE /v1/sandboxes/{id}", "GET /v1/sandboxes/{id}/thumbnail", "GET /live/{id}/socket",
+		"GET /v1/sandboxes/{id}/lifecycle", "PATCH /v1/sandboxes/{id}/lifecycle",
+		"PUT /v1/sandboxes/{id}/network", "PUT /v1/sandboxes/{id}/proxy",
+		"POST /v1/sandboxes/{id}/hibernate", "POST /v1/sandboxes/{id}/pause",
+		"POST /v1/sandboxes/{id}/promote", "POST /v1/sandboxes/{id}/recordings", "POST /v1/sandboxes/{id}/live-links",
 	}
 )
+
+const resumePattern = "POST /v1/sandboxes/{id}/resume"
+
+// copiesOrResets are the routes that need the saved state of a sandbox, even of a paused one.
+var copiesOrResets = []string{
+	"POST /v1/sandboxes/{id}/fork", "POST /v1/sandboxes/{id}/fork-tree",
+	"POST /v1/sandboxes/{id}/snapshots", "POST /v1/sandboxes/{id}/reset",
+}
+
+// needsPlacement reports whether a route needs a sandbox that has no machine to be on a host that could start it.
+func needsPlacement(record sandbox.Sandbox, pattern string) bool {
+	switch {
+	case slices.Contains(inRecords, pattern), slices.Contains(quiet, pattern):
+		return false
+	case slices.Contains(copiesOrResets, pattern):
+		return true
+	case pattern == resumePattern:
+		return record.IsPaused()
+	default:
+		return !record.IsPaused()
+	}
+}
 
 // forward has the host that a request is for answer it, and reports false if that is this one.
 // What is wrong with a request is left to its route, so one that names nothing is served here.
@@ -119,9 +151,9 @@ func (s *server) hostOfSandbox(r *http.Request, tenant, id, pattern string) (str
 	if record.Status != sandbox.Hibernated || s.Fleet.Elsewhere(record.Host) || slices.Contains(inRecords, pattern) {
 		return record.Host, nil
 	}
-	wakes := !slices.Contains(quiet, pattern)
+	wakes := needsPlacement(record, pattern)
 	// One that waits to be brought back is left for a host that will do that.
-	if !wakes && (record.Host != "" || record.ComeBackAs != "") {
+	if !wakes && (record.Host != "" || record.ComeBackAs == sandbox.Running) {
 		return record.Host, nil
 	}
 	need, patience := s.Host.NeedOf(ctx, record), mayMovePatience

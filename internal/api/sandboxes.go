@@ -55,7 +55,7 @@ func (s *server) showSandbox(ctx context.Context, record sandbox.Sandbox) client
 		bootMode = "pool"
 	}
 	return client.Sandbox{
-		ID: record.ID, Template: record.Template, Status: string(record.Status), Failure: record.Failure,
+		ID: record.ID, Template: record.Template, Status: string(record.ShownStatus()), Failure: record.Failure,
 		CPU: record.Size.CPU, MemoryMB: record.Size.MemoryMB, DiskMB: record.Size.DiskMB,
 		Driver: record.Driver, Isolation: string(record.Isolation), Host: record.Host,
 		BootMode: bootMode, BootMS: record.BootTime.Milliseconds(), CDPURL: s.cdpURL(ctx, record),

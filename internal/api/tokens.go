@@ -91,6 +91,19 @@ func (s *server) revokeTokens(ctx context.Context, key sandbox.Key, in *InSandbo
 	if err := s.Store.RevokeTokens(ctx, in.ID); err != nil {
 		return nil, err
 	}
-	s.links.cut(func(l *link) bool { return l.place == in.ID && l.byToken })
-	return s.getSandbox(ctx, key, in)
+	s.cutTokenLinks(in.ID)
+	// Read after the write: a host that takes the sandbox later than this admits no old token.
+	record, err := s.Host.Get(ctx, key.Tenant, in.ID)
+	if err == nil && s.Fleet.Elsewhere(record.Host) {
+		err = s.Fleet.Notify(ctx, []string{record.Host}, tokensNotice, in.ID)
+	}
+	return reply(s.showSandbox(ctx, record), err)
+}
+
+// tokensNotice names a sandbox whose tokens were revoked through another host than its own.
+const tokensNotice = "tokens"
+
+// cutTokenLinks ends the connections into a sandbox that a token has opened.
+func (s *server) cutTokenLinks(id string) {
+	s.links.cut(func(l *link) bool { return l.place == id && l.byToken })
 }

@@ -231,7 +231,7 @@ func (h *Host) keepSnapshot(ctx context.Context, l *live, taken sandbox.Snapshot
 	fault.At(fault.Recorded)
 	h.Observer.Captured(taken.Kind, taken.Pause, taken.Layers[len(taken.Layers)-1].Bytes)
 	if len(change.Superseded) > 0 {
-		h.Collect()
+		h.collectSoon()
 	}
 	return nil
 }
@@ -239,17 +239,18 @@ func (h *Host) keepSnapshot(ctx context.Context, l *live, taken sandbox.Snapshot
 // captureAsleep makes a snapshot of a hibernated sandbox from its save point and
 // its volumes. It reports false if only a machine could bring those together.
 func (h *Host) captureAsleep(l *live, c capture, amend func(*store.Change)) (taken sandbox.Snapshot, done bool, err error) {
-	point, err := h.Store.HeldSnapshot(l.ctx, l.record.HeadID)
-	if err != nil || !l.record.Saved || len(point.Volumes) != len(l.record.Volumes) {
+	point, err := h.sleepingPoint(l)
+	if errors.Is(err, store.ErrNotFound) || (err == nil && len(point.Volumes) != len(l.record.Volumes)) {
 		return taken, false, nil
 	}
-	// In a fleet, volumes stay on a host only while a machine has them.
-	if h.Fleet != nil && len(l.record.Volumes) > 0 {
-		return taken, false, nil
-	}
-	if err := h.gatherVolumes(l.ctx, l.record); err != nil {
+	if err != nil {
 		return taken, false, err
 	}
+	release, err := h.holdVolumes(l.ctx, l.record)
+	if err != nil {
+		return taken, false, err
+	}
+	defer release()
 	defer h.pins.add(c.taken.ID)()
 	if moved, err := h.whichVolumeMoved(l.record, point); moved != "" || err != nil {
 		return taken, false, err
@@ -259,6 +260,7 @@ func (h *Host) captureAsleep(l *live, c capture, amend func(*store.Change)) (tak
 		defer parent.Close()
 		taken, err = h.writeSnapshot(l.ctx, l.record, c, snapshot.Options{Parent: parent, Inherit: true}, func(w *snapshot.Writer, taken *sandbox.Snapshot) error {
 			taken.CreatedAt, taken.Hosts, taken.Platform, taken.AgentToken = now(), point.Hosts, point.Platform, point.AgentToken
+			taken.ParentID = point.ID
 			return h.copyVolumes(l.ctx, l.record, c, w, taken)
 		})
 	}
@@ -271,6 +273,25 @@ func (h *Host) captureAsleep(l *live, c capture, amend func(*store.Change)) (tak
 	return taken, true, h.keepSnapshot(l.ctx, l, taken, nil, amend)
 }
 
+// sleepingPoint returns the snapshot that has the state of a sandbox with no machine, or store.ErrNotFound.
+func (h *Host) sleepingPoint(l *live) (sandbox.Snapshot, error) {
+	if l.record.Saved {
+		return h.Store.HeldSnapshot(l.ctx, l.record.HeadID)
+	}
+	// It has crashed. Unless it is paused, a wake recovers it, and reports the time that was lost.
+	if !l.record.IsPaused() {
+		return sandbox.Snapshot{}, store.ErrNotFound
+	}
+	points, err := h.Store.SavePoints(l.ctx, l.id)
+	if err != nil {
+		return sandbox.Snapshot{}, err
+	}
+	if len(points) == 0 {
+		return sandbox.Snapshot{}, store.ErrNotFound
+	}
+	return points[len(points)-1], nil
+}
+
 // captureAnyway saves a sandbox in any status, and wakes it only if it must.
 func (h *Host) captureAnyway(l *live, c capture, event sandbox.Event) (sandbox.Snapshot, error) {
 	event.SnapshotID = c.taken.ID
@@ -281,6 +302,10 @@ func (h *Host) captureAnyway(l *live, c capture, event sandbox.Event) (sandbox.S
 	if l.record.Status == sandbox.Hibernated {
 		if taken, done, err := h.captureAsleep(l, c, amend); done || err != nil {
 			return taken, err
+		}
+		if l.record.IsPaused() {
+			return sandbox.Snapshot{}, sandbox.Errorf(sandbox.CodeConflict,
+				"sandbox %s is paused, has lost its machine, and has no whole save point that matches its volumes; resume it first", l.id)
 		}
 		if err := h.wake(l, time.Now()); err != nil {
 			return sandbox.Snapshot{}, err

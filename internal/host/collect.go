@@ -6,7 +6,6 @@ import (
 	"os"
 	"time"
 
-	"cubby/internal/sandbox"
 	"cubby/internal/store"
 )
 
@@ -40,20 +39,21 @@ func (h *Host) Collect() {
 	}
 }
 
-// keepHouse ends what has run out of time and has no keeper to notice.
-func (h *Host) keepHouse() {
+// collectSoon has Collect run in the background, for a caller that must not wait for the disk or the database.
+func (h *Host) collectSoon() {
+	select {
+	case h.collectWanted <- struct{}{}:
+	default:
+	}
+}
+
+// removeOld removes old records and unused data at each sweep. Between sweeps it collects when it is asked to.
+func (h *Host) removeOld() {
 	for trimmed := time.Now(); ; {
-		overdue, err := h.Store.OverdueSandboxes(h.ctx, time.Now())
-		for _, record := range overdue {
-			// It fails only if the sandbox has ended in another way.
-			_ = h.do(h.ctx, record.Tenant, record.ID, func(l *live) error {
-				if expires := l.record.ExpiresAt; !expires.IsZero() && time.Now().After(expires) {
-					l.end(sandbox.EventExpired, l.record.Lifecycle.Expiry(0, l.record.Lifecycle.EffectiveTTL()))
-				}
-				return nil
-			})
-		}
-		err = errors.Join(err, h.Store.ReleaseExpiredSnapshots(h.ctx, time.Now()), h.Store.ForgetSandboxes(h.ctx, time.Now().Add(-endedRetention)))
+		err := errors.Join(
+			h.Store.ReleaseExpiredSnapshots(h.ctx, time.Now()),
+			h.Store.ForgetSandboxes(h.ctx, time.Now().Add(-endedRetention)),
+		)
 		// It reads all the folders, which is given at most a tenth of the time.
 		if began := time.Now(); h.Vault != nil && began.After(trimmed) {
 			err = errors.Join(err, h.trimSnapshots(h.ctx), h.trimVolumes(h.ctx))
@@ -63,10 +63,22 @@ func (h *Host) keepHouse() {
 			h.Logger.Error("could not remove old records", "error", err)
 		}
 		h.Collect()
+		if !h.collectUntil(time.After(sweepInterval)) {
+			return
+		}
+	}
+}
+
+// collectUntil serves collectSoon until the next sweep. It reports false if the server stops first.
+func (h *Host) collectUntil(nextSweep <-chan time.Time) bool {
+	for {
 		select {
 		case <-h.ctx.Done():
-			return
-		case <-time.After(sweepInterval):
+			return false
+		case <-nextSweep:
+			return true
+		case <-h.collectWanted:
+			h.Collect()
 		}
 	}
 }

@@ -29,7 +29,7 @@ func (h *Host) noticeCrash(l *live) {
 	}
 	s := &l.schedule
 	s.crashes = append(slices.DeleteFunc(s.crashes, func(at time.Time) bool { return time.Since(at) > crashWindow }), time.Now())
-	if len(s.crashes) < maxCrashes {
+	if len(s.crashes) < maxCrashes || l.record.IsPaused() {
 		h.loseMachine(l, lost.reason, lost)
 		h.revive(l)
 		return
@@ -47,25 +47,22 @@ func (h *Host) loseMachine(l *live, reason string, why error) {
 		return
 	}
 	if l.record.Saved {
-		h.note(l, l.record.Stranded(l.record.StoppedAt))
+		h.note(l, l.record.Stranded(l.record.StartedAt))
 		return
 	}
 	h.note(l, l.record.Stranded(now()), sandbox.Event{Time: now(), Type: sandbox.EventCrashed, Reason: reason})
 }
 
-// revive starts a sandbox whose machine has been lost, as it was: running or paused.
+// revive starts a sandbox that was running when its machine was lost. A paused one waits to be resumed.
 func (h *Host) revive(l *live) {
 	l.schedule.revive = time.Time{}
-	as := l.record.ComeBackAs
-	if l.ctx.Err() != nil || as == "" {
+	l.expireIfOverdue()
+	if l.ctx.Err() != nil || l.record.ComeBackAs != sandbox.Running {
 		return
 	}
 	l.reviving = true
 	err := h.wake(l, time.Now())
 	l.reviving = false
-	if err == nil && as == sandbox.Paused {
-		err = h.pause(l, "it was paused when its machine was lost")
-	}
 	if err == nil || l.ctx.Err() != nil {
 		return
 	}
@@ -75,7 +72,10 @@ func (h *Host) revive(l *live) {
 		return
 	}
 	// Anything else would fail again, and the next use is told why.
-	if l.run == nil && slices.Contains([]sandbox.Code{sandbox.CodeHostBusy, sandbox.CodeQuotaExceeded, sandbox.CodeHostDiskFull, sandbox.CodeNotReady}, sandbox.CodeOf(err)) {
+	passing := []sandbox.Code{
+		sandbox.CodeHostBusy, sandbox.CodeQuotaExceeded, sandbox.CodeHostDiskFull, sandbox.CodeNotReady, sandbox.CodeProfileBusy,
+	}
+	if l.run == nil && slices.Contains(passing, sandbox.CodeOf(err)) {
 		l.schedule.revive = time.Now().Add(reviveRetry)
 	}
 }

@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -17,8 +16,12 @@ import (
 // stopLimit bounds a guest's clean stop, after which its volumes are as after a power cut.
 const stopLimit = 90 * time.Second
 
-// tearDown runs once the sandbox's context has ended.
+// tearDown runs when the sandbox's context has ended. A second call does nothing.
 func (h *Host) tearDown(l *live) {
+	if l.tornDown {
+		return
+	}
+	l.tornDown = true
 	e, ended := errors.AsType[*ending](context.Cause(l.ctx))
 	switch {
 	case l.storedAs == "":
@@ -66,31 +69,52 @@ func (h *Host) destroy(l *live, e *ending) {
 	if record.Status != sandbox.Creating && !record.Errand && (e.how == sandbox.EventFailed || e.how == sandbox.EventEvicted) {
 		record.Failure = e.reason
 	}
+	event := sandbox.Event{Time: now(), Type: e.how, Reason: e.reason}
 	markStopping := func() error {
 		if l.storedAs == sandbox.Stopping {
 			return nil
 		}
 		record.Status = sandbox.Stopping
-		return h.commit(l, store.Change{Sandbox: record, Events: []sandbox.Event{{Time: now(), Type: e.how, Reason: e.reason}}})
+		return h.commit(l, store.Change{Sandbox: record, Events: []sandbox.Event{event}})
 	}
 	_ = markStopping() // tried again below
 	if record.Failure == "" {
 		h.writeBack(l, before)
 		h.stopCleanly(l, before)
 	}
-	// While a machine may be left, the record keeps its volumes from another writer.
-	err := errors.Join(h.dropMachine(l, l.whyEnded()), markStopping())
-	if record.Status = sandbox.Deleted; record.Failure != "" {
-		record.Status = sandbox.Failed
+	remove := func() error {
+		// While a machine may be left, the record keeps its volumes from another writer.
+		if err := errors.Join(h.dropMachine(l, l.whyEnded()), markStopping()); err != nil {
+			return err
+		}
+		record.Status = sandbox.Deleted
+		if record.Failure != "" {
+			record.Status = sandbox.Failed
+		}
+		return h.commit(l, store.Change{Sandbox: record})
 	}
-	if err == nil {
-		err = h.commit(l, store.Change{Sandbox: record})
-	}
-	if err != nil {
-		h.Logger.Error("could not clean up after a sandbox; the next start will", "sandbox", l.id, "error", err)
+	if err := remove(); err != nil {
+		h.Logger.Error("could not clean up after a sandbox, and will try again", "sandbox", l.id, "error", err)
+		l.retryRemoval = remove
 	}
 	h.Collect()
 	h.Observer.Ended(e.how)
+}
+
+// finishRemoval retries a sandbox's removal until it is stored. If the server stops first, the next start takes over.
+func (h *Host) finishRemoval(l *live) {
+	for delay := minNap; ; delay = min(2*delay, mendRetry) {
+		select {
+		case <-h.ctx.Done():
+			return
+		case <-time.After(delay):
+		}
+		// In a conflict, another host has taken the record.
+		if err := l.retryRemoval(); err == nil || sandbox.CodeOf(err) == sandbox.CodeConflict {
+			h.collectSoon()
+			return
+		}
+	}
 }
 
 // stopCleanly has the guest write out the volumes that will outlive its machine.
@@ -103,11 +127,11 @@ func (h *Host) stopCleanly(l *live, record sandbox.Sandbox) {
 	})
 	var err error
 	// A hibernation has written out all else, but a browser keeps its last changes in memory.
-	if record.Status == sandbox.Hibernated && record.Saved && slices.ContainsFunc(kept, holdsProfile) {
+	if record.ShownStatus() == sandbox.Hibernated && record.Saved && slices.ContainsFunc(kept, holdsProfile) {
 		err = h.wakeToStop(ctx, l, record)
 	}
 	// One that its owner has paused must not act again. The pause has written out its volumes and its cookies.
-	if l.run != nil && len(kept) > 0 && record.Status != sandbox.Paused {
+	if l.run != nil && len(kept) > 0 && !record.IsPaused() {
 		ctx, stop := l.working(ctx)
 		defer stop()
 		if l.run.halted {
@@ -187,7 +211,8 @@ func (h *Host) deleteHere(ctx context.Context, tenant, id, reason string) error 
 	case record.Status != sandbox.Failed && !h.has(record):
 		return moved(id)
 	case record.Status != sandbox.Failed:
-		return fmt.Errorf("sandbox %s could not be removed, or its record could not be saved; see the server's log", id)
+		return sandbox.Errorf(sandbox.CodeNotReady,
+			"sandbox %s is not removed yet, and the server keeps trying; see the server's log for the cause", id)
 	}
 	record.Status = sandbox.Deleted
 	// In a conflict, another delete came first.

@@ -169,6 +169,39 @@ func (h *Host) gatherVolumes(ctx context.Context, record sandbox.Sandbox) (err e
 	return err
 }
 
+// holdVolumes brings the volumes of a sandbox with no machine to this host, and keeps them here until release.
+func (h *Host) holdVolumes(ctx context.Context, record sandbox.Sandbox) (release func(), err error) {
+	if err := h.gatherVolumes(ctx, record); err != nil {
+		return nil, err
+	}
+	var ids []string
+	for _, attachment := range record.Volumes {
+		ids = append(ids, attachment.VolumeID)
+	}
+	// In one order, so that two callers cannot wait for each other.
+	slices.Sort(ids)
+	var unlocks []func()
+	release = func() {
+		for _, unlock := range unlocks {
+			unlock()
+		}
+	}
+	for _, id := range slices.Compact(ids) {
+		unlock, err := h.fetchLocks.take(ctx, id)
+		if err != nil {
+			release()
+			return nil, err
+		}
+		unlocks = append(unlocks, unlock)
+		// Another host may have taken it before the lock was held.
+		if h.Fleet != nil && !exists(h.volumeFolder(id).Dir) {
+			release()
+			return nil, sandbox.Errorf(sandbox.CodeNotReady, "a volume of sandbox %s is moving between hosts; try again", record.ID)
+		}
+	}
+	return release, nil
+}
+
 func (h *Host) fetchVolume(ctx context.Context, id string) error {
 	if h.Vault == nil {
 		return nil

@@ -86,6 +86,8 @@ type Host struct {
 	// fetchLocks are never held while a keeper is waited for.
 	fetchLocks locks
 	uploads    uploads
+	// collectWanted asks for a collection in the background.
+	collectWanted chan struct{}
 	// closed is set once no keeper is left.
 	closed atomic.Bool
 
@@ -98,7 +100,7 @@ type liveKey struct{ tenant, id string }
 // Open takes over the sandboxes that an earlier server left, and removes what a crash left.
 func Open(ctx context.Context, config Config) (*Host, error) {
 	h := &Host{
-		Config: config, live: map[liveKey]*live{},
+		Config: config, live: map[liveKey]*live{}, collectWanted: make(chan struct{}, 1),
 		snapshots:  &snapshot.Store{Dir: filepath.Join(config.DataDir, "snapshots"), Key: config.Key},
 		startSlots: make(slots, 2*runtime.NumCPU()),
 		uploads:    uploads{bell: make(chan struct{}, 1), failed: map[string]failedUpload{}},
@@ -109,7 +111,8 @@ func Open(ctx context.Context, config Config) (*Host, error) {
 		h.Close()
 		return nil, err
 	}
-	h.keepers.Go(h.keepHouse)
+	h.keepers.Go(h.expireSleepers)
+	h.keepers.Go(h.removeOld)
 	h.keepers.Go(func() { h.pool.Run(h.ctx) })
 	if h.Vault != nil {
 		h.keepers.Go(h.keepDurable)

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,15 +22,19 @@ type live struct {
 	requests chan func()
 	// rethink wakes the keeper when it may be needed no longer.
 	rethink chan struct{}
-	gone    chan struct{}
+	// gone is closed when the keeper has left, or stays only to retry the sandbox's removal.
+	gone chan struct{}
 	// holders keep a hibernated sandbox's keeper from leaving. The host's lock guards it.
 	holders int
 
 	// These are the keeper's own.
 	// storedAs is the status in the store, which lags if that cannot be written.
 	storedAs sandbox.Status
-	claim    *capacity.Claim
-	egress   *egress.Watch
+	// retryRemoval is set while a sandbox that has ended still has its machine's folder, or a record that says otherwise.
+	retryRemoval func() error
+	tornDown     bool
+	claim        *capacity.Claim
+	egress       *egress.Watch
 	// spare, unless nil, is to be its first machine.
 	spare    *spare
 	schedule schedule
@@ -100,7 +105,6 @@ func (h *Host) hold(tenant, id string, begin func(*live)) (*live, error) {
 		l.ctx, l.cancel = context.WithCancelCause(h.ctx)
 		h.live[key] = l
 		h.keepers.Go(func() {
-			defer close(l.gone)
 			begin(l)
 			h.keep(l)
 		})
@@ -125,10 +129,10 @@ func (h *Host) load(l *live) {
 	record, err := h.Get(ctx, l.tenant, l.id)
 	if err == nil && h.Fleet != nil && record.Host == "" && record.Status == sandbox.Hibernated {
 		if err = h.Store.AssignSandbox(ctx, l.id, h.Fleet.Name); err == nil || errors.Is(err, store.ErrNotFound) {
-			record, err = h.Get(ctx, l.tenant, l.id)
+			record, err = h.getPatiently(ctx, l)
 		}
 		// Now that it has a host, no other will bring it back.
-		if record.ComeBackAs != "" {
+		if record.ComeBackAs == sandbox.Running {
 			l.schedule.revive = time.Now().Add(h.Fleet.Interval())
 		}
 	}
@@ -142,6 +146,17 @@ func (h *Host) load(l *live) {
 		l.storedAs = record.Status
 	default:
 		l.cancel(sandbox.Errorf(sandbox.CodeSandboxEnded, "sandbox %s has failed: %s; delete it and create another", l.id, record.Failure))
+	}
+}
+
+// getPatiently reads the sandbox's record, and waits out an outage of the database unless the server stops.
+func (h *Host) getPatiently(ctx context.Context, l *live) (sandbox.Sandbox, error) {
+	for {
+		// Each try waits a while for the database.
+		record, err := h.Get(ctx, l.tenant, l.id)
+		if sandbox.CodeOf(err) != sandbox.CodeNotReady || h.ctx.Err() != nil {
+			return record, err
+		}
 	}
 }
 
@@ -184,6 +199,7 @@ func (h *Host) keep(l *live) {
 	var due time.Time
 	for l.ctx.Err() == nil {
 		if h.dismiss(l, false) {
+			close(l.gone)
 			return
 		}
 		if next := time.Now().Add(l.untilDue()); due.IsZero() || next.Before(due) {
@@ -208,6 +224,14 @@ func (h *Host) keep(l *live) {
 		}
 	}
 	h.tearDown(l)
+	if l.retryRemoval == nil {
+		h.dismiss(l, true)
+		close(l.gone)
+		return
+	}
+	// Callers do not wait for the retries. The keeper stays on the list, so that nothing can wake the sandbox meanwhile.
+	close(l.gone)
+	h.finishRemoval(l)
 	h.dismiss(l, true)
 }
 
@@ -227,12 +251,14 @@ func (h *Host) dismiss(l *live, finished bool) bool {
 // commit stores a change to the sandbox, and only then makes it known.
 func (h *Host) commit(l *live, change store.Change) error {
 	change.From = l.storedAs
+	change.Events = slices.Concat(l.schedule.unstoredEvents, change.Events)
 	if err := h.Store.Apply(l.ctx, change); err != nil {
 		// A drain gives up those that sleep without asking their keepers.
 		if h.Fleet != nil && l.run == nil && sandbox.CodeOf(err) == sandbox.CodeConflict {
 			if stored, readErr := h.Store.Sandbox(l.ctx, l.tenant, l.id); readErr == nil && !h.has(stored) {
 				err = moved(l.id)
 				l.cancel(err)
+				l.storedAs = "" // the record is no longer this keeper's
 			}
 		}
 		return err
@@ -240,17 +266,20 @@ func (h *Host) commit(l *live, change store.Change) error {
 	if change.Taken != nil || len(change.Sandbox.Volumes) > 0 {
 		h.uploads.ring()
 	}
-	l.storedAs, l.schedule.unstored = change.Sandbox.Status, false
+	l.storedAs = change.Sandbox.Status
+	l.schedule.unstored, l.schedule.unstoredEvents = false, nil
 	l.setRecord(change.Sandbox)
 	h.publish(l.tenant, l.id, change.Events...)
 	return nil
 }
 
-// note stores what has already happened to the sandbox. If it cannot, the keeper tries again with the record, though not the events.
+// note stores what has already happened to the sandbox. If it cannot, the keeper tries again.
 func (h *Host) note(l *live, record sandbox.Sandbox, events ...sandbox.Event) {
 	if err := h.commit(l, store.Change{Sandbox: record, Events: events}); err != nil {
 		l.setRecord(record)
 		l.schedule.unstored = true
+		events = slices.Concat(l.schedule.unstoredEvents, events)
+		l.schedule.unstoredEvents = events[max(0, len(events)-maxUnstoredEvents):]
 		h.Logger.Error("could not save a sandbox's record", "sandbox", l.id, "error", err)
 	}
 }

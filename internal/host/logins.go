@@ -171,7 +171,7 @@ func (h *Host) WakeWithoutLogin(ctx context.Context, tenant, id string) error {
 	return h.do(ctx, tenant, id, func(l *live) error {
 		l.skipLogin, l.failedWake.at = true, time.Time{}
 		defer func() { l.skipLogin = false }()
-		return h.ensureRunning(l, asked)
+		return h.wake(l, asked)
 	})
 }
 

@@ -18,6 +18,8 @@ const (
 	sleepRetry = 30 * time.Second
 	// mendRetry is how soon it tries again to store a record, or to thaw a guest.
 	mendRetry = 5 * time.Second
+	// maxUnstoredEvents bounds the events that a keeper holds while the store cannot be written. The newest are kept.
+	maxUnstoredEvents = 100
 )
 
 // schedule is what a keeper does by itself, and when.
@@ -27,6 +29,8 @@ type schedule struct {
 	failing bool
 	// unstored is set while the store lags the record.
 	unstored bool
+	// unstoredEvents go into the store with the next change.
+	unstoredEvents []sandbox.Event
 	// revive, unless zero, is when to try a recovery again.
 	revive  time.Time
 	crashes []time.Time
@@ -181,10 +185,16 @@ func (h *Host) ChangeLifecycle(ctx context.Context, tenant, id string, change fu
 		record := l.record
 		change(&record.Lifecycle)
 		lifecycle = record.Lifecycle
-		if !lifecycle.TTLApplies() {
-			record.ExpiresAt = time.Time{}
-		} else if !record.ExpiresAt.IsZero() {
+		switch {
+		case record.ExpiresAt.IsZero():
+		case record.IsPaused():
+			// Its lifetime has been running since ExpiresAt was set.
+			record.AwakeBefore = l.record.Lifecycle.EffectiveMaxLifetime() - time.Until(record.ExpiresAt)
+			record.ExpiresAt = record.LifetimeEnd(now())
+		case lifecycle.TTLApplies():
 			record.ExpiresAt = now().Add(lifecycle.EffectiveTTL())
+		default:
+			record.ExpiresAt = time.Time{}
 		}
 		if err := h.validateLifecycle(lifecycle); err != nil {
 			return err

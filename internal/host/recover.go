@@ -85,7 +85,6 @@ func (h *Host) takeOver(l *live) (goOn func()) {
 	abandon := func(how sandbox.EventType, reason string) func() {
 		l.end(how, reason)
 		h.tearDown(l)
-		l.storedAs = "" // nothing is left for the keeper
 		return func() {}
 	}
 	switch status := l.record.Status; {

@@ -125,6 +125,9 @@ func (h *Host) planReset(l *live, to sandbox.Origin) (store.Change, error) {
 	}
 	change := store.Change{Sandbox: l.record.Stranded(now())}
 	change.Sandbox.ComeBackAs = sandbox.Running
+	if l.record.IsPaused() {
+		change.Sandbox.ExpiresAt = time.Time{} // a reset ends the pause
+	}
 	rebase(&change.Sandbox, to, generation.Generation)
 	change.Sandbox.SavedAt = time.Time{}
 	// Recovery must not return to what the owner has left behind. Save points before the target are its own past.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"cubby/internal/fault"
-	"cubby/internal/guest/wire"
 	"cubby/internal/sandbox"
 	"cubby/internal/store"
 )
@@ -18,7 +17,7 @@ const (
 	evictionGrace = 15 * time.Second
 )
 
-// Hibernate saves a sandbox, and ends its machine. One that is hibernated stays so.
+// Hibernate saves a sandbox, and ends its machine. One that is hibernated stays so, and one that is paused stays paused.
 func (h *Host) Hibernate(ctx context.Context, tenant, id, reason string) error {
 	return h.do(ctx, tenant, id, func(l *live) error {
 		reason = cmp.Or(reason, l.record.Lifecycle.Reason)
@@ -26,7 +25,10 @@ func (h *Host) Hibernate(ctx context.Context, tenant, id, reason string) error {
 			return err
 		}
 		onPurpose := func(record *sandbox.Sandbox) {
-			record.Lifecycle.Reason, record.ExpiresAt, record.ComeBackAs = reason, time.Time{}, ""
+			record.Lifecycle.Reason, record.ExpiresAt = reason, time.Time{}
+			if !record.IsPaused() {
+				record.ComeBackAs = ""
+			}
 		}
 		if l.record.Status == sandbox.Hibernated {
 			record := l.record
@@ -51,7 +53,11 @@ func (h *Host) hibernate(l *live, reason string, amend func(*sandbox.Sandbox)) e
 	c := lastCapture()
 	c.sleeps = true
 	if _, err := h.capture(l.ctx, l, c, func(change *store.Change) {
-		change.Sandbox = change.Sandbox.Asleep(change.Taken.CreatedAt)
+		if change.Sandbox.IsPaused() {
+			change.Sandbox = change.Sandbox.Stranded(change.Taken.CreatedAt)
+		} else {
+			change.Sandbox = change.Sandbox.Asleep(change.Taken.CreatedAt)
+		}
 		change.Sandbox.Saved = true
 		amend(&change.Sandbox)
 		change.Events = []sandbox.Event{{Time: now(), Type: sandbox.EventHibernated, Reason: reason, SnapshotID: c.taken.ID}}
@@ -127,50 +133,4 @@ func (h *Host) evict(l *live, r *run, reason string) {
 	}) != nil {
 		giveUp()
 	}
-}
-
-// Pause stops a running sandbox's processors.
-func (h *Host) Pause(ctx context.Context, tenant, id string) error {
-	return h.do(ctx, tenant, id, func(l *live) error {
-		if l.record.Status != sandbox.Running {
-			return sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is %s, and only a running one can be paused", id, l.record.Status)
-		}
-		return h.pause(l, "it was asked to")
-	})
-}
-
-func (h *Host) pause(l *live, reason string) error {
-	ctx, stop := l.working(l.ctx)
-	defer stop()
-	l.setOpen(false)
-	h.writeBack(l, l.record)
-	// As for its last capture, since it cannot be asked anything while it is paused.
-	err := l.halt(ctx, wire.Freeze{Checkpoint: true, Volumes: true, HoldPages: hasLogin(l.record)})
-	if err == nil {
-		record := l.record
-		record.Status = sandbox.Paused
-		err = h.commit(l, store.Change{Sandbox: record, Events: []sandbox.Event{{Time: now(), Type: sandbox.EventPaused, Reason: reason}}})
-	}
-	if err != nil {
-		h.carryOn(l)
-		l.setOpen(true)
-	}
-	return err
-}
-
-// Resume lets a paused sandbox run again, and starts its TTL afresh.
-func (h *Host) Resume(ctx context.Context, tenant, id string) error {
-	return h.do(ctx, tenant, id, func(l *live) error {
-		record := l.record
-		if record.Status != sandbox.Paused {
-			return sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is %s, and only a paused one can be resumed", id, record.Status)
-		}
-		record.Status, record.Saved = sandbox.Running, false
-		if err := h.commit(l, store.Change{Sandbox: record, Events: []sandbox.Event{{Time: now(), Type: sandbox.EventResumed, Reason: "it was asked to"}}}); err != nil {
-			return err
-		}
-		defer l.setOpen(true)
-		defer l.touch()
-		return h.proceed(l)
-	})
 }

@@ -60,14 +60,15 @@ func (h *Host) startMachine(l *live, why occasion, asked time.Time) (refusal, er
 		if err != nil {
 			err = errors.Join(err, h.dropMachine(l, err))
 		}
-		if err != nil && before.Saved && !l.record.Saved {
+		// beginStart may have changed the record.
+		if err != nil && (before.Saved != l.record.Saved || before.IsPaused() != l.record.IsPaused()) {
 			h.note(l, before)
 		}
 	}()
 	candidates, generation, err := h.candidates(l)
 	err = cmp.Or(err, h.mayHold(before))
 	if err == nil && l.turn == nil {
-		l.turn, err = h.takeTurn(l.ctx, before)
+		l.turn, err = h.awaitProfile(l)
 	}
 	if err == nil && l.claim == nil {
 		l.claim, err = h.admit(l.ctx, before, candidates[0])
@@ -123,6 +124,17 @@ func (h *Host) startMachine(l *live, why occasion, asked time.Time) (refusal, er
 	return nil, fmt.Errorf("%w, and sandbox %s has no older save point that is whole; put the file back, or reset the sandbox", firstDamage, l.id)
 }
 
+// awaitProfile waits until the sandbox's profile lets it run. A recovery waits only as long as the sandbox may live.
+func (h *Host) awaitProfile(l *live) (release func(), err error) {
+	if !l.reviving || l.record.ExpiresAt.IsZero() {
+		return h.takeTurn(l.ctx, l.record)
+	}
+	tooLate := sandbox.Errorf(sandbox.CodeProfileBusy, "sandbox %s ran out of time while it waited for its profile", l.id)
+	ctx, cancel := context.WithDeadlineCause(l.ctx, l.record.ExpiresAt, tooLate)
+	defer cancel()
+	return h.takeTurn(ctx, l.record)
+}
+
 // beginStart returns the context for a launch. A guest acts before its start is
 // recorded, so one that has a past must not be dropped and replayed unnoticed: a
 // server's stop lets it finish and saves it, and after a crash it counts as recovered.
@@ -132,11 +144,14 @@ func (h *Host) beginStart(l *live) (context.Context, func(), error) {
 		return l.ctx, func() {}, nil
 	}
 	// In a fleet, this also shows that it is still this host's.
-	if record.Saved || h.Fleet != nil {
+	if record.Saved || record.IsPaused() || h.Fleet != nil {
 		if record.Saved {
 			record.Saved, record.StartedAt, record.StoppedAt = false, now(), time.Time{}
 		}
-		record.ComeBackAs = cmp.Or(record.ComeBackAs, sandbox.Running)
+		if record.IsPaused() {
+			record.ExpiresAt = time.Time{} // that was the end of its lifetime, had it stayed paused
+		}
+		record.ComeBackAs = sandbox.Running
 		if err := h.commit(l, store.Change{Sandbox: record, Starting: true}); err != nil {
 			return nil, nil, err
 		}
@@ -211,7 +226,7 @@ func (h *Host) announce(ctx context.Context, l *live, launched launched, event s
 		h.starts.add(Start{record.Tenant, now(), string(launched.why), record.BootTime})
 	}
 	if len(damaged) > 0 {
-		h.Collect()
+		h.collectSoon()
 	}
 	return refusal, nil
 }
@@ -246,8 +261,12 @@ func describeStart(before sandbox.Sandbox, launched launched) sandbox.Event {
 	return event
 }
 
-// wake starts a hibernated sandbox. Those who asked before a wake failed share that failure.
+// wake starts a sandbox if it is hibernated, and refuses a paused one.
+// Those who asked before a wake failed share that failure.
 func (h *Host) wake(l *live, asked time.Time) error {
+	if l.record.IsPaused() {
+		return errPaused(l.id)
+	}
 	if l.record.Status != sandbox.Hibernated {
 		return nil
 	}
@@ -259,14 +278,6 @@ func (h *Host) wake(l *live, asked time.Time) error {
 		l.failedWake.at, l.failedWake.err = time.Now(), err
 	}
 	return err
-}
-
-// ensureRunning wakes a sandbox if need be.
-func (h *Host) ensureRunning(l *live, asked time.Time) error {
-	if l.record.Status == sandbox.Paused {
-		return sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is paused; resume it first", l.id)
-	}
-	return h.wake(l, asked)
 }
 
 // Wake returns when a sandbox can run a command.

@@ -45,7 +45,7 @@ func (h *Host) open(ctx context.Context, tenant, id string, uses int) (*Session,
 	// It goes round again only if the machine is lost between the wake and the session.
 	for session == nil && err == nil {
 		err = l.do(ctx, func(l *live) error {
-			err := h.ensureRunning(l, asked)
+			err := h.wake(l, asked)
 			if err == nil {
 				session = l.tryOpen(ctx, uses)
 			}

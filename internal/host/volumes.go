@@ -197,7 +197,7 @@ func (h *Host) grow(ctx context.Context, entry VolumeEntry, sizeMB int) error {
 		}
 	}
 	grown, err := h.withWriter(ctx, entry, func(l *live) error {
-		if err := h.ensureRunning(l, time.Now()); err != nil {
+		if err := h.wake(l, time.Now()); err != nil {
 			return err
 		}
 		ctx, stop := l.working(l.ctx)

@@ -178,7 +178,7 @@ func (v *viewer) state() (now state, tabsChanged, loginChanged <-chan struct{}) 
 	now = state{Control: v.Controls.describe(v), ViewOnly: v.ViewOnly, View: watch.View{Tabs: []watch.Tab{}}}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	now.Status, now.Profile, now.Choices, now.Notice = string(v.record.Status), v.record.Profile, v.choices, v.notice
+	now.Status, now.Profile, now.Choices, now.Notice = string(v.record.ShownStatus()), v.record.Profile, v.choices, v.notice
 	if v.machine != nil {
 		now.View, tabsChanged = v.machine.watcher.View(), v.machine.watcher.Changed
 		v.machine.attend(now.Control == you)

@@ -117,11 +117,20 @@ func (j *job) alert() {
 	}
 	// A job that was cut short has not shown that the login cannot be renewed.
 	if err == nil && j.ctx.Err() == nil {
-		err = j.Alert(ctx, p, View{Profile: p, Logins: []sandbox.Login{current}}.Status() == loginRequired)
+		err = j.alertAbout(ctx, p, current)
 	}
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		j.Logger.Error("could not queue a profile's webhook; its next job tries again", "profile", p.Name, "error", err)
 	}
+}
+
+// alertAbout says nothing of a profile that was reset or revoked: its login does not work again until it is ready.
+func (m *Manager) alertAbout(ctx context.Context, p sandbox.Profile, current sandbox.Login) error {
+	status := View{Profile: p, Logins: []sandbox.Login{current}}.Status()
+	if status != loginRequired && status != "ready" {
+		return nil
+	}
+	return m.Alert(ctx, p, status == loginRequired)
 }
 
 // change stores a change to the job's profile, and returns when it holds for its forks.

@@ -38,15 +38,18 @@ func (s Sandbox) Asleep(at time.Time) Sandbox {
 }
 
 // Stranded is Asleep for a sandbox that nobody has put to sleep. A task's TTL goes on running, or it might stay for ever.
+// A paused sandbox stays paused, and its lifetime goes on running.
 func (s Sandbox) Stranded(at time.Time) Sandbox {
 	if s.Status != Hibernated && !s.Lifecycle.Lasting() {
 		s.ExpiresAt = time.Now().UTC().Truncate(time.Millisecond).Add(s.Lifecycle.EffectiveTTL())
 	}
+	paused := s.IsPaused()
+	s = s.Asleep(at)
 	s.ComeBackAs = Running
-	if s.Status == Paused {
-		s.ComeBackAs, s.ExpiresAt = Paused, time.Time{}
+	if paused {
+		s.ComeBackAs, s.ExpiresAt = Paused, s.LifetimeEnd(time.Now().UTC())
 	}
-	return s.Asleep(at)
+	return s
 }
 
 // AfterLoss returns what becomes of a sandbox whose host's disk is out of reach. It is given its save points, oldest first, and returns the ids of those that go.

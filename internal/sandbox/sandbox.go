@@ -111,7 +111,8 @@ type Sandbox struct {
 	// StartedAt and StoppedAt bound its latest machine's life. AwakeBefore sums up those that have ended.
 	StartedAt, StoppedAt time.Time
 	AwakeBefore          time.Duration
-	// ComeBackAs is set on a hibernated sandbox that has lost its machine, and is to get another by itself.
+	// ComeBackAs is set on a hibernated sandbox that has lost its machine.
+	// With Running it gets another by itself, and with Paused only when it is resumed.
 	ComeBackAs Status
 	// ExpiresAt ends a sandbox that the host, and not its owner, put to sleep.
 	ExpiresAt time.Time

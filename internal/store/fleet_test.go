@@ -147,3 +147,17 @@ func TestImportCopiesEveryTable(t *testing.T) {
 		t.Error("a fleet that has run was overwritten")
 	}
 }
+
+func TestAPausedSandboxOfALostHostIsBroughtBackByNoOther(t *testing.T) {
+	one, two := openFleet(t)
+	ctx := t.Context()
+	record := sandbox.Sandbox{ID: "sb", Tenant: "a", Status: sandbox.Paused, Lifecycle: sandbox.Lifecycle{Autosave: time.Second}}
+	check(t, errors.Join(one.AddSandbox(ctx, record), two.LoseHost(ctx, "one")))
+	if !must(two.Locate(ctx, "sb")).IsPaused() || len(must(two.Orphans(ctx))) != 0 {
+		t.Error("it is not paused, or waits for a host")
+	}
+	check(t, two.AssignSandbox(ctx, "sb", "two"))
+	if len(must(two.InterruptedSandboxes(ctx))) != 0 || len(must(two.ActiveHosts(ctx, "a", ""))) != 0 {
+		t.Error("it counts as one that is about to start")
+	}
+}

@@ -12,7 +12,7 @@ const (
 	// awake is true of a sandbox that has a machine, is getting one, or has lost one.
 	awake = "ended_at IS NULL AND (status <> 'hibernated' OR NOT saved)"
 	// active leaves out those of them that nothing is starting.
-	active = awake + " AND host <> '' AND (status <> 'hibernated' OR come_back_as <> '')"
+	active = awake + " AND host <> '' AND (status <> 'hibernated' OR come_back_as = 'running')"
 	// uploaded is true of a sandbox that needs nothing of its host's disk but its volumes.
 	uploaded = `NOT EXISTS (SELECT 1 FROM snapshots WHERE sandbox_id = sandboxes.id AND save_point AND NOT durable)
 		AND NOT EXISTS (SELECT 1 FROM snapshots WHERE id IN (sandboxes.baseline_id, sandboxes.origin_snapshot_id) AND NOT durable AND host = sandboxes.host)`
@@ -49,7 +49,7 @@ func (s *Store) Unsettled(ctx context.Context) ([]sandbox.Sandbox, error) {
 
 // Orphans returns the sandboxes that are waiting for a host to bring them back.
 func (s *Store) Orphans(ctx context.Context) ([]sandbox.Sandbox, error) {
-	return all(ctx, s.db, storedSandboxFields, selectSandboxes+"WHERE host = '' AND come_back_as <> '' AND status = 'hibernated' ORDER BY stopped_at LIMIT 256")
+	return all(ctx, s.db, storedSandboxFields, selectSandboxes+"WHERE host = '' AND come_back_as = 'running' AND status = 'hibernated' ORDER BY stopped_at LIMIT 256")
 }
 
 // ActiveHosts returns those with a machine of a tenant's, or if one is named, of that profile's.

@@ -27,7 +27,16 @@ const (
 	// attemptLimit is how long a connection may be silent.
 	attemptLimit   = 20 * time.Second
 	maxConnections = 8
+	// connectionLifetime bounds how long a host stays with a server that has become read-only.
+	connectionLifetime = 5 * time.Minute
 )
+
+// sessionSettings are set by a statement, since PgBouncer refuses them as start-up parameters.
+// The timeout frees the locks of a host that is cut off. Without synchronous_commit, a crash or a failover
+// would lose writes that were reported as done.
+const sessionSettings = `SELECT set_config('idle_in_transaction_session_timeout', '10s', false),
+	set_config('synchronous_commit', CASE WHEN current_setting('synchronous_commit') IN ('off', 'local') THEN 'on'
+		ELSE current_setting('synchronous_commit') END, false)`
 
 // patience is how long an outage is waited out. Only tests change it.
 var patience = 30 * time.Second
@@ -45,14 +54,17 @@ func OpenPostgres(ctx context.Context, address string) (*Store, error) {
 		return nil, errors.New("it is not a URL such as postgres://cubby@db.example/cubby, or names a file that cannot be read")
 	}
 	config.ConnectTimeout = 5 * time.Second
-	// A host that is cut off must not keep its locks.
-	config.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
+	// During a failover, the address may lead to a standby for a while.
+	config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	config.RuntimeParams["application_name"] = "cubby"
 	connector := textConnector{stdlib.GetConnector(*config)}
 	s := &Store{db: &database{sql.OpenDB(connector), true}, pulse: sql.OpenDB(connector)}
 	s.db.SetMaxOpenConns(maxConnections)
 	s.db.SetMaxIdleConns(maxConnections)
+	s.db.SetConnMaxLifetime(connectionLifetime)
 	s.pulse.SetMaxOpenConns(1)
+	s.pulse.SetConnMaxLifetime(connectionLifetime)
+	s.pruner = startTokenPruner(s.db.DB)
 	files, filesErr := postgresMigrations()
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600))
 	if err = errors.Join(filesErr, err); err == nil {
@@ -89,7 +101,11 @@ func (c textConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return textConn{conn.(*stdlib.Conn)}, nil
+	session := textConn{conn.(*stdlib.Conn)}
+	if _, err := session.ExecContext(ctx, sessionSettings, nil); err != nil {
+		return nil, errors.Join(fmt.Errorf("set up the session: %w", err), session.Close())
+	}
+	return session, nil
 }
 
 // CheckNamedValue replaces what PostgreSQL's text cannot hold, and a caller or a guest may send.
@@ -135,53 +151,6 @@ func patiently(ctx context.Context, attempt func(context.Context) error) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-time.After(rand.N(delay)):
-		}
-	}
-}
-
-func (s *Store) writePostgres(ctx context.Context, change func(context.Context, *sql.Tx) error) error {
-	// doubtful is a transaction whose commit was sent, and not answered.
-	var doubtful string
-	attempt := func(ctx context.Context) error {
-		if doubtful != "" {
-			var status string
-			err := s.db.QueryRowContext(ctx, "SELECT pg_xact_status($1::text::xid8)", doubtful).Scan(&status)
-			switch {
-			case stateOf(err) == "22023": // a crash has taken even its number back
-			case err != nil || status == "committed":
-				return err
-			case status == "in progress":
-				return driver.ErrBadConn
-			}
-			doubtful = ""
-		}
-		tx, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelSerializable})
-		if err != nil {
-			return err
-		}
-		defer func() { _ = tx.Rollback() }() // after a commit it does nothing
-		var number string
-		var leased bool
-		if err := tx.QueryRowContext(ctx, "SELECT pg_current_xact_id()::text, $2 = '' OR EXISTS (SELECT 1 FROM hosts WHERE name = $1 AND epoch = $2 AND NOT lost)",
-			s.host, s.epoch).Scan(&number, &leased); err != nil {
-			return err
-		}
-		if !leased {
-			return ErrFenced
-		}
-		if err := change(ctx, tx); err != nil {
-			return err
-		}
-		if err = tx.Commit(); err != nil && !isCollision(err) {
-			doubtful = number
-			return fmt.Errorf("commit: %w", err)
-		}
-		return err
-	}
-	for {
-		// A caller that is told of a failure removes what the write names, so a doubt is waited out however long it takes.
-		if err := patiently(ctx, attempt); doubtful == "" || sandbox.CodeOf(err) != sandbox.CodeNotReady {
-			return err
 		}
 	}
 }

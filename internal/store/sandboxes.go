@@ -94,9 +94,9 @@ func (s *Store) AwakeSandboxes(ctx context.Context) ([]sandbox.Sandbox, error) {
 	return all(ctx, s.db, storedSandboxFields, selectSandboxes+"WHERE host = $5 AND status IN ($1, $2, $3, $4)", sandbox.Creating, sandbox.Running, sandbox.Paused, sandbox.Stopping, s.host)
 }
 
-// InterruptedSandboxes returns those that have lost their machines, and have yet to come back.
+// InterruptedSandboxes returns those that were running when they lost their machines, and have yet to come back.
 func (s *Store) InterruptedSandboxes(ctx context.Context) ([]sandbox.Sandbox, error) {
-	return all(ctx, s.db, storedSandboxFields, selectSandboxes+"WHERE host = $2 AND status = $1 AND come_back_as <> ''", sandbox.Hibernated, s.host)
+	return all(ctx, s.db, storedSandboxFields, selectSandboxes+"WHERE host = $2 AND status = $1 AND come_back_as = 'running'", sandbox.Hibernated, s.host)
 }
 
 // OverdueSandboxes returns the hibernated sandboxes whose time has run out.

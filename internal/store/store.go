@@ -38,6 +38,7 @@ type Store struct {
 	db *database
 	// These are set only in a fleet. No other work can keep a lease waiting for the pulse.
 	pulse       *sql.DB
+	pruner      *tokenPruner
 	host, epoch string
 }
 
@@ -92,6 +93,7 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, files fs.FS
 // Close closes the database.
 func (s *Store) Close() error {
 	if s.pulse != nil {
+		s.pruner.close()
 		return errors.Join(s.db.Close(), s.pulse.Close())
 	}
 	return s.db.Close()

@@ -20,6 +20,8 @@ type Webhook struct {
 // Delivery is a message that a webhook has yet to accept.
 type Delivery struct {
 	ID, Tenant string
+	// Subject is what the message is about. Messages with one subject are sent in the order in which they were queued.
+	Subject    string
 	SealedBody []byte
 	Attempts   int
 	DueAt      time.Time
@@ -27,7 +29,7 @@ type Delivery struct {
 
 const (
 	webhookColumns  = "tenant, sealed, updated_at, attempted_at, failure"
-	deliveryColumns = "id, tenant, sealed_body, attempts, due_at"
+	deliveryColumns = "id, tenant, subject, sealed_body, attempts, due_at"
 )
 
 func webhookFields(w *Webhook) []any {
@@ -35,7 +37,7 @@ func webhookFields(w *Webhook) []any {
 }
 
 func deliveryFields(d *Delivery) []any {
-	return []any{&d.ID, &d.Tenant, &d.SealedBody, &d.Attempts, asTime{&d.DueAt}}
+	return []any{&d.ID, &d.Tenant, &d.Subject, &d.SealedBody, &d.Attempts, asTime{&d.DueAt}}
 }
 
 // PutWebhook adds or replaces a tenant's. What was waiting for the old one falls due.
@@ -84,13 +86,24 @@ func (s *Store) AlertLogin(ctx context.Context, profileID string, required bool,
 		if err := requireRow(tx.ExecContext(ctx, change, profileID)); err != nil {
 			return err
 		}
-		return requireRow(tx.ExecContext(ctx, insert("deliveries", deliveryColumns), deliveryFields(&message)...))
+		return addDelivery(ctx, tx, message)
 	})
 }
 
 // AddDelivery queues a message.
 func (s *Store) AddDelivery(ctx context.Context, message Delivery) error {
-	return s.exec(ctx, insert("deliveries", deliveryColumns), deliveryFields(&message)...)
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error { return addDelivery(ctx, tx, message) })
+}
+
+// addDelivery numbers a message in the database, since the clocks of a fleet's hosts may differ.
+func addDelivery(ctx context.Context, tx *sql.Tx, message Delivery) error {
+	var last int64
+	const selectLast = "SELECT COALESCE(MAX(number), 0) FROM deliveries WHERE tenant = $1"
+	if err := tx.QueryRowContext(ctx, selectLast, message.Tenant).Scan(&last); err != nil {
+		return err
+	}
+	values := append(deliveryFields(&message), last+1)
+	return requireRow(tx.ExecContext(ctx, insert("deliveries", deliveryColumns+", number"), values...))
 }
 
 // TenantsWithDeliveries returns those that have one due.
@@ -103,9 +116,27 @@ func (s *Store) DueDelivery(ctx context.Context, tenant string, now time.Time) (
 	return one(ctx, s.db, deliveryFields, "SELECT "+deliveryColumns+" FROM deliveries WHERE tenant = $1 AND due_at <= $2 ORDER BY due_at LIMIT 1", tenant, asTime{&now})
 }
 
+// FirstDelivery returns the oldest message that must be sent before the given one, or else that one itself.
+func (s *Store) FirstDelivery(ctx context.Context, of Delivery) (Delivery, error) {
+	const oldest = " FROM deliveries WHERE tenant = $1 AND subject IN ($2, '') ORDER BY number, id LIMIT 1"
+	return one(ctx, s.db, deliveryFields, "SELECT "+deliveryColumns+oldest, of.Tenant, of.Subject)
+}
+
 // PostponeDelivery saves its attempts, and when it is next due.
 func (s *Store) PostponeDelivery(ctx context.Context, delivery Delivery) error {
 	return s.exec(ctx, update("deliveries", "attempts, due_at", "id"), delivery.Attempts, asTime{&delivery.DueAt}, delivery.ID)
+}
+
+// FinishDelivery removes a message that was accepted. The messages that waited for it fall due.
+func (s *Store) FinishDelivery(ctx context.Context, delivery Delivery, now time.Time) error {
+	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		if err := requireRow(tx.ExecContext(ctx, "DELETE FROM deliveries WHERE id = $1", delivery.ID)); err != nil {
+			return err
+		}
+		const hasten = "UPDATE deliveries SET due_at = $1 WHERE tenant = $2 AND $3 IN (subject, '') AND due_at > $1"
+		_, err := tx.ExecContext(ctx, hasten, asTime{&now}, delivery.Tenant, delivery.Subject)
+		return err
+	})
 }
 
 // DeleteDelivery removes one.

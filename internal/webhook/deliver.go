@@ -89,31 +89,50 @@ func (s *Sender) drain(ctx context.Context, tenant string) error {
 		return err
 	}
 	defer unlock()
-	for {
-		delivery, err := s.store.DueDelivery(ctx, tenant, time.Now())
-		if err != nil {
-			return err
-		}
-		body, err := s.key.Open("delivery "+delivery.ID, delivery.SealedBody)
-		if err != nil {
-			return errors.Join(err, s.store.DeleteDelivery(ctx, delivery.ID))
-		}
-		accepted, err := s.attempt(ctx, tenant, delivery.ID, body)
-		switch {
-		case err != nil:
-		case accepted:
-			err = s.store.DeleteDelivery(ctx, delivery.ID)
-		case delivery.Attempts >= len(waits):
-			s.logger.Warn("a webhook has refused a message for a day, which is dropped", "tenant", tenant)
-			err = s.store.DeleteDelivery(ctx, delivery.ID)
-		default:
-			delivery.Attempts, delivery.DueAt = delivery.Attempts+1, time.Now().Add(waits[delivery.Attempts])
-			err = s.store.PostponeDelivery(ctx, delivery)
-		}
-		if err != nil {
+	// A host with no lease may have lost the lock. Its message could arrive after a later one from another host.
+	for s.Fleet.Leased() {
+		if err := s.sendNext(ctx, tenant); err != nil {
 			return err
 		}
 	}
+	return store.ErrNotFound
+}
+
+// sendNext makes one attempt for the message that has been due longest.
+//
+// If an older message about the same subject is waiting, the attempt sends that one instead. So messages arrive
+// in order, and a new one does not wait hours for an old one's next retry when the listener is back.
+func (s *Sender) sendNext(ctx context.Context, tenant string) error {
+	now := time.Now()
+	due, err := s.store.DueDelivery(ctx, tenant, now)
+	if err != nil {
+		return err
+	}
+	first, err := s.store.FirstDelivery(ctx, due)
+	if err != nil {
+		return err
+	}
+	if !first.DueAt.After(now) {
+		due = first
+	}
+	body, err := s.key.Open("delivery "+first.ID, first.SealedBody)
+	if err != nil {
+		return errors.Join(err, s.store.DeleteDelivery(ctx, first.ID))
+	}
+	accepted, err := s.attempt(ctx, tenant, first.ID, body)
+	if err != nil {
+		return err
+	}
+	if accepted {
+		return s.store.FinishDelivery(ctx, first, time.Now())
+	}
+	if due.ID == first.ID && due.Attempts >= len(waits) {
+		s.logger.Warn("a webhook has refused a message for a day, which is dropped", "tenant", tenant)
+		return s.store.DeleteDelivery(ctx, due.ID)
+	}
+	due.DueAt = time.Now().Add(waits[min(due.Attempts, len(waits)-1)])
+	due.Attempts++
+	return s.store.PostponeDelivery(ctx, due)
 }
 
 func (s *Sender) attempt(ctx context.Context, tenant, id string, body []byte) (accepted bool, err error) {

@@ -1,6 +1,7 @@
 // Package webhook tells a tenant's own server when a profile needs a person, in the form of Standard Webhooks.
 //
 // A message is stored before it is sent, and sent until it is accepted, so it arrives at least once, or has been tried for about a day.
+// Messages about one profile arrive in the order in which they were queued.
 package webhook
 
 import (
@@ -185,7 +186,10 @@ func (s *Sender) queue(ctx context.Context, p sandbox.Profile, kind string, abou
 	}
 	defer s.ring()
 	id := sandbox.NewID("msg")
-	return save(store.Delivery{ID: id, Tenant: p.Tenant, SealedBody: s.key.Seal("delivery "+id, body), DueAt: m.Timestamp})
+	// The subject is the name, which is all that the listener knows of a profile that was deleted and made again.
+	return save(store.Delivery{
+		ID: id, Tenant: p.Tenant, Subject: p.Name, SealedBody: s.key.Seal("delivery "+id, body), DueAt: m.Timestamp,
+	})
 }
 
 // Test sends a message at once, and only once. The result has its failure, if any.
