@@ -126,7 +126,7 @@ func TestImportCopiesEveryTable(t *testing.T) {
 	defer func() { check(t, errors.Join(from.Close(), to.Close())) }()
 	tables := must(all(ctx, from.db, asID, "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name"))
 	left := slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(lastingTables, name) })
-	if want := []string{"bakes", "claims", "goose_db_version", "hosts", "notices", "sqlite_sequence"}; !slices.Equal(left, want) {
+	if want := []string{"bakes", "claims", "commits", "goose_db_version", "hosts", "notices", "sqlite_sequence"}; !slices.Equal(left, want) {
 		t.Errorf("these would be left behind: %v", left)
 	}
 	record := sandbox.Sandbox{ID: "sb", Tenant: "a", Status: sandbox.Running, Saved: true, SealedEnv: []byte{0, 255}}

@@ -16,7 +16,8 @@ var postgres *fixture.Postgres
 func TestMain(m *testing.M) {
 	code := m.Run()
 	var err error
-	if postgres, err = fixture.StartPostgres("127.0.0.1"); errors.Is(err, fixture.ErrNoPostgres) {
+	// The tests crash the server and not the kernel, so fsync would only slow them down.
+	if postgres, err = fixture.StartPostgres("127.0.0.1", "fsync = off"); errors.Is(err, fixture.ErrNoPostgres) {
 		fmt.Println("skipped: every test on PostgreSQL, since", err)
 		os.Exit(code)
 	}

@@ -26,6 +26,10 @@ type lossyLink struct {
 
 func (l *lossyLink) carry(client net.Conn) {
 	defer client.Close()
+	// A connection that never speaks would hold up the server's stop.
+	if l.down.Load() {
+		return
+	}
 	server, err := net.Dial("tcp", l.to)
 	if err != nil {
 		return
@@ -33,7 +37,7 @@ func (l *lossyLink) carry(client net.Conn) {
 	defer server.Close()
 	go func() {
 		l.copy(server, client, "commit\x00", &l.loseCommit)
-		_ = client.Close() // the server's side stays open, and so does its transaction
+		_ = server.Close() // which ends the other direction too
 	}()
 	l.copy(client, server, "COMMIT\x00", &l.loseAnswer)
 }
