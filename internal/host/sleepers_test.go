@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"database/sql"
 	"log/slog"
 	"path/filepath"
@@ -136,6 +137,24 @@ func TestABusyKeeperStopsNoOtherExpiry(t *testing.T) {
 		wantStory(t, h, "busy", "hibernated")
 		close(profileFree)
 		wantStory(t, h, "busy", "deleted expired")
+	})
+}
+
+// busyProfile is an exclusive profile that another sandbox never gives up.
+type busyProfile struct{ Logins }
+
+func (busyProfile) TakeTurn(ctx context.Context, _ sandbox.Binding) (func(), error) {
+	<-ctx.Done()
+	return nil, context.Cause(ctx)
+}
+
+func TestARecoveryWaitsForItsProfileOnlyUntilItIsOverdue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, l := &Host{logins: busyProfile{}}, &live{ctx: t.Context(), reviving: true, record: sleeper("sb", time.Minute)}
+		l.record.ProfileID = "profile"
+		if _, err := h.awaitProfile(l); sandbox.CodeOf(err) != sandbox.CodeProfileBusy || l.record.Overdue(time.Now()) == "" {
+			t.Errorf("got %v at %v", err, time.Now())
+		}
 	})
 }
 

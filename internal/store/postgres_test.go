@@ -163,7 +163,8 @@ func TestAWriteOutlastsACrashWhereSynchronousCommitIsOff(t *testing.T) {
 	check(t, s.PutTenant(ctx, sandbox.Tenant{Name: "kept"}))
 	check(t, postgres.Crash())
 	check(t, postgres.Start())
-	must(s.Tenant(ctx, "kept"))
+	_, err := s.Tenant(ctx, "kept")
+	check(t, err)
 }
 
 func TestAReadOnlyServerIsRefused(t *testing.T) {
