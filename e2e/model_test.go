@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"cubby/client"
 	"cubby/internal/fault"
@@ -236,15 +238,30 @@ func (m *model) startAgain(machinesGo bool) {
 	check(m.t, m.s.Start())
 }
 
+// untilCrash returns a context that ends soon after the server has removed its fault file, which it does as it dies.
+// Without that, the client would retry its call for half a minute.
+func untilCrash(parent context.Context, faultFile string) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(parent)
+	go func() {
+		defer cancel()
+		for crashed := false; !crashed && ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+			crashed = errorOf(os.Stat(faultFile)) != nil
+		}
+	}()
+	return ctx, cancel
+}
+
 // crashAt has the server kill itself at a step of a call that gets there.
 func (m *model) crashAt(b *modelled, step fault.Step, machinesGo bool) {
 	m.t.Log("crashing at", step, "and losing the machines:", machinesGo)
-	ctx, recorded := m.t.Context(), step == fault.Recorded || step == fault.Released
+	recorded := step == fault.Recorded || step == fault.Released
 	if m.write(b); step == fault.Started {
 		m.hibernate(b)
 	}
 	path := filepath.Join(m.s.Home, "fault")
 	check(m.t, os.WriteFile(path, []byte(step), 0o600))
+	ctx, cancel := untilCrash(m.t.Context(), path)
+	defer cancel()
 	snapshotting := step == fault.Resumed || (step != fault.Released && step != fault.Started && m.random.IntN(2) == 0)
 	name := fmt.Sprint("crashed-", m.marks)
 	var err error
