@@ -126,7 +126,7 @@ func TestImportCopiesEveryTable(t *testing.T) {
 	defer func() { check(t, errors.Join(from.Close(), to.Close())) }()
 	tables := must(all(ctx, from.db, asID, "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name"))
 	left := slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(lastingTables, name) })
-	if want := []string{"bakes", "claims", "goose_db_version", "hosts", "notices", "sqlite_sequence"}; !slices.Equal(left, want) {
+	if want := []string{"bakes", "claims", "commits", "goose_db_version", "hosts", "notices", "sqlite_sequence"}; !slices.Equal(left, want) {
 		t.Errorf("these would be left behind: %v", left)
 	}
 	record := sandbox.Sandbox{ID: "sb", Tenant: "a", Status: sandbox.Running, Saved: true, SealedEnv: []byte{0, 255}}
@@ -145,5 +145,19 @@ func TestImportCopiesEveryTable(t *testing.T) {
 	}
 	if to.Import(ctx, from, "first") == nil {
 		t.Error("a fleet that has run was overwritten")
+	}
+}
+
+func TestAPausedSandboxOfALostHostIsBroughtBackByNoOther(t *testing.T) {
+	one, two := openFleet(t)
+	ctx := t.Context()
+	record := sandbox.Sandbox{ID: "sb", Tenant: "a", Status: sandbox.Paused, Lifecycle: sandbox.Lifecycle{Autosave: time.Second}}
+	check(t, errors.Join(one.AddSandbox(ctx, record), two.LoseHost(ctx, "one")))
+	if !must(two.Locate(ctx, "sb")).IsPaused() || len(must(two.Orphans(ctx))) != 0 {
+		t.Error("it is not paused, or waits for a host")
+	}
+	check(t, two.AssignSandbox(ctx, "sb", "two"))
+	if len(must(two.InterruptedSandboxes(ctx))) != 0 || len(must(two.ActiveHosts(ctx, "a", ""))) != 0 {
+		t.Error("it counts as one that is about to start")
 	}
 }
