@@ -668,6 +668,8 @@ class Setup:
     """Control groups are mounted with that option, which makes joining one quick."""
     ksm: bool
     """The kernel merges pages that are alike."""
+    nested: bool
+    """KVM allows nested virtualisation."""
     smt: bool
     swap: list[str] = field(default_factory=list)
     """Where memory can be swapped to a disk."""

@@ -1126,6 +1126,8 @@ export interface Setup {
   favordynmods: boolean;
   /** The kernel merges pages that are alike. */
   ksm: boolean;
+  /** KVM allows nested virtualisation. */
+  nested: boolean;
   smt: boolean;
   /** Where memory can be swapped to a disk. */
   swap?: string[] | undefined;
