@@ -62,7 +62,7 @@ type ProfilePatch struct {
 	BrowserSettings
 	Proxy  *Proxy  `json:"proxy,omitempty"`
 	Login  *Login  `json:"login,omitempty" doc:"Its fields that are not empty. Another origin or password_host needs the password again."`
-	Logout *Logout `json:"logout,omitempty" doc:"Replaces the whole logout."`
+	Logout *Logout `json:"logout,omitempty" doc:"Its fields that are not empty."`
 }
 
 // CheckPatch is the part of a ProfilePatch that changes a [Check].

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/coder/websocket"
+
 	"cubby/client"
 	"cubby/internal/demoshop"
 )
@@ -95,6 +97,10 @@ func TestALoginIsFencedUntilItsOwnerOpensIt(t *testing.T) {
 	b.wantReach("before --open, it", map[*site]bool{elsewhere: false})
 	set("--open")
 	b.wantReach("after --open, it", map[*site]bool{elsewhere: true})
+	set("--open=false")
+	b.wantReach("after --open=false, it", map[*site]bool{at.pageCDN: true, elsewhere: false})
+	wantError(t, errorOf(a.c.SetProxy(t.Context(), b.ID, client.Proxy{Server: "http://proxy.example:3128"})), 403, client.CodeForbidden, "--allow-also proxy.example:3128")
+	wantError(t, errorOf(a.c.UpdateProfile(t.Context(), a.name, client.ProfilePatch{KeepMachine: new(true)})), 400, client.CodeInvalidRequest, "give the password again")
 	set("--replace", "--reason", "r", "--start-url", at.url+"/orders")
 	b.wantReach("after --replace, it", map[*site]bool{at.site: true, elsewhere: false})
 	wantEqual(t, "after --replace, the way to log in", a.get().LoginMethod, "cookies")
@@ -143,15 +149,10 @@ func TestATaskThatIsGivenCookiesIsFenced(t *testing.T) {
 	b := create(t, shared.Client, client.CreateRequest{})
 	b.wantReach("with no login, it", map[*site]bool{other: true})
 	give(b, file)
-	fenced := map[*site]bool{own: true, below: true, other: false}
-	b.wantReach("with cookies, it", fenced)
+	b.wantReach("with cookies, it", map[*site]bool{own: true, below: true, other: false})
 	remedy := "cubby sandbox network " + b.ID + " --allow-also "
 	wantContains(t, "the log", fmt.Sprint(must(b.c.ListEgress(t.Context(), b.ID))(t)), remedy+"'given-other.example:*'")
 	wantError(t, errorOf(b.c.Navigate(t.Context(), b.ID, client.NavigateRequest{URL: other.url})), 409, client.CodePageFailed, remedy+hostOf(other.url))
-
-	plain := create(t, shared.Client, client.CreateRequest{})
-	plain.reset(client.ResetRequest{Snapshot: b.snapshot("given-saved").ID})
-	plain.wantReach("a sandbox that is reset to its snapshot", fenced)
 
 	open := create(t, shared.Client, client.CreateRequest{Network: &client.Network{Open: true}})
 	give(open, file)
@@ -159,6 +160,12 @@ func TestATaskThatIsGivenCookiesIsFenced(t *testing.T) {
 	open.setNetwork(allowing(own.url))
 	both := give(open, `[{"name": "a", "value": "v", "domain": "given.example"}, {"name": "b", "value": "v", "domain": "given-other.example"}]`)
 	wantEqual(t, "under an allow list", fmt.Sprint(both.Loaded, both.Skipped), "1 [{b given-other.example it belongs to another site}]")
+
+	for _, holder := range []box{b, open} {
+		plain := create(t, shared.Client, client.CreateRequest{})
+		plain.reset(client.ResetRequest{Snapshot: holder.snapshot("").ID})
+		plain.wantReach("a sandbox that is reset to a snapshot with cookies", map[*site]bool{own: true, other: false})
+	}
 }
 
 func TestAnEmptyValueOpensNothing(t *testing.T) {
@@ -166,6 +173,8 @@ func TestAnEmptyValueOpensNothing(t *testing.T) {
 	for _, body := range []string{`{"profile": ""}`, `{"from_snapshot": ""}`, `{"secrets": [""]}`, `{"network": {"allow": null}}`, `{"network": {"allow": [], "open": true}}`} {
 		wantError(t, shared.send(t, shared.Key, http.MethodPost, "/v1/sandboxes", body).asError(), 400, client.CodeInvalidRequest)
 	}
+	_, _, err := websocket.Dial(t.Context(), shared.URL+"/v1/cdp?profile=&token="+shared.Key, nil) //nolint:bodyclose // Dial closes it
+	wantContains(t, "a browser for an empty profile", fmt.Sprint(err), "400")
 	for _, flag := range []string{"--secret", "--profile", "--allow", "--allow-also"} {
 		refused := shared.cubby(t, "sandbox", "create", flag, "")
 		refused.exits(t, 1)

@@ -64,6 +64,11 @@ func (s *server) launchCDP(w http.ResponseWriter, r *http.Request, key sandbox.K
 	if !isWebSocket(r) {
 		return errNoWebSocket
 	}
+	for _, name := range []string{"profile", "from_snapshot"} {
+		if query := r.URL.Query(); query.Has(name) && query.Get(name) == "" {
+			return sandbox.Errorf(sandbox.CodeInvalid, "%s is empty; give a name, or leave it out", name)
+		}
+	}
 	request := client.CreateRequest{Profile: in.Profile, Template: in.Template, FromSnapshot: in.Snapshot, TTLSeconds: in.TTLSeconds, Record: in.Record}
 	if r.URL.Query().Has("allow") {
 		// Given and empty, it allows nothing.

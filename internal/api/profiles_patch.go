@@ -43,8 +43,12 @@ func applyPatch(request *profile.Request, patch client.ProfilePatch) (err error)
 	if _, err := gateway.ParsePolicy(change); err != nil {
 		return err
 	}
+	if change.Learnt && !change.StatesReach() {
+		request.Network.Open, request.Network.Allow, request.Network.ReportOnly = false, nil, false
+	}
 	request.Network = request.Network.Amended(change)
 
+	request.HasNewPassword = orZero(patch.Login).Password != ""
 	request.Recipe, err = request.Recipe.Amended(recipeFrom(client.ProfileRequest{Login: patch.Login, Logout: patch.Logout}))
 	return err
 }

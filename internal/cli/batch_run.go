@@ -41,9 +41,11 @@ func (b *batch) run(ctx context.Context, app *app) error {
 		if b.client = c; b.summary.Counts.NotRun == 0 {
 			return nil
 		}
-		if _, err := b.app.prepareFor(ctx, c, b.tasks[0].request); err != nil {
+		profile, err := b.app.prepareFor(ctx, c, b.tasks[0].request)
+		if err != nil {
 			return err
 		}
+		defer b.app.noteLearntHosts(ctx, c, profile)
 		stopWatching := b.app.watchForCodes(ctx, c, b.lookUpProfile)
 		defer stopWatching()
 		return b.app.keepScreenshot(ctx, c, b.dispatch(ctx), b.out.dir)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,10 +63,11 @@ func (a *app) prepareProfile(ctx context.Context, c *client.Client, name, requir
 // noteLearntHosts shows what a profile may reach, if a login has just decided that. It is given the profile as it was before.
 // It only informs, so it drops its error.
 func (a *app) noteLearntHosts(ctx context.Context, c *client.Client, before client.Profile) {
-	if !orZero(before.Network).Learnt || before.Generation > 0 {
+	if !orZero(before.Network).Learnt {
 		return
 	}
-	if profile, err := c.GetProfile(ctx, before.Name); err == nil {
+	profile, err := c.GetProfile(ctx, before.Name)
+	if err == nil && (before.Generation == 0 || !slices.Equal(orZero(profile.Network).Allow, before.Network.Allow)) {
 		a.note("profile %s reaches only the hosts that its login used: %s", profile.Name, strings.Join(orZero(profile.Network).Allow, ", "))
 	}
 }

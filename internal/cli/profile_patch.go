@@ -47,6 +47,7 @@ func (f *profileFlags) patch(cmd *cobra.Command, app *app, stored client.Profile
 		BrowserSettings: settings.BrowserSettings,
 		Proxy:           f.proxy.request(app),
 	}
+	patch.Network = f.withFlagsTurnedOff(patch.Network, given, orZero(stored.Network))
 	if given("sealed") {
 		patch.Cookies = "guest"
 	}
@@ -67,4 +68,23 @@ func (f *profileFlags) patch(cmd *cobra.Command, app *app, stored client.Profile
 		err = errors.New("profile " + stored.Name + " exists, and no flag names a change; for a new password, give --new-password")
 	}
 	return patch, err
+}
+
+// withFlagsTurnedOff adds what --open=false and --report-only=false ask for: the profile's own allow list, or else the fence.
+func (f *profileFlags) withFlagsTurnedOff(change *client.Network, given func(string) bool, stored client.Network) *client.Network {
+	closes := given("open") && !f.network.open && stored.Open
+	enforces := given("report-only") && !f.network.reportOnly && stored.ReportOnly
+	next := orZero(change)
+	if (!closes && !enforces) || next.Open || next.Allow != nil {
+		return change
+	}
+	switch {
+	case stored.Open && !closes:
+		next.Open = true
+	case stored.Open || stored.Learnt:
+		next.Learnt = true
+	default:
+		next.Allow = stored.Allow
+	}
+	return &next
 }

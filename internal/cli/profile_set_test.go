@@ -54,7 +54,7 @@ func TestProfileSetSendsOnlyWhatItIsToldOfAProfileThatExists(t *testing.T) {
 	t.Setenv(passwordVariable, "")
 	t.Setenv(totpSeedVariable, "")
 	for _, route := range []string{"GET " + shopPath, patchRoute, putShopRoute} {
-		h.On(route, fakeapi.Reply(client.Profile{Name: "shop", LoginMethod: formMethod, User: "ann"}))
+		h.On(route, fakeapi.Reply(client.Profile{Name: "shop", LoginMethod: formMethod, User: "ann", ProfileSettings: client.ProfileSettings{Network: &client.Network{Open: true}}}))
 	}
 	for _, c := range []struct{ flags, stdin, want string }{
 		{"--reason r --refresh 1h", "unread", `{"reason":"r","refresh_seconds":3600}`},
@@ -62,6 +62,7 @@ func TestProfileSetSendsOnlyWhatItIsToldOfAProfileThatExists(t *testing.T) {
 		{"--deny a --report-only", "", `{"network":{"deny":["a"],"report_only":true}}`},
 		{"--allow-also a", "", `{"network":{"allow_also":["a"]}}`},
 		{"--open", "", `{"network":{"open":true}}`},
+		{"--open=false", "", `{"network":{"learnt":true}}`},
 		{"--no-check=false --max-age 0", "", `{"check":{"none":false,"max_age_seconds":0}}`},
 		{"--code-selector #c", "unread", `{"login":{"code_selector":"#c"}}`},
 		{"--user bob", "", `{"login":{"user":"bob"}}`},

@@ -40,6 +40,23 @@ func (w *Warden) SealProxy(ctx context.Context, tenant string, request ProxyRequ
 	return stored, err
 }
 
+// CheckOwnProxy refuses a sandbox's own proxy if its profile's policy would keep every connection from that.
+func (w *Warden) CheckOwnProxy(ctx context.Context, record sandbox.Sandbox) error {
+	if record.ProfileID == "" || record.Proxy.Server == "" {
+		return nil
+	}
+	profile, err := w.Store.ProfileByID(ctx, record.ProfileID)
+	if err != nil {
+		return err
+	}
+	_, address, _ := strings.Cut(record.Proxy.Server, "://")
+	if !NetworkAllows(profile.Policy(), "https://"+address) {
+		return sandbox.Errorf(sandbox.CodeForbidden,
+			"profile %s does not allow the proxy %s; if you trust it, run: cubby profile set %[1]s --allow-also %[2]s", profile.Name, address)
+	}
+	return nil
+}
+
 func (w *Warden) openProxy(stored sandbox.Proxy) (gateway.Proxy, error) {
 	if stored.Server == "" {
 		return gateway.Proxy{}, nil

@@ -19,7 +19,12 @@ func (h *Host) AdmitCookies(ctx context.Context, record sandbox.Sandbox, file co
 	if err != nil {
 		return file, err
 	}
-	file = withinAllowList(file, policies.Profile)
+	if policy := policies.Profile; policy.Allow != nil && !policy.ReportOnly {
+		file = file.Only(gateway.NamedHosts(policy.Allow))
+	}
+	if file.State.Empty() {
+		return file, sandbox.Errorf(sandbox.CodeInvalid, "the file has nothing for the hosts that profile %s may reach", policies.ProfileName)
+	}
 	if !policies.Sandbox.Learnt {
 		file = withinAllowList(file, policies.Sandbox)
 	}

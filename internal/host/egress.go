@@ -18,6 +18,9 @@ func (h *Host) planEgress(ctx context.Context, spec Spec, b *blueprint) (err err
 		if b.Proxy, err = h.Warden.SealProxy(ctx, b.Tenant, *spec.Proxy); err != nil {
 			return err
 		}
+		if err := h.Warden.CheckOwnProxy(ctx, b.Sandbox); err != nil {
+			return err
+		}
 	}
 	if spec.Secrets != nil {
 		b.Secrets = spec.Secrets
@@ -98,6 +101,9 @@ func (h *Host) SetProxy(ctx context.Context, tenant, id string, request egress.P
 	return h.changeEgress(ctx, tenant, id, "its proxy is now "+cmp.Or(proxy.Server, "none"), func(record sandbox.Sandbox, event sandbox.Event) error {
 		record.Proxy = proxy
 		if err := h.mayHold(record); err != nil {
+			return err
+		}
+		if err := h.Warden.CheckOwnProxy(ctx, record); err != nil {
 			return err
 		}
 		return h.Warden.SetProxy(ctx, record, proxy, event)

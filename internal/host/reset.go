@@ -40,12 +40,6 @@ func (h *Host) Reset(ctx context.Context, tenant, id string, target ResetTarget)
 		}
 		defer unpin()
 		to = originOf(found)
-		// The snapshot holds the cookies that it was fenced for.
-		if found.Network.Learnt && !record.Network.StatesReach() {
-			if err := h.fence(ctx, record, found.Network.Allow); err != nil {
-				return err
-			}
-		}
 	case target.Template != "":
 		lease, err := h.Templates.Acquire(ctx, tenant, target.Template)
 		if err != nil {
@@ -112,6 +106,9 @@ func (h *Host) reset(l *live, to sandbox.Origin, newOrigin bool) error {
 	if err != nil {
 		return err
 	}
+	if err := h.takeOverAllowList(l, to); err != nil {
+		return err
+	}
 	if newOrigin {
 		change.Sandbox.Origin = to
 	}
@@ -131,6 +128,31 @@ func (h *Host) reset(l *live, to sandbox.Origin, newOrigin bool) error {
 		return err
 	}
 	return h.start(l, resetting, asked)
+}
+
+// takeOverAllowList gives a sandbox whose reach nobody has stated the allow list of the snapshot that it is reset to.
+// That snapshot may hold a login, which must not reach the public internet by this way.
+func (h *Host) takeOverAllowList(l *live, to sandbox.Origin) error {
+	if to.SnapshotID == "" || l.record.ProfileID != "" {
+		return nil
+	}
+	target, err := h.Store.HeldSnapshot(l.ctx, to.SnapshotID)
+	if err != nil || target.Network.Allow == nil || target.Network.ReportOnly {
+		return err
+	}
+	stored, err := h.stored(l.ctx, l.tenant, l.id)
+	if err != nil || stored.Network.StatesReach() {
+		return err
+	}
+	_, err = h.editNetwork(l.ctx, l.tenant, l.id, "it took the allow list of snapshot "+target.ID, func(network sandbox.Network) sandbox.Network {
+		if network.StatesReach() {
+			return network
+		}
+		network = network.FencedTo(target.Network.Allow)
+		network.Learnt, network.Deny = target.Network.Learnt, slices.Concat(network.Deny, target.Network.Deny)
+		return network
+	})
+	return err
 }
 
 // planReset returns the change that leaves a sandbox asleep at its target, once that is known to be whole.

@@ -13,6 +13,7 @@ import (
 	"cubby/internal/instance"
 	"cubby/internal/machine"
 	"cubby/internal/sandbox"
+	"cubby/internal/seal"
 	"cubby/internal/store"
 	"cubby/internal/template"
 )
@@ -40,6 +41,7 @@ func openHost(t *testing.T, records ...sandbox.Sandbox) *Host {
 	ctx, dir, logger := t.Context(), t.TempDir(), slog.New(slog.DiscardHandler)
 	database := must(store.Open(ctx, filepath.Join(dir, "cubby.db")))
 	t.Cleanup(func() { must(0, database.Close()) })
+	database.UseKey(must(seal.Parse([]byte(strings.Repeat("k", 32)))))
 	must(0, database.PutTenant(ctx, sandbox.Tenant{Name: "a"}))
 	for _, record := range records {
 		must(0, database.AddSandbox(ctx, record))
@@ -163,7 +165,6 @@ func TestAPausedSandboxWithNoMachineIsWokenByNothing(t *testing.T) {
 		paused := sleeper("sb", 0)
 		paused.ComeBackAs = sandbox.Paused
 		h, ctx := openHost(t, paused), t.Context()
-		must(0, h.Hibernate(ctx, "a", "sb", ""))
 		_, checkErr := h.CheckLogin(ctx, "a", "sb")
 		_, inspectErr := h.Inspect(ctx, "a", "sb")
 		_, snapshotErr := h.TakeSnapshot(ctx, "a", "sb", Keeping{})

@@ -6,14 +6,39 @@ import (
 	"strings"
 
 	"cubby/internal/egress"
+	"cubby/internal/host"
 	"cubby/internal/sandbox"
 )
 
-// blockedHosts returns the end of a sentence that names the hosts which a sandbox was kept from, or "".
+// blockedHosts returns the end of a sentence that names the hosts which a sandbox was kept from, with the remedy, or "".
 func (m *Manager) blockedHosts(ctx context.Context, tenant, id string) string {
+	log, _ := m.Warden.Log(ctx, tenant, id)         // only a hint
+	policies, _ := m.host.Policies(ctx, tenant, id) // the same
+	// The sandbox is about to go, so only its profile's policy is worth changing.
+	policies.SandboxID = ""
+	if remedy := policies.Advisor().Remedy(log); remedy != "" {
+		return refusedIn(log) + " (if the site needs that, run: " + remedy + ")"
+	}
+	return refusedIn(log)
+}
+
+// blockedIn is blockedHosts for one of a job's sandboxes.
+func (j *job) blockedIn(e *host.Errand) string {
+	if e.ID != j.boundBySecrets {
+		return j.blockedHosts(e.Context, j.profile.Tenant, e.ID)
+	}
+	log, _ := j.Warden.Log(e.Context, j.profile.Tenant, e.ID) // only a hint
+	refused := refusedIn(log)
+	if refused == "" {
+		return ""
+	}
+	return refused + " (the login reaches only its secret's hosts; if the site needs that one, " +
+		"store the secret again with it added to --host, and add it to the profile's --allow if it has one)"
+}
+
+func refusedIn(log []sandbox.Egress) string {
 	const most = 5
 	var hosts []string
-	log, _ := m.Warden.Log(ctx, tenant, id) // only a hint
 	for _, entry := range log {
 		if !entry.Allowed && len(hosts) < most && !slices.Contains(hosts, entry.Host) {
 			hosts = append(hosts, entry.Host)
@@ -22,13 +47,7 @@ func (m *Manager) blockedHosts(ctx context.Context, tenant, id string) string {
 	if len(hosts) == 0 {
 		return ""
 	}
-	refused := "; the gateway refused " + strings.Join(hosts, ", ")
-	policies, _ := m.host.Policies(ctx, tenant, id) // only a hint
-	policies.SandboxID = ""                         // that sandbox is about to go
-	if remedy := policies.Advisor().Remedy(log); remedy != "" {
-		return refused + " (if the site needs that, run: " + remedy + ")"
-	}
-	return refused
+	return "; the gateway refused " + strings.Join(hosts, ", ")
 }
 
 // blockedPage returns a refusal if the login has been led to a page that its sandbox may not reach, or else nil.

@@ -114,6 +114,8 @@ func (j *job) currentJar() (jar.Contents, error) {
 func (j *job) finish(e *host.Errand, b *browser.Browser, d *draft) (err error) {
 	ctx, cancel := withBrowserLimit(e.Context)
 	defer cancel()
+	// Before this, a kept machine has been wherever the person who logged in went.
+	began := now()
 	p, imported := planOf(j.profile, d.Login), d.Source == sandbox.FromImport
 	given, err := j.withMarkers(ctx, d.Login, d.state)
 	if err != nil {
@@ -166,7 +168,7 @@ func (j *job) finish(e *host.Errand, b *browser.Browser, d *draft) (err error) {
 	if err != nil {
 		return err
 	}
-	return j.notePageHosts(e, d)
+	return j.notePageHosts(e, d, began)
 }
 
 // openAndProve shows that a browser is logged in, unless its owner wants no check, and leaves it with the start page open.

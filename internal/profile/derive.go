@@ -72,7 +72,7 @@ func (j *job) prove(ctx context.Context, user viewer, d *draft) error {
 			return err
 		}
 		// A fork that is logged out must get as far as the stranger did, for its check to say so.
-		return j.notePageHosts(e, d)
+		return j.notePageHosts(e, d, time.Time{})
 	}))
 }
 

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"strings"
 
+	"cubby/internal/browser/evidence"
 	"cubby/internal/gateway"
 	"cubby/internal/sandbox"
 	"cubby/internal/store"
@@ -66,6 +68,9 @@ func (m *Manager) tryPatch(ctx context.Context, tenant, name string, edit func(*
 	if err != nil {
 		return false, err
 	}
+	if how := passwordExposure(stored, request); how != "" {
+		return false, invalid("this would %s; give the password again with it (--new-password)", how)
+	}
 	var sealErr error
 	amend := func(p *sandbox.Profile) {
 		// Each edit seals the recipe with a new nonce, so equal bytes mean that no other edit came between.
@@ -79,6 +84,25 @@ func (m *Manager) tryPatch(ctx context.Context, tenant, name string, edit func(*
 		return errors.Join(notFound(name, err), sealErr)
 	})
 	return isStored, err
+}
+
+// passwordExposure says how an edit would let its author get at a stored password, or returns "".
+// No route returns a password, and the API key alone must not be a way round that.
+func passwordExposure(stored, edited Request) string {
+	before, after := stored.Recipe.Form, edited.Recipe.Form
+	switch {
+	case before == nil || after == nil || after.Password.Value == "" || edited.HasNewPassword:
+		return ""
+	case evidence.OriginOf(before.URL) != evidence.OriginOf(after.URL), before.PasswordHost != after.PasswordHost:
+		return "send the stored password to another host"
+	case edited.KeepMachine && !stored.KeepMachine:
+		return "leave the stored password in every fork's memory"
+	case edited.Template != stored.Template:
+		return "type the stored password into another template's browser"
+	case edited.Proxy != nil && strings.HasPrefix(after.URL, "http:"):
+		return "show the stored password to a proxy, in plain HTTP"
+	}
+	return ""
 }
 
 // SetNetwork replaces a profile's policy at once, and leaves its other settings alone.

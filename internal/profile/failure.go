@@ -64,7 +64,7 @@ func (j *job) witness(e *host.Errand, b *browser.Browser, err error) error {
 		err = refuse(sandbox.CauseLoggedOut, "%v", err)
 	}
 	if sandbox.CodeOf(err) == sandbox.CodeSiteUnavailable {
-		return sandbox.Errorf(sandbox.CodeSiteUnavailable, "%v%s", err, j.blockedHosts(e.Context, j.profile.Tenant, e.ID))
+		return sandbox.Errorf(sandbox.CodeSiteUnavailable, "%v%s", err, j.blockedIn(e))
 	}
 	refused, isRefused := errors.AsType[*refusal](err)
 	if !isRefused {
@@ -73,7 +73,7 @@ func (j *job) witness(e *host.Errand, b *browser.Browser, err error) error {
 	// For the others, the cause is known, and a blocked font would only distract from it.
 	switch refused.cause {
 	case sandbox.CauseLoggedOut, sandbox.CauseStepNotUnderstood, sandbox.CauseNoCheck, sandbox.CauseScriptFailed:
-		refused.reason += j.blockedHosts(e.Context, j.profile.Tenant, e.ID)
+		refused.reason += j.blockedIn(e)
 	}
 	ctx, cancel := context.WithTimeout(e.Context, screenshotLimit)
 	defer cancel()

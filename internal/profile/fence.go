@@ -3,6 +3,7 @@ package profile
 import (
 	"context"
 	"slices"
+	"time"
 
 	"cubby/internal/browser"
 	"cubby/internal/egress"
@@ -26,23 +27,38 @@ func pageNetwork(p sandbox.Profile) sandbox.Network {
 	if mustLearnPageHosts(p) {
 		return sandbox.Network{Open: true}
 	}
-	policy := p.Policy()
+	return reachOf(p.Policy())
+}
+
+// loginPolicy returns the reach of a profile's sandboxes that log in.
+func loginPolicy(p sandbox.Profile) sandbox.Network {
+	p.Used.LoginIsLate = false
+	return reachOf(p.Policy())
+}
+
+// reachOf leaves out a policy's deny list and rate, by which the profile binds its own sandboxes in any case.
+func reachOf(policy sandbox.Network) sandbox.Network {
 	return sandbox.Network{Open: policy.Open, Allow: policy.Allow, ReportOnly: policy.ReportOnly}
 }
 
-// hostsUsedBy returns what a sandbox has connected to, as entries of an allow list.
-func (j *job) hostsUsedBy(e *host.Errand) ([]string, error) {
+// hostsUsedBy returns what a sandbox has connected to since a time, as entries of an allow list.
+func (j *job) hostsUsedBy(e *host.Errand, since time.Time) ([]string, error) {
 	log, err := j.Warden.Log(e.Context, j.profile.Tenant, e.ID)
 	if err != nil {
 		return nil, err
 	}
+	log = slices.DeleteFunc(log, func(entry sandbox.Egress) bool { return entry.Time.Before(since) })
 	return slices.DeleteFunc(gateway.Suggest(log), func(entry string) bool { return !gateway.IsAllowEntry(entry) }), nil
 }
 
-// notePageHosts adds what a sandbox has connected to, to what a draft's pages have used.
-func (j *job) notePageHosts(e *host.Errand, d *draft) error {
-	hosts, err := j.hostsUsedBy(e)
+// notePageHosts adds what a sandbox has connected to since a time, to what a draft's pages have used.
+func (j *job) notePageHosts(e *host.Errand, d *draft, since time.Time) error {
+	hosts, err := j.hostsUsedBy(e, since)
 	d.pageHosts = append(d.pageHosts, hosts...)
+	// A kept machine may have been connected to its page's host already.
+	if start := hostOf(planOf(j.profile, d.Login).startURL); gateway.IsAllowEntry(start) {
+		d.pageHosts = append(d.pageHosts, start)
+	}
 	return err
 }
 
@@ -54,11 +70,16 @@ func withHostsOf(d draft, stored sandbox.Profile, builtWith sandbox.ProfileSetti
 		return sandbox.HostList{For: key, Hosts: hosts[:min(len(hosts), maxUsedHosts)]}
 	}
 	used := stored.Used
-	if used.Pages.For != builtWith.PagesKey() {
+	isFirst := used.Pages.For != builtWith.PagesKey()
+	if isFirst {
 		used.Pages = list(builtWith.PagesKey(), d.pageHosts)
 	}
-	if d.Source == sandbox.FromLogin && used.Login.For != builtWith.LoginKey() {
-		used.Login = list(builtWith.LoginKey(), d.loginHosts)
+	switch {
+	case used.Login.For == builtWith.LoginKey():
+	case d.Source == sandbox.FromLogin:
+		used.Login, used.LoginIsLate = list(builtWith.LoginKey(), d.loginHosts), !isFirst
+	default:
+		used.Login = sandbox.HostList{}
 	}
 	return used
 }
@@ -66,6 +87,11 @@ func withHostsOf(d draft, stored sandbox.Profile, builtWith sandbox.ProfileSetti
 // stillAllowed returns the learnt hosts that a profile's policy allows, so that an edit which drops that policy brings no other back.
 func stillAllowed(p sandbox.Profile) sandbox.UsedHosts {
 	used := p.Used
+	// With no record of what its logins have used, its allow list is the record.
+	if p.Generations > 0 && used.Pages.For == "" && p.Network.Allow != nil && !p.Network.ReportOnly {
+		used.Pages = sandbox.HostList{For: p.PagesKey(), Hosts: p.Network.Allow}
+		used.Login = sandbox.HostList{For: p.LoginKey()}
+	}
 	used.Login.Hosts = egress.AllowedEntries(p.Network, used.Login.Hosts)
 	used.Pages.Hosts = egress.AllowedEntries(p.Network, used.Pages.Hosts)
 	return used
@@ -94,9 +120,13 @@ func (a *attempt) loginNetworks() (before, after sandbox.Network) {
 	}
 	// A script with no secret, and a profile with only a passkey, have no password that a page could send on.
 	if form == nil || p.Method == sandbox.ByCookies {
-		return sandbox.Network{Open: isLearning}, sandbox.Network{Open: isLearning}
+		network := loginPolicy(p)
+		if isLearning {
+			network = sandbox.Network{Open: true}
+		}
+		return network, network
 	}
-	hosts := slices.Concat(form.Hosts, p.Policy().Allow)
+	hosts := slices.Concat(form.Hosts, loginPolicy(p).Allow)
 	if form.PasswordHost != "" {
 		hosts = append(hosts, form.PasswordHost)
 	}
@@ -117,13 +147,22 @@ func (a *attempt) closeNetwork(e *host.Errand, passwordURL string) error {
 	if !a.isOpen || a.network.Open {
 		return nil
 	}
-	used, err := a.hostsUsedBy(e)
+	used, err := a.hostsUsedBy(e, time.Time{})
 	if err != nil {
 		return err
 	}
 	a.network.Allow = slices.Concat(a.network.Allow, used, gateway.OnEveryPort(sameSiteAs(passwordURL)))
 	a.isOpen = false
 	return a.setNetwork(e.Context, e, a.network)
+}
+
+// keptMachineNetwork returns the policy with which the machine that logged in goes on to load the pages.
+// It has the password in memory, so it is not opened to learn their hosts.
+func (a *attempt) keptMachineNetwork() sandbox.Network {
+	if mustLearnPageHosts(a.profile) && !a.network.Open {
+		return sandbox.Network{Allow: slices.Concat(a.network.Allow, a.profile.Policy().Allow)}
+	}
+	return pageNetwork(a.profile)
 }
 
 // mayFrame reports whether a form in a frame of the page may be given the user's name and password.

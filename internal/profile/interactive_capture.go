@@ -10,7 +10,9 @@ import (
 
 	"cubby/internal/browser"
 	"cubby/internal/browser/evidence"
+	"cubby/internal/cookies"
 	"cubby/internal/gateway/mask"
+	"cubby/internal/guest/webstate"
 	"cubby/internal/guest/wire"
 	"cubby/internal/host"
 	"cubby/internal/sandbox"
@@ -164,6 +166,9 @@ func (a *attendance) capture() error {
 		}
 		d.Spare, d.LandedURL = nil, secrets.Text(landed)
 		d.formURL, d.loginOrigins = a.request.URL, route.loginOrigins()
+		if j.profile.IsFenced() {
+			d.state = ownPartByHand(d, View{Profile: j.profile})
+		}
 		if j.profile.KeepMachine {
 			err = inBrowser(func(e *host.Errand, b *browser.Browser) error { return j.finish(e, b, &d) })(e)
 		} else {
@@ -183,6 +188,14 @@ func (a *attendance) capture() error {
 		}
 		return err
 	})
+}
+
+// ownPartByHand leaves out what a person's browser has from other sites than the profile's and those that asked for a password.
+func ownPartByHand(d draft, view View) webstate.State {
+	pages := slices.Concat(d.loginOrigins, []string{ownPage(view.Profile), view.FormOrigin, d.formURL, d.LandedURL})
+	own := cookies.File{State: d.state}.Only(slices.Concat(view.Sites(), sameSiteAs(pages...))).State
+	own.LeftOut = d.state.LeftOut
+	return own
 }
 
 func typedSecrets(passwords []string) mask.Set {

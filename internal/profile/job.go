@@ -21,6 +21,8 @@ type job struct {
 	current sandbox.Login
 	// asked is when its caller began to wait.
 	asked time.Time
+	// boundBySecrets is the id of a sandbox that logs in, and may reach only its secrets' hosts.
+	boundBySecrets string
 }
 
 // work waits for its place until ctx ends. A job that has begun is finished, whatever becomes of its caller: others may wait for the same login.

@@ -25,6 +25,8 @@ type attempt struct {
 	isOpen  bool
 	draft   draft
 	tally   tally
+	// blocked ends a sentence with the hosts that the login was kept from, if any.
+	blocked string
 	// checkMayOverrule is set if what looks like the form's refusal may be a field of the page behind it.
 	checkMayOverrule bool
 	// counted is set once the site is about to be given a credential, and accepted once it seems to have taken them all.
@@ -125,6 +127,9 @@ func (a *attempt) run() (err error) {
 	var dropped string
 	var doubt error
 	err = a.errand(host.ErrandSpec{Network: atFirst}, func(e *host.Errand, b *browser.Browser) error {
+		if a.hosts != nil {
+			a.boundBySecrets = e.ID
+		}
 		err := a.witness(e, b, a.logInWith(e, b))
 		switch {
 		case isRefusal(err) && a.checkMayOverrule:
@@ -136,15 +141,16 @@ func (a *attempt) run() (err error) {
 				return err
 			}
 		}
-		if a.draft.loginHosts, err = a.hostsUsedBy(e); err != nil {
+		if a.draft.loginHosts, err = a.hostsUsedBy(e, time.Time{}); err != nil {
 			return err
 		}
+		a.blocked = a.blockedIn(e)
 		state, err := e.Agent.ReadLogin(e.Context)
 		a.draft.state, dropped = withoutSecrets(state, a.unkept)
 		if err != nil || !a.keepsMachine() {
 			return err
 		}
-		if err := a.setNetwork(e.Context, e, pageNetwork(a.profile)); err != nil {
+		if err := a.setNetwork(e.Context, e, a.keptMachineNetwork()); err != nil {
 			return err
 		}
 		return a.finish(e, b, &a.draft)
@@ -173,9 +179,9 @@ func (a *attempt) explainFailedCheck(err error, dropped string) error {
 		refused.cause = sandbox.CauseWrongCredentials
 		refused.reason = "the site did not take the user and password as an HTTP login: " + refused.reason + correctCredentials
 	case a.accepted && refused.cause == sandbox.CauseLoggedOut:
-		refused.reason = "the login ended, but its check failed: " + refused.reason + a.hint(dropped)
+		refused.reason = "the login ended, but its check failed: " + refused.reason + cmp.Or(a.blocked, a.hint(dropped))
 	case a.accepted:
-		refused.reason += leftBehind(dropped)
+		refused.reason += a.blocked + leftBehind(dropped)
 	}
 	return err
 }

@@ -11,7 +11,7 @@ import (
 // Amended returns the recipe with the parts that a change has. A script takes the place of a form, and a form that of a script.
 func (r Recipe) Amended(change Recipe) (Recipe, error) {
 	r.Timeout = cmp.Or(change.Timeout, r.Timeout)
-	r.Logout = cmp.Or(change.Logout, r.Logout)
+	r.Logout = r.Logout.amended(change.Logout)
 	switch {
 	case change.Script != nil && change.Form != nil:
 		r.Script, r.Form = change.Script, change.Form // clean refuses that
@@ -33,6 +33,17 @@ func (s *Script) amended(change Script) Script {
 		next.Secrets = change.Secrets
 	}
 	return next
+}
+
+// amended keeps the page or the selector that a change lacks. A script is replaced whole.
+func (l *Logout) amended(change *Logout) *Logout {
+	if l == nil || change == nil || change.Script != nil {
+		return cmp.Or(change, l)
+	}
+	if change.URL == "" && change.Selector == "" {
+		return l
+	}
+	return &Logout{URL: cmp.Or(change.URL, l.URL), Selector: cmp.Or(change.Selector, l.Selector)}
 }
 
 func merged(under, over map[string]string) map[string]string {
@@ -65,10 +76,7 @@ func (f *Form) amended(change Form) (Form, error) {
 	if isOtherSite && change.PasswordHost == "" {
 		next.PasswordHost = ""
 	}
-	// Otherwise whoever has the API key could have a stored password typed into a form of their own.
-	if (isOtherSite || next.PasswordHost != f.PasswordHost) && next.Password.Value != "" && change.Password.Value == "" {
-		return Form{}, invalid("this would send the stored password to another host; give the password again with it")
-	}
+	// Otherwise whoever has the API key could collect its codes with a form of their own.
 	if isOtherSite && next.TOTP.Value != "" && change.TOTP.Value == "" {
 		return Form{}, invalid("this would send the stored seed's codes to another site; give the seed again with it, or start over with --replace")
 	}

@@ -92,10 +92,9 @@ func (j *job) revoke() (logoutError string, err error) {
 func (j *job) logOut(login sandbox.Login, recipe Recipe) error {
 	return j.inLogin(login, func(e *host.Errand, b *browser.Browser) error {
 		ctx, logout := e.Context, recipe.Logout
-		// The owner has named the page, and no task is left.
-		if j.profile.IsFenced() && logout.URL != "" {
-			hosts := append(j.profile.Policy().Allow, hostOf(logout.URL))
-			if err := j.setNetwork(ctx, e, sandbox.Network{Allow: hosts}); err != nil {
+		// No task is left, and a logout may lead to hosts that no login has used. If one were blocked, the session would live on.
+		if j.profile.IsFenced() {
+			if err := j.setNetwork(ctx, e, sandbox.Network{Open: true}); err != nil {
 				return err
 			}
 		}

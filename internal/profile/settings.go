@@ -26,6 +26,8 @@ type Request struct {
 	sandbox.ProfileSettings
 	Proxy  *egress.ProxyRequest
 	Recipe Recipe
+	// HasNewPassword is set by an edit that gives the form its password again.
+	HasNewPassword bool
 }
 
 func (r *Request) clean() error {

@@ -8,17 +8,20 @@ import (
 
 // UsedHosts are the hosts that a profile's site has been seen to need, as entries of an allow list.
 //
-// Each list is learnt once, before any task has run, and again only when the owner names other pages.
+// Each list is learnt once, and again only when the owner names other pages.
 // If every login added to them, a task could put a link to any host on the start page, and so allow that.
 type UsedHosts struct {
 	// Login are those of the login, and Pages those of the start page and the check.
 	Login HostList `json:"login,omitzero"`
 	Pages HostList `json:"pages,omitzero"`
+	// LoginIsLate is set if Login was learnt after tasks may have run, as by the first login
+	// of a profile that began with an import. Only the sandboxes that log in reach those hosts.
+	LoginIsLate bool `json:"login_is_late,omitempty"`
 }
 
 // HostList is one list of UsedHosts.
 type HostList struct {
-	// For spells out the settings that the hosts were learnt with. With other settings they do not count.
+	// For spells out the settings that the hosts were learnt with. With other settings they are learnt again.
 	For   string   `json:"for"`
 	Hosts []string `json:"hosts"`
 }
@@ -50,10 +53,9 @@ func (p Profile) Policy() Network {
 			hosts = append(hosts, address.Host)
 		}
 	}
-	if p.KnowsPageHosts() {
-		hosts = slices.Concat(hosts, p.Used.Pages.Hosts)
-	}
-	if p.KnowsLoginHosts() {
+	// Lists for other settings count until a new generation replaces them, since forks of the old one may be running.
+	hosts = slices.Concat(hosts, p.Used.Pages.Hosts)
+	if !p.Used.LoginIsLate {
 		hosts = slices.Concat(hosts, p.Used.Login.Hosts)
 	}
 	return p.Network.FencedTo(hosts)

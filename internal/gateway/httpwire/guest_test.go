@@ -14,6 +14,8 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 	"pgregory.net/rapid"
+
+	_ "cubby/internal/fixture/seeded"
 )
 
 // interrupted gives a few bytes at a time, with a deadline's error between, as when a server aborts its read.

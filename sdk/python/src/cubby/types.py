@@ -1050,7 +1050,8 @@ class Network(TypedDict, total=False):
     deny: list[str]
     """Hosts refused even where allow matches."""
     learnt: bool
-    """In a reply: Cubby chose the allow list, from the hosts of the login."""
+    """In a reply: Cubby chose the allow list, from the hosts of the login. In a profile's PATCH,
+    with no allow: go back to that."""
     max_kb_per_second: int
     """KiB in each direction. Default: the server's limit."""
     open: bool
@@ -1076,7 +1077,7 @@ class ProfilePatch(TypedDict, total=False):
     login: Login
     """Its fields that are not empty. Another origin or password_host needs the password again."""
     logout: Logout
-    """Replaces the whole logout."""
+    """Its fields that are not empty."""
     network: Network
     """Allow or open replaces the reach. Deny entries are added."""
     order_requests: Literal["auto", "always", "never"]

@@ -677,7 +677,7 @@ export interface Network {
   allowAlso?: string[] | undefined;
   /** Hosts refused even where allow matches. */
   deny?: string[] | undefined;
-  /** In a reply: Cubby chose the allow list, from the hosts of the login. */
+  /** In a reply: Cubby chose the allow list, from the hosts of the login. In a profile's PATCH, with no allow: go back to that. */
   learnt?: boolean | undefined;
   /** KiB in each direction. Default: the server's limit. */
   maxKbPerSecond?: number | undefined;
@@ -899,7 +899,7 @@ export interface ProfilePatch {
   locale?: string | undefined;
   /** Its fields that are not empty. Another origin or password_host needs the password again. */
   login?: Login | undefined;
-  /** Replaces the whole logout. */
+  /** Its fields that are not empty. */
   logout?: Logout | undefined;
   /** Allow or open replaces the reach. Deny entries are added. */
   network?: Network | undefined;
