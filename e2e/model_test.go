@@ -134,9 +134,9 @@ func (m *model) write(b *modelled) {
 	b.now = m.marks
 }
 
-// makeCopyable resumes a paused sandbox that has neither a machine nor a save point.
+// makeCopyable resumes a paused sandbox that has lost its machine, and may have lost work with it.
 func (m *model) makeCopyable(b *modelled) {
-	if b.machineLost && len(b.savePoints()) == 0 {
+	if b.machineLost {
 		m.wake(b)
 	}
 }

@@ -275,10 +275,10 @@ func (h *Host) captureAsleep(l *live, c capture, amend func(*store.Change)) (tak
 
 // sleepingPoint returns the snapshot that has the state of a sandbox with no machine, or store.ErrNotFound.
 func (h *Host) sleepingPoint(l *live) (sandbox.Snapshot, error) {
+	if !l.record.Saved {
+		return sandbox.Snapshot{}, store.ErrNotFound // it has crashed, and a wake or a resume reports the time that was lost
+	}
 	if !l.record.IsPaused() {
-		if !l.record.Saved {
-			return sandbox.Snapshot{}, store.ErrNotFound // it has crashed, and a wake reports the time that was lost
-		}
 		return h.Store.HeldSnapshot(l.ctx, l.record.HeadID)
 	}
 	// A paused sandbox's head may be a snapshot that has since been deleted. A resume starts from its newest save point.

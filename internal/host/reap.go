@@ -186,11 +186,13 @@ func (h *Host) ChangeLifecycle(ctx context.Context, tenant, id string, change fu
 		change(&record.Lifecycle)
 		lifecycle = record.Lifecycle
 		switch {
-		case record.ExpiresAt.IsZero():
-		case record.IsPaused():
+		case record.Status == sandbox.Hibernated && record.IsPaused():
 			// Its lifetime has been running since ExpiresAt was set.
-			record.AwakeBefore = l.record.Lifecycle.EffectiveMaxLifetime() - time.Until(record.ExpiresAt)
+			if !record.ExpiresAt.IsZero() {
+				record.AwakeBefore = l.record.Lifecycle.EffectiveMaxLifetime() - time.Until(record.ExpiresAt)
+			}
 			record.ExpiresAt = record.LifetimeEnd(now())
+		case record.ExpiresAt.IsZero():
 		case lifecycle.TTLApplies():
 			record.ExpiresAt = now().Add(lifecycle.EffectiveTTL())
 		default:

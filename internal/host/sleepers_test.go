@@ -202,3 +202,14 @@ func TestThePausedLifetimeRunsWithoutAMachine(t *testing.T) {
 		wantStory(t, h, "sb", "deleted expired")
 	})
 }
+
+func TestALimitThatIsGivenToAPausedSandboxWithNoMachineEndsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		paused := sleeper("sb", 0)
+		paused.ComeBackAs, paused.Lifecycle = sandbox.Paused, sandbox.Lifecycle{Persistent: true}
+		h := openHost(t, paused)
+		must(h.ChangeLifecycle(t.Context(), "a", "sb", func(l *sandbox.Lifecycle) { l.MaxLifetime = time.Minute }))
+		time.Sleep(10 * time.Minute)
+		wantStory(t, h, "sb", "deleted expired")
+	})
+}

@@ -70,8 +70,15 @@ func OpenPostgres(ctx context.Context, address string) (*Store, error) {
 	if err = errors.Join(filesErr, err); err == nil {
 		err = s.db.PingContext(ctx)
 	}
+	var provider *goose.Provider
 	if err == nil {
-		err = migrate(ctx, s.db.DB, goose.DialectPostgres, files, goose.WithSessionLocker(locker))
+		provider, err = goose.NewProvider(goose.DialectPostgres, s.db.DB, files, goose.WithSessionLocker(locker))
+	}
+	if err == nil {
+		err = s.awaitOlderHosts(ctx, provider)
+	}
+	if err == nil {
+		err = migrate(ctx, provider)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())

@@ -1,12 +1,16 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"io/fs"
 	"path/filepath"
 	"reflect"
 	"strconv"
+	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/pressly/goose/v3"
 
@@ -38,12 +42,47 @@ func TestAReleasedProfileOpensWholeAndHasNoCheck(t *testing.T) {
 	}
 }
 
-func TestAReleasedProfileKeepsItsPolicy(t *testing.T) {
-	onlyOnSQLite(t)
+// openReleased returns an empty database with the released schema, and its address.
+func openReleased(t *testing.T) (*sql.DB, string) {
 	const released = 9
-	ctx, path := t.Context(), filepath.Join(t.TempDir(), "old.db")
-	old := must(sql.Open("sqlite", path))
-	must(must(goose.NewProvider(goose.DialectSQLite3, old, must(fs.Sub(migrations, "migrations")))).UpTo(ctx, released))
+	address := filepath.Join(t.TempDir(), "old.db")
+	driver, dialect, files := "sqlite", goose.DialectSQLite3, must(fs.Sub(migrations, "migrations"))
+	if postgres != nil {
+		address = must(postgres.NewDatabase())
+		driver, dialect, files = "pgx", goose.DialectPostgres, must(postgresMigrations())
+	}
+	old := must(sql.Open(driver, address))
+	must(must(goose.NewProvider(dialect, old, files)).UpTo(t.Context(), released))
+	return old, address
+}
+
+func TestAnUpgradeWaitsUntilNoOlderHostRuns(t *testing.T) {
+	if postgres == nil {
+		t.Skip("only a fleet has hosts, so the run on PostgreSQL has this")
+	}
+	old, address := openReleased(t)
+	defer old.Close()
+	must(old.ExecContext(t.Context(), "INSERT INTO hosts VALUES ('older', '', '', '', "+databaseNow+" + 60000, FALSE, FALSE, '{}')"))
+	running, stop := context.WithCancel(t.Context())
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for ; running.Err() == nil; time.Sleep(20 * time.Millisecond) {
+			must(old.ExecContext(t.Context(), "UPDATE hosts SET lease_until = lease_until + 1"))
+		}
+	})
+	_, err := OpenPostgres(t.Context(), address)
+	stop()
+	renewing.Wait()
+	if err == nil || !strings.Contains(err.Error(), "host older runs an older Cubby") {
+		t.Errorf("beside a running host: %v", err)
+	}
+	must(old.ExecContext(t.Context(), "UPDATE hosts SET lease_until = "+databaseNow+" + 400"))
+	check(t, must(OpenPostgres(t.Context(), address)).Close())
+}
+
+func TestAReleasedProfileKeepsItsPolicy(t *testing.T) {
+	ctx := t.Context()
+	old, path := openReleased(t)
 	must(old.ExecContext(ctx, "INSERT INTO tenants (name) VALUES ('a')"))
 	const reason = `"network":{"allow":null`
 	policies := map[string]sandbox.Network{
@@ -54,11 +93,11 @@ func TestAReleasedProfileKeepsItsPolicy(t *testing.T) {
 	}
 	for stored := range policies {
 		settings := `{"reason":` + strconv.Quote(reason) + `,"template":"browser","network":` + stored + `}`
-		must(old.ExecContext(ctx, "INSERT INTO profiles VALUES ($1, 'a', $1, $2, '{}', x'01', '', 0, FALSE, '', FALSE, 0, '', 0, 0, 1000, 0, '')", stored, settings))
+		must(old.ExecContext(ctx, "INSERT INTO profiles VALUES ($1, 'a', $1, $2, '{}', '', '', 0, FALSE, '', FALSE, 0, '', 0, 0, 1000, 0, '')", stored, settings))
 	}
 	check(t, old.Close())
 
-	s := must(Open(ctx, path))
+	s := must(openAt(t, path))
 	defer func() { check(t, s.Close()) }()
 	for stored, want := range policies {
 		if p := must(s.Profile(ctx, "a", stored)); !reflect.DeepEqual(p.Policy(), want) || p.Reason != reason {

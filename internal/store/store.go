@@ -66,8 +66,12 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	// Statements are short, and one connection queues them fairly, where SQLite's lock would poll.
 	db.SetMaxOpenConns(1)
 	files, err := fs.Sub(migrations, "migrations")
+	var provider *goose.Provider
 	if err == nil {
-		err = migrate(ctx, db, goose.DialectSQLite3, files)
+		provider, err = goose.NewProvider(goose.DialectSQLite3, db, files)
+	}
+	if err == nil {
+		err = migrate(ctx, provider)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
@@ -75,11 +79,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	return &Store{db: &database{DB: db}}, nil
 }
 
-func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, files fs.FS, options ...goose.ProviderOption) error {
-	provider, err := goose.NewProvider(dialect, db, files, options...)
-	if err != nil {
-		return err
-	}
+func migrate(ctx context.Context, provider *goose.Provider) error {
 	current, newest, err := provider.GetVersions(ctx)
 	if err != nil {
 		return err

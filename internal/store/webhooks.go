@@ -133,7 +133,7 @@ func (s *Store) FinishDelivery(ctx context.Context, delivery Delivery, now time.
 		if err := requireRow(tx.ExecContext(ctx, "DELETE FROM deliveries WHERE id = $1", delivery.ID)); err != nil {
 			return err
 		}
-		const hasten = "UPDATE deliveries SET due_at = $1 WHERE tenant = $2 AND $3 IN (subject, '') AND due_at > $1"
+		const hasten = "UPDATE deliveries SET due_at = $1, attempts = 0 WHERE tenant = $2 AND $3 IN (subject, '') AND due_at > $1"
 		_, err := tx.ExecContext(ctx, hasten, asTime{&now}, delivery.Tenant, delivery.Subject)
 		return err
 	})

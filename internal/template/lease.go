@@ -181,32 +181,51 @@ func (c *Catalog) Collect(ctx context.Context) error {
 	return err
 }
 
+// findGarbage holds the lock for no call to the database or the disk, so that a slow one delays no create.
 func (c *Catalog) findGarbage(ctx context.Context) ([]string, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	unused, err := c.Store.UnusedGenerations(ctx)
-	stillUnused := map[string]time.Time{}
-	for _, generation := range unused {
-		if c.mayCollect(generation.ID, stillUnused) {
-			if failure := c.Store.DeleteGeneration(ctx, generation.ID); !errors.Is(failure, store.ErrNotFound) {
-				err = errors.Join(err, failure)
-			}
+	for _, id := range c.collectable(unused) {
+		if failure := c.Store.DeleteGeneration(ctx, id); !errors.Is(failure, store.ErrNotFound) {
+			err = errors.Join(err, failure)
 		}
 	}
-	c.unused = stillUnused
-	named, namedErr := c.Store.FolderIDs(ctx)
-	if namedErr != nil {
-		return nil, namedErr
-	}
-	var garbage []string
+	// A folder is pinned before it is made, and recorded before it is released. So the
+	// folders are listed first, then the pins and then the records: one in use is then in either.
+	var folders []string
 	for _, parent := range []string{c.generationDir(""), c.imageDir("")} {
 		entries, readErr := os.ReadDir(parent)
 		err = errors.Join(err, readErr)
 		for _, entry := range entries {
-			if c.pins[entry.Name()] == 0 && !slices.Contains(named, entry.Name()) {
-				garbage = append(garbage, filepath.Join(parent, entry.Name()))
-			}
+			folders = append(folders, filepath.Join(parent, entry.Name()))
 		}
 	}
-	return garbage, err
+	folders = c.unpinned(folders)
+	named, namedErr := c.Store.FolderIDs(ctx)
+	if namedErr != nil {
+		return nil, namedErr
+	}
+	folders = slices.DeleteFunc(folders, func(folder string) bool { return slices.Contains(named, filepath.Base(folder)) })
+	// A build may have pinned an image just before its template was deleted.
+	return c.unpinned(folders), err
+}
+
+func (c *Catalog) unpinned(folders []string) []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(folders, func(folder string) bool { return c.pins[filepath.Base(folder)] > 0 })
+}
+
+// collectable returns the ids of those unused generations that nothing has leased. No template names one, so no new lease can.
+func (c *Catalog) collectable(unused []sandbox.Generation) []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var ids []string
+	stillUnused := map[string]time.Time{}
+	for _, generation := range unused {
+		if c.mayCollect(generation.ID, stillUnused) {
+			ids = append(ids, generation.ID)
+		}
+	}
+	c.unused = stillUnused
+	return ids
 }

@@ -128,7 +128,7 @@ func (s *Sender) sendNext(ctx context.Context, tenant string) error {
 	}
 	if due.ID == first.ID && due.Attempts >= len(waits) {
 		s.logger.Warn("a webhook has refused a message for a day, which is dropped", "tenant", tenant)
-		return s.store.DeleteDelivery(ctx, due.ID)
+		return s.store.FinishDelivery(ctx, due, time.Now())
 	}
 	due.DueAt = time.Now().Add(waits[min(due.Attempts, len(waits)-1)])
 	due.Attempts++

@@ -58,9 +58,11 @@ func isRealCoding(name string) bool {
 func askForReadable(header http.Header) {
 	header.Del("Sec-Websocket-Extensions")
 	header.Del("Grpc-Accept-Encoding")
-	if accepted := header.Get("Accept-Encoding"); strings.Contains(accepted, "gzip") && header.Get("Range") == "" {
+	// Every line counts, or a guest could offer a coding on the second.
+	accepted := header.Values("Accept-Encoding")
+	if strings.Contains(strings.Join(accepted, ","), "gzip") && header.Get("Range") == "" {
 		header.Set("Accept-Encoding", "gzip")
-	} else if accepted != "" {
+	} else if len(accepted) > 0 {
 		header.Set("Accept-Encoding", "identity")
 	}
 }
