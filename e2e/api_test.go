@@ -180,7 +180,7 @@ func TestTenantsSeeNothingOfEachOther(t *testing.T) {
 		"exec": `{"cmd": "rm secret"}`, "stream": `{"cmd": "rm secret"}`, "commands": `{"cmd": "rm secret"}`, "lifecycle": `{"ttl_seconds": 1}`,
 		"fork-tree": `{"count": 1}`, "clone": `{"name": "mine"}`, "private-volume": `{"size_mb": 32}`, "network": `{}`, "proxy": `"none"`,
 		"navigate": `{"url": "about:blank"}`, "click": `{"selector": "a"}`, "type": `{"selector": "a", "text": ""}`, "press": `{"key": "a"}`,
-		"choose-files": `{"selector": "a", "paths": ["secret"]}`, "code": `{"code": "123456"}`,
+		"choose-files": `{"selector": "a", "paths": ["secret"]}`, "code": `{"code": "123456"}`, "private-profile": `{"reason": "mine"}`,
 	}
 
 	for pattern, methods := range routes(t) {
