@@ -58,7 +58,7 @@ func (b *bank) expire() { b.session.Store(rand.Text()) }
 
 func (b *bank) request() client.ProfileRequest {
 	return client.ProfileRequest{ProfileSettings: client.ProfileSettings{
-		Reason: "Reads the balance", Network: allowing(b.url), StartURL: b.url + "/account", Check: &client.Check{MaxAgeSeconds: new(0)},
+		Reason: "Reads the balance", StartURL: b.url + "/account", Check: &client.Check{MaxAgeSeconds: new(0)},
 	}}
 }
 

@@ -100,7 +100,7 @@ func TestAPasskeyRenewsALoginWithNobody(t *testing.T) {
 	t.Parallel()
 	a := startApplication(t, "allauth-passkey", "passkey")
 	// It has no password, so only the passkey can log it in.
-	shared.cubby(t, "profile", "set", a.name, "--reason", "a test", "--allow", a.URL).exits(t, 0)
+	shared.cubby(t, "profile", "set", a.name, "--reason", "a test").exits(t, 0)
 	login := must(a.c.BeginInteractiveLogin(t.Context(), a.name, client.InteractiveLoginRequest{URL: a.FormURL + "#id_login", Passkey: true}))(t)
 	ann := newPerson(t, login.LiveURL)
 	ann.awaitPage("the form shows", func(address string) bool { return strings.Contains(address, "/login/") })
