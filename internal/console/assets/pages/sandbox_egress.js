@@ -26,10 +26,9 @@ function byHost(log) {
   return [...rows.values()].reverse();
 }
 
-/** The server's remedy names each policy that lacks the host, and ends with the entry for it. */
+/** The server's remedy names each policy that lacks the host. */
 const needsProfile = ({ remedy }) => remedy.includes("cubby profile set ");
 const needsSandbox = ({ remedy }) => remedy.includes("cubby sandbox network ");
-const entryOf = ({ remedy }) => remedy.split(" ").at(-1).replaceAll("'", "");
 
 export function egressPane(root, signal, id) {
   const sandbox = path`/v1/sandboxes/${id}`;
@@ -38,7 +37,7 @@ export function egressPane(root, signal, id) {
     return { box, profile: box.profile ? await get(path`/v1/profiles/${box.profile}`, signal) : undefined };
   };
   const allow = async (row, profile) => {
-    const change = { allow_also: [entryOf(row)] };
+    const change = { allow_also: [row.rule] };
     if (needsProfile(row)) {
       const text = h("p", "Profile ", h("strong", profile.name), " blocks ", h("code", row.rule), ". If it allows that, every fork of it can send its login there.");
       if (!(await ask("Allow it for the whole profile?", text, "Allow", () => call("PUT", path`/v1/profiles/${profile.name}/network`, change)))) return;
