@@ -98,8 +98,12 @@ func testPauseHolds(t *testing.T, s *server) {
 	staysPaused := func(after string, hasMachine bool) {
 		t.Helper()
 		wantError(t, errorOf(b.c.Exec(ctx, b.ID, client.ExecRequest{Cmd: "true"})), 409, client.CodeConflict, "is paused")
-		_, err := b.c.CreateSnapshot(ctx, b.ID, client.SnapshotRequest{})
-		wantEqual(t, "a snapshot is refused after "+after, err != nil, after == "a crash")
+		if after == "a crash" {
+			// Its save point is older than the pause, and must not pass for a copy of it.
+			wantError(t, errorOf(b.c.CreateSnapshot(ctx, b.ID, client.SnapshotRequest{})), 409, client.CodeConflict, "is paused")
+		} else {
+			b.snapshot("")
+		}
 		wantEqual(t, "its status after "+after, b.get().Status, "paused")
 		wantEqual(t, "it has a machine after "+after, len(fixture.ProcessesIn(s.MachineDir(b.ID))) > 0, hasMachine)
 		wantEqual(t, "requests after "+after, len(web.requests()), sent)
