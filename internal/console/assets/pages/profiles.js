@@ -23,6 +23,11 @@ async function logInByHand(profile) {
 
 const byHandButton = (profile, about) => button("Log in by hand", () => logInByHand(profile), { kind: needsLoginByHand(profile) && !profile.code_request ? "primary" : "", about });
 
+function reachOf({ allow, learnt }) {
+  if (!allow) return "the public internet";
+  return allow.join(", ") || (learnt ? "the hosts that its login will use" : "nothing");
+}
+
 async function createProfile() {
   const form = [
     field("Name", h("input", { name: "name", required: true, placeholder: "shop", autocapitalize: "none" })),
@@ -105,7 +110,7 @@ export function profilePage(root, signal, name) {
       profile.warning && h("p.banner.warn", { key: "warning" }, sentence(profile.warning)),
       facts([
         ["Logs in", METHODS[profile.login_method] + (profile.user ? `, as ${profile.user}` : "")],
-        ["May reach", profile.network.open ? "the public internet" : profile.network.allow.join(", ") || (profile.network.learnt ? "the hosts that its login will use" : "nothing")],
+        ["May reach", reachOf(profile.network)],
         ["Cookies", words(profile.cookies === "sealed" ? "sealed" : "in the sandbox") + (profile.exclusive ? ", one task at a time" : "")],
         ["Checked", when(profile.checked_at, "not yet")],
         ["Next refresh", when(profile.refresh_at, "none planned")],
