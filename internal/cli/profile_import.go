@@ -114,7 +114,7 @@ func (f *importFlags) readBrowser(ctx context.Context, app *app, c *client.Clien
 }
 
 // sitesToImport returns a profile's sites, and the host of extraURL if that is given.
-func sitesToImport(profile client.Profile, extraURL string) (userchrome.Sites, error) {
+func sitesToImport(profile client.Profile, extraURL string) (cookies.Sites, error) {
 	sites := slices.Clone(profile.Sites)
 	if extraURL != "" {
 		extra, err := url.Parse(extraURL)

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"cubby/internal/guest/webstate"
+	"cubby/internal/pasted"
 	"cubby/internal/sandbox"
 )
 
@@ -90,7 +91,7 @@ func Parse(content []byte, url string, now time.Time) (File, error) {
 		return File{}, sandbox.Errorf(sandbox.CodeTooLarge, "the cookie file is over %d MiB; %s", MaxBytes>>20, exportLess)
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	text = withoutFence(text)
+	text = pasted.WithoutFence(text)
 	start := bytes.TrimSpace(text)
 	if err := refuseForeignFile(text); err != nil {
 		return File{}, err
@@ -110,15 +111,6 @@ func Parse(content []byte, url string, now time.Time) (File, error) {
 		return File{}, err
 	}
 	return into.result()
-}
-
-// withoutFence drops the ``` lines that come with text copied from a chat. Line numbers stay as they were.
-func withoutFence(text []byte) []byte {
-	fence := []byte("```")
-	if end := bytes.IndexAny(text, "\r\n"); end >= 0 && bytes.HasPrefix(text, fence) {
-		return bytes.TrimSuffix(bytes.TrimRight(text[end:], " \t\r\n"), fence)
-	}
-	return text
 }
 
 const (

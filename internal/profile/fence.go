@@ -13,7 +13,7 @@ import (
 	"cubby/internal/sandbox"
 )
 
-// maxUsedHosts bounds each of a profile's learnt lists. Pages with many advertisers use about a hundred hosts.
+// maxUsedHosts bounds each of a profile's learnt lists.
 const maxUsedHosts = 500
 
 // mustLearnPageHosts reports whether a profile's next build must find out what its forks may reach.
@@ -84,7 +84,8 @@ func withHostsOf(d draft, stored sandbox.Profile, builtWith sandbox.ProfileSetti
 	return used
 }
 
-// stillAllowed returns the learnt hosts that a profile's policy allows, so that an edit which drops that policy brings no other back.
+// stillAllowed returns those of a profile's learnt hosts that its policy allows.
+// An edit that drops the policy must not let a host back in which that policy kept out.
 func stillAllowed(p sandbox.Profile) sandbox.UsedHosts {
 	used := p.Used
 	// With no record of what its logins have used, its allow list is the record.

@@ -10,6 +10,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"cubby/internal/pasted"
 )
 
 var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -69,14 +71,6 @@ func decodeText(data []byte, given encoding.Encoding) (string, error) {
 	}
 	// Files that were joined have a mark each, and DOS's copy ends them with Ctrl-Z.
 	text = strings.ReplaceAll(strings.TrimLeft(text, "\ufeff"), "\n\ufeff", "\n")
-	return withoutFence(strings.TrimSuffix(text, "\x1a")), nil
-}
-
-// withoutFence drops the ``` lines that come with text copied from a chat. Lines keep their numbers.
-func withoutFence(text string) string {
-	const fence = "```"
-	if end := strings.IndexByte(text, '\n'); end >= 0 && strings.HasPrefix(text, fence) {
-		return strings.TrimSuffix(strings.TrimRight(text[end:], " \t\n"), fence)
-	}
-	return text
+	text = strings.TrimSuffix(text, "\x1a")
+	return string(pasted.WithoutFence([]byte(text))), nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"cubby/internal/cookies"
 	"cubby/internal/guest/devtools"
 	"cubby/internal/guest/login"
 )
@@ -24,7 +25,7 @@ type target struct {
 }
 
 // readStorage reads the storage of the sites' open tabs, and of the origins of those urls that are on the sites.
-func readStorage(ctx context.Context, browser devtools.Session, sites Sites, urls []string) (Result, error) {
+func readStorage(ctx context.Context, browser devtools.Session, sites cookies.Sites, urls []string) (Result, error) {
 	hidden, err := browser.OpenPage(ctx, "", true)
 	if err != nil {
 		return Result{}, err
@@ -39,7 +40,7 @@ func readStorage(ctx context.Context, browser devtools.Session, sites Sites, url
 	found := map[string]login.Storage{}
 	// Only a tab can give sessionStorage. Of several tabs at one origin, the first that has some is taken.
 	for _, tab := range tabs {
-		origin := sites.originOf(tab.URL)
+		origin := originOf(sites, tab.URL)
 		if origin == "" || len(found[origin].SessionStorage) > 0 {
 			continue
 		}
@@ -52,7 +53,7 @@ func readStorage(ctx context.Context, browser devtools.Session, sites Sites, url
 		found[origin] = stored
 	}
 	for _, url := range urls {
-		origin := sites.originOf(url)
+		origin := originOf(sites, url)
 		if _, isRead := found[origin]; origin == "" || isRead {
 			continue
 		}

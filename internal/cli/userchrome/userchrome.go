@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"cubby/internal/cookies"
 	"cubby/internal/guest/devtools"
 	"cubby/internal/guest/login"
 	"cubby/internal/guest/webstate"
@@ -20,7 +21,7 @@ const readLimit = 5 * time.Minute
 // Request says which browser to read, and what to take from it.
 type Request struct {
 	Address Address
-	Sites   Sites
+	Sites   cookies.Sites
 	// URLs are known pages of the sites. They supply the schemes and ports that Sites lacks.
 	URLs []string
 	// OnApproval is called if the browser is about to ask the user to allow the connection.
@@ -44,16 +45,16 @@ func Read(ctx context.Context, req Request) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
 
-	cookies, err := login.ReadCookies(ctx, browser, devtools.Params{})
+	taken, err := login.ReadCookies(ctx, browser, devtools.Params{})
 	if err != nil {
 		return Result{}, fmt.Errorf("read Chrome's cookies: %w", err)
 	}
-	cookies = slices.DeleteFunc(cookies, func(cookie webstate.Cookie) bool { return !req.Sites.receive(cookie) })
+	taken = slices.DeleteFunc(taken, func(cookie webstate.Cookie) bool { return !req.Sites.Receive(cookie) })
 
-	result, err := readStorage(ctx, browser, req.Sites, slices.Concat(req.URLs, req.Sites.likelyURLs(cookies)))
+	result, err := readStorage(ctx, browser, req.Sites, slices.Concat(req.URLs, likelyURLs(req.Sites, taken)))
 	if err != nil {
 		return Result{}, fmt.Errorf("read Chrome's storage: %w", err)
 	}
-	result.State.Cookies = cookies
+	result.State.Cookies = taken
 	return result, nil
 }

@@ -6,11 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"cubby/internal/cookies"
 	"cubby/internal/guest/webstate"
 )
 
 func TestOnlyCookiesThatTheSitesWouldGetAreTaken(t *testing.T) {
-	sites := Sites{"www.shop.example", "*.cdn.example", "::1"}
+	sites := cookies.Sites{"www.shop.example", "*.cdn.example", "::1"}
 	for _, c := range []struct {
 		domain, partition string
 		want              bool
@@ -32,14 +33,14 @@ func TestOnlyCookiesThatTheSitesWouldGetAreTaken(t *testing.T) {
 		{"a.cdn.example", "https://bank.example", false},
 		{"bank.example", "https://shop.example", false},
 	} {
-		if sites.receive(webstate.Cookie{Domain: c.domain, PartitionKey: c.partition}) != c.want {
+		if sites.Receive(webstate.Cookie{Domain: c.domain, PartitionKey: c.partition}) != c.want {
 			t.Errorf("wrong for %+v", c)
 		}
 	}
 }
 
 func TestOriginsAreWrittenAsABrowserDoes(t *testing.T) {
-	sites := Sites{"shop.example", "*.cdn.example"}
+	sites := cookies.Sites{"shop.example", "*.cdn.example"}
 	for page, want := range map[string]string{
 		"https://Shop.example:443/a?b": "https://shop.example",
 		"http://ann@shop.example:8080": "http://shop.example:8080",
@@ -49,7 +50,7 @@ func TestOriginsAreWrittenAsABrowserDoes(t *testing.T) {
 		"chrome://shop.example":        "",
 		"":                             "",
 	} {
-		if got := sites.originOf(page); got != want {
+		if got := originOf(sites, page); got != want {
 			t.Errorf("%q: got %q, want %q", page, got, want)
 		}
 	}
