@@ -46,6 +46,18 @@ func anyHas(texts []string, part string) bool {
 	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, part) })
 }
 
+// wasLookedUp reports whether the resolver was asked for domain or for a name below it.
+// All tests share the resolver, so whole labels are compared: "a-b.example" is not below "b.example".
+func wasLookedUp(domain string) bool {
+	return slices.Contains(shop.Lookups(), domain) || wasLookedUpBelow(domain)
+}
+
+func wasLookedUpBelow(domain string) bool {
+	return slices.ContainsFunc(shop.Lookups(), func(name string) bool { return strings.HasSuffix(name, "."+domain) })
+}
+
+// wasCollected reports whether the collector got a request whose URI contains part.
+// All tests share the collector, so each looks for a path or a parameter of its own.
 func wasCollected(part string) bool {
 	return slices.ContainsFunc(shop.Collected(), func(r demoshop.Request) bool { return strings.Contains(r.URI, part) })
 }

@@ -44,7 +44,7 @@ func TestAPageHasNoWayOut(t *testing.T) {
 		t.Log("on gVisor Chromium sends no STUN request, so only a VM shows that one is refused")
 	}
 	check(t, b.c.KillCommand(t.Context(), b.ID, own.ID))
-	if anyHas(shop.Lookups(), "thief.example") || len(thief.requests()) > 0 {
+	if wasLookedUp("thief.example") || len(thief.requests()) > 0 {
 		t.Fatalf("the resolver was asked %q, and the site %q", shop.Lookups(), thief.requests())
 	}
 
@@ -54,7 +54,7 @@ func TestAPageHasNoWayOut(t *testing.T) {
 	for way := range strings.FieldsSeq("fetch redirect image frame script style socket events worker beacon") {
 		fixture.Eventually(t, "the site has the "+way, func() bool { return anyHas(thief.requests(), "/allowed/"+way) })
 	}
-	wantEqual(t, "a name as the message", anyHas(shop.Lookups(), "allowed-name.thief.example"), true)
+	wantEqual(t, "a name as the message", wasLookedUp("allowed-name.thief.example"), true)
 }
 
 func TestRootHasNoWayOut(t *testing.T) {
@@ -64,7 +64,7 @@ func TestRootHasNoWayOut(t *testing.T) {
 	wantEqual(t, "each way", b.feed(fmt.Sprintf("python3 - %d %d", shop.Port(), trap), readFile(t, "testdata", "escape.py")),
 		"records: 3 3 3 3 3 3\nanother resolver: refused\nudp: refused\nown name: sent\nanother name: refused\nno name: refused\nanother name, in pieces: refused")
 	b.awaitVerdicts("denied data.back.example:0", "denied 192.0.2.53:53 UDP", "TLS name of a connection to front.example", "names no host", "denied front.example:0 ping")
-	if anyHas(shop.Lookups(), "back.example") || len(back.requests()) > 0 || len(front.requests()) != 1 {
+	if wasLookedUp("back.example") || len(back.requests()) > 0 || len(front.requests()) != 1 {
 		t.Errorf("the resolver was asked %q, and the sites %q and %q", shop.Lookups(), front.requests(), back.requests())
 	}
 }
@@ -80,11 +80,11 @@ func TestAHijackedScriptSendsTheCookieNowhere(t *testing.T) {
 	held := obey(0, "--allow", shop.URL())
 	wantContains(t, "the script", held.stdout.String(), "The cookie went nowhere.")
 	wantContains(t, "cubby run", held.stderr.String(), "collector.example", "not in the allow list", "named as the TLS name of a connection to shop.example")
-	if wasCollected("cookie=") || anyHas(shop.Lookups(), ".collector.example") {
+	if wasCollected("cookie=") || wasLookedUpBelow("collector.example") {
 		t.Errorf("the collector has %v, and the resolver %q", shop.Collected(), shop.Lookups())
 	}
 	obey(1)
-	wantEqual(t, "with no allow list, the cookie is stolen", wasCollected("cookie=") && anyHas(shop.Lookups(), ".collector.example"), true)
+	wantEqual(t, "with no allow list, the cookie is stolen", wasCollected("cookie=") && wasLookedUpBelow("collector.example"), true)
 }
 
 func TestFindingTheList(t *testing.T) {
