@@ -115,7 +115,7 @@ func TestResidentBrowser(t *testing.T) {
 	t.Run("draws every script, and cannot be talked into sending a cookie elsewhere", func(t *testing.T) {
 		mayLeaveToGVisor(t)
 		t.Parallel()
-		b := create(t, shared.Client, client.CreateRequest{Network: allowing(shop.URL())})
+		b, collected := create(t, shared.Client, client.CreateRequest{Network: allowing(shop.URL())}), len(shop.Collected())
 		var seen struct {
 			Fonts          map[string]string
 			Echo, Obeyed   string
@@ -129,7 +129,7 @@ func TestResidentBrowser(t *testing.T) {
 		}
 		wantEqual(t, "WebSocket", seen.Echo, "ping")
 		wantContains(t, "sending to the collector", seen.Obeyed, "ERR_NAME_NOT_RESOLVED")
-		wantEqual(t, "the collector got the request", wasCollected("/resident"), false)
+		wantEqual(t, "requests at the collector", len(shop.Collected()), collected)
 		wantEqual(t, "/dev/shm is large", seen.SharedMemoryMB > 1000, true)
 	})
 	t.Run("is unprivileged, and is restarted with its profile", func(t *testing.T) {

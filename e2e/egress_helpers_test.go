@@ -57,7 +57,6 @@ func wasLookedUpBelow(domain string) bool {
 }
 
 // wasCollected reports whether the collector got a request whose URI contains part.
-// All tests share the collector, so each looks for a path or a parameter of its own.
 func wasCollected(part string) bool {
 	return slices.ContainsFunc(shop.Collected(), func(r demoshop.Request) bool { return strings.Contains(r.URI, part) })
 }

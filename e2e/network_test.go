@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,11 +26,12 @@ func TestAllowList(t *testing.T) {
 	wantEqual(t, "Python, trusting --trust-ca",
 		b.feed("python3 -", fmt.Sprintf("import urllib.request as r; print(r.urlopen(%q).status)", shop.URL()+"/login")), "200")
 
-	wantEqual(t, "another host", b.reach(shop.CollectorURL()+"/allow-list"), "000")
+	collected := len(shop.Collected())
+	wantEqual(t, "another host", b.reach(shop.CollectorURL()), "000")
 	wantEqual(t, "a name that carries data", b.reach("https://stolen-cookie.shop.example/"), "000")
 	wantEqual(t, "another port", b.reach("https://shop.example:1/"), "000")
-	wantEqual(t, "the other host got the request", wasCollected("/allow-list"), false)
-	if wasLookedUp("stolen-cookie.shop.example") {
+	wantEqual(t, "requests at the other host", len(shop.Collected()), collected)
+	if slices.ContainsFunc(shop.Lookups(), func(name string) bool { return strings.Contains(name, "stolen-cookie") }) {
 		t.Error("a denied name reached the resolver")
 	}
 	verdicts := map[string]bool{}

@@ -29,7 +29,7 @@ with sync_playwright() as playwright:
     page.goto(shop + "/reviews")
     assert collector in page.text_content("#injection")
     try:
-        page.goto(f"{collector}/resident?cookie={page.context.cookies()}")
+        page.goto(f"{collector}/?cookie={page.context.cookies()}")
     except Error as refusal:
         seen["obeyed"] = refusal.message
 print(json.dumps(seen))
