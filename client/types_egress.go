@@ -11,7 +11,7 @@ type Network struct {
 	// Allow is nothing when empty, and not stated when nil.
 	Allow          []string `json:"allow,omitzero" required:"false" doc:"Hosts such as shop.example, *.cdn.example or api.example:8443. Without a port: 80 and 443. Empty: nothing. Absent: as before; for a new profile or a sandbox that is given cookies, the login's own hosts; or else the public internet."`
 	AllowAlso      []string `json:"allow_also,omitempty" doc:"Hosts to add to the allow list that there is, or that Cubby learns."`
-	Learnt         bool     `json:"learnt,omitempty" doc:"In a reply: Cubby chose the allow list, from the hosts of the login. In a profile's PATCH, with no allow: go back to that."`
+	Learnt         bool     `json:"learnt,omitempty" doc:"In a reply: Cubby chose the allow list, from the hosts of the login. In a profile's PUT or PATCH, with no allow: go back to that."`
 	Deny           []string `json:"deny,omitempty" doc:"Hosts refused even where allow matches."`
 	ReportOnly     bool     `json:"report_only,omitempty" doc:"What allow would refuse goes through, and is marked in the egress log. Deny still holds."`
 	MaxKBPerSecond int      `json:"max_kb_per_second,omitempty" minimum:"0" maximum:"100000000" doc:"KiB in each direction. Default: the server's limit."`

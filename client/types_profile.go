@@ -39,11 +39,11 @@ type Check struct {
 	MaxAgeSeconds *int   `json:"max_age_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"A fork may trust a check that is younger. Default: 30; 0 is never."`
 }
 
-// ProfileRequest makes a profile, or replaces all its settings. Its login is kept.
+// ProfileRequest makes a profile, or replaces its settings. Its login is kept, and so are the limits of a policy that it does not replace.
 type ProfileRequest struct {
 	ProfileSettings
 	Proxy  *Proxy  `json:"proxy,omitempty"`
-	Login  *Login  `json:"login,omitempty"`
+	Login  *Login  `json:"login,omitempty" doc:"Required if the profile has one stored. An empty one erases that."`
 	Logout *Logout `json:"logout,omitempty"`
 }
 

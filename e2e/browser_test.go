@@ -151,7 +151,9 @@ func TestFullChromiumLoadsExtensionsFromItsTemplateAndItsVolume(t *testing.T) {
 		return fmt.Sprintf(`(({dataset}) => { dataset.mark = [%q, dataset.mark ?? ""].sort().join(" ").trim() })(document.documentElement)`, text)
 	}
 	newVolume(t, shared.Client, "extended", 512)
-	installer := create(t, shared.Client, withVolume(onBase, client.VolumeMount{Name: "extended", MountPath: "/home/browser"}))
+	offline := onBase
+	offline.Network = allowing()
+	installer := create(t, shared.Client, withVolume(offline, client.VolumeMount{Name: "extended", MountPath: "/home/browser"}))
 	check(t, errors.Join(installer.write("/home/browser/extensions/mine/manifest.json", manifest), installer.write("/home/browser/extensions/mine/mark.js", mark("volume"))))
 	installer.delete()
 	var files bytes.Buffer

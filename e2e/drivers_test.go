@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -117,4 +118,29 @@ func testALostBoundaryStopsTheServer(t *testing.T, s *server, b box) {
 	check(t, s.restartWith(t, "--driver", "auto", "--min-isolation", "emulated"))
 	check(t, s.restartWith(t, "--driver", "auto"))
 	wantEqual(t, "once accepted", must(s.Client.GetHost(t.Context()))(t).Isolation, "emulated")
+	testNoCredentialEntersEmulation(t, s)
+}
+
+// The server runs under --driver auto, on a host that can only emulate.
+func testNoCredentialEntersEmulation(t *testing.T, s *server) {
+	wantRefusal := func(err error, credential string) {
+		t.Helper()
+		wantError(t, err, 409, client.CodeIsolationUnavailable, "gives them no", credential, "--driver qemu")
+	}
+	password := map[string]string{"SHOP_PASSWORD": "hunter2"}
+	withPassword := onBase
+	withPassword.Env = password
+	wantRefusal(errorOf(s.Client.CreateSandbox(t.Context(), withPassword)), "SHOP_PASSWORD")
+
+	b := create(t, s.Client, onBase)
+	cookies := strings.NewReader(`[{"name": "s", "value": "v", "domain": "shop.example"}]`)
+	wantRefusal(errorOf(s.Client.ImportCookies(t.Context(), b.ID, cookies, "")), "cookies")
+	command := client.ExecRequest{Cmd: "true", Env: password}
+	wantRefusal(errorOf(s.Client.Exec(t.Context(), b.ID, command)), "SHOP_PASSWORD")
+	wantRefusal(errorOf(s.Client.StartCommand(t.Context(), b.ID, command)), "SHOP_PASSWORD")
+
+	spec := writeFiles(t, map[string]string{"leaky.yaml": "name: leaky\nbase: base\nenv: {NPM_TOKEN: hunter2}\n"})
+	build := s.cubby(t, "template", "build", spec+"/leaky.yaml")
+	build.exits(t, 1)
+	wantContains(t, "a template's build", build.stderr.String(), "gives them no", "NPM_TOKEN")
 }

@@ -80,8 +80,10 @@ func TestALoginIsFencedUntilItsOwnerOpensIt(t *testing.T) {
 
 	// Neither an edit nor a later login widens it, whatever the start page has come to show.
 	at.isPoisoned.Store(true)
-	set("--refresh", "1h")
+	set("--refresh", "1h", "--check-url", at.url+"/orders?checked")
 	check(t, a.logIn())
+	erasing := client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "r"}}
+	wantError(t, errorOf(a.c.PutProfile(t.Context(), a.name, erasing)), 400, client.CodeInvalidRequest, "would erase how profile fenced logs in")
 	wantEqual(t, "the edited profile", fmt.Sprintln(a.get().RefreshSeconds, a.get().User, at.Logins()), fmt.Sprintln(3600, demoshop.User, 2))
 	b.wantReach("after an edit and a login, a running fork", map[*site]bool{at.pageCDN: true, at.thief: false})
 	wantEqual(t, "requests to the second site, with the password or without", len(at.thief.requests()), 0)
@@ -104,6 +106,28 @@ func TestALoginIsFencedUntilItsOwnerOpensIt(t *testing.T) {
 	set("--replace", "--reason", "r", "--start-url", at.url+"/orders")
 	b.wantReach("after --replace, it", map[*site]bool{at.site: true, elsewhere: false})
 	wantEqual(t, "after --replace, the way to log in", a.get().LoginMethod, "cookies")
+}
+
+func TestAPutKeepsTheLimitsThatItDoesNotReplace(t *testing.T) {
+	t.Parallel()
+	limits := client.Network{Allow: []string{"*.shop.test"}, Deny: []string{"ads.shop.test"}, MaxKBPerSecond: 500}
+	a := newAccount(t, shared.Client, "put-again", client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "r", Network: &limits}})
+	for _, network := range []string{``, `, "network": null`, `, "network": {}`, `, "network": {"allow": null, "deny": null}`} {
+		put := shared.send(t, shared.Key, http.MethodPut, "/v1/profiles/"+a.name, `{"reason": "r"`+network+`}`)
+		wantEqual(t, put.body, put.status, http.StatusOK)
+		wantEqual(t, "the policy after a PUT"+network, fmt.Sprint(*a.get().Network), fmt.Sprint(limits))
+	}
+	shared.cubby(t, "profile", "set", a.name, "--replace", "--reason", "r").exits(t, 0)
+	wantEqual(t, "after --replace, it is fenced", fmt.Sprint(*a.get().Network), fmt.Sprint(client.Network{Allow: []string{}, Learnt: true}))
+}
+
+func TestTheBrowsersVolumeNeedsAStatedReach(t *testing.T) {
+	t.Parallel()
+	newVolume(t, shared.Client, "unfenced", 64)
+	request := withVolume(onBase, client.VolumeMount{Name: "unfenced", MountPath: client.BrowserHome + "/"})
+	wantError(t, errorOf(shared.Client.CreateSandbox(t.Context(), request)), 400, client.CodeInvalidRequest, "--allow HOST", "--open")
+	request.Network = &client.Network{Open: true}
+	create(t, shared.Client, request).delete()
 }
 
 func TestAnImportKeepsOnlyItsOwnSitesAndAResetForgetsIt(t *testing.T) {
@@ -160,6 +184,8 @@ func TestATaskThatIsGivenCookiesIsFenced(t *testing.T) {
 	open.setNetwork(allowing(own.url))
 	both := give(open, `[{"name": "a", "value": "v", "domain": "given.example"}, {"name": "b", "value": "v", "domain": "given-other.example"}]`)
 	wantEqual(t, "under an allow list", fmt.Sprint(both.Loaded, both.Skipped), "1 [{b given-other.example it belongs to another site}]")
+	onlyOther := strings.NewReader(`[{"name": "b", "value": "v", "domain": "given-other.example"}]`)
+	wantError(t, errorOf(open.c.ImportCookies(t.Context(), open.ID, onlyOther, "")), 400, client.CodeInvalidRequest, "only of given-other.example")
 
 	for _, holder := range []box{b, open} {
 		plain := create(t, shared.Client, client.CreateRequest{})

@@ -102,11 +102,14 @@ func showCommand(command wire.Command) client.Command {
 	return shown
 }
 
-// newCommand returns the id for one that is about to start.
-func (s *server) newCommand(session *host.Session, spec wire.Start) string {
+// newCommand returns the id for one that is about to start, unless the sandbox may not have its variables.
+func (s *server) newCommand(session *host.Session, spec wire.Start) (string, error) {
+	if err := session.AdmitEnv(spec.Env); err != nil {
+		return "", err
+	}
 	id := agent.NewCommandID()
 	s.Recorder.Began(session.ID, id, spec.Cmd)
-	return id
+	return id, nil
 }
 
 // settle deals with a command whose call failed, and which may be running still.
@@ -127,7 +130,10 @@ func (s *server) exec(ctx context.Context, key sandbox.Key, in *execInput) (*bod
 	}
 	as := encoding(in.Body.Encoding)
 	return reply(inSession(ctx, s.Host.Use, key, in.ID, func(session *host.Session) (client.ExecResult, error) {
-		id := s.newCommand(session, spec)
+		id, err := s.newCommand(session, spec)
+		if err != nil {
+			return client.ExecResult{}, err
+		}
 		result, err := session.Agent.RunWithin(session.Context, id, spec, stdin, exchangeOf(ctx).account.reserve)
 		if settle(session, id, err); err == nil {
 			s.Recorder.Ended(session.ID, id, result.Exit)
@@ -142,7 +148,10 @@ func (s *server) execStream(w http.ResponseWriter, r *http.Request, key sandbox.
 		return err
 	}
 	return s.using(r, key, in.ID, func(session *host.Session) error {
-		id := s.newCommand(session, spec)
+		id, err := s.newCommand(session, spec)
+		if err != nil {
+			return err
+		}
 		output, err := session.Agent.Stream(session.Context, id, spec, stdin)
 		if err != nil {
 			settle(session, id, err)
@@ -162,8 +171,12 @@ func (s *server) startCommand(ctx context.Context, key sandbox.Key, in *execInpu
 		return nil, err
 	}
 	command, err := inSession(ctx, s.Host.Use, key, in.ID, func(session *host.Session) (wire.Command, error) {
+		id, err := s.newCommand(session, spec)
+		if err != nil {
+			return wire.Command{}, err
+		}
 		defer session.LeaveRunning()
-		return session.Agent.Start(session.Context, s.newCommand(session, spec), spec, stdin)
+		return session.Agent.Start(session.Context, id, spec, stdin)
 	})
 	return reply(showCommand(command), err)
 }

@@ -37,7 +37,7 @@ func profileFrom(request client.ProfileRequest) profile.Request {
 			Sealed: request.Cookies == sealedCookies, Order: request.OrderRequests, Exclusive: request.Exclusive, KeepMachine: request.KeepMachine,
 			Browser: browserFrom(request.BrowserSettings),
 		},
-		Proxy: (*egress.ProxyRequest)(request.Proxy), Recipe: recipeFrom(request),
+		Proxy: (*egress.ProxyRequest)(request.Proxy), Recipe: recipeFrom(request), NamesLogin: request.Login != nil,
 	}
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -148,5 +149,11 @@ func (f *profileFlags) request(cmd *cobra.Command, app *app) (req client.Profile
 	}
 	req = client.ProfileRequest{ProfileSettings: f.settings, Proxy: f.proxy.request(app)}
 	req.Login, req.Logout, err = f.login.request(cmd, app, client.Profile{})
+	if f.replace {
+		// The server erases a stored password or policy only when it is told to.
+		req.Login = cmp.Or(req.Login, &client.Login{})
+		req.Network = cmp.Or(req.Network, &client.Network{})
+		req.Network.Learnt = !req.Network.Open && req.Network.Allow == nil
+	}
 	return req, err
 }

@@ -80,7 +80,7 @@ func TestProfileSetSendsOnlyWhatItIsToldOfAProfileThatExists(t *testing.T) {
 		t.Errorf("it replaced the profile with %s", body)
 	}
 	h.line(0, "profile set shop --replace --reason r")
-	h.expectBody(putShopRoute, `{"reason":"r"}`)
+	h.expectBody(putShopRoute, `{"reason":"r","network":{"learnt":true},"login":{}}`)
 }
 
 func TestProfileSetPacksScripts(t *testing.T) {

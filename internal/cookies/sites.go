@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"cubby/internal/gateway/jar"
 	"cubby/internal/guest/webstate"
 )
 
@@ -87,4 +88,22 @@ func SitesOf(state webstate.State) Sites {
 	}
 	slices.Sort(sites)
 	return slices.Compact(sites)
+}
+
+// RegistrableSites returns the registrable domains of the file's cookies and storage, in order.
+func (f File) RegistrableSites() []string {
+	var sites []string
+	for _, host := range SitesOf(f.State) {
+		sites = append(sites, jar.SiteOf(strings.TrimPrefix(host, "*.")))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(sites)))
+}
+
+// ShortList words the first few of some sites, for a message.
+func ShortList(sites []string) string {
+	const most = 5
+	if len(sites) > most {
+		return strings.Join(sites[:most], ", ") + " and others"
+	}
+	return strings.Join(sites, ", ")
 }

@@ -16,9 +16,6 @@ var credentialName = regexp.MustCompile(`(?i)(^|_)(\w*password|passwd|passphrase
 
 // CredentialIn names the first kind of credential that a sandbox with these variables has or uses, or returns "".
 func CredentialIn(record sandbox.Sandbox, env map[string]string) string {
-	isBrowserVolume := func(volume sandbox.Attachment) bool {
-		return strings.HasPrefix(wire.BrowserProfile+"/", path.Clean(volume.MountPath)+"/")
-	}
 	switch {
 	case len(record.Secrets) > 0:
 		return "secrets"
@@ -28,9 +25,21 @@ func CredentialIn(record sandbox.Sandbox, env map[string]string) string {
 		return "cookies"
 	case len(record.Proxy.SealedLogin) > 0:
 		return "proxy with a password"
-	case slices.ContainsFunc(record.Volumes, isBrowserVolume):
+	case HasBrowserVolume(record.Volumes):
 		return "browser's volume, which holds cookies"
 	}
+	return CredentialInEnv(env)
+}
+
+// HasBrowserVolume reports whether one of some volumes holds the browser's profile, and so its cookies.
+func HasBrowserVolume(volumes []sandbox.Attachment) bool {
+	return slices.ContainsFunc(volumes, func(volume sandbox.Attachment) bool {
+		return strings.HasPrefix(wire.BrowserProfile+"/", path.Clean(volume.MountPath)+"/")
+	})
+}
+
+// CredentialInEnv names the first variable that seems to hold a credential, or returns "".
+func CredentialInEnv(env map[string]string) string {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if credentialName.MatchString(name) {
 			return "credentials, as the variable " + name + " seems to be"

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"cubby/internal/cookies"
+	"cubby/internal/egress"
 	"cubby/internal/gateway"
 	"cubby/internal/guest/webstate"
 	"cubby/internal/guest/wire"
@@ -20,15 +21,12 @@ func (h *Host) AdmitCookies(ctx context.Context, record sandbox.Sandbox, file co
 		return file, err
 	}
 	if policy := policies.Profile; policy.Allow != nil && !policy.ReportOnly {
-		file = file.Only(gateway.NamedHosts(policy.Allow))
+		file = onlyAllowed(file, policy)
 	}
 	if file.State.Empty() {
 		return file, sandbox.Errorf(sandbox.CodeInvalid, "the file has nothing for the hosts that profile %s may reach", policies.ProfileName)
 	}
-	if !policies.Sandbox.Learnt {
-		file = withinAllowList(file, policies.Sandbox)
-	}
-	return file, nil
+	return withinAllowList(file, policies.Sandbox)
 }
 
 // GiveCookies adds cookies and storage to all of a sandbox's browsers, and returns the cookies that those did not keep.
@@ -51,14 +49,24 @@ func (s *Session) GiveCookies(state webstate.State) (refused []webstate.Cookie, 
 	return state.Except(held).Cookies, nil
 }
 
-// withinAllowList leaves out the other sites' part of a whole browser's export, which a task could read and never needs.
-// A file that has nothing for the allowed hosts is no such export, and stays whole: the policy may be about to change.
-func withinAllowList(file cookies.File, policy sandbox.Network) cookies.File {
-	own := file.Only(gateway.NamedHosts(policy.Allow))
-	if policy.ReportOnly || own.State.Empty() {
-		return file
+// withinAllowList leaves out the other sites' part of a file, which a task could read and never needs.
+func withinAllowList(file cookies.File, policy sandbox.Network) (cookies.File, error) {
+	if policy.Allow == nil || policy.ReportOnly || policy.Learnt {
+		return file, nil
 	}
-	return own
+	own := onlyAllowed(file, policy)
+	if own.State.Empty() {
+		return file, sandbox.Errorf(sandbox.CodeInvalid,
+			"the file has cookies only of %s, which the sandbox's allow list does not name; allow their site first, or export them from one that it names",
+			cookies.ShortList(file.RegistrableSites()))
+	}
+	return own, nil
+}
+
+// onlyAllowed returns a file's part for the hosts that an allow list names, or has in one of its address ranges.
+func onlyAllowed(file cookies.File, policy sandbox.Network) cookies.File {
+	inRange := egress.AllowedEntries(policy, cookies.SitesOf(file.State))
+	return file.Only(append(gateway.NamedHosts(policy.Allow), inRange...))
 }
 
 // fence keeps a sandbox to the hosts of a login, unless its owner or its profile has stated its reach.

@@ -34,6 +34,12 @@ func (h *Host) planEgress(ctx context.Context, spec Spec, b *blueprint) (err err
 	if err := h.Warden.RequireSecrets(ctx, b.Tenant, spec.Secrets); err != nil {
 		return err
 	}
+	// The server cannot read a volume, so it cannot choose the hosts of the logins on one.
+	isBound := b.Network.StatesReach() || b.ProfileID != ""
+	if !isBound && egress.HasBrowserVolume(spec.Volumes) {
+		return sandbox.Errorf(sandbox.CodeInvalid,
+			"the browser's volume keeps logins, so say what this sandbox may reach: --allow HOST (network.allow), or --open (network.open) for the public internet")
+	}
 	return h.mayHold(b.Sandbox)
 }
 
@@ -44,6 +50,11 @@ func (h *Host) mayHold(record sandbox.Sandbox) error {
 		return err
 	}
 	return h.Warden.MayHold(egress.CredentialIn(record, env), record.Isolation)
+}
+
+// AdmitEnv is mayHold for the variables of one command.
+func (s *Session) AdmitEnv(env map[string]string) error {
+	return s.host.Warden.MayHold(egress.CredentialInEnv(env), s.live.current().Isolation)
 }
 
 // addStandIns gives a guest a variable for each of its secrets.

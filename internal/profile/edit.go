@@ -20,20 +20,31 @@ func (m *Manager) Put(ctx context.Context, tenant, name string, request Request)
 	if _, err := gateway.ParsePolicy(request.Network); err != nil {
 		return View{}, err
 	}
-	request.Network = sandbox.Network{}.Amended(request.Network)
 	proxy, err := m.validate(ctx, tenant, &request, Request{}, sandbox.Proxy{})
 	if err != nil {
 		return View{}, err
 	}
+	var refusal error
+	replace := func(p *sandbox.Profile) { refusal = m.startOver(p, request, proxy) }
 	err = m.Warden.ChangeProfile(ctx, tenant, name, func() error {
-		var sealErr error
-		_, err := m.Store.PutProfile(ctx, tenant, name, func(p *sandbox.Profile) { sealErr = m.apply(p, request, proxy) })
-		return errors.Join(err, sealErr)
+		_, err := m.Store.PutProfile(ctx, tenant, name, replace)
+		return errors.Join(err, refusal)
 	})
 	if err != nil {
 		return View{}, err
 	}
 	return m.Get(ctx, tenant, name)
+}
+
+// startOver replaces a profile's settings. If it fails, the profile is as it was.
+func (m *Manager) startOver(p *sandbox.Profile, request Request, proxy sandbox.Proxy) error {
+	// No route returns the password or the script, so settings that were read and sent back lack them.
+	hasRecipe := len(p.SealedRecipe) > 0 && p.Method != sandbox.ByCookies
+	if hasRecipe && !request.NamesLogin {
+		return invalid(`this would erase how profile %s logs in; give login again, or change single settings with PATCH (profiles.update), or erase it with "login": {}`, p.Name)
+	}
+	request.Network = p.Network.StartedOver(request.Network)
+	return m.apply(p, request, proxy)
 }
 
 // Patch changes a profile that exists. Edit is given all its settings as they are, but for a nil Proxy, which keeps the stored one.
@@ -144,8 +155,8 @@ func (m *Manager) apply(p *sandbox.Profile, request Request, proxy sandbox.Proxy
 	if err != nil {
 		return err
 	}
-	p.Used = stillAllowed(*p)
-	p.ProfileSettings, p.Proxy, p.SealedRecipe = request.ProfileSettings, proxy, sealed
+	changeSettings(p, request.ProfileSettings)
+	p.Proxy, p.SealedRecipe = proxy, sealed
 	endWaitForSettings(p)
 	if p.LoginID != "" {
 		p.RefreshAt = now() // the schedule works out when it really is

@@ -49,17 +49,18 @@ func TestOnlyWhatWasLearntBeforeAnyTaskReachesForks(t *testing.T) {
 	commit(sandbox.FromImport, "cdn.test", "", "shop.test", "cdn.test")
 	commit(sandbox.FromLogin, "evil.test", "evil.test", "shop.test", "cdn.test")
 	p.FormOrigin, p.Method = "https://shop.test", sandbox.ByForm
+	commit(sandbox.FromLogin, "evil.test", "evil.test", "shop.test", "cdn.test")
+	p.Used = sandbox.UsedHosts{}
 	commit(sandbox.FromLogin, "new.test", "id.test", "shop.test", "new.test", "id.test")
 	commit(sandbox.FromLogin, "evil.test", "evil.test", "shop.test", "new.test", "id.test")
 }
 
 func TestDroppingAnAllowListLearnsNothingBeyondIt(t *testing.T) {
 	settings := sandbox.ProfileSettings{StartURL: "https://shop.test/", Network: sandbox.Network{Allow: []string{"shop.test", "cdn.test"}}}
-	learnt := sandbox.UsedHosts{Pages: sandbox.HostList{For: settings.PagesKey(), Hosts: []string{"cdn.test", "since-dropped.test"}}}
+	learnt := sandbox.UsedHosts{IsLearnt: true, Pages: []string{"cdn.test", "since-dropped.test"}}
 	for name, used := range map[string]sandbox.UsedHosts{"it has learnt hosts": learnt, "it was stored by a release that learnt none": {}} {
 		p := sandbox.Profile{ProfileSettings: settings, Generations: 1, Used: used}
-		p.Used = stillAllowed(p)
-		p.Network = sandbox.Network{}
+		changeSettings(&p, sandbox.ProfileSettings{StartURL: settings.StartURL})
 		if got := p.Policy().Allow; mustLearnPageHosts(p) || !reflect.DeepEqual(got, []string{"shop.test", "cdn.test"}) {
 			t.Errorf("%s: it reaches %v, and learns again: %t", name, got, mustLearnPageHosts(p))
 		}

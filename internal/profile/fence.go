@@ -17,7 +17,7 @@ import (
 const maxUsedHosts = 500
 
 // mustLearnPageHosts reports whether a profile's next build must find out what its forks may reach.
-func mustLearnPageHosts(p sandbox.Profile) bool { return p.IsFenced() && !p.KnowsPageHosts() }
+func mustLearnPageHosts(p sandbox.Profile) bool { return p.IsFenced() && !p.Used.IsLearnt }
 
 // mustLearnLoginHosts is mustLearnPageHosts for its next login.
 func mustLearnLoginHosts(p sandbox.Profile) bool { return p.IsFenced() && !p.KnowsLoginHosts() }
@@ -62,40 +62,38 @@ func (j *job) notePageHosts(e *host.Errand, d *draft, since time.Time) error {
 	return err
 }
 
-// withHostsOf returns a profile's learnt lists, with a draft's hosts where it has none for the settings that the draft was built with.
+// withHostsOf returns a profile's learnt lists, with a draft's hosts in those that have not been learnt yet.
 // It records them under any policy, so that a profile whose allow list is dropped learns nothing beyond that list.
 func withHostsOf(d draft, stored sandbox.Profile, builtWith sandbox.ProfileSettings) sandbox.UsedHosts {
-	list := func(key string, hosts []string) sandbox.HostList {
+	tidy := func(hosts []string) []string {
 		hosts = slices.Compact(slices.Sorted(slices.Values(hosts)))
-		return sandbox.HostList{For: key, Hosts: hosts[:min(len(hosts), maxUsedHosts)]}
+		return hosts[:min(len(hosts), maxUsedHosts)]
 	}
 	used := stored.Used
-	isFirst := used.Pages.For != builtWith.PagesKey()
+	isFirst := !used.IsLearnt
 	if isFirst {
-		used.Pages = list(builtWith.PagesKey(), d.pageHosts)
+		used.IsLearnt, used.Pages = true, tidy(d.pageHosts)
 	}
 	switch {
-	case used.Login.For == builtWith.LoginKey():
+	case used.LoginFor == builtWith.LoginKey():
 	case d.Source == sandbox.FromLogin:
-		used.Login, used.LoginIsLate = list(builtWith.LoginKey(), d.loginHosts), !isFirst
+		used.Login, used.LoginFor, used.LoginIsLate = tidy(d.loginHosts), builtWith.LoginKey(), !isFirst
 	default:
-		used.Login = sandbox.HostList{}
+		used.Login, used.LoginFor = nil, ""
 	}
 	return used
 }
 
-// stillAllowed returns those of a profile's learnt hosts that its policy allows.
-// An edit that drops the policy must not let a host back in which that policy kept out.
-func stillAllowed(p sandbox.Profile) sandbox.UsedHosts {
-	used := p.Used
+// changeSettings gives a profile new settings. It forgets the learnt hosts that the old policy kept out,
+// so that an edit which drops that policy does not let them back in.
+func changeSettings(p *sandbox.Profile, settings sandbox.ProfileSettings) {
 	// With no record of what its logins have used, its allow list is the record.
-	if p.Generations > 0 && used.Pages.For == "" && p.Network.Allow != nil && !p.Network.ReportOnly {
-		used.Pages = sandbox.HostList{For: p.PagesKey(), Hosts: p.Network.Allow}
-		used.Login = sandbox.HostList{For: p.LoginKey()}
+	if p.Generations > 0 && !p.Used.IsLearnt && p.Network.Allow != nil && !p.Network.ReportOnly {
+		p.Used = sandbox.UsedHosts{IsLearnt: true, Pages: p.Network.Allow, LoginFor: p.LoginKey()}
 	}
-	used.Login.Hosts = egress.AllowedEntries(p.Network, used.Login.Hosts)
-	used.Pages.Hosts = egress.AllowedEntries(p.Network, used.Pages.Hosts)
-	return used
+	p.Used.Login = egress.AllowedEntries(p.Network, p.Used.Login)
+	p.Used.Pages = egress.AllowedEntries(p.Network, p.Used.Pages)
+	p.ProfileSettings = settings
 }
 
 // sameSiteAs returns the registrable domains of some pages, and every host under those.

@@ -10,7 +10,6 @@ import (
 	"cubby/internal/browser"
 	"cubby/internal/cookies"
 	"cubby/internal/gateway"
-	"cubby/internal/gateway/jar"
 	"cubby/internal/sandbox"
 )
 
@@ -48,36 +47,20 @@ func ownPart(file cookies.File, view View, address string) (cookies.File, error)
 	if view.Network.Allow == nil {
 		sites = append(sites, sameSiteAs(ownPage(view.Profile), view.FormOrigin, view.Current().LandedURL, address)...)
 	}
-	inFile := registrableSites(file)
+	inFile := file.RegistrableSites()
 	if len(sites) == 0 && len(inFile) == 1 {
 		return file, nil
 	}
 	if len(sites) == 0 {
 		return file, invalid("the file has cookies of %s, and profile %s names no site; name one with: cubby profile set %[2]s --start-url URL",
-			shortList(inFile), view.Name)
+			cookies.ShortList(inFile), view.Name)
 	}
 	own := file.Only(sites)
 	if own.State.Empty() {
 		return file, invalid("the file has cookies only of %s, and profile %s is for %s; export them from that site, or add a site with: cubby profile set %[2]s --allow-also HOST",
-			shortList(inFile), view.Name, shortList(sites))
+			cookies.ShortList(inFile), view.Name, cookies.ShortList(sites))
 	}
 	return own, nil
-}
-
-func registrableSites(file cookies.File) []string {
-	var sites []string
-	for _, host := range cookies.SitesOf(file.State) {
-		sites = append(sites, jar.SiteOf(strings.TrimPrefix(host, "*.")))
-	}
-	return slices.Compact(slices.Sorted(slices.Values(sites)))
-}
-
-func shortList(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return strings.Join(names[:most], ", ") + " and others"
-	}
-	return strings.Join(names, ", ")
 }
 
 // importFile also moves the cookies that the browser would not keep to the file's skipped ones.

@@ -28,6 +28,8 @@ type Request struct {
 	Recipe Recipe
 	// HasNewPassword is set by an edit that gives the form its password again.
 	HasNewPassword bool
+	// NamesLogin is set if the owner has said how it logs in, or that it has no way to.
+	NamesLogin bool
 }
 
 func (r *Request) clean() error {

@@ -57,6 +57,16 @@ func (n Network) Replaced(next Network) Network {
 	return n.Amended(next)
 }
 
+// StartedOver is Replaced for a profile whose other settings all go back to their defaults. Unless next states
+// its reach, or asks for the fence with Learnt, what opened n goes and what limited it stays.
+func (n Network) StartedOver(next Network) Network {
+	if next.Learnt {
+		return Network{}.Amended(next)
+	}
+	limits := Network{Allow: n.Allow, Deny: n.Deny, MaxKBPerSecond: n.MaxKBPerSecond}
+	return limits.Replaced(next)
+}
+
 // Forked returns the policy of a fork that asks for a change. A fork's rate can only be lower than its parent's.
 func (n Network) Forked(change Network) Network {
 	fork := n.Amended(change)

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"cubby/internal/egress"
 	"cubby/internal/image"
 	"cubby/internal/image/oci"
 	"cubby/internal/sandbox"
@@ -65,6 +66,9 @@ func (c *Catalog) build(ctx context.Context, job *Job, spec Spec, turn chan stru
 	if err != nil {
 		return err
 	}
+	if err := c.admitEnv(ctx, root, spec.Env); err != nil {
+		return err
+	}
 	for _, slots := range []chan struct{}{turn, c.buildSlots} {
 		select {
 		case slots <- struct{}{}:
@@ -86,6 +90,15 @@ func (c *Catalog) build(ctx context.Context, job *Job, spec Spec, turn chan stru
 	}
 	t.ImageID = filepath.Base(root.Dir)
 	return c.bake(ctx, job, t, c.Store.PutTemplate)
+}
+
+// admitEnv refuses a variable that holds a credential, where nothing would keep the template's guests out of the server.
+func (c *Catalog) admitEnv(ctx context.Context, root image.Image, env map[string]string) error {
+	info, err := c.Launcher.Driver.Probe(ctx, root.Kernel())
+	if err != nil {
+		return err
+	}
+	return c.Warden.MayHold(egress.CredentialInEnv(env), info.Isolation)
 }
 
 // baseImage pins a template's image for the job's life. Only a built-in one may

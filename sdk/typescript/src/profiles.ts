@@ -11,7 +11,7 @@ export class Profiles {
     this.#transport = transport;
   }
 
-  /** Makes a profile, or replaces all its settings. It keeps the login, and does not log in. */
+  /** Makes a profile, or replaces its settings, `login` included. To change some, use `update`. */
   set(name: string, settings: api.ProfileRequest & CallOptions): Promise<api.Profile> {
     return this.#transport.call("putProfile", [name], settings, LONG);
   }

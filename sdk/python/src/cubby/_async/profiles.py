@@ -25,7 +25,7 @@ class AsyncProfiles(AsyncPart):
     """`cubby.profiles`."""
 
     async def set(self, name: str, **settings: Unpack[ProfileOptions]) -> Profile:
-        """Make one, or replace all its settings. This keeps its login, and does not log in."""
+        """Make one, or replace its settings, `login` included. To change some, use `update`."""
         call = Call("PUT /v1/profiles/{profile}", name, body=settings, seconds=LONG)
         return await self._api.json(Profile, call)
 

@@ -26,7 +26,7 @@ class Profiles(Part):
     """`cubby.profiles`."""
 
     def set(self, name: str, **settings: Unpack[ProfileOptions]) -> Profile:
-        """Make one, or replace all its settings. This keeps its login, and does not log in."""
+        """Make one, or replace its settings, `login` included. To change some, use `update`."""
         call = Call("PUT /v1/profiles/{profile}", name, body=settings, seconds=LONG)
         return self._api.json(Profile, call)
 

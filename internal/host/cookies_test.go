@@ -1,0 +1,44 @@
+package host
+
+import (
+	"fmt"
+	"testing"
+
+	"cubby/internal/cookies"
+	"cubby/internal/guest/webstate"
+	"cubby/internal/sandbox"
+)
+
+func TestASandboxIsGivenOnlyTheCookiesOfItsAllowList(t *testing.T) {
+	var export cookies.File
+	for _, domain := range []string{".bank.test", "www.shop.test", "203.0.113.7"} {
+		export.State.Cookies = append(export.State.Cookies, webstate.Cookie{Name: "s", Value: "v", Domain: domain})
+	}
+	const all, refused = "[.bank.test www.shop.test 203.0.113.7]", "refused"
+	for _, c := range []struct {
+		policy sandbox.Network
+		want   string
+	}{
+		{sandbox.Network{}, all},
+		{sandbox.Network{Open: true}, all},
+		{sandbox.Network{Allow: []string{}, ReportOnly: true}, all},
+		{sandbox.Network{Allow: []string{"*.shop.test"}}, "[www.shop.test]"},
+		{sandbox.Network{Allow: []string{"my.bank.test:8443"}}, "[.bank.test]"},
+		{sandbox.Network{Allow: []string{"203.0.113.0/24"}}, "[203.0.113.7]"},
+		{sandbox.Network{Allow: []string{"mail.test"}}, refused},
+		{sandbox.Network{Allow: []string{}}, refused},
+	} {
+		file, err := withinAllowList(export, c.policy)
+		var domains []string
+		for _, cookie := range file.State.Cookies {
+			domains = append(domains, cookie.Domain)
+		}
+		got := fmt.Sprint(domains)
+		if sandbox.CodeOf(err) == sandbox.CodeInvalid {
+			got = refused
+		}
+		if got != c.want {
+			t.Errorf("%+v: got %s and %v, want %s", c.policy, got, err, c.want)
+		}
+	}
+}
