@@ -32,7 +32,12 @@ func (g *guest) checkpoint(ctx context.Context) (dir string, err error) {
 	if err := g.Groups.limitMemory(2 * g.MemoryMB); err != nil {
 		return dir, err
 	}
-	if err := g.runsc.call(ctx, "checkpoint", "--leave-running", "--compression=none", "--exclude-committed-zero-pages", "--image-path="+dir); err != nil {
+	// gVisor takes in packets while it saves its state. That tears its queues, and a copy's listening
+	// sockets then never answer: https://github.com/google/gvisor/issues/13554, and 13920.
+	err = g.link.withWritesHeld(ctx, func() error {
+		return g.runsc.call(ctx, "checkpoint", "--leave-running", "--compression=none", "--exclude-committed-zero-pages", "--image-path="+dir)
+	})
+	if err != nil {
 		return dir, err
 	}
 	if err := g.restVolumes(); err != nil {

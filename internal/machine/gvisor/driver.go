@@ -135,7 +135,7 @@ func (d *Driver) Adopt(ctx context.Context, dir string) (machine.Machine, error)
 		err = g.Pause(ctx)
 	}
 	if err == nil {
-		g.link, err = machine.OpenInNetworkOf(g.kernel.PID, openTap)
+		g.link, err = reopenLink(g.kernel.PID)
 	}
 	if err != nil {
 		return nil, errors.Join(err, g.closeDrives())

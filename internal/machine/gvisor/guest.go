@@ -42,7 +42,7 @@ type guest struct {
 	runsc runsc
 	// kernel is the process that is the guest's kernel, or nil if there is none.
 	kernel  *pidfd.Process
-	link    *os.File
+	link    *link
 	console tail.Buffer
 	// silent is closed when nothing can add to the console.
 	silent chan struct{}

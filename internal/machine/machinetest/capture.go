@@ -115,6 +115,44 @@ func (h *Harness) unbroken(t *testing.T) {
 	}
 }
 
+// busyServer echoes on port 7000, and keeps connecting to itself over loopback.
+const busyServer = `import socket, socketserver, threading
+class Echo(socketserver.BaseRequestHandler):
+    def handle(self):
+        while data := self.request.recv(4096): self.request.sendall(data)
+socketserver.ThreadingTCPServer.request_queue_size = 64
+server = socketserver.ThreadingTCPServer(("", 7000), Echo)
+threading.Thread(target=server.serve_forever).start()
+open("listening", "w")
+while True:
+    with socket.create_connection(("127.0.0.1", 7000)) as own: own.sendall(b"x"); own.recv(1)`
+
+// underTraffic keeps packets arriving for many connections all through a capture.
+func (h *Harness) underTraffic(t *testing.T) {
+	const port, connections = 7000, 16
+	source, _ := h.Restore(t)
+	Shell(t, source, "setsid python3 -c '"+busyServer+"' >/dev/null 2>&1 & until [ -e listening ]; do sleep 0.1; done")
+	for range connections {
+		conn, err := source.Gateway.DialGuest(t.Context(), port)
+		check(t, err)
+		defer conn.Close()
+		go func() {
+			for range time.Tick(5 * time.Millisecond) {
+				if _, err := conn.Write([]byte{0}); err != nil {
+					return
+				}
+			}
+		}()
+	}
+	captured, _ := h.Capture(t, source, nil)
+	restored, _ := h.Start(t, captured)
+	// Each call is a new connection, which the guest may give to any of its queues.
+	for range connections {
+		wantOutput(t, "the copy", restored, "echo answers", "answers")
+	}
+	wantOutput(t, "the source", source, "echo answers", "answers")
+}
+
 func (h *Harness) unnoticed(t *testing.T) {
 	source, _ := h.Restore(t)
 	Shell(t, source, "setsid tail -f /dev/null >/dev/null 2>&1 & until pgrep -x tail; do sleep 0.1; done; pkill -STOP -x tail")

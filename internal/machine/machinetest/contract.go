@@ -33,6 +33,7 @@ func (h *Harness) Run(t *testing.T) {
 		{"each copy has its own randomness and credential, and the right time", h.unique},
 		{"a capture is a layer of what changed, and restores as it was", h.captures},
 		{"a source runs on through its captures, and keeps the time", h.unbroken},
+		{"a capture that is taken under traffic restores with a working network", h.underTraffic},
 		{"a pause neither suspends a shell's job nor counts against a command", h.unnoticed},
 		{"what has no name on the disk is captured too", h.nameless},
 		{"no process draws a number before its copy is reseeded", h.noDrawRepeats},
