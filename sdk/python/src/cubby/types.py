@@ -1050,8 +1050,8 @@ class Network(TypedDict, total=False):
     deny: list[str]
     """Hosts refused even where allow matches."""
     learnt: bool
-    """In a reply: Cubby chose the allow list, from the hosts of the login. In a profile's PATCH,
-    with no allow: go back to that."""
+    """In a reply: Cubby chose the allow list, from the hosts of the login. In a profile's PUT or
+    PATCH, with no allow: go back to that."""
     max_kb_per_second: int
     """KiB in each direction. Default: the server's limit."""
     open: bool
@@ -1104,6 +1104,7 @@ class ProfileOptions(TypedDict, total=False):
     locale: str
     """Such as de-DE. Default: en-US."""
     login: Login
+    """Required if the profile has one stored. An empty one erases that."""
     logout: Logout
     network: Network
     """Binds the login and every fork. With neither allow nor open: only the hosts that its login

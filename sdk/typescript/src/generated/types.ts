@@ -677,7 +677,7 @@ export interface Network {
   allowAlso?: string[] | undefined;
   /** Hosts refused even where allow matches. */
   deny?: string[] | undefined;
-  /** In a reply: Cubby chose the allow list, from the hosts of the login. In a profile's PATCH, with no allow: go back to that. */
+  /** In a reply: Cubby chose the allow list, from the hosts of the login. In a profile's PUT or PATCH, with no allow: go back to that. */
   learnt?: boolean | undefined;
   /** KiB in each direction. Default: the server's limit. */
   maxKbPerSecond?: number | undefined;
@@ -925,6 +925,7 @@ export interface ProfileRequest {
   keepMachine?: boolean | undefined;
   /** Such as de-DE. Default: en-US. */
   locale?: string | undefined;
+  /** Required if the profile has one stored. An empty one erases that. */
   login?: Login | undefined;
   logout?: Logout | undefined;
   /** Binds the login and every fork. With neither allow nor open: only the hosts that its login and its start page have used. */
