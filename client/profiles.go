@@ -9,7 +9,7 @@ func inProfile(method, name string, segments ...string) route {
 	return v1(method, append([]string{"profiles", name}, segments...)...)
 }
 
-// PutProfile makes a profile, or replaces all its settings. It keeps the profile's login, and does not log in.
+// PutProfile makes a profile, or replaces its settings as ProfileRequest describes. It does not log in.
 func (c *Client) PutProfile(ctx context.Context, name string, req ProfileRequest) (Profile, error) {
 	return call[Profile](ctx, c, inProfile(http.MethodPut, name), req)
 }

@@ -117,8 +117,36 @@ func TestAPutKeepsTheLimitsThatItDoesNotReplace(t *testing.T) {
 		wantEqual(t, put.body, put.status, http.StatusOK)
 		wantEqual(t, "the policy after a PUT"+network, fmt.Sprint(*a.get().Network), fmt.Sprint(limits))
 	}
-	shared.cubby(t, "profile", "set", a.name, "--replace", "--reason", "r").exits(t, 0)
-	wantEqual(t, "after --replace, it is fenced", fmt.Sprint(*a.get().Network), fmt.Sprint(client.Network{Allow: []string{}, Learnt: true}))
+	elsewhere := client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "r", StartURL: "https://other.test/"}}
+	wantError(t, errorOf(a.c.PutProfile(t.Context(), a.name, elsewhere)), 400, client.CodeInvalidRequest, "does not allow its own page")
+
+	shared.cubby(t, "profile", "set", a.name, "--replace", "--reason", "r", "--allow-also", "cdn.test").exits(t, 0)
+	a.put(client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "r"}})
+	wantEqual(t, "after --replace and a PUT", fmt.Sprint(*a.get().Network), fmt.Sprint(client.Network{Allow: []string{"cdn.test"}, Learnt: true}))
+}
+
+func TestALaterStartPageIsCheckedWithoutLearningItsHosts(t *testing.T) {
+	t.Parallel()
+	signOn := newSite("later-sign-on.example", blank)
+	var hasEnded atomic.Bool
+	at := newSite("later.example", func(w http.ResponseWriter, r *http.Request) {
+		_, noSession := r.Cookie("session")
+		switch {
+		case noSession == nil && !hasEnded.Load():
+			_, _ = fmt.Fprint(w, `<!doctype html><h1>Orders</h1><a href="/logout">Log out</a>`)
+		case r.URL.Path == "/reports":
+			http.Redirect(w, r, signOn.url, http.StatusFound)
+		default:
+			http.Error(w, "log in", http.StatusForbidden)
+		}
+	})
+	a := newAccount(t, shared.Client, "later", client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "r", StartURL: at.url + "/orders"}})
+	must(a.c.ImportProfileCookies(t.Context(), a.name, strings.NewReader("session=s"), at.url))(t)
+
+	shared.cubby(t, "profile", "set", a.name, "--start-url", at.url+"/reports").exits(t, 0)
+	a.fork().wantReach("a fork", map[*site]bool{at: true, signOn: false})
+	hasEnded.Store(true)
+	wantError(t, errorOf(a.c.CheckProfile(t.Context(), a.name)), 409, client.CodeLoginRequired)
 }
 
 func TestTheBrowsersVolumeNeedsAStatedReach(t *testing.T) {

@@ -26,7 +26,7 @@ what is not given goes back to its default. Its login is kept. It logs in at fir
 use, or with "cubby profile login".
 
 Without --allow or --open, its sandboxes reach only the hosts that its first login
-and its start page use. --allow-also adds one.
+and its start page use. Those are learnt once, and --allow-also adds one.
 
 It logs in with a --script, or at a --form. With neither, give it a login with
 "cubby profile import" or "cubby profile login --interactive".

@@ -16,7 +16,7 @@ type volumeList []client.VolumeMount
 func (v *volumeList) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.Var(v, "volume", "attach a volume, by default at /mnt/NAME (repeatable)")
-	flags.Func("browser-volume", "keep the browser's profile, downloads and extensions on the volume `NAME`", func(name string) error {
+	flags.Func("browser-volume", "keep the browser's profile, downloads and extensions on the volume `NAME`; needs --allow, --open or --profile", func(name string) error {
 		if strings.Contains(name, ":") {
 			return errors.New("give only the volume's name; --volume takes a path")
 		}

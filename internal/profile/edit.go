@@ -44,6 +44,9 @@ func (m *Manager) startOver(p *sandbox.Profile, request Request, proxy sandbox.P
 		return invalid(`this would erase how profile %s logs in; give login again, or change single settings with PATCH (profiles.update), or erase it with "login": {}`, p.Name)
 	}
 	request.Network = p.Network.StartedOver(request.Network)
+	if err := allowsOwnPages(request.ProfileSettings); err != nil {
+		return err
+	}
 	return m.apply(p, request, proxy)
 }
 

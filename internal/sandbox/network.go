@@ -58,13 +58,13 @@ func (n Network) Replaced(next Network) Network {
 }
 
 // StartedOver is Replaced for a profile whose other settings all go back to their defaults. Unless next states
-// its reach, or asks for the fence with Learnt, what opened n goes and what limited it stays.
+// its reach, or asks for the fence with Learnt, it keeps n's lists and rate, and not what opened n.
 func (n Network) StartedOver(next Network) Network {
 	if next.Learnt {
 		return Network{}.Amended(next)
 	}
-	limits := Network{Allow: n.Allow, Deny: n.Deny, MaxKBPerSecond: n.MaxKBPerSecond}
-	return limits.Replaced(next)
+	n.Open, n.ReportOnly = false, false
+	return n.Replaced(next)
 }
 
 // Forked returns the policy of a fork that asks for a change. A fork's rate can only be lower than its parent's.
