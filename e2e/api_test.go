@@ -109,7 +109,7 @@ func TestBadRequestsToPersist(t *testing.T) {
 		{create, `{"volumes": [{"name": "v", "mount_path": "data"}]}`, 400, invalid, "must be absolute"},
 		{create, `{"volumes": [{"name": "v", "mount_path": "/data/.."}]}`, 400, invalid, "would hide"},
 		{create, `{"volumes": [{"name": "v", "mount_path": "/etc/passwd/x"}]}`, 400, invalid, "not a directory"},
-		{create, `{"volumes": [{"name": "v", "mount_path": "/home/browser", "read_only": true}]}`, 400, invalid, "cannot be read-only"},
+		{create, `{"volumes": [{"name": "v", "mount_path": "/home/browser", "read_only": true}], "network": {"allow": []}}`, 400, invalid, "cannot be read-only"},
 		{"POST /v1/volumes", `{"name": "v"}`, 409, client.CodeConflict, `named "v" already`},
 		{"POST /v1/volumes", `{"name": "../v"}`, 400, invalid, "volume name"},
 		{"POST /v1/volumes", `{"name": "w", "size_mb": 65537}`, 400, invalid, "size_mb is 65537"},

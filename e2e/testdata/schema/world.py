@@ -47,6 +47,8 @@ def new_snapshot():
 
 
 def new_profile():
+    # A PUT would keep the policy and the login that generated requests have given the last one.
+    call("DELETE", "profiles/spare")
     return call("PUT", "profiles/spare", {"reason": "a test", "start_url": SITE})["name"]
 
 
