@@ -102,7 +102,7 @@ func showCommand(command wire.Command) client.Command {
 	return shown
 }
 
-// newCommand returns the id for one that is about to start, unless the sandbox may not have its variables.
+// newCommand returns the id for a command that is about to start. It refuses variables that the sandbox may not hold.
 func (s *server) newCommand(session *host.Session, spec wire.Start) (string, error) {
 	if err := session.AdmitEnv(spec.Env); err != nil {
 		return "", err

@@ -5,7 +5,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 
 	"cubby/internal/guest/wire"
 	"cubby/internal/sandbox"
@@ -34,7 +33,8 @@ func CredentialIn(record sandbox.Sandbox, env map[string]string) string {
 // HasBrowserVolume reports whether one of some volumes holds the browser's profile, and so its cookies.
 func HasBrowserVolume(volumes []sandbox.Attachment) bool {
 	return slices.ContainsFunc(volumes, func(volume sandbox.Attachment) bool {
-		return strings.HasPrefix(wire.BrowserProfile+"/", path.Clean(volume.MountPath)+"/")
+		volume.MountPath = path.Clean(volume.MountPath) // a request's paths are as they were typed
+		return volume.Covers(wire.BrowserProfile)
 	})
 }
 

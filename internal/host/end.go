@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"cubby/internal/cluster"
+	"cubby/internal/egress"
 	"cubby/internal/gateway"
 	"cubby/internal/guest/wire"
 	"cubby/internal/sandbox"
@@ -127,7 +128,7 @@ func (h *Host) stopCleanly(l *live, record sandbox.Sandbox) {
 	})
 	var err error
 	// A hibernation has written out all else, but a browser keeps its last changes in memory.
-	if record.ShownStatus() == sandbox.Hibernated && record.Saved && slices.ContainsFunc(kept, holdsProfile) {
+	if record.ShownStatus() == sandbox.Hibernated && record.Saved && egress.HasBrowserVolume(kept) {
 		err = h.wakeToStop(ctx, l, record)
 	}
 	// One that its owner has paused must not act again. The pause has written out its volumes and its cookies.
@@ -144,10 +145,6 @@ func (h *Host) stopCleanly(l *live, record sandbox.Sandbox) {
 	if err != nil {
 		h.Logger.Warn("a sandbox did not stop cleanly; its volumes may lack its last writes", "sandbox", l.id, "error", err)
 	}
-}
-
-func holdsProfile(attachment sandbox.Attachment) bool {
-	return attachment.Covers(wire.BrowserProfile)
 }
 
 // wakeToStop gives a hibernated sandbox a last machine, with no network and no hooks.

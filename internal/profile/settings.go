@@ -28,7 +28,7 @@ type Request struct {
 	Recipe Recipe
 	// HasNewPassword is set by an edit that gives the form its password again.
 	HasNewPassword bool
-	// NamesLogin is set if the owner has said how it logs in, or that it has no way to.
+	// NamesLogin is set if the request has a login field. An empty one asks to erase the stored recipe.
 	NamesLogin bool
 }
 

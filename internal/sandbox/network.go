@@ -57,8 +57,8 @@ func (n Network) Replaced(next Network) Network {
 	return n.Amended(next)
 }
 
-// StartedOver is Replaced for a profile whose other settings all go back to their defaults. Unless next states
-// its reach, or asks for the fence with Learnt, it keeps n's lists and rate, and not what opened n.
+// StartedOver returns a profile's policy after a PUT. If next states its reach, or asks for the fence with Learnt,
+// next replaces the policy. Otherwise the allow list, the deny list and the rate stay, and Open and ReportOnly go.
 func (n Network) StartedOver(next Network) Network {
 	if next.Learnt {
 		return Network{}.Amended(next)
