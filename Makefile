@@ -38,7 +38,7 @@ test-logins: runsc
 	$(SLOW_TEST) ./e2e -driver $(LOGINS_DRIVER) -apps all -run 'RealApplications|Provider|CodeByEMail|Passkey|PagesMemory'
 
 test-kvm: setup
-	$(SLOW_TEST) -exec 'go run cubby/internal/fixture/onkvm' ./internal/machine/qemu
+	$(SLOW_TEST) -exec 'go run cubby/e2e/fixture/onkvm' ./internal/machine/qemu
 
 test-cluster: runsc
 	@scripts/setup.sh $(FLEET_NEEDS)

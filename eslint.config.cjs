@@ -6,7 +6,7 @@ module.exports = [
   { ignores: [".tools/", "sdk/typescript/dist/"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
-  { files: ["internal/demoshop/**", "internal/browser/**", "internal/console/**", "internal/live/**", "internal/guest/**", "e2e/testdata/**"], languageOptions: { globals: globals.browser } },
+  { files: ["examples/demoshop/**", "internal/browser/**", "internal/server/console/**", "internal/server/liveview/**", "internal/guest/**", "e2e/testdata/**"], languageOptions: { globals: globals.browser } },
   ...typescript.configs.recommendedTypeChecked.map((config) => ({ ...config, files: ["**/*.{ts,mts}"] })),
   { files: ["**/*.{ts,mts}"], languageOptions: { parserOptions: { project: "sdk/typescript/tsconfig.lint.json", tsconfigRootDir: __dirname } } },
 ];

@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
-	"cubby/internal/disk"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
+	"cubby/examples/demoshop"
+	"cubby/internal/sys/disk"
 )
 
 // benchAsleep measures how much the snapshots' folder grows for a hibernated sandbox that is on the shop's orders page.

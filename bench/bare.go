@@ -9,17 +9,17 @@ import (
 	"path/filepath"
 	"time"
 
-	"cubby/internal/agent"
-	"cubby/internal/fixture"
-	"cubby/internal/gateway"
-	"cubby/internal/guest/wire"
-	"cubby/internal/image"
-	"cubby/internal/instance"
+	"cubby/e2e/fixture"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/host/template"
 	"cubby/internal/machine"
+	"cubby/internal/machine/agentclient"
 	"cubby/internal/machine/drivers"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
-	"cubby/internal/template"
+	"cubby/internal/machine/image"
+	"cubby/internal/machine/instance"
+	"cubby/internal/network/gateway"
+	"cubby/internal/storage/store"
 )
 
 // bare runs the server's browser template with no server: no API, no record, no
@@ -38,7 +38,7 @@ func openBare(ctx context.Context, server *rig) (*bare, error) {
 		return nil, err
 	}
 	defer records.Close()
-	record, templateErr := records.Template(ctx, "", sandbox.BrowserTemplate)
+	record, templateErr := records.Template(ctx, "", core.BrowserTemplate)
 	generation, generationErr := records.Generation(ctx, record.GenerationID)
 	root, imageErr := image.Open(filepath.Join(server.DataDir(), "images", generation.ImageID))
 	program, agentErr := os.ReadFile(filepath.Join(server.Programs, "cubby-agent"))
@@ -61,8 +61,8 @@ func openBare(ctx context.Context, server *rig) (*bare, error) {
 	return b, errors.Join(err, root.WriteInitramfs(b.guest.Initramfs, program))
 }
 
-func runFirstCommand(ctx context.Context, guest *agent.Client) error {
-	result, err := guest.Run(ctx, agent.NewCommandID(), wire.Start{Cmd: firstCommand, Timeout: time.Minute}, nil)
+func runFirstCommand(ctx context.Context, guest *agentclient.Client) error {
+	result, err := guest.Run(ctx, agentclient.NewCommandID(), wire.Start{Cmd: firstCommand, Timeout: time.Minute}, nil)
 	if err == nil && result.Code != 0 {
 		err = fmt.Errorf("the first command ended with exit code %d", result.Code)
 	}
@@ -89,7 +89,7 @@ func (b *bare) restore(ctx context.Context, into *samples) error {
 	}
 	link, err := b.launcher.Network.Attach(restored.Link(), gateway.Policy{}, "")
 	if err == nil {
-		err = runFirstCommand(ctx, agent.New(link.DialGuest, b.snapshot.Token))
+		err = runFirstCommand(ctx, agentclient.New(link.DialGuest, b.snapshot.Token))
 		into.addSince(start)
 		err = errors.Join(err, link.Close())
 	}

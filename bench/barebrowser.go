@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"cubby/internal/fixture"
-	"cubby/internal/image"
+	"cubby/e2e/fixture"
+	"cubby/internal/machine/image"
 )
 
 // enterImage lasts until its input ends. Its mounts go with it.

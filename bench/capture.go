@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/disk"
+	"cubby/internal/sys/disk"
 )
 
 const (

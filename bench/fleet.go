@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/fixture"
-	"cubby/internal/image"
+	"cubby/e2e/fixture"
+	"cubby/internal/machine/image"
 )
 
 // benchFleet has servers of its own, in network namespaces, and so runs this program again there.

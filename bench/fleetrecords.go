@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"cubby/internal/cluster"
-	"cubby/internal/fixture"
-	"cubby/internal/sandbox"
-	"cubby/internal/seal"
-	"cubby/internal/store"
+	"cubby/e2e/fixture"
+	"cubby/internal/core"
+	"cubby/internal/fleet"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/seal"
 )
 
 // multiply makes $1 sandboxes of one, each asleep in a durable save point, and 99 more hosts, which only their rows stand for.
@@ -29,7 +29,7 @@ var multiply = []string{
 
 // simulation is one host's view of a fleet that has only records.
 type simulation struct {
-	*cluster.Member
+	*fleet.Member
 	size        int
 	place, page samples
 	bytes       int64
@@ -46,8 +46,8 @@ func newSimulation(ctx context.Context, postgres *fixture.Postgres, size int) (*
 		return nil, err
 	}
 	records.UseKey(key)
-	s, record := &simulation{size: size}, sandbox.Sandbox{ID: "sb", Tenant: "a", Status: sandbox.Hibernated, Saved: true}
-	if s.Member, err = cluster.Join(ctx, cluster.Config{Name: "real", Lease: time.Hour, Store: records, Key: key, Logger: slog.Default()}); err != nil {
+	s, record := &simulation{size: size}, core.Sandbox{ID: "sb", Tenant: "a", Status: core.Hibernated, Saved: true}
+	if s.Member, err = fleet.Join(ctx, fleet.Config{Name: "real", Lease: time.Hour, Store: records, Key: key, Logger: slog.Default()}); err != nil {
 		return nil, err
 	}
 	db, err := sql.Open("pgx", address)
@@ -55,8 +55,8 @@ func newSimulation(ctx context.Context, postgres *fixture.Postgres, size int) (*
 		return nil, err
 	}
 	defer db.Close()
-	err = errors.Join(records.PutTenant(ctx, sandbox.Tenant{Name: "a"}), records.AddSandbox(ctx, record),
-		records.Apply(ctx, store.Change{From: sandbox.Hibernated, Sandbox: record, Taken: &sandbox.Snapshot{ID: "snap", Tenant: "a", SandboxID: "sb", Kind: sandbox.SavePoint}}))
+	err = errors.Join(records.PutTenant(ctx, core.Tenant{Name: "a"}), records.AddSandbox(ctx, record),
+		records.Apply(ctx, store.Change{From: core.Hibernated, Sandbox: record, Taken: &core.Snapshot{ID: "snap", Tenant: "a", SandboxID: "sb", Kind: core.SavePoint}}))
 	for i := 0; i < len(multiply) && err == nil; i++ {
 		_, err = db.ExecContext(ctx, multiply[i], size)
 	}
@@ -74,7 +74,7 @@ func (s *simulation) measure(ctx context.Context, number int) error {
 	if err := errors.Join(err, s.Look(ctx)); err != nil {
 		return err
 	}
-	host, err := s.Place(ctx, cluster.Need{Platform: record.Platform})
+	host, err := s.Place(ctx, fleet.Need{Platform: record.Platform})
 	if err == nil {
 		err = s.Store.AssignSandbox(ctx, id, host)
 	}

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/fixture"
-	"cubby/internal/sandbox"
+	"cubby/e2e/fixture"
+	"cubby/internal/core"
 )
 
 const (
@@ -70,7 +70,7 @@ func measureIdleForks(ctx context.Context, server *rig, id, name string) (err er
 	}
 	memory.print("One that "+name+": memory", "MiB")
 	busy.print("Its share of a core", "%")
-	if server.host.Isolation != string(sandbox.Emulated) {
+	if server.host.Isolation != string(core.Emulated) {
 		return nil
 	}
 	return errors.Join(judgeAtMost("Its memory / 80 MiB", memory.median()/80, 1), judgeAtMost("Its share / 2%", busy.median()/2, 1))

@@ -17,10 +17,10 @@ import (
 	"strings"
 	"syscall"
 
-	"cubby/internal/fixture"
-	"cubby/internal/image"
+	"cubby/e2e/fixture"
 	"cubby/internal/machine/firecracker"
 	"cubby/internal/machine/gvisor"
+	"cubby/internal/machine/image"
 	"cubby/internal/machine/qemu"
 )
 

@@ -15,14 +15,14 @@ import (
 	"strings"
 	"time"
 
-	"cubby/internal/agent"
-	"cubby/internal/fixture"
-	"cubby/internal/gateway"
-	"cubby/internal/guest/wire"
-	"cubby/internal/instance"
+	"cubby/e2e/fixture"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
+	"cubby/internal/machine/agentclient"
+	"cubby/internal/machine/instance"
 	"cubby/internal/machine/qemu"
-	"cubby/internal/sandbox"
+	"cubby/internal/network/gateway"
 )
 
 //go:embed traffic.py
@@ -53,7 +53,7 @@ func benchNetwork(ctx context.Context, server *rig, rounds int) (err error) {
 	defer site.Close()
 	go serveTraffic(site)
 	_, port, _ := strings.Cut(site.Addr().String(), ":")
-	return withTwoCards(ctx, server, port, func(guest *agent.Client) error {
+	return withTwoCards(ctx, server, port, func(guest *agentclient.Client) error {
 		fmt.Println("\nA guest's traffic under an allow list, against QEMU's user networking (medians)")
 		for _, protocol := range []string{"tls", "http"} {
 			for _, load := range loads {
@@ -73,7 +73,7 @@ var loads = []load{
 	{"connections, one at a time", "connect", "1", "/s"}, {"connections, six at a time", "connect", "6", "/s"},
 }
 
-func (l load) compare(ctx context.Context, guest *agent.Client, port, protocol string, rounds int) error {
+func (l load) compare(ctx context.Context, guest *agentclient.Client, port, protocol string, rounds int) error {
 	var ours, theirs samples
 	for range rounds {
 		if err := errors.Join(
@@ -88,22 +88,22 @@ func (l load) compare(ctx context.Context, guest *agent.Client, port, protocol s
 	return judge(name+": ratio", ratio, "at least 1", ratio >= 1)
 }
 
-func traffic(ctx context.Context, guest *agent.Client, into *samples, arguments ...string) error {
+func traffic(ctx context.Context, guest *agentclient.Client, into *samples, arguments ...string) error {
 	printed, err := inGuest(ctx, guest, "python3 - "+strings.Join(arguments, " "), trafficScript)
 	rate, parseErr := strconv.ParseFloat(strings.TrimSpace(printed), 64)
 	*into = append(*into, rate)
 	return cmp.Or(err, parseErr)
 }
 
-func inGuest(ctx context.Context, guest *agent.Client, cmd string, stdin []byte) (string, error) {
-	result, err := guest.Run(ctx, agent.NewCommandID(), wire.Start{Cmd: cmd, Timeout: 5 * time.Minute}, stdin)
+func inGuest(ctx context.Context, guest *agentclient.Client, cmd string, stdin []byte) (string, error) {
+	result, err := guest.Run(ctx, agentclient.NewCommandID(), wire.Start{Cmd: cmd, Timeout: 5 * time.Minute}, stdin)
 	if err == nil && result.Code != 0 {
 		err = fmt.Errorf("%s ended with exit code %d: %s", cmd, result.Code, result.Stderr)
 	}
 	return string(result.Stdout), err
 }
 
-func withTwoCards(ctx context.Context, server *rig, port string, work func(*agent.Client) error) (err error) {
+func withTwoCards(ctx context.Context, server *rig, port string, work func(*agentclient.Client) error) (err error) {
 	bare, bareErr := openBare(ctx, server)
 	resolver, resolverErr := net.ListenPacket("udp", "127.0.0.1:0")
 	folder, folderErr := os.MkdirTemp("", "cubby-bench-")
@@ -123,7 +123,7 @@ func withTwoCards(ctx context.Context, server *rig, port string, work func(*agen
 	network, networkErr := gateway.NewNetwork(gateway.Config{
 		DNS: []netip.AddrPort{netip.MustParseAddrPort(resolver.LocalAddr().String())}, AllowPrivate: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
 	})
-	policy, policyErr := gateway.ParsePolicy(sandbox.Network{Allow: []string{siteName + ":" + port}})
+	policy, policyErr := gateway.ParsePolicy(core.Network{Allow: []string{siteName + ":" + port}})
 	if err := errors.Join(driverErr, networkErr, policyErr); err != nil {
 		return err
 	}

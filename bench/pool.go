@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 const pageSourceScript = `import os; from playwright.sync_api import sync_playwright
@@ -24,7 +24,7 @@ func benchPool(ctx context.Context, server *rig, rounds int) error {
 			// Its first use has the pool stock it.
 			var page string
 			if err := fromRequest(ctx, server.Client, fork, func(made client.Sandbox) (err error) {
-				if server.host.Isolation != string(sandbox.Emulated) {
+				if server.host.Isolation != string(core.Emulated) {
 					page, err = execute(ctx, server.Client, made.ID, client.ExecRequest{Cmd: "python3 -", Stdin: pageSourceScript})
 				}
 				return err

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
+	"cubby/examples/demoshop"
 )
 
 //go:embed first_action.py

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 // copyRecords makes many of a server's one hibernated sandbox, with its save point and its events.

@@ -12,8 +12,8 @@ import (
 	"syscall"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
+	"cubby/examples/demoshop"
 )
 
 // rig is a server with no pool, and the demo shop, which is all that its guests can reach.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture/apps"
+	"cubby/e2e/fixture/apps"
 )
 
 var appNames = flag.String("apps", "dokuwiki,oidc", "the real applications to log in to, or all; scripts/apps.sh installs them")

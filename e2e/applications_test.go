@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture"
-	"cubby/internal/fixture/apps"
+	"cubby/e2e/fixture"
+	"cubby/e2e/fixture/apps"
 )
 
 // withOwnTests need a person, or a flag.

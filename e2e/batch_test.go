@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 // heldTask runs until the test lets it go, and finds whether another has used its machine.

@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 func TestBrowserCallsReadPages(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
+	"cubby/examples/demoshop"
 )
 
 // runExample runs one of the examples as the README says to, and returns its results' folder.

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/disk"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
+	"cubby/internal/sys/disk"
 )
 
 func (s *server) awaitQueue(t *testing.T) {

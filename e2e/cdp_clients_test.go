@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
+	"cubby/examples/demoshop"
 )
 
 // countUpload has a form for one file, and answers with that file's size.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 var chaosCycles = flag.Int("chaos.cycles", 24, "how many sandboxes one server creates and deletes")

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 var chaosLogouts = flag.Int("chaos.logouts", 6, "how many times sessions end, or the server is killed, under running tasks")

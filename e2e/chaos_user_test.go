@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 const maxUsersSandboxes, maxUsersSnapshots = 2, 2

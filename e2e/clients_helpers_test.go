@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 // inCheckout returns an absolute path.

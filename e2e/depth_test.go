@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
+	"cubby/examples/demoshop"
 )
 
 func (b box) logIn() {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 	"cubby/internal/machine/gvisor"
 )
 

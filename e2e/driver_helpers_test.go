@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 // wantGuestKernel checks a release that a guest has reported.

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 // restartWith starts a server again, with flags that replace those of its last restart.

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
+	"cubby/examples/demoshop"
 )
 
 // site is a host beside the shop, on the same address and port. It records each request, before its handler has it.

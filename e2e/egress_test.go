@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
+	"cubby/examples/demoshop"
 )
 
 func TestAPageHasNoWayOut(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 const forumPassword = "a-forum-password"

@@ -11,7 +11,7 @@ import (
 	"github.com/coder/websocket"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
+	"cubby/examples/demoshop"
 )
 
 func hostOf(address string) string { return strings.TrimPrefix(address, "https://") }

@@ -16,7 +16,7 @@ import (
 	"testing/iotest"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 func TestFiles(t *testing.T) {

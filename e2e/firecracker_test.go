@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 	"cubby/internal/machine/firecracker"
 	"cubby/internal/machine/vmm"
 )

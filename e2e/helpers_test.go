@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 	"cubby/internal/machine/machinetest"
 )
 

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"cubby/internal/fixture"
-	"cubby/internal/image"
-	"cubby/internal/local"
+	"cubby/e2e/fixture"
+	"cubby/internal/machine/image"
+	"cubby/internal/sys/local"
 )
 
 func runTool(t *testing.T, dir string, env []string, argv ...string) {

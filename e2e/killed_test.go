@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 // A VMM's sockets break before its end is seen. Whenever it dies, that is the sandbox's crash, and no fault of the server's.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/fixture"
-	"cubby/internal/sandbox"
+	"cubby/e2e/fixture"
+	"cubby/internal/core"
 )
 
 func TestCreateWithNoBodyRestoresTheBrowserTemplate(t *testing.T) {
@@ -186,9 +186,9 @@ func TestMisbehavingGuestHarmsOnlyItself(t *testing.T) {
 }
 
 func TestRequireIsolation(t *testing.T) {
-	for _, required := range []sandbox.Isolation{sandbox.GVisor, sandbox.KVM} {
+	for _, required := range []core.Isolation{core.GVisor, core.KVM} {
 		request := client.CreateRequest{Template: "base", RequireIsolation: string(required)}
-		if sandbox.Isolation(host.Isolation).AtLeast(required) {
+		if core.Isolation(host.Isolation).AtLeast(required) {
 			wantEqual(t, "isolation", create(t, shared.Client, request).Isolation, host.Isolation)
 			continue
 		}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 func TestAPersonTakesOver(t *testing.T) {

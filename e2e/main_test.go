@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
-	"cubby/internal/fixture"
-	"cubby/internal/image"
+	"cubby/e2e/fixture"
+	"cubby/examples/demoshop"
 	"cubby/internal/machine/gvisor"
+	"cubby/internal/machine/image"
 )
 
 var driverName = flag.String("driver", "qemu", "the driver that the suite runs on: firecracker, qemu or gvisor")

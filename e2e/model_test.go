@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/fault"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
+	"cubby/internal/sys/fault"
 )
 
 var (

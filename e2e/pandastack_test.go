@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 func TestPandaStacksClients(t *testing.T) {

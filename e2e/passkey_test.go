@@ -12,7 +12,7 @@ import (
 	"github.com/coder/websocket/wsjson"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 // person uses a login by hand through its live socket, with the keyboard alone.

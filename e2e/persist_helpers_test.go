@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 // adopt makes a sandbox that the test did not create end with the test.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 func TestPool(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 // fetch makes one request, with headers as pairs, and follows no redirect.

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
-	"cubby/internal/guest/webstate"
+	"cubby/examples/demoshop"
+	"cubby/internal/guest/proto/webstate"
 )
 
 // logInByHand returns a session's token, as a person would copy it from their own browser.

@@ -19,8 +19,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
-	"cubby/internal/guest/webstate"
+	"cubby/examples/demoshop"
+	"cubby/internal/guest/proto/webstate"
 )
 
 // branch is a shop with logins of its own, so that tests can count and end them side by side.

@@ -17,8 +17,8 @@ import (
 	"github.com/pquerna/otp/totp"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
+	"cubby/examples/demoshop"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
+	"cubby/examples/demoshop"
 )
 
 func TestALogoutScript(t *testing.T) {

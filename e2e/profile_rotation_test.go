@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
+	"cubby/examples/demoshop"
 )
 
 func TestSealedCookiesSurviveRotationAndReachNoGuest(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 // It runs alone, so that a login takes a small part of its cookies' lives.

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
+	"cubby/examples/demoshop"
 )
 
 // This one runs on every driver, and alone: a renewal has three browsers up at once.

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 // story gives a line for each moment. That of a frame has its colour.

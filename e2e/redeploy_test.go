@@ -15,7 +15,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 func TestRedeploy(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 // retrying is a tenant with one sandbox, and a bad line to the server.

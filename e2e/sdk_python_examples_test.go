@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"cubby/internal/demoshop"
+	"cubby/examples/demoshop"
 )
 
 // pythonExamples runs those of examples/sdk, as a tenant of their own.

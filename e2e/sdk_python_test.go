@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"cubby/internal/demoshop"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
+	"cubby/examples/demoshop"
 )
 
 // pythonShopVariables has the SDK of the checkout call a branch of the shop.

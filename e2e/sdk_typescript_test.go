@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
+	"cubby/examples/demoshop"
 )
 
 // npm runs with the user's own settings, which name the registry.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 // recordsAndLog returns the server's database files and its log, by name.

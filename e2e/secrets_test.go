@@ -14,8 +14,8 @@ import (
 	"github.com/coder/websocket"
 
 	"cubby/client"
-	"cubby/internal/demoshop"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
+	"cubby/examples/demoshop"
 )
 
 // parrot answers with the headers that can hold a token, over a WebSocket too. The guest checks all that it writes.

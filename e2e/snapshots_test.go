@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 func TestSnapshots(t *testing.T) {

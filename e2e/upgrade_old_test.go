@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"testing"
 
-	"cubby/internal/demoshop"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
+	"cubby/examples/demoshop"
 )
 
 // This file fills a data folder through an earlier release's API. It uses plain JSON and not the Go client,

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 	"cubby/internal/machine/gvisor"
 )
 

@@ -25,7 +25,7 @@ set -x
 "$tools/bin/golangci-lint" run
 "$tools/python/bin/ruff" check --no-cache
 "$tools/python/bin/ruff" format --no-cache --check
-"$tools/python/bin/mypy" --strict --cache-dir "$tools/mypy" examples bench internal/template/guestfiles sdk/python/src sdk/python/tools
+"$tools/python/bin/mypy" --strict --cache-dir "$tools/mypy" examples bench internal/host/template/guestfiles sdk/python/src sdk/python/tools
 NODE_PATH=$tools/node_modules "$tools/node_modules/.bin/eslint"
 "$tools/node_modules/.bin/tsc" --project sdk/typescript/tsconfig.lint.json
-shellcheck .ci/run scripts/*.sh examples/*.sh internal/image/recipe/*.sh
+shellcheck .ci/run scripts/*.sh examples/*.sh internal/machine/image/recipe/*.sh

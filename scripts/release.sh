@@ -11,8 +11,9 @@ trap 'rm -rf "$stage"' EXIT
 
 tree=$stage/cubby-$version
 CGO_ENABLED=0 GOOS=linux GOARCH=amd64 go build -trimpath \
-	-ldflags "-s -w -X cubby/internal/version.release=$version" -o "$tree/bin/" ./cmd/...
+	-ldflags "-s -w -X cubby/internal/sys/version.release=$version" -o "$tree/bin/" ./cmd/...
 cp -r LICENSE README.md docs examples deploy "$tree"
+rm -r "$tree/examples/demoshop" # the archive has it built, as bin/cubby-demoshop
 tar --create --gzip --owner=0 --group=0 --directory "$stage" \
 	--file "$dist/cubby-$version-linux-amd64.tar.gz" "cubby-$version"
 

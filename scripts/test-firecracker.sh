@@ -8,7 +8,7 @@ if [ -e "${CUBBY_FIRECRACKER:-}" ]; then
 fi
 cd "$(dirname "$0")/.."
 
-onkvm="go run cubby/internal/fixture/onkvm -firecracker"
+onkvm="go run cubby/e2e/fixture/onkvm -firecracker"
 $onkvm
 scripts/setup.sh
 

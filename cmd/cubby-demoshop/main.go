@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"cubby/internal/demoshop"
+	"cubby/examples/demoshop"
 )
 
 const usage = `Usage: cubby-demoshop [FLAG...] [-- COMMAND...]

@@ -13,7 +13,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 func TestAHostIsKilled(t *testing.T) {

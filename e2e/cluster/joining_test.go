@@ -11,7 +11,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 func TestAStartThatIsWrongSaysWhy(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/coder/websocket"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 // members is a site with one session, which each login replaces. Its site's lock guards it.

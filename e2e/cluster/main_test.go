@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"cubby/internal/fixture"
-	"cubby/internal/image"
+	"cubby/e2e/fixture"
+	"cubby/internal/machine/image"
 )
 
 // lease is short, so that losing a host is quick, and long enough for a machine that is busy.

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture"
+	"cubby/e2e/fixture"
 )
 
 func TestOneHostBakesAndTheOthersFetch(t *testing.T) {

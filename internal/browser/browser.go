@@ -17,11 +17,11 @@ import (
 
 	"github.com/coder/websocket"
 
-	"cubby/internal/agent"
-	"cubby/internal/guest/devtools"
-	"cubby/internal/guest/wire"
-	"cubby/internal/sandbox"
-	"cubby/internal/tail"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/machine/agentclient"
+	"cubby/internal/sys/tail"
 )
 
 // maxMessageBytes has room for a screenshot.
@@ -35,16 +35,16 @@ type Browser struct {
 }
 
 // Connect opens one, which also ends with ctx.
-func Connect(ctx context.Context, guest *agent.Client) (*Browser, error) {
+func Connect(ctx context.Context, guest *agentclient.Client) (*Browser, error) {
 	return connect(ctx, guest.Connect, wire.BrowserPort)
 }
 
 // ConnectToWatch opens one to any of the guest's browsers, which the guest does not count on to answer dialogs.
-func ConnectToWatch(ctx context.Context, guest *agent.Client, port uint16) (*Browser, error) {
+func ConnectToWatch(ctx context.Context, guest *agentclient.Client, port uint16) (*Browser, error) {
 	return connect(ctx, guest.Watch, port)
 }
 
-func connect(ctx context.Context, open agent.Dialer, port uint16) (*Browser, error) {
+func connect(ctx context.Context, open agentclient.Dialer, port uint16) (*Browser, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	socket, err := dialPort(ctx, open, port)
 	if err != nil {
@@ -67,11 +67,11 @@ func connect(ctx context.Context, open agent.Dialer, port uint16) (*Browser, err
 }
 
 // Dial opens the WebSocket of a guest's resident browser. It ends with ctx.
-func Dial(ctx context.Context, guest *agent.Client) (*websocket.Conn, error) {
+func Dial(ctx context.Context, guest *agentclient.Client) (*websocket.Conn, error) {
 	return dialPort(ctx, guest.Connect, wire.BrowserPort)
 }
 
-func dialPort(ctx context.Context, open agent.Dialer, port uint16) (*websocket.Conn, error) {
+func dialPort(ctx context.Context, open agentclient.Dialer, port uint16) (*websocket.Conn, error) {
 	transport := &http.Transport{MaxResponseHeaderBytes: 16 << 10, DialContext: func(context.Context, string, string) (net.Conn, error) {
 		return open(ctx, port)
 	}}
@@ -100,7 +100,7 @@ func dial(ctx context.Context, client *http.Client) (*websocket.Conn, error) {
 
 // Explain words a failure of the browser for the sandbox's owner.
 func Explain(ctx context.Context, err error) error {
-	if known, ok := errors.AsType[*sandbox.Error](err); ok {
+	if known, ok := errors.AsType[*core.Error](err); ok {
 		return known
 	}
 	switch {
@@ -109,7 +109,7 @@ func Explain(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	}
-	return sandbox.Errorf(sandbox.CodeGuestFailed, "the sandbox's browser failed: %.300s", tail.Clean(err.Error()))
+	return core.Errorf(core.CodeGuestFailed, "the sandbox's browser failed: %.300s", tail.Clean(err.Error()))
 }
 
 // Bare returns a page's URL without the parts that may hold a token or a password, or "" for one that is not of the web.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"cubby/internal/browser/evidence"
-	"cubby/internal/guest/devtools"
-	"cubby/internal/sandbox"
-	"cubby/internal/tail"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/sys/tail"
 )
 
 const (
@@ -30,7 +30,7 @@ func (e LoggedOutError) Error() string { return string(e) }
 
 // Unavailable is the error of a site that gave no answer that says anything of a login.
 func Unavailable(why string) error {
-	return sandbox.Errorf(sandbox.CodeSiteUnavailable, "the site is not available: %s", why)
+	return core.Errorf(core.CodeSiteUnavailable, "the site is not available: %s", why)
 }
 
 func unavailable(format string, args ...any) error { return Unavailable(fmt.Sprintf(format, args...)) }
@@ -64,7 +64,7 @@ func (l loading) outage() error {
 
 // Check returns no error if the page is logged in, and a LoggedOutError if it is not. Any other error says nothing of the login.
 // signedOnAgain is set if the site's session had ended, and single sign-on has given this browser a new one.
-func (p *Page) Check(ctx context.Context, check sandbox.DerivedCheck, user string) (signedOnAgain bool, err error) {
+func (p *Page) Check(ctx context.Context, check core.DerivedCheck, user string) (signedOnAgain bool, err error) {
 	verdict, err := p.awaitVerdict(ctx, check, Subject{URL: check.URL, User: user, Selector: check.Selector})
 	switch {
 	case err != nil:
@@ -79,7 +79,7 @@ func (p *Page) Check(ctx context.Context, check sandbox.DerivedCheck, user strin
 
 // awaitVerdict waits for the page to settle: single sign-on passes through the login page,
 // and an application draws what it remembers before it asks its server.
-func (p *Page) awaitVerdict(ctx context.Context, check sandbox.DerivedCheck, subject Subject) (evidence.Verdict, error) {
+func (p *Page) awaitVerdict(ctx context.Context, check core.DerivedCheck, subject Subject) (evidence.Verdict, error) {
 	ctx, cancel := withLoadLimit(ctx, check.URL)
 	defer cancel()
 	p.beginUncached(check.URL)

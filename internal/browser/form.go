@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 // The form filler repeats three things until the login has ended: it looks at the page (form_view.go, and the scripts),
@@ -197,7 +197,7 @@ func (f *filling) awaitMove(ctx context.Context) (view, move, error) {
 		pause = lookInterval
 		now, err := f.look(ctx)
 		switch {
-		case sandbox.CodeOf(err) == sandbox.CodeInvalid:
+		case core.CodeOf(err) == core.CodeInvalid:
 			return shown, move{}, err
 		case err != nil && f.main.hasClosed(ctx):
 			return shown, move{}, f.stepError(view{address: f.main.page.URL()}, StepUnknown, "has closed its tab")

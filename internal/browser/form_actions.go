@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 // selfSubmitGrace is how long a code form has to submit itself after its last character.

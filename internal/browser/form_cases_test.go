@@ -9,7 +9,7 @@ import (
 	"maps"
 	"strings"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 const (
@@ -233,7 +233,7 @@ var providerCases = []loginCase{
 		<script>setTimeout(() => location = "/home", 2500)</script>`, ""),
 }
 
-const siteIsDown = string(sandbox.CodeSiteUnavailable)
+const siteIsDown = string(core.CodeSiteUnavailable)
 
 var failureCases = []loginCase{
 	afterPassword("wrong password", `<p role=alert>s3cret &amp; &lt;more> is<br>wrong</p>`+loginForm, "refused password").
@@ -255,7 +255,7 @@ var failureCases = []loginCase{
 		<button onclick="fetch('http://api.invalid/in', {method: 'POST', body: pw.value})">Log in</button>`).receiving().
 		ending(siteIsDown),
 	logsIn("bad selector", loginForm).using(func(f *Form) { f.Selectors.Code = "][" }).receiving().
-		ending(string(sandbox.CodeInvalid)),
+		ending(string(core.CodeInvalid)),
 	logsIn("nothing to do", `<h1>Notes</h1>`+post("/x", `<button>Continue</button>`)).receiving().ending("step no form").
 		saying(`(heading "Notes"; buttons "Continue")`),
 	logsIn("button that sends nothing", `<input id=user><input id=pw type=password>`+logInButton).receiving().ending("step submit"),

@@ -5,7 +5,7 @@ package browser
 import (
 	"testing"
 
-	"cubby/internal/fixture/chromium"
+	"cubby/e2e/fixture/chromium"
 )
 
 func startChromium(t *testing.T) *Browser {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 var (

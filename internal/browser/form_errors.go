@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"cubby/internal/tail"
+	"cubby/internal/sys/tail"
 )
 
 // RefusedError says that the site was sent a credential, and said no.

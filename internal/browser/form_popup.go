@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 const maxPopups = 4

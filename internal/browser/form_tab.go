@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 var attachToFrames = devtools.Params{

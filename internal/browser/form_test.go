@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 const (
@@ -109,8 +109,8 @@ func outcomeOf(err error) string {
 	if step, ok := errors.AsType[*StepError](err); ok {
 		return "step " + step.Step
 	}
-	if known, ok := errors.AsType[*sandbox.Error](err); ok {
-		return string(sandbox.CodeOf(known))
+	if known, ok := errors.AsType[*core.Error](err); ok {
+		return string(core.CodeOf(known))
 	}
 	if err != nil {
 		return err.Error()

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/guest/devtools"
-	"cubby/internal/tail"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/sys/tail"
 )
 
 const maxVisited = 100

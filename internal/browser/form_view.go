@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"cubby/internal/guest/devtools"
-	"cubby/internal/sandbox"
-	"cubby/internal/tail"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/sys/tail"
 )
 
 // view is what one document shows. The exported fields come from form_steps.js.
@@ -107,7 +107,7 @@ func (f *filling) lookIn(ctx context.Context, in frame, inProvidersPage bool) (v
 	switch {
 	case isBadSelector(err):
 		thrown := tail.Clean(err.Error())
-		return view{}, sandbox.Errorf(sandbox.CodeInvalid, "one of the login's selectors is not valid CSS: %.200s", thrown)
+		return view{}, core.Errorf(core.CodeInvalid, "one of the login's selectors is not valid CSS: %.200s", thrown)
 	case err != nil:
 		delete(tab.documents, in.id)
 		return view{}, err

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 //go:embed onlooker.js

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/gateway/jar"
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/network/gateway/jar"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"cubby/internal/browser/evidence"
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 const maxOrigins = 32

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 // Passkeys returns those that were given, with their new counts, and those that the person has enrolled.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 const (

@@ -3,7 +3,7 @@ package browser
 import (
 	"time"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 // Root is the session with the browser itself.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"cubby/internal/browser/evidence"
-	"cubby/internal/guest/devtools"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/wire"
 )
 
 type target struct{ TargetID, Type, URL string }

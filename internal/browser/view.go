@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"cubby/internal/browser/evidence"
-	"cubby/internal/guest/devtools"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/devtools"
 )
 
 //go:embed signs.js
@@ -66,7 +66,7 @@ func (p *Page) look(ctx context.Context, subject Subject) (evidence.View, error)
 		arguments := devtools.Params{"names": subject.names(), "selector": subject.Selector, "limit": maxSigns}
 		err := p.Call(ctx, signsScript, arguments, &content)
 		if isBadSelector(err) {
-			return evidence.View{}, sandbox.Errorf(sandbox.CodeInvalid, "the check's selector, %.200q, is not valid CSS", subject.Selector)
+			return evidence.View{}, core.Errorf(core.CodeInvalid, "the check's selector, %.200q, is not valid CSS", subject.Selector)
 		}
 		if err == nil {
 			asks, err = p.asksForPassword(ctx)

@@ -3,13 +3,13 @@ package browser
 import (
 	"context"
 
-	"cubby/internal/agent"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/machine/agentclient"
 )
 
 // Warm has a browser that has just been restored draw a page: its first tab's, or else a blank one, which it closes again.
 // The memory that this faults in, and the code that an emulator translates, are then ready for a task.
-func Warm(ctx context.Context, guest *agent.Client) error {
+func Warm(ctx context.Context, guest *agentclient.Client) error {
 	b, err := ConnectToWatch(ctx, guest, wire.BrowserPort)
 	if err != nil {
 		return err

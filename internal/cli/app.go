@@ -13,7 +13,7 @@ import (
 	"cubby/client"
 	"cubby/internal/cli/connect"
 	"cubby/internal/cli/printable"
-	"cubby/internal/version"
+	"cubby/internal/sys/version"
 )
 
 // app is what all commands share: the standard streams, and the way to the server.

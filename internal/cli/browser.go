@@ -13,7 +13,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/printable"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 var (
@@ -194,8 +194,8 @@ func (a *app) textToType(ctx context.Context, arg string) (string, error) {
 		return arg, nil
 	}
 	text, err := a.readHidden(ctx, "Text to type: ")
-	if err == nil && (len(text) > sandbox.MaxSecretBytes || !utf8.ValidString(text)) {
-		err = fmt.Errorf("standard input must be UTF-8 text of at most %d bytes", sandbox.MaxSecretBytes)
+	if err == nil && (len(text) > core.MaxSecretBytes || !utf8.ValidString(text)) {
+		err = fmt.Errorf("standard input must be UTF-8 text of at most %d bytes", core.MaxSecretBytes)
 	}
 	return strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r"), err
 }

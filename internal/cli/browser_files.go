@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/safesave"
 	"cubby/internal/cli/transfer"
-	"cubby/internal/inbox"
 )
 
 const downloadHelp = `Wait for a download to end, save it, and print where it is.
@@ -46,7 +46,7 @@ func newBrowserDownloadCommand(app *app) *cobra.Command {
 		}
 		defer content.Close()
 		file, err := app.saveDownload(string(out), download.Name, content, int64(maxCopyMB)<<20)
-		if errors.Is(err, inbox.ErrTooLarge) {
+		if errors.Is(err, safesave.ErrTooLarge) {
 			return fmt.Errorf("the download is over %d MiB; raise --max-copy-mb", maxCopyMB)
 		} else if err != nil || file == "-" {
 			return err
@@ -78,11 +78,11 @@ func newestDownload(ctx context.Context, c *client.Client, sandboxID string, wan
 
 func (a *app) saveDownload(out, name string, content io.Reader, limit int64) (file string, err error) {
 	if namesFolder(out) {
-		file, _, err := inbox.Save(out, name, content, limit)
+		file, _, err := safesave.Save(out, name, content, limit)
 		return file, err
 	}
 	return out, a.saveOutput(out, "a download", 0o666, func(w io.Writer) error {
-		_, err := inbox.Copy(w, content, limit)
+		_, err := safesave.Copy(w, content, limit)
 		return err
 	})
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
-	"cubby/internal/cookies"
+	"cubby/internal/browser/cookies"
 )
 
 const cookieFileHelp = `FILE is in any format that "cubby cookies convert" takes; - is standard input.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cubby/internal/cookies"
+	"cubby/internal/browser/cookies"
 )
 
 const cookiesConvertHelp = `Print a cookie file as Playwright's storageState. It needs no server.

@@ -9,7 +9,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/connect"
-	"cubby/internal/doctor"
+	"cubby/internal/cli/doctor"
 )
 
 const doctorHelp = `Find out what this host, or the configured server, can give.

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
-	"cubby/internal/egress"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/network/egress"
 )
 
 var egressColumns = []column[client.Egress]{
@@ -120,11 +120,11 @@ func (a *app) reportEgress(ctx context.Context, c *client.Client, sandbox client
 
 // noteRemedy says how a task's next run gets through to the hosts that an allow list lacked.
 func (a *app) noteRemedy(box client.Sandbox, ofProfile client.Network, verdicts []client.Egress) {
-	var log []sandbox.Egress
+	var log []core.Egress
 	for _, verdict := range verdicts {
-		log = append(log, sandbox.Egress{Host: verdict.Host, Port: verdict.Port, Allowed: verdict.Allowed, Reason: verdict.Reason})
+		log = append(log, core.Egress{Host: verdict.Host, Port: verdict.Port, Allowed: verdict.Allowed, Reason: verdict.Reason})
 	}
-	advisor := egress.Policies{Sandbox: sandbox.Network(box.Network), ProfileName: box.Profile, Profile: sandbox.Network(ofProfile)}.Advisor()
+	advisor := egress.Policies{Sandbox: core.Network(box.Network), ProfileName: box.Profile, Profile: core.Network(ofProfile)}.Advisor()
 	if command := advisor.Remedy(log); command != "" {
 		a.note("if the task needs that, and you trust it: %s", command)
 	}

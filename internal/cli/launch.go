@@ -8,7 +8,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/printable"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 const (
@@ -125,7 +125,7 @@ func checkIsolation(ctx context.Context, c *client.Client, required string) erro
 		return nil // the host cannot be probed before its first image is built
 	}
 	// An isolation that this build does not know is left for the server to judge.
-	if have := sandbox.Isolation(host.Isolation); err == nil && have.AtLeast(sandbox.Emulated) && !have.AtLeast(sandbox.Isolation(required)) {
+	if have := core.Isolation(host.Isolation); err == nil && have.AtLeast(core.Emulated) && !have.AtLeast(core.Isolation(required)) {
 		return fmt.Errorf("%s isolation is required, but the server has only %s; `cubby doctor` there says why", required, host.Isolation)
 	}
 	return err

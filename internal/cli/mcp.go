@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/mcp"
 	"cubby/internal/cli/transfer"
-	"cubby/internal/gateway"
-	"cubby/internal/mcp"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/network/gateway"
 )
 
 const mcpHelp = `Let a model drive a sandboxed browser, over the Model Context Protocol.
@@ -105,7 +105,7 @@ func (f *mcpFlags) plan(cmd *cobra.Command, app *app) (err error) {
 	if f.request, err = f.run.sandbox.request(app); err != nil {
 		return err
 	}
-	if _, err := gateway.ParsePolicy(sandbox.Network(orZero(f.request.Network))); err != nil {
+	if _, err := gateway.ParsePolicy(core.Network(orZero(f.request.Network))); err != nil {
 		return err
 	}
 	f.request.TTLSeconds, f.request.MaxLifetimeSeconds = int(f.ttl), int(f.maxLifetime)

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"cubby/internal/mcp"
+	"cubby/internal/cli/mcp"
 )
 
 const (

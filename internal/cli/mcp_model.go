@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"cubby/client"
-	"cubby/internal/mcp"
+	"cubby/internal/cli/mcp"
 )
 
 // readableLogin names what may put a login where a shell can read it, if anything does.

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/browser/cookies"
 	"cubby/internal/cli/userchrome"
-	"cubby/internal/cookies"
 )
 
 const profileImportHelp = `Give a profile a login from a cookie file, or from your own Chrome.

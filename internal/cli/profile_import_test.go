@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"cubby/client"
+	"cubby/internal/browser/cookies"
 	"cubby/internal/cli/fakeapi"
-	"cubby/internal/cookies"
 )
 
 // storingPage keeps a value that names its host in each kind of storage. It then reports that, or goes on to ?next.

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 const (
@@ -130,7 +130,7 @@ func (f *loginFlags) validate() error {
 	}
 	// A value given in place of a name must not be sent, to come back in an error.
 	for _, name := range append([]string{f.login.PasswordSecret, f.login.TOTPSecret}, f.login.Secrets...) {
-		if err := sandbox.ValidateSecretName(name); name != "" && err != nil {
+		if err := core.ValidateSecretName(name); name != "" && err != nil {
 			return err
 		}
 	}

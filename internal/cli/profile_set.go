@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 const (
@@ -85,7 +85,7 @@ func newProfileSetCommand(app *app) *cobra.Command {
 		return takes(1, 1)(cmd, args)
 	}
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
-		if err := sandbox.ValidateName("profile", args[0]); err != nil {
+		if err := core.ValidateName("profile", args[0]); err != nil {
 			return err
 		}
 		if f.settings, err = f.parseSettings(cmd); err != nil {

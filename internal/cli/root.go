@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
-	"cubby/internal/version"
+	"cubby/internal/sys/version"
 )
 
 // subcommands is the one list of what cubby can do.

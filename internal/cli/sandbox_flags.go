@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 const defaultTemplate = "browser"
@@ -47,7 +47,7 @@ func (f *sandboxFlags) request(app *app) (req client.CreateRequest, err error) {
 	req.Profile, req.BrowserSettings = string(f.profile), f.browser
 	req.Proxy, req.Secrets = f.route.request(app)
 	switch {
-	case f.isolation != "" && !sandbox.Isolation(f.isolation).AtLeast(sandbox.GVisor):
+	case f.isolation != "" && !core.Isolation(f.isolation).AtLeast(core.GVisor):
 		return req, errors.New("--require-isolation takes kvm or gvisor")
 	case f.profile != "" && (f.template != "" || f.fromSnapshot != ""):
 		return req, errors.New("--profile contradicts --template and --from-snapshot; drop one")

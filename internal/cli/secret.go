@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"cubby/client"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 const secretSetHelp = `Store a secret, or rotate it. It cannot be read back.
@@ -81,7 +81,7 @@ func newSecretSetCommand(app *app) *cobra.Command {
 		return takes(1, 1)(cmd, args)
 	}
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
-		if err := sandbox.ValidateSecretName(args[0]); err != nil {
+		if err := core.ValidateSecretName(args[0]); err != nil {
 			return err
 		}
 		// An unset shell variable must not clear the secret's list.
@@ -126,7 +126,7 @@ func (a *app) readHidden(ctx context.Context, prompt string) (string, error) {
 	}
 	return interruptibly(ctx, func() (string, error) {
 		// Enough to tell that it is too long.
-		text, err := io.ReadAll(io.LimitReader(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)), 2*sandbox.MaxSecretBytes))
+		text, err := io.ReadAll(io.LimitReader(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)), 2*core.MaxSecretBytes))
 		return string(text), err
 	})
 }

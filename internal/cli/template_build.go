@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
-	"cubby/internal/image/oci"
-	"cubby/internal/specfile"
+	"cubby/internal/cli/specfile"
+	"cubby/internal/machine/image/oci"
 )
 
 func newTemplateBuildCommand(app *app) *cobra.Command {

@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"cubby/internal/guest/login"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 const heartbeatInterval = 5 * time.Second

@@ -14,9 +14,9 @@ import (
 	"syscall"
 	"time"
 
-	"cubby/internal/guest/devtools"
 	"cubby/internal/guest/login"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/wire"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cubby/internal/guest/downloads"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 // downloaded outlives each start of the browser.

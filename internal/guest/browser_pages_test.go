@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 // FuzzDevTools feeds the agent whatever a browser that has been taken over might say.

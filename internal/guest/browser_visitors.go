@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/guest/devtools"
 	"cubby/internal/guest/ioctl"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/wire"
 )
 
 const (

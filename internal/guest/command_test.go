@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 // pipedCommand is a supervised command whose process is played by the test.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 func (a *agent) startCommand(c *call) error {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"syscall"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 func failf(cause wire.Cause, format string, args ...any) error {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 func resolve(path string) string {

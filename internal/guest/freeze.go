@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 // freeze holds all processes but the agent until the next refresh. In a copy

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 // maxDeletedBytes bounds the files that are open and deleted. gVisor saves them through its own memory, at 17 times their size.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 // connectionsIn returns the connections that cross the link, from the text of /proc/net/tcp or tcp6.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"os"
 	"syscall"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 // kernel is all that the agent does differently on Linux and on gVisor.

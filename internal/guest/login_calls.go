@@ -6,8 +6,8 @@ import (
 	"errors"
 
 	"cubby/internal/guest/login"
-	"cubby/internal/guest/webstate"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/webstate"
+	"cubby/internal/guest/proto/wire"
 )
 
 func explainLogin(err error) error {

@@ -5,7 +5,7 @@ import (
 	"sort"
 	"sync"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 const (

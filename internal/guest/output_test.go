@@ -7,8 +7,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "cubby/internal/fixture/seeded"
-	"cubby/internal/guest/wire"
+	_ "cubby/e2e/fixture/seeded"
+	"cubby/internal/guest/proto/wire"
 )
 
 const testWindow = 512

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cubby/internal/guest/ioctl"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 // openTerminal runs a command on a pseudo-terminal. Unlike other commands it

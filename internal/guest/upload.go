@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 // writeFile replaces a file atomically: a cut upload leaves things as they were.

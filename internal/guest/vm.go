@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cubby/internal/guest/ioctl"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 // linux is the kernel of a VM.

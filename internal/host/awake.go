@@ -5,14 +5,14 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 // IfAwake runs work in a session that is not use, unless the sandbox takes no calls just now: it neither
 // waits for it nor wakes it. Work that loses its machine part-way counts as skipped.
 func (h *Host) IfAwake(ctx context.Context, tenant, id string, work func(*Session) error) error {
 	record, err := h.unended(ctx, tenant, id)
-	if err != nil || record.Status != sandbox.Running {
+	if err != nil || record.Status != core.Running {
 		return err
 	}
 	session := h.peek(ctx, tenant, id)
@@ -26,10 +26,10 @@ func (h *Host) IfAwake(ctx context.Context, tenant, id string, work func(*Sessio
 	return nil
 }
 
-func (h *Host) unended(ctx context.Context, tenant, id string) (sandbox.Sandbox, error) {
+func (h *Host) unended(ctx context.Context, tenant, id string) (core.Sandbox, error) {
 	record, err := h.Get(ctx, tenant, id)
-	if err == nil && record.Status == sandbox.Failed {
-		err = sandbox.Errorf(sandbox.CodeSandboxEnded, "sandbox %s has failed: %s", id, record.Failure)
+	if err == nil && record.Status == core.Failed {
+		err = core.Errorf(core.CodeSandboxEnded, "sandbox %s has failed: %s", id, record.Failure)
 	}
 	return record, err
 }
@@ -52,7 +52,7 @@ func (h *Host) peek(ctx context.Context, tenant, id string) (session *Session) {
 
 // Follow accompanies a sandbox, and returns why it has ended, unless ctx ends first. It is no use, and wakes nothing.
 // Changed is told of each change to the record. Work runs beside that, once for each machine, until its session ends.
-func (h *Host) Follow(ctx context.Context, tenant, id string, changed func(sandbox.Sandbox), work func(*Session)) error {
+func (h *Host) Follow(ctx context.Context, tenant, id string, changed func(core.Sandbox), work func(*Session)) error {
 	const retryDelay = 100 * time.Millisecond
 	bell, leave := h.followers.add(id)
 	defer leave()
@@ -63,7 +63,7 @@ func (h *Host) Follow(ctx context.Context, tenant, id string, changed func(sandb
 	for done := (chan struct{})(nil); ; {
 		record, err := h.unended(ctx, tenant, id)
 		// The sandbox outlasts an outage of the database, for which each try has waited a while.
-		for sandbox.CodeOf(err) == sandbox.CodeNotReady && ctx.Err() == nil {
+		for core.CodeOf(err) == core.CodeNotReady && ctx.Err() == nil {
 			if h.ctx.Err() != nil {
 				return ErrStopping
 			}
@@ -78,7 +78,7 @@ func (h *Host) Follow(ctx context.Context, tenant, id string, changed func(sandb
 		}
 		changed(record)
 		var retry <-chan time.Time
-		if done == nil && record.Status == sandbox.Running {
+		if done == nil && record.Status == core.Running {
 			if session := h.peek(ctx, tenant, id); session == nil {
 				retry = time.After(retryDelay)
 			} else {

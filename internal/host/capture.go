@@ -9,44 +9,44 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/fault"
-	"cubby/internal/guest/wire"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
-	"cubby/internal/snapshot"
-	"cubby/internal/store"
+	"cubby/internal/storage/snapshot"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/fault"
 )
 
 // capture says how a sandbox is saved.
 type capture struct {
 	// taken has the new snapshot's id, kind, name, reason and expiry.
-	taken sandbox.Snapshot
+	taken core.Snapshot
 	// last leaves the guest halted: this may be all that remains of it.
 	last bool
 	// sleeps is set if its machine ends afterwards, and it is expected to stay away for long.
 	sleeps bool
 }
 
-func newCapture(kind sandbox.SnapshotKind) capture {
-	return capture{taken: sandbox.Snapshot{ID: sandbox.NewID(sandbox.SnapshotPrefix), Kind: kind}}
+func newCapture(kind core.SnapshotKind) capture {
+	return capture{taken: core.Snapshot{ID: core.NewID(core.SnapshotPrefix), Kind: kind}}
 }
 
 func lastCapture() capture {
-	c := newCapture(sandbox.SavePoint)
+	c := newCapture(core.SavePoint)
 	c.last = true
 	return c
 }
 
 // A save point leaves out the volumes, which are never rewound. Other snapshots are for forks, which clone them.
-func (c capture) includes(attachment sandbox.Attachment) bool {
-	return c.taken.Kind != sandbox.SavePoint && !attachment.ReadOnly
+func (c capture) includes(attachment core.Attachment) bool {
+	return c.taken.Kind != core.SavePoint && !attachment.ReadOnly
 }
 
 func volumePart(drive int) string { return fmt.Sprint("volume-", drive) }
 
 // capture saves a sandbox that has a machine, and stores the change that amend makes of
 // that. If it fails, the sandbox is as it was, and nothing new is left.
-func (h *Host) capture(ctx context.Context, l *live, c capture, amend func(*store.Change)) (taken sandbox.Snapshot, err error) {
+func (h *Host) capture(ctx context.Context, l *live, c capture, amend func(*store.Change)) (taken core.Snapshot, err error) {
 	defer h.pins.add(c.taken.ID)()
 	ctx, stop := l.working(ctx)
 	defer stop()
@@ -55,22 +55,22 @@ func (h *Host) capture(ctx context.Context, l *live, c capture, amend func(*stor
 			return
 		}
 		// Not every VMM says that it ran out of room.
-		if l.loseIfBroken(l.run, err); sandbox.CodeOf(err) == sandbox.CodeInternal {
+		if l.loseIfBroken(l.run, err); core.CodeOf(err) == core.CodeInternal {
 			err = cmp.Or(h.Ledger.RoomOnDisk(1), err)
 		}
-		if l.run.halted && l.record.Status == sandbox.Running && l.run.ctx.Err() == nil {
+		if l.run.halted && l.record.Status == core.Running && l.run.ctx.Err() == nil {
 			h.carryOn(l)
 		}
 		err = cmp.Or(context.Cause(l.run.ctx), context.Cause(ctx), err)
 	}()
 	options := snapshot.Options{
-		Parent: h.openParent(ctx, l.record), Distrust: c.last || c.taken.Kind == sandbox.ManualSnapshot,
-		Hurried: !c.last && l.record.Status == sandbox.Running,
+		Parent: h.openParent(ctx, l.record), Distrust: c.last || c.taken.Kind == core.ManualSnapshot,
+		Hurried: !c.last && l.record.Status == core.Running,
 	}
 	if options.Parent != nil {
 		defer options.Parent.Close()
 	}
-	taken, err = h.writeSnapshot(ctx, l.record, c, options, func(w *snapshot.Writer, taken *sandbox.Snapshot) error {
+	taken, err = h.writeSnapshot(ctx, l.record, c, options, func(w *snapshot.Writer, taken *core.Snapshot) error {
 		return h.copyMachine(ctx, l, c, w, taken)
 	})
 	if err != nil {
@@ -83,7 +83,7 @@ func (h *Host) capture(ctx context.Context, l *live, c capture, amend func(*stor
 }
 
 // openParent returns the snapshot that is likeliest to have the machine's pages. Any will do, or none.
-func (h *Host) openParent(ctx context.Context, record sandbox.Sandbox) *snapshot.Snapshot {
+func (h *Host) openParent(ctx context.Context, record core.Sandbox) *snapshot.Snapshot {
 	parent, err := h.Store.HeldSnapshot(ctx, record.HeadID)
 	if err != nil && record.HeadID != "" {
 		if points, _ := h.Store.SavePoints(ctx, record.ID); len(points) > 0 { // a failure costs only space
@@ -103,9 +103,9 @@ func (h *Host) openParent(ctx context.Context, record sandbox.Sandbox) *snapshot
 }
 
 // writeSnapshot makes a snapshot's folder of what fill saves, and returns its record.
-func (h *Host) writeSnapshot(ctx context.Context, of sandbox.Sandbox, c capture, options snapshot.Options,
-	fill func(*snapshot.Writer, *sandbox.Snapshot) error,
-) (taken sandbox.Snapshot, err error) {
+func (h *Host) writeSnapshot(ctx context.Context, of core.Sandbox, c capture, options snapshot.Options,
+	fill func(*snapshot.Writer, *core.Snapshot) error,
+) (taken core.Snapshot, err error) {
 	taken = c.taken
 	taken.Tenant, taken.SandboxID, taken.ParentID = of.Tenant, of.ID, of.HeadID
 	taken.Template, taken.GenerationID, taken.Secrets, taken.SealedEnv = of.Template, of.GenerationID, of.Secrets, of.SealedEnv
@@ -138,18 +138,18 @@ func (h *Host) writeSnapshot(ctx context.Context, of sandbox.Sandbox, c capture,
 		}
 	}
 	for _, layer := range summary.Layers {
-		taken.Layers = append(taken.Layers, sandbox.Layer(layer))
+		taken.Layers = append(taken.Layers, core.Layer(layer))
 	}
 	return taken, err
 }
 
 // copyMachine is the part of a capture for which the guest stands still.
-func (h *Host) copyMachine(ctx context.Context, l *live, c capture, w *snapshot.Writer, taken *sandbox.Snapshot) error {
-	wasRunning := l.record.Status == sandbox.Running
+func (h *Host) copyMachine(ctx context.Context, l *live, c capture, w *snapshot.Writer, taken *core.Snapshot) error {
+	wasRunning := l.record.Status == core.Running
 	if wasRunning {
 		// A fork is in a hurry, and has its parent's memory.
 		freeze := wire.Freeze{
-			Checkpoint: c.taken.Kind != sandbox.ForkSnapshot, Volumes: c.last, Capture: true,
+			Checkpoint: c.taken.Kind != core.ForkSnapshot, Volumes: c.last, Capture: true,
 			HoldPages: hasLogin(l.record), StopRequests: c.sleeps,
 		}
 		if err := l.halt(ctx, freeze); err != nil {
@@ -161,7 +161,7 @@ func (h *Host) copyMachine(ctx context.Context, l *live, c capture, w *snapshot.
 	if err := l.run.Capture(ctx, w); err != nil {
 		// Asked first, since room may come free while blame waits.
 		full := h.Ledger.RoomOnDisk(1)
-		if err = l.blame(ctx, err); sandbox.CodeOf(err) == sandbox.CodeInternal {
+		if err = l.blame(ctx, err); core.CodeOf(err) == core.CodeInternal {
 			return cmp.Or(full, err)
 		}
 		return err
@@ -187,13 +187,13 @@ func (l *live) halt(ctx context.Context, freeze wire.Freeze) error {
 	return l.blame(ctx, err)
 }
 
-func (h *Host) copyVolumes(ctx context.Context, record sandbox.Sandbox, c capture, w *snapshot.Writer, taken *sandbox.Snapshot) error {
+func (h *Host) copyVolumes(ctx context.Context, record core.Sandbox, c capture, w *snapshot.Writer, taken *core.Snapshot) error {
 	volumes, err := h.guestVolumes(record)
 	if err != nil {
 		return err
 	}
 	for drive, attachment := range record.Volumes {
-		saved, folder := sandbox.SavedVolume{Attachment: attachment, Included: c.includes(attachment)}, h.volumeFolder(attachment.VolumeID)
+		saved, folder := core.SavedVolume{Attachment: attachment, Included: c.includes(attachment)}, h.volumeFolder(attachment.VolumeID)
 		saved.SizeMB, saved.Trusted = int(volumes[drive].Size>>20), folder.Trusted()
 		if attachment.ReadOnly {
 			saved.Stamp, err = folder.Stamp()
@@ -212,15 +212,15 @@ func (h *Host) copyVolumes(ctx context.Context, record sandbox.Sandbox, c captur
 }
 
 // keepSnapshot records a snapshot that has been written. After an error, its own or an earlier one, it removes it.
-func (h *Host) keepSnapshot(ctx context.Context, l *live, taken sandbox.Snapshot, err error, amend func(*store.Change)) error {
+func (h *Host) keepSnapshot(ctx context.Context, l *live, taken core.Snapshot, err error, amend func(*store.Change)) error {
 	change := store.Change{Sandbox: l.record, Taken: &taken}
 	if l.run != nil {
 		change.Sandbox.HeadID = taken.ID
 	}
-	if taken.Kind == sandbox.SavePoint && err == nil {
-		var points []sandbox.Snapshot
+	if taken.Kind == core.SavePoint && err == nil {
+		var points []core.Snapshot
 		points, err = h.Store.SavePoints(ctx, l.id)
-		change.Sandbox.SavedAt, change.Superseded = taken.CreatedAt, sandbox.SupersededSavePoints(append(slices.Clip(points), taken))
+		change.Sandbox.SavedAt, change.Superseded = taken.CreatedAt, core.SupersededSavePoints(append(slices.Clip(points), taken))
 	}
 	if amend(&change); err == nil {
 		err = h.commit(l, change)
@@ -238,7 +238,7 @@ func (h *Host) keepSnapshot(ctx context.Context, l *live, taken sandbox.Snapshot
 
 // captureAsleep makes a snapshot of a hibernated sandbox from its save point and
 // its volumes. It reports false if only a machine could bring those together.
-func (h *Host) captureAsleep(l *live, c capture, amend func(*store.Change)) (taken sandbox.Snapshot, done bool, err error) {
+func (h *Host) captureAsleep(l *live, c capture, amend func(*store.Change)) (taken core.Snapshot, done bool, err error) {
 	point, err := h.sleepingPoint(l)
 	if errors.Is(err, store.ErrNotFound) || (err == nil && len(point.Volumes) != len(l.record.Volumes)) {
 		return taken, false, nil
@@ -258,7 +258,7 @@ func (h *Host) captureAsleep(l *live, c capture, amend func(*store.Change)) (tak
 	parent, err := h.openSnapshot(l.ctx, point)
 	if err == nil {
 		defer parent.Close()
-		taken, err = h.writeSnapshot(l.ctx, l.record, c, snapshot.Options{Parent: parent, Inherit: true}, func(w *snapshot.Writer, taken *sandbox.Snapshot) error {
+		taken, err = h.writeSnapshot(l.ctx, l.record, c, snapshot.Options{Parent: parent, Inherit: true}, func(w *snapshot.Writer, taken *core.Snapshot) error {
 			taken.CreatedAt, taken.Hosts, taken.Platform, taken.AgentToken = now(), point.Hosts, point.Platform, point.AgentToken
 			taken.ParentID = point.ID
 			return h.copyVolumes(l.ctx, l.record, c, w, taken)
@@ -274,9 +274,9 @@ func (h *Host) captureAsleep(l *live, c capture, amend func(*store.Change)) (tak
 }
 
 // sleepingPoint returns the snapshot that has the state of a sandbox with no machine, or store.ErrNotFound.
-func (h *Host) sleepingPoint(l *live) (sandbox.Snapshot, error) {
+func (h *Host) sleepingPoint(l *live) (core.Snapshot, error) {
 	if !l.record.Saved {
-		return sandbox.Snapshot{}, store.ErrNotFound // it has crashed, and a wake or a resume reports the time that was lost
+		return core.Snapshot{}, store.ErrNotFound // it has crashed, and a wake or a resume reports the time that was lost
 	}
 	if !l.record.IsPaused() {
 		return h.Store.HeldSnapshot(l.ctx, l.record.HeadID)
@@ -284,31 +284,31 @@ func (h *Host) sleepingPoint(l *live) (sandbox.Snapshot, error) {
 	// A paused sandbox's head may be a snapshot that has since been deleted. A resume starts from its newest save point.
 	points, err := h.Store.SavePoints(l.ctx, l.id)
 	if err != nil {
-		return sandbox.Snapshot{}, err
+		return core.Snapshot{}, err
 	}
 	if len(points) == 0 {
-		return sandbox.Snapshot{}, store.ErrNotFound
+		return core.Snapshot{}, store.ErrNotFound
 	}
 	return points[len(points)-1], nil
 }
 
 // captureAnyway saves a sandbox in any status, and wakes it only if it must.
-func (h *Host) captureAnyway(l *live, c capture, event sandbox.Event) (sandbox.Snapshot, error) {
+func (h *Host) captureAnyway(l *live, c capture, event core.Event) (core.Snapshot, error) {
 	event.SnapshotID = c.taken.ID
 	amend := func(change *store.Change) {
 		event.Time = now()
-		change.Events = []sandbox.Event{event}
+		change.Events = []core.Event{event}
 	}
-	if l.record.Status == sandbox.Hibernated {
+	if l.record.Status == core.Hibernated {
 		if taken, done, err := h.captureAsleep(l, c, amend); done || err != nil {
 			return taken, err
 		}
 		if l.record.IsPaused() {
-			return sandbox.Snapshot{}, sandbox.Errorf(sandbox.CodeConflict,
+			return core.Snapshot{}, core.Errorf(core.CodeConflict,
 				"sandbox %s is paused, has lost its machine, and has no whole save point that matches its volumes; resume it first", l.id)
 		}
 		if err := h.wake(l, time.Now()); err != nil {
-			return sandbox.Snapshot{}, err
+			return core.Snapshot{}, err
 		}
 	}
 	defer l.touch()

@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"cubby/internal/store"
+	"cubby/internal/storage/store"
 )
 
 const (

@@ -3,16 +3,16 @@ package host
 import (
 	"context"
 
-	"cubby/internal/cookies"
-	"cubby/internal/egress"
-	"cubby/internal/gateway"
-	"cubby/internal/guest/webstate"
-	"cubby/internal/guest/wire"
-	"cubby/internal/sandbox"
+	"cubby/internal/browser/cookies"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/webstate"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/network/egress"
+	"cubby/internal/network/gateway"
 )
 
 // AdmitCookies returns the part of a cookie file that a sandbox may have.
-func (h *Host) AdmitCookies(ctx context.Context, record sandbox.Sandbox, file cookies.File) (cookies.File, error) {
+func (h *Host) AdmitCookies(ctx context.Context, record core.Sandbox, file cookies.File) (cookies.File, error) {
 	if err := h.Warden.MayHold("cookies", record.Isolation); err != nil {
 		return file, err
 	}
@@ -24,7 +24,7 @@ func (h *Host) AdmitCookies(ctx context.Context, record sandbox.Sandbox, file co
 		file = onlyAllowed(file, policy)
 	}
 	if file.State.Empty() {
-		return file, sandbox.Errorf(sandbox.CodeInvalid, "the file has nothing for the hosts that profile %s may reach", policies.ProfileName)
+		return file, core.Errorf(core.CodeInvalid, "the file has nothing for the hosts that profile %s may reach", policies.ProfileName)
 	}
 	return withinAllowList(file, policies.Sandbox)
 }
@@ -50,13 +50,13 @@ func (s *Session) GiveCookies(state webstate.State) (refused []webstate.Cookie, 
 }
 
 // withinAllowList leaves out the other sites' part of a file, which a task could read and never needs.
-func withinAllowList(file cookies.File, policy sandbox.Network) (cookies.File, error) {
+func withinAllowList(file cookies.File, policy core.Network) (cookies.File, error) {
 	if policy.Allow == nil || policy.ReportOnly || policy.Learnt {
 		return file, nil
 	}
 	own := onlyAllowed(file, policy)
 	if own.State.Empty() {
-		return file, sandbox.Errorf(sandbox.CodeInvalid,
+		return file, core.Errorf(core.CodeInvalid,
 			"the file has cookies only of %s, which the sandbox's allow list does not name; allow their site first, or export them from one that it names",
 			cookies.ShortList(file.RegistrableSites()))
 	}
@@ -64,13 +64,13 @@ func withinAllowList(file cookies.File, policy sandbox.Network) (cookies.File, e
 }
 
 // onlyAllowed returns a file's part for the hosts that an allow list names, or has in one of its address ranges.
-func onlyAllowed(file cookies.File, policy sandbox.Network) cookies.File {
+func onlyAllowed(file cookies.File, policy core.Network) cookies.File {
 	inRange := egress.AllowedEntries(policy, cookies.SitesOf(file.State))
 	return file.Only(append(gateway.NamedHosts(policy.Allow), inRange...))
 }
 
 // fence keeps a sandbox to the hosts of a login, unless its owner or its profile has stated its reach.
-func (h *Host) fence(ctx context.Context, record sandbox.Sandbox, hosts []string) error {
+func (h *Host) fence(ctx context.Context, record core.Sandbox, hosts []string) error {
 	if record.ProfileID != "" {
 		return nil
 	}
@@ -79,6 +79,6 @@ func (h *Host) fence(ctx context.Context, record sandbox.Sandbox, hosts []string
 		return err
 	}
 	const reason = "it was given a login, and reaches only that login's hosts"
-	_, err = h.editNetwork(ctx, record.Tenant, record.ID, reason, func(stored sandbox.Network) sandbox.Network { return stored.FencedTo(hosts) })
+	_, err = h.editNetwork(ctx, record.Tenant, record.ID, reason, func(stored core.Network) core.Network { return stored.FencedTo(hosts) })
 	return err
 }

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"testing"
 
-	"cubby/internal/cookies"
-	"cubby/internal/guest/webstate"
-	"cubby/internal/sandbox"
+	"cubby/internal/browser/cookies"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/webstate"
 )
 
 func TestASandboxIsGivenOnlyTheCookiesOfItsAllowList(t *testing.T) {
@@ -16,17 +16,17 @@ func TestASandboxIsGivenOnlyTheCookiesOfItsAllowList(t *testing.T) {
 	}
 	const all, refused = "[.bank.test www.shop.test 203.0.113.7]", "refused"
 	for _, c := range []struct {
-		policy sandbox.Network
+		policy core.Network
 		want   string
 	}{
-		{sandbox.Network{}, all},
-		{sandbox.Network{Open: true}, all},
-		{sandbox.Network{Allow: []string{}, ReportOnly: true}, all},
-		{sandbox.Network{Allow: []string{"*.shop.test"}}, "[www.shop.test]"},
-		{sandbox.Network{Allow: []string{"my.bank.test:8443"}}, "[.bank.test]"},
-		{sandbox.Network{Allow: []string{"203.0.113.0/24"}}, "[203.0.113.7]"},
-		{sandbox.Network{Allow: []string{"mail.test"}}, refused},
-		{sandbox.Network{Allow: []string{}}, refused},
+		{core.Network{}, all},
+		{core.Network{Open: true}, all},
+		{core.Network{Allow: []string{}, ReportOnly: true}, all},
+		{core.Network{Allow: []string{"*.shop.test"}}, "[www.shop.test]"},
+		{core.Network{Allow: []string{"my.bank.test:8443"}}, "[.bank.test]"},
+		{core.Network{Allow: []string{"203.0.113.0/24"}}, "[203.0.113.7]"},
+		{core.Network{Allow: []string{"mail.test"}}, refused},
+		{core.Network{Allow: []string{}}, refused},
 	} {
 		file, err := withinAllowList(export, c.policy)
 		var domains []string
@@ -34,7 +34,7 @@ func TestASandboxIsGivenOnlyTheCookiesOfItsAllowList(t *testing.T) {
 			domains = append(domains, cookie.Domain)
 		}
 		got := fmt.Sprint(domains)
-		if sandbox.CodeOf(err) == sandbox.CodeInvalid {
+		if core.CodeOf(err) == core.CodeInvalid {
 			got = refused
 		}
 		if got != c.want {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 const (
@@ -43,21 +43,21 @@ func (h *Host) noticeCrash(l *live) {
 // loseMachine leaves a sandbox asleep in its newest save point.
 func (h *Host) loseMachine(l *live, reason string, why error) {
 	if err := h.dropMachine(l, why); err != nil {
-		l.end(sandbox.EventFailed, "its machine could not be removed: "+err.Error())
+		l.end(core.EventFailed, "its machine could not be removed: "+err.Error())
 		return
 	}
 	if l.record.Saved {
 		h.note(l, l.record.Stranded(l.record.StartedAt))
 		return
 	}
-	h.note(l, l.record.Stranded(now()), sandbox.Event{Time: now(), Type: sandbox.EventCrashed, Reason: reason})
+	h.note(l, l.record.Stranded(now()), core.Event{Time: now(), Type: core.EventCrashed, Reason: reason})
 }
 
 // revive starts a sandbox that was running when its machine was lost. A paused one waits to be resumed.
 func (h *Host) revive(l *live) {
 	l.schedule.revive = time.Time{}
 	l.expireIfOverdue()
-	if l.ctx.Err() != nil || l.record.ComeBackAs != sandbox.Running {
+	if l.ctx.Err() != nil || l.record.ComeBackAs != core.Running {
 		return
 	}
 	l.reviving = true
@@ -68,14 +68,14 @@ func (h *Host) revive(l *live) {
 	}
 	h.Logger.Error("could not bring a sandbox back", "sandbox", l.id, "tenant", l.tenant, "error", err)
 	// Another host may do better.
-	if code := sandbox.CodeOf(err); h.Fleet != nil && (code == sandbox.CodeNotReady || code == sandbox.CodeHostBusy) && h.leave(l) == nil {
+	if code := core.CodeOf(err); h.Fleet != nil && (code == core.CodeNotReady || code == core.CodeHostBusy) && h.leave(l) == nil {
 		return
 	}
 	// Anything else would fail again, and the next use is told why.
-	passing := []sandbox.Code{
-		sandbox.CodeHostBusy, sandbox.CodeQuotaExceeded, sandbox.CodeHostDiskFull, sandbox.CodeNotReady, sandbox.CodeProfileBusy,
+	passing := []core.Code{
+		core.CodeHostBusy, core.CodeQuotaExceeded, core.CodeHostDiskFull, core.CodeNotReady, core.CodeProfileBusy,
 	}
-	if l.run == nil && slices.Contains(passing, sandbox.CodeOf(err)) {
+	if l.run == nil && slices.Contains(passing, core.CodeOf(err)) {
 		l.schedule.revive = time.Now().Add(reviveRetry)
 	}
 }

@@ -10,12 +10,12 @@ import (
 	"os"
 	"slices"
 
-	"cubby/internal/capacity"
-	"cubby/internal/egress"
-	"cubby/internal/gateway"
+	"cubby/internal/core"
+	"cubby/internal/host/capacity"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
-	"cubby/internal/volume"
+	"cubby/internal/network/egress"
+	"cubby/internal/network/gateway"
+	"cubby/internal/storage/volume"
 )
 
 // Spec describes a sandbox to create.
@@ -23,29 +23,29 @@ type Spec struct {
 	Tenant, Template string
 	// FromSnapshot, an id or a name, wins over Template.
 	FromSnapshot string
-	Lifecycle    sandbox.Lifecycle
+	Lifecycle    core.Lifecycle
 	// Network, unless nil, is a change to the snapshot's policy, or to none.
-	Network *sandbox.Network
+	Network *core.Network
 	// Proxy and Secrets, if nil, are the snapshot's, or else none.
 	Proxy   *egress.ProxyRequest
 	Secrets []string
 	// Volumes need only their names, paths and modes.
-	Volumes []sandbox.Attachment
+	Volumes []core.Attachment
 	// Env is stored only encrypted, and never returned.
 	Env, Metadata    map[string]string
-	RequireIsolation sandbox.Isolation
+	RequireIsolation core.Isolation
 	// Host, if set, is the one of a fleet that a fork is to run on.
 	Host string
 	// Browser's zero fields are the snapshot's.
-	Browser sandbox.BrowserSettings
+	Browser core.BrowserSettings
 }
 
 // blueprint is a sandbox that has no record yet.
 type blueprint struct {
-	sandbox.Sandbox
+	core.Sandbox
 	occasion occasion
 	// from is empty for a template.
-	from   sandbox.Snapshot
+	from   core.Snapshot
 	clones []clone
 	// beyondQuota exempts its clones from the storage quota.
 	beyondQuota bool
@@ -53,36 +53,36 @@ type blueprint struct {
 
 // clone is a volume that is made for a new sandbox, and ends with it.
 type clone struct {
-	sandbox.Volume
+	core.Volume
 	fill func(ctx context.Context, into volume.Volume) error
 }
 
 // Create restores a template or a snapshot, and returns when a command can run.
 // If it fails, or ctx ends first, nothing is left.
-func (h *Host) Create(ctx context.Context, spec Spec) (sandbox.Sandbox, error) {
+func (h *Host) Create(ctx context.Context, spec Spec) (core.Sandbox, error) {
 	return h.create(ctx, spec, func(*blueprint) {})
 }
 
-func (h *Host) create(ctx context.Context, spec Spec, amend func(*blueprint)) (sandbox.Sandbox, error) {
+func (h *Host) create(ctx context.Context, spec Spec, amend func(*blueprint)) (core.Sandbox, error) {
 	if err := h.Validate(spec); err != nil {
-		return sandbox.Sandbox{}, err
+		return core.Sandbox{}, err
 	}
 	if spec.FromSnapshot != "" {
 		from, unpin, err := h.pinSnapshot(ctx, spec.Tenant, spec.FromSnapshot)
 		if err != nil {
-			return sandbox.Sandbox{}, err
+			return core.Sandbox{}, err
 		}
 		defer unpin()
 		return h.createFrom(ctx, spec, from, amend)
 	}
-	lease, err := h.Templates.Acquire(ctx, spec.Tenant, cmp.Or(spec.Template, sandbox.BrowserTemplate))
+	lease, err := h.Templates.Acquire(ctx, spec.Tenant, cmp.Or(spec.Template, core.BrowserTemplate))
 	if err != nil {
-		return sandbox.Sandbox{}, err
+		return core.Sandbox{}, err
 	}
 	defer lease.Release()
-	b := newBlueprint(spec, sandbox.Origin{Template: lease.Template.Name, GenerationID: lease.Generation.ID}, lease.Generation)
+	b := newBlueprint(spec, core.Origin{Template: lease.Template.Name, GenerationID: lease.Generation.ID}, lease.Generation)
 	if b.Volumes, err = h.findAttachments(ctx, spec); err != nil {
-		return sandbox.Sandbox{}, err
+		return core.Sandbox{}, err
 	}
 	amend(&b)
 	return h.build(ctx, spec, b)
@@ -94,12 +94,12 @@ func (h *Host) Validate(spec Spec) error {
 	if spec.Network != nil && err == nil {
 		_, err = gateway.ParsePolicy(*spec.Network)
 	}
-	return cmp.Or(err, sandbox.ValidateEnv(spec.Env), sandbox.ValidateMetadata(spec.Metadata), h.validateLifecycle(spec.Lifecycle))
+	return cmp.Or(err, core.ValidateEnv(spec.Env), core.ValidateMetadata(spec.Metadata), h.validateLifecycle(spec.Lifecycle))
 }
 
-func newBlueprint(spec Spec, origin sandbox.Origin, generation sandbox.Generation) blueprint {
-	b := blueprint{occasion: creating, Sandbox: sandbox.Sandbox{
-		ID: sandbox.NewID("sb"), Tenant: spec.Tenant, Status: sandbox.Creating,
+func newBlueprint(spec Spec, origin core.Origin, generation core.Generation) blueprint {
+	b := blueprint{occasion: creating, Sandbox: core.Sandbox{
+		ID: core.NewID("sb"), Tenant: spec.Tenant, Status: core.Creating,
 		Origin: origin, Lifecycle: spec.Lifecycle, Metadata: spec.Metadata,
 	}}
 	rebase(&b.Sandbox, origin, generation)
@@ -110,22 +110,22 @@ func newBlueprint(spec Spec, origin sandbox.Origin, generation sandbox.Generatio
 }
 
 // rebase makes a record start next from the given place.
-func rebase(record *sandbox.Sandbox, to sandbox.Origin, generation sandbox.Generation) {
+func rebase(record *core.Sandbox, to core.Origin, generation core.Generation) {
 	record.Template, record.GenerationID, record.BaselineID, record.HeadID = to.Template, to.GenerationID, to.SnapshotID, to.SnapshotID
 	record.Size, record.Driver, record.Isolation = generation.Size, generation.Driver, generation.Isolation
 	record.Saved = true
 }
 
 // build gives a blueprint its variables, its place and its machine.
-func (h *Host) build(ctx context.Context, spec Spec, b blueprint) (_ sandbox.Sandbox, err error) {
+func (h *Host) build(ctx context.Context, spec Spec, b blueprint) (_ core.Sandbox, err error) {
 	if b.SealedEnv, err = h.sealEnv(b.from.SealedEnv, spec.Env); err != nil {
-		return sandbox.Sandbox{}, err
+		return core.Sandbox{}, err
 	}
 	if b.Browser, err = spec.Browser.Or(b.from.Browser).Clean(); err != nil {
-		return sandbox.Sandbox{}, err
+		return core.Sandbox{}, err
 	}
-	if err := cmp.Or(sandbox.CleanAttachments(b.Volumes), h.requireIsolation(ctx, b.Isolation, spec.RequireIsolation), h.planEgress(ctx, spec, &b)); err != nil {
-		return sandbox.Sandbox{}, err
+	if err := cmp.Or(core.CleanAttachments(b.Volumes), h.requireIsolation(ctx, b.Isolation, spec.RequireIsolation), h.planEgress(ctx, spec, &b)); err != nil {
+		return core.Sandbox{}, err
 	}
 	cloned := 0
 	for _, c := range b.clones {
@@ -133,23 +133,23 @@ func (h *Host) build(ctx context.Context, spec Spec, b blueprint) (_ sandbox.San
 	}
 	if (cloned > 0 && !b.beyondQuota) || b.Lifecycle.Lasting() {
 		if err := h.withinStorageQuota(ctx, b.Tenant, cloned); err != nil {
-			return sandbox.Sandbox{}, err
+			return core.Sandbox{}, err
 		}
 	}
 	turn, err := h.takeTurn(ctx, b.Sandbox)
 	if err != nil {
-		return sandbox.Sandbox{}, err
+		return core.Sandbox{}, err
 	}
 	claim, err := h.admit(ctx, b.Sandbox, b.from)
 	if err != nil {
 		turn()
-		return sandbox.Sandbox{}, err
+		return core.Sandbox{}, err
 	}
 	b.CreatedAt, b.Host = now(), h.Store.HostName()
 	return h.bringUp(ctx, b, claim, turn)
 }
 
-func (h *Host) bringUp(ctx context.Context, b blueprint, claim *capacity.Claim, turn func()) (sandbox.Sandbox, error) {
+func (h *Host) bringUp(ctx context.Context, b blueprint, claim *capacity.Claim, turn func()) (core.Sandbox, error) {
 	spare := h.takeSpare(b)
 	if spare != nil {
 		b.ID = spare.id
@@ -166,7 +166,7 @@ func (h *Host) bringUp(ctx context.Context, b blueprint, claim *capacity.Claim, 
 			err = l.whyEnded()
 		}
 		if started <- err; err != nil {
-			l.end(sandbox.EventFailed, "it could not start: "+err.Error())
+			l.end(core.EventFailed, "it could not start: "+err.Error())
 		}
 	})
 	if err != nil {
@@ -175,25 +175,25 @@ func (h *Host) bringUp(ctx context.Context, b blueprint, claim *capacity.Claim, 
 		}
 		claim.Release()
 		turn()
-		return sandbox.Sandbox{}, err
+		return core.Sandbox{}, err
 	}
 	defer h.letGo(l)
 	select {
 	case err = <-started:
 	case <-ctx.Done():
 		err = context.Cause(ctx)
-		l.end(sandbox.EventDeleted, "its creator left before it was ready")
+		l.end(core.EventDeleted, "its creator left before it was ready")
 	}
 	if err != nil {
 		<-l.gone
-		return sandbox.Sandbox{}, err
+		return core.Sandbox{}, err
 	}
 	return l.current(), nil
 }
 
 // enrol writes the record, which comes first so that no machine is ever without one.
 func (h *Host) enrol(l *live, b blueprint) (err error) {
-	var made []sandbox.Volume
+	var made []core.Volume
 	defer func() {
 		for _, v := range made {
 			if err != nil {
@@ -209,7 +209,7 @@ func (h *Host) enrol(l *live, b blueprint) (err error) {
 		}
 	}
 	// In one order, so that two creates cannot wait for each other.
-	for _, attachment := range slices.SortedFunc(slices.Values(b.Volumes), func(a, b sandbox.Attachment) int { return cmp.Compare(a.VolumeID, b.VolumeID) }) {
+	for _, attachment := range slices.SortedFunc(slices.Values(b.Volumes), func(a, b core.Attachment) int { return cmp.Compare(a.VolumeID, b.VolumeID) }) {
 		release, err := h.volumeLocks.take(l.ctx, attachment.VolumeID)
 		if err != nil {
 			return err
@@ -219,19 +219,19 @@ func (h *Host) enrol(l *live, b blueprint) (err error) {
 	if err := h.Store.AddSandbox(l.ctx, b.Sandbox, made...); err != nil {
 		return err
 	}
-	l.storedAs = sandbox.Creating
+	l.storedAs = core.Creating
 	return nil
 }
 
-func (h *Host) requireIsolation(ctx context.Context, have, required sandbox.Isolation) error {
+func (h *Host) requireIsolation(ctx context.Context, have, required core.Isolation) error {
 	if have.AtLeast(required) {
 		return nil
 	}
 	info, err := h.Templates.DriverInfo(ctx)
-	return cmp.Or(err, sandbox.Errorf(sandbox.CodeIsolationUnavailable, "require_isolation is %s, and this host gives only %s: %s", required, have, info.Note))
+	return cmp.Or(err, core.Errorf(core.CodeIsolationUnavailable, "require_isolation is %s, and this host gives only %s: %s", required, have, info.Note))
 }
 
-func (h *Host) admit(ctx context.Context, record sandbox.Sandbox, from sandbox.Snapshot) (*capacity.Claim, error) {
+func (h *Host) admit(ctx context.Context, record core.Sandbox, from core.Snapshot) (*capacity.Claim, error) {
 	tenant, err := h.Store.Tenant(ctx, record.Tenant)
 	if err != nil {
 		return nil, err
@@ -254,7 +254,7 @@ func (h *Host) sealEnv(sealed []byte, added map[string]string) ([]byte, error) {
 	}
 	maps.Copy(env, added)
 	text, err := json.Marshal(env)
-	return h.Key.Seal(envPurpose, text), cmp.Or(err, sandbox.ValidateEnv(env))
+	return h.Key.Seal(envPurpose, text), cmp.Or(err, core.ValidateEnv(env))
 }
 
 func (h *Host) openEnv(sealed []byte) (map[string]string, error) {

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 
-	"cubby/internal/egress"
-	"cubby/internal/gateway"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/network/egress"
+	"cubby/internal/network/gateway"
+	"cubby/internal/storage/store"
 )
 
 // planEgress gives a blueprint the proxy and the secrets that spec asks for, or else those of its snapshot.
@@ -25,7 +25,7 @@ func (h *Host) planEgress(ctx context.Context, spec Spec, b *blueprint) (err err
 	if spec.Secrets != nil {
 		b.Secrets = spec.Secrets
 	}
-	if b.Secrets, err = sandbox.CleanSecretNames(b.Secrets, spec.Env); err != nil {
+	if b.Secrets, err = core.CleanSecretNames(b.Secrets, spec.Env); err != nil {
 		return err
 	}
 	if _, err := gateway.ParsePolicy(b.Network); err != nil {
@@ -37,14 +37,14 @@ func (h *Host) planEgress(ctx context.Context, spec Spec, b *blueprint) (err err
 	// The server cannot read a volume, so it cannot choose the hosts of the logins on one.
 	isBound := b.Network.StatesReach() || b.ProfileID != ""
 	if !isBound && egress.HasBrowserVolume(spec.Volumes) {
-		return sandbox.Errorf(sandbox.CodeInvalid,
+		return core.Errorf(core.CodeInvalid,
 			"the browser's volume keeps logins, so say what this sandbox may reach: --allow HOST (network.allow), or --open (network.open) for the public internet")
 	}
 	return h.mayHold(b.Sandbox)
 }
 
 // mayHold refuses a sandbox that has a credential, where nothing would keep its guest out of the server.
-func (h *Host) mayHold(record sandbox.Sandbox) error {
+func (h *Host) mayHold(record core.Sandbox) error {
 	env, err := h.openEnv(record.SealedEnv)
 	if err != nil {
 		return err
@@ -58,7 +58,7 @@ func (s *Session) AdmitEnv(env map[string]string) error {
 }
 
 // addStandIns gives a guest a variable for each of its secrets.
-func (h *Host) addStandIns(record sandbox.Sandbox, env map[string]string) {
+func (h *Host) addStandIns(record core.Sandbox, env map[string]string) {
 	for _, name := range record.Secrets {
 		env[name] = h.Warden.StandIn(record.Tenant, name)
 	}
@@ -87,16 +87,16 @@ func (l *live) unwatchEgress() {
 
 // SetNetwork replaces a sandbox's policy at once, and does not wake it. If that is refused, the old one stays.
 // It returns the policy that is in force.
-func (h *Host) SetNetwork(ctx context.Context, tenant, id string, next sandbox.Network) (sandbox.Network, error) {
+func (h *Host) SetNetwork(ctx context.Context, tenant, id string, next core.Network) (core.Network, error) {
 	if _, err := gateway.ParsePolicy(next); err != nil {
-		return sandbox.Network{}, err
+		return core.Network{}, err
 	}
-	return h.editNetwork(ctx, tenant, id, "its policy was replaced", func(stored sandbox.Network) sandbox.Network { return stored.Replaced(next) })
+	return h.editNetwork(ctx, tenant, id, "its policy was replaced", func(stored core.Network) core.Network { return stored.Replaced(next) })
 }
 
-func (h *Host) editNetwork(ctx context.Context, tenant, id, reason string, edit func(sandbox.Network) sandbox.Network) (sandbox.Network, error) {
-	var network sandbox.Network
-	err := h.changeEgress(ctx, tenant, id, reason, func(record sandbox.Sandbox, event sandbox.Event) (err error) {
+func (h *Host) editNetwork(ctx context.Context, tenant, id, reason string, edit func(core.Network) core.Network) (core.Network, error) {
+	var network core.Network
+	err := h.changeEgress(ctx, tenant, id, reason, func(record core.Sandbox, event core.Event) (err error) {
 		network, err = h.Warden.EditNetwork(ctx, record, edit, event)
 		return err
 	})
@@ -109,7 +109,7 @@ func (h *Host) SetProxy(ctx context.Context, tenant, id string, request egress.P
 	if err != nil {
 		return err
 	}
-	return h.changeEgress(ctx, tenant, id, "its proxy is now "+cmp.Or(proxy.Server, "none"), func(record sandbox.Sandbox, event sandbox.Event) error {
+	return h.changeEgress(ctx, tenant, id, "its proxy is now "+cmp.Or(proxy.Server, "none"), func(record core.Sandbox, event core.Event) error {
 		record.Proxy = proxy
 		if err := h.mayHold(record); err != nil {
 			return err
@@ -121,14 +121,14 @@ func (h *Host) SetProxy(ctx context.Context, tenant, id string, request egress.P
 	})
 }
 
-func (h *Host) changeEgress(ctx context.Context, tenant, id, reason string, change func(sandbox.Sandbox, sandbox.Event) error) error {
+func (h *Host) changeEgress(ctx context.Context, tenant, id, reason string, change func(core.Sandbox, core.Event) error) error {
 	record, err := h.Get(ctx, tenant, id)
 	if err != nil {
 		return err
 	}
-	event := sandbox.Event{Time: now(), Type: sandbox.EventNetworkChanged, Reason: reason}
+	event := core.Event{Time: now(), Type: core.EventNetworkChanged, Reason: reason}
 	if err = change(record, event); errors.Is(err, store.ErrNotFound) {
-		return sandbox.Errorf(sandbox.CodeSandboxEnded, "sandbox %s has ended, and has no network", id)
+		return core.Errorf(core.CodeSandboxEnded, "sandbox %s has ended, and has no network", id)
 	}
 	if err == nil {
 		h.publish(tenant, id, event)
@@ -137,7 +137,7 @@ func (h *Host) changeEgress(ctx context.Context, tenant, id, reason string, chan
 }
 
 // Egress returns the gateway's latest verdicts on a sandbox. They can be read for a day after its end.
-func (h *Host) Egress(ctx context.Context, tenant, id string) ([]sandbox.Egress, error) {
+func (h *Host) Egress(ctx context.Context, tenant, id string) ([]core.Egress, error) {
 	if _, err := h.stored(ctx, tenant, id); err != nil {
 		return nil, err
 	}
@@ -145,13 +145,13 @@ func (h *Host) Egress(ctx context.Context, tenant, id string) ([]sandbox.Egress,
 }
 
 // SuggestNetwork returns the sandbox's policy, enforced, with an allow list of just what it has connected to.
-func (h *Host) SuggestNetwork(ctx context.Context, tenant, id string) (sandbox.Network, error) {
+func (h *Host) SuggestNetwork(ctx context.Context, tenant, id string) (core.Network, error) {
 	record, err := h.stored(ctx, tenant, id)
 	if err != nil {
-		return sandbox.Network{}, err
+		return core.Network{}, err
 	}
 	log, err := h.Warden.Log(ctx, tenant, id)
-	return record.Network.Amended(sandbox.Network{Allow: gateway.Suggest(log)}), err
+	return record.Network.Amended(core.Network{Allow: gateway.Suggest(log)}), err
 }
 
 // Policies returns those that bind a sandbox, and that its owner can change.

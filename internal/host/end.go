@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/cluster"
-	"cubby/internal/egress"
-	"cubby/internal/gateway"
-	"cubby/internal/guest/wire"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/fleet"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/network/egress"
+	"cubby/internal/network/gateway"
+	"cubby/internal/storage/store"
 )
 
 // stopLimit bounds a guest's clean stop, after which its volumes are as after a power cut.
@@ -29,10 +29,10 @@ func (h *Host) tearDown(l *live) {
 		l.releaseClaim()
 	case ended:
 		h.destroy(l, e)
-	case l.record.Status == sandbox.Creating:
-		h.destroy(l, &ending{sandbox.EventDeleted, "the server stopped while creating it"})
+	case l.record.Status == core.Creating:
+		h.destroy(l, &ending{core.EventDeleted, "the server stopped while creating it"})
 	case l.record.Errand:
-		h.destroy(l, &ending{sandbox.EventDeleted, "the server stopped"})
+		h.destroy(l, &ending{core.EventDeleted, "the server stopped"})
 	case l.run != nil:
 		h.leaveForNextServer(l)
 	}
@@ -67,16 +67,16 @@ func (h *Host) leaveForNextServer(l *live) {
 func (h *Host) destroy(l *live, e *ending) {
 	before, record := l.record, l.record
 	// One that never ran has nobody to be shown to as failed: its creator got the error.
-	if record.Status != sandbox.Creating && !record.Errand && (e.how == sandbox.EventFailed || e.how == sandbox.EventEvicted) {
+	if record.Status != core.Creating && !record.Errand && (e.how == core.EventFailed || e.how == core.EventEvicted) {
 		record.Failure = e.reason
 	}
-	event := sandbox.Event{Time: now(), Type: e.how, Reason: e.reason}
+	event := core.Event{Time: now(), Type: e.how, Reason: e.reason}
 	markStopping := func() error {
-		if l.storedAs == sandbox.Stopping {
+		if l.storedAs == core.Stopping {
 			return nil
 		}
-		record.Status = sandbox.Stopping
-		return h.commit(l, store.Change{Sandbox: record, Events: []sandbox.Event{event}})
+		record.Status = core.Stopping
+		return h.commit(l, store.Change{Sandbox: record, Events: []core.Event{event}})
 	}
 	_ = markStopping() // tried again below
 	if record.Failure == "" {
@@ -88,9 +88,9 @@ func (h *Host) destroy(l *live, e *ending) {
 		if err := errors.Join(h.dropMachine(l, l.whyEnded()), markStopping()); err != nil {
 			return err
 		}
-		record.Status = sandbox.Deleted
+		record.Status = core.Deleted
 		if record.Failure != "" {
-			record.Status = sandbox.Failed
+			record.Status = core.Failed
 		}
 		return h.commit(l, store.Change{Sandbox: record})
 	}
@@ -111,7 +111,7 @@ func (h *Host) finishRemoval(l *live) {
 		case <-time.After(delay):
 		}
 		// In a conflict, another host has taken the record.
-		if err := l.retryRemoval(); err == nil || sandbox.CodeOf(err) == sandbox.CodeConflict {
+		if err := l.retryRemoval(); err == nil || core.CodeOf(err) == core.CodeConflict {
 			h.collectSoon()
 			return
 		}
@@ -119,16 +119,16 @@ func (h *Host) finishRemoval(l *live) {
 }
 
 // stopCleanly has the guest write out the volumes that will outlive its machine.
-func (h *Host) stopCleanly(l *live, record sandbox.Sandbox) {
+func (h *Host) stopCleanly(l *live, record core.Sandbox) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), stopLimit)
 	defer cancel()
-	kept := slices.DeleteFunc(slices.Clone(record.Volumes), func(attachment sandbox.Attachment) bool {
+	kept := slices.DeleteFunc(slices.Clone(record.Volumes), func(attachment core.Attachment) bool {
 		volume, err := h.Store.Volume(ctx, record.Tenant, attachment.Name)
 		return attachment.ReadOnly || (err == nil && volume.OwnerID == record.ID && l.ctx.Err() != nil)
 	})
 	var err error
 	// A hibernation has written out all else, but a browser keeps its last changes in memory.
-	if record.ShownStatus() == sandbox.Hibernated && record.Saved && egress.HasBrowserVolume(kept) {
+	if record.ShownStatus() == core.Hibernated && record.Saved && egress.HasBrowserVolume(kept) {
 		err = h.wakeToStop(ctx, l, record)
 	}
 	// One that its owner has paused must not act again. The pause has written out its volumes and its cookies.
@@ -148,7 +148,7 @@ func (h *Host) stopCleanly(l *live, record sandbox.Sandbox) {
 }
 
 // wakeToStop gives a hibernated sandbox a last machine, with no network and no hooks.
-func (h *Host) wakeToStop(ctx context.Context, l *live, record sandbox.Sandbox) (err error) {
+func (h *Host) wakeToStop(ctx context.Context, l *live, record core.Sandbox) (err error) {
 	generation, generationErr := h.Templates.Held(ctx, record.GenerationID)
 	point, err := h.Store.HeldSnapshot(ctx, record.HeadID)
 	if errors.Is(err, store.ErrNotFound) {
@@ -174,8 +174,8 @@ func (h *Host) Delete(ctx context.Context, tenant, id string) error {
 
 func (h *Host) delete(ctx context.Context, tenant, id, reason string) error {
 	if h.Fleet != nil {
-		if record, err := h.Get(ctx, tenant, id); err == nil && h.Fleet.Elsewhere(record.Host) && record.Status != sandbox.Failed {
-			_, err = cluster.Call[struct{}](ctx, h.Fleet, record.Host, deleteCall, deletion{tenant, id, reason})
+		if record, err := h.Get(ctx, tenant, id); err == nil && h.Fleet.Elsewhere(record.Host) && record.Status != core.Failed {
+			_, err = fleet.Call[struct{}](ctx, h.Fleet, record.Host, deleteCall, deletion{tenant, id, reason})
 			return err
 		}
 	}
@@ -190,7 +190,7 @@ func (h *Host) deleteHere(ctx context.Context, tenant, id, reason string) error 
 	if err != nil {
 		return err
 	}
-	l.end(sandbox.EventDeleted, reason)
+	l.end(core.EventDeleted, reason)
 	h.letGo(l)
 	select {
 	case <-l.gone:
@@ -199,21 +199,21 @@ func (h *Host) deleteHere(ctx context.Context, tenant, id, reason string) error 
 	}
 	record, err := h.Get(ctx, tenant, id)
 	switch {
-	case sandbox.CodeOf(err) == sandbox.CodeNotFound:
+	case core.CodeOf(err) == core.CodeNotFound:
 		return nil
 	case err != nil:
 		return err
 	case h.ctx.Err() != nil:
 		return ErrStopping
-	case record.Status != sandbox.Failed && !h.has(record):
+	case record.Status != core.Failed && !h.has(record):
 		return moved(id)
-	case record.Status != sandbox.Failed:
-		return sandbox.Errorf(sandbox.CodeNotReady,
+	case record.Status != core.Failed:
+		return core.Errorf(core.CodeNotReady,
 			"sandbox %s is not removed yet, and the server keeps trying; see the server's log for the cause", id)
 	}
-	record.Status = sandbox.Deleted
+	record.Status = core.Deleted
 	// In a conflict, another delete came first.
-	if err := h.Store.Apply(ctx, store.Change{From: sandbox.Failed, Sandbox: record}); err != nil && sandbox.CodeOf(err) != sandbox.CodeConflict {
+	if err := h.Store.Apply(ctx, store.Change{From: core.Failed, Sandbox: record}); err != nil && core.CodeOf(err) != core.CodeConflict {
 		return err
 	}
 	h.Collect()

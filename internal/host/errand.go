@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/storage/store"
 )
 
 // errandLifetime is above the longest login.
@@ -18,20 +18,20 @@ type Errand struct{ *Session }
 
 // ErrandSpec describes one. It has its profile's policy, proxy and browser settings.
 type ErrandSpec struct {
-	Profile sandbox.Profile
+	Profile core.Profile
 	// SnapshotID, if set, is a generation's, which wins over the profile's template.
 	SnapshotID string
 	// Network, if it states its reach, takes the place of the hosts that a fenced profile has learnt.
-	Network sandbox.Network
+	Network core.Network
 	JarID   string
 }
 
 // RunErrand calls work with a new sandbox, which is gone when it returns.
 func (h *Host) RunErrand(ctx context.Context, e ErrandSpec, work func(*Errand) error) error {
 	p := e.Profile
-	spec := Spec{Tenant: p.Tenant, Template: p.Template, Network: &e.Network, Browser: p.Browser, Lifecycle: sandbox.Lifecycle{MaxLifetime: errandLifetime}}
+	spec := Spec{Tenant: p.Tenant, Template: p.Template, Network: &e.Network, Browser: p.Browser, Lifecycle: core.Lifecycle{MaxLifetime: errandLifetime}}
 	amend := func(b *blueprint) { b.Binding, b.Errand, b.JarID = p.Binding(), true, e.JarID }
-	var record sandbox.Sandbox
+	var record core.Sandbox
 	var err error
 	if e.SnapshotID == "" {
 		record, err = h.create(ctx, spec, amend)
@@ -54,8 +54,8 @@ func (h *Host) RunErrand(ctx context.Context, e ErrandSpec, work func(*Errand) e
 }
 
 // Keep captures the errand as a profile's snapshot. That is collected after release, unless a generation has it by then.
-func (e *Errand) Keep() (taken sandbox.Snapshot, release func(), err error) {
-	h, c := e.host, newCapture(sandbox.ProfileSnapshot)
+func (e *Errand) Keep() (taken core.Snapshot, release func(), err error) {
+	h, c := e.host, newCapture(core.ProfileSnapshot)
 	release = h.pins.add(c.taken.ID)
 	err = e.live.do(e.Context, func(l *live) (err error) {
 		if err = h.withinStorageQuota(l.ctx, l.tenant, 0); err == nil && l.run == e.run {
@@ -67,19 +67,19 @@ func (e *Errand) Keep() (taken sandbox.Snapshot, release func(), err error) {
 }
 
 // CreateFromLogin is Create from a profile's snapshot. If that has just been collected, the error is store.ErrNotFound.
-func (h *Host) CreateFromLogin(ctx context.Context, spec Spec, snapshotID string, renewed bool) (sandbox.Sandbox, error) {
+func (h *Host) CreateFromLogin(ctx context.Context, spec Spec, snapshotID string, renewed bool) (core.Sandbox, error) {
 	return h.createFromHeld(ctx, spec, snapshotID, func(b *blueprint) {
 		if renewed {
-			b.Login = sandbox.LoginRenewed
+			b.Login = core.LoginRenewed
 		}
 	})
 }
 
-func (h *Host) createFromHeld(ctx context.Context, spec Spec, snapshotID string, amend func(*blueprint)) (sandbox.Sandbox, error) {
+func (h *Host) createFromHeld(ctx context.Context, spec Spec, snapshotID string, amend func(*blueprint)) (core.Sandbox, error) {
 	defer h.pins.add(snapshotID)()
 	from, err := h.Store.HeldSnapshot(ctx, snapshotID)
 	if err != nil {
-		return sandbox.Sandbox{}, err
+		return core.Sandbox{}, err
 	}
 	return h.createFrom(ctx, spec, from, amend)
 }
@@ -97,8 +97,8 @@ func (h *Host) TemplateGeneration(ctx context.Context, tenant, name string) (str
 // RequireBrowser refuses a template that does not exist, or could hold no login.
 func (h *Host) RequireBrowser(ctx context.Context, tenant, name string) error {
 	found, err := h.Templates.Get(ctx, tenant, name)
-	if err == nil && found.Browser == sandbox.NoBrowser {
-		return sandbox.Errorf(sandbox.CodeInvalid, "template %s has no resident browser, which a profile needs", name)
+	if err == nil && found.Browser == core.NoBrowser {
+		return core.Errorf(core.CodeInvalid, "template %s has no resident browser, which a profile needs", name)
 	}
 	return err
 }

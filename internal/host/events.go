@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/storage/store"
 )
 
 // followers are told when a sandbox's record changes.
@@ -58,12 +58,12 @@ func (h *Host) unheard() <-chan time.Time {
 
 // loggedWithReason are the events whose reasons are the server's own words. Others may quote a guest or a page,
 // and the server's log is not encrypted.
-var loggedWithReason = []sandbox.EventType{
-	sandbox.EventAdopted, sandbox.EventHibernated, sandbox.EventDamaged, sandbox.EventExpired, sandbox.EventEvicted,
+var loggedWithReason = []core.EventType{
+	core.EventAdopted, core.EventHibernated, core.EventDamaged, core.EventExpired, core.EventEvicted,
 }
 
 // publish makes a stored change known.
-func (h *Host) publish(tenant, id string, events ...sandbox.Event) {
+func (h *Host) publish(tenant, id string, events ...core.Event) {
 	h.followers.notify(id)
 	for _, event := range events {
 		h.Observer.Happened(event.Type)
@@ -77,7 +77,7 @@ func (h *Host) publish(tenant, id string, events ...sandbox.Event) {
 
 // Events hands over a sandbox's events so far, and with wait, the rest up to its end.
 // They can be read for a day after that.
-func (h *Host) Events(ctx context.Context, tenant, id string, wait bool, use func([]sandbox.Event) error) error {
+func (h *Host) Events(ctx context.Context, tenant, id string, wait bool, use func([]core.Event) error) error {
 	changed, leave := h.followers.add(id)
 	defer leave()
 	for next := int64(0); ; {
@@ -89,7 +89,7 @@ func (h *Host) Events(ctx context.Context, tenant, id string, wait bool, use fun
 		if err != nil {
 			return err
 		}
-		if err := use(events); err != nil || !wait || record.Status == sandbox.Deleted || record.Status == sandbox.Failed {
+		if err := use(events); err != nil || !wait || record.Status == core.Deleted || record.Status == core.Failed {
 			return err
 		}
 		if len(events) > 0 {
@@ -107,8 +107,8 @@ func (h *Host) Events(ctx context.Context, tenant, id string, wait bool, use fun
 }
 
 // Report adds an event that changes nothing else of a sandbox, unless that has ended.
-func (h *Host) Report(tenant, id string, what sandbox.EventType, reason string) {
-	event := sandbox.Event{Time: now(), Type: what, Reason: reason}
+func (h *Host) Report(tenant, id string, what core.EventType, reason string) {
+	event := core.Event{Time: now(), Type: what, Reason: reason}
 	if err := h.Store.AddEvent(h.ctx, id, event); err == nil {
 		h.publish(tenant, id, event)
 	} else if !errors.Is(err, store.ErrNotFound) && h.ctx.Err() == nil {

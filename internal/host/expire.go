@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 // expireSleepers ends the hibernated sandboxes whose time has run out. They may have no keeper to notice that.
@@ -50,6 +50,6 @@ const expiryWait = 100 * time.Millisecond
 // expireIfOverdue ends a sandbox that has no machine, if its time has run out.
 func (l *live) expireIfOverdue() {
 	if reason := l.record.Overdue(time.Now()); reason != "" {
-		l.end(sandbox.EventExpired, reason)
+		l.end(core.EventExpired, reason)
 	}
 }

@@ -11,13 +11,13 @@ import (
 	"strings"
 	"time"
 
-	"cubby/internal/bucket"
-	"cubby/internal/cluster"
-	"cubby/internal/disk"
-	"cubby/internal/sandbox"
-	"cubby/internal/snapshot"
-	"cubby/internal/store"
-	"cubby/internal/vault"
+	"cubby/internal/core"
+	"cubby/internal/fleet"
+	"cubby/internal/storage/bucket"
+	"cubby/internal/storage/chunkstore"
+	"cubby/internal/storage/snapshot"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/disk"
 )
 
 const (
@@ -32,7 +32,7 @@ func exists(path string) bool {
 }
 
 // openSnapshot first fetches one that this host does not have.
-func (h *Host) openSnapshot(ctx context.Context, record sandbox.Snapshot) (*snapshot.Snapshot, error) {
+func (h *Host) openSnapshot(ctx context.Context, record core.Snapshot) (*snapshot.Snapshot, error) {
 	if h.Vault != nil {
 		defer h.pins.add(record.ID)()
 		if err := h.fetchSnapshot(ctx, record); err != nil {
@@ -42,7 +42,7 @@ func (h *Host) openSnapshot(ctx context.Context, record sandbox.Snapshot) (*snap
 	return h.snapshots.Open(record.ID, record.Checksum)
 }
 
-func (h *Host) fetchSnapshot(ctx context.Context, record sandbox.Snapshot) error {
+func (h *Host) fetchSnapshot(ctx context.Context, record core.Snapshot) error {
 	release, err := h.fetchLocks.take(ctx, record.ID)
 	if err != nil {
 		return err
@@ -57,7 +57,7 @@ func (h *Host) fetchSnapshot(ctx context.Context, record sandbox.Snapshot) error
 	}
 	for began, delay := time.Now(), uploadPoll; ; delay = min(delay*5/4, time.Second) {
 		switch err := h.Vault.Fetch(ctx, record.ID, dir, h.transferDir(record.ID), h.findLayer); {
-		case errors.Is(err, vault.ErrDamaged):
+		case errors.Is(err, chunkstore.ErrDamaged):
 			return damage("is not on this host, and " + err.Error())
 		case !errors.Is(err, store.ErrNotFound):
 			return explainBucket(err)
@@ -66,7 +66,7 @@ func (h *Host) fetchSnapshot(ctx context.Context, record sandbox.Snapshot) error
 		case time.Since(began) > time.Second && h.isCollected(ctx, record.ID):
 			return noSuchSnapshot(record.ID, store.ErrNotFound)
 		case time.Since(began) > uploadPatience:
-			return sandbox.Errorf(sandbox.CodeNotReady, "snapshot %s is only on host %s, whose uploads are behind; see: cubby host list", record.ID, record.Host)
+			return core.Errorf(core.CodeNotReady, "snapshot %s is only on host %s, whose uploads are behind; see: cubby host list", record.ID, record.Host)
 		}
 		select {
 		case <-ctx.Done():
@@ -83,7 +83,7 @@ func (h *Host) isCollected(ctx context.Context, id string) bool {
 
 func explainBucket(err error) error {
 	if errors.Is(err, bucket.ErrUnreachable) {
-		return sandbox.Errorf(sandbox.CodeNotReady, "this needs data from the bucket, which does not answer; try again")
+		return core.Errorf(core.CodeNotReady, "this needs data from the bucket, which does not answer; try again")
 	}
 	return err
 }
@@ -103,7 +103,7 @@ func (h *Host) findLayer(name string) string {
 }
 
 // discardCopy removes this host's copy of a snapshot that has proved damaged, and reports whether the bucket has another.
-func (h *Host) discardCopy(record sandbox.Snapshot) bool {
+func (h *Host) discardCopy(record core.Snapshot) bool {
 	dir := h.snapshots.Folder(record.ID)
 	return h.Vault != nil && record.Durable && exists(dir) && os.RemoveAll(dir) == nil
 }
@@ -162,7 +162,7 @@ func (h *Host) heads() map[string]bool {
 }
 
 // gatherVolumes brings a sandbox's volumes to this host. Its record must count as awake by then, or they could be taken away again.
-func (h *Host) gatherVolumes(ctx context.Context, record sandbox.Sandbox) (err error) {
+func (h *Host) gatherVolumes(ctx context.Context, record core.Sandbox) (err error) {
 	for i := 0; i < len(record.Volumes) && err == nil; i++ {
 		err = h.fetchVolume(ctx, record.Volumes[i].VolumeID)
 	}
@@ -170,7 +170,7 @@ func (h *Host) gatherVolumes(ctx context.Context, record sandbox.Sandbox) (err e
 }
 
 // holdVolumes brings the volumes of a sandbox with no machine to this host, and keeps them here until release.
-func (h *Host) holdVolumes(ctx context.Context, record sandbox.Sandbox) (release func(), err error) {
+func (h *Host) holdVolumes(ctx context.Context, record core.Sandbox) (release func(), err error) {
 	if err := h.gatherVolumes(ctx, record); err != nil {
 		return nil, err
 	}
@@ -196,7 +196,7 @@ func (h *Host) holdVolumes(ctx context.Context, record sandbox.Sandbox) (release
 		// Another host may have taken it before the lock was held.
 		if h.Fleet != nil && !exists(h.volumeFolder(id).Dir) {
 			release()
-			return nil, sandbox.Errorf(sandbox.CodeNotReady, "a volume of sandbox %s is moving between hosts; try again", record.ID)
+			return nil, core.Errorf(core.CodeNotReady, "a volume of sandbox %s is moving between hosts; try again", record.ID)
 		}
 	}
 	return release, nil
@@ -213,7 +213,7 @@ func (h *Host) fetchVolume(ctx context.Context, id string) error {
 	defer release()
 	record, err := h.Store.VolumeByID(ctx, id)
 	if err == nil && h.Fleet.Elsewhere(record.Host) && !h.Fleet.Gone(ctx, record.Host) {
-		if _, err = cluster.Call[struct{}](ctx, h.Fleet, record.Host, releaseVolumeCall, id); err == nil {
+		if _, err = fleet.Call[struct{}](ctx, h.Fleet, record.Host, releaseVolumeCall, id); err == nil {
 			record, err = h.Store.VolumeByID(ctx, id)
 		}
 	}
@@ -222,26 +222,26 @@ func (h *Host) fetchVolume(ctx context.Context, id string) error {
 		return err
 	}
 	if err = os.RemoveAll(folder.Dir); err == nil {
-		err = h.Vault.Fetch(ctx, record.ParcelID, folder.Dir, h.transferDir(id), vault.NoSeed)
+		err = h.Vault.Fetch(ctx, record.ParcelID, folder.Dir, h.transferDir(id), chunkstore.NoSeed)
 	}
 	switch {
 	case errors.Is(err, store.ErrNotFound):
-		return sandbox.Errorf(sandbox.CodeConflict, "volume %s was never uploaded, and its host is lost; bring that back, or reset the volume", record.Name)
-	case errors.Is(err, vault.ErrDamaged):
-		return sandbox.Errorf(sandbox.CodeSnapshotDamaged, "volume %s cannot be had: %v", record.Name, err)
+		return core.Errorf(core.CodeConflict, "volume %s was never uploaded, and its host is lost; bring that back, or reset the volume", record.Name)
+	case errors.Is(err, chunkstore.ErrDamaged):
+		return core.Errorf(core.CodeSnapshotDamaged, "volume %s cannot be had: %v", record.Name, err)
 	case err != nil || ours:
 		return explainBucket(err)
 	}
 	return h.takeVolume(ctx, record)
 }
 
-func (h *Host) takeVolume(ctx context.Context, record sandbox.Volume) error {
+func (h *Host) takeVolume(ctx context.Context, record core.Volume) error {
 	if record.Host == h.Store.HostName() {
 		return nil
 	}
 	err := h.Store.TakeVolume(ctx, record)
 	if errors.Is(err, store.ErrNotFound) {
-		return cmp.Or(os.RemoveAll(h.volumeFolder(record.ID).Dir), sandbox.Errorf(sandbox.CodeNotReady, "volume %s is moving between hosts; try again", record.Name))
+		return cmp.Or(os.RemoveAll(h.volumeFolder(record.ID).Dir), core.Errorf(core.CodeNotReady, "volume %s is moving between hosts; try again", record.Name))
 	}
 	return err
 }

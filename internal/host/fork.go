@@ -9,9 +9,9 @@ import (
 	"slices"
 	"sync"
 
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
-	"cubby/internal/volume"
+	"cubby/internal/core"
+	"cubby/internal/storage/store"
+	"cubby/internal/storage/volume"
 )
 
 // treeLabel is where PandaStack's clients look for a fork's tree.
@@ -19,11 +19,11 @@ const treeLabel = "fork_tree_id"
 
 // Forks are the copies of one instant.
 type Forks struct {
-	Snapshot sandbox.Snapshot
+	Snapshot core.Snapshot
 	// TreeID is empty for a fork that was made alone.
 	TreeID string
 	// Children has those that started, and Failures the others, by index.
-	Children []sandbox.Sandbox
+	Children []core.Sandbox
 	Failures map[int]error
 }
 
@@ -33,17 +33,17 @@ func (h *Host) Fork(ctx context.Context, id string, spec Spec, count int, tree b
 	if err := h.Validate(spec); err != nil {
 		return Forks{}, err
 	}
-	c := newCapture(sandbox.ForkSnapshot)
+	c := newCapture(core.ForkSnapshot)
 	unpin := h.pins.add(c.taken.ID)
 	defer unpin()
-	var from sandbox.Snapshot
+	var from core.Snapshot
 	if err := h.do(ctx, spec.Tenant, id, func(l *live) (err error) {
 		if err := h.refuseExclusive(l.ctx, l.record.Binding); err != nil {
 			return err
 		}
 		spec.Lifecycle.TTL = cmp.Or(spec.Lifecycle.TTL, l.record.Lifecycle.TTL)
 		spec.Metadata = overlay(l.record.Metadata, spec.Metadata)
-		from, err = h.captureAnyway(l, c, sandbox.Event{Type: sandbox.EventForked, Reason: "it was forked from snapshot " + c.taken.ID})
+		from, err = h.captureAnyway(l, c, core.Event{Type: core.EventForked, Reason: "it was forked from snapshot " + c.taken.ID})
 		return err
 	}); err != nil {
 		return Forks{}, err
@@ -72,13 +72,13 @@ func (h *Host) ForkSnapshot(ctx context.Context, spec Spec, count int) (Forks, e
 }
 
 // refuseExclusive spares forks a wait for each other that could never end.
-func (h *Host) refuseExclusive(ctx context.Context, binding sandbox.Binding) error {
+func (h *Host) refuseExclusive(ctx context.Context, binding core.Binding) error {
 	if binding.ProfileID == "" {
 		return nil
 	}
 	profile, err := h.Store.ProfileByID(ctx, binding.ProfileID)
 	if err == nil && profile.Exclusive {
-		return sandbox.Errorf(sandbox.CodeProfileBusy, "profile %s is exclusive, so its sandboxes cannot run side by side; for that, give it sealed cookies instead", profile.Name)
+		return core.Errorf(core.CodeProfileBusy, "profile %s is exclusive, so its sandboxes cannot run side by side; for that, give it sealed cookies instead", profile.Name)
 	}
 	return err
 }
@@ -91,16 +91,16 @@ func overlay(under, over map[string]string) map[string]string {
 	return merged
 }
 
-func (h *Host) spawn(ctx context.Context, spec Spec, from sandbox.Snapshot, count int, tree bool) (Forks, error) {
+func (h *Host) spawn(ctx context.Context, spec Spec, from core.Snapshot, count int, tree bool) (Forks, error) {
 	forks := Forks{Snapshot: from, Failures: map[int]error{}}
 	if tree {
-		forks.TreeID = sandbox.NewID("tree")
+		forks.TreeID = core.NewID("tree")
 		spec.Metadata = overlay(spec.Metadata, map[string]string{treeLabel: forks.TreeID})
 	}
-	if err := sandbox.ValidateMetadata(spec.Metadata); err != nil {
+	if err := core.ValidateMetadata(spec.Metadata); err != nil {
 		return forks, err
 	}
-	children, failures := make([]sandbox.Sandbox, count), make([]error, count)
+	children, failures := make([]core.Sandbox, count), make([]error, count)
 	var starts sync.WaitGroup
 	for i := range count {
 		starts.Go(func() {
@@ -126,24 +126,24 @@ func (h *Host) spawn(ctx context.Context, spec Spec, from sandbox.Snapshot, coun
 }
 
 // createFrom creates a sandbox from a snapshot that is pinned.
-func (h *Host) createFrom(ctx context.Context, spec Spec, from sandbox.Snapshot, amend func(*blueprint)) (sandbox.Sandbox, error) {
+func (h *Host) createFrom(ctx context.Context, spec Spec, from core.Snapshot, amend func(*blueprint)) (core.Sandbox, error) {
 	generation, err := h.Store.Generation(ctx, from.GenerationID)
 	if err != nil {
-		return sandbox.Sandbox{}, err
+		return core.Sandbox{}, err
 	}
 	b := newBlueprint(spec, originOf(from), generation)
 	// A profile's snapshot has the policy of the sandbox that built it, and the profile's own binds its forks.
-	if from.Kind != sandbox.ProfileSnapshot {
-		b.Network = from.Network.Forked(*cmp.Or(spec.Network, &sandbox.Network{}))
+	if from.Kind != core.ProfileSnapshot {
+		b.Network = from.Network.Forked(*cmp.Or(spec.Network, &core.Network{}))
 	}
 	b.occasion, b.from, b.Binding = forking, from, from.Binding
 	given, err := h.findAttachments(ctx, spec)
 	if err != nil {
-		return sandbox.Sandbox{}, err
+		return core.Sandbox{}, err
 	}
 	for drive, saved := range from.Volumes {
 		attachment := saved.Attachment
-		switch at := slices.IndexFunc(given, func(a sandbox.Attachment) bool { return a.MountPath == saved.MountPath }); {
+		switch at := slices.IndexFunc(given, func(a core.Attachment) bool { return a.MountPath == saved.MountPath }); {
 		case at >= 0:
 			attachment = given[at]
 			given = slices.Delete(given, at, at+1)
@@ -152,7 +152,7 @@ func (h *Host) createFrom(ctx context.Context, spec Spec, from sandbox.Snapshot,
 			b.clones, attachment.VolumeID, attachment.Name = append(b.clones, cloned), cloned.ID, cloned.Name
 		default:
 			if shared, err := h.Store.Volume(ctx, spec.Tenant, saved.Name); !saved.ReadOnly || err != nil || shared.ID != saved.VolumeID {
-				return sandbox.Sandbox{}, sandbox.Errorf(sandbox.CodeConflict,
+				return core.Sandbox{}, core.Errorf(core.CodeConflict,
 					"snapshot %s does not hold volume %s, which its memory has mounted; create the sandbox with that volume, or another, at %s", from.ID, saved.Name, saved.MountPath)
 			}
 		}
@@ -163,8 +163,8 @@ func (h *Host) createFrom(ctx context.Context, spec Spec, from sandbox.Snapshot,
 	return h.build(ctx, spec, b)
 }
 
-func originOf(s sandbox.Snapshot) sandbox.Origin {
-	return sandbox.Origin{Template: s.Template, GenerationID: s.GenerationID, SnapshotID: s.ID}
+func originOf(s core.Snapshot) core.Origin {
+	return core.Origin{Template: s.Template, GenerationID: s.GenerationID, SnapshotID: s.ID}
 }
 
 // cloneName is unique to a sandbox and its drive, and starts as the original's name does.
@@ -172,10 +172,10 @@ func cloneName(original, sandboxID string, drive int) string {
 	return fmt.Sprintf("%.40s-%s%d", original, sandboxID[len(sandboxID)-12:], drive)
 }
 
-func (h *Host) cloneFromSnapshot(from sandbox.Snapshot, drive int, sandboxID string) clone {
+func (h *Host) cloneFromSnapshot(from core.Snapshot, drive int, sandboxID string) clone {
 	saved := from.Volumes[drive]
 	return clone{
-		Volume: sandbox.Volume{ID: sandbox.NewID("vol"), Name: cloneName(saved.Name, sandboxID, drive), SizeMB: saved.SizeMB},
+		Volume: core.Volume{ID: core.NewID("vol"), Name: cloneName(saved.Name, sandboxID, drive), SizeMB: saved.SizeMB},
 		fill: func(ctx context.Context, into volume.Volume) error {
 			opened, err := h.openSnapshot(ctx, from)
 			if err != nil {
@@ -202,20 +202,20 @@ func (h *Host) Promote(ctx context.Context, tenant, id, treeID string, dropSibli
 	if err != nil {
 		return Promotion{}, err
 	}
-	if record.Status == sandbox.Failed || record.Status == sandbox.Stopping {
-		return Promotion{}, sandbox.Errorf(sandbox.CodeSandboxEnded, "sandbox %s is %s; promote one of its siblings", id, record.Status)
+	if record.Status == core.Failed || record.Status == core.Stopping {
+		return Promotion{}, core.Errorf(core.CodeSandboxEnded, "sandbox %s is %s; promote one of its siblings", id, record.Status)
 	}
 	promotion := Promotion{TreeID: cmp.Or(treeID, record.TreeID), Deleted: []string{}, Failures: map[string]error{}}
 	siblings, err := h.Store.LeaveTree(ctx, id, promotion.TreeID, dropSiblings)
 	if errors.Is(err, store.ErrNotFound) {
-		return promotion, sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is not in that tree of forks, or in none: only fork-tree makes one, and a promotion ends it", id)
+		return promotion, core.Errorf(core.CodeConflict, "sandbox %s is not in that tree of forks, or in none: only fork-tree makes one, and a promotion ends it", id)
 	}
 	slices.Sort(siblings)
 	for _, sibling := range siblings {
 		// The tree has gone, so this cannot be left to a second try.
 		if err := h.delete(h.ctx, tenant, sibling, "its sibling "+id+" was promoted"); err == nil {
 			promotion.Deleted = append(promotion.Deleted, sibling)
-		} else if sandbox.CodeOf(err) != sandbox.CodeNotFound {
+		} else if core.CodeOf(err) != core.CodeNotFound {
 			promotion.Failures[sibling] = err
 		}
 	}

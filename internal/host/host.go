@@ -18,29 +18,29 @@ import (
 	"sync/atomic"
 	"time"
 
-	"cubby/internal/capacity"
-	"cubby/internal/cluster"
-	"cubby/internal/egress"
-	"cubby/internal/instance"
-	"cubby/internal/pool"
-	"cubby/internal/sandbox"
-	"cubby/internal/seal"
-	"cubby/internal/snapshot"
-	"cubby/internal/store"
-	"cubby/internal/template"
-	"cubby/internal/vault"
+	"cubby/internal/core"
+	"cubby/internal/fleet"
+	"cubby/internal/host/capacity"
+	"cubby/internal/host/pool"
+	"cubby/internal/host/template"
+	"cubby/internal/machine/instance"
+	"cubby/internal/network/egress"
+	"cubby/internal/storage/chunkstore"
+	"cubby/internal/storage/snapshot"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/seal"
 )
 
 // ErrStopping is the cause of calls that are cut short because the server stops.
-var ErrStopping = sandbox.Errorf(sandbox.CodeNotReady, "the server is stopping; its sandboxes and their commands go on when it is back")
+var ErrStopping = core.Errorf(core.CodeNotReady, "the server is stopping; its sandboxes and their commands go on when it is back")
 
 // Observer is told of what is worth counting.
 type Observer interface {
 	// Started is told how long a create, a fork, a wake, a reset or a recovery took.
 	Started(occasion string, elapsed time.Duration)
-	Captured(kind sandbox.SnapshotKind, pause time.Duration, bytes int64)
-	Happened(what sandbox.EventType)
-	Ended(how sandbox.EventType)
+	Captured(kind core.SnapshotKind, pause time.Duration, bytes int64)
+	Happened(what core.EventType)
+	Ended(how core.EventType)
 }
 
 // Config is what a host works with.
@@ -59,12 +59,12 @@ type Config struct {
 	// RequireReasons refuses anything that would outlive a task without one.
 	RequireReasons bool
 	// MinIsolation keeps weaker machines from being adopted. The driver refuses to start them.
-	MinIsolation sandbox.Isolation
+	MinIsolation core.Isolation
 	// PoolEach machines are kept ready for each template and profile in use, and at most PoolTotal in all.
 	PoolEach, PoolTotal int
 	// Fleet is nil for a host that is by itself, and Vault for one with no bucket. CacheBytes bounds the snapshots that are also in that.
-	Fleet      *cluster.Member
-	Vault      *vault.Vault
+	Fleet      *fleet.Member
+	Vault      *chunkstore.Vault
 	CacheBytes int64
 }
 
@@ -146,18 +146,18 @@ func (h *Host) machineDir(id string) string { return filepath.Join(h.DataDir, "m
 func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 
 // stored returns a sandbox in any status. Another tenant's looks just like none at all.
-func (h *Host) stored(ctx context.Context, tenant, id string) (sandbox.Sandbox, error) {
+func (h *Host) stored(ctx context.Context, tenant, id string) (core.Sandbox, error) {
 	record, err := h.Store.Sandbox(ctx, tenant, id)
 	if errors.Is(err, store.ErrNotFound) {
-		return record, sandbox.Errorf(sandbox.CodeNotFound, "there is no sandbox %.80q; see yours with: cubby sandbox list", id)
+		return record, core.Errorf(core.CodeNotFound, "there is no sandbox %.80q; see yours with: cubby sandbox list", id)
 	}
 	return record, err
 }
 
 // Get returns a sandbox that has not been deleted. That is no use of it, and does not wake it.
-func (h *Host) Get(ctx context.Context, tenant, id string) (sandbox.Sandbox, error) {
+func (h *Host) Get(ctx context.Context, tenant, id string) (core.Sandbox, error) {
 	record, err := h.stored(ctx, tenant, id)
-	if err != nil || record.Status != sandbox.Deleted {
+	if err != nil || record.Status != core.Deleted {
 		return record, err
 	}
 	events, err := h.Store.Events(ctx, id, 0)
@@ -168,17 +168,17 @@ func (h *Host) Get(ctx context.Context, tenant, id string) (sandbox.Sandbox, err
 	if len(events) > 0 {
 		reason = events[len(events)-1].Reason
 	}
-	return record, sandbox.Errorf(sandbox.CodeNotFound, "sandbox %s has ended: %s", id, reason)
+	return record, core.Errorf(core.CodeNotFound, "sandbox %s has ended: %s", id, reason)
 }
 
 // List returns a tenant's sandboxes, oldest first.
-func (h *Host) List(ctx context.Context, tenant string) ([]sandbox.Sandbox, error) {
+func (h *Host) List(ctx context.Context, tenant string) ([]core.Sandbox, error) {
 	return h.Store.Sandboxes(ctx, tenant)
 }
 
 // Page returns the next of them after one, which may have been deleted within the last day.
-func (h *Host) Page(ctx context.Context, tenant, afterID string, limit int) (_ []sandbox.Sandbox, err error) {
-	last := sandbox.Sandbox{Tenant: tenant}
+func (h *Host) Page(ctx context.Context, tenant, afterID string, limit int) (_ []core.Sandbox, err error) {
+	last := core.Sandbox{Tenant: tenant}
 	if afterID != "" {
 		if last, err = h.stored(ctx, tenant, afterID); err != nil {
 			return nil, err
@@ -190,12 +190,12 @@ func (h *Host) Page(ctx context.Context, tenant, afterID string, limit int) (_ [
 // requireReason enforces the operator's rule, for something that is to outlive a task.
 func (h *Host) requireReason(what, reason string) error {
 	if h.RequireReasons && strings.TrimSpace(reason) == "" {
-		return sandbox.Errorf(sandbox.CodeReasonRequired, "this server keeps nothing without a reason; give one for %s", what)
+		return core.Errorf(core.CodeReasonRequired, "this server keeps nothing without a reason; give one for %s", what)
 	}
 	return nil
 }
 
-func (h *Host) validateLifecycle(l sandbox.Lifecycle) error {
+func (h *Host) validateLifecycle(l core.Lifecycle) error {
 	if !l.Lasting() {
 		return nil
 	}

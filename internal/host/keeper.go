@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/capacity"
-	"cubby/internal/egress"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/host/capacity"
+	"cubby/internal/network/egress"
+	"cubby/internal/storage/store"
 )
 
 // live is a sandbox that has a keeper.
@@ -29,7 +29,7 @@ type live struct {
 
 	// These are the keeper's own.
 	// storedAs is the status in the store, which lags if that cannot be written.
-	storedAs sandbox.Status
+	storedAs core.Status
 	// retryRemoval is set while a sandbox that has ended still has its machine's folder, or a record that says otherwise.
 	retryRemoval func() error
 	tornDown     bool
@@ -50,7 +50,7 @@ type live struct {
 
 	// Only the keeper writes record and run, so it may read them without the lock.
 	mu       sync.Mutex
-	record   sandbox.Sandbox
+	record   core.Sandbox
 	run      *run
 	uses     int
 	lastUsed time.Time
@@ -60,31 +60,31 @@ type live struct {
 
 // ending is why a sandbox ends.
 type ending struct {
-	how    sandbox.EventType
+	how    core.EventType
 	reason string
 }
 
 func (e *ending) Error() string { return e.reason }
 
 // end asks the keeper to destroy the sandbox. The first reason stands.
-func (l *live) end(how sandbox.EventType, reason string) { l.cancel(&ending{how, reason}) }
+func (l *live) end(how core.EventType, reason string) { l.cancel(&ending{how, reason}) }
 
 // whyEnded words the end of l.ctx for a caller whom it cut short.
 func (l *live) whyEnded() error {
 	cause := context.Cause(l.ctx)
 	if e, ok := errors.AsType[*ending](cause); ok {
-		return sandbox.Errorf(sandbox.CodeSandboxEnded, "sandbox %s has ended: %s", l.id, e.reason)
+		return core.Errorf(core.CodeSandboxEnded, "sandbox %s has ended: %s", l.id, e.reason)
 	}
 	return cause
 }
 
-func (l *live) current() sandbox.Sandbox {
+func (l *live) current() core.Sandbox {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.record
 }
 
-func (l *live) setRecord(record sandbox.Sandbox) {
+func (l *live) setRecord(record core.Sandbox) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.record = record
@@ -127,34 +127,34 @@ func (h *Host) letGo(l *live) {
 func (h *Host) load(l *live) {
 	ctx := context.WithoutCancel(l.ctx)
 	record, err := h.Get(ctx, l.tenant, l.id)
-	if err == nil && h.Fleet != nil && record.Host == "" && record.Status == sandbox.Hibernated {
+	if err == nil && h.Fleet != nil && record.Host == "" && record.Status == core.Hibernated {
 		if err = h.Store.AssignSandbox(ctx, l.id, h.Fleet.Name); err == nil || errors.Is(err, store.ErrNotFound) {
 			record, err = h.getPatiently(ctx, l)
 		}
 		// Now that it has a host, no other will bring it back.
-		if record.ComeBackAs == sandbox.Running {
+		if record.ComeBackAs == core.Running {
 			l.schedule.revive = time.Now().Add(h.Fleet.Interval())
 		}
 	}
 	switch {
 	case err != nil:
 		l.cancel(err)
-	case !h.has(record) && record.Status != sandbox.Failed:
+	case !h.has(record) && record.Status != core.Failed:
 		l.cancel(moved(l.id))
-	case record.Status == sandbox.Hibernated:
+	case record.Status == core.Hibernated:
 		l.setRecord(record)
 		l.storedAs = record.Status
 	default:
-		l.cancel(sandbox.Errorf(sandbox.CodeSandboxEnded, "sandbox %s has failed: %s; delete it and create another", l.id, record.Failure))
+		l.cancel(core.Errorf(core.CodeSandboxEnded, "sandbox %s has failed: %s; delete it and create another", l.id, record.Failure))
 	}
 }
 
 // getPatiently reads the sandbox's record, and waits out an outage of the database unless the server stops.
-func (h *Host) getPatiently(ctx context.Context, l *live) (sandbox.Sandbox, error) {
+func (h *Host) getPatiently(ctx context.Context, l *live) (core.Sandbox, error) {
 	for {
 		// Each try waits a while for the database.
 		record, err := h.Get(ctx, l.tenant, l.id)
-		if sandbox.CodeOf(err) != sandbox.CodeNotReady || h.ctx.Err() != nil {
+		if core.CodeOf(err) != core.CodeNotReady || h.ctx.Err() != nil {
 			return record, err
 		}
 	}
@@ -239,11 +239,11 @@ func (h *Host) keep(l *live) {
 func (h *Host) dismiss(l *live, finished bool) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	asleep := l.storedAs == sandbox.Hibernated && l.schedule.revive.IsZero() && !l.schedule.unstored
+	asleep := l.storedAs == core.Hibernated && l.schedule.revive.IsZero() && !l.schedule.unstored
 	if !finished && (!asleep || l.holders > 0 || l.ctx.Err() != nil) {
 		return false
 	}
-	l.cancel(sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is hibernated", l.id))
+	l.cancel(core.Errorf(core.CodeConflict, "sandbox %s is hibernated", l.id))
 	delete(h.live, l.liveKey)
 	return true
 }
@@ -254,7 +254,7 @@ func (h *Host) commit(l *live, change store.Change) error {
 	change.Events = slices.Concat(l.schedule.unstoredEvents, change.Events)
 	if err := h.Store.Apply(l.ctx, change); err != nil {
 		// A drain gives up those that sleep without asking their keepers.
-		if h.Fleet != nil && l.run == nil && sandbox.CodeOf(err) == sandbox.CodeConflict {
+		if h.Fleet != nil && l.run == nil && core.CodeOf(err) == core.CodeConflict {
 			if stored, readErr := h.Store.Sandbox(l.ctx, l.tenant, l.id); readErr == nil && !h.has(stored) {
 				err = moved(l.id)
 				l.cancel(err)
@@ -274,7 +274,7 @@ func (h *Host) commit(l *live, change store.Change) error {
 }
 
 // note stores what has already happened to the sandbox. If it cannot, the keeper tries again.
-func (h *Host) note(l *live, record sandbox.Sandbox, events ...sandbox.Event) {
+func (h *Host) note(l *live, record core.Sandbox, events ...core.Event) {
 	if err := h.commit(l, store.Change{Sandbox: record, Events: events}); err != nil {
 		l.setRecord(record)
 		l.schedule.unstored = true

@@ -9,14 +9,14 @@ import (
 	"os"
 	"time"
 
-	"cubby/internal/agent"
-	"cubby/internal/gateway"
-	"cubby/internal/guest/wire"
-	"cubby/internal/instance"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/host/template"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
-	"cubby/internal/snapshot"
-	"cubby/internal/template"
+	"cubby/internal/machine/agentclient"
+	"cubby/internal/machine/instance"
+	"cubby/internal/network/gateway"
+	"cubby/internal/storage/snapshot"
 )
 
 // launchLimit leaves room for the largest guest, and for a boot with its browser.
@@ -25,7 +25,7 @@ const launchLimit = 10 * time.Minute
 // launched is a machine that is ready for commands, with how it came about.
 type launched struct {
 	*instance.Instance
-	from sandbox.Snapshot
+	from core.Snapshot
 	why  occasion
 	host machine.Info
 	// whyCold is empty if its memory was restored.
@@ -34,11 +34,11 @@ type launched struct {
 }
 
 // launch restores one snapshot, or if its memory is of no use, boots from its disk.
-func (h *Host) launch(ctx context.Context, record sandbox.Sandbox, rules gateway.Rules,
-	generation template.Lease, from sandbox.Snapshot, why occasion,
+func (h *Host) launch(ctx context.Context, record core.Sandbox, rules gateway.Rules,
+	generation template.Lease, from core.Snapshot, why occasion,
 ) (result launched, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, launchLimit,
-		sandbox.Errorf(sandbox.CodeHostBusy, "the host is too busy: a restore did not finish within %v; try again", launchLimit))
+		core.Errorf(core.CodeHostBusy, "the host is too busy: a restore did not finish within %v; try again", launchLimit))
 	defer cancel()
 	dir := h.machineDir(record.ID)
 	result.from, result.why = from, why
@@ -57,7 +57,7 @@ func (h *Host) launch(ctx context.Context, record sandbox.Sandbox, rules gateway
 	}
 	renewal.OnHookFailure = func(reason string) { result.hookFailure = reason }
 	source := generation.Snapshot
-	source.Token, source.Contacts, source.Forked = from.AgentToken, from.Hosts, from.Kind != sandbox.SavePoint
+	source.Token, source.Contacts, source.Forked = from.AgentToken, from.Hosts, from.Kind != core.SavePoint
 	for _, attachment := range record.Volumes {
 		folder := h.volumeFolder(attachment.VolumeID)
 		source.Volumes = append(source.Volumes, machine.Volume{Path: folder.Path(), ReadOnly: attachment.ReadOnly, MountPath: attachment.MountPath, Trusted: folder.Trusted()})
@@ -99,22 +99,22 @@ func (h *Host) launch(ctx context.Context, record sandbox.Sandbox, rules gateway
 func mayBeIncompatibility(ctx context.Context, err error) bool {
 	_, damaged := errors.AsType[*snapshot.DamageError](err)
 	_, fromHost := errors.AsType[*os.PathError](err)
-	code := sandbox.CodeOf(err)
-	return err != nil && ctx.Err() == nil && !damaged && !fromHost && (code == sandbox.CodeInternal || code == sandbox.CodeGuestFailed)
+	code := core.CodeOf(err)
+	return err != nil && ctx.Err() == nil && !damaged && !fromHost && (code == core.CodeInternal || code == core.CodeGuestFailed)
 }
 
 // mayStart refuses what another driver saved, or a stronger isolation.
-func mayStart(driver string, isolation sandbox.Isolation, host machine.Info) error {
+func mayStart(driver string, isolation core.Isolation, host machine.Info) error {
 	if driver != host.Driver {
 		return machine.OtherDriver(driver, host.Driver)
 	}
 	if !host.Isolation.AtLeast(isolation) {
-		return sandbox.Errorf(sandbox.CodeIsolationUnavailable, "this was saved with isolation %s, and the host now gives only %s: %s", isolation, host.Isolation, host.Note)
+		return core.Errorf(core.CodeIsolationUnavailable, "this was saved with isolation %s, and the host now gives only %s: %s", isolation, host.Isolation, host.Note)
 	}
 	return nil
 }
 
-func (h *Host) whyMemoryIsUseless(record sandbox.Sandbox, from sandbox.Snapshot, host machine.Info) (string, error) {
+func (h *Host) whyMemoryIsUseless(record core.Sandbox, from core.Snapshot, host machine.Info) (string, error) {
 	if err := mayStart(record.Driver, record.Isolation, host); err != nil {
 		return "", err
 	}
@@ -125,7 +125,7 @@ func (h *Host) whyMemoryIsUseless(record sandbox.Sandbox, from sandbox.Snapshot,
 }
 
 // whichVolumeMoved says which of the file systems that a snapshot's memory has mounted is not as it remembers.
-func (h *Host) whichVolumeMoved(record sandbox.Sandbox, from sandbox.Snapshot) (string, error) {
+func (h *Host) whichVolumeMoved(record core.Sandbox, from core.Snapshot) (string, error) {
 	for drive, saved := range from.Volumes {
 		if drive >= len(record.Volumes) || record.Volumes[drive].MountPath != saved.MountPath || record.Volumes[drive].ReadOnly != saved.ReadOnly {
 			return fmt.Sprintf("that had volume %s at %s, and the sandbox does not", saved.Name, saved.MountPath), nil
@@ -139,10 +139,10 @@ func (h *Host) whichVolumeMoved(record sandbox.Sandbox, from sandbox.Snapshot) (
 }
 
 // renewal is what makes a copy this sandbox, and no other.
-func (h *Host) renewal(record sandbox.Sandbox, why occasion) (agent.Renewal, error) {
+func (h *Host) renewal(record core.Sandbox, why occasion) (agentclient.Renewal, error) {
 	env, err := h.openEnv(record.SealedEnv)
 	if err != nil {
-		return agent.Renewal{}, err
+		return agentclient.Renewal{}, err
 	}
 	if _, given := env["CUBBY_SANDBOX_ID"]; !given {
 		env["CUBBY_SANDBOX_ID"] = record.ID
@@ -152,7 +152,7 @@ func (h *Host) renewal(record sandbox.Sandbox, why occasion) (agent.Renewal, err
 	}
 	h.addStandIns(record, env)
 	volumes, err := h.guestVolumes(record)
-	return agent.Renewal{
+	return agentclient.Renewal{
 		Token: rand.Text(), Env: env, Volumes: volumes, Occasion: string(why), Browser: new(wire.BrowserSettings(record.Browser)),
 		MachineID: fmt.Sprintf("%.16x", sha256.Sum256([]byte(record.ID))),
 	}, err

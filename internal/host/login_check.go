@@ -4,13 +4,13 @@ import (
 	"context"
 	"time"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 // Recheck is the outcome of a check of a running guest's login.
 type Recheck struct {
 	// Status is the login's after any renewal.
-	Status sandbox.LoginStatus
+	Status core.LoginStatus
 	// Lost is set if the guest was found logged out, even if it could not be renewed.
 	Lost bool
 }
@@ -28,7 +28,7 @@ func (h *Host) CheckLogin(ctx context.Context, tenant, id string) (Recheck, erro
 	}
 	defer s.Close()
 	// All of its work is from before this wake, and nobody knows since when that was logged out.
-	renewedByThisWake := before.Status == sandbox.Hibernated && s.live.current().Login == sandbox.LoginRenewed
+	renewedByThisWake := before.Status == core.Hibernated && s.live.current().Login == core.LoginRenewed
 	outcome, err := s.checkLogin(renewedByThisWake)
 	return outcome, s.Explain(err)
 }
@@ -51,12 +51,12 @@ func (s *Session) checkLogin(isKnownLost bool) (Recheck, error) {
 	outcome, failure := h.logins.Recheck(s.Context, Guest{Sandbox: l.current(), Agent: r.Agent, LoggedInSince: history.since})
 	status, events := describeLogin(outcome.Status, failure)
 	if outcome.Lost || seen.LoggedOut {
-		noticed := sandbox.Event{Time: now(), Type: sandbox.EventLoggedOut, Reason: "a check found that its login had ended"}
-		events = append([]sandbox.Event{noticed}, events...)
+		noticed := core.Event{Time: now(), Type: core.EventLoggedOut, Reason: "a check found that its login had ended"}
+		events = append([]core.Event{noticed}, events...)
 	}
 	lost := outcome.Lost || seen.LoggedOut || history.lost || isKnownLost
 	if lost {
-		events = append(events, sandbox.Event{Time: now(), Type: sandbox.EventLogoutReported, Reason: "a caller asked, and was told of the logout"})
+		events = append(events, core.Event{Time: now(), Type: core.EventLogoutReported, Reason: "a caller asked, and was told of the logout"})
 	}
 	if len(events) > 0 || status != l.current().Login {
 		h.noteLogin(l, r, status, events...)
@@ -81,19 +81,19 @@ func (h *Host) loginHistory(ctx context.Context, id string) (loginHistory, error
 	return historyOf(events), err
 }
 
-func historyOf(events []sandbox.Event) (history loginHistory) {
-	var previous sandbox.EventType
+func historyOf(events []core.Event) (history loginHistory) {
+	var previous core.EventType
 	for _, event := range events {
 		switch event.Type {
-		case sandbox.EventCreated, sandbox.EventReset, sandbox.EventLogoutReported:
+		case core.EventCreated, core.EventReset, core.EventLogoutReported:
 			history = loginHistory{since: event.Time}
-		case sandbox.EventWoken:
+		case core.EventWoken:
 			history.since = event.Time
-		case sandbox.EventLoggedOut:
+		case core.EventLoggedOut:
 			history.lost = true
-		case sandbox.EventLoginRenewed:
+		case core.EventLoginRenewed:
 			// A sandbox that had crashed was in the middle of its work, and nobody knows since when that was logged out.
-			history.lost = history.lost || previous == sandbox.EventRecovered
+			history.lost = history.lost || previous == core.EventRecovered
 			history.since = event.Time
 		}
 		previous = event.Type

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 func TestWhatASandboxsEventsSayOfItsLogin(t *testing.T) {
@@ -21,9 +21,9 @@ func TestWhatASandboxsEventsSayOfItsLogin(t *testing.T) {
 		"created crashed recovered login_renewed":                     {3, true},
 		"created logged_out login_required reset login_renewed woken": {5, false},
 	} {
-		var list []sandbox.Event
+		var list []core.Event
 		for i, kind := range strings.Fields(events) {
-			list = append(list, sandbox.Event{Time: time.Unix(int64(i), 0), Type: sandbox.EventType(kind)})
+			list = append(list, core.Event{Time: time.Unix(int64(i), 0), Type: core.EventType(kind)})
 		}
 		if got := historyOf(list); got.since.Unix() != want.since || got.lost != want.lost {
 			t.Errorf("%s: got %d %t, want %v", events, got.since.Unix(), got.lost, want)

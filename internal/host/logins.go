@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"cubby/internal/agent"
-	"cubby/internal/guest/webstate"
-	"cubby/internal/guest/wire"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/webstate"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/machine/agentclient"
 )
 
 const (
@@ -20,25 +20,25 @@ const (
 // Logins is the say that profiles have in the lives of their sandboxes.
 type Logins interface {
 	// TakeTurn waits until a sandbox may run.
-	TakeTurn(ctx context.Context, binding sandbox.Binding) (release func(), err error)
+	TakeTurn(ctx context.Context, binding core.Binding) (release func(), err error)
 	// Vouch checks the login of a guest that has just started, and renews it if need be. After an error the guest is not handed over.
-	Vouch(ctx context.Context, guest Guest) (sandbox.LoginStatus, error)
+	Vouch(ctx context.Context, guest Guest) (core.LoginStatus, error)
 	// Renew is Vouch for a running guest that has been sent to the login page.
-	Renew(ctx context.Context, guest Guest) (sandbox.LoginStatus, error)
+	Renew(ctx context.Context, guest Guest) (core.LoginStatus, error)
 	// Recheck is Vouch for a running guest whose caller asks. Its outcome says whether the login was lost, even with an error.
 	Recheck(ctx context.Context, guest Guest) (Recheck, error)
 	// WriteBack comes before a guest stops.
 	WriteBack(ctx context.Context, guest Guest) error
 	// SnapshotToResetTo returns the snapshot that takes the place of one of a profile's. That is the same one while the profile keeps it.
-	SnapshotToResetTo(ctx context.Context, binding sandbox.Binding, snapshotID string) (string, error)
+	SnapshotToResetTo(ctx context.Context, binding core.Binding, snapshotID string) (string, error)
 	// SnapshotToPool returns what a profile's next fork would start from, or "" if none is to be kept ready.
 	SnapshotToPool(ctx context.Context, profileID string) (string, error)
 }
 
 // Guest is a running sandbox that has a profile.
 type Guest struct {
-	sandbox.Sandbox
-	Agent *agent.Client
+	core.Sandbox
+	Agent *agentclient.Client
 	// Fresh is set if it has just been made from a profile's own snapshot, so that no task has touched it.
 	Fresh bool
 	// SkipCheck is set if its owner wants it whatever its login is.
@@ -47,9 +47,9 @@ type Guest struct {
 	LoggedInSince time.Time
 }
 
-func hasLogin(record sandbox.Sandbox) bool { return record.ProfileID != "" && !record.Errand }
+func hasLogin(record core.Sandbox) bool { return record.ProfileID != "" && !record.Errand }
 
-func (h *Host) takeTurn(ctx context.Context, record sandbox.Sandbox) (release func(), err error) {
+func (h *Host) takeTurn(ctx context.Context, record core.Sandbox) (release func(), err error) {
 	if !hasLogin(record) {
 		return func() {}, nil
 	}
@@ -64,33 +64,33 @@ func (l *live) releaseTurn() {
 }
 
 // vouch returns what to record of a start's login. The refusal, if any, keeps the sandbox from its caller.
-func (h *Host) vouch(ctx context.Context, l *live, from sandbox.Snapshot) (status sandbox.LoginStatus, events []sandbox.Event, refusal error) {
+func (h *Host) vouch(ctx context.Context, l *live, from core.Snapshot) (status core.LoginStatus, events []core.Event, refusal error) {
 	if !hasLogin(l.record) {
 		return "", nil, nil
 	}
 	ctx, stop := l.working(ctx)
 	defer stop()
-	fresh := l.record.Status == sandbox.Creating && from.Kind == sandbox.ProfileSnapshot
+	fresh := l.record.Status == core.Creating && from.Kind == core.ProfileSnapshot
 	status, refusal = h.logins.Vouch(ctx, Guest{Sandbox: l.record, Agent: l.run.Agent, Fresh: fresh, SkipCheck: l.skipLogin})
-	if fresh && status == sandbox.LoginValid && l.record.Login == sandbox.LoginRenewed {
-		status = sandbox.LoginRenewed // just before this fork, and for its sake
+	if fresh && status == core.LoginValid && l.record.Login == core.LoginRenewed {
+		status = core.LoginRenewed // just before this fork, and for its sake
 	}
 	status, events = describeLogin(status, refusal)
 	// One that has only lost its machine goes on with its work. If it is logged out, that is noticed as in any task.
-	if l.reviving && status == sandbox.LoginUnchecked {
+	if l.reviving && status == core.LoginUnchecked {
 		refusal = l.run.Agent.SetLogin(ctx, wire.Login{ReleasePages: true}, webstate.State{})
 	}
 	return status, events, refusal
 }
 
-func describeLogin(status sandbox.LoginStatus, err error) (sandbox.LoginStatus, []sandbox.Event) {
+func describeLogin(status core.LoginStatus, err error) (core.LoginStatus, []core.Event) {
 	switch {
-	case sandbox.CodeOf(err) == sandbox.CodeLoginRequired:
-		return sandbox.LoginRequired, []sandbox.Event{{Time: now(), Type: sandbox.EventLoginRequired, Reason: err.Error()}}
+	case core.CodeOf(err) == core.CodeLoginRequired:
+		return core.LoginRequired, []core.Event{{Time: now(), Type: core.EventLoginRequired, Reason: err.Error()}}
 	case err != nil:
-		return sandbox.LoginUnchecked, []sandbox.Event{{Time: now(), Type: sandbox.EventLoginUnchecked, Reason: sandbox.Explain(err)}}
-	case status == sandbox.LoginRenewed:
-		return status, []sandbox.Event{{Time: now(), Type: sandbox.EventLoginRenewed, Reason: "it was given a new login, which has passed its check"}}
+		return core.LoginUnchecked, []core.Event{{Time: now(), Type: core.EventLoginUnchecked, Reason: core.Explain(err)}}
+	case status == core.LoginRenewed:
+		return status, []core.Event{{Time: now(), Type: core.EventLoginRenewed, Reason: "it was given a new login, which has passed its check"}}
 	}
 	return status, nil
 }
@@ -121,13 +121,13 @@ func (h *Host) settleLogin(l *live, r *run) {
 	if seen, err := r.Agent.TakeLogout(r.ctx); err != nil || !seen.LoggedOut {
 		return
 	}
-	h.noteLogin(l, r, sandbox.LoginUnchecked, sandbox.Event{Time: now(), Type: sandbox.EventLoggedOut, Reason: "one of its pages was sent to the login page"})
+	h.noteLogin(l, r, core.LoginUnchecked, core.Event{Time: now(), Type: core.EventLoggedOut, Reason: "one of its pages was sent to the login page"})
 	status, events := describeLogin(h.logins.Renew(r.ctx, Guest{Sandbox: l.current(), Agent: r.Agent}))
 	h.noteLogin(l, r, status, events...)
 }
 
 // noteLogin records what has become of a running machine's login.
-func (h *Host) noteLogin(l *live, r *run, status sandbox.LoginStatus, events ...sandbox.Event) {
+func (h *Host) noteLogin(l *live, r *run, status core.LoginStatus, events ...core.Event) {
 	// It fails only if the machine has gone, and its next start checks anew.
 	_ = l.do(r.ctx, func(l *live) error {
 		if changed := l.record; l.run == r {
@@ -139,7 +139,7 @@ func (h *Host) noteLogin(l *live, r *run, status sandbox.LoginStatus, events ...
 }
 
 // SettleLogin is for a command that has met the login page. It returns once the login has been renewed, or could not be.
-func (s *Session) SettleLogin() sandbox.LoginStatus {
+func (s *Session) SettleLogin() core.LoginStatus {
 	if !hasLogin(s.live.current()) {
 		return ""
 	}
@@ -156,8 +156,8 @@ func (s *Session) SettleLogin() sandbox.LoginStatus {
 }
 
 // writeBack lets the profile have the last word with a guest that is running, and is about to stop.
-func (h *Host) writeBack(l *live, record sandbox.Sandbox) {
-	if !hasLogin(record) || l.run == nil || l.run.halted || record.Status != sandbox.Running {
+func (h *Host) writeBack(l *live, record core.Sandbox) {
+	if !hasLogin(record) || l.run == nil || l.run.halted || record.Status != core.Running {
 		return
 	}
 	ctx, cancel := context.WithTimeout(l.run.ctx, writeBackLimit)
@@ -178,11 +178,11 @@ func (h *Host) WakeWithoutLogin(ctx context.Context, tenant, id string) error {
 }
 
 // PurgeProfile destroys every sandbox and snapshot that descends from a profile, but for its generations.
-func (h *Host) PurgeProfile(ctx context.Context, profile sandbox.Profile, reason string) error {
+func (h *Host) PurgeProfile(ctx context.Context, profile core.Profile, reason string) error {
 	h.pool.Drain(profileSource(profile.ID))
 	ids, err := h.Store.BoundSandboxes(ctx, profile.ID)
 	for _, id := range ids {
-		if failure := h.delete(ctx, profile.Tenant, id, reason); err == nil && sandbox.CodeOf(failure) != sandbox.CodeNotFound {
+		if failure := h.delete(ctx, profile.Tenant, id, reason); err == nil && core.CodeOf(failure) != core.CodeNotFound {
 			err = failure
 		}
 	}

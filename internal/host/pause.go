@@ -4,20 +4,20 @@ import (
 	"context"
 	"time"
 
-	"cubby/internal/guest/wire"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/storage/store"
 )
 
 func errPaused(id string) error {
-	return sandbox.Errorf(sandbox.CodeConflict, "sandbox %s is paused; resume it first", id)
+	return core.Errorf(core.CodeConflict, "sandbox %s is paused; resume it first", id)
 }
 
 // Pause stops a running sandbox's processors.
 func (h *Host) Pause(ctx context.Context, tenant, id string) error {
 	return h.do(ctx, tenant, id, func(l *live) error {
-		if l.record.Status != sandbox.Running {
-			return sandbox.Errorf(sandbox.CodeConflict,
+		if l.record.Status != core.Running {
+			return core.Errorf(core.CodeConflict,
 				"sandbox %s is %s, and only a running one can be paused", id, l.record.ShownStatus())
 		}
 		return h.pause(l)
@@ -33,9 +33,9 @@ func (h *Host) pause(l *live) error {
 	err := l.halt(ctx, wire.Freeze{Checkpoint: true, Volumes: true, HoldPages: hasLogin(l.record)})
 	if err == nil {
 		record := l.record
-		record.Status = sandbox.Paused
-		event := sandbox.Event{Time: now(), Type: sandbox.EventPaused, Reason: "it was asked to"}
-		err = h.commit(l, store.Change{Sandbox: record, Events: []sandbox.Event{event}})
+		record.Status = core.Paused
+		event := core.Event{Time: now(), Type: core.EventPaused, Reason: "it was asked to"}
+		err = h.commit(l, store.Change{Sandbox: record, Events: []core.Event{event}})
 	}
 	if err != nil {
 		h.carryOn(l)
@@ -49,15 +49,15 @@ func (h *Host) Resume(ctx context.Context, tenant, id string) error {
 	asked := time.Now()
 	return h.do(ctx, tenant, id, func(l *live) error {
 		if !l.record.IsPaused() {
-			return sandbox.Errorf(sandbox.CodeConflict,
+			return core.Errorf(core.CodeConflict,
 				"sandbox %s is %s, and only a paused one can be resumed", id, l.record.Status)
 		}
 		if l.run == nil {
 			return h.resumeOnNewMachine(l, asked)
 		}
 		record := l.record
-		record.Status, record.Saved = sandbox.Running, false
-		if err := h.commit(l, store.Change{Sandbox: record, Events: []sandbox.Event{resumedEvent()}}); err != nil {
+		record.Status, record.Saved = core.Running, false
+		if err := h.commit(l, store.Change{Sandbox: record, Events: []core.Event{resumedEvent()}}); err != nil {
 			return err
 		}
 		defer l.setOpen(true)
@@ -77,6 +77,6 @@ func (h *Host) resumeOnNewMachine(l *live, asked time.Time) error {
 	return err
 }
 
-func resumedEvent() sandbox.Event {
-	return sandbox.Event{Time: now(), Type: sandbox.EventResumed, Reason: "it was asked to"}
+func resumedEvent() core.Event {
+	return core.Event{Time: now(), Type: core.EventResumed, Reason: "it was asked to"}
 }

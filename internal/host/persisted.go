@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"cubby/internal/sandbox"
-	"cubby/internal/template"
+	"cubby/internal/core"
+	"cubby/internal/host/template"
 )
 
 // Persisted is something that outlives a task.
@@ -31,23 +31,23 @@ func (h *Host) Persisted(ctx context.Context, tenant string) ([]Persisted, error
 		return nil, err
 	}
 	var list, kept []Persisted
-	savePoints := map[string][]sandbox.Snapshot{}
+	savePoints := map[string][]core.Snapshot{}
 	for _, s := range snapshots {
 		switch s.Kind {
-		case sandbox.SavePoint:
+		case core.SavePoint:
 			savePoints[s.SandboxID] = append(savePoints[s.SandboxID], s)
-		case sandbox.ManualSnapshot:
-			kept = append(kept, Persisted{"snapshot", cmp.Or(s.Name, s.ID), s.Reason, s.CreatedAt, s.LastUsedAt, sandbox.StoredBytes(s), "cubby snapshot delete " + s.ID})
-		case sandbox.ForkSnapshot, sandbox.ProfileSnapshot: // these end with their forks and their profiles
+		case core.ManualSnapshot:
+			kept = append(kept, Persisted{"snapshot", cmp.Or(s.Name, s.ID), s.Reason, s.CreatedAt, s.LastUsedAt, core.StoredBytes(s), "cubby snapshot delete " + s.ID})
+		case core.ForkSnapshot, core.ProfileSnapshot: // these end with their forks and their profiles
 		}
 	}
 	for _, s := range sandboxes {
 		reset := "cubby sandbox reset " + s.ID
-		if s.Status == sandbox.Failed {
+		if s.Status == core.Failed {
 			reset = "cubby sandbox delete " + s.ID
 		}
-		if s.Status == sandbox.Hibernated || (s.Status == sandbox.Failed && len(savePoints[s.ID]) > 0) || (s.Status != sandbox.Failed && s.Lifecycle.Lasting()) {
-			list = append(list, Persisted{"sandbox", s.ID, s.Lifecycle.Reason, s.CreatedAt, h.lastUsed(s), sandbox.StoredBytes(savePoints[s.ID]...), reset})
+		if s.Status == core.Hibernated || (s.Status == core.Failed && len(savePoints[s.ID]) > 0) || (s.Status != core.Failed && s.Lifecycle.Lasting()) {
+			list = append(list, Persisted{"sandbox", s.ID, s.Lifecycle.Reason, s.CreatedAt, h.lastUsed(s), core.StoredBytes(savePoints[s.ID]...), reset})
 		}
 	}
 	list = append(list, kept...)
@@ -68,9 +68,9 @@ func (h *Host) Persisted(ctx context.Context, tenant string) ([]Persisted, error
 	return list, nil
 }
 
-func (h *Host) lastUsed(record sandbox.Sandbox) time.Time {
+func (h *Host) lastUsed(record core.Sandbox) time.Time {
 	l := h.keeperOf(record.Tenant, record.ID)
-	if l == nil || record.Status != sandbox.Running {
+	if l == nil || record.Status != core.Running {
 		return cmp.Or(record.StoppedAt, record.StartedAt, record.CreatedAt)
 	}
 	return now().Add(-l.idleNow().Truncate(time.Millisecond))
@@ -87,12 +87,12 @@ func (h *Host) withinStorageQuota(ctx context.Context, name string, moreMB int) 
 	if err := errors.Join(snapshotsErr, volumesErr); err != nil {
 		return err
 	}
-	total := int(sandbox.StoredBytes(snapshots...)>>20) + moreMB
+	total := int(core.StoredBytes(snapshots...)>>20) + moreMB
 	for _, v := range volumes {
 		total += v.SizeMB
 	}
 	if limit := tenant.Quota.MaxStorageMB; total > limit || (total == limit && moreMB == 0) {
-		return sandbox.Errorf(sandbox.CodeQuotaExceeded, "this would take tenant %s to %d MiB of snapshots and volumes or more, and its max_storage_mb is %d; see them with: cubby persisted", name, total, limit)
+		return core.Errorf(core.CodeQuotaExceeded, "this would take tenant %s to %d MiB of snapshots and volumes or more, and its max_storage_mb is %d; see them with: cubby persisted", name, total, limit)
 	}
 	return nil
 }

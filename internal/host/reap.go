@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/storage/store"
 )
 
 const (
@@ -30,7 +30,7 @@ type schedule struct {
 	// unstored is set while the store lags the record.
 	unstored bool
 	// unstoredEvents go into the store with the next change.
-	unstoredEvents []sandbox.Event
+	unstoredEvents []core.Event
 	// revive, unless zero, is when to try a recovery again.
 	revive  time.Time
 	crashes []time.Time
@@ -44,7 +44,7 @@ func (l *live) touch() {
 
 // idle is called with the lock held. It does not run while the sandbox is paused or asleep.
 func (l *live) idle() time.Duration {
-	if l.uses > 0 || l.record.Status != sandbox.Running {
+	if l.uses > 0 || l.record.Status != core.Running {
 		return 0
 	}
 	return time.Since(l.lastUsed)
@@ -74,7 +74,7 @@ func (l *live) untilDue() time.Duration {
 	if limit := lifecycle.EffectiveMaxLifetime(); limit > 0 && l.run != nil {
 		nap = min(nap, limit-l.record.Awake(time.Now()))
 	}
-	if l.record.Status == sandbox.Running {
+	if l.record.Status == core.Running {
 		if lifecycle.TTLApplies() {
 			nap = min(nap, lifecycle.EffectiveTTL()-idle)
 		}
@@ -89,7 +89,7 @@ func (l *live) untilDue() time.Duration {
 }
 
 func (l *live) leftHalted() bool {
-	return l.run != nil && l.run.halted && l.record.Status == sandbox.Running
+	return l.run != nil && l.run.halted && l.record.Status == core.Running
 }
 
 func (h *Host) doWhatIsDue(l *live) {
@@ -107,21 +107,21 @@ func (h *Host) doWhatIsDue(l *live) {
 	// Under the same lock as a new use: either that is counted, or it sees the end.
 	l.mu.Lock()
 	if reason := lifecycle.Expiry(l.record.Awake(time.Now()), l.idle()); reason != "" {
-		l.end(sandbox.EventExpired, reason)
+		l.end(core.EventExpired, reason)
 	}
 	l.mu.Unlock()
 	switch {
-	case l.ctx.Err() != nil || l.record.Status != sandbox.Running:
+	case l.ctx.Err() != nil || l.record.Status != core.Running:
 	case l.leftHalted():
 		h.carryOn(l)
 	case lifecycle.HibernateAfter > 0 && time.Now().After(l.schedule.noSleepBefore) && l.closeIfIdle(lifecycle.HibernateAfter):
 		reason := fmt.Sprintf("it was unused for its hibernate_after_seconds of %.0f", lifecycle.HibernateAfter.Seconds())
-		err := h.hibernate(l, reason, func(*sandbox.Sandbox) {})
+		err := h.hibernate(l, reason, func(*core.Sandbox) {})
 		if h.reportSave(l, err); err != nil {
 			l.schedule.noSleepBefore = time.Now().Add(sleepRetry)
 		}
 	case lifecycle.Autosave > 0 && time.Since(l.schedule.lastSave) >= lifecycle.Autosave:
-		_, err := h.capture(l.ctx, l, newCapture(sandbox.SavePoint), func(*store.Change) {})
+		_, err := h.capture(l.ctx, l, newCapture(core.SavePoint), func(*store.Change) {})
 		h.reportSave(l, err)
 		l.schedule.lastSave = time.Now()
 	}
@@ -134,7 +134,7 @@ func (h *Host) reportSave(l *live, err error) {
 	}
 	if err != nil && !l.schedule.failing {
 		h.Logger.Error("could not save a sandbox", "sandbox", l.id, "tenant", l.tenant, "error", err)
-		h.note(l, l.record, sandbox.Event{Time: now(), Type: sandbox.EventSaveFailed, Reason: "it runs on, and its older save points are whole: " + sandbox.Explain(err)})
+		h.note(l, l.record, core.Event{Time: now(), Type: core.EventSaveFailed, Reason: "it runs on, and its older save points are whole: " + core.Explain(err)})
 	}
 	l.schedule.failing = err != nil
 }
@@ -144,7 +144,7 @@ func (l *live) noticeCommands() {
 	l.mu.Lock()
 	unwatched := l.unwatched
 	l.mu.Unlock()
-	if unwatched == 0 || l.record.Status != sandbox.Running {
+	if unwatched == 0 || l.record.Status != core.Running {
 		return
 	}
 	ctx, stop := l.working(l.ctx)
@@ -170,7 +170,7 @@ func (l *live) noticeCommands() {
 }
 
 // Lifecycle returns when a sandbox is saved, sleeps and ends, and how long it has been unused.
-func (h *Host) Lifecycle(ctx context.Context, tenant, id string) (lifecycle sandbox.Lifecycle, idle time.Duration, err error) {
+func (h *Host) Lifecycle(ctx context.Context, tenant, id string) (lifecycle core.Lifecycle, idle time.Duration, err error) {
 	err = h.do(ctx, tenant, id, func(l *live) error {
 		l.noticeCommands()
 		lifecycle, idle = l.record.Lifecycle, l.idleNow()
@@ -180,13 +180,13 @@ func (h *Host) Lifecycle(ctx context.Context, tenant, id string) (lifecycle sand
 }
 
 // ChangeLifecycle alters that, and starts the TTL afresh. It does not wake the sandbox.
-func (h *Host) ChangeLifecycle(ctx context.Context, tenant, id string, change func(*sandbox.Lifecycle)) (lifecycle sandbox.Lifecycle, err error) {
+func (h *Host) ChangeLifecycle(ctx context.Context, tenant, id string, change func(*core.Lifecycle)) (lifecycle core.Lifecycle, err error) {
 	err = h.do(ctx, tenant, id, func(l *live) error {
 		record := l.record
 		change(&record.Lifecycle)
 		lifecycle = record.Lifecycle
 		switch {
-		case record.Status == sandbox.Hibernated && record.IsPaused():
+		case record.Status == core.Hibernated && record.IsPaused():
 			// Its lifetime has been running since ExpiresAt was set.
 			if !record.ExpiresAt.IsZero() {
 				record.AwakeBefore = l.record.Lifecycle.EffectiveMaxLifetime() - time.Until(record.ExpiresAt)

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/capacity"
-	"cubby/internal/instance"
+	"cubby/internal/core"
+	"cubby/internal/host/capacity"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
+	"cubby/internal/machine/instance"
 )
 
 const adoptLimit = 30 * time.Second
@@ -82,22 +82,22 @@ func (h *Host) removeStrays(dir string, ids []string, remove func(path string) e
 
 // takeOver settles a sandbox's machine. What needs the guest, which may be hung or slow, it returns to be done later.
 func (h *Host) takeOver(l *live) (goOn func()) {
-	abandon := func(how sandbox.EventType, reason string) func() {
+	abandon := func(how core.EventType, reason string) func() {
 		l.end(how, reason)
 		h.tearDown(l)
 		return func() {}
 	}
 	switch status := l.record.Status; {
 	case l.record.Errand:
-		return abandon(sandbox.EventDeleted, "the server stopped")
-	case status == sandbox.Hibernated:
+		return abandon(core.EventDeleted, "the server stopped")
+	case status == core.Hibernated:
 		return func() { h.revive(l) }
-	case status == sandbox.Creating, status == sandbox.Stopping:
-		return abandon(sandbox.EventDeleted, "the server stopped while creating or deleting it")
+	case status == core.Creating, status == core.Stopping:
+		return abandon(core.EventDeleted, "the server stopped while creating or deleting it")
 	}
 	adopted, err := h.adopt(l)
 	if err == nil {
-		l.claim = h.Ledger.Assume(capacity.Request{Tenant: sandbox.Tenant{Name: l.tenant}, Size: l.record.Size})
+		l.claim = h.Ledger.Assume(capacity.Request{Tenant: core.Tenant{Name: l.tenant}, Size: l.record.Size})
 		h.watch(l, adopted)
 		h.resumeTurn(l)
 		l.run.halted, l.run.volumesAtRest = true, true
@@ -108,7 +108,7 @@ func (h *Host) takeOver(l *live) (goOn func()) {
 		reason = "its machine stopped while the server was down"
 	}
 	if !l.record.Recoverable() {
-		return abandon(sandbox.EventFailed, reason)
+		return abandon(core.EventFailed, reason)
 	}
 	h.loseMachine(l, reason, err)
 	return func() { h.revive(l) }
@@ -146,8 +146,8 @@ func (h *Host) reconnect(l *live) {
 	l.unwatched++
 	l.mu.Unlock()
 	defer h.watchLogin(l)
-	event := sandbox.Event{Time: now(), Type: sandbox.EventAdopted, Reason: "a new server took it over; its network connections were reset"}
-	if record.Status == sandbox.Paused {
+	event := core.Event{Time: now(), Type: core.EventAdopted, Reason: "a new server took it over; its network connections were reset"}
+	if record.Status == core.Paused {
 		h.note(l, record, event)
 		return
 	}

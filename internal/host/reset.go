@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/gateway"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/network/gateway"
+	"cubby/internal/storage/store"
 )
 
 // ResetTarget says where a sandbox goes back to. With no field, that is its origin.
@@ -20,7 +20,7 @@ type ResetTarget struct {
 // Reset drops a sandbox's memory and disk, and starts it again. It keeps its id, its settings and its volumes.
 func (h *Host) Reset(ctx context.Context, tenant, id string, target ResetTarget) error {
 	if len(slices.DeleteFunc([]string{target.Snapshot, target.BeforeHost, target.Template}, func(field string) bool { return field == "" })) > 1 {
-		return sandbox.Errorf(sandbox.CodeInvalid, "give only one of snapshot, before_host and template")
+		return core.Errorf(core.CodeInvalid, "give only one of snapshot, before_host and template")
 	}
 	record, err := h.Get(ctx, tenant, id)
 	if err != nil {
@@ -31,7 +31,7 @@ func (h *Host) Reset(ctx context.Context, tenant, id string, target ResetTarget)
 			return err
 		}
 	}
-	var to sandbox.Origin
+	var to core.Origin
 	switch {
 	case target.Snapshot != "":
 		found, unpin, err := h.pinSnapshot(ctx, tenant, target.Snapshot)
@@ -46,7 +46,7 @@ func (h *Host) Reset(ctx context.Context, tenant, id string, target ResetTarget)
 			return err
 		}
 		defer lease.Release()
-		to = sandbox.Origin{Template: lease.Template.Name, GenerationID: lease.Generation.ID}
+		to = core.Origin{Template: lease.Template.Name, GenerationID: lease.Generation.ID}
 	case hasLogin(record):
 		origin, unpin, err := h.originInProfile(ctx, record)
 		if err != nil {
@@ -55,36 +55,36 @@ func (h *Host) Reset(ctx context.Context, tenant, id string, target ResetTarget)
 		defer unpin()
 		to = origin
 	}
-	isNewOrigin := to != sandbox.Origin{} && target.Snapshot == ""
+	isNewOrigin := to != core.Origin{} && target.Snapshot == ""
 	return h.do(ctx, tenant, id, func(l *live) error { return h.reset(l, cmp.Or(to, l.record.Origin), isNewOrigin) })
 }
 
 // originInProfile returns where a profile's sandbox goes back to, pinned. If the profile has
 // forgotten the generation that the sandbox was forked from, that is the generation in service.
-func (h *Host) originInProfile(ctx context.Context, record sandbox.Sandbox) (sandbox.Origin, func(), error) {
+func (h *Host) originInProfile(ctx context.Context, record core.Sandbox) (core.Origin, func(), error) {
 	noPin := func() {}
 	if record.Origin.SnapshotID == "" {
 		return record.Origin, noPin, nil
 	}
 	origin, err := h.Store.HeldSnapshot(ctx, record.Origin.SnapshotID)
-	if err != nil || origin.Kind != sandbox.ProfileSnapshot {
+	if err != nil || origin.Kind != core.ProfileSnapshot {
 		return record.Origin, noPin, err
 	}
 	id, err := h.logins.SnapshotToResetTo(ctx, record.Binding, origin.ID)
 	if err != nil {
-		return sandbox.Origin{}, nil, err
+		return core.Origin{}, nil, err
 	}
 	unpin := h.pins.add(id)
 	origin, err = h.Store.HeldSnapshot(ctx, id)
 	if err != nil {
 		unpin()
-		return sandbox.Origin{}, nil, fmt.Errorf("read the profile's snapshot: %w", err)
+		return core.Origin{}, nil, fmt.Errorf("read the profile's snapshot: %w", err)
 	}
 	return originOf(origin), unpin, nil
 }
 
 // lastBefore returns the id of a sandbox's newest snapshot from before a host, or "" for its origin.
-func (h *Host) lastBefore(ctx context.Context, record sandbox.Sandbox, typed string) (string, error) {
+func (h *Host) lastBefore(ctx context.Context, record core.Sandbox, typed string) (string, error) {
 	clean, err := h.Snapshots(ctx, record.Tenant, record.ID, typed)
 	if len(clean) > 0 {
 		return clean[len(clean)-1].ID, nil
@@ -95,12 +95,12 @@ func (h *Host) lastBefore(ctx context.Context, record sandbox.Sandbox, typed str
 	host, _ := gateway.CanonicalHost(typed) // the listing has taken it
 	origin, err := h.Store.HeldSnapshot(ctx, record.Origin.SnapshotID)
 	if err == nil && origin.MayHaveContacted(host) {
-		err = sandbox.Errorf(sandbox.CodeConflict, "sandbox %s has nothing from before %s: the snapshot that it was created from had contacted that; reset it to a template", record.ID, host)
+		err = core.Errorf(core.CodeConflict, "sandbox %s has nothing from before %s: the snapshot that it was created from had contacted that; reset it to a template", record.ID, host)
 	}
 	return "", err
 }
 
-func (h *Host) reset(l *live, to sandbox.Origin, newOrigin bool) error {
+func (h *Host) reset(l *live, to core.Origin, newOrigin bool) error {
 	asked := time.Now()
 	change, err := h.planReset(l, to)
 	if err != nil {
@@ -124,7 +124,7 @@ func (h *Host) reset(l *live, to sandbox.Origin, newOrigin bool) error {
 	}
 	h.writeBack(l, before)
 	h.stopCleanly(l, before)
-	if err := h.dropMachine(l, sandbox.Errorf(sandbox.CodeConflict, "sandbox %s was reset during this call", l.id)); err != nil {
+	if err := h.dropMachine(l, core.Errorf(core.CodeConflict, "sandbox %s was reset during this call", l.id)); err != nil {
 		return err
 	}
 	return h.start(l, resetting, asked)
@@ -132,7 +132,7 @@ func (h *Host) reset(l *live, to sandbox.Origin, newOrigin bool) error {
 
 // takeOverAllowList gives a sandbox whose reach nobody has stated the allow list of the snapshot that it is reset to.
 // That snapshot may hold a login, which must not reach the public internet by this way.
-func (h *Host) takeOverAllowList(l *live, to sandbox.Origin) error {
+func (h *Host) takeOverAllowList(l *live, to core.Origin) error {
 	if to.SnapshotID == "" || l.record.ProfileID != "" {
 		return nil
 	}
@@ -144,7 +144,7 @@ func (h *Host) takeOverAllowList(l *live, to sandbox.Origin) error {
 	if err != nil || stored.Network.StatesReach() {
 		return err
 	}
-	_, err = h.editNetwork(l.ctx, l.tenant, l.id, "it took the allow list of snapshot "+target.ID, func(network sandbox.Network) sandbox.Network {
+	_, err = h.editNetwork(l.ctx, l.tenant, l.id, "it took the allow list of snapshot "+target.ID, func(network core.Network) core.Network {
 		if network.StatesReach() {
 			return network
 		}
@@ -156,7 +156,7 @@ func (h *Host) takeOverAllowList(l *live, to sandbox.Origin) error {
 }
 
 // planReset returns the change that leaves a sandbox asleep at its target, once that is known to be whole.
-func (h *Host) planReset(l *live, to sandbox.Origin) (store.Change, error) {
+func (h *Host) planReset(l *live, to core.Origin) (store.Change, error) {
 	generation, err := h.Templates.Held(l.ctx, to.GenerationID)
 	if err != nil {
 		return store.Change{}, err
@@ -175,7 +175,7 @@ func (h *Host) planReset(l *live, to sandbox.Origin) (store.Change, error) {
 	if to.SnapshotID != "" {
 		target, err := h.Store.HeldSnapshot(l.ctx, to.SnapshotID)
 		if err == nil && target.ProfileID != "" && target.ProfileID != l.record.ProfileID {
-			err = sandbox.Errorf(sandbox.CodeConflict, "snapshot %s holds the login of profile %s, and sandbox %s is not that profile's; create a sandbox from the snapshot instead", target.ID, target.Profile, l.id)
+			err = core.Errorf(core.CodeConflict, "snapshot %s holds the login of profile %s, and sandbox %s is not that profile's; create a sandbox from the snapshot instead", target.ID, target.Profile, l.id)
 		}
 		if err == nil {
 			err = h.verify(l.ctx, target)
@@ -185,7 +185,7 @@ func (h *Host) planReset(l *live, to sandbox.Origin) (store.Change, error) {
 		}
 	}
 	change := store.Change{Sandbox: l.record.Stranded(now())}
-	change.Sandbox.ComeBackAs = sandbox.Running
+	change.Sandbox.ComeBackAs = core.Running
 	if l.record.IsPaused() {
 		change.Sandbox.ExpiresAt = time.Time{} // a reset ends the pause
 	}
@@ -193,7 +193,7 @@ func (h *Host) planReset(l *live, to sandbox.Origin) (store.Change, error) {
 	change.Sandbox.SavedAt = time.Time{}
 	// Recovery must not return to what the owner has left behind. Save points before the target are its own past.
 	points, err := h.Store.SavePoints(l.ctx, l.id)
-	kept := slices.IndexFunc(points, func(point sandbox.Snapshot) bool { return point.ID == to.SnapshotID })
+	kept := slices.IndexFunc(points, func(point core.Snapshot) bool { return point.ID == to.SnapshotID })
 	if kept >= 0 {
 		change.Sandbox.SavedAt = points[kept].CreatedAt
 	}

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/cluster"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/fleet"
+	"cubby/internal/storage/store"
 )
 
 // The calls that other hosts make of this one.
@@ -25,24 +25,24 @@ type remoteFork struct {
 }
 
 func (h *Host) answerPeers() {
-	cluster.Handle(h.Fleet, deleteCall, func(ctx context.Context, d deletion) (struct{}, error) {
+	fleet.Handle(h.Fleet, deleteCall, func(ctx context.Context, d deletion) (struct{}, error) {
 		return struct{}{}, h.deleteHere(ctx, d.Tenant, d.ID, d.Reason)
 	})
-	cluster.Handle(h.Fleet, forkCall, func(ctx context.Context, f remoteFork) (sandbox.Sandbox, error) {
+	fleet.Handle(h.Fleet, forkCall, func(ctx context.Context, f remoteFork) (core.Sandbox, error) {
 		return h.createFromHeld(ctx, f.Spec, f.SnapshotID, func(b *blueprint) { b.TreeID = f.TreeID })
 	})
-	cluster.Handle(h.Fleet, releaseVolumeCall, func(ctx context.Context, id string) (struct{}, error) { return struct{}{}, h.releaseVolume(ctx, id) })
+	fleet.Handle(h.Fleet, releaseVolumeCall, func(ctx context.Context, id string) (struct{}, error) { return struct{}{}, h.releaseVolume(ctx, id) })
 }
 
 func moved(id string) error {
-	return sandbox.Errorf(sandbox.CodeNotReady, "sandbox %s is moving to another host; try again", id)
+	return core.Errorf(core.CodeNotReady, "sandbox %s is moving to another host; try again", id)
 }
 
 // has reports whether a stored record is this host's.
-func (h *Host) has(record sandbox.Sandbox) bool { return record.Host == h.Store.HostName() }
+func (h *Host) has(record core.Sandbox) bool { return record.Host == h.Store.HostName() }
 
 // homeOf returns the host on which all of a profile's sandboxes must run, if there is one.
-func (h *Host) homeOf(ctx context.Context, binding sandbox.Binding) string {
+func (h *Host) homeOf(ctx context.Context, binding core.Binding) string {
 	if binding.ProfileID != "" {
 		// If it cannot be read, the start says why.
 		if p, err := h.Store.ProfileByID(ctx, binding.ProfileID); err == nil && p.Pinned() {
@@ -53,41 +53,41 @@ func (h *Host) homeOf(ctx context.Context, binding sandbox.Binding) string {
 }
 
 // NeedOf says what a hibernated sandbox asks of the host that is to wake it.
-func (h *Host) NeedOf(ctx context.Context, record sandbox.Sandbox) cluster.Need {
+func (h *Host) NeedOf(ctx context.Context, record core.Sandbox) fleet.Need {
 	only := h.homeOf(ctx, record.Binding)
 	if only == "" && len(record.Volumes) > 0 {
 		only, _ = h.Store.HostOfFellowReaders(ctx, record.ID) // if it cannot be read, the start says why
 	}
-	return cluster.Need{
-		Host: only, Isolation: record.Isolation, Platform: sandbox.Platform{Driver: record.Driver, CPU: record.Platform.CPU},
+	return fleet.Need{
+		Host: only, Isolation: record.Isolation, Platform: core.Platform{Driver: record.Driver, CPU: record.Platform.CPU},
 		Baked: h.Templates.HostsWith(ctx, record.Tenant, record.Template, record.GenerationID),
 	}
 }
 
 // NeedOfFork is NeedOf for a new sandbox from a snapshot.
-func (h *Host) NeedOfFork(ctx context.Context, from sandbox.Snapshot) cluster.Need {
-	return cluster.Need{
+func (h *Host) NeedOfFork(ctx context.Context, from core.Snapshot) fleet.Need {
+	return fleet.Need{
 		Host: h.homeOf(ctx, from.Binding), Platform: from.Platform, Holder: cmp.Or(from.Host, h.Store.HostName()),
 		Baked: h.Templates.HostsWith(ctx, from.Tenant, from.Template, from.GenerationID),
 	}
 }
 
 // placeFork creates a sandbox from a snapshot that is pinned, here unless another host is asked for or has more room.
-func (h *Host) placeFork(ctx context.Context, spec Spec, from sandbox.Snapshot, treeID string) (sandbox.Sandbox, error) {
+func (h *Host) placeFork(ctx context.Context, spec Spec, from core.Snapshot, treeID string) (core.Sandbox, error) {
 	if h.Fleet != nil {
 		need := h.NeedOfFork(ctx, from)
 		// A volume that is shared is on one host, with all its readers.
-		if at := slices.IndexFunc(from.Volumes, func(v sandbox.SavedVolume) bool { return v.ReadOnly }); at >= 0 {
+		if at := slices.IndexFunc(from.Volumes, func(v core.SavedVolume) bool { return v.ReadOnly }); at >= 0 {
 			if shared, err := h.Store.VolumeByID(ctx, from.Volumes[at].VolumeID); err == nil && !h.Fleet.Gone(ctx, shared.Host) {
 				need.Host = cmp.Or(need.Host, shared.Host)
 			}
 		}
 		to, err := h.Fleet.Place(ctx, need.On(spec.Host))
 		if err != nil {
-			return sandbox.Sandbox{}, err
+			return core.Sandbox{}, err
 		}
 		if h.Fleet.Elsewhere(to) {
-			return cluster.Call[sandbox.Sandbox](ctx, h.Fleet, to, forkCall, remoteFork{spec, from.ID, treeID})
+			return fleet.Call[core.Sandbox](ctx, h.Fleet, to, forkCall, remoteFork{spec, from.ID, treeID})
 		}
 	}
 	return h.createFrom(ctx, spec, from, func(b *blueprint) { b.TreeID = treeID })
@@ -95,7 +95,7 @@ func (h *Host) placeFork(ctx context.Context, spec Spec, from sandbox.Snapshot, 
 
 // leave gives a hibernated sandbox up for another host to take, if the bucket has it.
 func (h *Host) leave(l *live) error {
-	if l.run != nil || l.storedAs != sandbox.Hibernated || l.schedule.unstored {
+	if l.run != nil || l.storedAs != core.Hibernated || l.schedule.unstored {
 		return store.ErrNotFound
 	}
 	err := h.Store.ReleaseSandbox(l.ctx, l.id)
@@ -139,7 +139,7 @@ func (h *Host) releaseVolume(ctx context.Context, id string) error {
 		}
 		defer release()
 		if err := h.Store.ReleaseVolume(ctx, id); errors.Is(err, store.ErrNotFound) {
-			return sandbox.Errorf(sandbox.CodeNotReady, "volume %s is on host %s, where it is in use or is not uploaded yet; try again, or use that host", record.Name, record.Host)
+			return core.Errorf(core.CodeNotReady, "volume %s is on host %s, where it is in use or is not uploaded yet; try again, or use that host", record.Name, record.Host)
 		} else if err != nil {
 			return err
 		}
@@ -159,7 +159,7 @@ func (h *Host) roam() {
 		if h.Fleet.Draining() {
 			step = h.drain
 		}
-		if err := step(h.ctx); err != nil && h.ctx.Err() == nil && sandbox.CodeOf(err) != sandbox.CodeNotReady {
+		if err := step(h.ctx); err != nil && h.ctx.Err() == nil && core.CodeOf(err) != core.CodeNotReady {
 			h.Logger.Error("could not move sandboxes between hosts", "error", err)
 		}
 	}
@@ -211,7 +211,7 @@ func (h *Host) drain(ctx context.Context) error {
 	moving.Wait()
 	volumes, err := h.Store.VolumeIDs(ctx)
 	for _, id := range volumes {
-		if failure := h.releaseVolume(ctx, id); sandbox.CodeOf(failure) != sandbox.CodeNotReady && !errors.Is(failure, store.ErrNotFound) {
+		if failure := h.releaseVolume(ctx, id); core.CodeOf(failure) != core.CodeNotReady && !errors.Is(failure, store.ErrNotFound) {
 			err = errors.Join(err, failure)
 		}
 	}
@@ -223,7 +223,7 @@ func (h *Host) moveOff(l *live) error {
 		return h.leave(l)
 	}
 	stranded := l.record.Stranded(now())
-	err := h.hibernate(l, "its host is being drained", func(record *sandbox.Sandbox) {
+	err := h.hibernate(l, "its host is being drained", func(record *core.Sandbox) {
 		record.ComeBackAs, record.ExpiresAt = stranded.ComeBackAs, stranded.ExpiresAt
 	})
 	h.reportSave(l, err)

@@ -9,10 +9,10 @@ import (
 	"syscall"
 	"time"
 
-	"cubby/internal/capacity"
-	"cubby/internal/instance"
+	"cubby/internal/core"
+	"cubby/internal/host/capacity"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
+	"cubby/internal/machine/instance"
 )
 
 const (
@@ -59,7 +59,7 @@ func (h *Host) watch(l *live, started *instance.Instance) {
 	l.mu.Unlock()
 	go func() {
 		if cause := started.Machine.Wait(r.ctx); r.ctx.Err() == nil {
-			l.lose(r, sandbox.EventFailed, cause.Error())
+			l.lose(r, core.EventFailed, cause.Error())
 		}
 	}()
 	meter := h.meter(l.record, started.Machine)
@@ -73,9 +73,9 @@ func (h *Host) watch(l *live, started *instance.Instance) {
 }
 
 // lose gives a machine up for lost, and with it the sandbox, unless that can come back.
-func (l *live) lose(r *run, how sandbox.EventType, reason string) {
+func (l *live) lose(r *run, how core.EventType, reason string) {
 	if l.current().Recoverable() {
-		r.cancel(&crash{sandbox.Errorf(sandbox.CodeGuestFailed, "sandbox %s crashed (%s), and comes back from its newest save point; see its events", l.id, reason), reason})
+		r.cancel(&crash{core.Errorf(core.CodeGuestFailed, "sandbox %s crashed (%s), and comes back from its newest save point; see its events", l.id, reason), reason})
 		return
 	}
 	l.end(how, reason)
@@ -85,7 +85,7 @@ func (l *live) lose(r *run, how sandbox.EventType, reason string) {
 // loseIfBroken counts a lost write as a crash, so that what the guest has become never replaces a save point.
 func (l *live) loseIfBroken(r *run, err error) {
 	if errors.Is(err, machine.ErrWriteLost) && r.ctx.Err() == nil {
-		l.lose(r, sandbox.EventFailed, machine.ErrWriteLost.Error())
+		l.lose(r, core.EventFailed, machine.ErrWriteLost.Error())
 	}
 }
 
@@ -94,7 +94,7 @@ func (l *live) blame(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	if l.loseIfBroken(l.run, err); sandbox.CodeOf(err) == sandbox.CodeInternal && !errors.Is(err, syscall.ENOSPC) {
+	if l.loseIfBroken(l.run, err); core.CodeOf(err) == core.CodeInternal && !errors.Is(err, syscall.ENOSPC) {
 		select {
 		case <-ctx.Done():
 		case <-time.After(deathGrace):
@@ -155,7 +155,7 @@ func (h *Host) proceed(l *live) error {
 	defer stop()
 	ctx, cancel := l.working(ctx)
 	defer cancel()
-	ctx, cancel = context.WithTimeoutCause(ctx, proceedLimit, sandbox.Errorf(sandbox.CodeGuestFailed, "sandbox %s did not go on within %v", l.id, proceedLimit))
+	ctx, cancel = context.WithTimeoutCause(ctx, proceedLimit, core.Errorf(core.CodeGuestFailed, "sandbox %s did not go on within %v", l.id, proceedLimit))
 	defer cancel()
 	if l.run.volumesAtRest {
 		if err := h.beginWriting(l.record, false); err != nil {

@@ -5,9 +5,9 @@ import (
 	"context"
 	"time"
 
-	"cubby/internal/fault"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/fault"
 )
 
 const (
@@ -24,10 +24,10 @@ func (h *Host) Hibernate(ctx context.Context, tenant, id, reason string) error {
 		if err := h.requireReason("a sandbox that hibernates", reason); err != nil {
 			return err
 		}
-		onPurpose := func(record *sandbox.Sandbox) {
+		onPurpose := func(record *core.Sandbox) {
 			record.Lifecycle.Reason, record.ExpiresAt, record.ComeBackAs = reason, time.Time{}, ""
 		}
-		if l.record.Status == sandbox.Hibernated {
+		if l.record.Status == core.Hibernated {
 			record := l.record
 			onPurpose(&record)
 			return h.commit(l, store.Change{Sandbox: record})
@@ -44,7 +44,7 @@ func (h *Host) Hibernate(ctx context.Context, tenant, id, reason string) error {
 }
 
 // hibernate leaves the sandbox as it was if it cannot be saved.
-func (h *Host) hibernate(l *live, reason string, amend func(*sandbox.Sandbox)) error {
+func (h *Host) hibernate(l *live, reason string, amend func(*core.Sandbox)) error {
 	l.setOpen(false)
 	h.writeBack(l, l.record)
 	c := lastCapture()
@@ -57,12 +57,12 @@ func (h *Host) hibernate(l *live, reason string, amend func(*sandbox.Sandbox)) e
 		}
 		change.Sandbox.Saved = true
 		amend(&change.Sandbox)
-		change.Events = []sandbox.Event{{Time: now(), Type: sandbox.EventHibernated, Reason: reason, SnapshotID: c.taken.ID}}
+		change.Events = []core.Event{{Time: now(), Type: core.EventHibernated, Reason: reason, SnapshotID: c.taken.ID}}
 	}); err != nil {
-		l.setOpen(l.record.Status == sandbox.Running)
+		l.setOpen(l.record.Status == core.Running)
 		return err
 	}
-	err := h.dropMachine(l, sandbox.Errorf(sandbox.CodeConflict,
+	err := h.dropMachine(l, core.Errorf(core.CodeConflict,
 		"sandbox %s was hibernated during this call, because %s; its commands go on when it wakes, and can be followed then", l.id, reason))
 	fault.At(fault.Released)
 	return err
@@ -70,7 +70,7 @@ func (h *Host) hibernate(l *live, reason string, amend func(*sandbox.Sandbox)) e
 
 // restart gives a running sandbox a new machine, with all its state.
 func (h *Host) restart(l *live, reason string) error {
-	if err := h.hibernate(l, reason, func(record *sandbox.Sandbox) { record.ComeBackAs = sandbox.Running }); err != nil {
+	if err := h.hibernate(l, reason, func(record *core.Sandbox) { record.ComeBackAs = core.Running }); err != nil {
 		return err
 	}
 	return h.wake(l, time.Now())
@@ -95,7 +95,7 @@ func (h *Host) sleepForRoom(l *live, reason string) {
 			return nil
 		}
 		lastUsed := time.Now().Add(-l.idleNow())
-		h.reportSave(l, h.hibernate(l, reason, func(record *sandbox.Sandbox) {
+		h.reportSave(l, h.hibernate(l, reason, func(record *core.Sandbox) {
 			if record.Lifecycle.TTLApplies() {
 				record.ExpiresAt = lastUsed.Add(record.Lifecycle.EffectiveTTL())
 			}
@@ -107,13 +107,13 @@ func (h *Host) sleepForRoom(l *live, reason string) {
 // evict frees a machine's memory and disk, and keeps as much of a lasting sandbox as it can.
 func (h *Host) evict(l *live, r *run, reason string) {
 	if !l.current().Lifecycle.Lasting() {
-		l.end(sandbox.EventEvicted, reason)
+		l.end(core.EventEvicted, reason)
 		r.cancel(l.whyEnded()) // it may be taking its time over a clean stop
 		return
 	}
 	giveUp := func() {
 		if r.ctx.Err() == nil {
-			l.lose(r, sandbox.EventEvicted, reason+", and it could not be saved")
+			l.lose(r, core.EventEvicted, reason+", and it could not be saved")
 		}
 	}
 	// The host cannot wait for a guest that will not stand still.
@@ -126,7 +126,7 @@ func (h *Host) evict(l *live, r *run, reason string) {
 		if l.run != r {
 			return nil
 		}
-		return h.hibernate(l, reason, func(*sandbox.Sandbox) {})
+		return h.hibernate(l, reason, func(*core.Sandbox) {})
 	}) != nil {
 		giveUp()
 	}

@@ -10,12 +10,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"cubby/internal/instance"
+	"cubby/internal/core"
+	"cubby/internal/host/template"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
-	"cubby/internal/seal"
-	"cubby/internal/store"
-	"cubby/internal/template"
+	"cubby/internal/machine/instance"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/seal"
 )
 
 // These tests run a host on a fake clock, with sandboxes that have no machine and cannot get one.
@@ -33,16 +33,16 @@ func (noMachines) Remove(string) error { return nil }
 
 type noObserver struct{ Observer }
 
-func (noObserver) Happened(sandbox.EventType) {}
-func (noObserver) Ended(sandbox.EventType)    {}
+func (noObserver) Happened(core.EventType) {}
+func (noObserver) Ended(core.EventType)    {}
 
 // openHost starts a host that finds the given sandboxes in its store.
-func openHost(t *testing.T, records ...sandbox.Sandbox) *Host {
+func openHost(t *testing.T, records ...core.Sandbox) *Host {
 	ctx, dir, logger := t.Context(), t.TempDir(), slog.New(slog.DiscardHandler)
 	database := must(store.Open(ctx, filepath.Join(dir, "cubby.db")))
 	t.Cleanup(func() { must(0, database.Close()) })
 	database.UseKey(must(seal.Parse([]byte(strings.Repeat("k", 32)))))
-	must(0, database.PutTenant(ctx, sandbox.Tenant{Name: "a"}))
+	must(0, database.PutTenant(ctx, core.Tenant{Name: "a"}))
 	for _, record := range records {
 		must(0, database.AddSandbox(ctx, record))
 	}
@@ -56,8 +56,8 @@ func openHost(t *testing.T, records ...sandbox.Sandbox) *Host {
 	return h
 }
 
-func sleeper(id string, expiresIn time.Duration) sandbox.Sandbox {
-	return sandbox.Sandbox{ID: id, Tenant: "a", Status: sandbox.Hibernated, Saved: true, ExpiresAt: ExpiryAfter(expiresIn)}
+func sleeper(id string, expiresIn time.Duration) core.Sandbox {
+	return core.Sandbox{ID: id, Tenant: "a", Status: core.Hibernated, Saved: true, ExpiresAt: ExpiryAfter(expiresIn)}
 }
 
 // refuseWrites makes every change to a sandbox fail, until restore.
@@ -92,14 +92,14 @@ func TestAnEndDuringAnOutageIsStoredAfterIt(t *testing.T) {
 		l := must(h.hold("a", "sb", h.load))
 		must(0, l.do(t.Context(), func(l *live) error {
 			running := l.record
-			running.Status = sandbox.Running
+			running.Status = core.Running
 			return h.commit(l, store.Change{Sandbox: running})
 		}))
 		restore := refuseWrites(t, h)
-		l.end(sandbox.EventExpired, "its TTL ended")
+		l.end(core.EventExpired, "its TTL ended")
 		h.letGo(l)
 		time.Sleep(2 * time.Minute)
-		if err := h.Delete(t.Context(), "a", "sb"); sandbox.CodeOf(err) != sandbox.CodeNotReady {
+		if err := h.Delete(t.Context(), "a", "sb"); core.CodeOf(err) != core.CodeNotReady {
 			t.Errorf("a delete during the outage: %v", err)
 		}
 		wantStory(t, h, "sb", "running")
@@ -117,8 +117,8 @@ func TestEventsOfAnOutageAreStoredAfterIt(t *testing.T) {
 		h := openHost(t, sleeper("sb", 0))
 		restore := refuseWrites(t, h)
 		must(0, h.do(t.Context(), "a", "sb", func(l *live) error {
-			h.note(l, l.record, sandbox.Event{Time: now(), Type: sandbox.EventCrashed})
-			h.note(l, l.record, sandbox.Event{Time: now(), Type: sandbox.EventDamaged})
+			h.note(l, l.record, core.Event{Time: now(), Type: core.EventCrashed})
+			h.note(l, l.record, core.Event{Time: now(), Type: core.EventDamaged})
 			return nil
 		}))
 		time.Sleep(time.Minute)
@@ -145,7 +145,7 @@ func TestABusyKeeperStopsNoOtherExpiry(t *testing.T) {
 // busyProfile is an exclusive profile that another sandbox never gives up.
 type busyProfile struct{ Logins }
 
-func (busyProfile) TakeTurn(ctx context.Context, _ sandbox.Binding) (func(), error) {
+func (busyProfile) TakeTurn(ctx context.Context, _ core.Binding) (func(), error) {
 	<-ctx.Done()
 	return nil, context.Cause(ctx)
 }
@@ -154,7 +154,7 @@ func TestARecoveryWaitsForItsProfileOnlyUntilItIsOverdue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h, l := &Host{logins: busyProfile{}}, &live{ctx: t.Context(), reviving: true, record: sleeper("sb", time.Minute)}
 		l.record.ProfileID = "profile"
-		if _, err := h.awaitProfile(l); sandbox.CodeOf(err) != sandbox.CodeProfileBusy || l.record.Overdue(time.Now()) == "" {
+		if _, err := h.awaitProfile(l); core.CodeOf(err) != core.CodeProfileBusy || l.record.Overdue(time.Now()) == "" {
 			t.Errorf("got %v at %v", err, time.Now())
 		}
 	})
@@ -163,7 +163,7 @@ func TestARecoveryWaitsForItsProfileOnlyUntilItIsOverdue(t *testing.T) {
 func TestAPausedSandboxWithNoMachineIsWokenByNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		paused := sleeper("sb", 0)
-		paused.ComeBackAs = sandbox.Paused
+		paused.ComeBackAs = core.Paused
 		h, ctx := openHost(t, paused), t.Context()
 		_, checkErr := h.CheckLogin(ctx, "a", "sb")
 		_, inspectErr := h.Inspect(ctx, "a", "sb")
@@ -173,7 +173,7 @@ func TestAPausedSandboxWithNoMachineIsWokenByNothing(t *testing.T) {
 			"pause": h.Pause(ctx, "a", "sb"), "check of its login": checkErr, "inspection": inspectErr,
 			"snapshot with no save point": snapshotErr,
 		} {
-			if sandbox.CodeOf(err) != sandbox.CodeConflict || !strings.Contains(err.Error(), "is paused") {
+			if core.CodeOf(err) != core.CodeConflict || !strings.Contains(err.Error(), "is paused") {
 				t.Errorf("%s: %v", call, err)
 			}
 		}
@@ -189,13 +189,13 @@ func TestAPausedSandboxWithNoMachineIsWokenByNothing(t *testing.T) {
 
 func TestThePausedLifetimeRunsWithoutAMachine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		paused := sandbox.Sandbox{
-			ID: "sb", Tenant: "a", Status: sandbox.Paused, StartedAt: now().Add(-time.Minute),
-			Lifecycle: sandbox.Lifecycle{TTL: time.Second, MaxLifetime: 3 * time.Minute},
+		paused := core.Sandbox{
+			ID: "sb", Tenant: "a", Status: core.Paused, StartedAt: now().Add(-time.Minute),
+			Lifecycle: core.Lifecycle{TTL: time.Second, MaxLifetime: 3 * time.Minute},
 		}
 		h := openHost(t, paused.Stranded(now()))
 		time.Sleep(time.Minute)
-		must(h.ChangeLifecycle(t.Context(), "a", "sb", func(l *sandbox.Lifecycle) { l.MaxLifetime = 4 * time.Minute }))
+		must(h.ChangeLifecycle(t.Context(), "a", "sb", func(l *core.Lifecycle) { l.MaxLifetime = 4 * time.Minute }))
 		time.Sleep(2*time.Minute - time.Second)
 		wantStory(t, h, "sb", "paused")
 		time.Sleep(2 * sweepInterval)
@@ -206,9 +206,9 @@ func TestThePausedLifetimeRunsWithoutAMachine(t *testing.T) {
 func TestALimitThatIsGivenToAPausedSandboxWithNoMachineEndsIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		paused := sleeper("sb", 0)
-		paused.ComeBackAs, paused.Lifecycle = sandbox.Paused, sandbox.Lifecycle{Persistent: true}
+		paused.ComeBackAs, paused.Lifecycle = core.Paused, core.Lifecycle{Persistent: true}
 		h := openHost(t, paused)
-		must(h.ChangeLifecycle(t.Context(), "a", "sb", func(l *sandbox.Lifecycle) { l.MaxLifetime = time.Minute }))
+		must(h.ChangeLifecycle(t.Context(), "a", "sb", func(l *core.Lifecycle) { l.MaxLifetime = time.Minute }))
 		time.Sleep(10 * time.Minute)
 		wantStory(t, h, "sb", "deleted expired")
 	})

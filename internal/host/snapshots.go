@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/gateway"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/network/gateway"
+	"cubby/internal/storage/store"
 )
 
 // Keeping says how a manual snapshot is kept. A zero TTL is for ever.
@@ -27,11 +27,11 @@ func ExpiryAfter(ttl time.Duration) time.Time {
 }
 
 func (h *Host) validateKeeping(name, reason string) error {
-	return cmp.Or(sandbox.ValidateSnapshotName(name), h.requireReason("a snapshot", reason))
+	return cmp.Or(core.ValidateSnapshotName(name), h.requireReason("a snapshot", reason))
 }
 
 // TakeSnapshot saves a sandbox, which stays as it is.
-func (h *Host) TakeSnapshot(ctx context.Context, tenant, id string, keeping Keeping) (taken sandbox.Snapshot, err error) {
+func (h *Host) TakeSnapshot(ctx context.Context, tenant, id string, keeping Keeping) (taken core.Snapshot, err error) {
 	if err := h.validateKeeping(keeping.Name, keeping.Reason); err != nil {
 		return taken, err
 	}
@@ -43,29 +43,29 @@ func (h *Host) TakeSnapshot(ctx context.Context, tenant, id string, keeping Keep
 		if err := h.withinStorageQuota(l.ctx, tenant, 0); err != nil {
 			return err
 		}
-		c := newCapture(sandbox.ManualSnapshot)
+		c := newCapture(core.ManualSnapshot)
 		c.taken.Name, c.taken.Reason, c.taken.ExpiresAt = keeping.Name, keeping.Reason, ExpiryAfter(keeping.TTL)
-		taken, err = h.captureAnyway(l, c, sandbox.Event{Type: sandbox.EventSnapshotted, Reason: "it was saved as snapshot " + cmp.Or(keeping.Name, c.taken.ID)})
+		taken, err = h.captureAnyway(l, c, core.Event{Type: core.EventSnapshotted, Reason: "it was saved as snapshot " + cmp.Or(keeping.Name, c.taken.ID)})
 		return err
 	})
 	return taken, err
 }
 
 // Snapshot returns a tenant's snapshot by id or by name.
-func (h *Host) Snapshot(ctx context.Context, tenant, idOrName string) (sandbox.Snapshot, error) {
+func (h *Host) Snapshot(ctx context.Context, tenant, idOrName string) (core.Snapshot, error) {
 	found, err := h.Store.Snapshot(ctx, tenant, idOrName)
 	return found, noSuchSnapshot(idOrName, err)
 }
 
 func noSuchSnapshot(idOrName string, err error) error {
 	if errors.Is(err, store.ErrNotFound) {
-		return sandbox.Errorf(sandbox.CodeSnapshotNotFound, "there is no snapshot %.80q; see yours with: cubby snapshot list", idOrName)
+		return core.Errorf(core.CodeSnapshotNotFound, "there is no snapshot %.80q; see yours with: cubby snapshot list", idOrName)
 	}
 	return err
 }
 
 // pinSnapshot returns a snapshot that will not be collected until unpin.
-func (h *Host) pinSnapshot(ctx context.Context, tenant, idOrName string) (found sandbox.Snapshot, unpin func(), err error) {
+func (h *Host) pinSnapshot(ctx context.Context, tenant, idOrName string) (found core.Snapshot, unpin func(), err error) {
 	if found, err = h.Snapshot(ctx, tenant, idOrName); err != nil {
 		return found, nil, err
 	}
@@ -79,24 +79,24 @@ func (h *Host) pinSnapshot(ctx context.Context, tenant, idOrName string) (found 
 }
 
 // Snapshots returns a tenant's snapshots, oldest first. If given, they are of one sandbox, and from before its lineage contacted a host.
-func (h *Host) Snapshots(ctx context.Context, tenant, sandboxID, beforeHost string) (list []sandbox.Snapshot, err error) {
+func (h *Host) Snapshots(ctx context.Context, tenant, sandboxID, beforeHost string) (list []core.Snapshot, err error) {
 	if beforeHost != "" {
 		if beforeHost, err = gateway.CanonicalHost(beforeHost); err != nil {
 			return nil, err
 		}
 	}
 	list, err = h.Store.Snapshots(ctx, tenant, sandboxID)
-	return slices.DeleteFunc(list, func(s sandbox.Snapshot) bool { return beforeHost != "" && s.MayHaveContacted(beforeHost) }), err
+	return slices.DeleteFunc(list, func(s core.Snapshot) bool { return beforeHost != "" && s.MayHaveContacted(beforeHost) }), err
 }
 
 // KeepSnapshot alters a snapshot's name, reason or expiry, and makes it a manual one.
-func (h *Host) KeepSnapshot(ctx context.Context, tenant, idOrName string, change func(*sandbox.Snapshot)) (sandbox.Snapshot, error) {
+func (h *Host) KeepSnapshot(ctx context.Context, tenant, idOrName string, change func(*core.Snapshot)) (core.Snapshot, error) {
 	record, err := h.Snapshot(ctx, tenant, idOrName)
 	if err != nil {
 		return record, err
 	}
 	change(&record)
-	record.Kind = sandbox.ManualSnapshot
+	record.Kind = core.ManualSnapshot
 	if err := h.validateKeeping(record.Name, record.Reason); err != nil {
 		return record, err
 	}
@@ -116,7 +116,7 @@ func (h *Host) VerifySnapshot(ctx context.Context, tenant, idOrName string) erro
 	return h.verify(ctx, record)
 }
 
-func (h *Host) verify(ctx context.Context, record sandbox.Snapshot) error {
+func (h *Host) verify(ctx context.Context, record core.Snapshot) error {
 	opened, err := h.openSnapshot(ctx, record)
 	if err == nil {
 		err = errors.Join(opened.Verify(ctx), opened.Close())

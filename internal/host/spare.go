@@ -8,15 +8,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"cubby/internal/agent"
 	"cubby/internal/browser"
-	"cubby/internal/capacity"
-	"cubby/internal/gateway"
-	"cubby/internal/guest/wire"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/host/capacity"
+	"cubby/internal/host/pool"
+	"cubby/internal/host/template"
 	"cubby/internal/machine"
-	"cubby/internal/pool"
-	"cubby/internal/sandbox"
-	"cubby/internal/template"
+	"cubby/internal/machine/agentclient"
+	"cubby/internal/network/gateway"
 )
 
 const (
@@ -102,7 +102,7 @@ func (h *Host) currentOf(ctx context.Context, source pool.Source) (pool.Version,
 // takeSpare returns nil unless the pool has a copy of just what a blueprint starts from. Drives are fixed at the restore, so none has volumes.
 func (h *Host) takeSpare(b blueprint) *spare {
 	source := templateSource(b.Tenant, b.Template)
-	if b.from.Kind == sandbox.ProfileSnapshot {
+	if b.from.Kind == core.ProfileSnapshot {
 		source = profileSource(b.from.ProfileID)
 	} else if b.from.ID != "" {
 		return nil
@@ -128,8 +128,8 @@ func (h *Host) makeSpare(ctx context.Context, _ pool.Source, version pool.Versio
 	if err != nil {
 		return nil, err
 	}
-	record := sandbox.Sandbox{ID: sandbox.NewID("sb"), Tenant: from.Tenant, Browser: from.Browser}
-	rebase(&record, sandbox.Origin{}, generation.Generation)
+	record := core.Sandbox{ID: core.NewID("sb"), Tenant: from.Tenant, Browser: from.Browser}
+	rebase(&record, core.Origin{}, generation.Generation)
 	s := &spare{id: record.ID, owner: h, control: gateway.NewControl(gateway.NewLog(nil)), unwatch: func() {}}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -174,7 +174,7 @@ func (s *spare) warm(ctx context.Context, hasBrowser bool) error {
 	}
 	err := cmp.Or(s.Halt(ctx, wire.Freeze{}), s.Proceed(ctx))
 	if err == nil {
-		_, err = s.Agent.Run(ctx, agent.NewCommandID(), wire.Start{Cmd: "true", Timeout: warmLimit}, nil)
+		_, err = s.Agent.Run(ctx, agentclient.NewCommandID(), wire.Start{Cmd: "true", Timeout: warmLimit}, nil)
 	}
 	if err == nil {
 		err = s.Halt(ctx, wire.Freeze{Forget: true})

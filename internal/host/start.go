@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/fault"
-	"cubby/internal/sandbox"
-	"cubby/internal/snapshot"
-	"cubby/internal/store"
-	"cubby/internal/template"
+	"cubby/internal/core"
+	"cubby/internal/host/template"
+	"cubby/internal/storage/snapshot"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/fault"
 )
 
 // occasion is why a sandbox starts. Users' hooks see it, so a name never changes.
@@ -40,7 +40,7 @@ func (h *Host) start(l *live, why occasion, asked time.Time) error {
 	if err != nil {
 		return err
 	}
-	if refusal != nil && h.hibernate(l, "its login could not be vouched for", func(record *sandbox.Sandbox) {
+	if refusal != nil && h.hibernate(l, "its login could not be vouched for", func(record *core.Sandbox) {
 		if record.Lifecycle.TTLApplies() && why != waking {
 			record.ExpiresAt = now().Add(record.Lifecycle.EffectiveTTL())
 		}
@@ -116,9 +116,9 @@ func (h *Host) startMachine(l *live, why occasion, asked time.Time) (refusal, er
 		}
 		err = explainDamage(from.ID, err)
 		damaged, firstDamage = append(damaged, from.ID), cmp.Or(firstDamage, err)
-		h.note(l, l.record, sandbox.Event{Time: now(), Type: sandbox.EventDamaged, Reason: err.Error(), SnapshotID: from.ID})
+		h.note(l, l.record, core.Event{Time: now(), Type: core.EventDamaged, Reason: err.Error(), SnapshotID: from.ID})
 	}
-	if before.Status == sandbox.Creating {
+	if before.Status == core.Creating {
 		return nil, firstDamage
 	}
 	return nil, fmt.Errorf("%w, and sandbox %s has no older save point that is whole; put the file back, or reset the sandbox", firstDamage, l.id)
@@ -129,7 +129,7 @@ func (h *Host) awaitProfile(l *live) (release func(), err error) {
 	if !l.reviving || l.record.ExpiresAt.IsZero() {
 		return h.takeTurn(l.ctx, l.record)
 	}
-	tooLate := sandbox.Errorf(sandbox.CodeProfileBusy, "sandbox %s ran out of time while it waited for its profile", l.id)
+	tooLate := core.Errorf(core.CodeProfileBusy, "sandbox %s ran out of time while it waited for its profile", l.id)
 	ctx, cancel := context.WithDeadlineCause(l.ctx, l.record.ExpiresAt, tooLate)
 	defer cancel()
 	return h.takeTurn(ctx, l.record)
@@ -140,7 +140,7 @@ func (h *Host) awaitProfile(l *live) (release func(), err error) {
 // server's stop lets it finish and saves it, and after a crash it counts as recovered.
 func (h *Host) beginStart(l *live) (context.Context, func(), error) {
 	record := l.record
-	if record.Status == sandbox.Creating {
+	if record.Status == core.Creating {
 		return l.ctx, func() {}, nil
 	}
 	// In a fleet, this also shows that it is still this host's.
@@ -151,7 +151,7 @@ func (h *Host) beginStart(l *live) (context.Context, func(), error) {
 		if record.IsPaused() {
 			record.ExpiresAt = time.Time{} // that was the end of its lifetime, had it stayed paused
 		}
-		record.ComeBackAs = sandbox.Running
+		record.ComeBackAs = core.Running
 		if err := h.commit(l, store.Change{Sandbox: record, Starting: true}); err != nil {
 			return nil, nil, err
 		}
@@ -161,11 +161,11 @@ func (h *Host) beginStart(l *live) (context.Context, func(), error) {
 }
 
 // candidates returns what the sandbox could start from, newest first. One with no id is its generation.
-func (h *Host) candidates(l *live) (points []sandbox.Snapshot, generation template.Lease, err error) {
+func (h *Host) candidates(l *live) (points []core.Snapshot, generation template.Lease, err error) {
 	if generation, err = h.Templates.Held(l.ctx, l.record.GenerationID); err != nil {
 		return nil, generation, fmt.Errorf("open the sandbox's template: %w", err)
 	}
-	if l.record.Status != sandbox.Creating {
+	if l.record.Status != core.Creating {
 		points, err = h.Store.SavePoints(l.ctx, l.id)
 	}
 	if slices.Reverse(points); len(points) > 0 || err != nil {
@@ -175,41 +175,41 @@ func (h *Host) candidates(l *live) (points []sandbox.Snapshot, generation templa
 	if l.record.BaselineID != "" {
 		baseline, err = h.Store.HeldSnapshot(l.ctx, l.record.BaselineID)
 	}
-	return []sandbox.Snapshot{baseline}, generation, err
+	return []core.Snapshot{baseline}, generation, err
 }
 
-func baselineOf(generation template.Lease) sandbox.Snapshot {
-	return sandbox.Snapshot{Platform: generation.Generation.Platform, AgentToken: generation.Generation.AgentToken}
+func baselineOf(generation template.Lease) core.Snapshot {
+	return core.Snapshot{Platform: generation.Generation.Platform, AgentToken: generation.Generation.AgentToken}
 }
 
 // explainDamage gives damage to a snapshot its code and its name, and leaves other errors alone.
 func explainDamage(id string, err error) error {
 	if damage, ok := errors.AsType[*snapshot.DamageError](err); ok {
-		return sandbox.Errorf(sandbox.CodeSnapshotDamaged, "snapshot %s is damaged: %v", id, damage)
+		return core.Errorf(core.CodeSnapshotDamaged, "snapshot %s is damaged: %v", id, damage)
 	}
 	return err
 }
 
 // announce records a start, once its login has been looked at.
-func (h *Host) announce(ctx context.Context, l *live, launched launched, event sandbox.Event, asked time.Time, damaged []string) (refusal, err error) {
+func (h *Host) announce(ctx context.Context, l *live, launched launched, event core.Event, asked time.Time, damaged []string) (refusal, err error) {
 	h.watch(l, launched.Instance)
 	fault.At(fault.Started)
 	login, loginEvents, refusal := h.vouch(ctx, l, launched.from)
 	record := l.record
-	if refusal != nil && record.Status == sandbox.Creating {
+	if refusal != nil && record.Status == core.Creating {
 		return nil, refusal
 	}
 	record.Login = login
-	record.Status, record.Saved, record.HeadID = sandbox.Running, false, launched.from.ID
+	record.Status, record.Saved, record.HeadID = core.Running, false, launched.from.ID
 	record.ExpiresAt, record.ComeBackAs = time.Time{}, ""
 	record.AgentToken, record.Platform, record.Isolation = launched.Agent.Token(), launched.host.Platform, launched.host.Isolation
 	record.Cold, record.Pooled, record.StartedAt, record.BootTime = launched.whyCold != "", launched.pooled, event.Time, time.Since(asked)
 	if len(damaged) > 0 {
 		record.SavedAt = launched.from.CreatedAt
 	}
-	events := append([]sandbox.Event{event}, loginEvents...)
+	events := append([]core.Event{event}, loginEvents...)
 	if launched.hookFailure != "" {
-		events = append(events, sandbox.Event{Time: event.Time, Type: sandbox.EventHookFailed, Reason: launched.hookFailure})
+		events = append(events, core.Event{Time: event.Time, Type: core.EventHookFailed, Reason: launched.hookFailure})
 	}
 	if err := h.commit(l, store.Change{Sandbox: record, Superseded: damaged, Events: events}); err != nil {
 		return nil, err
@@ -231,15 +231,15 @@ func (h *Host) announce(ctx context.Context, l *live, launched launched, event s
 	return refusal, nil
 }
 
-func describeStart(before sandbox.Sandbox, launched launched) sandbox.Event {
+func describeStart(before core.Sandbox, launched launched) core.Event {
 	from, why := launched.from, launched.why
-	event := sandbox.Event{Time: now(), SnapshotID: from.ID, Type: map[occasion]sandbox.EventType{
-		creating: sandbox.EventCreated, forking: sandbox.EventCreated, waking: sandbox.EventWoken, resetting: sandbox.EventReset, recovering: sandbox.EventRecovered,
+	event := core.Event{Time: now(), SnapshotID: from.ID, Type: map[occasion]core.EventType{
+		creating: core.EventCreated, forking: core.EventCreated, waking: core.EventWoken, resetting: core.EventReset, recovering: core.EventRecovered,
 	}[why]}
 	source := "snapshot " + from.ID
 	if from.ID == "" {
 		source = "template " + before.Template
-	} else if from.Kind == sandbox.SavePoint {
+	} else if from.Kind == core.SavePoint {
 		source = "save point " + from.ID
 	}
 	if from.Host != before.Host && from.ID != "" && from.Host != "" {
@@ -267,7 +267,7 @@ func (h *Host) wake(l *live, asked time.Time) error {
 	if l.record.IsPaused() {
 		return errPaused(l.id)
 	}
-	if l.record.Status != sandbox.Hibernated {
+	if l.record.Status != core.Hibernated {
 		return nil
 	}
 	if l.failedWake.at.After(asked) {

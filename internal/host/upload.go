@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/bucket"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
-	"cubby/internal/volume"
+	"cubby/internal/core"
+	"cubby/internal/storage/bucket"
+	"cubby/internal/storage/store"
+	"cubby/internal/storage/volume"
 )
 
 const (
@@ -145,14 +145,14 @@ func (h *Host) upload(ctx context.Context) error {
 		}
 	}
 	for i := 0; i < len(snapshots) && goOn(nil); i++ {
-		if !slices.ContainsFunc(snapshots[i].Volumes, func(v sandbox.SavedVolume) bool { return slices.Contains(lagging, v.VolumeID) }) {
+		if !slices.ContainsFunc(snapshots[i].Volumes, func(v core.SavedVolume) bool { return slices.Contains(lagging, v.VolumeID) }) {
 			goOn(h.uploads.try(snapshots[i].ID, func() error { return h.uploadSnapshot(ctx, snapshots[i]) }))
 		}
 	}
 	return errors.Join(first, ctx.Err())
 }
 
-func (h *Host) uploadSnapshot(ctx context.Context, record sandbox.Snapshot) error {
+func (h *Host) uploadSnapshot(ctx context.Context, record core.Snapshot) error {
 	defer h.pins.add(record.ID)()
 	// It may have been collected just before the pin.
 	if _, err := h.Store.HeldSnapshot(ctx, record.ID); err != nil {
@@ -174,8 +174,8 @@ func (h *Host) uploadSnapshot(ctx context.Context, record sandbox.Snapshot) erro
 func (h *Host) transferDir(name string) string { return filepath.Join(h.DataDir, "transfers", name) }
 
 // uploadVolume sends a copy of a volume, so that its writer need stand still only while that is made.
-func (h *Host) uploadVolume(ctx context.Context, record sandbox.Volume) (err error) {
-	copied := volume.Volume{Dir: h.transferDir(sandbox.NewID("upload"))}
+func (h *Host) uploadVolume(ctx context.Context, record core.Volume) (err error) {
+	copied := volume.Volume{Dir: h.transferDir(core.NewID("upload"))}
 	defer func() { err = errors.Join(err, os.RemoveAll(copied.Dir)) }()
 	turn, cancel := context.WithTimeout(ctx, volumeTurnLimit)
 	defer cancel()
@@ -198,7 +198,7 @@ func (h *Host) uploadVolume(ctx context.Context, record sandbox.Volume) (err err
 		record.Stamp, err = h.copyVolume(turn, entry, copied)
 		return err
 	})
-	if sandbox.CodeOf(err) == sandbox.CodeVolumeNotFound {
+	if core.CodeOf(err) == core.CodeVolumeNotFound {
 		return store.ErrNotFound
 	}
 	if err == nil && !unchanged {

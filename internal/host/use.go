@@ -6,15 +6,15 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/agent"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/machine/agentclient"
 )
 
 // Session is a caller's hold on a running sandbox.
 type Session struct {
 	ID    string
-	Agent *agent.Client
-	Size  sandbox.Size
+	Agent *agentclient.Client
+	Size  core.Size
 	// Context ends with the caller's, with the sandbox or with its machine, and then has the reason as its cause.
 	Context context.Context
 	// Close must be called. It can be repeated.
@@ -121,7 +121,7 @@ func (s *Session) Abandon(commandID string) {
 	}
 	ctx, cancel := context.WithTimeout(s.run.ctx, 15*time.Second)
 	defer cancel()
-	if err := s.Agent.Kill(ctx, commandID); err != nil && sandbox.CodeOf(err) != sandbox.CodeCommandNotFound {
+	if err := s.Agent.Kill(ctx, commandID); err != nil && core.CodeOf(err) != core.CodeCommandNotFound {
 		s.LeaveRunning()
 	}
 }

@@ -5,19 +5,19 @@ import (
 	"io"
 	"time"
 
-	"cubby/internal/agent"
-	"cubby/internal/disk"
-	"cubby/internal/guest/wire"
-	"cubby/internal/sandbox"
-	"cubby/internal/tail"
-	"cubby/internal/template"
-	"cubby/internal/volume"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/host/template"
+	"cubby/internal/machine/agentclient"
+	"cubby/internal/storage/volume"
+	"cubby/internal/sys/disk"
+	"cubby/internal/sys/tail"
 )
 
 // CloneVolume copies a volume as it is at one instant.
 func (h *Host) CloneVolume(ctx context.Context, tenant, name, newName, reason string) error {
 	return h.withVolume(ctx, tenant, name, func(entry VolumeEntry) error {
-		record := sandbox.Volume{Tenant: tenant, Name: newName, SizeMB: entry.SizeMB, Reason: reason}
+		record := core.Volume{Tenant: tenant, Name: newName, SizeMB: entry.SizeMB, Reason: reason}
 		return h.addVolume(ctx, record, func(into volume.Volume) error { return h.cloneVolume(ctx, entry, into) })
 	})
 }
@@ -44,7 +44,7 @@ func (h *Host) copyVolume(ctx context.Context, entry VolumeEntry, into volume.Vo
 			return disk.Clone(original.Path(), path)
 		}
 		copied, err := h.withWriter(ctx, entry, func(l *live) error {
-			if l.record.Status != sandbox.Running {
+			if l.record.Status != core.Running {
 				return clone()
 			}
 			ctx, stop := l.working(l.ctx)
@@ -74,22 +74,22 @@ func (h *Host) ExportVolume(ctx context.Context, tenant, name string, sink io.Wr
 	}
 	const mountPath = "/mnt/export"
 	spec := Spec{
-		Tenant: tenant, Template: sandbox.BaseTemplate, Lifecycle: sandbox.Lifecycle{TTL: time.Minute, MaxLifetime: 24 * time.Hour},
-		Network: &sandbox.Network{Allow: []string{}}, Metadata: map[string]string{"exporting_volume": name},
+		Tenant: tenant, Template: core.BaseTemplate, Lifecycle: core.Lifecycle{TTL: time.Minute, MaxLifetime: 24 * time.Hour},
+		Network: &core.Network{Allow: []string{}}, Metadata: map[string]string{"exporting_volume": name},
 	}
 	// Any will do that need not be built first, and the smaller is within more quotas.
-	for _, name := range []string{sandbox.BrowserTemplate, sandbox.BaseTemplate} {
+	for _, name := range []string{core.BrowserTemplate, core.BaseTemplate} {
 		if entry, err := h.Templates.Get(ctx, tenant, name); err == nil && entry.Status == template.Ready {
 			spec.Template = name
 		}
 	}
 	exporter, err := h.create(ctx, spec, func(b *blueprint) {
-		copied := clone{Volume: sandbox.Volume{ID: sandbox.NewID("vol"), Name: cloneName(name, b.ID, 0), SizeMB: original.SizeMB}}
+		copied := clone{Volume: core.Volume{ID: core.NewID("vol"), Name: cloneName(name, b.ID, 0), SizeMB: original.SizeMB}}
 		copied.fill = func(ctx context.Context, into volume.Volume) error {
 			return h.withVolume(ctx, tenant, name, func(entry VolumeEntry) error { return h.cloneVolume(ctx, entry, into) })
 		}
 		b.beyondQuota = true // an export is how a tenant that is out of room makes some
-		b.clones, b.Volumes = []clone{copied}, []sandbox.Attachment{{VolumeID: copied.ID, Name: copied.Name, MountPath: mountPath}}
+		b.clones, b.Volumes = []clone{copied}, []core.Attachment{{VolumeID: copied.ID, Name: copied.Name, MountPath: mountPath}}
 	})
 	if err != nil {
 		return err
@@ -101,13 +101,13 @@ func (h *Host) ExportVolume(ctx context.Context, tenant, name string, sink io.Wr
 		return err
 	}
 	defer session.Close()
-	output, err := session.Agent.Stream(session.Context, agent.NewCommandID(), wire.Start{Cmd: "tar --create --numeric-owner --sparse --blocking-factor 128 .", Cwd: mountPath}, nil)
+	output, err := session.Agent.Stream(session.Context, agentclient.NewCommandID(), wire.Start{Cmd: "tar --create --numeric-owner --sparse --blocking-factor 128 .", Cwd: mountPath}, nil)
 	if err != nil {
 		return session.Explain(err)
 	}
 	defer output.Close()
 	var complaints tail.Buffer
-	exit, err := output.Wait(func(chunk agent.Chunk) error {
+	exit, err := output.Wait(func(chunk agentclient.Chunk) error {
 		to := sink
 		if chunk.Stderr {
 			to = &complaints
@@ -116,7 +116,7 @@ func (h *Host) ExportVolume(ctx context.Context, tenant, name string, sink io.Wr
 		return err
 	})
 	if err == nil && (exit.Code != 0 || exit.Truncated) {
-		err = sandbox.Errorf(sandbox.CodeGuestFailed, "volume %s could not be read: %s", name, complaints.Last(3))
+		err = core.Errorf(core.CodeGuestFailed, "volume %s could not be read: %s", name, complaints.Last(3))
 	}
 	return session.Explain(err)
 }

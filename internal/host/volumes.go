@@ -8,29 +8,29 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/agent"
-	"cubby/internal/disk"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
-	"cubby/internal/volume"
+	"cubby/internal/core"
+	"cubby/internal/machine/agentclient"
+	"cubby/internal/storage/store"
+	"cubby/internal/storage/volume"
+	"cubby/internal/sys/disk"
 )
 
 // VolumeEntry is a volume as listed.
 type VolumeEntry struct {
-	sandbox.Volume
+	core.Volume
 	SizeBytes int64
 	Holders   []store.Holder
 }
 
-func (h *Host) findVolume(ctx context.Context, tenant, name string) (sandbox.Volume, error) {
+func (h *Host) findVolume(ctx context.Context, tenant, name string) (core.Volume, error) {
 	found, err := h.Store.Volume(ctx, tenant, name)
 	if errors.Is(err, store.ErrNotFound) {
-		return found, sandbox.Errorf(sandbox.CodeVolumeNotFound, "there is no volume %.80q; see yours with: cubby volume list", name)
+		return found, core.Errorf(core.CodeVolumeNotFound, "there is no volume %.80q; see yours with: cubby volume list", name)
 	}
 	return found, err
 }
 
-func (h *Host) describeVolume(ctx context.Context, record sandbox.Volume) (entry VolumeEntry, err error) {
+func (h *Host) describeVolume(ctx context.Context, record core.Volume) (entry VolumeEntry, err error) {
 	entry.Volume = record
 	entry.SizeBytes, _ = disk.Used(h.volumeFolder(record.ID).Dir) // it may just have been deleted
 	// A growth that was cut short leaves the file larger than the record, and it must never be taken back to that.
@@ -112,7 +112,7 @@ func (h *Host) withWriter(ctx context.Context, entry VolumeEntry, work func(*liv
 
 // CreateVolume makes an empty volume. A size of zero is the default.
 func (h *Host) CreateVolume(ctx context.Context, tenant, name string, sizeMB int, reason string) error {
-	record := sandbox.Volume{Tenant: tenant, Name: name, SizeMB: cmp.Or(sizeMB, sandbox.DefaultVolumeMB), Reason: reason}
+	record := core.Volume{Tenant: tenant, Name: name, SizeMB: cmp.Or(sizeMB, core.DefaultVolumeMB), Reason: reason}
 	return h.addVolume(ctx, record, func(into volume.Volume) error { return h.format(ctx, into, record.SizeMB) })
 }
 
@@ -124,8 +124,8 @@ func (h *Host) format(ctx context.Context, folder volume.Volume, sizeMB int) err
 	return folder.Format(ctx, sizeMB)
 }
 
-func (h *Host) addVolume(ctx context.Context, record sandbox.Volume, fill func(volume.Volume) error) error {
-	if err := cmp.Or(sandbox.ValidateName("volume", record.Name), sandbox.ValidateVolumeSize(record.SizeMB), h.requireReason("a volume", record.Reason)); err != nil {
+func (h *Host) addVolume(ctx context.Context, record core.Volume, fill func(volume.Volume) error) error {
+	if err := cmp.Or(core.ValidateName("volume", record.Name), core.ValidateVolumeSize(record.SizeMB), h.requireReason("a volume", record.Reason)); err != nil {
 		return err
 	}
 	// The store would refuse it too, but only after all the work.
@@ -135,7 +135,7 @@ func (h *Host) addVolume(ctx context.Context, record sandbox.Volume, fill func(v
 	if err := h.withinStorageQuota(ctx, record.Tenant, record.SizeMB); err != nil {
 		return err
 	}
-	record.ID, record.CreatedAt, record.LastUsedAt = sandbox.NewID("vol"), now(), now()
+	record.ID, record.CreatedAt, record.LastUsedAt = core.NewID("vol"), now(), now()
 	err := fill(h.volumeFolder(record.ID))
 	if err == nil {
 		err = h.Store.AddVolume(ctx, record)
@@ -182,9 +182,9 @@ func (h *Host) ChangeVolume(ctx context.Context, tenant, name string, change Vol
 
 func (h *Host) grow(ctx context.Context, entry VolumeEntry, sizeMB int) error {
 	if sizeMB < entry.SizeMB {
-		return sandbox.Errorf(sandbox.CodeInvalid, "volume %s has %d MiB, and cannot shrink to %d", entry.Name, entry.SizeMB, sizeMB)
+		return core.Errorf(core.CodeInvalid, "volume %s has %d MiB, and cannot shrink to %d", entry.Name, entry.SizeMB, sizeMB)
 	}
-	if err := cmp.Or(sandbox.ValidateVolumeSize(sizeMB), h.withinStorageQuota(ctx, entry.Tenant, sizeMB-entry.SizeMB)); err != nil {
+	if err := cmp.Or(core.ValidateVolumeSize(sizeMB), h.withinStorageQuota(ctx, entry.Tenant, sizeMB-entry.SizeMB)); err != nil {
 		return err
 	}
 	if err := h.fetchVolume(ctx, entry.ID); err != nil {
@@ -204,7 +204,7 @@ func (h *Host) grow(ctx context.Context, entry VolumeEntry, sizeMB int) error {
 		defer stop()
 		ctx, cancel := context.WithTimeout(ctx, launchLimit)
 		defer cancel()
-		drive := slices.IndexFunc(l.record.Volumes, func(a sandbox.Attachment) bool { return a.VolumeID == entry.ID })
+		drive := slices.IndexFunc(l.record.Volumes, func(a core.Attachment) bool { return a.VolumeID == entry.ID })
 		if err := l.run.Machine.GrowVolume(ctx, drive, int64(sizeMB)<<20); errors.Is(err, errors.ErrUnsupported) {
 			return h.restart(l, "its volume "+entry.Name+" could not grow while it ran")
 		} else if err != nil {
@@ -212,7 +212,7 @@ func (h *Host) grow(ctx context.Context, entry VolumeEntry, sizeMB int) error {
 		}
 		volumes, err := h.guestVolumes(l.record)
 		if err == nil {
-			_, err = l.run.Agent.Refresh(ctx, agent.Renewal{Token: l.run.Agent.Token(), Volumes: volumes})
+			_, err = l.run.Agent.Refresh(ctx, agentclient.Renewal{Token: l.run.Agent.Token(), Volumes: volumes})
 		}
 		return err
 	})
@@ -227,7 +227,7 @@ func (h *Host) grow(ctx context.Context, entry VolumeEntry, sizeMB int) error {
 
 func requireDetached(entry VolumeEntry) error {
 	if len(entry.Holders) > 0 {
-		return sandbox.Errorf(sandbox.CodeConflict, "volume %s is attached to sandbox %s; delete that first", entry.Name, entry.Holders[0].SandboxID)
+		return core.Errorf(core.CodeConflict, "volume %s is attached to sandbox %s; delete that first", entry.Name, entry.Holders[0].SandboxID)
 	}
 	return nil
 }

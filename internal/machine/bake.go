@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"cubby/internal/disk"
+	"cubby/internal/sys/disk"
 )
 
 // Bake makes a snapshot's folder, has fill write it, and syncs it. After a failure there is none.

@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"cubby/internal/disk"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/sys/disk"
 )
 
 // These have the same names in a machine's folder, in a baked snapshot, and as parts of a capture.
@@ -54,5 +54,5 @@ func (s Source) CopyManifest(ctx context.Context, dir, driver string, version in
 
 // OtherDriver is the refusal to start what another driver saved.
 func OtherDriver(maker, driver string) error {
-	return sandbox.Errorf(sandbox.CodeConflict, "this was saved by the %s driver, and %s cannot restore it; it is kept, for a server with --driver %[1]s", maker, driver)
+	return core.Errorf(core.CodeConflict, "this was saved by the %s driver, and %s cannot restore it; it is kept, for a server with --driver %[1]s", maker, driver)
 }

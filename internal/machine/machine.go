@@ -7,8 +7,8 @@ import (
 	"errors"
 	"io"
 
-	"cubby/internal/sandbox"
-	"cubby/internal/snapshot"
+	"cubby/internal/core"
+	"cubby/internal/storage/snapshot"
 )
 
 // ErrGone is returned by Adopt when no machine is running in the folder.
@@ -76,7 +76,7 @@ type Booted interface {
 // Guest is what to boot. It sees Root as its first drive, and its own disk as the second.
 type Guest struct {
 	Kernel, Initramfs, Root string
-	Size                    sandbox.Size
+	Size                    core.Size
 	// From, if set, gives it a saved machine's disk and volumes. It can then be captured, and not baked.
 	From *Source
 }
@@ -106,8 +106,8 @@ type Volume struct {
 
 // Info describes a driver on this host.
 type Info struct {
-	sandbox.Platform
-	Isolation sandbox.Isolation
+	core.Platform
+	Isolation core.Isolation
 	// Note says why the isolation is not stronger.
 	Note string
 	// WhyNotPreferred says why the driver is not the one for production.

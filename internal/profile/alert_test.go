@@ -5,22 +5,22 @@ import (
 	"fmt"
 	"testing"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 func TestALoginIsResolvedOnlyWhenItWorks(t *testing.T) {
 	for name, test := range map[string]struct {
-		profile sandbox.Profile
-		current sandbox.Login
+		profile core.Profile
+		current core.Login
 		want    string
 	}{
-		"logged out": {sandbox.Profile{LoginID: "l"}, sandbox.Login{ID: "l", Dead: true}, "[true]"},
-		"logged in":  {sandbox.Profile{LoginID: "l"}, sandbox.Login{ID: "l"}, "[false]"},
-		"reset":      {sandbox.Profile{}, sandbox.Login{}, "[]"},
-		"revoked":    {sandbox.Profile{LoginID: "l", Revoked: true}, sandbox.Login{ID: "l"}, "[]"},
+		"logged out": {core.Profile{LoginID: "l"}, core.Login{ID: "l", Dead: true}, "[true]"},
+		"logged in":  {core.Profile{LoginID: "l"}, core.Login{ID: "l"}, "[false]"},
+		"reset":      {core.Profile{}, core.Login{}, "[]"},
+		"revoked":    {core.Profile{LoginID: "l", Revoked: true}, core.Login{ID: "l"}, "[]"},
 	} {
 		var alerts []bool
-		m := &Manager{Config: Config{Alert: func(_ context.Context, _ sandbox.Profile, required bool) error {
+		m := &Manager{Config: Config{Alert: func(_ context.Context, _ core.Profile, required bool) error {
 			alerts = append(alerts, required)
 			return nil
 		}}}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 // waits follow each failed login in a row. After the last there are no more: sites lock an account at about five.
@@ -22,7 +22,7 @@ const (
 )
 
 // mayLogIn refuses a login that could lock the account. New credentials start afresh.
-func mayLogIn(p sandbox.Profile, digest string, why urge, at time.Time) error {
+func mayLogIn(p core.Profile, digest string, why urge, at time.Time) error {
 	switch {
 	case why == forced || p.FailedLogins == 0 || p.Credentials != digest:
 		return nil
@@ -38,7 +38,7 @@ func mayLogIn(p sandbox.Profile, digest string, why urge, at time.Time) error {
 
 // tally is a profile's failed logins in a row, as they were before an attempt.
 type tally struct {
-	before sandbox.Profile
+	before core.Profile
 	// digest is that of the attempt's credentials.
 	digest string
 }
@@ -52,19 +52,19 @@ func (t tally) earlierFailures() int {
 
 // begin counts an attempt before the site has answered, so that no run of crashes can lock the account.
 // It sets no wait: if the count is all that remains, the server has stopped, and the site has refused nothing.
-func (t tally) begin(p *sandbox.Profile) {
+func (t tally) begin(p *core.Profile) {
 	p.Credentials, p.FailedLogins, p.RetryAt = t.digest, t.earlierFailures()+1, time.Time{}
-	p.Failure, p.Cause, p.HasScreenshot = "could not log in: the server stopped before the site had answered", sandbox.CauseInterrupted, false
+	p.Failure, p.Cause, p.HasScreenshot = "could not log in: the server stopped before the site had answered", core.CauseInterrupted, false
 }
 
 // withdraw takes begin back, for an attempt that the site has accepted, or that the server has called off.
-func (t tally) withdraw(p *sandbox.Profile) {
+func (t tally) withdraw(p *core.Profile) {
 	p.Credentials, p.FailedLogins, p.RetryAt = t.before.Credentials, t.before.FailedLogins, t.before.RetryAt
 	p.Failure, p.Cause = t.before.Failure, t.before.Cause
 }
 
 // fail counts an attempt as failed, and sets the wait. An excused one, which is the host's fault or the site's, never stops the profile.
-func (t tally) fail(p *sandbox.Profile, at time.Time, excused bool) {
+func (t tally) fail(p *core.Profile, at time.Time, excused bool) {
 	p.Credentials, p.FailedLogins, p.RetryAt = t.digest, t.earlierFailures()+1, time.Time{}
 	if excused {
 		p.FailedLogins = min(p.FailedLogins, len(waits))
@@ -75,8 +75,8 @@ func (t tally) fail(p *sandbox.Profile, at time.Time, excused bool) {
 }
 
 // endWaitForSettings lets a profile whose settings have just been changed log in at once, if a setting may have been at fault.
-func endWaitForSettings(p *sandbox.Profile) {
-	if p.Cause != "" && p.Cause != sandbox.CauseWrongCredentials && p.Cause != sandbox.CauseScriptFailed {
+func endWaitForSettings(p *core.Profile) {
+	if p.Cause != "" && p.Cause != core.CauseWrongCredentials && p.Cause != core.CauseScriptFailed {
 		p.RetryAt = time.Time{}
 	}
 }
@@ -91,7 +91,7 @@ func (j *job) mayRenew() error {
 	return nil
 }
 
-func forgetFailures(p *sandbox.Profile) {
+func forgetFailures(p *core.Profile) {
 	p.Failure, p.Cause, p.HasScreenshot = "", "", false
 	p.FailedLogins, p.Credentials, p.RetryAt = 0, "", time.Time{}
 }

@@ -6,20 +6,20 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "cubby/internal/fixture/seeded"
-	"cubby/internal/sandbox"
+	_ "cubby/e2e/fixture/seeded"
+	"cubby/internal/core"
 )
 
 func TestNoCallersCanLockAnAccount(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var p sandbox.Profile
+		var p core.Profile
 		at, attempts := time.Unix(1e9, 0), 0
 		var last time.Time
 		for range 50 {
 			at = at.Add(time.Duration(rapid.IntRange(0, 600).Draw(t, "seconds")) * time.Second)
 			why := rapid.SampledFrom([]urge{byItself, byItself, onRequest}).Draw(t, "why")
 			if err := mayLogIn(p, "wrong", why, at); err != nil {
-				if sandbox.CodeOf(err) != sandbox.CodeLoginRequired || (why == onRequest && attempts < 3) {
+				if core.CodeOf(err) != core.CodeLoginRequired || (why == onRequest && attempts < 3) {
 					t.Fatalf("after %d attempts: %v", attempts, err)
 				}
 				continue
@@ -40,7 +40,7 @@ func TestNoCallersCanLockAnAccount(t *testing.T) {
 
 func TestAStopOfTheServerIsNoFailedLogin(t *testing.T) {
 	at := time.Unix(1e9, 0)
-	var killed, stopped sandbox.Profile
+	var killed, stopped core.Profile
 	tally{before: killed, digest: "right"}.begin(&killed)
 	if err := mayLogIn(killed, "right", byItself, at); err != nil || killed.FailedLogins != 1 {
 		t.Errorf("after a crash with the password on its way: %d attempts, and %v", killed.FailedLogins, err)

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"cubby/internal/egress"
+	"cubby/internal/core"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
+	"cubby/internal/network/egress"
 )
 
 // blockedHosts returns the end of a sentence that names the hosts which a sandbox was kept from, with the remedy, or "".
@@ -36,7 +36,7 @@ func (j *job) blockedIn(e *host.Errand) string {
 		"store the secret again with it added to --host, and add it to the profile's --allow if it has one)"
 }
 
-func refusedIn(log []sandbox.Egress) string {
+func refusedIn(log []core.Egress) string {
 	const most = 5
 	var hosts []string
 	for _, entry := range log {
@@ -61,7 +61,7 @@ func (a *attempt) blockedPage(ctx context.Context, sandboxID, address string) er
 	}
 	name, secret := hostOf(address), a.recipe.Form.Password.Secret
 	const ifOwn = "if that is the site's own login, "
-	isListed := egress.NetworkAllows(sandbox.Network{Allow: a.profile.Network.Allow}, address)
+	isListed := egress.NetworkAllows(core.Network{Allow: a.profile.Network.Allow}, address)
 	remedy := "the tenant's policy, or a --deny, must let it through"
 	switch {
 	case !isListed:
@@ -74,5 +74,5 @@ func (a *attempt) blockedPage(ctx context.Context, sandboxID, address string) er
 	default:
 		remedy = ifOwn + "run: cubby profile set " + a.profile.Name + " --login-host " + strings.Join(append(slices.Clip(a.recipe.Form.Hosts), name), ",")
 	}
-	return refuse(sandbox.CauseHostBlocked, "the login leads to %s, which the gateway refused; %s", name, remedy)
+	return refuse(core.CauseHostBlocked, "the login leads to %s, which the gateway refused; %s", name, remedy)
 }

@@ -7,18 +7,18 @@ import (
 	"time"
 
 	"cubby/internal/browser"
-	"cubby/internal/gateway/jar"
-	"cubby/internal/gateway/web"
-	"cubby/internal/guest/webstate"
-	"cubby/internal/guest/wire"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/webstate"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/network/gateway/jar"
+	"cubby/internal/network/gateway/web"
+	"cubby/internal/storage/store"
 )
 
 // draft is a generation that is not in service yet.
 type draft struct {
-	sandbox.Login
+	core.Login
 	state webstate.State
 	// refused are an import's cookies that the browser did not keep.
 	refused []webstate.Cookie
@@ -33,11 +33,11 @@ type draft struct {
 	unpin func()
 }
 
-func (j *job) newDraft(source sandbox.LoginSource) (draft, error) {
+func (j *job) newDraft(source core.LoginSource) (draft, error) {
 	inputs, err := j.inputsOf(j.ctx, j.profile)
 	landedURL := cmp.Or(j.current.LandedURL, onlyAllowedPage(j.profile.Network), formSite(j.profile))
-	return draft{Login: sandbox.Login{
-		ID: sandbox.NewID("login"), ProfileID: j.profile.ID, Source: source, Inputs: inputs, Resets: j.profile.Resets, RefreshedAt: now(),
+	return draft{Login: core.Login{
+		ID: core.NewID("login"), ProfileID: j.profile.ID, Source: source, Inputs: inputs, Resets: j.profile.Resets, RefreshedAt: now(),
 		LandedURL: landedURL, SignInURL: j.current.SignInURL, Check: j.current.Check, Spare: j.current.Spare,
 	}, loginOrigins: j.current.Check.LoginOrigins}, err
 }
@@ -55,9 +55,9 @@ func (j *job) build(d *draft) (err error) {
 		return err
 	}
 	finish := func(e *host.Errand, b *browser.Browser) error { return j.finish(e, b, d) }
-	if kept := j.keptMachine(); kept != "" && d.Source == sandbox.FromRebuild {
+	if kept := j.keptMachine(); kept != "" && d.Source == core.FromRebuild {
 		err := j.errand(host.ErrandSpec{JarID: d.JarID, Network: pageNetwork(j.profile), SnapshotID: kept}, finish)
-		if sandbox.CodeOf(err) != sandbox.CodeSnapshotDamaged {
+		if core.CodeOf(err) != core.CodeSnapshotDamaged {
 			return err
 		}
 	}
@@ -93,7 +93,7 @@ func (j *job) addJar(d *draft) (err error) {
 		sealed.Rotates = last.Rotates
 		sealed.Sites = slices.Compact(slices.Sorted(slices.Values(slices.Concat(sealed.Sites, last.Sites))))
 	}
-	d.Basic = sandbox.BasicUse{Used: d.basic != nil, Alone: !sealsCookies}
+	d.Basic = core.BasicUse{Used: d.basic != nil, Alone: !sealsCookies}
 	d.JarID, err = j.Warden.AddJar(j.ctx, j.profile.ID, sealed, d.basic)
 	return err
 }
@@ -116,7 +116,7 @@ func (j *job) finish(e *host.Errand, b *browser.Browser, d *draft) (err error) {
 	defer cancel()
 	// Before this, a kept machine has been wherever the person who logged in went.
 	began := now()
-	p, imported := planOf(j.profile, d.Login), d.Source == sandbox.FromImport
+	p, imported := planOf(j.profile, d.Login), d.Source == core.FromImport
 	given, err := j.withMarkers(ctx, d.Login, d.state)
 	if err != nil {
 		return err
@@ -137,7 +137,7 @@ func (j *job) finish(e *host.Errand, b *browser.Browser, d *draft) (err error) {
 	}
 	p = planOf(j.profile, d.Login)
 	// Its token has moved on, whatever becomes of this draft.
-	if j.profile.Exclusive && d.Source == sandbox.FromRebuild {
+	if j.profile.Exclusive && d.Source == core.FromRebuild {
 		if err := j.writeBack(ctx, e.Agent, j.current, p); err != nil {
 			return err
 		}
@@ -190,7 +190,7 @@ func (j *job) openAndProve(ctx context.Context, b *browser.Browser, d *draft) er
 	}
 	var loaded string
 	if j.profile.Check.None {
-		d.Check = sandbox.DerivedCheck{}
+		d.Check = core.DerivedCheck{}
 	} else {
 		if err := j.prove(ctx, viewer{b, page}, d); err != nil {
 			return err
@@ -206,7 +206,7 @@ func (j *job) openAndProve(ctx context.Context, b *browser.Browser, d *draft) er
 
 // commit puts a draft into service in one step. The generation that it replaces, if any, goes, and so do the oldest.
 func (j *job) commit(d draft, replaces string) error {
-	if d.Source != sandbox.FromRebuild {
+	if d.Source != core.FromRebuild {
 		if err := j.noteIfEnded(); err != nil {
 			return err
 		}
@@ -219,7 +219,7 @@ func (j *job) commit(d draft, replaces string) error {
 	kept := 1
 	for _, login := range slices.Backward(logins) {
 		// Sealed cookies are of no use to a profile that no longer seals them.
-		if login.ID == replaces || kept >= sandbox.KeptLogins || (login.HasSealedCookies() && !j.profile.Sealed) {
+		if login.ID == replaces || kept >= core.KeptLogins || (login.HasSealedCookies() && !j.profile.Sealed) {
 			change.Dropped = append(change.Dropped, login.ID)
 		} else {
 			kept++
@@ -228,13 +228,13 @@ func (j *job) commit(d draft, replaces string) error {
 	if change.SealedState, err = j.seal("state", d.ID, d.state); err != nil {
 		return err
 	}
-	change.Amend = func(p *sandbox.Profile) {
+	change.Amend = func(p *core.Profile) {
 		p.Generations++
 		p.Used = withHostsOf(d, *p, j.profile.ProfileSettings)
 		d.Number, d.CreatedAt = p.Generations, now()
 		// The schedule works out when it really is.
 		p.LoginID, p.Revoked, p.RefreshAt = d.ID, false, now()
-		if d.Source == sandbox.FromLogin {
+		if d.Source == core.FromLogin {
 			forgetFailures(p)
 		}
 		p.Failure, p.Cause, p.HasScreenshot = "", "", false
@@ -253,7 +253,7 @@ func (j *job) commit(d draft, replaces string) error {
 
 // rebuild makes a new generation of the current one's session, without some of its cookies. It needs an exclusive profile's turn.
 func (j *job) rebuild(without ...webstate.Cookie) error {
-	d, err := j.newDraft(sandbox.FromRebuild)
+	d, err := j.newDraft(core.FromRebuild)
 	if err != nil {
 		return err
 	}

@@ -6,25 +6,25 @@ import (
 
 	"cubby/internal/browser"
 	"cubby/internal/browser/evidence"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 // withBrowserLimit is for all the steps of one check. A guest that is hung or hostile answers none.
 func withBrowserLimit(ctx context.Context) (context.Context, func()) {
 	const limit = 5 * time.Minute
-	return context.WithTimeoutCause(ctx, limit, sandbox.Errorf(sandbox.CodeGuestFailed, "the sandbox's browser did not get through the login's check within %v", limit))
+	return context.WithTimeoutCause(ctx, limit, core.Errorf(core.CodeGuestFailed, "the sandbox's browser did not get through the login's check within %v", limit))
 }
 
 // check loads the check's page beside the open ones, unseen.
-func (v *visit) check() (sandbox.LoginStatus, error) {
+func (v *visit) check() (core.LoginStatus, error) {
 	if v.profile.Check.None && v.login.ID != "" {
-		return sandbox.LoginUnchecked, nil
+		return core.LoginUnchecked, nil
 	}
 	if v.login.ID == "" {
 		return "", browser.LoggedOutError("the profile has been reset")
 	}
 	if allowed, err := v.Warden.Allows(v.ctx, v.Tenant, v.ID, v.login.Check.URL); err != nil || !allowed {
-		return sandbox.LoginUnchecked, err
+		return core.LoginUnchecked, err
 	}
 	ctx, cancel := withBrowserLimit(v.ctx)
 	defer cancel()
@@ -40,15 +40,15 @@ func (v *visit) check() (sandbox.LoginStatus, error) {
 	defer page.Close()
 	signedOnAgain, err := page.Check(ctx, v.login.Check, v.login.User)
 	switch {
-	case sandbox.CodeOf(err) == sandbox.CodeSiteUnavailable:
-		return "", sandbox.Errorf(sandbox.CodeSiteUnavailable, "%v%s; the login of profile %s could not be checked, and was left as it is",
+	case core.CodeOf(err) == core.CodeSiteUnavailable:
+		return "", core.Errorf(core.CodeSiteUnavailable, "%v%s; the login of profile %s could not be checked, and was left as it is",
 			err, v.blockedHosts(v.ctx, v.Tenant, v.ID), v.profile.Name)
 	case err != nil:
 		return "", err
 	case signedOnAgain:
-		return sandbox.LoginRenewed, v.noteSignedOnAgain()
+		return core.LoginRenewed, v.noteSignedOnAgain()
 	}
-	return sandbox.LoginValid, nil
+	return core.LoginValid, nil
 }
 
 // noteSignedOnAgain is for a guest whose session had ended, and which single sign-on has given a new one with no password.

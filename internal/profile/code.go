@@ -8,8 +8,8 @@ import (
 	"unicode"
 
 	"cubby/internal/browser"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/storage/store"
 )
 
 const (
@@ -38,7 +38,7 @@ func (m *Manager) GiveCode(ctx context.Context, tenant, name, code string) (View
 		return View{}, err
 	}
 	var wasOpen bool
-	p, err = m.Store.ChangeProfile(ctx, p.ID, store.ProfileChange{Amend: func(p *sandbox.Profile) {
+	p, err = m.Store.ChangeProfile(ctx, p.ID, store.ProfileChange{Amend: func(p *core.Profile) {
 		wasOpen = p.CodeRequest.IsOpen(now())
 		if wasOpen {
 			p.CodeRequest.SealedCode = m.Key.Seal(codePurpose(p.ID), []byte(code))
@@ -48,7 +48,7 @@ func (m *Manager) GiveCode(ctx context.Context, tenant, name, code string) (View
 		return View{}, notFound(name, err)
 	}
 	if !wasOpen {
-		return View{}, sandbox.Errorf(sandbox.CodeConflict, "no login of profile %s is waiting for a code; begin one with: cubby profile login %[1]s", name)
+		return View{}, core.Errorf(core.CodeConflict, "no login of profile %s is waiting for a code; begin one with: cubby profile login %[1]s", name)
 	}
 	return m.view(ctx, p)
 }
@@ -56,8 +56,8 @@ func (m *Manager) GiveCode(ctx context.Context, tenant, name, code string) (View
 // awaitCode asks the profile's owner for a one-time code, and waits for that until the login's time is up.
 func (j *job) awaitCode(ctx context.Context, asked browser.CodeRequest) (string, error) {
 	deadline, _ := ctx.Deadline()
-	request := sandbox.CodeRequest{URL: asked.URL, Prompt: asked.Prompt, ExpiresAt: deadline.UTC().Truncate(time.Millisecond), LeaseEnd: now().Add(codeLease)}
-	p, err := j.changeCodeRequest(func(stored *sandbox.CodeRequest) { *stored = request })
+	request := core.CodeRequest{URL: asked.URL, Prompt: asked.Prompt, ExpiresAt: deadline.UTC().Truncate(time.Millisecond), LeaseEnd: now().Add(codeLease)}
+	p, err := j.changeCodeRequest(func(stored *core.CodeRequest) { *stored = request })
 	if err != nil {
 		return "", err
 	}
@@ -66,10 +66,10 @@ func (j *job) awaitCode(ctx context.Context, asked browser.CodeRequest) (string,
 		code, err = j.pollForCode(ctx)
 	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		err = refuse(sandbox.CauseCodeNotGiven, "%s asks for a one-time code, and nobody gave one in time; while a login waits, run: cubby profile code %s, "+
+		err = refuse(core.CauseCodeNotGiven, "%s asks for a one-time code, and nobody gave one in time; while a login waits, run: cubby profile code %s, "+
 			"or for an authenticator app's codes, give the profile its TOTP seed", browser.Shown(asked.URL), p.Name)
 	}
-	_, clearErr := j.changeCodeRequest(func(stored *sandbox.CodeRequest) { *stored = sandbox.CodeRequest{} })
+	_, clearErr := j.changeCodeRequest(func(stored *core.CodeRequest) { *stored = core.CodeRequest{} })
 	return code, errors.Join(err, clearErr)
 }
 
@@ -91,13 +91,13 @@ func (j *job) pollForCode(ctx context.Context) (string, error) {
 		if time.Until(p.CodeRequest.LeaseEnd) > codeLease/2 {
 			continue
 		}
-		if _, err := j.changeCodeRequest(func(stored *sandbox.CodeRequest) { stored.LeaseEnd = now().Add(codeLease) }); err != nil {
+		if _, err := j.changeCodeRequest(func(stored *core.CodeRequest) { stored.LeaseEnd = now().Add(codeLease) }); err != nil {
 			return "", err
 		}
 	}
 }
 
-func (j *job) changeCodeRequest(amend func(*sandbox.CodeRequest)) (sandbox.Profile, error) {
-	change := store.ProfileChange{Amend: func(p *sandbox.Profile) { amend(&p.CodeRequest) }}
+func (j *job) changeCodeRequest(amend func(*core.CodeRequest)) (core.Profile, error) {
+	change := store.ProfileChange{Amend: func(p *core.Profile) { amend(&p.CodeRequest) }}
 	return j.Store.ChangeProfile(context.WithoutCancel(j.ctx), j.profile.ID, change)
 }

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 
-	"cubby/internal/egress"
-	"cubby/internal/gateway/mask"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/network/egress"
+	"cubby/internal/network/gateway/mask"
 )
 
 // minScrubbed keeps a very short value from matching tokens by chance.
@@ -66,7 +66,7 @@ func (m *Manager) credentialsOf(ctx context.Context, tenant string, recipe Recip
 	c.hidden, c.unkept = mask.New(all...), mask.New(unkept...)
 	text, err := json.Marshal([]any{recipe.Script, recipe.Form, c.values})
 	c.digest = fmt.Sprintf("%.16x", m.Key.Derive("credentials "+string(text)))
-	if form := recipe.Form; err == nil && form != nil && c.hosts != nil && !egress.NetworkAllows(sandbox.Network{Allow: c.hosts}, form.URL) {
+	if form := recipe.Form; err == nil && form != nil && c.hosts != nil && !egress.NetworkAllows(core.Network{Allow: c.hosts}, form.URL) {
 		err = invalid("secret %s is not for %s, where the form is; store it again with that host", form.Password.Secret, hostOf(form.URL))
 	}
 	return c, err

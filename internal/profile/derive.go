@@ -11,8 +11,8 @@ import (
 
 	"cubby/internal/browser"
 	"cubby/internal/browser/evidence"
+	"cubby/internal/core"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
 )
 
 const (
@@ -52,7 +52,7 @@ func (j *job) prove(ctx context.Context, user viewer, d *draft) error {
 	if j.mayKeepCheck(d) {
 		_, err := user.tab.Check(ctx, d.Check, d.User)
 		// A new login that fails the old check may have met a changed site. A rebuild has no new login.
-		if !isLoggedOut(err) || d.Source == sandbox.FromRebuild {
+		if !isLoggedOut(err) || d.Source == core.FromRebuild {
 			return err
 		}
 	}
@@ -80,7 +80,7 @@ func (j *job) mayKeepCheck(d *draft) bool {
 	if !hasCheck(j.profile, d.Login) {
 		return false
 	}
-	if d.Source == sandbox.FromRebuild {
+	if d.Source == core.FromRebuild {
 		return true
 	}
 	onSameSite := ownPage(j.profile) != "" || evidence.OriginOf(d.LandedURL) == evidence.OriginOf(d.Check.URL)
@@ -88,7 +88,7 @@ func (j *job) mayKeepCheck(d *draft) bool {
 }
 
 // pagesToCompare returns those that may tell the user from a stranger, best first. All are on the site's own origin.
-func pagesToCompare(p sandbox.Profile, d *draft) []string {
+func pagesToCompare(p core.Profile, d *draft) []string {
 	first := cmp.Or(ownPage(p), d.LandedURL)
 	if first == "" {
 		return nil
@@ -109,13 +109,13 @@ func pagesToCompare(p sandbox.Profile, d *draft) []string {
 }
 
 func noCheck(why string) error {
-	return &refusal{cause: sandbox.CauseNoCheck, reason: "no check can tell whether it is logged in: " + why +
+	return &refusal{cause: core.CauseNoCheck, reason: "no check can tell whether it is logged in: " + why +
 		", or accept unjudged logins with --no-check"}
 }
 
 // derivation compares pages as the user and a stranger see them, until one gives a check.
 type derivation struct {
-	profile        sandbox.Profile
+	profile        core.Profile
 	draft          *draft
 	user, stranger viewer
 }

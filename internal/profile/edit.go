@@ -7,25 +7,25 @@ import (
 	"strings"
 
 	"cubby/internal/browser/evidence"
-	"cubby/internal/gateway"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/network/gateway"
+	"cubby/internal/storage/store"
 )
 
 // Put makes a profile, or starts its settings over. Its policy is in force at once; the rest, from its next use.
 func (m *Manager) Put(ctx context.Context, tenant, name string, request Request) (View, error) {
-	if err := sandbox.ValidateName("profile", name); err != nil {
+	if err := core.ValidateName("profile", name); err != nil {
 		return View{}, err
 	}
 	if _, err := gateway.ParsePolicy(request.Network); err != nil {
 		return View{}, err
 	}
-	proxy, err := m.validate(ctx, tenant, &request, Request{}, sandbox.Proxy{})
+	proxy, err := m.validate(ctx, tenant, &request, Request{}, core.Proxy{})
 	if err != nil {
 		return View{}, err
 	}
 	var refusal error
-	replace := func(p *sandbox.Profile) { refusal = m.startOver(p, request, proxy) }
+	replace := func(p *core.Profile) { refusal = m.startOver(p, request, proxy) }
 	err = m.Warden.ChangeProfile(ctx, tenant, name, func() error {
 		_, err := m.Store.PutProfile(ctx, tenant, name, replace)
 		return errors.Join(err, refusal)
@@ -37,9 +37,9 @@ func (m *Manager) Put(ctx context.Context, tenant, name string, request Request)
 }
 
 // startOver replaces a profile's settings. If it fails, the profile is as it was.
-func (m *Manager) startOver(p *sandbox.Profile, request Request, proxy sandbox.Proxy) error {
+func (m *Manager) startOver(p *core.Profile, request Request, proxy core.Proxy) error {
 	// No route returns the password or the script, so settings that were read and sent back lack them.
-	hasRecipe := len(p.SealedRecipe) > 0 && p.Method != sandbox.ByCookies
+	hasRecipe := len(p.SealedRecipe) > 0 && p.Method != core.ByCookies
 	if hasRecipe && !request.NamesLogin {
 		return invalid(`this would erase how profile %s logs in; give login again, or change single settings with PATCH (profiles.update), or erase it with "login": {}`, p.Name)
 	}
@@ -86,7 +86,7 @@ func (m *Manager) tryPatch(ctx context.Context, tenant, name string, edit func(*
 		return false, invalid("this would %s; give the password again with it (--new-password)", how)
 	}
 	var sealErr error
-	amend := func(p *sandbox.Profile) {
+	amend := func(p *core.Profile) {
 		// Each edit seals the recipe with a new nonce, so equal bytes mean that no other edit came between.
 		isStored = bytes.Equal(p.SealedRecipe, before.SealedRecipe)
 		if isStored {
@@ -120,7 +120,7 @@ func passwordExposure(stored, edited Request) string {
 }
 
 // SetNetwork replaces a profile's policy at once, and leaves its other settings alone.
-func (m *Manager) SetNetwork(ctx context.Context, tenant, name string, next sandbox.Network) (View, error) {
+func (m *Manager) SetNetwork(ctx context.Context, tenant, name string, next core.Network) (View, error) {
 	if _, err := gateway.ParsePolicy(next); err != nil {
 		return View{}, err
 	}
@@ -132,18 +132,18 @@ func (m *Manager) SetNetwork(ctx context.Context, tenant, name string, next sand
 
 // validate tidies a request, and returns its proxy as that is stored, or else storedProxy.
 // It looks for the secrets and the template only if those have changed, so that a policy can be tightened after they have gone.
-func (m *Manager) validate(ctx context.Context, tenant string, request *Request, stored Request, storedProxy sandbox.Proxy) (sandbox.Proxy, error) {
+func (m *Manager) validate(ctx context.Context, tenant string, request *Request, stored Request, storedProxy core.Proxy) (core.Proxy, error) {
 	if err := request.clean(); err != nil {
-		return sandbox.Proxy{}, err
+		return core.Proxy{}, err
 	}
 	if request.Recipe.Form != stored.Recipe.Form || request.Recipe.Script != stored.Recipe.Script {
 		if _, err := m.credentialsOf(ctx, tenant, request.Recipe); err != nil {
-			return sandbox.Proxy{}, err
+			return core.Proxy{}, err
 		}
 	}
 	if request.Template != stored.Template {
 		if err := m.host.RequireBrowser(ctx, tenant, request.Template); err != nil {
-			return sandbox.Proxy{}, err
+			return core.Proxy{}, err
 		}
 	}
 	if request.Proxy == nil {
@@ -153,7 +153,7 @@ func (m *Manager) validate(ctx context.Context, tenant string, request *Request,
 }
 
 // apply gives a stored profile a request's settings.
-func (m *Manager) apply(p *sandbox.Profile, request Request, proxy sandbox.Proxy) error {
+func (m *Manager) apply(p *core.Profile, request Request, proxy core.Proxy) error {
 	sealed, err := m.seal("recipe", p.ID, request.Recipe)
 	if err != nil {
 		return err

@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"testing"
 
-	"cubby/internal/egress"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/network/egress"
 )
 
 func TestNoEditGetsAtAStoredPassword(t *testing.T) {
@@ -37,30 +37,30 @@ func TestNoEditGetsAtAStoredPassword(t *testing.T) {
 }
 
 func TestOnlyWhatWasLearntBeforeAnyTaskReachesForks(t *testing.T) {
-	p := sandbox.Profile{ProfileSettings: sandbox.ProfileSettings{StartURL: "https://shop.test/", Method: sandbox.ByScript}}
-	commit := func(source sandbox.LoginSource, pageHost, loginHost string, want ...string) {
+	p := core.Profile{ProfileSettings: core.ProfileSettings{StartURL: "https://shop.test/", Method: core.ByScript}}
+	commit := func(source core.LoginSource, pageHost, loginHost string, want ...string) {
 		t.Helper()
-		d := draft{Login: sandbox.Login{Source: source}, pageHosts: []string{pageHost}, loginHosts: []string{loginHost}}
+		d := draft{Login: core.Login{Source: source}, pageHosts: []string{pageHost}, loginHosts: []string{loginHost}}
 		p.Used = withHostsOf(d, p, p.ProfileSettings)
 		if got := p.Policy().Allow; !reflect.DeepEqual(got, want) {
 			t.Errorf("after a generation from %s, forks reach %v", source, got)
 		}
 	}
-	commit(sandbox.FromImport, "cdn.test", "", "shop.test", "cdn.test")
-	commit(sandbox.FromLogin, "evil.test", "evil.test", "shop.test", "cdn.test")
-	p.FormOrigin, p.Method = "https://shop.test", sandbox.ByForm
-	commit(sandbox.FromLogin, "evil.test", "evil.test", "shop.test", "cdn.test")
-	p.Used = sandbox.UsedHosts{}
-	commit(sandbox.FromLogin, "new.test", "id.test", "shop.test", "new.test", "id.test")
-	commit(sandbox.FromLogin, "evil.test", "evil.test", "shop.test", "new.test", "id.test")
+	commit(core.FromImport, "cdn.test", "", "shop.test", "cdn.test")
+	commit(core.FromLogin, "evil.test", "evil.test", "shop.test", "cdn.test")
+	p.FormOrigin, p.Method = "https://shop.test", core.ByForm
+	commit(core.FromLogin, "evil.test", "evil.test", "shop.test", "cdn.test")
+	p.Used = core.UsedHosts{}
+	commit(core.FromLogin, "new.test", "id.test", "shop.test", "new.test", "id.test")
+	commit(core.FromLogin, "evil.test", "evil.test", "shop.test", "new.test", "id.test")
 }
 
 func TestDroppingAnAllowListLearnsNothingBeyondIt(t *testing.T) {
-	settings := sandbox.ProfileSettings{StartURL: "https://shop.test/", Network: sandbox.Network{Allow: []string{"shop.test", "cdn.test"}}}
-	learnt := sandbox.UsedHosts{IsLearnt: true, Pages: []string{"cdn.test", "since-dropped.test"}}
-	for name, used := range map[string]sandbox.UsedHosts{"it has learnt hosts": learnt, "it was stored by a release that learnt none": {}} {
-		p := sandbox.Profile{ProfileSettings: settings, Generations: 1, Used: used}
-		changeSettings(&p, sandbox.ProfileSettings{StartURL: settings.StartURL})
+	settings := core.ProfileSettings{StartURL: "https://shop.test/", Network: core.Network{Allow: []string{"shop.test", "cdn.test"}}}
+	learnt := core.UsedHosts{IsLearnt: true, Pages: []string{"cdn.test", "since-dropped.test"}}
+	for name, used := range map[string]core.UsedHosts{"it has learnt hosts": learnt, "it was stored by a release that learnt none": {}} {
+		p := core.Profile{ProfileSettings: settings, Generations: 1, Used: used}
+		changeSettings(&p, core.ProfileSettings{StartURL: settings.StartURL})
 		if got := p.Policy().Allow; mustLearnPageHosts(p) || !reflect.DeepEqual(got, []string{"shop.test", "cdn.test"}) {
 			t.Errorf("%s: it reaches %v, and learns again: %t", name, got, mustLearnPageHosts(p))
 		}

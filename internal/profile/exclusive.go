@@ -3,9 +3,9 @@ package profile
 import (
 	"context"
 
-	"cubby/internal/agent"
+	"cubby/internal/core"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
+	"cubby/internal/machine/agentclient"
 )
 
 // WriteBack implements host.Logins. Only an exclusive profile takes anything from a task.
@@ -26,7 +26,7 @@ func (m *Manager) WriteBack(ctx context.Context, guest host.Guest) error {
 }
 
 // writeBack stores the login's part of a guest's state as its generation's.
-func (m *Manager) writeBack(ctx context.Context, guest *agent.Client, login sandbox.Login, p plan) error {
+func (m *Manager) writeBack(ctx context.Context, guest *agentclient.Client, login core.Login, p plan) error {
 	stored, err := m.stateOf(ctx, login)
 	if err != nil {
 		return err

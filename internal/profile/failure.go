@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"cubby/internal/browser"
+	"cubby/internal/core"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/storage/store"
 )
 
 // screenshotLimit is how long a failure waits for its picture.
@@ -19,24 +19,24 @@ const screenshotLimit = 45 * time.Second
 type RequiredError struct {
 	error
 	Profile       string
-	Cause         sandbox.LoginCause
+	Cause         core.LoginCause
 	HasScreenshot bool
 }
 
 func (e *RequiredError) Unwrap() error { return e.error }
 
-func required(p sandbox.Profile, format string, args ...any) error {
-	err := sandbox.Errorf(sandbox.CodeLoginRequired, "profile %s %s", p.Name, fmt.Sprintf(format, args...))
+func required(p core.Profile, format string, args ...any) error {
+	err := core.Errorf(core.CodeLoginRequired, "profile %s %s", p.Name, fmt.Sprintf(format, args...))
 	return &RequiredError{error: err, Profile: p.Name, Cause: p.Cause, HasScreenshot: p.HasScreenshot}
 }
 
-func revoked(p sandbox.Profile) error {
+func revoked(p core.Profile) error {
 	return required(p, "has been revoked; to use it again, import cookies or run: cubby profile login %s", p.Name)
 }
 
 // refusal is a login or a check that has failed in a way that only its owner can mend, with what the browser showed.
 type refusal struct {
-	cause sandbox.LoginCause
+	cause core.LoginCause
 	// reason ends with the remedy, if there is one.
 	reason     string
 	screenshot []byte
@@ -44,7 +44,7 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.reason }
 
-func refuse(cause sandbox.LoginCause, format string, args ...any) error {
+func refuse(cause core.LoginCause, format string, args ...any) error {
 	return &refusal{cause: cause, reason: fmt.Sprintf(format, args...)}
 }
 
@@ -61,10 +61,10 @@ func isLoggedOut(err error) bool {
 // witness turns a browser's no into a refusal with a picture. It adds the hosts that the errand was kept from, a likely cause of any failure.
 func (j *job) witness(e *host.Errand, b *browser.Browser, err error) error {
 	if isLoggedOut(err) {
-		err = refuse(sandbox.CauseLoggedOut, "%v", err)
+		err = refuse(core.CauseLoggedOut, "%v", err)
 	}
-	if sandbox.CodeOf(err) == sandbox.CodeSiteUnavailable {
-		return sandbox.Errorf(sandbox.CodeSiteUnavailable, "%v%s", err, j.blockedIn(e))
+	if core.CodeOf(err) == core.CodeSiteUnavailable {
+		return core.Errorf(core.CodeSiteUnavailable, "%v%s", err, j.blockedIn(e))
 	}
 	refused, isRefused := errors.AsType[*refusal](err)
 	if !isRefused {
@@ -72,7 +72,7 @@ func (j *job) witness(e *host.Errand, b *browser.Browser, err error) error {
 	}
 	// For the others, the cause is known, and a blocked font would only distract from it.
 	switch refused.cause {
-	case sandbox.CauseLoggedOut, sandbox.CauseStepNotUnderstood, sandbox.CauseNoCheck, sandbox.CauseScriptFailed:
+	case core.CauseLoggedOut, core.CauseStepNotUnderstood, core.CauseNoCheck, core.CauseScriptFailed:
 		refused.reason += j.blockedIn(e)
 	}
 	ctx, cancel := context.WithTimeout(e.Context, screenshotLimit)
@@ -87,21 +87,21 @@ func (j *job) fail(doing string, err error) error {
 		return err
 	}
 	var change store.ProfileChange
-	reason, cause := sandbox.Explain(err), sandbox.LoginCause("")
+	reason, cause := core.Explain(err), core.LoginCause("")
 	refused, isRefused := errors.AsType[*refusal](err)
 	if isRefused {
 		reason, cause = refused.reason, refused.cause
 		if len(refused.screenshot) > 0 {
 			change.SealedScreenshot = j.Key.Seal("screenshot "+j.profile.ID, refused.screenshot)
 		}
-	} else if sandbox.CodeOf(err) == sandbox.CodeSiteUnavailable {
-		cause = sandbox.CauseSiteUnavailable
+	} else if core.CodeOf(err) == core.CodeSiteUnavailable {
+		cause = core.CauseSiteUnavailable
 	}
-	change.Amend = func(p *sandbox.Profile) { p.Failure, p.Cause, p.HasScreenshot = doing+": "+reason, cause, false }
+	change.Amend = func(p *core.Profile) { p.Failure, p.Cause, p.HasScreenshot = doing+": "+reason, cause, false }
 	if storeErr := j.change(change); storeErr != nil {
 		return errors.Join(err, storeErr)
 	}
-	if sandbox.CodeOf(err) == sandbox.CodeInternal && !isRefused {
+	if core.CodeOf(err) == core.CodeInternal && !isRefused {
 		j.Logger.Error("a profile's job failed", "profile", j.profile.Name, "tenant", j.profile.Tenant, "error", err)
 	} else {
 		// Without the reason, which has a page's or a script's words.
@@ -121,7 +121,7 @@ func (m *Manager) Screenshot(ctx context.Context, tenant, name string) ([]byte, 
 	}
 	sealed, err := m.Store.Screenshot(ctx, p.ID)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, sandbox.Errorf(sandbox.CodeNotFound, "profile %s has no screenshot; it keeps one only while its latest login or check has failed", name)
+		return nil, core.Errorf(core.CodeNotFound, "profile %s has no screenshot; it keeps one only while its latest login or check has failed", name)
 	}
 	if err != nil {
 		return nil, err

@@ -6,39 +6,39 @@ import (
 	"time"
 
 	"cubby/internal/browser"
-	"cubby/internal/egress"
-	"cubby/internal/gateway"
-	"cubby/internal/gateway/jar"
+	"cubby/internal/core"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
+	"cubby/internal/network/egress"
+	"cubby/internal/network/gateway"
+	"cubby/internal/network/gateway/jar"
 )
 
 // maxUsedHosts bounds each of a profile's learnt lists.
 const maxUsedHosts = 500
 
 // mustLearnPageHosts reports whether a profile's next build must find out what its forks may reach.
-func mustLearnPageHosts(p sandbox.Profile) bool { return p.IsFenced() && !p.Used.IsLearnt }
+func mustLearnPageHosts(p core.Profile) bool { return p.IsFenced() && !p.Used.IsLearnt }
 
 // mustLearnLoginHosts is mustLearnPageHosts for its next login.
-func mustLearnLoginHosts(p sandbox.Profile) bool { return p.IsFenced() && !p.KnowsLoginHosts() }
+func mustLearnLoginHosts(p core.Profile) bool { return p.IsFenced() && !p.KnowsLoginHosts() }
 
 // pageNetwork returns the policy of a sandbox that loads the start page and the check for a draft. No task runs in that.
-func pageNetwork(p sandbox.Profile) sandbox.Network {
+func pageNetwork(p core.Profile) core.Network {
 	if mustLearnPageHosts(p) {
-		return sandbox.Network{Open: true}
+		return core.Network{Open: true}
 	}
 	return reachOf(p.Policy())
 }
 
 // loginPolicy returns the reach of a profile's sandboxes that log in.
-func loginPolicy(p sandbox.Profile) sandbox.Network {
+func loginPolicy(p core.Profile) core.Network {
 	p.Used.LoginIsLate = false
 	return reachOf(p.Policy())
 }
 
 // reachOf leaves out a policy's deny list and rate, by which the profile binds its own sandboxes in any case.
-func reachOf(policy sandbox.Network) sandbox.Network {
-	return sandbox.Network{Open: policy.Open, Allow: policy.Allow, ReportOnly: policy.ReportOnly}
+func reachOf(policy core.Network) core.Network {
+	return core.Network{Open: policy.Open, Allow: policy.Allow, ReportOnly: policy.ReportOnly}
 }
 
 // hostsUsedBy returns what a sandbox has connected to since a time, as entries of an allow list.
@@ -47,7 +47,7 @@ func (j *job) hostsUsedBy(e *host.Errand, since time.Time) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	log = slices.DeleteFunc(log, func(entry sandbox.Egress) bool { return entry.Time.Before(since) })
+	log = slices.DeleteFunc(log, func(entry core.Egress) bool { return entry.Time.Before(since) })
 	return slices.DeleteFunc(gateway.Suggest(log), func(entry string) bool { return !gateway.IsAllowEntry(entry) }), nil
 }
 
@@ -64,7 +64,7 @@ func (j *job) notePageHosts(e *host.Errand, d *draft, since time.Time) error {
 
 // withHostsOf returns a profile's learnt lists, with a draft's hosts in those that have not been learnt yet.
 // It records them under any policy, so that a profile whose allow list is dropped learns nothing beyond that list.
-func withHostsOf(d draft, stored sandbox.Profile, builtWith sandbox.ProfileSettings) sandbox.UsedHosts {
+func withHostsOf(d draft, stored core.Profile, builtWith core.ProfileSettings) core.UsedHosts {
 	tidy := func(hosts []string) []string {
 		hosts = slices.Compact(slices.Sorted(slices.Values(hosts)))
 		return hosts[:min(len(hosts), maxUsedHosts)]
@@ -76,7 +76,7 @@ func withHostsOf(d draft, stored sandbox.Profile, builtWith sandbox.ProfileSetti
 	}
 	switch {
 	case used.LoginFor == builtWith.LoginKey():
-	case d.Source == sandbox.FromLogin:
+	case d.Source == core.FromLogin:
 		used.Login, used.LoginFor, used.LoginIsLate = tidy(d.loginHosts), builtWith.LoginKey(), !isFirst
 	default:
 		used.Login, used.LoginFor = nil, ""
@@ -86,10 +86,10 @@ func withHostsOf(d draft, stored sandbox.Profile, builtWith sandbox.ProfileSetti
 
 // changeSettings gives a profile new settings. It forgets the learnt hosts that the old policy kept out,
 // so that an edit which drops that policy does not let them back in.
-func changeSettings(p *sandbox.Profile, settings sandbox.ProfileSettings) {
+func changeSettings(p *core.Profile, settings core.ProfileSettings) {
 	// With no record of what its logins have used, its allow list is the record.
 	if p.Generations > 0 && !p.Used.IsLearnt && p.Network.Allow != nil && !p.Network.ReportOnly {
-		p.Used = sandbox.UsedHosts{IsLearnt: true, Pages: p.Network.Allow, LoginFor: p.LoginKey()}
+		p.Used = core.UsedHosts{IsLearnt: true, Pages: p.Network.Allow, LoginFor: p.LoginKey()}
 	}
 	p.Used.Login = egress.AllowedEntries(p.Network, p.Used.Login)
 	p.Used.Pages = egress.AllowedEntries(p.Network, p.Used.Pages)
@@ -111,17 +111,17 @@ func sameSiteAs(pages ...string) []string {
 //
 // They differ only in a fenced profile's first login at a form. That must be free to follow
 // single sign-on and to load scripts from anywhere, but the password must not go to just any host.
-func (a *attempt) loginNetworks() (before, after sandbox.Network) {
+func (a *attempt) loginNetworks() (before, after core.Network) {
 	p, form := a.profile, a.recipe.Form
 	isLearning := mustLearnLoginHosts(p)
 	if a.hosts != nil {
-		return sandbox.Network{Allow: a.hosts}, sandbox.Network{Allow: a.hosts}
+		return core.Network{Allow: a.hosts}, core.Network{Allow: a.hosts}
 	}
 	// A script with no secret, and a profile with only a passkey, have no password that a page could send on.
-	if form == nil || p.Method == sandbox.ByCookies {
+	if form == nil || p.Method == core.ByCookies {
 		network := loginPolicy(p)
 		if isLearning {
-			network = sandbox.Network{Open: true}
+			network = core.Network{Open: true}
 		}
 		return network, network
 	}
@@ -135,10 +135,10 @@ func (a *attempt) loginNetworks() (before, after sandbox.Network) {
 		}
 	}
 	if !isLearning || len(form.Hosts) > 0 {
-		return sandbox.Network{Allow: hosts}, sandbox.Network{Allow: hosts}
+		return core.Network{Allow: hosts}, core.Network{Allow: hosts}
 	}
 	hosts = append(hosts, gateway.OnEveryPort(sameSiteAs(form.URL, ownPage(p)))...)
-	return sandbox.Network{Open: true}, sandbox.Network{Allow: hosts}
+	return core.Network{Open: true}, core.Network{Allow: hosts}
 }
 
 // closeNetwork keeps a login that has been open to the hosts that it has used so far, and to the site that asks for the password.
@@ -157,9 +157,9 @@ func (a *attempt) closeNetwork(e *host.Errand, passwordURL string) error {
 
 // keptMachineNetwork returns the policy with which the machine that logged in goes on to load the pages.
 // It has the password in memory, so it is not opened to learn their hosts.
-func (a *attempt) keptMachineNetwork() sandbox.Network {
+func (a *attempt) keptMachineNetwork() core.Network {
 	if mustLearnPageHosts(a.profile) && !a.network.Open {
-		return sandbox.Network{Allow: slices.Concat(a.network.Allow, a.profile.Policy().Allow)}
+		return core.Network{Allow: slices.Concat(a.network.Allow, a.profile.Policy().Allow)}
 	}
 	return pageNetwork(a.profile)
 }
@@ -170,7 +170,7 @@ func (a *attempt) mayFrame(page *browser.Page, address string) bool {
 	return isPagesOwn || egress.NetworkAllows(a.network, address)
 }
 
-func (j *job) setNetwork(ctx context.Context, e *host.Errand, network sandbox.Network) error {
+func (j *job) setNetwork(ctx context.Context, e *host.Errand, network core.Network) error {
 	_, err := j.host.SetNetwork(ctx, j.profile.Tenant, e.ID, network)
 	return err
 }

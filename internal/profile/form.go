@@ -9,9 +9,9 @@ import (
 
 	"cubby/internal/browser"
 	"cubby/internal/browser/evidence"
-	"cubby/internal/gateway/web"
+	"cubby/internal/core"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
+	"cubby/internal/network/gateway/web"
 )
 
 const correctCredentials = "; to correct them, run cubby profile set with --new-password or --user"
@@ -119,7 +119,7 @@ func (f *formLogin) form(password string) browser.Form {
 // sending comes just before the password is typed into a page.
 func (f *formLogin) sending(address string) error {
 	if f.passwordIsSpent {
-		return refuse(sandbox.CauseLoggedOut, "%s asks for the password a second time", browser.Shown(address))
+		return refuse(core.CauseLoggedOut, "%s asks for the password a second time", browser.Shown(address))
 	}
 	if err := f.admitPasswordOrigin(evidence.OriginOf(address)); err != nil {
 		return err
@@ -146,7 +146,7 @@ func (f *formLogin) code(ctx context.Context, request browser.CodeRequest) (stri
 	}
 	codes, err := parseSeed(text)
 	if err != nil {
-		return "", refuse(sandbox.CauseWrongCredentials, "%v", err)
+		return "", refuse(core.CauseWrongCredentials, "%v", err)
 	}
 	f.lastCode, err = codes.next(ctx, f.lastCode)
 	return f.lastCode, err
@@ -169,11 +169,11 @@ func (f *formLogin) goOnToOwnPage(ctx context.Context) error {
 func (f *formLogin) useHTTPLogin(scheme string) error {
 	address, password := browser.Bare(f.page.URL()), f.values["password"]
 	if scheme != "basic" {
-		return refuse(sandbox.CauseStepNotUnderstood, "%s asks for an HTTP login by %s, and Cubby has only Basic; log in with a --script",
+		return refuse(core.CauseStepNotUnderstood, "%s asks for an HTTP login by %s, and Cubby has only Basic; log in with a --script",
 			browser.Shown(address), scheme)
 	}
 	if password == "" || strings.Contains(f.recipe.Form.User, ":") {
-		return refuse(sandbox.CauseWrongCredentials, "%s asks for an HTTP login, which needs a password, and a user with no colon%s",
+		return refuse(core.CauseWrongCredentials, "%s asks for an HTTP login, which needs a password, and a user with no colon%s",
 			browser.Shown(address), correctCredentials)
 	}
 	if err := f.sending(address); err != nil {
@@ -190,7 +190,7 @@ func (f *formLogin) explain(err error) error {
 	if refused, ok := errors.AsType[*browser.RefusedError](err); ok {
 		f.checkMayOverrule = refused.What == "password" && f.passwordURL != f.draft.LandedURL && ownPage(f.profile) != "" && !f.profile.Check.None
 		remedy := map[string]string{"code": "; check the TOTP seed and this host's clock, or the code that was given", "passkey": "; enrol another with: " + byHand + " --passkey"}
-		return refuse(sandbox.CauseWrongCredentials, "%v%s", err, cmp.Or(remedy[refused.What], correctCredentials))
+		return refuse(core.CauseWrongCredentials, "%v%s", err, cmp.Or(remedy[refused.What], correctCredentials))
 	}
 	stuck, isStuck := errors.AsType[*browser.StepError](err)
 	if !isStuck {
@@ -205,5 +205,5 @@ func (f *formLogin) explain(err error) error {
 	case stuck.Step == browser.StepUnknown && f.route.isLoginHost(f.page.URL()) && ownPage(f.profile) == "":
 		remedy += "; or if " + hostOf(f.page.URL()) + " is the site itself, name its page with --start-url"
 	}
-	return refuse(sandbox.CauseStepNotUnderstood, "the login stopped at a step (%s): %v; %s", stuck.Step, err, remedy)
+	return refuse(core.CauseStepNotUnderstood, "the login stopped at a step (%s): %v; %s", stuck.Step, err, remedy)
 }

@@ -8,11 +8,11 @@ import (
 	"reflect"
 	"time"
 
-	"cubby/internal/agent"
-	"cubby/internal/guest/webstate"
-	"cubby/internal/guest/wire"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/webstate"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
+	"cubby/internal/machine/agentclient"
 )
 
 // staleError asks for a fresh fork to be made again, from the generation after this one.
@@ -31,9 +31,9 @@ type visit struct {
 	host.Guest
 	ctx     context.Context
 	asked   time.Time
-	profile sandbox.Profile
+	profile core.Profile
 	// login is the profile's generation in service, and tag names what the guest says that it has.
-	login sandbox.Login
+	login core.Login
 	tag   string
 	// renewed is set once the guest has been given another generation.
 	renewed bool
@@ -60,7 +60,7 @@ func (m *Manager) visit(ctx context.Context, guest host.Guest) (v *visit, err er
 }
 
 // Vouch implements host.Logins.
-func (m *Manager) Vouch(ctx context.Context, guest host.Guest) (sandbox.LoginStatus, error) {
+func (m *Manager) Vouch(ctx context.Context, guest host.Guest) (core.LoginStatus, error) {
 	v, err := m.visit(ctx, guest)
 	if err != nil {
 		return "", err
@@ -70,7 +70,7 @@ func (m *Manager) Vouch(ctx context.Context, guest host.Guest) (sandbox.LoginSta
 	}
 	status, err := v.vouch()
 	if err != nil && guest.SkipCheck {
-		return sandbox.LoginRequired, v.releasePages()
+		return core.LoginRequired, v.releasePages()
 	}
 	if _, stillOut := errors.AsType[stillOutError](err); stillOut && guest.Fresh && v.profile.KeepMachine {
 		return "", &staleError{why: err}
@@ -79,7 +79,7 @@ func (m *Manager) Vouch(ctx context.Context, guest host.Guest) (sandbox.LoginSta
 }
 
 // vouchForFork leaves a renewal to the fork's creator: a new fork is cleaner than a mended one, and its room may be needed for the login.
-func (v *visit) vouchForFork() (sandbox.LoginStatus, error) {
+func (v *visit) vouchForFork() (core.LoginStatus, error) {
 	if v.login.SnapshotID != v.Origin.SnapshotID {
 		return "", &staleError{why: errors.New("it had just been replaced")}
 	}
@@ -89,7 +89,7 @@ func (v *visit) vouchForFork() (sandbox.LoginStatus, error) {
 			return "", err
 		}
 	} else if v.mayTrustCheck() {
-		return vouchedAs(sandbox.LoginValid, v.profile, v.login), nil
+		return vouchedAs(core.LoginValid, v.profile, v.login), nil
 	}
 	began := now()
 	status, err := v.check()
@@ -98,7 +98,7 @@ func (v *visit) vouchForFork() (sandbox.LoginStatus, error) {
 		asBuilt := reflect.ValueOf(v.Network).IsZero() && v.Proxy.Server == "" && len(v.Volumes) == 0 && v.Browser == v.profile.Browser
 		return "", &staleError{v.login.ID, asBuilt, fmt.Errorf("%w%s", err, v.blockedHosts(v.ctx, v.Tenant, v.ID))}
 	}
-	if status == sandbox.LoginValid {
+	if status == core.LoginValid {
 		v.note(v.Store.NoteCheck(v.ctx, v.login.ID, began, false))
 	}
 	return vouchedAs(status, v.profile, v.login), err
@@ -117,7 +117,7 @@ func (v *visit) note(err error) {
 	}
 }
 
-func (v *visit) vouch() (sandbox.LoginStatus, error) {
+func (v *visit) vouch() (core.LoginStatus, error) {
 	seen, err := v.Agent.TakeLogout(v.ctx)
 	if err != nil {
 		return "", err
@@ -132,9 +132,9 @@ func (v *visit) vouch() (sandbox.LoginStatus, error) {
 		err = v.Agent.SetLogin(v.ctx, wire.Login{Rules: new(planOf(v.profile, v.login).rules)}, webstate.State{})
 	}
 	if err != nil {
-		return sandbox.LoginUnchecked, err
+		return core.LoginUnchecked, err
 	}
-	status := sandbox.LoginUnchecked
+	status := core.LoginUnchecked
 	if !v.SkipCheck {
 		if status, err = v.checkAndRenew(); err != nil {
 			return status, err
@@ -143,10 +143,10 @@ func (v *visit) vouch() (sandbox.LoginStatus, error) {
 	if err := v.releasePages(); err != nil {
 		return "", err
 	}
-	if status == sandbox.LoginUnchecked && !v.Fresh {
+	if status == core.LoginUnchecked && !v.Fresh {
 		return status, nil
 	}
-	if v.Fresh && status == sandbox.LoginValid {
+	if v.Fresh && status == core.LoginValid {
 		v.note(v.Store.NoteCheck(v.ctx, v.login.ID, now(), false))
 	}
 	if v.profile.Exclusive {
@@ -170,7 +170,7 @@ type stillOutError struct{ error }
 func (e stillOutError) Unwrap() error { return e.error }
 
 // checkAndRenew tries the profile's newer generation, if there is one, and then a new login.
-func (v *visit) checkAndRenew() (sandbox.LoginStatus, error) {
+func (v *visit) checkAndRenew() (core.LoginStatus, error) {
 	status, err := v.check()
 	for tries := 0; isLoggedOut(err); tries++ {
 		v.foundEnded = true
@@ -190,20 +190,20 @@ func (v *visit) checkAndRenew() (sandbox.LoginStatus, error) {
 		v.renewed = true
 		status, err = v.check()
 	}
-	if status == sandbox.LoginValid && v.renewed {
-		status = sandbox.LoginRenewed
+	if status == core.LoginValid && v.renewed {
+		status = core.LoginRenewed
 	}
 	return status, err
 }
 
-func (v *visit) give(login sandbox.Login) error {
+func (v *visit) give(login core.Login) error {
 	held := loginIn(v.tag)
-	v.renewed = v.renewed || (held != "" && held != login.ID && login.Source != sandbox.FromRebuild)
+	v.renewed = v.renewed || (held != "" && held != login.ID && login.Source != core.FromRebuild)
 	v.login, v.tag = login, tagOf(login)
 	return v.install(v.ctx, v.Agent, login, planOf(v.profile, login).rules)
 }
 
-func (m *Manager) install(ctx context.Context, guest *agent.Client, login sandbox.Login, rules wire.LoginRules) error {
+func (m *Manager) install(ctx context.Context, guest *agentclient.Client, login core.Login, rules wire.LoginRules) error {
 	state, err := m.stateOf(ctx, login)
 	if err != nil {
 		return err

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"cubby/internal/browser"
-	"cubby/internal/cookies"
-	"cubby/internal/gateway"
-	"cubby/internal/sandbox"
+	"cubby/internal/browser/cookies"
+	"cubby/internal/core"
+	"cubby/internal/network/gateway"
 )
 
 // Import makes a generation of what a cookie file has for the profile's sites.
@@ -68,7 +68,7 @@ func (j *job) importFile(file *cookies.File, address string) error {
 	if err := j.finishRevoking(); err != nil {
 		return err
 	}
-	d, err := j.newDraft(sandbox.FromImport)
+	d, err := j.newDraft(core.FromImport)
 	if err != nil {
 		return err
 	}

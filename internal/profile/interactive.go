@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"cubby/internal/core"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
 )
 
 const (
@@ -45,7 +45,7 @@ func (p Progress) Ended() bool { return p.Status == Done || p.Status == Failed }
 // Interactive is a login by hand. It lives only in memory, and is safe for concurrent use.
 type Interactive struct {
 	ID string
-	sandbox.Binding
+	core.Binding
 	Tenant    string
 	ExpiresAt time.Time
 
@@ -73,9 +73,9 @@ func (l *Interactive) Progress() (Progress, <-chan struct{}) {
 
 func (l *Interactive) explain(err error) string {
 	if l.sandboxID == "" {
-		return sandbox.Explain(err)
+		return core.Explain(err)
 	}
-	return strings.ReplaceAll(sandbox.Explain(err), l.sandboxID, l.ID)
+	return strings.ReplaceAll(core.Explain(err), l.sandboxID, l.ID)
 }
 
 func (l *Interactive) hasEnded() bool {
@@ -108,7 +108,7 @@ func (l *Interactive) Await(ctx context.Context) Progress {
 
 // Cancel ends it, and keeps nothing.
 func (l *Interactive) Cancel() {
-	l.end(sandbox.Errorf(sandbox.CodeConflict, "the login was cancelled"))
+	l.end(core.Errorf(core.CodeConflict, "the login was cancelled"))
 }
 
 // Touch notes that the person has done something.
@@ -132,7 +132,7 @@ type InteractiveRequest struct {
 }
 
 // takesPasskeys reports whether a profile's logins could use a passkey, and keep it from its forks.
-func takesPasskeys(p sandbox.Profile) bool { return p.Method != sandbox.ByScript && !p.KeepMachine }
+func takesPasskeys(p core.Profile) bool { return p.Method != core.ByScript && !p.KeepMachine }
 
 // BeginInteractive opens a profile's site for a person to log in to, or returns the login that is open already.
 func (m *Manager) BeginInteractive(ctx context.Context, tenant, name string, request InteractiveRequest) (*Interactive, error) {
@@ -167,7 +167,7 @@ func (m *Manager) BeginInteractive(ctx context.Context, tenant, name string, req
 	return l, nil
 }
 
-func (m *Manager) firstPage(ctx context.Context, p sandbox.Profile, given string) (string, error) {
+func (m *Manager) firstPage(ctx context.Context, p core.Profile, given string) (string, error) {
 	given, err := cleanURL("url", given, "")
 	recipe, recipeErr := m.recipeOf(p)
 	current, loginErr := m.currentLogin(ctx, p)
@@ -181,7 +181,7 @@ func (m *Manager) firstPage(ctx context.Context, p sandbox.Profile, given string
 }
 
 // openInteractive returns no channel for a login that was open already.
-func (m *Manager) openInteractive(p sandbox.Profile, request InteractiveRequest) (l *Interactive, failed <-chan error, err error) {
+func (m *Manager) openInteractive(p core.Profile, request InteractiveRequest) (l *Interactive, failed <-chan error, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.ctx.Err() != nil {
@@ -196,11 +196,11 @@ func (m *Manager) openInteractive(p sandbox.Profile, request InteractiveRequest)
 		}
 	}
 	if open >= maxInteractive {
-		return nil, nil, sandbox.Errorf(sandbox.CodeQuotaExceeded, "%d logins by hand are open, which is the limit; finish or cancel one", open)
+		return nil, nil, core.Errorf(core.CodeQuotaExceeded, "%d logins by hand are open, which is the limit; finish or cancel one", open)
 	}
 	ctx, cancel := context.WithCancelCause(m.ctx)
 	l = &Interactive{
-		ID: sandbox.NewID("il"), Binding: p.Binding(), Tenant: p.Tenant, ExpiresAt: now().Add(cmp.Or(request.Timeout, defaultInteractiveTimeout)),
+		ID: core.NewID("il"), Binding: p.Binding(), Tenant: p.Tenant, ExpiresAt: now().Add(cmp.Or(request.Timeout, defaultInteractiveTimeout)),
 		end: cancel, started: make(chan struct{}), finish: make(chan struct{}, 1), progress: Progress{Status: Waiting}, changed: make(chan struct{}),
 	}
 	m.interactive[l.ID] = l
@@ -223,11 +223,11 @@ func (m *Manager) openInteractive(p sandbox.Profile, request InteractiveRequest)
 	return l, outcome, nil
 }
 
-func (m *Manager) attend(ctx context.Context, l *Interactive, p sandbox.Profile, request InteractiveRequest) error {
+func (m *Manager) attend(ctx context.Context, l *Interactive, p core.Profile, request InteractiveRequest) error {
 	start := sync.OnceFunc(func() { close(l.started) })
 	defer start()
 	// A person steers it, through whatever provider the site has. What a fenced profile's forks reach is learnt from the start page.
-	spec := host.ErrandSpec{Profile: p, Network: sandbox.Network{Open: p.IsFenced()}}
+	spec := host.ErrandSpec{Profile: p, Network: core.Network{Open: p.IsFenced()}}
 	err := m.host.RunErrand(ctx, spec, func(e *host.Errand) error {
 		l.sandboxID = e.ID
 		return (&attendance{Manager: m, login: l, errand: e, request: request}).run(p, start)
@@ -249,5 +249,5 @@ func (m *Manager) Interactive(tenant, id string) (*Interactive, error) {
 	if l := m.interactive[id]; l != nil && l.Tenant == tenant {
 		return l, nil
 	}
-	return nil, sandbox.Errorf(sandbox.CodeNotFound, "there is no login by hand %.80q; one is forgotten an hour after its end, and when the server stops", id)
+	return nil, core.Errorf(core.CodeNotFound, "there is no login by hand %.80q; one is forgotten an hour after its end, and when the server stops", id)
 }

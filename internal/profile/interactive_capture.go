@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"cubby/internal/browser"
+	"cubby/internal/browser/cookies"
 	"cubby/internal/browser/evidence"
-	"cubby/internal/cookies"
-	"cubby/internal/gateway/mask"
-	"cubby/internal/guest/webstate"
-	"cubby/internal/guest/wire"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/webstate"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
+	"cubby/internal/network/gateway/mask"
 )
 
 const (
@@ -35,7 +35,7 @@ type attendance struct {
 	passkeys []browser.Passkey
 }
 
-func (a *attendance) run(p sandbox.Profile, started func()) error {
+func (a *attendance) run(p core.Profile, started func()) error {
 	ctx := a.errand.Context
 	b, err := browser.ConnectToWatch(ctx, a.errand.Agent, wire.BrowserPort)
 	if err != nil {
@@ -57,9 +57,9 @@ func (a *attendance) run(p sandbox.Profile, started func()) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-b.Root().Ended():
-			return cmp.Or(context.Cause(ctx), sandbox.Errorf(sandbox.CodeGuestFailed, "the login's browser has crashed; begin again"))
+			return cmp.Or(context.Cause(ctx), core.Errorf(core.CodeGuestFailed, "the login's browser has crashed; begin again"))
 		case <-expired:
-			return sandbox.Errorf(sandbox.CodeConflict, "nobody logged in before the link expired; begin again")
+			return core.Errorf(core.CodeConflict, "nobody logged in before the link expired; begin again")
 		case <-a.login.finish:
 			a.login.report(Progress{Status: Checking})
 			if err := a.capture(); err != nil {
@@ -84,7 +84,7 @@ func (a *attendance) run(p sandbox.Profile, started func()) error {
 	return nil
 }
 
-func (a *attendance) lookOn(ctx context.Context, b *browser.Browser, p sandbox.Profile) error {
+func (a *attendance) lookOn(ctx context.Context, b *browser.Browser, p core.Profile) error {
 	ring, err := a.usablePasskeys(p)
 	if err != nil {
 		return err
@@ -103,7 +103,7 @@ func (a *attendance) enrolled() []browser.Passkey {
 }
 
 // route is what the person's way has shown of the site's provider.
-func (a *attendance) route(p sandbox.Profile) *loginRoute {
+func (a *attendance) route(p core.Profile) *loginRoute {
 	route := newLoginRoute(a.request.URL, ownPage(p))
 	for _, address := range a.onlooker.PasswordURLs() {
 		route.noteFirstPage(address)
@@ -113,7 +113,7 @@ func (a *attendance) route(p sandbox.Profile) *loginRoute {
 }
 
 // landing returns the page at which the person's login has ended.
-func (a *attendance) landing(p sandbox.Profile, route *loginRoute) (string, error) {
+func (a *attendance) landing(p core.Profile, route *loginRoute) (string, error) {
 	resting := a.onlooker.Resting(a.errand.Context)
 	if len(resting) == 0 {
 		return "", required(p, "is not logged in yet: the page asks for a password or a code")
@@ -126,8 +126,8 @@ func (a *attendance) landing(p sandbox.Profile, route *loginRoute) (string, erro
 }
 
 // arrival describes where the person is, if they have come to rest on the profile's own site, past its login page.
-func (a *attendance) arrival(p sandbox.Profile) string {
-	loginPage, urls := planOf(p, sandbox.Login{}).rules.Page, a.onlooker.Resting(a.errand.Context)
+func (a *attendance) arrival(p core.Profile) string {
+	loginPage, urls := planOf(p, core.Login{}).rules.Page, a.onlooker.Resting(a.errand.Context)
 	if !slices.ContainsFunc(urls, func(address string) bool {
 		return !loginPage.Matches(address) && browser.SiteOf(address) == browser.SiteOf(ownPage(p))
 	}) {
@@ -143,7 +143,7 @@ func (a *attendance) capture() error {
 		// A login that is cancelled must not come into service.
 		interrupt := j.interrupt
 		defer context.AfterFunc(e.Context, func() { interrupt(context.Cause(e.Context)) })()
-		d, err := j.newDraft(sandbox.FromHand)
+		d, err := j.newDraft(core.FromHand)
 		if err != nil {
 			return err
 		}

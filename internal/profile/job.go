@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"cubby/internal/browser"
+	"cubby/internal/core"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/storage/store"
 )
 
 // job is one piece of work on a profile, which no other changes meanwhile.
@@ -17,8 +17,8 @@ type job struct {
 	*desk
 	ctx context.Context
 	// profile and current are as the job found them, or last stored them. Current has no ID if there is none.
-	profile sandbox.Profile
-	current sandbox.Login
+	profile core.Profile
+	current core.Login
 	// asked is when its caller began to wait.
 	asked time.Time
 	// boundBySecrets is the id of a sandbox that logs in, and may reach only its secrets' hosts.
@@ -26,12 +26,12 @@ type job struct {
 }
 
 // work waits for its place until ctx ends. A job that has begun is finished, whatever becomes of its caller: others may wait for the same login.
-func (m *Manager) work(ctx context.Context, binding sandbox.Binding, asked time.Time, do func(*job) error) error {
+func (m *Manager) work(ctx context.Context, binding core.Binding, asked time.Time, do func(*job) error) error {
 	return m.workThen(ctx, binding, asked, func() {}, do)
 }
 
 // workInTurn is work for a job that may use an exclusive profile's token.
-func (m *Manager) workInTurn(ctx context.Context, binding sandbox.Binding, asked time.Time, do func(*job) error) error {
+func (m *Manager) workInTurn(ctx context.Context, binding core.Binding, asked time.Time, do func(*job) error) error {
 	endTurn, err := m.TakeTurn(ctx, binding)
 	if err != nil {
 		return err
@@ -39,7 +39,7 @@ func (m *Manager) workInTurn(ctx context.Context, binding sandbox.Binding, asked
 	return m.workThen(ctx, binding, asked, endTurn, do)
 }
 
-func (m *Manager) workThen(ctx context.Context, binding sandbox.Binding, asked time.Time, then func(), do func(*job) error) error {
+func (m *Manager) workThen(ctx context.Context, binding core.Binding, asked time.Time, then func(), do func(*job) error) error {
 	j := &job{Manager: m, desk: m.deskOf(binding.ProfileID), asked: asked}
 	release, err := take(ctx, j.working)
 	if err != nil {
@@ -84,7 +84,7 @@ func (j *job) begin(run func()) bool {
 	return true
 }
 
-func (j *job) run(binding sandbox.Binding, do func(*job) error) (err error) {
+func (j *job) run(binding core.Binding, do func(*job) error) (err error) {
 	unlock, err := j.Fleet.Lock(j.ctx, "profile "+binding.ProfileID)
 	if err != nil {
 		return err
@@ -113,7 +113,7 @@ func (j *job) run(binding sandbox.Binding, do func(*job) error) (err error) {
 func (j *job) alert() {
 	ctx := context.WithoutCancel(j.ctx)
 	p, err := j.Store.ProfileByID(ctx, j.profile.ID)
-	var current sandbox.Login
+	var current core.Login
 	if err == nil {
 		current, err = j.currentLogin(ctx, p)
 	}
@@ -127,8 +127,8 @@ func (j *job) alert() {
 }
 
 // alertAbout says nothing of a profile that was reset or revoked: its login does not work again until it is ready.
-func (m *Manager) alertAbout(ctx context.Context, p sandbox.Profile, current sandbox.Login) error {
-	status := View{Profile: p, Logins: []sandbox.Login{current}}.Status()
+func (m *Manager) alertAbout(ctx context.Context, p core.Profile, current core.Login) error {
+	status := View{Profile: p, Logins: []core.Login{current}}.Status()
 	if status != loginRequired && status != "ready" {
 		return nil
 	}

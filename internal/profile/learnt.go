@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"cubby/internal/browser/evidence"
-	"cubby/internal/gateway"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/network/gateway"
 )
 
 // Learnt is what a profile's logins have shown of its site. Its fields are those of the API.
@@ -55,7 +55,7 @@ func (v View) Sites() []string {
 }
 
 // onlyAllowedPage returns the front page of the one host that a policy allows, or "" if it allows more.
-func onlyAllowedPage(network sandbox.Network) string {
+func onlyAllowedPage(network core.Network) string {
 	origins := gateway.NamedOrigins(network.Allow)
 	if len(origins) != 1 || strings.Contains(origins[0], "*") {
 		return ""
@@ -64,7 +64,7 @@ func onlyAllowedPage(network sandbox.Network) string {
 }
 
 // formSite returns the front page of the site that has a profile's form, or "".
-func formSite(p sandbox.Profile) string {
+func formSite(p core.Profile) string {
 	if p.FormOrigin == "" {
 		return ""
 	}

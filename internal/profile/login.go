@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"cubby/internal/browser"
+	"cubby/internal/core"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
-	"cubby/internal/tail"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/tail"
 )
 
 // attempt is one login.
@@ -21,7 +21,7 @@ type attempt struct {
 	recipe   Recipe
 	passkeys passkeyRing
 	// network is what it may reach with the password. While isOpen, it has typed none, and reaches any host.
-	network sandbox.Network
+	network core.Network
 	isOpen  bool
 	draft   draft
 	tally   tally
@@ -65,12 +65,12 @@ func (j *job) newAttempt() (a *attempt, err error) {
 		return nil, err
 	}
 	// A profile that a person has logged in has no form but the one at which the passkey was enrolled.
-	if j.profile.Method == sandbox.ByCookies {
+	if j.profile.Method == core.ByCookies {
 		a.recipe.Form = &Form{URL: a.passkeys.FormURL, NoPassword: true}
 	}
 	a.credentials, err = j.credentialsOf(j.ctx, j.profile.Tenant, a.recipe)
-	if code := sandbox.CodeOf(err); code == sandbox.CodeSecretNotFound || code == sandbox.CodeInvalid {
-		return nil, refuse(sandbox.CauseWrongCredentials, "%v", err)
+	if code := core.CodeOf(err); code == core.CodeSecretNotFound || code == core.CodeInvalid {
+		return nil, refuse(core.CauseWrongCredentials, "%v", err)
 	}
 	a.tally = tally{before: j.profile, digest: a.digest}
 	return a, err
@@ -96,7 +96,7 @@ func (a *attempt) settleCount(outcome error) error {
 	if outcome == nil || !a.counted {
 		return outcome
 	}
-	amend := func(p *sandbox.Profile) { a.tally.fail(p, now(), a.accepted && !isRefusal(outcome)) }
+	amend := func(p *core.Profile) { a.tally.fail(p, now(), a.accepted && !isRefusal(outcome)) }
 	if a.ctx.Err() != nil && !isRefusal(outcome) {
 		amend = a.tally.withdraw
 	}
@@ -110,18 +110,18 @@ func (a *attempt) hide(err error) error {
 		return refused
 	}
 	if err != nil && a.hidden.Text(err.Error()) != err.Error() {
-		return sandbox.Errorf(sandbox.CodeOf(err), "%s", a.hidden.Text(err.Error()))
+		return core.Errorf(core.CodeOf(err), "%s", a.hidden.Text(err.Error()))
 	}
 	return err
 }
 
 func (a *attempt) run() (err error) {
-	if a.draft, err = a.newDraft(sandbox.FromLogin); err != nil {
+	if a.draft, err = a.newDraft(core.FromLogin); err != nil {
 		return err
 	}
 	defer a.draft.discard()
 	a.draft.User = a.profile.User
-	var atFirst sandbox.Network
+	var atFirst core.Network
 	atFirst, a.network = a.loginNetworks()
 	a.isOpen = atFirst.Open
 	var dropped string
@@ -175,10 +175,10 @@ func (a *attempt) explainFailedCheck(err error, dropped string) error {
 	refused, isRefused := errors.AsType[*refusal](err)
 	switch {
 	case !isRefused:
-	case a.draft.basic != nil && refused.cause == sandbox.CauseLoggedOut:
-		refused.cause = sandbox.CauseWrongCredentials
+	case a.draft.basic != nil && refused.cause == core.CauseLoggedOut:
+		refused.cause = core.CauseWrongCredentials
 		refused.reason = "the site did not take the user and password as an HTTP login: " + refused.reason + correctCredentials
-	case a.accepted && refused.cause == sandbox.CauseLoggedOut:
+	case a.accepted && refused.cause == core.CauseLoggedOut:
 		refused.reason = "the login ended, but its check failed: " + refused.reason + cmp.Or(a.blocked, a.hint(dropped))
 	case a.accepted:
 		refused.reason += a.blocked + leftBehind(dropped)
@@ -210,7 +210,7 @@ func (a *attempt) logInWith(e *host.Errand, b *browser.Browser) error {
 		return a.logInByScript(e, b)
 	}
 	limit := a.recipe.timeout()
-	tooLong := refuse(sandbox.CauseStepNotUnderstood, "the form login did not end within %v; allow longer with --login-timeout", limit)
+	tooLong := refuse(core.CauseStepNotUnderstood, "the form login did not end within %v; allow longer with --login-timeout", limit)
 	ctx, cancel := context.WithTimeoutCause(e.Context, limit, tooLong)
 	defer cancel()
 	return a.logInByForm(ctx, e, b)

@@ -13,12 +13,12 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/cluster"
-	"cubby/internal/egress"
+	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
-	"cubby/internal/seal"
-	"cubby/internal/store"
+	"cubby/internal/network/egress"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/seal"
 )
 
 // turnLimit is how long a sandbox of an exclusive profile waits for the one that is running.
@@ -31,11 +31,11 @@ type Config struct {
 	Warden *egress.Warden
 	Logger *slog.Logger
 	// Fleet is nil for a host that is by itself.
-	Fleet *cluster.Member
+	Fleet *fleet.Member
 	// Alert is told after each job whether the profile needs a person.
-	Alert func(ctx context.Context, p sandbox.Profile, loginRequired bool) error
+	Alert func(ctx context.Context, p core.Profile, loginRequired bool) error
 	// AskForCode is told when a login begins to wait for a one-time code.
-	AskForCode func(ctx context.Context, p sandbox.Profile) error
+	AskForCode func(ctx context.Context, p core.Profile) error
 }
 
 // Manager is safe for concurrent use.
@@ -133,7 +133,7 @@ func take(ctx context.Context, slots chan struct{}) (release func(), err error) 
 }
 
 // TakeTurn implements host.Logins.
-func (m *Manager) TakeTurn(ctx context.Context, binding sandbox.Binding) (release func(), err error) {
+func (m *Manager) TakeTurn(ctx context.Context, binding core.Binding) (release func(), err error) {
 	p, err := m.bound(ctx, binding)
 	if err == nil && p.Pinned() {
 		err = m.requireHome(ctx, p)
@@ -141,14 +141,14 @@ func (m *Manager) TakeTurn(ctx context.Context, binding sandbox.Binding) (releas
 	if err != nil || !p.Exclusive {
 		return func() {}, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, turnLimit, sandbox.Errorf(sandbox.CodeProfileBusy,
+	ctx, cancel := context.WithTimeoutCause(ctx, turnLimit, core.Errorf(core.CodeProfileBusy,
 		"profile %s is exclusive, and other sandboxes have had it for %v; delete or hibernate the one that is running", p.Name, turnLimit))
 	defer cancel()
 	return take(ctx, m.deskOf(p.ID).turn)
 }
 
 // requireHome makes this host the one that has a profile in its memory, unless another is.
-func (m *Manager) requireHome(ctx context.Context, p sandbox.Profile) error {
+func (m *Manager) requireHome(ctx context.Context, p core.Profile) error {
 	if m.Fleet == nil || p.Host == m.Fleet.Name {
 		return nil
 	}
@@ -157,7 +157,7 @@ func (m *Manager) requireHome(ctx context.Context, p sandbox.Profile) error {
 	p, err := m.Store.ProfileByID(ctx, p.ID)
 	if err == nil && p.Host == "" {
 		// First, since guests can use its jars as soon as it is here.
-		var logins []sandbox.Login
+		var logins []core.Login
 		logins, err = m.Store.Logins(ctx, p.ID)
 		for _, login := range logins {
 			m.Warden.ForgetJar(login.JarID)
@@ -171,33 +171,33 @@ func (m *Manager) requireHome(ctx context.Context, p sandbox.Profile) error {
 		}
 	}
 	if err == nil && p.Host != m.Fleet.Name {
-		return sandbox.Errorf(sandbox.CodeNotReady, "profile %s has just gone to host %s; try again", p.Name, p.Host)
+		return core.Errorf(core.CodeNotReady, "profile %s has just gone to host %s; try again", p.Name, p.Host)
 	}
 	return err
 }
 
 func notFound(name string, err error) error {
 	if errors.Is(err, store.ErrNotFound) {
-		return sandbox.Errorf(sandbox.CodeProfileNotFound, "there is no profile %.80q; see yours with: cubby profile list", name)
+		return core.Errorf(core.CodeProfileNotFound, "there is no profile %.80q; see yours with: cubby profile list", name)
 	}
 	return err
 }
 
-func (m *Manager) named(ctx context.Context, tenant, name string) (sandbox.Profile, error) {
+func (m *Manager) named(ctx context.Context, tenant, name string) (core.Profile, error) {
 	p, err := m.Store.Profile(ctx, tenant, name)
 	return p, notFound(name, err)
 }
 
-func (m *Manager) bound(ctx context.Context, binding sandbox.Binding) (sandbox.Profile, error) {
+func (m *Manager) bound(ctx context.Context, binding core.Binding) (core.Profile, error) {
 	p, err := m.Store.ProfileByID(ctx, binding.ProfileID)
 	return p, notFound(binding.Profile, err)
 }
 
 // currentLogin returns one with no ID if there is none.
-func (m *Manager) currentLogin(ctx context.Context, p sandbox.Profile) (sandbox.Login, error) {
+func (m *Manager) currentLogin(ctx context.Context, p core.Profile) (core.Login, error) {
 	login, err := m.Store.CurrentLogin(ctx, p.ID)
 	if errors.Is(err, store.ErrNotFound) {
-		return sandbox.Login{}, nil
+		return core.Login{}, nil
 	}
 	return login, err
 }

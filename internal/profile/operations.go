@@ -6,19 +6,19 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/guest/webstate"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/webstate"
+	"cubby/internal/storage/store"
 )
 
 // Outcome is a profile after something was done to it.
 type Outcome struct {
 	View
-	Login       sandbox.LoginStatus
+	Login       core.LoginStatus
 	LogoutError string
 }
 
-type worker func(context.Context, sandbox.Binding, time.Time, func(*job) error) error
+type worker func(context.Context, core.Binding, time.Time, func(*job) error) error
 
 // operate runs a job that its owner has asked for.
 func (m *Manager) operate(ctx context.Context, tenant, name string, work worker, do func(*job, *Outcome) error) (Outcome, error) {
@@ -38,16 +38,16 @@ func (m *Manager) operate(ctx context.Context, tenant, name string, work worker,
 	return *outcome, nil
 }
 
-func (j *job) statusAfter(status sandbox.LoginStatus) sandbox.LoginStatus {
+func (j *job) statusAfter(status core.LoginStatus) core.LoginStatus {
 	return vouchedAs(status, j.profile, j.current)
 }
 
 // statusOfNew is that of a login that has just been made.
-func statusOfNew(login sandbox.Login) sandbox.LoginStatus {
+func statusOfNew(login core.Login) core.LoginStatus {
 	if isRenewal(login) {
-		return sandbox.LoginRenewed
+		return core.LoginRenewed
 	}
-	return sandbox.LoginValid
+	return core.LoginValid
 }
 
 // LogIn makes a new generation, unless a login that it waited for has just done so. With force, no run of failures stops it.
@@ -55,7 +55,7 @@ func (m *Manager) LogIn(ctx context.Context, tenant, name string, force bool) (O
 	return m.operate(ctx, tenant, name, m.work, func(j *job, outcome *Outcome) (err error) {
 		switch err = j.finishRevoking(); {
 		case err != nil:
-		case j.current.Source == sandbox.FromLogin && j.current.CreatedAt.After(j.asked):
+		case j.current.Source == core.FromLogin && j.current.CreatedAt.After(j.asked):
 		case force:
 			err = j.logIn(forced)
 		default:
@@ -75,7 +75,7 @@ func (m *Manager) Check(ctx context.Context, tenant, name string) (Outcome, erro
 		if err == nil && j.current.ID == before {
 			err = j.renew(before, false)
 		}
-		if outcome.Login = j.statusAfter(sandbox.LoginValid); j.current.ID != before && j.current.Source == sandbox.FromLogin {
+		if outcome.Login = j.statusAfter(core.LoginValid); j.current.ID != before && j.current.Source == core.FromLogin {
 			outcome.Login = j.statusAfter(statusOfNew(j.current))
 		}
 		return err
@@ -115,7 +115,7 @@ func (j *job) dropLogins() error {
 	if err != nil {
 		return err
 	}
-	change := store.ProfileChange{Amend: func(p *sandbox.Profile) {
+	change := store.ProfileChange{Amend: func(p *core.Profile) {
 		p.LoginID, p.RefreshAt = "", time.Time{}
 		p.Resets++
 		// The count stays, or else resets could lock the account.
@@ -138,18 +138,18 @@ func (m *Manager) Rollback(ctx context.Context, tenant, name string, number int)
 			return err
 		}
 		slices.Reverse(logins)
-		at := slices.IndexFunc(logins, func(l sandbox.Login) bool { return l.Number == number || (number == 0 && l.Number < j.current.Number) })
+		at := slices.IndexFunc(logins, func(l core.Login) bool { return l.Number == number || (number == 0 && l.Number < j.current.Number) })
 		switch {
 		case j.profile.Revoked:
 			return revoked(j.profile)
 		case at < 0:
-			return sandbox.Errorf(sandbox.CodeNotFound, "profile %s has no such generation to go back to; see those that it keeps with: cubby profile get %[1]s", name)
+			return core.Errorf(core.CodeNotFound, "profile %s has no such generation to go back to; see those that it keeps with: cubby profile get %[1]s", name)
 		case needsLogin(j.profile, logins[at]):
-			return sandbox.Errorf(sandbox.CodeConflict, "generation %d of profile %s is of another user, or has sealed cookies, so it does not fit the profile as that is now", logins[at].Number, name)
+			return core.Errorf(core.CodeConflict, "generation %d of profile %s is of another user, or has sealed cookies, so it does not fit the profile as that is now", logins[at].Number, name)
 		}
 		if lacksCheck(j.profile, logins[at]) {
 			if !hasCheck(j.profile, j.current) {
-				return sandbox.Errorf(sandbox.CodeConflict, "profile %s has no check to judge generation %d by; first run: cubby profile check %[1]s", name, logins[at].Number)
+				return core.Errorf(core.CodeConflict, "profile %s has no check to judge generation %d by; first run: cubby profile check %[1]s", name, logins[at].Number)
 			}
 			logins[at].Check = j.current.Check
 		}
@@ -161,10 +161,10 @@ func (m *Manager) Rollback(ctx context.Context, tenant, name string, number int)
 		if err := j.noteIfEnded(); err != nil {
 			return err
 		}
-		if err := j.change(store.ProfileChange{Amend: func(p *sandbox.Profile) { p.LoginID = logins[at].ID }}); err != nil {
+		if err := j.change(store.ProfileChange{Amend: func(p *core.Profile) { p.LoginID = logins[at].ID }}); err != nil {
 			return err
 		}
-		outcome.Login = j.statusAfter(sandbox.LoginValid)
+		outcome.Login = j.statusAfter(core.LoginValid)
 		return j.reschedule(now().Add(j.profile.Refresh))
 	})
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"cubby/internal/browser"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/storage/store"
 )
 
 const (
@@ -24,7 +24,7 @@ type passkeyRing struct {
 	User    string `json:"user,omitempty"`
 }
 
-func (m *Manager) passkeysOf(p sandbox.Profile) (ring passkeyRing, err error) {
+func (m *Manager) passkeysOf(p core.Profile) (ring passkeyRing, err error) {
 	if len(p.Passkeys.Sealed) > 0 {
 		err = m.open("passkeys", p.ID, p.Passkeys.Sealed, &ring)
 	}
@@ -32,7 +32,7 @@ func (m *Manager) passkeysOf(p sandbox.Profile) (ring passkeyRing, err error) {
 }
 
 // usablePasskeys returns none that would log another user in, and none for a machine that every fork is a copy of.
-func (m *Manager) usablePasskeys(p sandbox.Profile) (passkeyRing, error) {
+func (m *Manager) usablePasskeys(p core.Profile) (passkeyRing, error) {
 	ring, err := m.passkeysOf(p)
 	if p.KeepMachine || (ring.User != "" && p.User != "" && ring.User != p.User) {
 		ring.Keys = nil
@@ -43,13 +43,13 @@ func (m *Manager) usablePasskeys(p sandbox.Profile) (passkeyRing, error) {
 // changePasskeys stores what amend makes of a profile's passkeys, in one step with reading them.
 func (m *Manager) changePasskeys(ctx context.Context, profileID string, amend func(*passkeyRing)) error {
 	var failure error
-	_, err := m.Store.ChangeProfile(ctx, profileID, store.ProfileChange{Amend: func(p *sandbox.Profile) {
+	_, err := m.Store.ChangeProfile(ctx, profileID, store.ProfileChange{Amend: func(p *core.Profile) {
 		var ring passkeyRing
 		if ring, failure = m.passkeysOf(*p); failure != nil {
 			return
 		}
 		amend(&ring)
-		var stored sandbox.Passkeys
+		var stored core.Passkeys
 		if stored.Sealed, failure = m.seal("passkeys", p.ID, ring); failure != nil {
 			return
 		}
@@ -95,6 +95,6 @@ func (j *job) keepPasskeys(enrolled []browser.Passkey, formURL string) error {
 // ForgetPasskeys deletes a profile's passkeys.
 func (m *Manager) ForgetPasskeys(ctx context.Context, tenant, name string) (Outcome, error) {
 	return m.operate(ctx, tenant, name, m.work, func(j *job, _ *Outcome) error {
-		return j.change(store.ProfileChange{Amend: func(p *sandbox.Profile) { p.Passkeys = sandbox.Passkeys{} }})
+		return j.change(store.ProfileChange{Amend: func(p *core.Profile) { p.Passkeys = core.Passkeys{} }})
 	})
 }

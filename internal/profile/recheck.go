@@ -3,15 +3,15 @@ package profile
 import (
 	"context"
 
-	"cubby/internal/guest/webstate"
-	"cubby/internal/guest/wire"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/webstate"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/storage/store"
 )
 
 // Renew implements host.Logins.
-func (m *Manager) Renew(ctx context.Context, guest host.Guest) (sandbox.LoginStatus, error) {
+func (m *Manager) Renew(ctx context.Context, guest host.Guest) (core.LoginStatus, error) {
 	v, err := m.visit(ctx, guest)
 	if err != nil {
 		return "", err
@@ -28,13 +28,13 @@ func (m *Manager) Recheck(ctx context.Context, guest host.Guest) (host.Recheck, 
 		return host.Recheck{}, err
 	}
 	if v.profile.Check.None {
-		return host.Recheck{Status: sandbox.LoginUnchecked}, nil
+		return host.Recheck{Status: core.LoginUnchecked}, nil
 	}
 	if err := v.Agent.SetLogin(ctx, wire.Login{AdoptTaskChanges: true}, webstate.State{}); err != nil {
 		return host.Recheck{}, err
 	}
 	status, err := v.checkRunning()
-	cannotReachCheck := err == nil && status == sandbox.LoginUnchecked
+	cannotReachCheck := err == nil && status == core.LoginUnchecked
 	// A clean sandbox can look in its place. An exclusive profile's token must stay with the one that has the turn.
 	if cannotReachCheck && !v.profile.Exclusive {
 		_, err = v.renew(ctx, v.Binding, v.asked, loginIn(v.tag), false)
@@ -55,7 +55,7 @@ func (m *Manager) Recheck(ctx context.Context, guest host.Guest) (host.Recheck, 
 }
 
 // checkRunning checks the login of a guest that a task is using, and renews it if need be.
-func (v *visit) checkRunning() (sandbox.LoginStatus, error) {
+func (v *visit) checkRunning() (core.LoginStatus, error) {
 	seen, err := v.Agent.TakeLogout(v.ctx)
 	if err != nil {
 		return "", err
@@ -83,7 +83,7 @@ func (v *visit) distrust() {
 
 // noteLoss records that the session of a profile's generation in service has been found to have ended.
 func (m *Manager) noteLoss(ctx context.Context, profileID string) error {
-	_, err := m.Store.ChangeProfile(ctx, profileID, store.ProfileChange{Amend: func(p *sandbox.Profile) { p.LostAt = now() }})
+	_, err := m.Store.ChangeProfile(ctx, profileID, store.ProfileChange{Amend: func(p *core.Profile) { p.LostAt = now() }})
 	return err
 }
 

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"cubby/internal/browser"
-	"cubby/internal/gateway"
-	"cubby/internal/guest/wire"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/network/gateway"
 )
 
 const defaultLoginTimeout = 5 * time.Minute
@@ -63,17 +63,17 @@ type Logout struct {
 }
 
 func invalid(format string, args ...any) error {
-	return sandbox.Errorf(sandbox.CodeInvalid, format, args...)
+	return core.Errorf(core.CodeInvalid, format, args...)
 }
 
-func (r *Recipe) method() sandbox.LoginMethod {
+func (r *Recipe) method() core.LoginMethod {
 	switch {
 	case r.Script != nil:
-		return sandbox.ByScript
+		return core.ByScript
 	case r.Form != nil:
-		return sandbox.ByForm
+		return core.ByForm
 	}
-	return sandbox.ByCookies
+	return core.ByCookies
 }
 
 func (r *Recipe) timeout() time.Duration { return cmp.Or(r.Timeout, defaultLoginTimeout) }
@@ -98,8 +98,8 @@ func (s *Script) clean(field string) (err error) {
 			return invalid("%s.files: %.80q is not the path of a file", field, name)
 		}
 	}
-	s.Secrets, err = sandbox.CleanSecretNames(s.Secrets, s.Env)
-	return cmp.Or(err, sandbox.ValidateText(field+".cmd", s.Cmd), sandbox.ValidateEnv(s.Env))
+	s.Secrets, err = core.CleanSecretNames(s.Secrets, s.Env)
+	return cmp.Or(err, core.ValidateText(field+".cmd", s.Cmd), core.ValidateEnv(s.Env))
 }
 
 func guestPath(name string) string {
@@ -134,11 +134,11 @@ func (f *Form) clean() (err error) {
 		f.PasswordHost, err = cleanHost("login.password_host", f.PasswordHost)
 	}
 	if err == nil {
-		_, err = gateway.ParsePolicy(sandbox.Network{Allow: f.Hosts})
+		_, err = gateway.ParsePolicy(core.Network{Allow: f.Hosts})
 	}
 	for _, name := range []string{f.Password.Secret, f.TOTP.Secret} {
 		if name != "" {
-			err = cmp.Or(err, sandbox.ValidateSecretName(name))
+			err = cmp.Or(err, core.ValidateSecretName(name))
 		}
 	}
 	return err
@@ -176,7 +176,7 @@ func (m *Manager) open(what, id string, sealed []byte, value any) error {
 	return nil
 }
 
-func (m *Manager) recipeOf(p sandbox.Profile) (recipe Recipe, err error) {
+func (m *Manager) recipeOf(p core.Profile) (recipe Recipe, err error) {
 	err = m.open("recipe", p.ID, p.SealedRecipe, &recipe)
 	return recipe, err
 }

@@ -6,14 +6,14 @@ import (
 
 	"cubby/internal/browser"
 	"cubby/internal/browser/evidence"
-	"cubby/internal/guest/wire"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/storage/store"
 )
 
 // serving returns the generation to fork. It waits for a login or a rebuild if there is none that fits the profile.
-func (m *Manager) serving(ctx context.Context, p sandbox.Profile, asked time.Time) (login sandbox.Login, renewed bool, err error) {
+func (m *Manager) serving(ctx context.Context, p core.Profile, asked time.Time) (login core.Login, renewed bool, err error) {
 	if p.Revoked {
 		return login, false, revoked(p)
 	}
@@ -33,15 +33,15 @@ func (m *Manager) serving(ctx context.Context, p sandbox.Profile, asked time.Tim
 }
 
 // currentAfter runs a job, and returns the generation that is in service at its end.
-func (m *Manager) currentAfter(ctx context.Context, work worker, binding sandbox.Binding, asked time.Time, do func(*job) error) (sandbox.Login, error) {
+func (m *Manager) currentAfter(ctx context.Context, work worker, binding core.Binding, asked time.Time, do func(*job) error) (core.Login, error) {
 	// A channel, since the job goes on if its caller leaves.
-	found := make(chan sandbox.Login, 1)
+	found := make(chan core.Login, 1)
 	err := work(ctx, binding, asked, func(j *job) error {
 		defer func() { found <- j.current }()
 		return do(j)
 	})
 	if err != nil {
-		return sandbox.Login{}, err
+		return core.Login{}, err
 	}
 	return <-found, nil
 }
@@ -58,7 +58,7 @@ func (j *job) fit() error {
 		return j.logIn(byItself)
 	case fits(j.profile, j.current, inputs):
 		return nil
-	case j.profile.KeepMachine && j.profile.Method != sandbox.ByCookies:
+	case j.profile.KeepMachine && j.profile.Method != core.ByCookies:
 		return j.logIn(byItself)
 	}
 	if mayBeOnProvider, err := j.mayHaveEndedOnProvider(); err != nil {
@@ -77,7 +77,7 @@ func (j *job) fit() error {
 // mayHaveEndedOnProvider reports whether an unjudged form login has ended on another origin than its form's.
 // A check derived there could show that the user is known to a provider of single sign-on, and say nothing of the site.
 func (j *job) mayHaveEndedOnProvider() (bool, error) {
-	if j.current.Check.URL != "" || j.profile.Check.None || ownPage(j.profile) != "" || j.profile.Method != sandbox.ByForm {
+	if j.current.Check.URL != "" || j.profile.Check.None || ownPage(j.profile) != "" || j.profile.Method != core.ByForm {
 		return false, nil
 	}
 	recipe, err := j.recipeOf(j.profile)
@@ -88,7 +88,7 @@ func (j *job) mayHaveEndedOnProvider() (bool, error) {
 }
 
 // renew is told that a generation seems logged out, and returns one that is not. Unless confirmed, a clean sandbox looks first.
-func (m *Manager) renew(ctx context.Context, binding sandbox.Binding, asked time.Time, suspect string, confirmed bool) (sandbox.Login, error) {
+func (m *Manager) renew(ctx context.Context, binding core.Binding, asked time.Time, suspect string, confirmed bool) (core.Login, error) {
 	return m.currentAfter(ctx, m.work, binding, asked, func(j *job) error { return j.renew(suspect, confirmed) })
 }
 
@@ -122,7 +122,7 @@ func (j *job) renew(suspect string, confirmed bool) error {
 	return err
 }
 
-func (j *job) noteCheck(login sandbox.Login, dead bool) error {
+func (j *job) noteCheck(login core.Login, dead bool) error {
 	passedAt := now()
 	if dead {
 		passedAt = time.Time{}
@@ -137,7 +137,7 @@ func (j *job) noteCheck(login sandbox.Login, dead bool) error {
 		return nil
 	}
 	// A change also has the forks' gateways stop sending an HTTP login that is refused, or send it again.
-	return j.change(store.ProfileChange{Amend: func(p *sandbox.Profile) {
+	return j.change(store.ProfileChange{Amend: func(p *core.Profile) {
 		if dead {
 			p.LostAt = now()
 		}
@@ -148,7 +148,7 @@ func (j *job) noteCheck(login sandbox.Login, dead bool) error {
 func (j *job) condemn(refused error) error {
 	// A failed login's reason and picture say more.
 	if j.profile.FailedLogins == 0 {
-		if err := j.fail("is logged out", refused); sandbox.CodeOf(err) != sandbox.CodeLoginRequired {
+		if err := j.fail("is logged out", refused); core.CodeOf(err) != core.CodeLoginRequired {
 			return err
 		}
 	}
@@ -156,7 +156,7 @@ func (j *job) condemn(refused error) error {
 }
 
 // inspect checks a generation in a sandbox that no task has touched. It needs an exclusive profile's turn.
-func (j *job) inspect(login sandbox.Login) error {
+func (j *job) inspect(login core.Login) error {
 	if !hasCheck(j.profile, login) {
 		return nil
 	}
@@ -188,7 +188,7 @@ func (j *job) inspect(login sandbox.Login) error {
 }
 
 // inLogin runs work in an errand that has a generation's state as it is now.
-func (j *job) inLogin(login sandbox.Login, work func(*host.Errand, *browser.Browser) error) error {
+func (j *job) inLogin(login core.Login, work func(*host.Errand, *browser.Browser) error) error {
 	spec := host.ErrandSpec{JarID: login.JarID}
 	if j.profile.KeepMachine {
 		spec.SnapshotID = login.SnapshotID

@@ -6,10 +6,10 @@ import (
 	"fmt"
 
 	"cubby/internal/browser"
-	"cubby/internal/gateway/mask"
+	"cubby/internal/core"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/network/gateway/mask"
+	"cubby/internal/storage/store"
 )
 
 // Revoke cuts a profile's forks off at once, destroys them, logs out, and purges all that holds the login. With remove, the profile goes too.
@@ -26,7 +26,7 @@ func (m *Manager) Revoke(ctx context.Context, tenant, name string, remove bool) 
 	}
 	for _, login := range m.interactive {
 		if login.ProfileID == p.ID {
-			login.end(sandbox.Errorf(sandbox.CodeConflict, "its profile was revoked"))
+			login.end(core.Errorf(core.CodeConflict, "its profile was revoked"))
 		}
 	}
 	m.mu.Unlock()
@@ -45,7 +45,7 @@ func (m *Manager) Revoke(ctx context.Context, tenant, name string, remove bool) 
 }
 
 // revocation falls due, so that the schedule finishes one that a crash has cut short.
-var revocation = store.ProfileChange{Amend: func(p *sandbox.Profile) { p.Revoked, p.RefreshAt = true, now().Add(retryDelay) }}
+var revocation = store.ProfileChange{Amend: func(p *core.Profile) { p.Revoked, p.RefreshAt = true, now().Add(retryDelay) }}
 
 // finishRevoking comes before anything that would give the forks of a revoked profile their network back.
 func (j *job) finishRevoking() (err error) {
@@ -80,7 +80,7 @@ func (j *job) revoke() (logoutError string, err error) {
 	if isLoggedOut(recipeErr) {
 		logoutError = recipeErr.Error()
 	} else if recipeErr != nil {
-		logoutError = sandbox.Explain(recipeErr)
+		logoutError = core.Explain(recipeErr)
 	}
 	if err := j.ctx.Err(); err != nil {
 		return "", err
@@ -89,12 +89,12 @@ func (j *job) revoke() (logoutError string, err error) {
 	return logoutError, cmp.Or(j.dropLogins(), j.Warden.CollectJars(j.ctx, j.profile.ID))
 }
 
-func (j *job) logOut(login sandbox.Login, recipe Recipe) error {
+func (j *job) logOut(login core.Login, recipe Recipe) error {
 	return j.inLogin(login, func(e *host.Errand, b *browser.Browser) error {
 		ctx, logout := e.Context, recipe.Logout
 		// No task is left, and a logout may lead to hosts that no login has used. If one were blocked, the session would live on.
 		if j.profile.IsFenced() {
-			if err := j.setNetwork(ctx, e, sandbox.Network{Open: true}); err != nil {
+			if err := j.setNetwork(ctx, e, core.Network{Open: true}); err != nil {
 				return err
 			}
 		}

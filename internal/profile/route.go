@@ -6,8 +6,8 @@ import (
 
 	"cubby/internal/browser"
 	"cubby/internal/browser/evidence"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/storage/store"
 )
 
 // loginRoute tells the site's own origins from its provider's, by where a login has been led.
@@ -74,30 +74,30 @@ func (r *loginRoute) loginOrigins() []string {
 // admitPasswordOrigin refuses to give the password to another origin than the first that had it, and remembers that one.
 func (a *attempt) admitPasswordOrigin(origin string) error {
 	form := a.recipe.Form
-	wanted := sandbox.PasswordOrigin{Origin: origin, FormOrigin: evidence.OriginOf(form.URL)}
+	wanted := core.PasswordOrigin{Origin: origin, FormOrigin: evidence.OriginOf(form.URL)}
 	if err := mayHavePassword(a.profile.PasswordOrigin, wanted, form.PasswordHost); err != nil {
 		return err
 	}
 	if wanted == a.profile.PasswordOrigin {
 		return nil
 	}
-	return a.change(store.ProfileChange{Amend: func(p *sandbox.Profile) { p.PasswordOrigin = wanted }})
+	return a.change(store.ProfileChange{Amend: func(p *core.Profile) { p.PasswordOrigin = wanted }})
 }
 
 // mayHavePassword judges an origin that asks for the password. The owner's named host, if any, takes the place of the remembered one.
-func mayHavePassword(remembered, asking sandbox.PasswordOrigin, named string) error {
+func mayHavePassword(remembered, asking core.PasswordOrigin, named string) error {
 	const remedy = "so it was not sent; if the site has really moved its login, run cubby profile set with --password-host %[1]s"
 	host := hostOf(asking.Origin)
 	switch {
 	case strings.HasPrefix(asking.FormOrigin, "https:") && !strings.HasPrefix(asking.Origin, "https:"):
-		return refuse(sandbox.CausePasswordHostChanged,
+		return refuse(core.CausePasswordHostChanged,
 			"the login leads from HTTPS to a form on %s without it, so the password was not sent; if that is right, give its address as --form", host)
 	case named != "":
 		if named != host && named != hostnameOf(asking.Origin) {
-			return refuse(sandbox.CausePasswordHostChanged, "%s asks for the password, which is for %s alone, "+remedy, host, named)
+			return refuse(core.CausePasswordHostChanged, "%s asks for the password, which is for %s alone, "+remedy, host, named)
 		}
 	case remembered.FormOrigin == asking.FormOrigin && remembered.Origin != asking.Origin:
-		return refuse(sandbox.CausePasswordHostChanged, "%s asks for the password, which only %s has had, "+remedy, host, hostOf(remembered.Origin))
+		return refuse(core.CausePasswordHostChanged, "%s asks for the password, which only %s has had, "+remedy, host, hostOf(remembered.Origin))
 	}
 	return nil
 }

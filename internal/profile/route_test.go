@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 func TestWhichHostsAreAProviders(t *testing.T) {
@@ -33,7 +33,7 @@ func TestWhichHostsAreAProviders(t *testing.T) {
 
 func TestWhoMayHaveThePassword(t *testing.T) {
 	const site = "https://a.example"
-	remembered := sandbox.PasswordOrigin{Origin: "https://id.example", FormOrigin: site}
+	remembered := core.PasswordOrigin{Origin: "https://id.example", FormOrigin: site}
 	for name, test := range map[string]struct{ origin, form, named, want string }{
 		"the first host":               {origin: "https://id.example", form: site},
 		"another":                      {origin: "https://evil.example", form: site, want: "evil.example asks for the password, which only id.example has had"},
@@ -43,7 +43,7 @@ func TestWhoMayHaveThePassword(t *testing.T) {
 		"the first, without HTTPS":     {origin: "http://id.example", form: site, named: "id.example", want: "without it"},
 		"after a change of site":       {origin: "https://b.example", form: "https://b.example"},
 	} {
-		err := mayHavePassword(remembered, sandbox.PasswordOrigin{Origin: test.origin, FormOrigin: test.form}, test.named)
+		err := mayHavePassword(remembered, core.PasswordOrigin{Origin: test.origin, FormOrigin: test.form}, test.named)
 		if (err == nil) != (test.want == "") || (err != nil && !strings.Contains(err.Error(), test.want)) {
 			t.Errorf("%s: got %v", name, err)
 		}

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/gateway/jar"
-	"cubby/internal/guest/webstate"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/webstate"
+	"cubby/internal/network/gateway/jar"
+	"cubby/internal/storage/store"
 )
 
 const (
@@ -56,16 +56,16 @@ func (m *Manager) RunSchedule(ctx context.Context) {
 }
 
 // nextDue puts the profile off before it returns it, so that one that fails in any way cannot hold up the rest.
-func (m *Manager) nextDue(ctx context.Context) (sandbox.Profile, error) {
+func (m *Manager) nextDue(ctx context.Context) (core.Profile, error) {
 	if m.Fleet.Draining() {
-		return sandbox.Profile{}, store.ErrNotFound
+		return core.Profile{}, store.ErrNotFound
 	}
 	id, err := m.Store.DueProfile(ctx, now())
 	if err != nil {
-		return sandbox.Profile{}, err
+		return core.Profile{}, err
 	}
 	var due bool
-	p, err := m.Store.ChangeProfile(ctx, id, store.ProfileChange{Amend: func(p *sandbox.Profile) {
+	p, err := m.Store.ChangeProfile(ctx, id, store.ProfileChange{Amend: func(p *core.Profile) {
 		if due = !p.RefreshAt.IsZero() && !p.RefreshAt.After(now()); due {
 			p.RefreshAt = now().Add(retryAfter(*p))
 		}
@@ -78,12 +78,12 @@ func (m *Manager) nextDue(ctx context.Context) (sandbox.Profile, error) {
 
 // report logs what no profile's record shows.
 func (m *Manager) report(ctx context.Context, err error) {
-	if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrNotFound) && sandbox.CodeOf(err) == sandbox.CodeInternal {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrNotFound) && core.CodeOf(err) == core.CodeInternal {
 		m.Logger.Error("a profile's job failed", "error", err)
 	}
 }
 
-func retryAfter(p sandbox.Profile) time.Duration {
+func retryAfter(p core.Profile) time.Duration {
 	return min(retryDelay, cmp.Or(p.Refresh, retryDelay))
 }
 
@@ -158,7 +158,7 @@ func (j *job) reschedule(notBefore time.Time) error {
 	if !at.IsZero() && at.Before(notBefore) {
 		at = notBefore
 	}
-	return j.change(store.ProfileChange{Amend: func(p *sandbox.Profile) {
+	return j.change(store.ProfileChange{Amend: func(p *core.Profile) {
 		if !p.Revoked {
 			p.RefreshAt = at
 		}
@@ -175,7 +175,7 @@ func (j *job) nextRefresh() (at time.Time, expiring []webstate.Cookie, err error
 }
 
 // nextRefresh returns when a generation is next to be refreshed, or zero, and the cookies whose expiry is the cause.
-func nextRefresh(p sandbox.Profile, login sandbox.Login, cookies []webstate.Cookie) (at time.Time, expiring []webstate.Cookie) {
+func nextRefresh(p core.Profile, login core.Login, cookies []webstate.Cookie) (at time.Time, expiring []webstate.Cookie) {
 	if p.Refresh > 0 {
 		at = login.RefreshedAt.Add(p.Refresh)
 	}

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"cubby/internal/guest/webstate"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/webstate"
 )
 
 func TestNextRefresh(t *testing.T) {
@@ -33,8 +33,8 @@ func TestNextRefresh(t *testing.T) {
 		"but it has a schedule":      {cookies: []webstate.Cookie{lasting}, unused: 30 * day, refresh: 2 * day, want: "48h0m0s []"},
 		"expired already, not a run": {cookies: []webstate.Cookie{cookie("gone", "a.example", true, -time.Hour)}, want: "5s [gone]"},
 	} {
-		p := sandbox.Profile{ProfileSettings: sandbox.ProfileSettings{StartURL: "https://a.example/", Refresh: test.refresh}, LastUsedAt: start.Add(-test.unused)}
-		at, expiring := nextRefresh(p, sandbox.Login{CreatedAt: start, RefreshedAt: start, Spare: []string{"spare"}}, test.cookies)
+		p := core.Profile{ProfileSettings: core.ProfileSettings{StartURL: "https://a.example/", Refresh: test.refresh}, LastUsedAt: start.Add(-test.unused)}
+		at, expiring := nextRefresh(p, core.Login{CreatedAt: start, RefreshedAt: start, Spare: []string{"spare"}}, test.cookies)
 		when := "never"
 		if !at.IsZero() {
 			when = at.Sub(start).String()

@@ -8,15 +8,15 @@ import (
 	"strings"
 	"time"
 
-	"cubby/internal/agent"
 	"cubby/internal/browser"
-	"cubby/internal/egress"
-	"cubby/internal/gateway/mask"
-	"cubby/internal/guest/webstate"
-	"cubby/internal/guest/wire"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/webstate"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
-	"cubby/internal/tail"
+	"cubby/internal/machine/agentclient"
+	"cubby/internal/network/egress"
+	"cubby/internal/network/gateway/mask"
+	"cubby/internal/sys/tail"
 )
 
 func (a *attempt) logInByScript(e *host.Errand, b *browser.Browser) error {
@@ -35,7 +35,7 @@ func (a *attempt) logInByScript(e *host.Errand, b *browser.Browser) error {
 		if egress.NetworkAllows(a.network, start) {
 			b.ShowIfEmpty(ctx, start)
 		}
-		return refuse(sandbox.CauseScriptFailed, "%v", err)
+		return refuse(core.CauseScriptFailed, "%v", err)
 	}
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func runScript(e *host.Errand, script *Script, secrets map[string]string, hidden
 	env := map[string]string{}
 	maps.Copy(env, script.Env)
 	maps.Copy(env, secrets)
-	result, err := e.Agent.Run(e.Context, agent.NewCommandID(), wire.Start{Cmd: script.Cmd, Env: env, Timeout: timeout}, nil)
+	result, err := e.Agent.Run(e.Context, agentclient.NewCommandID(), wire.Start{Cmd: script.Cmd, Env: env, Timeout: timeout}, nil)
 	if err != nil || result.Code == 0 {
 		return err
 	}

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/net/idna"
 
 	"cubby/internal/browser/evidence"
-	"cubby/internal/egress"
-	"cubby/internal/gateway"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/network/egress"
+	"cubby/internal/network/gateway"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 
 // Request is a profile as its owner wrote it.
 type Request struct {
-	sandbox.ProfileSettings
+	core.ProfileSettings
 	Proxy  *egress.ProxyRequest
 	Recipe Recipe
 	// HasNewPassword is set by an edit that gives the form its password again.
@@ -34,7 +34,7 @@ type Request struct {
 
 func (r *Request) clean() error {
 	if strings.TrimSpace(r.Reason) == "" {
-		return sandbox.Errorf(sandbox.CodeReasonRequired, "a profile needs a reason: say why this login is kept")
+		return core.Errorf(core.CodeReasonRequired, "a profile needs a reason: say why this login is kept")
 	}
 	var problems [6]error
 	_, problems[0] = gateway.ParsePolicy(r.Network)
@@ -44,7 +44,7 @@ func (r *Request) clean() error {
 	r.Check.URL, problems[4] = cleanURL("check.url", r.Check.URL, r.StartURL)
 	checked := cmp.Or(r.Check.URL, r.StartURL)
 	r.Check.LoginURL, problems[5] = cleanURL("check.login_url", r.Check.LoginURL, checked)
-	r.Template, r.Method, r.Check.Selector = cmp.Or(r.Template, sandbox.BrowserTemplate), r.Recipe.method(), strings.TrimSpace(r.Check.Selector)
+	r.Template, r.Method, r.Check.Selector = cmp.Or(r.Template, core.BrowserTemplate), r.Recipe.method(), strings.TrimSpace(r.Check.Selector)
 	r.User, r.FormOrigin = "", ""
 	if r.Recipe.Form != nil {
 		r.User, r.FormOrigin = r.Recipe.Form.User, evidence.OriginOf(r.Recipe.Form.URL)
@@ -60,7 +60,7 @@ func (r *Request) clean() error {
 		return invalid("check.none (--no-check) contradicts the check's page, login URL and selector; drop it or them")
 	case r.Order != "" && !r.Sealed:
 		return invalid("order_requests needs sealed cookies")
-	case checked == "" && r.Method != sandbox.ByForm && (r.Check.LoginURL != "" || r.Check.Selector != ""):
+	case checked == "" && r.Method != core.ByForm && (r.Check.LoginURL != "" || r.Check.Selector != ""):
 		return invalid("the check needs a page to load; give check.url or start_url")
 	case r.Check.LoginURL != "" && strings.HasPrefix(checked, r.Check.LoginURL):
 		return invalid("the page to check starts with check.login_url, so it could never count as logged in; use check.selector instead")
@@ -68,7 +68,7 @@ func (r *Request) clean() error {
 	return allowsOwnPages(r.ProfileSettings)
 }
 
-func allowsOwnPages(settings sandbox.ProfileSettings) error {
+func allowsOwnPages(settings core.ProfileSettings) error {
 	for _, address := range []string{settings.StartURL, settings.Check.URL, settings.FormOrigin} {
 		if address != "" && !egress.NetworkAllows(settings.Network, address) {
 			return invalid("the profile's network does not allow its own page, at %s; add that to network.allow (--allow, or --allow-also)", hostOf(address))

@@ -5,19 +5,19 @@ import (
 	"testing"
 	"time"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 func validRequest() Request {
 	return Request{
-		ProfileSettings: sandbox.ProfileSettings{Reason: "why", StartURL: "https://shop.example/orders"},
+		ProfileSettings: core.ProfileSettings{Reason: "why", StartURL: "https://shop.example/orders"},
 		Recipe:          Recipe{Form: &Form{URL: "https://shop.example/login", User: "ada", Password: Credential{Value: "hunter2"}}},
 	}
 }
 
 func TestSettingsAsPeopleTypeThem(t *testing.T) {
 	r := validRequest()
-	r.StartURL, r.Check, r.Browser.Locale = " HTTPS://Bücher.Example:443 ", sandbox.LoginCheck{URL: "/my account", LoginURL: "/login"}, "de_DE.UTF-8"
+	r.StartURL, r.Check, r.Browser.Locale = " HTTPS://Bücher.Example:443 ", core.LoginCheck{URL: "/my account", LoginURL: "/login"}, "de_DE.UTF-8"
 	r.Recipe.Form.User, r.Recipe.Form.Password.Value = "ada\n", " hunter2 \r\n"
 	if err := r.clean(); err != nil {
 		t.Fatal(err)

@@ -5,14 +5,14 @@ import (
 	"net/url"
 	"slices"
 
-	"cubby/internal/gateway/jar"
-	"cubby/internal/gateway/mask"
-	"cubby/internal/guest/webstate"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/webstate"
+	"cubby/internal/network/gateway/jar"
+	"cubby/internal/network/gateway/mask"
 )
 
 // stateOf returns the cookies and storage that a generation gives its guests. It has no markers: see withMarkers.
-func (m *Manager) stateOf(ctx context.Context, login sandbox.Login) (state webstate.State, err error) {
+func (m *Manager) stateOf(ctx context.Context, login core.Login) (state webstate.State, err error) {
 	sealed, err := m.Store.LoginState(ctx, login.ID)
 	if err == nil {
 		err = m.open("state", login.ID, sealed, &state)
@@ -21,7 +21,7 @@ func (m *Manager) stateOf(ctx context.Context, login sandbox.Login) (state webst
 }
 
 // wholeStateOf adds the cookies that it keeps from them.
-func (m *Manager) wholeStateOf(ctx context.Context, login sandbox.Login) (webstate.State, error) {
+func (m *Manager) wholeStateOf(ctx context.Context, login core.Login) (webstate.State, error) {
 	state, err := m.stateOf(ctx, login)
 	if err != nil || login.JarID == "" {
 		return state, err
@@ -35,7 +35,7 @@ func (m *Manager) wholeStateOf(ctx context.Context, login sandbox.Login) (websta
 
 // withMarkers returns a generation's state as a guest must be given it: with the markers by which the guest's browsers
 // ask for the sealed cookies. They are made from the jar each time, and never stored.
-func (m *Manager) withMarkers(ctx context.Context, login sandbox.Login, state webstate.State) (webstate.State, error) {
+func (m *Manager) withMarkers(ctx context.Context, login core.Login, state webstate.State) (webstate.State, error) {
 	// An imported file may have come from a sealed fork.
 	state = jar.WithoutMarkers(state)
 	if !login.HasSealedCookies() {

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"testing"
 
-	"cubby/internal/gateway/jar"
-	"cubby/internal/gateway/mask"
-	"cubby/internal/guest/webstate"
+	"cubby/internal/guest/proto/webstate"
+	"cubby/internal/network/gateway/jar"
+	"cubby/internal/network/gateway/mask"
 )
 
 func TestAPasswordThatAPageKeptIsLeftBehind(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 func FuzzParseSeed(f *testing.F) {
@@ -19,7 +19,7 @@ func FuzzParseSeed(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		s, err := parseSeed(text)
 		if err != nil {
-			if sandbox.CodeOf(err) != sandbox.CodeInvalid || strings.Contains(err.Error(), secret) {
+			if core.CodeOf(err) != core.CodeInvalid || strings.Contains(err.Error(), secret) {
 				t.Error(err)
 			}
 			return

@@ -5,24 +5,24 @@ import (
 	"context"
 	"slices"
 
+	"cubby/internal/core"
 	"cubby/internal/host"
-	"cubby/internal/sandbox"
 )
 
 // View is a profile as its owner may see it.
 type View struct {
-	sandbox.Profile
+	core.Profile
 	// Logins are oldest first, and Snapshots has the snapshot of each.
-	Logins    []sandbox.Login
-	Snapshots []sandbox.Snapshot
+	Logins    []core.Login
+	Snapshots []core.Snapshot
 }
 
 // Current returns the generation in service, or one with no ID.
-func (v View) Current() sandbox.Login {
-	if at := slices.IndexFunc(v.Logins, func(l sandbox.Login) bool { return l.ID == v.LoginID }); at >= 0 {
+func (v View) Current() core.Login {
+	if at := slices.IndexFunc(v.Logins, func(l core.Login) bool { return l.ID == v.LoginID }); at >= 0 {
 		return v.Logins[at]
 	}
-	return sandbox.Login{}
+	return core.Login{}
 }
 
 const loginRequired = "login_required"
@@ -32,7 +32,7 @@ func (v View) Status() string {
 	switch current := v.Current(); {
 	case v.Revoked:
 		return "revoked"
-	case current.Dead || (current.ID == "" && v.Failure != "" && v.Cause != sandbox.CauseInterrupted):
+	case current.Dead || (current.ID == "" && v.Failure != "" && v.Cause != core.CauseInterrupted):
 		return loginRequired
 	case current.ID == "":
 		return "new"
@@ -51,7 +51,7 @@ func (v View) Warning() string {
 	return ""
 }
 
-func (m *Manager) view(ctx context.Context, p sandbox.Profile) (v View, err error) {
+func (m *Manager) view(ctx context.Context, p core.Profile) (v View, err error) {
 	v.Profile = p
 	v.Logins, err = m.Store.Logins(ctx, p.ID)
 	for _, login := range v.Logins {
@@ -86,7 +86,7 @@ func (m *Manager) Persisted(ctx context.Context, tenant string) (list []host.Per
 	for _, v := range views {
 		list = append(list, host.Persisted{
 			Kind: "profile", Name: v.Name, Reason: v.Reason, CreatedAt: v.CreatedAt, LastUsedAt: cmp.Or(v.LastUsedAt, v.CreatedAt),
-			SizeBytes: sandbox.StoredBytes(v.Snapshots...), Reset: "cubby profile reset " + v.Name,
+			SizeBytes: core.StoredBytes(v.Snapshots...), Reset: "cubby profile reset " + v.Name,
 		})
 	}
 	return list, err

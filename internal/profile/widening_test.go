@@ -6,22 +6,22 @@ import (
 
 	"pgregory.net/rapid"
 
-	"cubby/internal/egress"
-	_ "cubby/internal/fixture/seeded"
-	"cubby/internal/sandbox"
+	_ "cubby/e2e/fixture/seeded"
+	"cubby/internal/core"
+	"cubby/internal/network/egress"
 )
 
 var someHosts = []string{"shop.test", "app.test", "id.test", "cdn.test", "thief.test"}
 
 // reachedBy returns the hosts that a profile's forks may reach. A fenced profile's first generation may still choose any that is not denied.
-func reachedBy(p sandbox.Profile) []string {
+func reachedBy(p core.Profile) []string {
 	if p.Generations == 0 && p.IsFenced() {
-		return allowedBy(sandbox.Network{Deny: p.Network.Deny})
+		return allowedBy(core.Network{Deny: p.Network.Deny})
 	}
 	return allowedBy(p.Policy())
 }
 
-func allowedBy(network sandbox.Network) []string {
+func allowedBy(network core.Network) []string {
 	return slices.DeleteFunc(slices.Clone(someHosts), func(host string) bool { return !egress.NetworkAllows(network, "https://"+host) })
 }
 
@@ -33,9 +33,9 @@ func anyHosts(t *rapid.T, label string) []string {
 }
 
 // anyEdit returns a profile's settings after a PUT or a PATCH, and the hosts that the edit names or opens.
-func anyEdit(t *rapid.T, stored sandbox.ProfileSettings) (edited sandbox.ProfileSettings, named []string) {
+func anyEdit(t *rapid.T, stored core.ProfileSettings) (edited core.ProfileSettings, named []string) {
 	rarely := func(label string) bool { return rapid.IntRange(0, 7).Draw(t, label) == 7 }
-	change := sandbox.Network{Allow: anyHosts(t, "allow"), AllowAlso: anyHosts(t, "allow_also"), Deny: anyHosts(t, "deny")}
+	change := core.Network{Allow: anyHosts(t, "allow"), AllowAlso: anyHosts(t, "allow_also"), Deny: anyHosts(t, "deny")}
 	change.Open = change.Allow == nil && rarely("open")
 	change.ReportOnly = !change.Open && rarely("report_only")
 	named = slices.Concat(change.Allow, change.AllowAlso)
@@ -56,27 +56,27 @@ func anyEdit(t *rapid.T, stored sandbox.ProfileSettings) (edited sandbox.Profile
 			named = append(named, host)
 		}
 	}
-	edited.Method = rapid.SampledFrom([]sandbox.LoginMethod{sandbox.ByForm, sandbox.ByScript, sandbox.ByCookies}).Draw(t, "method")
+	edited.Method = rapid.SampledFrom([]core.LoginMethod{core.ByForm, core.ByScript, core.ByCookies}).Draw(t, "method")
 	return edited, named
 }
 
 // commitAny adds a generation whose login and pages have connected to any hosts that they could.
-func commitAny(t *rapid.T, p *sandbox.Profile) {
+func commitAny(t *rapid.T, p *core.Profile) {
 	d := draft{pageHosts: egress.AllowedEntries(pageNetwork(*p), anyHosts(t, "pages")), loginHosts: anyHosts(t, "login")}
-	d.Source = rapid.SampledFrom([]sandbox.LoginSource{sandbox.FromLogin, sandbox.FromImport, sandbox.FromRebuild}).Draw(t, "source")
+	d.Source = rapid.SampledFrom([]core.LoginSource{core.FromLogin, core.FromImport, core.FromRebuild}).Draw(t, "source")
 	p.Generations++
 	p.Used = withHostsOf(d, *p, p.ProfileSettings)
 }
 
 func TestNoEditOrLoginWidensAProfileUnlessItSaysOpenOrNamesTheHost(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var p sandbox.Profile
-		p.ProfileSettings, _ = anyEdit(t, sandbox.ProfileSettings{})
+		var p core.Profile
+		p.ProfileSettings, _ = anyEdit(t, core.ProfileSettings{})
 		for range 20 {
 			before := p
 			var named []string
 			if rapid.Bool().Draw(t, "edit") {
-				var edited sandbox.ProfileSettings
+				var edited core.ProfileSettings
 				edited, named = anyEdit(t, p.ProfileSettings)
 				changeSettings(&p, edited)
 			} else {

@@ -6,12 +6,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"cubby/internal/image"
+	"cubby/internal/core"
 	"cubby/internal/machine/boundary"
 	"cubby/internal/machine/drivers"
 	"cubby/internal/machine/gvisor"
+	"cubby/internal/machine/image"
 	"cubby/internal/machine/vmm"
-	"cubby/internal/sandbox"
 )
 
 // guardBoundary refuses a host that gives less isolation than the data folder had. It must come before
@@ -19,7 +19,7 @@ import (
 func (s *server) guardBoundary(ctx context.Context, mark fleetMark) error {
 	guard, err := boundary.Open(s.driver, boundary.Config{
 		DataDir: s.settings.DataDir, Accepted: s.settings.acceptedIsolation(), HowToAccept: s.settings.howToAccept,
-		History: func() ([]sandbox.Isolation, error) { return s.pastIsolations(ctx, mark) },
+		History: func() ([]core.Isolation, error) { return s.pastIsolations(ctx, mark) },
 	})
 	if err != nil {
 		return err
@@ -39,7 +39,7 @@ func (s *server) guardBoundary(ctx context.Context, mark fleetMark) error {
 		return ctx.Err()
 	}
 	err = guard.Admit(host)
-	if sandbox.CodeOf(err) == sandbox.CodeIsolationUnavailable {
+	if core.CodeOf(err) == core.CodeIsolationUnavailable {
 		// A failed probe is otherwise kept until the host restarts, even if its cause is mended.
 		return errors.Join(err, vmm.ForgetProbes(s.settings.CacheDir))
 	}
@@ -51,14 +51,14 @@ func (s *server) guardBoundary(ctx context.Context, mark fleetMark) error {
 }
 
 // acceptedIsolation is the weakest that the operator has named. QEMU names none, since it may or may not get KVM.
-func (s *Settings) acceptedIsolation() sandbox.Isolation {
+func (s *Settings) acceptedIsolation() core.Isolation {
 	if s.MinIsolation == "" && s.Driver == gvisor.Name {
-		return sandbox.GVisor
+		return core.GVisor
 	}
-	return sandbox.Isolation(s.MinIsolation)
+	return core.Isolation(s.MinIsolation)
 }
 
-func (s *Settings) howToAccept(isolation sandbox.Isolation) string {
+func (s *Settings) howToAccept(isolation core.Isolation) string {
 	if s.OnDemand {
 		return "run this command once with CUBBY_MIN_ISOLATION=" + string(isolation)
 	}
@@ -66,8 +66,8 @@ func (s *Settings) howToAccept(isolation sandbox.Isolation) string {
 }
 
 // pastIsolations returns what the data folder's templates were baked with, and what its records add.
-func (s *server) pastIsolations(ctx context.Context, mark fleetMark) ([]sandbox.Isolation, error) {
-	var past []sandbox.Isolation
+func (s *server) pastIsolations(ctx context.Context, mark fleetMark) ([]core.Isolation, error) {
+	var past []core.Isolation
 	for _, dir := range s.settings.foldersIn("generations") {
 		past = append(past, drivers.IsolationOf(dir))
 	}

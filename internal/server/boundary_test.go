@@ -8,14 +8,14 @@ import (
 	"strings"
 	"testing"
 
+	"cubby/internal/core"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
 )
 
 // giving is a driver that can only say what it gives.
 type giving struct {
 	machine.Driver
-	isolation sandbox.Isolation
+	isolation core.Isolation
 }
 
 func (g giving) Probe(context.Context, string) (machine.Info, error) {
@@ -32,7 +32,7 @@ func writeFiles(t *testing.T, dir string, files map[string]string) {
 }
 
 // openOn opens a data folder's records on a host that gives an isolation.
-func openOn(t *testing.T, config, data string, isolation sandbox.Isolation, flags ...string) (*server, error) {
+func openOn(t *testing.T, config, data string, isolation core.Isolation, flags ...string) (*server, error) {
 	t.Helper()
 	settings := must(resolve(config, "", append(flags, "--data-dir", data)...))
 	s := &server{settings: settings, inputs: inputs{logger: slog.New(slog.DiscardHandler), driver: giving{isolation: isolation}}}
@@ -59,20 +59,20 @@ func TestAFolderDoesNotStartWeakerThanItsTemplatesWereBaked(t *testing.T) {
 	)
 	for _, test := range []struct {
 		baked          string
-		gives          sandbox.Isolation
+		gives          core.Isolation
 		flags, refusal string
 	}{
-		{firecracker, sandbox.KVM, "--driver qemu", ""},
-		{firecracker, sandbox.GVisor, "", "once with --min-isolation gvisor"},
-		{firecracker, sandbox.GVisor, "--min-isolation kvm", "once with --min-isolation gvisor"},
-		{firecracker, sandbox.GVisor, "--min-isolation gvisor", ""},
-		{firecracker, sandbox.GVisor, "--driver gvisor", ""},
-		{qemuOnKVM, sandbox.Emulated, "--driver qemu", "has run with isolation kvm"},
-		{qemuOnKVM, sandbox.Emulated, "--min-isolation gvisor", "once with --min-isolation emulated"},
-		{gvisor, sandbox.Emulated, "--driver qemu", "has run with isolation gvisor"},
-		{gvisor, sandbox.Emulated, "--on-demand", "once with CUBBY_MIN_ISOLATION=emulated"},
-		{gvisor, sandbox.Emulated, "--min-isolation emulated", ""},
-		{emulated, sandbox.Emulated, "", ""},
+		{firecracker, core.KVM, "--driver qemu", ""},
+		{firecracker, core.GVisor, "", "once with --min-isolation gvisor"},
+		{firecracker, core.GVisor, "--min-isolation kvm", "once with --min-isolation gvisor"},
+		{firecracker, core.GVisor, "--min-isolation gvisor", ""},
+		{firecracker, core.GVisor, "--driver gvisor", ""},
+		{qemuOnKVM, core.Emulated, "--driver qemu", "has run with isolation kvm"},
+		{qemuOnKVM, core.Emulated, "--min-isolation gvisor", "once with --min-isolation emulated"},
+		{gvisor, core.Emulated, "--driver qemu", "has run with isolation gvisor"},
+		{gvisor, core.Emulated, "--on-demand", "once with CUBBY_MIN_ISOLATION=emulated"},
+		{gvisor, core.Emulated, "--min-isolation emulated", ""},
+		{emulated, core.Emulated, "", ""},
 	} {
 		config, data := newHome(t), folderWithImage(t)
 		writeFiles(t, data, map[string]string{"generations/one/" + machine.ManifestName: test.baked})
@@ -89,11 +89,11 @@ func TestAFolderDoesNotStartWeakerThanItsTemplatesWereBaked(t *testing.T) {
 
 func TestRecordsThatCameWithoutTheirFilesKeepTheirIsolation(t *testing.T) {
 	config, data := newHome(t), folderWithImage(t)
-	s, err := openOn(t, config, data, sandbox.KVM)
+	s, err := openOn(t, config, data, core.KVM)
 	check(t, err)
-	generation := sandbox.Generation{ID: "generation", Isolation: sandbox.KVM}
-	check(t, s.records.PutTemplate(t.Context(), sandbox.Template{Name: "base", GenerationID: generation.ID}, &generation))
-	if _, err := openOn(t, config, data, sandbox.GVisor); sandbox.CodeOf(err) != sandbox.CodeIsolationUnavailable {
+	generation := core.Generation{ID: "generation", Isolation: core.KVM}
+	check(t, s.records.PutTemplate(t.Context(), core.Template{Name: "base", GenerationID: generation.ID}, &generation))
+	if _, err := openOn(t, config, data, core.GVisor); core.CodeOf(err) != core.CodeIsolationUnavailable {
 		t.Errorf("got %v", err)
 	}
 }

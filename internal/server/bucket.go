@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"cubby/internal/bucket"
-	"cubby/internal/seal"
-	"cubby/internal/store"
-	"cubby/internal/vault"
+	"cubby/internal/storage/bucket"
+	"cubby/internal/storage/chunkstore"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/seal"
 )
 
 const (
@@ -45,11 +45,11 @@ func (s *server) restoreRecords(ctx context.Context) error {
 	key, keyErr := seal.Load(path)
 	brief, cancel := context.WithTimeout(ctx, contactLimit)
 	defer cancel()
-	owner, err := vault.Owner(brief, s.objects, key)
+	owner, err := chunkstore.Owner(brief, s.objects, key)
 	if owner == "" || keyErr != nil {
 		return s.inBucket(err)
 	}
-	err = (&vault.Vault{Objects: s.objects, Key: key, Room: func(int64) error { return nil }}).Restore(ctx, s.settings.databasePath())
+	err = (&chunkstore.Vault{Objects: s.objects, Key: key, Room: func(int64) error { return nil }}).Restore(ctx, s.settings.databasePath())
 	if errors.Is(err, bucket.ErrMissing) {
 		err = errors.New("it is another Cubby's, and has no backup of a single host's records; give this one a prefix of its own, or the fleet's --database")
 	} else if err == nil {
@@ -66,7 +66,7 @@ func (s *server) openBucket(ctx context.Context) error {
 		}
 		return errors.New("some of this server's data may be only in its bucket; give --bucket")
 	}
-	s.vault = &vault.Vault{Objects: s.objects, Store: s.records, Key: s.key}
+	s.vault = &chunkstore.Vault{Objects: s.objects, Store: s.records, Key: s.key}
 	brief, cancel := context.WithTimeout(ctx, contactLimit)
 	defer cancel()
 	err := s.vault.Claim(brief)

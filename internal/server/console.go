@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/net/idna"
 
-	"cubby/internal/console"
-	"cubby/internal/live"
-	"cubby/internal/recording"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/server/console"
+	"cubby/internal/server/liveview"
+	"cubby/internal/server/recording"
 )
 
 // consoleNames also takes a name with a port, or a whole URL.
@@ -37,9 +37,9 @@ func (s *Settings) consoleNames(config *tls.Config) (names console.Names, err er
 }
 
 func (s *server) openConsole(ctx context.Context) (err error) {
-	s.controls = &live.Controls{Changed: func(tenant, sandboxID string, taken bool, reason string) {
+	s.controls = &liveview.Controls{Changed: func(tenant, sandboxID string, taken bool, reason string) {
 		s.recorder.SetPrivate(sandboxID, taken)
-		s.host.Report(tenant, sandboxID, map[bool]sandbox.EventType{true: sandbox.EventTakenOver, false: sandbox.EventHandedBack}[taken], reason)
+		s.host.Report(tenant, sandboxID, map[bool]core.EventType{true: core.EventTakenOver, false: core.EventHandedBack}[taken], reason)
 	}}
 	s.recorder, err = recording.Open(ctx, recording.Config{
 		Dir: filepath.Join(s.settings.DataDir, "recordings"), Key: s.key, Store: s.records, Host: s.host, Ledger: s.ledger, Logger: s.logger, TakenOver: s.controls.Taken,

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"cubby/internal/disk"
-	"cubby/internal/local"
-	"cubby/internal/seal"
+	"cubby/internal/sys/disk"
+	"cubby/internal/sys/local"
+	"cubby/internal/sys/seal"
 )
 
 // keyMark says which key a data folder's snapshots are encrypted with.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"cubby/internal/local"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/local"
 )
 
 const minKeyLength = 20
@@ -19,7 +19,7 @@ const minKeyLength = 20
 // ensureAdminKey makes sure that someone can use the server. Each source has one
 // record, so changing CUBBY_API_KEY revokes the key that it gave before.
 func ensureAdminKey(ctx context.Context, records *store.Store, dataDir string, logger *slog.Logger) error {
-	key := sandbox.Key{ID: "key-env", Label: "from CUBBY_API_KEY", Tenant: sandbox.DefaultTenant, Admin: true, CreatedAt: time.Now()}
+	key := core.Key{ID: "key-env", Label: "from CUBBY_API_KEY", Tenant: core.DefaultTenant, Admin: true, CreatedAt: time.Now()}
 	secret := strings.TrimSpace(os.Getenv("CUBBY_API_KEY"))
 	given := secret != ""
 	if !given {
@@ -42,7 +42,7 @@ func ensureAdminKey(ctx context.Context, records *store.Store, dataDir string, l
 		}
 		return err
 	}
-	secret = sandbox.NewSecret()
+	secret = core.NewSecret()
 	if err := local.SaveKey(dataDir, secret); err != nil {
 		return fmt.Errorf("save an admin key: %w; or set CUBBY_API_KEY", err)
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"cubby/internal/local"
-	"cubby/internal/sandbox"
-	"cubby/internal/store"
+	"cubby/internal/core"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/local"
 )
 
 // dataFolder is what a server keeps between starts.
@@ -67,7 +67,7 @@ func TestChangingTheVariableRevokesItsFormerKey(t *testing.T) {
 		t.Errorf("the log is %q", log)
 	}
 	d.expect("hunter2", "admin")
-	second := sandbox.NewSecret()
+	second := core.NewSecret()
 	d.start(second)
 	d.expect("hunter2", "refused")
 	d.expect(second, "admin")
@@ -76,7 +76,7 @@ func TestChangingTheVariableRevokesItsFormerKey(t *testing.T) {
 func TestVariableNeitherPromotesNorRevivesAKey(t *testing.T) {
 	d := newDataFolder(t)
 	d.start("")
-	check(t, d.records.PutKey(t.Context(), sandbox.Key{ID: "key-user", Tenant: "guest"}, "leaked"))
+	check(t, d.records.PutKey(t.Context(), core.Key{ID: "key-user", Tenant: "guest"}, "leaked"))
 	d.start("leaked")
 	d.expect("leaked", "user")
 	check(t, d.records.DeleteKey(t.Context(), "key-user"))

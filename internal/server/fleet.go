@@ -14,12 +14,12 @@ import (
 	"syscall"
 	"time"
 
-	"cubby/internal/cluster"
-	"cubby/internal/disk"
-	"cubby/internal/sandbox"
-	"cubby/internal/seal"
-	"cubby/internal/store"
-	"cubby/internal/version"
+	"cubby/internal/core"
+	"cubby/internal/fleet"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/disk"
+	"cubby/internal/sys/seal"
+	"cubby/internal/sys/version"
 )
 
 const (
@@ -101,7 +101,7 @@ func (s *Settings) hostName(mark fleetMark) (string, error) {
 		}
 		name, _, _ = strings.Cut(strings.ToLower(name), ".")
 	}
-	if err := sandbox.ValidateName("host", name); err != nil {
+	if err := core.ValidateName("host", name); err != nil {
 		return "", fmt.Errorf("%w; give %s", err, s.source("host-name"))
 	}
 	return name, nil
@@ -156,7 +156,7 @@ func (s *server) join(ctx context.Context, mark fleetMark) (err error) {
 	if fresh {
 		mark = fleetMark{Version: fleetMarkVersion, Host: s.name, Folder: rand.Text()}
 	}
-	s.fleet, err = cluster.Join(ctx, cluster.Config{
+	s.fleet, err = fleet.Join(ctx, fleet.Config{
 		Name: s.name, Address: address, Folder: mark.Folder, Lease: time.Duration(s.settings.LeaseSeconds) * time.Second, Store: s.records, Key: s.key, Logger: s.logger,
 	})
 	if err != nil || !fresh {
@@ -172,7 +172,7 @@ func (s *server) join(ctx context.Context, mark fleetMark) (err error) {
 func (s *server) readiness(preparing *preparer) func() error {
 	return func() error {
 		if !s.fleet.Leased() {
-			return sandbox.Errorf(sandbox.CodeNotReady, "this host cannot reach the fleet's database, and its lease has ended")
+			return core.Errorf(core.CodeNotReady, "this host cannot reach the fleet's database, and its lease has ended")
 		}
 		return preparing.ready()
 	}
@@ -183,7 +183,7 @@ func (s *server) keepReporting(ctx context.Context, ready func() error) {
 	for {
 		info, _ := s.templates.DriverInfo(ctx) // with no image yet, it is empty
 		left, _, _ := s.ledger.Room()          // if that cannot be measured, it has none
-		s.fleet.Report(sandbox.HostReport{Version: version.String(), Platform: info.Platform, Isolation: info.Isolation, Ready: ready() == nil, MemoryLeftMB: left.Memory >> 20})
+		s.fleet.Report(core.HostReport{Version: version.String(), Platform: info.Platform, Isolation: info.Isolation, Ready: ready() == nil, MemoryLeftMB: left.Memory >> 20})
 		select {
 		case <-ctx.Done():
 			return

@@ -5,15 +5,15 @@ import (
 	"slices"
 	"strings"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 // hostCodes are the failures that are about the host or its records, and that the server words by itself.
 // The message of any other may quote a guest or a page.
-var hostCodes = []sandbox.Code{
-	sandbox.CodeInternal, sandbox.CodeNotReady, sandbox.CodeHostBusy, sandbox.CodeHostDiskFull, sandbox.CodeQuotaExceeded,
-	sandbox.CodeIsolationUnavailable, sandbox.CodeSnapshotDamaged, sandbox.CodeTemplateNotFound, sandbox.CodeSnapshotNotFound,
-	sandbox.CodeVolumeNotFound, sandbox.CodeSecretNotFound, sandbox.CodeProfileNotFound, sandbox.CodeProfileBusy,
+var hostCodes = []core.Code{
+	core.CodeInternal, core.CodeNotReady, core.CodeHostBusy, core.CodeHostDiskFull, core.CodeQuotaExceeded,
+	core.CodeIsolationUnavailable, core.CodeSnapshotDamaged, core.CodeTemplateNotFound, core.CodeSnapshotNotFound,
+	core.CodeVolumeNotFound, core.CodeSecretNotFound, core.CodeProfileNotFound, core.CodeProfileBusy,
 }
 
 // withoutGuestText keeps what guests and pages say out of the server's log, which is not encrypted.
@@ -28,7 +28,7 @@ func withoutGuestText(_ []string, attr slog.Attr) slog.Attr {
 	}
 	quoting := quotingErrors(err)
 	// Longest first, since one message may be a part of another.
-	slices.SortFunc(quoting, func(a, b *sandbox.Error) int { return len(b.Message) - len(a.Message) })
+	slices.SortFunc(quoting, func(a, b *core.Error) int { return len(b.Message) - len(a.Message) })
 	var replacements []string
 	for _, each := range quoting {
 		replacements = append(replacements, each.Message, string(each.Code))
@@ -37,9 +37,9 @@ func withoutGuestText(_ []string, attr slog.Attr) slog.Attr {
 }
 
 // quotingErrors returns the errors in err's tree that may quote a guest or a page.
-func quotingErrors(err error) (found []*sandbox.Error) {
+func quotingErrors(err error) (found []*core.Error) {
 	switch err := err.(type) { //nolint:errorlint // errors.As would stop at the first
-	case *sandbox.Error:
+	case *core.Error:
 		if err.Message != "" && !slices.Contains(hostCodes, err.Code) {
 			found = append(found, err)
 		}

@@ -6,14 +6,14 @@ import (
 	"strings"
 	"testing"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 func TestTheLogQuotesNoGuestOrPage(t *testing.T) {
 	err := errors.Join(
-		sandbox.Errorf(sandbox.CodeHostDiskFull, "the disk is full"),
-		fmt.Errorf("freeze: %w", sandbox.Errorf(sandbox.CodeGuestFailed, "in the sandbox: COOKIE")),
-		sandbox.Errorf(sandbox.CodeSiteUnavailable, "COOKIE.evil.test is down"),
+		core.Errorf(core.CodeHostDiskFull, "the disk is full"),
+		fmt.Errorf("freeze: %w", core.Errorf(core.CodeGuestFailed, "in the sandbox: COOKIE")),
+		core.Errorf(core.CodeSiteUnavailable, "COOKIE.evil.test is down"),
 	)
 	for _, format := range []string{"text", "json"} {
 		var log strings.Builder

@@ -11,8 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"cubby/internal/capacity"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/host/capacity"
 )
 
 // metrics implements host.Observer. No label takes a value that a caller chooses.
@@ -62,14 +62,14 @@ func (m *metrics) Started(occasion string, elapsed time.Duration) {
 	m.starts.WithLabelValues(occasion).Observe(elapsed.Seconds())
 }
 
-func (m *metrics) Captured(kind sandbox.SnapshotKind, pause time.Duration, bytes int64) {
+func (m *metrics) Captured(kind core.SnapshotKind, pause time.Duration, bytes int64) {
 	m.pauses.WithLabelValues(string(kind)).Observe(pause.Seconds())
 	m.stored.WithLabelValues(string(kind)).Add(float64(bytes))
 }
 
-func (m *metrics) Happened(what sandbox.EventType) { m.events.WithLabelValues(string(what)).Inc() }
+func (m *metrics) Happened(what core.EventType) { m.events.WithLabelValues(string(what)).Inc() }
 
-func (m *metrics) Ended(how sandbox.EventType) { m.ends.WithLabelValues(string(how)).Inc() }
+func (m *metrics) Ended(how core.EventType) { m.ends.WithLabelValues(string(how)).Inc() }
 
 func (m *metrics) request(route string, status int, elapsed time.Duration) {
 	route = cmp.Or(route, "unknown")

@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"cubby/internal/disk"
-	"cubby/internal/local"
-	"cubby/internal/store"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/disk"
+	"cubby/internal/sys/local"
 )
 
 // Migrate makes a single host, which has been stopped, the first of a fleet, and returns its name. If it is cut short, it can be run again.

@@ -15,12 +15,12 @@ import (
 
 	"golang.org/x/term"
 
-	"cubby/internal/capacity"
-	"cubby/internal/gateway"
+	"cubby/internal/core"
+	"cubby/internal/host/capacity"
+	"cubby/internal/host/template"
 	"cubby/internal/machine"
 	"cubby/internal/machine/drivers"
-	"cubby/internal/sandbox"
-	"cubby/internal/template"
+	"cubby/internal/network/gateway"
 )
 
 func (s *Settings) validate() error {
@@ -42,13 +42,13 @@ func (s *Settings) validate() error {
 	valid, size := template.DefaultBrowserSize(), s.BrowserSize
 	for _, step := range []struct {
 		name string
-		size sandbox.Size
+		size core.Size
 	}{
-		{"cpu", sandbox.Size{CPU: size.CPU, MemoryMB: valid.MemoryMB, DiskMB: valid.DiskMB}},
-		{"memory-mb", sandbox.Size{CPU: size.CPU, MemoryMB: size.MemoryMB, DiskMB: valid.DiskMB}},
+		{"cpu", core.Size{CPU: size.CPU, MemoryMB: valid.MemoryMB, DiskMB: valid.DiskMB}},
+		{"memory-mb", core.Size{CPU: size.CPU, MemoryMB: size.MemoryMB, DiskMB: valid.DiskMB}},
 		{"disk-mb", size},
 	} {
-		if err := step.size.Validate(sandbox.HeadlessShell); err != nil {
+		if err := step.size.Validate(core.HeadlessShell); err != nil {
 			return fmt.Errorf("%s: %w", s.source(step.name), err)
 		}
 	}
@@ -72,11 +72,11 @@ func (s *Settings) logger(output io.Writer) (*slog.Logger, error) {
 }
 
 func (s *Settings) driver(ctx context.Context) (machine.Driver, error) {
-	minimum := sandbox.Isolation(s.MinIsolation)
+	minimum := core.Isolation(s.MinIsolation)
 	if !slices.Contains(drivers.Names, s.Driver) {
 		return nil, fmt.Errorf("this Cubby has no driver %q; %s takes %s", s.Driver, s.source("driver"), strings.Join(drivers.Names, ", "))
 	}
-	if !sandbox.KVM.AtLeast(minimum) {
+	if !core.KVM.AtLeast(minimum) {
 		return nil, fmt.Errorf("%s takes kvm, gvisor or emulated, not %q", s.source("min-isolation"), minimum)
 	}
 	return drivers.New(ctx, drivers.Options{Name: s.Driver, CacheDir: s.CacheDir, Minimum: minimum, Rates: s.Rates})

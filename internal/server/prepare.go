@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/sandbox"
-	"cubby/internal/template"
+	"cubby/internal/core"
+	"cubby/internal/host/template"
 )
 
 const minRetry, maxRetry = 15 * time.Second, 15 * time.Minute
@@ -34,7 +34,7 @@ func (p *preparer) ready() error {
 	if p.progress == "" {
 		return nil
 	}
-	return sandbox.Errorf(sandbox.CodeNotReady, "%s", p.progress)
+	return core.Errorf(core.CodeNotReady, "%s", p.progress)
 }
 
 func (p *preparer) report(progress string) {
@@ -73,7 +73,7 @@ func (p *preparer) run(ctx context.Context, names []string) {
 
 func (p *preparer) prepare(ctx context.Context, name string) error {
 	p.report("template " + name + " is being prepared, which takes minutes the first time; to watch, run: cubby template prepare " + name)
-	job, err := p.templates.Prepare(ctx, sandbox.DefaultTenant, name)
+	job, err := p.templates.Prepare(ctx, core.DefaultTenant, name)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (p *preparer) prepare(ctx context.Context, name string) error {
 		p.logger.Info("preparing", "template", name, "step", strings.TrimSpace(line))
 		return nil
 	})
-	if err == nil && build.Status == sandbox.BuildFailed {
+	if err == nil && build.Status == core.BuildFailed {
 		return errors.New(build.Error)
 	}
 	return err
@@ -92,10 +92,10 @@ func (p *preparer) announce(ctx context.Context) {
 	if err != nil {
 		return // the server is stopping
 	}
-	if info.Isolation == sandbox.Emulated {
+	if info.Isolation == core.Emulated {
 		p.logger.Warn("guests are emulated, which is slow and is no security boundary", "why", info.Note)
 	}
-	if info.Isolation == sandbox.KVM && info.WhyNotPreferred != "" {
+	if info.Isolation == core.KVM && info.WhyNotPreferred != "" {
 		p.logger.Warn("guests are not on Firecracker, so they have no jail and no rate limits", "why", info.WhyNotPreferred)
 	}
 	p.logger.Info("ready", "driver", info.Driver, "isolation", info.Isolation)

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"cubby/internal/store"
+	"cubby/internal/storage/store"
 )
 
 // openRecords opens the database, the key and the bucket, and joins the fleet, as far as there are those. CloseRecords must follow, even after an error.

@@ -15,31 +15,31 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/api"
-	"cubby/internal/bucket"
-	"cubby/internal/calls"
-	"cubby/internal/capacity"
-	"cubby/internal/cluster"
-	"cubby/internal/console"
-	"cubby/internal/egress"
-	"cubby/internal/gateway"
-	"cubby/internal/gateway/authority"
-	"cubby/internal/gateway/web"
+	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/host"
-	"cubby/internal/image"
-	"cubby/internal/instance"
-	"cubby/internal/live"
-	"cubby/internal/local"
+	"cubby/internal/host/capacity"
+	"cubby/internal/host/template"
 	"cubby/internal/machine"
+	"cubby/internal/machine/image"
+	"cubby/internal/machine/instance"
 	"cubby/internal/machine/qemu"
+	"cubby/internal/network/egress"
+	"cubby/internal/network/gateway"
+	"cubby/internal/network/gateway/authority"
+	"cubby/internal/network/gateway/web"
 	"cubby/internal/profile"
-	"cubby/internal/recording"
-	"cubby/internal/sandbox"
-	"cubby/internal/seal"
-	"cubby/internal/store"
-	"cubby/internal/template"
-	"cubby/internal/vault"
-	"cubby/internal/webhook"
+	"cubby/internal/server/console"
+	"cubby/internal/server/httpapi"
+	"cubby/internal/server/idempotency"
+	"cubby/internal/server/liveview"
+	"cubby/internal/server/recording"
+	"cubby/internal/server/webhook"
+	"cubby/internal/storage/bucket"
+	"cubby/internal/storage/chunkstore"
+	"cubby/internal/storage/store"
+	"cubby/internal/sys/local"
+	"cubby/internal/sys/seal"
 )
 
 const (
@@ -57,7 +57,7 @@ type inputs struct {
 	roots   []string
 	agent   []byte
 	// objects is nil with no bucket.
-	objects vault.Objects
+	objects chunkstore.Objects
 }
 
 // load finds all that is wrong with the settings before anything is changed.
@@ -139,14 +139,14 @@ type server struct {
 	templates *template.Catalog
 	host      *host.Host
 	profiles  *profile.Manager
-	controls  *live.Controls
+	controls  *liveview.Controls
 	recorder  *recording.Recorder
 	webhooks  *webhook.Sender
 	name      string
 	// These are nil for a host that is by itself, and the last for one with no bucket.
-	fleet *cluster.Member
+	fleet *fleet.Member
 	link  net.Listener
-	vault *vault.Vault
+	vault *chunkstore.Vault
 	// backedUp is the count of changes that the bucket's copy of the records has.
 	backedUp int64
 	// retirement releases the lock that keeps new CLIs waiting while an on-demand server stops.
@@ -196,7 +196,7 @@ func (s *server) open(ctx context.Context) error {
 	})
 	if s.host, err = host.Open(ctx, host.Config{
 		DataDir: dataDir, Store: s.records, Templates: s.templates, Launcher: launcher, Ledger: s.ledger, Logger: s.logger, Observer: s.metrics,
-		Key: key, Warden: s.warden, Logins: s.profiles.Serve, RequireReasons: s.settings.RequireReasons, MinIsolation: sandbox.Isolation(s.settings.MinIsolation),
+		Key: key, Warden: s.warden, Logins: s.profiles.Serve, RequireReasons: s.settings.RequireReasons, MinIsolation: core.Isolation(s.settings.MinIsolation),
 		PoolEach: s.settings.Pool, PoolTotal: s.settings.PoolTotal, Fleet: s.fleet, Vault: s.vault, CacheBytes: int64(s.settings.BucketCacheMB) << 20,
 	}); err != nil {
 		return err
@@ -237,10 +237,10 @@ func (s *server) serve(stop context.Context, listener net.Listener) error {
 
 	preparing := newPreparer(s.templates, s.logger)
 	httpServer := &http.Server{
-		Handler: api.New(api.Config{
+		Handler: httpapi.New(httpapi.Config{
 			Host: s.host, Profiles: s.profiles, Templates: s.templates, Store: s.records, Ledger: s.ledger, Logger: s.logger, DataDir: s.settings.DataDir,
 			Warden: s.warden, HostName: s.name, Fleet: s.fleet, Ready: s.readiness(preparing), Metrics: s.metrics.handler(), Observe: s.metrics.request,
-			Key: s.key, Calls: calls.New(s.records, s.key, host.ErrStopping),
+			Key: s.key, Calls: idempotency.New(s.records, s.key, host.ErrStopping),
 			Controls: s.controls, Recorder: s.recorder, Webhooks: s.webhooks, ConsoleNames: s.names,
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },

@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"cubby/internal/local"
+	"cubby/internal/cli/specfile"
+	"cubby/internal/core"
+	"cubby/internal/host/template"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
-	"cubby/internal/specfile"
-	"cubby/internal/template"
+	"cubby/internal/sys/local"
 )
 
 // Settings are the operator's choices. Each comes from its flag, or else its
@@ -28,7 +28,7 @@ type Settings struct {
 	TLSCert, TLSKey                   string
 	DNS, AllowPrivate, TrustCA        []string
 	Prepare, ConsoleHosts             []string
-	BrowserSize                       sandbox.Size
+	BrowserSize                       core.Size
 
 	MemoryBudgetMB, MemoryReserveMB, DiskReserveMB, QueueSeconds int
 	Rates                                                        machine.Rates
@@ -69,7 +69,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.Var(&list{items: &s.AllowPrivate}, "allow-private", "a private or loopback `CIDR` that sandboxes may reach (repeatable)")
 	flags.Var(&list{items: &s.TrustCA}, "trust-ca", "`FILE` with an extra root for guests and the gateway to trust (repeatable)")
 	flags.Var(&list{items: &s.ConsoleHosts}, "console-host", "a host `NAME` under which the console may be used, beside addresses, localhost and the certificate's (repeatable)")
-	s.Prepare = []string{sandbox.BrowserTemplate}
+	s.Prepare = []string{core.BrowserTemplate}
 	flags.Var(&list{items: &s.Prepare}, "prepare", "a built-in template to prepare at the start, by `NAME`, or none (repeatable)")
 	number := func(into *int, name string, value int, usage string) {
 		*into = value

@@ -1,6 +1,6 @@
 // The terminal's screen, with no page: known output, and seeded random output that must leave its grid whole.
 import assert from "node:assert/strict";
-import { Screen } from "../../../internal/console/assets/terminal/screen.js";
+import { Screen } from "../../../internal/server/console/assets/terminal/screen.js";
 
 const shown = (screen) => screen.lines.map((line) => line.map((cell) => cell.text).join("").trimEnd()).join("|");
 

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"cubby/client"
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 // maxKeyedText is the longest text that is typed key by key, as input masks and suggestion lists want it. A longer one is pasted.

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"cubby/client"
-	"cubby/internal/fixture/chromium"
-	"cubby/internal/sandbox"
+	"cubby/e2e/fixture/chromium"
+	"cubby/internal/core"
 )
 
 const (
@@ -89,7 +89,7 @@ func TestActionsSayWhatAControlTook(t *testing.T) {
 		group.Go(func() {
 			run("click", page, func(t *testing.T, in *tab) {
 				err := in.clickOn(client.ClickRequest{Element: first})
-				if (err != nil) != isStuck || (isStuck && sandbox.CodeOf(err) != sandbox.CodeFieldMismatch) {
+				if (err != nil) != isStuck || (isStuck && core.CodeOf(err) != core.CodeFieldMismatch) {
 					t.Errorf("%s: %v", page, err)
 				}
 			})

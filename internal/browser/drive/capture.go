@@ -9,8 +9,8 @@ import (
 
 	"cubby/client"
 	"cubby/internal/browser"
-	"cubby/internal/guest/devtools"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/devtools"
 )
 
 const (
@@ -44,7 +44,7 @@ func (s Sandbox) Screenshot(ctx context.Context, options client.ScreenshotOption
 		var shot struct{ Data []byte }
 		switch err := t.Ask(t.ctx, "Page.captureScreenshot", params, &shot); {
 		case browser.IsTooLarge(err):
-			return sandbox.Errorf(sandbox.CodeTooLarge, "the picture is over 12 MiB; ask for a jpeg, or for a part of the page")
+			return core.Errorf(core.CodeTooLarge, "the picture is over 12 MiB; ask for a jpeg, or for a part of the page")
 		case err != nil:
 			return err
 		case !bytes.HasPrefix(shot.Data, []byte(pictureMagic[format])):
@@ -83,7 +83,7 @@ func (t *tab) frameShot(selector string, params devtools.Params) error {
 	}
 	width, height := math.Ceil(shown.Width), math.Ceil(shown.Height)
 	if max(width, height) > maxPictureSide || width*height > maxPicturePixels {
-		return sandbox.Errorf(sandbox.CodeTooLarge, "that is %.0f by %.0f pixels, and a picture has at most %d a side and %d million in all; ask for the viewport, an element or a PDF",
+		return core.Errorf(core.CodeTooLarge, "that is %.0f by %.0f pixels, and a picture has at most %d a side and %d million in all; ask for the viewport, an element or a PDF",
 			width, height, maxPictureSide, maxPicturePixels/1_000_000)
 	}
 	view := metrics.CSSLayoutViewport
@@ -126,7 +126,7 @@ func (t *tab) readStream(handle string) (content []byte, err error) {
 			data, err = base64.StdEncoding.DecodeString(chunk.Data)
 		}
 		if len(content)+len(data) > maxPDFBytes {
-			return nil, sandbox.Errorf(sandbox.CodeTooLarge, "the PDF is over %d MiB; print it to a file in the sandbox, with a script", maxPDFBytes>>20)
+			return nil, core.Errorf(core.CodeTooLarge, "the PDF is over %d MiB; print it to a file in the sandbox, with a script", maxPDFBytes>>20)
 		}
 		if err := cmp.Or(err, t.Reserve(len(data))); err != nil {
 			return nil, err

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"cubby/internal/fixture/chromium"
-	"cubby/internal/guest/devtools"
+	"cubby/e2e/fixture/chromium"
+	"cubby/internal/guest/proto/devtools"
 )
 
 // failer is a *testing.T or a *rapid.T.

@@ -8,7 +8,7 @@ import (
 
 	"cubby/internal/browser/markdown"
 	"cubby/internal/browser/outline"
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 var (

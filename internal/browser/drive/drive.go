@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/agent"
 	"cubby/internal/browser"
-	"cubby/internal/guest/devtools"
-	"cubby/internal/guest/wire"
-	"cubby/internal/sandbox"
-	"cubby/internal/tail"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/machine/agentclient"
+	"cubby/internal/sys/tail"
 )
 
 const (
@@ -30,14 +30,14 @@ const (
 // Sandbox is one whose browser is driven.
 type Sandbox struct {
 	ID    string
-	Agent *agent.Client
+	Agent *agentclient.Client
 	// Turns is shared by all calls.
 	Turns     *Turns
 	LoginPage wire.LoginPage
 	// Egress returns the gateway's verdicts, oldest first.
-	Egress func() []sandbox.Egress
+	Egress func() []core.Egress
 	// Remedy returns the command that allows a blocked host, or "".
-	Remedy func(blocked sandbox.Egress) string
+	Remedy func(blocked core.Egress) string
 	// Reserve is asked before a large reply is held in memory.
 	Reserve func(size int) error
 }
@@ -89,7 +89,7 @@ func (s Sandbox) inTab(ctx context.Context, in client.InTab, open opening, work 
 			return err
 		}
 		waiting, cancel := context.WithDeadlineCause(c.ctx, c.deadline,
-			sandbox.Errorf(sandbox.CodeConflict, "other calls kept the tab busy for %v; wait for them, or use another tab", c.timeout))
+			core.Errorf(core.CodeConflict, "other calls kept the tab busy for %v; wait for them, or use another tab", c.timeout))
 		defer cancel()
 		release, err := s.Turns.take(waiting, s.ID+" "+id)
 		if err != nil {
@@ -105,8 +105,8 @@ func (s Sandbox) inTab(ctx context.Context, in client.InTab, open opening, work 
 			page, err = c.report(t)
 		}
 		// That code invites a retry, and the action has been taken.
-		if sandbox.CodeOf(err) == sandbox.CodeGuestBusy {
-			return sandbox.Errorf(sandbox.CodeConflict, "the call was made, but the sandbox was too busy to say what came of it; list the tabs")
+		if core.CodeOf(err) == core.CodeGuestBusy {
+			return core.Errorf(core.CodeConflict, "the call was made, but the sandbox was too busy to say what came of it; list the tabs")
 		}
 		return err
 	})
@@ -143,18 +143,18 @@ func (c *call) report(acted *tab) (client.Page, error) {
 	return page, nil
 }
 
-var errTabClosed error = sandbox.Errorf(sandbox.CodeTabNotFound, "the tab has closed; list the tabs to see which are left")
+var errTabClosed error = core.Errorf(core.CodeTabNotFound, "the tab has closed; list the tabs to see which are left")
 
 func pageFailed(format string, args ...any) error {
-	return sandbox.Errorf(sandbox.CodePageFailed, format, args...)
+	return core.Errorf(core.CodePageFailed, format, args...)
 }
 
 func invalid(format string, args ...any) error {
-	return sandbox.Errorf(sandbox.CodeInvalid, format, args...)
+	return core.Errorf(core.CodeInvalid, format, args...)
 }
 
 func isOurs(err error) bool {
-	_, ours := errors.AsType[*sandbox.Error](err)
+	_, ours := errors.AsType[*core.Error](err)
 	return ours
 }
 
@@ -166,7 +166,7 @@ func (t *tab) explain(err error) error {
 	case t.ctx.Err() != nil:
 		return context.Cause(t.ctx)
 	case browser.IsTooLarge(err):
-		return sandbox.Errorf(sandbox.CodeTooLarge, "the page is too large for this call; ask for a part of it, with a selector")
+		return core.Errorf(core.CodeTooLarge, "the page is too large for this call; ask for a part of it, with a selector")
 	}
 	return pageFailed("the page did not take the call (%.200s); it may have moved on meanwhile, so read it again", tail.Clean(err.Error()))
 }

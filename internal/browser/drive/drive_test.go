@@ -10,8 +10,8 @@ import (
 	"pgregory.net/rapid"
 
 	"cubby/client"
-	_ "cubby/internal/fixture/seeded"
-	"cubby/internal/sandbox"
+	_ "cubby/e2e/fixture/seeded"
+	"cubby/internal/core"
 )
 
 func TestWebAddress(t *testing.T) {
@@ -34,7 +34,7 @@ func TestWebAddress(t *testing.T) {
 		"", " ", "file:///hush", "FILE:/hush", "chrome://version", "javascript:hush()", "java\tscript:hush()", "data:,hush", "view-source:https://a.example",
 		"blob:https://a.example/1", "about:blank#cubby", "http://", "https:hush", "/hush", "two words?hush", "https://a.example/\x00hush",
 	} {
-		if got, err := WebAddress(given); sandbox.CodeOf(err) != sandbox.CodeInvalid || strings.Contains(err.Error(), "hush") {
+		if got, err := WebAddress(given); core.CodeOf(err) != core.CodeInvalid || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%q gives %q, %v", given, got, err)
 		}
 	}
@@ -76,7 +76,7 @@ func TestChords(t *testing.T) {
 		}
 	}
 	for _, given := range []string{"", "hush", "hush+a", "Control+", "Control+Control+a", "a+b", "++", "\n", "\xff", "F13"} {
-		if _, err := parseChord(given); sandbox.CodeOf(err) != sandbox.CodeInvalid || strings.Contains(err.Error(), "hush") {
+		if _, err := parseChord(given); core.CodeOf(err) != core.CodeInvalid || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%q gives %v", given, err)
 		}
 	}
@@ -139,7 +139,7 @@ func TestCurrentTab(t *testing.T) {
 }
 
 func TestOnlyTheLatestVerdictOnAHostCounts(t *testing.T) {
-	log := []sandbox.Egress{{Host: "a", Reason: "name"}, {Host: "b", Reason: "name"}, {Host: "a", Allowed: true}, {Host: "a", Port: 81, Reason: "port"}}
+	log := []core.Egress{{Host: "a", Reason: "name"}, {Host: "b", Reason: "name"}, {Host: "a", Allowed: true}, {Host: "a", Port: 81, Reason: "port"}}
 	if got := fmt.Sprintf("%q", []string{refusalOf(log, "a", "80"), refusalOf(log, "a", "81"), refusalOf(log, "b.", "80"), refusalOf(log, "c", "80")}); got != `["" "port" "name" ""]` {
 		t.Error(got)
 	}

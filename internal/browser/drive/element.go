@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"cubby/client"
-	"cubby/internal/guest/devtools"
-	"cubby/internal/sandbox"
-	"cubby/internal/tail"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/sys/tail"
 )
 
 //go:embed element.js
@@ -22,14 +22,14 @@ type notYet struct{ error }
 
 func (e notYet) Unwrap() error { return e.error }
 
-var errStaleRef error = sandbox.Errorf(sandbox.CodeElementNotFound, "the ref names nothing on the page as it is now; take a new snapshot")
+var errStaleRef error = core.Errorf(core.CodeElementNotFound, "the ref names nothing on the page as it is now; take a new snapshot")
 
 func checkElement(element client.Element) error {
 	if (element.Ref == "") == (element.Selector == "") {
 		return invalid("give either ref or selector")
 	}
 	if _, ok := parseRef(element.Ref); !ok && element.Ref != "" {
-		return sandbox.Errorf(sandbox.CodeElementNotFound, "%.64q is no ref; take a new snapshot, and copy what follows ref= there", element.Ref)
+		return core.Errorf(core.CodeElementNotFound, "%.64q is no ref; take a new snapshot, and copy what follows ref= there", element.Ref)
 	}
 	return nil
 }
@@ -73,7 +73,7 @@ func (t *tab) findSelector(main *frame, selector string) (found object, err erro
 		return found, invalid("the selector %.200q is not valid CSS; to name an element by its text, take its ref from a snapshot", selector)
 	}
 	if err == nil && found.objectID == "" {
-		err = notYet{sandbox.Errorf(sandbox.CodeElementNotFound, "nothing on the page matches %.200q; a snapshot shows what is there, in frames too", selector)}
+		err = notYet{core.Errorf(core.CodeElementNotFound, "nothing on the page matches %.200q; a snapshot shows what is there, in frames too", selector)}
 	}
 	return found, err
 }

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"cubby/internal/browser"
-	"cubby/internal/guest/devtools"
-	"cubby/internal/tail"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/sys/tail"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 const workspace = "/workspace"

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 const (

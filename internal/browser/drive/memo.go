@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 const (
@@ -42,7 +42,7 @@ func (c *call) withMemo(change func(*memo) error) error {
 	defer release()
 	var file smallFile
 	var m memo
-	if err := c.Agent.ReadFile(c.ctx, memoFile, &file); sandbox.CodeOf(err) == sandbox.CodeGuestBusy {
+	if err := c.Agent.ReadFile(c.ctx, memoFile, &file); core.CodeOf(err) == core.CodeGuestBusy {
 		return err
 	} else if err != nil || json.Unmarshal(file.content, &m) != nil || len(slices.Compact(slices.Sorted(slices.Values(m.Tabs)))) != len(m.Tabs) {
 		m = memo{}

@@ -10,8 +10,8 @@ import (
 	"unicode"
 
 	"cubby/client"
-	"cubby/internal/guest/devtools"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/devtools"
 )
 
 // Navigate loads a page.
@@ -83,7 +83,7 @@ func WebAddress(given string) (string, error) {
 }
 
 // refusalOf returns the reason, if the gateway's latest verdict on a host was to refuse it.
-func refusalOf(log []sandbox.Egress, host, port string) string {
+func refusalOf(log []core.Egress, host, port string) string {
 	for _, verdict := range slices.Backward(log) {
 		if verdict.Host == strings.TrimSuffix(host, ".") && (verdict.Port == 0 || strconv.Itoa(verdict.Port) == port) {
 			if verdict.Allowed {

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/net/idna"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 //go:embed outcome.js
@@ -90,7 +90,7 @@ func (o *outcome) mismatch(problem, held string, submit bool) error {
 	if submit {
 		problem += ". Enter was not pressed"
 	}
-	return &MismatchError{sandbox.Errorf(sandbox.CodeFieldMismatch, "%s", problem), shown(held)}
+	return &MismatchError{core.Errorf(core.CodeFieldMismatch, "%s", problem), shown(held)}
 }
 
 func shown(text string) string {
@@ -122,5 +122,5 @@ func (t *tab) checkToggled(watcher object) error {
 	if dialogs, _ := t.noted(); len(dialogs) > 0 {
 		remedy = "the page showed a dialog, which gets Cancel without accept_dialogs"
 	}
-	return sandbox.Errorf(sandbox.CodeFieldMismatch, "the click was made, but the element is still %s; %s", seen.Stuck, remedy)
+	return core.Errorf(core.CodeFieldMismatch, "the click was made, but the element is still %s; %s", seen.Stuck, remedy)
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"cubby/internal/guest/wire"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
 )
 
 // maxLinks is Linux's own limit.
@@ -23,7 +23,7 @@ type statFunc func(ctx context.Context, name string) (wire.File, error)
 // uploadSize returns the size of a file that may be given to a page. The name is absolute.
 // It follows links one step at a time, as the kernel does, and refuses a path that leads through a private folder.
 func uploadSize(ctx context.Context, stat statFunc, name string) (int64, error) {
-	if err := sandbox.ValidateText("a path", name); err != nil {
+	if err := core.ValidateText("a path", name); err != nil {
 		return 0, err
 	}
 	at, rest, links := "/", strings.Split(name, "/"), 0

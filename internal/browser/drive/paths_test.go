@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 )
 
 func TestUploadsStayOutOfTheBrowsersFiles(t *testing.T) {

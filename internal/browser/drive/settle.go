@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"cubby/internal/browser"
-	"cubby/internal/sandbox"
-	"cubby/internal/tail"
+	"cubby/internal/core"
+	"cubby/internal/sys/tail"
 )
 
 const (
@@ -86,7 +86,7 @@ func (t *tab) loadFailure(progress browser.Progress) error {
 
 func (t *tab) remedyFor(host, port, reason string) string {
 	number, _ := strconv.Atoi(port) // the browser has taken it
-	if command := t.Remedy(sandbox.Egress{Host: strings.TrimSuffix(host, "."), Port: number, Reason: reason}); command != "" {
+	if command := t.Remedy(core.Egress{Host: strings.TrimSuffix(host, "."), Port: number, Reason: reason}); command != "" {
 		return "if you trust that host, run: " + command
 	}
 	return "its owner can change the policy, and only the server's --allow-private opens a private address"

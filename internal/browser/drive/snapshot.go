@@ -8,7 +8,7 @@ import (
 	"cubby/client"
 	"cubby/internal/browser"
 	"cubby/internal/browser/outline"
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 const (

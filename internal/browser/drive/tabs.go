@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/guest/devtools"
-	"cubby/internal/sandbox"
-	"cubby/internal/tail"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/sys/tail"
 )
 
 const (
@@ -51,7 +51,7 @@ func (s Sandbox) CloseTab(ctx context.Context, id string) error {
 
 func mustHave(tabs []client.Tab, id string) error {
 	if !slices.ContainsFunc(tabs, func(t client.Tab) bool { return t.ID == id }) {
-		return sandbox.Errorf(sandbox.CodeTabNotFound, "there is no tab %.64q; list the tabs, or name none for the current one", id)
+		return core.Errorf(core.CodeTabNotFound, "there is no tab %.64q; list the tabs, or name none for the current one", id)
 	}
 	return nil
 }
@@ -81,13 +81,13 @@ func (c *call) choose(id string, open opening) (string, error) {
 		case id != "":
 			err = mustHave(tabs, id)
 		case open == always && len(tabs) >= maxTabs:
-			err = sandbox.Errorf(sandbox.CodeConflict, "the browser has %d tabs, which is the limit; close one", maxTabs)
+			err = core.Errorf(core.CodeConflict, "the browser has %d tabs, which is the limit; close one", maxTabs)
 		case open == always || (open == ifNone && len(tabs) == 0):
 			var page devtools.Page
 			page, err = c.root.OpenPage(c.ctx, "", false)
 			id, m.Tabs = page.TargetID, append(m.Tabs, page.TargetID)
 		case len(tabs) == 0:
-			err = sandbox.Errorf(sandbox.CodeTabNotFound, "the browser has no tab; navigate to a page first")
+			err = core.Errorf(core.CodeTabNotFound, "the browser has no tab; navigate to a page first")
 		default:
 			id = currentOf(tabs).ID
 		}

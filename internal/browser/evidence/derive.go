@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 const (
@@ -47,10 +47,10 @@ type NoCheckError struct {
 func (e *NoCheckError) Error() string { return e.Why }
 
 // Derive returns a check that passes each of the user's views, and none of the stranger's. Its error is a *NoCheckError.
-func Derive(c Comparison) (sandbox.DerivedCheck, error) {
+func Derive(c Comparison) (core.DerivedCheck, error) {
 	check := c.deriveFromAnswers()
 	if err := c.requireUser(check); err != nil {
-		return sandbox.DerivedCheck{}, err
+		return core.DerivedCheck{}, err
 	}
 	check.LoginPage = c.loginPage(check)
 	hasOwnRule := check.Selector != "" || slices.ContainsFunc(c.Stranger, func(view View) bool {
@@ -62,16 +62,16 @@ func Derive(c Comparison) (sandbox.DerivedCheck, error) {
 	check.ByOwner = false
 	hasEvidence := c.deriveFromContent(&check)
 	if err := c.requireUser(check); err != nil {
-		return sandbox.DerivedCheck{}, err
+		return core.DerivedCheck{}, err
 	}
 	if err := c.requireNoLoginStep(check); err != nil {
-		return sandbox.DerivedCheck{}, err
+		return core.DerivedCheck{}, err
 	}
 	if err := c.requireStrangerFails(check); err != nil {
-		return sandbox.DerivedCheck{}, err
+		return core.DerivedCheck{}, err
 	}
 	if !hasEvidence {
-		return sandbox.DerivedCheck{}, c.noDifference()
+		return core.DerivedCheck{}, c.noDifference()
 	}
 	return check, nil
 }
@@ -84,9 +84,9 @@ func (c Comparison) noDifference() error {
 }
 
 // deriveFromAnswers returns the part of a check that goes by where a load ends, by its status, and by the owner's rules.
-func (c Comparison) deriveFromAnswers() sandbox.DerivedCheck {
+func (c Comparison) deriveFromAnswers() core.DerivedCheck {
 	user, stranger := c.lastUser(), c.lastStranger()
-	check := sandbox.DerivedCheck{URL: c.URL, UserURL: user.URL, LoginPrefix: c.LoginPrefix, Selector: c.Selector, ByOwner: true}
+	check := core.DerivedCheck{URL: c.URL, UserURL: user.URL, LoginPrefix: c.LoginPrefix, Selector: c.Selector, ByOwner: true}
 	if OriginOf(user.URL) != OriginOf(c.URL) && IsAlias(c.URL, user.Address) && !slices.Contains(c.LoginOrigins, OriginOf(user.URL)) {
 		check.URL = OriginOf(user.URL) + pathOf(c.URL)
 	}
@@ -109,7 +109,7 @@ func (c Comparison) deriveFromAnswers() sandbox.DerivedCheck {
 func endOf(view View) []string { return []string{shapeOf(view.URL)} }
 
 // deriveFromContent adds what the page asks for and shows. It reports whether any difference is one that a login explains.
-func (c Comparison) deriveFromContent(check *sandbox.DerivedCheck) (hasEvidence bool) {
+func (c Comparison) deriveFromContent(check *core.DerivedCheck) (hasEvidence bool) {
 	check.AsksUser = slices.ContainsFunc(c.User, func(view View) bool { return view.AsksPassword })
 	check.AsksStranger = c.lastStranger().AsksPassword
 	c.deriveFromRequests(check)
@@ -139,7 +139,7 @@ func (c Comparison) deriveFromContent(check *sandbox.DerivedCheck) (hasEvidence 
 	return hasEvidence
 }
 
-func (c Comparison) deriveFromRequests(check *sandbox.DerivedCheck) {
+func (c Comparison) deriveFromRequests(check *core.DerivedCheck) {
 	succeeded := func(view View) []string { return view.requestsWhere(isSuccess) }
 	refused := func(view View) []string { return view.requestsWhere(isRefusal) }
 	ofUser := inAll(c.User, succeeded)
@@ -154,7 +154,7 @@ func (c Comparison) deriveFromRequests(check *sandbox.DerivedCheck) {
 }
 
 // requireUser fails unless a check passes each of the user's views.
-func (c Comparison) requireUser(check sandbox.DerivedCheck) error {
+func (c Comparison) requireUser(check core.DerivedCheck) error {
 	for _, view := range c.User {
 		switch verdict := Judge(check, view); verdict.Outcome {
 		case Unavailable:
@@ -171,7 +171,7 @@ func (c Comparison) requireUser(check sandbox.DerivedCheck) error {
 }
 
 // requireNoLoginStep fails if the user's view is a step of the login, which differs from a stranger's view too.
-func (c Comparison) requireNoLoginStep(check sandbox.DerivedCheck) error {
+func (c Comparison) requireNoLoginStep(check core.DerivedCheck) error {
 	user := c.lastUser()
 	path := pathOf(user.URL)
 	wasRedirected := shapeOf(user.URL) != shapeOf(check.URL) && !strings.HasPrefix(check.URL, user.URL)
@@ -190,7 +190,7 @@ func (c Comparison) requireNoLoginStep(check sandbox.DerivedCheck) error {
 }
 
 // requireStrangerFails fails unless a check finds each of the stranger's views logged out.
-func (c Comparison) requireStrangerFails(check sandbox.DerivedCheck) error {
+func (c Comparison) requireStrangerFails(check core.DerivedCheck) error {
 	for _, view := range c.Stranger {
 		verdict := Judge(check, view)
 		if verdict.Outcome == Unavailable {
@@ -204,7 +204,7 @@ func (c Comparison) requireStrangerFails(check sandbox.DerivedCheck) error {
 }
 
 // loginPage returns the address at which a task has surely been logged out if it is sent there, or "".
-func (c Comparison) loginPage(check sandbox.DerivedCheck) string {
+func (c Comparison) loginPage(check core.DerivedCheck) string {
 	for _, address := range []string{check.StrangerURL, c.FormURL} {
 		page := PageAt(address)
 		path := pathOf(page.URL)

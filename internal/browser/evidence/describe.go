@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"strings"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 // Describe says in a sentence each how a check's page differs for the user and for a stranger.
-func Describe(check sandbox.DerivedCheck) []string {
+func Describe(check core.DerivedCheck) []string {
 	sentences := []string{}
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	if check.StrangerURL != "" {

@@ -9,8 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "cubby/internal/fixture/seeded"
-	"cubby/internal/sandbox"
+	_ "cubby/e2e/fixture/seeded"
+	"cubby/internal/core"
 )
 
 const (
@@ -188,7 +188,7 @@ func TestADerivedCheckHasPassedTheUserAndFailedTheStranger(t *testing.T) {
 }
 
 func TestNoCheckPassesNothing(t *testing.T) {
-	if Judge(sandbox.DerivedCheck{}, page(site+"/")).Passes() || Judge(sandbox.DerivedCheck{}, View{}).Passes() {
+	if Judge(core.DerivedCheck{}, page(site+"/")).Passes() || Judge(core.DerivedCheck{}, View{}).Passes() {
 		t.Error("the zero check has passed")
 	}
 }

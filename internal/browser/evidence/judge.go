@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"cubby/internal/sandbox"
-	"cubby/internal/tail"
+	"cubby/internal/core"
+	"cubby/internal/sys/tail"
 )
 
 // Outcome is what a view says of a login.
@@ -42,7 +42,7 @@ func loggedOut(format string, args ...any) Verdict {
 func shown(text string) string { return fmt.Sprintf("%.200s", tail.Clean(text)) }
 
 // Judge says whether a view of a check's page is the user's.
-func Judge(check sandbox.DerivedCheck, view View) Verdict {
+func Judge(check core.DerivedCheck, view View) Verdict {
 	if verdict, decided := judgeAnswer(check, view); decided {
 		return verdict
 	}
@@ -61,7 +61,7 @@ func passesThrough(view View, origins []string) bool {
 }
 
 // judgeAnswer decides by where the load has ended, and by its status.
-func judgeAnswer(check sandbox.DerivedCheck, view View) (verdict Verdict, decided bool) {
+func judgeAnswer(check core.DerivedCheck, view View) (verdict Verdict, decided bool) {
 	asked, ended := shown(check.URL), shown(view.URL)
 	atLoginPrefix := check.LoginPrefix != "" && strings.HasPrefix(view.Address, check.LoginPrefix)
 	atStrangerURL := check.StrangerURL != "" && shapeOf(view.URL) == shapeOf(check.StrangerURL)
@@ -84,7 +84,7 @@ func judgeAnswer(check sandbox.DerivedCheck, view View) (verdict Verdict, decide
 }
 
 // judgeContent decides by what a page of the site's own origin has asked for, and shows.
-func judgeContent(check sandbox.DerivedCheck, view View) Verdict {
+func judgeContent(check core.DerivedCheck, view View) Verdict {
 	page := shown(view.URL)
 	if check.Selector != "" && !view.HasSelector {
 		verdict := loggedOut("%s has nothing that matches %.200q", page, check.Selector)
@@ -116,7 +116,7 @@ func hasSucceeded(keys []string, view View) bool {
 
 // refusedRequest returns the key of a request whose refusal means that the login has ended, if there is one.
 // One that is new since the check was derived counts only if no request that needs the login has succeeded.
-func refusedRequest(check sandbox.DerivedCheck, view View) string {
+func refusedRequest(check core.DerivedCheck, view View) string {
 	for _, key := range check.Requests {
 		if status := view.Requests[key]; isRefusal(status) || status == Redirected {
 			return key
@@ -134,7 +134,7 @@ func refusedRequest(check sandbox.DerivedCheck, view View) string {
 }
 
 // whyNotTheUsers returns "" if a page has the signs of the user's view.
-func whyNotTheUsers(check sandbox.DerivedCheck, view View) string {
+func whyNotTheUsers(check core.DerivedCheck, view View) string {
 	ofUser, ofStranger := shareOf(check.UserSigns, view), shareOf(check.StrangerSigns, view)
 	// A page's content may link to the login page, so a way to log out outweighs that.
 	offersLogout := slices.ContainsFunc(check.UserSigns, isSignOut) && ofUser >= ofStranger

@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"strings"
 
-	"cubby/internal/gateway/jar"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/network/gateway/jar"
 )
 
 var (

@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "cubby/internal/fixture/seeded"
+	_ "cubby/e2e/fixture/seeded"
 )
 
 // build numbers the nodes from 1.

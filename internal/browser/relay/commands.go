@@ -7,8 +7,8 @@ import (
 
 	"github.com/coder/websocket"
 
-	"cubby/internal/guest/wire"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
 )
 
 // errDone ends the conversation of a client that has asked for that.
@@ -57,7 +57,7 @@ func (r *relay) answer(command envelope, result any, err error) error {
 	const serverError = -32000
 	reply := envelope{ID: command.ID, SessionID: command.SessionID, Result: result}
 	if err != nil {
-		reply.Result, reply.Error = nil, &failure{serverError, sandbox.Explain(err)}
+		reply.Result, reply.Error = nil, &failure{serverError, core.Explain(err)}
 	}
 	text, err := json.Marshal(reply)
 	if err != nil {

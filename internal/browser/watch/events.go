@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"cubby/internal/browser"
-	"cubby/internal/guest/devtools"
-	"cubby/internal/tail"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/sys/tail"
 )
 
 const maxTextLength = 2000

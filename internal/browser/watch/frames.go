@@ -7,7 +7,7 @@ import (
 	"image/jpeg"
 	"time"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"cubby/internal/guest/devtools"
-	"cubby/internal/tail"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/sys/tail"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/agent"
 	"cubby/internal/browser"
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/machine/agentclient"
 )
 
 const (
@@ -64,7 +64,7 @@ func (b bell) ring() {
 }
 
 // Start watches until ctx ends.
-func Start(ctx context.Context, guest *agent.Client, options Options) *Watcher {
+func Start(ctx context.Context, guest *agentclient.Client, options Options) *Watcher {
 	w := &Watcher{Options: options, began: time.Now(), Changed: make(bell, 1), Ready: make(chan struct{}), reconsider: make(bell, 1), drawn: make(bell, 1)}
 	go w.followBrowsers(ctx, guest)
 	go w.cast(ctx)
@@ -80,7 +80,7 @@ func pause(ctx context.Context, duration time.Duration) bool {
 	}
 }
 
-func (w *Watcher) followBrowsers(ctx context.Context, guest *agent.Client) {
+func (w *Watcher) followBrowsers(ctx context.Context, guest *agentclient.Client) {
 	followed := map[uint16]context.CancelFunc{}
 	var starting sync.WaitGroup
 	var once sync.Once
@@ -111,7 +111,7 @@ func (w *Watcher) followBrowsers(ctx context.Context, guest *agent.Client) {
 	}
 }
 
-func (w *Watcher) followBrowser(ctx context.Context, guest *agent.Client, port uint16, started func()) {
+func (w *Watcher) followBrowser(ctx context.Context, guest *agentclient.Client, port uint16, started func()) {
 	for {
 		if b, err := browser.ConnectToWatch(ctx, guest, port); err == nil {
 			w.followTabs(ctx, b.Root(), started)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 // rig is a watcher whose browser is the test, which answers no command.

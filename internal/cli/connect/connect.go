@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/local"
+	"cubby/internal/sys/local"
 )
 
 // ErrNoServer is what Existing returns when no server is configured or running.

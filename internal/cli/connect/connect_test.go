@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"cubby/client"
-	"cubby/internal/local"
+	"cubby/internal/sys/local"
 )
 
 // TestMain lets the test binary stand in for `cubby serve --on-demand`.

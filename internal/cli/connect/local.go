@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"cubby/internal/local"
+	"cubby/internal/sys/local"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"cubby/client"
-	"cubby/internal/local"
+	"cubby/internal/sys/local"
 )
 
 // firstServerFlag names a flag that only makes sense for a local server, if any was given.

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"cubby/internal/local"
+	"cubby/internal/sys/local"
 )
 
 const maxLogBytes = 4 << 20

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/text/encoding/japanese"
 	"pgregory.net/rapid"
 
-	_ "cubby/internal/fixture/seeded"
+	_ "cubby/e2e/fixture/seeded"
 )
 
 // expectTables takes, for each table, its rows or a part of the error.

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"cubby/internal/pasted"
+	"cubby/internal/sys/pasted"
 )
 
 var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")

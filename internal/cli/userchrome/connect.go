@@ -14,7 +14,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"cubby/internal/guest/devtools"
+	"cubby/internal/guest/proto/devtools"
 )
 
 const (

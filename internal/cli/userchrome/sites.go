@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"cubby/internal/cookies"
-	"cubby/internal/guest/webstate"
+	"cubby/internal/browser/cookies"
+	"cubby/internal/guest/proto/webstate"
 )
 
 // likelyURLs guesses where the sites keep storage, since DevTools cannot list the origins that have some.

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/cookies"
-	"cubby/internal/guest/devtools"
+	"cubby/internal/browser/cookies"
 	"cubby/internal/guest/login"
+	"cubby/internal/guest/proto/devtools"
 )
 
 const (

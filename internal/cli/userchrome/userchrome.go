@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"cubby/internal/cookies"
-	"cubby/internal/guest/devtools"
+	"cubby/internal/browser/cookies"
 	"cubby/internal/guest/login"
-	"cubby/internal/guest/webstate"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/webstate"
 )
 
 // readLimit bounds the reading, once the browser has accepted the connection.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"cubby/internal/cookies"
-	"cubby/internal/guest/webstate"
+	"cubby/internal/browser/cookies"
+	"cubby/internal/guest/proto/webstate"
 )
 
 func TestOnlyCookiesThatTheSitesWouldGetAreTaken(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"unicode"
 
-	"cubby/internal/guest/devtools"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/wire"
 )
 
 // With these limits the list fits in one frame.

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"cubby/internal/guest/devtools"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/wire"
 )
 
 func (l *List) tell(method string, params map[string]any) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	"cubby/internal/guest/devtools"
-	"cubby/internal/guest/webstate"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/webstate"
 )
 
 // browser is one that the keeper attends.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"cubby/internal/guest/devtools"
-	"cubby/internal/guest/webstate"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/webstate"
 )
 
 // browserContext is a set of cookies and storage: a browser's default one, or one that a client has made.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"cubby/internal/guest/devtools"
-	"cubby/internal/guest/webstate"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/webstate"
 )
 
 // protocolCookie is a cookie as DevTools gives and takes it.

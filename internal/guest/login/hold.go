@@ -9,8 +9,8 @@ import (
 	"time"
 	"unicode"
 
-	"cubby/internal/guest/devtools"
-	"cubby/internal/guest/webstate"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/webstate"
 )
 
 // How long a capture waits for the pages to confirm a hold, and how long a hibernation does. A page with a dialog open never confirms.

@@ -3,7 +3,7 @@ package login
 import (
 	"testing"
 
-	"cubby/internal/guest/webstate"
+	"cubby/internal/guest/proto/webstate"
 )
 
 func TestOnlyAChangedTokenReloadsAPage(t *testing.T) {

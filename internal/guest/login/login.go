@@ -17,9 +17,9 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/guest/devtools"
-	"cubby/internal/guest/webstate"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/webstate"
+	"cubby/internal/guest/proto/wire"
 )
 
 // Both leave room for an emulated guest.

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/guest/devtools"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/wire"
 )
 
 // bounceGrace is how long a login page has to send a visitor back by itself, as single sign-on does.

@@ -7,8 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"cubby/internal/guest/devtools"
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/wire"
 )
 
 // events turns a step, such as "land /login", into what Chromium says of it.

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"cubby/internal/guest/devtools"
-	"cubby/internal/guest/webstate"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/webstate"
 )
 
 const answerLimit = 5 * time.Second

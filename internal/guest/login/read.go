@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"cubby/internal/guest/webstate"
+	"cubby/internal/guest/proto/webstate"
 )
 
 // Read returns the login with the newest changes of all browsers, which become part of it.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"cubby/internal/guest/devtools"
-	"cubby/internal/guest/webstate"
+	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/webstate"
 )
 
 var (

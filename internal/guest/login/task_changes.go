@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"cubby/internal/guest/webstate"
+	"cubby/internal/guest/proto/webstate"
 )
 
 // maxTaskChanges bounds what is kept for a sandbox that runs task after task, and is never checked.

@@ -13,27 +13,27 @@ import (
 	"strings"
 	"sync"
 
-	"cubby/internal/disk"
+	"cubby/internal/core"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
+	"cubby/internal/sys/disk"
 )
 
 const fileName, fileVersion = "isolation.json", 1
 
 type file struct {
-	Version   int               `json:"version"`
-	Isolation sandbox.Isolation `json:"isolation"`
+	Version   int            `json:"version"`
+	Isolation core.Isolation `json:"isolation"`
 }
 
 // Config is what a guard works with.
 type Config struct {
 	DataDir string
 	// Accepted is the weakest isolation that the operator has named for this start. If empty, none was named.
-	Accepted sandbox.Isolation
+	Accepted core.Isolation
 	// HowToAccept tells the operator how to name an isolation.
-	HowToAccept func(sandbox.Isolation) string
+	HowToAccept func(core.Isolation) string
 	// History returns the isolations that the folder's records show. It is asked only if the folder has no file.
-	History func() ([]sandbox.Isolation, error)
+	History func() ([]core.Isolation, error)
 }
 
 // Guard is a driver that starts no guest with less isolation than the data folder had. It is safe for concurrent use.
@@ -44,9 +44,9 @@ type Guard struct {
 
 	mu sync.Mutex
 	// had is empty for a folder that has run no guest.
-	had sandbox.Isolation
+	had core.Isolation
 	// stored is what the file says.
-	stored sandbox.Isolation
+	stored core.Isolation
 }
 
 // Open finds out what the data folder had. It changes nothing.
@@ -57,7 +57,7 @@ func Open(driver machine.Driver, config Config) (*Guard, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return g, g.readHistory()
 	}
-	if err == nil && !content.Isolation.AtLeast(sandbox.Emulated) {
+	if err == nil && !content.Isolation.AtLeast(core.Emulated) {
 		err = fmt.Errorf("%s has the unknown isolation %.40q", g.path, content.Isolation)
 	}
 	if err != nil {
@@ -86,7 +86,7 @@ func (g *Guard) readHistory() error {
 func (g *Guard) HasBoundary() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.had.AtLeast(sandbox.GVisor)
+	return g.had.AtLeast(core.GVisor)
 }
 
 // Admit records what the host gives as the folder's isolation. If that is weaker, and the operator
@@ -111,11 +111,11 @@ func (g *Guard) Admit(host machine.Info) error {
 
 func (g *Guard) refusal(host machine.Info) error {
 	gives := string(host.Isolation)
-	if host.Isolation == sandbox.Emulated {
+	if host.Isolation == core.Emulated {
 		gives += ", which is no security boundary"
 	}
 	cause, remedy, _ := strings.Cut(host.Note, "; ")
-	return sandbox.Errorf(sandbox.CodeIsolationUnavailable,
+	return core.Errorf(core.CodeIsolationUnavailable,
 		"the data folder %s has run with isolation %s, and this host now gives only %s: %s. To get %[2]s back: %[5]s. To accept %s: %s",
 		g.config.DataDir, g.had, gives, cause, remedy, host.Isolation, g.config.HowToAccept(host.Isolation))
 }

@@ -10,15 +10,15 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "cubby/internal/fixture/seeded"
+	_ "cubby/e2e/fixture/seeded"
+	"cubby/internal/core"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
 )
 
 // host is a driver that counts the guests that it is asked to start.
 type host struct {
 	machine.Driver
-	gives   sandbox.Isolation
+	gives   core.Isolation
 	started int
 }
 
@@ -36,16 +36,16 @@ func (h *host) Restore(context.Context, string, machine.Source) (machine.Machine
 	return nil, nil
 }
 
-func configOf(dir string, accepted sandbox.Isolation, history ...sandbox.Isolation) Config {
+func configOf(dir string, accepted core.Isolation, history ...core.Isolation) Config {
 	return Config{
 		DataDir: dir, Accepted: accepted,
-		HowToAccept: func(isolation sandbox.Isolation) string { return "say " + string(isolation) },
-		History:     func() ([]sandbox.Isolation, error) { return history, nil },
+		HowToAccept: func(isolation core.Isolation) string { return "say " + string(isolation) },
+		History:     func() ([]core.Isolation, error) { return history, nil },
 	}
 }
 
 func TestNoGuestStartsWeakerThanTheLastUnlessThatWasNamed(t *testing.T) {
-	levels := []sandbox.Isolation{"", sandbox.Emulated, sandbox.GVisor, sandbox.KVM}
+	levels := []core.Isolation{"", core.Emulated, core.GVisor, core.KVM}
 	dir, ctx := t.TempDir(), t.Context()
 	rapid.Check(t, func(t *rapid.T) {
 		if err := os.RemoveAll(filepath.Join(dir, fileName)); err != nil {
@@ -80,20 +80,20 @@ func TestNoGuestStartsWeakerThanTheLastUnlessThatWasNamed(t *testing.T) {
 }
 
 func TestTheRefusalSaysWhatWasLostWhyAndHowToAcceptIt(t *testing.T) {
-	guard, err := Open(&host{gives: sandbox.Emulated}, configOf("/data", "", sandbox.KVM))
+	guard, err := Open(&host{gives: core.Emulated}, configOf("/data", "", core.KVM))
 	if err != nil {
 		t.Fatal(err)
 	}
 	_, err = guard.Boot(t.Context(), "", machine.Guest{})
 	const want = "the data folder /data has run with isolation kvm, and this host now gives only emulated, " +
 		"which is no security boundary: no KVM. To get kvm back: get KVM. To accept emulated: say emulated"
-	if sandbox.CodeOf(err) != sandbox.CodeIsolationUnavailable || err.Error() != want {
+	if core.CodeOf(err) != core.CodeIsolationUnavailable || err.Error() != want {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestNoGuestStartsUntilItsIsolationIsRecorded(t *testing.T) {
-	driver := &host{gives: sandbox.KVM}
+	driver := &host{gives: core.KVM}
 	dir := filepath.Join(t.TempDir(), "missing")
 	guard, err := Open(driver, configOf(dir, ""))
 	if err != nil {
@@ -129,7 +129,7 @@ func FuzzAFileIsUnderstoodOrNamed(f *testing.F) {
 		if err != nil && !strings.Contains(err.Error(), fileName) {
 			t.Errorf("the error does not name the file: %v", err)
 		}
-		if err == nil && !slices.Contains([]sandbox.Isolation{sandbox.Emulated, sandbox.GVisor, sandbox.KVM}, guard.had) {
+		if err == nil && !slices.Contains([]core.Isolation{core.Emulated, core.GVisor, core.KVM}, guard.had) {
 			t.Errorf("it was read as %q", guard.had)
 		}
 	})

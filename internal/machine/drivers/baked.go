@@ -4,16 +4,16 @@ import (
 	"math"
 	"path/filepath"
 
-	"cubby/internal/disk"
+	"cubby/internal/core"
 	"cubby/internal/machine"
 	"cubby/internal/machine/firecracker"
 	"cubby/internal/machine/gvisor"
 	"cubby/internal/machine/qemu"
-	"cubby/internal/sandbox"
+	"cubby/internal/sys/disk"
 )
 
 // IsolationOf returns the isolation that a snapshot's folder was baked with, or "" if it does not say.
-func IsolationOf(baked string) sandbox.Isolation {
+func IsolationOf(baked string) core.Isolation {
 	var manifest struct {
 		Driver string `json:"driver"`
 		KVM    bool   `json:"kvm"`
@@ -23,11 +23,11 @@ func IsolationOf(baked string) sandbox.Isolation {
 	}
 	switch {
 	case manifest.Driver == firecracker.Name, manifest.KVM:
-		return sandbox.KVM
+		return core.KVM
 	case manifest.Driver == gvisor.Name:
-		return sandbox.GVisor
+		return core.GVisor
 	case manifest.Driver == qemu.Name:
-		return sandbox.Emulated
+		return core.Emulated
 	default:
 		return ""
 	}

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"sync"
 
+	"cubby/internal/core"
 	"cubby/internal/machine"
 	"cubby/internal/machine/firecracker"
 	"cubby/internal/machine/gvisor"
 	"cubby/internal/machine/qemu"
-	"cubby/internal/sandbox"
 )
 
 // Auto takes the strongest boundary that works: Firecracker, then QEMU on KVM, then gVisor, then emulation.
@@ -26,7 +26,7 @@ var Names = []string{Auto, firecracker.Name, qemu.Name, gvisor.Name}
 type Options struct {
 	Name, CacheDir string
 	// Minimum, if set, is the weakest isolation that a guest is started with.
-	Minimum sandbox.Isolation
+	Minimum core.Isolation
 	Rates   machine.Rates
 }
 
@@ -125,7 +125,7 @@ func (c *Chooser) chooseAnother(ctx context.Context, kernel string) (machine.Dri
 	vm, vmErr := c.qemu.probe(ctx, kernel)
 	noKVM := vm.Note
 	switch {
-	case vmErr == nil && vm.Isolation == sandbox.KVM:
+	case vmErr == nil && vm.Isolation == core.KVM:
 		return c.qemu.Driver, "", nil
 	case vmErr == nil && c.Name == qemu.Name:
 		return c.qemu.Driver, either(noKVM, "the server was told to use QEMU; use --driver auto for gVisor"), nil
@@ -137,7 +137,7 @@ func (c *Chooser) chooseAnother(ctx context.Context, kernel string) (machine.Dri
 	switch _, err := c.gvisor.probe(ctx, kernel); {
 	case err == nil:
 		return c.gvisor.Driver, noKVM, nil
-	case vmErr != nil || ctx.Err() != nil || sandbox.CodeOf(err) == sandbox.CodeHostBusy: // what may pass is no reason to go without a boundary
+	case vmErr != nil || ctx.Err() != nil || core.CodeOf(err) == core.CodeHostBusy: // what may pass is no reason to go without a boundary
 		return nil, "", errors.Join(vmErr, err)
 	default:
 		return c.qemu.Driver, either(noKVM, err.Error()), nil
@@ -155,7 +155,7 @@ func either(first, second string) string {
 func (c *Chooser) allowed(ctx context.Context, kernel string) (machine.Driver, error) {
 	chosen, info, err := c.probe(ctx, kernel)
 	if err == nil && !info.Isolation.AtLeast(c.Minimum) {
-		err = sandbox.Errorf(sandbox.CodeIsolationUnavailable, "the server's --min-isolation is %s, and this host gives only %s: %s", c.Minimum, info.Isolation, info.Note)
+		err = core.Errorf(core.CodeIsolationUnavailable, "the server's --min-isolation is %s, and this host gives only %s: %s", c.Minimum, info.Isolation, info.Note)
 	}
 	return chosen, err
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"cubby/internal/core"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
 )
 
 // probed is a driver that can only say what it gives.
@@ -20,29 +20,29 @@ type probed struct {
 
 func (p probed) Probe(context.Context, string) (machine.Info, error) { return p.info, p.err }
 
-func giving(isolation sandbox.Isolation, note string) candidate {
+func giving(isolation core.Isolation, note string) candidate {
 	return candidate{Driver: probed{info: machine.Info{Isolation: isolation, Note: note}}}
 }
 
 func TestTheStrongestThatWorksIsChosen(t *testing.T) {
-	kvm, emulated, gvisor := giving(sandbox.KVM, ""), giving(sandbox.Emulated, "no KVM; get KVM"), giving(sandbox.GVisor, "")
+	kvm, emulated, gvisor := giving(core.KVM, ""), giving(core.Emulated, "no KVM; get KVM"), giving(core.GVisor, "")
 	noQEMU, noRunsc := candidate{missing: errors.New("no QEMU; get QEMU")}, candidate{missing: errors.New("no runsc; get runsc")}
 	notRoot := candidate{Driver: probed{err: errors.New("not root; be root")}}
 	for _, test := range []struct {
 		name         string
-		minimum      sandbox.Isolation
+		minimum      core.Isolation
 		qemu, gvisor candidate
 		want         string
 	}{
-		{Auto, sandbox.KVM, kvm, gvisor, "kvm: "},
-		{Auto, sandbox.GVisor, emulated, gvisor, "gvisor: no KVM; get KVM"},
+		{Auto, core.KVM, kvm, gvisor, "kvm: "},
+		{Auto, core.GVisor, emulated, gvisor, "gvisor: no KVM; get KVM"},
 		{Auto, "", noQEMU, gvisor, "gvisor: no QEMU; get QEMU"},
 		{Auto, "", emulated, noRunsc, "emulated: no KVM, and no runsc; get KVM, or else get runsc"},
 		{Auto, "", emulated, notRoot, "emulated: no KVM, and not root; get KVM, or else be root"},
-		{Auto, "", emulated, candidate{Driver: probed{err: sandbox.Errorf(sandbox.CodeHostBusy, "too busy")}}, "too busy"},
+		{Auto, "", emulated, candidate{Driver: probed{err: core.Errorf(core.CodeHostBusy, "too busy")}}, "too busy"},
 		{Auto, "", noQEMU, notRoot, "no QEMU; get QEMU\nnot root; be root"},
-		{Auto, sandbox.KVM, emulated, gvisor, "the server's --min-isolation is kvm, and this host gives only gvisor: no KVM; get KVM"},
-		{Auto, sandbox.GVisor, emulated, notRoot, "the server's --min-isolation is gvisor, and this host gives only emulated: no KVM, and not root"},
+		{Auto, core.KVM, emulated, gvisor, "the server's --min-isolation is kvm, and this host gives only gvisor: no KVM; get KVM"},
+		{Auto, core.GVisor, emulated, notRoot, "the server's --min-isolation is gvisor, and this host gives only emulated: no KVM, and not root"},
 		{"qemu", "", emulated, gvisor, "emulated: no KVM, and the server was told to use QEMU"},
 		{"gvisor", "", kvm, gvisor, "gvisor: the server was told to use gVisor"},
 		{"gvisor", "", kvm, notRoot, "not root; be root"},
@@ -62,7 +62,7 @@ func TestTheStrongestThatWorksIsChosen(t *testing.T) {
 
 func TestFirecrackerComesFirst(t *testing.T) {
 	named := func(name string) candidate {
-		return candidate{Driver: probed{info: machine.Info{Platform: sandbox.Platform{Driver: name}, Isolation: sandbox.KVM}}}
+		return candidate{Driver: probed{info: machine.Info{Platform: core.Platform{Driver: name}, Isolation: core.KVM}}}
 	}
 	works, broken := named("firecracker"), candidate{Driver: probed{err: errors.New("no boot; mend it")}}
 	for _, test := range []struct {

@@ -12,7 +12,7 @@ import (
 	"net/http"
 	"time"
 
-	"cubby/internal/tail"
+	"cubby/internal/sys/tail"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"cubby/internal/disk"
 	"cubby/internal/machine"
 	"cubby/internal/machine/vmm"
-	"cubby/internal/snapshot"
+	"cubby/internal/storage/snapshot"
+	"cubby/internal/sys/disk"
 )
 
 func (m *vm) Capture(ctx context.Context, into *snapshot.Writer) error {

@@ -15,9 +15,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"cubby/internal/disk"
 	"cubby/internal/machine"
 	"cubby/internal/machine/vmm"
+	"cubby/internal/sys/disk"
 )
 
 // Name is the driver's name.

@@ -11,8 +11,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"cubby/internal/disk"
 	"cubby/internal/machine"
+	"cubby/internal/sys/disk"
 )
 
 // Lines in the forms that Firecracker's source gives them.

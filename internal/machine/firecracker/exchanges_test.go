@@ -14,13 +14,13 @@ import (
 	"strings"
 	"testing"
 
-	"cubby/internal/gateway"
+	"cubby/internal/core"
 	"cubby/internal/machine"
 	"cubby/internal/machine/firecracker"
 	"cubby/internal/machine/machinetest"
 	"cubby/internal/machine/vmm"
-	"cubby/internal/sandbox"
-	"cubby/internal/snapshot"
+	"cubby/internal/network/gateway"
+	"cubby/internal/storage/snapshot"
 )
 
 // exchange is a line of a recording: a request, and the reply as a real Firecracker sent it.
@@ -30,7 +30,7 @@ type exchange struct {
 	Reply   string          `json:"reply"`
 }
 
-var recordedSize = sandbox.Size{CPU: 1, MemoryMB: 256, DiskMB: 256}
+var recordedSize = core.Size{CPU: 1, MemoryMB: 256, DiskMB: 256}
 
 const cutState = "cut short"
 

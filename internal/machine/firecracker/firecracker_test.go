@@ -9,15 +9,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/agent"
-	"cubby/internal/disk"
-	"cubby/internal/fixture"
-	"cubby/internal/guest/wire"
+	"cubby/e2e/fixture"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
+	"cubby/internal/machine/agentclient"
 	"cubby/internal/machine/firecracker"
 	"cubby/internal/machine/machinetest"
-	"cubby/internal/sandbox"
-	"cubby/internal/snapshot"
+	"cubby/internal/storage/snapshot"
+	"cubby/internal/sys/disk"
 )
 
 func check(t *testing.T, err error) {
@@ -90,7 +90,7 @@ func testLostWrite(t *testing.T, h *machinetest.Harness) {
 		t.Fatalf("filling the disk gave %v", err)
 	}
 	write := wire.Start{Cmd: "yes | dd of=/data/new bs=1M count=4 iflag=fullblock conv=fsync"}
-	_, runErr := guest.Agent.Run(ctx, agent.NewCommandID(), write, nil)
+	_, runErr := guest.Agent.Run(ctx, agentclient.NewCommandID(), write, nil)
 	check(t, os.Remove(filler))
 
 	w, err := h.Snapshots.Begin(ctx, "lost", snapshot.Options{})
@@ -129,7 +129,7 @@ func testSavedWithNesting(t *testing.T, h *machinetest.Harness) {
 
 func newVolume(t *testing.T, h *machinetest.Harness) string {
 	t.Helper()
-	path := filepath.Join(h.Dir, sandbox.NewID("volume"))
+	path := filepath.Join(h.Dir, core.NewID("volume"))
 	check(t, machine.MakeVolumeDisk(t.Context(), path, 32))
 	return path
 }

@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
 )
 
 // The files in a jail, beside its drives. Firecracker's state names its drives' files, so those can never change.
@@ -79,7 +79,7 @@ func (j *jail) addDrives(root string) {
 		f := file{name: d.name, writable: !d.readOnly}
 		var used bool
 		if f.source, used = sources[d]; !used {
-			f.size = sandbox.MaxVolumeMB << 20
+			f.size = core.MaxVolumeMB << 20
 		}
 		j.files = append(j.files, f)
 	}
@@ -87,7 +87,7 @@ func (j *jail) addDrives(root string) {
 
 // largestFile bounds what Firecracker can make of the files that it may write.
 func (j *jail) largestFile() int64 {
-	largest := int64(sandbox.MaxVolumeMB) << 20
+	largest := int64(core.MaxVolumeMB) << 20
 	if info, err := os.Stat(filepath.Join(j.dir, diskName)); err == nil {
 		largest = max(largest, info.Size())
 	}

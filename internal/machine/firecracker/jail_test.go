@@ -12,12 +12,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/agent"
-	"cubby/internal/fixture"
-	"cubby/internal/guest/wire"
+	"cubby/e2e/fixture"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
+	"cubby/internal/machine/agentclient"
 	"cubby/internal/machine/machinetest"
-	"cubby/internal/sandbox"
 )
 
 func processOf(t *testing.T, dir string) int {
@@ -88,7 +88,7 @@ func testJail(t *testing.T, h *machinetest.Harness) {
 	var files unix.Rlimit
 	_, limit, _ := strings.Cut(read(t, "/proc/%d/limits", pid), "Max file size")
 	_, err = fmt.Sscan(limit, &files.Cur, &files.Max)
-	if swap := read(t, "%s/memory.swap.max", group); err != nil || files.Max != sandbox.MaxVolumeMB<<20 || swap != "0" {
+	if swap := read(t, "%s/memory.swap.max", group); err != nil || files.Max != core.MaxVolumeMB<<20 || swap != "0" {
 		t.Errorf("it may swap %s bytes, and make files of %d (%v)", swap, files.Max, err)
 	}
 	otherGroup := groupOf(t, other)
@@ -153,7 +153,7 @@ func testRates(t *testing.T, h *machinetest.Harness) {
 		limited.Launcher.Driver = newDriver(t, test.rates)
 		guest, _ := limited.Restore(t)
 		began := time.Now()
-		result, err := guest.Agent.Run(t.Context(), agent.NewCommandID(), wire.Start{Cmd: test.cmd}, []byte(test.stdin))
+		result, err := guest.Agent.Run(t.Context(), agentclient.NewCommandID(), wire.Start{Cmd: test.cmd}, []byte(test.stdin))
 		if took := time.Since(began); err != nil || result.Code != 0 || took < least {
 			t.Errorf("%s: it took %v, and ended with %d, %v", name, took, result.Code, err)
 		}

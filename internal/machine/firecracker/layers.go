@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/disk"
 	"cubby/internal/machine/vmm"
-	"cubby/internal/snapshot"
+	"cubby/internal/storage/snapshot"
+	"cubby/internal/sys/disk"
 )
 
 // layerName shows in a Firecracker's mappings, where a capture looks for it.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"cubby/internal/disk"
 	"cubby/internal/machine"
 	"cubby/internal/machine/vmm"
+	"cubby/internal/sys/disk"
 )
 
 // layFunc changes a guest's memory while Firecracker is held.

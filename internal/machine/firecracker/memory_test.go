@@ -9,12 +9,12 @@ import (
 	"syscall"
 	"testing"
 
-	"cubby/internal/disk"
-	"cubby/internal/fixture"
-	"cubby/internal/gateway"
-	"cubby/internal/instance"
+	"cubby/e2e/fixture"
 	"cubby/internal/machine"
+	"cubby/internal/machine/instance"
 	"cubby/internal/machine/machinetest"
+	"cubby/internal/network/gateway"
+	"cubby/internal/sys/disk"
 )
 
 const mib = 1 << 20

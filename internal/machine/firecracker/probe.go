@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"os"
 
+	"cubby/internal/core"
 	"cubby/internal/machine"
 	"cubby/internal/machine/cgroup"
 	"cubby/internal/machine/vmm"
-	"cubby/internal/sandbox"
 )
 
 // Lacking returns all that this user and host lack for Firecracker, each as a cause, a semicolon and a remedy.
@@ -35,19 +35,19 @@ func Lacking() error {
 func (d *Driver) Probe(ctx context.Context, kernel string) (machine.Info, error) {
 	version, err := d.Version(ctx)
 	if err != nil {
-		return machine.Info{}, sandbox.Errorf(sandbox.CodeIsolationUnavailable, "%v", err)
+		return machine.Info{}, core.Errorf(core.CodeIsolationUnavailable, "%v", err)
 	}
 	failure, err := d.kvm.Failure(version, func() (string, error) { return d.bootOnKVM(ctx, kernel) })
 	if err != nil {
 		return machine.Info{}, err
 	}
 	if failure != "" {
-		return machine.Info{}, sandbox.Errorf(sandbox.CodeIsolationUnavailable, "%s", failure)
+		return machine.Info{}, core.Errorf(core.CodeIsolationUnavailable, "%s", failure)
 	}
 	// What Firecracker saves is partly KVM's, and may not load on another kernel.
-	platform := sandbox.Platform{Driver: Name, VMM: version + " on Linux " + machine.HostKernel(), CPU: machine.Processor()}
+	platform := core.Platform{Driver: Name, VMM: version + " on Linux " + machine.HostKernel(), CPU: machine.Processor()}
 	return machine.Info{
-		Platform: platform, Isolation: sandbox.KVM, Fingerprint: fmt.Sprintln(snapshotVersion, platform, kernelArguments, noNesting),
+		Platform: platform, Isolation: core.KVM, Fingerprint: fmt.Sprintln(snapshotVersion, platform, kernelArguments, noNesting),
 		Capabilities: machine.Capabilities{Linux: true, SharedMemory: true, RateLimits: true},
 	}, nil
 }

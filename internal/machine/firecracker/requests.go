@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
 	"cubby/internal/machine/vmm"
 )

@@ -6,10 +6,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"cubby/internal/disk"
-	_ "cubby/internal/fixture/seeded"
-	"cubby/internal/guest/wire"
-	"cubby/internal/sandbox"
+	_ "cubby/e2e/fixture/seeded"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/sys/disk"
 )
 
 func runsOf(pages []bool, pageSize int64) (runs []disk.Extent) {
@@ -50,7 +50,7 @@ func TestRunsPastTheBoundAreLeftToBeCopied(t *testing.T) {
 
 func TestEveryAttachmentHasItsDrives(t *testing.T) {
 	// The link, the entropy device and the balloon take the rest of the 17 that Firecracker has interrupts for.
-	if wire.MaxVolumes != sandbox.MaxAttachments || len(allDrives()) > 14 {
-		t.Errorf("%d attachments, %d volumes, and the drives %v", sandbox.MaxAttachments, wire.MaxVolumes, allDrives())
+	if wire.MaxVolumes != core.MaxAttachments || len(allDrives()) > 14 {
+		t.Errorf("%d attachments, %d volumes, and the drives %v", core.MaxAttachments, wire.MaxVolumes, allDrives())
 	}
 }

@@ -14,10 +14,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/disk"
 	"cubby/internal/machine"
 	"cubby/internal/machine/cgroup"
 	"cubby/internal/machine/vmm"
+	"cubby/internal/sys/disk"
 )
 
 const (

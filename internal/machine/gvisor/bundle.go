@@ -10,8 +10,8 @@ import (
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
-	"cubby/internal/guest/wire"
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
 )
 
 const (
@@ -32,7 +32,7 @@ func writeBundle(p plan, hostGroups groups) error {
 		{Destination: "/dev/shm", Type: "tmpfs", Source: "shm", Options: []string{"nosuid", "mode=1777", fmt.Sprintf("size=%dm", p.MemoryMB/2)}},
 		{Destination: agentInGuest, Type: "bind", Source: p.agent, Options: []string{"bind", "ro"}},
 	}
-	for drive := range sandbox.MaxAttachments {
+	for drive := range core.MaxAttachments {
 		// Writable to the guest's kernel, because a copy may have a volume there. The host's mount decides.
 		mounts = append(mounts, specs.Mount{
 			Destination: wire.VolumeDir(drive), Type: "bind", Source: filepath.Join(p.dir, volumeMount(drive)), Options: []string{"bind", "nodev", "noatime"},

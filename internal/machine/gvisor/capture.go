@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"cubby/internal/disk"
 	"cubby/internal/machine"
-	"cubby/internal/snapshot"
+	"cubby/internal/storage/snapshot"
+	"cubby/internal/sys/disk"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/disk"
 	"cubby/internal/guest/ioctl"
 	"cubby/internal/machine"
+	"cubby/internal/sys/disk"
 )
 
 // The options of the three kinds of drive. No fault in a file system may panic the host.

@@ -13,9 +13,9 @@ import (
 	"path/filepath"
 	"sync"
 
-	"cubby/internal/disk"
-	"cubby/internal/image"
 	"cubby/internal/machine"
+	"cubby/internal/machine/image"
+	"cubby/internal/sys/disk"
 )
 
 // Name is the driver's name.

@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/disk"
 	"cubby/internal/guest/ioctl"
 	"cubby/internal/machine"
-	"cubby/internal/tail"
+	"cubby/internal/sys/disk"
+	"cubby/internal/sys/tail"
 )
 
 func (g *guest) GrowVolume(_ context.Context, drive int, size int64) error {

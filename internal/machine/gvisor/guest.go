@@ -12,11 +12,11 @@ import (
 	"strings"
 	"sync"
 
-	"cubby/internal/disk"
+	"cubby/internal/core"
 	"cubby/internal/machine"
 	"cubby/internal/machine/pidfd"
-	"cubby/internal/sandbox"
-	"cubby/internal/tail"
+	"cubby/internal/sys/disk"
+	"cubby/internal/sys/tail"
 )
 
 const (
@@ -128,7 +128,7 @@ func (g *guest) cause() error {
 	if output := g.console.Last(4); output != "" {
 		reason += ": " + output
 	}
-	g.lastWords = sandbox.Errorf(sandbox.CodeGuestFailed, "%s", reason)
+	g.lastWords = core.Errorf(core.CodeGuestFailed, "%s", reason)
 	return g.lastWords
 }
 

@@ -11,15 +11,15 @@ import (
 	"testing"
 	"time"
 
-	"cubby/internal/agent"
-	"cubby/internal/disk"
-	"cubby/internal/fixture"
-	"cubby/internal/gateway"
-	"cubby/internal/guest/wire"
+	"cubby/e2e/fixture"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
+	"cubby/internal/machine/agentclient"
 	"cubby/internal/machine/gvisor"
 	"cubby/internal/machine/machinetest"
-	"cubby/internal/volume"
+	"cubby/internal/network/gateway"
+	"cubby/internal/storage/volume"
+	"cubby/internal/sys/disk"
 )
 
 func check(t *testing.T, err error) {
@@ -192,7 +192,7 @@ func testMemoryLimit(t *testing.T, h *machinetest.Harness) {
 	guest, _ := h.Restore(t)
 	ctx, stop := guest.WhileRunning(t.Context())
 	defer stop()
-	_, _ = guest.Agent.Run(ctx, agent.NewCommandID(), wire.Start{Cmd: "kill -STOP 1; head -c 3G /dev/zero | tail; kill -CONT 1", Timeout: time.Minute}, nil)
+	_, _ = guest.Agent.Run(ctx, agentclient.NewCommandID(), wire.Start{Cmd: "kill -STOP 1; head -c 3G /dev/zero | tail; kill -CONT 1", Timeout: time.Minute}, nil)
 	fixture.Eventually(t, "it has ended", func() bool { return ctx.Err() != nil })
 	if err := guest.Machine.Wait(t.Context()); !strings.Contains(err.Error(), "outgrew its memory") {
 		t.Errorf("Wait returned %v", err)
@@ -249,7 +249,7 @@ func testReaders(t *testing.T, h *machinetest.Harness) {
 	for range 3 {
 		dir := h.NewDir(t)
 		readers.Go(func() {
-			renewal := agent.Renewal{Token: "new", Volumes: []wire.Volume{{Path: "/data", ReadOnly: true}}}
+			renewal := agentclient.Renewal{Token: "new", Volumes: []wire.Volume{{Path: "/data", ReadOnly: true}}}
 			reader, err := h.Launcher.Restore(t.Context(), dir, from, gateway.Policy{}, renewal)
 			var text strings.Builder
 			if err == nil {

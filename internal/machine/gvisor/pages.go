@@ -15,9 +15,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/disk"
 	"cubby/internal/machine"
-	"cubby/internal/snapshot"
+	"cubby/internal/storage/snapshot"
+	"cubby/internal/sys/disk"
 )
 
 // runsc writes all a guest's pages, one after the other, so a page is somewhere else

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"cubby/internal/seal"
-	"cubby/internal/snapshot"
+	"cubby/internal/storage/snapshot"
+	"cubby/internal/sys/seal"
 )
 
 // FuzzPages requires that a checkpoint comes back as it was, whichever of its pages are the template's. Each byte stands for a page.

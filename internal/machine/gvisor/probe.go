@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"cubby/internal/core"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
 )
 
 const (
@@ -68,8 +68,8 @@ func (d *Driver) Probe(ctx context.Context, _ string) (machine.Info, error) {
 		}
 		d.probed = &probeResult{program, version}
 	}
-	platform := sandbox.Platform{Driver: Name, VMM: d.probed.version, CPU: machine.Processor()}
-	return machine.Info{Platform: platform, Isolation: sandbox.GVisor, Fingerprint: fmt.Sprintln(snapshotVersion, platform, flags)}, nil
+	platform := core.Platform{Driver: Name, VMM: d.probed.version, CPU: machine.Processor()}
+	return machine.Info{Platform: platform, Isolation: core.GVisor, Fingerprint: fmt.Sprintln(snapshotVersion, platform, flags)}, nil
 }
 
 // Version returns runsc's version, or an error if it is too old.
@@ -124,7 +124,7 @@ func (d *Driver) try(ctx context.Context) (err error) {
 	}
 	cause := strings.NewReplacer("\n", ", ", ";", ",").Replace(errors.Join(err, Remove(dir)).Error())
 	if limited.Err() != nil || strings.Contains(strings.ToLower(cause), syscall.ENOSPC.Error()) {
-		return cmp.Or(context.Cause(ctx), sandbox.Errorf(sandbox.CodeHostBusy, "the host is too busy or too full to try gVisor (%s); try again", cause))
+		return cmp.Or(context.Cause(ctx), core.Errorf(core.CodeHostBusy, "the host is too busy or too full to try gVisor (%s); try again", cause))
 	}
 	return fmt.Errorf("gVisor does not run here (%s); it needs CAP_SYS_ADMIN, overlayfs, and a place to make control groups, as docs/drivers.md says", cause)
 }

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/sandbox"
+	"cubby/internal/core"
 )
 
 // Where a machine's folder has its mounts, in the one namespace that has them.
@@ -48,7 +48,7 @@ func (d *Driver) assembleRoot(ctx context.Context, g *guest, image string) error
 	if err := unix.Mount("overlay", rootMount, "overlay", unix.MS_NODEV|unix.MS_NOATIME, layers); err != nil {
 		return fmt.Errorf("mount an overlay: %w", err)
 	}
-	for drive := range sandbox.MaxAttachments {
+	for drive := range core.MaxAttachments {
 		if err = os.MkdirAll(volumeMount(drive), 0o700); err == nil && drive < len(g.volumes) {
 			err = show(g.volumes[drive].mount, volumeMount(drive))
 		} else if err == nil {

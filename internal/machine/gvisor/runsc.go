@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
-	"cubby/internal/sandbox"
-	"cubby/internal/tail"
+	"cubby/internal/core"
+	"cubby/internal/sys/tail"
 )
 
 // The logs in a machine's folder. Each has only last words, so a guest cannot make it grow.
@@ -103,7 +103,7 @@ func (c *complaint) String() string {
 
 func explainFailure(command string, err error, said string) error {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL {
-		return sandbox.Errorf(sandbox.CodeGuestFailed, "gVisor was killed during a %s", command)
+		return core.Errorf(core.CodeGuestFailed, "gVisor was killed during a %s", command)
 	}
 	if strings.Contains(said, syscall.ENOSPC.Error()) {
 		return fmt.Errorf("runsc %s: %w", command, syscall.ENOSPC)

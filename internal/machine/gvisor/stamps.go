@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"unsafe"
 
-	"cubby/internal/disk"
 	"cubby/internal/guest/ioctl"
-	"cubby/internal/volume"
+	"cubby/internal/storage/volume"
+	"cubby/internal/sys/disk"
 )
 
 // stampsName is there while a guest cannot write: before it has processes, and while it is paused.

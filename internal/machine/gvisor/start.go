@@ -18,10 +18,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/disk"
 	"cubby/internal/machine"
 	"cubby/internal/machine/cgroup"
-	"cubby/internal/tail"
+	"cubby/internal/sys/disk"
+	"cubby/internal/sys/tail"
 )
 
 // niceness lets the server, and so a delete, run ahead of spinning guests.

@@ -10,11 +10,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/disk"
-	"cubby/internal/guest/wire"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
-	"cubby/internal/volume"
+	"cubby/internal/storage/volume"
+	"cubby/internal/sys/disk"
 )
 
 func (g *guest) mountDrives(ctx context.Context) (err error) {
@@ -34,7 +34,7 @@ func (g *guest) mountDrives(ctx context.Context) (err error) {
 	for _, v := range g.Volumes {
 		mounted, err := mountVolume(ctx, v)
 		if wire.IsDamage(err) {
-			return sandbox.Errorf(sandbox.CodeConflict, wire.DamagedVolume, v.MountPath)
+			return core.Errorf(core.CodeConflict, wire.DamagedVolume, v.MountPath)
 		}
 		if err != nil {
 			return err
@@ -51,7 +51,7 @@ func (g *guest) mountDrives(ctx context.Context) (err error) {
 
 func mountVolume(ctx context.Context, v machine.Volume) (*drive, error) {
 	if !v.Trusted {
-		return nil, sandbox.Errorf(sandbox.CodeConflict, "the volume for %s has been written by a VM, and the gvisor driver would have to mount that on the host; "+
+		return nil, core.Errorf(core.CodeConflict, "the volume for %s has been written by a VM, and the gvisor driver would have to mount that on the host; "+
 			"use it with --driver qemu, or export it there and copy its files to a new volume", v.MountPath)
 	}
 	if !v.ReadOnly {

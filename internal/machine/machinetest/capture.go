@@ -10,19 +10,19 @@ import (
 	"testing"
 	"time"
 
-	"cubby/internal/agent"
-	"cubby/internal/gateway"
-	"cubby/internal/guest/wire"
-	"cubby/internal/instance"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
-	"cubby/internal/snapshot"
+	"cubby/internal/machine/agentclient"
+	"cubby/internal/machine/instance"
+	"cubby/internal/network/gateway"
+	"cubby/internal/storage/snapshot"
 )
 
 // Capture saves a guest over parent, if there is one, lets it run on, and returns the snapshot with its own layer's size.
 func (h *Harness) Capture(t testing.TB, guest *instance.Instance, parent *snapshot.Snapshot) (instance.Snapshot, int64) {
 	t.Helper()
-	id := sandbox.NewID("snap")
+	id := core.NewID("snap")
 	w, err := h.Snapshots.Begin(t.Context(), id, snapshot.Options{Parent: parent, Hurried: true})
 	check(t, err)
 	defer func() { check(t, w.Close()) }()
@@ -43,7 +43,7 @@ func (h *Harness) Capture(t testing.TB, guest *instance.Instance, parent *snapsh
 func (h *Harness) Start(t testing.TB, from instance.Snapshot, volumes ...wire.Volume) (*instance.Instance, string) {
 	t.Helper()
 	dir := h.NewDir(t)
-	guest, err := h.Launcher.Restore(t.Context(), dir, from, gateway.Policy{}, agent.Renewal{Token: rand.Text(), Volumes: volumes})
+	guest, err := h.Launcher.Restore(t.Context(), dir, from, gateway.Policy{}, agentclient.Renewal{Token: rand.Text(), Volumes: volumes})
 	check(t, err)
 	t.Cleanup(func() { check(t, guest.Destroy()) })
 	return guest, dir
@@ -90,12 +90,12 @@ func (h *Harness) captures(t *testing.T) {
 func (h *Harness) unbroken(t *testing.T) {
 	source, _ := h.Restore(t)
 	const count = "for i in $(seq 40); do echo $i; sleep 0.05; done"
-	output, err := source.Agent.Stream(t.Context(), agent.NewCommandID(), wire.Start{Cmd: count}, nil)
+	output, err := source.Agent.Stream(t.Context(), agentclient.NewCommandID(), wire.Start{Cmd: count}, nil)
 	check(t, err)
 	defer output.Close()
 	var text strings.Builder
 	captures := 0
-	exit, err := output.Wait(func(chunk agent.Chunk) error {
+	exit, err := output.Wait(func(chunk agentclient.Chunk) error {
 		if text.Write(chunk.Data); captures < 3 {
 			captures++
 			h.Capture(t, source, nil)
@@ -158,7 +158,7 @@ func (h *Harness) unnoticed(t *testing.T) {
 	Shell(t, source, "setsid tail -f /dev/null >/dev/null 2>&1 & until pgrep -x tail; do sleep 0.1; done; pkill -STOP -x tail")
 	began := time.Now()
 	const job = "set -m; sh -c 'touch started; until [ -e go ]; do sleep 0.1; done'; echo $?"
-	output, err := source.Agent.Stream(t.Context(), agent.NewCommandID(), wire.Start{Cmd: job}, nil)
+	output, err := source.Agent.Stream(t.Context(), agentclient.NewCommandID(), wire.Start{Cmd: job}, nil)
 	check(t, err)
 	defer output.Close()
 	Shell(t, source, "until [ -e started ]; do sleep 0.1; done")
@@ -170,7 +170,7 @@ func (h *Harness) unnoticed(t *testing.T) {
 	}
 	wantOutput(t, "a process that its user had stopped", source, "touch go; ps -o state= -C tail", "T")
 	var text strings.Builder
-	exit, err := output.Wait(func(chunk agent.Chunk) error { _, err := text.Write(chunk.Data); return err })
+	exit, err := output.Wait(func(chunk agentclient.Chunk) error { _, err := text.Write(chunk.Data); return err })
 	if awake := time.Since(began) - 3*pause; err != nil || text.String() != "0\n" || exit.Duration > awake {
 		t.Errorf("the job gave %q after %v, in a guest that ran for at most %v (%v)", &text, exit.Duration, awake, err)
 	}
@@ -219,7 +219,7 @@ func (h *Harness) noDrawRepeats(t *testing.T) {
 }
 
 func (h *Harness) volumes(t *testing.T) {
-	path := filepath.Join(h.Dir, sandbox.NewID("volume"))
+	path := filepath.Join(h.Dir, core.NewID("volume"))
 	check(t, machine.MakeVolumeDisk(t.Context(), path, 32))
 	from := h.Snapshot
 	from.Volumes = []machine.Volume{{Path: path, MountPath: "/data", Trusted: true}}
@@ -234,7 +234,7 @@ func (h *Harness) volumes(t *testing.T) {
 		writer, _ = h.Start(t, captured, grown)
 	} else {
 		check(t, err)
-		_, err = writer.Agent.Refresh(t.Context(), agent.Renewal{Token: writer.Agent.Token(), Volumes: []wire.Volume{grown}})
+		_, err = writer.Agent.Refresh(t.Context(), agentclient.Renewal{Token: writer.Agent.Token(), Volumes: []wire.Volume{grown}})
 		check(t, err)
 	}
 	Shell(t, writer, "head -c 40M /dev/zero >/data/big; echo kept > /data/file")
@@ -257,7 +257,7 @@ func (h *Harness) reboots(t *testing.T) {
 	source, _ := h.Restore(t)
 	Shell(t, source, "echo on disk > mine; sync; touch /dev/shm/mine")
 	captured, _ := h.Capture(t, source, nil)
-	booted, err := h.Launcher.Reboot(t.Context(), h.NewDir(t), h.Guest, wire.Config{}, captured, gateway.Policy{}, agent.Renewal{Token: rand.Text()})
+	booted, err := h.Launcher.Reboot(t.Context(), h.NewDir(t), h.Guest, wire.Config{}, captured, gateway.Policy{}, agentclient.Renewal{Token: rand.Text()})
 	check(t, err)
 	defer func() { check(t, booted.Destroy()) }()
 	wantOutput(t, "the booted guest", booted, "cat mine; ls /dev/shm; echo in memory > /dev/shm/new", "on disk")

@@ -11,12 +11,12 @@ import (
 	"testing"
 	"time"
 
-	"cubby/internal/agent"
-	"cubby/internal/fixture"
-	"cubby/internal/gateway"
-	"cubby/internal/guest/wire"
+	"cubby/e2e/fixture"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
+	"cubby/internal/machine/agentclient"
+	"cubby/internal/network/gateway"
 )
 
 // Run checks the whole contract.
@@ -55,13 +55,13 @@ func (h *Harness) probe(t *testing.T) {
 	check(t, err)
 	again, err := h.NewDriver().Probe(t.Context(), h.Guest.Kernel)
 	check(t, err)
-	if info.Driver == "" || info.Fingerprint == "" || !info.Isolation.AtLeast(sandbox.Emulated) || info != again {
+	if info.Driver == "" || info.Fingerprint == "" || !info.Isolation.AtLeast(core.Emulated) || info != again {
 		t.Errorf("probed %+v, and then %+v", info, again)
 	}
-	if os.Getenv(fixture.KVMVariable) != "" && info.Isolation != sandbox.KVM {
+	if os.Getenv(fixture.KVMVariable) != "" && info.Isolation != core.KVM {
 		t.Errorf("this run is meant to be on KVM, and %s", info.Note)
 	}
-	if info.Isolation == sandbox.Emulated && info.Note == "" {
+	if info.Isolation == core.Emulated && info.Note == "" {
 		t.Error("nothing says why the guests are emulated")
 	}
 }
@@ -147,7 +147,7 @@ func (h *Harness) unique(t *testing.T) {
 		if clock.Before(before.Add(-2*time.Second)) || clock.After(time.Now().Add(time.Second)) {
 			t.Errorf("the guest's clock said %v at %v", clock, before)
 		}
-		if _, err := agent.New(guest.Gateway.DialGuest, h.Snapshot.Token).Commands(t.Context()); err == nil {
+		if _, err := agentclient.New(guest.Gateway.DialGuest, h.Snapshot.Token).Commands(t.Context()); err == nil {
 			t.Error("the snapshot's credential still works")
 		}
 	}
@@ -216,10 +216,10 @@ func (h *Harness) killed(t *testing.T) {
 func (h *Harness) adopt(t *testing.T) {
 	guest, dir := h.Restore(t)
 	// The link is cut in the middle of a flood, with frames queued in both directions.
-	id := agent.NewCommandID()
+	id := agentclient.NewCommandID()
 	output, err := guest.Agent.Stream(t.Context(), id, wire.Start{Cmd: "yes & until [ -e go ]; do sleep 0.1; done; kill $!; wait; echo end; exit 3"}, nil)
 	check(t, err)
-	_, err = output.Wait(func(chunk agent.Chunk) error {
+	_, err = output.Wait(func(chunk agentclient.Chunk) error {
 		if chunk.End > 4<<20 {
 			return guest.Release()
 		}
@@ -238,7 +238,7 @@ func (h *Harness) adopt(t *testing.T) {
 	check(t, err)
 	defer output.Close()
 	var last string
-	exit, err := output.Wait(func(chunk agent.Chunk) error { last = string(chunk.Data); return nil })
+	exit, err := output.Wait(func(chunk agentclient.Chunk) error { last = string(chunk.Data); return nil })
 	if err != nil || exit.Code != 3 || !strings.HasSuffix(last, "end\n") {
 		t.Errorf("the command ended with %+v, %v", exit, err)
 	}

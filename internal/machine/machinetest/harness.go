@@ -11,19 +11,19 @@ import (
 	"testing"
 	"time"
 
-	"cubby/internal/agent"
-	"cubby/internal/fixture"
-	"cubby/internal/gateway"
-	"cubby/internal/guest/wire"
-	"cubby/internal/image"
-	"cubby/internal/instance"
+	"cubby/e2e/fixture"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
-	"cubby/internal/sandbox"
-	"cubby/internal/seal"
-	"cubby/internal/snapshot"
+	"cubby/internal/machine/agentclient"
+	"cubby/internal/machine/image"
+	"cubby/internal/machine/instance"
+	"cubby/internal/network/gateway"
+	"cubby/internal/storage/snapshot"
+	"cubby/internal/sys/seal"
 )
 
-var guestSize = sandbox.Size{CPU: 2, MemoryMB: 512, DiskMB: 256}
+var guestSize = core.Size{CPU: 2, MemoryMB: 512, DiskMB: 256}
 
 // Harness is a driver with one baked snapshot. A driver's own tests may use it too.
 type Harness struct {
@@ -85,7 +85,7 @@ func New(t *testing.T, newDriver func() machine.Driver) *Harness {
 
 // NewDir names a machine's folder, and removes the machine when the test ends.
 func (h *Harness) NewDir(t testing.TB) string {
-	dir := filepath.Join(h.Dir, "machines", sandbox.NewID("m"))
+	dir := filepath.Join(h.Dir, "machines", core.NewID("m"))
 	t.Cleanup(func() { check(t, h.Launcher.Driver.Remove(dir)) })
 	return dir
 }
@@ -99,7 +99,7 @@ func (h *Harness) Restore(t testing.TB) (*instance.Instance, string) {
 // Shell runs a command that must succeed, and returns its trimmed output.
 func Shell(t testing.TB, guest *instance.Instance, cmd string) string {
 	t.Helper()
-	result, err := guest.Agent.Run(context.WithoutCancel(t.Context()), agent.NewCommandID(), wire.Start{Cmd: cmd, Timeout: 2 * time.Minute}, nil)
+	result, err := guest.Agent.Run(context.WithoutCancel(t.Context()), agentclient.NewCommandID(), wire.Start{Cmd: cmd, Timeout: 2 * time.Minute}, nil)
 	if err != nil || result.Code != 0 {
 		t.Fatalf("%s: exit %d, %v\n%s%s", cmd, result.Code, err, result.Stdout, result.Stderr)
 	}

@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"cubby/internal/disk"
 	"cubby/internal/machine"
-	"cubby/internal/snapshot"
+	"cubby/internal/storage/snapshot"
+	"cubby/internal/sys/disk"
 )
 
 // maxDevicesSize is hundreds of times what an honest QEMU writes.

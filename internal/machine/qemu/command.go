@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"cubby/internal/guest/wire"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
 	"cubby/internal/machine/vmm"
-	"cubby/internal/sandbox"
 )
 
 // A capture leaves out free pages. So the kernel must not count on their content, nor keep many
@@ -144,8 +144,8 @@ func volumeID(drive int) string { return fmt.Sprint("volume", drive) }
 // addVolumes gives every machine the same drives, since a microvm has no hot-plug.
 // An empty one is as large as any volume, so a restored guest need not look at it again.
 func (c *command) addVolumes(volumes []machine.Volume) {
-	for drive := range sandbox.MaxAttachments {
-		backing := fmt.Sprintf("driver=null-co,read-zeroes=on,size=%dM", sandbox.MaxVolumeMB)
+	for drive := range core.MaxAttachments {
+		backing := fmt.Sprintf("driver=null-co,read-zeroes=on,size=%dM", core.MaxVolumeMB)
 		if drive < len(volumes) {
 			access, options := giveToVMM, "discard=unmap,werror=report"
 			if volumes[drive].ReadOnly {

@@ -16,10 +16,10 @@ import (
 	"path/filepath"
 	"sync"
 
-	"cubby/internal/disk"
+	"cubby/internal/core"
 	"cubby/internal/machine"
 	"cubby/internal/machine/vmm"
-	"cubby/internal/sandbox"
+	"cubby/internal/sys/disk"
 )
 
 // Name is the driver's name.
@@ -95,7 +95,7 @@ func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ m
 	}
 	defer d.removeOnError(dir, &err)
 	spec := hardware{
-		Version: snapshotVersion, Driver: Name, QEMU: probed.VMM, KVM: probed.Isolation == sandbox.KVM,
+		Version: snapshotVersion, Driver: Name, QEMU: probed.VMM, KVM: probed.Isolation == core.KVM,
 		CPU: guest.Size.CPU, MemoryMB: guest.Size.MemoryMB, Blank: guest.From != nil,
 	}
 	memory, sharing := filepath.Join(dir, memoryName), ",share=on"

@@ -6,9 +6,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"cubby/internal/disk"
 	"cubby/internal/machine/qemu/freepages"
 	"cubby/internal/machine/vmm"
+	"cubby/internal/sys/disk"
 )
 
 // findMemory looks for the one private mapping of a file that has the guest's size.

@@ -8,9 +8,9 @@ import (
 	"os/exec"
 	"regexp"
 
+	"cubby/internal/core"
 	"cubby/internal/machine"
 	"cubby/internal/machine/vmm"
-	"cubby/internal/sandbox"
 )
 
 // Probe implements machine.Driver.
@@ -24,11 +24,11 @@ func (d *Driver) Probe(ctx context.Context, kernel string) (machine.Info, error)
 		return machine.Info{}, err
 	}
 	kvm := note == ""
-	info := machine.Info{Platform: sandbox.Platform{Driver: Name, VMM: version, CPU: processorOf(kvm)}, Isolation: sandbox.Emulated, Note: note}
+	info := machine.Info{Platform: core.Platform{Driver: Name, VMM: version, CPU: processorOf(kvm)}, Isolation: core.Emulated, Note: note}
 	info.Capabilities = machine.Capabilities{Linux: true, SharedMemory: true, SurvivesUpgrades: true}
 	model := emulatedModel
 	if kvm {
-		info.Isolation, model = sandbox.KVM, kvmModel
+		info.Isolation, model = core.KVM, kvmModel
 	}
 	info.Fingerprint = fmt.Sprintln(snapshotVersion, version, kvm, machine.Processor(), model, argumentsFor(kvm))
 	return info, nil

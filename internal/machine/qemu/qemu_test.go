@@ -12,13 +12,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cubby/internal/disk"
-	"cubby/internal/fixture"
-	"cubby/internal/gateway"
+	"cubby/e2e/fixture"
+	"cubby/internal/core"
 	"cubby/internal/machine"
 	"cubby/internal/machine/machinetest"
 	"cubby/internal/machine/qemu"
-	"cubby/internal/sandbox"
+	"cubby/internal/network/gateway"
+	"cubby/internal/sys/disk"
 )
 
 func check(t *testing.T, err error) {
@@ -72,7 +72,7 @@ func TestDriver(t *testing.T) {
 
 // With it running, one boot in about 200 panicked, which is too few for a test to wait for.
 func testLateProcessor(t *testing.T, h *machinetest.Harness) {
-	if h.Info.Isolation != sandbox.Emulated {
+	if h.Info.Isolation != core.Emulated {
 		t.Skip("this host's guests are not emulated")
 	}
 	guest, _ := h.Restore(t)

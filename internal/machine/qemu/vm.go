@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"cubby/internal/disk"
 	"cubby/internal/machine"
 	"cubby/internal/machine/vmm"
+	"cubby/internal/sys/disk"
 )
 
 // vm implements machine.Machine.

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/disk"
 	"cubby/internal/machine"
+	"cubby/internal/sys/disk"
 )
 
 // KVMDevice is KVM's.

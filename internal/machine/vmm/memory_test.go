@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
-	"cubby/internal/disk"
-	_ "cubby/internal/fixture/seeded"
+	_ "cubby/e2e/fixture/seeded"
 	"cubby/internal/machine/pidfd"
-	"cubby/internal/snapshot"
+	"cubby/internal/storage/snapshot"
+	"cubby/internal/sys/disk"
 )
 
 const someMappings = `7f0000000000-7f0000002000 rw-p 00000000 00:01 7                          /memfd:cubby-layer (deleted)

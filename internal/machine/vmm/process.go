@@ -15,12 +15,12 @@ import (
 	"syscall"
 	"time"
 
-	"cubby/internal/disk"
+	"cubby/internal/core"
 	"cubby/internal/machine"
 	"cubby/internal/machine/pidfd"
-	"cubby/internal/sandbox"
-	"cubby/internal/snapshot"
-	"cubby/internal/tail"
+	"cubby/internal/storage/snapshot"
+	"cubby/internal/sys/disk"
+	"cubby/internal/sys/tail"
 )
 
 const (
@@ -135,7 +135,7 @@ func (p *Process) Wait(ctx context.Context) error {
 	}
 	// One that ends with an error of its own has the operator's set-up to blame.
 	if p.state == nil || p.state.Success() || p.state.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL {
-		return sandbox.Errorf(sandbox.CodeGuestFailed, "%s", reason)
+		return core.Errorf(core.CodeGuestFailed, "%s", reason)
 	}
 	return errors.New(reason)
 }

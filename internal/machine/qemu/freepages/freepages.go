@@ -9,7 +9,7 @@ import (
 	"errors"
 	"io"
 
-	"cubby/internal/disk"
+	"cubby/internal/sys/disk"
 )
 
 const (

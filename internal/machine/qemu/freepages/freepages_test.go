@@ -10,8 +10,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"cubby/internal/disk"
-	_ "cubby/internal/fixture/seeded"
+	_ "cubby/e2e/fixture/seeded"
+	"cubby/internal/sys/disk"
 )
 
 // The tables are at 0x2000, and lead to records at 0x200000. The driver's test has a real kernel.

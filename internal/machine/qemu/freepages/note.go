@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"cubby/internal/disk"
+	"cubby/internal/sys/disk"
 )
 
 // The note starts a page. It is an ELF note: the lengths of its name and its text, a type, the name, and the text.

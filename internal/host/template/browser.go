@@ -1,0 +1,84 @@
+package template
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"path"
+	"strings"
+
+	"cubby/internal/core"
+)
+
+// extensionsDir holds unpacked extensions, a folder each, for the full browser to load.
+const extensionsDir = "/opt/cubby/extensions"
+
+//go:embed guestfiles/warm_up.py
+var warmUpScript []byte
+
+// BrowserCommand starts a resident browser. It opens no page, and keeps no spare renderer: a renderer in the
+// snapshot would give every copy the same Math.random.
+func BrowserCommand(browser core.Browser) []string {
+	flags := []string{
+		"--no-first-run", "--no-default-browser-check", "--password-store=basic",
+		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-breakpad",
+		"--disable-background-timer-throttling", "--disable-renderer-backgrounding",
+		// The gateway carries no UDP, and a guest has no GPU.
+		"--disable-quic", "--disable-gpu", "--enable-unsafe-swiftshader",
+		"--window-size=1280,720", "--hide-scrollbars", "--mute-audio",
+		"--disable-features=SpareRendererForSitePerProcess,Translate,OptimizationHints,MediaRouter,NetworkTimeServiceQuerying",
+	}
+	switch browser {
+	case core.HeadlessShell:
+		return append([]string{"/opt/cubby/bin/chromium-headless-shell"}, flags...)
+	case core.FullChromium:
+		return append([]string{"/opt/cubby/bin/chromium", "--headless", "--no-startup-window"}, flags...)
+	default:
+		return nil
+	}
+}
+
+func (w workshop) browserArguments(ctx context.Context, browser core.Browser) ([]string, error) {
+	argv := BrowserCommand(browser)
+	if _, err := w.Agent.Stat(ctx, argv[0]); core.CodeOf(err) == core.CodeFileNotFound {
+		return nil, errors.New("this image has no Chromium of Cubby's; start from base: browser, or set browser: none")
+	}
+	entries, err := w.Agent.List(ctx, extensionsDir)
+	if err != nil && core.CodeOf(err) != core.CodeFileNotFound {
+		return nil, err
+	}
+	var extensions []string
+	for _, entry := range entries {
+		if entry.Mode.IsDir() {
+			extensions = append(extensions, path.Join(extensionsDir, string(entry.Name)))
+		}
+	}
+	if len(extensions) == 0 {
+		return argv, nil
+	}
+	if browser != core.FullChromium {
+		return nil, errors.New("the headless shell cannot load the extensions in " + extensionsDir + "; set browser: full")
+	}
+	return append(argv, "--load-extension="+strings.Join(extensions, ",")), nil
+}
+
+// warmUp does once what a first task would do. All that it reads is then in the
+// snapshot's memory, which copies share.
+func (w workshop) warmUp(ctx context.Context, t core.Template) error {
+	// One of these goes through the shell, and the other does not.
+	for _, cmd := range []string{"/bin/sh -c :", "true"} {
+		if err := w.run(ctx, "a first command", cmd, nil, nil); err != nil {
+			return err
+		}
+	}
+	if t.Browser == core.NoBrowser {
+		return nil
+	}
+	w.job.log("Warming Chromium and Playwright")
+	err := w.run(ctx, "the warm-up", "/usr/bin/python3 -", nil, warmUpScript)
+	if err != nil && t.Tenant != "" && ctx.Err() == nil {
+		w.job.log("The template is usable, but its first page will be slower: " + err.Error())
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,136 @@
+package template
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strings"
+
+	"cubby/internal/core"
+	"cubby/internal/machine/image"
+	"cubby/internal/sys/tail"
+)
+
+// installPackages takes the names in $PACKAGES.
+const installPackages = `set -e
+if command -v apt-get >/dev/null; then
+	apt-get update -q
+	DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $PACKAGES
+	apt-get clean
+	rm -rf /var/lib/apt/lists/*
+elif command -v apk >/dev/null; then
+	apk add --no-cache $PACKAGES
+else
+	echo "the image has neither apt-get nor apk; install the packages under run" >&2
+	exit 1
+fi`
+
+// endLeftovers stops what the set-up left running, so that no file changes while it is saved.
+const endLeftovers = `for group in /sys/fs/cgroup/commands/*/; do
+	case $(cat /proc/self/cgroup)/ in *"${group#/sys/fs/cgroup}") ;; *) echo 1 >"$group/cgroup.kill" ;; esac
+done 2>/dev/null; true`
+
+// setUp carries out the spec in a sandbox booted from root, and returns an image of the result.
+func (c *Catalog) setUp(ctx context.Context, job *Job, spec Spec, root image.Image) (result image.Image, err error) {
+	rules, err := c.Warden.WatchBuild(ctx, job.plan.Tenant, spec.Network)
+	if err != nil {
+		return result, err
+	}
+	defer rules.Close()
+	t := job.plan
+	t.Browser = core.NoBrowser
+	// What is installed ends up in the image, so the template's own disk is no bound on it.
+	size := core.Size{CPU: t.Size.CPU, MemoryMB: max(t.Size.MemoryMB, 1024), DiskMB: image.MaxRootBytes >> 20}
+	job.log("Booting a sandbox for the set-up")
+	err = c.inWorkshop(ctx, job, root, size, rules, func(ctx context.Context, w workshop) error {
+		if _, err := w.configure(ctx, root, t, c.Roots, w.trustInBundle); err != nil {
+			return err
+		}
+		if err := w.carryOut(ctx, spec); err != nil {
+			return errors.Join(err, w.blocked())
+		}
+		if len(c.Roots) > 0 {
+			if err := w.distrust(ctx, c.Roots); err != nil {
+				return err
+			}
+		}
+		job.log("Saving the file system")
+		result, err = c.newImage(job, root, root.Env, func(archive io.Writer) error {
+			return w.Agent.ExportRoot(ctx, archive, image.MaxRootBytes)
+		})
+		return err
+	})
+	return result, err
+}
+
+func (w workshop) carryOut(ctx context.Context, spec Spec) error {
+	if spec.Files != "" {
+		w.job.log("Copying files")
+		if err := w.copyFiles(ctx, spec.Files); err != nil {
+			return fmt.Errorf("files: %w", err)
+		}
+	}
+	if names := strings.Join(spec.Packages, " "); names != "" {
+		w.job.log("Installing " + tail.Clean(names))
+		if err := w.run(ctx, "installing the packages", installPackages, map[string]string{"PACKAGES": names}, nil); err != nil {
+			return err
+		}
+	}
+	for index, cmd := range spec.Run {
+		// The command itself stays out of the log: it may hold a token.
+		what := fmt.Sprintf("command %d of %d", index+1, len(spec.Run))
+		w.job.log("Running " + what)
+		if err := w.run(ctx, what, "set -e\n"+cmd, nil, nil); err != nil {
+			return err
+		}
+	}
+	return w.run(ctx, "ending the set-up's processes", endLeftovers, nil, nil)
+}
+
+// blocked names the first host that the gateway refused, a likely cause of a failed step.
+func (w workshop) blocked() error {
+	for _, entry := range w.Gateway.Log() {
+		if !entry.Allowed {
+			return fmt.Errorf("the set-up could not reach %s: %s", entry.Host, entry.Reason)
+		}
+	}
+	return nil
+}
+
+func (w workshop) copyFiles(ctx context.Context, archivePath string) error {
+	file, err := os.Open(archivePath)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	archive := tar.NewReader(bufio.NewReader(file))
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("they are not a whole tar archive: %w", err)
+		}
+		target := path.Join("/", header.Name)
+		switch header.Typeflag {
+		case tar.TypeDir:
+			_, err = w.Agent.Mkdir(ctx, target)
+		case tar.TypeReg:
+			_, err = w.Agent.WriteFile(ctx, target, archive, header.Size, header.FileInfo().Mode().Perm())
+		case tar.TypeSymlink:
+			err = w.run(ctx, "ln", `mkdir -p "${LINK%/*}/" && ln -sfn -- "$TARGET" "$LINK"`, map[string]string{"LINK": target, "TARGET": header.Linkname}, nil)
+		case tar.TypeXGlobalHeader:
+		default:
+			err = fmt.Errorf("%q is not a file, a folder or a symbolic link", target)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

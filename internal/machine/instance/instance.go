@@ -1,0 +1,189 @@
+// Package instance joins a machine, its gateway and its agent into one guest
+// that is ready for commands.
+package instance
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/machine"
+	"cubby/internal/machine/agentclient"
+	"cubby/internal/network/gateway"
+)
+
+const (
+	bootLimit    = 3 * time.Minute
+	bootInterval = 100 * time.Millisecond
+)
+
+// Launcher starts instances.
+type Launcher struct {
+	Driver  machine.Driver
+	Network *gateway.Network
+}
+
+// Instance is a running guest.
+type Instance struct {
+	Machine machine.Machine
+	Gateway *gateway.Gateway
+	Agent   *agentclient.Client
+	dir     string
+	// adopted is set until the connections that died with a former server have been reset.
+	adopted bool
+}
+
+// Snapshot is a baked or captured guest.
+type Snapshot struct {
+	machine.Source
+	// Contacts are the hosts that its lineage has connected to.
+	Contacts []string
+	// Token is the credential that its agent had.
+	Token string
+}
+
+// Booted is an instance that started from its kernel.
+type Booted struct {
+	*Instance
+	machine machine.Booted
+	root    string
+}
+
+// Boot starts a guest from its kernel, and returns once its agent answers.
+func (l Launcher) Boot(ctx context.Context, dir string, guest machine.Guest, rules gateway.Rules) (*Booted, error) {
+	m, err := l.Driver.Boot(ctx, dir, guest)
+	if err != nil {
+		return nil, err
+	}
+	instance, err := l.attach(ctx, m, dir, rules, "", func(ctx context.Context, i *Instance) (*agentclient.Client, error) {
+		ctx, cancel := context.WithTimeout(ctx, bootLimit)
+		defer cancel()
+		if err := awaitAgent(ctx, i.Gateway); err != nil {
+			return nil, fmt.Errorf("the guest did not boot within %v: %w; its console says: %q", bootLimit, err, m.Console())
+		}
+		return i.Agent.Refresh(ctx, agentclient.Renewal{Token: rand.Text()})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Booted{instance, m, guest.Root}, nil
+}
+
+// Bake ends the instance, and leaves a snapshot of it in dir.
+func (b *Booted) Bake(ctx context.Context, dir string) (Snapshot, error) {
+	if err := b.Agent.Settle(ctx); err != nil {
+		return Snapshot{}, err
+	}
+	err := b.machine.Bake(ctx, dir)
+	return Snapshot{Source: machine.Source{Root: b.root, Baked: dir}, Token: b.Agent.Token()}, errors.Join(err, b.Destroy())
+}
+
+// Restore starts a copy of a snapshot, and makes it unique and current.
+func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, rules gateway.Rules, renewal agentclient.Renewal) (*Instance, error) {
+	m, err := l.Driver.Restore(ctx, dir, from.Source)
+	if err != nil {
+		return nil, err
+	}
+	if err := from.unpackGateway(ctx, l.Network, dir); err != nil {
+		return nil, errors.Join(err, m.Destroy())
+	}
+	// A baked guest has no connections.
+	renewal.ResetConnections = from.Changes != nil
+	return l.attach(ctx, m, dir, rules, from.Token, func(ctx context.Context, i *Instance) (*agentclient.Client, error) {
+		renewal.OnStale = i.Gateway.ResetUnknown
+		return i.Agent.Refresh(ctx, renewal)
+	})
+}
+
+// Reboot starts a guest from its kernel, on the disk of a snapshot whose memory is of no use.
+func (l Launcher) Reboot(ctx context.Context, dir string, guest machine.Guest, config wire.Config,
+	from Snapshot, rules gateway.Rules, renewal agentclient.Renewal,
+) (*Instance, error) {
+	guest.From = &from.Source
+	booted, err := l.Boot(ctx, dir, guest, rules)
+	if err != nil {
+		return nil, err
+	}
+	i := booted.Instance
+	ctx, stop := i.WhileRunning(ctx)
+	defer stop()
+	// The gateway reads these at the first contact, and nothing that could make one has started.
+	if err = from.unpackGateway(ctx, l.Network, dir); err == nil {
+		// Before the browser, whose profile may be on one of them.
+		_, err = i.Agent.Refresh(ctx, agentclient.Renewal{Token: i.Agent.Token(), MachineID: renewal.MachineID, Volumes: renewal.Volumes})
+	}
+	if err == nil {
+		err = i.Agent.Configure(ctx, config)
+	}
+	if err == nil {
+		i.Agent, err = i.Agent.Refresh(ctx, renewal)
+	}
+	if err != nil {
+		return nil, errors.Join(cmp.Or(context.Cause(ctx), err), i.Destroy())
+	}
+	return i, nil
+}
+
+// Adopt reopens the link to a guest that another server started. The guest, which
+// may be hung, stays paused until Proceed.
+func (l Launcher) Adopt(ctx context.Context, dir string, rules gateway.Rules, token string) (*Instance, error) {
+	m, err := l.Driver.Adopt(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	return l.attach(ctx, m, dir, rules, token, func(_ context.Context, i *Instance) (*agentclient.Client, error) {
+		i.adopted = true
+		i.Agent.SetPaused(true)
+		return i.Agent, nil
+	})
+}
+
+// attach gives m its gateway and greets its agent. On failure, m is destroyed.
+func (l Launcher) attach(ctx context.Context, m machine.Machine, dir string, rules gateway.Rules, token string,
+	greet func(context.Context, *Instance) (*agentclient.Client, error),
+) (*Instance, error) {
+	g, err := l.Network.Attach(m.Link(), rules, dir)
+	if err != nil {
+		return nil, errors.Join(err, m.Destroy())
+	}
+	i := &Instance{Machine: m, Gateway: g, dir: dir, Agent: agentclient.New(g.DialGuest, token)}
+	i.Agent.CheckWrites = m.CheckWrites
+	ctx, stop := i.WhileRunning(ctx)
+	defer stop()
+	if i.Agent, err = greet(ctx, i); err != nil {
+		return nil, errors.Join(cmp.Or(context.Cause(ctx), err), i.Destroy())
+	}
+	return i, nil
+}
+
+// WhileRunning returns a context that ends when the machine stops, with the reason as its cause.
+func (i *Instance) WhileRunning(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() { cancel(i.Machine.Wait(ctx)) }()
+	return ctx, func() { cancel(nil) }
+}
+
+// Release lets go of the guest, which has no network until it is adopted.
+func (i *Instance) Release() error { return i.Gateway.Close() }
+
+// Destroy ends the guest and removes its files. It can be repeated.
+func (i *Instance) Destroy() error { return errors.Join(i.Gateway.Close(), i.Machine.Destroy()) }
+
+// awaitAgent dials often and briefly: TCP's own retries would oversleep the boot by seconds.
+func awaitAgent(ctx context.Context, g *gateway.Gateway) error {
+	for ctx.Err() == nil {
+		attempt, cancel := context.WithTimeout(ctx, bootInterval)
+		conn, err := g.DialGuest(attempt, wire.AgentPort)
+		if err == nil {
+			cancel()
+			return conn.Close()
+		}
+		<-attempt.Done()
+		cancel()
+	}
+	return context.Cause(ctx)
+}

@@ -1,0 +1,112 @@
+package gateway
+
+import (
+	"context"
+	"net"
+	"slices"
+	"strconv"
+
+	"cubby/internal/network/gateway/jar"
+	"cubby/internal/network/gateway/opening"
+	"cubby/internal/network/gateway/web"
+)
+
+// otherTLSPorts are those of mail, news, LDAP, DNS, FTP, SIP, XMPP, AMQP, IRC and MQTT,
+// whose clients, like some of HTTP, name no protocol in their handshake.
+var otherTLSPorts = []uint16{465, 563, 636, 853, 990, 993, 995, 5061, 5223, 5671, 6697, 8883}
+
+// opens reports whether a connection is HTTPS to a host that has secrets or sealed cookies. If that changes, the connection is cut.
+func (c *connection) opens(start opening.Opening) (bound bool) {
+	if start.Kind != opening.TLS || c.claimOf(start) != (claim{}) || !web.Speaks(start.Protocols) || c.gateway.network.trust.Issue == nil {
+		return false
+	}
+	c.review(func(f *facts) {
+		f.secrets = c.gateway.control.current().secretNames(c.to)
+		if len(start.Protocols) > 0 || !slices.Contains(otherTLSPorts, c.to.port) {
+			c.learnWeb(f)
+		}
+		bound = f.secrets != "" || f.sealed
+	})
+	return bound
+}
+
+func (c *connection) learnWeb(f *facts) { f.web, f.sealed = true, c.jar() != nil }
+
+// jar returns the one that covers the connection's host just now, or nil.
+func (c *connection) jar() *jar.Jar {
+	if j := c.gateway.control.current().jar; j.Covers(c.to.host()) {
+		return j
+	}
+	return nil
+}
+
+// endWith ends the connection's requests as soon as the guest's end of it is gone.
+func (c *connection) endWith(guest *flow) (stop func()) {
+	done := make(chan struct{})
+	go func() {
+		select {
+		case <-guest.ended:
+			c.cancel(nil)
+		case <-done:
+		}
+	}()
+	return func() { close(done) }
+}
+
+func (c *connection) webSite(guest *flow, site *net.TCPConn, opened bool) web.Site {
+	g := c.gateway
+	return web.Site{
+		Host: c.to.host(), Port: strconv.Itoa(int(c.to.port)), Conn: site, Dial: c.dialAgain, Proxy: c.proxy.forWholeURLs(c.to),
+		Reset: guest.reset, Jar: c.jar, Awaited: &c.awaited, FetchIssuers: c.fetchIssuers,
+		TakeDecoder: g.decoders.take, ReleaseDecoder: g.decoders.release,
+		IsNamedBy:  func(host string) bool { return c.hostClaim(host) == claim{} },
+		Admit:      func(host string) (func(), error) { return c.admitRequest(host, opened) },
+		Secrets:    func() []web.Secret { return g.control.current().secretsFor(c.to) },
+		BasicLogin: func(overTLS bool) *web.BasicLogin { return g.control.current().basicLoginFor(c.to, overTLS) },
+		Note: func(allowed bool, reason string) {
+			g.log.addUnlessRecent(c.to, verdict{allowed: allowed, reason: reason})
+		},
+	}
+}
+
+func (c *connection) hostClaim(host string) claim {
+	if host == "" { // HTTP/1.0 needs none, and gets the site's
+		return claim{}
+	}
+	return claimIn("HTTP host", host, c.to)
+}
+
+func (c *connection) admitRequest(host string, opened bool) (done func(), err error) {
+	said := c.hostClaim(host)
+	turnAway := func(to target, reason string) (func(), error) {
+		c.gateway.log.addUnlessRecent(to, deny(reason))
+		return nil, refusal(reason)
+	}
+	// Whatever the policy: the server behind this name may hand a secret to the site that is asked for.
+	if opened && said != (claim{}) {
+		return turnAway(said.about(c.to), "named as the HTTP host of a connection to "+c.to.host()+", which has secrets or sealed cookies")
+	}
+	if err := c.hear(said); err != nil {
+		return nil, err
+	}
+	if !c.gateway.requests.take() {
+		return turnAway(c.to, "too many requests at once")
+	}
+	return c.gateway.requests.release, nil
+}
+
+// dialAgain counts each further connection to the site as one of the guest's.
+func (c *connection) dialAgain(ctx context.Context) (net.Conn, error) {
+	g := c.gateway
+	if !g.connections.take() {
+		return nil, refusal("too many open connections")
+	}
+	site, err := c.dial(ctx)
+	if err != nil {
+		if g.connections.release(); ctx.Err() == nil {
+			g.log.addUnlessRecent(c.to, allow("a further connection").after(err))
+		}
+		return nil, err
+	}
+	return web.OnClose(site, g.connections.release), nil
+}

@@ -1,0 +1,227 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"cubby/client"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/host"
+	"cubby/internal/machine/agentclient"
+)
+
+const (
+	defaultTimeout = 5 * time.Minute
+	// The kernel takes no single argument of 128 KiB or more.
+	maxCmdBytes = 131000
+)
+
+type execInput struct {
+	InSandbox
+	Body client.ExecRequest
+}
+
+// InCommand is the part of a request that names a command.
+type InCommand struct {
+	InSandbox
+	Command string `path:"command" maxLength:"64"`
+}
+
+func (s *server) addCommandRoutes() {
+	chunk := schemaOf[client.StreamChunk](s)
+	output := eventsOf(s, "`start`, then `stdout` and `stderr` chunks, then one of `exit`, `error`, or `done` for a running command that is not followed.",
+		eventData{"start": schemaOf[client.StreamStart](s), "stdout": chunk, "stderr": chunk, "exit": schemaOf[client.Exit](s), "done": noData})
+	handle(s, route{pattern: "POST /v1/sandboxes/{id}/exec", id: "exec", maxBody: maxExecBody,
+		summary: "Run a command, and return its output; hanging up kills it"}, s.exec)
+	handleRaw(s, route{pattern: "POST /v1/sandboxes/{id}/exec/stream", id: "execStream", maxBody: maxExecBody, produces: output,
+		summary: "Run a command, and stream its output; hanging up kills it"}, s.execStream)
+	handle(s, route{pattern: "POST /v1/sandboxes/{id}/commands", id: "startCommand", maxBody: maxExecBody, status: http.StatusCreated,
+		summary: "Start a command in the background"}, s.startCommand)
+	handle(s, route{pattern: "GET /v1/sandboxes/{id}/commands", id: "listCommands", summary: "List running and recent commands"}, s.listCommands)
+	handle(s, route{pattern: "GET /v1/sandboxes/{id}/commands/{command}", id: "getCommand", summary: "Describe a command"}, s.getCommand)
+	handle(s, route{pattern: "DELETE /v1/sandboxes/{id}/commands/{command}", id: "killCommand",
+		summary: "Kill a command and all that it started"}, s.killCommand)
+	handleRaw(s, route{pattern: "GET /v1/sandboxes/{id}/commands/{command}/output", id: "readOutput", produces: output,
+		summary: "Stream a command's output from an offset"}, s.readOutput)
+}
+
+// inSession runs work with a hold on a sandbox.
+func inSession[T any](ctx context.Context, open func(ctx context.Context, tenant, id string) (*host.Session, error),
+	key core.Key, id string, work func(*host.Session) (T, error),
+) (result T, err error) {
+	session, err := open(ctx, key.Tenant, id)
+	if err != nil {
+		return result, err
+	}
+	defer session.Close()
+	result, err = work(session)
+	noteWork(ctx, err)
+	return result, session.Explain(err)
+}
+
+// using is inSession for a call that counts as use and writes its own reply.
+func (s *server) using(r *http.Request, key core.Key, id string, work func(*host.Session) error) error {
+	_, err := inSession(r.Context(), s.Host.Use, key, id, func(session *host.Session) (none, error) { return none{}, work(session) })
+	return err
+}
+
+func commandFrom(request client.ExecRequest, timeout time.Duration) (spec wire.Start, stdin []byte, err error) {
+	if strings.TrimSpace(request.Cmd) == "" {
+		return spec, nil, core.Errorf(core.CodeInvalid, "cmd is empty")
+	}
+	if len(request.Cmd) > maxCmdBytes {
+		return spec, nil, core.Errorf(core.CodeTooLarge, "cmd is over %d bytes; put it in a file, or send it as stdin", maxCmdBytes)
+	}
+	stdin, err = encoding(request.Encoding).decode(request.Stdin)
+	return wire.Start{Cmd: request.Cmd, Cwd: request.Cwd, Env: request.Env, Timeout: cmp.Or(seconds(request.TimeoutSeconds), timeout)}, stdin,
+		cmp.Or(err, core.ValidateText("cmd", request.Cmd), core.ValidateText("cwd", request.Cwd), core.ValidateEnv(request.Env))
+}
+
+func showExit(exit wire.Exit) client.Exit {
+	return client.Exit{ExitCode: exit.Code, DurationMS: exit.Duration.Milliseconds(), TimedOut: exit.TimedOut, Truncated: exit.Truncated, LoggedOut: exit.LoggedOut}
+}
+
+// settledExit is showExit for a caller that may run the command again, and so waits for the login that it lost.
+func settledExit(session *host.Session, exit wire.Exit) client.Exit {
+	shown := showExit(exit)
+	if exit.LoggedOut {
+		shown.Login = string(session.SettleLogin())
+	}
+	return shown
+}
+
+func showCommand(command wire.Command) client.Command {
+	shown := client.Command{ID: command.ID, Cmd: command.Cmd, Status: "running", StartedAt: command.StartedAt.UTC()}
+	if command.Exit != nil {
+		shown.Status, shown.Exit = "exited", new(showExit(*command.Exit))
+	}
+	return shown
+}
+
+// newCommand returns the id for a command that is about to start. It refuses variables that the sandbox may not hold.
+func (s *server) newCommand(session *host.Session, spec wire.Start) (string, error) {
+	if err := session.AdmitEnv(spec.Env); err != nil {
+		return "", err
+	}
+	id := agentclient.NewCommandID()
+	s.Recorder.Began(session.ID, id, spec.Cmd)
+	return id, nil
+}
+
+// settle deals with a command whose call failed, and which may be running still.
+func settle(session *host.Session, id string, err error) {
+	switch {
+	case err == nil:
+	case session.Context.Err() != nil, core.CodeOf(err) == core.CodeInternal:
+		session.Abandon(id)
+	default:
+		session.LeaveRunning()
+	}
+}
+
+func (s *server) exec(ctx context.Context, key core.Key, in *execInput) (*body[client.ExecResult], error) {
+	spec, stdin, err := commandFrom(in.Body, defaultTimeout)
+	if err != nil {
+		return nil, err
+	}
+	as := encoding(in.Body.Encoding)
+	return reply(inSession(ctx, s.Host.Use, key, in.ID, func(session *host.Session) (client.ExecResult, error) {
+		id, err := s.newCommand(session, spec)
+		if err != nil {
+			return client.ExecResult{}, err
+		}
+		result, err := session.Agent.RunWithin(session.Context, id, spec, stdin, exchangeOf(ctx).account.reserve)
+		if settle(session, id, err); err == nil {
+			s.Recorder.Ended(session.ID, id, result.Exit)
+		}
+		return client.ExecResult{Stdout: as.encode(result.Stdout), Stderr: as.encode(result.Stderr), Exit: settledExit(session, result.Exit)}, err
+	}))
+}
+
+func (s *server) execStream(w http.ResponseWriter, r *http.Request, key core.Key, in *execInput) error {
+	spec, stdin, err := commandFrom(in.Body, defaultTimeout)
+	if err != nil {
+		return err
+	}
+	return s.using(r, key, in.ID, func(session *host.Session) error {
+		id, err := s.newCommand(session, spec)
+		if err != nil {
+			return err
+		}
+		output, err := session.Agent.Stream(session.Context, id, spec, stdin)
+		if err != nil {
+			settle(session, id, err)
+			return err
+		}
+		return s.stream(w, r, func(events *eventStream) error {
+			err := s.sendOutput(session, events, output, encoding(in.Body.Encoding), true)
+			settle(session, id, err)
+			return session.Explain(err)
+		})
+	})
+}
+
+func (s *server) startCommand(ctx context.Context, key core.Key, in *execInput) (*body[client.Command], error) {
+	spec, stdin, err := commandFrom(in.Body, 0)
+	if err != nil {
+		return nil, err
+	}
+	command, err := inSession(ctx, s.Host.Use, key, in.ID, func(session *host.Session) (wire.Command, error) {
+		id, err := s.newCommand(session, spec)
+		if err != nil {
+			return wire.Command{}, err
+		}
+		defer session.LeaveRunning()
+		return session.Agent.Start(session.Context, id, spec, stdin)
+	})
+	return reply(showCommand(command), err)
+}
+
+func (s *server) commands(ctx context.Context, key core.Key, id string) ([]wire.Command, error) {
+	return inSession(ctx, s.Host.Inspect, key, id, func(session *host.Session) ([]wire.Command, error) {
+		return session.Agent.Commands(session.Context)
+	})
+}
+
+func (s *server) listCommands(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Command], error) {
+	commands, err := s.commands(ctx, key, in.ID)
+	return reply(convertAll(commands, showCommand), err)
+}
+
+func (s *server) getCommand(ctx context.Context, key core.Key, in *InCommand) (*body[client.Command], error) {
+	commands, err := s.commands(ctx, key, in.ID)
+	for _, command := range commands {
+		if command.ID == in.Command {
+			return reply(showCommand(command), nil)
+		}
+	}
+	return nil, cmp.Or(err, core.Errorf(core.CodeCommandNotFound, "this sandbox has no command %q; it keeps only the latest finished ones", in.Command))
+}
+
+func (s *server) killCommand(ctx context.Context, key core.Key, in *InCommand) (*none, error) {
+	return inSession(ctx, s.Host.Use, key, in.ID, func(session *host.Session) (*none, error) {
+		return nil, session.Agent.Kill(session.Context, in.Command)
+	})
+}
+
+func (s *server) readOutput(w http.ResponseWriter, r *http.Request, key core.Key, in *struct {
+	InCommand
+	Offset   int64  `query:"offset" minimum:"0" doc:"From an earlier chunk."`
+	Follow   bool   `query:"follow" doc:"Wait for the command to end."`
+	Encoding string `query:"encoding" enum:"utf-8,base64"`
+},
+) error {
+	return s.using(r, key, in.ID, func(session *host.Session) error {
+		output, err := session.Agent.Follow(session.Context, in.Command, in.Offset, in.Follow)
+		if err != nil {
+			return err
+		}
+		return s.stream(w, r, func(events *eventStream) error {
+			return session.Explain(s.sendOutput(session, events, output, encoding(in.Encoding), in.Follow))
+		})
+	})
+}

@@ -1,0 +1,55 @@
+package httpapi
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"cubby/client"
+)
+
+// eventData gives the schema of each event's data, by the event's name.
+type eventData map[string]*huma.Schema
+
+var noData = &huma.Schema{Type: huma.TypeObject, AdditionalProperties: false}
+
+// eventsOf documents a stream of server-sent events. Its schema is that of one event, in the form that OpenAPI 3.2 gives it.
+func eventsOf(s *server, description string, data eventData) map[string]*huma.MediaType {
+	data["error"] = schemaOf[client.ErrorBody](s)
+	event := &huma.Schema{Description: description}
+	for _, name := range slices.Sorted(maps.Keys(data)) {
+		event.OneOf = append(event.OneOf, &huma.Schema{
+			Type: huma.TypeObject, Required: []string{"event", "data"},
+			Properties: map[string]*huma.Schema{
+				"event": {Type: huma.TypeString, Enum: []any{name}},
+				"data":  {Type: huma.TypeString, Extensions: map[string]any{"contentMediaType": "application/json", "contentSchema": data[name]}},
+			},
+		})
+	}
+	return map[string]*huma.MediaType{"text/event-stream": {Schema: event}}
+}
+
+// documentFailures replaces huma's catch-all reply, under which any status at all would be a documented one.
+func (s *server) documentFailures() {
+	header := func(description, kind string) *huma.Header {
+		return &huma.Header{Description: description, Schema: &huma.Schema{Type: kind}}
+	}
+	retryAfter := header("With 429 and 503: the seconds to wait. Nothing was started.", huma.TypeInteger)
+	failures := map[string]*huma.Response{
+		"4XX": {Description: "The request was refused", Content: jsonOf[client.ErrorBody](s), Headers: map[string]*huma.Header{
+			"Retry-After": retryAfter, "WWW-Authenticate": header("With 401.", huma.TypeString),
+		}},
+		"5XX": {Description: "The server, the sandbox or a site failed", Content: jsonOf[client.ErrorBody](s), Headers: map[string]*huma.Header{"Retry-After": retryAfter}},
+	}
+	for _, item := range s.huma.OpenAPI().Paths {
+		for _, op := range []*huma.Operation{item.Get, item.Post, item.Put, item.Patch, item.Delete} {
+			if op != nil {
+				delete(op.Responses, "default")
+				maps.Copy(op.Responses, failures)
+			}
+		}
+	}
+	// It is ErrorBody under another name.
+	delete(s.huma.OpenAPI().Components.Schemas.Map(), "Failure")
+}

@@ -1,0 +1,76 @@
+package httpapi
+
+import (
+	"context"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"cubby/client"
+	"cubby/internal/core"
+	"cubby/internal/network/egress"
+)
+
+func (s *server) addEgressRoutes() {
+	handle(s, route{pattern: "PUT /v1/sandboxes/{id}/network", id: "setNetwork", summary: "Replace a sandbox's policy at once, for open connections too"}, s.setNetwork)
+	handle(s, route{pattern: "PUT /v1/sandboxes/{id}/proxy", id: "setProxy", summary: "Replace a sandbox's proxy, and cut its open connections"}, s.setProxy)
+	handle(s, route{pattern: "GET /v1/sandboxes/{id}/egress", id: "listEgress", summary: "List the gateway's latest verdicts, up to a day after the sandbox's end"}, s.listEgress)
+	handle(s, route{pattern: "GET /v1/sandboxes/{id}/egress/suggestion", id: "suggestNetwork",
+		summary: "Give a policy that allows just what the sandbox has connected to"}, s.suggestNetwork)
+}
+
+// proxyInEitherForm describes client.Proxy, which keeps clear of huma.
+type proxyInEitherForm struct{}
+
+// Schema implements huma.SchemaProvider.
+func (proxyInEitherForm) Schema(huma.Registry) *huma.Schema {
+	text := func() *huma.Schema { return &huma.Schema{Type: huma.TypeString} }
+	return &huma.Schema{
+		Description: "An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts. `none` drops an inherited one. Its login is never returned.",
+		AnyOf: []*huma.Schema{text(), {
+			Type: huma.TypeObject, Required: []string{"server"}, AdditionalProperties: false,
+			Properties: map[string]*huma.Schema{"server": text(), "username": text(), "password": text()},
+		}},
+	}
+}
+
+func (s *server) setNetwork(ctx context.Context, key core.Key, in *struct {
+	InSandbox
+	Body client.Network
+},
+) (*body[client.Network], error) {
+	network, err := s.Host.SetNetwork(ctx, key.Tenant, in.ID, core.Network(in.Body))
+	return reply(client.Network(network), err)
+}
+
+func (s *server) setProxy(ctx context.Context, key core.Key, in *struct {
+	InSandbox
+	Body client.Proxy
+},
+) (*body[client.Sandbox], error) {
+	return s.sandboxAfter(ctx, key, in.InSandbox, s.Host.SetProxy(ctx, key.Tenant, in.ID, egress.ProxyRequest(in.Body)))
+}
+
+func showEgress(e core.Egress) client.Egress {
+	return client.Egress{Time: e.Time, Host: e.Host, Port: e.Port, Allowed: e.Allowed, Reason: e.Reason, BytesIn: e.BytesIn, BytesOut: e.BytesOut}
+}
+
+func (s *server) listEgress(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Egress], error) {
+	entries, err := s.Host.Egress(ctx, key.Tenant, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	policies, err := s.Host.Policies(ctx, key.Tenant, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	shown, advisor := convertAll(entries, showEgress), policies.Advisor()
+	for i := range entries {
+		shown[i].Remedy = advisor.Remedy(entries[i : i+1])
+	}
+	return reply(shown, nil)
+}
+
+func (s *server) suggestNetwork(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Network], error) {
+	network, err := s.Host.SuggestNetwork(ctx, key.Tenant, in.ID)
+	return reply(client.Network(network), err)
+}

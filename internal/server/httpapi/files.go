@@ -1,0 +1,134 @@
+package httpapi
+
+import (
+	"context"
+	"io/fs"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"cubby/client"
+	"cubby/internal/core"
+	"cubby/internal/guest/proto/wire"
+	"cubby/internal/host"
+)
+
+// AtPath is the part of a request that names a file.
+type AtPath struct {
+	InSandbox
+	Path string `query:"path" required:"true" maxLength:"4095" doc:"Absolute, or relative to /workspace."`
+}
+
+func (s *server) addFileRoutes() {
+	handleRaw(s, route{pattern: "GET /v1/sandboxes/{id}/fs", id: "readFile", produces: rawBytes,
+		summary: "Download a file; a failure part-way cuts the connection"}, s.readFile)
+	handleRaw(s, route{pattern: "PUT /v1/sandboxes/{id}/fs", id: "writeFile", consumes: rawBytes, produces: jsonOf[client.WrittenFile](s),
+		summary: "Replace a file atomically, making its parents"}, s.writeFile)
+	handle(s, route{pattern: "DELETE /v1/sandboxes/{id}/fs", id: "deleteFile", summary: "Remove a file or a folder"}, s.deleteFile)
+	handle(s, route{pattern: "GET /v1/sandboxes/{id}/fs/stat", id: "statFile", summary: "Describe a file, or a link itself"}, s.statFile)
+	handle(s, route{pattern: "GET /v1/sandboxes/{id}/fs/dir", id: "listDir", summary: "List a folder"}, s.listDir)
+	handle(s, route{pattern: "POST /v1/sandboxes/{id}/fs/dir", id: "makeDir", status: http.StatusCreated,
+		summary: "Make a folder and its parents"}, s.makeDir)
+}
+
+// onFile runs a file call, which counts as use.
+func onFile[T any](ctx context.Context, s *server, key core.Key, at AtPath, work func(*host.Session) (T, error)) (result T, err error) {
+	if err := core.ValidateText("path", at.Path); err != nil {
+		return result, err
+	}
+	return inSession(ctx, s.Host.Use, key, at.ID, work)
+}
+
+func showFile(file wire.File) client.FileInfo {
+	return client.FileInfo{
+		Name: string(file.Name), IsDir: file.Mode.IsDir(), Size: file.Size,
+		Mode: showMode(file.Mode), MTime: file.MTime, Target: string(file.Target),
+	}
+}
+
+// showMode prints as ls does; Go's own form differs for links, devices and special bits.
+func showMode(mode fs.FileMode) string {
+	text := []byte(mode.Perm().String())
+	if kind, special := map[fs.FileMode]byte{
+		fs.ModeDir: 'd', fs.ModeSymlink: 'l', fs.ModeNamedPipe: 'p', fs.ModeSocket: 's',
+		fs.ModeDevice: 'b', fs.ModeDevice | fs.ModeCharDevice: 'c',
+	}[mode.Type()]; special {
+		text[0] = kind
+	}
+	for index, flag := range []fs.FileMode{fs.ModeSetuid, fs.ModeSetgid, fs.ModeSticky} {
+		if place := 3 * (index + 1); mode&flag != 0 {
+			text[place] = map[byte]string{'x': "sst", '-': "SST"}[text[place]][index]
+		}
+	}
+	return string(text)
+}
+
+func (s *server) readFile(w http.ResponseWriter, r *http.Request, key core.Key, in *AtPath) error {
+	// Whatever the guest put in the file, no browser is to run it.
+	w.Header().Set("Content-Type", "application/octet-stream")
+	_, err := onFile(r.Context(), s, key, *in, func(session *host.Session) (none, error) {
+		return none{}, session.Agent.ReadFile(session.Context, in.Path, w)
+	})
+	if err == nil && exchangeOf(r.Context()).status == 0 {
+		w.WriteHeader(http.StatusOK)
+	}
+	return err
+}
+
+func (s *server) writeFile(w http.ResponseWriter, r *http.Request, key core.Key, in *struct {
+	AtPath
+	Mode string `query:"mode" doc:"In octal, such as 0755. Default: the old file's, or 0644."`
+},
+) error {
+	mode, err := strconv.ParseUint("0"+in.Mode, 8, 9)
+	if err != nil || (mode == 0 && in.Mode != "") {
+		return core.Errorf(core.CodeInvalid, "mode is %.20q, and must be octal, from 0001 to 0777", in.Mode)
+	}
+	if strings.HasSuffix(in.Path, "/") {
+		return core.Errorf(core.CodeInvalid, "path %q ends in a slash; add the file's name", in.Path)
+	}
+	file, err := onFile(r.Context(), s, key, in.AtPath, func(session *host.Session) (wire.File, error) {
+		// A file that the guest's own disk could never hold gets the guest's refusal.
+		if r.ContentLength <= int64(session.Size.DiskMB)<<20 {
+			if err := s.Ledger.RoomOnDisk(max(r.ContentLength, 0)); err != nil {
+				return wire.File{}, err
+			}
+		}
+		return session.Agent.WriteFile(session.Context, in.Path, s.Ledger.GuardReader(r.Body), r.ContentLength, fs.FileMode(mode))
+	})
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, client.WrittenFile{Path: in.Path, Bytes: file.Size})
+}
+
+func (s *server) deleteFile(ctx context.Context, key core.Key, in *struct {
+	AtPath
+	Recursive bool `query:"recursive" doc:"Also remove a folder that is not empty."`
+},
+) (*none, error) {
+	return onFile(ctx, s, key, in.AtPath, func(session *host.Session) (*none, error) {
+		return nil, session.Agent.Remove(session.Context, in.Path, in.Recursive)
+	})
+}
+
+func (s *server) statFile(ctx context.Context, key core.Key, in *AtPath) (*body[client.FileInfo], error) {
+	file, err := onFile(ctx, s, key, *in, func(session *host.Session) (wire.File, error) {
+		return session.Agent.Stat(session.Context, in.Path)
+	})
+	return reply(showFile(file), err)
+}
+
+func (s *server) makeDir(ctx context.Context, key core.Key, in *AtPath) (*body[client.FileInfo], error) {
+	file, err := onFile(ctx, s, key, *in, func(session *host.Session) (wire.File, error) {
+		return session.Agent.Mkdir(session.Context, in.Path)
+	})
+	return reply(showFile(file), err)
+}
+
+func (s *server) listDir(ctx context.Context, key core.Key, in *AtPath) (*body[client.Directory], error) {
+	files, err := onFile(ctx, s, key, *in, func(session *host.Session) ([]wire.File, error) {
+		return session.Agent.List(session.Context, in.Path)
+	})
+	return reply(client.Directory{Path: in.Path, Entries: convertAll(files, showFile)}, err)
+}

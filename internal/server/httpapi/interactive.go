@@ -1,0 +1,76 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"cubby/client"
+	"cubby/internal/core"
+	"cubby/internal/profile"
+)
+
+// waitLimit is short enough for any proxy.
+const waitLimit = 25 * time.Second
+
+// InLogin is the part of a request that names a login by hand.
+type InLogin struct {
+	ID string `path:"login"`
+}
+
+func (s *server) addInteractiveRoutes() {
+	handle(s, route{pattern: "POST /v1/profiles/{profile}/interactive-login", id: "beginInteractiveLogin", status: http.StatusCreated,
+		summary: "Open a profile's site for a person to log in to, or describe the login that is open already"}, s.beginInteractive)
+	handle(s, route{pattern: "GET /v1/interactive-logins/{login}", id: "getInteractiveLogin", summary: "Describe a login by hand"}, s.getInteractive)
+	handle(s, route{pattern: "DELETE /v1/interactive-logins/{login}", id: "cancelInteractiveLogin", summary: "End a login by hand, and keep nothing of it"}, s.cancelInteractive)
+}
+
+func (s *server) showInteractive(ctx context.Context, login *profile.Interactive) client.InteractiveLogin {
+	progress, _ := login.Progress()
+	return client.InteractiveLogin{
+		ID: login.ID, Profile: login.Profile, Status: string(progress.Status), Message: progress.Message, Generation: progress.Generation, ExpiresAt: login.ExpiresAt,
+		// It outlasts the login, so that its page can say how that has ended.
+		LiveURL: s.liveURL(ctx, core.Sandbox{ID: login.ID}, grant{expiresAt: login.ExpiresAt.Add(time.Hour)}),
+	}
+}
+
+func (s *server) beginInteractive(ctx context.Context, key core.Key, in *struct {
+	InProfile
+	Body *client.InteractiveLoginRequest
+},
+) (*body[client.InteractiveLogin], error) {
+	request := orZero(in.Body)
+	login, err := s.Profiles.BeginInteractive(ctx, key.Tenant, in.Name, profile.InteractiveRequest{
+		URL: request.URL, Timeout: seconds(request.TimeoutSeconds), Passkey: request.Passkey,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return reply(s.showInteractive(ctx, login), nil)
+}
+
+func (s *server) getInteractive(ctx context.Context, key core.Key, in *struct {
+	InLogin
+	Wait bool `query:"wait" doc:"First wait up to 25 seconds for its end."`
+},
+) (*body[client.InteractiveLogin], error) {
+	login, err := s.Profiles.Interactive(key.Tenant, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	if in.Wait {
+		patient, cancel := context.WithTimeout(ctx, waitLimit)
+		defer cancel()
+		login.Await(patient)
+	}
+	return reply(s.showInteractive(ctx, login), nil)
+}
+
+func (s *server) cancelInteractive(ctx context.Context, key core.Key, in *InLogin) (*none, error) {
+	login, err := s.Profiles.Interactive(key.Tenant, in.ID)
+	if err == nil {
+		login.Cancel()
+		login.Await(ctx)
+	}
+	return nil, err
+}

@@ -1,0 +1,190 @@
+package httpapi
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"cubby/internal/core"
+	"cubby/internal/host"
+	"cubby/internal/machine/agentclient"
+)
+
+const (
+	// maxLogLine is where a longer line is broken.
+	maxLogLine      = 16 << 10
+	logPollInterval = 500 * time.Millisecond
+)
+
+// LogLine is the data of a "log" event on a sandbox's log stream.
+type LogLine struct {
+	Line   string `json:"line"`
+	Stream string `json:"stream" enum:"stdout,stderr"`
+}
+
+type logInput struct {
+	InSandbox
+	Stream string `query:"stream" enum:"stdout,stderr,both" default:"both"`
+	Follow bool   `query:"follow" doc:"Go on with new output, as events, until the sandbox ends."`
+}
+
+func (s *server) addLogRoute() {
+	const path = "/v1/sandboxes/{id}/logs"
+	// There is no last event: those clients would give its data as a line.
+	produces := eventsOf(s, "With follow: `log` for each line.", eventData{"log": schemaOf[LogLine](s)})
+	produces["text/plain"] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
+	handleRaw(s, route{pattern: "GET " + path, id: "readLogs", produces: produces,
+		summary: "Read the output that is kept of a sandbox's commands, oldest command first"}, s.readLogs)
+	s.huma.OpenAPI().Paths[path].Get.Tags = []string{pandaStackTag}
+}
+
+func (s *server) readLogs(w http.ResponseWriter, r *http.Request, key core.Key, in *logInput) error {
+	session, err := s.Host.Inspect(r.Context(), key.Tenant, in.ID)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	log := &logReader{stream: in.Stream}
+	if in.Follow {
+		session.Close()
+		return s.stream(w, r, func(events *eventStream) error {
+			log.emit = func(line LogLine) error { return events.send("log", line) }
+			return s.followLogs(r.Context(), key, in.ID, log)
+		})
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	log.emit = func(line LogLine) error {
+		_, err := io.WriteString(w, line.Line+"\n")
+		return err
+	}
+	if err := log.readNew(session, true); err != nil {
+		return session.Explain(err)
+	}
+	_, err = w.Write(nil) // an empty log is a reply too
+	return err
+}
+
+// followLogs polls, and so neither wakes the sandbox nor keeps it alive. It waits out a pause or a sleep.
+func (s *server) followLogs(ctx context.Context, key core.Key, id string, log *logReader) error {
+	for {
+		err := s.Host.IfAwake(ctx, key.Tenant, id, func(session *host.Session) error { return log.readNew(session, false) })
+		if code := core.CodeOf(err); code == core.CodeNotFound || code == core.CodeSandboxEnded {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(logPollInterval):
+		}
+	}
+}
+
+// logReader makes lines of the output of all commands, and remembers how far it has come in each.
+type logReader struct {
+	stream string
+	emit   func(LogLine) error
+	places map[string]*logPlace
+}
+
+type logPlace struct {
+	offset         int64
+	ended          bool
+	stdout, stderr lineSplitter
+}
+
+// readNew emits what it has not emitted yet. A line that has no end waits for one, unless this read is the last.
+func (l *logReader) readNew(session *host.Session, last bool) error {
+	commands, err := session.Agent.Commands(session.Context)
+	if err != nil {
+		return err
+	}
+	known := l.places
+	l.places = map[string]*logPlace{}
+	for _, command := range commands {
+		if l.places[command.ID] = known[command.ID]; known[command.ID] == nil {
+			l.places[command.ID] = &logPlace{stdout: lineSplitter{use: l.lineOf("stdout")}, stderr: lineSplitter{use: l.lineOf("stderr")}}
+		}
+	}
+	for _, command := range commands {
+		// The guest may have forgotten one since it listed them.
+		if err := l.places[command.ID].readOn(session, command.ID, last); err != nil && core.CodeOf(err) != core.CodeCommandNotFound {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *logReader) lineOf(stream string) func([]byte) error {
+	return func(line []byte) error {
+		if l.stream != stream && l.stream != "both" {
+			return nil
+		}
+		return l.emit(LogLine{Line: strings.ToValidUTF8(string(line), "\uFFFD"), Stream: stream})
+	}
+}
+
+func (p *logPlace) readOn(session *host.Session, id string, last bool) error {
+	if p.ended {
+		return nil
+	}
+	output, err := session.Agent.Follow(session.Context, id, p.offset, false)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	exit, err := output.Each(func(chunk agentclient.Chunk) error {
+		if p.offset = chunk.End; chunk.Stderr {
+			return p.stderr.add(chunk.Data)
+		}
+		return p.stdout.add(chunk.Data)
+	})
+	if p.ended = exit != nil; err != nil || (!p.ended && !last) {
+		return err
+	}
+	if err := p.stdout.finish(); err != nil {
+		return err
+	}
+	return p.stderr.finish()
+}
+
+// lineSplitter hands on lines without their ends. It breaks a long one between characters.
+type lineSplitter struct {
+	use  func([]byte) error
+	held []byte
+}
+
+func (s *lineSplitter) add(data []byte) error {
+	data = append(s.held, data...)
+	for {
+		line, rest, ended := bytes.Cut(data, []byte("\n"))
+		switch {
+		case len(line) > maxLogLine:
+			line = new(textJoiner).whole(line[:maxLogLine])
+			rest = data[len(line):]
+		case ended:
+			line = bytes.TrimSuffix(line, []byte("\r"))
+		default:
+			s.held = bytes.Clone(data)
+			return nil
+		}
+		if err := s.use(line); err != nil {
+			return err
+		}
+		data = rest
+	}
+}
+
+func (s *lineSplitter) finish() error {
+	line := s.held
+	if s.held = nil; len(line) == 0 {
+		return nil
+	}
+	return s.use(line)
+}

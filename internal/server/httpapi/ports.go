@@ -1,0 +1,87 @@
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/coder/websocket"
+	"github.com/danielgtaylor/huma/v2"
+
+	"cubby/client"
+	"cubby/internal/core"
+	"cubby/internal/host"
+)
+
+type atPort struct {
+	InSandbox
+	Port uint16 `path:"port" minimum:"1" maximum:"65535"`
+}
+
+func (s *server) addPortRoutes() {
+	handle(s, route{pattern: "GET /v1/sandboxes/{id}/ports", id: "listPorts", summary: "List the TCP ports that are listened on"}, s.listPorts)
+	handle(s, route{pattern: "GET /v1/sandboxes/{id}/ports/{port}", id: "getPort", summary: "Describe a port, whether or not it is listened on yet"}, s.getPort)
+	handleRaw(s, route{pattern: "GET /v1/sandboxes/{id}/tunnel/{port}", id: "openTunnel", status: http.StatusSwitchingProtocols, produces: map[string]*huma.MediaType{},
+		summary: "Connect to a port, on a WebSocket whose binary messages are the bytes"}, s.openTunnel)
+}
+
+// listening returns a sandbox with the ports that are listened on.
+func (s *server) listening(ctx context.Context, key core.Key, id string) (core.Sandbox, []uint16, error) {
+	ports, err := inSession(ctx, s.Host.Inspect, key, id, func(session *host.Session) ([]uint16, error) { return session.Agent.Ports(session.Context) })
+	if err != nil {
+		return core.Sandbox{}, nil, err
+	}
+	record, err := s.Host.Get(ctx, key.Tenant, id)
+	return record, ports, err
+}
+
+func (s *server) listPorts(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Port], error) {
+	record, ports, err := s.listening(ctx, key, in.ID)
+	return reply(convertAll(ports, func(port uint16) client.Port {
+		return client.Port{Port: int(port), Listening: true, ProxyURL: s.proxyURL(ctx, record, port)}
+	}), err)
+}
+
+func (s *server) getPort(ctx context.Context, key core.Key, in *atPort) (*body[client.Port], error) {
+	record, ports, err := s.listening(ctx, key, in.ID)
+	return reply(client.Port{Port: int(in.Port), Listening: slices.Contains(ports, in.Port), ProxyURL: s.proxyURL(ctx, record, in.Port)}, err)
+}
+
+func (s *server) openTunnel(w http.ResponseWriter, r *http.Request, _ core.Key, in *atPort) error {
+	return s.linked(r.Context(), in.ID, func(session *host.Session) error {
+		if !isWebSocket(r) {
+			return core.Errorf(core.CodeInvalid, "a tunnel needs a WebSocket; use: cubby sandbox forward")
+		}
+		inner, err := dialPort(session, in.Port)
+		if err != nil {
+			return err
+		}
+		defer inner.Close()
+		socket, err := acceptAnyOrigin(w, r)
+		if err != nil {
+			return nil // Accept has answered
+		}
+		outer, ended := websocket.NetConn(context.WithoutCancel(r.Context()), socket, websocket.MessageBinary), make(chan struct{}, 2)
+		carry := func(to io.Writer, from io.Reader) {
+			_, _ = io.Copy(to, from) // either side may leave at any time
+			ended <- struct{}{}
+		}
+		go carry(outer, inner)
+		go func() {
+			// What the port has sent must still get out after it has stopped reading.
+			if _, err := io.Copy(inner, outer); errors.Is(err, io.ErrClosedPipe) {
+				carry(io.Discard, outer)
+			} else {
+				ended <- struct{}{}
+			}
+		}()
+		select {
+		case <-ended:
+		case <-session.Context.Done():
+		}
+		s.hangUp(r.Context(), socket, context.Cause(session.Context))
+		return nil
+	})
+}

@@ -1,0 +1,85 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+
+	"cubby/client"
+	"cubby/internal/core"
+	"cubby/internal/host"
+)
+
+// InSnapshot is the part of a request that names a snapshot.
+type InSnapshot struct {
+	Snapshot string `path:"snapshot" doc:"Its id or its name."`
+}
+
+func (s *server) addSnapshotRoutes() {
+	handle(s, route{pattern: "POST /v1/sandboxes/{id}/snapshots", id: "createSnapshot", status: http.StatusCreated,
+		summary: "Save a sandbox's memory, disk and volumes; it runs on"}, s.createSnapshot)
+	handle(s, route{pattern: "GET /v1/snapshots", id: "listSnapshots", summary: "List snapshots and save points, oldest first"}, s.listSnapshots)
+	handle(s, route{pattern: "GET /v1/snapshots/{snapshot}", id: "getSnapshot", summary: "Describe a snapshot"}, s.getSnapshot)
+	handle(s, route{pattern: "PATCH /v1/snapshots/{snapshot}", id: "changeSnapshot", summary: "Keep a snapshot, and change its name, reason or TTL"}, s.changeSnapshot)
+	handle(s, route{pattern: "POST /v1/snapshots/{snapshot}/verify", id: "verifySnapshot", summary: "Read all of a snapshot, and report any damage"}, s.verifySnapshot)
+	handle(s, route{pattern: "DELETE /v1/snapshots/{snapshot}", id: "deleteSnapshot", summary: "Delete a snapshot; its forks are not harmed"}, s.deleteSnapshot)
+}
+
+func showSnapshot(record core.Snapshot) client.Snapshot {
+	shown := client.Snapshot{
+		ID: record.ID, Name: record.Name, Kind: string(record.Kind), Reason: record.Reason,
+		SandboxID: record.SandboxID, ParentID: record.ParentID, Template: record.Template,
+		TotalBytes: core.StoredBytes(record), Layers: len(record.Layers), Checksum: record.Checksum, Durable: record.Durable,
+		Hosts:   append([]string{}, record.Hosts...),
+		Volumes: convertAll(record.Volumes, func(saved core.SavedVolume) client.VolumeMount { return showAttachment(saved.Attachment) }),
+		Driver:  record.Platform.Driver, VMMVersion: record.Platform.VMM, CPUModel: record.Platform.CPU, PauseMS: record.Pause.Milliseconds(),
+		CreatedAt: record.CreatedAt, LastUsedAt: record.LastUsedAt, ExpiresAt: record.ExpiresAt,
+	}
+	if len(record.Layers) > 0 {
+		shown.SizeBytes = record.Layers[len(record.Layers)-1].Bytes
+	}
+	return shown
+}
+
+func (s *server) createSnapshot(ctx context.Context, key core.Key, in *WithBody[client.SnapshotRequest]) (*body[client.Snapshot], error) {
+	request := orZero(in.Body)
+	taken, err := s.Host.TakeSnapshot(ctx, key.Tenant, in.ID, host.Keeping{Name: request.Name, Reason: request.Reason, TTL: seconds(request.TTLSeconds)})
+	return reply(showSnapshot(taken), err)
+}
+
+func (s *server) listSnapshots(ctx context.Context, key core.Key, in *struct {
+	SandboxID  string `query:"sandbox_id" doc:"Only those that were taken of this sandbox."`
+	BeforeHost string `query:"before_host" doc:"Only those whose lineage contacted neither this host nor one under it."`
+},
+) (*body[[]client.Snapshot], error) {
+	records, err := s.Host.Snapshots(ctx, key.Tenant, in.SandboxID, in.BeforeHost)
+	return reply(convertAll(records, showSnapshot), err)
+}
+
+func (s *server) getSnapshot(ctx context.Context, key core.Key, in *InSnapshot) (*body[client.Snapshot], error) {
+	record, err := s.Host.Snapshot(ctx, key.Tenant, in.Snapshot)
+	return reply(showSnapshot(record), err)
+}
+
+func (s *server) changeSnapshot(ctx context.Context, key core.Key, in *struct {
+	InSnapshot
+	Body *client.SnapshotChange
+},
+) (*body[client.Snapshot], error) {
+	change := orZero(in.Body)
+	record, err := s.Host.KeepSnapshot(ctx, key.Tenant, in.Snapshot, func(record *core.Snapshot) {
+		setIfGiven(&record.Name, change.Name)
+		setIfGiven(&record.Reason, change.Reason)
+		if change.TTLSeconds != nil {
+			record.ExpiresAt = host.ExpiryAfter(seconds(*change.TTLSeconds))
+		}
+	})
+	return reply(showSnapshot(record), err)
+}
+
+func (s *server) verifySnapshot(ctx context.Context, key core.Key, in *InSnapshot) (*none, error) {
+	return nil, s.Host.VerifySnapshot(ctx, key.Tenant, in.Snapshot)
+}
+
+func (s *server) deleteSnapshot(ctx context.Context, key core.Key, in *InSnapshot) (*none, error) {
+	return nil, s.Host.DeleteSnapshot(ctx, key.Tenant, in.Snapshot)
+}
