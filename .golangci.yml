@@ -6,6 +6,7 @@ linters:
   enable:
     - errorlint
     - funlen
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -15,6 +16,8 @@ linters:
     funlen:
       lines: 80
       statements: -1
+    lll:
+      line-length: 120
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -23,6 +26,12 @@ linters:
       # A file that is written is closed where its error can be returned.
       - linters: [errcheck]
         source: '^\s*defer (\S+\.Close|os\.RemoveAll)\('
+      # A table of test cases reads best with one case a line.
+      - linters: [lll]
+        path: _test\.go
+      # A struct tag cannot be folded.
+      - linters: [lll]
+        source: '`\w+:".*"`$'
 formatters:
   enable:
     - gofmt
