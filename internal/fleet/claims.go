@@ -19,7 +19,7 @@ const (
 )
 
 // TryLock keeps a name from other hosts until release, or until this one is lost or restarts. Within a host it keeps nobody out.
-// If another has it, the error is store.ErrNotFound. Nil always has it.
+// If another has it, the error is store.ErrLocked. Nil always has it.
 func (m *Member) TryLock(ctx context.Context, name string) (release func(), err error) {
 	if m == nil {
 		return func() {}, nil
@@ -34,7 +34,7 @@ func (m *Member) TryLock(ctx context.Context, name string) (release func(), err 
 		}
 	})
 	if err := m.Store.Claim(ctx, name, token); err != nil {
-		if !errors.Is(err, store.ErrNotFound) {
+		if !errors.Is(err, store.ErrLocked) {
 			go release() // it may have been made all the same
 		}
 		return nil, err
@@ -45,7 +45,7 @@ func (m *Member) TryLock(ctx context.Context, name string) (release func(), err 
 // Lock waits for TryLock, and can be called on nil.
 func (m *Member) Lock(ctx context.Context, name string) (release func(), err error) {
 	for {
-		if release, err = m.TryLock(ctx, name); !errors.Is(err, store.ErrNotFound) {
+		if release, err = m.TryLock(ctx, name); !errors.Is(err, store.ErrLocked) {
 			return release, err
 		}
 		select {

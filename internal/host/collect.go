@@ -26,7 +26,7 @@ func (h *Host) Collect() {
 		if removed {
 			removeErr = os.RemoveAll(h.snapshots.Folder(id))
 		}
-		if !errors.Is(removeErr, store.ErrNotFound) {
+		if !errors.Is(removeErr, store.ErrConflict) {
 			err = errors.Join(err, removeErr)
 		}
 	}

@@ -240,7 +240,7 @@ func (h *Host) takeVolume(ctx context.Context, record core.Volume) error {
 		return nil
 	}
 	err := h.Store.TakeVolume(ctx, record)
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, store.ErrConflict) {
 		return cmp.Or(os.RemoveAll(h.volumeFolder(record.ID).Dir), core.Errorf(core.CodeNotReady, "volume %s is moving between hosts; try again", record.Name))
 	}
 	return err

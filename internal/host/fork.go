@@ -207,7 +207,7 @@ func (h *Host) Promote(ctx context.Context, tenant, id, treeID string, dropSibli
 	}
 	promotion := Promotion{TreeID: cmp.Or(treeID, record.TreeID), Deleted: []string{}, Failures: map[string]error{}}
 	siblings, err := h.Store.LeaveTree(ctx, id, promotion.TreeID, dropSiblings)
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, store.ErrConflict) {
 		return promotion, core.Errorf(core.CodeConflict, "sandbox %s is not in that tree of forks, or in none: only fork-tree makes one, and a promotion ends it", id)
 	}
 	slices.Sort(siblings)

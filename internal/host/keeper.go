@@ -128,7 +128,7 @@ func (h *Host) load(l *live) {
 	ctx := context.WithoutCancel(l.ctx)
 	record, err := h.Get(ctx, l.tenant, l.id)
 	if err == nil && h.Fleet != nil && record.Host == "" && record.Status == core.Hibernated {
-		if err = h.Store.AssignSandbox(ctx, l.id, h.Fleet.Name); err == nil || errors.Is(err, store.ErrNotFound) {
+		if err = h.Store.AssignSandbox(ctx, l.id, h.Fleet.Name); err == nil || errors.Is(err, store.ErrConflict) {
 			record, err = h.getPatiently(ctx, l)
 		}
 		// Now that it has a host, no other will bring it back.

@@ -138,7 +138,7 @@ func (h *Host) releaseVolume(ctx context.Context, id string) error {
 			return err
 		}
 		defer release()
-		if err := h.Store.ReleaseVolume(ctx, id); errors.Is(err, store.ErrNotFound) {
+		if err := h.Store.ReleaseVolume(ctx, id); errors.Is(err, store.ErrConflict) {
 			return core.Errorf(core.CodeNotReady, "volume %s is on host %s, where it is in use or is not uploaded yet; try again, or use that host", record.Name, record.Host)
 		} else if err != nil {
 			return err

@@ -103,7 +103,7 @@ func (s *server) tendBucket(ctx context.Context) {
 
 // collectBucket is for whichever host has the lock, which keeps it for as long as it is up.
 func (s *server) collectBucket(ctx context.Context) error {
-	if _, err := s.fleet.TryLock(ctx, "collection"); errors.Is(err, store.ErrNotFound) {
+	if _, err := s.fleet.TryLock(ctx, "collection"); errors.Is(err, store.ErrLocked) {
 		return nil
 	} else if err != nil {
 		return err

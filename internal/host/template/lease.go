@@ -185,7 +185,7 @@ func (c *Catalog) Collect(ctx context.Context) error {
 func (c *Catalog) findGarbage(ctx context.Context) ([]string, error) {
 	unused, err := c.Store.UnusedGenerations(ctx)
 	for _, id := range c.collectable(unused) {
-		if failure := c.Store.DeleteGeneration(ctx, id); !errors.Is(failure, store.ErrNotFound) {
+		if failure := c.Store.DeleteGeneration(ctx, id); !errors.Is(failure, store.ErrConflict) {
 			err = errors.Join(err, failure)
 		}
 	}

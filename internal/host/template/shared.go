@@ -102,7 +102,7 @@ func (c *Catalog) keepBake(ctx context.Context, t core.Template, generation *cor
 		return c.Store.PutTemplate(ctx, t, generation)
 	}
 	// If it has been built again or deleted, whoever waits for this finds that.
-	if err := c.Store.PutBake(ctx, t, generation); !errors.Is(err, store.ErrNotFound) {
+	if err := c.Store.PutBake(ctx, t, generation); !errors.Is(err, store.ErrConflict) {
 		return err
 	}
 	return nil

@@ -16,11 +16,18 @@ import (
 	"sync"
 
 	"cubby/internal/core"
-	"cubby/internal/fleet"
 	"cubby/internal/network/gateway"
 	"cubby/internal/storage/store"
 	"cubby/internal/sys/seal"
 )
+
+// Fleet passes a change of policy on to the other hosts.
+type Fleet interface {
+	// Elsewhere reports whether a host that a record names is another than this one.
+	Elsewhere(host string) bool
+	// Notify has some hosts, or with nil all others, act on a change that has been stored.
+	Notify(ctx context.Context, hosts []string, kind, subject string) error
+}
 
 // Warden is safe for concurrent use.
 type Warden struct {
@@ -29,8 +36,7 @@ type Warden struct {
 	Logger *slog.Logger
 	// SecretsOnEmulation is set if the operator has asked for QEMU by name.
 	SecretsOnEmulation bool
-	// Fleet is nil for a host that is by itself.
-	Fleet *fleet.Member
+	Fleet              Fleet
 
 	wards sync.Map // of *ward, by tenant
 	jars  sync.Map // of *jar.Jar, by id
@@ -86,7 +92,7 @@ func (w *Warden) Refresh(ctx context.Context, subject string) error {
 
 // spread has a change that has been made here come into force for a tenant's guests on other hosts, or for those of one profile.
 func (w *Warden) spread(ctx context.Context, tenant, profile string, err error) error {
-	if w.Fleet == nil || err != nil {
+	if err != nil {
 		return err
 	}
 	hosts, err := w.Store.ActiveHosts(context.WithoutCancel(ctx), tenant, profile)
@@ -148,7 +154,7 @@ func (w *Warden) SetProxy(ctx context.Context, record core.Sandbox, proxy core.P
 // changeSandbox looks afterwards where the sandbox is, since it may just have moved.
 func (w *Warden) changeSandbox(ctx context.Context, record core.Sandbox, write func() error) error {
 	err := w.change(ctx, record.Tenant, of(record.ID), write)
-	if w.Fleet != nil && err == nil {
+	if err == nil {
 		if record, err = w.Store.Sandbox(context.WithoutCancel(ctx), record.Tenant, record.ID); w.Fleet.Elsewhere(record.Host) {
 			return w.Fleet.Notify(ctx, []string{record.Host}, ChangedNotice, record.Tenant)
 		}

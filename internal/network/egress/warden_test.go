@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"cubby/internal/core"
+	"cubby/internal/core/standalone"
 	"cubby/internal/network/gateway"
 	"cubby/internal/storage/store"
 	"cubby/internal/sys/seal"
@@ -38,7 +39,7 @@ func newWarden(t *testing.T) *Warden {
 	records := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "db")))
 	t.Cleanup(func() { check(t, records.Close()) })
 	check(t, errors.Join(records.PutTenant(t.Context(), core.Tenant{Name: "a"}), records.PutTenant(t.Context(), core.Tenant{Name: "b"})))
-	return &Warden{Store: records, Key: keyOf("k"), Logger: slog.New(slog.DiscardHandler)}
+	return &Warden{Store: records, Key: keyOf("k"), Fleet: standalone.Fleet{}, Logger: slog.New(slog.DiscardHandler)}
 }
 
 func TestSecretsAsPeopleGiveThem(t *testing.T) {
@@ -73,7 +74,7 @@ func TestASecretOpensOnlyAsItselfAndWithItsKey(t *testing.T) {
 	stored := must(w.PutSecret(t.Context(), "a", "KEY", SecretRequest{Value: "value", Hosts: []string{"a.example"}}))
 	stored.Tenant = "b"
 	check(t, w.Store.PutSecret(t.Context(), stored))
-	rekeyed := &Warden{Store: w.Store, Key: keyOf("l")}
+	rekeyed := &Warden{Store: w.Store, Key: keyOf("l"), Fleet: standalone.Fleet{}}
 	for _, err := range []error{w.RequireSecrets(t.Context(), "b", []string{"KEY"}), rekeyed.RequireSecrets(t.Context(), "a", []string{"KEY"})} {
 		if err == nil || !strings.Contains(err.Error(), "store it again") {
 			t.Errorf("got %v", err)

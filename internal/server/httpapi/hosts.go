@@ -66,7 +66,7 @@ func (s *server) forgetHost(ctx context.Context, _ core.Key, in *InHost) (*none,
 	if err == nil {
 		err = s.Store.ForgetHost(ctx, in.Name)
 	}
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, store.ErrConflict) {
 		return nil, core.Errorf(core.CodeConflict, "host %s is not lost; drain it, stop it, and wait for its lease to end", in.Name)
 	}
 	return nil, err

@@ -174,7 +174,7 @@ func (s *server) hostOfSandbox(r *http.Request, tenant, id, pattern string) (str
 			return "", nil
 		}
 	default:
-		if err := s.Store.AssignSandbox(ctx, id, to); err != nil && !errors.Is(err, store.ErrNotFound) {
+		if err := s.Store.AssignSandbox(ctx, id, to); err != nil && !errors.Is(err, store.ErrConflict) {
 			return "", err
 		}
 	}

@@ -85,6 +85,9 @@ func (s *Sender) report(ctx context.Context, err error) {
 // drain ends with an error, which is store.ErrNotFound when nothing more is due.
 func (s *Sender) drain(ctx context.Context, tenant string) error {
 	unlock, err := s.Fleet.TryLock(ctx, "webhook "+tenant)
+	if errors.Is(err, store.ErrLocked) {
+		return nil // another host is sending them
+	}
 	if err != nil {
 		return err
 	}

@@ -7,9 +7,13 @@ import (
 	"errors"
 )
 
-// Claim gives this host a name, even one that it has. If another has it, that is ErrNotFound.
+// Claim gives this host a name, even one that it has. If another has it, that is ErrLocked.
 func (s *Store) Claim(ctx context.Context, name, token string) error {
-	return s.exec(ctx, insert("claims", "name, host, token")+" ON CONFLICT (name) DO UPDATE SET token = $3 WHERE claims.host = $2", name, s.host, token)
+	err := s.exec(ctx, insert("claims", "name, host, token")+" ON CONFLICT (name) DO UPDATE SET token = $3 WHERE claims.host = $2", name, s.host, token)
+	if errors.Is(err, ErrNotFound) {
+		return ErrLocked
+	}
+	return err
 }
 
 // Unclaim gives a name up, unless it has been claimed again.

@@ -32,10 +32,13 @@ func TestALostHostWritesNothingAndKeepsNoLock(t *testing.T) {
 	ctx, record := t.Context(), core.Sandbox{ID: "sb", Tenant: "a", Status: core.Running, Lifecycle: core.Lifecycle{Autosave: time.Second}}
 	check(t, errors.Join(one.AddSandbox(ctx, record), one.Claim(ctx, "lock", "1"), one.AddVolume(ctx, core.Volume{ID: "vol", Tenant: "a"})))
 	volume := must(two.VolumeByID(ctx, "vol"))
-	for what, err := range map[string]error{"its lock": two.Claim(ctx, "lock", "2"), "its volume": two.TakeVolume(ctx, volume), "a host with a lease": one.LoseHost(ctx, "two")} {
-		if !errors.Is(err, ErrNotFound) {
+	for what, err := range map[string]error{"its volume": two.TakeVolume(ctx, volume), "a host with a lease": one.LoseHost(ctx, "two")} {
+		if !errors.Is(err, ErrConflict) {
 			t.Errorf("taking %s: %v", what, err)
 		}
+	}
+	if err := two.Claim(ctx, "lock", "2"); !errors.Is(err, ErrLocked) {
+		t.Errorf("taking its lock: %v", err)
 	}
 	if err := two.Apply(ctx, Change{From: core.Running, Sandbox: record}); core.CodeOf(err) != core.CodeConflict {
 		t.Errorf("changing its sandbox: %v", err)

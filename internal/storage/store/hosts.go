@@ -90,20 +90,20 @@ func (s *Store) SetDraining(ctx context.Context, name string, draining bool) err
 	return s.exec(ctx, update("hosts", "draining", "name"), draining, name)
 }
 
-// LoseHost gives up a host whose lease has ended, and frees what it had. If it has renewed that, the error is ErrNotFound.
+// LoseHost gives up a host whose lease has ended, and frees what it had. If it has renewed that, the error is ErrConflict.
 func (s *Store) LoseHost(ctx context.Context, name string) error {
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if err := requireRow(tx.ExecContext(ctx, "UPDATE hosts SET lost = TRUE WHERE name = $1 AND NOT lost AND lease_until < "+databaseNow, name)); err != nil {
+		if err := asConflict(requireRow(tx.ExecContext(ctx, "UPDATE hosts SET lost = TRUE WHERE name = $1 AND NOT lost AND lease_until < "+databaseNow, name))); err != nil {
 			return err
 		}
 		return s.loseHost(ctx, tx, name)
 	})
 }
 
-// ForgetHost removes one that is lost, with all that only it had.
+// ForgetHost removes one that is lost, with all that only it had. If it is not lost, that is ErrConflict.
 func (s *Store) ForgetHost(ctx context.Context, name string) error {
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if err := requireRow(tx.ExecContext(ctx, "DELETE FROM hosts WHERE name = $1 AND lost", name)); err != nil {
+		if err := asConflict(requireRow(tx.ExecContext(ctx, "DELETE FROM hosts WHERE name = $1 AND lost", name))); err != nil {
 			return err
 		}
 		return runAll(ctx, tx, []any{name}, "UPDATE snapshots SET host = '' WHERE host = $1", "UPDATE volumes SET host = '' WHERE host = $1", "DELETE FROM recordings WHERE host = $1")

@@ -23,14 +23,14 @@ func (s *Store) Locate(ctx context.Context, id string) (core.Sandbox, error) {
 	return one(ctx, s.db, s.key.storedSandboxFields, selectSandboxes+"WHERE id = $1", id)
 }
 
-// AssignSandbox gives a host a sandbox that has none. If it has one by now, or that host is lost, the error is ErrNotFound.
+// AssignSandbox gives a host a sandbox that has none. If it has one by now, or that host is lost, the error is ErrConflict.
 func (s *Store) AssignSandbox(ctx context.Context, id, host string) error {
-	return s.exec(ctx, "UPDATE sandboxes SET host = $1 WHERE id = $2 AND host = '' AND EXISTS (SELECT 1 FROM hosts WHERE name = $1 AND NOT lost)", host, id)
+	return s.execIf(ctx, "UPDATE sandboxes SET host = $1 WHERE id = $2 AND host = '' AND EXISTS (SELECT 1 FROM hosts WHERE name = $1 AND NOT lost)", host, id)
 }
 
-// ReleaseSandbox gives up one of this host's. Unless it is hibernated and the bucket has it, that is ErrNotFound.
+// ReleaseSandbox gives up one of this host's. Unless it is hibernated and the bucket has it, that is ErrConflict.
 func (s *Store) ReleaseSandbox(ctx context.Context, id string) error {
-	return s.exec(ctx, "UPDATE sandboxes SET host = '' WHERE id = $1 AND host = $2 AND status = 'hibernated' AND "+uploaded, id, s.host)
+	return s.execIf(ctx, "UPDATE sandboxes SET host = '' WHERE id = $1 AND host = $2 AND host <> '' AND status = 'hibernated' AND "+uploaded, id, s.host)
 }
 
 // ReleaseSleepers gives up all that this host can without a keeper: sandboxes that sleep in the bucket or have ended, and the profiles of none that are awake.
@@ -103,13 +103,13 @@ func (s *Store) HomeProfile(ctx context.Context, id string) (host string, err er
 
 // TakeVolume makes this host a volume's, if that has none or a lost one, and still has the copy that record names.
 func (s *Store) TakeVolume(ctx context.Context, record core.Volume) error {
-	return s.exec(ctx, `UPDATE volumes SET host = $1, changes = changes + 1, uploaded = changes + 1 WHERE id = $2 AND parcel_id = $3
+	return s.execIf(ctx, `UPDATE volumes SET host = $1, changes = changes + 1, uploaded = changes + 1 WHERE id = $2 AND parcel_id = $3
 		AND NOT EXISTS (SELECT 1 FROM hosts WHERE name = volumes.host AND NOT lost)`, s.host, record.ID, record.ParcelID)
 }
 
-// ReleaseVolume gives up one of this host's. Unless the bucket has all of it and no machine here does, that is ErrNotFound.
+// ReleaseVolume gives up one of this host's. Unless the bucket has all of it and no machine here does, that is ErrConflict.
 func (s *Store) ReleaseVolume(ctx context.Context, id string) error {
-	return s.exec(ctx, `UPDATE volumes SET host = '' WHERE id = $1 AND host = $2 AND uploaded = changes
+	return s.execIf(ctx, `UPDATE volumes SET host = '' WHERE id = $1 AND host = $2 AND uploaded = changes
 		AND NOT EXISTS (SELECT 1 FROM attachments JOIN sandboxes ON sandboxes.id = sandbox_id WHERE volume_id = $1 AND host = $2 AND `+active+")", id, s.host)
 }
 
@@ -123,20 +123,20 @@ func (s *Store) Holdings(ctx context.Context) (Holdings, error) {
 		(SELECT COUNT(*) FROM snapshots WHERE `+toUpload+`) + (SELECT COUNT(*) FROM volumes WHERE host = $1 AND uploaded < changes)`, s.host)
 }
 
-// PutBake notes the generation of a template that this host uses, which is new if it is given. If the template has been built again, that is ErrNotFound.
+// PutBake notes the generation of a template that this host uses, which is new if it is given. If the template has been built again, that is ErrConflict.
 func (s *Store) PutBake(ctx context.Context, template core.Template, generation *core.Generation) error {
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		stored, err := one(ctx, tx, templateFields, "SELECT "+templateColumns+" FROM templates WHERE tenant = $1 AND name = $2", template.Tenant, template.Name)
 		if template.Tenant == "" && errors.Is(err, ErrNotFound) {
 			err = nil
 		} else if err == nil && template.Tenant != "" && stored.ImageID != template.ImageID {
-			err = ErrNotFound
+			err = ErrConflict
 		}
 		if err == nil && generation != nil {
 			err = putTemplate(ctx, tx, template, generation)
 		}
 		if err != nil {
-			return err
+			return asConflict(err)
 		}
 		return putBake(ctx, tx, s.host, template)
 	})

@@ -183,10 +183,10 @@ func (s *Store) RevokeTokens(ctx context.Context, id string) error {
 }
 
 // LeaveTree takes a sandbox out of its tree of forks, and with everyone, its
-// siblings too, whose ids it returns. Of two siblings that try that at once, one gets ErrNotFound.
+// siblings too, whose ids it returns. Of two siblings that try that at once, one gets ErrConflict.
 func (s *Store) LeaveTree(ctx context.Context, id, treeID string, everyone bool) (siblings []string, err error) {
 	err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		err := requireRow(tx.ExecContext(ctx, "UPDATE sandboxes SET tree_id = '' WHERE id = $1 AND tree_id = $2 AND tree_id <> ''", id, treeID))
+		err := asConflict(requireRow(tx.ExecContext(ctx, "UPDATE sandboxes SET tree_id = '' WHERE id = $1 AND tree_id = $2 AND tree_id <> ''", id, treeID)))
 		if err == nil && everyone {
 			siblings, err = all(ctx, tx, asID, "UPDATE sandboxes SET tree_id = '' WHERE tree_id = $1 AND status <> $2 RETURNING id", treeID, core.Deleted)
 		}

@@ -113,9 +113,9 @@ func (s *Store) UnusedSnapshots(ctx context.Context) ([]string, error) {
 	return all(ctx, s.db, asID, "SELECT id FROM snapshots WHERE "+unusedSnapshot+" AND host IN (SELECT name FROM hosts WHERE lost UNION SELECT $1 UNION SELECT '') ORDER BY id", s.host)
 }
 
-// DeleteUnusedSnapshot removes a snapshot's record. If it has come into use meanwhile, that is ErrNotFound.
+// DeleteUnusedSnapshot removes a snapshot's record. If it has come into use meanwhile, that is ErrConflict.
 func (s *Store) DeleteUnusedSnapshot(ctx context.Context, id string) error {
-	return s.exec(ctx, "DELETE FROM snapshots WHERE id = $1 AND "+unusedSnapshot, id)
+	return s.execIf(ctx, "DELETE FROM snapshots WHERE id = $1 AND "+unusedSnapshot, id)
 }
 
 // Keeping is what is known of a snapshot whose folder a host has.

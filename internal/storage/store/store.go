@@ -30,8 +30,14 @@ import (
 //go:embed migrations
 var migrations embed.FS
 
-// ErrNotFound is returned for a record that does not exist.
-var ErrNotFound = errors.New("no such record")
+var (
+	// ErrNotFound means that the record does not exist.
+	ErrNotFound = errors.New("no such record")
+	// ErrConflict means that a conditional write changed nothing, because its condition does not hold.
+	ErrConflict = errors.New("the record is not in the state that this change needs")
+	// ErrLocked means that another host holds the lock.
+	ErrLocked = errors.New("another host holds the lock")
+)
 
 // Store is the database. It is safe for concurrent use.
 type Store struct {
@@ -123,6 +129,19 @@ func (s *Store) exec(ctx context.Context, statement string, args ...any) error {
 	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		return requireRow(tx.ExecContext(ctx, statement, args...))
 	})
+}
+
+// execIf runs one conditional statement, and returns ErrConflict if it touched no row.
+func (s *Store) execIf(ctx context.Context, statement string, args ...any) error {
+	return asConflict(s.exec(ctx, statement, args...))
+}
+
+// asConflict is for a conditional write, where no matching row means that the condition does not hold.
+func asConflict(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return ErrConflict
+	}
+	return err
 }
 
 // inBatches runs statements for each of many ids, a few in each transaction.

@@ -83,9 +83,9 @@ func (s *Store) UnusedGenerations(ctx context.Context) ([]core.Generation, error
 	return all(ctx, s.db, generationFields, "SELECT "+generationColumns+" FROM generations WHERE "+unusedGeneration)
 }
 
-// DeleteGeneration removes a generation's record. If it has come into use meanwhile, that is ErrNotFound.
+// DeleteGeneration removes a generation's record. If it has come into use meanwhile, that is ErrConflict.
 func (s *Store) DeleteGeneration(ctx context.Context, id string) error {
-	return s.exec(ctx, "DELETE FROM generations WHERE id = $1 AND "+unusedGeneration, id)
+	return s.execIf(ctx, "DELETE FROM generations WHERE id = $1 AND "+unusedGeneration, id)
 }
 
 // FoldersToUpload returns the ids of the images and generations that the bucket lacks.
