@@ -11,56 +11,51 @@ import (
 
 	"cubby/internal/core"
 	"cubby/internal/storage/store"
-	"cubby/internal/storage/volume"
 )
 
-// treeLabel is where PandaStack's clients look for a fork's tree.
+// treeLabel is the metadata key under which PandaStack's clients look for a fork's tree.
 const treeLabel = "fork_tree_id"
 
-// Forks are the copies of one instant.
+// Forks are the copies of one snapshot.
 type Forks struct {
 	Snapshot core.Snapshot
 	// TreeID is empty for a fork that was made alone.
 	TreeID string
-	// Children has those that started, and Failures the others, by index.
+	// Children has the forks that started, and Failures the errors of the others, by index.
 	Children []core.Sandbox
 	Failures map[int]error
 }
 
-// Fork captures a sandbox, and starts count copies. With tree, they are siblings that Promote can drop.
-// It fails only if none starts.
+// Fork captures a sandbox, and starts count copies. With tree, the copies are siblings that Promote can drop.
+// It fails only if no copy starts.
 func (h *Host) Fork(ctx context.Context, id string, spec Spec, count int, tree bool) (Forks, error) {
 	if err := h.Validate(spec); err != nil {
 		return Forks{}, err
 	}
-	c := newCapture(core.ForkSnapshot)
-	unpin := h.pins.add(c.taken.ID)
-	defer unpin()
-	var from core.Snapshot
-	if err := h.do(ctx, spec.Tenant, id, func(l *live) (err error) {
-		if err := h.refuseExclusive(l.ctx, l.record.Binding); err != nil {
-			return err
-		}
-		spec.Lifecycle.TTL = cmp.Or(spec.Lifecycle.TTL, l.record.Lifecycle.TTL)
-		spec.Metadata = overlay(l.record.Metadata, spec.Metadata)
-		from, err = h.captureAnyway(l, c, core.Event{Type: core.EventForked, Reason: "it was forked from snapshot " + c.taken.ID})
-		return err
-	}); err != nil {
+	var parent core.Sandbox
+	from, unpin, err := h.Sandboxes.SnapshotForFork(ctx, spec.Tenant, id, func(record core.Sandbox) error {
+		parent = record
+		return h.refuseExclusive(ctx, record.Binding)
+	})
+	if err != nil {
 		return Forks{}, err
 	}
-	forks, err := h.spawn(ctx, spec, from, count, tree)
-	if unpin(); err != nil {
+	spec.Lifecycle.TTL = cmp.Or(spec.Lifecycle.TTL, parent.Lifecycle.TTL)
+	spec.Metadata = inheritMetadata(parent.Metadata, spec.Metadata)
+	forks, err := h.startForks(ctx, spec, from, count, tree)
+	unpin()
+	if err != nil {
 		h.Collect()
 	}
 	return forks, err
 }
 
-// ForkSnapshot starts a tree of count copies of spec's snapshot.
+// ForkSnapshot starts a tree of count copies of the spec's snapshot.
 func (h *Host) ForkSnapshot(ctx context.Context, spec Spec, count int) (Forks, error) {
 	if err := h.Validate(spec); err != nil {
 		return Forks{}, err
 	}
-	from, unpin, err := h.pinSnapshot(ctx, spec.Tenant, spec.FromSnapshot)
+	from, unpin, err := h.Snapshots.GetPinned(ctx, spec.Tenant, spec.FromSnapshot)
 	if err != nil {
 		return Forks{}, err
 	}
@@ -68,34 +63,40 @@ func (h *Host) ForkSnapshot(ctx context.Context, spec Spec, count int) (Forks, e
 	if err := h.refuseExclusive(ctx, from.Binding); err != nil {
 		return Forks{}, err
 	}
-	return h.spawn(ctx, spec, from, count, true)
+	return h.startForks(ctx, spec, from, count, true)
 }
 
-// refuseExclusive spares forks a wait for each other that could never end.
+// refuseExclusive refuses forks of an exclusive profile's sandbox, which would wait for each other for ever.
 func (h *Host) refuseExclusive(ctx context.Context, binding core.Binding) error {
 	if binding.ProfileID == "" {
 		return nil
 	}
-	profile, err := h.Store.ProfileByID(ctx, binding.ProfileID)
-	if err == nil && profile.Exclusive {
-		return core.Errorf(core.CodeProfileBusy, "profile %s is exclusive, so its sandboxes cannot run side by side; for that, give it sealed cookies instead", profile.Name)
+	profile, err := h.config.Store.ProfileByID(ctx, binding.ProfileID)
+	if err != nil {
+		return fmt.Errorf("read the sandbox's profile: %w", err)
 	}
-	return err
+	if profile.Exclusive {
+		return core.Errorf(core.CodeProfileBusy, "profile %s is exclusive, so its sandboxes cannot run side by side; "+
+			"for that, give it sealed cookies instead", profile.Name)
+	}
+	return nil
 }
 
-func overlay(under, over map[string]string) map[string]string {
+// inheritMetadata returns a parent's metadata, without the parent's tree, and with the child's own entries on top.
+func inheritMetadata(parent, own map[string]string) map[string]string {
 	merged := map[string]string{}
-	maps.Copy(merged, under)
+	maps.Copy(merged, parent)
 	delete(merged, treeLabel)
-	maps.Copy(merged, over)
+	maps.Copy(merged, own)
 	return merged
 }
 
-func (h *Host) spawn(ctx context.Context, spec Spec, from core.Snapshot, count int, tree bool) (Forks, error) {
+// startForks starts count copies of a pinned snapshot, all at once.
+func (h *Host) startForks(ctx context.Context, spec Spec, from core.Snapshot, count int, tree bool) (Forks, error) {
 	forks := Forks{Snapshot: from, Failures: map[int]error{}}
 	if tree {
 		forks.TreeID = core.NewID("tree")
-		spec.Metadata = overlay(spec.Metadata, map[string]string{treeLabel: forks.TreeID})
+		spec.Metadata = inheritMetadata(spec.Metadata, map[string]string{treeLabel: forks.TreeID})
 	}
 	if err := core.ValidateMetadata(spec.Metadata); err != nil {
 		return forks, err
@@ -103,9 +104,7 @@ func (h *Host) spawn(ctx context.Context, spec Spec, from core.Snapshot, count i
 	children, failures := make([]core.Sandbox, count), make([]error, count)
 	var starts sync.WaitGroup
 	for i := range count {
-		starts.Go(func() {
-			children[i], failures[i] = h.placeFork(ctx, spec, from, forks.TreeID)
-		})
+		starts.Go(func() { children[i], failures[i] = h.startFork(ctx, spec, from, forks.TreeID) })
 	}
 	starts.Wait()
 	for i, err := range failures {
@@ -113,8 +112,8 @@ func (h *Host) spawn(ctx context.Context, spec Spec, from core.Snapshot, count i
 		case err != nil:
 			forks.Failures[i] = err
 		case ctx.Err() != nil:
-			// Nobody will ever learn its id. If this fails, its TTL or its owner's list is left.
-			_ = h.delete(h.ctx, spec.Tenant, children[i].ID, "its creator left before its siblings were ready")
+			// Nobody will ever learn the fork's id. If the delete fails, its TTL ends it, or its owner finds it in a list.
+			_ = h.deleteAnywhere(h.ctx, spec.Tenant, children[i].ID, "its creator left before its siblings were ready")
 		default:
 			forks.Children = append(forks.Children, children[i])
 		}
@@ -125,68 +124,27 @@ func (h *Host) spawn(ctx context.Context, spec Spec, from core.Snapshot, count i
 	return forks, nil
 }
 
-// createFrom creates a sandbox from a snapshot that is pinned.
-func (h *Host) createFrom(ctx context.Context, spec Spec, from core.Snapshot, amend func(*blueprint)) (core.Sandbox, error) {
-	generation, err := h.Store.Generation(ctx, from.GenerationID)
+// startFork starts one copy of a pinned snapshot, on this host unless another is asked for or has more room.
+func (h *Host) startFork(ctx context.Context, spec Spec, from core.Snapshot, treeID string) (core.Sandbox, error) {
+	other, err := h.config.Peers.PlaceFork(ctx, from, spec.Host)
 	if err != nil {
 		return core.Sandbox{}, err
 	}
-	b := newBlueprint(spec, originOf(from), generation)
-	// A profile's snapshot has the policy of the sandbox that built it, and the profile's own binds its forks.
-	if from.Kind != core.ProfileSnapshot {
-		b.Network = from.Network.Forked(*cmp.Or(spec.Network, &core.Network{}))
+	if other != "" {
+		return h.config.Peers.ForkOn(ctx, other, spec, from.ID, treeID)
 	}
-	b.occasion, b.from, b.Binding = forking, from, from.Binding
-	given, err := h.findAttachments(ctx, spec)
+	return h.ForkHere(ctx, spec, from.ID, treeID)
+}
+
+// ForkHere starts one copy of a snapshot on this host.
+func (h *Host) ForkHere(ctx context.Context, spec Spec, snapshotID, treeID string) (core.Sandbox, error) {
+	b, unpin, err := h.planFromSnapshotID(ctx, spec, snapshotID)
 	if err != nil {
 		return core.Sandbox{}, err
 	}
-	for drive, saved := range from.Volumes {
-		attachment := saved.Attachment
-		switch at := slices.IndexFunc(given, func(a core.Attachment) bool { return a.MountPath == saved.MountPath }); {
-		case at >= 0:
-			attachment = given[at]
-			given = slices.Delete(given, at, at+1)
-		case saved.Included:
-			cloned := h.cloneFromSnapshot(from, drive, b.ID)
-			b.clones, attachment.VolumeID, attachment.Name = append(b.clones, cloned), cloned.ID, cloned.Name
-		default:
-			if shared, err := h.Store.Volume(ctx, spec.Tenant, saved.Name); !saved.ReadOnly || err != nil || shared.ID != saved.VolumeID {
-				return core.Sandbox{}, core.Errorf(core.CodeConflict,
-					"snapshot %s does not hold volume %s, which its memory has mounted; create the sandbox with that volume, or another, at %s", from.ID, saved.Name, saved.MountPath)
-			}
-		}
-		b.Volumes = append(b.Volumes, attachment)
-	}
-	b.Volumes = append(b.Volumes, given...)
-	amend(&b)
-	return h.build(ctx, spec, b)
-}
-
-func originOf(s core.Snapshot) core.Origin {
-	return core.Origin{Template: s.Template, GenerationID: s.GenerationID, SnapshotID: s.ID}
-}
-
-// cloneName is unique to a sandbox and its drive, and starts as the original's name does.
-func cloneName(original, sandboxID string, drive int) string {
-	return fmt.Sprintf("%.40s-%s%d", original, sandboxID[len(sandboxID)-12:], drive)
-}
-
-func (h *Host) cloneFromSnapshot(from core.Snapshot, drive int, sandboxID string) clone {
-	saved := from.Volumes[drive]
-	return clone{
-		Volume: core.Volume{ID: core.NewID("vol"), Name: cloneName(saved.Name, sandboxID, drive), SizeMB: saved.SizeMB},
-		fill: func(ctx context.Context, into volume.Volume) error {
-			opened, err := h.openSnapshot(ctx, from)
-			if err != nil {
-				return explainDamage(from.ID, err)
-			}
-			defer opened.Close()
-			return explainDamage(from.ID, into.Fill(func(path string) (bool, error) {
-				return saved.Trusted, cmp.Or(opened.LoadFile(ctx, volumePart(drive), path), volume.SetStamp(path, saved.Stamp))
-			}))
-		},
-	}
+	defer unpin()
+	b.Record.TreeID = treeID
+	return h.createPlanned(ctx, spec, b)
 }
 
 // Promotion is the outcome of keeping one fork of a tree.
@@ -196,28 +154,34 @@ type Promotion struct {
 	Failures map[string]error
 }
 
-// Promote takes a fork out of its tree, and with dropSiblings, deletes the rest of that.
+// Promote takes a fork out of its tree. With dropSiblings, it deletes the rest of the tree.
 func (h *Host) Promote(ctx context.Context, tenant, id, treeID string, dropSiblings bool) (Promotion, error) {
-	record, err := h.Get(ctx, tenant, id)
+	record, err := h.Records.Get(ctx, tenant, id)
 	if err != nil {
 		return Promotion{}, err
 	}
 	if record.Status == core.Failed || record.Status == core.Stopping {
-		return Promotion{}, core.Errorf(core.CodeSandboxEnded, "sandbox %s is %s; promote one of its siblings", id, record.Status)
+		return Promotion{}, core.Errorf(core.CodeSandboxEnded,
+			"sandbox %s is %s; promote one of its siblings", id, record.Status)
 	}
 	promotion := Promotion{TreeID: cmp.Or(treeID, record.TreeID), Deleted: []string{}, Failures: map[string]error{}}
-	siblings, err := h.Store.LeaveTree(ctx, id, promotion.TreeID, dropSiblings)
+	siblings, err := h.config.Store.LeaveTree(ctx, id, promotion.TreeID, dropSiblings)
 	if errors.Is(err, store.ErrConflict) {
-		return promotion, core.Errorf(core.CodeConflict, "sandbox %s is not in that tree of forks, or in none: only fork-tree makes one, and a promotion ends it", id)
+		return promotion, core.Errorf(core.CodeConflict,
+			"sandbox %s is not in that tree of forks, or in none: only fork-tree makes one, and a promotion ends it", id)
+	}
+	if err != nil {
+		return promotion, fmt.Errorf("take the sandbox out of its tree: %w", err)
 	}
 	slices.Sort(siblings)
 	for _, sibling := range siblings {
-		// The tree has gone, so this cannot be left to a second try.
-		if err := h.delete(h.ctx, tenant, sibling, "its sibling "+id+" was promoted"); err == nil {
+		// Not the caller's context: the tree has gone, so a second try could not find the siblings.
+		err := h.deleteAnywhere(h.ctx, tenant, sibling, "its sibling "+id+" was promoted")
+		if err == nil {
 			promotion.Deleted = append(promotion.Deleted, sibling)
 		} else if core.CodeOf(err) != core.CodeNotFound {
 			promotion.Failures[sibling] = err
 		}
 	}
-	return promotion, err
+	return promotion, nil
 }

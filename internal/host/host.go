@@ -1,47 +1,35 @@
 // Package host runs the sandboxes of one machine, and keeps their snapshots and volumes.
 //
-// A sandbox that is awake, or is being asked for something, has one goroutine, its
-// keeper, which alone changes its machine and its record. Requests take turns on it.
-// Whoever wants it ended cancels its context with the reason, so no two endings can race.
-//
-// All of persistence is two operations: capture, in capture.go, and start, in start.go.
+// Host connects the packages below this one, each of which owns its state. The methods of Host itself are the
+// operations that need several of them: create, fork, reset, delete and export.
 package host
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"path/filepath"
-	"runtime"
-	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"cubby/internal/core"
-	"cubby/internal/fleet"
 	"cubby/internal/host/capacity"
+	"cubby/internal/host/gc"
+	"cubby/internal/host/launch"
+	"cubby/internal/host/netpolicy"
 	"cubby/internal/host/pool"
+	"cubby/internal/host/records"
+	"cubby/internal/host/replica"
+	"cubby/internal/host/retention"
+	"cubby/internal/host/snapshots"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/host/template"
+	"cubby/internal/host/volumes"
 	"cubby/internal/machine/instance"
 	"cubby/internal/network/egress"
 	"cubby/internal/storage/chunkstore"
 	"cubby/internal/storage/snapshot"
 	"cubby/internal/storage/store"
 	"cubby/internal/sys/seal"
+	"cubby/internal/sys/syncx"
 )
-
-// ErrStopping is the cause of calls that are cut short because the server stops.
-var ErrStopping = core.Errorf(core.CodeNotReady, "the server is stopping; its sandboxes and their commands go on when it is back")
-
-// Observer is told of what is worth counting.
-type Observer interface {
-	// Started is told how long a create, a fork, a wake, a reset or a recovery took.
-	Started(occasion string, elapsed time.Duration)
-	Captured(kind core.SnapshotKind, pause time.Duration, bytes int64)
-	Happened(what core.EventType)
-	Ended(how core.EventType)
-}
 
 // Config is what a host works with.
 type Config struct {
@@ -49,155 +37,141 @@ type Config struct {
 	Key       seal.Key
 	Store     *store.Store
 	Templates *template.Catalog
-	Launcher  instance.Launcher
+	Instances instance.Launcher
 	Ledger    *capacity.Ledger
-	Warden    *egress.Warden
+	Egress    *egress.Warden
 	Logger    *slog.Logger
 	Observer  Observer
-	// Logins returns the keeper of profiles for a host that is not open yet.
-	Logins func(*Host) Logins
-	// RequireReasons refuses anything that would outlive a task without one.
+	// RequireReasons refuses anything that would outlive a task and has no reason.
 	RequireReasons bool
 	// MinIsolation keeps weaker machines from being adopted. The driver refuses to start them.
 	MinIsolation core.Isolation
 	// PoolEach machines are kept ready for each template and profile in use, and at most PoolTotal in all.
 	PoolEach, PoolTotal int
-	// Fleet is nil for a host that is by itself, and Vault for one with no bucket. CacheBytes bounds the snapshots that are also in that.
-	Fleet      *fleet.Member
-	Vault      *chunkstore.Vault
+	// Fleet and Peers are standalone.Fleet and NoPeers for a host that is by itself.
+	Fleet Fleet
+	Peers Peers
+	// Bucket is nil for a host that has none. CacheBytes bounds the snapshots on disk that the bucket also has.
+	Bucket     *chunkstore.Vault
 	CacheBytes int64
 }
 
-// Host is safe for concurrent use.
+// Observer counts what happens on a host, for the server's metrics.
+type Observer interface {
+	supervisor.Observer
+	// Happened is told the type of each event that has been stored.
+	Happened(what core.EventType)
+}
+
+// Logins is what a host asks of profiles.
+type Logins interface {
+	supervisor.Logins
+	pool.Profiles
+	// SnapshotToResetTo returns the snapshot that takes the place of a profile's snapshot in a reset.
+	// That is the same snapshot for as long as the profile keeps it.
+	SnapshotToResetTo(ctx context.Context, binding core.Binding, snapshotID string) (string, error)
+}
+
+// Host is one machine's sandboxes, snapshots and volumes. It is safe for concurrent use.
 type Host struct {
-	Config
-	ctx       context.Context
-	stop      context.CancelCauseFunc
-	keepers   sync.WaitGroup
-	snapshots *snapshot.Store
+	Records   *records.Service
+	Sandboxes *supervisor.Registry
+	Snapshots *snapshots.Catalog
+	Volumes   *volumes.Manager
+	Network   *netpolicy.Service
+	Pool      *pool.Pool
+	Uploader  replica.Uploader
+
+	config    Config
 	logins    Logins
-	pool      *pool.Pool[*spare]
-	// startSlots keeps a burst of starts from starving each other past their deadlines.
-	startSlots  slots
-	pins        pins
-	volumeLocks locks
-	followers   followers
-	starts      starts
-	// fetchLocks are never held while a keeper is waited for.
-	fetchLocks locks
-	uploads    uploads
-	// collectWanted asks for a collection in the background.
-	collectWanted chan struct{}
-	// closed is set once no keeper is left.
-	closed atomic.Bool
-
-	mu   sync.Mutex
-	live map[liveKey]*live
+	retention retention.Rules
+	launcher  *launch.Launcher
+	collector *gc.Collector
+	// ctx ends when the server stops.
+	ctx   context.Context
+	stop  context.CancelCauseFunc
+	loops sync.WaitGroup
 }
 
-type liveKey struct{ tenant, id string }
+// New connects a host's parts, and starts nothing. Start must follow before any other call.
+func New(config Config) *Host {
+	h := &Host{config: config, retention: retention.Rules{Store: config.Store, RequireReasons: config.RequireReasons}}
+	h.ctx, h.stop = context.WithCancelCause(context.Background())
+	pins := &snapshots.Pins{}
+	uploadWanted := syncx.NewSignal()
+	snapshotFiles := &snapshot.Store{Dir: h.dir(snapshotsDir), Key: config.Key}
+	volumeFiles := &volumes.Files{Dir: h.dir(volumesDir), Cached: config.Bucket != nil}
+	replication := replica.Config{
+		Bucket: config.Bucket, Store: config.Store, Snapshots: snapshotFiles, Volumes: volumeFiles,
+		TransferDir: h.dir(transfersDir), Fleet: config.Fleet, ReleaseVolumeOn: config.Peers.ReleaseVolumeOn,
+		Logger: config.Logger,
+	}
+	fetcher := replica.NewFetcher(replication)
 
-// Open takes over the sandboxes that an earlier server left, and removes what a crash left.
-func Open(ctx context.Context, config Config) (*Host, error) {
-	h := &Host{
-		Config: config, live: map[liveKey]*live{}, collectWanted: make(chan struct{}, 1),
-		snapshots:  &snapshot.Store{Dir: filepath.Join(config.DataDir, "snapshots"), Key: config.Key},
-		startSlots: make(slots, 2*runtime.NumCPU()),
-		uploads:    uploads{bell: make(chan struct{}, 1), failed: map[string]failedUpload{}},
-	}
-	h.ctx, h.stop = context.WithCancelCause(context.WithoutCancel(ctx))
-	h.logins, h.pool = config.Logins(h), h.newPool()
-	if err := h.recover(ctx); err != nil {
-		h.Close()
-		return nil, err
-	}
-	h.keepers.Go(h.expireSleepers)
-	h.keepers.Go(h.removeOld)
-	h.keepers.Go(func() { h.pool.Run(h.ctx) })
-	if h.Vault != nil {
-		h.keepers.Go(h.keepDurable)
-	}
-	if h.Fleet != nil {
-		h.answerPeers()
-		h.keepers.Go(h.roam)
-	}
-	return h, nil
+	h.Records = records.New(h.ctx, records.Config{
+		Store: config.Store, Logger: config.Logger, OnEvent: config.Observer.Happened,
+		PollInterval: config.Fleet.Interval(),
+	})
+	h.collector = gc.New(gc.Config{
+		Store: config.Store, Snapshots: snapshotFiles, Pins: pins, Volumes: volumeFiles, Templates: config.Templates,
+		Logger: config.Logger, UploadWanted: uploadWanted,
+	})
+	h.Snapshots = snapshots.NewCatalog(snapshots.Config{
+		Store: config.Store, Files: snapshotFiles, Pins: pins, Fetcher: fetcher, Ledger: config.Ledger,
+		Retention: h.retention, Logger: config.Logger, Collect: h.collector.Collect,
+	})
+	h.Network = netpolicy.New(netpolicy.Config{
+		Store: config.Store, Records: h.Records, Egress: config.Egress, Key: config.Key,
+	})
+	h.launcher = launch.New(launch.Config{
+		Dir: h.dir(machinesDir), Instances: config.Instances, Templates: config.Templates, Snapshots: h.Snapshots,
+		Volumes: volumeFiles, Fetcher: fetcher, Egress: config.Egress, Key: config.Key, Logger: config.Logger,
+	})
+	h.Pool = pool.New(pool.Config{
+		Each: config.PoolEach, Total: config.PoolTotal, Store: config.Store, Templates: config.Templates, Pins: pins,
+		Launcher: h.launcher, Ledger: config.Ledger, Logger: config.Logger, Draining: config.Fleet.Draining,
+		Starting: func() int { return h.Sandboxes.Starting() },
+	})
+	h.Sandboxes = supervisor.NewRegistry(h.ctx, supervisor.Config{
+		Store: config.Store, Records: h.Records, Templates: config.Templates, Snapshots: h.Snapshots,
+		Volumes: volumeFiles, Fetcher: fetcher, Launcher: h.launcher, Pool: h.Pool, Ledger: config.Ledger,
+		Egress: config.Egress, Network: h.Network, Retention: h.retention, Collector: h.collector, Fleet: config.Fleet,
+		Observer: config.Observer, Logger: config.Logger, UploadWanted: uploadWanted, MinIsolation: config.MinIsolation,
+	})
+	h.Volumes = volumes.NewManager(volumes.Config{
+		Store: config.Store, Files: volumeFiles, Writers: h.Sandboxes, Fetcher: fetcher, Ledger: config.Ledger,
+		Retention: h.retention, UploadWanted: uploadWanted,
+	})
+	h.Uploader = replica.NewUploader(replication, replica.Sources{
+		Catalog: h.Snapshots, Manager: h.Volumes, Templates: config.Templates, Fetcher: fetcher, Wanted: uploadWanted,
+		CacheBytes: config.CacheBytes, InUse: h.Sandboxes.Heads,
+	})
+	return h
 }
 
-// Close saves the sandboxes that are awake, and leaves them paused for the next server to adopt.
-func (h *Host) Close() {
-	h.mu.Lock()
-	h.stop(ErrStopping)
-	h.mu.Unlock()
-	h.keepers.Wait()
-	h.flush()
-}
-
-// Count returns how many sandboxes have, or are about to have, a machine.
-func (h *Host) Count() int {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return len(h.live)
-}
-
-func (h *Host) machineDir(id string) string { return filepath.Join(h.DataDir, "machines", id) }
-
-// now is as exact as the store is.
-func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
-
-// stored returns a sandbox in any status. Another tenant's looks just like none at all.
-func (h *Host) stored(ctx context.Context, tenant, id string) (core.Sandbox, error) {
-	record, err := h.Store.Sandbox(ctx, tenant, id)
-	if errors.Is(err, store.ErrNotFound) {
-		return record, core.Errorf(core.CodeNotFound, "there is no sandbox %.80q; see yours with: cubby sandbox list", id)
+// Start removes what a crash has left, takes over an earlier server's sandboxes, and starts the background loops.
+// Close must follow, even if Start fails.
+func (h *Host) Start(ctx context.Context, logins Logins) error {
+	h.logins = logins
+	if err := h.removeUnrecorded(ctx); err != nil {
+		return err
 	}
-	return record, err
-}
-
-// Get returns a sandbox that has not been deleted. That is no use of it, and does not wake it.
-func (h *Host) Get(ctx context.Context, tenant, id string) (core.Sandbox, error) {
-	record, err := h.stored(ctx, tenant, id)
-	if err != nil || record.Status != core.Deleted {
-		return record, err
+	if err := h.Sandboxes.Start(ctx, logins); err != nil {
+		return err
 	}
-	events, err := h.Store.Events(ctx, id, 0)
-	if err != nil {
-		return record, err
-	}
-	reason := "it was deleted"
-	if len(events) > 0 {
-		reason = events[len(events)-1].Reason
-	}
-	return record, core.Errorf(core.CodeNotFound, "sandbox %s has ended: %s", id, reason)
-}
-
-// List returns a tenant's sandboxes, oldest first.
-func (h *Host) List(ctx context.Context, tenant string) ([]core.Sandbox, error) {
-	return h.Store.Sandboxes(ctx, tenant)
-}
-
-// Page returns the next of them after one, which may have been deleted within the last day.
-func (h *Host) Page(ctx context.Context, tenant, afterID string, limit int) (_ []core.Sandbox, err error) {
-	last := core.Sandbox{Tenant: tenant}
-	if afterID != "" {
-		if last, err = h.stored(ctx, tenant, afterID); err != nil {
-			return nil, err
-		}
-	}
-	return h.Store.SandboxesAfter(ctx, last, limit)
-}
-
-// requireReason enforces the operator's rule, for something that is to outlive a task.
-func (h *Host) requireReason(what, reason string) error {
-	if h.RequireReasons && strings.TrimSpace(reason) == "" {
-		return core.Errorf(core.CodeReasonRequired, "this server keeps nothing without a reason; give one for %s", what)
-	}
+	h.loops.Go(func() { h.collector.Run(h.ctx) })
+	h.loops.Go(func() { h.Pool.Run(h.ctx, logins) })
+	h.loops.Go(func() { h.Uploader.Run(h.ctx) })
 	return nil
 }
 
-func (h *Host) validateLifecycle(l core.Lifecycle) error {
-	if !l.Lasting() {
-		return nil
-	}
-	return h.requireReason("a sandbox that is persistent, hibernates or autosaves", l.Reason)
+// Close saves the sandboxes that are awake, and leaves their machines paused for the next server to adopt.
+func (h *Host) Close() {
+	h.stop(core.ErrStopping)
+	h.Sandboxes.Close()
+	h.loops.Wait()
+	h.Uploader.Flush()
 }
+
+// Collect removes the snapshots, cloned volumes and template generations that nothing refers to.
+func (h *Host) Collect() { h.collector.Collect() }

@@ -3,12 +3,14 @@ package host
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"cubby/internal/core"
 	"cubby/internal/host/template"
+	"cubby/internal/host/volumes"
 )
 
 // Persisted is something that outlives a task.
@@ -20,79 +22,105 @@ type Persisted struct {
 	Reset string
 }
 
-// Persisted lists all of a tenant's that outlives a task.
+// Persisted lists a tenant's sandboxes, snapshots, volumes, templates and secrets that outlive a task.
 func (h *Host) Persisted(ctx context.Context, tenant string) ([]Persisted, error) {
-	sandboxes, sandboxesErr := h.Store.Sandboxes(ctx, tenant)
-	snapshots, snapshotsErr := h.Store.Snapshots(ctx, tenant, "")
-	volumes, volumesErr := h.Volumes(ctx, tenant)
-	templates, templatesErr := h.Templates.List(ctx, tenant)
-	secrets, secretsErr := h.Store.Secrets(ctx, tenant)
-	if err := errors.Join(sandboxesErr, snapshotsErr, volumesErr, templatesErr, secretsErr); err != nil {
-		return nil, err
+	sandboxes, err := h.config.Store.Sandboxes(ctx, tenant)
+	if err != nil {
+		return nil, fmt.Errorf("list sandboxes: %w", err)
 	}
-	var list, kept []Persisted
+	snapshots, err := h.config.Store.Snapshots(ctx, tenant, "")
+	if err != nil {
+		return nil, fmt.Errorf("list snapshots: %w", err)
+	}
+	volumes, err := h.Volumes.List(ctx, tenant)
+	if err != nil {
+		return nil, fmt.Errorf("list volumes: %w", err)
+	}
+	templates, err := h.config.Templates.List(ctx, tenant)
+	if err != nil {
+		return nil, fmt.Errorf("list templates: %w", err)
+	}
+	secrets, err := h.config.Store.Secrets(ctx, tenant)
+	if err != nil {
+		return nil, fmt.Errorf("list secrets: %w", err)
+	}
+	return slices.Concat(
+		h.persistedSandboxes(sandboxes, snapshots),
+		persistedSnapshots(snapshots),
+		persistedVolumes(volumes),
+		persistedTemplates(templates),
+		persistedSecrets(secrets),
+	), nil
+}
+
+func (h *Host) persistedSandboxes(sandboxes []core.Sandbox, snapshots []core.Snapshot) (list []Persisted) {
 	savePoints := map[string][]core.Snapshot{}
 	for _, s := range snapshots {
-		switch s.Kind {
-		case core.SavePoint:
+		if s.Kind == core.SavePoint {
 			savePoints[s.SandboxID] = append(savePoints[s.SandboxID], s)
-		case core.ManualSnapshot:
-			kept = append(kept, Persisted{"snapshot", cmp.Or(s.Name, s.ID), s.Reason, s.CreatedAt, s.LastUsedAt, core.StoredBytes(s), "cubby snapshot delete " + s.ID})
-		case core.ForkSnapshot, core.ProfileSnapshot: // these end with their forks and their profiles
 		}
 	}
 	for _, s := range sandboxes {
+		persists := s.Status == core.Hibernated || s.Lifecycle.Lasting()
 		reset := "cubby sandbox reset " + s.ID
 		if s.Status == core.Failed {
+			persists = len(savePoints[s.ID]) > 0
 			reset = "cubby sandbox delete " + s.ID
 		}
-		if s.Status == core.Hibernated || (s.Status == core.Failed && len(savePoints[s.ID]) > 0) || (s.Status != core.Failed && s.Lifecycle.Lasting()) {
-			list = append(list, Persisted{"sandbox", s.ID, s.Lifecycle.Reason, s.CreatedAt, h.lastUsed(s), core.StoredBytes(savePoints[s.ID]...), reset})
+		if persists {
+			list = append(list, Persisted{
+				Kind: "sandbox", Name: s.ID, Reason: s.Lifecycle.Reason, Reset: reset,
+				CreatedAt: s.CreatedAt, LastUsedAt: h.Sandboxes.LastUsed(s), SizeBytes: core.StoredBytes(savePoints[s.ID]...),
+			})
 		}
 	}
-	list = append(list, kept...)
-	for _, v := range volumes {
-		if v.OwnerID != "" {
-			v.Reason = cmp.Or(v.Reason, "it was cloned for sandbox "+v.OwnerID+", and ends with that")
+	return list
+}
+
+// persistedSnapshots lists the manual snapshots. The other kinds end with their sandboxes, forks and profiles.
+func persistedSnapshots(snapshots []core.Snapshot) (list []Persisted) {
+	for _, s := range snapshots {
+		if s.Kind == core.ManualSnapshot {
+			list = append(list, Persisted{
+				Kind: "snapshot", Name: cmp.Or(s.Name, s.ID), Reason: s.Reason, Reset: "cubby snapshot delete " + s.ID,
+				CreatedAt: s.CreatedAt, LastUsedAt: s.LastUsedAt, SizeBytes: core.StoredBytes(s),
+			})
 		}
-		list = append(list, Persisted{"volume", v.Name, v.Reason, v.CreatedAt, v.LastUsedAt, v.SizeBytes, "cubby volume reset " + v.Name})
 	}
-	for _, t := range templates {
+	return list
+}
+
+func persistedVolumes(entries []volumes.Entry) (list []Persisted) {
+	for _, v := range entries {
+		if v.OwnerID != "" && v.Reason == "" {
+			v.Reason = "it was cloned for sandbox " + v.OwnerID + ", and ends with that"
+		}
+		list = append(list, Persisted{
+			Kind: "volume", Name: v.Name, Reason: v.Reason, Reset: "cubby volume reset " + v.Name,
+			CreatedAt: v.CreatedAt, LastUsedAt: v.LastUsedAt, SizeBytes: v.SizeBytes,
+		})
+	}
+	return list
+}
+
+func persistedTemplates(entries []template.Entry) (list []Persisted) {
+	for _, t := range entries {
 		if !template.IsBuiltIn(t.Name) && t.Status != template.Building {
-			list = append(list, Persisted{"template", t.Name, "it was built to create sandboxes from", t.BakedAt, t.BakedAt, t.SizeBytes, "cubby template delete " + t.Name})
+			list = append(list, Persisted{
+				Kind: "template", Name: t.Name, Reason: "it was built to create sandboxes from",
+				Reset: "cubby template delete " + t.Name, CreatedAt: t.BakedAt, LastUsedAt: t.BakedAt, SizeBytes: t.SizeBytes,
+			})
 		}
 	}
+	return list
+}
+
+func persistedSecrets(secrets []core.Secret) (list []Persisted) {
 	for _, s := range secrets {
-		list = append(list, Persisted{"secret", s.Name, "it is for requests to " + strings.Join(s.Hosts, ", "), s.CreatedAt, s.UpdatedAt, 0, "cubby secret delete " + s.Name})
+		list = append(list, Persisted{
+			Kind: "secret", Name: s.Name, Reason: "it is for requests to " + strings.Join(s.Hosts, ", "),
+			Reset: "cubby secret delete " + s.Name, CreatedAt: s.CreatedAt, LastUsedAt: s.UpdatedAt,
+		})
 	}
-	return list, nil
-}
-
-func (h *Host) lastUsed(record core.Sandbox) time.Time {
-	l := h.keeperOf(record.Tenant, record.ID)
-	if l == nil || record.Status != core.Running {
-		return cmp.Or(record.StoppedAt, record.StartedAt, record.CreatedAt)
-	}
-	return now().Add(-l.idleNow().Truncate(time.Millisecond))
-}
-
-// withinStorageQuota refuses to store more for a tenant that is, or with that many MiB more would be, over its quota.
-func (h *Host) withinStorageQuota(ctx context.Context, name string, moreMB int) error {
-	tenant, err := h.Store.Tenant(ctx, name)
-	if err != nil || tenant.Quota.MaxStorageMB == 0 {
-		return err
-	}
-	snapshots, snapshotsErr := h.Store.StoredLayers(ctx, name)
-	volumes, volumesErr := h.Store.Volumes(ctx, name)
-	if err := errors.Join(snapshotsErr, volumesErr); err != nil {
-		return err
-	}
-	total := int(core.StoredBytes(snapshots...)>>20) + moreMB
-	for _, v := range volumes {
-		total += v.SizeMB
-	}
-	if limit := tenant.Quota.MaxStorageMB; total > limit || (total == limit && moreMB == 0) {
-		return core.Errorf(core.CodeQuotaExceeded, "this would take tenant %s to %d MiB of snapshots and volumes or more, and its max_storage_mb is %d; see them with: cubby persisted", name, total, limit)
-	}
-	return nil
+	return list
 }

@@ -2,41 +2,49 @@ package pool
 
 import "time"
 
-// tenure is how long after its use a shelf keeps its last item from others. Without it,
-// more sources than there are places would each push out an item just before that was wanted.
-const tenure = 5 * time.Minute
+// protectedFor is how long after its use a stock keeps its last item from other stocks. Without this,
+// more sources than there are places would each push out an item just before that item was wanted.
+const protectedFor = 5 * time.Minute
 
-// holding is what a shelf has.
-type holding struct {
-	ready, making int
-	idle          time.Duration
-	// open is set if an item may be made for it now.
-	open bool
+// level is how full one stock is.
+type level struct {
+	ready, building int
+	idle            time.Duration
+	mayBuild        bool
 }
 
-func (h holding) count() int { return h.ready + h.making }
+func (l level) count() int { return l.ready + l.building }
 
-// choose says which shelf gets the next item, and which gives one up to make room, or -1 for none. The last used comes first.
-func choose(shelves []holding, each, total int) (to, from int) {
-	to, from = -1, -1
+// choose returns the index of the stock that gets the next item, and of the stock that gives one up to make room.
+// Either is -1 for none. The levels are in order of use, the last used first.
+func choose(levels []level, each, total int) (receiver, donor int) {
+	receiver = -1
 	held := 0
-	for i, s := range shelves {
-		if held += s.count(); s.open && s.count() < each && (to < 0 || s.count() < shelves[to].count()) {
-			to = i
+	for i, l := range levels {
+		held += l.count()
+		if l.mayBuild && l.count() < each && (receiver < 0 || l.count() < levels[receiver].count()) {
+			receiver = i
 		}
 	}
-	if to < 0 || held < total {
-		return to, -1
+	if receiver < 0 || held < total {
+		return receiver, -1
 	}
-	needy := shelves[to]
-	for i, s := range shelves {
-		richer, stale := s.count() > needy.count()+1, s.idle > tenure && needy.idle <= tenure && needy.count() == 0
-		if s.ready > 0 && (richer || stale) && (from < 0 || s.count() >= shelves[from].count()) {
-			from = i
-		}
-	}
-	if from < 0 {
+	donor = chooseDonor(levels, levels[receiver])
+	if donor < 0 {
 		return -1, -1
 	}
-	return to, from
+	return receiver, donor
+}
+
+// chooseDonor returns the fullest stock that may lose an item to the receiver, or -1.
+func chooseDonor(levels []level, receiver level) int {
+	donor := -1
+	for i, l := range levels {
+		muchFuller := l.count() > receiver.count()+1
+		outOfUse := l.idle > protectedFor && receiver.idle <= protectedFor && receiver.count() == 0
+		if l.ready > 0 && (muchFuller || outOfUse) && (donor < 0 || l.count() >= levels[donor].count()) {
+			donor = i
+		}
+	}
+	return donor
 }

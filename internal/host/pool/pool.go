@@ -1,163 +1,135 @@
-// Package pool keeps things that are slow to make ready for those who will ask.
+// Package pool keeps machines restored, warm and paused, so that a create only has to hand one out.
 //
-// Each source has a shelf, whose items are all of the source's current version.
-// An item leaves its shelf once, to a taker or to be discarded, and never comes back.
+// Each template and each profile that is in use is a source, and has a stock of machines of its current version.
 package pool
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"log/slog"
-	"slices"
-	"sync"
-	"time"
+	"runtime"
+
+	"cubby/internal/core"
+	"cubby/internal/host/capacity"
+	"cubby/internal/host/launch"
+	"cubby/internal/host/snapshots"
+	"cubby/internal/host/template"
+	"cubby/internal/storage/store"
 )
 
-// Make returns these when there is nothing to report.
-var (
-	// ErrNotNow is for a try that cost nothing, and may well succeed a little later.
-	ErrNotNow = errors.New("not now")
-	// ErrSpoiled is for an item that spoiled in the making.
-	ErrSpoiled = errors.New("spoiled")
-)
-
-// Source is a template or a profile.
-type Source struct{ Tenant, Template, ProfileID string }
-
-// Version is what a source's items are copies of. The zero value is none.
-type Version struct{ GenerationID, SnapshotID string }
-
-// Item is one thing on a shelf.
-type Item interface {
-	// Spoiled reports whether it is of no more use. It must not block.
-	Spoiled() bool
-	Discard()
-}
-
-// Config is how a pool is stocked.
-type Config[T Item] struct {
-	// Each is for one source, and Total for all together.
+// Config is what a Pool works with.
+type Config struct {
+	// Each bounds the machines of one template or profile, and Total those of all together.
 	Each, Total int
-	// Makers is how many are made at once.
-	Makers int
-	// Current is asked often.
-	Current func(context.Context, Source) (Version, error)
-	Make    func(context.Context, Source, Version) (T, error)
-	// Busy reports whether making one now would slow down somebody who is waiting.
-	Busy   func() bool
-	Logger *slog.Logger
+	Store       *store.Store
+	Templates   *template.Catalog
+	Pins        *snapshots.Pins
+	Launcher    *launch.Launcher
+	Ledger      *capacity.Ledger
+	Logger      *slog.Logger
+	// Draining reports whether this host is being emptied. It then keeps no machines.
+	Draining func() bool
+	// Starting counts the machines that callers are waiting for. Those get the processors first.
+	Starting func() int
 }
 
-// Pool is safe for concurrent use.
-type Pool[T Item] struct {
-	Config[T]
-	// work has the makers and the discards.
-	work sync.WaitGroup
-	bell chan struct{}
-
-	mu      sync.Mutex
-	shelves map[Source]*shelf[T]
-	makers  map[*maker]bool
-	// leaving has a channel for each item that is being discarded, which is then closed.
-	leaving map[chan struct{}]Source
+// Profiles says which snapshot of a profile is worth keeping ready.
+type Profiles interface {
+	// SnapshotToPool returns the snapshot that a profile's next fork would start from, or "" to keep none ready.
+	SnapshotToPool(ctx context.Context, profileID string) (string, error)
 }
 
-type shelf[T Item] struct {
-	version           Version
-	ready             []T
-	usedAt, checkedAt time.Time
-	// kept ones stay, however long they are unused.
-	kept      bool
-	notBefore time.Time
-	failures  int
+// Pool holds a host's ready machines. It is safe for concurrent use.
+type Pool struct {
+	config    Config
+	profiles  Profiles
+	inventory *inventory[*Machine]
 }
 
-// maker is an item in the making. What it makes after it has been stopped is discarded before it is done.
-type maker struct {
-	source Source
-	stop   context.CancelFunc
-	done   chan struct{}
+// New returns an empty pool, which Run fills.
+func New(config Config) *Pool {
+	p := &Pool{config: config}
+	maxBuilds := max(1, runtime.NumCPU()/2)
+	p.inventory = newInventory(inventoryConfig[*Machine]{
+		each:      config.Each,
+		total:     config.Total,
+		maxBuilds: maxBuilds,
+		current:   p.currentVersion,
+		build:     p.build,
+		busy:      func() bool { return config.Starting() >= maxBuilds },
+		logger:    config.Logger,
+	})
+	return p
 }
 
-// New returns an empty pool, which Run stocks.
-func New[T Item](config Config[T]) *Pool[T] {
-	return &Pool[T]{
-		Config: config, bell: make(chan struct{}, 1),
-		shelves: map[Source]*shelf[T]{}, makers: map[*maker]bool{}, leaving: map[chan struct{}]Source{},
+// Run fills the pool until ctx ends, and then discards every machine.
+func (p *Pool) Run(ctx context.Context, profiles Profiles) {
+	p.profiles = profiles
+	p.inventory.run(ctx)
+}
+
+// KeepReady has the pool stock a built-in template, even while nobody uses it.
+func (p *Pool) KeepReady(templateName string) {
+	p.inventory.makePermanent(templateSource("", templateName))
+}
+
+// Ready counts the machines that could be taken.
+func (p *Pool) Ready() int { return p.inventory.countReady() }
+
+// DrainProfile returns when the pool has no machine with a profile's login, whether ready or half built.
+func (p *Pool) DrainProfile(profileID string) { p.inventory.drain(source{profileID: profileID}) }
+
+// Take returns a machine for a new sandbox, or nil if the pool has no copy of just what the sandbox starts from.
+// From is the zero value for a template. The caller must have its own place on the host for the machine.
+func (p *Pool) Take(record core.Sandbox, from core.Snapshot) *Machine {
+	// A machine's drives are fixed when it is restored, so no pooled machine has volumes.
+	if len(record.Volumes) > 0 || record.Errand {
+		return nil
 	}
-}
-
-// Keep has a source stocked whether or not it is used.
-func (p *Pool[T]) Keep(source Source) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.shelfOf(source).kept = true
-}
-
-func (p *Pool[T]) shelfOf(source Source) *shelf[T] {
-	if p.shelves[source] == nil {
-		p.shelves[source] = &shelf[T]{}
-	}
-	return p.shelves[source]
-}
-
-// Take returns an item of just that version, if one is ready. Either way, the source is stocked from then on.
-func (p *Pool[T]) Take(source Source, version Version) (item T, ok bool) {
-	if p.Each == 0 || p.Total == 0 {
-		return item, false
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	s, now := p.shelfOf(source), time.Now()
-	s.usedAt = now
-	// Its taker gets the processors first. Later ones do not put that off, or a stream of them would for ever.
-	if now.After(s.notBefore.Add(headStart)) {
-		s.notBefore = now.Add(headStart)
-	}
-	at := slices.IndexFunc(s.ready, func(item T) bool { return !item.Spoiled() })
-	if at < 0 || s.version != version {
-		return item, false
-	}
-	item = s.ready[at]
-	s.ready, s.failures = slices.Delete(s.ready, at, at+1), 0
-	return item, true
-}
-
-// Drain returns when nothing is left of a source's items, whole or half made.
-func (p *Pool[T]) Drain(source Source) {
-	p.mu.Lock()
-	p.dropShelf(source)
-	var pending []chan struct{}
-	for m := range p.makers {
-		if m.source == source {
-			pending = append(pending, m.done)
-		}
-	}
-	for gone, of := range p.leaving {
-		if of == source {
-			pending = append(pending, gone)
-		}
-	}
-	p.mu.Unlock()
-	for _, done := range pending {
-		<-done
-	}
-}
-
-// Ready counts the items that could be taken.
-func (p *Pool[T]) Ready() (count int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, s := range p.shelves {
-		count += len(s.ready)
-	}
-	return count
-}
-
-// Ring has the pool look at its shelves at once, as when an item has spoiled. It does not block.
-func (p *Pool[T]) Ring() {
-	select {
-	case p.bell <- struct{}{}:
+	var of source
+	switch {
+	case from.ID == "":
+		of = templateSource(record.Tenant, record.Template)
+	case from.Kind == core.ProfileSnapshot:
+		of = source{profileID: from.ProfileID}
 	default:
+		return nil
 	}
+	taken, ok := p.inventory.take(of, version{generationID: record.GenerationID, snapshotID: from.ID})
+	if !ok {
+		return nil
+	}
+	taken.leavePool()
+	return taken
+}
+
+// templateSource names a template. All tenants share the stock of a built-in template.
+func templateSource(tenant, name string) source {
+	if template.IsBuiltIn(name) {
+		tenant = ""
+	}
+	return source{tenant: tenant, template: name}
+}
+
+// currentVersion says what a create would start from now.
+func (p *Pool) currentVersion(ctx context.Context, of source) (version, error) {
+	if p.config.Draining() {
+		return version{}, nil
+	}
+	if of.profileID == "" {
+		lease, baked, err := p.config.Templates.Baked(ctx, of.tenant, of.template)
+		if baked {
+			lease.Release()
+		}
+		return version{generationID: lease.Generation.ID}, err
+	}
+	snapshotID, err := p.profiles.SnapshotToPool(ctx, of.profileID)
+	if err != nil || snapshotID == "" {
+		return version{}, err
+	}
+	from, err := p.config.Store.HeldSnapshot(ctx, snapshotID)
+	if err != nil {
+		return version{}, fmt.Errorf("read the profile's snapshot: %w", err)
+	}
+	return version{generationID: from.GenerationID, snapshotID: snapshotID}, nil
 }
