@@ -6,14 +6,14 @@ import (
 	"strings"
 
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/network/egress"
 )
 
 // blockedHosts returns the end of a sentence that names the hosts which a sandbox was kept from, with the remedy, or "".
 func (m *Manager) blockedHosts(ctx context.Context, tenant, id string) string {
-	log, _ := m.Warden.Log(ctx, tenant, id)         // only a hint
-	policies, _ := m.host.Policies(ctx, tenant, id) // the same
+	log, _ := m.Warden.Log(ctx, tenant, id)                 // only a hint
+	policies, _ := m.host.Network.Policies(ctx, tenant, id) // the same
 	// The sandbox is about to go, so only its profile's policy is worth changing.
 	policies.SandboxID = ""
 	if remedy := policies.Advisor().Remedy(log); remedy != "" {
@@ -23,7 +23,7 @@ func (m *Manager) blockedHosts(ctx context.Context, tenant, id string) string {
 }
 
 // blockedIn is blockedHosts for one of a job's sandboxes.
-func (j *job) blockedIn(e *host.Errand) string {
+func (j *job) blockedIn(e *supervisor.Session) string {
 	if e.ID != j.boundBySecrets {
 		return j.blockedHosts(e.Context, j.profile.Tenant, e.ID)
 	}

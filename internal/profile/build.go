@@ -11,6 +11,7 @@ import (
 	"cubby/internal/guest/proto/webstate"
 	"cubby/internal/guest/proto/wire"
 	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/network/gateway/jar"
 	"cubby/internal/network/gateway/web"
 	"cubby/internal/storage/store"
@@ -54,14 +55,14 @@ func (j *job) build(d *draft) (err error) {
 	if err := j.addJar(d); err != nil {
 		return err
 	}
-	finish := func(e *host.Errand, b *browser.Browser) error { return j.finish(e, b, d) }
+	finish := func(e *supervisor.Session, b *browser.Browser) error { return j.finish(e, b, d) }
 	if kept := j.keptMachine(); kept != "" && d.Source == core.FromRebuild {
-		err := j.errand(host.ErrandSpec{JarID: d.JarID, Network: pageNetwork(j.profile), SnapshotID: kept}, finish)
+		err := j.errand(host.LoginSpec{JarID: d.JarID, Network: pageNetwork(j.profile), SnapshotID: kept}, finish)
 		if core.CodeOf(err) != core.CodeSnapshotDamaged {
 			return err
 		}
 	}
-	return j.errand(host.ErrandSpec{JarID: d.JarID, Network: pageNetwork(j.profile)}, finish)
+	return j.errand(host.LoginSpec{JarID: d.JarID, Network: pageNetwork(j.profile)}, finish)
 }
 
 // keptMachine returns the snapshot that a rebuild must start from, since its login may be in no cookie or storage, or else "".
@@ -111,7 +112,7 @@ func (j *job) currentJar() (jar.Contents, error) {
 }
 
 // finish gives an errand a draft's state, opens the start page, checks, and captures.
-func (j *job) finish(e *host.Errand, b *browser.Browser, d *draft) (err error) {
+func (j *job) finish(e *supervisor.Session, b *browser.Browser, d *draft) (err error) {
 	ctx, cancel := withBrowserLimit(e.Context)
 	defer cancel()
 	// Before this, a kept machine has been wherever the person who logged in went.
@@ -163,7 +164,7 @@ func (j *job) finish(e *host.Errand, b *browser.Browser, d *draft) (err error) {
 	if err != nil {
 		return err
 	}
-	taken, unpin, err := e.Keep()
+	taken, unpin, err := e.SnapshotForProfile()
 	d.SnapshotID, d.unpin = taken.ID, unpin
 	if err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"cubby/internal/core"
-	"cubby/internal/fleet"
 	"cubby/internal/host"
 	"cubby/internal/storage/store"
 )
@@ -117,18 +116,12 @@ func (m *Manager) mend(ctx context.Context, p core.Profile, asked time.Time, dam
 	})
 }
 
-// NeedOf says what a fork of a profile asks of its host. Any driver will do, since a generation can be built again from its cookies.
-func (m *Manager) NeedOf(ctx context.Context, tenant, name string) (need fleet.Need, err error) {
+// Current returns a profile and its current login, for the choice of a host.
+func (m *Manager) Current(ctx context.Context, tenant, name string) (core.Profile, core.Login, error) {
 	p, err := m.Store.Profile(ctx, tenant, name)
 	if err != nil {
-		return need, err
+		return p, core.Login{}, err
 	}
 	login, err := m.currentLogin(ctx, p)
-	if from, missing := m.Store.HeldSnapshot(ctx, login.SnapshotID); missing == nil {
-		need = m.host.NeedOfFork(ctx, from)
-		need.Platform.Driver = ""
-	} else if need.Baked = m.host.Templates.HostsWith(ctx, tenant, p.Template, ""); p.Pinned() {
-		need.Host = p.Host
-	}
-	return need, err
+	return p, login, err
 }

@@ -13,6 +13,7 @@ import (
 	"cubby/internal/browser/evidence"
 	"cubby/internal/core"
 	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 )
 
 const (
@@ -61,8 +62,8 @@ func (j *job) prove(ctx context.Context, user viewer, d *draft) error {
 		return noCheck("Cubby knows no page of the site; name one that needs the login with --start-url")
 	}
 	// The caller has an errand's slot.
-	stranger := host.ErrandSpec{Profile: j.profile, Network: pageNetwork(j.profile)}
-	return j.host.RunErrand(j.ctx, stranger, inBrowser(func(e *host.Errand, b *browser.Browser) error {
+	stranger := host.LoginSpec{Profile: j.profile, Network: pageNetwork(j.profile)}
+	return j.host.WithLoginSandbox(j.ctx, stranger, inBrowser(func(e *supervisor.Session, b *browser.Browser) error {
 		tab, err := b.OpenPage(ctx, false)
 		if err != nil {
 			return err

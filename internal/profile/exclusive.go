@@ -4,12 +4,12 @@ import (
 	"context"
 
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/machine/agentclient"
 )
 
 // WriteBack implements host.Logins. Only an exclusive profile takes anything from a task.
-func (m *Manager) WriteBack(ctx context.Context, guest host.Guest) error {
+func (m *Manager) WriteBack(ctx context.Context, guest supervisor.Guest) error {
 	p, err := m.bound(ctx, guest.Binding)
 	if err != nil || !p.Exclusive {
 		return err

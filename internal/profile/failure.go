@@ -8,7 +8,7 @@ import (
 
 	"cubby/internal/browser"
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/storage/store"
 )
 
@@ -59,7 +59,7 @@ func isLoggedOut(err error) bool {
 }
 
 // witness turns a browser's no into a refusal with a picture. It adds the hosts that the errand was kept from, a likely cause of any failure.
-func (j *job) witness(e *host.Errand, b *browser.Browser, err error) error {
+func (j *job) witness(e *supervisor.Session, b *browser.Browser, err error) error {
 	if isLoggedOut(err) {
 		err = refuse(core.CauseLoggedOut, "%v", err)
 	}

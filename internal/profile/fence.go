@@ -7,7 +7,7 @@ import (
 
 	"cubby/internal/browser"
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/network/egress"
 	"cubby/internal/network/gateway"
 	"cubby/internal/network/gateway/jar"
@@ -42,7 +42,7 @@ func reachOf(policy core.Network) core.Network {
 }
 
 // hostsUsedBy returns what a sandbox has connected to since a time, as entries of an allow list.
-func (j *job) hostsUsedBy(e *host.Errand, since time.Time) ([]string, error) {
+func (j *job) hostsUsedBy(e *supervisor.Session, since time.Time) ([]string, error) {
 	log, err := j.Warden.Log(e.Context, j.profile.Tenant, e.ID)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (j *job) hostsUsedBy(e *host.Errand, since time.Time) ([]string, error) {
 }
 
 // notePageHosts adds what a sandbox has connected to since a time, to what a draft's pages have used.
-func (j *job) notePageHosts(e *host.Errand, d *draft, since time.Time) error {
+func (j *job) notePageHosts(e *supervisor.Session, d *draft, since time.Time) error {
 	hosts, err := j.hostsUsedBy(e, since)
 	d.pageHosts = append(d.pageHosts, hosts...)
 	// A kept machine may have been connected to its page's host already.
@@ -142,7 +142,7 @@ func (a *attempt) loginNetworks() (before, after core.Network) {
 }
 
 // closeNetwork keeps a login that has been open to the hosts that it has used so far, and to the site that asks for the password.
-func (a *attempt) closeNetwork(e *host.Errand, passwordURL string) error {
+func (a *attempt) closeNetwork(e *supervisor.Session, passwordURL string) error {
 	if !a.isOpen || a.network.Open {
 		return nil
 	}
@@ -170,7 +170,7 @@ func (a *attempt) mayFrame(page *browser.Page, address string) bool {
 	return isPagesOwn || egress.NetworkAllows(a.network, address)
 }
 
-func (j *job) setNetwork(ctx context.Context, e *host.Errand, network core.Network) error {
-	_, err := j.host.SetNetwork(ctx, j.profile.Tenant, e.ID, network)
+func (j *job) setNetwork(ctx context.Context, e *supervisor.Session, network core.Network) error {
+	_, err := j.host.Network.SetNetwork(ctx, j.profile.Tenant, e.ID, network)
 	return err
 }

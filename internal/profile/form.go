@@ -10,7 +10,7 @@ import (
 	"cubby/internal/browser"
 	"cubby/internal/browser/evidence"
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/network/gateway/web"
 )
 
@@ -19,7 +19,7 @@ const correctCredentials = "; to correct them, run cubby profile set with --new-
 // formLogin is an attempt's way through a site's login pages.
 type formLogin struct {
 	*attempt
-	sandbox *host.Errand
+	sandbox *supervisor.Session
 	page    *browser.Page
 	route   *loginRoute
 	// passwordURL is where the password was typed, once it has been.
@@ -28,7 +28,7 @@ type formLogin struct {
 	passwordIsSpent bool
 }
 
-func (a *attempt) logInByForm(ctx context.Context, e *host.Errand, b *browser.Browser) error {
+func (a *attempt) logInByForm(ctx context.Context, e *supervisor.Session, b *browser.Browser) error {
 	page, err := b.OpenPage(ctx, false)
 	if err != nil {
 		return err

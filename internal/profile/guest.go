@@ -11,7 +11,7 @@ import (
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/webstate"
 	"cubby/internal/guest/proto/wire"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/machine/agentclient"
 )
 
@@ -28,7 +28,7 @@ func (e *staleError) Error() string { return "its login had ended: " + e.why.Err
 // visit is one look at a guest's login.
 type visit struct {
 	*Manager
-	host.Guest
+	supervisor.Guest
 	ctx     context.Context
 	asked   time.Time
 	profile core.Profile
@@ -41,7 +41,7 @@ type visit struct {
 	foundEnded bool
 }
 
-func (m *Manager) visit(ctx context.Context, guest host.Guest) (v *visit, err error) {
+func (m *Manager) visit(ctx context.Context, guest supervisor.Guest) (v *visit, err error) {
 	v = &visit{Manager: m, Guest: guest, ctx: ctx, asked: time.Now()}
 	if v.profile, err = m.bound(ctx, guest.Binding); err != nil {
 		return nil, err
@@ -59,8 +59,8 @@ func (m *Manager) visit(ctx context.Context, guest host.Guest) (v *visit, err er
 	return v, err
 }
 
-// Vouch implements host.Logins.
-func (m *Manager) Vouch(ctx context.Context, guest host.Guest) (core.LoginStatus, error) {
+// EnsureLoggedIn implements host.Logins.
+func (m *Manager) EnsureLoggedIn(ctx context.Context, guest supervisor.Guest) (core.LoginStatus, error) {
 	v, err := m.visit(ctx, guest)
 	if err != nil {
 		return "", err

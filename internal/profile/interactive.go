@@ -10,6 +10,7 @@ import (
 
 	"cubby/internal/core"
 	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 )
 
 const (
@@ -185,7 +186,7 @@ func (m *Manager) openInteractive(p core.Profile, request InteractiveRequest) (l
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.ctx.Err() != nil {
-		return nil, nil, host.ErrStopping
+		return nil, nil, core.ErrStopping
 	}
 	open := 0
 	for _, other := range m.interactive {
@@ -227,8 +228,8 @@ func (m *Manager) attend(ctx context.Context, l *Interactive, p core.Profile, re
 	start := sync.OnceFunc(func() { close(l.started) })
 	defer start()
 	// A person steers it, through whatever provider the site has. What a fenced profile's forks reach is learnt from the start page.
-	spec := host.ErrandSpec{Profile: p, Network: core.Network{Open: p.IsFenced()}}
-	err := m.host.RunErrand(ctx, spec, func(e *host.Errand) error {
+	spec := host.LoginSpec{Profile: p, Network: core.Network{Open: p.IsFenced()}}
+	err := m.host.WithLoginSandbox(ctx, spec, func(e *supervisor.Session) error {
 		l.sandboxID = e.ID
 		return (&attendance{Manager: m, login: l, errand: e, request: request}).run(p, start)
 	})

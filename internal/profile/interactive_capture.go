@@ -14,7 +14,7 @@ import (
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/webstate"
 	"cubby/internal/guest/proto/wire"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/network/gateway/mask"
 )
 
@@ -28,7 +28,7 @@ const (
 type attendance struct {
 	*Manager
 	login    *Interactive
-	errand   *host.Errand
+	errand   *supervisor.Session
 	request  InteractiveRequest
 	onlooker *browser.Onlooker
 	// passkeys are those that the profile had at the start.
@@ -170,7 +170,7 @@ func (a *attendance) capture() error {
 			d.state = ownPartByHand(d, View{Profile: j.profile})
 		}
 		if j.profile.KeepMachine {
-			err = inBrowser(func(e *host.Errand, b *browser.Browser) error { return j.finish(e, b, &d) })(e)
+			err = inBrowser(func(e *supervisor.Session, b *browser.Browser) error { return j.finish(e, b, &d) })(e)
 		} else {
 			err = j.build(&d)
 		}

@@ -8,6 +8,7 @@ import (
 	"cubby/internal/browser"
 	"cubby/internal/core"
 	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/storage/store"
 )
 
@@ -32,7 +33,7 @@ func (m *Manager) work(ctx context.Context, binding core.Binding, asked time.Tim
 
 // workInTurn is work for a job that may use an exclusive profile's token.
 func (m *Manager) workInTurn(ctx context.Context, binding core.Binding, asked time.Time, do func(*job) error) error {
-	endTurn, err := m.TakeTurn(ctx, binding)
+	endTurn, err := m.LockProfile(ctx, binding)
 	if err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func (m *Manager) workThen(ctx context.Context, binding core.Binding, asked time
 	}) {
 		release()
 		then()
-		return host.ErrStopping
+		return core.ErrStopping
 	}
 	select {
 	case err := <-done:
@@ -152,7 +153,7 @@ func (j *job) change(change store.ProfileChange) error {
 }
 
 // errand runs work in a sandbox that is gone afterwards.
-func (j *job) errand(spec host.ErrandSpec, work func(*host.Errand, *browser.Browser) error) error {
+func (j *job) errand(spec host.LoginSpec, work func(*supervisor.Session, *browser.Browser) error) error {
 	for _, slots := range []chan struct{}{j.errandsOf(j.profile.Tenant), j.errands} {
 		release, err := take(j.ctx, slots)
 		if err != nil {
@@ -161,12 +162,12 @@ func (j *job) errand(spec host.ErrandSpec, work func(*host.Errand, *browser.Brow
 		defer release()
 	}
 	spec.Profile = j.profile
-	return j.host.RunErrand(j.ctx, spec, inBrowser(work))
+	return j.host.WithLoginSandbox(j.ctx, spec, inBrowser(work))
 }
 
 // inBrowser connects an errand's work to its browser.
-func inBrowser(work func(*host.Errand, *browser.Browser) error) func(*host.Errand) error {
-	return func(e *host.Errand) error {
+func inBrowser(work func(*supervisor.Session, *browser.Browser) error) func(*supervisor.Session) error {
+	return func(e *supervisor.Session) error {
 		b, err := browser.Connect(e.Context, e.Agent)
 		if err != nil {
 			return err

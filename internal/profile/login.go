@@ -10,6 +10,7 @@ import (
 	"cubby/internal/browser"
 	"cubby/internal/core"
 	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/storage/store"
 	"cubby/internal/sys/tail"
 )
@@ -126,7 +127,7 @@ func (a *attempt) run() (err error) {
 	a.isOpen = atFirst.Open
 	var dropped string
 	var doubt error
-	err = a.errand(host.ErrandSpec{Network: atFirst}, func(e *host.Errand, b *browser.Browser) error {
+	err = a.errand(host.LoginSpec{Network: atFirst}, func(e *supervisor.Session, b *browser.Browser) error {
 		if a.hosts != nil {
 			a.boundBySecrets = e.ID
 		}
@@ -205,7 +206,7 @@ func leftBehind(dropped string) string {
 	return fmt.Sprintf("; the %.80s was left behind, since it holds one of the login's secrets", tail.Clean(dropped))
 }
 
-func (a *attempt) logInWith(e *host.Errand, b *browser.Browser) error {
+func (a *attempt) logInWith(e *supervisor.Session, b *browser.Browser) error {
 	if a.recipe.Script != nil {
 		return a.logInByScript(e, b)
 	}

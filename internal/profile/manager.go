@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"cubby/internal/core"
-	"cubby/internal/fleet"
 	"cubby/internal/host"
 	"cubby/internal/network/egress"
 	"cubby/internal/storage/store"
@@ -30,12 +29,18 @@ type Config struct {
 	Key    seal.Key
 	Warden *egress.Warden
 	Logger *slog.Logger
-	// Fleet is nil for a host that is by itself.
-	Fleet *fleet.Member
+	Fleet  Fleet
 	// Alert is told after each job whether the profile needs a person.
 	Alert func(ctx context.Context, p core.Profile, loginRequired bool) error
 	// AskForCode is told when a login begins to wait for a one-time code.
 	AskForCode func(ctx context.Context, p core.Profile) error
+}
+
+// Fleet keeps two hosts from working on one profile at once.
+type Fleet interface {
+	Lock(ctx context.Context, name string) (unlock func(), err error)
+	TryLock(ctx context.Context, name string) (unlock func(), err error)
+	Draining() bool
 }
 
 // Manager is safe for concurrent use.
@@ -75,23 +80,17 @@ type desk struct {
 }
 
 // New returns a manager that does nothing until it is given to a host.
-func New(config Config) *Manager {
-	m := &Manager{Config: config, desks: map[string]*desk{}, tenants: map[string]chan struct{}{}, errands: make(chan struct{}, max(8, 2*runtime.NumCPU()))}
+func New(h *host.Host, config Config) *Manager {
+	m := &Manager{Config: config, host: h, desks: map[string]*desk{}, tenants: map[string]chan struct{}{}, errands: make(chan struct{}, max(8, 2*runtime.NumCPU()))}
 	m.interactive, m.startedAt = map[string]*Interactive{}, now()
 	m.ctx, m.stop = context.WithCancelCause(context.Background())
-	return m
-}
-
-// Serve is a host.Config's Logins.
-func (m *Manager) Serve(h *host.Host) host.Logins {
-	m.host = h
 	return m
 }
 
 // Close ends the jobs in progress, and must come before the host's.
 func (m *Manager) Close() {
 	m.mu.Lock()
-	m.stop(host.ErrStopping)
+	m.stop(core.ErrStopping)
 	m.mu.Unlock()
 	m.jobs.Wait()
 }
@@ -132,8 +131,8 @@ func take(ctx context.Context, slots chan struct{}) (release func(), err error) 
 	}
 }
 
-// TakeTurn implements host.Logins.
-func (m *Manager) TakeTurn(ctx context.Context, binding core.Binding) (release func(), err error) {
+// LockProfile implements host.Logins.
+func (m *Manager) LockProfile(ctx context.Context, binding core.Binding) (release func(), err error) {
 	p, err := m.bound(ctx, binding)
 	if err == nil && p.Pinned() {
 		err = m.requireHome(ctx, p)
@@ -149,7 +148,7 @@ func (m *Manager) TakeTurn(ctx context.Context, binding core.Binding) (release f
 
 // requireHome makes this host the one that has a profile in its memory, unless another is.
 func (m *Manager) requireHome(ctx context.Context, p core.Profile) error {
-	if m.Fleet == nil || p.Host == m.Fleet.Name {
+	if p.Host == m.Store.HostName() {
 		return nil
 	}
 	m.homing.Lock()
@@ -170,7 +169,7 @@ func (m *Manager) requireHome(ctx context.Context, p core.Profile) error {
 			p.Host, err = m.Store.HomeProfile(ctx, p.ID)
 		}
 	}
-	if err == nil && p.Host != m.Fleet.Name {
+	if err == nil && p.Host != m.Store.HostName() {
 		return core.Errorf(core.CodeNotReady, "profile %s has just gone to host %s; try again", p.Name, p.Host)
 	}
 	return err

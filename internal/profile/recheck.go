@@ -6,12 +6,12 @@ import (
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/webstate"
 	"cubby/internal/guest/proto/wire"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/storage/store"
 )
 
 // Renew implements host.Logins.
-func (m *Manager) Renew(ctx context.Context, guest host.Guest) (core.LoginStatus, error) {
+func (m *Manager) Renew(ctx context.Context, guest supervisor.Guest) (core.LoginStatus, error) {
 	v, err := m.visit(ctx, guest)
 	if err != nil {
 		return "", err
@@ -22,16 +22,16 @@ func (m *Manager) Renew(ctx context.Context, guest host.Guest) (core.LoginStatus
 }
 
 // Recheck implements host.Logins.
-func (m *Manager) Recheck(ctx context.Context, guest host.Guest) (host.Recheck, error) {
+func (m *Manager) Recheck(ctx context.Context, guest supervisor.Guest) (supervisor.Recheck, error) {
 	v, err := m.visit(ctx, guest)
 	if err != nil {
-		return host.Recheck{}, err
+		return supervisor.Recheck{}, err
 	}
 	if v.profile.Check.None {
-		return host.Recheck{Status: core.LoginUnchecked}, nil
+		return supervisor.Recheck{Status: core.LoginUnchecked}, nil
 	}
 	if err := v.Agent.SetLogin(ctx, wire.Login{AdoptTaskChanges: true}, webstate.State{}); err != nil {
-		return host.Recheck{}, err
+		return supervisor.Recheck{}, err
 	}
 	status, err := v.checkRunning()
 	cannotReachCheck := err == nil && status == core.LoginUnchecked
@@ -39,7 +39,7 @@ func (m *Manager) Recheck(ctx context.Context, guest host.Guest) (host.Recheck, 
 	if cannotReachCheck && !v.profile.Exclusive {
 		_, err = v.renew(ctx, v.Binding, v.asked, loginIn(v.tag), false)
 	}
-	outcome := host.Recheck{Status: status, Lost: v.foundEnded}
+	outcome := supervisor.Recheck{Status: status, Lost: v.foundEnded}
 	// What the gateway holds is renewed for all forks at once, so this one's check may have passed with another login than its task had.
 	if !outcome.Lost && (v.login.JarID != "" || cannotReachCheck) {
 		latest, readErr := m.bound(ctx, guest.Binding)

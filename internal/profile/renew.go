@@ -9,6 +9,7 @@ import (
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/wire"
 	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/storage/store"
 )
 
@@ -161,7 +162,7 @@ func (j *job) inspect(login core.Login) error {
 		return nil
 	}
 	var signedOnAgain bool
-	err := j.inLogin(login, func(e *host.Errand, b *browser.Browser) error {
+	err := j.inLogin(login, func(e *supervisor.Session, b *browser.Browser) error {
 		ctx, cancel := withBrowserLimit(e.Context)
 		defer cancel()
 		page, err := b.OpenPage(ctx, false)
@@ -188,12 +189,12 @@ func (j *job) inspect(login core.Login) error {
 }
 
 // inLogin runs work in an errand that has a generation's state as it is now.
-func (j *job) inLogin(login core.Login, work func(*host.Errand, *browser.Browser) error) error {
-	spec := host.ErrandSpec{JarID: login.JarID}
+func (j *job) inLogin(login core.Login, work func(*supervisor.Session, *browser.Browser) error) error {
+	spec := host.LoginSpec{JarID: login.JarID}
 	if j.profile.KeepMachine {
 		spec.SnapshotID = login.SnapshotID
 	}
-	return j.errand(spec, func(e *host.Errand, b *browser.Browser) error {
+	return j.errand(spec, func(e *supervisor.Session, b *browser.Browser) error {
 		if status, err := e.Agent.TakeLogout(e.Context); err != nil {
 			return err
 		} else if status.Tag != tagOf(login) {

@@ -7,7 +7,7 @@ import (
 
 	"cubby/internal/browser"
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/network/gateway/mask"
 	"cubby/internal/storage/store"
 )
@@ -90,7 +90,7 @@ func (j *job) revoke() (logoutError string, err error) {
 }
 
 func (j *job) logOut(login core.Login, recipe Recipe) error {
-	return j.inLogin(login, func(e *host.Errand, b *browser.Browser) error {
+	return j.inLogin(login, func(e *supervisor.Session, b *browser.Browser) error {
 		ctx, logout := e.Context, recipe.Logout
 		// No task is left, and a logout may lead to hosts that no login has used. If one were blocked, the session would live on.
 		if j.profile.IsFenced() {

@@ -12,14 +12,14 @@ import (
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/webstate"
 	"cubby/internal/guest/proto/wire"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/machine/agentclient"
 	"cubby/internal/network/egress"
 	"cubby/internal/network/gateway/mask"
 	"cubby/internal/sys/tail"
 )
 
-func (a *attempt) logInByScript(e *host.Errand, b *browser.Browser) error {
+func (a *attempt) logInByScript(e *supervisor.Session, b *browser.Browser) error {
 	ctx, start := e.Context, planOf(a.profile, a.draft.Login).checkURL
 	// A script cannot say why it failed, so a site that is down must be found out first.
 	if egress.NetworkAllows(a.network, start) {
@@ -63,7 +63,7 @@ func (a *attempt) requireSite(ctx context.Context, b *browser.Browser, address s
 }
 
 // runScript returns a browser.LoggedOutError, with the end of its output, if the script fails.
-func runScript(e *host.Errand, script *Script, secrets map[string]string, hidden mask.Set, timeout time.Duration) error {
+func runScript(e *supervisor.Session, script *Script, secrets map[string]string, hidden mask.Set, timeout time.Duration) error {
 	for name, text := range script.Files {
 		if _, err := e.Agent.WriteFile(e.Context, guestPath(name), strings.NewReader(text), int64(len(text)), 0o755); err != nil {
 			return err

@@ -39,7 +39,7 @@ func (s *Settings) consoleNames(config *tls.Config) (names console.Names, err er
 func (s *server) openConsole(ctx context.Context) (err error) {
 	s.controls = &liveview.Controls{Changed: func(tenant, sandboxID string, taken bool, reason string) {
 		s.recorder.SetPrivate(sandboxID, taken)
-		s.host.Report(tenant, sandboxID, map[bool]core.EventType{true: core.EventTakenOver, false: core.EventHandedBack}[taken], reason)
+		s.host.Records.Report(tenant, sandboxID, map[bool]core.EventType{true: core.EventTakenOver, false: core.EventHandedBack}[taken], reason)
 	}}
 	s.recorder, err = recording.Open(ctx, recording.Config{
 		Dir: filepath.Join(s.settings.DataDir, "recordings"), Key: s.key, Store: s.records, Host: s.host, Ledger: s.ledger, Logger: s.logger, TakenOver: s.controls.Taken,

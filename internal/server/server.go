@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"cubby/internal/core"
+	"cubby/internal/core/standalone"
 	"cubby/internal/fleet"
 	"cubby/internal/host"
 	"cubby/internal/host/capacity"
@@ -190,21 +191,32 @@ func (s *server) open(ctx context.Context) error {
 		DialContext: network.DialContext, TLSClientConfig: &tls.Config{RootCAs: s.network.Trust.Roots}, DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10,
 	}, s.logger)
 	s.webhooks.Fleet = s.fleet
-	s.profiles = profile.New(profile.Config{
+	var hostFleet host.Fleet = standalone.Fleet{}
+	var peers host.Peers = host.NoPeers{}
+	if s.fleet != nil {
+		hostFleet, peers = s.fleet, fleet.Peers{Member: s.fleet, Needs: s.needs()}
+	}
+	s.host = host.New(host.Config{
+		DataDir: dataDir, Store: s.records, Templates: s.templates, Instances: launcher, Ledger: s.ledger, Logger: s.logger, Observer: s.metrics,
+		Key: key, Egress: s.warden, RequireReasons: s.settings.RequireReasons, MinIsolation: core.Isolation(s.settings.MinIsolation),
+		PoolEach: s.settings.Pool, PoolTotal: s.settings.PoolTotal, Fleet: hostFleet, Peers: peers, Bucket: s.vault, CacheBytes: int64(s.settings.BucketCacheMB) << 20,
+	})
+	s.profiles = profile.New(s.host, profile.Config{
 		Fleet: s.fleet, Store: s.records, Key: key, Warden: s.warden, Logger: s.logger,
 		Alert: s.webhooks.Alert, AskForCode: s.webhooks.AskForCode,
 	})
-	if s.host, err = host.Open(ctx, host.Config{
-		DataDir: dataDir, Store: s.records, Templates: s.templates, Launcher: launcher, Ledger: s.ledger, Logger: s.logger, Observer: s.metrics,
-		Key: key, Warden: s.warden, Logins: s.profiles.Serve, RequireReasons: s.settings.RequireReasons, MinIsolation: core.Isolation(s.settings.MinIsolation),
-		PoolEach: s.settings.Pool, PoolTotal: s.settings.PoolTotal, Fleet: s.fleet, Vault: s.vault, CacheBytes: int64(s.settings.BucketCacheMB) << 20,
-	}); err != nil {
+	if err := s.host.Start(ctx, s.profiles); err != nil {
+		s.profiles.Close()
+		s.host.Close()
 		return err
 	}
-	s.metrics.gauge("cubby_sandboxes", "Sandboxes that have a machine.", func() int64 { return int64(s.host.Count()) })
-	s.metrics.gauge("cubby_pooled_sandboxes", "Machines that are ready in the pool.", func() int64 { return int64(s.host.Pooled()) })
+	if s.fleet != nil {
+		fleet.Peers{Member: s.fleet, Needs: s.needs()}.Answer(s.host)
+	}
+	s.metrics.gauge("cubby_sandboxes", "Sandboxes that have a machine.", func() int64 { return int64(s.host.Sandboxes.Count()) })
+	s.metrics.gauge("cubby_pooled_sandboxes", "Machines that are ready in the pool.", func() int64 { return int64(s.host.Pool.Ready()) })
 	for _, name := range s.settings.Prepare {
-		s.host.KeepReady(name)
+		s.host.Pool.KeepReady(name)
 	}
 	if err := s.openConsole(ctx); err != nil {
 		s.close()
@@ -213,8 +225,10 @@ func (s *server) open(ctx context.Context) error {
 	return nil
 }
 
+func (s *server) needs() fleet.Needs { return fleet.Needs{Store: s.records, Templates: s.templates} }
+
 func (s *server) close() {
-	if running := s.host.Count(); running > 0 {
+	if running := s.host.Sandboxes.Count(); running > 0 {
 		s.logger.Info("stopping; sandboxes are saved and paused, and go on at the next start", "sandboxes", running)
 	}
 	if s.recorder != nil {
@@ -233,15 +247,15 @@ func (s *server) serve(stop context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(stop))
 	var background sync.WaitGroup
 	defer background.Wait()
-	defer cancel(host.ErrStopping)
+	defer cancel(core.ErrStopping)
 
 	preparing := newPreparer(s.templates, s.logger)
 	httpServer := &http.Server{
 		Handler: httpapi.New(httpapi.Config{
 			Host: s.host, Profiles: s.profiles, Templates: s.templates, Store: s.records, Ledger: s.ledger, Logger: s.logger, DataDir: s.settings.DataDir,
 			Warden: s.warden, HostName: s.name, Fleet: s.fleet, Ready: s.readiness(preparing), Metrics: s.metrics.handler(), Observe: s.metrics.request,
-			Key: s.key, Calls: idempotency.New(s.records, s.key, host.ErrStopping),
-			Controls: s.controls, Recorder: s.recorder, Webhooks: s.webhooks, ConsoleNames: s.names,
+			Key: s.key, Calls: idempotency.New(s.records, s.key, core.ErrStopping),
+			Controls: s.controls, Recorder: s.recorder, Webhooks: s.webhooks, ConsoleNames: s.names, Needs: s.needs(), Bucket: s.vault,
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
@@ -262,6 +276,7 @@ func (s *server) serve(stop context.Context, listener net.Listener) error {
 	}
 	if s.fleet != nil {
 		background.Go(func() { s.fleet.Serve(ctx, s.link, httpServer.Handler) })
+		background.Go(func() { fleet.Rebalancer{Member: s.fleet, Needs: s.needs(), Host: s.host}.Run(ctx) })
 		background.Go(func() { s.keepReporting(ctx, preparing.ready) })
 	}
 	err := local.Announce(s.settings.DataDir, local.Server{URL: url, OnDemand: s.settings.OnDemand, CertFile: s.settings.TLSCert, Settings: s.settings.given()})
@@ -269,7 +284,7 @@ func (s *server) serve(stop context.Context, listener net.Listener) error {
 		s.logger.Info("listening", "url", url, "data_dir", s.settings.DataDir)
 		err = s.await(stop, failed)
 	}
-	cancel(host.ErrStopping)
+	cancel(core.ErrStopping)
 	grace, endGrace := context.WithTimeout(context.WithoutCancel(stop), shutdownLimit)
 	defer endGrace()
 	if httpServer.Shutdown(grace) != nil {
@@ -298,7 +313,7 @@ func (s *server) await(stop context.Context, failed <-chan error) error {
 			return err
 		case <-ticks:
 			if release, ok := local.TryRetire(s.settings.DataDir); ok {
-				if s.host.Count() == 0 && !s.templates.Busy() && !s.profiles.Busy() && !s.webhooks.Busy() {
+				if s.host.Sandboxes.Count() == 0 && !s.templates.Busy() && !s.profiles.Busy() && !s.webhooks.Busy() {
 					s.retirement = release
 					return nil
 				}

@@ -26,6 +26,7 @@ import (
 	"cubby/internal/server/liveview"
 	"cubby/internal/server/recording"
 	"cubby/internal/server/webhook"
+	"cubby/internal/storage/chunkstore"
 	"cubby/internal/storage/store"
 	"cubby/internal/sys/seal"
 	"cubby/internal/sys/version"
@@ -55,6 +56,9 @@ type Config struct {
 	HostName  string
 	// Fleet is nil for a host that is by itself.
 	Fleet *fleet.Member
+	Needs fleet.Needs
+	// Bucket is nil for a host that has none.
+	Bucket *chunkstore.Vault
 	// ConsoleNames are those under which a browser may sign in.
 	ConsoleNames console.Names
 	// Ready returns why the server is not ready, or nil.

@@ -10,7 +10,7 @@ import (
 	"cubby/client"
 	"cubby/internal/browser/drive"
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 )
 
 // browserRoutes serves the browser calls that need no script.
@@ -39,12 +39,12 @@ func (s *server) addBrowserRoutes() {
 
 // driving runs a browser call, which counts as use.
 func driving[T any](ctx context.Context, b *browserRoutes, key core.Key, id string, work func(context.Context, drive.Sandbox) (T, error)) (T, error) {
-	return inSession(ctx, b.Host.Use, key, id, func(session *host.Session) (result T, err error) {
+	return inSession(ctx, b.Host.Sandboxes.Use, key, id, func(session *supervisor.Session) (result T, err error) {
 		// Neither to fight a person for the page, nor to read what they type.
 		if err := b.Controls.Await(session.Context, id, takeoverPatience); err != nil {
 			return result, err
 		}
-		record, err := b.Host.Get(ctx, key.Tenant, id)
+		record, err := b.Host.Records.Get(ctx, key.Tenant, id)
 		if err != nil {
 			return result, err
 		}
@@ -62,11 +62,11 @@ func driving[T any](ctx context.Context, b *browserRoutes, key core.Key, id stri
 		return work(session.Context, drive.Sandbox{
 			ID: record.ID, Agent: session.Agent, Turns: &b.turns, LoginPage: loginPage, Reserve: exchangeOf(ctx).account.reserve,
 			Egress: func() []core.Egress {
-				log, _ := b.Host.Egress(ctx, key.Tenant, id) // it only adds to an error
+				log, _ := b.Host.Network.Log(ctx, key.Tenant, id) // it only adds to an error
 				return log
 			},
 			Remedy: func(blocked core.Egress) string {
-				policies, _ := b.Host.Policies(ctx, key.Tenant, id) // as above
+				policies, _ := b.Host.Network.Policies(ctx, key.Tenant, id) // as above
 				return policies.Advisor().Remedy([]core.Egress{blocked})
 			},
 		})

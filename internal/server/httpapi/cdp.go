@@ -13,7 +13,7 @@ import (
 	"cubby/internal/browser"
 	"cubby/internal/browser/relay"
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 )
 
 // These two take their credential in the query, since not every client can send a header.
@@ -51,7 +51,7 @@ func (s *server) addCDPRoutes() {
 }
 
 func (s *server) connectCDP(w http.ResponseWriter, r *http.Request, key core.Key, in *connectInput) error {
-	if _, err := s.Host.Get(r.Context(), key.Tenant, in.ID); err != nil {
+	if _, err := s.Host.Records.Get(r.Context(), key.Tenant, in.ID); err != nil {
 		return err
 	}
 	if !isWebSocket(r) {
@@ -88,7 +88,7 @@ func (s *server) launchCDP(w http.ResponseWriter, r *http.Request, key core.Key,
 }
 
 func (s *server) relayCDP(w http.ResponseWriter, r *http.Request, id string) error {
-	return s.linked(r.Context(), id, func(session *host.Session) error {
+	return s.linked(r.Context(), id, func(session *supervisor.Session) error {
 		inner, err := browser.Dial(session.Context, session.Agent)
 		if err != nil {
 			return err
@@ -110,7 +110,7 @@ func (s *server) relayCDP(w http.ResponseWriter, r *http.Request, id string) err
 }
 
 // relayed is a sandbox as its relay sees it.
-type relayed struct{ *host.Session }
+type relayed struct{ *supervisor.Session }
 
 func (r relayed) Describe(context.Context) (any, error) { return map[string]string{"id": r.ID}, nil }
 

@@ -10,7 +10,7 @@ import (
 	"cubby/client"
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/wire"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/machine/agentclient"
 )
 
@@ -50,8 +50,8 @@ func (s *server) addCommandRoutes() {
 }
 
 // inSession runs work with a hold on a sandbox.
-func inSession[T any](ctx context.Context, open func(ctx context.Context, tenant, id string) (*host.Session, error),
-	key core.Key, id string, work func(*host.Session) (T, error),
+func inSession[T any](ctx context.Context, open func(ctx context.Context, tenant, id string) (*supervisor.Session, error),
+	key core.Key, id string, work func(*supervisor.Session) (T, error),
 ) (result T, err error) {
 	session, err := open(ctx, key.Tenant, id)
 	if err != nil {
@@ -64,8 +64,8 @@ func inSession[T any](ctx context.Context, open func(ctx context.Context, tenant
 }
 
 // using is inSession for a call that counts as use and writes its own reply.
-func (s *server) using(r *http.Request, key core.Key, id string, work func(*host.Session) error) error {
-	_, err := inSession(r.Context(), s.Host.Use, key, id, func(session *host.Session) (none, error) { return none{}, work(session) })
+func (s *server) using(r *http.Request, key core.Key, id string, work func(*supervisor.Session) error) error {
+	_, err := inSession(r.Context(), s.Host.Sandboxes.Use, key, id, func(session *supervisor.Session) (none, error) { return none{}, work(session) })
 	return err
 }
 
@@ -86,7 +86,7 @@ func showExit(exit wire.Exit) client.Exit {
 }
 
 // settledExit is showExit for a caller that may run the command again, and so waits for the login that it lost.
-func settledExit(session *host.Session, exit wire.Exit) client.Exit {
+func settledExit(session *supervisor.Session, exit wire.Exit) client.Exit {
 	shown := showExit(exit)
 	if exit.LoggedOut {
 		shown.Login = string(session.SettleLogin())
@@ -103,7 +103,7 @@ func showCommand(command wire.Command) client.Command {
 }
 
 // newCommand returns the id for a command that is about to start. It refuses variables that the sandbox may not hold.
-func (s *server) newCommand(session *host.Session, spec wire.Start) (string, error) {
+func (s *server) newCommand(session *supervisor.Session, spec wire.Start) (string, error) {
 	if err := session.AdmitEnv(spec.Env); err != nil {
 		return "", err
 	}
@@ -113,7 +113,7 @@ func (s *server) newCommand(session *host.Session, spec wire.Start) (string, err
 }
 
 // settle deals with a command whose call failed, and which may be running still.
-func settle(session *host.Session, id string, err error) {
+func settle(session *supervisor.Session, id string, err error) {
 	switch {
 	case err == nil:
 	case session.Context.Err() != nil, core.CodeOf(err) == core.CodeInternal:
@@ -129,7 +129,7 @@ func (s *server) exec(ctx context.Context, key core.Key, in *execInput) (*body[c
 		return nil, err
 	}
 	as := encoding(in.Body.Encoding)
-	return reply(inSession(ctx, s.Host.Use, key, in.ID, func(session *host.Session) (client.ExecResult, error) {
+	return reply(inSession(ctx, s.Host.Sandboxes.Use, key, in.ID, func(session *supervisor.Session) (client.ExecResult, error) {
 		id, err := s.newCommand(session, spec)
 		if err != nil {
 			return client.ExecResult{}, err
@@ -147,7 +147,7 @@ func (s *server) execStream(w http.ResponseWriter, r *http.Request, key core.Key
 	if err != nil {
 		return err
 	}
-	return s.using(r, key, in.ID, func(session *host.Session) error {
+	return s.using(r, key, in.ID, func(session *supervisor.Session) error {
 		id, err := s.newCommand(session, spec)
 		if err != nil {
 			return err
@@ -170,7 +170,7 @@ func (s *server) startCommand(ctx context.Context, key core.Key, in *execInput) 
 	if err != nil {
 		return nil, err
 	}
-	command, err := inSession(ctx, s.Host.Use, key, in.ID, func(session *host.Session) (wire.Command, error) {
+	command, err := inSession(ctx, s.Host.Sandboxes.Use, key, in.ID, func(session *supervisor.Session) (wire.Command, error) {
 		id, err := s.newCommand(session, spec)
 		if err != nil {
 			return wire.Command{}, err
@@ -182,7 +182,7 @@ func (s *server) startCommand(ctx context.Context, key core.Key, in *execInput) 
 }
 
 func (s *server) commands(ctx context.Context, key core.Key, id string) ([]wire.Command, error) {
-	return inSession(ctx, s.Host.Inspect, key, id, func(session *host.Session) ([]wire.Command, error) {
+	return inSession(ctx, s.Host.Sandboxes.Inspect, key, id, func(session *supervisor.Session) ([]wire.Command, error) {
 		return session.Agent.Commands(session.Context)
 	})
 }
@@ -203,7 +203,7 @@ func (s *server) getCommand(ctx context.Context, key core.Key, in *InCommand) (*
 }
 
 func (s *server) killCommand(ctx context.Context, key core.Key, in *InCommand) (*none, error) {
-	return inSession(ctx, s.Host.Use, key, in.ID, func(session *host.Session) (*none, error) {
+	return inSession(ctx, s.Host.Sandboxes.Use, key, in.ID, func(session *supervisor.Session) (*none, error) {
 		return nil, session.Agent.Kill(session.Context, in.Command)
 	})
 }
@@ -215,7 +215,7 @@ func (s *server) readOutput(w http.ResponseWriter, r *http.Request, key core.Key
 	Encoding string `query:"encoding" enum:"utf-8,base64"`
 },
 ) error {
-	return s.using(r, key, in.ID, func(session *host.Session) error {
+	return s.using(r, key, in.ID, func(session *supervisor.Session) error {
 		output, err := session.Agent.Follow(session.Context, in.Command, in.Offset, in.Follow)
 		if err != nil {
 			return err

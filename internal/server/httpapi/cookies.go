@@ -10,7 +10,7 @@ import (
 	"cubby/client"
 	"cubby/internal/browser/cookies"
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 )
 
 // ForURL is the part of a request that says where a bare header's cookies belong.
@@ -61,7 +61,7 @@ func (s *server) importCookies(w http.ResponseWriter, r *http.Request, key core.
 	if err != nil {
 		return err
 	}
-	record, err := s.Host.Get(r.Context(), key.Tenant, in.ID)
+	record, err := s.Host.Records.Get(r.Context(), key.Tenant, in.ID)
 	if err != nil {
 		return err
 	}
@@ -69,11 +69,11 @@ func (s *server) importCookies(w http.ResponseWriter, r *http.Request, key core.
 	if err != nil {
 		return err
 	}
-	file, err = s.Host.AdmitCookies(r.Context(), record, file)
+	file, err = s.Host.Network.AdmitCookies(r.Context(), record, file)
 	if err != nil {
 		return err
 	}
-	return s.using(r, key, in.ID, func(session *host.Session) error {
+	return s.using(r, key, in.ID, func(session *supervisor.Session) error {
 		refused, err := session.GiveCookies(file.State)
 		if err != nil {
 			return err
@@ -84,7 +84,7 @@ func (s *server) importCookies(w http.ResponseWriter, r *http.Request, key core.
 }
 
 func (s *server) exportCookies(w http.ResponseWriter, r *http.Request, key core.Key, in *InSandbox) error {
-	return s.using(r, key, in.ID, func(session *host.Session) error {
+	return s.using(r, key, in.ID, func(session *supervisor.Session) error {
 		state, err := session.Agent.PeekLogin(session.Context)
 		if err != nil {
 			return err

@@ -9,7 +9,7 @@ import (
 	"cubby/client"
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/wire"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 )
 
 const (
@@ -32,7 +32,7 @@ func showDownload(d wire.Download) client.Download {
 }
 
 func (s *server) listDownloads(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Download], error) {
-	downloads, err := inSession(ctx, s.Host.Use, key, in.ID, func(session *host.Session) ([]wire.Download, error) {
+	downloads, err := inSession(ctx, s.Host.Sandboxes.Use, key, in.ID, func(session *supervisor.Session) ([]wire.Download, error) {
 		return session.Agent.Downloads(session.Context)
 	})
 	return reply(convertAll(downloads, showDownload), err)
@@ -44,7 +44,7 @@ func (s *server) readDownload(w http.ResponseWriter, r *http.Request, key core.K
 },
 ) error {
 	var download wire.Download
-	err := s.using(r, key, in.ID, func(session *host.Session) (err error) {
+	err := s.using(r, key, in.ID, func(session *supervisor.Session) (err error) {
 		download, err = awaitDownload(session, in.Download)
 		return err
 	})
@@ -54,7 +54,7 @@ func (s *server) readDownload(w http.ResponseWriter, r *http.Request, key core.K
 	return s.readFile(w, r, key, &AtPath{in.InSandbox, download.Path})
 }
 
-func awaitDownload(session *host.Session, idOrName string) (found wire.Download, err error) {
+func awaitDownload(session *supervisor.Session, idOrName string) (found wire.Download, err error) {
 	for changed := time.Now(); ; time.Sleep(downloadPoll) {
 		all, err := session.Agent.Downloads(session.Context)
 		if err != nil {

@@ -38,7 +38,7 @@ func (s *server) setNetwork(ctx context.Context, key core.Key, in *struct {
 	Body client.Network
 },
 ) (*body[client.Network], error) {
-	network, err := s.Host.SetNetwork(ctx, key.Tenant, in.ID, core.Network(in.Body))
+	network, err := s.Host.Network.SetNetwork(ctx, key.Tenant, in.ID, core.Network(in.Body))
 	return reply(client.Network(network), err)
 }
 
@@ -47,7 +47,7 @@ func (s *server) setProxy(ctx context.Context, key core.Key, in *struct {
 	Body client.Proxy
 },
 ) (*body[client.Sandbox], error) {
-	return s.sandboxAfter(ctx, key, in.InSandbox, s.Host.SetProxy(ctx, key.Tenant, in.ID, egress.ProxyRequest(in.Body)))
+	return s.sandboxAfter(ctx, key, in.InSandbox, s.Host.Network.SetProxy(ctx, key.Tenant, in.ID, egress.ProxyRequest(in.Body)))
 }
 
 func showEgress(e core.Egress) client.Egress {
@@ -55,11 +55,11 @@ func showEgress(e core.Egress) client.Egress {
 }
 
 func (s *server) listEgress(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Egress], error) {
-	entries, err := s.Host.Egress(ctx, key.Tenant, in.ID)
+	entries, err := s.Host.Network.Log(ctx, key.Tenant, in.ID)
 	if err != nil {
 		return nil, err
 	}
-	policies, err := s.Host.Policies(ctx, key.Tenant, in.ID)
+	policies, err := s.Host.Network.Policies(ctx, key.Tenant, in.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +71,6 @@ func (s *server) listEgress(ctx context.Context, key core.Key, in *InSandbox) (*
 }
 
 func (s *server) suggestNetwork(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Network], error) {
-	network, err := s.Host.SuggestNetwork(ctx, key.Tenant, in.ID)
+	network, err := s.Host.Network.Suggest(ctx, key.Tenant, in.ID)
 	return reply(client.Network(network), err)
 }

@@ -10,7 +10,7 @@ import (
 	"cubby/client"
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/wire"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 )
 
 // AtPath is the part of a request that names a file.
@@ -32,11 +32,11 @@ func (s *server) addFileRoutes() {
 }
 
 // onFile runs a file call, which counts as use.
-func onFile[T any](ctx context.Context, s *server, key core.Key, at AtPath, work func(*host.Session) (T, error)) (result T, err error) {
+func onFile[T any](ctx context.Context, s *server, key core.Key, at AtPath, work func(*supervisor.Session) (T, error)) (result T, err error) {
 	if err := core.ValidateText("path", at.Path); err != nil {
 		return result, err
 	}
-	return inSession(ctx, s.Host.Use, key, at.ID, work)
+	return inSession(ctx, s.Host.Sandboxes.Use, key, at.ID, work)
 }
 
 func showFile(file wire.File) client.FileInfo {
@@ -66,7 +66,7 @@ func showMode(mode fs.FileMode) string {
 func (s *server) readFile(w http.ResponseWriter, r *http.Request, key core.Key, in *AtPath) error {
 	// Whatever the guest put in the file, no browser is to run it.
 	w.Header().Set("Content-Type", "application/octet-stream")
-	_, err := onFile(r.Context(), s, key, *in, func(session *host.Session) (none, error) {
+	_, err := onFile(r.Context(), s, key, *in, func(session *supervisor.Session) (none, error) {
 		return none{}, session.Agent.ReadFile(session.Context, in.Path, w)
 	})
 	if err == nil && exchangeOf(r.Context()).status == 0 {
@@ -87,7 +87,7 @@ func (s *server) writeFile(w http.ResponseWriter, r *http.Request, key core.Key,
 	if strings.HasSuffix(in.Path, "/") {
 		return core.Errorf(core.CodeInvalid, "path %q ends in a slash; add the file's name", in.Path)
 	}
-	file, err := onFile(r.Context(), s, key, in.AtPath, func(session *host.Session) (wire.File, error) {
+	file, err := onFile(r.Context(), s, key, in.AtPath, func(session *supervisor.Session) (wire.File, error) {
 		// A file that the guest's own disk could never hold gets the guest's refusal.
 		if r.ContentLength <= int64(session.Size.DiskMB)<<20 {
 			if err := s.Ledger.RoomOnDisk(max(r.ContentLength, 0)); err != nil {
@@ -107,27 +107,27 @@ func (s *server) deleteFile(ctx context.Context, key core.Key, in *struct {
 	Recursive bool `query:"recursive" doc:"Also remove a folder that is not empty."`
 },
 ) (*none, error) {
-	return onFile(ctx, s, key, in.AtPath, func(session *host.Session) (*none, error) {
+	return onFile(ctx, s, key, in.AtPath, func(session *supervisor.Session) (*none, error) {
 		return nil, session.Agent.Remove(session.Context, in.Path, in.Recursive)
 	})
 }
 
 func (s *server) statFile(ctx context.Context, key core.Key, in *AtPath) (*body[client.FileInfo], error) {
-	file, err := onFile(ctx, s, key, *in, func(session *host.Session) (wire.File, error) {
+	file, err := onFile(ctx, s, key, *in, func(session *supervisor.Session) (wire.File, error) {
 		return session.Agent.Stat(session.Context, in.Path)
 	})
 	return reply(showFile(file), err)
 }
 
 func (s *server) makeDir(ctx context.Context, key core.Key, in *AtPath) (*body[client.FileInfo], error) {
-	file, err := onFile(ctx, s, key, *in, func(session *host.Session) (wire.File, error) {
+	file, err := onFile(ctx, s, key, *in, func(session *supervisor.Session) (wire.File, error) {
 		return session.Agent.Mkdir(session.Context, in.Path)
 	})
 	return reply(showFile(file), err)
 }
 
 func (s *server) listDir(ctx context.Context, key core.Key, in *AtPath) (*body[client.Directory], error) {
-	files, err := onFile(ctx, s, key, *in, func(session *host.Session) ([]wire.File, error) {
+	files, err := onFile(ctx, s, key, *in, func(session *supervisor.Session) ([]wire.File, error) {
 		return session.Agent.List(session.Context, in.Path)
 	})
 	return reply(client.Directory{Path: in.Path, Entries: convertAll(files, showFile)}, err)

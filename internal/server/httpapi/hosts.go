@@ -9,7 +9,7 @@ import (
 	"cubby/client"
 	"cubby/internal/core"
 	"cubby/internal/fleet"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/storage/store"
 )
 
@@ -113,11 +113,11 @@ func (s *server) describeLoad(ctx context.Context, key core.Key) (load client.Ho
 		return load, err
 	}
 	load = client.HostLoad{Host: described.Body, Status: "up", Awake: len(awake), Hibernated: hibernated, Quota: client.Quota(tenant.Quota)}
-	load.Starts = convertAll(s.Host.Starts(key.Tenant), func(start host.Start) client.Start {
-		return client.Start{Time: start.Time, Occasion: start.Occasion, MS: start.Elapsed.Milliseconds()}
+	load.Starts = convertAll(s.Host.Sandboxes.Starts(key.Tenant), func(start supervisor.Start) client.Start {
+		return client.Start{Time: start.Time, Occasion: string(start.Reason), MS: start.Elapsed.Milliseconds()}
 	})
 	for _, id := range awake {
-		load.MemoryUsedMB += int(s.Host.MemoryUsed(key.Tenant, id) >> 20)
+		load.MemoryUsedMB += int(s.Host.Sandboxes.MemoryUsed(key.Tenant, id) >> 20)
 	}
 	if !key.Admin {
 		return load, nil
@@ -125,14 +125,14 @@ func (s *server) describeLoad(ctx context.Context, key core.Key) (load client.Ho
 	left, promised, err := s.Ledger.Room()
 	totals := s.Ledger.Totals()
 	load.Capacity = &client.Capacity{
-		Machines: totals.Machines, Pooled: s.Host.Pooled(), Queued: totals.Queued, MemoryUsedMB: totals.Memory >> 20, MemoryPromisedMB: promised.Memory >> 20, MemoryLeftMB: left.Memory >> 20,
+		Machines: totals.Machines, Pooled: s.Host.Pool.Ready(), Queued: totals.Queued, MemoryUsedMB: totals.Memory >> 20, MemoryPromisedMB: promised.Memory >> 20, MemoryLeftMB: left.Memory >> 20,
 		DiskUsedMB: totals.Disk >> 20, DiskLeftMB: left.Disk >> 20,
 	}
-	if vault := s.Host.Vault; vault != nil && err == nil {
+	if vault := s.Bucket; vault != nil && err == nil {
 		var held store.Holdings
 		held, err = s.Store.Holdings(ctx)
 		load.Bucket = &client.BucketUse{Sandboxes: held.Sandboxes, Volumes: held.Volumes, Uploads: held.Uploads, SentBytes: vault.Sent.Load(), ReceivedBytes: vault.Received.Load()}
-		if trouble := s.Host.UploadTrouble(); trouble != nil {
+		if trouble := s.Host.Uploader.Trouble(); trouble != nil {
 			load.Bucket.Trouble = trouble.Error()
 		}
 	}

@@ -54,7 +54,7 @@ func showLifecycle(l core.Lifecycle, idle time.Duration) client.Lifecycle {
 }
 
 func (s *server) getLifecycle(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Lifecycle], error) {
-	lifecycle, idle, err := s.Host.Lifecycle(ctx, key.Tenant, in.ID)
+	lifecycle, idle, err := s.Host.Sandboxes.Lifecycle(ctx, key.Tenant, in.ID)
 	return reply(showLifecycle(lifecycle, idle), err)
 }
 
@@ -64,7 +64,7 @@ func (s *server) changeLifecycle(ctx context.Context, key core.Key, in *struct {
 },
 ) (*body[client.Lifecycle], error) {
 	change := in.Body
-	lifecycle, err := s.Host.ChangeLifecycle(ctx, key.Tenant, in.ID, func(l *core.Lifecycle) {
+	lifecycle, err := s.Host.Sandboxes.ChangeLifecycle(ctx, key.Tenant, in.ID, func(l *core.Lifecycle) {
 		setSecondsIfGiven(&l.TTL, change.TTLSeconds)
 		setSecondsIfGiven(&l.MaxLifetime, change.MaxLifetimeSeconds)
 		setSecondsIfGiven(&l.HibernateAfter, change.HibernateAfterSeconds)
@@ -76,11 +76,11 @@ func (s *server) changeLifecycle(ctx context.Context, key core.Key, in *struct {
 }
 
 func (s *server) pause(ctx context.Context, key core.Key, in *InSandbox) (*none, error) {
-	return nil, s.Host.Pause(ctx, key.Tenant, in.ID)
+	return nil, s.Host.Sandboxes.Pause(ctx, key.Tenant, in.ID)
 }
 
 func (s *server) resume(ctx context.Context, key core.Key, in *InSandbox) (*none, error) {
-	return nil, s.Host.Resume(ctx, key.Tenant, in.ID)
+	return nil, s.Host.Sandboxes.Resume(ctx, key.Tenant, in.ID)
 }
 
 // sandboxAfter replies with the sandbox, unless what was done to it has failed.
@@ -92,7 +92,7 @@ func (s *server) sandboxAfter(ctx context.Context, key core.Key, in InSandbox, e
 }
 
 func (s *server) hibernate(ctx context.Context, key core.Key, in *WithBody[client.HibernateRequest]) (*body[client.Sandbox], error) {
-	return s.sandboxAfter(ctx, key, in.InSandbox, s.Host.Hibernate(ctx, key.Tenant, in.ID, orZero(in.Body).Reason))
+	return s.sandboxAfter(ctx, key, in.InSandbox, s.Host.Sandboxes.Hibernate(ctx, key.Tenant, in.ID, orZero(in.Body).Reason))
 }
 
 func (s *server) wake(ctx context.Context, key core.Key, in *struct {
@@ -104,9 +104,9 @@ func (s *server) wake(ctx context.Context, key core.Key, in *struct {
 	if err := s.requireHost(in.Host); err != nil {
 		return nil, err
 	}
-	wake := s.Host.Wake
+	wake := s.Host.Sandboxes.Wake
 	if in.SkipLogin {
-		wake = s.Host.WakeWithoutLogin
+		wake = s.Host.Sandboxes.WakeWithoutLogin
 	}
 	return s.sandboxAfter(ctx, key, in.InSandbox, wake(ctx, key.Tenant, in.ID))
 }

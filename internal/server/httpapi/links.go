@@ -11,7 +11,7 @@ import (
 	"github.com/coder/websocket"
 
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/storage/store"
 )
 
@@ -76,13 +76,13 @@ func (l *links) placesOf(keyID string) (places []string) {
 }
 
 // linked runs work in a session that ends if the caller's token or key is revoked. Being open is no use: work touches it.
-func (s *server) linked(ctx context.Context, id string, work func(*host.Session) error) error {
+func (s *server) linked(ctx context.Context, id string, work func(*supervisor.Session) error) error {
 	e := exchangeOf(ctx)
 	if e.claim != nil && e.claim.sandboxID != id {
 		return errBadToken
 	}
 	// Before it is counted, or one tenant could fill another's places.
-	if _, err := s.Host.Get(ctx, e.key.Tenant, id); err != nil {
+	if _, err := s.Host.Records.Get(ctx, e.key.Tenant, id); err != nil {
 		return err
 	}
 	ctx, end := context.WithCancelCause(ctx)
@@ -99,7 +99,7 @@ func (s *server) linked(ctx context.Context, id string, work func(*host.Session)
 		err = errRevoked
 	}
 	if err == nil {
-		_, err = inSession(ctx, s.Host.Inspect, e.key, id, func(session *host.Session) (none, error) {
+		_, err = inSession(ctx, s.Host.Sandboxes.Inspect, e.key, id, func(session *supervisor.Session) (none, error) {
 			session.Touch()
 			return none{}, work(session)
 		})
@@ -132,7 +132,7 @@ func (s *server) hangUp(ctx context.Context, socket *websocket.Conn, reason erro
 // usedConn counts bytes, either way, as use of a sandbox.
 type usedConn struct {
 	net.Conn
-	session *host.Session
+	session *supervisor.Session
 }
 
 func (c usedConn) Read(buffer []byte) (int, error) {
@@ -145,7 +145,7 @@ func (c usedConn) Write(data []byte) (int, error) {
 	return c.Conn.Write(data)
 }
 
-func dialPort(session *host.Session, port uint16) (net.Conn, error) {
+func dialPort(session *supervisor.Session, port uint16) (net.Conn, error) {
 	conn, err := session.Agent.Connect(session.Context, port)
 	return usedConn{conn, session}, err
 }

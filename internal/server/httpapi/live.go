@@ -16,7 +16,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/server/liveview"
 )
 
@@ -75,7 +75,7 @@ func (s *server) addLiveRoutes() {
 }
 
 func (s *server) createLiveLink(ctx context.Context, key core.Key, in *WithBody[client.LiveLinkRequest]) (*body[client.LiveLink], error) {
-	record, err := s.Host.Get(ctx, key.Tenant, in.ID)
+	record, err := s.Host.Records.Get(ctx, key.Tenant, in.ID)
 	request := orZero(in.Body)
 	g := grant{request.ViewOnly, time.Now().UTC().Add(cmp.Or(seconds(request.ExpiresSeconds), defaultLinkLifetime) + time.Second).Truncate(time.Second)}
 	return reply(client.LiveLink{LiveURL: s.liveURL(ctx, record, g), ExpiresAt: g.expiresAt}, err)
@@ -83,7 +83,7 @@ func (s *server) createLiveLink(ctx context.Context, key core.Key, in *WithBody[
 
 func (s *server) getThumbnail(w http.ResponseWriter, r *http.Request, key core.Key, in *InSandbox) error {
 	var picture []byte
-	if err := s.Host.IfAwake(r.Context(), key.Tenant, in.ID, func(session *host.Session) error {
+	if err := s.Host.Sandboxes.IfAwake(r.Context(), key.Tenant, in.ID, func(session *supervisor.Session) error {
 		ctx, end := context.WithCancelCause(session.Context)
 		defer end(nil)
 		remove, err := s.links.add(&link{place: in.ID, keyID: key.ID, end: end})

@@ -6,7 +6,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/machine/agentclient"
 )
 
@@ -52,7 +52,7 @@ func (j *textJoiner) whole(data []byte) []byte {
 }
 
 // sendOutput relays a command's output, and closes it.
-func (s *server) sendOutput(session *host.Session, events *eventStream, output *agentclient.Output, as encoding, follow bool) error {
+func (s *server) sendOutput(session *supervisor.Session, events *eventStream, output *agentclient.Output, as encoding, follow bool) error {
 	defer output.Close()
 	if err := events.send("start", client.StreamStart{ID: output.Command.ID}); err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/machine/agentclient"
 )
 
@@ -44,7 +44,7 @@ func (s *server) addLogRoute() {
 }
 
 func (s *server) readLogs(w http.ResponseWriter, r *http.Request, key core.Key, in *logInput) error {
-	session, err := s.Host.Inspect(r.Context(), key.Tenant, in.ID)
+	session, err := s.Host.Sandboxes.Inspect(r.Context(), key.Tenant, in.ID)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (s *server) readLogs(w http.ResponseWriter, r *http.Request, key core.Key, 
 // followLogs polls, and so neither wakes the sandbox nor keeps it alive. It waits out a pause or a sleep.
 func (s *server) followLogs(ctx context.Context, key core.Key, id string, log *logReader) error {
 	for {
-		err := s.Host.IfAwake(ctx, key.Tenant, id, func(session *host.Session) error { return log.readNew(session, false) })
+		err := s.Host.Sandboxes.IfAwake(ctx, key.Tenant, id, func(session *supervisor.Session) error { return log.readNew(session, false) })
 		if code := core.CodeOf(err); code == core.CodeNotFound || code == core.CodeSandboxEnded {
 			return nil
 		} else if err != nil {
@@ -100,7 +100,7 @@ type logPlace struct {
 }
 
 // readNew emits what it has not emitted yet. A line that has no end waits for one, unless this read is the last.
-func (l *logReader) readNew(session *host.Session, last bool) error {
+func (l *logReader) readNew(session *supervisor.Session, last bool) error {
 	commands, err := session.Agent.Commands(session.Context)
 	if err != nil {
 		return err
@@ -130,7 +130,7 @@ func (l *logReader) lineOf(stream string) func([]byte) error {
 	}
 }
 
-func (p *logPlace) readOn(session *host.Session, id string, last bool) error {
+func (p *logPlace) readOn(session *supervisor.Session, id string, last bool) error {
 	if p.ended {
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 )
 
 type atPort struct {
@@ -29,11 +29,11 @@ func (s *server) addPortRoutes() {
 
 // listening returns a sandbox with the ports that are listened on.
 func (s *server) listening(ctx context.Context, key core.Key, id string) (core.Sandbox, []uint16, error) {
-	ports, err := inSession(ctx, s.Host.Inspect, key, id, func(session *host.Session) ([]uint16, error) { return session.Agent.Ports(session.Context) })
+	ports, err := inSession(ctx, s.Host.Sandboxes.Inspect, key, id, func(session *supervisor.Session) ([]uint16, error) { return session.Agent.Ports(session.Context) })
 	if err != nil {
 		return core.Sandbox{}, nil, err
 	}
-	record, err := s.Host.Get(ctx, key.Tenant, id)
+	record, err := s.Host.Records.Get(ctx, key.Tenant, id)
 	return record, ports, err
 }
 
@@ -50,7 +50,7 @@ func (s *server) getPort(ctx context.Context, key core.Key, in *atPort) (*body[c
 }
 
 func (s *server) openTunnel(w http.ResponseWriter, r *http.Request, _ core.Key, in *atPort) error {
-	return s.linked(r.Context(), in.ID, func(session *host.Session) error {
+	return s.linked(r.Context(), in.ID, func(session *supervisor.Session) error {
 		if !isWebSocket(r) {
 			return core.Errorf(core.CodeInvalid, "a tunnel needs a WebSocket; use: cubby sandbox forward")
 		}

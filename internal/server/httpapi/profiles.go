@@ -109,7 +109,7 @@ func (s *server) forgetPasskeys(ctx context.Context, key core.Key, in *InProfile
 }
 
 func (s *server) checkLogin(ctx context.Context, key core.Key, in *InSandbox) (*body[client.LoginCheck], error) {
-	outcome, err := s.Host.CheckLogin(ctx, key.Tenant, in.ID)
+	outcome, err := s.Host.Sandboxes.CheckLogin(ctx, key.Tenant, in.ID)
 	return reply(client.LoginCheck{LoggedOut: outcome.Lost, Login: string(outcome.Status)}, err)
 }
 

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/storage/store"
 )
 
@@ -68,7 +68,7 @@ func (s *server) serveProxy(e *exchange, r *http.Request) (err error) {
 	if err := s.hideAPIKey(r); err != nil {
 		return err
 	}
-	return s.linked(r.Context(), p.sandboxID, func(session *host.Session) (failure error) {
+	return s.linked(r.Context(), p.sandboxID, func(session *supervisor.Session) (failure error) {
 		transport := &http.Transport{
 			DialContext:       func(context.Context, string, string) (net.Conn, error) { return dialPort(session, p.port) },
 			DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10,

@@ -53,7 +53,7 @@ func (s *server) onRecording(do func(ctx context.Context, tenant, id string) (co
 }
 
 func (s *server) startRecording(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Recording], error) {
-	box, err := s.Host.Get(ctx, key.Tenant, in.ID)
+	box, err := s.Host.Records.Get(ctx, key.Tenant, in.ID)
 	if err != nil {
 		return nil, err
 	}

@@ -156,7 +156,7 @@ func (s *server) hostOfSandbox(r *http.Request, tenant, id, pattern string) (str
 	if !wakes && (record.Host != "" || record.ComeBackAs == core.Running) {
 		return record.Host, nil
 	}
-	need, patience := s.Host.NeedOf(ctx, record), mayMovePatience
+	need, patience := s.Needs.OfWake(ctx, record), mayMovePatience
 	if wakes {
 		need = need.On(r.URL.Query().Get("host"))
 	}
@@ -169,7 +169,7 @@ func (s *server) hostOfSandbox(r *http.Request, tenant, id, pattern string) (str
 		return "", nil
 	case err != nil || to == record.Host:
 		return to, err
-	case record.Host != "" && !s.Host.Release(ctx, record.Tenant, id, patience):
+	case record.Host != "" && !s.Host.Sandboxes.Release(ctx, record.Tenant, id, patience):
 		if need.Host == "" {
 			return "", nil
 		}
@@ -212,11 +212,15 @@ func (s *server) placeCreate(r *http.Request, key core.Key, pattern string) (str
 func (s *server) needOf(ctx context.Context, tenant string, request client.CreateRequest) (need fleet.Need, err error) {
 	switch {
 	case request.Profile != "":
-		need, err = s.Profiles.NeedOf(ctx, tenant, request.Profile)
+		p, login, err := s.Profiles.Current(ctx, tenant, request.Profile)
+		if err != nil {
+			return need, err
+		}
+		need = s.Needs.OfProfile(ctx, p, login)
 	case request.FromSnapshot != "":
 		var from core.Snapshot
 		if from, err = s.Store.Snapshot(ctx, tenant, request.FromSnapshot); err == nil {
-			need = s.Host.NeedOfFork(ctx, from)
+			need = s.Needs.OfFork(ctx, from)
 		}
 	default:
 		need.Baked = s.Templates.HostsWith(ctx, tenant, cmp.Or(request.Template, core.BrowserTemplate), "")

@@ -61,7 +61,7 @@ func (s *server) showSandbox(ctx context.Context, record core.Sandbox) client.Sa
 		Driver: record.Driver, Isolation: string(record.Isolation), Host: record.Host,
 		BootMode: bootMode, BootMS: record.BootTime.Milliseconds(), CDPURL: s.cdpURL(ctx, record),
 		LiveURL: s.liveURL(ctx, record, standingGrant()), TakenOver: s.Controls.Taken(record.ID), RecordingID: s.Recorder.InProgress(record.ID),
-		MemoryUsedMB: int(s.Host.MemoryUsed(record.Tenant, record.ID) >> 20),
+		MemoryUsedMB: int(s.Host.Sandboxes.MemoryUsed(record.Tenant, record.ID) >> 20),
 		TTLSeconds:   lifecycle.TTLSeconds, MaxLifetimeSeconds: lifecycle.MaxLifetimeSeconds,
 		Persistent: lifecycle.Persistent, Reason: record.Lifecycle.Reason,
 		HibernateAfterSeconds: lifecycle.HibernateAfterSeconds, AutosaveSeconds: lifecycle.AutosaveSeconds, SavedAt: record.SavedAt, DurableAt: record.DurableAt,
@@ -144,12 +144,12 @@ func (s *server) listSandboxes(ctx context.Context, key core.Key, in *struct {
 	After string `query:"after" maxLength:"64" doc:"Begin after the one with this id, the last of the page before."`
 },
 ) (*body[[]client.Sandbox], error) {
-	records, err := s.Host.Page(ctx, key.Tenant, in.After, cmp.Or(in.Limit, math.MaxInt32))
+	records, err := s.Host.Records.Page(ctx, key.Tenant, in.After, cmp.Or(in.Limit, math.MaxInt32))
 	return reply(s.showSandboxes(ctx, records), err)
 }
 
 func (s *server) getSandbox(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Sandbox], error) {
-	record, err := s.Host.Get(ctx, key.Tenant, in.ID)
+	record, err := s.Host.Records.Get(ctx, key.Tenant, in.ID)
 	return reply(s.showSandbox(ctx, record), err)
 }
 
@@ -171,14 +171,14 @@ func (s *server) listEvents(w http.ResponseWriter, r *http.Request, key core.Key
 },
 ) error {
 	var sofar []core.Event
-	if err := s.Host.Events(r.Context(), key.Tenant, in.ID, false, func(events []core.Event) error { sofar = events; return nil }); err != nil {
+	if err := s.Host.Records.Events(r.Context(), key.Tenant, in.ID, false, func(events []core.Event) error { sofar = events; return nil }); err != nil {
 		return err
 	}
 	if !in.Follow {
 		return writeJSON(w, http.StatusOK, convertAll(sofar, showEvent))
 	}
 	return s.stream(w, r, func(out *eventStream) error {
-		err := s.Host.Events(r.Context(), key.Tenant, in.ID, true, func(events []core.Event) error {
+		err := s.Host.Records.Events(r.Context(), key.Tenant, in.ID, true, func(events []core.Event) error {
 			for _, event := range events {
 				if err := out.send("event", showEvent(event)); err != nil {
 					return err

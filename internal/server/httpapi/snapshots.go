@@ -6,7 +6,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/snapshots"
 )
 
 // InSnapshot is the part of a request that names a snapshot.
@@ -42,7 +42,7 @@ func showSnapshot(record core.Snapshot) client.Snapshot {
 
 func (s *server) createSnapshot(ctx context.Context, key core.Key, in *WithBody[client.SnapshotRequest]) (*body[client.Snapshot], error) {
 	request := orZero(in.Body)
-	taken, err := s.Host.TakeSnapshot(ctx, key.Tenant, in.ID, host.Keeping{Name: request.Name, Reason: request.Reason, TTL: seconds(request.TTLSeconds)})
+	taken, err := s.Host.Sandboxes.TakeSnapshot(ctx, key.Tenant, in.ID, snapshots.Retention{Name: request.Name, Reason: request.Reason, TTL: seconds(request.TTLSeconds)})
 	return reply(showSnapshot(taken), err)
 }
 
@@ -51,12 +51,12 @@ func (s *server) listSnapshots(ctx context.Context, key core.Key, in *struct {
 	BeforeHost string `query:"before_host" doc:"Only those whose lineage contacted neither this host nor one under it."`
 },
 ) (*body[[]client.Snapshot], error) {
-	records, err := s.Host.Snapshots(ctx, key.Tenant, in.SandboxID, in.BeforeHost)
+	records, err := s.Host.Snapshots.List(ctx, key.Tenant, in.SandboxID, in.BeforeHost)
 	return reply(convertAll(records, showSnapshot), err)
 }
 
 func (s *server) getSnapshot(ctx context.Context, key core.Key, in *InSnapshot) (*body[client.Snapshot], error) {
-	record, err := s.Host.Snapshot(ctx, key.Tenant, in.Snapshot)
+	record, err := s.Host.Snapshots.Get(ctx, key.Tenant, in.Snapshot)
 	return reply(showSnapshot(record), err)
 }
 
@@ -66,20 +66,20 @@ func (s *server) changeSnapshot(ctx context.Context, key core.Key, in *struct {
 },
 ) (*body[client.Snapshot], error) {
 	change := orZero(in.Body)
-	record, err := s.Host.KeepSnapshot(ctx, key.Tenant, in.Snapshot, func(record *core.Snapshot) {
+	record, err := s.Host.Snapshots.Update(ctx, key.Tenant, in.Snapshot, func(record *core.Snapshot) {
 		setIfGiven(&record.Name, change.Name)
 		setIfGiven(&record.Reason, change.Reason)
 		if change.TTLSeconds != nil {
-			record.ExpiresAt = host.ExpiryAfter(seconds(*change.TTLSeconds))
+			record.ExpiresAt = core.ExpiryAfter(seconds(*change.TTLSeconds))
 		}
 	})
 	return reply(showSnapshot(record), err)
 }
 
 func (s *server) verifySnapshot(ctx context.Context, key core.Key, in *InSnapshot) (*none, error) {
-	return nil, s.Host.VerifySnapshot(ctx, key.Tenant, in.Snapshot)
+	return nil, s.Host.Snapshots.Verify(ctx, key.Tenant, in.Snapshot)
 }
 
 func (s *server) deleteSnapshot(ctx context.Context, key core.Key, in *InSnapshot) (*none, error) {
-	return nil, s.Host.DeleteSnapshot(ctx, key.Tenant, in.Snapshot)
+	return nil, s.Host.Snapshots.Delete(ctx, key.Tenant, in.Snapshot)
 }

@@ -15,7 +15,7 @@ import (
 	"cubby/client"
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/wire"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/machine/agentclient"
 )
 
@@ -44,7 +44,7 @@ func (s *server) openTerminal(w http.ResponseWriter, r *http.Request, key core.K
 	if err := cmp.Or(core.ValidateText("cmd", in.Cmd), core.ValidateText("term", in.Term)); err != nil {
 		return err
 	}
-	return s.using(r, key, in.ID, func(session *host.Session) error {
+	return s.using(r, key, in.ID, func(session *supervisor.Session) error {
 		if !isWebSocket(r) {
 			return core.Errorf(core.CodeInvalid, "a terminal needs a WebSocket; use: cubby sandbox shell")
 		}
@@ -71,7 +71,7 @@ func (s *server) openTerminal(w http.ResponseWriter, r *http.Request, key core.K
 	})
 }
 
-func runTerminal(session *host.Session, socket *websocket.Conn, spec wire.Start) (wire.Exit, error) {
+func runTerminal(session *supervisor.Session, socket *websocket.Conn, spec wire.Start) (wire.Exit, error) {
 	ctx, hangUp := context.WithCancelCause(session.Context)
 	defer hangUp(nil)
 	terminal, err := session.Agent.OpenTerminal(ctx, spec)

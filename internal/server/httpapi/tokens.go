@@ -85,7 +85,7 @@ func (s *server) proxyURL(ctx context.Context, record core.Sandbox, port uint16)
 }
 
 func (s *server) revokeTokens(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Sandbox], error) {
-	if _, err := s.Host.Get(ctx, key.Tenant, in.ID); err != nil {
+	if _, err := s.Host.Records.Get(ctx, key.Tenant, in.ID); err != nil {
 		return nil, err
 	}
 	if err := s.Store.RevokeTokens(ctx, in.ID); err != nil {
@@ -93,7 +93,7 @@ func (s *server) revokeTokens(ctx context.Context, key core.Key, in *InSandbox) 
 	}
 	s.cutTokenLinks(in.ID)
 	// Read after the write: a host that takes the sandbox later than this admits no old token.
-	record, err := s.Host.Get(ctx, key.Tenant, in.ID)
+	record, err := s.Host.Records.Get(ctx, key.Tenant, in.ID)
 	if err == nil && s.Fleet.Elsewhere(record.Host) {
 		err = s.Fleet.Notify(ctx, []string{record.Host}, tokensNotice, in.ID)
 	}

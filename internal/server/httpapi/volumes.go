@@ -8,7 +8,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
-	"cubby/internal/host"
+	"cubby/internal/host/volumes"
 	"cubby/internal/storage/store"
 )
 
@@ -35,7 +35,7 @@ func showAttachment(a core.Attachment) client.VolumeMount {
 	return client.VolumeMount{Name: a.Name, MountPath: a.MountPath, ReadOnly: a.ReadOnly}
 }
 
-func showVolume(entry host.VolumeEntry) client.Volume {
+func showVolume(entry volumes.Entry) client.Volume {
 	return client.Volume{
 		Name: entry.Name, SizeMB: entry.SizeMB, SizeBytes: entry.SizeBytes, Reason: entry.Reason, DeletedWith: entry.OwnerID,
 		AttachedTo: convertAll(entry.Holders, func(h store.Holder) string { return h.SandboxID }), CreatedAt: entry.CreatedAt, LastUsedAt: entry.LastUsedAt,
@@ -47,16 +47,16 @@ func (s *server) volumeAfter(ctx context.Context, key core.Key, name string, err
 	if err != nil {
 		return nil, err
 	}
-	entry, err := s.Host.Volume(ctx, key.Tenant, name)
+	entry, err := s.Host.Volumes.Get(ctx, key.Tenant, name)
 	return reply(showVolume(entry), err)
 }
 
 func (s *server) createVolume(ctx context.Context, key core.Key, in *body[client.VolumeRequest]) (*body[client.Volume], error) {
-	return s.volumeAfter(ctx, key, in.Body.Name, s.Host.CreateVolume(ctx, key.Tenant, in.Body.Name, in.Body.SizeMB, in.Body.Reason))
+	return s.volumeAfter(ctx, key, in.Body.Name, s.Host.Volumes.Create(ctx, key.Tenant, in.Body.Name, in.Body.SizeMB, in.Body.Reason))
 }
 
 func (s *server) listVolumes(ctx context.Context, key core.Key, _ *none) (*body[[]client.Volume], error) {
-	entries, err := s.Host.Volumes(ctx, key.Tenant)
+	entries, err := s.Host.Volumes.List(ctx, key.Tenant)
 	return reply(convertAll(entries, showVolume), err)
 }
 
@@ -69,7 +69,7 @@ func (s *server) changeVolume(ctx context.Context, key core.Key, in *struct {
 	Body client.VolumeChange
 },
 ) (*body[client.Volume], error) {
-	return s.volumeAfter(ctx, key, in.Name, s.Host.ChangeVolume(ctx, key.Tenant, in.Name, host.VolumeChange(in.Body)))
+	return s.volumeAfter(ctx, key, in.Name, s.Host.Volumes.Update(ctx, key.Tenant, in.Name, volumes.Change(in.Body)))
 }
 
 func (s *server) cloneVolume(ctx context.Context, key core.Key, in *struct {
@@ -77,15 +77,15 @@ func (s *server) cloneVolume(ctx context.Context, key core.Key, in *struct {
 	Body client.VolumeCloneRequest
 },
 ) (*body[client.Volume], error) {
-	return s.volumeAfter(ctx, key, in.Body.Name, s.Host.CloneVolume(ctx, key.Tenant, in.Name, in.Body.Name, in.Body.Reason))
+	return s.volumeAfter(ctx, key, in.Body.Name, s.Host.Volumes.Clone(ctx, key.Tenant, in.Name, in.Body.Name, in.Body.Reason))
 }
 
 func (s *server) resetVolume(ctx context.Context, key core.Key, in *InVolume) (*body[client.Volume], error) {
-	return s.volumeAfter(ctx, key, in.Name, s.Host.ResetVolume(ctx, key.Tenant, in.Name))
+	return s.volumeAfter(ctx, key, in.Name, s.Host.Volumes.Reset(ctx, key.Tenant, in.Name))
 }
 
 func (s *server) deleteVolume(ctx context.Context, key core.Key, in *InVolume) (*none, error) {
-	return nil, s.Host.DeleteVolume(ctx, key.Tenant, in.Name)
+	return nil, s.Host.Volumes.Delete(ctx, key.Tenant, in.Name)
 }
 
 func (s *server) exportVolume(w http.ResponseWriter, r *http.Request, key core.Key, in *InVolume) error {

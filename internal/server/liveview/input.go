@@ -13,7 +13,7 @@ import (
 	"cubby/internal/browser/watch"
 	"cubby/internal/guest/proto/devtools"
 	"cubby/internal/guest/proto/wire"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 )
 
 const (
@@ -31,7 +31,7 @@ var selectScript string
 
 // machine is a viewer's hold on one of a sandbox's machines.
 type machine struct {
-	*host.Session
+	*supervisor.Session
 	watcher *watch.Watcher
 	// leave is set while the guest leaves dialogs for this viewer to answer. The viewer's lock guards it.
 	leave context.CancelFunc

@@ -18,6 +18,7 @@ import (
 	"cubby/internal/browser/watch"
 	"cubby/internal/core"
 	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 	"cubby/internal/profile"
 )
 
@@ -80,7 +81,7 @@ func Serve(ctx context.Context, socket *websocket.Conn, stage Stage) error {
 	defer end(nil)
 	var following sync.WaitGroup
 	following.Go(func() {
-		err := v.Host.Follow(ctx, v.Tenant, v.SandboxID, v.setRecord, v.show)
+		err := v.Host.Sandboxes.Follow(ctx, v.Tenant, v.SandboxID, v.setRecord, v.show)
 		if v.Login != nil {
 			v.Login.Await(ctx) // whose outcome says more, and ends the telling
 			return
@@ -192,7 +193,7 @@ func (v *viewer) state() (now state, tabsChanged, loginChanged <-chan struct{}) 
 }
 
 // show sends one machine's frames.
-func (v *viewer) show(session *host.Session) {
+func (v *viewer) show(session *supervisor.Session) {
 	ctx := session.Context
 	m := &machine{Session: session, watcher: watch.Start(ctx, session.Agent, watch.Options{MaxSide: maxSide, Quality: quality, Linger: 3 * frameInterval})}
 	v.update(func() { v.machine = m })

@@ -124,7 +124,7 @@ func (v *viewer) grant(ctx context.Context, w wish) error {
 
 func (v *viewer) takeOver(ctx context.Context, w wish) error {
 	// It wakes one that sleeps, and keeps its TTL from running while the person waits for a code.
-	use, err := v.Host.Use(ctx, v.Tenant, v.SandboxID)
+	use, err := v.Host.Sandboxes.Use(ctx, v.Tenant, v.SandboxID)
 	if err != nil {
 		return err
 	}

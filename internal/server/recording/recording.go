@@ -82,7 +82,7 @@ func Open(ctx context.Context, config Config) (*Recorder, error) {
 // Close writes out the recordings in progress, and must come before the host's.
 func (r *Recorder) Close() {
 	r.starting.Lock()
-	r.stop(host.ErrStopping)
+	r.stop(core.ErrStopping)
 	r.starting.Unlock()
 	r.working.Wait()
 }

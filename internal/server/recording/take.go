@@ -12,7 +12,7 @@ import (
 	"cubby/internal/browser/watch"
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/wire"
-	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 )
 
 // The kinds of moment. Clients see them, so a name never changes.
@@ -66,7 +66,7 @@ func now() time.Time { return time.Now().UTC() }
 
 func (t *take) run(ctx context.Context) error {
 	defer t.noteWatching()
-	err := t.recorder.Host.Follow(ctx, t.Tenant, t.SandboxID, func(record core.Sandbox) {
+	err := t.recorder.Host.Sandboxes.Follow(ctx, t.Tenant, t.SandboxID, func(record core.Sandbox) {
 		if t.copyEvents(ctx); record.Status != core.Running {
 			t.noteWatching()
 		}
@@ -83,7 +83,7 @@ func (t *take) locked(work func()) {
 	work()
 }
 
-func (t *take) watch(session *host.Session) {
+func (t *take) watch(session *supervisor.Session) {
 	ctx := session.Context
 	watcher := watch.Start(ctx, session.Agent, watch.Options{MaxSide: maxSide, Quality: quality, Note: func(h watch.Happening) {
 		t.locked(func() {
@@ -140,7 +140,7 @@ func (t *take) draw() {
 }
 
 // poll finds the requests that were blocked, and the ends of commands that no call waits for.
-func (t *take) poll(session *host.Session) {
+func (t *take) poll(session *supervisor.Session) {
 	for {
 		select {
 		case <-session.Context.Done():
@@ -162,7 +162,7 @@ func (t *take) poll(session *host.Session) {
 
 // copyBlocked is called with the lock held.
 func (t *take) copyBlocked(ctx context.Context) {
-	log, _ := t.recorder.Host.Warden.Log(ctx, t.Tenant, t.SandboxID) // it is read again
+	log, _ := t.recorder.Host.Network.Log(ctx, t.Tenant, t.SandboxID) // it is read again
 	// A browser asks for a name several times over.
 	seen, after := map[string]bool{}, t.blockedAfter
 	for _, entry := range log {
@@ -228,4 +228,4 @@ func (t *take) ended(id string, exit wire.Exit) {
 }
 
 // isFinal reports whether what ended a take has ended its recording. If not, the next server goes on with it.
-func isFinal(err error) bool { return !errors.Is(err, host.ErrStopping) }
+func isFinal(err error) bool { return !errors.Is(err, core.ErrStopping) }
