@@ -1,50 +1,73 @@
 package store
 
 import (
-	"cmp"
 	"context"
-	"database/sql"
-	"errors"
 	"time"
 
 	"cubby/internal/core"
 )
 
-// Call is a request that must not run twice.
+// Call is the record of a request with an idempotency key, which must not run twice.
 type Call struct {
 	ID, Fingerprint string
-	// SealedOutcome is nil until it has ended.
+	// SealedOutcome is nil until the call has ended.
 	SealedOutcome []byte
 	ChangedAt     time.Time
 }
 
-const callColumns = "id, fingerprint, sealed_outcome, changed_at"
-
-func callFields(c *Call) []any {
-	return []any{&c.ID, &c.Fingerprint, &c.SealedOutcome, asTime{&c.ChangedAt}}
+type callRow struct {
+	ID            column `db:"id"`
+	Fingerprint   column `db:"fingerprint"`
+	SealedOutcome column `db:"sealed_outcome"`
+	ChangedAt     column `db:"changed_at"`
 }
 
-// Call returns one that has changed since a time.
+func bindCall(_ columnKey, c *Call) callRow {
+	return callRow{
+		ID:            plain(&c.ID),
+		Fingerprint:   plain(&c.Fingerprint),
+		SealedOutcome: plain(&c.SealedOutcome),
+		ChangedAt:     asTime(&c.ChangedAt),
+	}
+}
+
+var callTable = newTable("calls", bindCall)
+
+// Call returns a call, if it has changed since the given time.
 func (s *Store) Call(ctx context.Context, id string, since time.Time) (Call, error) {
-	return one(ctx, s.db, callFields, "SELECT "+callColumns+" FROM calls WHERE id = $1 AND changed_at >= $2", id, asTime{&since})
+	return callTable.get(ctx, s.reader(), "WHERE id = $1 AND changed_at >= $2", id, millis(since))
 }
 
-// PutCall adds or replaces one, and forgets those that last changed before a time.
+// PutCall adds or replaces a call, and deletes the calls that last changed before forgetBefore.
 func (s *Store) PutCall(ctx context.Context, call Call, forgetBefore time.Time) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		if s.host != "" && call.SealedOutcome == nil {
-			if _, err := one(ctx, tx, asID, "SELECT id FROM calls WHERE id = $1 AND changed_at >= $2", call.ID, asTime{&forgetBefore}); !errors.Is(err, ErrNotFound) {
-				return cmp.Or(err, core.Errorf(core.CodeNotReady, "another host has just begun this call; send it again"))
+			const query = "SELECT 1 FROM calls WHERE id = $1 AND changed_at >= $2"
+			begun, err := tx.exists(ctx, query, call.ID, millis(forgetBefore))
+			if err != nil {
+				return err
+			}
+			if begun {
+				return core.Errorf(core.CodeNotReady, "another host has just begun this call; send it again")
 			}
 		}
-		if _, err := tx.ExecContext(ctx, "DELETE FROM calls WHERE changed_at < $1 OR id = $2", asTime{&forgetBefore}, call.ID); err != nil {
+		err := tx.exec(ctx, "DELETE FROM calls WHERE changed_at < $1 OR id = $2", millis(forgetBefore), call.ID)
+		if err != nil {
 			return err
 		}
-		return requireRow(tx.ExecContext(ctx, insert("calls", callColumns+", host"), append(callFields(&call), s.host)...))
+		return tx.insert(ctx, "calls", struct {
+			callRow
+			Host string `db:"host"`
+		}{bindCall(tx.key, &call), s.host})
 	})
 }
 
-// DeleteCall forgets one.
+// DeleteCall removes a call's record.
 func (s *Store) DeleteCall(ctx context.Context, id string) error {
-	return s.exec(ctx, "DELETE FROM calls WHERE id = $1", id)
+	return s.execOne(ctx, "DELETE FROM calls WHERE id = $1", id)
+}
+
+// CallHost returns the host on which a call was begun.
+func (s *Store) CallHost(ctx context.Context, id string) (string, error) {
+	return get[string](ctx, s.reader(), "SELECT host FROM calls WHERE id = $1", id)
 }

@@ -2,53 +2,69 @@ package store
 
 import (
 	"context"
-	"database/sql"
 
 	"cubby/internal/core"
 )
 
-const egressColumns = "number, time, host, port, allowed, reason, bytes_in, bytes_out"
+type egressRow struct {
+	Number   column `db:"number"`
+	Time     column `db:"time"`
+	Host     column `db:"host"`
+	Port     column `db:"port"`
+	Allowed  column `db:"allowed"`
+	Reason   column `db:"reason"`
+	BytesIn  column `db:"bytes_in"`
+	BytesOut column `db:"bytes_out"`
+}
 
-func (k columnKey) egressFields(e *core.Egress) []any {
-	return []any{
-		&e.Number, asTime{&e.Time}, k.text(egressHost, &e.Host), &e.Port,
-		&e.Allowed, k.text(egressReason, &e.Reason), &e.BytesIn, &e.BytesOut,
+func bindEgress(key columnKey, e *core.Egress) egressRow {
+	return egressRow{
+		Number:   plain(&e.Number),
+		Time:     asTime(&e.Time),
+		Host:     key.text(egressHost, &e.Host),
+		Port:     plain(&e.Port),
+		Allowed:  plain(&e.Allowed),
+		Reason:   key.text(egressReason, &e.Reason),
+		BytesIn:  plain(&e.BytesIn),
+		BytesOut: plain(&e.BytesOut),
 	}
 }
 
-// Egress returns a sandbox's saved verdicts, oldest first.
-func (s *Store) Egress(ctx context.Context, id string) ([]core.Egress, error) {
-	return all(ctx, s.db, s.key.egressFields, "SELECT "+egressColumns+" FROM egress WHERE sandbox_id = $1 ORDER BY number", id)
+// sandboxEgressRow is a whole row of the table.
+type sandboxEgressRow struct {
+	egressRow
+	SandboxID string `db:"sandbox_id"`
 }
 
-// SaveEgress adds or updates some of a sandbox's verdicts, and removes others.
+var (
+	egressTable  = newTable("egress", bindEgress)
+	upsertEgress = insertStatement("egress", sandboxEgressRow{}) +
+		" ON CONFLICT (sandbox_id, number) DO UPDATE SET bytes_in = :bytes_in, bytes_out = :bytes_out"
+)
+
+// Egress returns a sandbox's saved egress log, oldest first.
+func (s *Store) Egress(ctx context.Context, id string) ([]core.Egress, error) {
+	return egressTable.list(ctx, s.reader(), "WHERE sandbox_id = $1 ORDER BY number", id)
+}
+
+// SaveEgress adds or updates entries of a sandbox's egress log, and removes those with the dropped numbers.
 func (s *Store) SaveEgress(ctx context.Context, id string, changed []core.Egress, dropped []int64) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		put, err := tx.PrepareContext(ctx, insert("egress", egressColumns+", sandbox_id")+" ON CONFLICT (sandbox_id, number) DO UPDATE SET bytes_in = $7, bytes_out = $8")
+	return s.write(ctx, func(ctx context.Context, tx querier) error {
+		upsert, err := tx.db.PrepareNamedContext(ctx, upsertEgress)
 		if err != nil {
-			return err
+			return statementError(upsertEgress, err)
 		}
-		defer put.Close()
+		defer upsert.Close()
 		for _, entry := range changed {
-			if _, err := put.ExecContext(ctx, append(s.key.egressFields(&entry), id)...); err != nil {
-				return err
+			if _, err := upsert.ExecContext(ctx, sandboxEgressRow{bindEgress(tx.key, &entry), id}); err != nil {
+				return statementError(upsertEgress, err)
 			}
 		}
 		for _, number := range dropped {
-			if _, err := tx.ExecContext(ctx, "DELETE FROM egress WHERE sandbox_id = $1 AND number = $2", id, number); err != nil {
+			if err := tx.exec(ctx, "DELETE FROM egress WHERE sandbox_id = $1 AND number = $2", id, number); err != nil {
 				return err
 			}
 		}
 		return nil
-	})
-}
-
-// SetProxy replaces the proxy of a sandbox. For one that has ended, that is ErrNotFound.
-func (s *Store) SetProxy(ctx context.Context, id string, proxy core.Proxy, event core.Event) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if err := requireRow(tx.ExecContext(ctx, update("sandboxes", "proxy", "id")+" AND ended_at IS NULL", asJSON{&proxy}, id)); err != nil {
-			return err
-		}
-		return s.addEvents(ctx, tx, id, []core.Event{event})
 	})
 }

@@ -2,44 +2,73 @@ package store
 
 import (
 	"context"
-	"database/sql"
 
 	"cubby/internal/core"
 )
 
-// MaxEvents is how many of a sandbox's newest events are kept. One that sleeps and wakes for years has many.
+// MaxEvents is how many of a sandbox's newest events are kept. A sandbox that sleeps and wakes for years has many.
 const MaxEvents = 1000
 
-func (s *Store) addEvents(ctx context.Context, tx *sql.Tx, id string, events []core.Event) error {
+type eventRow struct {
+	Number     column `db:"number"`
+	Time       column `db:"time"`
+	Type       column `db:"type"`
+	Reason     column `db:"reason"`
+	SnapshotID column `db:"snapshot_id"`
+	Lost       column `db:"lost"`
+}
+
+func bindEvent(key columnKey, e *core.Event) eventRow {
+	return eventRow{
+		Number:     plain(&e.Number),
+		Time:       asTime(&e.Time),
+		Type:       plain(&e.Type),
+		Reason:     key.text(eventReason, &e.Reason),
+		SnapshotID: plain(&e.SnapshotID),
+		Lost:       asDuration(&e.Lost),
+	}
+}
+
+var eventTable = newTable("events", bindEvent)
+
+// addEvents numbers and appends a sandbox's events, and deletes the oldest beyond MaxEvents.
+func addEvents(ctx context.Context, tx querier, id string, events ...core.Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	next, err := get[int64](ctx, tx, "SELECT COALESCE(MAX(number) + 1, 0) FROM events WHERE sandbox_id = $1", id)
+	if err != nil {
+		return err
+	}
 	for _, event := range events {
-		var number int64
-		if err := tx.QueryRowContext(ctx, `INSERT INTO events (sandbox_id, number, time, type, reason, snapshot_id, lost)
-			SELECT $1, COALESCE(MAX(number) + 1, 0), $2, $3, $4, $5, $6 FROM events WHERE sandbox_id = $1 RETURNING number`,
-			id, asTime{&event.Time}, event.Type, s.key.text(eventReason, &event.Reason), event.SnapshotID, asDuration{&event.Lost}).Scan(&number); err != nil {
+		event.Number = next
+		next++
+		row := struct {
+			eventRow
+			SandboxID string `db:"sandbox_id"`
+		}{bindEvent(tx.key, &event), id}
+		if err := tx.insert(ctx, "events", row); err != nil {
 			return err
-		}
-		if number >= MaxEvents {
-			if _, err := tx.ExecContext(ctx, "DELETE FROM events WHERE sandbox_id = $1 AND number <= $2", id, number-MaxEvents); err != nil {
-				return err
-			}
 		}
 	}
-	return nil
+	if next <= MaxEvents {
+		return nil
+	}
+	return tx.exec(ctx, "DELETE FROM events WHERE sandbox_id = $1 AND number < $2", id, next-MaxEvents)
 }
 
-// Events returns a sandbox's events in order, from the one with a given number.
+// Events returns a sandbox's events in order, starting at the given number.
 func (s *Store) Events(ctx context.Context, id string, from int64) ([]core.Event, error) {
-	return all(ctx, s.db, func(e *core.Event) []any {
-		return []any{&e.Number, asTime{&e.Time}, &e.Type, s.key.text(eventReason, &e.Reason), &e.SnapshotID, asDuration{&e.Lost}}
-	}, "SELECT number, time, type, reason, snapshot_id, lost FROM events WHERE sandbox_id = $1 AND number >= $2 ORDER BY number", id, from)
+	return eventTable.list(ctx, s.reader(), "WHERE sandbox_id = $1 AND number >= $2 ORDER BY number", id, from)
 }
 
-// AddEvent adds one to a sandbox. For one that has ended, that is ErrNotFound.
+// AddEvent appends an event to a live sandbox. A sandbox that is stopping or has ended gives ErrNotFound.
 func (s *Store) AddEvent(ctx context.Context, id string, event core.Event) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if _, err := one(ctx, tx, asID, "SELECT id FROM sandboxes WHERE id = $1 AND ended_at IS NULL AND status <> $2", id, core.Stopping); err != nil {
+	return s.write(ctx, func(ctx context.Context, tx querier) error {
+		const query = "SELECT id FROM sandboxes WHERE id = $1 AND ended_at IS NULL AND status <> $2"
+		if _, err := get[string](ctx, tx, query, id, core.Stopping); err != nil {
 			return err
 		}
-		return s.addEvents(ctx, tx, id, []core.Event{event})
+		return addEvents(ctx, tx, id, event)
 	})
 }

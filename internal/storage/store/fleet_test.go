@@ -127,8 +127,8 @@ func TestImportCopiesEveryTable(t *testing.T) {
 	ctx := t.Context()
 	from, to := must(Open(ctx, filepath.Join(t.TempDir(), "db"))), must(openAt(t, must(postgres.NewDatabase())))
 	defer func() { check(t, errors.Join(from.Close(), to.Close())) }()
-	tables := must(all(ctx, from.db, asID, "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name"))
-	left := slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(lastingTables, name) })
+	tables := must(list[string](ctx, from.reader(), "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name"))
+	left := slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(importedTables, name) })
 	if want := []string{"bakes", "claims", "commits", "goose_db_version", "hosts", "notices", "sqlite_sequence"}; !slices.Equal(left, want) {
 		t.Errorf("these would be left behind: %v", left)
 	}

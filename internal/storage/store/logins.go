@@ -2,95 +2,134 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"time"
 
 	"cubby/internal/core"
 )
 
-const (
-	loginColumns = `id, profile_id, number, source, snapshot_id, jar_id, revision, inputs, user_name, landed_url, sign_in_url, derived_check, http_basic, spare,
-		dead, checked_at, refreshed_at, created_at, resets`
-	selectLogins = "SELECT " + loginColumns + " FROM logins "
-)
+type loginRow struct {
+	ID              column `db:"id"`
+	ProfileID       column `db:"profile_id"`
+	Number          column `db:"number"`
+	Source          column `db:"source"`
+	SnapshotID      column `db:"snapshot_id"`
+	JarID           column `db:"jar_id"`
+	Revision        column `db:"revision"`
+	Resets          column `db:"resets"`
+	Inputs          column `db:"inputs"`
+	User            column `db:"user_name"`
+	LandedURL       column `db:"landed_url"`
+	SignInURL       column `db:"sign_in_url"`
+	Check           column `db:"derived_check"`
+	Basic           column `db:"http_basic"`
+	IgnoredExpiries column `db:"spare"`
+	LoggedOut       column `db:"dead"`
+	CheckedAt       column `db:"checked_at"`
+	RefreshedAt     column `db:"refreshed_at"`
+	CreatedAt       column `db:"created_at"`
+}
 
-func (k columnKey) loginFields(l *core.Login) []any {
-	return []any{
-		&l.ID, &l.ProfileID, &l.Number, &l.Source, &l.SnapshotID, &l.JarID, &l.Revision, &l.Inputs, &l.User,
-		k.text(landedURL, &l.LandedURL), k.text(signInURL, &l.SignInURL),
-		k.json(derivedCheck, &l.Check), asJSON{&l.Basic}, k.json(spareCookies, &l.Spare),
-		&l.Dead, asTime{&l.CheckedAt}, asTime{&l.RefreshedAt}, asTime{&l.CreatedAt}, &l.Resets,
+func bindLogin(key columnKey, l *core.Login) loginRow {
+	return loginRow{
+		ID:              plain(&l.ID),
+		ProfileID:       plain(&l.ProfileID),
+		Number:          plain(&l.Number),
+		Source:          plain(&l.Source),
+		SnapshotID:      plain(&l.SnapshotID),
+		JarID:           plain(&l.JarID),
+		Revision:        plain(&l.Revision),
+		Resets:          plain(&l.Resets),
+		Inputs:          plain(&l.Inputs),
+		User:            plain(&l.User),
+		LandedURL:       key.text(landedURL, &l.LandedURL),
+		SignInURL:       key.text(signInURL, &l.SignInURL),
+		Check:           key.json(derivedCheck, &l.Check),
+		Basic:           asJSON(&l.Basic),
+		IgnoredExpiries: key.json(ignoredExpiries, &l.Spare),
+		LoggedOut:       plain(&l.Dead),
+		CheckedAt:       asTime(&l.CheckedAt),
+		RefreshedAt:     asTime(&l.RefreshedAt),
+		CreatedAt:       asTime(&l.CreatedAt),
 	}
 }
 
-// CurrentLogin returns a profile's generation that is in service.
+var loginTable = newTable("logins", bindLogin)
+
+// CurrentLogin returns the generation of a profile that is in service.
 func (s *Store) CurrentLogin(ctx context.Context, profileID string) (core.Login, error) {
-	return one(ctx, s.db, s.key.loginFields, selectLogins+"WHERE id = (SELECT login_id FROM profiles WHERE id = $1)", profileID)
+	return loginTable.get(ctx, s.reader(), "WHERE id = (SELECT login_id FROM profiles WHERE id = $1)", profileID)
 }
 
 // Logins returns a profile's generations, oldest first.
 func (s *Store) Logins(ctx context.Context, profileID string) ([]core.Login, error) {
-	return all(ctx, s.db, s.key.loginFields, selectLogins+"WHERE profile_id = $1 ORDER BY number", profileID)
+	return loginTable.list(ctx, s.reader(), "WHERE profile_id = $1 ORDER BY number", profileID)
 }
 
-// LoginState returns a generation's cookies and storage, sealed.
+func addLogin(ctx context.Context, tx querier, login *core.Login, sealedState []byte) error {
+	if err := tx.insert(ctx, "logins", bindLogin(tx.key, login)); err != nil {
+		return err
+	}
+	return tx.exec(ctx, "INSERT INTO login_states (login_id, sealed) VALUES ($1, $2)", login.ID, sealedState)
+}
+
+// LoginState returns a generation's cookies and storage, encrypted.
 func (s *Store) LoginState(ctx context.Context, id string) ([]byte, error) {
-	return one(ctx, s.db, asBlob, "SELECT sealed FROM login_states WHERE login_id = $1", id)
+	return get[[]byte](ctx, s.reader(), "SELECT sealed FROM login_states WHERE login_id = $1", id)
 }
 
-// ReviseLogin replaces a generation's state.
+// ReviseLogin replaces a generation's cookies and storage, and raises its revision.
 func (s *Store) ReviseLogin(ctx context.Context, id string, sealedState []byte) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if err := requireRow(tx.ExecContext(ctx, "UPDATE logins SET revision = revision + 1 WHERE id = $1", id)); err != nil {
+	return s.write(ctx, func(ctx context.Context, tx querier) error {
+		if err := tx.execOne(ctx, "UPDATE logins SET revision = revision + 1 WHERE id = $1", id); err != nil {
 			return err
 		}
-		return requireRow(tx.ExecContext(ctx, update("login_states", "sealed", "login_id"), sealedState, id))
+		return tx.execOne(ctx, "UPDATE login_states SET sealed = $1 WHERE login_id = $2", sealedState, id)
 	})
 }
 
-// NoteCheck records what is known of a generation. A zero time means that no check of it is to be trusted.
-func (s *Store) NoteCheck(ctx context.Context, id string, passedAt time.Time, dead bool) error {
-	return s.exec(ctx, update("logins", "checked_at, dead", "id"), asTime{&passedAt}, dead, id)
+// NoteCheck records when a generation last passed its check, and whether it is logged out.
+// A zero time means that no earlier check is to be trusted.
+func (s *Store) NoteCheck(ctx context.Context, id string, passedAt time.Time, loggedOut bool) error {
+	return s.execOne(ctx, "UPDATE logins SET checked_at = $1, dead = $2 WHERE id = $3", millis(passedAt), loggedOut, id)
 }
 
-// DistrustCheck forgets when a generation last passed its check, so that its next fork makes one. The generation may be gone.
+// DistrustCheck clears the time at which a generation last passed its check, so that its next fork is checked.
+// A generation that is gone is no error.
 func (s *Store) DistrustCheck(ctx context.Context, id string) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, "UPDATE logins SET checked_at = 0 WHERE id = $1", id)
-		return err
-	})
+	return s.exec(ctx, "UPDATE logins SET checked_at = 0 WHERE id = $1", id)
 }
 
-// SetSpare replaces the names of a generation's cookies whose expiry is no matter.
+// SetSpare replaces the names of a generation's cookies whose expiry needs no new login.
 func (s *Store) SetSpare(ctx context.Context, id string, names []string) error {
-	return s.exec(ctx, update("logins", "spare", "id"), s.key.json(spareCookies, &names), id)
+	return s.execOne(ctx, "UPDATE logins SET spare = $1 WHERE id = $2", s.key.json(ignoredExpiries, &names), id)
 }
 
-// AddJar stores a profile's sealed cookies, and its HTTP login if it has one.
+// AddJar stores a profile's sealed cookies, and its HTTP Basic login if it has one.
 func (s *Store) AddJar(ctx context.Context, profileID, id string, sealed, sealedBasic []byte) error {
-	return s.exec(ctx, insert("jars", "id, profile_id, sealed, sealed_basic"), id, profileID, sealed, sealedBasic)
+	return s.exec(ctx, "INSERT INTO jars (id, profile_id, sealed, sealed_basic) VALUES ($1, $2, $3, $4)",
+		id, profileID, sealed, sealedBasic)
 }
 
-// JarBasic returns a jar's HTTP login, which is empty if it has none.
+// JarBasic returns a jar's encrypted HTTP Basic login, which is empty if the jar has none.
 func (s *Store) JarBasic(ctx context.Context, id string) ([]byte, error) {
-	return one(ctx, s.db, asBlob, "SELECT sealed_basic FROM jars WHERE id = $1", id)
+	return get[[]byte](ctx, s.reader(), "SELECT sealed_basic FROM jars WHERE id = $1", id)
 }
 
 // SaveJar replaces a jar's cookies.
 func (s *Store) SaveJar(ctx context.Context, id string, sealed []byte) error {
-	return s.exec(ctx, update("jars", "sealed", "id"), sealed, id)
+	return s.execOne(ctx, "UPDATE jars SET sealed = $1 WHERE id = $2", sealed, id)
 }
 
-// Jar returns them.
+// Jar returns a jar's cookies, encrypted.
 func (s *Store) Jar(ctx context.Context, id string) ([]byte, error) {
-	return one(ctx, s.db, asBlob, "SELECT sealed FROM jars WHERE id = $1", id)
+	return get[[]byte](ctx, s.reader(), "SELECT sealed FROM jars WHERE id = $1", id)
 }
 
-// DeleteUnusedJars removes a profile's jars that no generation has, and returns their ids.
+// DeleteUnusedJars removes a profile's jars that no generation refers to, and returns their ids.
 func (s *Store) DeleteUnusedJars(ctx context.Context, profileID string) (ids []string, err error) {
-	err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		ids, err = all(ctx, tx, asID, "DELETE FROM jars WHERE profile_id = $1 AND id NOT IN (SELECT jar_id FROM logins WHERE profile_id = $1) RETURNING id", profileID)
-		return err
+	return writeReturning(ctx, s, func(ctx context.Context, tx querier) ([]string, error) {
+		return list[string](ctx, tx, `DELETE FROM jars
+			WHERE profile_id = $1 AND id NOT IN (SELECT jar_id FROM logins WHERE profile_id = $1)
+			RETURNING id`, profileID)
 	})
-	return ids, err
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 
 	"cubby/internal/core"
@@ -11,41 +10,47 @@ import (
 // NetworkEdit returns what a stored policy becomes. It runs in the transaction, so that no other edit is lost.
 type NetworkEdit func(core.Network) (core.Network, error)
 
-func asNetwork(network *core.Network) []any { return []any{asJSON{network}} }
-
-// EditNetwork changes the policy of a sandbox, and returns the outcome. For one that has ended, that is ErrNotFound.
-func (s *Store) EditNetwork(ctx context.Context, id string, edit NetworkEdit, event core.Event) (network core.Network, err error) {
-	err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		stored, err := one(ctx, tx, asNetwork, "SELECT network FROM sandboxes WHERE id = $1 AND ended_at IS NULL", id)
+// EditNetwork changes a live sandbox's policy, and returns the result. A sandbox that has ended gives ErrNotFound.
+func (s *Store) EditNetwork(ctx context.Context, id string, edit NetworkEdit, event core.Event) (core.Network, error) {
+	return writeReturning(ctx, s, func(ctx context.Context, tx querier) (core.Network, error) {
+		record, err := sandboxTable.get(ctx, tx, "WHERE id = $1 AND ended_at IS NULL", id)
 		if err != nil {
-			return err
+			return core.Network{}, err
 		}
-		network, err = edit(stored)
+		network, err := edit(record.Network)
 		if err != nil {
-			return err
+			return core.Network{}, err
 		}
-		_, err = tx.ExecContext(ctx, update("sandboxes", "network", "id"), asJSON{&network}, id)
-		if err != nil {
-			return err
+		if err := tx.exec(ctx, "UPDATE sandboxes SET network = $1 WHERE id = $2", asJSON(&network), id); err != nil {
+			return core.Network{}, err
 		}
-		return s.addEvents(ctx, tx, id, []core.Event{event})
+		return network, addEvents(ctx, tx, id, event)
 	})
-	return network, err
 }
 
 // EditTenantNetwork changes a tenant's policy. It adds the tenant if that is new.
 func (s *Store) EditTenantNetwork(ctx context.Context, name string, edit NetworkEdit) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		stored, err := one(ctx, tx, asNetwork, "SELECT network FROM tenants WHERE name = $1", name)
+	return s.write(ctx, func(ctx context.Context, tx querier) error {
+		tenant, err := tenantTable.get(ctx, tx, "WHERE name = $1", name)
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return err
 		}
-		network, err := edit(stored)
+		network, err := edit(tenant.Network)
 		if err != nil {
 			return err
 		}
-		statement := insert("tenants", "name, network") + " ON CONFLICT (name) DO UPDATE SET network = $2"
-		_, err = tx.ExecContext(ctx, statement, name, asJSON{&network})
-		return err
+		return tx.exec(ctx, `INSERT INTO tenants (name, network) VALUES ($1, $2)
+			ON CONFLICT (name) DO UPDATE SET network = $2`, name, asJSON(&network))
+	})
+}
+
+// SetProxy replaces a live sandbox's proxy. A sandbox that has ended gives ErrNotFound.
+func (s *Store) SetProxy(ctx context.Context, id string, proxy core.Proxy, event core.Event) error {
+	return s.write(ctx, func(ctx context.Context, tx querier) error {
+		const statement = "UPDATE sandboxes SET proxy = $1 WHERE id = $2 AND ended_at IS NULL"
+		if err := tx.execOne(ctx, statement, asJSON(&proxy), id); err != nil {
+			return err
+		}
+		return addEvents(ctx, tx, id, event)
 	})
 }

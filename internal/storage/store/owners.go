@@ -1,173 +1,157 @@
 package store
 
+// This file says which host of a fleet owns each sandbox, profile and volume.
+
 import (
 	"context"
-	"database/sql"
 	"errors"
 
 	"cubby/internal/core"
 )
 
+// Conditions on a row of the table sandboxes.
 const (
-	// awake is true of a sandbox that has a machine, is getting one, or has lost one.
-	awake = "ended_at IS NULL AND (status <> 'hibernated' OR NOT saved)"
-	// active leaves out those of them that nothing is starting.
-	active = awake + " AND host <> '' AND (status <> 'hibernated' OR come_back_as = 'running')"
-	// uploaded is true of a sandbox that needs nothing of its host's disk but its volumes.
-	uploaded = `NOT EXISTS (SELECT 1 FROM snapshots WHERE sandbox_id = sandboxes.id AND save_point AND NOT durable)
-		AND NOT EXISTS (SELECT 1 FROM snapshots WHERE id IN (sandboxes.baseline_id, sandboxes.origin_snapshot_id) AND NOT durable AND host = sandboxes.host)`
+	// isAwake holds if the sandbox has a machine, is getting one, or has lost one since its last snapshot.
+	isAwake = "ended_at IS NULL AND (status <> 'hibernated' OR NOT saved)"
+	// isActive is isAwake without the sandboxes that no host is going to start.
+	isActive = isAwake + " AND host <> '' AND (status <> 'hibernated' OR come_back_as = 'running')"
+	// isUploaded holds if the sandbox needs nothing from its host's disk but its volumes.
+	isUploaded = `NOT EXISTS (SELECT 1 FROM snapshots WHERE sandbox_id = sandboxes.id AND save_point AND NOT durable)
+		AND NOT EXISTS (SELECT 1 FROM snapshots WHERE id IN (sandboxes.baseline_id, sandboxes.origin_snapshot_id)
+			AND NOT durable AND host = sandboxes.host)`
 )
 
-// Locate returns a sandbox of any tenant.
-func (s *Store) Locate(ctx context.Context, id string) (core.Sandbox, error) {
-	return one(ctx, s.db, s.key.storedSandboxFields, selectSandboxes+"WHERE id = $1", id)
-}
-
-// AssignSandbox gives a host a sandbox that has none. If it has one by now, or that host is lost, the error is ErrConflict.
+// AssignSandbox gives a host a sandbox that has no host.
+// If the sandbox has a host by now, or the given host is lost, the error is ErrConflict.
 func (s *Store) AssignSandbox(ctx context.Context, id, host string) error {
-	return s.execIf(ctx, "UPDATE sandboxes SET host = $1 WHERE id = $2 AND host = '' AND EXISTS (SELECT 1 FROM hosts WHERE name = $1 AND NOT lost)", host, id)
+	return s.execIf(ctx, `UPDATE sandboxes SET host = $1
+		WHERE id = $2 AND host = '' AND EXISTS (SELECT 1 FROM hosts WHERE name = $1 AND NOT lost)`, host, id)
 }
 
-// ReleaseSandbox gives up one of this host's. Unless it is hibernated and the bucket has it, that is ErrConflict.
+// ReleaseSandbox ends this host's ownership of a sandbox.
+// Unless the sandbox is this host's, is hibernated and has been uploaded, the error is ErrConflict.
 func (s *Store) ReleaseSandbox(ctx context.Context, id string) error {
-	return s.execIf(ctx, "UPDATE sandboxes SET host = '' WHERE id = $1 AND host = $2 AND host <> '' AND status = 'hibernated' AND "+uploaded, id, s.host)
+	return s.execIf(ctx, `UPDATE sandboxes SET host = ''
+		WHERE id = $1 AND host = $2 AND host <> '' AND status = 'hibernated' AND `+isUploaded, id, s.host)
 }
 
-// ReleaseSleepers gives up all that this host can without a keeper: sandboxes that sleep in the bucket or have ended, and the profiles of none that are awake.
+// ReleaseSleepers ends this host's ownership of all that needs no supervisor to move: sandboxes that have ended or
+// are hibernated in the bucket, and profiles with no awake sandbox here.
 func (s *Store) ReleaseSleepers(ctx context.Context) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		return runAll(ctx, tx, []any{s.host},
-			"UPDATE sandboxes SET host = '' WHERE host = $1 AND (ended_at IS NOT NULL OR (status = 'hibernated' AND saved AND "+uploaded+"))",
-			"UPDATE profiles SET host = '' WHERE host = $1 AND host <> '' AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE profile_id = profiles.id AND host = $1 AND "+awake+")")
+	return s.write(ctx, func(ctx context.Context, tx querier) error {
+		return tx.execAll(ctx, []string{
+			`UPDATE sandboxes SET host = ''
+				WHERE host = $1 AND (ended_at IS NOT NULL OR (status = 'hibernated' AND saved AND ` + isUploaded + "))",
+			`UPDATE profiles SET host = '' WHERE host = $1 AND host <> ''
+				AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE profile_id = profiles.id AND host = $1 AND ` + isAwake + ")",
+		}, s.host)
 	})
 }
 
-// Unsettled returns this host's sandboxes that only their keepers can give up.
+// Unsettled returns this host's awake sandboxes, which only their supervisors can move. It omits login sandboxes.
 func (s *Store) Unsettled(ctx context.Context) ([]core.Sandbox, error) {
-	return all(ctx, s.db, s.key.storedSandboxFields, selectSandboxes+"WHERE host = $1 AND NOT errand AND "+awake, s.host)
+	return sandboxTable.list(ctx, s.reader(), "WHERE host = $1 AND NOT errand AND "+isAwake, s.host)
 }
 
-// Orphans returns the sandboxes that are waiting for a host to bring them back.
+// Orphans returns sandboxes that have no host and are waiting to be recovered, those that have waited longest first.
 func (s *Store) Orphans(ctx context.Context) ([]core.Sandbox, error) {
-	return all(ctx, s.db, s.key.storedSandboxFields, selectSandboxes+"WHERE host = '' AND come_back_as = 'running' AND status = 'hibernated' ORDER BY stopped_at LIMIT 256")
+	return sandboxTable.list(ctx, s.reader(),
+		"WHERE host = '' AND come_back_as = 'running' AND status = 'hibernated' ORDER BY stopped_at LIMIT 256")
 }
 
-// ActiveHosts returns those with a machine of a tenant's, or if one is named, of that profile's.
+// ActiveHosts returns the hosts that run a machine for a tenant, or for one of its profiles if one is named.
 func (s *Store) ActiveHosts(ctx context.Context, tenant, profile string) ([]string, error) {
-	return all(ctx, s.db, asID, "SELECT DISTINCT host FROM sandboxes WHERE tenant = $1 AND ($2 = '' OR profile = $2) AND "+active, tenant, profile)
+	const query = "SELECT DISTINCT host FROM sandboxes WHERE tenant = $1 AND ($2 = '' OR profile = $2) AND " + isActive
+	return list[string](ctx, s.reader(), query, tenant, profile)
 }
 
-// HostOfFellowReaders returns the host on which others are using a volume of a sandbox's, or ErrNotFound.
+// HostOfFellowReaders returns the host on which other sandboxes are using one of a sandbox's volumes, or ErrNotFound.
 func (s *Store) HostOfFellowReaders(ctx context.Context, id string) (string, error) {
-	return one(ctx, s.db, asID, `SELECT host FROM volumes WHERE id IN (SELECT volume_id FROM attachments WHERE sandbox_id = $1)
-		AND EXISTS (SELECT 1 FROM attachments JOIN sandboxes ON sandboxes.id = sandbox_id WHERE volume_id = volumes.id AND sandbox_id <> $1 AND host = volumes.host AND `+active+") ORDER BY id LIMIT 1", id)
+	return get[string](ctx, s.reader(), `SELECT host FROM volumes
+		WHERE id IN (SELECT volume_id FROM attachments WHERE sandbox_id = $1)
+		AND EXISTS (SELECT 1 FROM attachments JOIN sandboxes ON sandboxes.id = sandbox_id
+			WHERE volume_id = volumes.id AND sandbox_id <> $1 AND host = volumes.host AND `+isActive+`)
+		ORDER BY id LIMIT 1`, id)
 }
 
-// mayStartOn holds a sandbox to the rules that span a fleet.
-func (s *Store) mayStartOn(ctx context.Context, tx *sql.Tx, host string, record core.Sandbox) error {
-	if record.ProfileID != "" && !record.Errand {
-		// A drain may have given the profile up while this waited for its turn.
-		p, err := one(ctx, tx, s.key.profileFields, selectProfiles+"WHERE id = $1", record.ProfileID)
+// checkFleetRules refuses a start that would break a rule which spans hosts. A single host has no such rules.
+func checkFleetRules(ctx context.Context, tx querier, host string, record core.Sandbox) error {
+	if host == "" || record.Errand {
+		return nil
+	}
+	if record.ProfileID != "" {
+		// A drain may have released the profile while this start was waiting.
+		profile, err := profileTable.get(ctx, tx, "WHERE id = $1", record.ProfileID)
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return err
 		}
-		if p.Pinned() && p.Host != host {
-			return core.Errorf(core.CodeNotReady, "profile %s is moving between hosts; try again", p.Name)
+		if profile.Pinned() && profile.Host != host {
+			return core.Errorf(core.CodeNotReady, "profile %s is moving between hosts; try again", profile.Name)
 		}
 	}
-	return withinFleetQuota(ctx, tx, record)
+	return checkFleetQuota(ctx, tx, record)
 }
 
-// withinFleetQuota counts the tenant's machines on all hosts, with the one that is about to start.
-func withinFleetQuota(ctx context.Context, tx *sql.Tx, record core.Sandbox) error {
-	tenant, err := one(ctx, tx, tenantFields, "SELECT "+tenantColumns+" FROM tenants WHERE name = $1", record.Tenant)
-	if quota := tenant.Quota; err != nil || record.Errand || quota.MaxSandboxes+quota.MaxMemoryMB+quota.MaxDiskMB == 0 {
+// checkFleetQuota counts the tenant's machines on all hosts, with the one that is about to start.
+func checkFleetQuota(ctx context.Context, tx querier, record core.Sandbox) error {
+	tenant, err := tenantTable.get(ctx, tx, "WHERE name = $1", record.Tenant)
+	if err != nil {
 		return err
 	}
-	var count, memory, disk int
-	if err := tx.QueryRowContext(ctx, "SELECT COUNT(*), COALESCE(SUM(memory_mb), 0), COALESCE(SUM(disk_mb), 0) FROM sandboxes WHERE tenant = $1 AND id <> $2 AND NOT errand AND "+active,
-		record.Tenant, record.ID).Scan(&count, &memory, &disk); err != nil {
+	if quota := tenant.Quota; quota.MaxSandboxes+quota.MaxMemoryMB+quota.MaxDiskMB == 0 {
+		return nil
+	}
+	type usage struct {
+		Machines int `db:"machines"`
+		MemoryMB int `db:"memory_mb"`
+		DiskMB   int `db:"disk_mb"`
+	}
+	others, err := get[usage](ctx, tx, `SELECT COUNT(*) AS machines,
+		COALESCE(SUM(memory_mb), 0) AS memory_mb, COALESCE(SUM(disk_mb), 0) AS disk_mb
+		FROM sandboxes WHERE tenant = $1 AND id <> $2 AND NOT errand AND `+isActive, record.Tenant, record.ID)
+	if err != nil {
 		return err
 	}
-	return tenant.Admits(count+1, memory+record.Size.MemoryMB, disk+record.Size.DiskMB)
+	return tenant.Admits(others.Machines+1, others.MemoryMB+record.Size.MemoryMB, others.DiskMB+record.Size.DiskMB)
 }
 
-// HomeProfile makes this host a profile's, if that has none, and returns the one that it has then.
+// HomeProfile makes this host a profile's owner, unless the profile has one. It returns the owner.
 func (s *Store) HomeProfile(ctx context.Context, id string) (host string, err error) {
-	err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		host, err = one(ctx, tx, asID, "UPDATE profiles SET host = CASE WHEN host = '' THEN $1 ELSE host END WHERE id = $2 RETURNING host", s.host, id)
-		return err
+	return writeReturning(ctx, s, func(ctx context.Context, tx querier) (string, error) {
+		return get[string](ctx, tx, `UPDATE profiles SET host = CASE WHEN host = '' THEN $1 ELSE host END
+			WHERE id = $2 RETURNING host`, s.host, id)
 	})
-	return host, err
 }
 
-// TakeVolume makes this host a volume's, if that has none or a lost one, and still has the copy that record names.
+// TakeVolume makes this host a volume's owner. If another owner is not lost, or the volume's copy in the bucket is
+// no longer the one that record names, the error is ErrConflict.
 func (s *Store) TakeVolume(ctx context.Context, record core.Volume) error {
-	return s.execIf(ctx, `UPDATE volumes SET host = $1, changes = changes + 1, uploaded = changes + 1 WHERE id = $2 AND parcel_id = $3
-		AND NOT EXISTS (SELECT 1 FROM hosts WHERE name = volumes.host AND NOT lost)`, s.host, record.ID, record.ParcelID)
+	return s.execIf(ctx, `UPDATE volumes SET host = $1, changes = changes + 1, uploaded = changes + 1
+		WHERE id = $2 AND parcel_id = $3 AND NOT EXISTS (SELECT 1 FROM hosts WHERE name = volumes.host AND NOT lost)`,
+		s.host, record.ID, record.ParcelID)
 }
 
-// ReleaseVolume gives up one of this host's. Unless the bucket has all of it and no machine here does, that is ErrConflict.
+// ReleaseVolume ends this host's ownership of a volume.
+// Unless the bucket has all of the volume and no machine here is using it, the error is ErrConflict.
 func (s *Store) ReleaseVolume(ctx context.Context, id string) error {
 	return s.execIf(ctx, `UPDATE volumes SET host = '' WHERE id = $1 AND host = $2 AND uploaded = changes
-		AND NOT EXISTS (SELECT 1 FROM attachments JOIN sandboxes ON sandboxes.id = sandbox_id WHERE volume_id = $1 AND host = $2 AND `+active+")", id, s.host)
+		AND NOT EXISTS (SELECT 1 FROM attachments JOIN sandboxes ON sandboxes.id = sandbox_id
+			WHERE volume_id = $1 AND host = $2 AND `+isActive+")", id, s.host)
 }
 
-// Holdings is what a host has that no other could serve.
-type Holdings struct{ Sandboxes, Volumes, Uploads int }
+// Holdings counts what a host owns that no other host could serve. A drain is done when all are zero.
+type Holdings struct {
+	Sandboxes int `db:"sandboxes"`
+	Volumes   int `db:"volumes"`
+	Uploads   int `db:"uploads"`
+}
 
-// Holdings counts this host's.
+// Holdings counts this host's sandboxes, volumes and pending uploads.
 func (s *Store) Holdings(ctx context.Context) (Holdings, error) {
-	return one(ctx, s.db, func(h *Holdings) []any { return []any{&h.Sandboxes, &h.Volumes, &h.Uploads} },
-		`SELECT (SELECT COUNT(*) FROM sandboxes WHERE host = $1 AND status IN ('creating', 'running', 'paused', 'hibernated', 'stopping')), (SELECT COUNT(*) FROM volumes WHERE host = $1),
-		(SELECT COUNT(*) FROM snapshots WHERE `+toUpload+`) + (SELECT COUNT(*) FROM volumes WHERE host = $1 AND uploaded < changes)`, s.host)
-}
-
-// PutBake notes the generation of a template that this host uses, which is new if it is given. If the template has been built again, that is ErrConflict.
-func (s *Store) PutBake(ctx context.Context, template core.Template, generation *core.Generation) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		stored, err := one(ctx, tx, templateFields, "SELECT "+templateColumns+" FROM templates WHERE tenant = $1 AND name = $2", template.Tenant, template.Name)
-		if template.Tenant == "" && errors.Is(err, ErrNotFound) {
-			err = nil
-		} else if err == nil && template.Tenant != "" && stored.ImageID != template.ImageID {
-			err = ErrConflict
-		}
-		if err == nil && generation != nil {
-			err = putTemplate(ctx, tx, template, generation)
-		}
-		if err != nil {
-			return asConflict(err)
-		}
-		return putBake(ctx, tx, s.host, template)
-	})
-}
-
-func putBake(ctx context.Context, tx *sql.Tx, host string, t core.Template) error {
-	return requireRow(tx.ExecContext(ctx, insert("bakes", "host, tenant, name, base, image_id, generation_id")+
-		" ON CONFLICT (tenant, name, host) DO UPDATE SET base = $4, image_id = $5, generation_id = $6", host, t.Tenant, t.Name, t.Base, t.ImageID, t.GenerationID))
-}
-
-// Bake is the generation of a template that one host uses.
-type Bake struct{ Host, Base, ImageID, GenerationID string }
-
-// Bakes returns a template's.
-func (s *Store) Bakes(ctx context.Context, tenant, name string) ([]Bake, error) {
-	return all(ctx, s.db, func(b *Bake) []any { return []any{&b.Host, &b.Base, &b.ImageID, &b.GenerationID} },
-		"SELECT host, base, image_id, generation_id FROM bakes WHERE tenant = $1 AND name = $2 ORDER BY host", tenant, name)
-}
-
-// CallHost returns the host on which a call was begun.
-func (s *Store) CallHost(ctx context.Context, id string) (string, error) {
-	return one(ctx, s.db, asID, "SELECT host FROM calls WHERE id = $1", id)
-}
-
-// RecordingHost returns the one that has a recording's files.
-func (s *Store) RecordingHost(ctx context.Context, tenant, id string) (string, error) {
-	return one(ctx, s.db, asID, "SELECT host FROM recordings WHERE id = $1 AND tenant = $2", id, tenant)
-}
-
-// IsComing reports whether another host uses an image or a generation, and so will upload it.
-func (s *Store) IsComing(ctx context.Context, id string) (bool, error) {
-	return one(ctx, s.db, func(found *bool) []any { return []any{found} },
-		"SELECT EXISTS (SELECT 1 FROM bakes WHERE host <> $1 AND $2 IN (image_id, generation_id))", s.host, id)
+	return get[Holdings](ctx, s.reader(), `SELECT
+		(SELECT COUNT(*) FROM sandboxes
+			WHERE host = $1 AND status IN ('creating', 'running', 'paused', 'hibernated', 'stopping')) AS sandboxes,
+		(SELECT COUNT(*) FROM volumes WHERE host = $1) AS volumes,
+		(SELECT COUNT(*) FROM snapshots WHERE `+needsUpload+`)
+			+ (SELECT COUNT(*) FROM volumes WHERE host = $1 AND uploaded < changes) AS uploads`, s.host)
 }

@@ -26,7 +26,7 @@ func end(t *testing.T, s *Store, record core.Sandbox, as core.Status) {
 	}
 }
 
-func take(t *testing.T, s *Store, of core.Sandbox, taken core.Snapshot) error {
+func addSnapshotOf(t *testing.T, s *Store, of core.Sandbox, taken core.Snapshot) error {
 	taken.Tenant, taken.SandboxID = of.Tenant, of.ID
 	return s.Apply(t.Context(), Change{From: of.Status, Sandbox: of, Taken: &taken})
 }
@@ -40,7 +40,7 @@ func TestSnapshotIsReadAsWritten(t *testing.T) {
 		Hosts:   []string{"h"}, Layers: []core.Layer{{Name: "l", Bytes: 3}}, Checksum: "sum", Pause: time.Second, MemoryBytes: 4, DiskBytes: 5,
 		CreatedAt: time.UnixMilli(1).UTC(), LastUsedAt: time.UnixMilli(2).UTC(),
 	}
-	check(t, take(t, s, running(t, s, core.Sandbox{ID: "sb"}), want))
+	check(t, addSnapshotOf(t, s, running(t, s, core.Sandbox{ID: "sb"}), want))
 	for _, key := range []string{"snap", "n"} {
 		if got := must(s.Snapshot(t.Context(), "a", key)); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %#v", got)
@@ -66,7 +66,7 @@ func TestASnapshotLastsWhileItIsKeptOrNeeded(t *testing.T) {
 	}
 	source := running(t, s, core.Sandbox{ID: "source"})
 	for id, kind := range map[string]core.SnapshotKind{"manual": core.ManualSnapshot, "forked": core.ForkSnapshot, "point": core.SavePoint, "kept": core.SavePoint} {
-		check(t, take(t, s, source, core.Snapshot{ID: id, Name: map[string]string{"manual": "name"}[id], Kind: kind, GenerationID: "g"}))
+		check(t, addSnapshotOf(t, s, source, core.Snapshot{ID: id, Name: map[string]string{"manual": "name"}[id], Kind: kind, GenerationID: "g"}))
 	}
 	check(t, s.PutTemplate(ctx, core.Template{}, &core.Generation{ID: "g"}))
 	fork := running(t, s, core.Sandbox{ID: "fork", Origin: core.Origin{SnapshotID: "forked"}, BaselineID: "manual"})

@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"fmt"
 	"io"
 	"net"
@@ -83,8 +82,8 @@ func openLossy(t *testing.T) (direct, lossy *Store, link *lossyLink) {
 
 func TestACommitWithNoAnswerIsNeitherFailedNorRepeated(t *testing.T) {
 	direct, s, link := openLossy(t)
-	defer func(usual time.Duration) { patience = usual }(patience)
-	patience = 50 * time.Millisecond
+	defer func(usual time.Duration) { retryTimeout = usual }(retryTimeout)
+	retryTimeout = 50 * time.Millisecond
 
 	link.loseAnswer.Store(true)
 	time.AfterFunc(time.Second, func() { link.down.Store(false) })
@@ -95,9 +94,8 @@ func TestACommitWithNoAnswerIsNeitherFailedNorRepeated(t *testing.T) {
 	}
 }
 
-func transactionNumber(ctx context.Context, tx *sql.Tx) (number int64, err error) {
-	err = tx.QueryRowContext(ctx, "SELECT pg_current_xact_id()::text::bigint").Scan(&number)
-	return number, err
+func transactionNumber(ctx context.Context, tx querier) (number int64, err error) {
+	return get[int64](ctx, tx, "SELECT pg_current_xact_id()::text::bigint")
 }
 
 func TestACommitThatACrashHasLostIsMadeAgainThoughItsNumberIsReused(t *testing.T) {
@@ -110,13 +108,13 @@ func TestACommitThatACrashHasLostIsMadeAgainThoughItsNumberIsReused(t *testing.T
 		written := make(chan error, 1)
 		link.loseCommit.Store(true)
 		go func() {
-			written <- s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
+			written <- s.write(ctx, func(ctx context.Context, tx querier) error {
 				number, err := transactionNumber(ctx, tx)
 				if err != nil {
 					return err
 				}
 				lostNumber.CompareAndSwap(0, number)
-				_, err = tx.ExecContext(ctx, "INSERT INTO tenants (name) VALUES ($1)", name)
+				err = tx.exec(ctx, "INSERT INTO tenants (name) VALUES ($1)", name)
 				return err
 			})
 		}()
@@ -128,7 +126,7 @@ func TestACommitThatACrashHasLostIsMadeAgainThoughItsNumberIsReused(t *testing.T
 
 		var number int64
 		for number < lostNumber.Load() {
-			check(t, direct.write(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
+			check(t, direct.write(ctx, func(ctx context.Context, tx querier) (err error) {
 				number, err = transactionNumber(ctx, tx)
 				return err
 			}))
@@ -154,8 +152,8 @@ func TestAWriteOutlastsACrashWhereSynchronousCommitIsOff(t *testing.T) {
 		must(first.db.ExecContext(ctx, "ALTER DATABASE "+database+" SET synchronous_commit = "+setting[0]))
 		s = must(OpenPostgres(ctx, address))
 		defer s.Close()
-		for _, db := range []*sql.DB{s.db.DB, s.pulse} {
-			if got := must(one(ctx, db, asID, "SHOW synchronous_commit")); got != setting[1] {
+		for _, db := range []querier{{db: s.db}, {db: s.leaseDB}} {
+			if got := must(get[string](ctx, db, "SHOW synchronous_commit")); got != setting[1] {
 				t.Errorf("with a default of %s it is %s, and not %s", setting[0], got, setting[1])
 			}
 		}
@@ -190,7 +188,7 @@ func TestTokensMakeNoWritesCollideAndArePruned(t *testing.T) {
 	for range writers {
 		writing.Go(func() {
 			for range each {
-				if err := s.write(ctx, func(context.Context, *sql.Tx) error { runs.Add(1); return nil }); err != nil {
+				if err := s.write(ctx, func(context.Context, querier) error { runs.Add(1); return nil }); err != nil {
 					t.Error(err)
 				}
 			}
@@ -200,7 +198,7 @@ func TestTokensMakeNoWritesCollideAndArePruned(t *testing.T) {
 	if runs.Load() != writers*each {
 		t.Errorf("%d writes took %d tries", writers*each, runs.Load())
 	}
-	tokens := func() []string { return must(all(ctx, s.db, asID, "SELECT token FROM commits")) }
+	tokens := func() []string { return must(list[string](ctx, s.reader(), "SELECT token FROM commits")) }
 	fixture.Eventually(t, "full batches have been pruned", func() bool { return len(tokens()) <= pruneBatch })
 	fixture.Eventually(t, "only the token in doubt is left", func() bool {
 		check(t, s.pruner.prune(ctx))

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/pressly/goose/v3"
+
+	"cubby/internal/sys/syncx"
 )
 
 const (
@@ -15,40 +17,43 @@ const (
 )
 
 type hostLease struct {
-	name  string
-	until int64
+	Name  string `db:"name"`
+	Until int64  `db:"lease_until"`
 }
-
-func hostLeaseFields(l *hostLease) []any { return []any{&l.name, &l.until} }
 
 // awaitOlderHosts returns when no host can still be running on an older schema. Such a host would misread
 // the migrated records: it would take a fenced profile for an open one, and could not open an encrypted column.
 //
-// A host that has stopped leaves a lease, which is waited out. One that renews its lease is running.
+// A host that has stopped leaves a lease, which is waited out. A host that renews its lease is running: an error.
 func (s *Store) awaitOlderHosts(ctx context.Context, provider *goose.Provider) error {
-	firstSeen := map[string]int64{}
+	lastSeen := map[string]int64{}
 	for {
-		// The leases come first: if the schema is still old afterwards, no upgraded host can have renewed one.
+		// The leases are read first: if the schema is still old afterwards, no upgraded host can have renewed one.
+		// A schema from before fleets has no table of hosts, so leasesErr counts only once the version is known.
 		const query = "SELECT name, lease_until FROM hosts WHERE NOT lost AND lease_until > " + databaseNow
-		leases, leasesErr := all(ctx, s.db, hostLeaseFields, query)
+		leases, leasesErr := list[hostLease](ctx, s.reader(), query)
 		current, newest, err := provider.GetVersions(ctx)
-		if err != nil || current < firstFleetSchema || current >= newest {
-			return err
+		if err != nil {
+			return fmt.Errorf("read the schema's version: %w", err)
 		}
-		if leasesErr != nil || len(leases) == 0 {
+		if current < firstFleetSchema || current >= newest {
+			return nil
+		}
+		if leasesErr != nil {
 			return leasesErr
 		}
-		for _, lease := range leases {
-			if until, isKnown := firstSeen[lease.name]; isKnown && lease.until > until {
-				return fmt.Errorf("host %s runs an older Cubby, which could not read the records after this upgrade; "+
-					"stop every host of the fleet, and then start the upgraded ones", lease.name)
-			}
-			firstSeen[lease.name] = lease.until
+		if len(leases) == 0 {
+			return nil
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(leasePoll):
+		for _, lease := range leases {
+			if until, isKnown := lastSeen[lease.Name]; isKnown && lease.Until > until {
+				return fmt.Errorf("host %s runs an older Cubby, which could not read the records after this upgrade; "+
+					"stop every host of the fleet, and then start the upgraded ones", lease.Name)
+			}
+			lastSeen[lease.Name] = lease.Until
+		}
+		if err := syncx.Sleep(ctx, leasePoll); err != nil {
+			return err
 		}
 	}
 }

@@ -2,144 +2,198 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"time"
 
 	"cubby/internal/core"
 )
 
-const (
-	profileColumns = `id, tenant, name, settings, proxy, sealed_recipe, login_id, generations, revoked, failure, has_screenshot,
-		failed_logins, credentials, retry_at, refresh_at, created_at, last_used_at, host,
-		cause, lost_at, password_origin, passkeys, code_request, used_hosts, resets`
-	selectProfiles = "SELECT " + profileColumns + " FROM profiles "
+type profileRow struct {
+	ID             column `db:"id"`
+	Tenant         column `db:"tenant"`
+	Name           column `db:"name"`
+	Host           column `db:"host"`
+	Settings       column `db:"settings"`
+	Proxy          column `db:"proxy"`
+	SealedRecipe   column `db:"sealed_recipe"`
+	LoginID        column `db:"login_id"`
+	Generations    column `db:"generations"`
+	Revoked        column `db:"revoked"`
+	Resets         column `db:"resets"`
+	UsedHosts      column `db:"used_hosts"`
+	Failure        column `db:"failure"`
+	Cause          column `db:"cause"`
+	HasScreenshot  column `db:"has_screenshot"`
+	FailedLogins   column `db:"failed_logins"`
+	Credentials    column `db:"credentials"`
+	PasswordOrigin column `db:"password_origin"`
+	Passkeys       column `db:"passkeys"`
+	CodeRequest    column `db:"code_request"`
+	LostAt         column `db:"lost_at"`
+	RetryAt        column `db:"retry_at"`
+	RefreshAt      column `db:"refresh_at"`
+	CreatedAt      column `db:"created_at"`
+	LastUsedAt     column `db:"last_used_at"`
+}
+
+func bindProfile(key columnKey, p *core.Profile) profileRow {
+	return profileRow{
+		ID:             plain(&p.ID),
+		Tenant:         plain(&p.Tenant),
+		Name:           plain(&p.Name),
+		Host:           plain(&p.Host),
+		Settings:       asJSON(&p.ProfileSettings),
+		Proxy:          asJSON(&p.Proxy),
+		SealedRecipe:   plain(&p.SealedRecipe),
+		LoginID:        plain(&p.LoginID),
+		Generations:    plain(&p.Generations),
+		Revoked:        plain(&p.Revoked),
+		Resets:         plain(&p.Resets),
+		UsedHosts:      key.json(usedHosts, &p.Used),
+		Failure:        key.text(profileFailure, &p.Failure),
+		Cause:          plain(&p.Cause),
+		HasScreenshot:  plain(&p.HasScreenshot),
+		FailedLogins:   plain(&p.FailedLogins),
+		Credentials:    plain(&p.Credentials),
+		PasswordOrigin: key.json(passwordOrigin, &p.PasswordOrigin),
+		Passkeys:       key.json(passkeys, &p.Passkeys),
+		CodeRequest:    key.json(codeRequest, &p.CodeRequest),
+		LostAt:         asTime(&p.LostAt),
+		RetryAt:        asTime(&p.RetryAt),
+		RefreshAt:      asTime(&p.RefreshAt),
+		CreatedAt:      asTime(&p.CreatedAt),
+		LastUsedAt:     asTime(&p.LastUsedAt),
+	}
+}
+
+var (
+	profileTable  = newTable("profiles", bindProfile)
+	updateProfile = "UPDATE profiles SET " + assignments(columnNames(profileRow{})) + " WHERE id = :id"
 )
 
-func (k columnKey) profileFields(p *core.Profile) []any {
-	return []any{
-		&p.ID, &p.Tenant, &p.Name, asJSON{&p.ProfileSettings}, asJSON{&p.Proxy}, &p.SealedRecipe, &p.LoginID, &p.Generations, &p.Revoked, k.text(profileFailure, &p.Failure), &p.HasScreenshot,
-		&p.FailedLogins, &p.Credentials, asTime{&p.RetryAt}, asTime{&p.RefreshAt}, asTime{&p.CreatedAt}, asTime{&p.LastUsedAt}, &p.Host,
-		&p.Cause, asTime{&p.LostAt}, k.json(passwordOrigin, &p.PasswordOrigin), k.json(passkeys, &p.Passkeys), k.json(codeRequest, &p.CodeRequest),
-		k.json(usedHosts, &p.Used), &p.Resets,
-	}
-}
-
-func asBlob(blob *[]byte) []any { return []any{blob} }
-
-// PutProfile stores what change makes of a tenant's profile, or of a new one, which has only its names and its time.
-func (s *Store) PutProfile(ctx context.Context, tenant, name string, change func(*core.Profile)) (p core.Profile, err error) {
-	err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if p, err = one(ctx, tx, s.key.profileFields, selectProfiles+"WHERE tenant = $1 AND name = $2", tenant, name); err == nil {
-			change(&p)
-			return s.saveProfile(ctx, tx, p)
-		} else if !errors.Is(err, ErrNotFound) {
-			return err
+// PutProfile applies change to a tenant's profile, and returns the result.
+// If the profile is new, change is given a record with only its id, its names and the time.
+func (s *Store) PutProfile(ctx context.Context, tenant, name string, change func(*core.Profile)) (core.Profile, error) {
+	return writeReturning(ctx, s, func(ctx context.Context, tx querier) (core.Profile, error) {
+		profile, err := profileTable.get(ctx, tx, "WHERE tenant = $1 AND name = $2", tenant, name)
+		if errors.Is(err, ErrNotFound) {
+			return addProfile(ctx, tx, tenant, name, change)
 		}
-		var others int
-		if err := tx.QueryRowContext(ctx, "SELECT COUNT(*) FROM profiles WHERE tenant = $1", tenant).Scan(&others); err != nil {
-			return err
+		if err != nil {
+			return core.Profile{}, err
 		}
-		if others >= core.MaxProfilesPerTenant {
-			return core.Errorf(core.CodeTooLarge, "a tenant keeps at most %d profiles; delete one", core.MaxProfilesPerTenant)
-		}
-		p = core.Profile{ID: core.NewID("profile"), Tenant: tenant, Name: name, CreatedAt: time.Now().UTC().Truncate(time.Millisecond)}
-		change(&p)
-		return requireRow(tx.ExecContext(ctx, insert("profiles", profileColumns), s.key.profileFields(&p)...))
+		change(&profile)
+		return profile, saveProfile(ctx, tx, profile)
 	})
-	return p, err
 }
 
-func (s *Store) saveProfile(ctx context.Context, tx *sql.Tx, p core.Profile) error {
-	_, err := tx.ExecContext(ctx, update("profiles", profileColumns, "id"), append(s.key.profileFields(&p), p.ID)...)
-	if err == nil && !p.HasScreenshot {
-		_, err = tx.ExecContext(ctx, "DELETE FROM screenshots WHERE profile_id = $1", p.ID)
+func addProfile(ctx context.Context, tx querier, tenant, name string, fill func(*core.Profile)) (core.Profile, error) {
+	count, err := get[int](ctx, tx, "SELECT COUNT(*) FROM profiles WHERE tenant = $1", tenant)
+	if err != nil {
+		return core.Profile{}, err
 	}
-	return err
+	if count >= core.MaxProfilesPerTenant {
+		return core.Profile{}, core.Errorf(core.CodeTooLarge,
+			"a tenant keeps at most %d profiles; delete one", core.MaxProfilesPerTenant)
+	}
+	now := time.Now().UTC().Truncate(time.Millisecond)
+	profile := core.Profile{ID: core.NewID("profile"), Tenant: tenant, Name: name, CreatedAt: now}
+	fill(&profile)
+	return profile, tx.insert(ctx, "profiles", bindProfile(tx.key, &profile))
 }
 
-// ProfileChange is a step in a profile's life, made all or not at all.
+func saveProfile(ctx context.Context, tx querier, profile core.Profile) error {
+	if err := tx.execNamed(ctx, updateProfile, bindProfile(tx.key, &profile)); err != nil {
+		return err
+	}
+	if profile.HasScreenshot {
+		return nil
+	}
+	return tx.exec(ctx, "DELETE FROM screenshots WHERE profile_id = $1", profile.ID)
+}
+
+// ProfileChange is an atomic change to a profile and its generations.
 type ProfileChange struct {
-	// Amend is given the profile as it is stored.
+	// Amend edits the profile as it is stored.
 	Amend func(*core.Profile)
-	// Added is a new generation, with its state. Dropped are the ids of those that go.
+	// Added, if set, is a new generation, and SealedState is its cookies and storage.
 	Added       *core.Login
 	SealedState []byte
-	Dropped     []string
-	// SealedScreenshot, unless empty, replaces the profile's.
+	// Dropped are the ids of the generations to delete.
+	Dropped []string
+	// SealedScreenshot, unless empty, replaces the profile's screenshot.
 	SealedScreenshot []byte
 }
 
-// ChangeProfile makes a change, and returns the outcome.
-func (s *Store) ChangeProfile(ctx context.Context, id string, change ProfileChange) (p core.Profile, err error) {
-	err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if p, err = one(ctx, tx, s.key.profileFields, selectProfiles+"WHERE id = $1", id); err != nil {
-			return err
+// ChangeProfile makes a change, and returns the resulting profile.
+func (s *Store) ChangeProfile(ctx context.Context, id string, change ProfileChange) (core.Profile, error) {
+	return writeReturning(ctx, s, func(ctx context.Context, tx querier) (core.Profile, error) {
+		profile, err := profileTable.get(ctx, tx, "WHERE id = $1", id)
+		if err != nil {
+			return profile, err
 		}
-		run := func(statement string, args ...any) {
-			if err == nil {
-				_, err = tx.ExecContext(ctx, statement, args...)
+		change.Amend(&profile)
+		if change.Added != nil {
+			if err := addLogin(ctx, tx, change.Added, change.SealedState); err != nil {
+				return profile, err
 			}
 		}
-		change.Amend(&p)
-		if change.Added != nil {
-			run(insert("logins", loginColumns), s.key.loginFields(change.Added)...)
-			run(insert("login_states", "login_id, sealed"), change.Added.ID, change.SealedState)
-		}
 		for _, dropped := range change.Dropped {
-			run("DELETE FROM logins WHERE id = $1", dropped)
+			if err := tx.exec(ctx, "DELETE FROM logins WHERE id = $1", dropped); err != nil {
+				return profile, err
+			}
 		}
 		if len(change.SealedScreenshot) > 0 {
-			p.HasScreenshot = true
-			run(insert("screenshots", "profile_id, sealed")+" ON CONFLICT (profile_id) DO UPDATE SET sealed = $2", id, change.SealedScreenshot)
+			profile.HasScreenshot = true
+			err := tx.exec(ctx, `INSERT INTO screenshots (profile_id, sealed) VALUES ($1, $2)
+				ON CONFLICT (profile_id) DO UPDATE SET sealed = $2`, id, change.SealedScreenshot)
+			if err != nil {
+				return profile, err
+			}
 		}
-		if err != nil {
-			return err
-		}
-		return s.saveProfile(ctx, tx, p)
+		return profile, saveProfile(ctx, tx, profile)
 	})
-	return p, err
 }
 
 // Profile returns one of a tenant's profiles.
 func (s *Store) Profile(ctx context.Context, tenant, name string) (core.Profile, error) {
-	return one(ctx, s.db, s.key.profileFields, selectProfiles+"WHERE tenant = $1 AND name = $2", tenant, name)
+	return profileTable.get(ctx, s.reader(), "WHERE tenant = $1 AND name = $2", tenant, name)
 }
 
-// ProfileByID returns the profile that a record names.
+// ProfileByID returns a profile of any tenant.
 func (s *Store) ProfileByID(ctx context.Context, id string) (core.Profile, error) {
-	return one(ctx, s.db, s.key.profileFields, selectProfiles+"WHERE id = $1", id)
+	return profileTable.get(ctx, s.reader(), "WHERE id = $1", id)
 }
 
-// Profiles returns a tenant's profiles by name.
+// Profiles returns a tenant's profiles, by name.
 func (s *Store) Profiles(ctx context.Context, tenant string) ([]core.Profile, error) {
-	return all(ctx, s.db, s.key.profileFields, selectProfiles+"WHERE tenant = $1 ORDER BY name", tenant)
+	return profileTable.list(ctx, s.reader(), "WHERE tenant = $1 ORDER BY name", tenant)
 }
 
-// DueProfile returns the id of the profile whose refresh is longest overdue, of those that are not another host's.
+// DueProfile returns the id of the profile whose refresh is longest overdue. It skips those that other hosts own.
 func (s *Store) DueProfile(ctx context.Context, now time.Time) (string, error) {
-	return one(ctx, s.db, asID, "SELECT id FROM profiles WHERE refresh_at > 0 AND refresh_at <= $1 AND host IN ('', $2) ORDER BY refresh_at LIMIT 1", asTime{&now}, s.host)
+	return get[string](ctx, s.reader(), `SELECT id FROM profiles
+		WHERE refresh_at > 0 AND refresh_at <= $1 AND host IN ('', $2)
+		ORDER BY refresh_at LIMIT 1`, millis(now), s.host)
 }
 
-// Screenshot returns the picture of a profile's latest failure, sealed.
+// Screenshot returns the encrypted screenshot of a profile's latest failure.
 func (s *Store) Screenshot(ctx context.Context, profileID string) ([]byte, error) {
-	return one(ctx, s.db, asBlob, "SELECT sealed FROM screenshots WHERE profile_id = $1", profileID)
+	return get[[]byte](ctx, s.reader(), "SELECT sealed FROM screenshots WHERE profile_id = $1", profileID)
 }
 
 // DeleteProfile removes a profile, with its generations and its jars.
 func (s *Store) DeleteProfile(ctx context.Context, id string) error {
-	return s.exec(ctx, "DELETE FROM profiles WHERE id = $1", id)
+	return s.execOne(ctx, "DELETE FROM profiles WHERE id = $1", id)
 }
 
-// BoundSandboxes returns the ids of a profile's sandboxes, but for deleted ones and the server's own.
+// BoundSandboxes returns the ids of a profile's sandboxes, without deleted sandboxes and login sandboxes.
 func (s *Store) BoundSandboxes(ctx context.Context, profileID string) ([]string, error) {
-	return all(ctx, s.db, asID, "SELECT id FROM sandboxes WHERE profile_id = $1 AND status <> $2 AND NOT errand", profileID, core.Deleted)
+	const query = "SELECT id FROM sandboxes WHERE profile_id = $1 AND status <> $2 AND NOT errand"
+	return list[string](ctx, s.reader(), query, profileID, core.Deleted)
 }
 
-// ReleaseBoundSnapshots hides every snapshot that descends from a profile.
+// ReleaseBoundSnapshots marks as deleted every snapshot that descends from a profile.
 func (s *Store) ReleaseBoundSnapshots(ctx context.Context, profileID string) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, "UPDATE snapshots SET released = TRUE, save_point = FALSE WHERE profile_id = $1", profileID)
-		return err
-	})
+	return s.exec(ctx, "UPDATE snapshots SET released = TRUE, save_point = FALSE WHERE profile_id = $1", profileID)
 }

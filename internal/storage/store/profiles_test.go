@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"io/fs"
 	"path/filepath"
 	"reflect"
 	"strconv"
@@ -22,7 +21,7 @@ func TestAReleasedProfileOpensWholeAndHasNoCheck(t *testing.T) {
 	const released = 9
 	ctx, path := t.Context(), filepath.Join(t.TempDir(), "old.db")
 	old := must(sql.Open("sqlite", path))
-	must(must(goose.NewProvider(goose.DialectSQLite3, old, must(fs.Sub(migrations, "migrations")))).UpTo(ctx, released))
+	must(must(goose.NewProvider(goose.DialectSQLite3, old, sqliteMigrations())).UpTo(ctx, released))
 	must(old.ExecContext(ctx, `INSERT INTO tenants (name) VALUES ('a');
 		INSERT INTO profiles VALUES ('p', 'a', 'shop', '{"start_url": "https://shop.example/"}', '{}', x'01', 'l', 1, FALSE, '', FALSE, 0, '', 0, 0, 1000, 0, '');
 		INSERT INTO logins VALUES ('l', 'p', 1, 'login', 'snap', 'jar', 0, 'inputs', 'ann', 'https://shop.example/in', '', 'digest', TRUE, '["spare"]', FALSE, 1, 2, 3);
@@ -46,10 +45,10 @@ func TestAReleasedProfileOpensWholeAndHasNoCheck(t *testing.T) {
 func openReleased(t *testing.T) (*sql.DB, string) {
 	const released = 9
 	address := filepath.Join(t.TempDir(), "old.db")
-	driver, dialect, files := "sqlite", goose.DialectSQLite3, must(fs.Sub(migrations, "migrations"))
+	driver, dialect, files := "sqlite", goose.DialectSQLite3, sqliteMigrations()
 	if postgres != nil {
 		address = must(postgres.NewDatabase())
-		driver, dialect, files = "pgx", goose.DialectPostgres, must(postgresMigrations())
+		driver, dialect, files = "pgx", goose.DialectPostgres, postgresMigrations{}
 	}
 	old := must(sql.Open(driver, address))
 	must(must(goose.NewProvider(dialect, old, files)).UpTo(t.Context(), released))

@@ -7,51 +7,85 @@ import (
 	"cubby/internal/core"
 )
 
-const (
-	recordingColumns = "ended_at, size_bytes, truncated, id, tenant, sandbox_id, template, profile, started_at"
-	selectRecordings = "SELECT " + recordingColumns + " FROM recordings "
-)
-
-func recordingFields(r *core.Recording) []any {
-	return []any{asTime{&r.EndedAt}, &r.SizeBytes, &r.Truncated, &r.ID, &r.Tenant, &r.SandboxID, &r.Template, &r.Profile, asTime{&r.StartedAt}}
+type recordingRow struct {
+	ID        column `db:"id"`
+	Tenant    column `db:"tenant"`
+	SandboxID column `db:"sandbox_id"`
+	Template  column `db:"template"`
+	Profile   column `db:"profile"`
+	StartedAt column `db:"started_at"`
+	EndedAt   column `db:"ended_at"`
+	SizeBytes column `db:"size_bytes"`
+	Truncated column `db:"truncated"`
 }
 
-// AddRecording adds one.
+func bindRecording(_ columnKey, r *core.Recording) recordingRow {
+	return recordingRow{
+		ID:        plain(&r.ID),
+		Tenant:    plain(&r.Tenant),
+		SandboxID: plain(&r.SandboxID),
+		Template:  plain(&r.Template),
+		Profile:   plain(&r.Profile),
+		StartedAt: asTime(&r.StartedAt),
+		EndedAt:   asTime(&r.EndedAt),
+		SizeBytes: plain(&r.SizeBytes),
+		Truncated: plain(&r.Truncated),
+	}
+}
+
+var recordingTable = newTable("recordings", bindRecording)
+
+// AddRecording adds a recording whose files are on this host.
 func (s *Store) AddRecording(ctx context.Context, recording core.Recording) error {
-	return s.exec(ctx, insert("recordings", recordingColumns+", host"), append(recordingFields(&recording), s.host)...)
+	return s.write(ctx, func(ctx context.Context, tx querier) error {
+		return tx.insert(ctx, "recordings", struct {
+			recordingRow
+			Host string `db:"host"`
+		}{bindRecording(tx.key, &recording), s.host})
+	})
 }
 
-// UpdateRecording saves its end, its size and whether it is truncated.
+// UpdateRecording saves a recording's end, its size and whether it is truncated.
 func (s *Store) UpdateRecording(ctx context.Context, recording core.Recording) error {
-	return s.exec(ctx, update("recordings", "ended_at, size_bytes, truncated", "id"), recordingFields(&recording)[:4]...)
+	return s.write(ctx, func(ctx context.Context, tx querier) error {
+		const statement = `UPDATE recordings SET ended_at = :ended_at, size_bytes = :size_bytes, truncated = :truncated
+			WHERE id = :id`
+		return tx.execNamed(ctx, statement, bindRecording(tx.key, &recording))
+	})
 }
 
-// Recording returns one of a tenant's.
+// Recording returns one of a tenant's recordings.
 func (s *Store) Recording(ctx context.Context, tenant, id string) (core.Recording, error) {
-	return one(ctx, s.db, recordingFields, selectRecordings+"WHERE id = $1 AND tenant = $2", id, tenant)
+	return recordingTable.get(ctx, s.reader(), "WHERE id = $1 AND tenant = $2", id, tenant)
 }
 
-// Recordings returns a tenant's, oldest first.
+// Recordings returns a tenant's recordings, oldest first.
 func (s *Store) Recordings(ctx context.Context, tenant string) ([]core.Recording, error) {
-	return all(ctx, s.db, recordingFields, selectRecordings+"WHERE tenant = $1 ORDER BY started_at, id", tenant)
+	return recordingTable.list(ctx, s.reader(), "WHERE tenant = $1 ORDER BY started_at, id", tenant)
 }
 
-// OpenRecordings returns all of this host's that have not ended.
+// OpenRecordings returns this host's recordings that have not ended.
 func (s *Store) OpenRecordings(ctx context.Context) ([]core.Recording, error) {
-	return all(ctx, s.db, recordingFields, selectRecordings+"WHERE ended_at = 0 AND host = $1", s.host)
+	return recordingTable.list(ctx, s.reader(), "WHERE ended_at = 0 AND host = $1", s.host)
 }
 
-// RecordingIDs returns those of all tenants on this host.
+// RecordingIDs returns the ids of all recordings on this host.
 func (s *Store) RecordingIDs(ctx context.Context) ([]string, error) {
-	return all(ctx, s.db, asID, "SELECT id FROM recordings WHERE host = $1", s.host)
+	return list[string](ctx, s.reader(), "SELECT id FROM recordings WHERE host = $1", s.host)
 }
 
-// RecordingsEndedBefore returns their ids.
+// RecordingsEndedBefore returns the ids of the recordings, on any host, that ended before the given time.
 func (s *Store) RecordingsEndedBefore(ctx context.Context, before time.Time) ([]string, error) {
-	return all(ctx, s.db, asID, "SELECT id FROM recordings WHERE ended_at > 0 AND ended_at < $1", asTime{&before})
+	const query = "SELECT id FROM recordings WHERE ended_at > 0 AND ended_at < $1"
+	return list[string](ctx, s.reader(), query, millis(before))
 }
 
-// DeleteRecording removes its record.
+// RecordingHost returns the host that has a recording's files.
+func (s *Store) RecordingHost(ctx context.Context, tenant, id string) (string, error) {
+	return get[string](ctx, s.reader(), "SELECT host FROM recordings WHERE id = $1 AND tenant = $2", id, tenant)
+}
+
+// DeleteRecording removes a recording's record.
 func (s *Store) DeleteRecording(ctx context.Context, id string) error {
-	return s.exec(ctx, "DELETE FROM recordings WHERE id = $1", id)
+	return s.execOne(ctx, "DELETE FROM recordings WHERE id = $1", id)
 }

@@ -1,10 +1,10 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"database/sql/driver"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -12,42 +12,42 @@ import (
 	"cubby/internal/sys/seal"
 )
 
-// A sealedColumn holds text that a guest or a page has chosen, or may quote it. That can be a cookie in a host's name,
-// or a token in a URL. So the store encrypts it, and no query can search it.
+// sealedColumn names an encrypted column. Such a column holds or quotes text that a guest or a page has chosen, which
+// can be a cookie in a host's name or a token in a URL. No query can search it.
 type sealedColumn struct{ table, name string }
 
-// Each of these must also be in sealedTables.
+// Each encrypted column must also be in sealedTables.
 var (
-	egressHost     = sealedColumn{"egress", "host"}
-	egressReason   = sealedColumn{"egress", "reason"}
-	eventReason    = sealedColumn{"events", "reason"}
-	sandboxFailure = sealedColumn{"sandboxes", "failure"}
-	snapshotHosts  = sealedColumn{"snapshots", "hosts"}
-	profileFailure = sealedColumn{"profiles", "failure"}
-	passwordOrigin = sealedColumn{"profiles", "password_origin"}
-	passkeys       = sealedColumn{"profiles", "passkeys"}
-	codeRequest    = sealedColumn{"profiles", "code_request"}
-	usedHosts      = sealedColumn{"profiles", "used_hosts"}
-	landedURL      = sealedColumn{"logins", "landed_url"}
-	signInURL      = sealedColumn{"logins", "sign_in_url"}
-	derivedCheck   = sealedColumn{"logins", "derived_check"}
-	spareCookies   = sealedColumn{"logins", "spare"}
+	egressHost      = sealedColumn{"egress", "host"}
+	egressReason    = sealedColumn{"egress", "reason"}
+	eventReason     = sealedColumn{"events", "reason"}
+	sandboxFailure  = sealedColumn{"sandboxes", "failure"}
+	snapshotHosts   = sealedColumn{"snapshots", "hosts"}
+	profileFailure  = sealedColumn{"profiles", "failure"}
+	passwordOrigin  = sealedColumn{"profiles", "password_origin"}
+	passkeys        = sealedColumn{"profiles", "passkeys"}
+	codeRequest     = sealedColumn{"profiles", "code_request"}
+	usedHosts       = sealedColumn{"profiles", "used_hosts"}
+	landedURL       = sealedColumn{"logins", "landed_url"}
+	signInURL       = sealedColumn{"logins", "sign_in_url"}
+	derivedCheck    = sealedColumn{"logins", "derived_check"}
+	ignoredExpiries = sealedColumn{"logins", "spare"}
 )
 
 const (
 	// sealedPrefix starts an encrypted value, and base64 follows. A value without it is in the clear.
 	sealedPrefix = "sealed/1:"
-	// unreadableText stands for a text that does not open, so that its record can still be listed and deleted.
+	// unreadableText replaces a text that cannot be decrypted, so that its record can still be listed and deleted.
 	unreadableText = "(unreadable: damaged, or encrypted with another key)"
 )
 
 func (c sealedColumn) String() string { return c.table + "." + c.name }
 
-// UseKey gives the store the key for its sealed columns. It must come before any of those is read or written,
-// and before the store is shared.
+// UseKey gives the store the key for its encrypted columns. It must be called before any of them is read or written,
+// and before the store is shared between goroutines.
 func (s *Store) UseKey(key seal.Key) { s.key = columnKey{&key} }
 
-// columnKey adapts fields to their sealed columns. The zero columnKey fails, and never stores in the clear.
+// columnKey encrypts and decrypts columns. The zero columnKey returns errors, and never stores text in the clear.
 type columnKey struct{ key *seal.Key }
 
 // isBlank reports whether a text, or JSON, has nothing to hide.
@@ -64,7 +64,7 @@ func (k columnKey) seal(column sealedColumn, text string) (string, error) {
 	return sealedPrefix + base64.RawStdEncoding.EncodeToString(sealed), nil
 }
 
-// open returns the text in a column's value. If that is damaged, or needs another key, it returns the fallback.
+// open decrypts a stored value. If the value is damaged, or needs another key, it returns the fallback.
 func (k columnKey) open(column sealedColumn, value any, fallback string) (string, error) {
 	var stored sql.NullString
 	if err := stored.Scan(value); err != nil {
@@ -77,62 +77,64 @@ func (k columnKey) open(column sealedColumn, value any, fallback string) (string
 	if k.key == nil {
 		return "", fmt.Errorf("decrypt %s: the store has not been given its key", column)
 	}
-	if sealed, err := base64.RawStdEncoding.DecodeString(encoded); err == nil {
-		if text, err := k.key.Open("column "+column.String(), sealed); err == nil {
-			return string(text), nil
-		}
+	sealed, err := base64.RawStdEncoding.DecodeString(encoded)
+	if err != nil {
+		return fallback, nil
 	}
-	return fallback, nil
-}
-
-// These are like asJSON: they serve both reads and writes.
-type (
-	sealedText struct {
-		key    columnKey
-		column sealedColumn
-		value  *string
+	text, err := k.key.Open("column "+column.String(), sealed)
+	if err != nil {
+		return fallback, nil
 	}
-	sealedJSON struct {
-		key    columnKey
-		column sealedColumn
-		value  any
-		// fallback is the JSON that stands for a value which does not open.
-		fallback string
-	}
-)
-
-func (k columnKey) text(column sealedColumn, value *string) sealedText {
-	return sealedText{k, column, value}
+	return string(text), nil
 }
 
-func (k columnKey) json(column sealedColumn, value any) sealedJSON {
-	return sealedJSON{k, column, value, "null"}
+// text stores a string encrypted.
+func (k columnKey) text(name sealedColumn, field *string) column {
+	return column{sealedCodec{key: k, name: name, inner: plainCodec[string]{field}, fallback: unreadableText}}
 }
 
-// hosts never reads a list that does not open as an empty one: the snapshot would pass for one from before any host.
-func (k columnKey) hosts(value *[]string) sealedJSON {
-	return sealedJSON{k, snapshotHosts, value, `["` + core.UnknownHosts + `"]`}
+// json stores the field that is pointed to as encrypted JSON. A value that cannot be decrypted reads as zero.
+func (k columnKey) json(name sealedColumn, field any) column {
+	return column{sealedCodec{key: k, name: name, inner: jsonCodec{field}, fallback: "null"}}
 }
 
-func (c sealedText) Value() (driver.Value, error) { return c.key.seal(c.column, *c.value) }
-
-func (c sealedText) Scan(value any) (err error) {
-	*c.value, err = c.key.open(c.column, value, unreadableText)
-	return err
+// hosts stores a snapshot's contacted hosts encrypted. A list that cannot be decrypted reads as unknown hosts:
+// an empty list would claim that the snapshot was taken before any host was contacted.
+func (k columnKey) hosts(field *[]string) column {
+	const unknown = `["` + core.UnknownHosts + `"]`
+	return column{sealedCodec{key: k, name: snapshotHosts, inner: jsonCodec{field}, fallback: unknown}}
 }
 
-func (c sealedJSON) Value() (driver.Value, error) {
-	text, err := json.Marshal(c.value)
+// sealedCodec encrypts the text that another codec stores.
+type sealedCodec struct {
+	key   columnKey
+	name  sealedColumn
+	inner codec
+	// fallback is the text that inner is given when the stored value cannot be decrypted.
+	fallback string
+}
+
+func (c sealedCodec) Value() (driver.Value, error) {
+	text, err := c.inner.Value()
 	if err != nil {
 		return nil, err
 	}
-	return c.key.seal(c.column, string(text))
+	return c.key.seal(c.name, text.(string))
 }
 
-func (c sealedJSON) Scan(value any) error {
-	text, err := c.key.open(c.column, value, c.fallback)
+func (c sealedCodec) Scan(stored any) error {
+	text, err := c.key.open(c.name, stored, c.fallback)
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal([]byte(text), c.value)
+	return c.inner.Scan(text)
+}
+
+// HasSealedData reports whether anything that is stored needs the server's key.
+func (s *Store) HasSealedData(ctx context.Context) (bool, error) {
+	return get[bool](ctx, s.reader(), `SELECT EXISTS (SELECT 1 FROM snapshots)
+		OR EXISTS (SELECT 1 FROM secrets)
+		OR EXISTS (SELECT 1 FROM profiles)
+		OR EXISTS (SELECT 1 FROM events WHERE reason LIKE '`+sealedPrefix+`%')
+		OR EXISTS (SELECT 1 FROM sandboxes WHERE ended_at IS NULL AND (length(sealed_env) > 0 OR proxy <> '{}'))`)
 }

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,7 +28,7 @@ func storeChosen(t *testing.T, s *Store) {
 	record := running(t, s, core.Sandbox{ID: "sb", Failure: chosen})
 	check(t, s.SaveEgress(ctx, "sb", []core.Egress{{Host: chosen, Reason: chosen}}, nil))
 	check(t, s.AddEvent(ctx, "sb", core.Event{Reason: chosen}))
-	check(t, take(t, s, record, core.Snapshot{ID: "snap", Hosts: []string{chosen}}))
+	check(t, addSnapshotOf(t, s, record, core.Snapshot{ID: "snap", Hosts: []string{chosen}}))
 	profile := must(s.PutProfile(ctx, "a", "shop", func(p *core.Profile) {
 		p.LoginID, p.Failure, p.PasswordOrigin.Origin = "login", chosen, chosen
 		p.Passkeys.Sites, p.CodeRequest.Prompt = []string{chosen}, chosen
@@ -59,8 +58,8 @@ func storedBytes(t *testing.T, s *Store, path string) (content []byte) {
 	if postgres == nil {
 		return append(must(os.ReadFile(path)), must(os.ReadFile(path+"-wal"))...)
 	}
-	for _, table := range lastingTables {
-		content = fmt.Append(content, must(all(t.Context(), s.db, asID, "SELECT t::text FROM "+table+" t")))
+	for _, table := range importedTables {
+		content = fmt.Append(content, must(list[string](t.Context(), s.reader(), "SELECT t::text FROM "+table+" t")))
 	}
 	return content
 }
@@ -97,7 +96,7 @@ func TestClearTextIsSealedAndLeavesNoTrace(t *testing.T) {
 		if bytes.Contains(storedBytes(t, s, path), []byte(chosen)) {
 			t.Fatal("the database still has the text in the clear")
 		}
-		check(t, s.exec(ctx, "DELETE FROM settings WHERE name = $1", textSealedSetting))
+		check(t, s.execOne(ctx, "DELETE FROM settings WHERE name = $1", textSealedSetting))
 	}
 	if entries := must(s.Egress(ctx, "sb")); len(entries) != 600 || entries[599].Host != chosen {
 		t.Errorf("%d entries are left", len(entries))
@@ -130,7 +129,7 @@ func TestAStoredSecretWithNoHeadersDoesNotGetAnyHeader(t *testing.T) {
 	onlyOnSQLite(t)
 	ctx, path := t.Context(), filepath.Join(t.TempDir(), "old.db")
 	old := must(sql.Open("sqlite", path))
-	must(must(goose.NewProvider(goose.DialectSQLite3, old, must(fs.Sub(migrations, "migrations")))).UpTo(ctx, 10))
+	must(must(goose.NewProvider(goose.DialectSQLite3, old, sqliteMigrations())).UpTo(ctx, 10))
 	_, err := old.ExecContext(ctx, `INSERT INTO tenants (name) VALUES ('a');
 		INSERT INTO secrets VALUES ('a', 'KEY', '["a.example"]', 'null', x'01', 1, 2, FALSE)`)
 	check(t, errors.Join(err, old.Close()))

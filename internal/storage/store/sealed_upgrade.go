@@ -2,10 +2,12 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/jmoiron/sqlx"
 )
 
 const (
@@ -15,23 +17,24 @@ const (
 	sealBatch = 500
 )
 
-// sealedTable is a table that has sealed columns. Its primary key is an id, and in some a number.
+// sealedTable is a table that has encrypted columns.
 type sealedTable struct {
-	name, id, number string
-	columns          []sealedColumn
+	name       string
+	primaryKey []string
+	columns    []sealedColumn
 }
 
 var sealedTables = []sealedTable{
-	{"egress", "sandbox_id", "number", []sealedColumn{egressHost, egressReason}},
-	{"events", "sandbox_id", "number", []sealedColumn{eventReason}},
-	{"sandboxes", "id", "", []sealedColumn{sandboxFailure}},
-	{"snapshots", "id", "", []sealedColumn{snapshotHosts}},
-	{"profiles", "id", "", []sealedColumn{profileFailure, passwordOrigin, passkeys, codeRequest, usedHosts}},
-	{"logins", "id", "", []sealedColumn{landedURL, signInURL, derivedCheck, spareCookies}},
+	{"egress", []string{"sandbox_id", "number"}, []sealedColumn{egressHost, egressReason}},
+	{"events", []string{"sandbox_id", "number"}, []sealedColumn{eventReason}},
+	{"sandboxes", []string{"id"}, []sealedColumn{sandboxFailure}},
+	{"snapshots", []string{"id"}, []sealedColumn{snapshotHosts}},
+	{"profiles", []string{"id"}, []sealedColumn{profileFailure, passwordOrigin, passkeys, codeRequest, usedHosts}},
+	{"logins", []string{"id"}, []sealedColumn{landedURL, signInURL, derivedCheck, ignoredExpiries}},
 }
 
-// SealClearText encrypts what a database from before its columns were sealed has in the clear.
-// No migration can, since SQL lacks the key. If it is cut short, it can be run again; once it is done, it does nothing.
+// SealClearText encrypts the text that an older Cubby stored in the clear. No migration can, since SQL lacks the key.
+// If it is interrupted, it can be run again. Once it has finished, it does nothing.
 func (s *Store) SealClearText(ctx context.Context) error {
 	if _, err := s.Setting(ctx, textSealedSetting); !errors.Is(err, ErrNotFound) {
 		return err
@@ -42,112 +45,130 @@ func (s *Store) SealClearText(ctx context.Context) error {
 		}
 	}
 	if err := s.eraseFreeSpace(ctx); err != nil {
-		return fmt.Errorf("erase the database's free space: %w", explain(err))
+		return fmt.Errorf("erase the database's free space: %w", explainFullDisk(err))
 	}
 	return s.SetSetting(ctx, textSealedSetting, "yes")
 }
 
-// storedRow is a row's primary key, and its sealed columns as they are stored.
-type storedRow struct {
-	id     string
-	number int64
-	texts  []string
-}
-
-func (t sealedTable) keyColumns() []string { return strings.Fields(t.id + " " + t.number) }
-
-func (t sealedTable) keyFields(row *storedRow) []any {
-	return []any{&row.id, &row.number}[:len(t.keyColumns())]
-}
-
-func (t sealedTable) textFields(row *storedRow) []any {
-	if row.texts == nil {
-		row.texts = make([]string, len(t.columns))
-	}
-	fields := make([]any, len(row.texts))
-	for i := range row.texts {
-		fields[i] = &row.texts[i]
-	}
-	return fields
-}
-
-func (t sealedTable) fields(row *storedRow) []any {
-	return append(t.textFields(row), t.keyFields(row)...)
-}
-
-func (t sealedTable) textColumns() string {
-	names := make([]string, len(t.columns))
-	for i, column := range t.columns {
-		names[i] = column.name
-	}
-	return strings.Join(names, ", ")
-}
+// rawRow has a row's stored values, by column name.
+type rawRow = map[string]any
 
 func (s *Store) sealTable(ctx context.Context, table sealedTable) error {
-	key := strings.Join(table.keyColumns(), ", ")
-	nextBatch := fmt.Sprintf("SELECT %s, %s FROM %s WHERE (%[2]s) > (%[4]s) ORDER BY %[2]s LIMIT %[5]d",
-		table.textColumns(), key, table.name, places(len(table.keyColumns())), sealBatch)
-	var last storedRow
+	// This sorts before every primary key.
+	last := rawRow{"id": "", "sandbox_id": "", "number": 0}
 	for ctx.Err() == nil {
-		var rows []storedRow
-		err := s.write(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
-			if rows, err = all(ctx, tx, table.fields, nextBatch, table.keyFields(&last)...); err != nil {
-				return err
+		rows, err := writeReturning(ctx, s, func(ctx context.Context, tx querier) ([]rawRow, error) {
+			rows, err := table.batchAfter(ctx, tx, last)
+			if err != nil {
+				return nil, err
 			}
-			return s.sealRows(ctx, tx, table, rows)
+			return rows, table.sealRows(ctx, tx, rows)
 		})
-		if err != nil || len(rows) < sealBatch {
+		if err != nil {
 			return err
+		}
+		if len(rows) < sealBatch {
+			return nil
 		}
 		last = rows[len(rows)-1]
 	}
 	return context.Cause(ctx)
 }
 
-func (s *Store) sealRows(ctx context.Context, tx *sql.Tx, table sealedTable, rows []storedRow) error {
-	save, err := tx.PrepareContext(ctx, update(table.name, table.textColumns(), table.keyColumns()...))
-	if err != nil {
-		return err
+func (t sealedTable) columnNames() []string {
+	names := make([]string, len(t.columns))
+	for i, column := range t.columns {
+		names[i] = column.name
 	}
-	defer save.Close()
+	return names
+}
+
+// compareKey returns a condition such as "(a, b) > (:a, :b)" on the primary key.
+func (t sealedTable) compareKey(operator string) string {
+	return fmt.Sprintf("(%s) %s (:%s)", strings.Join(t.primaryKey, ", "), operator, strings.Join(t.primaryKey, ", :"))
+}
+
+// batchAfter returns the primary key and the encrypted columns of the rows that follow last.
+func (t sealedTable) batchAfter(ctx context.Context, tx querier, last rawRow) ([]rawRow, error) {
+	columns := strings.Join(slices.Concat(t.primaryKey, t.columnNames()), ", ")
+	query := fmt.Sprintf("SELECT %s FROM %s WHERE %s ORDER BY %s LIMIT %d",
+		columns, t.name, t.compareKey(">"), strings.Join(t.primaryKey, ", "), sealBatch)
+	rows, err := sqlx.NamedQueryContext(ctx, tx.db, query, last)
+	if err != nil {
+		return nil, statementError(query, err)
+	}
+	defer rows.Close()
+	var batch []rawRow
+	for rows.Next() {
+		row := rawRow{}
+		if err := rows.MapScan(row); err != nil {
+			return nil, statementError(query, err)
+		}
+		batch = append(batch, row)
+	}
+	return batch, rows.Err()
+}
+
+func (t sealedTable) sealRows(ctx context.Context, tx querier, rows []rawRow) error {
+	statement := "UPDATE " + t.name + " SET " + assignments(t.columnNames()) + " WHERE " + t.compareKey("=")
+	update, err := tx.db.PrepareNamedContext(ctx, statement)
+	if err != nil {
+		return statementError(statement, err)
+	}
+	defer update.Close()
 	for _, row := range rows {
-		changed := false
-		for i, text := range row.texts {
-			if isBlank(text) || strings.HasPrefix(text, sealedPrefix) {
-				continue
-			}
-			if row.texts[i], err = s.key.seal(table.columns[i], text); err != nil {
-				return err
-			}
-			changed = true
+		changed, err := t.sealRow(tx.key, row)
+		if err != nil {
+			return err
 		}
 		if !changed {
 			continue
 		}
-		if _, err := save.ExecContext(ctx, table.fields(&row)...); err != nil {
-			return err
+		if _, err := update.ExecContext(ctx, row); err != nil {
+			return statementError(statement, err)
 		}
 	}
 	return nil
 }
 
+// sealRow encrypts a row's clear values in place.
+func (t sealedTable) sealRow(key columnKey, row rawRow) (changed bool, err error) {
+	for _, column := range t.columns {
+		var text string
+		if err := plain(&text).Scan(row[column.name]); err != nil {
+			return false, fmt.Errorf("read %s: %w", column, err)
+		}
+		if isBlank(text) || strings.HasPrefix(text, sealedPrefix) {
+			continue
+		}
+		row[column.name], err = key.seal(column, text)
+		if err != nil {
+			return false, err
+		}
+		changed = true
+	}
+	return changed, nil
+}
+
 // eraseFreeSpace rewrites the database's files, which keep the old text of rows that were changed or deleted.
 func (s *Store) eraseFreeSpace(ctx context.Context) error {
-	if s.db.postgres {
+	// VACUUM cannot run in a transaction.
+	db := querier{db: s.db}
+	if s.isPostgres {
 		for _, table := range sealedTables {
 			// ANALYZE replaces the planner's samples of each column.
-			if _, err := s.db.ExecContext(ctx, "VACUUM (FULL, ANALYZE) "+table.name); err != nil {
+			if err := db.exec(ctx, "VACUUM (FULL, ANALYZE) "+table.name); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	if _, err := s.db.ExecContext(ctx, "VACUUM"); err != nil {
+	if err := db.exec(ctx, "VACUUM"); err != nil {
 		return err
 	}
 	var busy, frames, moved int
 	if err := s.db.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &frames, &moved); err != nil {
-		return err
+		return fmt.Errorf("truncate the write-ahead log: %w", err)
 	}
 	if busy != 0 {
 		return errors.New("another program is reading the database")

@@ -2,50 +2,70 @@ package store
 
 import (
 	"context"
-	"database/sql"
 
 	"cubby/internal/core"
 )
 
-const (
-	secretColumns = "tenant, name, hosts, headers, sealed_value, created_at, updated_at, login, any_header, sealed_earlier"
-	selectSecrets = "SELECT " + secretColumns + " FROM secrets "
-)
+type secretRow struct {
+	Tenant        column `db:"tenant"`
+	Name          column `db:"name"`
+	Hosts         column `db:"hosts"`
+	Headers       column `db:"headers"`
+	AnyHeader     column `db:"any_header"`
+	Login         column `db:"login"`
+	SealedValue   column `db:"sealed_value"`
+	SealedEarlier column `db:"sealed_earlier"`
+	CreatedAt     column `db:"created_at"`
+	UpdatedAt     column `db:"updated_at"`
+}
 
-func secretFields(s *core.Secret) []any {
-	return []any{
-		&s.Tenant, &s.Name, asJSON{&s.Hosts}, asJSON{&s.Headers}, &s.SealedValue,
-		asTime{&s.CreatedAt}, asTime{&s.UpdatedAt}, &s.Login, &s.AnyHeader, &s.SealedEarlier,
+func bindSecret(_ columnKey, s *core.Secret) secretRow {
+	return secretRow{
+		Tenant:        plain(&s.Tenant),
+		Name:          plain(&s.Name),
+		Hosts:         asJSON(&s.Hosts),
+		Headers:       asJSON(&s.Headers),
+		AnyHeader:     plain(&s.AnyHeader),
+		Login:         plain(&s.Login),
+		SealedValue:   plain(&s.SealedValue),
+		SealedEarlier: plain(&s.SealedEarlier),
+		CreatedAt:     asTime(&s.CreatedAt),
+		UpdatedAt:     asTime(&s.UpdatedAt),
 	}
 }
 
-// PutSecret adds a secret, or replaces all of one.
+var (
+	secretTable  = newTable("secrets", bindSecret)
+	upsertSecret = insertStatement("secrets", secretRow{}) +
+		" ON CONFLICT (tenant, name) DO UPDATE SET " + assignments(columnNames(secretRow{}))
+)
+
+// PutSecret adds a secret, or replaces every field of the secret with that name.
 func (s *Store) PutSecret(ctx context.Context, secret core.Secret) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		var others int
-		if err := tx.QueryRowContext(ctx, "SELECT COUNT(*) FROM secrets WHERE tenant = $1 AND name <> $2", secret.Tenant, secret.Name).Scan(&others); err != nil {
+	return s.write(ctx, func(ctx context.Context, tx querier) error {
+		const countOthers = "SELECT COUNT(*) FROM secrets WHERE tenant = $1 AND name <> $2"
+		others, err := get[int](ctx, tx, countOthers, secret.Tenant, secret.Name)
+		if err != nil {
 			return err
 		}
 		if others >= core.MaxSecretsPerTenant {
 			return core.Errorf(core.CodeTooLarge, "a tenant keeps at most %d secrets; delete one", core.MaxSecretsPerTenant)
 		}
-		return requireRow(tx.ExecContext(ctx, insert("secrets", secretColumns)+` ON CONFLICT (tenant, name) DO UPDATE SET
-			hosts = $3, headers = $4, sealed_value = $5, created_at = $6, updated_at = $7,
-			login = $8, any_header = $9, sealed_earlier = $10`, secretFields(&secret)...))
+		return tx.execNamed(ctx, upsertSecret, bindSecret(tx.key, &secret))
 	})
 }
 
 // Secret returns one of a tenant's secrets.
 func (s *Store) Secret(ctx context.Context, tenant, name string) (core.Secret, error) {
-	return one(ctx, s.db, secretFields, selectSecrets+"WHERE tenant = $1 AND name = $2", tenant, name)
+	return secretTable.get(ctx, s.reader(), "WHERE tenant = $1 AND name = $2", tenant, name)
 }
 
-// Secrets returns a tenant's secrets by name.
+// Secrets returns a tenant's secrets, by name.
 func (s *Store) Secrets(ctx context.Context, tenant string) ([]core.Secret, error) {
-	return all(ctx, s.db, secretFields, selectSecrets+"WHERE tenant = $1 ORDER BY name", tenant)
+	return secretTable.list(ctx, s.reader(), "WHERE tenant = $1 ORDER BY name", tenant)
 }
 
 // DeleteSecret removes a secret.
 func (s *Store) DeleteSecret(ctx context.Context, tenant, name string) error {
-	return s.exec(ctx, "DELETE FROM secrets WHERE tenant = $1 AND name = $2", tenant, name)
+	return s.execOne(ctx, "DELETE FROM secrets WHERE tenant = $1 AND name = $2", tenant, name)
 }

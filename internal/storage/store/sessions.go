@@ -2,26 +2,13 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"time"
 
 	"cubby/internal/core"
 )
 
-// maxSessions is how many of a key's are kept: those that last longest.
+// maxSessions is how many sessions of one API key are kept: those that expire last.
 const maxSessions = 100
-
-// AddSession saves the hash of a sign-in to the console, and forgets those that have expired. With no origin it is a ticket.
-func (s *Store) AddSession(ctx context.Context, secret, keyID, origin string, expiresAt time.Time) error {
-	now := time.Now()
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, `DELETE FROM sessions WHERE expires_at <= $1 OR (key_id = $2 AND hash NOT IN
-			(SELECT hash FROM sessions WHERE key_id = $2 ORDER BY expires_at DESC LIMIT $3))`, asTime{&now}, keyID, maxSessions-1); err != nil {
-			return err
-		}
-		return requireRow(tx.ExecContext(ctx, insert("sessions", "hash, key_id, origin, expires_at"), hashKey(secret), keyID, origin, asTime{&expiresAt}))
-	})
-}
 
 // Session is a sign-in to the console.
 type Session struct {
@@ -29,24 +16,51 @@ type Session struct {
 	Origin string
 }
 
-// Session returns one that has not expired, and is no ticket.
-func (s *Store) Session(ctx context.Context, secret string) (Session, error) {
-	now := time.Now()
-	return one(ctx, s.db, func(session *Session) []any { return append(keyFields(&session.Key), &session.Origin) },
-		"SELECT "+keyColumns+", origin FROM sessions JOIN api_keys ON id = key_id WHERE sessions.hash = $1 AND origin <> '' AND expires_at > $2", hashKey(secret), asTime{&now})
+type sessionRow struct {
+	keyRow
+	Origin column `db:"origin"`
 }
 
-// TakeTicket uses one up, and returns the id of its key.
+func bindSession(key columnKey, s *Session) sessionRow {
+	return sessionRow{
+		keyRow: bindKey(key, &s.Key),
+		Origin: plain(&s.Origin),
+	}
+}
+
+var sessionTable = newTable("sessions JOIN api_keys ON id = key_id", bindSession)
+
+// AddSession saves the hash of a sign-in to the console, and deletes the sessions that have expired.
+// A session with no origin is a ticket, which can be exchanged once for a real session.
+func (s *Store) AddSession(ctx context.Context, secret, keyID, origin string, expiresAt time.Time) error {
+	now := time.Now()
+	return s.write(ctx, func(ctx context.Context, tx querier) error {
+		const prune = `DELETE FROM sessions WHERE expires_at <= $1 OR (key_id = $2 AND hash NOT IN
+			(SELECT hash FROM sessions WHERE key_id = $2 ORDER BY expires_at DESC LIMIT $3))`
+		if err := tx.exec(ctx, prune, millis(now), keyID, maxSessions-1); err != nil {
+			return err
+		}
+		return tx.exec(ctx, "INSERT INTO sessions (hash, key_id, origin, expires_at) VALUES ($1, $2, $3, $4)",
+			hashKey(secret), keyID, origin, millis(expiresAt))
+	})
+}
+
+// Session returns the session that a secret opens, unless it has expired or is a ticket.
+func (s *Store) Session(ctx context.Context, secret string) (Session, error) {
+	const clauses = "WHERE sessions.hash = $1 AND origin <> '' AND expires_at > $2"
+	return sessionTable.get(ctx, s.reader(), clauses, hashKey(secret), millis(time.Now()))
+}
+
+// TakeTicket uses up a ticket, and returns the id of its API key.
 func (s *Store) TakeTicket(ctx context.Context, secret string) (keyID string, err error) {
 	now := time.Now()
-	err = s.write(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
-		keyID, err = one(ctx, tx, asID, "DELETE FROM sessions WHERE hash = $1 AND origin = '' AND expires_at > $2 RETURNING key_id", hashKey(secret), asTime{&now})
-		return err
+	return writeReturning(ctx, s, func(ctx context.Context, tx querier) (string, error) {
+		const statement = "DELETE FROM sessions WHERE hash = $1 AND origin = '' AND expires_at > $2 RETURNING key_id"
+		return get[string](ctx, tx, statement, hashKey(secret), millis(now))
 	})
-	return keyID, err
 }
 
-// DeleteSession signs out.
+// DeleteSession signs a session out.
 func (s *Store) DeleteSession(ctx context.Context, secret string) error {
-	return s.exec(ctx, "DELETE FROM sessions WHERE hash = $1", hashKey(secret))
+	return s.execOne(ctx, "DELETE FROM sessions WHERE hash = $1", hashKey(secret))
 }

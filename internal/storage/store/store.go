@@ -1,34 +1,32 @@
 // Package store keeps Cubby's records: a single host's in SQLite, and a fleet's in PostgreSQL.
 //
-// Data is written and synced before the record that names it, and a record is
-// removed before its data. After a crash there may be data with no record, which
-// the next start removes, but never a record with no data.
+// Data is written and synced before the record that names it, and a record is removed before its data. After a crash
+// there may be data with no record, which the next start removes, but never a record with no data.
+//
+// To add a column:
+//
+//  1. Add a migration, in SQLite's dialect, with the type in capitals: TEXT, BIGINT, BOOLEAN or BLOB.
+//  2. Add a tagged field to the table's row type, such as sandboxRow.
+//  3. Bind that field to the record's field in the function beside the row type, such as bindSandbox.
+//
+// The round-trip test fills the new field by itself. Run it with UPDATE_GOLDEN=1, and check the line that it adds.
 package store
 
 import (
 	"context"
-	"database/sql"
-	"database/sql/driver"
-	"embed"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"slices"
-	"strings"
-	"time"
 
+	"github.com/jmoiron/sqlx"
 	"github.com/pressly/goose/v3"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"cubby/internal/core"
 )
-
-//go:embed migrations
-var migrations embed.FS
 
 var (
 	// ErrNotFound means that the record does not exist.
@@ -41,22 +39,21 @@ var (
 
 // Store is the database. It is safe for concurrent use.
 type Store struct {
-	db  *database
-	key columnKey
-	// These are set only in a fleet. No other work can keep a lease waiting for the pulse.
-	pulse       *sql.DB
-	pruner      *tokenPruner
+	db         *sqlx.DB
+	key        columnKey
+	isPostgres bool
+
+	// leaseDB is a connection for lease renewals alone, so that no other work can delay one. It is nil on SQLite.
+	leaseDB *sqlx.DB
+	// pruner is nil on SQLite.
+	pruner *tokenPruner
+	// host is this host's name in its fleet, and epoch is new each time that it joins. Join sets both.
 	host, epoch string
 }
 
-type database struct {
-	*sql.DB
-	postgres bool
-}
-
-// Open opens or makes the database at path, which must be absolute, and brings its schema up to date.
+// Open opens or creates the SQLite database at path, which must be absolute, and brings its schema up to date.
 func Open(ctx context.Context, path string) (*Store, error) {
-	// SQLite would make it readable by all, and gives its side files the same mode.
+	// SQLite would create the file readable by all, and gives its side files the same mode.
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
@@ -64,235 +61,131 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if err := file.Close(); err != nil {
 		return nil, err
 	}
-	options := url.Values{"_txlock": {"immediate"}, "_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)"}}
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}).String())
+	options := url.Values{
+		"_txlock": {"immediate"},
+		"_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)"},
+	}
+	address := url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}
+	db, err := sqlx.Open("sqlite", address.String())
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	// Statements are short, and one connection queues them fairly, where SQLite's lock would poll.
 	db.SetMaxOpenConns(1)
-	files, err := fs.Sub(migrations, "migrations")
-	var provider *goose.Provider
-	if err == nil {
-		provider, err = goose.NewProvider(goose.DialectSQLite3, db, files)
-	}
-	if err == nil {
-		err = migrate(ctx, provider)
-	}
-	if err != nil {
+	if err := migrateSQLite(ctx, db); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
 	}
-	return &Store{db: &database{DB: db}}, nil
+	return &Store{db: db}, nil
 }
 
-func migrate(ctx context.Context, provider *goose.Provider) error {
-	current, newest, err := provider.GetVersions(ctx)
+func migrateSQLite(ctx context.Context, db *sqlx.DB) error {
+	provider, err := goose.NewProvider(goose.DialectSQLite3, db.DB, sqliteMigrations())
 	if err != nil {
-		return err
+		return fmt.Errorf("load the migrations: %w", err)
 	}
-	if current > newest {
-		return fmt.Errorf("its schema is version %d, and this Cubby knows up to %d; upgrade it", current, newest)
-	}
-	_, err = provider.Up(ctx)
-	return err
+	return migrate(ctx, provider)
 }
 
 // Close closes the database.
 func (s *Store) Close() error {
-	if s.pulse != nil {
-		s.pruner.close()
-		return errors.Join(s.db.Close(), s.pulse.Close())
+	if !s.isPostgres {
+		return s.db.Close()
 	}
-	return s.db.Close()
+	s.pruner.close()
+	return errors.Join(s.db.Close(), s.leaseDB.Close())
 }
 
-// write runs change in a transaction. It is not cancelled with its caller, who
-// could not tell then whether it had been made. Change may be run more than once.
-func (s *Store) write(ctx context.Context, change func(context.Context, *sql.Tx) error) error {
+// reader returns a querier for reads outside a transaction. On PostgreSQL it retries through an outage.
+func (s *Store) reader() querier {
+	return querier{db: s.db, key: s.key, retriesReads: s.isPostgres}
+}
+
+func (s *Store) inTransaction(tx *sqlx.Tx) querier { return querier{db: tx, key: s.key} }
+
+// write runs change in a transaction. On PostgreSQL it may run change more than once.
+// The caller's context does not cancel a write, since the caller could not then tell whether it had been made.
+func (s *Store) write(ctx context.Context, change func(context.Context, querier) error) error {
 	ctx = context.WithoutCancel(ctx)
-	if s.db.postgres {
+	if s.isPostgres {
 		return s.writePostgres(ctx, change)
 	}
-	tx, err := s.db.BeginTx(ctx, nil)
+	return explainFullDisk(s.writeSQLite(ctx, change))
+}
+
+func (s *Store) writeSQLite(ctx context.Context, change func(context.Context, querier) error) error {
+	tx, err := s.db.BeginTxx(ctx, nil)
 	if err != nil {
-		return explain(err)
+		return fmt.Errorf("begin a transaction: %w", err)
 	}
-	if err := change(ctx, tx); err != nil {
+	if err := change(ctx, s.inTransaction(tx)); err != nil {
 		_ = tx.Rollback() // after some errors SQLite has rolled back already
-		return explain(err)
+		return err
 	}
-	return explain(tx.Commit())
+	if err := tx.Commit(); err != nil {
+		return fmt.Errorf("commit: %w", err)
+	}
+	return nil
 }
 
-// exec runs one statement, and returns ErrNotFound if it touched no row.
+// exec writes with one statement, which may match no row.
 func (s *Store) exec(ctx context.Context, statement string, args ...any) error {
-	return s.write(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		return requireRow(tx.ExecContext(ctx, statement, args...))
-	})
+	return s.write(ctx, func(ctx context.Context, tx querier) error { return tx.exec(ctx, statement, args...) })
 }
 
-// execIf runs one conditional statement, and returns ErrConflict if it touched no row.
+// execOne writes with one statement, and returns ErrNotFound if that matches no row.
+func (s *Store) execOne(ctx context.Context, statement string, args ...any) error {
+	return s.write(ctx, func(ctx context.Context, tx querier) error { return tx.execOne(ctx, statement, args...) })
+}
+
+// execIf writes with one conditional statement, and returns ErrConflict if that matches no row.
 func (s *Store) execIf(ctx context.Context, statement string, args ...any) error {
-	return asConflict(s.exec(ctx, statement, args...))
+	return s.write(ctx, func(ctx context.Context, tx querier) error { return tx.execIf(ctx, statement, args...) })
 }
 
-// asConflict is for a conditional write, where no matching row means that the condition does not hold.
-func asConflict(err error) error {
-	if errors.Is(err, ErrNotFound) {
-		return ErrConflict
-	}
-	return err
+// writeReturning is write for a change that has a result.
+func writeReturning[T any](ctx context.Context, s *Store, change func(context.Context, querier) (T, error)) (T, error) {
+	var result T
+	err := s.write(ctx, func(ctx context.Context, tx querier) (err error) {
+		result, err = change(ctx, tx)
+		return err
+	})
+	return result, err
 }
 
-// inBatches runs statements for each of many ids, a few in each transaction.
-func (s *Store) inBatches(ctx context.Context, ids []string, statements ...string) error {
+// execInBatches runs statements with each of many ids as $1, with a few ids in each transaction.
+func (s *Store) execInBatches(ctx context.Context, ids []string, statements ...string) error {
 	for batch := range slices.Chunk(ids, 100) {
-		if err := s.write(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
-			for i := 0; i < len(batch) && err == nil; i++ {
-				err = runAll(ctx, tx, []any{batch[i]}, statements...)
+		err := s.write(ctx, func(ctx context.Context, tx querier) error {
+			for _, id := range batch {
+				if err := tx.execAll(ctx, statements, id); err != nil {
+					return err
+				}
 			}
-			return err
-		}); err != nil {
+			return nil
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func sqlTime(at time.Time) string { return fmt.Sprint(at.UnixMilli()) }
-
-func requireRow(result sql.Result, err error) error {
-	if err != nil {
-		return err
+func sqliteCode(err error) int {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		return failure.Code()
 	}
-	count, err := result.RowsAffected()
-	if err == nil && count == 0 {
-		return ErrNotFound
+	return sqlite3.SQLITE_OK
+}
+
+func explainFullDisk(err error) error {
+	if sqliteCode(err) == sqlite3.SQLITE_FULL {
+		return core.Errorf(core.CodeHostDiskFull,
+			"the host's disk is full, so the server cannot save its records; free some space there")
 	}
 	return err
 }
 
-func explain(err error) error {
-	if failure, ok := errors.AsType[*sqlite.Error](err); ok && failure.Code() == sqlite3.SQLITE_FULL {
-		return core.Errorf(core.CodeHostDiskFull, "the host's disk is full, so the server cannot save its records; free some space there")
-	}
-	return err
-}
-
-// ifDuplicate replaces the error of a unique index.
-func ifDuplicate(err, replacement error) error {
-	if failure, ok := errors.AsType[*sqlite.Error](err); (ok && failure.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE) || stateOf(err) == "23505" {
-		return replacement
-	}
-	return err
-}
-
-// querier is the database, or a transaction.
-type querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-}
-
-func asID(id *string) []any { return []any{id} }
-
-// all runs a query. Fields gives the places that a row's columns go to.
-func all[T any](ctx context.Context, from querier, fields func(*T) []any, query string, args ...any) (list []T, err error) {
-	if db, ok := from.(*database); ok && db.postgres {
-		err = patiently(ctx, func(ctx context.Context) error {
-			list, err = all(ctx, db.DB, fields, query, args...)
-			return err
-		})
-		return list, err
-	}
-	rows, err := from.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var item T
-		if err := rows.Scan(fields(&item)...); err != nil {
-			return nil, err
-		}
-		list = append(list, item)
-	}
-	return list, rows.Err()
-}
-
-func one[T any](ctx context.Context, from querier, fields func(*T) []any, query string, args ...any) (item T, err error) {
-	list, err := all(ctx, from, fields, query, args...)
-	if err != nil {
-		return item, err
-	}
-	if len(list) == 0 {
-		return item, ErrNotFound
-	}
-	return list[0], nil
-}
-
-// These adapt a field to its column in both directions, so that one list of fields serves reads and writes.
-type (
-	asJSON     struct{ value any }
-	asTime     struct{ value *time.Time }
-	asDuration struct{ value *time.Duration }
-)
-
-func (c asJSON) Value() (driver.Value, error) {
-	text, err := json.Marshal(c.value)
-	return string(text), err
-}
-
-func (c asJSON) Scan(column any) error {
-	var text sql.NullString
-	if err := text.Scan(column); err != nil {
-		return err
-	}
-	return json.Unmarshal([]byte(text.String), c.value)
-}
-
-func (c asTime) Value() (driver.Value, error) {
-	if c.value.IsZero() {
-		return int64(0), nil
-	}
-	return c.value.UnixMilli(), nil
-}
-
-func (c asTime) Scan(column any) error {
-	var milliseconds sql.NullInt64
-	err := milliseconds.Scan(column)
-	if *c.value = (time.Time{}); milliseconds.Int64 != 0 {
-		*c.value = time.UnixMilli(milliseconds.Int64).UTC()
-	}
-	return err
-}
-
-func (c asDuration) Value() (driver.Value, error) { return c.value.Milliseconds(), nil }
-
-func (c asDuration) Scan(column any) error {
-	var milliseconds sql.NullInt64
-	err := milliseconds.Scan(column)
-	*c.value = time.Duration(milliseconds.Int64) * time.Millisecond
-	return err
-}
-
-// insert returns a statement that inserts the comma-separated columns.
-func insert(table, columns string) string {
-	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", table, columns, places(strings.Count(columns, ",")+1))
-}
-
-func places(count int) string {
-	list := make([]string, count)
-	for i := range list {
-		list[i] = fmt.Sprint("$", i+1)
-	}
-	return strings.Join(list, ", ")
-}
-
-// update returns a statement that sets the comma-separated columns, in the rows that match on the others.
-func update(table, columns string, matching ...string) string {
-	terms := append(strings.Split(columns, ","), matching...)
-	for i, column := range terms {
-		terms[i] = fmt.Sprintf("%s = $%d", column, i+1)
-	}
-	set := len(terms) - len(matching)
-	return fmt.Sprintf("UPDATE %s SET %s WHERE %s", table, strings.Join(terms[:set], ","), strings.Join(terms[set:], " AND "))
+// isDuplicate reports whether a unique index refused a write.
+func isDuplicate(err error) bool {
+	return sqliteCode(err) == sqlite3.SQLITE_CONSTRAINT_UNIQUE || sqlState(err) == uniqueViolation
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -18,7 +17,7 @@ import (
 	"cubby/internal/core"
 )
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -49,7 +48,7 @@ func TestOlderSchemaIsMigratedAndKeepsItsRecords(t *testing.T) {
 	onlyOnSQLite(t)
 	ctx, path := t.Context(), filepath.Join(t.TempDir(), "old.db")
 	old := must(sql.Open("sqlite", path))
-	must(must(goose.NewProvider(goose.DialectSQLite3, old, must(fs.Sub(migrations, "migrations")))).UpTo(ctx, 1))
+	must(must(goose.NewProvider(goose.DialectSQLite3, old, sqliteMigrations())).UpTo(ctx, 1))
 	must(old.ExecContext(ctx, `INSERT INTO tenants (name) VALUES ('a');
 		INSERT INTO generations VALUES ('g', 'i', '', 1, 2, 3, 'qemu', 'kvm', 't');
 		INSERT INTO sandboxes VALUES ('sb', 'a', 'running', '', 'base', 'g', 1, 2, 3, 'qemu', 'kvm', 't', 0, 0, 1, 'r', '{}', '{}', 1000, 5, NULL);
