@@ -18,7 +18,6 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"cubby/internal/core"
-	"cubby/internal/fleet"
 	"cubby/internal/host/capacity"
 	"cubby/internal/machine/image"
 	"cubby/internal/machine/instance"
@@ -27,6 +26,14 @@ import (
 	"cubby/internal/storage/store"
 	"cubby/internal/sys/disk"
 )
+
+// Fleet is what a catalog needs of the other hosts.
+type Fleet interface {
+	// Lock waits for the lock of a name, which one host of the fleet holds at a time.
+	Lock(ctx context.Context, name string) (unlock func(), err error)
+	// Elsewhere reports whether a host that a record names is another than this one.
+	Elsewhere(host string) bool
+}
 
 // Config is what a catalog works with.
 type Config struct {
@@ -45,8 +52,8 @@ type Config struct {
 	Authority string
 	// BrowserSize is the size of the browser template.
 	BrowserSize core.Size
-	// Fleet is nil for a host that is by itself, and Vault for one with no bucket.
-	Fleet *fleet.Member
+	Fleet       Fleet
+	// Vault is nil for a host with no bucket.
 	Vault *chunkstore.Vault
 }
 
@@ -179,7 +186,7 @@ func (c *Catalog) Get(ctx context.Context, tenant, name string) (Entry, error) {
 		}
 	} else if job != nil {
 		entry.Status = Building
-	} else if bakes, _ := c.bakesOf(ctx, record); slices.ContainsFunc(bakes, func(b store.Bake) bool { return b.Host != c.Fleet.Name }) {
+	} else if c.bakedElsewhere(ctx, record) {
 		entry.Status = Ready // on another host, to which its creates go
 	}
 	return entry, nil

@@ -22,11 +22,20 @@ const (
 	unusedGrace = 10 * time.Minute
 )
 
+// sharesRecords reports whether other hosts use the same database. Each then records its own bake of a template.
+func (c *Catalog) sharesRecords() bool { return c.Store.HostName() != "" }
+
+// bakedElsewhere reports whether another host has the template ready.
+func (c *Catalog) bakedElsewhere(ctx context.Context, t core.Template) bool {
+	bakes, _ := c.bakesOf(ctx, t) // only a status depends on them
+	return slices.ContainsFunc(bakes, func(bake store.Bake) bool { return c.Fleet.Elsewhere(bake.Host) })
+}
+
 // ownBake returns a template with the generation that this host of a fleet uses, if it has one. Hosts that differ cannot share one.
 func (c *Catalog) ownBake(ctx context.Context, t core.Template) (core.Template, error) {
 	bakes, err := c.bakesOf(ctx, t)
 	for _, bake := range bakes {
-		if bake.Host == c.Fleet.Name {
+		if !c.Fleet.Elsewhere(bake.Host) {
 			t.ImageID, t.GenerationID = bake.ImageID, bake.GenerationID
 		}
 	}
@@ -34,7 +43,7 @@ func (c *Catalog) ownBake(ctx context.Context, t core.Template) (core.Template, 
 }
 
 func (c *Catalog) bakesOf(ctx context.Context, t core.Template) ([]store.Bake, error) {
-	if c.Fleet == nil {
+	if !c.sharesRecords() {
 		return nil, nil
 	}
 	bakes, err := c.Store.Bakes(ctx, t.Tenant, t.Name)
@@ -71,7 +80,7 @@ func (c *Catalog) adopt(ctx context.Context, job *Job, t core.Template) (bool, e
 			return false, err
 		} else if err != nil {
 			job.log("It cannot be used: " + err.Error())
-		} else if fits && c.Fleet != nil {
+		} else if fits && c.sharesRecords() {
 			return true, c.keepBake(ctx, t, nil)
 		} else if fits {
 			return true, nil
@@ -98,7 +107,7 @@ func (c *Catalog) fetchIfFit(ctx context.Context, t core.Template, generation co
 
 // keepBake stores the outcome of preparing a template, as against building it.
 func (c *Catalog) keepBake(ctx context.Context, t core.Template, generation *core.Generation) error {
-	if c.Fleet == nil {
+	if !c.sharesRecords() {
 		return c.Store.PutTemplate(ctx, t, generation)
 	}
 	// If it has been built again or deleted, whoever waits for this finds that.
@@ -183,5 +192,5 @@ func (c *Catalog) mayCollect(id string, stillUnused map[string]time.Time) bool {
 		since = time.Now()
 	}
 	stillUnused[id] = since
-	return c.pins[id] == 0 && (c.Fleet == nil || time.Since(since) > unusedGrace)
+	return c.pins[id] == 0 && (!c.sharesRecords() || time.Since(since) > unusedGrace)
 }
