@@ -11,6 +11,8 @@ import (
 )
 
 // BrowserSettings are how a sandbox's browsers present themselves. A zero field is the browser's own choice.
+//
+// A profile's digest prints this struct with its field names, so neither those nor their order may change.
 type BrowserSettings struct {
 	Timezone string `json:"timezone,omitempty"`
 	Locale   string `json:"locale,omitempty"`
@@ -20,13 +22,17 @@ type BrowserSettings struct {
 
 // Or fills the fields that are zero from fallback.
 func (s BrowserSettings) Or(fallback BrowserSettings) BrowserSettings {
-	return BrowserSettings{cmp.Or(s.Timezone, fallback.Timezone), cmp.Or(s.Locale, fallback.Locale), cmp.Or(s.Width, fallback.Width), cmp.Or(s.Height, fallback.Height)}
+	return BrowserSettings{
+		Timezone: cmp.Or(s.Timezone, fallback.Timezone),
+		Locale:   cmp.Or(s.Locale, fallback.Locale),
+		Width:    cmp.Or(s.Width, fallback.Width),
+		Height:   cmp.Or(s.Height, fallback.Height),
+	}
 }
 
-// Clean returns the settings as a browser spells them.
+// Clean validates the settings, and returns them as a browser spells them.
 func (s BrowserSettings) Clean() (BrowserSettings, error) {
-	// A host that has the zones as files would take any path to one.
-	if _, err := time.LoadLocation(s.Timezone); err != nil || s.Timezone == "Local" || (s.Timezone != "" && !fs.ValidPath(s.Timezone)) {
+	if s.Timezone != "" && !isTimezone(s.Timezone) {
 		return s, Errorf(CodeInvalid, "timezone %.80q is unknown; write one such as Europe/Berlin", s.Timezone)
 	}
 	if s.Locale == "" {
@@ -39,4 +45,13 @@ func (s BrowserSettings) Clean() (BrowserSettings, error) {
 	}
 	s.Locale = tag.String()
 	return s, nil
+}
+
+func isTimezone(name string) bool {
+	// On a host that has the zones as files, LoadLocation would accept any path to such a file.
+	if name == "Local" || !fs.ValidPath(name) {
+		return false
+	}
+	_, err := time.LoadLocation(name)
+	return err == nil
 }

@@ -2,10 +2,10 @@ package core
 
 import "time"
 
-// DerivedCheck is a login's check that has been seen to pass with the login and to fail without it.
-// The zero DerivedCheck is none.
+// DerivedCheck is a login check that Cubby worked out by loading a page twice: as the logged-in user, and as a
+// stranger with no cookies. It passed for the user and failed for the stranger. The zero value means no check.
 type DerivedCheck struct {
-	// Settings is a digest of the profile's settings that it was derived for, and DerivedAt is when.
+	// Settings is a digest of the profile settings that the check was derived for.
 	Settings  string    `json:"settings,omitempty"`
 	DerivedAt time.Time `json:"derived_at,omitzero"`
 
@@ -17,7 +17,7 @@ type DerivedCheck struct {
 	// StrangerStatus is the error status that only a stranger got, or zero.
 	StrangerStatus int `json:"stranger_status,omitempty"`
 
-	// LoginOrigins are those of the site's single sign-on.
+	// LoginOrigins are the origins of the site's single sign-on.
 	LoginOrigins []string `json:"login_origins,omitempty"`
 	// AlwaysSignsOn is set if even a live session's load passes through one of LoginOrigins.
 	AlwaysSignsOn bool `json:"always_signs_on,omitempty"`
@@ -33,12 +33,13 @@ type DerivedCheck struct {
 	// These say who was shown a login form with a password field.
 	AsksUser     bool `json:"asks_user,omitempty"`
 	AsksStranger bool `json:"asks_stranger,omitempty"`
-	// Requests are the page's own that succeeded only for the user. RefusedToStranger are those of them that a stranger was refused.
+	// Requests are the page's own requests that succeeded only for the user.
+	// RefusedToStranger is the subset that the site refused to a stranger.
 	Requests          []string `json:"requests,omitempty"`
 	RefusedToStranger []string `json:"refused_to_stranger,omitempty"`
-	// RefusedToUser are those that were answered with 401 even for the user, and so mean nothing.
+	// RefusedToUser are the requests that were answered with 401 even for the user, and so mean nothing.
 	RefusedToUser []string `json:"refused_to_user,omitempty"`
-	// UserSigns are parts of the page of which the user must be shown one. StrangerSigns are the invitations to log in.
+	// UserSigns are parts of the page. The user must be shown at least one. StrangerSigns are invitations to log in.
 	UserSigns     []string `json:"user_signs,omitempty"`
 	StrangerSigns []string `json:"stranger_signs,omitempty"`
 }

@@ -55,8 +55,8 @@ const (
 
 // Error is a failure whose message is fit to show a user: the cause, and what to do.
 type Error struct {
-	Code    Code
-	Message string
+	Code    Code   `json:"Code"`
+	Message string `json:"Message"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -74,7 +74,8 @@ func CodeOf(err error) Code {
 	return CodeInternal
 }
 
-// Explain words an error for a sandbox's owner. An unforeseen one may name the host's files, and is left to the log.
+// Explain returns an error's text for a sandbox's owner.
+// An internal error may name the host's files, so its text is left to the log.
 func Explain(err error) string {
 	switch {
 	case CodeOf(err) != CodeInternal:

@@ -38,12 +38,12 @@ const (
 
 // Event is a step in a sandbox's life, with its reason.
 type Event struct {
-	// Number counts a sandbox's events from zero. The store gives it.
-	Number     int64
-	Time       time.Time
-	Type       EventType
-	Reason     string
-	SnapshotID string
-	// Lost is how much of its life a recovered sandbox has lost, at most.
-	Lost time.Duration
+	// Number counts a sandbox's events from zero. The store assigns it.
+	Number     int64     `json:"Number"`
+	Time       time.Time `json:"Time"`
+	Type       EventType `json:"Type"`
+	Reason     string    `json:"Reason"`
+	SnapshotID string    `json:"SnapshotID"`
+	// Lost is the most running time that a recovered sandbox can have lost.
+	Lost time.Duration `json:"Lost"`
 }

@@ -22,7 +22,7 @@ type UsedHosts struct {
 	LoginIsLate bool `json:"login_is_late,omitempty"`
 }
 
-// IsFenced reports whether the profile reaches only the hosts that it has used, since its owner has stated no reach.
+// IsFenced reports whether the profile reaches only its UsedHosts, because its owner has set neither Open nor Allow.
 func (s ProfileSettings) IsFenced() bool { return !s.Network.StatesReach() }
 
 // LoginKey spells out the settings that decide which hosts a login needs. With other settings those are learnt again.
@@ -31,7 +31,7 @@ func (s ProfileSettings) LoginKey() string { return string(s.Method) + " " + s.F
 // KnowsLoginHosts reports whether the hosts of the profile's login have been learnt for its settings.
 func (p Profile) KnowsLoginHosts() bool { return p.Used.LoginFor == p.LoginKey() }
 
-// Policy returns what binds the profile's sandboxes. It always states its reach.
+// Policy returns the egress policy of the profile's sandboxes. It always has either Open or an allow list.
 func (p Profile) Policy() Network {
 	var hosts []string
 	for _, page := range []string{p.StartURL, p.Check.URL, p.Check.LoginURL, p.FormOrigin} {
@@ -40,7 +40,8 @@ func (p Profile) Policy() Network {
 		}
 	}
 	hosts = slices.Concat(hosts, p.Used.Pages)
-	// The hosts of an earlier way to log in count until a new generation replaces them, since forks of the old one may be running.
+	// The hosts of an earlier login method count until a new generation replaces them,
+	// since forks of the old generation may be running.
 	if !p.Used.LoginIsLate {
 		hosts = slices.Concat(hosts, p.Used.Login)
 	}

@@ -10,19 +10,20 @@ const (
 	defaultMaxLifetime = time.Hour
 )
 
-// Lifecycle says when a sandbox is saved, sleeps and ends. A zero TTL or
-// lifetime stands for the default, which depends on the other fields and so follows when those change.
+// Lifecycle says when a sandbox is saved, hibernates and ends. A zero TTL or MaxLifetime means the default,
+// which depends on the other fields, and so changes when they do.
 type Lifecycle struct {
-	TTL, MaxLifetime time.Duration
-	Persistent       bool
-	Reason           string
-	// These are off when zero.
-	HibernateAfter, Autosave time.Duration
+	TTL         time.Duration `json:"TTL"`
+	MaxLifetime time.Duration `json:"MaxLifetime"`
+	Persistent  bool          `json:"Persistent"`
+	Reason      string        `json:"Reason"`
+	// HibernateAfter and Autosave are off when zero.
+	HibernateAfter time.Duration `json:"HibernateAfter"`
+	Autosave       time.Duration `json:"Autosave"`
 }
 
-// Lasting reports whether the sandbox is meant to outlive a task. Only such a
-// one is brought back from a save point after a crash: a task that was quietly
-// rewound might do something twice.
+// Lasting reports whether the sandbox is meant to outlive a task. Only a lasting sandbox is recovered from a save point
+// after a crash: a task that was silently rewound might do something twice.
 func (l Lifecycle) Lasting() bool { return l.Persistent || l.HibernateAfter > 0 || l.Autosave > 0 }
 
 // EffectiveTTL is how long a sandbox that is not persistent may go unused while it runs.
@@ -31,7 +32,7 @@ func (l Lifecycle) EffectiveTTL() time.Duration {
 	case l.TTL > 0:
 		return l.TTL
 	case l.HibernateAfter >= defaultTTL:
-		// The default must not destroy what was asked to sleep.
+		// The default must not destroy a sandbox that was asked to hibernate.
 		return l.HibernateAfter + defaultTTL
 	default:
 		return defaultTTL
@@ -46,7 +47,8 @@ func (l Lifecycle) EffectiveMaxLifetime() time.Duration {
 	return max(defaultMaxLifetime, l.EffectiveTTL())
 }
 
-// TTLApplies is false for a sandbox that is persistent, or is to sleep before its TTL runs out, even if that fails.
+// TTLApplies reports whether idleness can end the sandbox. It cannot if the sandbox is persistent,
+// or is due to hibernate before its TTL runs out, even if hibernating fails.
 func (l Lifecycle) TTLApplies() bool {
 	return !l.Persistent && (l.HibernateAfter == 0 || l.HibernateAfter > l.EffectiveTTL())
 }

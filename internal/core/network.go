@@ -11,7 +11,7 @@ import (
 // hosts for a profile, no further limit for a tenant or a profile's fork, and the public internet for another sandbox.
 type Network struct {
 	Open bool `json:"open,omitempty"`
-	// Allow is nothing when empty, and not stated when nil.
+	// Allow is the allow list. An empty list allows nothing, and nil means that no list is stated.
 	Allow []string `json:"allow"`
 	// AllowAlso adds to the allow list. A policy that has no list keeps these until Cubby has learnt one.
 	AllowAlso []string `json:"allow_also,omitempty"`
@@ -76,7 +76,7 @@ func (n Network) Forked(change Network) Network {
 	return fork
 }
 
-// FencedTo returns the policy of a sandbox or a profile whose login is for these hosts.
+// FencedTo returns the policy limited to the hosts that a login is for.
 // A reach that the owner has stated stays as it is.
 func (n Network) FencedTo(hosts []string) Network {
 	if n.StatesReach() && !n.Learnt {

@@ -5,29 +5,31 @@ import "time"
 // The limits on profiles.
 const (
 	MaxProfilesPerTenant = 100_000
-	// KeptLogins is how many generations a profile keeps, the one in service among them.
+	// KeptLogins is how many generations a profile keeps, including the generation in service.
 	KeptLogins = 3
 )
 
-// LoginStatus is what the latest look at a sandbox's login found.
+// LoginStatus is the outcome of the latest check of a sandbox's login.
 type LoginStatus string
 
-// The outcomes of such a look.
+// The outcomes of a check.
 const (
 	LoginValid   LoginStatus = "valid"
 	LoginRenewed LoginStatus = "renewed"
-	// LoginUnchecked means that its owner said not to check, that the sandbox may not reach the check, or that the site was down.
+	// LoginUnchecked means that the owner said not to check, that the sandbox's policy blocks the check,
+	// or that the site was down.
 	LoginUnchecked LoginStatus = "unchecked"
 	LoginRequired  LoginStatus = "required"
 )
 
 // Binding ties a sandbox to a profile. It passes to the sandbox's snapshots, and so to all its descendants.
 type Binding struct {
-	// ProfileID is empty for none.
-	ProfileID, Profile string
+	// ProfileID is empty if the sandbox has no profile. Profile is the profile's name.
+	ProfileID string `json:"ProfileID"`
+	Profile   string `json:"Profile"`
 }
 
-// ProfileSettings are what a profile's owner has said of it, but for its secrets.
+// ProfileSettings are the settings that a profile's owner has given, except those that hold secrets.
 type ProfileSettings struct {
 	Reason   string        `json:"reason"`
 	Template string        `json:"template"`
@@ -35,14 +37,14 @@ type ProfileSettings struct {
 	StartURL string        `json:"start_url,omitempty"`
 	Refresh  time.Duration `json:"refresh,omitempty"`
 	Check    LoginCheck    `json:"check"`
-	// Sealed keeps HttpOnly cookies in the gateway, and Order says when requests with those take turns.
+	// Sealed keeps HttpOnly cookies in the gateway, and Order says when requests that carry them are serialised.
 	Sealed      bool            `json:"sealed,omitempty"`
 	Order       string          `json:"order,omitempty"`
 	Exclusive   bool            `json:"exclusive,omitempty"`
 	KeepMachine bool            `json:"keep_machine,omitempty"`
 	Browser     BrowserSettings `json:"browser"`
 	Method      LoginMethod     `json:"method"`
-	// User is that of a form login, and FormOrigin is where its form is.
+	// User is a form login's user name, and FormOrigin is the origin of its form.
 	User       string `json:"user,omitempty"`
 	FormOrigin string `json:"form_origin,omitempty"`
 }
@@ -50,16 +52,18 @@ type ProfileSettings struct {
 // LoginMethod is how a profile gets a new login.
 type LoginMethod string
 
-// The methods. A profile with the last cannot log in by itself.
+// The login methods. ByCookies gives a profile no way to log in by itself.
 const (
 	ByScript  LoginMethod = "script"
 	ByForm    LoginMethod = "form"
 	ByCookies LoginMethod = "cookies"
 )
 
-// LoginCheck tells a live login from a dead one.
+// LoginCheck is the owner's rule for telling whether a login still works.
+//
+// A profile's digest prints this struct with its field names, so neither those nor their order may change.
 type LoginCheck struct {
-	// None is the owner's leave to hand out logins that no check has judged.
+	// None is the owner's permission to hand out logins without checking them.
 	None     bool          `json:"none,omitempty"`
 	URL      string        `json:"url,omitempty"`
 	LoginURL string        `json:"login_url,omitempty"`
@@ -69,38 +73,47 @@ type LoginCheck struct {
 
 // Profile is one user's login to a site.
 type Profile struct {
-	ID, Tenant, Name string
-	// Host is set in a fleet, once it is Pinned and has been used.
-	Host string
+	ID     string `json:"ID"`
+	Tenant string `json:"Tenant"`
+	Name   string `json:"Name"`
+	// Host is the host that owns the profile. It is set in a fleet, once a Pinned profile has been used.
+	Host string `json:"Host"`
 	ProfileSettings
-	Proxy Proxy
+	Proxy Proxy `json:"Proxy"`
 	// SealedRecipe says how to log in and out.
-	SealedRecipe []byte
+	SealedRecipe []byte `json:"SealedRecipe"`
 
-	// LoginID names the generation in service, if any. Generations counts all that it has had.
-	LoginID     string
-	Generations int
-	// Revoked lasts until its owner logs in again.
-	Revoked bool
-	// Resets counts the times that it has forgotten all its generations.
-	Resets int
-	Used   UsedHosts
+	// LoginID names the generation in service, if any. Generations counts all that the profile has had.
+	LoginID     string `json:"LoginID"`
+	Generations int    `json:"Generations"`
+	// Revoked stays set until the owner logs in again.
+	Revoked bool `json:"Revoked"`
+	// Resets counts the times that the profile has discarded all its generations.
+	Resets int       `json:"Resets"`
+	Used   UsedHosts `json:"Used"`
 
-	Failure       string
-	Cause         LoginCause
-	HasScreenshot bool
-	// FailedLogins in a row were made with the credentials of this digest.
-	FailedLogins int
-	Credentials  string
+	Failure       string     `json:"Failure"`
+	Cause         LoginCause `json:"Cause"`
+	HasScreenshot bool       `json:"HasScreenshot"`
+	// FailedLogins counts consecutive failures. Credentials is a digest of the credentials that they used.
+	FailedLogins int    `json:"FailedLogins"`
+	Credentials  string `json:"Credentials"`
 
-	PasswordOrigin PasswordOrigin
-	Passkeys       Passkeys
-	CodeRequest    CodeRequest
+	PasswordOrigin PasswordOrigin `json:"PasswordOrigin"`
+	Passkeys       Passkeys       `json:"Passkeys"`
+	CodeRequest    CodeRequest    `json:"CodeRequest"`
 
 	// LostAt is when a generation in service was last found logged out.
-	LostAt                                    time.Time
-	RetryAt, RefreshAt, CreatedAt, LastUsedAt time.Time
+	LostAt     time.Time `json:"LostAt"`
+	RetryAt    time.Time `json:"RetryAt"`
+	RefreshAt  time.Time `json:"RefreshAt"`
+	CreatedAt  time.Time `json:"CreatedAt"`
+	LastUsedAt time.Time `json:"LastUsedAt"`
 }
+
+// Pinned reports whether all of a profile's sandboxes must run on one host,
+// because that host's memory holds the profile's cookie jar or its exclusive lock.
+func (p Profile) Pinned() bool { return p.Sealed || p.Exclusive }
 
 // CanLogIn reports whether the profile can get a new login with nobody's help.
 func (p Profile) CanLogIn() bool { return p.Method != ByCookies || len(p.Passkeys.Sites) > 0 }
@@ -122,16 +135,16 @@ const (
 	CauseInterrupted         LoginCause = "interrupted"
 )
 
-// PasswordOrigin is where a profile's password was first typed. The zero PasswordOrigin is nowhere yet.
+// PasswordOrigin is where a profile's password was first typed. It is zero until then.
 type PasswordOrigin struct {
 	Origin string `json:"origin,omitempty"`
-	// FormOrigin is that of the form's URL at the time. A profile that is pointed at another site starts afresh.
+	// FormOrigin is the origin of the form's URL at the time. A profile that is pointed at another site starts afresh.
 	FormOrigin string `json:"form_origin,omitempty"`
 }
 
-// Passkeys are those that a person has enrolled for a profile.
+// Passkeys are the passkeys that a person has enrolled for a profile.
 type Passkeys struct {
-	// Sites has the relying party of each.
+	// Sites has each passkey's relying party.
 	Sites []string `json:"sites,omitempty"`
 	// Sealed has their keys, and the page at which to use them.
 	Sealed []byte `json:"sealed,omitempty"`
@@ -142,7 +155,7 @@ type CodeRequest struct {
 	URL       string    `json:"url,omitempty"`
 	Prompt    string    `json:"prompt,omitempty"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
-	// LeaseEnd is put off by the login while it waits, so that a request which a crash has left lapses.
+	// LeaseEnd is extended by the login while it waits, so that a request which a crash has left behind expires.
 	LeaseEnd   time.Time `json:"lease_end,omitzero"`
 	SealedCode []byte    `json:"sealed_code,omitempty"`
 }
@@ -152,7 +165,7 @@ func (r CodeRequest) IsOpen(at time.Time) bool {
 	return at.Before(r.LeaseEnd) && len(r.SealedCode) == 0
 }
 
-// Binding is that of the profile's sandboxes.
+// Binding returns the binding that the profile's sandboxes have.
 func (p Profile) Binding() Binding { return Binding{p.ID, p.Name} }
 
 // LoginSource is where a generation's session came from.
@@ -166,30 +179,36 @@ const (
 	FromRebuild LoginSource = "rebuild"
 )
 
-// Login is one generation of a profile.
+// Login is one generation of a profile: a logged-in browser state, with a snapshot that sandboxes are forked from.
 type Login struct {
-	ID, ProfileID string
-	Number        int
-	Source        LoginSource
-	SnapshotID    string
-	// JarID, if set, names the cookies, or the HTTP login, that no guest is given.
-	JarID string
-	Basic BasicUse
+	ID         string      `json:"ID"`
+	ProfileID  string      `json:"ProfileID"`
+	Number     int         `json:"Number"`
+	Source     LoginSource `json:"Source"`
+	SnapshotID string      `json:"SnapshotID"`
+	// JarID, if set, names the jar in the gateway with the cookies or the HTTP login that no guest is given.
+	JarID string   `json:"JarID"`
+	Basic BasicUse `json:"Basic"`
 	// Revision counts the times that a task has written the state back.
-	Revision int
-	// Resets is its profile's count when it was made.
-	Resets int
+	Revision int `json:"Revision"`
+	// Resets is the profile's Resets at the time when this generation was made.
+	Resets int `json:"Resets"`
 	// Inputs is a digest of the settings that its snapshot was made with, and User is whom it logged in.
-	Inputs, User string
-	// LandedURL is where its login ended, and SignInURL where that met its form.
-	LandedURL, SignInURL string
-	Check                DerivedCheck
+	Inputs string `json:"Inputs"`
+	User   string `json:"User"`
+	// LandedURL is where its login ended, and SignInURL is where the login found its form.
+	LandedURL string       `json:"LandedURL"`
+	SignInURL string       `json:"SignInURL"`
+	Check     DerivedCheck `json:"Check"`
 	// Spare names the cookies whose expiry is known not to be worth a login.
-	Spare []string
+	Spare []string `json:"Spare"`
 
-	Dead bool
-	// RefreshedAt is when the schedule's period began.
-	CheckedAt, RefreshedAt, CreatedAt time.Time
+	// Dead is set once a check has found the generation logged out.
+	Dead bool `json:"Dead"`
+	// CheckedAt is when it last passed its check. RefreshedAt is when the current refresh period began.
+	CheckedAt   time.Time `json:"CheckedAt"`
+	RefreshedAt time.Time `json:"RefreshedAt"`
+	CreatedAt   time.Time `json:"CreatedAt"`
 }
 
 // BasicUse says whether a generation's jar has an HTTP Basic login.

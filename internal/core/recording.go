@@ -4,11 +4,15 @@ import "time"
 
 // Recording is the record of what a sandbox showed and did, for a stretch of its life.
 type Recording struct {
-	ID, Tenant, SandboxID string
-	Template, Profile     string
-	// EndedAt is zero while it is being made.
-	StartedAt, EndedAt time.Time
-	SizeBytes          int64
-	// Truncated is set once a limit has kept something out of it.
-	Truncated bool
+	ID        string `json:"ID"`
+	Tenant    string `json:"Tenant"`
+	SandboxID string `json:"SandboxID"`
+	Template  string `json:"Template"`
+	Profile   string `json:"Profile"`
+	// EndedAt is zero while the recording is in progress.
+	StartedAt time.Time `json:"StartedAt"`
+	EndedAt   time.Time `json:"EndedAt"`
+	SizeBytes int64     `json:"SizeBytes"`
+	// Truncated is set once a limit has kept something out of the recording.
+	Truncated bool `json:"Truncated"`
 }

@@ -1,5 +1,7 @@
-// Package core holds Cubby's nouns, their rules and their errors. It imports
-// no other package of Cubby's.
+// Package core holds Cubby's records, their rules and their errors. It imports no other package of Cubby's.
+//
+// Records are stored as JSON and sent between hosts of different versions. Their JSON tags are that format:
+// a field may be renamed, but its tag may not. testdata/forms.json pins the tags.
 package core
 
 import (
@@ -23,7 +25,7 @@ const (
 	Deleted    Status = "deleted"
 )
 
-// transitions is checked by the store, where a status is written.
+// transitions lists the legal changes of status. The store checks it whenever it writes a status.
 var transitions = map[Status][]Status{
 	Creating:   {Running, Stopping},
 	Running:    {Paused, Hibernated, Stopping},
@@ -54,78 +56,88 @@ func (i Isolation) AtLeast(required Isolation) bool {
 }
 
 // Sandbox is one machine with its own kernel, disk and network.
+//
+// Host, DurableAt, TokenEpoch, Network, Proxy and TreeID change without the sandbox's supervisor.
+// The supervisor's copy of those fields may be stale, so read them from the store.
 type Sandbox struct {
-	ID, Tenant string
-	// Host is the one of a fleet that has it, if any. DurableAt is the time of its newest save point that is in the bucket. Only the store has them as they are.
-	Host      string
-	DurableAt time.Time
-	Status    Status
-	// Failure says why it failed.
-	Failure string
+	ID     string `json:"ID"`
+	Tenant string `json:"Tenant"`
+	// Host is the host of a fleet that owns the sandbox, if any.
+	Host string `json:"Host"`
+	// DurableAt is the time of the newest save point that is in the bucket.
+	DurableAt time.Time `json:"DurableAt"`
+	Status    Status    `json:"Status"`
+	// Failure says why the sandbox failed.
+	Failure string `json:"Failure"`
 
-	Template     string
-	GenerationID string
-	Size         Size
-	Driver       string
-	Isolation    Isolation
-	Platform     Platform
-	// AgentToken is the credential of its guest agent.
-	AgentToken string
-	// TokenEpoch counts how often the tokens in its URLs were revoked. Only the store has it as it is.
-	TokenEpoch int64
+	Template     string    `json:"Template"`
+	GenerationID string    `json:"GenerationID"`
+	Size         Size      `json:"Size"`
+	Driver       string    `json:"Driver"`
+	Isolation    Isolation `json:"Isolation"`
+	Platform     Platform  `json:"Platform"`
+	// AgentToken is the credential of the guest agent.
+	AgentToken string `json:"AgentToken"`
+	// TokenEpoch counts how often the tokens in the sandbox's URLs were revoked.
+	TokenEpoch int64 `json:"TokenEpoch"`
 
-	Lifecycle Lifecycle
-	// Network and Proxy change without the sandbox's keeper, so only the store has them as they are.
-	Network Network
-	Proxy   Proxy
-	// Secrets are the names of those that it may use.
-	Secrets  []string
-	Metadata map[string]string
-	// SealedEnv has its variables, encrypted, for when it starts without its memory.
-	SealedEnv []byte
-	Volumes   []Attachment
-	// TreeID is shared with the forks that were made together with it.
-	TreeID string
+	Lifecycle Lifecycle `json:"Lifecycle"`
+	Network   Network   `json:"Network"`
+	Proxy     Proxy     `json:"Proxy"`
+	// Secrets are the names of the secrets that the sandbox may use.
+	Secrets  []string          `json:"Secrets"`
+	Metadata map[string]string `json:"Metadata"`
+	// SealedEnv has the environment variables, encrypted, for a start without saved memory.
+	SealedEnv []byte       `json:"SealedEnv"`
+	Volumes   []Attachment `json:"Volumes"`
+	// TreeID is shared by forks that were made together.
+	TreeID string `json:"TreeID"`
 
-	Browser BrowserSettings
+	Browser BrowserSettings `json:"Browser"`
 	Binding
-	Login LoginStatus
-	// Errand marks one that the server uses for its profile's own needs. That has the cookies of JarID, and not the profile's.
-	Errand bool
-	JarID  string
+	Login LoginStatus `json:"Login"`
+	// Errand marks a login sandbox, which the server runs for a profile's own needs.
+	Errand bool `json:"Errand"`
+	// JarID names the cookie jar that a login sandbox uses in place of its profile's.
+	JarID string `json:"JarID"`
 
-	Origin Origin
-	// BaselineID is the snapshot that it was last created from or reset to, and
-	// starts from if it has no save point. If empty, that is its generation.
-	BaselineID string
-	// HeadID is the snapshot that it was last restored from or captured in.
-	HeadID string
-	// Saved is set while it has not run since its newest save point, or with none, its baseline.
-	Saved   bool
-	SavedAt time.Time
+	Origin Origin `json:"Origin"`
+	// BaselineID is the snapshot that the sandbox was last created from or reset to. A sandbox with no save point
+	// starts from that snapshot. If it is empty, the baseline is the template's generation.
+	BaselineID string `json:"BaselineID"`
+	// HeadID is the snapshot that the sandbox was last restored from or captured in.
+	HeadID string `json:"HeadID"`
+	// Saved is set while the sandbox has not run since its newest save point, or with none, its baseline.
+	Saved bool `json:"Saved"`
+	// SavedAt is the time of the newest save point.
+	SavedAt time.Time `json:"SavedAt"`
 
-	CreatedAt time.Time
-	// Cold, Pooled and BootTime tell of its latest start.
-	Cold, Pooled bool
-	BootTime     time.Duration
-	// StartedAt and StoppedAt bound its latest machine's life. AwakeBefore sums up those that have ended.
-	StartedAt, StoppedAt time.Time
-	AwakeBefore          time.Duration
+	CreatedAt time.Time `json:"CreatedAt"`
+	// Cold, Pooled and BootTime describe the latest start.
+	Cold     bool          `json:"Cold"`
+	Pooled   bool          `json:"Pooled"`
+	BootTime time.Duration `json:"BootTime"`
+	// StartedAt and StoppedAt bound the life of the latest machine.
+	StartedAt time.Time `json:"StartedAt"`
+	StoppedAt time.Time `json:"StoppedAt"`
+	// AwakeBefore is the total life of the machines that have ended.
+	AwakeBefore time.Duration `json:"AwakeBefore"`
 	// ComeBackAs is set on a hibernated sandbox that has lost its machine.
-	// With Running it gets another by itself, and with Paused only when it is resumed.
-	ComeBackAs Status
-	// ExpiresAt ends a sandbox that the host, and not its owner, put to sleep.
-	ExpiresAt time.Time
+	// With Running it gets a new machine by itself, and with Paused only when it is resumed.
+	ComeBackAs Status `json:"ComeBackAs"`
+	// ExpiresAt is when a sandbox ends that the host, and not its owner, has hibernated.
+	ExpiresAt time.Time `json:"ExpiresAt"`
 }
 
 // Origin is what a sandbox was created from.
 type Origin struct {
-	Template, GenerationID string
+	Template     string `json:"Template"`
+	GenerationID string `json:"GenerationID"`
 	// SnapshotID is empty for the generation itself.
-	SnapshotID string
+	SnapshotID string `json:"SnapshotID"`
 }
 
-// Awake is how long the sandbox has had a machine, in all.
+// Awake returns the total time for which the sandbox has had a machine.
 func (s Sandbox) Awake(now time.Time) time.Duration {
 	if s.Status != Running && s.Status != Paused {
 		return s.AwakeBefore

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Platform is what a machine ran on. Its memory is of use only on the like.
+// Platform is what a machine ran on. Saved memory can be restored only on a compatible platform.
 type Platform struct {
 	Driver string `json:"driver"`
 	VMM    string `json:"vmm"`
@@ -24,7 +24,7 @@ const (
 	ForkSnapshot SnapshotKind = "fork"
 	// SavePoint is what its sandbox wakes or recovers from; see SupersededSavePoints.
 	SavePoint SnapshotKind = "save_point"
-	// ProfileSnapshot is kept while a profile's generation or a fork has it. Its owner sees it only as that generation.
+	// ProfileSnapshot is kept while a profile's generation or a fork needs it. Users see only the generation.
 	ProfileSnapshot SnapshotKind = "profile"
 )
 
@@ -36,38 +36,46 @@ const UnknownHosts = "*"
 
 // Snapshot is the record of a sandbox's memory, devices and disk at one instant.
 type Snapshot struct {
-	ID, Tenant, Name    string
-	Kind                SnapshotKind
-	Reason              string
-	SandboxID, ParentID string
+	ID        string       `json:"ID"`
+	Tenant    string       `json:"Tenant"`
+	Name      string       `json:"Name"`
+	Kind      SnapshotKind `json:"Kind"`
+	Reason    string       `json:"Reason"`
+	SandboxID string       `json:"SandboxID"`
+	ParentID  string       `json:"ParentID"`
 
-	Template, GenerationID string
-	Platform               Platform
-	AgentToken             string
-	Network                Network
-	Proxy                  Proxy
-	Secrets                []string
-	SealedEnv              []byte
-	Volumes                []SavedVolume
-	Browser                BrowserSettings
+	Template     string          `json:"Template"`
+	GenerationID string          `json:"GenerationID"`
+	Platform     Platform        `json:"Platform"`
+	AgentToken   string          `json:"AgentToken"`
+	Network      Network         `json:"Network"`
+	Proxy        Proxy           `json:"Proxy"`
+	Secrets      []string        `json:"Secrets"`
+	SealedEnv    []byte          `json:"SealedEnv"`
+	Volumes      []SavedVolume   `json:"Volumes"`
+	Browser      BrowserSettings `json:"Browser"`
 	Binding
-	// Hosts are all that its lineage connected to.
-	Hosts []string
+	// Hosts are the internet hosts that the sandbox and its ancestors connected to.
+	Hosts []string `json:"Hosts"`
 
-	// Layers ends with its own.
-	Layers   []Layer
-	Checksum string
-	// Host is the one of a fleet that captured it. Durable is set once the bucket has all that it needs.
-	Host    string
-	Durable bool
-	// MemoryBytes and DiskBytes are what a copy takes of the host from its start.
-	MemoryBytes, DiskBytes int64
-	Pause                  time.Duration
+	// Layers go from the oldest to the snapshot's own.
+	Layers   []Layer `json:"Layers"`
+	Checksum string  `json:"Checksum"`
+	// Host is the host of a fleet that captured the snapshot.
+	Host string `json:"Host"`
+	// Durable is set once the bucket has all that a restore needs.
+	Durable bool `json:"Durable"`
+	// MemoryBytes and DiskBytes are what a restored copy takes of the host as soon as it starts.
+	MemoryBytes int64         `json:"MemoryBytes"`
+	DiskBytes   int64         `json:"DiskBytes"`
+	Pause       time.Duration `json:"Pause"`
 
-	CreatedAt, LastUsedAt, ExpiresAt time.Time
+	CreatedAt  time.Time `json:"CreatedAt"`
+	LastUsedAt time.Time `json:"LastUsedAt"`
+	ExpiresAt  time.Time `json:"ExpiresAt"`
 }
 
-// Layer is one of a snapshot's files. Others may share it.
+// Layer is one of a snapshot's files. Other snapshots may share it.
 type Layer struct {
 	Name  string `json:"name"`
 	Bytes int64  `json:"bytes"`
@@ -76,7 +84,7 @@ type Layer struct {
 // SavedVolume is an attachment as a snapshot found it.
 type SavedVolume struct {
 	Attachment
-	// Stamp changes with any write to the volume. The snapshot's memory fits only this one.
+	// Stamp changes with any write to the volume. The snapshot's memory fits the volume only at this stamp.
 	Stamp  int64 `json:"stamp"`
 	SizeMB int   `json:"size_mb"`
 	// Included is set if the snapshot has the volume's content too.
@@ -91,28 +99,30 @@ func StoredBytes(snapshots ...Snapshot) (total int64) {
 	for _, s := range snapshots {
 		for _, layer := range s.Layers {
 			if !counted[layer.Name] {
-				counted[layer.Name], total = true, total+layer.Bytes
+				counted[layer.Name] = true
+				total += layer.Bytes
 			}
 		}
 	}
 	return total
 }
 
-// MayHaveContacted reports whether the lineage may have connected to a host, or to one under it.
+// MayHaveContacted reports whether the sandbox or an ancestor may have connected to a host or its subdomains.
 func (s Snapshot) MayHaveContacted(host string) bool {
 	return slices.ContainsFunc(s.Hosts, func(contacted string) bool {
 		return contacted == UnknownHosts || contacted == host || strings.HasSuffix(contacted, "."+host)
 	})
 }
 
-// How many save points a sandbox keeps: the newest, and of the older ones, those just before a new host.
+// A sandbox keeps its newest save points, and its latest milestones.
+// A milestone is the last save point before the sandbox contacted a new host.
 const (
 	NewestSavePoints    = 3
 	MilestoneSavePoints = 8
 )
 
-// SupersededSavePoints takes a sandbox's save points, oldest first, and returns the ids of those that it no longer keeps.
-// The newest that is durable stays, however far the bucket lags.
+// SupersededSavePoints takes a sandbox's save points, oldest first, and returns the ids of those to discard.
+// The newest durable save point stays, however far the bucket lags.
 func SupersededSavePoints(points []Snapshot) (ids []string) {
 	milestones, durable := 0, -1
 	for i, point := range points {

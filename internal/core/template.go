@@ -22,13 +22,20 @@ const (
 )
 
 // Size is a guest's hardware, and so its hard limit. A snapshot fixes it.
+// A template's digest prints this struct, so the order of its fields may not change.
 type Size struct {
-	CPU, MemoryMB, DiskMB int
+	CPU      int `json:"CPU"`
+	MemoryMB int `json:"MemoryMB"`
+	DiskMB   int `json:"DiskMB"`
 }
 
 // Or fills the fields that are zero from fallback.
 func (s Size) Or(fallback Size) Size {
-	return Size{cmp.Or(s.CPU, fallback.CPU), cmp.Or(s.MemoryMB, fallback.MemoryMB), cmp.Or(s.DiskMB, fallback.DiskMB)}
+	return Size{
+		CPU:      cmp.Or(s.CPU, fallback.CPU),
+		MemoryMB: cmp.Or(s.MemoryMB, fallback.MemoryMB),
+		DiskMB:   cmp.Or(s.DiskMB, fallback.DiskMB),
+	}
 }
 
 // Validate refuses a size that would not boot, or that no driver takes.
@@ -52,7 +59,7 @@ func (s Size) Validate(browser Browser) error {
 	return nil
 }
 
-// Template is a guest image with the settings to bake it by.
+// Template is a guest image with its settings. To bake it is to boot it, warm it up and take a snapshot.
 type Template struct {
 	// Tenant is empty for a built-in template.
 	Tenant, Name string
@@ -69,15 +76,16 @@ type Template struct {
 // Generation is a template as baked once. It never changes, and is kept while
 // a template, a sandbox or a snapshot refers to it.
 type Generation struct {
-	ID, ImageID string
+	ID      string `json:"ID"`
+	ImageID string `json:"ImageID"`
 	// Inputs is a digest of all that went into the bake. When it differs, the template is baked again.
-	Inputs     string
-	Size       Size
-	Driver     string
-	Isolation  Isolation
-	Platform   Platform
-	AgentToken string
-	Config     GuestConfig
+	Inputs     string      `json:"Inputs"`
+	Size       Size        `json:"Size"`
+	Driver     string      `json:"Driver"`
+	Isolation  Isolation   `json:"Isolation"`
+	Platform   Platform    `json:"Platform"`
+	AgentToken string      `json:"AgentToken"`
+	Config     GuestConfig `json:"Config"`
 }
 
 // GuestConfig is what a template adds to a booted guest.
@@ -100,8 +108,11 @@ const (
 
 // Build is one attempt to build or bake a template.
 type Build struct {
-	ID, Tenant, Name   string
-	Status             BuildStatus
-	Error              string
-	StartedAt, EndedAt time.Time
+	ID        string      `json:"ID"`
+	Tenant    string      `json:"Tenant"`
+	Name      string      `json:"Name"`
+	Status    BuildStatus `json:"Status"`
+	Error     string      `json:"Error"`
+	StartedAt time.Time   `json:"StartedAt"`
+	EndedAt   time.Time   `json:"EndedAt"`
 }

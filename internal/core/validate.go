@@ -16,7 +16,8 @@ var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
 // ValidateName checks the name of a template, a tenant, a snapshot, a volume or a profile.
 func ValidateName(kind, name string) error {
 	if !namePattern.MatchString(name) {
-		return Errorf(CodeInvalid, "%s name %.80q must be 1 to 64 lower-case letters, digits, dots, dashes or underscores, and start with a letter or digit", kind, name)
+		return Errorf(CodeInvalid, "%s name %.80q must be 1 to 64 lower-case letters, digits, dots, dashes or underscores, "+
+			"and start with a letter or digit", kind, name)
 	}
 	return nil
 }

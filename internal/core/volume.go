@@ -16,21 +16,28 @@ const (
 
 // Volume is a disk that outlives sandboxes.
 type Volume struct {
-	ID, Tenant, Name string
-	SizeMB           int
-	Reason           string
-	// OwnerID, if set, is the fork that it was cloned for, and ends with.
-	OwnerID               string
-	CreatedAt, LastUsedAt time.Time
+	ID     string `json:"ID"`
+	Tenant string `json:"Tenant"`
+	Name   string `json:"Name"`
+	SizeMB int    `json:"SizeMB"`
+	Reason string `json:"Reason"`
+	// OwnerID, if set, is the fork that the volume was cloned for. The volume is deleted with that fork.
+	OwnerID    string    `json:"OwnerID"`
+	CreatedAt  time.Time `json:"CreatedAt"`
+	LastUsedAt time.Time `json:"LastUsedAt"`
 
-	// Host is the one of a fleet that has its file, if any.
-	Host string
-	// ParcelID names its copy in the bucket, which was made at Stamp, after Uploaded of the Changes that it may have had.
-	ParcelID                 string
-	Changes, Uploaded, Stamp int64
+	// Host is the host of a fleet that has the volume's file, if any.
+	Host string `json:"Host"`
+	// ParcelID names the volume's copy in the bucket.
+	ParcelID string `json:"ParcelID"`
+	// Changes counts the times that the volume may have changed.
+	Changes int64 `json:"Changes"`
+	// Uploaded and Stamp are the volume's Changes and its stamp at the time when the bucket's copy was made.
+	Uploaded int64 `json:"Uploaded"`
+	Stamp    int64 `json:"Stamp"`
 }
 
-// Attachment is a volume in a sandbox. Its place in the sandbox's list is its drive.
+// Attachment is a volume in a sandbox. Its index in the sandbox's list is its drive number.
 type Attachment struct {
 	VolumeID  string `json:"volume_id"`
 	Name      string `json:"name"`
@@ -49,10 +56,12 @@ func ValidateVolumeSize(sizeMB int) error {
 	return nil
 }
 
-// A mount cannot hide these, or lie in the first three.
+// A mount may not lie in one of kernelFolders, nor hide one of systemFolders.
 var (
 	kernelFolders = []string{"/proc", "/sys", "/dev"}
-	systemFolders = []string{"/bin", "/sbin", "/lib", "/lib64", "/usr/bin", "/usr/sbin", "/usr/lib", "/etc", "/tmp", "/opt/cubby"}
+	systemFolders = []string{
+		"/bin", "/sbin", "/lib", "/lib64", "/usr/bin", "/usr/sbin", "/usr/lib", "/etc", "/tmp", "/opt/cubby",
+	}
 )
 
 func within(inner, outer string) bool {
@@ -77,7 +86,8 @@ func CleanAttachments(list []Attachment) error {
 				return Errorf(CodeInvalid, "volume %.80q is listed twice", a.Name)
 			}
 			if within(earlier.MountPath, a.MountPath) || within(a.MountPath, earlier.MountPath) {
-				return Errorf(CodeInvalid, "the mount paths %q and %q overlap; give each volume a folder of its own", earlier.MountPath, a.MountPath)
+				return Errorf(CodeInvalid, "the mount paths %q and %q overlap; give each volume a folder of its own",
+					earlier.MountPath, a.MountPath)
 			}
 		}
 	}
