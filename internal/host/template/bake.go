@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"maps"
 
@@ -23,83 +22,55 @@ func digest(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// inputs digests all that a bake depends on.
-func (c *Catalog) inputs(t core.Template, info machine.Info) string {
+// inputs returns a digest of all that a bake depends on. It is stored, so its format may not change.
+func (b *builder) inputs(t core.Template, info machine.Info) string {
 	return digest(fmt.Appendf(nil, "%d %q %v %q %q %q %q %q %q", bakeRevision,
-		t.ImageID, t.Size, t.Env, BrowserCommand(t.Browser), warmUpScript, info.Fingerprint, c.agentDigest, c.bakedRoots()))
+		t.ImageID, t.Size, t.Env, BrowserCommand(t.Browser), warmUpScript,
+		info.Fingerprint, b.agentDigest, b.bakedRoots()))
 }
 
-func (c *Catalog) bakedRoots() []string { return append([]string{c.Authority}, c.Roots...) }
-
-// prepare is the job that bakes a template whose generation is missing or stale.
-func (c *Catalog) prepare(ctx context.Context, job *Job) error {
-	job.begin()
-	// One host bakes it, and the others then fetch that.
-	release, err := c.Fleet.Lock(ctx, fmt.Sprintf("template %s %s", job.plan.Tenant, job.plan.Name))
-	if err != nil {
-		return err
-	}
-	defer release()
-	t, err := c.lookUp(ctx, key{job.plan.Tenant, job.plan.Name})
-	if err != nil {
-		return err
-	}
-	// Another job may have ended between our caller's look and the start of this one.
-	if _, err := c.current(ctx, t); !errors.Is(err, errStale) {
-		return err
-	}
-	if adopted, err := c.adopt(ctx, job, t); adopted || err != nil {
-		return err
-	}
-	if _, err := image.Open(c.imageDir(t.ImageID)); err != nil {
-		if t.Tenant != "" {
-			return fmt.Errorf("its image is lost (%w); build the template again", err)
-		}
-		if t.ImageID, err = c.importImage(ctx, job, t.Name); err != nil {
-			return err
-		}
-	}
-	return c.bake(ctx, job, t, c.keepBake)
+// bakedRoots returns the certificates that a baked guest trusts beside the public roots.
+func (b *builder) bakedRoots() []string {
+	return append([]string{b.config.Authority}, b.config.Roots...)
 }
 
-// bake boots t with no egress, warms it, and makes the snapshot its generation.
-func (c *Catalog) bake(ctx context.Context, job *Job, t core.Template, keep func(context.Context, core.Template, *core.Generation) error) error {
-	root, err := image.Open(c.imageDir(t.ImageID))
+// bake boots a template's image with no egress, warms it up, and saves the snapshot as a new generation.
+func (b *builder) bake(ctx context.Context, job *Job, t core.Template) (core.Generation, error) {
+	root, err := image.Open(b.folders.imageDir(t.ImageID))
 	if err != nil {
-		return err
+		return core.Generation{}, err
 	}
-	info, err := c.Launcher.Driver.Probe(ctx, root.Kernel())
+	info, err := b.config.Launcher.Driver.Probe(ctx, root.Kernel())
 	if err != nil {
-		return err
+		return core.Generation{}, err
 	}
 	generation := core.Generation{
-		ID: job.newFolderID("generation"), ImageID: t.ImageID, Inputs: c.inputs(t, info),
+		ID: b.newFolderID(job, "generation"), ImageID: t.ImageID, Inputs: b.inputs(t, info),
 		Size: t.Size, Driver: info.Driver, Isolation: info.Isolation, Platform: info.Platform,
 	}
 	job.log(fmt.Sprintf("Booting %s (%d vCPU, %d MiB, isolation %s)", t.Name, t.Size.CPU, t.Size.MemoryMB, info.Isolation))
-	err = c.inWorkshop(ctx, job, root, t.Size, gateway.Policy{}, func(ctx context.Context, w workshop) error {
-		config, err := w.configure(ctx, root, t, c.bakedRoots(), w.trustEverywhere)
+	err = b.withBuildVM(ctx, job, root, t.Size, gateway.Policy{}, func(ctx context.Context, vm buildVM) error {
+		config, err := vm.configure(ctx, root, t, b.bakedRoots(), vm.trustEverywhere)
 		if err != nil {
 			return err
 		}
 		generation.Config = core.GuestConfig(config)
-		if err := w.warmUp(ctx, t); err != nil {
+		if err := vm.warmUp(ctx, t); err != nil {
 			return err
 		}
 		job.log("Saving the snapshot")
-		snapshot, err := w.Bake(ctx, c.generationDir(generation.ID))
+		snapshot, err := vm.Bake(ctx, b.folders.generationDir(generation.ID))
+		if err != nil {
+			return err
+		}
 		generation.AgentToken = snapshot.Token
-		return err
+		return nil
 	})
-	if err != nil {
-		return err
-	}
-	t.GenerationID = generation.ID
-	return keep(ctx, t, &generation)
+	return generation, err
 }
 
-// configure gives a booted guest its roots, its variables and its browser.
-func (w workshop) configure(ctx context.Context, root image.Image, t core.Template, roots []string,
+// configure gives a booted guest its root certificates, its variables and its browser.
+func (vm buildVM) configure(ctx context.Context, root image.Image, t core.Template, roots []string,
 	trust func(context.Context, []string) error,
 ) (wire.Config, error) {
 	config := wire.Config{Env: map[string]string{}}
@@ -110,17 +81,18 @@ func (w workshop) configure(ctx context.Context, root image.Image, t core.Templa
 		maps.Copy(config.Env, trustEnv)
 	}
 	if t.Browser != core.NoBrowser {
-		// The warm-up fills it, which spares each script compiling Playwright's driver.
+		// The warm-up fills this cache, which spares each script compiling Playwright's driver.
 		config.Env["NODE_COMPILE_CACHE"] = "/var/cache/node"
 	}
 	maps.Copy(config.Env, root.Env)
 	maps.Copy(config.Env, t.Env)
 	if t.Browser != core.NoBrowser {
-		w.job.log("Starting Chromium")
-		var err error
-		if config.Browser, err = w.browserArguments(ctx, t.Browser); err != nil {
+		vm.job.log("Starting Chromium")
+		argv, err := vm.browserArguments(ctx, t.Browser)
+		if err != nil {
 			return config, err
 		}
+		config.Browser = argv
 	}
-	return config, w.Agent.Configure(ctx, config)
+	return config, vm.Agent.Configure(ctx, config)
 }

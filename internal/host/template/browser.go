@@ -16,8 +16,8 @@ const extensionsDir = "/opt/cubby/extensions"
 //go:embed guestfiles/warm_up.py
 var warmUpScript []byte
 
-// BrowserCommand starts a resident browser. It opens no page, and keeps no spare renderer: a renderer in the
-// snapshot would give every copy the same Math.random.
+// BrowserCommand returns a resident browser's command line. The browser opens no page, and keeps no spare renderer:
+// a renderer in the snapshot would give every copy the same Math.random.
 func BrowserCommand(browser core.Browser) []string {
 	flags := []string{
 		"--no-first-run", "--no-default-browser-check", "--password-store=basic",
@@ -26,7 +26,8 @@ func BrowserCommand(browser core.Browser) []string {
 		// The gateway carries no UDP, and a guest has no GPU.
 		"--disable-quic", "--disable-gpu", "--enable-unsafe-swiftshader",
 		"--window-size=1280,720", "--hide-scrollbars", "--mute-audio",
-		"--disable-features=SpareRendererForSitePerProcess,Translate,OptimizationHints,MediaRouter,NetworkTimeServiceQuerying",
+		"--disable-features=SpareRendererForSitePerProcess,Translate,OptimizationHints," +
+			"MediaRouter,NetworkTimeServiceQuerying",
 	}
 	switch browser {
 	case core.HeadlessShell:
@@ -38,12 +39,13 @@ func BrowserCommand(browser core.Browser) []string {
 	}
 }
 
-func (w workshop) browserArguments(ctx context.Context, browser core.Browser) ([]string, error) {
+// browserArguments is BrowserCommand with the image's extensions added.
+func (vm buildVM) browserArguments(ctx context.Context, browser core.Browser) ([]string, error) {
 	argv := BrowserCommand(browser)
-	if _, err := w.Agent.Stat(ctx, argv[0]); core.CodeOf(err) == core.CodeFileNotFound {
+	if _, err := vm.Agent.Stat(ctx, argv[0]); core.CodeOf(err) == core.CodeFileNotFound {
 		return nil, errors.New("this image has no Chromium of Cubby's; start from base: browser, or set browser: none")
 	}
-	entries, err := w.Agent.List(ctx, extensionsDir)
+	entries, err := vm.Agent.List(ctx, extensionsDir)
 	if err != nil && core.CodeOf(err) != core.CodeFileNotFound {
 		return nil, err
 	}
@@ -64,20 +66,20 @@ func (w workshop) browserArguments(ctx context.Context, browser core.Browser) ([
 
 // warmUp does once what a first task would do. All that it reads is then in the
 // snapshot's memory, which copies share.
-func (w workshop) warmUp(ctx context.Context, t core.Template) error {
-	// One of these goes through the shell, and the other does not.
+func (vm buildVM) warmUp(ctx context.Context, t core.Template) error {
+	// One of these commands goes through the shell, and the other does not.
 	for _, cmd := range []string{"/bin/sh -c :", "true"} {
-		if err := w.run(ctx, "a first command", cmd, nil, nil); err != nil {
+		if err := vm.run(ctx, "a first command", cmd, nil, nil); err != nil {
 			return err
 		}
 	}
 	if t.Browser == core.NoBrowser {
 		return nil
 	}
-	w.job.log("Warming Chromium and Playwright")
-	err := w.run(ctx, "the warm-up", "/usr/bin/python3 -", nil, warmUpScript)
+	vm.job.log("Warming Chromium and Playwright")
+	err := vm.run(ctx, "the warm-up", "/usr/bin/python3 -", nil, warmUpScript)
 	if err != nil && t.Tenant != "" && ctx.Err() == nil {
-		w.job.log("The template is usable, but its first page will be slower: " + err.Error())
+		vm.job.log("The template is usable, but its first page will be slower: " + err.Error())
 		return nil
 	}
 	return err

@@ -1,21 +1,26 @@
-// Package template builds, bakes and keeps the templates that sandboxes restore.
+// Package template builds, bakes and stores the templates that sandboxes are restored from.
 //
-// Images and generations are immutable folders. One lives while a record names
-// it or work in progress pins it, and collection removes the rest.
+// An image is a kernel with a root file system. To bake a template is to boot its image, warm it up and take a
+// snapshot, which is called a generation. Images and generations are immutable folders. A folder stays while a record
+// names it or work in progress pins it, and collection removes the rest.
+//
+// Catalog is the entry point: it looks templates up, leases them and decides what to build. It has three parts:
+//
+//   - folderStore has the folders on disk, their pins, their collection and their copies in the bucket.
+//   - jobTable runs one job at a time for each template, and remembers recent jobs.
+//   - builder makes images and generations, in guests that it boots.
+//
+// The jobTable's lock is never taken while the folderStore's is held.
 package template
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/singleflight"
 
 	"cubby/internal/core"
 	"cubby/internal/host/capacity"
@@ -48,7 +53,7 @@ type Config struct {
 	Agent []byte
 	// Roots are extra certificates for guests to trust, each one PEM block.
 	Roots []string
-	// Authority is the gateway's own. Only baked guests trust it: a set-up has no secrets.
+	// Authority is the gateway's root certificate. Only baked guests trust it, since a set-up has no secrets.
 	Authority string
 	// BrowserSize is the size of the browser template.
 	BrowserSize core.Size
@@ -57,28 +62,20 @@ type Config struct {
 	Vault *chunkstore.Vault
 }
 
+// sharesRecords reports whether other hosts use the same database. Each host then records its own bake of a template.
+func (c *Config) sharesRecords() bool { return c.Store.HostName() != "" }
+
 // Catalog holds a host's templates. It is safe for concurrent use.
 type Catalog struct {
 	Config
-	agentDigest string
-	stop        context.CancelCauseFunc
-	ctx         context.Context
-	workers     sync.WaitGroup
-	buildSlots  chan struct{}
-	fetches     singleflight.Group
-
-	mu     sync.Mutex
-	pins   map[string]int
-	active map[key]*Job
-	jobs   []*Job
-	// unused has the time since which no record has needed a generation.
-	unused map[string]time.Time
-	// uploads and turns are by tenant. A turn lets one of its builds run at a time.
-	uploads map[string]int
-	turns   map[string]chan struct{}
+	folders *folderStore
+	jobs    *jobTable
+	builder *builder
+	// stop cancels all jobs and fetches.
+	stop context.CancelCauseFunc
 }
 
-// key names a template. A built-in one has no tenant.
+// key names a template. A built-in template has no tenant.
 type key struct{ tenant, name string }
 
 func keyFor(tenant, name string) key {
@@ -88,59 +85,41 @@ func keyFor(tenant, name string) key {
 	return key{tenant, name}
 }
 
-// Open returns the catalog of a data folder, with what a crash left there removed.
+func (k key) isBuiltIn() bool { return k.tenant == "" }
+
+// Open returns the catalog of a data folder, after removing what a crash has left there.
 func Open(ctx context.Context, config Config) (*Catalog, error) {
-	c := &Catalog{
-		Config: config, agentDigest: digest(config.Agent),
-		buildSlots: make(chan struct{}, concurrentBuilds), pins: map[string]int{}, active: map[key]*Job{},
-		uploads: map[string]int{}, turns: map[string]chan struct{}{},
+	lifetime, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	c := &Catalog{Config: config, stop: stop}
+	c.folders = newFolderStore(lifetime, &c.Config)
+	c.jobs = newJobTable(lifetime, c.folders, c.Logger)
+	c.builder = newBuilder(&c.Config, c.folders)
+	if err := c.folders.recover(ctx); err != nil {
+		stop(err)
+		return nil, fmt.Errorf("open the templates: %w", err)
 	}
-	c.ctx, c.stop = context.WithCancelCause(context.WithoutCancel(ctx))
-	for _, dir := range []string{c.imageDir(""), c.generationDir(""), c.workDir("")} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, err
-		}
-	}
-	leftovers, err := os.ReadDir(c.workDir(""))
-	for _, entry := range leftovers {
-		err = errors.Join(err, c.removeWork(entry.Name()))
-	}
-	return c, errors.Join(err, c.Collect(ctx))
+	return c, nil
 }
 
 // Close stops all builds, and waits for them to clean up.
 func (c *Catalog) Close() {
-	c.mu.Lock()
 	c.stop(core.Errorf(core.CodeNotReady, "the server is stopping"))
-	c.mu.Unlock()
-	c.workers.Wait()
+	c.jobs.wait()
 }
 
-func (c *Catalog) imageDir(id string) string      { return filepath.Join(c.DataDir, "images", id) }
-func (c *Catalog) generationDir(id string) string { return filepath.Join(c.DataDir, "generations", id) }
-func (c *Catalog) workDir(id string) string       { return filepath.Join(c.DataDir, "builds", id) }
-func (c *Catalog) machineDir(id string) string    { return filepath.Join(c.workDir(id), "machine") }
-
-func (c *Catalog) removeWork(id string) error {
-	if err := c.Launcher.Driver.Remove(c.machineDir(id)); err != nil {
-		return err
-	}
-	return os.RemoveAll(c.workDir(id))
-}
-
-// lookUp returns a template's record. A built-in template always has one.
+// lookUp returns a template's record, with the generation that this host uses. A built-in template always has one.
 func (c *Catalog) lookUp(ctx context.Context, k key) (core.Template, error) {
 	record, err := c.Store.Template(ctx, k.tenant, k.name)
-	if k.tenant == "" && (err == nil || errors.Is(err, store.ErrNotFound)) {
-		return c.ownBake(ctx, c.builtIn(k.name, record))
+	isMissing := errors.Is(err, store.ErrNotFound)
+	switch {
+	case err != nil && !isMissing:
+		return core.Template{}, err
+	case k.isBuiltIn():
+		record = c.builtIn(k.name, record)
+	case isMissing:
+		return core.Template{}, notFound(k.name)
 	}
-	if errors.Is(err, store.ErrNotFound) {
-		return record, core.Errorf(core.CodeTemplateNotFound,
-			"there is no template %.80q; use browser or base, or see your own with: cubby template list", k.name)
-	} else if err != nil {
-		return record, err
-	}
-	return c.ownBake(ctx, record)
+	return c.withOwnBake(ctx, record)
 }
 
 // Status is whether a template can be restored at once.
@@ -164,94 +143,132 @@ type Entry struct {
 // Get describes a template that the tenant can use.
 func (c *Catalog) Get(ctx context.Context, tenant, name string) (Entry, error) {
 	k := keyFor(tenant, name)
-	c.mu.Lock()
-	job := c.active[k]
+	// A job stores its template before it ends. So with the job read first, one of the two reads finds the template.
+	job := c.jobs.activeFor(k)
 	record, err := c.lookUp(ctx, k)
-	c.mu.Unlock()
 	if job != nil && core.CodeOf(err) == core.CodeTemplateNotFound {
 		return Entry{Template: job.plan, Status: Building}, nil
 	}
 	if err != nil {
 		return Entry{}, err
 	}
-	entry := Entry{Template: record, Status: NotBuilt}
-	if _, err := c.current(ctx, record); err == nil {
-		entry.Status = Ready
-		if info, err := os.Stat(c.generationDir(record.GenerationID)); err == nil {
-			entry.BakedAt = info.ModTime().UTC()
-		}
-		for _, dir := range []string{c.imageDir(record.ImageID), c.generationDir(record.GenerationID)} {
-			used, _ := disk.Used(dir) // it may just have been replaced
-			entry.SizeBytes += used
-		}
-	} else if job != nil {
-		entry.Status = Building
-	} else if c.bakedElsewhere(ctx, record) {
-		entry.Status = Ready // on another host, to which its creates go
+	_, err = c.current(ctx, record)
+	switch {
+	case err == nil:
+		return c.describeReady(record), nil
+	case job != nil:
+		return Entry{Template: record, Status: Building}, nil
+	case c.isBakedElsewhere(ctx, record):
+		// Creates go to the host that has it.
+		return Entry{Template: record, Status: Ready}, nil
+	default:
+		return Entry{Template: record, Status: NotBuilt}, nil
 	}
-	return entry, nil
+}
+
+// describeReady measures a template's folders. It ignores errors, since they may just have been replaced.
+func (c *Catalog) describeReady(record core.Template) Entry {
+	entry := Entry{Template: record, Status: Ready}
+	generationDir := c.folders.generationDir(record.GenerationID)
+	if info, err := os.Stat(generationDir); err == nil {
+		entry.BakedAt = info.ModTime().UTC()
+	}
+	for _, dir := range []string{c.folders.imageDir(record.ImageID), generationDir} {
+		used, _ := disk.Used(dir)
+		entry.SizeBytes += used
+	}
+	return entry
 }
 
 // List describes the built-in templates and the tenant's own.
 func (c *Catalog) List(ctx context.Context, tenant string) ([]Entry, error) {
-	c.mu.Lock()
-	names, err := c.ownNames(ctx, tenant)
-	c.mu.Unlock()
+	names, err := c.ownNames(ctx, tenant, c.jobs.activeNames(tenant))
 	if err != nil {
 		return nil, err
 	}
 	var entries []Entry
 	for _, name := range append([]string{core.BrowserTemplate, core.BaseTemplate}, names...) {
 		entry, err := c.Get(ctx, tenant, name)
-		if err == nil {
-			entries = append(entries, entry)
-		} else if core.CodeOf(err) != core.CodeTemplateNotFound {
+		if core.CodeOf(err) == core.CodeTemplateNotFound {
+			continue
+		}
+		if err != nil {
 			return nil, err
 		}
+		entries = append(entries, entry)
 	}
 	return entries, nil
 }
 
-// ownNames includes the templates that are being built for the first time.
-func (c *Catalog) ownNames(ctx context.Context, tenant string) ([]string, error) {
+// ownNames returns the sorted names of a tenant's stored templates and of those that are being built.
+func (c *Catalog) ownNames(ctx context.Context, tenant string, building []string) ([]string, error) {
 	records, err := c.Store.Templates(ctx, tenant)
-	var names []string
+	if err != nil {
+		return nil, err
+	}
+	names := slices.Clone(building)
 	for _, record := range records {
 		names = append(names, record.Name)
 	}
-	for k := range c.active {
-		if k.tenant == tenant {
-			names = append(names, k.name)
-		}
-	}
-	slices.SortFunc(names, strings.Compare)
-	return slices.Compact(names), err
+	slices.Sort(names)
+	return slices.Compact(names), nil
 }
 
-// Delete removes a template, and stops its build. Its sandboxes run on. A
-// built-in template is built afresh, from current packages, when it is next needed.
+// Delete removes a template, and stops its build. Its sandboxes run on.
+// A built-in template is built afresh, from current packages, when it is next needed.
 func (c *Catalog) Delete(ctx context.Context, tenant, name string) error {
 	k := keyFor(tenant, name)
-	existed := k.tenant == ""
-	c.mu.Lock()
-	for job := c.active[k]; job != nil; job = c.active[k] {
-		c.mu.Unlock()
-		job.cancel(core.Errorf(core.CodeBuildFailed, "the template was deleted"))
-		<-job.done
-		existed = true
-		c.mu.Lock()
-	}
-	_, missing := c.lookUp(ctx, k)
-	err := c.Store.DeleteTemplate(ctx, k.tenant, k.name)
-	c.mu.Unlock()
-	if errors.Is(err, store.ErrNotFound) {
-		if !existed {
-			return missing
+	cause := core.Errorf(core.CodeBuildFailed, "the template was deleted")
+	err := c.jobs.cancelThen(k, cause, func(hadJob bool) error {
+		err := c.Store.DeleteTemplate(ctx, k.tenant, k.name)
+		if !errors.Is(err, store.ErrNotFound) {
+			return err
 		}
-		err = nil
+		if hadJob || k.isBuiltIn() {
+			return nil
+		}
+		return notFound(name)
+	})
+	if err != nil {
+		return err
 	}
-	if err == nil && k.tenant == "" {
-		err = c.Cache.Forget(ctx, recipes[name])
+	var forgetErr error
+	if k.isBuiltIn() {
+		forgetErr = c.Cache.Forget(ctx, recipes[name])
 	}
-	return errors.Join(err, c.Collect(ctx))
+	collectErr := c.Collect(ctx)
+	return errors.Join(forgetErr, collectErr)
 }
+
+func notFound(name string) error {
+	return core.Errorf(core.CodeTemplateNotFound,
+		"there is no template %.80q; use browser or base, or see your own with: cubby template list", name)
+}
+
+// Collect removes the generations and images that nothing refers to.
+func (c *Catalog) Collect(ctx context.Context) error { return c.folders.collect(ctx) }
+
+// Upload puts this host's images and generations in the bucket, if it lacks them.
+func (c *Catalog) Upload(ctx context.Context) error { return c.folders.uploadAll(ctx) }
+
+// IsDurable reports whether the bucket has a generation and its image.
+func (c *Catalog) IsDurable(ctx context.Context, generationID string) (bool, error) {
+	return c.folders.isDurable(ctx, generationID)
+}
+
+// Jobs returns the tenant's recent builds and those of built-in templates, oldest first.
+func (c *Catalog) Jobs(tenant string) []*Job { return c.jobs.visibleTo(tenant) }
+
+// Job returns one of Jobs.
+func (c *Catalog) Job(tenant, id string) (*Job, error) {
+	for _, job := range c.Jobs(tenant) {
+		if job.id == id {
+			return job, nil
+		}
+	}
+	return nil, core.Errorf(core.CodeNotFound,
+		"there is no build %.80q; only recent ones are kept, until the server restarts", id)
+}
+
+// Busy reports whether any build is in progress.
+func (c *Catalog) Busy() bool { return c.jobs.busy() }

@@ -16,7 +16,7 @@ import (
 	"cubby/internal/sys/tail"
 )
 
-// installPackages takes the names in $PACKAGES.
+// installPackages is a script that installs the packages named in $PACKAGES.
 const installPackages = `set -e
 if command -v apt-get >/dev/null; then
 	apt-get update -q
@@ -30,14 +30,14 @@ else
 	exit 1
 fi`
 
-// endLeftovers stops what the set-up left running, so that no file changes while it is saved.
+// endLeftovers is a script that stops what the set-up left running, so that no file changes while it is saved.
 const endLeftovers = `for group in /sys/fs/cgroup/commands/*/; do
 	case $(cat /proc/self/cgroup)/ in *"${group#/sys/fs/cgroup}") ;; *) echo 1 >"$group/cgroup.kill" ;; esac
 done 2>/dev/null; true`
 
-// setUp carries out the spec in a sandbox booted from root, and returns an image of the result.
-func (c *Catalog) setUp(ctx context.Context, job *Job, spec Spec, root image.Image) (result image.Image, err error) {
-	rules, err := c.Warden.WatchBuild(ctx, job.plan.Tenant, spec.Network)
+// setUp applies a spec's files, packages and commands in a guest booted from root, and returns an image of the result.
+func (b *builder) setUp(ctx context.Context, job *Job, spec Spec, root image.Image) (result image.Image, err error) {
+	rules, err := b.config.Warden.WatchBuild(ctx, job.plan.Tenant, spec.Network)
 	if err != nil {
 		return result, err
 	}
@@ -47,54 +47,57 @@ func (c *Catalog) setUp(ctx context.Context, job *Job, spec Spec, root image.Ima
 	// What is installed ends up in the image, so the template's own disk is no bound on it.
 	size := core.Size{CPU: t.Size.CPU, MemoryMB: max(t.Size.MemoryMB, 1024), DiskMB: image.MaxRootBytes >> 20}
 	job.log("Booting a sandbox for the set-up")
-	err = c.inWorkshop(ctx, job, root, size, rules, func(ctx context.Context, w workshop) error {
-		if _, err := w.configure(ctx, root, t, c.Roots, w.trustInBundle); err != nil {
+	err = b.withBuildVM(ctx, job, root, size, rules, func(ctx context.Context, vm buildVM) error {
+		if _, err := vm.configure(ctx, root, t, b.config.Roots, vm.trustInBundle); err != nil {
 			return err
 		}
-		if err := w.carryOut(ctx, spec); err != nil {
-			return errors.Join(err, w.blocked())
+		if err := vm.applySpec(ctx, spec); err != nil {
+			return errors.Join(err, vm.firstBlockedHost())
 		}
-		if len(c.Roots) > 0 {
-			if err := w.distrust(ctx, c.Roots); err != nil {
+		if len(b.config.Roots) > 0 {
+			if err := vm.distrust(ctx, b.config.Roots); err != nil {
 				return err
 			}
 		}
 		job.log("Saving the file system")
-		result, err = c.newImage(job, root, root.Env, func(archive io.Writer) error {
-			return w.Agent.ExportRoot(ctx, archive, image.MaxRootBytes)
+		result, err = b.newImage(job, root, root.Env, func(archive io.Writer) error {
+			return vm.Agent.ExportRoot(ctx, archive, image.MaxRootBytes)
 		})
 		return err
 	})
 	return result, err
 }
 
-func (w workshop) carryOut(ctx context.Context, spec Spec) error {
+// applySpec copies a spec's files, installs its packages and runs its commands, in that order.
+func (vm buildVM) applySpec(ctx context.Context, spec Spec) error {
 	if spec.Files != "" {
-		w.job.log("Copying files")
-		if err := w.copyFiles(ctx, spec.Files); err != nil {
+		vm.job.log("Copying files")
+		if err := vm.copyFiles(ctx, spec.Files); err != nil {
 			return fmt.Errorf("files: %w", err)
 		}
 	}
 	if names := strings.Join(spec.Packages, " "); names != "" {
-		w.job.log("Installing " + tail.Clean(names))
-		if err := w.run(ctx, "installing the packages", installPackages, map[string]string{"PACKAGES": names}, nil); err != nil {
+		vm.job.log("Installing " + tail.Clean(names))
+		env := map[string]string{"PACKAGES": names}
+		if err := vm.run(ctx, "installing the packages", installPackages, env, nil); err != nil {
 			return err
 		}
 	}
 	for index, cmd := range spec.Run {
 		// The command itself stays out of the log: it may hold a token.
 		what := fmt.Sprintf("command %d of %d", index+1, len(spec.Run))
-		w.job.log("Running " + what)
-		if err := w.run(ctx, what, "set -e\n"+cmd, nil, nil); err != nil {
+		vm.job.log("Running " + what)
+		if err := vm.run(ctx, what, "set -e\n"+cmd, nil, nil); err != nil {
 			return err
 		}
 	}
-	return w.run(ctx, "ending the set-up's processes", endLeftovers, nil, nil)
+	return vm.run(ctx, "ending the set-up's processes", endLeftovers, nil, nil)
 }
 
-// blocked names the first host that the gateway refused, a likely cause of a failed step.
-func (w workshop) blocked() error {
-	for _, entry := range w.Gateway.Log() {
+// firstBlockedHost returns an error that names the first host that the gateway refused, or nil if it refused none.
+// That is a likely cause of a failed step.
+func (vm buildVM) firstBlockedHost() error {
+	for _, entry := range vm.Gateway.Log() {
 		if !entry.Allowed {
 			return fmt.Errorf("the set-up could not reach %s: %s", entry.Host, entry.Reason)
 		}
@@ -102,7 +105,8 @@ func (w workshop) blocked() error {
 	return nil
 }
 
-func (w workshop) copyFiles(ctx context.Context, archivePath string) error {
+// copyFiles unpacks a tar archive on the host into the guest's root.
+func (vm buildVM) copyFiles(ctx context.Context, archivePath string) error {
 	file, err := os.Open(archivePath)
 	if err != nil {
 		return err
@@ -120,11 +124,12 @@ func (w workshop) copyFiles(ctx context.Context, archivePath string) error {
 		target := path.Join("/", header.Name)
 		switch header.Typeflag {
 		case tar.TypeDir:
-			_, err = w.Agent.Mkdir(ctx, target)
+			_, err = vm.Agent.Mkdir(ctx, target)
 		case tar.TypeReg:
-			_, err = w.Agent.WriteFile(ctx, target, archive, header.Size, header.FileInfo().Mode().Perm())
+			_, err = vm.Agent.WriteFile(ctx, target, archive, header.Size, header.FileInfo().Mode().Perm())
 		case tar.TypeSymlink:
-			err = w.run(ctx, "ln", `mkdir -p "${LINK%/*}/" && ln -sfn -- "$TARGET" "$LINK"`, map[string]string{"LINK": target, "TARGET": header.Linkname}, nil)
+			env := map[string]string{"LINK": target, "TARGET": header.Linkname}
+			err = vm.run(ctx, "ln", `mkdir -p "${LINK%/*}/" && ln -sfn -- "$TARGET" "$LINK"`, env, nil)
 		case tar.TypeXGlobalHeader:
 		default:
 			err = fmt.Errorf("%q is not a file, a folder or a symbolic link", target)

@@ -37,7 +37,7 @@ type Spec struct {
 
 func (s Spec) fromImage() bool { return s.Image != "" || s.ImageTarball != "" }
 
-// base is the template that gives the kernel, and unless there is an image, the root.
+// base names the template that gives the kernel, and also the root file system unless the spec has an OCI image.
 func (s Spec) base() string {
 	if s.fromImage() {
 		return core.BaseTemplate
@@ -78,11 +78,13 @@ func (s Spec) Validate() error {
 			return err
 		}
 	}
-	_, err := gateway.ParsePolicy(s.Network)
-	return cmp.Or(err, core.ValidateEnv(s.Env))
+	if _, err := gateway.ParsePolicy(s.Network); err != nil {
+		return err
+	}
+	return core.ValidateEnv(s.Env)
 }
 
-// plan returns the template that the spec makes of its base, but for its image.
+// plan returns the template that a spec describes, with its base's settings as defaults. It has no image yet.
 func (c *Catalog) plan(ctx context.Context, tenant string, spec Spec) (core.Template, error) {
 	if err := spec.Validate(); err != nil {
 		return core.Template{}, err
@@ -103,5 +105,8 @@ func (c *Catalog) plan(ctx context.Context, tenant string, spec Spec) (core.Temp
 	if t.Browser != core.NoBrowser && base.Name == core.BaseTemplate {
 		return t, core.Errorf(core.CodeInvalid, "a resident browser needs base: browser, or a template built on that")
 	}
-	return t, cmp.Or(t.Size.Validate(t.Browser), core.ValidateEnv(t.Env))
+	if err := t.Size.Validate(t.Browser); err != nil {
+		return t, err
+	}
+	return t, core.ValidateEnv(t.Env)
 }

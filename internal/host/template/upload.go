@@ -2,52 +2,51 @@ package template
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 
 	"cubby/internal/core"
+	"cubby/internal/host/capacity"
 	"cubby/internal/machine/image"
 )
 
-// Upload holds a build's files while they arrive.
+// Upload holds a build's files while they arrive. It is not safe for concurrent use.
 type Upload struct {
-	catalog    *Catalog
-	id, tenant string
-	// taken is set when a job has become the owner.
-	taken bool
+	// id is the build's id, and so names its work folder.
+	id      string
+	folders *folderStore
+	ledger  *capacity.Ledger
+	// end stops counting the upload as one of its tenant's builds.
+	end func()
+	// ownedByJob is set once a job has started, which will remove the files.
+	ownedByJob bool
 }
 
 // NewUpload begins a build's upload, which the caller must close.
 // It counts as one of the tenant's builds from the start.
 func (c *Catalog) NewUpload(tenant string) (*Upload, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	building := c.uploads[tenant]
-	for k := range c.active {
-		if k.tenant == tenant {
-			building++
-		}
-	}
-	if building >= maxTenantBuilds {
-		return nil, core.Errorf(core.CodeQuotaExceeded, "%d of your templates are being built, which is the limit; wait for one", building)
-	}
-	id := core.NewID("build")
-	if err := os.Mkdir(c.workDir(id), 0o700); err != nil {
+	end, err := c.jobs.beginUpload(tenant)
+	if err != nil {
 		return nil, err
 	}
-	c.uploads[tenant]++
-	return &Upload{catalog: c, id: id, tenant: tenant}, nil
+	id := core.NewID("build")
+	if err := os.Mkdir(c.folders.workDir(id), 0o700); err != nil {
+		end()
+		return nil, fmt.Errorf("make the build's folder: %w", err)
+	}
+	return &Upload{id: id, folders: c.folders, ledger: c.Ledger, end: end}, nil
 }
 
-// Save stores content under a name of the caller's own, and returns its path.
+// Save stores content in a file, and returns its path. The name must be the server's choice, and not a client's.
 func (u *Upload) Save(name string, content io.Reader) (string, error) {
-	path := filepath.Join(u.catalog.workDir(u.id), name)
+	path := filepath.Join(u.folders.workDir(u.id), name)
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return "", err
 	}
-	size, err := io.Copy(u.catalog.Ledger.GuardWriter(file), io.LimitReader(content, image.MaxRootBytes+1))
+	size, err := io.Copy(u.ledger.GuardWriter(file), io.LimitReader(content, image.MaxRootBytes+1))
 	if size > image.MaxRootBytes {
 		err = core.Errorf(core.CodeTooLarge, "the %s part is over %d GiB", name, image.MaxRootBytes>>30)
 	}
@@ -56,11 +55,9 @@ func (u *Upload) Save(name string, content io.Reader) (string, error) {
 
 // Close removes the files, unless a build has taken them.
 func (u *Upload) Close() error {
-	u.catalog.mu.Lock()
-	u.catalog.uploads[u.tenant]--
-	u.catalog.mu.Unlock()
-	if u.taken {
+	u.end()
+	if u.ownedByJob {
 		return nil
 	}
-	return u.catalog.removeWork(u.id)
+	return u.folders.removeWork(u.id)
 }
