@@ -23,7 +23,7 @@ func HostGauge(dataDir string) Gauge {
 	}
 }
 
-// memoryFiles are a version of control groups' names for things.
+// memoryFiles are the names that one version of cgroups gives to its memory files and statistics.
 type memoryFiles struct{ mount, limit, usage, statPrefix string }
 
 var (
@@ -52,6 +52,7 @@ func freeMemory(root fs.FS) (int64, error) {
 	return free, nil
 }
 
+// leastFree returns the least of free and of what a cgroup and each of its ancestors has left.
 func (f memoryFiles) leastFree(root fs.FS, group string, free int64) int64 {
 	const unlimited = 1 << 60
 	for group = path.Clean("/" + group); ; group = path.Dir(group) {

@@ -29,10 +29,11 @@ func (l *Ledger) guard() {
 	l.measure()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.relieve()
+	l.relievePressure()
 	l.serveQueue()
 }
 
+// measure updates each machine's usage. It calls the meters without the lock.
 func (l *Ledger) measure() {
 	l.mu.Lock()
 	meters := map[*Claim]func() (machine.Usage, error){}
@@ -54,8 +55,8 @@ func (l *Ledger) measure() {
 	}
 }
 
-// relieve ends or puts to sleep at most one machine, and none while the last is still going.
-func (l *Ledger) relieve() {
+// relievePressure evicts or hibernates at most one machine, and none while an evicted machine is still ending.
+func (l *Ledger) relievePressure() {
 	if len(l.claims)+len(l.pooled) == 0 {
 		return
 	}
@@ -78,7 +79,8 @@ func (l *Ledger) relieve() {
 	case overBudget && l.idleMemory(urgentIdle) >= excess:
 		l.sleepIdlest(urgentIdle, "sandboxes together passed the server's memory budget, and this one was unused")
 	case overBudget:
-		l.evictLargest(memoryOf, 0, "sandboxes together passed the server's memory budget, and this one held the most (%d MiB)")
+		l.evictLargest(memoryOf, 0,
+			"sandboxes together passed the server's memory budget, and this one held the most (%d MiB)")
 	case free.Disk < l.limits.DiskReserve/2:
 		// Ending a machine that has written little would not help.
 		l.evictLargest(func(c *Claim) int64 { return c.usage.Disk }, diskHeadroom/4,
@@ -86,10 +88,11 @@ func (l *Ledger) relieve() {
 	case free.Memory < l.limits.MemoryReserve:
 		l.sleepIdlest(urgentIdle, "the host was short of memory, and this sandbox was unused")
 	case l.shortOfMemory:
-		l.sleepIdlest(politeIdle, "another sandbox was waiting for memory, and this one was unused")
+		l.sleepIdlest(queueIdle, "another sandbox was waiting for memory, and this one was unused")
 	}
 }
 
+// evictLargest ends the largest machine, if that is larger than atLeast. The reason has a %d for its size in MiB.
 func (l *Ledger) evictLargest(size func(*Claim) int64, atLeast int64, reason string) {
 	var largest *Claim
 	for claim := range l.claims {

@@ -1,5 +1,5 @@
-// Package capacity decides whether the host has room for another machine, puts idle
-// ones to sleep under pressure, and ends the greediest before the host runs out.
+// Package capacity decides whether the host has room for another machine. Under pressure it hibernates idle
+// machines, and it evicts the largest before the host runs out.
 //
 // Machines share their template's memory, so counting their nominal size would
 // waste most of a host. Each is charged what it is measured to hold, and until
@@ -22,7 +22,8 @@ const (
 	// memoryHeadroom is about what a browser task adds to a restored guest.
 	memoryHeadroom = 512 * mib
 	diskHeadroom   = 256 * mib
-	maxQueue       = 256
+	// maxQueue is how many of one tenant's requests may wait.
+	maxQueue = 256
 )
 
 // Limits are the operator's bounds, in bytes.
@@ -42,14 +43,16 @@ type Gauge func() (machine.Usage, error)
 type Request struct {
 	Tenant core.Tenant
 	Size   core.Size
-	// Loads is what its restore writes, before it can be measured.
+	// Loads is what the machine's restore writes. It is charged until the machine can be measured.
 	Loads machine.Usage
-	// ForLogin marks a machine that others are waiting for, perhaps with all the room. It goes
-	// first, no quota counts it, and it may have the headroom that they have yet to grow into.
+	// ForLogin marks a login sandbox. Other sandboxes wait for it, and may hold all the room. So it goes first,
+	// no quota counts it, and it may use the headroom that the others have yet to grow into.
 	ForLogin bool
 }
 
 // Ledger tracks the machines on a host. It is safe for concurrent use.
+//
+// Its unexported methods need the lock held, except guard, measure and waitInQueue.
 type Ledger struct {
 	limits Limits
 	gauge  Gauge
@@ -58,7 +61,7 @@ type Ledger struct {
 	claims map[*Claim]struct{}
 	pooled map[*Claim]struct{}
 	queue  []*waiter
-	// shortOfMemory is set while that is what the queue waits for.
+	// shortOfMemory is set while the queue is waiting for memory.
 	shortOfMemory bool
 	poolShrunkAt  time.Time
 }
@@ -76,19 +79,21 @@ type Claim struct {
 	sleeper sleeper
 }
 
+// waiter is a request in the queue.
 type waiter struct {
 	request Request
+	// refusal is why the request did not fit when it was last tried.
 	refusal error
 	granted chan *Claim
 }
 
-// NewLedger returns an empty ledger. Its Run must be running.
+// NewLedger returns an empty ledger. The caller must start Run.
 func NewLedger(limits Limits, gauge Gauge) *Ledger {
 	return &Ledger{limits: limits, gauge: gauge, claims: map[*Claim]struct{}{}, pooled: map[*Claim]struct{}{}}
 }
 
-// Admit waits a short while for room. That goes to the waiting tenant with the
-// fewest machines, and within a tenant to the first that came.
+// Admit claims room for a machine, and waits a short while if there is none.
+// Room goes to the waiting tenant with the fewest machines, and within a tenant to the oldest request.
 func (l *Ledger) Admit(ctx context.Context, request Request) (*Claim, error) {
 	l.mu.Lock()
 	pooled, _ := l.pooledCharges()
@@ -97,9 +102,16 @@ func (l *Ledger) Admit(ctx context.Context, request Request) (*Claim, error) {
 		return nil, err
 	}
 	// Waiting cannot help a request that is too large all by itself, and would hold up the rest.
-	if err := cmp.Or(overQuota(request, nil), l.overBudget(request)); err != nil {
+	if err := overQuota(request, nil); err != nil {
 		return nil, err
 	}
+	if err := l.overBudget(request); err != nil {
+		return nil, err
+	}
+	return l.waitInQueue(ctx, request)
+}
+
+func (l *Ledger) waitInQueue(ctx context.Context, request Request) (*Claim, error) {
 	w := &waiter{request: request, granted: make(chan *Claim, 1)}
 	l.mu.Lock()
 	l.queue = append(l.queue, w)
@@ -140,7 +152,8 @@ func (l *Ledger) queued(tenant string) (count int) {
 
 // serveQueue admits whoever fits. A tenant that is over its quota holds up nobody else.
 func (l *Ledger) serveQueue() {
-	if l.shortOfMemory = false; len(l.queue) == 0 {
+	l.shortOfMemory = false
+	if len(l.queue) == 0 {
 		return
 	}
 	// In order of arrival alone, one tenant's burst would take every place that came free.
@@ -155,18 +168,23 @@ func (l *Ledger) serveQueue() {
 		return held[w.request.Tenant.Name]
 	}
 	slices.SortStableFunc(l.queue, func(a, b *waiter) int { return cmp.Compare(rank(a), rank(b)) })
+	// Once the host is too full for one request, hostFull refuses all later ones too, so that none overtakes it.
 	free, hostFull := l.gauge()
 	free = l.withoutPool(free)
 	l.queue = slices.DeleteFunc(l.queue, func(w *waiter) bool {
-		if w.refusal = overQuota(w.request, l.claims); w.refusal != nil {
+		w.refusal = overQuota(w.request, l.claims)
+		if w.refusal != nil {
 			return false
 		}
 		if hostFull == nil {
 			hostFull = l.overMemory(w.request, free)
 			l.shortOfMemory = hostFull != nil
-			hostFull = cmp.Or(hostFull, l.overDisk(w.request, free))
 		}
-		if w.refusal = hostFull; hostFull != nil {
+		if hostFull == nil {
+			hostFull = l.overDisk(w.request, free)
+		}
+		if hostFull != nil {
+			w.refusal = hostFull
 			return false
 		}
 		w.granted <- l.add(w.request)
@@ -174,7 +192,7 @@ func (l *Ledger) serveQueue() {
 	})
 }
 
-// Assume enters a machine that is running already, room or not.
+// Assume adds a machine that is running already, whether or not there is room for it.
 func (l *Ledger) Assume(request Request) *Claim {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -189,13 +207,16 @@ func (l *Ledger) add(request Request) *Claim {
 
 // Track starts measuring the machine. Evict must begin to end it, and not block.
 func (c *Claim) Track(measure func() (machine.Usage, error), evict func(reason string)) {
-	usage, _ := measure() // one that cannot be measured is ending
+	usage, _ := measure() // a machine that cannot be measured is ending
 	c.ledger.mu.Lock()
 	defer c.ledger.mu.Unlock()
-	c.measure, c.evict, c.usage, c.request.Loads = measure, evict, usage, machine.Usage{}
+	c.measure = measure
+	c.evict = evict
+	c.usage = usage
+	c.request.Loads = machine.Usage{}
 }
 
-// Release gives the place up. It can be repeated.
+// Release frees the machine's room. Calling it more than once is harmless.
 func (c *Claim) Release() {
 	c.ledger.mu.Lock()
 	defer c.ledger.mu.Unlock()

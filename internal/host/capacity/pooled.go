@@ -6,11 +6,13 @@ import (
 	"cubby/internal/machine"
 )
 
-// poolPatience is how long sandboxes are spared while a pooled machine is being ended.
-const poolPatience = 3 * time.Second
+// poolShrinkTimeout is how long sandboxes are spared while a pooled machine is being ended.
+const poolShrinkTimeout = 3 * time.Second
 
-// AdmitPooled gives a place to a machine that nobody has asked for yet, or returns nil if there is no room to spare.
-// No quota counts it, others are admitted as if it were not there, and it is the first to be ended, by evict until it is tracked.
+// AdmitPooled claims room for a machine of the warm pool, or returns nil if there is no room to spare.
+//
+// No quota counts a pooled machine, other machines are admitted as if it were not there, and it is evicted first.
+// The ledger calls evict for that, until Track replaces the function.
 func (l *Ledger) AdmitPooled(request Request, evict func(reason string)) *Claim {
 	free, err := l.gauge()
 	l.mu.Lock()
@@ -27,9 +29,9 @@ func (l *Ledger) AdmitPooled(request Request, evict func(reason string)) *Claim 
 // pooledCharges returns what pooled machines hold, and what those that are being made may yet take.
 func (l *Ledger) pooledCharges() (used, coming machine.Usage) {
 	for claim := range l.pooled {
-		used.Memory, used.Disk = used.Memory+claim.usage.Memory, used.Disk+claim.usage.Disk
-		if room := claim.request.headroom(); claim.measure == nil {
-			coming.Memory, coming.Disk = coming.Memory+room.Memory, coming.Disk+room.Disk
+		used = sum(used, claim.usage)
+		if claim.measure == nil {
+			coming = sum(coming, claim.request.headroom())
 		}
 	}
 	return used, coming
@@ -38,10 +40,11 @@ func (l *Ledger) pooledCharges() (used, coming machine.Usage) {
 // withoutPool is what the host would have free with no pool.
 func (l *Ledger) withoutPool(free machine.Usage) machine.Usage {
 	used, _ := l.pooledCharges()
-	return machine.Usage{Memory: free.Memory + used.Memory, Disk: free.Disk + used.Disk}
+	return sum(free, used)
 }
 
-// leftBesidePool is negative if the pool has what sandboxes were promised.
+// leftBesidePool returns the spare room, with the pool counted.
+// It is negative if the pool holds room that was promised to sandboxes.
 func (l *Ledger) leftBesidePool(free machine.Usage) machine.Usage {
 	used, promised := l.charges()
 	pooled, coming := l.pooledCharges()
@@ -59,19 +62,23 @@ func (l *Ledger) shrinkPool(free machine.Usage) bool {
 	if !short() {
 		return false
 	}
+	// The machines that are ending already may free enough.
 	leaving := false
-	// First those that are going already.
-	for _, going := range []bool{true, false} {
-		for claim := range l.pooled {
-			if claim.evicted != going || (!going && !short()) {
-				continue
-			}
-			if !going {
-				claim.evicted, l.poolShrunkAt = true, time.Now()
-				claim.evict("its room was needed")
-			}
-			leaving, left.Memory, left.Disk = true, left.Memory+claim.usage.Memory, left.Disk+claim.usage.Disk
+	for claim := range l.pooled {
+		if claim.evicted {
+			leaving = true
+			left = sum(left, claim.usage)
 		}
 	}
-	return leaving && time.Since(l.poolShrunkAt) < poolPatience
+	for claim := range l.pooled {
+		if claim.evicted || !short() {
+			continue
+		}
+		claim.evicted = true
+		claim.evict("its room was needed")
+		l.poolShrunkAt = time.Now()
+		leaving = true
+		left = sum(left, claim.usage)
+	}
+	return leaving && time.Since(l.poolShrunkAt) < poolShrinkTimeout
 }

@@ -52,7 +52,7 @@ func TestSandboxesAreSparedWhileThePoolShrinks(t *testing.T) {
 		l.guard()
 		l.guard()
 		ended = append(ended, "later")
-		time.Sleep(poolPatience)
+		time.Sleep(poolShrinkTimeout)
 		if l.guard(); fmt.Sprint(ended) != "[half made later sandbox]" {
 			t.Errorf("ended: %v", ended)
 		}

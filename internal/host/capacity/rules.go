@@ -5,6 +5,11 @@ import (
 	"cubby/internal/machine"
 )
 
+func sum(a, b machine.Usage) machine.Usage {
+	return machine.Usage{Memory: a.Memory + b.Memory, Disk: a.Disk + b.Disk}
+}
+
+// headroom is the least that a machine is charged, however little it is measured to hold.
 func (r Request) headroom() machine.Usage {
 	return machine.Usage{
 		Memory: max(r.Loads.Memory, min(memoryHeadroom, int64(r.Size.MemoryMB)*mib)),
@@ -16,8 +21,7 @@ func (r Request) headroom() machine.Usage {
 func (l *Ledger) charges() (used, promised machine.Usage) {
 	for claim := range l.claims {
 		room := claim.request.headroom()
-		used.Memory += claim.usage.Memory
-		used.Disk += claim.usage.Disk
+		used = sum(used, claim.usage)
 		promised.Memory += max(0, room.Memory-claim.usage.Memory)
 		promised.Disk += max(0, room.Disk-claim.usage.Disk)
 	}
@@ -32,6 +36,7 @@ func (l *Ledger) overMemory(request Request, free machine.Usage) error {
 	return l.shortage("memory", request.headroom().Memory, l.spareMemory(used, free)-promised.Memory)
 }
 
+// spareMemory returns the memory that is left above the host's reserve and within the budget.
 func (l *Ledger) spareMemory(used, free machine.Usage) int64 {
 	memory := free.Memory - l.limits.MemoryReserve
 	if l.limits.MemoryBudget > 0 {
@@ -47,7 +52,9 @@ func (l *Ledger) Room() (left, promised machine.Usage, err error) {
 	defer l.mu.Unlock()
 	free = l.withoutPool(free)
 	used, promised := l.charges()
-	return machine.Usage{Memory: max(0, l.spareMemory(used, free)-promised.Memory), Disk: max(0, free.Disk-l.limits.DiskReserve-promised.Disk)}, promised, err
+	left.Memory = max(0, l.spareMemory(used, free)-promised.Memory)
+	left.Disk = max(0, free.Disk-l.limits.DiskReserve-promised.Disk)
+	return left, promised, err
 }
 
 func (l *Ledger) overDisk(request Request, free machine.Usage) error {
@@ -59,18 +66,21 @@ func (l *Ledger) shortage(what string, need, left int64) error {
 	if left >= need {
 		return nil
 	}
-	return core.Errorf(core.CodeHostBusy, "the host is short of %s: a sandbox needs %d MiB, and %d MiB are left beside the %d running; try again, or delete one",
+	return core.Errorf(core.CodeHostBusy, "the host is short of %s: a sandbox needs %d MiB, "+
+		"and %d MiB are left beside the %d running; try again, or delete one",
 		what, need/mib, max(0, left)/mib, len(l.claims))
 }
 
 func (l *Ledger) overBudget(request Request) error {
 	if need, budget := request.headroom().Memory, l.limits.MemoryBudget; budget > 0 && need > budget {
-		return core.Errorf(core.CodeHostBusy, "this sandbox needs %d MiB, and the server's whole memory budget is %d MiB; ask an admin to raise it",
+		return core.Errorf(core.CodeHostBusy,
+			"this sandbox needs %d MiB, and the server's whole memory budget is %d MiB; ask an admin to raise it",
 			need/mib, budget/mib)
 	}
 	return nil
 }
 
+// overQuota returns an error if a request, with its tenant's other claims, would be over the tenant's quota.
 func overQuota(request Request, claims map[*Claim]struct{}) error {
 	if request.ForLogin {
 		return nil
@@ -78,7 +88,9 @@ func overQuota(request Request, claims map[*Claim]struct{}) error {
 	count, memory, disk := 1, request.Size.MemoryMB, request.Size.DiskMB
 	for claim := range claims {
 		if claim.request.Tenant.Name == request.Tenant.Name && !claim.request.ForLogin {
-			count, memory, disk = count+1, memory+claim.request.Size.MemoryMB, disk+claim.request.Size.DiskMB
+			count++
+			memory += claim.request.Size.MemoryMB
+			disk += claim.request.Size.DiskMB
 		}
 	}
 	return request.Tenant.Admits(count, memory, disk)
@@ -91,7 +103,8 @@ func (l *Ledger) RoomOnDisk(size int64) error {
 		return err
 	}
 	if free.Disk-l.limits.DiskReserve < size {
-		return core.Errorf(core.CodeHostDiskFull, "the host's disk is full: %d MiB are free, %d MiB are kept in reserve, and this needs %d MiB more; free some space there",
+		return core.Errorf(core.CodeHostDiskFull, "the host's disk is full: %d MiB are free, "+
+			"%d MiB are kept in reserve, and this needs %d MiB more; free some space there",
 			free.Disk/mib, l.limits.DiskReserve/mib, (size+mib-1)/mib)
 	}
 	return nil

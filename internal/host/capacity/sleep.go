@@ -3,21 +3,24 @@ package capacity
 import "time"
 
 const (
-	// How long a machine must have been unused to be put to sleep: to save the host, or only to make room.
+	// urgentIdle is how long a machine must have been unused to be hibernated when the host is short of memory.
 	urgentIdle = time.Second
-	politeIdle = 30 * time.Second
-	// refusalLasts is how long a machine that would not sleep is left alone.
-	refusalLasts = 30 * time.Second
-	// sleepPatience is how long one that is slow to fall asleep holds up other relief.
-	sleepPatience = 20 * time.Second
+	// queueIdle is how long a machine must have been unused to be hibernated only to make room for the queue.
+	queueIdle = 30 * time.Second
+	// sleepBackoff is how long a machine that failed to hibernate is not asked again.
+	sleepBackoff = 30 * time.Second
+	// sleepTimeout is how long a slow hibernation holds up other relief.
+	sleepTimeout = 20 * time.Second
 )
 
+// sleeper is a machine's offer to be hibernated. The zero value offers nothing.
 type sleeper struct {
-	idle       func() time.Duration
-	sleep      func(reason string)
-	busy       bool
-	askedAt    time.Time
-	leaveUntil time.Time
+	idle  func() time.Duration
+	sleep func(reason string)
+	// busy is set while sleep is running.
+	busy    bool
+	askedAt time.Time
+	retryAt time.Time
 }
 
 // OfferSleep lets the ledger have the machine hibernated. Idle is called with the
@@ -29,29 +32,29 @@ func (c *Claim) OfferSleep(idle func() time.Duration, sleep func(reason string))
 }
 
 func (s *sleeper) idleFor() time.Duration {
-	if s.idle == nil || s.busy || time.Now().Before(s.leaveUntil) {
+	if s.idle == nil || s.busy || time.Now().Before(s.retryAt) {
 		return 0
 	}
 	return s.idle()
 }
 
-func (s *sleeper) awaited() bool { return s.busy && time.Since(s.askedAt) < sleepPatience }
+func (s *sleeper) isPending() bool { return s.busy && time.Since(s.askedAt) < sleepTimeout }
 
 // idleMemory is what putting all idle machines to sleep would free.
 func (l *Ledger) idleMemory(atLeast time.Duration) (total int64) {
 	for claim := range l.claims {
-		if claim.sleeper.awaited() || claim.sleeper.idleFor() >= atLeast {
+		if claim.sleeper.isPending() || claim.sleeper.idleFor() >= atLeast {
 			total += claim.usage.Memory
 		}
 	}
 	return total
 }
 
-// sleepIdlest does nothing while the last one is still going.
+// sleepIdlest hibernates the machine that has been unused longest. It does nothing while a hibernation is pending.
 func (l *Ledger) sleepIdlest(atLeast time.Duration, reason string) {
 	var idlest *sleeper
 	for claim := range l.claims {
-		if claim.sleeper.awaited() {
+		if claim.sleeper.isPending() {
 			return
 		}
 		if idle := claim.sleeper.idleFor(); idle >= atLeast {
@@ -61,11 +64,13 @@ func (l *Ledger) sleepIdlest(atLeast time.Duration, reason string) {
 	if idlest == nil {
 		return
 	}
-	idlest.busy, idlest.askedAt = true, time.Now()
+	idlest.busy = true
+	idlest.askedAt = time.Now()
 	go func(sleep func(string)) {
 		sleep(reason)
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		idlest.busy, idlest.leaveUntil = false, time.Now().Add(refusalLasts)
+		idlest.busy = false
+		idlest.retryAt = time.Now().Add(sleepBackoff)
 	}(idlest.sleep)
 }

@@ -22,7 +22,8 @@ type guardedWriter struct {
 }
 
 func (w *guardedWriter) Write(data []byte) (int, error) {
-	if w.unchecked += len(data); w.unchecked >= checkInterval {
+	w.unchecked += len(data)
+	if w.unchecked >= checkInterval {
 		w.unchecked = 0
 		if err := w.ledger.RoomOnDisk(checkInterval); err != nil {
 			return 0, err

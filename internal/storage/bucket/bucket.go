@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	// MaxObjectBytes is above any that Cubby writes.
+	// MaxObjectBytes is more than the size of any object that Cubby writes.
 	MaxObjectBytes = 64 << 20
-	requestLimit   = time.Minute
+	requestTimeout = time.Minute
 )
 
 var (
@@ -34,7 +34,7 @@ var (
 	ErrUnreachable = errors.New("the bucket does not answer")
 )
 
-// Bucket is safe for concurrent use.
+// Bucket is a client for the objects under one prefix of an S3 bucket. It is safe for concurrent use.
 type Bucket struct {
 	client       *minio.Client
 	name, prefix string
@@ -45,32 +45,35 @@ type location struct {
 	secure                 bool
 }
 
-func parse(address string) (at location, err error) {
+// errBadAddress does not quote the address, which may hold a secret.
+var errBadAddress = errors.New("it must be s3://BUCKET/PREFIX, " +
+	"or for another service than Amazon's https://HOST/BUCKET/PREFIX, with no login or query")
+
+func parse(address string) (location, error) {
 	u, err := url.Parse(strings.TrimSpace(address))
-	// Not quoted: it may hold a secret.
 	if err != nil || u.User != nil || u.RawQuery != "" || u.Host == "" {
-		u = &url.URL{}
+		return location{}, errBadAddress
 	}
-	switch at.prefix = strings.Trim(path.Clean("/"+u.Path), "/"); u.Scheme {
-	case "s3":
-		at.endpoint, at.name, at.secure = "s3.amazonaws.com", u.Host, true
-	case "http", "https":
-		at.endpoint, at.secure = u.Host, u.Scheme == "https"
-		at.name, at.prefix, _ = strings.Cut(at.prefix, "/")
+	cleanPath := strings.Trim(path.Clean("/"+u.Path), "/")
+	if u.Scheme == "s3" {
+		return location{endpoint: "s3.amazonaws.com", name: u.Host, prefix: cleanPath, secure: true}, nil
 	}
-	if at.name == "" {
-		return at, errors.New("it must be s3://BUCKET/PREFIX, or for another service than Amazon's https://HOST/BUCKET/PREFIX, with no login or query")
+	name, prefix, _ := strings.Cut(cleanPath, "/")
+	if name == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return location{}, errBadAddress
 	}
-	return at, nil
+	return location{endpoint: u.Host, name: name, prefix: prefix, secure: u.Scheme == "https"}, nil
 }
 
-// Open sends nothing yet. Its credentials are in Amazon's usual variables, and it asks no metadata service for any.
+// Open returns a client, and sends nothing yet.
+// It takes its credentials from Amazon's usual environment variables, and never from a metadata service.
 func Open(address string, roots *x509.CertPool) (*Bucket, error) {
 	at, err := parse(address)
 	if err != nil {
 		return nil, err
 	}
-	id, secret := strings.TrimSpace(os.Getenv("AWS_ACCESS_KEY_ID")), strings.TrimSpace(os.Getenv("AWS_SECRET_ACCESS_KEY"))
+	id := strings.TrimSpace(os.Getenv("AWS_ACCESS_KEY_ID"))
+	secret := strings.TrimSpace(os.Getenv("AWS_SECRET_ACCESS_KEY"))
 	if id == "" || secret == "" {
 		return nil, errors.New("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for it")
 	}
@@ -80,12 +83,19 @@ func Open(address string, roots *x509.CertPool) (*Bucket, error) {
 	}
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 	client, err := minio.New(at.endpoint, &minio.Options{
-		Creds: credentials.NewStaticV4(id, secret, os.Getenv("AWS_SESSION_TOKEN")), Secure: at.secure, Transport: transport, MaxRetries: 3,
-		Region: cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
+		Creds:      credentials.NewStaticV4(id, secret, os.Getenv("AWS_SESSION_TOKEN")),
+		Region:     cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
+		Secure:     at.secure,
+		Transport:  transport,
+		MaxRetries: 3,
 	})
-	return &Bucket{client, at.name, at.prefix}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Bucket{client: client, name: at.name, prefix: at.prefix}, nil
 }
 
+// explain turns the S3 client's error into ErrMissing, ErrUnreachable, or a message for the operator.
 func (b *Bucket) explain(err error) error {
 	switch reply := minio.ToErrorResponse(err); {
 	case err == nil:
@@ -95,7 +105,8 @@ func (b *Bucket) explain(err error) error {
 	case reply.Code == minio.NoSuchBucket:
 		return fmt.Errorf("there is no bucket %s; make it first", b.name)
 	case reply.StatusCode == http.StatusForbidden || reply.StatusCode == http.StatusUnauthorized:
-		return fmt.Errorf("bucket %s refuses the credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: %.80s", b.name, reply.Code)
+		return fmt.Errorf("bucket %s refuses the credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: %.80s",
+			b.name, reply.Code)
 	case reply.StatusCode/100 == 3 || (reply.StatusCode/100 == 4 && reply.StatusCode != http.StatusTooManyRequests):
 		return fmt.Errorf("bucket %s answers %d: %.200s", b.name, reply.StatusCode, reply.Message)
 	}
@@ -104,7 +115,7 @@ func (b *Bucket) explain(err error) error {
 
 // Put stores an object.
 func (b *Bucket) Put(ctx context.Context, name string, content []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	_, err := b.client.PutObject(ctx, b.name, path.Join(b.prefix, name), bytes.NewReader(content), int64(len(content)),
 		minio.PutObjectOptions{DisableMultipart: true, SendContentMd5: true, DisableContentSha256: true})
@@ -113,9 +124,10 @@ func (b *Bucket) Put(ctx context.Context, name string, content []byte) error {
 
 // Get returns an object, or its first MaxObjectBytes.
 func (b *Bucket) Get(ctx context.Context, name string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	object, info, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, path.Join(b.prefix, name), minio.GetObjectOptions{})
+	core := minio.Core{Client: b.client}
+	object, info, _, err := core.GetObject(ctx, b.name, path.Join(b.prefix, name), minio.GetObjectOptions{})
 	if err != nil {
 		return nil, b.explain(err)
 	}
@@ -127,10 +139,11 @@ func (b *Bucket) Get(ctx context.Context, name string) ([]byte, error) {
 
 // Delete removes an object, if it is there.
 func (b *Bucket) Delete(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if err := b.explain(b.client.RemoveObject(ctx, b.name, path.Join(b.prefix, name), minio.RemoveObjectOptions{})); !errors.Is(err, ErrMissing) {
-		return err
+	err := b.explain(b.client.RemoveObject(ctx, b.name, path.Join(b.prefix, name), minio.RemoveObjectOptions{}))
+	if errors.Is(err, ErrMissing) {
+		return nil
 	}
-	return nil
+	return err
 }

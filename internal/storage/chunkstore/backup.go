@@ -1,8 +1,10 @@
 package chunkstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,18 +14,43 @@ import (
 	"cubby/internal/storage/store"
 )
 
-// backupName is the manifest of a single host's database. Its chunks are known only from there, and not from the database that they hold.
-const backupName, databaseName = "backup", "cubby.db"
+const (
+	// backupName is the object with the manifest of a single host's database.
+	backupName = "backup"
+	// databaseName is the one file in that manifest.
+	databaseName = "cubby.db"
+)
 
-func (v *Vault) lastBackup(ctx context.Context) ([]entry, error) {
-	sealed, err := v.Objects.Get(ctx, backupName)
+// backupIndex is the chunkIndex of a backup. A backup's chunks are known only from its manifest,
+// since the database that would record them is what they hold.
+type backupIndex struct {
+	// previous has the objects of the last backup, and added those of this backup so far. Both are by hash.
+	previous, added map[string]string
+}
+
+func (b backupIndex) reserve(_ context.Context, chunks []store.Chunk) ([]store.Chunk, error) {
+	known := slices.Clone(chunks)
+	for i, chunk := range known {
+		if object := cmp.Or(b.previous[chunk.Hash], b.added[chunk.Hash]); object != "" {
+			known[i] = store.Chunk{Hash: chunk.Hash, Object: object, Stored: true}
+		} else {
+			b.added[chunk.Hash] = chunk.Object
+		}
+	}
+	return known, nil
+}
+
+func (backupIndex) markStored(context.Context, []store.Chunk) error { return nil }
+
+func (s *Vault) lastBackup(ctx context.Context) ([]entry, error) {
+	sealed, err := s.Objects.Get(ctx, backupName)
 	if err != nil {
 		return nil, err
 	}
-	return v.unpackManifest(backupName, sealed)
+	return s.unpackManifest(backupName, sealed)
 }
 
-func objectsOf(entries []entry) map[string]string {
+func objectsByHash(entries []entry) map[string]string {
 	byHash := map[string]string{}
 	for _, e := range entries {
 		for _, p := range e.Pieces {
@@ -33,66 +60,84 @@ func objectsOf(entries []entry) map[string]string {
 	return byHash
 }
 
-// BackUp replaces the bucket's copy of a single host's database, by way of a folder that it makes and removes.
-// That copy needs nothing that had been garbage before the time which it returns.
-func (v *Vault) BackUp(ctx context.Context, scratch string) (began time.Time, err error) {
-	last, err := v.lastBackup(ctx)
+// BackUp replaces the bucket's copy of a single host's database. It makes and removes the folder scratch.
+// The new copy needs no chunk that was listed as garbage before the time that BackUp returns.
+func (s *Vault) BackUp(ctx context.Context, scratch string) (began time.Time, err error) {
+	last, err := s.lastBackup(ctx)
 	if err != nil && !errors.Is(err, bucket.ErrMissing) && !errors.Is(err, ErrDamaged) {
 		return began, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 	began = time.Now()
-	if err := errors.Join(os.RemoveAll(scratch), os.MkdirAll(scratch, 0o700), v.Store.CopyTo(ctx, filepath.Join(scratch, databaseName))); err != nil {
-		return began, err
+	if err := s.copyDatabase(ctx, scratch); err != nil {
+		return began, fmt.Errorf("copy the database: %w", err)
 	}
-	old, fresh := objectsOf(last), map[string]string{}
-	entries, err := v.putFolder(ctx, scratch, func(_ context.Context, chunks []store.Chunk) ([]store.Chunk, func([]store.Chunk) error, error) {
-		known := slices.Clone(chunks)
-		for i, chunk := range known {
-			if object := old[chunk.Hash] + fresh[chunk.Hash]; object != "" {
-				known[i].Object, known[i].Stored = object, true
-			} else {
-				fresh[chunk.Hash] = chunk.Object
-			}
-		}
-		return known, func([]store.Chunk) error { return nil }, nil
-	})
+	index := backupIndex{previous: objectsByHash(last), added: map[string]string{}}
+	entries, err := s.putFolder(ctx, scratch, index)
 	if err != nil {
 		return began, err
 	}
-	sealed, err := v.packManifest(backupName, entries)
-	if err == nil {
-		err = v.Objects.Put(ctx, backupName, sealed)
+	sealed, err := s.packManifest(backupName, entries)
+	if err != nil {
+		return began, err
 	}
-	kept := objectsOf(entries)
-	for hash, object := range old {
-		if err == nil && kept[hash] == "" {
-			err = v.Objects.Delete(ctx, chunkFolder+object)
+	if err := s.Objects.Put(ctx, backupName, sealed); err != nil {
+		return began, err
+	}
+	needed := objectsByHash(entries)
+	for hash, object := range index.previous {
+		if needed[hash] != "" {
+			continue
+		}
+		if err := s.Objects.Delete(ctx, chunkFolder+object); err != nil {
+			return began, err
 		}
 	}
-	return began, err
+	return began, nil
 }
 
-// Restore makes a single host's database from its backup, and needs no Store. With none, the error is bucket.ErrMissing.
-func (v *Vault) Restore(ctx context.Context, path string) (err error) {
-	entries, err := v.lastBackup(ctx)
+// copyDatabase makes dir a folder with only a copy of the database in it.
+func (s *Vault) copyDatabase(ctx context.Context, dir string) error {
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return s.Store.CopyTo(ctx, filepath.Join(dir, databaseName))
+}
+
+// Restore makes a single host's database from its backup. If there is no backup, the error is bucket.ErrMissing.
+func (s *Vault) Restore(ctx context.Context, path string) (err error) {
+	entries, err := s.lastBackup(ctx)
 	if err != nil {
 		return err
 	}
 	dir := path + ".restored"
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if err := errors.Join(os.RemoveAll(dir), v.fetchFolder(ctx, entries, dir, dir+".draft", NoSeed)); err != nil {
+	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
-	// Before it has its name, so that no start can find it as it was.
+	if err := s.fetchFolder(ctx, entries, dir, dir+".draft", NoSeed); err != nil {
+		return err
+	}
+	// The records are mended before the file gets its name, so that no start finds records of the lost disk.
 	restored := filepath.Join(dir, databaseName)
-	records, err := store.Open(ctx, restored)
-	if err != nil {
-		return err
+	if err := s.forgetDisk(ctx, restored); err != nil {
+		return fmt.Errorf("drop the records of the lost disk: %w", err)
 	}
-	records.UseKey(v.Key)
-	if err := errors.Join(records.ForgetDisk(ctx), records.Close(), os.Chmod(restored, 0o600)); err != nil {
+	if err := os.Chmod(restored, 0o600); err != nil {
 		return err
 	}
 	return os.Rename(restored, path)
+}
+
+func (s *Vault) forgetDisk(ctx context.Context, databasePath string) error {
+	records, err := store.Open(ctx, databasePath)
+	if err != nil {
+		return err
+	}
+	records.UseKey(s.Key)
+	err = records.ForgetDisk(ctx)
+	return errors.Join(err, records.Close())
 }

@@ -21,12 +21,12 @@ import (
 const (
 	chunkSize   = 2 << 20
 	chunkFolder = "chunks/"
-	// transfers is how many chunks of a parcel move at once.
-	transfers       = 8
-	manifestVersion = 1
+	// parallelTransfers is how many chunks of an archive move at once.
+	parallelTransfers = 8
+	manifestVersion   = 1
 )
 
-// ErrDamaged marks a parcel of which a chunk is missing, or is not as it was written.
+// ErrDamaged marks an archive whose manifest or one of whose chunks is missing or has changed.
 var ErrDamaged = errors.New("its copy in the bucket is damaged")
 
 // manifest describes a folder. A folder comes before what is in it.
@@ -35,16 +35,18 @@ type manifest struct {
 	Entries []entry `json:"entries"`
 }
 
+// entry is a file or a folder in a manifest.
 type entry struct {
 	Path string      `json:"path"`
 	Mode fs.FileMode `json:"mode"`
 	Size int64       `json:"size,omitempty"`
-	// Modified is in nanoseconds. A volume's is its stamp.
+	// Modified is in nanoseconds. For a volume's file, it is the volume's stamp.
 	Modified int64 `json:"modified"`
 	// Pieces leave out the blocks that are all zeros.
 	Pieces []piece `json:"pieces,omitempty"`
 }
 
+// piece says which chunk is at an offset of a file.
 type piece struct {
 	Offset int64 `json:"offset"`
 	// Object is the chunk's hash, a dot, and a random text.
@@ -58,37 +60,41 @@ func (p piece) hash() string {
 
 // Neither fails with these options.
 var (
-	encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(chunkSize))
+	encoder, _ = zstd.NewWriter(nil,
+		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(chunkSize))
 	decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(0))
 )
 
-func (v *Vault) hashOf(block []byte) string {
-	mac := hmac.New(sha256.New, v.Key.Derive("chunk names"))
+func (s *Vault) hashOf(block []byte) string {
+	mac := hmac.New(sha256.New, s.Key.Derive("chunk names"))
 	mac.Write(block)
 	return hex.EncodeToString(mac.Sum(nil)[:20])
 }
 
-// pack binds a content to its purpose, so that the bucket cannot pass one object off as another.
-func (v *Vault) pack(purpose string, content []byte) []byte {
-	return v.Key.Seal(purpose, encoder.EncodeAll(content, nil))
+// pack compresses and encrypts content. It binds in the purpose, so the bucket cannot pass one object off as another.
+func (s *Vault) pack(purpose string, content []byte) []byte {
+	return s.Key.Seal(purpose, encoder.EncodeAll(content, nil))
 }
 
-func (v *Vault) unpack(purpose string, sealed []byte) ([]byte, error) {
-	packed, err := v.Key.Open(purpose, sealed)
+func (s *Vault) unpack(purpose string, sealed []byte) ([]byte, error) {
+	packed, err := s.Key.Open(purpose, sealed)
 	if err != nil {
 		return nil, err
 	}
 	return decoder.DecodeAll(packed, nil)
 }
 
-func (v *Vault) packManifest(id string, entries []entry) ([]byte, error) {
+func (s *Vault) packManifest(id string, entries []entry) ([]byte, error) {
 	text, err := json.Marshal(manifest{manifestVersion, entries})
-	return v.pack("manifest "+id, text), err
+	if err != nil {
+		return nil, fmt.Errorf("encode the manifest: %w", err)
+	}
+	return s.pack("manifest "+id, text), nil
 }
 
-func (v *Vault) unpackManifest(id string, sealed []byte) ([]entry, error) {
+func (s *Vault) unpackManifest(id string, sealed []byte) ([]entry, error) {
 	var m manifest
-	if text, err := v.unpack("manifest "+id, sealed); err != nil || json.Unmarshal(text, &m) != nil {
+	if text, err := s.unpack("manifest "+id, sealed); err != nil || json.Unmarshal(text, &m) != nil {
 		return nil, fmt.Errorf("%w: its manifest cannot be read", ErrDamaged)
 	}
 	if m.Version != manifestVersion {
@@ -97,37 +103,43 @@ func (v *Vault) unpackManifest(id string, sealed []byte) ([]entry, error) {
 	return m.Entries, nil
 }
 
-func (v *Vault) putChunk(ctx context.Context, p piece, block []byte) error {
-	sealed := v.pack("chunk "+p.hash(), block)
-	err := v.Objects.Put(ctx, chunkFolder+p.Object, sealed)
-	if err == nil {
-		v.Sent.Add(int64(len(sealed)))
+func (s *Vault) putChunk(ctx context.Context, p piece, block []byte) error {
+	sealed := s.pack("chunk "+p.hash(), block)
+	if err := s.Objects.Put(ctx, chunkFolder+p.Object, sealed); err != nil {
+		return err
 	}
-	return err
+	s.Sent.Add(int64(len(sealed)))
+	return nil
 }
 
-func (v *Vault) getChunk(ctx context.Context, p piece) ([]byte, error) {
-	sealed, err := v.Objects.Get(ctx, chunkFolder+p.Object)
+func (s *Vault) getChunk(ctx context.Context, p piece) ([]byte, error) {
+	sealed, err := s.Objects.Get(ctx, chunkFolder+p.Object)
 	if err != nil && !errors.Is(err, bucket.ErrMissing) {
 		return nil, err
 	}
-	v.Received.Add(int64(len(sealed)))
-	block, err := v.unpack("chunk "+p.hash(), sealed)
-	if err == nil {
-		return block, nil
+	s.Received.Add(int64(len(sealed)))
+	block, err := s.unpack("chunk "+p.hash(), sealed)
+	if err != nil {
+		return nil, s.reportDamage(ctx, p)
 	}
-	// So that the next parcel with this content sends it again, and does not build on the damage.
-	if v.Store != nil {
-		err = v.Store.NoteChunks(ctx, []store.Chunk{{Hash: p.hash(), Object: p.Object}}, false)
-	} else {
-		err = nil
-	}
-	return nil, errors.Join(fmt.Errorf("%w: chunk %s is missing or has been changed", ErrDamaged, p.Object), err)
+	return block, nil
 }
 
-func each(ctx context.Context, count int, do func(context.Context, int) error) error {
+// reportDamage returns the error for a damaged chunk. It also records that the bucket lacks the chunk,
+// so that the next archive with this content sends it again, and does not build on the damage.
+func (s *Vault) reportDamage(ctx context.Context, p piece) error {
+	damage := fmt.Errorf("%w: chunk %s is missing or has been changed", ErrDamaged, p.Object)
+	if s.Store == nil {
+		return damage
+	}
+	err := s.Store.NoteChunks(ctx, []store.Chunk{{Hash: p.hash(), Object: p.Object}}, false)
+	return errors.Join(damage, err)
+}
+
+// inParallel calls do with each index below count, a few at a time. It stops at the first error.
+func inParallel(ctx context.Context, count int, do func(context.Context, int) error) error {
 	work, workCtx := errgroup.WithContext(ctx)
-	work.SetLimit(transfers)
+	work.SetLimit(parallelTransfers)
 	for i := 0; i < count && workCtx.Err() == nil; i++ {
 		work.Go(func() error { return do(workCtx, i) })
 	}

@@ -12,7 +12,7 @@ import (
 	"cubby/internal/sys/seal"
 )
 
-// FuzzObjects has the bucket write over a part of a manifest or a chunk. The file is then as it was, or is refused as damaged.
+// FuzzObjects overwrites part of a manifest or a chunk. A fetch must then give the original file, or ErrDamaged.
 func FuzzObjects(f *testing.F) {
 	f.Add([]byte("content"), true, uint16(0), []byte{})
 	f.Add(append(make([]byte, pageSize+1), "after a hole"...), false, uint16(9), []byte{})

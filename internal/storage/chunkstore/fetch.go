@@ -12,34 +12,43 @@ import (
 
 const pageSize = 4096
 
-// Seed returns the path of a file on this host that may have the content of one of a parcel's, or else "".
-// If it has all of it, the two share it, so it must never be written again.
+// Seed takes the name of a file in an archive, and returns the path of a local file that may be equal to it, or "".
+// If the two are equal, the fetched folder shares the local file, which must never be written again.
 type Seed func(name string) string
 
-// Fetch makes a new folder of a parcel: whole and durable, or not at all. Draft is where it is put together, on the same file system.
-// If there is no such parcel yet, the error is store.ErrNotFound.
-func (v *Vault) Fetch(ctx context.Context, id, dir, draft string, seed Seed) error {
-	sealed, err := v.Store.Manifest(ctx, id)
+// NoSeed is a Seed that offers no file.
+func NoSeed(string) string { return "" }
+
+// Fetch downloads an archive into the new folder dir, which appears complete and durable, or not at all.
+// It is put together in draft, on the same file system. If there is no such archive yet, it returns store.ErrNotFound.
+func (s *Vault) Fetch(ctx context.Context, id, dir, draft string, seed Seed) error {
+	sealed, err := s.Store.Manifest(ctx, id)
 	if err != nil {
 		return err
 	}
-	entries, err := v.unpackManifest(id, sealed)
+	entries, err := s.unpackManifest(id, sealed)
 	if err != nil {
 		return err
 	}
-	return v.fetchFolder(ctx, entries, dir, draft, seed)
+	return s.fetchFolder(ctx, entries, dir, draft, seed)
 }
 
-func (v *Vault) fetchFolder(ctx context.Context, entries []entry, dir, draft string, seed Seed) (err error) {
+func (s *Vault) fetchFolder(ctx context.Context, entries []entry, dir, draft string, seed Seed) (err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(draft)) }()
-	if err := errors.Join(os.RemoveAll(draft), os.MkdirAll(filepath.Dir(draft), 0o700), os.MkdirAll(filepath.Dir(dir), 0o700)); err != nil {
+	if err := os.RemoveAll(draft); err != nil {
 		return err
 	}
+	for _, parent := range []string{filepath.Dir(draft), filepath.Dir(dir)} {
+		if err := os.MkdirAll(parent, 0o700); err != nil {
+			return err
+		}
+	}
 	for _, e := range entries {
-		if path := filepath.Join(draft, e.Path); e.Mode.IsDir() {
+		path := filepath.Join(draft, e.Path)
+		if e.Mode.IsDir() {
 			err = os.Mkdir(path, e.Mode.Perm())
 		} else {
-			err = v.fetchFile(ctx, e, path, seed(e.Path))
+			err = s.fetchFile(ctx, e, path, seed(e.Path))
 		}
 		if err != nil {
 			return err
@@ -54,8 +63,8 @@ func (v *Vault) fetchFolder(ctx context.Context, entries []entry, dir, draft str
 	return disk.Sync(filepath.Dir(dir))
 }
 
-// hasAll reports whether a file has an entry's size and its chunks.
-func (v *Vault) hasAll(path string, e entry) bool {
+// matches reports whether a file has an entry's size and its chunks.
+func (s *Vault) matches(path string, e entry) bool {
 	file, err := os.Open(path)
 	if err != nil {
 		return false
@@ -68,39 +77,57 @@ func (v *Vault) hasAll(path string, e entry) bool {
 	for _, p := range e.Pieces {
 		hashes[p.Offset] = p.hash()
 	}
-	room := make([]byte, min(e.Size, chunkSize))
+	buffer := make([]byte, min(e.Size, chunkSize))
 	for offset := int64(0); offset < e.Size; offset += chunkSize {
-		block := room[:min(chunkSize, e.Size-offset)]
-		if _, err := file.ReadAt(block, offset); err != nil || (hashes[offset] == "" && !isZero(block)) || (hashes[offset] != "" && v.hashOf(block) != hashes[offset]) {
+		block := buffer[:min(chunkSize, e.Size-offset)]
+		if _, err := file.ReadAt(block, offset); err != nil {
+			return false
+		}
+		hash, hasChunk := hashes[offset]
+		if (hasChunk && s.hashOf(block) != hash) || (!hasChunk && !isZero(block)) {
 			return false
 		}
 	}
 	return true
 }
 
-func (v *Vault) fetchFile(ctx context.Context, e entry, path, seed string) error {
-	if seed != "" && v.hasAll(seed, e) && disk.Share(seed, path) == nil {
+func (s *Vault) fetchFile(ctx context.Context, e entry, path, seed string) error {
+	if seed != "" && s.matches(seed, e) && disk.Share(seed, path) == nil {
 		return nil
 	}
-	if err := v.Room(min(e.Size, int64(len(e.Pieces))*chunkSize)); err != nil {
+	if err := s.Room(min(e.Size, int64(len(e.Pieces))*chunkSize)); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	if err = file.Truncate(e.Size); err == nil {
-		err = each(ctx, len(e.Pieces), func(ctx context.Context, i int) error {
-			block, err := v.getChunk(ctx, e.Pieces[i])
-			if err != nil {
-				return err
-			}
-			return writeSparsely(file, block, e.Pieces[i].Offset)
-		})
+	err = s.fillFile(ctx, file, e)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
 	}
-	return errors.Join(err, file.Chmod(e.Mode.Perm()), file.Close(), os.Chtimes(path, time.Time{}, time.Unix(0, e.Modified)))
+	return os.Chtimes(path, time.Time{}, time.Unix(0, e.Modified))
 }
 
+// fillFile gives a new file an entry's size, content and mode.
+func (s *Vault) fillFile(ctx context.Context, file *os.File, e entry) error {
+	if err := file.Truncate(e.Size); err != nil {
+		return err
+	}
+	err := inParallel(ctx, len(e.Pieces), func(ctx context.Context, i int) error {
+		block, err := s.getChunk(ctx, e.Pieces[i])
+		if err != nil {
+			return err
+		}
+		return writeSparsely(file, block, e.Pieces[i].Offset)
+	})
+	if err != nil {
+		return err
+	}
+	return file.Chmod(e.Mode.Perm())
+}
+
+// writeSparsely writes a block, and leaves holes for its pages of zeros.
 func writeSparsely(file *os.File, block []byte, offset int64) error {
 	var held []disk.Extent
 	for at := 0; at < len(block); at += pageSize {
@@ -115,6 +142,3 @@ func writeSparsely(file *os.File, block []byte, offset int64) error {
 	}
 	return nil
 }
-
-// NoSeed is a Seed that has nothing.
-func NoSeed(string) string { return "" }

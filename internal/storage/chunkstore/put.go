@@ -14,29 +14,47 @@ import (
 	"cubby/internal/sys/disk"
 )
 
-// keeper is told of chunks before they are sent, and says which the bucket has.
-type keeper func(ctx context.Context, chunks []store.Chunk) (known []store.Chunk, sent func([]store.Chunk) error, err error)
-
-// Put makes a parcel of a folder that does not change meanwhile. A record must name the id, or it may be collected.
-func (v *Vault) Put(ctx context.Context, id, dir string) error {
-	if err := v.Store.BeginParcel(ctx, id); err != nil {
-		return err
-	}
-	entries, err := v.putFolder(ctx, dir, func(ctx context.Context, chunks []store.Chunk) ([]store.Chunk, func([]store.Chunk) error, error) {
-		known, err := v.Store.KeepChunks(ctx, id, chunks)
-		return known, func(sent []store.Chunk) error { return v.Store.NoteChunks(ctx, sent, true) }, err
-	})
-	if err != nil {
-		return err
-	}
-	sealed, err := v.packManifest(id, entries)
-	if err != nil {
-		return err
-	}
-	return v.Store.FinishParcel(ctx, id, sealed)
+// chunkIndex knows which chunks the bucket has.
+type chunkIndex interface {
+	// reserve protects chunks from collection. For each, it returns the object to use, and whether that is stored.
+	reserve(ctx context.Context, chunks []store.Chunk) ([]store.Chunk, error)
+	// markStored records that chunks have been uploaded.
+	markStored(ctx context.Context, chunks []store.Chunk) error
 }
 
-func (v *Vault) putFolder(ctx context.Context, dir string, keep keeper) (entries []entry, err error) {
+// archiveIndex is the chunkIndex of an archive, which is in the database.
+type archiveIndex struct {
+	records *store.Store
+	id      string
+}
+
+func (a archiveIndex) reserve(ctx context.Context, chunks []store.Chunk) ([]store.Chunk, error) {
+	return a.records.KeepChunks(ctx, a.id, chunks)
+}
+
+func (a archiveIndex) markStored(ctx context.Context, chunks []store.Chunk) error {
+	return a.records.NoteChunks(ctx, chunks, true)
+}
+
+// Put uploads a folder as an archive. The folder must not change meanwhile.
+// A record must name the id already, or else the archive may be collected.
+func (s *Vault) Put(ctx context.Context, id, dir string) error {
+	if err := s.Store.BeginParcel(ctx, id); err != nil {
+		return err
+	}
+	entries, err := s.putFolder(ctx, dir, archiveIndex{s.Store, id})
+	if err != nil {
+		return err
+	}
+	sealed, err := s.packManifest(id, entries)
+	if err != nil {
+		return err
+	}
+	return s.Store.FinishParcel(ctx, id, sealed)
+}
+
+// putFolder uploads a folder's chunks, and returns its manifest's entries.
+func (s *Vault) putFolder(ctx context.Context, dir string, index chunkIndex) (entries []entry, err error) {
 	err = fs.WalkDir(os.DirFS(dir), ".", func(path string, found fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -45,85 +63,111 @@ func (v *Vault) putFolder(ctx context.Context, dir string, keep keeper) (entries
 		if err != nil {
 			return err
 		}
-		// What a driver has let its VMM's group read, it lets that read again.
+		// The group is not stored. A driver that lets its VMM's group read a file does so again after a fetch.
 		e := entry{Path: path, Mode: info.Mode() & (fs.ModeDir | fs.ModePerm), Modified: info.ModTime().UnixNano()}
 		if !info.IsDir() {
 			e.Size = info.Size()
-			e.Pieces, err = v.putFile(ctx, filepath.Join(dir, path), e.Size, keep)
+			e.Pieces, err = s.putFile(ctx, filepath.Join(dir, path), e.Size, index)
+			if err != nil {
+				return err
+			}
 		}
 		entries = append(entries, e)
-		return err
+		return nil
 	})
 	return entries, err
 }
 
-// blocksOf returns where those of a file's blocks begin that are not wholly holes.
-func blocksOf(file *os.File) (offsets []int64, err error) {
+// blockOffsets returns the offsets of a file's blocks, without the blocks that are wholly in holes.
+func blockOffsets(file *os.File) ([]int64, error) {
 	extents, err := disk.Extents(file)
+	if err != nil {
+		return nil, err
+	}
+	var offsets []int64
 	for _, extent := range extents {
-		for offset := extent.Offset - extent.Offset%chunkSize; offset < extent.Offset+extent.Length; offset += chunkSize {
+		first, end := extent.Offset-extent.Offset%chunkSize, extent.Offset+extent.Length
+		for offset := first; offset < end; offset += chunkSize {
 			offsets = append(offsets, offset)
 		}
 	}
-	return slices.Compact(offsets), err
+	return slices.Compact(offsets), nil
 }
 
 var zeros [chunkSize]byte
 
 func isZero(data []byte) bool { return bytes.Equal(data, zeros[:len(data)]) }
 
-func (v *Vault) putFile(ctx context.Context, path string, size int64, keep keeper) (pieces []piece, err error) {
+// block is up to chunkSize bytes of a file.
+type block struct {
+	offset int64
+	data   []byte
+}
+
+// putFile uploads a file's blocks, a few at a time. It skips those that are all zeros.
+func (s *Vault) putFile(ctx context.Context, path string, size int64, index chunkIndex) ([]piece, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	offsets, err := blocksOf(file)
+	offsets, err := blockOffsets(file)
 	if err != nil {
 		return nil, err
 	}
-	room := make([]byte, min(size, transfers*chunkSize))
-	for batch := range slices.Chunk(offsets, transfers) {
-		var blocks [][]byte
-		var chunks []store.Chunk
-		first := len(pieces)
+	var pieces []piece
+	buffer := make([]byte, min(size, parallelTransfers*chunkSize))
+	for batch := range slices.Chunk(offsets, parallelTransfers) {
+		var blocks []block
 		for _, offset := range batch {
-			block := room[len(blocks)*chunkSize:][:min(chunkSize, size-offset)]
-			if _, err := file.ReadAt(block, offset); err != nil {
+			data := buffer[len(blocks)*chunkSize:][:min(chunkSize, size-offset)]
+			if _, err := file.ReadAt(data, offset); err != nil {
 				return nil, err
 			}
-			if !isZero(block) {
-				hash := v.hashOf(block)
-				blocks, pieces = append(blocks, block), append(pieces, piece{Offset: offset})
-				chunks = append(chunks, store.Chunk{Hash: hash, Object: hash + "." + strings.ToLower(rand.Text()[:8])})
+			if !isZero(data) {
+				blocks = append(blocks, block{offset, data})
 			}
 		}
-		if err := v.putBlocks(ctx, blocks, chunks, pieces[first:], keep); err != nil {
+		added, err := s.putBlocks(ctx, blocks, index)
+		if err != nil {
 			return nil, err
 		}
+		pieces = append(pieces, added...)
 	}
 	return pieces, nil
 }
 
-// putBlocks fills in the pieces' objects.
-func (v *Vault) putBlocks(ctx context.Context, blocks [][]byte, chunks []store.Chunk, pieces []piece, keep keeper) error {
-	if len(chunks) == 0 {
-		return nil
+// putBlocks uploads the blocks that the bucket lacks, and returns a piece for every block.
+func (s *Vault) putBlocks(ctx context.Context, blocks []block, index chunkIndex) ([]piece, error) {
+	if len(blocks) == 0 {
+		return nil, nil
 	}
-	known, sent, err := keep(ctx, chunks)
+	proposed := make([]store.Chunk, len(blocks))
+	for i, b := range blocks {
+		hash := s.hashOf(b.data)
+		proposed[i] = store.Chunk{Hash: hash, Object: hash + "." + strings.ToLower(rand.Text()[:8])}
+	}
+	chunks, err := index.reserve(ctx, proposed)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := each(ctx, len(known), func(ctx context.Context, i int) error {
-		if pieces[i].Object = known[i].Object; known[i].Stored || slices.Contains(known[:i], known[i]) {
+	pieces := make([]piece, len(blocks))
+	for i, b := range blocks {
+		pieces[i] = piece{Offset: b.offset, Object: chunks[i].Object}
+	}
+	err = inParallel(ctx, len(blocks), func(ctx context.Context, i int) error {
+		isRepeat := slices.Contains(chunks[:i], chunks[i])
+		if chunks[i].Stored || isRepeat {
 			return nil
 		}
-		return v.putChunk(ctx, pieces[i], blocks[i])
-	}); err != nil {
-		return err
+		return s.putChunk(ctx, pieces[i], blocks[i].data)
+	})
+	if err != nil {
+		return nil, err
 	}
-	if known = slices.DeleteFunc(known, func(c store.Chunk) bool { return c.Stored }); len(known) == 0 {
-		return nil
+	sent := slices.DeleteFunc(chunks, func(chunk store.Chunk) bool { return chunk.Stored })
+	if len(sent) == 0 {
+		return pieces, nil
 	}
-	return sent(known)
+	return pieces, index.markStored(ctx, sent)
 }

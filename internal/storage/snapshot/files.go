@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -10,7 +9,7 @@ import (
 	"cubby/internal/sys/disk"
 )
 
-// InPlaces makes a Transfer of a call that takes one place at a time.
+// InPlaces adapts a ReadAt or a WriteAt, which takes one extent at a time, to a Transfer.
 func InPlaces(transfer func(data []byte, offset int64) (int, error)) Transfer {
 	return func(places []disk.Extent, data []byte) error {
 		for _, place := range places {
@@ -23,24 +22,29 @@ func InPlaces(transfer func(data []byte, offset int64) (int, error)) Transfer {
 	}
 }
 
-// Copy moves the given places from one part to another, a frame's worth at a time.
+// Copy moves the given extents from one part to another, a frame's worth at a time.
 func Copy(ctx context.Context, places []disk.Extent, read, write Transfer) error {
-	room := scratches.Get().(*scratch)
-	defer scratches.Put(room)
+	buffer := scratches.Get().(*scratch)
+	defer scratches.Put(buffer)
 	var batch []disk.Extent
 	var filled int64
 	for i, place := range places {
 		for place.Length > 0 {
 			length := min(place.Length, frameSize-filled)
-			batch, filled = append(batch, disk.Extent{Offset: place.Offset, Length: length}), filled+length
-			place.Offset, place.Length = place.Offset+length, place.Length-length
+			batch = append(batch, disk.Extent{Offset: place.Offset, Length: length})
+			filled += length
+			place.Offset += length
+			place.Length -= length
 			if filled < frameSize && i < len(places)-1 {
 				continue
 			}
-			if err := cmp.Or(context.Cause(ctx), read(batch, room[:filled])); err != nil {
+			if err := context.Cause(ctx); err != nil {
 				return err
 			}
-			if err := write(batch, room[:filled]); err != nil {
+			if err := read(batch, buffer[:filled]); err != nil {
+				return err
+			}
+			if err := write(batch, buffer[:filled]); err != nil {
 				return err
 			}
 			batch, filled = batch[:0], 0
@@ -68,16 +72,17 @@ func (w *Writer) SaveFile(ctx context.Context, name, path string) error {
 }
 
 // LoadFile makes a new file of a part, as sparse as the one that was saved.
-func (s *Snapshot) LoadFile(ctx context.Context, name, path string) error {
+func (s *Snapshot) LoadFile(ctx context.Context, name, path string) (err error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, file.Close()) }()
 	size, _ := s.Size(name) // Load reports a part that is missing
-	if err = file.Truncate(size); err == nil {
-		err = s.Load(ctx, name, InPlaces(file.WriteAt))
+	if err := file.Truncate(size); err != nil {
+		return err
 	}
-	return errors.Join(err, file.Close())
+	return s.Load(ctx, name, InPlaces(file.WriteAt))
 }
 
 // SaveBytes adds a part that is in memory.
@@ -90,5 +95,6 @@ func (w *Writer) SaveBytes(ctx context.Context, name string, content []byte) err
 func (s *Snapshot) LoadBytes(ctx context.Context, name string) ([]byte, error) {
 	size, _ := s.Size(name) // Load reports a part that is missing
 	content := make([]byte, size)
-	return content, s.Load(ctx, name, InPlaces(func(data []byte, offset int64) (int, error) { return copy(content[offset:], data), nil }))
+	writeAt := func(data []byte, offset int64) (int, error) { return copy(content[offset:], data), nil }
+	return content, s.Load(ctx, name, InPlaces(writeAt))
 }

@@ -29,6 +29,7 @@ import (
 //	trailer  the index's offset (8, big-endian)
 //
 // Sealing is AES-GCM, under a key derived from the salt, with the offset as nonce.
+// Gob stores the names of exported fields, so those of index, layerName, part and frame may not change.
 const (
 	layerSuffix  = ".layer"
 	layerMagic   = "cubby layer\n"
@@ -44,8 +45,9 @@ const (
 	maxIndexSize = 8 << 30
 )
 
+// index is a layer's table of contents.
 type index struct {
-	// Below are the layers that this one lies on, from the oldest.
+	// Below are the older layers that this layer builds on, oldest first.
 	Below []layerName
 	Parts []*part
 }
@@ -53,26 +55,29 @@ type index struct {
 // layerName names a layer's file, and the SHA-256 of its index.
 type layerName struct{ File, Checksum string }
 
+// part is a layer's share of one named part of the state, such as the memory.
 type part struct {
 	Name   string
 	Size   int64
 	Frames []*frame
 	// Dropped are pages that the layers below have, and the part has no longer.
 	Dropped []uint32
-	// Expanded, if set, is how many bytes its loader makes of it.
+	// Expanded, if set, is the part's size once the driver has loaded it.
 	Expanded int64
 }
 
+// frame is a group of pages that are compressed and sealed together.
 type frame struct {
 	Offset int64
 	Length int
 	Pages  []uint32
-	// Digests has one for each page.
+	// Digests has the digest of each page, end to end.
 	Digests []byte
 
 	layer *layer
 }
 
+// layer is an open layer file.
 type layer struct {
 	index
 	name   layerName
@@ -110,19 +115,21 @@ func (l *layer) damage(problem string, args ...any) error {
 	return &DamageError{Layer: l.name.File, Problem: fmt.Sprintf(problem, args...)}
 }
 
-func openLayer(key seal.Key, folder string, name layerName) (l *layer, err error) {
-	l = &layer{name: name}
-	if l.file, err = os.Open(filepath.Join(folder, name.File)); errors.Is(err, fs.ErrNotExist) {
+func openLayer(key seal.Key, folder string, name layerName) (*layer, error) {
+	file, err := os.Open(filepath.Join(folder, name.File))
+	l := &layer{name: name, file: file}
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, l.damage("is missing")
 	}
 	if err != nil {
 		return nil, err
 	}
-	if l.info, err = l.file.Stat(); err == nil {
-		err = l.readIndex(key)
-	}
+	l.info, err = file.Stat()
 	if err != nil {
-		return nil, errors.Join(err, l.file.Close())
+		return nil, errors.Join(err, file.Close())
+	}
+	if err := l.readIndex(key); err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
 	return l, nil
 }
@@ -183,19 +190,20 @@ func (l *layer) readIndex(key seal.Key) error {
 	return nil
 }
 
-// scratch is room for a frame, even one that compression has made larger.
+// scratch is a buffer for a frame, even one that compression has made larger.
 type scratch [frameSize + 4096]byte
 
 var (
 	scratches = sync.Pool{New: func() any { return new(scratch) }}
 	// Neither fails with these options. GCM does the work of zstd's own checksum.
-	encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(frameSize))
+	encoder, _ = zstd.NewWriter(nil,
+		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(frameSize))
 	decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(2*frameSize))
 )
 
-// unseal returns a frame's compressed pages, in room.
-func (l *layer) unseal(f *frame, room *scratch) ([]byte, error) {
-	sealed := room[:f.Length]
+// unseal reads and decrypts a frame into buffer, and returns its compressed pages.
+func (l *layer) unseal(f *frame, buffer *scratch) ([]byte, error) {
+	sealed := buffer[:f.Length]
 	if err := l.readAt(sealed, f.Offset); err != nil {
 		return nil, err
 	}
@@ -206,7 +214,7 @@ func (l *layer) unseal(f *frame, room *scratch) ([]byte, error) {
 	return compressed, nil
 }
 
-// readFrame lends use a frame's pages.
+// readFrame passes a frame's pages to use, which must not keep them.
 func (l *layer) readFrame(f *frame, use func(data []byte) error) error {
 	in, out := scratches.Get().(*scratch), scratches.Get().(*scratch)
 	defer scratches.Put(in)

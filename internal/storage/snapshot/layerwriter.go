@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/gob"
 	"io"
+	"slices"
 	"sync"
 
 	"cubby/internal/sys/seal"
@@ -24,16 +25,17 @@ type layerWriter struct {
 func newLayerWriter(key seal.Key, sink io.Writer) (*layerWriter, error) {
 	salt := make([]byte, saltSize)
 	rand.Read(salt)
-	header := append(append(append([]byte(layerMagic), layerVersion), key.ID()...), salt...)
+	header := slices.Concat([]byte(layerMagic), []byte{layerVersion}, []byte(key.ID()), salt)
 	_, err := sink.Write(header)
 	return &layerWriter{cipher: key.Cipher("layer", salt), sink: sink, size: int64(len(header))}, err
 }
 
-// appendSealed seals data in place if there is room, and writes it.
+// appendSealed seals data, in place if it has the capacity, and writes it.
 func (w *layerWriter) appendSealed(data []byte) (offset int64, sealed []byte, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	offset, sealed = w.size, w.cipher.Seal(data[:0], nonceAt(w.size), data, nil)
+	offset = w.size
+	sealed = w.cipher.Seal(data[:0], nonceAt(offset), data, nil)
 	// Counted even if the write fails, so that no nonce is used twice.
 	w.size += int64(len(sealed))
 	_, err = w.sink.Write(sealed)
@@ -41,9 +43,9 @@ func (w *layerWriter) appendSealed(data []byte) (offset int64, sealed []byte, er
 }
 
 func (w *layerWriter) writeFrame(f *frame, pages []byte) error {
-	room := scratches.Get().(*scratch)
-	defer scratches.Put(room)
-	offset, sealed, err := w.appendSealed(encoder.EncodeAll(pages, room[:0]))
+	buffer := scratches.Get().(*scratch)
+	defer scratches.Put(buffer)
+	offset, sealed, err := w.appendSealed(encoder.EncodeAll(pages, buffer[:0]))
 	f.Offset, f.Length = offset, len(sealed)
 	return err
 }

@@ -6,13 +6,13 @@ import (
 	"slices"
 )
 
-// MaxLayers bounds the chain of a capture.
+// MaxLayers bounds the number of layers in a capture.
 const MaxLayers = 8
 
-// worthKeeping returns the layers that a capture should lie on. What it still
-// needs of the others, it takes from the machine again: that merges them into
-// its own layer, and mends a damaged one too.
-func (s *Snapshot) worthKeeping(ctx context.Context, distrust bool) []*layer {
+// reusableLayers returns the layers that a capture should build on: those that are intact, and of which more than half
+// is still needed. The capture takes the other layers' pages from the machine again. That merges those layers into
+// its own, and replaces a damaged layer too.
+func (s *Snapshot) reusableLayers(ctx context.Context, reverify bool) []*layer {
 	needed := map[*layer]int{}
 	for _, p := range s.top().Parts {
 		for _, at := range s.view(p.Name) {
@@ -26,7 +26,7 @@ func (s *Snapshot) worthKeeping(ctx context.Context, distrust bool) []*layer {
 				stored += len(f.Pages)
 			}
 		}
-		return 2*needed[l] <= stored || !s.isWhole(ctx, l, distrust)
+		return 2*needed[l] <= stored || !s.isIntact(ctx, l, reverify)
 	})
 	for len(kept) >= MaxLayers {
 		smallest := slices.MinFunc(kept, func(a, b *layer) int { return cmp.Compare(needed[a], needed[b]) })

@@ -10,42 +10,51 @@ import (
 	"cubby/internal/sys/disk"
 )
 
-// SavePool adds a part for pages that lie somewhere else in each capture, and returns where in the part each of them is.
-// A page whose content the parent has anywhere keeps that place, so it is not stored again. Equal pages share one.
+// SavePool adds a part for pages whose position in the source changes from one capture to the next.
+// It returns the slot in the part at which each page is stored.
+//
+// A page whose content the parent has in any slot keeps that slot, and so is not stored again. Equal pages share one.
 func (w *Writer) SavePool(ctx context.Context, name string, source io.ReaderAt, pages []uint32) ([]uint32, error) {
 	sums, err := w.digestAll(ctx, source, pages)
 	if err != nil {
 		return nil, err
 	}
 	known := w.pagesBelow(name)
-	placeOf := make(map[digest]uint32, len(known))
-	for page, at := range known {
-		placeOf[at.digest()] = page
+	slotOf := make(map[digest]uint32, len(known))
+	for slot, at := range known {
+		slotOf[at.digest()] = slot
 	}
 	taken := map[uint32]bool{}
 	for _, sum := range sums {
-		if place, found := placeOf[sum]; found {
-			taken[place] = true
+		if slot, found := slotOf[sum]; found {
+			taken[slot] = true
 		}
 	}
-	places, sourceOf := make([]uint32, len(pages)), map[uint32]uint32{}
-	var fresh []uint32
-	var free, end uint32
+	slots := make([]uint32, len(pages))
+	// newSlots are the slots with new content, and sourceOf has the source's page for each.
+	var newSlots []uint32
+	sourceOf := map[uint32]uint32{}
+	var nextFree, end uint32
 	for i, sum := range sums {
-		place, found := placeOf[sum]
+		slot, found := slotOf[sum]
 		if !found {
-			for taken[free] {
-				free++
+			for taken[nextFree] {
+				nextFree++
 			}
-			place, placeOf[sum], sourceOf[free], taken[free], fresh = free, free, pages[i], true, append(fresh, free)
+			slot = nextFree
+			taken[slot] = true
+			slotOf[sum] = slot
+			sourceOf[slot] = pages[i]
+			newSlots = append(newSlots, slot)
 		}
-		places[i], end = place, max(end, place+1)
+		slots[i] = slot
+		end = max(end, slot+1)
 	}
 	p := newSavedPart(name, int64(end)*PageSize)
-	for place := range taken {
-		p.present.add(place)
+	for slot := range taken {
+		p.present.add(slot)
 	}
-	return places, w.add(ctx, p, fresh, func(wanted []disk.Extent, data []byte) error {
+	return slots, w.add(ctx, p, newSlots, func(wanted []disk.Extent, data []byte) error {
 		var from []disk.Extent
 		for _, extent := range wanted {
 			for offset := extent.Offset; offset < extent.Offset+extent.Length; offset += PageSize {
@@ -56,6 +65,7 @@ func (w *Writer) SavePool(ctx context.Context, name string, source io.ReaderAt, 
 	})
 }
 
+// digestAll returns the digest of each of the given pages of source.
 func (w *Writer) digestAll(ctx context.Context, source io.ReaderAt, pages []uint32) ([]digest, error) {
 	sums := make([]digest, len(pages))
 	work, ctx := errgroup.WithContext(ctx)
@@ -68,17 +78,19 @@ func (w *Writer) digestAll(ctx context.Context, source io.ReaderAt, pages []uint
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			room := scratches.Get().(*scratch)
-			defer scratches.Put(room)
+			buffer := scratches.Get().(*scratch)
+			defer scratches.Put(buffer)
 			var places []disk.Extent
 			for _, page := range batch {
 				places = disk.AppendExtent(places, int64(page)*PageSize, PageSize)
 			}
-			err := InPlaces(source.ReadAt)(places, room[:len(batch)*PageSize])
-			for i := range into {
-				w.digests.Seal(into[i][:0], digestNonce, nil, room[i*PageSize:][:PageSize])
+			if err := InPlaces(source.ReadAt)(places, buffer[:len(batch)*PageSize]); err != nil {
+				return err
 			}
-			return err
+			for i := range into {
+				w.digests.Seal(into[i][:0], digestNonce, nil, buffer[i*PageSize:][:PageSize])
+			}
+			return nil
 		})
 	}
 	return sums, work.Wait()

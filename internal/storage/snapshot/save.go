@@ -23,9 +23,8 @@ const maxPartSize = 2 << 40
 
 var digestNonce = make([]byte, 12)
 
-// Save adds a part. Held are the places, in order, that have anything to keep:
-// a load leaves the rest as it finds it. Save copies the pages that differ from
-// the parent's, and has no more use for read once it returns.
+// Save adds a part. Held are the part's extents that have anything to keep, in order: a load does not touch the rest.
+// Save copies the pages that differ from the parent's. It does not call read after it has returned.
 func (w *Writer) Save(ctx context.Context, name string, size int64, held []disk.Extent, read Transfer) error {
 	if size > maxPartSize {
 		return fmt.Errorf("%s has %d bytes, which is more than any guest is given", name, size)
@@ -50,7 +49,7 @@ func newSavedPart(name string, size int64) *savedPart {
 	return &savedPart{part: &part{Name: name, Size: size}, present: make(bitset, size/PageSize/64+1)}
 }
 
-// add enters a part, and copies those of the given pages that differ from the parent's.
+// add adds or replaces a part, and copies those of the given pages that differ from the parent's.
 func (w *Writer) add(ctx context.Context, p *savedPart, pages []uint32, read Transfer) error {
 	w.parts = append(slices.DeleteFunc(w.parts, func(other *savedPart) bool { return other.Name == p.Name }), p)
 	s := &scan{writer: w, part: p.part, pages: pages, known: w.pagesBelow(p.Name), read: read}
@@ -61,7 +60,7 @@ func (w *Writer) add(ctx context.Context, p *savedPart, pages []uint32, read Tra
 	return work.Wait()
 }
 
-// scan is the comparison of one part, shared by several goroutines.
+// scan compares one part with the parent's. Several goroutines run it, and each takes the next batch of pages.
 type scan struct {
 	writer *Writer
 	pages  []uint32
@@ -74,21 +73,21 @@ type scan struct {
 }
 
 func (s *scan) run(ctx context.Context) error {
-	room := scratches.Get().(*scratch)
-	defer scratches.Put(room)
+	buffer := scratches.Get().(*scratch)
+	defer scratches.Put(buffer)
 	var filling *stagedFrame
 	var sum digest
 	for ctx.Err() == nil {
-		batch := s.pages[min(int(s.next.Add(framePages))-framePages, len(s.pages)):]
-		if batch = batch[:min(framePages, len(batch))]; len(batch) == 0 {
-			s.hand(filling)
+		batch := s.nextBatch()
+		if len(batch) == 0 {
+			s.submit(filling)
 			return nil
 		}
-		if err := s.readBatch(batch, room); err != nil {
+		if err := s.readBatch(batch, buffer); err != nil {
 			return err
 		}
 		for slot, page := range batch {
-			data := room[slot*PageSize:][:PageSize]
+			data := buffer[slot*PageSize:][:PageSize]
 			s.writer.digests.Seal(sum[:0], digestNonce, nil, data)
 			if at, found := s.known[page]; found && at.digest() == sum {
 				continue
@@ -99,9 +98,11 @@ func (s *scan) run(ctx context.Context) error {
 					return err
 				}
 			}
-			filling.Pages, filling.Digests = append(filling.Pages, page), append(filling.Digests, sum[:]...)
-			if filling.data = append(filling.data, data...); len(filling.Pages) == framePages {
-				s.hand(filling)
+			filling.Pages = append(filling.Pages, page)
+			filling.Digests = append(filling.Digests, sum[:]...)
+			filling.data = append(filling.data, data...)
+			if len(filling.Pages) == framePages {
+				s.submit(filling)
 				filling = nil
 			}
 		}
@@ -109,19 +110,27 @@ func (s *scan) run(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// readBatch pads a part's last page with zeros.
-func (s *scan) readBatch(batch []uint32, room *scratch) error {
+// nextBatch returns up to a frame's worth of pages that no goroutine has taken. It is empty at the end.
+func (s *scan) nextBatch() []uint32 {
+	end := int(s.next.Add(framePages))
+	return s.pages[min(end-framePages, len(s.pages)):min(end, len(s.pages))]
+}
+
+// readBatch reads some pages into buffer. It pads a part's last page with zeros.
+func (s *scan) readBatch(batch []uint32, buffer *scratch) error {
 	var places []disk.Extent
 	var total int64
 	for _, page := range batch {
 		length := min(PageSize, s.part.Size-int64(page)*PageSize)
-		places, total = disk.AppendExtent(places, int64(page)*PageSize, length), total+length
+		places = disk.AppendExtent(places, int64(page)*PageSize, length)
+		total += length
 	}
-	clear(room[total : len(batch)*PageSize])
-	return s.read(places, room[:total])
+	clear(buffer[total : len(batch)*PageSize])
+	return s.read(places, buffer[:total])
 }
 
-func (s *scan) hand(f *stagedFrame) {
+// submit adds a frame, if there is one, to the part, and queues it to be written.
+func (s *scan) submit(f *stagedFrame) {
 	if f == nil {
 		return
 	}

@@ -31,7 +31,7 @@ const PageSize = 4096
 // workers bounds the goroutines of one capture or load.
 var workers = min(runtime.NumCPU(), 8)
 
-// Transfer moves data from or to the given places of a part, in their order.
+// Transfer moves data from or to the given extents of a part, in their order.
 // It is called from several goroutines at once.
 type Transfer func(places []disk.Extent, data []byte) error
 
@@ -48,8 +48,9 @@ func (e *DamageError) Error() string { return fmt.Sprintf("layer %s %s", e.Layer
 type Store struct {
 	Dir string
 	Key seal.Key
-	// verified holds the layers that were lately found whole.
-	verified      verifiedLayers
+	// verified holds the layers that were recently found intact.
+	verified verifiedLayers
+	// largeStagings counts the captures that have a large arena.
 	largeStagings atomic.Int32
 }
 
@@ -60,7 +61,7 @@ func (s *Store) Folder(id string) string { return filepath.Join(s.Dir, id) }
 type Snapshot struct {
 	store *Store
 	id    string
-	// layers go from the oldest to its own.
+	// layers go from the oldest to the snapshot's own.
 	layers []*layer
 
 	mu    sync.Mutex
@@ -124,7 +125,7 @@ func (s *Snapshot) view(name string) view {
 	return s.views[name]
 }
 
-// Load hands write each page that the snapshot has of a part, once, in no order.
+// Load passes each stored page of a part to write, once, in no particular order.
 func (s *Snapshot) Load(ctx context.Context, name string, write Transfer) error {
 	size, found := s.Size(name)
 	if !found {
@@ -142,18 +143,7 @@ func (s *Snapshot) Load(ctx context.Context, name string, write Transfer) error 
 				if ctx.Err() != nil {
 					return context.Cause(ctx)
 				}
-				return l.readFrame(f, func(data []byte) error {
-					var places []disk.Extent
-					kept := data[:0]
-					for slot, page := range f.Pages {
-						if current[page].frame == f {
-							length := min(PageSize, size-int64(page)*PageSize)
-							places = disk.AppendExtent(places, int64(page)*PageSize, length)
-							kept = append(kept, data[slot*PageSize:][:length]...)
-						}
-					}
-					return write(places, kept)
-				})
+				return l.readFrame(f, func(data []byte) error { return write(current.livePages(f, data, size)) })
 			})
 		}
 	}

@@ -13,7 +13,8 @@ import (
 const (
 	// largeStaging is how much a capture copies before it must compress with the machine still paused.
 	largeStaging = 256 << 20
-	// maxLargeStagings bounds the server's memory. Further captures pause their machines for longer, and never wait for another.
+	// maxLargeStagings bounds the server's memory. Further captures get a small arena, and so pause their machines
+	// for longer, but no capture waits for another.
 	maxLargeStagings = 4
 )
 
@@ -24,7 +25,7 @@ var smallStaging = (workers + 1) * frameSize
 // heap, so that it goes back to the host as soon as the capture ends.
 type staging struct {
 	layer *layerWriter
-	// large counts the large arenas, if this is one.
+	// large is the store's count of large arenas. It is nil if this arena is small.
 	large *atomic.Int32
 	arena []byte
 
@@ -38,6 +39,7 @@ type stagedFrame struct {
 	data []byte
 }
 
+// newStaging maps an arena. The caller must release the staging, even after an error.
 func (s *Store) newStaging(layer *layerWriter, hurried bool) (_ *staging, err error) {
 	made, size := &staging{layer: layer}, smallStaging
 	if hurried {
@@ -47,7 +49,9 @@ func (s *Store) newStaging(layer *layerWriter, hurried bool) (_ *staging, err er
 			s.largeStagings.Add(-1)
 		}
 	}
-	if made.arena, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE); err != nil {
+	const flags = unix.MAP_PRIVATE | unix.MAP_ANONYMOUS | unix.MAP_NORESERVE
+	made.arena, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, flags)
+	if err != nil {
 		return made, fmt.Errorf("reserve memory for a capture: %w", err)
 	}
 	return made, nil
@@ -75,6 +79,7 @@ func (s *staging) add(f *stagedFrame) {
 	s.waiting = append(s.waiting, f)
 }
 
+// flush compresses and writes all the frames that are waiting.
 func (s *staging) flush(ctx context.Context) error {
 	work, ctx := errgroup.WithContext(ctx)
 	work.SetLimit(workers)

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// trustFor is how long a layer that was found whole is built on without another reading.
-const trustFor = 10 * time.Minute
+// verificationTTL is how long captures build on an intact layer without reading it again.
+const verificationTTL = 10 * time.Minute
 
 // Verify reads every frame that the snapshot needs. Damage is a *DamageError.
 func (s *Snapshot) Verify(ctx context.Context) error {
@@ -20,21 +20,21 @@ func (s *Snapshot) Verify(ctx context.Context) error {
 	return nil
 }
 
-// isWhole reads all of a layer, unless it lately has and that is to be trusted.
-func (s *Snapshot) isWhole(ctx context.Context, l *layer, distrust bool) bool {
-	if !distrust && s.store.verified.trusts(l) {
+// isIntact reads all of a layer. Unless reverify is set, it skips a layer that was recently found intact.
+func (s *Snapshot) isIntact(ctx context.Context, l *layer, reverify bool) bool {
+	if !reverify && s.store.verified.has(l) {
 		return true
 	}
 	if s.verifyLayer(ctx, l, func(string, *frame) bool { return true }) != nil {
 		return false
 	}
-	s.store.verified.note(l)
+	s.store.verified.add(l)
 	return true
 }
 
 func (s *Snapshot) verifyLayer(ctx context.Context, l *layer, matters func(part string, f *frame) bool) error {
-	room := scratches.Get().(*scratch)
-	defer scratches.Put(room)
+	buffer := scratches.Get().(*scratch)
+	defer scratches.Put(buffer)
 	for _, p := range l.Parts {
 		for _, f := range p.Frames {
 			if ctx.Err() != nil {
@@ -43,7 +43,7 @@ func (s *Snapshot) verifyLayer(ctx context.Context, l *layer, matters func(part 
 			if !matters(p.Name, f) {
 				continue
 			}
-			if _, err := l.unseal(f, room); err != nil {
+			if _, err := l.unseal(f, buffer); err != nil {
 				s.store.verified.forget(l)
 				return err
 			}
@@ -52,7 +52,8 @@ func (s *Snapshot) verifyLayer(ctx context.Context, l *layer, matters func(part 
 	return nil
 }
 
-// verifiedLayers spares a frequent autosave from reading its whole chain each time.
+// verifiedLayers caches which layers are intact.
+// It spares a frequent autosave from reading its whole chain each time.
 type verifiedLayers struct {
 	mu      sync.Mutex
 	byFile  map[string]verification
@@ -61,15 +62,15 @@ type verifiedLayers struct {
 
 type verification struct{ at, modified time.Time }
 
-func (v *verifiedLayers) note(l *layer) {
+func (v *verifiedLayers) add(l *layer) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.byFile == nil {
 		v.byFile = map[string]verification{}
 	}
-	if time.Since(v.cleaned) > trustFor {
+	if time.Since(v.cleaned) > verificationTTL {
 		v.cleaned = time.Now()
-		maps.DeleteFunc(v.byFile, func(_ string, old verification) bool { return time.Since(old.at) > trustFor })
+		maps.DeleteFunc(v.byFile, func(_ string, old verification) bool { return time.Since(old.at) > verificationTTL })
 	}
 	v.byFile[l.name.File] = verification{time.Now(), l.info.ModTime()}
 }
@@ -80,9 +81,9 @@ func (v *verifiedLayers) forget(l *layer) {
 	delete(v.byFile, l.name.File)
 }
 
-func (v *verifiedLayers) trusts(l *layer) bool {
+func (v *verifiedLayers) has(l *layer) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	last := v.byFile[l.name.File]
-	return time.Since(last.at) < trustFor && last.modified.Equal(l.info.ModTime())
+	return time.Since(last.at) < verificationTTL && last.modified.Equal(l.info.ModTime())
 }

@@ -20,13 +20,13 @@ type Options struct {
 	Parent *Snapshot
 	// Inherit carries over all the parent's parts, so that others can be added with no machine.
 	Inherit bool
-	// Distrust has every layer that is built on read first, even if it lately was.
+	// Distrust verifies every layer that the snapshot builds on, even those that were verified recently.
 	Distrust bool
-	// Hurried has Save only copy, as far as memory allows, and leaves the compressing to Commit.
+	// Hurried shortens the machine's pause: Save only copies, as far as memory allows, and Commit compresses.
 	Hurried bool
 	// Guard, if set, wraps the layer's file, and may refuse a write.
 	Guard func(io.Writer) io.Writer
-	// Room, if set, answers for Writer.Room.
+	// Room, if set, implements Writer.Room.
 	Room func(bytes int64) error
 }
 
@@ -36,7 +36,7 @@ type Writer struct {
 	id    string
 	file  *os.File
 	layer *layerWriter
-	// below are the parent's layers that this one lies on.
+	// below are the parent's layers that the new layer builds on.
 	below []*layer
 	// known has the pages that those layers give, by part.
 	known   map[string]view
@@ -54,6 +54,17 @@ type savedPart struct {
 	inherited bool
 }
 
+// droppedPages returns, in order, the pages that the older layers have and the part has no longer.
+func (p *savedPart) droppedPages(below view) (pages []uint32) {
+	for page := range below {
+		if !p.present.has(page) {
+			pages = append(pages, page)
+		}
+	}
+	slices.Sort(pages)
+	return pages
+}
+
 // Layer is one of the files of a snapshot.
 type Layer struct {
 	Name  string
@@ -63,7 +74,7 @@ type Layer struct {
 // Summary describes a snapshot that has been written.
 type Summary struct {
 	Checksum string
-	// Layers ends with its own.
+	// Layers go from the oldest to the snapshot's own.
 	Layers []Layer
 	// Held is how many bytes of each part a load writes.
 	Held map[string]int64
@@ -71,7 +82,9 @@ type Summary struct {
 
 // Begin makes a snapshot's folder. It does all that can be done before the machine is paused.
 func (s *Store) Begin(ctx context.Context, id string, options Options) (_ *Writer, err error) {
-	w := &Writer{store: s, id: id, room: options.Room, known: map[string]view{}, digests: s.Key.Cipher("page digests", nil)}
+	w := &Writer{
+		store: s, id: id, room: options.Room, known: map[string]view{}, digests: s.Key.Cipher("page digests", nil),
+	}
 	if err := os.MkdirAll(s.Folder(id), 0o700); err != nil {
 		return nil, err
 	}
@@ -81,11 +94,12 @@ func (s *Store) Begin(ctx context.Context, id string, options Options) (_ *Write
 		}
 	}()
 	if options.Parent != nil {
-		if err := w.lieOn(ctx, options); err != nil {
+		if err := w.linkParentLayers(ctx, options); err != nil {
 			return nil, err
 		}
 	}
-	if w.file, err = os.OpenFile(filepath.Join(s.Folder(id), id+layerSuffix), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+	w.file, err = os.OpenFile(filepath.Join(s.Folder(id), id+layerSuffix), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
 		return nil, err
 	}
 	var sink io.Writer = w.file
@@ -99,35 +113,44 @@ func (s *Store) Begin(ctx context.Context, id string, options Options) (_ *Write
 	return w, err
 }
 
-func (w *Writer) lieOn(ctx context.Context, options Options) error {
+// linkParentLayers chooses the parent's layers to build on, and links them into the new snapshot's folder.
+func (w *Writer) linkParentLayers(ctx context.Context, options Options) error {
 	parent := options.Parent
 	candidates := parent.layers
-	if !options.Inherit {
-		candidates = parent.worthKeeping(ctx, options.Distrust)
-	} else if err := parent.Verify(ctx); err != nil {
-		return err
-	}
-	for _, l := range candidates {
-		err := disk.Share(filepath.Join(w.store.Folder(parent.id), l.name.File), filepath.Join(w.store.Folder(w.id), l.name.File))
-		if err == nil {
-			w.below = append(w.below, l)
-		} else if options.Inherit {
+	if options.Inherit {
+		if err := parent.Verify(ctx); err != nil {
 			return err
 		}
-		// Otherwise the parent has just been deleted, and the machine has those pages too.
+	} else {
+		candidates = parent.reusableLayers(ctx, options.Distrust)
+	}
+	from, to := w.store.Folder(parent.id), w.store.Folder(w.id)
+	for _, l := range candidates {
+		if err := disk.Share(filepath.Join(from, l.name.File), filepath.Join(to, l.name.File)); err != nil {
+			if options.Inherit {
+				return err
+			}
+			// The parent has just been deleted. The machine has those pages too.
+			continue
+		}
+		w.below = append(w.below, l)
 	}
 	for _, p := range parent.top().Parts {
-		if w.known[p.Name] = parent.view(p.Name); len(w.below) < len(parent.layers) {
+		if len(w.below) == len(parent.layers) {
+			w.known[p.Name] = parent.view(p.Name)
+		} else {
 			w.known[p.Name] = fold(w.below, p.Name)
 		}
 		if options.Inherit {
-			w.parts = append(w.parts, &savedPart{part: &part{Name: p.Name, Size: p.Size, Expanded: p.Expanded}, inherited: true})
+			empty := &part{Name: p.Name, Size: p.Size, Expanded: p.Expanded}
+			w.parts = append(w.parts, &savedPart{part: empty, inherited: true})
 		}
 	}
 	return nil
 }
 
-// pagesBelow is for any part: with the parent's own layer merged away, one that it lacked may show again.
+// pagesBelow returns the pages that the older layers give a part. Even a part that the parent lacks may have some:
+// once the parent's own layer has been merged away, an older layer's part shows again.
 func (w *Writer) pagesBelow(name string) view {
 	if w.known[name] == nil {
 		w.known[name] = fold(w.below, name)
@@ -164,16 +187,13 @@ func (w *Writer) Commit(ctx context.Context) (Summary, error) {
 		summary.Layers = append(summary.Layers, Layer{l.name.File, l.info.Size()})
 	}
 	for _, p := range w.parts {
-		if summary.Held[p.Name] = int64(len(w.pagesBelow(p.Name))) * PageSize; !p.inherited {
-			summary.Held[p.Name] = p.present.count() * PageSize
-			for page := range w.pagesBelow(p.Name) {
-				if !p.present.has(page) {
-					p.Dropped = append(p.Dropped, page)
-				}
-			}
-			slices.Sort(p.Dropped)
+		below := w.pagesBelow(p.Name)
+		pageCount := int64(len(below))
+		if !p.inherited {
+			pageCount = p.present.count()
+			p.Dropped = p.droppedPages(below)
 		}
-		summary.Held[p.Name] = max(summary.Held[p.Name], p.Expanded)
+		summary.Held[p.Name] = max(pageCount*PageSize, p.Expanded)
 		contents.Parts = append(contents.Parts, p.part)
 	}
 	checksum, err := w.layer.finish(contents)
@@ -186,11 +206,12 @@ func (w *Writer) Commit(ctx context.Context) (Summary, error) {
 	}
 	fault.At(fault.LayerSynced)
 	w.done = true
-	summary.Checksum, summary.Layers = checksum, append(summary.Layers, Layer{w.id + layerSuffix, w.layer.size})
+	summary.Checksum = checksum
+	summary.Layers = append(summary.Layers, Layer{w.id + layerSuffix, w.layer.size})
 	return summary, nil
 }
 
-// Close must be called. It removes a snapshot that was not committed.
+// Close releases the writer, and must always be called. It removes a snapshot that was not committed.
 func (w *Writer) Close() (err error) {
 	if w.staging != nil {
 		err = w.staging.release()

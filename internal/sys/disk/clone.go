@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Clone copies a file: as a reflink where the file system has them, and else
-// its data alone, so that the cost is what was written to it and not its size.
+// Clone copies a file to a new path. It makes a reflink where the file system has those, and otherwise skips the
+// holes, so the cost depends on the file's data and not on its size.
 func Clone(from, to string) (err error) {
 	source, err := os.Open(from)
 	if err != nil {
@@ -25,20 +25,24 @@ func Clone(from, to string) (err error) {
 		return err
 	}
 	defer func() {
-		if err = errors.Join(err, target.Chmod(info.Mode().Perm()), target.Close()); err != nil {
+		err = errors.Join(err, target.Close())
+		if err != nil {
 			err = errors.Join(err, os.Remove(to))
 		}
 	}()
+	if err := copyContent(source, target, info.Size()); err != nil {
+		return err
+	}
+	return target.Chmod(info.Mode().Perm())
+}
+
+func copyContent(source, target *os.File, size int64) error {
 	if unix.IoctlFileClone(int(target.Fd()), int(source.Fd())) == nil {
 		return nil
 	}
-	if err := target.Truncate(info.Size()); err != nil {
+	if err := target.Truncate(size); err != nil {
 		return err
 	}
-	return copyExtents(source, target)
-}
-
-func copyExtents(source, target *os.File) error {
 	extents, err := Extents(source)
 	if err != nil {
 		return err
@@ -59,7 +63,7 @@ func copyExtents(source, target *os.File) error {
 // Extent is a range of bytes.
 type Extent struct{ Offset, Length int64 }
 
-// AppendExtent adds a range, to the last one if they touch.
+// AppendExtent appends a range, or extends the last extent if the two touch.
 func AppendExtent(extents []Extent, offset, length int64) []Extent {
 	if last := len(extents) - 1; last >= 0 && extents[last].Offset+extents[last].Length == offset {
 		extents[last].Length += length

@@ -25,7 +25,8 @@ func Used(path string) (int64, error) {
 			return err
 		}
 		if stat, ok := info.Sys().(*syscall.Stat_t); ok && !counted[stat.Ino] {
-			counted[stat.Ino], total = true, total+stat.Blocks*512
+			counted[stat.Ino] = true
+			total += stat.Blocks * 512
 		}
 		return nil
 	})
@@ -47,7 +48,17 @@ func Sync(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(file.Sync(), file.Close())
+	err = file.Sync()
+	return errors.Join(err, file.Close())
+}
+
+// WriteAndClose writes content to a file and syncs it. It closes the file even after an error.
+func WriteAndClose(file *os.File, content []byte) (err error) {
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if _, err := file.Write(content); err != nil {
+		return err
+	}
+	return file.Sync()
 }
 
 // SyncTree makes a folder durable with all that is in it, and its name too.
@@ -58,7 +69,10 @@ func SyncTree(dir string) error {
 		}
 		return Sync(path)
 	})
-	return errors.Join(err, Sync(filepath.Dir(dir)))
+	if err != nil {
+		return err
+	}
+	return Sync(filepath.Dir(dir))
 }
 
 // WriteManifest writes a small JSON file. The value must have a "version" field.
@@ -75,10 +89,17 @@ func WriteManifest(path string, value any) error {
 
 // WriteDurableManifest is WriteManifest for a file that a power cut must leave whole.
 func WriteDurableManifest(path string, value any) error {
-	if err := errors.Join(WriteManifest(path+".draft", value), Sync(path+".draft")); err != nil {
+	draft := path + ".draft"
+	if err := WriteManifest(draft, value); err != nil {
 		return err
 	}
-	return errors.Join(os.Rename(path+".draft", path), Sync(filepath.Dir(path)))
+	if err := Sync(draft); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, path); err != nil {
+		return err
+	}
+	return Sync(filepath.Dir(path))
 }
 
 // ReadManifest reads what WriteManifest wrote, unless it is newer than this build knows.
@@ -92,7 +113,8 @@ func ReadManifest(path string, newestVersion int, value any) error {
 		return fmt.Errorf("%s is damaged", path)
 	}
 	if header.Version > newestVersion {
-		return fmt.Errorf("%s has format %d, and this Cubby reads up to %d; upgrade it", path, header.Version, newestVersion)
+		return fmt.Errorf("%s has format %d, and this Cubby reads up to %d; upgrade it",
+			path, header.Version, newestVersion)
 	}
 	if err := json.Unmarshal(text, value); err != nil {
 		return fmt.Errorf("%s is damaged: %w", path, err)

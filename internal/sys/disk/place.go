@@ -17,9 +17,15 @@ type Place struct {
 	Free    int64
 }
 
+// The names of file systems by their magic numbers. The volatile ones do not outlast a restart or a redeploy.
 var (
-	fleeting = map[int64]string{unix.TMPFS_MAGIC: "tmpfs", unix.RAMFS_MAGIC: "ramfs", unix.OVERLAYFS_SUPER_MAGIC: "overlay"}
-	lasting  = map[int64]string{unix.EXT4_SUPER_MAGIC: "ext4", unix.XFS_SUPER_MAGIC: "xfs", unix.BTRFS_SUPER_MAGIC: "btrfs", unix.NFS_SUPER_MAGIC: "nfs"}
+	volatile = map[int64]string{
+		unix.TMPFS_MAGIC: "tmpfs", unix.RAMFS_MAGIC: "ramfs", unix.OVERLAYFS_SUPER_MAGIC: "overlay",
+	}
+	persistent = map[int64]string{
+		unix.EXT4_SUPER_MAGIC: "ext4", unix.XFS_SUPER_MAGIC: "xfs",
+		unix.BTRFS_SUPER_MAGIC: "btrfs", unix.NFS_SUPER_MAGIC: "nfs",
+	}
 )
 
 // Describe looks at the file system under dir.
@@ -34,8 +40,8 @@ func Describe(dir string) (Place, error) {
 	}
 	temporary := strings.HasPrefix(resolved+"/", "/tmp/") || strings.HasPrefix(resolved+"/", "/var/tmp/")
 	return Place{
-		FileSystem: cmp.Or(fleeting[stats.Type], lasting[stats.Type], "other"),
-		Durable:    fleeting[stats.Type] == "" && !temporary,
+		FileSystem: cmp.Or(volatile[stats.Type], persistent[stats.Type], "other"),
+		Durable:    volatile[stats.Type] == "" && !temporary,
 		Free:       int64(stats.Bavail) * stats.Bsize,
 	}, nil
 }

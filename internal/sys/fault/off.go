@@ -2,5 +2,5 @@
 
 package fault
 
-// At marks a step.
+// At marks a step. In this build it does nothing.
 func At(Step) {}

@@ -8,19 +8,21 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"cubby/internal/sys/disk"
 )
 
 // SaveKey stores the admin key of a data folder's server for this user's CLI.
 // It goes in ConfigDir, so that a copy of the data folder holds no key.
 func SaveKey(dataDir, key string) error {
 	path, err := KeyPath(dataDir)
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(path), 0o700)
-	}
-	if err == nil {
-		err = writeAtomically(path, []byte(key+"\n"))
-	}
 	if err != nil {
+		return fmt.Errorf("save the local API key: %w", err)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return fmt.Errorf("save the local API key: %w", err)
+	}
+	if err := writeAtomically(path, []byte(key+"\n")); err != nil {
 		return fmt.Errorf("save the local API key: %w", err)
 	}
 	return nil
@@ -75,11 +77,10 @@ func writeAtomically(path string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = temp.Write(content)
-	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
+	if err := disk.WriteAndClose(temp, content); err != nil {
+		return errors.Join(err, os.Remove(temp.Name()))
 	}
-	if err != nil {
+	if err := os.Rename(temp.Name(), path); err != nil {
 		return errors.Join(err, os.Remove(temp.Name()))
 	}
 	return nil

@@ -106,10 +106,10 @@ func Announce(dataDir string, s Server) error {
 		s.PID = os.Getpid()
 	}
 	text, err := json.MarshalIndent(s, "", "  ")
-	if err == nil {
-		err = writeAtomically(filepath.Join(dataDir, announcementName), append(text, '\n'))
-	}
 	if err != nil {
+		return fmt.Errorf("encode the server's announcement: %w", err)
+	}
+	if err := writeAtomically(filepath.Join(dataDir, announcementName), append(text, '\n')); err != nil {
 		return fmt.Errorf("announce the server: %w", err)
 	}
 	return nil

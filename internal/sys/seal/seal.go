@@ -38,8 +38,10 @@ type Key struct{ secret []byte }
 // an editor adds around a text (a byte order mark, line ends) is no part of it.
 func Parse(content []byte) (Key, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	if text = bytes.TrimSpace(text); err != nil || len(text) < minKeyBytes || len(content) > maxKeyBytes {
-		return Key{}, fmt.Errorf("a key file holds a secret of %d to %d bytes; make one with: openssl rand -hex 32", minKeyBytes, maxKeyBytes)
+	text = bytes.TrimSpace(text)
+	if err != nil || len(text) < minKeyBytes || len(content) > maxKeyBytes {
+		return Key{}, fmt.Errorf("a key file holds a secret of %d to %d bytes; make one with: openssl rand -hex 32",
+			minKeyBytes, maxKeyBytes)
 	}
 	secret, err := hkdf.Extract(sha256.New, text, []byte("cubby key 1"))
 	return Key{secret}, err
@@ -63,7 +65,7 @@ func Load(path string) (Key, error) {
 	return key, nil
 }
 
-// Create makes a key file. If another process comes first, its key stands.
+// Create makes a key file. If another process makes the file first, Create returns that process's key.
 func Create(path string) (Key, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return Key{}, err
@@ -73,8 +75,7 @@ func Create(path string) (Key, error) {
 		return Key{}, err
 	}
 	defer func() { _ = os.Remove(draft.Name()) }() // a draft that is left does no harm
-	_, err = draft.WriteString(rand.Text() + rand.Text() + "\n")
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	if err := disk.WriteAndClose(draft, []byte(rand.Text()+rand.Text()+"\n")); err != nil {
 		return Key{}, err
 	}
 	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {

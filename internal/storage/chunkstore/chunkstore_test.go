@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -19,7 +20,7 @@ import (
 	"cubby/internal/sys/seal"
 )
 
-// memory is a bucket for these tests alone. The fleet's have a real one.
+// memory is a bucket in memory. The fleet's end-to-end tests use a real bucket.
 type memory struct{ sync.Map }
 
 func (m *memory) Put(_ context.Context, name string, content []byte) error {
@@ -84,7 +85,7 @@ func fetch(t *testing.T, v *Vault, id string, seed Seed) ([]byte, error) {
 	return os.ReadFile(filepath.Join(dir, "file"))
 }
 
-// Writers share a few blocks, so that one is often counting on a chunk that is being collected.
+// Writers share a few blocks, so that a writer often reuses a chunk that is being collected.
 func TestCollectionNeverTakesWhatAWriterNeeds(t *testing.T) {
 	v, objects := open(t)
 	ctx, stop := context.WithCancel(t.Context())
@@ -118,6 +119,32 @@ func TestCollectionNeverTakesWhatAWriterNeeds(t *testing.T) {
 	collector.Wait()
 	if check(t, v.Collect(t.Context(), time.Now().Add(time.Hour))); len(objects.names()) > 0 {
 		t.Errorf("%v are left", objects.names())
+	}
+}
+
+func TestABackupReplacesTheLastAndRestores(t *testing.T) {
+	v, objects := open(t)
+	ctx, dir := t.Context(), t.TempDir()
+	restored := filepath.Join(dir, "restored.db")
+	withoutRecords := &Vault{Objects: objects, Key: v.Key, Room: v.Room}
+	if err := withoutRecords.Restore(ctx, restored); !errors.Is(err, bucket.ErrMissing) {
+		t.Fatalf("with no backup: %v", err)
+	}
+	for _, value := range []string{"first", "second"} {
+		check(t, v.Store.SetSetting(ctx, "name", value))
+		must(v.BackUp(ctx, filepath.Join(dir, "scratch")))
+	}
+	if names := objects.names(); len(names) != 2 {
+		t.Errorf("the bucket has %v, want a manifest and one chunk", names)
+	}
+	check(t, withoutRecords.Restore(ctx, restored))
+	records := must(store.Open(ctx, restored))
+	defer records.Close()
+	if got := must(records.Setting(ctx, "name")); got != "second" {
+		t.Errorf("the restored setting is %q", got)
+	}
+	if left := must(os.ReadDir(dir)); slices.ContainsFunc(left, os.DirEntry.IsDir) {
+		t.Errorf("a folder is left among %v", left)
 	}
 }
 
