@@ -13,7 +13,7 @@ import (
 	_ "cubby/e2e/fixture/seeded"
 )
 
-func TestWhatIsToSleepIsNotDestroyedFirst(t *testing.T) {
+func TestTheDefaultTTLWaitsForHibernation(t *testing.T) {
 	for _, test := range []struct {
 		lifecycle Lifecycle
 		applies   bool
@@ -64,7 +64,7 @@ func TestRetentionIsBoundedAndKeepsTheLastPointBeforeEachRecentHost(t *testing.T
 	})
 }
 
-func TestAHostCoversThoseUnderItAndTheUnknownCoverAll(t *testing.T) {
+func TestContactedHostsMatchSubdomainsAndUnknownMatchesAll(t *testing.T) {
 	s := Snapshot{Hosts: []string{"cdn.shop.example", "192.0.2.1"}}
 	for host, want := range map[string]bool{"cdn.shop.example": true, "shop.example": true, "192.0.2.1": true, "hop.example": false, "a.cdn.shop.example": false} {
 		if s.MayHaveContacted(host) != want || !(Snapshot{Hosts: []string{UnknownHosts}}).MayHaveContacted(host) {

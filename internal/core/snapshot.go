@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Platform is what a machine ran on. Saved memory can be restored only on a compatible platform.
+// Platform is what a machine ran on. A machine's memory can be restored only on a compatible platform.
 type Platform struct {
 	Driver string `json:"driver"`
 	VMM    string `json:"vmm"`

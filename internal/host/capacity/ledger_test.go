@@ -109,7 +109,7 @@ func TestBurstDoesNotStarveAnotherTenant(t *testing.T) {
 	})
 }
 
-func TestHopelessRequestDoesNotWait(t *testing.T) {
+func TestARequestThatCanNeverFitDoesNotWait(t *testing.T) {
 	for want, test := range map[string]struct {
 		limits Limits
 		quota  core.Quota
@@ -156,7 +156,7 @@ func TestAdmissionMatchesAModel(t *testing.T) {
 	})
 }
 
-func TestGuardEndsTheGreediestAndOneAtATime(t *testing.T) {
+func TestGuardEvictsTheLargestAndOneAtATime(t *testing.T) {
 	usages := map[string]machine.Usage{"small": {Memory: mib, Disk: mib}, "fat": {Memory: 900 * mib, Disk: mib}, "writer": {Memory: mib, Disk: 700 * mib}}
 	for _, test := range []struct {
 		free   machine.Usage

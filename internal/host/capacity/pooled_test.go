@@ -29,7 +29,7 @@ func TestAPooledMachineKeepsNobodyOutAndGoesFirst(t *testing.T) {
 	}
 }
 
-func TestThoseInTheMakingCountAgainstThePool(t *testing.T) {
+func TestStartingMachinesCountAgainstThePool(t *testing.T) {
 	l := roomFor(1, 0)
 	first := l.AdmitPooled(by("a", unbounded), nil)
 	if first == nil || l.AdmitPooled(by("a", unbounded), nil) != nil {

@@ -23,7 +23,7 @@ const maxPartSize = 2 << 40
 
 var digestNonce = make([]byte, 12)
 
-// Save adds a part. Held are the part's extents that have anything to keep, in order: a load does not touch the rest.
+// Save adds a part. The extents in held, in order, are those with anything to keep: a load does not touch the rest.
 // Save copies the pages that differ from the parent's. It does not call read after it has returned.
 func (w *Writer) Save(ctx context.Context, name string, size int64, held []disk.Extent, read Transfer) error {
 	if size > maxPartSize {

@@ -9,7 +9,7 @@ import (
 	"cubby/internal/core"
 )
 
-func TestAKeepersStaleRecordUndoesNoPolicy(t *testing.T) {
+func TestASupervisorsStaleRecordUndoesNoPolicy(t *testing.T) {
 	s, _ := open(t)
 	stale := running(t, s, core.Sandbox{ID: "sb", Secrets: []string{"KEY"}})
 	network, proxy := core.Network{Allow: []string{}, ReportOnly: true, MaxKBPerSecond: 1}, core.Proxy{Server: "http://p:1", SealedLogin: []byte{255}}

@@ -73,7 +73,7 @@ func TestAQuotaHoldsOverHostsThatRace(t *testing.T) {
 	}
 }
 
-func TestNoticesThatAreAlikeComeAsOne(t *testing.T) {
+func TestIdenticalNoticesAreMerged(t *testing.T) {
 	one, two := openFleet(t)
 	ctx := t.Context()
 	give := func(subject string) { check(t, one.AddNotices(ctx, []string{"one", "two"}, "kind", subject)) }
@@ -105,7 +105,7 @@ func TestAPinnedProfileStartsOnlyOnItsHost(t *testing.T) {
 	check(t, two.AddSandbox(ctx, record))
 }
 
-func TestAReaderIsLedToItsFellows(t *testing.T) {
+func TestAReaderIsPlacedWithItsVolumesOtherReaders(t *testing.T) {
 	one, two := openFleet(t)
 	ctx := t.Context()
 	reader := func(id string, status core.Status) core.Sandbox {
@@ -151,7 +151,7 @@ func TestImportCopiesEveryTable(t *testing.T) {
 	}
 }
 
-func TestAPausedSandboxOfALostHostIsBroughtBackByNoOther(t *testing.T) {
+func TestAPausedSandboxOfALostHostIsNotRecoveredAutomatically(t *testing.T) {
 	one, two := openFleet(t)
 	ctx := t.Context()
 	record := core.Sandbox{ID: "sb", Tenant: "a", Status: core.Paused, Lifecycle: core.Lifecycle{Autosave: time.Second}}

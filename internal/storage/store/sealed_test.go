@@ -103,7 +103,7 @@ func TestClearTextIsSealedAndLeavesNoTrace(t *testing.T) {
 	}
 }
 
-func TestTextThatDoesNotOpenSaysSoAndVouchesForNothing(t *testing.T) {
+func TestUndecryptableColumnsReadAsSafeFallbacks(t *testing.T) {
 	s, _ := open(t)
 	ctx := t.Context()
 	running(t, s, core.Sandbox{ID: "other"})

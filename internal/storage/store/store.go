@@ -5,7 +5,7 @@
 //
 // To add a column:
 //
-//  1. Add a migration, in SQLite's dialect, with the type in capitals: TEXT, BIGINT, BOOLEAN or BLOB.
+//  1. Add a migration, in SQLite's dialect, with one of the types TEXT, BIGINT, BOOLEAN or BLOB.
 //  2. Add a tagged field to the table's row type, such as sandboxRow.
 //  3. Bind that field to the record's field in the function beside the row type, such as bindSandbox.
 //
