@@ -72,7 +72,8 @@ func (l *Ledger) shortage(what string, need, left int64) error {
 }
 
 func (l *Ledger) overBudget(request Request) error {
-	if need, budget := request.headroom().Memory, l.limits.MemoryBudget; budget > 0 && need > budget {
+	need, budget := request.headroom().Memory, l.limits.MemoryBudget
+	if budget > 0 && need > budget {
 		return core.Errorf(core.CodeHostBusy,
 			"this sandbox needs %d MiB, and the server's whole memory budget is %d MiB; ask an admin to raise it",
 			need/mib, budget/mib)

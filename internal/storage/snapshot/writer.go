@@ -106,7 +106,8 @@ func (s *Store) Begin(ctx context.Context, id string, options Options) (_ *Write
 	if options.Guard != nil {
 		sink = options.Guard(sink)
 	}
-	if w.layer, err = newLayerWriter(s.Key, sink); err != nil {
+	w.layer, err = newLayerWriter(s.Key, sink)
+	if err != nil {
 		return nil, err
 	}
 	w.staging, err = s.newStaging(w.layer, options.Hurried)
