@@ -29,7 +29,7 @@ func TestAPooledMachineKeepsNobodyOutAndGoesFirst(t *testing.T) {
 	}
 }
 
-func TestThoseInTheMakingCountAgainstThePool(t *testing.T) {
+func TestStartingMachinesCountAgainstThePool(t *testing.T) {
 	l := roomFor(1, 0)
 	first := l.AdmitPooled(by("a", unbounded), nil)
 	if first == nil || l.AdmitPooled(by("a", unbounded), nil) != nil {
@@ -52,7 +52,7 @@ func TestSandboxesAreSparedWhileThePoolShrinks(t *testing.T) {
 		l.guard()
 		l.guard()
 		ended = append(ended, "later")
-		time.Sleep(poolPatience)
+		time.Sleep(poolShrinkTimeout)
 		if l.guard(); fmt.Sprint(ended) != "[half made later sandbox]" {
 			t.Errorf("ended: %v", ended)
 		}

@@ -73,7 +73,7 @@ func TestAQuotaHoldsOverHostsThatRace(t *testing.T) {
 	}
 }
 
-func TestNoticesThatAreAlikeComeAsOne(t *testing.T) {
+func TestIdenticalNoticesAreMerged(t *testing.T) {
 	one, two := openFleet(t)
 	ctx := t.Context()
 	give := func(subject string) { check(t, one.AddNotices(ctx, []string{"one", "two"}, "kind", subject)) }
@@ -105,7 +105,7 @@ func TestAPinnedProfileStartsOnlyOnItsHost(t *testing.T) {
 	check(t, two.AddSandbox(ctx, record))
 }
 
-func TestAReaderIsLedToItsFellows(t *testing.T) {
+func TestAReaderIsPlacedWithItsVolumesOtherReaders(t *testing.T) {
 	one, two := openFleet(t)
 	ctx := t.Context()
 	reader := func(id string, status core.Status) core.Sandbox {
@@ -127,8 +127,8 @@ func TestImportCopiesEveryTable(t *testing.T) {
 	ctx := t.Context()
 	from, to := must(Open(ctx, filepath.Join(t.TempDir(), "db"))), must(openAt(t, must(postgres.NewDatabase())))
 	defer func() { check(t, errors.Join(from.Close(), to.Close())) }()
-	tables := must(all(ctx, from.db, asID, "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name"))
-	left := slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(lastingTables, name) })
+	tables := must(list[string](ctx, from.reader(), "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name"))
+	left := slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(importedTables, name) })
 	if want := []string{"bakes", "claims", "commits", "goose_db_version", "hosts", "notices", "sqlite_sequence"}; !slices.Equal(left, want) {
 		t.Errorf("these would be left behind: %v", left)
 	}
@@ -151,7 +151,7 @@ func TestImportCopiesEveryTable(t *testing.T) {
 	}
 }
 
-func TestAPausedSandboxOfALostHostIsBroughtBackByNoOther(t *testing.T) {
+func TestAPausedSandboxOfALostHostIsNotRecoveredAutomatically(t *testing.T) {
 	one, two := openFleet(t)
 	ctx := t.Context()
 	record := core.Sandbox{ID: "sb", Tenant: "a", Status: core.Paused, Lifecycle: core.Lifecycle{Autosave: time.Second}}
