@@ -134,7 +134,7 @@ func (s *outputStream) resume(ctx context.Context, cut error) error {
 		}
 		before := s.position.Offset
 		lasted, err := s.reconnect(ctx, deadline)
-		if err == nil || ctx.Err() != nil || !mayPass(err) {
+		if err == nil || ctx.Err() != nil || !isTransient(err) {
 			return err
 		}
 		pause = min(2*pause, longestPause)
@@ -165,8 +165,8 @@ func (s *outputStream) reconnect(ctx context.Context, deadline time.Time) (laste
 // wasCut reports whether a stream broke off, or was ended by a server that is stopping, with its command still running.
 func wasCut(err error) bool { return errors.Is(err, ErrStreamCut) || ErrorCode(err) == CodeNotReady }
 
-// mayPass reports whether err is what a restarting server, or the proxy before it, would cause.
-func mayPass(err error) bool {
+// isTransient reports whether err is what a restarting server, or the proxy before it, would cause.
+func isTransient(err error) bool {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal.Is(ErrBusy) || (refusal.Status >= http.StatusInternalServerError && refusal.Code == "")
 	}

@@ -14,10 +14,10 @@ import (
 const (
 	firstRetryPause   = 25 * time.Millisecond
 	longestRetryPause = time.Second
-	// longestCharge is the most that a try which reached the server takes from the
+	// maxAttemptCost is the most that a try which reached the server takes from the
 	// retry window, so that a long command can outlast more than one break.
-	longestCharge = 5 * time.Second
-	abandonLimit  = 5 * time.Second
+	maxAttemptCost = 5 * time.Second
+	abandonLimit   = 5 * time.Second
 )
 
 // atMostOnce makes one call, in as many tries as it takes to hear its answer. All
@@ -40,7 +40,7 @@ func (c *Client) atMostOnce(ctx context.Context, try func(ctx context.Context, k
 			err = try(traced, key)
 			spent := time.Since(began)
 			if connections.Load() != before {
-				spent = min(spent, longestCharge)
+				spent = min(spent, maxAttemptCost)
 			}
 			left -= pause + spent
 		}
@@ -66,7 +66,7 @@ func isUnanswered(err error) bool {
 // isWorthRepeating reports whether err leaves it open what became of an earlier try.
 func isWorthRepeating(err error) bool {
 	refusal, ok := errors.AsType[*Error](err)
-	return mayPass(err) && (!ok || !refusal.replayed)
+	return isTransient(err) && (!ok || !refusal.replayed)
 }
 
 // abandon has the server stop a call now, rather than await a retry, and destroy any sandbox that it made.

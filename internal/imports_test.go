@@ -35,7 +35,10 @@ var mayImport = []struct {
 // exceptions are imports that one package may have beyond its group's.
 var exceptions = map[string][]string{
 	// The commands serve, check cookie files and policies before sending them, and read a container image's name.
-	"cli": {"server", "browser/cookies", "network/egress", "network/gateway", "machine/image/oci"},
+	"cli": {"server", "browser/cookies", "network/gateway", "machine/image/oci"},
+	// A cookie import's report and a blocked host's remedy are worded as the server words them.
+	"cli/launch": {"browser/cookies"},
+	"cli/task":   {"network/egress"},
 	// The doctor probes the drivers of the machine that it runs on.
 	"cli/doctor": {"machine", "server/hostsetup"},
 	// Importing from the user's Chrome reads a browser as the guest's agent does.

@@ -10,21 +10,26 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/batch"
+	"cubby/internal/cli/clierr"
 )
 
-const batchHelp = `Run many tasks, a few at a time, each in a sandbox of its own, as "cubby run" would.
+const batchHelp = `Run many tasks, a few at a time, each in its own sandbox, as "cubby run" would.
 
-There is a task for each SCRIPT; or with one SCRIPT, for each row of --input, or
---count times. A script finds its number in CUBBY_TASK, its row in CUBBY_INPUT, and
-the column "url" in CUBBY_INPUT_URL. With --input, {} in an ARG is the row and
-{url} that column. If a table has no header, give --no-header: its columns are
-then {1}, {2} and so on.
+There is one task for each SCRIPT. With a single SCRIPT, there is one task for each
+row of --input, or there are --count tasks.
 
-Each task has a folder in --out, with its output and its results. ` + summaryFile + `
-there is kept current, and --resume runs those that have not succeeded.
+A script finds its task number in CUBBY_TASK, the number of tasks in
+CUBBY_TASK_COUNT, its row in CUBBY_INPUT, and a column such as "url" in
+CUBBY_INPUT_URL. In an ARG, {} is replaced by the row and {url} by that column.
+If a table has no header, give --no-header; its columns are then {1}, {2} and so on.
+
+Each task gets a folder in --out, with its output and its results. The file
+` + batch.SummaryFile + ` in --out is kept up to date, and --resume uses it to run only the
+tasks that have not succeeded.
 
 The exit code is 0 if every task succeeded, 1 if any failed, and 125 if the batch
-could not start or go on.`
+could not start or continue.`
 
 const (
 	defaultConcurrency = 4
@@ -33,7 +38,7 @@ const (
 
 type batchFlags struct {
 	task           taskFlags
-	source         batchSource
+	source         batchSourceFlags
 	concurrency    positive
 	maxWait        seconds
 	resume, asJSON bool
@@ -60,10 +65,10 @@ func newBatchCommand(app *app) *cobra.Command {
 	f.source.addTo(cmd)
 	addJSONFlag(cmd, &f.asJSON)
 	flags := cmd.Flags()
-	flags.VarP(&f.concurrency, "concurrency", "j", "have at most `N` sandboxes at a time")
-	flags.Var(&f.maxWait, "max-wait", "give up if the server has no room for this long, while no task is running")
-	flags.BoolVar(&f.resume, "resume", false, "go on with the batch in --out: run only the tasks that have not succeeded")
-	flags.BoolVarP(&app.quiet, "quiet", "q", false, "print only the summary, and problems")
+	flags.VarP(&f.concurrency, "concurrency", "j", "run at most `N` tasks at a time")
+	flags.Var(&f.maxWait, "max-wait", "stop if the server has no capacity for this long while no task is running")
+	flags.BoolVar(&f.resume, "resume", false, "continue the batch in --out: run only the tasks that have not succeeded")
+	flags.BoolVarP(&app.Quiet, "quiet", "q", false, "print only the summary and problems")
 	return cmd
 }
 
@@ -72,53 +77,57 @@ func (f *batchFlags) run(ctx context.Context, app *app, scripts, args []string) 
 	if err != nil {
 		return err
 	}
-	summary := newBatchSummary(tasks)
-	out, err := openBatchFolder(f.task.out, summary, f.resume)
+	b, err := batch.Open(batch.Config{
+		Tasks:       tasks,
+		Dir:         f.task.out,
+		Resume:      f.resume,
+		Concurrency: f.concurrencyFor(app, tasks[0].Request),
+		MaxWait:     time.Duration(f.maxWait) * time.Second,
+		Streams:     app.Streams,
+		WithServer:  app.withServer,
+	})
 	if err != nil {
 		return err
 	}
-	defer out.close()
-	b := &batch{
-		tasks: tasks, out: out, summary: summary,
-		concurrency: f.concurrencyFor(app, tasks[0].request), maxWait: time.Duration(f.maxWait) * time.Second,
-	}
-	stopped := b.run(ctx, app)
+	defer b.Close()
+	summary, runErr := b.Run(ctx)
 	if f.asJSON {
-		err = app.printJSON(summary, "  ")
+		err = app.PrintJSON(summary)
 	} else {
-		err = summary.print(app, out.dir)
+		err = summary.Print(app.Streams, f.task.out)
 	}
 	switch {
-	case stopped != nil:
-		return stopped
-	case summary.Counts.Succeeded < len(tasks):
-		return exitStatus(exitFailure)
+	case runErr != nil:
+		return runErr
+	case !summary.AllSucceeded():
+		return clierr.ExitFailure
 	}
 	return err
 }
 
-// plan reads and checks everything, so that a mistake in the last row costs no sandbox.
-func (f *batchFlags) plan(ctx context.Context, app *app, scripts, args []string) ([]batchTask, error) {
+// plan reads and checks every task, so that a mistake in the last row is found before any sandbox is created.
+func (f *batchFlags) plan(ctx context.Context, app *app, scripts, args []string) ([]batch.Task, error) {
 	switch {
 	case f.concurrency > maxConcurrency:
 		return nil, fmt.Errorf("--concurrency is at most %d", maxConcurrency)
 	case f.source.input == "-" && f.task.sandbox.cookies.path == "-":
 		return nil, errors.New("--input and --cookies cannot both be standard input; put one in a file")
 	}
-	if err := f.source.check(scripts); err != nil {
+	if err := f.source.validate(scripts); err != nil {
 		return nil, err
 	}
 	model, err := f.task.plan(ctx, app)
 	if err != nil {
 		return nil, err
 	}
-	model.args = args
-	return f.source.tasks(ctx, app, model, scripts)
+	model.Args = args
+	return f.source.source(scripts).Tasks(ctx, app.Streams, model)
 }
 
 func (f *batchFlags) concurrencyFor(app *app, req client.CreateRequest) int {
-	if f.concurrency > 1 && slices.ContainsFunc(req.Volumes, func(v client.VolumeMount) bool { return !v.ReadOnly }) {
-		app.note("a volume has one writer, so the tasks run one at a time; to share one, attach it with :ro")
+	isWritable := func(v client.VolumeMount) bool { return !v.ReadOnly }
+	if f.concurrency > 1 && slices.ContainsFunc(req.Volumes, isWritable) {
+		app.Note("a volume has one writer, so the tasks run one at a time; to share one, attach it with :ro")
 		return 1
 	}
 	return int(f.concurrency)

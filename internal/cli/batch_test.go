@@ -14,7 +14,9 @@ import (
 	"testing"
 
 	"cubby/client"
+	"cubby/internal/cli/batch"
 	"cubby/internal/cli/fakeapi"
+	"cubby/internal/cli/stdio"
 )
 
 func newBatchHarness(t *testing.T, script func(w http.ResponseWriter, r *http.Request, req client.ExecRequest) client.Exit) *cliHarness {
@@ -32,14 +34,14 @@ func succeed(http.ResponseWriter, *http.Request, client.ExecRequest) client.Exit
 	return client.Exit{}
 }
 
-func (h *cliHarness) summary() (summary batchSummary) {
+func (h *cliHarness) summary() (summary batch.Summary) {
 	content, err := os.ReadFile("out/summary.json")
 	h.Must(err)
 	h.Must(json.Unmarshal(content, &summary))
 	return summary
 }
 
-func (h *cliHarness) expectStatuses(want string) batchSummary {
+func (h *cliHarness) expectStatuses(want string) batch.Summary {
 	h.t.Helper()
 	summary := h.summary()
 	var got []string
@@ -141,7 +143,7 @@ func TestBatchWaitsForRoom(t *testing.T) {
 		giveSandbox, fakeapi.Refuse(409, client.CodeProfileBusy, "no room"))
 	stdout, stderr := h.line(0, "batch a.sh a.sh -j 1 --json")
 	h.expect(stderr, "no room")
-	if saved := fakeapi.Tree(t, "out")[summaryFile]; stdout != saved {
+	if saved := fakeapi.Tree(t, "out")[batch.SummaryFile]; stdout != saved {
 		t.Errorf("printed %s, saved %s", stdout, saved)
 	}
 	h.expect(stdout, `"version": 1`, `"succeeded": 2`)
@@ -187,7 +189,7 @@ func TestBatchIsInterruptedThenResumed(t *testing.T) {
 		return client.Exit{ExitCode: strings.Count(req.Env["CUBBY_INPUT"], "bad")}
 	})
 	var stdout, stderr bytes.Buffer
-	cubby := &app{stdin: strings.NewReader("a\nbad\nc\nd"), stdout: &stdout, stderr: &stderr}
+	cubby := &app{Streams: &stdio.Streams{Stdin: strings.NewReader("a\nbad\nc\nd"), Stdout: &stdout, Stderr: &stderr}}
 	if code := cubby.execute(ctx, strings.Fields("batch a.sh -i - -j 1")); code != 130 {
 		t.Errorf("exit code %d: %s", code, &stderr)
 	}
@@ -250,17 +252,5 @@ func TestBatchMistakesCreateNothing(t *testing.T) {
 	_, created := h.Received(createRoute)
 	if _, err := os.Stat("out"); created || err == nil {
 		t.Errorf("made a sandbox (%v), or the folder", created)
-	}
-}
-
-func TestProgressOnATerminalKeepsItsCountsLast(t *testing.T) {
-	var screen bytes.Buffer
-	progress := newBatchProgress(&app{stderr: &screen})
-	progress.columns = func() int { return 16 }
-	progress.report(taskRecord{Task: 1, Script: "a", Status: taskRunning}, batchCounts{Running: 1, NotRun: 1})
-	progress.app.warn("hello")
-	progress.end()
-	if want := eraseLine + "[0/2] 1 running" + eraseLine + "cubby: hello\n[0/2] 1 running" + eraseLine; screen.String() != want {
-		t.Errorf("got %q", &screen)
 	}
 }

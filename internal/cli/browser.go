@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -12,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
-	"cubby/internal/cli/printable"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/core"
 )
 
@@ -23,15 +22,24 @@ var (
 		{"title", func(t client.Tab) any { return t.Title }},
 		{"url", func(t client.Tab) any { return t.URL }},
 	}
-	// refPattern also takes what is around a ref in a snapshot.
+	// refPattern matches a ref, alone or with the brackets that it has in an accessibility snapshot.
 	refPattern = regexp.MustCompile(`^(?:\[?ref=)?(e\d+-\w+)\]?$`)
 )
 
+const elementHelp = `Name the element by a REF from "cubby browser snapshot", or by a CSS selector.`
+
+const typeHelp = `Replace a field's text, or choose an option of a select.
+
+` + elementHelp + `
+With - for TEXT, the text is read from standard input, which keeps a password out
+of the arguments. The command fails if the field then holds something else.`
+
 func newBrowserCommand(app *app) *cobra.Command {
-	return group("browser", "Drive a sandbox's browser, with no script",
+	return group("browser", "Drive a sandbox's browser without a script",
 		newBrowserOpenCommand(app),
 		app.pageReading("read ID", "Print the page as Markdown", (*client.Client).Markdown),
-		app.pageReading("snapshot ID", "Print the page's accessibility tree, with refs to click and type at", (*client.Client).Accessibility),
+		app.pageReading("snapshot ID", "Print the page's accessibility tree, with a ref for each element to act on",
+			(*client.Client).Accessibility),
 		newBrowserScreenshotCommand(app),
 		newBrowserPDFCommand(app),
 		newBrowserClickCommand(app),
@@ -41,12 +49,12 @@ func newBrowserCommand(app *app) *cobra.Command {
 				return c.Press(ctx, args[0], client.PressRequest{Key: args[1], InTab: in})
 			}),
 		newBrowserUploadCommand(app),
-		listing(app, "downloads ID", "List the downloads, oldest first", takes(1, 1), downloadColumns,
+		listCommand(app, "downloads ID", "List the downloads, oldest first", takes(1, 1), downloadColumns,
 			func(ctx context.Context, c *client.Client, args []string) ([]client.Download, error) {
 				return c.ListDownloads(ctx, args[0])
 			}),
 		newBrowserDownloadCommand(app),
-		listing(app, "tabs ID", "List the tabs", takes(1, 1), tabColumns,
+		listCommand(app, "tabs ID", "List the tabs", takes(1, 1), tabColumns,
 			func(ctx context.Context, c *client.Client, args []string) ([]client.Tab, error) {
 				return c.ListTabs(ctx, args[0])
 			}),
@@ -58,15 +66,21 @@ func newBrowserCommand(app *app) *cobra.Command {
 }
 
 func addTabFlag(cmd *cobra.Command, into *string) {
-	cmd.Flags().Var((*nonEmpty)(into), "tab", "use the tab with this id (default: the current one)")
+	cmd.Flags().Var((*nonEmpty)(into), "tab", "use the tab with this `ID` (default: the current tab)")
 }
 
 func addSelectorFlag(cmd *cobra.Command, into *string) {
-	cmd.Flags().StringVar(into, "selector", "", "only the first element that matches this `CSS`")
+	cmd.Flags().StringVar(into, "selector", "", "use only the first element that matches the `CSS` selector")
 }
 
-// pageAction returns a command that does something to a page, and prints the URL at which that ends.
-func (a *app) pageAction(use, short string, args cobra.PositionalArgs, act func(context.Context, *client.Client, []string, client.InTab) (client.Page, error)) *cobra.Command {
+// pageActor performs an action on a page. args[0] is the sandbox's id.
+type pageActor func(ctx context.Context, c *client.Client, args []string, in client.InTab) (client.Page, error)
+
+// pageReader is a method of the client that returns a page as text.
+type pageReader func(*client.Client, context.Context, string, client.ReadOptions) (client.PageText, error)
+
+// pageAction returns a command that acts on a page, and prints the page's URL afterwards.
+func (a *app) pageAction(use, short string, args cobra.PositionalArgs, act pageActor) *cobra.Command {
 	var in client.InTab
 	var asJSON bool
 	cmd := a.command(use, short, args, func(ctx context.Context, c *client.Client, args []string) error {
@@ -82,55 +96,46 @@ func (a *app) pageAction(use, short string, args cobra.PositionalArgs, act func(
 	})
 	addTabFlag(cmd, &in.Tab)
 	addJSONFlag(cmd, &asJSON)
-	cmd.Flags().Var((*seconds)(&in.TimeoutSeconds), "timeout", "give up after this long (default 60s)")
+	cmd.Flags().Var((*seconds)(&in.TimeoutSeconds), "timeout", "give up after this long (default: 60s)")
 	return cmd
 }
 
 func (a *app) printFieldValue(asJSON bool, refusal *client.Error) error {
 	if asJSON {
-		return a.printJSON(client.ErrorBody{Message: refusal.Message, Code: refusal.Code, FieldValue: refusal.FieldValue}, "  ")
+		body := client.ErrorBody{Message: refusal.Message, Code: refusal.Code, FieldValue: refusal.FieldValue}
+		return a.PrintJSON(body)
 	}
-	return a.printText(fmt.Sprintf("the field holds %q", refusal.FieldValue))
+	return a.PrintText(fmt.Sprintf("the field holds %q", refusal.FieldValue))
 }
 
-// printPage prints text or the whole reply, and notes what else has happened to the page.
+// printPage prints text, or the whole reply as JSON. It also notes the page's status, dialogs and downloads.
 func (a *app) printPage(asJSON bool, reply any, page client.Page, text string) (err error) {
 	if asJSON {
-		err = a.printJSON(reply, "  ")
+		err = a.PrintJSON(reply)
 	} else {
-		err = a.printText(text)
+		err = a.PrintText(text)
 	}
 	if page.Status >= 400 {
-		a.note("the site answered %d", page.Status)
+		a.Note("the site answered %d", page.Status)
 	}
 	if page.FieldValue != "" && !asJSON {
-		a.note("the page reformatted the text; --json or `cubby browser snapshot` shows how")
+		a.Note("the page reformatted the text; --json or `cubby browser snapshot` shows how")
 	}
 	for _, words := range page.Dialogs {
-		a.note("a dialog said: %s", words)
+		a.Note("a dialog said: %s", words)
 	}
 	for _, id := range page.Downloads {
-		a.note("began the download %s; `cubby browser download` saves it", id)
+		a.Note("began the download %s; `cubby browser download` saves it", id)
 	}
 	if page.LoggedOut && err == nil {
-		a.warn("this is the login page of the sandbox's profile, so do not trust the work since the last call")
-		return exitStatus(exitLoggedOut)
+		a.Warn("this is the login page of the sandbox's profile, so do not trust the work since the last call")
+		return clierr.ExitLoggedOut
 	}
 	return err
 }
 
-// printText keeps a page's lines and their indents, and nothing else that a terminal would obey.
-func (a *app) printText(text string) error {
-	_, err := io.WriteString(a.stdout, strings.Map(func(r rune) rune {
-		if printable.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, strings.TrimSuffix(text, "\n")+"\n"))
-	return err
-}
-
-func (a *app) pageReading(use, short string, read func(*client.Client, context.Context, string, client.ReadOptions) (client.PageText, error)) *cobra.Command {
+// pageReading returns a command that prints a page as text.
+func (a *app) pageReading(use, short string, read pageReader) *cobra.Command {
 	var options client.ReadOptions
 	var asJSON bool
 	cmd := a.command(use, short, takes(1, 1), func(ctx context.Context, c *client.Client, args []string) error {
@@ -139,7 +144,7 @@ func (a *app) pageReading(use, short string, read func(*client.Client, context.C
 			return err
 		}
 		if page.Truncated {
-			a.warn("the page is too long, and this is only a part; --selector picks another")
+			a.Warn("the page is too long, and this is only a part; --selector picks another")
 		}
 		return a.printPage(asJSON, page, page.Page, page.Text)
 	})
@@ -151,10 +156,11 @@ func (a *app) pageReading(use, short string, read func(*client.Client, context.C
 
 func newBrowserOpenCommand(app *app) *cobra.Command {
 	var newTab bool
-	cmd := app.pageAction("open ID URL", "Load a page", takes(2, 2), func(ctx context.Context, c *client.Client, args []string, in client.InTab) (client.Page, error) {
-		return c.Navigate(ctx, args[0], client.NavigateRequest{URL: args[1], NewTab: newTab, InTab: in})
-	})
-	cmd.Flags().BoolVar(&newTab, "new-tab", false, "open it in a new tab")
+	cmd := app.pageAction("open ID URL", "Load a page, and print the URL at which it ends up", takes(2, 2),
+		func(ctx context.Context, c *client.Client, args []string, in client.InTab) (client.Page, error) {
+			return c.Navigate(ctx, args[0], client.NavigateRequest{URL: args[1], NewTab: newTab, InTab: in})
+		})
+	cmd.Flags().BoolVar(&newTab, "new-tab", false, "open the page in a new tab")
 	return cmd
 }
 
@@ -167,35 +173,43 @@ func elementNamed(text string) client.Element {
 
 func newBrowserClickCommand(app *app) *cobra.Command {
 	var accept bool
-	cmd := app.pageAction("click ID REF|CSS", "Click an element", takes(2, 2), func(ctx context.Context, c *client.Client, args []string, in client.InTab) (client.Page, error) {
-		return c.Click(ctx, args[0], client.ClickRequest{Element: elementNamed(args[1]), AcceptDialogs: accept, InTab: in})
-	})
-	cmd.Flags().BoolVar(&accept, "accept-dialogs", false, "answer a confirm with OK, not Cancel")
+	cmd := app.pageAction("click ID REF|CSS", "Click an element", takes(2, 2),
+		func(ctx context.Context, c *client.Client, args []string, in client.InTab) (client.Page, error) {
+			req := client.ClickRequest{Element: elementNamed(args[1]), AcceptDialogs: accept, InTab: in}
+			return c.Click(ctx, args[0], req)
+		})
+	cmd.Long = cmd.Short + ".\n\n" + elementHelp
+	cmd.Flags().BoolVar(&accept, "accept-dialogs", false, "answer a confirmation dialog with OK instead of Cancel")
 	return cmd
 }
 
 func newBrowserTypeCommand(app *app) *cobra.Command {
 	var submit bool
-	cmd := app.pageAction("type ID REF|CSS TEXT|-", "Replace a field's text, or choose an option; - is standard input, for a password", takes(3, 3),
+	cmd := app.pageAction("type ID REF|CSS TEXT|-", "Replace a field's text, or choose an option", takes(3, 3),
 		func(ctx context.Context, c *client.Client, args []string, in client.InTab) (client.Page, error) {
 			text, err := app.textToType(ctx, args[2])
 			if err != nil {
 				return client.Page{}, err
 			}
-			return c.Type(ctx, args[0], client.TypeRequest{Element: elementNamed(args[1]), Text: text, Submit: submit, InTab: in})
+			req := client.TypeRequest{Element: elementNamed(args[1]), Text: text, Submit: submit, InTab: in}
+			return c.Type(ctx, args[0], req)
 		})
-	cmd.Flags().BoolVar(&submit, "submit", false, "then press Enter")
+	cmd.Long = typeHelp
+	cmd.Flags().BoolVar(&submit, "submit", false, "press Enter afterwards")
 	return cmd
 }
 
-// textToType lets a password stay out of the process's arguments.
+// textToType returns the argument, or standard input for "-", which keeps a password out of the process's arguments.
 func (a *app) textToType(ctx context.Context, arg string) (string, error) {
 	if arg != "-" {
 		return arg, nil
 	}
-	text, err := a.readHidden(ctx, "Text to type: ")
-	if err == nil && (len(text) > core.MaxSecretBytes || !utf8.ValidString(text)) {
-		err = fmt.Errorf("standard input must be UTF-8 text of at most %d bytes", core.MaxSecretBytes)
+	text, err := a.ReadHidden(ctx, "Text to type: ")
+	if err != nil {
+		return "", err
 	}
-	return strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r"), err
+	if len(text) > core.MaxSecretBytes || !utf8.ValidString(text) {
+		return "", fmt.Errorf("standard input must be UTF-8 text of at most %d bytes", core.MaxSecretBytes)
+	}
+	return strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r"), nil
 }

@@ -15,8 +15,11 @@ import (
 	"cubby/internal/cli/transfer"
 )
 
-// pageCapture returns a command that saves a page as a file.
-func (a *app) pageCapture(use, short, what, fallback string, capture func(ctx context.Context, c *client.Client, id, file string) ([]byte, error)) *cobra.Command {
+// pageCapturer renders a sandbox's page, for saving in the named file.
+type pageCapturer func(ctx context.Context, c *client.Client, sandboxID, file string) ([]byte, error)
+
+// pageCapture returns a command that saves a page as a file. fallback is the file's default name.
+func (a *app) pageCapture(use, short, what, fallback string, capture pageCapturer) *cobra.Command {
 	var out nonEmpty
 	cmd := a.command(use, short, takes(1, 1), func(ctx context.Context, c *client.Client, args []string) error {
 		file := cmp.Or(string(out), fallback)
@@ -24,32 +27,38 @@ func (a *app) pageCapture(use, short, what, fallback string, capture func(ctx co
 			file = filepath.Join(file, fallback)
 		}
 		content, err := capture(ctx, c, args[0], file)
-		if err == nil {
-			err = a.saveCapture(file, what, content)
+		if err != nil {
+			return err
 		}
-		if err == nil && file != "-" {
-			a.note("saved as %s", file)
-		}
-		return err
+		return a.saveCapture(file, what, content)
 	})
-	cmd.Flags().VarP(&out, "out", "o", "save it at `PATH`: a file, a folder, or - for standard output (default "+fallback+")")
+	cmd.Flags().VarP(&out, "out", "o",
+		"save to `PATH`: a file, a folder, or - for standard output (default: "+fallback+")")
 	return cmd
 }
 
+// saveCapture saves a picture or a PDF. Only the user can read the file, since it may show an account.
 func (a *app) saveCapture(file, what string, content []byte) error {
-	return a.saveOutput(file, what, 0o600, func(w io.Writer) error { // it may show an account
+	err := a.saveOutput(file, what, 0o600, func(w io.Writer) error {
 		_, err := w.Write(content)
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	if file != "-" {
+		a.Note("saved as %s", file)
+	}
+	return nil
 }
 
-// namesFolder reports whether an --out is a folder, or by its slash is to be one.
+// namesFolder reports whether an --out is an existing folder, or ends with a slash.
 func namesFolder(out string) bool {
 	info, err := os.Stat(out)
 	return out != "-" && (strings.HasSuffix(out, "/") || (err == nil && info.IsDir()))
 }
 
-// saveOutput takes - for standard output.
+// saveOutput writes binary content to a file, or to standard output for "-". what names the content in errors.
 func (a *app) saveOutput(file, what string, mode fs.FileMode, fill func(io.Writer) error) error {
 	write := func(w io.Writer) error {
 		if err := refuseTerminal(w, what); err != nil {
@@ -58,14 +67,15 @@ func (a *app) saveOutput(file, what string, mode fs.FileMode, fill func(io.Write
 		return fill(w)
 	}
 	if file == "-" {
-		return write(a.stdout)
+		return write(a.Stdout)
 	}
 	return transfer.SaveFile(file, mode, write)
 }
 
 func newBrowserScreenshotCommand(app *app) *cobra.Command {
 	var options client.ScreenshotOptions
-	cmd := app.pageCapture("screenshot ID", "Save a picture of the page: a PNG, or a JPEG if the file's name says so", "a picture", "page.png",
+	cmd := app.pageCapture("screenshot ID", "Save a screenshot as PNG, or as JPEG if the file ends in .jpg or .jpeg",
+		"a picture", "page.png",
 		func(ctx context.Context, c *client.Client, id, file string) ([]byte, error) {
 			if ending := strings.ToLower(filepath.Ext(file)); ending == ".jpg" || ending == ".jpeg" {
 				options.Format = "jpeg"
@@ -74,19 +84,19 @@ func newBrowserScreenshotCommand(app *app) *cobra.Command {
 		})
 	addTabFlag(cmd, &options.Tab)
 	addSelectorFlag(cmd, &options.Selector)
-	cmd.Flags().BoolVar(&options.FullPage, "full-page", false, "all of the page, not only what is in view")
+	cmd.Flags().BoolVar(&options.FullPage, "full-page", false, "capture the whole page, not only the part in view")
 	return cmd
 }
 
 func newBrowserPDFCommand(app *app) *cobra.Command {
 	var options client.PDFOptions
-	cmd := app.pageCapture("pdf ID", "Save the page as it would be printed", "a PDF", "page.pdf",
+	cmd := app.pageCapture("pdf ID", "Save the page as a PDF", "a PDF", "page.pdf",
 		func(ctx context.Context, c *client.Client, id, _ string) ([]byte, error) {
 			options.Paper = strings.ToLower(options.Paper)
 			return c.PDF(ctx, id, options)
 		})
 	addTabFlag(cmd, &options.Tab)
-	cmd.Flags().StringVar(&options.Paper, "paper", "", "the paper's `SIZE`: a4 or letter (default a4)")
-	cmd.Flags().BoolVar(&options.Landscape, "landscape", false, "turn the paper on its side")
+	cmd.Flags().StringVar(&options.Paper, "paper", "", "the paper `SIZE`: a4 or letter (default: a4)")
+	cmd.Flags().BoolVar(&options.Landscape, "landscape", false, "use landscape orientation")
 	return cmd
 }

@@ -13,8 +13,8 @@ import (
 
 func addBrowserFlags(cmd *cobra.Command, into *client.BrowserSettings) {
 	flags := cmd.Flags()
-	flags.Var((*nonEmpty)(&into.Timezone), "timezone", "the browser's time `ZONE`, such as Europe/Berlin (default UTC)")
-	flags.Var((*nonEmpty)(&into.Locale), "locale", "the browser's `LOCALE`, such as de-DE (default en-US)")
+	flags.Var((*nonEmpty)(&into.Timezone), "timezone", "the browser's time `ZONE`, such as Europe/Berlin (default: UTC)")
+	flags.Var((*nonEmpty)(&into.Locale), "locale", "the browser's `LOCALE`, such as de-DE (default: en-US)")
 	flags.Var(viewportFlag{into}, "viewport", "the size of the browser's pages, such as 1280x720")
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/fakeapi"
+	"cubby/internal/cli/stdio"
 )
 
 // lockedBuffer is a standard stream, to which a command may write from several goroutines.
@@ -54,7 +55,7 @@ func newCLIHarness(t *testing.T) *cliHarness {
 func (h *cliHarness) cubby(wantCode int, args ...string) (stdout, stderr string) {
 	h.t.Helper()
 	var out, errs lockedBuffer
-	cubby := &app{stdin: strings.NewReader(h.stdin), stdout: &out, stderr: &errs}
+	cubby := &app{Streams: &stdio.Streams{Stdin: strings.NewReader(h.stdin), Stdout: &out, Stderr: &errs}}
 	if code := cubby.execute(h.t.Context(), args); code != wantCode {
 		h.t.Errorf("%q: exit code %d, want %d; stderr: %s", args, code, wantCode, &errs)
 	}

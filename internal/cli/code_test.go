@@ -12,6 +12,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/fakeapi"
+	"cubby/internal/cli/stdio"
 )
 
 const (
@@ -65,7 +66,7 @@ func (h *codeHarness) ask() {
 // start runs a command in the background. The function that it returns waits for the command to succeed.
 func (h *codeHarness) start(stdin io.Reader, line string) (wait func()) {
 	code := make(chan int, 1)
-	cubby := &app{stdin: stdin, stdout: io.Discard, stderr: &h.stderr}
+	cubby := &app{Streams: &stdio.Streams{Stdin: stdin, Stdout: io.Discard, Stderr: &h.stderr}}
 	go func() { code <- cubby.execute(h.t.Context(), strings.Fields(line)) }()
 	return func() {
 		got := <-code

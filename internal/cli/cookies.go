@@ -10,9 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/internal/browser/cookies"
+	"cubby/internal/cli/interrupt"
 )
 
-const cookiesConvertHelp = `Print a cookie file as Playwright's storageState. It needs no server.
+const cookiesConvertHelp = `Print a cookie file as Playwright's storageState. This needs no server.
 
 FILE is a storageState, the JSON of Puppeteer, CDP, Selenium or a browser extension,
 a Netscape cookies.txt, a HAR, pasted headers, the cookie table of a browser's developer
@@ -24,19 +25,22 @@ and left out. The command fails only if nothing is left.`
 func newCookiesCommand(app *app) *cobra.Command {
 	var url string
 	convert := &cobra.Command{
-		Use:     "convert FILE",
-		Short:   "Print a cookie file as Playwright's storageState",
-		Long:    cookiesConvertHelp,
-		Example: "  cubby cookies convert cookies.txt > state.json\n  cubby cookies convert header.txt --url https://shop.example",
-		Args:    takes(1, 1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return app.convertCookies(cmd.Context(), args[0], url) },
+		Use:   "convert FILE",
+		Short: "Print a cookie file as Playwright's storageState",
+		Long:  cookiesConvertHelp,
+		Example: `  cubby cookies convert cookies.txt > state.json
+  cubby cookies convert header.txt --url https://shop.example`,
+		Args: takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return app.convertCookies(cmd.Context(), args[0], url)
+		},
 	}
 	convert.Flags().StringVar(&url, "url", "", "the site's `URL`, for cookies that name no domain, as in a Cookie header")
 	return group("cookies", "Work with cookie files", convert)
 }
 
 func (a *app) convertCookies(ctx context.Context, path, url string) error {
-	content, err := interruptibly(ctx, func() ([]byte, error) { return a.cookieFileContent(path) })
+	content, err := interrupt.Call(ctx, func() ([]byte, error) { return a.cookieFileContent(path) })
 	if err != nil {
 		return err
 	}
@@ -45,16 +49,16 @@ func (a *app) convertCookies(ctx context.Context, path, url string) error {
 		return err
 	}
 	for _, skipped := range file.Skipped {
-		a.warn("skipped %v", skipped)
+		a.Warn("skipped %v", skipped)
 	}
-	encoder := json.NewEncoder(a.stdout)
+	encoder := json.NewEncoder(a.Stdout)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(file.State)
 }
 
-// cookieFileContent reads no more than it takes to tell that a file is too large.
+// cookieFileContent reads a file, or standard input for "-". It stops one byte past the size limit.
 func (a *app) cookieFileContent(path string) ([]byte, error) {
-	from := a.stdin
+	from := a.Stdin
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {

@@ -8,23 +8,24 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/connect"
 	"cubby/internal/cli/doctor"
 )
 
-const doctorHelp = `Find out what this host, or the configured server, can give.
+const doctorHelp = `Check what this host, or the configured server, supports, and say how to fix what is missing.
 
-The answers come from two real sandboxes, which are destroyed afterwards. If no
-template is ready, the small base template is built first. An admin key also
-has the host checked against Firecracker's guidance for production.
+The checks use two real sandboxes, which are destroyed afterwards. If no template is
+ready, the small base template is built first. With an admin key, the host is also
+checked against Firecracker's guidance for production.
 
-The exit code is 1 if tasks cannot run, and 0 if they can, however well.`
+The exit code is 1 if tasks cannot run at all, and otherwise 0.`
 
 func newDoctorCommand(app *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Probe the host, and say how to mend what is missing",
+		Short: "Check the host, and say how to fix what is missing",
 		Long:  doctorHelp,
 		Args:  takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -36,7 +37,7 @@ func newDoctorCommand(app *app) *cobra.Command {
 				return err
 			}
 			if doctor.Blocked(findings) {
-				return exitStatus(exitFailure)
+				return clierr.ExitFailure
 			}
 			return nil
 		},
@@ -49,7 +50,8 @@ func (a *app) examine(ctx context.Context) []doctor.Finding {
 	var findings []doctor.Finding
 	conn, err := connect.Existing(ctx, a.connectOptions())
 	if errors.Is(err, connect.ErrNoServer) {
-		if findings = []doctor.Finding{doctor.Programs(ctx)}; doctor.Blocked(findings) {
+		findings = []doctor.Finding{doctor.Programs(ctx)}
+		if doctor.Blocked(findings) {
 			return append(findings, doctor.ThisHost()...)
 		}
 		if conn, err = connect.Open(ctx, a.connectOptions()); err != nil {
@@ -67,24 +69,25 @@ func (a *app) examine(ctx context.Context) []doctor.Finding {
 	return append(findings, doctor.Examine(ctx, conn.Client, template)...)
 }
 
-// readyTemplate returns a built-in template, and builds one only if it must.
+// readyTemplate returns the name of a built-in template that is ready. It builds one only if none is.
 func (a *app) readyTemplate(ctx context.Context, c *client.Client) (string, error) {
 	if browser, err := c.GetTemplate(ctx, "browser"); err != nil || browser.Status == "ready" {
 		return "browser", err
 	}
-	return "base", a.prepare(ctx, c, "base")
+	return "base", a.launcher(c).PrepareTemplate(ctx, "base")
 }
 
 func (a *app) printFindings(findings []doctor.Finding, asJSON bool) error {
 	if asJSON {
-		return a.printJSON(findings, "  ")
+		return a.PrintJSON(findings)
 	}
-	var err error
+	const layout = "%-32s %-8s %s"
+	var lines []string
 	for _, finding := range findings {
-		err = errors.Join(err, a.printLine(fmt.Sprintf("%-32s %-8s %s", finding.Question, finding.Answer, finding.Detail)))
+		lines = append(lines, fmt.Sprintf(layout, finding.Question, finding.Answer, finding.Detail))
 		if finding.Remedy != "" {
-			err = errors.Join(err, a.printLine(fmt.Sprintf("%-32s %-8s %s", "", "to mend:", finding.Remedy)))
+			lines = append(lines, fmt.Sprintf(layout, "", "to mend:", finding.Remedy))
 		}
 	}
-	return err
+	return a.PrintLines(lines)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -10,12 +11,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"cubby/internal/cli/readable"
+	"cubby/internal/cli/task"
 )
 
-// maxSeconds is the longest time that the API accepts anywhere: a year.
-const maxSeconds = 365 * 24 * 60 * 60
-
-// seconds is a flag that takes 90, 90s or 5m. It rounds up, since zero means a default.
+// seconds is a duration flag that accepts 90, 90s or 5m. It rounds up, since zero would mean the default.
 type seconds int
 
 func (s *seconds) Type() string { return "DURATION" }
@@ -24,7 +25,7 @@ func (s *seconds) String() string {
 	if *s == 0 {
 		return "0"
 	}
-	return formatSeconds(int(*s))
+	return readable.Seconds(int(*s))
 }
 
 func (s *seconds) Set(text string) error {
@@ -32,7 +33,7 @@ func (s *seconds) Set(text string) error {
 	if _, bare := strconv.ParseFloat(text, 64); bare == nil {
 		duration, err = time.ParseDuration(text + "s")
 	}
-	if err != nil || duration < 0 || duration > maxSeconds*time.Second {
+	if err != nil || duration < 0 || duration > task.MaxSeconds*time.Second {
 		return errors.New("use seconds or a duration of up to a year, such as 90, 90s or 5m")
 	}
 	*s = seconds(math.Ceil(duration.Seconds()))
@@ -56,7 +57,7 @@ func (h *hostList) Set(text string) error {
 	return nil
 }
 
-// nameList is hostList for names: an unset shell variable in --secret "$NAME" must not pass for no secret.
+// nameList is like hostList, for names: an unset shell variable in --secret "$NAME" must not mean "no secret".
 type nameList []string
 
 func (n *nameList) Type() string   { return "NAME" }
@@ -69,8 +70,8 @@ func (n *nameList) Set(text string) error {
 	return nil
 }
 
-// nonEmpty is a flag whose absence means something else: an unset shell
-// variable in reset --snapshot "$ID" must not go back to the very start.
+// nonEmpty is a string flag that refuses an empty value, because leaving the flag out means something else.
+// For example, an unset shell variable in reset --snapshot "$ID" must not reset a sandbox to its very start.
 type nonEmpty string
 
 func (n *nonEmpty) Type() string   { return "NAME" }
@@ -84,7 +85,7 @@ func (n *nonEmpty) Set(text string) error {
 	return nil
 }
 
-// positive is a flag that refuses zero, which the API would take for its default.
+// positive is a number flag that refuses zero, which the API would take to mean its default.
 type positive int
 
 func (p *positive) Type() string   { return "N" }
@@ -100,11 +101,12 @@ func (p *positive) Set(text string) error {
 }
 
 func addReasonFlag(cmd *cobra.Command, into *string) {
-	cmd.Flags().StringVar(into, "reason", "", "`TEXT` that says why it outlives a task")
+	cmd.Flags().StringVar(into, "reason", "", "`TEXT` that says why this is kept beyond one task")
 }
 
 func addEnvFlag(cmd *cobra.Command, into *[]string) {
-	cmd.Flags().StringArrayVarP(into, "env", "e", nil, "set a variable, `NAME[=VALUE]`; a bare NAME takes its value from yours (repeatable)")
+	cmd.Flags().StringArrayVarP(into, "env", "e", nil,
+		"set the variable `NAME[=VALUE]`; a bare NAME takes its value from your environment (repeatable)")
 }
 
 func parseEnv(pairs []string) (map[string]string, error) {
@@ -115,7 +117,8 @@ func parseEnv(pairs []string) (map[string]string, error) {
 			return nil, errors.New("--env needs NAME or NAME=VALUE")
 		}
 		if !given {
-			if value, given = os.LookupEnv(name); !given {
+			value, given = os.LookupEnv(name)
+			if !given {
 				return nil, fmt.Errorf("--env %s: it is not set here; export it, or write %s=VALUE", name, name)
 			}
 		}
@@ -125,7 +128,7 @@ func parseEnv(pairs []string) (map[string]string, error) {
 }
 
 func addMetadataFlag(cmd *cobra.Command, into *[]string) {
-	cmd.Flags().StringArrayVar(into, "metadata", nil, "label it with `KEY=VALUE` (repeatable)")
+	cmd.Flags().StringArrayVar(into, "metadata", nil, "label the sandbox with `KEY=VALUE` (repeatable)")
 }
 
 func parseMetadata(pairs []string) (map[string]string, error) {
@@ -164,3 +167,6 @@ func override[T any](cmd *cobra.Command, flag string, into *T, value T) {
 		*into = value
 	}
 }
+
+// orZero returns *p, or the zero value if p is nil.
+func orZero[T any](p *T) T { return *cmp.Or(p, new(T)) }

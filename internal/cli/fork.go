@@ -8,17 +8,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
+	"cubby/internal/cli/codeprompt"
+	"cubby/internal/cli/interrupt"
+	"cubby/internal/cli/launch"
 )
 
 const forkHelp = `
 
-A fork has its parent's network policy, proxy, secrets, variables, labels and TTL,
-and is disposable, unless flags say otherwise. --allow and --open replace what it may
-reach. --deny and --max-kb-per-second only restrict it further.
+A fork inherits its parent's network policy, proxy, secrets, variables, labels and
+TTL, and is not persistent, unless flags say otherwise. --allow and --open replace
+the hosts that it may reach. --deny and --max-kb-per-second only restrict it further.
 
-If only some forks start, their ids are printed and the exit code is 1.`
+If only some of the forks start, their ids are printed and the exit code is 1.`
 
-// forked is what any way of forking gives.
+// forked is the outcome of any of the fork calls.
 type forked struct {
 	reply    any
 	children []client.Sandbox
@@ -29,13 +33,13 @@ func forkedTree(tree client.ForkTree, err error) (forked, error) {
 	return forked{tree, tree.Children, tree.Errors}, err
 }
 
-// forker forks source. The request's Count is zero if --count was not given.
+// forker forks a sandbox or a snapshot. The request's Count is zero if --count was not given.
 type forker func(ctx context.Context, c *client.Client, source string, req client.ForkTreeRequest) (forked, error)
 
 func newSandboxForkCommand(app *app) *cobra.Command {
 	return newForkCommand(app, "fork ID", "Copy a sandbox as it is now, and print each fork's id",
 		func(ctx context.Context, c *client.Client, sandboxID string, req client.ForkTreeRequest) (forked, error) {
-			stopWatching := app.watchForCodes(ctx, c, profileOfSandbox(sandboxID))
+			stopWatching := app.launcher(c).WatchForCodes(ctx, codeprompt.ProfileOfSandbox(sandboxID))
 			defer stopWatching()
 			if req.Count > 0 {
 				return forkedTree(c.ForkTree(ctx, sandboxID, req))
@@ -48,7 +52,7 @@ func newSandboxForkCommand(app *app) *cobra.Command {
 func newSnapshotForkCommand(app *app) *cobra.Command {
 	return newForkCommand(app, "fork SNAPSHOT", "Start sandboxes from a snapshot, and print each fork's id",
 		func(ctx context.Context, c *client.Client, snapshot string, req client.ForkTreeRequest) (forked, error) {
-			stopWatching := app.watchForCodes(ctx, c, anyProfileAskingForCode)
+			stopWatching := app.launcher(c).WatchForCodes(ctx, codeprompt.AnyWaitingProfile)
 			defer stopWatching()
 			req.Count = max(req.Count, 1)
 			return forkedTree(c.ForkSnapshot(ctx, snapshot, req))
@@ -66,22 +70,25 @@ func newForkCommand(app *app, use, short string, fork forker) *cobra.Command {
 		req            client.ForkTreeRequest
 	)
 	cmd := app.command(use, short, takes(1, 1), func(ctx context.Context, c *client.Client, args []string) error {
-		patient, cancel := afterInterruption(ctx, createGrace)
+		forkCtx, cancel := interrupt.WithGrace(ctx, launch.CreateGrace)
 		defer cancel()
-		outcome, err := fork(patient, c, args[0], req)
-		if err == nil {
-			err = app.welcome(ctx, c, outcome.children...)
-		}
-		if err == nil {
-			err = app.handOver(ctx, c, asJSON, outcome.reply, outcome.children...)
-		}
-		if err != nil || len(outcome.failures) == 0 {
+		outcome, err := fork(forkCtx, c, args[0], req)
+		if err != nil {
 			return err
 		}
-		for _, failure := range outcome.failures {
-			app.warn("fork %d did not start: %s", failure.Index, failure.Message)
+		if err := app.launcher(c).FinishCreate(ctx, outcome.children...); err != nil {
+			return err
 		}
-		return exitStatus(exitFailure)
+		if err := app.printCreated(ctx, c, asJSON, outcome.reply, outcome.children...); err != nil {
+			return err
+		}
+		if len(outcome.failures) == 0 {
+			return nil
+		}
+		for _, failure := range outcome.failures {
+			app.Warn("fork %d did not start: %s", failure.Index, failure.Message)
+		}
+		return clierr.ExitFailure
 	})
 	cmd.Long = short + "." + forkHelp
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
@@ -105,16 +112,16 @@ func newForkCommand(app *app, use, short string, fork forker) *cobra.Command {
 		req.Network, err = network.change()
 		return err
 	}
-	network.addTo(cmd, "as its parent")
+	network.addTo(cmd, "the parent's policy")
 	route.addTo(cmd)
 	addRecordFlag(cmd, &record)
 	addHostFlag(cmd, &host)
-	lifecycle.addTo(cmd, "its parent's")
+	lifecycle.addTo(cmd, "the parent's")
 	addEnvFlag(cmd, &env)
 	addMetadataFlag(cmd, &metadata)
 	addJSONFlag(cmd, &asJSON)
-	cmd.Flags().Var((*positive)(&req.Count), "count", "make `N` forks of one instant, as siblings")
-	cmd.Flags().BoolVarP(&app.quiet, "quiet", "q", false, "print no progress")
+	cmd.Flags().Var((*positive)(&req.Count), "count", "create `N` sibling forks of the same instant")
+	cmd.Flags().BoolVarP(&app.Quiet, "quiet", "q", false, "print no progress")
 	return cmd
 }
 
@@ -123,22 +130,24 @@ func newPromoteCommand(app *app) *cobra.Command {
 	cmd := app.command("promote ID", "Keep one fork, and destroy its siblings", takes(1, 1),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			promotion, err := c.Promote(ctx, args[0], client.PromoteRequest{CleanupSiblings: new(!keepSiblings)})
-			if err == nil && asJSON {
-				err = app.printJSON(promotion, "  ")
-			}
 			if err != nil {
 				return err
 			}
+			if asJSON {
+				if err := app.PrintJSON(promotion); err != nil {
+					return err
+				}
+			}
 			for _, sibling := range promotion.Deleted {
-				app.note("destroyed the sibling %s", sibling)
+				app.Note("destroyed the sibling %s", sibling)
 			}
 			for _, sibling := range slices.Sorted(maps.Keys(promotion.Failures)) {
-				app.warn("could not destroy the sibling %s: %s", sibling, promotion.Failures[sibling])
-				err = exitStatus(exitFailure)
+				app.Warn("could not destroy the sibling %s: %s", sibling, promotion.Failures[sibling])
+				err = clierr.ExitFailure
 			}
 			return err
 		})
 	addJSONFlag(cmd, &asJSON)
-	cmd.Flags().BoolVar(&keepSiblings, "keep-siblings", false, "leave its siblings running")
+	cmd.Flags().BoolVar(&keepSiblings, "keep-siblings", false, "leave the siblings running")
 	return cmd
 }

@@ -8,6 +8,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/fakeapi"
+	"cubby/internal/cli/stdio"
 )
 
 const (
@@ -63,7 +64,7 @@ func TestForksThatNoOneLearnsOfAreDestroyed(t *testing.T) {
 			}
 			fakeapi.Reply(client.ForkTree{Children: twoForks})(w, r)
 		})
-		cubby := &app{stdout: io.Discard, stderr: io.Discard}
+		cubby := &app{Streams: &stdio.Streams{Stdout: io.Discard, Stderr: io.Discard}}
 		if !interrupted {
 			reader, writer := io.Pipe()
 			h.Must(reader.Close())

@@ -10,13 +10,15 @@ import (
 	"github.com/spf13/pflag"
 
 	"cubby/client"
+	"cubby/internal/cli/readable"
 	"cubby/internal/server"
+	"cubby/internal/sys/syncx"
 )
 
 const migrateHelp = `Move a single host's records into an empty PostgreSQL database, as the first host of a fleet.
 
-Run it on that host, with its server stopped. Its sandboxes, snapshots and volumes stay where they
-are, and go into the bucket once it is started with --database, --bucket and --advertise.`
+Run this on the host, with its server stopped. The sandboxes, snapshots and volumes stay on
+its disk. They are uploaded once the server is started with --database, --bucket and --advertise.`
 
 func ofBucket(show func(client.BucketUse) any) func(client.HostLoad) any {
 	return func(h client.HostLoad) any {
@@ -38,25 +40,27 @@ var hostColumns = []column[client.HostLoad]{
 		if h.Capacity == nil {
 			return ""
 		}
-		return formatBytes(h.Capacity.MemoryLeftMB << 20)
+		return readable.Bytes(h.Capacity.MemoryLeftMB << 20)
 	}},
 	{"uploads", ofBucket(func(b client.BucketUse) any { return b.Uploads })},
 	{"trouble", ofBucket(func(b client.BucketUse) any { return b.Trouble })},
 }
 
 func addHostFlag(cmd *cobra.Command, into *string) {
-	cmd.Flags().StringVar(into, "on-host", "", "run it on the fleet's host of this `NAME`")
+	cmd.Flags().StringVar(into, "on-host", "", "in a fleet, run on the host with this `NAME`")
 }
 
 func newHostCommand(app *app) *cobra.Command {
-	return group("host", "See and manage a fleet's hosts",
-		listing(app, "list", "List hosts, with your sandboxes on each", takes(0, 0), hostColumns,
+	return group("host", "List and manage a fleet's hosts",
+		listCommand(app, "list", "List hosts, with your sandboxes on each", takes(0, 0), hostColumns,
 			func(ctx context.Context, c *client.Client, _ []string) ([]client.HostLoad, error) {
 				return c.ListHosts(ctx)
 			}),
-		app.command("drain NAME", "Move all off a host, and return when it can be stopped", takes(1, 1), app.drain),
-		app.commandForEach("undrain NAME...", "Let hosts take sandboxes again, as a restart also does", (*client.Client).UndrainHost),
-		app.commandForEach("forget NAME...", "Forget hosts that are lost, and all that they had not uploaded", (*client.Client).ForgetHost),
+		app.command("drain NAME", "Move everything off a host, and wait until it can be stopped", takes(1, 1), app.drain),
+		app.commandForEach("undrain NAME...", "Let drained hosts accept sandboxes again; a restart does this too",
+			(*client.Client).UndrainHost),
+		app.commandForEach("forget NAME...", "Remove lost hosts, with all the data that they had not uploaded",
+			(*client.Client).ForgetHost),
 		newMigrateCommand(app),
 	)
 }
@@ -66,7 +70,8 @@ func (a *app) drain(ctx context.Context, c *client.Client, args []string) error 
 	if err := c.DrainHost(ctx, name); err != nil {
 		return err
 	}
-	for said := ""; ; {
+	var lastProgress string
+	for {
 		hosts, err := c.ListHosts(ctx)
 		if err != nil {
 			return err
@@ -79,36 +84,42 @@ func (a *app) drain(ctx context.Context, c *client.Client, args []string) error 
 		case hosts[at].Bucket != nil:
 			left := hosts[at].Bucket
 			if left.Sandboxes+left.Volumes+left.Uploads+hosts[at].Capacity.Machines == 0 {
-				a.note("host %s is empty, and can be stopped", name)
+				a.Note("host %s is empty, and can be stopped", name)
 				return nil
 			}
-			progress = fmt.Sprintf("left to move: %d sandboxes, %d volumes and %d uploads. %s", left.Sandboxes, left.Volumes, left.Uploads, left.Trouble)
+			progress = fmt.Sprintf("left to move: %d sandboxes, %d volumes and %d uploads. %s",
+				left.Sandboxes, left.Volumes, left.Uploads, left.Trouble)
 		}
-		if progress != said {
-			a.note("%s", progress)
-			said = progress
+		if progress != lastProgress {
+			a.Note("%s", progress)
+			lastProgress = progress
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(time.Second):
+		if err := syncx.Sleep(ctx, time.Second); err != nil {
+			return err
 		}
 	}
 }
 
 func newMigrateCommand(app *app) *cobra.Command {
 	var settings server.Settings
-	cmd := &cobra.Command{Use: "migrate", Short: "Make this machine's server the first host of a fleet", Long: migrateHelp, Args: takes(0, 0), RunE: func(cmd *cobra.Command, _ []string) error {
+	cmd := &cobra.Command{
+		Use:   "migrate",
+		Short: "Make this machine's server the first host of a fleet",
+		Long:  migrateHelp,
+		Args:  takes(0, 0),
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := settings.Resolve(); err != nil {
 			return err
 		}
 		name, err := server.Migrate(cmd.Context(), &settings)
-		if err == nil {
-			app.note("this is now host %s; start it with: cubby serve --database URL --bucket URL --advertise URL", name)
+		if err != nil {
+			return err
 		}
-		return err
-	}}
-	// It reads the server's variables and config file, of which only these matter.
+		app.Note("this is now host %s; start it with: cubby serve --database URL --bucket URL --advertise URL", name)
+		return nil
+	}
+	// The command reads the server's variables and config file, but only these settings matter to it.
 	flags := pflag.NewFlagSet("migrate", pflag.ContinueOnError)
 	settings.AddFlags(flags)
 	for _, name := range []string{"database", "host-name", "data-dir", "key-file", "config"} {

@@ -19,7 +19,7 @@ var keyColumns = []column[client.Key]{
 func newKeyCommand(app *app) *cobra.Command {
 	return group("key", "Manage API keys (needs an admin key)",
 		newKeyCreateCommand(app),
-		listing(app, "list", "List keys", takes(0, 0), keyColumns,
+		listCommand(app, "list", "List keys", takes(0, 0), keyColumns,
 			func(ctx context.Context, c *client.Client, _ []string) ([]client.Key, error) { return c.ListKeys(ctx) }),
 		app.commandForEach("delete ID...", "Revoke keys", (*client.Client).DeleteKey),
 	)
@@ -30,22 +30,22 @@ func newKeyCreateCommand(app *app) *cobra.Command {
 		req    client.KeyRequest
 		asJSON bool
 	)
-	cmd := app.command("create", "Make a key, and print it this once", takes(0, 0),
+	cmd := app.command("create", "Create an API key, and print it; it cannot be shown again", takes(0, 0),
 		func(ctx context.Context, c *client.Client, _ []string) error {
 			key, err := c.CreateKey(ctx, req)
 			if err != nil {
 				return err
 			}
 			if asJSON {
-				return app.printJSON(key, "  ")
+				return app.PrintJSON(key)
 			}
-			app.note("made the key %s for the tenant %s; it cannot be shown again", key.ID, key.Tenant)
-			return app.printLine(key.Secret)
+			app.Note("made the key %s for the tenant %s; it cannot be shown again", key.ID, key.Tenant)
+			return app.PrintLine(key.Secret)
 		})
 	addJSONFlag(cmd, &asJSON)
 	flags := cmd.Flags()
-	flags.StringVar(&req.Tenant, "tenant", "", "the tenant's `NAME`, made if it is new (default: yours)")
+	flags.StringVar(&req.Tenant, "tenant", "", "the key's tenant, by `NAME`; a new tenant is created (default: yours)")
 	flags.StringVar(&req.Label, "label", "", "`TEXT` that says what the key is for")
-	flags.BoolVar(&req.Admin, "admin", false, "let it manage keys and quotas")
+	flags.BoolVar(&req.Admin, "admin", false, "let the key manage keys and quotas")
 	return cmd
 }

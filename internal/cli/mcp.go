@@ -13,7 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/launch"
 	"cubby/internal/cli/mcp"
+	"cubby/internal/cli/task"
 	"cubby/internal/cli/transfer"
 	"cubby/internal/core"
 	"cubby/internal/network/gateway"
@@ -21,25 +23,25 @@ import (
 
 const mcpHelp = `Let a model drive a sandboxed browser, over the Model Context Protocol.
 
-It speaks on standard input and output, or with --listen, over HTTP to clients
-that have the token in ` + mcpTokenVariable + `.
+The command serves one session on standard input and output. With --listen, it serves
+HTTP instead, to clients that send the token in ` + mcpTokenVariable + `.
 
-Each session gets one sandbox at its first call, which is destroyed when the
-session ends. The flags fix its login and its policy, and no tool changes them.
+Each session gets one sandbox at its first call, and the sandbox is destroyed when the
+session ends. The flags fix its login and its network policy; no tool can change them.
 
-The run tool is a root shell, which can read all that is in the sandbox. So it is
-left out, unless you say --run-tool on, where that may include a login: with a
-profile whose cookies are not sealed, a snapshot, --cookies or --browser-volume.`
+The run tool is a root shell, which can read everything in the sandbox. So by default
+it is left out if the sandbox may hold a readable login: with a profile whose cookies
+are not sealed, a snapshot, --cookies or --browser-volume. --run-tool on overrides that.`
 
 type mcpFlags struct {
-	// run lends the flags that both commands have.
+	// run holds the flags that mcp shares with `cubby run`.
 	run              taskFlags
 	ttl, maxLifetime seconds
 	runTool          string
 	http             mcpHTTPFlags
 
 	request client.CreateRequest
-	inputs  []input
+	inputs  []task.Input
 }
 
 func newMCPCommand(app *app) *cobra.Command {
@@ -55,7 +57,7 @@ func newMCPCommand(app *app) *cobra.Command {
 				return err
 			}
 			serve := func(ctx context.Context, config mcp.Config) error {
-				return mcp.ServeStdio(ctx, config, app.stdin, app.stdout)
+				return mcp.ServeStdio(ctx, config, app.Stdin, app.Stdout)
 			}
 			if f.http.listen != "" {
 				if err := f.http.open(app); err != nil {
@@ -77,20 +79,19 @@ func newMCPCommand(app *app) *cobra.Command {
 	f.http.addTo(cmd)
 	addMaxCopyFlag(cmd, &f.run.maxCopyMB)
 	flags := cmd.Flags()
-	flags.StringVar(&f.runTool, "run-tool", "auto", "`WHEN` the model has a shell: on, off, or auto, if that can read no login")
-	flags.StringArrayVar(&f.run.files, "file", nil, "copy in a file or folder for the model to upload, `LOCAL[:GUEST]` (repeatable)")
+	flags.StringVar(&f.runTool, "run-tool", "auto",
+		"`WHEN` the model gets a shell: on, off, or auto for only if the shell can read no login")
+	flags.StringArrayVar(&f.run.files, "file", nil,
+		"copy in a file or folder that the model may upload, as `LOCAL[:GUEST]` (repeatable)")
 	flags.VarP((*nonEmpty)(&f.run.out), "out", "o", "save the downloads that the model fetches in `DIR`")
 	flags.Var(&f.ttl, "ttl", "if this process is killed, destroy its sandboxes after this long")
-	flags.Var(&f.maxLifetime, "max-lifetime", "destroy a sandbox after this long, in use or not")
-	flags.BoolVarP(&app.quiet, "quiet", "q", false, "print only problems")
-	flags.StringVar(&f.run.driver, "driver", "", "local server: the driver's `NAME`")
-	flags.StringVar(&f.run.dns, "dns", "", "local server: the resolver, `IP:PORT`")
-	flags.StringArrayVar(&f.run.allowPrivate, "allow-private", nil, "local server: a private `CIDR` that sandboxes may reach (repeatable)")
-	flags.StringArrayVar(&f.run.trustCA, "trust-ca", nil, "local server: a `FILE` with an extra root to trust")
+	flags.Var(&f.maxLifetime, "max-lifetime", "destroy a sandbox after this long, even if it is in use")
+	flags.BoolVarP(&app.Quiet, "quiet", "q", false, "print only problems")
+	f.run.localServer.addTo(cmd)
 	return cmd
 }
 
-// plan checks all that can be checked without a server.
+// plan checks everything that can be checked without a server.
 func (f *mcpFlags) plan(cmd *cobra.Command, app *app) (err error) {
 	switch {
 	case !slices.Contains([]string{"auto", "on", "off"}, f.runTool):
@@ -109,29 +110,26 @@ func (f *mcpFlags) plan(cmd *cobra.Command, app *app) (err error) {
 		return err
 	}
 	f.request.TTLSeconds, f.request.MaxLifetimeSeconds = int(f.ttl), int(f.maxLifetime)
-	for _, flag := range f.run.files {
-		file, err := parseInput(flag)
-		if err != nil {
-			return err
-		}
-		f.inputs = append(f.inputs, file)
+	if f.inputs, err = parseInputs(f.run.files); err != nil {
+		return err
 	}
 	if f.run.out != "" {
 		if info, err := os.Stat(f.run.out); !errors.Is(err, fs.ErrNotExist) && (err != nil || !info.IsDir()) {
 			return fmt.Errorf("--out %q is not a folder; choose another", f.run.out)
 		}
-		// The model tells its user where a file is, and a host may have started this anywhere.
+		// The path must be absolute: the model repeats it to its user, who does not know this process's folder.
 		if f.run.out, err = filepath.Abs(f.run.out); err != nil {
 			return err
 		}
 	}
-	if app.serverSettings, err = f.run.serverSettings(); err != nil {
+	if app.server.settings, err = f.run.localServer.settings(); err != nil {
 		return err
 	}
 	return f.run.sandbox.cookies.readIfGiven(cmd.Context(), app)
 }
 
-// configure fails now for a name that would otherwise fail the first call, where only the model would see it.
+// configure returns the MCP server's configuration. It fails for a wrong name now, because at the first tool call only
+// the model would see the error.
 func (f *mcpFlags) configure(ctx context.Context, app *app, c *client.Client) (mcp.Config, error) {
 	profile, err := lookUpNames(ctx, c, f.request)
 	if err != nil {
@@ -140,21 +138,23 @@ func (f *mcpFlags) configure(ctx context.Context, app *app, c *client.Client) (m
 	config := mcp.Config{
 		Client:        c,
 		Launch:        func(ctx context.Context) (client.Sandbox, error) { return f.launch(ctx, app, c) },
-		Destroy:       func(ctx context.Context, sandbox client.Sandbox) { app.destroy(ctx, c, sandbox) },
-		Warn:          app.warn,
+		Destroy:       func(ctx context.Context, sandbox client.Sandbox) { app.launcher(c).Destroy(ctx, sandbox) },
+		Warn:          app.Warn,
 		CheckShell:    f.shellCheck(app, c, profile),
 		OutDir:        f.run.out,
 		MaxSavedBytes: int64(f.run.maxCopyMB) << 20,
 	}
 	for _, file := range f.inputs {
-		config.Inputs = append(config.Inputs, file.guest)
+		config.Inputs = append(config.Inputs, file.Guest)
 	}
 	config.Briefing = briefing(f.request, profile, config)
 	return config, nil
 }
 
-// lookUpNames checks that what req names exists, and returns its profile, if it has one.
-func lookUpNames(ctx context.Context, c *client.Client, req client.CreateRequest) (profile client.Profile, err error) {
+// lookUpNames checks that everything that req names exists. It returns the request's profile, if it has one.
+func lookUpNames(ctx context.Context, c *client.Client, req client.CreateRequest) (client.Profile, error) {
+	var profile client.Profile
+	var err error
 	switch {
 	case req.Profile != "":
 		profile, err = c.GetProfile(ctx, req.Profile)
@@ -163,40 +163,40 @@ func lookUpNames(ctx context.Context, c *client.Client, req client.CreateRequest
 	default:
 		_, err = c.GetTemplate(ctx, req.Template)
 	}
+	if err != nil {
+		return profile, err
+	}
 	for _, name := range req.Secrets {
-		if err == nil {
-			_, err = c.GetSecret(ctx, name)
+		if _, err := c.GetSecret(ctx, name); err != nil {
+			return profile, err
 		}
 	}
 	for _, mount := range req.Volumes {
-		if err == nil {
-			_, err = c.GetVolume(ctx, mount.Name)
+		if _, err := c.GetVolume(ctx, mount.Name); err != nil {
+			return profile, err
 		}
 	}
-	if err == nil {
-		err = checkIsolation(ctx, c, req.RequireIsolation)
-	}
-	return profile, err
+	return profile, launch.CheckIsolation(ctx, c, req.RequireIsolation)
 }
 
 func (f *mcpFlags) launch(ctx context.Context, app *app, c *client.Client) (client.Sandbox, error) {
 	req := f.request
-	req.Metadata = map[string]string{runTag: rand.Text()}
-	sandbox, err := app.launch(ctx, c, req)
+	req.Metadata = map[string]string{launch.RunTag: rand.Text()}
+	sandbox, err := app.launcher(c).Launch(ctx, req)
 	if err != nil {
 		if _, refused := errors.AsType[*client.Error](err); !refused {
-			app.destroyTagged(ctx, c, req.Metadata[runTag])
+			app.launcher(c).DestroyTagged(ctx, req.Metadata[launch.RunTag])
 		}
 		return sandbox, err
 	}
-	if _, err := f.run.sandbox.cookies.inject(ctx, app, c, sandbox); err != nil {
+	if _, err := app.launcher(c).SeedCookies(ctx, sandbox, f.run.sandbox.cookies.loaded()); err != nil {
 		return sandbox, err
 	}
-	copier := app.newCopier(c, sandbox.ID, f.run.maxCopyMB)
+	copier := task.NewCopier(app.Streams, c, sandbox.ID, f.run.maxCopyMB)
 	copier.ForBrowser = true
 	for _, file := range f.inputs {
-		if err := copier.Upload(ctx, file.local, file.guest, transfer.Digests{}); err != nil {
-			app.destroy(ctx, c, sandbox)
+		if err := copier.Upload(ctx, file.Local, file.Guest, transfer.Digests{}); err != nil {
+			app.launcher(c).Destroy(ctx, sandbox)
 			return sandbox, err
 		}
 	}

@@ -12,8 +12,9 @@ import (
 	"cubby/internal/cli/mcp"
 )
 
-// readableLogin names what may put a login where a shell can read it, if anything does.
+// readableLogin names the source of a login that a shell in the sandbox could read, or returns "".
 func (f *mcpFlags) readableLogin(profile client.Profile) string {
+	isBrowserHome := func(v client.VolumeMount) bool { return path.Clean(v.MountPath) == client.BrowserHome }
 	switch {
 	case f.request.Profile != "" && profile.Cookies != "sealed":
 		return "the profile " + f.request.Profile + ", whose cookies are not sealed"
@@ -21,40 +22,44 @@ func (f *mcpFlags) readableLogin(profile client.Profile) string {
 		return "the snapshot"
 	case f.run.sandbox.cookies.path != "":
 		return "--cookies"
-	case slices.ContainsFunc(f.request.Volumes, func(v client.VolumeMount) bool { return path.Clean(v.MountPath) == client.BrowserHome }):
+	case slices.ContainsFunc(f.request.Volumes, isBrowserHome):
 		return "the browser's volume"
 	}
 	return ""
 }
 
-// shellCheck decides whether the model has a shell, tells the operator what follows, and returns [mcp.Config.CheckShell].
+// shellCheck decides whether the model gets a shell, and tells the operator. It returns [mcp.Config.CheckShell].
 func (f *mcpFlags) shellCheck(app *app, c *client.Client, profile client.Profile) func(context.Context) error {
 	switch source := f.readableLogin(profile); {
 	case f.runTool == "off":
 		return nil
 	case source != "" && f.runTool == "auto":
-		app.note("the model has no run tool, since a shell could read a login from %s; --run-tool on accepts that", source)
+		app.Note("the model has no run tool, since a shell could read a login from %s; --run-tool on accepts that",
+			source)
 		return nil
 	case source != "":
-		app.warn("warning: with the run tool, the model can read a login from %s", source)
+		app.Warn("warning: with the run tool, the model can read a login from %s", source)
 	}
 	if len(f.request.Env) > 0 {
-		app.note("with the run tool, the model can read the values of --env; --secret keeps a value from it")
+		app.Note("with the run tool, the model can read the values of --env; --secret keeps a value from it")
 	}
 	return func(ctx context.Context) error {
 		if f.runTool == "on" || f.request.Profile == "" {
 			return nil
 		}
-		// It may have been unsealed since this process began.
+		// The profile may have been unsealed since this process started.
 		profile, err := c.GetProfile(ctx, f.request.Profile)
-		if source := f.readableLogin(profile); err == nil && source != "" {
+		if err != nil {
+			return err
+		}
+		if source := f.readableLogin(profile); source != "" {
 			return fmt.Errorf("it could now read a login from %s", source)
 		}
-		return err
+		return nil
 	}
 }
 
-// briefing tells the model what it would otherwise have to find out by trying.
+// briefing returns instructions that tell the model what it would otherwise have to find out by trial.
 func briefing(req client.CreateRequest, profile client.Profile, config mcp.Config) string {
 	var lines []string
 	add := func(words string, items ...string) {
@@ -74,7 +79,8 @@ func briefing(req client.CreateRequest, profile client.Profile, config mcp.Confi
 	add("Files that you may upload: ", config.Inputs...)
 	if config.CheckShell != nil {
 		add("Commands have these variables: ", slices.Sorted(maps.Keys(req.Env))...)
-		add("These variables hold stand-ins, which become the real secrets in the headers of HTTPS requests to their hosts: ", req.Secrets...)
+		add("These variables hold stand-ins, which become the real secrets in the headers of HTTPS requests "+
+			"to their hosts: ", req.Secrets...)
 	}
 	return strings.Join(lines, "\n")
 }

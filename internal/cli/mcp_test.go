@@ -11,6 +11,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/fakeapi"
+	"cubby/internal/cli/stdio"
 )
 
 func TestMCPRefusesBadSettingsAtOnce(t *testing.T) {
@@ -59,7 +60,7 @@ func TestMCPOffersAShellOnlyWhereItReadsNoLogin(t *testing.T) {
 		var stderr bytes.Buffer
 		exited := make(chan int, 1)
 		go func() {
-			exited <- (&app{stdin: serverIn, stdout: serverOut, stderr: &stderr}).execute(t.Context(), strings.Fields("mcp "+flags))
+			exited <- (&app{Streams: &stdio.Streams{Stdin: serverIn, Stdout: serverOut, Stderr: &stderr}}).execute(t.Context(), strings.Fields("mcp "+flags))
 			h.Must(serverIn.Close())
 		}()
 		model, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), &sdk.IOTransport{Reader: clientIn, Writer: clientOut}, nil)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,17 +13,18 @@ import (
 
 const networkHelp = `
 
---allow, --open or --offline replaces the whole policy. The other flags alone change
-only what they name. Open connections that the new policy refuses are cut.`
+Without a network flag, the command shows the policy. --allow, --open or --offline
+replaces the whole policy. Any other flag alone changes only what it names. Open
+connections that the new policy refuses are closed.`
 
 var networkDetails = []column[client.Network]{
 	{"allow", func(n client.Network) any { return formatAllow(n) }},
 	{"deny", func(n client.Network) any { return strings.Join(n.Deny, ", ") }},
 	{"report only", func(n client.Network) any { return n.ReportOnly }},
-	{"max KiB a second", func(n client.Network) any { return formatBound(n.MaxKBPerSecond) }},
+	{"max KiB a second", func(n client.Network) any { return formatLimit(n.MaxKBPerSecond) }},
 }
 
-// sandboxNetworkColumns are networkDetails for a sandbox, which its profile may bind.
+// sandboxNetworkColumns returns networkDetails for a sandbox, whose profile may also restrict it.
 func sandboxNetworkColumns() []column[client.Sandbox] {
 	columns := []column[client.Sandbox]{{"allow", func(s client.Sandbox) any {
 		if s.Profile != "" && s.Network.Allow == nil {
@@ -33,7 +33,8 @@ func sandboxNetworkColumns() []column[client.Sandbox] {
 		return formatAllow(s.Network)
 	}}}
 	for _, detail := range networkDetails[1:] {
-		columns = append(columns, column[client.Sandbox]{detail.title, func(s client.Sandbox) any { return detail.value(s.Network) }})
+		value := func(s client.Sandbox) any { return detail.value(s.Network) }
+		columns = append(columns, column[client.Sandbox]{detail.title, value})
 	}
 	return columns
 }
@@ -53,7 +54,7 @@ func formatAllow(network client.Network) string {
 	return hosts
 }
 
-// newNetworkCommand returns a command that replaces a policy, or given no flag, shows it.
+// newNetworkCommand returns a command that changes a network policy, or shows it if no flag is given.
 func newNetworkCommand(app *app, use, short string, get fetcher[client.Network],
 	set func(*client.Client, context.Context, string, client.Network) (client.Network, error),
 ) *cobra.Command {
@@ -61,23 +62,24 @@ func newNetworkCommand(app *app, use, short string, get fetcher[client.Network],
 		flags  networkFlags
 		wanted *client.Network
 	)
-	cmd := details(app, use, short, networkDetails, func(ctx context.Context, c *client.Client, args []string) (client.Network, error) {
-		if wanted == nil {
-			return get(ctx, c, args)
-		}
-		return set(c, ctx, args[0], *wanted)
-	})
+	cmd := detailsCommand(app, use, short, networkDetails,
+		func(ctx context.Context, c *client.Client, args []string) (client.Network, error) {
+			if wanted == nil {
+				return get(ctx, c, args)
+			}
+			return set(c, ctx, args[0], *wanted)
+		})
 	cmd.Long = short + "." + networkHelp
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		wanted, err = flags.change()
 		return err
 	}
-	flags.addTo(cmd, "as it is")
+	flags.addTo(cmd, "unchanged")
 	return cmd
 }
 
 func newSandboxNetworkCommand(app *app) *cobra.Command {
-	return newNetworkCommand(app, "network ID", "Show or replace what a sandbox may reach",
+	return newNetworkCommand(app, "network ID", "Show or change a sandbox's network policy",
 		func(ctx context.Context, c *client.Client, args []string) (client.Network, error) {
 			sandbox, err := c.GetSandbox(ctx, args[0])
 			return sandbox.Network, err
@@ -85,13 +87,16 @@ func newSandboxNetworkCommand(app *app) *cobra.Command {
 }
 
 func newTenantNetworkCommand(app *app) *cobra.Command {
-	return newNetworkCommand(app, "network NAME", "Show or replace what any of a tenant's sandboxes and builds may reach",
+	return newNetworkCommand(app, "network NAME", "Show or change the policy for all of a tenant's sandboxes and builds",
 		func(ctx context.Context, c *client.Client, args []string) (client.Network, error) {
 			tenants, err := c.ListTenants(ctx)
+			if err != nil {
+				return client.Network{}, err
+			}
 			if at := slices.IndexFunc(tenants, func(t client.Tenant) bool { return t.Name == args[0] }); at >= 0 {
 				return tenants[at].Network, nil
 			}
-			return client.Network{}, cmp.Or(err, fmt.Errorf("there is no tenant %q; see them with: cubby tenant list", args[0]))
+			return client.Network{}, fmt.Errorf("there is no tenant %q; see them with: cubby tenant list", args[0])
 		},
 		func(c *client.Client, ctx context.Context, name string, network client.Network) (client.Network, error) {
 			tenant, err := c.SetTenantNetwork(ctx, name, network)
@@ -100,7 +105,7 @@ func newTenantNetworkCommand(app *app) *cobra.Command {
 }
 
 func newProxyCommand(app *app) *cobra.Command {
-	cmd := app.command("proxy ID URL", "Replace a sandbox's proxy, or with none, remove it", takes(2, 2),
+	cmd := app.command("proxy ID URL", `Replace a sandbox's proxy; the URL "none" removes it`, takes(2, 2),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			_, err := c.SetProxy(ctx, args[0], app.proxyAt(args[1]))
 			return err

@@ -19,19 +19,24 @@ type networkFlags struct {
 
 func (f *networkFlags) addTo(cmd *cobra.Command, byDefault string) {
 	flags := cmd.Flags()
-	flags.Var(&f.allow, "allow", "reach only this host (repeatable; default: "+byDefault+")")
-	flags.Var(&f.allowAlso, "allow-also", "add this host to the allow list that it has, or that Cubby learns (repeatable)")
-	flags.Var(&f.deny, "deny", "never reach this host (repeatable)")
-	flags.BoolVar(&f.open, "open", false, "reach the public internet, even with a login")
-	flags.BoolVar(&f.offline, "offline", false, "reach nothing")
-	flags.BoolVar(&f.reportOnly, "report-only", false, "let through what --allow would block, and record it")
-	flags.Var(&f.rate, "max-kb-per-second", "send, and receive, at most `N` KiB a second")
+	flags.Var(&f.allow, "allow", "allow only these hosts (repeatable; default: "+byDefault+")")
+	flags.Var(&f.allowAlso, "allow-also", "add a host to the existing or learnt allow list (repeatable)")
+	flags.Var(&f.deny, "deny", "block this host, even if it is allowed (repeatable)")
+	flags.BoolVar(&f.open, "open", false, "allow the whole public internet, even with a login")
+	flags.BoolVar(&f.offline, "offline", false, "allow no host")
+	flags.BoolVar(&f.reportOnly, "report-only", false, "only log what --allow would block, and let it through")
+	flags.Var(&f.rate, "max-kb-per-second", "limit traffic to `N` KiB a second in each direction")
 }
 
-// change is what the flags name of a policy that exists, or nil if none was given.
+// change returns the flags as a change to an existing policy, or nil if no flag was given.
 func (f *networkFlags) change() (*client.Network, error) {
 	network := client.Network{
-		Open: f.open, Allow: f.allow, AllowAlso: f.allowAlso, Deny: f.deny, ReportOnly: f.reportOnly, MaxKBPerSecond: int(f.rate),
+		Open:           f.open,
+		Allow:          f.allow,
+		AllowAlso:      f.allowAlso,
+		Deny:           f.deny,
+		ReportOnly:     f.reportOnly,
+		MaxKBPerSecond: int(f.rate),
 	}
 	switch {
 	case f.open && (len(f.allow) > 0 || f.offline || f.reportOnly):
@@ -46,7 +51,8 @@ func (f *networkFlags) change() (*client.Network, error) {
 	return &network, nil
 }
 
-// policy is change for a sandbox that inherits no allow list. With --report-only it gets an empty one, so that every host is reported.
+// policy is like change, for a sandbox that inherits no allow list.
+// With --report-only the allow list defaults to empty, so that every host is reported.
 func (f *networkFlags) policy() (*client.Network, error) {
 	network, err := f.change()
 	if network != nil && network.ReportOnly && network.Allow == nil {
@@ -58,10 +64,11 @@ func (f *networkFlags) policy() (*client.Network, error) {
 type proxyFlag struct{ server nonEmpty }
 
 func (f *proxyFlag) addTo(cmd *cobra.Command) {
-	cmd.Flags().Var(&f.server, "proxy", "connect through the HTTP or SOCKS5 proxy at `URL`, or none; put its password in CUBBY_PROXY_PASSWORD")
+	cmd.Flags().Var(&f.server, "proxy",
+		"connect through the HTTP or SOCKS5 proxy at `URL`, or none; put its password in CUBBY_PROXY_PASSWORD")
 }
 
-// request is nil if the flag was not given.
+// request returns nil if the flag was not given.
 func (f *proxyFlag) request(app *app) *client.Proxy {
 	if f.server == "" {
 		return nil
@@ -69,7 +76,7 @@ func (f *proxyFlag) request(app *app) *client.Proxy {
 	return new(app.proxyAt(string(f.server)))
 }
 
-// routeFlags say what a sandbox's connections go through, and what is added to them.
+// routeFlags name the proxy that a sandbox's connections go through, and the secrets that the gateway adds to them.
 type routeFlags struct {
 	proxy     proxyFlag
 	secrets   nameList
@@ -79,12 +86,12 @@ type routeFlags struct {
 func (f *routeFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	f.proxy.addTo(cmd)
-	flags.Var(&f.secrets, "secret", "let it use the secret `NAME`, whose variable holds a stand-in (repeatable)")
-	flags.BoolVar(&f.noSecrets, "no-secrets", false, "drop the secrets that it would inherit")
+	flags.Var(&f.secrets, "secret", "let the sandbox use the secret `NAME`; its variable holds a stand-in (repeatable)")
+	flags.BoolVar(&f.noSecrets, "no-secrets", false, "drop the secrets that the sandbox would inherit")
 	cmd.MarkFlagsMutuallyExclusive("secret", "no-secrets")
 }
 
-// request is nil for what was not given.
+// request returns nil for each flag that was not given.
 func (f *routeFlags) request(app *app) (proxy *client.Proxy, secrets []string) {
 	proxy = f.proxy.request(app)
 	if f.noSecrets {
@@ -103,7 +110,8 @@ func (a *app) proxyAt(server string) client.Proxy {
 	case !hasLogin:
 		return client.Proxy{Server: server}
 	case strings.Contains(login, ":"):
-		a.warn("other users of this machine can see a password in an argument; leave it out, and set CUBBY_PROXY_PASSWORD")
+		a.Warn("other users of this machine can see a password in an argument; " +
+			"leave it out, and set CUBBY_PROXY_PASSWORD")
 		return client.Proxy{Server: server}
 	}
 	return client.Proxy{Server: server, Password: os.Getenv("CUBBY_PROXY_PASSWORD")}

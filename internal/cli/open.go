@@ -17,49 +17,62 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/connect"
+	"cubby/internal/sys/syncx"
 )
 
-const openHelp = `Open the console in your browser, signed in, perhaps at a sandbox or a recording.
+const openHelp = `Open the console in your browser, signed in. ID is a sandbox or a recording to show.
 
-Where there is no desktop, or with --print, it prints a link instead, which works
-once, within two minutes. BROWSER names the program to use.
+The variable BROWSER names the program to use. With --print, or if there is no desktop,
+the command prints a link instead. The link works once, within two minutes.
 
-If it has had to start the local server, it keeps that running until interrupted.`
+If the command had to start the local server, it keeps running until you interrupt it.`
 
-// openingTime is how long a browser is given to read the page that leads it on.
-const openingTime = 5 * time.Second
+// redirectFileLifetime is how long the browser has to read the file that redirects it to the console.
+const redirectFileLifetime = 5 * time.Second
 
 func newOpenCommand(app *app) *cobra.Command {
 	var onlyPrint bool
-	cmd := &cobra.Command{Use: "open [ID]", Short: "Open the console in your browser", Long: openHelp, Args: takes(0, 1), RunE: func(cmd *cobra.Command, args []string) error {
-		ctx := cmd.Context()
-		conn, err := connect.Open(ctx, app.connectOptions())
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		page, err := consolePage(ctx, conn.Client, args)
-		if err != nil {
-			return err
-		}
-		link, err := conn.CreateConsoleLink(ctx)
-		if err != nil {
-			return err
-		}
-		address := strings.Replace(link.SignInURL, "#", page+"#", 1)
-		if opener := findOpener(); opener == "" || onlyPrint {
-			err = app.printLine(address)
-		} else if err = openInBrowser(ctx, opener, address); err == nil {
-			app.note("opened the console; if no browser shows it, use --print")
-		}
-		if err == nil && conn.OnDemand {
-			app.note("serving the console until interrupted; `cubby serve` keeps it up for good")
-			<-ctx.Done()
-		}
-		return err
-	}}
-	cmd.Flags().BoolVar(&onlyPrint, "print", false, "print the link, and open nothing")
+	cmd := &cobra.Command{
+		Use:   "open [ID]",
+		Short: "Open the console in your browser",
+		Long:  openHelp,
+		Args:  takes(0, 1),
+		RunE:  func(cmd *cobra.Command, args []string) error { return openConsole(cmd.Context(), app, args, onlyPrint) },
+	}
+	cmd.Flags().BoolVar(&onlyPrint, "print", false, "print the link instead of opening a browser")
 	return cmd
+}
+
+func openConsole(ctx context.Context, app *app, args []string, onlyPrint bool) error {
+	conn, err := connect.Open(ctx, app.connectOptions())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	page, err := consolePage(ctx, conn.Client, args)
+	if err != nil {
+		return err
+	}
+	link, err := conn.CreateConsoleLink(ctx)
+	if err != nil {
+		return err
+	}
+	address := strings.Replace(link.SignInURL, "#", page+"#", 1)
+	if opener := findOpener(); opener == "" || onlyPrint {
+		if err := app.PrintLine(address); err != nil {
+			return err
+		}
+	} else {
+		if err := openInBrowser(ctx, opener, address); err != nil {
+			return err
+		}
+		app.Note("opened the console; if no browser shows it, use --print")
+	}
+	if conn.OnDemand {
+		app.Note("serving the console until interrupted; `cubby serve` keeps it up for good")
+		<-ctx.Done()
+	}
+	return nil
 }
 
 func consolePage(ctx context.Context, c *client.Client, args []string) (page string, err error) {
@@ -85,42 +98,41 @@ func findOpener() string {
 	case os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") != "":
 		name = "xdg-open"
 	}
-	path, _ := exec.LookPath(name) // it is empty then
+	path, _ := exec.LookPath(name) // the path is empty if the program is missing
 	return path
 }
 
-// openInBrowser goes by way of a private file, since any user of the machine can read a program's arguments.
+// openInBrowser opens a secret URL through a private file, since any user can read a program's arguments.
 func openInBrowser(ctx context.Context, opener, address string) error {
 	// A browser that is packaged as a snap can read neither hidden folders nor /tmp.
-	home, _ := os.UserHomeDir() // without one, the usual place for temporary files serves
+	home, _ := os.UserHomeDir() // without a home folder, MkdirTemp uses its default
 	dir, err := os.MkdirTemp(home, "cubby-open-")
 	if err != nil {
 		return fmt.Errorf("%w; use --print", err)
 	}
 	defer os.RemoveAll(dir)
 	file := filepath.Join(dir, "console.html")
-	if err := os.WriteFile(file, fmt.Appendf(nil, `<!DOCTYPE html><title>Cubby</title><meta http-equiv="refresh" content="0; url=%s">`, html.EscapeString(address)), 0o600); err != nil {
-		return err
+	const page = `<!DOCTYPE html><title>Cubby</title><meta http-equiv="refresh" content="0; url=%s">`
+	if err := os.WriteFile(file, fmt.Appendf(nil, page, html.EscapeString(address)), 0o600); err != nil {
+		return fmt.Errorf("%w; use --print", err)
 	}
 	browser := exec.Command(opener, (&url.URL{Scheme: "file", Path: file}).String())
 	browser.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // so that a Ctrl-C here does not end it
 	if err := browser.Start(); err != nil {
 		return fmt.Errorf("%w; use --print", err)
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(openingTime):
-	}
+	_ = syncx.Sleep(ctx, redirectFileLifetime) // an interruption only removes the file sooner
 	return browser.Process.Release()
 }
 
 func newLiveCommand(app *app) *cobra.Command {
 	var req client.LiveLinkRequest
-	cmd := creation(app, "live ID", "Print a link at which a person can watch a sandbox's browser, and take over", takes(1, 1), func(link client.LiveLink) string { return link.LiveURL },
+	cmd := createCommand(app, "live ID", "Print a link at which a person can watch a sandbox's browser, and take over",
+		takes(1, 1), func(link client.LiveLink) string { return link.LiveURL },
 		func(ctx context.Context, c *client.Client, args []string) (client.LiveLink, error) {
 			return c.CreateLiveLink(ctx, args[0], req)
 		})
-	cmd.Flags().BoolVar(&req.ViewOnly, "view-only", false, "its holder cannot take over")
-	cmd.Flags().Var((*seconds)(&req.ExpiresSeconds), "expires", "it works for this long (default: 1h)")
+	cmd.Flags().BoolVar(&req.ViewOnly, "view-only", false, "do not let the viewer take over")
+	cmd.Flags().Var((*seconds)(&req.ExpiresSeconds), "expires", "the link expires after this long (default: 1h)")
 	return cmd
 }

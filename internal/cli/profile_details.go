@@ -10,6 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
+	"cubby/internal/cli/codeprompt"
+	"cubby/internal/cli/launch"
+	"cubby/internal/cli/readable"
 )
 
 var profileColumns = []column[client.Profile]{
@@ -30,7 +34,7 @@ var profileSummary = []column[client.Profile]{
 	{"user", func(p client.Profile) any { return p.User }},
 	{"allow", func(p client.Profile) any { return formatProfileAllow(p) }},
 	{"check", func(p client.Profile) any { return formatNoCheck(p) }},
-	{"warning", func(p client.Profile) any { return withFlagNames(p.Warning) }},
+	{"warning", func(p client.Profile) any { return clierr.WithFlagNames(p.Warning) }},
 	{"next", func(p client.Profile) any { return nextCommands(p) }},
 }
 
@@ -42,9 +46,9 @@ var profileStateDetails = []column[client.Profile]{
 	{"user", func(p client.Profile) any { return p.User }},
 	{"passkeys", func(p client.Profile) any { return formatPasskeys(p.Passkeys) }},
 	{"waiting for", func(p client.Profile) any { return formatCodeRequest(p) }},
-	{"failure", func(p client.Profile) any { return withFlagNames(p.Failure) }},
+	{"failure", func(p client.Profile) any { return clierr.WithFlagNames(p.Failure) }},
 	{"cause", func(p client.Profile) any { return p.Cause }},
-	{"warning", func(p client.Profile) any { return withFlagNames(p.Warning) }},
+	{"warning", func(p client.Profile) any { return clierr.WithFlagNames(p.Warning) }},
 	{"screenshot", func(p client.Profile) any { return p.Screenshot != "" }},
 	{"failed logins", func(p client.Profile) any { return p.FailedLogins }},
 	{"next retry", func(p client.Profile) any { return p.RetryAt }},
@@ -52,7 +56,7 @@ var profileStateDetails = []column[client.Profile]{
 	{"created", func(p client.Profile) any { return p.CreatedAt }},
 }
 
-// profileSiteDetails show what the user has set of the site's pages, and otherwise what logins have shown.
+// profileSiteDetails show the site's pages as the user set them, or otherwise as Cubby learnt them from logins.
 var profileSiteDetails = []column[client.Profile]{
 	{"start page", func(p client.Profile) any { return cmp.Or(p.StartURL, orZero(p.Learnt).StartURL) }},
 	{"check", func(p client.Profile) any { return formatNoCheck(p) }},
@@ -67,7 +71,7 @@ var profileSiteDetails = []column[client.Profile]{
 }
 
 var profileSettingDetails = []column[client.Profile]{
-	{"template", func(p client.Profile) any { return cmp.Or(p.Template, defaultTemplate) }},
+	{"template", func(p client.Profile) any { return cmp.Or(p.Template, launch.DefaultTemplate) }},
 	{"max age", func(p client.Profile) any { return formatMaxAge(orZero(p.Check).MaxAgeSeconds) }},
 	{"refresh every", func(p client.Profile) any { return formatRefresh(p.RefreshSeconds) }},
 	{"sealed", func(p client.Profile) any { return p.Cookies == sealedCookies }},
@@ -87,7 +91,7 @@ func generationColumns(inService int) []column[client.Generation] {
 		{"in service", func(g client.Generation) any { return g.Number == inService }},
 		{"source", func(g client.Generation) any { return g.Source }},
 		{"dead", func(g client.Generation) any { return g.Dead }},
-		{"size", func(g client.Generation) any { return formatBytes(g.SizeBytes) }},
+		{"size", func(g client.Generation) any { return readable.Bytes(g.SizeBytes) }},
 		{"created", func(g client.Generation) any { return g.CreatedAt }},
 	}
 }
@@ -101,13 +105,13 @@ func newProfileGetCommand(app *app) *cobra.Command {
 				return err
 			}
 			if asJSON {
-				return app.printJSON(profile, "  ")
+				return app.PrintJSON(profile)
 			}
 			err = printFilledDetails(app, profileDetails, profile)
 			if err != nil || len(profile.Generations) == 0 {
 				return err
 			}
-			if err := app.printLine(""); err != nil {
+			if err := app.PrintLine(""); err != nil {
 				return err
 			}
 			return printList(app, false, generationColumns(profile.Generation), profile.Generations)
@@ -118,12 +122,15 @@ func newProfileGetCommand(app *app) *cobra.Command {
 
 // nextCommands are the commands that a user who has just set a profile is likely to want.
 func nextCommands(p client.Profile) []string {
-	usable := p.Status == "ready" || willLogIn(p)
+	usable := p.Status == "ready" || launch.WillLogIn(p)
 	switch {
 	case usable:
 		return []string{"cubby run --profile " + p.Name + " SCRIPT"}
 	case p.LoginMethod == cookiesMethod:
-		return []string{"cubby profile login " + p.Name + " --interactive", "or cubby profile import " + p.Name + " FILE"}
+		return []string{
+			"cubby profile login " + p.Name + " --interactive",
+			"or cubby profile import " + p.Name + " FILE",
+		}
 	}
 	return []string{"cubby profile login " + p.Name}
 }
@@ -155,14 +162,14 @@ func formatCodeRequest(p client.Profile) string {
 	if p.CodeRequest == nil {
 		return ""
 	}
-	return fmt.Sprintf("%s; to give it: cubby profile code %s", describeCodeRequest(*p.CodeRequest), p.Name)
+	return fmt.Sprintf("%s; to give it: cubby profile code %s", codeprompt.Describe(*p.CodeRequest), p.Name)
 }
 
 func formatRefresh(seconds int) string {
 	if seconds == 0 {
 		return ""
 	}
-	return formatSeconds(seconds)
+	return readable.Seconds(seconds)
 }
 
 func formatMaxAge(n *int) string {
@@ -172,7 +179,5 @@ func formatMaxAge(n *int) string {
 	case *n == 0:
 		return "0, so every fork is checked"
 	}
-	return formatSeconds(*n)
+	return readable.Seconds(*n)
 }
-
-func orZero[T any](p *T) T { return *cmp.Or(p, new(T)) }

@@ -13,6 +13,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/browser/cookies"
+	"cubby/internal/cli/readable"
 	"cubby/internal/cli/userchrome"
 )
 
@@ -20,12 +21,12 @@ const profileImportHelp = `Give a profile a login from a cookie file, or from yo
 
 ` + cookieFileHelp + `
 
-Only what belongs to the profile's sites is kept, and the other sites are named.
+Only the data of the profile's sites is kept. Any other sites in the file are named.
 
-With --from-browser, log in to the site in Chrome, and switch debugging on at
-chrome://inspect/#remote-debugging. Only the cookies and storage of the profile's
-sites are taken, as "cubby profile get" lists them, and those of the host of --url.
-Your tabs are left as they are.`
+To use --from-browser, log in to the site in Chrome, and switch debugging on at
+chrome://inspect/#remote-debugging. The command copies only the cookies and storage
+of the profile's sites, which "cubby profile get" lists, and of the host in --url.
+It does not change your tabs.`
 
 const profileImportExample = `  cubby profile import shop cookies.txt
   cubby profile import shop --from-browser 9222`
@@ -38,7 +39,8 @@ type importFlags struct {
 
 func newProfileImportCommand(app *app) *cobra.Command {
 	var f importFlags
-	cmd := app.command("import NAME {FILE | --from-browser CDP_URL}", "Give a profile a login from a cookie file, or from your own Chrome", takes(1, 2),
+	cmd := app.command("import NAME {FILE | --from-browser CDP_URL}",
+		"Give a profile a login from a cookie file, or from your own Chrome", takes(1, 2),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			if f.browser != "" {
 				err := f.readBrowser(ctx, app, c, args[0])
@@ -46,15 +48,15 @@ func newProfileImportCommand(app *app) *cobra.Command {
 					return err
 				}
 			}
-			before, err := app.prepareProfile(ctx, c, args[0], "")
+			before, err := app.launcher(c).PrepareProfile(ctx, args[0], "")
 			if err != nil {
 				return err
 			}
-			err = f.file.send(ctx, app, c.ImportProfileCookies, args[0])
-			if err == nil {
-				app.noteLearntHosts(ctx, c, before)
+			if err := app.launcher(c).ImportProfileCookies(ctx, args[0], f.file.loaded()); err != nil {
+				return err
 			}
-			return err
+			app.launcher(c).NoteLearntHosts(ctx, before)
+			return nil
 		})
 	cmd.Long, cmd.Example = profileImportHelp, profileImportExample
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -72,7 +74,8 @@ func newProfileImportCommand(app *app) *cobra.Command {
 		return nil
 	}
 	f.file.addURLFlag(cmd, "url")
-	cmd.Flags().Var(&f.browser, "from-browser", "take the login from the Chrome at `CDP_URL`: a port, HOST:PORT, or an http:// or ws:// URL")
+	cmd.Flags().Var(&f.browser, "from-browser",
+		"copy the login from the Chrome at `CDP_URL`: a port, HOST:PORT, or an http:// or ws:// URL")
 	return cmd
 }
 
@@ -87,28 +90,30 @@ func (f *importFlags) readBrowser(ctx context.Context, app *app, c *client.Clien
 		return err
 	}
 	listed := strings.Join(sites, ", ")
-	app.note("taking from Chrome only what belongs to %s", listed)
+	app.Note("taking from Chrome only what belongs to %s", listed)
 	found, err := userchrome.Read(ctx, userchrome.Request{
 		Address:    f.address,
 		Sites:      sites,
 		URLs:       append(knownURLs(profile), string(f.file.url)),
-		OnApproval: func() { app.warn("if Chrome asks whether to allow remote debugging, choose Allow") },
+		OnApproval: func() { app.Warn("if Chrome asks whether to allow remote debugging, choose Allow") },
 	})
 	if err != nil {
 		return err
 	}
 	for _, unread := range found.Unread {
-		app.warn("could not read %v", unread)
+		app.Warn("could not read %v", unread)
 	}
 	if found.State.Empty() {
-		return fmt.Errorf("that Chrome has no cookies or storage of %s; log in to the site there, in a window that is not incognito", listed)
+		return fmt.Errorf("that Chrome has no cookies or storage of %s; "+
+			"log in to the site there, in a window that is not incognito", listed)
 	}
 	f.file.content, err = json.Marshal(found.State)
 	if err != nil {
 		return fmt.Errorf("encode the login: %w", err)
 	}
 	if len(f.file.content) > cookies.MaxBytes {
-		return fmt.Errorf("the storage of %s is over %s; use `cubby profile login --interactive` instead", listed, formatBytes(cookies.MaxBytes))
+		return fmt.Errorf("the storage of %s is over %s; use `cubby profile login --interactive` instead",
+			listed, readable.Bytes(cookies.MaxBytes))
 	}
 	return nil
 }

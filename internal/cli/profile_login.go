@@ -9,58 +9,58 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
+	"cubby/internal/cli/codeprompt"
+	"cubby/internal/cli/launch"
 )
 
 const profileLoginHelp = `Log a profile in now.
 
-If the site sends a code by e-mail or SMS, type it when you are asked, or pipe it
-in as a line of standard input, or give it with "cubby profile code".
+If the site sends a code by e-mail or SMS, type it at the prompt, pipe it in as a line
+of standard input, or give it with "cubby profile code".
 
-With --interactive, it prints a link at which a person logs in by hand, with
-whatever password, code or approval the site asks for, and waits for that. The
-profile then holds the site's token, and not the password.`
+With --interactive, the command prints a link and waits. At that link a person logs in
+by hand, with whatever password, code or approval the site asks for. The profile then
+holds the site's session, but not the password.
 
-// loginAction logs a profile in, or checks its login. It is given the profile's name, and the profile as it was before.
-type loginAction func(ctx context.Context, c *client.Client, name string, before client.Profile) (client.ProfileOutcome, error)
+The command prints the login's state: valid, renewed or unchecked.`
 
-// newLoginOutcomeCommand returns a command that prints what became of a login: valid, renewed or unchecked.
-func newLoginOutcomeCommand(app *app, use, short string, act loginAction) *cobra.Command {
-	cmd := creation(app, use, short, takes(1, 1), func(outcome client.ProfileOutcome) string { return outcome.Login },
+// loginAction logs a profile in, or checks its login. before is the profile as it was before the action.
+type loginAction func(
+	ctx context.Context, c *client.Client, name string, before client.Profile,
+) (client.ProfileOutcome, error)
+
+// newLoginOutcomeCommand returns a command that runs act and prints the login's state: valid, renewed or unchecked.
+// With readsPipe, a standard input that is not a terminal may supply one-time codes.
+func newLoginOutcomeCommand(app *app, use, short string, readsPipe bool, act loginAction) *cobra.Command {
+	cmd := createCommand(app, use, short, takes(1, 1), func(o client.ProfileOutcome) string { return o.Login },
 		func(ctx context.Context, c *client.Client, args []string) (client.ProfileOutcome, error) {
-			before, err := app.prepareProfile(ctx, c, args[0], "")
+			before, err := app.launcher(c).PrepareProfile(ctx, args[0], "")
 			if err != nil {
 				return client.ProfileOutcome{}, err
 			}
-			stopWatching := app.watchForCodes(ctx, c, profileNamed(args[0]))
+			prompter := codeprompt.Prompter{Streams: app.Streams, Client: c, ReadsPipe: readsPipe}
+			stopWatching := prompter.Watch(ctx, codeprompt.ProfileNamed(args[0]))
 			outcome, err := act(ctx, c, args[0], before)
 			stopWatching()
-			if err == nil {
-				app.noteLearntHosts(ctx, c, before)
+			if err != nil {
+				return outcome, err
 			}
+			app.launcher(c).NoteLearntHosts(ctx, before)
 			if outcome.Warning != "" {
-				app.warn("warning: %s", withFlagNames(outcome.Warning))
+				app.Warn("warning: %s", clierr.WithFlagNames(outcome.Warning))
 			}
-			return outcome, err
+			return outcome, nil
 		})
-	cmd.Flags().BoolVarP(&app.quiet, "quiet", "q", false, "print no progress")
+	cmd.Flags().BoolVarP(&app.Quiet, "quiet", "q", false, "print no progress")
 	return cmd
 }
 
-// willLogIn reports whether the next use of a profile begins with a login.
-func willLogIn(profile client.Profile) bool {
-	return profile.LoginMethod != cookiesMethod && (profile.Status == "new" || profile.Status == "login_required")
-}
-
-// noteLogin explains the wait for a login.
-func (a *app) noteLogin(profile string) {
-	a.note("logging in to profile %s, which takes some seconds", profile)
-}
-
 func newProfileCheckCommand(app *app) *cobra.Command {
-	return newLoginOutcomeCommand(app, "check NAME", "Check a profile's login, and renew it if it is dead",
+	return newLoginOutcomeCommand(app, "check NAME", "Check a profile's login, and renew it if it has ended", false,
 		func(ctx context.Context, c *client.Client, name string, before client.Profile) (client.ProfileOutcome, error) {
-			if willLogIn(before) {
-				app.noteLogin(name)
+			if launch.WillLogIn(before) {
+				app.launcher(c).NoteLogin(name)
 			}
 			return c.CheckProfile(ctx, name)
 		})
@@ -71,7 +71,7 @@ func newProfileLoginCommand(app *app) *cobra.Command {
 		force, interactive bool
 		req                client.InteractiveLoginRequest
 	)
-	cmd := newLoginOutcomeCommand(app, "login NAME", "Log a profile in now, by itself or by hand",
+	cmd := newLoginOutcomeCommand(app, "login NAME", "Log a profile in now, automatically or by hand", true,
 		func(ctx context.Context, c *client.Client, name string, before client.Profile) (client.ProfileOutcome, error) {
 			if interactive {
 				err := app.logInByHand(ctx, c, name, req)
@@ -82,29 +82,30 @@ func newProfileLoginCommand(app *app) *cobra.Command {
 				return client.ProfileOutcome{Profile: after, Login: outcomeOfLogin(before)}, err
 			}
 			if before.LoginMethod != cookiesMethod {
-				app.noteLogin(name)
+				app.launcher(c).NoteLogin(name)
 			}
 			return c.LoginProfile(ctx, name, force)
 		})
 	cmd.Long = profileLoginHelp
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		app.codesArePiped = true
 		if !interactive && req != (client.InteractiveLoginRequest{}) {
 			return usageError(cmd, errors.New("--url, --timeout and --passkey need --interactive"))
 		}
 		return nil
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&force, "force", false, "try even after three failed logins in a row, at the risk of locking the account")
-	flags.BoolVarP(&interactive, "interactive", "i", false, "print a link at which a person logs in, and wait for that")
-	flags.BoolVar(&req.Passkey, "passkey", false, "stay open until the person has enrolled a passkey, with which later logins need nobody")
-	flags.StringVar(&req.URL, "url", "", "begin at this `URL` (default: the profile's form, or else its start page)")
-	flags.Var((*seconds)(&req.TimeoutSeconds), "timeout", "how long the person has (default: 15m)")
+	flags.BoolVar(&force, "force", false, "try even after three failed logins in a row, which may lock the account")
+	flags.BoolVarP(&interactive, "interactive", "i", false, "print a link at which a person logs in, and wait")
+	flags.BoolVar(&req.Passkey, "passkey", false,
+		"with --interactive: wait until the person has enrolled a passkey, which later logins use")
+	flags.StringVar(&req.URL, "url", "",
+		"with --interactive: start at this `URL` (default: the profile's form, or else its start page)")
+	flags.Var((*seconds)(&req.TimeoutSeconds), "timeout", "with --interactive: wait this long (default: 15m)")
 	cmd.MarkFlagsMutuallyExclusive("force", "interactive")
 	return cmd
 }
 
-// outcomeOfLogin names a login that succeeded, given the profile as it was before.
+// outcomeOfLogin returns the state of a login that has succeeded, given the profile as it was before.
 func outcomeOfLogin(before client.Profile) string {
 	switch {
 	case orZero(before.Check).None:
@@ -116,7 +117,9 @@ func outcomeOfLogin(before client.Profile) string {
 }
 
 // logInByHand prints a link at which a person logs a profile in, and waits for the person.
-func (a *app) logInByHand(ctx context.Context, c *client.Client, name string, req client.InteractiveLoginRequest) (err error) {
+func (a *app) logInByHand(
+	ctx context.Context, c *client.Client, name string, req client.InteractiveLoginRequest,
+) (err error) {
 	login, err := c.BeginInteractiveLogin(ctx, name, req)
 	if err != nil {
 		return err
@@ -124,13 +127,14 @@ func (a *app) logInByHand(ctx context.Context, c *client.Client, name string, re
 	id := login.ID
 	defer func() {
 		if err != nil {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpLimit)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), launch.CleanupTimeout)
 			defer cancel()
-			_ = c.CancelInteractiveLogin(ctx, id) // or else it expires
+			_ = c.CancelInteractiveLogin(ctx, id) // if this fails, the login expires
 		}
 	}()
-	a.note("open this link by %s, and log in; whoever has it can use the browser", login.ExpiresAt.Local().Format(time.TimeOnly))
-	err = a.printLine(login.LiveURL)
+	a.Note("open this link by %s, and log in; whoever has it can use the browser",
+		login.ExpiresAt.Local().Format(time.TimeOnly))
+	err = a.PrintLine(login.LiveURL)
 	if err != nil {
 		return err
 	}

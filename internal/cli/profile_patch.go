@@ -2,7 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -11,8 +11,10 @@ import (
 	"cubby/client"
 )
 
-// setProfile makes a profile, or changes what the flags name of one that exists.
-func (f *profileFlags) setProfile(ctx context.Context, cmd *cobra.Command, app *app, c *client.Client, name string) (client.Profile, error) {
+// setProfile creates a profile, or changes only the settings that the flags name.
+func (f *profileFlags) setProfile(
+	ctx context.Context, cmd *cobra.Command, app *app, c *client.Client, name string,
+) (client.Profile, error) {
 	stored, err := c.GetProfile(ctx, name)
 	isNew := client.ErrorCode(err) == client.CodeProfileNotFound
 	if err != nil && !isNew {
@@ -32,9 +34,12 @@ func (f *profileFlags) setProfile(ctx context.Context, cmd *cobra.Command, app *
 	return c.UpdateProfile(ctx, name, patch)
 }
 
-// patch has only what the user has given a flag for.
-func (f *profileFlags) patch(cmd *cobra.Command, app *app, stored client.Profile) (patch client.ProfilePatch, err error) {
-	given, settings := cmd.Flags().Changed, f.settings
+// patch returns a change that has only the settings for which the user gave a flag.
+func (f *profileFlags) patch(
+	cmd *cobra.Command, app *app, stored client.Profile,
+) (patch client.ProfilePatch, err error) {
+	given := cmd.Flags().Changed
+	settings := f.settings
 	patch = client.ProfilePatch{
 		Reason:          ifChanged(cmd, "reason", settings.Reason),
 		Template:        ifChanged(cmd, "template", settings.Template),
@@ -64,14 +69,21 @@ func (f *profileFlags) patch(cmd *cobra.Command, app *app, stored client.Profile
 		}
 	}
 	patch.Login, patch.Logout, err = f.login.request(cmd, app, stored)
-	if err == nil && reflect.ValueOf(patch).IsZero() {
-		err = errors.New("profile " + stored.Name + " exists, and no flag names a change; for a new password, give --new-password")
+	if err != nil {
+		return patch, err
 	}
-	return patch, err
+	if reflect.ValueOf(patch).IsZero() {
+		return patch, fmt.Errorf("profile %s exists, and no flag names a change; "+
+			"for a new password, give --new-password", stored.Name)
+	}
+	return patch, nil
 }
 
-// withFlagsTurnedOff adds what --open=false and --report-only=false ask for: the profile's own allow list, or else the fence.
-func (f *profileFlags) withFlagsTurnedOff(change *client.Network, given func(string) bool, stored client.Network) *client.Network {
+// withFlagsTurnedOff adds the effect of --open=false and --report-only=false to a change of policy.
+// They go back to the profile's own allow list, or if it has none, to the hosts learnt from its login.
+func (f *profileFlags) withFlagsTurnedOff(
+	change *client.Network, given func(string) bool, stored client.Network,
+) *client.Network {
 	closes := given("open") && !f.network.open && stored.Open
 	enforces := given("report-only") && !f.network.reportOnly && stored.ReportOnly
 	next := orZero(change)

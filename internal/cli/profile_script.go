@@ -10,20 +10,22 @@ import (
 	"unicode/utf8"
 
 	"cubby/client"
+	"cubby/internal/cli/interrupt"
+	"cubby/internal/cli/readable"
 	"cubby/internal/cli/script"
 	"cubby/internal/cli/transfer"
 )
 
-// maxScriptFileBytes only bounds what is read; the server has the last word.
+// maxScriptFileBytes only limits how much is read. The server enforces the real limit.
 const maxScriptFileBytes = 16 << 20
 
-// loadScript returns a login or logout script with its files and variables, or given no file, nothing.
+// loadScript returns a login or logout script with its files and variables. It is empty if file is.
 func (f *loginFlags) loadScript(ctx context.Context, file nonEmpty) (client.Script, error) {
 	if file == "" {
 		return client.Script{}, nil
 	}
 	// Interruptible, because a file may be a pipe that never ends.
-	return interruptibly(ctx, func() (packed client.Script, err error) {
+	return interrupt.Call(ctx, func() (packed client.Script, err error) {
 		loaded, err := script.Load(string(file))
 		if err != nil {
 			return packed, err
@@ -47,11 +49,11 @@ func addScriptFile(files map[string]string, flag string) error {
 	if err != nil {
 		return err
 	}
-	name, inWorkspace := strings.CutPrefix(file.guest, transfer.Workspace+"/")
+	name, inWorkspace := strings.CutPrefix(file.Guest, transfer.Workspace+"/")
 	if !inWorkspace {
 		return fmt.Errorf("--file %s: a profile's files go under %s", flag, transfer.Workspace)
 	}
-	source, err := os.Open(file.local)
+	source, err := os.Open(file.Local)
 	if err != nil {
 		return fmt.Errorf("--file: %w", err)
 	}
@@ -60,16 +62,17 @@ func addScriptFile(files map[string]string, flag string) error {
 	if err != nil {
 		return fmt.Errorf("--file: %w", err)
 	}
-	return addText(files, name, file.local, content)
+	return addText(files, name, file.Local, content)
 }
 
-// addText refuses what JSON would silently damage.
+// addText adds a file to a script. It refuses binary content, which JSON would silently damage.
 func addText(files map[string]string, name, local string, content []byte) error {
 	switch _, taken := files[name]; {
 	case taken:
-		return fmt.Errorf("two files would be %s/%s; name another place with --file LOCAL:GUEST", transfer.Workspace, name)
+		return fmt.Errorf("two files would be %s/%s; name another place with --file LOCAL:GUEST",
+			transfer.Workspace, name)
 	case len(content) > maxScriptFileBytes:
-		return fmt.Errorf("%s is over %s; build it into the profile's template", local, formatBytes(maxScriptFileBytes))
+		return fmt.Errorf("%s is over %s; build it into the profile's template", local, readable.Bytes(maxScriptFileBytes))
 	case !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0:
 		return fmt.Errorf("%s is not UTF-8 text; build it into the profile's template", local)
 	}

@@ -21,33 +21,36 @@ const (
 	formMethod    = "form"
 )
 
-const profileSetHelp = `Make a profile, or change what the flags name of one that exists. With --replace,
-what is not given goes back to its default. Its login is kept. It logs in at first
-use, or with "cubby profile login".
+const profileSetHelp = `Create a profile, or change the settings that the flags name. A new profile needs --reason.
 
-Without --allow or --open, its sandboxes reach only the hosts that its first login
-and its start page use. Those are learnt once, and --allow-also adds one.
+With --replace, every setting that is not given goes back to its default. The command
+keeps the current login and does not log in. That happens at first use, or with
+"cubby profile login".
 
-It logs in with a --script, or at a --form. With neither, give it a login with
-"cubby profile import" or "cubby profile login --interactive".
+A profile logs in with a --script or at a --form. With neither, give it a login with
+"cubby profile import" or "cubby profile login --interactive". The --form may be the
+site's own form, lead to single sign-on, or ask for HTTP Basic.
 
-The --form may be the site's own, or lead to single sign-on, or ask for HTTP Basic.
-With --allow, name the provider of single sign-on too.
+Without --allow or --open, the profile's sandboxes reach only the hosts that its first
+login and its start page used. That list is learnt once, and --allow-also adds to it.
+With --allow, include the host of any single sign-on provider.
 
 A form's password comes from --password-secret, or else ` + passwordVariable + `, or else
-the first line of standard input, so a password manager's command can be piped in.
-It never comes from an argument, which other users of the machine can see.
-A profile keeps its password unless --new-password, --form, --user or --password-host
-comes with another.
-The seed of its one-time codes comes from --totp-secret, or else ` + totpSeedVariable + `.
+the first line of standard input, so you can pipe in a password manager's output. It
+never comes from an argument, which other users of the machine could see. A profile
+keeps its stored password unless you supply another together with --new-password,
+--form, --user or --password-host.
 
-Cubby works out by itself how to check the login. If it cannot, the login fails and
+The TOTP seed comes from --totp-secret, or else ` + totpSeedVariable + `.
+
+Cubby works out how to check the login. If it cannot, the login fails and the error
 names the flag to give.`
 
-const profileSetExample = `  cubby profile set shop --reason "orders" --allow shop.example --form https://shop.example/login --user ann
-  pass show shop | cubby profile set shop --reason "orders" --allow shop.example,id.example --form https://shop.example --user ann
+const profileSetExample = `  cubby profile set shop --reason orders --form https://shop.example/login --user ann
+  pass show shop | cubby profile set shop --reason orders --form https://shop.example --user ann
   cubby profile set shop --allow-also cdn.example --refresh 1h
-  cubby profile set shop --reason "orders" --script login.py --secret SHOP_PASSWORD --start-url https://shop.example/account`
+  cubby profile set shop --reason orders --script login.py --secret SHOP_PASSWORD \
+    --start-url https://shop.example/account`
 
 type profileFlags struct {
 	settings        client.ProfileSettings
@@ -65,22 +68,25 @@ func newProfileSetCommand(app *app) *cobra.Command {
 		cmd    *cobra.Command
 		asJSON bool
 	)
-	cmd = app.command("set NAME", "Make a profile, or change its settings", takes(1, 1),
+	cmd = app.command("set NAME", "Create a profile, or change its settings", takes(1, 1),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			profile, err := f.setProfile(ctx, cmd, app, c, args[0])
 			if err != nil {
 				return err
 			}
 			if asJSON {
-				return app.printJSON(profile, "  ")
+				return app.PrintJSON(profile)
 			}
 			return printFilledDetails(app, profileSummary, profile)
 		})
 	addJSONFlag(cmd, &asJSON)
-	cmd.Aliases, cmd.Long, cmd.Example = []string{"create"}, profileSetHelp, profileSetExample
+	cmd.Aliases = []string{"create"}
+	cmd.Long = profileSetHelp
+	cmd.Example = profileSetExample
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 1 { // not repeated, since it may be a password
-			return errors.New("give only the profile's name; quote a --reason of several words, and put a password in " + passwordVariable)
+		if len(args) > 1 { // the error does not repeat the extra argument, since it may be a password
+			return errors.New("give only the profile's name; quote a --reason of several words, " +
+				"and put a password in " + passwordVariable)
 		}
 		return takes(1, 1)(cmd, args)
 	}
@@ -99,22 +105,27 @@ func newProfileSetCommand(app *app) *cobra.Command {
 
 func (f *profileFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.SortFlags = false // in groups, there being so many
+	flags.SortFlags = false // the many flags are easier to read in groups
 	addReasonFlag(cmd, &f.settings.Reason)
-	flags.BoolVar(&f.replace, "replace", false, "start over: what is not given goes back to its default, the password too")
+	flags.BoolVar(&f.replace, "replace", false, "reset every setting that is not given, including the password")
 	f.login.addTo(cmd)
-	flags.Var((*nonEmpty)(&f.settings.StartURL), "start-url", "the `URL` that is open in a fork (default: the check's, or where a form login ends)")
+	flags.Var((*nonEmpty)(&f.settings.StartURL), "start-url",
+		"the `URL` that is open in a fork (default: the check's URL, or where a form login ends)")
 	flags.Var((*nonEmpty)(&f.check.URL), "check-url", "check the login by loading `URL` (default: the start URL)")
-	flags.Var((*nonEmpty)(&f.check.LoginURL), "login-url", "landing on a URL that starts with `URL` means logged out")
+	flags.Var((*nonEmpty)(&f.check.LoginURL), "login-url", "a page whose address starts with `URL` means logged out")
 	flags.Var((*nonEmpty)(&f.check.Selector), "selector", "a `CSS` selector that matches only when logged in")
-	flags.BoolVar(&f.check.None, "no-check", false, "hand out the login unchecked, so that a task may run logged out and still exit with 0")
-	flags.Var(&f.maxAge, "max-age", "a fork may trust a check that is younger than this; 0 is never (default 30s)")
-	flags.Var(&f.refresh, "refresh", "log in and rebuild this often (default: only ahead of a cookie's expiry)")
+	flags.BoolVar(&f.check.None, "no-check", false,
+		"never check the login, so a task may run logged out and still exit with 0")
+	flags.Var(&f.maxAge, "max-age", "a fork reuses a check that is newer than this; 0 checks every fork (default: 30s)")
+	flags.Var(&f.refresh, "refresh", "log in again this often (default: only before a cookie expires)")
 	flags.BoolVar(&f.sealed, "sealed", false, "keep HttpOnly cookies in the gateway, where no fork can read them")
-	flags.Var((*nonEmpty)(&f.settings.OrderRequests), "order-requests", "with --sealed, `WHEN` to send the forks' requests one at a time: auto (default), always or never")
-	flags.BoolVar(&f.settings.Exclusive, "exclusive", false, "run one sandbox at a time, and write its login state back")
-	flags.BoolVar(&f.settings.KeepMachine, "keep-machine", false, "capture the machine that logged in, whose memory may hold the password")
-	flags.Var((*nonEmpty)(&f.settings.Template), "template", "the template's `NAME` (default browser)")
+	flags.Var((*nonEmpty)(&f.settings.OrderRequests), "order-requests",
+		"with --sealed: `WHEN` to send the forks' requests one at a time: auto, always or never (default: auto)")
+	flags.BoolVar(&f.settings.Exclusive, "exclusive", false,
+		"run one sandbox at a time, and save its login state back to the profile")
+	flags.BoolVar(&f.settings.KeepMachine, "keep-machine", false,
+		"snapshot the very machine that logged in; its memory may hold the password")
+	flags.Var((*nonEmpty)(&f.settings.Template), "template", "use the template `NAME` (default: browser)")
 	f.network.addTo(cmd, "the hosts that its login and its start page use")
 	f.proxy.addTo(cmd)
 	addBrowserFlags(cmd, &f.settings.BrowserSettings)
@@ -132,14 +143,15 @@ func (f *profileFlags) parseSettings(cmd *cobra.Command) (settings client.Profil
 	if f.sealed {
 		settings.Cookies = sealedCookies
 	}
-	if f.check.MaxAgeSeconds = ifChanged(cmd, "max-age", int(f.maxAge)); f.check != (client.Check{}) {
+	f.check.MaxAgeSeconds = ifChanged(cmd, "max-age", int(f.maxAge))
+	if f.check != (client.Check{}) {
 		settings.Check = &f.check
 	}
 	settings.Network, err = f.network.change()
 	return settings, err
 }
 
-// request describes a whole profile.
+// request returns the whole profile that the flags describe.
 func (f *profileFlags) request(cmd *cobra.Command, app *app) (req client.ProfileRequest, err error) {
 	switch {
 	case strings.TrimSpace(f.settings.Reason) == "":

@@ -6,13 +6,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/readable"
 )
 
 var recordingColumns = []column[client.Recording]{
 	{"id", func(r client.Recording) any { return r.ID }},
 	{"sandbox", func(r client.Recording) any { return r.SandboxID }},
 	{"profile", func(r client.Recording) any { return r.Profile }},
-	{"size", func(r client.Recording) any { return formatBytes(r.SizeBytes) }},
+	{"size", func(r client.Recording) any { return readable.Bytes(r.SizeBytes) }},
 	{"truncated", func(r client.Recording) any { return r.Truncated }},
 	{"started", func(r client.Recording) any { return r.StartedAt }},
 	{"ended", func(r client.Recording) any { return r.EndedAt }},
@@ -36,28 +37,31 @@ var momentColumns = []column[client.Moment]{
 }
 
 func addRecordFlag(cmd *cobra.Command, into *bool) {
-	cmd.Flags().BoolVar(into, "record", false, "record its screen and what it does, to see later with: cubby open")
+	cmd.Flags().BoolVar(into, "record", false, "record the sandbox's screen and activity, to view with cubby open")
 }
 
 func newRecordingCommand(app *app) *cobra.Command {
 	return group("recording", "Record what sandboxes show and do",
-		creation(app, "start SANDBOX", "Record a sandbox from now on, and print the recording's id", takes(1, 1), func(r client.Recording) string { return r.ID },
+		createCommand(app, "start SANDBOX", "Start recording a sandbox, and print the recording's id", takes(1, 1),
+			func(r client.Recording) string { return r.ID },
 			func(ctx context.Context, c *client.Client, args []string) (client.Recording, error) {
 				return c.StartRecording(ctx, args[0])
 			}),
-		app.commandForEach("stop ID...", "End recordings before their sandboxes end", func(c *client.Client, ctx context.Context, id string) error {
-			_, err := c.StopRecording(ctx, id)
-			return err
-		}),
-		listing(app, "list", "List recordings", takes(0, 0), recordingColumns,
+		app.commandForEach("stop ID...", "Stop recordings before their sandboxes end",
+			func(c *client.Client, ctx context.Context, id string) error {
+				_, err := c.StopRecording(ctx, id)
+				return err
+			}),
+		listCommand(app, "list", "List recordings", takes(0, 0), recordingColumns,
 			func(ctx context.Context, c *client.Client, _ []string) ([]client.Recording, error) {
 				return c.ListRecordings(ctx, "")
 			}),
-		listing(app, "timeline ID", "List what happened in a recording", takes(1, 1), momentColumns,
+		listCommand(app, "timeline ID", "List what happened in a recording", takes(1, 1), momentColumns,
 			func(ctx context.Context, c *client.Client, args []string) ([]client.Moment, error) {
 				return c.Timeline(ctx, args[0])
 			}),
-		newExportCommand(app, "export ID FILE|-", "Save a recording as a zip archive, with a page that shows it", (*client.Client).ExportRecording),
+		newExportCommand(app, "export ID FILE|-", "Save a recording as a zip archive that includes a viewer page",
+			(*client.Client).ExportRecording),
 		app.commandForEach("delete ID...", "Delete recordings", (*client.Client).DeleteRecording),
 	)
 }

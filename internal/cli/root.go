@@ -1,22 +1,22 @@
-// Package cli is the cubby command.
+// Package cli is the cubby command. It defines every subcommand, with its flags, help text and output.
 //
-// Standard output carries only what was asked for, so that it can be piped.
-// Progress, warnings and errors go to standard error.
+// The work that several commands share is in the packages below it, such as launch, task and batch.
+// The help texts are also the source of docs/reference/cli.md; see TestReference.
 package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/interrupt"
+	"cubby/internal/cli/stdio"
 	"cubby/internal/sys/version"
 )
 
-// subcommands is the one list of what cubby can do.
+// subcommands returns every top-level command.
 func subcommands(app *app) []*cobra.Command {
 	return []*cobra.Command{
 		newRunCommand(app),
@@ -45,75 +45,44 @@ func subcommands(app *app) []*cobra.Command {
 
 // Main runs cubby with args, which exclude the program's name, and returns its exit code.
 func Main(args []string) int {
-	ctx, stop := catchSignals()
+	ctx, stop := interrupt.Catch()
 	defer stop()
 	cubby := &app{
-		stdin:       os.Stdin,
-		stdout:      &interruptibleWriter{ctx, os.Stdout},
-		stderr:      &interruptibleWriter{ctx, os.Stderr},
-		fallbackURL: client.DefaultURL,
+		Streams: &stdio.Streams{
+			Stdin:  os.Stdin,
+			Stdout: interrupt.NewWriter(ctx, os.Stdout),
+			Stderr: interrupt.NewWriter(ctx, os.Stderr),
+		},
+		server: serverOptions{fallbackURL: client.DefaultURL},
 	}
 	return cubby.execute(ctx, args)
 }
 
 func (a *app) execute(ctx context.Context, args []string) int {
+	root := newRootCommand(a)
+	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
+	cmd, err := root.ExecuteContextC(ctx)
+	return a.exitCode(ctx, cmd, err)
+}
+
+func newRootCommand(a *app) *cobra.Command {
 	root := group("cubby", "Give each browser-agent task a disposable microVM", subcommands(a)...)
 	root.Version = version.String()
 	root.SetVersionTemplate("cubby {{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(usageError)
-	root.SetIn(a.stdin)
-	root.SetOut(a.stdout)
-	root.SetErr(a.stderr)
-	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
+	root.SetIn(a.Stdin)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
 
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.api, "api", "", "the server's `URL` (CUBBY_API; default: the local server, started if need be)")
-	flags.StringVar(&a.apiCA, "api-ca", "", "PEM `FILE` with the root of the server's certificate (CUBBY_API_CA)")
-	flags.StringVar(&a.dataDir, "data-dir", "", "the local server's data folder, `DIR` (CUBBY_DATA_DIR)")
-
-	cmd, err := root.ExecuteContextC(ctx)
-	return a.exitCode(ctx, cmd, err)
-}
-
-// group is a command that only holds others. Unlike cobra's own, it fails on a mistyped one.
-func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:                        name,
-		Short:                      short,
-		SuggestionsMinimumDistance: 2,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
-			}
-			return usageError(cmd, fmt.Errorf("unknown command %q", args[0]))
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(commands...)
-	return cmd
-}
-
-func usageError(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-}
-
-const unbounded = -1
-
-// takes checks the number of arguments.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return fmt.Errorf("too few arguments; use: %s %s", cmd.Parent().CommandPath(), cmd.Use)
-		case most != unbounded && len(args) > most:
-			return fmt.Errorf("unexpected argument %q; use: %s %s", args[most], cmd.Parent().CommandPath(), cmd.Use)
-		}
-		return nil
-	}
+	flags.StringVar(&a.server.api, "api", "",
+		"the server's `URL` (default: CUBBY_API, or else the local server, which is started if needed)")
+	flags.StringVar(&a.server.apiCA, "api-ca", "",
+		"the PEM `FILE` with the root certificate of the server (default: CUBBY_API_CA)")
+	flags.StringVar(&a.server.dataDir, "data-dir", "",
+		"the local server's data folder `DIR` (default: CUBBY_DATA_DIR, or else ~/.local/share/cubby)")
+	return root
 }
 
 func newVersionCommand(app *app) *cobra.Command {
@@ -121,6 +90,6 @@ func newVersionCommand(app *app) *cobra.Command {
 		Use:   "version",
 		Short: "Print the version",
 		Args:  takes(0, 0),
-		RunE:  func(*cobra.Command, []string) error { return app.printLine("cubby " + version.String()) },
+		RunE:  func(*cobra.Command, []string) error { return app.PrintLine("cubby " + version.String()) },
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/readable"
 )
 
 var sandboxColumns = []column[client.Sandbox]{
@@ -32,10 +33,10 @@ var sandboxDetails = slices.Concat(sandboxColumns, []column[client.Sandbox]{
 	{"tree", func(s client.Sandbox) any { return s.TreeID }},
 	{"host", func(s client.Sandbox) any { return s.Host }},
 	{"driver", func(s client.Sandbox) any { return s.Driver }},
-	{"boot", func(s client.Sandbox) any { return s.BootMode + ", " + formatMS(s.BootMS) }},
+	{"boot", func(s client.Sandbox) any { return s.BootMode + ", " + readable.Millis(s.BootMS) }},
 	{"size", func(s client.Sandbox) any { return formatSize(s.CPU, s.MemoryMB, s.DiskMB) }},
-	{"ttl", func(s client.Sandbox) any { return formatSeconds(s.TTLSeconds) }},
-	{"max lifetime", func(s client.Sandbox) any { return formatSeconds(s.MaxLifetimeSeconds) }},
+	{"ttl", func(s client.Sandbox) any { return readable.Seconds(s.TTLSeconds) }},
+	{"max lifetime", func(s client.Sandbox) any { return readable.Seconds(s.MaxLifetimeSeconds) }},
 	{"hibernate after", func(s client.Sandbox) any { return formatInterval(s.HibernateAfterSeconds) }},
 	{"autosave", func(s client.Sandbox) any { return formatInterval(s.AutosaveSeconds) }},
 	{"saved", func(s client.Sandbox) any { return s.SavedAt }},
@@ -47,27 +48,27 @@ var sandboxDetails = slices.Concat(sandboxColumns, []column[client.Sandbox]{
 }, browserColumns(func(s client.Sandbox) client.BrowserSettings { return s.BrowserSettings }))
 
 var lifecycleDetails = []column[client.Lifecycle]{
-	{"ttl", func(l client.Lifecycle) any { return formatSeconds(l.TTLSeconds) }},
-	{"max lifetime", func(l client.Lifecycle) any { return formatSeconds(l.MaxLifetimeSeconds) }},
+	{"ttl", func(l client.Lifecycle) any { return readable.Seconds(l.TTLSeconds) }},
+	{"max lifetime", func(l client.Lifecycle) any { return readable.Seconds(l.MaxLifetimeSeconds) }},
 	{"persistent", func(l client.Lifecycle) any { return l.Persistent }},
 	{"hibernate after", func(l client.Lifecycle) any { return formatInterval(l.HibernateAfterSeconds) }},
 	{"autosave", func(l client.Lifecycle) any { return formatInterval(l.AutosaveSeconds) }},
 }
 
 func newSandboxCommand(app *app) *cobra.Command {
-	return group("sandbox", "Make, use and destroy sandboxes",
+	return group("sandbox", "Create, use and destroy sandboxes",
 		newSandboxCreateCommand(app),
-		listing(app, "list", "List sandboxes", takes(0, 0), sandboxColumns,
+		listCommand(app, "list", "List sandboxes", takes(0, 0), sandboxColumns,
 			func(ctx context.Context, c *client.Client, _ []string) ([]client.Sandbox, error) {
 				return c.ListSandboxes(ctx)
 			}),
-		details(app, "get ID", "Describe a sandbox", sandboxDetails,
+		detailsCommand(app, "get ID", "Describe a sandbox", sandboxDetails,
 			func(ctx context.Context, c *client.Client, args []string) (client.Sandbox, error) {
 				return c.GetSandbox(ctx, args[0])
 			}),
 		newSandboxSetCommand(app),
 		app.commandForEach("delete ID...", "Destroy sandboxes", (*client.Client).DeleteSandbox),
-		app.commandForEach("pause ID...", "Stop sandboxes' processors, and keep their memory", (*client.Client).Pause),
+		app.commandForEach("pause ID...", "Pause sandboxes; they keep their memory", (*client.Client).Pause),
 		app.commandForEach("resume ID...", "Let paused sandboxes run again", (*client.Client).Resume),
 		newHibernateCommand(app),
 		newWakeCommand(app),
@@ -105,16 +106,17 @@ func newSandboxCreateCommand(app *app) *cobra.Command {
 		asJSON    bool
 		req       client.CreateRequest
 	)
-	cmd := app.command("create", "Make a sandbox, and print its id", takes(0, 0),
+	cmd := app.command("create", "Create a sandbox, and print its id", takes(0, 0),
 		func(ctx context.Context, c *client.Client, _ []string) error {
-			made, err := app.launch(ctx, c, req)
-			if err == nil {
-				made, err = sandbox.cookies.inject(ctx, app, c, made)
-			}
+			created, err := app.launcher(c).Launch(ctx, req)
 			if err != nil {
 				return err
 			}
-			return app.handOver(ctx, c, asJSON, made, made)
+			created, err = app.launcher(c).SeedCookies(ctx, created, sandbox.cookies.loaded())
+			if err != nil {
+				return err
+			}
+			return app.printCreated(ctx, c, asJSON, created, created)
 		})
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if req, err = sandbox.request(app); err != nil {
@@ -132,8 +134,28 @@ func newSandboxCreateCommand(app *app) *cobra.Command {
 	lifecycle.addTo(cmd, "5m")
 	addJSONFlag(cmd, &asJSON)
 	addMetadataFlag(cmd, &metadata)
-	cmd.Flags().BoolVarP(&app.quiet, "quiet", "q", false, "print no progress")
+	cmd.Flags().BoolVarP(&app.Quiet, "quiet", "q", false, "print no progress")
 	return cmd
+}
+
+// printCreated prints the ids of new sandboxes, or the whole reply as JSON.
+// If that fails it destroys the sandboxes, since nobody has learnt their ids.
+func (a *app) printCreated(
+	ctx context.Context, c *client.Client, asJSON bool, reply any, created ...client.Sandbox,
+) (err error) {
+	if asJSON {
+		err = a.PrintJSON(reply)
+	} else {
+		var ids []string
+		for _, sandbox := range created {
+			ids = append(ids, sandbox.ID)
+		}
+		err = a.PrintLines(ids)
+	}
+	if err != nil {
+		a.launcher(c).Destroy(ctx, created...)
+	}
+	return err
 }
 
 func newSandboxSetCommand(app *app) *cobra.Command {
@@ -141,7 +163,7 @@ func newSandboxSetCommand(app *app) *cobra.Command {
 		f      lifecycleFlags
 		change client.LifecycleChange
 	)
-	cmd := details(app, "set ID", "Change when a sandbox is saved, hibernated or destroyed", lifecycleDetails,
+	cmd := detailsCommand(app, "set ID", "Change when a sandbox is saved, hibernated or destroyed", lifecycleDetails,
 		func(ctx context.Context, c *client.Client, args []string) (client.Lifecycle, error) {
 			return c.ChangeLifecycle(ctx, args[0], change)
 		})
@@ -155,15 +177,17 @@ func newSandboxSetCommand(app *app) *cobra.Command {
 			AutosaveSeconds:       ifChanged(cmd, "autosave", int(f.autosave)),
 		}
 		if change == (client.LifecycleChange{}) {
-			return errors.New("nothing to change; give --ttl, --max-lifetime, --persistent[=false], --reason, --hibernate-after or --autosave")
+			return errors.New("nothing to change; " +
+				"give --ttl, --max-lifetime, --persistent[=false], --reason, --hibernate-after or --autosave")
 		}
 		return nil
 	}
 	f.addTo(cmd, "5m")
+	cmd.Long = cmd.Short + ".\n\nOnly the settings that you give are changed. A duration of 0 restores the default."
 	return cmd
 }
 
-// formatProfile keeps a sandbox's own policy, which is shown with it, from reading as all that binds it.
+// formatProfile adds a reminder that the sandbox's own policy, which is shown nearby, is not its only restriction.
 func formatProfile(name string) string {
 	if name == "" {
 		return ""

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/task"
 	"cubby/internal/cli/transfer"
 )
 
@@ -27,10 +28,10 @@ func newCpCommand(app *app) *cobra.Command {
 	cmd := app.command("cp SOURCE DESTINATION", "Copy a file or folder into or out of a sandbox", takes(2, 2),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			if sandboxID, source, ok := splitGuestPath(args[0]); ok {
-				return app.copyFromGuest(ctx, app.newCopier(c, sandboxID, maxCopyMB), source, args[1])
+				return app.copyFromGuest(ctx, task.NewCopier(app.Streams, c, sandboxID, maxCopyMB), source, args[1])
 			}
 			sandboxID, target, _ := splitGuestPath(args[1])
-			return app.copyToGuest(ctx, app.newCopier(c, sandboxID, maxCopyMB), args[0], target)
+			return app.copyToGuest(ctx, task.NewCopier(app.Streams, c, sandboxID, maxCopyMB), args[0], target)
 		})
 	cmd.Long = cpHelp
 	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
@@ -48,23 +49,12 @@ func addMaxCopyFlag(cmd *cobra.Command, into *uint32) {
 	cmd.Flags().Uint32Var(into, "max-copy-mb", 4096, "copy at most `N` MiB out of the sandbox")
 }
 
-func (a *app) newCopier(c *client.Client, sandboxID string, maxCopyMB uint32) *transfer.Copier {
-	warnings := 0
-	return &transfer.Copier{Client: c, SandboxID: sandboxID, MaxBytes: int64(maxCopyMB) << 20, Warn: func(path, why string) {
-		if warnings++; warnings <= maxListed {
-			a.warn("left out %s: %s", path, why)
-		} else if warnings == maxListed+1 {
-			a.warn("left out more, which are not listed")
-		}
-	}}
-}
-
 func splitGuestPath(arg string) (sandboxID, guestPath string, ok bool) {
 	sandboxID, guestPath, ok = strings.Cut(arg, ":")
 	return sandboxID, cmp.Or(guestPath, transfer.Workspace+"/"), ok && sandboxID != "" && !strings.Contains(sandboxID, "/")
 }
 
-// baseName is the name that a source takes inside a folder: "." if it has none of its own.
+// baseName returns the name that a source gets inside a folder, or "." if it has no name.
 func baseName(source string) string {
 	if name := path.Base(source); name != ".." && name != "/" {
 		return name
@@ -78,9 +68,10 @@ func (a *app) copyFromGuest(ctx context.Context, copier *transfer.Copier, source
 	case err != nil:
 		return err
 	case target == "-" && info.IsDir:
-		return fmt.Errorf("%s is a folder; copy it to a local one, or pack it with `cubby sandbox exec ID -- tar c`", source)
+		return fmt.Errorf("%s is a folder; copy it to a local one, or pack it with `cubby sandbox exec ID -- tar c`",
+			source)
 	case target == "-":
-		return copier.Stream(ctx, source, a.stdout)
+		return copier.Stream(ctx, source, a.Stdout)
 	}
 	existing, err := os.Stat(target)
 	if (err == nil && existing.IsDir()) || (!info.IsDir && strings.HasSuffix(target, "/")) {
@@ -102,7 +93,7 @@ func (a *app) copyToGuest(ctx context.Context, copier *transfer.Copier, source, 
 		if existing.IsDir || namesFolder {
 			return fmt.Errorf("%s is a folder; name the file to write", target)
 		}
-		return copier.Send(ctx, a.stdin, target, 0, transfer.Digests{})
+		return copier.Send(ctx, a.Stdin, target, 0, transfer.Digests{})
 	}
 	info, err := os.Stat(source)
 	if err != nil {

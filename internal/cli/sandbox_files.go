@@ -25,7 +25,7 @@ var fileColumns = []column[client.FileInfo]{
 	}},
 }
 
-// sandboxAndPaths reads "ID PATH..." and also, as cp spells it, "ID:PATH".
+// sandboxAndPaths parses "ID PATH...", and also "ID:PATH" as cp has it.
 func sandboxAndPaths(args []string) (sandboxID string, paths []string) {
 	sandboxID, first, _ := strings.Cut(args[0], ":")
 	if first != "" {
@@ -34,7 +34,7 @@ func sandboxAndPaths(args []string) (sandboxID string, paths []string) {
 	return sandboxID, append(paths, args[1:]...)
 }
 
-// statGuest describes a path, taking a link to a folder for that folder.
+// statGuest describes a path in the guest. A link to a folder counts as a folder.
 func statGuest(ctx context.Context, c *client.Client, sandboxID, path string) (client.FileInfo, error) {
 	info, err := c.StatFile(ctx, sandboxID, path)
 	if err == nil && transfer.IsLink(info) {
@@ -45,7 +45,7 @@ func statGuest(ctx context.Context, c *client.Client, sandboxID, path string) (c
 }
 
 func newLsCommand(app *app) *cobra.Command {
-	return listing(app, "ls ID [PATH]", "List a folder in a sandbox", takes(1, 2), fileColumns,
+	return listCommand(app, "ls ID [PATH]", "List a folder in a sandbox, by default /workspace", takes(1, 2), fileColumns,
 		func(ctx context.Context, c *client.Client, args []string) ([]client.FileInfo, error) {
 			sandboxID, paths := sandboxAndPaths(args)
 			path := cmp.Or(append(paths, transfer.Workspace)...)
@@ -72,6 +72,6 @@ func newRmCommand(app *app) *cobra.Command {
 			}
 			return app.forEach(ctx, paths, func(path string) error { return remove(ctx, sandboxID, path) })
 		})
-	cmd.Flags().BoolVarP(&recursive, "recursive", "r", false, "remove folders with all that is in them")
+	cmd.Flags().BoolVarP(&recursive, "recursive", "r", false, "remove folders and their contents")
 	return cmd
 }

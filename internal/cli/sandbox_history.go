@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/readable"
 )
 
 var eventColumns = []column[client.Event]{
@@ -16,7 +17,7 @@ var eventColumns = []column[client.Event]{
 		if e.LostSeconds == 0 {
 			return ""
 		}
-		return formatMS(int64(e.LostSeconds * 1000))
+		return readable.Millis(int64(e.LostSeconds * 1000))
 	}},
 	{"reason", func(e client.Event) any { return e.Reason }},
 }
@@ -28,13 +29,13 @@ func newEventsCommand(app *app) *cobra.Command {
 			if follow {
 				return c.FollowEvents(ctx, args[0], func(event client.Event) error {
 					if asJSON {
-						return app.printJSON(event, "")
+						return app.PrintJSONLine(event)
 					}
 					var row []any
 					for _, column := range eventColumns {
 						row = append(row, column.value(event))
 					}
-					return app.printRows([][]any{row})
+					return app.PrintRows([][]any{row})
 				})
 			}
 			events, err := c.ListEvents(ctx, args[0])
@@ -44,6 +45,6 @@ func newEventsCommand(app *app) *cobra.Command {
 			return printList(app, asJSON, eventColumns, events)
 		})
 	addJSONFlag(cmd, &asJSON)
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the sandbox ends, one event to a line")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing, one event a line, until the sandbox ends")
 	return cmd
 }

@@ -19,18 +19,19 @@ var portColumns = []column[client.Port]{
 }
 
 func newCDPURLCommand(app *app) *cobra.Command {
-	return app.command("cdp-url ID", "Print the URL at which Playwright or Puppeteer reach a sandbox's browser", takes(1, 1),
+	return app.command("cdp-url ID", "Print the URL of a sandbox's browser, for Playwright or Puppeteer", takes(1, 1),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			found, err := c.GetSandbox(ctx, args[0])
 			if err != nil {
 				return err
 			}
-			return app.printLine(found.CDPURL)
+			return app.PrintLine(found.CDPURL)
 		})
 }
 
 func newRevokeTokensCommand(app *app) *cobra.Command {
-	return app.commandForEach("revoke-tokens ID...", "End sandboxes' CDP, live and proxy URLs, and cut the connections that use them",
+	return app.commandForEach("revoke-tokens ID...",
+		"Revoke sandboxes' CDP, live and proxy URLs, and close the connections that use them",
 		func(c *client.Client, ctx context.Context, id string) error {
 			_, err := c.RevokeTokens(ctx, id)
 			return err
@@ -38,7 +39,7 @@ func newRevokeTokensCommand(app *app) *cobra.Command {
 }
 
 func newPortsCommand(app *app) *cobra.Command {
-	return listing(app, "ports ID", "List the ports that are listened on in a sandbox, with a URL for each", takes(1, 1), portColumns,
+	return listCommand(app, "ports ID", "List a sandbox's listening ports, with a URL for each", takes(1, 1), portColumns,
 		func(ctx context.Context, c *client.Client, args []string) ([]client.Port, error) {
 			return c.ListPorts(ctx, args[0])
 		})
@@ -46,10 +47,14 @@ func newPortsCommand(app *app) *cobra.Command {
 
 func newForwardCommand(app *app) *cobra.Command {
 	var local, remote int
-	cmd := app.command("forward ID [LOCAL:]PORT", "Have a port of this machine's loopback lead to one of a sandbox, until interrupted", takes(2, 2),
+	cmd := app.command("forward ID [LOCAL:]PORT", "Forward a local port to a sandbox, until interrupted", takes(2, 2),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			return app.forward(ctx, c, args[0], local, remote)
 		})
+	cmd.Long = cmd.Short + `.
+
+The command listens on 127.0.0.1 and prints its address. LOCAL defaults to PORT,
+and a LOCAL of 0 picks any free port.`
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
 		if local, remote, err = parsePortPair(args[1]); err != nil {
 			return usageError(cmd, err)
@@ -67,7 +72,8 @@ func parsePortPair(text string) (local, remote int, err error) {
 	from, localErr := strconv.ParseUint(left, 10, 16)
 	to, remoteErr := strconv.ParseUint(right, 10, 16)
 	if localErr != nil || remoteErr != nil || to == 0 {
-		return 0, 0, fmt.Errorf("%q is not a port, such as 8000, or a local and a remote one, such as 3000:8000; a local 0 takes any free port", text)
+		return 0, 0, fmt.Errorf("%q is not a port, such as 8000, or a local and a remote one, such as 3000:8000; "+
+			"a local 0 takes any free port", text)
 	}
 	return int(from), int(to), nil
 }
@@ -83,16 +89,17 @@ func (a *app) forward(ctx context.Context, c *client.Client, sandboxID string, l
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	context.AfterFunc(ctx, func() { _ = listener.Close() }) // that only ends Accept
-	if err := a.printLine(listener.Addr().String()); err != nil {
+	context.AfterFunc(ctx, func() { _ = listener.Close() }) // closing only has to end Accept
+	if err := a.PrintLine(listener.Addr().String()); err != nil {
 		return err
 	}
 	for {
 		near, err := listener.Accept()
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
-		} else if err != nil {
-			return err
+		}
+		if err != nil {
+			return fmt.Errorf("accept a local connection: %w", err)
 		}
 		go func() {
 			defer near.Close()
@@ -104,20 +111,20 @@ func (a *app) forward(ctx context.Context, c *client.Client, sandboxID string, l
 			case code == client.CodeNotFound || code == client.CodeSandboxEnded || code == client.CodeUnauthorized:
 				stop(err)
 			default:
-				a.warn("%v", err)
+				a.Warn("%v", err)
 			}
 		}()
 	}
 }
 
-// splice returns when either side has left.
+// splice copies in both directions, and returns when either side closes.
 func splice(one, other net.Conn) {
 	ended := make(chan struct{}, 2)
-	carry := func(to, from net.Conn) {
-		_, _ = io.Copy(to, from) // each side sees for itself that it was cut
+	relay := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from) // each side notices a broken connection by itself
 		ended <- struct{}{}
 	}
-	go carry(one, other)
-	go carry(other, one)
+	go relay(one, other)
+	go relay(other, one)
 	<-ended
 }

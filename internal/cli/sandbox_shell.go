@@ -15,31 +15,39 @@ import (
 	"golang.org/x/term"
 
 	"cubby/client"
+	"cubby/internal/cli/stdio"
+	"cubby/internal/cli/task"
+	"cubby/internal/sys/syncx"
 )
 
 func newShellCommand(app *app) *cobra.Command {
-	return passesOnExitCode(app.command("shell ID [-- COMMAND [ARG...]]", "Open a terminal in a sandbox", takes(1, unbounded),
+	return passesOnExitCode(app.command("shell ID [-- COMMAND [ARG...]]",
+		"Open a terminal in a sandbox, and exit with the shell's code", takes(1, unbounded),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			exit, err := app.attachTerminal(ctx, c, args[0], shellString(args[1:]))
 			if err != nil {
 				return err
 			}
-			return app.passOn(exit)
+			return task.ExitError(app.Streams, exit)
 		}))
 }
 
-// attachTerminal returns with the local terminal as it was, so that messages print properly.
-func (a *app) attachTerminal(ctx context.Context, c *client.Client, sandboxID, command string) (_ client.Exit, err error) {
+// attachTerminal connects the local terminal to a terminal in a sandbox.
+// It restores the local terminal's mode before it returns, so that messages print properly.
+func (a *app) attachTerminal(
+	ctx context.Context, c *client.Client, sandboxID, command string,
+) (_ client.Exit, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	opts := client.TerminalOptions{Cmd: command, Term: "dumb"}
-	keyboard, isFile := a.stdin.(*os.File)
-	interactive := isFile && term.IsTerminal(int(keyboard.Fd()))
+	keyboard := stdio.Terminal(a.Stdin)
+	interactive := keyboard != nil
 	resized := make(chan os.Signal, 1)
 	if interactive {
 		signal.Notify(resized, syscall.SIGWINCH)
 		defer signal.Stop(resized)
-		opts.Term, opts.Size = cmp.Or(os.Getenv("TERM"), "xterm"), sizeOf(keyboard)
+		opts.Term = cmp.Or(os.Getenv("TERM"), "xterm")
+		opts.Size = sizeOf(keyboard)
 	}
 	terminal, err := c.OpenTerminal(ctx, sandboxID, opts)
 	if err != nil {
@@ -54,14 +62,14 @@ func (a *app) attachTerminal(ctx context.Context, c *client.Client, sandboxID, c
 		defer func() { err = errors.Join(err, term.Restore(int(keyboard.Fd()), cooked)) }()
 		go forwardResizes(ctx, resized, keyboard, terminal)
 	}
-	go forwardKeys(ctx, a.stdin, terminal)
-	if _, err := io.Copy(a.stdout, terminal); err != nil {
+	go forwardKeys(ctx, a.Stdin, terminal)
+	if _, err := io.Copy(a.Stdout, terminal); err != nil {
 		return client.Exit{}, err
 	}
 	return *terminal.Exit(), nil
 }
 
-// sizeOf returns zeros, which mean the default, if the size is unknown.
+// sizeOf returns a terminal's size. If that is unknown it returns zeros, which mean the default.
 func sizeOf(tty *os.File) client.TerminalSize {
 	cols, rows, err := term.GetSize(int(tty.Fd()))
 	if err != nil {
@@ -70,45 +78,45 @@ func sizeOf(tty *os.File) client.TerminalSize {
 	return client.TerminalSize{Rows: uint16(rows), Cols: uint16(cols)}
 }
 
-// forwardResizes, like forwardKeys, leaves a broken connection for the screen's reader to report.
+// forwardResizes sends each new size of the local terminal.
+// Like forwardKeys, it drops its error: the goroutine that reads the screen reports a broken connection.
 func forwardResizes(ctx context.Context, resized <-chan os.Signal, tty *os.File, terminal *client.Terminal) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-resized:
-			if size := sizeOf(tty); size.Rows > 0 && terminal.Resize(size) != nil {
+			size := sizeOf(tty)
+			if size.Rows == 0 {
+				continue
+			}
+			if err := terminal.Resize(size); err != nil {
 				return
 			}
 		}
 	}
 }
 
-// forwardKeys types all of keys, then Ctrl-D, since a terminal has no other end of
-// input. It repeats that: each program takes one, and a shell that is busy loses it.
+// forwardKeys sends all input, and then Ctrl-D, since a terminal has no other way to signal the end of input.
+// It repeats the Ctrl-D, because each program consumes one and a busy shell loses it.
 func forwardKeys(ctx context.Context, keys io.Reader, terminal *client.Terminal) {
 	const ctrlD = 0x04
 	typed := &lineTracker{Writer: terminal}
-	_, _ = io.Copy(typed, keys) // input that fails has ended too
+	_, _ = io.Copy(typed, keys) // a read error also ends the input
 	if typed.midLine {
 		// A line editor ignores Ctrl-D while its line is not empty.
 		if _, err := terminal.Write([]byte("\n")); err != nil {
 			return
 		}
 	}
-	for {
-		select {
-		case <-ctx.Done():
+	for syncx.Sleep(ctx, 250*time.Millisecond) == nil {
+		if _, err := terminal.Write([]byte{ctrlD}); err != nil {
 			return
-		case <-time.After(250 * time.Millisecond):
-			if _, err := terminal.Write([]byte{ctrlD}); err != nil {
-				return
-			}
 		}
 	}
 }
 
-// lineTracker notes whether what was written stops in the middle of a line.
+// lineTracker is a writer that records whether its output stops in the middle of a line.
 type lineTracker struct {
 	io.Writer
 	midLine bool

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cubby/internal/cli/fakeapi"
+	"cubby/internal/cli/stdio"
 )
 
 // openPseudoTerminal returns a terminal, and the file at which a test types into it.
@@ -56,7 +57,7 @@ func TestShellIsRawResizesAndRestoresAfterACut(t *testing.T) {
 		}
 		h.Must(conn.CloseNow())
 	})
-	cubby := &app{stdin: tty, stdout: io.Discard, stderr: io.Discard}
+	cubby := &app{Streams: &stdio.Streams{Stdin: tty, Stdout: io.Discard, Stderr: io.Discard}}
 	if code := cubby.execute(t.Context(), []string{"sandbox", "shell", "sb1"}); code != exitOwnFailure || !echoes() {
 		t.Errorf("exit code %d; terminal restored: %v", code, echoes())
 	}

@@ -7,12 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/codeprompt"
 )
 
-const resetHelp = `Drop a sandbox's memory and disk, and start it again from an earlier state.
+const resetHelp = `Discard a sandbox's memory and disk, and start it again from an earlier state.
 
-With no flag, that is what it was created from. It keeps its id, its settings
-and its volumes, which are not rewound.`
+Without a flag, the sandbox goes back to the template or snapshot that it was created
+from. It keeps its id, its settings and its volumes. The volumes are not rolled back.`
 
 func newHibernateCommand(app *app) *cobra.Command {
 	var req client.HibernateRequest
@@ -33,12 +34,12 @@ func newWakeCommand(app *app) *cobra.Command {
 				_, err := c.WakeWithoutLogin(ctx, sandboxID)
 				return err
 			}
-			stopWatching := app.watchForCodes(ctx, c, profileOfSandbox(sandboxID))
+			stopWatching := app.launcher(c).WatchForCodes(ctx, codeprompt.ProfileOfSandbox(sandboxID))
 			defer stopWatching()
 			_, err := c.Wake(ctx, sandboxID)
 			return err
 		})
-	cmd.Flags().BoolVar(&skipLogin, "skip-login", false, "do not check its profile's login, so as to get at its files")
+	cmd.Flags().BoolVar(&skipLogin, "skip-login", false, "do not check the login, to get at files even if it has ended")
 	return cmd
 }
 
@@ -47,11 +48,11 @@ func newSandboxResetCommand(app *app) *cobra.Command {
 	cmd := app.command("reset ID", "Take a sandbox back to an earlier state", takes(1, 1),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			if req.Template != "" {
-				if err := app.prepareUnlessReady(ctx, c, req.Template, ""); err != nil {
+				if err := app.launcher(c).EnsureTemplate(ctx, req.Template, ""); err != nil {
 					return err
 				}
 			}
-			stopWatching := app.watchForCodes(ctx, c, profileOfSandbox(args[0]))
+			stopWatching := app.launcher(c).WatchForCodes(ctx, codeprompt.ProfileOfSandbox(args[0]))
 			defer stopWatching()
 			_, err := c.Reset(ctx, args[0], req)
 			return err
@@ -59,13 +60,15 @@ func newSandboxResetCommand(app *app) *cobra.Command {
 	cmd.Long = resetHelp
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if countGiven(req.Snapshot, req.BeforeHost, req.Template) > 1 {
-			return errors.New("a sandbox goes back to one state; give only one of --snapshot, --before-host and --template")
+			return errors.New("a sandbox goes back to one state; " +
+				"give only one of --snapshot, --before-host and --template")
 		}
 		return nil
 	}
 	flags := cmd.Flags()
 	flags.Var((*nonEmpty)(&req.Snapshot), "snapshot", "go back to this `SNAPSHOT`")
-	flags.Var((*nonEmpty)(&req.BeforeHost), "before-host", "go back to its newest snapshot from before it contacted `HOST`, or one under it")
-	flags.Var((*nonEmpty)(&req.Template), "template", "start again from the template `NAME`, as it is now")
+	flags.Var((*nonEmpty)(&req.BeforeHost), "before-host",
+		"go back to the newest snapshot from before any contact with `HOST` or its subdomains")
+	flags.Var((*nonEmpty)(&req.Template), "template", "start again from the current version of the template `NAME`")
 	return cmd
 }

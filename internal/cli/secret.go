@@ -4,31 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"cubby/client"
 	"cubby/internal/core"
 )
 
-const secretSetHelp = `Store a secret, or rotate it. It cannot be read back.
+const secretSetHelp = `Store a secret, or rotate it. The value cannot be read back. A new secret needs --host.
 
-The value comes from standard input, or with --from-env from the variable NAME;
-never from an argument, which other users of the machine can see.
+The value comes from standard input, or with --from-env from the variable NAME. It never
+comes from an argument, which other users of the machine could see.
 
-A sandbox that is given --secret NAME has a stand-in in the variable NAME. In its
-HTTPS requests to the secret's hosts, the gateway swaps that for the value, but only in
-headers that carry credentials, such as Authorization, Cookie and X-API-Key.
---header names the headers instead.
+A sandbox that is given --secret NAME gets a stand-in in the variable NAME. In HTTPS
+requests to the secret's hosts, the gateway replaces the stand-in with the value. It does
+so only in headers that carry credentials, such as Authorization, Cookie and X-API-Key,
+or in the headers that --header names.
 
-With --login, the throwaway sandbox in which a profile logs in may have the value itself.`
+With --login, the temporary sandbox in which a profile logs in may get the real value.`
 
 var secretColumns = []column[client.Secret]{
 	{"name", func(s client.Secret) any { return s.Name }},
@@ -50,17 +46,18 @@ func describeHeaders(secret client.Secret) string {
 }
 
 func newSecretCommand(app *app) *cobra.Command {
-	return group("secret", "Manage values that sandboxes use and never hold",
+	return group("secret", "Manage secrets, which sandboxes can use but cannot read",
 		newSecretSetCommand(app),
-		listing(app, "list", "List secrets, without their values", takes(0, 0), secretColumns,
+		listCommand(app, "list", "List secrets, without their values", takes(0, 0), secretColumns,
 			func(ctx context.Context, c *client.Client, _ []string) ([]client.Secret, error) {
 				return c.ListSecrets(ctx)
 			}),
-		details(app, "get NAME", "Describe a secret, without its value", secretColumns,
+		detailsCommand(app, "get NAME", "Describe a secret, without its value", secretColumns,
 			func(ctx context.Context, c *client.Client, args []string) (client.Secret, error) {
 				return c.GetSecret(ctx, args[0])
 			}),
-		app.commandForEach("delete NAME...", "Delete secrets, for running sandboxes too", (*client.Client).DeleteSecret),
+		app.commandForEach("delete NAME...", "Delete secrets; running sandboxes lose them too",
+			(*client.Client).DeleteSecret),
 	)
 }
 
@@ -69,14 +66,16 @@ func newSecretSetCommand(app *app) *cobra.Command {
 		req                                       client.SecretRequest
 		fromEnv, anyHeader, defaultHeaders, login bool
 	)
-	cmd := details(app, "set NAME --host HOST", "Store a secret, or rotate it", secretColumns,
+	cmd := detailsCommand(app, "set NAME --host HOST", "Store a secret, or rotate it", secretColumns,
 		func(ctx context.Context, c *client.Client, args []string) (client.Secret, error) {
 			return c.PutSecret(ctx, args[0], req)
 		})
-	cmd.Long, cmd.Example = secretSetHelp, "  cubby secret set SHOP_TOKEN --host api.shop.example --header Authorization < token.txt"
+	cmd.Long = secretSetHelp
+	cmd.Example = "  cubby secret set SHOP_TOKEN --host api.shop.example --header Authorization < token.txt"
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 || (len(args) == 1 && strings.Contains(args[0], "=")) {
-			return errors.New("give only the secret's name; its value goes on standard input, or use --from-env") // the rest is not repeated
+			// The error does not repeat the arguments, since they may hold the value.
+			return errors.New("give only the secret's name; its value goes on standard input, or use --from-env")
 		}
 		return takes(1, 1)(cmd, args)
 	}
@@ -97,74 +96,30 @@ func newSecretSetCommand(app *app) *cobra.Command {
 		return err
 	}
 	flags := cmd.Flags()
-	flags.Var((*hostList)(&req.Hosts), "host", "this host may have it (repeatable; default: as before)")
-	flags.StringSliceVar(&req.Headers, "header", nil, "only the header `NAME` may carry it (repeatable; default: as before, or those that carry credentials)")
-	flags.BoolVar(&anyHeader, "any-header", false, "any header may carry it, even one that sites publish, such as User-Agent")
+	flags.Var((*hostList)(&req.Hosts), "host", "send the value only to these hosts (repeatable; default: unchanged)")
+	flags.StringSliceVar(&req.Headers, "header", nil,
+		"put the value only in the header `NAME` (repeatable; default: unchanged, or the credential headers)")
+	flags.BoolVar(&anyHeader, "any-header", false,
+		"put the value in any header, even one that sites may publish, such as User-Agent")
 	flags.BoolVar(&defaultHeaders, "default-headers", false, "go back to the headers that carry credentials")
-	flags.BoolVar(&login, "login", false, "a profile's login may have the value itself; --login=false stops that (default: as before, or not)")
-	flags.BoolVar(&fromEnv, "from-env", false, "take the value from your variable of the same name")
+	flags.BoolVar(&login, "login", false,
+		"let a profile's login have the real value; --login=false undoes this (default: unchanged, or false)")
+	flags.BoolVar(&fromEnv, "from-env", false, "take the value from your environment variable of the same name")
 	cmd.MarkFlagsMutuallyExclusive("header", "any-header", "default-headers")
 	return cmd
 }
 
 func (a *app) secretValue(ctx context.Context, name string, fromEnv bool) (value string, err error) {
-	if !fromEnv {
-		value, err = a.readHidden(ctx, "Value of "+name+": ")
-	} else if value = os.Getenv(name); value == "" {
-		err = fmt.Errorf("--from-env: %s is not set here; export it", name)
-	}
-	if err == nil && !utf8.ValidString(value) {
-		err = errors.New("the secret's value is not UTF-8 text; save it as that")
-	}
-	return value, err
-}
-
-// readHidden takes a secret from standard input: unseen after a prompt, if that is a terminal.
-func (a *app) readHidden(ctx context.Context, prompt string) (string, error) {
-	if terminal := asTerminal(a.stdin); terminal != nil {
-		return a.askUnseen(ctx, terminal, prompt)
-	}
-	return interruptibly(ctx, func() (string, error) {
-		// Enough to tell that it is too long.
-		text, err := io.ReadAll(io.LimitReader(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)), 2*core.MaxSecretBytes))
-		return string(text), err
-	})
-}
-
-func (a *app) askUnseen(ctx context.Context, terminal *os.File, prompt string) (string, error) {
-	// Raw, because a terminal that edits lines itself cuts a long token short.
-	before, err := term.MakeRaw(int(terminal.Fd()))
-	if err != nil {
+	if fromEnv {
+		value = os.Getenv(name)
+		if value == "" {
+			return "", fmt.Errorf("--from-env: %s is not set here; export it", name)
+		}
+	} else if value, err = a.ReadHidden(ctx, "Value of "+name+": "); err != nil {
 		return "", err
 	}
-	defer func() { _ = term.Restore(int(terminal.Fd()), before) }() // a terminal that has gone needs none
-	return interruptibly(ctx, func() (string, error) { return readUnseen(terminal, a.stderr, prompt) })
-}
-
-// readUnseen takes a line from a raw terminal, and shows none of it.
-func readUnseen(from io.Reader, to io.Writer, prompt string) (string, error) {
-	const interrupt, endOfInput, erase, eraseLine = 0x03, 0x04, 0x7f, 0x15
-	if _, err := io.WriteString(to, prompt); err != nil {
-		return "", err
+	if !utf8.ValidString(value) {
+		return "", errors.New("the secret's value is not UTF-8 text; save it as that")
 	}
-	defer func() { _, _ = io.WriteString(to, "\r\n") }() // only a courtesy
-	var line []byte
-	for key := make([]byte, 1); ; {
-		if _, err := io.ReadFull(from, key); err != nil {
-			return "", err
-		}
-		switch key[0] {
-		case '\r', '\n', endOfInput:
-			return string(line), nil
-		case interrupt:
-			return "", errors.New("interrupted; nothing was stored")
-		case erase, '\b':
-			_, size := utf8.DecodeLastRune(line)
-			line = line[:len(line)-size]
-		case eraseLine:
-			line = nil
-		default:
-			line = append(line, key[0])
-		}
-	}
+	return value, nil
 }

@@ -11,13 +11,13 @@ import (
 
 const serveHelp = `Run the server.
 
-Each flag also has a variable, such as CUBBY_DATA_DIR for --data-dir, and a key
-in the config file. A flag wins over its variable, and that over the file.
+Each flag also has an environment variable, such as CUBBY_DATA_DIR for --data-dir, and
+a key in the config file. A flag overrides its variable, which overrides the file.
 
-CUBBY_API_KEY is the first admin key. If it is unset, the server makes one and
+CUBBY_API_KEY is the first admin key. If it is unset, the server creates a key and
 saves it for the CLI on this machine.
 
-Stopping the server leaves its sandboxes running, for the next start to adopt.`
+Stopping the server leaves its sandboxes running. The next start adopts them.`
 
 func newServeCommand() *cobra.Command {
 	var settings server.Settings
@@ -30,7 +30,7 @@ func newServeCommand() *cobra.Command {
 			if err := settings.Resolve(); err != nil {
 				return err
 			}
-			// Not the CLI's own writer, which goes quiet at the first signal.
+			// The server logs straight to os.Stderr, because the CLI's writer stops waiting after the first signal.
 			return server.Run(cmd.Context(), &settings, os.Stderr)
 		},
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/readable"
 )
 
 var snapshotColumns = []column[client.Snapshot]{
@@ -15,7 +16,7 @@ var snapshotColumns = []column[client.Snapshot]{
 	{"name", func(s client.Snapshot) any { return s.Name }},
 	{"kind", func(s client.Snapshot) any { return s.Kind }},
 	{"sandbox", func(s client.Snapshot) any { return s.SandboxID }},
-	{"size", func(s client.Snapshot) any { return formatBytes(s.SizeBytes) }},
+	{"size", func(s client.Snapshot) any { return readable.Bytes(s.SizeBytes) }},
 	{"created", func(s client.Snapshot) any { return s.CreatedAt }},
 	{"reason", func(s client.Snapshot) any { return s.Reason }},
 }
@@ -26,9 +27,9 @@ var snapshotDetails = slices.Concat(snapshotColumns, []column[client.Snapshot]{
 	{"parent", func(s client.Snapshot) any { return s.ParentID }},
 	{"template", func(s client.Snapshot) any { return s.Template }},
 	{"layers", func(s client.Snapshot) any { return s.Layers }},
-	{"total size", func(s client.Snapshot) any { return formatBytes(s.TotalBytes) }},
+	{"total size", func(s client.Snapshot) any { return readable.Bytes(s.TotalBytes) }},
 	{"checksum", func(s client.Snapshot) any { return s.Checksum }},
-	{"pause", func(s client.Snapshot) any { return formatMS(s.PauseMS) }},
+	{"pause", func(s client.Snapshot) any { return readable.Millis(s.PauseMS) }},
 	{"driver", func(s client.Snapshot) any { return s.Driver + " " + s.VMMVersion }},
 	{"cpu model", func(s client.Snapshot) any { return s.CPUModel }},
 	{"volumes", func(s client.Snapshot) any { return formatMounts(s.Volumes) }},
@@ -36,36 +37,37 @@ var snapshotDetails = slices.Concat(snapshotColumns, []column[client.Snapshot]{
 })
 
 func newSnapshotCommand(app *app) *cobra.Command {
-	return group("snapshot", "Save sandboxes, and start others from them",
+	return group("snapshot", "Save sandboxes as snapshots, and start new sandboxes from them",
 		newSnapshotCreateCommand(app, "create SANDBOX"),
 		newSnapshotListCommand(app),
-		details(app, "get SNAPSHOT", "Describe a snapshot", snapshotDetails,
+		detailsCommand(app, "get SNAPSHOT", "Describe a snapshot", snapshotDetails,
 			func(ctx context.Context, c *client.Client, args []string) (client.Snapshot, error) {
 				return c.GetSnapshot(ctx, args[0])
 			}),
 		newSnapshotKeepCommand(app),
-		app.commandForEach("verify SNAPSHOT...", "Read all of each snapshot, and fail if one is damaged",
+		app.commandForEach("verify SNAPSHOT...", "Read snapshots in full, and fail if any is damaged",
 			func(c *client.Client, ctx context.Context, snapshot string) error {
-				err := c.VerifySnapshot(ctx, snapshot)
-				if err == nil {
-					app.note("the snapshot %s is whole", snapshot)
+				if err := c.VerifySnapshot(ctx, snapshot); err != nil {
+					return err
 				}
-				return err
+				app.Note("the snapshot %s is whole", snapshot)
+				return nil
 			}),
 		newSnapshotForkCommand(app),
-		app.commandForEach("delete SNAPSHOT...", "Delete snapshots; their forks are not harmed", (*client.Client).DeleteSnapshot),
+		app.commandForEach("delete SNAPSHOT...", "Delete snapshots; their forks are not affected",
+			(*client.Client).DeleteSnapshot),
 	)
 }
 
 func addSnapshotFlags(cmd *cobra.Command, into *client.SnapshotRequest) {
-	cmd.Flags().StringVar(&into.Name, "name", "", "a `NAME` to use in place of its id")
-	cmd.Flags().Var((*seconds)(&into.TTLSeconds), "ttl", "delete it this long from now; 0 is never")
+	cmd.Flags().StringVar(&into.Name, "name", "", "a `NAME` to use in place of the snapshot's id")
+	cmd.Flags().Var((*seconds)(&into.TTLSeconds), "ttl", "delete the snapshot this long from now; 0 means never")
 	addReasonFlag(cmd, &into.Reason)
 }
 
 func newSnapshotCreateCommand(app *app, use string) *cobra.Command {
 	var req client.SnapshotRequest
-	cmd := creation(app, use, "Save a sandbox, which runs on, and print the snapshot's id", takes(1, 1),
+	cmd := createCommand(app, use, "Snapshot a sandbox without stopping it, and print the snapshot's id", takes(1, 1),
 		func(s client.Snapshot) string { return s.ID },
 		func(ctx context.Context, c *client.Client, args []string) (client.Snapshot, error) {
 			return c.CreateSnapshot(ctx, args[0], req)
@@ -76,13 +78,14 @@ func newSnapshotCreateCommand(app *app, use string) *cobra.Command {
 
 func newSnapshotListCommand(app *app) *cobra.Command {
 	var filter client.SnapshotFilter
-	cmd := listing(app, "list", "List snapshots and save points, oldest first", takes(0, 0), snapshotColumns,
+	cmd := listCommand(app, "list", "List snapshots and save points, oldest first", takes(0, 0), snapshotColumns,
 		func(ctx context.Context, c *client.Client, _ []string) ([]client.Snapshot, error) {
 			return c.ListSnapshots(ctx, filter)
 		})
 	flags := cmd.Flags()
-	flags.Var((*nonEmpty)(&filter.SandboxID), "sandbox", "only those of the sandbox `ID`")
-	flags.Var((*nonEmpty)(&filter.BeforeHost), "before-host", "only those from before any contact with `HOST`, or one under it")
+	flags.Var((*nonEmpty)(&filter.SandboxID), "sandbox", "list only the snapshots of the sandbox `ID`")
+	flags.Var((*nonEmpty)(&filter.BeforeHost), "before-host",
+		"list only the snapshots from before any contact with `HOST` or its subdomains")
 	return cmd
 }
 
@@ -91,7 +94,8 @@ func newSnapshotKeepCommand(app *app) *cobra.Command {
 		cmd   *cobra.Command
 		given client.SnapshotRequest
 	)
-	cmd = details(app, "keep SNAPSHOT", "Keep a save point or a fork's snapshot, or change a kept one", snapshotDetails,
+	cmd = detailsCommand(app, "keep SNAPSHOT", "Keep a save point or a fork's snapshot, or change a kept snapshot",
+		snapshotDetails,
 		func(ctx context.Context, c *client.Client, args []string) (client.Snapshot, error) {
 			return c.ChangeSnapshot(ctx, args[0], client.SnapshotChange{
 				Name:       ifChanged(cmd, "name", given.Name),

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/readable"
 )
 
 var templateColumns = []column[client.Template]{
@@ -15,7 +16,7 @@ var templateColumns = []column[client.Template]{
 	{"base", func(t client.Template) any { return t.Base }},
 	{"browser", func(t client.Template) any { return t.Browser }},
 	{"size", func(t client.Template) any { return formatSize(t.CPU, t.MemoryMB, t.DiskMB) }},
-	{"stored", func(t client.Template) any { return formatBytes(t.SizeBytes) }},
+	{"stored", func(t client.Template) any { return readable.Bytes(t.SizeBytes) }},
 }
 
 var buildColumns = []column[client.Build]{
@@ -27,28 +28,28 @@ var buildColumns = []column[client.Build]{
 }
 
 func newTemplateCommand(app *app) *cobra.Command {
-	return group("template", "Build and manage what sandboxes start from",
-		listing(app, "list", "List templates", takes(0, 0), templateColumns,
+	return group("template", "Build and manage templates, which sandboxes start from",
+		listCommand(app, "list", "List templates", takes(0, 0), templateColumns,
 			func(ctx context.Context, c *client.Client, _ []string) ([]client.Template, error) {
 				return c.ListTemplates(ctx)
 			}),
-		details(app, "get NAME", "Describe a template", templateColumns,
+		detailsCommand(app, "get NAME", "Describe a template", templateColumns,
 			func(ctx context.Context, c *client.Client, args []string) (client.Template, error) {
 				return c.GetTemplate(ctx, args[0])
 			}),
 		newTemplateBuildCommand(app),
-		app.command("prepare NAME...", "Make templates ready now, rather than at first use", takes(1, unbounded),
+		app.command("prepare NAME...", "Build templates now, rather than at first use", takes(1, unbounded),
 			func(ctx context.Context, c *client.Client, names []string) error {
 				return app.forEach(ctx, names, func(name string) error {
-					err := app.prepare(ctx, c, name)
-					if err == nil {
-						app.note("the template %s is ready", name)
+					if err := app.launcher(c).PrepareTemplate(ctx, name); err != nil {
+						return err
 					}
-					return err
+					app.Note("the template %s is ready", name)
+					return nil
 				})
 			}),
 		app.commandForEach("delete NAME...", "Delete templates", (*client.Client).DeleteTemplate),
-		listing(app, "builds", "List running and recent builds", takes(0, 0), buildColumns,
+		listCommand(app, "builds", "List running and recent builds", takes(0, 0), buildColumns,
 			func(ctx context.Context, c *client.Client, _ []string) ([]client.Build, error) {
 				return c.ListBuilds(ctx)
 			}),
@@ -64,9 +65,9 @@ func newTemplateLogsCommand(app *app) *cobra.Command {
 			if follow {
 				read = c.FollowBuild
 			}
-			_, err := read(ctx, args[0], func(logged client.BuildLine) error { return app.printLine(logged.Line) })
+			_, err := read(ctx, args[0], func(logged client.BuildLine) error { return app.PrintLine(logged.Line) })
 			return err
 		})
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the build ends, and fail if it does")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the build ends, and fail if the build fails")
 	return cmd
 }

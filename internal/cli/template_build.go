@@ -10,9 +10,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/interrupt"
 	"cubby/internal/cli/specfile"
 	"cubby/internal/machine/image/oci"
 )
+
+const templateBuildHelp = `Build a template from a spec file or an image, and show the build's log.
+
+SPEC_FILE is YAML or JSON, with the keys name, base, image, image_tarball, browser, cpu,
+memory_mb, disk_mb, env, files, packages, run and network. A flag overrides its key.
+Without a spec file, --name is required.`
 
 func newTemplateBuildCommand(app *app) *cobra.Command {
 	var given, file specfile.File
@@ -22,13 +29,14 @@ func newTemplateBuildCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			app.note("building the template %s as %s", build.Name, build.ID)
-			if err := app.watchBuild(ctx, c, build); err != nil {
+			app.Note("building the template %s as %s", build.Name, build.ID)
+			if err := app.launcher(c).FollowBuild(ctx, build); err != nil {
 				return err
 			}
-			app.note("the template %s is ready", build.Name)
+			app.Note("the template %s is ready", build.Name)
 			return nil
 		})
+	cmd.Long = templateBuildHelp
 	cmd.Example = "  cubby template build scraper.yaml\n  cubby template build --name tools --image python:3.13-slim"
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 1 {
@@ -43,13 +51,14 @@ func newTemplateBuildCommand(app *app) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&given.Spec.Name, "name", "", "the template's `NAME`")
 	flags.StringVar(&given.Spec.Base, "base", "", "start from this `TEMPLATE`")
-	flags.StringVar(&given.Spec.Image, "image", "", "start from the OCI image `REF`, pulled with your Docker or Podman login")
+	flags.StringVar(&given.Spec.Image, "image", "",
+		"start from the OCI image `REF`, pulled with your Docker or Podman login")
 	flags.StringVar(&given.ImageTarball, "image-tarball", "", "start from the image archive in `FILE`")
 	flags.StringVar(&given.Spec.Browser, "browser", "", "the resident browser's `KIND`: headless-shell, full or none")
 	flags.IntVar(&given.Spec.CPU, "cpu", 0, "give each sandbox `N` CPUs")
 	flags.IntVar(&given.Spec.MemoryMB, "memory-mb", 0, "give each sandbox `N` MiB of memory")
 	flags.IntVar(&given.Spec.DiskMB, "disk-mb", 0, "give each sandbox `N` MiB of disk")
-	flags.BoolVarP(&app.quiet, "quiet", "q", false, "print no progress")
+	flags.BoolVarP(&app.Quiet, "quiet", "q", false, "print no progress")
 	return cmd
 }
 
@@ -58,8 +67,11 @@ func applyBuildFlags(cmd *cobra.Command, file, given *specfile.File) error {
 	origins := countGiven(given.Spec.Base, given.Spec.Image, given.ImageTarball)
 	if origins > 1 {
 		return errors.New("a template starts from one thing; give only one of --base, --image and --image-tarball")
-	} else if origins == 1 {
-		file.Spec.Base, file.Spec.Image, file.ImageTarball = given.Spec.Base, given.Spec.Image, given.ImageTarball
+	}
+	if origins == 1 {
+		file.Spec.Base = given.Spec.Base
+		file.Spec.Image = given.Spec.Image
+		file.ImageTarball = given.ImageTarball
 	}
 	override(cmd, "name", &file.Spec.Name, given.Spec.Name)
 	override(cmd, "browser", &file.Spec.Browser, given.Spec.Browser)
@@ -85,7 +97,7 @@ func (a *app) submitBuild(ctx context.Context, c *client.Client, file *specfile.
 	if file.ImageTarball != "" {
 		image, err := os.Open(file.ImageTarball)
 		if err != nil {
-			return client.Build{}, err
+			return client.Build{}, fmt.Errorf("open the image archive: %w", err)
 		}
 		defer func() { _ = image.Close() }() // only read
 		req.Image = image
@@ -99,11 +111,11 @@ func (a *app) submitBuild(ctx context.Context, c *client.Client, file *specfile.
 	return c.BuildTemplate(ctx, req)
 }
 
-// registryAuth only warns of a failure, since a public image needs no login.
+// registryAuth returns the user's login for an image's registry. It only warns of a failure: the image may be public.
 func (a *app) registryAuth(ctx context.Context, image string) *client.RegistryAuth {
-	auth, err := interruptibly(ctx, func() (*oci.Auth, error) { return oci.LocalAuth(image) })
+	auth, err := interrupt.Call(ctx, func() (*oci.Auth, error) { return oci.LocalAuth(image) })
 	if err != nil && ctx.Err() == nil {
-		a.warn("going on without a registry login: %v", err)
+		a.Warn("going on without a registry login: %v", err)
 	}
 	if auth == nil {
 		return nil

@@ -10,14 +10,14 @@ import (
 
 var tenantColumns = []column[client.Tenant]{
 	{"name", func(t client.Tenant) any { return t.Name }},
-	{"max-sandboxes", func(t client.Tenant) any { return formatBound(t.MaxSandboxes) }},
-	{"max-memory-mb", func(t client.Tenant) any { return formatBound(t.MaxMemoryMB) }},
-	{"max-disk-mb", func(t client.Tenant) any { return formatBound(t.MaxDiskMB) }},
-	{"max-storage-mb", func(t client.Tenant) any { return formatBound(t.MaxStorageMB) }},
-	{"max-templates", func(t client.Tenant) any { return formatBound(t.MaxTemplates) }},
+	{"max-sandboxes", func(t client.Tenant) any { return formatLimit(t.MaxSandboxes) }},
+	{"max-memory-mb", func(t client.Tenant) any { return formatLimit(t.MaxMemoryMB) }},
+	{"max-disk-mb", func(t client.Tenant) any { return formatLimit(t.MaxDiskMB) }},
+	{"max-storage-mb", func(t client.Tenant) any { return formatLimit(t.MaxStorageMB) }},
+	{"max-templates", func(t client.Tenant) any { return formatLimit(t.MaxTemplates) }},
 }
 
-func formatBound(n int) any {
+func formatLimit(n int) any {
 	if n == 0 {
 		return "unlimited"
 	}
@@ -26,7 +26,7 @@ func formatBound(n int) any {
 
 func newTenantCommand(app *app) *cobra.Command {
 	return group("tenant", "Manage tenants' quotas and network policies (needs an admin key)",
-		listing(app, "list", "List tenants", takes(0, 0), tenantColumns,
+		listCommand(app, "list", "List tenants", takes(0, 0), tenantColumns,
 			func(ctx context.Context, c *client.Client, _ []string) ([]client.Tenant, error) {
 				return c.ListTenants(ctx)
 			}),
@@ -40,7 +40,7 @@ func newTenantSetCommand(app *app) *cobra.Command {
 		cmd   *cobra.Command
 		given client.Quota
 	)
-	cmd = details(app, "set NAME", "Change the quotas that are given; 0 is unlimited", tenantColumns,
+	cmd = detailsCommand(app, "set NAME", "Change the quotas that you give; 0 means unlimited", tenantColumns,
 		func(ctx context.Context, c *client.Client, args []string) (client.Tenant, error) {
 			// The API replaces the whole quota, so start from the present one.
 			tenants, err := c.ListTenants(ctx)
@@ -61,10 +61,10 @@ func newTenantSetCommand(app *app) *cobra.Command {
 			return c.SetQuota(ctx, args[0], quota)
 		})
 	flags := cmd.Flags()
-	flags.IntVar(&given.MaxSandboxes, "max-sandboxes", 0, "at most `N` sandboxes at once")
-	flags.IntVar(&given.MaxMemoryMB, "max-memory-mb", 0, "at most `N` MiB of memory over all its sandboxes")
-	flags.IntVar(&given.MaxDiskMB, "max-disk-mb", 0, "at most `N` MiB of disk over all its sandboxes")
-	flags.IntVar(&given.MaxStorageMB, "max-storage-mb", 0, "at most `N` MiB of snapshots, save points and volumes")
-	flags.IntVar(&given.MaxTemplates, "max-templates", 0, "at most `N` templates of its own")
+	flags.IntVar(&given.MaxSandboxes, "max-sandboxes", 0, "allow `N` sandboxes at a time")
+	flags.IntVar(&given.MaxMemoryMB, "max-memory-mb", 0, "allow `N` MiB of memory across the tenant's sandboxes")
+	flags.IntVar(&given.MaxDiskMB, "max-disk-mb", 0, "allow `N` MiB of disk across the tenant's sandboxes")
+	flags.IntVar(&given.MaxStorageMB, "max-storage-mb", 0, "allow `N` MiB of snapshots, save points and volumes")
+	flags.IntVar(&given.MaxTemplates, "max-templates", 0, "allow `N` templates of the tenant's own")
 	return cmd
 }

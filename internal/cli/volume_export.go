@@ -10,24 +10,28 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"cubby/client"
+	"cubby/internal/cli/stdio"
 	"cubby/internal/cli/transfer"
 )
 
 const exportHelp = `Save a volume's files as a tar archive, in FILE or on standard output.
 
-A FILE that ends in .gz or .tgz is compressed. It is written whole or not at
-all, and only you can read it, since a browser's profile holds its logins.`
+A FILE that ends in .gz or .tgz is compressed. The file is written completely or not
+at all. Only you can read it, since a browser's profile holds its logins.`
 
 func newVolumeExportCommand(app *app) *cobra.Command {
-	cmd := newExportCommand(app, "export NAME FILE|-", "Save a volume's files as a tar archive", (*client.Client).ExportVolume)
+	cmd := newExportCommand(app, "export NAME FILE|-", "Save a volume's files as a tar archive",
+		(*client.Client).ExportVolume)
 	cmd.Long = exportHelp
 	return cmd
 }
 
-func newExportCommand(app *app, use, short string, open func(*client.Client, context.Context, string) (io.ReadCloser, error)) *cobra.Command {
+// exporter is a method of the client that streams an archive.
+type exporter func(c *client.Client, ctx context.Context, name string) (io.ReadCloser, error)
+
+func newExportCommand(app *app, use, short string, open exporter) *cobra.Command {
 	cmd := app.command(use, short, takes(2, 2),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			archive, err := open(c, ctx, args[0])
@@ -36,7 +40,7 @@ func newExportCommand(app *app, use, short string, open func(*client.Client, con
 			}
 			defer archive.Close()
 			if args[1] == "-" {
-				_, err = io.Copy(app.stdout, archive)
+				_, err = io.Copy(app.Stdout, archive)
 				return err
 			}
 			return saveArchive(archive, args[1])
@@ -44,7 +48,7 @@ func newExportCommand(app *app, use, short string, open func(*client.Client, con
 	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
 		file := args[1]
 		if file == "-" {
-			return refuseTerminal(app.stdout, "an archive")
+			return refuseTerminal(app.Stdout, "an archive")
 		}
 		if info, err := os.Stat(file); file == "" || strings.HasSuffix(file, "/") || (err == nil && info.IsDir()) {
 			return fmt.Errorf("%q is not a file; name the archive to write, or - for standard output", file)
@@ -65,7 +69,7 @@ func saveArchive(archive io.Reader, file string) error {
 		}
 		compressor := gzip.NewWriter(w)
 		if _, err := io.Copy(compressor, archive); err != nil {
-			return err // left unclosed, so that a pipe's reader sees the cut
+			return err // the compressor stays unclosed, so that a pipe's reader sees a truncated archive
 		}
 		return compressor.Close()
 	})
@@ -76,10 +80,7 @@ func saveArchive(archive io.Reader, file string) error {
 }
 
 func refuseTerminal(w io.Writer, what string) error {
-	if wrapper, ok := w.(*interruptibleWriter); ok {
-		w = wrapper.to
-	}
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if stdio.Terminal(w) != nil {
 		return errors.New(what + " is not for a terminal; name a file, or redirect standard output")
 	}
 	return nil

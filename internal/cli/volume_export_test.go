@@ -10,6 +10,8 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/fakeapi"
+	"cubby/internal/cli/interrupt"
+	"cubby/internal/cli/stdio"
 )
 
 const fakeArchive = "tar\xff\x1b[2J"
@@ -74,7 +76,7 @@ func TestExportRefusesATerminal(t *testing.T) {
 	tty, _ := openPseudoTerminal(h)
 	for _, target := range []string{"-", tty.Name()} {
 		var stderr bytes.Buffer
-		cubby := &app{stdout: &interruptibleWriter{t.Context(), tty}, stderr: &stderr}
+		cubby := &app{Streams: &stdio.Streams{Stdout: interrupt.NewWriter(t.Context(), tty), Stderr: &stderr}}
 		if code := cubby.execute(t.Context(), []string{"volume", "export", "whole", target}); code != exitFailure {
 			t.Errorf("%s: exit code %d", target, code)
 		}

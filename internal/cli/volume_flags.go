@@ -10,18 +10,21 @@ import (
 	"cubby/client"
 )
 
-// volumeList is a repeatable flag.
+// volumeList is the repeatable --volume flag.
 type volumeList []client.VolumeMount
 
 func (v *volumeList) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.Var(v, "volume", "attach a volume, by default at /mnt/NAME (repeatable)")
-	flags.Func("browser-volume", "keep the browser's profile, downloads and extensions on the volume `NAME`; needs --allow, --open or --profile", func(name string) error {
-		if strings.Contains(name, ":") {
-			return errors.New("give only the volume's name; --volume takes a path")
-		}
-		return v.Set(name + ":" + client.BrowserHome)
-	})
+	flags.Func("browser-volume", "keep the browser's profile, downloads and extensions on the volume `NAME`; "+
+		"needs --allow, --open or --profile", v.addBrowserVolume)
+}
+
+func (v *volumeList) addBrowserVolume(name string) error {
+	if strings.Contains(name, ":") {
+		return errors.New("give only the volume's name; --volume takes a path")
+	}
+	return v.Set(name + ":" + client.BrowserHome)
 }
 
 func (v *volumeList) Type() string   { return "NAME[:PATH][:ro]" }
@@ -29,13 +32,14 @@ func (v *volumeList) String() string { return formatMounts(*v) }
 
 func (v *volumeList) Set(text string) error {
 	mount, err := parseMount(text)
-	if err == nil {
-		*v = append(*v, mount)
+	if err != nil {
+		return err
 	}
-	return err
+	*v = append(*v, mount)
+	return nil
 }
 
-// parseMount reads NAME[:PATH][:ro]. Which names and paths are allowed is for the server to say.
+// parseMount parses NAME[:PATH][:ro]. The server decides which names and paths are allowed.
 func parseMount(text string) (client.VolumeMount, error) {
 	text, readOnly := strings.CutSuffix(text, ":ro")
 	name, mountPath, hasPath := strings.Cut(text, ":")
@@ -43,7 +47,8 @@ func parseMount(text string) (client.VolumeMount, error) {
 	case name == "":
 		return client.VolumeMount{}, errors.New("name a volume; `cubby volume list` shows them")
 	case strings.Contains(name, "/"):
-		return client.VolumeMount{}, errors.New("it takes a volume's name, not a local folder; `cubby volume create` makes one")
+		return client.VolumeMount{},
+			errors.New("it takes a volume's name, not a local folder; `cubby volume create` makes one")
 	case strings.Contains(mountPath, ":"):
 		return client.VolumeMount{}, errors.New("only :ro may follow the path; use NAME[:PATH][:ro]")
 	case hasPath && !path.IsAbs(mountPath):
@@ -52,7 +57,7 @@ func parseMount(text string) (client.VolumeMount, error) {
 	return client.VolumeMount{Name: name, MountPath: mountPath, ReadOnly: readOnly}, nil
 }
 
-// formatMounts spells each as --volume does.
+// formatMounts writes mounts in the syntax of --volume.
 func formatMounts(mounts []client.VolumeMount) string {
 	texts := make([]string, len(mounts))
 	for i, mount := range mounts {

@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"cubby/internal/cli/specfile"
 	"cubby/internal/core"
 	"cubby/internal/host/template"
 	"cubby/internal/machine"
 	"cubby/internal/sys/local"
+	"cubby/internal/sys/yamlfile"
 )
 
 // Settings are the operator's choices. Each comes from its flag, or else its
@@ -154,7 +154,7 @@ func (s *Settings) readConfigFile(names []string, given map[string]bool) error {
 		}
 	}
 	seen := map[string]bool{}
-	return specfile.LoadSettings(s.configFile, names, func(name, value string) error {
+	return yamlfile.LoadSettings(s.configFile, names, func(name, value string) error {
 		flag := s.flags.Lookup(name)
 		values, repeatable := flag.Value.(*list)
 		if seen[name] && !repeatable {

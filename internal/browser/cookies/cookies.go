@@ -16,12 +16,10 @@ import (
 	"cmp"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/webstate"
 	"cubby/internal/sys/pasted"
+	"cubby/internal/sys/textfile"
 )
 
 // The values of File.Format. FormatHeader includes copied requests, such as a cURL command.
@@ -90,7 +88,7 @@ func Parse(content []byte, url string, now time.Time) (File, error) {
 	if len(content) > MaxBytes {
 		return File{}, core.Errorf(core.CodeTooLarge, "the cookie file is over %d MiB; %s", MaxBytes>>20, exportLess)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	text, err := textfile.Decode(content)
 	text = pasted.WithoutFence(text)
 	start := bytes.TrimSpace(text)
 	if err := refuseForeignFile(text); err != nil {

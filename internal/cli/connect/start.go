@@ -43,7 +43,7 @@ func startIfElected(ctx context.Context, dataDir string, settings map[string]str
 			if local.Locked(dataDir) {
 				return nil // it lost the folder to a `cubby serve`
 			}
-			return fmt.Errorf("the server could not start: %s (log: %s)", lastWords(dataDir, logStart, status), logPath(dataDir))
+			return fmt.Errorf("the server could not start: %s (log: %s)", exitReason(dataDir, logStart, status), logPath(dataDir))
 		case <-time.After(pollInterval):
 			if _, ok := local.Running(dataDir); ok {
 				return nil
@@ -89,8 +89,8 @@ func withoutCredentials(env []string) []string {
 	})
 }
 
-// lastWords returns the line, among those logged since start, that best explains the server's exit.
-func lastWords(dataDir string, start int64, status error) string {
+// exitReason returns the line, among those logged since start, that best explains the server's exit.
+func exitReason(dataDir string, start int64, status error) string {
 	log, _ := os.ReadFile(logPath(dataDir)) // without it, the exit status has to do
 	text := strings.TrimSpace(string(log[min(start, int64(len(log))):]))
 	if text == "" {

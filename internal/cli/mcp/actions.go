@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// glanceBytes is how much of a snapshot comes with an action.
-	glanceBytes = 8000
-	// maxMet bounds the dialogs, and the downloads, that an action reports.
-	maxMet = 5
+	// previewBytes is how much of a snapshot comes with an action.
+	previewBytes = 8000
+	// maxReported bounds the dialogs, and the downloads, that an action reports.
+	maxReported = 5
 	// actionSeconds lets the model hear why an action failed, before a host's usual minute is up.
 	actionSeconds = 45
 	workspace     = "/workspace"
@@ -106,7 +106,7 @@ func (s *session) afterAction(ctx context.Context, page client.Page, err error) 
 		// Not an error, which would invite the model to act a second time.
 		return answer.say("That was done, but no snapshot could be taken afterwards. Call snapshot."), nil //nolint:nilerr // as above
 	}
-	parts := split(tree.Text, glanceBytes)
+	parts := split(tree.Text, previewBytes)
 	if len(parts) > 1 || tree.Truncated {
 		answer.say("This is only the start of the snapshot. Call snapshot for all of it, or read for the text.")
 	}
@@ -127,7 +127,7 @@ func describePage(page client.Page) *reply {
 	if len(page.Dialogs) > 0 {
 		answer.say("A dialog appeared, and was closed. A confirmation gets Cancel, unless click has accept_dialogs.")
 	}
-	for _, dialog := range page.Dialogs[:min(len(page.Dialogs), maxMet)] {
+	for _, dialog := range page.Dialogs[:min(len(page.Dialogs), maxReported)] {
 		answer.field("Dialog", dialog)
 	}
 	return answer

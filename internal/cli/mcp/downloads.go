@@ -8,13 +8,9 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"cubby/client"
+	"cubby/internal/sys/textfile"
 )
 
 // maxShownBytes is the largest download that is shown.
@@ -43,7 +39,7 @@ func (s *session) addDownloads(ctx context.Context, answer *reply, ids []string)
 	}
 	answer.say("Downloads begun: %d. Call download to fetch one.", len(ids))
 	downloads, _ := s.newestDownloads(ctx) // without their names, the ids will do
-	for _, id := range ids[:min(len(ids), maxMet)] {
+	for _, id := range ids[:min(len(ids), maxReported)] {
 		if i := slices.IndexFunc(downloads, func(d client.Download) bool { return d.ID == id }); i >= 0 {
 			answer.quote("Download: " + describeDownload(downloads[i]))
 		} else {
@@ -67,7 +63,7 @@ func (s *session) findDownload(ctx context.Context, idOrName string) (client.Dow
 			return d, nil
 		}
 	}
-	return client.Download{}, refusal(modelsRemedies[client.CodeDownloadNotFound])
+	return client.Download{}, refusal(modelRemedies[client.CodeDownloadNotFound])
 }
 
 func (s *session) download(ctx context.Context, args downloadArgs) (*reply, error) {
@@ -114,10 +110,6 @@ func asText(data []byte) (string, bool) {
 	if len(data) > maxShownBytes || !strings.HasPrefix(http.DetectContentType(data), "text/") {
 		return "", false
 	}
-	unmarked := charmap.Windows1252.NewDecoder()
-	if utf8.Valid(data) {
-		unmarked = unicode.UTF8.NewDecoder()
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unmarked), data)
+	text, _, err := textfile.DecodeSpreadsheet(data)
 	return string(text), err == nil
 }

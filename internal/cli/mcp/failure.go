@@ -27,8 +27,8 @@ func isGone(err error) bool {
 	return code == client.CodeNotFound || code == client.CodeSandboxEnded
 }
 
-// modelsRemedies are for the errors that a model can deal with. It gets their messages too.
-var modelsRemedies = map[string]string{
+// modelRemedies are for the errors that a model can deal with. It gets their messages too.
+var modelRemedies = map[string]string{
 	client.CodeInvalidRequest:   "That was refused. Correct the arguments, and try again.",
 	client.CodeTooLarge:         "That is too large. Ask for less at a time.",
 	client.CodeElementNotFound:  "The element cannot be used. Call snapshot, and take a ref from that.",
@@ -42,8 +42,8 @@ var modelsRemedies = map[string]string{
 		"say so, and do not look for a way round. Otherwise check the URL, or try again.",
 }
 
-// otherRemedies are for errors whose messages are the operator's: they advise commands, and may quote a login script.
-var otherRemedies = map[string]string{
+// operatorErrorRemedies are for errors whose messages are the operator's: they advise commands, and may quote a login script.
+var operatorErrorRemedies = map[string]string{
 	client.CodeLoginRequired:   "The login to the site has ended, and cannot be renewed. Do not try to log in yourself. " + askOperator,
 	client.CodeSiteUnavailable: "The site is down, so its login cannot be checked. Try again in a few minutes.",
 	client.CodeProfileBusy:     "Another task is using the login, which allows one at a time. Try again later.",
@@ -69,7 +69,7 @@ func (s *session) explain(err error) *reply {
 		return answer.say("%s", words)
 	} else if errors.Is(cause, context.Canceled) {
 		return answer.say("The call was cancelled.")
-	} else if remedy := modelsRemedies[code]; remedy != "" && !launching {
+	} else if remedy := modelRemedies[code]; remedy != "" && !launching {
 		answer.say("%s A cubby command or an API route in the details is for the operator: ask them.", remedy).field("Details", err.Error())
 		if failure, ok := errors.AsType[*client.Error](err); ok && failure.FieldValue != "" {
 			answer.field("The field holds", failure.FieldValue)
@@ -78,8 +78,8 @@ func (s *session) explain(err error) *reply {
 	}
 	s.Warn("%v", err)
 	switch {
-	case otherRemedies[code] != "":
-		return answer.say("%s", otherRemedies[code])
+	case operatorErrorRemedies[code] != "":
+		return answer.say("%s", operatorErrorRemedies[code])
 	case launching:
 		return answer.say("No sandbox could be started. %s", askOperator)
 	case isGone(err):

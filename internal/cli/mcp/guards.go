@@ -8,12 +8,11 @@ import (
 	"strings"
 
 	"cubby/client"
-	"cubby/internal/guest/proto/wire"
 )
 
-// This file shuts the ways in which a model with no shell could read the browser's cookies all the same.
+// The guards in this file stop a model that has no shell from reading the browser's cookies in other ways.
 
-// checkUpload keeps it from giving their file to a page.
+// checkUpload stops the model from uploading the browser's cookie file to a page.
 func (s *session) checkUpload(ctx context.Context, paths []string) error {
 	if s.CheckShell != nil {
 		return s.checkShell(ctx)
@@ -23,20 +22,26 @@ func (s *session) checkUpload(ctx context.Context, paths []string) error {
 		return err
 	}
 	for _, file := range paths {
-		given := slices.ContainsFunc(s.Inputs, func(input string) bool { return strings.HasPrefix(file+"/", input+"/") })
+		given := slices.ContainsFunc(s.Inputs, func(input string) bool {
+			return strings.HasPrefix(file+"/", input+"/")
+		})
 		if !given && !slices.ContainsFunc(downloads, func(d client.Download) bool { return d.Path == file }) {
-			return refuse("Only a download, by the path that downloads gives, or a file that the operator has provided can be uploaded. For another, ask the operator.")
+			return refuse("Only a download, by the path that downloads gives, or a file that the operator has " +
+				"provided can be uploaded. For another, ask the operator.")
 		}
 	}
 	return nil
 }
 
-// onDevToolsPort matches a URL as the browser spells it. It takes any host, since loopback has many names.
-var onDevToolsPort = regexp.MustCompile(`^http://[^/]*:` + strconv.Itoa(wire.BrowserPort) + `/`)
+// devToolsPort is the browser's DevTools port in the guest. A test keeps it equal to the agent's.
+const devToolsPort = 9222
 
-// awayFromDevTools keeps it from the browser's own inspector. A link, a redirect or a timer
-// can lead there as well as open can, so it is the tabs that are checked, on both sides of the work.
-func (s *session) awayFromDevTools(ctx context.Context, work func(context.Context) (*reply, error)) (*reply, error) {
+// onDevToolsPort matches a URL as the browser writes it. It accepts any host, since loopback has many names.
+var onDevToolsPort = regexp.MustCompile(`^http://[^/]*:` + strconv.Itoa(devToolsPort) + `/`)
+
+// guardDevTools keeps the model away from the browser's own inspector. A link, a redirect or a timer can lead there
+// just as the open tool can, so the guard checks the tabs before and after the work.
+func (s *session) guardDevTools(ctx context.Context, work toolCall) (*reply, error) {
 	if err := s.closeDevTools(ctx); err != nil {
 		return nil, err
 	}
@@ -56,7 +61,8 @@ func (s *session) closeDevTools(ctx context.Context) error {
 		if err := s.Client.CloseTab(ctx, s.sandbox.ID, tab.ID); err != nil {
 			return err
 		}
-		outcome = refuse("A tab was on the port of the browser's DevTools, which is off limits, and has been closed. Carry on with open.")
+		outcome = refuse("A tab was on the port of the browser's DevTools, which is off limits, and has been closed. " +
+			"Carry on with open.")
 	}
 	return outcome
 }

@@ -66,12 +66,12 @@ func (h *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	// On loopback the SDK checks Host too. Against DNS rebinding on other addresses, there is this and the token.
 	case len(r.Header.Values("Origin")) > 0:
-		turnAway(w, http.StatusForbidden, "web pages may not call this server; use a client that sends no Origin")
+		reject(w, http.StatusForbidden, "web pages may not call this server; use a client that sends no Origin")
 	case !h.hasToken(r):
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		turnAway(w, http.StatusUnauthorized, "send Authorization: Bearer with the value of CUBBY_MCP_TOKEN, which is not the API key")
+		reject(w, http.StatusUnauthorized, "send Authorization: Bearer with the value of CUBBY_MCP_TOKEN, which is not the API key")
 	case r.URL.Path != Path:
-		turnAway(w, http.StatusNotFound, "MCP is served at "+Path)
+		reject(w, http.StatusNotFound, "MCP is served at "+Path)
 	default:
 		h.mu.Lock()
 		s := h.sessions[r.Header.Get(sessionHeader)]
@@ -86,8 +86,8 @@ func (h *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// turnAway also hangs up, so that a stranger cannot hold the connection by never finishing a body.
-func turnAway(w http.ResponseWriter, status int, message string) {
+// reject also hangs up, so that a stranger cannot hold the connection by never finishing a body.
+func reject(w http.ResponseWriter, status int, message string) {
 	w.Header().Set("Connection", "close")
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second)) // it fails only on a closed connection
 	http.Error(w, message, status)

@@ -59,7 +59,7 @@ func newServer(s *session) *sdk.Server {
 func ServeStdio(ctx context.Context, config Config, in io.Reader, out io.Writer) error {
 	s := newSession(ctx, config)
 	defer s.end()
-	err := newServer(s).Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(in), Writer: keptOpen{out}, MaxLineLength: maxMessageBytes})
+	err := newServer(s).Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(in), Writer: nopWriteCloser{out}, MaxLineLength: maxMessageBytes})
 	// A signal is one of the ways in which a host ends a session.
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("the session broke off: %w; an MCP host should start this, and send JSON-RPC messages of up to 1 MiB", err)
@@ -67,6 +67,6 @@ func ServeStdio(ctx context.Context, config Config, in io.Reader, out io.Writer)
 	return nil
 }
 
-type keptOpen struct{ io.Writer }
+type nopWriteCloser struct{ io.Writer }
 
-func (keptOpen) Close() error { return nil }
+func (nopWriteCloser) Close() error { return nil }

@@ -82,13 +82,13 @@ func visible(text string) string {
 
 func oneLine(text string) string {
 	if len(text) > fieldBytes {
-		text = text[:wholeRunes(text, fieldBytes)] + "…"
+		text = text[:runeBoundary(text, fieldBytes)] + "…"
 	}
 	return strings.Join(strings.Fields(text), " ")
 }
 
-// wholeRunes moves a cut back to the start of its character.
-func wholeRunes(text string, cut int) int {
+// runeBoundary moves a cut back to the start of its character.
+func runeBoundary(text string, cut int) int {
 	for least := cut - utf8.UTFMax + 1; cut > least && !utf8.RuneStart(text[cut]); {
 		cut--
 	}
@@ -100,7 +100,7 @@ func split(text string, limit int) (parts []string) {
 	for len(text) > limit {
 		cut := strings.LastIndexByte(text[:limit], '\n') + 1
 		if cut <= limit/2 {
-			cut = wholeRunes(text, limit)
+			cut = runeBoundary(text, limit)
 		}
 		parts, text = append(parts, text[:cut]), text[cut:]
 	}

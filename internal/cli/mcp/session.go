@@ -13,6 +13,9 @@ import (
 // callLimit ends a call, such as for a download, that a page would keep going for ever.
 const callLimit = 15 * time.Minute
 
+// toolCall is the work of one call of a tool.
+type toolCall func(context.Context) (*reply, error)
+
 // session is one model's use of one sandbox at a time.
 type session struct {
 	Config
@@ -24,8 +27,8 @@ type session struct {
 	// turn is held by the one call that runs. It guards what follows.
 	turn chan struct{}
 	// sandbox has no ID until it is first needed.
-	sandbox     client.Sandbox
-	stopKeeping func()
+	sandbox       client.Sandbox
+	stopKeepAlive func()
 	// saved has the local paths of this sandbox's downloads, by id.
 	saved      map[string]string
 	savedBytes int64
@@ -42,8 +45,8 @@ func newSession(ctx context.Context, config Config) *session {
 	return s
 }
 
-// inTurn runs one call, and puts its failure into words for the model.
-func (s *session) inTurn(ctx context.Context, work func(context.Context) (*reply, error)) *sdk.CallToolResult {
+// runCall runs one call, and puts its failure into words for the model.
+func (s *session) runCall(ctx context.Context, work func(context.Context) (*reply, error)) *sdk.CallToolResult {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
@@ -70,12 +73,12 @@ func (s *session) inSandbox(ctx context.Context, work func(context.Context) (*re
 		if err != nil {
 			return nil, launchError{err}
 		}
-		s.sandbox, s.saved, s.stopKeeping = sandbox, map[string]string{}, s.keepAlive(sandbox)
+		s.sandbox, s.saved, s.stopKeepAlive = sandbox, map[string]string{}, s.keepAlive(sandbox)
 	}
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	if s.CheckShell == nil {
-		return s.awayFromDevTools(ctx, work)
+		return s.guardDevTools(ctx, work)
 	}
 	return work(ctx)
 }
@@ -110,7 +113,7 @@ func (s *session) keepAlive(sandbox client.Sandbox) (stop func()) {
 
 func (s *session) discard() {
 	if s.sandbox.ID != "" {
-		s.stopKeeping()
+		s.stopKeepAlive()
 		s.Destroy(s.ctx, s.sandbox)
 		s.sandbox = client.Sandbox{}
 	}

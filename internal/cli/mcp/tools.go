@@ -29,7 +29,7 @@ func describe(name, title string, does effect, description string) *sdk.Tool {
 // add offers a tool that works in the session's sandbox.
 func add[Args any](server *sdk.Server, s *session, work func(context.Context, Args) (*reply, error), tool *sdk.Tool) {
 	sdk.AddTool(server, tool, func(ctx context.Context, _ *sdk.CallToolRequest, args Args) (*sdk.CallToolResult, any, error) {
-		return s.inTurn(ctx, func(ctx context.Context) (*reply, error) {
+		return s.runCall(ctx, func(ctx context.Context) (*reply, error) {
 			return s.inSandbox(ctx, func(ctx context.Context) (*reply, error) { return work(ctx, args) })
 		}), nil, nil
 	})
@@ -70,6 +70,6 @@ func addTools(server *sdk.Server, s *session) {
 	sdk.AddTool(server, describe("restart", "Start afresh", discards,
 		"Destroy the sandbox, with its tabs, cookies, files and downloads. The next call starts a fresh one, as the operator set it up."),
 		func(ctx context.Context, _ *sdk.CallToolRequest, _ struct{}) (*sdk.CallToolResult, any, error) {
-			return s.inTurn(ctx, s.restart), nil, nil
+			return s.runCall(ctx, s.restart), nil, nil
 		})
 }

@@ -35,7 +35,7 @@ func findDelimiter(text string, opts Options) (string, rune, error) {
 		return text, ',', nil
 	}
 	// A title may have any delimiter or none, so the lines under it are asked too.
-	even, inHeader, below := evenIn(lines), evenIn(lines[:1]), evenIn(lines[len(lines)/2:])
+	even, inHeader, below := consistentDelimiters(lines), consistentDelimiters(lines[:1]), consistentDelimiters(lines[len(lines)/2:])
 	switch {
 	case opts.Format == TSV && (len(inHeader) == 0 || inHeader[0] == '\t'):
 		return text, '\t', nil
@@ -57,14 +57,14 @@ func sharedDelimiter(text string) rune {
 		return rune(hint[1][0])
 	}
 	lines := sample(text)
-	if even := evenIn(lines); len(lines) > 1 && len(even) > 0 && !urlOrEmail.MatchString(lines[0]) {
+	if even := consistentDelimiters(lines); len(lines) > 1 && len(even) > 0 && !urlOrEmail.MatchString(lines[0]) {
 		return even[0]
 	}
 	return 0
 }
 
-// isSpacedOut reports whether the header is typed as "a, b, c", so that such spaces are not data.
-func isSpacedOut(text string, delimiter rune) bool {
+// hasSpacesAfterDelimiters reports whether the header is typed as "a, b, c", so that such spaces are not data.
+func hasSpacesAfterDelimiters(text string, delimiter rune) bool {
 	lines := sample(text)
 	if len(lines) == 0 || delimiter == '\t' || delimiter == ' ' {
 		return false
@@ -89,8 +89,8 @@ func sample(text string) (lines []string) {
 	return lines
 }
 
-// evenIn returns the delimiters that every line has, and equally often.
-func evenIn(lines []string) (found []rune) {
+// consistentDelimiters returns the delimiters that every line has, and equally often.
+func consistentDelimiters(lines []string) (found []rune) {
 	for _, delimiter := range delimiters {
 		differs := func(line string) bool {
 			n := count(line, delimiter)

@@ -15,7 +15,7 @@ func (f Field) Variable() string {
 }
 
 func tooManyFields(line int) error {
-	return problemAt(line, "there are more than %d fields; leave out those that the script does not need", MaxFields)
+	return errorAt(line, "there are more than %d fields; leave out those that the script does not need", MaxFields)
 }
 
 func checkFields(line int, fields []Field) error {
@@ -25,11 +25,11 @@ func checkFields(line int, fields []Field) error {
 	taken := map[string]string{}
 	for _, field := range fields {
 		if strings.ContainsRune(field.Value, 0) {
-			return problemAt(line, holdsNUL)
+			return errorAt(line, holdsNUL)
 		}
 		variable := field.Variable()
 		if other, clash := taken[variable]; clash && (variable != "" || other == field.Name) {
-			return problemAt(line, "the names %.60q and %.60q are too alike to tell apart; rename one", other, field.Name)
+			return errorAt(line, "the names %.60q and %.60q are too alike to tell apart; rename one", other, field.Name)
 		}
 		taken[variable] = field.Name
 	}

@@ -69,9 +69,9 @@ func (r *jsonReader) nextLine() int {
 
 func notJSON(line int, err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return problemAt(line, "the JSON stops before its end; check that the file is whole")
+		return errorAt(line, "the JSON stops before its end; check that the file is whole")
 	}
-	return problemAt(line, "the JSON that starts here is not valid: %v", err)
+	return errorAt(line, "the JSON that starts here is not valid: %v", err)
 }
 
 func jsonRow(line int, value json.RawMessage) (Row, error) {

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 )
 
 // Limits of an input. A row must fit in a command's variables twice: whole, and field by field.
@@ -46,10 +45,9 @@ type Options struct {
 	Format Format
 	// Delimiter separates a table's fields. If it is zero, the header shows which it is.
 	Delimiter rune
-	// Encoding is that of an input with no byte order mark. If it is nil, the input must be UTF-8.
-	Encoding encoding.Encoding
-	Header   Header
-	Totals   Totals
+	Encoding  encoding.Encoding
+	Header    Header
+	Totals    Totals
 	// UsedNames are the columns that the script's arguments name. A row that has one of them is a header.
 	UsedNames []string
 	// Warn is told of each line that is skipped as a title or a header, unless that is beyond doubt.
@@ -84,11 +82,7 @@ func Read(source io.Reader, opts Options) ([]Row, error) {
 	if opts.Warn == nil {
 		opts.Warn = func(string) {}
 	}
-	if opts.Encoding == nil && isWesternExcel(data) {
-		opts.Encoding = charmap.Windows1252
-		opts.Warn("it is not UTF-8, so it is read as Windows-1252; if that garbles it, name its --encoding")
-	}
-	text, err := decodeText(data, opts.Encoding)
+	text, err := decodeText(data, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -120,9 +114,9 @@ func (l *list) add(row Row) error {
 	case len(*l) == MaxRows:
 		return tooManyRows(row.Line)
 	case len(row.Text) > MaxRowBytes:
-		return problemAt(row.Line, "this row is over %d KiB; pass large data with --file", MaxRowBytes>>10)
+		return errorAt(row.Line, "this row is over %d KiB; pass large data with --file", MaxRowBytes>>10)
 	case strings.ContainsRune(row.Text, 0):
-		return problemAt(row.Line, holdsNUL)
+		return errorAt(row.Line, holdsNUL)
 	}
 	if err := checkFields(row.Line, row.Fields); err != nil {
 		return err
@@ -164,15 +158,15 @@ func (l *list) addUnknown(text string) error {
 		lines = append(lines, row.Text)
 	}
 	if len(lines) > 1 && isColumnName(lines[0]) && !isValue(lines[0]) && most(lines[1:], isValue) {
-		return problemAt((*l)[0].Line, "this looks like a header; give --header if it is one, or --format lines if it is a task")
+		return errorAt((*l)[0].Line, "this looks like a header; give --header if it is one, or --format lines if it is a task")
 	}
 	return nil
 }
 
 func tooManyRows(line int) error {
-	return problemAt(line, "there are more than %d rows; split the input", MaxRows)
+	return errorAt(line, "there are more than %d rows; split the input", MaxRows)
 }
 
-func problemAt(line int, format string, args ...any) error {
+func errorAt(line int, format string, args ...any) error {
 	return fmt.Errorf("line %d: %s", line, fmt.Sprintf(format, args...))
 }

@@ -36,6 +36,7 @@ type example struct {
 }
 
 var accepted = []example{
+	{CSV, "name;price\r\nGr\xf6\xdfe;5 \x80\r\n", `2:{"name":"Größe","price":"5 €"}`},
 	{"", "a b\n\n  007 \r\nc", "1:a b 3:007 4:c"},
 	{"", "\ufeffa\r\ufeffb\r\x1a", "1:a 2:b"},
 	{"", utf16("é\r\n名\r\n", unicode.LittleEndian), "1:é 2:名"},
@@ -67,8 +68,6 @@ var refused = []example{
 	{"", "a,b\n1,2", "--format csv"},
 	{"", "[INFO] x", "--format lines"},
 	{"", "a\nb\x00", "line 2: this is not text"},
-	{"", "\xcc\xee\xf1\xea\xe2\xe0", "name its encoding"},
-	{"", "é\ncaf\xe9", "line 2: this is not UTF-8"},
 	{"", "\ufeffa\ncaf\xe9", "line 2: this is not UTF-8"},
 	{CSV, "PK\x03\x04", "save the sheet as CSV"},
 	{CSV, "a,b\n\"1\n1\",2\n3\n", "line 4: this row has 1 of the 2"},

@@ -93,7 +93,7 @@ func (l *list) addRecords(head header, records []record, opts Options) error {
 			if opts.Totals == SkipTotals {
 				continue
 			}
-			return problemAt(r.line, "this row looks like a total or a note; give --totals skip to leave it out, "+
+			return errorAt(r.line, "this row looks like a total or a note; give --totals skip to leave it out, "+
 				"or --totals run if it is a task")
 		}
 		row, err := head.row(r)
@@ -117,7 +117,7 @@ func readRecords(text string, opts Options) ([]record, error) {
 	}
 	reader := csv.NewReader(strings.NewReader(text))
 	reader.Comma, reader.FieldsPerRecord = delimiter, -1
-	reader.TrimLeadingSpace = isSpacedOut(text, delimiter)
+	reader.TrimLeadingSpace = hasSpacesAfterDelimiters(text, delimiter)
 	var records []record
 	for {
 		cells, err := reader.Read()
@@ -125,7 +125,7 @@ func readRecords(text string, opts Options) ([]record, error) {
 			return records, nil
 		}
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			return nil, problemAt(bad.StartLine, `a quote is out of place, or never closed; put such a field in quotes, and double those inside it: "5"" disk"`)
+			return nil, errorAt(bad.StartLine, `a quote is out of place, or never closed; put such a field in quotes, and double those inside it: "5"" disk"`)
 		}
 		if err != nil {
 			return nil, err
@@ -180,17 +180,17 @@ func checkHeader(records []record, opts Options) error {
 		mayBeTitle := !kind.isHeader() || records[1].line > first.line+1
 		isSecond := i == 1 && (other == wordsOverValues || other == knownNames && mayBeTitle)
 		if isSecond || other >= knownNames && records[i].width() > first.width() {
-			return problemAt(records[i].line, "this looks like a header or a row of units, so line %d may be a title; "+
+			return errorAt(records[i].line, "this looks like a header or a row of units, so line %d may be a title; "+
 				"delete the lines that are neither the header nor a task, or give --header if line %[1]d is the header", first.line)
 		}
 	}
 	switch {
 	case kind == dataRow:
-		return problemAt(first.line, "this looks like data, not a header; "+sayWhich)
+		return errorAt(first.line, "this looks like data, not a header; "+sayWhich)
 	case len(records) == 1:
-		return problemAt(first.line, "there are no rows under this header; give --no-header if it is a task")
+		return errorAt(first.line, "there are no rows under this header; give --no-header if it is a task")
 	case kind == unclearRow:
-		return problemAt(first.line, "this could be a header or a task; "+sayWhich)
+		return errorAt(first.line, "this could be a header or a task; "+sayWhich)
 	case kindOf(first, nil, opts.UsedNames) != knownNames:
 		// Only the rows under it show that it is the header.
 		opts.Warn(fmt.Sprintf("line %d is taken for the header; give --no-header if it is a task", first.line))
@@ -225,7 +225,7 @@ func numberedHeader(records []record) header {
 
 func (h header) row(r record) (Row, error) {
 	if len(r.cells) < len(h.names) {
-		return Row{}, problemAt(r.line, "this row has %d of the %d fields that line %d has; add the rest, even if empty, "+
+		return Row{}, errorAt(r.line, "this row has %d of the %d fields that line %d has; add the rest, even if empty, "+
 			"or delete the row if it is a note", len(r.cells), len(h.names), h.line)
 	}
 	row := Row{Line: r.line}
@@ -233,7 +233,7 @@ func (h header) row(r record) (Row, error) {
 		if i < len(h.names) && h.names[i] != "" {
 			row.Fields = append(row.Fields, Field{h.names[i], value})
 		} else if r.cell(i) != "" {
-			return Row{}, problemAt(r.line, "field %d has no name in the header, line %d; name it, "+
+			return Row{}, errorAt(r.line, "field %d has no name in the header, line %d; name it, "+
 				"quote a value that holds the delimiter, or delete any title above the header", i+1, h.line)
 		}
 	}

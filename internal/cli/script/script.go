@@ -13,8 +13,7 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"cubby/internal/sys/textfile"
 )
 
 const maxBytes = 64 << 20
@@ -36,9 +35,9 @@ func Load(file string) (*Script, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("read the script: %w", err)
 	}
-	// A byte order mark would hide a shebang; one for UTF-16 also needs the rest converted.
-	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil {
-		return nil, fmt.Errorf("decode the script: %w", err)
+	// A byte order mark would hide a shebang.
+	if content, err = textfile.Decode(content); err != nil {
+		return nil, fmt.Errorf("read the script: %w", err)
 	}
 	// Only the first line decides, so a binary payload after a Unix header is left alone.
 	if first, _, _ := bytes.Cut(content, []byte("\n")); bytes.HasSuffix(first, []byte("\r")) {

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"cubby/internal/sys/yamlfile"
 )
 
 // workspace is what a relative guest path is under.
@@ -31,17 +33,17 @@ type mapping struct {
 	contentsOnly bool
 }
 
-func (f *File) readTarball(current field) (string, error) {
-	typed, err := current.word("./image.tar")
+func (f *File) readTarball(current yamlfile.Field) (string, error) {
+	typed, err := readWord(current, "./image.tar")
 	if err != nil {
 		return "", err
 	}
 	found, err := f.findLocal(typed)
 	if err != nil {
-		return "", problemAt(current.line, "image_tarball: %v", err)
+		return "", yamlfile.ErrorAt(current.Line, "image_tarball: %v", err)
 	}
 	if !found.mode.IsRegular() {
-		return "", problemAt(current.line, "image_tarball: %s is not a file; name an archive such as docker save writes", found.local)
+		return "", yamlfile.ErrorAt(current.Line, "image_tarball: %s is not a file; name an archive such as docker save writes", found.local)
 	}
 	return found.local, nil
 }
@@ -70,15 +72,15 @@ func (f *File) findLocal(typed string) (entry, error) {
 	return entry{local: local, mode: info.Mode()}, err
 }
 
-func (f *File) readFiles(current field) error {
-	if current.value.kind != kindMap {
-		return current.mismatch("a map", `"/path/in/guest: ./local/path", one on each indented line`)
+func (f *File) readFiles(current yamlfile.Field) error {
+	if current.Value.Kind() != yamlfile.Map {
+		return current.Mismatch("a map", `"/path/in/guest: ./local/path", one on each indented line`)
 	}
 	var mappings []mapping
-	for _, pair := range current.value.fields {
+	for _, pair := range current.Value.Fields() {
 		found, err := f.readMapping(pair)
 		if err != nil {
-			return problemAt(pair.line, "files: %s: %v", pair.key, err)
+			return yamlfile.ErrorAt(pair.Line, "files: %s: %v", pair.Key, err)
 		}
 		mappings = append(mappings, found)
 	}
@@ -86,18 +88,18 @@ func (f *File) readFiles(current field) error {
 	slices.SortStableFunc(mappings, func(a, b mapping) int { return cmp.Compare(a.guest, b.guest) })
 	for i, found := range mappings {
 		if i > 0 && mappings[i-1].guest == found.guest && (!found.mode.IsDir() || !mappings[i-1].mode.IsDir()) {
-			return problemAt(found.line, "files: line %d already writes %s; keep one", mappings[i-1].line, found.guest)
+			return yamlfile.ErrorAt(found.line, "files: line %d already writes %s; keep one", mappings[i-1].line, found.guest)
 		}
 		if err := f.addTree(found); err != nil {
-			return problemAt(found.line, "files: %s: %v", found.guest, err)
+			return yamlfile.ErrorAt(found.line, "files: %s: %v", found.guest, err)
 		}
 	}
 	return f.checkParents()
 }
 
-func (f *File) readMapping(pair field) (mapping, error) {
-	guest, typed := pair.key, pair.value.text
-	if pair.value.kind != kindText || typed == "" {
+func (f *File) readMapping(pair yamlfile.Field) (mapping, error) {
+	guest, typed := pair.Key, pair.Value.Text()
+	if pair.Value.Kind() != yamlfile.Scalar || typed == "" {
 		return mapping{}, errors.New(`expected one local file or folder; write "/path/in/guest: ./local/path"`)
 	}
 	if guest == "" || strings.HasPrefix(guest, "~") || strings.ContainsAny(guest, "\\\x00") {
@@ -107,7 +109,7 @@ func (f *File) readMapping(pair field) (mapping, error) {
 	if err != nil {
 		return mapping{}, err
 	}
-	found.line = pair.line
+	found.line = pair.Line
 	into := namesFolder(guest)
 	if !path.IsAbs(guest) {
 		guest = path.Join(workspace, guest)
@@ -154,7 +156,7 @@ func (f *File) checkParents() error {
 	for _, guest := range f.guestPaths() {
 		for parent := path.Dir(guest); parent != "/"; parent = path.Dir(parent) {
 			if above, ok := f.entries[parent]; ok && !above.mode.IsDir() {
-				return problemAt(f.entries[guest].line, `files: %s needs %s to be a folder, but line %d writes a file there; `+
+				return yamlfile.ErrorAt(f.entries[guest].line, `files: %s needs %s to be a folder, but line %d writes a file there; `+
 					`end a guest path with "/" to copy into it`, guest, parent, above.line)
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"cubby/internal/sys/yamlfile"
 )
 
 const (
@@ -33,32 +35,32 @@ func splitQuantity(text string) (number float64, unit string, ok bool) {
 	return number, match[2], err == nil
 }
 
-func readCPU(f field) (int, error) {
-	text, err := f.word("2")
+func readCPU(f yamlfile.Field) (int, error) {
+	text, err := readWord(f, "2")
 	if err != nil {
 		return 0, err
 	}
 	count, unit, ok := splitQuantity(text)
 	if !ok || unit != "" || count != math.Trunc(count) || count < 1 || count > maxCPU {
-		return 0, problemAt(f.line, "cpu: %q is not a number of processors; write a whole number from 1 to %d", text, maxCPU)
+		return 0, yamlfile.ErrorAt(f.Line, "cpu: %q is not a number of processors; write a whole number from 1 to %d", text, maxCPU)
 	}
 	return int(count), nil
 }
 
 // readSize returns a size in MiB, rounded up.
-func readSize(f field) (int, error) {
-	text, err := f.word("4096")
+func readSize(f yamlfile.Field) (int, error) {
+	text, err := readWord(f, "4096")
 	if err != nil {
 		return 0, err
 	}
 	number, unit, ok := splitQuantity(text)
 	scale, known := mebibytesIn[unit]
 	if !ok || !known {
-		return 0, problemAt(f.line, "%s: %q is not a size; write MiB with no separators (4096), or add a unit (4 GiB, 1.5G)", f.key, text)
+		return 0, yamlfile.ErrorAt(f.Line, "%s: %q is not a size; write MiB with no separators (4096), or add a unit (4 GiB, 1.5G)", f.Key, text)
 	}
 	size := math.Ceil(number * scale)
 	if size < minSizeMB || size > maxSizeMB {
-		return 0, problemAt(f.line, "%s: %q is out of range; write from %d MiB to 1 TiB, as MiB (4096) or with a unit (4 GiB)", f.key, text, minSizeMB)
+		return 0, yamlfile.ErrorAt(f.Line, "%s: %q is out of range; write from %d MiB to 1 TiB, as MiB (4096) or with a unit (4 GiB)", f.Key, text, minSizeMB)
 	}
 	return int(size), nil
 }

@@ -1,29 +1,20 @@
-// Package specfile reads the YAML or JSON files that users write: a template's
-// spec, and the server's settings.
+// Package specfile reads a template's spec from a YAML or JSON file, and packs the local files that the spec names.
 //
 // Every error names the file and, where there is one, the line, the key and the remedy.
 package specfile
 
 import (
+	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"cubby/client"
+	"cubby/internal/sys/yamlfile"
 )
 
-// Limits on a spec file.
-const (
-	maxFileBytes = 256 << 10
-	maxDepth     = 16
-	// maxValues and maxTextBytes count an alias again at each use.
-	maxValues    = 10_000
-	maxTextBytes = 1 << 20
-	// maxEntries counts the files, folders and links that "files" brings in.
-	maxEntries = 100_000
-)
+// maxEntries limits the files, folders and links that the key "files" brings in.
+const maxEntries = 100_000
 
 // File is a spec file that has been read and checked.
 type File struct {
@@ -37,7 +28,7 @@ type File struct {
 
 // Load reads the spec file at path, and checks that the local files it names exist.
 func Load(path string) (*File, error) {
-	data, err := readBounded(path)
+	data, err := yamlfile.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the spec file: %w", err)
 	}
@@ -48,22 +39,16 @@ func Load(path string) (*File, error) {
 	file := &File{dir: dir, entries: map[string]entry{}}
 	file.Spec.Name = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 	if err := file.read(data); err != nil {
-		return nil, inFile(path, err)
+		return nil, yamlfile.InFile(path, err)
 	}
 	return file, nil
 }
 
-func readBounded(path string) ([]byte, error) {
-	source, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = source.Close() }() // only read
-	return io.ReadAll(io.LimitReader(source, maxFileBytes+1))
-}
-
 func (f *File) read(data []byte) error {
-	root, err := parse(data)
+	root, err := yamlfile.Parse(data)
+	if errors.Is(err, yamlfile.ErrEmpty) {
+		return errors.New(`the spec is empty; start with a line such as "base: browser"`)
+	}
 	if err != nil {
 		return err
 	}

@@ -15,8 +15,8 @@ import (
 )
 
 var (
-	errOverBudget = errors.New("it would pass the limit on what is copied out; raise --max-copy-mb")
-	errLocalPath  = errors.New("cannot write it here")
+	errOverLimit = errors.New("it would pass the limit on what is copied out; raise --max-copy-mb")
+	errLocalPath = errors.New("cannot write it here")
 )
 
 // destination is a local folder that is made when it is first needed.
@@ -95,7 +95,7 @@ func (c *Copier) read(ctx context.Context, guestPath string, w io.Writer, limit 
 	}
 	more, err := io.Copy(io.Discard, io.LimitReader(file, 1))
 	if more > 0 {
-		return n, errOverBudget
+		return n, errOverLimit
 	}
 	return n, err
 }
@@ -112,7 +112,7 @@ func (c *Copier) fetch(ctx context.Context, guestPath string, info client.FileIn
 		c.skip(guestPath, "it is not a regular file")
 		return nil
 	case info.Size > c.MaxBytes-c.Bytes:
-		return errOverBudget
+		return errOverLimit
 	}
 	err := to.write(relative, localMode(info, to.keepExecutable), func(w io.Writer) error { return c.Stream(ctx, guestPath, w) })
 	if err == nil {
@@ -131,7 +131,7 @@ func (c *Copier) DownloadTree(ctx context.Context, guestDir, localDir string) er
 	tree := walker{copier: c, top: guestDir, visit: func(relative string, info client.FileInfo) error {
 		return c.fetch(ctx, path.Join(guestDir, relative), info, to, relative)
 	}}
-	return c.incomplete(tree.walk(ctx, ""))
+	return c.finish(tree.walk(ctx, ""))
 }
 
 // DownloadFile copies a file that the user named to a path that the user named,

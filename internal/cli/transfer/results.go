@@ -30,8 +30,8 @@ func outsideResults(relative string) bool {
 	return relative == outName || name == "__pycache__" || name == "node_modules"
 }
 
-// Survey records the workspace, after the inputs in sent have been copied in.
-func (c *Copier) Survey(ctx context.Context, sent Digests) (*Baseline, error) {
+// RecordBaseline lists the workspace. Call it after the inputs in sent have been uploaded.
+func (c *Copier) RecordBaseline(ctx context.Context, sent Digests) (*Baseline, error) {
 	before := &Baseline{files: map[string]client.FileInfo{}, sent: sent}
 	all := walker{copier: c, top: Workspace, prune: outsideResults, quiet: true}
 	all.visit = func(relative string, info client.FileInfo) error {
@@ -47,10 +47,9 @@ func (c *Copier) Survey(ctx context.Context, sent Digests) (*Baseline, error) {
 	return before, nil
 }
 
-// Results copies into localDir what is under OutDir, then every other file of the
-// workspace that is new or changed, if there is a baseline to tell by. It makes
-// localDir only if there is something to put in it.
-func (c *Copier) Results(ctx context.Context, before *Baseline, localDir string) error {
+// DownloadResults copies everything under OutDir into localDir. If there is a baseline, it then copies every other
+// file of the workspace that is new or has changed. It creates localDir only if there is something to put in it.
+func (c *Copier) DownloadResults(ctx context.Context, before *Baseline, localDir string) error {
 	to := &destination{dir: localDir}
 	defer to.close()
 	workspace, err := c.Client.ListDir(ctx, c.SandboxID, Workspace)
@@ -75,7 +74,7 @@ func (c *Copier) Results(ctx context.Context, before *Baseline, localDir string)
 		break
 	}
 	if err != nil || before == nil {
-		return c.incomplete(err)
+		return c.finish(err)
 	}
 
 	rest := walker{copier: c, top: Workspace, prune: outsideResults}
@@ -92,7 +91,7 @@ func (c *Copier) Results(ctx context.Context, before *Baseline, localDir string)
 		}
 		return c.fetch(ctx, path.Join(Workspace, relative), info, to, relative)
 	}
-	return c.incomplete(rest.walk(ctx, ""))
+	return c.finish(rest.walk(ctx, ""))
 }
 
 func (c *Copier) unchanged(ctx context.Context, before *Baseline, relative string, now client.FileInfo) (bool, error) {
@@ -107,7 +106,7 @@ func (c *Copier) unchanged(ctx context.Context, before *Baseline, relative strin
 		return then.MTime == now.MTime, nil
 	}
 	hash := sha256.New()
-	if _, err := c.read(ctx, guestPath, hash, now.Size); errors.Is(err, errOverBudget) {
+	if _, err := c.read(ctx, guestPath, hash, now.Size); errors.Is(err, errOverLimit) {
 		return false, nil
 	} else if err != nil {
 		return false, err

@@ -35,15 +35,15 @@ type Copier struct {
 func (c *Copier) skip(path, why string) { c.Warn(path, why) }
 
 // lose leaves out something that the user would expect to get.
-func (c *Copier) lose(path, why string) {
-	c.lost++
+func (c *Copier) fail(path, why string) {
+	c.failures++
 	c.Warn(path, why)
 }
 
 // incomplete ends an operation that carried on past losses.
-func (c *Copier) incomplete(err error) error {
-	lost := c.lost
-	c.lost = 0
+func (c *Copier) finish(err error) error {
+	lost := c.failures
+	c.failures = 0
 	if err == nil && lost > 0 {
 		return fmt.Errorf("%d of the paths could not be copied", lost)
 	}
@@ -61,13 +61,13 @@ func isRegular(info client.FileInfo) bool {
 	return !info.IsDir && !IsLink(info) && strings.HasPrefix(info.Mode, "-")
 }
 
-// concernsOnePath tells a failure that the next path may not share from a lost sandbox or server.
-func concernsOnePath(err error) bool {
+// affectsOnlyOnePath tells a failure that the next path may not share from a lost sandbox or server.
+func affectsOnlyOnePath(err error) bool {
 	switch client.ErrorCode(err) {
 	case client.CodeFileNotFound, client.CodeInvalidRequest, client.CodeTooLarge, client.CodeConflict:
 		return true
 	}
-	return errors.Is(err, errOverBudget) || errors.Is(err, errLocalPath)
+	return errors.Is(err, errOverLimit) || errors.Is(err, errLocalPath)
 }
 
 func closeReader(r io.Closer) {

@@ -36,10 +36,10 @@ func TestResultsAreOutAndWhatChanged(t *testing.T) {
 	for _, input := range []string{"kept", "edited"} {
 		api.Must(copier.Send(t.Context(), strings.NewReader("old"), Workspace+"/"+input, 0, sent))
 	}
-	before, err := copier.Survey(t.Context(), sent)
+	before, err := copier.RecordBaseline(t.Context(), sent)
 	api.Must(err)
 	out := filepath.Join(t.TempDir(), "out")
-	api.Must(copier.Results(t.Context(), before, out))
+	api.Must(copier.DownloadResults(t.Context(), before, out))
 	if _, err := os.Stat(out); err == nil {
 		t.Error("made the folder with nothing to put in it")
 	}
@@ -51,7 +51,7 @@ func TestResultsAreOutAndWhatChanged(t *testing.T) {
 		api.Put(name, content)
 	}
 	api.Must(os.Symlink("../kept", api.Path("out/link")))
-	api.Must(copier.Results(t.Context(), before, out))
+	api.Must(copier.DownloadResults(t.Context(), before, out))
 	expectTree(t, out, map[string]string{"edited": "new", "a/b": "1", "both": "from out", "shots/c": "3"})
 	if got := strings.Join(*left, " "); got != "/workspace/out/link /workspace/both" {
 		t.Errorf("left out %s", got)
@@ -63,7 +63,7 @@ func TestOutIsNotFollowedOnceItIsALink(t *testing.T) {
 	api.Put("/etc/passwd", "x")
 	api.Must(os.Symlink("../etc", api.Path("out")))
 	out := t.TempDir()
-	api.Must(copier.Results(t.Context(), &Baseline{}, out))
+	api.Must(copier.DownloadResults(t.Context(), &Baseline{}, out))
 	expectTree(t, out, nil)
 }
 

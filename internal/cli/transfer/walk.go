@@ -32,10 +32,10 @@ type walker struct {
 func (w *walker) walk(ctx context.Context, dir string) error {
 	listing, err := w.copier.Client.ListDir(ctx, w.copier.SandboxID, path.Join(w.top, dir))
 	if err != nil {
-		if dir == "" || !concernsOnePath(err) {
+		if dir == "" || !affectsOnlyOnePath(err) {
 			return err
 		}
-		w.lose(dir, err.Error())
+		w.fail(dir, err.Error())
 		return nil
 	}
 	if w.entries += len(listing.Entries); w.entries > maxEntries {
@@ -51,7 +51,7 @@ func (w *walker) walk(ctx context.Context, dir string) error {
 
 func (w *walker) enter(ctx context.Context, dir string, info client.FileInfo) error {
 	if !safeName(info.Name) {
-		w.lose(dir, fmt.Sprintf("it holds the unsafe name %.80q", info.Name))
+		w.fail(dir, fmt.Sprintf("it holds the unsafe name %.80q", info.Name))
 		return nil
 	}
 	relative := path.Join(dir, info.Name)
@@ -59,14 +59,14 @@ func (w *walker) enter(ctx context.Context, dir string, info client.FileInfo) er
 		return nil
 	}
 	if isFolder(info) && strings.Count(relative, "/") >= maxDepth {
-		w.lose(relative, "it is nested too deeply")
+		w.fail(relative, "it is nested too deeply")
 		return nil
 	}
 	if err := w.visit(relative, info); err != nil {
-		if !concernsOnePath(err) {
+		if !affectsOnlyOnePath(err) {
 			return err
 		}
-		w.lose(relative, err.Error())
+		w.fail(relative, err.Error())
 		return nil
 	}
 	if isFolder(info) {
@@ -75,9 +75,9 @@ func (w *walker) enter(ctx context.Context, dir string, info client.FileInfo) er
 	return nil
 }
 
-func (w *walker) lose(relative, why string) {
+func (w *walker) fail(relative, why string) {
 	if !w.quiet {
-		w.copier.lose(path.Join(w.top, relative), why)
+		w.copier.fail(path.Join(w.top, relative), why)
 	}
 }
 
