@@ -10,7 +10,7 @@ func (c *Client) Health(ctx context.Context) error {
 	return c.send(ctx, route{method: http.MethodGet, segments: []string{"healthz"}})
 }
 
-// Ready returns nil once the server has prepared its templates, and until then
+// Ready returns nil once the server has prepared its templates. Until then it returns
 // an [*Error] whose message gives the progress. It needs no key.
 func (c *Client) Ready(ctx context.Context) error {
 	return c.send(ctx, route{method: http.MethodGet, segments: []string{"readyz"}})
@@ -26,7 +26,7 @@ func (c *Client) GetHost(ctx context.Context) (Host, error) {
 	return call[Host](ctx, c, v1(http.MethodGet, "host"), nil)
 }
 
-// CreateKey makes an API key, whose Secret is never returned again. It needs an admin key.
+// CreateKey creates an API key. Its Secret is returned only this once. It needs an admin key.
 func (c *Client) CreateKey(ctx context.Context, req KeyRequest) (Key, error) {
 	return call[Key](ctx, c, v1(http.MethodPost, "keys"), req)
 }
@@ -46,7 +46,7 @@ func (c *Client) ListTenants(ctx context.Context) ([]Tenant, error) {
 	return call[[]Tenant](ctx, c, v1(http.MethodGet, "tenants"), nil)
 }
 
-// SetQuota replaces all of a tenant's bounds. It needs an admin key.
+// SetQuota replaces all of a tenant's limits. It needs an admin key.
 func (c *Client) SetQuota(ctx context.Context, tenant string, quota Quota) (Tenant, error) {
 	return call[Tenant](ctx, c, v1(http.MethodPut, "tenants", tenant), quota)
 }

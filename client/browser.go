@@ -22,12 +22,12 @@ func (c *Client) ListTabs(ctx context.Context, sandboxID string) ([]Tab, error) 
 	return call[[]Tab](ctx, c, inBrowser(http.MethodGet, sandboxID, "tabs"), nil)
 }
 
-// CloseTab closes one.
+// CloseTab closes a tab.
 func (c *Client) CloseTab(ctx context.Context, sandboxID, tab string) error {
 	return c.send(ctx, inBrowser(http.MethodDelete, sandboxID, "tabs", tab))
 }
 
-// Navigate loads a page, and returns when it has settled. A page with an error's status is not an error.
+// Navigate loads a page, and returns when it has settled. An HTTP error status of the page is not an error.
 func (c *Client) Navigate(ctx context.Context, sandboxID string, req NavigateRequest) (Page, error) {
 	return call[Page](ctx, c, inBrowser(http.MethodPost, sandboxID, "navigate"), req)
 }
@@ -53,23 +53,28 @@ func (c *Client) ChooseFiles(ctx context.Context, sandboxID string, req ChooseFi
 	return call[Page](ctx, c, inBrowser(http.MethodPost, sandboxID, "choose-files"), req)
 }
 
-// Screenshot returns a picture of a tab.
+// Screenshot returns an image of a tab.
 func (c *Client) Screenshot(ctx context.Context, sandboxID string, opts ScreenshotOptions) ([]byte, error) {
-	return c.fetch(ctx, inBrowser(http.MethodGet, sandboxID, "screenshot").
-		with("tab", opts.Tab).withFlag("full_page", opts.FullPage).with("selector", opts.Selector).with("format", opts.Format))
+	r := inBrowser(http.MethodGet, sandboxID, "screenshot").
+		with("tab", opts.Tab).withFlag("full_page", opts.FullPage).with("selector", opts.Selector).with("format", opts.Format)
+	return c.fetch(ctx, r)
 }
 
 // PDF returns a tab as it would be printed.
 func (c *Client) PDF(ctx context.Context, sandboxID string, opts PDFOptions) ([]byte, error) {
-	return c.fetch(ctx, inBrowser(http.MethodGet, sandboxID, "pdf").with("tab", opts.Tab).with("paper", opts.Paper).withFlag("landscape", opts.Landscape))
+	r := inBrowser(http.MethodGet, sandboxID, "pdf").
+		with("tab", opts.Tab).with("paper", opts.Paper).withFlag("landscape", opts.Landscape)
+	return c.fetch(ctx, r)
 }
 
 // Markdown returns the text that a tab shows.
 func (c *Client) Markdown(ctx context.Context, sandboxID string, opts ReadOptions) (PageText, error) {
-	return call[PageText](ctx, c, inBrowser(http.MethodGet, sandboxID, "markdown").with("tab", opts.Tab).with("selector", opts.Selector), nil)
+	r := inBrowser(http.MethodGet, sandboxID, "markdown").with("tab", opts.Tab).with("selector", opts.Selector)
+	return call[PageText](ctx, c, r, nil)
 }
 
 // Accessibility returns a tab's accessibility tree as indented text, with a ref for each element that can be acted on.
 func (c *Client) Accessibility(ctx context.Context, sandboxID string, opts ReadOptions) (PageText, error) {
-	return call[PageText](ctx, c, inBrowser(http.MethodGet, sandboxID, "accessibility").with("tab", opts.Tab).with("selector", opts.Selector), nil)
+	r := inBrowser(http.MethodGet, sandboxID, "accessibility").with("tab", opts.Tab).with("selector", opts.Selector)
+	return call[PageText](ctx, c, r, nil)
 }

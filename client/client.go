@@ -1,16 +1,16 @@
 // Package client is the Go client of Cubby, a server that gives each
 // browser-agent task a disposable microVM.
 //
-// Make a [Client] with [New] or [FromEnv]; it is safe for concurrent use. No call
-// has a time limit of its own, so bound it with its context. A refusal by the
+// Create a [Client] with [New] or [FromEnv]; it is safe for concurrent use. No call
+// has a timeout of its own, so limit it with its context. An error response from the
 // server is an [*Error]. [ErrUnreachable], [ErrUnauthorized], [ErrSandboxGone],
 // [ErrStreamCut] and [ErrBusy] tell the common failures apart.
 //
-// Nothing is created or run twice. Every POST but an upload carries an idempotency
-// key, and is repeated with that key if its connection breaks (see
-// [WithRetryWindow]). If its context ends, or the retries run out, the server is
-// told to stop the call and destroy any sandbox that it made; the call can take
-// five more seconds to say so.
+// Nothing is created or run twice. Every POST except an upload carries an idempotency
+// key, and is retried with that key if its connection breaks (see
+// [WithRetryWindow]). If its context ends, or the retries run out, the client asks the
+// server to stop the call and destroy any sandbox that the call created. That can delay
+// the call's return by five seconds.
 //
 // Command input and output are exact bytes, valid UTF-8 or not. A stream that is
 // cut short is an error, never a success. Whatever comes out of a sandbox, file
@@ -66,13 +66,13 @@ func WithUserAgent(name string) Option { return func(c *Client) { c.userAgent = 
 // WithCreateRetry makes [Client.CreateSandbox] retry a 429 for up to limit. Default: no retries.
 func WithCreateRetry(limit time.Duration) Option { return func(c *Client) { c.createRetry = limit } }
 
-// WithRetryWindow sets how long to keep repeating a POST whose connection broke
-// after it may have been sent. Default: 30 seconds; zero is never. A call that
+// WithRetryWindow sets how long to retry a POST whose connection broke after the
+// request may have been sent. Default: 30 seconds; zero disables retries. A call that
 // cannot connect in the first place fails at once.
 func WithRetryWindow(limit time.Duration) Option { return func(c *Client) { c.retryWindow = limit } }
 
-// WithResumeWindow sets how long to keep trying to pick up a command's output
-// after the connection drops. Default: 30 seconds; zero is never.
+// WithResumeWindow sets how long to try to resume a command's output after the
+// connection drops. Default: 30 seconds; zero disables resuming.
 func WithResumeWindow(limit time.Duration) Option { return func(c *Client) { c.resumeWindow = limit } }
 
 // New returns a client of the server at baseURL. It does not contact the server.
@@ -80,7 +80,7 @@ func New(baseURL, key string, opts ...Option) (*Client, error) {
 	parsed, err := url.Parse(baseURL)
 	if err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.Host == "" ||
 		parsed.User != nil || strings.ContainsAny(baseURL, "?#") {
-		// Not quoted: it may hold a password, or be the key in the wrong place.
+		// The error does not quote the URL, which may hold a password, or be the key in the wrong place.
 		return nil, errors.New("the server's URL must look like " + DefaultURL + " or https://cubby.example")
 	}
 	key = strings.TrimSpace(key)

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// inBase64 returns req as it goes over the wire.
+// inBase64 returns req in its wire form, with its input and output in base64.
 func inBase64(req ExecRequest) (ExecRequest, error) {
 	if req.Encoding != "" {
 		return req, errors.New("leave ExecRequest.Encoding empty: this client takes and returns raw bytes")
@@ -42,10 +42,12 @@ func (c *Client) Exec(ctx context.Context, sandboxID string, req ExecRequest) (E
 	return result, nil
 }
 
-// ExecStream is [Client.Exec] with the output written as it comes; a nil writer
-// discards. If the connection drops, as when the server restarts, it carries on
+// ExecStream is like [Client.Exec], but writes the output as it arrives; a nil writer
+// discards it. If the connection drops, as when the server restarts, the stream resumes
 // where it left off (see [WithResumeWindow]). A failed write kills the command.
-func (c *Client) ExecStream(ctx context.Context, sandboxID string, req ExecRequest, stdout, stderr io.Writer) (Exit, error) {
+func (c *Client) ExecStream(
+	ctx context.Context, sandboxID string, req ExecRequest, stdout, stderr io.Writer,
+) (Exit, error) {
 	req, err := inBase64(req)
 	if err != nil {
 		return Exit{}, err
@@ -58,7 +60,7 @@ func (c *Client) ExecStream(ctx context.Context, sandboxID string, req ExecReque
 	err = stream.read(ctx, body)
 	if wasCut(err) && stream.commandID != "" {
 		if err = stream.resume(ctx, err); err != nil {
-			// Hanging up on a resumed stream does not kill the command, so ask.
+			// Closing a resumed stream does not kill the command, so kill it explicitly.
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 			defer cancel()
 			_ = c.KillCommand(ctx, sandboxID, stream.commandID) // its timeout ends it otherwise
@@ -86,7 +88,7 @@ func (c *Client) GetCommand(ctx context.Context, sandboxID, commandID string) (C
 	return call[Command](ctx, c, inSandbox(http.MethodGet, sandboxID, "commands", commandID), nil)
 }
 
-// KillCommand kills a command and all that it started.
+// KillCommand kills a command and every process that it started.
 func (c *Client) KillCommand(ctx context.Context, sandboxID, commandID string) error {
 	return c.send(ctx, inSandbox(http.MethodDelete, sandboxID, "commands", commandID))
 }

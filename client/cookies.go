@@ -8,7 +8,9 @@ import (
 
 // ImportCookies loads a cookie file, in any known format, into one sandbox's browser.
 // Only a file that names no site, such as a bare Cookie header, needs url.
-func (c *Client) ImportCookies(ctx context.Context, sandboxID string, file io.Reader, url string) (CookieImport, error) {
+func (c *Client) ImportCookies(
+	ctx context.Context, sandboxID string, file io.Reader, url string,
+) (CookieImport, error) {
 	return c.putCookies(ctx, inSandbox(http.MethodPut, sandboxID, "cookies"), file, url)
 }
 
@@ -17,8 +19,10 @@ func (c *Client) ExportCookies(ctx context.Context, sandboxID string) ([]byte, e
 	return c.fetch(ctx, inSandbox(http.MethodGet, sandboxID, "cookies"))
 }
 
-// ImportProfileCookies makes a cookie file a profile's login. The file and url are as for [Client.ImportCookies].
-func (c *Client) ImportProfileCookies(ctx context.Context, name string, file io.Reader, url string) (CookieImport, error) {
+// ImportProfileCookies sets a profile's login from a cookie file. The file and url are as for [Client.ImportCookies].
+func (c *Client) ImportProfileCookies(
+	ctx context.Context, name string, file io.Reader, url string,
+) (CookieImport, error) {
 	return c.putCookies(ctx, inProfile(http.MethodPut, name, "cookies"), file, url)
 }
 

@@ -5,12 +5,13 @@ import (
 	"net/http"
 )
 
-// SetNetwork replaces a sandbox's policy, and returns when that holds for its open connections too. It does not wake it.
+// SetNetwork replaces a sandbox's network policy, and returns when the policy applies to its open connections too.
+// It does not wake the sandbox.
 func (c *Client) SetNetwork(ctx context.Context, sandboxID string, network Network) (Network, error) {
 	return call[Network](ctx, c, inSandbox(http.MethodPut, sandboxID, "network"), network)
 }
 
-// SetTenantNetwork replaces the policy that binds all of a tenant's sandboxes and builds. It needs an admin key.
+// SetTenantNetwork replaces the policy that applies to all of a tenant's sandboxes and builds. It needs an admin key.
 func (c *Client) SetTenantNetwork(ctx context.Context, tenant string, network Network) (Tenant, error) {
 	return call[Tenant](ctx, c, v1(http.MethodPut, "tenants", tenant, "network"), network)
 }
@@ -20,7 +21,8 @@ func (c *Client) SetProxy(ctx context.Context, sandboxID string, proxy Proxy) (S
 	return call[Sandbox](ctx, c, inSandbox(http.MethodPut, sandboxID, "proxy"), proxy)
 }
 
-// ListEgress returns what a sandbox tried to reach, and the verdicts, also for a while after it has ended.
+// ListEgress returns what a sandbox tried to reach, with the gateway's verdicts.
+// The log stays available for a while after the sandbox has ended.
 func (c *Client) ListEgress(ctx context.Context, sandboxID string) ([]Egress, error) {
 	return call[[]Egress](ctx, c, inSandbox(http.MethodGet, sandboxID, "egress"), nil)
 }
@@ -45,7 +47,7 @@ func (c *Client) GetSecret(ctx context.Context, name string) (Secret, error) {
 	return call[Secret](ctx, c, v1(http.MethodGet, "secrets", name), nil)
 }
 
-// DeleteSecret returns when no sandbox can use the secret.
+// DeleteSecret deletes a secret, and returns when no sandbox can use it any more.
 func (c *Client) DeleteSecret(ctx context.Context, name string) error {
 	return c.send(ctx, v1(http.MethodDelete, "secrets", name))
 }

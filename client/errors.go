@@ -58,7 +58,7 @@ const (
 	CodeInternal             = "internal"
 )
 
-// The failures that most callers must tell apart, with [errors.Is]. No error matches two of them.
+// The failures that most callers must tell apart, with [errors.Is]. An error matches at most one of them.
 var (
 	// ErrUnreachable is a request that got no answer: the server is down, or is not at that URL, or the connection broke.
 	ErrUnreachable = errors.New("no answer from the server")
@@ -66,7 +66,7 @@ var (
 	ErrStreamCut = errors.New("the connection to the server was cut")
 	// ErrUnauthorized is an [*Error] for a key that is missing, wrong or revoked.
 	ErrUnauthorized = errors.New("the API key was refused")
-	// ErrSandboxGone is an [*Error] for a sandbox that has ended, or never was.
+	// ErrSandboxGone is an [*Error] for a sandbox that has ended, or never existed.
 	ErrSandboxGone = errors.New("the sandbox is gone")
 	// ErrBusy is an [*Error] from a server that has no room, or is starting or stopping. See [Error.RetryAfter].
 	ErrBusy = errors.New("the server is busy")
@@ -90,22 +90,24 @@ func (c *Client) unreachable(ctx context.Context, err error) error {
 type Error struct {
 	// Status is the HTTP status, or zero if the failure came in the middle of a stream.
 	Status int
-	// Code is a stable name for the kind of failure. It is empty if the answer was not Cubby's, but a proxy's.
+	// Code is a stable name for the kind of failure. It is empty if the response came from a proxy, not from Cubby.
 	Code string
 	// Message gives the cause, and what to do.
 	Message string
 	// RetryAfter is how long the server asked the caller to wait, if it did.
 	RetryAfter time.Duration
-	// Cause, with [CodeLoginRequired], is a stable name for why. See [Profile.Cause].
+	// Cause, with [CodeLoginRequired], is a stable name for the reason. See [Profile.Cause].
 	Cause string
-	// Screenshot, with [CodeLoginRequired], is the route of a picture of the failure, if there is one. See [Client.ProfileScreenshot].
+	// Screenshot, with [CodeLoginRequired], is the route of a screenshot of the failure, if there is one.
+	// See [Client.ProfileScreenshot].
 	Screenshot string
 	// FieldValue, with [CodeFieldMismatch], is what the field shows, unless it is a password field.
 	FieldValue string
 
-	// replayed marks the stored answer to an earlier try, which no further try can change.
+	// replayed marks the stored response to an earlier attempt, which no retry can change.
 	replayed bool
-	// inSandbox is set if the route named a sandbox. All else that such a route can miss has a code of its own.
+	// inSandbox is set if the route named a sandbox. On such a route CodeNotFound always means the sandbox, because
+	// every other missing resource has its own code.
 	inSandbox bool
 }
 
@@ -153,9 +155,11 @@ func (c *Client) responseError(resp *http.Response) *Error {
 }
 
 func (c *Client) bodyError(body ErrorBody) *Error {
-	// Something in between may echo the request. Masking a very short key would only garble ordinary words.
+	// A proxy may echo the request, and so the key. Masking a very short key would only garble ordinary words.
 	if len(c.key) >= 8 {
 		body.Message = strings.ReplaceAll(body.Message, c.key, "[API key]")
 	}
-	return &Error{Code: body.Code, Message: body.Message, Cause: body.Cause, Screenshot: body.Screenshot, FieldValue: body.FieldValue}
+	return &Error{
+		Code: body.Code, Message: body.Message, Cause: body.Cause, Screenshot: body.Screenshot, FieldValue: body.FieldValue,
+	}
 }

@@ -22,6 +22,7 @@ func (c *Client) OpenFile(ctx context.Context, sandboxID, path string) (io.ReadC
 	return &download{body, ctx}, nil
 }
 
+// download is a response body that reports a broken connection as ErrStreamCut.
 type download struct {
 	io.ReadCloser
 	ctx context.Context
@@ -39,10 +40,12 @@ func (d *download) Read(p []byte) (int, error) {
 	return n, fmt.Errorf("%w: %s", ErrStreamCut, err.Error())
 }
 
-// WriteFile streams content into a file, making its parents. The file is replaced
-// whole or not at all. A zero mode takes the server's default. After a failure,
-// one last Read of content may still be under way.
-func (c *Client) WriteFile(ctx context.Context, sandboxID, path string, content io.Reader, mode fs.FileMode) (WrittenFile, error) {
+// WriteFile streams content into a file, creating its parent folders. The file is replaced
+// atomically. A zero mode takes the server's default. After a failure, one last Read of
+// content may still be under way.
+func (c *Client) WriteFile(
+	ctx context.Context, sandboxID, path string, content io.Reader, mode fs.FileMode,
+) (WrittenFile, error) {
 	r := inSandbox(http.MethodPut, sandboxID, "fs").with("path", path)
 	if mode != 0 {
 		r = r.with("mode", fmt.Sprintf("%04o", mode.Perm()))
@@ -51,15 +54,19 @@ func (c *Client) WriteFile(ctx context.Context, sandboxID, path string, content 
 	sent.Store(-1)
 	written, err := upload[WrittenFile](ctx, c, r, "application/octet-stream", func(w io.Writer) error {
 		n, err := io.Copy(w, content)
-		if err == nil {
-			sent.Store(n)
+		if err != nil {
+			return err
 		}
-		return err
+		sent.Store(n)
+		return nil
 	})
-	if err == nil && written.Bytes != sent.Load() {
+	if err != nil {
+		return WrittenFile{}, err
+	}
+	if written.Bytes != sent.Load() {
 		return WrittenFile{}, fmt.Errorf("the server stored %d bytes of %s, which is not what was sent", written.Bytes, path)
 	}
-	return written, err
+	return written, nil
 }
 
 // StatFile describes a file or folder.
@@ -72,7 +79,7 @@ func (c *Client) ListDir(ctx context.Context, sandboxID, path string) (Directory
 	return call[Directory](ctx, c, inSandbox(http.MethodGet, sandboxID, "fs", "dir").with("path", path), nil)
 }
 
-// MakeDir makes a folder.
+// MakeDir creates a folder.
 func (c *Client) MakeDir(ctx context.Context, sandboxID, path string) error {
 	return c.send(ctx, inSandbox(http.MethodPost, sandboxID, "fs", "dir").with("path", path))
 }

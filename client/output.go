@@ -21,32 +21,38 @@ type OutputOptions struct {
 
 // OutputPosition is how far a command's output has been read.
 type OutputPosition struct {
-	// Offset continues after the last chunk written, even if the read failed.
+	// Offset is the position after the last chunk written. It is valid even if the read failed.
 	Offset int64
 	// Exit is nil until all the output of a finished command has been read.
 	Exit *Exit
 }
 
 // ReadOutput writes a command's output so far, without waiting for more.
-func (c *Client) ReadOutput(ctx context.Context, sandboxID, commandID string, opts OutputOptions) (OutputPosition, error) {
+func (c *Client) ReadOutput(
+	ctx context.Context, sandboxID, commandID string, opts OutputOptions,
+) (OutputPosition, error) {
 	stream := c.outputOf(sandboxID, commandID, opts)
 	body, err := c.open(ctx, stream.route(), nil)
-	if err == nil {
-		err = stream.read(ctx, body)
+	if err != nil {
+		return stream.position, err
 	}
+	err = stream.read(ctx, body)
 	return stream.position, err
 }
 
-// FollowOutput writes a command's output until it exits, carrying on after a
+// FollowOutput writes a command's output until it exits, and resumes after a
 // dropped connection (see [WithResumeWindow]). If the error is nil, Exit is set.
 // Cancelling ctx leaves the command running.
-func (c *Client) FollowOutput(ctx context.Context, sandboxID, commandID string, opts OutputOptions) (OutputPosition, error) {
+func (c *Client) FollowOutput(
+	ctx context.Context, sandboxID, commandID string, opts OutputOptions,
+) (OutputPosition, error) {
 	stream := c.outputOf(sandboxID, commandID, opts)
 	body, err := c.open(ctx, stream.route().with("follow", "1"), nil)
 	if err != nil {
 		return stream.position, err
 	}
-	if err = stream.read(ctx, body); wasCut(err) {
+	err = stream.read(ctx, body)
+	if wasCut(err) {
 		err = stream.resume(ctx, err)
 	}
 	_, err = stream.outcome(err)
@@ -75,7 +81,10 @@ func (s *outputStream) read(ctx context.Context, body io.ReadCloser) error {
 		switch event.name {
 		case "start":
 			var start StreamStart
-			if err = event.decode(&start); err == nil && s.commandID == "" {
+			if err := event.decode(&start); err != nil {
+				return false, err
+			}
+			if s.commandID == "" {
 				s.commandID = start.ID
 			}
 		case "stdout":
@@ -84,9 +93,10 @@ func (s *outputStream) read(ctx context.Context, body io.ReadCloser) error {
 			err = s.writeChunk(s.stderr, event)
 		case "exit":
 			var exit Exit
-			if err = event.decode(&exit); err == nil {
-				s.position.Exit = &exit
+			if err := event.decode(&exit); err != nil {
+				return true, err
 			}
+			s.position.Exit = &exit
 		}
 		return event.name == "exit" || event.name == "done", err
 	})
@@ -124,7 +134,8 @@ func (s *outputStream) outcome(err error) (Exit, error) {
 	return *s.position.Exit, nil
 }
 
-// resume reconnects after the failure cut, until the stream ends or a whole window passes with no progress.
+// resume reconnects until the stream ends. If a whole resume window passes with no progress, it returns cut, the error
+// that broke the stream.
 func (s *outputStream) resume(ctx context.Context, cut error) error {
 	const firstPause, longestPause, healthyAfter = 25 * time.Millisecond, time.Second, 5 * time.Second
 	deadline, pause := time.Now().Add(s.client.resumeWindow), firstPause
@@ -152,20 +163,25 @@ func (s *outputStream) reconnect(ctx context.Context, deadline time.Time) (laste
 	giveUp := time.AfterFunc(time.Until(deadline), cancel)
 	body, err := s.client.open(attempt, s.route().with("follow", "1"), nil)
 	giveUp.Stop()
+	// An attempt that was cancelled at the deadline counts as another cut.
+	classify := func(err error) error {
+		if err != nil && attempt.Err() != nil && ctx.Err() == nil {
+			return ErrStreamCut
+		}
+		return err
+	}
+	if err != nil {
+		return 0, classify(err)
+	}
 	opened := time.Now()
-	if err == nil {
-		err = s.read(attempt, body)
-	}
-	if err != nil && attempt.Err() != nil && ctx.Err() == nil {
-		err = ErrStreamCut
-	}
-	return time.Since(opened), err
+	err = s.read(attempt, body)
+	return time.Since(opened), classify(err)
 }
 
-// wasCut reports whether a stream broke off, or was ended by a server that is stopping, with its command still running.
+// wasCut reports whether a stream broke off, or a stopping server ended it, while its command was still running.
 func wasCut(err error) bool { return errors.Is(err, ErrStreamCut) || ErrorCode(err) == CodeNotReady }
 
-// isTransient reports whether err is what a restarting server, or the proxy before it, would cause.
+// isTransient reports whether a restarting server, or a proxy in front of it, would cause err.
 func isTransient(err error) bool {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal.Is(ErrBusy) || (refusal.Status >= http.StatusInternalServerError && refusal.Code == "")

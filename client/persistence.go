@@ -15,22 +15,23 @@ func (c *Client) Resume(ctx context.Context, sandboxID string) error {
 	return c.send(ctx, inSandbox(http.MethodPost, sandboxID, "resume"))
 }
 
-// Hibernate saves a sandbox and ends its machine. Any use wakes it.
+// Hibernate saves a sandbox and stops its machine. Any use wakes it.
 func (c *Client) Hibernate(ctx context.Context, sandboxID string, req HibernateRequest) (Sandbox, error) {
 	return call[Sandbox](ctx, c, inSandbox(http.MethodPost, sandboxID, "hibernate"), req)
 }
 
-// Wake returns when a hibernated sandbox can run a command.
+// Wake wakes a hibernated sandbox, and returns when it can run a command.
 func (c *Client) Wake(ctx context.Context, sandboxID string) (Sandbox, error) {
 	return call[Sandbox](ctx, c, inSandbox(http.MethodPost, sandboxID, "wake"), nil)
 }
 
-// WakeOn wakes it on one of a fleet's hosts.
+// WakeOn is like [Client.Wake], but on the named host of a fleet.
 func (c *Client) WakeOn(ctx context.Context, sandboxID, host string) (Sandbox, error) {
 	return call[Sandbox](ctx, c, inSandbox(http.MethodPost, sandboxID, "wake").with("host", host), nil)
 }
 
-// WakeWithoutLogin wakes a profile's sandbox without checking its login, so that its files can be had even if that is dead.
+// WakeWithoutLogin wakes a profile's sandbox without checking its login, so that its files can be read even if it has
+// been logged out.
 func (c *Client) WakeWithoutLogin(ctx context.Context, sandboxID string) (Sandbox, error) {
 	return call[Sandbox](ctx, c, inSandbox(http.MethodPost, sandboxID, "wake").with("skip_login", "1"), nil)
 }
@@ -40,7 +41,7 @@ func (c *Client) Reset(ctx context.Context, sandboxID string, req ResetRequest) 
 	return call[Sandbox](ctx, c, inSandbox(http.MethodPost, sandboxID, "reset"), req)
 }
 
-// ListPersisted returns all that outlives a task.
+// ListPersisted returns everything of the tenant's that outlives a task.
 func (c *Client) ListPersisted(ctx context.Context) ([]Persisted, error) {
 	return call[[]Persisted](ctx, c, v1(http.MethodGet, "persisted"), nil)
 }

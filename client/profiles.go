@@ -9,12 +9,12 @@ func inProfile(method, name string, segments ...string) route {
 	return v1(method, append([]string{"profiles", name}, segments...)...)
 }
 
-// PutProfile makes a profile, or replaces its settings as ProfileRequest describes. It does not log in.
+// PutProfile creates a profile, or replaces its settings as [ProfileRequest] describes. It does not log in.
 func (c *Client) PutProfile(ctx context.Context, name string, req ProfileRequest) (Profile, error) {
 	return call[Profile](ctx, c, inProfile(http.MethodPut, name), req)
 }
 
-// UpdateProfile changes the settings that a patch has, and keeps the others, the password and the policy among them.
+// UpdateProfile changes the settings in a patch, and keeps all others, including the password and the network policy.
 func (c *Client) UpdateProfile(ctx context.Context, name string, patch ProfilePatch) (Profile, error) {
 	return call[Profile](ctx, c, inProfile(http.MethodPatch, name), patch)
 }
@@ -34,7 +34,7 @@ func (c *Client) GetProfile(ctx context.Context, name string) (Profile, error) {
 	return call[Profile](ctx, c, inProfile(http.MethodGet, name), nil)
 }
 
-// LoginProfile returns when a profile has logged in. After three failures
+// LoginProfile logs a profile in, and returns when that is done. After three failures
 // in a row it is refused until its credentials change, unless force is set.
 func (c *Client) LoginProfile(ctx context.Context, name string, force bool) (ProfileOutcome, error) {
 	r := inProfile(http.MethodPost, name, "login")
@@ -44,12 +44,12 @@ func (c *Client) LoginProfile(ctx context.Context, name string, force bool) (Pro
 	return call[ProfileOutcome](ctx, c, r, nil)
 }
 
-// CheckProfile checks a profile's login at the site, and renews it if it is dead.
+// CheckProfile checks a profile's login at the site, and logs in again if it has been logged out.
 func (c *Client) CheckProfile(ctx context.Context, name string) (ProfileOutcome, error) {
 	return call[ProfileOutcome](ctx, c, inProfile(http.MethodPost, name, "check"), nil)
 }
 
-// ResetProfile forgets every generation of a profile's login. Its next use logs in.
+// ResetProfile deletes every generation of a profile's login. Its next use logs in.
 func (c *Client) ResetProfile(ctx context.Context, name string) (ProfileOutcome, error) {
 	return call[ProfileOutcome](ctx, c, inProfile(http.MethodPost, name, "reset"), nil)
 }
@@ -60,7 +60,7 @@ func (c *Client) RollbackProfile(ctx context.Context, name string, req RollbackR
 }
 
 // RevokeProfile logs out, destroys the profile's forks and purges their snapshots.
-// A logout that fails is no error: look at [ProfileOutcome.LogoutError].
+// A failed logout is not an error: check [ProfileOutcome.LogoutError].
 func (c *Client) RevokeProfile(ctx context.Context, name string) (ProfileOutcome, error) {
 	return call[ProfileOutcome](ctx, c, inProfile(http.MethodPost, name, "revoke"), nil)
 }
@@ -76,13 +76,13 @@ func (c *Client) ProfileScreenshot(ctx context.Context, name string) ([]byte, er
 	return c.fetch(ctx, inProfile(http.MethodGet, name, "screenshot"))
 }
 
-// GiveCode hands a one-time code to the profile's login that waits for one.
-// If none waits, the error's code is [CodeConflict].
+// GiveCode passes a one-time code to the profile's login that is waiting for a code.
+// If no login is waiting, the error's code is [CodeConflict].
 func (c *Client) GiveCode(ctx context.Context, name, code string) (Profile, error) {
 	return call[Profile](ctx, c, inProfile(http.MethodPost, name, "code"), Code{Code: code})
 }
 
-// ForgetPasskeys deletes a profile's passkeys. The site keeps their public halves.
+// ForgetPasskeys deletes a profile's passkeys. The site keeps their public keys.
 func (c *Client) ForgetPasskeys(ctx context.Context, name string) (Profile, error) {
 	return call[Profile](ctx, c, inProfile(http.MethodDelete, name, "passkeys"), nil)
 }

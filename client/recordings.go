@@ -11,27 +11,27 @@ func inRecording(method, id string, segments ...string) route {
 	return v1(method, append([]string{"recordings", id}, segments...)...)
 }
 
-// StartRecording records a sandbox from now on, or returns the recording that is being made of it.
+// StartRecording starts to record a sandbox, or returns the recording that is already in progress.
 func (c *Client) StartRecording(ctx context.Context, sandboxID string) (Recording, error) {
 	return call[Recording](ctx, c, inSandbox(http.MethodPost, sandboxID, "recordings"), nil)
 }
 
-// StopRecording ends one before its sandbox ends.
+// StopRecording ends a recording before its sandbox ends.
 func (c *Client) StopRecording(ctx context.Context, id string) (Recording, error) {
 	return call[Recording](ctx, c, inRecording(http.MethodPost, id, "stop"), nil)
 }
 
-// ListRecordings returns the tenant's, or one sandbox's, oldest first.
+// ListRecordings returns a sandbox's recordings, oldest first. With an empty id it returns all of the tenant's.
 func (c *Client) ListRecordings(ctx context.Context, sandboxID string) ([]Recording, error) {
 	return call[[]Recording](ctx, c, v1(http.MethodGet, "recordings").with("sandbox_id", sandboxID), nil)
 }
 
-// GetRecording describes one.
+// GetRecording returns a recording.
 func (c *Client) GetRecording(ctx context.Context, id string) (Recording, error) {
 	return call[Recording](ctx, c, inRecording(http.MethodGet, id), nil)
 }
 
-// Timeline returns a recording's moments so far, in order of time.
+// Timeline returns a recording's entries so far, in order of time.
 func (c *Client) Timeline(ctx context.Context, id string) ([]Moment, error) {
 	return call[[]Moment](ctx, c, inRecording(http.MethodGet, id, "timeline"), nil)
 }
@@ -50,7 +50,7 @@ func (c *Client) ExportRecording(ctx context.Context, id string) (io.ReadCloser,
 	return &download{body, ctx}, nil
 }
 
-// DeleteRecording ends one, and removes it.
+// DeleteRecording stops a recording if it is in progress, and deletes it.
 func (c *Client) DeleteRecording(ctx context.Context, id string) error {
 	return c.send(ctx, inRecording(http.MethodDelete, id))
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/coder/websocket"
 )
 
-// RevokeTokens ends the tokens in a sandbox's cdp_url and proxy URLs, and cuts the connections that use them. It returns the sandbox with a new one.
+// RevokeTokens revokes the tokens in a sandbox's cdp_url and proxy URLs, and closes the connections that use them.
+// It returns the sandbox with a new token.
 func (c *Client) RevokeTokens(ctx context.Context, sandboxID string) (Sandbox, error) {
 	return call[Sandbox](ctx, c, inSandbox(http.MethodPost, sandboxID, "revoke-tokens"), nil)
 }
@@ -20,7 +21,8 @@ func (c *Client) ListDownloads(ctx context.Context, sandboxID string) ([]Downloa
 	return call[[]Download](ctx, c, inBrowser(http.MethodGet, sandboxID, "downloads"), nil)
 }
 
-// OpenDownload waits for a download to end, and is then [Client.OpenFile]. It takes an id, or a name, which means the newest of that name.
+// OpenDownload waits for a download to finish, and then opens it like [Client.OpenFile].
+// It takes an id or a name. A name selects the newest download of that name.
 func (c *Client) OpenDownload(ctx context.Context, sandboxID, idOrName string) (io.ReadCloser, error) {
 	body, err := c.open(ctx, inBrowser(http.MethodGet, sandboxID, "downloads", idOrName), nil)
 	if err != nil {

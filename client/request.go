@@ -14,7 +14,7 @@ import (
 
 const maxResponse = 256 << 20
 
-// route is a request's method and place. Its segments are escaped when it is sent.
+// route is a request's method, path and query. The path's segments are escaped when it is sent.
 type route struct {
 	method   string
 	segments []string
@@ -122,7 +122,7 @@ func (c *Client) exchange(ctx context.Context, r route, in any, read func(io.Rea
 	return try(ctx, "")
 }
 
-// open makes a request whose answer the caller reads, and closes.
+// open makes a request, and returns the response's body, which the caller closes.
 func (c *Client) open(ctx context.Context, r route, in any) (body io.ReadCloser, err error) {
 	err = c.exchange(ctx, r, in, func(answer io.ReadCloser) error {
 		body = answer
@@ -131,7 +131,7 @@ func (c *Client) open(ctx context.Context, r route, in any) (body io.ReadCloser,
 	return body, err
 }
 
-// send makes a request whose answer carries nothing.
+// send makes a request whose response has no content.
 func (c *Client) send(ctx context.Context, r route) error {
 	body, err := c.open(ctx, r, nil)
 	if err != nil {
@@ -141,7 +141,7 @@ func (c *Client) send(ctx context.Context, r route) error {
 	return nil
 }
 
-// call makes a request whose answer is JSON.
+// call makes a request whose response is JSON.
 func call[T any](ctx context.Context, c *Client, r route, in any) (out T, err error) {
 	err = c.exchange(ctx, r, in, func(body io.ReadCloser) (err error) {
 		out, err = decode[T](&download{body, ctx})
@@ -150,7 +150,7 @@ func call[T any](ctx context.Context, c *Client, r route, in any) (out T, err er
 	return out, err
 }
 
-// fetch makes a request whose answer is wanted whole, as it is.
+// fetch makes a request, and returns the response's whole body as bytes.
 func (c *Client) fetch(ctx context.Context, r route) ([]byte, error) {
 	body, err := c.open(ctx, r, nil)
 	if err != nil {
@@ -176,7 +176,7 @@ func decode[T any](body io.ReadCloser) (T, error) {
 	return out, nil
 }
 
-// drain reads a finished answer's last few bytes, so that its connection can be reused.
+// drain reads a finished response's last few bytes, so that its connection can be reused.
 func drain(body io.ReadCloser) {
 	_, _ = io.CopyN(io.Discard, body, 4096) // failing only costs the connection
 	discard(body)

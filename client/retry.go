@@ -14,37 +14,35 @@ import (
 const (
 	firstRetryPause   = 25 * time.Millisecond
 	longestRetryPause = time.Second
-	// maxAttemptCost is the most that a try which reached the server takes from the
-	// retry window, so that a long command can outlast more than one break.
+	// maxAttemptCost is the most that an attempt which reached the server deducts from the
+	// retry window, so that a long command can survive more than one broken connection.
 	maxAttemptCost = 5 * time.Second
 	abandonLimit   = 5 * time.Second
 )
 
-// atMostOnce makes one call, in as many tries as it takes to hear its answer. All
-// have one key, by which the server runs it once. That also makes safe the replay
-// that net/http does by itself, of a keyed request on a stale connection.
-func (c *Client) atMostOnce(ctx context.Context, try func(ctx context.Context, key string) error) error {
+// attemptFunc sends a request once, with an idempotency key.
+type attemptFunc func(ctx context.Context, key string) error
+
+// atMostOnce makes one call, and retries it until a response arrives. Every attempt has the same idempotency key, so
+// the server runs the call once. The key also makes it safe that net/http resends a request on a stale connection.
+func (c *Client) atMostOnce(ctx context.Context, try attemptFunc) error {
 	key := rand.Text()
 	var connections atomic.Int32
-	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connections.Add(1) }})
-	err := try(traced, key)
-	if err == nil || connections.Load() == 0 {
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connections.Add(1) },
+	})
+	attempt := func() (connected bool, err error) {
+		before := connections.Load()
+		err = try(traced, key)
+		return connections.Load() != before, err
+	}
+	connected, err := attempt()
+	if err == nil || !connected {
 		return err
 	}
 	if isUnanswered(err) {
-		for left, pause := c.retryWindow, firstRetryPause; pause < left && isWorthRepeating(err); pause = min(2*pause, longestRetryPause) {
-			if err = sleep(ctx, pause); err != nil {
-				break
-			}
-			began, before := time.Now(), connections.Load()
-			err = try(traced, key)
-			spent := time.Since(began)
-			if connections.Load() != before {
-				spent = min(spent, maxAttemptCost)
-			}
-			left -= pause + spent
-		}
-		if isWorthRepeating(err) {
+		err = c.retry(ctx, attempt, err)
+		if isRetryable(err) {
 			c.abandon(ctx, key)
 			return fmt.Errorf("the call may have taken effect, but its answer was lost: %w", err)
 		}
@@ -55,7 +53,27 @@ func (c *Client) atMostOnce(ctx context.Context, try func(ctx context.Context, k
 	return err
 }
 
-// isUnanswered reports whether the connection broke, on this side of a proxy or on the other.
+// retry repeats an attempt that failed with err, until its outcome is known or the retry window is used up.
+func (c *Client) retry(ctx context.Context, attempt func() (connected bool, err error), err error) error {
+	left, pause := c.retryWindow, firstRetryPause
+	for pause < left && isRetryable(err) {
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+		began := time.Now()
+		var connected bool
+		connected, err = attempt()
+		spent := time.Since(began)
+		if connected {
+			spent = min(spent, maxAttemptCost)
+		}
+		left -= pause + spent
+		pause = min(2*pause, longestRetryPause)
+	}
+	return err
+}
+
+// isUnanswered reports whether the connection broke, either between the client and a proxy or behind the proxy.
 func isUnanswered(err error) bool {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal.Code == "" && (refusal.Status == http.StatusBadGateway || refusal.Status == http.StatusGatewayTimeout)
@@ -63,13 +81,13 @@ func isUnanswered(err error) bool {
 	return errors.Is(err, ErrUnreachable) || errors.Is(err, ErrStreamCut)
 }
 
-// isWorthRepeating reports whether err leaves it open what became of an earlier try.
-func isWorthRepeating(err error) bool {
+// isRetryable reports whether the outcome of an earlier attempt is still unknown after err.
+func isRetryable(err error) bool {
 	refusal, ok := errors.AsType[*Error](err)
 	return isTransient(err) && (!ok || !refusal.replayed)
 }
 
-// abandon has the server stop a call now, rather than await a retry, and destroy any sandbox that it made.
+// abandon asks the server to stop a call without waiting for a retry, and to destroy any sandbox that the call created.
 func (c *Client) abandon(ctx context.Context, key string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonLimit)
 	defer cancel()

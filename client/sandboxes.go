@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// CreateSandbox returns when the sandbox can run a command. If its template is
-// not ready that takes minutes; [Client.PrepareTemplate] lets you watch.
+// CreateSandbox creates a sandbox, and returns when it can run a command. If its template
+// is not ready, that takes minutes; [Client.PrepareTemplate] lets you follow the progress.
 // Cancelling ctx leaves no sandbox.
 func (c *Client) CreateSandbox(ctx context.Context, req CreateRequest) (Sandbox, error) {
 	deadline := time.Now().Add(c.createRetry)
@@ -20,7 +20,7 @@ func (c *Client) CreateSandbox(ctx context.Context, req CreateRequest) (Sandbox,
 		if !ok || refusal.Status != http.StatusTooManyRequests || refusal.replayed {
 			return sandbox, err
 		}
-		// The random part keeps callers that were refused together from returning together.
+		// The jitter stops callers that were refused together from retrying together.
 		pause := refusal.RetryAfter + 100*time.Millisecond + rand.N(200*time.Millisecond)
 		if pause > time.Until(deadline) {
 			return Sandbox{}, err
@@ -36,12 +36,13 @@ func (c *Client) ListSandboxes(ctx context.Context) ([]Sandbox, error) {
 	return call[[]Sandbox](ctx, c, v1(http.MethodGet, "sandboxes"), nil)
 }
 
-// ListSandboxesAfter returns a page of them. The first comes after the empty id.
+// ListSandboxesAfter returns a page of the tenant's sandboxes. An empty id selects the first page.
 func (c *Client) ListSandboxesAfter(ctx context.Context, sandboxID string, limit int) ([]Sandbox, error) {
-	return call[[]Sandbox](ctx, c, v1(http.MethodGet, "sandboxes").with("after", sandboxID).with("limit", strconv.Itoa(limit)), nil)
+	r := v1(http.MethodGet, "sandboxes").with("after", sandboxID).with("limit", strconv.Itoa(limit))
+	return call[[]Sandbox](ctx, c, r, nil)
 }
 
-// GetSandbox returns a sandbox. It does not count as use.
+// GetSandbox returns a sandbox. It does not reset the sandbox's idle timer.
 func (c *Client) GetSandbox(ctx context.Context, sandboxID string) (Sandbox, error) {
 	return call[Sandbox](ctx, c, inSandbox(http.MethodGet, sandboxID), nil)
 }
@@ -51,7 +52,7 @@ func (c *Client) DeleteSandbox(ctx context.Context, sandboxID string) error {
 	return c.send(ctx, inSandbox(http.MethodDelete, sandboxID))
 }
 
-// GetLifecycle returns what decides when a sandbox is destroyed.
+// GetLifecycle returns the settings that decide when a sandbox is saved, hibernated or destroyed.
 func (c *Client) GetLifecycle(ctx context.Context, sandboxID string) (Lifecycle, error) {
 	return call[Lifecycle](ctx, c, inSandbox(http.MethodGet, sandboxID, "lifecycle"), nil)
 }
@@ -61,7 +62,7 @@ func (c *Client) ChangeLifecycle(ctx context.Context, sandboxID string, change L
 	return call[Lifecycle](ctx, c, inSandbox(http.MethodPatch, sandboxID, "lifecycle"), change)
 }
 
-// ListEvents returns a sandbox's events, also for a while after it has ended.
+// ListEvents returns a sandbox's events. They stay available for a while after the sandbox has ended.
 func (c *Client) ListEvents(ctx context.Context, sandboxID string) ([]Event, error) {
 	return call[[]Event](ctx, c, inSandbox(http.MethodGet, sandboxID, "events"), nil)
 }

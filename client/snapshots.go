@@ -5,17 +5,18 @@ import (
 	"net/http"
 )
 
-// CreateSnapshot saves a sandbox, which runs on.
+// CreateSnapshot takes a snapshot of a sandbox, which keeps running.
 func (c *Client) CreateSnapshot(ctx context.Context, sandboxID string, req SnapshotRequest) (Snapshot, error) {
 	return call[Snapshot](ctx, c, inSandbox(http.MethodPost, sandboxID, "snapshots"), req)
 }
 
 // ListSnapshots returns snapshots and save points, oldest first.
 func (c *Client) ListSnapshots(ctx context.Context, filter SnapshotFilter) ([]Snapshot, error) {
-	return call[[]Snapshot](ctx, c, v1(http.MethodGet, "snapshots").with("sandbox_id", filter.SandboxID).with("before_host", filter.BeforeHost), nil)
+	r := v1(http.MethodGet, "snapshots").with("sandbox_id", filter.SandboxID).with("before_host", filter.BeforeHost)
+	return call[[]Snapshot](ctx, c, r, nil)
 }
 
-// GetSnapshot takes a snapshot's id or name, as the other calls do.
+// GetSnapshot returns a snapshot. Like the other snapshot calls, it takes an id or a name.
 func (c *Client) GetSnapshot(ctx context.Context, snapshot string) (Snapshot, error) {
 	return call[Snapshot](ctx, c, v1(http.MethodGet, "snapshots", snapshot), nil)
 }
@@ -30,7 +31,7 @@ func (c *Client) VerifySnapshot(ctx context.Context, snapshot string) error {
 	return c.send(ctx, v1(http.MethodPost, "snapshots", snapshot, "verify"))
 }
 
-// DeleteSnapshot does not harm the snapshot's forks.
+// DeleteSnapshot deletes a snapshot. The snapshot's forks are not affected.
 func (c *Client) DeleteSnapshot(ctx context.Context, snapshot string) error {
 	return c.send(ctx, v1(http.MethodDelete, "snapshots", snapshot))
 }
@@ -40,12 +41,12 @@ func (c *Client) Fork(ctx context.Context, sandboxID string, req ForkRequest) (F
 	return call[Fork](ctx, c, inSandbox(http.MethodPost, sandboxID, "fork"), req)
 }
 
-// ForkTree makes several copies of one instant. Look at its Errors: some may not have started.
+// ForkTree creates several forks from one snapshot of a sandbox. Check its Errors: some forks may not have started.
 func (c *Client) ForkTree(ctx context.Context, sandboxID string, req ForkTreeRequest) (ForkTree, error) {
 	return call[ForkTree](ctx, c, inSandbox(http.MethodPost, sandboxID, "fork-tree"), req)
 }
 
-// ForkSnapshot is [Client.ForkTree] for a snapshot.
+// ForkSnapshot is like [Client.ForkTree], but forks an existing snapshot.
 func (c *Client) ForkSnapshot(ctx context.Context, snapshot string, req ForkTreeRequest) (ForkTree, error) {
 	return call[ForkTree](ctx, c, v1(http.MethodPost, "snapshots", snapshot, "fork-tree"), req)
 }

@@ -13,7 +13,7 @@ func (c *Client) dialSocket(ctx context.Context, r route) (*websocket.Conn, erro
 	if err != nil {
 		return nil, err
 	}
-	// A transport repeats a GET that fails on a reused connection, and this one may start a program.
+	// Use a new connection: a transport resends a GET that fails on a reused one, and this GET may start a program.
 	fresh := *c.http
 	if pooled, ok := fresh.Transport.(*http.Transport); ok {
 		fresh.Transport = pooled.Clone()

@@ -39,7 +39,7 @@ func newSSEReader(r io.Reader, limit int) *sseReader {
 	return &sseReader{lines, limit}
 }
 
-// wholeLines is bufio.ScanLines, less a last line that was cut short.
+// wholeLines is like bufio.ScanLines, but drops a last line that was cut short.
 func wholeLines(data []byte, _ bool) (advance int, line []byte, err error) {
 	return bufio.ScanLines(data, false)
 }
@@ -77,7 +77,9 @@ func (r *sseReader) next() (sseEvent, error) {
 
 // readEvents hands events to handle until it has seen the last, and closes body.
 // Handlers ignore names that they do not know, which leaves the server free to add some.
-func (c *Client) readEvents(ctx context.Context, body io.ReadCloser, handle func(sseEvent) (last bool, err error)) error {
+func (c *Client) readEvents(
+	ctx context.Context, body io.ReadCloser, handle func(sseEvent) (last bool, err error),
+) error {
 	defer discard(body)
 	events := newSSEReader(body, maxEventBytes)
 	for {
@@ -102,7 +104,9 @@ func (c *Client) readEvents(ctx context.Context, body io.ReadCloser, handle func
 }
 
 // readItems hands each event called name to handle, and returns the closing "done" event.
-func readItems[T any](ctx context.Context, c *Client, r route, name string, handle func(T) error) (done sseEvent, err error) {
+func readItems[T any](
+	ctx context.Context, c *Client, r route, name string, handle func(T) error,
+) (done sseEvent, err error) {
 	body, err := c.open(ctx, r, nil)
 	if err != nil {
 		return done, err

@@ -40,7 +40,7 @@ type BuildRequest struct {
 	Image io.Reader
 }
 
-// BuildTemplate streams the request up and returns once the build is queued.
+// BuildTemplate uploads the request, and returns once the build is queued.
 // [Client.FollowBuild] waits for it.
 func (c *Client) BuildTemplate(ctx context.Context, req BuildRequest) (Build, error) {
 	layout := multipart.NewWriter(nil)
@@ -77,9 +77,10 @@ func writeArchive(form *multipart.Writer, name string, archive io.Reader) error 
 		return nil
 	}
 	part, err := form.CreateFormFile(name, name+".tar")
-	if err == nil {
-		_, err = io.Copy(part, archive)
+	if err != nil {
+		return err
 	}
+	_, err = io.Copy(part, archive)
 	return err
 }
 
@@ -98,7 +99,7 @@ func (c *Client) ReadBuildLog(ctx context.Context, buildID string, handle func(B
 	return c.buildLog(ctx, buildID, "", handle)
 }
 
-// FollowBuild is [Client.ReadBuildLog] until the build ends. A build that failed
+// FollowBuild is like [Client.ReadBuildLog], but continues until the build ends. A build that failed
 // is returned along with an [*Error] whose code is [CodeBuildFailed].
 func (c *Client) FollowBuild(ctx context.Context, buildID string, handle func(BuildLine) error) (Build, error) {
 	build, err := c.buildLog(ctx, buildID, "1", handle)
@@ -119,10 +120,11 @@ func (c *Client) buildLog(ctx context.Context, buildID, follow string, handle fu
 		handle = func(BuildLine) error { return nil }
 	}
 	r := v1(http.MethodGet, "templates", "builds", buildID, "logs").with("follow", follow)
-	var build Build
 	done, err := readItems(ctx, c, r, "log", handle)
-	if err == nil {
-		err = done.decode(&build)
+	if err != nil {
+		return Build{}, err
 	}
+	var build Build
+	err = done.decode(&build)
 	return build, err
 }

@@ -50,7 +50,7 @@ func (c *Client) OpenTerminal(ctx context.Context, sandboxID string, opts Termin
 	return &Terminal{ctx: ctx, client: c, conn: conn}, nil
 }
 
-// Read returns io.EOF only once the program has exited; then [Terminal.Exit] says how.
+// Read reads the terminal's output. It returns io.EOF only once the program has exited; see [Terminal.Exit].
 func (t *Terminal) Read(p []byte) (int, error) {
 	for len(t.unread) == 0 {
 		if t.err != nil {
@@ -88,7 +88,7 @@ func (t *Terminal) receive() (screen []byte, err error) {
 	return nil, nil
 }
 
-// Write types p.
+// Write sends p to the program as typed keys.
 func (t *Terminal) Write(p []byte) (n int, err error) {
 	for keys := range slices.Chunk(p, maxTerminalMessage) {
 		if err := t.conn.Write(t.ctx, websocket.MessageBinary, keys); err != nil {
@@ -111,7 +111,7 @@ func (t *Terminal) Resize(size TerminalSize) error {
 // Exit returns how the program ended, or nil until Read has returned io.EOF.
 func (t *Terminal) Exit() *Exit { return t.exit.Load() }
 
-// Close hangs up.
+// Close closes the connection, which hangs up the terminal.
 func (t *Terminal) Close() error {
 	_ = t.conn.CloseNow() // fails only if the connection is closed already
 	return nil

@@ -7,8 +7,10 @@ import (
 )
 
 // upload streams what write produces as a request's body, and decodes the answer.
-// If write fails, the request is aborted, so the server never takes a part for the whole.
-func upload[T any](ctx context.Context, c *Client, r route, contentType string, write func(io.Writer) error) (T, error) {
+// If write fails, the request is aborted, so the server never mistakes a partial body for a complete one.
+func upload[T any](
+	ctx context.Context, c *Client, r route, contentType string, write func(io.Writer) error,
+) (T, error) {
 	reader, writer := io.Pipe()
 	defer discard(reader)
 	req, err := c.newRequest(ctx, r, reader)
@@ -17,10 +19,10 @@ func upload[T any](ctx context.Context, c *Client, r route, contentType string, 
 	}
 	req.ContentLength = -1
 	req.Header.Set("Content-Type", contentType)
-	// Lets a refusal arrive as itself, rather than as a broken pipe.
+	// With this header, a refusal arrives as an error response and not as a broken pipe.
 	req.Header.Set("Expect", "100-continue")
 
-	// The transport waits for its read of the body, which a silent source would never end.
+	// The transport waits for its read of the body to return, which a stalled source would prevent.
 	defer context.AfterFunc(ctx, func() { discard(reader) })()
 	sourceFailed := make(chan error, 1)
 	go func() {
@@ -44,7 +46,7 @@ func upload[T any](ctx context.Context, c *Client, r route, contentType string, 
 	}
 }
 
-// watchedWriter tells a copy that failed at its destination from one that failed at its source.
+// watchedWriter records whether a write has failed, to tell a failed destination from a failed source.
 type watchedWriter struct {
 	io.Writer
 	failed bool

@@ -6,7 +6,7 @@ import (
 	"net/http"
 )
 
-// CreateVolume makes an empty, formatted volume.
+// CreateVolume creates an empty, formatted volume.
 func (c *Client) CreateVolume(ctx context.Context, req VolumeRequest) (Volume, error) {
 	return call[Volume](ctx, c, v1(http.MethodPost, "volumes"), req)
 }
@@ -31,7 +31,7 @@ func (c *Client) CloneVolume(ctx context.Context, name string, req VolumeCloneRe
 	return call[Volume](ctx, c, v1(http.MethodPost, "volumes", name, "clone"), req)
 }
 
-// ResetVolume empties a volume that no sandbox holds.
+// ResetVolume empties a volume that is not attached to any sandbox.
 func (c *Client) ResetVolume(ctx context.Context, name string) (Volume, error) {
 	return call[Volume](ctx, c, v1(http.MethodPost, "volumes", name, "reset"), nil)
 }
@@ -46,7 +46,7 @@ func (c *Client) ExportVolume(ctx context.Context, name string) (io.ReadCloser, 
 	return &download{body, ctx}, nil
 }
 
-// DeleteVolume removes a volume that no sandbox holds.
+// DeleteVolume removes a volume that is not attached to any sandbox.
 func (c *Client) DeleteVolume(ctx context.Context, name string) error {
 	return c.send(ctx, v1(http.MethodDelete, "volumes", name))
 }

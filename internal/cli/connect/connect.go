@@ -1,4 +1,4 @@
-// Package connect finds the server that the CLI should talk to, and starts one if there is none.
+// Package connect finds the server that the CLI should use, and starts a local server if there is none.
 package connect
 
 import (
@@ -20,24 +20,24 @@ var ErrNoServer = errors.New("no server is running; start one with `cubby serve`
 
 // Options says where to look for a server.
 type Options struct {
-	// API is the URL of the server to use. If it is set, no other is tried.
+	// API is the URL of the server to use. If it is set, no other server is tried.
 	API string
 	// Key overrides the key that a local server saved.
 	Key string
-	// CAFile holds the roots of a server that is not local.
+	// CAFile holds the root certificates that verify a remote server.
 	CAFile string
 	// DataDir overrides local.DataDir.
 	DataDir string
 	// Settings are server flags, by name, that the server must be running with.
 	Settings map[string]string
-	// FallbackURL is tried, with Key, before starting a server. Empty is nowhere.
+	// FallbackURL, if set, is tried with Key before a server is started.
 	FallbackURL string
 	UserAgent   string
 	// Slow, if set, is called once if a server takes a while to start.
 	Slow func()
 }
 
-// Conn is a client, and a hold on the server if it is local.
+// Conn is a client of one server. While it is open, a local on-demand server keeps running.
 type Conn struct {
 	*client.Client
 	// OnDemand is set if the server exits when it has nothing to do.
@@ -47,10 +47,10 @@ type Conn struct {
 	release func()
 }
 
-// Open connects to a server, starting one if need be.
+// Open connects to a server, and starts a local server if none is running.
 func Open(ctx context.Context, opts Options) (*Conn, error) { return find(ctx, opts, true) }
 
-// Existing is Open without the starting.
+// Existing is like Open, but never starts a server.
 func Existing(ctx context.Context, opts Options) (*Conn, error) { return find(ctx, opts, false) }
 
 func find(ctx context.Context, opts Options, mayStart bool) (*Conn, error) {
@@ -59,7 +59,7 @@ func find(ctx context.Context, opts Options, mayStart bool) (*Conn, error) {
 		dataDir, err = filepath.Abs(opts.DataDir)
 	}
 	if opts.API != "" {
-		if err == nil && announces(dataDir, opts.API) {
+		if err == nil && isLocalServerAt(dataDir, opts.API) {
 			return openLocal(ctx, opts, dataDir, false)
 		}
 		return openRemote(opts, opts.API)
@@ -78,7 +78,7 @@ func find(ctx context.Context, opts Options, mayStart bool) (*Conn, error) {
 	return openLocal(ctx, opts, dataDir, mayStart)
 }
 
-func announces(dataDir, address string) bool {
+func isLocalServerAt(dataDir, address string) bool {
 	server, ok := local.Running(dataDir)
 	return ok && sameURL(server.URL, address)
 }
@@ -91,8 +91,8 @@ func openRemote(opts Options, address string) (*Conn, error) {
 		return nil, err
 	}
 	if name := opts.firstServerFlag(); name != "" {
-		return nil, fmt.Errorf("--%s would be ignored, since it sets up a local server and %s is in use; drop it, or unset CUBBY_API and --api",
-			name, c.URL())
+		return nil, fmt.Errorf("--%s would be ignored, since it sets up a local server and %s is in use; "+
+			"drop it, or unset CUBBY_API and --api", name, c.URL())
 	}
 	if opts.Key == "" {
 		return nil, fmt.Errorf("no API key for %s; set CUBBY_API_KEY", c.URL())
@@ -100,7 +100,8 @@ func openRemote(opts Options, address string) (*Conn, error) {
 	return &Conn{Client: c}, nil
 }
 
-// tryFallback returns nil also when there are server flags, which only a server of our own can honour.
+// tryFallback connects to FallbackURL. It returns nil if no server answers there, or if there are server flags, which
+// only a local server can honour.
 func tryFallback(ctx context.Context, opts Options) *Conn {
 	conn, err := openRemote(opts, opts.FallbackURL)
 	if err != nil {
@@ -114,7 +115,8 @@ func tryFallback(ctx context.Context, opts Options) *Conn {
 	return conn
 }
 
-// localClient is the only place that reads the saved key, so it goes only to the folder's own server.
+// localClient returns a client of a data folder's server. No other function reads the saved key, so that key is sent
+// only to this server.
 func localClient(opts Options, dataDir string, server local.Server) (*client.Client, error) {
 	if opts.API != "" && !sameURL(opts.API, server.URL) {
 		return nil, fmt.Errorf("the server at %s has stopped", opts.API)
@@ -122,9 +124,11 @@ func localClient(opts Options, dataDir string, server local.Server) (*client.Cli
 	key := opts.Key
 	if key == "" {
 		var err error
-		if key, err = local.LoadKey(dataDir); errors.Is(err, fs.ErrNotExist) {
+		key, err = local.LoadKey(dataDir)
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("no API key is saved for the server at %s; set CUBBY_API_KEY", server.URL)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -139,20 +143,21 @@ func localClient(opts Options, dataDir string, server local.Server) (*client.Cli
 	return client.New(server.URL, key, options...)
 }
 
-// Close lets go of the server. If that leaves it with nothing to do, Close waits a little for it to exit.
+// Close releases the server. If an on-demand server then has nothing to do, Close waits briefly for it to exit.
 func (c *Conn) Close() {
-	retiring := c.OnDemand && !c.hasWork()
+	exiting := c.OnDemand && !c.hasWork()
 	c.CloseIdleConnections()
 	if c.release != nil {
 		c.release()
 	}
 	deadline := time.Now().Add(3 * time.Second)
-	for retiring && local.Locked(c.dataDir) && !local.Held(c.dataDir) && time.Now().Before(deadline) {
+	for exiting && local.Locked(c.dataDir) && !local.Held(c.dataDir) && time.Now().Before(deadline) {
 		time.Sleep(pollInterval)
 	}
 }
 
-// hasWork errs towards true, which only skips a wait.
+// hasWork reports whether the server has an awake sandbox or an unfinished build. After an error it reports true,
+// which only makes Close skip its wait.
 func (c *Conn) hasWork() bool {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()

@@ -23,21 +23,27 @@ func openLocal(ctx context.Context, opts Options, dataDir string, mayStart bool)
 	if opts.Slow != nil {
 		defer time.AfterFunc(slowStart, opts.Slow).Stop()
 	}
-	// The hold comes first, or a server could retire between being found and being used.
-	release, err := hold(limited, dataDir)
-	if err == nil {
-		var conn *Conn
-		if conn, err = await(limited, opts, dataDir, mayStart); err == nil {
-			conn.release = release
-			return conn, nil
-		}
-		release()
-	}
-	if limited.Err() != nil && ctx.Err() == nil {
+	conn, err := holdAndConnect(limited, opts, dataDir, mayStart)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
 		return nil, fmt.Errorf("the server of %s did not answer within %v; see its log (%s, if the CLI started it)",
 			dataDir, startLimit, logPath(dataDir))
 	}
-	return nil, err
+	return conn, err
+}
+
+func holdAndConnect(ctx context.Context, opts Options, dataDir string, mayStart bool) (*Conn, error) {
+	// The hold comes first, or an on-demand server could exit between being found and being used.
+	release, err := hold(ctx, dataDir)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := waitForServer(ctx, opts, dataDir, mayStart)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	conn.release = release
+	return conn, nil
 }
 
 // hold is local.HoldServer, but gives up when ctx ends.
@@ -65,8 +71,8 @@ func hold(ctx context.Context, dataDir string) (release func(), err error) {
 	}
 }
 
-// await outlasts a server that is starting or stopping, and returns once one answers.
-func await(ctx context.Context, opts Options, dataDir string, mayStart bool) (*Conn, error) {
+// waitForServer polls until a server answers, waiting out a server that is starting or stopping.
+func waitForServer(ctx context.Context, opts Options, dataDir string, mayStart bool) (*Conn, error) {
 	for {
 		if server, ok := local.Running(dataDir); ok {
 			conn, err := attach(ctx, opts, dataDir, server)

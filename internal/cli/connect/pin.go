@@ -18,7 +18,8 @@ func pinCertificate(path string) (*tls.Config, error) {
 	}
 	var leaf *pem.Block
 	for leaf == nil || leaf.Type != "CERTIFICATE" {
-		if leaf, rest = pem.Decode(rest); leaf == nil {
+		leaf, rest = pem.Decode(rest)
+		if leaf == nil {
 			return nil, fmt.Errorf("%s holds no PEM certificate", path)
 		}
 	}

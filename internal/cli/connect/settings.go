@@ -34,8 +34,8 @@ func checkSettings(ctx context.Context, c *client.Client, wanted map[string]stri
 		if server.OnDemand {
 			remedy = "let its tasks finish and delete its sandboxes"
 		}
-		return fmt.Errorf("--%s %s would be ignored: the server at %s (process %d) is already running with %s; %s, or choose another --data-dir",
-			name, want, server.URL, server.PID, cmp.Or(have, "the default"), remedy)
+		return fmt.Errorf("--%s %s would be ignored: the server at %s (process %d) is already running with %s; "+
+			"%s, or choose another --data-dir", name, want, server.URL, server.PID, cmp.Or(have, "the default"), remedy)
 	}
 	return nil
 }
@@ -46,7 +46,7 @@ func asSet(list string) []string {
 	return slices.Compact(items)
 }
 
-// usesDriver accepts a server that chose the wanted driver by itself.
+// usesDriver reports whether the server runs the wanted driver, even if it chose that driver automatically.
 func usesDriver(ctx context.Context, c *client.Client, want, have string) bool {
 	if want == "auto" {
 		return have == ""

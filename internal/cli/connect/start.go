@@ -2,7 +2,6 @@ package connect
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -20,7 +19,7 @@ const maxLogBytes = 4 << 20
 
 func logPath(dataDir string) string { return filepath.Join(dataDir, "server.log") }
 
-// startIfElected starts a server and waits for its announcement, unless another CLI is doing so.
+// startIfElected starts a server and waits until it has published its address, unless another CLI is doing so.
 func startIfElected(ctx context.Context, dataDir string, settings map[string]string) error {
 	release, elected := local.TryStart(dataDir)
 	if !elected {
@@ -38,12 +37,13 @@ func startIfElected(ctx context.Context, dataDir string, settings map[string]str
 	for {
 		select {
 		case <-ctx.Done():
-			return ctx.Err() // with no one holding it, the server retires by itself
+			return ctx.Err() // the server exits by itself when no client holds it
 		case status := <-exited:
 			if local.Locked(dataDir) {
-				return nil // it lost the folder to a `cubby serve`
+				return nil // a `cubby serve` locked the data folder first
 			}
-			return fmt.Errorf("the server could not start: %s (log: %s)", exitReason(dataDir, logStart, status), logPath(dataDir))
+			reason := exitReason(dataDir, logStart, status)
+			return fmt.Errorf("the server could not start: %s (log: %s)", reason, logPath(dataDir))
 		case <-time.After(pollInterval):
 			if _, ok := local.Running(dataDir); ok {
 				return nil
@@ -55,7 +55,7 @@ func startIfElected(ctx context.Context, dataDir string, settings map[string]str
 func spawn(dataDir string, settings map[string]string) (exited <-chan error, logStart int64, err error) {
 	self, err := os.Executable()
 	if err != nil {
-		return nil, 0, err
+		return nil, 0, fmt.Errorf("find this program: %w", err)
 	}
 	log, err := os.OpenFile(logPath(dataDir), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -71,7 +71,7 @@ func spawn(dataDir string, settings map[string]string) (exited <-chan error, log
 		server.Env = append(server.Env, "CUBBY_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))+"="+value)
 	}
 	server.Stdout, server.Stderr = log, log
-	// In its own session, it is out of reach of a Ctrl-C meant for one of the CLIs that share it.
+	// In its own session, the server does not get a Ctrl-C that is meant for one of the CLIs that share it.
 	server.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := server.Start(); err != nil {
 		return nil, 0, err
@@ -81,7 +81,7 @@ func spawn(dataDir string, settings map[string]string) (exited <-chan error, log
 	return status, logStart, nil
 }
 
-// withoutCredentials drops what was meant for one command from the variables of a server that outlives it.
+// withoutCredentials removes one command's credentials from the environment of a server that outlives the command.
 func withoutCredentials(env []string) []string {
 	return slices.DeleteFunc(env, func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
@@ -91,11 +91,11 @@ func withoutCredentials(env []string) []string {
 
 // exitReason returns the line, among those logged since start, that best explains the server's exit.
 func exitReason(dataDir string, start int64, status error) string {
-	log, _ := os.ReadFile(logPath(dataDir)) // without it, the exit status has to do
+	log, _ := os.ReadFile(logPath(dataDir)) // without a log, the exit status is reported
 	text := strings.TrimSpace(string(log[min(start, int64(len(log))):]))
 	if text == "" {
 		if status == nil {
-			return "it exited without a word"
+			return "it exited with no message"
 		}
 		return status.Error()
 	}
@@ -112,9 +112,12 @@ func exitReason(dataDir string, start int64, status error) string {
 // place, because a running server has the file open. A failure only leaves the log long.
 func trimLog(dataDir string) {
 	path := logPath(dataDir)
-	if info, err := os.Stat(path); err == nil && info.Size() > maxLogBytes {
-		_ = errors.Join(copyTail(path, path+".1", info.Size()), os.Truncate(path, 0))
+	info, err := os.Stat(path)
+	if err != nil || info.Size() <= maxLogBytes {
+		return
 	}
+	_ = copyTail(path, path+".1", info.Size()) // truncate even so, as on a full disk
+	_ = os.Truncate(path, 0)
 }
 
 func copyTail(from, to string, size int64) error {
@@ -122,9 +125,9 @@ func copyTail(from, to string, size int64) error {
 	if err != nil {
 		return err
 	}
+	defer log.Close()
 	tail := make([]byte, maxLogBytes)
-	_, err = log.ReadAt(tail, size-maxLogBytes)
-	if err = errors.Join(err, log.Close()); err != nil {
+	if _, err := log.ReadAt(tail, size-maxLogBytes); err != nil {
 		return err
 	}
 	return os.WriteFile(to, tail, 0o600)

@@ -1,4 +1,4 @@
-// Package doctor finds out what a host can give, by trying it.
+// Package doctor checks what a host can do, by running sandboxes on it and reading its settings.
 package doctor
 
 import (
@@ -38,7 +38,7 @@ type Finding struct {
 	Answer   Answer `json:"answer"`
 	Detail   string `json:"detail"`
 	Remedy   string `json:"remedy,omitempty"`
-	// Blocking is set if no task can run until it is mended.
+	// Blocking is set if no task can run until the problem is fixed.
 	Blocking bool `json:"blocking"`
 }
 
@@ -49,10 +49,13 @@ func Blocked(findings []Finding) bool {
 
 // Unusable is the finding for a server that could not be reached, or could not run a sandbox.
 func Unusable(err error) Finding {
-	return Finding{Name: "sandbox", Question: "Does a sandbox run?", Answer: No, Detail: strings.ReplaceAll(err.Error(), "\n", ". "), Blocking: true}
+	return Finding{Name: "sandbox", Question: "Does a sandbox run?", Answer: No, Detail: oneLine(err), Blocking: true}
 }
 
-// Programs checks what a server on this machine needs, and has it probe KVM afresh.
+func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", ". ") }
+
+// Programs checks that the programs a local server needs are installed. It also clears the cached results of KVM
+// probes, so that the server probes again.
 func Programs(ctx context.Context) Finding {
 	finding := Finding{Name: "programs", Question: "Programs installed?", Answer: Yes}
 	_, agentErr := image.FindAgent()
@@ -63,43 +66,52 @@ func Programs(ctx context.Context) Finding {
 	}
 	found, driversErr := driverPrograms(ctx, cacheDir)
 	if err := errors.Join(driversErr, agentErr, mke2fsErr, cacheErr); err != nil {
-		finding.Answer, finding.Blocking, finding.Detail = No, true, strings.ReplaceAll(err.Error(), "\n", ". ")
+		finding.Answer, finding.Blocking, finding.Detail = No, true, oneLine(err)
 		return finding
 	}
 	finding.Detail = strings.Join(found, ", ") + ", mke2fs, mmdebstrap and cubby-agent"
 	if _, err := exec.LookPath("mmdebstrap"); err != nil {
 		// Images that are already built work without it.
-		finding.Answer, finding.Detail, finding.Remedy = No, "mmdebstrap is missing, so no image can be built", image.InstallBuildTools
+		finding.Answer, finding.Detail = No, "mmdebstrap is missing, so no image can be built"
+		finding.Remedy = image.InstallBuildTools
 	}
 	return finding
 }
 
-// driverPrograms names those that are usable. One is enough.
+// driverPrograms returns the name and version of each driver's program that is usable. It fails only if none is.
 func driverPrograms(ctx context.Context, cacheDir string) (found []string, err error) {
-	type versioned interface {
+	type program interface {
 		Version(context.Context) (string, error)
 	}
-	look := func(name string, program versioned, problem error) {
-		var version string
-		if problem == nil {
-			version, problem = program.Version(ctx)
-		}
-		if err = errors.Join(err, problem); problem == nil {
-			found = append(found, name+" "+version)
-		}
+	drivers := []struct {
+		name string
+		find func() (program, error)
+	}{
+		{"Firecracker and its jailer", func() (program, error) { return firecracker.Find("") }},
+		{"QEMU", func() (program, error) { return qemu.New(qemu.Options{}) }},
+		{"runsc", func() (program, error) { return gvisor.New(gvisor.Options{CacheDir: cacheDir}) }},
 	}
-	jailed, jailedErr := firecracker.Find("")
-	look("Firecracker and its jailer", jailed, jailedErr)
-	vm, vmErr := qemu.New(qemu.Options{})
-	look("QEMU", vm, vmErr)
-	runsc, runscErr := gvisor.New(gvisor.Options{CacheDir: cacheDir})
-	if look("runsc", runsc, runscErr); len(found) > 0 {
-		return found, nil
+	var problems []error
+	for _, driver := range drivers {
+		installed, err := driver.find()
+		if err != nil {
+			problems = append(problems, err)
+			continue
+		}
+		version, err := installed.Version(ctx)
+		if err != nil {
+			problems = append(problems, err)
+			continue
+		}
+		found = append(found, driver.name+" "+version)
 	}
-	return nil, err
+	if len(found) == 0 {
+		return nil, errors.Join(problems...)
+	}
+	return found, nil
 }
 
-// Examine answers the questions from two sandboxes of a template that is ready.
+// Examine runs two sandboxes of a template that is ready, and returns what they show about the host.
 func Examine(ctx context.Context, c *client.Client, template string) []Finding {
 	host, err := c.GetHost(ctx)
 	if err != nil {
@@ -109,7 +121,10 @@ func Examine(ctx context.Context, c *client.Client, template string) []Finding {
 	if err != nil {
 		return []Finding{Unusable(err)}
 	}
-	findings := []Finding{boundary(host), ownKernel(host, seen), workingKVM(host), onePerTask(host, seen), saveSchedule(seen), durableDisk(host.Storage)}
+	findings := []Finding{
+		boundary(host), ownKernel(host, seen), workingKVM(host), onePerTask(host, seen),
+		saveSchedule(seen), durableDisk(host.Storage),
+	}
 	return append(findings, production(host)...)
 }
 
@@ -133,9 +148,10 @@ func ownKernel(host client.Host, seen observation) Finding {
 		Detail: fmt.Sprintf("a guest runs Linux %s, and the host %s", seen.kernel, host.Kernel),
 	}
 	if !host.Capabilities.Linux {
-		finding.Detail = fmt.Sprintf("a guest runs gVisor's, which calls itself Linux %s, and the host %s", seen.kernel, host.Kernel)
+		finding.Detail = fmt.Sprintf("a guest runs gVisor's, which calls itself Linux %s, and the host %s",
+			seen.kernel, host.Kernel)
 	}
-	// The same release proves nothing either way; a kernel makes its boot id afresh.
+	// Equal releases prove nothing, but each kernel generates a boot id of its own.
 	if seen.bootIDs[0] == seen.bootIDs[1] {
 		finding.Answer, finding.Blocking, finding.Detail = No, true, "two sandboxes have the same boot id"
 	}
@@ -154,10 +170,12 @@ func workingKVM(host client.Host) Finding {
 func onePerTask(host client.Host, seen observation) Finding {
 	finding := Finding{
 		Name: "vm_per_task", Question: "One VM per task?", Answer: Yes,
-		Detail: fmt.Sprintf("two were restored, in %d and %d ms, and one saw neither the other's file nor its process", seen.bootMS[0], seen.bootMS[1]),
+		Detail: fmt.Sprintf("two were restored, in %d and %d ms, and one saw neither the other's file nor its process",
+			seen.bootMS[0], seen.bootMS[1]),
 	}
 	if host.Isolation == "gvisor" {
-		finding.Answer, finding.Detail, finding.Remedy = No, "one gVisor sandbox per task instead: "+finding.Detail, "a VM needs KVM, as above"
+		finding.Answer, finding.Detail = No, "one gVisor sandbox per task instead: "+finding.Detail
+		finding.Remedy = "a VM needs KVM, as above"
 	}
 	if seen.shared {
 		finding.Answer, finding.Blocking, finding.Detail = No, true, "one sandbox saw another's file or process"
@@ -168,11 +186,12 @@ func onePerTask(host client.Host, seen observation) Finding {
 func saveSchedule(seen observation) Finding {
 	finding := Finding{
 		Name: "save_schedule", Question: "A save schedule?", Answer: Yes,
-		Detail: fmt.Sprintf("a sandbox was hibernated, and woke in %d ms with its file and its process; autosave_seconds takes the same save point on a schedule", seen.wakeMS),
+		Detail: fmt.Sprintf("a sandbox was hibernated, and woke in %d ms with its file and its process; "+
+			"autosave_seconds takes the same save point on a schedule", seen.wakeMS),
 	}
 	if seen.notSaved != nil {
 		finding.Answer, finding.Detail = No, "a sandbox could not be hibernated and woken: "+seen.notSaved.Error()
-		finding.Remedy = "until that is mended, copy out what you need to keep; the server's log may say more"
+		finding.Remedy = "until that is fixed, copy out what you need to keep; the server's log may say more"
 	}
 	return finding
 }
@@ -184,7 +203,8 @@ func durableDisk(storage *client.Storage) Finding {
 		return finding
 	}
 	finding.Answer = Yes
-	finding.Detail = fmt.Sprintf("templates, snapshots and volumes are in %s, on %s, with %d MiB free", storage.DataDir, cmp.Or(storage.FileSystem, "a disk"), storage.FreeMB)
+	finding.Detail = fmt.Sprintf("templates, snapshots and volumes are in %s, on %s, with %d MiB free",
+		storage.DataDir, cmp.Or(storage.FileSystem, "a disk"), storage.FreeMB)
 	if !storage.Durable {
 		finding.Answer, finding.Detail = No, finding.Detail+": that is memory, a temporary folder or a container's own layer"
 		finding.Remedy = "put --data-dir on a lasting disk; in a container, on a volume"

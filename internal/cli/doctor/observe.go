@@ -17,6 +17,7 @@ const (
 	leaveMarks = "touch /workspace/mark; sleep 600 >/dev/null 2>&1 & "
 )
 
+// observation is what the two probe sandboxes have shown.
 type observation struct {
 	kernel   string
 	bootIDs  [2]string
@@ -36,7 +37,8 @@ func observe(ctx context.Context, c *client.Client, template string) (seen obser
 		}
 	}()
 	for i, cmd := range []string{leaveMarks + identify + findMarks, identify + findMarks} {
-		sandbox, err := c.CreateSandbox(ctx, client.CreateRequest{Template: template, TTLSeconds: 60, Network: &client.Network{Allow: []string{}}})
+		request := client.CreateRequest{Template: template, TTLSeconds: 60, Network: &client.Network{Allow: []string{}}}
+		sandbox, err := c.CreateSandbox(ctx, request)
 		if err != nil {
 			return seen, err
 		}
@@ -49,7 +51,8 @@ func observe(ctx context.Context, c *client.Client, template string) (seen obser
 		if len(words) != 3 || (words[2] != "marked" && (i == 0 || words[2] != "clean")) {
 			return seen, fmt.Errorf("a probe in the sandbox failed: %.200q", result.Stdout+result.Stderr)
 		}
-		seen.kernel, seen.bootIDs[i], seen.bootMS[i], seen.shared = words[0], words[1], sandbox.BootMS, words[2] == "marked"
+		seen.kernel, seen.bootIDs[i], seen.shared = words[0], words[1], words[2] == "marked"
+		seen.bootMS[i] = sandbox.BootMS
 	}
 	seen.wakeMS, seen.notSaved = sleepAndWake(ctx, c, created[0])
 	return seen, nil
@@ -63,9 +66,13 @@ func sleepAndWake(ctx context.Context, c *client.Client, id string) (int64, erro
 	if err != nil {
 		return 0, err
 	}
-	result, err := c.Exec(ctx, id, client.ExecRequest{Cmd: "test -e /workspace/mark && pgrep -x sleep", TimeoutSeconds: 60})
-	if err == nil && result.ExitCode != 0 {
-		err = errors.New("it woke without its file or its process")
+	probe := client.ExecRequest{Cmd: "test -e /workspace/mark && pgrep -x sleep", TimeoutSeconds: 60}
+	result, err := c.Exec(ctx, id, probe)
+	if err != nil {
+		return 0, err
 	}
-	return woken.BootMS, err
+	if result.ExitCode != 0 {
+		return 0, errors.New("it woke without its file or its process")
+	}
+	return woken.BootMS, nil
 }

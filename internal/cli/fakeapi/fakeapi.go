@@ -1,4 +1,4 @@
-// Package fakeapi is a stand-in server for the CLI's tests. It has one sandbox,
+// Package fakeapi is a fake server for the CLI's tests. It has one sandbox,
 // whose files are in a temporary folder, and it runs no commands.
 package fakeapi
 
@@ -25,7 +25,7 @@ const (
 	Sandbox   = "/v1/sandboxes/" + SandboxID
 )
 
-// Server answers with defaults, except where a test has said otherwise.
+// Server gives default answers, except on the routes that a test has overridden.
 type Server struct {
 	URL    string
 	Client *client.Client

@@ -7,19 +7,19 @@ import (
 	"strings"
 )
 
-// sampleLines is how many lines show what the delimiter is.
+// sampleLines is how many lines are examined to find the delimiter and the header.
 const sampleLines = 20
 
 var (
 	delimiters = []rune{'\t', ';', ',', '|'}
-	// excelHint is a first line by which a file names its delimiter.
+	// excelHint matches a first line such as "sep=;", with which a file tells Excel its delimiter.
 	excelHint = regexp.MustCompile(`^"?sep=([\t;,|])"?[\t;,|]*\n`)
-	// urlOrEmail may hold a delimiter, and still be one value.
+	// urlOrEmail matches a value that may contain a delimiter and still be a single value.
 	urlOrEmail = regexp.MustCompile(`^\w+://|^\S+@\S+\.\S+$`)
 	quoted     = regexp.MustCompile(`"[^"]*"`)
 )
 
-// findDelimiter returns the text less any hint, and the delimiter.
+// findDelimiter returns the text without Excel's hint, and the delimiter.
 func findDelimiter(text string, opts Options) (string, rune, error) {
 	given := opts.Delimiter
 	if hint := excelHint.FindStringSubmatch(text); hint != nil {
@@ -31,11 +31,14 @@ func findDelimiter(text string, opts Options) (string, rune, error) {
 	lines := sample(text)
 	if given != 0 {
 		return text, given, nil
-	} else if len(lines) == 0 {
+	}
+	if len(lines) == 0 {
 		return text, ',', nil
 	}
-	// A title may have any delimiter or none, so the lines under it are asked too.
-	even, inHeader, below := consistentDelimiters(lines), consistentDelimiters(lines[:1]), consistentDelimiters(lines[len(lines)/2:])
+	// A title may have any delimiter or none, so the later lines are examined separately.
+	even := consistentDelimiters(lines)
+	inHeader := consistentDelimiters(lines[:1])
+	below := consistentDelimiters(lines[len(lines)/2:])
 	switch {
 	case opts.Format == TSV && (len(inHeader) == 0 || inHeader[0] == '\t'):
 		return text, '\t', nil
@@ -51,7 +54,7 @@ func findDelimiter(text string, opts Options) (string, rune, error) {
 	return text, ',', nil
 }
 
-// sharedDelimiter returns one that several first lines have equally often, or zero.
+// sharedDelimiter returns a delimiter that each of the first lines has equally often, or zero.
 func sharedDelimiter(text string) rune {
 	if hint := excelHint.FindStringSubmatch(text); hint != nil {
 		return rune(hint[1][0])
@@ -82,7 +85,8 @@ func sample(text string) (lines []string) {
 		if strings.Trim(line, " \n"+string(delimiters)) == "" {
 			continue
 		}
-		if lines = append(lines, strings.TrimSuffix(line, "\n")); len(lines) == sampleLines {
+		lines = append(lines, strings.TrimSuffix(line, "\n"))
+		if len(lines) == sampleLines {
 			break
 		}
 	}

@@ -9,7 +9,8 @@ const holdsNUL = "this row holds a NUL character, which no variable or argument 
 
 var notInAName = regexp.MustCompile(`[^\pL\pM\pN]+`)
 
-// Variable returns the field's name as part of a variable's: "Order no." is ORDER_NO. It is empty for a name such as "#".
+// Variable returns the field's name in the form of an environment variable: "Order no." becomes ORDER_NO.
+// It is empty for a name such as "#".
 func (f Field) Variable() string {
 	return strings.TrimRight(notInAName.ReplaceAllString(strings.ToUpper(f.Name), "_"), "_")
 }

@@ -7,8 +7,8 @@ import (
 	"unicode"
 )
 
-// A CSV file does not say whether it has a header. A wrong guess loses a task or runs a header,
-// so a row is taken for the header only if something shows that it is one, and nothing that it is data.
+// A CSV file does not say whether it has a header. A wrong guess loses a task or runs the header as a task,
+// so a row counts as the header only if there is evidence for that, and no evidence that it is data.
 
 // rowKind is what a row seems to be.
 type rowKind int
@@ -25,9 +25,9 @@ const (
 func (k rowKind) isHeader() bool { return k > dataRow }
 
 var (
-	// notAName matches what no one calls a column: a URL, an e-mail address, a path, or digits with no letter.
+	// notAName matches text that is never a column's name: a URL, an e-mail address, a path, or digits with no letter.
 	notAName = regexp.MustCompile(`^\w+://|^www\.|^\S+@\S+\.\S+$|^/\S|^\PL*\d\PL*$`)
-	// otherValue matches the rest of what is plainly a value: an amount, a date, an id, or a host's or file's name.
+	// otherValue matches other text that is clearly a value: an amount, a date, an id, or a host's or file's name.
 	otherValue = regexp.MustCompile(`^\PL?\d|^\S*\d\S*$|^\pL+\.? \d+,? \d+|^[\w.-]+\.[a-z]{2,}(/\S*)?$|^(?i:true|false)$`)
 	// noValue is what people type for a value that they lack.
 	noValue = regexp.MustCompile(`(?i)^([-–—?.]*|n/?a|null|nil|nan|none|unknown|tbd|#n/a)$`)
@@ -35,7 +35,7 @@ var (
 	letters, digits = regexp.MustCompile(`\pL+`), regexp.MustCompile(`\d+`)
 	camelCaseJoint  = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
 
-	// columnWords are words of which people make the names of columns.
+	// columnWords are common words in the names of columns.
 	columnWords = strings.Fields(`
 		account action address amount answer article asin author body brand category city client code color colour
 		comment company contact content country currency customer date department description destination domain e email
@@ -113,7 +113,7 @@ func isColumnName(cell string) bool {
 
 func isValue(cell string) bool { return notAName.MatchString(cell) || otherValue.MatchString(cell) }
 
-// isLike reports whether a cell is an id, a date or the like of the same form as those under it.
+// isLike reports whether a cell is a value, such as an id or a date, of the same form as the cells below it.
 func isLike(cell string, column []string) bool {
 	if isValue(cell) && slices.ContainsFunc(column, func(other string) bool { return shapeOf(other) == shapeOf(cell) }) {
 		return true
@@ -127,7 +127,7 @@ func isLike(cell string, column []string) bool {
 // idLike matches text that has a digit, is hexadecimal, or is in capitals alone.
 var idLike = regexp.MustCompile(`\d|^[a-f-]+$|^[A-Z]+$`)
 
-// shapeOf makes "INV-0042" and "PO-7" the same.
+// shapeOf reduces a cell to its pattern of letters and digits, so that "INV-0042" and "PO-7" compare equal.
 func shapeOf(cell string) string {
 	return digits.ReplaceAllString(letters.ReplaceAllString(cell, "a"), "9")
 }

@@ -9,10 +9,10 @@ import (
 	"strings"
 )
 
-// arrayOfObjects matches what is meant as many rows, whatever its file is called.
+// arrayOfObjects matches an array that is meant as many rows, whatever the file's extension.
 var arrayOfObjects = regexp.MustCompile(`^\s*\[\s*\{`)
 
-// jsonReader knows the line of each value that it reads.
+// jsonReader is a JSON decoder that tracks the line of each value.
 type jsonReader struct {
 	*json.Decoder
 	text         string
@@ -33,10 +33,10 @@ func (l *list) addJSON(text string, unwrap bool) error {
 			return notJSON(line, err)
 		}
 		row, err := jsonRow(line, value)
-		if err == nil {
-			err = l.add(row)
-		}
 		if err != nil {
+			return err
+		}
+		if err := l.add(row); err != nil {
 			return err
 		}
 	}
@@ -49,7 +49,8 @@ func (l *list) addJSON(text string, unwrap bool) error {
 	}
 }
 
-// isLoneArray is also true of an array that is broken, so that the element at fault can be named.
+// isLoneArray reports whether the text is a single array. A malformed array counts, so that the error can name the
+// element at fault.
 func isLoneArray(text string) bool {
 	if !strings.HasPrefix(strings.TrimLeft(text, " \t\n"), "[") {
 		return false
@@ -80,14 +81,16 @@ func jsonRow(line int, value json.RawMessage) (Row, error) {
 		return row, nil
 	}
 	members := json.NewDecoder(bytes.NewReader(value))
-	_, err := members.Token()
-	for err == nil && members.More() {
-		var name json.Token
-		var member json.RawMessage
-		if name, err = members.Token(); err == nil {
-			err = members.Decode(&member)
-		}
+	if _, err := members.Token(); err != nil {
+		return row, notJSON(line, err)
+	}
+	for members.More() {
+		name, err := members.Token()
 		if err != nil {
+			return row, notJSON(line, err)
+		}
+		var member json.RawMessage
+		if err := members.Decode(&member); err != nil {
 			return row, notJSON(line, err)
 		}
 		field := Field{Name: name.(string)}
@@ -96,10 +99,10 @@ func jsonRow(line int, value json.RawMessage) (Row, error) {
 		}
 		row.Fields = append(row.Fields, field)
 	}
-	return row, err
+	return row, nil
 }
 
-// textOf returns a string's content, and any other valid value as typed, less its spacing.
+// textOf returns a string's content. It returns any other valid value as typed, without its spacing.
 func textOf(value json.RawMessage) string {
 	var content string
 	if value[0] == '"' && json.Unmarshal(value, &content) == nil {

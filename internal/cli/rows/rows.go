@@ -21,10 +21,10 @@ const (
 	MaxFields   = 200
 )
 
-// Format is the layout of an input. The zero value is one that is not known.
+// Format is the layout of an input. The zero value means unknown.
 type Format string
 
-// The formats. JSON is one array of rows, or else as JSONLines.
+// The formats. JSON is one array of rows; any other JSON input is read like JSONLines.
 const (
 	Lines     Format = "lines"
 	CSV       Format = "csv"
@@ -43,14 +43,14 @@ func FormatOf(name string) Format {
 // Options say how to read an input.
 type Options struct {
 	Format Format
-	// Delimiter separates a table's fields. If it is zero, the header shows which it is.
+	// Delimiter separates a table's fields. If it is zero, it is detected.
 	Delimiter rune
 	Encoding  encoding.Encoding
 	Header    Header
 	Totals    Totals
-	// UsedNames are the columns that the script's arguments name. A row that has one of them is a header.
+	// UsedNames are the columns that the script's arguments refer to. A row that contains such a name is a header.
 	UsedNames []string
-	// Warn is told of each line that is skipped as a title or a header, unless that is beyond doubt.
+	// Warn reports each guess, such as a line that is skipped as a title or a header.
 	Warn func(message string)
 }
 
@@ -59,9 +59,9 @@ func (o Options) HasTableOption() bool { return o.Delimiter != 0 || o.Header != 
 
 // Row is the input of one task.
 type Row struct {
-	// Line is where it starts, from 1.
+	// Line is the line on which the row starts, counted from 1.
 	Line int
-	// Text is all of it: a line, a JSON string's content, or JSON.
+	// Text is the whole row: a line, a JSON string's content, or JSON.
 	Text string
 	// Fields are a table's columns, or an object's members, in their order.
 	Fields []Field
@@ -139,7 +139,8 @@ func (l *list) addLines(text string) error {
 	return nil
 }
 
-// addUnknown will not choose between lines and a table, since a wrong guess would run the header or lose a row.
+// addUnknown adds an input of unknown format. It fails if the input could be either lines or a table, since a wrong
+// guess would run the header or lose a row.
 func (l *list) addUnknown(text string) error {
 	if start := strings.TrimSpace(text); strings.HasPrefix(start, "[") || strings.HasPrefix(start, "{") {
 		if err := l.addJSON(text, true); err != nil {
@@ -148,7 +149,8 @@ func (l *list) addUnknown(text string) error {
 		return nil
 	}
 	if delimiter := sharedDelimiter(text); delimiter != 0 {
-		return fmt.Errorf("its first lines each have a %q, so it may be a table; give --format csv if it is one, or --format lines", delimiter)
+		return fmt.Errorf("its first lines each have a %q, so it may be a table; "+
+			"give --format csv if it is one, or --format lines", delimiter)
 	}
 	if err := l.addLines(text); err != nil {
 		return err

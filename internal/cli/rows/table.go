@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Header says whether a table starts with the names of its columns. With the zero value, the table must show it.
+// Header says whether a table starts with the names of its columns. The zero value means that this is detected.
 type Header int
 
 // The choices.
@@ -125,7 +125,8 @@ func readRecords(text string, opts Options) ([]record, error) {
 			return records, nil
 		}
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			return nil, errorAt(bad.StartLine, `a quote is out of place, or never closed; put such a field in quotes, and double those inside it: "5"" disk"`)
+			return nil, errorAt(bad.StartLine,
+				`a quote is out of place, or never closed; put such a field in quotes, and double those inside it: "5"" disk"`)
 		}
 		if err != nil {
 			return nil, err
@@ -143,7 +144,7 @@ func readRecords(text string, opts Options) ([]record, error) {
 	}
 }
 
-// kindAt judges a record by the first of those under it.
+// kindAt classifies a record by comparing it with the first records below it.
 func kindAt(records []record, index int, used []string) rowKind {
 	below := records[index+1:]
 	return kindOf(records[index], below[:min(len(below), sampleLines)], used)
@@ -157,7 +158,7 @@ func withoutTitle(records []record, opts Options) []record {
 	}
 	kind := kindAt(records, first, opts.UsedNames)
 	// One column's name over values that hold the delimiter is not a title.
-	mayBeValues := isColumnName(records[0].cell(0)) && !all(records[first].filled(), isColumnName)
+	// A single column's name above values that contain the delimiter is not a title.
 	if kind < knownNames || kind == knownNames && mayBeValues {
 		return records
 	}
@@ -176,7 +177,7 @@ func checkHeader(records []record, opts Options) error {
 		if slices.Equal(records[i].filled(), first.filled()) {
 			break
 		}
-		// Further down, or under a header, a common word is more likely a value that happens to be one.
+		// Further down, or below a header, a common column word is more likely to be an ordinary value.
 		mayBeTitle := !kind.isHeader() || records[1].line > first.line+1
 		isSecond := i == 1 && (other == wordsOverValues || other == knownNames && mayBeTitle)
 		if isSecond || other >= knownNames && records[i].width() > first.width() {
@@ -207,7 +208,7 @@ func newHeader(r record) (header, error) {
 			named = append(named, Field{Name: r.cell(i)})
 		}
 	}
-	// As pandas and R write their row labels.
+	// pandas and R leave the column of row labels unnamed.
 	if head.names[0] == "" && len(named) == len(head.names)-1 {
 		head.names[0] = "_index"
 	}

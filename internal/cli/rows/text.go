@@ -39,7 +39,7 @@ func decodeText(data []byte, opts Options) (string, error) {
 			return "", errorAt(number, "this is not in the encoding that --encoding names; "+
 				"name another, or save the file as UTF-8")
 		case !utf8.ValidString(line):
-			return "", errorAt(number, "this is not UTF-8, although the file is marked as that; save it again")
+			return "", errorAt(number, "this is not UTF-8, unlike the start of the file; save the file as UTF-8")
 		}
 	}
 	if guessed {

@@ -23,7 +23,7 @@ var totalLabel = regexp.MustCompile(`(?i)^\PL*((grand|sub)[ -]?)?` +
 // rowCount is how database clients end a result.
 var rowCount = regexp.MustCompile(`(?i)^\(?\d+ (rows?|records?)\b`)
 
-// isTotal reports whether the row at index sums up those above it, or is a note under them.
+// isTotal reports whether the row at index is a total of the rows above it, or a note below them.
 func isTotal(records []record, index int) bool {
 	if index == 0 {
 		return false
@@ -44,7 +44,8 @@ func isTotal(records []record, index int) bool {
 func isFootnote(row record, above []record) bool {
 	text := row.cell(0)
 	isPhrase := strings.Contains(text, " ") && !isValue(text)
-	return row.width() == 1 && (rowCount.MatchString(text) || isPhrase && all(columnOf(above, 0), isValue) && len(above) > 1)
+	return row.width() == 1 &&
+		(rowCount.MatchString(text) || isPhrase && all(columnOf(above, 0), isValue) && len(above) > 1)
 }
 
 // hasID is true of a row such as "17,Total", whose first cell is not the label.

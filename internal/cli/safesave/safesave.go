@@ -1,4 +1,4 @@
-// Package safesave saves files that a stranger has named, such as a site's downloads, in a folder of the user's.
+// Package safesave saves files whose names are not trusted, such as a site's downloads, in a user's folder.
 package safesave
 
 import (
@@ -15,14 +15,15 @@ import (
 
 const (
 	maxNameBytes = 200
-	// maxNamesakes bounds the search for a name that is free.
-	maxNamesakes = 10_000
+	// maxNameAttempts limits the search for an unused name.
+	maxNameAttempts = 10_000
 )
 
-// ErrTooLarge is for a file that is over its limit.
+// ErrTooLarge is returned for a file that is over its size limit.
 var ErrTooLarge = errors.New("over the limit")
 
-// Save writes a file directly in dir, under a name like the one suggested that nothing has yet. If it fails it leaves none.
+// Save writes a file directly in dir, under an unused name that resembles the suggested name.
+// If it fails, it leaves no file.
 func Save(dir, suggested string, content io.Reader, limit int64) (path string, size int64, err error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return "", 0, err
@@ -38,7 +39,7 @@ func Save(dir, suggested string, content io.Reader, limit int64) (path string, s
 	return file.Name(), size, nil
 }
 
-// Copy is [io.Copy] for content that may be endless.
+// Copy is like [io.Copy], but fails with ErrTooLarge if there are more than limit bytes.
 func Copy(to io.Writer, content io.Reader, limit int64) (int64, error) {
 	size, err := io.Copy(to, io.LimitReader(content, limit+1))
 	if size > limit {
@@ -53,14 +54,14 @@ func createNew(dir, name string) (*os.File, error) {
 	for n := 2; ; n++ {
 		// O_EXCL also refuses to follow a link.
 		file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-		if !errors.Is(err, fs.ErrExist) || n > maxNamesakes {
+		if !errors.Is(err, fs.ErrExist) || n > maxNameAttempts {
 			return file, err
 		}
 		name = fmt.Sprintf("%s-%d%s", stem, n, extension)
 	}
 }
 
-// safeName returns a name that is no path, hidden file or flag, and that a shell takes as it is.
+// safeName returns a name that is not a path, a hidden file or a flag, and that needs no quoting in a shell.
 func safeName(suggested string) string {
 	name := strings.Map(func(r rune) rune {
 		if unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mc, unicode.Mn) || r == '.' || r == '-' {
@@ -69,7 +70,7 @@ func safeName(suggested string) string {
 		return '_'
 	}, suggested)
 	if len(name) > maxNameBytes {
-		// Its end has the extension.
+		// Keep the end, which has the extension.
 		name = strings.ToValidUTF8(name[len(name)-maxNameBytes:], "")
 	}
 	return cmp.Or(strings.TrimLeft(name, "._-"), "download")

@@ -27,12 +27,13 @@ type Script struct {
 	runner string
 }
 
-// Load reads a script, undoes what a Windows editor may have done to it, and decides how to run it.
+// Load reads a script, undoes a Windows editor's encoding and line ends, and decides how to run it.
 func Load(file string) (*Script, error) {
 	content, err := read(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the script %s does not exist", file)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("read the script: %w", err)
 	}
 	// A byte order mark would hide a shebang.
@@ -53,7 +54,8 @@ func Load(file string) (*Script, error) {
 	case extension == ".sh":
 		s.runner = `"$(command -v bash || echo sh)" `
 	default:
-		return nil, fmt.Errorf("cannot tell how to run %s; name it .py, .js, .mjs, .cjs or .sh, or start it with a #! line", file)
+		return nil, fmt.Errorf("cannot tell how to run %s; name it .py, .js, .mjs, .cjs or .sh, or start it with a #! line",
+			file)
 	}
 	return s, nil
 }
@@ -63,11 +65,15 @@ func read(file string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer source.Close()
 	content, err := io.ReadAll(io.LimitReader(source, maxBytes+1))
-	if err == nil && len(content) > maxBytes {
-		err = fmt.Errorf("%s is over %d MiB; pass data with --file", file, maxBytes>>20)
+	if err != nil {
+		return nil, err
 	}
-	return content, errors.Join(err, source.Close())
+	if len(content) > maxBytes {
+		return nil, fmt.Errorf("%s is over %d MiB; pass data with --file", file, maxBytes>>20)
+	}
+	return content, nil
 }
 
 // Command returns the shell string that runs the script once it is in the absolute folder dir, and executable.
@@ -75,7 +81,7 @@ func (s *Script) Command(dir string, args []string) string {
 	return "exec " + s.runner + Quote(append([]string{path.Join(dir, s.Name)}, args...))
 }
 
-// "=" is left out, or a first word could be taken for an assignment.
+// plainWord matches a word that needs no quotes. It excludes "=", or a first word could be read as an assignment.
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9_./:,@+-]+$`)
 
 // Quote returns a shell string whose words are exactly args.

@@ -12,9 +12,9 @@ import (
 // HasFiles reports whether the spec copies anything into the guest.
 func (f *File) HasFiles() bool { return len(f.entries) > 0 }
 
-// WriteFiles writes the spec's files as a tar, to be unpacked at the guest's root.
-// Each path comes once, after its folder, and belongs to root. Folders above the
-// ones that the spec names have no entry, so those that exist keep their modes.
+// WriteFiles writes the spec's files as a tar archive, to be unpacked at the guest's root.
+// Each path appears once, after its folder, and belongs to root. Parent folders that the spec
+// does not name get no entry, so existing folders keep their modes.
 func (f *File) WriteFiles(w io.Writer) error {
 	archive := tar.NewWriter(w)
 	for _, guest := range f.guestPaths() {

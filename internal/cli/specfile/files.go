@@ -15,10 +15,10 @@ import (
 	"cubby/internal/sys/yamlfile"
 )
 
-// workspace is what a relative guest path is under.
+// workspace is the folder from which a relative guest path starts.
 const workspace = "/workspace"
 
-// entry is a local file, folder or symbolic link, and the line that brought it in.
+// entry is a local file, folder or symbolic link, with the line of the spec that names it.
 type entry struct {
 	local string
 	mode  fs.FileMode
@@ -29,7 +29,7 @@ type entry struct {
 type mapping struct {
 	entry
 	guest string
-	// contentsOnly leaves the guest's folder itself, and so its mode, alone.
+	// contentsOnly copies what the folder holds, and leaves the mode of the guest's folder alone.
 	contentsOnly bool
 }
 
@@ -43,12 +43,13 @@ func (f *File) readTarball(current yamlfile.Field) (string, error) {
 		return "", yamlfile.ErrorAt(current.Line, "image_tarball: %v", err)
 	}
 	if !found.mode.IsRegular() {
-		return "", yamlfile.ErrorAt(current.Line, "image_tarball: %s is not a file; name an archive such as docker save writes", found.local)
+		return "", yamlfile.ErrorAt(current.Line,
+			"image_tarball: %s is not a file; name an archive such as docker save writes", found.local)
 	}
 	return found.local, nil
 }
 
-// findLocal follows a symbolic link that the spec names itself.
+// findLocal resolves a local path of the spec. If that path is a symbolic link, it is followed.
 func (f *File) findLocal(typed string) (entry, error) {
 	local := strings.ReplaceAll(typed, `\`, "/") // a spec written on Windows works everywhere
 	if rest, ok := strings.CutPrefix(local, "~/"); ok {
@@ -63,7 +64,8 @@ func (f *File) findLocal(typed string) (entry, error) {
 	}
 	info, err := os.Stat(local)
 	if errors.Is(err, fs.ErrNotExist) {
-		return entry{}, fmt.Errorf("%s does not exist; local paths are relative to the spec file, and take no wildcards", local)
+		return entry{}, fmt.Errorf("%s does not exist; local paths are relative to the spec file, and take no wildcards",
+			local)
 	}
 	if err != nil {
 		return entry{}, err
@@ -156,8 +158,9 @@ func (f *File) checkParents() error {
 	for _, guest := range f.guestPaths() {
 		for parent := path.Dir(guest); parent != "/"; parent = path.Dir(parent) {
 			if above, ok := f.entries[parent]; ok && !above.mode.IsDir() {
-				return yamlfile.ErrorAt(f.entries[guest].line, `files: %s needs %s to be a folder, but line %d writes a file there; `+
-					`end a guest path with "/" to copy into it`, guest, parent, above.line)
+				return yamlfile.ErrorAt(f.entries[guest].line,
+					`files: %s needs %s to be a folder, but line %d writes a file there; `+
+						`end a guest path with "/" to copy into it`, guest, parent, above.line)
 			}
 		}
 	}

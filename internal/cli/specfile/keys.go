@@ -103,9 +103,11 @@ func readEnv(f yamlfile.Field) (map[string]string, error) {
 		name, content := variable.Key, variable.Value
 		switch {
 		case name == "" || strings.ContainsFunc(name, isNotInVariableName):
-			return nil, yamlfile.ErrorAt(variable.Line, `env: %q cannot name a variable; write "NAME: value", with no space or "=" in the name`, name)
+			return nil, yamlfile.ErrorAt(variable.Line,
+				`env: %q cannot name a variable; write "NAME: value", with no space or "=" in the name`, name)
 		case content.Kind() == yamlfile.List || content.Kind() == yamlfile.Map:
-			return nil, yamlfile.ErrorAt(variable.Line, "env: YAML read the value of %s as %s; put it in single quotes", name, content.Kind())
+			return nil, yamlfile.ErrorAt(variable.Line,
+				"env: YAML read the value of %s as %s; put it in single quotes", name, content.Kind())
 		case strings.ContainsRune(content.Text(), 0):
 			return nil, yamlfile.ErrorAt(variable.Line, "env: the value of %s holds a NUL character; remove it", name)
 		}
@@ -123,10 +125,12 @@ func readRun(f yamlfile.Field) ([]string, error) {
 	for _, item := range f.Value.Items() {
 		switch {
 		case item.Kind() == yamlfile.Map:
-			return nil, yamlfile.ErrorAt(item.Line(), `run: YAML read this command as a map, because it holds ": " or starts with "{"; `+
-				`put it in single quotes, or on its own line below "- |"`)
+			return nil, yamlfile.ErrorAt(item.Line(),
+				`run: YAML read this command as a map, because it holds ": " or starts with "{"; `+
+					`put it in single quotes, or on its own line below "- |"`)
 		case item.Kind() == yamlfile.List:
-			return nil, yamlfile.ErrorAt(item.Line(), `run: YAML read this command as a list; write it as one shell command, in single quotes if it starts with "["`)
+			return nil, yamlfile.ErrorAt(item.Line(),
+				`run: YAML read this command as a list; write it as one shell command, in single quotes if it starts with "["`)
 		case item.Kind() == yamlfile.Scalar && strings.TrimSpace(item.Text()) != "":
 			commands = append(commands, item.Text())
 		}
@@ -146,7 +150,8 @@ func readNetwork(f yamlfile.Field) (*client.Network, error) {
 			err = yamlfile.ErrorAt(rule.Line, "network: unknown key %q; %s", rule.Key, yamlfile.Suggest(rule.Key, networkKeys))
 		case rule.Key == "allow" && rule.Value.Kind() == yamlfile.Null:
 			// Guessing would either open the network or close it.
-			err = yamlfile.ErrorAt(rule.Line, `network: allow has no value; write "allow: []" to allow nothing, or remove it to allow the public internet`)
+			err = yamlfile.ErrorAt(rule.Line,
+				`network: allow has no value; write "allow: []" to allow nothing, or remove it to allow the public internet`)
 		case rule.Key == "allow":
 			network.Allow, err = readWords(rule, "allow: [packages.example, 'api.example:8443']")
 		case rule.Value.Kind() != yamlfile.Null:

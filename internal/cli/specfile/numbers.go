@@ -42,7 +42,8 @@ func readCPU(f yamlfile.Field) (int, error) {
 	}
 	count, unit, ok := splitQuantity(text)
 	if !ok || unit != "" || count != math.Trunc(count) || count < 1 || count > maxCPU {
-		return 0, yamlfile.ErrorAt(f.Line, "cpu: %q is not a number of processors; write a whole number from 1 to %d", text, maxCPU)
+		return 0, yamlfile.ErrorAt(f.Line,
+			"cpu: %q is not a number of processors; write a whole number from 1 to %d", text, maxCPU)
 	}
 	return int(count), nil
 }
@@ -56,11 +57,13 @@ func readSize(f yamlfile.Field) (int, error) {
 	number, unit, ok := splitQuantity(text)
 	scale, known := mebibytesIn[unit]
 	if !ok || !known {
-		return 0, yamlfile.ErrorAt(f.Line, "%s: %q is not a size; write MiB with no separators (4096), or add a unit (4 GiB, 1.5G)", f.Key, text)
+		return 0, yamlfile.ErrorAt(f.Line,
+			"%s: %q is not a size; write MiB with no separators (4096), or add a unit (4 GiB, 1.5G)", f.Key, text)
 	}
 	size := math.Ceil(number * scale)
 	if size < minSizeMB || size > maxSizeMB {
-		return 0, yamlfile.ErrorAt(f.Line, "%s: %q is out of range; write from %d MiB to 1 TiB, as MiB (4096) or with a unit (4 GiB)", f.Key, text, minSizeMB)
+		return 0, yamlfile.ErrorAt(f.Line,
+			"%s: %q is out of range; write from %d MiB to 1 TiB, as MiB (4096) or with a unit (4 GiB)", f.Key, text, minSizeMB)
 	}
 	return int(size), nil
 }

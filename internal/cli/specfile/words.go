@@ -13,7 +13,8 @@ func readWord(f yamlfile.Field, example string) (string, error) {
 	}
 	text := strings.TrimSpace(f.Value.Text())
 	if text == "" {
-		return "", yamlfile.ErrorAt(f.Line, "%s: the value is empty; remove the key, or write it like %[1]s: %s", f.Key, example)
+		return "", yamlfile.ErrorAt(f.Line,
+			"%s: the value is empty; remove the key, or write it like %[1]s: %s", f.Key, example)
 	}
 	return text, nil
 }

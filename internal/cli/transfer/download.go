@@ -19,7 +19,7 @@ var (
 	errLocalPath = errors.New("cannot write it here")
 )
 
-// destination is a local folder that is made when it is first needed.
+// destination is a local folder that is created when it is first needed.
 type destination struct {
 	dir string
 	// keepExecutable honours the guest's execute bit.
@@ -29,13 +29,14 @@ type destination struct {
 
 func (d *destination) makeDir(relative string) error {
 	if d.root == nil {
-		err := os.MkdirAll(d.dir, 0o777)
-		if err == nil {
-			d.root, err = os.OpenRoot(d.dir)
+		if err := os.MkdirAll(d.dir, 0o777); err != nil {
+			return err
 		}
+		root, err := os.OpenRoot(d.dir)
 		if err != nil {
 			return err
 		}
+		d.root = root
 	}
 	if err := d.root.MkdirAll(relative, 0o777); err != nil {
 		return fmt.Errorf("%w: %w", errLocalPath, err)
@@ -66,13 +67,18 @@ func (d *destination) write(relative string, mode fs.FileMode, fill func(io.Writ
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(fill(file), file.Close()); err == nil {
-		if err = d.root.Rename(temp, relative); err == nil {
-			return nil
-		}
-		err = fmt.Errorf("%w: %w", errLocalPath, errors.Unwrap(err))
+	if err := fillAndClose(file, fill); err != nil {
+		return errors.Join(err, d.root.Remove(temp))
 	}
-	return errors.Join(err, d.root.Remove(temp))
+	if err := d.root.Rename(temp, relative); err != nil {
+		return errors.Join(fmt.Errorf("%w: %w", errLocalPath, errors.Unwrap(err)), d.root.Remove(temp))
+	}
+	return nil
+}
+
+func fillAndClose(file *os.File, fill func(io.Writer) error) error {
+	err := fill(file)
+	return errors.Join(err, file.Close())
 }
 
 // Stream writes one guest file to w.
@@ -101,7 +107,9 @@ func (c *Copier) read(ctx context.Context, guestPath string, w io.Writer, limit 
 }
 
 // fetch copies one entry of a walk.
-func (c *Copier) fetch(ctx context.Context, guestPath string, info client.FileInfo, to *destination, relative string) error {
+func (c *Copier) fetch(
+	ctx context.Context, guestPath string, info client.FileInfo, to *destination, relative string,
+) error {
 	switch {
 	case isFolder(info):
 		return to.makeDir(relative)
@@ -114,14 +122,15 @@ func (c *Copier) fetch(ctx context.Context, guestPath string, info client.FileIn
 	case info.Size > c.MaxBytes-c.Bytes:
 		return errOverLimit
 	}
-	err := to.write(relative, localMode(info, to.keepExecutable), func(w io.Writer) error { return c.Stream(ctx, guestPath, w) })
-	if err == nil {
-		c.Copied = append(c.Copied, relative)
+	fill := func(w io.Writer) error { return c.Stream(ctx, guestPath, w) }
+	if err := to.write(relative, localMode(info, to.keepExecutable), fill); err != nil {
+		return err
 	}
-	return err
+	c.Copied = append(c.Copied, relative)
+	return nil
 }
 
-// DownloadTree copies what is under a guest's folder into localDir, which it makes.
+// DownloadTree copies the contents of a guest's folder into localDir, which it creates.
 func (c *Copier) DownloadTree(ctx context.Context, guestDir, localDir string) error {
 	to := &destination{dir: localDir, keepExecutable: true}
 	defer to.close()
@@ -137,7 +146,8 @@ func (c *Copier) DownloadTree(ctx context.Context, guestDir, localDir string) er
 // DownloadFile copies a file that the user named to a path that the user named,
 // so links are followed at both ends.
 func (c *Copier) DownloadFile(ctx context.Context, guestPath string, info client.FileInfo, localPath string) error {
-	return SaveFile(localPath, localMode(info, !IsLink(info)), func(w io.Writer) error { return c.Stream(ctx, guestPath, w) })
+	fill := func(w io.Writer) error { return c.Stream(ctx, guestPath, w) }
+	return SaveFile(localPath, localMode(info, !IsLink(info)), fill)
 }
 
 // SaveFile replaces the file that the user named with all that fill produces, or leaves it as it was.
@@ -148,7 +158,7 @@ func SaveFile(localPath string, mode fs.FileMode, fill func(io.Writer) error) er
 		if err != nil {
 			return err
 		}
-		return errors.Join(fill(device), device.Close())
+		return fillAndClose(device, fill)
 	}
 	if resolved, err := filepath.EvalSymlinks(localPath); err == nil {
 		localPath = resolved

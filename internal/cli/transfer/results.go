@@ -21,7 +21,7 @@ const (
 type Baseline struct {
 	files map[string]client.FileInfo
 	sent  Digests
-	// lastUpload is when the guest's clock says that the last input was written.
+	// lastUpload is when the last input was written, by the guest's clock.
 	lastUpload int64
 }
 
@@ -61,7 +61,7 @@ func (c *Copier) DownloadResults(ctx context.Context, before *Baseline, localDir
 		taken[relative] = true
 		return c.fetch(ctx, path.Join(OutDir, relative), info, to, relative)
 	}}
-	// Judged from its parent's listing, which shows whether it has become a link.
+	// The workspace's listing shows whether the guest has replaced OutDir with a link.
 	for _, info := range workspace.Entries {
 		if info.Name != outName {
 			continue
@@ -106,9 +106,11 @@ func (c *Copier) unchanged(ctx context.Context, before *Baseline, relative strin
 		return then.MTime == now.MTime, nil
 	}
 	hash := sha256.New()
-	if _, err := c.read(ctx, guestPath, hash, now.Size); errors.Is(err, errOverLimit) {
+	_, err := c.read(ctx, guestPath, hash, now.Size)
+	if errors.Is(err, errOverLimit) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	return [sha256.Size]byte(hash.Sum(nil)) == digest, nil

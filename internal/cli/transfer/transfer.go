@@ -13,13 +13,13 @@ import (
 	"cubby/client"
 )
 
-// Copier moves files for one sandbox, and keeps count. It is not safe for concurrent use.
+// Copier copies files to and from one sandbox, and counts the downloads. It is not safe for concurrent use.
 type Copier struct {
 	Client    *client.Client
 	SandboxID string
 	// MaxBytes bounds the total that is downloaded.
 	MaxBytes int64
-	// Warn is told of each path that is left out, and why.
+	// Warn is called with each path that is left out, and the reason.
 	Warn func(path, why string)
 	// ForBrowser makes uploaded files readable for all, since the browser is not root.
 	ForBrowser bool
@@ -28,24 +28,24 @@ type Copier struct {
 	Copied []string
 	Bytes  int64
 
-	lost int
+	failures int
 }
 
 // skip leaves out something that is not copied by design, such as a link.
 func (c *Copier) skip(path, why string) { c.Warn(path, why) }
 
-// lose leaves out something that the user would expect to get.
+// fail records a path that could not be copied, although the user would expect to get it.
 func (c *Copier) fail(path, why string) {
 	c.failures++
 	c.Warn(path, why)
 }
 
-// incomplete ends an operation that carried on past losses.
+// finish ends an operation. It returns err, or else an error that counts the paths that failed.
 func (c *Copier) finish(err error) error {
-	lost := c.failures
+	failures := c.failures
 	c.failures = 0
-	if err == nil && lost > 0 {
-		return fmt.Errorf("%d of the paths could not be copied", lost)
+	if err == nil && failures > 0 {
+		return fmt.Errorf("%d of the paths could not be copied", failures)
 	}
 	return err
 }
@@ -61,7 +61,7 @@ func isRegular(info client.FileInfo) bool {
 	return !info.IsDir && !IsLink(info) && strings.HasPrefix(info.Mode, "-")
 }
 
-// affectsOnlyOnePath tells a failure that the next path may not share from a lost sandbox or server.
+// affectsOnlyOnePath reports whether the other paths can still be copied, unlike after a lost sandbox or server.
 func affectsOnlyOnePath(err error) bool {
 	switch client.ErrorCode(err) {
 	case client.CodeFileNotFound, client.CodeInvalidRequest, client.CodeTooLarge, client.CodeConflict:

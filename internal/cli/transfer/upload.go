@@ -14,9 +14,9 @@ import (
 // Digests holds the SHA-256 of uploaded files, by guest path.
 type Digests map[string][sha256.Size]byte
 
-// Upload copies a local file or folder so that it becomes guestPath, and notes
-// each file in sent. A link is followed only if it is localPath itself: one
-// inside a folder could hand the guest a file that the user never meant to share.
+// Upload copies a local file or folder to guestPath, and records each file in sent.
+// It follows a link only if that is localPath itself, because a link inside a folder
+// could give the guest a file that the user never meant to share.
 func (c *Copier) Upload(ctx context.Context, localPath, guestPath string, sent Digests) error {
 	info, err := os.Stat(localPath)
 	if err != nil {
@@ -58,7 +58,7 @@ func (c *Copier) uploadFile(ctx context.Context, localPath, guestPath string, se
 	return c.Send(ctx, file, guestPath, info.Mode().Perm(), sent)
 }
 
-// Send writes content to guestPath, and notes it in sent.
+// Send writes content to guestPath, and records its digest in sent.
 func (c *Copier) Send(ctx context.Context, content io.Reader, guestPath string, mode fs.FileMode, sent Digests) error {
 	if c.ForBrowser {
 		mode |= 0o444

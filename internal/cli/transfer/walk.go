@@ -16,13 +16,13 @@ const (
 	maxName    = 255
 )
 
-// walker visits what is under one folder of a guest, parents first, following no link.
+// walker visits everything under one folder of a guest, parents first. It follows no link.
 type walker struct {
 	copier *Copier
 	top    string
-	// prune, if set, picks paths to pass over in silence.
+	// prune, if set, selects paths to skip without a warning.
 	prune func(relative string) bool
-	// quiet is for a walk that copies nothing, and so loses nothing.
+	// quiet suppresses failures, for a walk that copies nothing.
 	quiet bool
 	visit func(relative string, info client.FileInfo) error
 
@@ -38,7 +38,8 @@ func (w *walker) walk(ctx context.Context, dir string) error {
 		w.fail(dir, err.Error())
 		return nil
 	}
-	if w.entries += len(listing.Entries); w.entries > maxEntries {
+	w.entries += len(listing.Entries)
+	if w.entries > maxEntries {
 		return fmt.Errorf("%s holds more than %d files; pack them into an archive", w.top, maxEntries)
 	}
 	for _, info := range listing.Entries {

@@ -28,7 +28,8 @@ const (
 	// Chrome then answers discovery with 404, and asks the user about each connection.
 	approvalPath = "/devtools/browser"
 
-	howToOpen = "switch debugging on at chrome://inspect/#remote-debugging (Chrome 144 or later) and give the address shown there, " +
+	howToOpen = "switch debugging on at chrome://inspect/#remote-debugging (Chrome 144 or later) " +
+		"and give the address shown there, " +
 		"or start Chrome with --remote-debugging-port=9222 and a --user-data-dir of its own, " +
 		"since Chrome 136 and later ignore that port for the default profile folder"
 )
@@ -61,11 +62,14 @@ func ParseAddress(text string) (Address, error) {
 		}
 	}
 	// The text is not repeated, since a WebSocket's URL may hold a token.
-	return Address{}, errors.New("give Chrome's debugging port, such as 9222, localhost:9222, http://localhost:9222 or a ws:// URL")
+	return Address{}, errors.New(
+		"give Chrome's debugging port, such as 9222, localhost:9222, http://localhost:9222 or a ws:// URL")
 }
 
 // connect opens a session with the browser itself.
-func connect(ctx context.Context, address Address, onApproval func()) (browser devtools.Session, disconnect func(), err error) {
+func connect(
+	ctx context.Context, address Address, onApproval func(),
+) (browser devtools.Session, disconnect func(), err error) {
 	// No proxy and no redirect, so that the browser's cookies pass through no other program.
 	direct := &http.Client{
 		Transport:     &http.Transport{DisableKeepAlives: true},
@@ -143,7 +147,8 @@ func dial(ctx context.Context, client *http.Client, endpoint url.URL) (*websocke
 		socket.SetReadLimit(maxMessageBytes)
 		return socket, nil
 	case errors.Is(err, context.DeadlineExceeded) || (reply != nil && reply.StatusCode == http.StatusForbidden):
-		return nil, fmt.Errorf("the browser at %s did not allow the connection; try again, and choose Allow in its dialog", endpoint.Host)
+		return nil, fmt.Errorf("the browser at %s did not allow the connection; try again, and choose Allow in its dialog",
+			endpoint.Host)
 	case reply != nil:
 		return nil, notChrome(endpoint, reply.StatusCode)
 	}
@@ -155,8 +160,9 @@ func noAnswer(endpoint url.URL, cause error) error {
 }
 
 func notChrome(endpoint url.URL, status int) error {
-	return fmt.Errorf("%s answered %d, and not as Chrome's debugging port would; check the port, name the host as localhost "+
-		"or by its IP address, and note that a ws:// URL changes whenever Chrome starts", endpoint.Host, status)
+	return fmt.Errorf("%s answered %d, and not as Chrome's debugging port would; check the port, "+
+		"name the host as localhost or by its IP address, and note that a ws:// URL changes whenever Chrome starts",
+		endpoint.Host, status)
 }
 
 // withoutURL drops the URL from an HTTP client's error, since a WebSocket's URL gives control of the browser.

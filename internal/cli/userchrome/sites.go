@@ -10,8 +10,8 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
-// likelyURLs guesses where the sites keep storage, since DevTools cannot list the origins that have some.
-// The cookies name hosts for a wildcard.
+// likelyURLs guesses the origins at which the sites have storage, since DevTools cannot list those origins.
+// For a wildcard site, the cookies' domains supply the hosts.
 func likelyURLs(sites cookies.Sites, taken []webstate.Cookie) []string {
 	hosts := slices.DeleteFunc(slices.Clone(sites), func(site string) bool { return strings.HasPrefix(site, "*") })
 	for _, cookie := range taken {

@@ -90,7 +90,7 @@ func tabsBeside(ctx context.Context, browser devtools.Session, page devtools.Pag
 	}), nil
 }
 
-// readTab reads an origin's storage in one of the user's tabs, where the page's own scripts cannot see that.
+// readTab reads an origin's storage in one of the user's tabs, unseen by the page's own scripts.
 func readTab(ctx context.Context, browser devtools.Session, tab target, origin string) (login.Storage, error) {
 	ctx, cancel := context.WithTimeout(ctx, tabLimit)
 	defer cancel()

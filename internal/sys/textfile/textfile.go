@@ -2,11 +2,13 @@
 package textfile
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 
+	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -24,16 +26,21 @@ func DecodeAs(data []byte, unmarked encoding.Encoding) ([]byte, error) {
 	return text, nil
 }
 
-// DecodeSpreadsheet is like Decode, but reads a file that is not valid UTF-8 as Windows-1252, in which Excel saves
-// plain CSV in Western Europe and the Americas. It reports whether it made that guess.
-//
-// The detector in golang.org/x/net/html/charset cannot replace it: that looks at only the first 1024 bytes, and so
-// misreads a UTF-8 file whose first accent comes later.
+// DecodeSpreadsheet converts text to UTF-8 from the encodings in which Excel saves CSV: UTF-8, UTF-16 with a byte order
+// mark, and Windows-1252. It reports whether it read any character as Windows-1252, which is only a guess.
 func DecodeSpreadsheet(data []byte) (text []byte, guessed bool, err error) {
-	text, err = Decode(data)
-	if err != nil || utf8.Valid(text) {
-		return text, false, err
+	detected, name, _ := charset.DetermineEncoding(sample(data), "")
+	text, err = DecodeAs(data, detected)
+	return text, name == "windows-1252" && !bytes.Equal(text, data), err
+}
+
+// sample returns a file's first run of bytes that are not ASCII, as a line. The detector reads only 1024 bytes and
+// obeys an HTML meta tag, so given the whole file it would misread UTF-8 whose first accent comes late.
+func sample(data []byte) []byte {
+	isASCII := func(r rune) bool { return r < utf8.RuneSelf }
+	run := bytes.TrimLeftFunc(data, isASCII)
+	if end := bytes.IndexFunc(run, isASCII); end >= 0 {
+		run = run[:end]
 	}
-	text, err = DecodeAs(data, charmap.Windows1252)
-	return text, true, err
+	return slices.Concat(run, []byte("\n"))
 }
