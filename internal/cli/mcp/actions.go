@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	// previewBytes is how much of a snapshot comes with an action.
+	// previewBytes is how much of the accessibility snapshot an action's result includes.
 	previewBytes = 8000
-	// maxReported bounds the dialogs, and the downloads, that an action reports.
+	// maxReported limits the dialogs, and the downloads, that an action reports.
 	maxReported = 5
-	// actionSeconds lets the model hear why an action failed, before a host's usual minute is up.
+	// actionSeconds is below the usual one-minute timeout of MCP hosts, so that the model learns why an action failed.
 	actionSeconds = 45
 	workspace     = "/workspace"
 )
@@ -35,7 +35,8 @@ type openArgs struct {
 }
 
 func (s *session) open(ctx context.Context, args openArgs) (*reply, error) {
-	page, err := s.Client.Navigate(ctx, s.sandbox.ID, client.NavigateRequest{URL: args.URL, NewTab: args.NewTab, InTab: args.request()})
+	request := client.NavigateRequest{URL: args.URL, NewTab: args.NewTab, InTab: args.request()}
+	page, err := s.Client.Navigate(ctx, s.sandbox.ID, request)
 	return s.afterAction(ctx, page, err)
 }
 
@@ -46,7 +47,9 @@ type clickArgs struct {
 }
 
 func (s *session) click(ctx context.Context, args clickArgs) (*reply, error) {
-	page, err := s.Client.Click(ctx, s.sandbox.ID, client.ClickRequest{Element: client.Element(args.element), AcceptDialogs: args.AcceptDialogs, InTab: args.request()})
+	page, err := s.Client.Click(ctx, s.sandbox.ID, client.ClickRequest{
+		Element: client.Element(args.element), AcceptDialogs: args.AcceptDialogs, InTab: args.request(),
+	})
 	return s.afterAction(ctx, page, err)
 }
 
@@ -58,7 +61,9 @@ type typeArgs struct {
 }
 
 func (s *session) typeText(ctx context.Context, args typeArgs) (*reply, error) {
-	page, err := s.Client.Type(ctx, s.sandbox.ID, client.TypeRequest{Element: client.Element(args.element), Text: args.Text, Submit: args.Submit, InTab: args.request()})
+	page, err := s.Client.Type(ctx, s.sandbox.ID, client.TypeRequest{
+		Element: client.Element(args.element), Text: args.Text, Submit: args.Submit, InTab: args.request(),
+	})
 	return s.afterAction(ctx, page, err)
 }
 
@@ -82,18 +87,21 @@ type uploadArgs struct {
 func (s *session) upload(ctx context.Context, args uploadArgs) (*reply, error) {
 	paths := append([]string{args.Path}, args.More...)
 	for i, file := range paths {
-		if paths[i] = path.Clean(file); !path.IsAbs(file) {
+		paths[i] = path.Clean(file)
+		if !path.IsAbs(file) {
 			paths[i] = path.Join(workspace, file)
 		}
 	}
 	if err := s.checkUpload(ctx, paths); err != nil {
 		return nil, err
 	}
-	page, err := s.Client.ChooseFiles(ctx, s.sandbox.ID, client.ChooseFilesRequest{Element: client.Element(args.element), Paths: paths, InTab: args.request()})
+	page, err := s.Client.ChooseFiles(ctx, s.sandbox.ID, client.ChooseFilesRequest{
+		Element: client.Element(args.element), Paths: paths, InTab: args.request(),
+	})
 	return s.afterAction(ctx, page, err)
 }
 
-// afterAction reports an action, with a look at what it led to.
+// afterAction reports an action's outcome, with the start of the page's new accessibility snapshot.
 func (s *session) afterAction(ctx context.Context, page client.Page, err error) (*reply, error) {
 	if err != nil {
 		return nil, err
@@ -103,8 +111,8 @@ func (s *session) afterAction(ctx context.Context, page client.Page, err error) 
 	answer := describePage(page)
 	s.addDownloads(ctx, answer, page.Downloads)
 	if err != nil {
-		// Not an error, which would invite the model to act a second time.
-		return answer.say("That was done, but no snapshot could be taken afterwards. Call snapshot."), nil //nolint:nilerr // as above
+		answer.say("That was done, but no snapshot could be taken afterwards. Call snapshot.")
+		return answer, nil //nolint:nilerr // an error would invite the model to repeat the action
 	}
 	parts := split(tree.Text, previewBytes)
 	if len(parts) > 1 || tree.Truncated {

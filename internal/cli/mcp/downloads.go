@@ -17,10 +17,11 @@ import (
 const maxShownBytes = maxImageBytes
 
 func describeDownload(d client.Download) string {
-	return fmt.Sprintf("id=%s name=%q state=%s bytes=%d path=%q", oneLine(d.ID), oneLine(d.Name), oneLine(d.State), d.Bytes, oneLine(d.Path))
+	return fmt.Sprintf("id=%s name=%q state=%s bytes=%d path=%q",
+		oneLine(d.ID), oneLine(d.Name), oneLine(d.State), d.Bytes, oneLine(d.Path))
 }
 
-// newestDownloads returns them all, newest first.
+// newestDownloads returns all of the sandbox's downloads, newest first.
 func (s *session) newestDownloads(ctx context.Context) ([]client.Download, error) {
 	downloads, err := s.Client.ListDownloads(ctx, s.sandbox.ID)
 	slices.Reverse(downloads)
@@ -32,13 +33,13 @@ func (s *session) downloads(ctx context.Context, _ struct{}) (*reply, error) {
 	return list("downloads", downloads, describeDownload), err
 }
 
-// addDownloads names those that an action began.
+// addDownloads adds the downloads that an action started to its result.
 func (s *session) addDownloads(ctx context.Context, answer *reply, ids []string) {
 	if len(ids) == 0 {
 		return
 	}
 	answer.say("Downloads begun: %d. Call download to fetch one.", len(ids))
-	downloads, _ := s.newestDownloads(ctx) // without their names, the ids will do
+	downloads, _ := s.newestDownloads(ctx) // if this fails, only the ids are reported
 	for _, id := range ids[:min(len(ids), maxReported)] {
 		if i := slices.IndexFunc(downloads, func(d client.Download) bool { return d.ID == id }); i >= 0 {
 			answer.quote("Download: " + describeDownload(downloads[i]))
@@ -85,7 +86,7 @@ func (s *session) download(ctx context.Context, args downloadArgs) (*reply, erro
 	}
 	answer := new(reply).quote("Download: " + describeDownload(found))
 	if s.OutDir != "" {
-		if err := s.keep(found, io.MultiReader(bytes.NewReader(start), file)); err != nil {
+		if err := s.save(found, io.MultiReader(bytes.NewReader(start), file)); err != nil {
 			return nil, err
 		}
 		answer.say("It is saved for the user, outside the sandbox.").field("Saved as", s.saved[found.ID])

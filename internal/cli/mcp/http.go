@@ -16,12 +16,12 @@ import (
 )
 
 const (
-	// Path is where HTTP is served.
+	// Path is the URL path at which MCP is served.
 	Path          = "/mcp"
 	sessionHeader = "Mcp-Session-Id"
 )
 
-// HTTPOptions say who may have a session, and for how long.
+// HTTPOptions say who may open a session, and limit the sessions.
 type HTTPOptions struct {
 	Token       string
 	MaxSessions int
@@ -30,8 +30,8 @@ type HTTPOptions struct {
 
 // httpServer gives each session a server and a sandbox of its own.
 //
-// Revisions of the protocol from 2026-07-28 have no sessions over HTTP, and so nothing to tell one
-// caller's browser from another's. The SDK's stateful handler refuses them, and offers the older ones.
+// Revisions of the protocol from 2026-07-28 have no sessions over HTTP, so they cannot tell one caller's
+// browser from another's. The SDK's stateful handler refuses those revisions, and offers the older ones.
 type httpServer struct {
 	HTTPOptions
 	config   Config
@@ -48,9 +48,13 @@ func ServeHTTP(ctx context.Context, config Config, listener net.Listener, option
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	h := &httpServer{HTTPOptions: options, config: config, ctx: ctx, sessions: map[string]*session{}}
-	h.protocol = sdk.NewStreamableHTTPHandler(h.serverFor, &sdk.StreamableHTTPOptions{SessionTimeout: options.IdleTimeout, MaxRequestBodyBytes: maxMessageBytes})
-	server := &http.Server{Handler: h, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
-	context.AfterFunc(ctx, func() { _ = server.Close() }) // Serve reports what matters
+	h.protocol = sdk.NewStreamableHTTPHandler(h.serverFor, &sdk.StreamableHTTPOptions{
+		SessionTimeout: options.IdleTimeout, MaxRequestBodyBytes: maxMessageBytes,
+	})
+	server := &http.Server{
+		Handler: h, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+	context.AfterFunc(ctx, func() { _ = server.Close() }) // Serve returns the error that matters
 	err := server.Serve(listener)
 	h.mu.Lock()
 	cancel() // under the lock, so that no session is admitted after it
@@ -64,12 +68,13 @@ func ServeHTTP(ctx context.Context, config Config, listener net.Listener, option
 
 func (h *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
-	// On loopback the SDK checks Host too. Against DNS rebinding on other addresses, there is this and the token.
+	// On loopback the SDK also checks Host. On other addresses, this check and the token stop DNS rebinding.
 	case len(r.Header.Values("Origin")) > 0:
 		reject(w, http.StatusForbidden, "web pages may not call this server; use a client that sends no Origin")
 	case !h.hasToken(r):
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		reject(w, http.StatusUnauthorized, "send Authorization: Bearer with the value of CUBBY_MCP_TOKEN, which is not the API key")
+		reject(w, http.StatusUnauthorized,
+			"send Authorization: Bearer with the value of CUBBY_MCP_TOKEN, which is not the API key")
 	case r.URL.Path != Path:
 		reject(w, http.StatusNotFound, "MCP is served at "+Path)
 	default:
@@ -77,7 +82,7 @@ func (h *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s := h.sessions[r.Header.Get(sessionHeader)]
 		h.mu.Unlock()
 		if s != nil && r.Method == http.MethodDelete {
-			// The SDK would wait for its calls, and reply before its place is free.
+			// The SDK would wait for the session's calls, and would reply before the session's slot is free.
 			h.release(r.Header.Get(sessionHeader), s)
 			w.WriteHeader(http.StatusNoContent)
 			return
@@ -86,7 +91,7 @@ func (h *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// reject also hangs up, so that a stranger cannot hold the connection by never finishing a body.
+// reject sends an error and closes the connection, so that a caller cannot hold it open with an unfinished body.
 func reject(w http.ResponseWriter, status int, message string) {
 	w.Header().Set("Connection", "close")
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second)) // it fails only on a closed connection
@@ -95,14 +100,15 @@ func reject(w http.ResponseWriter, status int, message string) {
 
 func (h *httpServer) hasToken(r *http.Request) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	// Hashed, so that not even its length shows in the time taken.
+	// Hashes are compared, so that timing does not reveal even the token's length.
 	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(h.Token))
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer") && token != ""
 }
 
-// serverFor is asked at each request that names no session. Only an initialize makes a session of it, and no tool runs before that.
+// serverFor is called for each request that names no session. Only an initialize request registers the session, and
+// no tool runs before that.
 func (h *httpServer) serverFor(*http.Request) *sdk.Server {
-	// Not h.ctx, which would hold on to those that never become one.
+	// Deriving from h.ctx would leak the context of every session that is never registered.
 	s := newSession(context.WithoutCancel(h.ctx), h.config)
 	server := newServer(s)
 	server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
@@ -118,7 +124,7 @@ func (h *httpServer) serverFor(*http.Request) *sdk.Server {
 	return server
 }
 
-// admit counts a session until its connection or the server ends.
+// admit registers a session, which counts towards the limit until its connection or the server ends.
 func (h *httpServer) admit(s *session, connection *sdk.ServerSession) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -129,7 +135,8 @@ func (h *httpServer) admit(s *session, connection *sdk.ServerSession) error {
 	case h.sessions[id] != nil:
 		return nil // the SDK refuses a second initialize
 	case len(h.sessions) >= h.MaxSessions:
-		return fmt.Errorf("cubby mcp has its most sessions, %d; close one, or ask the operator to raise --max-sessions", h.MaxSessions)
+		return fmt.Errorf("cubby mcp has its most sessions, %d; close one, or ask the operator to raise --max-sessions",
+			h.MaxSessions)
 	}
 	h.sessions[id] = s
 	context.AfterFunc(s.ctx, func() { _ = connection.Close() }) // it has nothing left to send

@@ -43,7 +43,7 @@ func TestPartsAreBoundedAndLoseNothing(t *testing.T) {
 
 func TestOutputKeepsItsTwoEnds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var output ends
+		var output headAndTail
 		var all []byte
 		for i, size := range rapid.SliceOfN(rapid.IntRange(0, 2*endBytes), 0, 6).Draw(t, "writes") {
 			chunk := bytes.Repeat([]byte{'a' + byte(i)}, size)

@@ -9,8 +9,8 @@ import (
 	"cubby/internal/cli/safesave"
 )
 
-// keep saves a download in the operator's folder, once.
-func (s *session) keep(download client.Download, content io.Reader) error {
+// save writes a download to the operator's folder, unless it has been saved already.
+func (s *session) save(download client.Download, content io.Reader) error {
 	if s.saved[download.ID] != "" {
 		return nil
 	}
@@ -18,9 +18,12 @@ func (s *session) keep(download client.Download, content io.Reader) error {
 	if _, local := errors.AsType[*fs.PathError](err); local {
 		s.Warn("save a download in %s: %v", s.OutDir, err)
 		return refuse("The file could not be saved. %s", askOperator)
-	} else if errors.Is(err, safesave.ErrTooLarge) {
-		return refuse("The file is not saved: it would pass this session's limit of %d MiB. Ask the operator to raise --max-copy-mb.", s.MaxSavedBytes>>20)
-	} else if err != nil {
+	}
+	if errors.Is(err, safesave.ErrTooLarge) {
+		return refuse("The file is not saved: it would pass this session's limit of %d MiB. "+
+			"Ask the operator to raise --max-copy-mb.", s.MaxSavedBytes>>20)
+	}
+	if err != nil {
 		return err
 	}
 	s.saved[download.ID] = path

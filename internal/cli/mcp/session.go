@@ -8,9 +8,10 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"cubby/client"
+	"cubby/internal/sys/syncx"
 )
 
-// callLimit ends a call, such as for a download, that a page would keep going for ever.
+// callLimit ends a call that a page could prolong for ever, such as an endless download.
 const callLimit = 15 * time.Minute
 
 // toolCall is the work of one call of a tool.
@@ -19,13 +20,13 @@ type toolCall func(context.Context) (*reply, error)
 // session is one model's use of one sandbox at a time.
 type session struct {
 	Config
-	// ctx ends with the session, and takes its calls with it.
+	// ctx ends with the session, and cancels its calls.
 	ctx context.Context
-	// end stops the calls, and returns when the sandbox is gone. It can be repeated.
+	// end cancels the calls, and returns when the sandbox is gone. It is safe to call more than once.
 	end func()
 
-	// turn is held by the one call that runs. It guards what follows.
-	turn chan struct{}
+	// callLock lets one call run at a time. It guards the fields below.
+	callLock syncx.Semaphore
 	// sandbox has no ID until it is first needed.
 	sandbox       client.Sandbox
 	stopKeepAlive func()
@@ -36,38 +37,38 @@ type session struct {
 
 func newSession(ctx context.Context, config Config) *session {
 	ctx, cancel := context.WithCancel(ctx)
-	s := &session{Config: config, ctx: ctx, turn: make(chan struct{}, 1)}
+	s := &session{Config: config, ctx: ctx, callLock: syncx.NewSemaphore(1)}
 	s.end = sync.OnceFunc(func() {
 		cancel()
-		s.turn <- struct{}{} // for good
+		// This cannot fail, and the lock is never released, so no call runs afterwards.
+		_, _ = s.callLock.Acquire(context.WithoutCancel(ctx))
 		s.discard()
 	})
 	return s
 }
 
 // runCall runs one call, and puts its failure into words for the model.
-func (s *session) runCall(ctx context.Context, work func(context.Context) (*reply, error)) *sdk.CallToolResult {
+func (s *session) runCall(ctx context.Context, work toolCall) *sdk.CallToolResult {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return s.explain(ctx.Err()).result(true)
+	unlock, err := s.callLock.Acquire(ctx)
+	if err != nil {
+		return s.explain(err).result(true)
 	}
+	defer unlock()
 	answer, err := work(ctx)
 	if err == nil {
 		return answer.result(false)
 	}
 	if isGone(err) {
-		s.discard() // one that has failed stays until it is deleted
+		s.discard() // a failed sandbox stays listed until it is deleted
 	}
 	return s.explain(err).result(true)
 }
 
-// inSandbox makes the sandbox if there is none, and then works in it.
-func (s *session) inSandbox(ctx context.Context, work func(context.Context) (*reply, error)) (*reply, error) {
+// inSandbox creates the sandbox if there is none, and then runs work in it.
+func (s *session) inSandbox(ctx context.Context, work toolCall) (*reply, error) {
 	if s.sandbox.ID == "" {
 		sandbox, err := s.Launch(ctx)
 		if err != nil {
@@ -83,12 +84,12 @@ func (s *session) inSandbox(ctx context.Context, work func(context.Context) (*re
 	return work(ctx)
 }
 
-// keepAlive restarts the TTL for as long as this process wants the sandbox, so that only its death lets that run out.
+// keepAlive restarts the sandbox's TTL until stop is called, so that the TTL runs out only if this process dies.
 func (s *session) keepAlive(sandbox client.Sandbox) (stop func()) {
 	ctx, cancel := context.WithCancel(s.ctx)
 	interval := max(time.Duration(sandbox.TTLSeconds)*time.Second/5, 100*time.Millisecond)
-	var keeping sync.WaitGroup
-	keeping.Go(func() {
+	var running sync.WaitGroup
+	running.Go(func() {
 		ticker := time.NewTicker(interval)
 		defer ticker.Stop()
 		for {
@@ -99,15 +100,16 @@ func (s *session) keepAlive(sandbox client.Sandbox) (stop func()) {
 			}
 			attempt, cancel := context.WithTimeout(ctx, 2*interval)
 			_, err := s.Client.ChangeLifecycle(attempt, sandbox.ID, client.LifecycleChange{})
-			// Any other failure may pass. This one is for the next call to meet, and to report.
-			if cancel(); isGone(err) {
+			cancel()
+			// Other failures may be temporary. The next tool call reports a sandbox that is gone.
+			if isGone(err) {
 				return
 			}
 		}
 	})
 	return func() {
 		cancel()
-		keeping.Wait()
+		running.Wait()
 	}
 }
 

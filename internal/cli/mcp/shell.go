@@ -11,7 +11,7 @@ import (
 const (
 	defaultRunSeconds = 60
 	maxRunSeconds     = 600
-	// endBytes of a command's output are kept from each end.
+	// endBytes is how much of a command's output is kept from each end.
 	endBytes = 8000
 )
 
@@ -22,14 +22,16 @@ type runArgs struct {
 
 func (s *session) run(ctx context.Context, args runArgs) (*reply, error) {
 	if args.TimeoutSeconds < 0 || args.TimeoutSeconds > maxRunSeconds {
-		return nil, refuse("timeout_seconds must be from 1 to %d. Put a longer job in the background, with its output in a file.", maxRunSeconds)
+		return nil, refuse("timeout_seconds must be from 1 to %d. "+
+			"Put a longer job in the background, with its output in a file.", maxRunSeconds)
 	}
 	if err := s.checkShell(ctx); err != nil {
 		return nil, err
 	}
 	seconds := cmp.Or(args.TimeoutSeconds, defaultRunSeconds)
-	var output ends
-	exit, err := s.Client.ExecStream(ctx, s.sandbox.ID, client.ExecRequest{Cmd: args.Command, TimeoutSeconds: seconds}, &output, &output)
+	var output headAndTail
+	request := client.ExecRequest{Cmd: args.Command, TimeoutSeconds: seconds}
+	exit, err := s.Client.ExecStream(ctx, s.sandbox.ID, request, &output, &output)
 	if err != nil {
 		return nil, err
 	}
@@ -58,13 +60,13 @@ func (s *session) checkShell(ctx context.Context) error {
 	return refuse("Commands and uploads are not allowed just now. %s", askOperator)
 }
 
-// ends is a writer that keeps the start and the end of what it is given.
-type ends struct {
+// headAndTail is a writer that keeps only the start and the end of what is written.
+type headAndTail struct {
 	head, tail []byte
 	dropped    int64
 }
 
-func (e *ends) Write(data []byte) (int, error) {
+func (e *headAndTail) Write(data []byte) (int, error) {
 	room := min(endBytes-len(e.head), len(data))
 	e.head, e.tail = append(e.head, data[:room]...), append(e.tail, data[room:]...)
 	if excess := len(e.tail) - endBytes; excess > 0 {
@@ -74,7 +76,7 @@ func (e *ends) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (e *ends) String() string {
+func (e *headAndTail) String() string {
 	if e.dropped == 0 {
 		return string(e.head) + string(e.tail)
 	}

@@ -14,7 +14,7 @@ import (
 	"cubby/client"
 )
 
-// An image past these is refused by models' APIs, and then spoils every later turn of the conversation.
+// Models' APIs refuse an image over these limits, which then breaks every later turn of the conversation.
 const (
 	maxImageBytes  = 3 << 20
 	maxImagePixels = 8000
@@ -34,7 +34,10 @@ func (s *session) snapshot(ctx context.Context, args textArgs) (*reply, error) {
 	return s.showText(ctx, args, "snapshot", s.Client.Accessibility)
 }
 
-func (s *session) showText(ctx context.Context, args textArgs, tool string, get func(context.Context, string, client.ReadOptions) (client.PageText, error)) (*reply, error) {
+// pageReader gets a page's text in one format.
+type pageReader func(ctx context.Context, sandboxID string, opts client.ReadOptions) (client.PageText, error)
+
+func (s *session) showText(ctx context.Context, args textArgs, tool string, get pageReader) (*reply, error) {
 	page, err := get(ctx, s.sandbox.ID, client.ReadOptions{Tab: args.Tab, Selector: args.Selector})
 	if err != nil {
 		return nil, err
@@ -61,7 +64,8 @@ func (s *session) tabs(ctx context.Context, args tabsArgs) (*reply, error) {
 		return nil, err
 	}
 	return list("tabs", tabs, func(tab client.Tab) string {
-		return fmt.Sprintf("id=%s current=%t url=%s title=%q", oneLine(tab.ID), tab.Current, oneLine(tab.URL), oneLine(tab.Title))
+		return fmt.Sprintf("id=%s current=%t url=%s title=%q",
+			oneLine(tab.ID), tab.Current, oneLine(tab.URL), oneLine(tab.Title))
 	}), nil
 }
 
@@ -70,7 +74,8 @@ func list[T any](what string, items []T, line func(T) string) *reply {
 	size := 0
 	for i, item := range items {
 		text := line(item)
-		if size += len(text); i == maxListed || size > partBytes {
+		size += len(text)
+		if i == maxListed || size > partBytes {
 			return answer.say("Only the first %d are listed.", i)
 		}
 		answer.quote(text)
@@ -87,7 +92,7 @@ type screenshotArgs struct {
 func (s *session) screenshot(ctx context.Context, args screenshotArgs) (*reply, error) {
 	options := client.ScreenshotOptions{Tab: args.Tab, FullPage: args.FullPage, Selector: args.Selector}
 	picture, err := s.Client.Screenshot(ctx, s.sandbox.ID, options)
-	// Photographs are far smaller so.
+	// A page with photographs is far smaller as a JPEG.
 	if err == nil && len(picture) > maxImageBytes/4 {
 		options.Format = "jpeg"
 		picture, err = s.Client.Screenshot(ctx, s.sandbox.ID, options)
@@ -97,12 +102,13 @@ func (s *session) screenshot(ctx context.Context, args screenshotArgs) (*reply, 
 	}
 	answer := new(reply)
 	if !answer.show(picture) {
-		return nil, refuse("The picture is over %d MiB or %d pixels a side. Leave out full_page and scroll, or give a selector.", maxImageBytes>>20, maxImagePixels)
+		return nil, refuse("The picture is over %d MiB or %d pixels a side. "+
+			"Leave out full_page and scroll, or give a selector.", maxImageBytes>>20, maxImagePixels)
 	}
 	return answer, nil
 }
 
-// show adds data as an image, if it is one that a model can take.
+// show adds data to the reply as an image, and reports whether it is an image that a model accepts.
 func (r *reply) show(data []byte) bool {
 	size, format, err := image.DecodeConfig(bytes.NewReader(data))
 	if err != nil || len(data) > maxImageBytes || max(size.Width, size.Height) > maxImagePixels {

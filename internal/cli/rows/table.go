@@ -157,8 +157,8 @@ func withoutTitle(records []record, opts Options) []record {
 		return records
 	}
 	kind := kindAt(records, first, opts.UsedNames)
-	// One column's name over values that hold the delimiter is not a title.
 	// A single column's name above values that contain the delimiter is not a title.
+	mayBeValues := isColumnName(records[0].cell(0)) && !all(records[first].filled(), isColumnName)
 	if kind < knownNames || kind == knownNames && mayBeValues {
 		return records
 	}
