@@ -9,17 +9,17 @@ type ExecRequest struct {
 	Cwd            string            `json:"cwd,omitempty" maxLength:"4095" doc:"Default: /workspace."`
 	Env            map[string]string `json:"env,omitempty" maxProperties:"256"`
 	Stdin          string            `json:"stdin,omitempty"`
-	Encoding       string            `json:"encoding,omitempty" enum:"utf-8,base64" doc:"Of stdin and the output. Only base64 carries bytes that are not UTF-8."`
+	Encoding       string            `json:"encoding,omitempty" enum:"utf-8,base64" doc:"The encoding of stdin and of the output. Only base64 carries bytes that are not UTF-8."`
 }
 
 // Exit says how a command ended.
 type Exit struct {
-	ExitCode   int    `json:"exit_code" doc:"124 after a timeout; 128 plus the number after a signal."`
+	ExitCode   int    `json:"exit_code" doc:"124 after a timeout. After a signal, 128 plus the signal's number."`
 	DurationMS int64  `json:"duration_ms"`
 	TimedOut   bool   `json:"timed_out"`
 	Truncated  bool   `json:"truncated" doc:"Some output was dropped."`
-	LoggedOut  bool   `json:"logged_out,omitempty" doc:"A page was sent to the profile's login page while it ran, so do not trust its work, whatever its exit code."`
-	Login      string `json:"login,omitempty" enum:"valid,renewed,unchecked,required" doc:"With logged_out, for a caller that waited: the sandbox's login now. If it is valid or renewed, the command can be run again."`
+	LoggedOut  bool   `json:"logged_out,omitempty" doc:"A page was sent to the profile's login page while the command ran, so do not trust the command's work, whatever its exit code."`
+	Login      string `json:"login,omitempty" enum:"valid,renewed,unchecked,required" doc:"With logged_out, if the caller waited for the command: the status of the sandbox's login now. If it is valid or renewed, the command can be run again."`
 }
 
 // ExecResult is a finished command with its output.
@@ -32,7 +32,7 @@ type ExecResult struct {
 // Command is a running or recently finished command.
 type Command struct {
 	ID        string    `json:"id"`
-	Cmd       string    `json:"cmd" doc:"Its first 1024 bytes."`
+	Cmd       string    `json:"cmd" doc:"The first 1024 bytes of the command."`
 	Status    string    `json:"status" enum:"running,exited"`
 	StartedAt time.Time `json:"started_at"`
 	Exit      *Exit     `json:"exit,omitempty"`
@@ -57,7 +57,7 @@ type TerminalMessage struct {
 	Error  *ErrorBody    `json:"error,omitempty"`  // from the server, last
 }
 
-// TerminalSize is in characters.
+// TerminalSize is a terminal's size in characters.
 type TerminalSize struct {
 	Rows uint16 `json:"rows"`
 	Cols uint16 `json:"cols"`

@@ -4,12 +4,13 @@ import "time"
 
 // SnapshotRequest describes a snapshot to take.
 type SnapshotRequest struct {
-	Name       string `json:"name,omitempty" maxLength:"64" doc:"Usable wherever its id is."`
-	Reason     string `json:"reason,omitempty" maxLength:"1024" doc:"Why it is kept."`
-	TTLSeconds int    `json:"ttl_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"Delete it after this long. Default: never."`
+	Name       string `json:"name,omitempty" maxLength:"64" doc:"A name that can be used wherever the snapshot's id can."`
+	Reason     string `json:"reason,omitempty" maxLength:"1024" doc:"Why the snapshot is kept."`
+	TTLSeconds int    `json:"ttl_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"Delete the snapshot after this long. Default: never."`
 }
 
-// SnapshotChange alters the fields that are set. Any change makes a save point, or a fork's snapshot, a manual one, which is kept.
+// SnapshotChange alters the fields that are set.
+// Any change turns a save point or a fork's snapshot into a manual snapshot, which is kept.
 type SnapshotChange struct {
 	Name       *string `json:"name,omitempty" maxLength:"64"`
 	Reason     *string `json:"reason,omitempty" maxLength:"1024"`
@@ -18,9 +19,9 @@ type SnapshotChange struct {
 
 // SnapshotFilter narrows a listing.
 type SnapshotFilter struct {
-	// SandboxID keeps those that were taken of this sandbox.
+	// SandboxID selects the snapshots that were taken of this sandbox.
 	SandboxID string
-	// BeforeHost keeps those whose lineage contacted neither this host nor one under it.
+	// BeforeHost selects the snapshots whose lineage contacted neither this host nor a subdomain of it.
 	BeforeHost string
 }
 
@@ -28,22 +29,22 @@ type SnapshotFilter struct {
 type Snapshot struct {
 	ID         string        `json:"id"`
 	Name       string        `json:"name,omitempty"`
-	Kind       string        `json:"kind" enum:"manual,fork,save_point" doc:"A manual one is kept until it is deleted; a fork's, while a fork of it lives; a save point, for a while by its sandbox."`
+	Kind       string        `json:"kind" enum:"manual,fork,save_point" doc:"A manual snapshot is kept until it is deleted. A fork's snapshot is kept while a fork of it exists. A save point is kept for a limited time by its sandbox."`
 	Reason     string        `json:"reason,omitempty"`
 	SandboxID  string        `json:"sandbox_id"`
-	ParentID   string        `json:"parent_id,omitempty" doc:"The snapshot before it in its lineage, which may be gone."`
+	ParentID   string        `json:"parent_id,omitempty" doc:"The previous snapshot in the lineage, which may have been deleted."`
 	Template   string        `json:"template"`
-	SizeBytes  int64         `json:"size_bytes" doc:"Its own layer, as stored."`
-	TotalBytes int64         `json:"total_bytes" doc:"All the layers that it needs, some of which others share."`
+	SizeBytes  int64         `json:"size_bytes" doc:"The stored size of the snapshot's own layer."`
+	TotalBytes int64         `json:"total_bytes" doc:"The size of all the layers that the snapshot needs. Other snapshots may share some of them."`
 	Layers     int           `json:"layers"`
-	Checksum   string        `json:"checksum" doc:"SHA-256 of its layer's index, which authenticates every page."`
-	Durable    bool          `json:"durable" doc:"The bucket has all that it needs."`
-	Hosts      []string      `json:"hosts" doc:"All that its lineage connected to, in order of first contact. A * stands for others that were not recorded."`
+	Checksum   string        `json:"checksum" doc:"The SHA-256 of the layer's index, which authenticates every page."`
+	Durable    bool          `json:"durable" doc:"The bucket has everything that the snapshot needs."`
+	Hosts      []string      `json:"hosts" doc:"Every host that the snapshot's lineage connected to, in order of first contact. A * stands for hosts that were not recorded."`
 	Volumes    []VolumeMount `json:"volumes"`
 	Driver     string        `json:"driver"`
 	VMMVersion string        `json:"vmm_version"`
 	CPUModel   string        `json:"cpu_model"`
-	PauseMS    int64         `json:"pause_ms" doc:"How long the sandbox stood still for it."`
+	PauseMS    int64         `json:"pause_ms" doc:"How long the sandbox was paused for the snapshot."`
 	CreatedAt  time.Time     `json:"created_at"`
 	LastUsedAt time.Time     `json:"last_used_at"`
 	ExpiresAt  time.Time     `json:"expires_at,omitzero"`
@@ -58,25 +59,25 @@ type ForkRequest struct {
 	Reason                string            `json:"reason,omitempty" maxLength:"1024"`
 	HibernateAfterSeconds int               `json:"hibernate_after_seconds,omitempty" minimum:"0" maximum:"31536000"`
 	AutosaveSeconds       int               `json:"autosave_seconds,omitempty" minimum:"0" maximum:"31536000"`
-	Network               *Network          `json:"network,omitempty" doc:"Changes what it names of the parent's. Deny entries are added, and the rate can only be lowered."`
+	Network               *Network          `json:"network,omitempty" doc:"Changes to the parent's policy. Deny entries are added, and the rate can only be lowered."`
 	Proxy                 *Proxy            `json:"proxy,omitempty"`
-	Secrets               []string          `json:"secrets,omitzero" required:"false" doc:"Replaces the parent's."`
-	Env                   map[string]string `json:"env,omitempty" maxProperties:"256" doc:"Added to the parent's, for new commands."`
-	Metadata              map[string]string `json:"metadata,omitempty" maxProperties:"64" doc:"Added to the parent's."`
-	Host                  string            `json:"host,omitempty" maxLength:"64" doc:"The one of a fleet to run on. Default: its parent's, while that has room."`
-	Record                bool              `json:"record,omitempty" doc:"Record its screen and what it does."`
+	Secrets               []string          `json:"secrets,omitzero" required:"false" doc:"Replaces the parent's secrets."`
+	Env                   map[string]string `json:"env,omitempty" maxProperties:"256" doc:"Environment variables for new commands, which are added to the parent's."`
+	Metadata              map[string]string `json:"metadata,omitempty" maxProperties:"64" doc:"Labels that are added to the parent's."`
+	Host                  string            `json:"host,omitempty" maxLength:"64" doc:"The host of a fleet to run on. Default: the parent's host, if that has capacity."`
+	Record                bool              `json:"record,omitempty" doc:"Record the fork's screen and actions."`
 }
 
 // Fork is the outcome of forking once.
 type Fork struct {
 	ParentID   string    `json:"parent_id"`
 	SnapshotID string    `json:"snapshot_id"`
-	Children   []string  `json:"children" doc:"The fork's id, alone."`
+	Children   []string  `json:"children" doc:"A list that holds only the fork's id."`
 	Sandbox    Sandbox   `json:"sandbox"`
 	At         time.Time `json:"at"`
 }
 
-// ForkTreeRequest describes several forks of one instant.
+// ForkTreeRequest describes several forks of the same snapshot.
 type ForkTreeRequest struct {
 	Count int `json:"count" minimum:"1" maximum:"64"`
 	ForkRequest
@@ -99,10 +100,10 @@ type ForkError struct {
 	Code    string `json:"code"`
 }
 
-// PromoteRequest says what becomes of a promoted fork's siblings.
+// PromoteRequest says what happens to a promoted fork's siblings.
 type PromoteRequest struct {
-	CleanupSiblings *bool  `json:"cleanup_siblings,omitempty" doc:"Default: true."`
-	TreeID          string `json:"tree_id,omitempty" maxLength:"64" doc:"If given, it must be the sandbox's."`
+	CleanupSiblings *bool  `json:"cleanup_siblings,omitempty" doc:"Delete the siblings. Default: true."`
+	TreeID          string `json:"tree_id,omitempty" maxLength:"64" doc:"If given, it must match the sandbox's tree_id."`
 }
 
 // Promotion is the outcome of keeping one fork of a tree.
@@ -120,6 +121,6 @@ type Persisted struct {
 	Reason     string    `json:"reason"`
 	CreatedAt  time.Time `json:"created_at"`
 	LastUsedAt time.Time `json:"last_used_at"`
-	SizeBytes  int64     `json:"size_bytes" doc:"For a sandbox, its save points."`
-	Reset      string    `json:"reset" doc:"The command that clears it."`
+	SizeBytes  int64     `json:"size_bytes" doc:"For a sandbox, the size of its save points."`
+	Reset      string    `json:"reset" doc:"The command that clears this item."`
 }
