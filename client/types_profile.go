@@ -39,8 +39,8 @@ type Check struct {
 	MaxAgeSeconds *int   `json:"max_age_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"A fork may rely on a check that is younger than this. Default: 30; 0 means never."`
 }
 
-// ProfileRequest creates a profile, or replaces its settings. The profile keeps its login, and any limits of its network
-// policy that the request does not replace.
+// ProfileRequest creates a profile, or replaces its settings. The profile keeps its login, and any limits of its
+// network policy that the request does not replace.
 type ProfileRequest struct {
 	ProfileSettings
 	Proxy  *Proxy  `json:"proxy,omitempty"`

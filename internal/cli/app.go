@@ -50,6 +50,6 @@ func (a *app) withServer(ctx context.Context, use func(*client.Client) error) er
 	return use(conn.Client)
 }
 
-func (a *app) launcher(c *client.Client) launch.Launcher {
-	return launch.Launcher{Streams: a.Streams, Client: c}
+func newLauncher(streams *stdio.Streams, c *client.Client) launch.Launcher {
+	return launch.Launcher{Streams: streams, Client: c}
 }

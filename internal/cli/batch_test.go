@@ -15,6 +15,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/batch"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
 	"cubby/internal/cli/stdio"
 )
@@ -93,7 +94,7 @@ func TestBatchLosesNoRowToAHeader(t *testing.T) {
 		return client.Exit{}
 	})
 	h.write("ids.csv", "1001\n1002\n1003\n")
-	h.expect(h.expectOutput(exitOwnFailure, "batch a.sh -i ids.csv", ""), "line 1", "not a header", "--no-header")
+	h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "batch a.sh -i ids.csv", ""), "line 1", "not a header", "--no-header")
 	h.line(0, "batch a.sh -j 1 -i ids.csv --no-header -- {1}")
 	h.write("fruit.csv", "Fruit\n\xdf\xe1\xeb\xee\xea\xee\nTotal\n")
 	h.line(0, "batch a.sh -i fruit.csv -o fruit --encoding windows-1251 --totals skip -- {fruit}")
@@ -163,7 +164,7 @@ func TestBatchStopsAtWhatDoomsEveryTask(t *testing.T) {
 		h := newBatchHarness(t, succeed)
 		h.On("GET "+shopPath+"/screenshot", replyWith("PNG"))
 		calls := h.onCreates(c.creates...)
-		_, stderr := h.line(exitOwnFailure, "batch a.sh --count 4 --max-wait 0")
+		_, stderr := h.line(int(clierr.ExitOwnFailure), "batch a.sh --count 4 --max-wait 0")
 		h.expect(stderr, want)
 		if summary := h.expectStatuses(c.statuses); summary.Stopped == "" || int(calls.Load()) != len(c.creates) {
 			t.Errorf("%s: %d creates, stopped by %q", want, calls.Load(), summary.Stopped)
@@ -197,8 +198,8 @@ func TestBatchIsInterruptedThenResumed(t *testing.T) {
 	h.expect(h.expectStatuses("succeeded failed interrupted not_run").Stopped, "interrupted")
 
 	h.stdin = "other\nb"
-	h.expect(h.expectOutput(exitOwnFailure, "batch a.sh -i -", ""), "earlier batch")
-	h.expect(h.expectOutput(exitOwnFailure, "batch a.sh -i - --resume", ""), "task 1 (line 1) succeeded with another")
+	h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "batch a.sh -i -", ""), "earlier batch")
+	h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "batch a.sh -i - --resume", ""), "task 1 (line 1) succeeded with another")
 	h.stdin = "a\nb\nc\nd\ne"
 	for range 2 {
 		h.line(0, "batch ./a.sh -i - -j 1 --resume")
@@ -213,7 +214,7 @@ func TestBatchIsInterruptedThenResumed(t *testing.T) {
 func TestTwoBatchesCannotShareAFolder(t *testing.T) {
 	var h *cliHarness
 	h = newBatchHarness(t, func(http.ResponseWriter, *http.Request, client.ExecRequest) client.Exit {
-		h.expect(h.expectOutput(exitOwnFailure, "batch a.sh --resume", ""), "another batch is writing")
+		h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "batch a.sh --resume", ""), "another batch is writing")
 		return client.Exit{}
 	})
 	_, stderr := h.line(0, "batch a.sh --volume data")
@@ -247,7 +248,7 @@ func TestBatchMistakesCreateNothing(t *testing.T) {
 		"a.sh -i in.csv --encoding x":         "such as windows-1252",
 		"a.sh --out .":                        "is not empty",
 	} {
-		h.expect(h.expectOutput(exitOwnFailure, "batch "+line, ""), want, "\n")
+		h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "batch "+line, ""), want, "\n")
 	}
 	_, created := h.Received(createRoute)
 	if _, err := os.Stat("out"); created || err == nil {

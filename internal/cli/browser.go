@@ -12,6 +12,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/clierr"
+	"cubby/internal/cli/stdio"
 	"cubby/internal/core"
 )
 
@@ -37,14 +38,14 @@ of the arguments. The command fails if the field then holds something else.`
 func newBrowserCommand(app *app) *cobra.Command {
 	return group("browser", "Drive a sandbox's browser without a script",
 		newBrowserOpenCommand(app),
-		app.pageReading("read ID", "Print the page as Markdown", (*client.Client).Markdown),
-		app.pageReading("snapshot ID", "Print the page's accessibility tree, with a ref for each element to act on",
-			(*client.Client).Accessibility),
+		newPageReadingCommand(app, "read ID", "Print the page as Markdown", (*client.Client).Markdown),
+		newPageReadingCommand(app, "snapshot ID",
+			"Print the page's accessibility tree, with a ref for each element to act on", (*client.Client).Accessibility),
 		newBrowserScreenshotCommand(app),
 		newBrowserPDFCommand(app),
 		newBrowserClickCommand(app),
 		newBrowserTypeCommand(app),
-		app.pageAction("press ID KEY", "Press a key, such as Enter or Control+a", takes(2, 2),
+		newPageActionCommand(app, "press ID KEY", "Press a key, such as Enter or Control+a", takes(2, 2),
 			func(ctx context.Context, c *client.Client, args []string, in client.InTab) (client.Page, error) {
 				return c.Press(ctx, args[0], client.PressRequest{Key: args[1], InTab: in})
 			}),
@@ -79,20 +80,20 @@ type pageActor func(ctx context.Context, c *client.Client, args []string, in cli
 // pageReader is a method of the client that returns a page as text.
 type pageReader func(*client.Client, context.Context, string, client.ReadOptions) (client.PageText, error)
 
-// pageAction returns a command that acts on a page, and prints the page's URL afterwards.
-func (a *app) pageAction(use, short string, args cobra.PositionalArgs, act pageActor) *cobra.Command {
+// newPageActionCommand returns a command that acts on a page, and prints the page's URL afterwards.
+func newPageActionCommand(app *app, use, short string, args cobra.PositionalArgs, act pageActor) *cobra.Command {
 	var in client.InTab
 	var asJSON bool
-	cmd := a.command(use, short, args, func(ctx context.Context, c *client.Client, args []string) error {
+	cmd := app.command(use, short, args, func(ctx context.Context, c *client.Client, args []string) error {
 		page, err := act(ctx, c, args, in)
 		// The field's text goes to standard output, since standard error often ends up in a log.
 		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.FieldValue != "" {
-			return errors.Join(err, a.printFieldValue(asJSON, refusal))
+			return errors.Join(err, printFieldValue(app.Streams, asJSON, refusal))
 		}
 		if err != nil {
 			return err
 		}
-		return a.printPage(asJSON, page, page, page.URL)
+		return printPage(app.Streams, asJSON, page, page, page.URL)
 	})
 	addTabFlag(cmd, &in.Tab)
 	addJSONFlag(cmd, &asJSON)
@@ -100,53 +101,53 @@ func (a *app) pageAction(use, short string, args cobra.PositionalArgs, act pageA
 	return cmd
 }
 
-func (a *app) printFieldValue(asJSON bool, refusal *client.Error) error {
+func printFieldValue(streams *stdio.Streams, asJSON bool, refusal *client.Error) error {
 	if asJSON {
 		body := client.ErrorBody{Message: refusal.Message, Code: refusal.Code, FieldValue: refusal.FieldValue}
-		return a.PrintJSON(body)
+		return streams.PrintJSON(body)
 	}
-	return a.PrintText(fmt.Sprintf("the field holds %q", refusal.FieldValue))
+	return streams.PrintText(fmt.Sprintf("the field holds %q", refusal.FieldValue))
 }
 
 // printPage prints text, or the whole reply as JSON. It also notes the page's status, dialogs and downloads.
-func (a *app) printPage(asJSON bool, reply any, page client.Page, text string) (err error) {
+func printPage(streams *stdio.Streams, asJSON bool, reply any, page client.Page, text string) (err error) {
 	if asJSON {
-		err = a.PrintJSON(reply)
+		err = streams.PrintJSON(reply)
 	} else {
-		err = a.PrintText(text)
+		err = streams.PrintText(text)
 	}
 	if page.Status >= 400 {
-		a.Note("the site answered %d", page.Status)
+		streams.Note("the site answered %d", page.Status)
 	}
 	if page.FieldValue != "" && !asJSON {
-		a.Note("the page reformatted the text; --json or `cubby browser snapshot` shows how")
+		streams.Note("the page reformatted the text; --json or `cubby browser snapshot` shows how")
 	}
 	for _, words := range page.Dialogs {
-		a.Note("a dialog said: %s", words)
+		streams.Note("a dialog said: %s", words)
 	}
 	for _, id := range page.Downloads {
-		a.Note("began the download %s; `cubby browser download` saves it", id)
+		streams.Note("began the download %s; `cubby browser download` saves it", id)
 	}
 	if page.LoggedOut && err == nil {
-		a.Warn("this is the login page of the sandbox's profile, so do not trust the work since the last call")
+		streams.Warn("this is the login page of the sandbox's profile, so do not trust the work since the last call")
 		return clierr.ExitLoggedOut
 	}
 	return err
 }
 
-// pageReading returns a command that prints a page as text.
-func (a *app) pageReading(use, short string, read pageReader) *cobra.Command {
+// newPageReadingCommand returns a command that prints a page as text.
+func newPageReadingCommand(app *app, use, short string, read pageReader) *cobra.Command {
 	var options client.ReadOptions
 	var asJSON bool
-	cmd := a.command(use, short, takes(1, 1), func(ctx context.Context, c *client.Client, args []string) error {
+	cmd := app.command(use, short, takes(1, 1), func(ctx context.Context, c *client.Client, args []string) error {
 		page, err := read(c, ctx, args[0], options)
 		if err != nil {
 			return err
 		}
 		if page.Truncated {
-			a.Warn("the page is too long, and this is only a part; --selector picks another")
+			app.Warn("the page is too long, and this is only a part; --selector picks another")
 		}
-		return a.printPage(asJSON, page, page.Page, page.Text)
+		return printPage(app.Streams, asJSON, page, page.Page, page.Text)
 	})
 	addTabFlag(cmd, &options.Tab)
 	addSelectorFlag(cmd, &options.Selector)
@@ -156,7 +157,7 @@ func (a *app) pageReading(use, short string, read pageReader) *cobra.Command {
 
 func newBrowserOpenCommand(app *app) *cobra.Command {
 	var newTab bool
-	cmd := app.pageAction("open ID URL", "Load a page, and print the URL at which it ends up", takes(2, 2),
+	cmd := newPageActionCommand(app, "open ID URL", "Load a page, and print the URL at which it ends up", takes(2, 2),
 		func(ctx context.Context, c *client.Client, args []string, in client.InTab) (client.Page, error) {
 			return c.Navigate(ctx, args[0], client.NavigateRequest{URL: args[1], NewTab: newTab, InTab: in})
 		})
@@ -173,7 +174,7 @@ func elementNamed(text string) client.Element {
 
 func newBrowserClickCommand(app *app) *cobra.Command {
 	var accept bool
-	cmd := app.pageAction("click ID REF|CSS", "Click an element", takes(2, 2),
+	cmd := newPageActionCommand(app, "click ID REF|CSS", "Click an element", takes(2, 2),
 		func(ctx context.Context, c *client.Client, args []string, in client.InTab) (client.Page, error) {
 			req := client.ClickRequest{Element: elementNamed(args[1]), AcceptDialogs: accept, InTab: in}
 			return c.Click(ctx, args[0], req)
@@ -185,9 +186,9 @@ func newBrowserClickCommand(app *app) *cobra.Command {
 
 func newBrowserTypeCommand(app *app) *cobra.Command {
 	var submit bool
-	cmd := app.pageAction("type ID REF|CSS TEXT|-", "Replace a field's text, or choose an option", takes(3, 3),
+	cmd := newPageActionCommand(app, "type ID REF|CSS TEXT|-", "Replace a field's text, or choose an option", takes(3, 3),
 		func(ctx context.Context, c *client.Client, args []string, in client.InTab) (client.Page, error) {
-			text, err := app.textToType(ctx, args[2])
+			text, err := textToType(ctx, app.Streams, args[2])
 			if err != nil {
 				return client.Page{}, err
 			}
@@ -200,11 +201,11 @@ func newBrowserTypeCommand(app *app) *cobra.Command {
 }
 
 // textToType returns the argument, or standard input for "-", which keeps a password out of the process's arguments.
-func (a *app) textToType(ctx context.Context, arg string) (string, error) {
+func textToType(ctx context.Context, streams *stdio.Streams, arg string) (string, error) {
 	if arg != "-" {
 		return arg, nil
 	}
-	text, err := a.ReadHidden(ctx, "Text to type: ")
+	text, err := streams.ReadHidden(ctx, "Text to type: ")
 	if err != nil {
 		return "", err
 	}

@@ -12,16 +12,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/stdio"
 	"cubby/internal/cli/transfer"
 )
 
 // pageCapturer renders a sandbox's page, for saving in the named file.
 type pageCapturer func(ctx context.Context, c *client.Client, sandboxID, file string) ([]byte, error)
 
-// pageCapture returns a command that saves a page as a file. fallback is the file's default name.
-func (a *app) pageCapture(use, short, what, fallback string, capture pageCapturer) *cobra.Command {
+// newPageCaptureCommand returns a command that saves a page as a file. fallback is the file's default name.
+func newPageCaptureCommand(app *app, use, short, what, fallback string, capture pageCapturer) *cobra.Command {
 	var out nonEmpty
-	cmd := a.command(use, short, takes(1, 1), func(ctx context.Context, c *client.Client, args []string) error {
+	cmd := app.command(use, short, takes(1, 1), func(ctx context.Context, c *client.Client, args []string) error {
 		file := cmp.Or(string(out), fallback)
 		if namesFolder(file) {
 			file = filepath.Join(file, fallback)
@@ -30,7 +31,7 @@ func (a *app) pageCapture(use, short, what, fallback string, capture pageCapture
 		if err != nil {
 			return err
 		}
-		return a.saveCapture(file, what, content)
+		return saveCapture(app.Streams, file, what, content)
 	})
 	cmd.Flags().VarP(&out, "out", "o",
 		"save to `PATH`: a file, a folder, or - for standard output (default: "+fallback+")")
@@ -38,8 +39,8 @@ func (a *app) pageCapture(use, short, what, fallback string, capture pageCapture
 }
 
 // saveCapture saves a picture or a PDF. Only the user can read the file, since it may show an account.
-func (a *app) saveCapture(file, what string, content []byte) error {
-	err := a.saveOutput(file, what, 0o600, func(w io.Writer) error {
+func saveCapture(streams *stdio.Streams, file, what string, content []byte) error {
+	err := saveOutput(streams, file, what, 0o600, func(w io.Writer) error {
 		_, err := w.Write(content)
 		return err
 	})
@@ -47,7 +48,7 @@ func (a *app) saveCapture(file, what string, content []byte) error {
 		return err
 	}
 	if file != "-" {
-		a.Note("saved as %s", file)
+		streams.Note("saved as %s", file)
 	}
 	return nil
 }
@@ -59,7 +60,7 @@ func namesFolder(out string) bool {
 }
 
 // saveOutput writes binary content to a file, or to standard output for "-". what names the content in errors.
-func (a *app) saveOutput(file, what string, mode fs.FileMode, fill func(io.Writer) error) error {
+func saveOutput(streams *stdio.Streams, file, what string, mode fs.FileMode, fill func(io.Writer) error) error {
 	write := func(w io.Writer) error {
 		if err := refuseTerminal(w, what); err != nil {
 			return err
@@ -67,15 +68,15 @@ func (a *app) saveOutput(file, what string, mode fs.FileMode, fill func(io.Write
 		return fill(w)
 	}
 	if file == "-" {
-		return write(a.Stdout)
+		return write(streams.Stdout)
 	}
 	return transfer.SaveFile(file, mode, write)
 }
 
 func newBrowserScreenshotCommand(app *app) *cobra.Command {
 	var options client.ScreenshotOptions
-	cmd := app.pageCapture("screenshot ID", "Save a screenshot as PNG, or as JPEG if the file ends in .jpg or .jpeg",
-		"a picture", "page.png",
+	cmd := newPageCaptureCommand(app, "screenshot ID",
+		"Save a screenshot as PNG, or as JPEG if the file ends in .jpg or .jpeg", "a picture", "page.png",
 		func(ctx context.Context, c *client.Client, id, file string) ([]byte, error) {
 			if ending := strings.ToLower(filepath.Ext(file)); ending == ".jpg" || ending == ".jpeg" {
 				options.Format = "jpeg"
@@ -90,7 +91,7 @@ func newBrowserScreenshotCommand(app *app) *cobra.Command {
 
 func newBrowserPDFCommand(app *app) *cobra.Command {
 	var options client.PDFOptions
-	cmd := app.pageCapture("pdf ID", "Save the page as a PDF", "a PDF", "page.pdf",
+	cmd := newPageCaptureCommand(app, "pdf ID", "Save the page as a PDF", "a PDF", "page.pdf",
 		func(ctx context.Context, c *client.Client, id, _ string) ([]byte, error) {
 			options.Paper = strings.ToLower(options.Paper)
 			return c.PDF(ctx, id, options)

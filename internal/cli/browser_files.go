@@ -17,6 +17,7 @@ import (
 	"cubby/client"
 	"cubby/internal/cli/readable"
 	"cubby/internal/cli/safesave"
+	"cubby/internal/cli/stdio"
 	"cubby/internal/cli/transfer"
 )
 
@@ -47,7 +48,7 @@ func newBrowserDownloadCommand(app *app) *cobra.Command {
 				return err
 			}
 			defer content.Close()
-			file, err := app.saveDownload(string(out), download.Name, content, int64(maxCopyMB)<<20)
+			file, err := saveDownload(app.Streams, string(out), download.Name, content, int64(maxCopyMB)<<20)
 			if errors.Is(err, safesave.ErrTooLarge) {
 				return fmt.Errorf("the download is over %d MiB; raise --max-copy-mb", maxCopyMB)
 			}
@@ -81,19 +82,19 @@ func newestDownload(ctx context.Context, c *client.Client, sandboxID string, wan
 		fmt.Errorf("there is no download %q; `cubby browser downloads %s` lists them", wanted[0], sandboxID)
 }
 
-func (a *app) saveDownload(out, name string, content io.Reader, limit int64) (file string, err error) {
+func saveDownload(streams *stdio.Streams, out, name string, content io.Reader, limit int64) (file string, err error) {
 	if namesFolder(out) {
 		file, _, err := safesave.Save(out, name, content, limit)
 		return file, err
 	}
-	return out, a.saveOutput(out, "a download", 0o666, func(w io.Writer) error {
+	return out, saveOutput(streams, out, "a download", 0o666, func(w io.Writer) error {
 		_, err := safesave.Copy(w, content, limit)
 		return err
 	})
 }
 
 func newBrowserUploadCommand(app *app) *cobra.Command {
-	cmd := app.pageAction("upload ID REF|CSS FILE...",
+	cmd := newPageActionCommand(app, "upload ID REF|CSS FILE...",
 		"Give local files to a file input, or to a button that asks for files", takes(3, unbounded),
 		func(ctx context.Context, c *client.Client, args []string, in client.InTab) (client.Page, error) {
 			copier := transfer.Copier{Client: c, SandboxID: args[0], ForBrowser: true}

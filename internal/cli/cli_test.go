@@ -13,6 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
 	"cubby/internal/cli/stdio"
 )
@@ -158,7 +159,7 @@ func TestMistakesAreOneLineAndCreateNothing(t *testing.T) {
 	} {
 		code := exitFailure
 		if strings.HasPrefix(line, "run") {
-			code = exitOwnFailure
+			code = int(clierr.ExitOwnFailure)
 		}
 		stdout, stderr := h.cubby(code, strings.Fields(line)...)
 		h.expect(stdout+stderr, want, "\n")

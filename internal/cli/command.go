@@ -9,6 +9,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/clierr"
+	"cubby/internal/cli/stdio"
 )
 
 // action is the body of a command that needs a server.
@@ -31,18 +32,18 @@ func (a *app) command(use, short string, args cobra.PositionalArgs, act action) 
 func (a *app) commandForEach(use, short string, act namedAction) *cobra.Command {
 	return a.command(use, short, takes(1, unbounded),
 		func(ctx context.Context, c *client.Client, names []string) error {
-			return a.forEach(ctx, names, func(name string) error { return act(c, ctx, name) })
+			return forEach(ctx, a.Streams, names, func(name string) error { return act(c, ctx, name) })
 		})
 }
 
-func (a *app) forEach(ctx context.Context, names []string, do func(name string) error) error {
+func forEach(ctx context.Context, streams *stdio.Streams, names []string, do func(name string) error) error {
 	var outcome error
 	for _, name := range names {
 		if err := do(name); err != nil {
 			if ctx.Err() != nil || len(names) == 1 {
 				return err
 			}
-			a.Warn("%s: %s", name, clierr.Explain(err))
+			streams.Warn("%s: %s", name, clierr.Explain(err))
 			outcome = clierr.ExitFailure
 		}
 	}

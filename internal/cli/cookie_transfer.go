@@ -13,6 +13,7 @@ import (
 	"cubby/internal/cli/interrupt"
 	"cubby/internal/cli/launch"
 	"cubby/internal/cli/readable"
+	"cubby/internal/cli/stdio"
 )
 
 const cookieFileHelp = `FILE may have any format that "cubby cookies convert" reads; - is standard input.
@@ -47,7 +48,7 @@ func (f *cookieFile) readIfGiven(ctx context.Context, app *app) error {
 }
 
 func (f *cookieFile) read(ctx context.Context, app *app, path string) (err error) {
-	f.content, err = interrupt.Call(ctx, func() ([]byte, error) { return app.cookieFileContent(path) })
+	f.content, err = interrupt.Call(ctx, func() ([]byte, error) { return cookieFileContent(app.Streams, path) })
 	switch {
 	case err != nil:
 		return fmt.Errorf("read the cookie file: %w", err)
@@ -63,19 +64,16 @@ func (f *cookieFile) loaded() launch.Cookies {
 	return launch.Cookies{Content: f.content, URL: string(f.url)}
 }
 
-// printState prints an exported storageState. It takes both results of the client's export call.
-func (a *app) printState(state []byte, err error) error {
-	if err != nil {
-		return err
-	}
+// printState prints an exported storageState.
+func printState(streams *stdio.Streams, state []byte) error {
 	var parts struct{ Omitted []string }
 	if err := json.Unmarshal(state, &parts); err != nil {
 		return fmt.Errorf("read the server's export: %w", err)
 	}
 	for _, what := range parts.Omitted {
-		a.Warn("left out of the export: %s", what)
+		streams.Warn("left out of the export: %s", what)
 	}
-	return a.PrintJSON(json.RawMessage(state))
+	return streams.PrintJSON(json.RawMessage(state))
 }
 
 func newSandboxCookiesCommand(app *app) *cobra.Command {
@@ -84,12 +82,16 @@ func newSandboxCookiesCommand(app *app) *cobra.Command {
 		"Load a cookie file into a sandbox, or without FILE, print its cookies as a storageState", takes(1, 2),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			if len(args) == 1 {
-				return app.printState(c.ExportCookies(ctx, args[0]))
+				state, err := c.ExportCookies(ctx, args[0])
+				if err != nil {
+					return err
+				}
+				return printState(app.Streams, state)
 			}
-			if err := app.launcher(c).ImportCookies(ctx, args[0], file.loaded()); err != nil {
+			if err := newLauncher(app.Streams, c).ImportCookies(ctx, args[0], file.loaded()); err != nil {
 				return err
 			}
-			app.launcher(c).NoteCookieHosts(ctx, args[0])
+			newLauncher(app.Streams, c).NoteCookieHosts(ctx, args[0])
 			return nil
 		})
 	cmd.Long = cmd.Short + ".\n\n" + cookieFileHelp

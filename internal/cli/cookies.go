@@ -11,6 +11,7 @@ import (
 
 	"cubby/internal/browser/cookies"
 	"cubby/internal/cli/interrupt"
+	"cubby/internal/cli/stdio"
 )
 
 const cookiesConvertHelp = `Print a cookie file as Playwright's storageState. This needs no server.
@@ -32,15 +33,15 @@ func newCookiesCommand(app *app) *cobra.Command {
   cubby cookies convert header.txt --url https://shop.example`,
 		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return app.convertCookies(cmd.Context(), args[0], url)
+			return convertCookies(cmd.Context(), app.Streams, args[0], url)
 		},
 	}
 	convert.Flags().StringVar(&url, "url", "", "the site's `URL`, for cookies that name no domain, as in a Cookie header")
 	return group("cookies", "Work with cookie files", convert)
 }
 
-func (a *app) convertCookies(ctx context.Context, path, url string) error {
-	content, err := interrupt.Call(ctx, func() ([]byte, error) { return a.cookieFileContent(path) })
+func convertCookies(ctx context.Context, streams *stdio.Streams, path, url string) error {
+	content, err := interrupt.Call(ctx, func() ([]byte, error) { return cookieFileContent(streams, path) })
 	if err != nil {
 		return err
 	}
@@ -49,16 +50,16 @@ func (a *app) convertCookies(ctx context.Context, path, url string) error {
 		return err
 	}
 	for _, skipped := range file.Skipped {
-		a.Warn("skipped %v", skipped)
+		streams.Warn("skipped %v", skipped)
 	}
-	encoder := json.NewEncoder(a.Stdout)
+	encoder := json.NewEncoder(streams.Stdout)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(file.State)
 }
 
 // cookieFileContent reads a file, or standard input for "-". It stops one byte past the size limit.
-func (a *app) cookieFileContent(path string) ([]byte, error) {
-	from := a.Stdin
+func cookieFileContent(streams *stdio.Streams, path string) ([]byte, error) {
+	from := streams.Stdin
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {

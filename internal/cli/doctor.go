@@ -11,6 +11,7 @@ import (
 	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/connect"
 	"cubby/internal/cli/doctor"
+	"cubby/internal/cli/stdio"
 )
 
 const doctorHelp = `Check what this host, or the configured server, supports, and say how to fix what is missing.
@@ -29,11 +30,11 @@ func newDoctorCommand(app *app) *cobra.Command {
 		Long:  doctorHelp,
 		Args:  takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			findings := app.examine(cmd.Context())
+			findings := examine(cmd.Context(), app.Streams, app.connectOptions())
 			if err := cmd.Context().Err(); err != nil {
 				return err
 			}
-			if err := app.printFindings(findings, asJSON); err != nil {
+			if err := printFindings(app.Streams, findings, asJSON); err != nil {
 				return err
 			}
 			if doctor.Blocked(findings) {
@@ -46,15 +47,15 @@ func newDoctorCommand(app *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) examine(ctx context.Context) []doctor.Finding {
+func examine(ctx context.Context, streams *stdio.Streams, opts connect.Options) []doctor.Finding {
 	var findings []doctor.Finding
-	conn, err := connect.Existing(ctx, a.connectOptions())
+	conn, err := connect.Existing(ctx, opts)
 	if errors.Is(err, connect.ErrNoServer) {
 		findings = []doctor.Finding{doctor.Programs(ctx)}
 		if doctor.Blocked(findings) {
 			return append(findings, doctor.ThisHost()...)
 		}
-		if conn, err = connect.Open(ctx, a.connectOptions()); err != nil {
+		if conn, err = connect.Open(ctx, opts); err != nil {
 			return append(append(findings, doctor.Unusable(err)), doctor.ThisHost()...)
 		}
 	}
@@ -62,7 +63,7 @@ func (a *app) examine(ctx context.Context) []doctor.Finding {
 		return append(findings, doctor.Unusable(err))
 	}
 	defer conn.Close()
-	template, err := a.readyTemplate(ctx, conn.Client)
+	template, err := readyTemplate(ctx, streams, conn.Client)
 	if err != nil {
 		return append(findings, doctor.Unusable(err))
 	}
@@ -70,24 +71,24 @@ func (a *app) examine(ctx context.Context) []doctor.Finding {
 }
 
 // readyTemplate returns the name of a built-in template that is ready. It builds one only if none is.
-func (a *app) readyTemplate(ctx context.Context, c *client.Client) (string, error) {
+func readyTemplate(ctx context.Context, streams *stdio.Streams, c *client.Client) (string, error) {
 	if browser, err := c.GetTemplate(ctx, "browser"); err != nil || browser.Status == "ready" {
 		return "browser", err
 	}
-	return "base", a.launcher(c).PrepareTemplate(ctx, "base")
+	return "base", newLauncher(streams, c).PrepareTemplate(ctx, "base")
 }
 
-func (a *app) printFindings(findings []doctor.Finding, asJSON bool) error {
+func printFindings(streams *stdio.Streams, findings []doctor.Finding, asJSON bool) error {
 	if asJSON {
-		return a.PrintJSON(findings)
+		return streams.PrintJSON(findings)
 	}
 	const layout = "%-32s %-8s %s"
 	var lines []string
 	for _, finding := range findings {
 		lines = append(lines, fmt.Sprintf(layout, finding.Question, finding.Answer, finding.Detail))
 		if finding.Remedy != "" {
-			lines = append(lines, fmt.Sprintf(layout, "", "to mend:", finding.Remedy))
+			lines = append(lines, fmt.Sprintf(layout, "", "to fix:", finding.Remedy))
 		}
 	}
-	return a.PrintLines(lines)
+	return streams.PrintLines(lines)
 }

@@ -8,6 +8,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/readable"
+	"cubby/internal/cli/stdio"
 	"cubby/internal/cli/task"
 )
 
@@ -28,14 +29,15 @@ var egressColumns = []column[client.Egress]{
 
 func newEgressCommand(app *app) *cobra.Command {
 	var suggest, asJSON bool
-	cmd := app.command("egress ID", "List the hosts that a sandbox tried to reach, up to a day after it ended", takes(1, 1),
+	const short = "List the hosts that a sandbox tried to reach, up to a day after it ended"
+	cmd := app.command("egress ID", short, takes(1, 1),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			verdicts, err := c.ListEgress(ctx, args[0])
 			if err != nil {
 				return err
 			}
 			if !suggest {
-				defer app.noteEachRemedy(verdicts)
+				defer noteEachRemedy(app.Streams, verdicts)
 				return printList(app, asJSON, egressColumns, verdicts)
 			}
 			network, err := c.SuggestNetwork(ctx, args[0])
@@ -55,13 +57,13 @@ func newEgressCommand(app *app) *cobra.Command {
 }
 
 // noteEachRemedy shows the commands that would allow the most recently blocked hosts.
-func (a *app) noteEachRemedy(verdicts []client.Egress) {
+func noteEachRemedy(streams *stdio.Streams, verdicts []client.Egress) {
 	const most = 5
 	var noted []string
 	for _, verdict := range slices.Backward(verdicts) {
 		if verdict.Remedy != "" && len(noted) < most && !slices.Contains(noted, verdict.Remedy) {
 			noted = append(noted, verdict.Remedy)
-			a.Note("to allow %s, if you trust it: %s", verdict.Host, verdict.Remedy)
+			streams.Note("to allow %s, if you trust it: %s", verdict.Host, verdict.Remedy)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/interrupt"
+	"cubby/internal/cli/stdio"
 )
 
 const (
@@ -23,7 +24,7 @@ func passesOnExitCode(cmd *cobra.Command) *cobra.Command {
 }
 
 // exitCode reports err, if it needs reporting, and returns the code to exit with.
-func (a *app) exitCode(ctx context.Context, cmd *cobra.Command, err error) int {
+func exitCode(ctx context.Context, streams *stdio.Streams, cmd *cobra.Command, err error) int {
 	if err == nil {
 		return 0
 	}
@@ -36,7 +37,7 @@ func (a *app) exitCode(ctx context.Context, cmd *cobra.Command, err error) int {
 	if clierr.IsClosedOutput(err) {
 		return exitSignalBase + int(syscall.SIGPIPE)
 	}
-	a.Warn("%s", clierr.Explain(err))
+	streams.Warn("%s", clierr.Explain(err))
 	if cmd.Annotations[guestCodeAnnotation] != "" {
 		return int(clierr.ExitOwnFailure)
 	}

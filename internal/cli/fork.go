@@ -39,7 +39,7 @@ type forker func(ctx context.Context, c *client.Client, source string, req clien
 func newSandboxForkCommand(app *app) *cobra.Command {
 	return newForkCommand(app, "fork ID", "Copy a sandbox as it is now, and print each fork's id",
 		func(ctx context.Context, c *client.Client, sandboxID string, req client.ForkTreeRequest) (forked, error) {
-			stopWatching := app.launcher(c).WatchForCodes(ctx, codeprompt.ProfileOfSandbox(sandboxID))
+			stopWatching := newLauncher(app.Streams, c).WatchForCodes(ctx, codeprompt.ProfileOfSandbox(sandboxID))
 			defer stopWatching()
 			if req.Count > 0 {
 				return forkedTree(c.ForkTree(ctx, sandboxID, req))
@@ -52,7 +52,7 @@ func newSandboxForkCommand(app *app) *cobra.Command {
 func newSnapshotForkCommand(app *app) *cobra.Command {
 	return newForkCommand(app, "fork SNAPSHOT", "Start sandboxes from a snapshot, and print each fork's id",
 		func(ctx context.Context, c *client.Client, snapshot string, req client.ForkTreeRequest) (forked, error) {
-			stopWatching := app.launcher(c).WatchForCodes(ctx, codeprompt.AnyWaitingProfile)
+			stopWatching := newLauncher(app.Streams, c).WatchForCodes(ctx, codeprompt.AnyWaitingProfile)
 			defer stopWatching()
 			req.Count = max(req.Count, 1)
 			return forkedTree(c.ForkSnapshot(ctx, snapshot, req))
@@ -76,10 +76,10 @@ func newForkCommand(app *app, use, short string, fork forker) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := app.launcher(c).FinishCreate(ctx, outcome.children...); err != nil {
+		if err := newLauncher(app.Streams, c).FinishCreate(ctx, outcome.children...); err != nil {
 			return err
 		}
-		if err := app.printCreated(ctx, c, asJSON, outcome.reply, outcome.children...); err != nil {
+		if err := printCreated(ctx, app.Streams, c, asJSON, outcome.reply, outcome.children...); err != nil {
 			return err
 		}
 		if len(outcome.failures) == 0 {

@@ -11,6 +11,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/readable"
+	"cubby/internal/cli/stdio"
 	"cubby/internal/server"
 	"cubby/internal/sys/syncx"
 )
@@ -56,7 +57,10 @@ func newHostCommand(app *app) *cobra.Command {
 			func(ctx context.Context, c *client.Client, _ []string) ([]client.HostLoad, error) {
 				return c.ListHosts(ctx)
 			}),
-		app.command("drain NAME", "Move everything off a host, and wait until it can be stopped", takes(1, 1), app.drain),
+		app.command("drain NAME", "Move everything off a host, and wait until it can be stopped", takes(1, 1),
+			func(ctx context.Context, c *client.Client, args []string) error {
+				return drainHost(ctx, app.Streams, c, args[0])
+			}),
 		app.commandForEach("undrain NAME...", "Let drained hosts accept sandboxes again; a restart does this too",
 			(*client.Client).UndrainHost),
 		app.commandForEach("forget NAME...", "Remove lost hosts, with all the data that they had not uploaded",
@@ -65,8 +69,8 @@ func newHostCommand(app *app) *cobra.Command {
 	)
 }
 
-func (a *app) drain(ctx context.Context, c *client.Client, args []string) error {
-	name := args[0]
+// drainHost starts to drain a host, and reports the progress until the host is empty.
+func drainHost(ctx context.Context, streams *stdio.Streams, c *client.Client, name string) error {
 	if err := c.DrainHost(ctx, name); err != nil {
 		return err
 	}
@@ -84,14 +88,14 @@ func (a *app) drain(ctx context.Context, c *client.Client, args []string) error 
 		case hosts[at].Bucket != nil:
 			left := hosts[at].Bucket
 			if left.Sandboxes+left.Volumes+left.Uploads+hosts[at].Capacity.Machines == 0 {
-				a.Note("host %s is empty, and can be stopped", name)
+				streams.Note("host %s is empty, and can be stopped", name)
 				return nil
 			}
 			progress = fmt.Sprintf("left to move: %d sandboxes, %d volumes and %d uploads. %s",
 				left.Sandboxes, left.Volumes, left.Uploads, left.Trouble)
 		}
 		if progress != lastProgress {
-			a.Note("%s", progress)
+			streams.Note("%s", progress)
 			lastProgress = progress
 		}
 		if err := syncx.Sleep(ctx, time.Second); err != nil {

@@ -9,6 +9,7 @@ import (
 	"cubby/client"
 	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/codeprompt"
+	"cubby/internal/cli/stdio"
 	"cubby/internal/cli/task"
 )
 
@@ -22,15 +23,15 @@ itself failed.`
 
 func newCheckLoginCommand(app *app) *cobra.Command {
 	var asJSON bool
-	cmd := app.command("check-login ID", "Check that a sandbox has kept its login, and print the login", takes(1, 1),
+	cmd := app.command("check-login ID", "Check that a sandbox is still logged in, and print the result", takes(1, 1),
 		func(ctx context.Context, c *client.Client, args []string) error {
-			stopWatching := app.launcher(c).WatchForCodes(ctx, codeprompt.ProfileOfSandbox(args[0]))
+			stopWatching := newLauncher(app.Streams, c).WatchForCodes(ctx, codeprompt.ProfileOfSandbox(args[0]))
 			check, err := c.CheckLogin(ctx, args[0])
 			stopWatching()
 			if err != nil {
 				return fmt.Errorf("the login could not be checked: %w", err)
 			}
-			err = app.printLoginCheck(check, asJSON)
+			err = printLoginCheck(app.Streams, check, asJSON)
 			if err != nil {
 				return err
 			}
@@ -46,13 +47,13 @@ func newCheckLoginCommand(app *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) printLoginCheck(check client.LoginCheck, asJSON bool) error {
+func printLoginCheck(streams *stdio.Streams, check client.LoginCheck, asJSON bool) error {
 	switch {
 	case asJSON:
-		return a.PrintJSON(check)
+		return streams.PrintJSON(check)
 	case check.Login == "":
-		a.Note("the sandbox has no profile, so it has no login to check")
+		streams.Note("the sandbox has no profile, so it has no login to check")
 		return nil
 	}
-	return a.PrintLine(check.Login)
+	return streams.PrintLine(check.Login)
 }

@@ -138,7 +138,7 @@ func (f *mcpFlags) configure(ctx context.Context, app *app, c *client.Client) (m
 	config := mcp.Config{
 		Client:        c,
 		Launch:        func(ctx context.Context) (client.Sandbox, error) { return f.launch(ctx, app, c) },
-		Destroy:       func(ctx context.Context, sandbox client.Sandbox) { app.launcher(c).Destroy(ctx, sandbox) },
+		Destroy:       func(ctx context.Context, sandbox client.Sandbox) { newLauncher(app.Streams, c).Destroy(ctx, sandbox) },
 		Warn:          app.Warn,
 		CheckShell:    f.shellCheck(app, c, profile),
 		OutDir:        f.run.out,
@@ -182,21 +182,21 @@ func lookUpNames(ctx context.Context, c *client.Client, req client.CreateRequest
 func (f *mcpFlags) launch(ctx context.Context, app *app, c *client.Client) (client.Sandbox, error) {
 	req := f.request
 	req.Metadata = map[string]string{launch.RunTag: rand.Text()}
-	sandbox, err := app.launcher(c).Launch(ctx, req)
+	sandbox, err := newLauncher(app.Streams, c).Launch(ctx, req)
 	if err != nil {
 		if _, refused := errors.AsType[*client.Error](err); !refused {
-			app.launcher(c).DestroyTagged(ctx, req.Metadata[launch.RunTag])
+			newLauncher(app.Streams, c).DestroyTagged(ctx, req.Metadata[launch.RunTag])
 		}
 		return sandbox, err
 	}
-	if _, err := app.launcher(c).SeedCookies(ctx, sandbox, f.run.sandbox.cookies.loaded()); err != nil {
+	if _, err := newLauncher(app.Streams, c).SeedCookies(ctx, sandbox, f.run.sandbox.cookies.loaded()); err != nil {
 		return sandbox, err
 	}
 	copier := task.NewCopier(app.Streams, c, sandbox.ID, f.run.maxCopyMB)
 	copier.ForBrowser = true
 	for _, file := range f.inputs {
 		if err := copier.Upload(ctx, file.Local, file.Guest, transfer.Digests{}); err != nil {
-			app.launcher(c).Destroy(ctx, sandbox)
+			newLauncher(app.Streams, c).Destroy(ctx, sandbox)
 			return sandbox, err
 		}
 	}

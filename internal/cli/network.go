@@ -107,7 +107,7 @@ func newTenantNetworkCommand(app *app) *cobra.Command {
 func newProxyCommand(app *app) *cobra.Command {
 	cmd := app.command("proxy ID URL", `Replace a sandbox's proxy; the URL "none" removes it`, takes(2, 2),
 		func(ctx context.Context, c *client.Client, args []string) error {
-			_, err := c.SetProxy(ctx, args[0], app.proxyAt(args[1]))
+			_, err := c.SetProxy(ctx, args[0], proxyAt(app.Streams, args[1]))
 			return err
 		})
 	cmd.Example = "  CUBBY_PROXY_PASSWORD=... cubby sandbox proxy $id http://user@proxy.example:3128"

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/stdio"
 )
 
 type networkFlags struct {
@@ -73,7 +74,7 @@ func (f *proxyFlag) request(app *app) *client.Proxy {
 	if f.server == "" {
 		return nil
 	}
-	return new(app.proxyAt(string(f.server)))
+	return new(proxyAt(app.Streams, string(f.server)))
 }
 
 // routeFlags name the proxy that a sandbox's connections go through, and the secrets that the gateway adds to them.
@@ -100,7 +101,7 @@ func (f *routeFlags) request(app *app) (proxy *client.Proxy, secrets []string) {
 	return proxy, f.secrets
 }
 
-func (a *app) proxyAt(server string) client.Proxy {
+func proxyAt(streams *stdio.Streams, server string) client.Proxy {
 	address := server
 	if _, rest, ok := strings.Cut(server, "://"); ok {
 		address = rest
@@ -110,7 +111,7 @@ func (a *app) proxyAt(server string) client.Proxy {
 	case !hasLogin:
 		return client.Proxy{Server: server}
 	case strings.Contains(login, ":"):
-		a.Warn("other users of this machine can see a password in an argument; " +
+		streams.Warn("other users of this machine can see a password in an argument; " +
 			"leave it out, and set CUBBY_PROXY_PASSWORD")
 		return client.Proxy{Server: server}
 	}

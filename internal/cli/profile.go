@@ -40,7 +40,11 @@ func newProfileCommand(app *app) *cobra.Command {
 		app.command("export NAME", "Print a profile's login as Playwright's storageState, without sealed cookies",
 			takes(1, 1),
 			func(ctx context.Context, c *client.Client, args []string) error {
-				return app.printState(c.ExportProfileCookies(ctx, args[0]))
+				state, err := c.ExportProfileCookies(ctx, args[0])
+				if err != nil {
+					return err
+				}
+				return printState(app.Streams, state)
 			}),
 		newProfileScreenshotCommand(app),
 	)

@@ -31,7 +31,7 @@ func newProfileCodeCommand(app *app) *cobra.Command {
 		return takes(1, 2)(cmd, args)
 	}
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
-		code, err = app.codeArgument(cmd.Context(), args)
+		code, err = codeArgument(cmd.Context(), app.Streams, args)
 		if err != nil {
 			return err
 		}
@@ -44,10 +44,10 @@ func newProfileCodeCommand(app *app) *cobra.Command {
 }
 
 // codeArgument returns the code of `cubby profile code`: the second argument, or else a line of standard input.
-func (a *app) codeArgument(ctx context.Context, args []string) (string, error) {
+func codeArgument(ctx context.Context, streams *stdio.Streams, args []string) (string, error) {
 	if len(args) == 2 {
 		return codeprompt.Clean(args[1]), nil
 	}
-	text, err := a.ReadHidden(ctx, "Code for "+args[0]+": ")
+	text, err := streams.ReadHidden(ctx, "Code for "+args[0]+": ")
 	return codeprompt.Clean(stdio.FirstLine(text)), err
 }

@@ -48,14 +48,14 @@ func newProfileImportCommand(app *app) *cobra.Command {
 					return err
 				}
 			}
-			before, err := app.launcher(c).PrepareProfile(ctx, args[0], "")
+			before, err := newLauncher(app.Streams, c).PrepareProfile(ctx, args[0], "")
 			if err != nil {
 				return err
 			}
-			if err := app.launcher(c).ImportProfileCookies(ctx, args[0], f.file.loaded()); err != nil {
+			if err := newLauncher(app.Streams, c).ImportProfileCookies(ctx, args[0], f.file.loaded()); err != nil {
 				return err
 			}
-			app.launcher(c).NoteLearntHosts(ctx, before)
+			newLauncher(app.Streams, c).NoteLearntHosts(ctx, before)
 			return nil
 		})
 	cmd.Long, cmd.Example = profileImportHelp, profileImportExample

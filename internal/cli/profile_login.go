@@ -12,6 +12,7 @@ import (
 	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/codeprompt"
 	"cubby/internal/cli/launch"
+	"cubby/internal/cli/stdio"
 )
 
 const profileLoginHelp = `Log a profile in now.
@@ -35,7 +36,7 @@ type loginAction func(
 func newLoginOutcomeCommand(app *app, use, short string, readsPipe bool, act loginAction) *cobra.Command {
 	cmd := createCommand(app, use, short, takes(1, 1), func(o client.ProfileOutcome) string { return o.Login },
 		func(ctx context.Context, c *client.Client, args []string) (client.ProfileOutcome, error) {
-			before, err := app.launcher(c).PrepareProfile(ctx, args[0], "")
+			before, err := newLauncher(app.Streams, c).PrepareProfile(ctx, args[0], "")
 			if err != nil {
 				return client.ProfileOutcome{}, err
 			}
@@ -46,7 +47,7 @@ func newLoginOutcomeCommand(app *app, use, short string, readsPipe bool, act log
 			if err != nil {
 				return outcome, err
 			}
-			app.launcher(c).NoteLearntHosts(ctx, before)
+			newLauncher(app.Streams, c).NoteLearntHosts(ctx, before)
 			if outcome.Warning != "" {
 				app.Warn("warning: %s", clierr.WithFlagNames(outcome.Warning))
 			}
@@ -60,7 +61,7 @@ func newProfileCheckCommand(app *app) *cobra.Command {
 	return newLoginOutcomeCommand(app, "check NAME", "Check a profile's login, and renew it if it has ended", false,
 		func(ctx context.Context, c *client.Client, name string, before client.Profile) (client.ProfileOutcome, error) {
 			if launch.WillLogIn(before) {
-				app.launcher(c).NoteLogin(name)
+				newLauncher(app.Streams, c).NoteLogin(name)
 			}
 			return c.CheckProfile(ctx, name)
 		})
@@ -74,7 +75,7 @@ func newProfileLoginCommand(app *app) *cobra.Command {
 	cmd := newLoginOutcomeCommand(app, "login NAME", "Log a profile in now, automatically or by hand", true,
 		func(ctx context.Context, c *client.Client, name string, before client.Profile) (client.ProfileOutcome, error) {
 			if interactive {
-				err := app.logInByHand(ctx, c, name, req)
+				err := logInByHand(ctx, app.Streams, c, name, req)
 				if err != nil {
 					return client.ProfileOutcome{}, err
 				}
@@ -82,7 +83,7 @@ func newProfileLoginCommand(app *app) *cobra.Command {
 				return client.ProfileOutcome{Profile: after, Login: outcomeOfLogin(before)}, err
 			}
 			if before.LoginMethod != cookiesMethod {
-				app.launcher(c).NoteLogin(name)
+				newLauncher(app.Streams, c).NoteLogin(name)
 			}
 			return c.LoginProfile(ctx, name, force)
 		})
@@ -117,8 +118,8 @@ func outcomeOfLogin(before client.Profile) string {
 }
 
 // logInByHand prints a link at which a person logs a profile in, and waits for the person.
-func (a *app) logInByHand(
-	ctx context.Context, c *client.Client, name string, req client.InteractiveLoginRequest,
+func logInByHand(
+	ctx context.Context, streams *stdio.Streams, c *client.Client, name string, req client.InteractiveLoginRequest,
 ) (err error) {
 	login, err := c.BeginInteractiveLogin(ctx, name, req)
 	if err != nil {
@@ -132,9 +133,9 @@ func (a *app) logInByHand(
 			_ = c.CancelInteractiveLogin(ctx, id) // if this fails, the login expires
 		}
 	}()
-	a.Note("open this link by %s, and log in; whoever has it can use the browser",
+	streams.Note("open this link by %s, and log in; whoever has it can use the browser",
 		login.ExpiresAt.Local().Format(time.TimeOnly))
-	err = a.PrintLine(login.LiveURL)
+	err = streams.PrintLine(login.LiveURL)
 	if err != nil {
 		return err
 	}

@@ -106,7 +106,7 @@ func (f *loginFlags) request(
 	f.login.TimeoutSeconds = int(f.timeout)
 	if slices.ContainsFunc(passwordFlags, given) {
 		mayKeep := stored.LoginMethod == formMethod && !f.newPassword
-		err = app.addCredentials(cmd.Context(), &f.login, cmp.Or(f.login.User, stored.User), mayKeep)
+		err = addCredentials(cmd.Context(), app.Streams, &f.login, cmp.Or(f.login.User, stored.User), mayKeep)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -153,12 +153,14 @@ func (f *loginFlags) validate() error {
 
 // addCredentials fills in a form login's password and TOTP seed, unless they come from secrets.
 // With mayKeep, an empty password is not an error: the profile keeps its stored password.
-func (a *app) addCredentials(ctx context.Context, login *client.Login, user string, mayKeep bool) (err error) {
+func addCredentials(
+	ctx context.Context, streams *stdio.Streams, login *client.Login, user string, mayKeep bool,
+) (err error) {
 	if login.TOTPSecret == "" {
 		login.TOTPSeed = strings.TrimSpace(os.Getenv(totpSeedVariable))
 	}
 	if login.PasswordSecret == "" && !login.NoPassword {
-		if login.Password, err = a.loginPassword(ctx, user, mayKeep); err != nil {
+		if login.Password, err = loginPassword(ctx, streams, user, mayKeep); err != nil {
 			return err
 		}
 	}
@@ -171,7 +173,7 @@ func (a *app) addCredentials(ctx context.Context, login *client.Login, user stri
 	return nil
 }
 
-func (a *app) loginPassword(ctx context.Context, user string, mayKeep bool) (string, error) {
+func loginPassword(ctx context.Context, streams *stdio.Streams, user string, mayKeep bool) (string, error) {
 	if password := os.Getenv(passwordVariable); password != "" {
 		return password, nil
 	}
@@ -179,7 +181,7 @@ func (a *app) loginPassword(ctx context.Context, user string, mayKeep bool) (str
 	if mayKeep {
 		prompt = "Password of " + user + " (Enter keeps the stored one): "
 	}
-	text, err := a.ReadHidden(ctx, prompt)
+	text, err := streams.ReadHidden(ctx, prompt)
 	if err != nil {
 		return "", err
 	}

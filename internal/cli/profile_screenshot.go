@@ -19,7 +19,7 @@ func newProfileScreenshotCommand(app *app) *cobra.Command {
 				return err
 			}
 			file := cmp.Or(string(out), args[0]+"-"+task.LoginScreenshot)
-			return app.saveCapture(file, "a picture", png)
+			return saveCapture(app.Streams, file, "a picture", png)
 		})
 	cmd.Flags().VarP(&out, "out", "o",
 		"save the PNG as `FILE`; - is standard output (default: NAME-"+task.LoginScreenshot+")")

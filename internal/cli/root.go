@@ -62,7 +62,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	root := newRootCommand(a)
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
 	cmd, err := root.ExecuteContextC(ctx)
-	return a.exitCode(ctx, cmd, err)
+	return exitCode(ctx, a.Streams, cmd, err)
 }
 
 func newRootCommand(a *app) *cobra.Command {

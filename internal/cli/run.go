@@ -67,7 +67,7 @@ func newRunCommand(app *app) *cobra.Command {
 			// A batch does not ask for one, so its tasks share their checks.
 			job.Request.CheckLogin = job.Request.Profile != ""
 			return app.withServer(cmd.Context(), func(c *client.Client) error {
-				return job.Run(cmd.Context(), app.launcher(c))
+				return job.Run(cmd.Context(), newLauncher(app.Streams, c))
 			})
 		},
 	})

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
 )
 
@@ -62,10 +63,10 @@ func TestALoggedOutTaskIsNeverASuccess(t *testing.T) {
 
 func TestRunSavesThePageAtWhichALoginFailed(t *testing.T) {
 	h := newProfileRunHarness(t, nil, refuseLogin)
-	h.expect(h.expectOutput(exitOwnFailure, "run a.sh --profile shop", ""), "could not save", "wrong password", "cubby profile screenshot shop")
+	h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "run a.sh --profile shop", ""), "could not save", "wrong password", "cubby profile screenshot shop")
 	h.On("GET "+shopPath+"/screenshot", replyWith("PNG"))
 	for _, source := range []string{"--profile shop", "--from-snapshot s"} {
-		stderr := h.expectOutput(exitOwnFailure, "run a.sh --quiet --out results "+source, "")
+		stderr := h.expectOutput(int(clierr.ExitOwnFailure), "run a.sh --quiet --out results "+source, "")
 		h.expect(stderr, "wrong password; the page at which it failed is saved as results/login-required.png\n")
 	}
 	h.expectTree("results", map[string]string{"login-required.png": "PNG"})
@@ -127,7 +128,7 @@ func TestCookiesAreReadFirstAndLoadedBeforeTheScript(t *testing.T) {
 	h.write("a.sh", "")
 	h.write("jar", "a=1")
 	for flags, want := range map[string]string{"--cookies gone": "no such file", "--cookies -": "is empty", "--cookies-url u": "needs --cookies"} {
-		h.expect(h.expectOutput(exitOwnFailure, "run a.sh "+flags, ""), want)
+		h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "run a.sh "+flags, ""), want)
 		h.expect(h.expectOutput(exitFailure, "sandbox create "+flags, ""), want)
 	}
 	if _, created := h.Received(createRoute); created {
@@ -141,7 +142,7 @@ func TestCookiesAreReadFirstAndLoadedBeforeTheScript(t *testing.T) {
 }
 
 func TestRefusedCookiesLeaveNoSandbox(t *testing.T) {
-	for line, code := range map[string]int{"run a.sh --keep": exitOwnFailure, "sandbox create": exitFailure} {
+	for line, code := range map[string]int{"run a.sh --keep": int(clierr.ExitOwnFailure), "sandbox create": exitFailure} {
 		h := newCLIHarness(t)
 		h.write("a.sh", "")
 		h.stdin = "nonsense"

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
 )
 
@@ -93,7 +94,7 @@ func TestRunFailsIfAResultIsLost(t *testing.T) {
 		h.Put("out/big", strings.Repeat("x", 1<<20+1))
 		h.Put("out/small", "1")
 	})
-	_, stderr := h.cubby(exitOwnFailure, "run", "a.sh", "--max-copy-mb", "1")
+	_, stderr := h.cubby(int(clierr.ExitOwnFailure), "run", "a.sh", "--max-copy-mb", "1")
 	h.expect(stderr, "--max-copy-mb")
 	h.expectTree("out", map[string]string{"small": "1"})
 }
@@ -109,7 +110,7 @@ func TestRunDestroysASandboxWhoseIDNeverArrived(t *testing.T) {
 		h.Must(json.Unmarshal([]byte(body), &own))
 		fakeapi.Reply([]client.Sandbox{{ID: "other"}, own})(w, r)
 	})
-	h.cubby(exitOwnFailure, "run", "a.sh")
+	h.cubby(int(clierr.ExitOwnFailure), "run", "a.sh")
 	h.expectRequest(destroyRoute)
 	if _, destroyed := h.Received("DELETE /v1/sandboxes/other"); destroyed {
 		t.Error("destroyed another task's sandbox")

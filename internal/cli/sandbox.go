@@ -12,6 +12,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/readable"
+	"cubby/internal/cli/stdio"
 )
 
 var sandboxColumns = []column[client.Sandbox]{
@@ -108,15 +109,15 @@ func newSandboxCreateCommand(app *app) *cobra.Command {
 	)
 	cmd := app.command("create", "Create a sandbox, and print its id", takes(0, 0),
 		func(ctx context.Context, c *client.Client, _ []string) error {
-			created, err := app.launcher(c).Launch(ctx, req)
+			created, err := newLauncher(app.Streams, c).Launch(ctx, req)
 			if err != nil {
 				return err
 			}
-			created, err = app.launcher(c).SeedCookies(ctx, created, sandbox.cookies.loaded())
+			created, err = newLauncher(app.Streams, c).SeedCookies(ctx, created, sandbox.cookies.loaded())
 			if err != nil {
 				return err
 			}
-			return app.printCreated(ctx, c, asJSON, created, created)
+			return printCreated(ctx, app.Streams, c, asJSON, created, created)
 		})
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if req, err = sandbox.request(app); err != nil {
@@ -140,20 +141,20 @@ func newSandboxCreateCommand(app *app) *cobra.Command {
 
 // printCreated prints the ids of new sandboxes, or the whole reply as JSON.
 // If that fails it destroys the sandboxes, since nobody has learnt their ids.
-func (a *app) printCreated(
-	ctx context.Context, c *client.Client, asJSON bool, reply any, created ...client.Sandbox,
+func printCreated(
+	ctx context.Context, streams *stdio.Streams, c *client.Client, asJSON bool, reply any, created ...client.Sandbox,
 ) (err error) {
 	if asJSON {
-		err = a.PrintJSON(reply)
+		err = streams.PrintJSON(reply)
 	} else {
 		var ids []string
 		for _, sandbox := range created {
 			ids = append(ids, sandbox.ID)
 		}
-		err = a.PrintLines(ids)
+		err = streams.PrintLines(ids)
 	}
 	if err != nil {
-		a.launcher(c).Destroy(ctx, created...)
+		newLauncher(streams, c).Destroy(ctx, created...)
 	}
 	return err
 }

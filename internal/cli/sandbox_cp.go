@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/stdio"
 	"cubby/internal/cli/task"
 	"cubby/internal/cli/transfer"
 )
@@ -28,10 +29,10 @@ func newCpCommand(app *app) *cobra.Command {
 	cmd := app.command("cp SOURCE DESTINATION", "Copy a file or folder into or out of a sandbox", takes(2, 2),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			if sandboxID, source, ok := splitGuestPath(args[0]); ok {
-				return app.copyFromGuest(ctx, task.NewCopier(app.Streams, c, sandboxID, maxCopyMB), source, args[1])
+				return copyFromGuest(ctx, app.Streams, task.NewCopier(app.Streams, c, sandboxID, maxCopyMB), source, args[1])
 			}
 			sandboxID, target, _ := splitGuestPath(args[1])
-			return app.copyToGuest(ctx, task.NewCopier(app.Streams, c, sandboxID, maxCopyMB), args[0], target)
+			return copyToGuest(ctx, app.Streams, task.NewCopier(app.Streams, c, sandboxID, maxCopyMB), args[0], target)
 		})
 	cmd.Long = cpHelp
 	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
@@ -62,7 +63,7 @@ func baseName(source string) string {
 	return "."
 }
 
-func (a *app) copyFromGuest(ctx context.Context, copier *transfer.Copier, source, target string) error {
+func copyFromGuest(ctx context.Context, streams *stdio.Streams, copier *transfer.Copier, source, target string) error {
 	info, err := statGuest(ctx, copier.Client, copier.SandboxID, source)
 	switch {
 	case err != nil:
@@ -71,7 +72,7 @@ func (a *app) copyFromGuest(ctx context.Context, copier *transfer.Copier, source
 		return fmt.Errorf("%s is a folder; copy it to a local one, or pack it with `cubby sandbox exec ID -- tar c`",
 			source)
 	case target == "-":
-		return copier.Stream(ctx, source, a.Stdout)
+		return copier.Stream(ctx, source, streams.Stdout)
 	}
 	existing, err := os.Stat(target)
 	if (err == nil && existing.IsDir()) || (!info.IsDir && strings.HasSuffix(target, "/")) {
@@ -83,7 +84,7 @@ func (a *app) copyFromGuest(ctx context.Context, copier *transfer.Copier, source
 	return copier.DownloadFile(ctx, source, info, target)
 }
 
-func (a *app) copyToGuest(ctx context.Context, copier *transfer.Copier, source, target string) error {
+func copyToGuest(ctx context.Context, streams *stdio.Streams, copier *transfer.Copier, source, target string) error {
 	existing, err := statGuest(ctx, copier.Client, copier.SandboxID, target)
 	if err != nil && client.ErrorCode(err) != client.CodeFileNotFound {
 		return err
@@ -93,7 +94,7 @@ func (a *app) copyToGuest(ctx context.Context, copier *transfer.Copier, source, 
 		if existing.IsDir || namesFolder {
 			return fmt.Errorf("%s is a folder; name the file to write", target)
 		}
-		return copier.Send(ctx, a.Stdin, target, 0, transfer.Digests{})
+		return copier.Send(ctx, streams.Stdin, target, 0, transfer.Digests{})
 	}
 	info, err := os.Stat(source)
 	if err != nil {

@@ -54,7 +54,7 @@ func newExecCommand(app *app) *cobra.Command {
 	)
 	cmd := app.command("exec ID -- COMMAND [ARG...]", "Run a command in a sandbox", takes(2, unbounded),
 		func(ctx context.Context, c *client.Client, args []string) error {
-			stopWatching := app.launcher(c).WatchForCodes(ctx, codeprompt.ProfileOfSandbox(args[0]))
+			stopWatching := newLauncher(app.Streams, c).WatchForCodes(ctx, codeprompt.ProfileOfSandbox(args[0]))
 			defer stopWatching()
 			if background {
 				started, err := c.StartCommand(ctx, args[0], req)
@@ -77,7 +77,7 @@ func newExecCommand(app *app) *cobra.Command {
 			return err
 		}
 		if stdin {
-			req.Stdin, err = interrupt.Call(cmd.Context(), app.readStdin)
+			req.Stdin, err = interrupt.Call(cmd.Context(), func() (string, error) { return readStdin(app.Stdin) })
 		}
 		return err
 	}
@@ -90,8 +90,8 @@ func newExecCommand(app *app) *cobra.Command {
 	return passesOnExitCode(cmd)
 }
 
-func (a *app) readStdin() (string, error) {
-	content, err := io.ReadAll(io.LimitReader(a.Stdin, maxStdin+1))
+func readStdin(stdin io.Reader) (string, error) {
+	content, err := io.ReadAll(io.LimitReader(stdin, maxStdin+1))
 	if len(content) > maxStdin {
 		return "", fmt.Errorf("standard input is over %d MiB; send it with `cubby sandbox cp - ID:PATH`", maxStdin>>20)
 	}
@@ -128,6 +128,6 @@ func newKillCommand(app *app) *cobra.Command {
 	return app.command("kill ID COMMAND_ID...", "Kill commands, and every process that they started", takes(2, unbounded),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			kill := func(commandID string) error { return c.KillCommand(ctx, args[0], commandID) }
-			return app.forEach(ctx, args[1:], kill)
+			return forEach(ctx, app.Streams, args[1:], kill)
 		})
 }

@@ -70,7 +70,7 @@ func newRmCommand(app *app) *cobra.Command {
 			if recursive {
 				remove = c.DeleteTree
 			}
-			return app.forEach(ctx, paths, func(path string) error { return remove(ctx, sandboxID, path) })
+			return forEach(ctx, app.Streams, paths, func(path string) error { return remove(ctx, sandboxID, path) })
 		})
 	cmd.Flags().BoolVarP(&recursive, "recursive", "r", false, "remove folders and their contents")
 	return cmd

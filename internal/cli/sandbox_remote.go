@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/stdio"
 )
 
 var portColumns = []column[client.Port]{
@@ -49,7 +50,7 @@ func newForwardCommand(app *app) *cobra.Command {
 	var local, remote int
 	cmd := app.command("forward ID [LOCAL:]PORT", "Forward a local port to a sandbox, until interrupted", takes(2, 2),
 		func(ctx context.Context, c *client.Client, args []string) error {
-			return app.forward(ctx, c, args[0], local, remote)
+			return forward(ctx, app.Streams, c, args[0], local, remote)
 		})
 	cmd.Long = cmd.Short + `.
 
@@ -79,7 +80,7 @@ func parsePortPair(text string) (local, remote int, err error) {
 }
 
 // forward prints the local address, and serves it until ctx or the sandbox ends.
-func (a *app) forward(ctx context.Context, c *client.Client, sandboxID string, local, remote int) error {
+func forward(ctx context.Context, streams *stdio.Streams, c *client.Client, sandboxID string, local, remote int) error {
 	if _, err := c.GetPort(ctx, sandboxID, remote); err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func (a *app) forward(ctx context.Context, c *client.Client, sandboxID string, l
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	context.AfterFunc(ctx, func() { _ = listener.Close() }) // closing only has to end Accept
-	if err := a.PrintLine(listener.Addr().String()); err != nil {
+	if err := streams.PrintLine(listener.Addr().String()); err != nil {
 		return err
 	}
 	for {
@@ -111,7 +112,7 @@ func (a *app) forward(ctx context.Context, c *client.Client, sandboxID string, l
 			case code == client.CodeNotFound || code == client.CodeSandboxEnded || code == client.CodeUnauthorized:
 				stop(err)
 			default:
-				a.Warn("%v", err)
+				streams.Warn("%v", err)
 			}
 		}()
 	}

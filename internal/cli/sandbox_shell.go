@@ -24,7 +24,7 @@ func newShellCommand(app *app) *cobra.Command {
 	return passesOnExitCode(app.command("shell ID [-- COMMAND [ARG...]]",
 		"Open a terminal in a sandbox, and exit with the shell's code", takes(1, unbounded),
 		func(ctx context.Context, c *client.Client, args []string) error {
-			exit, err := app.attachTerminal(ctx, c, args[0], shellString(args[1:]))
+			exit, err := attachTerminal(ctx, app.Streams, c, args[0], shellString(args[1:]))
 			if err != nil {
 				return err
 			}
@@ -34,13 +34,13 @@ func newShellCommand(app *app) *cobra.Command {
 
 // attachTerminal connects the local terminal to a terminal in a sandbox.
 // It restores the local terminal's mode before it returns, so that messages print properly.
-func (a *app) attachTerminal(
-	ctx context.Context, c *client.Client, sandboxID, command string,
+func attachTerminal(
+	ctx context.Context, streams *stdio.Streams, c *client.Client, sandboxID, command string,
 ) (_ client.Exit, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	opts := client.TerminalOptions{Cmd: command, Term: "dumb"}
-	keyboard := stdio.Terminal(a.Stdin)
+	keyboard := stdio.Terminal(streams.Stdin)
 	interactive := keyboard != nil
 	resized := make(chan os.Signal, 1)
 	if interactive {
@@ -62,8 +62,8 @@ func (a *app) attachTerminal(
 		defer func() { err = errors.Join(err, term.Restore(int(keyboard.Fd()), cooked)) }()
 		go forwardResizes(ctx, resized, keyboard, terminal)
 	}
-	go forwardKeys(ctx, a.Stdin, terminal)
-	if _, err := io.Copy(a.Stdout, terminal); err != nil {
+	go forwardKeys(ctx, streams.Stdin, terminal)
+	if _, err := io.Copy(streams.Stdout, terminal); err != nil {
 		return client.Exit{}, err
 	}
 	return *terminal.Exit(), nil

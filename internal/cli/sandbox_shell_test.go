@@ -11,6 +11,7 @@ import (
 	"github.com/coder/websocket"
 	"golang.org/x/sys/unix"
 
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
 	"cubby/internal/cli/stdio"
 )
@@ -58,7 +59,7 @@ func TestShellIsRawResizesAndRestoresAfterACut(t *testing.T) {
 		h.Must(conn.CloseNow())
 	})
 	cubby := &app{Streams: &stdio.Streams{Stdin: tty, Stdout: io.Discard, Stderr: io.Discard}}
-	if code := cubby.execute(t.Context(), []string{"sandbox", "shell", "sb1"}); code != exitOwnFailure || !echoes() {
+	if code := cubby.execute(t.Context(), []string{"sandbox", "shell", "sb1"}); code != int(clierr.ExitOwnFailure) || !echoes() {
 		t.Errorf("exit code %d; terminal restored: %v", code, echoes())
 	}
 }

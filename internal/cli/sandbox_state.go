@@ -34,7 +34,7 @@ func newWakeCommand(app *app) *cobra.Command {
 				_, err := c.WakeWithoutLogin(ctx, sandboxID)
 				return err
 			}
-			stopWatching := app.launcher(c).WatchForCodes(ctx, codeprompt.ProfileOfSandbox(sandboxID))
+			stopWatching := newLauncher(app.Streams, c).WatchForCodes(ctx, codeprompt.ProfileOfSandbox(sandboxID))
 			defer stopWatching()
 			_, err := c.Wake(ctx, sandboxID)
 			return err
@@ -48,11 +48,11 @@ func newSandboxResetCommand(app *app) *cobra.Command {
 	cmd := app.command("reset ID", "Take a sandbox back to an earlier state", takes(1, 1),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			if req.Template != "" {
-				if err := app.launcher(c).EnsureTemplate(ctx, req.Template, ""); err != nil {
+				if err := newLauncher(app.Streams, c).EnsureTemplate(ctx, req.Template, ""); err != nil {
 					return err
 				}
 			}
-			stopWatching := app.launcher(c).WatchForCodes(ctx, codeprompt.ProfileOfSandbox(args[0]))
+			stopWatching := newLauncher(app.Streams, c).WatchForCodes(ctx, codeprompt.ProfileOfSandbox(args[0]))
 			defer stopWatching()
 			_, err := c.Reset(ctx, args[0], req)
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cubby/client"
+	"cubby/internal/cli/stdio"
 	"cubby/internal/core"
 )
 
@@ -92,7 +93,7 @@ func newSecretSetCommand(app *app) *cobra.Command {
 		}
 		req.AnyHeader = ifChanged(cmd, "any-header", anyHeader)
 		req.Login = ifChanged(cmd, "login", login)
-		req.Value, err = app.secretValue(cmd.Context(), args[0], fromEnv)
+		req.Value, err = secretValue(cmd.Context(), app.Streams, args[0], fromEnv)
 		return err
 	}
 	flags := cmd.Flags()
@@ -109,13 +110,13 @@ func newSecretSetCommand(app *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) secretValue(ctx context.Context, name string, fromEnv bool) (value string, err error) {
+func secretValue(ctx context.Context, streams *stdio.Streams, name string, fromEnv bool) (value string, err error) {
 	if fromEnv {
 		value = os.Getenv(name)
 		if value == "" {
 			return "", fmt.Errorf("--from-env: %s is not set here; export it", name)
 		}
-	} else if value, err = a.ReadHidden(ctx, "Value of "+name+": "); err != nil {
+	} else if value, err = streams.ReadHidden(ctx, "Value of "+name+": "); err != nil {
 		return "", err
 	}
 	if !utf8.ValidString(value) {

@@ -40,8 +40,8 @@ func newTemplateCommand(app *app) *cobra.Command {
 		newTemplateBuildCommand(app),
 		app.command("prepare NAME...", "Build templates now, rather than at first use", takes(1, unbounded),
 			func(ctx context.Context, c *client.Client, names []string) error {
-				return app.forEach(ctx, names, func(name string) error {
-					if err := app.launcher(c).PrepareTemplate(ctx, name); err != nil {
+				return forEach(ctx, app.Streams, names, func(name string) error {
+					if err := newLauncher(app.Streams, c).PrepareTemplate(ctx, name); err != nil {
 						return err
 					}
 					app.Note("the template %s is ready", name)

@@ -12,6 +12,7 @@ import (
 	"cubby/client"
 	"cubby/internal/cli/interrupt"
 	"cubby/internal/cli/specfile"
+	"cubby/internal/cli/stdio"
 	"cubby/internal/machine/image/oci"
 )
 
@@ -25,12 +26,12 @@ func newTemplateBuildCommand(app *app) *cobra.Command {
 	var given, file specfile.File
 	cmd := app.command("build [SPEC_FILE]", "Build a template from a spec file or an image", takes(0, 1),
 		func(ctx context.Context, c *client.Client, _ []string) error {
-			build, err := app.submitBuild(ctx, c, &file)
+			build, err := submitBuild(ctx, app.Streams, c, &file)
 			if err != nil {
 				return err
 			}
 			app.Note("building the template %s as %s", build.Name, build.ID)
-			if err := app.launcher(c).FollowBuild(ctx, build); err != nil {
+			if err := newLauncher(app.Streams, c).FollowBuild(ctx, build); err != nil {
 				return err
 			}
 			app.Note("the template %s is ready", build.Name)
@@ -89,10 +90,12 @@ func applyBuildFlags(cmd *cobra.Command, file, given *specfile.File) error {
 	return nil
 }
 
-func (a *app) submitBuild(ctx context.Context, c *client.Client, file *specfile.File) (client.Build, error) {
+func submitBuild(
+	ctx context.Context, streams *stdio.Streams, c *client.Client, file *specfile.File,
+) (client.Build, error) {
 	req := client.BuildRequest{Spec: file.Spec}
 	if req.Spec.Image != "" {
-		req.Spec.RegistryAuth = a.registryAuth(ctx, req.Spec.Image)
+		req.Spec.RegistryAuth = registryAuth(ctx, streams, req.Spec.Image)
 	}
 	if file.ImageTarball != "" {
 		image, err := os.Open(file.ImageTarball)
@@ -112,10 +115,10 @@ func (a *app) submitBuild(ctx context.Context, c *client.Client, file *specfile.
 }
 
 // registryAuth returns the user's login for an image's registry. It only warns of a failure: the image may be public.
-func (a *app) registryAuth(ctx context.Context, image string) *client.RegistryAuth {
+func registryAuth(ctx context.Context, streams *stdio.Streams, image string) *client.RegistryAuth {
 	auth, err := interrupt.Call(ctx, func() (*oci.Auth, error) { return oci.LocalAuth(image) })
 	if err != nil && ctx.Err() == nil {
-		a.Warn("going on without a registry login: %v", err)
+		streams.Warn("going on without a registry login: %v", err)
 	}
 	if auth == nil {
 		return nil

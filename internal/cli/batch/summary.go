@@ -184,7 +184,8 @@ func (s *Summary) Print(streams *stdio.Streams, dir string) error {
 	add(s.Counts.Interrupted, "interrupted")
 	add(s.Counts.NotRun, "not run")
 	duration := readable.Millis(s.EndedAt.Sub(s.StartedAt).Milliseconds())
-	lines := []string{fmt.Sprintf("%s, in %s; see %s", strings.Join(parts, ", "), duration, filepath.Join(dir, SummaryFile))}
+	summaryPath := filepath.Join(dir, SummaryFile)
+	lines := []string{fmt.Sprintf("%s, in %s; see %s", strings.Join(parts, ", "), duration, summaryPath)}
 	if !s.AllSucceeded() && s.Counts.NotRun < len(s.Tasks) {
 		lines = append(lines, "to run those that have not succeeded, repeat the command with --resume")
 	}

@@ -160,7 +160,8 @@ func (l *list) addUnknown(text string) error {
 		lines = append(lines, row.Text)
 	}
 	if len(lines) > 1 && isColumnName(lines[0]) && !isValue(lines[0]) && most(lines[1:], isValue) {
-		return errorAt((*l)[0].Line, "this looks like a header; give --header if it is one, or --format lines if it is a task")
+		return errorAt((*l)[0].Line,
+			"this looks like a header; give --header if it is one, or --format lines if it is a task")
 	}
 	return nil
 }
