@@ -15,13 +15,13 @@ from typing_extensions import Required
 class BucketUse:
     received_bytes: int
     sandboxes: int
-    """Those that it has, awake or not."""
+    """How many sandboxes the host has, awake or not."""
     sent_bytes: int
-    """Since it started."""
+    """The bytes sent to the bucket since the server started."""
     trouble: str | None = None
     """Why uploads are failing."""
     uploads: int
-    """Snapshots and volumes that the bucket has yet to get."""
+    """How many snapshots and volumes are waiting to be uploaded."""
     volumes: int
 
 
@@ -47,12 +47,12 @@ class Capabilities:
     """A guest has a Linux kernel of its own, with modules, routing tables and drives. False on
     gVisor, which implements Linux's system calls."""
     rate_limits: bool
-    """Guests are held to the server's disk and network rates."""
+    """The server's disk and network rate limits apply to guests."""
     shared_memory: bool
     """The sandboxes of a template share the memory that they have not written."""
     survives_upgrades: bool
-    """Saved memory can usually be restored by a later version of the driver's program. If not, an
-    upgrade has saved sandboxes boot from their disks."""
+    """Saved memory can usually be restored by a later version of the driver's program. If false,
+    saved sandboxes boot from their disks after an upgrade."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,28 +62,28 @@ class Capacity:
     machines: int
     memory_left_mb: int
     memory_promised_mb: int
-    """Kept for running machines to grow into."""
+    """Memory that is reserved for running machines to grow into."""
     memory_used_mb: int
     pooled: int
-    """Machines that are ready in the pool. No other figure here counts them."""
+    """Machines that are ready in the pool. The other figures do not count them."""
     queued: int
-    """Starts that are waiting for room."""
+    """Starts that are waiting for capacity."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CodeOptions:
     expires_at: datetime
-    """When the login gives up. No two requests of a profile have the same."""
+    """When the login gives up. It is unique among a profile's requests."""
     prompt: str | None = None
-    """The page's own words."""
+    """The page's own prompt."""
     url: str
-    """The page that asks."""
+    """The page that asks for the code."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Command:
     cmd: str
-    """Its first 1024 bytes."""
+    """The first 1024 bytes of the command."""
     exit: Exit | None = None
     id: str
     started_at: datetime
@@ -94,17 +94,17 @@ class Command:
 class ConsoleLink:
     expires_at: datetime
     sign_in_url: str = field(repr=False)
-    """It works once."""
+    """The link. It works only once."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CookieImport:
     format: str
-    """What the file was taken for."""
+    """The format that was detected."""
     loaded: int
-    """Cookies."""
+    """How many cookies were loaded."""
     origins: int
-    """Origins with storage."""
+    """How many origins have storage."""
     skipped: list[SkippedCookie]
 
 
@@ -118,11 +118,11 @@ class Directory:
 class DownloadInfo:
     bytes: int
     id: str
-    """The browser's guid for it."""
+    """The browser's GUID for the download."""
     name: str
-    """As the site suggests it, made safe as a file's name."""
+    """The name that the site suggested, made safe for use as a file name."""
     path: str | None = None
-    """Where it is in the sandbox, once it is completed."""
+    """The file's path in the sandbox, once the download is complete."""
     state: Literal["in_progress", "completed", "failed"]
     url: str
 
@@ -137,18 +137,18 @@ class Egress:
     """0 for a name lookup."""
     reason: str
     remedy: str | None = None
-    """For a host that an allow list lacks: the command that allows it. A page may have chosen the
-    host."""
+    """For a host that is missing from an allow list: the command that allows it. A page may have
+    chosen the host."""
     time: datetime
 
 
 @dataclass(frozen=True, kw_only=True)
 class SandboxEvent:
     lost_seconds: float | None = None
-    """For recovered: how much of its life was lost, at most."""
+    """For recovered: the most running time that may have been lost."""
     reason: str
     snapshot_id: str | None = None
-    """The snapshot or save point that it is about."""
+    """The snapshot or save point that the event concerns."""
     time: datetime
     type: str
     """created, adopted, paused, resumed, hibernated, woken, snapshotted, forked, reset,
@@ -161,13 +161,13 @@ class SandboxEvent:
 class Exit:
     duration_ms: int
     exit_code: int
-    """124 after a timeout; 128 plus the number after a signal."""
+    """124 after a timeout. After a signal, 128 plus the signal's number."""
     logged_out: bool = False
-    """A page was sent to the profile's login page while it ran, so do not trust its work, whatever
-    its exit code."""
+    """A page was sent to the profile's login page while the command ran, so do not trust the
+    command's work, whatever its exit code."""
     login: Literal["valid", "renewed", "unchecked", "required"] | None = None
-    """With logged_out, for a caller that waited: the sandbox's login now. If it is valid or
-    renewed, the command can be run again."""
+    """With logged_out, if the caller waited for the command: the status of the sandbox's login now.
+    If it is valid or renewed, the command can be run again."""
     timed_out: bool
     truncated: bool
     """Some output was dropped."""
@@ -177,9 +177,9 @@ class Exit:
 class FileInfo:
     is_dir: bool
     mode: str
-    """As ls prints it, such as -rw-r--r--."""
+    """The mode as ls prints it, such as -rw-r--r--."""
     mtime: int
-    """Seconds since 1970."""
+    """The time of the last change, in seconds since 1970."""
     name: str
     size: int
     target: str | None = None
@@ -190,7 +190,7 @@ class FileInfo:
 class Fork:
     at: datetime
     children: list[str]
-    """The fork's id, alone."""
+    """A list that holds only the fork's id."""
     parent_id: str
     sandbox: SandboxInfo
     snapshot_id: str
@@ -218,7 +218,7 @@ class ForkTree:
 class Generation:
     created_at: datetime
     dead: bool
-    """Its latest check found it logged out."""
+    """The generation's latest check found it logged out."""
     number: int
     size_bytes: int
     source: Literal["login", "import", "interactive", "rebuild"]
@@ -230,7 +230,7 @@ class Host:
     driver: str
     isolation: Literal["kvm", "gvisor", "emulated"]
     isolation_note: str | None = None
-    """Why nothing stronger works here."""
+    """Why no stronger isolation works on this host."""
     kernel: str
     """The host's kernel release."""
     name: str
@@ -242,7 +242,7 @@ class Host:
 @dataclass(frozen=True, kw_only=True)
 class HostLoad:
     awake: int
-    """The tenant's sandboxes that have a machine."""
+    """How many of the tenant's sandboxes have a machine on the host."""
     bucket: BucketUse | None = None
     capabilities: Capabilities
     capacity: Capacity | None = None
@@ -250,7 +250,7 @@ class HostLoad:
     hibernated: int
     isolation: Literal["kvm", "gvisor", "emulated"]
     isolation_note: str | None = None
-    """Why nothing stronger works here."""
+    """Why no stronger isolation works on this host."""
     kernel: str
     """The host's kernel release."""
     memory_used_mb: int
@@ -258,9 +258,9 @@ class HostLoad:
     quota: Quota
     setup: Setup | None = None
     starts: list[Start]
-    """The tenant's among the host's latest 500 since the server started, oldest first."""
+    """The tenant's starts among the host's latest 500 since the server started, oldest first."""
     status: Literal["up", "draining", "unreachable", "lost"]
-    """Of the last two, only what they last reported is known."""
+    """For a host that is unreachable or lost, the other fields are as it last reported them."""
     storage: HostStorage | None = None
     version: str
 
@@ -269,16 +269,16 @@ class HostLoad:
 class InteractiveLogin:
     expires_at: datetime
     generation: int | None = None
-    """The one that it has made."""
+    """The generation that this login created."""
     id: str
     live_url: str = field(repr=False)
-    """The page on which the person logs in. It carries a token that is good for this login
-    alone."""
+    """The page on which the person logs in. It carries a token that is valid only for this
+    login."""
     message: str | None = None
-    """Why it has failed, or why its latest check has."""
+    """Why the login, or its latest check, failed."""
     profile: str
     status: Literal["waiting", "checking", "done", "failed"]
-    """The last two are final."""
+    """The statuses done and failed are final."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -287,7 +287,7 @@ class Key:
     created_at: datetime
     id: str
     key: str | None = field(default=None, repr=False)
-    """Returned once, when the key is made."""
+    """The key itself. It is returned only once, when the key is created."""
     label: str
     tenant: str
 
@@ -297,13 +297,14 @@ class Learnt:
     check_url: str | None = None
     """The page that the check loads."""
     evidence: list[str]
-    """How that page differs for the user and for a stranger, a sentence for each way."""
+    """How the check's page differs between the logged-in user and an anonymous visitor, with one
+    sentence for each difference."""
     http_basic: bool = False
     """The gateway adds the user and the password to each request."""
     login_hosts: list[str]
-    """The hosts of the site's single sign-on. A check that ends on one never passes."""
+    """The hosts of the site's single sign-on. A check that ends on such a host never passes."""
     login_url: str | None = None
-    """Where the site sends a stranger."""
+    """Where the site sends an anonymous visitor."""
     password_host: str | None = None
     """The only host that is given the password."""
     start_url: str | None = None
@@ -327,45 +328,46 @@ class Lifecycle:
 class LiveLink:
     expires_at: datetime
     live_url: str = field(repr=False)
-    """It carries a token that is good for this sandbox alone."""
+    """The link. It carries a token that is valid only for this sandbox."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class LoginCheck:
     logged_out: bool
-    """It has lost its login since it started, or since the last such check, so do not trust its
-    work."""
+    """The sandbox has been logged out since it started, or since the previous check, so do not
+    trust its work."""
     login: Literal["valid", "renewed", "unchecked", "required"] | None = None
-    """Its login now. A sandbox with no profile has none."""
+    """The status of the sandbox's login now. It is absent for a sandbox with no profile."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Moment:
     event: str | None = None
-    """An event's type."""
+    """For an event: the event's type."""
     exit_code: int | None = None
     frame: int | None = None
-    """Names a frame's picture."""
+    """For a frame: the number by which to fetch its image."""
     text: str | None = None
-    """The command, the error, the file's name, the host with the reason, or the event's reason."""
+    """Depending on the type: the command, the error, the file's name, the host with the reason, or
+    the event's reason."""
     time: datetime
     type: str
-    """frame, navigation, command, exit, console_error, download, blocked or event."""
+    """One of frame, navigation, command, exit, console_error, download, blocked or event."""
     url: str | None = None
-    """Without its query."""
+    """The URL, without its query."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class PageState:
     dialogs: list[str] = field(default_factory=list)
-    """What the dialogs that the call met have said."""
+    """The text of each dialog that appeared during the call."""
     downloads: list[str] = field(default_factory=list)
-    """The ids of the downloads that the call began."""
+    """The ids of the downloads that the call started."""
     field_value: str | None = None
     """After type: what the field shows, if the page has reformatted the text."""
     logged_out: bool = False
-    """It is the login page of the sandbox's profile, so do not trust the work since the last
-    call."""
+    """The tab is on the login page of the sandbox's profile, so do not trust the work done since
+    the last call."""
     status: int | None = None
     """The HTTP status, if the call loaded a document."""
     tab: str
@@ -376,14 +378,14 @@ class PageState:
 @dataclass(frozen=True, kw_only=True)
 class PageText:
     dialogs: list[str] = field(default_factory=list)
-    """What the dialogs that the call met have said."""
+    """The text of each dialog that appeared during the call."""
     downloads: list[str] = field(default_factory=list)
-    """The ids of the downloads that the call began."""
+    """The ids of the downloads that the call started."""
     field_value: str | None = None
     """After type: what the field shows, if the page has reformatted the text."""
     logged_out: bool = False
-    """It is the login page of the sandbox's profile, so do not trust the work since the last
-    call."""
+    """The tab is on the login page of the sandbox's profile, so do not trust the work done since
+    the last call."""
     status: int | None = None
     """The HTTP status, if the call loaded a document."""
     tab: str
@@ -396,7 +398,7 @@ class PageText:
 @dataclass(frozen=True, kw_only=True)
 class Passkey:
     site: str
-    """Its relying party."""
+    """The passkey's relying party."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -407,9 +409,9 @@ class Persisted:
     name: str
     reason: str
     reset: str
-    """The command that clears it."""
+    """The command that clears this item."""
     size_bytes: int
-    """For a sandbox, its save points."""
+    """For a sandbox, the size of its save points."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -417,147 +419,154 @@ class Port:
     listening: bool
     port: int
     proxy_url: str = field(repr=False)
-    """Reaches it by HTTP or WebSocket. It carries a token that is good for this port alone."""
+    """A URL that reaches the port by HTTP or WebSocket. It carries a token that is valid only for
+    this port."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Profile:
     cause: str | None = None
-    """A stable name for the kind of that failure: logged_out, wrong_credentials, site_unavailable,
+    """A stable name for the kind of failure: logged_out, wrong_credentials, site_unavailable,
     host_blocked, step_not_understood, code_not_given, password_host_changed, no_check,
     script_failed or interrupted."""
     check: Check | None = None
     checked_at: datetime | None = None
-    """When the one in service last passed its check."""
+    """When the generation in use last passed its check."""
     code_request: CodeOptions | None = None
     """Set while a login waits for a one-time code."""
     cookies: Literal["guest", "sealed"] | None = None
-    """Sealed keeps HttpOnly cookies in the gateway. Default: guest."""
+    """Where HttpOnly cookies are stored: sealed keeps them in the gateway, outside the guest.
+    Default: guest."""
     created_at: datetime
     exclusive: bool = False
-    """One sandbox runs at a time, and its login state is written back."""
+    """Only one sandbox runs at a time, and its login state is written back to the profile."""
     failed_logins: int
     failure: str | None = None
     """Why the latest login or check failed. A profile that is ready still serves its older
     login."""
     generation: int
-    """The one in service, or 0."""
+    """The number of the generation in use, or 0."""
     generations: list[Generation]
     """Oldest first."""
     keep_machine: bool = False
     """Capture the machine that logged in. Its memory may hold the password."""
     last_used_at: datetime | None = None
     learnt: Learnt | None = None
-    """What its logins have shown of the site."""
+    """What Cubby has learnt about the site from the profile's logins."""
     locale: str | None = None
     """Such as de-DE. Default: en-US."""
     login_method: Literal["script", "form", "cookies"]
     name: str
     network: Network | None = None
-    """Binds the login and every fork. With neither allow nor open: only the hosts that its login
-    and its start page have used."""
+    """The policy for the login and for every fork. With neither allow nor open, it allows only the
+    hosts that the login and the start page have used."""
     order_requests: Literal["auto", "always", "never"] | None = None
-    """With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has
-    been seen to rotate a cookie."""
+    """With sealed cookies: whether to send the forks' requests one at a time. Default: auto, which
+    does so once the site has been seen to rotate a cookie."""
     passkeys: list[Passkey]
-    """Enrolled during logins by hand. Their keys are never returned."""
+    """The passkeys that were enrolled during interactive logins. Their keys are never returned."""
     proxy: str | None = None
-    """Without its login."""
+    """The proxy's URL, without its credentials."""
     reason: str
     """Why the login is kept."""
     refresh_at: datetime | None = None
     refresh_seconds: int | None = None
-    """Log in and rebuild this often. Default: only ahead of a cookie's expiry."""
+    """Log in and rebuild this often. Default: only before a cookie expires."""
     retry_at: datetime | None = None
-    """It does not log in by itself before this."""
+    """The profile does not log in automatically before this time."""
     screenshot: str | None = None
-    """The route of a picture of that failure."""
+    """The route of a screenshot of the failure."""
     sites: list[str]
-    """The hosts that it is known to use, without ports. One may start with *."""
+    """The hosts that the profile is known to use, without ports. A host may start with a
+    wildcard."""
     start_url: str | None = None
-    """The page that is open in a fork. Default: the check's, or where a form login ends."""
+    """The page that is open in a fork. Default: the check's URL, or the page where a form login
+    ends."""
     status: Literal["new", "ready", "login_required", "revoked"]
     template: str | None = None
     """Default: browser."""
     timezone: str | None = None
     """Such as Europe/Berlin. Default: UTC."""
     user: str | None = None
-    """Of a form login."""
+    """The user of a form login."""
     viewport: Viewport | None = None
     warning: str | None = None
-    """What Cubby cannot notice for this profile, and what to set so that it can."""
+    """What Cubby cannot detect for this profile, and which setting would let it do so."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProfileOutcome:
     cause: str | None = None
-    """A stable name for the kind of that failure: logged_out, wrong_credentials, site_unavailable,
+    """A stable name for the kind of failure: logged_out, wrong_credentials, site_unavailable,
     host_blocked, step_not_understood, code_not_given, password_host_changed, no_check,
     script_failed or interrupted."""
     check: Check | None = None
     checked_at: datetime | None = None
-    """When the one in service last passed its check."""
+    """When the generation in use last passed its check."""
     code_request: CodeOptions | None = None
     """Set while a login waits for a one-time code."""
     cookies: Literal["guest", "sealed"] | None = None
-    """Sealed keeps HttpOnly cookies in the gateway. Default: guest."""
+    """Where HttpOnly cookies are stored: sealed keeps them in the gateway, outside the guest.
+    Default: guest."""
     created_at: datetime
     exclusive: bool = False
-    """One sandbox runs at a time, and its login state is written back."""
+    """Only one sandbox runs at a time, and its login state is written back to the profile."""
     failed_logins: int
     failure: str | None = None
     """Why the latest login or check failed. A profile that is ready still serves its older
     login."""
     generation: int
-    """The one in service, or 0."""
+    """The number of the generation in use, or 0."""
     generations: list[Generation]
     """Oldest first."""
     keep_machine: bool = False
     """Capture the machine that logged in. Its memory may hold the password."""
     last_used_at: datetime | None = None
     learnt: Learnt | None = None
-    """What its logins have shown of the site."""
+    """What Cubby has learnt about the site from the profile's logins."""
     locale: str | None = None
     """Such as de-DE. Default: en-US."""
     login: Literal["valid", "renewed", "unchecked"] | None = None
-    """After a login or a check."""
+    """After a login or a check: the status of the login."""
     login_method: Literal["script", "form", "cookies"]
     logout_error: str | None = None
-    """After a revoke: the site may still honour the session, for this reason."""
+    """After a revoke: why the logout failed. The site may still accept the session."""
     name: str
     network: Network | None = None
-    """Binds the login and every fork. With neither allow nor open: only the hosts that its login
-    and its start page have used."""
+    """The policy for the login and for every fork. With neither allow nor open, it allows only the
+    hosts that the login and the start page have used."""
     order_requests: Literal["auto", "always", "never"] | None = None
-    """With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has
-    been seen to rotate a cookie."""
+    """With sealed cookies: whether to send the forks' requests one at a time. Default: auto, which
+    does so once the site has been seen to rotate a cookie."""
     passkeys: list[Passkey]
-    """Enrolled during logins by hand. Their keys are never returned."""
+    """The passkeys that were enrolled during interactive logins. Their keys are never returned."""
     proxy: str | None = None
-    """Without its login."""
+    """The proxy's URL, without its credentials."""
     reason: str
     """Why the login is kept."""
     refresh_at: datetime | None = None
     refresh_seconds: int | None = None
-    """Log in and rebuild this often. Default: only ahead of a cookie's expiry."""
+    """Log in and rebuild this often. Default: only before a cookie expires."""
     retry_at: datetime | None = None
-    """It does not log in by itself before this."""
+    """The profile does not log in automatically before this time."""
     screenshot: str | None = None
-    """The route of a picture of that failure."""
+    """The route of a screenshot of the failure."""
     sites: list[str]
-    """The hosts that it is known to use, without ports. One may start with *."""
+    """The hosts that the profile is known to use, without ports. A host may start with a
+    wildcard."""
     start_url: str | None = None
-    """The page that is open in a fork. Default: the check's, or where a form login ends."""
+    """The page that is open in a fork. Default: the check's URL, or the page where a form login
+    ends."""
     status: Literal["new", "ready", "login_required", "revoked"]
     template: str | None = None
     """Default: browser."""
     timezone: str | None = None
     """Such as Europe/Berlin. Default: UTC."""
     user: str | None = None
-    """Of a form login."""
+    """The user of a form login."""
     viewport: Viewport | None = None
     warning: str | None = None
-    """What Cubby cannot notice for this profile, and what to set so that it can."""
+    """What Cubby cannot detect for this profile, and which setting would let it do so."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -572,7 +581,7 @@ class Promotion:
 @dataclass(frozen=True, kw_only=True)
 class Recording:
     ended_at: datetime | None = None
-    """Absent while it is being made."""
+    """Absent while the recording is in progress."""
     expires_at: datetime | None = None
     id: str
     profile: str | None = None
@@ -581,7 +590,7 @@ class Recording:
     started_at: datetime
     template: str
     truncated: bool
-    """A limit has kept something out of it."""
+    """Something was left out of the recording because of a limit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -589,60 +598,63 @@ class SandboxInfo:
     autosave_seconds: int
     """0 means never."""
     boot_mode: Literal["cold", "restore", "pool"]
-    """How it last started. Cold means that its memory could not be restored."""
+    """How the sandbox last started. Cold means that its memory could not be restored."""
     boot_ms: int
     cdp_url: str | None = field(default=None, repr=False)
-    """A WebSocket to its resident browser. It carries a token that is good for this sandbox
-    alone."""
+    """A WebSocket URL for the resident browser. It carries a token that is valid only for this
+    sandbox."""
     cpu: int
     created_at: datetime
     disk_mb: int
     driver: str
     durable_at: datetime | None = None
-    """The time of its newest save point that is in the bucket, and would outlast its host."""
+    """The time of the newest save point that is in the bucket, and so would survive the loss of the
+    host."""
     failure: str | None = None
-    """Why it failed."""
+    """Why the sandbox failed."""
     from_snapshot: str | None = None
-    """What it was created from, unless that was its template."""
+    """The snapshot that the sandbox was created from. It is absent if the sandbox was created from
+    its template."""
     hibernate_after_seconds: int
     """0 means never."""
     host: str
-    """In a fleet, empty while it sleeps in the bucket alone."""
+    """The sandbox's host. In a fleet, it is empty while the sandbox is hibernated and stored only
+    in the bucket."""
     id: str
     isolation: Literal["kvm", "gvisor", "emulated"]
     live_url: str = field(repr=False)
-    """A page on which a person can watch its browsers, and take over. It carries a token that is
-    good for this sandbox alone, for at least an hour."""
+    """A page on which a person can watch the sandbox's browsers and take control. It carries a
+    token that is valid only for this sandbox, for at least an hour."""
     locale: str | None = None
     """Such as de-DE. Default: en-US."""
     login: Literal["valid", "renewed", "unchecked", "required"] | None = None
-    """What the latest look at that login found."""
+    """The result of the latest check of the sandbox's login."""
     max_lifetime_seconds: int
     """0 means none."""
     memory_mb: int
     memory_used_mb: int
-    """What it holds on the host and does not share, as last measured."""
+    """The host memory that the sandbox holds and does not share, as last measured."""
     metadata: dict[str, str]
     network: Network
     persistent: bool
     profile: str | None = None
-    """The profile whose login it holds."""
+    """The profile whose login the sandbox holds."""
     proxy: str | None = None
-    """Without its login."""
+    """The proxy's URL, without its credentials."""
     reason: str | None = None
     recording_id: str | None = None
-    """The recording that is being made of it."""
+    """The recording that is in progress."""
     saved_at: datetime | None = None
-    """The time of its newest save point."""
+    """The time of the newest save point."""
     secrets: list[str]
     status: Literal["creating", "running", "paused", "hibernated", "stopping", "failed"]
     taken_over: bool = False
-    """A person has its browser."""
+    """A person has control of the browser."""
     template: str
     timezone: str | None = None
     """Such as Europe/Berlin. Default: UTC."""
     tree_id: str | None = None
-    """Shared with the siblings that promote would drop."""
+    """The id that the sandbox shares with its siblings, which promote deletes."""
     ttl_seconds: int
     viewport: Viewport | None = None
     volumes: list[VolumeMount]
@@ -653,8 +665,8 @@ class Secret:
     any_header: bool
     created_at: datetime
     headers: list[str]
-    """The only headers that may carry it. Empty: those that carry credentials, unless any_header is
-    set."""
+    """The only headers that may carry the secret. An empty list means the headers that carry
+    credentials, unless any_header is set."""
     hosts: list[str]
     login: bool
     name: str
@@ -665,20 +677,21 @@ class Secret:
 class Setup:
     cgroup_v2: bool
     favordynmods: bool
-    """Control groups are mounted with that option, which makes joining one quick."""
+    """Whether control groups are mounted with favordynmods, which makes joining a group quick."""
     ksm: bool
-    """The kernel merges pages that are alike."""
+    """Whether the kernel merges identical pages."""
     nested: bool
-    """KVM allows nested virtualisation."""
+    """Whether KVM allows nested virtualisation."""
     smt: bool
     swap: list[str] = field(default_factory=list)
-    """Where memory can be swapped to a disk."""
+    """The devices and files to which memory can be swapped."""
     vmm: str
     """The version of the driver's program."""
     vulnerable: list[str] = field(default_factory=list)
-    """The processor's flaws that the kernel reports as not mitigated."""
+    """The processor's vulnerabilities that the kernel reports as not mitigated."""
     why_not_firecracker: str | None = None
-    """A line for each cause, with a semicolon and its remedy."""
+    """Why the host does not use Firecracker: one line for each cause, followed by a semicolon and
+    its remedy."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -691,34 +704,35 @@ class SkippedCookie:
 @dataclass(frozen=True, kw_only=True)
 class Snapshot:
     checksum: str
-    """SHA-256 of its layer's index, which authenticates every page."""
+    """The SHA-256 of the layer's index, which authenticates every page."""
     cpu_model: str
     created_at: datetime
     driver: str
     durable: bool
-    """The bucket has all that it needs."""
+    """The bucket has everything that the snapshot needs."""
     expires_at: datetime | None = None
     hosts: list[str]
-    """All that its lineage connected to, in order of first contact. A * stands for others that were
-    not recorded."""
+    """Every host that the snapshot's lineage connected to, in order of first contact. A * stands
+    for hosts that were not recorded."""
     id: str
     kind: Literal["manual", "fork", "save_point"]
-    """A manual one is kept until it is deleted; a fork's, while a fork of it lives; a save point,
-    for a while by its sandbox."""
+    """A manual snapshot is kept until it is deleted. A fork's snapshot is kept while a fork of it
+    exists. A save point is kept for a limited time by its sandbox."""
     last_used_at: datetime
     layers: int
     name: str | None = None
     parent_id: str | None = None
-    """The snapshot before it in its lineage, which may be gone."""
+    """The previous snapshot in the lineage, which may have been deleted."""
     pause_ms: int
-    """How long the sandbox stood still for it."""
+    """How long the sandbox was paused for the snapshot."""
     reason: str | None = None
     sandbox_id: str
     size_bytes: int
-    """Its own layer, as stored."""
+    """The stored size of the snapshot's own layer."""
     template: str
     total_bytes: int
-    """All the layers that it needs, some of which others share."""
+    """The size of all the layers that the snapshot needs. Other snapshots may share some of
+    them."""
     vmm_version: str
     volumes: list[VolumeMount]
 
@@ -727,7 +741,7 @@ class Snapshot:
 class Start:
     ms: int
     occasion: str
-    """create, fork, wake, reset or recover."""
+    """Why the sandbox started: create, fork, wake, reset or recover."""
     time: datetime
 
 
@@ -735,7 +749,8 @@ class Start:
 class HostStorage:
     data_dir: str
     durable: bool
-    """False in memory, in a temporary folder, or on a container's own layer."""
+    """False if the data folder is in memory, in a temporary folder, or on a container's own
+    layer."""
     file_system: str
     free_mb: int
 
@@ -743,7 +758,7 @@ class HostStorage:
 @dataclass(frozen=True, kw_only=True)
 class Tab:
     current: bool
-    """Calls that name no tab go to this one."""
+    """Calls that name no tab use this tab."""
     id: str
     title: str
     url: str
@@ -752,47 +767,48 @@ class Tab:
 @dataclass(frozen=True, kw_only=True)
 class Template:
     base: str | None = None
-    """The template or image that it was built from."""
+    """The template or image that this template was built from."""
     browser: Literal["headless-shell", "full", "none"]
     """The resident browser."""
     cpu: int
     disk_mb: int
     is_global: bool
-    """Built in, and shared by all tenants."""
+    """The template is built in, and shared by all tenants."""
     memory_mb: int
     name: str
     size_bytes: int
-    """Disk used by its root image and snapshot."""
+    """The disk space that the template's root image and snapshot use."""
     status: Literal["ready", "building", "not_built"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tenant:
     max_disk_mb: int | None = None
-    """The sum of its sandboxes' disk_mb."""
+    """The limit on the sum of the tenant's sandboxes' disk_mb."""
     max_memory_mb: int | None = None
-    """The sum of its sandboxes' memory_mb."""
+    """The limit on the sum of the tenant's sandboxes' memory_mb."""
     max_sandboxes: int | None = None
     max_storage_mb: int | None = None
-    """What its snapshots and save points take, plus its volumes' size_mb."""
+    """The limit on the size of the tenant's snapshots and save points, plus its volumes'
+    size_mb."""
     max_templates: int | None = None
     name: str
     network: Network
-    """It binds all of the tenant's sandboxes and builds."""
+    """The policy that applies to all of the tenant's sandboxes and builds."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Volume:
     attached_to: list[str]
-    """The sandboxes that hold it, hibernated ones too."""
+    """The sandboxes that the volume is attached to, including hibernated sandboxes."""
     created_at: datetime
     deleted_with: str | None = None
-    """The fork that it was cloned for, and ends with."""
+    """The fork that the volume was cloned for. The volume is deleted with that fork."""
     last_used_at: datetime
     name: str
     reason: str | None = None
     size_bytes: int
-    """What it takes on the host."""
+    """The disk space that the volume uses on the host."""
     size_mb: int
 
 
@@ -803,7 +819,7 @@ class Webhook:
     """Why the latest attempt failed, if it did."""
     origin: str
     secret: str | None = field(default=None, repr=False)
-    """Returned once, when the server has made it."""
+    """The signing secret. It is returned only once, when the server has generated it."""
     updated_at: datetime
 
 
@@ -817,12 +833,12 @@ class Check(TypedDict, total=False):
     login_url: str
     """Landing on a URL that starts with this means logged out, as does a 401 or a 403."""
     max_age_seconds: int
-    """A fork may trust a check that is younger. Default: 30; 0 is never."""
+    """A fork may rely on a check that is younger than this. Default: 30; 0 means never."""
     none: bool
-    """Hand out logins that no check has judged. Their sandboxes' login is unchecked."""
+    """Use logins without checking them. The login status of their sandboxes is unchecked."""
     selector: str
-    """A CSS selector that matches only when logged in. Default: what the page is seen to show only
-    to the user."""
+    """A CSS selector that matches only when logged in. Default: what Cubby has seen the page show
+    only to the logged-in user."""
     url: str
     """The page to load. Default: start_url, or where the login ends."""
 
@@ -837,75 +853,77 @@ class CheckPatch(TypedDict, total=False):
 
 class ChooseFilesOptions(TypedDict, total=False):
     ref: str
-    """From an accessibility snapshot."""
+    """The element's ref in an accessibility snapshot."""
     selector: str
-    """CSS. The call waits for a match."""
+    """A CSS selector. The call waits for a match."""
     tab: str
-    """Default: the current one."""
+    """The tab's id. Default: the current tab."""
     timeout_seconds: int
     """Default: 60."""
 
 
 class ClickOptions(TypedDict, total=False):
     accept_dialogs: bool
-    """Answer a confirm with OK. Default: Cancel."""
+    """Answer a confirmation dialog with OK. Default: Cancel."""
     ref: str
-    """From an accessibility snapshot."""
+    """The element's ref in an accessibility snapshot."""
     tab: str
-    """Default: the current one."""
+    """The tab's id. Default: the current tab."""
     timeout_seconds: int
     """Default: 60."""
 
 
 class Code(TypedDict, total=False):
     code: Required[str]
-    """Spaces are dropped."""
+    """The code. Spaces are dropped."""
 
 
 class CreateOptions(TypedDict, total=False):
     autosave_seconds: int
-    """Make a save point this often, and come back from the newest after a crash. Default: never."""
+    """Take a save point this often, and recover from the newest after a crash. Default: never."""
     check_login: bool
-    """With profile: trust no check from before this request, unless the profile has another
-    max_age_seconds than the default."""
+    """With profile: do not rely on a check from before this request, unless the profile's
+    max_age_seconds differs from the default."""
     env: Mapping[str, str]
-    """Variables for every command. Never returned."""
+    """Environment variables for every command. Never returned."""
     from_snapshot: str
-    """A snapshot's id or name. It wins over template, and brings its network policy, proxy and
-    secrets, as a fork's parent does."""
+    """A snapshot's id or name. It overrides template. The sandbox inherits the snapshot's network
+    policy, proxy and secrets, as a fork inherits its parent's."""
     hibernate_after_seconds: int
-    """Hibernate after this long unused. Default: never."""
+    """Hibernate the sandbox after it has been idle for this long. Default: never."""
     host: str
-    """The one of a fleet to run on. Default: the one that suits it best."""
+    """The host of a fleet to run on. Default: the host that suits the sandbox best."""
     locale: str
     """Such as de-DE. Default: en-US."""
     max_lifetime_seconds: int
-    """Destroy after this long awake, whatever it is doing. Default: the greater of 3600 and the
-    TTL; none if persistent."""
+    """Destroy the sandbox after it has been awake for this long, whatever it is doing. Default: the
+    greater of 3600 and the TTL; no limit if persistent."""
     metadata: Mapping[str, str]
     network: Network
     persistent: bool
     """The TTL does not apply."""
     profile: str
-    """Fork this profile's login, checked. It wins over template, and its policy binds the
-    sandbox."""
+    """Start from this profile's login, after checking it. It overrides template, and the profile's
+    network policy applies to the sandbox."""
     proxy: str | ProxySettings
     """An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts.
     `none` drops an inherited one. Its login is never returned."""
     reason: str
-    """Why it outlives a task."""
+    """Why the sandbox outlives a task."""
     record: bool
-    """Record its screen and what it does."""
+    """Record the sandbox's screen and actions."""
     require_isolation: Literal["kvm", "gvisor"]
-    """Refuse anything weaker than this."""
+    """Refuse any isolation that is weaker than this."""
     secrets: list[str]
-    """Names of secrets. Each becomes a variable that holds a stand-in. Default: the snapshot's."""
+    """Names of secrets. Each becomes an environment variable that holds a placeholder. Default: the
+    snapshot's secrets."""
     template: str
-    """What to restore. Default: browser."""
+    """The template to start from. Default: browser."""
     timezone: str
     """Such as Europe/Berlin. Default: UTC."""
     ttl_seconds: int
-    """Destroy after this long unused. It does not run while paused or hibernated. Default: 300."""
+    """Destroy the sandbox after it has been idle for this long. The timer stops while it is paused
+    or hibernated. Default: 300."""
     viewport: Viewport
     volumes: list[VolumeMount]
 
@@ -921,48 +939,48 @@ class ExecOptions(TypedDict, total=False):
 class ForkOptions(TypedDict, total=False):
     autosave_seconds: int
     env: Mapping[str, str]
-    """Added to the parent's, for new commands."""
+    """Environment variables for new commands, which are added to the parent's."""
     hibernate_after_seconds: int
     host: str
-    """The one of a fleet to run on. Default: its parent's, while that has room."""
+    """The host of a fleet to run on. Default: the parent's host, if that has capacity."""
     max_lifetime_seconds: int
     metadata: Mapping[str, str]
-    """Added to the parent's."""
+    """Labels that are added to the parent's."""
     network: Network
-    """Changes what it names of the parent's. Deny entries are added, and the rate can only be
-    lowered."""
+    """Changes to the parent's policy. Deny entries are added, and the rate can only be lowered."""
     persistent: bool
     proxy: str | ProxySettings
     """An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts.
     `none` drops an inherited one. Its login is never returned."""
     reason: str
     record: bool
-    """Record its screen and what it does."""
+    """Record the fork's screen and actions."""
     secrets: list[str]
-    """Replaces the parent's."""
+    """Replaces the parent's secrets."""
     ttl_seconds: int
 
 
 class HibernateOptions(TypedDict, total=False):
     reason: str
-    """Why it outlives a task. It replaces the sandbox's reason."""
+    """Why the sandbox outlives a task. It replaces the sandbox's current reason."""
 
 
 class InteractiveLoginOptions(TypedDict, total=False):
     passkey: bool
-    """The person means to enrol a passkey, so the login does not end by itself before they have."""
+    """The person will enrol a passkey, so the login does not end automatically until they have done
+    so."""
     timeout_seconds: int
-    """How long the person has. Default: 900."""
+    """How long the person has to log in. Default: 900."""
     url: str
-    """The page to begin at. Default: the profile's form, or else its start page."""
+    """The page to start at. Default: the profile's login form, or else its start page."""
 
 
 class KeyOptions(TypedDict, total=False):
     admin: bool
-    """May manage keys and quotas, and read metrics."""
+    """Whether the key may manage keys and quotas, and read metrics."""
     label: str
     tenant: str
-    """Made if it is new. Default: the caller's."""
+    """The key's tenant, which is created if it is new. Default: the caller's tenant."""
 
 
 class LifecycleChange(TypedDict, total=False):
@@ -982,87 +1000,90 @@ class LiveLinkOptions(TypedDict, total=False):
     expires_seconds: int
     """Default: 3600."""
     view_only: bool
-    """Its holder can watch, and not take over."""
+    """The link's holder can watch, but cannot take control."""
 
 
 class Login(TypedDict, total=False):
     cmd: str
     code_selector: str
     env: Mapping[str, str]
-    """Variables that are no secret. Never returned."""
+    """Environment variables that are not secret. Never returned."""
     files: Mapping[str, str]
-    """Text by path, which starts from /workspace. Never returned."""
+    """Each file's text, by path. A relative path starts from /workspace. Never returned."""
     hosts: list[str]
-    """With password: hosts that the form needs beside its own, the start page's and those in
-    network.allow."""
+    """With password: hosts that the form needs besides its own host, the start page's host and
+    those in network.allow."""
     no_password: bool
     """In place of password: the site asks only for a code, or a passkey."""
     password: str
     """Never returned."""
     password_host: str
-    """The only host that may be given the password. Default: the first that was."""
+    """The only host that may be given the password. Default: the first host that was given it."""
     password_secret: str
-    """In place of password: a secret stored with login."""
+    """In place of password: the name of a secret stored with login."""
     password_selector: str
     secrets: list[str]
-    """For a script: secrets stored with login, whose real values become its variables. It can reach
-    only their hosts."""
+    """For a script: the names of secrets stored with login. Their real values become the script's
+    variables, and the script can reach only their hosts."""
     submit_selector: str
     timeout_seconds: int
     """Default: 300."""
     totp_secret: str
-    """In place of totp_seed: a secret stored with login."""
+    """In place of totp_seed: the name of a secret stored with login."""
     totp_seed: str
-    """In base32, or an otpauth:// URI. Never returned."""
+    """The TOTP seed, in base32 or as an otpauth:// URI. Never returned."""
     url: str
-    """The page with the login form, or one that leads to it, or one that asks for HTTP Basic."""
+    """The page with the login form, a page that leads to the form, or a page that asks for HTTP
+    Basic authentication."""
     user: str
     user_selector: str
-    """For a field that is not found by itself, as are the next three."""
+    """A CSS selector for the user field, if Cubby does not find it automatically.
+    password_selector, code_selector and submit_selector work in the same way."""
 
 
 class Logout(TypedDict, total=False):
     cmd: str
     env: Mapping[str, str]
-    """Variables that are no secret. Never returned."""
+    """Environment variables that are not secret. Never returned."""
     files: Mapping[str, str]
-    """Text by path, which starts from /workspace. Never returned."""
+    """Each file's text, by path. A relative path starts from /workspace. Never returned."""
     selector: str
-    """What to click on that page."""
+    """A CSS selector for the element to click on that page."""
     url: str
 
 
 class NavigateOptions(TypedDict, total=False):
     new_tab: bool
     tab: str
-    """Default: the current one."""
+    """The tab's id. Default: the current tab."""
     timeout_seconds: int
     """Default: 60."""
 
 
 class Network(TypedDict, total=False):
     allow: list[str]
-    """Hosts such as shop.example, *.cdn.example or api.example:8443. Without a port: 80 and 443.
-    Empty: nothing. Absent: as before; for a new profile or a sandbox that is given cookies, the
-    login's own hosts; or else the public internet."""
+    """The allowed hosts, such as shop.example, *.cdn.example or api.example:8443. A host without a
+    port allows ports 80 and 443. An empty list allows nothing. If the list is absent, an existing
+    policy keeps its list; a new profile, or a sandbox that is given cookies, may reach the login's
+    own hosts; and any other sandbox may reach the public internet."""
     allow_also: list[str]
-    """Hosts to add to the allow list that there is, or that Cubby learns."""
+    """Hosts to add to the existing allow list, or to the list that Cubby learns."""
     deny: list[str]
-    """Hosts refused even where allow matches."""
+    """Hosts that are refused even if allow matches them."""
     learnt: bool
-    """In a reply: Cubby chose the allow list, from the hosts of the login. In a profile's PUT or
-    PATCH, with no allow: go back to that."""
+    """In a response: Cubby chose the allow list from the hosts of the login. In a profile's PUT or
+    PATCH with no allow: return to the list that Cubby chooses."""
     max_kb_per_second: int
-    """KiB in each direction. Default: the server's limit."""
+    """The rate limit in KiB a second, in each direction. Default: the server's limit."""
     open: bool
-    """Reach the public internet. A login does so only with this."""
+    """Allow the public internet. A login can reach the public internet only if this is set."""
     report_only: bool
-    """What allow would refuse goes through, and is marked in the egress log. Deny still holds."""
+    """Let through what allow would refuse, and mark it in the egress log. Deny still applies."""
 
 
 class PressOptions(TypedDict, total=False):
     tab: str
-    """Default: the current one."""
+    """The tab's id. Default: the current tab."""
     timeout_seconds: int
     """Default: 60."""
 
@@ -1075,11 +1096,12 @@ class ProfilePatch(TypedDict, total=False):
     locale: str
     """Such as de-DE. Default: en-US."""
     login: Login
-    """Its fields that are not empty. Another origin or password_host needs the password again."""
+    """Only the fields that are not empty change. Changing the origin or password_host requires the
+    password again."""
     logout: Logout
-    """Its fields that are not empty."""
+    """Only the fields that are not empty change."""
     network: Network
-    """Allow or open replaces the reach. Deny entries are added."""
+    """Allow or open replaces the allowed hosts. Deny entries are added to the existing entries."""
     order_requests: Literal["auto", "always", "never"]
     proxy: str | ProxySettings
     """An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts.
@@ -1096,31 +1118,34 @@ class ProfilePatch(TypedDict, total=False):
 class ProfileOptions(TypedDict, total=False):
     check: Check
     cookies: Literal["guest", "sealed"]
-    """Sealed keeps HttpOnly cookies in the gateway. Default: guest."""
+    """Where HttpOnly cookies are stored: sealed keeps them in the gateway, outside the guest.
+    Default: guest."""
     exclusive: bool
-    """One sandbox runs at a time, and its login state is written back."""
+    """Only one sandbox runs at a time, and its login state is written back to the profile."""
     keep_machine: bool
     """Capture the machine that logged in. Its memory may hold the password."""
     locale: str
     """Such as de-DE. Default: en-US."""
     login: Login
-    """Required if the profile has one stored. An empty one erases that."""
+    """How to log in. Required if the profile has login settings stored; an empty object erases
+    them."""
     logout: Logout
     network: Network
-    """Binds the login and every fork. With neither allow nor open: only the hosts that its login
-    and its start page have used."""
+    """The policy for the login and for every fork. With neither allow nor open, it allows only the
+    hosts that the login and the start page have used."""
     order_requests: Literal["auto", "always", "never"]
-    """With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has
-    been seen to rotate a cookie."""
+    """With sealed cookies: whether to send the forks' requests one at a time. Default: auto, which
+    does so once the site has been seen to rotate a cookie."""
     proxy: str | ProxySettings
     """An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts.
     `none` drops an inherited one. Its login is never returned."""
     reason: Required[str]
     """Why the login is kept."""
     refresh_seconds: int
-    """Log in and rebuild this often. Default: only ahead of a cookie's expiry."""
+    """Log in and rebuild this often. Default: only before a cookie expires."""
     start_url: str
-    """The page that is open in a fork. Default: the check's, or where a form login ends."""
+    """The page that is open in a fork. Default: the check's URL, or the page where a form login
+    ends."""
     template: str
     """Default: browser."""
     timezone: str
@@ -1130,9 +1155,9 @@ class ProfileOptions(TypedDict, total=False):
 
 class PromoteOptions(TypedDict, total=False):
     cleanup_siblings: bool
-    """Default: true."""
+    """Delete the siblings. Default: true."""
     tree_id: str
-    """If given, it must be the sandbox's."""
+    """If given, it must match the sandbox's tree_id."""
 
 
 class ProxySettings(TypedDict, total=False):
@@ -1143,12 +1168,13 @@ class ProxySettings(TypedDict, total=False):
 
 class Quota(TypedDict, total=False):
     max_disk_mb: int
-    """The sum of its sandboxes' disk_mb."""
+    """The limit on the sum of the tenant's sandboxes' disk_mb."""
     max_memory_mb: int
-    """The sum of its sandboxes' memory_mb."""
+    """The limit on the sum of the tenant's sandboxes' memory_mb."""
     max_sandboxes: int
     max_storage_mb: int
-    """What its snapshots and save points take, plus its volumes' size_mb."""
+    """The limit on the size of the tenant's snapshots and save points, plus its volumes'
+    size_mb."""
     max_templates: int
 
 
@@ -1160,29 +1186,34 @@ class RegistryAuth(TypedDict, total=False):
 
 class ResetOptions(TypedDict, total=False):
     before_host: str
-    """Its newest snapshot whose lineage contacted neither this host nor one under it."""
+    """Reset to the sandbox's newest snapshot whose lineage contacted neither this host nor a
+    subdomain of it."""
     snapshot: str
     """A snapshot's id or name."""
     template: str
-    """This template as it is now, as after a rebuild. Later resets go there too."""
+    """Reset to the current version of this template, as after a rebuild. Later resets also return
+    to it."""
 
 
 class RollbackOptions(TypedDict, total=False):
     generation: int
-    """Default: the one before the current."""
+    """Default: the generation before the current one."""
 
 
 class SecretOptions(TypedDict, total=False):
     any_header: bool
-    """Any header may carry it, even one that sites publish, such as User-Agent. Not with headers.
-    Default: as before, or false."""
+    """Any header may carry the secret, even a header that sites publish, such as User-Agent. It
+    cannot be combined with headers. Default: unchanged, or false for a new secret."""
     headers: list[str]
-    """The only headers that may carry it. Empty: those that carry credentials, such as
-    Authorization, Cookie and X-API-Key. Default: as before, or empty."""
+    """The only headers that may carry the secret. An empty list means the headers that carry
+    credentials, such as Authorization, Cookie and X-API-Key. Default: unchanged, or empty for a new
+    secret."""
     hosts: list[str]
-    """Who may have it, written as in a network's allow. A new secret needs them."""
+    """The hosts that may receive the secret, written as in a network's allow. Required for a new
+    secret."""
     login: bool
-    """A profile's login sandbox may be given the value itself. Default: as before, or false."""
+    """A profile's login sandbox may be given the real value. Default: unchanged, or false for a new
+    secret."""
 
 
 class SnapshotChange(TypedDict, total=False):
@@ -1194,18 +1225,18 @@ class SnapshotChange(TypedDict, total=False):
 
 class SnapshotOptions(TypedDict, total=False):
     name: str
-    """Usable wherever its id is."""
+    """A name that can be used wherever the snapshot's id can."""
     reason: str
-    """Why it is kept."""
+    """Why the snapshot is kept."""
     ttl_seconds: int
-    """Delete it after this long. Default: never."""
+    """Delete the snapshot after this long. Default: never."""
 
 
 class TemplateOptions(TypedDict, total=False):
     base: str
     """A template to start from. Default: browser, unless there is an image."""
     browser: Literal["headless-shell", "full", "none"]
-    """The resident browser. Default: the base's."""
+    """The resident browser. Default: the same as in the base."""
     cpu: int
     disk_mb: int
     env: Mapping[str, str]
@@ -1213,9 +1244,9 @@ class TemplateOptions(TypedDict, total=False):
     """An OCI image to start from, by reference."""
     memory_mb: int
     network: Network
-    """What the set-up may reach. Default: the public internet."""
+    """What the build may reach. Default: the public internet."""
     packages: list[str]
-    """Installed with apt-get, or apk."""
+    """Packages to install with apt-get or apk."""
     registry_auth: RegistryAuth
     run: list[str]
     """Shell commands, run in order inside a sandbox."""
@@ -1223,13 +1254,13 @@ class TemplateOptions(TypedDict, total=False):
 
 class TypeOptions(TypedDict, total=False):
     ref: str
-    """From an accessibility snapshot."""
+    """The element's ref in an accessibility snapshot."""
     selector: str
-    """CSS. The call waits for a match."""
+    """A CSS selector. The call waits for a match."""
     submit: bool
-    """Then press Enter."""
+    """Press Enter after typing."""
     tab: str
-    """Default: the current one."""
+    """The tab's id. Default: the current tab."""
     timeout_seconds: int
     """Default: 60."""
 
@@ -1249,12 +1280,12 @@ class VolumeChange(TypedDict, total=False):
 
 class VolumeCloneOptions(TypedDict, total=False):
     reason: str
-    """Why it is kept."""
+    """Why the volume is kept."""
 
 
 class VolumeMount(TypedDict, total=False):
     mount_path: str
-    """Default: /mnt/NAME. At /home/browser it holds the browser's profile, downloads and
+    """Default: /mnt/NAME. A volume at /home/browser holds the browser's profile, downloads and
     extensions."""
     name: Required[str]
     read_only: bool
@@ -1263,6 +1294,6 @@ class VolumeMount(TypedDict, total=False):
 
 class VolumeOptions(TypedDict, total=False):
     reason: str
-    """Why it is kept."""
+    """Why the volume is kept."""
     size_mb: int
     """From 16 to 65536. Default: 1024."""

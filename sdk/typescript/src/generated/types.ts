@@ -2,13 +2,13 @@
 
 export interface BucketUse {
   receivedBytes: number;
-  /** Those that it has, awake or not. */
+  /** How many sandboxes the host has, awake or not. */
   sandboxes: number;
-  /** Since it started. */
+  /** The bytes sent to the bucket since the server started. */
   sentBytes: number;
   /** Why uploads are failing. */
   trouble?: string | undefined;
-  /** Snapshots and volumes that the bucket has yet to get. */
+  /** How many snapshots and volumes are waiting to be uploaded. */
   uploads: number;
   volumes: number;
 }
@@ -30,11 +30,11 @@ export interface BuildLine {
 export interface Capabilities {
   /** A guest has a Linux kernel of its own, with modules, routing tables and drives. False on gVisor, which implements Linux's system calls. */
   linux: boolean;
-  /** Guests are held to the server's disk and network rates. */
+  /** The server's disk and network rate limits apply to guests. */
   rateLimits: boolean;
   /** The sandboxes of a template share the memory that they have not written. */
   sharedMemory: boolean;
-  /** Saved memory can usually be restored by a later version of the driver's program. If not, an upgrade has saved sandboxes boot from their disks. */
+  /** Saved memory can usually be restored by a later version of the driver's program. If false, saved sandboxes boot from their disks after an upgrade. */
   survivesUpgrades: boolean;
 }
 
@@ -43,23 +43,23 @@ export interface Capacity {
   diskUsedMb: number;
   machines: number;
   memoryLeftMb: number;
-  /** Kept for running machines to grow into. */
+  /** Memory that is reserved for running machines to grow into. */
   memoryPromisedMb: number;
   memoryUsedMb: number;
-  /** Machines that are ready in the pool. No other figure here counts them. */
+  /** Machines that are ready in the pool. The other figures do not count them. */
   pooled: number;
-  /** Starts that are waiting for room. */
+  /** Starts that are waiting for capacity. */
   queued: number;
 }
 
 export interface Check {
   /** Landing on a URL that starts with this means logged out, as does a 401 or a 403. */
   loginUrl?: string | undefined;
-  /** A fork may trust a check that is younger. Default: 30; 0 is never. */
+  /** A fork may rely on a check that is younger than this. Default: 30; 0 means never. */
   maxAgeSeconds?: number | undefined;
-  /** Hand out logins that no check has judged. Their sandboxes' login is unchecked. */
+  /** Use logins without checking them. The login status of their sandboxes is unchecked. */
   none?: boolean | undefined;
-  /** A CSS selector that matches only when logged in. Default: what the page is seen to show only to the user. */
+  /** A CSS selector that matches only when logged in. Default: what Cubby has seen the page show only to the logged-in user. */
   selector?: string | undefined;
   /** The page to load. Default: start_url, or where the login ends. */
   url?: string | undefined;
@@ -74,47 +74,47 @@ export interface CheckPatch {
 }
 
 export interface ChooseFilesRequest {
-  /** Absolute, or relative to /workspace. */
+  /** Paths in the sandbox, either absolute or relative to /workspace. */
   paths: string[];
-  /** From an accessibility snapshot. */
+  /** The element's ref in an accessibility snapshot. */
   ref?: string | undefined;
-  /** CSS. The call waits for a match. */
+  /** A CSS selector. The call waits for a match. */
   selector?: string | undefined;
-  /** Default: the current one. */
+  /** The tab's id. Default: the current tab. */
   tab?: string | undefined;
   /** Default: 60. */
   timeoutSeconds?: number | undefined;
 }
 
 export interface ClickRequest {
-  /** Answer a confirm with OK. Default: Cancel. */
+  /** Answer a confirmation dialog with OK. Default: Cancel. */
   acceptDialogs?: boolean | undefined;
-  /** From an accessibility snapshot. */
+  /** The element's ref in an accessibility snapshot. */
   ref?: string | undefined;
-  /** CSS. The call waits for a match. */
+  /** A CSS selector. The call waits for a match. */
   selector?: string | undefined;
-  /** Default: the current one. */
+  /** The tab's id. Default: the current tab. */
   tab?: string | undefined;
   /** Default: 60. */
   timeoutSeconds?: number | undefined;
 }
 
 export interface Code {
-  /** Spaces are dropped. */
+  /** The code. Spaces are dropped. */
   code: string;
 }
 
 export interface CodeRequest {
-  /** When the login gives up. No two requests of a profile have the same. */
+  /** When the login gives up. It is unique among a profile's requests. */
   expiresAt: string;
-  /** The page's own words. */
+  /** The page's own prompt. */
   prompt?: string | undefined;
-  /** The page that asks. */
+  /** The page that asks for the code. */
   url: string;
 }
 
 export interface Command {
-  /** Its first 1024 bytes. */
+  /** The first 1024 bytes of the command. */
   cmd: string;
   exit?: Exit | undefined;
   id: string;
@@ -124,58 +124,58 @@ export interface Command {
 
 export interface ConsoleLink {
   expiresAt: string;
-  /** It works once. */
+  /** The link. It works only once. */
   signInUrl: string;
 }
 
 export interface CookieImport {
-  /** What the file was taken for. */
+  /** The format that was detected. */
   format: string;
-  /** Cookies. */
+  /** How many cookies were loaded. */
   loaded: number;
-  /** Origins with storage. */
+  /** How many origins have storage. */
   origins: number;
   skipped: SkippedCookie[];
 }
 
 export interface CreateRequest {
-  /** Make a save point this often, and come back from the newest after a crash. Default: never. */
+  /** Take a save point this often, and recover from the newest after a crash. Default: never. */
   autosaveSeconds?: number | undefined;
-  /** With profile: trust no check from before this request, unless the profile has another max_age_seconds than the default. */
+  /** With profile: do not rely on a check from before this request, unless the profile's max_age_seconds differs from the default. */
   checkLogin?: boolean | undefined;
-  /** Variables for every command. Never returned. */
+  /** Environment variables for every command. Never returned. */
   env?: Record<string, string> | undefined;
-  /** A snapshot's id or name. It wins over template, and brings its network policy, proxy and secrets, as a fork's parent does. */
+  /** A snapshot's id or name. It overrides template. The sandbox inherits the snapshot's network policy, proxy and secrets, as a fork inherits its parent's. */
   fromSnapshot?: string | undefined;
-  /** Hibernate after this long unused. Default: never. */
+  /** Hibernate the sandbox after it has been idle for this long. Default: never. */
   hibernateAfterSeconds?: number | undefined;
-  /** The one of a fleet to run on. Default: the one that suits it best. */
+  /** The host of a fleet to run on. Default: the host that suits the sandbox best. */
   host?: string | undefined;
   /** Such as de-DE. Default: en-US. */
   locale?: string | undefined;
-  /** Destroy after this long awake, whatever it is doing. Default: the greater of 3600 and the TTL; none if persistent. */
+  /** Destroy the sandbox after it has been awake for this long, whatever it is doing. Default: the greater of 3600 and the TTL; no limit if persistent. */
   maxLifetimeSeconds?: number | undefined;
   metadata?: Record<string, string> | undefined;
   network?: Network | undefined;
   /** The TTL does not apply. */
   persistent?: boolean | undefined;
-  /** Fork this profile's login, checked. It wins over template, and its policy binds the sandbox. */
+  /** Start from this profile's login, after checking it. It overrides template, and the profile's network policy applies to the sandbox. */
   profile?: string | undefined;
   /** An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts. `none` drops an inherited one. Its login is never returned. */
   proxy?: string | { password?: string | undefined; server: string; username?: string | undefined; } | undefined;
-  /** Why it outlives a task. */
+  /** Why the sandbox outlives a task. */
   reason?: string | undefined;
-  /** Record its screen and what it does. */
+  /** Record the sandbox's screen and actions. */
   record?: boolean | undefined;
-  /** Refuse anything weaker than this. */
+  /** Refuse any isolation that is weaker than this. */
   requireIsolation?: "kvm" | "gvisor" | undefined;
-  /** Names of secrets. Each becomes a variable that holds a stand-in. Default: the snapshot's. */
+  /** Names of secrets. Each becomes an environment variable that holds a placeholder. Default: the snapshot's secrets. */
   secrets?: string[] | undefined;
-  /** What to restore. Default: browser. */
+  /** The template to start from. Default: browser. */
   template?: string | undefined;
   /** Such as Europe/Berlin. Default: UTC. */
   timezone?: string | undefined;
-  /** Destroy after this long unused. It does not run while paused or hibernated. Default: 300. */
+  /** Destroy the sandbox after it has been idle for this long. The timer stops while it is paused or hibernated. Default: 300. */
   ttlSeconds?: number | undefined;
   viewport?: Viewport | undefined;
   volumes?: VolumeMount[] | undefined;
@@ -195,11 +195,11 @@ export interface Directory {
 
 export interface DownloadInfo {
   bytes: number;
-  /** The browser's guid for it. */
+  /** The browser's GUID for the download. */
   id: string;
-  /** As the site suggests it, made safe as a file's name. */
+  /** The name that the site suggested, made safe for use as a file name. */
   name: string;
-  /** Where it is in the sandbox, once it is completed. */
+  /** The file's path in the sandbox, once the download is complete. */
   path?: string | undefined;
   state: "in_progress" | "completed" | "failed";
   url: string;
@@ -213,13 +213,13 @@ export interface Egress {
   /** 0 for a name lookup. */
   port: number;
   reason: string;
-  /** For a host that an allow list lacks: the command that allows it. A page may have chosen the host. */
+  /** For a host that is missing from an allow list: the command that allows it. A page may have chosen the host. */
   remedy?: string | undefined;
   time: string;
 }
 
 export interface ErrorBody {
-  /** With login_required: a stable name for why, as a profile's cause. */
+  /** With login_required: a stable name for the reason. It has the same values as a profile's cause. */
   cause?: string | undefined;
   /** A stable name for the kind of failure. */
   code: string;
@@ -227,7 +227,7 @@ export interface ErrorBody {
   error: string;
   /** With field_mismatch: what the field shows, unless it is a password field. */
   fieldValue?: string | undefined;
-  /** With login_required: the route of a picture of the page at which it failed. */
+  /** With login_required: the route of a screenshot of the page at which the login failed. */
   screenshot?: string | undefined;
 }
 
@@ -236,7 +236,7 @@ export interface ExecRequest {
   cmd: string;
   /** Default: /workspace. */
   cwd?: string | undefined;
-  /** Of stdin and the output. Only base64 carries bytes that are not UTF-8. */
+  /** The encoding of stdin and of the output. Only base64 carries bytes that are not UTF-8. */
   encoding?: "utf-8" | "base64" | undefined;
   env?: Record<string, string> | undefined;
   stdin?: string | undefined;
@@ -246,11 +246,11 @@ export interface ExecRequest {
 
 export interface ExecResult {
   durationMs: number;
-  /** 124 after a timeout; 128 plus the number after a signal. */
+  /** 124 after a timeout. After a signal, 128 plus the signal's number. */
   exitCode: number;
-  /** A page was sent to the profile's login page while it ran, so do not trust its work, whatever its exit code. */
+  /** A page was sent to the profile's login page while the command ran, so do not trust the command's work, whatever its exit code. */
   loggedOut?: boolean | undefined;
-  /** With logged_out, for a caller that waited: the sandbox's login now. If it is valid or renewed, the command can be run again. */
+  /** With logged_out, if the caller waited for the command: the status of the sandbox's login now. If it is valid or renewed, the command can be run again. */
   login?: "valid" | "renewed" | "unchecked" | "required" | undefined;
   stderr: string;
   stdout: string;
@@ -261,11 +261,11 @@ export interface ExecResult {
 
 export interface Exit {
   durationMs: number;
-  /** 124 after a timeout; 128 plus the number after a signal. */
+  /** 124 after a timeout. After a signal, 128 plus the signal's number. */
   exitCode: number;
-  /** A page was sent to the profile's login page while it ran, so do not trust its work, whatever its exit code. */
+  /** A page was sent to the profile's login page while the command ran, so do not trust the command's work, whatever its exit code. */
   loggedOut?: boolean | undefined;
-  /** With logged_out, for a caller that waited: the sandbox's login now. If it is valid or renewed, the command can be run again. */
+  /** With logged_out, if the caller waited for the command: the status of the sandbox's login now. If it is valid or renewed, the command can be run again. */
   login?: "valid" | "renewed" | "unchecked" | "required" | undefined;
   timedOut: boolean;
   /** Some output was dropped. */
@@ -274,9 +274,9 @@ export interface Exit {
 
 export interface FileInfo {
   isDir: boolean;
-  /** As ls prints it, such as -rw-r--r--. */
+  /** The mode as ls prints it, such as -rw-r--r--. */
   mode: string;
-  /** Seconds since 1970. */
+  /** The time of the last change, in seconds since 1970. */
   mtime: number;
   name: string;
   size: number;
@@ -286,7 +286,7 @@ export interface FileInfo {
 
 export interface Fork {
   at: string;
-  /** The fork's id, alone. */
+  /** A list that holds only the fork's id. */
   children: string[];
   parentId: string;
   sandbox: SandboxInfo;
@@ -301,23 +301,23 @@ export interface ForkError {
 
 export interface ForkRequest {
   autosaveSeconds?: number | undefined;
-  /** Added to the parent's, for new commands. */
+  /** Environment variables for new commands, which are added to the parent's. */
   env?: Record<string, string> | undefined;
   hibernateAfterSeconds?: number | undefined;
-  /** The one of a fleet to run on. Default: its parent's, while that has room. */
+  /** The host of a fleet to run on. Default: the parent's host, if that has capacity. */
   host?: string | undefined;
   maxLifetimeSeconds?: number | undefined;
-  /** Added to the parent's. */
+  /** Labels that are added to the parent's. */
   metadata?: Record<string, string> | undefined;
-  /** Changes what it names of the parent's. Deny entries are added, and the rate can only be lowered. */
+  /** Changes to the parent's policy. Deny entries are added, and the rate can only be lowered. */
   network?: Network | undefined;
   persistent?: boolean | undefined;
   /** An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts. `none` drops an inherited one. Its login is never returned. */
   proxy?: string | { password?: string | undefined; server: string; username?: string | undefined; } | undefined;
   reason?: string | undefined;
-  /** Record its screen and what it does. */
+  /** Record the fork's screen and actions. */
   record?: boolean | undefined;
-  /** Replaces the parent's. */
+  /** Replaces the parent's secrets. */
   secrets?: string[] | undefined;
   ttlSeconds?: number | undefined;
 }
@@ -335,30 +335,30 @@ export interface ForkTree {
 export interface ForkTreeRequest {
   autosaveSeconds?: number | undefined;
   count: number;
-  /** Added to the parent's, for new commands. */
+  /** Environment variables for new commands, which are added to the parent's. */
   env?: Record<string, string> | undefined;
   hibernateAfterSeconds?: number | undefined;
-  /** The one of a fleet to run on. Default: its parent's, while that has room. */
+  /** The host of a fleet to run on. Default: the parent's host, if that has capacity. */
   host?: string | undefined;
   maxLifetimeSeconds?: number | undefined;
-  /** Added to the parent's. */
+  /** Labels that are added to the parent's. */
   metadata?: Record<string, string> | undefined;
-  /** Changes what it names of the parent's. Deny entries are added, and the rate can only be lowered. */
+  /** Changes to the parent's policy. Deny entries are added, and the rate can only be lowered. */
   network?: Network | undefined;
   persistent?: boolean | undefined;
   /** An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts. `none` drops an inherited one. Its login is never returned. */
   proxy?: string | { password?: string | undefined; server: string; username?: string | undefined; } | undefined;
   reason?: string | undefined;
-  /** Record its screen and what it does. */
+  /** Record the fork's screen and actions. */
   record?: boolean | undefined;
-  /** Replaces the parent's. */
+  /** Replaces the parent's secrets. */
   secrets?: string[] | undefined;
   ttlSeconds?: number | undefined;
 }
 
 export interface Generation {
   createdAt: string;
-  /** Its latest check found it logged out. */
+  /** The generation's latest check found it logged out. */
   dead: boolean;
   number: number;
   sizeBytes: number;
@@ -367,7 +367,7 @@ export interface Generation {
 
 export interface GetAccessibilityQuery {
   tab?: string | undefined;
-  /** Only the first element that matches this CSS. */
+  /** Read only the first element that matches this CSS selector. */
   selector?: string | undefined;
 }
 
@@ -378,7 +378,7 @@ export interface GetInteractiveLoginQuery {
 
 export interface GetMarkdownQuery {
   tab?: string | undefined;
-  /** Only the first element that matches this CSS. */
+  /** Read only the first element that matches this CSS selector. */
   selector?: string | undefined;
 }
 
@@ -392,14 +392,14 @@ export interface GetPDFQuery {
 export interface GetScreenshotQuery {
   tab?: string | undefined;
   fullPage?: boolean | undefined;
-  /** Only the first element that matches this CSS. */
+  /** Capture only the first element that matches this CSS selector. */
   selector?: string | undefined;
   /** Default: png. */
   format?: "png" | "jpeg" | undefined;
 }
 
 export interface HibernateRequest {
-  /** Why it outlives a task. It replaces the sandbox's reason. */
+  /** Why the sandbox outlives a task. It replaces the sandbox's current reason. */
   reason?: string | undefined;
 }
 
@@ -407,7 +407,7 @@ export interface Host {
   capabilities: Capabilities;
   driver: string;
   isolation: "kvm" | "gvisor" | "emulated";
-  /** Why nothing stronger works here. */
+  /** Why no stronger isolation works on this host. */
   isolationNote?: string | undefined;
   /** The host's kernel release. */
   kernel: string;
@@ -418,7 +418,7 @@ export interface Host {
 }
 
 export interface HostLoad {
-  /** The tenant's sandboxes that have a machine. */
+  /** How many of the tenant's sandboxes have a machine on the host. */
   awake: number;
   bucket?: BucketUse | undefined;
   capabilities: Capabilities;
@@ -426,7 +426,7 @@ export interface HostLoad {
   driver: string;
   hibernated: number;
   isolation: "kvm" | "gvisor" | "emulated";
-  /** Why nothing stronger works here. */
+  /** Why no stronger isolation works on this host. */
   isolationNote?: string | undefined;
   /** The host's kernel release. */
   kernel: string;
@@ -434,9 +434,9 @@ export interface HostLoad {
   name: string;
   quota: Quota;
   setup?: Setup | undefined;
-  /** The tenant's among the host's latest 500 since the server started, oldest first. */
+  /** The tenant's starts among the host's latest 500 since the server started, oldest first. */
   starts: Start[];
-  /** Of the last two, only what they last reported is known. */
+  /** For a host that is unreachable or lost, the other fields are as it last reported them. */
   status: "up" | "draining" | "unreachable" | "lost";
   storage?: HostStorage | undefined;
   version: string;
@@ -444,7 +444,7 @@ export interface HostLoad {
 
 export interface HostStorage {
   dataDir: string;
-  /** False in memory, in a temporary folder, or on a container's own layer. */
+  /** False if the data folder is in memory, in a temporary folder, or on a container's own layer. */
   durable: boolean;
   fileSystem: string;
   freeMb: number;
@@ -462,24 +462,24 @@ export interface ImportProfileCookiesQuery {
 
 export interface InteractiveLogin {
   expiresAt: string;
-  /** The one that it has made. */
+  /** The generation that this login created. */
   generation?: number | undefined;
   id: string;
-  /** The page on which the person logs in. It carries a token that is good for this login alone. */
+  /** The page on which the person logs in. It carries a token that is valid only for this login. */
   liveUrl: string;
-  /** Why it has failed, or why its latest check has. */
+  /** Why the login, or its latest check, failed. */
   message?: string | undefined;
   profile: string;
-  /** The last two are final. */
+  /** The statuses done and failed are final. */
   status: "waiting" | "checking" | "done" | "failed";
 }
 
 export interface InteractiveLoginRequest {
-  /** The person means to enrol a passkey, so the login does not end by itself before they have. */
+  /** The person will enrol a passkey, so the login does not end automatically until they have done so. */
   passkey?: boolean | undefined;
-  /** How long the person has. Default: 900. */
+  /** How long the person has to log in. Default: 900. */
   timeoutSeconds?: number | undefined;
-  /** The page to begin at. Default: the profile's form, or else its start page. */
+  /** The page to start at. Default: the profile's login form, or else its start page. */
   url?: string | undefined;
 }
 
@@ -487,30 +487,30 @@ export interface Key {
   admin: boolean;
   createdAt: string;
   id: string;
-  /** Returned once, when the key is made. */
+  /** The key itself. It is returned only once, when the key is created. */
   key?: string | undefined;
   label: string;
   tenant: string;
 }
 
 export interface KeyRequest {
-  /** May manage keys and quotas, and read metrics. */
+  /** Whether the key may manage keys and quotas, and read metrics. */
   admin?: boolean | undefined;
   label?: string | undefined;
-  /** Made if it is new. Default: the caller's. */
+  /** The key's tenant, which is created if it is new. Default: the caller's tenant. */
   tenant?: string | undefined;
 }
 
 export interface Learnt {
   /** The page that the check loads. */
   checkUrl?: string | undefined;
-  /** How that page differs for the user and for a stranger, a sentence for each way. */
+  /** How the check's page differs between the logged-in user and an anonymous visitor, with one sentence for each difference. */
   evidence: string[];
   /** The gateway adds the user and the password to each request. */
   httpBasic?: boolean | undefined;
-  /** The hosts of the site's single sign-on. A check that ends on one never passes. */
+  /** The hosts of the site's single sign-on. A check that ends on such a host never passes. */
   loginHosts: string[];
-  /** Where the site sends a stranger. */
+  /** Where the site sends an anonymous visitor. */
   loginUrl?: string | undefined;
   /** The only host that is given the password. */
   passwordHost?: string | undefined;
@@ -572,55 +572,55 @@ export interface ListSnapshotsQuery {
 
 export interface LiveLink {
   expiresAt: string;
-  /** It carries a token that is good for this sandbox alone. */
+  /** The link. It carries a token that is valid only for this sandbox. */
   liveUrl: string;
 }
 
 export interface LiveLinkRequest {
   /** Default: 3600. */
   expiresSeconds?: number | undefined;
-  /** Its holder can watch, and not take over. */
+  /** The link's holder can watch, but cannot take control. */
   viewOnly?: boolean | undefined;
 }
 
 export interface Login {
   cmd?: string | undefined;
   codeSelector?: string | undefined;
-  /** Variables that are no secret. Never returned. */
+  /** Environment variables that are not secret. Never returned. */
   env?: Record<string, string> | undefined;
-  /** Text by path, which starts from /workspace. Never returned. */
+  /** Each file's text, by path. A relative path starts from /workspace. Never returned. */
   files?: Record<string, string> | undefined;
-  /** With password: hosts that the form needs beside its own, the start page's and those in network.allow. */
+  /** With password: hosts that the form needs besides its own host, the start page's host and those in network.allow. */
   hosts?: string[] | undefined;
   /** In place of password: the site asks only for a code, or a passkey. */
   noPassword?: boolean | undefined;
   /** Never returned. */
   password?: string | undefined;
-  /** The only host that may be given the password. Default: the first that was. */
+  /** The only host that may be given the password. Default: the first host that was given it. */
   passwordHost?: string | undefined;
-  /** In place of password: a secret stored with login. */
+  /** In place of password: the name of a secret stored with login. */
   passwordSecret?: string | undefined;
   passwordSelector?: string | undefined;
-  /** For a script: secrets stored with login, whose real values become its variables. It can reach only their hosts. */
+  /** For a script: the names of secrets stored with login. Their real values become the script's variables, and the script can reach only their hosts. */
   secrets?: string[] | undefined;
   submitSelector?: string | undefined;
   /** Default: 300. */
   timeoutSeconds?: number | undefined;
-  /** In place of totp_seed: a secret stored with login. */
+  /** In place of totp_seed: the name of a secret stored with login. */
   totpSecret?: string | undefined;
-  /** In base32, or an otpauth:// URI. Never returned. */
+  /** The TOTP seed, in base32 or as an otpauth:// URI. Never returned. */
   totpSeed?: string | undefined;
-  /** The page with the login form, or one that leads to it, or one that asks for HTTP Basic. */
+  /** The page with the login form, a page that leads to the form, or a page that asks for HTTP Basic authentication. */
   url?: string | undefined;
   user?: string | undefined;
-  /** For a field that is not found by itself, as are the next three. */
+  /** A CSS selector for the user field, if Cubby does not find it automatically. password_selector, code_selector and submit_selector work in the same way. */
   userSelector?: string | undefined;
 }
 
 export interface LoginCheck {
-  /** It has lost its login since it started, or since the last such check, so do not trust its work. */
+  /** The sandbox has been logged out since it started, or since the previous check, so do not trust its work. */
   loggedOut: boolean;
-  /** Its login now. A sandbox with no profile has none. */
+  /** The status of the sandbox's login now. It is absent for a sandbox with no profile. */
   login?: "valid" | "renewed" | "unchecked" | "required" | undefined;
 }
 
@@ -631,11 +631,11 @@ export interface LoginProfileQuery {
 
 export interface Logout {
   cmd?: string | undefined;
-  /** Variables that are no secret. Never returned. */
+  /** Environment variables that are not secret. Never returned. */
   env?: Record<string, string> | undefined;
-  /** Text by path, which starts from /workspace. Never returned. */
+  /** Each file's text, by path. A relative path starts from /workspace. Never returned. */
   files?: Record<string, string> | undefined;
-  /** What to click on that page. */
+  /** A CSS selector for the element to click on that page. */
   selector?: string | undefined;
   url?: string | undefined;
 }
@@ -646,44 +646,44 @@ export interface MakeDirQuery {
 }
 
 export interface Moment {
-  /** An event's type. */
+  /** For an event: the event's type. */
   event?: string | undefined;
   exitCode?: number | undefined;
-  /** Names a frame's picture. */
+  /** For a frame: the number by which to fetch its image. */
   frame?: number | undefined;
-  /** The command, the error, the file's name, the host with the reason, or the event's reason. */
+  /** Depending on the type: the command, the error, the file's name, the host with the reason, or the event's reason. */
   text?: string | undefined;
   time: string;
-  /** frame, navigation, command, exit, console_error, download, blocked or event. */
+  /** One of frame, navigation, command, exit, console_error, download, blocked or event. */
   type: string;
-  /** Without its query. */
+  /** The URL, without its query. */
   url?: string | undefined;
 }
 
 export interface NavigateRequest {
   newTab?: boolean | undefined;
-  /** Default: the current one. */
+  /** The tab's id. Default: the current tab. */
   tab?: string | undefined;
   /** Default: 60. */
   timeoutSeconds?: number | undefined;
-  /** http or https, which is the default. */
+  /** An http or https URL. Without a scheme, https is assumed. */
   url: string;
 }
 
 export interface Network {
-  /** Hosts such as shop.example, *.cdn.example or api.example:8443. Without a port: 80 and 443. Empty: nothing. Absent: as before; for a new profile or a sandbox that is given cookies, the login's own hosts; or else the public internet. */
+  /** The allowed hosts, such as shop.example, *.cdn.example or api.example:8443. A host without a port allows ports 80 and 443. An empty list allows nothing. If the list is absent, an existing policy keeps its list; a new profile, or a sandbox that is given cookies, may reach the login's own hosts; and any other sandbox may reach the public internet. */
   allow?: string[] | undefined;
-  /** Hosts to add to the allow list that there is, or that Cubby learns. */
+  /** Hosts to add to the existing allow list, or to the list that Cubby learns. */
   allowAlso?: string[] | undefined;
-  /** Hosts refused even where allow matches. */
+  /** Hosts that are refused even if allow matches them. */
   deny?: string[] | undefined;
-  /** In a reply: Cubby chose the allow list, from the hosts of the login. In a profile's PUT or PATCH, with no allow: go back to that. */
+  /** In a response: Cubby chose the allow list from the hosts of the login. In a profile's PUT or PATCH with no allow: return to the list that Cubby chooses. */
   learnt?: boolean | undefined;
-  /** KiB in each direction. Default: the server's limit. */
+  /** The rate limit in KiB a second, in each direction. Default: the server's limit. */
   maxKbPerSecond?: number | undefined;
-  /** Reach the public internet. A login does so only with this. */
+  /** Allow the public internet. A login can reach the public internet only if this is set. */
   open?: boolean | undefined;
-  /** What allow would refuse goes through, and is marked in the egress log. Deny still holds. */
+  /** Let through what allow would refuse, and mark it in the egress log. Deny still applies. */
   reportOnly?: boolean | undefined;
 }
 
@@ -696,13 +696,13 @@ export interface OpenTerminalQuery {
 }
 
 export interface PageState {
-  /** What the dialogs that the call met have said. */
+  /** The text of each dialog that appeared during the call. */
   dialogs?: string[] | undefined;
-  /** The ids of the downloads that the call began. */
+  /** The ids of the downloads that the call started. */
   downloads?: string[] | undefined;
   /** After type: what the field shows, if the page has reformatted the text. */
   fieldValue?: string | undefined;
-  /** It is the login page of the sandbox's profile, so do not trust the work since the last call. */
+  /** The tab is on the login page of the sandbox's profile, so do not trust the work done since the last call. */
   loggedOut?: boolean | undefined;
   /** The HTTP status, if the call loaded a document. */
   status?: number | undefined;
@@ -712,13 +712,13 @@ export interface PageState {
 }
 
 export interface PageText {
-  /** What the dialogs that the call met have said. */
+  /** The text of each dialog that appeared during the call. */
   dialogs?: string[] | undefined;
-  /** The ids of the downloads that the call began. */
+  /** The ids of the downloads that the call started. */
   downloads?: string[] | undefined;
   /** After type: what the field shows, if the page has reformatted the text. */
   fieldValue?: string | undefined;
-  /** It is the login page of the sandbox's profile, so do not trust the work since the last call. */
+  /** The tab is on the login page of the sandbox's profile, so do not trust the work done since the last call. */
   loggedOut?: boolean | undefined;
   /** The HTTP status, if the call loaded a document. */
   status?: number | undefined;
@@ -730,7 +730,7 @@ export interface PageText {
 }
 
 export interface Passkey {
-  /** Its relying party. */
+  /** The passkey's relying party. */
   site: string;
 }
 
@@ -740,153 +740,153 @@ export interface Persisted {
   lastUsedAt: string;
   name: string;
   reason: string;
-  /** The command that clears it. */
+  /** The command that clears this item. */
   reset: string;
-  /** For a sandbox, its save points. */
+  /** For a sandbox, the size of its save points. */
   sizeBytes: number;
 }
 
 export interface Port {
   listening: boolean;
   port: number;
-  /** Reaches it by HTTP or WebSocket. It carries a token that is good for this port alone. */
+  /** A URL that reaches the port by HTTP or WebSocket. It carries a token that is valid only for this port. */
   proxyUrl: string;
 }
 
 export interface PressRequest {
   /** Such as Enter, PageDown, a or Control+a. */
   key: string;
-  /** Default: the current one. */
+  /** The tab's id. Default: the current tab. */
   tab?: string | undefined;
   /** Default: 60. */
   timeoutSeconds?: number | undefined;
 }
 
 export interface Profile {
-  /** A stable name for the kind of that failure: logged_out, wrong_credentials, site_unavailable, host_blocked, step_not_understood, code_not_given, password_host_changed, no_check, script_failed or interrupted. */
+  /** A stable name for the kind of failure: logged_out, wrong_credentials, site_unavailable, host_blocked, step_not_understood, code_not_given, password_host_changed, no_check, script_failed or interrupted. */
   cause?: string | undefined;
   check?: Check | undefined;
-  /** When the one in service last passed its check. */
+  /** When the generation in use last passed its check. */
   checkedAt?: string | undefined;
   /** Set while a login waits for a one-time code. */
   codeRequest?: CodeRequest | undefined;
-  /** Sealed keeps HttpOnly cookies in the gateway. Default: guest. */
+  /** Where HttpOnly cookies are stored: sealed keeps them in the gateway, outside the guest. Default: guest. */
   cookies?: "guest" | "sealed" | undefined;
   createdAt: string;
-  /** One sandbox runs at a time, and its login state is written back. */
+  /** Only one sandbox runs at a time, and its login state is written back to the profile. */
   exclusive?: boolean | undefined;
   failedLogins: number;
   /** Why the latest login or check failed. A profile that is ready still serves its older login. */
   failure?: string | undefined;
-  /** The one in service, or 0. */
+  /** The number of the generation in use, or 0. */
   generation: number;
   /** Oldest first. */
   generations: Generation[];
   /** Capture the machine that logged in. Its memory may hold the password. */
   keepMachine?: boolean | undefined;
   lastUsedAt?: string | undefined;
-  /** What its logins have shown of the site. */
+  /** What Cubby has learnt about the site from the profile's logins. */
   learnt?: Learnt | undefined;
   /** Such as de-DE. Default: en-US. */
   locale?: string | undefined;
   loginMethod: "script" | "form" | "cookies";
   name: string;
-  /** Binds the login and every fork. With neither allow nor open: only the hosts that its login and its start page have used. */
+  /** The policy for the login and for every fork. With neither allow nor open, it allows only the hosts that the login and the start page have used. */
   network?: Network | undefined;
-  /** With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has been seen to rotate a cookie. */
+  /** With sealed cookies: whether to send the forks' requests one at a time. Default: auto, which does so once the site has been seen to rotate a cookie. */
   orderRequests?: "auto" | "always" | "never" | undefined;
-  /** Enrolled during logins by hand. Their keys are never returned. */
+  /** The passkeys that were enrolled during interactive logins. Their keys are never returned. */
   passkeys: Passkey[];
-  /** Without its login. */
+  /** The proxy's URL, without its credentials. */
   proxy?: string | undefined;
   /** Why the login is kept. */
   reason: string;
   refreshAt?: string | undefined;
-  /** Log in and rebuild this often. Default: only ahead of a cookie's expiry. */
+  /** Log in and rebuild this often. Default: only before a cookie expires. */
   refreshSeconds?: number | undefined;
-  /** It does not log in by itself before this. */
+  /** The profile does not log in automatically before this time. */
   retryAt?: string | undefined;
-  /** The route of a picture of that failure. */
+  /** The route of a screenshot of the failure. */
   screenshot?: string | undefined;
-  /** The hosts that it is known to use, without ports. One may start with *. */
+  /** The hosts that the profile is known to use, without ports. A host may start with a wildcard. */
   sites: string[];
-  /** The page that is open in a fork. Default: the check's, or where a form login ends. */
+  /** The page that is open in a fork. Default: the check's URL, or the page where a form login ends. */
   startUrl?: string | undefined;
   status: "new" | "ready" | "login_required" | "revoked";
   /** Default: browser. */
   template?: string | undefined;
   /** Such as Europe/Berlin. Default: UTC. */
   timezone?: string | undefined;
-  /** Of a form login. */
+  /** The user of a form login. */
   user?: string | undefined;
   viewport?: Viewport | undefined;
-  /** What Cubby cannot notice for this profile, and what to set so that it can. */
+  /** What Cubby cannot detect for this profile, and which setting would let it do so. */
   warning?: string | undefined;
 }
 
 export interface ProfileOutcome {
-  /** A stable name for the kind of that failure: logged_out, wrong_credentials, site_unavailable, host_blocked, step_not_understood, code_not_given, password_host_changed, no_check, script_failed or interrupted. */
+  /** A stable name for the kind of failure: logged_out, wrong_credentials, site_unavailable, host_blocked, step_not_understood, code_not_given, password_host_changed, no_check, script_failed or interrupted. */
   cause?: string | undefined;
   check?: Check | undefined;
-  /** When the one in service last passed its check. */
+  /** When the generation in use last passed its check. */
   checkedAt?: string | undefined;
   /** Set while a login waits for a one-time code. */
   codeRequest?: CodeRequest | undefined;
-  /** Sealed keeps HttpOnly cookies in the gateway. Default: guest. */
+  /** Where HttpOnly cookies are stored: sealed keeps them in the gateway, outside the guest. Default: guest. */
   cookies?: "guest" | "sealed" | undefined;
   createdAt: string;
-  /** One sandbox runs at a time, and its login state is written back. */
+  /** Only one sandbox runs at a time, and its login state is written back to the profile. */
   exclusive?: boolean | undefined;
   failedLogins: number;
   /** Why the latest login or check failed. A profile that is ready still serves its older login. */
   failure?: string | undefined;
-  /** The one in service, or 0. */
+  /** The number of the generation in use, or 0. */
   generation: number;
   /** Oldest first. */
   generations: Generation[];
   /** Capture the machine that logged in. Its memory may hold the password. */
   keepMachine?: boolean | undefined;
   lastUsedAt?: string | undefined;
-  /** What its logins have shown of the site. */
+  /** What Cubby has learnt about the site from the profile's logins. */
   learnt?: Learnt | undefined;
   /** Such as de-DE. Default: en-US. */
   locale?: string | undefined;
-  /** After a login or a check. */
+  /** After a login or a check: the status of the login. */
   login?: "valid" | "renewed" | "unchecked" | undefined;
   loginMethod: "script" | "form" | "cookies";
-  /** After a revoke: the site may still honour the session, for this reason. */
+  /** After a revoke: why the logout failed. The site may still accept the session. */
   logoutError?: string | undefined;
   name: string;
-  /** Binds the login and every fork. With neither allow nor open: only the hosts that its login and its start page have used. */
+  /** The policy for the login and for every fork. With neither allow nor open, it allows only the hosts that the login and the start page have used. */
   network?: Network | undefined;
-  /** With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has been seen to rotate a cookie. */
+  /** With sealed cookies: whether to send the forks' requests one at a time. Default: auto, which does so once the site has been seen to rotate a cookie. */
   orderRequests?: "auto" | "always" | "never" | undefined;
-  /** Enrolled during logins by hand. Their keys are never returned. */
+  /** The passkeys that were enrolled during interactive logins. Their keys are never returned. */
   passkeys: Passkey[];
-  /** Without its login. */
+  /** The proxy's URL, without its credentials. */
   proxy?: string | undefined;
   /** Why the login is kept. */
   reason: string;
   refreshAt?: string | undefined;
-  /** Log in and rebuild this often. Default: only ahead of a cookie's expiry. */
+  /** Log in and rebuild this often. Default: only before a cookie expires. */
   refreshSeconds?: number | undefined;
-  /** It does not log in by itself before this. */
+  /** The profile does not log in automatically before this time. */
   retryAt?: string | undefined;
-  /** The route of a picture of that failure. */
+  /** The route of a screenshot of the failure. */
   screenshot?: string | undefined;
-  /** The hosts that it is known to use, without ports. One may start with *. */
+  /** The hosts that the profile is known to use, without ports. A host may start with a wildcard. */
   sites: string[];
-  /** The page that is open in a fork. Default: the check's, or where a form login ends. */
+  /** The page that is open in a fork. Default: the check's URL, or the page where a form login ends. */
   startUrl?: string | undefined;
   status: "new" | "ready" | "login_required" | "revoked";
   /** Default: browser. */
   template?: string | undefined;
   /** Such as Europe/Berlin. Default: UTC. */
   timezone?: string | undefined;
-  /** Of a form login. */
+  /** The user of a form login. */
   user?: string | undefined;
   viewport?: Viewport | undefined;
-  /** What Cubby cannot notice for this profile, and what to set so that it can. */
+  /** What Cubby cannot detect for this profile, and which setting would let it do so. */
   warning?: string | undefined;
 }
 
@@ -897,11 +897,11 @@ export interface ProfilePatch {
   keepMachine?: boolean | undefined;
   /** Such as de-DE. Default: en-US. */
   locale?: string | undefined;
-  /** Its fields that are not empty. Another origin or password_host needs the password again. */
+  /** Only the fields that are not empty change. Changing the origin or password_host requires the password again. */
   login?: Login | undefined;
-  /** Its fields that are not empty. */
+  /** Only the fields that are not empty change. */
   logout?: Logout | undefined;
-  /** Allow or open replaces the reach. Deny entries are added. */
+  /** Allow or open replaces the allowed hosts. Deny entries are added to the existing entries. */
   network?: Network | undefined;
   orderRequests?: "auto" | "always" | "never" | undefined;
   /** An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts. `none` drops an inherited one. Its login is never returned. */
@@ -917,28 +917,28 @@ export interface ProfilePatch {
 
 export interface ProfileRequest {
   check?: Check | undefined;
-  /** Sealed keeps HttpOnly cookies in the gateway. Default: guest. */
+  /** Where HttpOnly cookies are stored: sealed keeps them in the gateway, outside the guest. Default: guest. */
   cookies?: "guest" | "sealed" | undefined;
-  /** One sandbox runs at a time, and its login state is written back. */
+  /** Only one sandbox runs at a time, and its login state is written back to the profile. */
   exclusive?: boolean | undefined;
   /** Capture the machine that logged in. Its memory may hold the password. */
   keepMachine?: boolean | undefined;
   /** Such as de-DE. Default: en-US. */
   locale?: string | undefined;
-  /** Required if the profile has one stored. An empty one erases that. */
+  /** How to log in. Required if the profile has login settings stored; an empty object erases them. */
   login?: Login | undefined;
   logout?: Logout | undefined;
-  /** Binds the login and every fork. With neither allow nor open: only the hosts that its login and its start page have used. */
+  /** The policy for the login and for every fork. With neither allow nor open, it allows only the hosts that the login and the start page have used. */
   network?: Network | undefined;
-  /** With sealed cookies: send the forks' requests one at a time. Default: auto, once the site has been seen to rotate a cookie. */
+  /** With sealed cookies: whether to send the forks' requests one at a time. Default: auto, which does so once the site has been seen to rotate a cookie. */
   orderRequests?: "auto" | "always" | "never" | undefined;
   /** An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts. `none` drops an inherited one. Its login is never returned. */
   proxy?: string | { password?: string | undefined; server: string; username?: string | undefined; } | undefined;
   /** Why the login is kept. */
   reason: string;
-  /** Log in and rebuild this often. Default: only ahead of a cookie's expiry. */
+  /** Log in and rebuild this often. Default: only before a cookie expires. */
   refreshSeconds?: number | undefined;
-  /** The page that is open in a fork. Default: the check's, or where a form login ends. */
+  /** The page that is open in a fork. Default: the check's URL, or the page where a form login ends. */
   startUrl?: string | undefined;
   /** Default: browser. */
   template?: string | undefined;
@@ -948,9 +948,9 @@ export interface ProfileRequest {
 }
 
 export interface PromoteRequest {
-  /** Default: true. */
+  /** Delete the siblings. Default: true. */
   cleanupSiblings?: boolean | undefined;
-  /** If given, it must be the sandbox's. */
+  /** If given, it must match the sandbox's tree_id. */
   treeId?: string | undefined;
 }
 
@@ -963,12 +963,12 @@ export interface Promotion {
 }
 
 export interface Quota {
-  /** The sum of its sandboxes' disk_mb. */
+  /** The limit on the sum of the tenant's sandboxes' disk_mb. */
   maxDiskMb?: number | undefined;
-  /** The sum of its sandboxes' memory_mb. */
+  /** The limit on the sum of the tenant's sandboxes' memory_mb. */
   maxMemoryMb?: number | undefined;
   maxSandboxes?: number | undefined;
-  /** What its snapshots and save points take, plus its volumes' size_mb. */
+  /** The limit on the size of the tenant's snapshots and save points, plus its volumes' size_mb. */
   maxStorageMb?: number | undefined;
   maxTemplates?: number | undefined;
 }
@@ -992,7 +992,7 @@ export interface ReadOutputQuery {
 }
 
 export interface Recording {
-  /** Absent while it is being made. */
+  /** Absent while the recording is in progress. */
   endedAt?: string | undefined;
   expiresAt?: string | undefined;
   id: string;
@@ -1001,7 +1001,7 @@ export interface Recording {
   sizeBytes: number;
   startedAt: string;
   template: string;
-  /** A limit has kept something out of it. */
+  /** Something was left out of the recording because of a limit. */
   truncated: boolean;
 }
 
@@ -1012,24 +1012,24 @@ export interface RegistryAuth {
 }
 
 export interface ResetRequest {
-  /** Its newest snapshot whose lineage contacted neither this host nor one under it. */
+  /** Reset to the sandbox's newest snapshot whose lineage contacted neither this host nor a subdomain of it. */
   beforeHost?: string | undefined;
   /** A snapshot's id or name. */
   snapshot?: string | undefined;
-  /** This template as it is now, as after a rebuild. Later resets go there too. */
+  /** Reset to the current version of this template, as after a rebuild. Later resets also return to it. */
   template?: string | undefined;
 }
 
 export interface RollbackRequest {
-  /** Default: the one before the current. */
+  /** Default: the generation before the current one. */
   generation?: number | undefined;
 }
 
 export interface SandboxEvent {
-  /** For recovered: how much of its life was lost, at most. */
+  /** For recovered: the most running time that may have been lost. */
   lostSeconds?: number | undefined;
   reason: string;
-  /** The snapshot or save point that it is about. */
+  /** The snapshot or save point that the event concerns. */
   snapshotId?: string | undefined;
   time: string;
   /** created, adopted, paused, resumed, hibernated, woken, snapshotted, forked, reset, network_changed, logged_out, logout_reported, login_renewed, login_required, login_unchecked, taken_over, handed_back, crashed, recovered, damaged, save_failed, hook_failed, deleted, expired, evicted or failed. */
@@ -1039,58 +1039,58 @@ export interface SandboxEvent {
 export interface SandboxInfo {
   /** 0 means never. */
   autosaveSeconds: number;
-  /** How it last started. Cold means that its memory could not be restored. */
+  /** How the sandbox last started. Cold means that its memory could not be restored. */
   bootMode: "cold" | "restore" | "pool";
   bootMs: number;
-  /** A WebSocket to its resident browser. It carries a token that is good for this sandbox alone. */
+  /** A WebSocket URL for the resident browser. It carries a token that is valid only for this sandbox. */
   cdpUrl?: string | undefined;
   cpu: number;
   createdAt: string;
   diskMb: number;
   driver: string;
-  /** The time of its newest save point that is in the bucket, and would outlast its host. */
+  /** The time of the newest save point that is in the bucket, and so would survive the loss of the host. */
   durableAt?: string | undefined;
-  /** Why it failed. */
+  /** Why the sandbox failed. */
   failure?: string | undefined;
-  /** What it was created from, unless that was its template. */
+  /** The snapshot that the sandbox was created from. It is absent if the sandbox was created from its template. */
   fromSnapshot?: string | undefined;
   /** 0 means never. */
   hibernateAfterSeconds: number;
-  /** In a fleet, empty while it sleeps in the bucket alone. */
+  /** The sandbox's host. In a fleet, it is empty while the sandbox is hibernated and stored only in the bucket. */
   host: string;
   id: string;
   isolation: "kvm" | "gvisor" | "emulated";
-  /** A page on which a person can watch its browsers, and take over. It carries a token that is good for this sandbox alone, for at least an hour. */
+  /** A page on which a person can watch the sandbox's browsers and take control. It carries a token that is valid only for this sandbox, for at least an hour. */
   liveUrl: string;
   /** Such as de-DE. Default: en-US. */
   locale?: string | undefined;
-  /** What the latest look at that login found. */
+  /** The result of the latest check of the sandbox's login. */
   login?: "valid" | "renewed" | "unchecked" | "required" | undefined;
   /** 0 means none. */
   maxLifetimeSeconds: number;
   memoryMb: number;
-  /** What it holds on the host and does not share, as last measured. */
+  /** The host memory that the sandbox holds and does not share, as last measured. */
   memoryUsedMb: number;
   metadata: Record<string, string>;
   network: Network;
   persistent: boolean;
-  /** The profile whose login it holds. */
+  /** The profile whose login the sandbox holds. */
   profile?: string | undefined;
-  /** Without its login. */
+  /** The proxy's URL, without its credentials. */
   proxy?: string | undefined;
   reason?: string | undefined;
-  /** The recording that is being made of it. */
+  /** The recording that is in progress. */
   recordingId?: string | undefined;
-  /** The time of its newest save point. */
+  /** The time of the newest save point. */
   savedAt?: string | undefined;
   secrets: string[];
   status: "creating" | "running" | "paused" | "hibernated" | "stopping" | "failed";
-  /** A person has its browser. */
+  /** A person has control of the browser. */
   takenOver?: boolean | undefined;
   template: string;
   /** Such as Europe/Berlin. Default: UTC. */
   timezone?: string | undefined;
-  /** Shared with the siblings that promote would drop. */
+  /** The id that the sandbox shares with its siblings, which promote deletes. */
   treeId?: string | undefined;
   ttlSeconds: number;
   viewport?: Viewport | undefined;
@@ -1100,7 +1100,7 @@ export interface SandboxInfo {
 export interface Secret {
   anyHeader: boolean;
   createdAt: string;
-  /** The only headers that may carry it. Empty: those that carry credentials, unless any_header is set. */
+  /** The only headers that may carry the secret. An empty list means the headers that carry credentials, unless any_header is set. */
   headers: string[];
   hosts: string[];
   login: boolean;
@@ -1109,13 +1109,13 @@ export interface Secret {
 }
 
 export interface SecretRequest {
-  /** Any header may carry it, even one that sites publish, such as User-Agent. Not with headers. Default: as before, or false. */
+  /** Any header may carry the secret, even a header that sites publish, such as User-Agent. It cannot be combined with headers. Default: unchanged, or false for a new secret. */
   anyHeader?: boolean | undefined;
-  /** The only headers that may carry it. Empty: those that carry credentials, such as Authorization, Cookie and X-API-Key. Default: as before, or empty. */
+  /** The only headers that may carry the secret. An empty list means the headers that carry credentials, such as Authorization, Cookie and X-API-Key. Default: unchanged, or empty for a new secret. */
   headers?: string[] | undefined;
-  /** Who may have it, written as in a network's allow. A new secret needs them. */
+  /** The hosts that may receive the secret, written as in a network's allow. Required for a new secret. */
   hosts?: string[] | undefined;
-  /** A profile's login sandbox may be given the value itself. Default: as before, or false. */
+  /** A profile's login sandbox may be given the real value. Default: unchanged, or false for a new secret. */
   login?: boolean | undefined;
   /** Never returned. */
   value: string;
@@ -1123,20 +1123,20 @@ export interface SecretRequest {
 
 export interface Setup {
   cgroupV2: boolean;
-  /** Control groups are mounted with that option, which makes joining one quick. */
+  /** Whether control groups are mounted with favordynmods, which makes joining a group quick. */
   favordynmods: boolean;
-  /** The kernel merges pages that are alike. */
+  /** Whether the kernel merges identical pages. */
   ksm: boolean;
-  /** KVM allows nested virtualisation. */
+  /** Whether KVM allows nested virtualisation. */
   nested: boolean;
   smt: boolean;
-  /** Where memory can be swapped to a disk. */
+  /** The devices and files to which memory can be swapped. */
   swap?: string[] | undefined;
   /** The version of the driver's program. */
   vmm: string;
-  /** The processor's flaws that the kernel reports as not mitigated. */
+  /** The processor's vulnerabilities that the kernel reports as not mitigated. */
   vulnerable?: string[] | undefined;
-  /** A line for each cause, with a semicolon and its remedy. */
+  /** Why the host does not use Firecracker: one line for each cause, followed by a semicolon and its remedy. */
   whyNotFirecracker?: string | undefined;
 }
 
@@ -1147,32 +1147,32 @@ export interface SkippedCookie {
 }
 
 export interface Snapshot {
-  /** SHA-256 of its layer's index, which authenticates every page. */
+  /** The SHA-256 of the layer's index, which authenticates every page. */
   checksum: string;
   cpuModel: string;
   createdAt: string;
   driver: string;
-  /** The bucket has all that it needs. */
+  /** The bucket has everything that the snapshot needs. */
   durable: boolean;
   expiresAt?: string | undefined;
-  /** All that its lineage connected to, in order of first contact. A * stands for others that were not recorded. */
+  /** Every host that the snapshot's lineage connected to, in order of first contact. A * stands for hosts that were not recorded. */
   hosts: string[];
   id: string;
-  /** A manual one is kept until it is deleted; a fork's, while a fork of it lives; a save point, for a while by its sandbox. */
+  /** A manual snapshot is kept until it is deleted. A fork's snapshot is kept while a fork of it exists. A save point is kept for a limited time by its sandbox. */
   kind: "manual" | "fork" | "save_point";
   lastUsedAt: string;
   layers: number;
   name?: string | undefined;
-  /** The snapshot before it in its lineage, which may be gone. */
+  /** The previous snapshot in the lineage, which may have been deleted. */
   parentId?: string | undefined;
-  /** How long the sandbox stood still for it. */
+  /** How long the sandbox was paused for the snapshot. */
   pauseMs: number;
   reason?: string | undefined;
   sandboxId: string;
-  /** Its own layer, as stored. */
+  /** The stored size of the snapshot's own layer. */
   sizeBytes: number;
   template: string;
-  /** All the layers that it needs, some of which others share. */
+  /** The size of all the layers that the snapshot needs. Other snapshots may share some of them. */
   totalBytes: number;
   vmmVersion: string;
   volumes: VolumeMount[];
@@ -1186,17 +1186,17 @@ export interface SnapshotChange {
 }
 
 export interface SnapshotRequest {
-  /** Usable wherever its id is. */
+  /** A name that can be used wherever the snapshot's id can. */
   name?: string | undefined;
-  /** Why it is kept. */
+  /** Why the snapshot is kept. */
   reason?: string | undefined;
-  /** Delete it after this long. Default: never. */
+  /** Delete the snapshot after this long. Default: never. */
   ttlSeconds?: number | undefined;
 }
 
 export interface Start {
   ms: number;
-  /** create, fork, wake, reset or recover. */
+  /** Why the sandbox started: create, fork, wake, reset or recover. */
   occasion: string;
   time: string;
 }
@@ -1222,7 +1222,7 @@ export interface StreamStart {
 }
 
 export interface Tab {
-  /** Calls that name no tab go to this one. */
+  /** Calls that name no tab use this tab. */
   current: boolean;
   id: string;
   title: string;
@@ -1230,17 +1230,17 @@ export interface Tab {
 }
 
 export interface Template {
-  /** The template or image that it was built from. */
+  /** The template or image that this template was built from. */
   base?: string | undefined;
   /** The resident browser. */
   browser: "headless-shell" | "full" | "none";
   cpu: number;
   diskMb: number;
-  /** Built in, and shared by all tenants. */
+  /** The template is built in, and shared by all tenants. */
   isGlobal: boolean;
   memoryMb: number;
   name: string;
-  /** Disk used by its root image and snapshot. */
+  /** The disk space that the template's root image and snapshot use. */
   sizeBytes: number;
   status: "ready" | "building" | "not_built";
 }
@@ -1248,7 +1248,7 @@ export interface Template {
 export interface TemplateSpec {
   /** A template to start from. Default: browser, unless there is an image. */
   base?: string | undefined;
-  /** The resident browser. Default: the base's. */
+  /** The resident browser. Default: the same as in the base. */
   browser?: "headless-shell" | "full" | "none" | undefined;
   cpu?: number | undefined;
   diskMb?: number | undefined;
@@ -1257,9 +1257,9 @@ export interface TemplateSpec {
   image?: string | undefined;
   memoryMb?: number | undefined;
   name: string;
-  /** What the set-up may reach. Default: the public internet. */
+  /** What the build may reach. Default: the public internet. */
   network?: Network | undefined;
-  /** Installed with apt-get, or apk. */
+  /** Packages to install with apt-get or apk. */
   packages?: string[] | undefined;
   registryAuth?: RegistryAuth | undefined;
   /** Shell commands, run in order inside a sandbox. */
@@ -1267,16 +1267,16 @@ export interface TemplateSpec {
 }
 
 export interface Tenant {
-  /** The sum of its sandboxes' disk_mb. */
+  /** The limit on the sum of the tenant's sandboxes' disk_mb. */
   maxDiskMb?: number | undefined;
-  /** The sum of its sandboxes' memory_mb. */
+  /** The limit on the sum of the tenant's sandboxes' memory_mb. */
   maxMemoryMb?: number | undefined;
   maxSandboxes?: number | undefined;
-  /** What its snapshots and save points take, plus its volumes' size_mb. */
+  /** The limit on the size of the tenant's snapshots and save points, plus its volumes' size_mb. */
   maxStorageMb?: number | undefined;
   maxTemplates?: number | undefined;
   name: string;
-  /** It binds all of the tenant's sandboxes and builds. */
+  /** The policy that applies to all of the tenant's sandboxes and builds. */
   network: Network;
 }
 
@@ -1292,13 +1292,13 @@ export interface TerminalSize {
 }
 
 export interface TypeRequest {
-  /** From an accessibility snapshot. */
+  /** The element's ref in an accessibility snapshot. */
   ref?: string | undefined;
-  /** CSS. The call waits for a match. */
+  /** A CSS selector. The call waits for a match. */
   selector?: string | undefined;
-  /** Then press Enter. */
+  /** Press Enter after typing. */
   submit?: boolean | undefined;
-  /** Default: the current one. */
+  /** The tab's id. Default: the current tab. */
   tab?: string | undefined;
   text: string;
   /** Default: 60. */
@@ -1311,15 +1311,15 @@ export interface Viewport {
 }
 
 export interface Volume {
-  /** The sandboxes that hold it, hibernated ones too. */
+  /** The sandboxes that the volume is attached to, including hibernated sandboxes. */
   attachedTo: string[];
   createdAt: string;
-  /** The fork that it was cloned for, and ends with. */
+  /** The fork that the volume was cloned for. The volume is deleted with that fork. */
   deletedWith?: string | undefined;
   lastUsedAt: string;
   name: string;
   reason?: string | undefined;
-  /** What it takes on the host. */
+  /** The disk space that the volume uses on the host. */
   sizeBytes: number;
   sizeMb: number;
 }
@@ -1334,12 +1334,12 @@ export interface VolumeChange {
 
 export interface VolumeCloneRequest {
   name: string;
-  /** Why it is kept. */
+  /** Why the volume is kept. */
   reason?: string | undefined;
 }
 
 export interface VolumeMount {
-  /** Default: /mnt/NAME. At /home/browser it holds the browser's profile, downloads and extensions. */
+  /** Default: /mnt/NAME. A volume at /home/browser holds the browser's profile, downloads and extensions. */
   mountPath?: string | undefined;
   name: string;
   /** A volume has one writer, or any number of readers. */
@@ -1348,7 +1348,7 @@ export interface VolumeMount {
 
 export interface VolumeRequest {
   name: string;
-  /** Why it is kept. */
+  /** Why the volume is kept. */
   reason?: string | undefined;
   /** From 16 to 65536. Default: 1024. */
   sizeMb?: number | undefined;
@@ -1366,15 +1366,15 @@ export interface Webhook {
   /** Why the latest attempt failed, if it did. */
   failure?: string | undefined;
   origin: string;
-  /** Returned once, when the server has made it. */
+  /** The signing secret. It is returned only once, when the server has generated it. */
   secret?: string | undefined;
   updatedAt: string;
 }
 
 export interface WebhookRequest {
-  /** whsec_ and then base64. Default: the one that it has, or else a new one. */
+  /** The signing secret: whsec_ followed by base64. Default: the current secret, or else a new one. */
   secret?: string | undefined;
-  /** Only its origin is ever returned. */
+  /** The URL to notify. Only its origin is ever returned. */
   url: string;
 }
 
