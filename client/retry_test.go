@@ -59,7 +59,7 @@ func answer(status int, body string) http.HandlerFunc {
 	}
 }
 
-func TestAPostIsRepeatedUntilItsAnswerIsHeard(t *testing.T) {
+func TestAPostIsRetriedUntilItGetsAResponse(t *testing.T) {
 	half := func(w http.ResponseWriter, r *http.Request) {
 		say(w, `{"id":"s`)
 		hangUp(w, r)
@@ -78,7 +78,7 @@ func TestAPostIsRepeatedUntilItsAnswerIsHeard(t *testing.T) {
 	}
 }
 
-func TestAnAnswerEndsTheRetries(t *testing.T) {
+func TestAResponseEndsTheRetries(t *testing.T) {
 	replayed := func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Idempotent-Replayed", "true")
 		answer(429, `{"error":"no room","code":"host_busy"}`)(w, r)
@@ -121,7 +121,7 @@ func TestACancelledCallIsAbandoned(t *testing.T) {
 	}
 }
 
-func TestAStreamIsRepeatedOnlyBeforeItBegins(t *testing.T) {
+func TestAStreamIsRetriedOnlyBeforeItBegins(t *testing.T) {
 	s := &scripted{steps: []http.HandlerFunc{hangUp, func(w http.ResponseWriter, r *http.Request) {
 		emit(w, "stdout", StreamChunk{"YQ==", 1})
 		hangUp(w, r)

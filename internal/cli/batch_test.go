@@ -17,7 +17,9 @@ import (
 	"cubby/internal/cli/batch"
 	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
+	"cubby/internal/cli/interrupt"
 	"cubby/internal/cli/stdio"
+	"cubby/internal/cli/task"
 )
 
 func newBatchHarness(t *testing.T, script func(w http.ResponseWriter, r *http.Request, req client.ExecRequest) client.Exit) *cliHarness {
@@ -103,7 +105,7 @@ func TestBatchLosesNoRowToAHeader(t *testing.T) {
 	}
 }
 
-func TestBatchCarriesOnPastEachKindOfFailure(t *testing.T) {
+func TestBatchContinuesAfterEachKindOfFailure(t *testing.T) {
 	var h *cliHarness
 	h = newBatchHarness(t, func(w http.ResponseWriter, _ *http.Request, req client.ExecRequest) client.Exit {
 		h.Put("out/stdout.log", "a result")
@@ -125,7 +127,7 @@ func TestBatchCarriesOnPastEachKindOfFailure(t *testing.T) {
 		return client.Exit{}
 	})
 	h.onCreates(fakeapi.Refuse(http.StatusBadGateway, client.CodeGuestFailed, "it crashed"))
-	stdout, stderr := h.line(exitFailure, "batch a.sh --count 8 -j 1 --max-copy-mb 1 --quiet")
+	stdout, stderr := h.line(int(clierr.ExitFailure), "batch a.sh --count 8 -j 1 --max-copy-mb 1 --quiet")
 	summary := h.expectStatuses("failed failed failed failed failed failed failed succeeded")
 	for i, want := range []string{"it crashed", "exit code 256", "cannot be trusted", "timed out", "deleted", "stdout.log is full", "outcome is unknown"} {
 		h.expect(summary.Tasks[i].Error, want)
@@ -138,7 +140,7 @@ func TestBatchCarriesOnPastEachKindOfFailure(t *testing.T) {
 	h.expectTree("out/0003/results", map[string]string{"stdout.log": "a result"})
 }
 
-func TestBatchWaitsForRoom(t *testing.T) {
+func TestBatchWaitsForCapacity(t *testing.T) {
 	h := newBatchHarness(t, succeed)
 	h.onCreates(fakeapi.Refuse(429, client.CodeHostBusy, "no room"), fakeapi.Refuse(429, client.CodeQuotaExceeded, "no room"),
 		giveSandbox, fakeapi.Refuse(409, client.CodeProfileBusy, "no room"))
@@ -150,7 +152,7 @@ func TestBatchWaitsForRoom(t *testing.T) {
 	h.expect(stdout, `"version": 1`, `"succeeded": 2`)
 }
 
-func TestBatchStopsAtWhatDoomsEveryTask(t *testing.T) {
+func TestBatchStopsAtAnErrorThatAffectsEveryTask(t *testing.T) {
 	crash := fakeapi.Refuse(502, client.CodeGuestFailed, "it crashed")
 	for want, c := range map[string]struct {
 		creates  []http.HandlerFunc
@@ -171,20 +173,20 @@ func TestBatchStopsAtWhatDoomsEveryTask(t *testing.T) {
 		}
 		// With no results in the way, the same command can be given again.
 		h.line(0, "batch a.sh --count 4 -j 1")
-		if _, err := os.Stat("out/" + failureScreenshot); err == nil {
+		if _, err := os.Stat("out/" + task.LoginScreenshot); err == nil {
 			t.Error("the old picture is among the new results")
 		}
 	}
 }
 
 func TestBatchIsInterruptedThenResumed(t *testing.T) {
-	ctx, interrupt := context.WithCancelCause(t.Context())
+	ctx, cancel := context.WithCancelCause(t.Context())
 	var ran []string
 	h := newBatchHarness(t, func(w http.ResponseWriter, r *http.Request, req client.ExecRequest) client.Exit {
 		ran = append(ran, req.Env["CUBBY_INPUT"])
 		fakeapi.Emit(w, "stdout", fakeapi.Chunk(req.Env["CUBBY_INPUT"]))
 		if len(ran) == 3 {
-			interrupt(interruption(syscall.SIGINT))
+			cancel(interrupt.Signal(syscall.SIGINT))
 			<-r.Context().Done()
 		}
 		return client.Exit{ExitCode: strings.Count(req.Env["CUBBY_INPUT"], "bad")}

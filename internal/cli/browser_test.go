@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
 )
 
@@ -36,7 +37,7 @@ func TestBrowserKeepsAPagesTextFromTheTerminal(t *testing.T) {
 	h.On("GET "+fakeapi.Sandbox+"/browser/markdown", fakeapi.Reply(client.PageText{
 		Text: "a\x1b[2J\r\n  b\u202e", Truncated: true, Page: client.Page{Dialogs: []string{"sure\x1b[2J?"}, LoggedOut: true},
 	}))
-	h.expect(h.expectOutput(exitLoggedOut, "browser read sb1", "a[2J\n  b\n"), "only a part", "a dialog said: sure?", "login page")
+	h.expect(h.expectOutput(int(clierr.ExitLoggedOut), "browser read sb1", "a[2J\n  b\n"), "only a part", "a dialog said: sure?", "login page")
 }
 
 func TestBrowserTypesAPasswordFromStandardInput(t *testing.T) {

@@ -157,7 +157,7 @@ func TestMistakesAreOneLineAndCreateNothing(t *testing.T) {
 		"sandbox rm sb1":                              "name a path",
 		"template build --image x":                    "needs a name",
 	} {
-		code := exitFailure
+		code := int(clierr.ExitFailure)
 		if strings.HasPrefix(line, "run") {
 			code = int(clierr.ExitOwnFailure)
 		}
@@ -190,7 +190,7 @@ func TestExecQuotesWordsAndPassesOnTheCode(t *testing.T) {
 	h.expectRequest(execStreamRoute, `"cmd":"echo $HOME"`)
 }
 
-func TestListingsTameGuestText(t *testing.T) {
+func TestListingsSanitiseGuestText(t *testing.T) {
 	h := newCLIHarness(t)
 	h.Put("a\x1b[2J\u009bb", "")
 	table, _ := h.cubby(0, "sandbox", "ls", "sb1")
@@ -249,7 +249,7 @@ func TestTemplateBuildUploadsAndFailsWithTheBuild(t *testing.T) {
 	h.On("GET /v1/templates/builds/b1/logs", func(w http.ResponseWriter, _ *http.Request) {
 		fakeapi.Emit(w, "done", client.Build{Status: "failed", Error: "no shell"})
 	})
-	_, stderr := h.cubby(exitFailure, "template", "build", "spec.yaml", "--cpu", "2", "--image-tarball", "image.tar")
+	_, stderr := h.cubby(int(clierr.ExitFailure), "template", "build", "spec.yaml", "--cpu", "2", "--image-tarball", "image.tar")
 	h.expect(stderr, "no shell")
 }
 

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
+	"cubby/internal/cli/codeprompt"
 	"cubby/internal/cli/fakeapi"
 	"cubby/internal/cli/stdio"
 )
@@ -135,7 +137,7 @@ func TestThePromptEndsWhenTheCodeArrivesAnotherWay(t *testing.T) {
 	wait()
 	h.expect(h.stderr.String(), "no longer asking")
 	h.typeInto(keyboard, "ls\n")
-	line, err := readLine(t.Context(), tty)
+	line, err := (&stdio.Streams{Stdin: tty}).ReadLine(t.Context())
 	if line != "ls" {
 		t.Errorf("the shell would get %q, %v", line, err)
 	}
@@ -145,7 +147,7 @@ func TestWithNoTerminalTheCommandToRunIsNamedOnce(t *testing.T) {
 	h := newCodeHarness(t, createRoute, shopFork)
 	wait := h.start(strings.NewReader("123456\n"), "run a.sh --profile shop --quiet")
 	h.awaitSaid(codeAdvice, 1)
-	time.Sleep(3 * codePollInterval)
+	time.Sleep(3 * codeprompt.PollInterval)
 	if body, sent := h.Received(giveCodeRoute); sent {
 		t.Errorf("took standard input for a code: %s", body)
 	}
@@ -170,9 +172,9 @@ func TestProfileCodeAndForgetPasskeys(t *testing.T) {
 	h.On(giveCodeRoute, fakeapi.Reply(client.Profile{}))
 	h.On("POST /v1/profiles/bank/code", fakeapi.Refuse(http.StatusConflict, client.CodeConflict, "no login waits"))
 	h.On("DELETE "+shopPath+"/passkeys", fakeapi.Reply(client.Profile{}))
-	h.expect(h.expectOutput(exitFailure, "profile code shop", ""), "the code is empty")
-	h.expect(h.expectOutput(exitFailure, "profile code shop 123 456", ""), "quote a code")
-	h.expect(h.expectOutput(exitFailure, "profile code bank 1", ""), "no login waits")
+	h.expect(h.expectOutput(int(clierr.ExitFailure), "profile code shop", ""), "the code is empty")
+	h.expect(h.expectOutput(int(clierr.ExitFailure), "profile code shop 123 456", ""), "quote a code")
+	h.expect(h.expectOutput(int(clierr.ExitFailure), "profile code bank 1", ""), "no login waits")
 	h.stdin = "\ufeff 42 \r\nmore\n"
 	h.expectOutput(0, "profile code shop", "")
 	h.expectBody(giveCodeRoute, `{"code":"42"}`)

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"cubby/client"
+	"cubby/internal/cli/task"
 )
 
 // FuzzFlagValues requires that a value is within its bounds, and is shown in a form that means the same.
@@ -13,7 +14,7 @@ func FuzzFlagValues(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		var first, again seconds
-		if first.Set(text) == nil && (first < 0 || first > maxSeconds || again.Set(first.String()) != nil || again != first) {
+		if first.Set(text) == nil && (first < 0 || first > task.MaxSeconds || again.Set(first.String()) != nil || again != first) {
 			t.Errorf("%q is %d seconds, and is shown as %s", text, first, &first)
 		}
 		var size, sizeAgain client.BrowserSettings

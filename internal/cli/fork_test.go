@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
 	"cubby/internal/cli/stdio"
 )
@@ -34,12 +35,12 @@ func TestForkInheritsAllThatIsNotGiven(t *testing.T) {
 	h.expectBody(forkRoute, `{"network":{"deny":["ads.example"]}}`)
 }
 
-func TestForkPrintsThoseThatStartedAndFailsForTheRest(t *testing.T) {
+func TestForkPrintsStartedForksAndFailsIfAnyFailed(t *testing.T) {
 	h := newCLIHarness(t)
 	h.On(forkTreeRoute, fakeapi.Reply(client.ForkTree{Children: twoForks, Errors: []client.ForkError{{Index: 2, Message: "no\x1b[2J room"}}}))
-	h.expect(h.expectOutput(exitFailure, "sandbox fork sb1 --count 3", "f1\nf2\n"), "fork 2 did not start: no room\n")
+	h.expect(h.expectOutput(int(clierr.ExitFailure), "sandbox fork sb1 --count 3", "f1\nf2\n"), "fork 2 did not start: no room\n")
 	h.expectBody(forkTreeRoute, `{"count":3}`)
-	stdout, _ := h.cubby(exitFailure, "sandbox", "fork", "sb1", "--count", "3", "--json")
+	stdout, _ := h.cubby(int(clierr.ExitFailure), "sandbox", "fork", "sb1", "--count", "3", "--json")
 	h.expect(stdout, `"id": "f2"`, `"index": 2`)
 }
 
@@ -53,7 +54,7 @@ func TestSnapshotForkMakesOneByDefault(t *testing.T) {
 	h.expectBody(route, `{"count":5,"network":{"allow":[]}}`)
 }
 
-func TestForksThatNoOneLearnsOfAreDestroyed(t *testing.T) {
+func TestForksAreDestroyedIfTheirIDsCannotBePrinted(t *testing.T) {
 	for _, interrupted := range []bool{true, false} {
 		h := newCLIHarness(t)
 		ctx, interrupt := context.WithCancel(t.Context())
@@ -68,7 +69,7 @@ func TestForksThatNoOneLearnsOfAreDestroyed(t *testing.T) {
 		if !interrupted {
 			reader, writer := io.Pipe()
 			h.Must(reader.Close())
-			cubby.stdout = writer
+			cubby.Stdout = writer
 		}
 		if cubby.execute(ctx, []string{"sandbox", "fork", "sb1", "--count", "2"}) == 0 {
 			t.Errorf("interrupted %v: reported success", interrupted)
@@ -84,5 +85,5 @@ func TestForksThatNoOneLearnsOfAreDestroyed(t *testing.T) {
 func TestPromoteFailsIfASiblingIsLeft(t *testing.T) {
 	h := newCLIHarness(t)
 	h.On("POST "+fakeapi.Sandbox+"/promote", fakeapi.Reply(client.Promotion{Deleted: []string{"f1"}, Failures: map[string]string{"f2": "stuck"}}))
-	h.expect(h.expectOutput(exitFailure, "sandbox promote sb1", ""), "destroyed the sibling f1", "f2: stuck")
+	h.expect(h.expectOutput(int(clierr.ExitFailure), "sandbox promote sb1", ""), "destroyed the sibling f1", "f2: stuck")
 }

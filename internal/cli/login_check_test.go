@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
 )
 
@@ -25,7 +26,7 @@ func newLoginCheckHarness(t *testing.T, exit client.Exit, check http.HandlerFunc
 	return h
 }
 
-func TestATaskEndsInZeroOnlyIfItsLoginPassesTheCheck(t *testing.T) {
+func TestATaskExitsWithZeroOnlyIfItsLoginPassesTheCheck(t *testing.T) {
 	for name, c := range map[string]struct {
 		check            http.HandlerFunc
 		scriptCode, want int
@@ -33,10 +34,10 @@ func TestATaskEndsInZeroOnlyIfItsLoginPassesTheCheck(t *testing.T) {
 	}{
 		"valid":            {fakeapi.Reply(client.LoginCheck{Login: "valid"}), 0, 0, ""},
 		"no check":         {fakeapi.Reply(client.LoginCheck{Login: "unchecked"}), 0, 0, ""},
-		"logged out":       {foundLoggedOut, 0, exitLoggedOut, "had lost its login"},
-		"still logged out": {fakeapi.Reply(client.LoginCheck{Login: "required"}), 0, exitLoggedOut, "could not be renewed"},
+		"logged out":       {foundLoggedOut, 0, int(clierr.ExitLoggedOut), "had lost its login"},
+		"still logged out": {fakeapi.Reply(client.LoginCheck{Login: "required"}), 0, int(clierr.ExitLoggedOut), "could not be renewed"},
 		"script failed":    {foundLoggedOut, 3, 3, "had lost its login"},
-		"site down":        {siteIsDown, 0, exitLoggedOut, "could not be checked after the task, so its results cannot be trusted: the site is down"},
+		"site down":        {siteIsDown, 0, int(clierr.ExitLoggedOut), "could not be checked after the task, so its results cannot be trusted: the site is down"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newLoginCheckHarness(t, client.Exit{ExitCode: c.scriptCode}, c.check)
@@ -62,7 +63,7 @@ func TestResultsAreCopiedWhileTheLoginIsChecked(t *testing.T) {
 		}
 		foundLoggedOut(w, r)
 	})
-	h.line(exitLoggedOut, "run a.sh --profile shop")
+	h.line(int(clierr.ExitLoggedOut), "run a.sh --profile shop")
 }
 
 // await polls until done, and fails the test if that takes long.
@@ -95,12 +96,12 @@ func TestATaskMayLogOutOnPurpose(t *testing.T) {
 
 func TestABatchFailsATaskWhoseLoginDoesNotPassTheCheck(t *testing.T) {
 	h := newLoginCheckHarness(t, client.Exit{}, foundLoggedOut)
-	h.line(exitFailure, "batch a.sh --profile shop")
+	h.line(int(clierr.ExitFailure), "batch a.sh --profile shop")
 	if record := h.expectStatuses("failed").Tasks[0]; !record.LoggedOut || !strings.HasPrefix(record.Error, "logged out") {
 		t.Errorf("got %+v", record)
 	}
 	h = newLoginCheckHarness(t, client.Exit{}, siteIsDown)
-	h.line(exitFailure, "batch a.sh --profile shop")
+	h.line(int(clierr.ExitFailure), "batch a.sh --profile shop")
 	record := h.expectStatuses("failed").Tasks[0]
 	h.expect(record.Error, "could not be checked", "the site is down")
 	if record.LoggedOut || record.ErrorCode != client.CodeSiteUnavailable {
@@ -112,10 +113,10 @@ func TestCheckLoginOfASandbox(t *testing.T) {
 	const line = "sandbox check-login sb1"
 	newCLIHarness(t).expectOutput(0, line, "valid\n")
 	h := newLoginCheckHarness(t, client.Exit{}, foundLoggedOut)
-	h.expect(h.expectOutput(exitLoggedOut, line, "renewed\n"), "had lost its login")
-	h.expectOutput(exitLoggedOut, line+" --json", "{\n  \"logged_out\": true,\n  \"login\": \"renewed\"\n}\n")
+	h.expect(h.expectOutput(int(clierr.ExitLoggedOut), line, "renewed\n"), "had lost its login")
+	h.expectOutput(int(clierr.ExitLoggedOut), line+" --json", "{\n  \"logged_out\": true,\n  \"login\": \"renewed\"\n}\n")
 	h = newLoginCheckHarness(t, client.Exit{}, siteIsDown)
-	h.expect(h.expectOutput(exitFailure, line, ""), "could not be checked: the site is down")
+	h.expect(h.expectOutput(int(clierr.ExitFailure), line, ""), "could not be checked: the site is down")
 	h = newLoginCheckHarness(t, client.Exit{}, fakeapi.Reply(client.LoginCheck{}))
 	h.expect(h.expectOutput(0, line, ""), "no profile")
 }

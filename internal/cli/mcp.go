@@ -135,10 +135,11 @@ func (f *mcpFlags) configure(ctx context.Context, app *app, c *client.Client) (m
 	if err != nil {
 		return mcp.Config{}, err
 	}
+	launcher := newLauncher(app.Streams, c)
 	config := mcp.Config{
 		Client:        c,
 		Launch:        func(ctx context.Context) (client.Sandbox, error) { return f.launch(ctx, app, c) },
-		Destroy:       func(ctx context.Context, sandbox client.Sandbox) { newLauncher(app.Streams, c).Destroy(ctx, sandbox) },
+		Destroy:       func(ctx context.Context, sandbox client.Sandbox) { launcher.Destroy(ctx, sandbox) },
 		Warn:          app.Warn,
 		CheckShell:    f.shellCheck(app, c, profile),
 		OutDir:        f.run.out,
@@ -180,23 +181,24 @@ func lookUpNames(ctx context.Context, c *client.Client, req client.CreateRequest
 }
 
 func (f *mcpFlags) launch(ctx context.Context, app *app, c *client.Client) (client.Sandbox, error) {
+	launcher := newLauncher(app.Streams, c)
 	req := f.request
 	req.Metadata = map[string]string{launch.RunTag: rand.Text()}
-	sandbox, err := newLauncher(app.Streams, c).Launch(ctx, req)
+	sandbox, err := launcher.Launch(ctx, req)
 	if err != nil {
 		if _, refused := errors.AsType[*client.Error](err); !refused {
-			newLauncher(app.Streams, c).DestroyTagged(ctx, req.Metadata[launch.RunTag])
+			launcher.DestroyTagged(ctx, req.Metadata[launch.RunTag])
 		}
 		return sandbox, err
 	}
-	if _, err := newLauncher(app.Streams, c).SeedCookies(ctx, sandbox, f.run.sandbox.cookies.loaded()); err != nil {
+	if _, err := launcher.SeedCookies(ctx, sandbox, f.run.sandbox.cookies.loaded()); err != nil {
 		return sandbox, err
 	}
 	copier := task.NewCopier(app.Streams, c, sandbox.ID, f.run.maxCopyMB)
 	copier.ForBrowser = true
 	for _, file := range f.inputs {
 		if err := copier.Upload(ctx, file.Local, file.Guest, transfer.Digests{}); err != nil {
-			newLauncher(app.Streams, c).Destroy(ctx, sandbox)
+			launcher.Destroy(ctx, sandbox)
 			return sandbox, err
 		}
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"io"
 	"strings"
 	"testing"
 
@@ -60,9 +59,6 @@ func TestASecretsValueIsNeverAnArgument(t *testing.T) {
 	h.cubby(0, "secret", "set", "KEY", "--from-env", "--default-headers")
 	h.expectBody(route, `{"value":"mine","headers":[]}`)
 	h.expect(h.expectOutput(1, "secret set KEY --from-env --header=", ""), "--header is empty")
-	if got, err := readUnseen(strings.NewReader("no\x15abä\x7fc\r"), io.Discard, ""); got != "abc" || err != nil {
-		t.Errorf("typed: got %q, %v", got, err)
-	}
 }
 
 func FuzzParsePortPair(f *testing.F) {

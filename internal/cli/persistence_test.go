@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
 )
 
@@ -54,14 +55,14 @@ func TestPersistenceCommandsSendWhatWasAsked(t *testing.T) {
 	}
 }
 
-func TestVerifyCarriesOnPastDamage(t *testing.T) {
+func TestVerifyContinuesAfterADamagedSnapshot(t *testing.T) {
 	h := newCLIHarness(t)
 	h.On("POST /v1/snapshots/bad/verify", fakeapi.Refuse(http.StatusConflict, client.CodeSnapshotDamaged, "layer 2 is damaged"))
 	h.On("POST /v1/snapshots/good/verify", fakeapi.Reply(nil))
-	h.expect(h.expectOutput(exitFailure, "snapshot verify bad good", ""), "bad: layer 2 is damaged", "good is whole")
+	h.expect(h.expectOutput(int(clierr.ExitFailure), "snapshot verify bad good", ""), "bad: layer 2 is damaged", "good is whole")
 }
 
-func TestPersistedThingsAreShownTamed(t *testing.T) {
+func TestPersistedListIsSanitised(t *testing.T) {
 	const hostile, tamed = "a\x1b[2J\u202e\nb", "a b"
 	h := newCLIHarness(t)
 	mounts := []client.VolumeMount{{Name: "v", MountPath: "/data", ReadOnly: true}}

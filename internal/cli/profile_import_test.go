@@ -20,6 +20,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/browser/cookies"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
 )
 
@@ -149,7 +150,7 @@ func TestImportFromChromeTakesOnlyTheProfilesSites(t *testing.T) {
 	}
 
 	h.On("GET /v1/profiles/other", fakeapi.Reply(client.Profile{Sites: []string{"unused.test"}}))
-	h.expect(h.expectOutput(exitFailure, "profile import other --from-browser "+port, ""), "no cookies or storage of unused.test")
+	h.expect(h.expectOutput(int(clierr.ExitFailure), "profile import other --from-browser "+port, ""), "no cookies or storage of unused.test")
 }
 
 func expectOnlyTheShopsLogin(h *cliHarness, sent []byte) {
@@ -179,6 +180,6 @@ func TestImportMistakesReachNoBrowser(t *testing.T) {
 		fromBrowser:                "an --allow or a --start-url",
 		fromBrowser + "--url shop": "a whole URL",
 	} {
-		h.expect(h.expectOutput(exitFailure, "profile import shop "+flags, ""), want)
+		h.expect(h.expectOutput(int(clierr.ExitFailure), "profile import shop "+flags, ""), want)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
 )
 
@@ -48,7 +49,7 @@ func TestProfileSetSendsEverySetting(t *testing.T) {
 		`"proxy":{"server":"http://u@p:1","password":"pw"},"logout":{"url":"https://s/out","selector":"#out"}}`)
 }
 
-func TestProfileSetSendsOnlyWhatItIsToldOfAProfileThatExists(t *testing.T) {
+func TestProfileSetPatchesOnlyTheGivenSettings(t *testing.T) {
 	const patchRoute = "PATCH " + shopPath
 	h := newCLIHarness(t)
 	t.Setenv(passwordVariable, "")
@@ -74,8 +75,8 @@ func TestProfileSetSendsOnlyWhatItIsToldOfAProfileThatExists(t *testing.T) {
 		h.expectBody(patchRoute, c.want)
 	}
 	h.stdin = ""
-	h.expect(h.expectOutput(exitFailure, "profile set shop", ""), "no flag names a change")
-	h.expect(h.expectOutput(exitFailure, "profile set shop --new-password", ""), "needs a password")
+	h.expect(h.expectOutput(int(clierr.ExitFailure), "profile set shop", ""), "no flag names a change")
+	h.expect(h.expectOutput(int(clierr.ExitFailure), "profile set shop --new-password", ""), "needs a password")
 	if body, sent := h.Received(putShopRoute); sent {
 		t.Errorf("it replaced the profile with %s", body)
 	}
@@ -129,7 +130,7 @@ func TestOnlyTheFirstLineOfAPasswordManagersOutputIsThePassword(t *testing.T) {
 		h.expectBody(putShopRoute, `{"reason":"r","login":{"url":"https://s/in","user":"ann","password":"p w","password_host":"id.example"}}`)
 	}
 	h.stdin = "\nlogin: ann\n"
-	h.expect(h.expectOutput(exitFailure, setShopForm, ""), "first line")
+	h.expect(h.expectOutput(int(clierr.ExitFailure), setShopForm, ""), "first line")
 }
 
 func TestAProfileMayHaveNoPasswordAndNoCheck(t *testing.T) {
@@ -157,7 +158,7 @@ func TestProfileSetPrintsWhatWasSetAndTheNextCommand(t *testing.T) {
 	}
 }
 
-func TestProfileMistakesAskAndSendNothing(t *testing.T) {
+func TestProfileMistakesPromptForNothingAndSendNothing(t *testing.T) {
 	h := newProfileSetHarness(t)
 	h.write("a.py", "")
 	h.write("blob", "\xff")
@@ -196,13 +197,13 @@ func TestProfileMistakesAskAndSendNothing(t *testing.T) {
 		setShop + "--script a.py --file a.py":                    "two files",
 		setShop + "--script a.py --file a.py:../workspace2/b.py": "go under /workspace",
 	} {
-		stderr := h.expectOutput(exitFailure, line, "")
+		stderr := h.expectOutput(int(clierr.ExitFailure), line, "")
 		if h.expect(stderr, want, "\n"); strings.Contains(stderr, "hunter2") {
 			t.Errorf("%s: %s", line, stderr)
 		}
 	}
 	for _, h.stdin = range []string{"p\xe4ss", strings.Repeat("x", maxCredentialLength+1)} {
-		h.expect(h.expectOutput(exitFailure, setShopForm, ""), "UTF-8 text of at most")
+		h.expect(h.expectOutput(int(clierr.ExitFailure), setShopForm, ""), "UTF-8 text of at most")
 	}
 	if body, sent := h.Received(putShopRoute); sent {
 		t.Errorf("it sent %s", body)

@@ -54,7 +54,7 @@ func replyWith(content string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, content) } // a short answer fails its test
 }
 
-func TestProfileGetShowsGenerationsAndTamesThePagesText(t *testing.T) {
+func TestProfileGetShowsGenerationsAndSanitisesPageText(t *testing.T) {
 	h := newCLIHarness(t)
 	profile := client.Profile{Name: "shop", Status: "ready", Failure: "bad\x1b[2J news", Generation: 2, Generations: []client.Generation{
 		{Number: 1, Source: "import", Dead: true, SizeBytes: 2048}, {Number: 2, Source: "rebuild"},
@@ -92,7 +92,7 @@ func TestProfileGetShowsWhatWasLearntAndNoEmptyRows(t *testing.T) {
 	}
 }
 
-func TestOnlyALoginByHandThatReplacesOneIsCalledRenewed(t *testing.T) {
+func TestInteractiveLoginIsRenewedOnlyIfItReplacesALogin(t *testing.T) {
 	unchecked := client.ProfileSettings{Check: &client.Check{None: true}}
 	for want, before := range map[string]client.Profile{
 		"valid": {}, "renewed": {Generation: 1}, "unchecked": {Generation: 1, ProfileSettings: unchecked},
@@ -110,20 +110,7 @@ func TestOnlyALoginByHandThatReplacesOneIsCalledRenewed(t *testing.T) {
 	}
 }
 
-func TestServersMessagesNameFlags(t *testing.T) {
-	for message, want := range map[string]string{
-		"give check.url or start_url.":             "give --check-url or --start-url.",
-		"(login.password_host), or login.hosts; x": "(--password-host), or --login-host; x",
-		"set check.none (--no-check)":              "set check.none (--no-check)",
-		"at https://s/start_url?check.url=1":       "at https://s/start_url?check.url=1",
-	} {
-		if got := withFlagNames(message); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
-}
-
-func TestLoginAndCheckBakeInViewAndPrintTheOutcome(t *testing.T) {
+func TestLoginAndCheckShowTheBuildLogAndPrintTheOutcome(t *testing.T) {
 	h := newCLIHarness(t)
 	h.withUnbakedProfile(nil)
 	expectLogin := h.onQuery("POST "+shopPath+"/login", client.ProfileOutcome{Login: "renewed"})

@@ -43,10 +43,10 @@ func TestALoggedOutTaskIsNeverASuccess(t *testing.T) {
 		code   int
 		advice string
 	}{
-		{client.Exit{Login: "renewed"}, exitLoggedOut, "good again"},
+		{client.Exit{Login: "renewed"}, int(clierr.ExitLoggedOut), "good again"},
 		{client.Exit{Login: "valid", ExitCode: 3}, 3, "good again"},
-		{client.Exit{Login: "required"}, exitLoggedOut, "could not be renewed"},
-		{client.Exit{TimedOut: true, ExitCode: 124}, exitTimeout, "not been checked"},
+		{client.Exit{Login: "required"}, int(clierr.ExitLoggedOut), "could not be renewed"},
+		{client.Exit{TimedOut: true, ExitCode: 124}, int(clierr.ExitTimeout), "not been checked"},
 	} {
 		h := newProfileRunHarness(t, nil, fakeapi.Reply(shopFork))
 		c.exit.LoggedOut = true
@@ -92,7 +92,7 @@ func TestTheEgressReportKnowsOfTheProfilesPolicy(t *testing.T) {
 	}
 }
 
-func TestBlockedHostsCostOneLine(t *testing.T) {
+func TestBlockedHostsAreReportedOnOneLine(t *testing.T) {
 	h := newProfileRunHarness(t, &client.Network{Allow: []string{"s"}}, fakeapi.Reply(shopFork))
 	h.onExec(client.Exit{}, func() {})
 	h.On("GET "+fakeapi.Sandbox+"/egress", fakeapi.Reply([]client.Egress{
@@ -129,7 +129,7 @@ func TestCookiesAreReadFirstAndLoadedBeforeTheScript(t *testing.T) {
 	h.write("jar", "a=1")
 	for flags, want := range map[string]string{"--cookies gone": "no such file", "--cookies -": "is empty", "--cookies-url u": "needs --cookies"} {
 		h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "run a.sh "+flags, ""), want)
-		h.expect(h.expectOutput(exitFailure, "sandbox create "+flags, ""), want)
+		h.expect(h.expectOutput(int(clierr.ExitFailure), "sandbox create "+flags, ""), want)
 	}
 	if _, created := h.Received(createRoute); created {
 		t.Error("made a sandbox")
@@ -142,7 +142,7 @@ func TestCookiesAreReadFirstAndLoadedBeforeTheScript(t *testing.T) {
 }
 
 func TestRefusedCookiesLeaveNoSandbox(t *testing.T) {
-	for line, code := range map[string]int{"run a.sh --keep": int(clierr.ExitOwnFailure), "sandbox create": exitFailure} {
+	for line, code := range map[string]int{"run a.sh --keep": int(clierr.ExitOwnFailure), "sandbox create": int(clierr.ExitFailure)} {
 		h := newCLIHarness(t)
 		h.write("a.sh", "")
 		h.stdin = "nonsense"

@@ -79,7 +79,7 @@ func TestRunCopiesResultsAfterATimeout(t *testing.T) {
 	h := newCLIHarness(t)
 	h.write("a.sh", "")
 	h.onExec(client.Exit{ExitCode: 124, TimedOut: true}, func() { h.Put("out/part", "1") })
-	_, stderr := h.cubby(exitTimeout, "run", "a.sh", "--quiet", "--keep")
+	_, stderr := h.cubby(int(clierr.ExitTimeout), "run", "a.sh", "--quiet", "--keep")
 	h.expect(stderr, "timed out", "kept the sandbox sb1")
 	h.expectTree("out", map[string]string{"part": "1"})
 	if _, destroyed := h.Received(destroyRoute); destroyed {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
 	"cubby/internal/cli/interrupt"
 	"cubby/internal/cli/stdio"
@@ -63,11 +64,11 @@ func TestFailedExportChangesNothing(t *testing.T) {
 	h.On("GET /v1/volumes/gone/export", fakeapi.Refuse(http.StatusNotFound, client.CodeVolumeNotFound, "no such volume"))
 	h.write("old.tar", "old")
 	for _, name := range []string{"old.tar", "new.tar", "new.tgz"} {
-		h.expect(h.expectOutput(exitFailure, "volume export v "+name, ""), "was cut")
-		h.expect(h.expectOutput(exitFailure, "volume export gone "+name, ""), "no such volume")
+		h.expect(h.expectOutput(int(clierr.ExitFailure), "volume export v "+name, ""), "was cut")
+		h.expect(h.expectOutput(int(clierr.ExitFailure), "volume export gone "+name, ""), "no such volume")
 	}
 	h.expectTree(".", map[string]string{"old.tar": "old"})
-	h.expect(h.expectOutput(exitFailure, "volume export v -", fakeArchive), "was cut")
+	h.expect(h.expectOutput(int(clierr.ExitFailure), "volume export v -", fakeArchive), "was cut")
 }
 
 func TestExportRefusesATerminal(t *testing.T) {
@@ -77,7 +78,7 @@ func TestExportRefusesATerminal(t *testing.T) {
 	for _, target := range []string{"-", tty.Name()} {
 		var stderr bytes.Buffer
 		cubby := &app{Streams: &stdio.Streams{Stdout: interrupt.NewWriter(t.Context(), tty), Stderr: &stderr}}
-		if code := cubby.execute(t.Context(), []string{"volume", "export", "whole", target}); code != exitFailure {
+		if code := cubby.execute(t.Context(), []string{"volume", "export", "whole", target}); code != int(clierr.ExitFailure) {
 			t.Errorf("%s: exit code %d", target, code)
 		}
 		h.expect(stderr.String(), "not for a terminal")

@@ -12,7 +12,8 @@ import (
 	"cubby/internal/sys/syncx"
 )
 
-const pollInterval = 500 * time.Millisecond
+// PollInterval is how often Watch asks the server whether a login is waiting for a code.
+const PollInterval = 500 * time.Millisecond
 
 // Prompter passes codes from the user to the server.
 type Prompter struct {
@@ -29,7 +30,7 @@ func (p Prompter) Watch(ctx context.Context, lookup Lookup) (stop func()) {
 		// A request for a code is identified by its expiry time.
 		var current time.Time
 		stopAsking := func() {}
-		for syncx.Sleep(ctx, pollInterval) == nil {
+		for syncx.Sleep(ctx, PollInterval) == nil {
 			profile, err := lookup(ctx, p.Client)
 			if err != nil {
 				continue // if the server is down, the command's own request reports that

@@ -78,7 +78,7 @@ func keySent(t *testing.T, opts Options) string {
 	return me.Label
 }
 
-func TestConcurrentCLIsShareOneServerThatThenGoes(t *testing.T) {
+func TestConcurrentCLIsShareOneServerThatThenExits(t *testing.T) {
 	dataDir := isolate(t)
 	conns := make([]*Conn, 6)
 	var opening sync.WaitGroup

@@ -16,7 +16,7 @@ import (
 
 const browser = fakeapi.Sandbox + "/browser/"
 
-func TestTheOperatorsErrorsStayWithTheOperator(t *testing.T) {
+func TestOperatorErrorsAreHiddenFromTheModel(t *testing.T) {
 	for code, want := range map[string]string{
 		client.CodeLoginRequired:  "login to the site has ended",
 		client.CodeUnauthorized:   "ask the operator",
@@ -54,7 +54,7 @@ func TestTypeFailsAndQuotesWhatTheFieldTook(t *testing.T) {
 	expect(t, quoted, "The field holds: 1234")
 }
 
-func TestAnActionThatWasDoneIsNoErrorThoughItsSnapshotFails(t *testing.T) {
+func TestAnActionSucceedsEvenIfItsSnapshotFails(t *testing.T) {
 	r := newRig(t)
 	r.On("POST "+browser+"click", fakeapi.Reply(client.Page{Title: strings.Repeat("t", 1<<20), Status: 403, Dialogs: []string{"Sure?"}, LoggedOut: true}))
 	r.On("GET "+browser+"accessibility", fakeapi.Refuse(502, client.CodePageFailed, "it hangs"))

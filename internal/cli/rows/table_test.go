@@ -104,7 +104,7 @@ func TestATitleIsSkippedOrNamed(t *testing.T) {
 	})
 }
 
-func TestATotalIsNotRunUnasked(t *testing.T) {
+func TestATotalsRowIsRefusedByDefault(t *testing.T) {
 	const table, rows = "id,n\na,2\nb,3\n", `2:{"id":"a","n":"2"} 3:{"id":"b","n":"3"}`
 	for _, total := range []string{"Total:,5", "Summe,5", "Total (2 rows),", ",5", "(2 rows)"} {
 		expectTables(t, Options{}, map[string]string{table + total: "error: line 4: this row looks like a total"})

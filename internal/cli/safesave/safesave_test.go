@@ -25,7 +25,7 @@ func FuzzSafeName(f *testing.F) {
 	})
 }
 
-func TestSavingReplacesNothingAndLeavesNoHalfFile(t *testing.T) {
+func TestSaveReplacesNothingAndLeavesNoPartialFile(t *testing.T) {
 	dir, elsewhere := t.TempDir(), t.TempDir()
 	if err := os.Symlink(filepath.Join(elsewhere, "target"), filepath.Join(dir, "März-2.pdf")); err != nil {
 		t.Fatal(err)

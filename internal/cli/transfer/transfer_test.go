@@ -29,7 +29,7 @@ func expectTree(t *testing.T, dir string, want map[string]string) {
 	}
 }
 
-func TestResultsAreOutAndWhatChanged(t *testing.T) {
+func TestResultsAreOutDirAndChangedFiles(t *testing.T) {
 	api, copier, left := setUp(t)
 	api.Put("from-template", "t")
 	sent := Digests{}
@@ -58,7 +58,7 @@ func TestResultsAreOutAndWhatChanged(t *testing.T) {
 	}
 }
 
-func TestOutIsNotFollowedOnceItIsALink(t *testing.T) {
+func TestOutDirIsNotFollowedIfItBecomesALink(t *testing.T) {
 	api, copier, _ := setUp(t)
 	api.Put("/etc/passwd", "x")
 	api.Must(os.Symlink("../etc", api.Path("out")))
@@ -86,7 +86,7 @@ func TestHostileListingStaysInside(t *testing.T) {
 	expectTree(t, parent, map[string]string{"out/fine": "1\n"})
 }
 
-func TestEndlessTreesEnd(t *testing.T) {
+func TestEndlessTreesStopAtALimit(t *testing.T) {
 	for width, want := range map[int]string{1: "could not be copied", maxEntries/2 + 1: "more than"} {
 		api, copier, _ := setUp(t)
 		entries := make([]client.FileInfo, width)
