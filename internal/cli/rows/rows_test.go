@@ -68,6 +68,7 @@ var refused = []example{
 	{"", "a,b\n1,2", "--format csv"},
 	{"", "[INFO] x", "--format lines"},
 	{"", "a\nb\x00", "line 2: this is not text"},
+	{"", "é\ncaf\xe9", "line 2: this is not UTF-8"},
 	{"", "\ufeffa\ncaf\xe9", "line 2: this is not UTF-8"},
 	{CSV, "PK\x03\x04", "save the sheet as CSV"},
 	{CSV, "a,b\n\"1\n1\",2\n3\n", "line 4: this row has 1 of the 2"},
