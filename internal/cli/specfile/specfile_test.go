@@ -187,6 +187,8 @@ var mistakes = []struct{ text, want string }{
 	{"// note\n{\"cpu\": 1}", `:1: a comment starts with "#"`},
 	{"packages:\n  -jq\n  -curl", `:2: packages: "-jq" is not a name`},
 	{"run:\n  - true\n  - echo \"done: yes\"", ":3: run: YAML read this command as a map"},
+	{"cpu: 1\nenv: {URL: https://a.example/?b=1}", `:2: between [ ] or { }, text that holds a "?"`},
+	{"run:\n  -\ta", ":2: a tab follows the dash"},
 	{"run: echo done: yes", `:1: not valid YAML`},
 	{"run:\n  - [ -f x ]", ":2: run: YAML read this command as a list"},
 	{"run:\n  - ! grep a b", `:2: YAML reads "!" as a tag`},

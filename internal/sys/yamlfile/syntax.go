@@ -38,6 +38,12 @@ func explainSyntax(err error, lines []string) error {
 		return ErrorAt(number,
 			`YAML reads %s as an alias, and there is no such anchor; for text, write "%[1]s" in quotes`, star[1])
 	}
+	if strings.HasPrefix(message, "did not find expected ','") && strings.Contains(line, "?") {
+		return ErrorAt(number, `between [ ] or { }, text that holds a "?", such as a URL, must be in quotes`)
+	}
+	if strings.HasPrefix(strings.TrimSpace(line), "-\t") {
+		return ErrorAt(number, "a tab follows the dash; use a space")
+	}
 	if err := findPastingMistake(lines[:number]); err != nil {
 		return err
 	}
