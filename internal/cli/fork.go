@@ -102,10 +102,12 @@ func newForkCommand(app *app, use, short string, fork forker) *cobra.Command {
 			HibernateAfterSeconds: int(lifecycle.hibernateAfter),
 			AutosaveSeconds:       int(lifecycle.autosave),
 		}
-		if req.Env, err = parseEnv(env); err != nil {
+		req.Env, err = parseEnv(env)
+		if err != nil {
 			return err
 		}
-		if req.Metadata, err = parseMetadata(metadata); err != nil {
+		req.Metadata, err = parseMetadata(metadata)
+		if err != nil {
 			return err
 		}
 		req.Proxy, req.Secrets = route.request(app)

@@ -103,14 +103,16 @@ func (f *mcpFlags) plan(cmd *cobra.Command, app *app) (err error) {
 	case f.http.listen == "" && f.run.sandbox.cookies.path == "-":
 		return errors.New("standard input carries the protocol; give --cookies a file")
 	}
-	if f.request, err = f.run.sandbox.request(app); err != nil {
+	f.request, err = f.run.sandbox.request(app)
+	if err != nil {
 		return err
 	}
 	if _, err := gateway.ParsePolicy(core.Network(orZero(f.request.Network))); err != nil {
 		return err
 	}
 	f.request.TTLSeconds, f.request.MaxLifetimeSeconds = int(f.ttl), int(f.maxLifetime)
-	if f.inputs, err = parseInputs(f.run.files); err != nil {
+	f.inputs, err = parseInputs(f.run.files)
+	if err != nil {
 		return err
 	}
 	if f.run.out != "" {
@@ -118,11 +120,13 @@ func (f *mcpFlags) plan(cmd *cobra.Command, app *app) (err error) {
 			return fmt.Errorf("--out %q is not a folder; choose another", f.run.out)
 		}
 		// The path must be absolute: the model repeats it to its user, who does not know this process's folder.
-		if f.run.out, err = filepath.Abs(f.run.out); err != nil {
+		f.run.out, err = filepath.Abs(f.run.out)
+		if err != nil {
 			return err
 		}
 	}
-	if app.server.settings, err = f.run.localServer.settings(); err != nil {
+	app.server.settings, err = f.run.localServer.settings()
+	if err != nil {
 		return err
 	}
 	return f.run.sandbox.cookies.readIfGiven(cmd.Context(), app)

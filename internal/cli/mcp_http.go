@@ -59,7 +59,8 @@ func (f *mcpHTTPFlags) open(app *app) (err error) {
 		return fmt.Errorf("%s must be %d or more ASCII characters with no spaces, "+
 			"such as the output of: openssl rand -hex 16", mcpTokenVariable, minMCPToken)
 	}
-	if f.listener, err = net.Listen("tcp", string(f.listen)); err != nil {
+	f.listener, err = net.Listen("tcp", string(f.listen))
+	if err != nil {
 		return fmt.Errorf("--listen: %w; give a free HOST:PORT, such as 127.0.0.1:7412", err)
 	}
 	return nil

@@ -94,10 +94,12 @@ func (f *loginFlags) request(
 	if err := checkLoginFlagNeeds(given, stored.LoginMethod); err != nil {
 		return nil, nil, err
 	}
-	if f.login.Script, err = f.loadScript(cmd.Context(), f.script); err != nil {
+	f.login.Script, err = f.loadScript(cmd.Context(), f.script)
+	if err != nil {
 		return nil, nil, err
 	}
-	if f.logout.Script, err = f.loadScript(cmd.Context(), f.logoutScript); err != nil {
+	f.logout.Script, err = f.loadScript(cmd.Context(), f.logoutScript)
+	if err != nil {
 		return nil, nil, err
 	}
 	if f.logoutScript != "" || f.logout.URL != "" {
@@ -160,7 +162,8 @@ func addCredentials(
 		login.TOTPSeed = strings.TrimSpace(os.Getenv(totpSeedVariable))
 	}
 	if login.PasswordSecret == "" && !login.NoPassword {
-		if login.Password, err = loginPassword(ctx, streams, user, mayKeep); err != nil {
+		login.Password, err = loginPassword(ctx, streams, user, mayKeep)
+		if err != nil {
 			return err
 		}
 	}

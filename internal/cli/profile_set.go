@@ -94,7 +94,8 @@ func newProfileSetCommand(app *app) *cobra.Command {
 		if err := core.ValidateName("profile", args[0]); err != nil {
 			return err
 		}
-		if f.settings, err = f.parseSettings(cmd); err != nil {
+		f.settings, err = f.parseSettings(cmd)
+		if err != nil {
 			return err
 		}
 		return f.login.validate()

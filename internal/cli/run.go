@@ -93,7 +93,8 @@ func (f *taskFlags) addTo(cmd *cobra.Command) {
 // The task that it returns has no script yet.
 func (f *taskFlags) plan(ctx context.Context, app *app) (job task.Task, err error) {
 	job = task.Task{OutDir: f.out, TimeoutSeconds: int(f.timeout), MaxCopyMB: f.maxCopyMB, LogsOut: f.logsOut}
-	if job.Request, err = f.sandbox.request(app); err != nil {
+	job.Request, err = f.sandbox.request(app)
+	if err != nil {
 		return job, err
 	}
 	if f.timeout == 0 {
@@ -106,7 +107,8 @@ func (f *taskFlags) plan(ctx context.Context, app *app) (job task.Task, err erro
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return job, fmt.Errorf("--out: %w", err)
 	}
-	if job.Inputs, err = parseInputs(f.files); err != nil {
+	job.Inputs, err = parseInputs(f.files)
+	if err != nil {
 		return job, err
 	}
 	if err := f.sandbox.cookies.readIfGiven(ctx, app); err != nil {

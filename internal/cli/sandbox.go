@@ -126,7 +126,8 @@ func newSandboxCreateCommand(app *app) *cobra.Command {
 		req.TTLSeconds, req.MaxLifetimeSeconds = int(lifecycle.ttl), int(lifecycle.maxLifetime)
 		req.Persistent, req.Reason = lifecycle.persistent, lifecycle.reason
 		req.HibernateAfterSeconds, req.AutosaveSeconds = int(lifecycle.hibernateAfter), int(lifecycle.autosave)
-		if req.Metadata, err = parseMetadata(metadata); err != nil {
+		req.Metadata, err = parseMetadata(metadata)
+		if err != nil {
 			return err
 		}
 		return sandbox.cookies.readIfGiven(cmd.Context(), app)

@@ -73,7 +73,8 @@ func newExecCommand(app *app) *cobra.Command {
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
 		req.Cmd = shellString(args[1:])
 		req.TimeoutSeconds = int(timeout)
-		if req.Env, err = parseEnv(env); err != nil {
+		req.Env, err = parseEnv(env)
+		if err != nil {
 			return err
 		}
 		if stdin {

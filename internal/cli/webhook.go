@@ -53,7 +53,8 @@ func (a *app) testWebhook(ctx context.Context, c *client.Client, _ []string) err
 func (a *app) setWebhook(ctx context.Context, c *client.Client, args []string) (err error) {
 	req := client.WebhookRequest{URL: args[0]}
 	if req.URL == "-" {
-		if req.URL, err = a.ReadHidden(ctx, "URL: "); err != nil {
+		req.URL, err = a.ReadHidden(ctx, "URL: ")
+		if err != nil {
 			return err
 		}
 	}
