@@ -14,7 +14,12 @@ import (
 	"testing"
 
 	"cubby/client"
+	"cubby/internal/cli/batch"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
+	"cubby/internal/cli/interrupt"
+	"cubby/internal/cli/stdio"
+	"cubby/internal/cli/task"
 )
 
 func newBatchHarness(t *testing.T, script func(w http.ResponseWriter, r *http.Request, req client.ExecRequest) client.Exit) *cliHarness {
@@ -32,14 +37,14 @@ func succeed(http.ResponseWriter, *http.Request, client.ExecRequest) client.Exit
 	return client.Exit{}
 }
 
-func (h *cliHarness) summary() (summary batchSummary) {
+func (h *cliHarness) summary() (summary batch.Summary) {
 	content, err := os.ReadFile("out/summary.json")
 	h.Must(err)
 	h.Must(json.Unmarshal(content, &summary))
 	return summary
 }
 
-func (h *cliHarness) expectStatuses(want string) batchSummary {
+func (h *cliHarness) expectStatuses(want string) batch.Summary {
 	h.t.Helper()
 	summary := h.summary()
 	var got []string
@@ -91,7 +96,7 @@ func TestBatchLosesNoRowToAHeader(t *testing.T) {
 		return client.Exit{}
 	})
 	h.write("ids.csv", "1001\n1002\n1003\n")
-	h.expect(h.expectOutput(exitOwnFailure, "batch a.sh -i ids.csv", ""), "line 1", "not a header", "--no-header")
+	h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "batch a.sh -i ids.csv", ""), "line 1", "not a header", "--no-header")
 	h.line(0, "batch a.sh -j 1 -i ids.csv --no-header -- {1}")
 	h.write("fruit.csv", "Fruit\n\xdf\xe1\xeb\xee\xea\xee\nTotal\n")
 	h.line(0, "batch a.sh -i fruit.csv -o fruit --encoding windows-1251 --totals skip -- {fruit}")
@@ -100,7 +105,7 @@ func TestBatchLosesNoRowToAHeader(t *testing.T) {
 	}
 }
 
-func TestBatchCarriesOnPastEachKindOfFailure(t *testing.T) {
+func TestBatchContinuesAfterEachKindOfFailure(t *testing.T) {
 	var h *cliHarness
 	h = newBatchHarness(t, func(w http.ResponseWriter, _ *http.Request, req client.ExecRequest) client.Exit {
 		h.Put("out/stdout.log", "a result")
@@ -122,7 +127,7 @@ func TestBatchCarriesOnPastEachKindOfFailure(t *testing.T) {
 		return client.Exit{}
 	})
 	h.onCreates(fakeapi.Refuse(http.StatusBadGateway, client.CodeGuestFailed, "it crashed"))
-	stdout, stderr := h.line(exitFailure, "batch a.sh --count 8 -j 1 --max-copy-mb 1 --quiet")
+	stdout, stderr := h.line(int(clierr.ExitFailure), "batch a.sh --count 8 -j 1 --max-copy-mb 1 --quiet")
 	summary := h.expectStatuses("failed failed failed failed failed failed failed succeeded")
 	for i, want := range []string{"it crashed", "exit code 256", "cannot be trusted", "timed out", "deleted", "stdout.log is full", "outcome is unknown"} {
 		h.expect(summary.Tasks[i].Error, want)
@@ -135,19 +140,19 @@ func TestBatchCarriesOnPastEachKindOfFailure(t *testing.T) {
 	h.expectTree("out/0003/results", map[string]string{"stdout.log": "a result"})
 }
 
-func TestBatchWaitsForRoom(t *testing.T) {
+func TestBatchWaitsForCapacity(t *testing.T) {
 	h := newBatchHarness(t, succeed)
 	h.onCreates(fakeapi.Refuse(429, client.CodeHostBusy, "no room"), fakeapi.Refuse(429, client.CodeQuotaExceeded, "no room"),
 		giveSandbox, fakeapi.Refuse(409, client.CodeProfileBusy, "no room"))
 	stdout, stderr := h.line(0, "batch a.sh a.sh -j 1 --json")
 	h.expect(stderr, "no room")
-	if saved := fakeapi.Tree(t, "out")[summaryFile]; stdout != saved {
+	if saved := fakeapi.Tree(t, "out")[batch.SummaryFile]; stdout != saved {
 		t.Errorf("printed %s, saved %s", stdout, saved)
 	}
 	h.expect(stdout, `"version": 1`, `"succeeded": 2`)
 }
 
-func TestBatchStopsAtWhatDoomsEveryTask(t *testing.T) {
+func TestBatchStopsAtAnErrorThatAffectsEveryTask(t *testing.T) {
 	crash := fakeapi.Refuse(502, client.CodeGuestFailed, "it crashed")
 	for want, c := range map[string]struct {
 		creates  []http.HandlerFunc
@@ -161,33 +166,33 @@ func TestBatchStopsAtWhatDoomsEveryTask(t *testing.T) {
 		h := newBatchHarness(t, succeed)
 		h.On("GET "+shopPath+"/screenshot", replyWith("PNG"))
 		calls := h.onCreates(c.creates...)
-		_, stderr := h.line(exitOwnFailure, "batch a.sh --count 4 --max-wait 0")
+		_, stderr := h.line(int(clierr.ExitOwnFailure), "batch a.sh --count 4 --max-wait 0")
 		h.expect(stderr, want)
 		if summary := h.expectStatuses(c.statuses); summary.Stopped == "" || int(calls.Load()) != len(c.creates) {
 			t.Errorf("%s: %d creates, stopped by %q", want, calls.Load(), summary.Stopped)
 		}
 		// With no results in the way, the same command can be given again.
 		h.line(0, "batch a.sh --count 4 -j 1")
-		if _, err := os.Stat("out/" + failureScreenshot); err == nil {
+		if _, err := os.Stat("out/" + task.LoginScreenshot); err == nil {
 			t.Error("the old picture is among the new results")
 		}
 	}
 }
 
 func TestBatchIsInterruptedThenResumed(t *testing.T) {
-	ctx, interrupt := context.WithCancelCause(t.Context())
+	ctx, cancel := context.WithCancelCause(t.Context())
 	var ran []string
 	h := newBatchHarness(t, func(w http.ResponseWriter, r *http.Request, req client.ExecRequest) client.Exit {
 		ran = append(ran, req.Env["CUBBY_INPUT"])
 		fakeapi.Emit(w, "stdout", fakeapi.Chunk(req.Env["CUBBY_INPUT"]))
 		if len(ran) == 3 {
-			interrupt(interruption(syscall.SIGINT))
+			cancel(interrupt.Signal(syscall.SIGINT))
 			<-r.Context().Done()
 		}
 		return client.Exit{ExitCode: strings.Count(req.Env["CUBBY_INPUT"], "bad")}
 	})
 	var stdout, stderr bytes.Buffer
-	cubby := &app{stdin: strings.NewReader("a\nbad\nc\nd"), stdout: &stdout, stderr: &stderr}
+	cubby := &app{Streams: &stdio.Streams{Stdin: strings.NewReader("a\nbad\nc\nd"), Stdout: &stdout, Stderr: &stderr}}
 	if code := cubby.execute(ctx, strings.Fields("batch a.sh -i - -j 1")); code != 130 {
 		t.Errorf("exit code %d: %s", code, &stderr)
 	}
@@ -195,8 +200,8 @@ func TestBatchIsInterruptedThenResumed(t *testing.T) {
 	h.expect(h.expectStatuses("succeeded failed interrupted not_run").Stopped, "interrupted")
 
 	h.stdin = "other\nb"
-	h.expect(h.expectOutput(exitOwnFailure, "batch a.sh -i -", ""), "earlier batch")
-	h.expect(h.expectOutput(exitOwnFailure, "batch a.sh -i - --resume", ""), "task 1 (line 1) succeeded with another")
+	h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "batch a.sh -i -", ""), "earlier batch")
+	h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "batch a.sh -i - --resume", ""), "task 1 (line 1) succeeded with another")
 	h.stdin = "a\nb\nc\nd\ne"
 	for range 2 {
 		h.line(0, "batch ./a.sh -i - -j 1 --resume")
@@ -211,7 +216,7 @@ func TestBatchIsInterruptedThenResumed(t *testing.T) {
 func TestTwoBatchesCannotShareAFolder(t *testing.T) {
 	var h *cliHarness
 	h = newBatchHarness(t, func(http.ResponseWriter, *http.Request, client.ExecRequest) client.Exit {
-		h.expect(h.expectOutput(exitOwnFailure, "batch a.sh --resume", ""), "another batch is writing")
+		h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "batch a.sh --resume", ""), "another batch is writing")
 		return client.Exit{}
 	})
 	_, stderr := h.line(0, "batch a.sh --volume data")
@@ -245,22 +250,10 @@ func TestBatchMistakesCreateNothing(t *testing.T) {
 		"a.sh -i in.csv --encoding x":         "such as windows-1252",
 		"a.sh --out .":                        "is not empty",
 	} {
-		h.expect(h.expectOutput(exitOwnFailure, "batch "+line, ""), want, "\n")
+		h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "batch "+line, ""), want, "\n")
 	}
 	_, created := h.Received(createRoute)
 	if _, err := os.Stat("out"); created || err == nil {
 		t.Errorf("made a sandbox (%v), or the folder", created)
-	}
-}
-
-func TestProgressOnATerminalKeepsItsCountsLast(t *testing.T) {
-	var screen bytes.Buffer
-	progress := newBatchProgress(&app{stderr: &screen})
-	progress.columns = func() int { return 16 }
-	progress.report(taskRecord{Task: 1, Script: "a", Status: taskRunning}, batchCounts{Running: 1, NotRun: 1})
-	progress.app.warn("hello")
-	progress.end()
-	if want := eraseLine + "[0/2] 1 running" + eraseLine + "cubby: hello\n[0/2] 1 running" + eraseLine; screen.String() != want {
-		t.Errorf("got %q", &screen)
 	}
 }

@@ -13,7 +13,9 @@ import (
 	"github.com/coder/websocket"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
+	"cubby/internal/cli/stdio"
 )
 
 // lockedBuffer is a standard stream, to which a command may write from several goroutines.
@@ -54,7 +56,7 @@ func newCLIHarness(t *testing.T) *cliHarness {
 func (h *cliHarness) cubby(wantCode int, args ...string) (stdout, stderr string) {
 	h.t.Helper()
 	var out, errs lockedBuffer
-	cubby := &app{stdin: strings.NewReader(h.stdin), stdout: &out, stderr: &errs}
+	cubby := &app{Streams: &stdio.Streams{Stdin: strings.NewReader(h.stdin), Stdout: &out, Stderr: &errs}}
 	if code := cubby.execute(h.t.Context(), args); code != wantCode {
 		h.t.Errorf("%q: exit code %d, want %d; stderr: %s", args, code, wantCode, &errs)
 	}
@@ -155,9 +157,9 @@ func TestMistakesAreOneLineAndCreateNothing(t *testing.T) {
 		"sandbox rm sb1":                              "name a path",
 		"template build --image x":                    "needs a name",
 	} {
-		code := exitFailure
+		code := int(clierr.ExitFailure)
 		if strings.HasPrefix(line, "run") {
-			code = exitOwnFailure
+			code = int(clierr.ExitOwnFailure)
 		}
 		stdout, stderr := h.cubby(code, strings.Fields(line)...)
 		h.expect(stdout+stderr, want, "\n")
@@ -188,7 +190,7 @@ func TestExecQuotesWordsAndPassesOnTheCode(t *testing.T) {
 	h.expectRequest(execStreamRoute, `"cmd":"echo $HOME"`)
 }
 
-func TestListingsTameGuestText(t *testing.T) {
+func TestListingsSanitiseGuestText(t *testing.T) {
 	h := newCLIHarness(t)
 	h.Put("a\x1b[2J\u009bb", "")
 	table, _ := h.cubby(0, "sandbox", "ls", "sb1")
@@ -247,7 +249,7 @@ func TestTemplateBuildUploadsAndFailsWithTheBuild(t *testing.T) {
 	h.On("GET /v1/templates/builds/b1/logs", func(w http.ResponseWriter, _ *http.Request) {
 		fakeapi.Emit(w, "done", client.Build{Status: "failed", Error: "no shell"})
 	})
-	_, stderr := h.cubby(exitFailure, "template", "build", "spec.yaml", "--cpu", "2", "--image-tarball", "image.tar")
+	_, stderr := h.cubby(int(clierr.ExitFailure), "template", "build", "spec.yaml", "--cpu", "2", "--image-tarball", "image.tar")
 	h.expect(stderr, "no shell")
 }
 

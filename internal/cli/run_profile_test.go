@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/fakeapi"
 )
 
@@ -42,10 +43,10 @@ func TestALoggedOutTaskIsNeverASuccess(t *testing.T) {
 		code   int
 		advice string
 	}{
-		{client.Exit{Login: "renewed"}, exitLoggedOut, "good again"},
+		{client.Exit{Login: "renewed"}, int(clierr.ExitLoggedOut), "good again"},
 		{client.Exit{Login: "valid", ExitCode: 3}, 3, "good again"},
-		{client.Exit{Login: "required"}, exitLoggedOut, "could not be renewed"},
-		{client.Exit{TimedOut: true, ExitCode: 124}, exitTimeout, "not been checked"},
+		{client.Exit{Login: "required"}, int(clierr.ExitLoggedOut), "could not be renewed"},
+		{client.Exit{TimedOut: true, ExitCode: 124}, int(clierr.ExitTimeout), "not been checked"},
 	} {
 		h := newProfileRunHarness(t, nil, fakeapi.Reply(shopFork))
 		c.exit.LoggedOut = true
@@ -62,10 +63,10 @@ func TestALoggedOutTaskIsNeverASuccess(t *testing.T) {
 
 func TestRunSavesThePageAtWhichALoginFailed(t *testing.T) {
 	h := newProfileRunHarness(t, nil, refuseLogin)
-	h.expect(h.expectOutput(exitOwnFailure, "run a.sh --profile shop", ""), "could not save", "wrong password", "cubby profile screenshot shop")
+	h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "run a.sh --profile shop", ""), "could not save", "wrong password", "cubby profile screenshot shop")
 	h.On("GET "+shopPath+"/screenshot", replyWith("PNG"))
 	for _, source := range []string{"--profile shop", "--from-snapshot s"} {
-		stderr := h.expectOutput(exitOwnFailure, "run a.sh --quiet --out results "+source, "")
+		stderr := h.expectOutput(int(clierr.ExitOwnFailure), "run a.sh --quiet --out results "+source, "")
 		h.expect(stderr, "wrong password; the page at which it failed is saved as results/login-required.png\n")
 	}
 	h.expectTree("results", map[string]string{"login-required.png": "PNG"})
@@ -91,7 +92,7 @@ func TestTheEgressReportKnowsOfTheProfilesPolicy(t *testing.T) {
 	}
 }
 
-func TestBlockedHostsCostOneLine(t *testing.T) {
+func TestBlockedHostsAreReportedOnOneLine(t *testing.T) {
 	h := newProfileRunHarness(t, &client.Network{Allow: []string{"s"}}, fakeapi.Reply(shopFork))
 	h.onExec(client.Exit{}, func() {})
 	h.On("GET "+fakeapi.Sandbox+"/egress", fakeapi.Reply([]client.Egress{
@@ -127,8 +128,8 @@ func TestCookiesAreReadFirstAndLoadedBeforeTheScript(t *testing.T) {
 	h.write("a.sh", "")
 	h.write("jar", "a=1")
 	for flags, want := range map[string]string{"--cookies gone": "no such file", "--cookies -": "is empty", "--cookies-url u": "needs --cookies"} {
-		h.expect(h.expectOutput(exitOwnFailure, "run a.sh "+flags, ""), want)
-		h.expect(h.expectOutput(exitFailure, "sandbox create "+flags, ""), want)
+		h.expect(h.expectOutput(int(clierr.ExitOwnFailure), "run a.sh "+flags, ""), want)
+		h.expect(h.expectOutput(int(clierr.ExitFailure), "sandbox create "+flags, ""), want)
 	}
 	if _, created := h.Received(createRoute); created {
 		t.Error("made a sandbox")
@@ -141,7 +142,7 @@ func TestCookiesAreReadFirstAndLoadedBeforeTheScript(t *testing.T) {
 }
 
 func TestRefusedCookiesLeaveNoSandbox(t *testing.T) {
-	for line, code := range map[string]int{"run a.sh --keep": exitOwnFailure, "sandbox create": exitFailure} {
+	for line, code := range map[string]int{"run a.sh --keep": int(clierr.ExitOwnFailure), "sandbox create": int(clierr.ExitFailure)} {
 		h := newCLIHarness(t)
 		h.write("a.sh", "")
 		h.stdin = "nonsense"

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 )
 
 // Limits of an input. A row must fit in a command's variables twice: whole, and field by field.
@@ -22,10 +21,10 @@ const (
 	MaxFields   = 200
 )
 
-// Format is the layout of an input. The zero value is one that is not known.
+// Format is the layout of an input. The zero value means unknown.
 type Format string
 
-// The formats. JSON is one array of rows, or else as JSONLines.
+// The formats. JSON is one array of rows; any other JSON input is read like JSONLines.
 const (
 	Lines     Format = "lines"
 	CSV       Format = "csv"
@@ -44,15 +43,14 @@ func FormatOf(name string) Format {
 // Options say how to read an input.
 type Options struct {
 	Format Format
-	// Delimiter separates a table's fields. If it is zero, the header shows which it is.
+	// Delimiter separates a table's fields. If it is zero, it is detected.
 	Delimiter rune
-	// Encoding is that of an input with no byte order mark. If it is nil, the input must be UTF-8.
-	Encoding encoding.Encoding
-	Header   Header
-	Totals   Totals
-	// UsedNames are the columns that the script's arguments name. A row that has one of them is a header.
+	Encoding  encoding.Encoding
+	Header    Header
+	Totals    Totals
+	// UsedNames are the columns that the script's arguments refer to. A row that contains such a name is a header.
 	UsedNames []string
-	// Warn is told of each line that is skipped as a title or a header, unless that is beyond doubt.
+	// Warn reports each guess, such as a line that is skipped as a title or a header.
 	Warn func(message string)
 }
 
@@ -61,9 +59,9 @@ func (o Options) HasTableOption() bool { return o.Delimiter != 0 || o.Header != 
 
 // Row is the input of one task.
 type Row struct {
-	// Line is where it starts, from 1.
+	// Line is the line on which the row starts, counted from 1.
 	Line int
-	// Text is all of it: a line, a JSON string's content, or JSON.
+	// Text is the whole row: a line, a JSON string's content, or JSON.
 	Text string
 	// Fields are a table's columns, or an object's members, in their order.
 	Fields []Field
@@ -84,11 +82,7 @@ func Read(source io.Reader, opts Options) ([]Row, error) {
 	if opts.Warn == nil {
 		opts.Warn = func(string) {}
 	}
-	if opts.Encoding == nil && isWesternExcel(data) {
-		opts.Encoding = charmap.Windows1252
-		opts.Warn("it is not UTF-8, so it is read as Windows-1252; if that garbles it, name its --encoding")
-	}
-	text, err := decodeText(data, opts.Encoding)
+	text, err := decodeText(data, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -120,9 +114,9 @@ func (l *list) add(row Row) error {
 	case len(*l) == MaxRows:
 		return tooManyRows(row.Line)
 	case len(row.Text) > MaxRowBytes:
-		return problemAt(row.Line, "this row is over %d KiB; pass large data with --file", MaxRowBytes>>10)
+		return errorAt(row.Line, "this row is over %d KiB; pass large data with --file", MaxRowBytes>>10)
 	case strings.ContainsRune(row.Text, 0):
-		return problemAt(row.Line, holdsNUL)
+		return errorAt(row.Line, holdsNUL)
 	}
 	if err := checkFields(row.Line, row.Fields); err != nil {
 		return err
@@ -145,7 +139,8 @@ func (l *list) addLines(text string) error {
 	return nil
 }
 
-// addUnknown will not choose between lines and a table, since a wrong guess would run the header or lose a row.
+// addUnknown adds an input of unknown format. It fails if the input could be either lines or a table, since a wrong
+// guess would run the header or lose a row.
 func (l *list) addUnknown(text string) error {
 	if start := strings.TrimSpace(text); strings.HasPrefix(start, "[") || strings.HasPrefix(start, "{") {
 		if err := l.addJSON(text, true); err != nil {
@@ -154,7 +149,8 @@ func (l *list) addUnknown(text string) error {
 		return nil
 	}
 	if delimiter := sharedDelimiter(text); delimiter != 0 {
-		return fmt.Errorf("its first lines each have a %q, so it may be a table; give --format csv if it is one, or --format lines", delimiter)
+		return fmt.Errorf("its first lines each have a %q, so it may be a table; "+
+			"give --format csv if it is one, or --format lines", delimiter)
 	}
 	if err := l.addLines(text); err != nil {
 		return err
@@ -164,15 +160,16 @@ func (l *list) addUnknown(text string) error {
 		lines = append(lines, row.Text)
 	}
 	if len(lines) > 1 && isColumnName(lines[0]) && !isValue(lines[0]) && most(lines[1:], isValue) {
-		return problemAt((*l)[0].Line, "this looks like a header; give --header if it is one, or --format lines if it is a task")
+		return errorAt((*l)[0].Line,
+			"this looks like a header; give --header if it is one, or --format lines if it is a task")
 	}
 	return nil
 }
 
 func tooManyRows(line int) error {
-	return problemAt(line, "there are more than %d rows; split the input", MaxRows)
+	return errorAt(line, "there are more than %d rows; split the input", MaxRows)
 }
 
-func problemAt(line int, format string, args ...any) error {
+func errorAt(line int, format string, args ...any) error {
 	return fmt.Errorf("line %d: %s", line, fmt.Sprintf(format, args...))
 }

@@ -15,11 +15,11 @@ import (
 )
 
 var (
-	errOverBudget = errors.New("it would pass the limit on what is copied out; raise --max-copy-mb")
-	errLocalPath  = errors.New("cannot write it here")
+	errOverLimit = errors.New("it would pass the limit on what is copied out; raise --max-copy-mb")
+	errLocalPath = errors.New("cannot write it here")
 )
 
-// destination is a local folder that is made when it is first needed.
+// destination is a local folder that is created when it is first needed.
 type destination struct {
 	dir string
 	// keepExecutable honours the guest's execute bit.
@@ -29,13 +29,14 @@ type destination struct {
 
 func (d *destination) makeDir(relative string) error {
 	if d.root == nil {
-		err := os.MkdirAll(d.dir, 0o777)
-		if err == nil {
-			d.root, err = os.OpenRoot(d.dir)
+		if err := os.MkdirAll(d.dir, 0o777); err != nil {
+			return err
 		}
+		root, err := os.OpenRoot(d.dir)
 		if err != nil {
 			return err
 		}
+		d.root = root
 	}
 	if err := d.root.MkdirAll(relative, 0o777); err != nil {
 		return fmt.Errorf("%w: %w", errLocalPath, err)
@@ -66,13 +67,18 @@ func (d *destination) write(relative string, mode fs.FileMode, fill func(io.Writ
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(fill(file), file.Close()); err == nil {
-		if err = d.root.Rename(temp, relative); err == nil {
-			return nil
-		}
-		err = fmt.Errorf("%w: %w", errLocalPath, errors.Unwrap(err))
+	if err := fillAndClose(file, fill); err != nil {
+		return errors.Join(err, d.root.Remove(temp))
 	}
-	return errors.Join(err, d.root.Remove(temp))
+	if err := d.root.Rename(temp, relative); err != nil {
+		return errors.Join(fmt.Errorf("%w: %w", errLocalPath, errors.Unwrap(err)), d.root.Remove(temp))
+	}
+	return nil
+}
+
+func fillAndClose(file *os.File, fill func(io.Writer) error) error {
+	err := fill(file)
+	return errors.Join(err, file.Close())
 }
 
 // Stream writes one guest file to w.
@@ -95,13 +101,15 @@ func (c *Copier) read(ctx context.Context, guestPath string, w io.Writer, limit 
 	}
 	more, err := io.Copy(io.Discard, io.LimitReader(file, 1))
 	if more > 0 {
-		return n, errOverBudget
+		return n, errOverLimit
 	}
 	return n, err
 }
 
 // fetch copies one entry of a walk.
-func (c *Copier) fetch(ctx context.Context, guestPath string, info client.FileInfo, to *destination, relative string) error {
+func (c *Copier) fetch(
+	ctx context.Context, guestPath string, info client.FileInfo, to *destination, relative string,
+) error {
 	switch {
 	case isFolder(info):
 		return to.makeDir(relative)
@@ -112,16 +120,17 @@ func (c *Copier) fetch(ctx context.Context, guestPath string, info client.FileIn
 		c.skip(guestPath, "it is not a regular file")
 		return nil
 	case info.Size > c.MaxBytes-c.Bytes:
-		return errOverBudget
+		return errOverLimit
 	}
-	err := to.write(relative, localMode(info, to.keepExecutable), func(w io.Writer) error { return c.Stream(ctx, guestPath, w) })
-	if err == nil {
-		c.Copied = append(c.Copied, relative)
+	fill := func(w io.Writer) error { return c.Stream(ctx, guestPath, w) }
+	if err := to.write(relative, localMode(info, to.keepExecutable), fill); err != nil {
+		return err
 	}
-	return err
+	c.Copied = append(c.Copied, relative)
+	return nil
 }
 
-// DownloadTree copies what is under a guest's folder into localDir, which it makes.
+// DownloadTree copies the contents of a guest's folder into localDir, which it creates.
 func (c *Copier) DownloadTree(ctx context.Context, guestDir, localDir string) error {
 	to := &destination{dir: localDir, keepExecutable: true}
 	defer to.close()
@@ -131,13 +140,14 @@ func (c *Copier) DownloadTree(ctx context.Context, guestDir, localDir string) er
 	tree := walker{copier: c, top: guestDir, visit: func(relative string, info client.FileInfo) error {
 		return c.fetch(ctx, path.Join(guestDir, relative), info, to, relative)
 	}}
-	return c.incomplete(tree.walk(ctx, ""))
+	return c.finish(tree.walk(ctx, ""))
 }
 
 // DownloadFile copies a file that the user named to a path that the user named,
 // so links are followed at both ends.
 func (c *Copier) DownloadFile(ctx context.Context, guestPath string, info client.FileInfo, localPath string) error {
-	return SaveFile(localPath, localMode(info, !IsLink(info)), func(w io.Writer) error { return c.Stream(ctx, guestPath, w) })
+	fill := func(w io.Writer) error { return c.Stream(ctx, guestPath, w) }
+	return SaveFile(localPath, localMode(info, !IsLink(info)), fill)
 }
 
 // SaveFile replaces the file that the user named with all that fill produces, or leaves it as it was.
@@ -148,7 +158,7 @@ func SaveFile(localPath string, mode fs.FileMode, fill func(io.Writer) error) er
 		if err != nil {
 			return err
 		}
-		return errors.Join(fill(device), device.Close())
+		return fillAndClose(device, fill)
 	}
 	if resolved, err := filepath.EvalSymlinks(localPath); err == nil {
 		localPath = resolved

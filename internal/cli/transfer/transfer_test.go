@@ -29,17 +29,17 @@ func expectTree(t *testing.T, dir string, want map[string]string) {
 	}
 }
 
-func TestResultsAreOutAndWhatChanged(t *testing.T) {
+func TestResultsAreOutDirAndChangedFiles(t *testing.T) {
 	api, copier, left := setUp(t)
 	api.Put("from-template", "t")
 	sent := Digests{}
 	for _, input := range []string{"kept", "edited"} {
 		api.Must(copier.Send(t.Context(), strings.NewReader("old"), Workspace+"/"+input, 0, sent))
 	}
-	before, err := copier.Survey(t.Context(), sent)
+	before, err := copier.RecordBaseline(t.Context(), sent)
 	api.Must(err)
 	out := filepath.Join(t.TempDir(), "out")
-	api.Must(copier.Results(t.Context(), before, out))
+	api.Must(copier.DownloadResults(t.Context(), before, out))
 	if _, err := os.Stat(out); err == nil {
 		t.Error("made the folder with nothing to put in it")
 	}
@@ -51,19 +51,19 @@ func TestResultsAreOutAndWhatChanged(t *testing.T) {
 		api.Put(name, content)
 	}
 	api.Must(os.Symlink("../kept", api.Path("out/link")))
-	api.Must(copier.Results(t.Context(), before, out))
+	api.Must(copier.DownloadResults(t.Context(), before, out))
 	expectTree(t, out, map[string]string{"edited": "new", "a/b": "1", "both": "from out", "shots/c": "3"})
 	if got := strings.Join(*left, " "); got != "/workspace/out/link /workspace/both" {
 		t.Errorf("left out %s", got)
 	}
 }
 
-func TestOutIsNotFollowedOnceItIsALink(t *testing.T) {
+func TestOutDirIsNotFollowedIfItBecomesALink(t *testing.T) {
 	api, copier, _ := setUp(t)
 	api.Put("/etc/passwd", "x")
 	api.Must(os.Symlink("../etc", api.Path("out")))
 	out := t.TempDir()
-	api.Must(copier.Results(t.Context(), &Baseline{}, out))
+	api.Must(copier.DownloadResults(t.Context(), &Baseline{}, out))
 	expectTree(t, out, nil)
 }
 
@@ -86,7 +86,7 @@ func TestHostileListingStaysInside(t *testing.T) {
 	expectTree(t, parent, map[string]string{"out/fine": "1\n"})
 }
 
-func TestEndlessTreesEnd(t *testing.T) {
+func TestEndlessTreesStopAtALimit(t *testing.T) {
 	for width, want := range map[int]string{1: "could not be copied", maxEntries/2 + 1: "more than"} {
 		api, copier, _ := setUp(t)
 		entries := make([]client.FileInfo, width)

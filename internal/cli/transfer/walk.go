@@ -16,13 +16,13 @@ const (
 	maxName    = 255
 )
 
-// walker visits what is under one folder of a guest, parents first, following no link.
+// walker visits everything under one folder of a guest, parents first. It follows no link.
 type walker struct {
 	copier *Copier
 	top    string
-	// prune, if set, picks paths to pass over in silence.
+	// prune, if set, selects paths to skip without a warning.
 	prune func(relative string) bool
-	// quiet is for a walk that copies nothing, and so loses nothing.
+	// quiet suppresses failures, for a walk that copies nothing.
 	quiet bool
 	visit func(relative string, info client.FileInfo) error
 
@@ -32,13 +32,14 @@ type walker struct {
 func (w *walker) walk(ctx context.Context, dir string) error {
 	listing, err := w.copier.Client.ListDir(ctx, w.copier.SandboxID, path.Join(w.top, dir))
 	if err != nil {
-		if dir == "" || !concernsOnePath(err) {
+		if dir == "" || !affectsOnlyOnePath(err) {
 			return err
 		}
-		w.lose(dir, err.Error())
+		w.fail(dir, err.Error())
 		return nil
 	}
-	if w.entries += len(listing.Entries); w.entries > maxEntries {
+	w.entries += len(listing.Entries)
+	if w.entries > maxEntries {
 		return fmt.Errorf("%s holds more than %d files; pack them into an archive", w.top, maxEntries)
 	}
 	for _, info := range listing.Entries {
@@ -51,7 +52,7 @@ func (w *walker) walk(ctx context.Context, dir string) error {
 
 func (w *walker) enter(ctx context.Context, dir string, info client.FileInfo) error {
 	if !safeName(info.Name) {
-		w.lose(dir, fmt.Sprintf("it holds the unsafe name %.80q", info.Name))
+		w.fail(dir, fmt.Sprintf("it holds the unsafe name %.80q", info.Name))
 		return nil
 	}
 	relative := path.Join(dir, info.Name)
@@ -59,14 +60,14 @@ func (w *walker) enter(ctx context.Context, dir string, info client.FileInfo) er
 		return nil
 	}
 	if isFolder(info) && strings.Count(relative, "/") >= maxDepth {
-		w.lose(relative, "it is nested too deeply")
+		w.fail(relative, "it is nested too deeply")
 		return nil
 	}
 	if err := w.visit(relative, info); err != nil {
-		if !concernsOnePath(err) {
+		if !affectsOnlyOnePath(err) {
 			return err
 		}
-		w.lose(relative, err.Error())
+		w.fail(relative, err.Error())
 		return nil
 	}
 	if isFolder(info) {
@@ -75,9 +76,9 @@ func (w *walker) enter(ctx context.Context, dir string, info client.FileInfo) er
 	return nil
 }
 
-func (w *walker) lose(relative, why string) {
+func (w *walker) fail(relative, why string) {
 	if !w.quiet {
-		w.copier.lose(path.Join(w.top, relative), why)
+		w.copier.fail(path.Join(w.top, relative), why)
 	}
 }
 
