@@ -1,6 +1,8 @@
-// Package browser is what the server says to a guest's resident Chromium: it checks a login, fills in a login form, and takes pictures.
+// Package browser is the server's DevTools client for a guest's resident Chromium.
+// It checks logins, fills in login forms, observes manual logins, and takes screenshots.
 //
-// The guest may be hostile. Every message has a bound, and a page's words reach an error only as one short, clean line.
+// The guest may be hostile. Every message has a size limit, and a page's text reaches an error only as one short,
+// sanitised line.
 package browser
 
 import (
@@ -24,22 +26,23 @@ import (
 	"cubby/internal/sys/tail"
 )
 
-// maxMessageBytes has room for a screenshot.
+// maxMessageBytes limits one message from the browser. It has room for a screenshot.
 const maxMessageBytes = 16 << 20
 
 // Browser is a connection to a guest's resident browser.
 type Browser struct {
 	root devtools.Session
-	// Close hangs up. Hidden pages end with that, and the others stay.
+	// Close disconnects. Hidden pages close with the connection, and tabs stay open.
 	Close func()
 }
 
-// Connect opens one, which also ends with ctx.
+// Connect connects to a guest's resident browser. The connection also ends with ctx.
 func Connect(ctx context.Context, guest *agentclient.Client) (*Browser, error) {
 	return connect(ctx, guest.Connect, wire.BrowserPort)
 }
 
-// ConnectToWatch opens one to any of the guest's browsers, which the guest does not count on to answer dialogs.
+// ConnectToWatch connects to any of the guest's browsers as an observer.
+// The agent does not rely on an observer to answer dialogs.
 func ConnectToWatch(ctx context.Context, guest *agentclient.Client, port uint16) (*Browser, error) {
 	return connect(ctx, guest.Watch, port)
 }
@@ -51,7 +54,7 @@ func connect(ctx context.Context, open agentclient.Dialer, port uint16) (*Browse
 		cancel()
 		return nil, err
 	}
-	socket.SetReadLimit(-1) // receive has the limit
+	socket.SetReadLimit(-1) // receive enforces the limit
 	conn := devtools.New(func(message []byte) error { return socket.Write(ctx, websocket.MessageText, message) })
 	go func() {
 		defer conn.End()
@@ -63,42 +66,62 @@ func connect(ctx context.Context, open agentclient.Dialer, port uint16) (*Browse
 			conn.Deliver(text)
 		}
 	}()
-	return &Browser{conn.Root(), func() { cancel(); <-conn.Ended() }}, nil
+	disconnect := func() {
+		cancel()
+		<-conn.Ended()
+	}
+	return &Browser{root: conn.Root(), Close: disconnect}, nil
 }
 
-// Dial opens the WebSocket of a guest's resident browser. It ends with ctx.
+// Root returns the session with the browser itself.
+func (b *Browser) Root() devtools.Session { return b.root }
+
+// Dial opens the DevTools WebSocket of a guest's resident browser. The socket ends with ctx.
 func Dial(ctx context.Context, guest *agentclient.Client) (*websocket.Conn, error) {
 	return dialPort(ctx, guest.Connect, wire.BrowserPort)
 }
 
 func dialPort(ctx context.Context, open agentclient.Dialer, port uint16) (*websocket.Conn, error) {
-	transport := &http.Transport{MaxResponseHeaderBytes: 16 << 10, DialContext: func(context.Context, string, string) (net.Conn, error) {
-		return open(ctx, port)
-	}}
+	transport := &http.Transport{
+		MaxResponseHeaderBytes: 16 << 10,
+		DialContext:            func(context.Context, string, string) (net.Conn, error) { return open(ctx, port) },
+	}
 	defer transport.CloseIdleConnections()
-	socket, err := dial(ctx, &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }})
+	client := &http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	address, err := debuggerURL(ctx, client)
+	if err != nil {
+		return nil, Explain(ctx, fmt.Errorf("find the DevTools address: %w", err))
+	}
+	socket, _, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: client})
 	return socket, Explain(ctx, err)
 }
 
-func dial(ctx context.Context, client *http.Client) (*websocket.Conn, error) {
+// debuggerURL asks a browser for the address of its DevTools WebSocket.
+func debuggerURL(ctx context.Context, client *http.Client) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/json/version", nil)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, err
+		return "", err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(response.Body, 16<<10))
+	if err != nil {
+		return "", err
 	}
 	var version struct{ WebSocketDebuggerURL string }
-	text, err := io.ReadAll(io.LimitReader(response.Body, 16<<10))
-	if err := errors.Join(err, response.Body.Close(), json.Unmarshal(text, &version)); err != nil {
-		return nil, err
+	if err := json.Unmarshal(text, &version); err != nil {
+		return "", err
 	}
-	socket, _, err := websocket.Dial(ctx, version.WebSocketDebuggerURL, &websocket.DialOptions{HTTPClient: client})
-	return socket, err
+	return version.WebSocketDebuggerURL, nil
 }
 
-// Explain words a failure of the browser for the sandbox's owner.
+// Explain turns a browser's failure into an error for the sandbox's owner. It returns nil for nil.
 func Explain(ctx context.Context, err error) error {
 	if known, ok := errors.AsType[*core.Error](err); ok {
 		return known
@@ -112,22 +135,27 @@ func Explain(ctx context.Context, err error) error {
 	return core.Errorf(core.CodeGuestFailed, "the sandbox's browser failed: %.300s", tail.Clean(err.Error()))
 }
 
-// Bare returns a page's URL without the parts that may hold a token or a password, or "" for one that is not of the web.
+// Bare returns a page's URL without the parts that may hold a token or a password.
+// It returns "" for a URL that is not http or https, or that is too long.
 func Bare(address string) string {
 	const maxLength = 4096
 	u, err := url.Parse(address)
-	if err != nil || (u.Scheme != "https" && u.Scheme != "http") || len(u.Host)+len(u.Path)+len(u.Fragment) > maxLength {
+	if err != nil || (u.Scheme != "https" && u.Scheme != "http") {
 		return ""
 	}
-	bare := url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}
-	// Some apps keep their route there.
-	if route, _, _ := strings.Cut(u.Fragment, "?"); strings.HasPrefix(strings.TrimPrefix(route, "!"), "/") && !strings.Contains(route, "=") {
-		bare.Fragment = route
+	if len(u.Host)+len(u.Path)+len(u.Fragment) > maxLength {
+		return ""
 	}
-	return bare.String()
+	redacted := url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}
+	// Some apps keep their route in the fragment.
+	route, _, _ := strings.Cut(u.Fragment, "?")
+	if strings.HasPrefix(strings.TrimPrefix(route, "!"), "/") && !strings.Contains(route, "=") {
+		redacted.Fragment = route
+	}
+	return redacted.String()
 }
 
-// Shown is Bare for an error.
+// Shown returns a URL for use in an error message: redacted, sanitised and short.
 func Shown(address string) string {
 	return fmt.Sprintf("%.200s", tail.Clean(cmp.Or(Bare(address), "the page")))
 }

@@ -17,18 +17,18 @@ import (
 const (
 	// loadLimit leaves room for an emulated guest on a busy host.
 	loadLimit = 2 * time.Minute
-	// drawGrace is how long a page that has settled has to show what the check looks for.
-	drawGrace = 5 * time.Second
-	// busyGrace is how long after its load a page that does not settle may pass.
+	// renderGrace is how long a settled page has to show what the check looks for.
+	renderGrace = 5 * time.Second
+	// busyGrace is the time after its load from which a page that has not settled can pass a check.
 	busyGrace = 3 * time.Second
 )
 
-// LoggedOutError is the outcome of a check that the site has answered, with no.
+// LoggedOutError says that the site answered a check, and that the browser is not logged in.
 type LoggedOutError string
 
 func (e LoggedOutError) Error() string { return string(e) }
 
-// Unavailable is the error of a site that gave no answer that says anything of a login.
+// Unavailable returns the error for a site whose response, if any, says nothing about the login.
 func Unavailable(why string) error {
 	return core.Errorf(core.CodeSiteUnavailable, "the site is not available: %s", why)
 }
@@ -36,17 +36,20 @@ func Unavailable(why string) error {
 func unavailable(format string, args ...any) error { return Unavailable(fmt.Sprintf(format, args...)) }
 
 func withLoadLimit(ctx context.Context, address string) (context.Context, func()) {
-	return context.WithTimeoutCause(ctx, loadLimit, unavailable("%s did not load within %v", Shown(address), loadLimit))
+	cause := unavailable("%s did not load within %v", Shown(address), loadLimit)
+	return context.WithTimeoutCause(ctx, loadLimit, cause)
 }
 
-func (l loading) refused() bool {
-	return l.status == http.StatusUnauthorized || l.status == http.StatusForbidden || strings.Contains(l.failure, "ERR_INVALID_AUTH_CREDENTIALS")
+// refused reports whether the site denied access to the document.
+func (l loadState) refused() bool {
+	return l.status == http.StatusUnauthorized || l.status == http.StatusForbidden ||
+		strings.Contains(l.failure, "ERR_INVALID_AUTH_CREDENTIALS")
 }
 
-// trouble says why the site gave no usable answer, if it gave none.
-func (l loading) trouble() error {
+// loadError says why the site gave no usable response, or returns nil if it gave one.
+func (l loadState) loadError() error {
 	switch {
-	case isTrouble(l.status):
+	case isServerError(l.status):
 		return fmt.Errorf("%s answered %d", Shown(l.url), l.status)
 	case l.failure != "" && l.status < http.StatusBadRequest && !l.refused():
 		return fmt.Errorf("%s could not be loaded (%.80s)", Shown(l.url), tail.Clean(l.failure))
@@ -54,16 +57,16 @@ func (l loading) trouble() error {
 	return nil
 }
 
-// outage is trouble as an error for the profile's owner.
-func (l loading) outage() error {
-	if err := l.trouble(); err != nil {
+// outage returns loadError as an error for the profile's owner.
+func (l loadState) outage() error {
+	if err := l.loadError(); err != nil {
 		return Unavailable(err.Error())
 	}
 	return nil
 }
 
-// Check returns no error if the page is logged in, and a LoggedOutError if it is not. Any other error says nothing of the login.
-// signedOnAgain is set if the site's session had ended, and single sign-on has given this browser a new one.
+// Check returns nil if the page is logged in, and a LoggedOutError if it is not. Any other error says nothing about
+// the login. signedOnAgain is set if the site's session had ended, and single sign-on has started a new session.
 func (p *Page) Check(ctx context.Context, check core.DerivedCheck, user string) (signedOnAgain bool, err error) {
 	verdict, err := p.awaitVerdict(ctx, check, Subject{URL: check.URL, User: user, Selector: check.Selector})
 	switch {
@@ -77,8 +80,8 @@ func (p *Page) Check(ctx context.Context, check core.DerivedCheck, user string) 
 	return verdict.Outcome == evidence.SignedOnAgain, nil
 }
 
-// awaitVerdict waits for the page to settle: single sign-on passes through the login page,
-// and an application draws what it remembers before it asks its server.
+// awaitVerdict loads the check's page, and judges it once it has settled. An earlier view would mislead: single sign-on
+// passes through the login page, and an application renders cached data before it asks its server.
 func (p *Page) awaitVerdict(ctx context.Context, check core.DerivedCheck, subject Subject) (evidence.Verdict, error) {
 	ctx, cancel := withLoadLimit(ctx, check.URL)
 	defer cancel()
@@ -86,25 +89,30 @@ func (p *Page) awaitVerdict(ctx context.Context, check core.DerivedCheck, subjec
 	var verdict evidence.Verdict
 	var settledAt time.Time
 	var failure error
-	err := p.poll(ctx, func(state loading, settled bool) bool {
+	err := p.poll(ctx, func(state loadState, settled bool) bool {
 		if !settled && (state.loadedAt.IsZero() || time.Since(state.loadedAt) < busyGrace) {
 			settledAt = time.Time{}
 			return false
 		}
-		view, err := p.look(ctx, subject)
-		if errors.Is(err, errViewMovedOn) {
+		view, err := p.inspect(ctx, subject)
+		if errors.Is(err, errNavigated) {
 			return false
 		}
-		failure, verdict = err, evidence.Judge(check, view)
-		// The look waits for a page whose script is busy, and that script may have begun more.
+		if err != nil {
+			failure = err
+			return true
+		}
+		verdict = evidence.Judge(check, view)
+		// The inspection waits for a busy script, and that script may have started more requests.
 		_, stillSettled := p.state()
-		if settled = settled && stillSettled; settled && settledAt.IsZero() {
+		settled = settled && stillSettled
+		if settled && settledAt.IsZero() {
 			settledAt = time.Now()
 		}
-		switch {
-		case failure != nil, verdict.Passes() && !verdict.MayChange && (settled || time.Since(state.loadedAt) >= busyGrace):
+		if verdict.Passes() && !verdict.MayChange && (settled || time.Since(state.loadedAt) >= busyGrace) {
 			return true
-		case settled && (!verdict.MayChange || time.Since(settledAt) >= drawGrace):
+		}
+		if settled && (!verdict.MayChange || time.Since(settledAt) >= renderGrace) {
 			return true
 		}
 		time.Sleep(viewInterval)
@@ -116,7 +124,8 @@ func (p *Page) awaitVerdict(ctx context.Context, check core.DerivedCheck, subjec
 	return verdict, failure
 }
 
-func isBadSelector(err error) bool {
+// IsBadSelector reports whether a script failed because it was given a selector that is not valid CSS.
+func IsBadSelector(err error) bool {
 	thrown, ok := errors.AsType[devtools.ScriptError](err)
 	return ok && strings.Contains(string(thrown), "not a valid selector")
 }

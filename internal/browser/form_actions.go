@@ -2,36 +2,42 @@ package browser
 
 import (
 	"context"
-	"maps"
 	"strings"
 	"time"
 
-	"cubby/internal/guest/proto/devtools"
+	cdpinput "github.com/chromedp/cdproto/input"
+
+	"cubby/internal/browser/cdpcall"
 )
 
 // selfSubmitGrace is how long a code form has to submit itself after its last character.
 const selfSubmitGrace = 700 * time.Millisecond
 
 var (
-	enterKey = devtools.Params{"key": "Enter", "code": "Enter", "text": "\r", "windowsVirtualKeyCode": 13}
+	enterKey = cdpinput.DispatchKeyEventParams{Key: "Enter", Code: "Enter", Text: "\r", WindowsVirtualKeyCode: 13}
 	// endKey changes no text.
-	endKey = devtools.Params{"key": "End", "code": "End", "windowsVirtualKeyCode": 35}
+	endKey = cdpinput.DispatchKeyEventParams{Key: "End", Code: "End", WindowsVirtualKeyCode: 35}
 )
 
-func (f *filling) sendUser(ctx context.Context, v view) error {
-	err := f.fill(ctx, v, userField, f.User)
-	if err != nil {
+// fieldRequest is the argument of form.js's methods that act on a field.
+type fieldRequest struct {
+	Kind      string    `json:"kind,omitempty"`
+	Text      string    `json:"text"`
+	Selectors Selectors `json:"selectors"`
+}
+
+func (f *formFiller) sendUser(ctx context.Context, v view) error {
+	if err := f.fill(ctx, v, userField, f.User); err != nil {
 		return err
 	}
 	f.sent[userField] = true
-	f.remember(ctx, v)
+	f.tickRememberMe(ctx, v)
 	return f.submit(ctx, v, userField)
 }
 
-func (f *filling) sendPassword(ctx context.Context, v view) error {
+func (f *formFiller) sendPassword(ctx context.Context, v view) error {
 	if v.User && f.User != "" {
-		err := f.fill(ctx, v, userField, f.User)
-		if err != nil {
+		if err := f.fill(ctx, v, userField, f.User); err != nil {
 			return err
 		}
 	}
@@ -40,23 +46,22 @@ func (f *filling) sendPassword(ctx context.Context, v view) error {
 		if err != nil {
 			return err
 		}
-		err = f.typeCode(ctx, v, code)
-		if err != nil {
+		if err := f.typeCode(ctx, v, code); err != nil {
 			return err
 		}
 	}
-	f.remember(ctx, v)
+	f.tickRememberMe(ctx, v)
 	address, err := v.document.currentAddress(ctx)
 	if err != nil {
 		return err
 	}
-	err = f.Sending(address)
-	if err != nil {
+	if err := f.Sending(address); err != nil {
 		return err
 	}
 	f.begin(v, passwordField)
 	err = f.fill(ctx, v, passwordField, f.Password)
-	// A document that had gone got nothing, and the next one may have a try. One that took the password may have sent it by itself.
+	// If the document had gone, it got nothing, and the next document may get the password.
+	// A document that got the password may have submitted it by itself.
 	f.sent[passwordField] = err == nil || f.traffic.outcome().sent
 	if err != nil || f.traffic.outcome().hadPassword {
 		f.tab().page.Stir()
@@ -65,32 +70,30 @@ func (f *filling) sendPassword(ctx context.Context, v view) error {
 	return f.submit(ctx, v, passwordField)
 }
 
-func (f *filling) sendCode(ctx context.Context, v view) error {
+func (f *formFiller) sendCode(ctx context.Context, v view) error {
 	code, err := f.askForCode(ctx, v)
 	if err != nil {
 		return err
 	}
-	f.remember(ctx, v)
+	f.tickRememberMe(ctx, v)
 	f.begin(v, codeField)
-	err = f.typeCode(ctx, v, code)
-	if err != nil {
+	if err := f.typeCode(ctx, v, code); err != nil {
 		return err
 	}
-	// Many forms submit themselves at the last character, and a second time would be refused.
+	// Many forms submit themselves at the last character, and the site would reject a second submit.
 	for start := time.Now(); time.Since(start) < selfSubmitGrace; {
 		if f.traffic.outcome().sent {
 			f.tab().page.Stir()
 			return nil
 		}
-		err := f.main.sleep(ctx, pollInterval)
-		if err != nil {
+		if err := f.main.sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 	}
 	return f.clickSubmit(ctx, v, codeField)
 }
 
-func (f *filling) askForCode(ctx context.Context, v view) (string, error) {
+func (f *formFiller) askForCode(ctx context.Context, v view) (string, error) {
 	code, err := f.Code(ctx, CodeRequest{URL: Bare(v.address), Sent: v.CodeWasSent, Prompt: f.quote(v.Prompt, 200)})
 	if err != nil {
 		return "", err
@@ -103,51 +106,54 @@ func (f *filling) askForCode(ctx context.Context, v view) (string, error) {
 	return code, nil
 }
 
-func (f *filling) typeCode(ctx context.Context, v view, code string) error {
+func (f *formFiller) typeCode(ctx context.Context, v view, code string) error {
 	var isTyped bool
-	err := v.document.act(ctx, "fillCode", devtools.Params{"text": code, "selectors": f.Selectors}, &isTyped)
-	// A form that submits itself may end the document before the script has answered.
-	if (err != nil || !isTyped) && (f.last.credential != codeField || !f.traffic.outcome().sent) {
-		return errMovedOn
+	err := v.document.act(ctx, "fillCode", fieldRequest{Text: code, Selectors: f.Selectors}, &isTyped)
+	// A form that submits itself may unload the document before the script has returned.
+	hasSubmittedItself := f.last.credential == codeField && f.traffic.outcome().sent
+	if (err != nil || !isTyped) && !hasSubmittedItself {
+		return errNavigated
 	}
-	f.sent[codeField], f.codeView = true, v
+	f.sent[codeField] = true
+	f.codeView = v
 	return nil
 }
 
-func (f *filling) fill(ctx context.Context, v view, kind, text string) error {
+func (f *formFiller) fill(ctx context.Context, v view, kind, text string) error {
 	var isFilled bool
-	err := v.document.act(ctx, "fill", devtools.Params{"kind": kind, "text": text, "selectors": f.Selectors}, &isFilled)
+	err := v.document.act(ctx, "fill", fieldRequest{Kind: kind, Text: text, Selectors: f.Selectors}, &isFilled)
 	if err != nil || !isFilled {
-		return errMovedOn
+		return errNavigated
 	}
-	// The script's own key events are not enough for a page that enables its button only for the browser's.
+	// Some pages enable their button only after a trusted key event, which a script cannot make.
 	f.pressKey(ctx, endKey)
 	return nil
 }
 
-// remember ticks "remember me" and "trust this device", which make a login last.
-func (f *filling) remember(ctx context.Context, v view) {
-	_ = v.document.call(ctx, "remember", nil, nil) // the login works without, and the next call notices a page that has gone
+// tickRememberMe ticks "remember me" and "trust this device", which make a login last longer.
+func (f *formFiller) tickRememberMe(ctx context.Context, v view) {
+	// The login works without the tick, and the next call notices if the page has gone.
+	_ = v.document.call(ctx, "remember", nil, nil)
 }
 
-// begin notes what is about to be submitted or pressed, so that the requests that follow are put down to it.
-func (f *filling) begin(v view, credential string) {
+// begin records what is about to be submitted or pressed, so that the requests that follow are attributed to it.
+func (f *formFiller) begin(v view, credential string) {
 	f.last = action{credential: credential, view: v}
 	f.traffic.expect(v.address, f.User, f.Password, f.codes)
 }
 
-func (f *filling) submit(ctx context.Context, v view, kind string) error {
+func (f *formFiller) submit(ctx context.Context, v view, kind string) error {
 	f.begin(v, kind)
 	return f.clickSubmit(ctx, v, kind)
 }
 
-func (f *filling) clickSubmit(ctx context.Context, v view, kind string) error {
+func (f *formFiller) clickSubmit(ctx context.Context, v view, kind string) error {
 	defer f.tab().page.Stir()
 	var how string
-	err := v.document.act(ctx, "submit", devtools.Params{"kind": kind, "selectors": f.Selectors}, &how)
+	err := v.document.act(ctx, "submit", fieldRequest{Kind: kind, Selectors: f.Selectors}, &how)
 	switch {
 	case err != nil:
-		return errMovedOn
+		return errNavigated
 	case how == "wiped":
 		return f.stepError(v, StepField, "has a field that does not keep what is typed")
 	case how == "enter", how == "disabled":
@@ -156,41 +162,44 @@ func (f *filling) clickSubmit(ctx context.Context, v view, kind string) error {
 	return nil
 }
 
-func (f *filling) pressEnter(ctx context.Context, v view, kind string) error {
+func (f *formFiller) pressEnter(ctx context.Context, v view, kind string) error {
 	defer f.tab().page.Stir()
 	f.last.usedEnter = true
 	var hasFocus bool
-	err := v.document.act(ctx, "focus", devtools.Params{"kind": kind, "selectors": f.Selectors}, &hasFocus)
+	err := v.document.act(ctx, "focus", fieldRequest{Kind: kind, Selectors: f.Selectors}, &hasFocus)
 	if err != nil {
-		return errMovedOn
+		return errNavigated
 	}
-	// Anywhere else, the key would press some other button.
+	// With the focus anywhere else, Enter would press some other button.
 	if hasFocus {
 		f.pressKey(ctx, enterKey)
 	}
 	return nil
 }
 
-func (f *filling) pressKey(ctx context.Context, key devtools.Params) {
-	ctx, cancel := context.WithTimeout(ctx, lookLimit)
+func (f *formFiller) pressKey(ctx context.Context, key cdpinput.DispatchKeyEventParams) {
+	ctx, cancel := context.WithTimeout(ctx, inspectLimit)
 	defer cancel()
-	for _, direction := range []string{"keyDown", "keyUp"} {
-		event := maps.Clone(key)
-		event["type"] = direction
-		_ = f.tab().session.Ask(ctx, "Input.dispatchKeyEvent", event, nil) // the key may end the page, and the next look tells
+	directions := []cdpinput.DispatchKeyEventType{
+		cdpinput.DispatchKeyEventTypeKeyDown,
+		cdpinput.DispatchKeyEventTypeKeyUp,
+	}
+	for _, direction := range directions {
+		key.Type = direction
+		// The key may unload the page, which the next inspection shows.
+		_ = cdpcall.Run(ctx, f.tab().session, cdpinput.DispatchKeyEvent, key)
 	}
 }
 
-func (f *filling) press(ctx context.Context, v view, button choice) error {
+func (f *formFiller) press(ctx context.Context, v view, button choice) error {
 	defer f.tab().page.Stir()
 	credential := ""
 	if button.Kind == "passkey" {
 		credential = passkeyCredential
 	}
-	// A passkey that is not resident, and an e-mailed code, are found by the user's name.
+	// The site needs the user's name to find a non-resident passkey, or to e-mail a code.
 	if (button.Kind == "passkey" || button.Kind == "useCode") && v.User && f.User != "" {
-		err := f.fill(ctx, v, userField, f.User)
-		if err != nil {
+		if err := f.fill(ctx, v, userField, f.User); err != nil {
 			return err
 		}
 	}
@@ -199,15 +208,17 @@ func (f *filling) press(ctx context.Context, v view, button choice) error {
 		f.begin(v, credential)
 	}
 	if button.Kind == "stay" || button.Kind == "consent" || button.Kind == "push" || button.Kind == "passkey" {
-		f.remember(ctx, v)
+		f.tickRememberMe(ctx, v)
 	}
 	var isPressed bool
-	err := v.document.act(ctx, "press", devtools.Params{"index": button.Index}, &isPressed)
+	err := v.document.act(ctx, "press", map[string]int{"index": button.Index}, &isPressed)
 	if err == nil && !isPressed {
-		return errMovedOn
+		return errNavigated
 	}
-	// After an error, the click may have ended the document before its answer came.
+	// An error counts as a press too: the click may have unloaded the document before the script returned.
 	f.pressed[v.keyOf(button)] = true
-	f.sent[passkeyCredential] = f.sent[passkeyCredential] || credential == passkeyCredential
+	if credential == passkeyCredential {
+		f.sent[passkeyCredential] = true
+	}
 	return nil
 }

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// pressLoginButton picks the button that takes a login on from a page without fields.
-func (f *filling) pressLoginButton(v view) (move, bool) {
-	// Only on such a page is a button like "Continue" known to be a part of the login.
+// pressLoginButton picks the button that advances a login from a page without fields.
+func (f *formFiller) pressLoginButton(v view) (move, bool) {
+	// A button such as "Continue" is known to be part of the login only on a page that is.
 	isInLogin := v.atLoginHost || v.IsStep || v.Step != ""
 	isBackFromProvider := f.last.view.document != nil && f.hasMetProvider() && !v.atLoginHost
 	mayBegin := !f.hasSentSecret() && !v.SignedIn && !isBackFromProvider
@@ -16,10 +16,12 @@ func (f *filling) pressLoginButton(v view) (move, bool) {
 	if v.Step == StepAccountChoice {
 		return f.chooseAccount(v)
 	}
-	if next, ok := f.pressFirst(v, "usePassword"); ok && isInLogin && f.Password != "" && !f.sent[passwordField] && isFactor {
+	wantsPassword := isInLogin && isFactor && f.Password != "" && !f.sent[passwordField]
+	if next, ok := f.pressFirst(v, "usePassword"); ok && wantsPassword {
 		return next, true
 	}
-	wantsPasskey := (isInLogin && isFactor && (f.hasSentSecret() || f.sent[userField])) || (mayBegin && f.Password == "")
+	hasNamedUser := f.hasSentSecret() || f.sent[userField]
+	wantsPasskey := (isInLogin && isFactor && hasNamedUser) || (mayBegin && f.Password == "")
 	if next, ok := f.usePasskey(v); ok && (wantsPasskey || v.Step == StepPasskey) {
 		return next, true
 	}
@@ -33,7 +35,7 @@ func (f *filling) pressLoginButton(v view) (move, bool) {
 	if next, ok := f.pressFirst(v, "useCode"); ok && isInLogin && isFactor && wantsCode {
 		// A page that asks for a passkey by itself needs a moment for that.
 		if f.Passkey && v.Step == StepPasskey {
-			next.after = f.patience.field
+			next.after = f.timeouts.field
 		}
 		return next, true
 	}
@@ -41,12 +43,12 @@ func (f *filling) pressLoginButton(v view) (move, bool) {
 		return next, true
 	}
 	if mayBegin {
-		return f.followWayOn(v)
+		return f.pressLoginEntry(v)
 	}
 	return move{}, false
 }
 
-func (f *filling) chooseAccount(v view) (move, bool) {
+func (f *formFiller) chooseAccount(v view) (move, bool) {
 	if v.offers("account") {
 		return f.pressFirst(v, "account")
 	}
@@ -54,7 +56,7 @@ func (f *filling) chooseAccount(v view) (move, bool) {
 	return next, ok && !f.hasSentSecret()
 }
 
-func (f *filling) giveConsent(v view) (move, bool) {
+func (f *formFiller) giveConsent(v view) (move, bool) {
 	isPlainStep := v.Step == "" && !v.HasInputs && !v.Captcha && (v.atLoginHost || v.IsRelay)
 	// A page that asks for a passkey may have only "Continue" to begin with.
 	startsPasskey := v.Step == StepPasskey && f.Passkey && !v.offers("passkey")
@@ -62,38 +64,40 @@ func (f *filling) giveConsent(v view) (move, bool) {
 		return move{}, false
 	}
 	next, ok := f.pressFirst(v, "consent")
-	// The page may be about to post the provider's answer by itself, and that is good only once.
+	// The page may be about to post the provider's response by itself, and the site accepts that only once.
 	if v.IsRelay {
-		next.after = f.patience.reaction
+		next.after = f.timeouts.reaction
 	}
 	return next, ok
 }
 
-// waysOn returns the buttons that may lead to a login form.
-func (f *filling) waysOn(v view) (ways []choice) {
-	for _, each := range v.Choices {
-		isWay := each.Kind == "logIn" || each.Kind == "provider"
-		if isWay && !slices.ContainsFunc(ways, func(other choice) bool { return other.Caption == each.Caption }) {
-			ways = append(ways, each)
+// loginEntries returns the buttons that may lead to a login form, one for each caption.
+func (f *formFiller) loginEntries(v view) (entries []choice) {
+	for _, button := range v.Choices {
+		isEntry := button.Kind == "logIn" || button.Kind == "provider"
+		hasSameCaption := func(other choice) bool { return other.Caption == button.Caption }
+		if isEntry && !slices.ContainsFunc(entries, hasSameCaption) {
+			entries = append(entries, button)
 		}
 	}
-	return ways
+	return entries
 }
 
-// followWayOn presses the one clear way to a login form. Of several providers, it takes none unless the login's hosts tell.
-func (f *filling) followWayOn(v view) (move, bool) {
-	ways := f.waysOn(v)
-	for _, way := range ways {
-		if way.Href != "" && !v.atLoginHost && f.IsLoginHost(way.Href) && !f.pressed[v.keyOf(way)] {
-			return f.pressing(v, way), true
+// pressLoginEntry presses the button that clearly leads to a login form.
+// Among several providers it chooses only one whose link goes to a known login host.
+func (f *formFiller) pressLoginEntry(v view) (move, bool) {
+	entries := f.loginEntries(v)
+	for _, entry := range entries {
+		if entry.Href != "" && !v.atLoginHost && f.IsLoginHost(entry.Href) && !f.pressed[v.keyOf(entry)] {
+			return f.pressMove(v, entry), true
 		}
 	}
 	if next, ok := f.pressFirst(v, "byEmail", "singleSignOn"); ok {
 		return next, true
 	}
-	providers := slices.DeleteFunc(ways, func(way choice) bool { return way.Kind != "provider" })
+	providers := slices.DeleteFunc(entries, func(entry choice) bool { return entry.Kind != "provider" })
 	// On the login page itself, "Log in" may be the menu's link to that same page.
-	leadsHere := func(each choice) bool { return each.Kind == "logIn" && Bare(each.Href) == Bare(v.address) }
+	leadsHere := func(button choice) bool { return button.Kind == "logIn" && Bare(button.Href) == Bare(v.address) }
 	order := []string{"logIn", "provider"}
 	if v.IsStep && slices.ContainsFunc(v.Choices, leadsHere) {
 		order = []string{"provider", "logIn"}
@@ -102,14 +106,14 @@ func (f *filling) followWayOn(v view) (move, bool) {
 		order = []string{"logIn"}
 	}
 	next, ok := f.pressFirst(v, order...)
-	// The site's own form may be drawn a moment after its buttons for providers.
+	// The site's own form may be rendered a moment after its buttons for providers.
 	if ok && v.IsStep && len(providers) == 1 {
-		next.after = max(next.after, f.patience.nextStep)
+		next.after = max(next.after, f.timeouts.nextStep)
 	}
 	return next, ok
 }
 
-func (f *filling) usePasskey(v view) (move, bool) {
+func (f *formFiller) usePasskey(v view) (move, bool) {
 	if !f.Passkey || f.traffic.hasSeenPasskey() {
 		return move{}, false
 	}
@@ -117,10 +121,11 @@ func (f *filling) usePasskey(v view) (move, bool) {
 }
 
 func (v view) offers(kind string) bool {
-	return slices.ContainsFunc(v.Choices, func(each choice) bool { return each.Kind == kind })
+	return slices.ContainsFunc(v.Choices, func(button choice) bool { return button.Kind == kind })
 }
 
-// keyOf names a button, so that it is pressed only once. A provider may show two steps at one address, each with "Continue".
+// keyOf identifies a button, so that it is pressed only once.
+// The key of some buttons includes the step, because a provider may show "Continue" in two steps at one address.
 func (v view) keyOf(button choice) string {
 	key := Bare(v.address) + " " + button.Caption + " " + button.Href
 	if button.Kind == "consent" || button.Kind == "skip" {
@@ -129,26 +134,26 @@ func (v view) keyOf(button choice) string {
 	return key
 }
 
-// pressFirst returns the move that presses a button of the first of these kinds that has one left.
-func (f *filling) pressFirst(v view, kinds ...string) (move, bool) {
+// pressFirst returns the move that presses the first unpressed button, trying the kinds in order.
+func (f *formFiller) pressFirst(v view, kinds ...string) (move, bool) {
 	for _, kind := range kinds {
-		for _, each := range v.Choices {
-			if each.Kind == kind && !f.pressed[v.keyOf(each)] {
-				return f.pressing(v, each), true
+		for _, button := range v.Choices {
+			if button.Kind == kind && !f.pressed[v.keyOf(button)] {
+				return f.pressMove(v, button), true
 			}
 		}
 	}
 	return move{}, false
 }
 
-func (f *filling) pressing(v view, button choice) move {
+func (f *formFiller) pressMove(v view, button choice) move {
 	return move{f.reactionTime(v), func(ctx context.Context) error { return f.press(ctx, v, button) }}
 }
 
-// reactionTime keeps a second move from overtaking one that the page has not answered yet.
-func (f *filling) reactionTime(v view) time.Duration {
+// reactionTime returns the delay that keeps a move from overtaking an earlier move that the page has yet to react to.
+func (f *formFiller) reactionTime(v view) time.Duration {
 	if v.isSameAs(f.last.view) {
-		return f.patience.reaction
+		return f.timeouts.reaction
 	}
 	return 0
 }

@@ -9,6 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/dom"
+	cdpruntime "github.com/chromedp/cdproto/runtime"
+
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
 )
 
@@ -27,13 +32,14 @@ var (
 	formScript = joinScripts(wordsScript, domScript, fieldsScript, stepsScript, actionsScript)
 )
 
-// joinScripts returns one function that runs the scripts in order, and returns what the last one does.
-// Each script is a function, which is given all that those before it have returned.
+// joinScripts returns the source of one function that runs the scripts in order, and returns the last one's result.
+// Each script is a function, which receives the merged results of the scripts before it.
 func joinScripts(scripts ...string) string {
 	var joined strings.Builder
 	joined.WriteString("() => { const parts = {}; let last;\n")
 	for _, script := range scripts {
-		joined.WriteString("last = (" + strings.TrimSuffix(strings.TrimSpace(script), ";") + ")(parts); Object.assign(parts, last);\n")
+		function := strings.TrimSuffix(strings.TrimSpace(script), ";")
+		joined.WriteString("last = (" + function + ")(parts); Object.assign(parts, last);\n")
 	}
 	joined.WriteString("return last; }")
 	return joined.String()
@@ -49,29 +55,23 @@ const (
 
 // frame is one of a tab's frames with the document that it has now, as the browser reports them.
 type frame struct {
-	// session is the one for the frame's process.
+	// session is the session with the frame's process.
 	session            devtools.Session
 	id, parent, loader string
 	address            string
 }
 
-type frameTree struct {
-	Frame       struct{ ID, ParentID, LoaderID, URL, URLFragment string }
-	ChildFrames []frameTree
-}
-
-// framesOf returns the frames that are in a session's process, its top one first.
+// framesOf returns the frames that are in a session's process, the top frame first.
 func framesOf(ctx context.Context, session devtools.Session) ([]frame, error) {
-	var answer struct{ FrameTree frameTree }
-	err := session.Ask(ctx, "Page.getFrameTree", nil, &answer)
+	root, err := cdpcall.Frames(ctx, session)
 	if err != nil {
 		return nil, err
 	}
 	var frames []frame
-	var walk func(tree frameTree, parentAddress string)
-	walk = func(tree frameTree, parentAddress string) {
+	var walk func(tree cdpcall.FrameTree, parentAddress string)
+	walk = func(tree cdpcall.FrameTree, parentAddress string) {
 		address := tree.Frame.URL + tree.Frame.URLFragment
-		// A frame that its parent has written belongs to that parent.
+		// A frame whose content its parent wrote has the parent's origin.
 		if parentAddress != "" && (address == "" || strings.HasPrefix(address, "about:")) {
 			address = parentAddress
 		}
@@ -82,7 +82,7 @@ func framesOf(ctx context.Context, session devtools.Session) ([]frame, error) {
 			}
 		}
 	}
-	walk(answer.FrameTree, "")
+	walk(root, "")
 	return frames, nil
 }
 
@@ -94,127 +94,114 @@ func originOf(address string) string {
 	return u.Scheme + "://" + u.Host
 }
 
-// document is the object that form.js returns, in one document. Every call fails once that document has gone.
+// document is a handle to the object that form.js returns in one document. Every call fails once the document has gone.
 type document struct {
 	frame
-	contextID int
-	objectID  string
+	contextID cdpruntime.ExecutionContextID
+	objectID  cdpruntime.RemoteObjectID
 }
 
-type scriptOutcome struct {
-	Result struct {
-		ObjectID string
-		Value    json.RawMessage
+// openDocument runs the form scripts in a frame's current document.
+func openDocument(ctx context.Context, in frame) (*document, error) {
+	world, err := cdpcall.CreateWorld(ctx, in.session, in.id)
+	if err != nil {
+		return nil, err
 	}
-	ExceptionDetails *struct{ Exception struct{ Description string } }
-}
-
-func runScript(ctx context.Context, session devtools.Session, params devtools.Params) (scriptOutcome, error) {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
-	var outcome scriptOutcome
-	err := session.Ask(ctx, "Runtime.callFunctionOn", params, &outcome)
-	if err == nil && outcome.ExceptionDetails != nil {
-		first, _, _ := strings.Cut(outcome.ExceptionDetails.Exception.Description, "\n")
-		err = devtools.ScriptError(first)
-	}
-	return outcome, err
-}
-
-func openDocument(ctx context.Context, in frame) (*document, error) {
-	var world struct{ ExecutionContextID int }
-	err := in.session.Ask(ctx, "Page.createIsolatedWorld", devtools.Params{"frameId": in.id, "worldName": devtools.World}, &world)
+	params := cdpruntime.CallFunctionOnParams{FunctionDeclaration: formScript, ExecutionContextID: world}
+	result, err := cdpcall.CallFunction(ctx, in.session, params)
 	if err != nil {
 		return nil, err
 	}
-	params := devtools.Params{"functionDeclaration": formScript, "executionContextId": world.ExecutionContextID}
-	outcome, err := runScript(ctx, in.session, params)
-	if err != nil {
-		return nil, err
-	}
-	if len(outcome.Result.ObjectID) > devtools.MaxIDLength {
+	if len(result.ObjectID) > devtools.MaxIDLength {
 		return nil, errors.New("the browser gave an object id that is too long")
 	}
-	return &document{in, world.ExecutionContextID, outcome.Result.ObjectID}, nil
+	return &document{frame: in, contextID: world, objectID: result.ObjectID}, nil
 }
 
-func (d *document) release() {
-	d.session.Tell("Runtime.releaseObject", devtools.Params{"objectId": d.objectID})
+func (d *document) release() { d.releaseObject(d.objectID) }
+
+func (d *document) releaseObject(id cdpruntime.RemoteObjectID) {
+	cdpcall.Send(d.session, cdpruntime.ReleaseObject, cdpruntime.ReleaseObjectParams{ObjectID: id})
 }
 
-// call runs one of form.js's methods. The argument travels as data.
+// call runs one of form.js's methods. The argument is passed as JSON, and never becomes part of a script's source.
 func (d *document) call(ctx context.Context, method string, argument, result any) error {
-	return d.invoke(ctx, method, devtools.Params{"value": argument}, false, result)
-}
-
-// act is call with the rights of a person's click, without which a page may neither open a window nor ask for a passkey.
-func (d *document) act(ctx context.Context, method string, argument, result any) error {
-	return d.invoke(ctx, method, devtools.Params{"value": argument}, true, result)
-}
-
-// callWithNode runs a method whose argument is a node of the document, named as DOM.resolveNode takes it.
-func (d *document) callWithNode(ctx context.Context, method string, node devtools.Params, result any) error {
-	node["executionContextId"] = d.contextID
-	var resolved struct{ Object struct{ ObjectID string } }
-	err := d.session.Ask(ctx, "DOM.resolveNode", node, &resolved)
-	if err != nil {
-		return err
-	}
-	argument := devtools.Params{"objectId": resolved.Object.ObjectID}
-	defer d.session.Tell("Runtime.releaseObject", argument)
 	return d.invoke(ctx, method, argument, false, result)
 }
 
-func (d *document) invoke(ctx context.Context, method string, argument devtools.Params, asPerson bool, result any) error {
-	outcome, err := runScript(ctx, d.session, devtools.Params{
-		"functionDeclaration": "function (argument) { return this." + method + "(argument); }",
-		"objectId":            d.objectID, "arguments": []devtools.Params{argument},
-		"awaitPromise": true, "returnByValue": true, "userGesture": asPerson,
+// act is call with a user gesture, without which a page may neither open a window nor ask for a passkey.
+func (d *document) act(ctx context.Context, method string, argument, result any) error {
+	return d.invoke(ctx, method, argument, true, result)
+}
+
+// callWithNode runs a method whose argument is a node of the document.
+func (d *document) callWithNode(ctx context.Context, method string, node dom.ResolveNodeParams, result any) error {
+	node.ExecutionContextID = d.contextID
+	id, err := cdpcall.ResolveNode(ctx, d.session, node)
+	if err != nil {
+		return err
+	}
+	defer d.releaseObject(id)
+	return d.call(ctx, method, cdpcall.Handle(id), result)
+}
+
+func (d *document) invoke(ctx context.Context, method string, argument any, userGesture bool, result any) error {
+	arguments, err := cdpcall.Arguments(argument)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	returned, err := cdpcall.CallFunction(ctx, d.session, cdpruntime.CallFunctionOnParams{
+		FunctionDeclaration: "function (argument) { return this." + method + "(argument); }",
+		ObjectID:            d.objectID,
+		Arguments:           arguments,
+		AwaitPromise:        new(true),
+		ReturnByValue:       new(true),
+		UserGesture:         new(userGesture),
 	})
 	if err != nil || result == nil {
 		return err
 	}
-	return json.Unmarshal(outcome.Result.Value, result)
+	return json.Unmarshal(returned.Value, result)
 }
 
-// currentAddress returns the URL that the browser now has for the document, or errMovedOn if its frame shows another.
+// currentAddress returns the document's URL as the browser has it now.
+// It returns errNavigated if the frame shows another document.
 func (d *document) currentAddress(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	frames, err := framesOf(ctx, d.session)
 	if err != nil {
-		return "", errMovedOn
+		return "", errNavigated
 	}
 	for _, now := range frames {
 		if now.id == d.id && now.loader == d.loader {
 			return now.address, nil
 		}
 	}
-	return "", errMovedOn
+	return "", errNavigated
 }
 
-// findClosedRoots shows the script the closed shadow roots that hold fields, and reports whether any was new to it.
-// DevTools' search enters them, and no script can.
+// findClosedRoots passes form.js the closed shadow roots that hold fields, and reports whether any root was new.
+// DevTools' search enters closed roots, which no script can.
 func (d *document) findClosedRoots(ctx context.Context) (found bool) {
-	defer d.session.Tell("DOM.disable", nil)
-	d.session.Tell("DOM.getDocument", devtools.Params{"depth": 0})
-	var search struct {
-		SearchID    string
-		ResultCount int
-	}
-	err := d.session.Ask(ctx, "DOM.performSearch", devtools.Params{"query": "<input>"}, &search)
+	defer cdpcall.Send(d.session, dom.Disable, cdp.Empty{})
+	cdpcall.Send(d.session, dom.GetDocument, dom.GetDocumentParams{Depth: new(int64(0))})
+	search, err := cdpcall.Call(ctx, d.session, dom.PerformSearch, dom.PerformSearchParams{Query: "<input>"})
 	if err != nil || search.ResultCount <= 0 || search.ResultCount > maxHiddenFields {
 		return false
 	}
-	var results struct{ NodeIDs []int }
-	params := devtools.Params{"searchId": search.SearchID, "fromIndex": 0, "toIndex": search.ResultCount}
-	err = d.session.Ask(ctx, "DOM.getSearchResults", params, &results)
+	all := dom.GetSearchResultsParams{SearchID: search.SearchID, FromIndex: 0, ToIndex: search.ResultCount}
+	results, err := cdpcall.Call(ctx, d.session, dom.GetSearchResults, all)
 	if err != nil {
 		return false
 	}
 	for _, id := range results.NodeIDs[:min(len(results.NodeIDs), maxHiddenFields)] {
 		var isNew bool
-		err := d.callWithNode(ctx, "addRootOf", devtools.Params{"nodeId": id}, &isNew)
+		err := d.callWithNode(ctx, "addRootOf", dom.ResolveNodeParams{NodeID: id}, &isNew)
 		found = found || (err == nil && isNew)
 	}
 	return found
@@ -222,48 +209,54 @@ func (d *document) findClosedRoots(ctx context.Context) (found bool) {
 
 // showsFrame reports whether a person can see the element that holds one of the document's frames.
 func (d *document) showsFrame(ctx context.Context, frameID string) bool {
-	var owner struct{ BackendNodeID int }
-	err := d.session.Ask(ctx, "DOM.getFrameOwner", devtools.Params{"frameId": frameID}, &owner)
+	owner, err := cdpcall.FrameOwner(ctx, d.session, frameID)
 	if err != nil {
 		return false
 	}
 	var isShown bool
-	err = d.callWithNode(ctx, "isShown", devtools.Params{"backendNodeId": owner.BackendNodeID}, &isShown)
+	err = d.callWithNode(ctx, "isShown", dom.ResolveNodeParams{BackendNodeID: owner}, &isShown)
 	return err == nil && isShown
 }
 
-// asksForPassword reports whether the page shows a login form with a password field, itself or in a frame of its own site.
+// asksForPassword reports whether the page, or a same-site frame in it, shows a login form with a password field.
 func (p *Page) asksForPassword(ctx context.Context) (bool, error) {
-	return anyFrameSays(ctx, p.Session, "asksForPassword")
+	return anyFrameReports(ctx, p.Session, "asksForPassword")
 }
 
-// anyFrameSays reports whether one of form.js's methods returns true in a page, or in a frame of its own site that it shows.
-// Another site's login form, in a widget, says nothing of this site's login.
-func anyFrameSays(ctx context.Context, session devtools.Session, method string) (bool, error) {
+// anyFrameReports reports whether one of form.js's methods returns true in a page, or in a visible same-site frame.
+// Another site's login form, in a widget, says nothing about this site's login.
+func anyFrameReports(ctx context.Context, session devtools.Session, method string) (bool, error) {
 	frames, err := framesOf(ctx, session)
 	if err != nil {
 		return false, err
 	}
-	shown := map[string]*document{}
+	opened := map[string]*document{}
 	defer func() {
-		for _, each := range shown {
+		for _, each := range opened {
 			each.release()
 		}
 	}()
-	for at, each := range frames {
-		parent := shown[each.parent]
-		if at > 0 && (parent == nil || SiteOf(each.address) != SiteOf(frames[0].address) || !parent.showsFrame(ctx, each.id)) {
+	callIn := func(in frame) (result bool, err error) {
+		inFrame, err := openDocument(ctx, in)
+		if err != nil {
+			return false, err
+		}
+		opened[in.id] = inFrame
+		err = inFrame.call(ctx, method, nil, &result)
+		return result, err
+	}
+	top := frames[0]
+	if result, err := callIn(top); err != nil || result {
+		return result, err
+	}
+	for _, child := range frames[1:] {
+		parent := opened[child.parent]
+		if parent == nil || SiteOf(child.address) != SiteOf(top.address) || !parent.showsFrame(ctx, child.id) {
 			continue
 		}
-		var says bool
-		opened, err := openDocument(ctx, each)
-		if err == nil {
-			shown[each.id] = opened
-			err = opened.call(ctx, method, nil, &says)
-		}
-		// Frames come and go, so only the page's own failure counts.
-		if says || (err != nil && at == 0) {
-			return says, err
+		// Frames come and go, so a child frame's failure is not an error.
+		if result, err := callIn(child); err == nil && result {
+			return true, nil
 		}
 	}
 	return false, nil

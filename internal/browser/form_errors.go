@@ -7,7 +7,7 @@ import (
 	"cubby/internal/sys/tail"
 )
 
-// RefusedError says that the site was sent a credential, and said no.
+// RefusedError says that the site received a credential, and rejected it.
 type RefusedError struct {
 	// What is "password", "user", "code" or "passkey".
 	What    string
@@ -49,8 +49,8 @@ const (
 	StepUnknown = "unknown"
 )
 
-// demands says, for the steps that the scripts know by their words, what the page wants.
-var demands = map[string]string{
+// stepProblems describes, for each step that the scripts recognise by its text, why the login stops there.
+var stepProblems = map[string]string{
 	StepConsent:       "asks for consent, and no button gave it",
 	StepAccountChoice: "asks for an account choice, and offers neither this user nor another account",
 	StepCaptcha:       "shows a CAPTCHA",
@@ -62,39 +62,43 @@ var demands = map[string]string{
 	StepPasskey:       "asks for a passkey or a security key, and got none that it knows",
 }
 
-func (f *filling) stepError(shown view, step, what string) error {
-	return &StepError{Step: step, Message: fmt.Sprintf("%s %s%s", f.quote(Shown(shown.address), 200), what, f.describe(shown))}
+func (f *formFiller) stepError(v view, step, what string) error {
+	address := f.quote(Shown(v.address), 200)
+	return &StepError{Step: step, Message: fmt.Sprintf("%s %s%s", address, what, f.describe(v))}
 }
 
-func (f *filling) refusedError(shown view, credential string) error {
+func (f *formFiller) refusedError(v view, credential string) error {
 	// A form with a step for each field may send them all at its end, and then any of them may be the wrong one.
 	sentTogether := f.last.view.Password || f.traffic.outcome().hadPassword
 	what := map[string]string{
-		userField: "the user", passwordField: "the user and password", codeField: "the one-time code", passkeyCredential: "the passkey",
+		userField:         "the user",
+		passwordField:     "the user and password",
+		codeField:         "the one-time code",
+		passkeyCredential: "the passkey",
 	}[credential]
 	if f.sent[codeField] && f.sent[passwordField] && sentTogether {
 		credential, what = passwordField, "the user, password and one-time code"
-		if shown.AlertIsOfCode {
+		if v.AlertIsOfCode {
 			credential, what = codeField, "the one-time code"
 		}
 	}
-	message := fmt.Sprintf("%s did not take %s", f.quote(Shown(shown.address), 200), what)
-	if alert := f.quote(shown.Alert, 200); alert != "" {
+	message := fmt.Sprintf("%s did not take %s", f.quote(Shown(v.address), 200), what)
+	if alert := f.quote(v.Alert, 200); alert != "" {
 		message += ", and says: " + alert
 	}
 	return &RefusedError{What: credential, Message: message}
 }
 
 // describe returns a page's heading, alert and buttons in brackets, or "" if it has none.
-func (f *filling) describe(shown view) string {
+func (f *formFiller) describe(v view) string {
 	var parts, captions []string
-	if heading := f.quote(shown.Heading, 80); heading != "" {
+	if heading := f.quote(v.Heading, 80); heading != "" {
 		parts = append(parts, `heading "`+heading+`"`)
 	}
-	if alert := f.quote(shown.Alert, 120); alert != "" {
+	if alert := f.quote(v.Alert, 120); alert != "" {
 		parts = append(parts, `message "`+alert+`"`)
 	}
-	for _, caption := range shown.Captions[:min(len(shown.Captions), 5)] {
+	for _, caption := range v.Captions[:min(len(v.Captions), 5)] {
 		captions = append(captions, `"`+f.quote(caption, 30)+`"`)
 	}
 	if len(captions) > 0 {
@@ -106,8 +110,8 @@ func (f *filling) describe(shown view) string {
 	return " (" + strings.Join(parts, "; ") + ")"
 }
 
-// quote returns a page's words as one clean line of at most maxBytes, without the secrets that the page may repeat.
-func (f *filling) quote(words string, maxBytes int) string {
+// quote returns a page's text as one sanitised line of at most maxBytes. It masks the secrets, which a page may echo.
+func (f *formFiller) quote(words string, maxBytes int) string {
 	oneLine := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	words = oneLine(words)
 	for _, secret := range append([]string{f.Password}, f.codes...) {

@@ -4,36 +4,34 @@ import (
 	"context"
 	"time"
 
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
 )
 
 const maxPopups = 4
 
-// followPopup moves the login into a window that a button has opened, and back when that has closed.
-func (f *filling) followPopup(ctx context.Context) {
+// followPopup switches to a window that a button has opened, and switches back when that window has closed.
+func (f *formFiller) followPopup(ctx context.Context) {
 	if f.popup != nil {
 		if f.popup.hasClosed(ctx) {
-			f.leavePopup()
+			f.stopFollowingPopup()
 		}
 		return
 	}
 	f.main.mu.Lock()
-	hasOpened := time.Since(f.main.openedWindowAt) < f.patience.field
+	hasOpened := time.Since(f.main.openedWindowAt) < f.timeouts.field
 	f.main.mu.Unlock()
-	// A window that opens unasked, or after the password, is the application's own.
+	// A window that opens without a press, or after the password, belongs to the application.
 	if !hasOpened || f.last.view.document == nil || f.hasSentSecret() || len(f.seenPopups) >= maxPopups {
 		return
 	}
-	var all struct {
-		TargetInfos []struct{ TargetID, Type, OpenerID string }
-	}
 	root := f.main.session.Root()
-	err := root.Ask(ctx, "Target.getTargets", nil, &all)
+	targets, err := cdpcall.Targets(ctx, root)
 	if err != nil {
-		return
+		return // the next sleep reports a browser that has gone
 	}
-	for _, each := range all.TargetInfos {
-		if each.Type != "page" || each.OpenerID != f.main.session.TargetID || f.seenPopups[each.TargetID] {
+	for _, each := range targets {
+		if each.Type != cdpcall.TypePage || each.OpenerID != f.main.session.TargetID || f.seenPopups[each.TargetID] {
 			continue
 		}
 		f.seenPopups[each.TargetID] = true
@@ -41,7 +39,7 @@ func (f *filling) followPopup(ctx context.Context) {
 		if err != nil {
 			return // it has closed already
 		}
-		popup.page = Watch(popup.session, func(event devtools.Message) (kept bool) {
+		popup.page = Watch(popup.session, func(event devtools.Message) (handled bool) {
 			popup.onEvent(event)
 			return event.SessionID != popup.session.ID
 		})
@@ -51,13 +49,13 @@ func (f *filling) followPopup(ctx context.Context) {
 	}
 }
 
-func (f *filling) leavePopup() {
+func (f *formFiller) stopFollowingPopup() {
 	if f.popup == nil {
 		return
 	}
-	f.popup.leave()
+	f.popup.stopFollowing()
 	f.popup = nil
-	// The window's last requests will never be heard of again, and the page that opened it is about to act on its answer.
+	// No event will end the pop-up's pending requests, and its opener is about to act on its result.
 	f.traffic.forgetPending()
 	f.main.page.Stir()
 }

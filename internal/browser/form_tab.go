@@ -9,25 +9,27 @@ import (
 	"sync"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/network"
+	cdppage "github.com/chromedp/cdproto/page"
+	cdptarget "github.com/chromedp/cdproto/target"
+
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
 )
 
-var attachToFrames = devtools.Params{
-	"autoAttach": true, "waitForDebuggerOnStart": false, "flatten": true, "filter": []devtools.Params{{"type": "iframe"}},
-}
-
-// formTab is a tab that a login goes on in, with its frames in other processes.
+// formTab is a tab in which a login takes place, with its out-of-process frames.
 type formTab struct {
 	// page says how far the tab has loaded.
 	page *Page
-	// session is the form filler's own, since a session has only one listener.
+	// session is a second session with the tab, because a session has only one listener and page has its own.
 	session devtools.Page
 	traffic *traffic
-	// documents are those of the latest look, by frame. Only the goroutine of LogIn uses them.
+	// documents caches the open documents by frame id. Only the goroutine of LogIn uses it.
 	documents map[string]*document
 
 	mu sync.Mutex
-	// remote has the frames in other processes, by session.
+	// remote has the out-of-process frames, by session id.
 	remote map[string]devtools.Page
 	// openedWindowAt is when the page last opened a window.
 	openedWindowAt time.Time
@@ -52,56 +54,74 @@ func followTab(ctx context.Context, page *Page, requests *traffic) (*formTab, er
 	return tab, nil
 }
 
-// followProcess asks for the requests of a session's frames, and for sessions with its frames in other processes.
+// followProcess subscribes to the requests of a session's frames, and attaches to its out-of-process frames.
 func followProcess(session devtools.Page) {
-	session.Tell("Network.enable", devtools.Params{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": 64 << 10})
-	session.Tell("Target.setAutoAttach", attachToFrames)
+	cdpcall.Send(session, network.Enable, network.EnableParams{
+		MaxTotalBufferSize:    new(int64(1)),
+		MaxResourceBufferSize: new(int64(1)),
+		MaxPostDataSize:       new(int64(64 << 10)),
+	})
+	cdpcall.Send(session, cdptarget.SetAutoAttach, cdpcall.AttachToFrames())
 }
 
-// leave silences the session and keeps it, since Chromium drops a tab's virtual authenticator when any session with it ends.
-func (t *formTab) leave() {
+// stopFollowing turns off the session's events. The session stays attached, because Chromium drops a tab's virtual
+// authenticator when any session with the tab ends.
+func (t *formTab) stopFollowing() {
 	t.session.Listen(func(devtools.Message) {})
-	t.session.Tell("Network.disable", nil)
-	t.session.Tell("Page.disable", nil)
-	t.session.Tell("Target.setAutoAttach", devtools.Params{"autoAttach": false, "waitForDebuggerOnStart": false, "flatten": true})
+	cdpcall.Send(t.session, network.Disable, cdp.Empty{})
+	cdpcall.Send(t.session, cdppage.Disable, cdp.Empty{})
+	detach := cdptarget.SetAutoAttachParams{AutoAttach: false, Flatten: new(true)}
+	cdpcall.Send(t.session, cdptarget.SetAutoAttach, detach)
 }
 
 func (t *formTab) onEvent(event devtools.Message) {
 	t.traffic.onEvent(event)
-	if event.Method != "Target.attachedToTarget" && event.Method != "Target.detachedFromTarget" && event.Method != "Page.windowOpen" {
-		return
+	switch event.Method {
+	case cdppage.WindowOpen.Method:
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.openedWindowAt = time.Now()
+	case cdptarget.AttachedToTarget.Method, cdptarget.DetachedFromTarget.Method:
+		t.onRemoteFrame(event)
 	}
+}
+
+// onRemoteFrame records that an out-of-process frame has attached or detached.
+func (t *formTab) onRemoteFrame(event devtools.Message) {
 	var e struct {
 		SessionID  string
-		TargetInfo struct{ TargetID string }
+		TargetInfo cdpcall.Target
 	}
-	if json.Unmarshal(event.Params, &e) != nil || max(len(e.SessionID), len(e.TargetInfo.TargetID)) > devtools.MaxIDLength {
+	if json.Unmarshal(event.Params, &e) != nil {
+		return
+	}
+	if max(len(e.SessionID), len(e.TargetInfo.TargetID)) > devtools.MaxIDLength {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch {
-	case event.Method == "Page.windowOpen":
-		t.openedWindowAt = time.Now()
-	case event.Method == "Target.detachedFromTarget":
+	if event.Method == cdptarget.DetachedFromTarget.Method {
 		delete(t.remote, e.SessionID)
-	case len(t.remote) < maxFrames:
-		child := t.session.Attached(e.SessionID, e.TargetInfo.TargetID)
-		t.remote[e.SessionID] = child
-		go func() {
-			child.Tell("Page.enable", nil)
-			followProcess(child)
-		}()
+		return
 	}
+	if len(t.remote) >= maxFrames {
+		return
+	}
+	child := t.session.Attached(e.SessionID, e.TargetInfo.TargetID)
+	t.remote[e.SessionID] = child
+	go func() {
+		cdpcall.Send(child, cdppage.Enable, cdppage.EnableParams{})
+		followProcess(child)
+	}()
 }
 
-// remoteFrames returns the frames in other processes. One that does not answer, such as an advertisement that hangs, is left out.
+// remoteFrames returns the out-of-process frames. It omits a frame that does not answer, such as a hung advertisement.
 func (t *formTab) remoteFrames(ctx context.Context) (frames []frame) {
 	t.mu.Lock()
 	sessions := slices.Collect(maps.Values(t.remote))
 	t.mu.Unlock()
 	for _, session := range sessions {
-		ctx, cancel := context.WithTimeout(ctx, lookLimit)
+		ctx, cancel := context.WithTimeout(ctx, inspectLimit)
 		found, err := framesOf(ctx, session.Session)
 		cancel()
 		if err == nil {
@@ -111,7 +131,7 @@ func (t *formTab) remoteFrames(ctx context.Context) (frames []frame) {
 	return frames[:min(len(frames), maxFrames)]
 }
 
-// documentOf returns the script's object for what a frame shows now.
+// documentOf returns the handle for a frame's current document, from the cache if possible.
 func (t *formTab) documentOf(ctx context.Context, in frame) (*document, error) {
 	if known := t.documents[in.id]; known != nil && known.loader == in.loader && known.session.ID == in.session.ID {
 		return known, nil
@@ -129,11 +149,11 @@ func (t *formTab) documentOf(ctx context.Context, in frame) (*document, error) {
 
 func (t *formTab) isSettled() bool {
 	state, settled := t.page.state()
-	// A window may have loaded before it was attached to.
+	// A pop-up may have loaded before it was attached to.
 	return settled || (state.requestID == "" && t.page.Progress().Quiet)
 }
 
-// sleep returns an error if the login must end meanwhile.
+// sleep waits for a duration. It fails if ctx ends or the browser disconnects first.
 func (t *formTab) sleep(ctx context.Context, duration time.Duration) error {
 	select {
 	case <-ctx.Done():
@@ -145,8 +165,9 @@ func (t *formTab) sleep(ctx context.Context, duration time.Duration) error {
 	}
 }
 
-// hasClosed is false if the browser itself has gone, or ctx has ended: the next sleep reports those.
+// hasClosed reports whether the tab has closed. It reports false if the browser has gone or ctx has ended,
+// because the next sleep reports those failures.
 func (t *formTab) hasClosed(ctx context.Context) bool {
-	err := t.session.Root().Ask(ctx, "Target.getTargetInfo", devtools.Params{"targetId": t.session.TargetID}, nil)
+	_, err := cdpcall.TargetByID(ctx, t.session.Root(), t.session.TargetID)
 	return err != nil && ctx.Err() == nil && !errors.Is(err, devtools.ErrEnded)
 }

@@ -131,12 +131,12 @@ func testForm() Form {
 		Code:        func(context.Context, CodeRequest) (string, error) { return testCode, nil },
 		Sending:     func(string) error { return nil },
 		IsLoginHost: hostStartsWith("id."), MayFrame: hostStartsWith("id.", "auth.app."),
-		patience: patience{nextStep: 300 * time.Millisecond, reaction: time.Second, field: 2 * time.Second, approval: 2 * time.Second},
+		timeouts: timeouts{nextStep: 300 * time.Millisecond, reaction: time.Second, field: 2 * time.Second, approval: 2 * time.Second},
 	}
 }
 
 // longPatience is for a login that must succeed, so that a busy host cannot fail it.
-var longPatience = patience{nextStep: time.Second, reaction: 3 * time.Second, field: time.Minute, approval: time.Minute}
+var longPatience = timeouts{nextStep: time.Second, reaction: 3 * time.Second, field: time.Minute, approval: time.Minute}
 
 func openTestPage(t *testing.T, b *Browser) *Page {
 	page, err := b.OpenPage(t.Context(), false)
@@ -151,7 +151,7 @@ func (c loginCase) run(t *testing.T, b *Browser) {
 	must(t, page.Load(t.Context(), site.origins.Replace("{app}/")))
 	form := testForm()
 	if c.outcome == "" {
-		form.patience = longPatience
+		form.timeouts = longPatience
 	}
 	var sendingAt string
 	var asked CodeRequest

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"cubby/internal/core"
-	"cubby/internal/guest/proto/devtools"
 	"cubby/internal/sys/tail"
 )
 
@@ -16,27 +15,27 @@ type view struct {
 	PasswordIsFilled     bool
 	// HasInputs is set by any field for text.
 	HasInputs bool
-	// CodeWasSent and Prompt are those of CodeRequest.
+	// CodeWasSent and Prompt become the Sent and Prompt of a CodeRequest.
 	CodeWasSent bool
 	Prompt      string
-	// Captcha is set by one that is shown and not solved.
+	// Captcha is set if a CAPTCHA is shown and not solved.
 	Captcha bool
-	// Step is the step that the page's words name: a key of demands, stepStay, stepUpsell, or "".
+	// Step is the step that the page's text names: a key of stepProblems, stepStay, stepUpsell, or "".
 	Step string
 	// IsStep is set if the page is laid out like a part of a login, and not like an application.
 	IsStep bool
-	// IsOfSecondFactor is set if its heading names one.
+	// IsOfSecondFactor is set if the heading names a second factor.
 	IsOfSecondFactor bool
-	// IsRelay is set if it holds a provider's answer, which it should post by itself.
+	// IsRelay is set if the page holds a provider's response, which the page should post by itself.
 	IsRelay bool
-	// SignedIn is set if it offers to log out, and NamesUser if its text has the user's name.
+	// SignedIn is set if the page offers to log out. NamesUser is set if its text has the user's name.
 	SignedIn, NamesUser bool
 	Alert, Heading      string
 	AlertIsOfCode       bool
-	// Captions are those of its first few buttons. Choices are the buttons that mean something to a login.
+	// Captions are the captions of the first few buttons. Choices are the buttons that mean something to a login.
 	Captions []string
 	Choices  []choice
-	// Origin differs from that of the address in a sandboxed frame.
+	// Origin is the document's own origin. In a sandboxed frame it differs from the origin of the address.
 	Origin    string
 	IsLoading bool
 
@@ -44,8 +43,8 @@ type view struct {
 	address  string
 	// atLoginHost is set if the document or its tab is at an identity provider.
 	atLoginHost bool
-	// closedFrame is the URL of a frame with a login form that may not be filled in.
-	closedFrame string
+	// forbiddenFrame is the URL of a frame that has a login form, and that Form.MayFrame does not allow.
+	forbiddenFrame string
 }
 
 // The steps that a button passes, and that no error names.
@@ -59,24 +58,25 @@ type choice struct {
 
 func (v view) hasFields() bool { return v.User || v.Password || v.Code }
 
-// stage changes when the login gets somewhere, and not when a page only reloads itself or counts down.
+// stage summarises a view. It changes when the login advances, and not when a page only reloads or counts down.
 func (v view) stage() string {
 	return fmt.Sprint(Bare(v.address), v.User, v.Password, v.Code, v.Captcha, v.Step, v.Alert != "")
 }
 
-// isSameAs reports whether a page has shown no reaction since an earlier look.
+// isSameAs reports whether the page has shown no reaction since an earlier view.
 func (v view) isSameAs(earlier view) bool {
 	return v.document == earlier.document && v.stage() == earlier.stage() && v.Heading == earlier.Heading &&
 		fmt.Sprint(v.Captions, v.Choices) == fmt.Sprint(earlier.Captions, earlier.Choices)
 }
 
-// look returns the view of the document that the login is in: the tab's own, unless only one of its frames has a step.
-func (f *filling) look(ctx context.Context) (view, error) {
+// inspect returns the view of the document that the login is in.
+// That is the tab's top document, unless only a child frame shows a step of the login.
+func (f *formFiller) inspect(ctx context.Context) (view, error) {
 	tab := f.tab()
-	// A window that closes answers no more, and the tab that opened it is waiting.
+	// A pop-up that is closing no longer answers, and its opener is waiting.
 	limit := callLimit
 	if tab == f.popup {
-		limit = f.patience.field
+		limit = f.timeouts.field
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -84,41 +84,45 @@ func (f *filling) look(ctx context.Context) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	top, err := f.lookIn(ctx, frames[0], false)
+	top, err := f.inspectFrame(ctx, frames[0], false)
 	if err != nil || top.hasFields() {
 		return top, err
 	}
 	// The search costs several calls, and a form in a closed root comes before the password.
 	if !f.hasSentSecret() && !top.SignedIn && top.document.findClosedRoots(ctx) {
-		return f.lookIn(ctx, frames[0], false)
+		return f.inspectFrame(ctx, frames[0], false)
 	}
-	return f.lookInFrames(ctx, top, append(frames[1:], tab.remoteFrames(ctx)...)), nil
+	return f.inspectChildFrames(ctx, top, append(frames[1:], tab.remoteFrames(ctx)...)), nil
 }
 
-func (f *filling) lookIn(ctx context.Context, in frame, inProvidersPage bool) (view, error) {
+func (f *formFiller) inspectFrame(ctx context.Context, in frame, inProvidersPage bool) (view, error) {
 	tab := f.tab()
 	opened, err := tab.documentOf(ctx, in)
 	if err != nil {
 		return view{}, err
 	}
-	shown := view{document: opened, address: in.address, atLoginHost: inProvidersPage || f.IsLoginHost(in.address)}
-	request := devtools.Params{"selectors": f.Selectors, "user": f.User, "atLoginHost": shown.atLoginHost}
-	err = opened.call(ctx, "look", request, &shown)
+	v := view{document: opened, address: in.address, atLoginHost: inProvidersPage || f.IsLoginHost(in.address)}
+	request := struct {
+		Selectors   Selectors `json:"selectors"`
+		User        string    `json:"user"`
+		AtLoginHost bool      `json:"atLoginHost"`
+	}{f.Selectors, f.User, v.atLoginHost}
+	err = opened.call(ctx, "look", request, &v)
 	switch {
-	case isBadSelector(err):
+	case IsBadSelector(err):
 		thrown := tail.Clean(err.Error())
 		return view{}, core.Errorf(core.CodeInvalid, "one of the login's selectors is not valid CSS: %.200s", thrown)
 	case err != nil:
 		delete(tab.documents, in.id)
 		return view{}, err
-	case shown.IsLoading && !tab.hasLoaded():
-		return view{}, errMovedOn
+	case v.IsLoading && !tab.hasLoaded():
+		return view{}, errNavigated
 	}
-	return shown, nil
+	return v, nil
 }
 
-// lookInFrames returns the view of the first frame that shows a step of the login, or else top.
-func (f *filling) lookInFrames(ctx context.Context, top view, frames []frame) view {
+// inspectChildFrames returns the view of the first frame that shows a step of the login, or else top.
+func (f *formFiller) inspectChildFrames(ctx context.Context, top view, frames []frame) view {
 	for _, each := range frames {
 		if originOf(each.address) == "" {
 			continue
@@ -127,24 +131,30 @@ func (f *filling) lookInFrames(ctx context.Context, top view, frames []frame) vi
 		if !isAllowed && f.hasSentSecret() {
 			continue
 		}
-		shown, isShown := f.lookInFrame(ctx, top, each, frames)
-		// After the password, a login form in another frame is a part of the application.
-		isOurs := f.last.view.document != nil && f.last.view.document.id == each.id
-		isLogin := shown.hasFields() && (!f.hasSentSecret() || (shown.Code && !shown.Password))
-		switch {
-		case !isShown:
-		case !isAllowed && (shown.Password || shown.User):
-			top.closedFrame = each.address
-		case isAllowed && (isLogin || ((isOurs || f.IsLoginHost(each.address)) && (shown.hasFields() || shown.Step != ""))):
-			return shown
+		v, isShown := f.inspectChildFrame(ctx, top, each, frames)
+		if !isShown {
+			continue
+		}
+		if !isAllowed {
+			if v.Password || v.User {
+				top.forbiddenFrame = each.address
+			}
+			continue
+		}
+		// After the password, a login form in a new frame is part of the application.
+		isNextForm := v.hasFields() && (!f.hasSentSecret() || (v.Code && !v.Password))
+		wasLastUsed := f.last.view.document != nil && f.last.view.document.id == each.id
+		isLoginFrame := wasLastUsed || f.IsLoginHost(each.address)
+		if isNextForm || (isLoginFrame && (v.hasFields() || v.Step != "")) {
+			return v
 		}
 	}
 	return top
 }
 
-// lookInFrame also reports whether the frame could be read, and a person can see it.
-func (f *filling) lookInFrame(ctx context.Context, top view, in frame, frames []frame) (view, bool) {
-	ctx, cancel := context.WithTimeout(ctx, max(lookLimit, f.patience.field))
+// inspectChildFrame returns a child frame's view, and whether the frame is visible, readable and trusted.
+func (f *formFiller) inspectChildFrame(ctx context.Context, top view, in frame, frames []frame) (view, bool) {
+	ctx, cancel := context.WithTimeout(ctx, max(inspectLimit, f.timeouts.field))
 	defer cancel()
 	parent := top.document
 	for _, each := range frames {
@@ -160,12 +170,13 @@ func (f *filling) lookInFrame(ctx context.Context, top view, in frame, frames []
 	if !parent.showsFrame(ctx, in.id) {
 		return view{}, false
 	}
-	shown, err := f.lookIn(ctx, in, top.atLoginHost)
-	// A sandboxed frame holds what its site does not trust.
-	return shown, err == nil && shown.Origin == originOf(in.address)
+	v, err := f.inspectFrame(ctx, in, top.atLoginHost)
+	// A sandboxed frame has an origin of its own, and holds content that its site does not trust.
+	return v, err == nil && v.Origin == originOf(in.address)
 }
 
-// hasLoaded is false for a window that was attached to in the middle of its first load.
+// hasLoaded reports whether the tab's load has finished.
+// It reports false for a pop-up that was attached to in the middle of its first load.
 func (t *formTab) hasLoaded() bool {
 	state, _ := t.page.state()
 	return !state.loadedAt.IsZero()

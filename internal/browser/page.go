@@ -7,43 +7,47 @@ import (
 	"sync"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
+	cdppage "github.com/chromedp/cdproto/page"
+
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
 	"cubby/internal/network/gateway/jar"
 )
 
 const (
-	// quietTime without a request or a navigation means that a page has done what it does at its start.
+	// quietTime is how long a page must go without a request or a navigation to count as quiet.
 	quietTime = 300 * time.Millisecond
-	// longRequest is when a request counts as a stream, which is not waited for.
+	// longRequest is the age at which a request counts as a stream, and is no longer waited for.
 	longRequest = 10 * time.Second
-	// restlessLimit is how long a loaded page that never falls quiet is waited for.
-	restlessLimit = 20 * time.Second
-	pollInterval  = 25 * time.Millisecond
-	maxRequests   = 1000
-	maxDialogs    = 100
-	// comingDocument stands among the requests for a navigation that has yet to make its own.
-	comingDocument = "navigation"
+	// neverQuietLimit is how long a loaded page that never falls quiet is waited for.
+	neverQuietLimit = 20 * time.Second
+	pollInterval    = 25 * time.Millisecond
+	maxRequests     = 1000
+	maxDialogs      = 100
+	// pendingNavigation is the key in Page.requests for a navigation that has not made its request yet.
+	pendingNavigation = "navigation"
 )
 
-// Page is one whose loading is watched.
+// Page is a page whose loading is tracked from its events.
 type Page struct {
 	devtools.Page
 
 	mu sync.Mutex
-	loading
-	// requests are those in flight that may change what the page shows.
+	loadState
+	// requests has the requests in flight that may change what the page shows, by id.
 	requests   map[string]request
 	dialogs    int
 	lastChange time.Time
-	// origins are those that its documents have been asked of since the latest load that we began.
+	// origins has the origin of each document request since begin was last called.
 	origins []string
-	// statuses has the latest answer to each of the document's requests for data from its own site.
+	// statuses has the latest status of each of the document's same-site data requests, by evidence.RequestKey.
 	statuses map[string]int
 }
 
 type request struct {
 	start time.Time
-	// key is set if it is for data from the page's own site.
+	// key is the evidence.RequestKey of a same-site data request, and empty for any other request.
 	key string
 }
 
@@ -56,67 +60,67 @@ func SiteOf(address string) string {
 	return jar.SiteOf(u.Hostname())
 }
 
-// loading is how far the page's latest document has come.
-type loading struct {
-	// url is the end of its redirects so far, even if that could not be loaded.
+// loadState says how far the page's latest document has loaded.
+type loadState struct {
+	// url is the end of the redirects so far, even if that could not be loaded.
 	url, requestID string
 	status         int
-	// failure is Chromium's name for what kept it from loading.
+	// failure is Chromium's name for the error that stopped the load.
 	failure  string
 	loadedAt time.Time
-	// challenge is the scheme of HTTP login that the site has asked for, in lower case, such as "basic".
+	// challenge is the HTTP authentication scheme that the site has asked for, in lower case, such as "basic".
 	challenge string
-	// troubled is set if one of its own requests has met a server's error or no server.
-	troubled bool
+	// hadServerError is set if a same-site data request got a server error, or could not connect.
+	hadServerError bool
 }
 
-// OpenPage opens a blank page in the default context. A hidden one disturbs no tab.
+// OpenPage opens a blank page in the default context. A hidden page does not disturb the tabs.
 func (b *Browser) OpenPage(ctx context.Context, hidden bool) (*Page, error) {
-	p, err := b.watch(b.root.OpenPage(ctx, "", hidden))
-	if err == nil && hidden {
-		// It has no window, and a page may show nothing in none.
-		p.Tell("Emulation.setDeviceMetricsOverride", devtools.Params{"width": 1280, "height": 720, "deviceScaleFactor": 1, "mobile": false})
-	}
-	return p, Explain(ctx, err)
-}
-
-func (b *Browser) watch(page devtools.Page, err error) (*Page, error) {
+	opened, err := b.root.OpenPage(ctx, "", hidden)
 	if err != nil {
-		return nil, err
+		return nil, Explain(ctx, err)
 	}
-	return Watch(page, func(devtools.Message) bool { return false }), nil
+	p := Watch(opened, nil)
+	if hidden {
+		// A hidden page has no window, and some sites render nothing in a viewport of size zero.
+		viewport := emulation.SetDeviceMetricsOverrideParams{Width: 1280, Height: 720, DeviceScaleFactor: 1}
+		cdpcall.Send(p, emulation.SetDeviceMetricsOverride, viewport)
+	}
+	return p, nil
 }
 
-// state also reports whether the page has settled.
-func (p *Page) state() (loading, bool) {
+// state returns the load's state, and whether the page has settled.
+func (p *Page) state() (loadState, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.loading, !p.loadedAt.IsZero() && (!p.busy() || time.Since(p.loadedAt) > restlessLimit)
+	return p.loadState, !p.loadedAt.IsZero() && (!p.busy() || time.Since(p.loadedAt) > neverQuietLimit)
 }
 
-// Stir has the page count as busy, after something was done to it.
+// Stir makes the page count as busy again. Call it after acting on the page.
 func (p *Page) Stir() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.lastChange, p.troubled = time.Now(), false; !p.loadedAt.IsZero() {
+	p.lastChange = time.Now()
+	p.hadServerError = false
+	if !p.loadedAt.IsZero() {
 		p.loadedAt = p.lastChange
 	}
 }
 
-// URL is where the page is.
+// URL returns the page's current address.
 func (p *Page) URL() string {
 	state, _ := p.state()
 	return state.url
 }
 
-// Origins returns those that the page has passed through since it was last told to load.
+// Origins returns the origins that the page has passed through since it was last told to load.
 func (p *Page) Origins() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.origins)
 }
 
-// Challenge returns the scheme of HTTP login that the site has asked for, in lower case, or "".
+// Challenge returns the HTTP authentication scheme that the site has asked for, in lower case, or "".
 func (p *Page) Challenge() string {
 	state, _ := p.state()
 	return state.challenge
@@ -125,13 +129,14 @@ func (p *Page) Challenge() string {
 // begin starts a navigation, whose outcome shows in the page's state.
 func (p *Page) begin(address string) {
 	p.mu.Lock()
-	p.loading, p.origins = loading{}, nil
+	p.loadState = loadState{}
+	p.origins = nil
 	p.mu.Unlock()
-	p.Tell("Page.navigate", devtools.Params{"url": address})
+	cdpcall.Send(p, cdppage.Navigate, cdppage.NavigateParams{URL: address})
 }
 
-// poll returns when done reports true.
-func (p *Page) poll(ctx context.Context, done func(state loading, settled bool) bool) error {
+// poll calls done with the page's state at intervals, until done reports true.
+func (p *Page) poll(ctx context.Context, done func(state loadState, settled bool) bool) error {
 	for !done(p.state()) {
 		select {
 		case <-ctx.Done():
@@ -148,10 +153,11 @@ func (p *Page) poll(ctx context.Context, done func(state loading, settled bool) 
 func (p *Page) Settle(ctx context.Context) error {
 	ctx, cancel := withLoadLimit(ctx, p.URL())
 	defer cancel()
-	return p.poll(ctx, func(_ loading, settled bool) bool { return settled })
+	return p.poll(ctx, func(_ loadState, settled bool) bool { return settled })
 }
 
-// Load returns when a page has settled. If the site is down, that is an error with the code sandbox.CodeSiteUnavailable.
+// Load loads an address, and waits for the page to settle.
+// If the site is down, the error has the code core.CodeSiteUnavailable.
 func (p *Page) Load(ctx context.Context, address string) error {
 	ctx, cancel := withLoadLimit(ctx, address)
 	defer cancel()
@@ -163,11 +169,15 @@ func (p *Page) Load(ctx context.Context, address string) error {
 	return state.outage()
 }
 
-const click = `(selector) => { const found = document.querySelector(selector); found?.click(); return found !== null; }`
+const clickScript = `(selector) => {
+	const found = document.querySelector(selector);
+	found?.click();
+	return found !== null;
+}`
 
-// Click reports whether the selector matched, and returns when the page has settled after that.
+// Click clicks the element that a selector matches, if any, and waits for the page to settle.
 func (p *Page) Click(ctx context.Context, selector string) (found bool, err error) {
-	if err := p.Call(ctx, click, selector, &found); err != nil || !found {
+	if err := p.Call(ctx, clickScript, selector, &found); err != nil || !found {
 		return false, Explain(ctx, err)
 	}
 	p.Stir()

@@ -8,6 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chromedp/cdproto/network"
+	cdppage "github.com/chromedp/cdproto/page"
+
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/browser/evidence"
 	"cubby/internal/guest/proto/devtools"
 )
@@ -16,9 +20,11 @@ const maxOrigins = 32
 
 // pageEvent has the fields that a Page reads of any event.
 type pageEvent struct {
-	RequestID, FrameID, Type, ErrorText, URL, Disposition string
-	StatusCode                                            int
-	Headers                                               struct {
+	RequestID, FrameID, ErrorText, URL string
+	Type                               network.ResourceType
+	Disposition                        cdppage.ClientNavigationDisposition
+	StatusCode                         int
+	Headers                            struct {
 		Challenge string `json:"www-authenticate"`
 	}
 	Request  struct{ URL, URLFragment, Method string }
@@ -34,37 +40,37 @@ func (p *Page) onEvent(event devtools.Message) {
 	defer p.mu.Unlock()
 	inMain := e.FrameID == p.TargetID
 	switch event.Method {
-	case "Network.requestWillBeSent":
+	case network.RequestWillBeSent.Method:
 		p.onRequest(e)
-	case "Network.responseReceived", "Network.responseReceivedExtraInfo":
+	case network.ResponseReceived.Method, network.ResponseReceivedExtraInfo.Method:
 		p.onResponse(e)
 		return
-	case "Network.loadingFailed":
+	case network.LoadingFailed.Method:
 		p.onFailure(e)
 		fallthrough
-	case "Network.loadingFinished":
-		_, watched := p.requests[e.RequestID]
-		if !watched {
+	case network.LoadingFinished.Method:
+		if _, watched := p.requests[e.RequestID]; !watched {
 			return
 		}
 		delete(p.requests, e.RequestID)
-	case "Page.frameStoppedLoading":
+	case cdppage.FrameStoppedLoading.Method:
 		if inMain && p.url != "" {
 			p.loadedAt = time.Now()
 		}
-	case "Page.navigatedWithinDocument":
+	case cdppage.NavigatedWithinDocument.Method:
 		if inMain {
 			p.url = e.URL
-			delete(p.requests, comingDocument)
+			delete(p.requests, pendingNavigation)
 		}
-	case "Page.frameRequestedNavigation":
-		// On a busy host its request may come long after this.
-		if inMain && e.Disposition == "currentTab" {
-			p.requests[comingDocument] = request{start: time.Now()}
+	case cdppage.FrameRequestedNavigation.Method:
+		// On a busy host, the navigation's request may come long after this event.
+		if inMain && e.Disposition == cdppage.ClientNavigationDispositionCurrentTab {
+			p.requests[pendingNavigation] = request{start: time.Now()}
 		}
-	case "Page.javascriptDialogOpening":
-		if p.dialogs++; p.dialogs <= maxDialogs {
-			go p.Tell("Page.handleJavaScriptDialog", devtools.Params{"accept": true})
+	case cdppage.JavascriptDialogOpening.Method:
+		p.dialogs++
+		if p.dialogs <= maxDialogs {
+			go cdpcall.Send(p, cdppage.HandleJavaScriptDialog, cdppage.HandleJavaScriptDialogParams{Accept: true})
 		}
 	default:
 		return
@@ -72,9 +78,14 @@ func (p *Page) onEvent(event devtools.Message) {
 	p.lastChange = time.Now()
 }
 
+// isDataRequest reports whether a request was made by a script, with XMLHttpRequest or fetch.
+func isDataRequest(kind network.ResourceType) bool {
+	return kind == network.ResourceTypeXHR || kind == network.ResourceTypeFetch
+}
+
 func (p *Page) onRequest(e pageEvent) {
-	if e.FrameID == p.TargetID && e.Type == "Document" {
-		p.loading = loading{url: e.Request.URL + e.Request.URLFragment, requestID: e.RequestID}
+	if e.FrameID == p.TargetID && e.Type == network.ResourceTypeDocument {
+		p.loadState = loadState{url: e.Request.URL + e.Request.URLFragment, requestID: e.RequestID}
 		clear(p.requests)
 		clear(p.statuses)
 		origin := evidence.OriginOf(Bare(e.Request.URL))
@@ -83,11 +94,12 @@ func (p *Page) onRequest(e pageEvent) {
 		}
 		return
 	}
-	if !slices.Contains([]string{"XHR", "Fetch", "Script"}, e.Type) || len(p.requests) >= maxRequests {
+	mayChangePage := isDataRequest(e.Type) || e.Type == network.ResourceTypeScript
+	if !mayChangePage || len(p.requests) >= maxRequests {
 		return
 	}
 	pending := request{start: time.Now()}
-	if e.Type != "Script" && SiteOf(e.Request.URL) == SiteOf(p.url) {
+	if isDataRequest(e.Type) && SiteOf(e.Request.URL) == SiteOf(p.url) {
 		pending.key = evidence.RequestKey(e.Request.Method, Bare(e.Request.URL))
 	}
 	// A redirect keeps the request's id.
@@ -98,7 +110,8 @@ func (p *Page) onRequest(e pageEvent) {
 }
 
 func (p *Page) onResponse(e pageEvent) {
-	// Only the event with the extra information tells of an error with no body, and it may come late for a redirect.
+	// Only responseReceivedExtraInfo reports an error that has no body. For a redirect that event may come late,
+	// so redirects are ignored.
 	status := cmp.Or(e.Response.Status, e.StatusCode)
 	if status/100 == 3 {
 		return
@@ -114,17 +127,19 @@ func (p *Page) onResponse(e pageEvent) {
 	if key == "" {
 		return
 	}
-	p.troubled = p.troubled || isTrouble(status)
+	p.hadServerError = p.hadServerError || isServerError(status)
 	if _, known := p.statuses[key]; known || len(p.statuses) < maxRequests {
 		p.statuses[key] = status
 	}
 }
 
-// onChallenge ends the load, since the full browser would wait at its own prompt for ever. The header has a line for each scheme.
+// onChallenge ends the load at an HTTP authentication challenge, because the full browser would wait at its own prompt
+// for ever. The header has a line for each scheme.
 func (p *Page) onChallenge(header string) {
 	for _, scheme := range []string{"basic", "digest", "ntlm", "negotiate"} {
 		if strings.Contains("\n"+strings.ToLower(header), "\n"+scheme) {
-			p.challenge, p.loadedAt = scheme, time.Now()
+			p.challenge = scheme
+			p.loadedAt = time.Now()
 			return
 		}
 	}
@@ -134,13 +149,16 @@ func (p *Page) onFailure(e pageEvent) {
 	if e.RequestID == p.requestID {
 		p.failure = e.ErrorText
 	}
-	// A host that the policy refuses has no name, and that is no outage.
+	// A host that the network policy blocks fails in DNS, which is not an outage.
 	isOutage := slices.ContainsFunc([]string{"CONNECTION", "TIMED_OUT", "EMPTY_RESPONSE"}, func(word string) bool {
 		return strings.Contains(e.ErrorText, word)
 	})
-	p.troubled = p.troubled || (isOutage && p.requests[e.RequestID].key != "")
+	p.hadServerError = p.hadServerError || (isOutage && p.requests[e.RequestID].key != "")
 }
 
-func isTrouble(status int) bool {
-	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
+// isServerError reports whether a status says that the site cannot serve the request just now.
+func isServerError(status int) bool {
+	return status >= http.StatusInternalServerError ||
+		status == http.StatusTooManyRequests ||
+		status == http.StatusRequestTimeout
 }

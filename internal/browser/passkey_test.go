@@ -118,7 +118,7 @@ func testPasskeys(t *testing.T, b *Browser) {
 		must(t, err)
 		must(t, page.Load(t.Context(), site.origins.Replace("{app}"+c.path)))
 		form := testForm()
-		form.Password, form.Passkey, form.patience = c.password, true, longPatience
+		form.Password, form.Passkey, form.timeouts = c.password, true, longPatience
 		form.Code = func(context.Context, CodeRequest) (string, error) { return "", context.Canceled }
 		err = page.LogIn(t.Context(), form)
 		if got := site.posts()[before:]; outcomeOf(err) != c.outcome || !slices.Equal(got, c.received) {
@@ -136,13 +136,13 @@ func testPasskeys(t *testing.T, b *Browser) {
 func TestAGuestCannotGrowThePasskeys(t *testing.T) {
 	known := Passkey{ID: "known", PrivateKey: "k", RPID: "a.test", SignCount: 5}
 	o := &Onlooker{withAuthenticator: true, passkeys: []Passkey{known}}
-	o.notePasskey("", Passkey{ID: "known", PrivateKey: "other", RPID: "b.test", SignCount: 1})
-	o.notePasskey("", Passkey{ID: "large", PrivateKey: strings.Repeat("k", maxPasskeyBytes), RPID: "a.test"})
+	o.recordPasskey("", Passkey{ID: "known", PrivateKey: "other", RPID: "b.test", SignCount: 1})
+	o.recordPasskey("", Passkey{ID: "large", PrivateKey: strings.Repeat("k", maxPasskeyBytes), RPID: "a.test"})
 	if got := o.Passkeys(); !slices.Equal(got, []Passkey{known}) {
 		t.Errorf("it has %d passkeys, or the known one has changed", len(got))
 	}
 	for i := range 2 * maxPasskeys {
-		o.notePasskey("", Passkey{ID: strings.Repeat("i", i+1), PrivateKey: "k", RPID: "a.test"})
+		o.recordPasskey("", Passkey{ID: strings.Repeat("i", i+1), PrivateKey: "k", RPID: "a.test"})
 	}
 	if got := len(o.Passkeys()); got != maxPasskeys {
 		t.Errorf("it has %d passkeys", got)

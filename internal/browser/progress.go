@@ -3,44 +3,49 @@ package browser
 import (
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/network"
+
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
 )
 
-// Root is the session with the browser itself.
-func (b *Browser) Root() devtools.Session { return b.root }
-
-// Watch follows the loading of a page that is attached. Each event goes to intercept first, which may keep it.
-func Watch(page devtools.Page, intercept func(devtools.Message) (kept bool)) *Page {
+// Watch tracks the loading of an attached page.
+// If intercept is not nil it gets each event first, and the Page ignores an event that intercept has handled.
+func Watch(page devtools.Page, intercept func(devtools.Message) (handled bool)) *Page {
 	p := &Page{Page: page, requests: map[string]request{}, statuses: map[string]int{}}
 	p.Listen(func(event devtools.Message) {
-		if !intercept(event) {
+		if intercept == nil || !intercept(event) {
 			p.onEvent(event)
 		}
 	})
-	p.Tell("Network.enable", devtools.Params{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1})
-	p.Tell("Emulation.setFocusEmulationEnabled", devtools.Params{"enabled": true})
+	// Only the events are needed, so the browser buffers no bodies.
+	noBodies := network.EnableParams{MaxTotalBufferSize: new(int64(1)), MaxResourceBufferSize: new(int64(1))}
+	cdpcall.Send(p, network.Enable, noBodies)
+	cdpcall.Send(p, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	return p
 }
 
-// Progress is what a page has done since it has been watched.
+// Progress says how far a page has loaded since Watch was called.
 type Progress struct {
-	// Request names its latest request for a document, if it has made one. The next three are about that.
+	// Request is the id of the page's latest document request, if any. URL, Status and Failure describe that request.
 	Request string
 	URL     string
 	Status  int
-	// Failure is Chromium's name for what kept it from loading.
+	// Failure is Chromium's name for the error that stopped the load.
 	Failure string
-	// Quiet is set if it has no request in flight, and has had none for a moment.
+	// Quiet is set if the page has no request in flight, and has had none for a moment.
 	Quiet bool
 }
 
-// Progress returns that.
+// Progress returns the page's progress.
 func (p *Page) Progress() Progress {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return Progress{p.requestID, p.url, p.status, p.failure, !p.busy()}
+	return Progress{Request: p.requestID, URL: p.url, Status: p.status, Failure: p.failure, Quiet: !p.busy()}
 }
 
+// busy reports whether the page has changed just now, or waits for a request. The caller holds the lock.
 func (p *Page) busy() bool {
 	busy := time.Since(p.lastChange) < quietTime
 	for _, pending := range p.requests {

@@ -6,27 +6,31 @@ import (
 	"slices"
 	"time"
 
+	cdppage "github.com/chromedp/cdproto/page"
+
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/browser/evidence"
-	"cubby/internal/guest/proto/devtools"
 	"cubby/internal/guest/proto/wire"
 )
 
-type target struct{ TargetID, Type, URL string }
-
-// tabs returns those that show something.
-func (b *Browser) tabs(ctx context.Context) ([]target, error) {
-	var all struct{ TargetInfos []target }
-	err := b.root.Ask(ctx, "Target.getTargets", nil, &all)
-	return slices.DeleteFunc(all.TargetInfos, func(t target) bool { return t.Type != "page" || t.URL == "about:blank" }), err
+// tabs returns the tabs that are not blank.
+func (b *Browser) tabs(ctx context.Context) ([]cdpcall.Target, error) {
+	targets, err := cdpcall.Targets(ctx, b.root)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(targets, func(t cdpcall.Target) bool {
+		return t.Type != cdpcall.TypePage || t.URL == "about:blank"
+	}), nil
 }
 
-// HasTabs reports whether a tab shows something.
+// HasTabs reports whether any tab is not blank.
 func (b *Browser) HasTabs(ctx context.Context) (bool, error) {
 	tabs, err := b.tabs(ctx)
 	return len(tabs) > 0, Explain(ctx, err)
 }
 
-// CloseTabs returns when no tab shows anything.
+// CloseTabs closes every tab that is not blank, and waits until those tabs have gone.
 func (b *Browser) CloseTabs(ctx context.Context) error {
 	for {
 		tabs, err := b.tabs(ctx)
@@ -34,13 +38,13 @@ func (b *Browser) CloseTabs(ctx context.Context) error {
 			return Explain(ctx, err)
 		}
 		for _, tab := range tabs {
-			b.root.Tell("Target.closeTarget", devtools.Params{"targetId": tab.TargetID})
+			cdpcall.CloseTarget(b.root, tab.TargetID)
 		}
 		time.Sleep(pollInterval)
 	}
 }
 
-// TabURLs returns the bare address of each tab that shows a page of the web.
+// TabURLs returns the redacted URL of each tab that shows a web page.
 func (b *Browser) TabURLs(ctx context.Context) ([]string, error) {
 	tabs, err := b.tabs(ctx)
 	var urls []string
@@ -52,8 +56,11 @@ func (b *Browser) TabURLs(ctx context.Context) ([]string, error) {
 	return urls, Explain(ctx, err)
 }
 
-// LeaveLoginForms sends each tab that is on the login page, or shows a login form on one of the origins, to the start page.
-func (b *Browser) LeaveLoginForms(ctx context.Context, loginPage wire.LoginPage, origins []string, startURL string) error {
+// LeaveLoginForms loads the start page in each tab that is on the login page,
+// or that shows a login form on one of the origins.
+func (b *Browser) LeaveLoginForms(
+	ctx context.Context, loginPage wire.LoginPage, origins []string, startURL string,
+) error {
 	tabs, err := b.tabs(ctx)
 	if err != nil {
 		return Explain(ctx, err)
@@ -62,10 +69,11 @@ func (b *Browser) LeaveLoginForms(ctx context.Context, loginPage wire.LoginPage,
 		if !loginPage.Matches(tab.URL) && !slices.Contains(origins, evidence.OriginOf(tab.URL)) {
 			continue
 		}
-		page, err := b.watch(b.root.AttachPage(ctx, tab.TargetID))
+		attached, err := b.root.AttachPage(ctx, tab.TargetID)
 		if err != nil {
-			continue // it has closed
+			continue // the tab has closed
 		}
+		page := Watch(attached, nil)
 		if !loginPage.Matches(tab.URL) && !page.showsLoginForm(ctx) {
 			continue
 		}
@@ -85,27 +93,47 @@ func (p *Page) showsLoginForm(ctx context.Context) bool {
 	return err == nil && asks
 }
 
-// ShowIfEmpty opens a page if no tab shows any, so that there is something to take a picture of.
+// ShowIfEmpty opens an address if every tab is blank, so that Screenshot has something to show.
+// It reports no failure, because the screenshot only illustrates another error.
 func (b *Browser) ShowIfEmpty(ctx context.Context, address string) {
-	if hasTabs, err := b.HasTabs(ctx); err == nil && !hasTabs {
-		if page, err := b.OpenPage(ctx, false); err == nil {
-			_ = page.Load(ctx, address) // the picture shows what failed
-		}
+	hasTabs, err := b.HasTabs(ctx)
+	if err != nil || hasTabs {
+		return
 	}
+	page, err := b.OpenPage(ctx, false)
+	if err != nil {
+		return
+	}
+	_ = page.Load(ctx, address) // the screenshot shows what failed
 }
 
-// emptyFields keeps what was typed out of a picture.
-const emptyFields = `() => { for (const field of document.querySelectorAll("input")) if (/^(text|password|tel|number)$/.test(field.type)) field.value = ""; }`
+// clearFieldsScript keeps typed secrets out of a screenshot.
+const clearFieldsScript = `() => {
+	for (const field of document.querySelectorAll("input")) {
+		if (/^(text|password|tel|number)$/.test(field.type)) field.value = "";
+	}
+}`
 
-// Screenshot returns a PNG of a tab, or nil if there is none.
+// Screenshot returns a PNG of the first tab that can give one, with its text fields cleared, or else nil.
 func (b *Browser) Screenshot(ctx context.Context) []byte {
-	tabs, _ := b.tabs(ctx) // a picture only adds to an error
+	tabs, _ := b.tabs(ctx) // a screenshot only illustrates another error
 	for _, tab := range tabs {
-		var shot struct{ Data []byte }
-		if page, err := b.root.AttachPage(ctx, tab.TargetID); err == nil && page.Call(ctx, emptyFields, nil, nil) == nil &&
-			page.Ask(ctx, "Page.captureScreenshot", nil, &shot) == nil && bytes.HasPrefix(shot.Data, []byte("\x89PNG")) {
-			return shot.Data
+		picture, err := b.screenshotOf(ctx, tab.TargetID)
+		if err == nil && bytes.HasPrefix(picture, []byte("\x89PNG")) {
+			return picture
 		}
 	}
 	return nil
+}
+
+func (b *Browser) screenshotOf(ctx context.Context, targetID string) ([]byte, error) {
+	page, err := b.root.AttachPage(ctx, targetID)
+	if err != nil {
+		return nil, err
+	}
+	if err := page.Call(ctx, clearFieldsScript, nil, nil); err != nil {
+		return nil, err
+	}
+	shot, err := cdpcall.Call(ctx, page, cdppage.CaptureScreenshot, cdppage.CaptureScreenshotParams{})
+	return shot.Data, err
 }

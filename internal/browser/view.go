@@ -10,28 +10,31 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chromedp/cdproto/network"
+
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/browser/evidence"
 	"cubby/internal/core"
-	"cubby/internal/guest/proto/devtools"
 )
 
 //go:embed signs.js
 var signsScript string
 
 const (
-	maxSigns, maxSignLength = 6000, 1000
-	// viewInterval is the time between two looks at a page that may still be drawing.
+	maxSigns      = 6000
+	maxSignLength = 1000
+	// viewInterval is the time between two inspections of a page that may still be rendering.
 	viewInterval = 100 * time.Millisecond
-	// drawingLimit is how long after its load a page that keeps changing is waited for.
-	drawingLimit = 8 * time.Second
+	// renderLimit is how long after its load a page that keeps changing is waited for.
+	renderLimit = 8 * time.Second
 )
 
-// Subject is a page to look at, and what to look for in it.
+// Subject is a page to inspect, and what to look for in it.
 type Subject struct {
 	URL string
-	// User is the name that was logged in with, if that is known.
+	// User is the login's user name, if known.
 	User string
-	// Selector is the owner's, if any.
+	// Selector is the CSS selector that the profile's owner gave for the check, if any.
 	Selector string
 }
 
@@ -43,55 +46,78 @@ func (s Subject) names() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return len(name) < minLength })
 }
 
-// errViewMovedOn is a look at a page that has begun another load meanwhile.
-var errViewMovedOn = errors.New("the page has moved on")
-
-// beginUncached starts a load that the site itself must answer, since an answer that the browser has kept proves nothing.
+// beginUncached starts a load that bypasses the cache and service workers.
+// A cached response proves nothing about the login.
 func (p *Page) beginUncached(address string) {
-	p.Tell("Network.setBypassServiceWorker", devtools.Params{"bypass": true})
-	p.Tell("Network.setCacheDisabled", devtools.Params{"cacheDisabled": true})
+	cdpcall.Send(p, network.SetBypassServiceWorker, network.SetBypassServiceWorkerParams{Bypass: true})
+	cdpcall.Send(p, network.SetCacheDisabled, network.SetCacheDisabledParams{CacheDisabled: true})
 	p.begin(address)
 }
 
-// look returns what the page shows now. Its error is errViewMovedOn, or has the code sandbox.CodeInvalid.
-func (p *Page) look(ctx context.Context, subject Subject) (evidence.View, error) {
+// inspect returns what the page shows now. Its error is errNavigated, or has the code core.CodeInvalid.
+func (p *Page) inspect(ctx context.Context, subject Subject) (evidence.View, error) {
 	before, _ := p.state()
-	var content struct {
-		Signs       []string
-		HasSelector bool
-	}
-	var asks bool
-	// A browser that waits for an HTTP login has no page to look into.
+	var content pageContent
+	// There is no document to read after a failed load, or while the browser waits for HTTP authentication.
 	if before.failure == "" && before.challenge == "" {
-		arguments := devtools.Params{"names": subject.names(), "selector": subject.Selector, "limit": maxSigns}
-		err := p.Call(ctx, signsScript, arguments, &content)
-		if isBadSelector(err) {
-			return evidence.View{}, core.Errorf(core.CodeInvalid, "the check's selector, %.200q, is not valid CSS", subject.Selector)
-		}
-		if err == nil {
-			asks, err = p.asksForPassword(ctx)
-		}
+		var err error
+		content, err = p.readContent(ctx, subject)
 		if err != nil {
-			return evidence.View{}, errViewMovedOn
+			return evidence.View{}, err
 		}
 	}
-	view, requestID := p.answers()
+	view, requestID := p.networkView()
 	if requestID != before.requestID {
-		return evidence.View{}, errViewMovedOn
+		return evidence.View{}, errNavigated
 	}
-	view.AsksPassword, view.HasSelector = asks, content.HasSelector
+	view.AsksPassword = content.asksPassword
+	view.HasSelector = content.HasSelector
 	view.Signs = content.Signs[:min(len(content.Signs), maxSigns)]
 	view.Signs = slices.DeleteFunc(view.Signs, func(sign string) bool { return len(sign) > maxSignLength })
 	return view, nil
 }
 
-// answers returns the part of a view that the network's events have shown, and the id of the document's request.
-func (p *Page) answers() (view evidence.View, requestID string) {
+// pageContent is the part of a view that is read from the document. The exported fields come from signs.js.
+type pageContent struct {
+	Signs        []string
+	HasSelector  bool
+	asksPassword bool
+}
+
+func (p *Page) readContent(ctx context.Context, subject Subject) (pageContent, error) {
+	request := struct {
+		Names    []string `json:"names"`
+		Selector string   `json:"selector"`
+		Limit    int      `json:"limit"`
+	}{subject.names(), subject.Selector, maxSigns}
+	var content pageContent
+	err := p.Call(ctx, signsScript, request, &content)
+	if IsBadSelector(err) {
+		const format = "the check's selector, %.200q, is not valid CSS"
+		return pageContent{}, core.Errorf(core.CodeInvalid, format, subject.Selector)
+	}
+	if err != nil {
+		return pageContent{}, errNavigated
+	}
+	content.asksPassword, err = p.asksForPassword(ctx)
+	if err != nil {
+		return pageContent{}, errNavigated
+	}
+	return content, nil
+}
+
+// networkView returns the part of a view that comes from network events, and the id of the document's request.
+func (p *Page) networkView() (view evidence.View, requestID string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	view = evidence.View{
-		Address: p.url, URL: Bare(p.url), Origins: slices.Clone(p.origins), Status: p.status,
-		Outage: p.trouble(), Troubled: p.troubled, Requests: maps.Clone(p.statuses),
+		Address:  p.url,
+		URL:      Bare(p.url),
+		Origins:  slices.Clone(p.origins),
+		Status:   p.status,
+		Outage:   p.loadError(),
+		Troubled: p.hadServerError,
+		Requests: maps.Clone(p.statuses),
 	}
 	if p.refused() {
 		view.Status = max(p.status, http.StatusUnauthorized)
@@ -99,20 +125,20 @@ func (p *Page) answers() (view evidence.View, requestID string) {
 	return view, p.requestID
 }
 
-// Observe loads a page, and returns what it shows once it has not changed for as long as calm.
-func (p *Page) Observe(ctx context.Context, subject Subject, calm time.Duration) (evidence.View, error) {
+// Observe loads a page, and returns its view once that has been unchanged for stableFor.
+func (p *Page) Observe(ctx context.Context, subject Subject, stableFor time.Duration) (evidence.View, error) {
 	ctx, cancel := withLoadLimit(ctx, subject.URL)
 	defer cancel()
 	p.beginUncached(subject.URL)
 	var view evidence.View
 	var changedAt time.Time
 	var failure error
-	err := p.poll(ctx, func(state loading, settled bool) bool {
+	err := p.poll(ctx, func(state loadState, settled bool) bool {
 		if state.loadedAt.IsZero() {
 			return false
 		}
-		latest, err := p.look(ctx, subject)
-		if errors.Is(err, errViewMovedOn) {
+		latest, err := p.inspect(ctx, subject)
+		if errors.Is(err, errNavigated) {
 			changedAt = time.Time{}
 			return false
 		}
@@ -120,7 +146,8 @@ func (p *Page) Observe(ctx context.Context, subject Subject, calm time.Duration)
 			changedAt = time.Now()
 		}
 		view, failure = latest, err
-		if failure != nil || isDrawn(subject, view, settled, time.Since(state.loadedAt), time.Since(changedAt) >= calm) {
+		unchanged := time.Since(changedAt) >= stableFor
+		if failure != nil || isRendered(subject, view, settled, time.Since(state.loadedAt), unchanged) {
 			return true
 		}
 		time.Sleep(viewInterval)
@@ -132,13 +159,14 @@ func (p *Page) Observe(ctx context.Context, subject Subject, calm time.Duration)
 	return view, failure
 }
 
-// isDrawn reports whether a page that has been loaded for some time is likely to show all that it will.
-func isDrawn(subject Subject, view evidence.View, settled bool, age time.Duration, unchanged bool) bool {
-	awaitsSelector := subject.Selector != "" && !view.HasSelector && !view.AsksPassword && view.Status < http.StatusBadRequest
+// isRendered reports whether a page that loaded age ago is likely to show all that it will.
+func isRendered(subject Subject, view evidence.View, settled bool, age time.Duration, unchanged bool) bool {
+	awaitsSelector := subject.Selector != "" && !view.HasSelector &&
+		!view.AsksPassword && view.Status < http.StatusBadRequest
 	switch {
-	case awaitsSelector && age < drawGrace:
+	case awaitsSelector && age < renderGrace:
 		return false
-	case age > drawingLimit:
+	case age > renderLimit:
 		return settled || unchanged
 	}
 	return unchanged && (settled || age > busyGrace)

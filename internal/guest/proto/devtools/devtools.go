@@ -1,25 +1,24 @@
 // Package devtools is a client of Chromium's DevTools protocol, over any transport.
 //
-// The agent speaks it on pipes and the server on a WebSocket. The usual libraries link libc, which the agent cannot.
+// The agent uses it over pipes, and the server over a WebSocket. The usual libraries link libc, which the agent
+// must not.
 package devtools
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 	"sync"
 )
 
-// firstID leaves the lower ones to a client that shares the transport.
+// firstID is where this client's command ids start. Lower ids belong to another client that shares the transport.
 const firstID = 1 << 30
 
-// MaxIDLength is far above that of an honest browser's ids. A longer one is not worth remembering.
+// MaxIDLength is far above the length of an honest browser's ids. Callers do not store a longer id.
 const MaxIDLength = 128
 
-// ErrEnded is matched by the error of a command whose browser has hung up.
+// ErrEnded is wrapped by the error of a command whose browser has disconnected.
 var ErrEnded = errors.New("the browser has ended")
 
 // Message is a command, its answer, or an event.
@@ -34,10 +33,10 @@ type Message struct {
 	} `json:"error,omitempty"`
 }
 
-// Params are a command's parameters.
+// Params are a command's parameters, for the agent. The server passes cdproto's structs instead.
 type Params map[string]any
 
-// Conn is one conversation with a browser. It is safe for concurrent use.
+// Conn is a DevTools connection to one browser. It is safe for concurrent use.
 type Conn struct {
 	writing sync.Mutex
 	write   func([]byte) error
@@ -49,75 +48,74 @@ type Conn struct {
 	listeners map[string]func(Message)
 }
 
-// New returns a conversation whose messages go to write, one at a time. What comes back must be given to Deliver, and End called after the last.
+// New returns a connection that sends its messages through write, one at a time.
+// The caller passes each incoming message to Deliver, and calls End after the last.
 func New(write func(message []byte) error) *Conn {
-	return &Conn{write: write, ended: make(chan struct{}), lastID: firstID, waiting: map[int]chan<- Message{}, listeners: map[string]func(Message){}}
+	return &Conn{
+		write:     write,
+		ended:     make(chan struct{}),
+		lastID:    firstID,
+		waiting:   map[int]chan<- Message{},
+		listeners: map[string]func(Message){},
+	}
 }
 
-// End fails the commands that are waiting.
+// End marks the browser as disconnected, which fails the commands that are waiting.
 func (c *Conn) End() { close(c.ended) }
 
-// Ended is closed by End.
+// Ended returns a channel that End closes.
 func (c *Conn) Ended() <-chan struct{} { return c.ended }
 
-// Deliver hands over one message of the browser's.
+// Deliver dispatches one message from the browser: an answer to its caller, or an event to its session's listener.
 func (c *Conn) Deliver(text []byte) {
 	var message Message
 	if json.Unmarshal(text, &message) != nil {
 		return
 	}
 	if message.Method == "" {
-		if caller := c.claim(message.ID); caller != nil {
+		if caller := c.removeWaiter(message.ID); caller != nil {
 			caller <- message
 		}
-	} else if listener := c.listenerOf(message); listener != nil {
+		return
+	}
+	if listener := c.listenerFor(message); listener != nil {
 		listener(message)
 	}
 }
 
-// listenerOf also passes a listener on to the sessions that are attached from its own.
-func (c *Conn) listenerOf(event Message) func(Message) {
+// listenerFor returns the listener of an event's session, or nil.
+// If the event attaches a child session, the child inherits that listener until it detaches.
+func (c *Conn) listenerFor(event Message) func(Message) {
 	const maxSessions = 10_000
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	listener := c.listeners[event.SessionID]
-	if attached := event.Method == "Target.attachedToTarget"; listener != nil && (attached || event.Method == "Target.detachedFromTarget") {
-		var child struct{ SessionID string }
-		switch {
-		case json.Unmarshal(event.Params, &child) != nil || child.SessionID == "" || len(child.SessionID) > MaxIDLength:
-		case !attached:
-			delete(c.listeners, child.SessionID)
-		case len(c.listeners) < maxSessions:
-			c.listeners[child.SessionID] = listener
+	if listener == nil {
+		return nil
+	}
+	switch event.Method {
+	case "Target.attachedToTarget":
+		if child, ok := childSessionOf(event); ok && len(c.listeners) < maxSessions {
+			c.listeners[child] = listener
+		}
+	case "Target.detachedFromTarget":
+		if child, ok := childSessionOf(event); ok {
+			delete(c.listeners, child)
 		}
 	}
 	return listener
 }
 
-// Owns reports whether a message is for this client, and not for one that shares its transport.
-// It decodes nothing, since the other's messages may be large: Chromium writes the id first and the session last.
-func (c *Conn) Owns(text []byte) bool {
-	if id, isAnswer := AnswerID(text); isAnswer {
-		return id > firstID
+func childSessionOf(event Message) (id string, ok bool) {
+	var child struct{ SessionID string }
+	if json.Unmarshal(event.Params, &child) != nil {
+		return "", false
 	}
-	field, end := []byte(`"sessionId":"`), text[max(0, len(text)-64):]
-	// The last one, since the parameters may name a session too.
-	_, session, _ := bytes.Cut(end[max(0, bytes.LastIndex(end, field)):], field)
-	session, isLast := bytes.CutSuffix(session, []byte(`"}`))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return isLast && c.listeners[string(session)] != nil
+	return child.SessionID, child.SessionID != "" && len(child.SessionID) <= MaxIDLength
 }
 
-// AnswerID returns the id of a message from Chromium, unless that is an event.
-func AnswerID(text []byte) (int, bool) {
-	rest, isAnswer := bytes.CutPrefix(text, []byte(`{"id":`))
-	digits, _, _ := bytes.Cut(rest[:min(len(rest), 12)], []byte(","))
-	id, err := strconv.Atoi(string(digits))
-	return id, isAnswer && err == nil
-}
-
-func (c *Conn) claim(id int) chan<- Message {
+// removeWaiter returns the channel that waits for a command's answer, or nil, and forgets it.
+func (c *Conn) removeWaiter(id int) chan<- Message {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	caller := c.waiting[id]
@@ -125,31 +123,35 @@ func (c *Conn) claim(id int) chan<- Message {
 	return caller
 }
 
-// Forward sends the message of a client that shares the transport.
+// Forward sends a message unchanged, on behalf of another client that shares the transport.
 func (c *Conn) Forward(text []byte) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	return c.write(text)
 }
 
-// Session is the browser or one of its targets, as a Conn has attached to it.
+// Session addresses the browser itself, or one target that the connection is attached to.
 type Session struct {
 	*Conn
 	ID string
 }
 
-// Root is the browser itself.
+// Root returns the session with the browser itself.
 func (c *Conn) Root() Session { return Session{Conn: c} }
 
-// Listen gives handle the session's events, and those of the sessions that are attached from it. It must not wait for an answer.
+// Listen passes handle the session's events, and the events of the sessions that are attached from it.
+// The handler runs on the goroutine that reads the connection, so it must not wait for a command's answer.
 func (s Session) Listen(handle func(Message)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listeners[s.ID] = handle
 }
 
-// send returns the command's id. The answer goes to caller, unless that is nil.
-func (s Session) send(method string, params Params, caller chan<- Message) (int, error) {
+// send writes a command, and returns its id. The answer goes to caller, unless caller is nil.
+func (s Session) send(method string, params any, caller chan<- Message) (int, error) {
+	if untyped, ok := params.(Params); ok && len(untyped) == 0 {
+		params = nil // a nil map would be sent as null
+	}
 	s.mu.Lock()
 	s.lastID++
 	id := s.lastID
@@ -161,7 +163,7 @@ func (s Session) send(method string, params Params, caller chan<- Message) (int,
 		ID        int    `json:"id"`
 		SessionID string `json:"sessionId,omitempty"`
 		Method    string `json:"method"`
-		Params    Params `json:"params,omitempty"`
+		Params    any    `json:"params,omitempty"`
 	}{id, s.ID, method, params})
 	if err != nil {
 		return id, err
@@ -169,20 +171,22 @@ func (s Session) send(method string, params Params, caller chan<- Message) (int,
 	return id, s.Forward(text)
 }
 
-// Tell sends a command to a target that may be gone by now, which is no matter.
-func (s Session) Tell(method string, params Params) { _, _ = s.send(method, params, nil) }
+// Tell sends a command without waiting for the answer. The parameters are nil, or encode as a JSON object.
+func (s Session) Tell(method string, params any) {
+	_, _ = s.send(method, params, nil) // callers accept that the target or the browser may be gone
+}
 
-// Ask sends a command, and decodes the answer into result, unless that is nil.
-func (s Session) Ask(ctx context.Context, method string, params Params, result any) error {
+// Ask sends a command, and decodes the answer into result, unless result is nil.
+func (s Session) Ask(ctx context.Context, method string, params, result any) error {
 	return s.Begin(method, params)(ctx, result)
 }
 
-// Begin sends a command now. What it returns does the rest of Ask, and must be called.
-func (s Session) Begin(method string, params Params) func(ctx context.Context, result any) error {
+// Begin sends a command now. The returned function waits for the answer as Ask does, and must be called.
+func (s Session) Begin(method string, params any) func(ctx context.Context, result any) error {
 	answered := make(chan Message, 1)
 	id, err := s.send(method, params, answered)
 	return func(ctx context.Context, result any) error {
-		defer s.claim(id)
+		defer s.removeWaiter(id)
 		if err != nil {
 			return fmt.Errorf("%s: %w", method, ErrEnded)
 		}
@@ -199,7 +203,10 @@ func (s Session) await(ctx context.Context, method string, answered <-chan Messa
 		if result == nil {
 			return nil
 		}
-		return json.Unmarshal(answer.Result, result)
+		if err := json.Unmarshal(answer.Result, result); err != nil {
+			return fmt.Errorf("%s: decode the answer: %w", method, err)
+		}
+		return nil
 	case <-s.ended:
 		return fmt.Errorf("%s: %w", method, ErrEnded)
 	case <-ctx.Done():

@@ -8,18 +8,18 @@ import (
 	"time"
 )
 
-// World is where Cubby's scripts run: beside the page's own, which can neither see nor change them.
+// World names the isolated world in which Cubby's scripts run. The page's own scripts can neither see nor change them.
 const World = "cubby"
 
 // Page is a session with a tab.
 type Page struct {
 	Session
-	// TargetID is also the id of its main frame.
+	// TargetID is also the id of the page's main frame.
 	TargetID string
 	browser  Session
 }
 
-// HiddenURL is where a hidden page starts. The headless shell has no other sign of one.
+// HiddenURL is where a hidden page starts. In the headless shell, nothing else marks a page as hidden.
 const HiddenURL = "about:blank#cubby"
 
 const (
@@ -27,53 +27,73 @@ const (
 	closeLimit   = 10 * time.Second
 )
 
-// OpenPage makes a blank page, and returns when that has loaded, with its Page events enabled.
-// Commands that a navigation overtakes reach the next document only after its start. A hidden page is no tab, and ends with the session.
+// OpenPage opens a blank page with its Page events enabled. A hidden page is not a tab, and closes with the session.
+//
+// It returns only when the page has loaded, because a command that a navigation overtakes reaches the next document
+// after that document has started.
 func (s Session) OpenPage(ctx context.Context, contextID string, hidden bool) (Page, error) {
-	params := Params{"url": "about:blank"}
+	address := "about:blank"
+	params := Params{}
 	if hidden {
-		params = Params{"url": HiddenURL, "hidden": true, "background": true}
+		address = HiddenURL
+		params = Params{"hidden": true, "background": true}
 	}
+	params["url"] = address
 	if contextID != "" {
 		params["browserContextId"] = contextID
 	}
-	var made struct{ TargetID string }
-	if err := s.Ask(ctx, "Target.createTarget", params, &made); err != nil {
+	var created struct{ TargetID string }
+	if err := s.Ask(ctx, "Target.createTarget", params, &created); err != nil {
 		return Page{}, err
 	}
-	page, err := s.AttachPage(ctx, made.TargetID)
-	for err == nil {
+	page, err := s.AttachPage(ctx, created.TargetID)
+	if err != nil {
+		page.Close()
+		return page, err
+	}
+	if err := page.awaitURL(ctx, address); err != nil {
+		page.Close()
+		return page, err
+	}
+	return page, nil
+}
+
+// awaitURL polls until the page's main frame is at an address.
+func (p Page) awaitURL(ctx context.Context, address string) error {
+	for {
 		var tree struct {
 			FrameTree struct {
 				Frame struct{ URL, URLFragment string }
 			}
 		}
-		if err = page.Ask(ctx, "Page.getFrameTree", nil, &tree); tree.FrameTree.Frame.URL+tree.FrameTree.Frame.URLFragment == params["url"] {
-			return page, nil
+		if err := p.Ask(ctx, "Page.getFrameTree", nil, &tree); err != nil {
+			return err
+		}
+		if frame := tree.FrameTree.Frame; frame.URL+frame.URLFragment == address {
+			return nil
 		}
 		time.Sleep(pollInterval)
 	}
-	page.Close()
-	return page, err
 }
 
-// AttachPage opens a session with a page that exists.
+// AttachPage opens a session with an existing page. Even after an error, the result's Close closes that page.
 func (s Session) AttachPage(ctx context.Context, targetID string) (Page, error) {
 	var attached struct{ SessionID string }
 	err := s.Ask(ctx, "Target.attachToTarget", Params{"targetId": targetID, "flatten": true}, &attached)
 	page := s.Attached(attached.SessionID, targetID)
-	if err == nil {
-		page.Tell("Page.enable", nil)
+	if err != nil {
+		return page, err
 	}
-	return page, err
+	page.Tell("Page.enable", nil)
+	return page, nil
 }
 
-// Attached is the page of a session that s has been given.
+// Attached returns the Page for a child session that s is already attached to.
 func (s Session) Attached(sessionID, targetID string) Page {
-	return Page{Session{s.Conn, sessionID}, targetID, s}
+	return Page{Session: Session{Conn: s.Conn, ID: sessionID}, TargetID: targetID, browser: s}
 }
 
-// Close returns when the page has gone, so that no client finds it, or when it has had its time.
+// Close closes the page, and waits up to closeLimit until the browser no longer lists it.
 func (p Page) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), closeLimit)
 	defer cancel()
@@ -89,20 +109,26 @@ type ScriptError string
 
 func (e ScriptError) Error() string { return string(e) }
 
-// Call runs a function in the page's World, and decodes what that returns or resolves to. The argument travels as data.
+// Call runs a function in the page's World, and decodes the value that it returns or resolves to.
+// The argument is passed as JSON, and never becomes part of the script's source.
 func (p Page) Call(ctx context.Context, function string, argument, result any) error {
 	var world struct{ ExecutionContextID int }
-	if err := p.Ask(ctx, "Page.createIsolatedWorld", Params{"frameId": p.TargetID, "worldName": World}, &world); err != nil {
+	frame := Params{"frameId": p.TargetID, "worldName": World}
+	if err := p.Ask(ctx, "Page.createIsolatedWorld", frame, &world); err != nil {
 		return err
 	}
 	var outcome struct {
 		Result           struct{ Value json.RawMessage }
 		ExceptionDetails *struct{ Exception struct{ Description string } }
 	}
-	if err := p.Ask(ctx, "Runtime.callFunctionOn", Params{
-		"functionDeclaration": function, "executionContextId": world.ExecutionContextID,
-		"arguments": []Params{{"value": argument}}, "awaitPromise": true, "returnByValue": true,
-	}, &outcome); err != nil {
+	call := Params{
+		"functionDeclaration": function,
+		"executionContextId":  world.ExecutionContextID,
+		"arguments":           []Params{{"value": argument}},
+		"awaitPromise":        true,
+		"returnByValue":       true,
+	}
+	if err := p.Ask(ctx, "Runtime.callFunctionOn", call, &outcome); err != nil {
 		return err
 	}
 	switch {

@@ -5,7 +5,7 @@ import (
 	"io"
 )
 
-// WriteTo returns what sends a message down one of --remote-debugging-pipe's pipes, where each ends in a NUL.
+// WriteTo returns a function that writes one message to a pipe of --remote-debugging-pipe. A NUL ends each message.
 func WriteTo(pipe io.Writer) func([]byte) error {
 	return func(message []byte) error {
 		_, err := pipe.Write(append(message, 0))
@@ -13,9 +13,10 @@ func WriteTo(pipe io.Writer) func([]byte) error {
 	}
 }
 
-// ReadFrom hands over each message of such a pipe, until that ends.
+// ReadFrom passes each message from a pipe of --remote-debugging-pipe to use, until the pipe closes.
 func ReadFrom(pipe io.Reader, use func(message []byte)) {
-	for input := bufio.NewReaderSize(pipe, 64<<10); ; {
+	input := bufio.NewReaderSize(pipe, 64<<10)
+	for {
 		text, err := input.ReadBytes(0)
 		if err != nil {
 			return

@@ -8,16 +8,17 @@ import (
 	"cubby/internal/guest/proto/devtools"
 )
 
-// Passkeys returns those that were given, with their new counts, and those that the person has enrolled.
-// They outlast the tab in which they were made.
+// Passkeys returns the passkeys that were given, with their new counts, and the passkeys that the person has enrolled.
+// A passkey outlasts the tab in which it was created.
 func (o *Onlooker) Passkeys() []Passkey {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return slices.Clone(o.passkeys)
 }
 
-// giveAuthenticator reports whether it could. A tab goes on without one, since the person can still log in by other means.
-func (o *Onlooker) giveAuthenticator(page devtools.Page) bool {
+// installAuthenticator gives a tab an authenticator, and reports whether that worked.
+// A tab continues without one, because the person can still log in by other means.
+func (o *Onlooker) installAuthenticator(page devtools.Page) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), callLimit)
 	defer cancel()
 	device, err := addAuthenticator(ctx, page.Session, o.Passkeys())
@@ -30,9 +31,9 @@ func (o *Onlooker) giveAuthenticator(page devtools.Page) bool {
 	return true
 }
 
-// keepAuthenticator replaces a tab's authenticator whenever Chromium has dropped it, as it does when a viewer leaves the tab.
+// superviseAuthenticator replaces a tab's authenticator whenever Chromium drops it, as when a viewer leaves the tab.
 // It returns when the tab has closed, or the connection has ended.
-func (o *Onlooker) keepAuthenticator(page devtools.Page) {
+func (o *Onlooker) superviseAuthenticator(page devtools.Page) {
 	const interval = 500 * time.Millisecond
 	for {
 		select {
@@ -49,13 +50,13 @@ func (o *Onlooker) keepAuthenticator(page devtools.Page) {
 		ctx, cancel := context.WithTimeout(context.Background(), callLimit)
 		exists := device.exists(ctx)
 		cancel()
-		if !exists && !o.giveAuthenticator(page) {
+		if !exists && !o.installAuthenticator(page) {
 			return
 		}
 	}
 }
 
-// awaitAuthenticator returns when a tab has its authenticator, or has had its time.
+// awaitAuthenticator waits up to inspectLimit for a tab to have its authenticator.
 func (o *Onlooker) awaitAuthenticator(ctx context.Context, targetID string) {
 	hasOne := func() bool {
 		o.mu.Lock()
@@ -67,18 +68,18 @@ func (o *Onlooker) awaitAuthenticator(ctx context.Context, targetID string) {
 		}
 		return false
 	}
-	for start := time.Now(); !hasOne() && ctx.Err() == nil && time.Since(start) < lookLimit; {
+	for start := time.Now(); !hasOne() && ctx.Err() == nil && time.Since(start) < inspectLimit; {
 		time.Sleep(pollInterval)
 	}
 }
 
-// notePasskey records a passkey that a tab has made or used, and copies it to the other tabs, whose counts would fall behind.
-// The caller holds the lock.
-func (o *Onlooker) notePasskey(fromSession string, key Passkey) {
+// recordPasskey records a passkey that a tab has created or used. It copies the passkey to the other tabs, whose counts
+// would otherwise fall behind. The caller holds the lock.
+func (o *Onlooker) recordPasskey(fromSession string, key Passkey) {
 	if !o.withAuthenticator || !key.isValid() {
 		return
 	}
-	if !withCount(o.passkeys, key) {
+	if !updateSignCount(o.passkeys, key) {
 		// An authenticator keeps one resident passkey for each account.
 		o.passkeys = slices.DeleteFunc(o.passkeys, func(old Passkey) bool {
 			return old.Resident && key.Resident && old.RPID == key.RPID && old.UserHandle == key.UserHandle
@@ -94,11 +95,10 @@ func (o *Onlooker) notePasskey(fromSession string, key Passkey) {
 			others = append(others, device)
 		}
 	}
-	// A listener must not wait for the connection.
+	// This runs in an event listener, which must not block on the connection.
 	go func() {
 		for _, device := range others {
-			device.session.Tell("WebAuthn.removeCredential", devtools.Params{"authenticatorId": device.id, "credentialId": key.ID})
-			device.session.Tell("WebAuthn.addCredential", devtools.Params{"authenticatorId": device.id, "credential": key})
+			device.replace(key)
 		}
 	}()
 }
