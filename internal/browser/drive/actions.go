@@ -6,17 +6,20 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	cdpinput "github.com/chromedp/cdproto/input"
+
 	"cubby/client"
-	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/browser/cdpcall"
 )
 
-// maxKeyedText is the longest text that is typed key by key, as input masks and suggestion lists want it. A longer one is pasted.
+// maxKeyedText is the longest text that is typed key by key, as input masks and suggestion lists need.
+// A longer text is pasted.
 const maxKeyedText = 100
 
-// acting runs an action on a tab that exists.
-func (s Sandbox) acting(ctx context.Context, in client.InTab, action func(*tab) error) (client.Page, error) {
-	return s.inTab(ctx, in, never, func(t *tab) error {
-		t.ready()
+// inExistingTab brings a tab to the front, and runs an action on it. It never opens a tab.
+func (s Sandbox) inExistingTab(ctx context.Context, in client.InTab, action func(*tab) error) (client.Page, error) {
+	return s.inTab(ctx, in, openNever, func(t *tab) error {
+		t.activate()
 		return action(t)
 	})
 }
@@ -26,7 +29,7 @@ func (s Sandbox) Click(ctx context.Context, request client.ClickRequest) (client
 	if err := checkElement(request.Element); err != nil {
 		return client.Page{}, err
 	}
-	return s.acting(ctx, request.InTab, func(t *tab) error { return t.clickOn(request) })
+	return s.inExistingTab(ctx, request.InTab, func(t *tab) error { return t.clickOn(request) })
 }
 
 func (t *tab) clickOn(request client.ClickRequest) error {
@@ -45,29 +48,28 @@ func (t *tab) clickOn(request client.ClickRequest) error {
 	return t.checkToggled(watcher)
 }
 
-// aim moves the mouse to an element, and returns when that has stayed under it.
+// aim moves the mouse to an element, and returns once the element has stayed under the mouse.
 func (t *tab) aim(element client.Element) (point, object, error) {
 	var target object
 	var mouse *point
 	var scroll bool
 	err := t.await(element, func(found object) error {
 		target = found
-		v, err := t.judge("aim", found, scroll)
-		for f := found.frame; f.parent != nil && err == nil; f = f.parent {
-			var owner object
-			if owner, err = f.owner(t.ctx); err == nil {
-				v, err = t.judge("lift", owner, v.point)
-			}
-		}
-		// A frame cannot tell that it is out of view itself.
-		if scroll = err != nil; err != nil || (mouse != nil && *mouse == v.point) {
+		at, err := t.clickPoint(found, scroll)
+		// A frame cannot tell that it is out of view itself, so the attempt after any failure scrolls.
+		scroll = err != nil
+		if err != nil {
 			return err
 		}
-		mouse = &v.point
-		if err := t.Ask(t.ctx, "Input.dispatchMouseEvent", devtools.Params{"type": "mouseMoved", "x": v.X, "y": v.Y}, nil); err != nil {
+		if mouse != nil && *mouse == at {
+			return nil
+		}
+		mouse = &at
+		move := cdpinput.DispatchMouseEventParams{Type: cdpinput.DispatchMouseEventTypeMouseMoved, X: at.X, Y: at.Y}
+		if err := cdpcall.Run(t.ctx, t, cdpinput.DispatchMouseEvent, move); err != nil {
 			return err
 		}
-		return notYet{pageFailed("the element did not stop moving within %v", t.timeout)}
+		return notReadyError{pageFailed("the element did not stop moving within %v", t.timeout)}
 	})
 	if err != nil {
 		return point{}, object{}, err
@@ -75,14 +77,40 @@ func (t *tab) aim(element client.Element) (point, object, error) {
 	return *mouse, target, nil
 }
 
-func (t *tab) click(at point) error {
-	for buttons, kind := range []string{"mousePressed", "mouseReleased"} {
-		event := devtools.Params{"type": kind, "x": at.X, "y": at.Y, "button": "left", "buttons": 1 - buttons, "clickCount": 1}
-		if err := t.Ask(t.ctx, "Input.dispatchMouseEvent", event, nil); err != nil {
-			return err
+// clickPoint returns where a click would hit an element, in the main frame's coordinates.
+func (t *tab) clickPoint(element object, scroll bool) (point, error) {
+	result, err := t.runStep("aim", element, scroll)
+	if err != nil {
+		return point{}, err
+	}
+	for f := element.frame; f.parent != nil; f = f.parent {
+		owner, err := f.owner(t.ctx)
+		if err != nil {
+			return point{}, err
+		}
+		result, err = t.runStep("lift", owner, result.point)
+		if err != nil {
+			return point{}, err
 		}
 	}
-	return nil
+	return result.point, nil
+}
+
+func (t *tab) click(at point) error {
+	event := cdpinput.DispatchMouseEventParams{
+		Type:       cdpinput.DispatchMouseEventTypeMousePressed,
+		X:          at.X,
+		Y:          at.Y,
+		Button:     cdpinput.MouseButtonLeft,
+		Buttons:    1,
+		ClickCount: 1,
+	}
+	if err := cdpcall.Run(t.ctx, t, cdpinput.DispatchMouseEvent, event); err != nil {
+		return err
+	}
+	event.Type = cdpinput.DispatchMouseEventTypeMouseReleased
+	event.Buttons = 0
+	return cdpcall.Run(t.ctx, t, cdpinput.DispatchMouseEvent, event)
 }
 
 // Type replaces a field's text. It fails with a [*MismatchError] if the field then holds something else.
@@ -91,7 +119,7 @@ func (s Sandbox) Type(ctx context.Context, request client.TypeRequest) (client.P
 		return client.Page{}, err
 	}
 	var reformatted string
-	page, err := s.acting(ctx, request.InTab, func(t *tab) (err error) {
+	page, err := s.inExistingTab(ctx, request.InTab, func(t *tab) (err error) {
 		reformatted, err = t.typeInto(request)
 		return err
 	})
@@ -99,13 +127,13 @@ func (s Sandbox) Type(ctx context.Context, request client.TypeRequest) (client.P
 	return page, err
 }
 
-// typeInto returns the field's text if the page has reformatted it.
+// typeInto types into a field. It returns the field's text if the page has reformatted it.
 func (t *tab) typeInto(request client.TypeRequest) (reformatted string, err error) {
 	var field, watcher object
-	var v verdict
+	var prepared stepResult
 	err = t.await(request.Element, func(found object) (err error) {
 		field = found
-		v, err = t.judge("edit", found, request.Text)
+		prepared, err = t.runStep("edit", found, request.Text)
 		return err
 	})
 	if err != nil {
@@ -114,12 +142,15 @@ func (t *tab) typeInto(request client.TypeRequest) (reformatted string, err erro
 	var seen *outcome
 	err = t.act(func() (err error) {
 		watcher, err = watchControl(t.ctx, "type", field)
-		if v.Done {
+		switch {
+		case prepared.Done:
 			err = nil // choosing an option may have led to another page already
-		} else if err == nil {
+		case err != nil:
+			return err
+		default:
 			err = t.replaceSelection(request.Text)
 		}
-		seen, _ = look(t.ctx, watcher) // the last key may have led to another page
+		seen, _ = readOutcome(t.ctx, watcher) // the last key may have led to another page
 		return err
 	})
 	if err != nil {
@@ -127,28 +158,34 @@ func (t *tab) typeInto(request client.TypeRequest) (reformatted string, err erro
 	}
 
 	// A script may have changed the field while the page settled.
-	if latest, err := look(t.ctx, watcher); err == nil && latest != nil {
+	if latest, err := readOutcome(t.ctx, watcher); err == nil && latest != nil {
 		seen = latest
 	}
 	if seen != nil {
-		if reformatted, err = seen.check(request.Text, request.Submit); err != nil {
+		reformatted, err = seen.check(request.Text, request.Submit)
+		if err != nil {
 			return "", err
 		}
 	}
 	if !request.Submit {
 		return reformatted, nil
 	}
-	// If the page has moved on by itself, Enter would go to whatever the next page has focused.
-	if !field.isInDocument(t.ctx) {
-		if t.closed() {
-			return reformatted, nil
-		}
-		return reformatted, context.Cause(t.ctx)
-	}
-	return reformatted, t.act(func() error { return t.press(chord{key: namedKeys["enter"]}) })
+	return reformatted, t.submit(field)
 }
 
-// isInDocument reports whether the object's document is still the one that its frame shows.
+// submit presses Enter in a field, unless the page has navigated by itself:
+// Enter would then go to whatever the next page has focused.
+func (t *tab) submit(field object) error {
+	if field.isInDocument(t.ctx) {
+		return t.act(func() error { return t.press(chord{key: namedKeys["enter"]}) })
+	}
+	if t.closed() {
+		return nil
+	}
+	return context.Cause(t.ctx)
+}
+
+// isInDocument reports whether the object's frame still shows the object's document.
 func (o object) isInDocument(ctx context.Context) bool {
 	var exists bool
 	return o.run(ctx, `(object) => Boolean(object)`, &exists, o) == nil
@@ -159,7 +196,7 @@ func (t *tab) replaceSelection(text string) error {
 		return t.press(chord{key: namedKeys["delete"]})
 	}
 	if utf8.RuneCountInString(text) > maxKeyedText || strings.ContainsFunc(text, unicode.IsControl) {
-		return t.Ask(t.ctx, "Input.insertText", devtools.Params{"text": text}, nil)
+		return cdpcall.Run(t.ctx, t, cdpinput.InsertText, cdpinput.InsertTextParams{Text: text})
 	}
 	for _, character := range text {
 		if err := t.press(chordFor(character)); err != nil {
@@ -175,12 +212,14 @@ func (s Sandbox) Press(ctx context.Context, request client.PressRequest) (client
 	if err != nil {
 		return client.Page{}, err
 	}
-	return s.acting(ctx, request.InTab, func(t *tab) error { return t.act(func() error { return t.press(keys) }) })
+	return s.inExistingTab(ctx, request.InTab, func(t *tab) error {
+		return t.act(func() error { return t.press(keys) })
+	})
 }
 
 func (t *tab) press(keys chord) error {
 	for _, event := range keys.events() {
-		if err := t.Ask(t.ctx, "Input.dispatchKeyEvent", event, nil); err != nil {
+		if err := cdpcall.Run(t.ctx, t, cdpinput.DispatchKeyEvent, event); err != nil {
 			return err
 		}
 	}

@@ -8,8 +8,11 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/emulation"
+
 	"cubby/client"
 	"cubby/e2e/fixture/chromium"
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/core"
 )
 
@@ -28,7 +31,8 @@ func TestActionsSayWhatAControlTook(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			in := openTab(t, root)
 			defer in.Close()
-			must(t, in.Ask(in.ctx, "Emulation.setFocusEmulationEnabled", map[string]any{"enabled": true}, nil))
+			focused := emulation.SetFocusEmulationEnabledParams{Enabled: true}
+			must(t, cdpcall.Run(in.ctx, in, emulation.SetFocusEmulationEnabled, focused))
 			show(t, in, noteSubmit+page+"<button hidden></button>")
 			test(t, in)
 		})

@@ -6,7 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	cdppage "github.com/chromedp/cdproto/page"
+
 	"cubby/e2e/fixture/chromium"
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
 )
 
@@ -41,8 +45,8 @@ func startTab(t *testing.T) *tab {
 // show replaces the tab's document.
 func show(t failer, in *tab, source string) {
 	t.Helper()
-	content := devtools.Params{"frameId": in.TargetID, "html": "<!doctype html><body>" + source}
-	must(t, in.Ask(in.ctx, "Page.setDocumentContent", content, nil))
+	content := cdppage.SetDocumentContentParams{FrameID: cdp.FrameID(in.TargetID), HTML: "<!doctype html><body>" + source}
+	must(t, cdpcall.Run(in.ctx, in, cdppage.SetDocumentContent, content))
 }
 
 func readWith(t failer, in *tab, read reader) string {

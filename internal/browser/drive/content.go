@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 
+	cdpruntime "github.com/chromedp/cdproto/runtime"
+
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/browser/markdown"
 	"cubby/internal/browser/outline"
-	"cubby/internal/guest/proto/devtools"
 )
 
 var (
@@ -28,13 +30,15 @@ var (
 	tablesScript string
 
 	// walkCall is an expression that runs walk.js with its modules, and with the arguments in "given".
-	walkCall = fmt.Sprintf("(%s)({layout: %s, generated: %s, controls: %s, math: %s, writer: %s, tables: %s}, ...given)",
+	walkCall = fmt.Sprintf(
+		"(%s)({layout: %s, generated: %s, controls: %s, math: %s, writer: %s, tables: %s}, ...given)",
 		walkScript, layoutScript, generatedScript, controlsScript, mathScript, writerScript, tablesScript)
 	// contentScript returns the pieces of a document's Markdown.
 	contentScript = "(...given) => { const { pieces, truncated } = " + walkCall + "; return { pieces, truncated } }"
 	// notesScript returns the notes on a document's nodes, each as [node, words] or [node, words, other node].
 	// The browser sends a text node with its text, so notes on long texts are left out.
-	notesScript = fmt.Sprintf("(...given) => %s.notes.filter((note) => !note.some((each) => each.data?.length > %d)).slice(0, %d)",
+	notesScript = fmt.Sprintf(
+		"(...given) => %s.notes.filter((note) => !note.some((each) => each.data?.length > %d)).slice(0, %d)",
 		walkCall, maxNotedCharacters, maxNotes)
 )
 
@@ -46,30 +50,36 @@ const (
 // serialized is a value in the DevTools protocol's deep serialization, which alone gives many nodes' ids in one call.
 type serialized struct {
 	Value json.RawMessage
-	// WeakLocalObjectReference is the same wherever one node occurs. Only one of those places has its Value.
+	// WeakLocalObjectReference is equal in all occurrences of a node. Only the first occurrence has a Value.
 	WeakLocalObjectReference int
 }
 
-// addNotes gives a tree what the layout says of its nodes, such as that a text is raised or struck out.
+// addNotes adds what the layout shows about the nodes to a tree, such as that a text is raised or struck out.
 func (f *frame) addNotes(ctx context.Context, tree *outline.Tree, part object) error {
 	if err := f.enterWorld(ctx); err != nil {
 		return err
 	}
-	arguments := []devtools.Params{{"value": nil}, {"value": maxTextBytes}, {"value": markdown.MaxPieces}}
-	if part.objectID != "" {
-		arguments[0] = devtools.Params{"objectId": part.objectID}
+	arguments, err := encodeArguments(part.orNull(), maxTextBytes, markdown.MaxPieces)
+	if err != nil {
+		return err
 	}
-	var answer struct {
+	type noteList struct {
 		Result struct {
 			DeepSerializedValue struct {
 				Value []struct{ Value []serialized }
 			}
 		}
 	}
-	err := f.Ask(ctx, "Runtime.callFunctionOn", devtools.Params{
-		"functionDeclaration": notesScript, "executionContextId": f.world, "arguments": arguments,
-		"serializationOptions": devtools.Params{"serialization": "deep", "maxDepth": 3},
-	}, &answer)
+	callForNotes := cdpcall.Returning[noteList](cdpruntime.CallFunctionOn)
+	answer, err := cdpcall.Call(ctx, f, callForNotes, cdpruntime.CallFunctionOnParams{
+		FunctionDeclaration: notesScript,
+		ExecutionContextID:  f.world,
+		Arguments:           arguments,
+		SerializationOptions: &cdpruntime.SerializationOptions{
+			Serialization: cdpruntime.SerializationOptionsSerializationDeep,
+			MaxDepth:      new(int64(3)),
+		},
+	})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 // Package drive carries out the browser calls that need no script: it loads pages, acts on them and reads them.
 //
-// Each call has a connection of its own, and what must outlast it stays in the guest. So a restart, a fork or a wake loses nothing.
+// Each call has its own connection, and the state that must outlast a call is stored in the guest.
+// So a restart, a fork or a wake loses nothing.
 package drive
 
 import (
@@ -11,23 +12,25 @@ import (
 
 	"cubby/client"
 	"cubby/internal/browser"
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/devtools"
 	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine/agentclient"
+	"cubby/internal/sys/syncx"
 	"cubby/internal/sys/tail"
 )
 
 const (
 	defaultTimeout = time.Minute
-	// reportLimit is the time that a call has after its timeout, to say where the tab is.
+	// reportLimit is the extra time that a call has after its timeout, to report where the tab is.
 	reportLimit  = 15 * time.Second
 	pollInterval = 25 * time.Millisecond
-	// maxTextBytes bounds a page's Markdown, and its snapshot.
+	// maxTextBytes limits a page's Markdown, and its accessibility snapshot.
 	maxTextBytes = 1 << 20
 )
 
-// Sandbox is one whose browser is driven.
+// Sandbox is a running sandbox whose browser takes calls.
 type Sandbox struct {
 	ID    string
 	Agent *agentclient.Client
@@ -38,11 +41,18 @@ type Sandbox struct {
 	Egress func() []core.Egress
 	// Remedy returns the command that allows a blocked host, or "".
 	Remedy func(blocked core.Egress) string
-	// Reserve is asked before a large reply is held in memory.
+	// Reserve is called before a large reply is held in memory, and may refuse it.
 	Reserve func(size int) error
 }
 
-// call is one connection to the browser.
+// Turns holds the locks that serialise conflicting calls. The zero value is ready to use.
+// A call that needs both takes its tab's lock first.
+type Turns struct {
+	// tabs has a lock for each tab, and tabStates a lock for each sandbox's tabState.
+	tabs, tabStates syncx.KeyedLock
+}
+
+// call is one API call, with its connection to the browser.
 type call struct {
 	Sandbox
 	root devtools.Session
@@ -50,12 +60,15 @@ type call struct {
 	ctx      context.Context
 	timeout  time.Duration
 	deadline time.Time
-	happenings
+	activity
 }
 
+// connect runs work with a new connection to the browser. A timeout of 0 means defaultTimeout.
 func (s Sandbox) connect(ctx context.Context, timeoutSeconds int, work func(*call) error) error {
 	timeout := cmp.Or(time.Duration(timeoutSeconds)*time.Second, defaultTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout+reportLimit, pageFailed("the browser did not answer within %v; a page may be using up the sandbox's CPU or memory", timeout))
+	noAnswer := pageFailed(
+		"the browser did not answer within %v; a page may be using up the sandbox's CPU or memory", timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout+reportLimit, noAnswer)
 	defer cancel()
 	b, err := browser.Connect(ctx, s.Agent)
 	if err != nil {
@@ -65,72 +78,86 @@ func (s Sandbox) connect(ctx context.Context, timeoutSeconds int, work func(*cal
 	c := &call{Sandbox: s, root: b.Root(), ctx: ctx, timeout: timeout, deadline: time.Now().Add(timeout)}
 	c.root.Listen(c.onBrowserEvent)
 	err = work(c)
-	// Explain would keep only its code and message.
+	// Explain would drop the field's value.
 	if mismatch, ok := errors.AsType[*MismatchError](err); ok {
 		return mismatch
 	}
 	return browser.Explain(ctx, err)
 }
 
-// opening says when a call opens a tab.
-type opening int
+// openPolicy says when a call opens a new tab.
+type openPolicy int
 
 const (
-	never opening = iota
-	ifNone
-	always
+	openNever openPolicy = iota
+	openIfNone
+	openAlways
 )
 
-// inTab runs work when the tab's turn has come, and says where the browser is after that.
-func (s Sandbox) inTab(ctx context.Context, in client.InTab, open opening, work func(*tab) error) (page client.Page, err error) {
+// inTab runs work while it holds the tab's lock, and then reports where the browser is.
+func (s Sandbox) inTab(
+	ctx context.Context, in client.InTab, open openPolicy, work func(*tab) error,
+) (page client.Page, err error) {
 	err = s.connect(ctx, in.TimeoutSeconds, func(c *call) error {
-		id, err := c.choose(in.Tab, open)
+		id, err := c.selectTab(in.Tab, open)
 		if err != nil {
 			return err
 		}
-		waiting, cancel := context.WithDeadlineCause(c.ctx, c.deadline,
-			core.Errorf(core.CodeConflict, "other calls kept the tab busy for %v; wait for them, or use another tab", c.timeout))
-		defer cancel()
-		release, err := s.Turns.take(waiting, s.ID+" "+id)
+		unlock, err := c.lockTab(id)
 		if err != nil {
 			return err
 		}
-		defer release()
+		defer unlock()
 		attached, err := c.root.AttachPage(c.ctx, id)
+		if c.isDisconnect(err) {
+			return err
+		}
 		if err != nil {
-			return cmp.Or(c.lost(err), errTabClosed)
+			return errTabClosed
 		}
 		t := c.watch(attached)
-		if err = t.explain(work(t)); err == nil {
-			page, err = c.report(t)
+		if err := work(t); err != nil {
+			return withoutRetry(t.explain(err))
 		}
-		// That code invites a retry, and the action has been taken.
-		if core.CodeOf(err) == core.CodeGuestBusy {
-			return core.Errorf(core.CodeConflict, "the call was made, but the sandbox was too busy to say what came of it; list the tabs")
-		}
-		return err
+		page, err = c.report(t)
+		return withoutRetry(err)
 	})
 	return page, err
 }
 
-// lost returns err if it says that the whole browser is out of reach.
-func (c *call) lost(err error) error {
-	if errors.Is(err, devtools.ErrEnded) || c.ctx.Err() != nil {
-		return err
-	}
-	return nil
+// lockTab waits for the other calls on a tab, until the call's deadline.
+func (c *call) lockTab(id string) (unlock func(), err error) {
+	busy := core.Errorf(core.CodeConflict,
+		"other calls kept the tab busy for %v; wait for them, or use another tab", c.timeout)
+	ctx, cancel := context.WithDeadlineCause(c.ctx, c.deadline, busy)
+	defer cancel()
+	return c.Turns.tabs.Lock(ctx, c.ID+" "+id)
 }
 
-// report describes the tab that the call has ended in: the one that it has opened, if any, or the one that is left if its own has closed.
+// withoutRetry replaces an error that makes clients retry, since a retry would repeat the action.
+func withoutRetry(err error) error {
+	if core.CodeOf(err) == core.CodeGuestBusy {
+		return core.Errorf(core.CodeConflict,
+			"the call was made, but the sandbox was too busy to say what came of it; list the tabs")
+	}
+	return err
+}
+
+// isDisconnect reports whether err means that the whole browser is unreachable, and not only one page.
+func (c *call) isDisconnect(err error) bool {
+	return err != nil && (errors.Is(err, devtools.ErrEnded) || c.ctx.Err() != nil)
+}
+
+// report describes the tab in which the call ends: the last pop-up that it opened, or else the tab that it acted on.
+// If that tab has closed, report describes the current tab.
 func (c *call) report(acted *tab) (client.Page, error) {
 	for _, popup := range c.popups() {
 		if !popup.closed() {
 			acted = popup
 		}
 	}
-	var info struct{ TargetInfo target }
-	err := c.root.Ask(c.ctx, "Target.getTargetInfo", devtools.Params{"targetId": acted.TargetID}, &info)
-	shown, status := info.TargetInfo.show(), acted.Progress().Status
+	target, err := cdpcall.TargetByID(c.ctx, c.root, acted.TargetID)
+	shown, status := describeTab(target), acted.Progress().Status
 	if err != nil {
 		tabs, err := c.tabs()
 		if err != nil {
@@ -138,9 +165,16 @@ func (c *call) report(acted *tab) (client.Page, error) {
 		}
 		shown, status = currentOf(tabs), 0
 	}
-	page := client.Page{Tab: shown.ID, URL: shown.URL, Title: shown.Title, Status: status, LoggedOut: c.LoginPage.Matches(shown.URL)}
-	page.Dialogs, page.Downloads = c.noted()
-	return page, nil
+	dialogs, downloads := c.dialogsAndDownloads()
+	return client.Page{
+		Tab:       shown.ID,
+		URL:       shown.URL,
+		Title:     shown.Title,
+		Status:    status,
+		LoggedOut: c.LoginPage.Matches(shown.URL),
+		Dialogs:   dialogs,
+		Downloads: downloads,
+	}, nil
 }
 
 var errTabClosed error = core.Errorf(core.CodeTabNotFound, "the tab has closed; list the tabs to see which are left")
@@ -153,25 +187,31 @@ func invalid(format string, args ...any) error {
 	return core.Errorf(core.CodeInvalid, format, args...)
 }
 
-func isOurs(err error) bool {
-	_, ours := errors.AsType[*core.Error](err)
-	return ours
+func tooLarge(format string, args ...any) error {
+	return core.Errorf(core.CodeTooLarge, format, args...)
 }
 
-// explain blames the page for all but the loss of the browser.
+// isUserError reports whether err already has a code and a message for the caller.
+func isUserError(err error) bool {
+	_, ok := errors.AsType[*core.Error](err)
+	return ok
+}
+
+// explain attributes a failure to the page, unless the browser has disconnected.
 func (t *tab) explain(err error) error {
 	switch {
-	case err == nil || t.lost(err) != nil || isOurs(err):
+	case t.isDisconnect(err) || isUserError(err):
 		return err
 	case t.ctx.Err() != nil:
 		return context.Cause(t.ctx)
 	case browser.IsTooLarge(err):
-		return core.Errorf(core.CodeTooLarge, "the page is too large for this call; ask for a part of it, with a selector")
+		return tooLarge("the page is too large for this call; ask for a part of it, with a selector")
 	}
-	return pageFailed("the page did not take the call (%.200s); it may have moved on meanwhile, so read it again", tail.Clean(err.Error()))
+	return pageFailed("the page did not take the call (%.200s); it may have moved on meanwhile, so read it again",
+		tail.Clean(err.Error()))
 }
 
-// pause waits between two looks at a page.
+// pause waits between two polls of a page.
 func (t *tab) pause() error {
 	select {
 	case <-t.ctx.Done():
@@ -182,3 +222,6 @@ func (t *tab) pause() error {
 		return nil
 	}
 }
+
+// timedOut reports whether the call's deadline has ended the tab's context.
+func (t *tab) timedOut() bool { return errors.Is(t.ctx.Err(), context.DeadlineExceeded) }

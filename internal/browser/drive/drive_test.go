@@ -1,10 +1,8 @@
 package drive
 
 import (
-	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -54,8 +52,7 @@ func FuzzWebAddress(f *testing.F) {
 
 func describe(c chord) (steps []string) {
 	for _, event := range c.events() {
-		text, _ := event["text"].(string)
-		steps = append(steps, strings.TrimSpace(fmt.Sprint(event["type"], " ", event["key"], " ", event["code"], " ", event["modifiers"], " ", text)))
+		steps = append(steps, strings.TrimSpace(fmt.Sprint(event.Type, " ", event.Key, " ", event.Code, " ", event.Modifiers, " ", event.Text)))
 	}
 	return steps
 }
@@ -93,21 +90,22 @@ func FuzzChordLeavesNoKeyDown(f *testing.F) {
 		}
 		events := c.events()
 		for i, down := range events[:len(events)/2] {
-			if up := events[len(events)-1-i]; down["type"] == "keyUp" || up["type"] != "keyUp" || up["key"] != down["key"] || up["key"] == "" {
+			if up := events[len(events)-1-i]; down.Type == "keyUp" || up.Type != "keyUp" || up.Key != down.Key || up.Key == "" {
 				t.Errorf("%q gives %v", given, events)
 			}
 		}
 	})
 }
 
-func TestRefsComeBackAsTheyWent(t *testing.T) {
+func TestRefRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		f := &frame{id: rapid.String().Draw(t, "frame"), loaderID: rapid.String().Draw(t, "loader")}
 		want := ref{rapid.IntRange(1, 999_999_999).Draw(t, "node"), f.document()}
 		if got, ok := parseRef(want.String()); got != want || !ok {
 			t.Fatalf("%v came back as %v", want, got)
 		}
-		if f.loaderID += "next"; f.document() == want.document {
+		f.loaderID += "next"
+		if f.document() == want.document {
 			t.Fatalf("%v names a node of the next document too", want)
 		}
 	})
@@ -132,7 +130,8 @@ func TestCurrentTab(t *testing.T) {
 		for i, address := range strings.Fields(test.urls) {
 			tabs = append(tabs, client.Tab{ID: fmt.Sprint(i), URL: address})
 		}
-		if markCurrent(tabs, test.chosen); currentOf(tabs).ID != test.want {
+		markCurrent(tabs, test.chosen)
+		if currentOf(tabs).ID != test.want {
 			t.Errorf("%+v gives %+v", test, tabs)
 		}
 	}
@@ -142,26 +141,5 @@ func TestOnlyTheLatestVerdictOnAHostCounts(t *testing.T) {
 	log := []core.Egress{{Host: "a", Reason: "name"}, {Host: "b", Reason: "name"}, {Host: "a", Allowed: true}, {Host: "a", Port: 81, Reason: "port"}}
 	if got := fmt.Sprintf("%q", []string{refusalOf(log, "a", "80"), refusalOf(log, "a", "81"), refusalOf(log, "b.", "80"), refusalOf(log, "c", "80")}); got != `["" "port" "name" ""]` {
 		t.Error(got)
-	}
-}
-
-func TestTurnsAreTakenOneAtATimeAndForgotten(t *testing.T) {
-	var turns Turns
-	release, _ := turns.take(t.Context(), "a")
-	ended, cancel := context.WithCancel(t.Context())
-	cancel()
-	if _, err := turns.take(ended, "a"); err == nil {
-		t.Error("a turn was taken twice")
-	}
-	var group sync.WaitGroup
-	for _, name := range []string{"a", "a", "b"} {
-		group.Go(func() {
-			release, _ := turns.take(t.Context(), name)
-			release()
-		})
-	}
-	release()
-	if group.Wait(); len(turns.queues) > 0 {
-		t.Errorf("left over: %v", turns.queues)
 	}
 }

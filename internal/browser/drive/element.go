@@ -6,9 +6,11 @@ import (
 	_ "embed"
 	"errors"
 	"slices"
-	"strings"
+
+	"github.com/chromedp/cdproto/cdp"
 
 	"cubby/client"
+	"cubby/internal/browser"
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/devtools"
 	"cubby/internal/sys/tail"
@@ -17,40 +19,52 @@ import (
 //go:embed element.js
 var elementScript string
 
-// notYet is why an element cannot be used just now. It is the call's error if that lasts.
-type notYet struct{ error }
+// notReadyError says why an element cannot be used yet. It becomes the call's error if the deadline passes.
+type notReadyError struct{ error }
 
-func (e notYet) Unwrap() error { return e.error }
+func (e notReadyError) Unwrap() error { return e.error }
 
-var errStaleRef error = core.Errorf(core.CodeElementNotFound, "the ref names nothing on the page as it is now; take a new snapshot")
+var errStaleRef error = core.Errorf(core.CodeElementNotFound,
+	"the ref names nothing on the page as it is now; take a new snapshot")
 
 func checkElement(element client.Element) error {
 	if (element.Ref == "") == (element.Selector == "") {
 		return invalid("give either ref or selector")
 	}
 	if _, ok := parseRef(element.Ref); !ok && element.Ref != "" {
-		return core.Errorf(core.CodeElementNotFound, "%.64q is no ref; take a new snapshot, and copy what follows ref= there", element.Ref)
+		return core.Errorf(core.CodeElementNotFound,
+			"%.64q is no ref; take a new snapshot, and copy what follows ref= there", element.Ref)
 	}
 	return nil
 }
 
-// await finds an element and gives it to prepare, again and again until that has nothing to wait for. Prepare must be harmless to repeat.
+// await finds an element and passes it to prepare, and retries both until the element is ready.
+// So prepare must be safe to repeat.
 func (t *tab) await(element client.Element, prepare func(object) error) error {
-	var reason error
-	for {
+	attempt := func() error {
 		found, err := t.find(element)
-		if err == nil {
-			err = prepare(found)
-		}
-		if waiting, ok := errors.AsType[notYet](err); ok {
-			reason = waiting.error
-		} else if _, thrown := errors.AsType[devtools.ScriptError](err); err == nil || thrown || (isOurs(err) && t.ctx.Err() == nil) {
+		if err != nil {
 			return err
 		}
-		// Any other error is that of a page between two documents.
-		if err := t.pause(); errors.Is(t.ctx.Err(), context.DeadlineExceeded) {
-			return cmp.Or(reason, err)
-		} else if err != nil {
+		return prepare(found)
+	}
+	var lastReason error
+	for {
+		err := attempt()
+		notReady, isNotReady := errors.AsType[notReadyError](err)
+		_, isThrown := errors.AsType[devtools.ScriptError](err)
+		switch {
+		case isNotReady:
+			lastReason = notReady.error
+		case err == nil, isThrown, isUserError(err) && t.ctx.Err() == nil:
+			return err
+		}
+		// Any other error comes from a page that is between two documents.
+		err = t.pause()
+		if t.timedOut() {
+			return cmp.Or(lastReason, err, context.Cause(t.ctx))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -67,66 +81,89 @@ func (t *tab) find(element client.Element) (object, error) {
 	return t.findSelector(frames[0], element.Selector)
 }
 
-func (t *tab) findSelector(main *frame, selector string) (found object, err error) {
-	err = main.run(t.ctx, elementScript, &found, "find", selector)
-	if thrown, ok := errors.AsType[devtools.ScriptError](err); ok && strings.Contains(string(thrown), "not a valid selector") {
-		return found, invalid("the selector %.200q is not valid CSS; to name an element by its text, take its ref from a snapshot", selector)
+func (t *tab) findSelector(main *frame, selector string) (object, error) {
+	var found object
+	err := main.run(t.ctx, elementScript, &found, "find", selector)
+	switch {
+	case browser.IsBadSelector(err):
+		return object{}, invalid("the selector %.200q is not valid CSS; "+
+			"to name an element by its text, take its ref from a snapshot", selector)
+	case err != nil:
+		return object{}, err
+	case found.objectID == "":
+		return object{}, notReadyError{core.Errorf(core.CodeElementNotFound,
+			"nothing on the page matches %.200q; a snapshot shows what is there, in frames too", selector)}
 	}
-	if err == nil && found.objectID == "" {
-		err = notYet{core.Errorf(core.CodeElementNotFound, "nothing on the page matches %.200q; a snapshot shows what is there, in frames too", selector)}
-	}
-	return found, err
+	return found, nil
 }
 
-func (t *tab) findRef(wanted ref) (found object, err error) {
-	frameOf := func() (*frame, error) {
-		for _, remote := range []bool{false, true} {
-			frames, err := t.frames(remote)
-			if err != nil {
-				return nil, err
-			}
-			if at := slices.IndexFunc(frames, func(f *frame) bool { return f.document() == wanted.document }); at >= 0 {
-				return frames[at], nil
-			}
-		}
-		return nil, errStaleRef
-	}
-	f, err := frameOf()
+func (t *tab) findRef(wanted ref) (object, error) {
+	f, err := t.frameOf(wanted)
 	if err != nil {
-		return found, err
+		return object{}, err
 	}
-	node, err := f.node(t.ctx, wanted.node)
-	if err == nil {
-		err = f.run(t.ctx, elementScript, &found, "own", node)
+	node, err := f.node(t.ctx, cdp.BackendNodeID(wanted.node))
+	if err != nil {
+		return object{}, t.staleRefError(err)
 	}
+	var found object
+	err = f.run(t.ctx, elementScript, &found, "own", node)
 	if err != nil || found.objectID == "" {
-		return found, cmp.Or(context.Cause(t.ctx), t.lost(err), errStaleRef)
+		return object{}, t.staleRefError(err)
 	}
 	// The document may have been replaced just before the node was looked up.
-	_, err = frameOf()
+	_, err = t.frameOf(wanted)
 	return found, err
 }
 
-// verdict is what element.js says of an element.
-type verdict struct {
-	// Wait is what may pass, and Refuse what will not.
+// frameOf returns the frame that shows a ref's document. It tries the tab's own process first, which is quicker.
+func (t *tab) frameOf(wanted ref) (*frame, error) {
+	for _, remote := range []bool{false, true} {
+		frames, err := t.frames(remote)
+		if err != nil {
+			return nil, err
+		}
+		if at := slices.IndexFunc(frames, func(f *frame) bool { return f.document() == wanted.document }); at >= 0 {
+			return frames[at], nil
+		}
+	}
+	return nil, errStaleRef
+}
+
+// staleRefError returns errStaleRef for a failed lookup, unless the tab or the browser has ended.
+func (t *tab) staleRefError(lookupErr error) error {
+	if t.ctx.Err() != nil {
+		return context.Cause(t.ctx)
+	}
+	if t.isDisconnect(lookupErr) {
+		return lookupErr
+	}
+	return errStaleRef
+}
+
+// stepResult is what a step of element.js returns.
+type stepResult struct {
+	// Wait describes a temporary obstacle, and Refuse a permanent one.
 	Wait, Refuse string
-	// Done is set if the script has done all that was to be done.
+	// Done is set if the script has completed the whole action.
 	Done bool
 	point
 }
 
 type point struct{ X, Y float64 }
 
-// judge has element.js take a step with an element.
-func (t *tab) judge(step string, element object, argument any) (v verdict, err error) {
-	switch err := element.run(t.ctx, elementScript, &v, step, element, argument); {
+// runStep runs one step of element.js on an element, and turns an obstacle into an error.
+func (t *tab) runStep(step string, element object, argument any) (stepResult, error) {
+	var result stepResult
+	err := element.run(t.ctx, elementScript, &result, step, element, argument)
+	switch {
 	case err != nil:
-		return v, err
-	case v.Refuse != "":
-		return v, invalid("the element %.400s", tail.Clean(v.Refuse))
-	case v.Wait != "":
-		return v, notYet{pageFailed("the element %.400s, and stayed so for %v; read the page to see why", tail.Clean(v.Wait), t.timeout)}
+		return result, err
+	case result.Refuse != "":
+		return result, invalid("the element %.400s", tail.Clean(result.Refuse))
+	case result.Wait != "":
+		return result, notReadyError{pageFailed(
+			"the element %.400s, and stayed so for %v; read the page to see why", tail.Clean(result.Wait), t.timeout)}
 	}
-	return v, nil
+	return result, nil
 }

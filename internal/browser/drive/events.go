@@ -7,27 +7,35 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/inspector"
+	cdppage "github.com/chromedp/cdproto/page"
+	cdpruntime "github.com/chromedp/cdproto/runtime"
+	cdptarget "github.com/chromedp/cdproto/target"
+
 	"cubby/internal/browser"
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
 	"cubby/internal/sys/tail"
 )
 
 const (
-	// maxNoted bounds each kind of thing that a call keeps of what a page does.
-	maxNoted = 100
-	// maxReplies bounds the dialogs and new pages that one call answers.
+	// maxRecorded limits each of a call's lists: its dialogs, downloads, pop-ups and loading frames.
+	maxRecorded = 100
+	// maxReplies limits the dialogs and new pages that one call answers.
 	maxReplies = 2000
 )
 
 var errCrashed = pageFailed("the page has crashed, perhaps for lack of memory; navigate to load it again")
 
-// happenings are what the browser has done during a call. The lock also guards the call's tabs.
-type happenings struct {
+// activity records what the browser does during a call.
+type activity struct {
+	// mu also guards the fields of the call's tabs that events change.
 	mu                 sync.Mutex
 	acceptDialogs      bool
 	replies            int
 	dialogs, downloads []string
-	// watched has the call's own tab, and then those that it has opened.
+	// watched has the call's own tab, and then its pop-ups.
 	watched []*tab
 }
 
@@ -39,25 +47,32 @@ type tab struct {
 	ctx context.Context
 	end context.CancelCauseFunc
 
-	// reloading is set while a crash is no reason to give up.
+	// reloading is set while a navigation starts. An earlier crash does not end the call then.
 	reloading bool
-	// loadingFrames have begun to load during the call, and not finished.
+	// loadingFrames has the frames that have begun to load during the call, and not finished.
 	loadingFrames map[string]bool
-	// remoteFrames has the frames of other processes, by the session that they were attached from.
+	// remoteFrames has the out-of-process frames, by the session that they were attached from.
 	remoteFrames map[string][]devtools.Page
 	// chooser is the input whose file chooser has opened, if any.
-	chooser struct {
-		frameID string
-		node    int
-	}
+	chooser fileChooser
 }
 
+type fileChooser struct {
+	frameID string
+	node    cdp.BackendNodeID
+}
+
+// watch starts to follow the events of an attached page.
 func (c *call) watch(page devtools.Page) *tab {
-	t := &tab{call: c, loadingFrames: map[string]bool{}, remoteFrames: map[string][]devtools.Page{}}
+	noAnswer := pageFailed(
+		"the page did not answer within %v; give it a longer timeout, or close its tab if it hangs", c.timeout)
 	ctx, end := context.WithCancelCause(c.ctx)
-	ctx, cancel := context.WithDeadlineCause(ctx, c.deadline,
-		pageFailed("the page did not answer within %v; give it a longer timeout, or close its tab if it hangs", c.timeout))
-	t.ctx, t.end = ctx, func(cause error) { end(cause); cancel() }
+	ctx, stopTimer := context.WithDeadlineCause(ctx, c.deadline, noAnswer)
+	t := &tab{call: c, ctx: ctx, loadingFrames: map[string]bool{}, remoteFrames: map[string][]devtools.Page{}}
+	t.end = func(cause error) {
+		end(cause)
+		stopTimer()
+	}
 	t.Page = browser.Watch(page, func(event devtools.Message) bool { return t.onEvent(page, event) })
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -65,20 +80,26 @@ func (c *call) watch(page devtools.Page) *tab {
 	return t
 }
 
+// eventParams has the parameters of all the events that a call handles.
 type eventParams struct {
-	SessionID, FrameID, GUID, Type, Message, DefaultPrompt string
-	BackendNodeID                                          int
-	WaitingForDebugger                                     bool
-	TargetInfo                                             target
+	SessionID, FrameID, GUID, Message, DefaultPrompt string
+	Type                                             cdppage.DialogType
+	BackendNodeID                                    cdp.BackendNodeID
+	WaitingForDebugger                               bool
+	TargetInfo                                       cdpcall.Target
 }
 
+// paramsOf decodes an event. It reports false for a malformed event, and for one with an id too long to store.
 func paramsOf(event devtools.Message) (e eventParams, ok bool) {
-	ok = json.Unmarshal(event.Params, &e) == nil && max(len(e.SessionID), len(e.FrameID), len(e.GUID), len(e.TargetInfo.TargetID)) <= devtools.MaxIDLength
-	return e, ok
+	if json.Unmarshal(event.Params, &e) != nil {
+		return e, false
+	}
+	longestID := max(len(e.SessionID), len(e.FrameID), len(e.GUID), len(e.TargetInfo.TargetID))
+	return e, longestID <= devtools.MaxIDLength
 }
 
-// onEvent keeps the dialogs to itself.
-func (t *tab) onEvent(page devtools.Page, event devtools.Message) (kept bool) {
+// onEvent records an event of the tab. It reports true for a dialog, which browser.Page must then not answer.
+func (t *tab) onEvent(page devtools.Page, event devtools.Message) (handled bool) {
 	e, ok := paramsOf(event)
 	if !ok {
 		return false
@@ -87,35 +108,30 @@ func (t *tab) onEvent(page devtools.Page, event devtools.Message) (kept bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch event.Method {
-	case "Page.javascriptDialogOpening":
-		if e.Type != "beforeunload" && len(t.dialogs) < maxNoted {
-			t.dialogs = append(t.dialogs, tail.Clean(e.Message))
-		}
-		if t.replies++; t.replies <= maxReplies {
-			go from.Tell("Page.handleJavaScriptDialog", devtools.Params{"accept": t.acceptDialogs || e.Type == "beforeunload", "promptText": tail.Clean(e.DefaultPrompt)})
-		}
+	case cdppage.JavascriptDialogOpening.Method:
+		t.answerDialog(from, e)
 		return true
-	case "Page.downloadWillBegin":
-		if len(t.downloads) < maxNoted && !slices.Contains(t.downloads, e.GUID) {
+	case cdpcall.EventDownloadWillBegin:
+		if len(t.downloads) < maxRecorded && !slices.Contains(t.downloads, e.GUID) {
 			t.downloads = append(t.downloads, e.GUID)
 		}
-	case "Page.frameStartedLoading":
-		if len(t.loadingFrames) < maxNoted {
+	case cdppage.FrameStartedLoading.Method:
+		if len(t.loadingFrames) < maxRecorded {
 			t.loadingFrames[e.FrameID] = true
 		}
-	case "Page.frameStoppedLoading", "Page.frameDetached":
+	case cdppage.FrameStoppedLoading.Method, cdppage.FrameDetached.Method:
 		delete(t.loadingFrames, e.FrameID)
-	case "Page.fileChooserOpened":
-		t.chooser.frameID, t.chooser.node = e.FrameID, e.BackendNodeID
-	case "Target.attachedToTarget":
+	case cdppage.FileChooserOpened.Method:
+		t.chooser = fileChooser{frameID: e.FrameID, node: e.BackendNodeID}
+	case cdptarget.AttachedToTarget.Method:
 		if len(t.remoteFrames) < maxFrames && len(t.remoteFrames[from.ID]) < maxFrames {
 			t.remoteFrames[from.ID] = append(t.remoteFrames[from.ID], from.Attached(e.SessionID, e.TargetInfo.TargetID))
 		}
-	case "Target.detachedFromTarget":
+	case cdptarget.DetachedFromTarget.Method:
 		if known := t.remoteFrames[from.ID]; known != nil {
 			t.remoteFrames[from.ID] = slices.DeleteFunc(known, func(p devtools.Page) bool { return p.ID == e.SessionID })
 		}
-	case "Inspector.targetCrashed":
+	case inspector.TargetCrashed.Method:
 		if from.ID == page.ID && !t.reloading {
 			t.end(errCrashed)
 		}
@@ -123,7 +139,23 @@ func (t *tab) onEvent(page devtools.Page, event devtools.Message) (kept bool) {
 	return false
 }
 
-// onBrowserEvent hears of tabs that close, and after awaitPopups of those that open.
+// answerDialog records a dialog and answers it. A page is always allowed to unload. The caller holds the lock.
+func (a *activity) answerDialog(from devtools.Session, dialog eventParams) {
+	isUnload := dialog.Type == cdppage.DialogTypeBeforeunload
+	if !isUnload && len(a.dialogs) < maxRecorded {
+		a.dialogs = append(a.dialogs, tail.Clean(dialog.Message))
+	}
+	a.replies++
+	if a.replies > maxReplies {
+		return
+	}
+	go cdpcall.Send(from, cdppage.HandleJavaScriptDialog, cdppage.HandleJavaScriptDialogParams{
+		Accept:     a.acceptDialogs || isUnload,
+		PromptText: tail.Clean(dialog.DefaultPrompt),
+	})
+}
+
+// onBrowserEvent handles tabs that close and, after interceptPopups, tabs that open.
 func (c *call) onBrowserEvent(event devtools.Message) {
 	e, ok := paramsOf(event)
 	if !ok || event.SessionID != "" {
@@ -131,52 +163,61 @@ func (c *call) onBrowserEvent(event devtools.Message) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
-	case event.Method == "Target.detachedFromTarget":
+	switch event.Method {
+	case cdptarget.DetachedFromTarget.Method:
 		for _, t := range c.watched {
 			if t.Page.ID == e.SessionID {
 				t.end(errTabClosed)
 			}
 		}
-	case event.Method == "Target.attachedToTarget" && e.WaitingForDebugger && c.replies < maxReplies:
+	case cdptarget.AttachedToTarget.Method:
+		if !e.WaitingForDebugger || c.replies >= maxReplies {
+			return
+		}
 		c.replies++
-		isPopup := len(c.watched) < maxNoted && slices.ContainsFunc(c.watched, func(t *tab) bool { return t.TargetID == e.TargetInfo.OpenerID })
-		go func() {
-			page := c.root.Attached(e.SessionID, e.TargetInfo.TargetID)
-			if isPopup {
-				c.watch(page).Stir()
-				page.Tell("Page.enable", nil)
-			}
-			page.Tell("Runtime.runIfWaitingForDebugger", nil)
-		}()
+		isOpener := func(t *tab) bool { return t.TargetID == e.TargetInfo.OpenerID }
+		isPopup := len(c.watched) < maxRecorded && slices.ContainsFunc(c.watched, isOpener)
+		go c.resumePage(c.root.Attached(e.SessionID, e.TargetInfo.TargetID), isPopup)
 	}
 }
 
-// awaitPopups holds each new page until it is watched, or else its status and its download would be missed.
-func (c *call) awaitPopups() error {
-	return c.root.Ask(c.ctx, "Target.setAutoAttach", devtools.Params{
-		"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": []devtools.Params{{"type": "page"}},
-	}, nil)
+// resumePage lets a new page run. If the page is one of the call's pop-ups, the call watches it first.
+func (c *call) resumePage(page devtools.Page, isPopup bool) {
+	if isPopup {
+		c.watch(page).Stir()
+		cdpcall.Send(page, cdppage.Enable, cdppage.EnableParams{})
+	}
+	cdpcall.Send(page, cdpruntime.RunIfWaitingForDebugger, cdp.Empty{})
+}
+
+// interceptPopups pauses each new page until resumePage. Otherwise its status and its download would be missed.
+func (c *call) interceptPopups() error {
+	return cdpcall.Run(c.ctx, c.root, cdptarget.SetAutoAttach, cdptarget.SetAutoAttachParams{
+		AutoAttach:             true,
+		WaitForDebuggerOnStart: true,
+		Flatten:                new(true),
+		Filter:                 cdptarget.Filter{{Type: cdpcall.TypePage}},
+	})
 }
 
 // popups returns the tabs that the call's action has opened so far.
-func (c *call) popups() []*tab {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.watched[1:])
+func (a *activity) popups() []*tab {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.watched[1:])
 }
 
 func (t *tab) closed() bool { return errors.Is(context.Cause(t.ctx), errTabClosed) }
 
-func (c *call) noted() (dialogs, downloads []string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.dialogs), slices.Clone(c.downloads)
+func (a *activity) dialogsAndDownloads() (dialogs, downloads []string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.dialogs), slices.Clone(a.downloads)
 }
 
-// locked runs work under the lock of the call's happenings.
-func (c *call) locked(work func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+// locked runs work while it holds the lock.
+func (a *activity) locked(work func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	work()
 }

@@ -5,13 +5,20 @@ import (
 	"path"
 	"time"
 
+	"github.com/chromedp/cdproto/dom"
+	cdppage "github.com/chromedp/cdproto/page"
+
 	"cubby/client"
-	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/browser/cdpcall"
 )
 
-const workspace = "/workspace"
+const (
+	workspace    = "/workspace"
+	maxPathBytes = 4095
+)
 
-// ChooseFiles gives files of the sandbox to a file input, or to the one whose chooser a click on the element opens.
+// ChooseFiles gives files of the sandbox to a file input.
+// If the element is not a file input, ChooseFiles clicks it, and uses the input whose file chooser then opens.
 func (s Sandbox) ChooseFiles(ctx context.Context, request client.ChooseFilesRequest) (client.Page, error) {
 	if err := checkElement(request.Element); err != nil {
 		return client.Page{}, err
@@ -19,17 +26,21 @@ func (s Sandbox) ChooseFiles(ctx context.Context, request client.ChooseFilesRequ
 	if len(request.Paths) == 0 {
 		return client.Page{}, invalid("paths is empty")
 	}
-	paths, sizes := make([]string, len(request.Paths)), make([]int64, len(request.Paths))
-	for i, given := range request.Paths {
-		var err error
-		if paths[i] = absolute(workspace, given); len(given) >= 4096 {
-			return client.Page{}, invalid("a path is over 4095 bytes")
+	var paths []string
+	var sizes []int64
+	for _, given := range request.Paths {
+		if len(given) > maxPathBytes {
+			return client.Page{}, invalid("a path is over %d bytes", maxPathBytes)
 		}
-		if sizes[i], err = uploadSize(ctx, s.Agent.Stat, paths[i]); err != nil {
+		name := absolute(workspace, given)
+		size, err := uploadSize(ctx, s.Agent.Stat, name)
+		if err != nil {
 			return client.Page{}, err
 		}
+		paths = append(paths, name)
+		sizes = append(sizes, size)
 	}
-	return s.acting(ctx, request.InTab, func(t *tab) error {
+	return s.inExistingTab(ctx, request.InTab, func(t *tab) error {
 		if err := t.checkReadable(paths, sizes); err != nil {
 			return err
 		}
@@ -49,62 +60,70 @@ func absolute(dir, name string) string {
 }
 
 func (o object) setFiles(ctx context.Context, paths []string) error {
-	return o.Ask(ctx, "DOM.setFileInputFiles", devtools.Params{"objectId": o.objectID, "files": paths}, nil)
+	return cdpcall.Run(ctx, o, dom.SetFileInputFiles, dom.SetFileInputFilesParams{ObjectID: o.objectID, Files: paths})
 }
 
 const (
-	newInput = `() => Object.assign(document.createElementNS("http://www.w3.org/1999/xhtml", "input"), { type: "file", multiple: true })`
-	// readableSizes gives -1 for a file that cannot be read.
-	readableSizes = `(input) => Promise.all([...input.files].map((file) => file.slice(0, 1).arrayBuffer().then(() => file.size, () => -1)))`
+	newInputScript = `() => Object.assign(
+		document.createElementNS("http://www.w3.org/1999/xhtml", "input"), { type: "file", multiple: true })`
+	// readableSizesScript returns the size of each of an input's files, or -1 for a file that cannot be read.
+	readableSizesScript = `(input) => Promise.all(
+		[...input.files].map((file) => file.slice(0, 1).arrayBuffer().then(() => file.size, () => -1)))`
 )
 
-// checkReadable tries the files on an input that the page cannot see. The browser would take one that it cannot read, and send it empty.
+// checkReadable tries the files on an input that the page cannot see.
+// The browser would accept a file that it cannot read, and upload it empty.
 func (t *tab) checkReadable(paths []string, sizes []int64) error {
 	frames, err := t.frames(false)
 	if err != nil {
 		return err
 	}
 	var trial object
-	var seen []int64
-	if err := frames[0].run(t.ctx, newInput, &trial); err != nil {
+	if err := frames[0].run(t.ctx, newInputScript, &trial); err != nil {
 		return err
 	}
 	if err := trial.setFiles(t.ctx, paths); err != nil {
 		return err
 	}
-	if err := trial.run(t.ctx, readableSizes, &seen, trial); err != nil {
+	var readable []int64
+	if err := trial.run(t.ctx, readableSizesScript, &readable, trial); err != nil {
 		return err
 	}
 	for i, name := range paths {
-		if i >= len(seen) || seen[i] < sizes[i] {
-			return invalid("the browser, which runs as user 1000, cannot read %.200q; make the file and its folders readable for all, with chmod", name)
+		if i >= len(readable) || readable[i] < sizes[i] {
+			return invalid("the browser, which runs as user 1000, cannot read %.200q; "+
+				"make the file and its folders readable for all, with chmod", name)
 		}
 	}
 	return nil
 }
 
-func (t *tab) fileInput(element client.Element, count int) (input object, err error) {
-	err = t.await(element, func(found object) error {
+// fileInput returns the file input that an element stands for, once that input accepts count files.
+func (t *tab) fileInput(element client.Element, count int) (object, error) {
+	var input object
+	err := t.await(element, func(found object) error {
 		if err := found.run(t.ctx, elementScript, &input, "fileInput", found); err != nil {
 			return err
 		}
 		if input.objectID == "" {
-			_, err = t.judge("opensChooser", found, nil)
-		} else {
-			_, err = t.judge("takesFiles", input, count)
+			_, err := t.runStep("opensChooser", found, nil)
+			return err
 		}
+		_, err := t.runStep("takesFiles", input, count)
 		return err
 	})
 	if err != nil || input.objectID != "" {
 		return input, err
 	}
-	if input, err = t.openChooser(element); err == nil {
-		_, err = t.judge("takesFiles", input, count)
+	input, err = t.openChooser(element)
+	if err != nil {
+		return object{}, err
 	}
+	_, err = t.runStep("takesFiles", input, count)
 	return input, err
 }
 
-// openChooser clicks an element, as a page whose input is hidden wants it, and returns the input that then asks for files.
+// openChooser clicks an element, as a page with a hidden input requires, and returns the input that asks for files.
 func (t *tab) openChooser(element client.Element) (object, error) {
 	at, _, err := t.aim(element)
 	if err != nil {
@@ -114,22 +133,24 @@ func (t *tab) openChooser(element client.Element) (object, error) {
 	if err != nil {
 		return object{}, err
 	}
+	intercept := cdppage.SetInterceptFileChooserDialogParams{Enabled: true}
 	for _, f := range frames {
-		if f.parent == nil || f.parent.Session != f.Session {
-			if err := f.Ask(t.ctx, "Page.setInterceptFileChooserDialog", devtools.Params{"enabled": true}, nil); err != nil {
-				return object{}, err
-			}
+		if f.parent != nil && f.parent.Session == f.Session {
+			continue // the setting is for a whole session
+		}
+		if err := cdpcall.Run(t.ctx, f, cdppage.SetInterceptFileChooserDialog, intercept); err != nil {
+			return object{}, err
 		}
 	}
 	err = t.click(at)
-	for clicked := time.Now(); err == nil && time.Since(clicked) < restlessLimit; err = t.pause() {
-		var f *frame
-		var node int
-		if t.locked(func() { f, node = frameByID(frames, t.chooser.frameID), t.chooser.node }); f != nil {
-			return f.node(t.ctx, node)
+	for clicked := time.Now(); err == nil && time.Since(clicked) < neverQuietLimit; err = t.pause() {
+		var chooser fileChooser
+		t.locked(func() { chooser = t.chooser })
+		if f := frameByID(frames, chooser.frameID); f != nil {
+			return f.node(t.ctx, chooser.node)
 		}
 	}
-	if t.lost(err) != nil {
+	if t.isDisconnect(err) {
 		return object{}, err
 	}
 	return object{}, invalid("the element is no file input, and a click on it opened no file chooser")

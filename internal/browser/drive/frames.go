@@ -3,73 +3,86 @@ package drive
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/dom"
+	cdppage "github.com/chromedp/cdproto/page"
+	cdpruntime "github.com/chromedp/cdproto/runtime"
+	cdptarget "github.com/chromedp/cdproto/target"
+
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
 )
 
 const (
 	maxFrames = 100
-	// frameLimit is how long a frame of another process has to answer. One that hangs is left out.
+	// frameLimit is how long an out-of-process frame has to answer. A frame that hangs is left out.
 	frameLimit = 10 * time.Second
 )
 
 // frame is one document of a tab.
 type frame struct {
-	// Session is that of its process.
+	// Session is the session of the frame's process.
 	devtools.Session
 	id, loaderID string
 	parent       *frame
-	// world is the id of its devtools.World, once that is known.
-	world int
+	// world is the id of the frame's devtools.World, or 0 before enterWorld.
+	world cdpruntime.ExecutionContextID
 }
 
-type frameTree struct {
-	Frame       struct{ ID, ParentID, LoaderID string }
-	ChildFrames []frameTree
-}
-
-// frames lists those of one process, or with remote set, those of all. The main frame is first, and each comes after its parent.
+// frames lists the frames of the tab's own process or, if remote is set, of all processes.
+// The main frame is first, and each frame comes after its parent.
 func (t *tab) frames(remote bool) ([]*frame, error) {
-	var frames []*frame
-	var add func(devtools.Session, frameTree)
-	add = func(session devtools.Session, tree frameTree) {
-		f := &frame{Session: session, id: tree.Frame.ID, loaderID: tree.Frame.LoaderID, parent: frameByID(frames, tree.Frame.ParentID)}
-		if len(frames) == 0 || (f.parent != nil && len(frames) < maxFrames) {
-			frames = append(frames, f)
-			for _, child := range tree.ChildFrames {
-				add(session, child)
-			}
-		}
+	tree, err := frameTreeOf(t.ctx, t.Session, remote)
+	if err != nil {
+		return nil, err
 	}
-	ctx := t.ctx
-	for sessions, i := []devtools.Session{t.Session}, 0; i < min(len(sessions), maxFrames); i++ {
-		session := sessions[i]
-		if remote {
-			session.Tell("Page.enable", nil)
-			session.Tell("Target.setAutoAttach", devtools.Params{"autoAttach": true, "waitForDebuggerOnStart": false, "flatten": true, "filter": []devtools.Params{{"type": "iframe"}}})
+	frames := appendFrames(nil, t.Session, tree)
+
+	ctx, cancel := context.WithTimeout(t.ctx, frameLimit)
+	defer cancel()
+	sessions := t.childSessions(t.Session)
+	for i := 0; i < min(len(sessions), maxFrames-1); i++ {
+		if tree, err := frameTreeOf(ctx, sessions[i], remote); err == nil {
+			frames = appendFrames(frames, sessions[i], tree)
 		}
-		var answer struct{ FrameTree frameTree }
-		if err := session.Ask(ctx, "Page.getFrameTree", nil, &answer); err == nil {
-			add(session, answer.FrameTree)
-		} else if i == 0 {
-			return nil, err
-		}
-		t.locked(func() {
-			for _, child := range t.remoteFrames[session.ID] {
-				sessions = append(sessions, child.Session)
-			}
-		})
-		if i == 0 {
-			var cancel func()
-			ctx, cancel = context.WithTimeout(ctx, frameLimit)
-			defer cancel()
-		}
+		sessions = append(sessions, t.childSessions(sessions[i])...)
 	}
 	return frames, nil
+}
+
+// frameTreeOf returns a session's frames. If attach is set, it first attaches to their out-of-process children.
+func frameTreeOf(ctx context.Context, session devtools.Session, attach bool) (cdpcall.FrameTree, error) {
+	if attach {
+		cdpcall.Send(session, cdppage.Enable, cdppage.EnableParams{})
+		cdpcall.Send(session, cdptarget.SetAutoAttach, cdpcall.AttachToFrames())
+	}
+	return cdpcall.Frames(ctx, session)
+}
+
+// childSessions returns the sessions of the out-of-process frames that are attached from a session.
+func (t *tab) childSessions(parent devtools.Session) (children []devtools.Session) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, child := range t.remoteFrames[parent.ID] {
+		children = append(children, child.Session)
+	}
+	return children
+}
+
+// appendFrames flattens a tree. Apart from the main frame, it leaves out a frame whose parent is not in the list.
+func appendFrames(frames []*frame, session devtools.Session, tree cdpcall.FrameTree) []*frame {
+	parent := frameByID(frames, tree.Frame.ParentID)
+	if len(frames) >= maxFrames || (parent == nil && len(frames) > 0) {
+		return frames
+	}
+	frames = append(frames, &frame{Session: session, id: tree.Frame.ID, loaderID: tree.Frame.LoaderID, parent: parent})
+	for _, child := range tree.ChildFrames {
+		frames = appendFrames(frames, session, child)
+	}
+	return frames
 }
 
 func frameByID(frames []*frame, id string) *frame {
@@ -79,84 +92,78 @@ func frameByID(frames []*frame, id string) *frame {
 	return nil
 }
 
-func (f *frame) enterWorld(ctx context.Context) error {
-	if f.world != 0 {
-		return nil
+// enterWorld sets f.world, if that is not known yet.
+func (f *frame) enterWorld(ctx context.Context) (err error) {
+	if f.world == 0 {
+		f.world, err = cdpcall.CreateWorld(ctx, f, f.id)
 	}
-	var world struct{ ExecutionContextID int }
-	err := f.Ask(ctx, "Page.createIsolatedWorld", devtools.Params{"frameId": f.id, "worldName": devtools.World}, &world)
-	f.world = world.ExecutionContextID
 	return err
 }
 
-// object is a value of a frame's devtools.World. It lasts as long as the call.
+// object is a handle to a value in a frame's devtools.World. It is valid until the call ends.
 type object struct {
 	*frame
-	objectID string
+	objectID cdpruntime.RemoteObjectID
 }
 
-// run calls a function in the frame's World. An argument travels as data, unless it is an object.
-// The result is decoded, unless it is to be an object, which then has no id for null.
+// run calls a function in the frame's World. An object is passed by reference, and any other argument as JSON.
+// If result is an *object it gets a handle, whose id is empty for null. Any other result is decoded from JSON.
 func (f *frame) run(ctx context.Context, function string, result any, arguments ...any) error {
 	if err := f.enterWorld(ctx); err != nil {
 		return err
 	}
-	passed := make([]devtools.Params, len(arguments))
-	for i, argument := range arguments {
-		if passed[i] = (devtools.Params{"value": argument}); isObject(argument) {
-			passed[i] = devtools.Params{"objectId": argument.(object).objectID}
-		}
-	}
-	handle, wantsObject := result.(*object)
-	var outcome struct {
-		Result struct {
-			Value    json.RawMessage
-			ObjectID string
-		}
-		ExceptionDetails *struct{ Exception struct{ Description string } }
-	}
-	switch err := f.Ask(ctx, "Runtime.callFunctionOn", devtools.Params{
-		"functionDeclaration": function, "executionContextId": f.world, "arguments": passed, "awaitPromise": true, "returnByValue": !wantsObject,
-	}, &outcome); {
-	case err != nil:
+	encoded, err := encodeArguments(arguments...)
+	if err != nil {
 		return err
-	case outcome.ExceptionDetails != nil:
-		first, _, _ := strings.Cut(outcome.ExceptionDetails.Exception.Description, "\n")
-		return devtools.ScriptError(first)
-	case wantsObject:
-		*handle = object{f, outcome.Result.ObjectID}
+	}
+	handle, wantsHandle := result.(*object)
+	returned, err := cdpcall.CallFunction(ctx, f, cdpruntime.CallFunctionOnParams{
+		FunctionDeclaration: function,
+		ExecutionContextID:  f.world,
+		Arguments:           encoded,
+		AwaitPromise:        new(true),
+		ReturnByValue:       new(!wantsHandle),
+	})
+	if err != nil {
+		return err
+	}
+	if wantsHandle {
+		*handle = object{frame: f, objectID: returned.ObjectID}
 		return nil
 	}
-	return json.Unmarshal(outcome.Result.Value, result)
+	return json.Unmarshal(returned.Value, result)
 }
 
-func isObject(value any) bool {
-	_, is := value.(object)
-	return is
-}
-
-// node returns the node that has one of Chromium's backend ids.
-func (f *frame) node(ctx context.Context, backendID int) (object, error) {
-	var resolved struct{ Object struct{ ObjectID string } }
-	err := f.enterWorld(ctx)
-	if err == nil {
-		err = f.Ask(ctx, "DOM.resolveNode", devtools.Params{"backendNodeId": backendID, "executionContextId": f.world}, &resolved)
+func encodeArguments(arguments ...any) ([]*cdpruntime.CallArgument, error) {
+	values := slices.Clone(arguments)
+	for i, value := range values {
+		if o, isObject := value.(object); isObject {
+			values[i] = cdpcall.Handle(o.objectID)
+		}
 	}
-	if err == nil && resolved.Object.ObjectID == "" {
-		err = errors.New("the node is in another document")
+	return cdpcall.Arguments(values...)
+}
+
+// orNull returns the object as a script's argument, or nil if it refers to nothing.
+func (o object) orNull() any {
+	if o.objectID == "" {
+		return nil
 	}
-	return object{f, resolved.Object.ObjectID}, err
+	return o
 }
 
-// ownerID returns the backend id of the iframe element that shows f.
-func (f *frame) ownerID(ctx context.Context) (int, error) {
-	var owner struct{ BackendNodeID int }
-	err := f.parent.Ask(ctx, "DOM.getFrameOwner", devtools.Params{"frameId": f.id}, &owner)
-	return owner.BackendNodeID, err
+// node returns a handle to one of the frame's DOM nodes.
+func (f *frame) node(ctx context.Context, id cdp.BackendNodeID) (object, error) {
+	if err := f.enterWorld(ctx); err != nil {
+		return object{}, err
+	}
+	objectID, err := cdpcall.ResolveNode(ctx, f, dom.ResolveNodeParams{BackendNodeID: id, ExecutionContextID: f.world})
+	return object{frame: f, objectID: objectID}, err
 }
 
+// owner returns the iframe element that shows f.
 func (f *frame) owner(ctx context.Context) (object, error) {
-	id, err := f.ownerID(ctx)
+	id, err := cdpcall.FrameOwner(ctx, f.parent, f.id)
 	if err != nil {
 		return object{}, err
 	}

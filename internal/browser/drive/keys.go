@@ -7,18 +7,20 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	cdpinput "github.com/chromedp/cdproto/input"
+
 	"cubby/internal/guest/proto/devtools"
 )
 
-// key is one of a US keyboard, by the names that a page's KeyboardEvent has for it.
+// key is a key of a US keyboard, with the names that a KeyboardEvent has for it.
 type key struct {
 	name, code string
 	keyCode    int
-	// text is what it types, if anything.
+	// text is what the key types, if anything.
 	text string
 }
 
-// The modifiers, as the DevTools protocol counts them.
+// The modifier bits of the DevTools protocol.
 const (
 	alt = 1 << iota
 	control
@@ -26,9 +28,9 @@ const (
 	shift
 )
 
-var modifierBits = map[string]int{"Alt": alt, "Control": control, "Meta": meta, "Shift": shift}
+var modifierBits = map[string]int64{"Alt": alt, "Control": control, "Meta": meta, "Shift": shift}
 
-// namedKeys are by their names in lower case.
+// namedKeys maps a name in lower case to its key.
 var namedKeys = func() map[string]key {
 	keys := map[string]key{"enter": {"Enter", "Enter", 13, "\r"}, "space": {" ", "Space", 32, " "}}
 	for name, keyCode := range map[string]int{
@@ -62,8 +64,9 @@ type characterKey struct {
 
 var characterKeys = func() []characterKey {
 	keys := []characterKey{
-		{' ', ' ', "Space", 32}, {';', ':', "Semicolon", 186}, {'=', '+', "Equal", 187}, {',', '<', "Comma", 188}, {'-', '_', "Minus", 189},
-		{'.', '>', "Period", 190}, {'/', '?', "Slash", 191}, {'`', '~', "Backquote", 192}, {'[', '{', "BracketLeft", 219},
+		{' ', ' ', "Space", 32}, {';', ':', "Semicolon", 186}, {'=', '+', "Equal", 187},
+		{',', '<', "Comma", 188}, {'-', '_', "Minus", 189}, {'.', '>', "Period", 190},
+		{'/', '?', "Slash", 191}, {'`', '~', "Backquote", 192}, {'[', '{', "BracketLeft", 219},
 		{'\\', '|', "Backslash", 220}, {']', '}', "BracketRight", 221}, {'\'', '"', "Quote", 222},
 	}
 	for digit, shifted := range ")!@#$%^&*(" {
@@ -75,10 +78,12 @@ var characterKeys = func() []characterKey {
 	return keys
 }()
 
-// keyFor has no code for a character that the keyboard lacks.
+// keyFor returns the key that types a character. If the keyboard lacks the character, the key has no code.
 func keyFor(character rune) characterKey {
-	if at := slices.IndexFunc(characterKeys, func(k characterKey) bool { return k.plain == character || k.shifted == character }); at >= 0 {
-		return characterKeys[at]
+	for _, k := range characterKeys {
+		if k.plain == character || k.shifted == character {
+			return k
+		}
 	}
 	return characterKey{plain: character, shifted: character}
 }
@@ -95,7 +100,8 @@ type chord struct {
 
 func chordFor(character rune) chord { return chord{key: keyFor(character).typing(character)} }
 
-// parseChord reads such as Enter, a, + or Control+Shift+Tab. Its errors quote nothing: the text may have been meant for a field.
+// parseChord parses text such as Enter, a, + or Control+Shift+Tab.
+// Its errors do not quote the text, which may be a secret that was meant for a field.
 func parseChord(text string) (c chord, err error) {
 	for {
 		name, rest, found := strings.Cut(text, "+")
@@ -106,14 +112,17 @@ func parseChord(text string) (c chord, err error) {
 		if modifierBits[modifier.name] == 0 || slices.Contains(c.held, modifier) {
 			return chord{}, invalid("only Control, Shift, Alt and Meta can come before a + in key, each once")
 		}
-		c.held, text = append(c.held, modifier), rest
+		c.held = append(c.held, modifier)
+		text = rest
 	}
-	character, size := utf8.DecodeRuneInString(text)
 	if named, ok := namedKeys[strings.ToLower(text)]; ok {
 		c.key = named
 		return c, nil
-	} else if size != len(text) || character == utf8.RuneError || unicode.IsControl(character) {
-		return chord{}, invalid("key must be one character or a name such as Enter, Tab, Escape, ArrowDown, PageDown or F5, perhaps after Control+ or Shift+; for text, use type")
+	}
+	character, size := utf8.DecodeRuneInString(text)
+	if size != len(text) || character == utf8.RuneError || unicode.IsControl(character) {
+		return chord{}, invalid("key must be one character or a name such as " +
+			"Enter, Tab, Escape, ArrowDown, PageDown or F5, perhaps after Control+ or Shift+; for text, use type")
 	}
 	k := keyFor(character)
 	if slices.Contains(c.held, namedKeys["shift"]) {
@@ -125,22 +134,47 @@ func parseChord(text string) (c chord, err error) {
 	return c, nil
 }
 
-// events are those of Input.dispatchKeyEvent: each key goes down in turn, and they come up in reverse.
-func (c chord) events() []devtools.Params {
-	var downs, ups []devtools.Params
-	modifiers := 0
+// events returns the chord's key events: the keys go down in order, and come up in reverse.
+func (c chord) events() []cdpinput.DispatchKeyEventParams {
+	var downs, ups []cdpinput.DispatchKeyEventParams
+	var modifiers int64
 	for _, k := range append(slices.Clone(c.held), c.key) {
-		up := devtools.Params{"type": "keyUp", "key": k.name, "code": k.code, "windowsVirtualKeyCode": k.keyCode, "modifiers": modifiers}
-		modifiers |= modifierBits[k.name]
-		down := devtools.Params{"type": "rawKeyDown", "key": k.name, "code": k.code, "windowsVirtualKeyCode": k.keyCode, "modifiers": modifiers}
-		if k.text != "" && modifiers&^shift == 0 {
-			down["type"], down["text"] = "keyDown", k.text
+		up := cdpinput.DispatchKeyEventParams{
+			Type:                  cdpinput.DispatchKeyEventTypeKeyUp,
+			Key:                   k.name,
+			Code:                  k.code,
+			WindowsVirtualKeyCode: int64(k.keyCode),
+			Modifiers:             modifiers,
 		}
-		downs, ups = append(downs, down), append(ups, up)
+		modifiers |= modifierBits[k.name]
+		down := up
+		down.Type = cdpinput.DispatchKeyEventTypeRawKeyDown
+		down.Modifiers = modifiers
+		if k.text != "" && modifiers&^shift == 0 {
+			down.Type = cdpinput.DispatchKeyEventTypeKeyDown
+			down.Text = k.text
+		}
+		downs = append(downs, down)
+		ups = append(ups, up)
 	}
 	slices.Reverse(ups)
 	return append(downs, ups...)
 }
 
-// Keystroke returns the events of Input.dispatchKeyEvent that type a character.
-func Keystroke(character rune) []devtools.Params { return chordFor(character).events() }
+// KeyEvents returns the key events that type a character.
+func KeyEvents(character rune) []cdpinput.DispatchKeyEventParams { return chordFor(character).events() }
+
+// Keystroke returns KeyEvents as untyped parameters.
+func Keystroke(character rune) (events []devtools.Params) {
+	for _, e := range KeyEvents(character) {
+		event := devtools.Params{
+			"type": e.Type, "key": e.Key, "code": e.Code,
+			"windowsVirtualKeyCode": e.WindowsVirtualKeyCode, "modifiers": e.Modifiers,
+		}
+		if e.Text != "" {
+			event["text"] = e.Text
+		}
+		events = append(events, event)
+	}
+	return events
+}

@@ -14,10 +14,10 @@ import (
 // maxLinks is Linux's own limit.
 const maxLinks = 40
 
-// privateFolders hold the browser's cookies and keys, a profile's login, and the memory and environment of processes.
+// privateFolders hold the browser's cookies and keys, a profile's login, and processes' memory and environment.
 var privateFolders = []string{path.Dir(wire.BrowserProfile), path.Dir(wire.LoginFile), "/proc", "/sys"}
 
-// statFunc describes a file of the sandbox itself, and not what it may link to.
+// statFunc describes a file of the sandbox, without following a symbolic link.
 type statFunc func(ctx context.Context, name string) (wire.File, error)
 
 // uploadSize returns the size of a file that may be given to a page. The name is absolute.

@@ -7,33 +7,43 @@ import (
 	"cubby/internal/browser/markdown"
 )
 
-// reader turns a page into text. Frames has the main one first, and part is the zero object for the whole page.
+// reader turns a page into text. The main frame is the first of frames. For the whole page, part is the zero object.
 type reader func(t *tab, frames []*frame, part object) (text string, truncated bool, err error)
 
-func (s Sandbox) read(ctx context.Context, options client.ReadOptions, read reader) (result client.PageText, err error) {
-	const tries = 3
+func (s Sandbox) read(ctx context.Context, options client.ReadOptions, read reader) (client.PageText, error) {
+	const attempts = 3
+	var result client.PageText
 	if err := s.Reserve(2 * maxTextBytes); err != nil {
 		return result, err
 	}
-	once := func(t *tab) error {
+	readOnce := func(t *tab) error {
 		frames, err := t.frames(true)
+		if err != nil {
+			return err
+		}
 		var part object
-		if err == nil && options.Selector != "" {
+		if options.Selector != "" {
 			part, err = t.findSelector(frames[0], options.Selector)
+			if err != nil {
+				return err
+			}
 		}
-		if err == nil {
-			result.Text, result.Truncated, err = read(t, frames, part)
-		}
+		result.Text, result.Truncated, err = read(t, frames, part)
 		return err
 	}
-	result.Page, err = s.acting(ctx, client.InTab{Tab: options.Tab}, func(t *tab) error {
-		err := once(t)
-		// The page may have moved on by itself.
-		for try := 1; try < tries && err != nil && !isOurs(err) && t.settle() == nil; try++ {
-			err = once(t)
+	page, err := s.inExistingTab(ctx, client.InTab{Tab: options.Tab}, func(t *tab) error {
+		for attempt := 1; ; attempt++ {
+			err := readOnce(t)
+			if err == nil || isUserError(err) || attempt == attempts {
+				return err
+			}
+			// The page may have navigated by itself.
+			if t.settle() != nil {
+				return err
+			}
 		}
-		return err
 	})
+	result.Page = page
 	return result, err
 }
 
@@ -50,25 +60,23 @@ func readMarkdown(t *tab, frames []*frame, part object) (string, bool, error) {
 	return document.Render()
 }
 
-// addContent adds what a frame shows, with the frames in it at their places.
+// addContent adds a frame's content to a document, with the content of each child frame in its place.
 func addContent(ctx context.Context, document *markdown.Document, frames []*frame, f *frame, part object) error {
-	arguments := []any{nil, maxTextBytes, markdown.MaxPieces}
-	if part.objectID != "" {
-		arguments[0] = part
-	}
+	arguments := []any{part.orNull(), maxTextBytes, markdown.MaxPieces}
 	var children []*frame
 	for _, child := range frames {
 		if child.parent != f {
 			continue
 		}
 		if owner, err := child.owner(ctx); err == nil {
-			children, arguments = append(children, child), append(arguments, owner)
+			children = append(children, child)
+			arguments = append(arguments, owner)
 		}
 	}
 	var content struct {
 		Pieces []struct {
 			markdown.Piece
-			// Frame counts from 1.
+			// Frame is the position in children of the frame that the piece stands for, counted from 1.
 			Frame int
 		}
 		Truncated bool

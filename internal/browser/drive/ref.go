@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// ref names a node of one document. A node's id alone would not do: each process counts from 1.
+// ref names a node of one document. A node's id alone is ambiguous, since each process counts from 1.
 type ref struct {
 	node     int
 	document string
@@ -28,7 +28,7 @@ func parseRef(text string) (ref, bool) {
 	return ref{node, parts[2]}, err == nil
 }
 
-// document is short, since a model reads it in every ref.
+// document returns an id for the frame's current document. The id is short, since a model reads it in every ref.
 func (f *frame) document() string {
 	sum := sha256.Sum256([]byte(f.id + " " + f.loaderID))
 	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:5])[:6])

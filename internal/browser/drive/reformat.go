@@ -6,7 +6,8 @@ import (
 	"unicode"
 )
 
-// minCodeDigits is the fewest digits of a phone or card number, whose separators mean nothing. Those of 1/2 and 10-20 do.
+// minCodeDigits is the fewest digits of a phone or card number, whose separators carry no meaning.
+// The separators of shorter numbers, such as 1/2 and 10-20, do.
 const minCodeDigits = 7
 
 var (
@@ -15,7 +16,7 @@ var (
 	negative = regexp.MustCompile(`^[\p{Sc}\s]*[-−]|^\([\p{Sc}\d.,\s]+\)$|\d-$`)
 	// plainAmount is a number with no grouping.
 	plainAmount = regexp.MustCompile(`^(\d+)(?:[.,](\d+))?$`)
-	// groupedAmounts has a pattern for each decimal sign. The first group is the whole part, and the second the fraction.
+	// groupedAmounts has a pattern for each decimal sign. Its groups are the whole part and the fraction.
 	groupedAmounts = []*regexp.Regexp{
 		regexp.MustCompile(`^(\d+|\d{1,3}(?:[,']\d{2,3})*[,']\d{3})(?:\.(\d+))?$`),
 		regexp.MustCompile(`^(\d+|\d{1,3}(?:[.']\d{3})+)(?:,(\d+))?$`),
@@ -38,8 +39,12 @@ func isReformatted(typed, held string) bool {
 	if !keepsSeparators(typed, held) {
 		return false
 	}
-	// A country's code needs its plus, and words get no separators: a_b is not ab.
-	if (strings.HasPrefix(typed, "+") && !strings.HasPrefix(held, "+")) || !strings.ContainsFunc(typed, unicode.IsDigit) {
+	// A country's code needs its plus.
+	if strings.HasPrefix(typed, "+") && !strings.HasPrefix(held, "+") {
+		return false
+	}
+	// Words get no separators: a_b is not ab.
+	if !strings.ContainsFunc(typed, unicode.IsDigit) {
 		return false
 	}
 	typed, held = withoutSeparators(typed), withoutSeparators(held)

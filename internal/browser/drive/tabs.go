@@ -7,7 +7,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	cdppage "github.com/chromedp/cdproto/page"
+	cdpruntime "github.com/chromedp/cdproto/runtime"
+
 	"cubby/client"
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/devtools"
 	"cubby/internal/sys/tail"
@@ -17,18 +22,16 @@ const (
 	maxTabs      = 100
 	maxURLLength = 64 << 10
 	blankURL     = "about:blank"
-	// ageLimit is how long new tabs have to say how old they are.
+	// ageLimit is how long new tabs have to report their age.
 	ageLimit = 2 * time.Second
 )
 
-type target struct{ TargetID, Type, Subtype, URL, Title, OpenerID string }
-
-func (t target) show() client.Tab {
-	address := strings.ToValidUTF8(t.URL[:min(len(t.URL), maxURLLength)], "")
-	return client.Tab{ID: t.TargetID, URL: cmp.Or(address, blankURL), Title: tail.Clean(t.Title)}
+func describeTab(target cdpcall.Target) client.Tab {
+	address := strings.ToValidUTF8(target.URL[:min(len(target.URL), maxURLLength)], "")
+	return client.Tab{ID: target.TargetID, URL: cmp.Or(address, blankURL), Title: tail.Clean(target.Title)}
 }
 
-// Tabs lists them, oldest first.
+// Tabs lists the browser's tabs, oldest first.
 func (s Sandbox) Tabs(ctx context.Context) (tabs []client.Tab, err error) {
 	err = s.connect(ctx, 0, func(c *call) error {
 		tabs, err = c.tabs()
@@ -37,11 +40,14 @@ func (s Sandbox) Tabs(ctx context.Context) (tabs []client.Tab, err error) {
 	return tabs, err
 }
 
-// CloseTab does not wait for the tab's turn, since it is the way out of a page that hangs.
+// CloseTab closes a tab. It does not take the tab's lock, since it is the way out of a page that hangs.
 func (s Sandbox) CloseTab(ctx context.Context, id string) error {
 	return s.connect(ctx, 0, func(c *call) error {
 		tabs, err := c.tabs()
-		if err = cmp.Or(err, mustHave(tabs, id)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := requireTab(tabs, id); err != nil {
 			return err
 		}
 		c.root.Attached("", id).Close()
@@ -49,14 +55,15 @@ func (s Sandbox) CloseTab(ctx context.Context, id string) error {
 	})
 }
 
-func mustHave(tabs []client.Tab, id string) error {
+func requireTab(tabs []client.Tab, id string) error {
 	if !slices.ContainsFunc(tabs, func(t client.Tab) bool { return t.ID == id }) {
-		return core.Errorf(core.CodeTabNotFound, "there is no tab %.64q; list the tabs, or name none for the current one", id)
+		return core.Errorf(core.CodeTabNotFound,
+			"there is no tab %.64q; list the tabs, or name none for the current one", id)
 	}
 	return nil
 }
 
-// currentOf returns the zero Tab if there is none.
+// currentOf returns the current tab, or the zero Tab if there is none.
 func currentOf(tabs []client.Tab) client.Tab {
 	if at := slices.IndexFunc(tabs, func(t client.Tab) bool { return t.Current }); at >= 0 {
 		return tabs[at]
@@ -65,71 +72,82 @@ func currentOf(tabs []client.Tab) client.Tab {
 }
 
 func (c *call) tabs() (tabs []client.Tab, err error) {
-	err = c.withMemo(func(m *memo) error {
-		tabs, err = c.survey(m)
+	err = c.updateTabState(func(state *tabState) error {
+		tabs, err = c.refreshTabs(state)
 		return err
 	})
 	return tabs, err
 }
 
-// choose returns the tab that a call is for, which is the current one from then on.
-func (c *call) choose(id string, open opening) (string, error) {
-	err := c.withMemo(func(m *memo) error {
-		tabs, err := c.survey(m)
+// selectTab returns the id of the tab that a call is for, and makes that tab current.
+// An empty id stands for the current tab, or for a new tab if the policy says so.
+func (c *call) selectTab(id string, open openPolicy) (string, error) {
+	err := c.updateTabState(func(state *tabState) error {
+		tabs, err := c.refreshTabs(state)
+		if err != nil {
+			return err
+		}
 		switch {
-		case err != nil:
 		case id != "":
-			err = mustHave(tabs, id)
-		case open == always && len(tabs) >= maxTabs:
-			err = core.Errorf(core.CodeConflict, "the browser has %d tabs, which is the limit; close one", maxTabs)
-		case open == always || (open == ifNone && len(tabs) == 0):
-			var page devtools.Page
-			page, err = c.root.OpenPage(c.ctx, "", false)
-			id, m.Tabs = page.TargetID, append(m.Tabs, page.TargetID)
+			if err := requireTab(tabs, id); err != nil {
+				return err
+			}
+		case open == openAlways && len(tabs) >= maxTabs:
+			return core.Errorf(core.CodeConflict, "the browser has %d tabs, which is the limit; close one", maxTabs)
+		case open == openAlways || (open == openIfNone && len(tabs) == 0):
+			page, err := c.root.OpenPage(c.ctx, "", false)
+			if err != nil {
+				return err
+			}
+			id = page.TargetID
+			state.Tabs = append(state.Tabs, id)
 		case len(tabs) == 0:
-			err = core.Errorf(core.CodeTabNotFound, "the browser has no tab; navigate to a page first")
+			return core.Errorf(core.CodeTabNotFound, "the browser has no tab; navigate to a page first")
 		default:
 			id = currentOf(tabs).ID
 		}
-		m.Current = id
-		return err
+		state.Current = id
+		return nil
 	})
 	return id, err
 }
 
 func (c *call) makeCurrent(id string) error {
-	return c.withMemo(func(m *memo) error {
-		m.Current = id
-		_, err := c.survey(m)
+	return c.updateTabState(func(state *tabState) error {
+		state.Current = id
+		_, err := c.refreshTabs(state)
 		return err
 	})
 }
 
-// survey lists the tabs, and brings the memo's list up to date.
-func (c *call) survey(m *memo) ([]client.Tab, error) {
-	var all struct{ TargetInfos []target }
-	if err := c.root.Ask(c.ctx, "Target.getTargets", nil, &all); err != nil {
+// refreshTabs lists the tabs, and updates state.Tabs to match.
+func (c *call) refreshTabs(state *tabState) ([]client.Tab, error) {
+	targets, err := cdpcall.Targets(c.ctx, c.root)
+	if err != nil {
 		return nil, err
 	}
-	open := map[string]target{}
-	var newcomers []string
-	for _, t := range all.TargetInfos {
-		if t.Type == "page" && t.Subtype == "" && t.URL != devtools.HiddenURL && len(t.TargetID) <= devtools.MaxIDLength && len(open) < 2*maxTabs {
-			if open[t.TargetID] = t; !slices.Contains(m.Tabs, t.TargetID) {
-				newcomers = append(newcomers, t.TargetID)
-			}
+	open := map[string]cdpcall.Target{}
+	var newIDs []string
+	for _, target := range targets {
+		if !target.IsTab() || target.URL == devtools.HiddenURL || len(open) >= 2*maxTabs {
+			continue
+		}
+		open[target.TargetID] = target
+		if !slices.Contains(state.Tabs, target.TargetID) {
+			newIDs = append(newIDs, target.TargetID)
 		}
 	}
-	m.Tabs = append(slices.DeleteFunc(m.Tabs, func(id string) bool { return open[id].Type == "" }), c.admit(newcomers)...)
-	tabs := make([]client.Tab, len(m.Tabs))
-	for i, id := range m.Tabs {
-		tabs[i] = open[id].show()
+	state.Tabs = slices.DeleteFunc(state.Tabs, func(id string) bool { return !open[id].IsTab() })
+	state.Tabs = append(state.Tabs, c.visibleByAge(newIDs)...)
+	tabs := make([]client.Tab, len(state.Tabs))
+	for i, id := range state.Tabs {
+		tabs[i] = describeTab(open[id])
 	}
-	markCurrent(tabs, m.Current)
+	markCurrent(tabs, state.Current)
 	return tabs, nil
 }
 
-// markCurrent takes the chosen tab if that is open, or else the newest that shows something, or else the newest.
+// markCurrent marks the chosen tab if it is open, or else the newest tab that is not blank, or else the newest.
 func markCurrent(tabs []client.Tab, chosen string) {
 	at := slices.IndexFunc(tabs, func(t client.Tab) bool { return t.ID == chosen })
 	for i := len(tabs) - 1; i >= 0 && at < 0; i-- {
@@ -145,34 +163,33 @@ func markCurrent(tabs []client.Tab, chosen string) {
 	}
 }
 
-// admit puts pages that no call has seen in the order of their documents' age, and leaves out the hidden ones.
-func (c *call) admit(ids []string) (visible []string) {
-	type birth struct{ Result struct{ Value float64 } }
-	answers := map[string]func(context.Context, any) error{}
+// visibleByAge sorts pages by the age of their documents, oldest first, and leaves out the hidden pages.
+func (c *call) visibleByAge(ids []string) (visible []string) {
+	type number struct{ Result struct{ Value float64 } }
+	evaluate := cdpcall.Returning[number](cdpruntime.Evaluate)
+	pending := map[string]cdpcall.Pending[number]{}
 	for _, id := range ids {
-		var history struct{ Entries []struct{ URL string } }
 		page, err := c.root.AttachPage(c.ctx, id)
 		if err != nil {
+			continue // the page has closed
+		}
+		isHidden := cdpcall.StartedHidden(c.ctx, page)
+		cdpcall.Send(page, cdppage.Disable, cdp.Empty{})
+		if isHidden {
 			continue
 		}
-		// A page that is between two documents has no history just now.
-		_ = page.Ask(c.ctx, "Page.getNavigationHistory", nil, &history)
-		page.Tell("Page.disable", nil)
-		if len(history.Entries) > 0 && history.Entries[0].URL == devtools.HiddenURL {
-			continue
-		}
-		if visible = append(visible, id); len(ids) > 1 {
-			answers[id] = page.Begin("Runtime.evaluate", devtools.Params{"expression": "performance.timeOrigin"})
+		visible = append(visible, id)
+		if len(ids) > 1 {
+			pending[id] = cdpcall.Begin(page, evaluate, cdpruntime.EvaluateParams{Expression: "performance.timeOrigin"})
 		}
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, ageLimit)
 	defer cancel()
-	born := map[string]float64{}
-	for id, answer := range answers {
-		var b birth
-		_ = answer(ctx, &b) // one that hangs counts as old
-		born[id] = b.Result.Value
+	loadedAt := map[string]float64{}
+	for id, wait := range pending {
+		timeOrigin, _ := wait(ctx) // a page that hangs counts as old
+		loadedAt[id] = timeOrigin.Result.Value
 	}
-	slices.SortStableFunc(visible, func(a, b string) int { return cmp.Compare(born[a], born[b]) })
+	slices.SortStableFunc(visible, func(a, b string) int { return cmp.Compare(loadedAt[a], loadedAt[b]) })
 	return visible
 }

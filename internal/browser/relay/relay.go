@@ -1,5 +1,8 @@
 // Package relay carries the DevTools protocol between a client outside a sandbox and its resident browser.
 //
+// Messages are streamed, so their size costs no memory. The relay changes only the few commands that assume
+// that the client has its own browser, on its own machine.
+//
 // Messages are streamed, so their size costs no memory. Only the few commands that
 // assume a browser of the client's own, on the client's machine, are looked into.
 package relay
@@ -13,20 +16,20 @@ import (
 )
 
 const (
-	// MaxCommandBytes bounds one message from the client. The browser's have no bound.
+	// MaxCommandBytes limits one message from the client. The browser's messages have no limit.
 	MaxCommandBytes = 256 << 20
-	// bufferSize holds any command that is looked into.
+	// bufferSize is the size up to which a command is inspected. A larger command passes unchanged.
 	bufferSize = 64 << 10
 )
 
-// ErrBrowserLeft is returned if the browser, and not the client, has ended the conversation.
+// ErrBrowserLeft is returned if the browser, and not the client, has closed the connection.
 var ErrBrowserLeft = errors.New("the browser has hung up")
 
 // Sandbox is what a relay needs of the browser's sandbox.
 type Sandbox interface {
-	// Touch is called for each message of the client's. Pings are none, and neither are the browser's.
+	// Touch is called for each message from the client. Pings and the browser's messages do not count.
 	Touch()
-	// RequireFile says why a path is not that of a file which can be uploaded.
+	// RequireFile fails unless the path is a file that can be uploaded.
 	RequireFile(ctx context.Context, path string) error
 	// Describe answers the command Cubby.getSandbox.
 	Describe(ctx context.Context) (any, error)
@@ -37,14 +40,16 @@ type relay struct {
 	client, browser *websocket.Conn
 }
 
-// Run returns when either side has left, or ctx has ended. The caller then closes both sockets, and can tell the client why.
+// Run relays messages until either side disconnects, or ctx ends.
+// The caller then closes both sockets, and can tell the client why.
 func Run(ctx context.Context, client, browser *websocket.Conn, sandbox Sandbox) error {
 	client.SetReadLimit(MaxCommandBytes)
 	browser.SetReadLimit(-1)
 	r := &relay{sandbox, client, browser}
 	ended := make(chan error, 2)
 	go func() {
-		readErr, writeErr := pump(client, browser, sandbox.Touch, func(command []byte) ([]byte, error) { return r.adapt(ctx, command) })
+		adapt := func(command []byte) ([]byte, error) { return r.adapt(ctx, command) }
+		readErr, writeErr := pump(client, browser, sandbox.Touch, adapt)
 		if readErr == nil && writeErr != nil {
 			ended <- ErrBrowserLeft
 		} else {
@@ -52,7 +57,9 @@ func Run(ctx context.Context, client, browser *websocket.Conn, sandbox Sandbox) 
 		}
 	}()
 	go func() {
-		if readErr, _ := pump(browser, client, func() {}, func(message []byte) ([]byte, error) { return message, nil }); readErr != nil {
+		unchanged := func(message []byte) ([]byte, error) { return message, nil }
+		readErr, _ := pump(browser, client, func() {}, unchanged) // a failed write means that the client has left
+		if readErr != nil {
 			ended <- ErrBrowserLeft
 		} else {
 			ended <- nil
@@ -66,10 +73,12 @@ func Run(ctx context.Context, client, browser *websocket.Conn, sandbox Sandbox) 
 	}
 }
 
-// pump copies messages until one side fails. Small ones go through adapt, which drops one by returning nil.
+// pump copies messages until one side fails. A message that fits the buffer goes through adapt,
+// which drops it by returning nil.
 func pump(from, to *websocket.Conn, arrived func(), adapt func([]byte) ([]byte, error)) (readErr, writeErr error) {
 	// A context that ended would close a socket before its client had the reason.
-	ctx, buffer := context.Background(), make([]byte, bufferSize)
+	ctx := context.Background()
+	buffer := make([]byte, bufferSize)
 	for readErr == nil && writeErr == nil {
 		kind, message, err := from.Reader(ctx)
 		if err != nil {
@@ -77,15 +86,18 @@ func pump(from, to *websocket.Conn, arrived func(), adapt func([]byte) ([]byte, 
 		}
 		arrived()
 		part, last, err := fill(buffer, message)
-		if err == nil && last {
-			part, err = adapt(part)
-		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return err, nil
-		case !last:
+		}
+		if !last {
 			readErr, writeErr = stream(ctx, to, kind, buffer, message)
-		case part != nil:
+			continue
+		}
+		part, err = adapt(part)
+		if err != nil {
+			return err, nil
+		}
+		if part != nil {
 			writeErr = to.Write(ctx, kind, part)
 		}
 	}
@@ -100,15 +112,18 @@ func fill(buffer []byte, message io.Reader) (part []byte, last bool, err error) 
 		more, err = message.Read(buffer[size:])
 		size += more
 	}
-	// A cut connection gives an error that wraps io.EOF; only the bare one is the message's end.
+	// A broken connection gives an error that wraps io.EOF. Only a bare io.EOF is the message's end.
 	if err == io.EOF {
 		return buffer[:size], true, nil
 	}
 	return buffer[:size], false, err
 }
 
-// stream sends a full buffer, and the rest of its message. One that is cut is never ended, and so never acted on.
-func stream(ctx context.Context, to *websocket.Conn, kind websocket.MessageType, buffer []byte, rest io.Reader) (readErr, writeErr error) {
+// stream sends a full buffer, and then the rest of its message.
+// A message that breaks off is never finished, so the receiver never acts on it.
+func stream(
+	ctx context.Context, to *websocket.Conn, kind websocket.MessageType, buffer []byte, rest io.Reader,
+) (readErr, writeErr error) {
 	out, err := to.Writer(ctx, kind)
 	if err != nil {
 		return nil, err
@@ -120,7 +135,8 @@ func stream(ctx context.Context, to *websocket.Conn, kind websocket.MessageType,
 		if last {
 			return nil, out.Close()
 		}
-		if part, last, err = fill(buffer, rest); err != nil {
+		part, last, err = fill(buffer, rest)
+		if err != nil {
 			return err, nil
 		}
 	}

@@ -7,24 +7,29 @@ import (
 	"fmt"
 	"strings"
 
+	cdppage "github.com/chromedp/cdproto/page"
+	cdpruntime "github.com/chromedp/cdproto/runtime"
+	cdptarget "github.com/chromedp/cdproto/target"
+
 	"cubby/internal/browser"
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
 	"cubby/internal/sys/tail"
 )
 
 const maxTextLength = 2000
 
-// Kind is a sort of thing that a page does.
+// Kind is the type of a Happening.
 type Kind int
 
-// The kinds.
+// The kinds of Happening.
 const (
 	Navigated Kind = iota
 	Erred
 	Downloaded
 )
 
-// Happening is something that a page has done. Its URL has no query, which may hold a token.
+// Happening is an event of a page. Its URL has no query, since a query may hold a token.
 type Happening struct {
 	Kind      Kind
 	Text, URL string
@@ -48,12 +53,15 @@ func (o remoteObject) String() string {
 	return fmt.Sprint(o.Value)
 }
 
+// eventParams has the parameters of all the events that a watcher handles, apart from frames.
 type eventParams struct {
-	TargetInfo                                                              target
-	TargetID, FrameID, Type, Message, DefaultPrompt, URL, SuggestedFilename string
-	Timestamp                                                               float64
-	Args                                                                    []remoteObject
-	ExceptionDetails                                                        struct {
+	TargetInfo                   cdpcall.Target
+	TargetID, FrameID            string
+	Type, Message, DefaultPrompt string
+	URL, SuggestedFilename       string
+	Timestamp                    float64
+	Args                         []remoteObject
+	ExceptionDetails             struct {
 		Text      string
 		Exception remoteObject
 	}
@@ -61,8 +69,8 @@ type eventParams struct {
 
 func (w *Watcher) onEvent(ctx context.Context, root devtools.Session, event devtools.Message) {
 	inTab := func(t *tab) bool { return t.root.Conn == root.Conn && t.isVisible() && t.page.ID == event.SessionID }
-	if event.Method == "Page.screencastFrame" {
-		w.takeFrame(inTab, event.Params)
+	if event.Method == cdppage.ScreencastFrame.Method {
+		w.onFrame(inTab, event.Params)
 		return
 	}
 	var e eventParams
@@ -70,40 +78,40 @@ func (w *Watcher) onEvent(ctx context.Context, root devtools.Session, event devt
 		return
 	}
 	switch event.Method {
-	case "Target.targetCreated":
+	case cdptarget.TargetCreated.Method:
 		w.add(ctx, root, e.TargetInfo)
-	case "Target.targetInfoChanged":
-		w.add(ctx, root, e.TargetInfo) // one that was prerendered becomes a tab
-		w.changeTab(named(root, e.TargetInfo.TargetID), func(t *tab) { w.update(t, e.TargetInfo) })
-	case "Target.targetDestroyed":
-		w.drop(named(root, e.TargetID))
-	case "Target.targetCrashed":
-		w.changeTab(named(root, e.TargetID), func(t *tab) { t.Crashed, t.Loading, t.Dialog = true, false, nil })
-	case "Page.frameStartedLoading", "Page.frameStoppedLoading":
-		w.changeTab(named(root, e.FrameID), func(t *tab) {
-			t.Loading = event.Method == "Page.frameStartedLoading"
+	case cdptarget.TargetInfoChanged.Method:
+		w.add(ctx, root, e.TargetInfo) // a prerendered page becomes a tab
+		w.changeTab(withID(root, e.TargetInfo.TargetID), func(t *tab) { w.update(t, e.TargetInfo) })
+	case cdptarget.TargetDestroyed.Method:
+		w.remove(withID(root, e.TargetID))
+	case cdptarget.TargetCrashed.Method:
+		w.changeTab(withID(root, e.TargetID), func(t *tab) { t.Crashed, t.Loading, t.Dialog = true, false, nil })
+	case cdppage.FrameStartedLoading.Method, cdppage.FrameStoppedLoading.Method:
+		w.changeTab(withID(root, e.FrameID), func(t *tab) {
+			t.Loading = event.Method == cdppage.FrameStartedLoading.Method
 			t.Crashed = t.Crashed && !t.Loading
 		})
-	case "Page.javascriptDialogOpening":
+	case cdppage.JavascriptDialogOpening.Method:
 		w.changeTab(inTab, func(t *tab) {
 			t.Dialog = &Dialog{clip(e.Type, 16), clip(e.Message, maxTextLength), clip(e.DefaultPrompt, maxTextLength)}
 		})
-	case "Page.javascriptDialogClosed":
+	case cdppage.JavascriptDialogClosed.Method:
 		w.changeTab(inTab, func(t *tab) { t.Dialog = nil })
-	case "Page.downloadWillBegin":
+	case cdpcall.EventDownloadWillBegin:
 		w.note(inTab, Happening{Downloaded, tail.Clean(e.SuggestedFilename), browser.Bare(e.URL)})
-	case "Runtime.consoleAPICalled", "Runtime.exceptionThrown":
-		// Chromium tells a new client of the old ones too.
-		if text := e.errorText(); text != "" && e.Timestamp >= float64(w.began.UnixMilli()) {
+	case cdpruntime.ConsoleAPICalled.Method, cdpruntime.ExceptionThrown.Method:
+		// Chromium replays old console messages to a new client.
+		if text := e.errorText(); text != "" && e.Timestamp >= float64(w.startedAt.UnixMilli()) {
 			w.note(inTab, Happening{Kind: Erred, Text: text})
 		}
 	}
 }
 
-// errorText is empty for a line of the console that is no error.
+// errorText returns the text of an exception or a console error, and "" for any other console message.
 func (e eventParams) errorText() string {
 	if thrown := e.ExceptionDetails; thrown.Text != "" {
-		// Its stack has whole URLs.
+		// Only the first line is kept, because the stack has whole URLs.
 		first, _, _ := strings.Cut(thrown.Exception.String(), "\n")
 		return tail.Clean(thrown.Text + " " + first)
 	}

@@ -5,6 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chromedp/cdproto/cdp"
+	cdpruntime "github.com/chromedp/cdproto/runtime"
+
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
 	"cubby/internal/sys/tail"
 )
@@ -15,7 +19,7 @@ const (
 	blankURL     = "about:blank"
 )
 
-// Tab is a page as a viewer sees it. Its words are the page's.
+// Tab is a page as a viewer sees it. Its text comes from the page, and is not trusted.
 type Tab struct {
 	ID      string  `json:"id"`
 	URL     string  `json:"url"`
@@ -25,14 +29,14 @@ type Tab struct {
 	Dialog  *Dialog `json:"dialog,omitempty"`
 }
 
-// Dialog is an alert, a confirm, a prompt or a beforeunload that is waiting for its answer.
+// Dialog is an alert, a acknowledge, a prompt or a beforeunload that is waiting for its answer.
 type Dialog struct {
 	Type    string `json:"type"`
 	Message string `json:"message"`
 	Default string `json:"default"`
 }
 
-// View is the tabs, oldest first, and the id of the one whose frames come.
+// View has the tabs, oldest first, and the id of the tab that the frames show.
 type View struct {
 	Tabs  []Tab  `json:"tabs"`
 	Shown string `json:"shown"`
@@ -41,24 +45,23 @@ type View struct {
 type tab struct {
 	Tab
 	root devtools.Session
-	// page has no ID until it is attached.
+	// page has no ID until the watcher has attached to it.
 	page   devtools.Page
 	hidden bool
-	// openerID is set if the view has followed it from that tab, and so goes back there.
+	// openerID is set if the view followed this tab from its opener, and so returns there when this tab closes.
 	openerID string
-	stirred  int
-	close    context.CancelFunc
+	// lastNavigation is the watcher's count of navigations when this tab last navigated.
+	lastNavigation int
+	stopAttaching  context.CancelFunc
 }
 
 func (t *tab) isVisible() bool { return t.page.ID != "" && !t.hidden }
-
-type target struct{ TargetID, Type, Subtype, URL, Title, OpenerID string }
 
 func clip(text string, limit int) string {
 	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), limit)], ""))
 }
 
-// find is called with the lock held.
+// find returns the first tab that matches, or nil. The caller holds the lock.
 func (w *Watcher) find(matches func(*tab) bool) *tab {
 	if at := slices.IndexFunc(w.tabs, matches); at >= 0 {
 		return w.tabs[at]
@@ -66,44 +69,47 @@ func (w *Watcher) find(matches func(*tab) bool) *tab {
 	return nil
 }
 
-func named(root devtools.Session, id string) func(*tab) bool {
+func withID(root devtools.Session, id string) func(*tab) bool {
 	return func(t *tab) bool { return t.root.Conn == root.Conn && t.ID == id }
 }
 
-// change runs work under the lock, and has all who wait look again.
+// change runs work under the lock, and then wakes the goroutines that depend on the tabs.
 func (w *Watcher) change(work func()) {
-	defer w.Changed.ring()
-	defer w.reconsider.ring()
+	defer w.Changed.Notify()
+	defer w.wakeScreencast.Notify()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	work()
 }
 
-func (w *Watcher) add(ctx context.Context, root devtools.Session, info target) {
+func (w *Watcher) add(ctx context.Context, root devtools.Session, info cdpcall.Target) {
 	w.change(func() {
-		if info.Type != "page" || info.Subtype != "" || len(info.TargetID) > devtools.MaxIDLength || len(w.tabs) >= maxTabs || w.find(named(root, info.TargetID)) != nil {
+		if !info.IsTab() || len(w.tabs) >= maxTabs || w.find(withID(root, info.TargetID)) != nil {
 			return
 		}
 		t := &tab{Tab: Tab{ID: info.TargetID}, root: root}
-		ctx, t.close = context.WithCancel(ctx)
+		ctx, t.stopAttaching = context.WithCancel(ctx)
 		w.tabs = append(w.tabs, t)
 		w.update(t, info)
 		switch {
-		case w.awaited != "" && w.awaited == t.ID:
+		case w.chosenID != "" && w.chosenID == t.ID:
 			w.chosen = t
 		case w.chosen != nil && w.chosen.ID == info.OpenerID:
-			w.chosen, t.openerID = t, info.OpenerID
+			w.chosen = t
+			t.openerID = info.OpenerID
 		}
 		go w.attach(ctx, t)
 	})
 }
 
-// update is called with the lock held.
-func (w *Watcher) update(t *tab, info target) {
+// update copies a target's URL and title to its tab. The caller holds the lock.
+func (w *Watcher) update(t *tab, info cdpcall.Target) {
 	address := clip(info.URL, maxURLLength)
-	if t.hidden = t.hidden || address == devtools.HiddenURL; address != t.URL {
-		w.stirs++
-		t.URL, t.stirred = address, w.stirs
+	t.hidden = t.hidden || address == devtools.HiddenURL
+	if address != t.URL {
+		w.navigations++
+		t.URL = address
+		t.lastNavigation = w.navigations
 		if t.isVisible() {
 			w.noteNavigation(t)
 		}
@@ -111,12 +117,13 @@ func (w *Watcher) update(t *tab, info target) {
 	t.Title = tail.Clean(info.Title)
 }
 
-func (w *Watcher) retitle(root devtools.Session, info target) {
+func (w *Watcher) updateTitle(root devtools.Session, info cdpcall.Target) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if t, title := w.find(named(root, info.TargetID)), tail.Clean(info.Title); t != nil && t.Title != title {
+	title := tail.Clean(info.Title)
+	if t := w.find(withID(root, info.TargetID)); t != nil && t.Title != title {
 		t.Title = title
-		w.Changed.ring()
+		w.Changed.Notify()
 	}
 }
 
@@ -125,43 +132,44 @@ func (w *Watcher) attach(ctx context.Context, t *tab) {
 	if err != nil {
 		return
 	}
-	var history struct{ Entries []struct{ URL string } }
-	_ = page.Ask(ctx, "Page.getNavigationHistory", nil, &history) // a page that is between two documents has none just now
+	startedHidden := cdpcall.StartedHidden(ctx, page)
 	w.change(func() {
-		t.page, t.hidden = page, t.hidden || (len(history.Entries) > 0 && history.Entries[0].URL == devtools.HiddenURL)
+		t.page = page
+		t.hidden = t.hidden || startedHidden
 		if t.isVisible() {
 			w.noteNavigation(t)
 		}
 	})
 	if w.Note != nil {
-		page.Tell("Runtime.enable", nil)
+		cdpcall.Send(page, cdpruntime.Enable, cdp.Empty{})
 	}
 }
 
-func (w *Watcher) drop(gone func(*tab) bool) {
+func (w *Watcher) remove(gone func(*tab) bool) {
 	w.change(func() {
 		w.tabs = slices.DeleteFunc(w.tabs, func(t *tab) bool {
 			if gone(t) {
-				t.close()
+				t.stopAttaching()
 			}
 			return gone(t)
 		})
 		if left := w.chosen; left != nil && gone(left) {
-			w.chosen = w.find(named(left.root, left.openerID))
+			w.chosen = w.find(withID(left.root, left.openerID))
 		}
 	})
 }
 
-// shown is the chosen tab, or else the one that has last moved on to something. It is called with the lock held.
+// shown returns the chosen tab, or else the tab that navigated last. Blank tabs rank below all others.
+// The caller holds the lock.
 func (w *Watcher) shown() (best *tab) {
 	if w.chosen != nil && w.chosen.isVisible() {
 		return w.chosen
 	}
 	rank := func(t *tab) int {
 		if t.URL == "" || t.URL == blankURL {
-			return t.stirred - w.stirs
+			return t.lastNavigation - w.navigations
 		}
-		return t.stirred
+		return t.lastNavigation
 	}
 	for _, t := range w.tabs {
 		if t.isVisible() && (best == nil || rank(t) > rank(best)) {
@@ -171,7 +179,7 @@ func (w *Watcher) shown() (best *tab) {
 	return best
 }
 
-// View returns it as it is now.
+// View returns the current tabs.
 func (w *Watcher) View() View {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -187,12 +195,15 @@ func (w *Watcher) View() View {
 	return view
 }
 
-// Choose shows a tab, and the pop-ups that it opens. Until there is such a tab, it follows the task.
+// Choose shows a tab, and any pop-up that it opens. While no tab has that id, the view follows the task.
 func (w *Watcher) Choose(id string) {
-	w.change(func() { w.chosen, w.awaited = w.find(func(t *tab) bool { return t.ID == id }), id })
+	w.change(func() {
+		w.chosenID = id
+		w.chosen = w.find(func(t *tab) bool { return t.ID == id })
+	})
 }
 
-// Hold returns the tab that is shown, and keeps to it, so that input cannot land in another.
+// Hold returns the tab that is shown, and pins the view to it, so that input cannot land in another tab.
 func (w *Watcher) Hold() (page devtools.Page, found bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -212,7 +223,7 @@ func (w *Watcher) Close(id string) {
 	t := w.find(func(t *tab) bool { return t.ID == id && t.isVisible() })
 	w.mu.Unlock()
 	if t != nil {
-		t.root.Tell("Target.closeTarget", devtools.Params{"targetId": id})
+		t.root.Tell("Target.stopAttachingTarget", devtools.Params{"targetId": id})
 	}
 }
 
@@ -223,7 +234,8 @@ func (w *Watcher) HasDialog(id string) bool {
 	return w.find(func(t *tab) bool { return t.ID == id && t.Dialog != nil }) != nil
 }
 
-// Settle waits until every tab has been attached, and reports whether there is any to show. It takes the rings of Changed.
+// Settle waits until every tab has been attached, and reports whether there is a tab to show.
+// It consumes the notifications of Changed.
 func (w *Watcher) Settle(ctx context.Context) bool {
 	for {
 		w.mu.Lock()

@@ -1,6 +1,7 @@
-// Package watch follows the tabs of all a guest's browsers, and takes frames of one, without disturbing the task.
+// Package watch follows the tabs of all of a guest's browsers, and streams frames of one tab, without disturbing
+// the task.
 //
-// The guest may be hostile. A watcher holds two frames and a bounded list of tabs, whatever that sends.
+// The guest may be hostile. Whatever it sends, a watcher holds only two frames and a bounded list of tabs.
 package watch
 
 import (
@@ -9,129 +10,141 @@ import (
 	"sync"
 	"time"
 
+	cdptarget "github.com/chromedp/cdproto/target"
+
 	"cubby/internal/browser"
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
 	"cubby/internal/machine/agentclient"
+	"cubby/internal/sys/syncx"
 )
 
 const (
 	retryDelay = 500 * time.Millisecond
-	// titleInterval is how often the tabs are listed, since no event tells of a new title.
+	// titleInterval is how often the tabs are listed, since no event reports a new title.
 	titleInterval = time.Second
 )
 
-// Options say what a watcher is for.
+// Options configure a Watcher.
 type Options struct {
-	// MaxSide bounds a frame, in pixels, and Quality is its JPEG's.
+	// MaxSide limits a frame's width and height, in pixels. Quality is its JPEG quality.
 	MaxSide, Quality int
-	// Linger is how long the screencast goes on after a frame, for another call of Next.
-	// While it runs the browser copies every frame, wanted or not, which slows a page that moves.
+	// Linger is how long the screencast continues after a frame, in case Next is called again.
+	// During a screencast the browser copies every frame, wanted or not, which slows an animated page.
 	Linger time.Duration
-	// Note, if set, is told what the pages do. It must not wait for the browser.
+	// Note, if set, is called for each thing that a page does. It must not wait for the browser.
 	Note func(Happening)
 }
 
-// Watcher is safe for concurrent use.
+// Watcher tracks a guest's tabs, and takes frames of the tab that is shown. It is safe for concurrent use.
 type Watcher struct {
 	Options
-	began time.Time
-	// Changed rings when View may have changed.
-	Changed bell
-	// Ready closes when the browsers that ran at the start are being watched.
-	Ready             chan struct{}
-	reconsider, drawn bell
+	startedAt time.Time
+	// Changed is notified when the result of View may have changed.
+	Changed syncx.Signal
+	// Ready closes once the browsers that were running at the start are being watched.
+	Ready chan struct{}
+	// wakeScreencast wakes screencastLoop, and frameArrived wakes Next.
+	wakeScreencast, frameArrived syncx.Signal
 
 	mu sync.Mutex
 	// tabs are oldest first.
 	tabs []*tab
-	// chosen, while it is open, is shown whatever the others do.
+	// chosen is shown for as long as it is open, whatever the other tabs do.
 	chosen *tab
-	// awaited is the id that was last chosen. Its opener may hear of a tab before the watcher does.
-	awaited string
-	// stirs counts the times that a tab has opened or moved on.
-	stirs int
-	screen
+	// chosenID is the id that was last passed to Choose. A tab's opener may learn the id before the watcher does.
+	chosenID string
+	// navigations counts the times that any tab has opened or changed its URL.
+	navigations int
+	screencast
 }
 
-// bell holds one ring at most.
-type bell chan struct{}
-
-func (b bell) ring() {
-	select {
-	case b <- struct{}{}:
-	default:
-	}
-}
-
-// Start watches until ctx ends.
+// Start returns a watcher that runs until ctx ends.
 func Start(ctx context.Context, guest *agentclient.Client, options Options) *Watcher {
-	w := &Watcher{Options: options, began: time.Now(), Changed: make(bell, 1), Ready: make(chan struct{}), reconsider: make(bell, 1), drawn: make(bell, 1)}
+	w := newWatcher(options)
 	go w.followBrowsers(ctx, guest)
-	go w.cast(ctx)
+	go w.screencastLoop(ctx)
 	return w
 }
 
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
+func newWatcher(options Options) *Watcher {
+	return &Watcher{
+		Options:        options,
+		startedAt:      time.Now(),
+		Changed:        syncx.NewSignal(),
+		Ready:          make(chan struct{}),
+		wakeScreencast: syncx.NewSignal(),
+		frameArrived:   syncx.NewSignal(),
 	}
 }
 
+// followBrowsers runs followBrowser for each browser that the guest reports, until ctx ends.
 func (w *Watcher) followBrowsers(ctx context.Context, guest *agentclient.Client) {
 	followed := map[uint16]context.CancelFunc{}
 	var starting sync.WaitGroup
-	var once sync.Once
+	announceReady := sync.OnceFunc(func() {
+		starting.Wait()
+		close(w.Ready)
+	})
+	onPorts := func(ports []uint16) {
+		for port, stop := range followed {
+			if !slices.Contains(ports, port) {
+				stop()
+				delete(followed, port)
+			}
+		}
+		for _, port := range ports {
+			if followed[port] == nil {
+				ctx, stop := context.WithCancel(ctx)
+				followed[port] = stop
+				starting.Add(1)
+				go w.followBrowser(ctx, guest, port, sync.OnceFunc(starting.Done))
+			}
+		}
+		announceReady()
+		// A guest that floods the server with changes must not keep it busy. FollowBrowsers notices the end of ctx.
+		_ = syncx.Sleep(ctx, retryDelay/10)
+	}
 	for {
-		// What ends it may pass, as when the guest is short of memory.
-		_ = guest.FollowBrowsers(ctx, func(ports []uint16) {
-			for port, stop := range followed {
-				if !slices.Contains(ports, port) {
-					stop()
-					delete(followed, port)
-				}
-			}
-			for _, port := range ports {
-				if followed[port] == nil {
-					ctx, stop := context.WithCancel(ctx)
-					followed[port] = stop
-					starting.Add(1)
-					go w.followBrowser(ctx, guest, port, sync.OnceFunc(starting.Done))
-				}
-			}
-			once.Do(func() { starting.Wait(); close(w.Ready) })
-			// A guest that changes its mind all the time must not keep the server busy.
-			pause(ctx, retryDelay/10)
-		})
-		if !pause(ctx, retryDelay) {
+		// A failure may be temporary, as when the guest is short of memory.
+		_ = guest.FollowBrowsers(ctx, onPorts)
+		if syncx.Sleep(ctx, retryDelay) != nil {
 			return
 		}
 	}
 }
 
+// followBrowser stays connected to one browser until ctx ends. It calls started once the first attempt has a result.
 func (w *Watcher) followBrowser(ctx context.Context, guest *agentclient.Client, port uint16, started func()) {
 	for {
 		if b, err := browser.ConnectToWatch(ctx, guest, port); err == nil {
 			w.followTabs(ctx, b.Root(), started)
 			b.Close()
-			w.drop(func(t *tab) bool { return t.root.Conn == b.Root().Conn })
+			w.remove(func(t *tab) bool { return t.root.Conn == b.Root().Conn })
 		}
-		if started(); !pause(ctx, retryDelay) {
+		started()
+		if syncx.Sleep(ctx, retryDelay) != nil {
 			return
 		}
 	}
 }
 
+// followTabs subscribes to a browser's tabs, and polls their titles, until the connection or ctx ends.
 func (w *Watcher) followTabs(ctx context.Context, root devtools.Session, started func()) {
 	root.Listen(func(event devtools.Message) { w.onEvent(ctx, root, event) })
-	err := root.Ask(ctx, "Target.setDiscoverTargets", devtools.Params{"discover": true, "filter": []devtools.Params{{"type": "page"}}}, nil)
-	for started(); err == nil && pause(ctx, titleInterval); {
-		var all struct{ TargetInfos []target }
-		err = root.Ask(ctx, "Target.getTargets", nil, &all)
-		for _, info := range all.TargetInfos {
-			w.retitle(root, info)
+	discover := cdptarget.SetDiscoverTargetsParams{Discover: true, Filter: cdptarget.Filter{{Type: cdpcall.TypePage}}}
+	err := cdpcall.Run(ctx, root, cdptarget.SetDiscoverTargets, discover)
+	started()
+	if err != nil {
+		return
+	}
+	for syncx.Sleep(ctx, titleInterval) == nil {
+		targets, err := cdpcall.Targets(ctx, root)
+		if err != nil {
+			return
+		}
+		for _, target := range targets {
+			w.updateTitle(root, target)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
 )
 
@@ -22,7 +23,7 @@ type rig struct {
 
 func newRig(t testing.TB) *rig {
 	r := &rig{root: devtools.New(func([]byte) error { return nil }).Root()}
-	r.Watcher = &Watcher{Options: Options{MaxSide: 16, Note: func(h Happening) { r.noted = append(r.noted, h) }}, Changed: make(bell, 1), reconsider: make(bell, 1), drawn: make(bell, 1)}
+	r.Watcher = newWatcher(Options{MaxSide: 16, Note: func(h Happening) { r.noted = append(r.noted, h) }})
 	r.root.Listen(func(event devtools.Message) { r.onEvent(t.Context(), r.root, event) })
 	return r
 }
@@ -37,8 +38,8 @@ func (r *rig) event(t testing.TB, session, method string, params any) {
 
 // open adds a tab that is attached, with its id for a session.
 func (r *rig) open(t testing.TB, id, address, opener string) {
-	r.event(t, "", "Target.targetInfoChanged", map[string]any{"targetInfo": target{TargetID: id, Type: "page", URL: address, OpenerID: opener}})
-	r.changeTab(named(r.root, id), func(t *tab) { t.page = r.root.Attached(id, id) })
+	r.event(t, "", "Target.targetInfoChanged", map[string]any{"targetInfo": cdpcall.Target{TargetID: id, Type: "page", URL: address, OpenerID: opener}})
+	r.changeTab(withID(r.root, id), func(t *tab) { t.page = r.root.Attached(id, id) })
 }
 
 func TestWhichTabIsShown(t *testing.T) {
@@ -59,7 +60,8 @@ func TestWhichTabIsShown(t *testing.T) {
 		{func() { r.Choose("late"); r.open(t, "late", blankURL, "") }, "late"},
 		{func() { r.Choose("later"); r.Choose("a"); r.open(t, "later", blankURL, "") }, "a"},
 	} {
-		if step.do(); r.View().Shown != step.want {
+		step.do()
+		if r.View().Shown != step.want {
 			t.Fatalf("it shows %s, and not %s, of %+v", r.View().Shown, step.want, r.View().Tabs)
 		}
 	}
