@@ -15,7 +15,7 @@ import (
 	"cubby/internal/machine/image"
 )
 
-// enterImage lasts until its input ends. Its mounts go with it.
+// enterImage mounts the image, and runs until its input ends. The mounts end with the script.
 const enterImage = `set -e; mkdir -p image upper work root
 mount -o loop,ro "$0" image
 mount -t overlay -o lowerdir=image,upperdir=upper,workdir=work,volatile overlay root
@@ -27,26 +27,41 @@ type bareBrowser struct {
 	dir    string
 	env    []string
 	holder *exec.Cmd
-	input  io.Closer
+	// input keeps the holder running until it is closed.
+	input io.Closer
 }
 
-func openBareBrowser(ctx context.Context, server *rig) (*bareBrowser, error) {
+func openBareBrowser(ctx context.Context, server *testbed) (*bareBrowser, error) {
 	root, err := fixture.Image(image.Browser)
 	if err != nil {
 		return nil, err
 	}
-	b := &bareBrowser{dir: filepath.Join(server.Home, "bare-browser"), env: []string{"HOME=/root", "LANG=C.UTF-8", "PATH=/usr/bin:/bin:/usr/sbin:/sbin"}}
+	b := &bareBrowser{
+		dir: filepath.Join(server.Home, "bare-browser"),
+		env: []string{"HOME=/root", "LANG=C.UTF-8", "PATH=/usr/bin:/bin:/usr/sbin:/sbin"},
+	}
 	for name, value := range root.Env {
 		b.env = append(b.env, name+"="+value)
 	}
-	b.holder = exec.CommandContext(ctx, "unshare", "--mount", "--net", "sh", "-c", enterImage, root.Root())
-	b.holder.Dir, b.holder.Stderr = b.dir, os.Stderr
-	input, inputErr := b.holder.StdinPipe()
-	output, outputErr := b.holder.StdoutPipe()
-	if err := errors.Join(inputErr, outputErr, os.RemoveAll(b.dir), os.Mkdir(b.dir, 0o755), b.holder.Start()); err != nil {
+	if err := os.RemoveAll(b.dir); err != nil {
 		return nil, err
 	}
-	b.input = input
+	if err := os.Mkdir(b.dir, 0o755); err != nil {
+		return nil, err
+	}
+	b.holder = exec.CommandContext(ctx, "unshare", "--mount", "--net", "sh", "-c", enterImage, root.Root())
+	b.holder.Dir = b.dir
+	b.holder.Stderr = os.Stderr
+	if b.input, err = b.holder.StdinPipe(); err != nil {
+		return nil, err
+	}
+	output, err := b.holder.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := b.holder.Start(); err != nil {
+		return nil, fmt.Errorf("enter the browser image: %w", err)
+	}
 	if _, err := bufio.NewReader(output).ReadString('\n'); err != nil {
 		return nil, errors.Join(errors.New("the bare Chromium needs root, to mount the image"), b.close())
 	}
@@ -55,13 +70,21 @@ func openBareBrowser(ctx context.Context, server *rig) (*bareBrowser, error) {
 
 // run runs a Python script.
 func (b *bareBrowser) run(ctx context.Context, script string, output io.Writer, arguments ...string) error {
-	cmd := exec.CommandContext(ctx, "nsenter", append([]string{
-		fmt.Sprint("--target=", b.holder.Process.Pid), "--mount", "--net", "chroot", filepath.Join(b.dir, "root"), "python3", "-",
-	}, arguments...)...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = b.env, strings.NewReader(script), output, os.Stderr
-	return cmd.Run()
+	target := fmt.Sprint("--target=", b.holder.Process.Pid)
+	python := []string{target, "--mount", "--net", "chroot", filepath.Join(b.dir, "root"), "python3", "-"}
+	cmd := exec.CommandContext(ctx, "nsenter", append(python, arguments...)...)
+	cmd.Env = b.env
+	cmd.Stdin = strings.NewReader(script)
+	cmd.Stdout = output
+	cmd.Stderr = os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("run a script on the bare Chromium: %w", err)
+	}
+	return nil
 }
 
 func (b *bareBrowser) close() error {
-	return errors.Join(b.input.Close(), b.holder.Wait(), os.RemoveAll(b.dir))
+	closeErr := b.input.Close()
+	waitErr := b.holder.Wait()
+	return errors.Join(closeErr, waitErr, os.RemoveAll(b.dir))
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -19,8 +18,8 @@ var firstPageScript string
 type browserSamples struct{ page, task, memory samples }
 
 // benchBrowsers compares the two resident browsers. It has no goal: it shows which should be the default.
-func benchBrowsers(ctx context.Context, server *rig, rounds int) error {
-	if err := build(ctx, server.Client, client.TemplateSpec{Name: "full", Browser: "full"}); err != nil {
+func benchBrowsers(ctx context.Context, server *testbed, rounds int) error {
+	if err := buildTemplate(ctx, server.Client, client.TemplateSpec{Name: "full", Browser: "full"}); err != nil {
 		return err
 	}
 	templates := []string{"browser", "full"}
@@ -41,21 +40,26 @@ func benchBrowsers(ctx context.Context, server *rig, rounds int) error {
 	return nil
 }
 
-func (s *browserSamples) measure(ctx context.Context, server *rig, template string) error {
+func (s *browserSamples) measure(ctx context.Context, server *testbed, template string) error {
 	start := time.Now()
-	return inSandbox(ctx, server.Client, template, func(id string) error {
+	return withOfflineSandbox(ctx, server.Client, template, func(id string) error {
 		output, err := execute(ctx, server.Client, id, client.ExecRequest{Cmd: "python3 -", Stdin: firstPageScript})
 		if err != nil {
 			return err
 		}
 		s.task.addSince(start)
-		seconds, err := strconv.ParseFloat(strings.TrimSpace(output), 64)
+		if err := s.page.addPrinted(output); err != nil {
+			return err
+		}
 		var kilobytes float64
 		for _, pid := range fixture.ProcessesIn(server.MachineDir(id)) {
-			size, sizeErr := strconv.ParseFloat(strings.TrimSuffix(fixture.ProcessStatus(pid, "RssAnon"), " kB"), 64)
-			kilobytes, err = kilobytes+size, errors.Join(err, sizeErr)
+			size, err := strconv.ParseFloat(strings.TrimSuffix(fixture.ProcessStatus(pid, "RssAnon"), " kB"), 64)
+			if err != nil {
+				return fmt.Errorf("read the memory of process %d: %w", pid, err)
+			}
+			kilobytes += size
 		}
-		s.page, s.memory = append(s.page, seconds), append(s.memory, kilobytes/1024)
-		return err
+		s.memory.add(kilobytes / 1024)
+		return nil
 	})
 }

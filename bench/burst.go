@@ -13,59 +13,82 @@ import (
 
 const burstSize = 8
 
+type burstSamples struct{ creates, forks, capture samples }
+
 // benchBurst compares forks that are asked for at once with as many creates at once.
-func benchBurst(ctx context.Context, server *rig, rounds int) (missed error) {
-	c := server.Client
+func benchBurst(ctx context.Context, server *testbed, rounds int) error {
+	var missed []error
 	for _, source := range sources {
-		var creates, forks, capture samples
+		var s burstSamples
 		for range rounds {
-			if err := inSandbox(ctx, c, "browser", func(id string) error {
-				_, err := execute(ctx, c, id, source.setUp)
-				start := time.Now()
-				tree, treeErr := c.ForkTree(ctx, id, client.ForkTreeRequest{Count: burstSize})
-				if err := errors.Join(err, treeErr); err != nil || len(tree.Children) < burstSize {
-					return errors.Join(err, errors.New("not all forks started"))
-				}
-				err = useAll(ctx, c, start, &forks, func(i int) (client.Sandbox, error) { return tree.Children[i], nil })
-				return errors.Join(err, useAll(ctx, c, time.Now(), &creates, func(int) (client.Sandbox, error) { return c.CreateSandbox(ctx, client.CreateRequest{}) }))
-			}); err != nil {
+			if err := s.measureBursts(ctx, server.Client, source); err != nil {
 				return err
 			}
-			// Of a like sandbox, since a second capture of the same has less to store.
-			if err := inSandbox(ctx, c, "browser", func(id string) error {
-				_, err := execute(ctx, c, id, source.setUp)
-				start := time.Now()
-				taken, takeErr := c.CreateSnapshot(ctx, id, client.SnapshotRequest{})
-				capture.addSince(start)
-				return errors.Join(err, takeErr, c.DeleteSnapshot(ctx, taken.ID))
-			}); err != nil {
+			if err := s.measureCapture(ctx, server.Client, source); err != nil {
 				return err
 			}
 		}
 		fmt.Printf("\n%d at once, until each has run a command; the source %s (medians)\n", burstSize, source.name)
-		forks.print("Live forks", "s")
-		creates.print("Creates", "s")
-		capture.print("One capture", "s")
-		missed = errors.Join(missed, judgeAtMost("Forks / creates and one capture", forks.median()/(creates.median()+capture.median()), 1))
+		s.forks.print("Live forks", "s")
+		s.creates.print("Creates", "s")
+		s.capture.print("One capture", "s")
+		ratio := s.forks.median() / (s.creates.median() + s.capture.median())
+		missed = append(missed, judgeAtMost("Forks / creates and one capture", ratio, 1))
 	}
-	return missed
+	return errors.Join(missed...)
 }
 
-// useAll gets the sandboxes of a burst side by side, and deletes them once all have run a command.
-func useAll(ctx context.Context, c *client.Client, start time.Time, into *samples, get func(int) (client.Sandbox, error)) error {
-	var all errgroup.Group
-	got := make([]client.Sandbox, burstSize)
-	for i := range got {
-		all.Go(func() (err error) {
-			if got[i], err = get(i); err == nil {
-				_, err = execute(ctx, c, got[i].ID, client.ExecRequest{Cmd: firstCommand})
-			}
+func (s *burstSamples) measureBursts(ctx context.Context, c *client.Client, source forkSource) error {
+	return source.with(ctx, c, func(id string) error {
+		start := time.Now()
+		tree, err := c.ForkTree(ctx, id, client.ForkTreeRequest{Count: burstSize})
+		if err != nil {
 			return err
+		}
+		if len(tree.Children) < burstSize {
+			return errors.New("not all forks started")
+		}
+		nextFork := func(i int) (client.Sandbox, error) { return tree.Children[i], nil }
+		if err := timeBurst(ctx, c, start, &s.forks, nextFork); err != nil {
+			return err
+		}
+		create := func(int) (client.Sandbox, error) { return c.CreateSandbox(ctx, client.CreateRequest{}) }
+		return timeBurst(ctx, c, time.Now(), &s.creates, create)
+	})
+}
+
+// measureCapture uses a new sandbox, since a second capture of the same sandbox has less to store.
+func (s *burstSamples) measureCapture(ctx context.Context, c *client.Client, source forkSource) error {
+	return source.with(ctx, c, func(id string) error {
+		start := time.Now()
+		snapshot, err := c.CreateSnapshot(ctx, id, client.SnapshotRequest{})
+		if err != nil {
+			return err
+		}
+		s.capture.addSince(start)
+		return c.DeleteSnapshot(ctx, snapshot.ID)
+	})
+}
+
+// timeBurst gets the sandboxes of a burst in parallel, and deletes them once all have run a command.
+func timeBurst(
+	ctx context.Context, c *client.Client, start time.Time, into *samples, get func(int) (client.Sandbox, error),
+) error {
+	var group errgroup.Group
+	sandboxes := make([]client.Sandbox, burstSize)
+	for i := range sandboxes {
+		group.Go(func() error {
+			sandbox, err := get(i)
+			if err != nil {
+				return err
+			}
+			sandboxes[i] = sandbox
+			return runFirstCommand(ctx, c, sandbox.ID)
 		})
 	}
-	err := all.Wait()
+	err := group.Wait()
 	into.addSince(start)
-	for _, sandbox := range got {
+	for _, sandbox := range sandboxes {
 		if sandbox.ID != "" {
 			err = errors.Join(err, c.DeleteSandbox(ctx, sandbox.ID))
 		}

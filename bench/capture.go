@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -18,68 +17,72 @@ const (
 	mib = 1 << 20
 	// change50 leaves 50 MiB of memory different from before, and no easier to compress than noise.
 	change50 = "dd if=/dev/urandom of=/dev/shm/changed bs=1M count=50 conv=notrunc status=none"
-	ticker   = `python3 -uc 'import time` + "\n" + `while True: print(); time.sleep(0.005)'`
+	// ticker prints a line every 5 ms.
+	ticker = `python3 -uc 'import time` + "\n" + `while True: print(); time.sleep(0.005)'`
 )
 
-// stalls notes the longest silence of a guest's process, as its client sees it.
-type stalls struct {
-	mu      sync.Mutex
-	last    time.Time
-	longest time.Duration
+// stallMeter is a writer that measures the longest silence of a guest's process, as its client sees it.
+type stallMeter struct {
+	mu        sync.Mutex
+	lastWrite time.Time
+	longest   time.Duration
 }
 
-func (s *stalls) Write(data []byte) (int, error) {
+func (s *stallMeter) Write(data []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.longest, s.last = max(s.longest, time.Since(s.last)), time.Now()
+	s.longest = max(s.longest, time.Since(s.lastWrite))
+	s.lastWrite = time.Now()
 	return len(data), nil
 }
 
-// take waits for the process to be heard, and starts afresh.
-func (s *stalls) take(ctx context.Context) time.Duration {
-	for asked := time.Now(); ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
-		s.mu.Lock()
-		longest, heard := s.longest, s.last.After(asked)
-		if heard {
-			s.longest = 0
-		}
-		s.mu.Unlock()
-		if heard {
+// readAndReset waits for the process's next write, and returns the longest silence since the last reset.
+func (s *stallMeter) readAndReset(ctx context.Context) time.Duration {
+	asked := time.Now()
+	for ctx.Err() == nil {
+		if longest, ok := s.resetIfWrittenSince(asked); ok {
 			return longest
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 	return 0
 }
 
-func timeSnapshot(ctx context.Context, c *client.Client, id string, before func(), into *samples) error {
-	if _, err := execute(ctx, c, id, client.ExecRequest{Cmd: change50}); err != nil {
-		return err
+func (s *stallMeter) resetIfWrittenSince(since time.Time) (longest time.Duration, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.lastWrite.After(since) {
+		return 0, false
 	}
-	before()
+	longest = s.longest
+	s.longest = 0
+	return longest, true
+}
+
+func changeMemory(ctx context.Context, c *client.Client, id string) error {
+	_, err := execute(ctx, c, id, client.ExecRequest{Cmd: change50})
+	return err
+}
+
+func timeSnapshot(ctx context.Context, c *client.Client, id string, into *samples) error {
 	start := time.Now()
 	_, err := c.CreateSnapshot(ctx, id, client.SnapshotRequest{TTLSeconds: 60})
 	into.addSince(start)
 	return err
 }
 
-func benchPause(ctx context.Context, server *rig, rounds int) error {
+// benchPause measures how long a snapshot stops a guest's processes.
+func benchPause(ctx context.Context, server *testbed, rounds int) error {
 	var create, pause, whole samples
 	c := server.Client
 	for range rounds * 2 {
-		if err := errors.Join(createOverAPI(ctx, c, &create), inSandbox(ctx, c, "browser", func(id string) error {
-			ctx, stop := context.WithCancel(ctx)
-			var watching sync.WaitGroup
-			defer watching.Wait()
-			defer stop()
-			var seen stalls
-			watching.Go(func() {
-				defer stop()
-				_, _ = c.ExecStream(ctx, id, client.ExecRequest{Cmd: ticker}, &seen, io.Discard) // it ends only when it is cut
-			})
-			err := timeSnapshot(ctx, c, id, func() { seen.take(ctx) }, &whole)
-			pause = append(pause, seen.take(ctx).Seconds())
-			return errors.Join(err, ctx.Err())
-		})); err != nil {
+		if err := timeCreate(ctx, c, "browser", &create); err != nil {
+			return err
+		}
+		err := withOfflineSandbox(ctx, c, "browser", func(id string) error {
+			return measurePause(ctx, c, id, &pause, &whole)
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -90,17 +93,50 @@ func benchPause(ctx context.Context, server *rig, rounds int) error {
 	return judgeAtMost("Pause / create", pause.median()/create.median(), 0.5)
 }
 
-func benchMemorySize(ctx context.Context, server *rig, rounds int) error {
-	c, sizes := server.Client, []int{1024, 4096}
-	for _, size := range sizes {
-		if err := build(ctx, c, client.TemplateSpec{Name: fmt.Sprint("memory-", size), Base: "base", MemoryMB: size}); err != nil {
+func measurePause(ctx context.Context, c *client.Client, id string, pause, whole *samples) error {
+	ctx, stop := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stop()
+	var stalls stallMeter
+	watching.Go(func() {
+		defer stop()
+		// The ticker ends only when it is cut off.
+		_, _ = c.ExecStream(ctx, id, client.ExecRequest{Cmd: ticker}, &stalls, io.Discard)
+	})
+	if err := changeMemory(ctx, c, id); err != nil {
+		return err
+	}
+	stalls.readAndReset(ctx)
+	if err := timeSnapshot(ctx, c, id, whole); err != nil {
+		return err
+	}
+	pause.add(stalls.readAndReset(ctx).Seconds())
+	return ctx.Err()
+}
+
+// benchMemorySize checks that a snapshot's time depends on what has changed, and not on the guest's size.
+func benchMemorySize(ctx context.Context, server *testbed, rounds int) error {
+	c := server.Client
+	templates := []client.TemplateSpec{
+		{Name: "memory-1024", Base: "base", MemoryMB: 1024},
+		{Name: "memory-4096", Base: "base", MemoryMB: 4096},
+	}
+	for _, template := range templates {
+		if err := buildTemplate(ctx, c, template); err != nil {
 			return err
 		}
 	}
 	var times [2]samples
 	for range rounds * 2 {
-		for i, size := range sizes {
-			if err := inSandbox(ctx, c, fmt.Sprint("memory-", size), func(id string) error { return timeSnapshot(ctx, c, id, func() {}, &times[i]) }); err != nil {
+		for i, template := range templates {
+			err := withOfflineSandbox(ctx, c, template.Name, func(id string) error {
+				if err := changeMemory(ctx, c, id); err != nil {
+					return err
+				}
+				return timeSnapshot(ctx, c, id, &times[i])
+			})
+			if err != nil {
 				return err
 			}
 		}
@@ -111,31 +147,24 @@ func benchMemorySize(ctx context.Context, server *rig, rounds int) error {
 	return judgeAtMost("4 GiB / 1 GiB", times[1].median()/times[0].median(), 1.3)
 }
 
-func benchAutosave(ctx context.Context, server *rig, _ int) error {
+// benchAutosave checks that the save points of a busy sandbox stop growing.
+func benchAutosave(ctx context.Context, server *testbed, _ int) error {
 	const saves = 50
-	// Each half second it rewrites 2 MiB of a 32 MiB file in memory, and of another on disk.
+	// Each half second, churn rewrites 2 MiB of a 32 MiB file in memory, and of another on disk.
 	const churn = `for ((i = 0; ; i++)); do for f in /dev/shm/churn churn; do
-		dd if=/dev/urandom of=$f bs=2M count=1 seek=$((i * 7 % 16)) conv=notrunc status=none; done; sleep 0.5; done`
-	c, folder := server.Client, filepath.Join(server.DataDir(), "snapshots")
+	dd if=/dev/urandom of=$f bs=2M count=1 seek=$((i * 7 % 16)) conv=notrunc status=none; done; sleep 0.5; done`
+	c := server.Client
 	var used samples
-	if err := inSandbox(ctx, c, "browser", func(id string) error {
-		_, startErr := c.StartCommand(ctx, id, client.ExecRequest{Cmd: churn})
-		_, err := c.ChangeLifecycle(ctx, id, client.LifecycleChange{AutosaveSeconds: new(1)})
-		err = errors.Join(err, startErr)
-		for newest := ""; len(used) < saves && err == nil; time.Sleep(100 * time.Millisecond) {
-			var points []client.Snapshot
-			if points, err = c.ListSnapshots(ctx, client.SnapshotFilter{SandboxID: id}); len(points) > 0 && points[len(points)-1].ID != newest {
-				newest = points[len(points)-1].ID
-				// A save point that is being removed makes the walk fail; the next is measured instead.
-				if bytes, err := disk.Used(folder); err == nil {
-					used = append(used, float64(bytes)/mib)
-				}
-			} else if err == nil && len(points) == 0 {
-				_, err = c.GetSandbox(ctx, id) // one that has ended will never be saved
-			}
+	err := withOfflineSandbox(ctx, c, "browser", func(id string) error {
+		if _, err := c.StartCommand(ctx, id, client.ExecRequest{Cmd: churn}); err != nil {
+			return err
 		}
-		return err
-	}); err != nil {
+		if _, err := c.ChangeLifecycle(ctx, id, client.LifecycleChange{AutosaveSeconds: new(1)}); err != nil {
+			return err
+		}
+		return measureSavePoints(ctx, server, id, saves, &used)
+	})
+	if err != nil {
 		return err
 	}
 	fmt.Printf("\nThe snapshots' folder over %d autosaves of a sandbox that keeps rewriting 64 MiB\n", saves)
@@ -143,4 +172,32 @@ func benchAutosave(ctx context.Context, server *rig, _ int) error {
 	middle.print("Autosaves 21 to 35", "MiB")
 	last.print("Autosaves 36 to 50", "MiB")
 	return judgeAtMost("Peak of the later / peak of the earlier", slices.Max(last)/slices.Max(middle), 1.2)
+}
+
+// measureSavePoints adds the size of the snapshots' folder after each new save point, until it has count samples.
+func measureSavePoints(ctx context.Context, server *testbed, id string, count int, into *samples) error {
+	newest := ""
+	for ; len(*into) < count; time.Sleep(100 * time.Millisecond) {
+		points, err := server.Client.ListSnapshots(ctx, client.SnapshotFilter{SandboxID: id})
+		if err != nil {
+			return err
+		}
+		if len(points) == 0 {
+			// A sandbox that has ended will never be saved.
+			if _, err := server.Client.GetSandbox(ctx, id); err != nil {
+				return err
+			}
+			continue
+		}
+		if points[len(points)-1].ID == newest {
+			continue
+		}
+		newest = points[len(points)-1].ID
+		bytes, err := disk.Used(filepath.Join(server.DataDir(), "snapshots"))
+		if err != nil {
+			continue // a save point was removed during the walk, so the next save point is measured instead
+		}
+		into.add(float64(bytes) / mib)
+	}
+	return nil
 }

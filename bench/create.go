@@ -9,24 +9,24 @@ import (
 	"cubby/client"
 )
 
-const (
-	createsPerRound = 8
-	firstCommand    = "true"
-)
+const createsPerRound = 8
 
-// benchCreate times each way to a first command's return. They take turns, so that drift touches all alike.
-func benchCreate(ctx context.Context, server *rig, rounds int) error {
-	bare, err := openBare(ctx, server)
+// benchCreate times each way to a first command's return. The ways alternate, so that drift affects all alike.
+func benchCreate(ctx context.Context, server *testbed, rounds int) error {
+	bare, err := openBareVMM(ctx, server)
 	if err != nil {
 		return err
 	}
 	var cold, floor, create samples
 	for range rounds {
-		if err := bare.coldBoot(ctx, &cold); err != nil {
+		if err := bare.timeColdBoot(ctx, &cold); err != nil {
 			return err
 		}
 		for range createsPerRound {
-			if err := errors.Join(bare.restore(ctx, &floor), createOverAPI(ctx, server.Client, &create)); err != nil {
+			if err := bare.timeRestore(ctx, &floor); err != nil {
+				return err
+			}
+			if err := timeCreate(ctx, server.Client, "browser", &create); err != nil {
 				return err
 			}
 		}
@@ -37,66 +37,47 @@ func benchCreate(ctx context.Context, server *rig, rounds int) error {
 	create.print("Create, through the API", "s")
 	server.plot("Floor", floor)
 	server.plot("Create", create)
-	// The goal is about sparing a kernel's boot, which gVisor hardly has.
-	if faster := cold.median() / create.median(); server.host.Capabilities.Linux {
-		err = judge("Cold boot / create", faster, "at least 30", faster >= 30)
+	var missed error
+	// This goal is about avoiding a kernel's boot, which takes almost no time on gVisor.
+	if server.host.Capabilities.Linux {
+		ratio := cold.median() / create.median()
+		missed = judge("Cold boot / create", ratio, "at least 30", ratio >= 30)
 	}
-	return errors.Join(err, judgeAtMost("Create / floor", create.median()/floor.median(), 1.2))
+	return errors.Join(missed, judgeAtMost("Create / floor", create.median()/floor.median(), 1.2))
 }
 
-// benchTail times many creates, one at a time. The floor's own spread shows what is the host's doing.
-func benchTail(ctx context.Context, server *rig, _ int) error {
+// benchTail times many creates, one at a time. The spread of the floor shows how much of the tail the host causes.
+func benchTail(ctx context.Context, server *testbed, _ int) error {
 	const count = 200
-	bare, err := openBare(ctx, server)
-	var floor, create samples
-	for i := 0; i < count && err == nil; i++ {
-		if err = createOverAPI(ctx, server.Client, &create); i%4 == 0 {
-			err = errors.Join(err, bare.restore(ctx, &floor))
-		}
-	}
+	bare, err := openBareVMM(ctx, server)
 	if err != nil {
 		return err
+	}
+	var floor, create samples
+	for i := range count {
+		if err := timeCreate(ctx, server.Client, "browser", &create); err != nil {
+			return err
+		}
+		if i%4 != 0 {
+			continue
+		}
+		if err := bare.timeRestore(ctx, &floor); err != nil {
+			return err
+		}
 	}
 	fmt.Println("\nCreates, one at a time")
 	create.print("p50", "s")
 	floor.print("The floor, between them", "s")
-	return judgeAtMost(fmt.Sprintf("p99 (%.3f s) / p50", create.percentile(99)), create.percentile(99)/create.median(), 1.5)
+	p99 := create.percentile(99)
+	return judgeAtMost(fmt.Sprintf("p99 (%.3f s) / p50", p99), p99/create.median(), 1.5)
 }
 
-func createOverAPI(ctx context.Context, c *client.Client, into *samples) error {
+// timeCreate measures from a create through the API until the sandbox's first command returns.
+func timeCreate(ctx context.Context, c *client.Client, template string, into *samples) error {
 	start := time.Now()
-	return inSandbox(ctx, c, "browser", func(id string) error {
-		_, err := execute(ctx, c, id, client.ExecRequest{Cmd: firstCommand})
+	return withOfflineSandbox(ctx, c, template, func(id string) error {
+		err := runFirstCommand(ctx, c, id)
 		into.addSince(start)
 		return err
 	})
-}
-
-func inSandbox(ctx context.Context, c *client.Client, template string, work func(id string) error) error {
-	request := client.CreateRequest{Template: template, TTLSeconds: 3600, Network: &client.Network{Allow: []string{}}}
-	return fromRequest(ctx, c, request, func(made client.Sandbox) error { return work(made.ID) })
-}
-
-func fromRequest(ctx context.Context, c *client.Client, request client.CreateRequest, work func(client.Sandbox) error) error {
-	made, err := c.CreateSandbox(ctx, request)
-	if err != nil {
-		return err
-	}
-	return errors.Join(work(made), c.DeleteSandbox(ctx, made.ID))
-}
-
-func execute(ctx context.Context, c *client.Client, id string, request client.ExecRequest) (string, error) {
-	result, err := c.Exec(ctx, id, request)
-	if err == nil && result.ExitCode != 0 {
-		err = fmt.Errorf("%s ended with exit code %d: %s", request.Cmd, result.ExitCode, result.Stderr)
-	}
-	return result.Stdout, err
-}
-
-func build(ctx context.Context, c *client.Client, spec client.TemplateSpec) error {
-	started, err := c.BuildTemplate(ctx, client.BuildRequest{Spec: spec})
-	if err == nil {
-		_, err = c.FollowBuild(ctx, started.ID, func(client.BuildLine) error { return nil })
-	}
-	return err
 }

@@ -18,18 +18,22 @@ import (
 	"cubby/internal/sys/seal"
 )
 
-// multiply makes $1 sandboxes of one, each asleep in a durable save point, and 99 more hosts, which only their rows stand for.
-var multiply = []string{
+// copyFleetRecords are the statements that make $1 copies of the one sandbox, each hibernated in a durable
+// save point. They also add 99 hosts that exist only as rows.
+var copyFleetRecords = []string{
 	`INSERT INTO sandboxes SELECT r.* FROM sandboxes s, generate_series(1, $1) n,
 		jsonb_populate_record(s, jsonb_build_object('id', 'sb-' || md5(n::text), 'created_at', n, 'host', '')) r`,
 	`INSERT INTO snapshots SELECT r.* FROM snapshots s, generate_series(1, $1) n,
-		jsonb_populate_record(s, jsonb_build_object('number', n + 1, 'id', 'snap-' || md5(n::text), 'sandbox_id', 'sb-' || md5(n::text), 'durable', true)) r`,
-	`INSERT INTO hosts SELECT 'host-' || n, '', '', '', 9e15, FALSE, FALSE, jsonb_build_object('ready', true, 'memory_left_mb', $1 + n * 1000) FROM generate_series(1, 99) n`,
+		jsonb_populate_record(s, jsonb_build_object(
+			'number', n + 1, 'id', 'snap-' || md5(n::text), 'sandbox_id', 'sb-' || md5(n::text), 'durable', true)) r`,
+	`INSERT INTO hosts SELECT 'host-' || n, '', '', '', 9e15, FALSE, FALSE,
+		jsonb_build_object('ready', true, 'memory_left_mb', $1 + n * 1000) FROM generate_series(1, 99) n`,
 }
 
 // simulation is one host's view of a fleet that has only records.
 type simulation struct {
 	*fleet.Member
+	records     *store.Store
 	size        int
 	place, page samples
 	bytes       int64
@@ -37,68 +41,111 @@ type simulation struct {
 
 func newSimulation(ctx context.Context, postgres *fixture.Postgres, size int) (*simulation, error) {
 	address, err := postgres.NewDatabase()
-	key, keyErr := seal.Parse([]byte(strings.Repeat("k", 32)))
-	if err := errors.Join(err, keyErr); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	key, err := seal.Parse([]byte(strings.Repeat("k", 32)))
+	if err != nil {
 		return nil, err
 	}
 	records, err := store.OpenPostgres(ctx, address)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("open the database: %w", err)
 	}
 	records.UseKey(key)
-	s, record := &simulation{size: size}, core.Sandbox{ID: "sb", Tenant: "a", Status: core.Hibernated, Saved: true}
-	if s.Member, err = fleet.Join(ctx, fleet.Config{Name: "real", Lease: time.Hour, Store: records, Key: key, Logger: slog.Default()}); err != nil {
-		return nil, err
-	}
-	db, err := sql.Open("pgx", address)
+	config := fleet.Config{Name: "real", Lease: time.Hour, Store: records, Key: key, Logger: slog.Default()}
+	member, err := fleet.Join(ctx, config)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("join the fleet: %w", err)
 	}
-	defer db.Close()
-	err = errors.Join(records.PutTenant(ctx, core.Tenant{Name: "a"}), records.AddSandbox(ctx, record),
-		records.Apply(ctx, store.Change{From: core.Hibernated, Sandbox: record, Taken: &core.Snapshot{ID: "snap", Tenant: "a", SandboxID: "sb", Kind: core.SavePoint}}))
-	for i := 0; i < len(multiply) && err == nil; i++ {
-		_, err = db.ExecContext(ctx, multiply[i], size)
+	if err := addHibernatedSandbox(ctx, records); err != nil {
+		return nil, fmt.Errorf("add the first sandbox: %w", err)
 	}
-	for _, statement := range []string{"VACUUM ANALYZE", "CHECKPOINT"} {
-		_, failure := db.ExecContext(ctx, statement)
-		err = errors.Join(err, failure)
+	s := &simulation{Member: member, records: records, size: size}
+	if err := s.copyRecords(ctx, address); err != nil {
+		return nil, fmt.Errorf("copy the first sandbox: %w", err)
 	}
-	return s, errors.Join(err, db.QueryRowContext(ctx, "SELECT pg_database_size(current_database())").Scan(&s.bytes))
+	return s, nil
 }
 
-// measure does what a host does for a wake, with the hosts read anew, and for a page of a listing.
-func (s *simulation) measure(ctx context.Context, number int) error {
-	id, start := fmt.Sprintf("sb-%x", md5.Sum(fmt.Append(nil, number))), time.Now()
-	record, err := s.Store.Locate(ctx, id)
-	if err := errors.Join(err, s.Look(ctx)); err != nil {
+func addHibernatedSandbox(ctx context.Context, records *store.Store) error {
+	if err := records.PutTenant(ctx, core.Tenant{Name: "a"}); err != nil {
 		return err
 	}
-	host, err := s.Place(ctx, fleet.Need{Platform: record.Platform})
-	if err == nil {
-		err = s.Store.AssignSandbox(ctx, id, host)
+	record := core.Sandbox{ID: "sb", Tenant: "a", Status: core.Hibernated, Saved: true}
+	if err := records.AddSandbox(ctx, record); err != nil {
+		return err
 	}
-	s.place = append(s.place, time.Since(start).Seconds()*1000)
-	start = time.Now()
-	_, pageErr := s.Store.SandboxesAfter(ctx, record, 100)
-	s.page = append(s.page, time.Since(start).Seconds()*1000)
-	return errors.Join(err, pageErr)
+	savePoint := &core.Snapshot{ID: "snap", Tenant: "a", SandboxID: "sb", Kind: core.SavePoint}
+	return records.Apply(ctx, store.Change{From: core.Hibernated, Sandbox: record, Taken: savePoint})
 }
 
-func benchManyRecords(ctx context.Context, postgres *fixture.Postgres, trials int) error {
-	var both [2]*simulation
-	for i, size := range []int{1000, 1_000_000} {
-		s, err := newSimulation(ctx, postgres, size)
-		if err != nil {
+// copyRecords fills the database, and notes its size afterwards.
+func (s *simulation) copyRecords(ctx context.Context, address string) error {
+	db, err := sql.Open("pgx", address)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	for _, statement := range copyFleetRecords {
+		if _, err := db.ExecContext(ctx, statement, s.size); err != nil {
 			return err
 		}
-		defer s.Close()
-		both[i] = s
 	}
-	few, many := both[0], both[1]
-	// Each once, and with a whole page after it.
+	for _, statement := range []string{"VACUUM ANALYZE", "CHECKPOINT"} {
+		if _, err := db.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return db.QueryRowContext(ctx, "SELECT pg_database_size(current_database())").Scan(&s.bytes)
+}
+
+// measure times what a host does for a wake, with the hosts read anew, and for a page of a listing.
+func (s *simulation) measure(ctx context.Context, number int) error {
+	id := fmt.Sprintf("sb-%x", md5.Sum(fmt.Append(nil, number)))
+	start := time.Now()
+	record, err := s.records.Locate(ctx, id)
+	if err != nil {
+		return fmt.Errorf("locate a sandbox: %w", err)
+	}
+	if err := s.Look(ctx); err != nil {
+		return fmt.Errorf("read the hosts: %w", err)
+	}
+	host, err := s.Place(ctx, fleet.Need{Platform: record.Platform})
+	if err != nil {
+		return fmt.Errorf("place a sandbox: %w", err)
+	}
+	if err := s.records.AssignSandbox(ctx, id, host); err != nil {
+		return fmt.Errorf("assign a sandbox: %w", err)
+	}
+	s.place.addMillisecondsSince(start)
+
+	start = time.Now()
+	if _, err := s.records.SandboxesAfter(ctx, record, 100); err != nil {
+		return fmt.Errorf("list a page: %w", err)
+	}
+	s.page.addMillisecondsSince(start)
+	return nil
+}
+
+// benchFleetRecords checks that placing and listing do not slow down as a fleet's database grows.
+func benchFleetRecords(ctx context.Context, postgres *fixture.Postgres, trials int) error {
+	few, err := newSimulation(ctx, postgres, 1000)
+	if err != nil {
+		return err
+	}
+	defer few.Close()
+	many, err := newSimulation(ctx, postgres, 1_000_000)
+	if err != nil {
+		return err
+	}
+	defer many.Close()
+	// Each sandbox is used once, and has a whole page of sandboxes after it.
 	for _, number := range rand.Perm(few.size - 100)[:min(trials, few.size-100)] {
-		if err := errors.Join(few.measure(ctx, number+1), many.measure(ctx, number*1000+1)); err != nil {
+		if err := few.measure(ctx, number+1); err != nil {
+			return err
+		}
+		if err := many.measure(ctx, number*1000+1); err != nil {
 			return err
 		}
 	}
@@ -107,5 +154,7 @@ func benchManyRecords(ctx context.Context, postgres *fixture.Postgres, trials in
 	many.place.print("Among many", "ms")
 	few.page.print("A page of 100, among few", "ms")
 	many.page.print("Among many", "ms")
-	return errors.Join(judgeAtMost("Placing, many / few", many.place.median()/few.place.median(), 2), judgeAtMost("A page, many / few", many.page.median()/few.page.median(), 2))
+	return errors.Join(
+		judgeAtMost("Placing, many / few", many.place.median()/few.place.median(), 2),
+		judgeAtMost("A page, many / few", many.page.median()/few.page.median(), 2))
 }

@@ -13,79 +13,112 @@ import (
 //go:embed open_page.py
 var openPageScript string
 
-// sources are the states in which a browser sandbox is forked.
-var sources = []struct {
+// forkSource is a state in which a browser sandbox is forked.
+type forkSource struct {
 	name  string
 	setUp client.ExecRequest
-}{
+}
+
+var sources = []forkSource{
 	{"has written a file", client.ExecRequest{Cmd: "date > file"}},
 	{"has a page open", client.ExecRequest{Cmd: "python3 -", Stdin: openPageScript}},
 }
 
-// benchForks times forks and wakes of two browser sandboxes, in turns with creates.
-func benchForks(ctx context.Context, server *rig, rounds int) error {
-	bare, missed := openBare(ctx, server)
-	if missed != nil {
-		return missed
-	}
-	for _, source := range sources {
-		var floor, create, fork, wake, hibernate, size samples
-		c := server.Client
-		if err := inSandbox(ctx, c, "browser", func(id string) error {
-			_, err := execute(ctx, c, id, source.setUp)
-			for i := 0; i < rounds*createsPerRound/2 && err == nil; i++ {
-				err = errors.Join(forkOverAPI(ctx, c, id, &fork), sleepAndWake(ctx, c, id, &hibernate, &wake, &size, func() error {
-					// While the source sleeps, so that it takes no processor from the yardstick.
-					return errors.Join(bare.restore(ctx, &floor), createOverAPI(ctx, c, &create))
-				}))
-			}
+// with calls work on a new browser sandbox in the source's state.
+func (s forkSource) with(ctx context.Context, c *client.Client, work func(id string) error) error {
+	return withOfflineSandbox(ctx, c, "browser", func(id string) error {
+		if _, err := execute(ctx, c, id, s.setUp); err != nil {
 			return err
-		}); err != nil {
+		}
+		return work(id)
+	})
+}
+
+type forkSamples struct{ floor, create, fork, wake, hibernate, size samples }
+
+// benchForks times forks and wakes of two browser sandboxes, alternately with creates.
+func benchForks(ctx context.Context, server *testbed, rounds int) error {
+	bare, err := openBareVMM(ctx, server)
+	if err != nil {
+		return err
+	}
+	var missed []error
+	for _, source := range sources {
+		var s forkSamples
+		err := source.with(ctx, server.Client, func(id string) error {
+			for range rounds * createsPerRound / 2 {
+				if err := s.measure(ctx, server.Client, bare, id); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
 			return err
 		}
 		fmt.Printf("\nA browser sandbox that %s, until the first command returns (medians)\n", source.name)
-		floor.print("The floor", "s")
-		create.print("Create", "s")
-		fork.print("Live fork, with its capture", "s")
-		wake.print("Wake", "s")
-		hibernate.print("Hibernate", "s")
-		size.print("Its save point, with all its layers", "MiB")
-		server.plot("Live fork; "+source.name, fork)
-		server.plot("Wake; "+source.name, wake)
-		missed = errors.Join(missed,
-			judgeAtMost("Live fork / floor", fork.median()/floor.median(), 1.6),
-			judgeAtMost("Live fork / create", fork.median()/create.median(), 1.5),
-			judgeAtMost("Wake / floor", wake.median()/floor.median(), 1.3))
+		s.floor.print("The floor", "s")
+		s.create.print("Create", "s")
+		s.fork.print("Live fork, with its capture", "s")
+		s.wake.print("Wake", "s")
+		s.hibernate.print("Hibernate", "s")
+		s.size.print("Its save point, with all its layers", "MiB")
+		server.plot("Live fork; "+source.name, s.fork)
+		server.plot("Wake; "+source.name, s.wake)
+		missed = append(missed,
+			judgeAtMost("Live fork / floor", s.fork.median()/s.floor.median(), 1.6),
+			judgeAtMost("Live fork / create", s.fork.median()/s.create.median(), 1.5),
+			judgeAtMost("Wake / floor", s.wake.median()/s.floor.median(), 1.3))
 	}
-	return missed
+	return errors.Join(missed...)
 }
 
-func forkOverAPI(ctx context.Context, c *client.Client, id string, into *samples) error {
+// measure adds one sample of each kind, with the sandbox id as the source.
+func (s *forkSamples) measure(ctx context.Context, c *client.Client, bare *bareVMM, id string) error {
+	if err := s.timeFork(ctx, c, id); err != nil {
+		return err
+	}
+	if err := s.timeHibernate(ctx, c, id); err != nil {
+		return err
+	}
+	// The baselines are measured while the source is hibernated, so that it uses no processor.
+	if err := bare.timeRestore(ctx, &s.floor); err != nil {
+		return err
+	}
+	if err := timeCreate(ctx, c, "browser", &s.create); err != nil {
+		return err
+	}
+	start := time.Now()
+	if err := runFirstCommand(ctx, c, id); err != nil {
+		return err
+	}
+	s.wake.addSince(start)
+	// A source is seldom forked in the instant of its wake.
+	time.Sleep(time.Second)
+	return nil
+}
+
+func (s *forkSamples) timeFork(ctx context.Context, c *client.Client, id string) error {
 	start := time.Now()
 	fork, err := c.Fork(ctx, id, client.ForkRequest{})
 	if err != nil {
 		return err
 	}
-	_, err = execute(ctx, c, fork.Sandbox.ID, client.ExecRequest{Cmd: firstCommand})
-	into.addSince(start)
+	err = runFirstCommand(ctx, c, fork.Sandbox.ID)
+	s.fork.addSince(start)
 	return errors.Join(err, c.DeleteSandbox(ctx, fork.Sandbox.ID))
 }
 
-func sleepAndWake(ctx context.Context, c *client.Client, id string, hibernate, wake, size *samples, meanwhile func() error) error {
+func (s *forkSamples) timeHibernate(ctx context.Context, c *client.Client, id string) error {
 	start := time.Now()
 	if _, err := c.Hibernate(ctx, id, client.HibernateRequest{}); err != nil {
 		return err
 	}
-	hibernate.addSince(start)
+	s.hibernate.addSince(start)
 	points, err := c.ListSnapshots(ctx, client.SnapshotFilter{SandboxID: id})
-	if err = errors.Join(err, meanwhile()); err != nil {
+	if err != nil {
 		return err
 	}
-	*size = append(*size, float64(points[len(points)-1].TotalBytes)/mib)
-	start = time.Now()
-	_, err = execute(ctx, c, id, client.ExecRequest{Cmd: firstCommand})
-	wake.addSince(start)
-	// A source is seldom forked in the instant of its wake.
-	time.Sleep(time.Second)
-	return err
+	s.size.add(float64(points[len(points)-1].TotalBytes) / mib)
+	return nil
 }

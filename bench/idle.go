@@ -24,14 +24,11 @@ const (
 )
 
 // benchIdle measures forks that do nothing. Its goals are for emulation.
-func benchIdle(ctx context.Context, server *rig, _ int) (missed error) {
+func benchIdle(ctx context.Context, server *testbed, _ int) (missed error) {
 	fmt.Printf("\nEach of %d idle forks of a browser sandbox, or of as many as the host admits\n", idleForks)
 	for _, source := range sources {
-		missed = errors.Join(missed, inSandbox(ctx, server.Client, "browser", func(id string) error {
-			if _, err := execute(ctx, server.Client, id, source.setUp); err != nil {
-				return err
-			}
-			// So that the forks are of a browser at rest.
+		missed = errors.Join(missed, source.with(ctx, server.Client, func(id string) error {
+			// The browser has time to become idle before it is forked.
 			time.Sleep(idleTime)
 			return measureIdleForks(ctx, server, id, source.name)
 		}))
@@ -39,7 +36,7 @@ func benchIdle(ctx context.Context, server *rig, _ int) (missed error) {
 	return missed
 }
 
-func measureIdleForks(ctx context.Context, server *rig, id, name string) (err error) {
+func measureIdleForks(ctx context.Context, server *testbed, id, name string) (err error) {
 	tree, err := server.Client.ForkTree(ctx, id, client.ForkTreeRequest{Count: idleForks})
 	if err != nil {
 		return err
@@ -58,9 +55,10 @@ func measureIdleForks(ctx context.Context, server *rig, id, name string) (err er
 	for i, fork := range tree.Children {
 		now := costOf(server.MachineDir(fork.ID))
 		maps.Copy(memoryFiles, now.memoryFiles)
-		// On a busy host, looking at them all takes longer than the sleep.
+		// On a busy host, reading the cost of all forks takes longer than the sleep.
 		elapsed := now.at.Sub(before[i].at).Seconds()
-		memory, busy = append(memory, now.mebibytes), append(busy, 100*(now.seconds-before[i].seconds)/elapsed)
+		memory.add(now.mebibytes)
+		busy.add(100 * (now.seconds - before[i].seconds) / elapsed)
 	}
 	// Each file counts once, mapped or not, however many forks hold it.
 	for _, size := range memoryFiles {
@@ -73,23 +71,25 @@ func measureIdleForks(ctx context.Context, server *rig, id, name string) (err er
 	if server.host.Isolation != string(core.Emulated) {
 		return nil
 	}
-	return errors.Join(judgeAtMost("Its memory / 80 MiB", memory.median()/80, 1), judgeAtMost("Its share / 2%", busy.median()/2, 1))
+	return errors.Join(
+		judgeAtMost("Its memory / 80 MiB", memory.median()/80, 1),
+		judgeAtMost("Its share / 2%", busy.median()/2, 1))
 }
 
-// cost is what a machine's processes take of the host.
+// cost is the memory and processor time that a machine's processes use.
 type cost struct {
 	at                 time.Time
 	mebibytes, seconds float64
-	// memoryFiles has the size of each that they hold, by inode.
+	// memoryFiles has the size of each memfd that the processes hold, by inode.
 	memoryFiles map[uint64]int64
 }
 
-// costOf counts each one's share of what it maps, and its page tables.
+// costOf counts each process's share of the memory that it maps, and its page tables.
 func costOf(dir string) (total cost) {
 	const ticksPerSecond = 100
 	total.memoryFiles = map[uint64]int64{}
 	for _, pid := range withDescendants(fixture.ProcessesIn(dir)) {
-		rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid)) // one that has ended costs nothing
+		rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid)) // an ended process costs nothing
 		for _, field := range []string{"Pss_Anon:", "Pss_File:"} {
 			_, rest, _ := strings.Cut(string(rollup), field)
 			total.mebibytes += firstNumber(rest) / 1024
@@ -101,7 +101,8 @@ func costOf(dir string) (total cost) {
 		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is valid
 		for _, path := range descriptors {
 			var file syscall.Stat_t
-			if target, _ := os.Readlink(path); strings.HasPrefix(target, "/memfd:") && syscall.Stat(path, &file) == nil {
+			target, _ := os.Readlink(path) // a closed descriptor has no target
+			if strings.HasPrefix(target, "/memfd:") && syscall.Stat(path, &file) == nil {
 				total.memoryFiles[file.Ino] = file.Blocks * 512
 			}
 		}
@@ -111,21 +112,21 @@ func costOf(dir string) (total cost) {
 }
 
 func firstNumber(text string) (number float64) {
-	_, _ = fmt.Sscan(text, &number) // what is absent counts as none
+	_, _ = fmt.Sscan(text, &number) // a missing number counts as 0
 	return number
 }
 
 // statOf returns the fields of /proc/PID/stat that follow the name.
 func statOf(pid int) []string {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // one that has ended has none
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // an ended process has no fields
 	return strings.Fields(string(stat)[strings.LastIndex(string(stat), ")")+1:])
 }
 
 func withDescendants(pids []int) []int {
-	entries, _ := os.ReadDir("/proc") // it is always there
+	entries, _ := os.ReadDir("/proc") // /proc always exists
 	children := map[int][]int{}
 	for _, entry := range entries {
-		pid, _ := strconv.Atoi(entry.Name()) // 0 has no fields
+		pid, _ := strconv.Atoi(entry.Name()) // another name gives 0, which has no fields
 		if fields := statOf(pid); len(fields) > 1 && !slices.Contains(pids, pid) {
 			parent := int(firstNumber(fields[1]))
 			children[parent] = append(children[parent], pid)

@@ -11,13 +11,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
-	"time"
 
 	"cubby/e2e/fixture"
 	"cubby/internal/core"
-	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
 	"cubby/internal/machine/agentclient"
 	"cubby/internal/machine/instance"
@@ -28,7 +25,7 @@ import (
 //go:embed traffic.py
 var trafficScript []byte
 
-// withUserNetwork is QEMU, whose guests have a second card on its own user networking.
+// withUserNetwork is a wrapper of QEMU that gives each guest a second card, on QEMU's own user networking.
 const withUserNetwork = `#!/bin/sh
 case "$*" in *netdev=link*) set -- "$@" -netdev user,id=user,ipv6=off -device virtio-net-device,netdev=user ;; esac
 exec '%s' "$@"
@@ -40,8 +37,8 @@ const (
 	userNetworkHost = "10.0.2.2"
 )
 
-// benchNetwork has one guest reach the same site through both of its cards, in turns.
-func benchNetwork(ctx context.Context, server *rig, rounds int) (err error) {
+// benchNetwork has one guest reach the same site through each of its two cards alternately.
+func benchNetwork(ctx context.Context, server *testbed, rounds int) (err error) {
 	if os.Geteuid() != 0 {
 		fmt.Println("\nSkipping the network: putting a site into QEMU's network namespace takes root")
 		return nil
@@ -64,10 +61,10 @@ func benchNetwork(ctx context.Context, server *rig, rounds int) (err error) {
 	})
 }
 
-// load is one kind of work of traffic.py's.
+// load is one kind of work that traffic.py does.
 type load struct{ name, work, atOnce, unit string }
 
-// A browser opens up to six connections to a host at once.
+// loads use at most six connections, since a browser opens up to six to a host at once.
 var loads = []load{
 	{"download", "download", "1", "MiB/s"}, {"upload", "upload", "1", "MiB/s"},
 	{"connections, one at a time", "connect", "1", "/s"}, {"connections, six at a time", "connect", "6", "/s"},
@@ -76,55 +73,83 @@ var loads = []load{
 func (l load) compare(ctx context.Context, guest *agentclient.Client, port, protocol string, rounds int) error {
 	var ours, theirs samples
 	for range rounds {
-		if err := errors.Join(
-			traffic(ctx, guest, &ours, siteName, port, protocol, l.work, l.atOnce), traffic(ctx, guest, &theirs, userNetworkHost, port, protocol, l.work, l.atOnce),
-		); err != nil {
+		if err := l.measure(ctx, guest, siteName, port, protocol, &ours); err != nil {
+			return err
+		}
+		if err := l.measure(ctx, guest, userNetworkHost, port, protocol, &theirs); err != nil {
 			return err
 		}
 	}
-	name, ratio := strings.ToUpper(protocol)+" "+l.name, ours.median()/theirs.median()
+	name := strings.ToUpper(protocol) + " " + l.name
+	ratio := ours.median() / theirs.median()
 	ours.print(name+": gateway", l.unit)
 	theirs.print(name+": user networking", l.unit)
 	return judge(name+": ratio", ratio, "at least 1", ratio >= 1)
 }
 
-func traffic(ctx context.Context, guest *agentclient.Client, into *samples, arguments ...string) error {
-	printed, err := inGuest(ctx, guest, "python3 - "+strings.Join(arguments, " "), trafficScript)
-	rate, parseErr := strconv.ParseFloat(strings.TrimSpace(printed), 64)
-	*into = append(*into, rate)
-	return cmp.Or(err, parseErr)
-}
-
-func inGuest(ctx context.Context, guest *agentclient.Client, cmd string, stdin []byte) (string, error) {
-	result, err := guest.Run(ctx, agentclient.NewCommandID(), wire.Start{Cmd: cmd, Timeout: 5 * time.Minute}, stdin)
-	if err == nil && result.Code != 0 {
-		err = fmt.Errorf("%s ended with exit code %d: %s", cmd, result.Code, result.Stderr)
+func (l load) measure(
+	ctx context.Context, guest *agentclient.Client, host, port, protocol string, into *samples,
+) error {
+	cmd := strings.Join([]string{"python3 -", host, port, protocol, l.work, l.atOnce}, " ")
+	printed, err := runInGuest(ctx, guest, cmd, trafficScript)
+	if err != nil {
+		return err
 	}
-	return string(result.Stdout), err
+	return into.addPrinted(printed)
 }
 
-func withTwoCards(ctx context.Context, server *rig, port string, work func(*agentclient.Client) error) (err error) {
-	bare, bareErr := openBare(ctx, server)
-	resolver, resolverErr := net.ListenPacket("udp", "127.0.0.1:0")
-	folder, folderErr := os.MkdirTemp("", "cubby-bench-")
-	program, programErr := exec.LookPath(cmp.Or(os.Getenv("CUBBY_QEMU"), "qemu-system-x86_64"))
-	cache, cacheErr := fixture.Cache()
-	if err := errors.Join(bareErr, resolverErr, folderErr, programErr, cacheErr); err != nil {
+// newTwoCardDriver returns a QEMU driver that runs withUserNetwork, which it writes into folder.
+func newTwoCardDriver(folder string) (machine.Driver, error) {
+	program, err := exec.LookPath(cmp.Or(os.Getenv("CUBBY_QEMU"), "qemu-system-x86_64"))
+	if err != nil {
+		return nil, err
+	}
+	// QEMU runs as another user.
+	if err := os.Chmod(folder, 0o755); err != nil {
+		return nil, err
+	}
+	wrapper := filepath.Join(folder, "qemu")
+	script := fmt.Appendf(nil, withUserNetwork, strings.ReplaceAll(program, "'", `'\''`))
+	if err := os.WriteFile(wrapper, script, 0o755); err != nil {
+		return nil, err
+	}
+	cache, err := fixture.Cache()
+	if err != nil {
+		return nil, err
+	}
+	return qemu.New(qemu.Options{Program: wrapper, CacheDir: cache.Dir})
+}
+
+// withTwoCards calls work on a guest that reaches the site at port both through the gateway and by user networking.
+func withTwoCards(ctx context.Context, server *testbed, port string, work func(*agentclient.Client) error) (err error) {
+	bare, err := openBareVMM(ctx, server)
+	if err != nil {
+		return err
+	}
+	resolver, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
 		return err
 	}
 	defer resolver.Close()
 	go serveNames(resolver)
-	defer os.RemoveAll(folder)
-	wrapper := filepath.Join(folder, "qemu")
-	if err := errors.Join(os.Chmod(folder, 0o755), os.WriteFile(wrapper, fmt.Appendf(nil, withUserNetwork, strings.ReplaceAll(program, "'", `'\''`)), 0o755)); err != nil {
+	folder, err := os.MkdirTemp("", "cubby-bench-")
+	if err != nil {
 		return err
 	}
-	driver, driverErr := qemu.New(qemu.Options{Program: wrapper, CacheDir: cache.Dir})
-	network, networkErr := gateway.NewNetwork(gateway.Config{
-		DNS: []netip.AddrPort{netip.MustParseAddrPort(resolver.LocalAddr().String())}, AllowPrivate: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
+	defer os.RemoveAll(folder)
+	driver, err := newTwoCardDriver(folder)
+	if err != nil {
+		return fmt.Errorf("wrap QEMU: %w", err)
+	}
+	network, err := gateway.NewNetwork(gateway.Config{
+		DNS:          []netip.AddrPort{netip.MustParseAddrPort(resolver.LocalAddr().String())},
+		AllowPrivate: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
 	})
-	policy, policyErr := gateway.ParsePolicy(core.Network{Allow: []string{siteName + ":" + port}})
-	if err := errors.Join(driverErr, networkErr, policyErr); err != nil {
+	if err != nil {
+		return fmt.Errorf("make the network: %w", err)
+	}
+	policy, err := gateway.ParsePolicy(core.Network{Allow: []string{siteName + ":" + port}})
+	if err != nil {
 		return err
 	}
 	guest, err := instance.Launcher{Driver: driver, Network: network}.Boot(ctx, bare.dir, bare.guest, policy)
@@ -132,20 +157,21 @@ func withTwoCards(ctx context.Context, server *rig, port string, work func(*agen
 		return err
 	}
 	defer func() { err = errors.Join(err, guest.Destroy()) }()
-	site, err := listenBeside(fixture.ProcessesIn(bare.dir)[0], port)
+	site, err := listenInNetworkOf(fixture.ProcessesIn(bare.dir)[0], port)
 	if err != nil {
 		return err
 	}
 	defer site.Close()
 	go serveTraffic(site)
-	if _, err := inGuest(ctx, guest.Agent, "ip address add 10.0.2.15/24 dev eth1 && ip link set eth1 up", nil); err != nil {
+	const enableSecondCard = "ip address add 10.0.2.15/24 dev eth1 && ip link set eth1 up"
+	if _, err := runInGuest(ctx, guest.Agent, enableSecondCard, nil); err != nil {
 		return err
 	}
 	return work(guest.Agent)
 }
 
-// listenBeside listens on the loopback of a process's network namespace.
-func listenBeside(pid int, port string) (net.Listener, error) {
+// listenInNetworkOf listens on the loopback of a process's network namespace.
+func listenInNetworkOf(pid int, port string) (net.Listener, error) {
 	file, err := machine.OpenInNetworkOf(pid, func() (*os.File, error) {
 		// A child of this thread is in its namespace.
 		if err := exec.Command("ip", "link", "set", "lo", "up").Run(); err != nil {

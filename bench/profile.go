@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -16,9 +15,10 @@ import (
 //go:embed first_action.py
 var firstActionScript string
 
-// actionSamples are the times from a create until it returns, and until a script has read the page.
+// actionSamples are the times from a create until the create returns, and until a script has read the page.
 type actionSamples struct{ create, action samples }
 
+// firstAction is a writer that adds a sample at its first write, and keeps all the text.
 type firstAction struct {
 	start time.Time
 	into  *samples
@@ -32,49 +32,65 @@ func (a *firstAction) Write(data []byte) (int, error) {
 	return a.text.Write(data)
 }
 
-func (s *actionSamples) take(ctx context.Context, c *client.Client, request client.CreateRequest, how string) error {
+// measure adds one sample of each kind. The mode is the argument of first_action.py.
+func (s *actionSamples) measure(
+	ctx context.Context, c *client.Client, request client.CreateRequest, mode string,
+) error {
 	output := &firstAction{start: time.Now(), into: &s.action}
-	sandbox, err := c.CreateSandbox(ctx, request)
-	if err != nil {
-		return err
-	}
-	s.create.addSince(output.start)
-	_, err = c.ExecStream(ctx, sandbox.ID, client.ExecRequest{Cmd: "python3 - " + how, Stdin: firstActionScript}, output, os.Stderr)
-	if got := strings.TrimSpace(output.text.String()); err == nil && got != demoshop.Invoices()[0].Number {
-		err = fmt.Errorf("the script read %q from the page", got)
-	}
-	return errors.Join(err, c.DeleteSandbox(ctx, sandbox.ID))
-}
-
-func benchProfile(ctx context.Context, server *rig, rounds int) error {
-	return server.withProfile(ctx, "trusted", 3600, func() error {
-		return server.withProfile(ctx, "checked", 0, func() error { return compareLogins(ctx, server.Client, server.shop.URL(), rounds) })
+	return withSandbox(ctx, c, request, func(made client.Sandbox) error {
+		s.create.addSince(output.start)
+		script := client.ExecRequest{Cmd: "python3 - " + mode, Stdin: firstActionScript}
+		if _, err := c.ExecStream(ctx, made.ID, script, output, os.Stderr); err != nil {
+			return err
+		}
+		if got := strings.TrimSpace(output.text.String()); got != demoshop.Invoices()[0].Number {
+			return fmt.Errorf("the script read %q from the page", got)
+		}
+		return nil
 	})
 }
 
-func compareLogins(ctx context.Context, c *client.Client, url string, rounds int) (err error) {
-	network := &client.Network{Allow: []string{url}}
+// benchProfile compares a profile's forks with a new sandbox that logs in by itself.
+func benchProfile(ctx context.Context, server *testbed, rounds int) error {
+	return server.withProfile(ctx, "trusted", 3600, func() error {
+		return server.withProfile(ctx, "checked", 0, func() error {
+			return compareLogins(ctx, server.Client, server.shop.URL(), rounds)
+		})
+	})
+}
+
+func compareLogins(ctx context.Context, c *client.Client, url string, rounds int) error {
+	withPassword := client.CreateRequest{
+		Network: &client.Network{Allow: []string{url}},
+		Env:     map[string]string{"SHOP_URL": url, "SHOP_USER": demoshop.User, "SHOP_PASSWORD": demoshop.Password},
+	}
 	var built samples
 	var afresh, trusted, checked actionSamples
-	env := map[string]string{"SHOP_URL": url, "SHOP_USER": demoshop.User, "SHOP_PASSWORD": demoshop.Password}
-	for i := 0; i < rounds && err == nil; i++ {
-		err = errors.Join(
-			afresh.take(ctx, c, client.CreateRequest{Network: network, Env: env}, "login"),
-			trusted.take(ctx, c, client.CreateRequest{Profile: "trusted"}, "read"),
-			checked.take(ctx, c, client.CreateRequest{Profile: "checked"}, "read"))
+	for range rounds {
+		if err := afresh.measure(ctx, c, withPassword, "login"); err != nil {
+			return err
+		}
+		if err := trusted.measure(ctx, c, client.CreateRequest{Profile: "trusted"}, "read"); err != nil {
+			return err
+		}
+		if err := checked.measure(ctx, c, client.CreateRequest{Profile: "checked"}, "read"); err != nil {
+			return err
+		}
 		start := time.Now()
-		_, loginErr := c.LoginProfile(ctx, "checked", false)
+		if _, err := c.LoginProfile(ctx, "checked", false); err != nil {
+			return err
+		}
 		built.addSince(start)
-		err = errors.Join(err, loginErr)
-	}
-	if err != nil {
-		return err
 	}
 	fmt.Println("\nFrom asking for a sandbox until a Playwright script has read a logged-in page (medians)")
 	for _, row := range []struct {
 		name string
 		actionSamples
-	}{{"A new sandbox that logs in", afresh}, {"A profile's fork that trusts the last check", trusted}, {"A profile's fork that checks", checked}} {
+	}{
+		{"A new sandbox that logs in", afresh},
+		{"A profile's fork that trusts the last check", trusted},
+		{"A profile's fork that checks", checked},
+	} {
 		row.action.print(row.name, "s")
 		row.create.print("  of which the create", "s")
 	}

@@ -14,9 +14,10 @@ import (
 	"cubby/e2e/fixture"
 )
 
-// copyRecords makes many of a server's one hibernated sandbox, with its save point and its events.
+// copyRecords makes many copies of a server's one hibernated sandbox, with its save point and its events.
 const copyRecords = `
-	CREATE TEMP TABLE numbers AS WITH RECURSIVE up(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM up WHERE n < %d) SELECT n FROM up;
+	CREATE TEMP TABLE numbers AS
+		WITH RECURSIVE up(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM up WHERE n < %d) SELECT n FROM up;
 	CREATE TEMP TABLE a AS SELECT s.*, n FROM sandboxes s, numbers;
 	CREATE TEMP TABLE b AS SELECT s.*, n FROM snapshots s, numbers;
 	CREATE TEMP TABLE c AS SELECT e.*, n FROM events e, numbers;
@@ -26,77 +27,105 @@ const copyRecords = `
 	ALTER TABLE a DROP COLUMN n; ALTER TABLE b DROP COLUMN n; ALTER TABLE c DROP COLUMN n;
 	INSERT INTO sandboxes SELECT * FROM a; INSERT INTO snapshots SELECT * FROM b; INSERT INTO events SELECT * FROM c`
 
-// crowded is a server with many hibernated records. Their folders are there, and empty.
-type crowded struct {
+// filledServer is a server with many hibernated records. Their snapshots' folders exist, and are empty.
+type filledServer struct {
 	*fixture.Server
 	size                int
 	start, create, page samples
 }
 
-func (s *crowded) fill(ctx context.Context) error {
-	if err := errors.Join(os.MkdirAll(s.Home, 0o700), s.Start()); err != nil {
+// newFilledServer returns a server on the testbed's driver, which is not started or filled yet.
+func newFilledServer(like *testbed, size int) *filledServer {
+	return &filledServer{size: size, Server: &fixture.Server{
+		Programs: like.Programs,
+		Home:     filepath.Join(like.Home, fmt.Sprint("records-", size)),
+		DNS:      noResolver.String(),
+		Flags:    []string{"--driver", like.host.Driver, "--prepare", "none"},
+	}}
+}
+
+// fill leaves the server stopped.
+func (s *filledServer) fill(ctx context.Context) error {
+	if err := os.MkdirAll(s.Home, 0o700); err != nil {
+		return err
+	}
+	if err := s.Start(); err != nil {
 		return err
 	}
 	made, err := s.Client.CreateSandbox(ctx, client.CreateRequest{Template: "base"})
-	if err == nil {
-		_, err = s.Client.Hibernate(ctx, made.ID, client.HibernateRequest{})
-	}
-	s.Stop(syscall.SIGTERM)
-	db, openErr := sql.Open("sqlite", filepath.Join(s.DataDir(), "cubby.db"))
-	if err := errors.Join(err, openErr); err != nil {
+	if err != nil {
 		return err
 	}
-	_, err = db.ExecContext(ctx, fmt.Sprintf(copyRecords, s.size))
-	for n := 2; n <= s.size && err == nil; n++ {
-		err = os.Mkdir(filepath.Join(s.DataDir(), "snapshots", fmt.Sprint("snap-", n)), 0o700)
+	if _, err := s.Client.Hibernate(ctx, made.ID, client.HibernateRequest{}); err != nil {
+		return err
 	}
-	return errors.Join(err, db.Close())
-}
-
-func (s *crowded) restart() error {
 	s.Stop(syscall.SIGTERM)
-	defer s.start.addSince(time.Now())
-	return s.Start()
+	for n := 2; n <= s.size; n++ {
+		if err := os.Mkdir(filepath.Join(s.DataDir(), "snapshots", fmt.Sprint("snap-", n)), 0o700); err != nil {
+			return err
+		}
+	}
+	db, err := sql.Open("sqlite", filepath.Join(s.DataDir(), "cubby.db"))
+	if err != nil {
+		return fmt.Errorf("open the database: %w", err)
+	}
+	defer db.Close()
+	if _, err := db.ExecContext(ctx, fmt.Sprintf(copyRecords, s.size)); err != nil {
+		return fmt.Errorf("copy the records: %w", err)
+	}
+	return nil
 }
 
-func (s *crowded) measure(ctx context.Context, turn int) error {
-	for i := range 10 {
+func (s *filledServer) remove() error {
+	closeErr := s.Close()
+	return errors.Join(closeErr, os.RemoveAll(s.Home))
+}
+
+// measure times ten pages and a create. Every fourth trial, from the first, begins with a timed restart.
+func (s *filledServer) measure(ctx context.Context, trial int) error {
+	if trial%4 == 0 {
+		s.Stop(syscall.SIGTERM)
 		start := time.Now()
-		page, err := s.Client.ListSandboxesAfter(ctx, fmt.Sprint("sb-", 2+(turn*10+i)*7919%(s.size-200)), 100)
-		if s.page = append(s.page, time.Since(start).Seconds()*1000); err != nil || len(page) != 100 {
-			return errors.Join(err, errors.New("a page is not whole"))
+		if err := s.Start(); err != nil {
+			return err
+		}
+		s.start.addSince(start)
+	}
+	for i := range 10 {
+		// A prime step spreads the pages over the table.
+		after := fmt.Sprint("sb-", 2+(trial*10+i)*7919%(s.size-200))
+		start := time.Now()
+		page, err := s.Client.ListSandboxesAfter(ctx, after, 100)
+		if err != nil {
+			return err
+		}
+		s.page.addMillisecondsSince(start)
+		if len(page) != 100 {
+			return errors.New("a page is not whole")
 		}
 	}
-	start := time.Now()
-	return inSandbox(ctx, s.Client, "base", func(id string) error {
-		_, err := execute(ctx, s.Client, id, client.ExecRequest{Cmd: firstCommand})
-		s.create.addSince(start)
-		return err
-	})
+	return timeCreate(ctx, s.Client, "base", &s.create)
 }
 
-// benchRecords has two servers of its own, which take turns.
-func benchRecords(ctx context.Context, like *rig, rounds int) (err error) {
-	few, many := &crowded{size: 2000}, &crowded{size: 20_000}
-	for _, s := range []*crowded{few, many} {
-		s.Server = &fixture.Server{
-			Programs: like.Programs, Home: filepath.Join(like.Home, fmt.Sprint("records-", s.size)), DNS: nowhere.String(), Flags: []string{"--driver", like.host.Driver, "--prepare", "none"},
-		}
-		defer func() { err = errors.Join(err, s.Close(), os.RemoveAll(s.Home)) }()
+// benchRecords checks that a host does not slow down as its database grows. It measures two servers alternately.
+func benchRecords(ctx context.Context, like *testbed, rounds int) (err error) {
+	few := newFilledServer(like, 2000)
+	many := newFilledServer(like, 20_000)
+	both := []*filledServer{few, many}
+	for _, s := range both {
+		defer func() { err = errors.Join(err, s.remove()) }()
 		if err := s.fill(ctx); err != nil {
 			return err
 		}
 	}
-	for turn := 0; turn < 4*rounds && err == nil; turn++ {
-		if turn%4 == 0 {
-			err = errors.Join(few.restart(), many.restart())
+	for trial := range 4 * rounds {
+		for _, s := range both {
+			if err := s.measure(ctx, trial); err != nil {
+				return err
+			}
 		}
-		err = errors.Join(err, few.measure(ctx, turn), many.measure(ctx, turn))
 	}
-	if err != nil {
-		return err
-	}
-	for _, s := range []*crowded{few, many} {
+	for _, s := range both {
 		fmt.Printf("\nA host with %d hibernated records, on SQLite (medians)\n", s.size)
 		s.create.print("Create base, until the first command returns", "s")
 		s.page.print("A page of 100", "ms")

@@ -18,56 +18,69 @@ var taskScript string
 // taskSamples are the script's whole times, and the part of each that follows Playwright's start.
 type taskSamples struct{ whole, browsing samples }
 
-// fromNow returns where the script's output goes. The whole ends with its report, which comes before it tidies up.
-func (s *taskSamples) fromNow() io.Writer { return &report{start: time.Now(), into: s} }
+// startTimer returns a writer for the script's output. The timer stops at the script's first output,
+// which is its own measurement and comes before its clean-up.
+func (s *taskSamples) startTimer() io.Writer { return &taskTimer{start: time.Now(), into: s} }
 
-type report struct {
+type taskTimer struct {
 	start time.Time
 	into  *taskSamples
 	seen  bool
 }
 
-func (r *report) Write(data []byte) (int, error) {
+func (r *taskTimer) Write(data []byte) (int, error) {
 	if !r.seen {
 		r.seen = true
 		r.into.whole.addSince(r.start)
-		r.into.browsing = append(r.into.browsing, firstNumber(string(data)))
+		r.into.browsing.add(firstNumber(string(data)))
 	}
 	return len(data), nil
 }
 
-func runTask(ctx context.Context, c *client.Client, id, how string, output io.Writer) error {
-	exit, err := c.ExecStream(ctx, id, client.ExecRequest{Cmd: "python3 - " + how, Stdin: taskScript}, output, os.Stderr)
-	if err == nil && exit.ExitCode != 0 {
-		err = fmt.Errorf("the task ended with exit code %d", exit.ExitCode)
+func runTask(ctx context.Context, c *client.Client, id, mode string, output io.Writer) error {
+	exit, err := c.ExecStream(ctx, id, client.ExecRequest{Cmd: "python3 - " + mode, Stdin: taskScript}, output, os.Stderr)
+	if err != nil {
+		return err
 	}
-	return err
+	if exit.ExitCode != 0 {
+		return fmt.Errorf("the task ended with exit code %d", exit.ExitCode)
+	}
+	return nil
 }
 
-// benchTask compares one script in new sandboxes and as a bare process. They take turns.
-func benchTask(ctx context.Context, server *rig, rounds int) (err error) {
+// benchTask compares one script in new sandboxes and as a bare process, alternately.
+func benchTask(ctx context.Context, server *testbed, rounds int) (err error) {
 	bare, err := openBareBrowser(ctx, server)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, bare.close()) }()
-	// Its first run fills the host's cache, as a bake has done for the sandboxes.
-	err = bare.run(ctx, taskScript, io.Discard, "launch")
+	// The first run fills the host's cache, as a bake has done for the sandboxes.
+	if err := bare.run(ctx, taskScript, io.Discard, "launch"); err != nil {
+		return err
+	}
 	var alone, launched, attached taskSamples
 	var create samples
 	c := server.Client
-	for i := 0; i < rounds*3 && err == nil; i++ {
-		err = errors.Join(
-			bare.run(ctx, taskScript, alone.fromNow(), "launch"),
-			inSandbox(ctx, c, "browser", func(id string) error { return runTask(ctx, c, id, "launch", launched.fromNow()) }))
-		start, fromCreate := time.Now(), attached.fromNow()
-		err = errors.Join(err, inSandbox(ctx, c, "browser", func(id string) error {
+	for range rounds * 3 {
+		if err := bare.run(ctx, taskScript, alone.startTimer(), "launch"); err != nil {
+			return err
+		}
+		err := withOfflineSandbox(ctx, c, "browser", func(id string) error {
+			return runTask(ctx, c, id, "launch", launched.startTimer())
+		})
+		if err != nil {
+			return err
+		}
+		start := time.Now()
+		fromCreate := attached.startTimer()
+		err = withOfflineSandbox(ctx, c, "browser", func(id string) error {
 			create.addSince(start)
 			return runTask(ctx, c, id, "attach", fromCreate)
-		}))
-	}
-	if err != nil {
-		return err
+		})
+		if err != nil {
+			return err
+		}
 	}
 	fmt.Println("\nA Playwright script, from its start until it has a screenshot of a table (medians)")
 	alone.whole.print("Bare: launch, load, screenshot", "s")

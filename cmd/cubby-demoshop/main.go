@@ -23,7 +23,8 @@ Without, prints the variables as export lines, and serves until interrupted.
 
 func main() {
 	var options demoshop.Options
-	flag.StringVar(&options.StateDir, "state-dir", "", "keep the certificate authority in `DIR` (default: a new one each time)")
+	flag.StringVar(&options.StateDir, "state-dir", "",
+		"keep the certificate authority in `DIR` (default: a new one each time)")
 	flag.DurationVar(&options.SessionTTL, "session-ttl", 0, "end each login after this long (default: a day)")
 	flag.BoolVar(&options.RotateSessions, "rotate", false, "replace a login's token at each load of the orders page")
 	flag.Usage = func() {

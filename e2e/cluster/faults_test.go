@@ -57,7 +57,7 @@ func TestAHostIsCutOffFromTheDatabase(t *testing.T) {
 
 	_, port, _ := strings.Cut(strings.Split(vms.Database, "/")[2], ":")
 	route := func(verb string) {
-		check(t, a.Place.Command("ip", "rule", verb, "dport", port, "ipproto", "tcp", "blackhole").Run())
+		check(t, a.Namespace.Command("ip", "rule", verb, "dport", port, "ipproto", "tcp", "blackhole").Run())
 	}
 	route("add")
 	x.await("running", "a")
@@ -68,7 +68,7 @@ func TestAHostIsCutOffFromTheDatabase(t *testing.T) {
 	awaitStatus(t, b, "a", "up")
 	wantEqual(t, "machines that it has once it is back", len(fixture.ProcessesIn(a.MachineDir(x.ID))), 0)
 	// One run of calls from each: the old copy made none after the new one's first.
-	if from := web.calledFrom(); len(from) != 2 || from[0] != a.Place.Address {
+	if from := web.calledFrom(); len(from) != 2 || from[0] != a.Namespace.Address {
 		t.Errorf("the site was called from %v", from)
 	}
 }
@@ -179,7 +179,7 @@ func TestTheBucketIsAwayAndThenDamaged(t *testing.T) {
 	})
 	before := chunksIn(t, vms)
 	route := func(verb string) {
-		check(t, c.Place.Command("ip", "route", verb, "unreachable", backends.S3.Place.Address).Run())
+		check(t, c.Namespace.Command("ip", "route", verb, "unreachable", backends.S3.Namespace.Address).Run())
 	}
 	route("add")
 	x.mark("meanwhile")

@@ -164,7 +164,7 @@ func powerOff(t *testing.T, host *fixture.Server) {
 
 // cubby runs the CLI beside a host, and returns all that it has said.
 func cubby(t *testing.T, at *fixture.Server, env []string, args ...string) (string, error) {
-	command := at.Place.Command(append([]string{"timeout", "120", filepath.Join(programs, "cubby")}, args...)...)
+	command := at.Namespace.Command(append([]string{"timeout", "120", filepath.Join(programs, "cubby")}, args...)...)
 	command.Env = slices.Concat(fixture.Environment(at.Home), at.Env, []string{"CUBBY_API=" + at.URL, "CUBBY_API_KEY=" + at.Key}, env)
 	output, err := command.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {

@@ -15,7 +15,7 @@ import (
 )
 
 func TestAStartThatIsWrongSaysWhy(t *testing.T) {
-	host := must(vms.Alone("wrong"))(t)
+	host := must(vms.NewStandalone("wrong"))(t)
 	otherKey := filepath.Join(t.TempDir(), "key")
 	check(t, os.WriteFile(otherKey, []byte(strings.Repeat("another key ", 4)), 0o600))
 	for want, change := range map[string][]string{
@@ -26,7 +26,7 @@ func TestAStartThatIsWrongSaysWhy(t *testing.T) {
 		"password authentication failed":       {"--database", strings.Replace(vms.Database, "cubby@", "stranger@", 1), "PGPASSWORD=hunter2"},
 		"it belongs to another Cubby":          {"--database", must(backends.Postgres.NewDatabase())(t)},
 		"it must be s3://":                     {"--bucket", "http://id:hunter2@host/bucket"},
-		"there is no bucket absent":            {"--bucket", "http://" + backends.S3.Place.Address + ":8333/absent"},
+		"there is no bucket absent":            {"--bucket", "http://" + backends.S3.Namespace.Address + ":8333/absent"},
 		"the bucket does not answer":           {"--bucket", "http://" + fixture.HubAddress + ":1/cubby"},
 		"and this is not that one":             {"--bucket", backends.S3.URL("elsewhere")},
 		"refuses the credentials":              {"AWS_SECRET_ACCESS_KEY=hunter2"},
@@ -39,7 +39,7 @@ func TestAStartThatIsWrongSaysWhy(t *testing.T) {
 	} {
 		isVariable := func(word string) bool { return strings.HasPrefix(word, "AWS_") || strings.HasPrefix(word, "PG") }
 		env := slices.DeleteFunc(slices.Clone(change), func(word string) bool { return !isVariable(word) })
-		said, err := cubby(t, host, env, slices.Concat([]string{"serve", "--dns", host.DNS}, host.Flags, vms.Joining(host), slices.DeleteFunc(change, isVariable))...)
+		said, err := cubby(t, host, env, slices.Concat([]string{"serve", "--dns", host.DNS}, host.Flags, vms.JoinFlags(host), slices.DeleteFunc(change, isVariable))...)
 		if err == nil || !strings.Contains(said, want) || strings.Contains(said, "hunter2") {
 			t.Errorf("want %q, got %v: %s", want, err, said)
 		}
@@ -50,8 +50,8 @@ func TestAStartThatIsWrongSaysWhy(t *testing.T) {
 func TestAHostThatLostItsIsolationDoesNotJoin(t *testing.T) {
 	fleet := must(backends.NewFleet(programs, t.TempDir(), append(flagsFor("qemu"), "--prepare", "none")...))(t)
 	t.Cleanup(func() { check(t, fleet.Close()) })
-	host := must(fleet.Alone("weakened"))(t)
-	emulating := slices.Concat(host.Flags, fleet.Joining(host))
+	host := must(fleet.NewStandalone("weakened"))(t)
+	emulating := slices.Concat(host.Flags, fleet.JoinFlags(host))
 	if must(a.Client.GetHost(t.Context()))(t).Isolation == "kvm" {
 		t.Skip("QEMU has KVM here, so there is nothing weaker to fall to")
 	}
@@ -77,7 +77,7 @@ func TestAHostIsBackedUpRestoredAndMigrated(t *testing.T) {
 	mayLeaveOut(t)
 	ctx, fleet := t.Context(), must(backends.NewFleet(programs, t.TempDir(), append(flagsFor("qemu"), "--prepare", "none")...))(t)
 	t.Cleanup(func() { check(t, fleet.Close()) })
-	first := must(fleet.Alone("first"))(t)
+	first := must(fleet.NewStandalone("first"))(t)
 	logOnFailure(t, first)
 	alone := first.Flags
 	first.Flags = slices.Concat(alone, []string{"--bucket", backends.S3.URL(fleet.Prefix), "--bucket-cache-mb", "0"})
@@ -103,7 +103,7 @@ func TestAHostIsBackedUpRestoredAndMigrated(t *testing.T) {
 	wantEqual(t, "trouble with uploads", strings.Contains(first.Log(), "could not upload"), false)
 
 	first.Stop(syscall.SIGTERM)
-	first.Flags = slices.Concat(alone, fleet.Joining(first))
+	first.Flags = slices.Concat(alone, fleet.JoinFlags(first))
 	wantContains(t, "joining before the move", first.Start(), "cubby host migrate")
 	migrate := func(database string) (string, error) {
 		return cubby(t, first, nil, "host", "migrate", "--database", database, "--key-file", fleet.KeyFile(), "--host-name", "first")
@@ -115,8 +115,8 @@ func TestAHostIsBackedUpRestoredAndMigrated(t *testing.T) {
 	check(t, first.Start())
 	wantWhole("in a fleet")
 
-	second := must(fleet.Alone("second"))(t)
-	second.Flags = append(second.Flags, fleet.Joining(second)...)
+	second := must(fleet.NewStandalone("second"))(t)
+	second.Flags = append(second.Flags, fleet.JoinFlags(second)...)
 	check(t, second.Start())
 	x.hibernate()
 	x = x.via(second)

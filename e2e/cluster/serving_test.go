@@ -28,7 +28,7 @@ func TestAnyHostServesAnyRequest(t *testing.T) {
 	logOnFailure(t, a, b, c)
 	ctx, x := t.Context(), create(t, b, client.CreateRequest{Host: "a", Metadata: map[string]string{"text": "é"}})
 	wantEqual(t, "its host", x.Host, "a")
-	wantContains(t, "its URL", x.CDPURL, b.Place.Address)
+	wantContains(t, "its URL", x.CDPURL, b.Namespace.Address)
 
 	content := make([]byte, 8<<20)
 	rand.Read(content)
@@ -49,7 +49,7 @@ func TestAnyHostServesAnyRequest(t *testing.T) {
 	wantContains(t, "an unknown host", errorOf(c.Client.CreateSandbox(ctx, client.CreateRequest{Host: "z"})), "there is no host")
 	wantContains(t, "an isolation that none has", errorOf(c.Client.CreateSandbox(ctx, client.CreateRequest{RequireIsolation: "kvm"})), "no host that could take this")
 	stranger := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
-	wantContains(t, "the link, without the key", errorOf(stranger.Get("https://"+a.Place.Address+":7412/healthz")), "certificate required")
+	wantContains(t, "the link, without the key", errorOf(stranger.Get("https://"+a.Namespace.Address+":7412/healthz")), "certificate required")
 }
 
 func TestLimitsAndRulesAreTheFleets(t *testing.T) {

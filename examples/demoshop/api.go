@@ -15,6 +15,7 @@ func showAccount(w http.ResponseWriter, r *http.Request) {
 		reply(w, http.StatusUnauthorized, "application/json", []byte(`{"error":"wrong token"}`+"\n"))
 		return
 	}
-	text, _ := json.Marshal(map[string]any{"user": User, "orders": len(Invoices()), "authorization": presented}) // these always can be
+	account := map[string]any{"user": User, "orders": len(Invoices()), "authorization": presented}
+	text, _ := json.Marshal(account) // strings and numbers always marshal
 	reply(w, http.StatusOK, "application/json", append(text, '\n'))
 }

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// keyFile holds the key and the certificate together, so that they appear as one.
+	// keyFile holds the key and the certificate together, so that neither is ever stored without the other.
 	keyFile         = "ca-key.pem"
 	certificateFile = "ca.pem"
 
@@ -68,11 +68,11 @@ func loadAuthority(dir string) (*authority, error) {
 	if dir == "" {
 		return a, nil
 	}
-	return a, a.keepIn(dir)
+	return a, a.saveOrLoad(dir)
 }
 
-// keepIn saves the root in dir or, if one is there already, adopts that one.
-func (a *authority) keepIn(dir string) error {
+// saveOrLoad saves the root in dir. If dir has a root already, it loads that root instead.
+func (a *authority) saveOrLoad(dir string) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return err
@@ -87,18 +87,18 @@ func (a *authority) keepIn(dir string) error {
 	both := append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), certificatePEM(a.root)...)
 	keyPath := filepath.Join(dir, keyFile)
 	// Linking never replaces, so shops that start together agree on one root.
-	if err := publish(keyPath, both, 0o600, os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := writeAtomically(keyPath, both, 0o600, os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	if a.root, err = tls.LoadX509KeyPair(keyPath, keyPath); err != nil {
 		return fmt.Errorf("read %s (delete it to get a new one): %w", keyPath, err)
 	}
 	a.path = filepath.Join(dir, certificateFile)
-	return publish(a.path, certificatePEM(a.root), 0o644, os.Rename)
+	return writeAtomically(a.path, certificatePEM(a.root), 0o644, os.Rename)
 }
 
-// publish writes data beside path, then has place give it that name in one step.
-func publish(path string, data []byte, mode fs.FileMode, place func(from, to string) error) error {
+// writeAtomically writes data beside path, and then has place give the file its name in one step.
+func writeAtomically(path string, data []byte, mode fs.FileMode, place func(from, to string) error) error {
 	draft := path + "." + rand.Text()
 	defer func() { _ = os.Remove(draft) }() // already gone after a rename
 	if err := os.WriteFile(draft, data, mode); err != nil {
@@ -135,8 +135,10 @@ func issue(template *x509.Certificate, life time.Duration, signer *tls.Certifica
 		return nil, err
 	}
 	keyID := sha256.Sum256(public)
-	template.SubjectKeyId, template.BasicConstraintsValid = keyID[:20], true
-	template.NotBefore, template.NotAfter = time.Now().Add(-backdate), time.Now().Add(life)
+	template.SubjectKeyId = keyID[:20]
+	template.BasicConstraintsValid = true
+	template.NotBefore = time.Now().Add(-backdate)
+	template.NotAfter = time.Now().Add(life)
 	parent, parentKey := template, crypto.PrivateKey(key)
 	if signer != nil {
 		parent, parentKey = signer.Leaf, signer.PrivateKey
@@ -146,5 +148,8 @@ func issue(template *x509.Certificate, life time.Duration, signer *tls.Certifica
 		return nil, err
 	}
 	parsed, err := x509.ParseCertificate(der)
-	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: parsed}, err
+	if err != nil {
+		return nil, fmt.Errorf("parse a new certificate: %w", err)
+	}
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: parsed}, nil
 }

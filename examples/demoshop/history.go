@@ -7,7 +7,7 @@ import (
 
 const historyLength = 1000
 
-// history remembers the latest things that happened.
+// history is a list that holds only the newest historyLength items.
 type history[T any] struct {
 	mu    sync.Mutex
 	items []T

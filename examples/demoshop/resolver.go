@@ -10,7 +10,7 @@ import (
 	"github.com/miekg/dns"
 )
 
-// resolver answers for the names that it was given, and asks no one else.
+// resolver answers for the names that it was given, and never asks another resolver.
 type resolver struct {
 	addr    netip.AddrPort
 	servers []*dns.Server
@@ -49,7 +49,8 @@ func startResolver(port uint16) (*resolver, error) {
 	r := &resolver{addr: packets.LocalAddr().(*net.UDPAddr).AddrPort(), hosts: map[string]netip.Addr{}}
 	for _, server := range []*dns.Server{{PacketConn: packets}, {Listener: streams}} {
 		started := make(chan error, 2)
-		server.Handler, server.NotifyStartedFunc = r, func() { started <- nil }
+		server.Handler = r
+		server.NotifyStartedFunc = func() { started <- nil }
 		go func() { started <- server.ActivateAndServe() }()
 		if err := <-started; err != nil {
 			return nil, errors.Join(err, r.close(), packets.Close(), streams.Close())

@@ -60,7 +60,7 @@ func (s *sessions) isValid(token string) bool {
 	return time.Now().Before(s.expiries[token])
 }
 
-// use returns the token to present next time, or "" if this one is no good.
+// use returns the token to present next time, or "" if the token is not valid.
 // Rotation does not lengthen a session.
 func (s *sessions) use(token string) string {
 	s.mu.Lock()

@@ -35,7 +35,7 @@ type Storefront struct {
 	sessions *sessions
 }
 
-// NewStorefront returns one beside the shop's own, for Serve.
+// NewStorefront returns another storefront with its own logins, to pass to Serve.
 func (s *Shop) NewStorefront() *Storefront { return newStorefront(defaultSessionTTL, s.CollectorURL()) }
 
 func newStorefront(sessionTTL time.Duration, collectorURL string) *Storefront {
