@@ -2,7 +2,8 @@
 
 VERSION ?= 0.0.0+$(shell git rev-parse --short HEAD 2>/dev/null || echo source)
 
-# What the demo runs on: firecracker, qemu, gvisor, or auto for the best that works.
+# What make demo and make test-e2e run on: firecracker, qemu or gvisor. With auto, the demo takes
+# the best driver that works, and the tests take gvisor.
 DRIVER ?= auto
 
 # What make chaos and make test-logins run on, and how long each fuzz target gets.
@@ -10,12 +11,11 @@ CHAOS_DRIVER ?= gvisor
 LOGINS_DRIVER ?= gvisor
 FUZZTIME ?= 5s
 
-# These start sandboxes, so they run one at a time, after the quick tests.
+# Tests that start guests run one package at a time, and never from the cache.
 SLOW_TEST := go test -p 1 -count=1 -timeout 80m -v
 
-FLEET_NEEDS := pg_ctlcluster:postgresql ip:iproute2 nsenter:util-linux
-
-.PHONY: build demo test test-full test-logins test-cluster test-kvm test-firecracker test-quick chaos fuzz bench lint dist setup runsc clients clean
+.PHONY: build demo docs lint dist bench chaos fuzz clean setup runsc clients quick-tools e2e-tools fleet-tools
+.PHONY: test test-full test-quick test-core test-e2e test-logins test-cluster test-kvm test-firecracker
 
 build: setup
 	go build -o bin/ ./cmd/...
@@ -23,33 +23,39 @@ build: setup
 demo: build runsc
 	scripts/demo.sh $(DRIVER)
 
-test: E2E_FLAGS := -divided
-test test-full: test-quick test-cluster runsc clients
-	@scripts/setup.sh django-admin:python3-django
-	@scripts/apps.sh dokuwiki oidc
-	$(SLOW_TEST) ./internal/machine/...
-	$(SLOW_TEST) ./e2e -driver gvisor $(E2E_FLAGS)
-	$(SLOW_TEST) ./e2e -driver qemu $(E2E_FLAGS)
+# The quick tests, and a test on a real guest of every feature; e2e/features has the table.
+test: quick-tools e2e-tools fleet-tools
+	scripts/test.sh features $(STAGES)
 
-test-full: test-kvm
+# Every test, at least once.
+test-full: quick-tools e2e-tools fleet-tools
+	scripts/test.sh full $(STAGES)
+
+# Every test that starts no guest.
+test-quick: quick-tools
+	scripts/test.sh features quick
+
+# The rules of the lifecycle and of profiles, with no guest.
+test-core:
+	@scripts/setup.sh gcc:gcc
+	go test -race -short ./internal/host/... ./internal/profile/...
+
+# The whole end-to-end suite on one driver.
+test-e2e: e2e-tools
+	$(SLOW_TEST) -timeout 6h ./e2e -driver $(DRIVER:auto=gvisor) $(E2E_FLAGS)
 
 test-logins: runsc
 	@scripts/apps.sh
 	$(SLOW_TEST) ./e2e -driver $(LOGINS_DRIVER) -apps all -run 'RealApplications|Provider|CodeByEMail|Passkey|PagesMemory'
 
 test-kvm: setup
-	$(SLOW_TEST) -exec 'go run cubby/e2e/fixture/onkvm' ./internal/machine/qemu
+	scripts/test.sh full kvm
 
-test-cluster: runsc
-	@scripts/setup.sh $(FLEET_NEEDS)
-	WEED=$$(scripts/seaweedfs.sh) && export WEED && $(SLOW_TEST) ./e2e/cluster $(E2E_FLAGS)
+test-cluster: fleet-tools
+	scripts/test.sh full fleet
 
 test-firecracker:
 	scripts/test-firecracker.sh
-
-test-quick:
-	@scripts/setup.sh tinyproxy:tinyproxy-bin microsocks:microsocks pg_ctlcluster:postgresql chromium:chromium
-	go test -short ./...
 
 chaos: runsc
 	$(SLOW_TEST) -timeout 6h ./e2e -run Chaos -driver $(CHAOS_DRIVER) -chaos.faults 500 -chaos.cycles 2000 -chaos.logouts 60 $(CHAOSFLAGS)
@@ -58,10 +64,13 @@ chaos: runsc
 fuzz: setup
 	scripts/fuzz.sh $(FUZZTIME)
 
-bench: build runsc
-	@scripts/setup.sh $(FLEET_NEEDS)
+bench: build fleet-tools
 	WEED=$$(scripts/seaweedfs.sh) && export WEED && go run ./bench -programs bin $(BENCHFLAGS); missed=$$?; \
 		[ -n '$(BENCHFLAGS)' ] || go run ./bench -programs bin -only fleet && exit $$missed
+
+# Regenerates the reference pages of the CLI and the API from the code.
+docs:
+	go test ./internal/cli ./internal/server/httpapi -run Reference -update
 
 lint: setup
 	scripts/lint.sh
@@ -77,6 +86,18 @@ runsc: setup
 
 clients:
 	@scripts/clients.sh
+
+# The race detector needs gcc.
+quick-tools:
+	@scripts/setup.sh gcc:gcc tinyproxy:tinyproxy-bin microsocks:microsocks pg_ctlcluster:postgresql chromium:chromium
+
+e2e-tools: runsc clients
+	@scripts/setup.sh django-admin:python3-django
+	@scripts/apps.sh dokuwiki oidc allauth radicale
+
+fleet-tools: runsc
+	@scripts/setup.sh pg_ctlcluster:postgresql ip:iproute2 nsenter:util-linux
+	@scripts/seaweedfs.sh >/dev/null
 
 clean:
 	rm -rf bin dist out .tools

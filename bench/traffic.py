@@ -14,7 +14,7 @@ BUFFER = bytearray(MIB)
 
 
 def client_hello() -> bytes:
-    """Return a real one. What follows it is not encrypted, or that would be all that is timed."""
+    """Return a real TLS hello. The rest is plain, or encryption would dominate the time."""
     sent = ssl.MemoryBIO()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     with contextlib.suppress(ssl.SSLWantReadError):
@@ -23,7 +23,7 @@ def client_hello() -> bytes:
 
 
 def opening() -> bytes:
-    """Return what asks the site for this work."""
+    """Return the bytes that ask the site for this work."""
     if protocol == "tls":
         return client_hello() + work.encode() + b"\n"
     length = 1 << 40 if work == "upload" else 0

@@ -10,13 +10,15 @@ import (
 	"cubby/e2e/fixture/apps"
 )
 
-var appNames = flag.String("apps", "dokuwiki,oidc", "the real applications to log in to, or all; scripts/apps.sh installs them")
+var appNames = flag.String("apps", "dokuwiki,oidc,allauth-email,allauth-passkey,radicale",
+	"the real applications to log in to, or all; scripts/apps.sh installs them")
 
 func isChosen(name string) bool {
 	return *appNames == "all" || strings.Contains(","+*appNames+",", ","+name+",")
 }
 
-// appTask follows an application's own script. Its first argument says what to do, and it always exits with 0 if it can.
+// appTask is appended to an application's own script. Its first argument says what to do. It exits with 0 even
+// when logged out.
 const appTask = `
 
 import os, sys, time
@@ -38,10 +40,10 @@ with sync_playwright() as playwright:
     page.close()
 `
 
-// application is a real one, with a profile that a user has made from the command line.
+// application is a real web application, with a profile that was made from the command line.
 type application struct {
 	*apps.Running
-	account
+	testProfile
 	// task is the path of a script for cubby run.
 	task string
 }
@@ -54,7 +56,7 @@ func startApplication(t *testing.T, name, label string) *application {
 	}
 	running := apps.Named(name).Start(t, shop, label)
 	dir := writeFiles(t, map[string]string{"task.py": running.Script + appTask})
-	a := &application{Running: running, account: account{label, t, shared.Client}, task: filepath.Join(dir, "task.py")}
+	a := &application{Running: running, testProfile: testProfile{label, t, shared.Client}, task: filepath.Join(dir, "task.py")}
 	t.Cleanup(a.delete)
 	return a
 }
@@ -87,7 +89,8 @@ func (a *application) inSandbox(b box, action string) string {
 	return result.Stdout + result.Stderr
 }
 
-// endSessions also gives the profile the new password of an application whose only way to end a login is to change that.
+// endSessions also gives the profile the new password of an application whose only way to end a login is to
+// change that.
 func (a *application) endSessions(flags ...string) {
 	a.t.Helper()
 	before := a.Password

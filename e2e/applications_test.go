@@ -13,14 +13,14 @@ import (
 	"cubby/e2e/fixture/apps"
 )
 
-// withOwnTests need a person, or a flag.
-var withOwnTests = []string{"allauth-email", "allauth-passkey", "radicale"}
+// appsWithOwnTests need a person or a flag, so TestRealApplications leaves them out.
+var appsWithOwnTests = []string{"allauth-email", "allauth-passkey", "radicale"}
 
 // Each step is judged by what the application itself says.
 func TestRealApplications(t *testing.T) {
 	t.Parallel()
 	for _, app := range apps.All {
-		if slices.Contains(withOwnTests, app.Name) {
+		if slices.Contains(appsWithOwnTests, app.Name) {
 			continue
 		}
 		t.Run(app.Name, func(t *testing.T) {
@@ -157,7 +157,7 @@ func TestACodeByEMail(t *testing.T) {
 }
 
 // Radicale keeps its login in its page's memory alone, so no load of a page can show whether that is good.
-func TestALoginInAPagesMemorySaysWhatItNeeds(t *testing.T) {
+func TestALoginInAPagesMemoryNamesTheFlagsItNeeds(t *testing.T) {
 	t.Parallel()
 	a := startApplication(t, "radicale", "radicale")
 	a.set()

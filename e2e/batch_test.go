@@ -13,8 +13,8 @@ import (
 	"cubby/e2e/fixture"
 )
 
-// heldTask runs until the test lets it go, and finds whether another has used its machine.
-const heldTask = `test -e /dev/shm/used && exit 9
+// waitingTask runs until the test releases it. It exits with 9 if another task has used its machine.
+const waitingTask = `test -e /dev/shm/used && exit 9
 touch /dev/shm/used
 until [ -e /dev/shm/go ]; do sleep 0.1; done
 printf %s "$1" > out/name
@@ -42,12 +42,12 @@ func awaitTasks(t *testing.T, c *client.Client, numbers ...string) map[string]bo
 	return running
 }
 
-// release may see the sandbox destroyed before it hears an answer, so what follows is the check.
+// release lets a waitingTask end. The sandbox may be destroyed before the write is answered, so the error is dropped.
 func (b box) release() { _ = b.write("/dev/shm/go", "") }
 
 func TestBatch(t *testing.T) {
 	c, key := shared.tenant(t, "batch")
-	dir := writeFiles(t, map[string]string{"task.sh": heldTask, "rows.csv": "name;code\r\nslow;0\r\nbad;3\r\n$(id) 'é';0\r\nlast;0\r\n"})
+	dir := writeFiles(t, map[string]string{"task.sh": waitingTask, "rows.csv": "name;code\r\nslow;0\r\nbad;3\r\n$(id) 'é';0\r\nlast;0\r\n"})
 	start := func(flags ...string) *program {
 		batch := shared.cubby(t, slices.Concat([]string{"batch", "task.sh", "--input", "rows.csv", "--template", "base", "-j", "2"}, flags, []string{"--", "{name}"})...)
 		batch.Dir, batch.Env = dir, append(batch.Env, "CUBBY_API_KEY="+key)

@@ -49,54 +49,54 @@ func echoForm(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// surfer makes browser calls that must succeed.
-type surfer struct {
+// browserSession is a sandbox whose methods make browser calls that must succeed, unless their names begin with try.
+type browserSession struct {
 	box
 	site, other string
 }
 
-func newSurfer(t *testing.T, request client.CreateRequest) surfer {
+func newBrowserSession(t *testing.T, request client.CreateRequest) browserSession {
 	site, other := callSites()
 	request.Network = allowing(site, other)
-	return surfer{create(t, shared.Client, request), site, other}
+	return browserSession{create(t, shared.Client, request), site, other}
 }
 
 // run gives a subtest the same sandbox.
-func (s surfer) run(name string, test func(*testing.T, surfer)) {
+func (s browserSession) run(name string, test func(*testing.T, browserSession)) {
 	s.t.Run(name, func(t *testing.T) {
 		s.t = t
 		test(t, s)
 	})
 }
 
-func (s surfer) tryOpen(request client.NavigateRequest) (client.Page, error) {
+func (s browserSession) tryOpen(request client.NavigateRequest) (client.Page, error) {
 	return s.c.Navigate(s.t.Context(), s.ID, request)
 }
 
-func (s surfer) open(path string) client.Page {
+func (s browserSession) open(path string) client.Page {
 	s.t.Helper()
 	return must(s.tryOpen(client.NavigateRequest{URL: s.site + path}))(s.t)
 }
 
 func pageOf(source string) string { return "/page?html=" + url.QueryEscape(source) }
 
-func (s surfer) tabs() []client.Tab {
+func (s browserSession) tabs() []client.Tab {
 	s.t.Helper()
 	return must(s.c.ListTabs(s.t.Context(), s.ID))(s.t)
 }
 
-func (s surfer) markdown(selector string) string {
+func (s browserSession) markdown(selector string) string {
 	s.t.Helper()
 	return must(s.c.Markdown(s.t.Context(), s.ID, client.ReadOptions{Selector: selector}))(s.t).Text
 }
 
-func (s surfer) outline() string {
+func (s browserSession) outline() string {
 	s.t.Helper()
 	return must(s.c.Accessibility(s.t.Context(), s.ID, client.ReadOptions{}))(s.t).Text
 }
 
 // refIn finds the element of a snapshot's line that starts with the words.
-func (s surfer) refIn(snapshot, words string) client.Element {
+func (s browserSession) refIn(snapshot, words string) client.Element {
 	s.t.Helper()
 	found := regexp.MustCompile(`(?m)^ *- ` + regexp.QuoteMeta(words) + `.*? \[ref=([^\]]+)\]`).FindStringSubmatch(snapshot)
 	if found == nil {
@@ -107,32 +107,33 @@ func (s surfer) refIn(snapshot, words string) client.Element {
 
 func css(selector string) client.Element { return client.Element{Selector: selector} }
 
-// briefly is for a call that is to run out of time, and still has enough of it to look at the page on a loaded machine.
-var briefly = client.InTab{TimeoutSeconds: 2}
+// shortTimeout is for a call that should time out. It is long enough for the call to look at the page on a
+// busy machine.
+var shortTimeout = client.InTab{TimeoutSeconds: 2}
 
-func (s surfer) tryClick(element client.Element, in client.InTab) error {
+func (s browserSession) tryClick(element client.Element, in client.InTab) error {
 	return errorOf(s.c.Click(s.t.Context(), s.ID, client.ClickRequest{Element: element, InTab: in}))
 }
 
-func (s surfer) click(element client.Element) client.Page {
+func (s browserSession) click(element client.Element) client.Page {
 	s.t.Helper()
 	return must(s.c.Click(s.t.Context(), s.ID, client.ClickRequest{Element: element}))(s.t)
 }
 
-func (s surfer) tryType(element client.Element, text string) error {
+func (s browserSession) tryType(element client.Element, text string) error {
 	return errorOf(s.c.Type(s.t.Context(), s.ID, client.TypeRequest{Element: element, Text: text}))
 }
 
-func (s surfer) press(key string) client.Page {
+func (s browserSession) press(key string) client.Page {
 	s.t.Helper()
 	return must(s.c.Press(s.t.Context(), s.ID, client.PressRequest{Key: key}))(s.t)
 }
 
-func (s surfer) tryChoose(element client.Element, paths ...string) error {
+func (s browserSession) tryChoose(element client.Element, paths ...string) error {
 	return errorOf(s.c.ChooseFiles(s.t.Context(), s.ID, client.ChooseFilesRequest{Element: element, Paths: paths}))
 }
 
-// privateFile has a mode with which the browser's user could not read a copy of it.
+// privateFile writes a file with mode 0600. The browser's user could not read a copy that kept this mode.
 func privateFile(t *testing.T, name, content string) string {
 	file := filepath.Join(t.TempDir(), name)
 	check(t, os.WriteFile(file, []byte(content), 0o600))

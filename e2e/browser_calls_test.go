@@ -20,40 +20,40 @@ import (
 )
 
 func TestBrowserCallsReadPages(t *testing.T) {
-	s := newSurfer(t, client.CreateRequest{BrowserSettings: client.BrowserSettings{Viewport: &client.Viewport{Width: 900, Height: 600}}})
+	s := newBrowserSession(t, client.CreateRequest{BrowserSettings: client.BrowserSettings{Viewport: &client.Viewport{Width: 900, Height: 600}}})
 	wantEqual(t, "tabs at first", len(s.tabs()), 0)
 	wantError(t, errorOf(s.c.Markdown(t.Context(), s.ID, client.ReadOptions{})), 404, client.CodeTabNotFound, "navigate")
 	s.run("markdown", readsMarkdown)
 	s.run("pictures", takesPictures)
 	s.run("loading", loadsPages)
-	s.run("hostile pages", outlivesHostilePages)
+	s.run("hostile pages", survivesHostilePages)
 	s.run("the command line", drivesByCommandLine)
 	wantError(t, errorOf(s.c.ListTabs(t.Context(), newBase(t).ID)), 409, client.CodeConflict, "no resident browser")
 }
 
 func TestBrowserCallsActOnPages(t *testing.T) {
-	s := newSurfer(t, client.CreateRequest{})
+	s := newBrowserSession(t, client.CreateRequest{})
 	s.run("a form", fillsInAForm)
 	s.run("a field that cuts its text", reportsWhatAFieldTook)
 	s.run("clicks", clicks)
 	s.run("frames", reachesIntoFrames)
-	s.run("tabs", keepsTheCurrentTab)
+	s.run("tabs", tracksTheCurrentTab)
 }
 
 // Only the full browser gives a frame of another site a process of its own.
 func TestBrowserCallsInTheFullBrowser(t *testing.T) {
 	buildTemplate(t, shared.Client, client.BuildRequest{Spec: client.TemplateSpec{Name: "full-calls", Browser: "full", Network: allowing()}})
 	t.Cleanup(func() { check(t, shared.Client.DeleteTemplate(context.Background(), "full-calls")) })
-	s := newSurfer(t, client.CreateRequest{Template: "full-calls"})
+	s := newBrowserSession(t, client.CreateRequest{Template: "full-calls"})
 	s.run("frames", reachesIntoFrames)
 	wantContains(t, "the browser's targets", s.sh("curl -s localhost:9222/json/list"), `"type": "iframe"`)
 }
 
 func TestBrowserCallsInAProfilesFork(t *testing.T) {
-	at := newBranch("calls")
-	profile := newAccount(t, shared.Client, "calls", at.request())
+	at := newTestShop("calls")
+	profile := newProfile(t, shared.Client, "calls", at.request())
 	check(t, profile.logIn())
-	s := surfer{box: profile.fork(), site: at.url}
+	s := browserSession{box: profile.fork(), site: at.url}
 	start := must(s.c.Markdown(t.Context(), s.ID, client.ReadOptions{}))(t)
 	wantContains(t, "the start page", start.Text, "# Your orders")
 	wantEqual(t, "logged out at first", start.LoggedOut, false)
@@ -61,7 +61,7 @@ func TestBrowserCallsInAProfilesFork(t *testing.T) {
 	wantEqual(t, "tabs", len(s.tabs()), 1)
 }
 
-func readsMarkdown(t *testing.T, s surfer) {
+func readsMarkdown(t *testing.T, s browserSession) {
 	page := s.open("/article.html")
 	wantEqual(t, "the page", fmt.Sprint(page.URL, " ", page.Title, " ", page.Status), s.site+"/article.html An article 200")
 	text := s.markdown("")
@@ -76,7 +76,7 @@ func readsMarkdown(t *testing.T, s surfer) {
 	wantError(t, errorOf(s.c.Markdown(t.Context(), s.ID, client.ReadOptions{Selector: "]["})), 400, client.CodeInvalidRequest, "not valid CSS")
 }
 
-func takesPictures(t *testing.T, s surfer) {
+func takesPictures(t *testing.T, s browserSession) {
 	s.open(pageOf(`<body style="margin: 0; height: 3000px"><div style="position: absolute; top: 2000px; width: 120px; height: 80px; background: #f00"></div>`))
 	// The viewport comes last too, since the others change it for a moment.
 	for _, shot := range []struct {
@@ -100,7 +100,7 @@ func takesPictures(t *testing.T, s surfer) {
 	wantError(t, errorOf(s.c.Screenshot(t.Context(), s.ID, client.ScreenshotOptions{FullPage: true})), 413, client.CodeTooLarge, "pixels")
 }
 
-func loadsPages(t *testing.T, s surfer) {
+func loadsPages(t *testing.T, s browserSession) {
 	wantEqual(t, "a missing page", s.open("/missing").Status, 404)
 	wantEqual(t, "an error with no body", s.open("/broken").Status, 500)
 	wantEqual(t, "a bare host", must(s.tryOpen(client.NavigateRequest{URL: strings.TrimPrefix(s.site, "https://") + "/popup.html"}))(t).Title, "A popup")
@@ -112,25 +112,25 @@ func loadsPages(t *testing.T, s surfer) {
 
 	refused := errorOf(s.tryOpen(client.NavigateRequest{URL: s.site + "/away?to=" + url.QueryEscape(shop.URL()+"/?token=hush")}))
 	wantError(t, refused, 409, client.CodePageFailed, "policy refused "+strings.TrimPrefix(shop.URL(), "https://"), "allow list")
-	late := errorOf(s.tryOpen(client.NavigateRequest{URL: s.site + "/never?token=hush", InTab: briefly}))
+	late := errorOf(s.tryOpen(client.NavigateRequest{URL: s.site + "/never?token=hush", InTab: shortTimeout}))
 	wantError(t, late, 409, client.CodePageFailed, "longer timeout")
 	wantNone(t, "the errors", fmt.Sprint(refused, late), "hush")
 	s.open(pageOf(`restless<img src="never"><script>setInterval(() => fetch("slow"), 100)</script>`))
 	wantEqual(t, "a page that never settles", s.markdown(""), "restless")
 }
 
-func outlivesHostilePages(t *testing.T, s surfer) {
+func survivesHostilePages(t *testing.T, s browserSession) {
 	s.open(pageOf(`<button>First</button><p hidden></p><script>document.querySelector("p").after("word ".repeat(300_000))</script>`))
 	long := must(s.c.Markdown(t.Context(), s.ID, client.ReadOptions{}))(t)
 	wantEqual(t, "truncated, and bounded", long.Truncated && len(long.Text) <= 1<<20 && strings.HasPrefix(long.Text, "First word word"), true)
 
-	// Its accessibility tree does not fit one message.
+	// This page's accessibility tree does not fit one message.
 	s.open(pageOf(`<button>First</button><script>for (let i = 0; i < 30; i++) document.body.appendChild(document.createElement("nav")).ariaLabel = "n".repeat(300_000);
 		for (const nav of document.querySelectorAll("nav")) document.body.appendChild(document.createElement("article")).append(nav)</script>`))
 	s.refIn(s.outline(), `button "First"`)
 
 	hung := s.open(pageOf(`<button onclick="for (;;);">Hang</button>`))
-	wantError(t, s.tryClick(css("button"), briefly), 409, client.CodePageFailed)
+	wantError(t, s.tryClick(css("button"), shortTimeout), 409, client.CodePageFailed)
 	check(t, s.c.CloseTab(t.Context(), s.ID, hung.Tab))
 	wantError(t, s.c.CloseTab(t.Context(), s.ID, hung.Tab), 404, client.CodeTabNotFound)
 
@@ -142,7 +142,7 @@ func outlivesHostilePages(t *testing.T, s surfer) {
 	wantEqual(t, "after a crash", s.open("/popup.html").Title, "A popup")
 }
 
-func drivesByCommandLine(t *testing.T, s surfer) {
+func drivesByCommandLine(t *testing.T, s browserSession) {
 	address, file := s.site+"/framed.html?Shell", filepath.Join(t.TempDir(), "page.jpg")
 	cubby := func(command string, args ...string) string {
 		return shared.cubby(t, append([]string{"browser", command, s.ID}, args...)...).exits(t, 0)
@@ -165,7 +165,7 @@ func drivesByCommandLine(t *testing.T, s surfer) {
 	wantContains(t, "downloads", cubby("downloads"), "report.csv", "completed")
 }
 
-func fillsInAForm(t *testing.T, s surfer) {
+func fillsInAForm(t *testing.T, s browserSession) {
 	s.open("/form.html")
 	snapshot := s.outline()
 	for _, step := range [][2]string{{`textbox "Name"`, ""}, {`textbox "Name"`, "Zoë!"}, {`textbox "Password"`, "hunter2"}, {`textbox "Notes"`, "one\ntwo"},
@@ -201,7 +201,7 @@ func fillsInAForm(t *testing.T, s surfer) {
 	wantContains(t, "what was sent", s.markdown(""), `name="Z"`, `password="hunter2"`, `notes="one\r\ntwo"`, `size="l"`, `day="2031-02-03"`, `gift="on"`, `filelink.txt="content\n"`)
 }
 
-func reportsWhatAFieldTook(t *testing.T, s surfer) {
+func reportsWhatAFieldTook(t *testing.T, s browserSession) {
 	s.open(pageOf(`$9<sup>99</sup><input maxlength=4>`))
 	err := s.tryType(css("input"), "123456")
 	wantError(t, err, 409, client.CodeFieldMismatch, "first 4 of 6")
@@ -212,7 +212,7 @@ func reportsWhatAFieldTook(t *testing.T, s surfer) {
 	wantContains(t, "the snapshot", s.outline(), `text "99" [superscript]`)
 }
 
-func clicks(t *testing.T, s surfer) {
+func clicks(t *testing.T, s browserSession) {
 	s.open("/form.html")
 	snapshot := s.outline()
 	for _, words := range []string{`button "Far"`, `button "Shadow"`, `text "Plain"`, `button "Summon"`} {
@@ -221,10 +221,10 @@ func clicks(t *testing.T, s surfer) {
 	s.click(css("#late"))
 	wantEqual(t, "the dialogs", fmt.Sprint(s.click(css("#ask")).Dialogs), "[Careful Sure?]")
 	must(s.c.Click(t.Context(), s.ID, client.ClickRequest{Element: css("#ask"), AcceptDialogs: true}))(t)
-	wantError(t, s.tryClick(css("#off"), briefly), 409, client.CodePageFailed, "is disabled")
-	wantError(t, s.tryClick(css("#under"), briefly), 409, client.CodePageFailed, "covered by <div#veil>")
-	wantError(t, s.tryClick(css("#none"), briefly), 404, client.CodeElementNotFound)
-	wantError(t, s.tryClick(client.Element{}, briefly), 400, client.CodeInvalidRequest, "ref or selector")
+	wantError(t, s.tryClick(css("#off"), shortTimeout), 409, client.CodePageFailed, "is disabled")
+	wantError(t, s.tryClick(css("#under"), shortTimeout), 409, client.CodePageFailed, "covered by <div#veil>")
+	wantError(t, s.tryClick(css("#none"), shortTimeout), 404, client.CodeElementNotFound)
+	wantError(t, s.tryClick(client.Element{}, shortTimeout), 400, client.CodeInvalidRequest, "ref or selector")
 	wantEqual(t, "what the page saw", s.markdown("#notes"), "```\nfar true\nshadow\nplain\nlate\nconfirmed false\nconfirmed true\n```")
 
 	// The same page in a new process has the same node ids.
@@ -233,7 +233,7 @@ func clicks(t *testing.T, s surfer) {
 	wantError(t, s.tryClick(s.refIn(snapshot, `button "Far"`), client.InTab{}), 404, client.CodeElementNotFound, "take a new snapshot")
 }
 
-func reachesIntoFrames(t *testing.T, s surfer) {
+func reachesIntoFrames(t *testing.T, s browserSession) {
 	s.open("/frames.html?other=" + s.other)
 	snapshot := s.outline()
 	for _, place := range []string{"Far", "Near"} {
@@ -245,7 +245,7 @@ func reachesIntoFrames(t *testing.T, s surfer) {
 	wantContains(t, "the page", s.markdown(""), "Near got tea", "Far got tea")
 }
 
-func keepsTheCurrentTab(t *testing.T, s surfer) {
+func tracksTheCurrentTab(t *testing.T, s browserSession) {
 	first := s.open("/form.html")
 	download := s.click(css("#file"))
 	wantEqual(t, "a download in a new tab", fmt.Sprint(download.Tab, len(download.Downloads), len(s.tabs())), fmt.Sprint(first.Tab, 1, 1))

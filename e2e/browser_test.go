@@ -34,11 +34,11 @@ func runExample(t *testing.T, script string, args ...string) string {
 }
 
 func TestExamples(t *testing.T) {
-	// One launches its own Chromium from Python, and the other attaches to the resident one from Node.
+	// The first launches its own Chromium from Python, and the second attaches to the resident browser from Node.
 	for _, script := range []string{"invoice.py", "invoice.mjs"} {
 		t.Run(script, func(t *testing.T) {
 			if script != "invoice.py" {
-				mayLeaveToGVisor(t)
+				leaveToGVisor(t)
 			}
 			t.Parallel()
 			out, newest := runExample(t, script), demoshop.Invoices()[0]
@@ -50,7 +50,7 @@ func TestExamples(t *testing.T) {
 		})
 	}
 	t.Run("screenshot.cjs", func(t *testing.T) {
-		mayLeaveToGVisor(t)
+		leaveToGVisor(t)
 		t.Parallel()
 		runExample(t, "screenshot.cjs", shop.URL()+"/languages")
 	})
@@ -60,7 +60,7 @@ func TestExamples(t *testing.T) {
 func (b box) inResidentBrowser(script string, result any, args ...string) {
 	b.t.Helper()
 	check(b.t, b.write("resident.py", readFile(b.t, "testdata", "resident.py")))
-	output := b.feed("python3 - "+strings.Join(args, " "), readFile(b.t, "testdata", script))
+	output := b.shWithStdin("python3 - "+strings.Join(args, " "), readFile(b.t, "testdata", script))
 	if err := json.Unmarshal([]byte(output), result); err != nil {
 		b.t.Fatalf("%s printed %q", script, output)
 	}
@@ -113,7 +113,7 @@ func TestEachCopyOfChromiumHasItsOwnRandomness(t *testing.T) {
 
 func TestResidentBrowser(t *testing.T) {
 	t.Run("draws every script, and cannot be talked into sending a cookie elsewhere", func(t *testing.T) {
-		mayLeaveToGVisor(t)
+		leaveToGVisor(t)
 		t.Parallel()
 		b, collected := create(t, shared.Client, client.CreateRequest{Network: allowing(shop.URL())}), len(shop.Collected())
 		var seen struct {

@@ -83,18 +83,18 @@ func TestALoginByHand(t *testing.T) {
 	t.Parallel()
 	c, key := shared.tenant(t, "by-hand")
 	site := newBank("bank.example")
-	a := newAccount(t, c, "bank", site.request())
+	a := newProfile(t, c, "bank", site.request())
 	receiver, received := newHookReceiver("hooks.example")
 	secret := strings.TrimSpace(shared.cubbyAs(t, key, "webhook", "set", receiver.url+"/path-that-is-secret").exits(t, 0))
 	wantHook := func(want string) {
 		t.Helper()
-		ctx, cancel := patiently(t)
+		ctx, cancel := withLongDeadline(t)
 		defer cancel()
 		select {
 		case <-ctx.Done():
 			t.Fatalf("no webhook said %s: %+v", want, must(c.GetWebhook(t.Context()))(t))
 		case message := <-received:
-			verify := shared.node(t, inCheckout(t, "e2e/testdata/console/webhook.cjs"))
+			verify := shared.node(t, checkoutPath(t, "e2e/testdata/console/webhook.cjs"))
 			verify.Env = append(append(verify.Env, message...), "SECRET="+secret)
 			wantEqual(t, "the webhook", verify.exits(t, 0), want+" bank "+shared.URL+"/console/profiles/bank\n")
 		}
@@ -114,7 +114,7 @@ func TestALoginByHand(t *testing.T) {
 
 	b := a.fork()
 	wantEqual(t, "the fork", b.Login+" "+b.evaluate(heading+`+ " " + Object.keys(localStorage)`), "valid Your account theme")
-	shared.wantNowhere(b, "word by hand", site.session.Load().(string))
+	shared.wantSecretNowhere(b, "word by hand", site.session.Load().(string))
 	b.delete()
 
 	site.expire()
@@ -131,10 +131,10 @@ func TestALoginByHand(t *testing.T) {
 	}
 }
 
-func TestALoginByHandThatDoesNotEndWell(t *testing.T) {
+func TestALoginByHandThatFails(t *testing.T) {
 	t.Parallel()
 	c, key := shared.tenant(t, "no-hand")
-	a := newAccount(t, c, "bank", client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "a test"}})
+	a := newProfile(t, c, "bank", client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "a test"}})
 	begin := func(request client.InteractiveLoginRequest) client.InteractiveLogin {
 		return must(c.BeginInteractiveLogin(t.Context(), a.name, request))(t)
 	}

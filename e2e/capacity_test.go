@@ -60,7 +60,7 @@ func TestMemoryAdmission(t *testing.T) {
 	wantEqual(t, "event", greedy.awaitEnd().Type, "evicted")
 	wantEqual(t, "the modest one", modest.sh("echo alive"), "alive")
 
-	// One that is unused, or is meant to last, is put to sleep instead.
+	// A sandbox that is idle or persistent is hibernated instead.
 	modest.delete()
 	idle := create(t, s.Client, roomy)
 	idle.sh("head -c 550M /dev/zero > /dev/shm/hoard")
@@ -73,9 +73,9 @@ func TestMemoryAdmission(t *testing.T) {
 	wantEqual(t, "the unused one afterwards", idle.sh("stat -c %s /dev/shm/hoard"), "576716800")
 }
 
-type endless struct{}
+type endlessReader struct{}
 
-func (endless) Read(buffer []byte) (int, error) {
+func (endlessReader) Read(buffer []byte) (int, error) {
 	for i := range buffer {
 		buffer[i] = 'x'
 	}
@@ -106,7 +106,7 @@ func TestFullHostDisk(t *testing.T) {
 	wantError(t, errorOf(s.Client.CreateSandbox(t.Context(), onBase)), 507, client.CodeHostDiskFull, "host's disk is full")
 	sized := s.send(t, s.Key, http.MethodPut, "/v1/sandboxes/"+b.ID+"/fs?path=kept", strings.Repeat("x", 40<<20))
 	wantError(t, sized.asError(), 507, client.CodeHostDiskFull)
-	upload := client.BuildRequest{Spec: client.TemplateSpec{Name: "large"}, Image: endless{}}
+	upload := client.BuildRequest{Spec: client.TemplateSpec{Name: "large"}, Image: endlessReader{}}
 	wantError(t, errorOf(s.Client.BuildTemplate(t.Context(), upload)), 507, client.CodeHostDiskFull)
 
 	wantEqual(t, "the old file", must(b.read("kept"))(t), "old")
@@ -114,7 +114,7 @@ func TestFullHostDisk(t *testing.T) {
 	// With not one byte left, a sandbox can still be deleted.
 	leave(64 << 20)
 	must(filler.Seek(0, io.SeekEnd))(t)
-	if _, err := io.Copy(filler, endless{}); !errors.Is(err, syscall.ENOSPC) {
+	if _, err := io.Copy(filler, endlessReader{}); !errors.Is(err, syscall.ENOSPC) {
 		t.Fatal(err)
 	}
 	wantError(t, errorOf(s.Client.CreateSandbox(t.Context(), onBase)), 507, client.CodeHostDiskFull)
@@ -132,20 +132,20 @@ func TestFullHostDisk(t *testing.T) {
 	wantContains(t, "doctor", s.cubby(t, "doctor").exits(t, 0), "on tmpfs", "put --data-dir on a lasting disk")
 }
 
-// It runs alone, since its sync would save what TestPowerCut means to lose.
+// This test is not parallel, since its sync would save what TestPowerCut means to lose.
 func TestAWriteThatTheHostLostIsNeverSaved(t *testing.T) {
 	home := t.TempDir()
-	data, _ := ownDisk(t, home, "4G")
+	data, _ := mountOwnDisk(t, home, "4G")
 	s := startServer(t, home)
 	b := create(t, s.Client, autosaving)
 	b.sh("echo saved > file")
 	b.autosave()
 	free := fill(t, data, 0)
-	// It fails, or is cut off.
+	// The command fails, or is cut off.
 	_, _ = b.c.Exec(t.Context(), b.ID, client.ExecRequest{Cmd: "echo lost > file; head -c 30M /dev/urandom > noise; sync"})
 	syscall.Sync() // on gVisor a guest's flush stops at the host's cache, which the host writes out when it likes
 	free()
-	_, _ = b.c.Hibernate(t.Context(), b.ID, client.HibernateRequest{}) // it may be what finds out
+	_, _ = b.c.Hibernate(t.Context(), b.ID, client.HibernateRequest{}) // this call may be the first to notice the lost write
 	wantEqual(t, "what it has", b.sh("cat file; touch more; sync more"), "saved")
 	wantContains(t, "the event", b.awaitEvent("crashed", 0).Reason, "could not store what it wrote")
 }
@@ -153,9 +153,9 @@ func TestAWriteThatTheHostLostIsNeverSaved(t *testing.T) {
 func TestAWriteThatAVolumeLostIsNeverAcknowledged(t *testing.T) {
 	t.Parallel()
 	home := t.TempDir()
-	data, _ := ownDisk(t, home, "4G")
+	data, _ := mountOwnDisk(t, home, "4G")
 	s := startServer(t, home)
-	// Each calls begun when it is too late to be refused for want of room.
+	// Each way to write calls begun once it is too late for the server to refuse the write for lack of space.
 	ways := map[string]func(b box, begun func()) error{
 		"command": func(b box, begun func()) error {
 			begun()
@@ -205,7 +205,7 @@ func fill(t *testing.T, dir string, left int64) (free func()) {
 	_ = syscall.Fallocate(int(filler.Fd()), 0, 0, must(disk.Free(dir))(t)-left)
 	if left == 0 {
 		must(filler.Seek(0, io.SeekEnd))(t)
-		_, _ = io.Copy(filler, endless{})
+		_, _ = io.Copy(filler, endlessReader{})
 	}
 	return func() { check(t, errors.Join(os.Remove(filler.Name()), filler.Close())) }
 }
@@ -221,7 +221,7 @@ func testCaptureOnAFullDisk(t *testing.T, s *server) {
 	wantError(t, errorOf(b.c.Hibernate(t.Context(), b.ID, client.HibernateRequest{})), 507, client.CodeHostDiskFull)
 	b.setAutosave(1)
 	wantContains(t, "the event", b.awaitEvent("save_failed", 0).Reason, "disk is full")
-	b.setAutosave(rarely)
+	b.setAutosave(hourly)
 	wantEqual(t, "it runs on", b.sh("cat file"), "newer")
 	wantEqual(t, "folders", s.count(t, "snapshots"), len(b.savePoints()))
 	free()

@@ -39,10 +39,10 @@ func (b box) download(idOrName string) (string, error) {
 
 func TestPlaywrightAndPuppeteer(t *testing.T) {
 	c, key := shared.tenant(t, "stock")
-	store, uploads := newBranch("stock-clients"), shop.Serve("uploads.example", http.HandlerFunc(countUpload))
+	store, uploads := newTestShop("stock-clients"), shop.Serve("uploads.example", http.HandlerFunc(countUpload))
 	request := store.request()
 	request.Network, request.Check.MaxAgeSeconds = allowing(store.url, uploads), new(600)
-	profile := newAccount(t, c, "stock", request)
+	profile := newProfile(t, c, "stock", request)
 	b := profile.fork()
 	b.sh("head -c 60000000 /dev/urandom > large")
 
@@ -51,7 +51,7 @@ func TestPlaywrightAndPuppeteer(t *testing.T) {
 		check(t, run.Start())
 		return run
 	}
-	python, node := inCheckout(t, "e2e/testdata/remote_playwright.py"), inCheckout(t, "e2e/testdata/remote_clients.cjs")
+	python, node := checkoutPath(t, "e2e/testdata/remote_playwright.py"), checkoutPath(t, "e2e/testdata/remote_clients.cjs")
 	runs := []*program{start(shared.python(t, python), b.CDPURL), start(shared.node(t, node, "playwright"), b.CDPURL), start(shared.node(t, node, "puppeteer"), b.CDPURL)}
 	for i, run := range runs {
 		wantContains(t, fmt.Sprint("client ", i), run.exits(t, 0), "Your orders")
@@ -59,7 +59,7 @@ func TestPlaywrightAndPuppeteer(t *testing.T) {
 	wantContains(t, "Playwright's upload from its own machine", runs[0].stdout.String(), "uploaded 3000000")
 	wantContains(t, "Puppeteer's", runs[2].stdout.String(), "uploaded 60000000", "which has no file")
 
-	// They have all left, and with that Chromium has forgotten where downloads go.
+	// All clients have disconnected, which makes Chromium forget where downloads go.
 	invoice := demoshop.Invoices()[0]
 	begun := must(c.Navigate(t.Context(), b.ID, client.NavigateRequest{URL: store.url + "/invoices/" + invoice.FileName()}))(t).Downloads
 	wantEqual(t, "a download by its id", must(b.download(begun[0]))(t), string(invoice.PDF()))

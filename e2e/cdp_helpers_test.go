@@ -17,7 +17,7 @@ type devTools struct {
 	socket *websocket.Conn
 	header http.Header
 	lastID int
-	// session is that of its page, once it has one.
+	// session is the CDP session of the client's page, once the client has a page.
 	session string
 }
 
@@ -25,7 +25,7 @@ type devTools struct {
 func tryCDP(t *testing.T, url string) (*devTools, error) {
 	socket, response, err := websocket.Dial(t.Context(), url, nil) //nolint:bodyclose // Dial has closed it
 	if err != nil && response != nil && response.Body != nil {
-		return nil, answer{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body))(t))}.asError()
+		return nil, httpReply{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body))(t))}.asError()
 	} else if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ func TestCDPFromOutside(t *testing.T) {
 	}
 }
 
-func TestOnlyCDPMessagesAreUse(t *testing.T) {
+func TestOnlyAClientsCDPMessagesCountAsActivity(t *testing.T) {
 	t.Parallel()
 	const ttl = 5
 	b := create(t, shared.Client, client.CreateRequest{Network: allowing()})

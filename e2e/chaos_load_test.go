@@ -17,24 +17,24 @@ import (
 
 var chaosCycles = flag.Int("chaos.cycles", 24, "how many sandboxes one server creates and deletes")
 
-// holdings are what a server at rest has open.
-type holdings struct{ descriptors, goroutines float64 }
+// openResources counts what an idle server has open.
+type openResources struct{ descriptors, goroutines float64 }
 
-func (s *server) holdings(t *testing.T) holdings {
+func (s *server) openResources(t *testing.T) openResources {
 	t.Helper()
 	s.Client.CloseIdleConnections()
 	http.DefaultClient.CloseIdleConnections()
-	return holdings{s.metric(t, "process_open_fds"), s.metric(t, "go_goroutines")}
+	return openResources{s.metric(t, "process_open_fds"), s.metric(t, "go_goroutines")}
 }
 
-func (s *server) requireHoldsNoMore(t *testing.T, before holdings) {
+func (s *server) requireNoLeaks(t *testing.T, before openResources) {
 	t.Helper()
 	// The database keeps more connections after work that went side by side, and each has two files.
 	const slack = 8
-	var after holdings
+	var after openResources
 	defer func() { t.Logf("descriptors and goroutines at rest: %v before, %v after", before, after) }()
 	fixture.Eventually(t, "the server has let go of all that it took", func() bool {
-		after = s.holdings(t)
+		after = s.openResources(t)
 		return after.descriptors <= before.descriptors+slack && after.goroutines <= before.goroutines+2
 	})
 }
@@ -54,7 +54,7 @@ func TestChaosCyclesLeaveMemoryFlat(t *testing.T) {
 		return err
 	}
 	check(t, cycle())
-	before := s.holdings(t)
+	before := s.openResources(t)
 	var heap, resident []float64
 	for range *chaosCycles / 2 {
 		other := make(chan error)
@@ -74,7 +74,7 @@ func TestChaosCyclesLeaveMemoryFlat(t *testing.T) {
 		}
 	}
 	s.requireEmpty(t)
-	s.requireHoldsNoMore(t, before)
+	s.requireNoLeaks(t, before)
 }
 
 const mib = 1 << 20
@@ -84,7 +84,7 @@ func TestChaosAtTenTimesCapacity(t *testing.T) {
 	const capacity = 3
 	s := startServer(t, t.TempDir(), "--pool", "1", "--memory-budget-mb", fmt.Sprint(capacity*512), "--queue-seconds", "2")
 	running := create(t, s.Client, onBase)
-	answers := make(chan answer, 10*capacity)
+	answers := make(chan httpReply, 10*capacity)
 	var asking sync.WaitGroup
 	for range cap(answers) {
 		asking.Go(func() { answers <- s.send(t, s.Key, http.MethodPost, "/v1/sandboxes", `{"template": "base"}`) })
@@ -106,7 +106,7 @@ func TestChaosAtTenTimesCapacity(t *testing.T) {
 	}
 	wantEqual(t, "admitted", admitted, capacity)
 	for _, listed := range must(s.Client.ListSandboxes(t.Context()))(t) {
-		b := adopt(t, s.Client, listed)
+		b := deleteAtEnd(t, s.Client, listed)
 		wantEqual(t, "each that was", b.sh("echo runs"), "runs")
 		b.delete()
 	}
@@ -119,7 +119,7 @@ func TestChaosSparesANeighbour(t *testing.T) {
 	target := newSite("flooded.example", func(http.ResponseWriter, *http.Request) { flooded.Add(1) })
 	request := client.CreateRequest{Template: "base", Network: allowing(shop.URL(), target.url), Env: map[string]string{"URL": target.url}}
 	neighbour := create(t, shared.Client, request)
-	// Each says so once it has met its limit, and goes on.
+	// Each script prints "met" once it has hit its limit, and then continues.
 	for name, abuse := range map[string]string{
 		"a fork bomb":  `yes > /dev/ttyS0 & bomb() { bomb | bomb & }; echo met; bomb; sleep 1000`,
 		"a memory hog": `while :; do tail /dev/zero; echo met; done`,
@@ -133,7 +133,7 @@ func TestChaosSparesANeighbour(t *testing.T) {
 			b.awaitOutput(b.start(abuse), "met")
 			beside := box{neighbour.Sandbox, t, neighbour.c}
 			for range 3 {
-				wantEqual(t, "the neighbour", beside.sh("head -c 1M /dev/urandom > file; sync; wc -c < file")+" "+beside.reach(shop.URL()+"/login"), "1048576 200")
+				wantEqual(t, "the neighbour", beside.sh("head -c 1M /dev/urandom > file; sync; wc -c < file")+" "+beside.statusFrom(shop.URL()+"/login"), "1048576 200")
 				time.Sleep(500 * time.Millisecond)
 			}
 			b.delete()
@@ -146,7 +146,7 @@ func TestChaosSparesANeighbour(t *testing.T) {
 // awaitOutput follows a command until it has printed a text.
 func (b box) awaitOutput(command client.Command, text string) {
 	b.t.Helper()
-	ctx, cancel := patiently(b.t)
+	ctx, cancel := withLongDeadline(b.t)
 	defer cancel()
 	output := &watcher{want: text, seen: cancel}
 	_, err := b.c.FollowOutput(ctx, b.ID, command.ID, client.OutputOptions{Stdout: output})

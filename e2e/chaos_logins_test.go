@@ -42,7 +42,7 @@ func TestChaosNeverHidesALogout(t *testing.T) {
 		forums = append(forums, f)
 		request := f.request()
 		request.Cookies = cookies
-		check(t, newAccount(t, c.s.Client, cookies, request).logIn())
+		check(t, newProfile(t, c.s.Client, cookies, request).logIn())
 		script := scriptFile(t, "task.sh", "for _ in 1 2 3 4 5 6; do "+f.askWithCurl("/me")+"; echo; sleep 0.5; done; true")
 		for range tasks {
 			working.Go(func() {

@@ -12,8 +12,9 @@ import (
 	"cubby/client"
 )
 
-// Each script leaves the mark $MARK in its places, unless that is 0, and prints the newest that each has.
-// A write that was cut off may land after a later one, so a mark never replaces a greater. It may also leave a file with no mark in it.
+// Each script writes the mark $MARK to its places, unless $MARK is 0, and prints the newest mark of each place.
+// A write that was cut off may land after a later one, so a mark never replaces a greater. It may also leave a
+// file with no mark in it.
 const (
 	markFolders = `set -e; for place in $FOLDERS; do
 		mkdir -p $place/marks; [ $MARK = 0 ] || { echo $MARK > $place/marks/$MARK.new; mv $place/marks/$MARK.new $place/marks/$MARK.mark; }
@@ -29,38 +30,40 @@ const (
 	inMemory = "/dev/shm"
 )
 
-// marked is what a sandbox or a snapshot must hold.
-type marked struct {
+// expectedMarks describes the marks that a sandbox or a snapshot must hold.
+type expectedMarks struct {
 	id      string
 	browser bool
 	// written has every mark that its lineage was ever sent.
 	written []int64
-	// seen is what its places had at seenAt. They can have less only if it says that it has crashed since.
+	// seen has the mark of each place at seenAt. A place may have an older mark only if the sandbox has reported a
+	// crash since.
 	seen   map[string]int64
 	seenAt time.Time
-	// saved is what was acknowledged as saved, by savedAt. They can have less only if it says that it has met damage since.
+	// saved has the marks that were acknowledged as saved by savedAt. A place may have an older mark only if the
+	// sandbox has reported damage since.
 	saved   map[string]int64
 	savedAt time.Time
-	// origin is the least that it was created with.
+	// origin has the oldest marks that the sandbox can have been created with.
 	origin map[string]int64
 }
 
-func (m *marked) script() client.ExecRequest {
+func (m *expectedMarks) script() client.ExecRequest {
 	if m.browser {
 		return client.ExecRequest{Cmd: markFolders + "\n" + markPage, Env: map[string]string{"FOLDERS": "/root"}}
 	}
 	return client.ExecRequest{Cmd: markFolders, Env: map[string]string{"FOLDERS": "/root " + inMemory + " " + onVolume}}
 }
 
-// reportedSince says whether a sandbox has had one of some kinds of event.
+// reportedSince reports whether any event of the given kinds has happened since a time.
 func reportedSince(events []client.Event, since time.Time, kinds ...string) bool {
 	return slices.ContainsFunc(events, func(event client.Event) bool {
 		return slices.Contains(kinds, event.Type) && !event.Time.Before(since.Truncate(time.Millisecond))
 	})
 }
 
-// floor is the least that a sandbox can hold after those events.
-func (m *marked) floor(events []client.Event) map[string]int64 {
+// floor returns the oldest mark that each place may hold after the events.
+func (m *expectedMarks) floor(events []client.Event) map[string]int64 {
 	least := maps.Clone(m.seen)
 	if reportedSince(events, m.seenAt, "crashed", "recovered") {
 		least = maps.Clone(m.saved)
@@ -68,7 +71,7 @@ func (m *marked) floor(events []client.Event) map[string]int64 {
 			least = maps.Clone(m.origin)
 		}
 		least[onVolume] = m.seen[onVolume]
-		// One whose volume has moved on since its save point boots from that one's disk, and says so.
+		// A sandbox whose volume has changed since its save point boots from the save point's disk, and reports that.
 		if slices.ContainsFunc(events, func(event client.Event) bool { return strings.Contains(event.Reason, "has changed since") }) {
 			least[inMemory] = 0
 		}
@@ -76,14 +79,16 @@ func (m *marked) floor(events []client.Event) map[string]int64 {
 	return least
 }
 
-// copyAs describes a copy that was made before those events were read. It can never go back beyond that.
-func (m *marked) copyAs(id string, events []client.Event, asked time.Time) *marked {
+// copyAs describes a copy that was made before the events were read. The copy can never hold older marks than
+// it began with.
+func (m *expectedMarks) copyAs(id string, events []client.Event, asked time.Time) *expectedMarks {
 	least := m.floor(events)
-	return &marked{id: id, browser: m.browser, written: slices.Clone(m.written), seen: least, saved: least, origin: least, seenAt: asked, savedAt: asked}
+	return &expectedMarks{id: id, browser: m.browser, written: slices.Clone(m.written), seen: least, saved: least, origin: least, seenAt: asked, savedAt: asked}
 }
 
-// visit leaves a mark in a sandbox, unless that is 0, and holds all that it finds against what it must.
-func (u *user) visit(ctx context.Context, m *marked, mark int64) error {
+// visit writes a mark in a sandbox, unless the mark is 0, and checks the marks that it finds against the
+// expected marks.
+func (u *user) visit(ctx context.Context, m *expectedMarks, mark int64) error {
 	request, began := m.script(), time.Now()
 	maps.Copy(request.Env, map[string]string{"MARK": fmt.Sprint(mark), "PAGE": u.page, "EVALUATOR": u.evaluator})
 	request.TimeoutSeconds, m.written = 60, append(m.written, mark)

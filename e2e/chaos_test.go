@@ -24,7 +24,7 @@ var (
 	chaosFaults = flag.Int("chaos.faults", 10, "how many faults the clients work through")
 )
 
-// chaos is a server on a disk of its own, whose tenants work while it is harmed.
+// chaos is a server on a disk of its own, whose tenants work while faults are injected.
 type chaos struct {
 	t      *testing.T
 	s      *server
@@ -32,7 +32,8 @@ type chaos struct {
 	users  []*user
 	// page is what the browsers have open, and evaluator the script that reaches it.
 	page, evaluator string
-	// marks numbers those of all users, so that none fits another's sandbox. successes counts their calls that were answered well.
+	// marks numbers the marks of all users, so that no mark is valid in another user's sandbox. successes counts
+	// the calls that succeeded.
 	marks, successes atomic.Int64
 	// owners has the user of each id that was ever acknowledged.
 	owners sync.Map
@@ -49,41 +50,41 @@ func (c *chaos) count(what string) {
 
 func TestChaosLosesNothing(t *testing.T) {
 	home := t.TempDir()
-	data, _ := ownDisk(t, home, "16G")
+	data, _ := mountOwnDisk(t, home, "16G")
 	c := &chaos{
 		t: t, random: rand.New(rand.NewPCG(*chaosSeed, 0)), tally: map[string]int{}, page: newSite("marks.example", blank).url, evaluator: readFile(t, "testdata", "cdp.py"),
 		s: startServer(t, home, "--pool", "1", "--prepare", "base,browser", "--allow-private", "127.0.0.1/32", "--trust-ca", shop.CAPath(),
 			"--disk-reserve-mb", "200", "--queue-seconds", "1", "--log-level", "warn"),
 	}
 	check(t, errors.Join(c.s.Prepare(t.Context(), "base"), c.s.Prepare(t.Context(), "browser")))
-	isStocked := func() bool { return c.s.metric(t, "cubby_pooled_sandboxes") == 2 }
-	fixture.Eventually(t, "the pool is stocked", isStocked)
-	before := c.s.holdings(t)
+	isPoolFull := func() bool { return c.s.metric(t, "cubby_pooled_sandboxes") == 2 }
+	fixture.Eventually(t, "the pool is stocked", isPoolFull)
+	before := c.s.openResources(t)
 
 	for i, name := range []string{"a", "b", "c"} {
 		c.users = append(c.users, newUser(c, name, uint64(i+1)))
-		// Left to the dice, a short run may have no volume, browser or snapshot for a fault to hit.
-		c.users[i].settleIn(i == 0)
+		// If left to chance, a short run might have no volume, browser or snapshot for a fault to hit.
+		c.users[i].setUp(i == 0)
 	}
 	c.workThroughFaults()
 	for _, u := range c.users {
-		u.settleUp()
+		u.verifyAndDeleteAll()
 	}
 	for _, what := range slices.Sorted(maps.Keys(c.tally)) {
 		t.Logf("%6d  %s", c.tally[what], what)
 	}
-	fixture.Eventually(t, "the pool is as it was", isStocked)
+	fixture.Eventually(t, "the pool is as it was", isPoolFull)
 	c.s.requireEmpty(t)
 	fixture.Eventually(t, "no snapshot or volume is left", func() bool { return c.s.count(t, "snapshots")+c.s.count(t, "volumes") == 0 })
-	c.s.requireHoldsNoMore(t, before)
+	c.s.requireNoLeaks(t, before)
 	c.s.Stop(syscall.SIGTERM)
 	wantEqual(t, "processes and machines after a stop", len(fixture.ProcessesIn(data))+len(c.s.machines()), 0)
 	// This fails while any process, mount or loop device holds a file of the disk.
 	fixture.Eventually(t, "nothing holds the disk", func() bool { return syscall.Mount("", data, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, "") == nil })
 }
 
-// harm is one kind of fault. It reports whether it found something to hit.
-type harm struct {
+// chaosFault is one kind of fault. Its cause function reports whether it found a target.
+type chaosFault struct {
 	name  string
 	cause func() bool
 }
@@ -100,24 +101,24 @@ func (c *chaos) workThroughFaults() {
 			}
 		})
 	}
-	harms := []harm{
+	faults := []chaosFault{
 		{"a VMM is killed", c.killMachine}, {"the disk fills", c.fillDisk}, {"a layer is damaged", c.damageLayer}, {"calls race", c.raceCalls},
 		{"the server is killed", func() bool { return c.restart(syscall.SIGKILL, false) }},
 		{"the server and all VMMs are killed", func() bool { return c.restart(syscall.SIGKILL, true) }},
 		{"the server is stopped", func() bool { return c.restart(syscall.SIGTERM, c.random.IntN(2) == 0) }},
 	}
 	for done := 0; done < *chaosFaults && !c.t.Failed(); {
-		// One server has the last fifth, since a new process forgets what the old one leaked.
+		// The last fifth of the faults has no restart, since a restart would hide what the server has leaked.
 		if done >= *chaosFaults*4/5 {
-			harms = harms[:4]
+			faults = faults[:4]
 		}
-		for _, at := range c.random.Perm(len(harms)) {
+		for _, at := range c.random.Perm(len(faults)) {
 			c.awaitSuccesses(2 + c.random.Int64N(6))
 			time.Sleep(time.Duration(c.random.IntN(300)) * time.Millisecond)
-			if began := time.Now(); done < *chaosFaults && !c.t.Failed() && harms[at].cause() {
+			if began := time.Now(); done < *chaosFaults && !c.t.Failed() && faults[at].cause() {
 				done++
-				c.count("fault: " + harms[at].name)
-				c.t.Logf("%s fault %d of seed %d: %s", began.Format(time.StampMilli), done, *chaosSeed, harms[at].name)
+				c.count("fault: " + faults[at].name)
+				c.t.Logf("%s fault %d of seed %d: %s", began.Format(time.StampMilli), done, *chaosSeed, faults[at].name)
 			}
 		}
 	}
@@ -133,7 +134,7 @@ func (c *chaos) pick(from []string) string {
 	return append(from, "")[int(at*float64(len(from)))]
 }
 
-// kill allows for those that end by themselves meanwhile.
+// kill kills the processes, some of which may have ended already. It reports whether there were any.
 func kill(pids []int) bool {
 	for _, pid := range pids {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
@@ -145,9 +146,9 @@ func (c *chaos) killMachine() bool {
 	return kill(fixture.ProcessesIn(c.s.MachineDir(c.pick(c.s.machines()))))
 }
 
-func (c *chaos) restart(signal syscall.Signal, machinesGo bool) bool {
+func (c *chaos) restart(signal syscall.Signal, machinesDie bool) bool {
 	c.s.Stop(signal)
-	if machinesGo {
+	if machinesDie {
 		fixture.Eventually(c.t, "the machines have died", func() bool { return !kill(fixture.ProcessesIn(c.s.MachineDir(""))) })
 	}
 	check(c.t, c.s.Start())
@@ -165,7 +166,7 @@ func (c *chaos) fillDisk() bool {
 // damageLayer flips a bit, and later flips it back, as an operator with a backup would.
 func (c *chaos) damageLayer() bool {
 	path, place := c.pick(must(filepath.Glob(filepath.Join(c.s.DataDir(), "snapshots/*/*.layer")))(c.t)), c.random.Float64()
-	// One that is still being written has no record yet.
+	// A layer that is still being written has no record yet.
 	if path == "" || !c.isRecorded(filepath.Base(filepath.Dir(path))) {
 		return false
 	}
@@ -194,7 +195,7 @@ func (c *chaos) isRecorded(snapshot string) bool {
 func (c *chaos) raceCalls() bool {
 	u, choices := c.users[c.random.IntN(len(c.users))], c.random.Perm(6)[:4]
 	id, _ := u.busyWith.Load().(string)
-	ctx, cancel := patiently(c.t)
+	ctx, cancel := withLongDeadline(c.t)
 	defer cancel()
 	calls := []func() error{
 		func() error { return errorOf(u.c.Hibernate(ctx, id, client.HibernateRequest{})) },
@@ -206,7 +207,7 @@ func (c *chaos) raceCalls() bool {
 	}
 	var racing sync.WaitGroup
 	for _, choice := range choices {
-		racing.Go(func() { c.note(fmt.Sprint("a racing call to ", id), calls[choice]()) })
+		racing.Go(func() { c.recordOutcome(fmt.Sprint("a racing call to ", id), calls[choice]()) })
 	}
 	racing.Wait()
 	return id != ""

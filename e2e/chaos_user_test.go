@@ -24,20 +24,20 @@ var errScript = errors.New("the script ended")
 type user struct {
 	*chaos
 	c                    *client.Client
-	dice                 *rand.Rand
-	sandboxes, snapshots []*marked
+	random               *rand.Rand
+	sandboxes, snapshots []*expectedMarks
 	deleted              map[string]bool
 	busyWith             atomic.Value
 }
 
 func newUser(c *chaos, name string, stream uint64) *user {
-	u := &user{chaos: c, dice: rand.New(rand.NewPCG(*chaosSeed, stream)), deleted: map[string]bool{}}
+	u := &user{chaos: c, random: rand.New(rand.NewPCG(*chaosSeed, stream)), deleted: map[string]bool{}}
 	u.c, _ = c.s.tenant(c.t, name)
 	return u
 }
 
-// note takes a call's outcome. Under faults it may fail, but it must end, and say why.
-func (c *chaos) note(what string, err error) {
+// recordOutcome counts a call's outcome. Under faults a call may fail, but it must return, and say why it failed.
+func (c *chaos) recordOutcome(what string, err error) {
 	code := client.ErrorCode(err)
 	switch {
 	case err == nil:
@@ -61,26 +61,26 @@ func (c *chaos) note(what string, err error) {
 }
 
 func (u *user) step() {
-	ctx, cancel := patiently(u.t)
+	ctx, cancel := withLongDeadline(u.t)
 	defer cancel()
 	if len(u.sandboxes) == 0 {
-		u.note("a create", u.create(ctx, nil))
+		u.recordOutcome("a create", u.create(ctx, nil))
 		return
 	}
-	calls := []func(context.Context, *marked) error{
-		u.write, u.write, u.write, u.write, u.read, u.read, u.hibernate, u.hibernate, u.hibernate, u.snapshot, u.fork, u.restore, u.create, u.sweep, u.pry,
+	calls := []func(context.Context, *expectedMarks) error{
+		u.write, u.write, u.write, u.write, u.read, u.read, u.hibernate, u.hibernate, u.hibernate, u.snapshot, u.fork, u.restore, u.create, u.sweep, u.tryOtherTenants,
 	}
-	m, choice := u.sandboxes[u.dice.IntN(len(u.sandboxes))], u.dice.IntN(len(calls))
+	m, choice := u.sandboxes[u.random.IntN(len(u.sandboxes))], u.random.IntN(len(calls))
 	u.busyWith.Store(m.id)
 	err := calls[choice](ctx, m)
-	u.note(fmt.Sprint("call ", choice, " on ", m.id), cmp.Or(err, u.trim(ctx)))
+	u.recordOutcome(fmt.Sprint("call ", choice, " on ", m.id), cmp.Or(err, u.trim(ctx)))
 	if client.ErrorCode(err) == client.CodeConflict {
 		_ = u.c.Resume(ctx, m.id) // a racing call may have paused it
 	}
 }
 
 // read is also how a sandbox that has been lost shows.
-func (u *user) read(ctx context.Context, m *marked) error {
+func (u *user) read(ctx context.Context, m *expectedMarks) error {
 	err := u.visit(ctx, m, 0)
 	if code := client.ErrorCode(err); code == client.CodeNotFound || code == client.CodeSandboxEnded {
 		u.t.Errorf("%s is lost: %v", m.id, err)
@@ -88,14 +88,14 @@ func (u *user) read(ctx context.Context, m *marked) error {
 	return err
 }
 
-func (u *user) write(ctx context.Context, m *marked) error {
+func (u *user) write(ctx context.Context, m *expectedMarks) error {
 	if err := u.read(ctx, m); err != nil {
 		return err
 	}
 	return u.visit(ctx, m, u.marks.Add(1))
 }
 
-func (u *user) hibernate(ctx context.Context, m *marked) error {
+func (u *user) hibernate(ctx context.Context, m *expectedMarks) error {
 	asked := time.Now()
 	if _, err := u.c.Hibernate(ctx, m.id, client.HibernateRequest{}); err != nil {
 		return err
@@ -108,8 +108,8 @@ func (u *user) hibernate(ctx context.Context, m *marked) error {
 	return err
 }
 
-// keepCopy notes a copy of a sandbox. If that fails, the copy is one more that a sweep finds.
-func (u *user) keepCopy(ctx context.Context, of *marked, id string, asked time.Time, among *[]*marked) error {
+// recordCopy remembers a copy of a sandbox. If recordCopy fails, a later sweep deletes the copy.
+func (u *user) recordCopy(ctx context.Context, of *expectedMarks, id string, asked time.Time, among *[]*expectedMarks) error {
 	u.owners.Store(id, u)
 	events, err := u.c.ListEvents(ctx, of.id)
 	if err == nil {
@@ -119,41 +119,41 @@ func (u *user) keepCopy(ctx context.Context, of *marked, id string, asked time.T
 	return err
 }
 
-func (u *user) snapshot(ctx context.Context, m *marked) error {
+func (u *user) snapshot(ctx context.Context, m *expectedMarks) error {
 	asked := time.Now()
 	taken, err := u.c.CreateSnapshot(ctx, m.id, client.SnapshotRequest{})
 	if err != nil {
 		return err
 	}
-	return u.keepCopy(ctx, m, taken.ID, asked, &u.snapshots)
+	return u.recordCopy(ctx, m, taken.ID, asked, &u.snapshots)
 }
 
-func (u *user) autosave() int { return []int{3, rarely, rarely}[u.dice.IntN(3)] }
+func (u *user) autosave() int { return []int{3, hourly, hourly}[u.random.IntN(3)] }
 
-func (u *user) fork(ctx context.Context, m *marked) error {
+func (u *user) fork(ctx context.Context, m *expectedMarks) error {
 	asked := time.Now()
 	fork, err := u.c.Fork(ctx, m.id, client.ForkRequest{Persistent: true, AutosaveSeconds: u.autosave()})
 	if err != nil {
 		return err
 	}
-	return u.keepCopy(ctx, m, fork.Sandbox.ID, asked, &u.sandboxes)
+	return u.recordCopy(ctx, m, fork.Sandbox.ID, asked, &u.sandboxes)
 }
 
-func (u *user) restore(ctx context.Context, _ *marked) error {
+func (u *user) restore(ctx context.Context, _ *expectedMarks) error {
 	if len(u.snapshots) == 0 {
 		return nil
 	}
-	from := u.snapshots[u.dice.IntN(len(u.snapshots))]
+	from := u.snapshots[u.random.IntN(len(u.snapshots))]
 	return u.start(ctx, from, client.CreateRequest{FromSnapshot: from.id})
 }
 
-func (u *user) create(ctx context.Context, _ *marked) error {
-	return u.createBlank(ctx, u.dice.IntN(2) == 0)
+func (u *user) create(ctx context.Context, _ *expectedMarks) error {
+	return u.createBlank(ctx, u.random.IntN(2) == 0)
 }
 
-// settleIn gives it a sandbox with a mark, and a snapshot of that, before the first fault.
-func (u *user) settleIn(browser bool) {
-	ctx, cancel := patiently(u.t)
+// setUp gives the user a sandbox with a mark, and a snapshot of that sandbox, before the first fault.
+func (u *user) setUp(browser bool) {
+	ctx, cancel := withLongDeadline(u.t)
 	defer cancel()
 	check(u.t, u.createBlank(ctx, browser))
 	check(u.t, u.write(ctx, u.sandboxes[0]))
@@ -162,7 +162,7 @@ func (u *user) settleIn(browser bool) {
 
 // createBlank makes a browser, or a plain sandbox with a volume.
 func (u *user) createBlank(ctx context.Context, browser bool) error {
-	blank := &marked{browser: browser, seen: map[string]int64{}}
+	blank := &expectedMarks{browser: browser, seen: map[string]int64{}}
 	if browser {
 		return u.start(ctx, blank, client.CreateRequest{Network: allowing(u.page)})
 	}
@@ -173,7 +173,7 @@ func (u *user) createBlank(ctx context.Context, browser bool) error {
 	return u.start(ctx, blank, withVolume(client.CreateRequest{Template: "base", Network: allowing()}, client.VolumeMount{Name: name, MountPath: onVolume}))
 }
 
-func (u *user) start(ctx context.Context, from *marked, request client.CreateRequest) error {
+func (u *user) start(ctx context.Context, from *expectedMarks, request client.CreateRequest) error {
 	asked := time.Now()
 	request.Persistent, request.AutosaveSeconds = true, u.autosave()
 	made, err := u.c.CreateSandbox(ctx, request)
@@ -189,7 +189,8 @@ func (u *user) start(ctx context.Context, from *marked, request client.CreateReq
 	return nil
 }
 
-// trim deletes the oldest that it has too many of. One whose delete fails may be there or not, so it is left to a sweep.
+// trim deletes the oldest sandbox or snapshot when the user has too many. After a failed delete the item may
+// still exist, so a sweep handles it.
 func (u *user) trim(ctx context.Context) error {
 	if all := u.sandboxes; len(all) > maxUsersSandboxes {
 		u.sandboxes = all[1:]
@@ -208,8 +209,8 @@ func (u *user) delete(ctx context.Context, id string, call func(context.Context,
 	return err
 }
 
-// sweep checks its lists, and deletes what it has no answer for, or no use.
-func (u *user) sweep(ctx context.Context, _ *marked) error {
+// sweep checks the user's listings, and deletes each item that the user does not track or use.
+func (u *user) sweep(ctx context.Context, _ *expectedMarks) error {
 	sandboxes, sandboxErr := u.c.ListSandboxes(ctx)
 	snapshots, snapshotErr := u.c.ListSnapshots(ctx, client.SnapshotFilter{})
 	volumes, volumeErr := u.c.ListVolumes(ctx)
@@ -245,8 +246,8 @@ func (u *user) sweep(ctx context.Context, _ *marked) error {
 	return err
 }
 
-// pry asks for what the other tenants are working on.
-func (u *user) pry(ctx context.Context, _ *marked) error {
+// tryOtherTenants asks for the sandboxes that the other tenants are working on.
+func (u *user) tryOtherTenants(ctx context.Context, _ *expectedMarks) error {
 	for _, other := range u.users {
 		if id, _ := other.busyWith.Load().(string); other != u && id != "" {
 			for _, err := range []error{errorOf(u.c.GetSandbox(ctx, id)), errorOf(u.c.Exec(ctx, id, client.ExecRequest{Cmd: "true"})), errorOf(u.c.ListEvents(ctx, id))} {
@@ -258,9 +259,10 @@ func (u *user) pry(ctx context.Context, _ *marked) error {
 	return nil
 }
 
-// settleUp is for when the faults are over: all must work, and hold what it should. Then it deletes all.
-func (u *user) settleUp() {
-	insist := func(what string, call func(ctx context.Context) error) {
+// verifyAndDeleteAll runs when the faults are over. Every sandbox and snapshot must work and hold its marks,
+// and is then deleted.
+func (u *user) verifyAndDeleteAll() {
+	retryUntilSuccess := func(what string, call func(ctx context.Context) error) {
 		var err error
 		defer func() { wantEqual(u.t, what, err, nil) }()
 		fixture.Eventually(u.t, what, func() bool { err = call(u.t.Context()); return err == nil || u.t.Failed() })
@@ -271,12 +273,12 @@ func (u *user) settleUp() {
 	}
 	for _, m := range u.sandboxes {
 		_ = u.c.Resume(u.t.Context(), m.id) // few are paused
-		insist(m.id+" works", func(ctx context.Context) error { return u.write(ctx, m) })
+		retryUntilSuccess(m.id+" works", func(ctx context.Context) error { return u.write(ctx, m) })
 	}
 	u.sandboxes, u.snapshots = nil, nil
-	// The second finds the volumes free, and the third that all has stayed deleted.
+	// The second sweep finds the volumes detached, and the third checks that everything has stayed deleted.
 	for range 3 {
-		insist("all is deleted", func(ctx context.Context) error { return u.sweep(ctx, nil) })
+		retryUntilSuccess("all is deleted", func(ctx context.Context) error { return u.sweep(ctx, nil) })
 	}
 	u.c.CloseIdleConnections()
 }

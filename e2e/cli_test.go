@@ -104,7 +104,7 @@ func TestDoctor(t *testing.T) {
 }
 
 func TestTLS(t *testing.T) {
-	// Only for its certificate, which names 127.0.0.1.
+	// This server exists only for its certificate, which names 127.0.0.1.
 	donor := httptest.NewTLSServer(nil)
 	donor.Close()
 	pair := donor.TLS.Certificates[0]

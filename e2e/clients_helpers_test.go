@@ -8,15 +8,15 @@ import (
 	"cubby/e2e/fixture"
 )
 
-// inCheckout returns an absolute path.
-func inCheckout(t *testing.T, path ...string) string {
+// checkoutPath returns an absolute path.
+func checkoutPath(t *testing.T, path ...string) string {
 	return must(filepath.Abs(filepath.Join(append([]string{".."}, path...)...)))(t)
 }
 
 // stockClient returns a path among the clients that scripts/clients.sh installs.
 func stockClient(t *testing.T, path string) string {
 	t.Helper()
-	found := inCheckout(t, ".tools/clients", path)
+	found := checkoutPath(t, ".tools/clients", path)
 	if _, err := os.Stat(found); err != nil {
 		t.Fatalf("%v; run: make clients", err)
 	}
@@ -39,7 +39,7 @@ func (s *server) python(t *testing.T, args ...string) *program {
 	return newProgram(t, stockClient(t, "python/bin/python"), s.clientEnvironment(t), args...)
 }
 
-// node is python for JavaScript. Only require finds the stock clients.
+// node prepares a run of Node.js, as python does for Python. Only require finds the stock clients.
 func (s *server) node(t *testing.T, args ...string) *program {
 	return newProgram(t, "node", s.clientEnvironment(t), args...)
 }

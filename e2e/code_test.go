@@ -21,7 +21,7 @@ func TestALoginWaitsForItsCode(t *testing.T) {
 	must(c.PutWebhook(t.Context(), client.WebhookRequest{URL: receiver.url}))(t)
 	request := site.request()
 	request.Login = &client.Login{URL: site.url + "/login", User: "ann", Password: bankPassword}
-	a := newAccount(t, c, "bank", request)
+	a := newProfile(t, c, "bank", request)
 	wantError(t, errorOf(c.GiveCode(t.Context(), a.name, bankCode)), 409, client.CodeConflict, "waiting for a code")
 
 	outcome := make(chan error, 1)

@@ -37,7 +37,7 @@ func TestExecTakesCwdEnvAndStdin(t *testing.T) {
 	wantEqual(t, "plain words", b.sh("printenv PWD  A")+" "+b.sh("bare"), "/workspace\nsandbox no shebang")
 	wantEqual(t, "a file that cannot be run", b.exec(client.ExecRequest{Cmd: "locked"}).ExitCode, 126)
 	wantEqual(t, "a closed pipe kills quietly", b.sh("yes 2>&1 | head -1"), "y")
-	wantEqual(t, "unread stdin", b.feed("echo done", strings.Repeat("x", 4<<20)), "done")
+	wantEqual(t, "unread stdin", b.shWithStdin("echo done", strings.Repeat("x", 4<<20)), "done")
 	wantError(t, errorOf(b.c.Exec(t.Context(), b.ID, client.ExecRequest{Cmd: "true", Cwd: "/absent"})), 400, client.CodeInvalidRequest, `"/absent"`)
 }
 
@@ -88,20 +88,20 @@ func TestMuchOutputIsBounded(t *testing.T) {
 	}
 }
 
-// escapes starts sleepers that leave the process group, the session and their parent.
-const escapes = `sleep 1001 & setsid sleep 1002 & (nohup setsid sh -c 'trap "" TERM HUP; sleep 1003' >/dev/null 2>&1 &)
+// escapingProcesses starts sleepers that leave the process group, the session and their parent.
+const escapingProcesses = `sleep 1001 & setsid sleep 1002 & (nohup setsid sh -c 'trap "" TERM HUP; sleep 1003' >/dev/null 2>&1 &)
 until [ "$(pgrep -cx sleep)" -ge 3 ]; do :; done; echo started; sleep 1004`
 
-const countSleepers = "pgrep -cf '^sleep 100' || true"
+const countSleepProcesses = "pgrep -cf '^sleep 100' || true"
 
 func TestTimeoutEndsAllThatTheCommandStarted(t *testing.T) {
 	b := newBase(t)
 	b.sh("setsid tail -f /dev/null >/dev/null 2>&1 &")
-	result := b.exec(client.ExecRequest{Cmd: escapes, TimeoutSeconds: 5})
+	result := b.exec(client.ExecRequest{Cmd: escapingProcesses, TimeoutSeconds: 5})
 	if !result.TimedOut || result.ExitCode != 124 || result.Stdout != "started\n" {
 		t.Errorf("got %+v", result)
 	}
-	wantEqual(t, "sleepers", b.sh(countSleepers), "0")
+	wantEqual(t, "sleepers", b.sh(countSleepProcesses), "0")
 	wantEqual(t, "another command's daemon", b.sh("pgrep -cx tail"), "1")
 	wantEqual(t, "an ordinary 124", b.exec(client.ExecRequest{Cmd: "exit 124"}).TimedOut, false)
 }
@@ -118,20 +118,22 @@ func TestChildThatHoldsStdoutDoesNotHangTheCall(t *testing.T) {
 func TestHangingUpKillsTheCommand(t *testing.T) {
 	b := newBase(t)
 	for name, call := range map[string]func(context.Context) error{
-		"buffered": func(ctx context.Context) error { return errorOf(b.c.Exec(ctx, b.ID, client.ExecRequest{Cmd: escapes})) },
+		"buffered": func(ctx context.Context) error {
+			return errorOf(b.c.Exec(ctx, b.ID, client.ExecRequest{Cmd: escapingProcesses}))
+		},
 		"streamed": func(ctx context.Context) error {
-			return errorOf(b.c.ExecStream(ctx, b.ID, client.ExecRequest{Cmd: escapes}, io.Discard, io.Discard))
+			return errorOf(b.c.ExecStream(ctx, b.ID, client.ExecRequest{Cmd: escapingProcesses}, io.Discard, io.Discard))
 		},
 	} {
 		ctx, hangUp := context.WithCancel(t.Context())
 		ended := make(chan error)
 		go func() { ended <- call(ctx) }()
-		fixture.Eventually(t, name+" runs", func() bool { return b.sh(countSleepers) == "4" })
+		fixture.Eventually(t, name+" runs", func() bool { return b.sh(countSleepProcesses) == "4" })
 		hangUp()
 		if <-ended == nil {
 			t.Errorf("%s: a cancelled call succeeded", name)
 		}
-		fixture.Eventually(t, name+" is killed", func() bool { return b.sh(countSleepers) == "0" })
+		fixture.Eventually(t, name+" is killed", func() bool { return b.sh(countSleepProcesses) == "0" })
 	}
 }
 
@@ -150,15 +152,15 @@ func TestBackgroundCommands(t *testing.T) {
 	wantEqual(t, "output", output.String(), "one\ntwo\n")
 	wantEqual(t, "exit code", position.Exit.ExitCode, 5)
 
-	sleepers := b.start(escapes)
-	fixture.Eventually(t, "they run", func() bool { return b.sh(countSleepers) == "4" })
+	sleepers := b.start(escapingProcesses)
+	fixture.Eventually(t, "they run", func() bool { return b.sh(countSleepProcesses) == "4" })
 	statuses := map[string]string{}
 	for _, listed := range must(b.c.ListCommands(ctx, b.ID))(t) {
 		statuses[listed.ID] = listed.Status
 	}
 	wantEqual(t, "statuses", statuses[command.ID]+" "+statuses[sleepers.ID], "exited running")
 	check(t, b.c.KillCommand(ctx, b.ID, sleepers.ID))
-	wantEqual(t, "sleepers", b.sh(countSleepers), "0")
+	wantEqual(t, "sleepers", b.sh(countSleepProcesses), "0")
 	wantEqual(t, "a killed command's code", must(b.c.FollowOutput(ctx, b.ID, sleepers.ID, client.OutputOptions{}))(t).Exit.ExitCode, 137)
 	wantError(t, b.c.KillCommand(ctx, b.ID, "cmd-absent"), 404, client.CodeCommandNotFound)
 	wantError(t, errorOf(b.c.ReadOutput(ctx, b.ID, command.ID, client.OutputOptions{Offset: 999})), 400, client.CodeInvalidRequest, "offset 999")
@@ -193,16 +195,16 @@ func TestTerminal(t *testing.T) {
 	typeUntil("stty size\n", "30 100")
 	check(t, terminal.Resize(client.TerminalSize{Rows: 41, Cols: 132}))
 	typeUntil("stty size; sleep 1000\n", "41 132")
-	fixture.Eventually(t, "it sleeps", func() bool { return b.sh(countSleepers) == "1" })
+	fixture.Eventually(t, "it sleeps", func() bool { return b.sh(countSleepProcesses) == "1" })
 	typeUntil("\x03", "")
-	fixture.Eventually(t, "it is interrupted", func() bool { return b.sh(countSleepers) == "0" })
+	fixture.Eventually(t, "it is interrupted", func() bool { return b.sh(countSleepProcesses) == "0" })
 	typeUntil("echo code-$?\n", "code-130")
 	must(terminal.Write([]byte("exit 9\n")))(t)
 	must(io.ReadAll(terminal))(t)
 	wantEqual(t, "exit code", terminal.Exit().ExitCode, 9)
 
 	dropped := must(b.c.OpenTerminal(t.Context(), b.ID, client.TerminalOptions{Cmd: "sleep 1000"}))(t)
-	fixture.Eventually(t, "it sleeps", func() bool { return b.sh(countSleepers) == "1" })
+	fixture.Eventually(t, "it sleeps", func() bool { return b.sh(countSleepProcesses) == "1" })
 	check(t, dropped.Close())
-	fixture.Eventually(t, "closing the terminal ends it", func() bool { return b.sh(countSleepers) == "0" })
+	fixture.Eventually(t, "closing the terminal ends it", func() bool { return b.sh(countSleepProcesses) == "0" })
 }

@@ -25,14 +25,14 @@ var consoleSite = sync.OnceValue(func() string {
 // inChromium runs one of the scripts that drive the console in the host's Chromium.
 func inChromium(t *testing.T, script, key string, env ...string) {
 	t.Helper()
-	run := shared.node(t, inCheckout(t, "e2e/testdata/console", script))
+	run := shared.node(t, checkoutPath(t, "e2e/testdata/console", script))
 	run.Env = append(run.Env, "CUBBY_API_KEY="+key, "SITE_URL="+consoleSite(), "CUBBY_SCREENSHOTS="+os.Getenv("CUBBY_SCREENSHOTS"), "CUBBY_PATIENCE_MS="+os.Getenv("CUBBY_PATIENCE_MS"))
 	run.Env = append(run.Env, env...)
 	wantEqual(t, script, run.exits(t, 0), "passed\n")
 }
 
-// showing creates a sandbox with a page of consoleSite open.
-func showing(t *testing.T, c *client.Client, request client.CreateRequest, page string) box {
+// createShowing creates a sandbox with a page of consoleSite open.
+func createShowing(t *testing.T, c *client.Client, request client.CreateRequest, page string) box {
 	t.Helper()
 	request.Network = allowing(consoleSite())
 	b := create(t, c, request)
@@ -59,11 +59,11 @@ type liveSocket struct {
 	}
 	frames int
 	colour string
-	// silent has it confirm no frame.
+	// silent stops the client from acknowledging frames.
 	silent bool
 }
 
-type wish = map[string]any
+type liveMessage = map[string]any
 
 func dialLive(t *testing.T, link string) *liveSocket {
 	t.Helper()
@@ -87,9 +87,9 @@ func dialLive(t *testing.T, link string) *liveSocket {
 	return l
 }
 
-func (l *liveSocket) send(wishes ...wish) {
+func (l *liveSocket) send(messages ...liveMessage) {
 	l.t.Helper()
-	for _, w := range wishes {
+	for _, w := range messages {
 		check(l.t, wsjson.Write(l.t.Context(), l.socket, w))
 	}
 }
@@ -97,7 +97,7 @@ func (l *liveSocket) send(wishes ...wish) {
 // until reads messages until the condition holds.
 func (l *liveSocket) until(what string, condition func() bool) {
 	l.t.Helper()
-	ctx, cancel := patiently(l.t)
+	ctx, cancel := withLongDeadline(l.t)
 	defer cancel()
 	for !condition() {
 		var message []byte
@@ -114,7 +114,7 @@ func (l *liveSocket) until(what string, condition func() bool) {
 			continue
 		}
 		if l.frames, l.colour = l.frames+1, colourOf(l.t, message[4:]); !l.silent {
-			_ = wsjson.Write(ctx, l.socket, wish{"type": "seen"}) // the server may have ended it since that frame
+			_ = wsjson.Write(ctx, l.socket, liveMessage{"type": "seen"}) // the server may have ended it since that frame
 		}
 	}
 }
@@ -139,19 +139,19 @@ func (l *liveSocket) untilEnd() string {
 
 func (l *liveSocket) takeOver() {
 	l.t.Helper()
-	l.send(wish{"type": "take"})
+	l.send(liveMessage{"type": "take"})
 	l.until("it has the browser", func() bool { return l.state.Control == "you" && l.state.Shown != "" })
 }
 
 // clickRow clicks one of the rows of input.html.
-func clickRow(row int) []wish {
-	click := func(action string) wish {
-		return wish{"type": "mouse", "action": action, "x": 100, "y": 50*row + 25, "button": "left", "clicks": 1}
+func clickRow(row int) []liveMessage {
+	click := func(action string) liveMessage {
+		return liveMessage{"type": "mouse", "action": action, "x": 100, "y": 50*row + 25, "button": "left", "clicks": 1}
 	}
-	return []wish{click("down"), click("up")}
+	return []liveMessage{click("down"), click("up")}
 }
 
-// colourOf names that of a JPEG's lower right corner.
+// colourOf names the colour of a JPEG's lower right corner.
 func colourOf(t *testing.T, content []byte) string {
 	picture := must(jpeg.Decode(bytes.NewReader(content)))(t)
 	red, green, blue, _ := picture.At(picture.Bounds().Dx()-9, picture.Bounds().Dy()-9).RGBA()

@@ -43,14 +43,14 @@ func TestTheConsolesTerminalKeepsItsGrid(t *testing.T) {
 	inChromium(t, "terminal.mjs", "")
 }
 
-// consoleSession makes requests as a browser would, with what it is told to of a session.
+// consoleSession makes requests as a browser would, with a session's cookie and proof.
 type consoleSession struct {
 	t             *testing.T
 	s             *server
 	cookie, proof string
 }
 
-func (c consoleSession) send(method, path, body string, headers ...string) answer {
+func (c consoleSession) send(method, path, body string, headers ...string) httpReply {
 	request := must(http.NewRequestWithContext(c.t.Context(), method, c.s.URL+path, strings.NewReader(body)))(c.t)
 	request.Header = http.Header{"Cookie": {c.cookie}, "Cubby-Proof": {c.proof}, "Origin": {c.s.URL}}
 	for i := 0; i < len(headers); i += 2 {
@@ -58,7 +58,7 @@ func (c consoleSession) send(method, path, body string, headers ...string) answe
 			request.Host = headers[i+1]
 		}
 	}
-	return answerTo(c.t, request)
+	return doRequest(c.t, request)
 }
 
 func (s *server) signIn(t *testing.T, key string, headers ...string) consoleSession {
@@ -129,7 +129,7 @@ func TestASessionsSocketsAreItsOwn(t *testing.T) {
 		} else {
 			check(t, shared.Client.DeleteKey(t.Context(), must(c.Me(t.Context()))(t).ID))
 		}
-		ctx, cancel := patiently(t)
+		ctx, cancel := withLongDeadline(t)
 		for err == nil {
 			_, _, err = socket.Read(ctx)
 		}

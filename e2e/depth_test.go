@@ -36,7 +36,7 @@ func (b box) wantDepths(what string, count int) {
 func TestEveryDepthSurvives(t *testing.T) {
 	shop.AddHost("handshake.example", netip.MustParseAddr("127.0.0.1"))
 	logins := shop.Logins()
-	b := create(t, shared.Client, client.CreateRequest{AutosaveSeconds: rarely, Network: allowing(shop.URL()), Env: map[string]string{"KEPT": "yes"}})
+	b := create(t, shared.Client, client.CreateRequest{AutosaveSeconds: hourly, Network: allowing(shop.URL()), Env: map[string]string{"KEPT": "yes"}})
 	b.logIn()
 	wantEqual(t, "connections", b.evaluate(readFile(t, "testdata", "live_page.js")), "1")
 	b.sh("sleep 100000 >/dev/null 2>&1 &")
@@ -99,7 +99,7 @@ func testForksOfAnOpenPage(t *testing.T, source box, taken client.Snapshot) {
 
 func TestALoginLivesOnAVolume(t *testing.T) {
 	newVolume(t, shared.Client, "profile", 512)
-	request := withVolume(client.CreateRequest{AutosaveSeconds: rarely, Network: allowing(shop.URL())}, client.VolumeMount{Name: "profile", MountPath: client.BrowserHome})
+	request := withVolume(client.CreateRequest{AutosaveSeconds: hourly, Network: allowing(shop.URL())}, client.VolumeMount{Name: "profile", MountPath: client.BrowserHome})
 	const look = `[location.pathname, localStorage.note, document.cookie.match(/brief=\w+/)].join(" ")`
 	logins := shop.Logins()
 
@@ -128,7 +128,7 @@ func TestALoginLivesOnAVolume(t *testing.T) {
 	wantEqual(t, "logins", shop.Logins(), logins+1)
 }
 
-func TestAFullGuestComesBackWhole(t *testing.T) {
+func TestAGuestWithFullMemoryWakesIntact(t *testing.T) {
 	t.Parallel()
 	// More than fits below the guest's first 3 GiB, and all that its kernel leaves.
 	const filledMB = 3750

@@ -24,7 +24,7 @@ func (b box) execThroughACrash() (words string, err error) {
 	}
 	result := make(chan error, 1)
 	go func() { result <- errorOf(b.c.Exec(b.t.Context(), b.ID, client.ExecRequest{Cmd: "sleep 1000"})) }()
-	fixture.Eventually(b.t, "it runs", func() bool { return b.sh(countSleepers) == "1" })
+	fixture.Eventually(b.t, "it runs", func() bool { return b.sh(countSleepProcesses) == "1" })
 	shared.killMachines(b.t, b.ID)
 	return "was killed", <-result
 }

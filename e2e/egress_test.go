@@ -61,7 +61,7 @@ func TestRootHasNoWayOut(t *testing.T) {
 	t.Parallel()
 	front, back, trap := newSite("front.example", blank), newSite("back.example", blank), udpTrap(t)
 	b := create(t, shared.Client, client.CreateRequest{Template: "base", Network: allowing(front.url, fmt.Sprint("front.example:", trap))})
-	wantEqual(t, "each way", b.feed(fmt.Sprintf("python3 - %d %d", shop.Port(), trap), readFile(t, "testdata", "escape.py")),
+	wantEqual(t, "each way", b.shWithStdin(fmt.Sprintf("python3 - %d %d", shop.Port(), trap), readFile(t, "testdata", "escape.py")),
 		"records: 3 3 3 3 3 3\nanother resolver: refused\nudp: refused\nown name: sent\nanother name: refused\nno name: refused\nanother name, in pieces: refused")
 	b.awaitVerdicts("denied data.back.example:0", "denied 192.0.2.53:53 UDP", "TLS name of a connection to front.example", "names no host", "denied front.example:0 ping")
 	if wasLookedUp("back.example") || len(back.requests()) > 0 || len(front.requests()) != 1 {
@@ -87,7 +87,7 @@ func TestAHijackedScriptSendsTheCookieNowhere(t *testing.T) {
 	wantEqual(t, "with no allow list, the cookie is stolen", wasCollected("cookie=") && wasLookedUpBelow("collector.example"), true)
 }
 
-func TestFindingTheList(t *testing.T) {
+func TestSuggestingAnAllowList(t *testing.T) {
 	t.Parallel()
 	first, second := newSite("first.example", blank), newSite("second.example", blank)
 	script := filepath.Join(writeFiles(t, map[string]string{"task.sh": fmt.Sprintf("curl -sSf %s && curl -sSf %s", first.url, second.url)}), "task.sh")

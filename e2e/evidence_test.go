@@ -103,7 +103,8 @@ func (f *forum) request() client.ProfileRequest {
 	}
 }
 
-// askWithCurl prints who the forum takes a sandbox's task for. With sealed cookies the file has none, and the gateway adds them.
+// askWithCurl returns a command that requests a path with the task's session cookie. With sealed cookies the
+// state file has no cookie, and the gateway adds it.
 func (f *forum) askWithCurl(path string) string {
 	const cookie = `$(sed -n 's/.*"name":"session","value":"\([A-Z0-9]*\)".*/session=\1/p' "$CUBBY_STORAGE_STATE")`
 	return `curl -sS -H "Cookie: ` + cookie + `" ` + f.url + path
@@ -113,10 +114,10 @@ func scriptFile(t *testing.T, name, text string) string {
 	return filepath.Join(writeFiles(t, map[string]string{name: text}), name)
 }
 
-func TestATaskThatLosesItsLoginUnseenDoesNotEndWell(t *testing.T) {
+func TestATaskThatSilentlyLosesItsLoginFails(t *testing.T) {
 	t.Parallel()
 	f := newForum("unseen")
-	a := newAccount(t, shared.Client, "unseen", f.request())
+	a := newProfile(t, shared.Client, "unseen", f.request())
 	run := func(script string, flags ...string) *program {
 		return shared.cubby(t, append([]string{"run", "--profile", a.name, script}, flags...)...)
 	}
@@ -139,7 +140,7 @@ func TestARenewalOfSealedCookiesHidesNoLogout(t *testing.T) {
 	f := newForum("siblings")
 	request := f.request()
 	request.Cookies = "sealed"
-	a := newAccount(t, shared.Client, "siblings", request)
+	a := newProfile(t, shared.Client, "siblings", request)
 	first, second := a.fork(), a.fork()
 	wantCheck := func(what string, b box, lost bool) {
 		t.Helper()
@@ -171,7 +172,7 @@ func TestARenewalOfSealedCookiesHidesNoLogout(t *testing.T) {
 func TestAWokenPageNeverSendsAnEndedLogin(t *testing.T) {
 	t.Parallel()
 	f := newForum("polled")
-	b := newAccount(t, shared.Client, "polled", f.request()).fork()
+	b := newProfile(t, shared.Client, "polled", f.request()).fork()
 	b.evaluate(`window.answers = [], setInterval(async () => answers.push(await (await fetch("/me")).text()), 50), ""`)
 	b.evaluate(`fetch("/me?wait", { cache: "no-store" }).then(async (answer) => answers.push(await answer.text())), ""`)
 	b.evaluate(`setInterval(() => new WebSocket("/me?socket"), 500), ""`)
@@ -185,18 +186,18 @@ func TestAWokenPageNeverSendsAnEndedLogin(t *testing.T) {
 	before := f.sockets.Load()
 	fixture.Eventually(t, "the page's WebSockets reach the site again", func() bool { return f.sockets.Load() > before })
 
-	// A capture that the sandbox outlives holds nothing.
+	// A snapshot of a running sandbox does not hold back its requests.
 	b.snapshot("of-a-polling-page")
 	wantEqual(t, "after a snapshot", b.evaluate(afterMore), "ann")
 }
 
-func TestALoginThatNoCheckCanJudge(t *testing.T) {
+func TestALoginThatNoCheckCanVerify(t *testing.T) {
 	t.Parallel()
 	site := newSite("alike.example", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprintf(w, `<!doctype html><h1 class=%s>The same for all</h1>`, strings.Trim(rand.Text(), "234567"))
 	})
 	request := client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "a test", Network: allowing(site.url)}}
-	a := newAccount(t, shared.Client, "alike", request)
+	a := newProfile(t, shared.Client, "alike", request)
 	load := func() error {
 		return errorOf(a.c.ImportProfileCookies(t.Context(), a.name, strings.NewReader("session=1"), site.url))
 	}
@@ -208,7 +209,7 @@ func TestALoginThatNoCheckCanJudge(t *testing.T) {
 	check(t, load())
 	wantEqual(t, "with --no-check", a.fork().Login, "unchecked")
 
-	// That generation is as one that the last release stored with a check that proved nothing.
+	// This generation is like one that an earlier release stored with a check that proved nothing.
 	request.Check = nil
 	a.put(request)
 	wantError(t, a.tryFork(), 409, client.CodeLoginRequired, "--no-check")
@@ -219,7 +220,7 @@ func TestAPasswordStaysWithTheHostThatFirstHadIt(t *testing.T) {
 	f, other := newForum("moved"), newForum("moved-elsewhere")
 	request := f.request()
 	request.Network = allowing(f.url, other.url)
-	a := newAccount(t, shared.Client, "moved", request)
+	a := newProfile(t, shared.Client, "moved", request)
 	check(t, a.logIn())
 	f.formAt.Store(other.url)
 	host := strings.TrimPrefix(other.url, "https://")
@@ -251,7 +252,7 @@ func TestAnHTTPLoginStaysInTheGateway(t *testing.T) {
 		ProfileSettings: client.ProfileSettings{Reason: "a test", Network: allowing(site.url, other.url)},
 		Login:           &client.Login{URL: site.url, User: "ann", Password: "not-the-password"},
 	}
-	a := newAccount(t, shared.Client, "basic", request)
+	a := newProfile(t, shared.Client, "basic", request)
 	wantError(t, a.logIn(), 409, client.CodeLoginRequired, "did not take the user and password")
 	wantEqual(t, "its cause", a.get().Cause, "wrong_credentials")
 
@@ -261,7 +262,7 @@ func TestAnHTTPLoginStaysInTheGateway(t *testing.T) {
 	wantEqual(t, "the open page", b.Login+" "+b.evaluate(heading), "valid Files")
 	wantContains(t, "curl, and the site's echo", b.sh("curl -sS "+site.url+" "+other.url), "<h1>Files</h1>Basic ****")
 	wantEqual(t, "another host was sent it", anyHas(other.requests(), "Basic"), false)
-	shared.wantNowhere(b, password, "held-by-the-fork")
+	shared.wantSecretNowhere(b, password, "held-by-the-fork")
 
 	// Once the site has refused the password, tasks must not go on sending it.
 	changed.Store(true)
@@ -278,7 +279,7 @@ func TestAStopOfTheServerDuringALogin(t *testing.T) {
 	f := newForum("stopped")
 	request := f.request()
 	request.Cookies, request.Check = "sealed", &client.Check{MaxAgeSeconds: new(3600)}
-	a := newAccount(t, s.Client, "stopped", request)
+	a := newProfile(t, s.Client, "stopped", request)
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		stopped := make(chan struct{})
 		f.onLogin.Store(new(sync.OnceFunc(func() {
@@ -298,7 +299,7 @@ func TestAStopOfTheServerDuringALogin(t *testing.T) {
 	wantEqual(t, "the next task", b.sh(f.askWithCurl("/me")), "ann")
 	b.delete()
 
-	// As when the server dies before it has saved a rotated token.
+	// This imitates a server that dies before it has saved a rotated token.
 	s.Stop(syscall.SIGKILL)
 	f.sessions.Clear()
 	check(t, s.Start())

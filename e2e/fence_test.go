@@ -31,7 +31,7 @@ func (b box) wantReach(what string, want map[*site]bool) {
 
 // fencedShop is a shop whose pages use other sites.
 type fencedShop struct {
-	*branch
+	*testShop
 	loginCDN, pageCDN, thief *site
 	// isPoisoned has the start page show a picture from the thief.
 	isPoisoned atomic.Bool
@@ -39,7 +39,7 @@ type fencedShop struct {
 
 func newFencedShop(name string) *fencedShop {
 	s := &fencedShop{
-		branch:   &branch{Storefront: shop.NewStorefront(), name: name},
+		testShop: &testShop{Storefront: shop.NewStorefront(), name: name},
 		loginCDN: newSite(name+"-login-cdn.example", blank), pageCDN: newSite(name+"-page-cdn.example", blank), thief: newSite(name+"-thief.example", blank),
 	}
 	s.site = newSite(name+".example", func(w http.ResponseWriter, r *http.Request) {
@@ -62,7 +62,7 @@ func newFencedShop(name string) *fencedShop {
 func TestALoginIsFencedUntilItsOwnerOpensIt(t *testing.T) {
 	t.Parallel()
 	at := newFencedShop("fenced")
-	a := account{at.name, t, shared.Client}
+	a := testProfile{at.name, t, shared.Client}
 	t.Cleanup(a.delete)
 	set := func(flags ...string) {
 		shared.cubby(t, append([]string{"profile", "set", a.name}, flags...)...).exits(t, 0)
@@ -111,7 +111,7 @@ func TestALoginIsFencedUntilItsOwnerOpensIt(t *testing.T) {
 func TestAPutKeepsTheLimitsThatItDoesNotReplace(t *testing.T) {
 	t.Parallel()
 	limits := client.Network{Allow: []string{"*.shop.test"}, Deny: []string{"ads.shop.test"}, MaxKBPerSecond: 500}
-	a := newAccount(t, shared.Client, "put-again", client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "r", Network: &limits}})
+	a := newProfile(t, shared.Client, "put-again", client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "r", Network: &limits}})
 	for _, network := range []string{``, `, "network": null`, `, "network": {}`, `, "network": {"allow": null, "deny": null}`} {
 		put := shared.send(t, shared.Key, http.MethodPut, "/v1/profiles/"+a.name, `{"reason": "r"`+network+`}`)
 		wantEqual(t, put.body, put.status, http.StatusOK)
@@ -140,7 +140,7 @@ func TestALaterStartPageIsCheckedWithoutLearningItsHosts(t *testing.T) {
 			http.Error(w, "log in", http.StatusForbidden)
 		}
 	})
-	a := newAccount(t, shared.Client, "later", client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "r", StartURL: at.url + "/orders"}})
+	a := newProfile(t, shared.Client, "later", client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "r", StartURL: at.url + "/orders"}})
 	must(a.c.ImportProfileCookies(t.Context(), a.name, strings.NewReader("session=s"), at.url))(t)
 
 	shared.cubby(t, "profile", "set", a.name, "--start-url", at.url+"/reports").exits(t, 0)
@@ -149,7 +149,7 @@ func TestALaterStartPageIsCheckedWithoutLearningItsHosts(t *testing.T) {
 	wantError(t, errorOf(a.c.CheckProfile(t.Context(), a.name)), 409, client.CodeLoginRequired)
 }
 
-func TestTheBrowsersVolumeNeedsAStatedReach(t *testing.T) {
+func TestTheBrowsersVolumeNeedsANetworkPolicy(t *testing.T) {
 	t.Parallel()
 	newVolume(t, shared.Client, "unfenced", 64)
 	request := withVolume(onBase, client.VolumeMount{Name: "unfenced", MountPath: client.BrowserHome + "/"})
@@ -160,8 +160,8 @@ func TestTheBrowsersVolumeNeedsAStatedReach(t *testing.T) {
 
 func TestAnImportKeepsOnlyItsOwnSitesAndAResetForgetsIt(t *testing.T) {
 	t.Parallel()
-	at, bank := newBranch("least"), newSite("least-bank.example", blank)
-	a := newAccount(t, shared.Client, at.name, client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "r", StartURL: at.url + "/orders"}})
+	at, bank := newTestShop("least"), newSite("least-bank.example", blank)
+	a := newProfile(t, shared.Client, at.name, client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "r", StartURL: at.url + "/orders"}})
 	export := func(token string) string {
 		return writeFiles(t, map[string]string{"all.json": `[
 			{"name": "shop_session", "value": "` + token + `", "domain": "least.example", "httpOnly": true},

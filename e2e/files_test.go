@@ -116,7 +116,7 @@ func TestGibibyteFileStreams(t *testing.T) {
 	sent, checksum := sha256.New(), crc32.NewIEEE()
 	source := io.TeeReader(io.LimitReader(rand.NewChaCha8([32]byte{2}), size), io.MultiWriter(sent, checksum))
 	wantEqual(t, "bytes written", must(b.c.WriteFile(t.Context(), b.ID, "large", source, 0))(t).Bytes, size)
-	inGuest := b.feed("python3 -", "import zlib\nf, sum = open('large', 'rb'), 0\nwhile block := f.read(1 << 20): sum = zlib.crc32(block, sum)\nprint(sum)")
+	inGuest := b.shWithStdin("python3 -", "import zlib\nf, sum = open('large', 'rb'), 0\nwhile block := f.read(1 << 20): sum = zlib.crc32(block, sum)\nprint(sum)")
 	wantEqual(t, "checksum in the guest", inGuest, fmt.Sprint(checksum.Sum32()))
 
 	file, received := must(b.c.OpenFile(t.Context(), b.ID, "large"))(t), sha256.New()

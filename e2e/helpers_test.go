@@ -72,11 +72,11 @@ type server struct{ *fixture.Server }
 func startServer(t *testing.T, home string, flags ...string) *server {
 	t.Helper()
 	s := &server{&fixture.Server{Programs: programs, Home: home, Flags: flags}}
-	s.begin(t)
+	s.startForTest(t)
 	return s
 }
 
-func (s *server) begin(t *testing.T) {
+func (s *server) startForTest(t *testing.T) {
 	t.Helper()
 	if s.DNS = shop.DNSAddr().String(); !slices.Contains(s.Flags, "--prepare") {
 		s.Flags = append([]string{"--prepare", "none"}, s.Flags...)
@@ -99,7 +99,7 @@ type box struct {
 
 func create(t *testing.T, c *client.Client, request client.CreateRequest) box {
 	t.Helper()
-	return adopt(t, c, must(c.CreateSandbox(t.Context(), request))(t))
+	return deleteAtEnd(t, c, must(c.CreateSandbox(t.Context(), request))(t))
 }
 
 var onBase = client.CreateRequest{Template: "base"}
@@ -114,10 +114,10 @@ func (b box) exec(request client.ExecRequest) client.ExecResult {
 // sh runs a command that must succeed, and returns its trimmed output.
 func (b box) sh(cmd string) string {
 	b.t.Helper()
-	return b.feed(cmd, "")
+	return b.shWithStdin(cmd, "")
 }
 
-func (b box) feed(cmd, stdin string) string {
+func (b box) shWithStdin(cmd, stdin string) string {
 	b.t.Helper()
 	result := b.exec(client.ExecRequest{Cmd: cmd, Stdin: stdin})
 	if result.ExitCode != 0 {
@@ -192,33 +192,33 @@ func (s *server) tenant(t *testing.T, name string) (*client.Client, string) {
 	return must(client.New(s.URL, key.Secret))(t), key.Secret
 }
 
-// answer is a reply as it is on the wire.
-type answer struct {
+// httpReply is a reply as it is on the wire.
+type httpReply struct {
 	status int
 	header http.Header
 	body   string
 }
 
 // send makes a request by hand, as curl would.
-func (s *server) send(t *testing.T, key, method, path, body string) answer {
+func (s *server) send(t *testing.T, key, method, path, body string) httpReply {
 	t.Helper()
 	request := must(http.NewRequestWithContext(t.Context(), method, s.URL+path, strings.NewReader(body)))(t)
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	if key != "" {
 		request.Header.Set("Authorization", "Bearer "+key)
 	}
-	return answerTo(t, request)
+	return doRequest(t, request)
 }
 
-func answerTo(t *testing.T, request *http.Request) answer {
+func doRequest(t *testing.T, request *http.Request) httpReply {
 	t.Helper()
 	response, err := http.DefaultClient.Do(request)
 	check(t, err)
 	defer response.Body.Close()
-	return answer{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body))(t))}
+	return httpReply{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body))(t))}
 }
 
-func (a answer) asError() error {
+func (a httpReply) asError() error {
 	var body client.ErrorBody
 	if err := json.Unmarshal([]byte(a.body), &body); err != nil {
 		return errors.New(a.body)
@@ -274,8 +274,8 @@ func readFile(t *testing.T, path ...string) string {
 	return string(must(os.ReadFile(filepath.Join(path...)))(t))
 }
 
-// patiently bounds a wait that only a fault would make long.
-func patiently(t *testing.T) (context.Context, func()) {
+// withLongDeadline returns a context for a wait that only a fault would make long.
+func withLongDeadline(t *testing.T) (context.Context, func()) {
 	return context.WithTimeout(t.Context(), 2*time.Minute)
 }
 

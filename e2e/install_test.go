@@ -24,8 +24,8 @@ func runTool(t *testing.T, dir string, env []string, argv ...string) {
 	}
 }
 
-// runAlone runs tasks at once with no server configured, and checks that they leave none behind.
-func runAlone(t *testing.T, cubby, home string, tasks int, adjust func(*program)) {
+// runWithoutServer runs tasks at once with no server configured, and checks that they leave none behind.
+func runWithoutServer(t *testing.T, cubby, home string, tasks int, adjust func(*program)) {
 	t.Helper()
 	task, dataDir := filepath.Join(home, "task.py"), filepath.Join(home, "data")
 	check(t, os.WriteFile(task, []byte("import platform\nopen('out/kernel', 'w').write(platform.release())\n"), 0o644))
@@ -46,8 +46,9 @@ func runAlone(t *testing.T, cubby, home string, tasks int, adjust func(*program)
 	wantEqual(t, "machines", len(must(os.ReadDir(filepath.Join(dataDir, "machines")))(t)), 0)
 }
 
-// sleepAlone hibernates a sandbox with no server configured. The one that starts exits, and another wakes it.
-func sleepAlone(t *testing.T, cubby, home string, adjust func(*program)) {
+// hibernateWithoutServer hibernates a sandbox with no server configured. The server that the CLI starts exits,
+// and a second server wakes the sandbox.
+func hibernateWithoutServer(t *testing.T, cubby, home string, adjust func(*program)) {
 	t.Helper()
 	command := func(args ...string) string {
 		run := newProgram(t, cubby, append(fixture.Environment(home), "CUBBY_DNS="+shop.DNSAddr().String()), args...)
@@ -75,7 +76,7 @@ func TestInstalledFromAClone(t *testing.T) {
 	runTool(t, home, nil, "git", "clone", "--quiet", "file://"+checkout, "clone")
 	runTool(t, filepath.Join(home, "clone"), []string{"GOBIN=" + filepath.Join(home, "bin")}, "go", "install", "./cmd/...")
 	check(t, os.RemoveAll(filepath.Join(home, "clone")))
-	runAlone(t, filepath.Join(home, "bin/cubby"), home, 3, func(*program) {})
+	runWithoutServer(t, filepath.Join(home, "bin/cubby"), home, 3, func(*program) {})
 }
 
 func TestInstalledFromARelease(t *testing.T) {
@@ -88,15 +89,15 @@ func TestInstalledFromARelease(t *testing.T) {
 		cubby := filepath.Join(home, "cubby")
 		check(t, os.Symlink(filepath.Join(home, "cubby-1.2.3/bin/cubby"), cubby))
 		wantEqual(t, "version", newProgram(t, cubby, nil, "version").exits(t, 0), "cubby 1.2.3\n")
-		runAlone(t, cubby, home, 1, func(*program) {})
+		runWithoutServer(t, cubby, home, 1, func(*program) {})
 	})
 	t.Run("Debian package, for an ordinary user", func(t *testing.T) {
 		home := must(os.MkdirTemp("", "cubby-user-"))(t)
 		t.Cleanup(func() { check(t, os.RemoveAll(home)) })
 		runTool(t, home, nil, "dpkg-deb", "--extract", filepath.Join(dist, "cubby_1.2.3_amd64.deb"), "root")
 		cubby, asUser := filepath.Join(home, "root/usr/bin/cubby"), asOrdinaryUser(t, home)
-		runAlone(t, cubby, home, 1, asUser)
-		sleepAlone(t, cubby, home, asUser)
+		runWithoutServer(t, cubby, home, 1, asUser)
+		hibernateWithoutServer(t, cubby, home, asUser)
 		if runsc, err := fixture.Runsc(); err == nil {
 			copied := filepath.Join(home, "runsc")
 			check(t, os.WriteFile(copied, []byte(readFile(t, runsc)), 0o755))

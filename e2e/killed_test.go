@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"errors"
+	"net/http"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -9,66 +12,134 @@ import (
 	"cubby/e2e/fixture"
 )
 
-// A VMM's sockets break before its end is seen. Whenever it dies, that is the sandbox's crash, and no fault of the server's.
+// lifecycleCall is a call that needs a sandbox's VMM.
+type lifecycleCall struct {
+	name string
+	// wakes is set if the call is for a hibernated sandbox, and starts the VMM itself.
+	wakes bool
+	run   func(b box) error
+}
+
+var lifecycleCalls = []lifecycleCall{
+	{name: "hibernate", run: func(b box) error {
+		return errorOf(b.c.Hibernate(b.t.Context(), b.ID, client.HibernateRequest{}))
+	}},
+	{name: "snapshot", run: func(b box) error {
+		taken, err := b.c.CreateSnapshot(b.t.Context(), b.ID, client.SnapshotRequest{})
+		if err != nil {
+			return err
+		}
+		return b.c.DeleteSnapshot(b.t.Context(), taken.ID)
+	}},
+	{name: "wake", wakes: true, run: func(b box) error { return errorOf(b.c.Wake(b.t.Context(), b.ID)) }},
+	{name: "pause and resume", run: func(b box) error {
+		if err := b.c.Pause(b.t.Context(), b.ID); err != nil {
+			return err
+		}
+		return b.c.Resume(b.t.Context(), b.ID)
+	}},
+}
+
+// wantNoInternalError checks the error of a call whose VMM was killed. A VMM's sockets break before the server
+// sees the VMM exit. The server must still report the sandbox's crash, and not a fault of its own.
+func wantNoInternalError(t *testing.T, what string, err error) {
+	t.Helper()
+	if failure, ok := errors.AsType[*client.Error](err); !ok || failure.Code == client.CodeInternal {
+		t.Errorf("%s: got %v, want an error that reports a crash", what, err)
+	}
+}
+
 func TestAVMMThatDiesDuringACallIsACrash(t *testing.T) {
+	t.Parallel()
+	for _, call := range lifecycleCalls {
+		t.Run(call.name, func(t *testing.T) {
+			killDuring := killWhileStopped
+			if call.wakes {
+				killDuring = killDuringRestoreHook
+			}
+			wantNoInternalError(t, "the call", killDuring(t, call))
+		})
+	}
+}
+
+// killWhileStopped stops the VMM, so that the call cannot finish, and then kills the VMM. It returns the call's error.
+func killWhileStopped(t *testing.T, call lifecycleCall) error {
+	// A call that reaches the server only after the kill finds a recovered sandbox, and succeeds.
+	// The next round then gives the call more time to arrive.
+	for delay := 250 * time.Millisecond; delay < time.Minute; delay *= 4 {
+		b := create(t, shared.Client, autosaving)
+		machine := fixture.ProcessesIn(shared.MachineDir(b.ID))
+		for _, pid := range machine {
+			check(t, syscall.Kill(pid, syscall.SIGSTOP))
+		}
+		wait := inBackground(func() error { return call.run(b) })
+		time.Sleep(delay)
+		kill(machine)
+		if err := wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// killDuringRestoreHook kills the VMM while the wake waits for an after-restore hook. It returns the call's error.
+func killDuringRestoreHook(t *testing.T, call lifecycleCall) error {
+	var reached atomic.Bool
+	// Only the first request waits, so that the hook does not delay the recovery.
+	gate := newSite("restore-hook.example", func(_ http.ResponseWriter, r *http.Request) {
+		if !reached.Swap(true) {
+			<-r.Context().Done()
+		}
+	})
+	request := autosaving
+	request.Network = allowing(gate.url)
+	b := create(t, shared.Client, request)
+	b.sh("mkdir -p /etc/cubby/after-restore.d; cd $_; echo 'curl -sS " + gate.url + "' > hook; chmod +x hook")
+	b.hibernate()
+	wait := inBackground(func() error { return call.run(b) })
+	fixture.Eventually(t, "the hook runs", reached.Load)
+	kill(fixture.ProcessesIn(shared.MachineDir(b.ID)))
+	return wait()
+}
+
+// This test spreads kills over the time that each call takes. A kill may miss its call, which proves nothing,
+// so TestAVMMThatDiesDuringACallIsACrash has a kill that cannot miss.
+func TestAKillAtAnyMomentOfACallIsNoInternalError(t *testing.T) {
 	const moments = 12
-	ctx, c := t.Context(), shared.Client
-	hibernate := func(id string) error { return errorOf(c.Hibernate(ctx, id, client.HibernateRequest{})) }
-	for name, calls := range map[string]struct {
-		asleep bool
-		make   func(id string) error
-	}{
-		"hibernate": {make: hibernate},
-		"snapshot": {make: func(id string) error {
-			taken, err := c.CreateSnapshot(ctx, id, client.SnapshotRequest{})
-			if err != nil {
-				return err
-			}
-			return c.DeleteSnapshot(ctx, taken.ID)
-		}},
-		"wake": {asleep: true, make: func(id string) error { return errorOf(c.Wake(ctx, id)) }},
-		"pause and resume": {make: func(id string) error {
-			if err := c.Pause(ctx, id); err != nil {
-				return err
-			}
-			return c.Resume(ctx, id)
-		}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			var takes time.Duration
-			hit := 0
-			// The first round only times the call.
-			for round := range moments + 1 {
-				b := create(t, c, autosaving)
-				if calls.asleep {
-					check(t, hibernate(b.ID))
+	for _, call := range lifecycleCalls {
+		t.Run(call.name, func(t *testing.T) {
+			newSandbox := func() box {
+				b := create(t, shared.Client, autosaving)
+				if call.wakes {
+					b.hibernate()
 				}
-				// Not the helpers that the call starts, whose own deaths would give it away.
+				return b
+			}
+			timed := newSandbox()
+			began := time.Now()
+			check(t, call.run(timed))
+			duration := time.Since(began)
+			timed.delete()
+
+			hits := 0
+			for moment := range moments {
+				b := newSandbox()
+				// This list lacks the helper processes that the call starts, whose deaths would reveal the kill.
 				machine := fixture.ProcessesIn(shared.MachineDir(b.ID))
-				began, outcome := time.Now(), make(chan error, 1)
-				go func() { outcome <- calls.make(b.ID) }()
-				if round == 0 {
-					check(t, <-outcome)
-					takes = time.Since(began)
-				} else {
-					time.Sleep(takes * time.Duration(round-1) / moments)
-					if calls.asleep {
-						machine = fixture.ProcessesIn(shared.MachineDir(b.ID))
-					}
-					kill(machine)
-					if err := <-outcome; err != nil {
-						hit++
-						if failure, ok := errors.AsType[*client.Error](err); !ok || failure.Code == client.CodeInternal {
-							t.Errorf("killed at %d/%d of %v: %v", round-1, moments, takes, err)
-						}
-					}
+				wait := inBackground(func() error { return call.run(b) })
+				delay := duration * time.Duration(moment) / moments
+				time.Sleep(delay)
+				if call.wakes {
+					machine = fixture.ProcessesIn(shared.MachineDir(b.ID))
+				}
+				kill(machine)
+				if err := wait(); err != nil {
+					hits++
+					wantNoInternalError(t, "killed after "+delay.String(), err)
 				}
 				b.delete()
 			}
-			if hit == 0 {
-				t.Skipf("the call takes %v, and no kill fell within it", takes)
-			}
-			t.Logf("%d of %d kills fell within the call", hit, moments)
+			t.Logf("%d of %d kills fell within the call, which takes %v", hits, moments, duration)
 		})
 	}
 }

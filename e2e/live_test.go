@@ -12,33 +12,33 @@ import (
 func TestAPersonTakesOver(t *testing.T) {
 	t.Parallel()
 	c, key := shared.tenant(t, "taker")
-	b := showing(t, c, client.CreateRequest{}, "input.html")
-	inChromium(t, "live.cjs", key, "SANDBOX="+b.ID, "BRIEFLY="+map[bool]string{true: "1"}[leftToGVisor()])
+	b := createShowing(t, c, client.CreateRequest{}, "input.html")
+	inChromium(t, "live.cjs", key, "SANDBOX="+b.ID, "BRIEFLY="+map[bool]string{true: "1"}[isCoveredByGVisor()])
 }
 
 func TestLiveLinks(t *testing.T) {
 	t.Parallel()
 	c, key := shared.tenant(t, "linker")
-	b, other := showing(t, c, client.CreateRequest{}, "input.html"), create(t, c, onBase)
+	b, other := createShowing(t, c, client.CreateRequest{}, "input.html"), create(t, c, onBase)
 	link := must(c.CreateLiveLink(t.Context(), b.ID, client.LiveLinkRequest{ViewOnly: true}))(t).LiveURL
 
 	watcher := dialLive(t, link)
 	watcher.untilTitle("untouched")
-	watcher.send(append(append([]wish{{"type": "take"}, {"type": "return"}}, clickRow(0)...), wish{"type": "text", "text": "forged"}, wish{"type": "go", "text": "a.example"})...)
+	watcher.send(append(append([]liveMessage{{"type": "take"}, {"type": "return"}}, clickRow(0)...), liveMessage{"type": "text", "text": "forged"}, liveMessage{"type": "go", "text": "a.example"})...)
 	watcher.until("it is refused", func() bool { return strings.Contains(watcher.state.Notice, "only for watching") })
 	// Nor does a link that may take over type before it has.
 	person := dialLive(t, b.LiveURL)
 	person.untilTitle("untouched")
-	person.send(append(clickRow(0), wish{"type": "text", "text": "early"})...)
+	person.send(append(clickRow(0), liveMessage{"type": "text", "text": "early"})...)
 	person.takeOver()
-	person.send(append(clickRow(0), wish{"type": "text", "text": "mine"})...)
+	person.send(append(clickRow(0), liveMessage{"type": "text", "text": "mine"})...)
 	watcher.untilTitle("typed mine")
 	wantEqual(t, "the watcher's part", watcher.state.Control, "other")
 
 	second := dialLive(t, b.LiveURL)
 	second.takeOver()
 	person.until("it has lost the browser", func() bool { return person.state.Control == "other" })
-	second.send(wish{"type": "release"})
+	second.send(liveMessage{"type": "release"})
 	person.until("the browser is free", func() bool { return person.state.Control == "" })
 
 	_, token, _ := strings.Cut(link, "#")
@@ -61,7 +61,7 @@ func TestLiveLinks(t *testing.T) {
 
 func TestWatchingChangesNothing(t *testing.T) {
 	t.Parallel()
-	b := showing(t, shared.Client, client.CreateRequest{}, "busy.html")
+	b := createShowing(t, shared.Client, client.CreateRequest{}, "busy.html")
 	connections := func() string { return b.sh(`grep -c ':2406 0100007F:.... 01' /proc/net/tcp; true`) }
 	wantEqual(t, "the browser's clients with no viewer", connections(), "0")
 
@@ -74,17 +74,17 @@ func TestWatchingChangesNothing(t *testing.T) {
 	slow.untilTitle("confirmed false")
 	wantEqual(t, "frames sent to one that confirms none", slow.frames, 2)
 	slow.silent = false
-	slow.send(wish{"type": "seen"})
+	slow.send(liveMessage{"type": "seen"})
 	slow.until("it has the newest", func() bool { return slow.colour == "blue" })
 	wantEqual(t, "it was spared the rest", slow.frames <= 4, true)
 
-	// A takeover is use, even with no input, and frames are not.
+	// A takeover counts as activity, even with no input. Frames do not.
 	b.navigate("busy.html")
 	quick.takeOver()
 	must(b.c.ChangeLifecycle(t.Context(), b.ID, client.LifecycleChange{HibernateAfterSeconds: new(3)}))(t)
 	time.Sleep(5 * time.Second)
 	wantEqual(t, "hibernations while in use", len(b.events("hibernated")), 0)
-	quick.send(wish{"type": "release"})
+	quick.send(liveMessage{"type": "release"})
 	fixture.Eventually(t, "it sleeps", func() bool { return b.get().Status == "hibernated" })
 	wantEqual(t, "its thumbnail", len(must(b.c.Thumbnail(t.Context(), b.ID))(t)), 0)
 	wantEqual(t, "after that", b.get().Status, "hibernated")
@@ -110,7 +110,7 @@ func TestABrowserThatAScriptLaunchesIsSeen(t *testing.T) {
 		wantEqual(t, "ports that are the task's own", len(must(b.c.ListPorts(t.Context(), b.ID))(t)), 0)
 		wantEqual(t, "its thumbnail", colourOf(t, must(b.c.Thumbnail(t.Context(), b.ID))(t)), "white")
 		viewer.takeOver()
-		viewer.send(append(clickRow(0), wish{"type": "text", "text": "123456"})...)
+		viewer.send(append(clickRow(0), liveMessage{"type": "text", "text": "123456"})...)
 		viewer.until("the browser has gone", func() bool { return len(viewer.state.Tabs) == 0 })
 		fixture.Eventually(t, "the task has ended well", func() bool {
 			ended := must(b.c.GetCommand(t.Context(), b.ID, task.ID))(t).Exit

@@ -12,14 +12,14 @@ import (
 
 	"cubby/client"
 	"cubby/e2e/fixture"
+	"cubby/e2e/fixture/suite"
 	"cubby/examples/demoshop"
 	"cubby/internal/machine/gvisor"
-	"cubby/internal/machine/image"
 )
 
 var driverName = flag.String("driver", "qemu", "the driver that the suite runs on: firecracker, qemu or gvisor")
 
-// What all tests share. Those that stop a server or need other flags start their own.
+// These are shared by all tests. A test that stops a server, or needs other flags, starts its own server.
 var (
 	programs string
 	shop     *demoshop.Shop
@@ -32,33 +32,26 @@ var (
 func TestMain(m *testing.M) {
 	flag.Parse()
 	if testing.Short() {
-		fmt.Println("skipped: every test here starts sandboxes, which -short leaves out")
+		fmt.Println("-short leaves out every test here, since each starts sandboxes")
 		return
 	}
-	err := divide()
-	if err == nil {
-		err = runWithSharedServer(m)
-	}
-	if err != nil {
+	if err := runTests(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func runWithSharedServer(m *testing.M) (err error) {
-	if *driverName == gvisor.Name {
-		if why := fixture.WhyNoGVisor(); why != nil {
-			fmt.Println("skipped: every test on gVisor, since", why)
-			return nil
-		}
-		// By name, since some servers get another cache.
-		runsc, err := fixture.Runsc()
-		if err := errors.Join(err, os.Setenv("CUBBY_RUNSC", runsc)); err != nil {
-			return err
-		}
+func runTests(m *testing.M) (err error) {
+	if why := fixture.WhyNoGVisor(); why != nil && *driverName == gvisor.Name {
+		return suite.SkipMain("every test on gVisor", why)
 	}
-	// Every server and every CLI of the tests inherits it.
-	if err := os.Setenv("CUBBY_DRIVER", *driverName); err != nil {
+	if err := applyScope(); err != nil {
+		return err
+	}
+	if err := exportDriver(); err != nil {
+		return err
+	}
+	if err := fixture.BuildImages(); err != nil {
 		return err
 	}
 	home, err := os.MkdirTemp("", "cubby-e2e-")
@@ -67,43 +60,65 @@ func runWithSharedServer(m *testing.M) (err error) {
 	}
 	defer os.RemoveAll(home)
 	programs = filepath.Join(home, "bin")
-	_, baseErr := fixture.Image(image.Base)
-	_, browserErr := fixture.Image(image.Browser)
-	if err := errors.Join(baseErr, browserErr, fixture.BuildPrograms(programs)); err != nil {
+	if err := fixture.BuildPrograms(programs); err != nil {
 		return err
 	}
 	if shop, err = demoshop.Start(demoshop.Options{StateDir: filepath.Join(home, "shop")}); err != nil {
 		return err
 	}
 	defer shop.Close()
-	process := &fixture.Server{
-		Programs: programs, Home: home, DNS: shop.DNSAddr().String(),
-		Flags: []string{"--allow-private", "127.0.0.1/32", "--trust-ca", shop.CAPath(), "--log-level", "debug"},
-	}
-	// So that the suite has both ways to a sandbox, and emulation is spared the refills.
-	if *driverName == gvisor.Name {
-		process.Flags = append(process.Flags, "--pool", "1")
-	}
-	defer func() { err = errors.Join(err, process.Close()) }()
-	if err := process.Start(); err != nil {
+	shared = newSharedServer(home)
+	defer func() { err = errors.Join(err, shared.Close()) }()
+	if err := startSharedServer(); err != nil {
 		return err
 	}
-	shared = &server{process}
+	m.Run() // when TestMain returns, the testing package exits with this call's result
+	return nil
+}
+
+// exportDriver sets the variables from which every server and CLI of the tests learns the driver.
+func exportDriver() error {
+	if err := os.Setenv("CUBBY_DRIVER", *driverName); err != nil {
+		return err
+	}
+	if *driverName != gvisor.Name {
+		return nil
+	}
+	// Some servers get another cache folder, in which they would not find runsc.
+	runsc, err := fixture.Runsc()
+	if err != nil {
+		return err
+	}
+	return os.Setenv("CUBBY_RUNSC", runsc)
+}
+
+func newSharedServer(home string) *server {
+	flags := []string{"--allow-private", "127.0.0.1/32", "--trust-ca", shop.CAPath(), "--log-level", "debug"}
+	// With a pool on gVisor only, the suite covers both ways to start a sandbox, and emulation needs no refills.
+	if *driverName == gvisor.Name {
+		flags = append(flags, "--pool", "1")
+	}
+	return &server{&fixture.Server{Programs: programs, Home: home, DNS: shop.DNSAddr().String(), Flags: flags}}
+}
+
+// startSharedServer returns when both built-in templates are ready.
+func startSharedServer() (err error) {
+	if err := shared.Start(); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Minute)
 	defer cancel()
 	notReadyAtFirst = shared.Client.Ready(ctx)
 	if err := shared.Prepare(ctx, "base"); err != nil {
-		return err
+		return fmt.Errorf("prepare the base template: %w", err)
 	}
 	// The server prepares the browser template by itself.
 	for shared.Client.Ready(ctx) != nil {
-		if time.Sleep(200 * time.Millisecond); ctx.Err() != nil {
+		if ctx.Err() != nil {
 			return fmt.Errorf("the server never became ready:\n%s", shared.Log())
 		}
+		time.Sleep(200 * time.Millisecond)
 	}
-	if host, err = shared.Client.GetHost(ctx); err != nil {
-		return err
-	}
-	m.Run()
-	return nil
+	host, err = shared.Client.GetHost(ctx)
+	return err
 }

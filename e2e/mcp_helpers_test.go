@@ -57,7 +57,7 @@ func (withMCPToken) RoundTrip(r *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(r)
 }
 
-// overHTTP starts the program, and returns the way to the address that it prints.
+// overHTTP starts the program, and returns a transport to the address that the program prints.
 func (p *program) overHTTP(t *testing.T) *sdk.StreamableClientTransport {
 	t.Helper()
 	p.Args, p.Env, p.Stderr = append(p.Args, "--listen", "127.0.0.1:0"), append(p.Env, "CUBBY_MCP_TOKEN="+mcpToken), nil

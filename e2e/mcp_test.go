@@ -36,9 +36,9 @@ func officePages(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write([]byte(page.String())) // the test checks what arrives
 }
 
-func TestAModelShopsOverStdio(t *testing.T) {
+func TestMCPOverStdio(t *testing.T) {
 	t.Parallel()
-	store, office, barred := newBranch("mcp-shop"), newSite("mcp-office.example", officePages), newSite("mcp-barred.example", blank)
+	store, office, barred := newTestShop("mcp-shop"), newSite("mcp-office.example", officePages), newSite("mcp-barred.example", blank)
 	c, key := shared.tenant(t, "mcp-stdio")
 	secret, out := "tok-"+rand.Text(), t.TempDir()
 	putSecret(t, c, "TOKEN", secret, store.url)
@@ -87,9 +87,9 @@ func TestAModelShopsOverStdio(t *testing.T) {
 		go func() { // it fails, being cancelled
 			_, _ = model.CallTool(ctx, &sdk.CallToolParams{Name: "run", Arguments: toolArgs{"command": "sleep 1000", "timeout_seconds": 600}})
 		}()
-		fixture.Eventually(t, "it runs", func() bool { return b.sh(countSleepers) == "1" })
+		fixture.Eventually(t, "it runs", func() bool { return b.sh(countSleepProcesses) == "1" })
 		cancel()
-		fixture.Eventually(t, "it is killed", func() bool { return b.sh(countSleepers) == "0" })
+		fixture.Eventually(t, "it is killed", func() bool { return b.sh(countSleepProcesses) == "0" })
 	})
 
 	first := wantSandboxes(t, c, 1)[0]
@@ -106,13 +106,13 @@ func TestAModelShopsOverStdio(t *testing.T) {
 	}
 }
 
-func TestModelsOverHTTPAreLoggedInAndKeptApart(t *testing.T) {
+func TestMCPOverHTTPIsLoggedInAndSeparatesClients(t *testing.T) {
 	t.Parallel()
-	store, office := newBranch("mcp-account"), newSite("mcp-desk.example", officePages)
+	store, office := newTestShop("mcp-account"), newSite("mcp-desk.example", officePages)
 	c, key := shared.tenant(t, "mcp-http")
 	request := store.request()
 	request.Network = allowing(store.url, office.url)
-	newAccount(t, c, "shop", request)
+	newProfile(t, c, "shop", request)
 	tokenless := mcpAs(t, key, "--listen", "127.0.0.1:0")
 	tokenless.exits(t, 1)
 	wantContains(t, "with no token and no terminal", tokenless.stderr.String(), "set CUBBY_MCP_TOKEN")
@@ -150,7 +150,7 @@ func TestModelsOverHTTPAreLoggedInAndKeptApart(t *testing.T) {
 	wantSandboxes(t, c, 0)
 }
 
-func TestAnMCPSandboxOutlastsAPauseButNotItsProcess(t *testing.T) {
+func TestAnMCPSandboxLivesAsLongAsItsProcess(t *testing.T) {
 	t.Parallel()
 	c, key := shared.tenant(t, "mcp-pause")
 	process := mcpAs(t, key, "--template", "base", "--ttl", "12s")

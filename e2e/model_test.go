@@ -23,23 +23,23 @@ var (
 	modelSteps = flag.Int("model.steps", 50, "how many steps that has, beside its crashes")
 )
 
-// modelled is a sandbox, with the mark that it has now, the one in its newest save point, and its origin's.
-type modelled struct {
+// modelledSandbox is a sandbox with three marks: its present mark, its newest save point's, and its origin's.
+type modelledSandbox struct {
 	box
 	status             string
 	now, saved, origin int
-	// machineLost is set while it is paused, and has no machine.
+	// machineLost is set while the sandbox is paused and has no machine.
 	machineLost bool
 }
 
-func (b *modelled) hasMachine() bool { return b.status != "hibernated" && !b.machineLost }
+func (b *modelledSandbox) hasMachine() bool { return b.status != "hibernated" && !b.machineLost }
 
 // model is what a server should have after any sequence of calls and crashes.
 type model struct {
 	t         *testing.T
 	s         *server
 	random    *rand.Rand
-	boxes     []*modelled
+	boxes     []*modelledSandbox
 	snapshots map[string]int
 	marks     int
 }
@@ -52,17 +52,17 @@ func TestRandomLifecyclesWithACrashAtEachStep(t *testing.T) {
 	crashable := filepath.Join(home, "bin")
 	check(t, fixture.BuildPrograms(crashable, "-tags", "faults"))
 	s := &server{&fixture.Server{Programs: crashable, Home: home, Env: []string{fault.FileVariable + "=" + filepath.Join(home, "fault")}}}
-	s.begin(t)
+	s.startForTest(t)
 	m := &model{t: t, s: s, random: rand.New(rand.NewPCG(*modelSeed, 0)), snapshots: map[string]int{}}
 
-	var plan []func(*modelled)
-	calls := []func(*modelled){m.write, m.write, m.snapshot, m.fork, m.hibernate, m.pauseOrResume, m.reset, m.restore, m.delete, m.deleteSnapshot, m.killVMM, m.restart}
+	var plan []func(*modelledSandbox)
+	calls := []func(*modelledSandbox){m.write, m.write, m.snapshot, m.fork, m.hibernate, m.pauseOrResume, m.reset, m.restore, m.delete, m.deleteSnapshot, m.killVMM, m.restart}
 	for i := range *modelSteps {
 		plan = append(plan, calls[i%len(calls)])
 	}
 	for _, step := range fault.Steps {
-		for _, machinesGo := range []bool{false, true} {
-			plan = append(plan, func(b *modelled) { m.crashAt(b, step, machinesGo) })
+		for _, machinesDie := range []bool{false, true} {
+			plan = append(plan, func(b *modelledSandbox) { m.crashAt(b, step, machinesDie) })
 		}
 	}
 	m.random.Shuffle(len(plan), func(i, j int) { plan[i], plan[j] = plan[j], plan[i] })
@@ -115,10 +115,10 @@ func (m *model) add(b box, mark int) {
 	if len(m.boxes) == maxModelled {
 		m.delete(m.boxes[0])
 	}
-	m.boxes = append(m.boxes, &modelled{b, "running", mark, mark, mark, false})
+	m.boxes = append(m.boxes, &modelledSandbox{b, "running", mark, mark, mark, false})
 }
 
-func (m *model) wake(b *modelled) {
+func (m *model) wake(b *modelledSandbox) {
 	if b.status == "paused" {
 		check(m.t, b.c.Resume(m.t.Context(), b.ID))
 	}
@@ -127,7 +127,7 @@ func (m *model) wake(b *modelled) {
 	m.compare()
 }
 
-func (m *model) write(b *modelled) {
+func (m *model) write(b *modelledSandbox) {
 	m.wake(b)
 	m.marks++
 	b.sh(fmt.Sprintf("echo %d | tee mark > /dev/shm/mark", m.marks))
@@ -135,28 +135,28 @@ func (m *model) write(b *modelled) {
 }
 
 // makeCopyable resumes a paused sandbox that has lost its machine, and may have lost work with it.
-func (m *model) makeCopyable(b *modelled) {
+func (m *model) makeCopyable(b *modelledSandbox) {
 	if b.machineLost {
 		m.wake(b)
 	}
 }
 
-func (m *model) snapshot(b *modelled) {
+func (m *model) snapshot(b *modelledSandbox) {
 	m.makeCopyable(b)
 	m.snapshots[must(b.c.CreateSnapshot(m.t.Context(), b.ID, client.SnapshotRequest{}))(m.t).ID] = b.now
 }
 
-func (m *model) fork(b *modelled) {
+func (m *model) fork(b *modelledSandbox) {
 	m.makeCopyable(b)
-	m.add(b.fork(client.ForkRequest{AutosaveSeconds: rarely}), b.now)
+	m.add(b.fork(client.ForkRequest{AutosaveSeconds: hourly}), b.now)
 }
 
-func (m *model) hibernate(b *modelled) {
+func (m *model) hibernate(b *modelledSandbox) {
 	b.hibernate()
 	b.status, b.saved, b.machineLost = "hibernated", b.now, false
 }
 
-func (m *model) pauseOrResume(b *modelled) {
+func (m *model) pauseOrResume(b *modelledSandbox) {
 	switch err := b.c.Pause(m.t.Context(), b.ID); b.status {
 	case "running":
 		check(m.t, err)
@@ -173,7 +173,7 @@ func (m *model) anySnapshot() string {
 	return append(ids, "")[m.random.IntN(len(ids)+1)]
 }
 
-func (m *model) reset(b *modelled) {
+func (m *model) reset(b *modelledSandbox) {
 	id := m.anySnapshot()
 	b.reset(client.ResetRequest{Snapshot: id})
 	b.machineLost = false
@@ -183,25 +183,25 @@ func (m *model) reset(b *modelled) {
 	b.saved = b.now
 }
 
-func (m *model) restore(*modelled) {
+func (m *model) restore(*modelledSandbox) {
 	request := autosaving
 	request.FromSnapshot = m.anySnapshot()
 	m.add(create(m.t, m.s.Client, request), m.snapshots[request.FromSnapshot])
 }
 
-func (m *model) delete(b *modelled) {
+func (m *model) delete(b *modelledSandbox) {
 	b.delete()
-	m.boxes = slices.DeleteFunc(m.boxes, func(other *modelled) bool { return other == b })
+	m.boxes = slices.DeleteFunc(m.boxes, func(other *modelledSandbox) bool { return other == b })
 }
 
-func (m *model) deleteSnapshot(*modelled) {
+func (m *model) deleteSnapshot(*modelledSandbox) {
 	if id := m.anySnapshot(); id != "" {
 		check(m.t, m.s.Client.DeleteSnapshot(m.t.Context(), id))
 		delete(m.snapshots, id)
 	}
 }
 
-func (m *model) killVMM(b *modelled) {
+func (m *model) killVMM(b *modelledSandbox) {
 	if !b.hasMachine() {
 		return
 	}
@@ -215,7 +215,7 @@ func (m *model) killVMM(b *modelled) {
 	fixture.Eventually(m.t, "the server has noticed", func() bool { return errorOf(os.Stat(m.s.MachineDir(b.ID))) != nil })
 }
 
-func (m *model) restart(*modelled) {
+func (m *model) restart(*modelledSandbox) {
 	m.s.Stop(syscall.SIGTERM)
 	for _, b := range m.boxes {
 		b.saved = b.now
@@ -223,8 +223,8 @@ func (m *model) restart(*modelled) {
 	m.startAgain(m.random.IntN(2) == 0)
 }
 
-func (m *model) startAgain(machinesGo bool) {
-	if machinesGo {
+func (m *model) startAgain(machinesDie bool) {
+	if machinesDie {
 		m.s.killMachines(m.t, "")
 		for _, b := range m.boxes {
 			b.now, b.machineLost = b.saved, b.status == "paused"
@@ -247,8 +247,8 @@ func untilCrash(parent context.Context, faultFile string) (context.Context, cont
 }
 
 // crashAt has the server kill itself at a step of a call that gets there.
-func (m *model) crashAt(b *modelled, step fault.Step, machinesGo bool) {
-	m.t.Log("crashing at", step, "and losing the machines:", machinesGo)
+func (m *model) crashAt(b *modelledSandbox, step fault.Step, machinesDie bool) {
+	m.t.Log("crashing at", step, "and losing the machines:", machinesDie)
 	recorded := step == fault.Recorded || step == fault.Released
 	if m.write(b); step == fault.Started {
 		m.hibernate(b)
@@ -278,5 +278,5 @@ func (m *model) crashAt(b *modelled, step fault.Step, machinesGo bool) {
 		m.snapshots[name] = b.now
 	}
 	m.s.Stop(syscall.SIGKILL)
-	m.startAgain(machinesGo)
+	m.startAgain(machinesDie)
 }

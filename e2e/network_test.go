@@ -14,8 +14,8 @@ func allowing(hosts ...string) *client.Network {
 	return &client.Network{Allow: append([]string{}, hosts...)}
 }
 
-// reach returns the HTTP status that the guest gets from a URL, or 000.
-func (b box) reach(url string) string {
+// statusFrom returns the HTTP status that the guest gets from a URL, or 000.
+func (b box) statusFrom(url string) string {
 	b.t.Helper()
 	return b.exec(client.ExecRequest{Cmd: `curl -sk -m 60 -o /dev/null -w '%{http_code}' "$URL"`, Env: map[string]string{"URL": url}}).Stdout
 }
@@ -24,12 +24,12 @@ func TestAllowList(t *testing.T) {
 	b := create(t, shared.Client, client.CreateRequest{Template: "base", Network: allowing(shop.URL())})
 	wantContains(t, "curl, trusting --trust-ca", b.sh("curl -sS "+shop.URL()+"/login"), "sign-in")
 	wantEqual(t, "Python, trusting --trust-ca",
-		b.feed("python3 -", fmt.Sprintf("import urllib.request as r; print(r.urlopen(%q).status)", shop.URL()+"/login")), "200")
+		b.shWithStdin("python3 -", fmt.Sprintf("import urllib.request as r; print(r.urlopen(%q).status)", shop.URL()+"/login")), "200")
 
 	collected := len(shop.Collected())
-	wantEqual(t, "another host", b.reach(shop.CollectorURL()), "000")
-	wantEqual(t, "a name that carries data", b.reach("https://stolen-cookie.shop.example/"), "000")
-	wantEqual(t, "another port", b.reach("https://shop.example:1/"), "000")
+	wantEqual(t, "another host", b.statusFrom(shop.CollectorURL()), "000")
+	wantEqual(t, "a name that carries data", b.statusFrom("https://stolen-cookie.shop.example/"), "000")
+	wantEqual(t, "another port", b.statusFrom("https://shop.example:1/"), "000")
 	wantEqual(t, "requests at the other host", len(shop.Collected()), collected)
 	if slices.ContainsFunc(shop.Lookups(), func(name string) bool { return strings.Contains(name, "stolen-cookie") }) {
 		t.Error("a denied name reached the resolver")
@@ -43,8 +43,8 @@ func TestAllowList(t *testing.T) {
 	}
 
 	offline := create(t, shared.Client, client.CreateRequest{Template: "base", Network: allowing()})
-	wantEqual(t, "an empty list", offline.reach(shop.URL()+"/login"), "000")
-	wantEqual(t, "no list", newBase(t).reach(shop.URL()+"/login"), "200")
+	wantEqual(t, "an empty list", offline.statusFrom(shop.URL()+"/login"), "000")
+	wantEqual(t, "no list", newBase(t).statusFrom(shop.URL()+"/login"), "200")
 }
 
 func TestPrivateAddressesAreRefused(t *testing.T) {
@@ -52,8 +52,8 @@ func TestPrivateAddressesAreRefused(t *testing.T) {
 	shop.AddHost("elsewhere.example", netip.MustParseAddr("127.0.0.2"))
 	shop.AddHost("api.example", netip.MustParseAddr("127.0.0.1"))
 	b := newBase(t)
-	wantEqual(t, "a loopback address", b.reach(fmt.Sprintf("https://elsewhere.example:%d/", shop.Port())), "000")
-	wantEqual(t, "Cubby's own API", b.reach(strings.Replace(shared.URL, "127.0.0.1", "api.example", 1)+"/healthz"), "000")
+	wantEqual(t, "a loopback address", b.statusFrom(fmt.Sprintf("https://elsewhere.example:%d/", shop.Port())), "000")
+	wantEqual(t, "Cubby's own API", b.statusFrom(strings.Replace(shared.URL, "127.0.0.1", "api.example", 1)+"/healthz"), "000")
 	refused := map[string]string{}
 	for _, entry := range must(b.c.ListEgress(t.Context(), b.ID))(t) {
 		if !entry.Allowed {
@@ -75,8 +75,8 @@ func TestSandboxesShareNothing(t *testing.T) {
 	wantEqual(t, "files", second.sh("ls /workspace/mine /tmp/mine /dev/shm/mine /usr/mine 2>/dev/null; true"), "")
 	wantEqual(t, "interfaces", second.sh("ip -o link | awk -F': ' '{print $2}' | sort"), "eth0\nlo")
 	gateway := second.sh("ip route | awk '/default/ {print $3}'")
-	wantEqual(t, "the other's address", second.reach("http://"+address+":8000/"), "000")
-	wantEqual(t, "the gateway", second.reach("http://"+gateway+":8000/"), "000")
+	wantEqual(t, "the other's address", second.statusFrom("http://"+address+":8000/"), "000")
+	wantEqual(t, "the gateway", second.statusFrom("http://"+gateway+":8000/"), "000")
 	if !host.Capabilities.Linux {
 		return // its guests have no table of local routes
 	}
@@ -93,5 +93,5 @@ for host in ("127.0.0.1", "100.127.255.2"):
         print(socket.create_connection((host, 1), 20).recv(1) or "dropped")
     except ConnectionError:
         print("dropped")`
-	wantEqual(t, "answers", b.feed("python3 -", dial), "dropped\ndropped")
+	wantEqual(t, "answers", b.shWithStdin("python3 -", dial), "dropped\ndropped")
 }

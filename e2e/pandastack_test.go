@@ -14,9 +14,11 @@ import (
 func TestPandaStacksClients(t *testing.T) {
 	for language, prepare := range map[string]func(*testing.T) *program{
 		"python": func(t *testing.T) *program {
-			return shared.python(t, inCheckout(t, "e2e/testdata/pandastack_client.py"))
+			return shared.python(t, checkoutPath(t, "e2e/testdata/pandastack_client.py"))
 		},
-		"node": func(t *testing.T) *program { return shared.node(t, inCheckout(t, "e2e/testdata/pandastack_client.js")) },
+		"node": func(t *testing.T) *program {
+			return shared.node(t, checkoutPath(t, "e2e/testdata/pandastack_client.js"))
+		},
 	} {
 		t.Run(language, func(t *testing.T) {
 			c, key := shared.tenant(t, "panda-"+language)
@@ -39,7 +41,7 @@ func TestOwnTemplateWinsOverPandaStacksName(t *testing.T) {
 	wantEqual(t, "its own", create(t, c, client.CreateRequest{Template: "agent"}).Template, "agent")
 	wantEqual(t, "another tenant's", must(shared.Client.GetTemplate(t.Context(), "agent"))(t).Name, "browser")
 	check(t, c.DeleteTemplate(t.Context(), "agent"))
-	// Only a look or a create takes the name for the built-in one.
+	// Only a read or a create treats the name as the built-in template's.
 	wantError(t, shared.Client.DeleteTemplate(t.Context(), "agent"), 404, client.CodeTemplateNotFound)
 	for path := range routes(t) {
 		if strings.HasPrefix(path, "/v1/apps") || strings.Contains(path, "/repl") {
@@ -48,7 +50,7 @@ func TestOwnTemplateWinsOverPandaStacksName(t *testing.T) {
 	}
 }
 
-func TestFollowingLogsIsNotUse(t *testing.T) {
+func TestFollowingLogsIsNotActivity(t *testing.T) {
 	b := newBase(t)
 	b.start("printf 'a line '; until [ -e go ]; do sleep 0.1; done; echo in two parts")
 	logs := "/v1/sandboxes/" + b.ID + "/logs"

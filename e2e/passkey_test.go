@@ -99,7 +99,7 @@ func (p *person) press(inputs ...string) {
 func TestAPasskeyRenewsALoginWithNobody(t *testing.T) {
 	t.Parallel()
 	a := startApplication(t, "allauth-passkey", "passkey")
-	// It has no password, so only the passkey can log it in.
+	// The profile has no password, so only the passkey can log it in.
 	shared.cubby(t, "profile", "set", a.name, "--reason", "a test").exits(t, 0)
 	login := must(a.c.BeginInteractiveLogin(t.Context(), a.name, client.InteractiveLoginRequest{URL: a.FormURL + "#id_login", Passkey: true}))(t)
 	ann := newPerson(t, login.LiveURL)
@@ -115,21 +115,21 @@ func TestAPasskeyRenewsALoginWithNobody(t *testing.T) {
 	ann.press(" ", "Tab", "Enter")
 	ann.awaitPage("the passkey is enrolled", func(address string) bool { return !strings.Contains(address, "/add/") })
 	ann.send(map[string]any{"type": "finish"})
-	ctx, cancel := patiently(t)
+	ctx, cancel := withLongDeadline(t)
 	defer cancel()
 	ended := must(a.c.AwaitInteractiveLogin(ctx, login.ID))(t)
 	wantEqual(t, "the login by hand", fmt.Sprint(ended.Status, ended.Message, a.get().Passkeys), "done[{passkey.example}]")
 	wantEqual(t, "the start page, which is not that of the recovery codes", a.get().Learnt.StartURL, a.URL+"/")
 	a.wantLoggedInTask("the first task")
 
-	// Twice, since the application refuses a count of signatures that it has seen.
+	// This is done twice, since the application refuses a signature count that it has already seen.
 	for range 2 {
 		a.EndSessions(t)
 		a.wantLoggedInTask("after the session's end")
 	}
 	a.wantLogins("with a password, both by hand", 2)
 	const keyPrefix = "MIGHAgEAMBMGByqGSM49AgEGCCqGSM49AwEH" // of every P-256 private key in PKCS #8 and base64
-	shared.wantNowhere(a.fork(), keyPrefix, "held-by-the-fork")
+	shared.wantSecretNowhere(a.fork(), keyPrefix, "held-by-the-fork")
 
 	shared.cubby(t, "profile", "forget-passkeys", a.name).exits(t, 0)
 	a.EndSessions(t)

@@ -13,8 +13,8 @@ import (
 	"cubby/e2e/fixture"
 )
 
-// adopt makes a sandbox that the test did not create end with the test.
-func adopt(t *testing.T, c *client.Client, sandbox client.Sandbox) box {
+// deleteAtEnd makes a sandbox that the test did not create end with the test.
+func deleteAtEnd(t *testing.T, c *client.Client, sandbox client.Sandbox) box {
 	t.Cleanup(func() {
 		if err := c.DeleteSandbox(context.Background(), sandbox.ID); err != nil && client.ErrorCode(err) != client.CodeNotFound {
 			t.Error(err)
@@ -35,7 +35,7 @@ func (b box) delete() {
 
 func (b box) fork(request client.ForkRequest) box {
 	b.t.Helper()
-	return adopt(b.t, b.c, must(b.c.Fork(b.t.Context(), b.ID, request))(b.t).Sandbox)
+	return deleteAtEnd(b.t, b.c, must(b.c.Fork(b.t.Context(), b.ID, request))(b.t).Sandbox)
 }
 
 func (b box) hibernate() {
@@ -48,7 +48,7 @@ func (b box) reset(request client.ResetRequest) client.Sandbox {
 	return must(b.c.Reset(b.t.Context(), b.ID, request))(b.t)
 }
 
-// snapshot takes one that is deleted when the test ends.
+// snapshot takes a snapshot that is deleted when the test ends.
 func (b box) snapshot(name string) client.Snapshot {
 	b.t.Helper()
 	taken := must(b.c.CreateSnapshot(b.t.Context(), b.ID, client.SnapshotRequest{Name: name}))(b.t)
@@ -74,15 +74,15 @@ func (b box) setAutosave(seconds int) {
 // autosave has the schedule make a save point of all that has happened so far, and then no more.
 func (b box) autosave() {
 	b.t.Helper()
-	b.setAutosave(rarely)
+	b.setAutosave(hourly)
 	before := b.get().SavedAt
 	b.setAutosave(1)
 	fixture.Eventually(b.t, "it has been saved", func() bool { return b.get().SavedAt.After(before) })
-	b.setAutosave(rarely)
+	b.setAutosave(hourly)
 }
 
-// rarely is an autosave_seconds with which a sandbox recovers, and is saved only when the test says so.
-const rarely = 3600
+// hourly is an autosave_seconds with which a sandbox recovers from a crash, but is saved only when the test asks.
+const hourly = 3600
 
 func (b box) events(kind string) []client.Event {
 	b.t.Helper()
@@ -125,7 +125,7 @@ func (s *server) requireNothingStored(t *testing.T) {
 	}
 }
 
-func (s *server) ownLayer(id string) string {
+func (s *server) topLayerPath(id string) string {
 	return filepath.Join(s.DataDir(), "snapshots", id, id+".layer")
 }
 
@@ -137,14 +137,14 @@ func damage(t *testing.T, path string) {
 	check(t, os.WriteFile(path, content, 0o600))
 }
 
-// newVolume makes one that is deleted when the test ends, after its sandboxes.
+// newVolume makes a volume that is deleted when the test ends, after its sandboxes.
 func newVolume(t *testing.T, c *client.Client, name string, sizeMB int) {
 	t.Helper()
 	must(c.CreateVolume(t.Context(), client.VolumeRequest{Name: name, SizeMB: sizeMB}))(t)
-	dropVolumeLater(t, c, name)
+	deleteVolumeAtEnd(t, c, name)
 }
 
-func dropVolumeLater(t *testing.T, c *client.Client, name string) {
+func deleteVolumeAtEnd(t *testing.T, c *client.Client, name string) {
 	t.Cleanup(func() {
 		if err := c.DeleteVolume(context.Background(), name); err != nil && client.ErrorCode(err) != client.CodeVolumeNotFound {
 			t.Error(err)
@@ -157,11 +157,11 @@ func withVolume(request client.CreateRequest, mounts ...client.VolumeMount) clie
 	return request
 }
 
-var autosaving = client.CreateRequest{Template: "base", AutosaveSeconds: rarely}
+var autosaving = client.CreateRequest{Template: "base", AutosaveSeconds: hourly}
 
 // evaluate runs JavaScript in the browser's page, after loading the URL if one is given.
 func (b box) evaluate(script string, url ...string) string {
 	b.t.Helper()
 	check(b.t, b.write("/dev/shm/cdp.py", readFile(b.t, "testdata", "cdp.py")))
-	return b.feed("python3 -S /dev/shm/cdp.py "+strings.Join(url, " "), script)
+	return b.shWithStdin("python3 -S /dev/shm/cdp.py "+strings.Join(url, " "), script)
 }

@@ -15,23 +15,24 @@ import (
 	"cubby/e2e/fixture"
 )
 
-func neverEnding(w http.ResponseWriter, r *http.Request) {
+func serveEndlessly(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path == "/endless" {
 		_ = http.NewResponseController(w).Flush() // the guest waits either way
 		<-r.Context().Done()
 	}
 }
 
-// hammer asks a URL without pause, at an address that it looks up once, so a gateway's first packets are its.
-const hammer = `address=$(getent hosts "$HOST" | cut -d' ' -f1); while :; do curl -s --resolve "$HOST:$PORT:$address" "https://$HOST:$PORT/"; done`
+// requestLoop requests a URL in a tight loop. It looks up the address only once, so its packets are the first
+// that a new gateway sees.
+const requestLoop = `address=$(getent hosts "$HOST" | cut -d' ' -f1); while :; do curl -s --resolve "$HOST:$PORT:$address" "https://$HOST:$PORT/"; done`
 
 func TestATighterPolicyHoldsAtOnceAndEverAfter(t *testing.T) {
 	t.Parallel()
 	s := startServer(t, t.TempDir(), "--allow-private", "127.0.0.1/32", "--trust-ca", shop.CAPath())
-	kept, lost := newSite("kept.example", neverEnding), newSite("lost.example", neverEnding)
+	kept, lost := newSite("kept.example", serveEndlessly), newSite("lost.example", serveEndlessly)
 	b := create(t, s.Client, client.CreateRequest{Template: "base", Network: allowing(kept.url, lost.url)})
 	keptStream, lostStream := b.start("curl -sS "+kept.url+"/endless"), b.start("curl -sS "+lost.url+"/endless")
-	b.start(fmt.Sprintf("HOST=lost.example PORT=%d; %s", shop.Port(), hammer))
+	b.start(fmt.Sprintf("HOST=lost.example PORT=%d; %s", shop.Port(), requestLoop))
 	fixture.Eventually(t, "all three have begun", func() bool {
 		return anyHas(kept.requests(), "endless") && anyHas(lost.requests(), "endless") && len(lost.requests()) > 1
 	})
@@ -54,7 +55,7 @@ func TestATighterPolicyHoldsAtOnceAndEverAfter(t *testing.T) {
 			return strings.Count(strings.Join(b.verdicts(), "\n"), fmt.Sprintf("denied lost.example:%d not in", shop.Port()))
 		}
 		before := refusals()
-		wantEqual(t, when+", the allowed host", b.reach(kept.url), "200")
+		wantEqual(t, when+", the allowed host", b.statusFrom(kept.url), "200")
 		fixture.Eventually(t, when+", it has tried again", func() bool { return refusals() > before })
 		wantEqual(t, when+", requests at the denied host", len(lost.requests()), arrived)
 	}
@@ -71,8 +72,8 @@ func TestATighterPolicyHoldsAtOnceAndEverAfter(t *testing.T) {
 	b.hibernate()
 	b.setNetwork(allowing())
 	wantEqual(t, "a change does not wake it", b.get().Status, "hibernated")
-	wantEqual(t, "a fork of the sleeper", b.fork(client.ForkRequest{}).reach(kept.url), "000")
-	wantEqual(t, "the sleeper", b.reach(kept.url), "000")
+	wantEqual(t, "a fork of the sleeper", b.fork(client.ForkRequest{}).statusFrom(kept.url), "000")
+	wantEqual(t, "the sleeper", b.statusFrom(kept.url), "000")
 	wantEqual(t, "events", len(b.events("network_changed")), 2)
 	b.delete()
 	b.awaitVerdicts("cut: not in the allow list", "denied kept.example")
@@ -80,14 +81,14 @@ func TestATighterPolicyHoldsAtOnceAndEverAfter(t *testing.T) {
 
 func TestASandboxCannotWidenItsTenantsPolicy(t *testing.T) {
 	t.Parallel()
-	inside, outside := newSite("inside.example", neverEnding), newSite("outside.example", blank)
+	inside, outside := newSite("inside.example", serveEndlessly), newSite("outside.example", blank)
 	c, _ := shared.tenant(t, "fenced")
 	wantError(t, errorOf(c.SetTenantNetwork(t.Context(), "fenced", client.Network{})), 403, client.CodeForbidden)
 	shared.cubby(t, "tenant", "network", "fenced", "--allow", inside.url).exits(t, 0)
 	must(shared.Client.SetQuota(t.Context(), "fenced", client.Quota{MaxSandboxes: 5}))(t)
 
 	b := create(t, c, client.CreateRequest{Template: "base", Network: &client.Network{Allow: []string{outside.url}, ReportOnly: true}})
-	wantEqual(t, "inside and outside", b.reach(inside.url)+" "+b.reach(outside.url), "200 000")
+	wantEqual(t, "inside and outside", b.statusFrom(inside.url)+" "+b.statusFrom(outside.url), "200 000")
 	wantError(t, errorOf(c.SetProxy(t.Context(), b.ID, client.Proxy{Server: "outside.example:3128"})), 403, client.CodeForbidden, "the tenant's policy")
 	wantError(t, errorOf(shared.Client.SetNetwork(t.Context(), b.ID, client.Network{})), 404, client.CodeNotFound)
 	wantError(t, errorOf(shared.Client.ListEgress(t.Context(), b.ID)), 404, client.CodeNotFound)
@@ -134,15 +135,15 @@ func TestAProxyCarriesOnlyWhatThePolicyAllows(t *testing.T) {
 	proxy, tunnels := newProxy(t, "near.example")
 	made := shared.cubby(t, "sandbox", "create", "--template", "base", "--allow", near.url, "--proxy", strings.Replace(proxy, "//", "//me@", 1))
 	made.Env = append(made.Env, "CUBBY_PROXY_PASSWORD="+proxyPassword)
-	b := adopt(t, shared.Client, client.Sandbox{ID: strings.TrimSpace(made.exits(t, 0))})
-	wantEqual(t, "near and far", b.reach(near.url)+" "+b.reach(far.url), "200 000")
+	b := deleteAtEnd(t, shared.Client, client.Sandbox{ID: strings.TrimSpace(made.exits(t, 0))})
+	wantEqual(t, "near and far", b.statusFrom(near.url)+" "+b.statusFrom(far.url), "200 000")
 	wantEqual(t, "what is shown", b.get().Proxy, proxy)
-	wantEqual(t, "a fork", b.fork(client.ForkRequest{}).reach(near.url), "200")
+	wantEqual(t, "a fork", b.fork(client.ForkRequest{}).statusFrom(near.url), "200")
 	wantEqual(t, "tunnels", tunnels.Load(), 2)
 
 	shared.cubby(t, "sandbox", "proxy", b.ID, "none").exits(t, 0)
-	wantEqual(t, "without it", fmt.Sprint(b.reach(near.url), tunnels.Load()), "2002")
+	wantEqual(t, "without it", fmt.Sprint(b.statusFrom(near.url), tunnels.Load()), "2002")
 	wantEqual(t, "a URL alone", shared.send(t, shared.Key, "PUT", "/v1/sandboxes/"+b.ID+"/proxy", fmt.Sprintf("%q", strings.Replace(proxy, "//", "//me:"+proxyPassword+"@", 1))).status, 200)
-	wantEqual(t, "with it again", fmt.Sprint(b.reach(near.url), tunnels.Load()), "2003")
+	wantEqual(t, "with it again", fmt.Sprint(b.statusFrom(near.url), tunnels.Load()), "2003")
 	wantNoneHas(t, shared.recordsAndLog(t), proxyPassword)
 }

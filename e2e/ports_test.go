@@ -16,7 +16,7 @@ import (
 )
 
 // fetch makes one request, with headers as pairs, and follows no redirect.
-func fetch(t *testing.T, method, address, body string, headers ...string) answer {
+func fetch(t *testing.T, method, address, body string, headers ...string) httpReply {
 	t.Helper()
 	request := must(http.NewRequestWithContext(t.Context(), method, address, strings.NewReader(body)))(t)
 	for i := 0; i < len(headers); i += 2 {
@@ -25,7 +25,7 @@ func fetch(t *testing.T, method, address, body string, headers ...string) answer
 	response, err := http.DefaultTransport.RoundTrip(request)
 	check(t, err)
 	defer response.Body.Close()
-	return answer{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body))(t))}
+	return httpReply{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body))(t))}
 }
 
 func TestPortsOfTheGuest(t *testing.T) {

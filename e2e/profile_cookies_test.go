@@ -14,7 +14,7 @@ import (
 )
 
 // logInByHand returns a session's token, as a person would copy it from their own browser.
-func (b *branch) logInByHand(t *testing.T) string {
+func (b *testShop) logInByHand(t *testing.T) string {
 	t.Helper()
 	box := create(t, shared.Client, onBase)
 	defer box.delete()
@@ -24,7 +24,7 @@ func (b *branch) logInByHand(t *testing.T) string {
 
 func TestCookiesForOneTask(t *testing.T) {
 	t.Parallel()
-	at, below := newBranch("onetask"), newSite("below.onetask.example", blank)
+	at, below := newTestShop("onetask"), newSite("below.onetask.example", blank)
 	b := create(t, shared.Client, client.CreateRequest{BrowserSettings: client.BrowserSettings{Timezone: "Asia/Tokyo", Locale: "de_DE", Viewport: &client.Viewport{Width: 900, Height: 600}}})
 	file := "\xff\xfe" + inUTF16(strings.ReplaceAll(`[
 		{"Name": "shop_session", "Value": "`+at.logInByHand(t)+`", "Domain": "OneTask.example", "HostOnly": true, "HttpOnly": true, "Secure": true, "SameSite": "LAX"},
@@ -64,10 +64,10 @@ func TestCookiesForOneTask(t *testing.T) {
 
 func TestImportsRollBackAndReset(t *testing.T) {
 	t.Parallel()
-	at := newBranch("imported")
+	at := newTestShop("imported")
 	request := at.request()
 	request.Login = nil
-	a := newAccount(t, shared.Client, at.name, request)
+	a := newProfile(t, shared.Client, at.name, request)
 	load := func(file string) error {
 		return errorOf(a.c.ImportProfileCookies(t.Context(), a.name, strings.NewReader(file), ""))
 	}
@@ -89,7 +89,7 @@ func TestImportsRollBackAndReset(t *testing.T) {
 	// New settings are built in without a login, and so is a snapshot that has been damaged.
 	request.Timezone = "Europe/Berlin"
 	a.put(request)
-	damage(t, shared.ownLayer(a.fork().FromSnapshot))
+	damage(t, shared.topLayerPath(a.fork().FromSnapshot))
 	b := a.fork()
 	// The pool may have made a machine before the damage.
 	if b.BootMode == "pool" {
@@ -115,10 +115,10 @@ func TestImportsRollBackAndReset(t *testing.T) {
 func TestAnImportNamesWhatTheBrowserDrops(t *testing.T) {
 	t.Parallel()
 	const crowd = 200
-	at := newBranch("crowded")
+	at := newTestShop("crowded")
 	request := at.request()
 	request.Login, request.Network.AllowAlso = nil, []string{"crowd.example"}
-	a, b := newAccount(t, shared.Client, at.name, request), create(t, shared.Client, client.CreateRequest{})
+	a, b := newProfile(t, shared.Client, at.name, request), create(t, shared.Client, client.CreateRequest{})
 	var file strings.Builder
 	fmt.Fprintf(&file, "crowded.example\tFALSE\t/\tTRUE\t0\tshop_session\t%s\n", at.logInByHand(t))
 	for i := range crowd {

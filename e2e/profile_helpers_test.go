@@ -23,24 +23,24 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
-// branch is a shop with logins of its own, so that tests can count and end them side by side.
-type branch struct {
+// testShop is a shop with logins of its own, so that tests can count and end them side by side.
+type testShop struct {
 	*demoshop.Storefront
 	*site
 	name string
-	// down has it answer 503.
+	// down makes the shop answer 503.
 	down     atomic.Bool
 	attempts atomic.Int64
 }
 
-func newBranch(name string) *branch {
-	b := &branch{Storefront: shop.NewStorefront(), name: name}
+func newTestShop(name string) *testShop {
+	b := &testShop{Storefront: shop.NewStorefront(), name: name}
 	b.site = newSite(name+".example", func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case b.down.Load():
 			http.Error(w, "down", http.StatusServiceUnavailable)
 		case r.URL.Path == "/parrot":
-			parrot(w, r)
+			echoCredentials(w, r)
 		default:
 			if r.Method == http.MethodPost && r.URL.Path == "/login" {
 				b.attempts.Add(1)
@@ -52,7 +52,7 @@ func newBranch(name string) *branch {
 }
 
 // request is a profile that logs in by form, and whose forks trust no check.
-func (b *branch) request() client.ProfileRequest {
+func (b *testShop) request() client.ProfileRequest {
 	return client.ProfileRequest{
 		ProfileSettings: client.ProfileSettings{
 			Reason: "a test", Network: allowing(b.url), StartURL: b.url + "/orders", Check: &client.Check{LoginURL: "/login", Selector: "#orders", MaxAgeSeconds: new(0)},
@@ -64,55 +64,55 @@ func (b *branch) request() client.ProfileRequest {
 var sessionPattern = regexp.MustCompile(demoshop.SessionCookie + `=(\w+)`)
 
 // session returns the token that the shop was last sent.
-func (b *branch) session() string {
+func (b *testShop) session() string {
 	found := sessionPattern.FindAllStringSubmatch(strings.Join(b.requests(), "\n"), -1)
 	return found[len(found)-1][1]
 }
 
-// account is a profile that is deleted when its test ends.
-type account struct {
+// testProfile is a profile that is deleted when its test ends.
+type testProfile struct {
 	name string
 	t    *testing.T
 	c    *client.Client
 }
 
-func newAccount(t *testing.T, c *client.Client, name string, request client.ProfileRequest) account {
+func newProfile(t *testing.T, c *client.Client, name string, request client.ProfileRequest) testProfile {
 	t.Helper()
-	a := account{name, t, c}
+	a := testProfile{name, t, c}
 	a.put(request)
 	t.Cleanup(a.delete)
 	return a
 }
 
-func (a account) delete() {
+func (a testProfile) delete() {
 	if _, err := a.c.DeleteProfile(context.Background(), a.name); err != nil && client.ErrorCode(err) != client.CodeProfileNotFound {
 		a.t.Error(err)
 	}
 }
 
-func (a account) put(request client.ProfileRequest) {
+func (a testProfile) put(request client.ProfileRequest) {
 	a.t.Helper()
 	must(a.c.PutProfile(a.t.Context(), a.name, request))(a.t)
 }
 
-func (a account) get() client.Profile {
+func (a testProfile) get() client.Profile {
 	a.t.Helper()
 	return must(a.c.GetProfile(a.t.Context(), a.name))(a.t)
 }
 
-func (a account) logIn() error { return errorOf(a.c.LoginProfile(a.t.Context(), a.name, false)) }
+func (a testProfile) logIn() error { return errorOf(a.c.LoginProfile(a.t.Context(), a.name, false)) }
 
-func (a account) fork() box {
+func (a testProfile) fork() box {
 	a.t.Helper()
 	return create(a.t, a.c, client.CreateRequest{Profile: a.name})
 }
 
-func (a account) tryFork() error {
+func (a testProfile) tryFork() error {
 	return errorOf(a.c.CreateSandbox(a.t.Context(), client.CreateRequest{Profile: a.name}))
 }
 
-// forkAtOnce asks for them all together.
-func (a account) forkAtOnce(count int) []box {
+// forkAtOnce creates count forks in parallel.
+func (a testProfile) forkAtOnce(count int) []box {
 	a.t.Helper()
 	made, failures := make([]client.Sandbox, count), make([]error, count)
 	var asking sync.WaitGroup
@@ -123,12 +123,12 @@ func (a account) forkAtOnce(count int) []box {
 	boxes := make([]box, count)
 	for i := range count {
 		check(a.t, failures[i])
-		boxes[i] = adopt(a.t, a.c, made[i])
+		boxes[i] = deleteAtEnd(a.t, a.c, made[i])
 	}
 	return boxes
 }
 
-func (a account) export() string {
+func (a testProfile) export() string {
 	a.t.Helper()
 	return string(must(a.c.ExportProfileCookies(a.t.Context(), a.name))(a.t))
 }
@@ -142,7 +142,7 @@ func stateIn(t *testing.T, text string) (state webstate.State) {
 const heading = `document.querySelector("h1").textContent`
 
 // wantOrders loads the orders page anew.
-func (b box) wantOrders(at *branch) {
+func (b box) wantOrders(at *testShop) {
 	b.t.Helper()
 	wantEqual(b.t, "the page", b.evaluate(heading, at.url+"/orders"), "Your orders")
 }
@@ -191,13 +191,13 @@ func fileHas(path string, texts []string) bool {
 	}
 }
 
-// wantNowhere searches a fork's memory and disk, the stored snapshots, the database and the log for a secret,
-// in UTF-8 and UTF-16. A text that the fork does hold proves each search of it.
-func (s *server) wantNowhere(b box, secret, held string) {
+// wantSecretNowhere searches a fork's memory and disk, the stored snapshots, the database and the log for a secret,
+// in UTF-8 and UTF-16. It also searches for the text held, which the fork does have, to prove that the search works.
+func (s *server) wantSecretNowhere(b box, secret, held string) {
 	t := b.t
 	t.Helper()
 	b.sh("echo " + held + " > held")
-	// Its copy's disk has all that was only cached.
+	// A copy's disk has everything that the fork had only in its cache.
 	copied := b.fork(client.ForkRequest{})
 	defer copied.delete()
 	found := s.findInMachine(b, held, secret, inUTF16(secret))

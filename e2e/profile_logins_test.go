@@ -70,7 +70,7 @@ func (a *app) expire() {
 
 const awaitHeading = `new Promise((resolve) => setInterval(() => document.querySelector("h1, form") && resolve(document.querySelector("main").textContent), 20))`
 
-// Each of these prints the app's heading from a browser that it launches, and knows nothing of Cubby.
+// launchers are scripts that print the app's heading from a browser of their own. They know nothing of Cubby.
 var launchers = map[string][2]string{
 	"Playwright for Python": {"python3", `import os
 from playwright.sync_api import sync_playwright
@@ -111,7 +111,7 @@ func TestAFormLoginWithAOneTimeCodeAndATokenInStorage(t *testing.T) {
 	request := client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "a test"}, Login: &client.Login{URL: site.url, User: "ada", Password: appPassword}}
 	request.Check = &client.Check{Selector: "h1", MaxAgeSeconds: new(3600)}
 	request.Login.TimeoutSeconds = 20
-	a := newAccount(t, shared.Client, "app", request)
+	a := newProfile(t, shared.Client, "app", request)
 	wantError(t, a.logIn(), 409, client.CodeLoginRequired, "asks for a one-time code")
 
 	request.Login.TimeoutSeconds, request.Login.TOTPSeed = 0, "jbsw y3dp ehpk 3pxp jbsw y3dp"
@@ -123,14 +123,14 @@ func TestAFormLoginWithAOneTimeCodeAndATokenInStorage(t *testing.T) {
 		result := b.task(launcher[0], launcher[1], site.url)
 		wantEqual(t, name, result.Stdout+result.Stderr, "Welcome\n")
 	}
-	shared.wantNowhere(b, "with spaces", site.token[0])
+	shared.wantSecretNowhere(b, "with spaces", site.token[0])
 
 	b.hibernate()
 	site.expire()
 	wantEqual(t, "renewed under its open page, with a new code", b.evaluate(awaitHeading, site.url)+" "+b.get().Login, "Welcome renewed")
 
 	// What one profile exports, another imports, and Playwright reads.
-	copied := newAccount(t, shared.Client, "app-copy", client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "a test", StartURL: site.url, Check: request.Check}})
+	copied := newProfile(t, shared.Client, "app-copy", client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "a test", StartURL: site.url, Check: request.Check}})
 	wantEqual(t, "origins", must(a.c.ImportProfileCookies(t.Context(), copied.name, strings.NewReader(a.export()), ""))(t).Origins, 1)
 	wantEqual(t, "the copy", copied.fork().evaluate(awaitHeading), "Welcome")
 	plain := create(t, shared.Client, client.CreateRequest{})
@@ -146,7 +146,7 @@ func TestAFormLoginWithAOneTimeCodeAndATokenInStorage(t *testing.T) {
 
 func TestALoginScript(t *testing.T) {
 	t.Parallel()
-	at := newBranch("scripted")
+	at := newTestShop("scripted")
 	c, key := shared.tenant(t, "scripted")
 	// The login's own sandboxes count towards no quota.
 	must(shared.Client.SetQuota(t.Context(), "scripted", client.Quota{MaxSandboxes: 1}))(t)
@@ -158,7 +158,7 @@ func TestALoginScript(t *testing.T) {
 	}}
 	wantError(t, errorOf(c.PutProfile(t.Context(), at.name, request)), 400, client.CodeInvalidRequest, `"login": true`)
 	must(c.PutSecret(t.Context(), "SHOP_PASSWORD", client.SecretRequest{Value: demoshop.Password, Login: new(true)}))(t)
-	a := newAccount(t, c, at.name, request)
+	a := newProfile(t, c, at.name, request)
 	wantError(t, a.logIn(), 409, client.CodeLoginRequired, "exit code 6", "it is *********************", "the gateway refused collector.example")
 	wantEqual(t, "it reached another host", wasCollected("scripted"), false)
 
@@ -187,12 +187,12 @@ func TestALoginScript(t *testing.T) {
 
 func TestKeepingTheMachine(t *testing.T) {
 	t.Parallel()
-	at := newBranch("kept")
+	at := newTestShop("kept")
 	request := at.request()
 	request.KeepMachine = true
-	b := newAccount(t, shared.Client, at.name, request).fork()
+	b := newProfile(t, shared.Client, at.name, request).fork()
 	wantEqual(t, "the tab that logged in", b.evaluate(heading+` + " " + document.referrer`), "Your orders "+at.url+"/login")
-	// That is what it gives up, and it proves the other tests' search.
+	// This is the price of keep_machine. It also proves that the other tests' search of memory works.
 	found := shared.findInMachine(b, demoshop.Password, inUTF16(demoshop.Password))
 	wantEqual(t, "the password in its memory", slices.Contains(found, true), true)
 }
@@ -206,7 +206,7 @@ func TestDjangosAdmin(t *testing.T) {
 		"--logout-url", url+"/admin/", "--logout-selector", `#user-tools a[href*=logout], #logout-form button`)
 	set.Env, set.Stdin = append(set.Env, "CUBBY_API_KEY="+key), strings.NewReader(password+"\n")
 	set.exits(t, 0)
-	a := account{"django", t, c}
+	a := testProfile{"django", t, c}
 	const title = `document.querySelector("#content h1").textContent`
 	b := a.fork()
 	wantEqual(t, "the open page", b.evaluate(title), "Site administration")
@@ -237,9 +237,9 @@ func startDjango(t *testing.T, password string) (url string, manage func(...stri
 	manage = func(args ...string) string { return newProgram(t, admin, env, args...).exits(t, 0) }
 	manage("migrate")
 	manage("createsuperuser", "--noinput", "--username", "ada", "--email", "ada@shop.example")
-	spare := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))(t)
-	address := spare.Addr().(*net.TCPAddr).AddrPort()
-	check(t, spare.Close())
+	listener := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))(t)
+	address := listener.Addr().(*net.TCPAddr).AddrPort()
+	check(t, listener.Close())
 	server := newProgram(t, admin, env, "runserver", "--noreload", address.String())
 	check(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() }) // the test's end kills it

@@ -20,9 +20,9 @@ func TestALogoutScript(t *testing.T) {
 		await browser.close();
 	})()`
 	launched := strings.NewReplacer("connectOverCDP(process.env.CUBBY_CDP_URL)", "launch()", ".contexts()[0]", "").Replace(attached)
-	at := newBranch("leaving")
+	at := newTestShop("leaving")
 	request := at.request()
-	a := newAccount(t, shared.Client, at.name, request)
+	a := newProfile(t, shared.Client, at.name, request)
 	for _, way := range []struct{ name, cookies, script, failure, status string }{
 		{"in the resident browser", "guest", attached, "", "303"},
 		{"in its own browser, with sealed cookies", "sealed", launched, "", "303"},
@@ -43,11 +43,11 @@ func TestALogoutScript(t *testing.T) {
 
 func TestAProfilesProxy(t *testing.T) {
 	t.Parallel()
-	at := newBranch("proxied")
+	at := newTestShop("proxied")
 	proxy, tunnels := newProxy(t, "proxied.example")
 	request := at.request()
 	request.Proxy = &client.Proxy{Server: "http://127.0.0.1:1"}
-	a := newAccount(t, shared.Client, at.name, request)
+	a := newProfile(t, shared.Client, at.name, request)
 	wantError(t, a.logIn(), 502, client.CodeSiteUnavailable)
 	wantEqual(t, "requests that went round a proxy that is down", len(at.requests()), 0)
 
@@ -60,7 +60,7 @@ func TestAProfilesProxy(t *testing.T) {
 	b.wantOrders(at)
 	tunnelled := func() bool {
 		before := tunnels.Load()
-		wantEqual(t, "the site", b.reach(at.url+"/login"), "200")
+		wantEqual(t, "the site", b.statusFrom(at.url+"/login"), "200")
 		return tunnels.Load() > before
 	}
 	wantEqual(t, "a fork goes through it", tunnelled(), true)
@@ -74,7 +74,7 @@ func TestAProfilesProxy(t *testing.T) {
 
 func TestKeepingTheMachineOfAScript(t *testing.T) {
 	t.Parallel()
-	at := newBranch("kept-script")
+	at := newTestShop("kept-script")
 	c, _ := shared.tenant(t, at.name)
 	putSecret(t, c, "SHOP_PASSWORD", demoshop.Password, at.url)
 	must(c.PutSecret(t.Context(), "SHOP_PASSWORD", client.SecretRequest{Value: demoshop.Password, Login: new(true)}))(t)
@@ -84,7 +84,7 @@ func TestKeepingTheMachineOfAScript(t *testing.T) {
 		Cmd: "python3 login.py && echo device-key > left", Files: map[string]string{"login.py": readFile(t, "../examples/login.py")},
 		Env: map[string]string{"SHOP_URL": at.url, "SHOP_USER": demoshop.User},
 	}}
-	a := newAccount(t, c, at.name, request)
+	a := newProfile(t, c, at.name, request)
 	b := a.fork()
 	wantEqual(t, "the script's files, and no variable of its own", b.sh("cat left; printenv SHOP_PASSWORD; true"), "device-key")
 	b.wantOrders(at)

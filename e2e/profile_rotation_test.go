@@ -14,11 +14,11 @@ import (
 
 func TestSealedCookiesSurviveRotationAndReachNoGuest(t *testing.T) {
 	t.Parallel()
-	at := newBranch("sealed")
+	at := newTestShop("sealed")
 	at.SetRotation(true)
 	request := at.request()
 	request.Cookies, request.Logout = "sealed", &client.Logout{URL: at.url + "/reviews", Selector: "#sign-out"}
-	a := newAccount(t, shared.Client, at.name, request)
+	a := newProfile(t, shared.Client, at.name, request)
 	forks := a.forkAtOnce(4)
 
 	const loads = `Promise.all(Array.from({ length: 10 }, async () => (await fetch("/orders")).url)).then((urls) => [...new Set(urls)].join())`
@@ -37,10 +37,10 @@ func TestSealedCookiesSurviveRotationAndReachNoGuest(t *testing.T) {
 	session := at.session()
 	wantEqual(t, "logins", at.Logins(), 1)
 	wantEqual(t, "exported", strings.Contains(a.export()+string(must(b.c.ExportCookies(t.Context(), b.ID))(t)), demoshop.SessionCookie), false)
-	shared.wantNowhere(b, session, "held-by-a-sealed-fork")
+	shared.wantSecretNowhere(b, session, "held-by-a-sealed-fork")
 	// Nor the token that its snapshot was built with.
 	first := sessionPattern.FindStringSubmatch(strings.Join(at.requests(), "\n"))[1]
-	shared.wantNowhere(forks[1], first, "held-by-a-sealed-fork")
+	shared.wantSecretNowhere(forks[1], first, "held-by-a-sealed-fork")
 
 	at.ExpireSessions()
 	wantEqual(t, "a new fork", a.fork().Login, "renewed")
@@ -63,20 +63,20 @@ func TestSealedCookiesSurviveRotationAndReachNoGuest(t *testing.T) {
 	a.fork().wantOrders(at)
 }
 
-func TestAnExclusiveProfilePassesItsTokenOn(t *testing.T) {
+func TestAnExclusiveProfileSavesItsRotatedToken(t *testing.T) {
 	t.Parallel()
-	at := newBranch("exclusive")
+	at := newTestShop("exclusive")
 	at.SetRotation(true)
 	request := at.request()
 	request.Exclusive = true
-	a := newAccount(t, shared.Client, at.name, request)
+	a := newProfile(t, shared.Client, at.name, request)
 
 	first := a.fork()
 	wantEqual(t, "its open page", first.evaluate(heading), "Your orders")
 	wantError(t, errorOf(first.c.Fork(t.Context(), first.ID, client.ForkRequest{})), 409, client.CodeProfileBusy)
-	impatient, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+	shortWait, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 	defer cancel()
-	wantEqual(t, "a second task meanwhile", errorOf(a.c.CreateSandbox(impatient, client.CreateRequest{Profile: a.name})), context.DeadlineExceeded)
+	wantEqual(t, "a second task meanwhile", errorOf(a.c.CreateSandbox(shortWait, client.CreateRequest{Profile: a.name})), context.DeadlineExceeded)
 	wantEqual(t, "its sandboxes", len(sandboxesOf(t, a.name)), 1)
 
 	// The token is rotated in browsers that are gone by the task's end, and then in the resident one.

@@ -14,7 +14,7 @@ import (
 	"cubby/e2e/fixture"
 )
 
-// It runs alone, so that a login takes a small part of its cookies' lives.
+// This test is not parallel, so that a login takes only a small part of its cookies' lifetimes.
 func TestAProfileIsRefreshedAheadOfItsCookiesExpiry(t *testing.T) {
 	var logins atomic.Int64
 	site := newSite("expiring.example", func(w http.ResponseWriter, r *http.Request) {
@@ -33,7 +33,7 @@ func TestAProfileIsRefreshedAheadOfItsCookiesExpiry(t *testing.T) {
 		}
 		blank(w, r)
 	})
-	a := newAccount(t, shared.Client, "expiring", client.ProfileRequest{
+	a := newProfile(t, shared.Client, "expiring", client.ProfileRequest{
 		ProfileSettings: client.ProfileSettings{Reason: "a test", StartURL: site.url},
 		Login:           &client.Login{Script: client.Script{Cmd: "python3 -S cdp.py " + site.url + "/enter", Files: map[string]string{"cdp.py": readFile(t, "testdata", "cdp.py")}}},
 	})
@@ -51,16 +51,16 @@ func TestAProfileIsRefreshedAheadOfItsCookiesExpiry(t *testing.T) {
 func TestProfilesOutliveTheServer(t *testing.T) {
 	t.Parallel()
 	s := startServer(t, t.TempDir(), "--allow-private", "127.0.0.1/32", "--trust-ca", shop.CAPath())
-	at, stalled := newBranch("restarted"), newSite("stalled.example", blank)
+	at, stalled := newTestShop("restarted"), newSite("stalled.example", blank)
 	at.SetRotation(true)
 	request := at.request()
 	request.Cookies = "sealed"
-	a := newAccount(t, s.Client, at.name, request)
+	a := newProfile(t, s.Client, at.name, request)
 	b := a.fork()
 	b.wantOrders(at)
 
-	// It is killed in the middle of another profile's login.
-	slow := newAccount(t, s.Client, "slow", client.ProfileRequest{
+	// The server is killed in the middle of another profile's login.
+	slow := newProfile(t, s.Client, "slow", client.ProfileRequest{
 		ProfileSettings: client.ProfileSettings{Reason: "a test"}, Login: &client.Login{Script: client.Script{Cmd: "curl " + stalled.url + "; sleep 1000"}},
 	})
 	ended := make(chan error, 1)

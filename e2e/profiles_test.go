@@ -15,17 +15,17 @@ import (
 	"cubby/examples/demoshop"
 )
 
-// This one runs on every driver, and alone: a renewal has three browsers up at once.
+// This test runs on every driver. It is not parallel, since a renewal runs three browsers at once.
 func TestALoginOutlivesItsSession(t *testing.T) {
-	at := newBranch("outlive")
-	a := newAccount(t, shared.Client, at.name, at.request())
+	at := newTestShop("outlive")
+	a := newProfile(t, shared.Client, at.name, at.request())
 	wantEqual(t, "at first", a.get().Status, "new")
 	check(t, a.logIn())
 
 	b := a.fork()
 	wantEqual(t, "its profile and login", b.Profile+" "+b.Login, at.name+" valid")
 	wantEqual(t, "the open page", b.evaluate(`window.kept = "as it was", `+heading), "Your orders")
-	shared.wantNowhere(b, demoshop.Password, at.session())
+	shared.wantSecretNowhere(b, demoshop.Password, at.session())
 
 	check(t, b.write("notes", "kept"))
 	b.hibernate()
@@ -40,10 +40,10 @@ func TestALoginOutlivesItsSession(t *testing.T) {
 
 func TestManyTasksShareOneLogin(t *testing.T) {
 	t.Parallel()
-	at := newBranch("many")
+	at := newTestShop("many")
 	request := at.request()
 	request.Check.MaxAgeSeconds = new(3600)
-	a := newAccount(t, shared.Client, at.name, request)
+	a := newProfile(t, shared.Client, at.name, request)
 	for range 5 {
 		for _, b := range a.forkAtOnce(4) {
 			b.wantOrders(at)
@@ -82,8 +82,8 @@ func sandboxesOf(t *testing.T, profile string) (ids []string) {
 
 func TestAWrongPasswordCannotLockTheAccount(t *testing.T) {
 	t.Parallel()
-	at := newBranch("wrong")
-	a := newAccount(t, shared.Client, at.name, at.request())
+	at := newTestShop("wrong")
+	a := newProfile(t, shared.Client, at.name, at.request())
 	b := a.fork()
 	check(t, b.write("notes", "kept"))
 	b.hibernate()
@@ -91,7 +91,7 @@ func TestAWrongPasswordCannotLockTheAccount(t *testing.T) {
 	wrong := at.request()
 	wrong.Login.Password = "not-the-password"
 	a.put(wrong)
-	// Twice, after which the wait is longer than any run of this test.
+	// After two failures, the back-off is longer than any run of this test.
 	for range 2 {
 		wantError(t, a.logIn(), 409, client.CodeLoginRequired, "Wrong email or password")
 	}
@@ -129,8 +129,8 @@ func TestAWrongPasswordCannotLockTheAccount(t *testing.T) {
 
 func TestASiteThatIsDownIsNoLogout(t *testing.T) {
 	t.Parallel()
-	at := newBranch("down")
-	a := newAccount(t, shared.Client, at.name, at.request())
+	at := newTestShop("down")
+	a := newProfile(t, shared.Client, at.name, at.request())
 	b := a.fork()
 	b.hibernate()
 	at.down.Store(true)
@@ -150,12 +150,12 @@ func TestASiteThatIsDownIsNoLogout(t *testing.T) {
 	offline.awaitVerdicts("the profile's policy")
 }
 
-func TestATaskThatMeetsTheLoginPageSaysSo(t *testing.T) {
+func TestATaskThatReachesTheLoginPageReportsALogout(t *testing.T) {
 	t.Parallel()
-	at, orders := newBranch("midway"), readFile(t, "../examples/orders.py")
+	at, orders := newTestShop("midway"), readFile(t, "../examples/orders.py")
 	request := at.request()
 	request.Check.MaxAgeSeconds = new(3600)
-	a := newAccount(t, shared.Client, at.name, request)
+	a := newProfile(t, shared.Client, at.name, request)
 	check(t, a.logIn())
 	b := a.fork()
 	wantEqual(t, "a visit on purpose", b.evaluate(heading, at.url+"/login"), "Sign in")
@@ -183,10 +183,10 @@ func TestATaskThatMeetsTheLoginPageSaysSo(t *testing.T) {
 
 func TestACheckMustBeAbleToFail(t *testing.T) {
 	t.Parallel()
-	at := newBranch("public")
+	at := newTestShop("public")
 	request := at.request()
 	request.StartURL, request.Check = at.url+"/reviews", nil
-	a := newAccount(t, shared.Client, at.name, request)
+	a := newProfile(t, shared.Client, at.name, request)
 	wantEqual(t, "with a public start page", a.fork().Login+" "+a.get().Learnt.CheckURL, "valid "+at.url+"/reviews")
 
 	request.Check = &client.Check{Selector: "#account", MaxAgeSeconds: new(0)}
@@ -201,7 +201,7 @@ func TestACheckMustBeAbleToFail(t *testing.T) {
 		}
 		blank(w, r)
 	})
-	twoStep := newAccount(t, shared.Client, "twostep", client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "a test", StartURL: site.url}})
+	twoStep := newProfile(t, shared.Client, "twostep", client.ProfileRequest{ProfileSettings: client.ProfileSettings{Reason: "a test", StartURL: site.url}})
 	must(a.c.ImportProfileCookies(t.Context(), twoStep.name, strings.NewReader("session=1"), ""))(t)
 	b := twoStep.fork()
 	expired.Store(true)
@@ -210,7 +210,7 @@ func TestACheckMustBeAbleToFail(t *testing.T) {
 	wantError(t, twoStep.tryFork(), 409, client.CodeLoginRequired)
 }
 
-func TestATasksOwnPolicyCostsNoLogin(t *testing.T) {
+func TestATasksOwnPolicyCausesNoNewLogin(t *testing.T) {
 	t.Parallel()
 	scripts := newSite("scripts.example", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, `if (document.cookie) document.title = "in"`) // the check shows if it did not arrive
@@ -218,7 +218,7 @@ func TestATasksOwnPolicyCostsNoLogin(t *testing.T) {
 	site := newSite("needy.example", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, `<!doctype html><script src="`+scripts.url+`"></script>`)
 	})
-	a := newAccount(t, shared.Client, "needy", client.ProfileRequest{
+	a := newProfile(t, shared.Client, "needy", client.ProfileRequest{
 		ProfileSettings: client.ProfileSettings{Reason: "a test", StartURL: site.url, Check: &client.Check{Selector: "title", MaxAgeSeconds: new(0)}},
 		Login: &client.Login{Script: client.Script{
 			Cmd: `echo 'document.cookie = "in=1"' | python3 -S cdp.py ` + site.url, Files: map[string]string{"cdp.py": readFile(t, "testdata", "cdp.py")},
@@ -232,8 +232,8 @@ func TestATasksOwnPolicyCostsNoLogin(t *testing.T) {
 
 func TestAForksBrowserIsLoggedInAfterACrash(t *testing.T) {
 	t.Parallel()
-	at := newBranch("crash")
-	b := newAccount(t, shared.Client, "crash", at.request()).fork()
+	at := newTestShop("crash")
+	b := newProfile(t, shared.Client, "crash", at.request()).fork()
 	b.sh("pkill -KILL chromium")
 	fixture.Eventually(t, "it shows the orders again", func() bool {
 		page, err := b.c.Navigate(t.Context(), b.ID, client.NavigateRequest{URL: at.url + "/orders"})

@@ -14,8 +14,8 @@ import (
 	"cubby/e2e/fixture"
 )
 
-// story gives a line for each moment. That of a frame has its colour.
-func story(t *testing.T, c *client.Client, id string) (lines []string) {
+// timelineLines returns a line for each moment of a recording. A frame's line has the frame's colour.
+func timelineLines(t *testing.T, c *client.Client, id string) (lines []string) {
 	for _, moment := range must(c.Timeline(t.Context(), id))(t) {
 		line := moment.Type + " " + moment.Event + moment.Text + strings.TrimPrefix(moment.URL, consoleSite())
 		if moment.Frame != 0 {
@@ -44,12 +44,12 @@ func TestARecording(t *testing.T) {
 	t.Parallel()
 	s := startServer(t, t.TempDir(), "--allow-private", "127.0.0.1/32", "--trust-ca", shop.CAPath())
 	c := s.Client
-	b := showing(t, c, client.CreateRequest{Record: true}, "hostile.html?token=in-the-query")
+	b := createShowing(t, c, client.CreateRequest{Record: true}, "hostile.html?token=in-the-query")
 	id := b.RecordingID
 	await := func(start string) {
-		fixture.Eventually(t, "the recording has "+start, func() bool { return anyHas(story(t, c, id), start) })
+		fixture.Eventually(t, "the recording has "+start, func() bool { return anyHas(timelineLines(t, c, id), start) })
 	}
-	// The recorder hears of the browser's doings a little after their caller.
+	// The recorder sees a browser event a little later than the caller does.
 	await("navigation /hostile.html")
 	must(c.Click(t.Context(), b.ID, client.ClickRequest{Element: css("a")}))(t)
 	await("download ")
@@ -62,16 +62,16 @@ func TestARecording(t *testing.T) {
 	await("navigation /input.html")
 	person := dialLive(t, b.LiveURL)
 	person.takeOver()
-	person.send(slices.Concat(clickRow(0), []wish{{"type": "text", "text": "by-the-person"}}, clickRow(5))...)
+	person.send(slices.Concat(clickRow(0), []liveMessage{{"type": "text", "text": "by-the-person"}}, clickRow(5))...)
 	person.until("the page is red", func() bool { return person.colour == "red" })
-	person.send(wish{"type": "go", "text": "by-the-person.example"})
+	person.send(liveMessage{"type": "go", "text": "by-the-person.example"})
 	b.awaitVerdicts("denied by-the-person.example")
-	person.send(wish{"type": "go", "text": consoleSite() + "/input.html?by-the-person"})
+	person.send(liveMessage{"type": "go", "text": consoleSite() + "/input.html?by-the-person"})
 	person.untilTitle("at ?by-the-person")
 	person.until("the page is white", func() bool { return person.colour == "white" })
-	person.send(wish{"type": "release"})
+	person.send(liveMessage{"type": "release"})
 	await("event handed_back")
-	fixture.Eventually(t, "it has a frame again", func() bool { lines := story(t, c, id); return lines[len(lines)-1] == "frame white" })
+	fixture.Eventually(t, "it has a frame again", func() bool { lines := timelineLines(t, c, id); return lines[len(lines)-1] == "frame white" })
 
 	b.hibernate()
 	s.Stop(syscall.SIGKILL)
@@ -83,7 +83,7 @@ func TestARecording(t *testing.T) {
 	await("frame blue")
 	b.delete()
 
-	lines := story(t, c, id)
+	lines := timelineLines(t, c, id)
 	wantInOrder(t, lines, "navigation /hostile.html", "download ", "command exit 3", "exit exit 3 3", "navigation /input.html", "event taken_over", "event handed_back", "frame white",
 		"event hibernated", "event woken", "navigation /busy.html", "frame blue", "event deleted")
 	wantInOrder(t, lines, "console_error <img src=x onerror=alert(3)>/hostile.html")
@@ -124,10 +124,10 @@ func TestRunRecordsItsScriptsOwnBrowser(t *testing.T) {
 	var recordings []client.Recording
 	fixture.Eventually(t, "the recording has the page", func() bool {
 		recordings = must(c.ListRecordings(t.Context(), ""))(t)
-		return len(recordings) > 0 && anyHas(story(t, c, recordings[0].ID), "frame blue")
+		return len(recordings) > 0 && anyHas(timelineLines(t, c, recordings[0].ID), "frame blue")
 	})
 	_, _ = c.WriteFile(t.Context(), recordings[0].SandboxID, "/tmp/seen", strings.NewReader(""), 0) // the sandbox may end before it answers
 	run.exits(t, 0)
 	wantContains(t, "its note", run.stderr.String(), "cubby open "+recordings[0].ID)
-	wantInOrder(t, story(t, c, recordings[0].ID), "navigation /busy.html", "frame blue", "exit ", "event deleted")
+	wantInOrder(t, timelineLines(t, c, recordings[0].ID), "navigation /busy.html", "frame blue", "exit ", "event deleted")
 }

@@ -74,8 +74,8 @@ func testAdoption(t *testing.T, s *server, signal syscall.Signal) {
 	if exit := must(b.c.FollowOutput(t.Context(), b.ID, waiter.ID, client.OutputOptions{}))(t).Exit; exit.ExitCode == 0 {
 		t.Error("a connection that died with the server ended as if it were whole")
 	}
-	wantEqual(t, "an allowed host", b.reach(shop.URL()+"/login"), "200")
-	wantEqual(t, "another host", b.reach(shop.CollectorURL()), "000")
+	wantEqual(t, "an allowed host", b.statusFrom(shop.URL()+"/login"), "200")
+	wantEqual(t, "another host", b.statusFrom(shop.CollectorURL()), "000")
 	wantEqual(t, "TTL", must(b.c.GetSandbox(t.Context(), b.ID))(t).TTLSeconds, 777)
 	check(t, b.c.DeleteSandbox(t.Context(), b.ID))
 	s.requireEmpty(t)
@@ -99,7 +99,7 @@ func testPauseHolds(t *testing.T, s *server) {
 		t.Helper()
 		wantError(t, errorOf(b.c.Exec(ctx, b.ID, client.ExecRequest{Cmd: "true"})), 409, client.CodeConflict, "is paused")
 		if after == "a crash" {
-			// Its save point is older than the pause, and must not pass for a copy of it.
+			// The save point is older than the pause, and must not be offered as a copy of the paused sandbox.
 			wantError(t, errorOf(b.c.CreateSnapshot(ctx, b.ID, client.SnapshotRequest{})), 409, client.CodeConflict, "is paused")
 		} else {
 			b.snapshot("")

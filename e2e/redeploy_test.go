@@ -18,7 +18,7 @@ import (
 	"cubby/e2e/fixture"
 )
 
-func TestRedeploy(t *testing.T) {
+func TestRedeployment(t *testing.T) {
 	t.Parallel()
 	s := startServer(t, t.TempDir())
 	for _, test := range []struct {
@@ -44,8 +44,8 @@ func testOrderlyStop(t *testing.T, s *server) {
 	task.sh("echo after > /mnt/data/file; until [ -e /dev/shm/started ]; do sleep 0.1; done")
 	paused.sh("echo memory > /dev/shm/file")
 	check(t, s.Client.Pause(t.Context(), paused.ID))
-	for _, machinesGo := range []bool{false, true} {
-		if s.Stop(syscall.SIGTERM); machinesGo {
+	for _, machinesDie := range []bool{false, true} {
+		if s.Stop(syscall.SIGTERM); machinesDie {
 			s.killMachines(t, "")
 		}
 		check(t, s.Start())
@@ -89,8 +89,8 @@ func testAnotherKey(t *testing.T, s *server) {
 	wantEqual(t, "with the right one", b.sh("cat file"), "kept")
 }
 
-// pretendUpgrade starts the server on a VMM that has another version, and runs script first.
-func pretendUpgrade(t *testing.T, s *server, build int, script string) (version string) {
+// restartOnFakeUpgrade starts the server on a VMM that has another version, and runs script first.
+func restartOnFakeUpgrade(t *testing.T, s *server, build int, script string) (version string) {
 	variable, name, version, says := "CUBBY_QEMU", "qemu-system-x86_64", fmt.Sprint("7.2.", build), "version"
 	if host.Driver == "gvisor" {
 		variable, name, version, says = "CUBBY_RUNSC", "runsc", fmt.Sprint("release-20990101.", build), "runsc version"
@@ -114,16 +114,16 @@ func testAnotherVMM(t *testing.T, s *server) {
 	const look = "echo $(cat how file /dev/shm/* 2>/dev/null) $KEPT"
 	const refuseRestores = `case "$*" in *-incoming* | *" restore "*) echo cannot load >&2; exit 1; esac`
 	b.hibernate()
-	older := pretendUpgrade(t, s, 998, "")
+	older := restartOnFakeUpgrade(t, s, 998, "")
 	if host.Capabilities.SurvivesUpgrades {
 		wantEqual(t, "on one that can restore it", b.sh(look), "wake disk memory variable")
 	} else {
 		wantEqual(t, "on any other", b.sh(look), "boot disk variable")
 	}
 	b.hibernate()
-	pretendUpgrade(t, s, 998, refuseRestores)
+	restartOnFakeUpgrade(t, s, 998, refuseRestores)
 	wantError(t, b.write("file", "x"), 500, client.CodeInternal, "cannot load")
-	newer := pretendUpgrade(t, s, 999, refuseRestores)
+	newer := restartOnFakeUpgrade(t, s, 999, refuseRestores)
 	wantEqual(t, "on one that cannot", b.sh(look), "boot disk variable")
 	wantContains(t, "the event", b.events("woken")[1].Reason, "without its memory", fmt.Sprintf("%s %s could not restore what %s had saved", host.Driver, newer, older))
 	b.delete()
@@ -178,12 +178,13 @@ func testMandatoryReasons(t *testing.T, s *server) {
 	wantError(t, errorOf(c.ChangeSnapshot(ctx, b.savePoints()[0].ID, client.SnapshotChange{})), 400, client.CodeReasonRequired)
 }
 
-// ownDisk makes the data folder in home a file system of its own, and returns it with a way to mount it again.
-func ownDisk(t *testing.T, home, size string) (data string, mount func() error) {
+// mountOwnDisk makes the data folder in home a file system of its own, and returns it with a way to mount it again.
+func mountOwnDisk(t *testing.T, home, size string) (data string, mount func() error) {
 	t.Helper()
 	data, image := filepath.Join(home, "data"), filepath.Join(home, "disk")
 	mount = func() error {
-		// A guest that another test is starting has a copy of every mount. While that lasts, this would be the old file system again.
+		// A guest that another test is starting has a copy of every mount. While that lasts, this would be the old
+		// file system again.
 		fixture.Eventually(t, "no loop device has the disk", func() bool {
 			devices, _ := exec.Command("losetup", "--associated", image).Output() // then the mount fails too
 			return len(devices) == 0
@@ -202,7 +203,7 @@ func ownDisk(t *testing.T, home, size string) (data string, mount func() error) 
 func TestPowerCut(t *testing.T) {
 	t.Parallel()
 	home := t.TempDir()
-	data, mount := ownDisk(t, home, "6G")
+	data, mount := mountOwnDisk(t, home, "6G")
 	s := startServer(t, home)
 	newVolume(t, s.Client, "live", 16)
 	newVolume(t, s.Client, "asleep", 16)

@@ -45,18 +45,18 @@ func newLossyProxy(t *testing.T) *lossyProxy {
 	return p
 }
 
-// losing returns a client of the proxy, whose next replies to a POST are lost.
+// losing returns a client of the proxy, and makes the proxy drop that many of the next replies to a POST.
 func (p *lossyProxy) losing(t *testing.T, replies int32, key string, opts ...client.Option) *client.Client {
 	p.toDrop.Store(replies)
 	return must(client.New(p.URL, key, opts...))(t)
 }
 
 // postOnce makes a POST by hand, with an idempotency key.
-func (s *server) postOnce(t *testing.T, key, call, path, body string) answer {
+func (s *server) postOnce(t *testing.T, key, call, path, body string) httpReply {
 	t.Helper()
 	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+path, strings.NewReader(body)))(t)
 	request.Header = http.Header{"Authorization": {"Bearer " + key}, "Idempotency-Key": {call}}
-	return answerTo(t, request)
+	return doRequest(t, request)
 }
 
 func (s *server) abandon(t *testing.T, key, call string) {
@@ -64,7 +64,7 @@ func (s *server) abandon(t *testing.T, key, call string) {
 	wantEqual(t, "abandoning "+call, s.send(t, key, http.MethodDelete, "/v1/calls/"+call, "").status, http.StatusNoContent)
 }
 
-func wantReplay(t *testing.T, again, first answer) {
+func wantReplay(t *testing.T, again, first httpReply) {
 	t.Helper()
 	wantEqual(t, "the replay's status", again.status, first.status)
 	wantEqual(t, "its type", again.header.Get("Content-Type"), first.header.Get("Content-Type"))

@@ -16,7 +16,7 @@ import (
 	"cubby/e2e/fixture"
 )
 
-// retrying is a tenant with one sandbox, and a bad line to the server.
+// retrying is a tenant with one sandbox, and a proxy that loses the server's replies.
 type retrying struct {
 	b     box
 	key   string
@@ -26,7 +26,7 @@ type retrying struct {
 func TestRetries(t *testing.T) {
 	c, key := shared.tenant(t, "retrier")
 	proxy := newLossyProxy(t)
-	r := retrying{adopt(t, c, must(proxy.losing(t, 2, key).CreateSandbox(t.Context(), onBase))(t)), key, proxy}
+	r := retrying{deleteAtEnd(t, c, must(proxy.losing(t, 2, key).CreateSandbox(t.Context(), onBase))(t)), key, proxy}
 	wantEqual(t, "creates sent, and replayed", fmt.Sprint(proxy.posts.Load(), proxy.replays.Load()), "3 2")
 	wantSandboxes(t, c, 1)
 	for _, test := range []struct {
@@ -50,7 +50,7 @@ func (r retrying) execPath() string { return "/v1/sandboxes/" + r.b.ID + "/exec"
 
 func (r retrying) awaitSleepers(t *testing.T, count string) {
 	t.Helper()
-	fixture.Eventually(t, count+" sleep", func() bool { return r.b.sh(countSleepers) == count })
+	fixture.Eventually(t, count+" sleep", func() bool { return r.b.sh(countSleepProcesses) == count })
 }
 
 func (r retrying) testReplay(t *testing.T) {
@@ -175,7 +175,7 @@ func (r retrying) testFailures(t *testing.T) {
 	wantSandboxes(t, r.b.c, 0)
 }
 
-// signalWriter tells of a write.
+// signalWriter signals each write on its channel, and never blocks.
 type signalWriter chan struct{}
 
 func (w signalWriter) Write(p []byte) (int, error) {

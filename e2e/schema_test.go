@@ -19,9 +19,9 @@ var (
 	schemaDepth = flag.Int("schema-depth", 1, "how many times as many requests Schemathesis sends")
 )
 
-// newFormSite is a shop whose other pages all have something for each browser call to act on.
-func newFormSite() *branch {
-	b := &branch{Storefront: shop.NewStorefront()}
+// newFormShop is a shop whose other pages all have something for each browser call to act on.
+func newFormShop() *testShop {
+	b := &testShop{Storefront: shop.NewStorefront()}
 	b.site = newSite("schema.example", func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/login", "/orders":
@@ -43,17 +43,17 @@ func TestSchemathesisFindsNothing(t *testing.T) {
 	// No generated request can name it, and so none can change its quota or its policy.
 	tenant := strings.ToLower(rand.Text())
 	c, key := s.tenant(t, tenant)
-	site := newFormSite()
+	site := newFormShop()
 	must(s.Client.SetQuota(t.Context(), tenant, client.Quota{MaxSandboxes: 4, MaxMemoryMB: 12288, MaxDiskMB: 40960, MaxStorageMB: 2048, MaxTemplates: 1}))(t)
 	must(s.Client.SetTenantNetwork(t.Context(), tenant, *allowing(site.url, "proxy.example:3128")))(t)
-	newAccount(t, c, "shop", site.request())
+	newProfile(t, c, "shop", site.request())
 	browser := create(t, c, client.CreateRequest{Profile: "shop", TTLSeconds: 3600})
 	browser.evaluate(`document.querySelector("a").click()`, site.url+"/form")
 	browser.start("python3 -m http.server 8000")
 
 	// From a file, since a key that was given to fetch it would replace those that the hooks choose.
 	document := s.send(t, key, http.MethodGet, "/openapi.json", "").body
-	hooks := inCheckout(t, "e2e/testdata/schema")
+	hooks := checkoutPath(t, "e2e/testdata/schema")
 	run := s.python(t, "-m", "schemathesis.cli", "--config-file", hooks+"/schemathesis.toml",
 		"run", writeFiles(t, map[string]string{"openapi.json": document})+"/openapi.json", "--url", s.URL,
 		"--max-examples", strconv.Itoa(5**schemaDepth), "--seed", strconv.Itoa(*schemaSeed))

@@ -15,14 +15,14 @@ import (
 	"cubby/examples/demoshop"
 )
 
-// pythonExamples runs those of examples/sdk, as a tenant of their own.
+// pythonExamples runs the scripts of examples/sdk, as a tenant of their own.
 type pythonExamples struct {
 	key string
-	at  *branch
+	at  *testShop
 }
 
 func (e pythonExamples) prepare(t *testing.T, name string, args ...string) *program {
-	p := shared.python(t, append([]string{inCheckout(t, "examples/sdk", name)}, args...)...)
+	p := shared.python(t, append([]string{checkoutPath(t, "examples/sdk", name)}, args...)...)
 	p.Env = append(append(p.Env, pythonShopVariables(t, e.at)...), "CUBBY_API_KEY="+e.key)
 	return p
 }
@@ -30,7 +30,7 @@ func (e pythonExamples) prepare(t *testing.T, name string, args ...string) *prog
 func TestPythonExamples(t *testing.T) {
 	t.Parallel()
 	c, key := shared.tenant(t, "python-examples")
-	e := pythonExamples{key, newBranch("python-examples")}
+	e := pythonExamples{key, newTestShop("python-examples")}
 	t.Cleanup(func() {
 		wantEqual(t, "sandboxes that are left", len(must(c.ListSandboxes(context.Background()))(t)), 0)
 		must(c.DeleteProfile(context.Background(), "shop"))(t)

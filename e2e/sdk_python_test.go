@@ -11,17 +11,17 @@ import (
 )
 
 // pythonShopVariables has the SDK of the checkout call a branch of the shop.
-func pythonShopVariables(t *testing.T, at *branch) []string {
+func pythonShopVariables(t *testing.T, at *testShop) []string {
 	return []string{
-		"PYTHONPATH=" + inCheckout(t, "sdk/python/src"),
+		"PYTHONPATH=" + checkoutPath(t, "sdk/python/src"),
 		"SHOP_URL=" + at.url, "SHOP_USER=" + demoshop.User, "SHOP_PASSWORD=" + demoshop.Password,
 	}
 }
 
 func TestPythonSDK(t *testing.T) {
 	t.Parallel()
-	pytest := shared.python(t, "-m", "pytest", "-q", "--durations=5", "--basetemp", t.TempDir(), inCheckout(t, "sdk/python"))
-	pytest.Env = append(pytest.Env, pythonShopVariables(t, newBranch("python-sdk"))...)
+	pytest := shared.python(t, "-m", "pytest", "-q", "--durations=5", "--basetemp", t.TempDir(), checkoutPath(t, "sdk/python"))
+	pytest.Env = append(pytest.Env, pythonShopVariables(t, newTestShop("python-sdk"))...)
 	t.Log(pytest.exits(t, 0))
 }
 
@@ -38,7 +38,7 @@ with cubby.Cubby() as client, client.sandboxes.create(template="base") as sandbo
 
 func TestPythonSDKInstalls(t *testing.T) {
 	t.Parallel()
-	python, folder := stockClient(t, "python/bin/python"), inCheckout(t, "sdk/python")
+	python, folder := stockClient(t, "python/bin/python"), checkoutPath(t, "sdk/python")
 	// These may reach the package index that pip is set up with.
 	run := func(t *testing.T, path string, args ...string) {
 		env := append(os.Environ(), "PYTHONPATH=", "PIP_DISABLE_PIP_VERSION_CHECK=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
@@ -55,7 +55,7 @@ func TestPythonSDKInstalls(t *testing.T) {
 			// A repository of its own has what is not committed yet, and lacks what is ignored.
 			repository := t.TempDir()
 			run(t, "git", "init", "--bare", repository)
-			git := []string{"-C", inCheckout(t), "--git-dir", repository, "--work-tree", ".", "-c", "user.name=Test", "-c", "user.email=test@example.com"}
+			git := []string{"-C", checkoutPath(t), "--git-dir", repository, "--work-tree", ".", "-c", "user.name=Test", "-c", "user.email=test@example.com"}
 			run(t, "git", append(git, "add", "sdk/python")...)
 			run(t, "git", append(git, "commit", "-m", "Add the SDK")...)
 			return "git+file://" + repository + "#subdirectory=sdk/python"

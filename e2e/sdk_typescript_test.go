@@ -21,9 +21,9 @@ func npm(t *testing.T, dir string, args ...string) {
 // cleanTypeScriptSDK copies the SDK's folder as a clone has it: not built, and with no packages.
 func cleanTypeScriptSDK(t *testing.T) string {
 	folder := t.TempDir()
-	for _, entry := range must(os.ReadDir(inCheckout(t, "sdk/typescript")))(t) {
+	for _, entry := range must(os.ReadDir(checkoutPath(t, "sdk/typescript")))(t) {
 		if name := entry.Name(); name != "node_modules" && name != "dist" {
-			runTool(t, folder, nil, "cp", "-R", inCheckout(t, "sdk/typescript", name), ".")
+			runTool(t, folder, nil, "cp", "-R", checkoutPath(t, "sdk/typescript", name), ".")
 		}
 	}
 	return folder
@@ -31,7 +31,7 @@ func cleanTypeScriptSDK(t *testing.T) string {
 
 // typeScriptProject installs the SDK beside the example. Playwright and the compilers are found one folder up.
 func typeScriptProject(t *testing.T, sdk string) string {
-	above := writeFiles(t, map[string]string{"project/package.json": "{}", "project/task.ts": readFile(t, inCheckout(t, "examples/sdk/task.ts"))})
+	above := writeFiles(t, map[string]string{"project/package.json": "{}", "project/task.ts": readFile(t, checkoutPath(t, "examples/sdk/task.ts"))})
 	check(t, os.Symlink(stockClient(t, "node/node_modules"), filepath.Join(above, "node_modules")))
 	project := filepath.Join(above, "project")
 	npm(t, project, "install", sdk)

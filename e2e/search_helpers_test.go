@@ -34,7 +34,8 @@ func wantNoneHas(t *testing.T, files map[string]string, secret string) {
 	}
 }
 
-// findInMachine reports for each text whether it is in the memory of a sandbox's processes on the host, and so of its guest.
+// findInMachine reports for each text whether it is in the memory of a sandbox's processes on the host, and so
+// of its guest.
 // The sandbox is paused for that.
 func (s *server) findInMachine(b box, texts ...string) []bool {
 	t, id := b.t, b.ID

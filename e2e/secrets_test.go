@@ -18,8 +18,9 @@ import (
 	"cubby/examples/demoshop"
 )
 
-// parrot answers with the headers that can hold a token, over a WebSocket too. The guest checks all that it writes.
-func parrot(w http.ResponseWriter, r *http.Request) {
+// echoCredentials answers with the headers that can hold a token, over a WebSocket too. The guest checks all
+// that it writes.
+func echoCredentials(w http.ResponseWriter, r *http.Request) {
 	said := r.Header.Get("Authorization") + r.Header.Get("Cookie")
 	if r.URL.Path != "/socket" {
 		_, _ = io.WriteString(w, "<p>"+said)
@@ -41,7 +42,7 @@ func putSecret(t *testing.T, c *client.Client, name, value string, hosts ...stri
 
 func TestEveryClientUsesASecretThatNoGuestHolds(t *testing.T) {
 	t.Parallel()
-	api, other := newSite("bound.example", parrot), newSite("unbound.example", parrot)
+	api, other := newSite("bound.example", echoCredentials), newSite("unbound.example", echoCredentials)
 	value := "tok-" + rand.Text()
 	stars := strings.Repeat("*", len(value))
 	putSecret(t, shared.Client, "TOKEN", value, api.url)
@@ -49,9 +50,9 @@ func TestEveryClientUsesASecretThatNoGuestHolds(t *testing.T) {
 	standIn := b.sh("printenv TOKEN")
 
 	wantEqual(t, "curl", b.sh(`curl -sS -H "Authorization: $TOKEN" $URL/curl`), "<p>"+stars)
-	wantEqual(t, "Python", b.feed("python3 -", `import os, urllib.request as r
+	wantEqual(t, "Python", b.shWithStdin("python3 -", `import os, urllib.request as r
 print(r.urlopen(r.Request(os.environ["URL"] + "/python", headers={"Authorization": os.environ["TOKEN"]})).read().decode())`), "<p>"+stars)
-	wantEqual(t, "Node", b.feed("node -", `require("https").get(process.env.URL + "/node", {headers: {Authorization: process.env.TOKEN}}, (r) => r.pipe(process.stdout))`), "<p>"+stars)
+	wantEqual(t, "Node", b.shWithStdin("node -", `require("https").get(process.env.URL + "/node", {headers: {Authorization: process.env.TOKEN}}, (r) => r.pipe(process.stdout))`), "<p>"+stars)
 	wantEqual(t, "Chromium", b.evaluate(fmt.Sprintf(`(async () => {
 		const fetched = await (await fetch("/chromium", {headers: {Authorization: %q}})).text();
 		document.cookie = "token=" + %[1]q;
@@ -85,7 +86,7 @@ print(r.urlopen(r.Request(os.environ["URL"] + "/python", headers={"Authorization
 
 func TestASecretChangesUnderRunningSandboxes(t *testing.T) {
 	t.Parallel()
-	api := newSite("rotating.example", neverEnding)
+	api := newSite("rotating.example", serveEndlessly)
 	c, _ := shared.tenant(t, "rotating")
 	putSecret(t, c, "KEY", "the-first-value\n", api.url)
 	wantError(t, errorOf(shared.Client.CreateSandbox(t.Context(), client.CreateRequest{Template: "base", Secrets: []string{"KEY"}})), 404, client.CodeSecretNotFound)
@@ -122,7 +123,7 @@ func TestTheExampleWithASecret(t *testing.T) {
 	shared.cubby(t, "secret", "delete", "SHOP_TOKEN").exits(t, 0)
 }
 
-func TestWhatASiteSendsUnaskedStaysOutOfTheLog(t *testing.T) {
+func TestUnsolicitedResponseBytesStayOutOfTheLog(t *testing.T) {
 	t.Parallel()
 	value, hungUp := "tok-"+rand.Text(), make(chan bool, 1)
 	api := newSite("chatty.example", func(w http.ResponseWriter, r *http.Request) {

@@ -17,7 +17,7 @@ func TestSnapshots(t *testing.T) {
 	ctx, c := t.Context(), shared.Client
 	b := create(t, c, client.CreateRequest{Template: "base", Network: allowing(shop.URL()), Env: map[string]string{"A": "parent's"}})
 	const secret = "a-cookie-that-is-stored-nowhere-in-the-clear"
-	b.feed("tee file > /dev/shm/file; head -c 8M /dev/urandom > /dev/shm/bulk", secret)
+	b.shWithStdin("tee file > /dev/shm/file; head -c 8M /dev/urandom > /dev/shm/bulk", secret)
 	first := b.snapshot("first")
 	wantError(t, errorOf(c.CreateSnapshot(ctx, b.ID, client.SnapshotRequest{Name: "first"})), 409, client.CodeConflict, `named "first"`)
 	b.sh("echo changed > file")
@@ -32,7 +32,7 @@ func TestSnapshots(t *testing.T) {
 
 	fork := create(t, c, client.CreateRequest{FromSnapshot: "first", Template: "ubuntu-24.04", Env: map[string]string{"B": "its own"}})
 	wantEqual(t, "its origin", fork.FromSnapshot, first.ID)
-	wantEqual(t, "it has its snapshot's policy", fork.reach(shop.URL()+"/login")+fork.reach(shop.CollectorURL()), "200000")
+	wantEqual(t, "it has its snapshot's policy", fork.statusFrom(shop.URL()+"/login")+fork.statusFrom(shop.CollectorURL()), "200000")
 	b.delete()
 	check(t, c.DeleteSnapshot(ctx, "first"))
 	wantError(t, errorOf(c.GetSnapshot(ctx, first.ID)), 404, client.CodeSnapshotNotFound)
@@ -47,7 +47,7 @@ func TestSnapshots(t *testing.T) {
 	other := create(t, c, onBase)
 	other.sh("echo kept > file")
 	check(t, c.VerifySnapshot(ctx, second.ID))
-	damage(t, shared.ownLayer(second.ID))
+	damage(t, shared.topLayerPath(second.ID))
 	for _, err := range []error{
 		c.VerifySnapshot(ctx, second.ID),
 		errorOf(c.CreateSandbox(ctx, client.CreateRequest{FromSnapshot: second.ID})),
@@ -59,7 +59,7 @@ func TestSnapshots(t *testing.T) {
 	other.delete()
 
 	must(c.ChangeSnapshot(ctx, second.ID, client.SnapshotChange{TTLSeconds: new(1)}))(t)
-	fixture.Eventually(t, "it has expired", func() bool { _, err := os.Stat(filepath.Dir(shared.ownLayer(second.ID))); return err != nil })
+	fixture.Eventually(t, "it has expired", func() bool { _, err := os.Stat(filepath.Dir(shared.topLayerPath(second.ID))); return err != nil })
 	shared.requireEmpty(t)
 	shared.requireNothingStored(t)
 }
@@ -77,7 +77,7 @@ func TestForks(t *testing.T) {
 	names := own
 	var forks []box
 	for _, child := range tree.Children {
-		fork := adopt(t, c, child)
+		fork := deleteAtEnd(t, c, child)
 		forks, names = append(forks, fork), names+"\n"+fork.sh("echo $CUBBY_SANDBOX_ID >> file; sync; "+identity)
 	}
 	for _, fork := range forks {
@@ -105,8 +105,8 @@ func TestForks(t *testing.T) {
 	parent.hibernate()
 	reply := shared.send(t, shared.Key, http.MethodPost, "/v1/sandboxes/"+parent.ID+"/fork", `{"network": {"allow": []}}`)
 	wantContains(t, "a fork, as it is on the wire", reply.body, `"parent_id":"`+parent.ID, `"snapshot_id":"snap-`, `"children":["sb-`)
-	closed := adopt(t, c, must(c.ListSandboxes(ctx))(t)[1])
-	wantEqual(t, "a fork of a sleeper, with a policy of its own", closed.sh("cat file")+closed.reach(shop.URL()), "parent000")
+	closed := deleteAtEnd(t, c, must(c.ListSandboxes(ctx))(t)[1])
+	wantEqual(t, "a fork of a sleeper, with a policy of its own", closed.sh("cat file")+closed.statusFrom(shop.URL()), "parent000")
 	wantEqual(t, "the parent", parent.get().Status, "hibernated")
 	wantEqual(t, "the parent keeps its identity", parent.sh(identity), own)
 	wantEqual(t, "its hook", parent.sh("cat file hooked"), "parent\nwake "+parent.ID)
@@ -115,13 +115,13 @@ func TestForks(t *testing.T) {
 	shared.requireNothingStored(t)
 }
 
-func TestGoingBackBeforeAHost(t *testing.T) {
+func TestResettingToBeforeAHostWasContacted(t *testing.T) {
 	ctx, c := t.Context(), shared.Client
 	b := create(t, c, autosaving)
-	b.reach(shop.URL())
+	b.statusFrom(shop.URL())
 	b.sh("echo clean > file")
 	b.autosave()
-	b.reach(shop.CollectorURL())
+	b.statusFrom(shop.CollectorURL())
 	b.sh("echo poisoned > file")
 	for range 4 {
 		b.hibernate()
@@ -152,12 +152,12 @@ func TestADamagedSavePointFallsBack(t *testing.T) {
 	}
 	points := b.savePoints()
 	wantError(t, b.c.DeleteSnapshot(t.Context(), points[2].ID), 409, client.CodeConflict, "is hibernated in")
-	check(t, os.Remove(shared.ownLayer(points[2].ID)))
+	check(t, os.Remove(shared.topLayerPath(points[2].ID)))
 	wantEqual(t, "after a wake", b.sh("cat file"), "older")
 	wantContains(t, "the damage", b.events("damaged")[0].Reason, points[2].ID+".layer is missing")
 	wantEqual(t, "the recovery", b.events("recovered")[0].SnapshotID, points[1].ID)
 
-	// With none whole, it stays asleep, and nothing is thrown away.
+	// With no intact save point, the sandbox stays hibernated, and nothing is deleted.
 	b.hibernate()
 	hidden := t.TempDir() + "/snapshots"
 	check(t, os.Rename(filepath.Join(shared.DataDir(), "snapshots"), hidden))

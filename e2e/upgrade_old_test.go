@@ -77,7 +77,7 @@ type oldData struct {
 
 // oldPolicyGroup is one of each thing that stores a network policy.
 type oldPolicyGroup struct {
-	// name is also that of the profile.
+	// name is also the profile's name.
 	name                  string
 	hasAllowList          bool
 	sandboxID, snapshotID string
@@ -85,7 +85,7 @@ type oldPolicyGroup struct {
 	verdicts []string
 	// profileForkID is a hibernated fork of the profile.
 	profileForkID string
-	shop          *branch
+	shop          *testShop
 }
 
 type oldRecording struct {
@@ -101,8 +101,8 @@ func (o oldServer) fill() oldData {
 		api:       newSite("upgrade-api.example", blank),
 		elsewhere: newSite("upgrade-elsewhere.example", blank),
 		secret:    "token-" + rand.Text(),
-		open:      oldPolicyGroup{name: "open", shop: newBranch("upgrade-open")},
-		fenced:    oldPolicyGroup{name: "fenced", hasAllowList: true, shop: newBranch("upgrade-fenced")},
+		open:      oldPolicyGroup{name: "open", shop: newTestShop("upgrade-open")},
+		fenced:    oldPolicyGroup{name: "fenced", hasAllowList: true, shop: newTestShop("upgrade-fenced")},
 	}
 	o.raw(http.MethodPut, "secrets/TOKEN", jsonObject{"value": data.secret, "hosts": []string{data.api.url}})
 	o.storeVolume()

@@ -30,7 +30,7 @@ func TestUpgrade(t *testing.T) {
 }
 
 func testUpgradeFrom(t *testing.T, release fixture.Release) {
-	checkout := inCheckout(t)
+	checkout := checkoutPath(t)
 	if why := release.WhyMissing(checkout); why != nil {
 		t.Skip(why)
 	}
@@ -42,7 +42,7 @@ func testUpgradeFrom(t *testing.T, release fixture.Release) {
 		Flags:    []string{"--allow-private", "127.0.0.1/32", "--trust-ca", shop.CAPath()},
 		Env:      []string{"CUBBY_CACHE_DIR=" + oldCache},
 	}}
-	s.begin(t)
+	s.startForTest(t)
 	data := oldServer{t, s, s.Key}.fill()
 
 	s.Stop(syscall.SIGTERM)
@@ -72,7 +72,7 @@ func (u upgraded) testVolume(t *testing.T) {
 }
 
 func (u upgraded) testRecording(t *testing.T) {
-	lines := story(t, u.c, u.recording.id)
+	lines := timelineLines(t, u.c, u.recording.id)
 	wantEqual(t, "moments", len(lines), u.recording.moments)
 	wantInOrder(t, lines, "navigation "+u.recording.pageURL, "command echo recorded", "event deleted")
 	wantInOrder(t, lines, "frame blue")
@@ -121,7 +121,7 @@ func (u upgraded) testProfile(t *testing.T, group oldPolicyGroup) {
 }
 
 func (u upgraded) hibernated(t *testing.T, id string) box {
-	b := adopt(t, u.c, must(u.c.GetSandbox(t.Context(), id))(t))
+	b := deleteAtEnd(t, u.c, must(u.c.GetSandbox(t.Context(), id))(t))
 	wantEqual(t, "its status", b.Status, "hibernated")
 	return b
 }
@@ -129,7 +129,7 @@ func (u upgraded) hibernated(t *testing.T, id string) box {
 // wantPolicy tries a site that no allow list names, and that the old server never contacted.
 func (u upgraded) wantPolicy(b box, group oldPolicyGroup) {
 	b.t.Helper()
-	reached := b.reach(u.elsewhere.url) == "200"
+	reached := b.statusFrom(u.elsewhere.url) == "200"
 	wantEqual(b.t, "it reaches another site", reached, !group.hasAllowList)
 }
 

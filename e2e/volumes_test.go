@@ -15,7 +15,7 @@ import (
 func TestVolumes(t *testing.T) {
 	ctx, c := t.Context(), shared.Client
 	newVolume(t, c, "data", 16)
-	dropVolumeLater(t, c, "copy")
+	deleteVolumeAtEnd(t, c, "copy")
 	data, readOnly := client.VolumeMount{Name: "data", MountPath: "/data/"}, client.VolumeMount{Name: "data", ReadOnly: true}
 	writer := create(t, c, withVolume(autosaving, data))
 	wantEqual(t, "how it started", fmt.Sprint(writer.BootMode, writer.Volumes), "restore[{data /data false}]")
@@ -47,7 +47,7 @@ func TestVolumes(t *testing.T) {
 	writer.delete()
 
 	must(c.ChangeVolume(ctx, "copy", client.VolumeChange{SizeMB: 900}))(t)
-	// As a server that was killed in the middle of a growth would leave it.
+	// This imitates a server that was killed while it grew the volume.
 	for _, path := range must(filepath.Glob(filepath.Join(shared.DataDir(), "volumes/*/volume.ext4")))(t) {
 		if must(os.Stat(path))(t).Size() == 900<<20 {
 			check(t, os.Truncate(path, 1000<<20))
@@ -105,12 +105,12 @@ func TestADamagedVolumeIsNamed(t *testing.T) {
 	create(t, shared.Client, withVolume(onBase, client.VolumeMount{Name: "broken"}))
 }
 
-func TestPersistedListsAllThatIsKeptWithItsReset(t *testing.T) {
+func TestPersistedListsEachItemWithItsResetCommand(t *testing.T) {
 	c, key := shared.tenant(t, "keeper")
 	ctx := t.Context()
 	must(shared.Client.SetQuota(ctx, "keeper", client.Quota{MaxStorageMB: 100}))(t)
 	must(c.CreateVolume(ctx, client.VolumeRequest{Name: "kept", SizeMB: 64, Reason: "downloads"}))(t)
-	dropVolumeLater(t, c, "kept")
+	deleteVolumeAtEnd(t, c, "kept")
 	wantError(t, errorOf(c.CloneVolume(ctx, "kept", client.VolumeCloneRequest{Name: "more"})), 429, client.CodeQuotaExceeded, "max_storage_mb is 100")
 	check(t, errorOf(io.Copy(io.Discard, must(c.ExportVolume(ctx, "kept"))(t))))
 	create(t, c, onBase)

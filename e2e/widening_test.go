@@ -33,7 +33,8 @@ func (w *policyWalk) reached() []string {
 	return strings.Fields(w.box.sh("for url in " + strings.Join(w.urls, " ") + "; do curl -s -o /dev/null $url && echo $url; done; true"))
 }
 
-// change returns a policy as JSON, whose fields are each left out, null, empty or filled, and the sites that it may open.
+// change returns a policy as JSON, whose fields are each left out, null, empty or filled, and the sites that
+// it may open.
 func (w *policyWalk) change() (text string, mayOpen []string) {
 	fields := map[string]any{}
 	for _, name := range []string{"allow", "allow_also", "deny"} {
@@ -78,7 +79,7 @@ func (w *policyWalk) moveTo(reply string) {
 	if made.Fork != nil {
 		made.Sandbox = *made.Fork
 	}
-	w.box = adopt(w.t, shared.Client, made.Sandbox)
+	w.box = deleteAtEnd(w.t, shared.Client, made.Sandbox)
 }
 
 // step returns what it did, and the most that the sandbox may reach afterwards.
@@ -138,7 +139,7 @@ func TestAFlagThatRestrictsAForkOnlyRestricts(t *testing.T) {
 	parent := create(t, shared.Client, client.CreateRequest{Template: "base", Network: allowing(own.url, ads.url)})
 	forkWith := func(flags ...string) box {
 		id := strings.TrimSpace(shared.cubby(t, append([]string{"sandbox", "fork", parent.ID}, flags...)...).exits(t, 0))
-		return adopt(t, shared.Client, must(shared.Client.GetSandbox(t.Context(), id))(t))
+		return deleteAtEnd(t, shared.Client, must(shared.Client.GetSandbox(t.Context(), id))(t))
 	}
 	forkWith("--deny", ads.url).wantReach("with --deny, a fork", map[*site]bool{own: true, ads: false, other: false})
 	forkWith("--max-kb-per-second", "500").wantReach("with a rate, a fork", map[*site]bool{own: true, ads: true, other: false})

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the named web applications, or all of them, into .tools/apps for the tests of logins.
-# Debian's applications are unpacked there, so that no system service comes of them, and their
+# Debian's applications are unpacked there, so that they start no system service, and their
 # libraries are installed in the system. Debian's release pins their versions.
 set -eu
 cd "$(dirname "$0")/.."
@@ -10,7 +10,7 @@ apps=$(cd .tools/apps && pwd -P)
 as_root=
 [ "$(id -u)" = 0 ] || as_root=sudo
 
-# Runs the rest of its arguments, unless they have filled the folder already.
+# once FOLDER COMMAND... runs the command, unless the same command has filled the folder already.
 once() {
 	folder=$apps/$1
 	shift
@@ -32,7 +32,7 @@ update_lists() {
 	lists_are_fresh=yes
 }
 
-# Installs those of the Debian packages that the system lacks. None of them may be a service.
+# Installs each of the Debian packages that the system lacks. None of the packages may be a service.
 system() {
 	missing=
 	for package in "$@"; do
@@ -46,7 +46,7 @@ system() {
 }
 
 # Installs a Debian package that brings a systemd unit, and leaves that unit neither started nor enabled.
-# A package that the system has already is its owner's, and stays as it is.
+# A package that is installed already stays as the machine's owner has set it up.
 system_without_unit() {
 	unit=$2
 	! is_installed "$1" || return 0
@@ -77,11 +77,11 @@ unpack() {
 	done
 	dpkg-deb --field "$folder/debs/$1"_*.deb Version >"$folder/.version"
 	rm -r "$folder/debs"
-	mend_links
+	fix_links
 }
 
 # A package's links expect it to be at /. Points each at its target in the folder, or else in the system.
-mend_links() {
+fix_links() {
 	find "$folder" -type l | while read -r link; do
 		target=$(readlink "$link")
 		case $target in
@@ -95,7 +95,7 @@ mend_links() {
 	done
 }
 
-# These three take pinned packages, and note the version of the first.
+# The next three functions install pinned packages, and note the version of the first.
 
 pypi() {
 	command -v python3 >/dev/null || system python3

@@ -7,7 +7,7 @@ clients=$PWD/.tools/clients
 scripts/setup.sh python3:python3 npm:npm chromium:chromium
 python3 -c 'import ensurepip' 2>/dev/null || scripts/setup.sh ensurepip:python3-venv
 
-# Runs the rest of its arguments, unless they have filled the folder already.
+# once FOLDER COMMAND... runs the command, unless the same command has filled the folder already.
 once() {
 	folder=$clients/$1
 	shift
@@ -28,5 +28,5 @@ node() {
 
 once python python playwright==1.64.1 pandastack==0.10.0 schemathesis==4.32.5 httpx wsproto pytest hypothesis
 once node node playwright-core@1.64.1 puppeteer-core@24.43.1 @pandastack/sdk@0.9.0 typescript@6.0.3 @types/node@20.19.43 tsx@4.23.16 axe-core@4.14.1 standardwebhooks@1.4.2
-# Apart, since it pins all that it depends on.
+# browser-use has an environment of its own, since it pins all its dependencies.
 once browser-use python browser-use==0.13.11 wsproto

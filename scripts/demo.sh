@@ -3,11 +3,11 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-# The demo has a server of its own, which trusts the shop's CA. Your own is left alone.
+# The demo has a server of its own, which trusts the shop's CA. The user's own server is left alone.
 demo=${CUBBY_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/cubby}/demo
 unset CUBBY_API CUBBY_API_KEY
 export CUBBY_DRIVER="$1" CUBBY_DATA_DIR="$demo/data-$1" XDG_CONFIG_HOME="$demo/config"
-# It runs only its own script against its own shop, so it takes whatever isolation the host gives today.
+# The demo runs only its own script against its own shop, so it accepts whatever isolation the host gives today.
 export CUBBY_MIN_ISOLATION="${CUBBY_MIN_ISOLATION:-emulated}"
 
 # shellcheck disable=SC2016 # the shop sets these variables

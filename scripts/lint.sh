@@ -15,9 +15,10 @@ versions="$golangci $python_tools $node_tools"
 if [ "$(cat "$tools/linters" 2>/dev/null)" != "$versions" ]; then
 	GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$golangci"
 	python3 -m venv "$tools/python"
-	# shellcheck disable=SC2086 # lists of words
-	"$tools/python/bin/pip" install --quiet $python_tools &&
-		npm install --silent --prefix "$tools" --no-package-lock $node_tools || exit
+	# shellcheck disable=SC2086 # a list of words
+	"$tools/python/bin/pip" install --quiet $python_tools
+	# shellcheck disable=SC2086 # a list of words
+	npm install --silent --prefix "$tools" --no-package-lock $node_tools
 	echo "$versions" >"$tools/linters"
 fi
 

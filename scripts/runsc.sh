@@ -1,6 +1,6 @@
 #!/bin/sh
 # Builds gVisor's runsc into the cache's bin, from the module that go.mod names,
-# unless Cubby would find one. That is for trying Cubby; a server wants gVisor's current release.
+# unless Cubby would find a runsc already. This build is for trying Cubby; a server needs gVisor's current release.
 set -eu
 cd "$(dirname "$0")/.."
 bin=${CUBBY_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/cubby}/bin
@@ -11,7 +11,8 @@ if [ -n "${CUBBY_RUNSC:-}" ] || command -v runsc >/dev/null || [ -x "$bin/runsc"
 fi
 echo "Building runsc $version into $bin. This takes a minute or two, once."
 mkdir -p "$bin"
-# Outside this module, since runsc has dependencies of its own. With this module's Go, which may be a downloaded one.
+# The build runs outside this module, since runsc has dependencies of its own.
+# It uses this module's Go toolchain, which Go may have downloaded.
 toolchain=$(go env GOVERSION)
 bin=$(cd "$bin" && pwd)
 cd /

@@ -11,6 +11,10 @@ for need in qemu-system-x86_64:qemu-system-x86 mmdebstrap:mmdebstrap mke2fs:e2fs
 	command -v "${need%%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
 [ -f /usr/share/keyrings/debian-archive-keyring.gpg ] || missing="$missing debian-archive-keyring"
+# Debian's gcc only recommends the C library's headers, and cgo needs them.
+case " $* " in
+*" gcc:gcc "*) [ -f /usr/include/stdlib.h ] || missing="$missing libc6-dev" ;;
+esac
 [ -f /etc/ssl/certs/ca-certificates.crt ] || missing="$missing ca-certificates"
 
 if [ -n "$missing" ]; then

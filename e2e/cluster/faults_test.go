@@ -18,7 +18,7 @@ import (
 
 func TestAHostIsKilled(t *testing.T) {
 	logOnFailure(t, a, b, c)
-	request := lasting("a")
+	request := persistentOn("a")
 	asleep, disposable := create(t, b, request), create(t, b, client.CreateRequest{Host: "a"})
 	request.AutosaveSeconds, request.Volumes = 3, newVolume(t, a, "outlasting")
 	saving := create(t, b, request)
@@ -33,10 +33,10 @@ func TestAHostIsKilled(t *testing.T) {
 	wantEqual(t, "its record, meanwhile", asleep.get().Status, "hibernated")
 	saving.await("running", "a")
 	wantEqual(t, "one that autosaves", saving.sh("echo $(cat mark /data/file)"), "saved kept")
-	wantContains(t, "its events", saving.story(), "crashed: its host, a, was lost\nrecovered: ")
+	wantContains(t, "its events", saving.eventLog(), "crashed: its host, a, was lost\nrecovered: ")
 	wantEqual(t, "one that slept", asleep.marks(), "asleep asleep")
 	wantEqual(t, "a disposable one", disposable.get().Status+": "+disposable.get().Failure, "failed: its host, a, was lost")
-	wantContains(t, "its events", disposable.story(), "lost: ")
+	wantContains(t, "its events", disposable.eventLog(), "lost: ")
 	check(t, c.Client.DeleteSandbox(t.Context(), disposable.ID))
 	wantEqual(t, "the host", loadOf(t, c, "a").Status, "lost")
 
@@ -49,13 +49,13 @@ func TestAHostIsKilled(t *testing.T) {
 func TestAHostIsCutOffFromTheDatabase(t *testing.T) {
 	logOnFailure(t, a, b, c)
 	// The site stays in its reach, so it is only the lease that stops its guest.
-	web, request := newSite(t, nil), lasting("a")
+	web, request := newSite(t, nil), persistentOn("a")
 	request.AutosaveSeconds, request.Network = 3, web.network()
 	x := create(t, b, request)
-	x.keepCalling(web)
+	x.callRepeatedly(web)
 	x.awaitDurable()
 
-	_, port, _ := strings.Cut(strings.Split(vms.Database, "/")[2], ":")
+	_, port, _ := strings.Cut(strings.Split(qemuFleet.Database, "/")[2], ":")
 	route := func(verb string) {
 		check(t, a.Namespace.Command("ip", "rule", verb, "dport", port, "ipproto", "tcp", "blackhole").Run())
 	}
@@ -67,7 +67,7 @@ func TestAHostIsCutOffFromTheDatabase(t *testing.T) {
 	route("del")
 	awaitStatus(t, b, "a", "up")
 	wantEqual(t, "machines that it has once it is back", len(fixture.ProcessesIn(a.MachineDir(x.ID))), 0)
-	// One run of calls from each: the old copy made none after the new one's first.
+	// There is one run of calls from each host: the old copy made no call after the new copy's first.
 	if from := web.calledFrom(); len(from) != 2 || from[0] != a.Namespace.Address {
 		t.Errorf("the site was called from %v", from)
 	}
@@ -75,7 +75,7 @@ func TestAHostIsCutOffFromTheDatabase(t *testing.T) {
 
 func TestAHostIsDrained(t *testing.T) {
 	logOnFailure(t, a, b, c)
-	ctx, request := t.Context(), lasting("b")
+	ctx, request := t.Context(), persistentOn("b")
 	task, asleep := create(t, a, client.CreateRequest{Host: "b"}), create(t, a, request)
 	request.Volumes = newVolume(t, b, "paused")
 	paused := create(t, a, request)
@@ -116,11 +116,11 @@ func TestAHostIsDrained(t *testing.T) {
 	// A revocation is only a write, and gives the sandbox no host.
 	must(c.Client.RevokeTokens(ctx, asleep.ID))(t)
 	wantEqual(t, "the hosts of those with no machine", asleep.get().Host+paused.get().Host, "")
-	fork := own(t, a, must(c.Client.Fork(ctx, paused.ID, client.ForkRequest{}))(t).Sandbox)
+	fork := deleteAtEnd(t, a, must(c.Client.Fork(ctx, paused.ID, client.ForkRequest{}))(t).Sandbox)
 	wantEqual(t, "a fork of the paused one", fork.marks(), paused.ID+" "+paused.ID)
 	wantContains(t, "a command", errorOf(c.Client.Exec(ctx, paused.ID, client.ExecRequest{Cmd: "true"})), "is paused")
-	if story := paused.story(); strings.Contains(story, "woken") {
-		t.Errorf("the paused one has run:\n%s", story)
+	if eventLog := paused.eventLog(); strings.Contains(eventLog, "woken") {
+		t.Errorf("the paused one has run:\n%s", eventLog)
 	}
 	check(t, a.Client.Resume(ctx, paused.ID))
 	wantEqual(t, "one that slept", asleep.get().Status, "hibernated")
@@ -138,7 +138,7 @@ func TestTheDatabaseRestarts(t *testing.T) {
 	web := newSite(t, nil)
 	x := create(t, a, client.CreateRequest{Host: "b", Network: web.network(), Record: true})
 	x.mark("before")
-	x.keepCalling(web)
+	x.callRepeatedly(web)
 
 	check(t, backends.Postgres.Crash())
 	time.Sleep(2 * time.Second) // so that the recorder's wait begins before this call's, and ends too
@@ -158,7 +158,7 @@ func TestTheDatabaseRestarts(t *testing.T) {
 	calls := web.calls()
 	fixture.Eventually(t, "it calls again", func() bool { return web.calls() > calls+3 })
 	wantEqual(t, "the sandbox", x.get().Host+" "+x.marks()+" "+x.sh("cat during"), "b before before once")
-	wantEqual(t, "its events", strings.Count(x.story(), "\n"), 1)
+	wantEqual(t, "its events", strings.Count(x.eventLog(), "\n"), 1)
 	wantEqual(t, "its recording has ended", !must(a.Client.GetRecording(t.Context(), x.RecordingID))(t).EndedAt.IsZero(), false)
 }
 
@@ -170,14 +170,13 @@ func chunksIn(t *testing.T, fleet *fixture.Fleet) (names []string) {
 	return names
 }
 
-func TestTheBucketIsAwayAndThenDamaged(t *testing.T) {
-	mayLeaveOut(t)
+func TestTheBucketIsUnreachableAndThenDamaged(t *testing.T) {
 	logOnFailure(t, a, b, c)
-	ctx, x := t.Context(), create(t, b, lasting("c"))
+	ctx, x := t.Context(), create(t, b, persistentOn("c"))
 	fixture.Eventually(t, "all is uploaded", func() bool {
 		return !slices.ContainsFunc(must(a.Client.ListHosts(ctx))(t), func(h client.HostLoad) bool { return h.Bucket.Uploads > 0 })
 	})
-	before := chunksIn(t, vms)
+	before := chunksIn(t, qemuFleet)
 	route := func(verb string) {
 		check(t, c.Namespace.Command("ip", "route", verb, "unreachable", backends.S3.Namespace.Address).Run())
 	}
@@ -204,12 +203,12 @@ func TestTheBucketIsAwayAndThenDamaged(t *testing.T) {
 	check(t, a.Client.DeleteVolume(ctx, "lost"))
 	fixture.Eventually(t, "deleting that ends the trouble", func() bool { return loadOf(t, a, "c").Bucket.Trouble == "" })
 
-	// Its own host mends its copy from the bucket.
+	// The snapshot's own host repairs its copy from the bucket.
 	layer := filepath.Join(c.DataDir(), "snapshots", snapshot.ID, snapshot.ID+".layer")
 	check(t, os.Truncate(layer, 100))
 	wantEqual(t, "after damage on the disk", create(t, a, client.CreateRequest{FromSnapshot: snapshot.ID, Host: "c"}).marks(), "meanwhile meanwhile")
 
-	for _, name := range chunksIn(t, vms) {
+	for _, name := range chunksIn(t, qemuFleet) {
 		if !slices.Contains(before, name) {
 			must(backends.S3.Client.PutObject(ctx, fixture.S3Bucket, name, strings.NewReader(strings.Repeat("\x01", 100)), 100, minio.PutObjectOptions{}))(t)
 		}

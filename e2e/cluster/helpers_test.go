@@ -76,10 +76,10 @@ func create(t *testing.T, via *fixture.Server, request client.CreateRequest) box
 	if request.Template+request.FromSnapshot+request.Profile == "" {
 		request.Template = "base"
 	}
-	return own(t, via, must(via.Client.CreateSandbox(t.Context(), request))(t))
+	return deleteAtEnd(t, via, must(via.Client.CreateSandbox(t.Context(), request))(t))
 }
 
-func own(t *testing.T, via *fixture.Server, made client.Sandbox) box {
+func deleteAtEnd(t *testing.T, via *fixture.Server, made client.Sandbox) box {
 	c := via.Client
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
@@ -89,7 +89,7 @@ func own(t *testing.T, via *fixture.Server, made client.Sandbox) box {
 	return box{made, t, c}
 }
 
-func lasting(host string) client.CreateRequest {
+func persistentOn(host string) client.CreateRequest {
 	return client.CreateRequest{Host: host, Persistent: true, Reason: "a test"}
 }
 
@@ -118,7 +118,7 @@ func (x box) hibernate() {
 	must(x.c.Hibernate(x.t.Context(), x.ID, client.HibernateRequest{}))(x.t)
 }
 
-// awaitDurable waits for a save point that is made from now on, or for the one that it sleeps in.
+// awaitDurable waits until a new save point is in the bucket, or the save point that the sandbox is hibernated in.
 func (x box) awaitDurable() {
 	x.t.Helper()
 	asked := time.Now()
@@ -133,7 +133,7 @@ func (x box) await(status, notOn string) {
 	fixture.Eventually(x.t, "it is "+status+" off "+notOn, func() bool { now := x.get(); return now.Status == status && now.Host != notOn })
 }
 
-func (x box) story() (text string) {
+func (x box) eventLog() (text string) {
 	for _, event := range must(x.c.ListEvents(x.t.Context(), x.ID))(x.t) {
 		text += event.Type + ": " + event.Reason + "\n"
 	}
@@ -199,7 +199,7 @@ func newSite(t *testing.T, serve http.HandlerFunc) *site {
 
 func (s *site) network() *client.Network { return &client.Network{Allow: []string{s.address}} }
 
-// calledFrom returns the addresses in their order, with each run as one.
+// calledFrom returns the callers' addresses in order, with consecutive repeats removed.
 func (s *site) calledFrom() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -217,8 +217,8 @@ func (s *site) call() string {
 	return fmt.Sprintf(`(exec 3<>/dev/tcp/%s && printf 'GET / HTTP/1.0\r\nHost: %s\r\n\r\n' >&3 && read -t 2 line <&3 && [[ $line == *200* ]])`, strings.Replace(s.address, ":", "/", 1), s.address)
 }
 
-// keepCalling has a sandbox ask the site for as long as it lives.
-func (x box) keepCalling(s *site) {
+// callRepeatedly has a sandbox ask the site for as long as it lives.
+func (x box) callRepeatedly(s *site) {
 	must(x.c.StartCommand(x.t.Context(), x.ID, client.ExecRequest{Cmd: "while sleep 0.3; do " + s.call() + "; done"}))(x.t)
 	fixture.Eventually(x.t, "it calls", func() bool { return s.calls() > 0 })
 }

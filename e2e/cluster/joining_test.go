@@ -14,16 +14,16 @@ import (
 	"cubby/e2e/fixture"
 )
 
-func TestAStartThatIsWrongSaysWhy(t *testing.T) {
-	host := must(vms.NewStandalone("wrong"))(t)
+func TestAMisconfiguredHostSaysWhy(t *testing.T) {
+	host := must(qemuFleet.NewStandalone("wrong"))(t)
 	otherKey := filepath.Join(t.TempDir(), "key")
 	check(t, os.WriteFile(otherKey, []byte(strings.Repeat("another key ", 4)), 0o600))
 	for want, change := range map[string][]string{
 		"takes a URL such as postgres://":      {"--database", "mysql://db"},
 		"which any user of this machine":       {"--database", "postgres://cubby:hunter2@db/cubby"},
 		"connection refused":                   {"--database", "postgres://cubby@" + fixture.HubAddress + ":1/cubby"},
-		`database "absent" does not exist`:     {"--database", vms.Database[:strings.LastIndex(vms.Database, "/")] + "/absent"},
-		"password authentication failed":       {"--database", strings.Replace(vms.Database, "cubby@", "stranger@", 1), "PGPASSWORD=hunter2"},
+		`database "absent" does not exist`:     {"--database", qemuFleet.Database[:strings.LastIndex(qemuFleet.Database, "/")] + "/absent"},
+		"password authentication failed":       {"--database", strings.Replace(qemuFleet.Database, "cubby@", "stranger@", 1), "PGPASSWORD=hunter2"},
 		"it belongs to another Cubby":          {"--database", must(backends.Postgres.NewDatabase())(t)},
 		"it must be s3://":                     {"--bucket", "http://id:hunter2@host/bucket"},
 		"there is no bucket absent":            {"--bucket", "http://" + backends.S3.Namespace.Address + ":8333/absent"},
@@ -39,7 +39,7 @@ func TestAStartThatIsWrongSaysWhy(t *testing.T) {
 	} {
 		isVariable := func(word string) bool { return strings.HasPrefix(word, "AWS_") || strings.HasPrefix(word, "PG") }
 		env := slices.DeleteFunc(slices.Clone(change), func(word string) bool { return !isVariable(word) })
-		said, err := cubby(t, host, env, slices.Concat([]string{"serve", "--dns", host.DNS}, host.Flags, vms.JoinFlags(host), slices.DeleteFunc(change, isVariable))...)
+		said, err := cubby(t, host, env, slices.Concat([]string{"serve", "--dns", host.DNS}, host.Flags, qemuFleet.JoinFlags(host), slices.DeleteFunc(change, isVariable))...)
 		if err == nil || !strings.Contains(said, want) || strings.Contains(said, "hunter2") {
 			t.Errorf("want %q, got %v: %s", want, err, said)
 		}
@@ -74,7 +74,6 @@ func TestAHostThatLostItsIsolationDoesNotJoin(t *testing.T) {
 
 // One server goes through all three, since each of its starts bakes or fetches a template.
 func TestAHostIsBackedUpRestoredAndMigrated(t *testing.T) {
-	mayLeaveOut(t)
 	ctx, fleet := t.Context(), must(backends.NewFleet(programs, t.TempDir(), append(flagsFor("qemu"), "--prepare", "none")...))(t)
 	t.Cleanup(func() { check(t, fleet.Close()) })
 	first := must(fleet.NewStandalone("first"))(t)
@@ -108,7 +107,7 @@ func TestAHostIsBackedUpRestoredAndMigrated(t *testing.T) {
 	migrate := func(database string) (string, error) {
 		return cubby(t, first, nil, "host", "migrate", "--database", database, "--key-file", fleet.KeyFile(), "--host-name", "first")
 	}
-	said, _ := migrate(vms.Database)
+	said, _ := migrate(qemuFleet.Database)
 	wantContains(t, "moving into a fleet of another key", said, "another key")
 	said, _ = migrate(fleet.Database)
 	wantContains(t, "the move", said, "this is now host first")

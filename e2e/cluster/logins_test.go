@@ -15,15 +15,16 @@ import (
 
 	"cubby/client"
 	"cubby/e2e/fixture"
+	"cubby/e2e/fixture/suite"
 )
 
-// members is a site with one session, which each login replaces. Its site's lock guards it.
-type members struct {
+// memberSite is a site with one session, which each login replaces. The lock of the site that serves it guards it.
+type memberSite struct {
 	session string
 	logins  int
 }
 
-func (m *members) serve(w http.ResponseWriter, r *http.Request) {
+func (m *memberSite) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/html")
 	switch cookie, _ := r.Cookie("session"); {
 	case r.PostFormValue("password") == "a password":
@@ -39,16 +40,15 @@ func (m *members) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func TestALoginIsOneThingInAFleet(t *testing.T) {
-	mayLeaveOut(t)
+func TestAFleetSharesOneLogin(t *testing.T) {
 	if why := fixture.WhyNoGVisor(); why != nil {
-		t.Skip("a browser takes minutes in emulation, and", why)
+		suite.Skip(t, fmt.Sprint("a browser takes minutes in emulation, and ", why))
 	}
 	ctx, fleet := t.Context(), must(backends.NewFleet(programs, t.TempDir(), flagsFor("gvisor")...))(t)
 	t.Cleanup(func() { check(t, fleet.Close()) })
 	one, two := must(fleet.Add(ctx, "one", "browser"))(t), must(fleet.Add(ctx, "two", "browser"))(t)
 	logOnFailure(t, one, two)
-	var shop members
+	var shop memberSite
 	web := newSite(t, shop.serve)
 	logins := func(expire bool) int {
 		web.mu.Lock()
@@ -120,9 +120,9 @@ func useAnExclusiveLoginByHand(t *testing.T, one, two *fixture.Server, byHand cl
 	wantEqual(t, "the login by hand", must(two.Client.AwaitInteractiveLogin(ctx, login.ID))(t).Status, "done")
 
 	first := create(t, one, client.CreateRequest{Profile: "by-hand"})
-	impatient, cancel := context.WithTimeout(ctx, 3*time.Second)
+	shortWait, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	wantEqual(t, "a second task of an exclusive profile", errorOf(two.Client.CreateSandbox(impatient, client.CreateRequest{Profile: "by-hand"})), context.DeadlineExceeded)
+	wantEqual(t, "a second task of an exclusive profile", errorOf(two.Client.CreateSandbox(shortWait, client.CreateRequest{Profile: "by-hand"})), context.DeadlineExceeded)
 	check(t, two.Client.DeleteSandbox(ctx, first.ID))
 	next := create(t, two, client.CreateRequest{Profile: "by-hand"})
 	wantEqual(t, "the next task", must(two.Client.Navigate(ctx, next.ID, client.NavigateRequest{URL: byHand.StartURL}))(t).Title, "Account")

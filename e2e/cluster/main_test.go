@@ -10,8 +10,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"cubby/e2e/features"
 	"cubby/e2e/fixture"
-	"cubby/internal/machine/image"
+	"cubby/e2e/fixture/suite"
 )
 
 // lease is short, so that losing a host is quick, and long enough for a machine that is busy.
@@ -20,50 +21,63 @@ const lease = "8"
 var (
 	backends *fixture.Backends
 	programs string
-	// vms is a fleet on QEMU, of the hosts a, b and c. A test that takes one down brings it back.
-	vms     *fixture.Fleet
-	a, b, c *fixture.Server
+	// qemuFleet is a fleet on QEMU, of the hosts a, b and c. A test that takes one down brings it back.
+	qemuFleet *fixture.Fleet
+	a, b, c   *fixture.Server
 )
 
-var divided = flag.Bool("divided", false, "leave out the slowest tests")
-
-func mayLeaveOut(t *testing.T) {
-	t.Helper()
-	if *divided {
-		t.Skip("it takes about a minute, so -divided leaves it to make test-cluster and make test-full")
-	}
-}
+var scope = flag.String("scope", features.ScopeAll, "which tests run: all, or features (as in make test)")
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	why := fixture.WhyNoFleet()
 	if testing.Short() {
-		why = errors.New("they start sandboxes, which -short leaves out")
-	}
-	if why != nil {
-		fmt.Println("skipped: every test of a fleet, since", why)
+		fmt.Println("-short leaves out every test here, since each starts sandboxes")
 		return
 	}
-	run := runInHub
-	if !fixture.InHub() {
-		run = prepare
-	}
-	if err := run(m); err != nil {
+	if err := runTests(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-// prepare does what needs the machine's own network.
-func prepare(*testing.M) error {
+func runTests(m *testing.M) error {
+	if why := fixture.WhyNoFleet(); why != nil {
+		return suite.SkipMain("every test of a fleet", why)
+	}
+	if !fixture.InHub() {
+		return buildAndEnterHub()
+	}
+	if err := applyScope(); err != nil {
+		return err
+	}
+	return runInHub(m)
+}
+
+func applyScope() error {
+	switch *scope {
+	case features.ScopeAll:
+		return nil
+	case features.ScopeFeatures:
+		return features.RunOnly(features.FleetTests())
+	}
+	return fmt.Errorf("-scope is all or features, and not %q", *scope)
+}
+
+// buildAndEnterHub builds the images and the programs, which may need the machine's own network.
+// It then runs this program again in the hub, with the programs in the temporary folder.
+func buildAndEnterHub() error {
 	home, err := os.MkdirTemp("/var/tmp", "cubby-cluster-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(home)
-	_, baseErr := fixture.Image(image.Base)
-	_, browserErr := fixture.Image(image.Browser)
-	if err := errors.Join(baseErr, browserErr, fixture.BuildPrograms(filepath.Join(home, "bin")), os.Setenv("TMPDIR", home)); err != nil {
+	if err := fixture.BuildImages(); err != nil {
+		return err
+	}
+	if err := fixture.BuildPrograms(filepath.Join(home, "bin")); err != nil {
+		return err
+	}
+	if err := os.Setenv("TMPDIR", home); err != nil {
 		return err
 	}
 	return fixture.EnterHub()
@@ -76,12 +90,12 @@ func runInHub(m *testing.M) (err error) {
 	if err != nil {
 		return err
 	}
-	if vms, err = backends.NewFleet(programs, os.TempDir(), flagsFor("qemu")...); err != nil {
+	if qemuFleet, err = backends.NewFleet(programs, os.TempDir(), flagsFor("qemu")...); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, vms.Close()) }()
+	defer func() { err = errors.Join(err, qemuFleet.Close()) }()
 	for i, host := range []**fixture.Server{&a, &b, &c} {
-		if *host, err = vms.Add(context.Background(), string(rune('a'+i)), "base"); err != nil {
+		if *host, err = qemuFleet.Add(context.Background(), string(rune('a'+i)), "base"); err != nil {
 			return err
 		}
 	}

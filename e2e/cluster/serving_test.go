@@ -52,7 +52,7 @@ func TestAnyHostServesAnyRequest(t *testing.T) {
 	wantContains(t, "the link, without the key", errorOf(stranger.Get("https://"+a.Namespace.Address+":7412/healthz")), "certificate required")
 }
 
-func TestLimitsAndRulesAreTheFleets(t *testing.T) {
+func TestQuotasAndPoliciesApplyAcrossTheFleet(t *testing.T) {
 	logOnFailure(t, a, b, c)
 	ctx, web := t.Context(), newSite(t, nil)
 	key := must(a.Client.CreateKey(ctx, client.KeyRequest{Tenant: "small"}))(t)
@@ -88,14 +88,14 @@ func TestLimitsAndRulesAreTheFleets(t *testing.T) {
 
 func TestWhatOneHostCapturesAnotherStarts(t *testing.T) {
 	logOnFailure(t, a, b, c)
-	ctx, request := t.Context(), lasting("a")
+	ctx, request := t.Context(), persistentOn("a")
 	request.Volumes = newVolume(t, b, "roaming")
 	x := create(t, c, request)
 	x.mark("first")
 	x.sh("echo kept > /data/file; head -c 6M /dev/urandom > /dev/shm/bulk")
 
 	tree := must(c.Client.ForkTree(ctx, x.ID, client.ForkTreeRequest{Count: 1, ForkRequest: client.ForkRequest{Host: "b"}}))(t)
-	fork := own(t, a, tree.Children[0])
+	fork := deleteAtEnd(t, a, tree.Children[0])
 	wantEqual(t, "a live fork", fork.Host+" "+fork.BootMode+" "+fork.marks()+" "+fork.sh("cat /data/file"), "b restore first first kept")
 
 	x.mark("second")

@@ -46,7 +46,7 @@ def ask(messages: list[dict[str, Any]]) -> Any:
 
 
 def act(sandbox: Sandbox, name: str, arguments: str) -> str:
-    """Return what the model sees next. It is told of the mistakes that it can mend."""
+    """Return what the model sees next. A mistake that it can fix is reported to it."""
     try:
         match name, json.loads(arguments or "{}"):
             case "open", {"url": url}:

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"cubby/client"
+	"cubby/e2e/fixture/suite"
 	"cubby/internal/browser/cookies"
 	"cubby/internal/cli/fakeapi"
 )
@@ -41,7 +42,7 @@ opening.onsuccess = () => {
 func startChromium(h *cliHarness, site *httptest.Server, firstURL string) (port, path string) {
 	program, err := exec.LookPath("chromium")
 	if err != nil {
-		h.t.Skip("this machine has no chromium to import from")
+		suite.Skip(h.t, "this machine has no chromium to import from")
 	}
 	folder, err := os.MkdirTemp("", "cubby-chromium-")
 	h.Must(err)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"cubby/e2e/fixture"
+	"cubby/e2e/fixture/suite"
 	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
 	"cubby/internal/machine/agentclient"
@@ -30,8 +31,9 @@ func check(t *testing.T, err error) {
 }
 
 func TestDriver(t *testing.T) {
+	fixture.SkipIfShort(t)
 	if why := fixture.WhyNoGVisor(); why != nil {
-		t.Skip(why)
+		suite.Skip(t, why)
 	}
 	h := machinetest.New(t, func() machine.Driver {
 		runsc, err := fixture.Runsc()

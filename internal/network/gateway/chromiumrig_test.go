@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"cubby/e2e/fixture/suite"
 	"cubby/internal/guest/proto/devtools"
 	"cubby/internal/guest/proto/webstate"
 )
@@ -36,7 +37,7 @@ func findChromium(t *testing.T) string {
 			return path
 		}
 	}
-	t.Skip("no chromium, chromium-browser or google-chrome is on PATH to compare the jar with")
+	suite.Skip(t, "no chromium, chromium-browser or google-chrome is on PATH to compare the jar with")
 	return ""
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"cubby/e2e/fixture"
+	"cubby/e2e/fixture/suite"
 )
 
 // postgres is nil while the tests run on SQLite.
@@ -18,10 +19,8 @@ func TestMain(m *testing.M) {
 	var err error
 	// The tests crash the server and not the kernel, so fsync would only slow them down.
 	if postgres, err = fixture.StartPostgres("127.0.0.1", "fsync = off"); errors.Is(err, fixture.ErrNoPostgres) {
-		fmt.Println("skipped: every test on PostgreSQL, since", err)
-		os.Exit(code)
-	}
-	if err == nil {
+		err = suite.SkipMain("every test on PostgreSQL", err)
+	} else if err == nil {
 		fmt.Println("on PostgreSQL:")
 		code = max(code, m.Run())
 		err = postgres.Close()

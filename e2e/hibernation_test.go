@@ -18,11 +18,11 @@ func (b box) awaitStatus(status string) {
 	fixture.Eventually(b.t, "it is "+status, func() bool { return b.get().Status == status })
 }
 
-func TestSleep(t *testing.T) {
+func TestHibernationAndPause(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
-		"an unused sandbox sleeps, and concurrent uses are one wake":   testIdleSleep,
-		"the reaper spares one that is asleep or paused":               testSleepersAreSpared,
-		"a command outlasts a pause and a hibernation":                 testCommandsOutlastSleep,
+		"an unused sandbox sleeps, and concurrent uses are one wake":   testIdleHibernation,
+		"the reaper spares one that is asleep or paused":               testHibernatedAndPausedDoNotExpire,
+		"a command outlasts a pause and a hibernation":                 testCommandsSurviveHibernation,
 		"one that keeps crashing waits until it is used":               testCrashLoop,
 		"a stream of calls puts off neither autosave nor the lifetime": testBusySandbox,
 		"a task is not rewound":                                        testTaskIsNotRewound,
@@ -34,7 +34,7 @@ func TestSleep(t *testing.T) {
 	}
 }
 
-func testIdleSleep(t *testing.T) {
+func testIdleHibernation(t *testing.T) {
 	b := create(t, shared.Client, client.CreateRequest{
 		Template: "base", HibernateAfterSeconds: 2, TTLSeconds: 77, Network: allowing(shop.URL()), Metadata: map[string]string{"a": "b"},
 	})
@@ -57,10 +57,10 @@ func testIdleSleep(t *testing.T) {
 	wantEqual(t, "wakes", len(b.events("woken")), wakes+1)
 	woken := b.get()
 	wantEqual(t, "its settings", fmt.Sprint(woken.TTLSeconds, woken.HibernateAfterSeconds, woken.Metadata), "77 60 map[a:b]")
-	wantEqual(t, "its policy", b.reach(shop.URL()+"/login")+b.reach(shop.CollectorURL()), "200000")
+	wantEqual(t, "its policy", b.statusFrom(shop.URL()+"/login")+b.statusFrom(shop.CollectorURL()), "200000")
 }
 
-func testSleepersAreSpared(t *testing.T) {
+func testHibernatedAndPausedDoNotExpire(t *testing.T) {
 	ctx := t.Context()
 	asleep, paused := newBase(t), newBase(t)
 	asleep.hibernate()
@@ -85,7 +85,7 @@ func testSleepersAreSpared(t *testing.T) {
 	wantEqual(t, "once they run again", asleep.awaitEnd().Type+" "+paused.awaitEnd().Type, "expired expired")
 }
 
-func testCommandsOutlastSleep(t *testing.T) {
+func testCommandsSurviveHibernation(t *testing.T) {
 	ctx, b := t.Context(), newBase(t)
 	run := func(cmd string) <-chan error {
 		result := make(chan error, 1)

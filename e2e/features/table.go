@@ -1,0 +1,4 @@
+package features
+
+var table []Feature
+var slowDriverTests []string
