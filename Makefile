@@ -58,7 +58,8 @@ test-firecracker:
 	scripts/test-firecracker.sh
 
 chaos: runsc
-	$(SLOW_TEST) -timeout 6h ./e2e -run Chaos -driver $(CHAOS_DRIVER) -chaos.faults 500 -chaos.cycles 2000 -chaos.logouts 60 $(CHAOSFLAGS)
+	$(SLOW_TEST) -timeout 6h ./e2e -run Chaos -driver $(CHAOS_DRIVER) \
+		-chaos.faults 500 -chaos.cycles 2000 -chaos.logouts 60 $(CHAOSFLAGS)
 	@$(MAKE) fuzz
 
 fuzz: setup

@@ -82,7 +82,7 @@ func (a *application) wakeAfterExpiry() {
 	a.endSessions()
 	wantEqual(a.t, "woken", must(b.c.Wake(a.t.Context(), b.ID))(a.t).Login, "renewed")
 	wantEqual(a.t, "the resident browser", a.inSandbox(b, "resident"), a.loggedIn())
-	// By now the tab that slept has had time to hear from the application.
+	// By now the hibernated tab has had time to hear from the application.
 	wantEqual(a.t, "that tab", b.evaluate(`location.origin + " " + `+passwordFields), a.URL+" 0")
 	wantEqual(a.t, "its check", must(b.c.CheckLogin(a.t.Context(), b.ID))(a.t), client.LoginCheck{Login: "valid"})
 	a.wantLogins("after a wake", 3)

@@ -79,7 +79,7 @@ func TestBatch(t *testing.T) {
 
 	// With room for only one, the others wait their turn.
 	must(shared.Client.SetQuota(t.Context(), "batch", client.Quota{MaxSandboxes: 1}))(t)
-	batch = start("--resume", "--file", script(t, "go", "")+":/dev/shm/go")
+	batch = start("--resume", "--file", scriptFile(t, "go", "")+":/dev/shm/go")
 	wantContains(t, "the summary", batch.exits(t, 1), "3 of 4 succeeded, 1 failed")
 	wantStatuses("[succeeded failed succeeded succeeded]")
 	wantEqual(t, "folders set aside", len(must(filepath.Glob(filepath.Join(dir, "out/earlier/*/*")))(t)), 3)

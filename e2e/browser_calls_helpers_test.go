@@ -39,7 +39,10 @@ var callSites = sync.OnceValues(func() (string, string) {
 func echoForm(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	parts, err := r.MultipartReader()
-	for err == nil {
+	if err != nil {
+		return
+	}
+	for {
 		part, err := parts.NextPart()
 		if err != nil {
 			return

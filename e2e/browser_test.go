@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -74,13 +73,16 @@ func recordHandshake(t *testing.T) (url string, random <-chan string) {
 	go func() {
 		defer close(recorded)
 		defer listener.Close()
-		if conn, err := listener.Accept(); err == nil {
-			defer conn.Close()
-			hello := make([]byte, 43)
-			if _, err := io.ReadFull(conn, hello); err == nil {
-				recorded <- hex.EncodeToString(hello[11:])
-			}
+		conn, err := listener.Accept()
+		if err != nil {
+			return
 		}
+		defer conn.Close()
+		hello := make([]byte, 43)
+		if _, err := io.ReadFull(conn, hello); err != nil {
+			return
+		}
+		recorded <- hex.EncodeToString(hello[11:])
 	}()
 	return fmt.Sprintf("https://handshake.example:%d/", listener.Addr().(*net.TCPAddr).Port), recorded
 }
@@ -154,7 +156,8 @@ func TestFullChromiumLoadsExtensionsFromItsTemplateAndItsVolume(t *testing.T) {
 	offline := onBase
 	offline.Network = allowing()
 	installer := create(t, shared.Client, withVolume(offline, client.VolumeMount{Name: "extended", MountPath: "/home/browser"}))
-	check(t, errors.Join(installer.write("/home/browser/extensions/mine/manifest.json", manifest), installer.write("/home/browser/extensions/mine/mark.js", mark("volume"))))
+	check(t, installer.write("/home/browser/extensions/mine/manifest.json", manifest))
+	check(t, installer.write("/home/browser/extensions/mine/mark.js", mark("volume")))
 	installer.delete()
 	var files bytes.Buffer
 	archive := tar.NewWriter(&files)

@@ -62,7 +62,7 @@ func (b *bank) request() client.ProfileRequest {
 	}}
 }
 
-// newHookReceiver refuses its first message, and hands over the rest as variables for webhook.cjs.
+// newHookReceiver refuses its first message. It sends each later message on the channel, as variables for webhook.cjs.
 func newHookReceiver(name string) (*site, <-chan []string) {
 	received := make(chan []string, 16)
 	var refused atomic.Bool

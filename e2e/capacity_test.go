@@ -31,17 +31,16 @@ func TestQuota(t *testing.T) {
 	wantError(t, refused.asError(), 429, client.CodeQuotaExceeded, "max_sandboxes is 1")
 	wantEqual(t, "Retry-After", refused.header.Get("Retry-After"), "2")
 
-	queued := make(chan error)
-	go func() {
+	awaitQueued := inBackground(func() error {
 		created, err := c.CreateSandbox(t.Context(), onBase)
-		if err == nil {
-			err = c.DeleteSandbox(t.Context(), created.ID)
+		if err != nil {
+			return err
 		}
-		queued <- err
-	}()
+		return c.DeleteSandbox(t.Context(), created.ID)
+	})
 	shared.awaitQueue(t)
 	check(t, c.DeleteSandbox(t.Context(), first.ID))
-	check(t, <-queued)
+	check(t, awaitQueued())
 }
 
 func TestMemoryAdmission(t *testing.T) {
@@ -207,7 +206,10 @@ func fill(t *testing.T, dir string, left int64) (free func()) {
 		must(filler.Seek(0, io.SeekEnd))(t)
 		_, _ = io.Copy(filler, endlessReader{})
 	}
-	return func() { check(t, errors.Join(os.Remove(filler.Name()), filler.Close())) }
+	return func() {
+		check(t, os.Remove(filler.Name()))
+		check(t, filler.Close())
+	}
 }
 
 func testCaptureOnAFullDisk(t *testing.T, s *server) {
@@ -240,7 +242,9 @@ func TestBuildQuotas(t *testing.T) {
 	check(t, build("a", 0))
 	wantError(t, build("b", 0), 429, client.CodeQuotaExceeded, "max_templates of 1")
 	must(shared.Client.SetQuota(t.Context(), "builder", client.Quota{}))(t)
-	check(t, errors.Join(build("b", 0), build("c", 0), build("d", 0)))
+	for _, name := range []string{"b", "c", "d"} {
+		check(t, build(name, 0))
+	}
 	wantError(t, build("e", 0), 429, client.CodeQuotaExceeded, "being built")
 
 	// All that does not keep another tenant waiting.

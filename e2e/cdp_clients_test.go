@@ -16,15 +16,17 @@ import (
 // countUpload has a form for one file, and answers with that file's size.
 func countUpload(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/html")
-	if parts, err := r.MultipartReader(); err == nil {
-		part, err := parts.NextPart()
-		if err == nil {
-			size, _ := io.Copy(io.Discard, part) // the test sees what is missing
-			_, _ = fmt.Fprintf(w, `<p id="size">%d</p>`, size)
-		}
+	parts, err := r.MultipartReader()
+	if err != nil {
+		_, _ = io.WriteString(w, `<form method="post" enctype="multipart/form-data"><input type="file" name="file"><button>Send</button></form>`)
 		return
 	}
-	_, _ = io.WriteString(w, `<form method="post" enctype="multipart/form-data"><input type="file" name="file"><button>Send</button></form>`)
+	part, err := parts.NextPart()
+	if err != nil {
+		return
+	}
+	size, _ := io.Copy(io.Discard, part) // the test sees what is missing
+	_, _ = fmt.Fprintf(w, `<p id="size">%d</p>`, size)
 }
 
 func (b box) download(idOrName string) (string, error) {

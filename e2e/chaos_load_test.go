@@ -45,13 +45,13 @@ func TestChaosCyclesLeaveMemoryFlat(t *testing.T) {
 	s := startServer(t, t.TempDir(), "--allow-private", "127.0.0.1/32")
 	cycle := func() error {
 		made, err := s.Client.CreateSandbox(t.Context(), client.CreateRequest{Template: "base", Network: allowing(shop.URL())})
-		if err == nil {
-			err = errorOf(s.Client.Exec(t.Context(), made.ID, client.ExecRequest{Cmd: "getent hosts shop.example"}))
+		if err != nil {
+			return fmt.Errorf("create: %w", err)
 		}
-		if err == nil {
-			err = s.Client.DeleteSandbox(t.Context(), made.ID)
+		if _, err := s.Client.Exec(t.Context(), made.ID, client.ExecRequest{Cmd: "getent hosts shop.example"}); err != nil {
+			return fmt.Errorf("run a command: %w", err)
 		}
-		return err
+		return s.Client.DeleteSandbox(t.Context(), made.ID)
 	}
 	check(t, cycle())
 	before := s.openResources(t)
@@ -161,7 +161,8 @@ type watcher struct {
 }
 
 func (w *watcher) Write(data []byte) (int, error) {
-	if w.text += string(data); strings.Contains(w.text, w.want) {
+	w.text += string(data)
+	if strings.Contains(w.text, w.want) {
 		w.seen()
 	}
 	return len(data), nil

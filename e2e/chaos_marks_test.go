@@ -107,7 +107,8 @@ func (u *user) visit(ctx context.Context, m *expectedMarks, mark int64) error {
 	for pair := range slices.Chunk(strings.Fields(result.Stdout), 2) {
 		place := pair[0]
 		value, err := strconv.ParseInt(pair[len(pair)-1], 10, 64)
-		if found[place] = value; err != nil || value < max(least[place], mark) || !slices.Contains(m.written, value) {
+		found[place] = value
+		if err != nil || value < max(least[place], mark) || !slices.Contains(m.written, value) {
 			u.t.Errorf("%s has %v, and must have one of its own from %d on.\nIt is %+v,\nand its events are %+v", m.id, pair, max(least[place], mark), m, events)
 		}
 	}

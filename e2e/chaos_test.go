@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -56,7 +55,8 @@ func TestChaosLosesNothing(t *testing.T) {
 		s: startServer(t, home, "--pool", "1", "--prepare", "base,browser", "--allow-private", "127.0.0.1/32", "--trust-ca", shop.CAPath(),
 			"--disk-reserve-mb", "200", "--queue-seconds", "1", "--log-level", "warn"),
 	}
-	check(t, errors.Join(c.s.Prepare(t.Context(), "base"), c.s.Prepare(t.Context(), "browser")))
+	check(t, c.s.Prepare(t.Context(), "base"))
+	check(t, c.s.Prepare(t.Context(), "browser"))
 	isPoolFull := func() bool { return c.s.metric(t, "cubby_pooled_sandboxes") == 2 }
 	fixture.Eventually(t, "the pool is stocked", isPoolFull)
 	before := c.s.openResources(t)
@@ -191,7 +191,7 @@ func (c *chaos) isRecorded(snapshot string) bool {
 	return slices.ContainsFunc(c.users, func(u *user) bool { return errorOf(u.c.GetSnapshot(c.t.Context(), snapshot)) == nil })
 }
 
-// raceCalls sends four at once to a sandbox, beside its user's own.
+// raceCalls sends four calls at once to a sandbox, beside its user's own call.
 func (c *chaos) raceCalls() bool {
 	u, choices := c.users[c.random.IntN(len(c.users))], c.random.Perm(6)[:4]
 	id, _ := u.busyWith.Load().(string)

@@ -73,13 +73,14 @@ func (u *user) step() {
 	m, choice := u.sandboxes[u.random.IntN(len(u.sandboxes))], u.random.IntN(len(calls))
 	u.busyWith.Store(m.id)
 	err := calls[choice](ctx, m)
-	u.recordOutcome(fmt.Sprint("call ", choice, " on ", m.id), cmp.Or(err, u.trim(ctx)))
+	trimErr := u.trim(ctx)
+	u.recordOutcome(fmt.Sprint("call ", choice, " on ", m.id), cmp.Or(err, trimErr))
 	if client.ErrorCode(err) == client.CodeConflict {
 		_ = u.c.Resume(ctx, m.id) // a racing call may have paused it
 	}
 }
 
-// read is also how a sandbox that has been lost shows.
+// read checks a sandbox's marks, and fails the test if the sandbox has been lost.
 func (u *user) read(ctx context.Context, m *expectedMarks) error {
 	err := u.visit(ctx, m, 0)
 	if code := client.ErrorCode(err); code == client.CodeNotFound || code == client.CodeSandboxEnded {
@@ -112,11 +113,12 @@ func (u *user) hibernate(ctx context.Context, m *expectedMarks) error {
 func (u *user) recordCopy(ctx context.Context, of *expectedMarks, id string, asked time.Time, among *[]*expectedMarks) error {
 	u.owners.Store(id, u)
 	events, err := u.c.ListEvents(ctx, of.id)
-	if err == nil {
-		*among = append(*among, of.copyAs(id, events, asked))
-		u.count("saved: by a snapshot or a fork")
+	if err != nil {
+		return err
 	}
-	return err
+	*among = append(*among, of.copyAs(id, events, asked))
+	u.count("saved: by a snapshot or a fork")
+	return nil
 }
 
 func (u *user) snapshot(ctx context.Context, m *expectedMarks) error {
@@ -241,7 +243,8 @@ func (u *user) sweep(ctx context.Context, _ *expectedMarks) error {
 		if owner, known := u.owners.Load(id); u.deleted[id] || (known && owner != u) {
 			u.t.Errorf("%s is listed, though it was deleted (%t) or is another's", id, u.deleted[id])
 		}
-		err = cmp.Or(err, u.delete(ctx, id, call))
+		deleteErr := u.delete(ctx, id, call)
+		err = cmp.Or(err, deleteErr)
 	}
 	return err
 }

@@ -16,12 +16,13 @@ import (
 	"cubby/e2e/fixture"
 )
 
-func script(t *testing.T, name, content string) string {
+// scriptFile writes an executable file in a new folder, and returns its path.
+func scriptFile(t *testing.T, name, content string) string {
 	return filepath.Join(writeFiles(t, map[string]string{name: content}), name)
 }
 
 func TestRunPassesOnOutputResultsAndExitCode(t *testing.T) {
-	task := script(t, "my task.py", `import pathlib, subprocess, sys
+	task := scriptFile(t, "my task.py", `import pathlib, subprocess, sys
 print(sys.argv[1:], open("input.txt").read())
 pathlib.Path("out/result.bin").write_bytes(bytes(range(256)))
 pathlib.Path("beside.txt").write_text("also")
@@ -30,14 +31,14 @@ subprocess.run(["curl", "-s", "https://collector.example"])
 sys.exit(3)
 `)
 	run := shared.cubby(t, "run", task, "--template", "base", "--allow", "shop.example", "--out", "results",
-		"--file", script(t, "input.txt", "given"), "--", "a b", "$(id)")
+		"--file", scriptFile(t, "input.txt", "given"), "--", "a b", "$(id)")
 	wantEqual(t, "stdout", run.exits(t, 3), "['a b', '$(id)'] given\n")
 	wantContains(t, "stderr", run.stderr.String(), "blocked collector.example")
 	wantEqual(t, "a binary result", len(readFile(t, run.Dir, "results/result.bin")), 256)
 	wantEqual(t, "a file beside the script", readFile(t, run.Dir, "results/beside.txt"), "also")
 	wantEqual(t, "results", len(must(os.ReadDir(filepath.Join(run.Dir, "results")))(t)), 2)
 
-	slow := shared.cubby(t, "run", script(t, "slow.sh", "echo partial > out/so-far; sleep 1000"), "--template", "base", "--timeout", "3")
+	slow := shared.cubby(t, "run", scriptFile(t, "slow.sh", "echo partial > out/so-far; sleep 1000"), "--template", "base", "--timeout", "3")
 	slow.exits(t, 124)
 	wantEqual(t, "a result from before the timeout", readFile(t, slow.Dir, "out/so-far"), "partial\n")
 	shared.requireEmpty(t)
@@ -50,7 +51,7 @@ func TestRunCleansUpOnInterrupt(t *testing.T) {
 			return errorOf(shared.Client.StatFile(t.Context(), sandbox.ID, "started")) == nil
 		},
 	} {
-		run := shared.cubby(t, "run", script(t, "wait.sh", "touch started; sleep 1000"), "--template", "base")
+		run := shared.cubby(t, "run", scriptFile(t, "wait.sh", "touch started; sleep 1000"), "--template", "base")
 		check(t, run.Start())
 		fixture.Eventually(t, moment, func() bool {
 			listed := must(shared.Client.ListSandboxes(t.Context()))(t)
@@ -88,7 +89,8 @@ func TestDoctor(t *testing.T) {
 	check(t, json.Unmarshal([]byte(shared.cubby(t, "doctor", "--json").exits(t, 0)), &findings))
 	answers := map[string]string{}
 	for _, finding := range findings {
-		if answers[finding.Name] = finding.Answer; finding.Answer == "no" && finding.Remedy == "" {
+		answers[finding.Name] = finding.Answer
+		if finding.Answer == "no" && finding.Remedy == "" {
 			t.Errorf("%s has no remedy", finding.Name)
 		}
 	}

@@ -187,7 +187,8 @@ func TestTerminal(t *testing.T) {
 		must(terminal.Write([]byte(keys)))(t)
 		for buffer := make([]byte, 4096); !bytes.Contains(screen, []byte(want)); {
 			size, err := terminal.Read(buffer)
-			if screen = append(screen, buffer[:size]...); err != nil {
+			screen = append(screen, buffer[:size]...)
+			if err != nil {
 				t.Fatalf("waiting for %q: %v\n%s", want, err, screen)
 			}
 		}

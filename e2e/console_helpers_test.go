@@ -45,7 +45,7 @@ func (b box) navigate(page string) {
 	must(b.c.Navigate(b.t.Context(), b.ID, client.NavigateRequest{URL: consoleSite() + "/" + page}))(b.t)
 }
 
-// liveSocket speaks to a live link as its page would, and can also say what that never does.
+// liveSocket is a client of a live link. It can also send messages that the real page never sends.
 type liveSocket struct {
 	t      *testing.T
 	socket *websocket.Conn
@@ -113,7 +113,9 @@ func (l *liveSocket) until(what string, condition func() bool) {
 			check(l.t, json.Unmarshal(message, &l.state))
 			continue
 		}
-		if l.frames, l.colour = l.frames+1, colourOf(l.t, message[4:]); !l.silent {
+		l.frames++
+		l.colour = colourOf(l.t, message[4:])
+		if !l.silent {
 			_ = wsjson.Write(ctx, l.socket, liveMessage{"type": "seen"}) // the server may have ended it since that frame
 		}
 	}

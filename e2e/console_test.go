@@ -54,7 +54,8 @@ func (c consoleSession) send(method, path, body string, headers ...string) httpR
 	request := must(http.NewRequestWithContext(c.t.Context(), method, c.s.URL+path, strings.NewReader(body)))(c.t)
 	request.Header = http.Header{"Cookie": {c.cookie}, "Cubby-Proof": {c.proof}, "Origin": {c.s.URL}}
 	for i := 0; i < len(headers); i += 2 {
-		if request.Header.Set(headers[i], headers[i+1]); headers[i] == "Host" {
+		request.Header.Set(headers[i], headers[i+1])
+		if headers[i] == "Host" {
 			request.Host = headers[i+1]
 		}
 	}

@@ -124,7 +124,7 @@ func TestALoginLivesOnAVolume(t *testing.T) {
 	second.hibernate()
 	second.delete()
 
-	wantEqual(t, "after a delete in its sleep", create(t, shared.Client, request).evaluate(look, shop.URL()+"/orders"), "/orders third brief=third")
+	wantEqual(t, "after a delete while hibernated", create(t, shared.Client, request).evaluate(look, shop.URL()+"/orders"), "/orders third brief=third")
 	wantEqual(t, "logins", shop.Logins(), logins+1)
 }
 

@@ -33,11 +33,11 @@ func TestChangingDrivers(t *testing.T) {
 	newVolume(t, c, "of-gvisor", 16)
 	ofAVM, ofGVisor := withVolume(onBase, client.VolumeMount{Name: "of-a-vm"}), withVolume(onBase, client.VolumeMount{Name: "of-gvisor"})
 	create(t, c, ofAVM).delete()
-	vm, sleeper := create(t, c, onBase), create(t, c, onBase)
+	vm, hibernated := create(t, c, onBase), create(t, c, onBase)
 	vm.sh("echo memory > /dev/shm/file")
 	taken := vm.snapshot("")
-	sleeper.sh("echo memory > /dev/shm/file")
-	sleeper.hibernate()
+	hibernated.sh("echo memory > /dev/shm/file")
+	hibernated.hibernate()
 
 	check(t, s.restartWith(t, "--driver", "gvisor"))
 	wantEqual(t, "a VM that ran goes on", vm.sh("cat /dev/shm/file")+" "+vm.get().Driver, "memory qemu")
@@ -45,7 +45,7 @@ func TestChangingDrivers(t *testing.T) {
 	fresh.sh("echo kept | tee file > /mnt/of-gvisor/file")
 	for _, err := range []error{
 		errorOf(c.CreateSandbox(ctx, client.CreateRequest{FromSnapshot: taken.ID})),
-		errorOf(c.Wake(ctx, sleeper.ID)),
+		errorOf(c.Wake(ctx, hibernated.ID)),
 		errorOf(c.Fork(ctx, vm.ID, client.ForkRequest{})),
 		errorOf(c.Reset(ctx, vm.ID, client.ResetRequest{})),
 	} {
@@ -62,7 +62,7 @@ func TestChangingDrivers(t *testing.T) {
 	vm.delete()
 
 	check(t, s.restartWith(t, "--driver", "qemu", "--min-isolation", "emulated"))
-	wantEqual(t, "with its own driver again", sleeper.sh("cat /dev/shm/file"), "memory")
+	wantEqual(t, "with its own driver again", hibernated.sh("cat /dev/shm/file"), "memory")
 	wantEqual(t, "a VM takes gVisor's volume", create(t, c, ofGVisor).sh("cat /mnt/of-gvisor/file"), "kept")
 }
 

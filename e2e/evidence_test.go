@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -108,10 +107,6 @@ func (f *forum) request() client.ProfileRequest {
 func (f *forum) askWithCurl(path string) string {
 	const cookie = `$(sed -n 's/.*"name":"session","value":"\([A-Z0-9]*\)".*/session=\1/p' "$CUBBY_STORAGE_STATE")`
 	return `curl -sS -H "Cookie: ` + cookie + `" ` + f.url + path
-}
-
-func scriptFile(t *testing.T, name, text string) string {
-	return filepath.Join(writeFiles(t, map[string]string{name: text}), name)
 }
 
 func TestATaskThatSilentlyLosesItsLoginFails(t *testing.T) {

@@ -78,7 +78,8 @@ func startServer(t *testing.T, home string, flags ...string) *server {
 
 func (s *server) startForTest(t *testing.T) {
 	t.Helper()
-	if s.DNS = shop.DNSAddr().String(); !slices.Contains(s.Flags, "--prepare") {
+	s.DNS = shop.DNSAddr().String()
+	if !slices.Contains(s.Flags, "--prepare") {
 		s.Flags = append([]string{"--prepare", "none"}, s.Flags...)
 	}
 	t.Cleanup(func() {
@@ -161,7 +162,7 @@ func (s *server) requireGone(t *testing.T, id string) {
 func (s *server) requireEmpty(t *testing.T) {
 	t.Helper()
 	var left string
-	// The pool may be making one, or ending one.
+	// The pool may be starting or ending a machine.
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		machines, pids := s.machines(), fixture.ProcessesIn(s.DataDir())
 		for _, id := range machines {
@@ -264,7 +265,8 @@ func writeFiles(t *testing.T, files map[string]string) string {
 	dir := t.TempDir()
 	for name, content := range files {
 		path := filepath.Join(dir, name)
-		check(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o755)))
+		check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		check(t, os.WriteFile(path, []byte(content), 0o755))
 	}
 	return dir
 }

@@ -20,12 +20,12 @@ func (b box) awaitStatus(status string) {
 
 func TestHibernationAndPause(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
-		"an unused sandbox sleeps, and concurrent uses are one wake":   testIdleHibernation,
-		"the reaper spares one that is asleep or paused":               testHibernatedAndPausedDoNotExpire,
-		"a command outlasts a pause and a hibernation":                 testCommandsSurviveHibernation,
-		"one that keeps crashing waits until it is used":               testCrashLoop,
-		"a stream of calls puts off neither autosave nor the lifetime": testBusySandbox,
-		"a task is not rewound":                                        testTaskIsNotRewound,
+		"an unused sandbox hibernates, and concurrent uses are one wake": testIdleHibernation,
+		"a hibernated or paused sandbox does not expire":                 testHibernatedAndPausedDoNotExpire,
+		"a command outlasts a pause and a hibernation":                   testCommandsSurviveHibernation,
+		"a sandbox that keeps crashing waits until it is used":           testCrashLoop,
+		"a stream of calls puts off neither autosave nor the lifetime":   testBusySandbox,
+		"a task is not rewound":                                          testTaskIsNotRewound,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -42,7 +42,7 @@ func testIdleHibernation(t *testing.T) {
 	wakes := len(b.events("woken"))
 	must(b.c.ChangeLifecycle(t.Context(), b.ID, client.LifecycleChange{HibernateAfterSeconds: new(60)}))(t)
 	must(b.c.ListEgress(t.Context(), b.ID))(t)
-	wantEqual(t, "after calls that are no use", b.get().Status, "hibernated")
+	wantEqual(t, "after calls that are not activity", b.get().Status, "hibernated")
 	shared.requireGone(t, b.ID)
 	var uses sync.WaitGroup
 	for i := range 8 {
@@ -62,17 +62,17 @@ func testIdleHibernation(t *testing.T) {
 
 func testHibernatedAndPausedDoNotExpire(t *testing.T) {
 	ctx := t.Context()
-	asleep, paused := newBase(t), newBase(t)
-	asleep.hibernate()
+	hibernated, paused := newBase(t), newBase(t)
+	hibernated.hibernate()
 	check(t, paused.c.Pause(ctx, paused.ID))
-	for _, b := range []box{asleep, paused} {
+	for _, b := range []box{hibernated, paused} {
 		must(b.c.ChangeLifecycle(ctx, b.ID, client.LifecycleChange{TTLSeconds: new(1)}))(t)
 	}
 	time.Sleep(3 * time.Second)
-	wantEqual(t, "past their TTL", asleep.get().Status+" "+paused.get().Status, "hibernated paused")
+	wantEqual(t, "past their TTL", hibernated.get().Status+" "+paused.get().Status, "hibernated paused")
 	for cause, err := range map[string]error{
-		"is hibernated, and only a running one can be paused": asleep.c.Pause(ctx, asleep.ID),
-		"is hibernated, and only a paused one can be resumed": asleep.c.Resume(ctx, asleep.ID),
+		"is hibernated, and only a running one can be paused": hibernated.c.Pause(ctx, hibernated.ID),
+		"is hibernated, and only a paused one can be resumed": hibernated.c.Resume(ctx, hibernated.ID),
 		"is paused, and only a running one":                   paused.c.Pause(ctx, paused.ID),
 		"is paused; resume it":                                paused.write("file", "x"),
 		"resume it first":                                     errorOf(paused.c.Wake(ctx, paused.ID)),
@@ -81,8 +81,8 @@ func testHibernatedAndPausedDoNotExpire(t *testing.T) {
 	}
 	wantEqual(t, "a fork of a paused one", paused.fork(client.ForkRequest{TTLSeconds: 300}).sh("echo runs"), "runs")
 	check(t, paused.c.Resume(ctx, paused.ID))
-	must(asleep.c.Wake(ctx, asleep.ID))(t)
-	wantEqual(t, "once they run again", asleep.awaitEnd().Type+" "+paused.awaitEnd().Type, "expired expired")
+	must(hibernated.c.Wake(ctx, hibernated.ID))(t)
+	wantEqual(t, "once they run again", hibernated.awaitEnd().Type+" "+paused.awaitEnd().Type, "expired expired")
 }
 
 func testCommandsSurviveHibernation(t *testing.T) {

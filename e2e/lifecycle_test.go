@@ -47,8 +47,7 @@ func TestTTL(t *testing.T) {
 	start := func(t *testing.T, request client.CreateRequest) box {
 		t.Parallel()
 		request.Template, request.TTLSeconds = "base", 60
-		b := create(t, shared.Client, request)
-		return b
+		return create(t, shared.Client, request)
 	}
 	shorten := func(b box) {
 		must(b.c.ChangeLifecycle(b.t.Context(), b.ID, client.LifecycleChange{TTLSeconds: new(ttl)}))(b.t)
@@ -60,7 +59,7 @@ func TestTTL(t *testing.T) {
 		wantContains(b.t, "reason", last.Reason, reason)
 		shared.requireGone(b.t, b.ID)
 	}
-	t.Run("polling is not use", func(t *testing.T) {
+	t.Run("polling is not activity", func(t *testing.T) {
 		t.Parallel()
 		b := create(t, shared.Client, client.CreateRequest{Template: "base", TTLSeconds: ttl})
 		fixture.Eventually(t, "it expires", func() bool {
@@ -70,13 +69,13 @@ func TestTTL(t *testing.T) {
 		})
 		wantExpiry(b, "ttl_seconds of 2")
 	})
-	t.Run("a running command is use", func(t *testing.T) {
+	t.Run("a running command is activity", func(t *testing.T) {
 		b := start(t, client.CreateRequest{})
 		shorten(b)
 		wantEqual(t, "output", b.sh("sleep 5; echo survived"), "survived")
 		wantExpiry(b, "unused")
 	})
-	t.Run("a background command is use", func(t *testing.T) {
+	t.Run("a background command is activity", func(t *testing.T) {
 		b := start(t, client.CreateRequest{})
 		began := time.Now()
 		b.start("sleep 5")

@@ -85,7 +85,7 @@ func TestWatchingChangesNothing(t *testing.T) {
 	time.Sleep(5 * time.Second)
 	wantEqual(t, "hibernations while in use", len(b.events("hibernated")), 0)
 	quick.send(liveMessage{"type": "release"})
-	fixture.Eventually(t, "it sleeps", func() bool { return b.get().Status == "hibernated" })
+	fixture.Eventually(t, "it is hibernated", func() bool { return b.get().Status == "hibernated" })
 	wantEqual(t, "its thumbnail", len(must(b.c.Thumbnail(t.Context(), b.ID))(t)), 0)
 	wantEqual(t, "after that", b.get().Status, "hibernated")
 	must(b.c.ChangeLifecycle(t.Context(), b.ID, client.LifecycleChange{HibernateAfterSeconds: new(0)}))(t)

@@ -77,7 +77,8 @@ func (m mcpClient) result(tool string, args toolArgs, wantError bool) (string, [
 	m.t.Helper()
 	result := must(m.CallTool(m.t.Context(), &sdk.CallToolParams{Name: tool, Arguments: args}))(m.t)
 	text := result.Content[0].(*sdk.TextContent).Text
-	if m.heard.WriteString(text); result.IsError != wantError {
+	m.heard.WriteString(text)
+	if result.IsError != wantError {
 		m.t.Fatalf("%s %v: is an error: %t\n%s", tool, args, result.IsError, text)
 	}
 	return text, result.Content[1:]

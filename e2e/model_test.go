@@ -71,7 +71,8 @@ func TestRandomLifecyclesWithACrashAtEachStep(t *testing.T) {
 			m.add(create(t, s.Client, autosaving), 0)
 		}
 		step(m.boxes[m.random.IntN(len(m.boxes))])
-		if m.compare(); t.Failed() {
+		m.compare()
+		if t.Failed() {
 			t.Fatalf("at step %d of seed %d", number, *modelSeed)
 		}
 	}
@@ -177,7 +178,9 @@ func (m *model) reset(b *modelledSandbox) {
 	id := m.anySnapshot()
 	b.reset(client.ResetRequest{Snapshot: id})
 	b.machineLost = false
-	if b.status, b.now = "running", b.origin; id != "" {
+	b.status = "running"
+	b.now = b.origin
+	if id != "" {
 		b.now = m.snapshots[id]
 	}
 	b.saved = b.now
@@ -250,7 +253,8 @@ func untilCrash(parent context.Context, faultFile string) (context.Context, cont
 func (m *model) crashAt(b *modelledSandbox, step fault.Step, machinesDie bool) {
 	m.t.Log("crashing at", step, "and losing the machines:", machinesDie)
 	recorded := step == fault.Recorded || step == fault.Released
-	if m.write(b); step == fault.Started {
+	m.write(b)
+	if step == fault.Started {
 		m.hibernate(b)
 	}
 	path := filepath.Join(m.s.Home, "fault")
@@ -267,7 +271,8 @@ func (m *model) crashAt(b *modelledSandbox, step fault.Step, machinesDie bool) {
 	case snapshotting:
 		_, err = b.c.CreateSnapshot(ctx, b.ID, client.SnapshotRequest{Name: name})
 	default:
-		if _, err = b.c.Hibernate(ctx, b.ID, client.HibernateRequest{}); recorded {
+		_, err = b.c.Hibernate(ctx, b.ID, client.HibernateRequest{})
+		if recorded {
 			b.status, b.saved = "hibernated", b.now
 		}
 	}

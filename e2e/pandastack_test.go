@@ -74,7 +74,7 @@ func TestFollowingLogsIsNotActivity(t *testing.T) {
 	wantEqual(t, "the line", nextData(), `data: {"line":"a line in two parts","stream":"stdout"}`)
 
 	must(b.c.ChangeLifecycle(t.Context(), b.ID, client.LifecycleChange{HibernateAfterSeconds: new(1)}))(t)
-	fixture.Eventually(t, "it sleeps", func() bool { return b.get().Status == "hibernated" })
+	fixture.Eventually(t, "it is hibernated", func() bool { return b.get().Status == "hibernated" })
 	b.delete()
 	wantEqual(t, "after its end", nextData(), "")
 	check(t, events.Err())

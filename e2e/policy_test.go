@@ -64,7 +64,7 @@ func TestATighterPolicyHoldsAtOnceAndEverAfter(t *testing.T) {
 	fork.delete()
 	b.hibernate()
 	stillHolds("after a wake", b)
-	b.awaitVerdicts("cut: not in the allow list") // from before it slept
+	b.awaitVerdicts("cut: not in the allow list") // from before the hibernation
 	s.Stop(syscall.SIGKILL)
 	check(t, s.Start())
 	stillHolds("after the server's crash", b)
@@ -72,8 +72,8 @@ func TestATighterPolicyHoldsAtOnceAndEverAfter(t *testing.T) {
 	b.hibernate()
 	b.setNetwork(allowing())
 	wantEqual(t, "a change does not wake it", b.get().Status, "hibernated")
-	wantEqual(t, "a fork of the sleeper", b.fork(client.ForkRequest{}).statusFrom(kept.url), "000")
-	wantEqual(t, "the sleeper", b.statusFrom(kept.url), "000")
+	wantEqual(t, "a fork of the hibernated sandbox", b.fork(client.ForkRequest{}).statusFrom(kept.url), "000")
+	wantEqual(t, "the hibernated sandbox", b.statusFrom(kept.url), "000")
 	wantEqual(t, "events", len(b.events("network_changed")), 2)
 	b.delete()
 	b.awaitVerdicts("cut: not in the allow list", "denied kept.example")

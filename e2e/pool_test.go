@@ -20,11 +20,11 @@ func TestPool(t *testing.T) {
 		name string
 		test func(*testing.T, *server)
 	}{
-		{"a pooled sandbox is its taker's, and nobody's after that", testPooledSandboxIsPrivate},
+		{"a pooled machine serves one sandbox, and is never reused", testPooledSandboxIsPrivate},
 		{"a pooled machine that dies, or outlives its server, is not handed out", testLostPooledMachines},
-		{"a new generation drains it", testPoolFollowsGenerations},
-		{"it gives way to sandboxes", testPoolYieldsMemory},
-		{"a profile's follows its logins", testPooledProfile},
+		{"a new generation drains the pool", testPoolFollowsGenerations},
+		{"the pool gives up its memory to sandboxes", testPoolYieldsMemory},
+		{"a profile's pool follows its logins", testPooledProfile},
 	} {
 		t.Run(part.name, func(t *testing.T) {
 			s.Stop(syscall.SIGTERM)

@@ -132,7 +132,8 @@ func TestAnImportNamesWhatTheBrowserDrops(t *testing.T) {
 				names[cookie.Name] = true
 			}
 		}
-		if wantEqual(t, "loaded", loaded.Loaded, len(names)+1); len(names) == crowd {
+		wantEqual(t, "loaded", loaded.Loaded, len(names)+1)
+		if len(names) == crowd {
 			t.Fatal("this Chromium keeps them all, so the test needs more")
 		}
 		for _, cookie := range loaded.Skipped {

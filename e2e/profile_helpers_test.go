@@ -154,7 +154,7 @@ func (b box) task(interpreter, script, url string) client.ExecResult {
 }
 
 func inUTF16(text string) string {
-	encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(text) // any text can be
+	encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(text) // any text can be encoded
 	return encoded
 }
 

@@ -55,8 +55,8 @@ func TestManyTasksShareOneLogin(t *testing.T) {
 	wantEqual(t, "logins for 20 tasks", at.Logins(), 1)
 	wantEqual(t, "loads of the page: the login's, two each of the user's and a stranger's, and the tasks'", strings.Count(strings.Join(at.requests(), "\n"), " /orders "), 25)
 
-	asleep := a.fork()
-	asleep.hibernate()
+	hibernated := a.fork()
+	hibernated.hibernate()
 	a.put(at.request())
 	at.ExpireSessions()
 	for _, b := range a.forkAtOnce(8) {
@@ -66,8 +66,8 @@ func TestManyTasksShareOneLogin(t *testing.T) {
 	}
 	wantEqual(t, "logins after 8 at once", at.Logins(), 2)
 
-	asleep.wantOrders(at)
-	wantEqual(t, "logins after a wake, which takes the newer generation", fmt.Sprint(at.Logins(), " ", asleep.get().Login), "2 renewed")
+	hibernated.wantOrders(at)
+	wantEqual(t, "logins after a wake, which takes the newer generation", fmt.Sprint(at.Logins(), " ", hibernated.get().Login), "2 renewed")
 	wantEqual(t, "the server's own sandboxes in the list", len(sandboxesOf(t, at.name)), 1)
 }
 

@@ -45,7 +45,8 @@ func testOrderlyStop(t *testing.T, s *server) {
 	paused.sh("echo memory > /dev/shm/file")
 	check(t, s.Client.Pause(t.Context(), paused.ID))
 	for _, machinesDie := range []bool{false, true} {
-		if s.Stop(syscall.SIGTERM); machinesDie {
+		s.Stop(syscall.SIGTERM)
+		if machinesDie {
 			s.killMachines(t, "")
 		}
 		check(t, s.Start())
@@ -192,7 +193,10 @@ func mountOwnDisk(t *testing.T, home, size string) (data string, mount func() er
 		return exec.Command("mount", "-o", "loop,commit=600", image, data).Run()
 	}
 	check(t, os.Mkdir(data, 0o700))
-	if err := cmp.Or(exec.Command("mke2fs", "-q", "-t", "ext4", "-m", "0", image, size).Run(), mount()); err != nil {
+	if err := exec.Command("mke2fs", "-q", "-t", "ext4", "-m", "0", image, size).Run(); err != nil {
+		t.Skipf("a disk of its own needs mke2fs: %v", err)
+	}
+	if err := mount(); err != nil {
 		t.Skipf("a disk of its own needs root and a loop device: %v", err)
 	}
 	t.Cleanup(func() { check(t, syscall.Unmount(data, syscall.MNT_DETACH)) })
@@ -206,14 +210,14 @@ func TestPowerCut(t *testing.T) {
 	data, mount := mountOwnDisk(t, home, "6G")
 	s := startServer(t, home)
 	newVolume(t, s.Client, "live", 16)
-	newVolume(t, s.Client, "asleep", 16)
+	newVolume(t, s.Client, "hibernated", 16)
 	plain, task := create(t, s.Client, autosaving), create(t, s.Client, onBase)
 	writer := create(t, s.Client, withVolume(autosaving, client.VolumeMount{Name: "live", MountPath: "/data"}))
-	sleeper := create(t, s.Client, withVolume(onBase, client.VolumeMount{Name: "asleep", MountPath: "/data"}))
-	for _, b := range []box{plain, writer, sleeper} {
+	hibernated := create(t, s.Client, withVolume(onBase, client.VolumeMount{Name: "hibernated", MountPath: "/data"}))
+	for _, b := range []box{plain, writer, hibernated} {
 		b.sh("mkdir -p /data; echo saved | tee file /dev/shm/file > /data/file")
 	}
-	sleeper.hibernate()
+	hibernated.hibernate()
 	plain.autosave()
 	writer.autosave()
 	plain.sh("echo lost > file")
@@ -224,7 +228,8 @@ func TestPowerCut(t *testing.T) {
 	root := must(os.Open(data))(t)
 	check(t, syscall.Kill(s.PID(), syscall.SIGSTOP))
 	machines := fixture.ProcessesIn(data)
-	check(t, cmp.Or(unix.IoctlSetPointerInt(int(root.Fd()), shutDown, noLogFlush), root.Close()))
+	check(t, unix.IoctlSetPointerInt(int(root.Fd()), shutDown, noLogFlush))
+	check(t, root.Close())
 	s.Stop(syscall.SIGKILL)
 	for _, pid := range machines {
 		check(t, syscall.Kill(pid, syscall.SIGKILL))
@@ -242,6 +247,6 @@ func TestPowerCut(t *testing.T) {
 	const look = "echo $(cat file /dev/shm/* /data/file 2>/dev/null)"
 	wantEqual(t, "with autosave", plain.sh(look), "saved saved saved")
 	wantEqual(t, "with a volume that has moved on", writer.sh(look), "saved newer")
-	wantEqual(t, "hibernated", sleeper.sh(look), "saved saved saved")
+	wantEqual(t, "hibernated", hibernated.sh(look), "saved saved saved")
 	wantEqual(t, "a task", task.get().Status, "failed")
 }

@@ -26,7 +26,8 @@ func newLossyProxy(t *testing.T) *lossyProxy {
 	p, target := &lossyProxy{}, must(url.Parse(shared.URL))(t)
 	p.Server = httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
-			if r.SetURL(target); r.In.Method == http.MethodPost {
+			r.SetURL(target)
+			if r.In.Method == http.MethodPost {
 				p.posts.Add(1)
 			}
 		},
@@ -72,7 +73,7 @@ func wantReplay(t *testing.T, again, first httpReply) {
 	wantEqual(t, "the marks", first.header.Get("Idempotent-Replayed")+","+again.header.Get("Idempotent-Replayed"), ",true")
 }
 
-// inBackground starts a call, and returns what waits for its error.
+// inBackground starts a call, and returns a function that waits for its error.
 func inBackground(call func() error) (wait func() error) {
 	ended := make(chan error, 1)
 	go func() { ended <- call() }()

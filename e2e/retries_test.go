@@ -196,8 +196,8 @@ func TestAReplyOutlivesItsServer(t *testing.T) {
 		wantEqual(t, "the reply's secret is in "+path, strings.Contains(readFile(t, path), made.Secret), false)
 	}
 	wantFailure(t, errorOf(s.Client.CreateSandbox(t.Context(), onBase)), client.ErrUnreachable)
-	s.cubby(t, "batch", script(t, "task.sh", "true")).exits(t, 125)
-	s.cubby(t, "run", script(t, "task.sh", "true")).fails(t, 125, "no answer", "cubby serve")
+	s.cubby(t, "batch", scriptFile(t, "task.sh", "true")).exits(t, 125)
+	s.cubby(t, "run", scriptFile(t, "task.sh", "true")).fails(t, 125, "no answer", "cubby serve")
 
 	check(t, s.Start())
 	wantReplay(t, s.postOnce(t, s.Key, "new-key", "/v1/keys", "{}"), first)

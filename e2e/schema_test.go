@@ -83,7 +83,8 @@ func wantEveryOperationReached(t *testing.T, text, statuses string) {
 			if op.Responses["101"] != nil || slices.Contains([]string{"drainHost", "undrainHost", "forgetHost"}, op.OperationID) {
 				continue
 			}
-			if total++; !strings.Contains("\n"+statuses, "\n"+op.OperationID+" 2") {
+			total++
+			if !strings.Contains("\n"+statuses, "\n"+op.OperationID+" 2") {
 				neverSucceeded = append(neverSucceeded, op.OperationID)
 			}
 		}

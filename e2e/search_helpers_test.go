@@ -35,8 +35,7 @@ func wantNoneHas(t *testing.T, files map[string]string, secret string) {
 }
 
 // findInMachine reports for each text whether it is in the memory of a sandbox's processes on the host, and so
-// of its guest.
-// The sandbox is paused for that.
+// of its guest. It pauses the sandbox, and leaves it paused.
 func (s *server) findInMachine(b box, texts ...string) []bool {
 	t, id := b.t, b.ID
 	t.Helper()
@@ -52,7 +51,7 @@ func (s *server) findInMachine(b box, texts ...string) []bool {
 	return found
 }
 
-// eachResidentRun hands over the pages that a process has in use. Reading the others would bring gigabytes into being.
+// eachResidentRun calls use with each run of a process's resident pages. Reading the others would allocate gigabytes.
 func eachResidentRun(t *testing.T, pid int, use func([]byte)) {
 	const page, presentOrSwapped = 4096, 3 << 62
 	memory, memoryErr := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
@@ -78,7 +77,7 @@ func eachResidentRun(t *testing.T, pid int, use func([]byte)) {
 		for first, next := int64(0), int64(0); next*8 < int64(len(entries)); next++ {
 			if binary.LittleEndian.Uint64(entries[next*8:])&presentOrSwapped == 0 {
 				run := make([]byte, (next-first)*page)
-				size, _ := memory.ReadAt(run, start+first*page) // a device's pages cannot be
+				size, _ := memory.ReadAt(run, start+first*page) // a device's pages cannot be read
 				use(run[:size])
 				first = next + 1
 			}

@@ -24,10 +24,14 @@ func echoCredentials(w http.ResponseWriter, r *http.Request) {
 	said := r.Header.Get("Authorization") + r.Header.Get("Cookie")
 	if r.URL.Path != "/socket" {
 		_, _ = io.WriteString(w, "<p>"+said)
-	} else if socket, err := websocket.Accept(w, r, &websocket.AcceptOptions{CompressionMode: websocket.CompressionContextTakeover}); err == nil {
-		_ = socket.Write(r.Context(), websocket.MessageText, []byte(said))
-		_ = socket.Close(websocket.StatusNormalClosure, said)
+		return
 	}
+	socket, err := websocket.Accept(w, r, &websocket.AcceptOptions{CompressionMode: websocket.CompressionContextTakeover})
+	if err != nil {
+		return
+	}
+	_ = socket.Write(r.Context(), websocket.MessageText, []byte(said))
+	_ = socket.Close(websocket.StatusNormalClosure, said)
 }
 
 func putSecret(t *testing.T, c *client.Client, name, value string, hosts ...string) {
@@ -103,7 +107,7 @@ func TestASecretChangesUnderRunningSandboxes(t *testing.T) {
 	wantEqual(t, "rotated", sent(b), "the-second-value")
 	b.hibernate()
 	putSecret(t, c, "KEY", "the-third-value")
-	wantEqual(t, "rotated in its sleep", sent(b), "the-third-value")
+	wantEqual(t, "rotated while hibernated", sent(b), "the-third-value")
 
 	b.start(`curl -sS -H "Authorization: $KEY" ` + api.url + "/endless")
 	fixture.Eventually(t, "a stream has begun", func() bool { return anyHas(api.requests(), "endless") })

@@ -106,7 +106,7 @@ func TestForks(t *testing.T) {
 	reply := shared.send(t, shared.Key, http.MethodPost, "/v1/sandboxes/"+parent.ID+"/fork", `{"network": {"allow": []}}`)
 	wantContains(t, "a fork, as it is on the wire", reply.body, `"parent_id":"`+parent.ID, `"snapshot_id":"snap-`, `"children":["sb-`)
 	closed := deleteAtEnd(t, c, must(c.ListSandboxes(ctx))(t)[1])
-	wantEqual(t, "a fork of a sleeper, with a policy of its own", closed.sh("cat file")+closed.statusFrom(shop.URL()), "parent000")
+	wantEqual(t, "a fork of a hibernated sandbox, with a policy of its own", closed.sh("cat file")+closed.statusFrom(shop.URL()), "parent000")
 	wantEqual(t, "the parent", parent.get().Status, "hibernated")
 	wantEqual(t, "the parent keeps its identity", parent.sh(identity), own)
 	wantEqual(t, "its hook", parent.sh("cat file hooked"), "parent\nwake "+parent.ID)

@@ -66,14 +66,14 @@ func TestVolumes(t *testing.T) {
 	wantEqual(t, "after a reset", create(t, c, withVolume(onBase, data)).sh("ls -A /data"), "")
 }
 
-func testForksCloneVolumes(t *testing.T, sleeper box) {
-	ctx, c := t.Context(), sleeper.c
-	dropped := sleeper.fork(client.ForkRequest{})
-	wantEqual(t, "a fork of a sleeper", dropped.sh("echo fork >> /data/file; cat /data/file /dev/shm/file"), "one\nfork\nmemory")
+func testForksCloneVolumes(t *testing.T, parent box) {
+	ctx, c := t.Context(), parent.c
+	dropped := parent.fork(client.ForkRequest{})
+	wantEqual(t, "a fork of a hibernated sandbox", dropped.sh("echo fork >> /data/file; cat /data/file /dev/shm/file"), "one\nfork\nmemory")
 	kept := dropped.fork(client.ForkRequest{})
 	dropped.sh("echo later >> /data/file; sync")
 	wantEqual(t, "a live fork", kept.sh("echo kept >> /data/file; sync; echo 3 > /proc/sys/vm/drop_caches; cat /data/file"), "one\nfork\nkept")
-	wantEqual(t, "the sleeper", sleeper.get().Status+" "+sleeper.sh("cat /data/file"), "hibernated one")
+	wantEqual(t, "the parent", parent.get().Status+" "+parent.sh("cat /data/file"), "hibernated one")
 
 	clone := kept.Volumes[0].Name
 	wantEqual(t, "a clone's end", must(c.GetVolume(ctx, clone))(t).DeletedWith, kept.ID)

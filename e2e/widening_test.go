@@ -102,7 +102,7 @@ func (w *policyWalk) step(number int, before []string) (string, []string) {
 	case kind == 3:
 		w.box.hibernate()
 		w.send(http.MethodPut, path+"/network", change)
-		return "edit in its sleep with " + change, slices.Concat(before, mayOpen)
+		return "edit while hibernated with " + change, slices.Concat(before, mayOpen)
 	case kind <= 5:
 		w.moveTo(w.send(http.MethodPost, path+"/fork", `{"network": `+change+`}`))
 		return "fork with " + change, slices.Concat(before, mayOpen)

@@ -42,7 +42,8 @@ system() {
 	echo "Installing$missing"
 	update_lists
 	# shellcheck disable=SC2086 # a list of words
-	$as_root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 install -qq --no-install-recommends $missing >/dev/null
+	$as_root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 \
+		install -qq --no-install-recommends $missing >/dev/null
 }
 
 # Installs a Debian package that brings a systemd unit, and leaves that unit neither started nor enabled.
@@ -112,7 +113,8 @@ node() {
 		conda_forge nodejs=22
 		search_path=$folder/bin:$PATH
 	fi
-	env PATH="$search_path" npm install --silent --prefix "$folder" --no-package-lock --ignore-scripts --no-audit --no-fund "$@"
+	env PATH="$search_path" npm install --silent --prefix "$folder" \
+		--no-package-lock --ignore-scripts --no-audit --no-fund "$@"
 	echo "${1##*@}" >"$folder/.version"
 }
 
@@ -164,8 +166,9 @@ install() {
 		once mariadb unpack mariadb-server-core
 		;;
 	roundcube)
-		php php-intl php-sqlite3 php-pear php-auth-sasl php-mail-mime php-net-smtp php-masterminds-html5 php-guzzlehttp-guzzle \
-			libjs-bootstrap4 libjs-codemirror libjs-jquery libjs-jquery-minicolors libjs-jquery-ui libjs-jstimezonedetect
+		php php-intl php-sqlite3 php-pear php-auth-sasl php-mail-mime php-net-smtp php-masterminds-html5 \
+			php-guzzlehttp-guzzle libjs-bootstrap4 libjs-codemirror libjs-jquery \
+			libjs-jquery-minicolors libjs-jquery-ui libjs-jstimezonedetect
 		once roundcube unpack roundcube-core
 		# Dovecot runs its own programs by their paths in /usr, so it cannot be unpacked elsewhere.
 		system_without_unit dovecot-core dovecot

@@ -10,7 +10,8 @@ if [ ! -x "$prefix/bin/weed" ]; then
 		"$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge seaweedfs=4.18 >&2
 	else
 		# SeaweedFS's module has replace directives, which go install refuses. This takes minutes.
-		source=$(go mod download -json github.com/seaweedfs/seaweedfs@v0.0.0-20261109003541-7506e5f91cd6 | sed -n 's/^\t"Dir": "\(.*\)",$/\1/p')
+		module=github.com/seaweedfs/seaweedfs@v0.0.0-20261109003541-7506e5f91cd6
+		source=$(go mod download -json $module | sed -n 's/^\t"Dir": "\(.*\)",$/\1/p')
 		go build -C "$source" -o "$prefix/bin/weed" ./weed
 	fi
 fi

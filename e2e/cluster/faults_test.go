@@ -19,22 +19,22 @@ import (
 func TestAHostIsKilled(t *testing.T) {
 	logOnFailure(t, a, b, c)
 	request := persistentOn("a")
-	asleep, disposable := create(t, b, request), create(t, b, client.CreateRequest{Host: "a"})
+	hibernated, disposable := create(t, b, request), create(t, b, client.CreateRequest{Host: "a"})
 	request.AutosaveSeconds, request.Volumes = 3, newVolume(t, a, "outlasting")
 	saving := create(t, b, request)
-	asleep.mark("asleep")
-	asleep.hibernate()
+	hibernated.mark("hibernated")
+	hibernated.hibernate()
 	saving.mark("saved")
 	saving.sh("echo kept > /data/file")
-	asleep.awaitDurable()
+	hibernated.awaitDurable()
 	saving.awaitDurable()
 
 	powerOff(t, a)
-	wantEqual(t, "its record, meanwhile", asleep.get().Status, "hibernated")
+	wantEqual(t, "its record, meanwhile", hibernated.get().Status, "hibernated")
 	saving.await("running", "a")
 	wantEqual(t, "one that autosaves", saving.sh("echo $(cat mark /data/file)"), "saved kept")
 	wantContains(t, "its events", saving.eventLog(), "crashed: its host, a, was lost\nrecovered: ")
-	wantEqual(t, "one that slept", asleep.marks(), "asleep asleep")
+	wantEqual(t, "the hibernated sandbox", hibernated.marks(), "hibernated hibernated")
 	wantEqual(t, "a disposable one", disposable.get().Status+": "+disposable.get().Failure, "failed: its host, a, was lost")
 	wantContains(t, "its events", disposable.eventLog(), "lost: ")
 	check(t, c.Client.DeleteSandbox(t.Context(), disposable.ID))
@@ -76,18 +76,18 @@ func TestAHostIsCutOffFromTheDatabase(t *testing.T) {
 func TestAHostIsDrained(t *testing.T) {
 	logOnFailure(t, a, b, c)
 	ctx, request := t.Context(), persistentOn("b")
-	task, asleep := create(t, a, client.CreateRequest{Host: "b"}), create(t, a, request)
+	task, hibernated := create(t, a, client.CreateRequest{Host: "b"}), create(t, a, request)
 	request.Volumes = newVolume(t, b, "paused")
 	paused := create(t, a, request)
 	request.Volumes = newVolume(t, b, "drained")
 	writer := create(t, a, request)
 	idle := newVolume(t, b, "unattached")
-	for _, x := range []box{task, paused, asleep, writer} {
+	for _, x := range []box{task, paused, hibernated, writer} {
 		x.mark(x.ID)
 	}
 	writer.sh("echo kept > /data/file")
 	check(t, a.Client.Pause(ctx, paused.ID))
-	asleep.hibernate()
+	hibernated.hibernate()
 	request.Volumes = newVolume(t, b, "shared")
 	request.Volumes[0].ReadOnly = true
 	readers := []box{create(t, a, request), create(t, a, request)}
@@ -114,8 +114,8 @@ func TestAHostIsDrained(t *testing.T) {
 	readers[1].await("running", "b")
 	wantEqual(t, "the hosts of a volume's readers", readers[0].get().Host, readers[1].get().Host)
 	// A revocation is only a write, and gives the sandbox no host.
-	must(c.Client.RevokeTokens(ctx, asleep.ID))(t)
-	wantEqual(t, "the hosts of those with no machine", asleep.get().Host+paused.get().Host, "")
+	must(c.Client.RevokeTokens(ctx, hibernated.ID))(t)
+	wantEqual(t, "the hosts of those with no machine", hibernated.get().Host+paused.get().Host, "")
 	fork := deleteAtEnd(t, a, must(c.Client.Fork(ctx, paused.ID, client.ForkRequest{}))(t).Sandbox)
 	wantEqual(t, "a fork of the paused one", fork.marks(), paused.ID+" "+paused.ID)
 	wantContains(t, "a command", errorOf(c.Client.Exec(ctx, paused.ID, client.ExecRequest{Cmd: "true"})), "is paused")
@@ -123,8 +123,8 @@ func TestAHostIsDrained(t *testing.T) {
 		t.Errorf("the paused one has run:\n%s", eventLog)
 	}
 	check(t, a.Client.Resume(ctx, paused.ID))
-	wantEqual(t, "one that slept", asleep.get().Status, "hibernated")
-	for _, x := range []box{task, paused, asleep, writer} {
+	wantEqual(t, "the hibernated sandbox", hibernated.get().Status, "hibernated")
+	for _, x := range []box{task, paused, hibernated, writer} {
 		wantEqual(t, "the marks", x.marks(), x.ID+" "+x.ID)
 	}
 	wantEqual(t, "the volume", writer.sh("cat /data/file"), "kept")

@@ -84,7 +84,7 @@ func deleteAtEnd(t *testing.T, via *fixture.Server, made client.Sandbox) box {
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
 		defer cancel()
-		_ = c.DeleteSandbox(ctx, made.ID) // the test may have
+		_ = c.DeleteSandbox(ctx, made.ID) // the test may have deleted it
 	})
 	return box{made, t, c}
 }

@@ -171,7 +171,8 @@ func exchange(t *testing.T, address, message, awaited string) string {
 	defer socket.CloseNow() //nolint:errcheck // the test is done with it
 	for {
 		_, answer, err := socket.Read(t.Context())
-		if check(t, err); strings.Contains(string(answer), awaited) {
+		check(t, err)
+		if strings.Contains(string(answer), awaited) {
 			return string(answer)
 		}
 	}

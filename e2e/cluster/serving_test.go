@@ -89,7 +89,7 @@ func TestQuotasAndPoliciesApplyAcrossTheFleet(t *testing.T) {
 func TestWhatOneHostCapturesAnotherStarts(t *testing.T) {
 	logOnFailure(t, a, b, c)
 	ctx, request := t.Context(), persistentOn("a")
-	request.Volumes = newVolume(t, b, "roaming")
+	request.Volumes = newVolume(t, b, "moving")
 	x := create(t, c, request)
 	x.mark("first")
 	x.sh("echo kept > /data/file; head -c 6M /dev/urandom > /dev/shm/bulk")

@@ -42,14 +42,16 @@ func TestLogoutEndsEveryCopyOfOneSession(t *testing.T) {
 	shop := startShop(t, Options{})
 	v, separate := signedIn(t, shop), signedIn(t, shop)
 	copied := v.fork(t)
-	if read(v.PostForm(shop.URL()+"/logout", nil)); !copied.isSignedIn() {
+	read(v.PostForm(shop.URL()+"/logout", nil))
+	if !copied.isSignedIn() {
 		t.Fatal("logged out without a token")
 	}
 	v.submit("/logout", url.Values{})
 	if v.isSignedIn() || copied.isSignedIn() || !separate.isSignedIn() {
 		t.Error("the wrong sessions ended")
 	}
-	if shop.ExpireSessions(); separate.isSignedIn() {
+	shop.ExpireSessions()
+	if separate.isSignedIn() {
 		t.Error("a session outlived ExpireSessions")
 	}
 }

@@ -1,4 +1,4 @@
-"""Put a sandbox to sleep in the middle of its work, and carry on from another client.
+"""Hibernate a sandbox in the middle of its work, and carry on from another client.
 
 Run log_in_and_fork.py first.
 """

@@ -95,13 +95,13 @@ inChromium(async (open) => {
     await click(page, "redden");
     return until("the page is red", async () => (await colourOf(page.locator("canvas"))) === "red");
   }
-  const onlooker = await open((await api("POST", `sandboxes/${id}/live-links`, { view_only: true })).live_url);
-  await onlooker.getByText("Someone has taken over").waitFor();
-  await tab(onlooker, "typed Hi!");
-  assert.equal(await onlooker.getByRole("button", { name: "Take over" }).count(), 0);
-  await inspect(onlooker, "live-view-only");
-  await click(onlooker, "text");
-  await onlooker.keyboard.type("never");
+  const viewer = await open((await api("POST", `sandboxes/${id}/live-links`, { view_only: true })).live_url);
+  await viewer.getByText("Someone has taken over").waitFor();
+  await tab(viewer, "typed Hi!");
+  assert.equal(await viewer.getByRole("button", { name: "Take over" }).count(), 0);
+  await inspect(viewer, "live-view-only");
+  await click(viewer, "text");
+  await viewer.keyboard.type("never");
 
   await typesInAnyScript(page);
   await answersDialogs(page);
@@ -115,11 +115,11 @@ inChromium(async (open) => {
   assert.equal((await call).length, 2);
 
   await api("POST", `sandboxes/${id}/hibernate`);
-  await onlooker.getByText("It is asleep").waitFor();
-  assert.equal(await onlooker.getByRole("button", { name: "Wake" }).count(), 0);
+  await viewer.getByText("It is asleep").waitFor();
+  assert.equal(await viewer.getByRole("button", { name: "Wake" }).count(), 0);
   await press(page, "Wake it and take over");
   await page.getByRole("button", { name: "Hand back" }).waitFor();
-  await spot(onlooker, 0, 0);
+  await spot(viewer, 0, 0);
 
   await api("POST", `sandboxes/${id}/revoke-tokens`);
   await page.getByText("This link has been revoked").waitFor();

@@ -133,7 +133,7 @@ async function managesFromTheList(page, id) {
   await api("POST", `sandboxes/${fork}/snapshots`, { name: "of-the-fork", reason: hostile(7) });
   await api("POST", `sandboxes/${id}/snapshots`, { name: "later" });
 
-  // With the list open and its pictures being taken, one falls asleep, and stays so.
+  // A sandbox hibernates and stays hibernated, although the open list asks for its thumbnail.
   const card = page.locator("li.sandbox", { hasText: fork });
   await api("PATCH", `sandboxes/${fork}/lifecycle`, { hibernate_after_seconds: 6 });
   await card.getByText("Asleep").waitFor();
