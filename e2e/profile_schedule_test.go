@@ -14,6 +14,19 @@ import (
 	"cubby/e2e/fixture"
 )
 
+func TestAProfileIsRefreshedOnItsSchedule(t *testing.T) {
+	t.Parallel()
+	at := newTestShop("scheduled")
+	request := at.request()
+	a := newProfile(t, shared.Client, at.name, request)
+	check(t, a.logIn())
+
+	request.RefreshSeconds = 5
+	a.put(request)
+	fixture.Eventually(t, "it has been refreshed", func() bool { return a.get().Generation > 1 })
+	wantEqual(t, "the refresh has logged in", at.Logins() > 1, true)
+}
+
 // This test is not parallel, so that a login takes only a small part of its cookies' lifetimes.
 func TestAProfileIsRefreshedAheadOfItsCookiesExpiry(t *testing.T) {
 	var logins atomic.Int64
