@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -34,11 +33,11 @@ func runExample(t *testing.T, script string, args ...string) string {
 }
 
 func TestExamples(t *testing.T) {
-	// One launches its own Chromium from Python, and the other attaches to the resident one from Node.
+	// The first launches its own Chromium from Python, and the second attaches to the resident browser from Node.
 	for _, script := range []string{"invoice.py", "invoice.mjs"} {
 		t.Run(script, func(t *testing.T) {
 			if script != "invoice.py" {
-				mayLeaveToGVisor(t)
+				leaveToGVisor(t)
 			}
 			t.Parallel()
 			out, newest := runExample(t, script), demoshop.Invoices()[0]
@@ -50,7 +49,7 @@ func TestExamples(t *testing.T) {
 		})
 	}
 	t.Run("screenshot.cjs", func(t *testing.T) {
-		mayLeaveToGVisor(t)
+		leaveToGVisor(t)
 		t.Parallel()
 		runExample(t, "screenshot.cjs", shop.URL()+"/languages")
 	})
@@ -60,7 +59,7 @@ func TestExamples(t *testing.T) {
 func (b box) inResidentBrowser(script string, result any, args ...string) {
 	b.t.Helper()
 	check(b.t, b.write("resident.py", readFile(b.t, "testdata", "resident.py")))
-	output := b.feed("python3 - "+strings.Join(args, " "), readFile(b.t, "testdata", script))
+	output := b.shWithStdin("python3 - "+strings.Join(args, " "), readFile(b.t, "testdata", script))
 	if err := json.Unmarshal([]byte(output), result); err != nil {
 		b.t.Fatalf("%s printed %q", script, output)
 	}
@@ -74,13 +73,16 @@ func recordHandshake(t *testing.T) (url string, random <-chan string) {
 	go func() {
 		defer close(recorded)
 		defer listener.Close()
-		if conn, err := listener.Accept(); err == nil {
-			defer conn.Close()
-			hello := make([]byte, 43)
-			if _, err := io.ReadFull(conn, hello); err == nil {
-				recorded <- hex.EncodeToString(hello[11:])
-			}
+		conn, err := listener.Accept()
+		if err != nil {
+			return
 		}
+		defer conn.Close()
+		hello := make([]byte, 43)
+		if _, err := io.ReadFull(conn, hello); err != nil {
+			return
+		}
+		recorded <- hex.EncodeToString(hello[11:])
 	}()
 	return fmt.Sprintf("https://handshake.example:%d/", listener.Addr().(*net.TCPAddr).Port), recorded
 }
@@ -113,7 +115,7 @@ func TestEachCopyOfChromiumHasItsOwnRandomness(t *testing.T) {
 
 func TestResidentBrowser(t *testing.T) {
 	t.Run("draws every script, and cannot be talked into sending a cookie elsewhere", func(t *testing.T) {
-		mayLeaveToGVisor(t)
+		leaveToGVisor(t)
 		t.Parallel()
 		b, collected := create(t, shared.Client, client.CreateRequest{Network: allowing(shop.URL())}), len(shop.Collected())
 		var seen struct {
@@ -154,7 +156,8 @@ func TestFullChromiumLoadsExtensionsFromItsTemplateAndItsVolume(t *testing.T) {
 	offline := onBase
 	offline.Network = allowing()
 	installer := create(t, shared.Client, withVolume(offline, client.VolumeMount{Name: "extended", MountPath: "/home/browser"}))
-	check(t, errors.Join(installer.write("/home/browser/extensions/mine/manifest.json", manifest), installer.write("/home/browser/extensions/mine/mark.js", mark("volume"))))
+	check(t, installer.write("/home/browser/extensions/mine/manifest.json", manifest))
+	check(t, installer.write("/home/browser/extensions/mine/mark.js", mark("volume")))
 	installer.delete()
 	var files bytes.Buffer
 	archive := tar.NewWriter(&files)

@@ -57,7 +57,7 @@ func (withMCPToken) RoundTrip(r *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(r)
 }
 
-// overHTTP starts the program, and returns the way to the address that it prints.
+// overHTTP starts the program, and returns a transport to the address that the program prints.
 func (p *program) overHTTP(t *testing.T) *sdk.StreamableClientTransport {
 	t.Helper()
 	p.Args, p.Env, p.Stderr = append(p.Args, "--listen", "127.0.0.1:0"), append(p.Env, "CUBBY_MCP_TOKEN="+mcpToken), nil
@@ -77,7 +77,8 @@ func (m mcpClient) result(tool string, args toolArgs, wantError bool) (string, [
 	m.t.Helper()
 	result := must(m.CallTool(m.t.Context(), &sdk.CallToolParams{Name: tool, Arguments: args}))(m.t)
 	text := result.Content[0].(*sdk.TextContent).Text
-	if m.heard.WriteString(text); result.IsError != wantError {
+	m.heard.WriteString(text)
+	if result.IsError != wantError {
 		m.t.Fatalf("%s %v: is an error: %t\n%s", tool, args, result.IsError, text)
 	}
 	return text, result.Content[1:]

@@ -18,7 +18,7 @@ import (
 	"cubby/e2e/fixture"
 )
 
-func TestRedeploy(t *testing.T) {
+func TestRedeployment(t *testing.T) {
 	t.Parallel()
 	s := startServer(t, t.TempDir())
 	for _, test := range []struct {
@@ -44,8 +44,9 @@ func testOrderlyStop(t *testing.T, s *server) {
 	task.sh("echo after > /mnt/data/file; until [ -e /dev/shm/started ]; do sleep 0.1; done")
 	paused.sh("echo memory > /dev/shm/file")
 	check(t, s.Client.Pause(t.Context(), paused.ID))
-	for _, machinesGo := range []bool{false, true} {
-		if s.Stop(syscall.SIGTERM); machinesGo {
+	for _, machinesDie := range []bool{false, true} {
+		s.Stop(syscall.SIGTERM)
+		if machinesDie {
 			s.killMachines(t, "")
 		}
 		check(t, s.Start())
@@ -89,8 +90,8 @@ func testAnotherKey(t *testing.T, s *server) {
 	wantEqual(t, "with the right one", b.sh("cat file"), "kept")
 }
 
-// pretendUpgrade starts the server on a VMM that has another version, and runs script first.
-func pretendUpgrade(t *testing.T, s *server, build int, script string) (version string) {
+// restartOnFakeUpgrade starts the server on a VMM that has another version, and runs script first.
+func restartOnFakeUpgrade(t *testing.T, s *server, build int, script string) (version string) {
 	variable, name, version, says := "CUBBY_QEMU", "qemu-system-x86_64", fmt.Sprint("7.2.", build), "version"
 	if host.Driver == "gvisor" {
 		variable, name, version, says = "CUBBY_RUNSC", "runsc", fmt.Sprint("release-20990101.", build), "runsc version"
@@ -114,16 +115,16 @@ func testAnotherVMM(t *testing.T, s *server) {
 	const look = "echo $(cat how file /dev/shm/* 2>/dev/null) $KEPT"
 	const refuseRestores = `case "$*" in *-incoming* | *" restore "*) echo cannot load >&2; exit 1; esac`
 	b.hibernate()
-	older := pretendUpgrade(t, s, 998, "")
+	older := restartOnFakeUpgrade(t, s, 998, "")
 	if host.Capabilities.SurvivesUpgrades {
 		wantEqual(t, "on one that can restore it", b.sh(look), "wake disk memory variable")
 	} else {
 		wantEqual(t, "on any other", b.sh(look), "boot disk variable")
 	}
 	b.hibernate()
-	pretendUpgrade(t, s, 998, refuseRestores)
+	restartOnFakeUpgrade(t, s, 998, refuseRestores)
 	wantError(t, b.write("file", "x"), 500, client.CodeInternal, "cannot load")
-	newer := pretendUpgrade(t, s, 999, refuseRestores)
+	newer := restartOnFakeUpgrade(t, s, 999, refuseRestores)
 	wantEqual(t, "on one that cannot", b.sh(look), "boot disk variable")
 	wantContains(t, "the event", b.events("woken")[1].Reason, "without its memory", fmt.Sprintf("%s %s could not restore what %s had saved", host.Driver, newer, older))
 	b.delete()
@@ -178,12 +179,13 @@ func testMandatoryReasons(t *testing.T, s *server) {
 	wantError(t, errorOf(c.ChangeSnapshot(ctx, b.savePoints()[0].ID, client.SnapshotChange{})), 400, client.CodeReasonRequired)
 }
 
-// ownDisk makes the data folder in home a file system of its own, and returns it with a way to mount it again.
-func ownDisk(t *testing.T, home, size string) (data string, mount func() error) {
+// mountOwnDisk makes the data folder in home a file system of its own, and returns it with a way to mount it again.
+func mountOwnDisk(t *testing.T, home, size string) (data string, mount func() error) {
 	t.Helper()
 	data, image := filepath.Join(home, "data"), filepath.Join(home, "disk")
 	mount = func() error {
-		// A guest that another test is starting has a copy of every mount. While that lasts, this would be the old file system again.
+		// A guest that another test is starting has a copy of every mount. While that lasts, this would be the old
+		// file system again.
 		fixture.Eventually(t, "no loop device has the disk", func() bool {
 			devices, _ := exec.Command("losetup", "--associated", image).Output() // then the mount fails too
 			return len(devices) == 0
@@ -191,7 +193,10 @@ func ownDisk(t *testing.T, home, size string) (data string, mount func() error) 
 		return exec.Command("mount", "-o", "loop,commit=600", image, data).Run()
 	}
 	check(t, os.Mkdir(data, 0o700))
-	if err := cmp.Or(exec.Command("mke2fs", "-q", "-t", "ext4", "-m", "0", image, size).Run(), mount()); err != nil {
+	if err := exec.Command("mke2fs", "-q", "-t", "ext4", "-m", "0", image, size).Run(); err != nil {
+		t.Skipf("a disk of its own needs mke2fs: %v", err)
+	}
+	if err := mount(); err != nil {
 		t.Skipf("a disk of its own needs root and a loop device: %v", err)
 	}
 	t.Cleanup(func() { check(t, syscall.Unmount(data, syscall.MNT_DETACH)) })
@@ -202,17 +207,17 @@ func ownDisk(t *testing.T, home, size string) (data string, mount func() error) 
 func TestPowerCut(t *testing.T) {
 	t.Parallel()
 	home := t.TempDir()
-	data, mount := ownDisk(t, home, "6G")
+	data, mount := mountOwnDisk(t, home, "6G")
 	s := startServer(t, home)
 	newVolume(t, s.Client, "live", 16)
-	newVolume(t, s.Client, "asleep", 16)
+	newVolume(t, s.Client, "hibernated", 16)
 	plain, task := create(t, s.Client, autosaving), create(t, s.Client, onBase)
 	writer := create(t, s.Client, withVolume(autosaving, client.VolumeMount{Name: "live", MountPath: "/data"}))
-	sleeper := create(t, s.Client, withVolume(onBase, client.VolumeMount{Name: "asleep", MountPath: "/data"}))
-	for _, b := range []box{plain, writer, sleeper} {
+	hibernated := create(t, s.Client, withVolume(onBase, client.VolumeMount{Name: "hibernated", MountPath: "/data"}))
+	for _, b := range []box{plain, writer, hibernated} {
 		b.sh("mkdir -p /data; echo saved | tee file /dev/shm/file > /data/file")
 	}
-	sleeper.hibernate()
+	hibernated.hibernate()
 	plain.autosave()
 	writer.autosave()
 	plain.sh("echo lost > file")
@@ -223,7 +228,8 @@ func TestPowerCut(t *testing.T) {
 	root := must(os.Open(data))(t)
 	check(t, syscall.Kill(s.PID(), syscall.SIGSTOP))
 	machines := fixture.ProcessesIn(data)
-	check(t, cmp.Or(unix.IoctlSetPointerInt(int(root.Fd()), shutDown, noLogFlush), root.Close()))
+	check(t, unix.IoctlSetPointerInt(int(root.Fd()), shutDown, noLogFlush))
+	check(t, root.Close())
 	s.Stop(syscall.SIGKILL)
 	for _, pid := range machines {
 		check(t, syscall.Kill(pid, syscall.SIGKILL))
@@ -241,6 +247,6 @@ func TestPowerCut(t *testing.T) {
 	const look = "echo $(cat file /dev/shm/* /data/file 2>/dev/null)"
 	wantEqual(t, "with autosave", plain.sh(look), "saved saved saved")
 	wantEqual(t, "with a volume that has moved on", writer.sh(look), "saved newer")
-	wantEqual(t, "hibernated", sleeper.sh(look), "saved saved saved")
+	wantEqual(t, "hibernated", hibernated.sh(look), "saved saved saved")
 	wantEqual(t, "a task", task.get().Status, "failed")
 }

@@ -15,7 +15,7 @@ import (
 func TestVolumes(t *testing.T) {
 	ctx, c := t.Context(), shared.Client
 	newVolume(t, c, "data", 16)
-	dropVolumeLater(t, c, "copy")
+	deleteVolumeAtEnd(t, c, "copy")
 	data, readOnly := client.VolumeMount{Name: "data", MountPath: "/data/"}, client.VolumeMount{Name: "data", ReadOnly: true}
 	writer := create(t, c, withVolume(autosaving, data))
 	wantEqual(t, "how it started", fmt.Sprint(writer.BootMode, writer.Volumes), "restore[{data /data false}]")
@@ -47,7 +47,7 @@ func TestVolumes(t *testing.T) {
 	writer.delete()
 
 	must(c.ChangeVolume(ctx, "copy", client.VolumeChange{SizeMB: 900}))(t)
-	// As a server that was killed in the middle of a growth would leave it.
+	// This imitates a server that was killed while it grew the volume.
 	for _, path := range must(filepath.Glob(filepath.Join(shared.DataDir(), "volumes/*/volume.ext4")))(t) {
 		if must(os.Stat(path))(t).Size() == 900<<20 {
 			check(t, os.Truncate(path, 1000<<20))
@@ -66,14 +66,14 @@ func TestVolumes(t *testing.T) {
 	wantEqual(t, "after a reset", create(t, c, withVolume(onBase, data)).sh("ls -A /data"), "")
 }
 
-func testForksCloneVolumes(t *testing.T, sleeper box) {
-	ctx, c := t.Context(), sleeper.c
-	dropped := sleeper.fork(client.ForkRequest{})
-	wantEqual(t, "a fork of a sleeper", dropped.sh("echo fork >> /data/file; cat /data/file /dev/shm/file"), "one\nfork\nmemory")
+func testForksCloneVolumes(t *testing.T, parent box) {
+	ctx, c := t.Context(), parent.c
+	dropped := parent.fork(client.ForkRequest{})
+	wantEqual(t, "a fork of a hibernated sandbox", dropped.sh("echo fork >> /data/file; cat /data/file /dev/shm/file"), "one\nfork\nmemory")
 	kept := dropped.fork(client.ForkRequest{})
 	dropped.sh("echo later >> /data/file; sync")
 	wantEqual(t, "a live fork", kept.sh("echo kept >> /data/file; sync; echo 3 > /proc/sys/vm/drop_caches; cat /data/file"), "one\nfork\nkept")
-	wantEqual(t, "the sleeper", sleeper.get().Status+" "+sleeper.sh("cat /data/file"), "hibernated one")
+	wantEqual(t, "the parent", parent.get().Status+" "+parent.sh("cat /data/file"), "hibernated one")
 
 	clone := kept.Volumes[0].Name
 	wantEqual(t, "a clone's end", must(c.GetVolume(ctx, clone))(t).DeletedWith, kept.ID)
@@ -105,12 +105,12 @@ func TestADamagedVolumeIsNamed(t *testing.T) {
 	create(t, shared.Client, withVolume(onBase, client.VolumeMount{Name: "broken"}))
 }
 
-func TestPersistedListsAllThatIsKeptWithItsReset(t *testing.T) {
+func TestPersistedListsEachItemWithItsResetCommand(t *testing.T) {
 	c, key := shared.tenant(t, "keeper")
 	ctx := t.Context()
 	must(shared.Client.SetQuota(ctx, "keeper", client.Quota{MaxStorageMB: 100}))(t)
 	must(c.CreateVolume(ctx, client.VolumeRequest{Name: "kept", SizeMB: 64, Reason: "downloads"}))(t)
-	dropVolumeLater(t, c, "kept")
+	deleteVolumeAtEnd(t, c, "kept")
 	wantError(t, errorOf(c.CloneVolume(ctx, "kept", client.VolumeCloneRequest{Name: "more"})), 429, client.CodeQuotaExceeded, "max_storage_mb is 100")
 	check(t, errorOf(io.Copy(io.Discard, must(c.ExportVolume(ctx, "kept"))(t))))
 	create(t, c, onBase)

@@ -28,7 +28,7 @@ func TestAnyHostServesAnyRequest(t *testing.T) {
 	logOnFailure(t, a, b, c)
 	ctx, x := t.Context(), create(t, b, client.CreateRequest{Host: "a", Metadata: map[string]string{"text": "é"}})
 	wantEqual(t, "its host", x.Host, "a")
-	wantContains(t, "its URL", x.CDPURL, b.Place.Address)
+	wantContains(t, "its URL", x.CDPURL, b.Namespace.Address)
 
 	content := make([]byte, 8<<20)
 	rand.Read(content)
@@ -49,10 +49,10 @@ func TestAnyHostServesAnyRequest(t *testing.T) {
 	wantContains(t, "an unknown host", errorOf(c.Client.CreateSandbox(ctx, client.CreateRequest{Host: "z"})), "there is no host")
 	wantContains(t, "an isolation that none has", errorOf(c.Client.CreateSandbox(ctx, client.CreateRequest{RequireIsolation: "kvm"})), "no host that could take this")
 	stranger := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
-	wantContains(t, "the link, without the key", errorOf(stranger.Get("https://"+a.Place.Address+":7412/healthz")), "certificate required")
+	wantContains(t, "the link, without the key", errorOf(stranger.Get("https://"+a.Namespace.Address+":7412/healthz")), "certificate required")
 }
 
-func TestLimitsAndRulesAreTheFleets(t *testing.T) {
+func TestQuotasAndPoliciesApplyAcrossTheFleet(t *testing.T) {
 	logOnFailure(t, a, b, c)
 	ctx, web := t.Context(), newSite(t, nil)
 	key := must(a.Client.CreateKey(ctx, client.KeyRequest{Tenant: "small"}))(t)
@@ -88,14 +88,14 @@ func TestLimitsAndRulesAreTheFleets(t *testing.T) {
 
 func TestWhatOneHostCapturesAnotherStarts(t *testing.T) {
 	logOnFailure(t, a, b, c)
-	ctx, request := t.Context(), lasting("a")
-	request.Volumes = newVolume(t, b, "roaming")
+	ctx, request := t.Context(), persistentOn("a")
+	request.Volumes = newVolume(t, b, "moving")
 	x := create(t, c, request)
 	x.mark("first")
 	x.sh("echo kept > /data/file; head -c 6M /dev/urandom > /dev/shm/bulk")
 
 	tree := must(c.Client.ForkTree(ctx, x.ID, client.ForkTreeRequest{Count: 1, ForkRequest: client.ForkRequest{Host: "b"}}))(t)
-	fork := own(t, a, tree.Children[0])
+	fork := deleteAtEnd(t, a, tree.Children[0])
 	wantEqual(t, "a live fork", fork.Host+" "+fork.BootMode+" "+fork.marks()+" "+fork.sh("cat /data/file"), "b restore first first kept")
 
 	x.mark("second")
