@@ -11,7 +11,8 @@ import (
 )
 
 // credentialName matches the names that people give to variables which hold credentials.
-var credentialName = regexp.MustCompile(`(?i)(^|_)(\w*password|passwd|passphrase|pass|\w*secret|\w*token|api_?key|access_key|private_key|credentials?|cookies?)(_|$)`)
+var credentialName = regexp.MustCompile(`(?i)(^|_)(\w*password|passwd|passphrase|pass|\w*secret|\w*token|` +
+	`api_?key|access_key|private_key|credentials?|cookies?)(_|$)`)
 
 // CredentialIn names the first kind of credential that a sandbox with these variables has or uses, or returns "".
 func CredentialIn(record core.Sandbox, env map[string]string) string {
@@ -30,7 +31,7 @@ func CredentialIn(record core.Sandbox, env map[string]string) string {
 	return CredentialInEnv(env)
 }
 
-// HasBrowserVolume reports whether one of some volumes holds the browser's profile, and so its cookies.
+// HasBrowserVolume reports whether any of the volumes holds the browser's profile, and so its cookies.
 func HasBrowserVolume(volumes []core.Attachment) bool {
 	return slices.ContainsFunc(volumes, func(volume core.Attachment) bool {
 		volume.MountPath = path.Clean(volume.MountPath) // a request's paths are as they were typed
@@ -48,17 +49,18 @@ func CredentialInEnv(env map[string]string) string {
 	return ""
 }
 
-// MayHold refuses a credential for a guest that nothing keeps out of the server. An empty credential is none.
-func (w *Warden) MayHold(credential string, isolation core.Isolation) error {
-	if credential == "" || w.trusts(isolation) {
+// MayHold refuses a credential for an emulated guest, since emulation is no security boundary.
+// The credential is a description from CredentialIn; "" means that there is none.
+func (m *Warden) MayHold(credential string, isolation core.Isolation) error {
+	if credential == "" || m.trusts(isolation) {
 		return nil
 	}
 	return core.Errorf(core.CodeIsolationUnavailable,
-		"this host only emulates its guests, which is no security boundary, so it gives them no %s; see cubby doctor, or accept that with --driver qemu",
-		credential)
+		"this host only emulates its guests, which is no security boundary, so it gives them no %s; "+
+			"see cubby doctor, or accept that with --driver qemu", credential)
 }
 
 // trusts reports whether guests with this isolation may have credentials.
-func (w *Warden) trusts(isolation core.Isolation) bool {
-	return isolation != core.Emulated || w.SecretsOnEmulation
+func (m *Warden) trusts(isolation core.Isolation) bool {
+	return isolation != core.Emulated || m.SecretsOnEmulation
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestAProfileBindsItsSandboxes(t *testing.T) {
-	w, ctx := newWarden(t), t.Context()
+	w, ctx := newManager(t), t.Context()
 	check(t, w.SetTenantNetwork(ctx, "a", core.Network{Deny: []string{"tenant.example"}}))
 	p := must(w.Store.PutProfile(ctx, "a", "shop", func(p *core.Profile) {
 		p.Network.Allow, p.Proxy.Server = []string{"shop.example", "own.example", "tenant.example"}, "http://proxy.example:3128"

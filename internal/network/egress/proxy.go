@@ -3,6 +3,7 @@ package egress
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"cubby/internal/core"
@@ -17,8 +18,8 @@ const noProxy = "none"
 // ProxyRequest is a proxy as its owner wrote it.
 type ProxyRequest struct{ Server, Username, Password string }
 
-// SealProxy checks a proxy that is for a tenant's sandbox, and returns it as it is stored.
-func (w *Warden) SealProxy(ctx context.Context, tenant string, request ProxyRequest) (core.Proxy, error) {
+// SealProxy checks a proxy against the tenant's policy, and returns it as it is stored, with its login encrypted.
+func (m *Warden) SealProxy(ctx context.Context, tenant string, request ProxyRequest) (core.Proxy, error) {
 	if strings.EqualFold(request.Server, noProxy) {
 		return core.Proxy{}, nil
 	}
@@ -26,46 +27,53 @@ func (w *Warden) SealProxy(ctx context.Context, tenant string, request ProxyRequ
 	if err != nil {
 		return core.Proxy{}, err
 	}
-	policy, err := w.policyOf(ctx, core.Sandbox{Tenant: tenant})
-	if err == nil {
-		err = policy.Through(proxy).CheckProxy()
+	policy, err := m.policyOf(ctx, core.Sandbox{Tenant: tenant})
+	if err != nil {
+		return core.Proxy{}, err
 	}
-	stored := core.Proxy{Server: proxy.Server()}
-	if user, password := proxy.Login(); user != "" && err == nil {
-		var login []byte
-		// As bytes, since a password in a URL need not be UTF-8.
-		login, err = json.Marshal([2][]byte{[]byte(user), []byte(password)})
-		stored.SealedLogin = w.Key.Seal(proxyPurpose, login)
+	if err := policy.Through(proxy).CheckProxy(); err != nil {
+		return core.Proxy{}, err
 	}
-	return stored, err
+	user, password := proxy.Login()
+	if user == "" {
+		return core.Proxy{Server: proxy.Server()}, nil
+	}
+	// The login is stored as bytes, since a password in a URL need not be UTF-8.
+	login, err := json.Marshal([2][]byte{[]byte(user), []byte(password)})
+	if err != nil {
+		return core.Proxy{}, fmt.Errorf("encode the proxy's login: %w", err)
+	}
+	return core.Proxy{Server: proxy.Server(), SealedLogin: m.Key.Seal(proxyPurpose, login)}, nil
 }
 
-// CheckOwnProxy refuses a sandbox's own proxy if its profile's policy would keep every connection from that.
-func (w *Warden) CheckOwnProxy(ctx context.Context, record core.Sandbox) error {
+// CheckOwnProxy refuses a sandbox's own proxy if its profile's policy does not allow connections to the proxy.
+func (m *Warden) CheckOwnProxy(ctx context.Context, record core.Sandbox) error {
 	if record.ProfileID == "" || record.Proxy.Server == "" {
 		return nil
 	}
-	profile, err := w.Store.ProfileByID(ctx, record.ProfileID)
+	profile, err := m.Store.ProfileByID(ctx, record.ProfileID)
 	if err != nil {
 		return err
 	}
 	_, address, _ := strings.Cut(record.Proxy.Server, "://")
 	if !NetworkAllows(profile.Policy(), "https://"+address) {
 		return core.Errorf(core.CodeForbidden,
-			"profile %s does not allow the proxy %s; if you trust it, run: cubby profile set %[1]s --allow-also %[2]s", profile.Name, address)
+			"profile %s does not allow the proxy %s; if you trust it, run: cubby profile set %[1]s --allow-also %[2]s",
+			profile.Name, address)
 	}
 	return nil
 }
 
-func (w *Warden) openProxy(stored core.Proxy) (gateway.Proxy, error) {
+func (m *Warden) openProxy(stored core.Proxy) (gateway.Proxy, error) {
 	if stored.Server == "" {
 		return gateway.Proxy{}, nil
 	}
 	var login [2][]byte
 	if len(stored.SealedLogin) > 0 {
-		text, err := w.Key.Open(proxyPurpose, stored.SealedLogin)
+		text, err := m.Key.Open(proxyPurpose, stored.SealedLogin)
 		if err != nil || json.Unmarshal(text, &login) != nil {
-			return gateway.Proxy{}, core.Errorf(core.CodeConflict, "the login of the sandbox's proxy is damaged, or was encrypted with another key; set the proxy again")
+			return gateway.Proxy{}, core.Errorf(core.CodeConflict,
+				"the login of the sandbox's proxy is damaged, or was encrypted with another key; set the proxy again")
 		}
 	}
 	return gateway.ParseProxy(stored.Server, string(login[0]), string(login[1]))

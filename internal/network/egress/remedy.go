@@ -7,7 +7,7 @@ import (
 	"cubby/internal/network/gateway"
 )
 
-// Policies are those that bind one sandbox, and that its owner can change.
+// Policies are the policies that apply to one sandbox and that its owner can change.
 type Policies struct {
 	SandboxID string
 	Sandbox   core.Network
@@ -16,15 +16,15 @@ type Policies struct {
 	Profile     core.Network
 }
 
-// Advisor words the commands that allow blocked hosts.
+// Advisor suggests the CLI commands that would allow blocked hosts.
 type Advisor struct {
 	sandboxID, profileName string
 	own, profile           gateway.Policy
 }
 
-// Advisor reads the policies once, for any number of entries of a log.
+// Advisor parses the policies once, so that advice on many log entries is cheap.
 func (p Policies) Advisor() Advisor {
-	// Both were valid when they were stored.
+	// The errors are dropped because both policies were validated when they were stored.
 	own, _ := gateway.ParsePolicy(p.Sandbox)
 	profile, _ := gateway.ParsePolicy(p.Profile)
 	return Advisor{sandboxID: p.SandboxID, profileName: p.ProfileName, own: own, profile: profile}

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// maxEarlierValues is how many of a secret's earlier values are masked. Each one makes every reply slower to search.
+	// maxEarlierValues is how many of a secret's earlier values are masked. Each makes every reply slower to search.
 	maxEarlierValues = 3
 	// minEarlierLength keeps a placeholder such as "test" from being masked on every page after it has been replaced.
 	minEarlierLength = 9
@@ -19,23 +19,23 @@ func earlierPurpose(tenant, name string) string {
 }
 
 // earlierValues returns the values that a secret had before its current one, newest first.
-func (w *Warden) earlierValues(secret core.Secret) []string {
-	lines, err := w.Key.Open(earlierPurpose(secret.Tenant, secret.Name), secret.SealedEarlier)
+func (m *Warden) earlierValues(secret core.Secret) []string {
+	lines, err := m.Key.Open(earlierPurpose(secret.Tenant, secret.Name), secret.SealedEarlier)
 	if err != nil {
-		return nil // it has never been rotated, or that was under another key
+		return nil // the secret has never been rotated, or was rotated under another key
 	}
 	return strings.Split(string(lines), "\n")
 }
 
 // sealEarlierValues returns the SealedEarlier of a secret that is being given a value and hosts.
 // A site may repeat an old value that still works, so replies are masked for it too.
-func (w *Warden) sealEarlierValues(old core.Secret, value string, hosts []string) []byte {
+func (m *Warden) sealEarlierValues(old core.Secret, value string, hosts []string) []byte {
 	// A host can tell from the masking which texts are secret, and a new host was never trusted with the old values.
 	if slices.ContainsFunc(hosts, func(host string) bool { return !slices.Contains(old.Hosts, host) }) {
 		return nil
 	}
-	earlier := w.earlierValues(old)
-	if replaced, err := w.Key.Open(secretPurpose(old.Tenant, old.Name), old.SealedValue); err == nil {
+	earlier := m.earlierValues(old)
+	if replaced, err := m.Key.Open(secretPurpose(old.Tenant, old.Name), old.SealedValue); err == nil {
 		earlier = slices.Insert(earlier, 0, strings.Trim(string(replaced), " "))
 	}
 	earlier = slices.DeleteFunc(earlier, func(each string) bool {
@@ -45,5 +45,5 @@ func (w *Warden) sealEarlierValues(old core.Secret, value string, hosts []string
 		return nil
 	}
 	earlier = earlier[:min(len(earlier), maxEarlierValues)]
-	return w.Key.Seal(earlierPurpose(old.Tenant, old.Name), []byte(strings.Join(earlier, "\n")))
+	return m.Key.Seal(earlierPurpose(old.Tenant, old.Name), []byte(strings.Join(earlier, "\n")))
 }

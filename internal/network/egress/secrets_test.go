@@ -9,7 +9,7 @@ import (
 )
 
 func TestASecretsHeadersChangeOnlyAsItsOwnerSays(t *testing.T) {
-	w := newWarden(t)
+	w := newManager(t)
 	named := []string{"X-Team"}
 	for _, step := range []struct {
 		what    string
@@ -44,7 +44,7 @@ func TestASecretsHeadersChangeOnlyAsItsOwnerSays(t *testing.T) {
 }
 
 func TestEarlierValuesAreKeptForMasking(t *testing.T) {
-	w := newWarden(t)
+	w := newManager(t)
 	for _, step := range []struct{ value, hosts, want string }{
 		{"short", "a.example,b.example", ""},
 		{" value-one ", "a.example,b.example", ""},

@@ -94,7 +94,7 @@ func TestABlockedHostComesWithTheCommandThatAllowsIt(t *testing.T) {
 }
 
 func TestEveryKindOfCredentialIsKeptFromEmulation(t *testing.T) {
-	w := newWarden(t)
+	w := newManager(t)
 	isRefused := func(record core.Sandbox, variable string) bool {
 		credential := CredentialIn(record, map[string]string{variable: "v"})
 		check(t, w.MayHold(credential, core.GVisor))

@@ -26,7 +26,7 @@ var specialRanges = []struct {
 }{
 	{classLoopback, prefixes("127.0.0.0/8", "::1/128")},
 	{classUnspecified, prefixes("0.0.0.0/8", "::/128")},
-	// AWS's endpoint for IPv6 and Alibaba's lie within the private and the NAT ranges.
+	// AWS's IPv6 endpoint and Alibaba's endpoint lie within the private and the NAT ranges, so they come first.
 	{classMetadata, prefixes("fd00:ec2::/64", "100.100.100.200/32")},
 	{"a private address", prefixes("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")},
 	// Azure serves its platform endpoint from public address space.
@@ -34,7 +34,8 @@ var specialRanges = []struct {
 	{"a carrier-grade NAT address", prefixes("100.64.0.0/10")},
 	{"a multicast address", prefixes("224.0.0.0/4", "ff00::/8")},
 	{classReserved, prefixes(
-		"192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24", "198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24", "240.0.0.0/4",
+		"192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24", "198.18.0.0/15",
+		"198.51.100.0/24", "203.0.113.0/24", "240.0.0.0/4",
 		"2001::/23", "2001:db8::/32", "3fff::/20")},
 }
 
@@ -59,11 +60,11 @@ func unmapPrefix(prefix netip.Prefix) netip.Prefix {
 	return prefix
 }
 
-// plainAddress drops the spellings that would keep an address from matching a prefix.
+// plainAddress removes an IPv4 mapping and a zone, either of which would keep an address from matching a prefix.
 func plainAddress(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }
 
-// carriedAddress returns the IPv4 address that an IPv6 one leads to, or else addr.
-func carriedAddress(addr netip.Addr) netip.Addr {
+// embeddedAddress returns the IPv4 address that a NAT64, 6to4 or mapped IPv6 address leads to, or else addr.
+func embeddedAddress(addr netip.Addr) netip.Addr {
 	bytes := addr.As16()
 	switch {
 	case nat64.Contains(addr):
@@ -74,7 +75,7 @@ func carriedAddress(addr netip.Addr) netip.Addr {
 	return addr.Unmap()
 }
 
-// specialClass says what keeps addr from being public, or returns "".
+// specialClass names the class of an address that is not public, or returns "".
 func specialClass(addr netip.Addr) string {
 	for _, special := range specialRanges {
 		if anyContains(special.prefixes, addr) {
@@ -98,16 +99,16 @@ type addressRules struct {
 	ownAddresses func() ([]netip.Addr, error)
 }
 
-// judge leaves the address out of its reasons: tenants read them, and it may be an internal one.
+// judge decides on an address and port. Its reasons omit the address: tenants read them, and it may be internal.
 func (r addressRules) judge(addr netip.Addr, port uint16) verdict {
 	own, err := r.ownAddresses()
 	if err != nil {
 		return deny(fmt.Sprintf("cannot list this host's own addresses: %v", err))
 	}
 	addr = plainAddress(addr)
-	carried := carriedAddress(addr)
-	class := specialClass(carried)
-	isOwn := slices.Contains(own, addr) || slices.Contains(own, carried)
+	embedded := embeddedAddress(addr)
+	class := specialClass(embedded)
+	isOwn := slices.Contains(own, addr) || slices.Contains(own, embedded)
 	if (isOwn || class == classLoopback || class == classUnspecified) && slices.Contains(r.ownPorts, port) {
 		return deny(ownPortReason)
 	}
@@ -117,23 +118,25 @@ func (r addressRules) judge(addr netip.Addr, port uint16) verdict {
 	switch {
 	case class == "":
 		return allow("a public address")
-	case r.opens(addr, class) || r.opens(carried, class):
+	case r.opens(addr, class) || r.opens(embedded, class):
 		return allow("inside --allow-private")
 	}
 	return deny(class + "; the server's operator can open it with --allow-private")
 }
 
-// refuseAll reports whether there are addresses, and none can be reached on any port. It returns the verdict on the first.
+// refuseAll reports whether there are addresses and all are refused on every port.
+// If so, it also returns the verdict on the first address.
 func (r addressRules) refuseAll(addrs []netip.Addr) (verdict, bool) {
 	const anyPort = 0
-	if len(addrs) == 0 || slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return r.judge(addr, anyPort).allowed }) {
+	isAllowed := func(addr netip.Addr) bool { return r.judge(addr, anyPort).allowed }
+	if len(addrs) == 0 || slices.ContainsFunc(addrs, isAllowed) {
 		return verdict{}, false
 	}
 	return r.judge(addrs[0], anyPort), true
 }
 
 // opens reports whether --allow-private covers an address. Cloud metadata has the host's own credentials,
-// so a wide range such as 0.0.0.0/0 does not open it: only one that has nothing else does.
+// so a wide range such as 0.0.0.0/0 does not open it. Only a range that holds nothing but metadata addresses does.
 func (r addressRules) opens(addr netip.Addr, class string) bool {
 	return slices.ContainsFunc(r.allowPrivate, func(opened netip.Prefix) bool {
 		return opened.Contains(addr) && (class != classMetadata || isAllMetadata(opened))
@@ -152,7 +155,7 @@ func isAllMetadata(opened netip.Prefix) bool {
 	return false
 }
 
-// interfaceAddresses remembers this host's addresses briefly: they can change, and listing them is slow.
+// interfaceAddresses caches this host's addresses briefly: they can change, and listing them is slow.
 type interfaceAddresses struct {
 	mu      sync.Mutex
 	addrs   []netip.Addr
@@ -169,7 +172,8 @@ func (a *interfaceAddresses) list() ([]netip.Addr, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.addrs, a.expires = nil, time.Now().Add(time.Second)
+	a.addrs = nil
+	a.expires = time.Now().Add(time.Second)
 	for _, each := range assigned {
 		if subnet, ok := each.(*net.IPNet); ok {
 			if addr, ok := netip.AddrFromSlice(subnet.IP); ok {

@@ -8,13 +8,13 @@ import (
 	"cubby/internal/network/gateway/web"
 )
 
-// WithBasicLogin returns p with an HTTP Basic login. It opens no host.
+// WithBasicLogin returns p with an HTTP Basic login. The login allows no host by itself.
 func (p Policy) WithBasicLogin(login *web.BasicLogin) Policy {
 	p.basic = login
 	return p
 }
 
-// basicLoginFor returns the policy's login if that is for just this host, port and scheme, or else nil.
+// basicLoginFor returns the policy's login if it is for exactly this host, port and scheme, or else nil.
 func (p Policy) basicLoginFor(to target, overTLS bool) *web.BasicLogin {
 	if p.basic == nil {
 		return nil

@@ -7,10 +7,10 @@ import (
 	"cubby/internal/core"
 )
 
-// MissingEntries returns what the policy's allow list would need, to let through what a log shows as blocked.
-// It leaves out what that denies by name, and whatever is no valid entry, since a guest chose these names.
+// MissingEntries returns the entries that the policy's allow list would need, to allow what a log shows as blocked.
+// It omits hosts on the deny list. It also omits names that are not valid entries, since a guest chose them.
 func (p Policy) MissingEntries(log []core.Egress) []string {
-	// A lookup does not say which port was wanted. Where sites are on unusual ports, the web's would not help.
+	// A lookup does not say which port was wanted. If the list uses unusual ports, 80 and 443 probably would not help.
 	usesOtherPorts := slices.ContainsFunc(p.own.allow, func(r rule) bool {
 		return r.anyPort || (r.port != 0 && !slices.Contains(webPorts, r.port))
 	})
@@ -36,7 +36,7 @@ func (p Policy) MissingEntries(log []core.Egress) []string {
 	return entries
 }
 
-// IsAllowEntry reports whether a text is one entry of an allow list, in its plainest spelling.
+// IsAllowEntry reports whether a text is one entry of an allow list, in its canonical spelling.
 func IsAllowEntry(entry string) bool {
 	r, err := parseAllowRule(entry)
 	return err == nil && r.text == entry

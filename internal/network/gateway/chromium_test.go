@@ -87,7 +87,7 @@ func (r *tableRun) awaitPage(origin string) {
 	select {
 	case <-r.site.loaded:
 		r.shown = origin
-	case <-time.After(browserPatience):
+	case <-time.After(browserWaitLimit):
 		r.t.Fatalf("the tab did not load a page of %s", origin)
 	}
 }

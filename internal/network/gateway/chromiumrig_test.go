@@ -19,8 +19,8 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
-// browserPatience bounds one step of a browser's, which a busy machine can slow down a lot.
-const browserPatience = time.Minute
+// browserWaitLimit bounds one step of a browser's, which a busy machine can slow down a lot.
+const browserWaitLimit = time.Minute
 
 // chromium is the host's own browser, with one tab.
 type chromium struct {
@@ -64,9 +64,11 @@ func startChromium(t *testing.T, routes map[string]uint16, blockThirdParty bool)
 		"--headless", "--remote-debugging-pipe", "--user-data-dir="+newUserDataDir(t, blockThirdParty), "--no-first-run", "--password-store=basic",
 		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-extensions",
 		"--no-proxy-server", "--host-resolver-rules="+strings.Join(rules, ","), "--ignore-certificate-errors",
-		// These only save time: the table loads hundreds of pages.
+		// These only save processor time, with fewer processes and less to draw: the table loads hundreds of pages.
 		"--disable-gpu", "--disable-dev-shm-usage", "--disable-site-isolation-trials", "--disable-ipc-flooding-protection",
-		"--disable-features=BackForwardCache,SpareRendererForSitePerProcess,ProactivelySwapBrowsingInstance,RenderDocument",
+		"--disable-features=BackForwardCache,SpareRendererForSitePerProcess,ProactivelySwapBrowsingInstance,RenderDocument,"+
+			"InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIReloadButton",
+		"--window-size=64,64", "--in-process-gpu", "--enable-features=NetworkServiceInProcess2",
 	)
 	if os.Geteuid() == 0 {
 		command.Args = append(command.Args, "--no-sandbox")
@@ -93,7 +95,7 @@ func startChromium(t *testing.T, routes map[string]uint16, blockThirdParty bool)
 		hangUp(answers)
 		<-conn.Ended()
 	})
-	ctx, cancel := context.WithTimeout(t.Context(), browserPatience)
+	ctx, cancel := context.WithTimeout(t.Context(), browserWaitLimit)
 	defer cancel()
 	tab, err := conn.Root().OpenPage(ctx, "", false)
 	check(t, err)
@@ -102,7 +104,7 @@ func startChromium(t *testing.T, routes map[string]uint16, blockThirdParty bool)
 
 func (c *chromium) ask(session devtools.Session, method string, params devtools.Params, result any) {
 	c.t.Helper()
-	ctx, cancel := context.WithTimeout(c.t.Context(), browserPatience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), browserWaitLimit)
 	defer cancel()
 	err := session.Ask(ctx, method, params, result)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"cubby/internal/core"
 )
 
-func (r rig) shakeHands(addr netip.Addr, port uint16, config *tls.Config) error {
+func (r rig) tryConnect(addr netip.Addr, port uint16, config *tls.Config) error {
 	config.InsecureSkipVerify = true
 	conn := tls.Client(r.dial(addr, port), config)
 	defer hangUp(conn)
@@ -38,14 +38,14 @@ func TestTheTLSNameMustBeTheHostThatWasDialled(t *testing.T) {
 		{shop, "other.example", "TLS name of a connection to shop.example"},
 		{localhost, "evil.example", "not in the allow list, named as the TLS name"},
 	} {
-		if err := r.shakeHands(c.addr, site.port, &tls.Config{ServerName: c.name}); (err == nil) != (c.refusing == "") {
+		if err := r.tryConnect(c.addr, site.port, &tls.Config{ServerName: c.name}); (err == nil) != (c.refusing == "") {
 			t.Errorf("%q at %s: got %v", c.name, c.addr, err)
 		} else if err != nil {
 			expectEntry(t, r.gateway, c.name, site.port, false, c.refusing)
 		}
 	}
 	for name, reason := range map[string]string{"": "names no host", "shop.example\x00.evil.example": "not a host name"} {
-		if r.shakeHands(shop, site.port, &tls.Config{ServerName: name}) == nil {
+		if r.tryConnect(shop, site.port, &tls.Config{ServerName: name}) == nil {
 			t.Errorf("%q passed", name)
 		}
 		expectEntry(t, r.gateway, "shop.example", site.port, false, reason)
@@ -66,7 +66,7 @@ func echConfigs(publicName string) []byte {
 func TestAnEncryptedClientHelloIsJudgedByItsOuterName(t *testing.T) {
 	site := startWebServer(t, sitesCA, sayOK)
 	r := newWebRig(t, only(site.at("shop.example")))
-	_ = r.shakeHands(r.resolve("shop.example"), site.port, &tls.Config{ServerName: "evil.example", EncryptedClientHelloConfigList: echConfigs("cover.cdn.example")}) // the site has no such key
+	_ = r.tryConnect(r.resolve("shop.example"), site.port, &tls.Config{ServerName: "evil.example", EncryptedClientHelloConfigList: echConfigs("cover.cdn.example")}) // the site has no such key
 	expectEntry(t, r.gateway, "cover.cdn.example", site.port, false, "TLS name")
 	if site.saw("hello") {
 		t.Errorf("the site saw %q", site.seen)
@@ -77,7 +77,7 @@ func TestWithNoAllowListOnlyADeniedClaimIsRefused(t *testing.T) {
 	secure, plain := startWebServer(t, sitesCA, sayOK), startWebServer(t, nil, sayOK)
 	r := newWebRig(t, publicInternet("evil.example"))
 	for name, want := range map[string]bool{"other.example": true, "": true, "evil.example": false} {
-		if err := r.shakeHands(localhost, secure.port, &tls.Config{ServerName: name}); (err == nil) != want {
+		if err := r.tryConnect(localhost, secure.port, &tls.Config{ServerName: name}); (err == nil) != want {
 			t.Errorf("%q: got %v", name, err)
 		}
 	}
@@ -122,7 +122,7 @@ func TestEveryHTTPRequestMustBeForTheHostThatWasDialled(t *testing.T) {
 	}
 	eventually(t, "every slot came free", func() bool {
 		transport.CloseIdleConnections()
-		return len(r.gateway.connections)+len(r.gateway.requests) == 0
+		return r.gateway.connectionsInUse()+r.gateway.requestsInUse() == 0
 	})
 }
 

@@ -11,25 +11,25 @@ import (
 	"cubby/internal/network/gateway/web"
 )
 
-// maxClaims bounds the names that one connection is remembered by.
+// maxClaims bounds the hosts that one connection may name.
 const maxClaims = 64
 
-// facts are all that has been learned of a connection. Each new policy judges them again.
+// facts are all that has been learned about a connection. Each new policy judges them again.
 type facts struct {
 	to    target
 	proxy Proxy
-	// addrs are those that its name has led to, and proxyAddrs those of its proxy.
+	// addrs are the addresses that the target has resolved to, and proxyAddrs are the proxy's.
 	addrs, proxyAddrs []netip.Addr
 	claims            []claim
-	// unread is set if it is relayed as it comes, where no secret could be added or masked.
+	// unread is set if the bytes are relayed as they come, so that no secret could be added or masked.
 	unread bool
-	// secrets names those that its TLS was opened for.
+	// secrets names the secrets that its TLS was opened for.
 	secrets string
-	// web is set if it is HTTP, or TLS that could be opened, and sealed if a jar covered its host then.
+	// web is set for HTTP, and for TLS that could be opened. sealed is set if a jar covered the host at that time.
 	web, sealed bool
 }
 
-// judgeFacts also returns the host that a refusal is about.
+// judgeFacts decides on a connection. It also returns the host that a refusal is logged under.
 func (p Policy) judgeFacts(f facts) (target, verdict) {
 	v := p.judge(f.to)
 	for _, addr := range f.addrs {
@@ -51,9 +51,9 @@ func (p Policy) judgeFacts(f facts) (target, verdict) {
 	if f.web && f.sealed != p.jar.Covers(f.to.host()) {
 		v = v.and(deny("the host's cookies have been sealed or withdrawn"))
 	}
-	for _, said := range f.claims {
-		if claimed := p.judgeClaim(f.to, said); v.allowed && !claimed.allowed {
-			return said.about(f.to), claimed
+	for _, claimed := range f.claims {
+		if onClaim := p.judgeClaim(f.to, claimed); v.allowed && !onClaim.allowed {
+			return claimed.about(f.to), onClaim
 		}
 	}
 	return f.to, v
@@ -68,16 +68,16 @@ func addNew[T comparable](list []T, items ...T) []T {
 	return list
 }
 
-// connection is one of the guest's, to a site.
+// connection is one TCP connection from the guest to a site.
 type connection struct {
 	gateway *Gateway
 	to      target
 	proxy   Proxy
-	// ctx ends with the connection. If that was cut, its cause is errCut.
+	// ctx ends with the connection. If the policy cut the connection, the cause is errCut.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// awaited may keep the site's end open for longer.
-	awaited web.Awaited
+	// pendingReplies may keep the site's end open after the guest's has closed.
+	pendingReplies web.PendingReplies
 
 	mu    sync.Mutex
 	facts facts
@@ -85,22 +85,27 @@ type connection struct {
 
 const errCut = refusal("the connection was cut")
 
-// open returns a connection and its first verdict. Whatever that is, end must be called.
+// open returns a new connection and its first verdict. The caller must call end, whatever the verdict.
 func (g *Gateway) open(to target) (c *connection, v verdict, end func()) {
 	c = &connection{gateway: g, to: to}
 	c.ctx, c.cancel = context.WithCancelCause(g.ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	forget := g.control.track(c)
+	untrack := g.control.track(c)
 	policy := g.control.current()
-	c.proxy, c.facts = policy.proxy, facts{to: to, proxy: policy.proxy}
+	c.proxy = policy.proxy
+	c.facts = facts{to: to, proxy: policy.proxy}
 	if _, v = policy.judgeFacts(c.facts); !v.allowed {
 		c.cancel(nil)
 	}
-	return c, v, func() { c.cancel(nil); forget() }
+	return c, v, func() {
+		c.cancel(nil)
+		untrack()
+	}
 }
 
-// review adds to the facts, and cuts the connection unless the policy allows them. It reports whether that lives.
+// review lets learn add to the facts, and cuts the connection unless the current policy allows them.
+// It reports whether the connection is still open.
 func (c *connection) review(learn func(*facts)) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -118,48 +123,53 @@ func (c *connection) review(learn func(*facts)) bool {
 
 func (c *connection) wasCut() bool { return errors.Is(context.Cause(c.ctx), errCut) }
 
-// hear judges a claim, and if it passes, holds the connection to it from then on.
-func (c *connection) hear(said claim) error {
-	if said == (claim{}) {
+// checkClaim judges a claim. A claim that passes is added to the facts, so that later policies judge it too.
+func (c *connection) checkClaim(claimed claim) error {
+	if claimed == (claim{}) {
 		return nil
 	}
-	v := c.gateway.control.current().judgeClaim(c.to, said)
+	v := c.gateway.control.current().judgeClaim(c.to, claimed)
 	if !v.allowed || v.reported {
-		c.gateway.log.addUnlessRecent(said.about(c.to), v)
+		c.gateway.log.addUnlessRecent(claimed.about(c.to), v)
 	}
 	if !v.allowed {
 		return refusal(v.reason)
 	}
-	if !c.review(func(f *facts) {
+	isOpen := c.review(func(f *facts) {
 		if len(f.claims) >= maxClaims {
-			said = unreadable("it has named too many hosts")
+			claimed = unreadable("it has named too many hosts")
 		}
-		f.claims = addNew(f.claims, said)
-	}) {
+		f.claims = addNew(f.claims, claimed)
+	})
+	if !isOpen {
 		return errCut
 	}
 	return nil
 }
 
-// dial connects to the site, or with a proxy that takes whole URLs, to that.
+// dial connects to the site. With a proxy that takes whole URLs, it connects to the proxy instead.
 func (c *connection) dial(ctx context.Context) (*net.TCPConn, error) {
 	g := c.gateway
-	if !g.dials.take() {
+	release, ok := g.dials.TryAcquire()
+	if !ok {
 		return nil, refusal("too many connections are being made at once")
 	}
-	defer g.dials.release()
+	defer release()
 	site, addrs, err := g.network.route(ctx, c.to, g.control.current().Through(c.proxy), g.lookupRate)
 	if err != nil {
 		return nil, err
 	}
-	if !c.review(func(f *facts) {
-		remote, _ := site.RemoteAddr().(*net.TCPAddr) // it always is
-		if dialled := plainAddress(remote.AddrPort().Addr()); c.proxy.isSet() {
-			f.addrs, f.proxyAddrs = addNew(f.addrs, addrs...), addNew(f.proxyAddrs, dialled)
+	remote, _ := site.RemoteAddr().(*net.TCPAddr) // a TCP connection has no other kind
+	dialled := plainAddress(remote.AddrPort().Addr())
+	isOpen := c.review(func(f *facts) {
+		if c.proxy.isSet() {
+			f.addrs = addNew(f.addrs, addrs...)
+			f.proxyAddrs = addNew(f.proxyAddrs, dialled)
 		} else {
 			f.addrs = addNew(f.addrs, dialled)
 		}
-	}) {
+	})
+	if !isOpen {
 		resetSite(site)
 		return nil, errCut
 	}

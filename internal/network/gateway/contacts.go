@@ -20,14 +20,15 @@ const ContactsFile = "gateway-contacts"
 
 const maxContacts = 4096
 
-// contacts has a line for each host in order of first contact.
-// Whatever it cannot record or read shows as sandbox.UnknownHosts.
+// contacts lists the hosts that a guest has connected to, in order of first contact.
+// Hosts that cannot be recorded or read show as core.UnknownHosts.
 type contacts struct {
 	file *stateFile // nil if they live in memory only
 
-	mu     sync.Mutex
-	hosts  []string
-	known  map[string]bool
+	mu    sync.Mutex
+	hosts []string
+	known map[string]bool
+	// stored is how many of the hosts are in the file. Zero means that the file must be rewritten.
 	stored int
 }
 
@@ -67,11 +68,12 @@ func (c *contacts) remember(host string) {
 		host = core.UnknownHosts
 	}
 	if !c.known[host] {
-		c.known[host], c.hosts = true, append(c.hosts, host)
+		c.known[host] = true
+		c.hosts = append(c.hosts, host)
 	}
 }
 
-// add must come before the guest hears from the host.
+// add records a host. Call it before the guest receives anything from the host.
 func (c *contacts) add(host string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -80,17 +82,20 @@ func (c *contacts) add(host string) {
 	if c.file == nil || c.stored == len(c.hosts) {
 		return
 	}
-	// A full disk should not take the network with it. The next contact tries again.
-	err := fs.ErrNotExist
-	if c.stored > 0 {
-		err = c.file.append(c.hosts[c.stored:])
+	if c.save() != nil {
+		// A full disk should not take the network with it. The next contact tries again.
+		c.stored = 0
+		return
 	}
-	if err != nil {
-		err = c.file.rewrite(c.hosts)
+	c.stored = len(c.hosts)
+}
+
+// save appends the new hosts to the file, or rewrites the file if it cannot append.
+func (c *contacts) save() error {
+	if c.stored > 0 && c.file.append(c.hosts[c.stored:]) == nil {
+		return nil
 	}
-	if c.stored = 0; err == nil {
-		c.stored = len(c.hosts)
-	}
+	return c.file.rewrite(c.hosts)
 }
 
 // WriteContacts gives a state folder the contacts of the guest's lineage, before its gateway is attached.
@@ -119,15 +124,17 @@ func CanonicalHost(typed string) (string, error) {
 		host = "//" + strings.TrimPrefix(host, "*.")
 	}
 	parsed, err := url.Parse(host)
-	if err == nil {
-		if addr, err := netip.ParseAddr(parsed.Hostname()); err == nil {
-			return addr.Unmap().String(), nil
-		}
-		host, err = canonicalName(parsed.Hostname())
-	}
+	// The input is not quoted: a URL may hold a password.
+	invalid := core.Errorf(core.CodeInvalid, "before_host is not a host name or an address; write one like shop.example")
 	if err != nil {
-		// Not quoted: a URL may hold a password.
-		return "", core.Errorf(core.CodeInvalid, "before_host is not a host name or an address; write one like shop.example")
+		return "", invalid
 	}
-	return host, nil
+	if addr, err := netip.ParseAddr(parsed.Hostname()); err == nil {
+		return addr.Unmap().String(), nil
+	}
+	name, err := canonicalName(parsed.Hostname())
+	if err != nil {
+		return "", invalid
+	}
+	return name, nil
 }

@@ -20,35 +20,37 @@ func (p Policy) control() *Control {
 // gateway, so that there is no moment at which a change could be missed.
 type Control struct {
 	log    *Log
-	policy atomic.Pointer[inForce]
+	policy atomic.Pointer[activePolicy]
 
 	mu   sync.Mutex
 	open map[*connection]bool
 }
 
-// inForce is a policy until replaced is closed.
-type inForce struct {
+// activePolicy is the policy in force. Its channel is closed when another policy replaces it.
+type activePolicy struct {
 	Policy
 	replaced chan struct{}
 }
 
-// NewControl returns one that denies everything.
+// NewControl returns a Control that denies everything until Set is called.
 func NewControl(log *Log) *Control {
 	c := &Control{log: log, open: map[*connection]bool{}}
-	c.policy.Store(&inForce{replaced: make(chan struct{})})
+	c.policy.Store(&activePolicy{replaced: make(chan struct{})})
 	return c
 }
 
 func (c *Control) control() *Control { return c }
 
-// Log is the one that it was made with.
+// Log returns the log that the Control was made with.
 func (c *Control) Log() *Log { return c.log }
 
 func (c *Control) current() Policy { return c.policy.Load().Policy }
 
-// Set replaces the policy. Once it returns, no connection that the new one refuses takes another byte from the guest, or gives it one.
+// Set replaces the policy, and judges every open connection again.
+// Once it returns, a connection that the new policy refuses passes no more bytes from or to the guest.
 func (c *Control) Set(policy Policy) {
-	close(c.policy.Swap(&inForce{policy, make(chan struct{})}).replaced)
+	previous := c.policy.Swap(&activePolicy{policy, make(chan struct{})})
+	close(previous.replaced)
 	c.mu.Lock()
 	open := slices.Collect(maps.Keys(c.open))
 	c.mu.Unlock()
@@ -57,8 +59,8 @@ func (c *Control) Set(policy Policy) {
 	}
 }
 
-// track must come before a connection is first judged.
-func (c *Control) track(conn *connection) (forget func()) {
+// track lists a connection for Set to judge. Call it before the connection's first verdict, or a change could be lost.
+func (c *Control) track(conn *connection) (untrack func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.open[conn] = true

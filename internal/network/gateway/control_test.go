@@ -34,7 +34,7 @@ func TestATighterPolicyCutsWhatItRefusesAndNothingElse(t *testing.T) {
 		expectEcho(t, kept)
 		expectEntry(t, r.gateway, "other.example", port, false, "cut: "+name)
 		expectEmptyReply(t, r.query("other.example", dns.TypeA), dns.RcodeNameError)
-		eventually(t, "its slot came free", func() bool { return len(r.gateway.connections) == 1 })
+		eventually(t, "its slot came free", func() bool { return r.gateway.connectionsInUse() == 1 })
 	}
 }
 
@@ -56,7 +56,9 @@ func TestAnOpenConnectionIsJudgedByAllThatIsKnownOfIt(t *testing.T) {
 	if _, err := io.ReadAll(reply.Body); err == nil || isTimeout(err) {
 		t.Errorf("a download from a denied address: %v", err)
 	}
-	eventually(t, "every slot came free", func() bool { return len(r.gateway.connections)+len(r.gateway.requests) == 0 })
+	eventually(t, "every slot came free", func() bool {
+		return r.gateway.connectionsInUse()+r.gateway.requestsInUse() == 0
+	})
 }
 
 func TestEachHostThatAConnectionHasNamedCounts(t *testing.T) {

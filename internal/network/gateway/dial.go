@@ -17,10 +17,12 @@ const (
 	attemptDelay = 250 * time.Millisecond
 )
 
-// connect resolves to, judges each address, and dials those very addresses, so
-// no second lookup can change where it goes. Of policy it uses only the deny list.
+// connect resolves a target, judges each address, and dials those very addresses, so that
+// no second lookup can change where it goes. It uses only the policy's deny lists.
 // If no address passes, the error is a refusal.
-func (n *Network) connect(ctx context.Context, network string, to target, policy Policy, lookupRate *rate.Limiter) (*net.TCPConn, error) {
+func (n *Network) connect(
+	ctx context.Context, network string, to target, policy Policy, lookupRate *rate.Limiter,
+) (*net.TCPConn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	addrs := []netip.Addr{plainAddress(to.addr)}
@@ -42,9 +44,10 @@ func (n *Network) connect(ctx context.Context, network string, to target, policy
 	if len(passed) == 0 {
 		return nil, refusal(denial)
 	}
-	return dialFirst(ctx, passed[:min(len(passed), maxAttempts)], func(ctx context.Context, addr netip.AddrPort) (*net.TCPConn, error) {
+	dial := func(ctx context.Context, addr netip.AddrPort) (*net.TCPConn, error) {
 		return new(net.Dialer).DialTCP(ctx, network, netip.AddrPort{}, addr)
-	})
+	}
+	return dialFirst(ctx, passed[:min(len(passed), maxAttempts)], dial)
 }
 
 func (n *Network) judgeAddress(addr netip.Addr, port uint16, policy Policy) verdict {
@@ -53,8 +56,8 @@ func (n *Network) judgeAddress(addr netip.Addr, port uint16, policy Policy) verd
 
 type dialFunc func(context.Context, netip.AddrPort) (*net.TCPConn, error)
 
-// dialFirst returns the first connection made. Each attempt starts when the one
-// before has failed or had its head start; all have ended when it returns.
+// dialFirst returns the first connection made. Each attempt starts when the previous attempt
+// has failed or had its head start. All attempts have ended when it returns.
 func dialFirst(ctx context.Context, addrs []netip.AddrPort, dial dialFunc) (*net.TCPConn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -72,7 +75,9 @@ func dialFirst(ctx context.Context, addrs []netip.AddrPort, dial dialFunc) (*net
 				conn, err := dial(ctx, addr)
 				outcomes <- outcome{conn, err}
 			}(addrs[0])
-			addrs, running, headStart = addrs[1:], running+1, time.After(attemptDelay)
+			addrs = addrs[1:]
+			running++
+			headStart = time.After(attemptDelay)
 		}
 		select {
 		case <-headStart:
@@ -82,7 +87,8 @@ func dialFirst(ctx context.Context, addrs []netip.AddrPort, dial dialFunc) (*net
 			case ended.err != nil:
 				firstErr = cmp.Or(firstErr, ended.err)
 			case winner == nil:
-				winner, addrs = ended.conn, nil
+				winner = ended.conn
+				addrs = nil
 				cancel()
 			default:
 				resetSite(ended.conn)
@@ -92,7 +98,7 @@ func dialFirst(ctx context.Context, addrs []netip.AddrPort, dial dialFunc) (*net
 	if winner != nil {
 		return winner, nil
 	}
-	// The outer error spells out the address, which may be an internal one.
+	// The outer error spells out the address, which may be internal.
 	if failed, ok := errors.AsType[*net.OpError](firstErr); ok {
 		return nil, failed.Err
 	}

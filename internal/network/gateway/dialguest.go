@@ -34,7 +34,7 @@ func (g *Gateway) DialGuest(ctx context.Context, port uint16) (net.Conn, error) 
 	var conn *guestConn
 	err := errUnanswered
 	for wait := firstHandshakeWait; errors.Is(err, errUnanswered) && wait <= lastHandshakeWait; wait *= 2 {
-		conn, err = g.shakeHands(ctx, port, wait)
+		conn, err = g.tryConnect(ctx, port, wait)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to port %d of the guest: %w", port, err)
@@ -42,11 +42,11 @@ func (g *Gateway) DialGuest(ctx context.Context, port uint16) (net.Conn, error) 
 	return conn, nil
 }
 
-func (g *Gateway) shakeHands(ctx context.Context, port uint16, wait time.Duration) (*guestConn, error) {
+func (g *Gateway) tryConnect(ctx context.Context, port uint16, wait time.Duration) (*guestConn, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if !g.admit() {
+	if !g.beginWork() {
 		return nil, context.Cause(g.ctx)
 	}
 	defer g.work.Done()

@@ -11,7 +11,7 @@ import (
 
 const (
 	dnsPort = 53
-	// standInTTL is short, in seconds, because asking again costs the guest next to nothing.
+	// standInTTL is in seconds. It is short, because another query costs the guest next to nothing.
 	standInTTL = 10
 	// maxQuerySize leaves room for the longest name, with padding.
 	maxQuerySize = 1232
@@ -22,17 +22,18 @@ const (
 
 // serveDNSDatagram answers in the background, because a lookup can be slow.
 func (g *Gateway) serveDNSDatagram(guestPort uint16, query []byte) {
-	if !g.queries.take() {
+	release, ok := g.queries.TryAcquire()
+	if !ok {
 		g.log.addUnlessRecent(target{addr: gatewayAddr, port: dnsPort}, deny("too many DNS queries at once"))
 		return
 	}
-	if !g.admit() {
-		g.queries.release()
+	if !g.beginWork() {
+		release()
 		return
 	}
 	go func() {
 		defer g.work.Done()
-		defer g.queries.release()
+		defer release()
 		if reply := g.answer(query); reply != nil {
 			g.link.send(dnsReplyPacket(guestPort, reply))
 		}
@@ -61,8 +62,8 @@ func (g *Gateway) serveDNSStream(conn *guestConn) {
 	}
 }
 
-// answer returns the reply to a DNS message, or nil if it deserves none.
-// No byte of the message is passed on: the resolver is asked afresh, for the name alone.
+// answer returns the reply to a DNS message, or nil if the message is not a query.
+// No byte of the message is passed on: the resolver gets a new query, with only the name.
 func (g *Gateway) answer(message []byte) []byte {
 	var query dns.Msg
 	if query.Unpack(message) != nil || query.Response {
@@ -85,10 +86,12 @@ func (g *Gateway) answer(message []byte) []byte {
 	return packed
 }
 
-// answerQuestion says that a denied name does not exist: on any other failure, clients try again.
+// answerQuestion returns the records and the response code for a question.
+// It says that a denied name does not exist, because clients retry on any other failure.
 func (g *Gateway) answerQuestion(question dns.Question) ([]dns.RR, int) {
 	name := strings.ToLower(strings.TrimSuffix(question.Name, "."))
-	v, policy := deny("not a host name"), g.control.current()
+	policy := g.control.current()
+	v := deny("not a host name")
 	if isHostName(name) {
 		v = policy.judgeLookup(name)
 	}

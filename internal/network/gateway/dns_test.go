@@ -61,7 +61,7 @@ func TestDNSOverTCP(t *testing.T) {
 	expectEmptyReply(t, r.queryOver(conn, "evil.example", dns.TypeA), dns.RcodeNameError)
 	r.expectRefused(gatewayAddr, dnsPort)
 	check(t, conn.Close())
-	eventually(t, "the slot came free", func() bool { return len(r.gateway.dnsStreams) == 0 })
+	eventually(t, "the slot came free", func() bool { return slotsInUse(r.gateway.dnsStreams, r.gateway.network.limits.dnsStreams) == 0 })
 }
 
 func TestLookupRateIsBounded(t *testing.T) {

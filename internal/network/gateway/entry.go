@@ -10,7 +10,7 @@ import (
 	"unicode"
 )
 
-// splitEntry takes a comma-separated list apart.
+// splitEntry splits a comma-separated entry into its pieces.
 func splitEntry(entry string) ([]string, error) {
 	var pieces []string
 	previous := ""
@@ -22,7 +22,8 @@ func splitEntry(entry string) ([]string, error) {
 		if strings.HasPrefix(raw, piece) && mayContinueURL(previous, piece) {
 			return nil, errors.New("a comma here could be part of the URL; give the host alone")
 		}
-		pieces, previous = append(pieces, piece), piece
+		pieces = append(pieces, piece)
+		previous = piece
 	}
 	if len(pieces) == 0 {
 		return nil, errors.New("it is empty; give a host such as shop.example")
@@ -30,7 +31,8 @@ func splitEntry(entry string) ([]string, error) {
 	return pieces, nil
 }
 
-// mayContinueURL keeps https://a.example/?next=x,b.example from allowing b.example.
+// mayContinueURL reports whether the text after a comma could be part of the URL before it.
+// It keeps https://a.example/?next=x,b.example from allowing b.example.
 func mayContinueURL(previous, next string) bool {
 	if strings.ContainsAny(previous, "?#") {
 		return true
@@ -66,7 +68,8 @@ func parseRule(entry string) (rule, error) {
 	if err != nil {
 		return rule{}, err
 	}
-	if anyPort && (r.port != 0 || (!r.prefix.IsValid() && strings.ContainsAny(strings.Replace(entry, "://", "", 1), "/?#"))) {
+	hasPath := !r.prefix.IsValid() && strings.ContainsAny(strings.Replace(entry, "://", "", 1), "/?#")
+	if anyPort && (r.port != 0 || hasPath) {
 		return rule{}, errors.New("for every port, write the host alone before :*, as in shop.example:*")
 	}
 	r.anyPort = anyPort
@@ -74,7 +77,7 @@ func parseRule(entry string) (rule, error) {
 	return r, nil
 }
 
-// String returns the entry in its plainest spelling.
+// String returns the entry in its canonical spelling.
 func (r rule) String() string {
 	host := r.name
 	switch {
@@ -104,7 +107,8 @@ func isRange(entry string) bool {
 
 func parseRangeRule(entry string) (r rule, err error) {
 	if colon := strings.LastIndexByte(entry, ':'); colon > strings.IndexByte(entry, '/') {
-		if r.port, err = parsePort(entry[colon+1:]); err != nil {
+		r.port, err = parsePort(entry[colon+1:])
+		if err != nil {
 			return rule{}, err
 		}
 		entry = entry[:colon]
@@ -127,7 +131,8 @@ func parseHostRule(entry string) (r rule, err error) {
 	}
 	_, notBareAddress := netip.ParseAddr(host)
 	if colon := strings.LastIndexByte(host, ':'); notBareAddress != nil && colon > strings.LastIndexByte(host, ']') {
-		if r.port, err = parsePort(host[colon+1:]); err != nil {
+		r.port, err = parsePort(host[colon+1:])
+		if err != nil {
 			return rule{}, err
 		}
 		host = host[:colon]
@@ -176,7 +181,8 @@ func parsePort(text string) (uint16, error) {
 	return uint16(port), nil
 }
 
-// NamedHosts returns the hosts of a valid allow list, without their ports. One may start with "*.". Ranges are left out.
+// NamedHosts returns the hosts of a valid allow list, without their ports. A host may start with "*.".
+// Address ranges are left out.
 func NamedHosts(allow []string) []string {
 	var hosts []string
 	for _, r := range hostRules(allow) {
@@ -186,7 +192,7 @@ func NamedHosts(allow []string) []string {
 	return hosts
 }
 
-// NamedOrigins is NamedHosts as URLs with ports. All but port 80 are taken for HTTPS.
+// NamedOrigins returns the hosts of a valid allow list as URLs with ports. Every port but 80 is taken for HTTPS.
 func NamedOrigins(allow []string) []string {
 	var origins []string
 	for _, r := range hostRules(allow) {

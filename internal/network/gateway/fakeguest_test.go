@@ -123,13 +123,13 @@ func (f *fakeGuest) listen(port uint16, handle func(stream)) {
 }
 
 func (f *fakeGuest) tryDial(addr netip.Addr, port uint16) (stream, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
 	conn, err := gonet.DialContextTCP(ctx, f.stack, fullAddress(addr, port), ipv4.ProtocolNumber)
 	if err != nil {
 		return nil, err
 	}
-	return conn, conn.SetDeadline(time.Now().Add(patience))
+	return conn, conn.SetDeadline(time.Now().Add(waitLimit))
 }
 
 func (f *fakeGuest) dial(addr netip.Addr, port uint16) stream {
@@ -149,13 +149,13 @@ func (f *fakeGuest) expectRefused(addr netip.Addr, port uint16) {
 
 func (f *fakeGuest) dialUDP(addr netip.Addr, port uint16) net.Conn {
 	conn := must(gonet.DialUDP(f.stack, nil, new(fullAddress(addr, port)), ipv4.ProtocolNumber))
-	check(f.t, conn.SetDeadline(time.Now().Add(patience)))
+	check(f.t, conn.SetDeadline(time.Now().Add(waitLimit)))
 	return conn
 }
 
 func (f *fakeGuest) queryOver(conn net.Conn, name string, recordType uint16) *dns.Msg {
 	f.t.Helper()
-	reply, _, err := (&dns.Client{Timeout: patience}).ExchangeWithConn(new(dns.Msg).SetQuestion(dns.Fqdn(name), recordType), &dns.Conn{Conn: conn})
+	reply, _, err := (&dns.Client{Timeout: waitLimit}).ExchangeWithConn(new(dns.Msg).SetQuestion(dns.Fqdn(name), recordType), &dns.Conn{Conn: conn})
 	check(f.t, err)
 	return reply
 }
@@ -195,11 +195,11 @@ func newRig(t testing.TB, policy Policy, adjust ...func(*Network)) rig {
 
 func dialGuest(t testing.TB, g *Gateway, port uint16) stream {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
 	conn, err := g.DialGuest(ctx, port)
 	check(t, err)
 	t.Cleanup(func() { hangUp(conn) })
-	check(t, conn.SetDeadline(time.Now().Add(patience)))
+	check(t, conn.SetDeadline(time.Now().Add(waitLimit)))
 	return conn.(stream)
 }

@@ -9,17 +9,17 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// flow is the guest's end of a connection to a site. It counts and paces
-// what passes, and passes nothing once the connection has been cut.
+// flow is the guest's end of a connection to a site. It counts bytes, applies the rate limit,
+// and passes nothing once the connection has been cut.
 type flow struct {
 	*guestConn
-	of       *connection
+	conn     *connection
 	counters *record
 	paced    pacedWriter
 }
 
 func (c *connection) newFlow(guest *guestConn, counters *record) *flow {
-	return &flow{guestConn: guest, of: c, counters: counters, paced: pacedWriter{guest: guest}}
+	return &flow{guestConn: guest, conn: c, counters: counters, paced: pacedWriter{guest: guest}}
 }
 
 func (f *flow) Read(p []byte) (int, error) {
@@ -27,7 +27,7 @@ func (f *flow) Read(p []byte) (int, error) {
 	if errors.Is(err, io.EOF) {
 		f.probeWhenIdle()
 	}
-	if waitErr := f.await(f.of.gateway.sending, size, nil); waitErr != nil {
+	if waitErr := f.throttle(f.conn.gateway.sending, size, nil); waitErr != nil {
 		return 0, waitErr
 	}
 	f.counters.bytesOut.Add(int64(size))
@@ -37,7 +37,7 @@ func (f *flow) Read(p []byte) (int, error) {
 func (f *flow) Write(p []byte) (written int, err error) {
 	for written < len(p) && err == nil {
 		piece := p[written:min(len(p), written+f.pieceSize())]
-		if err := f.await(f.of.gateway.receiving, len(piece), f.ended); err != nil {
+		if err := f.throttle(f.conn.gateway.receiving, len(piece), f.ended); err != nil {
 			return written, err
 		}
 		f.counters.bytesIn.Add(int64(len(piece)))
@@ -48,44 +48,46 @@ func (f *flow) Write(p []byte) (written int, err error) {
 	return written, err
 }
 
-// pieceSize lets a slow stream come evenly, ten times a second.
+// pieceSize is how many bytes to move at once. A rate-limited stream moves in even pieces, ten times a second.
 func (f *flow) pieceSize() int {
-	if perSecond := f.of.gateway.control.current().rate(f.of.gateway.network.bytesPerSecond); perSecond > 0 {
+	g := f.conn.gateway
+	if perSecond := g.control.current().rate(g.network.bytesPerSecond); perSecond > 0 {
 		return min(max(perSecond/10, shortWriteSize), relayBufferSize)
 	}
 	return relayBufferSize
 }
 
-// await returns when size bytes fit the sandbox's rate, which all its connections share, or when that has become pointless.
-func (f *flow) await(limiter *rate.Limiter, size int, pointless <-chan struct{}) error {
-	for g, waiting := f.of.gateway, true; waiting; {
+// throttle waits until size bytes fit the sandbox's rate limit, which all its connections share, or until
+// giveUp is closed. It returns an error if the connection has ended.
+func (f *flow) throttle(limiter *rate.Limiter, size int, giveUp <-chan struct{}) error {
+	g, ctx := f.conn.gateway, f.conn.ctx
+	for {
 		policy := g.control.policy.Load()
 		perSecond := policy.rate(g.network.bytesPerSecond)
 		if perSecond == 0 {
-			break
+			return context.Cause(ctx)
 		}
 		if limiter.Limit() != rate.Limit(perSecond) {
 			limiter.SetBurst(max(relayBufferSize, perSecond/10))
 			limiter.SetLimit(rate.Limit(perSecond))
 		}
-		turn := limiter.ReserveN(time.Now(), size)
-		if turn.Delay() == 0 {
-			break
+		reservation := limiter.ReserveN(time.Now(), size)
+		if reservation.Delay() == 0 {
+			return context.Cause(ctx)
 		}
-		waiting = false
 		select {
-		case <-time.After(turn.Delay()):
-		case <-pointless:
-		case <-f.of.ctx.Done():
+		case <-time.After(reservation.Delay()):
+		case <-giveUp:
+		case <-ctx.Done():
 		case <-policy.replaced:
-			turn.Cancel()
-			waiting = true
+			reservation.Cancel()
+			continue // at the new policy's rate
 		}
+		return context.Cause(ctx)
 	}
-	return context.Cause(f.of.ctx)
 }
 
-// replayedFlow gives its opening again.
+// replayedFlow is a flow whose reads start again from the opening, which has already been consumed.
 type replayedFlow struct {
 	*flow
 	all io.Reader

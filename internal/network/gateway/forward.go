@@ -9,7 +9,7 @@ import (
 
 // handleSYN serves one connection from the guest, from its first segment to its last.
 func (g *Gateway) handleSYN(request *tcp.ForwarderRequest) {
-	if !g.admit() {
+	if !g.beginWork() {
 		request.Complete(true)
 		return
 	}
@@ -23,17 +23,24 @@ func (g *Gateway) handleSYN(request *tcp.ForwarderRequest) {
 		g.forward(request, to)
 	case to.port != dnsPort:
 		g.refuse(request, to, deny("the gateway serves only DNS"))
-	case !g.dnsStreams.take():
-		g.refuse(request, to, deny("too many DNS connections"))
 	default:
-		defer g.dnsStreams.release()
-		if guest, ok := accept(request); ok {
-			g.serveDNSStream(guest)
-		}
+		g.acceptDNSStream(request, to)
 	}
 }
 
-// targetAt turns a stand-in address back into its name. It reports false for one that has none.
+func (g *Gateway) acceptDNSStream(request *tcp.ForwarderRequest, to target) {
+	release, ok := g.dnsStreams.TryAcquire()
+	if !ok {
+		g.refuse(request, to, deny("too many DNS connections"))
+		return
+	}
+	defer release()
+	if guest, ok := accept(request); ok {
+		g.serveDNSStream(guest)
+	}
+}
+
+// targetAt turns a stand-in address back into its name. It reports false for a stand-in address that has no name.
 func (g *Gateway) targetAt(addr netip.Addr, port uint16) (target, bool) {
 	if !standInRange.Contains(addr) {
 		return target{addr: addr, port: port}, true
@@ -44,7 +51,7 @@ func (g *Gateway) targetAt(addr netip.Addr, port uint16) (target, bool) {
 	return target{addr: addr, port: port}, false
 }
 
-// forward dials before it accepts, so the guest sees a site that is down as a failed connect.
+// forward connects the guest to a site. It dials before it accepts, so that a site that is down is a failed connect.
 func (g *Gateway) forward(request *tcp.ForwarderRequest, to target) {
 	c, v, end := g.open(to)
 	defer end()
@@ -52,14 +59,15 @@ func (g *Gateway) forward(request *tcp.ForwarderRequest, to target) {
 		g.refuse(request, to, v)
 		return
 	}
-	if !g.connections.take() {
+	release, ok := g.connections.TryAcquire()
+	if !ok {
 		g.refuse(request, to, deny("too many open connections"))
 		return
 	}
-	defer g.connections.release()
+	defer release()
 	site, err := c.dial(c.ctx)
 	if err != nil && c.wasCut() {
-		request.Complete(true) // it has its entry
+		request.Complete(true) // the cut has been logged
 		return
 	}
 	if err != nil {
@@ -73,7 +81,7 @@ func (g *Gateway) forward(request *tcp.ForwarderRequest, to target) {
 		resetSite(site)
 		return
 	}
-	c.carry(c.newFlow(guest, counters), site)
+	c.serve(c.newFlow(guest, counters), site)
 }
 
 func (g *Gateway) refuse(request *tcp.ForwarderRequest, to target, v verdict) {

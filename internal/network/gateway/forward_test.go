@@ -112,7 +112,7 @@ func TestConnectionLimitSparesDialGuest(t *testing.T) {
 	expectEcho(t, dialGuest(t, r.gateway, 1))
 
 	check(t, first.Close())
-	eventually(t, "a slot came free", func() bool { return len(r.gateway.connections) == 1 })
+	eventually(t, "a slot came free", func() bool { return r.gateway.connectionsInUse() == 1 })
 	expectEcho(t, r.dial(localhost, port))
 }
 
@@ -158,7 +158,7 @@ func TestManyConnectionsAtOnce(t *testing.T) {
 		expectEcho(t, conn)
 		check(t, conn.Close())
 	}
-	eventually(t, "every slot came free", func() bool { return len(r.gateway.connections) == 0 })
+	eventually(t, "every slot came free", func() bool { return r.gateway.connectionsInUse() == 0 })
 }
 
 func TestStandInsSurviveARestart(t *testing.T) {

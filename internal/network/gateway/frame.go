@@ -19,22 +19,22 @@ var (
 	ethernetToGuest = slices.Concat(wire.GuestMAC[:], wire.GatewayMAC[:], []byte{0x08, 0x00})
 )
 
-// receive sorts one frame from the guest. Only TCP goes on to netstack, which
+// receive dispatches one frame from the guest. Only TCP goes on to netstack, which
 // would otherwise answer pings on behalf of the whole internet.
 func (g *Gateway) receive(frame []byte) {
 	if connected := g.network.connected; connected != nil && !connected() {
-		return // The guest sends it again, so a short spell loses nothing.
+		return // The guest sends the frame again, so a short outage loses nothing.
 	}
 	packet, ok := packetIn(frame)
 	if !ok {
-		g.noteIPv6(frame)
+		g.logIPv6(frame)
 		return
 	}
 	to := target{addr: netip.AddrFrom4(packet.DestinationAddress().As4())}
 	if to.addr.IsMulticast() || to.addr.IsUnspecified() || to.addr == broadcastAddr || to.addr == guestAddr {
-		return // No reply can come from these.
+		return // No reply can come from these addresses.
 	}
-	if g.waiting.keep(frame, packet) {
+	if g.deferred.hold(frame, packet) {
 		return
 	}
 	payload := packet.Payload()
@@ -63,19 +63,23 @@ func (g *Gateway) receive(frame []byte) {
 	}
 }
 
-// noteIPv6 logs a packet for a host beyond the link. A guest has no route for one, unless its root has made that up.
-func (g *Gateway) noteIPv6(frame []byte) {
-	if len(frame) < header.EthernetMinimumSize+header.IPv6MinimumSize || header.Ethernet(frame).Type() != header.IPv6ProtocolNumber {
+// logIPv6 logs an IPv6 packet for a host beyond the link. A guest has no such route, unless its root user added one.
+func (g *Gateway) logIPv6(frame []byte) {
+	if len(frame) < header.EthernetMinimumSize+header.IPv6MinimumSize {
+		return
+	}
+	if header.Ethernet(frame).Type() != header.IPv6ProtocolNumber {
 		return
 	}
 	packet := header.IPv6(frame[header.EthernetMinimumSize:])
-	if to := netip.AddrFrom16(packet.DestinationAddress().As16()); packet.IsValid(len(packet)) && to.IsGlobalUnicast() {
+	to := netip.AddrFrom16(packet.DestinationAddress().As16())
+	if packet.IsValid(len(packet)) && to.IsGlobalUnicast() {
 		g.log.addUnlessRecent(target{addr: to}, deny("IPv6 is not carried"))
 	}
 }
 
-// packetIn returns the IPv4 packet in frame, if it is whole, plain, and from the
-// guest's own addresses. At this MTU, no honest guest needs fragments.
+// packetIn returns the IPv4 packet in a frame, if it is whole, has no options, and is from the
+// guest's own addresses. Fragments are refused: at this MTU, no honest guest needs them.
 func packetIn(frame []byte) (header.IPv4, bool) {
 	if len(frame) < header.EthernetMinimumSize {
 		return nil, false

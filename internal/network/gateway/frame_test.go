@@ -47,7 +47,7 @@ func bareGateway(t testing.TB) (*Gateway, net.Conn) {
 
 func replyTo(t *testing.T, guestEnd net.Conn, frame []byte) header.IPv4 {
 	t.Helper()
-	check(t, guestEnd.SetDeadline(time.Now().Add(patience)))
+	check(t, guestEnd.SetDeadline(time.Now().Add(waitLimit)))
 	must(guestEnd.Write(frame))
 	reply := make([]byte, maxFrameSize)
 	size, err := guestEnd.Read(reply)
@@ -145,7 +145,7 @@ func TestCloseEndsAHandshakeThatTheGuestNeverFinishes(t *testing.T) {
 		t.Fatalf("got %s", flags)
 	}
 	check(t, g.Close())
-	if len(g.dnsStreams) != 0 {
+	if slotsInUse(g.dnsStreams, g.network.limits.dnsStreams) != 0 {
 		t.Error("the handshake outlived Close")
 	}
 }

@@ -7,7 +7,7 @@
 // opens TLS only to the hosts that have secrets, or whose cookies are sealed in a
 // jar that many gateways share. The host reaches the guest over the same link.
 //
-// The guest is hostile and root: all that it can start is bounded in limits.go.
+// The guest is assumed to be hostile and to have root. All that it can start is bounded in limits.go.
 package gateway
 
 import (
@@ -25,6 +25,7 @@ import (
 
 	"cubby/internal/core"
 	"cubby/internal/network/gateway/issuers"
+	"cubby/internal/sys/syncx"
 )
 
 var errClosed = fmt.Errorf("the sandbox's gateway is closed: %w", net.ErrClosed)
@@ -38,24 +39,24 @@ type Gateway struct {
 	names    *nameTable
 	contacts *contacts
 	log      *Log
-	waiting  waitingRoom
+	deferred deferredFrames
 	issuers  issuers.Cache
 
 	sending, receiving *rate.Limiter
 
 	lookupRate  *rate.Limiter
-	queries     slots
-	dnsStreams  slots
-	dials       slots
-	connections slots
-	requests    slots
-	decoders    slots
+	queries     syncx.Semaphore
+	dnsStreams  syncx.Semaphore
+	dials       syncx.Semaphore
+	connections syncx.Semaphore
+	requests    syncx.Semaphore
+	decoders    syncx.Semaphore
 
 	// ctx ends with the gateway's traffic; its cause says why.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// admission keeps work from being added once shutDown waits for it.
-	admission sync.Mutex
+	// drainLock guards draining, so that no work is added once shutDown waits for the work.
+	drainLock sync.Mutex
 	draining  bool
 	work      sync.WaitGroup
 	stopped   chan struct{}
@@ -79,22 +80,23 @@ func (n *Network) Attach(conn io.ReadWriteCloser, rules Rules, stateDir string) 
 		sending:     rate.NewLimiter(rate.Inf, 0),
 		receiving:   rate.NewLimiter(rate.Inf, 0),
 		lookupRate:  rate.NewLimiter(n.limits.lookupsPerSecond, n.limits.lookupBurst),
-		queries:     make(slots, n.limits.queries),
-		dnsStreams:  make(slots, n.limits.dnsStreams),
-		dials:       make(slots, n.limits.dials),
-		connections: make(slots, n.limits.connections),
-		requests:    make(slots, n.limits.requests),
-		decoders:    make(slots, n.limits.largeDecoders),
+		queries:     syncx.NewSemaphore(n.limits.queries),
+		dnsStreams:  syncx.NewSemaphore(n.limits.dnsStreams),
+		dials:       syncx.NewSemaphore(n.limits.dials),
+		connections: syncx.NewSemaphore(n.limits.connections),
+		requests:    syncx.NewSemaphore(n.limits.requests),
+		decoders:    syncx.NewSemaphore(n.limits.largeDecoders),
 		stopped:     make(chan struct{}),
 	}
-	_, g.waiting.closed = rules.(Held)
+	_, g.deferred.active = rules.(Held)
 	var err error
-	if g.stack, err = newStack(g.link); err != nil {
+	g.stack, err = newStack(g.link)
+	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	g.ctx, g.cancel = context.WithCancelCause(context.Background())
-	// The forwarder drops SYNs silently at its own bound, so that lies above
-	// ours, which answer with a reset and a reason.
+	// The forwarder drops SYNs silently at its own bound. So that bound lies above
+	// the gateway's limits, which answer with a reset and log a reason.
 	forwarder := tcp.NewForwarder(g.stack, egressReceiveBuffer, 2*n.limits.dials, g.handleSYN)
 	g.stack.SetTransportProtocolHandler(tcp.ProtocolNumber, forwarder.HandlePacket)
 	context.AfterFunc(g.ctx, g.shutDown)
@@ -107,8 +109,8 @@ func (n *Network) Attach(conn io.ReadWriteCloser, rules Rules, stateDir string) 
 // Log returns the newest verdicts, oldest first. It still works after Close.
 func (g *Gateway) Log() []core.Egress { return g.log.Entries() }
 
-// Close resets every connection, closes the link, and waits for the gateway's
-// goroutines. One that has a jar's turn first waits out its reply, or the turn.
+// Close resets every connection, closes the link, and waits for the gateway's goroutines.
+// A request that holds a jar's lock first waits for its reply, or for the lock's time limit.
 // Close may be called again.
 func (g *Gateway) Close() error {
 	g.cancel(errClosed)
@@ -116,10 +118,10 @@ func (g *Gateway) Close() error {
 	return g.closeErr
 }
 
-// admit counts one piece of work, which must end with g.work.Done, unless the gateway has ended.
-func (g *Gateway) admit() bool {
-	g.admission.Lock()
-	defer g.admission.Unlock()
+// beginWork counts one piece of work, which must end with g.work.Done. It reports false if the gateway has ended.
+func (g *Gateway) beginWork() bool {
+	g.drainLock.Lock()
+	defer g.drainLock.Unlock()
 	if g.draining {
 		return false
 	}
@@ -129,15 +131,15 @@ func (g *Gateway) admit() bool {
 
 func (g *Gateway) shutDown() {
 	defer close(g.stopped)
-	g.admission.Lock()
+	g.drainLock.Lock()
 	g.draining = true
-	g.admission.Unlock()
+	g.drainLock.Unlock()
 	idle := make(chan struct{})
 	go func() {
 		defer close(idle)
 		g.work.Wait()
 	}()
-	// Netstack's accept takes no context, and one may begin just after a sweep.
+	// Netstack's accept takes no context, and an accept may begin just after the endpoints were aborted. So repeat.
 	for busy := true; busy; {
 		for _, endpoint := range g.stack.RegisteredEndpoints() {
 			endpoint.Abort()

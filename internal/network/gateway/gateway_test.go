@@ -32,7 +32,7 @@ func TestCloseResetsTheGuestAndRepeats(t *testing.T) {
 
 func TestGuestThatReadsNothingBlocksNeitherCloseNorItsNeighbour(t *testing.T) {
 	stuck, guestEnd := bareGateway(t)
-	check(t, guestEnd.SetDeadline(time.Now().Add(patience)))
+	check(t, guestEnd.SetDeadline(time.Now().Add(waitLimit)))
 	eventually(t, "the queue filled", func() bool {
 		for range queueLength {
 			must(guestEnd.Write(segmentFrame(gatewayAddr, 80, header.TCPFlagAck)))

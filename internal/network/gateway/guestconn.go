@@ -30,7 +30,9 @@ type guestConn struct {
 }
 
 func newGuestConn(events *waiter.Queue, endpoint tcpip.Endpoint) *guestConn {
-	c := &guestConn{TCPConn: gonet.NewTCPConn(events, endpoint), endpoint: endpoint, events: events, ended: make(chan struct{})}
+	c := &guestConn{
+		TCPConn: gonet.NewTCPConn(events, endpoint), endpoint: endpoint, events: events, ended: make(chan struct{}),
+	}
 	end := sync.OnceFunc(func() {
 		close(c.ended)
 		c.stopLingering()
@@ -53,6 +55,7 @@ func (c *guestConn) Write(p []byte) (int, error) {
 	return n, c.explain("write", err)
 }
 
+// explain turns an error of netstack's adapter into the error that a kernel socket would give.
 func (c *guestConn) explain(op string, err error) error {
 	switch {
 	case err == nil:
@@ -75,7 +78,7 @@ func (c *guestConn) wasReset() bool {
 	return c.aborted.Load() || tcp.EndpointState(c.endpoint.State()) == tcp.StateError
 }
 
-// Close sends what was written, unless the guest leaves it waiting for lingerTimeout.
+// Close sends what was written. It resets the connection if the guest has not taken the data within lingerTimeout.
 func (c *guestConn) Close() error {
 	if c.closed.Swap(true) {
 		return nil
@@ -103,7 +106,7 @@ func (c *guestConn) hasEnded() bool {
 	}
 }
 
-// finish closes c and waits until netstack has let go of its buffers, so that
+// finish closes c and waits until netstack has freed its buffers, so that
 // a connection counts against the guest's limit for as long as it costs memory.
 func (c *guestConn) finish() {
 	_ = c.Close() // It cannot fail.
@@ -116,7 +119,7 @@ func (c *guestConn) reset() {
 }
 
 // awaitAcknowledgement returns when the guest has all that was written, or the connection has ended.
-// Netstack cannot be asked this, but it does say when a send buffer is less than half full.
+// Netstack has no call for this, but it does signal when a send buffer is less than half full. So shrink the buffer.
 func (c *guestConn) awaitAcknowledgement() {
 	entry, writable := waiter.NewChannelEntry(waiter.WritableEvents)
 	c.events.EventRegister(&entry)
@@ -133,7 +136,7 @@ func (c *guestConn) awaitAcknowledgement() {
 	}
 }
 
-// probeWhenIdle makes the connection end once the guest has forgotten it.
+// probeWhenIdle turns on keep-alives, so that the connection ends once the guest has forgotten it.
 func (c *guestConn) probeWhenIdle() {
 	_ = c.endpoint.SetSockOpt(new(tcpip.KeepaliveIdleOption(time.Minute))) // TCP accepts any value.
 	c.endpoint.SocketOptions().SetKeepAlive(true)

@@ -14,7 +14,8 @@ const (
 	maxLabelLength = 63
 )
 
-var errNotAHost = errors.New("it is not a host name or an address; write one like shop.example, *.cdn.example or api.example:8443")
+var errNotAHost = errors.New("it is not a host name or an address; " +
+	"write one like shop.example, *.cdn.example or api.example:8443")
 
 // browserIDNA maps names as browsers do: they accept underscores, and hyphens anywhere.
 var browserIDNA = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.Transitional(false),

@@ -16,18 +16,18 @@ const maxIssuerHeaderBytes = 32 << 10
 
 // fetchIssuers gets the certificates at a URL that the site's own certificate names.
 //
-// No allow list names a certificate authority's host, so those lists do not apply. The deny lists, the address rules and the
-// proxy do. The guest chooses no byte of the request and sees none of the reply. A hostile site can
+// Allow lists do not apply, since none names a certificate authority's host. The deny lists, the address rules and
+// the proxy do apply. The guest chooses no byte of the request and sees none of the reply. A hostile site can
 // only have a GET sent to port 80 of a public host, as it can with any browser that visits it.
 func (c *connection) fetchIssuers(ctx context.Context, address string) ([]*x509.Certificate, error) {
 	return c.gateway.issuers.Fetch(ctx, address, issuerTransport{c})
 }
 
 // issuerTransport makes each request on a connection of its own.
-type issuerTransport struct{ of *connection }
+type issuerTransport struct{ conn *connection }
 
 func (t issuerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	c, g := t.of, t.of.gateway
+	c, g := t.conn, t.conn.gateway
 	to, err := g.issuerAt(request.URL)
 	if err != nil {
 		return nil, err
@@ -62,8 +62,11 @@ func (g *Gateway) issuerAt(address *url.URL) (target, error) {
 	to := targetOf(address.Hostname(), port)
 	if to.addr.IsValid() {
 		to.addr = plainAddress(to.addr)
-	} else if to.name, err = canonicalName(to.name); err != nil {
-		return target{}, issuers.Refusal("its URL names no host")
+	} else {
+		to.name, err = canonicalName(to.name)
+		if err != nil {
+			return target{}, issuers.Refusal("its URL names no host")
+		}
 	}
 	if v := g.control.current().judgeByDenyList(to); !v.allowed {
 		return target{}, issuers.Refusal(v.reason)

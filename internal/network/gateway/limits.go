@@ -6,7 +6,7 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// limits bound what one guest can start. DialGuest draws on none of them.
+// limits bound what one guest can start. DialGuest counts against none of them.
 type limits struct {
 	connections      int // open or being dialled
 	dials            int
@@ -15,9 +15,9 @@ type limits struct {
 	lookupsPerSecond rate.Limit
 	lookupBurst      int
 	names            int
-	requests         int // those that the gateway reads, WebSockets too
+	requests         int // HTTP requests that the gateway reads, WebSockets too
 	largeDecoders    int // of br and zstd, in replies that are searched
-	// issuerPort is the only one from which a missing certificate is fetched.
+	// issuerPort is the only port from which a missing certificate is fetched.
 	issuerPort uint16
 	// webOnlyPorts carry, under an allow list, nothing that is not TLS or HTTP.
 	webOnlyPorts []uint16
@@ -54,22 +54,8 @@ const (
 	proxiedLookupTimeout = 3 * time.Second
 	// openingTimeout is how long a guest has to finish its ClientHello or its request's first line.
 	openingTimeout = time.Minute
-	// lookupDelay is how long a lookup may wait for its turn under the rate limit.
+	// lookupDelay is how long a lookup may wait for the rate limit.
 	lookupDelay = 2 * time.Second
 	// lingerTimeout is how long a closed connection waits for the guest to finish with it.
 	lingerTimeout = time.Minute
 )
-
-// slots is a counting semaphore that never waits.
-type slots chan struct{}
-
-func (s slots) take() bool {
-	select {
-	case s <- struct{}{}:
-		return true
-	default:
-		return false
-	}
-}
-
-func (s slots) release() { <-s }

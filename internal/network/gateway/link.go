@@ -43,7 +43,7 @@ type link struct {
 
 func newLink(conn io.ReadWriteCloser) *link {
 	endpoint := channel.New(0, wire.MTU, "")
-	// Frames cross only memory, and a guest can checksum a lie as well as the truth.
+	// Checksums are not verified: frames cross only memory, and a hostile guest can compute them anyway.
 	endpoint.LinkEPCapabilities = stack.CapabilityRXChecksumOffload
 	return &link{
 		Endpoint:    endpoint,
@@ -56,7 +56,7 @@ func newLink(conn io.ReadWriteCloser) *link {
 	}
 }
 
-// start passes each frame to receive, which must neither keep it nor block, until reading fails.
+// start passes each frame to receive until reading fails. receive must neither keep the frame nor block.
 func (l *link) start(receive func(frame []byte), failed func(error)) {
 	go l.writeFrames()
 	go func() {
@@ -104,7 +104,8 @@ func (l *link) WritePackets(packets stack.PacketBufferList) (int, tcpip.Error) {
 	return packets.Len(), nil
 }
 
-// belongsToHost leaves out resets, which a guest can draw from any port of the gateway.
+// belongsToHost reports whether a packet is of one of DialGuest's connections.
+// Resets do not count, since a guest can provoke them from any port of the gateway.
 func belongsToHost(packet *stack.PacketBuffer) bool {
 	segment := header.TCP(packet.TransportHeader().Slice())
 	return len(segment) >= header.TCPMinimumSize &&
@@ -160,8 +161,9 @@ func (l *link) shutDown() error {
 	return err
 }
 
-func awaitAll(patience time.Duration, events ...<-chan struct{}) bool {
-	timeout := time.After(patience)
+// awaitAll reports whether all the channels were closed within the limit.
+func awaitAll(limit time.Duration, events ...<-chan struct{}) bool {
+	timeout := time.After(limit)
 	for _, event := range events {
 		select {
 		case <-event:

@@ -43,7 +43,7 @@ type rule struct {
 func (r rule) matchesHost(to target) bool {
 	switch {
 	case r.prefix.IsValid():
-		return r.prefix.Contains(to.addr) || r.prefix.Contains(carriedAddress(to.addr))
+		return r.prefix.Contains(to.addr) || r.prefix.Contains(embeddedAddress(to.addr))
 	case r.wildcard:
 		below, ok := strings.CutSuffix(to.name, r.name)
 		return ok && strings.HasSuffix(below, ".")
@@ -63,7 +63,7 @@ func (r rule) allowsPort(port uint16) bool {
 	return r.anyPort || slices.Contains(r.allowedPorts(), port)
 }
 
-// lists are one owner's policy. The zero value denies everything.
+// lists are the allow and deny lists of one layer: a sandbox, a profile or a tenant. The zero value denies everything.
 type lists struct {
 	owner                      string
 	publicInternet, reportOnly bool
@@ -117,7 +117,7 @@ func (l lists) judge(to target) verdict {
 	return l.refuse(reason)
 }
 
-// refuse is the verdict on what the allow list does not cover.
+// refuse returns the verdict on what the allow list does not cover.
 func (l lists) refuse(reason string) verdict {
 	if l.reportOnly {
 		return verdict{allowed: true, reported: true, reason: "report only: " + reason}

@@ -12,12 +12,12 @@ import (
 
 const (
 	maxLogEntries = 2048
-	// repeatInterval is how often a verdict on a stream of packets or requests is worth noting.
+	// repeatInterval is how often a repeated verdict on a stream of packets or requests is logged.
 	repeatInterval = time.Second
 )
 
-// gist is what makes one verdict a repeat of another.
-type gist struct {
+// verdictKey is equal for two verdicts if one repeats the other.
+type verdictKey struct {
 	target  target
 	allowed bool
 	reason  string
@@ -25,23 +25,23 @@ type gist struct {
 
 // A record is an entry whose counters may still be moving.
 type record struct {
-	gist
+	verdictKey
 	number            int64
 	time              time.Time
 	bytesIn, bytesOut atomic.Int64
-	// stored is its bytes when it was last saved, or -1. The log's lock guards it.
+	// stored is the total of its bytes when it was last saved, or -1 if it never was. The log's lock guards it.
 	stored int64
 }
 
 func (r *record) entry() core.Egress {
 	return core.Egress{
-		Number: r.number, Time: r.time, Host: r.target.host(), Port: int(r.target.port), Allowed: r.allowed, Reason: r.reason,
-		BytesIn: r.bytesIn.Load(), BytesOut: r.bytesOut.Load(),
+		Number: r.number, Time: r.time, Host: r.target.host(), Port: int(r.target.port),
+		Allowed: r.allowed, Reason: r.reason, BytesIn: r.bytesIn.Load(), BytesOut: r.bytesOut.Load(),
 	}
 }
 
-// Log keeps a guest's newest verdicts. When it is full, those that have since
-// been repeated go first, so a busy page pushes out no host.
+// Log keeps a guest's newest verdicts. When it is full, verdicts that have since
+// been repeated are dropped first, so that a busy page pushes no host out of the log.
 type Log struct {
 	limit int
 	// saving keeps two saves from overtaking each other.
@@ -49,19 +49,20 @@ type Log struct {
 
 	mu      sync.Mutex
 	records list.List // of *record, oldest first
-	newest  map[gist]*list.Element
-	// repeated are in the order in which they stopped being the newest of their gist.
+	newest  map[verdictKey]*list.Element
+	// repeated are the records that a newer record repeats, in the order in which that happened.
 	repeated []*list.Element
 	next     int64
 	// dropped are the numbers of records that have been saved, and dropped since.
 	dropped []int64
 }
 
-// NewLog returns a log that goes on from saved entries, oldest first.
+// NewLog returns a log that continues from saved entries, oldest first.
 func NewLog(saved []core.Egress) *Log {
-	l := &Log{limit: maxLogEntries, newest: map[gist]*list.Element{}}
+	l := &Log{limit: maxLogEntries, newest: map[verdictKey]*list.Element{}}
 	for _, entry := range saved {
-		r := &record{gist: gist{targetOf(entry.Host, uint16(entry.Port)), entry.Allowed, entry.Reason}, number: entry.Number, time: entry.Time}
+		key := verdictKey{targetOf(entry.Host, uint16(entry.Port)), entry.Allowed, entry.Reason}
+		r := &record{verdictKey: key, number: entry.Number, time: entry.Time}
 		r.bytesIn.Store(entry.BytesIn)
 		r.bytesOut.Store(entry.BytesOut)
 		r.stored = entry.BytesIn + entry.BytesOut
@@ -80,23 +81,25 @@ func targetOf(host string, port uint16) target {
 func (l *Log) add(to target, v verdict) *record {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.insert(&record{gist: gist{to, v.allowed, v.reason}, number: l.next, time: time.Now().UTC(), stored: -1})
+	key := verdictKey{to, v.allowed, v.reason}
+	return l.insert(&record{verdictKey: key, number: l.next, time: time.Now().UTC(), stored: -1})
 }
 
 func (l *Log) addUnlessRecent(to target, v verdict) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	same := gist{to, v.allowed, v.reason}
-	if earlier := l.newest[same]; earlier == nil || time.Since(earlier.Value.(*record).time) >= repeatInterval {
-		l.insert(&record{gist: same, number: l.next, time: time.Now().UTC(), stored: -1})
+	key := verdictKey{to, v.allowed, v.reason}
+	if earlier := l.newest[key]; earlier == nil || time.Since(earlier.Value.(*record).time) >= repeatInterval {
+		l.insert(&record{verdictKey: key, number: l.next, time: time.Now().UTC(), stored: -1})
 	}
 }
 
 func (l *Log) insert(added *record) *record {
-	if earlier := l.newest[added.gist]; earlier != nil {
+	if earlier := l.newest[added.verdictKey]; earlier != nil {
 		l.repeated = append(l.repeated, earlier)
 	}
-	l.newest[added.gist], l.next = l.records.PushBack(added), added.number+1
+	l.newest[added.verdictKey] = l.records.PushBack(added)
+	l.next = added.number + 1
 	if l.records.Len() <= l.limit {
 		return added
 	}
@@ -104,7 +107,7 @@ func (l *Log) insert(added *record) *record {
 	if len(l.repeated) > 0 {
 		victim, l.repeated = l.repeated[0], l.repeated[1:]
 	} else {
-		delete(l.newest, victim.Value.(*record).gist)
+		delete(l.newest, victim.Value.(*record).verdictKey)
 	}
 	if gone := l.records.Remove(victim).(*record); gone.stored >= 0 {
 		l.dropped = append(l.dropped, gone.number)
@@ -123,7 +126,7 @@ func (l *Log) Entries() []core.Egress {
 	return entries
 }
 
-// Save hands over what has changed since the last save, if anything has. What store fails on is handed over again.
+// Save passes store what has changed since the last save, if anything has. If store fails, the next save repeats it.
 func (l *Log) Save(store func(changed []core.Egress, dropped []int64) error) error {
 	l.saving.Lock()
 	defer l.saving.Unlock()
@@ -138,7 +141,8 @@ func (l *Log) Save(store func(changed []core.Egress, dropped []int64) error) err
 	return err
 }
 
-// takeChanges counts them as saved already, so that one which is dropped meanwhile is deleted next time.
+// takeChanges returns the unsaved changes, and each changed record's previous stored value by its number.
+// It marks the records as saved already, so that a record which is dropped during the save is deleted next time.
 func (l *Log) takeChanges() (changed []core.Egress, before map[int64]int64, dropped []int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -147,13 +151,16 @@ func (l *Log) takeChanges() (changed []core.Egress, before map[int64]int64, drop
 		r := element.Value.(*record)
 		if r.stored != r.bytesIn.Load()+r.bytesOut.Load() {
 			entry := r.entry()
-			changed, before[r.number], r.stored = append(changed, entry), r.stored, entry.BytesIn+entry.BytesOut
+			changed = append(changed, entry)
+			before[r.number] = r.stored
+			r.stored = entry.BytesIn + entry.BytesOut
 		}
 	}
 	dropped, l.dropped = l.dropped, nil
 	return changed, before, dropped
 }
 
+// putBack undoes takeChanges after a failed save.
 func (l *Log) putBack(before map[int64]int64, dropped []int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

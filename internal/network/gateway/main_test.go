@@ -14,10 +14,11 @@ import (
 	"go.uber.org/goleak"
 
 	"cubby/internal/core"
+	"cubby/internal/sys/syncx"
 )
 
-// patience bounds waits that should end at once. It only keeps a failure from hanging.
-const patience = 20 * time.Second
+// waitLimit bounds waits that should end at once. It only keeps a failure from hanging.
+const waitLimit = 20 * time.Second
 
 var loopbackOnly = prefixes("127.0.0.0/8", "::1/128")
 
@@ -50,12 +51,29 @@ func hangUp(c io.Closer) { _ = c.Close() }
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("never happened: %s", what)
 		}
 	}
 }
+
+// slotsInUse counts by acquiring all free slots for a moment, so nothing else may be about to acquire a slot.
+func slotsInUse(semaphore syncx.Semaphore, size int) int {
+	for used := size; ; used-- {
+		release, ok := semaphore.TryAcquire()
+		if !ok {
+			return used
+		}
+		defer release()
+	}
+}
+
+func (g *Gateway) connectionsInUse() int {
+	return slotsInUse(g.connections, g.network.limits.connections)
+}
+
+func (g *Gateway) requestsInUse() int { return slotsInUse(g.requests, g.network.limits.requests) }
 
 func parseLists(allow, deny []string) (Policy, error) {
 	return ParsePolicy(core.Network{Allow: allow, Deny: deny})
@@ -111,7 +129,7 @@ func echo(conn stream) {
 
 func expectEcho(t testing.TB, conn net.Conn) {
 	t.Helper()
-	check(t, conn.SetDeadline(time.Now().Add(patience)))
+	check(t, conn.SetDeadline(time.Now().Add(waitLimit)))
 	_, err := io.WriteString(conn, "hello")
 	check(t, err)
 	got := make([]byte, 5)

@@ -53,7 +53,7 @@ func (t *nameTable) addressOf(name string) netip.Addr {
 		t.byUse.MoveToBack(known)
 		return known.Value.(standIn).addr
 	}
-	// Deriving the address from the name means that one which the guest cached
+	// The address is derived from the name. So an address that the guest cached
 	// under another table is unknown here, rather than some other site's.
 	digest := sha256.Sum256([]byte(name))
 	offset := binary.BigEndian.Uint32(digest[:])
@@ -121,12 +121,13 @@ func (t *nameTable) load() {
 	}
 }
 
-// save does not fail the lookup: a full disk should not take the network with it.
+// save writes a new name to the file. It never fails the lookup: a full disk should not take the network with it.
 func (t *nameTable) save(added standIn) {
 	if t.file == nil {
 		return
 	}
-	if t.file.appendable && t.file.lines < 2*t.limit && t.file.append(added) == nil {
+	canAppend := t.file.appendable && t.file.lines < 2*t.limit
+	if canAppend && t.file.append(added) == nil {
 		return
 	}
 	all := make([]standIn, 0, t.byUse.Len())

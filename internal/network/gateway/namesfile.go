@@ -15,7 +15,7 @@ import (
 // Guests cache answers, so it belongs with any snapshot of the guest's memory.
 const NamesFile = "gateway-names"
 
-// namesFile has lines of "address name", of which the later wins.
+// namesFile has lines of "address name". A later line replaces an earlier line for the same address or name.
 type namesFile struct {
 	file  stateFile
 	lines int
@@ -33,7 +33,8 @@ func (f *namesFile) read() ([]standIn, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	f.lines, f.appendable = len(lines), err == nil
+	f.lines = len(lines)
+	f.appendable = err == nil
 	var saved []standIn
 	for _, line := range lines {
 		addrText, name, _ := strings.Cut(line, " ")
@@ -54,7 +55,8 @@ func (f *namesFile) rewrite(all []standIn) error {
 	for i, each := range all {
 		lines[i] = each.line()
 	}
-	f.lines, f.appendable = len(all), true
+	f.lines = len(all)
+	f.appendable = true
 	return f.file.rewrite(lines)
 }
 

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -18,25 +17,41 @@ const nicID tcpip.NICID = 1
 
 // newStack returns a TCP stack that answers for every address.
 func newStack(nic stack.LinkEndpoint) (*stack.Stack, error) {
+	// Loopback destinations get a verdict like any other, not a line in netstack's own log.
+	ip := ipv4.NewProtocolWithOptions(ipv4.Options{AllowExternalLoopbackTraffic: true})
 	s := stack.New(stack.Options{
-		// Loopback destinations get a verdict like any other, not a line in netstack's own log.
-		NetworkProtocols:   []stack.NetworkProtocolFactory{ipv4.NewProtocolWithOptions(ipv4.Options{AllowExternalLoopbackTraffic: true})},
+		NetworkProtocols:   []stack.NetworkProtocolFactory{ip},
 		TransportProtocols: []stack.TransportProtocolFactory{tcp.NewProtocol},
 	})
-	own := tcpip.ProtocolAddress{Protocol: ipv4.ProtocolNumber, AddressWithPrefix: tcpip.AddrFrom4(wire.GatewayIP).WithPrefix()}
-	err := cmp.Or(
-		tuneTCP(s),
-		s.CreateNIC(nicID, nic),
-		s.AddProtocolAddress(nicID, own, stack.AddressProperties{}),
-		s.SetPromiscuousMode(nicID, true),
-		s.SetSpoofing(nicID, true),
-	)
-	if err != nil {
+	if err := configureStack(s, nic); err != nil {
 		s.Destroy()
 		return nil, fmt.Errorf("set up the gateway's network stack: %s", err)
 	}
-	s.SetRouteTable([]tcpip.Route{{Destination: header.IPv4EmptySubnet, NIC: nicID}})
 	return s, nil
+}
+
+func configureStack(s *stack.Stack, nic stack.LinkEndpoint) tcpip.Error {
+	if err := tuneTCP(s); err != nil {
+		return err
+	}
+	if err := s.CreateNIC(nicID, nic); err != nil {
+		return err
+	}
+	own := tcpip.ProtocolAddress{
+		Protocol:          ipv4.ProtocolNumber,
+		AddressWithPrefix: tcpip.AddrFrom4(wire.GatewayIP).WithPrefix(),
+	}
+	if err := s.AddProtocolAddress(nicID, own, stack.AddressProperties{}); err != nil {
+		return err
+	}
+	if err := s.SetPromiscuousMode(nicID, true); err != nil {
+		return err
+	}
+	if err := s.SetSpoofing(nicID, true); err != nil {
+		return err
+	}
+	s.SetRouteTable([]tcpip.Route{{Destination: header.IPv4EmptySubnet, NIC: nicID}})
+	return nil
 }
 
 func tuneTCP(s *stack.Stack) tcpip.Error {

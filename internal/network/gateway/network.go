@@ -25,7 +25,7 @@ type Config struct {
 	BytesPerSecond int
 	// Trust is for the hosts that have secrets. Without it no TLS is opened, and no secret used.
 	Trust web.Trust
-	// Connected, unless nil, is asked for each frame. While it is false, guests are heard by nothing.
+	// Connected, unless nil, is called for each frame from a guest. While it returns false, the frames are dropped.
 	Connected func() bool
 	// Key encrypts the files in which gateways keep the names that their guests have used.
 	Key seal.Key
@@ -76,7 +76,7 @@ func NewNetwork(config Config) (*Network, error) {
 }
 
 // DialContext makes a TCP connection on a tenant's behalf, under the address
-// rules that bind a sandbox with no allow list. It fits http.Transport.
+// rules that apply to a sandbox with no allow list. It fits http.Transport.
 func (n *Network) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := n.dialAddress(ctx, network, address)
 	if err != nil {
@@ -93,12 +93,14 @@ func (n *Network) dialAddress(ctx context.Context, network, address string) (*ne
 	if err != nil {
 		return nil, err
 	}
-	var to target
-	if to.port, err = parsePort(portText); err != nil {
+	port, err := parsePort(portText)
+	if err != nil {
 		return nil, err
 	}
-	if to.addr, err = netip.ParseAddr(host); err != nil {
-		if to.name, err = canonicalName(host); err != nil {
+	to := targetOf(host, port)
+	if !to.addr.IsValid() {
+		to.name, err = canonicalName(host)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -15,34 +14,44 @@ import (
 // No Policy opens a private address: that takes Config.AllowPrivate as well.
 type Policy struct {
 	own lists
-	// outer are those of its profile and its tenant, which must agree.
+	// outer are the lists of the profile and the tenant, outermost first. All layers must allow a connection.
 	outer []lists
 	proxy Proxy
-	// proxyOwner names the one of outer that chose the proxy, if one did.
+	// proxyOwner names the outer layer that chose the proxy, if any did.
 	proxyOwner string
 	secrets    []Secret
 	jar        *jar.Jar
 	basic      *web.BasicLogin
 }
 
-// ParsePolicy reads a policy, whose syntax is in docs/network.md. One that states no reach sets no limit but its deny list.
-// Its errors have the code sandbox.CodeInvalid and name the entry.
+// ParsePolicy reads a policy, whose syntax is in docs/network.md. With no allow list, only the deny list limits it.
+// Its errors have the code core.CodeInvalid and name the entry.
 func ParsePolicy(network core.Network) (Policy, error) {
 	if network.Open && network.Allow != nil {
 		return Policy{}, core.Errorf(core.CodeInvalid, "network has both open and allow; drop one")
 	}
-	_, alsoErr := parseList("network allow_also", network.AllowAlso, parseAllowRule)
-	allowRules, allowErr := parseList("network allow", network.Allow, parseAllowRule)
-	denyRules, denyErr := parseList("network deny", network.Deny, parseRule)
-	if err := cmp.Or(allowErr, alsoErr, denyErr); err != nil {
+	allowRules, err := parseList("network allow", network.Allow, parseAllowRule)
+	if err != nil {
+		return Policy{}, err
+	}
+	// AllowAlso is only validated here. An edit merges it into Allow.
+	if _, err := parseList("network allow_also", network.AllowAlso, parseAllowRule); err != nil {
+		return Policy{}, err
+	}
+	denyRules, err := parseList("network deny", network.Deny, parseRule)
+	if err != nil {
 		return Policy{}, err
 	}
 	return Policy{own: lists{
-		publicInternet: network.Allow == nil, reportOnly: network.ReportOnly, allow: allowRules, deny: denyRules, bytesPerSecond: network.MaxKBPerSecond << 10,
+		publicInternet: network.Allow == nil,
+		reportOnly:     network.ReportOnly,
+		allow:          allowRules,
+		deny:           denyRules,
+		bytesPerSecond: network.MaxKBPerSecond << 10,
 	}}, nil
 }
 
-// Within returns what both p and outer allow. Reasons call outer's rules those of owner.
+// Within returns the policy that allows only what both p and outer allow. Reasons attribute outer's rules to owner.
 func (p Policy) Within(owner string, outer Policy) Policy {
 	outer.own.owner = owner
 	p.outer = slices.Concat(outer.outer, []lists{outer.own}, p.outer)
@@ -55,26 +64,26 @@ func (p Policy) Through(proxy Proxy) Policy {
 	return p
 }
 
-// ProxyOf says that the outer layer which Within calls owner chose p's proxy, so that
-// its lists do not judge the proxy's own address. It outlasts Through.
+// ProxyOf records that the outer layer named owner chose p's proxy, so that the layer's lists
+// do not judge the proxy's own address. A later Through keeps this.
 func (p Policy) ProxyOf(owner string) Policy {
 	p.proxyOwner = owner
 	return p
 }
 
-// With returns p with secrets. They open no host.
+// With returns p with secrets. They allow no host by themselves.
 func (p Policy) With(secrets ...Secret) Policy {
 	p.secrets = secrets
 	return p
 }
 
-// WithJar returns p with a jar of sealed cookies, or for nil, with none. It opens no host.
+// WithJar returns p with a jar of sealed cookies, or for nil, with none. The jar allows no host by itself.
 func (p Policy) WithJar(j *jar.Jar) Policy {
 	p.jar = j
 	return p
 }
 
-// Allows reports whether the lists let a connection to a name or an address through, if only to report it.
+// Allows reports whether the lists let a connection to a name or an address through, even if only in report-only mode.
 func (p Policy) Allows(host string, port uint16) bool {
 	if addr, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
 		return p.judge(target{addr: plainAddress(addr), port: port}).allowed
@@ -105,29 +114,29 @@ func (p Policy) allowsAnyName() bool {
 	return !isEnforced(p.own) && !slices.ContainsFunc(p.outer, isEnforced)
 }
 
-// agree returns the harshest verdict of all who have a say, and of equal ones, the innermost.
-func (p Policy) agree(judge func(lists) verdict) verdict {
-	harshest := judge(p.own)
+// strictest returns the strictest verdict of all layers. Of equal verdicts, it returns the innermost layer's.
+func (p Policy) strictest(judge func(lists) verdict) verdict {
+	strictest := judge(p.own)
 	for _, outer := range slices.Backward(p.outer) {
-		if v := judge(outer); v.leniency() < harshest.leniency() {
+		if v := judge(outer); v.leniency() < strictest.leniency() {
 			v.reason = "the " + outer.owner + "'s policy: " + v.reason
-			harshest = v
+			strictest = v
 		}
 	}
-	return harshest
+	return strictest
 }
 
 func (p Policy) judge(to target) verdict {
-	return p.agree(func(l lists) verdict { return l.judge(to) })
+	return p.strictest(func(l lists) verdict { return l.judge(to) })
 }
 
 // judgeByDenyList is asked about the addresses that an allowed name resolves to.
 func (p Policy) judgeByDenyList(to target) verdict {
-	return p.agree(func(l lists) verdict { return l.judgeByDenyList(to) })
+	return p.strictest(func(l lists) verdict { return l.judgeByDenyList(to) })
 }
 
-func (p Policy) judgeClaim(to target, said claim) verdict {
-	return p.agree(func(l lists) verdict { return l.judgeClaim(to, said) })
+func (p Policy) judgeClaim(to target, claimed claim) verdict {
+	return p.strictest(func(l lists) verdict { return l.judgeClaim(to, claimed) })
 }
 
 // judgeLookup allows a name if some port on it is allowed. A query can carry
@@ -153,24 +162,26 @@ func (p Policy) judgeLookup(name string) verdict {
 	return best
 }
 
-// outerOnly returns the policy of a sandbox that adds nothing to its profile's and its tenant's.
-// It binds the choice of a proxy, which could otherwise lead anywhere. Whoever chose the proxy has no say.
+// outerOnly returns the policy that judges the proxy's own address: the profile's and the tenant's lists.
+// Without it, a sandbox's proxy could lead anywhere. The layer that chose the proxy is left out.
 func (p Policy) outerOnly() Policy {
-	others := slices.DeleteFunc(slices.Clone(p.outer), func(l lists) bool { return p.proxyOwner != "" && l.owner == p.proxyOwner })
+	choseProxy := func(l lists) bool { return p.proxyOwner != "" && l.owner == p.proxyOwner }
+	others := slices.DeleteFunc(slices.Clone(p.outer), choseProxy)
 	return Policy{own: lists{publicInternet: true}, outer: others}
 }
 
 // CheckProxy refuses a proxy that no connection could use.
 func (p Policy) CheckProxy() error {
 	if v := p.outerOnly().judge(p.proxy.at); p.proxy.isSet() && !v.allowed {
-		return core.Errorf(core.CodeForbidden, "the proxy %s is out of reach, by %s; an admin can allow it", p.proxy.Server(), v.reason)
+		return core.Errorf(core.CodeForbidden,
+			"the proxy %s is out of reach, by %s; an admin can allow it", p.proxy.Server(), v.reason)
 	}
 	return nil
 }
 
-// rate returns the lowest bound on bytes a second, or 0 for none.
-func (p Policy) rate(servers int) int {
-	lowest := servers
+// rate returns the lowest limit of the server and all layers, in bytes a second, or 0 for no limit.
+func (p Policy) rate(serverLimit int) int {
+	lowest := serverLimit
 	lower := func(l lists) {
 		if l.bytesPerSecond > 0 && (lowest == 0 || l.bytesPerSecond < lowest) {
 			lowest = l.bytesPerSecond

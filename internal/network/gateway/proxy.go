@@ -19,20 +19,22 @@ const (
 	maxHTTPLoginBytes = 4096
 )
 
-// Proxy is an upstream proxy. The zero Proxy is none.
+// Proxy is an upstream proxy. The zero Proxy means no proxy.
 type Proxy struct {
 	scheme         string
 	at             target
 	user, password string
 }
 
-// ParseProxy takes a URL or host:port. A user name or a password that is given apart wins over the URL's.
+// ParseProxy parses a URL or host:port. A user name or a password that is given separately wins over the URL's.
 // Its errors quote nothing, since any part may be the password.
 func ParseProxy(server, user, password string) (Proxy, error) {
 	invalid := func(problem string) (Proxy, error) {
-		return Proxy{}, core.Errorf(core.CodeInvalid, "proxy: %s; write one like http://proxy.example:3128 or socks5://user:password@proxy.example:1080", problem)
+		return Proxy{}, core.Errorf(core.CodeInvalid,
+			"proxy: %s; write one like http://proxy.example:3128 or socks5://user:password@proxy.example:1080", problem)
 	}
-	if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
+	server = strings.TrimSpace(server)
+	if !strings.Contains(server, "://") {
 		server = httpScheme + "://" + server
 	}
 	parsed, err := url.Parse(server)
@@ -44,21 +46,28 @@ func ParseProxy(server, user, password string) (Proxy, error) {
 	limit := maxLoginBytes
 	switch parsed.Scheme {
 	case httpScheme:
-		p.scheme, p.at.port, limit = httpScheme, 80, maxHTTPLoginBytes
+		p.scheme = httpScheme
+		p.at.port = 80
+		limit = maxHTTPLoginBytes
 	case socksScheme, "socks5h", "socks":
-		p.scheme, p.at.port = socksScheme, 1080
+		p.scheme = socksScheme
+		p.at.port = 1080
 	default:
 		return invalid("only HTTP and SOCKS5 proxies are understood")
 	}
 	if parsed.Port() != "" {
-		if p.at.port, err = parsePort(parsed.Port()); err != nil {
+		p.at.port, err = parsePort(parsed.Port())
+		if err != nil {
 			return invalid(err.Error())
 		}
 	}
 	if addr, err := netip.ParseAddr(parsed.Hostname()); err == nil {
 		p.at.addr = plainAddress(addr)
-	} else if p.at.name, err = canonicalName(parsed.Hostname()); err != nil {
-		return invalid("it names no host")
+	} else {
+		p.at.name, err = canonicalName(parsed.Hostname())
+		if err != nil {
+			return invalid("it names no host")
+		}
 	}
 	switch {
 	case p.user == "" && p.password != "":

@@ -150,7 +150,7 @@ func TestTheGatewayNamesItselfWhenItRefusesAReply(t *testing.T) {
 		if all := fmt.Sprint(reply.Header, body, r.gateway.Log()); strings.Contains(all, tokenValue) {
 			t.Errorf("the secret is in %s", all)
 		}
-		eventually(t, "each decoder has been released", func() bool { return len(r.gateway.decoders) == 0 })
+		eventually(t, "each decoder has been released", func() bool { return slotsInUse(r.gateway.decoders, r.gateway.network.limits.largeDecoders) == 0 })
 	}
 	// The same limit lets one decoder through.
 	host := fmt.Sprint("shop.example:", startSiteThatSays(t, "http/1.1", inBrotli))

@@ -16,8 +16,8 @@ const (
 	// acknowledges none could make one buffer cost a hundred megabytes.
 	shortWriteSize       = 1 << 10
 	maxShortWritesUnseen = 128
-	// lastWordsTimeout frees a guest that is stuck writing to a site that has gone, and so reads nothing.
-	lastWordsTimeout = 5 * time.Second
+	// finalDataTimeout frees a guest that is stuck writing to a site that has gone, and so reads nothing.
+	finalDataTimeout = 5 * time.Second
 )
 
 var relayBuffers = sync.Pool{New: func() any { return new([relayBufferSize]byte) }}
@@ -31,7 +31,7 @@ func relay(guest *flow, fromGuest io.Reader, site *net.TCPConn, abort func()) {
 	directions.Go(func() {
 		defer close(downloaded)
 		if err := copyAll(guest, site); err != nil {
-			guest.awaitAcknowledgement() // A site's last words often explain its reset.
+			guest.awaitAcknowledgement() // The last bytes from a site often explain its reset.
 			abort()
 			return
 		}
@@ -40,7 +40,7 @@ func relay(guest *flow, fromGuest io.Reader, site *net.TCPConn, abort func()) {
 	})
 	directions.Go(func() {
 		if err := copyAll(site, fromGuest); err != nil {
-			defer time.AfterFunc(lastWordsTimeout, abort).Stop()
+			defer time.AfterFunc(finalDataTimeout, abort).Stop()
 			<-downloaded
 			guest.awaitAcknowledgement()
 			abort()
@@ -89,7 +89,8 @@ type pacedWriter struct {
 
 func (w *pacedWriter) Write(p []byte) (int, error) {
 	if len(p) < shortWriteSize {
-		if w.shortWrites++; w.shortWrites > maxShortWritesUnseen {
+		w.shortWrites++
+		if w.shortWrites > maxShortWritesUnseen {
 			w.guest.awaitAcknowledgement()
 			w.shortWrites = 0
 		}

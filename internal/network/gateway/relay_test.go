@@ -102,7 +102,7 @@ func TestResetsReachTheSite(t *testing.T) {
 			if err := <-ended; !errors.Is(err, syscall.ECONNRESET) {
 				t.Errorf("the site got %v, want a reset", err)
 			}
-			eventually(t, "the slot came free", func() bool { return len(r.gateway.connections) == 0 })
+			eventually(t, "the slot came free", func() bool { return r.gateway.connectionsInUse() == 0 })
 		})
 	}
 }

@@ -38,7 +38,7 @@ type cachedAnswer struct {
 	expires time.Time
 }
 
-// resolver finds a name's addresses, and remembers them briefly.
+// resolver finds a name's addresses, and caches them briefly.
 type resolver struct {
 	ask   func(ctx context.Context, name string) (answer, error)
 	mu    sync.Mutex
@@ -56,7 +56,7 @@ func (r *resolver) lookUp(ctx context.Context, name string, limiter *rate.Limite
 	known := r.cache[name]
 	r.mu.Unlock()
 	if !time.Now().Before(known.expires) {
-		if err := awaitTurn(ctx, limiter); err != nil {
+		if err := awaitRateLimit(ctx, limiter); err != nil {
 			return nil, err
 		}
 		bounded, cancel := context.WithTimeout(ctx, lookupTimeout)
@@ -77,7 +77,7 @@ func (r *resolver) lookUp(ctx context.Context, name string, limiter *rate.Limite
 	return known.addrs, nil
 }
 
-func awaitTurn(ctx context.Context, limiter *rate.Limiter) error {
+func awaitRateLimit(ctx context.Context, limiter *rate.Limiter) error {
 	if limiter == nil {
 		return nil
 	}
@@ -106,7 +106,8 @@ func (r *resolver) remember(name string, found cachedAnswer) {
 func alternateFamilies(addrs []netip.Addr) []netip.Addr {
 	var four, six, ordered []netip.Addr
 	for _, addr := range addrs {
-		if addr = plainAddress(addr); addr.Is4() {
+		addr = plainAddress(addr)
+		if addr.Is4() {
 			four = append(four, addr)
 		} else {
 			six = append(six, addr)

@@ -96,13 +96,13 @@ func TestARequestThatIsGivenUpStillBringsTheNextToken(t *testing.T) {
 				close(gone)
 				expectReply(t, newWebRig(t, policy).client(http2), 200, "", url)
 				ending.Wait()
-				eventually(t, "the request has ended", func() bool { return len(r.gateway.requests) == 0 })
+				eventually(t, "the request has ended", func() bool { return r.gateway.requestsInUse() == 0 })
 			})
 		})
 	}
 }
 
-func TestARequestThatWaitsForItsTurnIsNotSentAfterACut(t *testing.T) {
+func TestARequestThatWaitsForTheLockIsNotSentAfterACut(t *testing.T) {
 	arrived, answer := make(chan struct{}), make(chan struct{})
 	url := startRotatingSite(t, func(r *http.Request) {
 		switch r.URL.Path {
@@ -114,17 +114,20 @@ func TestARequestThatWaitsForItsTurnIsNotSentAfterACut(t *testing.T) {
 		}
 	})
 	policy := sharedLogin(jar.Always)
-	first, second := newWebRig(t, policy), newWebRig(t, policy)
+	// A stand-in in the URL is logged once the request is admitted, just before it waits for the lock.
+	host := strings.TrimPrefix(url, "https://")
+	secret := token(tokenValue, host)
+	first, second := newWebRig(t, policy), newWebRig(t, policy.With(secret))
 	var calls sync.WaitGroup
 	calls.Go(func() { expectReply(t, first.client(true), 200, "", url+"/slow") })
 	<-arrived
 	calls.Go(func() {
-		if reply, err := second.client(true).Post(url+"/cut", "", nil); err == nil {
+		if reply, err := second.client(true).Post(url+"/cut?"+tokenStandIn, "", nil); err == nil {
 			t.Errorf("got %v", reply)
 		}
 	})
-	eventually(t, "it waits", func() bool { return len(second.gateway.requests) == 1 })
-	second.gateway.control.Set(publicInternet())
+	eventually(t, "it waits", func() bool { return strings.Contains(fmt.Sprint(second.gateway.Log()), "never goes into a URL") })
+	second.gateway.control.Set(publicInternet().With(secret))
 	close(answer)
 	calls.Wait()
 	expectReply(t, first.client(true), 200, "", url)
@@ -133,8 +136,10 @@ func TestARequestThatWaitsForItsTurnIsNotSentAfterACut(t *testing.T) {
 func TestALongPollLeavesTheOrderAndAStalledBodyDoesNot(t *testing.T) {
 	for name, stalls := range map[string]bool{"a long poll": false, "a stalled body": true} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel() // each waits out a turn
+			t.Parallel() // each waits for the lock to time out
 			arrived, policy := make(chan struct{}), sharedLogin(jar.Always)
+			// A long poll must be sent within a tenth of this, on a busy machine too.
+			policy.jar.SetHoldLimit(4 * time.Second)
 			url := "https://" + startWebServer(t, sitesCA, func(_ http.ResponseWriter, r *http.Request) {
 				if r.Method == http.MethodPost {
 					close(arrived)
@@ -156,7 +161,7 @@ func TestALongPollLeavesTheOrderAndAStalledBodyDoesNot(t *testing.T) {
 			call.Wait()
 			expectEntry(t, r.gateway, "shop.example", must(parsePort(request.URL.Port())), true, "outlasted its turn")
 			visit := must(policy.jar.Begin(t.Context(), request, false))
-			if visit.End(); (visit.Turn() != nil) != stalls {
+			if visit.End(); (visit.Unlocked() != nil) != stalls {
 				t.Errorf("ordered again: %v", !stalls)
 			}
 		})

@@ -134,7 +134,9 @@ func TestAJarCanBeReplacedAndWithdrawnFromEveryFork(t *testing.T) {
 		expectReply(t, r.client(true), 200, "<>", "https://"+host)
 
 		r.gateway.control.Set(publicInternet().WithJar(shared))
-		eventually(t, "every connection has been cut", func() bool { return len(r.gateway.connections)+len(r.gateway.requests) == 0 })
+		eventually(t, "every connection has been cut", func() bool {
+			return r.gateway.connectionsInUse()+r.gateway.requestsInUse() == 0
+		})
 	}
 }
 

@@ -23,7 +23,7 @@ func BindSecret(secret web.Secret, hosts []string) (Secret, error) {
 	return Secret{secret, rules}, err
 }
 
-// Hosts returns the secret's hosts, each in its plainest spelling.
+// Hosts returns the secret's hosts, each in its canonical spelling.
 func (s Secret) Hosts() []string {
 	texts := make([]string, len(s.hosts))
 	for i, r := range s.hosts {
@@ -41,12 +41,13 @@ func (p Policy) secretsFor(to target) (bound []web.Secret) {
 	return bound
 }
 
+// secretNames lists the secrets for a host as one string, so that a change in them can be detected.
 func (p Policy) secretNames(to target) string {
 	var names []string
 	for _, secret := range p.secretsFor(to) {
 		names = append(names, secret.Name)
 	}
-	// It counts as one, so that its connections are opened, and are cut when it comes or goes.
+	// The HTTP login counts as a secret, so that its host's TLS is opened, and is cut when the login comes or goes.
 	if p.basicLoginFor(to, true) != nil {
 		names = append(names, "(HTTP login)")
 	}

@@ -137,7 +137,7 @@ func TestAGuestCannotChooseToGoUnmasked(t *testing.T) {
 	site := startWebServer(t, sitesCA, sayOK)
 	r := newWebRig(t, publicInternet().With(token(tokenValue, site.at("shop.example"))))
 	for _, config := range []*tls.Config{{ServerName: "shop.example", NextProtos: []string{"http/1.0"}}, {}, {ServerName: "other.example"}} {
-		if r.shakeHands(r.resolve("shop.example"), site.port, config) == nil || site.saw("hello") {
+		if r.tryConnect(r.resolve("shop.example"), site.port, config) == nil || site.saw("hello") {
 			t.Errorf("%q with %q reached the site", config.ServerName, config.NextProtos)
 		}
 	}
@@ -186,14 +186,14 @@ func TestHTTP2KeepsItsShape(t *testing.T) {
 			t.Fatal("the headers of a gRPC error did not end their stream")
 		}
 	}
-	eventually(t, "the site has hung up", func() bool { return len(r.gateway.connections) == 1 })
+	eventually(t, "the site has hung up", func() bool { return r.gateway.connectionsInUse() == 1 })
 	arrived.Add(streams)
 	var calls sync.WaitGroup
 	for range streams {
 		calls.Go(func() { get(t, client, url+"/together") })
 	}
 	calls.Wait()
-	if open := len(r.gateway.connections); open > 3 {
+	if open := r.gateway.connectionsInUse(); open > 3 {
 		t.Errorf("one connection of the guest's became %d", open)
 	}
 }
@@ -278,7 +278,9 @@ func TestRotationAndDeletionReachOpenConnections(t *testing.T) {
 
 	// A connection that was not opened could never carry it.
 	r.gateway.control.Set(publicInternet().With(token(tokenValue, host)))
-	eventually(t, "every connection has been cut", func() bool { return len(r.gateway.connections)+len(r.gateway.requests) == 0 })
+	eventually(t, "every connection has been cut", func() bool {
+		return r.gateway.connectionsInUse()+r.gateway.requestsInUse() == 0
+	})
 }
 
 func TestASiteThatHangsUpIsDialledAgainAndCloseEndsAll(t *testing.T) {
@@ -306,7 +308,7 @@ func TestASiteThatHangsUpIsDialledAgainAndCloseEndsAll(t *testing.T) {
 	}
 	arrived.Wait()
 	check(t, r.gateway.Close())
-	if held := len(r.gateway.connections) + len(r.gateway.requests) + len(r.gateway.control.open); held != 0 {
+	if held := r.gateway.connectionsInUse() + r.gateway.requestsInUse() + len(r.gateway.control.open); held != 0 {
 		t.Errorf("%d things outlived Close", held)
 	}
 	calls.Wait()

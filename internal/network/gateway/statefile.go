@@ -33,7 +33,7 @@ func (f stateFile) record(lines []string) string {
 	return base64.StdEncoding.EncodeToString(sealed) + "\n"
 }
 
-// read returns the lines. If the file is torn or damaged, it returns those before that point, and an error.
+// read returns the lines. If the file is torn or damaged, it returns the lines before that point, and an error.
 func (f stateFile) read() ([]string, error) {
 	content, err := os.ReadFile(f.path)
 	if err != nil {
@@ -74,7 +74,7 @@ func (f stateFile) open(record string) (string, error) {
 	return string(text), err
 }
 
-// append adds lines to a file that is whole. It fails on one that is in the clear, which the caller must rewrite.
+// append adds lines to a file that is whole. It fails on an unencrypted file, which the caller must rewrite.
 func (f stateFile) append(lines []string) error {
 	file, err := os.OpenFile(f.path, os.O_RDWR|os.O_APPEND, 0)
 	if err != nil {
@@ -99,7 +99,7 @@ func (f stateFile) rewrite(lines []string) error {
 	return f.replace(f.header(sealedVersion) + f.record(lines))
 }
 
-// replace is atomic, since a capture may copy the file at any moment.
+// replace swaps the file's content atomically, since a capture may copy the file at any moment.
 func (f stateFile) replace(content string) error {
 	draft := f.path + ".new"
 	if err := os.WriteFile(draft, []byte(content), 0o600); err != nil {
@@ -108,7 +108,7 @@ func (f stateFile) replace(content string) error {
 	return os.Rename(draft, f.path)
 }
 
-// sealIfClear encrypts a file that is in the clear. Any other is left alone.
+// sealIfClear encrypts a file that is in the clear. Any other file is left alone.
 func (f stateFile) sealIfClear() error {
 	file, err := os.Open(f.path)
 	if errors.Is(err, os.ErrNotExist) {
@@ -129,8 +129,8 @@ func (f stateFile) sealIfClear() error {
 	return f.replace(content)
 }
 
-// SealStateFiles encrypts the files in a gateway's state folder that are in the clear: those of a machine
-// or a snapshot that has outlived an upgrade. No gateway may be using them. A failure leaves them readable.
+// SealStateFiles encrypts any unencrypted files in a gateway's state folder, as a machine or a snapshot from before
+// an upgrade has. No gateway may be using them. After a failure they can still be read.
 func (n *Network) SealStateFiles(stateDir string) {
 	if stateDir == "" {
 		return

@@ -18,7 +18,7 @@ func Suggest(log []core.Egress) []string {
 	return append([]string{}, slices.Sorted(maps.Keys(entries))...)
 }
 
-// entryFor returns the entry of an allow list that lets a connection through.
+// entryFor returns the allow list entry that lets a connection through.
 func entryFor(to target) string {
 	if to.port == 0 || slices.Contains(webPorts, to.port) {
 		return to.host()
@@ -26,7 +26,7 @@ func entryFor(to target) string {
 	return to.authority()
 }
 
-// OnEveryPort returns the entries that allow hosts, which may start with "*.", on any port, as a cookie knows no ports.
+// OnEveryPort returns the entries that allow hosts on any port, since cookies ignore ports. A host may start with "*.".
 // It leaves out a host that no entry may name.
 func OnEveryPort(hosts []string) []string {
 	entries := []string{}

@@ -22,20 +22,24 @@ const maxTunnelReply = 32 << 10
 
 var errProxyLogin = errors.New("the proxy refused its user name and password")
 
-// route connects to a target, through the policy's proxy if it has one. It also returns the addresses that a proxy may take.
-func (n *Network) route(ctx context.Context, to target, policy Policy, lookupRate *rate.Limiter) (*net.TCPConn, []netip.Addr, error) {
+// route connects to a target, through the policy's proxy if it has one.
+// With a proxy, it also returns the target's addresses, any of which the proxy may use.
+func (n *Network) route(
+	ctx context.Context, to target, policy Policy, lookupRate *rate.Limiter,
+) (*net.TCPConn, []netip.Addr, error) {
 	if !policy.proxy.isSet() {
 		site, err := n.connect(ctx, "tcp", to, policy, lookupRate)
 		return site, nil, err
 	}
-	addrs, err := n.vetForProxy(ctx, to, policy, lookupRate)
+	addrs, err := n.checkForProxy(ctx, to, policy, lookupRate)
 	if err != nil {
 		return nil, nil, err
 	}
 	conn, err := n.connect(ctx, "tcp", policy.proxy.at, policy.outerOnly(), lookupRate)
 	if refused, ok := errors.AsType[refusal](err); ok {
 		return nil, nil, "the proxy: " + refused
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, nil, fmt.Errorf("the proxy: %w", err)
 	}
 	if !policy.proxy.takesWholeURLs(to) {
@@ -47,9 +51,11 @@ func (n *Network) route(ctx context.Context, to target, policy Policy, lookupRat
 	return conn, addrs, nil
 }
 
-// vetForProxy judges all of a name's addresses, since the proxy may take any. A company's
-// resolver often knows no outside names, so one that has none here is left to the proxy.
-func (n *Network) vetForProxy(ctx context.Context, to target, policy Policy, lookupRate *rate.Limiter) (addrs []netip.Addr, err error) {
+// checkForProxy judges all of a name's addresses, since the proxy may use any. A company's
+// resolver often knows no outside names, so a name that has no address here is left to the proxy.
+func (n *Network) checkForProxy(
+	ctx context.Context, to target, policy Policy, lookupRate *rate.Limiter,
+) (addrs []netip.Addr, err error) {
 	ctx, cancel := context.WithTimeout(ctx, proxiedLookupTimeout)
 	defer cancel()
 	switch {
@@ -108,13 +114,15 @@ func (p Proxy) askHTTP(conn net.Conn, to target) error {
 	return nil
 }
 
-// readTunnelReply reads a byte at a time, because all that follows the header is the site's.
+// readTunnelReply reads the reply to a CONNECT one byte at a time, because all that follows its header is the site's.
 func readTunnelReply(from io.Reader) (status int, ok bool) {
 	var head []byte
-	for next := make([]byte, 1); !bytes.HasSuffix(head, []byte("\n\r\n")) && !bytes.HasSuffix(head, []byte("\n\n")); head = append(head, next[0]) {
+	next := make([]byte, 1)
+	for !bytes.HasSuffix(head, []byte("\n\r\n")) && !bytes.HasSuffix(head, []byte("\n\n")) {
 		if _, err := io.ReadFull(from, next); err != nil || len(head) == maxTunnelReply {
 			return 0, false
 		}
+		head = append(head, next[0])
 	}
 	reply, err := http.ReadResponse(bufio.NewReader(bytes.NewReader(head)), &http.Request{Method: http.MethodConnect})
 	if err != nil {
@@ -129,13 +137,17 @@ func (p Proxy) askSOCKS(conn net.Conn, to target) error {
 		login = &socks.Auth{User: p.user, Password: p.password}
 	}
 	client, err := socks.SOCKS5("tcp", p.at.authority(), login, alreadyDialled{conn})
-	if err == nil {
-		_, err = client.Dial("tcp", to.authority())
+	if err != nil {
+		return explainSOCKS(err)
 	}
-	if err == nil {
-		return nil
+	if _, err := client.Dial("tcp", to.authority()); err != nil {
+		return explainSOCKS(err)
 	}
-	// The outer errors spell out addresses, which may be internal ones.
+	return nil
+}
+
+func explainSOCKS(err error) error {
+	// The outer errors spell out addresses, which may be internal.
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}

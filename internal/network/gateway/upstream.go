@@ -15,7 +15,7 @@ import (
 
 const (
 	exchangeTimeout = 2 * time.Second
-	// secondFamilyWait is how long one family's addresses wait for the other's: some resolvers never answer AAAA.
+	// secondFamilyWait is how long to wait for the second address family: some resolvers never answer AAAA.
 	secondFamilyWait = 250 * time.Millisecond
 )
 
@@ -71,7 +71,7 @@ func (s nameServers) ask(ctx context.Context, name string) (answer, error) {
 	return answer{ttl: defaultCacheTime}, errors.Join(first.err, second.err)
 }
 
-// askForType goes round the servers twice, because a datagram can be lost.
+// askForType tries each server twice, because a datagram can be lost.
 func (s nameServers) askForType(ctx context.Context, name string, recordType uint16) (answer, error) {
 	query := new(dns.Msg).SetQuestion(name+".", recordType)
 	var err error
@@ -108,7 +108,7 @@ func exchange(ctx context.Context, network string, server netip.AddrPort, query 
 	return reply, err
 }
 
-// addressesIn need not follow the chain of aliases: each address is judged before it is dialled.
+// addressesIn returns a reply's addresses. It need not follow aliases: each address is judged before it is dialled.
 func addressesIn(reply *dns.Msg) answer {
 	found := answer{ttl: maxCacheTime}
 	for _, resource := range reply.Answer {

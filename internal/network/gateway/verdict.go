@@ -6,7 +6,7 @@ import "errors"
 // The zero verdict denies.
 type verdict struct {
 	allowed bool
-	// reported is set if only report-only mode lets it through.
+	// reported is set if only report-only mode allows it.
 	reported bool
 	reason   string
 }
@@ -21,7 +21,7 @@ func (v verdict) leniency() int {
 	return 2
 }
 
-// and returns the harsher verdict, or of equal ones, v.
+// and returns the stricter verdict. Of equal verdicts, it returns v.
 func (v verdict) and(other verdict) verdict {
 	if other.leniency() < v.leniency() {
 		return other
@@ -29,7 +29,7 @@ func (v verdict) and(other verdict) verdict {
 	return v
 }
 
-// of says that v is about something other than the host in its entry.
+// of prefixes the reason with its subject, for a verdict that is not about the host in its log entry.
 func (v verdict) of(subject string) verdict {
 	v.reason = subject + ": " + v.reason
 	return v
@@ -39,12 +39,12 @@ func allow(reason string) verdict { return verdict{allowed: true, reason: reason
 
 func deny(reason string) verdict { return verdict{reason: reason} }
 
-// A refusal is a denial on its way up as an error.
+// A refusal is a denial in the form of an error.
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-// after returns what became of an allowed attempt that ended in err.
+// after returns the verdict to log for an allowed attempt that ended in err.
 func (v verdict) after(err error) verdict {
 	if refused, ok := errors.AsType[refusal](err); ok {
 		return deny(string(refused))

@@ -99,7 +99,7 @@ func (r rig) client(http2 bool) *http.Client {
 		},
 	}
 	r.t.Cleanup(transport.CloseIdleConnections)
-	return &http.Client{Transport: transport, Timeout: patience}
+	return &http.Client{Transport: transport, Timeout: waitLimit}
 }
 
 // get takes headers as names and values in turn.

@@ -15,9 +15,11 @@ import (
 // whose clients, like some of HTTP, name no protocol in their handshake.
 var otherTLSPorts = []uint16{465, 563, 636, 853, 990, 993, 995, 5061, 5223, 5671, 6697, 8883}
 
-// opens reports whether a connection is HTTPS to a host that has secrets or sealed cookies. If that changes, the connection is cut.
-func (c *connection) opens(start opening.Opening) (bound bool) {
-	if start.Kind != opening.TLS || c.claimOf(start) != (claim{}) || !web.Speaks(start.Protocols) || c.gateway.network.trust.Issue == nil {
+// intercepts reports whether the gateway opens a connection's TLS: whether it is HTTPS to a host that has secrets or
+// sealed cookies. It records the answer in the facts, so that the connection is cut if the answer changes.
+func (c *connection) intercepts(start opening.Opening) (bound bool) {
+	isHTTPSToTarget := start.Kind == opening.TLS && c.claimOf(start) == (claim{}) && web.Speaks(start.Protocols)
+	if !isHTTPSToTarget || c.gateway.network.trust.Issue == nil {
 		return false
 	}
 	c.review(func(f *facts) {
@@ -30,9 +32,12 @@ func (c *connection) opens(start opening.Opening) (bound bool) {
 	return bound
 }
 
-func (c *connection) learnWeb(f *facts) { f.web, f.sealed = true, c.jar() != nil }
+func (c *connection) learnWeb(f *facts) {
+	f.web = true
+	f.sealed = c.jar() != nil
+}
 
-// jar returns the one that covers the connection's host just now, or nil.
+// jar returns the jar that currently covers the connection's host, or nil.
 func (c *connection) jar() *jar.Jar {
 	if j := c.gateway.control.current().jar; j.Covers(c.to.host()) {
 		return j
@@ -56,13 +61,20 @@ func (c *connection) endWith(guest *flow) (stop func()) {
 func (c *connection) webSite(guest *flow, site *net.TCPConn, opened bool) web.Site {
 	g := c.gateway
 	return web.Site{
-		Host: c.to.host(), Port: strconv.Itoa(int(c.to.port)), Conn: site, Dial: c.dialAgain, Proxy: c.proxy.forWholeURLs(c.to),
-		Reset: guest.reset, Jar: c.jar, Awaited: &c.awaited, FetchIssuers: c.fetchIssuers,
-		TakeDecoder: g.decoders.take, ReleaseDecoder: g.decoders.release,
-		IsNamedBy:  func(host string) bool { return c.hostClaim(host) == claim{} },
-		Admit:      func(host string) (func(), error) { return c.admitRequest(host, opened) },
-		Secrets:    func() []web.Secret { return g.control.current().secretsFor(c.to) },
-		BasicLogin: func(overTLS bool) *web.BasicLogin { return g.control.current().basicLoginFor(c.to, overTLS) },
+		Host:           c.to.host(),
+		Port:           strconv.Itoa(int(c.to.port)),
+		Conn:           site,
+		Dial:           c.dialAgain,
+		Proxy:          c.proxy.forWholeURLs(c.to),
+		Reset:          guest.reset,
+		Jar:            c.jar,
+		PendingReplies: &c.pendingReplies,
+		FetchIssuers:   c.fetchIssuers,
+		AcquireDecoder: g.decoders.TryAcquire,
+		IsNamedBy:      func(host string) bool { return c.hostClaim(host) == claim{} },
+		Admit:          func(host string) (func(), error) { return c.admitRequest(host, opened) },
+		Secrets:        func() []web.Secret { return g.control.current().secretsFor(c.to) },
+		BasicLogin:     func(overTLS bool) *web.BasicLogin { return g.control.current().basicLoginFor(c.to, overTLS) },
 		Note: func(allowed bool, reason string) {
 			g.log.addUnlessRecent(c.to, verdict{allowed: allowed, reason: reason})
 		},
@@ -70,43 +82,47 @@ func (c *connection) webSite(guest *flow, site *net.TCPConn, opened bool) web.Si
 }
 
 func (c *connection) hostClaim(host string) claim {
-	if host == "" { // HTTP/1.0 needs none, and gets the site's
+	if host == "" { // HTTP/1.0 needs no Host header
 		return claim{}
 	}
 	return claimIn("HTTP host", host, c.to)
 }
 
 func (c *connection) admitRequest(host string, opened bool) (done func(), err error) {
-	said := c.hostClaim(host)
-	turnAway := func(to target, reason string) (func(), error) {
+	claimed := c.hostClaim(host)
+	refuse := func(to target, reason string) (func(), error) {
 		c.gateway.log.addUnlessRecent(to, deny(reason))
 		return nil, refusal(reason)
 	}
-	// Whatever the policy: the server behind this name may hand a secret to the site that is asked for.
-	if opened && said != (claim{}) {
-		return turnAway(said.about(c.to), "named as the HTTP host of a connection to "+c.to.host()+", which has secrets or sealed cookies")
+	// This holds under any policy: the server behind this name may pass a secret on to the site that is asked for.
+	if opened && claimed != (claim{}) {
+		return refuse(claimed.about(c.to),
+			"named as the HTTP host of a connection to "+c.to.host()+", which has secrets or sealed cookies")
 	}
-	if err := c.hear(said); err != nil {
+	if err := c.checkClaim(claimed); err != nil {
 		return nil, err
 	}
-	if !c.gateway.requests.take() {
-		return turnAway(c.to, "too many requests at once")
+	release, ok := c.gateway.requests.TryAcquire()
+	if !ok {
+		return refuse(c.to, "too many requests at once")
 	}
-	return c.gateway.requests.release, nil
+	return release, nil
 }
 
-// dialAgain counts each further connection to the site as one of the guest's.
+// dialAgain opens a further connection to the site, which counts against the guest's limit.
 func (c *connection) dialAgain(ctx context.Context) (net.Conn, error) {
 	g := c.gateway
-	if !g.connections.take() {
+	release, ok := g.connections.TryAcquire()
+	if !ok {
 		return nil, refusal("too many open connections")
 	}
 	site, err := c.dial(ctx)
 	if err != nil {
-		if g.connections.release(); ctx.Err() == nil {
+		release()
+		if ctx.Err() == nil {
 			g.log.addUnlessRecent(c.to, allow("a further connection").after(err))
 		}
 		return nil, err
 	}
-	return web.OnClose(site, g.connections.release), nil
+	return web.OnClose(site, release), nil
 }

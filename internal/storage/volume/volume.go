@@ -1,9 +1,8 @@
 // Package volume keeps volumes' files, and knows whether one has been written since a given moment.
 //
-// Memory that remembers a file system must never be put over a newer one. So a
-// capture stamps each volume, by setting its modification time to a random one in
-// the past, and any later write undoes that. After a power cut, data may have
-// reached the disk without its time: a volume that had a writer then counts as written.
+// A guest's saved memory caches its file systems, so it must never be restored over a newer volume. To detect that, a
+// capture stamps each volume: it sets the modification time to a random time in the past, which any later write undoes.
+// After a power cut, data may have reached the disk without its time, so a volume that had a writer counts as written.
 package volume
 
 import (
@@ -18,17 +17,17 @@ import (
 	"sync"
 	"time"
 
-	"cubby/internal/machine"
 	"cubby/internal/sys/disk"
+	"cubby/internal/sys/ext4"
 )
 
 const (
 	formatVersion = 1
 	manifestName  = "volume.json"
 	imageName     = "volume.ext4"
-	// writerName is there while a machine may write, and names the host's boot.
+	// writerName exists while a machine may write, and holds the host's boot id.
 	writerName = "writer.json"
-	// trustedName is there until a guest has been given the drive itself to write.
+	// trustedName exists until a guest has been allowed to write the volume's blocks directly.
 	trustedName = "trusted.json"
 	// Stamps are even seconds, which any file system keeps, from 1970 to 2020.
 	lastStamp = 1_577_836_800
@@ -44,17 +43,20 @@ var thisBoot = sync.OnceValue(func() string {
 	return strings.TrimSpace(string(id))
 })
 
-// Volume is a volume's folder. Its caller keeps to one user at a time.
+// Volume is a volume's folder. The caller must ensure that it has one user at a time.
 type Volume struct{ Dir string }
 
-// Path is the file that holds its file system.
+// Path is the file that holds the volume's file system.
 func (v Volume) Path() string { return filepath.Join(v.Dir, imageName) }
 
-// Fill makes a volume, or replaces its content, with the file that write makes. It is all or nothing, and durable.
-// Write says whether that file is trusted.
+// Fill makes a volume, or replaces its content, with the file that write makes. It is atomic and durable.
+// write reports whether its file is trusted; see Trusted.
 func (v Volume) Fill(write func(path string) (trusted bool, err error)) error {
+	if err := os.MkdirAll(v.Dir, 0o700); err != nil {
+		return err
+	}
 	draft := v.Path() + ".new"
-	if err := errors.Join(os.MkdirAll(v.Dir, 0o700), os.RemoveAll(draft)); err != nil {
+	if err := os.RemoveAll(draft); err != nil {
 		return err
 	}
 	defer func() { _ = os.Remove(draft) }() // it is gone once it has been renamed
@@ -62,7 +64,10 @@ func (v Volume) Fill(write func(path string) (trusted bool, err error)) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(disk.Sync(draft), disk.WriteDurableManifest(filepath.Join(v.Dir, manifestName), manifest{Version: formatVersion})); err != nil {
+	if err := disk.Sync(draft); err != nil {
+		return err
+	}
+	if err := disk.WriteDurableManifest(filepath.Join(v.Dir, manifestName), manifest{Version: formatVersion}); err != nil {
 		return err
 	}
 	if err := v.distrust(); err != nil {
@@ -72,7 +77,7 @@ func (v Volume) Fill(write func(path string) (trusted bool, err error)) error {
 		return err
 	}
 	if trusted {
-		// Never before the content is in place.
+		// The new content must be durable first, or a crash could leave the old content marked as trusted.
 		if err := disk.Sync(v.Dir); err != nil {
 			return err
 		}
@@ -83,7 +88,7 @@ func (v Volume) Fill(write func(path string) (trusted bool, err error)) error {
 	return disk.SyncTree(v.Dir)
 }
 
-// Trusted reports whether only the host's kernel has written the file system. No other may be mounted on the host.
+// Trusted reports whether only the host's kernel has written the file system. The host may mount only a trusted volume.
 func (v Volume) Trusted() bool {
 	_, err := os.Stat(filepath.Join(v.Dir, trustedName))
 	return err == nil
@@ -93,17 +98,31 @@ func (v Volume) distrust() error {
 	if !v.Trusted() {
 		return nil
 	}
-	return errors.Join(os.Remove(filepath.Join(v.Dir, trustedName)), disk.Sync(v.Dir))
+	if err := os.Remove(filepath.Join(v.Dir, trustedName)); err != nil {
+		return err
+	}
+	return disk.Sync(v.Dir)
 }
 
-// Format makes the volume an empty one.
+// Format replaces the volume's content with an empty file system.
 func (v Volume) Format(ctx context.Context, sizeMB int) error {
-	return v.Fill(func(path string) (bool, error) { return true, machine.MakeVolumeDisk(ctx, path, sizeMB) })
+	return v.Fill(func(path string) (bool, error) { return true, MakeDisk(ctx, path, sizeMB) })
 }
 
-// Grow adds room, which the guest's file system takes up when it is next mounted.
+// MakeDisk makes a file with an empty file system that can grow while it is mounted.
+// That rules out sparse_super2, which a guest's own disk has.
+func MakeDisk(ctx context.Context, path string, sizeMB int) error {
+	journalMB := min(16, max(4, sizeMB/16))
+	return ext4.Format(ctx, path, sizeMB,
+		"-b", "4096", "-O", "^resize_inode,meta_bg", "-J", fmt.Sprint("size=", journalMB), "-E", ext4.LazyInit)
+}
+
+// Grow enlarges the volume's file. The file system grows to fill it when it is next mounted.
 func (v Volume) Grow(sizeMB int) error {
-	return errors.Join(os.Truncate(v.Path(), int64(sizeMB)<<20), disk.Sync(v.Path()))
+	if err := os.Truncate(v.Path(), int64(sizeMB)<<20); err != nil {
+		return err
+	}
+	return disk.Sync(v.Path())
 }
 
 // Stamp returns a number that changes with any write.
@@ -114,11 +133,12 @@ func (v Volume) Stamp() (int64, error) {
 	var writer manifest
 	err := disk.ReadManifest(filepath.Join(v.Dir, writerName), formatVersion, &writer)
 	if !errors.Is(err, fs.ErrNotExist) && writer.Boot != thisBoot() {
+		// The host went down while the volume had a writer, so the volume counts as written.
 		now := time.Now()
 		if err := os.Chtimes(v.Path(), now, now); err != nil {
 			return 0, err
 		}
-		if err := v.settle(); err != nil {
+		if err := v.clearWriter(); err != nil {
 			return 0, err
 		}
 	}
@@ -143,7 +163,7 @@ func IsMarked(path string) bool {
 	return err == nil && info.ModTime().Unix() < lastStamp
 }
 
-// MarkFile is Mark for a driver, which knows only the file. A later Mark keeps the stamp.
+// MarkFile is Mark for a driver, which knows only the file's path. A later Mark keeps the stamp.
 func MarkFile(path string) (int64, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -161,19 +181,21 @@ func SetStamp(path string, stamp int64) error {
 	return os.Chtimes(path, time.Time{}, time.Unix(0, stamp))
 }
 
-// BeginWriting must come before a machine that can write the volume runs. Raw says that its guest writes blocks, not files.
+// BeginWriting records that the volume has a writer. Call it before a machine that can write the volume runs.
+// raw is set if the guest writes blocks and not files, which ends the volume's trust.
 func (v Volume) BeginWriting(raw bool) error {
-	_, err := v.Stamp()
-	if err == nil && raw {
-		err = v.distrust()
-	}
-	if err != nil {
+	if _, err := v.Stamp(); err != nil {
 		return err
+	}
+	if raw {
+		if err := v.distrust(); err != nil {
+			return err
+		}
 	}
 	if err := disk.WriteManifest(filepath.Join(v.Dir, writerName), manifest{formatVersion, thisBoot()}); err != nil {
 		return err
 	}
-	// Even an empty file does its job.
+	// Syncing the folder is enough: after a power cut, even an empty file shows that there was a writer.
 	return disk.Sync(v.Dir)
 }
 
@@ -182,12 +204,16 @@ func (v Volume) EndWriting() error {
 	if _, err := v.Stamp(); err != nil {
 		return err
 	}
-	return v.settle()
+	return v.clearWriter()
 }
 
-func (v Volume) settle() error {
+// clearWriter makes the volume's data durable, and then removes the record of its writer.
+func (v Volume) clearWriter() error {
 	if err := disk.Sync(v.Path()); err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(filepath.Join(v.Dir, writerName)), disk.Sync(v.Dir))
+	if err := os.RemoveAll(filepath.Join(v.Dir, writerName)); err != nil {
+		return err
+	}
+	return disk.Sync(v.Dir)
 }

@@ -1,8 +1,8 @@
 // Package authority is the installation's certificate authority, with which the
 // gateway answers for the hosts that have secrets. Only guests trust it.
 //
-// It follows from a seed alone and is never stored, so it lasts exactly as long
-// as the snapshots that trust it: as long as the data key.
+// The authority is derived from a seed and is never stored. So it lasts exactly as long as the data key,
+// and so do the snapshots that trust it.
 package authority
 
 import (
@@ -23,39 +23,54 @@ import (
 // leafMargin is how far a guest's clock may be out, either way.
 const leafMargin = 48 * time.Hour
 
-// Authority is safe for concurrent use.
+// Authority issues the certificates that the gateway shows to guests. It is safe for concurrent use.
 type Authority struct {
 	root         *x509.Certificate
 	key, leafKey *ecdsa.PrivateKey
 }
 
-// New returns the authority of a secret seed. Guests in snapshots trust its key and its name: neither can ever change.
+// New derives an authority from a secret seed. Guests in snapshots trust its key and its name, so neither may change.
 func New(seed []byte) (*Authority, error) {
-	a := &Authority{}
-	// One digest in four thousand million is no valid key.
-	for scalar := sha256.Sum256(seed); a.key == nil; scalar = sha256.Sum256(scalar[:]) {
-		a.key, _ = ecdsa.ParseRawPrivateKey(elliptic.P256(), scalar[:])
-	}
-	public, err := a.key.PublicKey.Bytes()
+	key := deriveKey(seed)
+	public, err := key.PublicKey.Bytes()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("encode the authority's public key: %w", err)
 	}
 	id := sha256.Sum256(public)
 	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: fmt.Sprintf("Cubby gateway %.6x", id)}, SubjectKeyId: id[:20],
-		NotBefore: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), NotAfter: time.Date(2125, 1, 1, 0, 0, 0, 0, time.UTC),
-		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+		SerialNumber:          big.NewInt(1),
+		Subject:               pkix.Name{CommonName: fmt.Sprintf("Cubby gateway %.6x", id)},
+		SubjectKeyId:          id[:20],
+		NotBefore:             time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC),
+		NotAfter:              time.Date(2125, 1, 1, 0, 0, 0, 0, time.UTC),
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		MaxPathLenZero:        true,
+		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 	}
-	// With no randomness the signature is that of RFC 6979, so a restart needs no new bake.
-	der, err := x509.CreateCertificate(nil, template, template, a.key.Public(), a.key)
+	// With no source of randomness the signature is deterministic (RFC 6979), so a restart needs no new bake.
+	der, err := x509.CreateCertificate(nil, template, template, key.Public(), key)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("sign the authority's certificate: %w", err)
 	}
-	if a.root, err = x509.ParseCertificate(der); err != nil {
-		return nil, err
+	root, err := x509.ParseCertificate(der)
+	if err != nil {
+		return nil, fmt.Errorf("parse the authority's certificate: %w", err)
 	}
-	a.leafKey, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	return a, err
+	leafKey, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, fmt.Errorf("generate the key for sites' certificates: %w", err)
+	}
+	return &Authority{root: root, key: key, leafKey: leafKey}, nil
+}
+
+// deriveKey hashes the seed until the digest is a valid key. One digest in four billion is not.
+func deriveKey(seed []byte) *ecdsa.PrivateKey {
+	for scalar := sha256.Sum256(seed); ; scalar = sha256.Sum256(scalar[:]) {
+		if key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), scalar[:]); err == nil {
+			return key
+		}
+	}
 }
 
 // PEM returns the certificate that guests must trust.
@@ -63,7 +78,7 @@ func (a *Authority) PEM() string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.root.Raw}))
 }
 
-// Issue returns a certificate for one name or address. That costs less than the handshake that it is for.
+// Issue returns a certificate for one name or address. It needs no cache: issuing costs less than a handshake.
 func (a *Authority) Issue(host string) (*tls.Certificate, error) {
 	template := &x509.Certificate{
 		Subject: pkix.Name{Organization: []string{"Cubby gateway"}}, BasicConstraintsValid: true,
@@ -76,5 +91,8 @@ func (a *Authority) Issue(host string) (*tls.Certificate, error) {
 		template.DNSNames = []string{host}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, a.root, a.leafKey.Public(), a.key)
-	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.leafKey}, err
+	if err != nil {
+		return nil, fmt.Errorf("sign a site's certificate: %w", err)
+	}
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.leafKey}, nil
 }

@@ -12,7 +12,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func TestTheSameSeedVouchesForTheSameHosts(t *testing.T) {
+func TestTheSameSeedGivesTheSameAuthority(t *testing.T) {
 	first, again, other := must(New([]byte("seed"))), must(New([]byte("seed"))), must(New([]byte("another")))
 	if first.PEM() != again.PEM() {
 		t.Error("a restart would bake every template again")

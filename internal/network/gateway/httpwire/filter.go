@@ -19,8 +19,8 @@ const MaxHeadBytes = 256 << 10
 // maxKeptBytes is the largest buffer that a connection keeps for its next use.
 const maxKeptBytes = 16 << 10
 
-// toTheEnd is a count of bytes that no connection reaches.
-const toTheEnd = math.MaxInt64
+// unlimited is a count of bytes that no connection reaches.
+const unlimited = math.MaxInt64
 
 var errTooLong = errors.New("a line or a block of headers is too long")
 
@@ -33,7 +33,7 @@ type filter struct {
 	// out is read first. Then come the next unchanged bytes of in, and then step is called.
 	out       bytes.Buffer
 	unchanged int64
-	// held is what a step has read and not yet used. It lets the step go on after a read deadline.
+	// held is what a step has read and not yet used. It lets the step resume after a read deadline.
 	held []byte
 }
 
@@ -65,7 +65,7 @@ func (f *filter) CloseWrite() error {
 	return nil
 }
 
-// holdLine adds the rest of a line to held, unless that would then be over limit.
+// holdLine adds the rest of a line to held. It fails if held is then longer than limit.
 func (f *filter) holdLine(limit int) error {
 	for {
 		part, err := f.in.ReadSlice('\n')
@@ -79,7 +79,7 @@ func (f *filter) holdLine(limit int) error {
 	}
 }
 
-// holdBlock adds lines to held, up to and with an empty one.
+// holdBlock adds lines to held, up to and including an empty line.
 func (f *filter) holdBlock() error {
 	for !endsInEmptyLine(f.held) {
 		err := f.holdLine(MaxHeadBytes)

@@ -17,7 +17,7 @@ import (
 // Where it cannot follow, it passes the rest on for the server to refuse.
 type HTTP1Conn struct {
 	filter
-	// parser is kept only to save its buffer.
+	// parser is a field only so that its buffer is reused.
 	parser *bufio.Reader
 	refuse func(Refusal) []byte
 	// handled is set from when a request reaches the handler until its reply has been written.
@@ -33,7 +33,7 @@ func GuestHTTP1(conn net.Conn, refuse func(Refusal) []byte) *HTTP1Conn {
 	return c
 }
 
-// Handling says that a request has reached the handler.
+// Handling records that a request has reached the handler.
 func (c *HTTP1Conn) Handling() { c.handled.Store(true) }
 
 // SetState is for http.Server.ConnState.
@@ -53,7 +53,8 @@ func (c *HTTP1Conn) Read(p []byte) (int, error) {
 	return c.filter.Read(p)
 }
 
-// Write replaces the server's own refusals, which do not say who made them. Each is one write, and the last.
+// Write replaces the server's own refusals, which do not say who made them.
+// Such a refusal is a single write, and the last on its connection.
 func (c *HTTP1Conn) Write(p []byte) (int, error) {
 	if c.handled.Load() {
 		return c.Conn.Write(p)
@@ -65,7 +66,7 @@ func (c *HTTP1Conn) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// refusalIn reads the server's own refusal. What follows a colon in its status line is fixed text.
+// refusalIn parses the server's own refusal. What follows a colon in its status line is fixed text, so safe to show.
 func refusalIn(reply []byte) Refusal {
 	line, _, _ := bytes.Cut(reply, []byte("\r\n"))
 	status := parseStatus(string(line))
@@ -85,7 +86,7 @@ func refusalIn(reply []byte) Refusal {
 
 func (c *HTTP1Conn) passTheRest() {
 	c.out.WriteString(c.takeHeld())
-	c.unchanged = toTheEnd
+	c.unchanged = unlimited
 }
 
 func (c *HTTP1Conn) readHead() error {
@@ -100,7 +101,7 @@ func (c *HTTP1Conn) readHead() error {
 		return err
 	}
 	text := c.takeHeld()
-	if trimLineBreak(text) == "" { // the server allows one after a POST
+	if trimLineBreak(text) == "" { // the server allows an empty line after a POST
 		c.out.WriteString(text)
 		return nil
 	}
@@ -128,7 +129,7 @@ func escapeRequestLine(head string) string {
 	return method + " " + escapeTarget(target) + rest[len(target):]
 }
 
-// discardTheRest keeps the remainder of a refused request from being read as another.
+// discardTheRest keeps the remainder of a refused request from being read as another request.
 func (c *HTTP1Conn) discardTheRest() error {
 	_, err := c.in.Discard(MaxHeadBytes)
 	return err

@@ -42,7 +42,8 @@ func GuestHTTP2(conn net.Conn, broken func(Refusal)) net.Conn {
 	c.framer.ReadMetaHeaders = hpack.NewDecoder(headerTableBytes, nil)
 	// Headers that are too large must still be decoded, or the connection could not go on.
 	c.framer.MaxHeaderListSize = ServerMaxHeaderBytes
-	c.unchanged, c.step = int64(len(http2.ClientPreface)), c.readFrame
+	c.unchanged = int64(len(http2.ClientPreface))
+	c.step = c.readFrame
 	return c
 }
 
@@ -71,11 +72,12 @@ func (c *http2Conn) readFrame() error {
 		c.step = endOfStream // a part of the block has been read
 		return err
 	}
-	headers := frame.(*http2.MetaHeadersFrame) // ReadMetaHeaders makes it one
+	headers := frame.(*http2.MetaHeadersFrame) // since the framer has ReadMetaHeaders
 	return c.writeHeaders(header.StreamID, ended, headers.Priority, fieldsFor(headers))
 }
 
-// fieldsFor returns the fields to give the server. They stand for a refusal where the server would make its own.
+// fieldsFor returns the fields to give the server. Where the server would refuse the request by itself,
+// it returns a placeholder request instead, so that the handler can word the refusal.
 func fieldsFor(headers *http2.MetaHeadersFrame) []hpack.HeaderField {
 	var size uint32
 	sawTE := false
@@ -101,14 +103,17 @@ func fieldsFor(headers *http2.MetaHeadersFrame) []hpack.HeaderField {
 	return headers.Fields
 }
 
-// refusedRequest in place of a trailer has the server reset the stream.
+// refusedRequest returns the placeholder for a refused request. In place of a trailer, it makes the server reset
+// the stream.
 func refusedRequest(target string) []hpack.HeaderField {
 	return []hpack.HeaderField{
 		{Name: ":method", Value: "GET"}, {Name: ":scheme", Value: "http"}, {Name: ":path", Value: target},
 	}
 }
 
-func (c *http2Conn) writeHeaders(stream uint32, ended bool, priority http2.PriorityParam, fields []hpack.HeaderField) error {
+func (c *http2Conn) writeHeaders(
+	stream uint32, ended bool, priority http2.PriorityParam, fields []hpack.HeaderField,
+) error {
 	c.block.Reset()
 	for _, field := range fields {
 		err := c.encoder.WriteField(field)

@@ -41,7 +41,7 @@ type head struct {
 	// length is -1 if the reply states none.
 	length  int64
 	chunked bool
-	// codings are the transfer codings other than chunked. Chromium undoes none of them.
+	// codings are the transfer codings other than chunked. Chromium decodes none of them.
 	codings []string
 	// reusable is false if the site will hang up, or if the end of the body is open to doubt.
 	reusable bool
@@ -57,7 +57,7 @@ func statusLineStart(first []byte) int {
 	return -1
 }
 
-// parseHead takes text that starts with a status line.
+// parseHead parses a reply's head. The text must start with a status line.
 func parseHead(text string) (head, error) {
 	if strings.IndexByte(text, 0) >= 0 {
 		return head{}, errNUL
@@ -96,7 +96,7 @@ func isHTTP11(statusLine string) bool {
 	return version[0] > '1' || (version[0] == '1' && minor[0] >= '1')
 }
 
-// parseStatus takes a status line without a number for a 200.
+// parseStatus returns a status line's code. A line without a number counts as 200.
 func parseStatus(statusLine string) int {
 	_, rest, _ := strings.Cut(statusLine, " ")
 	rest = strings.TrimLeft(rest, " ")
@@ -111,7 +111,7 @@ func parseStatus(statusLine string) int {
 	return status
 }
 
-// parseFields joins folded lines, and skips those that are no header. It reports whether it did neither.
+// parseFields joins folded lines, and skips lines that are not headers. The header is regular if neither was needed.
 func parseFields(lines []string) (header http.Header, regular bool) {
 	header, regular = make(http.Header, len(lines)), true
 	for len(lines) > 0 {
@@ -136,7 +136,7 @@ func parseFields(lines []string) (header http.Header, regular bool) {
 
 func startsBlank(line string) bool { return line[0] == ' ' || line[0] == '\t' }
 
-// unfold adds to a value the lines that continue it, and returns the others.
+// unfold adds a value's continuation lines to it, and returns the remaining lines.
 func unfold(value string, lines []string) (whole string, rest []string) {
 	parts := []string{value}
 	for len(lines) > 0 && startsBlank(lines[0]) {
@@ -186,13 +186,13 @@ func (h *head) takeFraming(modern bool) error {
 	return nil
 }
 
-// hasBody is false for the replies that end with their headers, whatever those say.
+// hasBody is false for the replies that end with their headers, whatever the headers say.
 func (h *head) hasBody(method string) bool {
 	bodiless := []int{http.StatusNoContent, http.StatusResetContent, http.StatusNotModified}
 	return method != http.MethodHead && !slices.Contains(bodiless, h.status)
 }
 
-// parseChunkSize takes a chunk's first line, without its line break.
+// parseChunkSize parses a chunk's first line, without its line break.
 func parseChunkSize(line string) (size int64, ok bool) {
 	digits, _, _ := strings.Cut(line, ";")
 	parsed, err := strconv.ParseUint(strings.TrimRight(digits, " "), 16, 63)

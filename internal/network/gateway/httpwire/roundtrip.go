@@ -34,7 +34,7 @@ type call struct {
 func RoundTrip(transport *http.Transport, request *http.Request, options Options) (*http.Response, error) {
 	url := *request.URL
 	var origin string
-	// net/url takes an Opaque that starts with two slashes for a host and a path, so such a path needs a host before it.
+	// net/url reads an Opaque that starts with two slashes as a host and a path, so such a path needs a host first.
 	if options.WholeURL || strings.HasPrefix(url.Opaque, "//") {
 		authority := "//" + cmp.Or(request.Host, url.Host)
 		url.Opaque = authority + strings.TrimPrefix(url.Opaque, "*")
@@ -42,7 +42,7 @@ func RoundTrip(transport *http.Transport, request *http.Request, options Options
 			origin = url.Scheme + ":" + authority
 		}
 	}
-	// The transport may try several connections, and the reply is from the last.
+	// The transport may try several connections, and the reply is from the last connection.
 	var last *call
 	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
 		last = nil

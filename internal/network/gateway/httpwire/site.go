@@ -24,13 +24,13 @@ const (
 // status and framing, in their standard form. The other headers reach RoundTrip without passing net/http's parser.
 type SiteConn struct {
 	filter
-	// unsent is a call until its first bytes are written, and unanswered until its reply begins.
+	// unsent holds a call until its first bytes are written, and unanswered holds it until its reply begins.
 	unsent, unanswered atomic.Pointer[call]
 	current            *call
 	// sawHead is set once the site has shown that it sends status lines.
 	sawHead bool
-	// doubtful is set once a reply's chunks were irregular, or bytes followed them. No further request is written.
-	doubtful atomic.Bool
+	// unreusable is set once a reply's chunks were irregular, or bytes followed them. No further request is written.
+	unreusable atomic.Bool
 }
 
 // NewSiteConn returns a connection that owns conn.
@@ -42,7 +42,7 @@ func NewSiteConn(conn net.Conn) *SiteConn {
 
 func (c *SiteConn) Write(p []byte) (int, error) {
 	call := c.unsent.Swap(nil)
-	if call != nil && c.doubtful.Load() {
+	if call != nil && c.unreusable.Load() {
 		return 0, net.ErrClosed // net/http or the guest tries again, on another connection
 	}
 	if call == nil || call.origin == "" {
@@ -59,9 +59,10 @@ func (c *SiteConn) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// awaitReply ends the connection at bytes that no request has asked for. net/http would quote them in the server's log.
+// awaitReply waits for a reply's first byte. It ends the connection at bytes that no request has asked for,
+// since net/http would quote them in the server's log.
 func (c *SiteConn) awaitReply() error {
-	if c.doubtful.Load() || c.in.Buffered() > 0 {
+	if c.unreusable.Load() || c.in.Buffered() > 0 {
 		return io.EOF
 	}
 	_, err := c.in.Peek(1)
@@ -76,7 +77,8 @@ func (c *SiteConn) awaitReply() error {
 	return nil
 }
 
-// readHead hands a BadReply to RoundTrip under a stand-in reply, since net/http would send the request again on an error.
+// readHead passes a reply's head on. A BadReply reaches RoundTrip under a placeholder reply,
+// since net/http would send the request again on an error.
 func (c *SiteConn) readHead() error {
 	err := c.passHead()
 	if bad, ok := errors.AsType[BadReply](err); ok {
@@ -121,7 +123,7 @@ func (c *SiteConn) passHead() error {
 	case h.status == http.StatusSwitchingProtocols && call.request.Header.Get("Upgrade") != "":
 		call.head = h
 		c.out.WriteString("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: agreed\r\n\r\n")
-		c.unchanged = toTheEnd
+		c.unchanged = unlimited
 	case h.status == http.StatusContinue && !call.continued:
 		call.continued = true
 		c.out.WriteString("HTTP/1.1 100 Continue\r\n\r\n")
@@ -131,7 +133,7 @@ func (c *SiteConn) passHead() error {
 	return nil
 }
 
-// passHeaderless takes all that the site sends for the body of a 200.
+// passHeaderless treats all that the site sends as the body of a 200.
 func (c *SiteConn) passHeaderless(first []byte) error {
 	call := c.current
 	url := call.request.URL
@@ -152,7 +154,7 @@ func (c *SiteConn) passFinalHead(h head) {
 	switch {
 	case !h.hasBody(call.request.Method):
 		if h.status == http.StatusNoContent || h.status == http.StatusResetContent {
-			// A site that states a body may send one. After a 205 without a length, net/http would wait for one.
+			// A site that states a body may send it. After a 205 without a length, net/http would wait for a body.
 			h.reusable = h.reusable && !h.chunked && h.length <= 0
 			h.length = 0
 		}
@@ -163,7 +165,7 @@ func (c *SiteConn) passFinalHead(h head) {
 	case h.length >= 0:
 		c.unchanged = h.length
 	default:
-		c.unchanged = toTheEnd
+		c.unchanged = unlimited
 	}
 	if h.length >= 0 {
 		fmt.Fprintf(&c.out, "Content-Length: %d\r\n", h.length)
@@ -193,7 +195,7 @@ func (c *SiteConn) readChunkLine() (string, error) {
 	}
 	line := c.takeHeld()
 	if !strings.HasSuffix(line, "\r\n") {
-		c.doubtful.Store(true)
+		c.unreusable.Store(true)
 	}
 	return trimLineBreak(line), err
 }
@@ -212,7 +214,8 @@ func (c *SiteConn) readChunkSize() error {
 		return nil
 	}
 	fmt.Fprintf(&c.out, "%x\r\n", size)
-	c.unchanged, c.step = size, c.readChunkEnd
+	c.unchanged = size
+	c.step = c.readChunkEnd
 	return nil
 }
 
@@ -237,7 +240,7 @@ func (c *SiteConn) readTrailer() error {
 	}
 	trailer, regular := parseFields(splitLines(c.takeHeld()))
 	if !regular || c.in.Buffered() > 0 {
-		c.doubtful.Store(true)
+		c.unreusable.Store(true)
 	}
 	c.out.WriteString("0\r\n")
 	for name, values := range trailer {

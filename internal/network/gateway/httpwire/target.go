@@ -20,27 +20,27 @@ var (
 	malformed = Refusal{http.StatusBadRequest, "the request's first line or one of its headers is malformed"}
 )
 
-// These targets stand for a request that was refused. No guest can send one, since its own % are escaped.
+// These targets stand for a request that was refused. No guest can send them, since a guest's % is escaped.
 const (
 	tooLargeTarget  = "/%00too-large"
 	malformedTarget = "/%00malformed"
 )
 
-// escapeTarget escapes each % before the query, since net/http refuses a path with one that starts no escape.
+// escapeTarget escapes each % before the query, since net/http refuses a path with a % that starts no escape.
 func escapeTarget(target string) string {
 	path, _, _ := strings.Cut(target, "?")
 	return strings.ReplaceAll(path, "%", "%25") + target[len(path):]
 }
 
 // PathOf returns the path of a request that came through GuestHTTP1 or GuestHTTP2, as the guest wrote it.
-// If it returns a refusal, that is the request's answer.
+// If it returns a refusal, the handler must answer with the refusal.
 func PathOf(r *http.Request) (path string, refusal *Refusal) {
 	switch {
 	case r.RequestURI == tooLargeTarget:
 		return "", &tooLarge
 	case r.RequestURI == malformedTarget:
 		return "", &malformed
-	case strings.Contains(r.RequestURI, " "): // HTTP/2 can carry one, and it would end the target in HTTP/1
+	case strings.Contains(r.RequestURI, " "): // HTTP/2 can carry a space, which would end the target in HTTP/1
 		return "", &malformed
 	}
 	path, _, _ = strings.Cut(r.RequestURI, "?")

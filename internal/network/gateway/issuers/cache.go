@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"sync"
 	"time"
+
+	"cubby/internal/sys/syncx"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 	maxReplyBytes = 64 << 10
 	maxRedirects  = 3
 	fetchTimeout  = 10 * time.Second
-	// maxEntries bounds the rate of fetches too, since no entry is dropped before its time.
+	// maxEntries bounds the rate of fetches too, since no entry is dropped before it expires.
 	maxEntries = 64
 	// A certificate is kept for successLife, and an error for failureLife.
 	successLife = time.Hour
@@ -31,8 +33,8 @@ type Cache struct {
 }
 
 type entry struct {
-	// lock is held during a fetch, so that connections which start together share one.
-	lock         chan struct{}
+	// lock is held during a fetch, so that connections which start together share the fetch.
+	lock         syncx.Semaphore
 	certificates []*x509.Certificate
 	err          error
 	fetched      bool
@@ -49,17 +51,16 @@ func (c *Cache) Fetch(ctx context.Context, address string, transport http.RoundT
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case e.lock <- struct{}{}:
-		defer func() { <-e.lock }()
-	case <-ctx.Done():
+	unlock, err := e.lock.Acquire(ctx)
+	if err != nil {
 		return nil, ctx.Err()
 	}
+	defer unlock()
 	if e.fetched {
 		return e.certificates, e.err
 	}
 	e.certificates, e.err = download(ctx, address, transport)
-	// One connection's end must not fail the others.
+	// A fetch that was cut short by its own connection's end is not cached, so that it cannot fail other connections.
 	e.fetched = ctx.Err() == nil
 	if e.err == nil {
 		c.mu.Lock()
@@ -86,11 +87,12 @@ func (c *Cache) entryFor(address string) (*entry, error) {
 	if c.entries == nil {
 		c.entries = map[string]*entry{}
 	}
-	c.entries[address] = &entry{lock: make(chan struct{}, 1), expires: time.Now().Add(failureLife)}
+	c.entries[address] = &entry{lock: syncx.NewSemaphore(1), expires: time.Now().Add(failureLife)}
 	return c.entries[address], nil
 }
 
-// download's errors quote nothing of the reply, so that a site cannot use it to read another server's.
+// download fetches and parses certificates. Its errors quote nothing of the reply,
+// so that a site cannot use them to read another server's reply.
 func download(ctx context.Context, address string, transport http.RoundTripper) ([]*x509.Certificate, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
@@ -117,7 +119,7 @@ func download(ctx context.Context, address string, transport http.RoundTripper) 
 	return parse(data)
 }
 
-// Refusal is an error of the transport's that may be shown.
+// Refusal is an error from the transport that is safe to show to the guest.
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }

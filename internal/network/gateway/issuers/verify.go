@@ -37,7 +37,7 @@ func Verify(ctx context.Context, presented []*x509.Certificate, options x509.Ver
 	err := verify()
 	var fetchErr error
 	fetches := 0
-	// Each certificate on the way up is asked, since a site may present an intermediate that leads nowhere.
+	// Every certificate up the chain is tried, since a site may present an intermediate that leads nowhere.
 	for child, depth := leaf, 0; child != nil && depth < maxDepth; child, depth = issuerOf(child, known), depth+1 {
 		for _, url := range child.IssuingCertificateURL {
 			if !isUnknownIssuer(err) || fetches == maxFetches {

@@ -8,13 +8,15 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
-// postGrace is how long Chromium lets a cookie that names no SameSite follow a cross-site form. Single sign-on leans on it.
+// postGrace is how long Chromium sends a cookie that names no SameSite with a form that another site posts.
+// Single sign-on relies on it.
 const postGrace = 2 * time.Minute
 
 // entryFor returns the cookie that a line stands for, and whether a browser would take it from this request's reply.
 func (r request) entryFor(l line, now time.Time) (entry, bool) {
 	e := entry{Cookie: l.Cookie, site: r.site}
-	e.HTTPOnly, e.SameSite = true, cmp.Or(l.SameSite, webstate.Lax) // what is in the jar stays sealed
+	e.HTTPOnly = true // what is in the jar stays sealed
+	e.SameSite = cmp.Or(l.SameSite, webstate.Lax)
 	if l.SameSite == "" {
 		e.postsUntil = now.Add(postGrace)
 	}
@@ -26,8 +28,9 @@ func (r request) entryFor(l line, now time.Time) (entry, bool) {
 	}
 	var inDomain bool
 	e.Domain, inDomain = r.domainFor(l.Domain)
+	// Each empty case is a reason for which a browser refuses the cookie.
 	switch {
-	case l.malformed, !inDomain, r.bare, !keepsItsPrefix(l), len(e.Path) > maxAttributeBytes:
+	case l.malformed, !inDomain, r.bare, !obeysPrefix(l), len(e.Path) > maxAttributeBytes:
 	case l.Name == "" && strings.Contains(l.Value, "="): // it would come back under a name
 	case l.Secure && !r.secure:
 	case !l.Secure && (l.partitioned || e.SameSite == webstate.None):
@@ -57,7 +60,8 @@ func (p place) domainFor(named string) (string, bool) {
 	return "." + named, isWithin(p.host, named) && SiteOf(named) == p.site
 }
 
-func keepsItsPrefix(l line) bool {
+// obeysPrefix reports whether a cookie meets the demands of its name's prefix, such as __Host-, if it has one.
+func obeysPrefix(l line) bool {
 	name := strings.ToLower(cmp.Or(l.Name, l.Value))
 	host := strings.HasPrefix(name, "__host-")
 	http := strings.HasPrefix(name, "__http-") || strings.HasPrefix(name, "__host-http-")
@@ -67,8 +71,10 @@ func keepsItsPrefix(l line) bool {
 	return l.Name != "" && l.Secure && (!host || (l.Domain == "" && l.Path == "/")) && (!http || l.HTTPOnly)
 }
 
-// shadows reports whether e could pass for a Secure cookie, which plain HTTP must leave alone.
-func (e entry) shadows(held entry) bool {
-	ours, theirs := plainHost(e.Domain), plainHost(held.Domain)
-	return held.Secure && held.Name == e.Name && held.PartitionKey == "" && (isWithin(ours, theirs) || isWithin(theirs, ours)) && isUnder(e.Path, held.Path)
+// shadows reports whether e could pass for a stored Secure cookie, which plain HTTP must leave alone.
+func (e entry) shadows(stored entry) bool {
+	ours, theirs := plainHost(e.Domain), plainHost(stored.Domain)
+	domainsOverlap := isWithin(ours, theirs) || isWithin(theirs, ours)
+	return stored.Secure && stored.Name == e.Name && stored.PartitionKey == "" &&
+		domainsOverlap && isUnder(e.Path, stored.Path)
 }

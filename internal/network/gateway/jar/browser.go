@@ -30,7 +30,7 @@ func isNavigation(header http.Header) bool {
 	return header.Get("Sec-Fetch-Mode") == "navigate" || header.Get("Upgrade-Insecure-Requests") != ""
 }
 
-// isTabNavigation reports whether a request is known to load a tab. Over plain HTTP none is.
+// isTabNavigation reports whether a request is known to load a tab. Over plain HTTP that is never known.
 func isTabNavigation(header http.Header) bool {
 	// A navigation that a service worker passes on has the destination "empty".
 	destination := header.Get("Sec-Fetch-Dest")
@@ -38,6 +38,6 @@ func isTabNavigation(header http.Header) bool {
 	return header.Get("Sec-Fetch-Mode") == "navigate" && mayBeTab && storageAccess(header) == ""
 }
 
-// storageAccess is empty unless a request includes credentials and is made from within another site.
+// storageAccess returns a header that is empty unless a request includes credentials and is made within another site.
 // It is "active" if the browser lets that request use third-party cookies.
 func storageAccess(header http.Header) string { return header.Get("Sec-Fetch-Storage-Access") }

@@ -7,7 +7,7 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
-// savedContents is Contents in JSON, whose strings would lose each byte that is not UTF-8.
+// savedContents is the stored form of Contents. It exists because JSON's strings lose each byte that is not UTF-8.
 type savedContents struct {
 	Sites   []string      `json:"sites"`
 	Rotates bool          `json:"rotates"`
@@ -16,7 +16,7 @@ type savedContents struct {
 
 type savedCookie struct {
 	webstate.Cookie
-	// Exact is its name, value and path, if one of them needs it.
+	// Exact is the name, value and path as bytes, if any of them is not UTF-8.
 	Exact *[3][]byte `json:"exact,omitempty"`
 }
 
@@ -24,7 +24,8 @@ type savedCookie struct {
 func (c Contents) MarshalJSON() ([]byte, error) {
 	saved := savedContents{c.Sites, c.Rotates, make([]savedCookie, len(c.Cookies))}
 	for i, each := range c.Cookies {
-		if saved.Cookies[i].Cookie = each; !utf8.ValidString(each.Name + "=" + each.Value + ";" + each.Path) {
+		saved.Cookies[i].Cookie = each
+		if !utf8.ValidString(each.Name + "=" + each.Value + ";" + each.Path) {
 			saved.Cookies[i].Exact = &[3][]byte{[]byte(each.Name), []byte(each.Value), []byte(each.Path)}
 		}
 	}

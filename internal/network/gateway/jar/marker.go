@@ -15,19 +15,19 @@ import (
 const (
 	markerPrefix = "__cubby_"
 
-	// These have the SameSite that they are named after.
+	// These markers have the SameSite that they are named after.
 	strictMarker = markerPrefix + "strict"
 	laxMarker    = markerPrefix + "lax"
 	noneMarker   = markerPrefix + "none"
 	// partitionMarker is Partitioned, and its value names the partition that it is in.
 	partitionMarker = markerPrefix + "partition"
-	// recentMarker has no SameSite, so for postGrace it follows a form that another site posts into a tab.
+	// recentMarker has no SameSite, so for postGrace it is sent with a form that another site posts into a tab.
 	recentMarker = markerPrefix + "recent"
 	// receiptMarker shows that the browser took Lax cookies from the reply that its value names. See receipt.go.
 	receiptMarker = markerPrefix + "receipt"
 )
 
-// Markers returns the cookies that a browser needs to be sent those of a jar.
+// Markers returns the marker cookies that a browser must hold for its requests to get a jar's cookies.
 func Markers(contents Contents) []webstate.Cookie {
 	var markers []webstate.Cookie
 	for _, site := range contents.Sites {
@@ -47,9 +47,10 @@ func Markers(contents Contents) []webstate.Cookie {
 	return markers
 }
 
-// WithoutMarkers returns a state that is fit to be stored or exported.
+// WithoutMarkers returns a state without its marker cookies, fit to be stored or exported.
 func WithoutMarkers(state webstate.State) webstate.State {
-	state.Cookies = slices.DeleteFunc(slices.Clone(state.Cookies), func(c webstate.Cookie) bool { return isMarker(c.Name) })
+	hasMarkerName := func(c webstate.Cookie) bool { return isMarker(c.Name) }
+	state.Cookies = slices.DeleteFunc(slices.Clone(state.Cookies), hasMarkerName)
 	return state
 }
 
@@ -67,7 +68,7 @@ func StripMarkers(header http.Header) {
 	header.Set("Cookie", strings.Join(pairs, "; "))
 }
 
-// isMarker takes a cookie's name, or its name and value as a header has them.
+// isMarker reports whether a cookie is a marker, given its name or its name=value pair.
 func isMarker(text string) bool { return strings.HasPrefix(text, markerPrefix) }
 
 // cookiePairs returns each name=value of a request's Cookie headers.

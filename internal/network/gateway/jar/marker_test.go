@@ -79,7 +79,7 @@ func TestAPostedFormsCookiesWaitForTheirOwnReceipt(t *testing.T) {
 		return answerBrowser(begin(j, "POST", plainShop, browser("")...), "sid="+value+"; HttpOnly")
 	}
 	forgotten := post("forgotten")
-	for range maxHeldReplies - 1 {
+	for range maxPendingReplies - 1 {
 		post("frame")
 	}
 	tab := post("new")

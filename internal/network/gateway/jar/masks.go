@@ -10,13 +10,14 @@ import (
 	"cubby/internal/network/gateway/mask"
 )
 
-// minMasked keeps values such as "true" and "en-US" from being blotted out of pages.
+// minMasked keeps short values such as "true" and "en-US" from being masked in pages.
 const minMasked = 16
 
-// inPages names the cookies whose values a site's own forms must repeat.
-var inPages = regexp.MustCompile(`(?i)csrf|xsrf|forgery|verification`)
+// csrfCookie matches the names of cookies whose values a site's own forms must repeat, and which are not masked.
+var csrfCookie = regexp.MustCompile(`(?i)csrf|xsrf|forgery|verification`)
 
-// Masks hides the site's values as they were when the request left, and after a Take, also as they are now.
+// Masks returns the set that hides the site's cookie values as they were when the request left.
+// After StoreCookies, it also hides them as they are now.
 func (v *Visit) Masks() mask.Set { return v.masks }
 
 func (v *Visit) refreshMasks() {
@@ -24,11 +25,12 @@ func (v *Visit) refreshMasks() {
 	latest := v.jar.masksOf(v.site)
 	v.jar.mu.Unlock()
 	if latest != v.sitesMasks {
-		v.masks, v.sitesMasks = v.masks.And(*latest), latest
+		v.masks = v.masks.And(*latest)
+		v.sitesMasks = latest
 	}
 }
 
-// masksOf needs j.mu.
+// masksOf returns the cached set for a site's cookies. The caller holds j.mu.
 func (j *Jar) masksOf(site string) *mask.Set {
 	if j.masks[site] == nil {
 		var cookies []webstate.Cookie
@@ -45,13 +47,13 @@ func (j *Jar) masksOf(site string) *mask.Set {
 func masksFor(cookies []webstate.Cookie) mask.Set {
 	var values []string
 	for _, c := range cookies {
-		if len(c.Value) < minMasked || inPages.MatchString(c.Name) {
+		if len(c.Value) < minMasked || csrfCookie.MatchString(c.Name) {
 			continue
 		}
 		values = append(values, c.Value)
 		// A site's framework strips quotes and escapes before its pages see a value.
 		unquoted := strings.Trim(c.Value, `"`)
-		unescaped, _ := url.PathUnescape(unquoted) // it is empty if it cannot be
+		unescaped, _ := url.PathUnescape(unquoted) // an error leaves it empty, and so too short to mask
 		for _, seen := range []string{unquoted, unescaped} {
 			if seen != c.Value && len(seen) >= minMasked && !strings.ContainsFunc(seen, unicode.IsControl) {
 				values = append(values, seen)

@@ -14,7 +14,8 @@ import (
 
 // SiteOf returns a host's registrable domain, or the host itself if it has none. It takes a cookie's Domain too.
 func SiteOf(host string) string {
-	if host = plainHost(host); isAddress(host) {
+	host = plainHost(host)
+	if isAddress(host) {
 		return host
 	}
 	if site, err := publicsuffix.EffectiveTLDPlusOne(host); err == nil {
@@ -24,7 +25,7 @@ func SiteOf(host string) string {
 }
 
 // Matches reports whether a browser would send c, if it has not expired, with a same-site navigation to u.
-func Matches(c webstate.Cookie, u *url.URL) bool { return placeOf(u).gets(c) }
+func Matches(c webstate.Cookie, u *url.URL) bool { return placeOf(u).matches(c) }
 
 func plainHost(host string) string { return strings.ToLower(strings.Trim(host, ".[]")) }
 
@@ -33,7 +34,7 @@ func isAddress(host string) bool {
 	return err == nil
 }
 
-// hasSubdomains is false for an address or a public suffix: no host under one of those is of its site.
+// hasSubdomains is false for an address or a public suffix, since no host under either belongs to the same site.
 func hasSubdomains(site string) bool { return !isAddress(site) && SiteOf("_."+site) == site }
 
 // bracketed writes a host as a URL has it.
@@ -44,7 +45,7 @@ func bracketed(host string) string {
 	return host
 }
 
-// place is all of a URL that cookies go by.
+// place is the part of a URL that decides which cookies are sent.
 type place struct {
 	secure           bool
 	host, site, path string
@@ -53,16 +54,23 @@ type place struct {
 func placeOf(u *url.URL) place {
 	path, _, _ := strings.Cut(u.RequestURI(), "?")
 	path = cmp.Or(u.Opaque, path) // RequestURI puts a scheme before an Opaque that starts with two slashes
-	return place{secure: u.Scheme == "https" || u.Scheme == "wss", host: plainHost(u.Hostname()), site: SiteOf(u.Hostname()), path: cmp.Or(path, "/")}
+	return place{
+		secure: u.Scheme == "https" || u.Scheme == "wss",
+		host:   plainHost(u.Hostname()),
+		site:   SiteOf(u.Hostname()),
+		path:   cmp.Or(path, "/"),
+	}
 }
 
-// climbs finds a segment that a browser would have resolved, and by which a site may leave a cookie's path.
-var climbs = regexp.MustCompile(`(?i)[/\\](\.|%2e){2}([/\\;]|$)`)
+// dotSegment matches a ".." segment. A browser would have resolved it, and a site may follow it out of a cookie's path.
+var dotSegment = regexp.MustCompile(`(?i)[/\\](\.|%2e){2}([/\\;]|$)`)
 
-func (p place) gets(c webstate.Cookie) bool {
+// matches reports whether a cookie's domain, path and Secure attribute let it go to p.
+func (p place) matches(c webstate.Cookie) bool {
 	domain, path := plainHost(c.Domain), cmp.Or(c.Path, "/")
-	inDomain := domain == p.host || (strings.HasPrefix(c.Domain, ".") && isWithin(p.host, domain) && SiteOf(domain) == p.site)
-	return inDomain && (p.secure || !c.Secure) && isUnder(p.path, path) && (path == "/" || !climbs.MatchString(p.path))
+	inSubdomain := strings.HasPrefix(c.Domain, ".") && isWithin(p.host, domain) && SiteOf(domain) == p.site
+	inPath := isUnder(p.path, path) && (path == "/" || !dotSegment.MatchString(p.path))
+	return (domain == p.host || inSubdomain) && inPath && (p.secure || !c.Secure)
 }
 
 func isWithin(host, domain string) bool { return strings.HasSuffix("."+host, "."+domain) }
@@ -72,9 +80,10 @@ func isUnder(path, top string) bool {
 	return ok && (rest == "" || rest[0] == '/' || strings.HasSuffix(top, "/"))
 }
 
-// fitsHeader is false for a cookie that would spoil each request, or pass for two.
+// fitsHeader is false for a cookie that would make a Cookie header invalid, or would be read as two cookies.
 func fitsHeader(c webstate.Cookie) bool {
-	return c.Name+c.Value != "" && !strings.Contains(c.Name, "=") && !strings.ContainsFunc(c.Name+c.Value, func(r rune) bool { return r == ';' || isControl(r) })
+	breaksHeader := func(r rune) bool { return r == ';' || isControl(r) }
+	return c.Name+c.Value != "" && !strings.Contains(c.Name, "=") && !strings.ContainsFunc(c.Name+c.Value, breaksHeader)
 }
 
 func isControl(r rune) bool { return (r < ' ' && r != '\t') || r == 0x7f }

@@ -23,7 +23,7 @@ type line struct {
 }
 
 // parse reads a Set-Cookie as browsers do. Go's parser refuses or alters many values that sites use.
-// It reads on in a malformed one, which must still be withheld if it is HttpOnly.
+// It parses a malformed line to its end, since the line must still be withheld from the guest if it is HttpOnly.
 func parse(text string, now int64) line {
 	pair, attributes, _ := strings.Cut(text, ";")
 	name, value, named := strings.Cut(pair, "=")
@@ -31,8 +31,9 @@ func parse(text string, now int64) line {
 		name, value = "", name
 	}
 	l := line{Cookie: webstate.Cookie{Name: trim(name), Value: trim(value), Expires: webstate.Session}}
-	l.malformed = !fitsHeader(l.Cookie) || strings.ContainsFunc(attributes, isControl) || len(l.Name)+len(l.Value) > maxCookieBytes
-	aged := false
+	l.malformed = !fitsHeader(l.Cookie) || strings.ContainsFunc(attributes, isControl) ||
+		len(l.Name)+len(l.Value) > maxCookieBytes
+	hasMaxAge := false
 	for attribute := range strings.SplitSeq(attributes, ";") {
 		name, value, _ := strings.Cut(attribute, "=")
 		name, _, _ = strings.Cut(name, ",") // as where a proxy has joined two lines
@@ -55,10 +56,11 @@ func parse(text string, now int64) line {
 			l.Domain = strings.ToLower(strings.TrimPrefix(value, "."))
 		case "max-age":
 			if seconds, err := strconv.ParseInt(value, 10, 64); err == nil || errors.Is(err, strconv.ErrRange) {
-				l.Expires, aged = expiryIn(seconds, now), true
+				l.Expires = expiryIn(seconds, now)
+				hasMaxAge = true
 			}
 		case "expires":
-			if date, ok := parseDate(value); ok && !aged {
+			if date, ok := parseDate(value); ok && !hasMaxAge {
 				l.Expires = expiryIn(date.Unix()-now, now)
 			}
 		}

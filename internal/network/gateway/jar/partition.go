@@ -16,7 +16,7 @@ const (
 	maxPartitionValue = 400
 )
 
-// partition is where a browser keeps a Partitioned cookie. The zero partition is that of all other cookies.
+// partition is where a browser keeps a Partitioned cookie. All other cookies are in the zero partition.
 type partition struct {
 	// top is the site in the tab, such as https://shop.example.
 	top               string
@@ -30,7 +30,7 @@ func partitionOf(c webstate.Cookie) partition {
 	return partition{c.PartitionKey, c.Key().CrossSiteAncestor}
 }
 
-// ownPartition is that of a site in its own tab.
+// ownPartition is the partition of a site in its own tab.
 func ownPartition(site string) partition { return partition{top: "https://" + bracketed(site)} }
 
 // newUnnamedPartition stands for a partition that has no marker yet. No header says which site is in the tab,

@@ -11,14 +11,15 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
-// SetMarkers has a reply's header give a browser the markers that it lacks, and clear none. It comes after Take.
+// SetMarkers edits a reply's header so that it sets the markers that the browser lacks, and clears none.
+// Call it after StoreCookies.
 func (v *Visit) SetMarkers(header http.Header) {
-	spareCookies(header)
+	dropCookieClearing(header)
 	if !v.browser || v.bare {
 		return
 	}
-	markers := slices.Concat(v.missing, v.earned)
-	// A frame's marker is set before any cookie needs it, or requests made at once would each name the partition anew.
+	markers := slices.Concat(v.missing, v.briefMarkers)
+	// A frame's marker is set before any cookie needs it, or concurrent requests would each name the partition anew.
 	if v.needsPartition && (v.loadsPage || v.usedPartition) {
 		markers = append(markers, v.partition.marker(v.site))
 	}
@@ -32,22 +33,23 @@ func (v *Visit) noteOffered(offered []entry) {
 	for _, e := range offered {
 		v.usedPartition = v.usedPartition || e.PartitionKey != ""
 	}
-	// Over HTTPS the headers tell a form that loads a tab, so a Secure cookie needs no marker for that.
+	// Over HTTPS the headers show whether a form loads a tab, so a Secure cookie needs no marker for that.
 	followsForms := func(e entry) bool { return !e.postsUntil.IsZero() && !e.Secure }
 	if slices.ContainsFunc(offered, followsForms) {
 		// A browser counts postGrace from the last change of a cookie's value.
-		v.earn(recentMarker, rand.Text(), "")
+		v.addBriefMarker(recentMarker, rand.Text(), "")
 	}
 }
 
-// earn has the reply set a marker that lasts for postGrace.
-func (v *Visit) earn(name, value, sameSite string) {
+// addBriefMarker has the reply set a marker that lasts for postGrace.
+func (v *Visit) addBriefMarker(name, value, sameSite string) {
 	marker := newMarker(name, sameSite, v.site)
-	marker.Value, marker.Expires = value, float64(time.Now().Add(postGrace).Unix())
-	v.earned = append(v.earned, marker)
+	marker.Value = value
+	marker.Expires = float64(time.Now().Add(postGrace).Unix())
+	v.briefMarkers = append(v.briefMarkers, marker)
 }
 
-// setCookieLine gives the expiry as a Max-Age, since a guest's clock may be off.
+// setCookieLine returns a marker's Set-Cookie value. It uses Max-Age, since a guest's clock may be off.
 func setCookieLine(marker webstate.Cookie) string {
 	age := int64(marker.Expires) - time.Now().Unix()
 	text := fmt.Sprintf("%s=%s; Path=/; Max-Age=%d; HttpOnly", marker.Name, marker.Value, age)
@@ -66,9 +68,9 @@ func setCookieLine(marker webstate.Cookie) string {
 	return text
 }
 
-// spareCookies takes "cookies" out of Clear-Site-Data. It would clear the markers, and the page
-// that came with it could then neither use the login nor make a new one.
-func spareCookies(header http.Header) {
+// dropCookieClearing takes "cookies" out of Clear-Site-Data. That directive would clear the markers, and the page
+// that came with it could then neither use the login nor log in again.
+func dropCookieClearing(header http.Header) {
 	var kept []string
 	for kind := range strings.SplitSeq(strings.Join(header["Clear-Site-Data"], ","), ",") {
 		switch trim(kind) {

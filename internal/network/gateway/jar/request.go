@@ -14,7 +14,7 @@ import (
 type request struct {
 	place
 	method string
-	// bare requests neither carry cookies nor set any.
+	// bare is set for a request that neither carries cookies nor sets any.
 	bare bool
 	// static is set for an image or the like.
 	static bool
@@ -23,11 +23,11 @@ type request struct {
 	browser bool
 	// strict, lax and none are set if the request carries the cookies with that SameSite.
 	strict, lax, none bool
-	// recent is set if it carries those that were set without SameSite within postGrace.
+	// recent is set if it carries the cookies that were set without SameSite within postGrace.
 	recent bool
-	// partition is the one whose cookies it carries, or zero.
+	// partition is the partition whose cookies it carries, or zero.
 	partition partition
-	// loadsPage is set for a navigation, and loadsTab if that is known to be a tab's and not a frame's.
+	// loadsPage is set for a navigation, and loadsTab if the navigation is known to be a tab's and not a frame's.
 	loadsPage, loadsTab bool
 	// needsPartition is set if it was made in a partition that has no marker yet.
 	needsPartition bool
@@ -69,7 +69,8 @@ func requestOf(out *http.Request) request {
 }
 
 // allowForMissingMarkers serves a browser whose cookies were cleared, or whose login did not yet cover the site.
-// Most requests without markers look just like credentials: "omit", so only those that must have had one count.
+// Most requests without markers look just like credentials: "omit". So only a request that would certainly
+// have carried a marker counts as missing it.
 func (r *request) allowForMissingMarkers(header http.Header) {
 	switch {
 	case r.loadsTab && (!r.none || r.partition != ownPartition(r.site)):
@@ -83,7 +84,10 @@ func (r *request) allowForMissingMarkers(header http.Header) {
 		r.missing = []webstate.Cookie{newMarker(noneMarker, webstate.None, r.site)}
 	case !r.secure && r.loadsPage && !r.lax:
 		// This may be a frame in another site, so it gets no cookie. Such a frame cannot set these markers either.
-		r.missing = []webstate.Cookie{newMarker(strictMarker, webstate.Strict, r.site), newMarker(laxMarker, webstate.Lax, r.site)}
+		r.missing = []webstate.Cookie{
+			newMarker(strictMarker, webstate.Strict, r.site),
+			newMarker(laxMarker, webstate.Lax, r.site),
+		}
 	}
 }
 
@@ -93,7 +97,7 @@ func (r request) hasSafeMethod() bool {
 
 // carries reports whether a cookie goes with the request.
 func (r request) carries(e entry, now time.Time) bool {
-	if r.bare || e.site != r.site || e.ExpiredAt(now.Unix()) || !r.gets(e.Cookie) {
+	if r.bare || e.site != r.site || e.ExpiredAt(now.Unix()) || !r.matches(e.Cookie) {
 		return false
 	}
 	partitioned := e.PartitionKey != ""
@@ -110,7 +114,7 @@ func (r request) carries(e entry, now time.Time) bool {
 	return r.lax || (r.recent && now.Before(e.postsUntil))
 }
 
-// sets reports whether SameSite lets the reply set a cookie. A tab's reply may set any, whichever site led to it.
+// sets reports whether SameSite lets the reply set a cookie. A tab's reply may set any, whichever site linked to it.
 func (r request) sets(e entry) bool {
 	if e.SameSite == webstate.None {
 		return r.none || r.lax || e.PartitionKey != ""

@@ -39,7 +39,7 @@ func begin(j *Jar, method, url string, headers ...string) *Visit {
 func answer(v *Visit, lines ...string) []string {
 	defer v.End()
 	header := http.Header{"Set-Cookie": lines}
-	if err := v.Take(header); err != nil {
+	if err := v.StoreCookies(header); err != nil {
 		panic(err)
 	}
 	return header["Set-Cookie"]

@@ -18,19 +18,20 @@ type Visit struct {
 	// number tells which of two visits read the jar first.
 	number  uint64
 	carried []webstate.Cookie
-	turn    *turn
+	lock    *heldLock
 	masks   mask.Set
 	// sitesMasks is the jar's set that was last added to masks.
 	sitesMasks *mask.Set
-	// earned are the markers that its reply's cookies call for, and usedPartition is set if one of those cookies is Partitioned.
-	earned        []webstate.Cookie
+	// briefMarkers are the markers that its reply's cookies call for.
+	briefMarkers []webstate.Cookie
+	// usedPartition is set if any of its reply's cookies is Partitioned.
 	usedPartition bool
-	// redeemErr is from saving the cookies that its receipt stood for. Take reports it.
+	// redeemErr is from saving the cookies that its receipt stood for. StoreCookies reports it.
 	redeemErr error
 }
 
-// Begin waits for a request's turn, if it needs one, and reads its cookies. Its URL must be the one that
-// is dialled and sent. If it is misaddressed, its reply is searched, but it neither gets nor sets a cookie.
+// Begin takes the jar's lock if the request needs it, and picks the request's cookies. The request's URL must be
+// the URL that is dialled and sent. A misaddressed request neither gets nor sets a cookie, but its reply is masked.
 // Begin fails only if ctx ends. Otherwise End must be called.
 func (j *Jar) Begin(ctx context.Context, out *http.Request, misaddressed bool) (*Visit, error) {
 	v := &Visit{jar: j, request: requestOf(out)}
@@ -41,23 +42,26 @@ func (j *Jar) Begin(ctx context.Context, out *http.Request, misaddressed bool) (
 	if v.receipt != "" {
 		v.redeemErr = j.redeem(v.receipt)
 	}
-	if ordered := v.read(); ordered {
-		var err error
-		if v.turn, err = j.awaitTurn(ctx, v.request); err != nil {
-			return nil, err
-		}
-		v.read()
+	if needsLock := v.pickCookies(); !needsLock {
+		return v, nil
 	}
+	var err error
+	v.lock, err = j.acquireLock(ctx, v.request)
+	if err != nil {
+		return nil, err
+	}
+	v.pickCookies() // again, since the lock's previous holder may have changed them
 	return v, nil
 }
 
-// read picks the visit's cookies, and reports whether they call for a turn.
-func (v *Visit) read() (ordered bool) {
+// pickCookies chooses the cookies that the visit carries, and reports whether sending them needs the jar's lock.
+func (v *Visit) pickCookies() (needsLock bool) {
 	j, now := v.jar, time.Now()
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.visits++
-	v.number, v.carried = j.visits, nil
+	v.number = j.visits
+	v.carried = nil
 	for _, e := range j.entries {
 		if v.carries(e, now) {
 			v.carried = append(v.carried, e.Cookie)
@@ -66,19 +70,21 @@ func (v *Visit) read() (ordered bool) {
 	slices.SortStableFunc(v.carried, func(a, b webstate.Cookie) int { return len(b.Path) - len(a.Path) })
 	v.sitesMasks = j.masksOf(v.site)
 	v.masks = *v.sitesMasks
-	return len(v.carried) > 0 && j.orders(v.request)
+	return len(v.carried) > 0 && j.serialises(v.request)
 }
 
-// AddTo puts the cookies into a request's header, in place of the guest's of the same names. It reports whether there were any.
+// AddTo puts the visit's cookies into a request's header, replacing the guest's cookies of the same names.
+// It reports whether there were any.
 func (v *Visit) AddTo(header http.Header) bool {
 	if len(v.carried) == 0 {
 		return false
 	}
-	// These go first, or an open quote in one of the guest's could make them part of its value.
+	// The jar's cookies go first, or an open quote in a guest's cookie could make them part of its value.
 	var pairs []string
 	names := map[string]bool{}
 	for _, c := range v.carried {
-		pairs, names[c.Name] = append(pairs, strings.TrimPrefix(c.Name+"="+c.Value, "=")), true
+		pairs = append(pairs, strings.TrimPrefix(c.Name+"="+c.Value, "="))
+		names[c.Name] = true
 	}
 	for _, pair := range cookiePairs(header) {
 		name, _, named := strings.Cut(pair, "=")

@@ -1,6 +1,6 @@
-// Package mask blots secret values out of what a site sends back.
+// Package mask hides secret values in what a site sends back.
 //
-// A value gives way to as many asterisks, so every length and offset stays true.
+// A value is replaced by as many asterisks as it has bytes, so every length and offset stays correct.
 package mask
 
 import (
@@ -17,7 +17,7 @@ import (
 // minLength keeps the loose spellings of a very short value from matching all over a reply.
 const minLength = 6
 
-// Set has each spelling of some values, longest first. A value must hold no control character.
+// Set holds each spelling of the values to hide, longest first. A value must contain no control character.
 type Set struct{ forms [][]byte }
 
 // New returns the set that hides values.
@@ -33,7 +33,7 @@ func New(values ...string) Set {
 	return setOf(forms)
 }
 
-// And returns the set that hides what either does.
+// And returns the union of two sets.
 func (s Set) And(other Set) Set {
 	switch {
 	case s.Empty():
@@ -51,7 +51,7 @@ func setOf(forms [][]byte) Set {
 
 // spellings are how servers commonly quote a header: in JSON, a URL, HTML or base64.
 func spellings(value string) []string {
-	htmlSafe, _ := json.Marshal(value) // a string always can be
+	htmlSafe, _ := json.Marshal(value) // encoding a string cannot fail
 	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value)
 	inQuery := url.QueryEscape(value)
 	forms := []string{
@@ -63,7 +63,9 @@ func spellings(value string) []string {
 		padded := append(make([]byte, offset), value...)
 		first, end := (8*offset+5)/6, 8*len(padded)/6
 		if end-first >= minLength {
-			forms = append(forms, base64.RawStdEncoding.EncodeToString(padded)[first:end], base64.RawURLEncoding.EncodeToString(padded)[first:end])
+			forms = append(forms,
+				base64.RawStdEncoding.EncodeToString(padded)[first:end],
+				base64.RawURLEncoding.EncodeToString(padded)[first:end])
 		}
 	}
 	return forms
@@ -83,11 +85,11 @@ func (s Set) Longest() int {
 // Text returns text, masked.
 func (s Set) Text(text string) string {
 	masked := []byte(text)
-	s.blot(masked)
+	s.maskInPlace(masked)
 	return string(masked)
 }
 
-// InAnyCase reports whether a header's name, whose capitals mean nothing, holds a value.
+// InAnyCase reports whether a header's name holds a value. It ignores case, as HTTP does in names.
 func (s Set) InAnyCase(name string) bool {
 	lower := bytes.ToLower([]byte(name))
 	return slices.ContainsFunc(s.forms, func(form []byte) bool {
@@ -95,7 +97,7 @@ func (s Set) InAnyCase(name string) bool {
 	})
 }
 
-func (s Set) blot(data []byte) {
+func (s Set) maskInPlace(data []byte) {
 	for _, form := range s.forms {
 		for rest := data; ; {
 			at := bytes.Index(rest, form)
@@ -110,9 +112,9 @@ func (s Set) blot(data []byte) {
 	}
 }
 
-// unsettled is how many of data's last bytes could start some value of this length.
-// It does not look at the values, or a guest could try them out a byte at a time.
-func (s Set) unsettled(data []byte) int {
+// possiblePrefix is how many of data's last bytes could start any value as long as the longest spelling.
+// It does not look at the values. If it did, a guest could guess them a byte at a time from what is held back.
+func (s Set) possiblePrefix(data []byte) int {
 	count := 0
 	for count < min(len(data), s.Longest()-1) && data[len(data)-1-count] >= ' ' {
 		count++
@@ -120,9 +122,9 @@ func (s Set) unsettled(data []byte) int {
 	return count
 }
 
-// begun is how many of data's last bytes do start one of the values.
-func (s Set) begun(data []byte) int {
-	for count := s.unsettled(data); count > 0; count-- {
+// actualPrefix is how many of data's last bytes do start one of the values.
+func (s Set) actualPrefix(data []byte) int {
+	for count := s.possiblePrefix(data); count > 0; count-- {
 		tail := data[len(data)-count:]
 		if slices.ContainsFunc(s.forms, func(form []byte) bool { return bytes.HasPrefix(form, tail) }) {
 			return count

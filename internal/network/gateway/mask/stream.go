@@ -13,21 +13,23 @@ const bufferSize = 32 << 10
 // waits for what follows, or until from has been silent for pause.
 func (s Set) Copy(to io.Writer, from io.Reader, pause time.Duration) error {
 	c := &copier{to: to}
-	idle := time.AfterFunc(pause, func() { c.pass(s, nil, s.begun) })
+	idle := time.AfterFunc(pause, func() { c.pass(s, nil, s.actualPrefix) })
 	defer idle.Stop()
 	buffer := make([]byte, bufferSize)
 	for {
 		idle.Reset(pause)
 		size, err := from.Read(buffer)
 		idle.Stop()
-		keep := s.unsettled
+		holdBack := s.possiblePrefix
 		if errors.Is(err, io.EOF) {
-			keep = func([]byte) int { return 0 }
+			holdBack = func([]byte) int { return 0 }
 		}
-		c.pass(s, buffer[:size], keep)
-		if err = c.settle(err); errors.Is(err, io.EOF) {
+		c.pass(s, buffer[:size], holdBack)
+		err = c.firstError(err)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -41,20 +43,21 @@ type copier struct {
 	err  error
 }
 
-func (c *copier) pass(s Set, more []byte, keep func([]byte) int) {
+// pass masks the held bytes with more added, and writes all but the last holdBack of them.
+func (c *copier) pass(s Set, more []byte, holdBack func([]byte) int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.held = append(c.held, more...)
-	s.blot(c.held)
-	ready := len(c.held) - keep(c.held)
+	s.maskInPlace(c.held)
+	ready := len(c.held) - holdBack(c.held)
 	if c.err == nil && ready > 0 {
 		_, c.err = c.to.Write(c.held[:ready])
 	}
 	c.held = append(c.held[:0], c.held[ready:]...)
 }
 
-// settle returns the first error of either side. Nothing is written after one.
-func (c *copier) settle(readErr error) error {
+// firstError returns the first error of either side. Nothing is written after an error.
+func (c *copier) firstError(readErr error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.err == nil {

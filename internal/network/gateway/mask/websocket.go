@@ -18,7 +18,7 @@ const (
 	twoByteLength, eightByteLength     = 126, 127
 )
 
-// fragmentSize bounds what is held of one message. A longer one goes on in fragments.
+// fragmentSize bounds how much of one message is buffered. A longer message is passed on in fragments.
 const fragmentSize = 256 << 10
 
 var errBadFrame = errors.New("the site sent a WebSocket frame that cannot be read")
@@ -41,7 +41,7 @@ type reframer struct {
 	Set
 	to   io.Writer
 	from *bufio.Reader
-	// These describe the message in progress. opcode is that of the next frame to go out.
+	// These describe the message in progress. opcode is for the next frame to go out.
 	inMessage bool
 	opcode    byte
 	held      []byte
@@ -77,16 +77,18 @@ func (r *reframer) next() error {
 		return nil
 	}
 	message := r.held
-	r.inMessage, r.held = false, nil
-	r.blot(message)
+	r.inMessage = false
+	r.held = nil
+	r.maskInPlace(message)
 	return writeFrame(r.to, finalBit|r.opcode, message)
 }
 
 func (r *reframer) passFragment() error {
-	r.blot(r.held)
-	ready := len(r.held) - r.unsettled(r.held)
+	r.maskInPlace(r.held)
+	ready := len(r.held) - r.possiblePrefix(r.held)
 	err := writeFrame(r.to, r.opcode, r.held[:ready])
-	r.opcode, r.held = continuation, append(r.held[:0], r.held[ready:]...)
+	r.opcode = continuation
+	r.held = append(r.held[:0], r.held[ready:]...)
 	return err
 }
 
@@ -98,7 +100,7 @@ func (r *reframer) passControl(first byte, length uint64) error {
 	if _, err := io.ReadFull(r.from, payload); err != nil {
 		return err
 	}
-	r.blot(payload)
+	r.maskInPlace(payload)
 	return writeFrame(r.to, first, payload)
 }
 

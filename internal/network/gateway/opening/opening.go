@@ -20,19 +20,19 @@ const (
 	Silence Kind = iota
 	Other
 	TLS
-	// BrokenTLS starts as TLS does, and is no whole ClientHello.
+	// BrokenTLS starts as TLS does, but is not a whole ClientHello.
 	BrokenTLS
 	HTTP1
 	// HTTP2 is HTTP/2 without TLS.
 	HTTP2
-	// ProxyRequest asks the site to pass it on to another.
+	// ProxyRequest asks the site to pass the request on to another host.
 	ProxyRequest
 )
 
 // MaxSize is twice the largest ClientHello that Go's server takes.
 const MaxSize = 128 << 10
 
-// Opening is how a guest began.
+// Opening is the start of what a guest sent on a connection.
 type Opening struct {
 	Kind Kind
 	// Bytes is all that was read.
@@ -44,31 +44,35 @@ type Opening struct {
 
 var (
 	requestLine = regexp.MustCompile("^([-!#$%&'*+.^_`|~0-9A-Za-z]+) ([^ ])[^ ]* HTTP/1\\.[01]\r?$")
-	// methods are worth waiting on for the rest of the line. Other protocols may expect an answer first.
+	// methods are the starts that are worth waiting on for the rest of the line.
+	// A client of another protocol may expect an answer before it sends more.
 	methods = bytes.SplitAfter([]byte("GET HEAD POST PUT PATCH DELETE OPTIONS TRACE CONNECT PRI "), []byte(" "))
 )
 
-// Read takes no more from a guest than it needs to. A failed read ends the opening, and is for the caller to meet again.
+// Read classifies a guest's first bytes, and reads no more than it needs.
+// A failed read ends the opening. The error is not returned: the caller meets it again on its next read.
 func Read(guest io.Reader) Opening {
 	in := &recorder{from: io.LimitReader(guest, MaxSize)}
 	if !in.more() {
 		return Opening{}
 	}
-	for len(in.seen) < 2 && isRecordType(in.seen[0]) && in.more() { //nolint:revive // the condition does the work
+	if len(in.seen) < 2 && isRecordType(in.seen[0]) {
+		in.more() // the next check copes if nothing came
 	}
 	if isRecordType(in.seen[0]) && len(in.seen) >= 2 && in.seen[1] == tls.VersionTLS12>>8 {
 		return readHello(in)
 	}
-	// Searching only what is new keeps a guest that drips bytes from costing their square.
+	// Searching only what is new keeps a guest that sends one byte at a time from costing quadratic work.
 	for searched := 0; bytes.IndexByte(in.seen[searched:], '\n') < 0 && mayBeRequest(in.seen); {
-		if searched = len(in.seen); !in.more() {
+		searched = len(in.seen)
+		if !in.more() {
 			break
 		}
 	}
 	return Opening{Kind: kindOfText(in.seen), Bytes: in.seen}
 }
 
-// isRecordType takes in more than a handshake's, since servers skip some records before one.
+// isRecordType accepts every TLS record type and not only the handshake's, since servers skip some records before it.
 func isRecordType(first byte) bool { return first >= 20 && first <= 23 }
 
 func mayBeRequest(start []byte) bool {
@@ -96,7 +100,7 @@ func kindOfText(start []byte) Kind {
 
 var errEnough = errors.New("the ClientHello has been read")
 
-// readHello lets Go's own server put the records together, and stops it there.
+// readHello has Go's TLS server assemble the ClientHello from its records, and stops the handshake there.
 func readHello(in *recorder) Opening {
 	found := Opening{Kind: BrokenTLS}
 	conn := readOnly{from: io.MultiReader(bytes.NewReader(in.seen), in)}
@@ -121,6 +125,7 @@ func (r *recorder) Read(p []byte) (int, error) {
 	return size, err
 }
 
+// more reads at least one more byte, and reports whether it could.
 func (r *recorder) more() bool {
 	r.seen = slices.Grow(r.seen, 2048)
 	size, _ := io.ReadAtLeast(r.from, r.seen[len(r.seen):cap(r.seen)], 1) // an error comes with no bytes
@@ -128,7 +133,7 @@ func (r *recorder) more() bool {
 	return size > 0
 }
 
-// readOnly has all of a connection that a server uses up to a ClientHello. Its alert goes nowhere.
+// readOnly is as much of a net.Conn as a TLS server uses up to a ClientHello. The server's alert goes nowhere.
 type readOnly struct {
 	net.Conn
 	from io.Reader

@@ -5,18 +5,19 @@ import (
 	"net/http"
 )
 
-// minMaskedPassword keeps a password that is an ordinary word, such as "password", from being blotted out of every page.
+// minMaskedPassword keeps a password that is an ordinary word, such as "password", from being masked on every page.
 const minMaskedPassword = 9
 
 // BasicLogin is an HTTP Basic login that the gateway adds to a guest's requests, so that no guest has its password.
 type BasicLogin struct {
-	// Origin is the only one that is sent it: a scheme, a host and perhaps a port.
+	// Origin is the only origin that gets the login: a scheme, a host and perhaps a port.
 	Origin   string `json:"origin"`
 	User     string `json:"user"`
 	Password string `json:"password"`
 }
 
-// addBasicLogin returns the values to mask. A request that names its own credentials, or another host, is left alone.
+// addBasicLogin adds the login to a request, and returns the values to mask.
+// A request that has its own credentials, or names another host, is left alone.
 func (s *session) addBasicLogin(r *http.Request) (values []string) {
 	login := s.BasicLogin(s.tls != nil)
 	if login == nil {

@@ -12,28 +12,28 @@ import (
 
 const (
 	handshakeTimeout = 30 * time.Second
-	// firstConnLife is short because sites hang up on a connection that says nothing, and a request on a dead one fails.
+	// firstConnLife is short because sites close a connection that stays silent, and a request on it would fail.
 	firstConnLife = 3 * time.Second
 )
 
-// A failure is worded by the gateway, so it may be shown. Other errors can quote the site, and so a secret.
+// A failure is an error worded by the gateway, so it may be shown. Other errors can quote the site, and so a secret.
 type failure string
 
 func (f failure) Error() string { return string(f) }
 
-// firstConn is the outcome of the dial that let the guest in.
+// firstConn is the outcome of the dial that was made before the guest's connection was accepted.
 type firstConn struct {
 	conn net.Conn
 	err  error
 	made time.Time
 }
 
-func (s *session) offer(conn net.Conn, err error) { s.first = &firstConn{conn, err, time.Now()} }
+func (s *session) setFirstConn(conn net.Conn, err error) { s.first = &firstConn{conn, err, time.Now()} }
 
-// own has a connection closed with the session, if not before. It is called from within the session's work.
+// own ties a connection to the session, which closes it at its end. The caller must be part of the session's work.
 func (s *session) own(conn net.Conn) net.Conn {
 	s.work.Add(1)
-	ctx, closed := context.WithCancel(s.line)
+	ctx, closed := context.WithCancel(s.siteCtx)
 	context.AfterFunc(ctx, func() {
 		defer s.work.Done()
 		_ = conn.Close() // it may be closed already
@@ -48,15 +48,16 @@ func (s *session) dialForTransport(context.Context, string, string) (net.Conn, e
 		return nil, err
 	}
 	secured, isTLS := conn.(*tls.Conn)
-	if s.transport.Protocols.UnencryptedHTTP2() || (isTLS && secured.ConnectionState().NegotiatedProtocol == protocolHTTP2) {
+	isHTTP2 := isTLS && secured.ConnectionState().NegotiatedProtocol == protocolHTTP2
+	if isHTTP2 || s.transport.Protocols.UnencryptedHTTP2() {
 		return conn, nil
 	}
 	return httpwire.NewSiteConn(conn), nil
 }
 
-// connect returns the connection that let the guest in, if that is still fresh, or else a new one.
+// connect returns the session's first connection if it is unused and still fresh, or else a new connection.
 func (s *session) connect() (net.Conn, error) {
-	if !s.enter() {
+	if !s.beginWork() {
 		return nil, net.ErrClosed
 	}
 	defer s.work.Done()

@@ -42,7 +42,7 @@ var decoders = map[string]decoder{
 	"zstd":    {open: openZstd, large: true},
 }
 
-// opaqueCodings are real ones that the gateway cannot undo. Any other unknown name, such as "none"
+// opaqueCodings are real codings that the gateway cannot undo. Any other unknown name, such as "none"
 // or "UTF-8", is a site's mistake: its body is plain, and can be searched.
 var opaqueCodings = []string{
 	"aes128gcm", "aesgcm", "bzip2", "compress", "dcb", "dcz", "exi", "lz4", "lzma", "mi-sha256-03", "pack200-gzip",
@@ -58,7 +58,7 @@ func isRealCoding(name string) bool {
 func askForReadable(header http.Header) {
 	header.Del("Sec-Websocket-Extensions")
 	header.Del("Grpc-Accept-Encoding")
-	// Every line counts, or a guest could offer a coding on the second.
+	// Every line counts, or a guest could offer a coding on a second line.
 	accepted := header.Values("Accept-Encoding")
 	if strings.Contains(strings.Join(accepted, ","), "gzip") && header.Get("Range") == "" {
 		header.Set("Accept-Encoding", "gzip")
@@ -103,16 +103,16 @@ func takeEncoding(reply *http.Response) ([]decoder, error) {
 }
 
 // decodedBody is a body with one coding undone. Like Chromium, it ignores what follows the coded
-// stream, and gives what there is of a stream that stops early in a body that is whole.
+// stream. If the body is whole but the coded stream stops early, it gives what could be decoded.
 type decodedBody struct {
 	ctx   context.Context
-	coded *errorKeeper
+	coded *stickyReader
 	open  func(*bufio.Reader) (io.Reader, error)
 	plain io.Reader
 }
 
 func (d decoder) decode(ctx context.Context, coded io.Reader) io.Reader {
-	return &decodedBody{ctx: ctx, coded: &errorKeeper{from: coded}, open: d.open}
+	return &decodedBody{ctx: ctx, coded: &stickyReader{from: coded}, open: d.open}
 }
 
 func (b *decodedBody) Read(p []byte) (size int, err error) {
@@ -131,11 +131,11 @@ func (b *decodedBody) Read(p []byte) (size int, err error) {
 		return size, nil
 	}
 	err = b.outcome(err)
-	b.plain = &errorKeeper{err: err}
+	b.plain = &stickyReader{err: err}
 	return size, err
 }
 
-// outcome returns how the body ends, given how its decoder did.
+// outcome returns the error with which the body ends, given its decoder's error.
 func (b *decodedBody) outcome(err error) error {
 	switch {
 	case errors.Is(err, errStreamEnded):
@@ -150,20 +150,20 @@ func (b *decodedBody) outcome(err error) error {
 	return errUndecodable
 }
 
-// errorKeeper remembers its reader's first error, which a decoder may replace with its own.
-type errorKeeper struct {
+// stickyReader remembers its reader's first error, which a decoder may replace with its own.
+type stickyReader struct {
 	from io.Reader
 	err  error
 }
 
-func (k *errorKeeper) Read(p []byte) (size int, err error) {
+func (k *stickyReader) Read(p []byte) (size int, err error) {
 	if k.err == nil {
 		size, k.err = k.from.Read(p)
 	}
 	return size, k.err
 }
 
-// errStreamEnded is a decoder's word that it has come to the proper end of its stream.
+// errStreamEnded says that a decoder has come to the proper end of its stream.
 var errStreamEnded = errors.New("the coded stream has ended")
 
 // endingReader turns the error with which a decoder ends its stream into errStreamEnded.
@@ -181,7 +181,7 @@ func (r endingReader) Read(p []byte) (int, error) {
 }
 
 func startsAsGzip(coded *bufio.Reader) bool {
-	start, _ := coded.Peek(2) // a shorter body is no gzip, and the next read meets the error again
+	start, _ := coded.Peek(2) // a shorter body is not gzip, and the next read meets the error again
 	return string(start) == "\x1f\x8b"
 }
 

@@ -14,13 +14,13 @@ import (
 type exchange struct {
 	*session
 	in *http.Request
-	// secrets hides all but the cookies, which visit knows if the site is sealed.
+	// secrets masks everything but the sealed cookies, whose masks are in visit.
 	secrets mask.Set
 	sealed  bool
 	visit   *jar.Visit
 	asked   *span
-	// largeDecoders counts those that it has taken.
-	largeDecoders int
+	// releaseDecoders give back the slots of the large decoders that it has acquired.
+	releaseDecoders []func()
 	// broken is set if the reply's body has ended early.
 	broken bool
 }
@@ -28,9 +28,14 @@ type exchange struct {
 func (s *session) forward(w http.ResponseWriter, r *http.Request, secrets mask.Set) {
 	e := &exchange{session: s, in: r, secrets: secrets, sealed: s.Jar() != nil}
 	limitUpgrades(r.Header, e.searched())
-	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
+	_ = http.NewResponseController(w).EnableFullDuplex() // this fails only on HTTP/2, which is always full duplex
 	proxy := &httputil.ReverseProxy{
-		Rewrite: s.rewrite, Transport: e, FlushInterval: flushDelay, ErrorLog: unlogged, ErrorHandler: s.explain, BufferPool: &copyBuffers,
+		Rewrite:       s.rewrite,
+		Transport:     e,
+		FlushInterval: flushDelay,
+		ErrorLog:      discardLog,
+		ErrorHandler:  s.explain,
+		BufferPool:    &copyBuffers,
 	}
 	proxy.ModifyResponse = func(reply *http.Response) error {
 		if s.Proxy != nil && reply.StatusCode == http.StatusProxyAuthRequired {
@@ -39,23 +44,25 @@ func (s *session) forward(w http.ResponseWriter, r *http.Request, secrets mask.S
 		if reply.ContentLength == 0 {
 			proxy.FlushInterval = 0 // gRPC needs the headers of an error to end their stream
 		}
-		// Or else the server would guess these where the site has left them out.
+		// Otherwise the server would guess these headers where the site has left them out.
 		w.Header()["Content-Type"], w.Header()["Date"] = nil, nil
 		reply.Header.Del(errorHeader)
-		err := e.search(reply)
-		if err == nil && reply.StatusCode != http.StatusSwitchingProtocols {
+		if err := e.search(reply); err != nil {
+			return err
+		}
+		if reply.StatusCode != http.StatusSwitchingProtocols {
 			reply.Body = watchedBody{reply.Body, e.noteBrokenBody}
 		}
-		return err
+		return nil
 	}
 	defer e.finish(w)
 	proxy.ServeHTTP(w, r)
 }
 
-// finish also runs when the proxy aborts the reply, which it does by a panic.
+// finish ends an exchange. It also runs when the proxy aborts the reply, which the proxy does by a panic.
 func (e *exchange) finish(w http.ResponseWriter) {
-	for range e.largeDecoders {
-		e.ReleaseDecoder()
+	for _, release := range e.releaseDecoders {
+		release()
 	}
 	if e.broken {
 		// A browser shows as much of a page as has come.
@@ -64,21 +71,22 @@ func (e *exchange) finish(w http.ResponseWriter) {
 }
 
 // send makes a request to the site. A reply without a status line is all body, where a new sealed
-// cookie would go unread, so a sealed site may not send one.
+// cookie would go unread, so a sealed site may not send such a reply.
 func (s *session) send(out *http.Request, sealed bool) (*http.Response, error) {
 	return httpwire.RoundTrip(s.transport, out, httpwire.Options{WholeURL: s.Proxy != nil, Headerless: !sealed})
 }
 
-// admitDecoder takes room for a large decoder, until the exchange ends.
+// admitDecoder acquires a slot for a large decoder, which is held until the exchange ends.
 func (e *exchange) admitDecoder() bool {
-	if !e.TakeDecoder() {
-		return false
+	release, ok := e.AcquireDecoder()
+	if ok {
+		e.releaseDecoders = append(e.releaseDecoders, release)
 	}
-	e.largeDecoders++
-	return true
+	return ok
 }
 
-// searched holds for a sealed site even while its jar is empty, since any reply may set a value and repeat it.
+// searched reports whether the reply is searched for secrets.
+// A sealed site's always is, even while its jar is empty, since any reply may set a value and repeat it.
 func (e *exchange) searched() bool { return e.sealed || !e.secrets.Empty() }
 
 func (e *exchange) masks() mask.Set {
@@ -88,12 +96,14 @@ func (e *exchange) masks() mask.Set {
 	return e.secrets.And(e.visit.Masks())
 }
 
-// RoundTrip has the request as the site will get it, which is what cookies go by.
+// RoundTrip adds the sealed cookies and sends a request. Only here is the request as the site will get it,
+// which is what cookies must be matched against.
 func (e *exchange) RoundTrip(out *http.Request) (_ *http.Response, err error) {
 	// This context lacks the hook that would pass informational replies on, unmasked.
 	out = out.WithContext(e.in.Context())
 	if e.sealed {
-		if e.visit, err = e.beginVisit(out, !e.IsNamedBy(e.in.Host)); err != nil {
+		e.visit, err = e.beginVisit(out, !e.IsNamedBy(e.in.Host))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -119,9 +129,9 @@ func (e *exchange) search(reply *http.Response) error {
 		}
 	}
 	if e.searched() && reply.StatusCode != http.StatusSwitchingProtocols {
-		reply.Body = thenTrailer{reply.Body, func() {
+		reply.Body = trailerMasker{reply.Body, func() {
 			if e.sealed && len(reply.Trailer) > 0 {
-				e.take(e.visit, reply.Trailer)
+				e.storeCookies(e.visit, reply.Trailer)
 			}
 			hideInHeader(e.masks(), reply.Trailer)
 		}}
@@ -129,13 +139,13 @@ func (e *exchange) search(reply *http.Response) error {
 	return nil
 }
 
-// thenTrailer is a body that has its trailer searched when it is closed, which is before that is passed on.
-type thenTrailer struct {
+// trailerMasker is a body whose Close masks the trailer. The proxy closes a body before it passes the trailer on.
+type trailerMasker struct {
 	io.ReadCloser
 	search func()
 }
 
-func (b thenTrailer) Close() error {
+func (b trailerMasker) Close() error {
 	defer b.search()
 	return b.ReadCloser.Close()
 }

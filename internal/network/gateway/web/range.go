@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -30,7 +29,8 @@ func numberIn(digits string) int64 {
 // fetched in halves. A request for several ranges gets the whole body, as HTTP allows.
 func widenRange(header http.Header, margin int64) *span {
 	parts := oneRange.FindStringSubmatch(header.Get("Range"))
-	if header.Del("Range"); parts == nil {
+	header.Del("Range")
+	if parts == nil {
 		return nil
 	}
 	asked := span{numberIn(parts[1]), numberIn(parts[2])}
@@ -64,17 +64,22 @@ func (asked *span) narrow(reply *http.Response) error {
 		kept.last = min(sent.last, asked.last)
 	}
 	reply.Header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%s", kept.first, kept.last, parts[3]))
-	if reply.ContentLength = max(0, kept.last+1-kept.first); reply.ContentLength == 0 {
+	reply.ContentLength = max(0, kept.last+1-kept.first)
+	if reply.ContentLength == 0 {
 		reply.StatusCode = http.StatusRequestedRangeNotSatisfiable
 		reply.Header.Set("Content-Range", "bytes */"+parts[3])
 	}
 	reply.Header.Set("Content-Length", strconv.FormatInt(reply.ContentLength, 10))
 	body := reply.Body
 	reply.Body = newFiltered(body, func(to io.Writer) error {
-		_, skipErr := io.CopyN(io.Discard, body, min(kept.first, sent.last+1)-sent.first)
-		_, err := io.CopyN(to, body, reply.ContentLength)
+		if _, err := io.CopyN(io.Discard, body, min(kept.first, sent.last+1)-sent.first); err != nil {
+			return err
+		}
+		if _, err := io.CopyN(to, body, reply.ContentLength); err != nil {
+			return err
+		}
 		_, _ = io.Copy(io.Discard, body) // only so that the connection can be used again
-		return cmp.Or(skipErr, err)
+		return nil
 	})
 	return nil
 }

@@ -14,7 +14,7 @@ import (
 // errorHeader has the reason in each reply that the gateway makes itself. It is taken out of a site's replies.
 const errorHeader = "Cubby-Gateway-Error"
 
-// refusal logs a reply of the gateway's own, and returns its header and body.
+// refusal logs a reply that the gateway makes itself, and returns the reply's header and body.
 func (s *session) refusal(status int, reason string) (http.Header, string) {
 	reason = strings.Map(printable, reason) // it may quote a name in a certificate
 	// The entry is for a connection that was allowed. A host that the policy refuses has an entry of its own.
@@ -51,7 +51,7 @@ func (s *session) refuseUnparsed(refusal httpwire.Refusal) []byte {
 		ContentLength: int64(len(body)), Body: io.NopCloser(strings.NewReader(body)),
 	}
 	var text bytes.Buffer
-	_ = reply.Write(&text) // a buffer takes all
+	_ = reply.Write(&text) // writing to a buffer cannot fail
 	return text.Bytes()
 }
 
@@ -64,7 +64,8 @@ func reasonIn(err error) (reason string, ok bool) {
 	return string(bad), ok
 }
 
-// explain hangs up where the site has, so that the guest tries again as it would without a gateway.
+// explain answers a failed request with the reason, if the gateway worded it. Otherwise the site has hung up, and so
+// does explain, so that the guest retries as it would without a gateway.
 func (s *session) explain(w http.ResponseWriter, r *http.Request, err error) {
 	if reason, ok := reasonIn(err); ok {
 		s.refuse(w, http.StatusBadGateway, reason)

@@ -10,7 +10,7 @@ import (
 	"cubby/internal/network/gateway/mask"
 )
 
-// How long the end of an unfinished line waits for the rest. Both are above a usual round trip.
+// These are how long the end of an unfinished line waits for the rest. Both are above a usual round trip.
 const (
 	streamPause = 200 * time.Millisecond
 	sizedPause  = 2 * time.Second
@@ -25,7 +25,7 @@ func hide(masks mask.Set, reply *http.Response, admitDecoder func() bool) error 
 			return errUnreadable
 		}
 		hideInHeader(masks, reply.Header)
-		reply.Status = "" // the site's own words, which would be passed on
+		reply.Status = "" // the site chose this text, and it would be passed on unmasked
 		reply.Body = struct {
 			io.Writer
 			io.ReadCloser
@@ -63,7 +63,7 @@ func hideInHeader(masks mask.Set, header http.Header) {
 	}
 }
 
-// filtered is a body as a filter writes it. The filter starts at the first read, when the headers are done with.
+// filtered is a body as a filter writes it. The filter starts at the first read, after the headers have been sent.
 type filtered struct {
 	*io.PipeReader
 	start, stop func()
@@ -77,8 +77,10 @@ func newFiltered(body io.Closer, filter func(to io.Writer) error) io.ReadCloser 
 		PipeReader: reader,
 		start:      func() { begin.Do(func() { running.Go(func() { writer.CloseWithError(filter(writer)) }) }) },
 		stop: sync.OnceFunc(func() {
-			begin.Do(func() {})
-			_, _ = reader.Close(), body.Close() // what was read is all that counts
+			begin.Do(func() {}) // so that the filter never starts after this
+			// Errors from closing do not change what was read.
+			_ = reader.Close()
+			_ = body.Close()
 			running.Wait()
 		}),
 	}

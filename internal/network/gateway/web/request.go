@@ -18,7 +18,7 @@ import (
 const flushDelay = 5 * time.Millisecond
 
 func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !s.enter() {
+	if !s.beginWork() {
 		panic(http.ErrAbortHandler)
 	}
 	defer s.work.Done()
@@ -57,7 +57,8 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.forward(w, r, mask.New(hidden...))
 }
 
-// resetIfAborted keeps a part of a body from passing for the whole in HTTP/1.0, where a close is its end.
+// resetIfAborted resets the connection after an aborted reply. In HTTP/1.0 a clean close marks the body's end,
+// so a part of a body would pass for the whole.
 func (s *session) resetIfAborted() {
 	if cause := recover(); cause != nil {
 		s.Reset()
@@ -65,8 +66,8 @@ func (s *session) resetIfAborted() {
 	}
 }
 
-// contextFor ends with the session or the request. Go's server takes a half-close
-// for the latter, but a guest that has finished sending plain HTTP/1 may be waiting still.
+// contextFor returns a context that ends with the session or the request. Go's server takes a half-close
+// for the request's end, but a guest that has finished sending plain HTTP/1 may still be waiting for the reply.
 func (s *session) contextFor(r *http.Request) (context.Context, func()) {
 	parent := r.Context()
 	if s.tls == nil && r.ProtoMajor == 1 {
@@ -74,7 +75,10 @@ func (s *session) contextFor(r *http.Request) (context.Context, func()) {
 	}
 	ctx, cancel := context.WithCancel(parent)
 	unwatch := context.AfterFunc(s.ctx, cancel)
-	return ctx, func() { unwatch(); cancel() }
+	return ctx, func() {
+		unwatch()
+		cancel()
+	}
 }
 
 func (s *session) proxyLogin() string {
@@ -85,15 +89,18 @@ func (s *session) proxyLogin() string {
 	return base64.StdEncoding.EncodeToString([]byte(s.Proxy.User.Username() + ":" + password))
 }
 
-// rewrite leads a request to the site, and puts back what a reverse proxy would take out.
+// rewrite addresses a request to the site, and puts back what a reverse proxy would take out.
 func (s *session) rewrite(r *httputil.ProxyRequest) {
 	to := r.Out.URL
-	to.Scheme, to.Host, to.User, to.RawQuery = "http", net.JoinHostPort(s.Host, s.Port), nil, r.In.URL.RawQuery
+	to.Scheme = "http"
+	to.Host = net.JoinHostPort(s.Host, s.Port)
+	to.User = nil
+	to.RawQuery = r.In.URL.RawQuery
 	if s.tls != nil {
 		to.Scheme = "https"
 	}
 	if s.Proxy != nil {
-		r.Out.Host = strings.TrimSuffix(to.Host, ":80") // the proxy goes by this
+		r.Out.Host = strings.TrimSuffix(to.Host, ":80") // the proxy routes by this
 	}
 	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 		if values, given := r.In.Header[name]; given {
@@ -106,7 +113,8 @@ func (s *session) rewrite(r *httputil.ProxyRequest) {
 // limitUpgrades declines a protocol in which the guest could name another host, or which could not be masked.
 func limitUpgrades(header http.Header, masked bool) {
 	asked := strings.ToLower(header.Get("Upgrade"))
-	if asked != "websocket" && (masked || strings.Contains(asked, "h2") || strings.Contains(asked, "http") || strings.Contains(asked, "tls")) {
+	carriesHTTP := strings.Contains(asked, "h2") || strings.Contains(asked, "http") || strings.Contains(asked, "tls")
+	if asked != "websocket" && (masked || carriesHTTP) {
 		header.Del("Upgrade")
 	}
 }

@@ -13,17 +13,22 @@ import (
 	"cubby/internal/network/gateway/jar"
 )
 
-// Awaited keeps a site's connections open after the guest's has ended, for the replies that may hold a login's next token.
-type Awaited struct{ replies sync.RWMutex }
+// PendingReplies keeps a site's connections open after the guest's connection has ended,
+// for replies that may hold a login's next token.
+type PendingReplies struct {
+	// replies is shared by each request that waits for such a reply.
+	replies sync.RWMutex
+}
 
-// Then calls hangUp once no reply is awaited, which takes no longer than a jar's turn. The guest's connection must have ended.
-func (a *Awaited) Then(hangUp func()) {
-	a.replies.Lock()
-	defer a.replies.Unlock()
+// After calls hangUp once no reply is pending, which takes no longer than the time limit of a jar's lock.
+// The guest's connection must have ended.
+func (p *PendingReplies) After(hangUp func()) {
+	p.replies.Lock()
+	defer p.replies.Unlock()
 	hangUp()
 }
 
-// beginVisit waits for a request's turn at the jar that is in force when that comes.
+// beginVisit begins a visit to the current jar. It starts over if the jar was replaced while it waited for the lock.
 func (s *session) beginVisit(out *http.Request, misaddressed bool) (*jar.Visit, error) {
 	for current := s.Jar(); current != nil; current = s.Jar() {
 		visit, err := current.Begin(out.Context(), out, misaddressed)
@@ -35,18 +40,18 @@ func (s *session) beginVisit(out *http.Request, misaddressed bool) (*jar.Visit, 
 	return nil, failure("the login has been withdrawn")
 }
 
-// sendSealed makes a request with the jar's cookies, takes in those of its reply, and ends the visit.
+// sendSealed makes a request with the jar's cookies, stores its reply's cookies, and ends the visit.
 func (s *session) sendSealed(out *http.Request, visit *jar.Visit) (*http.Response, error) {
 	defer func() {
 		if visit.End() {
 			s.Note(true, "a request with sealed cookies outlasted its turn")
 		}
 	}()
-	if visit.Turn() != nil {
-		if !s.Awaited.replies.TryRLock() {
+	if visit.Unlocked() != nil {
+		if !s.PendingReplies.replies.TryRLock() {
 			return nil, net.ErrClosed
 		}
-		defer s.Awaited.replies.RUnlock()
+		defer s.PendingReplies.replies.RUnlock()
 		if err := errors.Join(s.ctx.Err(), out.Context().Err()); err != nil {
 			return nil, err
 		}
@@ -56,31 +61,32 @@ func (s *session) sendSealed(out *http.Request, visit *jar.Visit) (*http.Respons
 		s.Note(true, "sealed cookies were put into a request")
 	}
 	reply, err := s.send(out, true)
-	if err == nil {
-		s.take(visit, reply.Header)
-		visit.SetMarkers(reply.Header)
+	if err != nil {
+		return nil, err
 	}
-	return reply, err
+	s.storeCookies(visit, reply.Header)
+	visit.SetMarkers(reply.Header)
+	return reply, nil
 }
 
-func (s *session) take(visit *jar.Visit, header http.Header) {
-	if err := visit.Take(header); err != nil {
+func (s *session) storeCookies(visit *jar.Visit, header http.Header) {
+	if err := visit.StoreCookies(header); err != nil {
 		s.Note(true, err.Error())
 	}
 }
 
-// outlastGuest returns a request that the guest cannot end during its turn: the site may have revoked the old token already.
-// Once the guest's connection is over, though, no more of it is sent.
+// outlastGuest returns a request that the guest cannot cancel while it holds the jar's lock, since the site may already
+// have revoked the old token. Once the guest's connection is over, though, no more of the request is sent.
 func (s *session) outlastGuest(out *http.Request, visit *jar.Visit) *http.Request {
 	var begun atomic.Bool
 	ctx, cancel := context.WithCancel(context.WithoutCancel(out.Context()))
 	context.AfterFunc(out.Context(), func() {
 		defer cancel()
 		select {
-		case <-visit.Turn():
+		case <-visit.Unlocked():
 		case <-s.ctx.Done():
 			if begun.Load() {
-				<-visit.Turn()
+				<-visit.Unlocked()
 			}
 		}
 	})
@@ -98,7 +104,7 @@ func (s *session) outlastGuest(out *http.Request, visit *jar.Visit) *http.Reques
 	return out
 }
 
-// bodyUntil gives no more bytes once ctx has ended, not even those that wait in a buffer.
+// bodyUntil gives no more bytes once ctx has ended, not even bytes that wait in a buffer.
 type bodyUntil struct {
 	io.ReadCloser
 	ctx context.Context

@@ -9,7 +9,8 @@ import (
 // Secret is a value that a guest knows only by its stand-in.
 type Secret struct {
 	Name, StandIn, Value string
-	// Headers are the only ones that may carry it. With none, those that carry credentials may, or with AnyHeader, all.
+	// Headers are the only headers that may carry it.
+	// With none listed, any header that carries credentials may, or with AnyHeader, every header.
 	Headers   []string
 	AnyHeader bool
 	// Earlier are values that it had before a rotation. They are masked, and never sent.
@@ -18,7 +19,7 @@ type Secret struct {
 
 const errHeadersTooLarge = failure("the request's headers are too large with their secrets")
 
-// addSecrets swaps stand-ins for values, if the site has proved its name. It returns the values to mask.
+// addSecrets swaps stand-ins for values, if the site has proved its name by TLS. It returns the values to mask.
 func (s *session) addSecrets(header http.Header) (values []string, err error) {
 	room := maxHeaderBytes
 	for _, secret := range s.Secrets() {
@@ -32,7 +33,8 @@ func (s *session) addSecrets(header http.Header) (values []string, err error) {
 				case s.tls == nil, !secret.mayEnter(name):
 					refused = append(refused, name)
 				default:
-					if room -= count * len(secret.Value); room < 0 {
+					room -= count * len(secret.Value)
+					if room < 0 {
 						return nil, errHeadersTooLarge
 					}
 					lines[i] = restore(strings.ReplaceAll(text, secret.StandIn, secret.Value))
@@ -57,11 +59,13 @@ func (s *session) addSecrets(header http.Header) (values []string, err error) {
 	return values, nil
 }
 
-// unwrap returns the text in a header's value, which Basic authentication has in base64, and the way back.
+// unwrap returns the text in a header's value, decoding Basic authentication's base64. restore encodes it again.
 func unwrap(line string) (text string, restore func(string) string) {
 	if scheme, encoded, _ := strings.Cut(line, " "); strings.EqualFold(scheme, "Basic") {
 		if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil {
-			return string(decoded), func(text string) string { return scheme + " " + base64.StdEncoding.EncodeToString([]byte(text)) }
+			return string(decoded), func(text string) string {
+				return scheme + " " + base64.StdEncoding.EncodeToString([]byte(text))
+			}
 		}
 	}
 	return line, func(text string) string { return text }

@@ -22,7 +22,7 @@ var (
 		cache page next continuation sync lock echo debug log`)
 )
 
-// carriesCredentials reports whether a header is one that sites read a credential from, and so keep to themselves.
+// carriesCredentials reports whether sites read a credential from a header, and so keep the header private.
 // It goes by the words of the name, since every API makes up its own.
 func carriesCredentials(header string) bool {
 	header = strings.ToLower(header)

@@ -21,8 +21,8 @@ func (s *session) noteWithheld(secret Secret, why string) {
 	s.Note(false, "secret "+secret.Name+" was left as its stand-in: "+why)
 }
 
-// explainRefusal says why a secret was kept out of some headers, and gives the command that lets it into the first.
-// That command replaces the secret's list, so it repeats the list, or else the headers that the request did use.
+// explainRefusal says why a secret was kept out of some headers, and gives the command that allows the first of them.
+// The command replaces the secret's list, so it repeats the list, or else the headers that the request did use.
 func (s Secret) explainRefusal(refused, used []string) string {
 	header := shellSafe(slices.Min(refused))
 	why := fmt.Sprintf("it is not for the header %s", header)

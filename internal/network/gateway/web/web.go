@@ -29,49 +29,53 @@ const (
 	protocolHTTP2  = "h2"
 )
 
-// The windows bound what a guest that stalls, or a site, can make the server hold.
-var http2Limits = http.HTTP2Config{MaxConcurrentStreams: 128, MaxReceiveBufferPerStream: 512 << 10, MaxReceiveBufferPerConnection: 2 << 20, MaxReadFrameSize: httpwire.MaxFrameBytes}
+// http2Limits bound the memory that a stalling guest, or a site, can make the server hold.
+var http2Limits = http.HTTP2Config{
+	MaxConcurrentStreams:          128,
+	MaxReceiveBufferPerStream:     512 << 10,
+	MaxReceiveBufferPerConnection: 2 << 20,
+	MaxReadFrameSize:              httpwire.MaxFrameBytes,
+}
 
-// What the library would log quotes the guest or the site.
-var unlogged = log.New(io.Discard, "", 0)
+// discardLog silences net/http, whose log lines quote the guest or the site.
+var discardLog = log.New(io.Discard, "", 0)
 
-// Site is where a connection leads, and the gateway's say in it.
+// Site is where a connection leads, with the callbacks by which the gateway controls its requests.
 type Site struct {
 	// Host is the name or address that was dialled, and Port its port.
 	Host, Port string
-	// Conn is open to it already. Dial opens another.
+	// Conn is a connection to the site that is already open. Dial opens another.
 	Conn net.Conn
 	Dial func(context.Context) (net.Conn, error)
-	// Proxy, if set, is what those lead to: a proxy that takes whole URLs.
+	// Proxy, if set, is a proxy that takes whole URLs. Conn and Dial then lead to the proxy.
 	Proxy *url.URL
 	// Admit judges a request by its Host header. Its error is shown to the guest.
 	Admit func(host string) (done func(), err error)
-	// Secrets returns those that are bound to the site just now.
+	// Secrets returns the secrets that are currently bound to the site.
 	Secrets func() []Secret
-	// BasicLogin returns the one that is for the site just now, or nil.
+	// BasicLogin returns the site's current HTTP login, or nil.
 	BasicLogin func(overTLS bool) *BasicLogin
-	// Jar returns the one that covers the site just now, or nil.
+	// Jar returns the jar that currently covers the site, or nil.
 	Jar func() *jar.Jar
 	// IsNamedBy reports whether a Host header means the site.
 	IsNamedBy func(host string) bool
-	// Awaited has a say in when Conn is closed.
-	Awaited *Awaited
+	// PendingReplies can delay the closing of Conn.
+	PendingReplies *PendingReplies
 	// FetchIssuers gets the intermediate certificates that the site left out.
 	FetchIssuers issuers.FetchFunc
-	// TakeDecoder reports whether there is room for one more large decoder. ReleaseDecoder gives that back.
-	TakeDecoder    func() bool
-	ReleaseDecoder func()
+	// AcquireDecoder takes a slot for one more large decoder, if a slot is free.
+	AcquireDecoder func() (release func(), ok bool)
 	// Reset ends the guest's connection as a failure.
 	Reset func()
 	// Note adds to the egress log.
 	Note func(allowed bool, reason string)
 }
 
-// Trust is what opening TLS takes.
+// Trust has the certificates that the gateway needs to open a guest's TLS.
 type Trust struct {
 	// Issue returns a certificate that the guest trusts.
 	Issue func(host string) (*tls.Certificate, error)
-	// Roots vouch for the site.
+	// Roots are the authorities against which a site's certificate is verified.
 	Roots *x509.CertPool
 }
 
@@ -80,12 +84,12 @@ func Speaks(offered []string) bool {
 	return len(offered) == 0 || slices.Contains(offered, protocolHTTP1) || slices.Contains(offered, protocolHTTP2)
 }
 
-// session is one connection of the guest's.
+// session serves the requests on one of the guest's connections.
 type session struct {
 	Site
-	// ctx ends with the guest's connection, and line, with the site's, once no reply is awaited.
-	ctx, line context.Context
-	transport *http.Transport
+	// ctx ends with the guest's connection. siteCtx ends after it, once no reply is pending.
+	ctx, siteCtx context.Context
+	transport    *http.Transport
 	// tls is set if the site is spoken to in TLS.
 	tls   *tls.Config
 	roots *x509.CertPool
@@ -98,12 +102,18 @@ type session struct {
 
 func (site Site) begin(ctx context.Context) (s *session, end func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	line, hangUp := context.WithCancel(context.WithoutCancel(ctx))
-	context.AfterFunc(ctx, func() { site.Awaited.Then(hangUp) })
-	s = &session{Site: site, ctx: ctx, line: line}
+	siteCtx, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { site.PendingReplies.After(hangUp) })
+	s = &session{Site: site, ctx: ctx, siteCtx: siteCtx}
 	s.transport = &http.Transport{
-		DialContext: s.dialForTransport, DialTLSContext: s.dialForTransport, Proxy: http.ProxyURL(site.Proxy), Protocols: new(http.Protocols),
-		DisableCompression: true, MaxResponseHeaderBytes: maxHeaderBytes, HTTP2: new(http2Limits), ExpectContinueTimeout: time.Second,
+		DialContext:            s.dialForTransport,
+		DialTLSContext:         s.dialForTransport,
+		Proxy:                  http.ProxyURL(site.Proxy),
+		Protocols:              new(http.Protocols),
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+		HTTP2:                  new(http2Limits),
+		ExpectContinueTimeout:  time.Second,
 	}
 	return s, func() {
 		s.mu.Lock()
@@ -114,8 +124,8 @@ func (site Site) begin(ctx context.Context) (s *session, end func()) {
 	}
 }
 
-// enter counts one piece of work, which must end with s.work.Done, unless the session is over.
-func (s *session) enter() bool {
+// beginWork counts one piece of work, which must end with s.work.Done. It reports false if the session is over.
+func (s *session) beginWork() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.over {
@@ -128,7 +138,7 @@ func (s *session) enter() bool {
 func (site Site) ServePlain(ctx context.Context, guest net.Conn, http2 bool) {
 	s, end := site.begin(ctx)
 	defer end()
-	s.offer(s.own(site.Conn), nil)
+	s.setFirstConn(s.own(site.Conn), nil)
 	s.transport.Protocols.SetHTTP1(!http2 || site.Proxy != nil)
 	s.transport.Protocols.SetUnencryptedHTTP2(http2 && site.Proxy == nil)
 	if s.transport.Protocols.UnencryptedHTTP2() {
@@ -137,7 +147,7 @@ func (site Site) ServePlain(ctx context.Context, guest net.Conn, http2 bool) {
 	s.serve(guest, http2)
 }
 
-// ServeTLS answers a ClientHello in the site's name, in the version of HTTP that the site chooses from those offered.
+// ServeTLS answers a ClientHello in the site's name. Of the offered versions of HTTP, it uses the site's choice.
 func (site Site) ServeTLS(ctx context.Context, guest net.Conn, offered []string, trust Trust) {
 	s, end := site.begin(ctx)
 	defer end()
@@ -150,11 +160,11 @@ func (site Site) ServeTLS(ctx context.Context, guest net.Conn, offered []string,
 	s.transport.Protocols.SetHTTP2(true)
 	// After a failure the guest's handshake goes on, so that its request can be told why.
 	secured, err := s.secure(s.own(site.Conn))
-	s.offer(secured, err)
+	s.setFirstConn(secured, err)
 	answer := []string{protocolHTTP1, protocolHTTP2}
 	if err == nil && secured.ConnectionState().NegotiatedProtocol == protocolHTTP2 {
 		slices.Reverse(answer)
-		s.transport.MaxConnsPerHost = 1 // or each stream that finds none open would dial its own
+		s.transport.MaxConnsPerHost = 1 // or each stream that finds no open connection would dial its own
 	}
 	opened := tls.Server(guest, &tls.Config{
 		NextProtos: answer, MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
@@ -170,27 +180,35 @@ func (site Site) ServeTLS(ctx context.Context, guest net.Conn, offered []string,
 	s.serve(opened, opened.ConnectionState().NegotiatedProtocol == protocolHTTP2)
 }
 
-// serve reads requests from a connection whose TLS, if it has any, is open. It returns when that has been closed.
+// serve reads requests from a connection whose TLS, if any, is open. It returns when the connection has been closed.
 func (s *session) serve(guest net.Conn, http2 bool) {
 	server := &http.Server{
-		Handler: s, Protocols: new(http.Protocols), HTTP2: new(http2Limits), ErrorLog: unlogged, DisableGeneralOptionsHandler: true,
-		MaxHeaderBytes: httpwire.ServerMaxHeaderBytes, ReadHeaderTimeout: idleTimeout, IdleTimeout: idleTimeout,
+		Handler:                      s,
+		Protocols:                    new(http.Protocols),
+		HTTP2:                        new(http2Limits),
+		ErrorLog:                     discardLog,
+		DisableGeneralOptionsHandler: true,
+		MaxHeaderBytes:               httpwire.ServerMaxHeaderBytes,
+		ReadHeaderTimeout:            idleTimeout,
+		IdleTimeout:                  idleTimeout,
 	}
 	server.Protocols.SetHTTP1(!http2)
 	server.Protocols.SetUnencryptedHTTP2(http2)
-	door := newDoor(guest)
+	closed := make(chan struct{})
+	guest = OnClose(guest, func() { close(closed) })
+	listener := &oneConnListener{closed: closed}
 	if http2 {
-		door.waiting <- httpwire.GuestHTTP2(door.conn, func(refusal httpwire.Refusal) {
+		listener.conn = httpwire.GuestHTTP2(guest, func(refusal httpwire.Refusal) {
 			s.Note(true, "Cubby's gateway ended a connection: "+refusal.Reason)
 		})
 	} else {
-		conn := httpwire.GuestHTTP1(door.conn, s.refuseUnparsed)
+		conn := httpwire.GuestHTTP1(guest, s.refuseUnparsed)
 		server.ConnState = conn.SetState
 		server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			conn.Handling()
 			s.ServeHTTP(w, r)
 		})
-		door.waiting <- conn
+		listener.conn = conn
 	}
-	_ = server.Serve(door) // it ends when the connection does
+	_ = server.Serve(listener) // it always returns an error, when the connection ends
 }

@@ -155,7 +155,7 @@ func TestEachChangeIsSavedInOrderAndAFailedSaveIsMadeUp(t *testing.T) {
 	}
 	visits.Wait()
 	failure = errors.New("it quotes hunter2")
-	if err := begin(j, "GET", shop).Take(http.Header{"Set-Cookie": {"a=hunter2; HttpOnly"}}); err == nil || strings.Contains(err.Error(), "hunter2") {
+	if err := begin(j, "GET", shop).StoreCookies(http.Header{"Set-Cookie": {"a=hunter2; HttpOnly"}}); err == nil || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
 	}
 	failure = nil

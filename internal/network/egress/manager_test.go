@@ -34,8 +34,8 @@ func must[T any](value T, err error) T {
 
 func keyOf(letter string) seal.Key { return must(seal.Parse([]byte(strings.Repeat(letter, 32)))) }
 
-// newWarden has the tenants a and b.
-func newWarden(t *testing.T) *Warden {
+// newManager has the tenants a and b.
+func newManager(t *testing.T) *Warden {
 	records := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "db")))
 	t.Cleanup(func() { check(t, records.Close()) })
 	check(t, errors.Join(records.PutTenant(t.Context(), core.Tenant{Name: "a"}), records.PutTenant(t.Context(), core.Tenant{Name: "b"})))
@@ -43,7 +43,7 @@ func newWarden(t *testing.T) *Warden {
 }
 
 func TestSecretsAsPeopleGiveThem(t *testing.T) {
-	w := newWarden(t)
+	w := newManager(t)
 	must(w.PutSecret(t.Context(), "a", "KEY", SecretRequest{Value: " first \r\n", Hosts: []string{"https://API.Example./v1", "a.example, *.b.example:8443"}, Headers: []string{"x-api-key, authorization"}}))
 	describe := func() string {
 		secret := must(w.openSecret(t.Context(), "a", "KEY"))
@@ -70,7 +70,7 @@ func TestSecretsAsPeopleGiveThem(t *testing.T) {
 }
 
 func TestASecretOpensOnlyAsItselfAndWithItsKey(t *testing.T) {
-	w := newWarden(t)
+	w := newManager(t)
 	stored := must(w.PutSecret(t.Context(), "a", "KEY", SecretRequest{Value: "value", Hosts: []string{"a.example"}}))
 	stored.Tenant = "b"
 	check(t, w.Store.PutSecret(t.Context(), stored))
@@ -88,7 +88,7 @@ func TestASecretOpensOnlyAsItselfAndWithItsKey(t *testing.T) {
 }
 
 func TestEmulationGetsSecretsOnlyOnRequest(t *testing.T) {
-	w := newWarden(t)
+	w := newManager(t)
 	must(w.PutSecret(t.Context(), "a", "KEY", SecretRequest{Value: "value", Hosts: []string{"a.example"}}))
 	for _, c := range []struct {
 		isolation      core.Isolation
@@ -103,7 +103,7 @@ func TestEmulationGetsSecretsOnlyOnRequest(t *testing.T) {
 }
 
 func TestAProxysLoginIsSealedAndComesBackWhole(t *testing.T) {
-	w := newWarden(t)
+	w := newManager(t)
 	stored := must(w.SealProxy(t.Context(), "a", ProxyRequest{Server: "socks5://me:hunter%FF@proxy.example"}))
 	if user, password := must(w.openProxy(stored)).Login(); user != "me" || password != "hunter\xff" || strings.Contains(fmt.Sprintf("%s", stored), "hunter") {
 		t.Errorf("%s opens as %q and %q", stored, user, password)
@@ -111,19 +111,19 @@ func TestAProxysLoginIsSealedAndComesBackWhole(t *testing.T) {
 }
 
 func TestAGuestThatStartsMissesNoChange(t *testing.T) {
-	w := newWarden(t)
+	w := newManager(t)
 	for round := range 20 {
 		var watch *Watch
 		var applied []string
 		var racing sync.WaitGroup
 		wanted := fmt.Sprintf("round%d.example", round)
 		racing.Go(func() {
-			watch = &Watch{Control: gateway.NewControl(gateway.NewLog(nil)), policy: func(ctx context.Context) (policy gateway.Policy, err error) {
+			watch = &Watch{Control: gateway.NewControl(gateway.NewLog(nil)), loadPolicy: func(ctx context.Context) (policy gateway.Policy, err error) {
 				tenant, err := w.Store.Tenant(ctx, "a")
 				applied = tenant.Network.Allow
 				return policy, err
 			}}
-			watch.Close = must(w.enter(t.Context(), "a", watch))
+			watch.Close = must(w.register(t.Context(), "a", watch))
 		})
 		check(t, w.SetTenantNetwork(t.Context(), "a", core.Network{Allow: []string{wanted}}))
 		racing.Wait()

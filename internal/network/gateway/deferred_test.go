@@ -17,9 +17,9 @@ func TestAHeldGuestWaitsForItsPolicy(t *testing.T) {
 		}()
 	}
 	eventually(t, "both wait", func() bool {
-		g.waiting.mu.Lock()
-		defer g.waiting.mu.Unlock()
-		return len(g.waiting.frames) >= 2
+		g.deferred.mu.Lock()
+		defer g.deferred.mu.Unlock()
+		return len(g.deferred.frames) >= 2
 	})
 	guest.listen(80, echo)
 	fromServer := must(g.DialGuest(t.Context(), 80))

@@ -16,15 +16,15 @@ import (
 	"cubby/internal/network/gateway/opening"
 )
 
-// carry serves an accepted connection to its end. No byte of the guest's goes on before its opening has been judged.
-func (c *connection) carry(guest *flow, site *net.TCPConn) {
+// serve handles an accepted connection until it ends. Nothing is sent to the site before the guest's opening is judged.
+func (c *connection) serve(guest *flow, site *net.TCPConn) {
 	defer guest.finish()
 	abort := func() {
 		guest.reset()
-		c.awaited.Then(func() { resetSite(site) })
+		c.pendingReplies.After(func() { resetSite(site) })
 	}
 	defer context.AfterFunc(c.ctx, abort)()
-	first, guestFirst := awaitFirstWord(guest, site)
+	first, guestFirst := awaitFirstBytes(guest, site)
 	wholeURLs := c.proxy.takesWholeURLs(c.to)
 	switch {
 	case guestFirst:
@@ -32,7 +32,8 @@ func (c *connection) carry(guest *flow, site *net.TCPConn) {
 		abort()
 		return
 	default:
-		relay(guest, &lazyReader{open: func() io.Reader { return c.checked(readOpening(guest, nil), guest) }}, site, abort)
+		openGuest := func() io.Reader { return c.checkedReader(readOpening(guest, nil), guest) }
+		relay(guest, &lazyReader{open: openGuest}, site, abort)
 		return
 	}
 	start := readOpening(guest, first)
@@ -47,17 +48,18 @@ func (c *connection) carry(guest *flow, site *net.TCPConn) {
 			c.gateway.log.add(c.to, deny("through an HTTP proxy, port 80 carries only HTTP"))
 		}
 		abort()
-	case c.opens(start):
+	case c.intercepts(start):
 		defer c.endWith(guest)()
 		c.webSite(guest, site, true).ServeTLS(c.ctx, replayed, start.Protocols, c.gateway.network.trust)
 	default:
-		relay(guest, c.checked(start, guest), site, abort)
+		relay(guest, c.checkedReader(start, guest), site, abort)
 	}
 }
 
-// awaitFirstWord returns the guest's first bytes, unless the site, as in SSH or SMTP, has something to say before.
-func awaitFirstWord(guest *flow, site *net.TCPConn) (first []byte, guestFirst bool) {
-	// Deadlines fail only on a closed connection, whose reads fail too.
+// awaitFirstBytes returns the guest's first bytes, unless the site sends first, as in SSH or SMTP.
+func awaitFirstBytes(guest *flow, site *net.TCPConn) (first []byte, guestFirst bool) {
+	// Whichever side sends first interrupts the read from the other, by a deadline in the past.
+	// The errors are dropped because they occur only on a closed connection, whose reads fail too.
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		if raw, err := site.SyscallConn(); err == nil {
@@ -72,13 +74,15 @@ func awaitFirstWord(guest *flow, site *net.TCPConn) (first []byte, guestFirst bo
 	size, err := guest.Read(first)
 	_ = site.SetReadDeadline(time.Unix(1, 0))
 	watching.Wait()
-	_, _ = site.SetReadDeadline(time.Time{}), guest.SetReadDeadline(time.Time{})
+	_ = site.SetReadDeadline(time.Time{})
+	_ = guest.SetReadDeadline(time.Time{})
 	return first[:size], size > 0 || errors.Is(err, io.EOF)
 }
 
-// readOpening gives the guest openingTimeout from its first byte, if that has come.
+// readOpening reads the guest's opening, which starts with first. Once the guest has begun, it has openingTimeout.
 func readOpening(guest *flow, first []byte) opening.Opening {
 	if len(first) > 0 {
+		// Deadlines fail only on a closed connection, whose reads fail too.
 		_ = guest.SetReadDeadline(time.Now().Add(openingTimeout))
 		defer func() { _ = guest.SetReadDeadline(time.Time{}) }()
 	}
@@ -88,32 +92,39 @@ func readOpening(guest *flow, first []byte) opening.Opening {
 	return start
 }
 
-// checked returns all that the guest sends, to be relayed unread, or fails at once if its opening is refused.
-func (c *connection) checked(start opening.Opening, guest *flow) io.Reader {
-	hearOrCut := func(said claim) error {
-		err := c.hear(said)
+// checkedReader returns all that the guest sends, for relaying unread.
+// If the opening is refused, the connection is cut and the reader fails at once.
+func (c *connection) checkedReader(start opening.Opening, guest *flow) io.Reader {
+	checkOrCut := func(claimed claim) error {
+		err := c.checkClaim(claimed)
 		if err != nil {
 			c.cancel(errCut)
 		}
 		return err
 	}
-	if hearOrCut(c.claimOf(start)) != nil || !c.review(func(f *facts) { f.unread = start.Kind != opening.Silence }) {
-		return guest // which fails from here on
+	// A flow fails every read once its connection is cut.
+	if checkOrCut(c.claimOf(start)) != nil {
+		return guest
+	}
+	if !c.review(func(f *facts) { f.unread = start.Kind != opening.Silence }) {
+		return guest
 	}
 	all := io.MultiReader(bytes.NewReader(start.Bytes), guest)
 	if start.Kind != opening.Other {
 		return all
 	}
-	return opening.WatchForHTTP(all, func() error { return hearOrCut(unreadable("its HTTP request is malformed")) })
+	return opening.WatchForHTTP(all, func() error { return checkOrCut(unreadable("its HTTP request is malformed")) })
 }
 
+// claimOf returns what an opening says about the host that it is for.
 func (c *connection) claimOf(start opening.Opening) claim {
 	switch start.Kind {
 	case opening.Silence:
 	case opening.TLS:
 		if start.ServerName != "" {
 			return claimIn("TLS name", start.ServerName, c.to)
-		} else if c.to.name != "" {
+		}
+		if c.to.name != "" {
 			return unreadable("its TLS handshake names no host")
 		}
 	case opening.BrokenTLS:

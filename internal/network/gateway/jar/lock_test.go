@@ -16,25 +16,25 @@ func orderedJar() *Jar {
 	return j
 }
 
-func takesTurn(j *Jar, method, url string) bool {
+func takesLock(j *Jar, method, url string) bool {
 	v := begin(j, method, url)
 	defer v.End()
-	return v.Turn() != nil
+	return v.Unlocked() != nil
 }
 
-func TestWhoTakesATurn(t *testing.T) {
+func TestWhichRequestsTakeTheLock(t *testing.T) {
 	for order, want := range map[Order][2]bool{"": {false, true}, Auto: {false, true}, Always: {true, true}, Never: {false, false}} {
 		j := newJar("sid=1; HttpOnly")
 		j.SetOrder(order)
-		before := takesTurn(j, "GET", shop)
+		before := takesLock(j, "GET", shop)
 		answer(begin(j, "GET", shop), "sid=; Max-Age=0", "sid=2; HttpOnly")
-		if got := [2]bool{before, takesTurn(j, "GET", shop)}; got != want || takesTurn(j, "GET", "https://cdn.shop.example") {
+		if got := [2]bool{before, takesLock(j, "GET", shop)}; got != want || takesLock(j, "GET", "https://cdn.shop.example") {
 			t.Errorf("%q: got %v before and after a rotation", order, got)
 		}
 	}
 }
 
-func TestTurnsAreFairAndStaticRequestsShareOne(t *testing.T) {
+func TestTheLockIsFairAndStaticRequestsShareIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		j, start := orderedJar(), time.Now()
 		destinations := []string{"document", "image", "script", "empty", "font"}
@@ -66,20 +66,20 @@ func TestOnlyASilentSiteMakesALongPoll(t *testing.T) {
 			v, start := begin(j, "POST", url), time.Now()
 			defer time.AfterFunc(stall, v.Sent).Stop()
 			begin(j, "GET", shop).End()
-			if waited := time.Since(start); waited != turnLimit || !v.End() {
+			if waited := time.Since(start); waited != defaultHoldLimit || !v.End() {
 				t.Errorf("%s held the turn for %v", url, waited)
 			}
 		}
 		overrun(shop+"stalled", time.Hour)
-		overrun(shop+"stalled", turnLimit-time.Millisecond)
+		overrun(shop+"stalled", defaultHoldLimit-time.Millisecond)
 		overrun(shop+"poll?since=1", 0)
-		if takesTurn(j, "POST", shop+"poll?since=2") || !takesTurn(j, "GET", shop+"poll") || !takesTurn(j, "POST", shop+"stalled") {
+		if takesLock(j, "POST", shop+"poll?since=2") || !takesLock(j, "GET", shop+"poll") || !takesLock(j, "POST", shop+"stalled") {
 			t.Error("the wrong requests are ordered")
 		}
 		for i := range maxLongPolls {
 			overrun(fmt.Sprint(shop, i), 0)
 		}
-		if !takesTurn(j, "POST", shop+"poll") || len(j.longPolls) != maxLongPolls {
+		if !takesLock(j, "POST", shop+"poll") || len(j.longPolls) != maxLongPolls {
 			t.Errorf("%d long polls are remembered", len(j.longPolls))
 		}
 	})

@@ -18,11 +18,11 @@ const maxPerSite = 180
 // errUnsaved stands in for the error of save, which could quote a cookie.
 var errUnsaved = errors.New("the sealed cookies have changed and could not be saved")
 
-// Take moves the sealed cookies from a reply's header or trailer into the jar.
-// If it fails, they have been moved all the same, and only the save is missing.
-func (v *Visit) Take(header http.Header) error {
-	if v.turn != nil {
-		v.turn.answered.Store(true)
+// StoreCookies moves the sealed cookies from a reply's header or trailer into the jar.
+// An error means only that the jar was not saved: the cookies have still been moved.
+func (v *Visit) StoreCookies(header http.Header) error {
+	if v.lock != nil {
+		v.lock.answered.Store(true)
 	}
 	offered := v.withhold(header)
 	defer v.refreshMasks()
@@ -31,8 +31,8 @@ func (v *Visit) Take(header http.Header) error {
 	}
 	v.noteOffered(offered)
 	if v.needsReceipt() {
-		receipt := v.jar.holdReply(v, offered)
-		v.earn(receiptMarker, receipt, webstate.Lax)
+		receipt := v.jar.deferCookies(v, offered)
+		v.addBriefMarker(receiptMarker, receipt, webstate.Lax)
 		return v.redeemErr
 	}
 	return v.storeAndSave(offered)
@@ -54,7 +54,8 @@ func (v *Visit) storeAndSave(offered []entry) error {
 	return nil
 }
 
-// withhold leaves the guest its own lines. Of the rest it returns those that a browser would take, and only the last for each cookie.
+// withhold removes the lines for sealed cookies from a reply's header, and leaves the others for the guest.
+// It returns the removed cookies that a browser would accept, and only the last line for each.
 func (v *Visit) withhold(header http.Header) (offered []entry) {
 	if len(header["Set-Cookie"]) == 0 {
 		return nil
@@ -68,18 +69,20 @@ func (v *Visit) withhold(header http.Header) (offered []entry) {
 		if isMarker(cmp.Or(l.Name, l.Value)) {
 			continue
 		}
-		e, taken := v.entryFor(l, now)
-		// No browser takes a line with a control character, and one could hide HttpOnly or a sealed cookie's name.
+		e, accepted := v.entryFor(l, now)
+		// No browser accepts a line with a control character, which could hide HttpOnly or a sealed cookie's name.
 		if !l.HTTPOnly && !sealed[e.Key()] && !strings.ContainsFunc(text, isControl) {
 			passed = append(passed, text)
 			continue
 		}
-		if withheld = append(withheld, e.Cookie); taken {
+		withheld = append(withheld, e.Cookie)
+		if accepted {
 			sealed[e.Key()] = true
 			offered = append(slices.DeleteFunc(offered, e.sameAs), e)
 		}
 	}
-	if header["Set-Cookie"] = passed; passed == nil {
+	header["Set-Cookie"] = passed
+	if passed == nil {
 		delete(header, "Set-Cookie")
 	}
 	v.masks = v.masks.And(masksFor(withheld))
@@ -113,25 +116,25 @@ func (v *Visit) store(offered []entry) (changed bool) {
 	return changed
 }
 
-// isOutdated reports whether the jar has had later word of a cookie while this reply was on its way.
+// isOutdated reports whether the jar has got a newer version of a cookie while this reply was on its way.
 func (v *Visit) isOutdated(e entry, now int64) bool {
-	held := slices.IndexFunc(v.jar.entries, e.sameAs)
-	if held >= 0 && v.jar.entries[held].setBy >= v.number {
-		return v.jar.entries[held].setBy > v.number
+	stored := slices.IndexFunc(v.jar.entries, e.sameAs)
+	if stored >= 0 && v.jar.entries[stored].setBy >= v.number {
+		return v.jar.entries[stored].setBy > v.number
 	}
 	at := slices.IndexFunc(v.carried, func(c webstate.Cookie) bool { return c.Key() == e.Key() })
 	if at < 0 {
 		return false
 	}
-	// A site that renews or rejects the value that it was sent says nothing of the next one.
+	// A site that renews or rejects the value that it was sent says nothing about a newer value.
 	sent := v.carried[at]
-	if held < 0 {
+	if stored < 0 {
 		return e.Value == sent.Value && !sent.ExpiredAt(now)
 	}
-	return v.jar.entries[held].Value != sent.Value && (e.Value == sent.Value || e.ExpiredAt(now))
+	return v.jar.entries[stored].Value != sent.Value && (e.Value == sent.Value || e.ExpiredAt(now))
 }
 
-// put needs j.mu.
+// put adds, replaces or deletes one cookie. The caller holds j.mu.
 func (j *Jar) put(e entry, now int64) (changed bool) {
 	at := slices.IndexFunc(j.entries, e.sameAs)
 	switch {
@@ -159,19 +162,22 @@ func (j *Jar) put(e entry, now int64) (changed bool) {
 	return !reflect.DeepEqual(old.Cookie, e.Cookie)
 }
 
-// makeRoom evicts a full site's newest cookie, where a browser would its oldest: that is the login.
+// makeRoom evicts a full site's newest cookie. A browser would evict the oldest, but here the oldest is the login.
 // The cookies of unnamed partitions go first, oldest first, since each fork may leave some behind.
 func (j *Jar) makeRoom(site string) {
 	count, newest := 0, 0
 	for at, e := range j.entries {
 		if e.site == site {
-			count, newest = count+1, at
+			count++
+			newest = at
 		}
 	}
 	if count < maxPerSite {
 		return
 	}
-	evicted := slices.IndexFunc(j.entries, func(e entry) bool { return e.site == site && partitionOf(e.Cookie).isUnnamed() })
+	evicted := slices.IndexFunc(j.entries, func(e entry) bool {
+		return e.site == site && partitionOf(e.Cookie).isUnnamed()
+	})
 	if evicted < 0 {
 		evicted = newest
 	}
