@@ -10,7 +10,7 @@ import (
 	"cubby/internal/sys/disk"
 )
 
-// These have the same names in a machine's folder, in a baked snapshot, and as parts of a capture.
+// File names that are the same in a machine's folder, in a baked snapshot, and as parts of a capture.
 const (
 	// DiskName is a guest's own disk.
 	DiskName = "disk.ext4"
@@ -26,7 +26,7 @@ func MakeFolder(dir string) error {
 	return os.Mkdir(dir, 0o700)
 }
 
-// CopyDisk gives a machine's folder the saved machine's disk.
+// CopyDisk copies the saved machine's disk into dir, a machine's folder.
 func (s Source) CopyDisk(ctx context.Context, dir string) error {
 	if s.Changes != nil {
 		return s.Changes.LoadFile(ctx, DiskName, filepath.Join(dir, DiskName))
@@ -34,7 +34,7 @@ func (s Source) CopyDisk(ctx context.Context, dir string) error {
 	return disk.Clone(filepath.Join(s.Baked, DiskName), filepath.Join(dir, DiskName))
 }
 
-// CopyManifest gives a machine's folder the saved machine's manifest, and reads it. It refuses another driver's.
+// CopyManifest copies the saved machine's manifest into dir, and decodes it. It refuses another driver's manifest.
 func (s Source) CopyManifest(ctx context.Context, dir, driver string, version int, into any) (err error) {
 	path := filepath.Join(dir, ManifestName)
 	if s.Changes != nil {
@@ -42,17 +42,18 @@ func (s Source) CopyManifest(ctx context.Context, dir, driver string, version in
 	} else {
 		err = disk.Share(filepath.Join(s.Baked, ManifestName), path)
 	}
-	var maker struct{ Driver string }
-	if err == nil && disk.ReadManifest(path, math.MaxInt, &maker) == nil && maker.Driver != "" && maker.Driver != driver {
-		return OtherDriver(maker.Driver, driver)
-	}
 	if err != nil {
 		return err
+	}
+	// Each driver numbers its own versions, so the driver's name is checked first, at any version.
+	var maker struct{ Driver string }
+	if err := disk.ReadManifest(path, math.MaxInt, &maker); err == nil && maker.Driver != "" && maker.Driver != driver {
+		return OtherDriver(maker.Driver, driver)
 	}
 	return disk.ReadManifest(path, version, into)
 }
 
-// OtherDriver is the refusal to start what another driver saved.
+// OtherDriver returns the error for a snapshot that was saved by maker, which driver cannot restore.
 func OtherDriver(maker, driver string) error {
 	return core.Errorf(core.CodeConflict, "this was saved by the %s driver, and %s cannot restore it; it is kept, for a server with --driver %[1]s", maker, driver)
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// HostNesting reports whether KVM lets guests run VMs of their own, if their processor offers that.
-// It takes the host's root folder. With no KVM module to ask, the answer is not known.
+// HostNesting reports whether KVM lets guests run VMs of their own, if their processor offers that. root is the host's
+// root folder. If no KVM module is loaded, known is false.
 func HostNesting(root fs.FS) (on, known bool) {
 	for _, module := range []string{"kvm_intel", "kvm_amd"} {
 		text, err := fs.ReadFile(root, "sys/module/"+module+"/parameters/nested")

@@ -18,13 +18,13 @@ func ProcessorModel() string {
 	return model
 }
 
-// Processor adds its features, on which the memory of a guest that runs on it depends.
+// Processor returns the processor's model and a digest of its features. A guest's saved memory depends on both.
 func Processor() string {
 	_, features, _ := strings.Cut(hostProcessor(), "\n")
 	return fmt.Sprintf("%s (features %.4x)", ProcessorModel(), sha256.Sum256([]byte(features)))
 }
 
-// ProcessorHas reports whether it has a feature, as /proc/cpuinfo names them.
+// ProcessorHas reports whether the host's processor has a feature, named as in /proc/cpuinfo.
 func ProcessorHas(feature string) bool {
 	_, features, _ := strings.Cut(hostProcessor(), "\n")
 	return slices.Contains(strings.Fields(features), feature)
@@ -42,7 +42,7 @@ var hostProcessor = sync.OnceValue(func() string {
 	return description
 })
 
-// HostKernel returns the release of the host's.
+// HostKernel returns the release of the host's kernel.
 func HostKernel() string {
 	var system unix.Utsname
 	_ = unix.Uname(&system) // it fails only for a bad address

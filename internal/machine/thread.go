@@ -17,7 +17,7 @@ func OnOwnThread(work func() error) error {
 			result <- work()
 			return
 		}
-		// The first thread never ends, and is what /proc/self shows. Held here, it cannot be picked again.
+		// The main thread never ends, and is what /proc/self shows. While it is locked here, the retry gets another.
 		defer runtime.UnlockOSThread()
 		result <- OnOwnThread(work)
 	}()
@@ -32,9 +32,10 @@ func OpenInNetworkOf(pid int, open func() (*os.File, error)) (file *os.File, err
 	}
 	defer namespace.Close()
 	err = OnOwnThread(func() (err error) {
-		if err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err == nil {
-			file, err = open()
+		if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
+			return fmt.Errorf("enter the network namespace of process %d: %w", pid, err)
 		}
+		file, err = open()
 		return err
 	})
 	return file, err

@@ -1,7 +1,7 @@
 // Package agentclient is the server's client for the agent in a guest.
 //
-// A guest may be hostile or hung. Every wait here has a deadline, every reply a
-// bound, and the guest's words reach an error only as one short, clean line.
+// A guest may be hostile or hung. So every wait here has a deadline, every reply has a size limit, and text from the
+// guest reaches an error only as one short, sanitised line.
 package agentclient
 
 import (
@@ -18,7 +18,7 @@ import (
 	"cubby/internal/sys/tail"
 )
 
-// silenceLimit is several of the agent's heartbeats.
+// silenceLimit is how long a call may go without progress. It spans several of the agent's heartbeats.
 const silenceLimit = 30 * time.Second
 
 // Dialer connects to a port of the guest.
@@ -30,13 +30,16 @@ type Client struct {
 	token   string
 	silence time.Duration
 	clock   *guestClock
-	// CheckWrites is asked before a command's end or a written file is reported. Its error is reported instead.
+	// CheckWrites is called before a command's exit or a written file is reported. If it fails, its error is reported.
 	CheckWrites func() error
 }
 
 // New returns a client. The token of a guest that has just booted is empty.
 func New(dial Dialer, token string) *Client {
-	return &Client{dial: dial, token: token, silence: silenceLimit, clock: &guestClock{}, CheckWrites: func() error { return nil }}
+	return &Client{
+		dial: dial, token: token, silence: silenceLimit, clock: &guestClock{},
+		CheckWrites: func() error { return nil },
+	}
 }
 
 // Token is the agent's current credential.
@@ -51,13 +54,13 @@ type Renewal struct {
 	Volumes          []wire.Volume
 	Occasion         string
 	Browser          *wire.BrowserSettings
-	// OnHookFailure is told, in the guest's words, if a user's hook fails.
+	// OnHookFailure is called with the guest's message if a user's hook fails.
 	OnHookFailure func(reason string)
 	// OnStale is given the dead connections that the guest could not reset by itself.
 	OnStale func([]wire.Connection)
 }
 
-// Refresh makes the guest unique and current, and returns a client with the new token.
+// Refresh gives the guest fresh randomness and the current time, and returns a client with the new token.
 func (c *Client) Refresh(ctx context.Context, renewal Renewal) (*Client, error) {
 	call, err := c.connect(ctx)
 	if err != nil {
@@ -79,7 +82,7 @@ func (c *Client) Refresh(ctx context.Context, renewal Renewal) (*Client, error) 
 		return nil, err
 	}
 	if reply.HookFailure != "" && renewal.OnHookFailure != nil {
-		renewal.OnHookFailure(guestWords(reply.HookFailure))
+		renewal.OnHookFailure(cleanGuestText(reply.HookFailure))
 	}
 	if renewal.OnStale != nil {
 		renewal.OnStale(reply.Stale[:min(len(reply.Stale), wire.MaxStale)])
@@ -89,7 +92,7 @@ func (c *Client) Refresh(ctx context.Context, renewal Renewal) (*Client, error) 
 	return &renewed, nil
 }
 
-// Freeze holds the guest's processes until the next Refresh, which must follow even if this fails.
+// Freeze suspends the guest's processes until the next Refresh, which must follow even if Freeze fails.
 func (c *Client) Freeze(ctx context.Context, freeze wire.Freeze) error {
 	return c.ask(ctx, 3*time.Minute, wire.Request{Op: wire.OpFreeze, Freeze: &freeze}, &wire.Done{})
 }
@@ -116,7 +119,7 @@ func (c *Client) ask(ctx context.Context, limit time.Duration, request wire.Requ
 	return call.receive(reply)
 }
 
-// call is one connection to the agent.
+// call is one request's connection to the agent.
 type call struct {
 	*wire.Conn
 	ctx   context.Context
@@ -134,7 +137,7 @@ func (c *Client) connect(ctx context.Context) (*call, error) {
 	hangUp := func() { _ = conn.Close() } // the call's outcome is already known
 	unwatch := context.AfterFunc(ctx, hangUp)
 	return &call{
-		Conn: wire.NewConn(patientConn{conn, c.silence, c.clock}), ctx: ctx, token: c.token,
+		Conn: wire.NewConn(idleTimeoutConn{conn, c.silence, c.clock}), ctx: ctx, token: c.token,
 		close: func() { unwatch(); hangUp() },
 	}, nil
 }
@@ -158,11 +161,11 @@ func (c *call) send(request wire.Request) error {
 
 func (c *call) receive(reply any) error { return explain(c.ctx, c.Receive(reply)) }
 
-// These never quote a network error: some clients send a command again on seeing one.
+// These errors never quote a network error, because some clients retry a command when they see such text.
 var (
-	errSilent = core.Errorf(core.CodeGuestFailed, "the sandbox is not answering; if that lasts, delete it and create another")
-	errCut    = core.Errorf(core.CodeGuestFailed, "the link to the sandbox broke before it had answered; if that lasts, delete it and create another")
-	errBroken = core.Errorf(core.CodeGuestFailed, "the sandbox's agent sent nonsense; delete it and create another")
+	errSilent     = core.Errorf(core.CodeGuestFailed, "the sandbox is not answering; if that lasts, delete it and create another")
+	errLinkBroken = core.Errorf(core.CodeGuestFailed, "the link to the sandbox broke before it had answered; if that lasts, delete it and create another")
+	errProtocol   = core.Errorf(core.CodeGuestFailed, "the sandbox's agent sent nonsense; delete it and create another")
 )
 
 var codes = map[wire.Cause]core.Code{
@@ -177,6 +180,7 @@ var codes = map[wire.Cause]core.Code{
 // callerError carries a failure of the caller's own reader or writer through explain.
 type callerError struct{ error }
 
+// explain turns an error from the connection or the agent into an error for the user.
 func explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
@@ -192,23 +196,24 @@ func explain(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, wire.ErrProtocol):
-		return errBroken
+		return errProtocol
 	case errors.Is(err, os.ErrDeadlineExceeded), isNetError && timeout.Timeout():
 		return errSilent
 	default:
-		return errCut
+		return errLinkBroken
 	}
 }
 
-// networkWords rewords those network errors where the guest quotes them.
-var networkWords = strings.NewReplacer(
+// networkErrorRewording rewords network errors that the guest quotes, so that clients do not take them as a cue to
+// retry.
+var networkErrorRewording = strings.NewReplacer(
 	"i/o timeout", "i/o time-out", "connection refused", "connection was refused", "no route to host", "no route to the host")
 
-// guestWords makes the guest's text fit for an error.
-func guestWords(text string) string { return networkWords.Replace(tail.Clean(text)) }
+// cleanGuestText makes the guest's text fit for an error.
+func cleanGuestText(text string) string { return networkErrorRewording.Replace(tail.Clean(text)) }
 
 func explainFailure(failure *wire.Failure) error {
-	message := guestWords(failure.Message)
+	message := cleanGuestText(failure.Message)
 	if failure.Cause == wire.CauseDiskFull {
 		return core.Errorf(core.CodeGuestDiskFull, "the sandbox's disk is full (%s); remove files, or use a template with a larger disk_mb", message)
 	}

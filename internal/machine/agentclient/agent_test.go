@@ -24,12 +24,12 @@ func TestEveryCallSurvivesABadGuest(t *testing.T) {
 	}{
 		"silent":        {saying(), errSilent},
 		"half a frame":  {saying("M\x00\x00"), errSilent},
-		"hangs up":      {cutting(beat), errCut},
-		"speaks HTTP":   {saying("HTTP/1.1 200 OK\r\n\r\n"), errBroken},
-		"unknown frame": {saying(frame('?', "")), errBroken},
-		"not JSON":      {saying(frame(wire.KindMessage, "{")), errBroken},
-		"refuses":       {unreachable(syscall.ECONNREFUSED), errCut},
-		"unreachable":   {unreachable(syscall.EHOSTUNREACH), errCut},
+		"hangs up":      {cutting(beat), errLinkBroken},
+		"speaks HTTP":   {saying("HTTP/1.1 200 OK\r\n\r\n"), errProtocol},
+		"unknown frame": {saying(frame('?', "")), errProtocol},
+		"not JSON":      {saying(frame(wire.KindMessage, "{")), errProtocol},
+		"refuses":       {unreachable(syscall.ECONNREFUSED), errLinkBroken},
+		"unreachable":   {unreachable(syscall.EHOSTUNREACH), errLinkBroken},
 		"dial times out": {New(func(ctx context.Context, _ uint16) (net.Conn, error) {
 			<-ctx.Done()
 			return nil, ctx.Err()

@@ -13,7 +13,7 @@ import (
 const (
 	// MaxBufferedOutput is how much of each stream Run keeps.
 	MaxBufferedOutput = 8 << 20
-	// timeoutGrace is how long after a command's timeout the agent has to say so.
+	// timeoutGrace is how long the agent has to report that a command has timed out.
 	timeoutGrace = 45 * time.Second
 	// maxCommands is well above what an honest agent keeps.
 	maxCommands = 1024
@@ -25,7 +25,7 @@ type Output struct {
 	call    *call
 	offset  int64
 	skipped bool
-	// checkWrites is its client's.
+	// checkWrites is Client.CheckWrites.
 	checkWrites func() error
 }
 
@@ -43,13 +43,14 @@ func (c *Client) start(ctx context.Context, request wire.Request, stdin []byte) 
 		return nil, err
 	}
 	if request.Op == wire.OpStart {
-		err = explain(ctx, call.SendData(bytes.NewReader(stdin), int64(len(stdin))))
+		if err := call.SendData(bytes.NewReader(stdin), int64(len(stdin))); err != nil {
+			err = explain(ctx, err)
+			call.close()
+			return nil, err
+		}
 	}
 	output := &Output{call: call, offset: request.Offset, checkWrites: c.CheckWrites}
-	if err == nil {
-		err = call.receive(&output.Command)
-	}
-	if err != nil {
+	if err := call.receive(&output.Command); err != nil {
 		call.close()
 		return nil, err
 	}
@@ -57,7 +58,7 @@ func (c *Client) start(ctx context.Context, request wire.Request, stdin []byte) 
 	return output, nil
 }
 
-// NewCommandID names a command. The server chooses, so that it can kill one whose start it never saw confirmed.
+// NewCommandID returns a command's id. The server chooses it, so that it can kill a command whose start is unconfirmed.
 func NewCommandID() string { return core.NewID("cmd") }
 
 // Start runs a command in the background.
@@ -85,8 +86,8 @@ func (c *Client) Follow(ctx context.Context, id string, offset int64, wait bool)
 // Close stops following.
 func (o *Output) Close() { o.call.close() }
 
-// Each hands every chunk to use, and returns how the command ended. That is nil
-// only for a running command that was followed without waiting.
+// Each calls use with every chunk, and returns the command's exit. The exit is nil only for a running command that was
+// followed without waiting.
 func (o *Output) Each(use func(Chunk) error) (*wire.Exit, error) {
 	for {
 		kind, payload, err := o.call.ReadFrame()
@@ -102,7 +103,7 @@ func (o *Output) Each(use func(Chunk) error) (*wire.Exit, error) {
 		case wire.KindSkip:
 			var skip wire.Skip
 			if wire.Decode(payload, &skip) != nil || skip.Offset < o.offset {
-				return nil, errBroken
+				return nil, errProtocol
 			}
 			o.offset, o.skipped = skip.Offset, true
 		case wire.KindEnd:
@@ -110,7 +111,7 @@ func (o *Output) Each(use func(Chunk) error) (*wire.Exit, error) {
 		case wire.KindMessage:
 			var exit wire.Exit
 			if wire.Decode(payload, &exit) != nil {
-				return nil, errBroken
+				return nil, errProtocol
 			}
 			if err := o.checkWrites(); err != nil {
 				return nil, err
@@ -118,7 +119,7 @@ func (o *Output) Each(use func(Chunk) error) (*wire.Exit, error) {
 			exit.Truncated = exit.Truncated || o.skipped
 			return &exit, nil
 		default:
-			return nil, errBroken
+			return nil, errProtocol
 		}
 	}
 }
@@ -130,7 +131,7 @@ func (o *Output) Wait(use func(Chunk) error) (wire.Exit, error) {
 		return wire.Exit{}, err
 	}
 	if exit == nil {
-		return wire.Exit{}, errBroken
+		return wire.Exit{}, errProtocol
 	}
 	return *exit, nil
 }
@@ -146,7 +147,7 @@ func (c *Client) Run(ctx context.Context, id string, spec wire.Start, stdin []by
 	return c.RunWithin(ctx, id, spec, stdin, func(int) error { return nil })
 }
 
-// RunWithin is Run that asks reserve before it keeps output, and keeps no more once that refuses.
+// RunWithin is Run with a memory budget. It calls reserve before it buffers a chunk, and truncates once reserve fails.
 func (c *Client) RunWithin(ctx context.Context, id string, spec wire.Start, stdin []byte, reserve func(size int) error) (Result, error) {
 	ctx, cancel := c.clock.withTimeout(ctx, spec.Timeout+timeoutGrace)
 	defer cancel()
@@ -164,9 +165,10 @@ func (c *Client) RunWithin(ctx context.Context, id string, spec wire.Start, stdi
 			stream = &result.Stderr
 		}
 		if len(*stream)+len(chunk.Data) > MaxBufferedOutput {
-			return errBroken
+			return errProtocol
 		}
-		if refused = refused || reserve(len(chunk.Data)) != nil; !refused {
+		refused = refused || reserve(len(chunk.Data)) != nil
+		if !refused {
 			*stream = append(*stream, chunk.Data...)
 		}
 		return nil
@@ -187,7 +189,7 @@ func (c *Client) Commands(ctx context.Context) ([]wire.Command, error) {
 	return commands, nil
 }
 
-// commandList stops at maxCommands: one frame of empty items would take hundreds of megabytes.
+// commandList decodes at limit maxCommands items: one frame of empty items would take hundreds of megabytes.
 type commandList []wire.Command
 
 func (l *commandList) UnmarshalJSON(text []byte) error {

@@ -20,11 +20,11 @@ func TestRunReturnsBytesAsSent(t *testing.T) {
 
 func TestOutputWithoutAnExitIsNoSuccess(t *testing.T) {
 	output := done + frame(wire.KindStdout, "part")
-	if _, err := run(t.Context(), cutting(output)); !errors.Is(err, errCut) {
+	if _, err := run(t.Context(), cutting(output)); !errors.Is(err, errLinkBroken) {
 		t.Errorf("cut: %v", err)
 	}
 	for name, last := range map[string]string{"an end frame": end, "a skip backwards": jsonFrame(wire.KindSkip, wire.Skip{Offset: 1})} {
-		if _, err := run(t.Context(), saying(output, last)); !errors.Is(err, errBroken) {
+		if _, err := run(t.Context(), saying(output, last)); !errors.Is(err, errProtocol) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -32,7 +32,7 @@ func TestOutputWithoutAnExitIsNoSuccess(t *testing.T) {
 
 func TestFloodOfOutputIsBounded(t *testing.T) {
 	result, err := run(t.Context(), flooding(done, frame(wire.KindStderr, strings.Repeat("x", 1<<20))))
-	if !errors.Is(err, errBroken) || len(result.Stderr) > MaxBufferedOutput {
+	if !errors.Is(err, errProtocol) || len(result.Stderr) > MaxBufferedOutput {
 		t.Fatalf("kept %d bytes: %v", len(result.Stderr), err)
 	}
 }
@@ -68,7 +68,7 @@ func TestListOfCommandsIsBounded(t *testing.T) {
 	if commands, err := listing(maxCommands); err != nil || commands[maxCommands-1].ID != "last" {
 		t.Errorf("got %d commands, %v", len(commands), err)
 	}
-	if commands, err := listing(maxCommands + 1); !errors.Is(err, errBroken) || commands != nil {
+	if commands, err := listing(maxCommands + 1); !errors.Is(err, errProtocol) || commands != nil {
 		t.Errorf("got %d commands, %v", len(commands), err)
 	}
 	if commands, err := saying(frame(wire.KindMessage, "[]")).Commands(t.Context()); err != nil || len(commands) > 0 {

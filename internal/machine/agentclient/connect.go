@@ -10,17 +10,17 @@ import (
 
 // Connect opens a connection to a port of the guest's loopback. It ends with ctx.
 func (c *Client) Connect(ctx context.Context, port uint16) (net.Conn, error) {
-	return c.carry(ctx, wire.Request{Op: wire.OpConnect, Port: port})
+	return c.tunnel(ctx, wire.Request{Op: wire.OpConnect, Port: port})
 }
 
-// Watch is Connect to a browser, for a client that must change nothing by being there.
+// Watch is Connect to a browser, for a passive client whose presence must change nothing.
 func (c *Client) Watch(ctx context.Context, port uint16) (net.Conn, error) {
-	return c.carry(ctx, wire.Request{Op: wire.OpConnect, Port: port, Watch: true})
+	return c.tunnel(ctx, wire.Request{Op: wire.OpConnect, Port: port, Watch: true})
 }
 
-// FollowBrowsers hands over the DevTools ports of the guest's browsers, again at each change, until ctx ends.
+// FollowBrowsers calls use with the DevTools ports of the guest's browsers, and again at each change, until ctx ends.
 func (c *Client) FollowBrowsers(ctx context.Context, use func(ports []uint16)) error {
-	const most = 8
+	const limit = 8
 	call, err := c.open(ctx, wire.Request{Op: wire.OpBrowsers})
 	if err != nil {
 		return err
@@ -31,11 +31,11 @@ func (c *Client) FollowBrowsers(ctx context.Context, use func(ports []uint16)) e
 		if err := call.receive(&ports); err != nil {
 			return err
 		}
-		use(ports[:min(len(ports), most)])
+		use(ports[:min(len(ports), limit)])
 	}
 }
 
-func (c *Client) carry(ctx context.Context, request wire.Request) (net.Conn, error) {
+func (c *Client) tunnel(ctx context.Context, request wire.Request) (net.Conn, error) {
 	call, err := c.open(ctx, request)
 	if err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func (c *Client) carry(ctx context.Context, request wire.Request) (net.Conn, err
 		return nil, err
 	}
 	theirs, ours := net.Pipe()
-	// Whichever way ends first, the caller learns of it from its own end.
+	// Whichever direction ends first, the caller sees its end of the pipe close.
 	hangUp := func(error) {
 		call.close()
 		_ = ours.Close()
@@ -58,19 +58,19 @@ func (c *Client) carry(ctx context.Context, request wire.Request) (net.Conn, err
 	return theirs, nil
 }
 
-// Ports returns those on which the guest's own programs listen.
+// Ports returns the ports on which the guest's own programs listen.
 func (c *Client) Ports(ctx context.Context) (ports []uint16, err error) {
-	const most = 1000
+	const limit = 1000
 	err = c.ask(ctx, time.Minute, wire.Request{Op: wire.OpPorts}, &ports)
-	return ports[:min(len(ports), most)], err
+	return ports[:min(len(ports), limit)], err
 }
 
-// Downloads returns those of the resident browser, oldest first.
+// Downloads returns the resident browser's downloads, oldest first.
 func (c *Client) Downloads(ctx context.Context) (downloads []wire.Download, err error) {
 	err = c.ask(ctx, time.Minute, wire.Request{Op: wire.OpDownloads}, &downloads)
 	for _, download := range downloads {
 		if download.State != wire.Downloading && download.State != wire.Downloaded && download.State != wire.DownloadFailed {
-			return nil, errBroken
+			return nil, errProtocol
 		}
 	}
 	return downloads, err

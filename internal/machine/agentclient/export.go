@@ -36,7 +36,7 @@ func (c *Client) ExportRoot(ctx context.Context, sink io.Writer, maxBytes int64)
 		header, ok := headerFor(entry)
 		// A parent must come first, or one long name could make thousands of folders uncounted.
 		if !ok || !folders[path.Dir(header.Name)] {
-			return errBroken
+			return errProtocol
 		}
 		if header.Typeflag == tar.TypeDir {
 			folders[header.Name] = true
@@ -46,13 +46,16 @@ func (c *Client) ExportRoot(ctx context.Context, sink io.Writer, maxBytes int64)
 			return core.Errorf(core.CodeTooLarge, "the template is over its limit of %d files or %d GiB", maxExportedFiles, maxBytes>>30)
 		}
 		total += header.Size
-		if err := archive.WriteHeader(header); err != nil || header.Typeflag != tar.TypeReg {
+		if err := archive.WriteHeader(header); err != nil {
 			return err
+		}
+		if header.Typeflag != tar.TypeReg {
+			return nil
 		}
 		size, err := call.ReceiveData(callerWriter{archive})
 		err = explain(ctx, err)
 		if errors.Is(err, tar.ErrWriteTooLong) || (err == nil && size != header.Size) {
-			return core.Errorf(core.CodeBuildFailed, "%q changed while the template was being saved", guestWords("/"+header.Name))
+			return core.Errorf(core.CodeBuildFailed, "%q changed while the template was being saved", cleanGuestText("/"+header.Name))
 		}
 		return err
 	})

@@ -49,7 +49,7 @@ func TestExportKeepsTypesModesAndOwners(t *testing.T) {
 func TestExportRefusesBadNames(t *testing.T) {
 	before := entry(wire.File{Name: "dir", Mode: fs.ModeDir}) + entry(wire.File{Name: "link", Mode: fs.ModeSymlink, Target: "dir"})
 	for _, name := range []string{"", ".", "..", "../a", "/a", "dir/", "dir//a", "dir/../a", "a\x00b", "missing/a", "link/a", strings.Repeat("n", 256)} {
-		if err := calls["export"](t.Context(), saying(before, entry(wire.File{Name: wire.Bytes(name)}), end, end)); !errors.Is(err, errBroken) {
+		if err := calls["export"](t.Context(), saying(before, entry(wire.File{Name: wire.Bytes(name)}), end, end)); !errors.Is(err, errProtocol) {
 			t.Errorf("%.20q: %v", name, err)
 		}
 	}

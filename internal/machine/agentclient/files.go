@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// MaxListing is the most entries that List returns.
+	// MaxListing is the limit entries that List returns.
 	MaxListing      = 100_000
 	maxListingBytes = 32 << 20
 	fileCallLimit   = 5 * time.Minute
@@ -48,7 +48,8 @@ func (c *Client) List(ctx context.Context, path string) ([]wire.File, error) {
 	var files []wire.File
 	size := 0
 	err = eachMessage(call, func(file wire.File) error {
-		if size += len(file.Name) + len(file.Target); len(files) == MaxListing || size > maxListingBytes {
+		size += len(file.Name) + len(file.Target)
+		if len(files) == MaxListing || size > maxListingBytes {
 			return core.Errorf(core.CodeTooLarge, "folder %q has more than %d entries; list it with a command", path, len(files))
 		}
 		files = append(files, file)
@@ -70,7 +71,7 @@ func eachMessage[T any](call *call, use func(T) error) error {
 		}
 		var message T
 		if kind != wire.KindMessage || wire.Decode(payload, &message) != nil {
-			return errBroken
+			return errProtocol
 		}
 		if err := use(message); err != nil {
 			return err
@@ -103,7 +104,7 @@ func (c *Client) WriteFile(ctx context.Context, path string, source io.Reader, s
 	if err := call.receive(&wire.Done{}); err != nil {
 		return wire.File{}, err
 	}
-	// The answer is awaited meanwhile, so that a full disk stops the upload at once.
+	// The answer is read during the upload, so that a full disk stops the upload at once.
 	var file wire.File
 	answer := make(chan error, 1)
 	failed, fail := context.WithCancelCause(context.Background())
@@ -117,7 +118,10 @@ func (c *Client) WriteFile(ctx context.Context, path string, source io.Reader, s
 		answer <- err
 	}()
 	if err := call.SendData(callerReader{source, failed}, size); err != nil {
-		return wire.File{}, cmp.Or(context.Cause(failed), explain(ctx, err))
+		if refusal := context.Cause(failed); refusal != nil {
+			return wire.File{}, refusal
+		}
+		return wire.File{}, explain(ctx, err)
 	}
 	if err := <-answer; err != nil {
 		return wire.File{}, err
@@ -125,6 +129,7 @@ func (c *Client) WriteFile(ctx context.Context, path string, source io.Reader, s
 	return file, c.CheckWrites()
 }
 
+// callerWriter marks the errors of the caller's writer as callerError.
 type callerWriter struct{ sink io.Writer }
 
 func (w callerWriter) Write(data []byte) (int, error) {
@@ -135,6 +140,7 @@ func (w callerWriter) Write(data []byte) (int, error) {
 	return written, nil
 }
 
+// callerReader marks the errors of the caller's reader as callerError, and stops reading when until ends.
 type callerReader struct {
 	source io.Reader
 	until  context.Context
@@ -145,7 +151,7 @@ func (r callerReader) Read(buffer []byte) (int, error) {
 		return 0, err
 	}
 	size, err := r.source.Read(buffer)
-	if err != nil && err != io.EOF { // one that wraps io.EOF is a cut, not an end
+	if err != nil && err != io.EOF { // an error that wraps io.EOF means that the input was cut short
 		return size, callerError{err}
 	}
 	return size, err

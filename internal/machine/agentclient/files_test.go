@@ -16,7 +16,7 @@ import (
 )
 
 func TestCutDownloadIsAnError(t *testing.T) {
-	if err := cutting(done, frame(wire.KindData, "part")).ReadFile(t.Context(), "a", io.Discard); !errors.Is(err, errCut) {
+	if err := cutting(done, frame(wire.KindData, "part")).ReadFile(t.Context(), "a", io.Discard); !errors.Is(err, errLinkBroken) {
 		t.Fatal(err)
 	}
 }

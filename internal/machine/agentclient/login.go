@@ -14,13 +14,13 @@ import (
 	"cubby/internal/sys/tail"
 )
 
-// loginLimit is above the agent's own.
+// loginLimit is longer than the agent's own limit, so that the agent's error arrives first.
 const loginLimit = 4 * time.Minute
 
-// maxEntries is more cookies, items and records than a login has. It keeps a list of empty ones from filling memory.
+// maxEntries is more cookies, items and records than a real login has. It keeps empty entries from filling memory.
 const maxEntries = 500_000
 
-// maxLeftOut bounds the names of what could not be read, which pages choose.
+// maxLeftOut bounds the list of storage that could not be read. Pages choose those names.
 const maxLeftOut = 100
 
 var errLoginTooLarge = core.Errorf(core.CodeTooLarge, "the browser's cookies and storage are over %d MiB, or %d entries", webstate.MaxBytes>>20, maxEntries)
@@ -51,7 +51,7 @@ func (c *Client) ReadLogin(ctx context.Context) (webstate.State, error) {
 	return c.readLogin(ctx, wire.Login{})
 }
 
-// PeekLogin is ReadLogin that changes nothing in the guest.
+// PeekLogin is like ReadLogin, but changes nothing in the guest.
 func (c *Client) PeekLogin(ctx context.Context) (webstate.State, error) {
 	return c.readLogin(ctx, wire.Login{Peek: true})
 }
@@ -72,7 +72,7 @@ func (c *Client) readLogin(ctx context.Context, how wire.Login) (state webstate.
 		return state, errLoginTooLarge
 	}
 	if json.Unmarshal(text, &state) != nil {
-		return webstate.State{}, errBroken
+		return webstate.State{}, errProtocol
 	}
 	state.LeftOut = state.LeftOut[:min(len(state.LeftOut), maxLeftOut)]
 	for i, what := range state.LeftOut {
@@ -91,13 +91,13 @@ func (b *boundedLogin) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// TakeLogout says which login the guest has, and whether it has met the login page since this was last called.
+// TakeLogout reports which login the guest has, and whether a browser has seen the login page since the last call.
 func (c *Client) TakeLogout(ctx context.Context) (status wire.LoginStatus, err error) {
 	err = c.ask(ctx, time.Minute, wire.Request{Op: wire.OpTakeLogout}, &status)
 	return status, err
 }
 
-// AwaitLogout returns when TakeLogout has something to say.
+// AwaitLogout blocks until TakeLogout has a logout to report.
 func (c *Client) AwaitLogout(ctx context.Context) error {
 	call, err := c.open(ctx, wire.Request{Op: wire.OpAwaitLogout})
 	if err != nil {

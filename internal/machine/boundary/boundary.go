@@ -1,7 +1,7 @@
 // Package boundary keeps a data folder's isolation from weakening unless the operator accepts that.
 //
-// A small file in the folder has the isolation that its guests last ran with. A stronger one
-// replaces it as soon as a guest starts. A weaker one replaces it only when the operator names it.
+// A small file in the folder records the isolation that its guests last ran with. A stronger isolation replaces the
+// record as soon as a guest starts. A weaker isolation replaces it only when the operator names it.
 package boundary
 
 import (
@@ -25,7 +25,7 @@ type file struct {
 	Isolation core.Isolation `json:"isolation"`
 }
 
-// Config is what a guard works with.
+// Config configures a Guard.
 type Config struct {
 	DataDir string
 	// Accepted is the weakest isolation that the operator has named for this start. If empty, none was named.
@@ -36,20 +36,21 @@ type Config struct {
 	History func() ([]core.Isolation, error)
 }
 
-// Guard is a driver that starts no guest with less isolation than the data folder had. It is safe for concurrent use.
+// Guard is a driver that refuses to start a guest with less isolation than the data folder had before. It is safe for
+// concurrent use.
 type Guard struct {
 	machine.Driver
 	config Config
 	path   string
 
 	mu sync.Mutex
-	// had is empty for a folder that has run no guest.
-	had core.Isolation
+	// current is the folder's isolation. It is empty for a folder that has run no guest.
+	current core.Isolation
 	// stored is what the file says.
 	stored core.Isolation
 }
 
-// Open finds out what the data folder had. It changes nothing.
+// Open reads the data folder's isolation. It writes nothing.
 func Open(driver machine.Driver, config Config) (*Guard, error) {
 	g := &Guard{Driver: driver, config: config, path: filepath.Join(config.DataDir, fileName)}
 	var content file
@@ -64,19 +65,19 @@ func Open(driver machine.Driver, config Config) (*Guard, error) {
 		return nil, fmt.Errorf("read the data folder's isolation: %w; "+
 			"without that file, the server goes by the folder's templates", err)
 	}
-	g.had, g.stored = content.Isolation, content.Isolation
+	g.current, g.stored = content.Isolation, content.Isolation
 	return g, nil
 }
 
-// readHistory takes the strongest, since the records do not say whether a step down was meant.
+// readHistory takes the strongest isolation on record, since the records do not say whether a step down was meant.
 func (g *Guard) readHistory() error {
 	history, err := g.config.History()
 	if err != nil {
 		return fmt.Errorf("find out which isolation the data folder has had: %w", err)
 	}
 	for _, isolation := range history {
-		if isolation.AtLeast(g.had) {
-			g.had = isolation
+		if isolation.AtLeast(g.current) {
+			g.current = isolation
 		}
 	}
 	return nil
@@ -86,26 +87,26 @@ func (g *Guard) readHistory() error {
 func (g *Guard) HasBoundary() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.had.AtLeast(core.GVisor)
+	return g.current.AtLeast(core.GVisor)
 }
 
-// Admit records what the host gives as the folder's isolation. If that is weaker, and the operator
-// has not accepted it, the error has sandbox.CodeIsolationUnavailable, and nothing is changed.
+// Admit records the host's isolation as the folder's. If it is weaker, and the operator has not accepted it, the error
+// has core.CodeIsolationUnavailable, and nothing is changed.
 func (g *Guard) Admit(host machine.Info) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	accepted := g.config.Accepted != "" && host.Isolation.AtLeast(g.config.Accepted)
-	if !host.Isolation.AtLeast(g.had) && !accepted {
+	if !host.Isolation.AtLeast(g.current) && !accepted {
 		return g.refusal(host)
 	}
-	g.had = host.Isolation
-	if g.stored == g.had {
+	g.current = host.Isolation
+	if g.stored == g.current {
 		return nil
 	}
-	if err := disk.WriteDurableManifest(g.path, file{Version: fileVersion, Isolation: g.had}); err != nil {
+	if err := disk.WriteDurableManifest(g.path, file{Version: fileVersion, Isolation: g.current}); err != nil {
 		return fmt.Errorf("record the data folder's isolation: %w", err)
 	}
-	g.stored = g.had
+	g.stored = g.current
 	return nil
 }
 
@@ -117,7 +118,7 @@ func (g *Guard) refusal(host machine.Info) error {
 	cause, remedy, _ := strings.Cut(host.Note, "; ")
 	return core.Errorf(core.CodeIsolationUnavailable,
 		"the data folder %s has run with isolation %s, and this host now gives only %s: %s. To get %[2]s back: %[5]s. To accept %s: %s",
-		g.config.DataDir, g.had, gives, cause, remedy, host.Isolation, g.config.HowToAccept(host.Isolation))
+		g.config.DataDir, g.current, gives, cause, remedy, host.Isolation, g.config.HowToAccept(host.Isolation))
 }
 
 func (g *Guard) probeAndAdmit(ctx context.Context, kernel string) error {

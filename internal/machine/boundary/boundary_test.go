@@ -129,8 +129,8 @@ func FuzzAFileIsUnderstoodOrNamed(f *testing.F) {
 		if err != nil && !strings.Contains(err.Error(), fileName) {
 			t.Errorf("the error does not name the file: %v", err)
 		}
-		if err == nil && !slices.Contains([]core.Isolation{core.Emulated, core.GVisor, core.KVM}, guard.had) {
-			t.Errorf("it was read as %q", guard.had)
+		if err == nil && !slices.Contains([]core.Isolation{core.Emulated, core.GVisor, core.KVM}, guard.current) {
+			t.Errorf("it was read as %q", guard.current)
 		}
 	})
 }

@@ -1,4 +1,4 @@
-// Package cgroup knows where a machine's control groups are on the host. Its driver's program makes them.
+// Package cgroup locates, reads and removes a machine's control groups. The driver's program creates them.
 package cgroup
 
 import (
@@ -18,12 +18,12 @@ import (
 	"cubby/internal/machine"
 )
 
-// Root is where they are mounted.
+// Root is where control groups are mounted.
 const Root = "/sys/fs/cgroup"
 
-// Groups are the folders of a guest's.
+// Groups are the folders of one guest's control groups.
 type Groups struct {
-	// Memory is the one with the memory controller, and holds all the guest's processes.
+	// Memory is the group with the memory controller. It holds all the guest's processes.
 	Memory string   `json:"memory"`
 	All    []string `json:"all"`
 	// Unified is set for version 2 of control groups.
@@ -36,10 +36,10 @@ func IsUnified() bool {
 	return unix.Statfs(Root, &root) == nil && root.Type == unix.CGROUP2_SUPER_MAGIC
 }
 
-// Path names a group of version 2 from the root of them all.
+// Path returns a version 2 group's path relative to Root.
 func (g Groups) Path() string { return strings.TrimPrefix(g.Memory, Root) }
 
-// For returns where a guest's belong: below the server's own, or on version 2, beside it.
+// For returns where a guest's groups belong: below the server's own group, or on version 2, beside it.
 func For(id string) (Groups, error) {
 	own, err := os.ReadFile("/proc/self/cgroup")
 	if err != nil {
@@ -52,7 +52,7 @@ func For(id string) (Groups, error) {
 	return found, nil
 }
 
-// groupsIn takes the text of /proc/self/cgroup.
+// groupsIn implements For. own is the text of /proc/self/cgroup.
 func groupsIn(root, own, id string, unified bool) Groups {
 	found := Groups{Unified: unified}
 	for line := range strings.Lines(own) {
@@ -68,15 +68,17 @@ func groupsIn(root, own, id string, unified bool) Groups {
 			if _, err := os.Stat(parent); err != nil {
 				parent = filepath.Join(root, controller) // a container is shown only its own part
 			}
-			if found.All = append(found.All, filepath.Join(parent, id)); unified || controller == "memory" {
-				found.Memory = filepath.Join(parent, id)
+			group := filepath.Join(parent, id)
+			found.All = append(found.All, group)
+			if unified || controller == "memory" {
+				found.Memory = group
 			}
 		}
 	}
 	return found
 }
 
-// ByVersion picks the name that the host's control groups use.
+// ByVersion returns first on version 1 of control groups, and second on version 2.
 func (g Groups) ByVersion(first, second string) string {
 	if g.Unified {
 		return second
@@ -99,13 +101,14 @@ func (g Groups) Total(file string, names ...string) (total int64, err error) {
 	return total, err
 }
 
-// RanOutOfMemory reports whether the host has killed a member for want of it.
+// RanOutOfMemory reports whether the host's OOM killer has killed a process of the group.
 func (g Groups) RanOutOfMemory() bool {
-	kills, _ := g.Total(g.ByVersion("memory.oom_control", "memory.events"), "oom_kill") // a group that has gone says nothing
+	// A group that has gone counts no kills.
+	kills, _ := g.Total(g.ByVersion("memory.oom_control", "memory.events"), "oom_kill")
 	return kills > 0
 }
 
-// ForbidSwap is for version 2, and does nothing on a kernel that does not account for swap.
+// ForbidSwap keeps a version 2 group from swapping. It does nothing on a kernel that does not account for swap.
 func (g Groups) ForbidSwap() error {
 	path := filepath.Join(g.Memory, "memory.swap.max")
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
@@ -118,11 +121,12 @@ func (g Groups) ForbidSwap() error {
 func (g Groups) Remove() (err error) {
 	for _, dir := range g.All {
 		removeErr := syscall.Rmdir(dir)
-		for deadline := time.Now().Add(10 * time.Second); errors.Is(removeErr, syscall.EBUSY) && time.Now().Before(deadline); {
+		deadline := time.Now().Add(10 * time.Second)
+		for errors.Is(removeErr, syscall.EBUSY) && time.Now().Before(deadline) {
 			time.Sleep(time.Millisecond)
 			removeErr = syscall.Rmdir(dir)
 		}
-		// On a read-only mount, it was never made.
+		// On a read-only mount, the group was never made.
 		if removeErr != nil && !errors.Is(removeErr, fs.ErrNotExist) && !errors.Is(removeErr, syscall.EROFS) {
 			err = errors.Join(err, fmt.Errorf("remove %s: %w", dir, removeErr))
 		}

@@ -19,7 +19,7 @@ import (
 // Auto takes the strongest boundary that works: Firecracker, then QEMU on KVM, then gVisor, then emulation.
 const Auto = "auto"
 
-// Names are what an operator can ask for.
+// Names are the values of --driver.
 var Names = []string{Auto, firecracker.Name, qemu.Name, gvisor.Name}
 
 // Options are the operator's choices.
@@ -30,7 +30,7 @@ type Options struct {
 	Rates   machine.Rates
 }
 
-// candidate is a driver, or why there is none.
+// candidate is a driver, or the reason that it is missing.
 type candidate struct {
 	machine.Driver
 	missing error
@@ -43,8 +43,8 @@ func (c candidate) probe(ctx context.Context, kernel string) (machine.Info, erro
 	return c.Probe(ctx, kernel)
 }
 
-// Chooser implements machine.Driver. It chooses at the first probe, since trying KVM takes a kernel.
-// It adopts and removes the machines of any driver, which an earlier server may have left.
+// Chooser is a machine.Driver that delegates to the best driver. It chooses at the first probe, since trying KVM needs
+// a kernel. It adopts and removes the machines of any driver, which an earlier server may have left.
 type Chooser struct {
 	Options
 	firecracker, qemu, gvisor candidate
@@ -56,7 +56,7 @@ type Chooser struct {
 	whyNotFirecracker string
 }
 
-// New returns an error if it is plain already that no guest could start.
+// New returns a chooser, or an error if it is already clear that no guest could start.
 func New(ctx context.Context, options Options) (*Chooser, error) {
 	if !slices.Contains(Names, options.Name) {
 		return nil, fmt.Errorf("this Cubby has no driver %q", options.Name)
@@ -65,7 +65,8 @@ func New(ctx context.Context, options Options) (*Chooser, error) {
 	c.qemu.Driver, c.qemu.missing = qemu.New(qemu.Options{CacheDir: options.CacheDir})
 	c.gvisor.Driver, c.gvisor.missing = gvisor.New(gvisor.Options{CacheDir: options.CacheDir})
 	if c.Name == Auto || c.Name == firecracker.Name {
-		c.firecracker.Driver, c.firecracker.missing = firecracker.New(ctx, firecracker.Options{CacheDir: options.CacheDir, Rates: options.Rates})
+		firecrackerOptions := firecracker.Options{CacheDir: options.CacheDir, Rates: options.Rates}
+		c.firecracker.Driver, c.firecracker.missing = firecracker.New(ctx, firecrackerOptions)
 	}
 	switch {
 	case c.Name == firecracker.Name:
@@ -79,7 +80,7 @@ func New(ctx context.Context, options Options) (*Chooser, error) {
 	return c, err
 }
 
-// Probe implements machine.Driver. It answers even if that is below the minimum.
+// Probe implements machine.Driver. It answers even if the isolation is below the minimum.
 func (c *Chooser) Probe(ctx context.Context, kernel string) (machine.Info, error) {
 	_, info, err := c.probe(ctx, kernel)
 	return info, err
@@ -100,11 +101,11 @@ func (c *Chooser) probe(ctx context.Context, kernel string) (_ machine.Driver, _
 	return chosen, info, err
 }
 
-// choose also says why nothing stronger was taken: causes, a semicolon, and remedies.
+// choose returns a driver, and a note on why no stronger driver was taken: causes, a semicolon, and remedies.
 func (c *Chooser) choose(ctx context.Context, kernel string) (machine.Driver, string, error) {
 	if c.Name != Auto && c.Name != firecracker.Name {
 		c.whyNotFirecracker = "the server was told to use " + c.Name + "; use --driver firecracker, as docs/host.md shows"
-		return c.chooseAnother(ctx, kernel)
+		return c.chooseFallback(ctx, kernel)
 	}
 	_, err := c.firecracker.probe(ctx, kernel)
 	switch {
@@ -115,12 +116,15 @@ func (c *Chooser) choose(ctx context.Context, kernel string) (machine.Driver, st
 		return nil, "", err
 	}
 	c.whyNotFirecracker = err.Error()
-	return c.chooseAnother(ctx, kernel)
+	return c.chooseFallback(ctx, kernel)
 }
 
-func (c *Chooser) chooseAnother(ctx context.Context, kernel string) (machine.Driver, string, error) {
+// chooseFallback is choose among the drivers other than Firecracker.
+func (c *Chooser) chooseFallback(ctx context.Context, kernel string) (machine.Driver, string, error) {
 	if c.Name == gvisor.Name {
-		return c.gvisor.Driver, "the server was told to use gVisor, and did not try KVM; use --driver auto on a host with a working /dev/kvm", c.gvisor.missing
+		const note = "the server was told to use gVisor, and did not try KVM; " +
+			"use --driver auto on a host with a working /dev/kvm"
+		return c.gvisor.Driver, note, c.gvisor.missing
 	}
 	vm, vmErr := c.qemu.probe(ctx, kernel)
 	noKVM := vm.Note
@@ -128,7 +132,7 @@ func (c *Chooser) chooseAnother(ctx context.Context, kernel string) (machine.Dri
 	case vmErr == nil && vm.Isolation == core.KVM:
 		return c.qemu.Driver, "", nil
 	case vmErr == nil && c.Name == qemu.Name:
-		return c.qemu.Driver, either(noKVM, "the server was told to use QEMU; use --driver auto for gVisor"), nil
+		return c.qemu.Driver, joinNotes(noKVM, "the server was told to use QEMU; use --driver auto for gVisor"), nil
 	case vmErr != nil && (c.Name == qemu.Name || ctx.Err() != nil):
 		return nil, "", vmErr
 	case vmErr != nil:
@@ -137,15 +141,16 @@ func (c *Chooser) chooseAnother(ctx context.Context, kernel string) (machine.Dri
 	switch _, err := c.gvisor.probe(ctx, kernel); {
 	case err == nil:
 		return c.gvisor.Driver, noKVM, nil
-	case vmErr != nil || ctx.Err() != nil || core.CodeOf(err) == core.CodeHostBusy: // what may pass is no reason to go without a boundary
+	case vmErr != nil || ctx.Err() != nil || core.CodeOf(err) == core.CodeHostBusy:
+		// A temporary failure of gVisor is no reason to fall back to emulation, which is no boundary.
 		return nil, "", errors.Join(vmErr, err)
 	default:
-		return c.qemu.Driver, either(noKVM, err.Error()), nil
+		return c.qemu.Driver, joinNotes(noKVM, err.Error()), nil
 	}
 }
 
-// either makes one note of two, each a cause, a semicolon and a remedy.
-func either(first, second string) string {
+// joinNotes merges two notes, each a cause, a semicolon and a remedy, into one of the same form.
+func joinNotes(first, second string) string {
 	firstCause, firstRemedy, _ := strings.Cut(first, "; ")
 	secondCause, secondRemedy, _ := strings.Cut(second, "; ")
 	return fmt.Sprintf("%s, and %s; %s, or else %s", firstCause, secondCause, firstRemedy, secondRemedy)
@@ -154,10 +159,14 @@ func either(first, second string) string {
 // allowed returns the chosen driver, unless it gives less than the minimum.
 func (c *Chooser) allowed(ctx context.Context, kernel string) (machine.Driver, error) {
 	chosen, info, err := c.probe(ctx, kernel)
-	if err == nil && !info.Isolation.AtLeast(c.Minimum) {
-		err = core.Errorf(core.CodeIsolationUnavailable, "the server's --min-isolation is %s, and this host gives only %s: %s", c.Minimum, info.Isolation, info.Note)
+	if err != nil {
+		return nil, err
 	}
-	return chosen, err
+	if !info.Isolation.AtLeast(c.Minimum) {
+		return nil, core.Errorf(core.CodeIsolationUnavailable,
+			"the server's --min-isolation is %s, and this host gives only %s: %s", c.Minimum, info.Isolation, info.Note)
+	}
+	return chosen, nil
 }
 
 // Boot implements machine.Driver.

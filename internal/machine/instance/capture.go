@@ -15,7 +15,7 @@ import (
 	"cubby/internal/sys/fault"
 )
 
-// resumeLimit is short, since a machine can be restored in place of a pooled one.
+// resumeLimit bounds resuming a pooled machine. It is short, because the caller can restore a new machine instead.
 const resumeLimit = 10 * time.Second
 
 // Halt freezes the guest's processes, and pauses its machine. Proceed must follow, even if it fails.
@@ -28,20 +28,22 @@ func (i *Instance) Halt(ctx context.Context, freeze wire.Freeze) error {
 	return i.Machine.Pause(ctx)
 }
 
-// Proceed lets a halted or adopted guest run on, with its clock put right.
+// Proceed resumes a halted or adopted guest, and corrects its clock.
 func (i *Instance) Proceed(ctx context.Context) error {
 	if err := i.Machine.Resume(ctx); err != nil {
 		return err
 	}
 	i.Agent.SetPaused(false)
-	_, err := i.Agent.Refresh(ctx, agentclient.Renewal{Token: i.Agent.Token(), ResetConnections: i.adopted, OnStale: i.Gateway.ResetUnknown})
-	if err == nil {
-		i.adopted = false
+	renewal := agentclient.Renewal{Token: i.Agent.Token(), ResetConnections: i.adopted, OnStale: i.Gateway.ResetUnknown}
+	if _, err := i.Agent.Refresh(ctx, renewal); err != nil {
+		return err
 	}
-	return err
+	i.adopted = false
+	return nil
 }
 
-// HandOut lets a halted guest whose traffic is held run on, as another's. Its policy must be in force.
+// HandOut resumes a pooled guest, which is halted and has its traffic deferred, for a new owner. The owner's network
+// policy must already be in force.
 func (i *Instance) HandOut(ctx context.Context, renewal agentclient.Renewal) error {
 	ctx, stop := i.WhileRunning(ctx)
 	defer stop()
@@ -51,13 +53,14 @@ func (i *Instance) HandOut(ctx context.Context, renewal agentclient.Renewal) err
 		return err
 	}
 	i.Agent.SetPaused(false)
-	// First, since its hooks may need the network.
+	// Traffic is released before the refresh, because the guest's hooks may need the network.
 	i.Gateway.LetOut()
 	renewed, err := i.Agent.Refresh(ctx, renewal)
-	if err == nil {
-		i.Agent = renewed
+	if err != nil {
+		return err
 	}
-	return err
+	i.Agent = renewed
+	return nil
 }
 
 // Capture adds a halted guest to a snapshot, all but its volumes.
@@ -73,11 +76,13 @@ func (i *Instance) Capture(ctx context.Context, into *snapshot.Writer) error {
 	return into.SaveFile(ctx, gateway.NamesFile, names)
 }
 
-// unpackGateway gives a machine's folder what the gateway knew at the capture.
-func (from Snapshot) unpackGateway(ctx context.Context, network *gateway.Network, dir string) error {
-	err := network.WriteContacts(dir, from.Contacts)
-	if from.Changes == nil || err != nil {
+// restoreGatewayFiles writes the gateway's state at the time of the capture into dir, a machine's folder.
+func (from Snapshot) restoreGatewayFiles(ctx context.Context, network *gateway.Network, dir string) error {
+	if err := network.WriteContacts(dir, from.Contacts); err != nil {
 		return err
+	}
+	if from.Changes == nil {
+		return nil
 	}
 	if _, saved := from.Changes.Size(gateway.NamesFile); !saved {
 		return nil

@@ -3,7 +3,6 @@
 package instance
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -40,9 +39,9 @@ type Instance struct {
 // Snapshot is a baked or captured guest.
 type Snapshot struct {
 	machine.Source
-	// Contacts are the hosts that its lineage has connected to.
+	// Contacts are the hosts that the guest and its ancestors have connected to.
 	Contacts []string
-	// Token is the credential that its agent had.
+	// Token is the credential that the guest's agent had when it was saved.
 	Token string
 }
 
@@ -59,14 +58,15 @@ func (l Launcher) Boot(ctx context.Context, dir string, guest machine.Guest, rul
 	if err != nil {
 		return nil, err
 	}
-	instance, err := l.attach(ctx, m, dir, rules, "", func(ctx context.Context, i *Instance) (*agentclient.Client, error) {
+	handshake := func(ctx context.Context, i *Instance) (*agentclient.Client, error) {
 		ctx, cancel := context.WithTimeout(ctx, bootLimit)
 		defer cancel()
 		if err := awaitAgent(ctx, i.Gateway); err != nil {
 			return nil, fmt.Errorf("the guest did not boot within %v: %w; its console says: %q", bootLimit, err, m.Console())
 		}
 		return i.Agent.Refresh(ctx, agentclient.Renewal{Token: rand.Text()})
-	})
+	}
+	instance, err := l.attach(ctx, m, dir, rules, "", handshake)
 	if err != nil {
 		return nil, err
 	}
@@ -79,16 +79,17 @@ func (b *Booted) Bake(ctx context.Context, dir string) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	err := b.machine.Bake(ctx, dir)
-	return Snapshot{Source: machine.Source{Root: b.root, Baked: dir}, Token: b.Agent.Token()}, errors.Join(err, b.Destroy())
+	baked := Snapshot{Source: machine.Source{Root: b.root, Baked: dir}, Token: b.Agent.Token()}
+	return baked, errors.Join(err, b.Destroy())
 }
 
-// Restore starts a copy of a snapshot, and makes it unique and current.
+// Restore starts a copy of a snapshot, and gives it a new identity and the current time.
 func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, rules gateway.Rules, renewal agentclient.Renewal) (*Instance, error) {
 	m, err := l.Driver.Restore(ctx, dir, from.Source)
 	if err != nil {
 		return nil, err
 	}
-	if err := from.unpackGateway(ctx, l.Network, dir); err != nil {
+	if err := from.restoreGatewayFiles(ctx, l.Network, dir); err != nil {
 		return nil, errors.Join(err, m.Destroy())
 	}
 	// A baked guest has no connections.
@@ -99,7 +100,7 @@ func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, rules 
 	})
 }
 
-// Reboot starts a guest from its kernel, on the disk of a snapshot whose memory is of no use.
+// Reboot starts a guest from its kernel, on the disk of a snapshot whose memory cannot be restored.
 func (l Launcher) Reboot(ctx context.Context, dir string, guest machine.Guest, config wire.Config,
 	from Snapshot, rules gateway.Rules, renewal agentclient.Renewal,
 ) (*Instance, error) {
@@ -111,21 +112,34 @@ func (l Launcher) Reboot(ctx context.Context, dir string, guest machine.Guest, c
 	i := booted.Instance
 	ctx, stop := i.WhileRunning(ctx)
 	defer stop()
-	// The gateway reads these at the first contact, and nothing that could make one has started.
-	if err = from.unpackGateway(ctx, l.Network, dir); err == nil {
-		// Before the browser, whose profile may be on one of them.
-		_, err = i.Agent.Refresh(ctx, agentclient.Renewal{Token: i.Agent.Token(), MachineID: renewal.MachineID, Volumes: renewal.Volumes})
-	}
-	if err == nil {
-		err = i.Agent.Configure(ctx, config)
-	}
-	if err == nil {
-		i.Agent, err = i.Agent.Refresh(ctx, renewal)
-	}
-	if err != nil {
-		return nil, errors.Join(cmp.Or(context.Cause(ctx), err), i.Destroy())
+	if err := l.configureRebooted(ctx, i, config, from, renewal); err != nil {
+		return nil, i.failStart(ctx, err)
 	}
 	return i, nil
+}
+
+// configureRebooted gives a freshly booted guest its gateway state, volumes, browser and identity, in that order.
+func (l Launcher) configureRebooted(ctx context.Context, i *Instance, config wire.Config,
+	from Snapshot, renewal agentclient.Renewal,
+) error {
+	// The gateway reads its files at the first connection, and nothing that could connect has started yet.
+	if err := from.restoreGatewayFiles(ctx, l.Network, i.dir); err != nil {
+		return err
+	}
+	// Volumes are mounted before the browser starts, because its profile may be on a volume.
+	mount := agentclient.Renewal{Token: i.Agent.Token(), MachineID: renewal.MachineID, Volumes: renewal.Volumes}
+	if _, err := i.Agent.Refresh(ctx, mount); err != nil {
+		return err
+	}
+	if err := i.Agent.Configure(ctx, config); err != nil {
+		return err
+	}
+	renewed, err := i.Agent.Refresh(ctx, renewal)
+	if err != nil {
+		return err
+	}
+	i.Agent = renewed
+	return nil
 }
 
 // Adopt reopens the link to a guest that another server started. The guest, which
@@ -142,9 +156,9 @@ func (l Launcher) Adopt(ctx context.Context, dir string, rules gateway.Rules, to
 	})
 }
 
-// attach gives m its gateway and greets its agent. On failure, m is destroyed.
+// attach gives m a gateway, and calls handshake to get its agent's client. On failure, m is destroyed.
 func (l Launcher) attach(ctx context.Context, m machine.Machine, dir string, rules gateway.Rules, token string,
-	greet func(context.Context, *Instance) (*agentclient.Client, error),
+	handshake func(context.Context, *Instance) (*agentclient.Client, error),
 ) (*Instance, error) {
 	g, err := l.Network.Attach(m.Link(), rules, dir)
 	if err != nil {
@@ -154,10 +168,18 @@ func (l Launcher) attach(ctx context.Context, m machine.Machine, dir string, rul
 	i.Agent.CheckWrites = m.CheckWrites
 	ctx, stop := i.WhileRunning(ctx)
 	defer stop()
-	if i.Agent, err = greet(ctx, i); err != nil {
-		return nil, errors.Join(cmp.Or(context.Cause(ctx), err), i.Destroy())
+	if i.Agent, err = handshake(ctx, i); err != nil {
+		return nil, i.failStart(ctx, err)
 	}
 	return i, nil
+}
+
+// failStart destroys an instance whose start failed with err. If ctx has ended, its cause is the better explanation.
+func (i *Instance) failStart(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); cause != nil {
+		err = cause
+	}
+	return errors.Join(err, i.Destroy())
 }
 
 // WhileRunning returns a context that ends when the machine stops, with the reason as its cause.
@@ -167,13 +189,13 @@ func (i *Instance) WhileRunning(ctx context.Context) (context.Context, func()) {
 	return ctx, func() { cancel(nil) }
 }
 
-// Release lets go of the guest, which has no network until it is adopted.
+// Release detaches from the guest, which runs on with no network until it is adopted.
 func (i *Instance) Release() error { return i.Gateway.Close() }
 
-// Destroy ends the guest and removes its files. It can be repeated.
+// Destroy ends the guest and removes its files. It is idempotent.
 func (i *Instance) Destroy() error { return errors.Join(i.Gateway.Close(), i.Machine.Destroy()) }
 
-// awaitAgent dials often and briefly: TCP's own retries would oversleep the boot by seconds.
+// awaitAgent waits until the agent listens. It dials often and briefly, because TCP's own retries are seconds apart.
 func awaitAgent(ctx context.Context, g *gateway.Gateway) error {
 	for ctx.Err() == nil {
 		attempt, cancel := context.WithTimeout(ctx, bootInterval)

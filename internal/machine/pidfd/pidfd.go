@@ -1,4 +1,4 @@
-// Package pidfd holds a process in such a way that no signal can go to another that has since been given its PID.
+// Package pidfd holds processes by file descriptor, so that a signal never reaches another process that reuses the PID.
 package pidfd
 
 import (
@@ -19,16 +19,17 @@ type Process struct {
 	done   chan struct{}
 }
 
-// Open returns an error that is unix.ESRCH if there is no such process. Once it has ended, reap is called, if given.
+// Open returns a handle on a process, or unix.ESRCH if there is none. reap, if set, is called once the process ends.
 func Open(pid int, reap func()) (*Process, error) {
 	p, err := pin(pid)
-	if err == nil {
-		go p.watch(reap)
+	if err != nil {
+		return nil, err
 	}
-	return p, err
+	go p.watch(reap)
+	return p, nil
 }
 
-// Find returns the process if it is one that ours accepts, and else nil.
+// Find returns a handle on the process with that PID if ours accepts it, and otherwise nil.
 func Find(pid int, ours func(pid int) bool) (*Process, error) {
 	if !ours(pid) {
 		return nil, nil
@@ -40,7 +41,7 @@ func Find(pid int, ours func(pid int) bool) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Asked again, because the PID could have changed hands before the handle pinned it.
+	// Check again, because the PID could have been reused before the handle pinned it.
 	if !ours(pid) {
 		return nil, p.handle.Close()
 	}
@@ -56,7 +57,7 @@ func pin(pid int) (*Process, error) {
 	return &Process{PID: pid, handle: os.NewFile(uintptr(fd), "pidfd"), done: make(chan struct{})}, nil
 }
 
-// watch waits in the poller; os.Process.Wait would hold a thread for each machine.
+// watch closes done when the process ends. It waits in Go's poller; os.Process.Wait would take a thread per machine.
 func (p *Process) watch(reap func()) {
 	defer close(p.done)
 	defer p.handle.Close()

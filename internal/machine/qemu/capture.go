@@ -1,7 +1,6 @@
 package qemu
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,14 +15,14 @@ import (
 // maxDevicesSize is hundreds of times what an honest QEMU writes.
 const maxDevicesSize = 64 << 20
 
-// converse has one conversation with the monitor.
-func (m *vm) converse(ctx context.Context, talk func(*control) error) error {
+// withControl calls use with a new connection to QEMU's monitor.
+func (m *vm) withControl(ctx context.Context, use func(*control) error) error {
 	control, err := dialControl(ctx, m.dir)
 	if err != nil {
 		return err
 	}
 	defer control.Close()
-	return talk(control)
+	return use(control)
 }
 
 func (m *vm) Pause(ctx context.Context) error {
@@ -33,8 +32,13 @@ func (m *vm) Pause(ctx context.Context) error {
 			Flushes int64 `json:"failed_flush_operations"`
 		}
 	}
-	err := m.converse(ctx, func(c *control) error {
-		return cmp.Or(c.call("stop", nil, nil), c.call("query-blockstats", nil, &drives))
+	err := m.withControl(ctx, func(c *control) error {
+		if err := c.call("stop", nil, nil); err != nil {
+			// A failed write can be why the stop failed, and takes precedence if the counters show one.
+			_ = c.call("query-blockstats", nil, &drives)
+			return err
+		}
+		return c.call("query-blockstats", nil, &drives)
 	})
 	for _, drive := range drives {
 		if drive.Stats.Writes+drive.Stats.Flushes > 0 {
@@ -44,15 +48,15 @@ func (m *vm) Pause(ctx context.Context) error {
 	return err
 }
 
-// CheckWrites has nothing to add: the guest hears of a failed write itself.
+// CheckWrites never fails, because QEMU reports a failed write to the guest itself.
 func (m *vm) CheckWrites() error { return nil }
 
 func (m *vm) Resume(ctx context.Context) error {
-	return m.converse(ctx, func(c *control) error { return c.call("cont", nil, nil) })
+	return m.withControl(ctx, func(c *control) error { return c.call("cont", nil, nil) })
 }
 
 func (m *vm) GrowVolume(ctx context.Context, drive int, size int64) error {
-	return m.converse(ctx, func(c *control) error {
+	return m.withControl(ctx, func(c *control) error {
 		return c.call("block_resize", map[string]any{"device": volumeID(drive), "size": size}, nil)
 	})
 }
@@ -70,33 +74,43 @@ func (m *vm) Capture(ctx context.Context, into *snapshot.Writer) error {
 		return err
 	}
 	pages, err := pagesToKeep(ram, spec)
-	if err == nil {
-		err = into.Save(ctx, memoryName, ram.Size(), pages, ram.Read)
+	if err != nil {
+		return err
+	}
+	if err := into.Save(ctx, memoryName, ram.Size(), pages, ram.Read); err != nil {
+		return err
 	}
 	for _, name := range []string{diskName, devicesName, manifestName} {
-		if err == nil {
-			err = into.SaveFile(ctx, name, filepath.Join(m.dir, name))
+		if err := into.SaveFile(ctx, name, filepath.Join(m.dir, name)); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-// saveDevices uses the one command that leaves out memory which is not shared. It needs no Xen.
+// saveDevices writes the devices' state to the machine's folder. xen-save-devices-state is the only command that leaves
+// out private memory. Despite its name, it needs no Xen.
 func (m *vm) saveDevices(ctx context.Context) error {
 	path := filepath.Join(m.dir, devicesName)
-	if err := errors.Join(os.WriteFile(path, nil, 0o600), giveToVMM(path)); err != nil {
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		return err
+	}
+	if err := giveToVMM(path); err != nil {
 		return err
 	}
 	// Unless told that this is no live migration, QEMU would give up its disks.
-	err := m.converse(ctx, func(c *control) error {
+	err := m.withControl(ctx, func(c *control) error {
 		return c.call("xen-save-devices-state", map[string]any{"filename": devicesName, "live": false}, nil)
 	})
 	if err != nil {
 		return err
 	}
 	info, err := os.Stat(path)
-	if err == nil && info.Size() > maxDevicesSize {
+	if err != nil {
+		return err
+	}
+	if info.Size() > maxDevicesSize {
 		return fmt.Errorf("QEMU wrote %d bytes of device state", info.Size())
 	}
-	return err
+	return nil
 }

@@ -16,12 +16,12 @@ import (
 	"cubby/internal/machine/vmm"
 )
 
-// A capture leaves out free pages. So the kernel must not count on their content, nor keep many
-// of them aside for each processor, where they look used.
+// kernelArguments adds what freepages needs. A capture leaves out free pages, so the kernel must not rely on their
+// content, nor keep many in per-processor lists, where they look used.
 const kernelArguments = vmm.KernelArguments + " reboot=t init_on_free=0 sysctl.vm.percpu_pagelist_high_fraction=100000"
 
-// Programs run faster on this model than on one whose AVX has to be emulated.
-// Without a timer that always runs (arat), the kernel of a microvm ticks 250 times a second, idle or not.
+// emulatedModel is the processor of an emulated guest. Programs run faster on it than on a model whose AVX has to be
+// emulated. Without a timer that always runs (arat), the kernel of a microvm ticks 250 times a second, idle or not.
 const emulatedModel = "Nehalem-v1,arat=on"
 
 // kvmModel hides VT-x and AMD-V, which keeps a guest away from the host kernel's code for nested virtualisation.
@@ -52,7 +52,7 @@ func (d *Driver) newCommand(dir string) *command {
 
 func (c *command) add(args ...string) { c.args = append(c.args, args...) }
 
-// pass returns the number under which QEMU will have file.
+// pass adds file to those that QEMU inherits, and returns its descriptor there. An error is deferred until start.
 func (c *command) pass(file *os.File, err error) int {
 	c.err = errors.Join(c.err, err)
 	if err == nil {
@@ -70,7 +70,8 @@ func (c *command) pathOf(path string, prepare ...func(path string) error) string
 }
 
 func (c *command) addProcessor(kvm bool) {
-	if c.kvm = kvm; kvm {
+	c.kvm = kvm
+	if kvm {
 		c.add("-accel", "kvm", "-cpu", kvmModel)
 		return
 	}
@@ -91,12 +92,13 @@ func argumentsFor(kvm bool) string {
 	return kernelArguments + " mitigations=off maxcpus=1"
 }
 
-// addInitramfs returns the kernel argument that finds it. QEMU's own -initrd puts
-// it at the top of memory, where for some sizes it overwrites the firmware's ACPI tables.
+// addInitramfs loads the initramfs, and returns the kernel arguments that locate it. QEMU's own -initrd puts it at the
+// top of memory, where for some sizes it overwrites the firmware's ACPI tables.
 func (c *command) addInitramfs(path string) string {
 	const address = 128 << 20 // above the kernel, and inside the smallest guest
 	info, err := os.Stat(path)
-	if c.err = errors.Join(c.err, err); err != nil {
+	if err != nil {
+		c.err = errors.Join(c.err, err)
 		return ""
 	}
 	c.add("-device", fmt.Sprintf("loader,force-raw=on,addr=%#x,file=%s", address, c.pathOf(path)))
@@ -112,10 +114,11 @@ func (c *command) addKernel(kernel string, extra ...string) {
 	if c.host {
 		arguments = strings.Replace(arguments, vmm.NoMemoryGroups, "", 1)
 	}
-	c.add("-kernel", c.pathOf(kernel), "-append", arguments, "-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console")
+	c.add("-kernel", c.pathOf(kernel), "-append", arguments)
+	c.add("-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console")
 }
 
-// addMachine takes the memory file's path with its options.
+// addMachine adds the processor, memory and devices. memory is the memory file's path, followed by its options.
 func (c *command) addMachine(spec hardware, memory, root string, volumes []machine.Volume) {
 	c.addProcessor(spec.KVM)
 	c.add(
@@ -131,7 +134,8 @@ func (c *command) addMachine(spec hardware, memory, root string, volumes []machi
 		"-device", "virtio-blk-device,drive=disk",
 		// Datagrams have no connection and no framing for a server's crash to break.
 		"-netdev", "dgram,id=link,local.type=unix,local.path="+guestSocket+",remote.type=unix,remote.path="+gatewaySocket,
-		"-device", fmt.Sprintf("virtio-net-device,netdev=link,guest_announce=off,mac=%s,host_mtu=%d", net.HardwareAddr(wire.GuestMAC[:]), wire.MTU),
+		"-device", fmt.Sprintf("virtio-net-device,netdev=link,guest_announce=off,mac=%s,host_mtu=%d",
+			net.HardwareAddr(wire.GuestMAC[:]), wire.MTU),
 		"-chardev", fmt.Sprintf("socket,id=control,server=on,wait=off,fd=%d", c.pass(listenControl(c.dir))),
 		"-mon", "chardev=control,mode=control",
 	)
@@ -141,8 +145,8 @@ func (c *command) addMachine(spec hardware, memory, root string, volumes []machi
 
 func volumeID(drive int) string { return fmt.Sprint("volume", drive) }
 
-// addVolumes gives every machine the same drives, since a microvm has no hot-plug.
-// An empty one is as large as any volume, so a restored guest need not look at it again.
+// addVolumes gives every machine the same number of drives, since a microvm has no hot-plug.
+// An unused drive is as large as any volume, so a restored guest need not read its size again.
 func (c *command) addVolumes(volumes []machine.Volume) {
 	for drive := range core.MaxAttachments {
 		backing := fmt.Sprintf("driver=null-co,read-zeroes=on,size=%dM", core.MaxVolumeMB)
@@ -151,9 +155,11 @@ func (c *command) addVolumes(volumes []machine.Volume) {
 			if volumes[drive].ReadOnly {
 				access, options = showToVMM, "readonly=on"
 			}
-			backing = fmt.Sprintf("format=raw,cache=writeback,%s,file.locking=off,file.filename=%s", options, c.pathOf(volumes[drive].Path, access))
+			path := c.pathOf(volumes[drive].Path, access)
+			backing = fmt.Sprintf("format=raw,cache=writeback,%s,file.locking=off,file.filename=%s", options, path)
 		}
-		c.add("-drive", fmt.Sprintf("id=%s,if=none,%s", volumeID(drive), backing), "-device", "virtio-blk-device,drive="+volumeID(drive))
+		c.add("-drive", fmt.Sprintf("id=%s,if=none,%s", volumeID(drive), backing))
+		c.add("-device", "virtio-blk-device,drive="+volumeID(drive))
 	}
 }
 
@@ -190,13 +196,13 @@ func (c *command) startMachine(ctx context.Context) (*vm, *control, error) {
 	m := &vm{dir: c.dir, process: p}
 	control, err := dialControl(ctx, c.dir)
 	if err != nil {
-		return nil, nil, m.abandon(ctx, err)
+		return nil, nil, m.failStart(ctx, err)
 	}
-	if err = takeFromVMM(c.dir); err == nil {
-		m.link, err = dialLink(c.dir)
+	if err := takeFromVMM(c.dir); err != nil {
+		return nil, nil, m.failStart(ctx, errors.Join(err, control.Close()))
 	}
-	if err != nil {
-		return nil, nil, m.abandon(ctx, errors.Join(err, control.Close()))
+	if m.link, err = dialLink(c.dir); err != nil {
+		return nil, nil, m.failStart(ctx, errors.Join(err, control.Close()))
 	}
 	return m, control, nil
 }

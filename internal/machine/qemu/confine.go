@@ -16,7 +16,7 @@ const vmmID = 65533
 // giveToVMM lets QEMU's group write a file or a folder.
 func giveToVMM(path string) error { return grant(path, 0o070) }
 
-// showToVMM lets it only read.
+// showToVMM lets QEMU's group read a file.
 func showToVMM(path string) error { return grant(path, 0o040) }
 
 func grant(path string, most os.FileMode) error {
@@ -28,11 +28,14 @@ func grant(path string, most os.FileMode) error {
 		return err
 	}
 	owner := info.Mode().Perm() & 0o700
-	return errors.Join(os.Chown(path, 0, vmmID), os.Chmod(path, owner|(owner>>3)&most))
+	if err := os.Chown(path, 0, vmmID); err != nil {
+		return err
+	}
+	return os.Chmod(path, owner|(owner>>3)&most)
 }
 
-// takeFromVMM takes a folder back once QEMU has made its socket there, so that
-// it cannot leave links where root will write.
+// takeFromVMM ends QEMU's write access to a folder once it has made its socket there, so that it cannot leave symbolic
+// links where root will write.
 func takeFromVMM(dir string) error {
 	if os.Geteuid() != 0 {
 		return nil
@@ -53,7 +56,7 @@ func confinement(kvm bool) *syscall.SysProcAttr {
 			return attributes
 		}
 	}
-	// With no mapping into it, a user namespace gives the others and takes all capabilities at exec.
+	// A user namespace with no id mapping lets us create the other namespaces, and drops all capabilities at exec.
 	attributes.Cloneflags |= syscall.CLONE_NEWUSER
 	return attributes
 }

@@ -18,7 +18,7 @@ const (
 	maxControlBytes = 1 << 20
 )
 
-// control is one short conversation with QEMU's monitor, in QMP.
+// control is a short-lived connection to QEMU's monitor, which speaks QMP.
 type control struct {
 	conn    *net.UnixConn
 	decoder *json.Decoder
@@ -36,10 +36,10 @@ func dialControl(ctx context.Context, dir string) (*control, error) {
 	}
 	c := &control{conn: conn, decoder: json.NewDecoder(io.LimitReader(conn, maxControlBytes))}
 	c.unwatch = context.AfterFunc(ctx, func() { _ = conn.Close() }) // fails the call in progress
-	if err = conn.SetDeadline(time.Now().Add(controlLimit)); err == nil {
-		err = c.call("qmp_capabilities", nil, nil)
+	if err := conn.SetDeadline(time.Now().Add(controlLimit)); err != nil {
+		return nil, errors.Join(err, c.Close())
 	}
-	if err != nil {
+	if err := c.call("qmp_capabilities", nil, nil); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
@@ -56,28 +56,38 @@ func (c *control) call(name string, arguments map[string]any, result any) error 
 	return c.callWith(nil, name, arguments, result)
 }
 
+// callWith is call that also passes the file descriptors in rights.
 func (c *control) callWith(rights []byte, name string, arguments map[string]any, result any) error {
-	request, err := json.Marshal(struct {
-		Execute   string         `json:"execute"`
-		Arguments map[string]any `json:"arguments,omitempty"`
-	}{name, arguments})
-	if err == nil {
-		_, _, err = c.conn.WriteMsgUnix(request, rights, nil)
-	}
-	var answer json.RawMessage
-	for err == nil && answer == nil {
-		answer, err = c.read()
-	}
-	if err == nil && result != nil {
-		err = json.Unmarshal(answer, result)
-	}
-	if err != nil {
+	if err := c.roundTrip(rights, name, arguments, result); err != nil {
 		return fmt.Errorf("QEMU's %s: %w", name, err)
 	}
 	return nil
 }
 
-// read takes one message, and returns nil for one that answers no call.
+func (c *control) roundTrip(rights []byte, name string, arguments map[string]any, result any) error {
+	request, err := json.Marshal(struct {
+		Execute   string         `json:"execute"`
+		Arguments map[string]any `json:"arguments,omitempty"`
+	}{name, arguments})
+	if err != nil {
+		return err
+	}
+	if _, _, err := c.conn.WriteMsgUnix(request, rights, nil); err != nil {
+		return err
+	}
+	var answer json.RawMessage
+	for answer == nil {
+		if answer, err = c.read(); err != nil {
+			return err
+		}
+	}
+	if result == nil {
+		return nil
+	}
+	return json.Unmarshal(answer, result)
+}
+
+// read reads one message. It returns nil for a message that is not an answer, such as an event.
 func (c *control) read() (json.RawMessage, error) {
 	var message struct {
 		Return json.RawMessage
@@ -97,8 +107,8 @@ func (c *control) read() (json.RawMessage, error) {
 	return message.Return, nil
 }
 
-// migrate moves the devices' state through a socket, while transfer works its
-// other end. Memory stays out of it: that is in its own file.
+// migrate moves the devices' state through a socket pair, while transfer reads or writes our end. Memory is left out,
+// because it has its own file.
 func (c *control) migrate(command string, transfer func(stream *os.File) error) error {
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -106,7 +116,10 @@ func (c *control) migrate(command string, transfer func(stream *os.File) error) 
 	}
 	ours := os.NewFile(uintptr(pair[0]), "migration")
 	transferred := make(chan error, 1)
-	go func() { transferred <- errors.Join(transfer(ours), ours.Close()) }()
+	go func() {
+		err := transfer(ours)
+		transferred <- errors.Join(err, ours.Close())
+	}()
 
 	err = c.callWith(syscall.UnixRights(pair[1]), "getfd", map[string]any{"fdname": "state"}, nil)
 	if err = errors.Join(err, syscall.Close(pair[1])); err != nil {
@@ -118,15 +131,16 @@ func (c *control) migrate(command string, transfer func(stream *os.File) error) 
 	}}, nil); err != nil {
 		return err
 	}
-	err = c.call(command, map[string]any{"uri": "fd:state"}, nil)
-	for err == nil && c.migration != "completed" {
+	if err := c.call(command, map[string]any{"uri": "fd:state"}, nil); err != nil {
+		return err
+	}
+	for c.migration != "completed" {
 		if c.migration == "failed" {
 			return errors.New("QEMU could not move the devices' state")
 		}
-		_, err = c.read()
-	}
-	if err != nil {
-		return err
+		if _, err := c.read(); err != nil {
+			return err
+		}
 	}
 	return <-transferred
 }
@@ -154,6 +168,9 @@ func (c *control) saveDevices(path string) error {
 	}
 	return c.migrate("migrate", func(stream *os.File) error {
 		state, err := io.ReadAll(stream)
-		return errors.Join(err, os.WriteFile(path, state, 0o600))
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(path, state, 0o600)
 	})
 }

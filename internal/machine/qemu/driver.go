@@ -1,9 +1,8 @@
-// Package qemu runs guests on QEMU's microvm machine, with KVM where it works
-// and emulated elsewhere.
+// Package qemu runs guests on QEMU's microvm machine, with KVM where it works and emulated elsewhere.
 //
-// A baked snapshot is a flat memory file, a disk, and the devices' state. Each
-// copy maps the memory privately, so the pages that it does not write are shared.
-// A capture takes the others out of QEMU's address space, and a restore puts them back.
+// A baked snapshot is a flat memory file, a disk, and the devices' state. Each copy maps the memory privately, so the
+// pages that it does not write are shared. A capture reads the written pages out of QEMU's address space, and a restore
+// writes them back.
 package qemu
 
 import (
@@ -47,7 +46,7 @@ type hardware struct {
 	MemoryMB int    `json:"memory_mb"`
 	// Blank is set if the memory started as zeros, and not as a baked snapshot's.
 	Blank bool `json:"blank,omitempty"`
-	// KernelNote is where the kernel describes itself in memory, if a bake has found that.
+	// KernelNote is the offset of the kernel's VMCOREINFO note in memory, if the bake found it; see freepages.
 	KernelNote int64 `json:"kernel_note,omitempty"`
 }
 
@@ -55,9 +54,9 @@ type hardware struct {
 type Options struct {
 	// Program is QEMU's path. The default is $CUBBY_QEMU, or else qemu-system-x86_64 on PATH.
 	Program string
-	// CacheDir remembers the KVM probe until the host restarts. If empty, it is always run.
+	// CacheDir stores the KVM probe's answer until the host restarts. If it is empty, every driver probes.
 	CacheDir string
-	// Host makes guests fit to run VMs of their own, where KVM does not work. It is for tests.
+	// Host lets emulated guests run VMs of their own. It is for tests on a machine without KVM.
 	Host bool
 }
 
@@ -75,11 +74,12 @@ type Driver struct {
 func New(options Options) (*Driver, error) {
 	name := cmp.Or(options.Program, os.Getenv("CUBBY_QEMU"), "qemu-system-x86_64")
 	program, err := exec.LookPath(name)
-	if err == nil {
-		program, err = filepath.Abs(program)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is not installed; run: sudo apt-get install qemu-system-x86", name)
+	}
+	program, err = filepath.Abs(program)
+	if err != nil {
+		return nil, fmt.Errorf("find %s: %w", name, err)
 	}
 	return &Driver{program: program, host: options.Host, kvm: vmm.Probe{CacheDir: options.CacheDir, Driver: Name}}, nil
 }
@@ -103,9 +103,16 @@ func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ m
 	if guest.From == nil {
 		err = machine.MakeDisk(ctx, filepath.Join(dir, diskName), guest.Size.DiskMB)
 	} else {
-		sharing, volumes, err = ",share=off", guest.From.Volumes, guest.From.CopyDisk(ctx, dir)
+		sharing, volumes = ",share=off", guest.From.Volumes
+		err = guest.From.CopyDisk(ctx, dir)
 	}
-	if err := errors.Join(err, makeBlank(memory, spec.MemoryMB), disk.WriteManifest(filepath.Join(dir, manifestName), spec)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := makeBlank(memory, spec.MemoryMB); err != nil {
+		return nil, fmt.Errorf("make the guest's memory file: %w", err)
+	}
+	if err := disk.WriteManifest(filepath.Join(dir, manifestName), spec); err != nil {
 		return nil, err
 	}
 	c := d.newCommand(dir)
@@ -156,7 +163,7 @@ func Owns(dir string) bool {
 	return err == nil && id.Program == programName
 }
 
-// Remove is Driver.Remove, which needs no QEMU.
+// Remove is Driver.Remove for a host that may have no QEMU.
 func Remove(dir string) error {
 	if err := vmm.End(dir); err != nil {
 		return err

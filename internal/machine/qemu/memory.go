@@ -1,7 +1,6 @@
 package qemu
 
 import (
-	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -11,26 +10,29 @@ import (
 	"cubby/internal/sys/disk"
 )
 
-// findMemory looks for the one private mapping of a file that has the guest's size.
-// It is one range there, however the guest sees it split around its devices.
+// findMemory locates the guest's RAM in QEMU: the only private file mapping of the guest's size. It is one range there,
+// even though the guest sees it split around its devices.
 func (m *vm) findMemory(sizeMB int) (vmm.Memory, error) {
 	mappings, err := m.process.Mappings()
+	if err != nil {
+		return vmm.Memory{}, err
+	}
 	for _, mapping := range mappings {
 		if mapping.Access == "rw-p" && mapping.Path != "" && mapping.Size == int64(sizeMB)<<20 {
 			return vmm.Memory{Process: m.process, Regions: []vmm.Region{mapping.Region}}, nil
 		}
 	}
-	return vmm.Memory{}, cmp.Or(err, errors.New("QEMU has no private mapping of the guest's memory"))
+	return vmm.Memory{}, errors.New("QEMU has no private mapping of the guest's memory")
 }
 
-// pagesToKeep returns those that a stopped guest has written and not freed since.
-// QEMU's own reporting of free pages would punch holes in the template that all guests share.
+// pagesToKeep returns the pages that a paused guest has written and not freed since.
+// QEMU's own free page reporting is not used: it would punch holes in the template that all guests share.
 func pagesToKeep(ram vmm.Memory, spec hardware) ([]disk.Extent, error) {
 	written, err := ram.Written()
 	if err != nil || spec.KernelNote == 0 {
 		return written, err
 	}
-	// It is always safe to keep them all.
+	// If the free pages cannot be found, it is always safe to keep every written page.
 	if used, err := freepages.Drop(ram, spec.KernelNote, written); err == nil {
 		return used, nil
 	}
@@ -50,9 +52,10 @@ func recordKernelNote(snapshot string) error {
 	}
 	defer memory.Close()
 	places, err := disk.Extents(memory)
-	if err == nil {
-		spec.KernelNote, err = freepages.FindNote(memory, places)
+	if err != nil {
+		return err
 	}
+	spec.KernelNote, err = freepages.FindNote(memory, places)
 	if err != nil {
 		return err
 	}

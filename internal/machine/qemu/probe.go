@@ -24,8 +24,12 @@ func (d *Driver) Probe(ctx context.Context, kernel string) (machine.Info, error)
 		return machine.Info{}, err
 	}
 	kvm := note == ""
-	info := machine.Info{Platform: core.Platform{Driver: Name, VMM: version, CPU: processorOf(kvm)}, Isolation: core.Emulated, Note: note}
-	info.Capabilities = machine.Capabilities{Linux: true, SharedMemory: true, SurvivesUpgrades: true}
+	info := machine.Info{
+		Platform:     core.Platform{Driver: Name, VMM: version, CPU: processorOf(kvm)},
+		Isolation:    core.Emulated,
+		Note:         note,
+		Capabilities: machine.Capabilities{Linux: true, SharedMemory: true, SurvivesUpgrades: true},
+	}
 	model := emulatedModel
 	if kvm {
 		info.Isolation, model = core.KVM, kvmModel
@@ -54,7 +58,7 @@ func (d *Driver) bootOnKVM(ctx context.Context, kernel string) (failure string, 
 
 var versionPattern = regexp.MustCompile(`version (\d+\.\d+\.\d+)`)
 
-// knownVersion asks QEMU only once.
+// knownVersion is Version, cached.
 func (d *Driver) knownVersion(ctx context.Context) (_ string, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -2,7 +2,6 @@ package qemu
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 
@@ -47,17 +46,17 @@ func (d *Driver) Restore(ctx context.Context, dir string, from machine.Source) (
 	}
 	defer control.Close()
 	if from.Changes != nil {
-		// Before the devices, which read their queues from it as they load.
+		// Memory comes before the devices, which read their queues from it as they load.
 		ram, err := m.findMemory(spec.MemoryMB)
-		if err == nil {
-			err = from.Changes.Load(ctx, memoryName, ram.Write)
-		}
 		if err != nil {
-			return nil, m.abandon(ctx, err)
+			return nil, m.failStart(ctx, err)
+		}
+		if err := from.Changes.Load(ctx, memoryName, ram.Write); err != nil {
+			return nil, m.failStart(ctx, err)
 		}
 	}
 	if err := control.loadDevices(devices); err != nil {
-		return nil, m.abandon(ctx, err)
+		return nil, m.failStart(ctx, err)
 	}
 	return m, nil
 }
@@ -70,12 +69,17 @@ func unpack(ctx context.Context, dir string, from machine.Source) (spec hardware
 	devices = filepath.Join(from.Baked, devicesName)
 	if from.Changes != nil {
 		devices = filepath.Join(dir, devicesName)
-		err = from.Changes.LoadFile(ctx, devicesName, devices)
+		if err := from.Changes.LoadFile(ctx, devicesName, devices); err != nil {
+			return spec, "", err
+		}
 	}
-	return spec, devices, errors.Join(err, from.CopyDisk(ctx, dir))
+	return spec, devices, from.CopyDisk(ctx, dir)
 }
 
-// makeBlank makes a file of holes.
+// makeBlank makes a sparse file of zeros.
 func makeBlank(path string, sizeMB int) error {
-	return errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, int64(sizeMB)<<20))
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		return err
+	}
+	return os.Truncate(path, int64(sizeMB)<<20)
 }

@@ -16,7 +16,7 @@ const (
 	gatewaySocket = "gateway.sock"
 )
 
-// inFolder lends a short name for dir: a socket's path can be only 107 bytes.
+// inFolder calls use with a short alias of dir, because a socket's path can be only 107 bytes.
 func inFolder[T any](dir string, use func(short string) (T, error)) (T, error) {
 	folder, err := os.Open(dir)
 	if err != nil {
@@ -45,7 +45,8 @@ func dialLink(dir string) (*net.UnixConn, error) {
 		return nil, err
 	}
 	return inFolder(dir, func(short string) (*net.UnixConn, error) {
-		link, err := net.DialUnix("unixgram", &net.UnixAddr{Name: short + gatewaySocket}, &net.UnixAddr{Name: short + guestSocket})
+		local, remote := &net.UnixAddr{Name: short + gatewaySocket}, &net.UnixAddr{Name: short + guestSocket}
+		link, err := net.DialUnix("unixgram", local, remote)
 		if err != nil {
 			return nil, err
 		}

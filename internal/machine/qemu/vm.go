@@ -36,8 +36,8 @@ func (m *vm) Destroy() error {
 	return os.RemoveAll(m.dir)
 }
 
-// abandon destroys a machine that did not start.
-func (m *vm) abandon(ctx context.Context, err error) error {
+// failStart destroys a machine whose start failed with err, and returns the best explanation.
+func (m *vm) failStart(ctx context.Context, err error) error {
 	return errors.Join(m.process.Explain(ctx, err), m.Destroy())
 }
 
@@ -55,15 +55,16 @@ func (m *booted) Usage() (machine.Usage, error) {
 func (m *booted) Console() string { return m.process.Output.Last(12) }
 
 func (m *booted) Bake(ctx context.Context, snapshot string) error {
-	return errors.Join(machine.Bake(snapshot, func() error { return m.saveAs(ctx, snapshot) }), m.Destroy())
+	err := machine.Bake(snapshot, func() error { return m.saveAs(ctx, snapshot) })
+	return errors.Join(err, m.Destroy())
 }
 
 func (m *booted) saveAs(ctx context.Context, snapshot string) error {
-	control, err := dialControl(ctx, m.dir)
-	if err != nil {
+	devices := filepath.Join(snapshot, devicesName)
+	if err := m.withControl(ctx, func(c *control) error { return c.saveDevices(devices) }); err != nil {
 		return err
 	}
-	if err := errors.Join(control.saveDevices(filepath.Join(snapshot, devicesName)), control.Close(), m.process.Kill()); err != nil {
+	if err := m.process.Kill(); err != nil {
 		return err
 	}
 	for _, name := range []string{memoryName, diskName, manifestName} {

@@ -14,7 +14,7 @@ import (
 	"cubby/internal/sys/disk"
 )
 
-// KVMDevice is KVM's.
+// KVMDevice is the path of KVM's device.
 const KVMDevice = "/dev/kvm"
 
 const (
@@ -48,11 +48,11 @@ func whyNoKVM(openErr error, hardware bool) string {
 	}
 }
 
-// Probe tries once whether a VMM boots a kernel on KVM.
+// Probe finds out whether a VMM can boot a kernel on KVM, and caches the answer.
 type Probe struct {
-	// CacheDir, if set, keeps the answer under the driver's name, until the host restarts.
+	// CacheDir, if set, stores the answer under Driver's name until the host restarts.
 	CacheDir, Driver string
-	// Retry keeps no failure. It is for a driver that has nothing to fall back on, and so need not stay with its answer.
+	// Retry turns off the caching of failures. A driver with no fallback sets it, because its answer may safely change.
 	Retry bool
 
 	mu     sync.Mutex
@@ -66,7 +66,7 @@ type probeAnswer struct {
 	Failure       string `json:"failure,omitempty"`
 }
 
-// ForgetProbes removes a cache's answers, so that the next drivers probe again.
+// ForgetProbes removes the cached answers, so that the next drivers probe again.
 func ForgetProbes(cacheDir string) error {
 	entries, _ := os.ReadDir(cacheDir) // a cache that cannot be read answers nothing
 	var err error
@@ -79,34 +79,41 @@ func ForgetProbes(cacheDir string) error {
 }
 
 // Failure returns "" if KVM works with that version of the VMM, and else a cause, a semicolon and a remedy.
-func (p *Probe) Failure(version string, boot func() (failure string, err error)) (_ string, err error) {
+func (p *Probe) Failure(version string, boot func() (failure string, err error)) (string, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.answer != nil {
 		return p.answer.Failure, nil
 	}
 	answer := probeAnswer{probeVersion, fmt.Sprintf("%s %s %d", bootID(), version, os.Geteuid()), WhyNoKVM()}
+	if answer.Failure != "" {
+		p.answer = &answer
+		return answer.Failure, nil
+	}
 	path := filepath.Join(p.CacheDir, p.Driver+probeSuffix)
-	var cached probeAnswer
-	switch {
-	case answer.Failure != "":
-	case p.CacheDir != "" && disk.ReadManifest(path, probeVersion, &cached) == nil && cached.Circumstances == answer.Circumstances:
-		answer = cached
-	default:
-		if answer.Failure, err = boot(); err != nil || (p.Retry && answer.Failure != "") {
-			return answer.Failure, err
-		}
-		if p.CacheDir != "" {
-			_ = disk.WriteManifest(path, answer) // a cache that cannot be written costs one more probe
+	if p.CacheDir != "" {
+		var cached probeAnswer
+		if err := disk.ReadManifest(path, probeVersion, &cached); err == nil && cached.Circumstances == answer.Circumstances {
+			p.answer = &cached
+			return cached.Failure, nil
 		}
 	}
+	failure, err := boot()
+	if err != nil || (p.Retry && failure != "") {
+		return failure, err
+	}
+	answer.Failure = failure
+	if p.CacheDir != "" {
+		_ = disk.WriteManifest(path, answer) // a cache that cannot be written costs one more probe
+	}
 	p.answer = &answer
-	return answer.Failure, nil
+	return failure, nil
 }
 
-// AwaitProbe watches a kernel that was started with no root, and returns "" if it gets as far as missing one.
+// AwaitProbe waits for a kernel that was started with no root file system. It returns "" if the kernel boots far enough
+// to complain of that.
 func (p *Process) AwaitProbe(ctx context.Context) (failure string, err error) {
-	// Some ten times what a working KVM needs.
+	// The limit is about ten times what a working KVM needs.
 	limit := 6 * time.Second
 	if hostIsEmulated() {
 		limit = 2 * time.Minute
@@ -121,5 +128,7 @@ func (p *Process) AwaitProbe(ctx context.Context) (failure string, err error) {
 	if strings.Contains(p.Output.Last(100), "Unable to mount root fs") {
 		return "", nil
 	}
-	return fmt.Sprintf("a kernel did not boot on %s (%s)%s", KVMDevice, strings.ReplaceAll(p.Wait(ctx).Error(), ";", ","), needHardware), nil
+	// The only semicolon must be the one before the remedy.
+	reason := strings.ReplaceAll(p.Wait(ctx).Error(), ";", ",")
+	return fmt.Sprintf("a kernel did not boot on %s (%s)%s", KVMDevice, reason, needHardware), nil
 }

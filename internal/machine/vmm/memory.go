@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -28,7 +29,7 @@ type Mapping struct {
 	Path string
 }
 
-// Mappings returns all of the process's.
+// Mappings returns all the process's memory mappings.
 func (p *Process) Mappings() ([]Mapping, error) {
 	maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", p.PID))
 	return parseMappings(string(maps)), ExplainAccess(err)
@@ -39,7 +40,8 @@ func parseMappings(maps string) (found []Mapping) {
 		fields := strings.SplitN(line, " ", 6)
 		var start, end int64
 		// The kernel's own page lies beyond an int64, and is left out.
-		if _, err := fmt.Sscanf(fields[0], "%x-%x", &start, &end); err == nil && len(fields) == 6 && 0 <= start && start < end {
+		_, err := fmt.Sscanf(fields[0], "%x-%x", &start, &end)
+		if err == nil && len(fields) == 6 && 0 <= start && start < end {
 			found = append(found, Mapping{Region{start, end - start}, fields[1], strings.TrimSpace(fields[5])})
 		}
 	}
@@ -52,7 +54,7 @@ type Memory struct {
 	Regions []Region
 }
 
-// Size is that of all regions.
+// Size returns the total size of the regions.
 func (m Memory) Size() (size int64) {
 	for _, region := range m.Regions {
 		size += region.Size
@@ -60,7 +62,7 @@ func (m Memory) Size() (size int64) {
 	return size
 }
 
-// Locate returns the addresses of places.
+// Locate translates extents of the guest's memory into ranges of the VMM's addresses.
 func (m Memory) Locate(places ...disk.Extent) ([]Region, error) {
 	located := make([]Region, 0, len(places))
 	for _, place := range places {
@@ -78,7 +80,8 @@ func (m Memory) Locate(places ...disk.Extent) ([]Region, error) {
 	return located, nil
 }
 
-// Written returns the pages that the guest has its own copy of, and all those that lie in one of the given regions, which are in order.
+// Written returns the pages of which the guest has a private copy, and every page in the regions named by also, which
+// must be sorted.
 func (m Memory) Written(also ...Region) ([]disk.Extent, error) {
 	const (
 		entrySize                  = 8
@@ -99,21 +102,24 @@ func (m Memory) Written(also ...Region) ([]disk.Extent, error) {
 			if _, err := pagemap.ReadAt(batch, address/snapshot.PageSize*entrySize); err != nil {
 				return nil, fmt.Errorf("read the guest's page map: %w", err)
 			}
-			for ; len(batch) > 0; batch, address, offset = batch[entrySize:], address+snapshot.PageSize, offset+snapshot.PageSize {
+			for encoded := range slices.Chunk(batch, entrySize) {
 				for len(ahead) > 0 && ahead[0].Address+ahead[0].Size <= address {
 					ahead = ahead[1:]
 				}
-				entry := binary.NativeEndian.Uint64(batch)
-				if (entry&(present|swapped) != 0 && entry&fromFile == 0) || (len(ahead) > 0 && ahead[0].Address <= address) {
+				entry := binary.NativeEndian.Uint64(encoded)
+				private := entry&(present|swapped) != 0 && entry&fromFile == 0
+				if private || (len(ahead) > 0 && ahead[0].Address <= address) {
 					extents = disk.AppendExtent(extents, offset, snapshot.PageSize)
 				}
+				address += snapshot.PageSize
+				offset += snapshot.PageSize
 			}
 		}
 	}
 	return extents, nil
 }
 
-// Read is a snapshot.Transfer.
+// Read copies extents of the guest's memory into data. It is a snapshot.Transfer.
 func (m Memory) Read(places []disk.Extent, data []byte) error {
 	return m.transfer(unix.ProcessVMReadv, places, data)
 }
@@ -129,12 +135,15 @@ func (m Memory) ReadAt(data []byte, offset int64) (int, error) {
 	return len(data), nil
 }
 
-// Write is a snapshot.Transfer.
+// Write copies data into extents of the guest's memory. It is a snapshot.Transfer.
 func (m Memory) Write(places []disk.Extent, data []byte) error {
 	return m.transfer(unix.ProcessVMWritev, places, data)
 }
 
-func (m Memory) transfer(call func(int, []unix.Iovec, []unix.RemoteIovec, uint) (int, error), places []disk.Extent, data []byte) error {
+// transferCall is process_vm_readv or process_vm_writev.
+type transferCall func(pid int, local []unix.Iovec, remote []unix.RemoteIovec, flags uint) (int, error)
+
+func (m Memory) transfer(call transferCall, places []disk.Extent, data []byte) error {
 	located, err := m.Locate(places...)
 	if err != nil {
 		return err
@@ -156,7 +165,7 @@ func (m Memory) transfer(call func(int, []unix.Iovec, []unix.RemoteIovec, uint) 
 	return ExplainAccess(err)
 }
 
-// ExplainAccess adds the remedy to a refusal to look into a VMM.
+// ExplainAccess wraps an error from accessing a VMM's memory, and adds the remedy if permission was denied.
 func ExplainAccess(err error) error {
 	switch {
 	case err == nil:

@@ -26,29 +26,29 @@ import (
 const (
 	identityName    = "process.json"
 	identityVersion = 1
-	// niceness lets the server, and so a delete, run ahead of spinning guests.
+	// niceness gives the server priority over busy guests, so that it can still delete them.
 	niceness = 5
 )
 
-// Identity finds a machine's process again. The marker is one of its arguments:
-// a PID alone may have passed to another process.
+// Identity is the record by which a machine's process is found again. Marker is among the process's arguments, because
+// a PID alone may have been reused.
 type Identity struct {
 	Version int `json:"version"`
 	// Program names the VMM in messages.
 	Program string `json:"program"`
 	Marker  string `json:"marker"`
 	PID     int    `json:"pid,omitempty"`
-	// Birth lets a process be ended that was taken over, and has rewritten its arguments.
+	// Birth identifies the process even if a guest has compromised it and rewritten its arguments; see birthOf.
 	Birth string `json:"birth,omitempty"`
 }
 
-// NewIdentity saves one before its process starts, so that a crash in between leaves a process that can be found.
+// NewIdentity saves an identity before its process starts, so that the process can be found even after a crash.
 func NewIdentity(dir, program string) (Identity, error) {
 	id := Identity{Version: identityVersion, Program: program, Marker: "cubby-" + rand.Text()}
 	return id, disk.WriteManifest(filepath.Join(dir, identityName), id)
 }
 
-// ReadIdentity returns that of the machine in dir, or machine.ErrGone.
+// ReadIdentity returns the identity of the machine in dir, or machine.ErrGone.
 func ReadIdentity(dir string) (id Identity, err error) {
 	if err := disk.ReadManifest(filepath.Join(dir, identityName), identityVersion, &id); err != nil {
 		// The file is not synced: only a restart of the host, which ends the process too, can damage it.
@@ -60,34 +60,37 @@ func ReadIdentity(dir string) (id Identity, err error) {
 // Process is a running VMM.
 type Process struct {
 	*pidfd.Process
-	// Output is the end of the guest's console, and of the VMM's own words.
+	// Output is the tail of the guest's console and of the VMM's own messages.
 	Output tail.Buffer
 	// FinishOutput, if set, adds the last of Output once the process has ended. It may be called more than once.
 	FinishOutput func()
 	program      string
-	// state is set when it has ended, unless the process was adopted.
+	// state is set when the process has ended, unless it was adopted.
 	state *os.ProcessState
 	// drained, if set, is closed when Output is complete.
 	drained chan struct{}
 }
 
-// Follow reads Output from a pipe until its end, and closes it. Its pace bounds what a guest's flood of words can cost.
+// Follow copies a pipe into Output until EOF, and closes it. Reads are paced, so that a flooding guest costs little.
 func (p *Process) Follow(pipe *os.File) {
 	p.drained = make(chan struct{})
 	go func() {
 		defer close(p.drained)
 		defer pipe.Close()
-		for text := make([]byte, 16<<10); ; time.Sleep(10 * time.Millisecond) {
+		text := make([]byte, 16<<10)
+		for {
 			size, err := pipe.Read(text)
-			if _, _ = p.Output.Write(text[:size]); err != nil { // a buffer does not fail
+			_, _ = p.Output.Write(text[:size]) // a buffer does not fail
+			if err != nil {
 				return
 			}
+			time.Sleep(10 * time.Millisecond)
 		}
 	}()
 }
 
-// Hold takes charge of a command that has started with the identity's marker. After an error, it has ended.
-func (p *Process) Hold(dir string, id Identity, cmd *exec.Cmd) (err error) {
+// Track takes charge of a command that was started with the identity's marker. After an error, the command has ended.
+func (p *Process) Track(dir string, id Identity, cmd *exec.Cmd) (err error) {
 	id.PID, id.Birth, p.program = cmd.Process.Pid, birthOf(cmd.Process.Pid), id.Program
 	p.Process, err = pidfd.Open(id.PID, func() {
 		_ = cmd.Wait() // the state says it all
@@ -96,7 +99,7 @@ func (p *Process) Hold(dir string, id Identity, cmd *exec.Cmd) (err error) {
 	if err != nil {
 		return errors.Join(err, cmd.Process.Kill(), cmd.Wait())
 	}
-	// Both are best efforts: should memory run out all the same, a guest goes before the server.
+	// Both settings are best effort. If memory runs out, the host should kill a guest before the server.
 	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.PID), []byte("1000"), 0)
 	_ = syscall.Setpriority(syscall.PRIO_PGRP, p.PID, niceness)
 	if err := disk.WriteManifest(filepath.Join(dir, identityName), id); err != nil {
@@ -133,17 +136,17 @@ func (p *Process) Wait(ctx context.Context) error {
 	if output := p.Output.Last(12); output != "" {
 		reason += ": " + output
 	}
-	// One that ends with an error of its own has the operator's set-up to blame.
+	// A VMM that exits with an error of its own points to the operator's set-up, and not to the guest.
 	if p.state == nil || p.state.Success() || p.state.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL {
 		return core.Errorf(core.CodeGuestFailed, "%s", reason)
 	}
 	return errors.New(reason)
 }
 
-// Explain returns the best account of a failed start. A VMM that is dying explains more than a broken connection does.
+// Explain returns the most useful error for a failed start: a dying VMM's exit says more than a broken connection.
 func (p *Process) Explain(ctx context.Context, err error) error {
 	if _, damaged := errors.AsType[*snapshot.DamageError](err); damaged {
-		return err // the VMM dies of it, and cannot say so
+		return err // the VMM dies of the damage, but cannot name it
 	}
 	select {
 	case <-ctx.Done():
@@ -203,7 +206,7 @@ func hasMarker(pid int, id Identity) bool {
 	return err == nil && bytes.Contains(commandLine, []byte("\x00"+id.Marker+"\x00"))
 }
 
-// birthOf is the same for no two processes, and is empty once one has ended.
+// birthOf returns a string that is unique to a process: boot id, PID and start time. It is empty once the process ends.
 func birthOf(pid int) string {
 	const state, threads, startTime = 0, 17, 19
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))

@@ -1,7 +1,23 @@
-// Package freepages finds the pages that a stopped Linux guest on a microvm has free, so that a capture can leave them out.
+// Package freepages finds the free pages of a paused Linux guest on a microvm, so that a capture can leave them out.
 //
-// It reads the kernel's own record of each page, by the description that a kernel publishes for crash dumps.
-// Linux assumes nothing of a free page's content. A guest that lies spoils only its own snapshot.
+// The package is frozen. It serves only the QEMU driver, which is not the production driver. Fix its bugs, but do not
+// teach it other kernels or architectures: for those, let it fail, so that every page is saved.
+//
+// It reads the kernel's struct page array, using the VMCOREINFO note that a kernel publishes for crash dumps. It
+// assumes of the guest's kernel that:
+//   - it runs on x86-64, with 4 KiB pages and 4 or 5 levels of page tables, and has not been replaced since the bake;
+//   - it has one VMCOREINFO note, at the start of a page, which locates init_top_pgt and a virtual array, vmemmap;
+//   - the first page of a free run has PAGE_BUDDY_MAPCOUNT_VALUE in _mapcount and the run's order in private;
+//   - it does not rely on a free page's content: there is no page poisoning, and the driver passes init_on_free=0.
+//
+// If the note is missing or ambiguous, FindNote returns 0. If it lacks a field, or the page tables cannot be followed,
+// Drop fails. Either way the driver saves every written page, so the snapshot is larger but correct. The same goes for
+// a kernel that marks free pages in another way: none is recognised.
+//
+// The dangerous case is a kernel whose note and marks look right but mean something else, or that relies on free
+// pages' content. Pages that it needs are then dropped with no error, and the restored guest finds the template's
+// bytes in them. As a guard, a run counts as free only if it is aligned and all its reference counts are zero. Run the
+// driver's contract after any change of kernel. A guest that lies corrupts only its own snapshot.
 package freepages
 
 import (
@@ -14,14 +30,14 @@ import (
 
 const (
 	pageSize = 4096
-	// No free run is longer than a block, or crosses into the next.
+	// A free run is at most one block of 2^maxOrder pages, and never crosses into the next block.
 	maxOrder   = 10
 	blockPages = 1 << maxOrder
 	// A microvm's memory leaves the fourth gibibyte of addresses to devices.
 	gapStart, gapSize = 3 << 30, 1 << 30
 )
 
-// Drop returns the given whole pages, which are in order, without the free ones. The note is FindNote's.
+// Drop returns pages, which must be sorted and page-aligned, without the free ones. note is the result of FindNote.
 func Drop(ram io.ReaderAt, note int64, pages []disk.Extent) (kept []disk.Extent, err error) {
 	l, err := readLayout(ram, note)
 	if err != nil {
@@ -55,7 +71,7 @@ func addressOf(offset int64) int64 {
 	return offset
 }
 
-// freeIn believes a run only if it is aligned, and none of its pages has a user.
+// freeIn returns which pages of a block are free. It accepts a run only if it is aligned and no page is referenced.
 func (l layout) freeIn(records []byte) (free [blockPages]bool) {
 	field := func(page, at uint64) []byte { return records[page*l.recordSize+at:] }
 	for page, length := uint64(0), uint64(0); page < blockPages; page += length {
@@ -109,7 +125,8 @@ func (k kernel) translate(address uint64) (physical, length uint64, err error) {
 		if entry&present == 0 {
 			return 0, 0, errors.New("the kernel's records of its pages are not mapped")
 		}
-		if table = entry & addressBits; shift == 12 || entry&large != 0 {
+		table = entry & addressBits
+		if shift == 12 || entry&large != 0 {
 			size := uint64(1) << shift
 			return table&^(size-1) + address%size, size - address%size, nil
 		}

@@ -19,7 +19,8 @@ const (
 	noteHeaderSize = noteNameAt + len(noteName)
 )
 
-// FindNote returns the offset of the kernel's VMCOREINFO note, or 0 unless just one page of the given places starts like it.
+// FindNote searches places for the kernel's VMCOREINFO note, and returns its offset. It returns 0 unless exactly one
+// page starts like the note.
 func FindNote(ram io.ReaderAt, places []disk.Extent) (found int64, err error) {
 	header := make([]byte, noteHeaderSize)
 	for _, place := range places {
@@ -41,11 +42,11 @@ func FindNote(ram io.ReaderAt, places []disk.Extent) (found int64, err error) {
 
 func isNote(page []byte) bool { return bytes.HasPrefix(page[noteNameAt:], []byte(noteName)) }
 
-// layout says where a kernel keeps its record of each page, and what is where in one.
+// layout describes where a kernel keeps its record of each page (struct page), and the offsets of a record's fields.
 type layout struct {
 	// tables is the physical address of the top page table, and levels their depth.
 	tables, levels uint64
-	// records is the virtual address of the first.
+	// records is the virtual address of the first record.
 	records, recordSize uint64
 	// A free run's first record has freeMark at markAt, and the logarithm of its length at orderAt.
 	markAt, orderAt, usersAt uint64
@@ -87,14 +88,22 @@ func parseLayout(text string) (_ layout, err error) {
 		return uint64(value)
 	}
 	l := layout{
-		tables: symbol("init_top_pgt") - kernelMapping + number("NUMBER(phys_base)"), levels: 4 + number("NUMBER(pgtable_l5_enabled)"),
-		records: symbol("vmemmap"), recordSize: number("SIZE(page)"),
-		markAt: number("OFFSET(page._mapcount)"), orderAt: number("OFFSET(page.private)"), usersAt: number("OFFSET(page._refcount)"),
-		freeMark: uint32(number("NUMBER(PAGE_BUDDY_MAPCOUNT_VALUE)")),
+		tables:     symbol("init_top_pgt") - kernelMapping + number("NUMBER(phys_base)"),
+		levels:     4 + number("NUMBER(pgtable_l5_enabled)"),
+		records:    symbol("vmemmap"),
+		recordSize: number("SIZE(page)"),
+		markAt:     number("OFFSET(page._mapcount)"),
+		orderAt:    number("OFFSET(page.private)"),
+		usersAt:    number("OFFSET(page._refcount)"),
+		freeMark:   uint32(number("NUMBER(PAGE_BUDDY_MAPCOUNT_VALUE)")),
+	}
+	guestPageSize := number("PAGESIZE")
+	if err != nil {
+		return layout{}, err
 	}
 	fits := l.recordSize >= 8 && l.recordSize <= maxRecordSize && max(l.markAt, l.orderAt, l.usersAt) <= l.recordSize-8
-	if known := fits && (l.levels == 4 || l.levels == 5) && number("PAGESIZE") == pageSize; !known && err == nil {
-		err = errors.New("the kernel's note has a layout that no kernel does")
+	if !fits || (l.levels != 4 && l.levels != 5) || guestPageSize != pageSize {
+		return layout{}, errors.New("the kernel's note has a layout that no kernel does")
 	}
-	return l, err
+	return l, nil
 }

@@ -10,7 +10,7 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
-func TestTimeInWhichTheHostHasPausedAGuestIsNotItsSilence(t *testing.T) {
+func TestPausedTimeDoesNotCountTowardsATimeout(t *testing.T) {
 	for _, test := range []struct {
 		silentAfterwards time.Duration
 		want             error

@@ -9,21 +9,22 @@ import (
 	"time"
 )
 
-// guestClock counts the time in which a guest could have answered: not while the host has it paused.
+// guestClock is a clock that stands still while the host has the guest paused, so that timeouts do not count a pause.
 type guestClock struct {
-	mu       sync.Mutex
-	pausedAt time.Time
-	excused  time.Duration
+	mu        sync.Mutex
+	pausedAt  time.Time
+	pausedFor time.Duration
 }
 
-// SetPaused tells the client whether the host has stopped the guest. Calls in progress wait that out.
+// SetPaused tells the client whether the host has paused the guest. Calls in progress do not time out meanwhile.
 func (c *Client) SetPaused(paused bool) {
 	c.clock.mu.Lock()
 	defer c.clock.mu.Unlock()
 	if was := !c.clock.pausedAt.IsZero(); paused && !was {
 		c.clock.pausedAt = time.Now()
 	} else if was && !paused {
-		c.clock.excused, c.clock.pausedAt = c.clock.excused+time.Since(c.clock.pausedAt), time.Time{}
+		c.clock.pausedFor += time.Since(c.clock.pausedAt)
+		c.clock.pausedAt = time.Time{}
 	}
 }
 
@@ -31,12 +32,12 @@ func (g *guestClock) now() time.Time {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.pausedAt.IsZero() {
-		return g.pausedAt.Add(-g.excused)
+		return g.pausedAt.Add(-g.pausedFor)
 	}
-	return time.Now().Add(-g.excused)
+	return time.Now().Add(-g.pausedFor)
 }
 
-// until is how long to wait before the next look at a deadline, or zero if it has passed.
+// until returns how long to wait before checking a deadline again, or zero if it has passed.
 func (g *guestClock) until(deadline time.Time) time.Duration {
 	// A paused guest that has almost no time left must not be polled in a tight loop.
 	const least = 10 * time.Millisecond
@@ -46,7 +47,7 @@ func (g *guestClock) until(deadline time.Time) time.Duration {
 	return 0
 }
 
-// withTimeout returns a context that ends with errSilent when the guest has had that long.
+// withTimeout returns a context that ends with errSilent once the guest has run for that long.
 func (g *guestClock) withTimeout(ctx context.Context, limit time.Duration) (context.Context, func()) {
 	deadline := g.now().Add(limit)
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -63,25 +64,25 @@ func (g *guestClock) withTimeout(ctx context.Context, limit time.Duration) (cont
 	return ctx, func() { cancel(nil) }
 }
 
-// patientConn fails a read or a write that makes no progress for too long.
-type patientConn struct {
+// idleTimeoutConn fails a read or a write that makes no progress for too long.
+type idleTimeoutConn struct {
 	net.Conn
 	limit time.Duration
 	clock *guestClock
 }
 
-func (c patientConn) Read(buffer []byte) (int, error) {
+func (c idleTimeoutConn) Read(buffer []byte) (int, error) {
 	var size int
-	err := c.persist(c.SetReadDeadline, func() (err error) {
+	err := c.retryWhilePaused(c.SetReadDeadline, func() (err error) {
 		size, err = c.Conn.Read(buffer)
 		return err
 	})
 	return size, err
 }
 
-func (c patientConn) Write(data []byte) (int, error) {
+func (c idleTimeoutConn) Write(data []byte) (int, error) {
 	var written int
-	err := c.persist(c.SetWriteDeadline, func() error {
+	err := c.retryWhilePaused(c.SetWriteDeadline, func() error {
 		size, err := c.Conn.Write(data[written:])
 		written += size
 		return err
@@ -89,12 +90,14 @@ func (c patientConn) Write(data []byte) (int, error) {
 	return written, err
 }
 
-func (c patientConn) persist(setDeadline func(time.Time) error, try func() error) (err error) {
+// retryWhilePaused calls try again after a timeout, until the guest has run for the whole limit.
+func (c idleTimeoutConn) retryWhilePaused(setDeadline func(time.Time) error, try func() error) (err error) {
 	deadline := c.clock.now().Add(c.limit)
 	for wait := c.limit; wait > 0; wait = c.clock.until(deadline) {
-		if err = setDeadline(time.Now().Add(wait)); err == nil {
-			err = try()
+		if err := setDeadline(time.Now().Add(wait)); err != nil {
+			return err
 		}
+		err = try()
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			break
 		}
