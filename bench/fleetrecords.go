@@ -72,7 +72,7 @@ func addHibernatedSandbox(ctx context.Context, records *store.Store) error {
 	if err := records.PutTenant(ctx, core.Tenant{Name: "a"}); err != nil {
 		return err
 	}
-	record := core.Sandbox{ID: "sb", Tenant: "a", Status: core.Hibernated, Saved: true}
+	record := core.Sandbox{ID: "sb", Tenant: "a", Status: core.Hibernated, CleanSinceSnapshot: true}
 	if err := records.AddSandbox(ctx, record); err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import "time"
 // A paused sandbox that loses its machine is stored as hibernated, and gets a new machine only when it is resumed:
 // on gVisor, a guest's processes run from the instant that it is restored.
 func (s Sandbox) IsPaused() bool {
-	return s.Status == Paused || (s.Status == Hibernated && s.ComeBackAs == Paused)
+	return s.Status == Paused || (s.Status == Hibernated && s.RecoverTo == Paused)
 }
 
 // ShownStatus is the status that clients see.

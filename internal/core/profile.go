@@ -200,11 +200,11 @@ type Login struct {
 	LandedURL string       `json:"LandedURL"`
 	SignInURL string       `json:"SignInURL"`
 	Check     DerivedCheck `json:"Check"`
-	// Spare names the cookies whose expiry is known not to be worth a login.
-	Spare []string `json:"Spare"`
+	// IgnoredExpiries names the cookies whose expiry is known not to be worth a login.
+	IgnoredExpiries []string `json:"Spare"`
 
-	// Dead is set once a check has found the generation logged out.
-	Dead bool `json:"Dead"`
+	// LoggedOut is set once a check has found the generation logged out.
+	LoggedOut bool `json:"Dead"`
 	// CheckedAt is when it last passed its check. RefreshedAt is when the current refresh period began.
 	CheckedAt   time.Time `json:"CheckedAt"`
 	RefreshedAt time.Time `json:"RefreshedAt"`

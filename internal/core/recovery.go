@@ -7,7 +7,7 @@ import (
 
 // Recoverable reports whether a sandbox gets a new machine after it has lost one.
 func (s Sandbox) Recoverable() bool {
-	return s.Saved || s.Lifecycle.Autosave > 0 || (s.Lifecycle.Lasting() && !s.SavedAt.IsZero())
+	return s.CleanSinceSnapshot || s.Lifecycle.Autosave > 0 || (s.Lifecycle.Lasting() && !s.SavedAt.IsZero())
 }
 
 // Asleep returns the sandbox's record as hibernated, with its machine ended at the given time.
@@ -18,19 +18,19 @@ func (s Sandbox) Asleep(at time.Time) Sandbox {
 	return s
 }
 
-// Stranded is Asleep for a sandbox that has lost its machine without being asked to hibernate.
+// AwaitingRecovery is Asleep for a sandbox that has lost its machine without being asked to hibernate.
 //
 // A task's TTL goes on running, or else the sandbox might stay for ever.
 // A paused sandbox stays paused, and its max lifetime goes on running.
-func (s Sandbox) Stranded(at time.Time) Sandbox {
+func (s Sandbox) AwaitingRecovery(at time.Time) Sandbox {
 	if s.Status != Hibernated && !s.Lifecycle.Lasting() {
 		s.ExpiresAt = time.Now().UTC().Truncate(time.Millisecond).Add(s.Lifecycle.EffectiveTTL())
 	}
 	wasPaused := s.IsPaused()
 	s = s.Asleep(at)
-	s.ComeBackAs = Running
+	s.RecoverTo = Running
 	if wasPaused {
-		s.ComeBackAs = Paused
+		s.RecoverTo = Paused
 		s.ExpiresAt = s.LifetimeEnd(time.Now().UTC())
 	}
 	return s
@@ -43,7 +43,7 @@ func (s Sandbox) Stranded(at time.Time) Sandbox {
 func AfterLoss(
 	s Sandbox, points []Snapshot, reason string, at time.Time,
 ) (_ Sandbox, superseded []string, events []Event) {
-	if s.Status == Stopping || s.Status == Creating || s.Errand {
+	if s.Status == Stopping || s.Status == Creating || s.ForLogin {
 		if s.Status != Stopping {
 			events = []Event{{Time: at, Type: EventDeleted, Reason: reason}}
 		}
@@ -55,7 +55,7 @@ func AfterLoss(
 	}
 
 	if len(points) > 0 && !points[len(points)-1].Durable {
-		s.Saved = false
+		s.CleanSinceSnapshot = false
 	}
 	allPointsLost := len(points) > 0 && !slices.ContainsFunc(points, func(point Snapshot) bool { return point.Durable })
 	if allPointsLost {
@@ -65,7 +65,7 @@ func AfterLoss(
 	if allPointsLost || (hadMachine && !s.Recoverable()) {
 		s.Status = Failed
 		s.Failure = reason
-		s.ComeBackAs = ""
+		s.RecoverTo = ""
 		return s, nil, []Event{{Time: at, Type: EventLost, Reason: reason}}
 	}
 
@@ -77,12 +77,12 @@ func AfterLoss(
 		}
 	}
 	stoppedAt := s.StartedAt // a sandbox that has not run since its save point has used no time
-	if !s.Saved {
+	if !s.CleanSinceSnapshot {
 		stoppedAt = at
 		events = []Event{{Time: at, Type: EventCrashed, Reason: reason}}
 	}
 	if hadMachine {
-		s = s.Stranded(stoppedAt)
+		s = s.AwaitingRecovery(stoppedAt)
 	}
 	return s, superseded, events
 }

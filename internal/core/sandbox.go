@@ -96,8 +96,8 @@ type Sandbox struct {
 	Browser BrowserSettings `json:"Browser"`
 	Binding
 	Login LoginStatus `json:"Login"`
-	// Errand marks a login sandbox, which the server runs for a profile's own needs.
-	Errand bool `json:"Errand"`
+	// ForLogin marks a login sandbox, which the server runs for a profile's own needs.
+	ForLogin bool `json:"Errand"`
 	// JarID names the cookie jar that a login sandbox uses in place of its profile's.
 	JarID string `json:"JarID"`
 
@@ -107,8 +107,8 @@ type Sandbox struct {
 	BaselineID string `json:"BaselineID"`
 	// HeadID is the snapshot that the sandbox was last restored from or captured in.
 	HeadID string `json:"HeadID"`
-	// Saved is set while the sandbox has not run since its newest save point, or with none, its baseline.
-	Saved bool `json:"Saved"`
+	// CleanSinceSnapshot is set while the sandbox has not run since its newest save point, or with none, its baseline.
+	CleanSinceSnapshot bool `json:"Saved"`
 	// SavedAt is the time of the newest save point.
 	SavedAt time.Time `json:"SavedAt"`
 
@@ -122,9 +122,9 @@ type Sandbox struct {
 	StoppedAt time.Time `json:"StoppedAt"`
 	// AwakeBefore is the total life of the machines that have ended.
 	AwakeBefore time.Duration `json:"AwakeBefore"`
-	// ComeBackAs is set on a hibernated sandbox that has lost its machine.
+	// RecoverTo is set on a hibernated sandbox that has lost its machine.
 	// With Running it gets a new machine by itself, and with Paused only when it is resumed.
-	ComeBackAs Status `json:"ComeBackAs"`
+	RecoverTo Status `json:"ComeBackAs"`
 	// ExpiresAt is when a sandbox ends that the host, and not its owner, has hibernated.
 	ExpiresAt time.Time `json:"ExpiresAt"`
 }

@@ -27,13 +27,13 @@ func (m *Member) TryLock(ctx context.Context, name string) (release func(), err 
 	token := rand.Text()
 	release = sync.OnceFunc(func() {
 		for m.ctx.Err() == nil {
-			if err := m.Store.Unclaim(m.ctx, name, token); err == nil || errors.Is(err, store.ErrFenced) {
+			if err := m.Store.ReleaseLock(m.ctx, name, token); err == nil || errors.Is(err, store.ErrFenced) {
 				return
 			}
 			time.Sleep(lockRetry)
 		}
 	})
-	if err := m.Store.Claim(ctx, name, token); err != nil {
+	if err := m.Store.AcquireLock(ctx, name, token); err != nil {
 		if !errors.Is(err, store.ErrLocked) {
 			go release() // it may have been made all the same
 		}

@@ -155,7 +155,7 @@ func (m *Member) giveUpLapsed() {
 		}
 		m.work.Go(func() {
 			defer m.losing.Unlock()
-			if err := m.Store.LoseHost(m.ctx, host.Name); err == nil {
+			if err := m.Store.MarkHostLost(m.ctx, host.Name); err == nil {
 				m.Logger.Warn("a host's lease has ended, and what it had is freed", "host", host.Name)
 			} else if !errors.Is(err, store.ErrConflict) {
 				m.Logger.Error("could not give up a host", "host", host.Name, "error", err)

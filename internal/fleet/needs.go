@@ -19,7 +19,7 @@ type Needs struct {
 func (n Needs) OfWake(ctx context.Context, record core.Sandbox) Need {
 	only := n.hostOfProfile(ctx, record.Binding)
 	if only == "" && len(record.Volumes) > 0 {
-		only, _ = n.Store.HostOfFellowReaders(ctx, record.ID)
+		only, _ = n.Store.SharedVolumeHost(ctx, record.ID)
 	}
 	return Need{
 		Host:      only,
@@ -41,7 +41,7 @@ func (n Needs) OfFork(ctx context.Context, from core.Snapshot) Need {
 
 // OfProfile is the need of a new sandbox of a profile, whose current login is given.
 func (n Needs) OfProfile(ctx context.Context, p core.Profile, login core.Login) Need {
-	from, err := n.Store.HeldSnapshot(ctx, login.SnapshotID)
+	from, err := n.Store.SnapshotIncludingDeleted(ctx, login.SnapshotID)
 	if err == nil {
 		need := n.OfFork(ctx, from)
 		need.Platform.Driver = "" // any driver will do, since a generation can be built again from its cookies

@@ -58,12 +58,12 @@ func (r Rebalancer) drain(ctx context.Context) error {
 		return err
 	}
 	volumesErr := r.releaseVolumes(ctx)
-	sleepersErr := r.Member.Store.ReleaseSleepers(ctx)
+	sleepersErr := r.Member.Store.ReleaseHibernated(ctx)
 	return errors.Join(volumesErr, sleepersErr)
 }
 
 func (r Rebalancer) moveSandboxesOff(ctx context.Context) error {
-	records, err := r.Member.Store.Unsettled(ctx)
+	records, err := r.Member.Store.SandboxesToMove(ctx)
 	if err != nil {
 		return fmt.Errorf("list this host's sandboxes: %w", err)
 	}

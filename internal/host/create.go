@@ -150,7 +150,7 @@ func (h *Host) planFromSnapshot(ctx context.Context, spec Spec, from core.Snapsh
 // The snapshot is pinned until unpin. If it has just been collected, the error is store.ErrNotFound.
 func (h *Host) planFromSnapshotID(ctx context.Context, spec Spec, id string) (_ blueprint, unpin func(), _ error) {
 	unpin = h.Snapshots.Pin(id)
-	from, err := h.config.Store.HeldSnapshot(ctx, id)
+	from, err := h.config.Store.SnapshotIncludingDeleted(ctx, id)
 	if err != nil {
 		unpin()
 		return blueprint{}, nil, err

@@ -39,7 +39,7 @@ type Config struct {
 	Templates *template.Catalog
 	Instances instance.Launcher
 	Ledger    *capacity.Ledger
-	Egress    *egress.Warden
+	Egress    *egress.Manager
 	Logger    *slog.Logger
 	Observer  Observer
 	// RequireReasons refuses anything that would outlive a task and has no reason.
@@ -52,7 +52,7 @@ type Config struct {
 	Fleet Fleet
 	Peers Peers
 	// Bucket is nil for a host that has none. CacheBytes bounds the snapshots on disk that the bucket also has.
-	Bucket     *chunkstore.Vault
+	Bucket     *chunkstore.Store
 	CacheBytes int64
 }
 

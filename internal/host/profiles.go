@@ -54,7 +54,7 @@ func (h *Host) createLoginSandbox(ctx context.Context, login LoginSpec) (_ core.
 	}
 	defer release()
 	b.Record.Binding = login.Profile.Binding()
-	b.Record.Errand = true
+	b.Record.ForLogin = true
 	b.Record.JarID = login.JarID
 	return h.createPlanned(ctx, spec, b)
 }

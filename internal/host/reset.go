@@ -66,7 +66,7 @@ func (h *Host) resolveResetTarget(
 			return core.Origin{}, nil, err
 		}
 		return core.Origin{Template: lease.Template.Name, GenerationID: lease.Generation.ID}, lease.Release, nil
-	case record.ProfileID != "" && !record.Errand && record.Origin.SnapshotID != "":
+	case record.ProfileID != "" && !record.ForLogin && record.Origin.SnapshotID != "":
 		return h.originInProfile(ctx, record)
 	}
 	return core.Origin{}, func() {}, nil
@@ -75,7 +75,7 @@ func (h *Host) resolveResetTarget(
 // originInProfile returns where a profile's sandbox goes back to, pinned until unpin. If the profile no longer keeps
 // the generation that the sandbox was forked from, that is the profile's current generation.
 func (h *Host) originInProfile(ctx context.Context, record core.Sandbox) (_ core.Origin, unpin func(), _ error) {
-	origin, err := h.config.Store.HeldSnapshot(ctx, record.Origin.SnapshotID)
+	origin, err := h.config.Store.SnapshotIncludingDeleted(ctx, record.Origin.SnapshotID)
 	if err != nil {
 		return core.Origin{}, nil, fmt.Errorf("read the sandbox's origin: %w", err)
 	}
@@ -87,7 +87,7 @@ func (h *Host) originInProfile(ctx context.Context, record core.Sandbox) (_ core
 		return core.Origin{}, nil, err
 	}
 	unpin = h.Snapshots.Pin(id)
-	origin, err = h.config.Store.HeldSnapshot(ctx, id)
+	origin, err = h.config.Store.SnapshotIncludingDeleted(ctx, id)
 	if err != nil {
 		unpin()
 		return core.Origin{}, nil, fmt.Errorf("read the profile's snapshot: %w", err)
@@ -108,7 +108,7 @@ func (h *Host) lastSnapshotBefore(ctx context.Context, record core.Sandbox, type
 	if record.Origin.SnapshotID == "" {
 		return "", nil
 	}
-	origin, err := h.config.Store.HeldSnapshot(ctx, record.Origin.SnapshotID)
+	origin, err := h.config.Store.SnapshotIncludingDeleted(ctx, record.Origin.SnapshotID)
 	if err != nil {
 		return "", fmt.Errorf("read the sandbox's origin: %w", err)
 	}

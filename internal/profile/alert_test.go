@@ -14,7 +14,7 @@ func TestALoginIsResolvedOnlyWhenItWorks(t *testing.T) {
 		current core.Login
 		want    string
 	}{
-		"logged out": {core.Profile{LoginID: "l"}, core.Login{ID: "l", Dead: true}, "[true]"},
+		"logged out": {core.Profile{LoginID: "l"}, core.Login{ID: "l", LoggedOut: true}, "[true]"},
 		"logged in":  {core.Profile{LoginID: "l"}, core.Login{ID: "l"}, "[false]"},
 		"reset":      {core.Profile{}, core.Login{}, "[]"},
 		"revoked":    {core.Profile{LoginID: "l", Revoked: true}, core.Login{ID: "l"}, "[]"},

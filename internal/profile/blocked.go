@@ -12,7 +12,7 @@ import (
 
 // blockedHosts returns the end of a sentence that names the hosts which a sandbox was kept from, with the remedy, or "".
 func (m *Manager) blockedHosts(ctx context.Context, tenant, id string) string {
-	log, _ := m.Warden.Log(ctx, tenant, id)                 // only a hint
+	log, _ := m.Egress.Log(ctx, tenant, id)                 // only a hint
 	policies, _ := m.host.Network.Policies(ctx, tenant, id) // the same
 	// The sandbox is about to go, so only its profile's policy is worth changing.
 	policies.SandboxID = ""
@@ -27,7 +27,7 @@ func (j *job) blockedIn(e *supervisor.Session) string {
 	if e.ID != j.boundBySecrets {
 		return j.blockedHosts(e.Context, j.profile.Tenant, e.ID)
 	}
-	log, _ := j.Warden.Log(e.Context, j.profile.Tenant, e.ID) // only a hint
+	log, _ := j.Egress.Log(e.Context, j.profile.Tenant, e.ID) // only a hint
 	refused := refusedIn(log)
 	if refused == "" {
 		return ""
@@ -55,7 +55,7 @@ func (a *attempt) blockedPage(ctx context.Context, sandboxID, address string) er
 	if hostOf(address) == "" {
 		return nil
 	}
-	allowed, err := a.Warden.Allows(ctx, a.profile.Tenant, sandboxID, address)
+	allowed, err := a.Egress.Allows(ctx, a.profile.Tenant, sandboxID, address)
 	if err != nil || allowed {
 		return err
 	}

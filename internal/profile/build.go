@@ -39,7 +39,7 @@ func (j *job) newDraft(source core.LoginSource) (draft, error) {
 	landedURL := cmp.Or(j.current.LandedURL, onlyAllowedPage(j.profile.Network), formSite(j.profile))
 	return draft{Login: core.Login{
 		ID: core.NewID("login"), ProfileID: j.profile.ID, Source: source, Inputs: inputs, Resets: j.profile.Resets, RefreshedAt: now(),
-		LandedURL: landedURL, SignInURL: j.current.SignInURL, Check: j.current.Check, Spare: j.current.Spare,
+		LandedURL: landedURL, SignInURL: j.current.SignInURL, Check: j.current.Check, IgnoredExpiries: j.current.IgnoredExpiries,
 	}, loginOrigins: j.current.Check.LoginOrigins}, err
 }
 
@@ -70,7 +70,7 @@ func (j *job) keptMachine() string {
 	if !j.profile.KeepMachine {
 		return ""
 	}
-	kept, err := j.Store.HeldSnapshot(j.ctx, j.current.SnapshotID)
+	kept, err := j.Store.SnapshotIncludingDeleted(j.ctx, j.current.SnapshotID)
 	if err != nil || kept.Template != j.profile.Template {
 		return ""
 	}
@@ -95,7 +95,7 @@ func (j *job) addJar(d *draft) (err error) {
 		sealed.Sites = slices.Compact(slices.Sorted(slices.Values(slices.Concat(sealed.Sites, last.Sites))))
 	}
 	d.Basic = core.BasicUse{Used: d.basic != nil, Alone: !sealsCookies}
-	d.JarID, err = j.Warden.AddJar(j.ctx, j.profile.ID, sealed, d.basic)
+	d.JarID, err = j.Egress.AddJar(j.ctx, j.profile.ID, sealed, d.basic)
 	return err
 }
 
@@ -104,7 +104,7 @@ func (j *job) currentJar() (jar.Contents, error) {
 	if !j.current.HasSealedCookies() {
 		return jar.Contents{}, nil
 	}
-	cookies, err := j.Warden.Jar(j.ctx, j.current.JarID)
+	cookies, err := j.Egress.Jar(j.ctx, j.current.JarID)
 	if err != nil {
 		return jar.Contents{}, err
 	}
@@ -264,7 +264,7 @@ func (j *job) rebuild(without ...webstate.Cookie) error {
 		d.RefreshedAt = j.current.RefreshedAt
 	}
 	if j.current.Basic.Used {
-		if d.basic, err = j.Warden.BasicLogin(j.ctx, j.current.JarID); err != nil {
+		if d.basic, err = j.Egress.BasicLogin(j.ctx, j.current.JarID); err != nil {
 			return err
 		}
 	}
@@ -274,7 +274,7 @@ func (j *job) rebuild(without ...webstate.Cookie) error {
 		d.state, err = j.stateOf(j.ctx, j.current)
 	} else {
 		d.state, err = j.wholeStateOf(j.ctx, j.current)
-		d.state, d.Spare = d.state.Except(webstate.State{Cookies: without}), withNames(d.Spare, without)
+		d.state, d.IgnoredExpiries = d.state.Except(webstate.State{Cookies: without}), withNames(d.IgnoredExpiries, without)
 	}
 	if err == nil {
 		err = j.build(&d)

@@ -23,7 +23,7 @@ func (v *visit) check() (core.LoginStatus, error) {
 	if v.login.ID == "" {
 		return "", browser.LoggedOutError("the profile has been reset")
 	}
-	if allowed, err := v.Warden.Allows(v.ctx, v.Tenant, v.ID, v.login.Check.URL); err != nil || !allowed {
+	if allowed, err := v.Egress.Allows(v.ctx, v.Tenant, v.ID, v.login.Check.URL); err != nil || !allowed {
 		return core.LoginUnchecked, err
 	}
 	ctx, cancel := withBrowserLimit(v.ctx)
@@ -67,7 +67,7 @@ func (v *visit) noteSignedOnAgain() error {
 
 // showStartPage opens it in a fresh fork that has no page. In any other, it moves on the tabs that were left on a login form.
 func (v *visit) showStartPage(p plan) error {
-	if allowed, err := v.Warden.Allows(v.ctx, v.Tenant, v.ID, p.startURL); err != nil || !allowed {
+	if allowed, err := v.Egress.Allows(v.ctx, v.Tenant, v.ID, p.startURL); err != nil || !allowed {
 		return err
 	}
 	ctx, cancel := withBrowserLimit(v.ctx)

@@ -50,7 +50,7 @@ func (m *Manager) credentialsOf(ctx context.Context, tenant string, recipe Recip
 	for name, credential := range wanted {
 		if credential.Secret != "" {
 			var hosts []string
-			if credential.Value, hosts, err = m.Warden.LoginSecret(ctx, tenant, credential.Secret); err != nil {
+			if credential.Value, hosts, err = m.Egress.LoginSecret(ctx, tenant, credential.Secret); err != nil {
 				return c, err
 			}
 			// A seed never leaves the server, so its hosts add nothing.

@@ -26,7 +26,7 @@ func (m *Manager) Put(ctx context.Context, tenant, name string, request Request)
 	}
 	var refusal error
 	replace := func(p *core.Profile) { refusal = m.startOver(p, request, proxy) }
-	err = m.Warden.ChangeProfile(ctx, tenant, name, func() error {
+	err = m.Egress.ChangeProfile(ctx, tenant, name, func() error {
 		_, err := m.Store.PutProfile(ctx, tenant, name, replace)
 		return errors.Join(err, refusal)
 	})
@@ -93,7 +93,7 @@ func (m *Manager) tryPatch(ctx context.Context, tenant, name string, edit func(*
 			sealErr = m.apply(p, request, proxy)
 		}
 	}
-	err = m.Warden.ChangeProfile(ctx, tenant, name, func() error {
+	err = m.Egress.ChangeProfile(ctx, tenant, name, func() error {
 		_, err := m.Store.ChangeProfile(ctx, before.ID, store.ProfileChange{Amend: amend})
 		return errors.Join(notFound(name, err), sealErr)
 	})
@@ -149,7 +149,7 @@ func (m *Manager) validate(ctx context.Context, tenant string, request *Request,
 	if request.Proxy == nil {
 		return storedProxy, nil
 	}
-	return m.Warden.SealProxy(ctx, tenant, *request.Proxy)
+	return m.Egress.SealProxy(ctx, tenant, *request.Proxy)
 }
 
 // apply gives a stored profile a request's settings.

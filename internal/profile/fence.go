@@ -43,7 +43,7 @@ func reachOf(policy core.Network) core.Network {
 
 // hostsUsedBy returns what a sandbox has connected to since a time, as entries of an allow list.
 func (j *job) hostsUsedBy(e *supervisor.Session, since time.Time) ([]string, error) {
-	log, err := j.Warden.Log(e.Context, j.profile.Tenant, e.ID)
+	log, err := j.Egress.Log(e.Context, j.profile.Tenant, e.ID)
 	if err != nil {
 		return nil, err
 	}

@@ -99,7 +99,7 @@ func (v *visit) vouchForFork() (core.LoginStatus, error) {
 		return "", &staleError{v.login.ID, asBuilt, fmt.Errorf("%w%s", err, v.blockedHosts(v.ctx, v.Tenant, v.ID))}
 	}
 	if status == core.LoginValid {
-		v.note(v.Store.NoteCheck(v.ctx, v.login.ID, began, false))
+		v.note(v.Store.SetCheckResult(v.ctx, v.login.ID, began, false))
 	}
 	return vouchedAs(status, v.profile, v.login), err
 }
@@ -147,7 +147,7 @@ func (v *visit) vouch() (core.LoginStatus, error) {
 		return status, nil
 	}
 	if v.Fresh && status == core.LoginValid {
-		v.note(v.Store.NoteCheck(v.ctx, v.login.ID, now(), false))
+		v.note(v.Store.SetCheckResult(v.ctx, v.login.ID, now(), false))
 	}
 	if v.profile.Exclusive {
 		// The check may have rotated the token, and a crash must not lose that.

@@ -73,7 +73,7 @@ func (j *job) importFile(file *cookies.File, address string) error {
 		return err
 	}
 	defer d.discard()
-	d.state, d.Spare = file.State, nil
+	d.state, d.IgnoredExpiries = file.State, nil
 	d.LandedURL = cmp.Or(j.current.LandedURL, browser.Bare(address), d.LandedURL)
 	// With no page to load, only the cookies say where the login is used.
 	if planOf(j.profile, d.Login).startURL == "" {

@@ -164,7 +164,7 @@ func (a *attendance) capture() error {
 		if len(a.enrolled()) > 0 && landed != "" {
 			landed = evidence.OriginOf(landed) + "/"
 		}
-		d.Spare, d.LandedURL = nil, secrets.Text(landed)
+		d.IgnoredExpiries, d.LandedURL = nil, secrets.Text(landed)
 		d.formURL, d.loginOrigins = a.request.URL, route.loginOrigins()
 		if j.profile.IsFenced() {
 			d.state = ownPartByHand(d, View{Profile: j.profile})

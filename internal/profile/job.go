@@ -101,7 +101,7 @@ func (j *job) run(binding core.Binding, do func(*job) error) (err error) {
 		err = do(j)
 		j.alert()
 	}
-	if failure := j.Warden.CollectJars(j.ctx, binding.ProfileID); failure != nil {
+	if failure := j.Egress.CollectJars(j.ctx, binding.ProfileID); failure != nil {
 		j.Logger.Error("could not remove cookies that are no longer needed", "profile", binding.Profile, "error", failure)
 	}
 	if err != nil && j.ctx.Err() != nil {
@@ -139,7 +139,7 @@ func (m *Manager) alertAbout(ctx context.Context, p core.Profile, current core.L
 // change stores a change to the job's profile, and returns when it holds for its forks.
 func (j *job) change(change store.ProfileChange) error {
 	ctx := context.WithoutCancel(j.ctx)
-	return j.Warden.ChangeProfile(ctx, j.profile.Tenant, j.profile.Name, func() error {
+	return j.Egress.ChangeProfile(ctx, j.profile.Tenant, j.profile.Name, func() error {
 		changed, err := j.Store.ChangeProfile(ctx, j.profile.ID, change)
 		if err != nil {
 			return err

@@ -27,7 +27,7 @@ const turnLimit = 15 * time.Minute
 type Config struct {
 	Store  *store.Store
 	Key    seal.Key
-	Warden *egress.Warden
+	Egress *egress.Manager
 	Logger *slog.Logger
 	Fleet  Fleet
 	// Alert is told after each job whether the profile needs a person.
@@ -159,14 +159,14 @@ func (m *Manager) requireHome(ctx context.Context, p core.Profile) error {
 		var logins []core.Login
 		logins, err = m.Store.Logins(ctx, p.ID)
 		for _, login := range logins {
-			m.Warden.ForgetJar(login.JarID)
+			m.Egress.ForgetJar(login.JarID)
 			// Its last host may have died before it had saved a rotated token.
 			if err == nil && login.JarID != "" {
 				err = m.Store.DistrustCheck(ctx, login.ID)
 			}
 		}
 		if err == nil {
-			p.Host, err = m.Store.HomeProfile(ctx, p.ID)
+			p.Host, err = m.Store.PinProfile(ctx, p.ID)
 		}
 	}
 	if err == nil && p.Host != m.Store.HostName() {

@@ -70,7 +70,7 @@ func (m *Manager) LogIn(ctx context.Context, tenant, name string, force bool) (O
 func (m *Manager) Check(ctx context.Context, tenant, name string) (Outcome, error) {
 	return m.operate(ctx, tenant, name, m.workInTurn, func(j *job, outcome *Outcome) error {
 		before := j.current.ID
-		j.current.Dead = false // so that it is looked at again
+		j.current.LoggedOut = false // so that it is looked at again
 		err := j.fit()
 		if err == nil && j.current.ID == before {
 			err = j.renew(before, false)

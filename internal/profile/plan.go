@@ -103,7 +103,7 @@ func fits(p core.Profile, login core.Login, inputs string) bool {
 }
 
 // hasRefusedPassword reports whether each check of a generation would be a failed login at the site, outside the back-off.
-func hasRefusedPassword(login core.Login) bool { return login.Dead && login.Basic.Used }
+func hasRefusedPassword(login core.Login) bool { return login.LoggedOut && login.Basic.Used }
 
 // needsLogin reports whether no rebuild can make a generation fit its profile: it is another user's, or would unseal its cookies.
 func needsLogin(p core.Profile, login core.Login) bool {

@@ -90,7 +90,7 @@ func (m *Manager) noteLoss(ctx context.Context, profileID string) error {
 // noteIfEnded comes before another session takes the place of the one in service. The gateway gives running forks
 // the new login at once, so afterwards nothing could show whether their tasks had been logged out.
 func (j *job) noteIfEnded() error {
-	if j.current.JarID == "" || j.current.Dead || j.profile.Exclusive || needsLogin(j.profile, j.current) {
+	if j.current.JarID == "" || j.current.LoggedOut || j.profile.Exclusive || needsLogin(j.profile, j.current) {
 		return nil
 	}
 	forks, err := j.Store.BoundSandboxes(j.ctx, j.profile.ID)

@@ -100,7 +100,7 @@ func (j *job) renew(suspect string, confirmed bool) error {
 	case j.current.ID == "":
 	case j.current.ID != suspect:
 		return nil
-	case j.current.Dead:
+	case j.current.LoggedOut:
 	// With no login to take a picture, the check's is wanted.
 	case confirmed && j.profile.CanLogIn():
 		if err := j.noteCheck(j.current, true); err != nil {
@@ -129,9 +129,9 @@ func (j *job) noteCheck(login core.Login, dead bool) error {
 		passedAt = time.Time{}
 	}
 	if login.ID == j.current.ID {
-		j.current.Dead, j.current.CheckedAt = dead, passedAt
+		j.current.LoggedOut, j.current.CheckedAt = dead, passedAt
 	}
-	if err := j.Store.NoteCheck(j.ctx, login.ID, passedAt, dead); err != nil {
+	if err := j.Store.SetCheckResult(j.ctx, login.ID, passedAt, dead); err != nil {
 		return err
 	}
 	if login.ID != j.current.ID || (!dead && !login.Basic.Used) {
@@ -183,7 +183,7 @@ func (j *job) inspect(login core.Login) error {
 		if err := j.noteLoss(j.ctx, j.profile.ID); err != nil {
 			return err
 		}
-		return j.Store.NoteCheck(j.ctx, login.ID, time.Time{}, false)
+		return j.Store.SetCheckResult(j.ctx, login.ID, time.Time{}, false)
 	}
 	return j.noteCheck(login, false)
 }

@@ -30,7 +30,7 @@ func (m *Manager) Revoke(ctx context.Context, tenant, name string, remove bool) 
 		}
 	}
 	m.mu.Unlock()
-	if err := m.Warden.ChangeProfile(ctx, tenant, name, func() error {
+	if err := m.Egress.ChangeProfile(ctx, tenant, name, func() error {
 		_, err := m.Store.ChangeProfile(ctx, p.ID, revocation)
 		return notFound(name, err)
 	}); err != nil {
@@ -69,7 +69,7 @@ func (j *job) revoke() (logoutError string, err error) {
 		return "", err
 	}
 	for _, login := range logins {
-		if recipe.Logout == nil || login.Dead {
+		if recipe.Logout == nil || login.LoggedOut {
 			continue
 		}
 		// An older session has usually ended by itself, and its logout then fails.
@@ -86,7 +86,7 @@ func (j *job) revoke() (logoutError string, err error) {
 		return "", err
 	}
 	j.Logger.Info("profile revoked", "profile", j.profile.Name, "tenant", j.profile.Tenant)
-	return logoutError, cmp.Or(j.dropLogins(), j.Warden.CollectJars(j.ctx, j.profile.ID))
+	return logoutError, cmp.Or(j.dropLogins(), j.Egress.CollectJars(j.ctx, j.profile.ID))
 }
 
 func (j *job) logOut(login core.Login, recipe Recipe) error {

@@ -133,8 +133,8 @@ func (j *job) refreshNow(expiring []webstate.Cookie) error {
 		unmoved := slices.DeleteFunc(expiring, func(old webstate.Cookie) bool {
 			return slices.ContainsFunc(state.Cookies, func(c webstate.Cookie) bool { return c.Key() == old.Key() && c.Expires > old.Expires+1 })
 		})
-		j.current.Spare = withNames(j.current.Spare, unmoved)
-		return cmp.Or(err, j.Store.SetSpare(j.ctx, j.current.ID, j.current.Spare), j.reschedule(time.Time{}))
+		j.current.IgnoredExpiries = withNames(j.current.IgnoredExpiries, unmoved)
+		return cmp.Or(err, j.Store.SetIgnoredExpiries(j.ctx, j.current.ID, j.current.IgnoredExpiries), j.reschedule(time.Time{}))
 	}
 	sealed, err := j.currentJar()
 	if err != nil {
@@ -166,7 +166,7 @@ func (j *job) reschedule(notBefore time.Time) error {
 }
 
 func (j *job) nextRefresh() (at time.Time, expiring []webstate.Cookie, err error) {
-	if j.current.ID == "" || (j.current.Dead && !j.profile.CanLogIn()) || (j.profile.FailedLogins > len(waits) && j.profile.CanLogIn()) {
+	if j.current.ID == "" || (j.current.LoggedOut && !j.profile.CanLogIn()) || (j.profile.FailedLogins > len(waits) && j.profile.CanLogIn()) {
 		return at, nil, nil
 	}
 	state, err := j.wholeStateOf(j.ctx, j.current)
@@ -179,7 +179,7 @@ func nextRefresh(p core.Profile, login core.Login, cookies []webstate.Cookie) (a
 	if p.Refresh > 0 {
 		at = login.RefreshedAt.Add(p.Refresh)
 	}
-	cookies = loginCookies(cookies, planOf(p, login).checkURL, login.Spare)
+	cookies = loginCookies(cookies, planOf(p, login).checkURL, login.IgnoredExpiries)
 	if len(cookies) == 0 {
 		return at, nil
 	}

@@ -34,7 +34,7 @@ func TestNextRefresh(t *testing.T) {
 		"expired already, not a run": {cookies: []webstate.Cookie{cookie("gone", "a.example", true, -time.Hour)}, want: "5s [gone]"},
 	} {
 		p := core.Profile{ProfileSettings: core.ProfileSettings{StartURL: "https://a.example/", Refresh: test.refresh}, LastUsedAt: start.Add(-test.unused)}
-		at, expiring := nextRefresh(p, core.Login{CreatedAt: start, RefreshedAt: start, Spare: []string{"spare"}}, test.cookies)
+		at, expiring := nextRefresh(p, core.Login{CreatedAt: start, RefreshedAt: start, IgnoredExpiries: []string{"spare"}}, test.cookies)
 		when := "never"
 		if !at.IsZero() {
 			when = at.Sub(start).String()

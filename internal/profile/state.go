@@ -26,7 +26,7 @@ func (m *Manager) wholeStateOf(ctx context.Context, login core.Login) (webstate.
 	if err != nil || login.JarID == "" {
 		return state, err
 	}
-	cookies, err := m.Warden.Jar(ctx, login.JarID)
+	cookies, err := m.Egress.Jar(ctx, login.JarID)
 	if err != nil {
 		return state, err
 	}
@@ -41,7 +41,7 @@ func (m *Manager) withMarkers(ctx context.Context, login core.Login, state webst
 	if !login.HasSealedCookies() {
 		return state, nil
 	}
-	cookies, err := m.Warden.Jar(ctx, login.JarID)
+	cookies, err := m.Egress.Jar(ctx, login.JarID)
 	if err != nil {
 		return webstate.State{}, err
 	}

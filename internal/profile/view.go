@@ -32,7 +32,7 @@ func (v View) Status() string {
 	switch current := v.Current(); {
 	case v.Revoked:
 		return "revoked"
-	case current.Dead || (current.ID == "" && v.Failure != "" && v.Cause != core.CauseInterrupted):
+	case current.LoggedOut || (current.ID == "" && v.Failure != "" && v.Cause != core.CauseInterrupted):
 		return loginRequired
 	case current.ID == "":
 		return "new"
@@ -55,7 +55,7 @@ func (m *Manager) view(ctx context.Context, p core.Profile) (v View, err error) 
 	v.Profile = p
 	v.Logins, err = m.Store.Logins(ctx, p.ID)
 	for _, login := range v.Logins {
-		snapshot, _ := m.Store.HeldSnapshot(ctx, login.SnapshotID) // it may just have been dropped, and only its size is shown
+		snapshot, _ := m.Store.SnapshotIncludingDeleted(ctx, login.SnapshotID) // it may just have been dropped, and only its size is shown
 		v.Snapshots = append(v.Snapshots, snapshot)
 	}
 	return v, err

@@ -49,7 +49,7 @@ func (s *server) restoreRecords(ctx context.Context) error {
 	if owner == "" || keyErr != nil {
 		return s.inBucket(err)
 	}
-	err = (&chunkstore.Vault{Objects: s.objects, Key: key, Room: func(int64) error { return nil }}).Restore(ctx, s.settings.databasePath())
+	err = (&chunkstore.Store{Objects: s.objects, Key: key, Room: func(int64) error { return nil }}).Restore(ctx, s.settings.databasePath())
 	if errors.Is(err, bucket.ErrMissing) {
 		err = errors.New("it is another Cubby's, and has no backup of a single host's records; give this one a prefix of its own, or the fleet's --database")
 	} else if err == nil {
@@ -66,7 +66,7 @@ func (s *server) openBucket(ctx context.Context) error {
 		}
 		return errors.New("some of this server's data may be only in its bucket; give --bucket")
 	}
-	s.vault = &chunkstore.Vault{Objects: s.objects, Store: s.records, Key: s.key}
+	s.vault = &chunkstore.Store{Objects: s.objects, Records: s.records, Key: s.key}
 	brief, cancel := context.WithTimeout(ctx, contactLimit)
 	defer cancel()
 	err := s.vault.Claim(brief)

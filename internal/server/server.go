@@ -136,7 +136,7 @@ type server struct {
 	records   *store.Store
 	ledger    *capacity.Ledger
 	metrics   *metrics
-	warden    *egress.Warden
+	egress    *egress.Manager
 	templates *template.Catalog
 	host      *host.Host
 	profiles  *profile.Manager
@@ -147,7 +147,7 @@ type server struct {
 	// These are nil for a host that is by itself, and the last for one with no bucket.
 	fleet *fleet.Member
 	link  net.Listener
-	vault *chunkstore.Vault
+	vault *chunkstore.Store
 	// backedUp is the count of changes that the bucket's copy of the records has.
 	backedUp int64
 	// retirement releases the lock that keeps new CLIs waiting while an on-demand server stops.
@@ -167,8 +167,8 @@ func (s *server) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.warden = &egress.Warden{Store: s.records, Key: key, Logger: s.logger, SecretsOnEmulation: s.settings.Driver == qemu.Name, Fleet: s.fleet}
-	s.fleet.OnNotice(egress.ChangedNotice, s.warden.Refresh)
+	s.egress = &egress.Manager{Store: s.records, Key: key, Logger: s.logger, SecretsOnEmulation: s.settings.Driver == qemu.Name, Fleet: s.fleet}
+	s.fleet.OnNotice(egress.ChangedNotice, s.egress.Refresh)
 	launcher, dataDir := instance.Launcher{Driver: s.driver, Network: network}, s.settings.DataDir
 	s.ledger = capacity.NewLedger(s.settings.limits(), capacity.HostGauge(dataDir))
 	s.metrics = newMetrics(s.ledger)
@@ -181,8 +181,8 @@ func (s *server) open(ctx context.Context) error {
 	}
 	if s.templates, err = template.Open(ctx, template.Config{
 		DataDir: dataDir, Cache: image.Cache{Dir: s.settings.CacheDir}, Store: s.records, Launcher: launcher, Ledger: s.ledger,
-		Logger: s.logger, Agent: s.agent, Roots: s.roots, Authority: issuer.PEM(), Warden: s.warden, BrowserSize: s.settings.BrowserSize,
-		Fleet: s.fleet, Vault: s.vault,
+		Logger: s.logger, Agent: s.agent, Roots: s.roots, Authority: issuer.PEM(), Egress: s.egress, BrowserSize: s.settings.BrowserSize,
+		Fleet: s.fleet, Bucket: s.vault,
 	}); err != nil {
 		return err
 	}
@@ -198,11 +198,11 @@ func (s *server) open(ctx context.Context) error {
 	}
 	s.host = host.New(host.Config{
 		DataDir: dataDir, Store: s.records, Templates: s.templates, Instances: launcher, Ledger: s.ledger, Logger: s.logger, Observer: s.metrics,
-		Key: key, Egress: s.warden, RequireReasons: s.settings.RequireReasons, MinIsolation: core.Isolation(s.settings.MinIsolation),
+		Key: key, Egress: s.egress, RequireReasons: s.settings.RequireReasons, MinIsolation: core.Isolation(s.settings.MinIsolation),
 		PoolEach: s.settings.Pool, PoolTotal: s.settings.PoolTotal, Fleet: hostFleet, Peers: peers, Bucket: s.vault, CacheBytes: int64(s.settings.BucketCacheMB) << 20,
 	})
 	s.profiles = profile.New(s.host, profile.Config{
-		Fleet: s.fleet, Store: s.records, Key: key, Warden: s.warden, Logger: s.logger,
+		Fleet: s.fleet, Store: s.records, Key: key, Egress: s.egress, Logger: s.logger,
 		Alert: s.webhooks.Alert, AskForCode: s.webhooks.AskForCode,
 	})
 	if err := s.host.Start(ctx, s.profiles); err != nil {
@@ -253,7 +253,7 @@ func (s *server) serve(stop context.Context, listener net.Listener) error {
 	httpServer := &http.Server{
 		Handler: httpapi.New(httpapi.Config{
 			Host: s.host, Profiles: s.profiles, Templates: s.templates, Store: s.records, Ledger: s.ledger, Logger: s.logger, DataDir: s.settings.DataDir,
-			Warden: s.warden, HostName: s.name, Fleet: s.fleet, Ready: s.readiness(preparing), Metrics: s.metrics.handler(), Observe: s.metrics.request,
+			Egress: s.egress, HostName: s.name, Fleet: s.fleet, Ready: s.readiness(preparing), Metrics: s.metrics.handler(), Observe: s.metrics.request,
 			Key: s.key, Calls: idempotency.New(s.records, s.key, core.ErrStopping),
 			Controls: s.controls, Recorder: s.recorder, Webhooks: s.webhooks, ConsoleNames: s.names, Needs: s.needs(), Bucket: s.vault,
 		}),

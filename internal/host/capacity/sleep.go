@@ -23,9 +23,9 @@ type sleeper struct {
 	retryAt time.Time
 }
 
-// OfferSleep lets the ledger have the machine hibernated. Idle is called with the
+// OfferHibernation lets the ledger have the machine hibernated. Idle is called with the
 // ledger locked. Sleep returns when the claim has been released, or will not be.
-func (c *Claim) OfferSleep(idle func() time.Duration, sleep func(reason string)) {
+func (c *Claim) OfferHibernation(idle func() time.Duration, sleep func(reason string)) {
 	c.ledger.mu.Lock()
 	defer c.ledger.mu.Unlock()
 	c.sleeper = sleeper{idle: idle, sleep: sleep}

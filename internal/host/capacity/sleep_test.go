@@ -34,7 +34,7 @@ func TestIdleMachinesSleepBeforeAnyIsEnded(t *testing.T) {
 			}{"busy": {1100 * mib, 0}, "brief": {600 * mib, 2 * time.Second}, "long": {600 * mib, time.Minute}} {
 				claim := l.Assume(by("a", unbounded))
 				claim.Track(func() (machine.Usage, error) { return machine.Usage{Memory: each.memory}, nil }, func(string) { happened = append(happened, name+" ends") })
-				claim.OfferSleep(func() time.Duration { return each.idle }, func(string) {
+				claim.OfferHibernation(func() time.Duration { return each.idle }, func(string) {
 					if happened = append(happened, name+" sleeps"); !test.refuse {
 						claim.Release()
 					}

@@ -51,7 +51,7 @@ type Config struct {
 	Snapshots *snapshots.Catalog
 	Volumes   *volumes.Files
 	Fetcher   volumes.Fetcher
-	Egress    *egress.Warden
+	Egress    *egress.Manager
 	Key       seal.Key
 	Logger    *slog.Logger
 }

@@ -58,5 +58,5 @@ func Rebase(record *core.Sandbox, to core.Origin, generation core.Generation) {
 	record.Size = generation.Size
 	record.Driver = generation.Driver
 	record.Isolation = generation.Isolation
-	record.Saved = true
+	record.CleanSinceSnapshot = true
 }

@@ -21,7 +21,7 @@ import (
 type Config struct {
 	Store   *store.Store
 	Records *records.Service
-	Egress  *egress.Warden
+	Egress  *egress.Manager
 	Key     seal.Key
 }
 

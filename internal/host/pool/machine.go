@@ -119,14 +119,14 @@ func (p *Pool) build(ctx context.Context, wanted version) (*Machine, error) {
 
 // open returns the generation and the snapshot that a version names.
 func (p *Pool) open(ctx context.Context, wanted version) (template.Lease, core.Snapshot, error) {
-	generation, err := p.config.Templates.Held(ctx, wanted.generationID)
+	generation, err := p.config.Templates.OpenGeneration(ctx, wanted.generationID)
 	if err != nil {
 		return generation, core.Snapshot{}, fmt.Errorf("open the template: %w", err)
 	}
 	if wanted.snapshotID == "" {
 		return generation, launch.Baseline(generation), nil
 	}
-	from, err := p.config.Store.HeldSnapshot(ctx, wanted.snapshotID)
+	from, err := p.config.Store.SnapshotIncludingDeleted(ctx, wanted.snapshotID)
 	if err != nil {
 		return generation, from, fmt.Errorf("read the profile's snapshot: %w", err)
 	}

@@ -83,7 +83,7 @@ func (p *Pool) DrainProfile(profileID string) { p.inventory.drain(source{profile
 // From is the zero value for a template. The caller must have its own place on the host for the machine.
 func (p *Pool) Take(record core.Sandbox, from core.Snapshot) *Machine {
 	// A machine's drives are fixed when it is restored, so no pooled machine has volumes.
-	if len(record.Volumes) > 0 || record.Errand {
+	if len(record.Volumes) > 0 || record.ForLogin {
 		return nil
 	}
 	var of source
@@ -127,7 +127,7 @@ func (p *Pool) currentVersion(ctx context.Context, of source) (version, error) {
 	if err != nil || snapshotID == "" {
 		return version{}, err
 	}
-	from, err := p.config.Store.HeldSnapshot(ctx, snapshotID)
+	from, err := p.config.Store.SnapshotIncludingDeleted(ctx, snapshotID)
 	if err != nil {
 		return version{}, fmt.Errorf("read the profile's snapshot: %w", err)
 	}

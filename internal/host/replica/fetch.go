@@ -83,7 +83,7 @@ func snapshotDamage(record core.Snapshot, problem string) error {
 }
 
 func (f *fetcher) isCollected(ctx context.Context, id string) bool {
-	_, err := f.Store.HeldSnapshot(ctx, id)
+	_, err := f.Store.SnapshotIncludingDeleted(ctx, id)
 	return errors.Is(err, store.ErrNotFound)
 }
 

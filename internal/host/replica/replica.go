@@ -30,7 +30,7 @@ type Fleet interface {
 // Config is what a Fetcher and an Uploader both work with.
 type Config struct {
 	// Bucket is nil for a host that has none.
-	Bucket    *chunkstore.Vault
+	Bucket    *chunkstore.Store
 	Store     *store.Store
 	Snapshots *snapshot.Store
 	Volumes   *volumes.Files

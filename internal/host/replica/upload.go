@@ -183,8 +183,8 @@ func (u *uploader) try(id string, upload func() error) error {
 		return last.err
 	}
 	err := upload()
-	if errors.Is(err, store.ErrNotFound) {
-		return nil // the snapshot or volume has been deleted meanwhile
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrConflict) {
+		return nil // the snapshot or volume has been deleted or has moved meanwhile
 	}
 	if err != nil && !errors.Is(err, bucket.ErrUnreachable) && !errors.Is(err, context.Canceled) {
 		u.failed[id] = failedUpload{time.Now(), err}
@@ -196,7 +196,7 @@ func (u *uploader) uploadSnapshot(ctx context.Context, record core.Snapshot) err
 	unpin := u.Catalog.Pin(record.ID)
 	defer unpin()
 	// The snapshot may have been collected just before the pin.
-	if _, err := u.Store.HeldSnapshot(ctx, record.ID); err != nil {
+	if _, err := u.Store.SnapshotIncludingDeleted(ctx, record.ID); err != nil {
 		return err
 	}
 	// A snapshot cannot start without its template's generation, so that goes first.
@@ -211,5 +211,5 @@ func (u *uploader) uploadSnapshot(ctx context.Context, record core.Snapshot) err
 	if err := u.Bucket.Put(ctx, record.ID, u.Snapshots.Folder(record.ID)); err != nil {
 		return err
 	}
-	return u.Store.NoteDurable(ctx, record.ID)
+	return u.Store.MarkDurable(ctx, record.ID)
 }

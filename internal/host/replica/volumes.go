@@ -45,7 +45,7 @@ func (u *uploader) uploadVolume(ctx context.Context, listed core.Volume) (err er
 			return err
 		}
 	}
-	return u.Store.NoteVolumeCopy(ctx, record, record.ParcelID, record.Stamp)
+	return u.Store.SetVolumeArchive(ctx, record, record.ParcelID, record.Stamp)
 }
 
 // stage copies a volume if its data differs from the bucket's copy. It returns the volume's record at that instant.

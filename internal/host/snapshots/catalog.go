@@ -120,7 +120,7 @@ func (c *Catalog) Update(
 	if err := c.Validate(record.Name, record.Reason); err != nil {
 		return record, err
 	}
-	err = c.config.Store.KeepSnapshot(ctx, record)
+	err = c.config.Store.MakeSnapshotManual(ctx, record)
 	return record, explainMissing(idOrName, err)
 }
 

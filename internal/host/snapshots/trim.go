@@ -40,14 +40,14 @@ func (c *Catalog) TrimCache(ctx context.Context, limit int64, inUse func() map[s
 }
 
 // removeUnrecorded returns the unpinned snapshots that remain, the least recently used first.
-func (c *Catalog) removeUnrecorded(ctx context.Context) ([]store.Keeping, error) {
+func (c *Catalog) removeUnrecorded(ctx context.Context) ([]store.CachedSnapshot, error) {
 	// A new snapshot is pinned until it has its record, so the pins must be read before the records.
 	usedAt := c.unpinnedFolders()
-	recorded, err := c.config.Store.Keepings(ctx, slices.Collect(maps.Keys(usedAt)))
+	recorded, err := c.config.Store.CachedSnapshots(ctx, slices.Collect(maps.Keys(usedAt)))
 	if err != nil {
 		return nil, fmt.Errorf("read the snapshots' records: %w", err)
 	}
-	slices.SortFunc(recorded, func(a, b store.Keeping) int { return usedAt[a.ID].Compare(usedAt[b.ID]) })
+	slices.SortFunc(recorded, func(a, b store.CachedSnapshot) int { return usedAt[a.ID].Compare(usedAt[b.ID]) })
 	for _, cached := range recorded {
 		delete(usedAt, cached.ID)
 	}

@@ -98,7 +98,7 @@ func (c *Catalog) OpenParent(ctx context.Context, of core.Sandbox) *snapshot.Sna
 }
 
 func (c *Catalog) findParent(ctx context.Context, of core.Sandbox) (core.Snapshot, error) {
-	head, err := c.config.Store.HeldSnapshot(ctx, of.HeadID)
+	head, err := c.config.Store.SnapshotIncludingDeleted(ctx, of.HeadID)
 	if err == nil || of.HeadID == "" {
 		return head, err
 	}
@@ -107,5 +107,5 @@ func (c *Catalog) findParent(ctx context.Context, of core.Sandbox) (core.Snapsho
 	if err == nil && len(points) > 0 {
 		return points[len(points)-1], nil
 	}
-	return c.config.Store.HeldSnapshot(ctx, of.BaselineID)
+	return c.config.Store.SnapshotIncludingDeleted(ctx, of.BaselineID)
 }

@@ -59,7 +59,7 @@ func (s *supervisor) inUse() bool {
 func (s *supervisor) closeIfIdle(atLeast time.Duration) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.phase != serving || s.record.Errand || s.activity.sessions > 0 || s.idleTimeLocked() < atLeast {
+	if s.phase != serving || s.record.ForLogin || s.activity.sessions > 0 || s.idleTimeLocked() < atLeast {
 		return false
 	}
 	s.enterLocked(closed)

@@ -35,7 +35,7 @@ func (s *supervisor) flushSurvivingVolumes(ctx context.Context, record core.Sand
 		return nil
 	}
 	// A hibernation has written out all else, but a browser keeps its last changes in memory.
-	if record.Status == core.Hibernated && record.Saved && egress.HasBrowserVolume(surviving) {
+	if record.Status == core.Hibernated && record.CleanSinceSnapshot && egress.HasBrowserVolume(surviving) {
 		if err := s.restoreToStop(ctx, record); err != nil {
 			return fmt.Errorf("restore the browser: %w", err)
 		}
@@ -67,14 +67,14 @@ func (s *supervisor) survivingVolumes(ctx context.Context, record core.Sandbox) 
 
 // restoreToStop gives a hibernated sandbox a last machine, with no network and no hooks.
 func (s *supervisor) restoreToStop(ctx context.Context, record core.Sandbox) error {
-	point, err := s.Store.HeldSnapshot(ctx, record.HeadID)
+	point, err := s.Store.SnapshotIncludingDeleted(ctx, record.HeadID)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil // the sandbox has been reset, and has not run since
 	}
 	if err != nil {
 		return err
 	}
-	generation, err := s.Templates.Held(ctx, record.GenerationID)
+	generation, err := s.Templates.OpenGeneration(ctx, record.GenerationID)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ type Config struct {
 	Launcher  *launch.Launcher
 	Pool      *pool.Pool
 	Ledger    *capacity.Ledger
-	Egress    *egress.Warden
+	Egress    *egress.Manager
 	Network   *netpolicy.Service
 	Retention retention.Rules
 	Collector *gc.Collector

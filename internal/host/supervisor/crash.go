@@ -76,7 +76,7 @@ func (s *supervisor) recoverIfCrashed() {
 	s.recordLoss(fmt.Sprintf("%s; after %d crashes in %v, it comes back only when it is used",
 		crash.reason, crashes, crashWindow), crash)
 	record := s.record
-	record.ComeBackAs = ""
+	record.RecoverTo = ""
 	s.commitOrRetry(record)
 }
 
@@ -86,18 +86,18 @@ func (s *supervisor) recordLoss(reason string, cause error) {
 		s.end(core.EventFailed, "its machine could not be removed: "+err.Error())
 		return
 	}
-	if s.record.Saved {
-		s.commitOrRetry(s.record.Stranded(s.record.StartedAt))
+	if s.record.CleanSinceSnapshot {
+		s.commitOrRetry(s.record.AwaitingRecovery(s.record.StartedAt))
 		return
 	}
-	s.commitOrRetry(s.record.Stranded(core.Now()), newEvent(core.EventCrashed, reason))
+	s.commitOrRetry(s.record.AwaitingRecovery(core.Now()), newEvent(core.EventCrashed, reason))
 }
 
 // recover starts a sandbox that was running when its machine was lost. A paused sandbox waits to be resumed.
 func (s *supervisor) recover() {
 	s.schedule.recoverAt = time.Time{}
 	s.expireIfOverdue()
-	if s.ctx.Err() != nil || s.record.ComeBackAs != core.Running {
+	if s.ctx.Err() != nil || s.record.RecoverTo != core.Running {
 		return
 	}
 	options := wakeOptions()

@@ -86,7 +86,7 @@ func (c *Config) admit(ctx context.Context, record core.Sandbox, from core.Snaps
 		Tenant:   tenant,
 		Size:     record.Size,
 		Loads:    machine.Usage{Memory: from.MemoryBytes, Disk: from.DiskBytes},
-		ForLogin: record.Errand,
+		ForLogin: record.ForLogin,
 	})
 }
 

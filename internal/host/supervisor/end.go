@@ -70,7 +70,7 @@ func (s *supervisor) tearDown() {
 		s.destroy(end)
 	case s.record.Status == core.Creating:
 		s.destroy(&endReason{core.EventDeleted, "the server stopped while creating it"})
-	case s.record.Errand:
+	case s.record.ForLogin:
 		s.destroy(&endReason{core.EventDeleted, "the server stopped"})
 	case s.vm != nil:
 		s.leaveForNextServer()
@@ -81,7 +81,7 @@ func (s *supervisor) tearDown() {
 // Nothing is lost, whether or not the machine outlives the server.
 func (s *supervisor) leaveForNextServer() {
 	// Without the host's lease the guest has had no network, and its state would be of use to nobody.
-	if !s.record.Saved && s.Fleet.Leased() {
+	if !s.record.CleanSinceSnapshot && s.Fleet.Leased() {
 		s.saveForNextServer()
 	}
 	if crash := s.vm.crashed(); crash != nil {
@@ -101,7 +101,7 @@ func (s *supervisor) saveForNextServer() {
 	options.last = true
 	options.amend = func(change *store.Change) {
 		record, haltedAt := &change.Sandbox, change.Taken.CreatedAt
-		record.Saved = true
+		record.CleanSinceSnapshot = true
 		record.AwakeBefore = record.Awake(haltedAt)
 		record.StartedAt, record.StoppedAt = haltedAt, haltedAt
 	}
@@ -115,7 +115,7 @@ func (s *supervisor) saveForNextServer() {
 func (s *supervisor) destroy(end *endReason) {
 	before, record := s.record, s.record
 	// A sandbox that never ran is not kept as failed, since its creator got the error.
-	wasHandedOut := record.Status != core.Creating && !record.Errand
+	wasHandedOut := record.Status != core.Creating && !record.ForLogin
 	if wasHandedOut && (end.how == core.EventFailed || end.how == core.EventEvicted) {
 		record.Failure = end.reason
 	}

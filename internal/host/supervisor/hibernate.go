@@ -29,7 +29,7 @@ func (r *Registry) Hibernate(ctx context.Context, tenant, id, reason string) err
 		onPurpose := func(record *core.Sandbox) {
 			record.Lifecycle.Reason = reason
 			record.ExpiresAt = time.Time{}
-			record.ComeBackAs = ""
+			record.RecoverTo = ""
 		}
 		if s.record.Status == core.Hibernated {
 			record := s.record
@@ -57,11 +57,11 @@ func (s *supervisor) hibernate(reason string, amend func(*core.Sandbox)) error {
 	options.last, options.hibernates = true, true
 	options.amend = func(change *store.Change) {
 		if change.Sandbox.IsPaused() {
-			change.Sandbox = change.Sandbox.Stranded(change.Taken.CreatedAt)
+			change.Sandbox = change.Sandbox.AwaitingRecovery(change.Taken.CreatedAt)
 		} else {
 			change.Sandbox = change.Sandbox.Asleep(change.Taken.CreatedAt)
 		}
-		change.Sandbox.Saved = true
+		change.Sandbox.CleanSinceSnapshot = true
 		if amend != nil {
 			amend(&change.Sandbox)
 		}

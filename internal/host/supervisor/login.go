@@ -47,7 +47,7 @@ type Guest struct {
 }
 
 // hasLogin reports whether a sandbox is a task's that holds a profile's login.
-func hasLogin(record core.Sandbox) bool { return record.ProfileID != "" && !record.Errand }
+func hasLogin(record core.Sandbox) bool { return record.ProfileID != "" && !record.ForLogin }
 
 // ensureLoggedIn returns what to store of a start's login. An error keeps the sandbox from its caller.
 func (s *supervisor) ensureLoggedIn(

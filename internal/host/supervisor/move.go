@@ -37,9 +37,9 @@ func (r *Registry) MoveOff(ctx context.Context, tenant, id string) error {
 			return nil
 		}
 		// The sandbox's next host brings it back as it is now, running or paused.
-		interrupted := s.record.Stranded(core.Now())
+		interrupted := s.record.AwaitingRecovery(core.Now())
 		err := s.hibernate("its host is being drained", func(record *core.Sandbox) {
-			record.ComeBackAs, record.ExpiresAt = interrupted.ComeBackAs, interrupted.ExpiresAt
+			record.RecoverTo, record.ExpiresAt = interrupted.RecoverTo, interrupted.ExpiresAt
 		})
 		s.reportSave(err)
 		return err

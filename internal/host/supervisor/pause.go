@@ -56,7 +56,7 @@ func (r *Registry) Resume(ctx context.Context, tenant, id string) error {
 
 func (s *supervisor) resume() error {
 	record := s.record
-	record.Status, record.Saved = core.Running, false
+	record.Status, record.CleanSinceSnapshot = core.Running, false
 	if err := s.commit(store.Change{Sandbox: record, Events: []core.Event{resumedEvent()}}); err != nil {
 		return err
 	}

@@ -64,7 +64,7 @@ func (s *supervisor) assignToThisHost(ctx context.Context) (core.Sandbox, error)
 	for core.CodeOf(err) == core.CodeNotReady && s.registry.ctx.Err() == nil {
 		record, err = s.Records.Get(ctx, s.tenant, s.id) // each try waits a while for the database
 	}
-	if record.ComeBackAs == core.Running {
+	if record.RecoverTo == core.Running {
 		s.schedule.recoverAt = time.Now().Add(s.Fleet.Interval())
 	}
 	return record, err

@@ -62,7 +62,7 @@ func (s *supervisor) reset(target core.Origin, newOrigin bool) error {
 
 // checkResetTemplate refuses a generation that would weaken the sandbox's isolation, or that this host cannot start.
 func (s *supervisor) checkResetTemplate(generationID string) (core.Generation, error) {
-	lease, err := s.Templates.Held(s.ctx, generationID)
+	lease, err := s.Templates.OpenGeneration(s.ctx, generationID)
 	if err != nil {
 		return core.Generation{}, fmt.Errorf("open the template: %w", err)
 	}
@@ -75,7 +75,7 @@ func (s *supervisor) checkResetTemplate(generationID string) (core.Generation, e
 // prepareResetToSnapshot refuses a snapshot that is damaged or holds another profile's login.
 // It then gives the sandbox the snapshot's allow list, if the sandbox has none.
 func (s *supervisor) prepareResetToSnapshot(snapshotID string) error {
-	target, err := s.Store.HeldSnapshot(s.ctx, snapshotID)
+	target, err := s.Store.SnapshotIncludingDeleted(s.ctx, snapshotID)
 	if err != nil {
 		return fmt.Errorf("read snapshot %s: %w", snapshotID, err)
 	}
@@ -91,8 +91,8 @@ func (s *supervisor) prepareResetToSnapshot(snapshotID string) error {
 
 // planReset returns the change that leaves the sandbox asleep at its target.
 func (s *supervisor) planReset(target core.Origin, generation core.Generation) (store.Change, error) {
-	record := s.record.Stranded(core.Now())
-	record.ComeBackAs = core.Running
+	record := s.record.AwaitingRecovery(core.Now())
+	record.RecoverTo = core.Running
 	if s.record.IsPaused() {
 		record.ExpiresAt = time.Time{} // a reset ends the pause
 	}

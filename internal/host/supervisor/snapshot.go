@@ -146,11 +146,11 @@ func (s *supervisor) captureAsleep(options captureOptions) (core.Snapshot, error
 
 // currentSavePoint returns the snapshot that has the state of a sandbox with no machine, or errNeedsMachine.
 func (s *supervisor) currentSavePoint() (core.Snapshot, error) {
-	if !s.record.Saved {
+	if !s.record.CleanSinceSnapshot {
 		return core.Snapshot{}, errNeedsMachine // it has crashed, and a wake or a resume reports the time lost
 	}
 	if !s.record.IsPaused() {
-		head, err := s.Store.HeldSnapshot(s.ctx, s.record.HeadID)
+		head, err := s.Store.SnapshotIncludingDeleted(s.ctx, s.record.HeadID)
 		if errors.Is(err, store.ErrNotFound) {
 			return core.Snapshot{}, errNeedsMachine
 		}

@@ -65,7 +65,7 @@ func (s *supervisor) start(options startOptions) error {
 // undoStart removes what a failed start has left, and takes back what markStarting stored.
 func (s *supervisor) undoStart(before core.Sandbox, cause error) error {
 	dropErr := s.dropMachine(cause)
-	if before.Saved != s.record.Saved || before.IsPaused() != s.record.IsPaused() {
+	if before.CleanSinceSnapshot != s.record.CleanSinceSnapshot || before.IsPaused() != s.record.IsPaused() {
 		s.commitOrRetry(before)
 	}
 	return errors.Join(cause, dropErr)
@@ -122,7 +122,7 @@ func (s *supervisor) startMachine(options startOptions) (loginErr, err error) {
 // startSources returns the snapshots that the sandbox could start from, newest first.
 // A snapshot with no id stands for the template's generation.
 func (s *supervisor) startSources() ([]core.Snapshot, template.Lease, error) {
-	generation, err := s.Templates.Held(s.ctx, s.record.GenerationID)
+	generation, err := s.Templates.OpenGeneration(s.ctx, s.record.GenerationID)
 	if err != nil {
 		return nil, generation, fmt.Errorf("open the sandbox's template: %w", err)
 	}
@@ -139,7 +139,7 @@ func (s *supervisor) startSources() ([]core.Snapshot, template.Lease, error) {
 	if s.record.BaselineID == "" {
 		return []core.Snapshot{launch.Baseline(generation)}, generation, nil
 	}
-	baseline, err := s.Store.HeldSnapshot(s.ctx, s.record.BaselineID)
+	baseline, err := s.Store.SnapshotIncludingDeleted(s.ctx, s.record.BaselineID)
 	if err != nil {
 		return nil, generation, fmt.Errorf("read the sandbox's baseline snapshot: %w", err)
 	}
@@ -151,17 +151,17 @@ func (s *supervisor) startSources() ([]core.Snapshot, template.Lease, error) {
 func (s *supervisor) markStarting() error {
 	record := s.record
 	// In a fleet the write is always made, because it also proves that the sandbox is still this host's.
-	if !record.Saved && !record.IsPaused() && record.Host == "" {
+	if !record.CleanSinceSnapshot && !record.IsPaused() && record.Host == "" {
 		return nil
 	}
-	if record.Saved {
-		record.Saved = false
+	if record.CleanSinceSnapshot {
+		record.CleanSinceSnapshot = false
 		record.StartedAt, record.StoppedAt = core.Now(), time.Time{}
 	}
 	if record.IsPaused() {
 		record.ExpiresAt = time.Time{} // that was the end of its lifetime, had it stayed paused
 	}
-	record.ComeBackAs = core.Running
+	record.RecoverTo = core.Running
 	return s.commit(store.Change{Sandbox: record, Starting: true})
 }
 
@@ -187,7 +187,7 @@ func (s *supervisor) launchFirstUndamaged(
 	var firstDamage error
 	for _, source := range sources {
 		request.From = source
-		if len(damaged) > 0 || !request.Record.Saved {
+		if len(damaged) > 0 || !request.Record.CleanSinceSnapshot {
 			request.Reason = launch.Recover
 		}
 		result, err := s.Launcher.Launch(ctx, request)
@@ -243,7 +243,7 @@ func (s *supervisor) commitStart(
 		s.noteBackgroundCommand() // the snapshot may have come with commands running
 	}
 	s.Observer.Started(string(machine.Reason), record.BootTime)
-	if !record.Errand {
+	if !record.ForLogin {
 		s.registry.history.add(s.tenant, Start{Time: core.Now(), Reason: machine.Reason, Elapsed: record.BootTime})
 	}
 	if len(machine.damaged) > 0 {
@@ -255,10 +255,10 @@ func (s *supervisor) commitStart(
 // runningOn returns a record as it is once the given machine runs.
 func runningOn(record core.Sandbox, machine started) core.Sandbox {
 	record.Status = core.Running
-	record.Saved = false
+	record.CleanSinceSnapshot = false
 	record.HeadID = machine.From.ID
 	record.ExpiresAt = time.Time{}
-	record.ComeBackAs = ""
+	record.RecoverTo = ""
 	record.AgentToken = machine.Agent.Token()
 	record.Platform = machine.Host.Platform
 	record.Isolation = machine.Host.Isolation

@@ -52,7 +52,7 @@ func (r *Registry) takeOverAll(ctx context.Context) error {
 // settleMachine adopts or removes the machine that an earlier server left. It asks nothing of the guest.
 func (s *supervisor) settleMachine() {
 	switch status := s.record.Status; {
-	case s.record.Errand:
+	case s.record.ForLogin:
 		s.endNow(core.EventDeleted, "the server stopped")
 		return
 	case status == core.Creating || status == core.Stopping:
@@ -134,7 +134,7 @@ func (s *supervisor) continueAfterTakeover() {
 // reconnect lets an adopted guest run on, unless its owner has paused it.
 func (s *supervisor) reconnect() {
 	record := s.record
-	if record.Saved {
+	if record.CleanSinceSnapshot {
 		record.StartedAt = core.Now() // the guest has been halted since the last server stopped
 	}
 	s.noteBackgroundCommand()
@@ -145,7 +145,7 @@ func (s *supervisor) reconnect() {
 		s.enter(paused)
 		return
 	}
-	record.Saved = false
+	record.CleanSinceSnapshot = false
 	s.commitOrRetry(record, event)
 	s.unhaltOrLog()
 	s.touch()

@@ -79,7 +79,7 @@ func (s *supervisor) attach(started *instance.Instance) {
 		}
 	}()
 	s.claim.Track(s.meter(v), func(reason string) { go s.evict(v, reason) })
-	s.claim.OfferSleep(s.idleTime, s.hibernateForRoom)
+	s.claim.OfferHibernation(s.idleTime, s.hibernateForRoom)
 	s.schedule.lastSave = time.Now()
 }
 

@@ -42,7 +42,7 @@ func (r *Registry) doOnWriter(
 	}
 	writer, err := r.config.Store.Sandbox(ctx, entry.Tenant, entry.Writer())
 	// Another host's sandbox cannot run while the volume is here. Nor can a sandbox that was saved at the server's stop.
-	if err == nil && (!r.config.Records.Owns(writer) || (writer.Saved && r.stopped.Load())) {
+	if err == nil && (!r.config.Records.Owns(writer) || (writer.CleanSinceSnapshot && r.stopped.Load())) {
 		return false, nil
 	}
 	s, err := r.acquire(entry.Tenant, entry.Writer(), (*supervisor).load)
@@ -93,7 +93,7 @@ func (s *supervisor) growVolume(volume core.Volume, sizeMB int) error {
 
 // restart gives a running sandbox a new machine, with all its state.
 func (s *supervisor) restart(reason string) error {
-	if err := s.hibernate(reason, func(record *core.Sandbox) { record.ComeBackAs = core.Running }); err != nil {
+	if err := s.hibernate(reason, func(record *core.Sandbox) { record.RecoverTo = core.Running }); err != nil {
 		return err
 	}
 	return s.wake(wakeOptions())

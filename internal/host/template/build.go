@@ -80,7 +80,7 @@ func (c *Catalog) checkEnv(ctx context.Context, root image.Image, env map[string
 	if err != nil {
 		return err
 	}
-	return c.Warden.MayHold(egress.CredentialInEnv(env), info.Isolation)
+	return c.Egress.MayHold(egress.CredentialInEnv(env), info.Isolation)
 }
 
 // baseImage opens a template's image, and pins it for the rest of the job.

@@ -135,7 +135,7 @@ func (b *builder) registryTransport(tenant string) (*http.Transport, error) {
 		roots.AppendCertsFromPEM([]byte(root))
 	}
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
-		if err := b.config.Warden.TenantMayReach(ctx, tenant, address); err != nil {
+		if err := b.config.Egress.TenantMayReach(ctx, tenant, address); err != nil {
 			return nil, err
 		}
 		return b.config.Launcher.Network.DialContext(ctx, network, address)

@@ -47,7 +47,7 @@ type Config struct {
 	Store    *store.Store
 	Launcher instance.Launcher
 	Ledger   *capacity.Ledger
-	Warden   *egress.Warden
+	Egress   *egress.Manager
 	Logger   *slog.Logger
 	// Agent is the guest agent's executable.
 	Agent []byte
@@ -58,8 +58,8 @@ type Config struct {
 	// BrowserSize is the size of the browser template.
 	BrowserSize core.Size
 	Fleet       Fleet
-	// Vault is nil for a host with no bucket.
-	Vault *chunkstore.Vault
+	// Bucket is nil for a host with no bucket.
+	Bucket *chunkstore.Store
 }
 
 // sharesRecords reports whether other hosts use the same database. Each host then records its own bake of a template.

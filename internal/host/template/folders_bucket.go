@@ -30,7 +30,7 @@ func isOnDisk(dir string) bool {
 // fetch gets an image's or a generation's folder from the bucket, if there is a bucket and this host lacks the folder.
 // The download may take minutes, so it goes on if the caller leaves.
 func (f *folderStore) fetch(ctx context.Context, dir string) error {
-	if f.config.Vault == nil || isOnDisk(dir) {
+	if f.config.Bucket == nil || isOnDisk(dir) {
 		return nil
 	}
 	id := filepath.Base(dir)
@@ -55,7 +55,7 @@ func (f *folderStore) fetchImage(ctx context.Context, id string) (image.Image, e
 func (f *folderStore) download(ctx context.Context, id, dir string) error {
 	began := time.Now()
 	for !isOnDisk(dir) {
-		err := f.config.Vault.Fetch(ctx, id, dir, f.workDir("fetch-"+id), chunkstore.NoSeed)
+		err := f.config.Bucket.Fetch(ctx, id, dir, f.workDir("fetch-"+id), chunkstore.NoSeed)
 		switch {
 		case errors.Is(err, bucket.ErrUnreachable):
 			return core.Errorf(core.CodeNotReady,
@@ -65,7 +65,7 @@ func (f *folderStore) download(ctx context.Context, id, dir string) error {
 		case !errors.Is(err, store.ErrNotFound):
 			return err
 		}
-		willBeUploaded, err := f.config.Store.IsComing(ctx, id)
+		willBeUploaded, err := f.config.Store.IsUploadPending(ctx, id)
 		if err != nil || !willBeUploaded || time.Since(began) > uploadWaitLimit {
 			return errors.Join(err, core.Errorf(core.CodeConflict, "this host needs a template that was never "+
 				"uploaded; bring back the host that built it, or build it again"))
@@ -102,7 +102,7 @@ func (f *folderStore) upload(ctx context.Context, id string) error {
 		if !isOnDisk(dir) {
 			continue
 		}
-		err := f.config.Vault.Put(ctx, id, dir)
+		err := f.config.Bucket.Put(ctx, id, dir)
 		wasDeleted := errors.Is(err, store.ErrNotFound) || errors.Is(err, os.ErrNotExist)
 		if err != nil && !wasDeleted {
 			return err
@@ -116,9 +116,9 @@ func (f *folderStore) isDurable(ctx context.Context, generationID string) (bool,
 	if err != nil {
 		return false, err
 	}
-	hasImage, err := f.config.Store.HasParcel(ctx, generation.ImageID)
+	hasImage, err := f.config.Store.HasArchive(ctx, generation.ImageID)
 	if err != nil || !hasImage {
 		return false, err
 	}
-	return f.config.Store.HasParcel(ctx, generation.ID)
+	return f.config.Store.HasArchive(ctx, generation.ID)
 }

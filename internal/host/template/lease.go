@@ -50,9 +50,9 @@ func (c *Catalog) Prepare(ctx context.Context, tenant, name string) (*Job, error
 	return c.jobs.addFinished(tenant, name), nil
 }
 
-// Held opens a generation that a record refers to, whether it is current or not.
+// OpenGeneration opens a generation that a record refers to, whether it is current or not.
 // The record protects the generation, so the lease has no Release. Nor has it a Template.
-func (c *Catalog) Held(ctx context.Context, generationID string) (Lease, error) {
+func (c *Catalog) OpenGeneration(ctx context.Context, generationID string) (Lease, error) {
 	generation, err := c.Store.Generation(ctx, generationID)
 	if err != nil {
 		return Lease{}, err

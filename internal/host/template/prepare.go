@@ -55,7 +55,7 @@ func (c *Catalog) prepare(ctx context.Context, job *Job) error {
 // reuseBake looks in the bucket for a generation that is just what a bake here would give.
 // It fetches and records the first that it finds, and reports whether it found one.
 func (c *Catalog) reuseBake(ctx context.Context, job *Job, t core.Template) (bool, error) {
-	if c.Vault == nil {
+	if c.Bucket == nil {
 		return false, nil
 	}
 	bakes, err := c.bakesOf(ctx, t)

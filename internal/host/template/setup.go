@@ -37,7 +37,7 @@ done 2>/dev/null; true`
 
 // setUp applies a spec's files, packages and commands in a guest booted from root, and returns an image of the result.
 func (b *builder) setUp(ctx context.Context, job *Job, spec Spec, root image.Image) (result image.Image, err error) {
-	rules, err := b.config.Warden.WatchBuild(ctx, job.plan.Tenant, spec.Network)
+	rules, err := b.config.Egress.WatchBuild(ctx, job.plan.Tenant, spec.Network)
 	if err != nil {
 		return result, err
 	}

@@ -85,7 +85,7 @@ func (l *sharedLayer) fill(ctx context.Context, from *snapshot.Snapshot) error {
 	if err != nil {
 		return errors.Join(err, file.Close())
 	}
-	held := from.Held(memoryName)
+	held := from.Extents(memoryName)
 	for _, run := range held {
 		l.share.Bytes += run.Length
 	}

@@ -116,7 +116,7 @@ func (d *Driver) spawn(m *vm, j jail, id vmm.Identity, console *os.File) error {
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("start the jailer: %w", err)
 	}
-	return m.process.Hold(j.dir, id, cmd)
+	return m.process.Track(j.dir, id, cmd)
 }
 
 // groupArguments leave room beyond the guest's own size for Firecracker, KVM's tables and the host's cache of the drives.

@@ -184,7 +184,7 @@ func (c *command) start() (*vmm.Process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, explainStart(err)
 	}
-	return p, p.Hold(c.dir, id, cmd)
+	return p, p.Track(c.dir, id, cmd)
 }
 
 // startMachine starts QEMU, and connects to its monitor and its NIC.

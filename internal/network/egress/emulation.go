@@ -51,7 +51,7 @@ func CredentialInEnv(env map[string]string) string {
 
 // MayHold refuses a credential for an emulated guest, since emulation is no security boundary.
 // The credential is a description from CredentialIn; "" means that there is none.
-func (m *Warden) MayHold(credential string, isolation core.Isolation) error {
+func (m *Manager) MayHold(credential string, isolation core.Isolation) error {
 	if credential == "" || m.trusts(isolation) {
 		return nil
 	}
@@ -61,6 +61,6 @@ func (m *Warden) MayHold(credential string, isolation core.Isolation) error {
 }
 
 // trusts reports whether guests with this isolation may have credentials.
-func (m *Warden) trusts(isolation core.Isolation) bool {
+func (m *Manager) trusts(isolation core.Isolation) bool {
 	return isolation != core.Emulated || m.SecretsOnEmulation
 }

@@ -18,7 +18,7 @@ func basicPurpose(jarID string) string { return "basic " + jarID }
 
 // AddJar encrypts and stores a cookie jar, with an HTTP Basic login unless basic is nil.
 // CollectJars removes the jar unless a generation of the profile refers to it by then.
-func (m *Warden) AddJar(
+func (m *Manager) AddJar(
 	ctx context.Context, profileID string, contents jar.Contents, basic *web.BasicLogin,
 ) (id string, err error) {
 	id = core.NewID("jar")
@@ -38,7 +38,7 @@ func (m *Warden) AddJar(
 }
 
 // BasicLogin returns a jar's HTTP Basic login, or nil. The login never changes, so any host may read it.
-func (m *Warden) BasicLogin(ctx context.Context, jarID string) (*web.BasicLogin, error) {
+func (m *Manager) BasicLogin(ctx context.Context, jarID string) (*web.BasicLogin, error) {
 	sealed, err := m.Store.JarBasic(ctx, jarID)
 	if err != nil || len(sealed) == 0 {
 		return nil, err
@@ -55,7 +55,7 @@ func (m *Warden) BasicLogin(ctx context.Context, jarID string) (*web.BasicLogin,
 }
 
 // Jar returns the jar with an id. All callers share one cached copy, which saves each change to the store.
-func (m *Warden) Jar(ctx context.Context, id string) (*jar.Jar, error) {
+func (m *Manager) Jar(ctx context.Context, id string) (*jar.Jar, error) {
 	if cached, found := m.jars.Load(id); found {
 		return cached.(*jar.Jar), nil
 	}
@@ -68,7 +68,7 @@ func (m *Warden) Jar(ctx context.Context, id string) (*jar.Jar, error) {
 	return cached.(*jar.Jar), nil
 }
 
-func (m *Warden) readJar(ctx context.Context, id string) (jar.Contents, error) {
+func (m *Manager) readJar(ctx context.Context, id string) (jar.Contents, error) {
 	sealed, err := m.Store.Jar(ctx, id)
 	if err != nil {
 		return jar.Contents{}, err
@@ -84,7 +84,7 @@ func (m *Warden) readJar(ctx context.Context, id string) (jar.Contents, error) {
 	return contents, nil
 }
 
-func (m *Warden) saveJar(id string, contents jar.Contents) error {
+func (m *Manager) saveJar(id string, contents jar.Contents) error {
 	text, err := json.Marshal(contents)
 	if err != nil {
 		return fmt.Errorf("encode a profile's sealed cookies: %w", err)
@@ -97,10 +97,10 @@ func (m *Warden) saveJar(id string, contents jar.Contents) error {
 }
 
 // ForgetJar drops a jar from the cache, so that its next use reads the store. Another host may have changed it.
-func (m *Warden) ForgetJar(id string) { m.jars.Delete(id) }
+func (m *Manager) ForgetJar(id string) { m.jars.Delete(id) }
 
 // CollectJars removes a profile's jars that no generation refers to.
-func (m *Warden) CollectJars(ctx context.Context, profileID string) error {
+func (m *Manager) CollectJars(ctx context.Context, profileID string) error {
 	ids, err := m.Store.DeleteUnusedJars(ctx, profileID)
 	for _, id := range ids {
 		m.jars.Delete(id)

@@ -27,9 +27,9 @@ type Fleet interface {
 	Notify(ctx context.Context, hosts []string, kind, subject string) error
 }
 
-// Warden stores changes to policies, proxies, secrets and cookie jars, and applies them to running gateways.
+// Manager stores changes to policies, proxies, secrets and cookie jars, and applies them to running gateways.
 // It is safe for concurrent use.
-type Warden struct {
+type Manager struct {
 	Store  *store.Store
 	Key    seal.Key
 	Logger *slog.Logger
@@ -51,7 +51,7 @@ type tenantGateways struct {
 	subscriptions map[*Watch]bool
 }
 
-func (m *Warden) gatewaysOf(tenant string) *tenantGateways {
+func (m *Manager) gatewaysOf(tenant string) *tenantGateways {
 	found, _ := m.tenants.LoadOrStore(tenant, &tenantGateways{subscriptions: map[*Watch]bool{}})
 	return found.(*tenantGateways)
 }
@@ -86,7 +86,7 @@ func usingSecret(name string) selector {
 }
 
 // change calls write, and returns when the stored change is in force for the affected guests on this host.
-func (m *Warden) change(ctx context.Context, tenant string, affected selector, write func() error) error {
+func (m *Manager) change(ctx context.Context, tenant string, affected selector, write func() error) error {
 	gateways := m.gatewaysOf(tenant)
 	gateways.changeLock.Lock()
 	defer gateways.changeLock.Unlock()
@@ -105,7 +105,7 @@ func (m *Warden) change(ctx context.Context, tenant string, affected selector, w
 const ChangedNotice = "egress"
 
 // Refresh handles a ChangedNotice: it reads the affected guests' policies again.
-func (m *Warden) Refresh(ctx context.Context, subject string) error {
+func (m *Manager) Refresh(ctx context.Context, subject string) error {
 	tenant, profile, _ := strings.Cut(subject, " ")
 	affected := selector(everyGuest)
 	if profile != "" {
@@ -121,7 +121,7 @@ func (m *Warden) Refresh(ctx context.Context, subject string) error {
 
 // notifyPeers has the other hosts that run a tenant's guests apply a stored change.
 // A profile that is not empty limits this to the profile's guests.
-func (m *Warden) notifyPeers(ctx context.Context, tenant, profile string) error {
+func (m *Manager) notifyPeers(ctx context.Context, tenant, profile string) error {
 	hosts, err := m.Store.ActiveHosts(context.WithoutCancel(ctx), tenant, profile)
 	if err != nil || len(hosts) == 0 {
 		return err
@@ -130,7 +130,7 @@ func (m *Warden) notifyPeers(ctx context.Context, tenant, profile string) error 
 }
 
 // SetTenantNetwork replaces the policy over all of a tenant's sandboxes and builds. It adds a tenant that is new.
-func (m *Warden) SetTenantNetwork(ctx context.Context, tenant string, next core.Network) error {
+func (m *Manager) SetTenantNetwork(ctx context.Context, tenant string, next core.Network) error {
 	if _, err := gateway.ParsePolicy(next); err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (m *Warden) SetTenantNetwork(ctx context.Context, tenant string, next core.
 }
 
 // TenantMayReach refuses a host and port that a tenant's policy does not allow.
-func (m *Warden) TenantMayReach(ctx context.Context, tenant, address string) error {
+func (m *Manager) TenantMayReach(ctx context.Context, tenant, address string) error {
 	policy, err := m.policyOf(ctx, core.Sandbox{Tenant: tenant})
 	if err != nil {
 		return err
@@ -156,7 +156,7 @@ func (m *Warden) TenantMayReach(ctx context.Context, tenant, address string) err
 
 // EditNetwork changes a sandbox's policy, and returns the new policy.
 // It returns store.ErrNotFound if the sandbox has ended.
-func (m *Warden) EditNetwork(
+func (m *Manager) EditNetwork(
 	ctx context.Context, record core.Sandbox, edit func(core.Network) core.Network, event core.Event,
 ) (core.Network, error) {
 	var network core.Network
@@ -177,12 +177,12 @@ func validated(edit func(core.Network) core.Network) store.NetworkEdit {
 }
 
 // SetProxy replaces a sandbox's proxy.
-func (m *Warden) SetProxy(ctx context.Context, record core.Sandbox, proxy core.Proxy, event core.Event) error {
+func (m *Manager) SetProxy(ctx context.Context, record core.Sandbox, proxy core.Proxy, event core.Event) error {
 	return m.changeSandbox(ctx, record, func() error { return m.Store.SetProxy(ctx, record.ID, proxy, event) })
 }
 
 // changeSandbox is change for one sandbox, on whichever host it runs.
-func (m *Warden) changeSandbox(ctx context.Context, record core.Sandbox, write func() error) error {
+func (m *Manager) changeSandbox(ctx context.Context, record core.Sandbox, write func() error) error {
 	if err := m.change(ctx, record.Tenant, ofSandbox(record.ID), write); err != nil {
 		return err
 	}
@@ -198,7 +198,7 @@ func (m *Warden) changeSandbox(ctx context.Context, record core.Sandbox, write f
 }
 
 // Log returns a sandbox's verdicts, oldest first, whether it runs, sleeps or has ended.
-func (m *Warden) Log(ctx context.Context, tenant, id string) ([]core.Egress, error) {
+func (m *Manager) Log(ctx context.Context, tenant, id string) ([]core.Egress, error) {
 	if running := m.gatewaysOf(tenant).matching(ofSandbox(id)); len(running) > 0 {
 		return running[0].Log().Entries(), nil
 	}

@@ -35,11 +35,11 @@ func must[T any](value T, err error) T {
 func keyOf(letter string) seal.Key { return must(seal.Parse([]byte(strings.Repeat(letter, 32)))) }
 
 // newManager has the tenants a and b.
-func newManager(t *testing.T) *Warden {
+func newManager(t *testing.T) *Manager {
 	records := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "db")))
 	t.Cleanup(func() { check(t, records.Close()) })
 	check(t, errors.Join(records.PutTenant(t.Context(), core.Tenant{Name: "a"}), records.PutTenant(t.Context(), core.Tenant{Name: "b"})))
-	return &Warden{Store: records, Key: keyOf("k"), Fleet: standalone.Fleet{}, Logger: slog.New(slog.DiscardHandler)}
+	return &Manager{Store: records, Key: keyOf("k"), Fleet: standalone.Fleet{}, Logger: slog.New(slog.DiscardHandler)}
 }
 
 func TestSecretsAsPeopleGiveThem(t *testing.T) {
@@ -74,7 +74,7 @@ func TestASecretOpensOnlyAsItselfAndWithItsKey(t *testing.T) {
 	stored := must(w.PutSecret(t.Context(), "a", "KEY", SecretRequest{Value: "value", Hosts: []string{"a.example"}}))
 	stored.Tenant = "b"
 	check(t, w.Store.PutSecret(t.Context(), stored))
-	rekeyed := &Warden{Store: w.Store, Key: keyOf("l"), Fleet: standalone.Fleet{}}
+	rekeyed := &Manager{Store: w.Store, Key: keyOf("l"), Fleet: standalone.Fleet{}}
 	for _, err := range []error{w.RequireSecrets(t.Context(), "b", []string{"KEY"}), rekeyed.RequireSecrets(t.Context(), "a", []string{"KEY"})} {
 		if err == nil || !strings.Contains(err.Error(), "store it again") {
 			t.Errorf("got %v", err)

@@ -18,7 +18,7 @@ const profileLayer = "profile"
 
 // withinProfile combines a sandbox's own policy with its profile's and its tenant's, and adds the profile's proxy
 // and login. The forks of a deleted or revoked profile get a policy that denies everything.
-func (m *Warden) withinProfile(
+func (m *Manager) withinProfile(
 	ctx context.Context, record core.Sandbox, own, tenant gateway.Policy,
 ) (gateway.Policy, error) {
 	if !m.trusts(record.Isolation) {
@@ -31,7 +31,7 @@ func (m *Warden) withinProfile(
 	if err != nil {
 		return gateway.Policy{}, err
 	}
-	if profile.Revoked && !record.Errand {
+	if profile.Revoked && !record.ForLogin {
 		return gateway.Policy{}, nil
 	}
 	lists, err := gateway.ParsePolicy(profileLayerOf(profile, record))
@@ -50,18 +50,18 @@ func (m *Warden) withinProfile(
 }
 
 // withLogin adds the parts of a profile's login that stay in the gateway: the HTTP Basic login and the sealed cookies.
-func (m *Warden) withLogin(
+func (m *Manager) withLogin(
 	ctx context.Context, policy gateway.Policy, profile core.Profile, record core.Sandbox,
 ) (gateway.Policy, error) {
 	jarID := record.JarID
 	loggedOut := false
-	if !record.Errand {
+	if !record.ForLogin {
 		login, err := m.Store.CurrentLogin(ctx, profile.ID)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return gateway.Policy{}, err
 		}
 		jarID = login.JarID
-		loggedOut = login.Dead
+		loggedOut = login.LoggedOut
 	}
 	if jarID == "" {
 		return policy, nil
@@ -91,14 +91,14 @@ func (m *Warden) withLogin(
 // A fenced profile learns its hosts from the sandbox that logs in. So if the server has given such a sandbox
 // an allow list or opened it, only the profile's deny list and rate limit apply.
 func profileLayerOf(profile core.Profile, record core.Sandbox) core.Network {
-	if record.Errand && record.Network.StatesReach() {
+	if record.ForLogin && record.Network.StatesReach() {
 		return profile.Network
 	}
 	return profile.Policy()
 }
 
 // ChangeProfile calls write to store a change to a profile, and returns when it is in force for the profile's guests.
-func (m *Warden) ChangeProfile(ctx context.Context, tenant, name string, write func() error) error {
+func (m *Manager) ChangeProfile(ctx context.Context, tenant, name string, write func() error) error {
 	if err := m.change(ctx, tenant, ofProfile(name), write); err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (m *Warden) ChangeProfile(ctx context.Context, tenant, name string, write f
 }
 
 // Allows reports whether all the policies that apply to a sandbox let it request a URL.
-func (m *Warden) Allows(ctx context.Context, tenant, id, address string) (bool, error) {
+func (m *Manager) Allows(ctx context.Context, tenant, id, address string) (bool, error) {
 	record, err := m.Store.Sandbox(ctx, tenant, id)
 	if err != nil {
 		return false, err

@@ -25,7 +25,7 @@ func TestAProfileBindsItsSandboxes(t *testing.T) {
 		return reached
 	}
 	emulated, escaping, errand := fork, fork, fork
-	emulated.Isolation, escaping.Proxy.Server, errand.Errand = core.Emulated, "http://other.example:3128", true
+	emulated.Isolation, escaping.Proxy.Server, errand.ForLogin = core.Emulated, "http://other.example:3128", true
 	if got := fmt.Sprint(describe(fork), describe(emulated), describe(escaping)); got != "[shop] [] []" {
 		t.Errorf("a fork, one on emulation, and one with a proxy that the profile does not allow reach %s", got)
 	}

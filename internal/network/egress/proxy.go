@@ -19,7 +19,7 @@ const noProxy = "none"
 type ProxyRequest struct{ Server, Username, Password string }
 
 // SealProxy checks a proxy against the tenant's policy, and returns it as it is stored, with its login encrypted.
-func (m *Warden) SealProxy(ctx context.Context, tenant string, request ProxyRequest) (core.Proxy, error) {
+func (m *Manager) SealProxy(ctx context.Context, tenant string, request ProxyRequest) (core.Proxy, error) {
 	if strings.EqualFold(request.Server, noProxy) {
 		return core.Proxy{}, nil
 	}
@@ -47,7 +47,7 @@ func (m *Warden) SealProxy(ctx context.Context, tenant string, request ProxyRequ
 }
 
 // CheckOwnProxy refuses a sandbox's own proxy if its profile's policy does not allow connections to the proxy.
-func (m *Warden) CheckOwnProxy(ctx context.Context, record core.Sandbox) error {
+func (m *Manager) CheckOwnProxy(ctx context.Context, record core.Sandbox) error {
 	if record.ProfileID == "" || record.Proxy.Server == "" {
 		return nil
 	}
@@ -64,7 +64,7 @@ func (m *Warden) CheckOwnProxy(ctx context.Context, record core.Sandbox) error {
 	return nil
 }
 
-func (m *Warden) openProxy(stored core.Proxy) (gateway.Proxy, error) {
+func (m *Manager) openProxy(stored core.Proxy) (gateway.Proxy, error) {
 	if stored.Server == "" {
 		return gateway.Proxy{}, nil
 	}

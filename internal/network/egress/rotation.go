@@ -19,7 +19,7 @@ func earlierPurpose(tenant, name string) string {
 }
 
 // earlierValues returns the values that a secret had before its current one, newest first.
-func (m *Warden) earlierValues(secret core.Secret) []string {
+func (m *Manager) earlierValues(secret core.Secret) []string {
 	lines, err := m.Key.Open(earlierPurpose(secret.Tenant, secret.Name), secret.SealedEarlier)
 	if err != nil {
 		return nil // the secret has never been rotated, or was rotated under another key
@@ -29,7 +29,7 @@ func (m *Warden) earlierValues(secret core.Secret) []string {
 
 // sealEarlierValues returns the SealedEarlier of a secret that is being given a value and hosts.
 // A site may repeat an old value that still works, so replies are masked for it too.
-func (m *Warden) sealEarlierValues(old core.Secret, value string, hosts []string) []byte {
+func (m *Manager) sealEarlierValues(old core.Secret, value string, hosts []string) []byte {
 	// A host can tell from the masking which texts are secret, and a new host was never trusted with the old values.
 	if slices.ContainsFunc(hosts, func(host string) bool { return !slices.Contains(old.Hosts, host) }) {
 		return nil

@@ -30,13 +30,13 @@ func secretPurpose(tenant, name string) string { return "secret " + tenant + " "
 
 // StandIn returns the placeholder that guests hold in a secret's place. It never changes, so a process in
 // a snapshot still has the right placeholder. It cannot be guessed, so a web page cannot use the secret.
-func (m *Warden) StandIn(tenant, name string) string {
+func (m *Manager) StandIn(tenant, name string) string {
 	return fmt.Sprintf("cubby_standin_%.16x", m.Key.Derive("stand-in "+tenant+" "+name))
 }
 
 // PutSecret stores or rotates a secret, and returns when running sandboxes use the new value.
 // The value is always required. Otherwise a caller could point a stored value at a host or a header that reveals it.
-func (m *Warden) PutSecret(ctx context.Context, tenant, name string, request SecretRequest) (core.Secret, error) {
+func (m *Manager) PutSecret(ctx context.Context, tenant, name string, request SecretRequest) (core.Secret, error) {
 	if err := core.ValidateSecretName(name); err != nil {
 		return core.Secret{}, err
 	}
@@ -130,13 +130,13 @@ func cleanHeaders(typed []string) (names []string, err error) {
 }
 
 // Secret returns a secret's record.
-func (m *Warden) Secret(ctx context.Context, tenant, name string) (core.Secret, error) {
+func (m *Manager) Secret(ctx context.Context, tenant, name string) (core.Secret, error) {
 	secret, err := m.Store.Secret(ctx, tenant, name)
 	return secret, explainMissing(name, err)
 }
 
 // DeleteSecret removes a secret, and returns when no sandbox can use it, even on a connection that is already open.
-func (m *Warden) DeleteSecret(ctx context.Context, tenant, name string) error {
+func (m *Manager) DeleteSecret(ctx context.Context, tenant, name string) error {
 	err := m.change(ctx, tenant, usingSecret(name), func() error {
 		return explainMissing(name, m.Store.DeleteSecret(ctx, tenant, name))
 	})
@@ -159,7 +159,7 @@ func explainMissing(name string, err error) error {
 }
 
 // RequireSecrets fails unless each of the secrets exists and can be decrypted.
-func (m *Warden) RequireSecrets(ctx context.Context, tenant string, names []string) error {
+func (m *Manager) RequireSecrets(ctx context.Context, tenant string, names []string) error {
 	for _, name := range names {
 		if _, err := m.openSecret(ctx, tenant, name); err != nil {
 			return err
@@ -168,7 +168,7 @@ func (m *Warden) RequireSecrets(ctx context.Context, tenant string, names []stri
 	return nil
 }
 
-func (m *Warden) readSecret(ctx context.Context, tenant, name string) (core.Secret, string, error) {
+func (m *Manager) readSecret(ctx context.Context, tenant, name string) (core.Secret, string, error) {
 	stored, err := m.Secret(ctx, tenant, name)
 	if err != nil {
 		return stored, "", err
@@ -180,7 +180,7 @@ func (m *Warden) readSecret(ctx context.Context, tenant, name string) (core.Secr
 	return stored, string(value), nil
 }
 
-func (m *Warden) openSecret(ctx context.Context, tenant, name string) (gateway.Secret, error) {
+func (m *Manager) openSecret(ctx context.Context, tenant, name string) (gateway.Secret, error) {
 	stored, value, err := m.readSecret(ctx, tenant, name)
 	if err != nil {
 		return gateway.Secret{}, err
@@ -193,7 +193,7 @@ func (m *Warden) openSecret(ctx context.Context, tenant, name string) (gateway.S
 }
 
 // LoginSecret returns the value of a secret that a login sandbox may be given, and the hosts that may have it.
-func (m *Warden) LoginSecret(ctx context.Context, tenant, name string) (value string, hosts []string, err error) {
+func (m *Manager) LoginSecret(ctx context.Context, tenant, name string) (value string, hosts []string, err error) {
 	stored, value, err := m.readSecret(ctx, tenant, name)
 	if err != nil {
 		return "", nil, err
@@ -206,7 +206,7 @@ func (m *Warden) LoginSecret(ctx context.Context, tenant, name string) (value st
 }
 
 // secretsOf returns a sandbox's secrets, leaving out any that have been deleted since the sandbox named them.
-func (m *Warden) secretsOf(ctx context.Context, record core.Sandbox) ([]gateway.Secret, error) {
+func (m *Manager) secretsOf(ctx context.Context, record core.Sandbox) ([]gateway.Secret, error) {
 	if !m.trusts(record.Isolation) {
 		return nil, nil // a guest that a former server started is adopted, without its secrets
 	}

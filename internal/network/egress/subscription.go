@@ -39,7 +39,7 @@ func (s *Watch) refresh(ctx context.Context) error {
 
 // WatchSandbox returns a sandbox's rules. Call it after the sandbox's record is stored, and before its machine starts
 // or is adopted. The control is nil, unless the machine is from the pool and already has one.
-func (m *Warden) WatchSandbox(
+func (m *Manager) WatchSandbox(
 	ctx context.Context, record core.Sandbox, control *gateway.Control,
 ) (*Watch, error) {
 	if control == nil {
@@ -70,7 +70,7 @@ func (m *Warden) WatchSandbox(
 }
 
 // WatchBuild returns the rules of a guest that sets up a tenant's template. Its log is not saved.
-func (m *Warden) WatchBuild(ctx context.Context, tenant string, network core.Network) (*Watch, error) {
+func (m *Manager) WatchBuild(ctx context.Context, tenant string, network core.Network) (*Watch, error) {
 	subscription := &Watch{Control: gateway.NewControl(gateway.NewLog(nil))}
 	subscription.loadPolicy = func(ctx context.Context) (gateway.Policy, error) {
 		return m.policyOf(ctx, core.Sandbox{Tenant: tenant, Network: network})
@@ -84,7 +84,7 @@ func (m *Warden) WatchBuild(ctx context.Context, tenant string, network core.Net
 }
 
 // register loads a guest's policy and lists the guest for updates, under one lock so that it misses no change.
-func (m *Warden) register(ctx context.Context, tenant string, subscription *Watch) (unregister func(), err error) {
+func (m *Manager) register(ctx context.Context, tenant string, subscription *Watch) (unregister func(), err error) {
 	gateways := m.gatewaysOf(tenant)
 	gateways.changeLock.RLock()
 	defer gateways.changeLock.RUnlock()
@@ -102,7 +102,7 @@ func (m *Warden) register(ctx context.Context, tenant string, subscription *Watc
 }
 
 // startSavingLog saves a guest's log every saveInterval, and a last time in stop.
-func (m *Warden) startSavingLog(ctx context.Context, subscription *Watch) (stop func()) {
+func (m *Manager) startSavingLog(ctx context.Context, subscription *Watch) (stop func()) {
 	save := func(reportFailure bool) (saved bool) {
 		err := subscription.Log().Save(func(changed []core.Egress, dropped []int64) error {
 			return m.Store.SaveEgress(ctx, subscription.sandboxID, changed, dropped)
@@ -128,7 +128,7 @@ func (m *Warden) startSavingLog(ctx context.Context, subscription *Watch) (stop 
 }
 
 // policyOf builds a sandbox's whole policy from the current records.
-func (m *Warden) policyOf(ctx context.Context, record core.Sandbox) (gateway.Policy, error) {
+func (m *Manager) policyOf(ctx context.Context, record core.Sandbox) (gateway.Policy, error) {
 	tenant, err := m.Store.Tenant(ctx, record.Tenant)
 	if err != nil {
 		return gateway.Policy{}, err

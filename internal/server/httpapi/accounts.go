@@ -93,7 +93,7 @@ func (s *server) setTenantNetwork(ctx context.Context, _ core.Key, in *struct {
 	if err := core.ValidateName("tenant", in.Name); err != nil {
 		return nil, err
 	}
-	return s.tenantAfter(ctx, in.Name, s.Warden.SetTenantNetwork(ctx, in.Name, core.Network(in.Body)))
+	return s.tenantAfter(ctx, in.Name, s.Egress.SetTenantNetwork(ctx, in.Name, core.Network(in.Body)))
 }
 
 // tenantAfter replies with a tenant, unless what was done to it has failed.

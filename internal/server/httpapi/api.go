@@ -45,7 +45,7 @@ type Config struct {
 	Templates *template.Catalog
 	Store     *store.Store
 	Ledger    *capacity.Ledger
-	Warden    *egress.Warden
+	Egress    *egress.Manager
 	Calls     *idempotency.Journal
 	Controls  *liveview.Controls
 	Recorder  *recording.Recorder
@@ -58,7 +58,7 @@ type Config struct {
 	Fleet *fleet.Member
 	Needs fleet.Needs
 	// Bucket is nil for a host that has none.
-	Bucket *chunkstore.Vault
+	Bucket *chunkstore.Store
 	// ConsoleNames are those under which a browser may sign in.
 	ConsoleNames console.Names
 	// Ready returns why the server is not ready, or nil.

@@ -95,7 +95,7 @@ func showProfile(v profile.View) client.Profile {
 	}
 	for i, login := range v.Logins {
 		shown.Generations = append(shown.Generations, client.Generation{
-			Number: login.Number, Source: string(login.Source), Dead: login.Dead, SizeBytes: core.StoredBytes(v.Snapshots[i]), CreatedAt: login.CreatedAt,
+			Number: login.Number, Source: string(login.Source), Dead: login.LoggedOut, SizeBytes: core.StoredBytes(v.Snapshots[i]), CreatedAt: login.CreatedAt,
 		})
 	}
 	return shown

@@ -94,9 +94,9 @@ func (s *server) hostFor(e *exchange, r *http.Request, pattern string) (string, 
 	part := append(strings.Split(r.URL.Path, "/"), "", "", "", "")
 	switch under := func(prefix string) bool { return strings.HasPrefix(route, prefix) }; {
 	case under(livePrefix+"{id}/socket") && strings.HasPrefix(part[2], "il-"):
-		return s.Store.Claimant(ctx, part[2])
+		return s.Store.LockHolder(ctx, part[2])
 	case under("/v1/interactive-logins/") && strings.HasPrefix(part[3], "il-"):
-		return s.Store.Claimant(ctx, part[3])
+		return s.Store.LockHolder(ctx, part[3])
 	case pattern == proxyPattern || under(livePrefix+"{id}/socket"):
 		// Their tokens are checked where they lead, and until then nothing is moved for them.
 		return s.hostOfSandbox(r, "", part[2], "GET /live/{id}/socket")
@@ -153,7 +153,7 @@ func (s *server) hostOfSandbox(r *http.Request, tenant, id, pattern string) (str
 	}
 	wakes := needsPlacement(record, pattern)
 	// One that waits to be brought back is left for a host that will do that.
-	if !wakes && (record.Host != "" || record.ComeBackAs == core.Running) {
+	if !wakes && (record.Host != "" || record.RecoverTo == core.Running) {
 		return record.Host, nil
 	}
 	need, patience := s.Needs.OfWake(ctx, record), mayMovePatience

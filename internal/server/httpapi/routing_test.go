@@ -36,7 +36,7 @@ func TestOnlyRoutesThatNeedTheGuestAreRoutedAsWakes(t *testing.T) {
 	}
 	needState := []string{"fork", "fork-tree", "reset", "snapshots"}
 	asleep := core.Sandbox{Status: core.Hibernated}
-	paused := core.Sandbox{Status: core.Hibernated, ComeBackAs: core.Paused}
+	paused := core.Sandbox{Status: core.Hibernated, RecoverTo: core.Paused}
 	routes := sandboxRoutes(t)
 	for _, pattern := range slices.Sorted(maps.Keys(routes)) {
 		_, rest, _ := strings.Cut(pattern, "{id}/")

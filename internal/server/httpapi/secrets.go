@@ -32,7 +32,7 @@ func (s *server) putSecret(ctx context.Context, key core.Key, in *struct {
 	Body client.SecretRequest
 },
 ) (*body[client.Secret], error) {
-	secret, err := s.Warden.PutSecret(ctx, key.Tenant, in.Name, egress.SecretRequest(in.Body))
+	secret, err := s.Egress.PutSecret(ctx, key.Tenant, in.Name, egress.SecretRequest(in.Body))
 	return reply(showSecret(secret), err)
 }
 
@@ -42,10 +42,10 @@ func (s *server) listSecrets(ctx context.Context, key core.Key, _ *none) (*body[
 }
 
 func (s *server) getSecret(ctx context.Context, key core.Key, in *InSecret) (*body[client.Secret], error) {
-	secret, err := s.Warden.Secret(ctx, key.Tenant, in.Name)
+	secret, err := s.Egress.Secret(ctx, key.Tenant, in.Name)
 	return reply(showSecret(secret), err)
 }
 
 func (s *server) deleteSecret(ctx context.Context, key core.Key, in *InSecret) (*none, error) {
-	return nil, s.Warden.DeleteSecret(ctx, key.Tenant, in.Name)
+	return nil, s.Egress.DeleteSecret(ctx, key.Tenant, in.Name)
 }

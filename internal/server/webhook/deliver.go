@@ -152,7 +152,7 @@ func (s *Sender) attempt(ctx context.Context, tenant, id string, body []byte) (a
 		}
 		failure = fmt.Sprintf("%.300s", tail.Clean(err.Error()))
 	}
-	return failure == "", s.store.NoteAttempt(ctx, tenant, failure)
+	return failure == "", s.store.SetWebhookOutcome(ctx, tenant, failure)
 }
 
 func (s *Sender) post(ctx context.Context, to target, id string, body []byte) error {

@@ -42,7 +42,7 @@ func (b backupIndex) reserve(_ context.Context, chunks []store.Chunk) ([]store.C
 
 func (backupIndex) markStored(context.Context, []store.Chunk) error { return nil }
 
-func (s *Vault) lastBackup(ctx context.Context) ([]entry, error) {
+func (s *Store) lastBackup(ctx context.Context) ([]entry, error) {
 	sealed, err := s.Objects.Get(ctx, backupName)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func objectsByHash(entries []entry) map[string]string {
 
 // BackUp replaces the bucket's copy of a single host's database. It makes and removes the folder scratch.
 // The new copy needs no chunk that was listed as garbage before the time that BackUp returns.
-func (s *Vault) BackUp(ctx context.Context, scratch string) (began time.Time, err error) {
+func (s *Store) BackUp(ctx context.Context, scratch string) (began time.Time, err error) {
 	last, err := s.lastBackup(ctx)
 	if err != nil && !errors.Is(err, bucket.ErrMissing) && !errors.Is(err, ErrDamaged) {
 		return began, err
@@ -97,18 +97,18 @@ func (s *Vault) BackUp(ctx context.Context, scratch string) (began time.Time, er
 }
 
 // copyDatabase makes dir a folder with only a copy of the database in it.
-func (s *Vault) copyDatabase(ctx context.Context, dir string) error {
+func (s *Store) copyDatabase(ctx context.Context, dir string) error {
 	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return s.Store.CopyTo(ctx, filepath.Join(dir, databaseName))
+	return s.Records.CopyTo(ctx, filepath.Join(dir, databaseName))
 }
 
 // Restore makes a single host's database from its backup. If there is no backup, the error is bucket.ErrMissing.
-func (s *Vault) Restore(ctx context.Context, path string) (err error) {
+func (s *Store) Restore(ctx context.Context, path string) (err error) {
 	entries, err := s.lastBackup(ctx)
 	if err != nil {
 		return err
@@ -132,7 +132,7 @@ func (s *Vault) Restore(ctx context.Context, path string) (err error) {
 	return os.Rename(restored, path)
 }
 
-func (s *Vault) forgetDisk(ctx context.Context, databasePath string) error {
+func (s *Store) forgetDisk(ctx context.Context, databasePath string) error {
 	records, err := store.Open(ctx, databasePath)
 	if err != nil {
 		return err

@@ -65,18 +65,18 @@ var (
 	decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(0))
 )
 
-func (s *Vault) hashOf(block []byte) string {
+func (s *Store) hashOf(block []byte) string {
 	mac := hmac.New(sha256.New, s.Key.Derive("chunk names"))
 	mac.Write(block)
 	return hex.EncodeToString(mac.Sum(nil)[:20])
 }
 
 // pack compresses and encrypts content. It binds in the purpose, so the bucket cannot pass one object off as another.
-func (s *Vault) pack(purpose string, content []byte) []byte {
+func (s *Store) pack(purpose string, content []byte) []byte {
 	return s.Key.Seal(purpose, encoder.EncodeAll(content, nil))
 }
 
-func (s *Vault) unpack(purpose string, sealed []byte) ([]byte, error) {
+func (s *Store) unpack(purpose string, sealed []byte) ([]byte, error) {
 	packed, err := s.Key.Open(purpose, sealed)
 	if err != nil {
 		return nil, err
@@ -84,7 +84,7 @@ func (s *Vault) unpack(purpose string, sealed []byte) ([]byte, error) {
 	return decoder.DecodeAll(packed, nil)
 }
 
-func (s *Vault) packManifest(id string, entries []entry) ([]byte, error) {
+func (s *Store) packManifest(id string, entries []entry) ([]byte, error) {
 	text, err := json.Marshal(manifest{manifestVersion, entries})
 	if err != nil {
 		return nil, fmt.Errorf("encode the manifest: %w", err)
@@ -92,7 +92,7 @@ func (s *Vault) packManifest(id string, entries []entry) ([]byte, error) {
 	return s.pack("manifest "+id, text), nil
 }
 
-func (s *Vault) unpackManifest(id string, sealed []byte) ([]entry, error) {
+func (s *Store) unpackManifest(id string, sealed []byte) ([]entry, error) {
 	var m manifest
 	if text, err := s.unpack("manifest "+id, sealed); err != nil || json.Unmarshal(text, &m) != nil {
 		return nil, fmt.Errorf("%w: its manifest cannot be read", ErrDamaged)
@@ -103,7 +103,7 @@ func (s *Vault) unpackManifest(id string, sealed []byte) ([]entry, error) {
 	return m.Entries, nil
 }
 
-func (s *Vault) putChunk(ctx context.Context, p piece, block []byte) error {
+func (s *Store) putChunk(ctx context.Context, p piece, block []byte) error {
 	sealed := s.pack("chunk "+p.hash(), block)
 	if err := s.Objects.Put(ctx, chunkFolder+p.Object, sealed); err != nil {
 		return err
@@ -112,7 +112,7 @@ func (s *Vault) putChunk(ctx context.Context, p piece, block []byte) error {
 	return nil
 }
 
-func (s *Vault) getChunk(ctx context.Context, p piece) ([]byte, error) {
+func (s *Store) getChunk(ctx context.Context, p piece) ([]byte, error) {
 	sealed, err := s.Objects.Get(ctx, chunkFolder+p.Object)
 	if err != nil && !errors.Is(err, bucket.ErrMissing) {
 		return nil, err
@@ -127,12 +127,12 @@ func (s *Vault) getChunk(ctx context.Context, p piece) ([]byte, error) {
 
 // reportDamage returns the error for a damaged chunk. It also records that the bucket lacks the chunk,
 // so that the next archive with this content sends it again, and does not build on the damage.
-func (s *Vault) reportDamage(ctx context.Context, p piece) error {
+func (s *Store) reportDamage(ctx context.Context, p piece) error {
 	damage := fmt.Errorf("%w: chunk %s is missing or has been changed", ErrDamaged, p.Object)
-	if s.Store == nil {
+	if s.Records == nil {
 		return damage
 	}
-	err := s.Store.NoteChunks(ctx, []store.Chunk{{Hash: p.hash(), Object: p.Object}}, false)
+	err := s.Records.SetChunksStored(ctx, []store.Chunk{{Hash: p.hash(), Object: p.Object}}, false)
 	return errors.Join(damage, err)
 }
 

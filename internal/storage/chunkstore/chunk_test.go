@@ -20,7 +20,7 @@ func FuzzObjects(f *testing.F) {
 	f.Add([]byte("content"), false, uint16(0), bytes.Repeat([]byte("x"), 99))
 	key := must(seal.Parse([]byte(strings.Repeat("k", 32))))
 	f.Fuzz(func(t *testing.T, content []byte, inManifest bool, at uint16, damage []byte) {
-		v, ctx := &Vault{Objects: &memory{}, Key: key, Room: func(int64) error { return nil }}, t.Context()
+		v, ctx := &Store{Objects: &memory{}, Key: key, Room: func(int64) error { return nil }}, t.Context()
 		p := piece{Object: v.hashOf(content) + ".a"}
 		check(t, v.putChunk(ctx, p, content))
 		check(t, v.Objects.Put(ctx, backupName, must(v.packManifest(backupName, []entry{{Path: "file", Mode: 0o600, Size: int64(len(content)), Pieces: []piece{p}}}))))

@@ -29,12 +29,12 @@ type Objects interface {
 	Delete(ctx context.Context, name string) error
 }
 
-// Vault uploads folders to a bucket, and fetches them back. It is safe for concurrent use.
-type Vault struct {
+// Store uploads folders to a bucket, and fetches them back. It is safe for concurrent use.
+type Store struct {
 	Objects Objects
-	// Store is the database. It is nil only for Restore.
-	Store *store.Store
-	Key   seal.Key
+	// Records is the database. It is nil only for Restore.
+	Records *store.Store
+	Key     seal.Key
 	// Room refuses a download that the disk could not hold.
 	Room func(bytes int64) error
 	// Sent and Received count the bytes of chunks.
@@ -76,8 +76,8 @@ func Owner(ctx context.Context, objects Objects, key seal.Key) (installation str
 }
 
 // Claim checks that the bucket can be written and belongs to no other installation, and marks it as this one's.
-func (s *Vault) Claim(ctx context.Context) error {
-	installation, err := s.Store.Installation(ctx)
+func (s *Store) Claim(ctx context.Context) error {
+	installation, err := s.Records.Installation(ctx)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (s *Vault) Claim(ctx context.Context) error {
 	if owner != "" && owner != installation {
 		return errors.New("it belongs to another Cubby, with another database; give this one a prefix of its own")
 	}
-	hasUploaded, err := s.Store.HasChunks(ctx)
+	hasUploaded, err := s.Records.HasChunks(ctx)
 	if err != nil {
 		return err
 	}
@@ -104,18 +104,18 @@ func (s *Vault) Claim(ctx context.Context) error {
 }
 
 // Reachable returns an error if the bucket cannot be read.
-func (s *Vault) Reachable(ctx context.Context) error {
+func (s *Store) Reachable(ctx context.Context) error {
 	_, err := s.Objects.Get(ctx, markerName)
 	return err
 }
 
 // Collect lists as garbage the chunks that no record needs, and deletes those that were listed before the given time.
-func (s *Vault) Collect(ctx context.Context, before time.Time) error {
-	if err := s.Store.CollectParcels(ctx); err != nil {
+func (s *Store) Collect(ctx context.Context, before time.Time) error {
+	if err := s.Records.CollectArchives(ctx); err != nil {
 		return fmt.Errorf("find the unused chunks: %w", err)
 	}
 	for {
-		objects, err := s.Store.Garbage(ctx, before)
+		objects, err := s.Records.Garbage(ctx, before)
 		if err != nil || len(objects) == 0 {
 			return err
 		}
@@ -125,7 +125,7 @@ func (s *Vault) Collect(ctx context.Context, before time.Time) error {
 		if err != nil {
 			return fmt.Errorf("delete the unused chunks: %w", err)
 		}
-		if err := s.Store.ForgetGarbage(ctx, objects); err != nil {
+		if err := s.Records.ForgetGarbage(ctx, objects); err != nil {
 			return err
 		}
 	}

@@ -61,20 +61,20 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func open(t *testing.T) (*Vault, *memory) {
+func open(t *testing.T) (*Store, *memory) {
 	objects := &memory{}
-	v := &Vault{Objects: objects, Store: must(store.Open(t.Context(), filepath.Join(t.TempDir(), "db"))), Key: must(seal.Parse([]byte(strings.Repeat("k", 32)))), Room: func(int64) error { return nil }}
-	t.Cleanup(func() { check(t, v.Store.Close()) })
+	v := &Store{Objects: objects, Records: must(store.Open(t.Context(), filepath.Join(t.TempDir(), "db"))), Key: must(seal.Parse([]byte(strings.Repeat("k", 32)))), Room: func(int64) error { return nil }}
+	t.Cleanup(func() { check(t, v.Records.Close()) })
 	return v, objects
 }
 
 // put stores a file as a template's image, so that a record names it.
-func put(ctx context.Context, v *Vault, dir, id string, content []byte) error {
+func put(ctx context.Context, v *Store, dir, id string, content []byte) error {
 	return errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "file"), content, 0o600),
-		v.Store.PutTemplate(ctx, core.Template{Name: id, ImageID: id}, nil), v.Put(ctx, id, dir))
+		v.Records.PutTemplate(ctx, core.Template{Name: id, ImageID: id}, nil), v.Put(ctx, id, dir))
 }
 
-func fetch(t *testing.T, v *Vault, id string, seed Seed) ([]byte, error) {
+func fetch(t *testing.T, v *Store, id string, seed Seed) ([]byte, error) {
 	dir := filepath.Join(t.TempDir(), "fetched")
 	if err := v.Fetch(t.Context(), id, dir, dir+".draft", seed); err != nil {
 		if left := must(os.ReadDir(filepath.Dir(dir))); len(left) > 0 {
@@ -108,7 +108,7 @@ func TestCollectionNeverTakesWhatAWriterNeeds(t *testing.T) {
 				content, id := append(content, bytes.Repeat([]byte{byte(random.IntN(2))}, random.IntN(3)*3000)...), fmt.Sprint(writer, "-", round)
 				err := put(ctx, v, dir, id, content)
 				got, fetchErr := fetch(t, v, id, NoSeed)
-				if err := errors.Join(err, fetchErr, v.Store.DeleteTemplate(ctx, "", id)); err != nil || !bytes.Equal(got, content) {
+				if err := errors.Join(err, fetchErr, v.Records.DeleteTemplate(ctx, "", id)); err != nil || !bytes.Equal(got, content) {
 					t.Errorf("%s: %v", id, err)
 				}
 			}
@@ -126,12 +126,12 @@ func TestABackupReplacesTheLastAndRestores(t *testing.T) {
 	v, objects := open(t)
 	ctx, dir := t.Context(), t.TempDir()
 	restored := filepath.Join(dir, "restored.db")
-	withoutRecords := &Vault{Objects: objects, Key: v.Key, Room: v.Room}
+	withoutRecords := &Store{Objects: objects, Key: v.Key, Room: v.Room}
 	if err := withoutRecords.Restore(ctx, restored); !errors.Is(err, bucket.ErrMissing) {
 		t.Fatalf("with no backup: %v", err)
 	}
 	for _, value := range []string{"first", "second"} {
-		check(t, v.Store.SetSetting(ctx, "name", value))
+		check(t, v.Records.SetSetting(ctx, "name", value))
 		must(v.BackUp(ctx, filepath.Join(dir, "scratch")))
 	}
 	if names := objects.names(); len(names) != 2 {

@@ -21,8 +21,8 @@ func NoSeed(string) string { return "" }
 
 // Fetch downloads an archive into the new folder dir, which appears complete and durable, or not at all.
 // It is put together in draft, on the same file system. If there is no such archive yet, it returns store.ErrNotFound.
-func (s *Vault) Fetch(ctx context.Context, id, dir, draft string, seed Seed) error {
-	sealed, err := s.Store.Manifest(ctx, id)
+func (s *Store) Fetch(ctx context.Context, id, dir, draft string, seed Seed) error {
+	sealed, err := s.Records.Manifest(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (s *Vault) Fetch(ctx context.Context, id, dir, draft string, seed Seed) err
 	return s.fetchFolder(ctx, entries, dir, draft, seed)
 }
 
-func (s *Vault) fetchFolder(ctx context.Context, entries []entry, dir, draft string, seed Seed) (err error) {
+func (s *Store) fetchFolder(ctx context.Context, entries []entry, dir, draft string, seed Seed) (err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(draft)) }()
 	if err := os.RemoveAll(draft); err != nil {
 		return err
@@ -64,7 +64,7 @@ func (s *Vault) fetchFolder(ctx context.Context, entries []entry, dir, draft str
 }
 
 // matches reports whether a file has an entry's size and its chunks.
-func (s *Vault) matches(path string, e entry) bool {
+func (s *Store) matches(path string, e entry) bool {
 	file, err := os.Open(path)
 	if err != nil {
 		return false
@@ -91,7 +91,7 @@ func (s *Vault) matches(path string, e entry) bool {
 	return true
 }
 
-func (s *Vault) fetchFile(ctx context.Context, e entry, path, seed string) error {
+func (s *Store) fetchFile(ctx context.Context, e entry, path, seed string) error {
 	if seed != "" && s.matches(seed, e) && disk.Share(seed, path) == nil {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (s *Vault) fetchFile(ctx context.Context, e entry, path, seed string) error
 }
 
 // fillFile gives a new file an entry's size, content and mode.
-func (s *Vault) fillFile(ctx context.Context, file *os.File, e entry) error {
+func (s *Store) fillFile(ctx context.Context, file *os.File, e entry) error {
 	if err := file.Truncate(e.Size); err != nil {
 		return err
 	}

@@ -29,20 +29,20 @@ type archiveIndex struct {
 }
 
 func (a archiveIndex) reserve(ctx context.Context, chunks []store.Chunk) ([]store.Chunk, error) {
-	return a.records.KeepChunks(ctx, a.id, chunks)
+	return a.records.ReferenceChunks(ctx, a.id, chunks)
 }
 
 func (a archiveIndex) markStored(ctx context.Context, chunks []store.Chunk) error {
-	return a.records.NoteChunks(ctx, chunks, true)
+	return a.records.SetChunksStored(ctx, chunks, true)
 }
 
 // Put uploads a folder as an archive. The folder must not change meanwhile.
 // A record must name the id already, or else the archive may be collected.
-func (s *Vault) Put(ctx context.Context, id, dir string) error {
-	if err := s.Store.BeginParcel(ctx, id); err != nil {
+func (s *Store) Put(ctx context.Context, id, dir string) error {
+	if err := s.Records.BeginArchive(ctx, id); err != nil {
 		return err
 	}
-	entries, err := s.putFolder(ctx, dir, archiveIndex{s.Store, id})
+	entries, err := s.putFolder(ctx, dir, archiveIndex{s.Records, id})
 	if err != nil {
 		return err
 	}
@@ -50,11 +50,11 @@ func (s *Vault) Put(ctx context.Context, id, dir string) error {
 	if err != nil {
 		return err
 	}
-	return s.Store.FinishParcel(ctx, id, sealed)
+	return s.Records.FinishArchive(ctx, id, sealed)
 }
 
 // putFolder uploads a folder's chunks, and returns its manifest's entries.
-func (s *Vault) putFolder(ctx context.Context, dir string, index chunkIndex) (entries []entry, err error) {
+func (s *Store) putFolder(ctx context.Context, dir string, index chunkIndex) (entries []entry, err error) {
 	err = fs.WalkDir(os.DirFS(dir), ".", func(path string, found fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -105,7 +105,7 @@ type block struct {
 }
 
 // putFile uploads a file's blocks, a few at a time. It skips those that are all zeros.
-func (s *Vault) putFile(ctx context.Context, path string, size int64, index chunkIndex) ([]piece, error) {
+func (s *Store) putFile(ctx context.Context, path string, size int64, index chunkIndex) ([]piece, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -138,7 +138,7 @@ func (s *Vault) putFile(ctx context.Context, path string, size int64, index chun
 }
 
 // putBlocks uploads the blocks that the bucket lacks, and returns a piece for every block.
-func (s *Vault) putBlocks(ctx context.Context, blocks []block, index chunkIndex) ([]piece, error) {
+func (s *Store) putBlocks(ctx context.Context, blocks []block, index chunkIndex) ([]piece, error) {
 	if len(blocks) == 0 {
 		return nil, nil
 	}

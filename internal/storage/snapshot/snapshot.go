@@ -97,8 +97,8 @@ func (s *Snapshot) Close() (err error) {
 // ID is the snapshot's name in its store.
 func (s *Snapshot) ID() string { return s.id }
 
-// Held returns the whole pages that a load of a part writes, in order.
-func (s *Snapshot) Held(name string) (held []disk.Extent) {
+// Extents returns the whole pages that a load of a part writes, in order.
+func (s *Snapshot) Extents(name string) (held []disk.Extent) {
 	for _, page := range slices.Sorted(maps.Keys(s.view(name))) {
 		held = disk.AppendExtent(held, int64(page)*PageSize, PageSize)
 	}

@@ -136,7 +136,7 @@ func (s *saved) compare(store *Store) error {
 		for _, page := range slices.Sorted(maps.Keys(want)) {
 			whole = disk.AppendExtent(whole, int64(page)*PageSize, PageSize)
 		}
-		if held := opened.Held(name); !slices.Equal(held, whole) {
+		if held := opened.Extents(name); !slices.Equal(held, whole) {
 			return fmt.Errorf("%s of %s is said to hold %v", name, s.id, held)
 		}
 		if count != len(want) || s.Held[name] != int64(count)*PageSize || !bytes.Equal(got, want.image()) {

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// BeginParcel adds an archive with no manifest, unless it exists.
-func (s *Store) BeginParcel(ctx context.Context, id string) error {
+// BeginArchive adds an archive with no manifest, unless it exists.
+func (s *Store) BeginArchive(ctx context.Context, id string) error {
 	return s.exec(ctx, `INSERT INTO parcels (id, created_at) VALUES ($1, $2)
 		ON CONFLICT (id) DO UPDATE SET created_at = $2`, id, millis(time.Now()))
 }
@@ -23,10 +23,10 @@ type Chunk struct {
 	Stored bool `db:"stored"`
 }
 
-// KeepChunks protects chunks from collection for as long as an archive exists, and returns the record of each.
+// ReferenceChunks protects chunks from collection for as long as an archive exists, and returns the record of each.
 // A new chunk is recorded with the object that it was given. If the archive has been collected, the error is
 // ErrNotFound.
-func (s *Store) KeepChunks(ctx context.Context, archiveID string, chunks []Chunk) (known []Chunk, err error) {
+func (s *Store) ReferenceChunks(ctx context.Context, archiveID string, chunks []Chunk) (known []Chunk, err error) {
 	return writeReturning(ctx, s, func(ctx context.Context, tx querier) ([]Chunk, error) {
 		if _, err := get[string](ctx, tx, "SELECT id FROM parcels WHERE id = $1", archiveID); err != nil {
 			return nil, err
@@ -50,8 +50,8 @@ func (s *Store) KeepChunks(ctx context.Context, archiveID string, chunks []Chunk
 	})
 }
 
-// NoteChunks records that the bucket has some chunks' objects, or that those are missing or damaged.
-func (s *Store) NoteChunks(ctx context.Context, chunks []Chunk, stored bool) error {
+// SetChunksStored records that the bucket has some chunks' objects, or that those are missing or damaged.
+func (s *Store) SetChunksStored(ctx context.Context, chunks []Chunk, stored bool) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		for _, chunk := range chunks {
 			const statement = "UPDATE chunks SET stored = $1 WHERE hash = $2 AND object = $3"
@@ -68,8 +68,8 @@ func (s *Store) HasChunks(ctx context.Context) (bool, error) {
 	return s.reader().exists(ctx, "SELECT 1 FROM chunks WHERE stored")
 }
 
-// FinishParcel completes an archive by storing its manifest.
-func (s *Store) FinishParcel(ctx context.Context, id string, sealedManifest []byte) error {
+// FinishArchive completes an archive by storing its manifest.
+func (s *Store) FinishArchive(ctx context.Context, id string, sealedManifest []byte) error {
 	return s.execOne(ctx, "UPDATE parcels SET sealed_manifest = $1 WHERE id = $2", sealedManifest, id)
 }
 
@@ -79,8 +79,8 @@ func (s *Store) Manifest(ctx context.Context, id string) ([]byte, error) {
 	return get[[]byte](ctx, s.reader(), query, id)
 }
 
-// HasParcel reports whether an archive exists and is complete.
-func (s *Store) HasParcel(ctx context.Context, id string) (bool, error) {
+// HasArchive reports whether an archive exists and is complete.
+func (s *Store) HasArchive(ctx context.Context, id string) (bool, error) {
 	return s.reader().exists(ctx, "SELECT 1 FROM parcels WHERE id = $1 AND sealed_manifest IS NOT NULL", id)
 }
 
@@ -95,9 +95,9 @@ const isUnusedArchive = `NOT EXISTS (SELECT 1 FROM snapshots WHERE id = parcels.
 
 const isUnusedChunk = "NOT EXISTS (SELECT 1 FROM parcel_chunks WHERE hash = chunks.hash)"
 
-// CollectParcels removes the archives that no record names, and lists as garbage the chunks that only they needed.
+// CollectArchives removes the archives that no record names, and lists as garbage the chunks that only they needed.
 // It finds candidates without a lock, and checks each again as it removes it.
-func (s *Store) CollectParcels(ctx context.Context) error {
+func (s *Store) CollectArchives(ctx context.Context) error {
 	archives, err := list[string](ctx, s.reader(), "SELECT id FROM parcels WHERE "+isUnusedArchive)
 	if err != nil {
 		return err

@@ -60,7 +60,7 @@ func deleteBakes(ctx context.Context, tx querier, tenant, name string) error {
 	return tx.exec(ctx, "DELETE FROM bakes WHERE tenant = $1 AND name = $2", tenant, name)
 }
 
-// IsComing reports whether another host uses an image or a generation, and so will upload it.
-func (s *Store) IsComing(ctx context.Context, id string) (bool, error) {
+// IsUploadPending reports whether another host uses an image or a generation, and so will upload it.
+func (s *Store) IsUploadPending(ctx context.Context, id string) (bool, error) {
 	return s.reader().exists(ctx, "SELECT 1 FROM bakes WHERE host <> $1 AND $2 IN (image_id, generation_id)", s.host, id)
 }

@@ -30,27 +30,27 @@ func openFleet(t *testing.T) (one, two *Store) {
 func TestALostHostWritesNothingAndKeepsNoLock(t *testing.T) {
 	one, two := openFleet(t)
 	ctx, record := t.Context(), core.Sandbox{ID: "sb", Tenant: "a", Status: core.Running, Lifecycle: core.Lifecycle{Autosave: time.Second}}
-	check(t, errors.Join(one.AddSandbox(ctx, record), one.Claim(ctx, "lock", "1"), one.AddVolume(ctx, core.Volume{ID: "vol", Tenant: "a"})))
+	check(t, errors.Join(one.AddSandbox(ctx, record), one.AcquireLock(ctx, "lock", "1"), one.AddVolume(ctx, core.Volume{ID: "vol", Tenant: "a"})))
 	volume := must(two.VolumeByID(ctx, "vol"))
-	for what, err := range map[string]error{"its volume": two.TakeVolume(ctx, volume), "a host with a lease": one.LoseHost(ctx, "two")} {
+	for what, err := range map[string]error{"its volume": two.TakeVolume(ctx, volume), "a host with a lease": one.MarkHostLost(ctx, "two")} {
 		if !errors.Is(err, ErrConflict) {
 			t.Errorf("taking %s: %v", what, err)
 		}
 	}
-	if err := two.Claim(ctx, "lock", "2"); !errors.Is(err, ErrLocked) {
+	if err := two.AcquireLock(ctx, "lock", "2"); !errors.Is(err, ErrLocked) {
 		t.Errorf("taking its lock: %v", err)
 	}
 	if err := two.Apply(ctx, Change{From: core.Running, Sandbox: record}); core.CodeOf(err) != core.CodeConflict {
 		t.Errorf("changing its sandbox: %v", err)
 	}
 
-	check(t, two.LoseHost(ctx, "one"))
-	for what, err := range map[string]error{"a renewal": one.RenewLease(ctx, time.Hour, core.HostReport{}), "a volume's copy": one.NoteVolumeCopy(ctx, volume, "late", 1)} {
+	check(t, two.MarkHostLost(ctx, "one"))
+	for what, err := range map[string]error{"a renewal": one.RenewLease(ctx, time.Hour, core.HostReport{}), "a volume's copy": one.SetVolumeArchive(ctx, volume, "late", 1)} {
 		if !errors.Is(err, ErrFenced) {
 			t.Errorf("%s: %v", what, err)
 		}
 	}
-	check(t, errors.Join(two.Claim(ctx, "lock", "2"), two.TakeVolume(ctx, volume), two.AssignSandbox(ctx, must(two.Orphans(ctx))[0].ID, "two")))
+	check(t, errors.Join(two.AcquireLock(ctx, "lock", "2"), two.TakeVolume(ctx, volume), two.AssignSandbox(ctx, must(two.Orphans(ctx))[0].ID, "two")))
 }
 
 func TestAQuotaHoldsOverHostsThatRace(t *testing.T) {
@@ -96,9 +96,9 @@ func TestAPinnedProfileStartsOnlyOnItsHost(t *testing.T) {
 	p := must(one.PutProfile(ctx, "a", "shop", func(p *core.Profile) { p.Exclusive = true }))
 	record := core.Sandbox{ID: "sb", Tenant: "a", Status: core.Creating, Binding: core.Binding{ProfileID: p.ID}}
 	// The first is drained while a create of its own waits.
-	must(one.HomeProfile(ctx, p.ID))
-	check(t, one.ReleaseSleepers(ctx))
-	must(two.HomeProfile(ctx, p.ID))
+	must(one.PinProfile(ctx, p.ID))
+	check(t, one.ReleaseHibernated(ctx))
+	must(two.PinProfile(ctx, p.ID))
 	if err := one.AddSandbox(ctx, record); core.CodeOf(err) != core.CodeNotReady {
 		t.Errorf("on the host that it has left: %v", err)
 	}
@@ -109,13 +109,13 @@ func TestAReaderIsPlacedWithItsVolumesOtherReaders(t *testing.T) {
 	one, two := openFleet(t)
 	ctx := t.Context()
 	reader := func(id string, status core.Status) core.Sandbox {
-		return core.Sandbox{ID: id, Tenant: "a", Status: status, Saved: status == core.Hibernated, Volumes: []core.Attachment{{VolumeID: "vol", ReadOnly: true}}}
+		return core.Sandbox{ID: id, Tenant: "a", Status: status, CleanSinceSnapshot: status == core.Hibernated, Volumes: []core.Attachment{{VolumeID: "vol", ReadOnly: true}}}
 	}
 	check(t, errors.Join(two.AddVolume(ctx, core.Volume{ID: "vol", Tenant: "a"}), one.AddSandbox(ctx, reader("asleep", core.Hibernated)), two.AddSandbox(ctx, reader("awake", core.Running))))
-	if host := must(one.HostOfFellowReaders(ctx, "asleep")); host != "two" {
+	if host := must(one.SharedVolumeHost(ctx, "asleep")); host != "two" {
 		t.Errorf("beside one that runs: %q", host)
 	}
-	if host, err := one.HostOfFellowReaders(ctx, "awake"); !errors.Is(err, ErrNotFound) {
+	if host, err := one.SharedVolumeHost(ctx, "awake"); !errors.Is(err, ErrNotFound) {
 		t.Errorf("beside one that sleeps: %q, %v", host, err)
 	}
 }
@@ -132,7 +132,7 @@ func TestImportCopiesEveryTable(t *testing.T) {
 	if want := []string{"bakes", "claims", "commits", "goose_db_version", "hosts", "notices", "sqlite_sequence"}; !slices.Equal(left, want) {
 		t.Errorf("these would be left behind: %v", left)
 	}
-	record := core.Sandbox{ID: "sb", Tenant: "a", Status: core.Running, Saved: true, SealedEnv: []byte{0, 255}}
+	record := core.Sandbox{ID: "sb", Tenant: "a", Status: core.Running, CleanSinceSnapshot: true, SealedEnv: []byte{0, 255}}
 	check(t, errors.Join(from.PutTenant(ctx, core.Tenant{Name: "a"}), from.AddSandbox(ctx, record),
 		from.Apply(ctx, Change{From: core.Running, Sandbox: record, Taken: &core.Snapshot{ID: "old", Tenant: "a"}})))
 	for range 2 {
@@ -155,7 +155,7 @@ func TestAPausedSandboxOfALostHostIsNotRecoveredAutomatically(t *testing.T) {
 	one, two := openFleet(t)
 	ctx := t.Context()
 	record := core.Sandbox{ID: "sb", Tenant: "a", Status: core.Paused, Lifecycle: core.Lifecycle{Autosave: time.Second}}
-	check(t, errors.Join(one.AddSandbox(ctx, record), two.LoseHost(ctx, "one")))
+	check(t, errors.Join(one.AddSandbox(ctx, record), two.MarkHostLost(ctx, "one")))
 	if !must(two.Locate(ctx, "sb")).IsPaused() || len(must(two.Orphans(ctx))) != 0 {
 		t.Error("it is not paused, or waits for a host")
 	}

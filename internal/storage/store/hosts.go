@@ -121,9 +121,9 @@ func (s *Store) SetDraining(ctx context.Context, name string, draining bool) err
 	return s.execOne(ctx, "UPDATE hosts SET draining = $1 WHERE name = $2", draining, name)
 }
 
-// LoseHost fences a host whose lease has ended, and frees what it owned.
+// MarkHostLost fences a host whose lease has ended, and frees what it owned.
 // If the host has renewed its lease, or is lost already, the error is ErrConflict.
-func (s *Store) LoseHost(ctx context.Context, name string) error {
+func (s *Store) MarkHostLost(ctx context.Context, name string) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		const statement = "UPDATE hosts SET lost = TRUE WHERE name = $1 AND NOT lost AND lease_until < " + databaseNow
 		if err := tx.execIf(ctx, statement, name); err != nil {

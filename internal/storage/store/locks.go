@@ -5,9 +5,9 @@ import (
 	"errors"
 )
 
-// Claim gives this host a fleet-wide lock, even if it holds that already. If another host does, it returns ErrLocked.
+// AcquireLock gives this host a fleet-wide lock, even if it holds that already. If another host does, it returns ErrLocked.
 // The token identifies this acquisition.
-func (s *Store) Claim(ctx context.Context, name, token string) error {
+func (s *Store) AcquireLock(ctx context.Context, name, token string) error {
 	err := s.execIf(ctx, `INSERT INTO claims (name, host, token) VALUES ($1, $2, $3)
 		ON CONFLICT (name) DO UPDATE SET token = $3 WHERE claims.host = $2`, name, s.host, token)
 	if errors.Is(err, ErrConflict) {
@@ -16,12 +16,12 @@ func (s *Store) Claim(ctx context.Context, name, token string) error {
 	return err
 }
 
-// Unclaim releases a lock, unless it has since been acquired with another token.
-func (s *Store) Unclaim(ctx context.Context, name, token string) error {
+// ReleaseLock releases a lock, unless it has since been acquired with another token.
+func (s *Store) ReleaseLock(ctx context.Context, name, token string) error {
 	return s.exec(ctx, "DELETE FROM claims WHERE name = $1 AND token = $2", name, token)
 }
 
-// Claimant returns the host that holds a lock.
-func (s *Store) Claimant(ctx context.Context, name string) (string, error) {
+// LockHolder returns the host that holds a lock.
+func (s *Store) LockHolder(ctx context.Context, name string) (string, error) {
 	return get[string](ctx, s.reader(), "SELECT host FROM claims WHERE name = $1", name)
 }

@@ -45,8 +45,8 @@ func bindLogin(key columnKey, l *core.Login) loginRow {
 		SignInURL:       key.text(signInURL, &l.SignInURL),
 		Check:           key.json(derivedCheck, &l.Check),
 		Basic:           asJSON(&l.Basic),
-		IgnoredExpiries: key.json(ignoredExpiries, &l.Spare),
-		LoggedOut:       plain(&l.Dead),
+		IgnoredExpiries: key.json(ignoredExpiries, &l.IgnoredExpiries),
+		LoggedOut:       plain(&l.LoggedOut),
 		CheckedAt:       asTime(&l.CheckedAt),
 		RefreshedAt:     asTime(&l.RefreshedAt),
 		CreatedAt:       asTime(&l.CreatedAt),
@@ -87,9 +87,9 @@ func (s *Store) ReviseLogin(ctx context.Context, id string, sealedState []byte) 
 	})
 }
 
-// NoteCheck records when a generation last passed its check, and whether it is logged out.
+// SetCheckResult records when a generation last passed its check, and whether it is logged out.
 // A zero time means that no earlier check is to be trusted.
-func (s *Store) NoteCheck(ctx context.Context, id string, passedAt time.Time, loggedOut bool) error {
+func (s *Store) SetCheckResult(ctx context.Context, id string, passedAt time.Time, loggedOut bool) error {
 	return s.execOne(ctx, "UPDATE logins SET checked_at = $1, dead = $2 WHERE id = $3", millis(passedAt), loggedOut, id)
 }
 
@@ -99,8 +99,8 @@ func (s *Store) DistrustCheck(ctx context.Context, id string) error {
 	return s.exec(ctx, "UPDATE logins SET checked_at = 0 WHERE id = $1", id)
 }
 
-// SetSpare replaces the names of a generation's cookies whose expiry needs no new login.
-func (s *Store) SetSpare(ctx context.Context, id string, names []string) error {
+// SetIgnoredExpiries replaces the names of a generation's cookies whose expiry needs no new login.
+func (s *Store) SetIgnoredExpiries(ctx context.Context, id string, names []string) error {
 	return s.execOne(ctx, "UPDATE logins SET spare = $1 WHERE id = $2", s.key.json(ignoredExpiries, &names), id)
 }
 

@@ -35,9 +35,9 @@ func (s *Store) ReleaseSandbox(ctx context.Context, id string) error {
 		WHERE id = $1 AND host = $2 AND host <> '' AND status = 'hibernated' AND `+isUploaded, id, s.host)
 }
 
-// ReleaseSleepers ends this host's ownership of all that needs no supervisor to move: sandboxes that have ended or
+// ReleaseHibernated ends this host's ownership of all that needs no supervisor to move: sandboxes that have ended or
 // are hibernated in the bucket, and profiles with no awake sandbox here.
-func (s *Store) ReleaseSleepers(ctx context.Context) error {
+func (s *Store) ReleaseHibernated(ctx context.Context) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		return tx.execAll(ctx, []string{
 			`UPDATE sandboxes SET host = ''
@@ -48,8 +48,8 @@ func (s *Store) ReleaseSleepers(ctx context.Context) error {
 	})
 }
 
-// Unsettled returns this host's awake sandboxes, which only their supervisors can move. It omits login sandboxes.
-func (s *Store) Unsettled(ctx context.Context) ([]core.Sandbox, error) {
+// SandboxesToMove returns this host's awake sandboxes, which only their supervisors can move. It omits login sandboxes.
+func (s *Store) SandboxesToMove(ctx context.Context) ([]core.Sandbox, error) {
 	return sandboxTable.list(ctx, s.reader(), "WHERE host = $1 AND NOT errand AND "+isAwake, s.host)
 }
 
@@ -65,8 +65,8 @@ func (s *Store) ActiveHosts(ctx context.Context, tenant, profile string) ([]stri
 	return list[string](ctx, s.reader(), query, tenant, profile)
 }
 
-// HostOfFellowReaders returns the host on which other sandboxes are using one of a sandbox's volumes, or ErrNotFound.
-func (s *Store) HostOfFellowReaders(ctx context.Context, id string) (string, error) {
+// SharedVolumeHost returns the host on which other sandboxes are using one of a sandbox's volumes, or ErrNotFound.
+func (s *Store) SharedVolumeHost(ctx context.Context, id string) (string, error) {
 	return get[string](ctx, s.reader(), `SELECT host FROM volumes
 		WHERE id IN (SELECT volume_id FROM attachments WHERE sandbox_id = $1)
 		AND EXISTS (SELECT 1 FROM attachments JOIN sandboxes ON sandboxes.id = sandbox_id
@@ -76,7 +76,7 @@ func (s *Store) HostOfFellowReaders(ctx context.Context, id string) (string, err
 
 // checkFleetRules refuses a start that would break a rule which spans hosts. A single host has no such rules.
 func checkFleetRules(ctx context.Context, tx querier, host string, record core.Sandbox) error {
-	if host == "" || record.Errand {
+	if host == "" || record.ForLogin {
 		return nil
 	}
 	if record.ProfileID != "" {
@@ -115,8 +115,8 @@ func checkFleetQuota(ctx context.Context, tx querier, record core.Sandbox) error
 	return tenant.Admits(others.Machines+1, others.MemoryMB+record.Size.MemoryMB, others.DiskMB+record.Size.DiskMB)
 }
 
-// HomeProfile makes this host a profile's owner, unless the profile has one. It returns the owner.
-func (s *Store) HomeProfile(ctx context.Context, id string) (host string, err error) {
+// PinProfile makes this host a profile's owner, unless the profile has one. It returns the owner.
+func (s *Store) PinProfile(ctx context.Context, id string) (host string, err error) {
 	return writeReturning(ctx, s, func(ctx context.Context, tx querier) (string, error) {
 		return get[string](ctx, tx, `UPDATE profiles SET host = CASE WHEN host = '' THEN $1 ELSE host END
 			WHERE id = $2 RETURNING host`, s.host, id)

@@ -70,11 +70,11 @@ func TestASnapshotLastsWhileItIsKeptOrNeeded(t *testing.T) {
 	}
 	check(t, s.PutTemplate(ctx, core.Template{}, &core.Generation{ID: "g"}))
 	fork := running(t, s, core.Sandbox{ID: "fork", Origin: core.Origin{SnapshotID: "forked"}, BaselineID: "manual"})
-	if err := s.KeepSnapshot(ctx, core.Snapshot{ID: "kept", Name: "name"}); core.CodeOf(err) != core.CodeConflict {
+	if err := s.MakeSnapshotManual(ctx, core.Snapshot{ID: "kept", Name: "name"}); core.CodeOf(err) != core.CodeConflict {
 		t.Errorf("a second snapshot of one name gave %v", err)
 	}
 	check(t, s.ReleaseSnapshot(ctx, "manual"))
-	check(t, s.KeepSnapshot(ctx, core.Snapshot{ID: "kept", Name: "name", ExpiresAt: time.UnixMilli(5)}))
+	check(t, s.MakeSnapshotManual(ctx, core.Snapshot{ID: "kept", Name: "name", ExpiresAt: time.UnixMilli(5)}))
 	end(t, s, source, core.Failed)
 	wantUnused("with a fork, and a failed source", "[]")
 	check(t, s.ForgetSandboxes(ctx, time.Now().Add(time.Hour)))

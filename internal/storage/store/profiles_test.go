@@ -36,7 +36,7 @@ func TestAReleasedProfileOpensWholeAndHasNoCheck(t *testing.T) {
 	if profile.StartURL != "https://shop.example/" || profile.Check.None || sealed != "\x01\x02\x03" {
 		t.Errorf("got %+v, and %q", profile, sealed)
 	}
-	if login.User != "ann" || login.LandedURL != "https://shop.example/in" || login.Spare[0] != "spare" || !login.HasSealedCookies() || login.Check.URL != "" {
+	if login.User != "ann" || login.LandedURL != "https://shop.example/in" || login.IgnoredExpiries[0] != "spare" || !login.HasSealedCookies() || login.Check.URL != "" {
 		t.Errorf("got %+v", login)
 	}
 }

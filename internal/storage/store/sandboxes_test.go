@@ -20,8 +20,8 @@ func TestSandboxIsReadAsWritten(t *testing.T) {
 			Lifecycle: core.Lifecycle{TTL: time.Second, MaxLifetime: time.Hour, Persistent: true, Reason: "r", HibernateAfter: 2 * time.Second, Autosave: 3 * time.Second},
 			Network:   core.Network{Allow: allow, Deny: []string{"example.org"}}, Metadata: map[string]string{"k": "€\x00"},
 			CreatedAt: time.UnixMilli(1234).UTC(), BootTime: time.Millisecond,
-			Platform: core.Platform{Driver: "d", VMM: "v", CPU: "c"}, SealedEnv: []byte{0, 255}, TreeID: "tree", BaselineID: "b", HeadID: "h", Saved: true, Cold: true,
-			Origin: core.Origin{Template: "ot", GenerationID: "og", SnapshotID: "os"}, AwakeBefore: time.Minute, ComeBackAs: core.Paused,
+			Platform: core.Platform{Driver: "d", VMM: "v", CPU: "c"}, SealedEnv: []byte{0, 255}, TreeID: "tree", BaselineID: "b", HeadID: "h", CleanSinceSnapshot: true, Cold: true,
+			Origin: core.Origin{Template: "ot", GenerationID: "og", SnapshotID: "os"}, AwakeBefore: time.Minute, RecoverTo: core.Paused,
 			SavedAt: time.UnixMilli(1).UTC(), StartedAt: time.UnixMilli(2).UTC(), StoppedAt: time.UnixMilli(3).UTC(),
 		}
 		check(t, s.AddSandbox(t.Context(), want))

@@ -36,7 +36,7 @@ func storeChosen(t *testing.T, s *Store) {
 	login := core.Login{ID: "login", ProfileID: profile.ID, LandedURL: chosen, SignInURL: chosen}
 	login.Check.URL = chosen
 	must(s.ChangeProfile(ctx, profile.ID, ProfileChange{Amend: func(*core.Profile) {}, Added: &login, SealedState: []byte{1}}))
-	check(t, s.SetSpare(ctx, "login", []string{chosen}))
+	check(t, s.SetIgnoredExpiries(ctx, "login", []string{chosen}))
 }
 
 func expectChosenIsRead(t *testing.T, s *Store) {
@@ -47,7 +47,7 @@ func expectChosenIsRead(t *testing.T, s *Store) {
 	got := slices.Concat([]string{
 		entry.Host, entry.Reason, must(s.Events(ctx, "sb", 0))[0].Reason, must(s.Sandbox(ctx, "a", "sb")).Failure,
 		profile.Failure, profile.PasswordOrigin.Origin, profile.CodeRequest.Prompt, login.LandedURL, login.SignInURL, login.Check.URL,
-	}, must(s.Snapshot(ctx, "a", "snap")).Hosts, profile.Passkeys.Sites, login.Spare)
+	}, must(s.Snapshot(ctx, "a", "snap")).Hosts, profile.Passkeys.Sites, login.IgnoredExpiries)
 	if !slices.Equal(got, slices.Repeat([]string{chosen}, 13)) {
 		t.Errorf("got %q", got)
 	}

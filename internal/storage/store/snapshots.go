@@ -120,8 +120,8 @@ func (s *Store) Snapshot(ctx context.Context, tenant, idOrName string) (core.Sna
 	return snapshotTable.get(ctx, s.reader(), clauses, tenant, idOrName)
 }
 
-// HeldSnapshot returns a snapshot of any tenant, even if it has been released.
-func (s *Store) HeldSnapshot(ctx context.Context, id string) (core.Snapshot, error) {
+// SnapshotIncludingDeleted returns a snapshot of any tenant, even if it has been released.
+func (s *Store) SnapshotIncludingDeleted(ctx context.Context, id string) (core.Snapshot, error) {
 	return snapshotTable.get(ctx, s.reader(), "WHERE id = $1", id)
 }
 
@@ -148,8 +148,8 @@ func (s *Store) StoredLayers(ctx context.Context, tenant string) ([]core.Snapsho
 	return snapshotTable.query(ctx, s.reader(), "SELECT layers FROM snapshots WHERE tenant = $1", tenant)
 }
 
-// KeepSnapshot makes a snapshot a manual one, with record's name, reason and expiry.
-func (s *Store) KeepSnapshot(ctx context.Context, record core.Snapshot) error {
+// MakeSnapshotManual makes a snapshot a manual one, with record's name, reason and expiry.
+func (s *Store) MakeSnapshotManual(ctx context.Context, record core.Snapshot) error {
 	record.Kind = core.ManualSnapshot
 	err := s.write(ctx, func(ctx context.Context, tx querier) error {
 		const statement = `UPDATE snapshots SET kind = :kind, name = :name, reason = :reason, expires_at = :expires_at
@@ -208,21 +208,21 @@ func (s *Store) DeleteUnusedSnapshot(ctx context.Context, id string) error {
 	return s.execIf(ctx, "DELETE FROM snapshots WHERE id = $1 AND "+isUnusedSnapshot, id)
 }
 
-// Keeping is what the database knows of a snapshot whose folder is on a host's disk.
-type Keeping struct {
+// CachedSnapshot is what the database knows of a snapshot whose folder is on a host's disk.
+type CachedSnapshot struct {
 	ID string `db:"id"`
 	// Durable is set if the bucket has the snapshot, so that the folder can be evicted.
 	Durable bool `db:"durable"`
 }
 
-// Keepings looks up snapshots by the names of their folders. It omits those that have no record.
-func (s *Store) Keepings(ctx context.Context, ids []string) (found []Keeping, err error) {
+// CachedSnapshots looks up snapshots by the names of their folders. It omits those that have no record.
+func (s *Store) CachedSnapshots(ctx context.Context, ids []string) (found []CachedSnapshot, err error) {
 	for batch := range slices.Chunk(ids, 500) {
 		query, args, err := sqlx.In("SELECT id, durable FROM snapshots WHERE id IN (?)", batch)
 		if err != nil {
 			return nil, fmt.Errorf("build the query for cached snapshots: %w", err)
 		}
-		more, err := list[Keeping](ctx, s.reader(), s.db.Rebind(query), args...)
+		more, err := list[CachedSnapshot](ctx, s.reader(), s.db.Rebind(query), args...)
 		if err != nil {
 			return nil, err
 		}

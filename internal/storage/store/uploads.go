@@ -17,8 +17,8 @@ func (s *Store) SnapshotsToUpload(ctx context.Context) ([]core.Snapshot, error) 
 	return snapshotTable.list(ctx, s.reader(), "WHERE "+needsUpload+" ORDER BY number LIMIT 1000", s.host)
 }
 
-// NoteDurable records that the bucket has all that a snapshot needs.
-func (s *Store) NoteDurable(ctx context.Context, id string) error {
+// MarkDurable records that the bucket has all that a snapshot needs.
+func (s *Store) MarkDurable(ctx context.Context, id string) error {
 	return s.execOne(ctx, "UPDATE snapshots SET durable = TRUE WHERE id = $1", id)
 }
 
@@ -27,10 +27,10 @@ func (s *Store) VolumesToUpload(ctx context.Context) ([]core.Volume, error) {
 	return volumeTable.list(ctx, s.reader(), "WHERE host = $1 AND uploaded < changes", s.host)
 }
 
-// NoteVolumeCopy records the archive that was made of one of this host's volumes, as of record's count of changes.
-// If the volume has been deleted, has moved or has a newer archive, the error is ErrNotFound.
-func (s *Store) NoteVolumeCopy(ctx context.Context, record core.Volume, archiveID string, stamp int64) error {
-	return s.execOne(ctx, `UPDATE volumes SET uploaded = $1, parcel_id = $2, stamp = $3
+// SetVolumeArchive records the archive that was made of one of this host's volumes, as of record's count of changes.
+// If the volume has been deleted, has moved or has a newer archive, the error is ErrConflict.
+func (s *Store) SetVolumeArchive(ctx context.Context, record core.Volume, archiveID string, stamp int64) error {
+	return s.execIf(ctx, `UPDATE volumes SET uploaded = $1, parcel_id = $2, stamp = $3
 		WHERE id = $4 AND host = $5 AND uploaded < $1`, record.Changes, archiveID, stamp, record.ID, s.host)
 }
 

@@ -60,8 +60,8 @@ func (s *Store) DeleteWebhook(ctx context.Context, tenant string) error {
 	return s.execOne(ctx, "DELETE FROM webhooks WHERE tenant = $1", tenant)
 }
 
-// NoteAttempt saves the outcome of a webhook's latest attempt. An empty failure is a success.
-func (s *Store) NoteAttempt(ctx context.Context, tenant, failure string) error {
+// SetWebhookOutcome saves the outcome of a webhook's latest attempt. An empty failure is a success.
+func (s *Store) SetWebhookOutcome(ctx context.Context, tenant, failure string) error {
 	const statement = "UPDATE webhooks SET attempted_at = $1, failure = $2 WHERE tenant = $3"
 	return s.execOne(ctx, statement, millis(time.Now()), failure, tenant)
 }
