@@ -102,7 +102,7 @@ func TestDoctor(t *testing.T) {
 
 	bare := newProgram(t, filepath.Join(programs, "cubby"), append(fixture.Environment(t.TempDir()),
 		"CUBBY_FIRECRACKER=/absent/firecracker", "CUBBY_QEMU=/absent/qemu", "CUBBY_RUNSC=/absent/runsc", "CUBBY_CACHE_DIR="+t.TempDir()), "doctor")
-	wantContains(t, "with no driver", bare.exits(t, 1), "docs/host.md", "apt-get install qemu-system-x86", "gvisor.dev", "Swap off?")
+	wantContains(t, "with no driver", bare.exits(t, 1), "docs/guides/host.md", "apt-get install qemu-system-x86", "gvisor.dev", "Swap off?")
 }
 
 func TestTLS(t *testing.T) {

@@ -25,7 +25,7 @@ func TestAServerThatCannotHaveFirecrackerSaysWhy(t *testing.T) {
 		env := append(fixture.Environment(t.TempDir()), "CUBBY_FIRECRACKER="+writeFiles(t, files), "PATH=/usr/bin:/usr/sbin")
 		serve := newProgram(t, filepath.Join(programs, "cubby"), env, "serve", "--driver", "firecracker", "--listen", "127.0.0.1:0", "--dns", shop.DNSAddr().String())
 		serve.exits(t, 1)
-		wantContains(t, "the refusal", serve.stderr.String(), want, "docs/host.md", vmm.WhyNoKVM())
+		wantContains(t, "the refusal", serve.stderr.String(), want, "docs/guides/host.md", vmm.WhyNoKVM())
 	}
 }
 

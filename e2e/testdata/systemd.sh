@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs Cubby as docs/host.md does, and becomes systemd. It is the first process of new namespaces.
+# Installs Cubby as docs/guides/host.md does, and becomes systemd. It is the first process of new namespaces.
 # Arguments: the folder of Cubby's programs, Firecracker, the jailer, and a folder for the state.
 set -e
 mount -t cgroup2 none /mnt

@@ -1,5 +1,5 @@
 // One task with its artifacts: log in to the demo shop from a fresh sandbox, and save the newest invoice into out/.
-// Install the SDK as docs/typescript.md says, and then: npx tsx task.ts
+// Install the SDK as docs/guides/typescript.md says, and then: npx tsx task.ts
 import { writeFile } from "node:fs/promises";
 import { Cubby } from "cubby-sdk";
 

@@ -36,7 +36,7 @@ func causesAndRemedies(problems string) (string, string) {
 		cause, remedy, found := strings.Cut(problem, "; ")
 		causes = append(causes, cause)
 		if !found {
-			remedy = "see docs/host.md"
+			remedy = "see docs/guides/host.md"
 		}
 		if !slices.Contains(remedies, remedy) {
 			remedies = append(remedies, remedy)

@@ -41,7 +41,7 @@ func TestEachDepartureFromTheGuidanceIsNamedWithItsRemedy(t *testing.T) {
 
 func TestSeveralCausesReadAsOneAnswer(t *testing.T) {
 	causes, remedies := causesAndRemedies("no KVM; get it\nno jailer; install\ntoo old; install\nit broke")
-	if causes != "no KVM, and no jailer, and too old, and it broke" || remedies != "get it; and install; and see docs/host.md" {
+	if causes != "no KVM, and no jailer, and too old, and it broke" || remedies != "get it; and install; and see docs/guides/host.md" {
 		t.Errorf("got %q and %q", causes, remedies)
 	}
 }

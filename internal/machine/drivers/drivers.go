@@ -104,7 +104,7 @@ func (c *Chooser) probe(ctx context.Context, kernel string) (_ machine.Driver, _
 // choose returns a driver, and a note on why no stronger driver was taken: causes, a semicolon, and remedies.
 func (c *Chooser) choose(ctx context.Context, kernel string) (machine.Driver, string, error) {
 	if c.Name != Auto && c.Name != firecracker.Name {
-		c.whyNotFirecracker = "the server was told to use " + c.Name + "; use --driver firecracker, as docs/host.md shows"
+		c.whyNotFirecracker = "the server was told to use " + c.Name + "; use --driver firecracker, as docs/guides/host.md shows"
 		return c.chooseFallback(ctx, kernel)
 	}
 	_, err := c.firecracker.probe(ctx, kernel)

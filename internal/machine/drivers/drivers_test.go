@@ -75,7 +75,7 @@ func TestFirecrackerComesFirst(t *testing.T) {
 		{Auto, candidate{missing: errors.New("no jailer; get it")}, "qemu: no jailer; get it"},
 		{"firecracker", works, "firecracker: "},
 		{"firecracker", broken, "no boot; mend it"},
-		{"qemu", works, "qemu: the server was told to use qemu; use --driver firecracker, as docs/host.md shows"},
+		{"qemu", works, "qemu: the server was told to use qemu; use --driver firecracker, as docs/guides/host.md shows"},
 	} {
 		c := &Chooser{Options: Options{Name: test.name}, firecracker: test.firecracker, qemu: named("qemu"), gvisor: named("gvisor")}
 		info, err := c.Probe(t.Context(), "kernel")

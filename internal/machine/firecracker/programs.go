@@ -18,7 +18,7 @@ import (
 	"cubby/internal/machine/vmm"
 )
 
-const installRelease = "; install firecracker and jailer from one official release, 1.15 or 1.16, as docs/host.md shows"
+const installRelease = "; install firecracker and jailer from one official release, 1.15 or 1.16, as docs/guides/host.md shows"
 
 // Programs are a Firecracker and its jailer.
 type Programs struct {

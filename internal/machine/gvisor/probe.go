@@ -126,7 +126,7 @@ func (d *Driver) try(ctx context.Context) (err error) {
 	if limited.Err() != nil || strings.Contains(strings.ToLower(cause), syscall.ENOSPC.Error()) {
 		return cmp.Or(context.Cause(ctx), core.Errorf(core.CodeHostBusy, "the host is too busy or too full to try gVisor (%s); try again", cause))
 	}
-	return fmt.Errorf("gVisor does not run here (%s); it needs CAP_SYS_ADMIN, overlayfs, and a place to make control groups, as docs/drivers.md says", cause)
+	return fmt.Errorf("gVisor does not run here (%s); it needs CAP_SYS_ADMIN, overlayfs, and a place to make control groups, as docs/reference/drivers.md says", cause)
 }
 
 // newProbeDir first removes what a server has left that was killed in its probe.
