@@ -41,9 +41,11 @@ func (t Tenant) Admits(count, memoryMB, diskMB int) error {
 
 // Key is an API key's record. The key itself is never stored.
 type Key struct {
-	ID, Tenant, Label string
-	Admin             bool
-	CreatedAt         time.Time
+	ID        string    `json:"ID"`
+	Tenant    string    `json:"Tenant"`
+	Label     string    `json:"Label"`
+	Admin     bool      `json:"Admin"`
+	CreatedAt time.Time `json:"CreatedAt"`
 }
 
 // NewSecret returns a new API key. The prefix lets secret scanners find a leaked one.

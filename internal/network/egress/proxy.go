@@ -16,7 +16,11 @@ const proxyPurpose = "proxy login"
 const noProxy = "none"
 
 // ProxyRequest is a proxy as its owner wrote it.
-type ProxyRequest struct{ Server, Username, Password string }
+type ProxyRequest struct {
+	Server   string `json:"Server"`
+	Username string `json:"Username"`
+	Password string `json:"Password"`
+}
 
 // SealProxy checks a proxy against the tenant's policy, and returns it as it is stored, with its login encrypted.
 func (m *Manager) SealProxy(ctx context.Context, tenant string, request ProxyRequest) (core.Proxy, error) {
