@@ -108,7 +108,7 @@ func (s *simulation) measure(ctx context.Context, number int) error {
 	if err != nil {
 		return fmt.Errorf("locate a sandbox: %w", err)
 	}
-	if err := s.Look(ctx); err != nil {
+	if err := s.Refresh(ctx); err != nil {
 		return fmt.Errorf("read the hosts: %w", err)
 	}
 	host, err := s.Place(ctx, fleet.Need{Platform: record.Platform})

@@ -5,21 +5,70 @@ import (
 	"context"
 
 	"cubby/internal/core"
-	"cubby/internal/host/template"
 	"cubby/internal/storage/store"
 )
 
-// Needs works out what a sandbox asks of its host. What it cannot read it leaves out, and the start then says why.
+// Needs works out what a sandbox needs of its host.
+// It leaves out a detail that it cannot read. The start reads the same records, and then says what is wrong.
 type Needs struct {
-	Store     *store.Store
-	Templates *template.Catalog
+	Store     NeedRecords
+	Templates Templates
+	// CurrentLogin returns a profile and the login that is in service. Only the Router uses it.
+	CurrentLogin func(ctx context.Context, tenant, profile string) (core.Profile, core.Login, error)
+}
+
+// NeedRecords has the records that bear on the choice of a host. The store implements it.
+type NeedRecords interface {
+	HostName() string
+	Snapshot(ctx context.Context, tenant, idOrName string) (core.Snapshot, error)
+	SnapshotIncludingDeleted(ctx context.Context, id string) (core.Snapshot, error)
+	ProfileByID(ctx context.Context, id string) (core.Profile, error)
+	VolumeByID(ctx context.Context, id string) (core.Volume, error)
+	Holders(ctx context.Context, volumeID string) ([]store.Holder, error)
+	SharedVolumeHost(ctx context.Context, sandboxID string) (string, error)
+}
+
+// Templates says which hosts have a template ready. The catalog of templates implements it.
+type Templates interface {
+	HostsWith(ctx context.Context, tenant, name, generationID string) []string
+}
+
+// ofNew is the need of a create, without its volumes. It fails if the profile or the snapshot cannot be read.
+func (n Needs) ofNew(ctx context.Context, sandbox NewSandbox) (Need, error) {
+	switch {
+	case sandbox.Profile != "":
+		profile, login, err := n.CurrentLogin(ctx, sandbox.Tenant, sandbox.Profile)
+		if err != nil {
+			return Need{}, err
+		}
+		return n.ofProfile(ctx, profile, login), nil
+	case sandbox.Snapshot != "":
+		from, err := n.Store.Snapshot(ctx, sandbox.Tenant, sandbox.Snapshot)
+		if err != nil {
+			return Need{}, err
+		}
+		return n.OfFork(ctx, from), nil
+	default:
+		template := cmp.Or(sandbox.Template, core.BrowserTemplate)
+		return Need{Baked: n.Templates.HostsWith(ctx, sandbox.Tenant, template, "")}, nil
+	}
+}
+
+// withVolume prefers a volume's host. It requires that host if the volume is in use, since its readers share one host.
+func (n Needs) withVolume(ctx context.Context, need Need, volume core.Volume) Need {
+	holders, _ := n.Store.Holders(ctx, volume.ID) // the create reads the holders again
+	if len(holders) > 0 {
+		need.Host = cmp.Or(need.Host, volume.Host)
+	}
+	need.Holder = volume.Host
+	return need
 }
 
 // OfWake is the need of a hibernated sandbox that is to wake.
 func (n Needs) OfWake(ctx context.Context, record core.Sandbox) Need {
 	only := n.hostOfProfile(ctx, record.Binding)
 	if only == "" && len(record.Volumes) > 0 {
-		only, _ = n.Store.SharedVolumeHost(ctx, record.ID)
+		only, _ = n.Store.SharedVolumeHost(ctx, record.ID) // the error usually means that no volume is shared
 	}
 	return Need{
 		Host:      only,
@@ -39,8 +88,8 @@ func (n Needs) OfFork(ctx context.Context, from core.Snapshot) Need {
 	}
 }
 
-// OfProfile is the need of a new sandbox of a profile, whose current login is given.
-func (n Needs) OfProfile(ctx context.Context, p core.Profile, login core.Login) Need {
+// ofProfile is the need of a new sandbox of a profile, whose current login is given.
+func (n Needs) ofProfile(ctx context.Context, p core.Profile, login core.Login) Need {
 	from, err := n.Store.SnapshotIncludingDeleted(ctx, login.SnapshotID)
 	if err == nil {
 		need := n.OfFork(ctx, from)

@@ -9,25 +9,6 @@ import (
 	"cubby/internal/host"
 )
 
-// The names of the calls that hosts make of each other. Hosts of two releases must agree on them.
-const (
-	deleteCall        = "delete"
-	forkCall          = "fork"
-	releaseVolumeCall = "release volume"
-)
-
-type deleteRequest struct {
-	Tenant string `json:"Tenant"`
-	ID     string `json:"ID"`
-	Reason string `json:"Reason"`
-}
-
-type forkRequest struct {
-	Spec       host.Spec `json:"Spec"`
-	SnapshotID string    `json:"SnapshotID"`
-	TreeID     string    `json:"TreeID"`
-}
-
 // Peers implements host.Peers with calls to the other hosts.
 type Peers struct {
 	Member *Member
@@ -36,14 +17,14 @@ type Peers struct {
 
 // Answer has a host answer the calls that the other hosts' Peers make.
 func (p Peers) Answer(local *host.Host) {
-	Handle(p.Member, deleteCall, func(ctx context.Context, request deleteRequest) (struct{}, error) {
-		return struct{}{}, local.Sandboxes.Delete(ctx, request.Tenant, request.ID, request.Reason)
+	deleteCall.Handle(p.Member, func(ctx context.Context, request deleteRequest) (nothing, error) {
+		return nothing{}, local.Sandboxes.Delete(ctx, request.Tenant, request.ID, request.Reason)
 	})
-	Handle(p.Member, forkCall, func(ctx context.Context, request forkRequest) (core.Sandbox, error) {
+	forkCall.Handle(p.Member, func(ctx context.Context, request forkRequest) (core.Sandbox, error) {
 		return local.ForkHere(ctx, request.Spec, request.SnapshotID, request.TreeID)
 	})
-	Handle(p.Member, releaseVolumeCall, func(ctx context.Context, volumeID string) (struct{}, error) {
-		return struct{}{}, local.Uploader.ReleaseVolume(ctx, volumeID)
+	releaseVolumeCall.Handle(p.Member, func(ctx context.Context, volumeID string) (nothing, error) {
+		return nothing{}, local.Uploader.ReleaseVolume(ctx, volumeID)
 	})
 }
 
@@ -67,17 +48,17 @@ func (p Peers) PlaceFork(ctx context.Context, from core.Snapshot, wanted string)
 
 // ForkOn implements host.Peers.
 func (p Peers) ForkOn(ctx context.Context, on string, spec host.Spec, snapshotID, treeID string) (core.Sandbox, error) {
-	return Call[core.Sandbox](ctx, p.Member, on, forkCall, forkRequest{spec, snapshotID, treeID})
+	return forkCall.Do(ctx, p.Member, on, forkRequest{spec, snapshotID, treeID})
 }
 
 // DeleteOn implements host.Peers.
 func (p Peers) DeleteOn(ctx context.Context, on, tenant, id, reason string) error {
-	_, err := Call[struct{}](ctx, p.Member, on, deleteCall, deleteRequest{tenant, id, reason})
+	_, err := deleteCall.Do(ctx, p.Member, on, deleteRequest{tenant, id, reason})
 	return err
 }
 
 // ReleaseVolumeOn implements host.Peers.
 func (p Peers) ReleaseVolumeOn(ctx context.Context, on, volumeID string) error {
-	_, err := Call[struct{}](ctx, p.Member, on, releaseVolumeCall, volumeID)
+	_, err := releaseVolumeCall.Do(ctx, p.Member, on, volumeID)
 	return err
 }

@@ -6,7 +6,7 @@ import (
 	"cubby/internal/core"
 )
 
-func TestPlacement(t *testing.T) {
+func TestTheBestHostThatFitsIsChosen(t *testing.T) {
 	host := func(name, driver, cpu string, isolation core.Isolation, left int64) *peer {
 		report := core.HostReport{Platform: core.Platform{Driver: driver, CPU: cpu}, Isolation: isolation, Ready: true, MemoryLeftMB: left}
 		return &peer{Host: core.Host{Name: name, HostReport: report}}
@@ -16,7 +16,9 @@ func TestPlacement(t *testing.T) {
 		host("roomy", "gvisor", "x", core.GVisor, 9000), host("vm", "qemu", "x", core.KVM, 3000), host("other-cpu", "qemu", "y", core.KVM, 2000),
 		host("full", "qemu", "x", core.KVM, 100), host("draining", "qemu", "x", core.KVM, 1e6), host("lapsed", "qemu", "x", core.KVM, 1e6),
 	} {
-		p.Draining, p.Lapsed, hosts[p.Name] = p.Name == "draining", p.Name == "lapsed", p
+		p.Draining = p.Name == "draining"
+		p.Lapsed = p.Name == "lapsed"
+		hosts[p.Name] = p
 	}
 	for i, test := range []struct {
 		Need

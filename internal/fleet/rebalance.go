@@ -58,8 +58,8 @@ func (r Rebalancer) drain(ctx context.Context) error {
 		return err
 	}
 	volumesErr := r.releaseVolumes(ctx)
-	sleepersErr := r.Member.Store.ReleaseHibernated(ctx)
-	return errors.Join(volumesErr, sleepersErr)
+	hibernatedErr := r.Member.Store.ReleaseHibernated(ctx)
+	return errors.Join(volumesErr, hibernatedErr)
 }
 
 func (r Rebalancer) moveSandboxesOff(ctx context.Context) error {
@@ -73,7 +73,7 @@ func (r Rebalancer) moveSandboxesOff(ctx context.Context) error {
 		need := r.Needs.OfWake(ctx, record)
 		need.Host = ""
 		// A sandbox that could run nowhere else is left running, and so are all while the bucket takes nothing.
-		if !r.Member.Fits(need) || r.Host.Uploader.Trouble() != nil {
+		if !r.Member.fitsElsewhere(need) || r.Host.Uploader.Trouble() != nil {
 			continue
 		}
 		moves.Go(func() error {
