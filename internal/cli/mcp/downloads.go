@@ -8,6 +8,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 
 	"cubby/client"
 	"cubby/internal/sys/textfile"
@@ -106,11 +110,15 @@ func (s *session) download(ctx context.Context, args downloadArgs) (*reply, erro
 	return answer, nil
 }
 
-// asText decodes a file as spreadsheets and editors save it.
+// asText decodes a file as spreadsheets and editors save it. It reports false rather than garble the text.
 func asText(data []byte) (string, bool) {
 	if len(data) > maxShownBytes || !strings.HasPrefix(http.DetectContentType(data), "text/") {
 		return "", false
 	}
-	text, _, err := textfile.DecodeSpreadsheet(data)
-	return string(text), err == nil
+	unmarked := encoding.Nop
+	if textfile.IsWesternCSV(data) {
+		unmarked = charmap.Windows1252
+	}
+	text, err := textfile.DecodeAs(data, unmarked)
+	return string(text), err == nil && utf8.Valid(text)
 }

@@ -69,6 +69,8 @@ var refused = []example{
 	{"", "[INFO] x", "--format lines"},
 	{"", "a\nb\x00", "line 2: this is not text"},
 	{"", "é\ncaf\xe9", "line 2: this is not UTF-8"},
+	{"", "caf\xe9\né", "line 1: this is not UTF-8"},
+	{"", "fruit\n\xff\xe1\xeb\xee\xea\xee", "line 2: this is not UTF-8"},
 	{"", "\ufeffa\ncaf\xe9", "line 2: this is not UTF-8"},
 	{CSV, "PK\x03\x04", "save the sheet as CSV"},
 	{CSV, "a,b\n\"1\n1\",2\n3\n", "line 4: this row has 1 of the 2"},

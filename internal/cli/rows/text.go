@@ -2,9 +2,13 @@ package rows
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 
 	"cubby/internal/sys/pasted"
 	"cubby/internal/sys/textfile"
@@ -17,13 +21,12 @@ func decodeText(data []byte, opts Options) (string, error) {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")) {
 		return "", errors.New("it is a workbook or an archive; save the sheet as CSV")
 	}
-	var guessed bool
-	var err error
-	if opts.Encoding == nil {
-		data, guessed, err = textfile.DecodeSpreadsheet(data)
-	} else {
-		data, err = textfile.DecodeAs(data, opts.Encoding)
+	unmarked := cmp.Or(opts.Encoding, encoding.Nop)
+	if opts.Encoding == nil && textfile.IsWesternCSV(data) {
+		unmarked = charmap.Windows1252
+		opts.Warn("it is not UTF-8, so it is read as Windows-1252; if that garbles it, name its --encoding")
 	}
+	data, err := textfile.DecodeAs(data, unmarked)
 	if err != nil {
 		return "", err
 	}
@@ -39,11 +42,9 @@ func decodeText(data []byte, opts Options) (string, error) {
 			return "", errorAt(number, "this is not in the encoding that --encoding names; "+
 				"name another, or save the file as UTF-8")
 		case !utf8.ValidString(line):
-			return "", errorAt(number, "this is not UTF-8, unlike the start of the file; save the file as UTF-8")
+			return "", errorAt(number, "this is not UTF-8; save the file as UTF-8, or name its encoding, "+
+				"such as --encoding windows-1251")
 		}
-	}
-	if guessed {
-		opts.Warn("it is not UTF-8, so it is read as Windows-1252; if that garbles it, name its --encoding")
 	}
 	// Files that were concatenated have a byte order mark each, and DOS's copy command ends them with Ctrl-Z.
 	text = strings.ReplaceAll(strings.TrimLeft(text, "\ufeff"), "\n\ufeff", "\n")

@@ -187,8 +187,8 @@ var mistakes = []struct{ text, want string }{
 	{"// note\n{\"cpu\": 1}", `:1: a comment starts with "#"`},
 	{"packages:\n  -jq\n  -curl", `:2: packages: "-jq" is not a name`},
 	{"run:\n  - true\n  - echo \"done: yes\"", ":3: run: YAML read this command as a map"},
-	{"cpu: 1\nenv: {URL: https://a.example/?b=1}", `:2: between [ ] or { }, text that holds a "?"`},
-	{"run:\n  -\ta", ":2: a tab follows the dash"},
+	{"name: 'a\ncpu: 1\n", ":1: not valid YAML"},
+	{"cpu: 1\nname\nbase: a\n", ":2: not valid YAML"},
 	{"run: echo done: yes", `:1: not valid YAML`},
 	{"run:\n  - [ -f x ]", ":2: run: YAML read this command as a list"},
 	{"run:\n  - ! grep a b", `:2: YAML reads "!" as a tag`},
@@ -213,6 +213,14 @@ func TestMistakesAreNamed(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "shop.yaml:") || !strings.Contains(err.Error(), mistake.want) {
 			t.Errorf("%.60q: got %v, want %s", mistake.text, err, mistake.want)
 		}
+	}
+}
+
+func TestUnquotedURLsAndTabsAfterADash(t *testing.T) {
+	file, err := loadIn(t, t.TempDir(), "env: {URL: https://a.example/?b=1}\nrun:\n  -\tdate\n")
+	check(t, err)
+	if spec := file.Spec; spec.Env["URL"] != "https://a.example/?b=1" || len(spec.Run) != 1 || spec.Run[0] != "date" {
+		t.Errorf("got %+v", spec)
 	}
 }
 

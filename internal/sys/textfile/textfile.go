@@ -2,12 +2,10 @@
 package textfile
 
 import (
-	"bytes"
 	"fmt"
-	"slices"
+	"regexp"
 	"unicode/utf8"
 
-	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -26,21 +24,10 @@ func DecodeAs(data []byte, unmarked encoding.Encoding) ([]byte, error) {
 	return text, nil
 }
 
-// DecodeSpreadsheet converts text to UTF-8 from the encodings in which Excel saves CSV: UTF-8, UTF-16 with a byte order
-// mark, and Windows-1252. It reports whether it read any character as Windows-1252, which is only a guess.
-func DecodeSpreadsheet(data []byte) (text []byte, guessed bool, err error) {
-	detected, name, _ := charset.DetermineEncoding(sample(data), "")
-	text, err = DecodeAs(data, detected)
-	return text, name == "windows-1252" && !bytes.Equal(text, data), err
-}
+// notWestern matches what Western text in Windows-1252 never holds: a NUL, a character of UTF-8, or three accented
+// letters in a row, as other scripts have in every word. The regexp reads each byte that is not UTF-8 as U+FFFD.
+var notWestern = regexp.MustCompile(`[^\x01-\x7f\x{FFFD}]|\x{FFFD}{3}`)
 
-// sample returns a file's first run of bytes that are not ASCII, as a line. The detector reads only 1024 bytes and
-// obeys an HTML meta tag, so given the whole file it would misread UTF-8 whose first accent comes late.
-func sample(data []byte) []byte {
-	isASCII := func(r rune) bool { return r < utf8.RuneSelf }
-	run := bytes.TrimLeftFunc(data, isASCII)
-	if end := bytes.IndexFunc(run, isASCII); end >= 0 {
-		run = run[:end]
-	}
-	return slices.Concat(run, []byte("\n"))
-}
+// IsWesternCSV reports whether a file looks like Excel's plain "CSV" from Western Europe or the Americas, which is in
+// Windows-1252 and says so nowhere. A file in UTF-8 does not count.
+func IsWesternCSV(data []byte) bool { return !utf8.Valid(data) && !notWestern.Match(data) }

@@ -5,26 +5,21 @@ import (
 	"testing"
 )
 
-func TestDecodeSpreadsheet(t *testing.T) {
-	lateAccent := strings.Repeat("a,b\n", 5000) + "é"
-	for _, c := range []struct {
-		data, want string
-		guessed    bool
-	}{
-		{"é,1", "é,1", false},
-		{lateAccent, lateAccent, false},
-		{"<meta charset=koi8-r>é", "<meta charset=koi8-r>é", false},
-		{"é<meta charset=koi8-r>", "é<meta charset=koi8-r>", false},
-		{"a,b", "a,b", false},
-		{lateAccent[:len(lateAccent)-2] + "\xe9", lateAccent, true},
-		{"\ufeffé", "é", false},
-		{"\xff\xfe\xe9\x00", "é", false},
-		{"\xfe\xff\x00\xe9", "é", false},
-		{"caf\xe9 \x80", "café €", true},
+func TestIsWesternCSV(t *testing.T) {
+	for data, want := range map[string]bool{
+		"caf\xe9 \x80":                         true,
+		"Gr\xf6\xdfe":                          true,
+		strings.Repeat("a,b\n", 5000) + "\xe9": true,
+		"a,b":                                  false,
+		"é,1":                                  false,
+		"caf\xe9\né":                           false, // two encodings in one file
+		"\ufeffcaf\xe9":                        false,
+		"\xff\xfe\xe9\x00":                     false, // UTF-16
+		"id,\xff\xe1\xeb\xee\xea\xee":          false, // Russian in Windows-1251
+		"id,\x82\xe8\x82\xf1\x82\xb2":          false, // Japanese in Shift JIS
 	} {
-		text, guessed, err := DecodeSpreadsheet([]byte(c.data))
-		if err != nil || string(text) != c.want || guessed != c.guessed {
-			t.Errorf("%.40q: got %.40q, %t, %v", c.data, text, guessed, err)
+		if got := IsWesternCSV([]byte(data)); got != want {
+			t.Errorf("%.40q: got %t", data, got)
 		}
 	}
 }

@@ -1,32 +1,46 @@
 package yamlfile
 
 import (
+	"errors"
+	"fmt"
 	"regexp"
-	"sort"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
 )
 
-var (
-	// errorPrefix matches the start of the library's messages.
-	errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	// unquotedStar matches a value that starts with *, such as a wildcard host.
-	unquotedStar = regexp.MustCompile(`(?:^\s*|[-:]\s+|[\[,]\s*)(\*[^\s,\]}]*)`)
-)
+// unquotedStar matches a value that starts with *, such as a wildcard host.
+var unquotedStar = regexp.MustCompile(`(?:^\s*|[-:]\s+|[\[,]\s*)(\*[^\s,\]}]*)`)
+
+// checkCharacters rejects what is not text. The library rejects it too, but names no line.
+func checkCharacters(lines []string) error {
+	for i, line := range lines {
+		if !utf8.ValidString(line) {
+			return ErrorAt(i+1, "this line is not UTF-8; save the file as UTF-8")
+		}
+		if at := strings.IndexFunc(line, isControl); at >= 0 {
+			character, _ := utf8.DecodeRuneInString(line[at:])
+			return ErrorAt(i+1, "this line holds the control character %q; remove it", character)
+		}
+	}
+	return nil
+}
 
 // explainSyntax turns an error of the YAML library into a message with the line and the remedy.
 func explainSyntax(err error, lines []string) error {
-	number := failingLine(err, lines)
-	line := lines[number-1]
-	message := errorPrefix.ReplaceAllString(err.Error(), "")
-	if !utf8.ValidString(line) {
-		return ErrorAt(number, "this line is not UTF-8; save the file as UTF-8")
+	var syntax *yaml.LoadError
+	if !errors.As(err, &syntax) {
+		return err
 	}
-	if at := strings.IndexFunc(line, isControl); at >= 0 {
-		character, _ := utf8.DecodeRuneInString(line[at:])
-		return ErrorAt(number, "this line holds the control character %q; remove it", character)
+	number := syntax.Mark.Line
+	if strings.Contains(syntax.ContextMsg, "simple key") || strings.Contains(syntax.ContextMsg, "quoted scalar") {
+		// The library notices a missing colon or an unclosed quote only on a later line.
+		number = syntax.ContextMark.Line
 	}
+	number = min(max(number, 1), len(lines))
+	line, message := lines[number-1], syntax.Message
 	if first, _ := utf8.DecodeRuneInString(strings.TrimLeft(line, " ")); unicode.IsSpace(first) {
 		return errBadIndentation(number, first)
 	}
@@ -38,26 +52,14 @@ func explainSyntax(err error, lines []string) error {
 		return ErrorAt(number,
 			`YAML reads %s as an alias, and there is no such anchor; for text, write "%[1]s" in quotes`, star[1])
 	}
-	if strings.HasPrefix(message, "did not find expected ','") && strings.Contains(line, "?") {
-		return ErrorAt(number, `between [ ] or { }, text that holds a "?", such as a URL, must be in quotes`)
-	}
-	if strings.HasPrefix(strings.TrimSpace(line), "-\t") {
-		return ErrorAt(number, "a tab follows the dash; use a space")
-	}
 	if err := findPastingMistake(lines[:number]); err != nil {
 		return err
 	}
+	if opened := syntax.ContextMark.Line; opened != number && strings.Contains(syntax.ContextMsg, "flow") {
+		message += fmt.Sprintf(" after the bracket on line %d", opened)
+	}
 	return ErrorAt(number, `not valid YAML: %s; check the indentation, and put text in single quotes `+
 		`if it holds ": " or starts with punctuation`, message)
-}
-
-// failingLine returns the last line of the shortest prefix of the file that fails with the same error.
-// The library's own message has no line for some errors, and the line of the enclosing block for others.
-func failingLine(err error, lines []string) int {
-	return 1 + sort.Search(len(lines)-1, func(last int) bool {
-		_, prefixErr := parseDocuments(strings.Join(lines[:last+1], "\n") + "\n")
-		return prefixErr != nil && prefixErr.Error() == err.Error()
-	})
 }
 
 // findPastingMistake looks for what comes with text that was copied from a chat or a web page.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 const (

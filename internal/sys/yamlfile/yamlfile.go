@@ -14,7 +14,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"cubby/internal/sys/textfile"
 )
@@ -32,10 +32,9 @@ var ErrEmpty = errors.New("the file is empty")
 
 var (
 	newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	// ignoredLine matches valid YAML that has no content and that the library rejects: a blank or comment line that
-	// starts with a tab, and the directive for version 1.2.
-	ignoredLine = regexp.MustCompile(`(?m)^(\t[ \t]*(#.*)?|%YAML 1\.2)$`)
-	jsonString  = regexp.MustCompile(`"(\\.|[^"\\])*"`)
+	// versionDirective is valid YAML that the library rejects, though it reads version 1.2.
+	versionDirective = regexp.MustCompile(`(?m)^%YAML 1\.2$`)
+	jsonString       = regexp.MustCompile(`"(\\.|[^"\\])*"`)
 )
 
 // ReadFile returns a file's content. It reads only enough of an oversized file for Parse to reject it.
@@ -57,11 +56,14 @@ func Parse(data []byte) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
-	text := ignoredLine.ReplaceAllString(newlines.Replace(string(data)), "")
+	text := versionDirective.ReplaceAllString(newlines.Replace(string(data)), "")
 	if utf8.ValidString(text) && json.Valid([]byte(text)) {
 		text = jsonToYAML(text)
 	}
 	lines := strings.Split(text, "\n")
+	if err := checkCharacters(lines); err != nil {
+		return Value{}, err
+	}
 	documents, err := parseDocuments(text)
 	switch {
 	case err != nil:
@@ -79,10 +81,10 @@ func Parse(data []byte) (Value, error) {
 	return valueOf(documents[0]), nil
 }
 
-// jsonToYAML rewrites the parts of JSON that YAML 1.1 lacks: indentation with tabs, the escape \/, and surrogate pairs.
+// jsonToYAML rewrites JSON's strings, since the library rejects surrogate pairs, with which Python writes an emoji.
 // Lines keep their numbers.
 func jsonToYAML(text string) string {
-	return jsonString.ReplaceAllStringFunc(strings.ReplaceAll(text, "\t", " "), func(literal string) string {
+	return jsonString.ReplaceAllStringFunc(text, func(literal string) string {
 		var content string
 		_ = json.Unmarshal([]byte(literal), &content) // the caller has validated the JSON
 		return strconv.Quote(content)

@@ -37,7 +37,7 @@ func TestSyntaxErrorsNameTheLineOfTheMistake(t *testing.T) {
 		"a: 1\nb:\n    c: 1\n    d: 2\n  e: 3\nf: 4\n": "f:5: not valid YAML",
 		"a: 1\nb: 2\nc: *d\ne: 1\n":                    "f:3: YAML reads *d as an alias",
 		"a: 1\nb: 'open\nc: 2\n":                       "f:2: not valid YAML",
-		"a: 1\nb: [1, 2\nc: 2\nd: 3\n":                 "f:2: not valid YAML",
+		"a: 1\nb: [1, 2\nc: 2\nd: 3\n":                 "f:3: not valid YAML: did not find expected ',' or ']' after the bracket on line 2",
 		"a: 1\nb: c: d\ne: 1\n":                        "f:2: not valid YAML",
 		"a: 1\n<<: b\n":                                `f:2: "<<" merges maps`,
 	} {
