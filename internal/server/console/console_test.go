@@ -17,7 +17,8 @@ func TestNoPageParsesHTMLOrNamesAnotherHost(t *testing.T) {
 			return err
 		}
 		content, err := assets.ReadFile(name)
-		if read++; forbidden.Match(content) || types[path.Ext(name)] == "" {
+		read++
+		if forbidden.Match(content) || contentTypes[path.Ext(name)] == "" {
 			t.Errorf("%s has %q, or no type", name, forbidden.Find(content))
 		}
 		return err

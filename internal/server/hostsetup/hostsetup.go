@@ -1,4 +1,4 @@
-// Package hostsetup reads the settings of a host that Firecracker's production guidance speaks of.
+// Package hostsetup reads the host settings that Firecracker's guidance for production hosts covers.
 package hostsetup
 
 import (
@@ -11,42 +11,62 @@ import (
 	"cubby/internal/machine"
 )
 
-// Read takes the host's root. A file that is missing means that the kernel lacks the feature.
+// Read returns the settings of the host whose file system is root. A missing file means that the kernel lacks the
+// feature.
 func Read(root fs.FS) client.Setup {
-	text := func(name string) string {
-		content, _ := fs.ReadFile(root, name)
-		return strings.TrimSpace(string(content))
-	}
 	setup := client.Setup{
-		SMT: text("sys/devices/system/cpu/smt/active") == "1",
-		// Pages stay merged when it is only stopped.
-		KSM: text("sys/kernel/mm/ksm/run") == "1" || strings.Trim(text("sys/kernel/mm/ksm/pages_shared"), "0") != "",
+		SMT:        readText(root, "sys/devices/system/cpu/smt/active") == "1",
+		KSM:        mergesPages(root),
+		Swap:       swapOnDisk(root),
+		Vulnerable: vulnerabilities(root),
 	}
-	for line := range strings.Lines(text("proc/self/mounts")) {
-		// The last mount hides the earlier ones.
+	for line := range strings.Lines(readText(root, "proc/self/mounts")) {
+		// The last mount hides the earlier mounts.
 		if fields := strings.Fields(line); len(fields) >= 4 && fields[1] == "/sys/fs/cgroup" {
 			setup.CgroupV2 = fields[2] == "cgroup2"
 			setup.FavorDynMods = slices.Contains(strings.Split(fields[3], ","), "favordynmods")
-		}
-	}
-	for line := range strings.Lines(text("proc/swaps")) {
-		// Zram never reaches a disk.
-		if name, _, _ := strings.Cut(line, " "); strings.HasPrefix(name, "/") && !strings.HasPrefix(name, "/dev/zram") {
-			setup.Swap = append(setup.Swap, strings.Fields(name)[0])
-		}
-	}
-	flaws, _ := fs.Glob(root, "sys/devices/system/cpu/vulnerabilities/*") // the pattern is valid
-	for _, name := range flaws {
-		if isVulnerable(text(name)) {
-			setup.Vulnerable = append(setup.Vulnerable, path.Base(name))
 		}
 	}
 	setup.Nested, _ = machine.HostNesting(root) // with no KVM, no guest can nest
 	return setup
 }
 
-// isVulnerable reads the kernel's report of one flaw. That can start with "Mitigation", and go on to
-// a part that is open: "Mitigation: PTE Inversion; VMX: vulnerable". What only SMT opens is left to its own check.
+// readText returns a file's trimmed content, or "" if the file cannot be read.
+func readText(root fs.FS, name string) string {
+	content, _ := fs.ReadFile(root, name) // see Read
+	return strings.TrimSpace(string(content))
+}
+
+// mergesPages reports whether KSM is running, or has left merged pages behind: stopping it does not unmerge them.
+func mergesPages(root fs.FS) bool {
+	running := readText(root, "sys/kernel/mm/ksm/run") == "1"
+	sharedPages := readText(root, "sys/kernel/mm/ksm/pages_shared")
+	return running || strings.Trim(sharedPages, "0") != ""
+}
+
+// swapOnDisk returns the swap files and devices. It leaves out zram, which never reaches a disk.
+func swapOnDisk(root fs.FS) (names []string) {
+	for line := range strings.Lines(readText(root, "proc/swaps")) {
+		if strings.HasPrefix(line, "/") && !strings.HasPrefix(line, "/dev/zram") {
+			names = append(names, strings.Fields(line)[0])
+		}
+	}
+	return names
+}
+
+// vulnerabilities returns the names of the CPU's flaws that the kernel has not fully mitigated.
+func vulnerabilities(root fs.FS) (names []string) {
+	files, _ := fs.Glob(root, "sys/devices/system/cpu/vulnerabilities/*") // the pattern is valid
+	for _, file := range files {
+		if isVulnerable(readText(root, file)) {
+			names = append(names, path.Base(file))
+		}
+	}
+	return names
+}
+
+// isVulnerable interprets the kernel's report on one flaw. A report may start with "Mitigation" and still name an
+// unmitigated part: "Mitigation: PTE Inversion; VMX: vulnerable". Exposure only through SMT is left to the SMT check.
 func isVulnerable(report string) bool {
 	report = strings.ReplaceAll(strings.ToLower(report), "smt vulnerable", "")
 	return strings.Contains(report, "vulnerable")

@@ -49,7 +49,7 @@ func TestRead(t *testing.T) {
 }
 
 // The reports are those of Linux's arch/x86/kernel/cpu/bugs.c and Documentation/admin-guide/hw-vuln.
-func TestAFlawThatIsOpenInAnyPartCounts(t *testing.T) {
+func TestAPartlyMitigatedFlawCountsAsVulnerable(t *testing.T) {
 	const eIBRS = "Mitigation: Enhanced / Automatic IBRS; IBPB: conditional; "
 	open := []string{
 		"Vulnerable", "KVM: Vulnerable", "Processor vulnerable", "Vulnerable; SMT vulnerable",

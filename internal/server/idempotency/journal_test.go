@@ -32,7 +32,7 @@ func newJournal(t *testing.T, dir string) *Journal {
 	return New(db, key, errStopping)
 }
 
-// restarted has nothing but the database in common with j.
+// restarted returns a journal that shares only its database with j.
 func restarted(j *Journal) *Journal { return New(j.records.db, j.records.key, errStopping) }
 
 func replying(body string) func(context.Context) Outcome {
@@ -53,7 +53,7 @@ func repeat(t *testing.T, j *Journal, id, request string) (string, error) {
 	return string(earlier.Body), err
 }
 
-// begin starts a call that runs until its context ends or finish is closed, and then sends why.
+// begin starts a call that runs until its context ends or finish is closed, and then sends the cause.
 func begin(ctx context.Context, j *Journal, id string, finish <-chan struct{}) <-chan error {
 	running, why := make(chan struct{}), make(chan error, 1)
 	go func() {
@@ -76,9 +76,9 @@ func TestEachCallRunsOnceWhateverItsCallersDo(t *testing.T) {
 	var runs [10]atomic.Int64
 	var callers sync.WaitGroup
 	for range 150 {
-		id, patience := random.IntN(len(runs)), []time.Duration{0, time.Millisecond, time.Hour}[random.IntN(3)]
+		id, timeout := random.IntN(len(runs)), []time.Duration{0, time.Millisecond, time.Hour}[random.IntN(3)]
 		callers.Go(func() {
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
 			defer cancel()
 			earlier, err := j.Do(ctx, fmt.Sprint(id), nil, func(ctx context.Context) Outcome {
 				runs[id].Add(1)
@@ -98,7 +98,7 @@ func TestEachCallRunsOnceWhateverItsCallersDo(t *testing.T) {
 	}
 }
 
-func TestWhatARestartKeeps(t *testing.T) {
+func TestOnlyStoredOutcomesSurviveARestart(t *testing.T) {
 	dir := t.TempDir()
 	j, large := newJournal(t, dir), string(make([]byte, maxStoredBody+1))
 	for id, body := range map[string]string{"small": "a-private-reply", "large": large} {
@@ -148,7 +148,7 @@ func TestACallOutlivesItsCallerButNotForEver(t *testing.T) {
 		defer cancel(cause)
 		return begin(ctx, j, id, finish)
 	}
-	j.patience = time.Hour
+	j.gracePeriod = time.Hour
 	why := hangUp("awaited", nil, finish)
 	time.AfterFunc(20*time.Millisecond, func() { close(finish) })
 	if got, err := repeat(t, j, "awaited", ""); got != "late" || <-why != nil {
@@ -158,13 +158,13 @@ func TestACallOutlivesItsCallerButNotForEver(t *testing.T) {
 		t.Errorf("a stopping server ended it with %v", err)
 	}
 	j = restarted(j)
-	j.patience = time.Millisecond
-	if err := <-hangUp("forgotten", nil, nil); !errors.Is(err, errUnwatched) {
+	j.gracePeriod = time.Millisecond
+	if err := <-hangUp("forgotten", nil, nil); !errors.Is(err, errNoWaiter) {
 		t.Errorf("it ended with %v", err)
 	}
 }
 
-func TestAbandon(t *testing.T) {
+func TestAbandonStopsOrPreventsACall(t *testing.T) {
 	j := newJournal(t, t.TempDir())
 	why := begin(t.Context(), j, "running", nil)
 	for id, want := range map[string]int{"running": 1, "not yet sent": 0} {

@@ -6,8 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"slices"
-	"sync"
+	"fmt"
 	"time"
 
 	"cubby/internal/core"
@@ -16,118 +15,109 @@ import (
 )
 
 const (
-	// keptFor is how long a call is remembered after its end.
-	keptFor = time.Hour
-	// A reply over maxStoredBody is held in memory alone, for heldFor and within maxHeldBytes for all.
+	// retention is how long a call is remembered after its end.
+	retention = time.Hour
+	// maxStoredBody is the largest reply that goes into the database. A larger reply is only cached.
 	maxStoredBody = 32 << 10
-	heldFor       = 2 * time.Minute
-	maxHeldBytes  = 64 << 20
-	heldOverhead  = 1 << 10
-
-	purpose = "call outcome 1"
+	// outcomePurpose is the purpose with which outcomes are encrypted.
+	outcomePurpose = "call outcome 1"
 )
 
+// record is what is known of a call.
 type record struct {
 	Outcome
+	// fingerprint is the digest of the call's first request.
 	fingerprint string
 }
 
-type heldRecord struct {
-	record
-	id string
+// replay returns the outcome for a repeated request with a fingerprint, or the reason why it cannot be replayed.
+func (r record) replay(fingerprint string) (*Outcome, error) {
+	switch {
+	case r.Abandoned:
+		return nil, errAbandoned
+	case r.fingerprint != fingerprint:
+		return nil, errReused
+	case r.Status == 0:
+		return nil, errLost
+	}
+	return &r.Outcome, nil
 }
 
-func (h *heldRecord) size() int { return len(h.Body) + heldOverhead }
-
-// records has calls in the database. Memory has what is too large for that, or what a full disk has refused.
+// records stores calls in the database. Its cache has the outcomes that are too large for the database, or that could
+// not be written there, as on a full disk.
 type records struct {
-	db  *store.Store
-	key seal.Key
-
-	mu        sync.Mutex
-	held      []*heldRecord
-	heldBytes int
+	db    *store.Store
+	key   seal.Key
+	cache cache
 }
 
-// digest has a key, since a request may hold a password that could be guessed from a plain one.
+// digest returns a keyed hash. A request may hold a password, which could be guessed from an unkeyed hash.
 func (r *records) digest(data []byte) string {
 	mac := hmac.New(sha256.New, r.key.Derive("call digest"))
 	mac.Write(data)
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
+// get returns a call's record, or store.ErrNotFound. A call that has begun but not ended has an empty outcome.
 func (r *records) get(ctx context.Context, id string) (record, error) {
-	r.mu.Lock()
-	for _, held := range slices.Backward(r.held) {
-		if held.id == id {
-			defer r.mu.Unlock()
-			return held.record, nil
-		}
+	if cached, ok := r.cache.get(id); ok {
+		return cached, nil
 	}
-	r.mu.Unlock()
-	stored, err := r.db.Call(ctx, id, time.Now().Add(-keptFor))
+	stored, err := r.db.Call(ctx, id, time.Now().Add(-retention))
+	if err != nil {
+		return record{}, err
+	}
 	found := record{fingerprint: stored.Fingerprint}
-	if err != nil || len(stored.SealedOutcome) == 0 {
-		return found, err
+	if len(stored.SealedOutcome) == 0 {
+		return found, nil
 	}
-	text, err := r.key.Open(purpose, stored.SealedOutcome)
-	if err == nil {
-		err = json.Unmarshal(text, &found.Outcome)
+	encoded, err := r.key.Open(outcomePurpose, stored.SealedOutcome)
+	if err != nil {
+		return record{}, fmt.Errorf("decrypt a call's outcome: %w", err)
 	}
-	return found, err
+	if err := json.Unmarshal(encoded, &found.Outcome); err != nil {
+		return record{}, fmt.Errorf("decode a call's outcome: %w", err)
+	}
+	return found, nil
 }
 
-func (r *records) put(ctx context.Context, id, fingerprint string, sealed []byte) error {
+// put stores a call, and removes the calls that have expired.
+func (r *records) put(ctx context.Context, id, fingerprint string, encryptedOutcome []byte) error {
 	now := time.Now()
-	return r.db.PutCall(ctx, store.Call{ID: id, Fingerprint: fingerprint, SealedOutcome: sealed, ChangedAt: now}, now.Add(-keptFor))
+	call := store.Call{ID: id, Fingerprint: fingerprint, SealedOutcome: encryptedOutcome, ChangedAt: now}
+	return r.db.PutCall(ctx, call, now.Add(-retention))
 }
 
-// begin lets a call run on a full disk, since it may be the one that frees some space.
+// begin records that a call has begun. A full disk is not an error, because this call may be about to free some space.
 func (r *records) begin(ctx context.Context, id, fingerprint string) error {
-	if err := r.put(ctx, id, fingerprint, nil); core.CodeOf(err) != core.CodeHostDiskFull {
-		return err
+	err := r.put(ctx, id, fingerprint, nil)
+	if core.CodeOf(err) == core.CodeHostDiskFull {
+		return nil
 	}
-	return nil
+	return err
 }
 
-// end cannot fail: at worst the call stays begun, and a repeat of it is refused.
+// end records a call's outcome. It reports no error: at worst the call stays begun, and a repeat of it is refused.
 func (r *records) end(ctx context.Context, id string, ended record) {
 	if ended.Refused {
-		_ = r.db.DeleteCall(ctx, id) // as above
+		_ = r.db.DeleteCall(ctx, id) // see above
 		return
 	}
-	r.drop(func(held *heldRecord) bool { return held.id == id })
+	r.cache.remove(id)
 	stored := ended.Outcome
 	if len(stored.Body) > maxStoredBody {
 		stored.Status, stored.Body = 0, nil
 	}
-	text, err := json.Marshal(stored)
-	if err == nil {
-		err = r.put(ctx, id, ended.fingerprint, r.key.Seal(purpose, text))
-	}
+	err := r.putOutcome(ctx, id, ended.fingerprint, stored)
 	if err != nil || stored.Status != ended.Status {
-		r.hold(&heldRecord{ended, id})
+		r.cache.add(id, ended)
 	}
 }
 
-func (r *records) hold(latest *heldRecord) {
-	r.mu.Lock()
-	r.held, r.heldBytes = append(r.held, latest), r.heldBytes+latest.size()
-	r.mu.Unlock()
-	r.drop(func(*heldRecord) bool { return r.heldBytes > maxHeldBytes })
-	id := latest.id // the timer must not keep the body
-	time.AfterFunc(heldFor, func() { r.drop(func(held *heldRecord) bool { return held.id == id }) })
-}
-
-// drop goes from the oldest on.
-func (r *records) drop(unwanted func(*heldRecord) bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.held = slices.DeleteFunc(r.held, func(held *heldRecord) bool {
-		if !unwanted(held) {
-			return false
-		}
-		r.heldBytes -= held.size()
-		return true
-	})
+func (r *records) putOutcome(ctx context.Context, id, fingerprint string, outcome Outcome) error {
+	encoded, err := json.Marshal(outcome)
+	if err != nil {
+		return err
+	}
+	return r.put(ctx, id, fingerprint, r.key.Seal(outcomePurpose, encoded))
 }

@@ -9,131 +9,148 @@ import (
 )
 
 const (
-	you, other = "you", "other"
-	// returnGrace is how long a person who was cut off keeps the browser.
-	returnGrace = time.Minute
-	// idleLimit is how long one who does nothing keeps it.
-	idleLimit = 15 * time.Minute
+	// reconnectGrace is how long a person stays in control after their connection has broken.
+	reconnectGrace = time.Minute
+	// idleTimeout is how long a person stays in control without giving any input.
+	idleTimeout = 15 * time.Minute
 )
 
-// Controls knows who has taken over which sandbox. It is safe for concurrent use.
+// Controls tracks which viewer has taken over which sandbox. It is safe for concurrent use.
 type Controls struct {
-	// Changed is told when a sandbox is taken over, before any input reaches it, and when it is handed back.
+	// Changed is called when a sandbox is taken over, before any input reaches it, and when it is handed back.
 	Changed func(tenant, sandboxID string, taken bool, reason string)
 
-	mu    sync.Mutex
-	holds map[string]*hold
-	// changing keeps the calls of Changed in order.
-	changing sync.Mutex
+	// changeMu serialises changes of control, so that the calls of Changed are in order. Lock it before mu.
+	changeMu sync.Mutex
+
+	mu sync.Mutex
+	// takeovers are by sandbox id.
+	takeovers map[string]*takeover
 }
 
-type hold struct {
-	holder *viewer
-	tag    string
-	// absent is set once its connection has broken.
-	absent   bool
+// takeover is one viewer's control of a sandbox.
+type takeover struct {
+	viewer *viewer
+	// pageID identifies the viewer's web page, and stays the same when that page reconnects.
+	pageID string
+	// disconnected is set once the viewer's connection has broken.
+	disconnected bool
+	// released is closed when the sandbox is handed back. It is passed on when another viewer takes control.
 	released chan struct{}
-	endUse   func()
+	// closeSession closes the session that keeps the sandbox awake.
+	closeSession func()
 }
 
-// Taken reports whether a person has a sandbox.
-func (c *Controls) Taken(sandboxID string) bool { return c.holdOf(sandboxID).holder != nil }
+// Taken reports whether a person controls a sandbox.
+func (c *Controls) Taken(sandboxID string) bool { return c.current(sandboxID).viewer != nil }
 
-func (c *Controls) holdOf(sandboxID string) hold {
+// current returns a copy of a sandbox's takeover. Its viewer is nil if nobody controls the sandbox.
+func (c *Controls) current(sandboxID string) takeover {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if h := c.holds[sandboxID]; h != nil {
-		return *h
+	if t := c.takeovers[sandboxID]; t != nil {
+		return *t
 	}
-	return hold{}
+	return takeover{}
 }
 
-// Await returns when no person has a sandbox, or an error after patience.
-func (c *Controls) Await(ctx context.Context, sandboxID string, patience time.Duration) error {
-	h := c.holdOf(sandboxID)
-	if h.holder == nil {
+// Await waits until no person controls a sandbox. After the timeout it fails with core.CodeTakenOver.
+func (c *Controls) Await(ctx context.Context, sandboxID string, timeout time.Duration) error {
+	t := c.current(sandboxID)
+	if t.viewer == nil {
 		return nil
 	}
 	select {
-	case <-h.released:
+	case <-t.released:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	case <-time.After(patience):
-		return core.Errorf(core.CodeTakenOver, "a person has taken over this sandbox's browser, and nothing was done; try again when they have handed it back")
+	case <-time.After(timeout):
+		return core.Errorf(core.CodeTakenOver, "a person has taken over this sandbox's browser, "+
+			"and nothing was done; try again when they have handed it back")
 	}
 }
 
-func (c *Controls) describe(v *viewer) string {
-	switch c.holdOf(v.SandboxID).holder {
+// controller says who controls a sandbox, from one viewer's point of view.
+type controller string
+
+const (
+	nobody      controller = ""
+	thisViewer  controller = "you"
+	otherViewer controller = "other"
+)
+
+func (c *Controls) controllerFor(v *viewer) controller {
+	switch c.current(v.SandboxID).viewer {
 	case nil:
-		return ""
+		return nobody
 	case v:
-		return you
+		return thisViewer
 	}
-	return other
+	return otherViewer
 }
 
-// take gives a viewer its sandbox. One that is only returning does not take it from another who is there.
-// The tag names the viewer's page, whose old connection may not have been found broken yet.
-func (c *Controls) take(v *viewer, tag string, returning bool, endUse func()) {
-	c.changing.Lock()
-	defer c.changing.Unlock()
-	h := c.holdOf(v.SandboxID)
+// acquire gives a viewer control of its sandbox, and becomes responsible for calling closeSession.
+//
+// A viewer that is only reconnecting does not displace another connected viewer. It does displace a viewer with its own
+// pageID, because that is the page's old connection, which may not have been found broken yet.
+func (c *Controls) acquire(v *viewer, pageID string, reconnecting bool, closeSession func()) {
+	c.changeMu.Lock()
+	defer c.changeMu.Unlock()
+	previous := c.current(v.SandboxID)
+	next := &takeover{viewer: v, pageID: pageID, released: previous.released, closeSession: closeSession}
 	switch {
-	case h.holder == nil:
-		h.released = make(chan struct{})
-	case returning && !h.absent && h.tag != tag:
-		endUse()
-		return
-	default:
-		h.endUse()
-		defer h.holder.ring()
-	}
-	c.mu.Lock()
-	if c.holds == nil {
-		c.holds = map[string]*hold{}
-	}
-	c.holds[v.SandboxID] = &hold{holder: v, tag: tag, released: h.released, endUse: endUse}
-	c.mu.Unlock()
-	if h.holder == nil {
+	case previous.viewer == nil:
+		next.released = make(chan struct{})
+		c.put(next)
 		c.Changed(v.Tenant, v.SandboxID, true, "a person has its browser")
+	case reconnecting && !previous.disconnected && previous.pageID != pageID:
+		closeSession()
+	default:
+		previous.closeSession()
+		c.put(next)
+		previous.viewer.notify()
 	}
 }
 
-func (c *Controls) release(v *viewer, reason string) {
-	c.changing.Lock()
-	defer c.changing.Unlock()
-	h := c.holdOf(v.SandboxID)
-	if h.holder != v {
-		return
-	}
-	c.mu.Lock()
-	delete(c.holds, v.SandboxID)
-	c.mu.Unlock()
-	c.Changed(v.Tenant, v.SandboxID, false, reason)
-	close(h.released)
-	h.endUse()
-}
-
-func (c *Controls) leave(v *viewer, mayReturn bool) {
-	if !mayReturn {
-		c.release(v, "the person has left")
-		return
-	}
+func (c *Controls) put(t *takeover) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if h := c.holds[v.SandboxID]; h != nil && h.holder == v {
-		h.absent = true
-		time.AfterFunc(returnGrace, func() { c.release(v, "the person's connection broke, and they have not come back") })
+	if c.takeovers == nil {
+		c.takeovers = map[string]*takeover{}
 	}
+	c.takeovers[t.viewer.SandboxID] = t
 }
 
-func (v *viewer) releaseIfIdle() {
-	v.mu.Lock()
-	idle := time.Since(v.lastInput) > idleLimit
-	v.mu.Unlock()
-	if idle && v.Login == nil {
-		v.Controls.release(v, "the person did nothing for 15 minutes")
+// release hands the sandbox back, if the viewer controls it.
+func (c *Controls) release(v *viewer, reason string) {
+	c.changeMu.Lock()
+	defer c.changeMu.Unlock()
+	t := c.current(v.SandboxID)
+	if t.viewer != v {
+		return
 	}
+	c.mu.Lock()
+	delete(c.takeovers, v.SandboxID)
+	c.mu.Unlock()
+	c.Changed(v.Tenant, v.SandboxID, false, reason)
+	close(t.released)
+	t.closeSession()
+}
+
+// leave hands the sandbox back for a viewer that has gone on purpose.
+func (c *Controls) leave(v *viewer) { c.release(v, "the person has left") }
+
+// disconnect hands the sandbox back after reconnectGrace, unless the person has reconnected by then.
+func (c *Controls) disconnect(v *viewer) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t := c.takeovers[v.SandboxID]
+	if t == nil || t.viewer != v {
+		return
+	}
+	t.disconnected = true
+	time.AfterFunc(reconnectGrace, func() {
+		c.release(v, "the person's connection broke, and they have not come back")
+	})
 }

@@ -8,36 +8,28 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"cubby/internal/browser"
 	"cubby/internal/browser/drive"
 	"cubby/internal/browser/watch"
 	"cubby/internal/guest/proto/devtools"
-	"cubby/internal/guest/proto/wire"
-	"cubby/internal/host/supervisor"
 )
 
 const (
-	// inputLimit is how long the next input waits for a page to take the last. One that has opened a dialog never says.
-	inputLimit = 3 * time.Second
-	// maxKeystrokes is the longest text that is typed key by key, as the six boxes of a one-time code need.
+	// inputTimeout is how long an input waits for the page to accept the previous input.
+	inputTimeout = 3 * time.Second
+	// maxKeystrokes is the longest text that is typed key by key. A one-time code in six boxes needs that.
 	maxKeystrokes = 64
 	// shortcutModifiers are Alt, Control and Meta.
 	shortcutModifiers = 1 | 2 | 4
-	maxChoices        = 2000
+	// minViewportSide is the smallest width or height that a viewer can give a page.
+	minViewportSide = 320
+	maxChoices      = 2000
+	maxLabelBytes   = 200
 )
 
 //go:embed select.js
 var selectScript string
 
-// machine is a viewer's hold on one of a sandbox's machines.
-type machine struct {
-	*supervisor.Session
-	watcher *watch.Watcher
-	// leave is set while the guest leaves dialogs for this viewer to answer. The viewer's lock guards it.
-	leave context.CancelFunc
-}
-
-// choices are the options of a select that has been opened, whose list no frame shows.
+// choices are the options of an open select element. Frames do not show its list, so the viewer draws the list itself.
 type choices struct {
 	Options []struct {
 		Label    string `json:"label"`
@@ -46,178 +38,174 @@ type choices struct {
 	Selected int `json:"selected"`
 }
 
-// attend holds an idle connection while the viewer has the browser: the guest dismisses a dialog that no client is there to answer.
-func (m *machine) attend(wanted bool) {
+// applyInput carries out a message from the viewer that has control.
+func (v *viewer) applyInput(machine *machine, m message) error {
+	page, hasPage := machine.watcher.Hold()
+	input := pageInput{Page: page, ctx: machine.Context, watcher: machine.watcher}
 	switch {
-	case wanted && m.leave == nil:
-		var ctx context.Context
-		ctx, m.leave = context.WithCancel(m.Context)
-		go func() { _, _ = browser.Connect(ctx, m.Agent) }() // it ends with ctx, and a sandbox need not have a resident browser
-	case !wanted && m.leave != nil:
-		m.leave()
-		m.leave = nil
-	}
-}
-
-// hand gives input to one page.
-type hand struct {
-	devtools.Page
-	ctx     context.Context
-	watcher *watch.Watcher
-}
-
-// ask keeps inputs in order. Whatever fails has lost its page, which the viewer sees.
-func (h hand) ask(method string, params devtools.Params, result any) {
-	h.within(func(ctx context.Context) { _ = h.Ask(ctx, method, params, result) })
-}
-
-// within ends work early if a dialog opens.
-func (h hand) within(work func(context.Context)) {
-	ctx, cancel := context.WithTimeout(h.ctx, inputLimit)
-	defer cancel()
-	go func() {
-		for ctx.Err() == nil && !h.watcher.HasDialog(h.TargetID) {
-			time.Sleep(frameInterval)
-		}
-		cancel()
-	}()
-	work(ctx)
-}
-
-func (v *viewer) act(m *machine, w wish) error {
-	page, found := m.watcher.Hold()
-	h := hand{page, m.Context, m.watcher}
-	switch {
-	case w.Type == "close":
-		m.watcher.Close(w.Tab)
-	case w.Type == "open" || (w.Type == "go" && !found):
-		return m.openTab(w.Text)
-	case !found:
-	case w.Type == "go":
-		address, err := drive.WebAddress(w.Text)
+	case m.Type == "close":
+		machine.watcher.Close(m.Tab)
+	case m.Type == "open" || (m.Type == "go" && !hasPage):
+		return machine.openTab(m.Text)
+	case !hasPage:
+		// Every other message needs a page.
+	case m.Type == "go":
+		address, err := drive.WebAddress(m.Text)
 		if err != nil {
 			return err
 		}
 		page.Tell("Page.navigate", devtools.Params{"url": address})
-	case w.Type == "fit" && v.Login != nil:
-		// Not in a task's sandbox, whose own viewport it would replace.
-		page.Tell("Emulation.setDeviceMetricsOverride", devtools.Params{
-			"width": min(max(w.Width, 320), maxSide), "height": min(max(w.Height, 320), maxSide), "deviceScaleFactor": 1, "mobile": false,
-		})
-	case w.Type == "choose":
+	case m.Type == "fit" && v.Login != nil:
+		// Only a login's page is resized. In a task's sandbox, that would replace the task's own viewport.
+		input.resize(m.Width, m.Height)
+	case m.Type == "choose":
 		v.update(func() { v.choices = nil })
-		h.within(func(ctx context.Context) { _ = page.Call(ctx, selectScript, w.Index, nil) }) // the next frame shows what came of it
+		input.chooseOption(m.Index)
 	default:
-		if h.give(w); w.Action == "up" && (w.Type == "mouse" || w.Key == " " || w.Key == "Enter") {
-			opened := h.openedSelect()
+		input.dispatch(m)
+		if mayOpenSelect(m) {
+			opened := input.openSelectChoices()
 			v.update(func() { v.choices = opened })
 		}
 	}
 	return nil
 }
 
-func (m *machine) openTab(given string) error {
-	var address string
-	if given != "" {
-		var err error
-		if address, err = drive.WebAddress(given); err != nil {
-			return err
-		}
-	}
-	b, err := browser.ConnectToWatch(m.Context, m.Agent, wire.BrowserPort)
-	if err != nil {
-		return err
-	}
-	defer b.Close()
-	ctx, cancel := context.WithTimeout(m.Context, time.Minute)
+func mayOpenSelect(m message) bool {
+	return m.Action == "up" && (m.Type == "mouse" || m.Key == " " || m.Key == "Enter")
+}
+
+// pageInput sends input to one page.
+type pageInput struct {
+	devtools.Page
+	ctx     context.Context
+	watcher *watch.Watcher
+}
+
+// send makes a DevTools call and waits for the reply, which keeps inputs in order.
+func (p pageInput) send(method string, params devtools.Params, result any) {
+	ctx, cancel := p.callContext()
 	defer cancel()
-	page, err := b.Root().OpenPage(ctx, "", false)
-	if err != nil {
-		return browser.Explain(ctx, err)
-	}
-	if m.watcher.Choose(page.TargetID); address != "" {
-		hand{page, ctx, m.watcher}.ask("Page.navigate", devtools.Params{"url": address}, nil)
-	}
-	return nil
+	_ = p.Ask(ctx, method, params, result) // a failure means that the page has gone, which the viewer can see
+}
+
+// callContext returns a context that ends after inputTimeout, or earlier if a dialog opens: a page does not reply
+// while it has a dialog open.
+func (p pageInput) callContext() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(p.ctx, inputTimeout)
+	go func() {
+		for ctx.Err() == nil && !p.watcher.HasDialog(p.TargetID) {
+			time.Sleep(frameInterval)
+		}
+		cancel()
+	}()
+	return ctx, cancel
 }
 
 var mouseEvents = map[string]string{"down": "mousePressed", "up": "mouseReleased", "move": "mouseMoved"}
 
-func (h hand) give(w wish) {
-	switch w.Type {
+// dispatch translates a message into DevTools calls. It ignores a type that it does not know.
+func (p pageInput) dispatch(m message) {
+	switch m.Type {
 	case "mouse":
-		h.ask("Input.dispatchMouseEvent", devtools.Params{
-			"type": mouseEvents[w.Action], "x": w.X, "y": w.Y, "button": w.Button, "buttons": w.Buttons, "clickCount": w.Clicks, "modifiers": w.Modifiers,
+		p.send("Input.dispatchMouseEvent", devtools.Params{
+			"type": mouseEvents[m.Action], "x": m.X, "y": m.Y, "modifiers": m.Modifiers,
+			"button": m.Button, "buttons": m.Buttons, "clickCount": m.Clicks,
 		}, nil)
 	case "wheel":
-		h.Tell("Input.dispatchMouseEvent", devtools.Params{"type": "mouseWheel", "x": w.X, "y": w.Y, "deltaX": w.DeltaX, "deltaY": w.DeltaY, "modifiers": w.Modifiers})
+		p.Tell("Input.dispatchMouseEvent", devtools.Params{
+			"type": "mouseWheel", "x": m.X, "y": m.Y, "modifiers": m.Modifiers,
+			"deltaX": m.DeltaX, "deltaY": m.DeltaY,
+		})
 	case "key":
-		h.ask("Input.dispatchKeyEvent", keyEvent(w), nil)
+		p.send("Input.dispatchKeyEvent", keyEvent(m), nil)
 	case "compose":
-		end := len(w.Text) // the browser holds it to the text's length
-		h.ask("Input.imeSetComposition", devtools.Params{"text": w.Text, "selectionStart": end, "selectionEnd": end}, nil)
+		end := len(m.Text) // the browser clamps this to the text's length in characters
+		params := devtools.Params{"text": m.Text, "selectionStart": end, "selectionEnd": end}
+		p.send("Input.imeSetComposition", params, nil)
 	case "commit":
-		h.ask("Input.insertText", devtools.Params{"text": w.Text}, nil)
+		p.send("Input.insertText", devtools.Params{"text": m.Text}, nil)
 	case "text":
-		h.write(w.Text)
+		p.typeText(m.Text)
 	case "dialog":
-		h.Tell("Page.handleJavaScriptDialog", devtools.Params{"accept": w.Accept, "promptText": w.Text})
+		p.Tell("Page.handleJavaScriptDialog", devtools.Params{"accept": m.Accept, "promptText": m.Text})
 	case "reload":
-		h.Tell("Page.reload", nil)
+		p.Tell("Page.reload", nil)
 	case "history":
-		h.travel(w.Index)
+		p.moveInHistory(m.Index)
 	case "show":
-		h.Tell("Page.bringToFront", nil)
+		p.Tell("Page.bringToFront", nil)
 	}
 }
 
-func keyEvent(w wish) devtools.Params {
-	event := devtools.Params{"type": "rawKeyDown", "key": w.Key, "code": w.Code, "windowsVirtualKeyCode": w.KeyCode, "modifiers": w.Modifiers}
+func keyEvent(m message) devtools.Params {
+	event := devtools.Params{
+		"type": "rawKeyDown", "key": m.Key, "code": m.Code,
+		"windowsVirtualKeyCode": m.KeyCode, "modifiers": m.Modifiers,
+	}
 	switch {
-	case w.Action == "up":
+	case m.Action == "up":
 		event["type"] = "keyUp"
-	case w.Modifiers&shortcutModifiers != 0:
-	case w.Key == "Enter":
+	case m.Modifiers&shortcutModifiers != 0:
+		// A shortcut types no text.
+	case m.Key == "Enter":
 		event["type"], event["text"] = "keyDown", "\r"
-	case utf8.RuneCountInString(w.Key) == 1:
-		event["type"], event["text"] = "keyDown", w.Key
+	case utf8.RuneCountInString(m.Key) == 1:
+		event["type"], event["text"] = "keyDown", m.Key
 	}
 	return event
 }
 
-func (h hand) write(text string) {
+// typeText types a short text key by key, and inserts any other text at once.
+func (p pageInput) typeText(text string) {
 	if utf8.RuneCountInString(text) > maxKeystrokes || strings.ContainsFunc(text, unicode.IsControl) {
-		h.ask("Input.insertText", devtools.Params{"text": text}, nil)
+		p.send("Input.insertText", devtools.Params{"text": text}, nil)
 		return
 	}
 	for _, character := range text {
 		for _, event := range drive.Keystroke(character) {
-			h.ask("Input.dispatchKeyEvent", event, nil)
+			p.send("Input.dispatchKeyEvent", event, nil)
 		}
 	}
 }
 
-func (h hand) travel(steps int) {
+func (p pageInput) resize(width, height int) {
+	clamp := func(side int) int { return min(max(side, minViewportSide), maxSide) }
+	p.Tell("Emulation.setDeviceMetricsOverride", devtools.Params{
+		"width": clamp(width), "height": clamp(height), "deviceScaleFactor": 1, "mobile": false,
+	})
+}
+
+// moveInHistory goes forward by a number of steps, or back if the number is negative.
+func (p pageInput) moveInHistory(steps int) {
 	var history struct {
 		CurrentIndex int
 		Entries      []struct{ ID int }
 	}
-	h.ask("Page.getNavigationHistory", nil, &history)
+	p.send("Page.getNavigationHistory", nil, &history)
 	if to := history.CurrentIndex + steps; to >= 0 && to < len(history.Entries) {
-		h.Tell("Page.navigateToHistoryEntry", devtools.Params{"entryId": history.Entries[to].ID})
+		p.Tell("Page.navigateToHistoryEntry", devtools.Params{"entryId": history.Entries[to].ID})
 	}
 }
 
-func (h hand) openedSelect() (opened *choices) {
-	h.within(func(ctx context.Context) {
-		if h.Call(ctx, selectScript, nil, &opened) != nil || opened == nil {
-			opened = nil
-			return
-		}
-		opened.Options = opened.Options[:min(len(opened.Options), maxChoices)]
-		for i, option := range opened.Options {
-			opened.Options[i].Label = strings.ToValidUTF8(option.Label[:min(len(option.Label), 200)], "")
-		}
-	})
+// chooseOption chooses an option of the focused select element.
+func (p pageInput) chooseOption(index int) {
+	ctx, cancel := p.callContext()
+	defer cancel()
+	_ = p.Call(ctx, selectScript, index, nil) // the next frame shows the outcome
+}
+
+// openSelectChoices returns the options of the select element that is open, or nil if none is open.
+func (p pageInput) openSelectChoices() *choices {
+	ctx, cancel := p.callContext()
+	defer cancel()
+	var opened *choices
+	if p.Call(ctx, selectScript, nil, &opened) != nil || opened == nil {
+		return nil
+	}
+	opened.Options = opened.Options[:min(len(opened.Options), maxChoices)]
+	for i, option := range opened.Options {
+		opened.Options[i].Label = strings.ToValidUTF8(option.Label[:min(len(option.Label), maxLabelBytes)], "")
+	}
 	return opened
 }

@@ -10,60 +10,61 @@ import (
 	"cubby/internal/core"
 )
 
-func TestWhoHasTheBrowser(t *testing.T) {
+func TestWhichViewerHasControl(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var told []bool
-		c := &Controls{Changed: func(_, _ string, taken bool, _ string) { told = append(told, taken) }}
+		var reported []bool
+		c := &Controls{Changed: func(_, _ string, taken bool, _ string) { reported = append(reported, taken) }}
 		newViewer := func() *viewer { return &viewer{Stage: Stage{Controls: c, SandboxID: "sb"}} }
-		phone, again, desk := newViewer(), newViewer(), newViewer()
-		uses := 0
-		use := func() func() { uses++; return func() { uses-- } }
+		phone, again, laptop := newViewer(), newViewer(), newViewer()
+		sessions := 0
+		openSession := func() func() { sessions++; return func() { sessions-- } }
 		want := func(what string, holder *viewer, changes string) {
 			t.Helper()
-			if synctest.Wait(); c.holdOf("sb").holder != holder || fmt.Sprint(told) != changes {
-				t.Fatalf("%s: the wrong one has it, or the changes are %v", what, told)
+			synctest.Wait()
+			if c.current("sb").viewer != holder || fmt.Sprint(reported) != changes {
+				t.Fatalf("%s: the wrong viewer has control, or the changes are %v", what, reported)
 			}
-			if uses > 1 || (uses == 1) != (holder != nil) {
-				t.Fatalf("%s: the sandbox has %d uses", what, uses)
+			if sessions > 1 || (sessions == 1) != (holder != nil) {
+				t.Fatalf("%s: the sandbox has %d sessions", what, sessions)
 			}
 		}
-		c.take(phone, "phone", false, use())
-		c.take(desk, "desk", true, use())
-		c.release(desk, "")
-		want("another that is only returning", phone, "[true]")
-		c.take(again, "phone", true, use())
-		c.leave(phone, false)
+		c.acquire(phone, "phone", false, openSession())
+		c.acquire(laptop, "laptop", true, openSession())
+		c.release(laptop, "")
+		want("another viewer that is only reconnecting", phone, "[true]")
+		c.acquire(again, "phone", true, openSession())
+		c.leave(phone)
 		want("the same page on a new connection", again, "[true]")
 
-		c.leave(again, true)
-		if err := c.Await(t.Context(), "sb", returnGrace/2); core.CodeOf(err) != core.CodeTakenOver {
+		c.disconnect(again)
+		if err := c.Await(t.Context(), "sb", reconnectGrace/2); core.CodeOf(err) != core.CodeTakenOver {
 			t.Fatalf("a call while the person may come back: %v", err)
 		}
 		if err := c.Await(t.Context(), "sb", time.Hour); err != nil {
 			t.Fatal(err)
 		}
-		want("one that has not come back", nil, "[true false]")
+		want("a viewer that has not come back", nil, "[true false]")
 
-		desk.lastInput = time.Now()
-		c.take(desk, "desk", false, use())
-		desk.releaseIfIdle()
-		want("one that is busy", desk, "[true false true]")
-		time.Sleep(idleLimit + time.Second)
-		desk.releaseIfIdle()
-		want("one that is idle", nil, "[true false true false]")
+		laptop.lastInput = time.Now()
+		c.acquire(laptop, "laptop", false, openSession())
+		laptop.releaseIfIdle()
+		want("a viewer that is busy", laptop, "[true false true]")
+		time.Sleep(idleTimeout + time.Second)
+		laptop.releaseIfIdle()
+		want("a viewer that is idle", nil, "[true false true false]")
 	})
 }
 
-func FuzzParseWish(f *testing.F) {
+func FuzzParseMessage(f *testing.F) {
 	f.Add(`{"type":"key","action":"down","key":"é","modifiers":2}`)
 	f.Add(`{"type":"text","text":"hunter2","x":"1"}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		w, err := parseWish([]byte(text))
+		m, err := parseMessage([]byte(text))
 		if err != nil && strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%v quotes the message", err)
 		}
-		if event := keyEvent(w); event["text"] != nil && (w.Action == "up" || w.Modifiers&shortcutModifiers != 0) {
-			t.Errorf("%+v types %v", w, event["text"])
+		if event := keyEvent(m); event["text"] != nil && (m.Action == "up" || m.Modifiers&shortcutModifiers != 0) {
+			t.Errorf("%+v types %v", m, event["text"])
 		}
 	})
 }

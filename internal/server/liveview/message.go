@@ -11,13 +11,13 @@ import (
 	"cubby/internal/core"
 )
 
-// MaxMessageBytes bounds a paste.
+// MaxMessageBytes limits a message from a viewer, and so the length of a paste.
 const MaxMessageBytes = 1 << 20
 
-// wish is a message from a viewer. Its type says which of the other fields count.
-type wish struct {
+// message is an input event or a request from a viewer. Its Type says which of the other fields apply.
+type message struct {
 	Type string `json:"type"`
-	// Action is down, up or move for the mouse and the keys.
+	// Action is "down", "up" or "move", for the types "mouse" and "key".
 	Action  string  `json:"action"`
 	X       float64 `json:"x"`
 	Y       float64 `json:"y"`
@@ -26,114 +26,133 @@ type wish struct {
 	Button  string  `json:"button"`
 	Buttons int     `json:"buttons"`
 	Clicks  int     `json:"clicks"`
-	// Modifiers are as the DevTools protocol counts them.
+	// Modifiers is a bit mask, as in the DevTools protocol.
 	Modifiers int    `json:"modifiers"`
 	Key       string `json:"key"`
 	Code      string `json:"code"`
 	KeyCode   int    `json:"key_code"`
 	Text      string `json:"text"`
 	Tab       string `json:"tab"`
-	// Index is that of an option, or -1 for none; or the steps to go in the history.
+	// Index is, for "choose", the option's index or -1 for none. For "history", it is the number of steps to go.
 	Index  int  `json:"index"`
 	Accept bool `json:"accept"`
 	Width  int  `json:"width"`
 	Height int  `json:"height"`
 }
 
-func parseWish(text []byte) (w wish, err error) {
-	// Not quoted: it may hold a password.
-	if json.Unmarshal(text, &w) != nil || max(len(w.Action), len(w.Button), len(w.Key), len(w.Code), len(w.Tab)) > 128 {
-		return wish{}, core.Errorf(core.CodeInvalid, "the live view sent a message that this server does not know; load the page again")
+func parseMessage(data []byte) (message, error) {
+	const maxNameBytes = 128
+	var m message
+	err := json.Unmarshal(data, &m)
+	if err != nil || max(len(m.Action), len(m.Button), len(m.Key), len(m.Code), len(m.Tab)) > maxNameBytes {
+		// The error does not quote the message, which may hold a password.
+		return message{}, core.Errorf(core.CodeInvalid,
+			"the live view sent a message that this server does not know; load the page again")
 	}
-	return w, nil
+	return m, nil
 }
 
-// listen takes confirmations at once, and queues the rest, since a page can be slow to take a key.
-func (v *viewer) listen(ctx context.Context) error {
-	const queued = 16
-	wishes := make(chan wish, queued)
-	defer close(wishes)
-	go func() {
-		for w := range wishes {
-			if err := v.grant(ctx, w); err != nil {
-				v.update(func() { v.notice = v.explain(err) })
-			}
-		}
-	}()
+// readLoop reads the viewer's messages until the connection ends. It handles the acknowledgement of a frame at once.
+// It queues the other messages, because a page can be slow to accept input.
+func (v *viewer) readLoop(ctx context.Context) error {
+	const queueLength = 16
+	queue := make(chan message, queueLength)
+	defer close(queue)
+	go v.handleQueue(ctx, queue)
 	for {
-		_, text, err := v.socket.Read(context.WithoutCancel(ctx))
-		if status := websocket.CloseStatus(err); status == websocket.StatusNormalClosure || status == websocket.StatusGoingAway {
+		_, data, err := v.socket.Read(context.WithoutCancel(ctx))
+		status := websocket.CloseStatus(err)
+		if status == websocket.StatusNormalClosure || status == websocket.StatusGoingAway {
 			return ErrLeft
-		} else if err != nil {
-			return errCutOff
 		}
-		w, err := parseWish(text)
-		switch {
-		case err != nil:
+		if err != nil {
+			return errDisconnected
+		}
+		m, err := parseMessage(data)
+		if err != nil {
 			return err
-		case w.Type == "seen":
-			v.confirm()
-		case w.Action != "move" || len(wishes) == 0:
-			wishes <- w
+		}
+		switch {
+		case m.Type == "seen":
+			v.freeFrameSlot()
+		case m.Action == "move" && len(queue) > 0:
+			// The page is behind, so drop the mouse's movement.
+		default:
+			queue <- m
 		}
 	}
 }
 
-// explain does not name a login's sandbox.
-func (v *viewer) explain(err error) string {
-	return strings.ReplaceAll(core.Explain(err), "sandbox "+v.SandboxID, "the sandbox")
+// handleQueue handles messages in order, and shows each failure to the viewer.
+func (v *viewer) handleQueue(ctx context.Context, queue <-chan message) {
+	for m := range queue {
+		if err := v.handle(ctx, m); err != nil {
+			// The viewer of an interactive login must not learn the id of its sandbox.
+			notice := strings.ReplaceAll(core.Explain(err), "sandbox "+v.SandboxID, "the sandbox")
+			v.update(func() { v.notice = notice })
+		}
+	}
 }
 
-func (v *viewer) grant(ctx context.Context, w wish) error {
+// handle checks that the viewer has the right to send a message, and carries it out.
+func (v *viewer) handle(ctx context.Context, m message) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	v.mu.Lock()
-	m := v.machine
+	machine := v.machine
 	v.mu.Unlock()
 	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case w.Type == "show" && m != nil:
-		m.watcher.Choose(w.Tab)
-		if v.Controls.describe(v) != you {
-			return nil
-		}
+	case m.Type == "show" && machine != nil:
+		// Any viewer may choose which tab to watch. Only a viewer with control also brings that tab to the front.
+		machine.watcher.Choose(m.Tab)
 	case v.ViewOnly:
 		return core.Errorf(core.CodeForbidden, "this link is only for watching")
-	case w.Type == "take" || w.Type == "return":
-		return v.takeOver(ctx, w)
-	case w.Type == "release":
-		if v.Controls.release(v, "the person has handed it back"); m != nil {
-			m.watcher.Choose("")
+	case m.Type == "take" || m.Type == "return":
+		return v.takeOver(ctx, m.Text, m.Type == "return")
+	case m.Type == "release":
+		v.Controls.release(v, "the person has handed it back")
+		if machine != nil {
+			machine.watcher.Choose("")
 		}
 		return nil
-	case w.Type == "finish" && v.Login != nil:
+	case m.Type == "finish" && v.Login != nil:
 		v.Login.Finish()
 		return nil
-	case v.Controls.describe(v) != you || m == nil:
+	}
+	if machine == nil || v.Controls.controllerFor(v) != thisViewer {
 		return nil
 	}
+	v.noteActivity(machine, m)
+	return v.applyInput(machine, m)
+}
+
+// noteActivity resets the idle timers after input, and clears the notice of an earlier failure.
+func (v *viewer) noteActivity(machine *machine, m message) {
 	v.update(func() {
-		if v.lastInput = time.Now(); w.Action != "move" && w.Action != "up" {
+		v.lastInput = time.Now()
+		if m.Action != "move" && m.Action != "up" {
 			v.notice = ""
 		}
 	})
-	if m.Touch(); v.Login != nil && w.Type != "fit" && w.Action != "move" {
+	machine.Touch()
+	if v.Login != nil && m.Type != "fit" && m.Action != "move" {
 		v.Login.Touch()
 	}
-	return v.act(m, w)
 }
 
-func (v *viewer) takeOver(ctx context.Context, w wish) error {
-	// It wakes one that sleeps, and keeps its TTL from running while the person waits for a code.
-	use, err := v.Host.Sandboxes.Use(ctx, v.Tenant, v.SandboxID)
+func (v *viewer) takeOver(ctx context.Context, pageID string, reconnecting bool) error {
+	// The session wakes a hibernated sandbox, and stops its TTL from running out while the person waits for a code.
+	session, err := v.Host.Sandboxes.Use(ctx, v.Tenant, v.SandboxID)
 	if err != nil {
 		return err
 	}
 	v.update(func() { v.lastInput, v.notice = time.Now(), "" })
-	v.Controls.take(v, w.Text, w.Type == "return", use.Close)
-	v.ring()
-	// Its end may have come first, and would then have found nothing to release.
+	v.Controls.acquire(v, pageID, reconnecting, session.Close)
+	v.notify()
+	// If the view has ended meanwhile, Serve may have found nothing to release.
 	if ctx.Err() != nil {
-		v.Controls.leave(v, false)
+		v.Controls.leave(v)
 	}
 	return nil
 }

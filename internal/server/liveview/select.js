@@ -1,4 +1,5 @@
-// Given null, closes the list of the select that is open, if any, and returns its options. Given a number, chooses that option.
+// Given null, closes the open list of the focused select element, if any, and returns its options.
+// Given a number, chooses the option with that index.
 ((index) => {
   let field = document.activeElement;
   for (let inner; (inner = (field?.shadowRoot ?? field?.contentDocument)?.activeElement); ) field = inner;

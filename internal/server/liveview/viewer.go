@@ -1,15 +1,15 @@
-// Package liveview shows a sandbox's browsers to a person on a WebSocket, and lets one person at a time take over.
+// Package liveview shows a sandbox's browsers to people over WebSockets, and lets one person at a time take control.
 //
-// The server sends its state as text, and frames as binary: the page's width and height in two bytes each, and a JPEG.
-// A viewer confirms each frame, and one that lags gets only the newest. Only the console's own pages speak this protocol.
+// The server sends its state as JSON text messages, and frames as binary messages: the page's width and height in two
+// bytes each, and then a JPEG. A viewer acknowledges each frame, so a slow viewer skips frames and gets the newest.
+// Only the console's own pages speak this protocol.
 package liveview
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -23,92 +23,100 @@ import (
 )
 
 const (
-	maxSide, quality = 1920, 70
-	// frameInterval leaves the guest time for its task.
+	// maxSide is a frame's greatest width or height, in pixels.
+	maxSide     = 1920
+	jpegQuality = 70
+	// frameInterval is the pause between frames, which leaves the guest time for its task.
 	frameInterval = 50 * time.Millisecond
-	// framesAhead hides one round trip.
-	framesAhead = 2
-	// beatInterval is how often each side shows that it is there, and stallLimit how long it may take.
-	beatInterval, stallLimit = 10 * time.Second, 30 * time.Second
+	// frameWindow is how many frames may be unacknowledged. Two hide the time of one round trip.
+	frameWindow = 2
+	// heartbeatInterval is how often each side shows that it is still there.
+	heartbeatInterval = 10 * time.Second
+	// socketTimeout limits each write and each ping.
+	socketTimeout = 30 * time.Second
 )
 
-// Stage is what a viewer looks at.
+// ErrLeft is what Serve returns when the viewer has closed the connection, or has stopped responding.
+var ErrLeft = errors.New("the viewer has left")
+
+// errDisconnected is the kind of ErrLeft after which the viewer may reconnect.
+var errDisconnected = fmt.Errorf("%w: the connection broke", ErrLeft)
+
+// Stage says which sandbox a viewer watches, and with what rights.
 type Stage struct {
 	Host              *host.Host
 	Controls          *Controls
 	Tenant, SandboxID string
 	ViewOnly          bool
-	// Login is set if the sandbox is that of a login by hand.
+	// Login is set if the sandbox belongs to an interactive login.
 	Login *profile.Interactive
 }
 
-// state is all that a viewer is told beside frames.
-type state struct {
-	Status string `json:"status"`
-	// Control is "you", "other" or empty.
-	Control  string `json:"control"`
-	ViewOnly bool   `json:"view_only"`
-	Profile  string `json:"profile,omitempty"`
-	watch.View
-	Choices *choices          `json:"choices,omitempty"`
-	Login   *profile.Progress `json:"login,omitempty"`
-	// Notice says why the viewer's latest wish was not met.
-	Notice string `json:"notice,omitempty"`
-}
-
+// viewer is one WebSocket connection to a live view.
 type viewer struct {
 	Stage
 	socket *websocket.Conn
-	// changed rings when the state may have, and unseen has a place taken for each frame that is not confirmed yet.
-	changed, unseen chan struct{}
+	// changed is signalled when the state may have changed.
+	changed chan struct{}
+	// unacknowledged is a semaphore, with one slot taken for each frame that has not been acknowledged.
+	unacknowledged chan struct{}
 
 	mu     sync.Mutex
 	record core.Sandbox
-	// machine is nil while the sandbox has none.
+	// machine is nil while the sandbox has no machine.
 	machine   *machine
 	choices   *choices
 	notice    string
 	lastInput time.Time
 }
 
-// ErrLeft is what Serve returns for a viewer that has hung up, or fallen silent.
-var ErrLeft = errors.New("the viewer has left")
-
-// Serve returns why it has ended, and leaves the socket open for that to be said. For a login that has ended, that is nil.
+// Serve runs a live view, and returns why it ended: nil if its interactive login has ended. It leaves the socket open,
+// so that the caller can send the reason.
 func Serve(ctx context.Context, socket *websocket.Conn, stage Stage) error {
-	v := &viewer{Stage: stage, socket: socket, changed: make(chan struct{}, 1), unseen: make(chan struct{}, framesAhead)}
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(nil)
+	v := &viewer{
+		Stage:          stage,
+		socket:         socket,
+		changed:        make(chan struct{}, 1),
+		unacknowledged: make(chan struct{}, frameWindow),
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	var following sync.WaitGroup
 	following.Go(func() {
-		err := v.Host.Sandboxes.Follow(ctx, v.Tenant, v.SandboxID, v.setRecord, v.show)
+		err := v.Host.Sandboxes.Follow(ctx, v.Tenant, v.SandboxID, v.setRecord, v.frameLoop)
 		if v.Login != nil {
-			v.Login.Await(ctx) // whose outcome says more, and ends the telling
+			// The login's outcome says more than the end of its sandbox. stateLoop returns once it has sent that.
+			v.Login.Await(ctx)
 			return
 		}
-		end(err)
+		cancel(err)
 	})
-	go func() { end(v.listen(ctx)) }()
-	go func() { end(v.probe(ctx)) }()
-	err := v.tell(ctx)
-	end(err)
+	go func() { cancel(v.readLoop(ctx)) }()
+	go func() { cancel(v.pingLoop(ctx)) }()
+	err := v.stateLoop(ctx)
+	cancel(err)
 	following.Wait()
-	// One that was cut off, as a phone is when its owner looks up a code, may be about to come back.
-	v.Controls.leave(v, errors.Is(err, errCutOff))
+
+	if errors.Is(err, errDisconnected) {
+		// The viewer may be about to come back: a phone disconnects while its owner looks up a code.
+		v.Controls.disconnect(v)
+	} else {
+		v.Controls.leave(v)
+	}
 	return err
 }
 
-var errCutOff = errors.Join(ErrLeft, errors.New("its connection broke"))
-
-func (v *viewer) ring() {
+// notify wakes stateLoop.
+func (v *viewer) notify() {
 	select {
 	case v.changed <- struct{}{}:
 	default:
 	}
 }
 
+// update makes a change under the lock, and wakes stateLoop.
 func (v *viewer) update(change func()) {
-	defer v.ring()
+	defer v.notify()
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	change()
@@ -116,110 +124,83 @@ func (v *viewer) update(change func()) {
 
 func (v *viewer) setRecord(record core.Sandbox) { v.update(func() { v.record = record }) }
 
-func (v *viewer) write(ctx context.Context, kind websocket.MessageType, message []byte) error {
-	// Cancelling a write would close the socket before the reason for its end is sent.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stallLimit)
+// socketContext returns the context for one write or ping. It ignores the cancellation of ctx, because a cancelled
+// write closes the socket, and the reason for the view's end could then not be sent.
+func socketContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), socketTimeout)
+}
+
+func (v *viewer) write(ctx context.Context, kind websocket.MessageType, data []byte) error {
+	ctx, cancel := socketContext(ctx)
 	defer cancel()
-	if v.socket.Write(ctx, kind, message) != nil {
-		return errCutOff
+	if v.socket.Write(ctx, kind, data) != nil {
+		return errDisconnected
 	}
 	return nil
 }
 
-func (v *viewer) probe(ctx context.Context) error {
+// pingLoop pings the viewer, until ctx ends or a ping fails.
+func (v *viewer) pingLoop(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-time.After(beatInterval):
+		case <-time.After(heartbeatInterval):
 		}
-		patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), stallLimit)
-		err := v.socket.Ping(patient)
-		if cancel(); err != nil {
-			return errCutOff
-		}
-	}
-}
-
-// tell sends the state whenever it changes, and now and then, since a page cannot see pings.
-func (v *viewer) tell(ctx context.Context) error {
-	beats := time.NewTicker(beatInterval)
-	defer beats.Stop()
-	for told := []byte(nil); ; {
-		now, tabsChanged, loginChanged := v.state()
-		text, err := json.Marshal(now)
-		if err == nil && now.Status+string(now.loginStatus()) != "" && !bytes.Equal(text, told) {
-			told, err = text, v.write(ctx, websocket.MessageText, text)
-			time.Sleep(frameInterval) // a page can change its title without pause
-		}
-		if err != nil || (now.Login != nil && now.Login.Ended()) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-v.changed:
-		case <-tabsChanged:
-		case <-loginChanged:
-		case <-beats.C:
-			told = nil
-			v.releaseIfIdle()
+		pingCtx, cancel := socketContext(ctx)
+		err := v.socket.Ping(pingCtx)
+		cancel()
+		if err != nil {
+			return errDisconnected
 		}
 	}
 }
 
-func (s state) loginStatus() profile.InteractiveStatus {
-	if s.Login == nil {
-		return ""
-	}
-	return s.Login.Status
-}
-
-func (v *viewer) state() (now state, tabsChanged, loginChanged <-chan struct{}) {
-	now = state{Control: v.Controls.describe(v), ViewOnly: v.ViewOnly, View: watch.View{Tabs: []watch.Tab{}}}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	now.Status, now.Profile, now.Choices, now.Notice = string(v.record.ShownStatus()), v.record.Profile, v.choices, v.notice
-	if v.machine != nil {
-		now.View, tabsChanged = v.machine.watcher.View(), v.machine.watcher.Changed
-		v.machine.attend(now.Control == you)
-	}
-	if v.Login != nil {
-		now.Login = new(profile.Progress)
-		*now.Login, loginChanged = v.Login.Progress()
-		now.Profile = v.Login.Profile
-	}
-	return now, tabsChanged, loginChanged
-}
-
-// show sends one machine's frames.
-func (v *viewer) show(session *supervisor.Session) {
+// frameLoop sends the frames of one of the sandbox's machines, until the session ends with that machine.
+func (v *viewer) frameLoop(session *supervisor.Session) {
 	ctx := session.Context
-	m := &machine{Session: session, watcher: watch.Start(ctx, session.Agent, watch.Options{MaxSide: maxSide, Quality: quality, Linger: 3 * frameInterval})}
+	options := watch.Options{MaxSide: maxSide, Quality: jpegQuality, Linger: 3 * frameInterval}
+	m := &machine{Session: session, watcher: watch.Start(ctx, session.Agent, options)}
 	v.update(func() { v.machine = m })
 	defer v.update(func() { v.machine, v.choices = nil, nil })
 	for {
 		select {
-		case v.unseen <- struct{}{}:
+		case v.unacknowledged <- struct{}{}:
 		case <-ctx.Done():
 			return
 		}
 		frame, err := m.watcher.Next(ctx)
 		if err != nil {
-			v.confirm()
+			v.freeFrameSlot()
 			return
 		}
-		header := binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(nil, uint16(frame.Width)), uint16(frame.Height))
-		if v.write(ctx, websocket.MessageBinary, append(header, frame.JPEG...)) != nil {
-			return // its reader notices too
+		if v.write(ctx, websocket.MessageBinary, encodeFrame(frame)) != nil {
+			return // readLoop notices the broken connection too, and ends the view
 		}
 		time.Sleep(frameInterval)
 	}
 }
 
-func (v *viewer) confirm() {
+func encodeFrame(frame watch.Frame) []byte {
+	data := binary.BigEndian.AppendUint16(nil, uint16(frame.Width))
+	data = binary.BigEndian.AppendUint16(data, uint16(frame.Height))
+	return append(data, frame.JPEG...)
+}
+
+// freeFrameSlot lets frameLoop send one more frame.
+func (v *viewer) freeFrameSlot() {
 	select {
-	case <-v.unseen:
+	case <-v.unacknowledged:
 	default:
+	}
+}
+
+// releaseIfIdle hands the sandbox back after idleTimeout without input. An interactive login has its own timeout.
+func (v *viewer) releaseIfIdle() {
+	v.mu.Lock()
+	idle := time.Since(v.lastInput) > idleTimeout
+	v.mu.Unlock()
+	if idle && v.Login == nil {
+		v.Controls.release(v, "the person did nothing for 15 minutes")
 	}
 }

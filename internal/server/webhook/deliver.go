@@ -20,70 +20,81 @@ import (
 )
 
 const (
-	attemptLimit = 15 * time.Second
-	pollInterval = 5 * time.Second
+	attemptTimeout = 15 * time.Second
+	pollInterval   = 5 * time.Second
 )
 
-// waits follow each failed attempt. After the last, the message is dropped.
-var waits = []time.Duration{5 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 6 * time.Hour, 15 * time.Hour}
+// retryDelays are the pauses after each failed attempt. A message that fails once more after the last is dropped.
+var retryDelays = []time.Duration{
+	5 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 6 * time.Hour, 15 * time.Hour,
+}
 
-func (s *Sender) ring() {
+// notify wakes Run.
+func (s *Sender) notify() {
 	select {
-	case s.queued <- struct{}{}:
+	case s.wake <- struct{}{}:
 	default:
 	}
 }
 
-// Busy reports whether a message is going out.
+// Busy reports whether a message is being sent, or is about to be.
 func (s *Sender) Busy() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.sending)+len(s.queued) > 0
+	return len(s.sending) > 0 || len(s.wake) > 0
 }
 
-func (s *Sender) claim(tenant string) (release func(), ok bool) {
+// tryBeginSending marks a tenant's messages as being sent. It returns false if they already are.
+func (s *Sender) tryBeginSending(tenant string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ok, s.sending[tenant] = !s.sending[tenant], true
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.sending, tenant)
-	}, ok
+	if s.sending[tenant] {
+		return false
+	}
+	s.sending[tenant] = true
+	return true
 }
 
-// Run sends what is due, until ctx ends.
+func (s *Sender) endSending(tenant string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.sending, tenant)
+}
+
+// Run sends messages as they become due, until ctx ends.
 func (s *Sender) Run(ctx context.Context) {
 	var senders sync.WaitGroup
 	defer senders.Wait()
 	for {
 		tenants, err := s.store.TenantsWithDeliveries(ctx, time.Now())
-		s.report(ctx, err)
+		s.logError(ctx, err)
 		for _, tenant := range tenants {
-			if release, ok := s.claim(tenant); ok {
-				senders.Go(func() {
-					defer release()
-					s.report(ctx, s.drain(ctx, tenant))
-				})
+			if !s.tryBeginSending(tenant) {
+				continue
 			}
+			senders.Go(func() {
+				defer s.endSending(tenant)
+				s.logError(ctx, s.sendDue(ctx, tenant))
+			})
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.queued:
+		case <-s.wake:
 		case <-time.After(pollInterval):
 		}
 	}
 }
 
-func (s *Sender) report(ctx context.Context, err error) {
-	if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, errNone) {
+// logError logs a failure, unless the server is stopping.
+func (s *Sender) logError(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil {
 		s.logger.Error("could not send a webhook", "error", err)
 	}
 }
 
-// drain ends with an error, which is store.ErrNotFound when nothing more is due.
-func (s *Sender) drain(ctx context.Context, tenant string) error {
+// sendDue sends a tenant's messages until none is due.
+func (s *Sender) sendDue(ctx context.Context, tenant string) error {
 	unlock, err := s.Fleet.TryLock(ctx, "webhook "+tenant)
 	if errors.Is(err, store.ErrLocked) {
 		return nil // another host is sending them
@@ -92,80 +103,98 @@ func (s *Sender) drain(ctx context.Context, tenant string) error {
 		return err
 	}
 	defer unlock()
-	// A host with no lease may have lost the lock. Its message could arrive after a later one from another host.
+	// A host with no lease may have lost the lock. Its message could arrive after a later message from another host.
 	for s.Fleet.Leased() {
-		if err := s.sendNext(ctx, tenant); err != nil {
+		err := s.sendNext(ctx, tenant)
+		if errors.Is(err, store.ErrNotFound) || errors.Is(err, errNoWebhook) {
+			return nil // nothing more is due, or the webhook has been deleted
+		}
+		if err != nil {
 			return err
 		}
 	}
-	return store.ErrNotFound
+	return nil
 }
 
-// sendNext makes one attempt for the message that has been due longest.
+// sendNext makes one attempt for the message that has been due longest. It returns store.ErrNotFound if none is due.
 //
-// If an older message about the same subject is waiting, the attempt sends that one instead. So messages arrive
-// in order, and a new one does not wait hours for an old one's next retry when the listener is back.
+// If an older message about the same profile is waiting for a retry, the attempt sends the older message instead. So
+// messages arrive in order, and once the receiver is back, a new message does not wait hours for that retry.
 func (s *Sender) sendNext(ctx context.Context, tenant string) error {
 	now := time.Now()
 	due, err := s.store.DueDelivery(ctx, tenant, now)
 	if err != nil {
 		return err
 	}
-	first, err := s.store.FirstDelivery(ctx, due)
+	oldest, err := s.store.FirstDelivery(ctx, due)
 	if err != nil {
 		return err
 	}
-	if !first.DueAt.After(now) {
-		due = first
+	if !oldest.DueAt.After(now) {
+		due = oldest
 	}
-	body, err := s.key.Open("delivery "+first.ID, first.SealedBody)
+	body, err := s.key.Open(bodyPurpose(oldest.ID), oldest.SealedBody)
 	if err != nil {
-		return errors.Join(err, s.store.DeleteDelivery(ctx, first.ID))
+		// The message can never be sent, and would block the later messages.
+		return errors.Join(fmt.Errorf("decrypt a message: %w", err), s.store.DeleteDelivery(ctx, oldest.ID))
 	}
-	accepted, err := s.attempt(ctx, tenant, first.ID, body)
+	accepted, err := s.attempt(ctx, tenant, oldest.ID, body)
 	if err != nil {
 		return err
 	}
 	if accepted {
-		return s.store.FinishDelivery(ctx, first, time.Now())
+		return s.store.FinishDelivery(ctx, oldest, time.Now())
 	}
-	if due.ID == first.ID && due.Attempts >= len(waits) {
-		s.logger.Warn("a webhook has refused a message for a day, which is dropped", "tenant", tenant)
+	if due.ID == oldest.ID && due.Attempts >= len(retryDelays) {
+		s.logger.Warn("a webhook has refused a message for a day; the message is dropped", "tenant", tenant)
 		return s.store.FinishDelivery(ctx, due, time.Now())
 	}
-	due.DueAt = time.Now().Add(waits[min(due.Attempts, len(waits)-1)])
+	due.DueAt = time.Now().Add(retryDelays[min(due.Attempts, len(retryDelays)-1)])
 	due.Attempts++
 	return s.store.PostponeDelivery(ctx, due)
 }
 
+// attempt posts a message once, and stores the outcome with the webhook. A failed delivery is not an error.
 func (s *Sender) attempt(ctx context.Context, tenant, id string, body []byte) (accepted bool, err error) {
-	_, to, err := s.open(ctx, tenant)
+	_, to, err := s.load(ctx, tenant)
 	if err != nil {
 		return false, err
 	}
-	var failure string
-	if err := s.post(ctx, to, id, body); ctx.Err() != nil {
+	failure := s.post(ctx, to, id, body)
+	if ctx.Err() != nil {
 		return false, context.Cause(ctx)
-	} else if err != nil {
-		if withURL, ok := errors.AsType[*url.Error](err); ok {
-			err = withURL.Err
-		}
-		failure = fmt.Sprintf("%.300s", tail.Clean(err.Error()))
 	}
-	return failure == "", s.store.SetWebhookOutcome(ctx, tenant, failure)
+	return failure == nil, s.store.SetWebhookOutcome(ctx, tenant, describeFailure(failure))
 }
 
-func (s *Sender) post(ctx context.Context, to target, id string, body []byte) error {
-	key, keyErr := parseSecret(to.Secret)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.URL, bytes.NewReader(body))
-	if err := errors.Join(keyErr, err); err != nil {
+// describeFailure returns a short text for the tenant, or "" for nil. It leaves out the URL, which may be a credential.
+func describeFailure(err error) string {
+	if err == nil {
+		return ""
+	}
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	return fmt.Sprintf("%.300s", tail.Clean(err.Error()))
+}
+
+// post signs and sends a message. It fails unless the receiver answers with a 2xx status.
+func (s *Sender) post(ctx context.Context, to endpoint, id string, body []byte) error {
+	key, err := parseSecret(to.Secret)
+	if err != nil {
 		return err
 	}
-	timestamp, mac := strconv.FormatInt(time.Now().Unix(), 10), hmac.New(sha256.New, key)
-	_, _ = fmt.Fprintf(mac, "%s.%s.%s", id, timestamp, body)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.URL, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
 	request.Header = http.Header{
-		"Content-Type": {"application/json"}, "User-Agent": {"cubby/" + version.String()},
-		"Webhook-Id": {id}, "Webhook-Timestamp": {timestamp}, "Webhook-Signature": {"v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))},
+		"Content-Type":      {"application/json"},
+		"User-Agent":        {"cubby/" + version.String()},
+		"Webhook-Id":        {id},
+		"Webhook-Timestamp": {timestamp},
+		"Webhook-Signature": {sign(key, id, timestamp, body)},
 	}
 	response, err := s.http.Do(request)
 	if err != nil {
@@ -176,4 +205,12 @@ func (s *Sender) post(ctx context.Context, to target, id string, body []byte) er
 		return fmt.Errorf("it answered %d", response.StatusCode)
 	}
 	return nil
+}
+
+// sign returns a message's signature, as Standard Webhooks defines it.
+func sign(key []byte, id, timestamp string, body []byte) string {
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte(id + "." + timestamp + "."))
+	mac.Write(body)
+	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }

@@ -14,10 +14,9 @@ import (
 	"cubby/client"
 	_ "cubby/e2e/fixture/seeded"
 	"cubby/internal/core"
-	"cubby/internal/storage/store"
 )
 
-// listener notes the types of the messages that it accepts, by profile.
+// listener is a tenant's server. It records the types of the messages that it accepts, by profile.
 type listener struct {
 	refuses  func(message) bool
 	accepted map[string][]string
@@ -46,12 +45,10 @@ func newListener(t *testing.T) (l *listener, s *Sender, shop, bank core.Profile)
 }
 
 func sendDue(t *testing.T, s *Sender) {
-	if err := s.drain(t.Context(), "a"); !errors.Is(err, store.ErrNotFound) {
-		panic(err)
-	}
+	must(0, s.sendDue(t.Context(), "a"))
 }
 
-func TestANewMessageBringsTheOlderOnesOfItsProfileFirst(t *testing.T) {
+func TestANewMessageFlushesItsProfilesOlderMessagesFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, s, shop, _ := newListener(t)
 		must(0, s.Alert(t.Context(), shop, true))
@@ -65,7 +62,7 @@ func TestANewMessageBringsTheOlderOnesOfItsProfileFirst(t *testing.T) {
 	})
 }
 
-func TestARefusedMessageHoldsUpOnlyItsProfileAndOnlyUntilItIsDropped(t *testing.T) {
+func TestARefusedMessageDelaysOnlyItsProfileAndOnlyUntilItIsDropped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, s, shop, bank := newListener(t)
 		l.refuses = func(m message) bool { return m.Data.Profile == "shop" && m.Type == required }
@@ -101,9 +98,9 @@ func TestMessagesArriveInOrderThroughAnyOutages(t *testing.T) {
 				case "wait":
 					time.Sleep(time.Minute)
 				default:
-					lapses := len(queued[step])%2 == 0
-					must(0, s.Alert(t.Context(), map[string]core.Profile{"shop": shop, "bank": bank}[step], lapses))
-					queued[step] = append(queued[step], map[bool]string{true: required, false: resolved}[lapses])
+					loggedOut := len(queued[step])%2 == 0
+					must(0, s.Alert(t.Context(), map[string]core.Profile{"shop": shop, "bank": bank}[step], loggedOut))
+					queued[step] = append(queued[step], map[bool]string{true: required, false: resolved}[loggedOut])
 				}
 				sendDue(t, s)
 			}

@@ -1,7 +1,7 @@
-// Package webhook tells a tenant's own server when a profile needs a person, in the form of Standard Webhooks.
+// Package webhook notifies a tenant's own server when a profile needs a person. It follows Standard Webhooks.
 //
-// A message is stored before it is sent, and sent until it is accepted, so it arrives at least once, or has been tried for about a day.
-// Messages about one profile arrive in the order in which they were queued.
+// A message is stored before it is sent, and is retried for about a day until it is accepted, so it may arrive more
+// than once. Messages about one profile arrive in the order in which they were queued.
 package webhook
 
 import (
@@ -11,6 +11,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -30,176 +31,166 @@ const (
 	minSecretBytes, maxSecretBytes = 24, 64
 )
 
-// Sender is safe for concurrent use.
+var errNoWebhook = core.Errorf(core.CodeNotFound, "no webhook is set; set one with: cubby webhook set URL")
+
+// Sender stores tenants' webhooks, and queues and delivers their messages. It is safe for concurrent use.
 type Sender struct {
-	// Fleet, if set before Run, keeps two hosts from sending one message.
+	// Fleet, if it is set before Run, prevents two hosts from sending the same message.
 	Fleet *fleet.Member
 
 	store  *store.Store
 	key    seal.Key
 	logger *slog.Logger
 	http   *http.Client
-	queued chan struct{}
+	// wake is signalled when a message may have become due.
+	wake chan struct{}
 
 	mu sync.Mutex
-	// sending has the tenants whose messages are going out, so that one slow server holds up no other.
+	// sending has the tenants whose messages are being sent. Each has its own goroutine, so that one tenant's slow
+	// server delays no other tenant.
 	sending map[string]bool
 }
 
-// target is what is stored encrypted: a URL's path may be a credential too.
-type target struct {
+// endpoint is a webhook's settings. All of them are stored encrypted, because a URL's path may be a credential too.
+type endpoint struct {
 	URL    string `json:"url"`
 	Secret string `json:"secret"`
-	// Console is this server's origin, as whoever set the webhook had reached it.
+	// Console is this server's origin, as seen by the caller who set the webhook.
 	Console string `json:"console"`
 }
 
-// New returns a sender whose Run must be running. The transport decides which addresses a tenant may have called.
+// endpointPurpose binds an encrypted endpoint to its tenant.
+func endpointPurpose(tenant string) string { return "webhook " + tenant }
+
+// New returns a sender, which delivers queued messages only while Run is running. The transport decides which
+// addresses a webhook may have.
 func New(records *store.Store, key seal.Key, transport http.RoundTripper, logger *slog.Logger) *Sender {
-	return &Sender{store: records, key: key, logger: logger, queued: make(chan struct{}, 1), sending: map[string]bool{}, http: &http.Client{
-		Transport: transport, Timeout: attemptLimit, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	return &Sender{
+		store:  records,
+		key:    key,
+		logger: logger,
+		http: &http.Client{
+			Transport:     transport,
+			Timeout:       attemptTimeout,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+		wake:    make(chan struct{}, 1),
+		sending: map[string]bool{},
+	}
 }
 
-// Put sets a tenant's webhook. Given no secret it keeps the old one, or else makes one, which it returns this once.
-func (s *Sender) Put(ctx context.Context, tenant string, request client.WebhookRequest, console string) (client.Webhook, error) {
-	to := target{strings.TrimSpace(request.URL), strings.TrimSpace(request.Secret), console}
-	if u, err := url.Parse(to.URL); err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Hostname() == "" {
-		return client.Webhook{}, core.Errorf(core.CodeInvalid, "url must be a whole http or https URL, such as https://app.example/hooks/cubby")
-	}
-	_, old, err := s.open(ctx, tenant)
-	if err != nil && core.CodeOf(err) != core.CodeNotFound {
+// Put sets a tenant's webhook. If the request has no secret, Put keeps the current secret. If there is none either, it
+// generates a secret, and returns it only this once.
+func (s *Sender) Put(
+	ctx context.Context, tenant string, request client.WebhookRequest, consoleOrigin string,
+) (client.Webhook, error) {
+	to := endpoint{URL: strings.TrimSpace(request.URL), Console: consoleOrigin}
+	if err := validateURL(to.URL); err != nil {
 		return client.Webhook{}, err
 	}
-	var made string
-	if to.Secret = cmp.Or(to.Secret, old.Secret); to.Secret == "" {
-		random := make([]byte, 32)
-		rand.Read(random)
-		made = secretPrefix + base64.StdEncoding.EncodeToString(random)
-		to.Secret = made
+	_, old, err := s.load(ctx, tenant)
+	if err != nil && !errors.Is(err, errNoWebhook) {
+		return client.Webhook{}, err
+	}
+	var generated string
+	to.Secret = cmp.Or(strings.TrimSpace(request.Secret), old.Secret)
+	if to.Secret == "" {
+		generated = newSecret()
+		to.Secret = generated
 	}
 	if _, err := parseSecret(to.Secret); err != nil {
 		return client.Webhook{}, err
 	}
-	text, err := json.Marshal(to)
-	if err := cmp.Or(err, s.store.PutWebhook(ctx, store.Webhook{Tenant: tenant, Sealed: s.key.Seal("webhook "+tenant, text), UpdatedAt: time.Now()})); err != nil {
+	if err := s.save(ctx, tenant, to); err != nil {
 		return client.Webhook{}, err
 	}
-	s.ring()
-	shown, err := s.Get(ctx, tenant)
-	shown.Secret = made
-	return shown, err
+	s.notify()
+	webhook, err := s.Get(ctx, tenant)
+	if err != nil {
+		return client.Webhook{}, err
+	}
+	webhook.Secret = generated
+	return webhook, nil
 }
 
+func validateURL(address string) error {
+	u, err := url.Parse(address)
+	if err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Hostname() == "" {
+		return core.Errorf(core.CodeInvalid,
+			"url must be a whole http or https URL, such as https://app.example/hooks/cubby")
+	}
+	return nil
+}
+
+func newSecret() string {
+	random := make([]byte, 32)
+	rand.Read(random)
+	return secretPrefix + base64.StdEncoding.EncodeToString(random)
+}
+
+// parseSecret returns the signing key that a secret encodes.
 func parseSecret(secret string) ([]byte, error) {
 	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, secretPrefix))
 	if err != nil || len(key) < minSecretBytes || len(key) > maxSecretBytes {
-		return nil, core.Errorf(core.CodeInvalid, "secret must be %s and then %d to %d bytes in base64; leave it out to have one made", secretPrefix, minSecretBytes, maxSecretBytes)
+		return nil, core.Errorf(core.CodeInvalid,
+			"secret must be %s and then %d to %d bytes in base64; leave it out to have one made",
+			secretPrefix, minSecretBytes, maxSecretBytes)
 	}
 	return key, nil
 }
 
-var errNone = core.Errorf(core.CodeNotFound, "no webhook is set; set one with: cubby webhook set URL")
-
-func (s *Sender) open(ctx context.Context, tenant string) (record store.Webhook, to target, err error) {
-	if record, err = s.store.Webhook(ctx, tenant); errors.Is(err, store.ErrNotFound) {
-		return record, to, errNone
-	} else if err != nil {
-		return record, to, err
+func (s *Sender) save(ctx context.Context, tenant string, to endpoint) error {
+	encoded, err := json.Marshal(to)
+	if err != nil {
+		return fmt.Errorf("encode the webhook: %w", err)
 	}
-	text, err := s.key.Open("webhook "+tenant, record.Sealed)
-	if err == nil {
-		err = json.Unmarshal(text, &to)
-	}
-	return record, to, err
+	encrypted := s.key.Seal(endpointPurpose(tenant), encoded)
+	return s.store.PutWebhook(ctx, store.Webhook{Tenant: tenant, Sealed: encrypted, UpdatedAt: time.Now()})
 }
 
-// Get describes a tenant's webhook.
+// load returns the record of a tenant's webhook and its decrypted endpoint, or errNoWebhook.
+func (s *Sender) load(ctx context.Context, tenant string) (store.Webhook, endpoint, error) {
+	record, err := s.store.Webhook(ctx, tenant)
+	if errors.Is(err, store.ErrNotFound) {
+		return record, endpoint{}, errNoWebhook
+	}
+	if err != nil {
+		return record, endpoint{}, err
+	}
+	encoded, err := s.key.Open(endpointPurpose(tenant), record.Sealed)
+	if err != nil {
+		return record, endpoint{}, fmt.Errorf("decrypt the webhook: %w", err)
+	}
+	var to endpoint
+	if err := json.Unmarshal(encoded, &to); err != nil {
+		return record, endpoint{}, fmt.Errorf("decode the webhook: %w", err)
+	}
+	return record, to, nil
+}
+
+// Get describes a tenant's webhook, without its secret or its URL's path.
 func (s *Sender) Get(ctx context.Context, tenant string) (client.Webhook, error) {
-	record, to, err := s.open(ctx, tenant)
+	record, to, err := s.load(ctx, tenant)
 	if err != nil {
 		return client.Webhook{}, err
 	}
 	u, err := url.Parse(to.URL)
 	if err != nil {
-		return client.Webhook{}, errors.New("a stored webhook's URL is damaged")
+		return client.Webhook{}, errors.New("a stored webhook's URL is damaged") // err would quote the URL
 	}
-	return client.Webhook{Origin: u.Scheme + "://" + u.Host, UpdatedAt: record.UpdatedAt, AttemptedAt: record.AttemptedAt, Failure: record.Failure}, nil
+	return client.Webhook{
+		Origin:      u.Scheme + "://" + u.Host,
+		UpdatedAt:   record.UpdatedAt,
+		AttemptedAt: record.AttemptedAt,
+		Failure:     record.Failure,
+	}, nil
 }
 
-// Delete removes a tenant's webhook, and the messages that were waiting for it.
+// Delete removes a tenant's webhook, and its queued messages.
 func (s *Sender) Delete(ctx context.Context, tenant string) error {
 	err := s.store.DeleteWebhook(ctx, tenant)
 	if errors.Is(err, store.ErrNotFound) {
-		return errNone
+		return errNoWebhook
 	}
 	return err
-}
-
-type message struct {
-	Type      string    `json:"type"`
-	Timestamp time.Time `json:"timestamp"`
-	Data      subject   `json:"data"`
-}
-
-type subject struct {
-	Tenant     string `json:"tenant"`
-	Profile    string `json:"profile,omitempty"`
-	Failure    string `json:"failure,omitempty"`
-	ConsoleURL string `json:"console_url,omitempty"`
-	// Cause is that of Failure, and ExpiresAt the end of a wait for a code.
-	Cause     core.LoginCause `json:"cause,omitempty"`
-	ExpiresAt time.Time       `json:"expires_at,omitzero"`
-}
-
-// Alert queues a message if a profile has come to need a person, or has ceased to.
-func (s *Sender) Alert(ctx context.Context, p core.Profile, required bool) error {
-	if alerted, err := s.store.LoginAlerted(ctx, p.ID); err != nil || alerted == required {
-		return err
-	}
-	kind, about := "profile.login_resolved", subject{}
-	if required {
-		kind, about = "profile.login_required", subject{Failure: p.Failure, Cause: p.Cause}
-	}
-	return s.queue(ctx, p, kind, about, func(delivery store.Delivery) error { return s.store.AlertLogin(ctx, p.ID, required, delivery) })
-}
-
-// AskForCode queues a message that a profile's login waits for a one-time code.
-func (s *Sender) AskForCode(ctx context.Context, p core.Profile) error {
-	about := subject{ExpiresAt: p.CodeRequest.ExpiresAt}
-	return s.queue(ctx, p, "profile.code_required", about, func(delivery store.Delivery) error { return s.store.AddDelivery(ctx, delivery) })
-}
-
-// queue has save store a message about a profile, if its tenant has a webhook.
-func (s *Sender) queue(ctx context.Context, p core.Profile, kind string, about subject, save func(store.Delivery) error) error {
-	_, to, err := s.open(ctx, p.Tenant)
-	if errors.Is(err, errNone) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	about.Tenant, about.Profile, about.ConsoleURL = p.Tenant, p.Name, to.Console+"/console/profiles/"+p.Name
-	m := message{kind, time.Now().UTC(), about}
-	body, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
-	defer s.ring()
-	id := core.NewID("msg")
-	// The subject is the name, which is all that the listener knows of a profile that was deleted and made again.
-	return save(store.Delivery{
-		ID: id, Tenant: p.Tenant, Subject: p.Name, SealedBody: s.key.Seal("delivery "+id, body), DueAt: m.Timestamp,
-	})
-}
-
-// Test sends a message at once, and only once. The result has its failure, if any.
-func (s *Sender) Test(ctx context.Context, tenant string) (client.Webhook, error) {
-	body, err := json.Marshal(message{"webhook.test", time.Now().UTC(), subject{Tenant: tenant}})
-	if err == nil {
-		_, err = s.attempt(ctx, tenant, core.NewID("msg"), body)
-	}
-	if err != nil {
-		return client.Webhook{}, err
-	}
-	return s.Get(ctx, tenant)
 }

@@ -39,7 +39,9 @@ func TestAMessageIsTriedForADayUnderOneID(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ids, attempts := map[string]bool{}, 0
 		s, profile := newSender(t, func(r *http.Request) (*http.Response, error) {
-			if ids[r.Header.Get("Webhook-Id")], attempts = true, attempts+1; attempts%2 == 0 {
+			ids[r.Header.Get("Webhook-Id")] = true
+			attempts++
+			if attempts%2 == 0 {
 				return nil, errors.New("no connection")
 			}
 			return &http.Response{StatusCode: http.StatusFound, Header: http.Header{"Location": {"https://elsewhere.example"}}, Body: http.NoBody}, nil
@@ -50,12 +52,10 @@ func TestAMessageIsTriedForADayUnderOneID(t *testing.T) {
 			must(0, s.Alert(ctx, profile, true))
 		}
 		for range 3 * 24 {
-			if err := s.drain(ctx, "a"); !errors.Is(err, store.ErrNotFound) {
-				t.Fatal(err)
-			}
+			sendDue(t, s)
 			time.Sleep(time.Hour)
 		}
-		if hook := must(s.Get(ctx, "a")); len(ids) != 1 || attempts != len(waits)+1 || hook.Failure != "no connection" || hook.Origin != "https://hooks.example" {
+		if hook := must(s.Get(ctx, "a")); len(ids) != 1 || attempts != len(retryDelays)+1 || hook.Failure != "no connection" || hook.Origin != "https://hooks.example" {
 			t.Errorf("%d attempts under %d ids, and it is %+v", attempts, len(ids), hook)
 		}
 	})
@@ -75,7 +75,7 @@ func TestASecretIsShownOnceAndBadSettingsChangeNothing(t *testing.T) {
 			t.Errorf("%q gives %v", bad, err)
 		}
 	}
-	if _, to, err := s.open(t.Context(), "a"); err != nil || to.URL != "https://b.example" || to.Secret != first.Secret {
+	if _, to, err := s.load(t.Context(), "a"); err != nil || to.URL != "https://b.example" || to.Secret != first.Secret {
 		t.Errorf("it is now %+v, and %v", to, err)
 	}
 }

@@ -1,0 +1,101 @@
+package webhook
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"cubby/client"
+	"cubby/internal/core"
+	"cubby/internal/storage/store"
+)
+
+// message is the body of a webhook's request.
+type message struct {
+	Type      string    `json:"type"`
+	Timestamp time.Time `json:"timestamp"`
+	Data      payload   `json:"data"`
+}
+
+type payload struct {
+	Tenant     string `json:"tenant"`
+	Profile    string `json:"profile,omitempty"`
+	Failure    string `json:"failure,omitempty"`
+	ConsoleURL string `json:"console_url,omitempty"`
+	// Cause is a stable name for the reason of Failure.
+	Cause core.LoginCause `json:"cause,omitempty"`
+	// ExpiresAt is when a login stops waiting for a code.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// bodyPurpose binds an encrypted message to its id.
+func bodyPurpose(messageID string) string { return "delivery " + messageID }
+
+// Alert queues a message that a profile needs a person to log in, or no longer does. It queues nothing if the previous
+// alert said the same.
+func (s *Sender) Alert(ctx context.Context, p core.Profile, required bool) error {
+	alerted, err := s.store.LoginAlerted(ctx, p.ID)
+	if err != nil {
+		return err
+	}
+	if alerted == required {
+		return nil
+	}
+	save := func(delivery store.Delivery) error { return s.store.AlertLogin(ctx, p.ID, required, delivery) }
+	if required {
+		return s.enqueue(ctx, p, "profile.login_required", payload{Failure: p.Failure, Cause: p.Cause}, save)
+	}
+	return s.enqueue(ctx, p, "profile.login_resolved", payload{}, save)
+}
+
+// AskForCode queues a message that a profile's login is waiting for a one-time code.
+func (s *Sender) AskForCode(ctx context.Context, p core.Profile) error {
+	save := func(delivery store.Delivery) error { return s.store.AddDelivery(ctx, delivery) }
+	return s.enqueue(ctx, p, "profile.code_required", payload{ExpiresAt: p.CodeRequest.ExpiresAt}, save)
+}
+
+// enqueue builds a message about a profile, and stores it with save. It does nothing if the tenant has no webhook.
+func (s *Sender) enqueue(
+	ctx context.Context, p core.Profile, messageType string, data payload, save func(store.Delivery) error,
+) error {
+	_, to, err := s.load(ctx, p.Tenant)
+	if errors.Is(err, errNoWebhook) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	data.Tenant = p.Tenant
+	data.Profile = p.Name
+	data.ConsoleURL = to.Console + "/console/profiles/" + p.Name
+	now := time.Now().UTC()
+	body, err := json.Marshal(message{Type: messageType, Timestamp: now, Data: data})
+	if err != nil {
+		return fmt.Errorf("encode a webhook's message: %w", err)
+	}
+	id := core.NewID("msg")
+	defer s.notify()
+	return save(store.Delivery{
+		ID:     id,
+		Tenant: p.Tenant,
+		// Messages are ordered by the profile's name, and not by its id: to the receiver, a profile that was deleted
+		// and created again is the same profile.
+		Subject:    p.Name,
+		SealedBody: s.key.Seal(bodyPurpose(id), body),
+		DueAt:      now,
+	})
+}
+
+// Test sends a test message at once, with no retry. A failed delivery is reported in the result's Failure.
+func (s *Sender) Test(ctx context.Context, tenant string) (client.Webhook, error) {
+	body, err := json.Marshal(message{Type: "webhook.test", Timestamp: time.Now().UTC(), Data: payload{Tenant: tenant}})
+	if err != nil {
+		return client.Webhook{}, fmt.Errorf("encode a webhook's message: %w", err)
+	}
+	if _, err := s.attempt(ctx, tenant, core.NewID("msg"), body); err != nil {
+		return client.Webhook{}, err
+	}
+	return s.Get(ctx, tenant)
+}
