@@ -1,6 +1,6 @@
 // Turns Cubby's OpenAPI document into TypeScript.
 
-/** Playwright and Puppeteer call these, by a URL. */
+/** Playwright and Puppeteer call these operations through a URL, so the SDK has no call for them. */
 const LEFT_OUT = ["connectCDP", "launchCDP"];
 
 /** These names are taken, by the SDK's classes, by Playwright or by JavaScript. */
@@ -77,7 +77,7 @@ function describe(operation, types) {
   const body = operation.requestBody?.content["application/json"]?.schema;
   const replies = Object.entries(operation.responses).find(([status]) => status.startsWith("2"))?.[1].content ?? {};
   const reply = replies["application/json"]?.schema;
-  // What is in streams and forms needs its types too.
+  // The contents of streams and forms need types too.
   const parts = Object.values(operation.requestBody?.content["multipart/form-data"]?.schema.properties ?? {});
   const events = (replies["text/event-stream"]?.schema.oneOf ?? []).map((event) => event.properties.data.contentSchema);
   for (const schema of [...parts, ...events]) types.of(schema);

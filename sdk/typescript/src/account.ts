@@ -1,7 +1,7 @@
 import type * as api from "./generated/types.js";
 import type { CallOptions, Transport } from "./transport.js";
 
-/** Tokens that a sandbox uses and never holds. No call returns a value. */
+/** Secrets: tokens that a sandbox can use but never sees. No call returns a secret's value. */
 export class Secrets {
   readonly #transport: Transport;
 
@@ -11,8 +11,8 @@ export class Secrets {
   }
 
   /**
-   * Stores or rotates one. A new one needs `hosts`.
-   * It goes only into headers that carry credentials, unless you give `headers` or `anyHeader`.
+   * Stores or rotates a secret. A new secret needs `hosts`. The value is inserted only into headers that carry
+   * credentials, unless you give `headers` or `anyHeader`.
    */
   set(name: string, value: string, options?: Omit<api.SecretRequest, "value"> & CallOptions): Promise<api.Secret> {
     return this.#transport.call("putSecret", [name], { ...options, value });
@@ -40,7 +40,7 @@ export class Keys {
     this.#transport = transport;
   }
 
-  /** The result's `key` is never returned again. Read it by name: logs and JSON leave it out. */
+  /** Creates an API key. The result's `key` is returned only this once. Read it by name: logs and JSON leave it out. */
   create(options?: api.KeyRequest & CallOptions): Promise<api.Key & { key: string }> {
     return this.#transport.call("createKey", [], options) as Promise<api.Key & { key: string }>;
   }
@@ -54,7 +54,7 @@ export class Keys {
   }
 }
 
-/** Tenants, which a key's creation makes. These calls need an admin key. */
+/** Tenants. Creating a key creates its tenant. These calls need an admin key. */
 export class Tenants {
   readonly #transport: Transport;
 
@@ -67,12 +67,12 @@ export class Tenants {
     return this.#transport.call("listTenants", [], options);
   }
 
-  /** Replaces all of its bounds. */
+  /** Replaces all of a tenant's limits. */
   setQuota(name: string, quota: api.Quota & CallOptions): Promise<api.Tenant> {
     return this.#transport.call("setQuota", [name], quota);
   }
 
-  /** Replaces the policy that binds all of its sandboxes and builds. */
+  /** Replaces the network policy that applies to all of a tenant's sandboxes and builds. */
   setNetwork(name: string, network: api.Network & CallOptions): Promise<api.Tenant> {
     return this.#transport.call("setTenantNetwork", [name], network);
   }

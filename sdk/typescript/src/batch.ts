@@ -14,20 +14,20 @@ export type BatchTask<Item, Value> = (sandbox: Sandbox, item: Item, index: numbe
 export type BatchOutcome<Item, Value> = {
   item: Item;
   index: number;
-  /** Undefined if it never got a sandbox. */
+  /** Undefined if the item never got a sandbox. */
   sandboxId: string | undefined;
-  /** Why its sandbox could not be destroyed, and is left to its TTL. */
+  /** Why the item's sandbox could not be destroyed. Its TTL will end it. */
   destroyError?: unknown;
 } & ({ ok: true; value: Value } | { ok: false; error: unknown });
 
 export interface BatchOptions<Item, Value> extends CreateOptions {
-  /** The most sandboxes at one time. Default: 4. */
+  /** The maximum number of sandboxes at one time. Default: 4. */
   concurrency?: number | undefined;
   /** How long to wait for room while none of the batch's own tasks is running. Default: 600. */
   busySeconds?: number | undefined;
-  /** The tasks log out on purpose, so a lost login fails none of them. */
+  /** Set this if the tasks log out on purpose, so that a lost login does not fail them. */
   logsOut?: boolean | undefined;
-  /** Called as each item ends. If it throws, the batch is aborted and rejects with that. */
+  /** Called as each item ends. If it throws, the batch is aborted and rejects with the same error. */
   onOutcome?: ((outcome: BatchOutcome<Item, Value>) => unknown) | undefined;
 }
 
@@ -68,8 +68,8 @@ class Batch<Item, Value> {
   }
 
   /**
-   * Runs the task, and then checks its login. The check is made even when its outcome cannot count, which is
-   * after a task that failed and with `logsOut`. It keeps the next task from trusting a login that has ended.
+   * Runs the task, and then checks its login. The check also runs after a failed task and with `logsOut`, where it does
+   * not affect the outcome, so that the next task does not trust a login that has ended.
    */
   async #perform(sandbox: Sandbox, item: Item, index: number): Promise<Value> {
     const options = { signal: this.options.signal };
@@ -87,7 +87,7 @@ class Batch<Item, Value> {
   }
 
   async #create(): Promise<Sandbox> {
-    // A call that was answered as busy made nothing, so a new one cannot make a second sandbox.
+    // A create that was refused as busy created nothing, so a retry cannot create a second sandbox.
     for (;;) {
       try {
         const info = await this.transport.call("createSandbox", [], this.options, { ...CREATES, handles: isBusy });

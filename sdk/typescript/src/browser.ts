@@ -2,7 +2,7 @@ import type * as api from "./generated/types.js";
 import type { Scope } from "./scope.js";
 import type { CallOptions, Manner } from "./transport.js";
 
-/** The server's default. */
+/** The server's default timeout for a browser call. */
 const PAGE_SECONDS = 60;
 
 /** A CSS selector, or the ref that an accessibility snapshot gave an element. */
@@ -14,7 +14,7 @@ function elementOf(target: Target): { selector: string } | { ref: string } {
   return typeof target === "string" ? { selector: target } : target;
 }
 
-/** Drives a sandbox's resident browser, with no Playwright. What a page says is the page's choice: do not trust it. */
+/** Drives a sandbox's resident browser without Playwright. Text from a page is chosen by that page: do not trust it. */
 export class Browser {
   readonly #scope: Scope;
 
@@ -23,7 +23,7 @@ export class Browser {
     this.#scope = scope;
   }
 
-  /** Loads a page, and returns when it has settled. A page with an error's status is not an error. */
+  /** Loads a page, and returns when it has settled. An HTTP error status of the page is not an error. */
   navigate(url: string, options?: Options<api.NavigateRequest, "url">): Promise<api.PageState> {
     return this.#scope.transport.call("navigate", [this.#scope.id], { ...options, url }, this.#within(options));
   }
@@ -37,7 +37,7 @@ export class Browser {
     return this.#scope.transport.call("type", [this.#scope.id], { ...options, ...elementOf(target), text }, this.#within(options));
   }
 
-  /** Presses a key, such as Enter or Control+a, in whatever has the focus. */
+  /** Presses a key, such as Enter or Control+a, in the focused element. */
   press(key: string, options?: Options<api.PressRequest, "key">): Promise<api.PageState> {
     return this.#scope.transport.call("press", [this.#scope.id], { ...options, key }, this.#within(options));
   }

@@ -4,9 +4,9 @@ import { type CommandResult, CommandStream, requireSuccess, resultOf } from "./o
 import type { Scope } from "./scope.js";
 import type { CallOptions } from "./transport.js";
 
-/** The server's default. */
+/** The server's default timeout for a command. */
 const EXEC_SECONDS = 300;
-/** Of each stream, as for `exec`. */
+/** The limit on each stream's output, the same as for `exec`. */
 const MOST_OUTPUT_BYTES = 8 << 20;
 
 export interface StartOptions extends Omit<ExecRequest, "cmd" | "stdin" | "encoding">, CallOptions {
@@ -14,16 +14,19 @@ export interface StartOptions extends Omit<ExecRequest, "cmd" | "stdin" | "encod
 }
 
 export interface CheckOptions {
-  /** Throw a CommandFailedError unless it exits with 0, in time, and without meeting the profile's login page. */
+  /**
+   * Throw a CommandFailedError if the command exits with a non-zero code, times out, or reaches the profile's login
+   * page.
+   */
   check?: boolean | undefined;
 }
 
 export interface ExecOptions extends StartOptions, CheckOptions {}
 
 export interface OutputOptions extends CallOptions, CheckOptions {
-  /** From an earlier chunk. Default: the start. */
+  /** The offset of an earlier chunk. Default: the start. */
   offset?: number | undefined;
-  /** False reads only what there is so far. Default: wait for the command's end. */
+  /** If false, only the output so far is read. Default: wait for the command's end. */
   follow?: boolean | undefined;
 }
 
@@ -75,12 +78,12 @@ export class Commands {
     return this.#scope.transport.call("getCommand", [this.#scope.id, id], options, this.#scope.using());
   }
 
-  /** Kills a command and all that it started. */
+  /** Kills a command and every process that it started. */
   kill(id: string, options?: CallOptions): Promise<void> {
     return this.#scope.transport.delete("killCommand", [this.#scope.id, id], options, this.#scope.using());
   }
 
-  /** Streams a command's output, of which the newest 4 MiB are kept. Leaving early does not kill it. */
+  /** Streams a command's output. The newest 4 MiB are kept. Leaving the loop early does not kill the command. */
   output(id: string, { offset = 0, follow = true, check, signal }: OutputOptions = {}): CommandStream {
     return new CommandStream(this.#scope, { source: id, offset, follow, check, signal });
   }

@@ -1,4 +1,4 @@
-// Bytes on their way to the server and from it.
+// Reads uploads from local sources, and saves downloads to local files.
 import { randomUUID } from "node:crypto";
 import { createReadStream, createWriteStream } from "node:fs";
 import { mkdir, realpath, rename, rm, stat } from "node:fs/promises";
@@ -18,7 +18,7 @@ export interface Upload {
   type?: string;
   length: number | undefined;
   chunks(): AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
-  /** Whether it can be sent again. A stream cannot, once it has been read from. */
+  /** Whether the upload can be retried. A stream cannot be, once it has been read from. */
   repeatable(): boolean;
 }
 
@@ -42,7 +42,8 @@ export function uploadOf(content: Content): Upload {
     };
     return { length: bytes.length, chunks, repeatable: () => true };
   }
-  // A stream that fails before it is read would end the process. Reading it gives that error again.
+  // An unhandled error of a stream that has not been read yet would end the process. Reading the stream raises that
+  // error again.
   if (content instanceof Readable) content.on("error", () => undefined);
   let touched = false;
   const chunks = async function* (): AsyncGenerator<Buffer> {
@@ -62,7 +63,8 @@ export async function uploadOfFile(path: string): Promise<Upload> {
   const chunks = async function* (): AsyncGenerator<Buffer> {
     let left = file.size;
     let last: Buffer | undefined;
-    // Each chunk waits for the next, so that the server never has a whole body of a file that has grown.
+    // Hold each chunk back until the next arrives, so that the server never gets a complete body for a file that has
+    // grown.
     for await (const chunk of open() as AsyncIterable<Buffer>) {
       if ((left -= chunk.length) < 0) break;
       if (last) yield last;
@@ -88,7 +90,7 @@ export async function collect(chunks: AsyncIterable<Buffer>, limit = MOST_IN_MEM
 }
 
 /**
- * Writes a local file whole or not at all, making its parents, and returns its size.
+ * Writes a local file atomically, creates its parent folders, and returns its size.
  * @internal
  */
 export async function saveTo(localPath: string, open: () => Promise<Readable>): Promise<number> {
@@ -102,7 +104,7 @@ export async function saveTo(localPath: string, open: () => Promise<Readable>): 
   try {
     const source = await open();
     const file = createWriteStream(partial, { flags: "wx", mode: old ? old.mode & 0o777 : 0o666 });
-    // A failed pipeline may return while the file is still being made.
+    // A failed pipeline may return while the file is still being created.
     const closed = new Promise<void>((resolve) => file.once("close", resolve));
     await pipeline(source, file).finally(() => closed);
     await rename(partial, path);

@@ -37,7 +37,7 @@ export class Cookies {
     this.#scope = scope;
   }
 
-  /** Only cookies that name no site, as in a bare Cookie header, need `url`. */
+  /** Loads cookies into the browser. Only cookies that name no site, as in a bare Cookie header, need `url`. */
   async load(source: CookieSource, options?: CookieOptions): Promise<CookieImport> {
     return this.#scope.transport.call("importCookies", [this.#scope.id], options, { ...this.#scope.using(), upload: cookieFile(source) });
   }

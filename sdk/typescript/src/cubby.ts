@@ -12,7 +12,7 @@ import { Templates } from "./templates.js";
 import { type CallOptions, Transport } from "./transport.js";
 import { Volumes } from "./volumes.js";
 
-/** A client of one server. Making it sends nothing, and it needs no closing. */
+/** A client of one server. Creating a client sends nothing, and a client does not need to be closed. */
 export class Cubby {
   readonly sandboxes: Sandboxes;
   readonly snapshots: Snapshots;
@@ -43,15 +43,15 @@ export class Cubby {
   }
 
   /**
-   * Runs `task` for each item, in a sandbox of its own, starting the next as one ends. It waits out a busy server, goes on
-   * after a failure, and returns an outcome for each item, in order. Aborting destroys its sandboxes, and fails the items that are left.
-   * A profile's login is checked when each task ends, and a task that lost it fails with `LoggedOutError`.
+   * Runs `task` for each item in its own sandbox, and returns the items' outcomes in order. It waits for a busy server,
+   * and continues after a failure. Aborting destroys the batch's sandboxes, and fails the remaining items. A profile's
+   * login is checked when each task ends, and a task that lost the login fails with `LoggedOutError`.
    */
   batch<Item, Value>(items: Iterable<Item>, task: BatchTask<Item, Value>, options: BatchOptions<Item, Value> = {}): Promise<BatchOutcome<Item, Value>[]> {
     return runBatch(this.#transport, items, task, options);
   }
 
-  /** All that outlives a task. */
+  /** Lists everything of the tenant's that outlives a task. */
   persisted(options?: CallOptions): Promise<api.Persisted[]> {
     return this.#transport.call("listPersisted", [], options);
   }
@@ -66,22 +66,22 @@ export class Cubby {
     return this.#transport.call("getHost", [], options);
   }
 
-  /** Each host, with what the tenant has on it. */
+  /** Lists each host, with the tenant's usage of it. */
   hosts(options?: CallOptions): Promise<api.HostLoad[]> {
     return this.#transport.call("listHosts", [], options);
   }
 
-  /** Begins to move all off one of a fleet's hosts. `hosts` says what is left. */
+  /** Starts to move all sandboxes and volumes off a host of a fleet. `hosts` says what is left. */
   drainHost(name: string, options?: CallOptions): Promise<void> {
     return this.#transport.call("drainHost", [name], options);
   }
 
-  /** Lets it take sandboxes again. */
+  /** Lets a drained host take sandboxes again. */
   undrainHost(name: string, options?: CallOptions): Promise<void> {
     return this.#transport.delete("undrainHost", [name], options);
   }
 
-  /** Forgets one that is lost, and all that it had not uploaded. */
+  /** Removes a lost host from the fleet, with everything that it had not uploaded. */
   forgetHost(name: string, options?: CallOptions): Promise<void> {
     return this.#transport.delete("forgetHost", [name], options);
   }
@@ -91,17 +91,17 @@ export class Cubby {
     return this.#transport.call("createConsoleLink", [], options);
   }
 
-  /** In Prometheus's text format. It needs an admin key. */
+  /** Returns the server's metrics in Prometheus's text format. It needs an admin key. */
   async metrics(options?: CallOptions): Promise<string> {
     return (await this.#transport.bytes("getMetrics", [], options)).toString();
   }
 
-  /** Returns if the server is up, and throws if not. It tries once. */
+  /** Resolves if the server is up, and rejects if not. It does not retry. */
   async health(options?: CallOptions): Promise<void> {
     await this.#transport.call("getHealth", [], options, { handles: () => true });
   }
 
-  /** Whether the server has prepared its browser template. A create waits for that by itself. */
+  /** Whether the server has prepared its browser template. A create waits for the template anyway. */
   async ready(options?: CallOptions): Promise<boolean> {
     try {
       await this.#transport.call("getReadiness", [], options, { handles: () => true });

@@ -7,19 +7,19 @@ import type { Scope } from "./scope.js";
 import { unlessAborted } from "./time.js";
 import { type CallOptions, LONG } from "./transport.js";
 
-/** An id; a name, which means the newest of that name; or Playwright's Download. */
+/** A download's id, a name, or Playwright's Download. A name selects the newest download of that name. */
 export type DownloadRef = string | { path(): Promise<string | null> };
 
 async function idOf(download: DownloadRef, options: CallOptions | undefined): Promise<string> {
   if (typeof download === "string") return download;
-  // Playwright names a file on this machine, which is not there. Its last part is the browser's id for the download.
+  // Playwright gives a local path that does not exist. The path's last part is the browser's id for the download.
   const path = download.path().catch((error: unknown) => {
     throw new ConflictError(`the download did not finish (${mask(messageOf(error))}); start it again`, { code: "page_failed" });
   });
   return (await unlessAborted(path, options?.signal))?.split(/[\\/]/).at(-1) ?? "";
 }
 
-/** What a sandbox's resident browser has downloaded. Reading one waits for its end. */
+/** The downloads of a sandbox's resident browser. Reading a download waits for it to finish. */
 export class Downloads {
   readonly #scope: Scope;
 
@@ -28,7 +28,7 @@ export class Downloads {
     this.#scope = scope;
   }
 
-  /** Oldest first. */
+  /** Lists the downloads, oldest first. */
   list(options?: CallOptions): Promise<DownloadInfo[]> {
     return this.#scope.transport.call("listDownloads", [this.#scope.id], options, this.#scope.using());
   }
@@ -42,7 +42,7 @@ export class Downloads {
     return this.#scope.transport.readable("readDownload", [this.#scope.id, await idOf(download, options)], options, LONG);
   }
 
-  /** Copies a download to this machine, whole or not at all, and returns its size. Playwright's own `saveAs` cannot. */
+  /** Saves a download to a local file atomically, and returns its size. Playwright's own `saveAs` cannot reach it. */
   save(download: DownloadRef, localPath: string, options?: CallOptions): Promise<number> {
     return saveTo(localPath, () => this.stream(download, options));
   }

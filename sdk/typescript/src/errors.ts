@@ -8,7 +8,7 @@ export interface ErrorDetails {
   cause?: unknown;
 }
 
-/** Every failure that comes from Cubby. An aborted call rejects with its signal's reason instead. */
+/** The base class of Cubby's errors. An aborted call rejects with its signal's reason instead. */
 export class CubbyError extends Error {
   /** @internal */
   static readonly defaultCode: string = "internal";
@@ -31,16 +31,16 @@ export class ServerUnreachableError extends CubbyError {
   static override readonly defaultCode = "server_unreachable";
 }
 
-/** The key is missing, wrong or revoked, or the call needs an admin's. */
+/** The key is missing, wrong or revoked, or the call needs an admin key. */
 export class AuthenticationError extends CubbyError {
   /** @internal */
   static override readonly defaultCode = "unauthorized";
 }
 
-/** The sandbox has been destroyed, has expired or has failed, or never was. */
+/** The sandbox was destroyed, expired, failed or never existed. */
 export class SandboxGoneError extends CubbyError {}
 
-/** A stream or a download stopped before its end, and could not be picked up again. */
+/** A stream or a download stopped before its end, and could not be resumed. */
 export class StreamCutError extends CubbyError {
   /** @internal */
   static override readonly defaultCode = "stream_cut";
@@ -57,13 +57,16 @@ export class ServerBusyError extends CubbyError {
   }
 }
 
-/** A profile's login is dead, and could not be renewed. `profiles.screenshot` may show why. */
+/** A profile is logged out, and its login could not be renewed. `profiles.screenshot` may show why. */
 export class LoginRequiredError extends CubbyError {
-  /** A stable name for why, such as `wrong_credentials`, as a profile's `cause`. */
+  /** A stable name for the reason, such as `wrong_credentials`. It has the same values as a profile's `cause`. */
   declare readonly cause?: string;
 }
 
-/** A batch's task lost its login, so its work cannot be trusted. If the check itself failed, `code` is `login_check_failed`, and `cause` is its error. */
+/**
+ * A batch's task lost its login, so its work cannot be trusted. If the check itself failed, `code` is
+ * `login_check_failed`, and `cause` is the check's error.
+ */
 export class LoggedOutError extends CubbyError {
   /** @internal */
   static override readonly defaultCode = "logged_out";
@@ -78,7 +81,7 @@ export class InvalidRequestError extends CubbyError {
   static override readonly defaultCode = "invalid_request";
 }
 
-/** The call does not suit the present state, as with a command in a paused sandbox. */
+/** The call is not possible in the current state, as with a command in a paused sandbox. */
 export class ConflictError extends CubbyError {
   /** With the code `field_mismatch`: what the field shows, unless it is a password field. */
   declare readonly fieldValue: string | undefined;
@@ -96,7 +99,7 @@ export class OutcomeUnknownError extends CubbyError {
   static override readonly defaultCode = "outcome_unknown";
 }
 
-/** The server took the call, and did not answer in time. */
+/** The server received the call, and did not answer in time. */
 export class RequestTimeoutError extends CubbyError {
   /** @internal */
   static override readonly defaultCode = "request_timeout";
@@ -105,11 +108,11 @@ export class RequestTimeoutError extends CubbyError {
 /** Any other failure of the server, a guest or a build. */
 export class ServerError extends CubbyError {}
 
-/** With `check`: a command exited with another code than 0, timed out, or met its profile's login page. */
+/** With `check`: a command exited with a non-zero code, timed out, or reached its profile's login page. */
 export class CommandFailedError extends CubbyError {
   /** @internal */
   static override readonly defaultCode = "command_failed";
-  /** It has the output too, unless that was streamed. */
+  /** The command's result. It includes the output, unless the output was streamed. */
   declare readonly result: Exit & { readonly stdout?: Buffer; readonly stderr?: Buffer };
 
   constructor(message: string, result: CommandFailedError["result"]) {

@@ -31,7 +31,7 @@ export class Exchange {
   readonly #url: string;
   readonly #response: Promise<http.IncomingMessage>;
   readonly #answered = new AbortController();
-  /** Why we ended it ourselves. */
+  /** Set if the client ended the exchange itself, to the reason. */
   #failure: { reason: unknown } | undefined;
   #reject: (reason: unknown) => void = () => undefined;
   #cancelTimer = (): void => undefined;
@@ -41,7 +41,7 @@ export class Exchange {
     const headers: http.OutgoingHttpHeaders = { "user-agent": "cubby-typescript", ...outgoing.headers };
     if (key) headers.authorization = `Bearer ${key}`;
     if (body?.length !== undefined) headers["content-length"] = body.length;
-    // So that a refusal comes before the upload, and leaves a stream unread for the next attempt.
+    // With this header, a refusal arrives before the upload, so a stream stays unread for the next attempt.
     if (body && !Buffer.isBuffer(body) && body.length !== 0) headers.expect = "100-continue";
     this.#url = url;
     this.#outgoing = outgoing;
@@ -58,7 +58,7 @@ export class Exchange {
     });
   }
 
-  /** Waits for the reply's head. The caller then reads the body, or closes the exchange. */
+  /** Waits for the reply's status and headers. The caller then reads the body, or closes the exchange. */
   async response(): Promise<http.IncomingMessage> {
     try {
       return await this.#response;
@@ -71,7 +71,10 @@ export class Exchange {
     }
   }
 
-  /** Yields the reply's body. Only time spent waiting for the server counts as silence, so a slow reader is not cut. */
+  /**
+   * Yields the reply's body. The timeout counts only the time spent waiting for the server, so a slow reader is not cut
+   * off.
+   */
   async *body(silenceSeconds: number): AsyncGenerator<Buffer, void> {
     const watch = (): void => this.#limit(silenceSeconds, () => cut(this.#url, `it was silent for ${silenceSeconds} s`));
     try {
@@ -90,7 +93,7 @@ export class Exchange {
     }
   }
 
-  /** Hangs up, unless the exchange is complete and its connection is back in the pool. */
+  /** Closes the connection, unless the exchange is complete and the connection is back in the pool. */
   close(): void {
     this.#cancelTimer();
     this.#outgoing.signal?.removeEventListener("abort", this.#onAbort);
@@ -137,7 +140,7 @@ export class Exchange {
       await new Promise<void>((resolve) => this.#request.once("continue", resolve).once("close", after(CONTINUE_SECONDS, resolve)));
     }
     signal.throwIfAborted();
-    // A slow source is not the server's silence.
+    // Time spent waiting for a slow source must not count against the server.
     this.#cancelTimer();
     for await (const chunk of upload.chunks()) {
       signal.throwIfAborted();

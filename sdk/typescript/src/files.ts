@@ -6,7 +6,7 @@ import type { Scope } from "./scope.js";
 import type { CallOptions } from "./transport.js";
 
 export interface WriteOptions extends CallOptions {
-  /** Such as 0o755. Default: the old file's, or 0o644. */
+  /** The file's permissions, such as 0o755. Default: those of the old file, or 0o644. */
   mode?: number | undefined;
 }
 
@@ -36,17 +36,17 @@ export class Files {
     return this.#scope.transport.readable("readFile", [this.#scope.id], { ...options, path }, this.#scope.using());
   }
 
-  /** Copies a file to this machine, whole or not at all, and returns its size. */
+  /** Copies a file to this machine atomically, and returns its size. */
   download(path: string, localPath: string, options?: CallOptions): Promise<number> {
     return saveTo(localPath, () => this.stream(path, options));
   }
 
-  /** Replaces a file, whole or not at all, making its parents. */
+  /** Replaces a file atomically, and creates its parent folders. */
   async write(path: string, content: Content, options: WriteOptions = {}): Promise<WrittenFile> {
     return this.#put(path, uploadOf(content), options);
   }
 
-  /** Is `write` for a file on this machine. */
+  /** Like `write`, with the content of a file on this machine. */
   async upload(localPath: string, path: string, options: WriteOptions = {}): Promise<WrittenFile> {
     return this.#put(path, await uploadOfFile(localPath), options);
   }
@@ -66,7 +66,7 @@ export class Files {
     }
   }
 
-  /** A folder's entries, by name. */
+  /** Lists a folder's entries, sorted by name. */
   async list(path = ".", options?: CallOptions): Promise<FileInfo[]> {
     return (await this.#scope.transport.call("listDir", [this.#scope.id], { ...options, path }, this.#scope.using())).entries;
   }

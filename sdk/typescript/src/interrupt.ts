@@ -1,4 +1,4 @@
-// Node runs no disposers when a signal ends it. While a block holds a sandbox, this cleans up first.
+// Node runs no disposers when a signal ends the process. While a block holds a sandbox, this module cleans up first.
 import { after } from "./time.js";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -18,10 +18,11 @@ function listen(wanted = cleanups.size > 0 && !exiting): void {
 }
 
 function onSignal(signal: NodeJS.Signals): void {
-  // Now a second Ctrl-C ends the process at once, and a library that acts only as the sole listener can act.
+  // Stop listening, so that a second Ctrl-C ends the process at once, and so that a library which acts only when it is
+  // the sole listener can act.
   listen(false);
   if (process.listenerCount(signal) > 0) {
-    // The program has its own plans for the signal.
+    // The program handles the signal itself.
     setImmediate(() => listen());
     return;
   }
@@ -31,7 +32,7 @@ function onSignal(signal: NodeJS.Signals): void {
   void Promise.allSettled([...cleanups].map((cleanup) => cleanup())).then(exit);
 }
 
-/** Has `cleanup` run before a signal ends the process, until the returned function is called. */
+/** Registers `cleanup` to run before a signal ends the process. Returns a function that unregisters it. */
 export function onInterrupt(cleanup: () => Promise<unknown>): () => void {
   cleanups.add(cleanup);
   listen();
@@ -41,7 +42,10 @@ export function onInterrupt(cleanup: () => Promise<unknown>): () => void {
   };
 }
 
-/** Never returns once a signal is ending the process. Going on would make new sandboxes, or exit before the cleanup is done. */
+/**
+ * Blocks for ever once a signal is ending the process. Continuing would create new sandboxes, or exit before the
+ * cleanup is done.
+ */
 export async function stallIfExiting(): Promise<void> {
   if (exiting) await new Promise(() => undefined);
 }

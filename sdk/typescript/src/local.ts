@@ -6,7 +6,7 @@ import { isAbsolute, join } from "node:path";
 
 export interface LocalServer {
   url: string;
-  /** The certificate's file, if it speaks TLS. */
+  /** The path of the server's certificate, if the server uses TLS. */
   certFile: string | undefined;
   savedKey: string | undefined;
 }
@@ -25,8 +25,8 @@ function baseFolder(variable: string, inHome: string): string {
 }
 
 /**
- * An announcement outlives a crash, and its port may then be anyone's. It counts only while its process
- * holds the write lock on byte 1 of the lock file. Node cannot test a lock, but /proc shows it.
+ * A server's announcement survives a crash, and any program may then take its port. So the announcement is valid only
+ * while its process holds the write lock on byte 1 of the lock file. Node cannot test a lock, but /proc shows it.
  */
 function holdsLock(pid: number, lockFile: string): boolean {
   const descriptor = readdirSync(`/proc/${pid}/fd`)

@@ -1,4 +1,4 @@
-// The check of a login when a batch's task ends.
+// Checks a sandbox's login when a batch's task ends.
 import { LoggedOutError } from "./errors.js";
 import { messageOf } from "./refusal.js";
 import type { Sandbox } from "./sandbox.js";

@@ -1,8 +1,11 @@
-// Fields are snake_case on the wire and camelCase here. The keys of a map, such as env, are the user's and stay as they are.
+// Fields are snake_case on the wire and camelCase in the SDK. The keys of a map, such as env, belong to the user and
+// are not converted.
 import { InvalidRequestError } from "./errors.js";
 import { MAP_FIELDS } from "./generated/operations.js";
 
-/** These hold a key or a token. They can be read, but are not enumerable, which keeps them out of logs and JSON. */
+/**
+ * These fields hold a key or a token. They can be read but are not enumerable, which keeps them out of logs and JSON.
+ */
 const SECRET_FIELDS = new Set(["cdp_url", "live_url", "proxy_url", "sign_in_url", "key", "secret"]);
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
@@ -10,7 +13,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 }
 
 export function toWire(value: unknown, field = ""): unknown {
-  // JSON would turn these into null or {}, which for a limit or an allow list means none.
+  // JSON would turn these values into null or {}, which would silently remove a limit or an allow list.
   if (value instanceof Set || value instanceof Map || (typeof value === "number" && !Number.isFinite(value))) {
     throw new InvalidRequestError(`${field} cannot be sent as JSON; give an array, a plain object or a finite number`);
   }

@@ -1,4 +1,4 @@
-// A command's output, as it comes and as a whole.
+// Reads a command's output, as a stream or as a whole.
 import { StringDecoder } from "node:string_decoder";
 import { CommandFailedError, OutcomeUnknownError, ServerBusyError, StreamCutError } from "./errors.js";
 import type { Exit, StreamChunk, StreamStart } from "./generated/types.js";
@@ -9,7 +9,7 @@ import { Backoff, now } from "./time.js";
 import { mayPass } from "./transport.js";
 
 const KILLED = 137;
-/** A connection that lasted this long was working, even if the command said nothing. */
+/** A connection that lasted this long counts as progress, even if the command printed nothing. */
 const HEALTHY_SECONDS = 5;
 const STDERR_SHOWN = 1000;
 
@@ -25,9 +25,9 @@ export interface CommandResult extends Exit {
 export interface OutputChunk {
   stream: "stdout" | "stderr";
   data: Buffer;
-  /** As UTF-8. A character that spans chunks comes whole, with the last of them. */
+  /** The chunk as UTF-8. A character that spans chunks is in the last of them. */
   text: string;
-  /** Give it to `commands.output` to go on after this chunk. */
+  /** Pass this offset to `commands.output` to continue after this chunk. */
   offset: number;
 }
 
@@ -48,14 +48,16 @@ export function requireSuccess(result: CommandFailedError["result"], { logsOut }
   if (result.timedOut) problem = "timed out, and was killed; give it a longer timeoutSeconds";
   else if (result.loggedOut && !logsOut) problem = "met the profile's login page, so do not trust its work; run it again once the login is renewed";
   else if (result.exitCode === 0) return;
-  // The guest chose these words, so they do not get to drive a terminal.
+  // The guest chose this text, so it must not send control sequences to the user's terminal.
   const said = result.stderr?.subarray(-STDERR_SHOWN).toString().replace(/[^\P{Cc}\n\t]/gu, "").trim();
   throw new CommandFailedError(`the command ${problem}${said ? `\n${said}` : ""}`, result);
 }
 
 /** @internal */
 export interface OutputPlan {
-  /** A command to read, or a way to start one, which then lives only as long as it is read. */
+  /**
+   * The command to read, or a way to start a command. A command that is started here is killed when the reading stops.
+   */
   source: string | (() => AsyncIterable<StreamEvent>);
   offset: number;
   follow: boolean;
@@ -63,7 +65,10 @@ export interface OutputPlan {
   signal: AbortSignal | undefined;
 }
 
-/** A command's output, to be iterated once. Nothing is sent before that. A cut connection is picked up where it left off. */
+/**
+ * A command's output, which can be iterated once. No request is sent before the iteration. After a broken connection,
+ * the stream resumes where it left off.
+ */
 export class CommandStream implements AsyncIterable<OutputChunk> {
   readonly #scope: Scope;
   readonly #plan: OutputPlan;
@@ -96,7 +101,7 @@ export class CommandStream implements AsyncIterable<OutputChunk> {
     return this.#chunks;
   }
 
-  /** Drops whatever output is unread, and says how the command ended. */
+  /** Discards the unread output, and returns how the command ended. */
   async wait(): Promise<Exit> {
     while (!(await this.#chunks.next()).done);
     if (this.#failure) throw this.#failure.reason;
@@ -116,7 +121,7 @@ export class CommandStream implements AsyncIterable<OutputChunk> {
       this.#failure = { reason };
       throw reason;
     } finally {
-      // Hanging up does not kill a command whose stream was resumed, so ask.
+      // Closing a resumed stream does not kill the command, so kill it explicitly.
       if (typeof this.#plan.source !== "string" && this.#id && !this.#exit) await this.#scope.transport.tidy("killCommand", [this.#scope.id, this.#id]);
     }
   }

@@ -1,9 +1,9 @@
-// What brings a person in: logins by hand, and the webhook that says when one is needed.
+// The calls that involve a person: interactive logins, and the webhook that reports when a person is needed.
 import { LoginRequiredError } from "./errors.js";
 import type * as api from "./generated/types.js";
 import { type CallOptions, LONG, type Transport } from "./transport.js";
 
-/** Logins by hand. */
+/** Logins that a person performs in a live view. */
 export class InteractiveLogins {
   readonly #transport: Transport;
 
@@ -12,7 +12,7 @@ export class InteractiveLogins {
     this.#transport = transport;
   }
 
-  /** Opens a profile's site. Give its `liveUrl` to the person who is to log in. */
+  /** Opens a profile's site. Give the result's `liveUrl` to the person who will log in. */
   begin(profile: string, options?: api.InteractiveLoginRequest & CallOptions): Promise<api.InteractiveLogin> {
     return this.#transport.call("beginInteractiveLogin", [profile], options, LONG);
   }
@@ -21,7 +21,7 @@ export class InteractiveLogins {
     return this.#transport.call("getInteractiveLogin", [id], options);
   }
 
-  /** Returns when the profile is logged in, and throws a `LoginRequiredError` if nobody did that. */
+  /** Returns when the profile is logged in. Throws a `LoginRequiredError` if nobody logged in. */
   async wait(id: string, options?: CallOptions): Promise<api.InteractiveLogin> {
     for (;;) {
       const login = await this.#transport.call("getInteractiveLogin", [id], { ...options, wait: true }, LONG);
@@ -35,7 +35,7 @@ export class InteractiveLogins {
   }
 }
 
-/** Where the tenant is told that a profile needs a person. */
+/** The URL that is notified when one of the tenant's profiles needs a person. */
 export class Webhook {
   readonly #transport: Transport;
 
@@ -44,7 +44,7 @@ export class Webhook {
     this.#transport = transport;
   }
 
-  /** The result has a `secret` only when the server has just made one. */
+  /** Sets the webhook. The result has a `secret` only if the server has just generated it. */
   set(url: string, options?: Omit<api.WebhookRequest, "url"> & CallOptions): Promise<api.Webhook> {
     return this.#transport.call("putWebhook", [], { ...options, url });
   }
@@ -53,7 +53,7 @@ export class Webhook {
     return this.#transport.call("getWebhook", [], options);
   }
 
-  /** Sends it a message now. A refusal is no error: look at `failure`. */
+  /** Sends a test message. A failed delivery is not an error: check `failure`. */
   test(options?: CallOptions): Promise<api.Webhook> {
     return this.#transport.call("testWebhook", [], options);
   }

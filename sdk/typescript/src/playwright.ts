@@ -13,7 +13,8 @@ export type Locator = playwright.Locator;
 export type Connection = playwright.Browser;
 
 function loadPlaywright(): typeof playwright {
-  // The program's own comes first: npm links a package that it installs from a folder, and that folder has another.
+  // Prefer the program's own Playwright. When npm installs this SDK from a folder it links that folder, which has
+  // another copy.
   for (const from of [resolve(process.argv[1] ?? "repl"), __filename]) {
     const load = createRequire(from);
     for (const name of ["playwright-core", "playwright"]) {
@@ -49,7 +50,7 @@ export async function firstPage(connection: Connection): Promise<Page> {
   return context.pages()[0] ?? context.newPage();
 }
 
-/** Only a frame in a process of its own has a session. Any other is reached through its parent's. */
+/** Only a frame in its own process has a CDP session. Any other frame is reached through its parent's session. */
 async function sessionOf(frame: playwright.Frame): Promise<playwright.CDPSession> {
   const parent = frame.parentFrame();
   const context = frame.page().context();
@@ -62,7 +63,8 @@ async function sessionOf(frame: playwright.Frame): Promise<playwright.CDPSession
  */
 export async function setFiles(locator: Locator, files: string[]): Promise<void> {
   const element = await locator.elementHandle();
-  // CDP knows nothing of Playwright's handles, so the input is marked, and found by a search that enters shadow roots and frames.
+  // CDP cannot use Playwright's handles, so mark the input, and find it with a search that enters shadow roots and
+  // frames.
   const mark = randomUUID();
   const input = await element.evaluateHandle((node) => (node instanceof HTMLLabelElement ? (node.control ?? node) : node));
   const fits = await input.evaluate((node, count) => node instanceof HTMLInputElement && node.type === "file" && (count < 2 || node.multiple), files.length);
@@ -76,7 +78,7 @@ export async function setFiles(locator: Locator, files: string[]): Promise<void>
     await input.evaluate((node) => node.removeAttribute("data-cubby-upload"));
     await session.send("DOM.setFileInputFiles", { nodeId, files });
   } finally {
-    // The page may have moved on as soon as it had the files.
+    // The page may have navigated away as soon as it had the files.
     await Promise.allSettled([session.detach(), input.dispose(), element.dispose()]);
   }
 }

@@ -13,7 +13,7 @@ export class Ports {
     this.#scope = scope;
   }
 
-  /** Those on which something listens. */
+  /** Lists the ports on which something listens. */
   list(options?: CallOptions): Promise<Port[]> {
     return this.#scope.transport.call("listPorts", [this.#scope.id], options, this.#scope.using());
   }

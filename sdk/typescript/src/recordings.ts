@@ -3,7 +3,7 @@ import { saveTo } from "./content.js";
 import type * as api from "./generated/types.js";
 import type { CallOptions, Transport } from "./transport.js";
 
-/** What sandboxes showed and did. `record: true` in a create begins one. */
+/** Recordings of what sandboxes showed and did. `record: true` in a create starts a recording. */
 export class Recordings {
   readonly #transport: Transport;
 
@@ -12,7 +12,7 @@ export class Recordings {
     this.#transport = transport;
   }
 
-  /** Oldest first. */
+  /** Lists recordings, oldest first. */
   list(options?: api.ListRecordingsQuery & CallOptions): Promise<api.Recording[]> {
     return this.#transport.call("listRecordings", [], options);
   }
@@ -21,12 +21,12 @@ export class Recordings {
     return this.#transport.call("getRecording", [id], options);
   }
 
-  /** Ends one before its sandbox ends. */
+  /** Ends a recording before its sandbox ends. */
   stop(id: string, options?: CallOptions): Promise<api.Recording> {
     return this.#transport.call("stopRecording", [id], options);
   }
 
-  /** Its moments so far, in order of time. */
+  /** Returns a recording's moments so far, in order of time. */
   timeline(id: string, options?: CallOptions): Promise<api.Moment[]> {
     return this.#transport.call("getTimeline", [id], options);
   }
@@ -36,12 +36,12 @@ export class Recordings {
     return this.#transport.bytes("getFrame", [id, String(frame)], options);
   }
 
-  /** Streams it as a zip archive. */
+  /** Streams a recording as a zip archive. */
   export(id: string, options?: CallOptions): Promise<Readable> {
     return this.#transport.readable("exportRecording", [id], options);
   }
 
-  /** Saves that archive on this machine, whole or not at all, and returns its size. */
+  /** Saves a recording's zip archive to a local file atomically, and returns its size. */
   download(id: string, localPath: string, options?: CallOptions): Promise<number> {
     return saveTo(localPath, () => this.export(id, options));
   }

@@ -1,4 +1,4 @@
-// Turns what the server says of a failure into one of our errors.
+// Turns the server's description of a failure into one of the SDK's errors.
 import * as errors from "./errors.js";
 import { isRecord } from "./names.js";
 import type { Endpoint } from "./settings.js";
@@ -19,7 +19,7 @@ const STATUSES: Readonly<Record<string, number>> = {
 interface Refusal {
   message: string;
   code: string;
-  /** 0 in a stream. */
+  /** The HTTP status, or 0 for an error in a stream. */
   status: number;
   retryAfterSeconds?: number | undefined;
   /** The path of the operation, as in the OpenAPI document. */
@@ -52,7 +52,7 @@ export function errorIn(body: unknown, { url, key }: Endpoint, about: Omit<Refus
   return new Kind(message, { ...refusal, cause, fieldValue });
 }
 
-/** The error for an answer that is not Cubby's, but a proxy's or another program's. */
+/** The error for an answer that came from a proxy or another program, and not from Cubby. */
 export function foreignError(url: string, status: number, retryAfterSeconds?: number): errors.CubbyError {
   const said = `${url} answered ${status}`;
   if (status === 429) return new errors.ServerBusyError(`${said}; try again later`, { status, code: "host_busy", retryAfterSeconds });

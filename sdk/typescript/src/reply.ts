@@ -31,7 +31,7 @@ export class Reply {
     this.status = head.statusCode ?? 0;
   }
 
-  /** It repeats an earlier reply to the same call, so asking again would change nothing. */
+  /** Whether this is a replay of an earlier reply to the same call, which no retry can change. */
   get replayed(): boolean {
     return this.head.headers["idempotent-replayed"] === "true";
   }
@@ -50,7 +50,10 @@ export class Reply {
     return Readable.from(this.exchange.body(this.silenceSeconds), { objectMode: false }).once("close", () => this.exchange.close());
   }
 
-  /** Every stream has a last event of its own, at which the caller stops. So running out is an error. */
+  /**
+   * Yields a stream's events. Every stream ends with a final event, at which the caller stops, so running out of input
+   * is an error.
+   */
   async *events(): AsyncGenerator<StreamEvent, never> {
     for await (const { name, data } of parseEvents(this.exchange.body(STREAM_SILENCE_SECONDS))) {
       if (name === "error") throw this.#errorIn(this.#parse(data), 0);

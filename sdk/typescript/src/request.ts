@@ -1,4 +1,4 @@
-// Lays out a call as HTTP.
+// Builds the HTTP request for a call.
 import { randomUUID } from "node:crypto";
 import type { Upload } from "./content.js";
 import { InvalidRequestError } from "./errors.js";
@@ -16,7 +16,10 @@ function escapeSegment(name: unknown): string {
   return encodeURIComponent(name);
 }
 
-/** `names` fill the route's path, in order. A field that the route lacks is sent all the same, for the server to refuse by name. */
+/**
+ * `names` fill the route's path, in order. A field that the route does not have is still sent, so that the server's
+ * error can name it.
+ */
 export function layOut(operation: keyof typeof ROUTES, names: readonly string[], input: object, upload?: Upload): Omit<Outgoing, "waitSeconds" | "signal"> {
   const route = ROUTES[operation];
   const unused = [...names];

@@ -16,13 +16,15 @@ import { Terminal } from "./terminal.js";
 import { unlessAborted } from "./time.js";
 import { type CallOptions, LONG, type Manner, type Transport } from "./transport.js";
 
-/** On the guest's disk, where the browser's own user can read. */
+/** The folder for uploads. It is on the guest's disk, and the browser's user can read it. */
 const UPLOADS = "/var/tmp/cubby-uploads";
 
 /** @internal */
 export const CREATES: Manner = { ...LONG, creates: true };
 
-/** Forks of one instant. Disposing of it destroys them all. Look at `errors`: some may not have started. */
+/**
+ * Forks of one snapshot. Disposing of this object destroys them all. Check `errors`: some forks may not have started.
+ */
 export interface Forks extends Omit<api.ForkTree, "children">, AsyncDisposable {
   sandboxes: Sandbox[];
 }
@@ -43,7 +45,7 @@ export function forksOf(transport: Transport, { children, ...tree }: api.ForkTre
 /** One machine, with its own kernel, disk and network. */
 export class Sandbox implements AsyncDisposable {
   readonly id: string;
-  /** As the server last described it. `refresh` asks again. */
+  /** The sandbox as the server last described it. `refresh` updates this. */
   info: api.SandboxInfo;
   readonly commands: Commands;
   readonly files: Files;
@@ -74,33 +76,39 @@ export class Sandbox implements AsyncDisposable {
     this.cookies = new Cookies(this.#scope);
   }
 
-  /** A WebSocket to its browser, for Playwright or Puppeteer. It carries a token, so keep it out of logs. */
+  /**
+   * The WebSocket URL of the sandbox's browser, for Playwright or Puppeteer. It carries a token, so keep it out of
+   * logs.
+   */
   get cdpUrl(): string {
     if (!this.info.cdpUrl) throw new ConflictError(`sandbox ${this.id} has no browser; use a template that has one`, { code: "conflict" });
     return this.info.cdpUrl;
   }
 
-  /** Where a person can watch and take over, for an hour from the last `refresh`. */
+  /** The URL at which a person can watch and take over. It is valid for an hour from the last `refresh`. */
   get liveUrl(): string {
     return this.info.liveUrl;
   }
 
-  /** Runs one shell string as root, and returns up to 8 MiB of each stream. Aborting kills it. */
+  /** Runs one shell string as root, and returns up to 8 MiB of each stream. Aborting kills the command. */
   exec(cmd: string, options: ExecOptions = {}): Promise<CommandResult> {
     return exec(this.#scope, cmd, options);
   }
 
-  /** Is `exec` with all of the output, as it comes. Leaving the loop early kills the command. */
+  /** Like `exec`, but streams all of the output as it arrives. Leaving the loop early kills the command. */
   stream(cmd: string, options: ExecOptions = {}): CommandStream {
     return stream(this.#scope, cmd, options);
   }
 
-  /** Opens a shell, or `cmd`, on a terminal. Destroying the stream kills it. */
+  /** Opens a shell, or `cmd`, on a terminal. Destroying the stream kills the program. */
   terminal(options: api.OpenTerminalQuery & CallOptions = {}): Promise<Terminal> {
     return new Terminal().open(this.#scope, "openTerminal", [this.id], options);
   }
 
-  /** A Playwright page in the logged-in context: the open tab, if there is one. After a hibernation or a reset, ask again. */
+  /**
+   * Returns a Playwright page in the logged-in context: the open tab, if there is one. Call it again after a
+   * hibernation or a reset.
+   */
   page(options: CallOptions = {}): Promise<Page> {
     const earlier = this.#page?.catch(() => undefined);
     this.#page = (async () => {
@@ -110,7 +118,7 @@ export class Sandbox implements AsyncDisposable {
     return unlessAborted(this.#page, options.signal);
   }
 
-  /** Is Playwright's `locator.setInputFiles`, for files on this machine of any size. */
+  /** Like Playwright's `locator.setInputFiles`, for local files of any size. */
   async setInputFiles(locator: Locator, localPaths: string | string[], options: CallOptions = {}): Promise<void> {
     const paths = [];
     for (const localPath of [localPaths].flat()) {
@@ -119,33 +127,36 @@ export class Sandbox implements AsyncDisposable {
     await unlessAborted(setFiles(locator, paths), options.signal);
   }
 
-  /** A link at which a person can watch its browser, and perhaps take over. */
+  /** Returns a link at which a person can watch the browser and, unless it is view-only, take over. */
   liveLink(options?: api.LiveLinkRequest & CallOptions): Promise<api.LiveLink> {
     return this.#transport.call("createLiveLink", [this.id], options);
   }
 
-  /** A small JPEG, unless it is asleep or has no page. That is not use. */
+  /**
+   * Returns a small JPEG of the browser, unless the sandbox is hibernated or has no page. It does not reset the idle
+   * timer.
+   */
   async thumbnail(options?: CallOptions): Promise<Buffer | undefined> {
     const picture = await this.#transport.bytes("getThumbnail", [this.id], options);
     return picture.length > 0 ? picture : undefined;
   }
 
-  /** Records it from now on, or returns the recording that is being made. */
+  /** Starts to record the sandbox, or returns the recording that is already in progress. */
   record(options?: CallOptions): Promise<api.Recording> {
     return this.#transport.call("startRecording", [this.id], options);
   }
 
-  /** Asks for `info` again. That is not use, and does not wake it. */
+  /** Updates `info`. It does not reset the idle timer, and does not wake the sandbox. */
   refresh(options?: CallOptions): Promise<api.SandboxInfo> {
     return this.#update(this.#transport.call("getSandbox", [this.id], options));
   }
 
-  /** Saves its memory and disk. It runs on. */
+  /** Saves the sandbox's memory and disk. The sandbox keeps running. */
   snapshot(options?: api.SnapshotRequest & CallOptions): Promise<api.Snapshot> {
     return this.#transport.call("createSnapshot", [this.id], options, LONG);
   }
 
-  /** Copies it as it is now. Disposing of the copy destroys that. */
+  /** Copies the sandbox as it is now. Disposing of the copy destroys the copy. */
   async fork(options?: api.ForkRequest & CallOptions): Promise<Sandbox> {
     return new Sandbox(this.#transport, (await this.#transport.call("fork", [this.id], options, CREATES)).sandbox, true);
   }
@@ -159,7 +170,7 @@ export class Sandbox implements AsyncDisposable {
     return this.#transport.call("promote", [this.id], options, LONG);
   }
 
-  /** Stops its processors. It takes no calls until it is resumed. */
+  /** Stops the sandbox's processors. It takes no calls until it is resumed. */
   async pause(options?: CallOptions): Promise<void> {
     await this.#transport.call("pause", [this.id], options, LONG);
     this.info.status = "paused";
@@ -170,7 +181,7 @@ export class Sandbox implements AsyncDisposable {
     this.info.status = "running";
   }
 
-  /** Saves it and ends its machine. Any use wakes it. */
+  /** Saves the sandbox and stops its machine. Any use wakes it. */
   async hibernate(options?: api.HibernateRequest & CallOptions): Promise<api.SandboxInfo> {
     await this.#disconnect();
     return this.#update(this.#transport.call("hibernate", [this.id], options, LONG));
@@ -188,7 +199,7 @@ export class Sandbox implements AsyncDisposable {
     return this.#transport.call("checkLogin", [this.id], options, LONG);
   }
 
-  /** Drops its memory and disk, and starts it again from an earlier state. */
+  /** Drops the sandbox's memory and disk, and starts it again from an earlier state. */
   async reset(options?: api.ResetRequest & CallOptions): Promise<api.SandboxInfo> {
     await this.#disconnect();
     return this.#update(this.#transport.call("reset", [this.id], options, LONG));
@@ -198,27 +209,27 @@ export class Sandbox implements AsyncDisposable {
     return this.#transport.call("getLifecycle", [this.id], options);
   }
 
-  /** Alters the fields that are given, and starts the TTL afresh. */
+  /** Changes the given fields, and restarts the TTL. */
   setLifecycle(change: api.LifecycleChange & CallOptions): Promise<api.Lifecycle> {
     return this.#transport.call("changeLifecycle", [this.id], change);
   }
 
-  /** Replaces its policy at once, for open connections too. */
+  /** Replaces the sandbox's network policy at once, for open connections too. */
   setNetwork(network: api.Network & CallOptions): Promise<api.Network> {
     return this.#transport.call("setNetwork", [this.id], network);
   }
 
-  /** Replaces its proxy, or with "none" removes it. */
+  /** Replaces the sandbox's proxy, or with "none" removes it. */
   setProxy(proxy: NonNullable<api.CreateRequest["proxy"]>, options?: CallOptions): Promise<api.SandboxInfo> {
     return this.#update(this.#transport.call("setProxy", [this.id], { ...options, ...(typeof proxy === "string" ? { server: proxy } : proxy) }));
   }
 
-  /** What it tried to reach, and the gateway's verdicts. */
+  /** Lists what the sandbox tried to reach, with the gateway's verdicts. */
   egress(options?: CallOptions): Promise<api.Egress[]> {
     return this.#transport.call("listEgress", [this.id], options);
   }
 
-  /** The policy that allows just what it has connected to. */
+  /** Returns a policy that allows just what the sandbox has connected to. */
   suggestNetwork(options?: CallOptions): Promise<api.Network> {
     return this.#transport.call("suggestNetwork", [this.id], options);
   }
@@ -227,7 +238,7 @@ export class Sandbox implements AsyncDisposable {
     return this.#transport.call("listEvents", [this.id], options);
   }
 
-  /** Yields its events, from the first, until it ends. */
+  /** Yields the sandbox's events, from the first, until the sandbox ends. */
   async *followEvents(options?: CallOptions): AsyncGenerator<api.SandboxEvent, void> {
     for await (const { name, data } of this.#transport.events("listEvents", [this.id], { ...options, follow: true })) {
       if (name === "done") return;
@@ -235,13 +246,13 @@ export class Sandbox implements AsyncDisposable {
     }
   }
 
-  /** Ends the tokens in `cdpUrl` and in its ports' URLs, and cuts the connections that use them. */
+  /** Revokes the tokens in `cdpUrl` and in the ports' URLs, and closes the connections that use them. */
   async revokeTokens(options?: CallOptions): Promise<api.SandboxInfo> {
     await this.#disconnect();
     return this.#update(this.#transport.call("revokeTokens", [this.id], options));
   }
 
-  /** Destroys it, with its disk. One that has gone already is no error. */
+  /** Destroys the sandbox and its disk. It is not an error if the sandbox has already gone. */
   async destroy(options?: CallOptions): Promise<void> {
     if (this.#destroyed) return;
     const deleted = this.#transport.call("deleteSandbox", [this.id], options, this.#scope.using()).catch((error: unknown) => {
@@ -253,8 +264,8 @@ export class Sandbox implements AsyncDisposable {
   }
 
   /**
-   * Destroys a sandbox that came from a create or a fork. Of any other, it only disconnects the page.
-   * `await using` reads this as its block begins, which is how Ctrl-C knows which sandboxes were not meant to last.
+   * Destroys a sandbox that came from a create or a fork. For any other sandbox, it only disconnects the page. `await
+   * using` reads this getter when its block begins, which registers the sandbox for cleanup on Ctrl-C.
    */
   get [Symbol.asyncDispose](): () => Promise<void> {
     if (this.#owned && !this.#destroyed) this.#release ??= onInterrupt(() => this.destroy());
@@ -279,7 +290,8 @@ export class Sandbox implements AsyncDisposable {
   async #connect(options: CallOptions): Promise<Connection> {
     const open = await this.#connection?.catch(() => undefined);
     if (open?.isConnected()) return open;
-    // Connecting would wake it too, but could not say that it has gone, has no browser, or has lost its login.
+    // Connecting would also wake the sandbox, but could not report that it has gone, has no browser, or has lost its
+    // login.
     await this.downloads.list(options);
     await this.refresh(options);
     return (this.#connection = connect(this.cdpUrl, this.#transport.settings.timeoutSeconds));
@@ -288,7 +300,7 @@ export class Sandbox implements AsyncDisposable {
   async #disconnect(): Promise<void> {
     const connection = this.#connection;
     this.#connection = this.#page = undefined;
-    // Over CDP this only disconnects. A connection that has failed or ended needs nothing.
+    // Over CDP, closing only disconnects. A connection that has failed or ended needs no cleanup.
     await connection?.then((open) => open.close()).catch(() => undefined);
   }
 }

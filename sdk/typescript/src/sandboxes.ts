@@ -13,12 +13,18 @@ export class Sandboxes {
     this.#transport = transport;
   }
 
-  /** Returns when the sandbox can run a command. With `await using`, leaving the block destroys it. Aborting leaves none. */
+  /**
+   * Creates a sandbox, and returns when it can run a command. With `await using`, leaving the block destroys the
+   * sandbox. Aborting leaves no sandbox.
+   */
   async create(options?: CreateOptions): Promise<Sandbox> {
     return new Sandbox(this.#transport, await this.#transport.call("createSandbox", [], options, CREATES), true);
   }
 
-  /** Creates a sandbox, runs `task`, and destroys the sandbox however that ends. Aborting does so without waiting for the task. */
+  /**
+   * Creates a sandbox, runs `task`, and destroys the sandbox however the task ends. Aborting destroys it without
+   * waiting for the task.
+   */
   async use<T>(options: CreateOptions, task: (sandbox: Sandbox) => T | Promise<T>): Promise<T> {
     const sandbox = await this.create(options);
     const dispose = sandbox[Symbol.asyncDispose];
@@ -26,7 +32,7 @@ export class Sandboxes {
     try {
       value = await unlessAborted((async () => task(sandbox))(), options.signal);
     } catch (error) {
-      // The task's error says more than a failure to clean up would, and the TTL ends the sandbox.
+      // The task's error matters more than a failed cleanup, and the TTL will end the sandbox.
       await dispose().catch(() => undefined);
       throw error;
     }
@@ -34,12 +40,12 @@ export class Sandboxes {
     return value;
   }
 
-  /** A sandbox that exists. Only `destroy` destroys it: disposal does not. */
+  /** Returns an existing sandbox. Disposing of the result does not destroy the sandbox: only `destroy` does. */
   async get(id: string, options?: CallOptions): Promise<Sandbox> {
     return new Sandbox(this.#transport, await this.#transport.call("getSandbox", [id], options), false);
   }
 
-  /** The tenant's sandboxes, as `get` gives them. */
+  /** Lists the tenant's sandboxes. Disposal works as for `get`. */
   async list(options?: ListSandboxesQuery & CallOptions): Promise<Sandbox[]> {
     return (await this.#transport.call("listSandboxes", [], options)).map((info) => new Sandbox(this.#transport, info, false));
   }

@@ -1,6 +1,9 @@
 import { LONG, type Manner, type Transport } from "./transport.js";
 
-/** Any use of a profile's sandbox may wait for a login: on waking, or after a page has met the login page. */
+/**
+ * The extra time for a call in a profile's sandbox, which may wait for a login: on waking, or after a page has reached
+ * the login page.
+ */
 const LOGIN_SECONDS = 600;
 
 /** What the parts of one sandbox share. */
@@ -9,11 +12,11 @@ export class Scope {
     readonly transport: Transport,
     readonly id: string,
     private readonly hasProfile: boolean,
-    /** The sandbox's task logs out on purpose, so a logout fails no command. */
+    /** Set if the sandbox's task logs out on purpose, so that a logout does not fail a command. */
     readonly logsOut: boolean,
   ) {}
 
-  /** The manner of a call that uses the guest, and has that long for its own work. */
+  /** Returns the call options for work in the guest that may take this many seconds. */
   using(seconds = 0): Manner {
     return Number.isFinite(seconds) ? { seconds: seconds + (this.hasProfile ? LOGIN_SECONDS : 0) } : LONG;
   }

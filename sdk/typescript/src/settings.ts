@@ -11,7 +11,8 @@ import { messageOf } from "./refusal.js";
 
 const DEFAULT_URL = "http://127.0.0.1:7411";
 
-// The timeout is for idle connections. Probes notice a server that vanishes during a call that has no time limit.
+// The timeout is for idle connections. Keep-alive probes detect a server that vanishes during a call with no time
+// limit.
 const POOL = { keepAlive: true, keepAliveMsecs: 15_000, maxFreeSockets: 16, timeout: 30_000 };
 
 export interface CubbyOptions {
@@ -19,11 +20,14 @@ export interface CubbyOptions {
   url?: string | undefined;
   /** Default: CUBBY_API_KEY, or else the key that the local server saved. */
   apiKey?: string | undefined;
-  /** A PEM file of roots to trust in place of the system's. Default: CUBBY_API_CA. */
+  /** A PEM file of root certificates to trust instead of the system's. Default: CUBBY_API_CA. */
   caFile?: string | undefined;
   /** How long the server may be silent, beyond a call's own timeout. A long call, such as a create, has no limit. Default: 120. */
   timeoutSeconds?: number | undefined;
-  /** How long to keep trying a server that is busy or has stopped answering, and to pick up a cut stream. Default: 30. */
+  /**
+   * How long to retry a server that is busy or has stopped answering, and to try to resume a broken stream. Default:
+   * 30.
+   */
   retrySeconds?: number | undefined;
 }
 
@@ -41,7 +45,7 @@ export function checkSeconds(name: string, value: number): number {
 function checkUrl(text: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !["http:", "https:"].includes(url.protocol) || url.username || url.password || /[?#]/.test(text)) {
-    // Not quoted: it may hold a password, or be the key in the wrong place.
+    // The error does not quote the URL, which may hold a password, or be the key in the wrong place.
     throw new InvalidRequestError(`the server's URL must look like ${DEFAULT_URL} or https://cubby.example`);
   }
   return url.href.replace(/\/+$/, "");
@@ -56,7 +60,7 @@ function readCertificates(path: string): { pem: string; first: X509Certificate }
   }
 }
 
-/** Trusts exactly a local server's own certificate, which may be for a public name while we dial a loopback address. */
+/** Pins a local server's certificate, which may be for a public name although the client dials a loopback address. */
 class PinningAgent extends https.Agent {
   constructor(private readonly certFile: string) {
     super(POOL);
@@ -64,7 +68,8 @@ class PinningAgent extends https.Agent {
 
   override createConnection(options: tls.ConnectionOptions, done: (error: Error | null, socket?: Duplex) => void): undefined {
     const pinned = readCertificates(this.certFile).first.raw;
-    // The request gets the socket, and so sends the key, only after the comparison that replaces the usual check.
+    // Comparing the certificate replaces the usual check. The request gets the socket, and sends the key, only after
+    // that.
     const socket = tls.connect({ ...options, rejectUnauthorized: false }, () => {
       socket.off("error", done);
       if (socket.getPeerX509Certificate()?.raw.equals(pinned)) return done(null, socket);
@@ -97,7 +102,9 @@ export class Settings {
     this.retrySeconds = checkSeconds("retrySeconds", options.retrySeconds ?? 30);
   }
 
-  /** Looks afresh for each request, so that the saved key goes only to the data folder's own live server. */
+  /**
+   * Finds the server again for each request, so that the saved key goes only to the data folder's own running server.
+   */
   locate(): Endpoint {
     const local = this.#url?.startsWith("http:") && this.#key ? undefined : findLocalServer();
     if (local && (this.#url ?? local.url) === local.url) {

@@ -2,7 +2,7 @@ import type * as api from "./generated/types.js";
 import { CREATES, type Forks, forksOf } from "./sandbox.js";
 import { type CallOptions, LONG, type Transport } from "./transport.js";
 
-/** Saved sandboxes. Each call takes an id or a name. `sandbox.snapshot` makes one. */
+/** Snapshots of sandboxes. Each call takes an id or a name. `sandbox.snapshot` creates a snapshot. */
 export class Snapshots {
   readonly #transport: Transport;
 
@@ -11,7 +11,7 @@ export class Snapshots {
     this.#transport = transport;
   }
 
-  /** Oldest first, with save points. */
+  /** Lists snapshots and save points, oldest first. */
   list(options?: api.ListSnapshotsQuery & CallOptions): Promise<api.Snapshot[]> {
     return this.#transport.call("listSnapshots", [], options);
   }
@@ -20,12 +20,12 @@ export class Snapshots {
     return this.#transport.call("getSnapshot", [snapshot], options);
   }
 
-  /** Alters the fields that are given, and makes it a manual one, which is kept. */
+  /** Changes the given fields. The snapshot becomes a manual snapshot, which is kept. */
   update(snapshot: string, change: api.SnapshotChange & CallOptions): Promise<api.Snapshot> {
     return this.#transport.call("changeSnapshot", [snapshot], change);
   }
 
-  /** Reads all of it. Damage is an error with the code `snapshot_damaged`. */
+  /** Reads all of a snapshot. Damage is an error with the code `snapshot_damaged`. */
   async verify(snapshot: string, options?: CallOptions): Promise<void> {
     await this.#transport.call("verifySnapshot", [snapshot], options, LONG);
   }
@@ -34,7 +34,7 @@ export class Snapshots {
     return forksOf(this.#transport, await this.#transport.call("forkSnapshot", [snapshot], { ...options, count }, CREATES));
   }
 
-  /** Its forks are not harmed. */
+  /** Deletes a snapshot. Its forks are not affected. */
   delete(snapshot: string, options?: CallOptions): Promise<void> {
     return this.#transport.delete("deleteSnapshot", [snapshot], options);
   }

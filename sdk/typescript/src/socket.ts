@@ -12,7 +12,7 @@ import { after, unlessAborted } from "./time.js";
 import type { CallOptions } from "./transport.js";
 
 const NORMAL_CLOSURE = 1000;
-/** The most that a terminal takes in one message. */
+/** The largest message that a terminal accepts. */
 const MESSAGE_BYTES = 32 << 10;
 
 export class SocketStream extends Duplex {
@@ -27,7 +27,8 @@ export class SocketStream extends Duplex {
   }
 
   /**
-   * It is not retried: a terminal's command must not run twice. The signal is for opening only.
+   * Opens the WebSocket with no retry, because a terminal's command must not run twice. The signal applies only to
+   * opening.
    * @internal
    */
   async open(scope: Scope, operation: "openTerminal" | "openTunnel", names: string[], { signal, ...input }: CallOptions): Promise<this> {
@@ -63,7 +64,7 @@ export class SocketStream extends Duplex {
   }
 
   #listen(socket: WebSocket): void {
-    // Until the caller reads, so that a failure finds a listener.
+    // Pause until the caller reads, so that an error listener is in place before any failure.
     socket.pause();
     socket.on("message", (data: Buffer, isBinary) => {
       if (!isBinary) this.onText(data.toString());

@@ -9,7 +9,7 @@ export interface ServerEvent {
   data: string;
 }
 
-/** Yields each whole event. One that the input ends within is dropped, so a part never passes for the whole. */
+/** Yields each complete event. An event that is cut short by the end of the input is dropped. */
 export async function* parseEvents(chunks: AsyncIterable<Buffer>, limit = MOST_EVENT_BYTES): AsyncGenerator<ServerEvent, void> {
   let pieces: Buffer[] = [];
   let size = 0;

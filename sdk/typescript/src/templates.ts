@@ -34,7 +34,7 @@ function formOf(spec: api.TemplateSpec, archives: Record<string, Content | undef
   return { type: `multipart/form-data; boundary=${boundary}`, length: undefined, chunks, repeatable: () => parts.every(({ upload }) => upload.repeatable()) };
 }
 
-/** What sandboxes are made from, and its builds. */
+/** Templates, which sandboxes are created from, and their builds. */
 export class Templates {
   readonly #transport: Transport;
 
@@ -81,7 +81,7 @@ export class Templates {
     return lines;
   }
 
-  /** Returns when a build is done. One that failed is a ServerError with the code `build_failed`. */
+  /** Returns when a build is done. A failed build is a ServerError with the code `build_failed`. */
   async waitForBuild(id: string, options: BuildLogOptions = {}): Promise<api.Build> {
     const build = await this.#readLog(id, true, options);
     if (build?.status === "done") return build;

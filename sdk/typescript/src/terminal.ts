@@ -11,9 +11,9 @@ function parse(text: string): Record<string, unknown> {
   }
 }
 
-/** Write keys to it, and read its screen. */
+/** A program on a terminal in a sandbox. Writes are keys, and reads are the screen. */
 export class Terminal extends SocketStream {
-  /** How its command ended, once the stream has. */
+  /** How the command ended. It is set once the stream has ended. */
   exit: Exit | undefined;
 
   resize(rows: number, cols: number): void {
@@ -32,7 +32,7 @@ export class Terminal extends SocketStream {
     return this.exit !== undefined;
   }
 
-  /** The command runs on when the keys end. */
+  /** Ending the input does not end the command. */
   override _final(done: () => void): void {
     done();
   }

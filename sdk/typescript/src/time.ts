@@ -1,9 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 
-/** Node fires a longer timer at once. */
+/** The longest delay that Node supports. A longer timer fires at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** Calls `action` after that long, which may be never, and returns a function that cancels it. */
+/** Calls `action` after the given time, which may be infinite. Returns a function that cancels the call. */
 export function after(seconds: number, action: () => void): () => void {
   const timer = seconds * 1000 <= LONGEST_TIMER_MS ? setTimeout(action, seconds * 1000) : undefined;
   return () => clearTimeout(timer);
@@ -17,7 +17,7 @@ export function now(): number {
   return performance.now() / 1000;
 }
 
-/** Settles as `work` does, or with the signal's reason as soon as that fires. */
+/** Settles as `work` does, or rejects with the signal's reason as soon as the signal aborts. */
 export async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   let stop = (): void => undefined;
   const aborted = new Promise<never>((_, reject) => (stop = () => reject(signal?.reason as Error)));
@@ -30,7 +30,7 @@ export async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | u
   }
 }
 
-/** Paces the attempts at one thing. Its window opens at the first failure. */
+/** Paces the retries of one operation. The retry window starts at the first failure. */
 export class Backoff {
   #deadline: number | undefined;
   #pause = 0.05;
@@ -40,7 +40,7 @@ export class Backoff {
   /** Waits for the next attempt, or returns false if there is no time for one. */
   async wait(signal: AbortSignal | undefined, atLeast = 0): Promise<boolean> {
     this.#deadline ??= now() + this.windowSeconds;
-    // The random part keeps callers that failed together from returning together.
+    // The jitter stops callers that failed together from retrying together.
     const pause = atLeast + this.#pause * (0.5 + Math.random() / 2);
     if (now() + pause > this.#deadline) return false;
     this.#pause = Math.min(2 * this.#pause, 2);

@@ -1,4 +1,4 @@
-// Makes calls: their time limits, their retries, and giving them up.
+// Makes calls, with their timeouts, retries and cancellation.
 import type { Readable } from "node:stream";
 import type { Upload } from "./content.js";
 import { NotFoundError, OutcomeUnknownError, ServerBusyError, ServerUnreachableError, StreamCutError } from "./errors.js";
@@ -13,7 +13,7 @@ import { Backoff } from "./time.js";
 
 const TIDY_SECONDS = 10;
 
-/** What every call takes. */
+/** The options that every call takes. */
 export interface CallOptions {
   /** Stops the call, which then rejects with the signal's reason. */
   signal?: AbortSignal | undefined;
@@ -24,14 +24,14 @@ export interface Manner {
   /** How long the work itself may take. The client's timeout is added. */
   seconds?: number;
   upload?: Upload;
-  /** It makes sandboxes, which nobody else could destroy if the process ended now. */
+  /** Set if the call creates sandboxes, which nobody else could destroy if the process ended during the call. */
   creates?: boolean;
-  /** The caller has its own way to retry this failure. */
+  /** Reports whether the caller retries a failure itself. */
   handles?: (error: unknown) => boolean;
 }
 
 /**
- * For work whose length nobody knows, such as a create that waits for its template.
+ * The options for work of unknown length, such as a create that waits for its template.
  * @internal
  */
 export const LONG: Manner = { seconds: Infinity };
@@ -46,7 +46,10 @@ export function mayPass(error: unknown): boolean {
 
 /** @internal */
 export class Transport {
-  /** Until a server has been reached, none being there is reported at once. Afterwards it may be restarting. */
+  /**
+   * Whether the server has ever answered. Until then, a failure to connect is reported at once. Afterwards it is
+   * retried, because the server may be restarting.
+   */
   #reached = false;
 
   constructor(readonly settings: Settings) {}
@@ -67,7 +70,9 @@ export class Transport {
     return yield* await this.send(operation, names, input, manner, (reply) => reply.events());
   }
 
-  /** Tries once, briefly, to stop what a caller has left. Failing that, a TTL or a timeout ends it. */
+  /**
+   * Makes one brief attempt to stop work that a caller has abandoned. If that fails, a TTL or a timeout ends the work.
+   */
   async tidy(operation: "abandonCall" | "killCommand", names: string[]): Promise<void> {
     await this.call(operation, names, { signal: AbortSignal.timeout(TIDY_SECONDS * 1000) }, { handles: () => true }).catch(() => undefined);
   }
@@ -93,7 +98,10 @@ export class Transport {
     }
   }
 
-  /** A POST has one key for all its attempts, so the server runs it once. The other methods can be repeated as they are. */
+  /**
+   * All attempts of a POST have the same idempotency key, so the server runs it once. The other methods are safe to
+   * repeat.
+   */
   async #persist<T>(call: Call, read: (reply: Reply) => T | Promise<T>): Promise<T> {
     const { outgoing, manner } = call;
     const backoff = new Backoff(this.settings.retrySeconds);
@@ -105,7 +113,7 @@ export class Transport {
         reply = await this.#attempt(call);
         if (reply.status >= 200 && reply.status < 300) return await read(reply);
         const refusal = await reply.refusal();
-        // Busy says nothing of an earlier attempt, and a proxy's answer nothing of this one.
+        // A busy reply says nothing about an earlier attempt, and a proxy's reply says nothing about this attempt.
         if (refusal instanceof ServerBusyError) call.unanswered = repeated;
         else call.unanswered = refusal instanceof ServerUnreachableError || refusal instanceof OutcomeUnknownError;
         if (repeated && outgoing.method === "DELETE" && refusal instanceof NotFoundError) throw new AlreadyDeleted(refusal.message, refusal);
@@ -130,7 +138,7 @@ export class Transport {
     }
   }
 
-  /** A DELETE that finds nothing, after an attempt whose reply was lost, has done its work. */
+  /** A DELETE that finds nothing, after an attempt whose reply was lost, counts as a success. */
   async delete<K extends Operation>(operation: K, names: string[], input: Input<K> = {}, manner?: Manner): Promise<void> {
     await this.call(operation, names, input, manner).catch((error: unknown) => {
       if (!(error instanceof AlreadyDeleted)) throw error;
@@ -144,6 +152,6 @@ interface Call {
   operation: Operation;
   outgoing: Outgoing;
   manner: Manner;
-  /** The server may have begun it, and has not said how it ended. */
+  /** Set if the server may have begun the call, and has not said how it ended. */
   unanswered: boolean;
 }

@@ -24,27 +24,27 @@ export class Volumes {
     return this.#transport.call("getVolume", [name], options);
   }
 
-  /** Alters the fields that are given. A volume can grow while it is attached. */
+  /** Changes the given fields. A volume can grow while it is attached. */
   update(name: string, change: api.VolumeChange & CallOptions): Promise<api.Volume> {
     return this.#transport.call("changeVolume", [name], change, LONG);
   }
 
-  /** Copies it as it is at one instant, even while it is attached. */
+  /** Copies a volume as it is at one instant, even while it is attached. */
   clone(name: string, newName: string, options?: Omit<api.VolumeCloneRequest, "name"> & CallOptions): Promise<api.Volume> {
     return this.#transport.call("cloneVolume", [name], { ...options, name: newName }, LONG);
   }
 
-  /** Empties one that no sandbox holds. */
+  /** Empties a volume that is not attached to any sandbox. */
   reset(name: string, options?: CallOptions): Promise<api.Volume> {
     return this.#transport.call("resetVolume", [name], options, LONG);
   }
 
-  /** Streams its files as a tar archive. */
+  /** Streams a volume's files as a tar archive. */
   export(name: string, options?: CallOptions): Promise<Readable> {
     return this.#transport.readable("exportVolume", [name], options, LONG);
   }
 
-  /** Saves that archive on this machine, whole or not at all, and returns its size. */
+  /** Saves a volume's tar archive to a local file atomically, and returns its size. */
   download(name: string, localPath: string, options?: CallOptions): Promise<number> {
     return saveTo(localPath, () => this.export(name, options));
   }

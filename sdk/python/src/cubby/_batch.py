@@ -1,4 +1,4 @@
-"""What the batches on threads and on asyncio share."""
+"""Code that the batches on threads and on asyncio share."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ from urllib.parse import quote, urlencode
 from cubby.errors import InvalidRequestError
 
 LONG = 3600
-"""Seconds, for a call that may wait for a template's build, a login or a large copy."""
+"""The timeout of a call that may wait for a template's build, a login or a large copy."""
 
 
 def new_key() -> str:
@@ -20,7 +20,7 @@ def new_key() -> str:
 
 
 class Call:
-    """A route as /openapi.json spells it, and what fills it in.
+    """A route, as /openapi.json spells it, and its arguments.
 
     `seconds` is the time that the call itself may take. `once` marks a call that has no
     idempotency key, and must still not be repeated.
@@ -42,7 +42,7 @@ class Call:
         self.query = _encode_query(query or {})
         self.content = None if body is None else encode_json(body)
         self.in_sandbox = pattern.startswith("/v1/sandboxes/")
-        # The server says what is wrong with a timeout that no socket would take.
+        # Ignore a timeout that a socket would refuse. The server's error explains what is wrong.
         self.seconds = seconds if isinstance(seconds, int | float) and 0 < seconds < 1e8 else 0
         self.once = once
         self.headers: dict[str, str] = {}
@@ -68,7 +68,7 @@ def _encode_query(query: Mapping[str, str | int | None]) -> str:
 
 
 def encode_json(fields: Mapping[str, object]) -> bytes:
-    """Leave out the fields that are None."""
+    """Encode a value as JSON, without the fields that are None."""
     given = {name: value for name, value in fields.items() if value is not None}
     return json.dumps(given, default=_plain, separators=(",", ":")).encode()
 

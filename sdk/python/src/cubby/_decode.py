@@ -17,12 +17,12 @@ T = TypeVar("T")
 
 
 def decode(kind: type[T], text: bytes) -> T:
-    """Ignore unknown fields and values, which a newer server may send."""
+    """Decode a reply. Ignore unknown fields and values, which a newer server may send."""
     try:
         return cast(T, _convert(kind, json.loads(text)))
     except (ValueError, TypeError, RecursionError) as error:
         problem = str(error)[:200]
-    # Outside the handler, since that error holds the reply, which may hold a token.
+    # Raise outside the handler, because that error holds the reply, which may hold a token.
     raise ServerError(
         f"the server's answer is not understood ({problem}); "
         "check that it is a Cubby server, and no older than this SDK",

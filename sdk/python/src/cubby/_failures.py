@@ -36,12 +36,12 @@ _BY_STATUS: dict[int | None, type[errors.CubbyError]] = {
     429: errors.ServerBusyError,
     503: errors.ServerBusyError,
 }
-# What a proxy in front of a server that is down answers.
+# The statuses that a proxy returns when the server behind it is down.
 _GATEWAY_STATUSES = (502, 503, 504)
 
 
 def mask(text: str, key: str = "") -> str:
-    """Hide the tokens of URLs, and the key. Hiding a very short one would only garble words."""
+    """Mask the tokens in URLs, and the key. Masking a very short key would only garble words."""
     text = re.sub(r"(token=)[^\s&\"']+", r"\1[hidden]", text)
     return text.replace(key, "[API key]") if len(key) >= 8 else text
 
@@ -49,7 +49,10 @@ def mask(text: str, key: str = "") -> str:
 def refusal(
     settings: Settings, call: Call, content: bytes, response: httpx.Response | None = None
 ) -> errors.CubbyError:
-    """Read an error's body. Without `response`, it is the last event of a stream."""
+    """Return the error for a reply's body.
+
+    Without `response`, the body is a stream's last event.
+    """
     status = response.status_code if response else None
     body: Any = None
     with contextlib.suppress(ValueError, RecursionError):

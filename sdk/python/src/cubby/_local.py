@@ -14,9 +14,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-# A server locks this byte of server.lock once its predecessor's announcement is gone.
+# A server locks this byte of server.lock after it has removed the previous server's announcement.
 _SWEPT_BYTE = 1
-# Clients share this byte of users.lock, to keep a server that the CLI started from retiring.
+# Clients take a shared lock on this byte of users.lock, so that an on-demand server does not exit.
 _USE_BYTE = 0
 _FLOCK = struct.Struct("hhqqi4x")
 
@@ -41,7 +41,7 @@ class LocalServer:
             return ""
 
     def hold(self) -> io.FileIO | None:
-        """Keep an on-demand server from retiring, until the file is closed."""
+        """Prevent an on-demand server from exiting, until the returned file is closed."""
         if not self.on_demand:
             return None
         try:
@@ -72,7 +72,10 @@ def announced(folder: Path) -> LocalServer | None:
 
 
 def _lock(file: io.FileIO, byte: int, *, take: bool) -> bool:
-    """Take a shared lock, or only look for another's. Return whether the byte is then locked."""
+    """Take a shared lock, or only test for another process's lock.
+
+    Return whether the byte is locked afterwards.
+    """
     if sys.platform != "linux":
         return False
     import fcntl

@@ -1,4 +1,4 @@
-"""The results that are more than the server's JSON."""
+"""The result types that add to the server's JSON."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Chunk:
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome(Generic[Item, Value]):
-    """What became of one item of a batch."""
+    """How one item of a batch ended."""
 
     item: Item
     index: int
@@ -51,7 +51,7 @@ class Outcome(Generic[Item, Value]):
     sandbox_id: str | None = None
     """None if no sandbox could be created."""
     destroy_error: CubbyError | None = None
-    """Why the sandbox of a task that succeeded is left to its TTL."""
+    """Why the sandbox of a successful task could not be destroyed. Its TTL will end it."""
 
     @property
     def ok(self) -> bool:
@@ -89,7 +89,7 @@ def require_success(result: Exit, stderr: bytes, *, logs_out: bool) -> None:
     else:
         return
     if tail := stderr[-2000:].decode(errors="replace").strip():
-        # A guest must not steer the terminal that shows a traceback.
+        # A guest must not send control sequences to the terminal that shows a traceback.
         shown = "".join(c if c.isprintable() or c in "\n\t" else "\ufffd" for c in tail)
         message += f"; its stderr ends:\n{shown}"
     error = CommandFailedError(message, code=code)

@@ -43,7 +43,8 @@ class Settings:
         return Transport(verify=self.tls, trust_env=self.may_use_proxy, follow_redirects=False)
 
     def confirm_server(self) -> None:
-        """Keep the saved key from whatever takes the port of a server that has stopped."""
+        """Make sure that the saved key is not sent to a program that took a stopped server's port.
+        """
         if self.key_is_saved and self.local and not self.local.is_running():
             raise httpx.ConnectError("the local server has stopped")
 
@@ -83,7 +84,7 @@ def _parse(url: str) -> httpx.URL:
             return address
     except (httpx.InvalidURL, ValueError):
         pass
-    # Not quoted: it may hold a password, or be the key in the wrong place.
+    # The error does not quote the URL, which may hold a password, or be a misplaced key.
     raise InvalidRequestError(
         f"the server's URL must look like {DEFAULT_URL} or https://cubby.example"
     )
@@ -112,6 +113,6 @@ def _trust(tls: ssl.SSLContext, pinned: str | None, roots: str | os.PathLike[str
             f"cannot read a certificate from {os.fspath(path)} ({error}); name a PEM file"
         ) from None
     if pinned:
-        # A local server is known by its very certificate, which may be for a public name.
+        # Pin a local server's certificate, which may be for a public name.
         tls.check_hostname = False
         tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN

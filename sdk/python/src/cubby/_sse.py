@@ -15,7 +15,7 @@ class ServerEvent(NamedTuple):
 
 
 class EventParser:
-    """Takes a stream in pieces of any size, and gives only whole events."""
+    """Takes a stream in pieces of any size, and returns only complete events."""
 
     def __init__(self, limit: int = MAX_EVENT_BYTES) -> None:
         self._limit = limit

@@ -1,6 +1,6 @@
-"""Cleans up before SIGTERM or SIGHUP ends the process, since Python leaves no block on those.
+"""Cleans up before SIGTERM or SIGHUP ends the process, which skips Python's `with` blocks.
 
-Nothing here takes a lock: the handler may interrupt the very thread that would have it.
+This module takes no locks, because the handler may interrupt the thread that holds one.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ _ending = False
 
 @contextlib.contextmanager
 def listening() -> Iterator[None]:
-    """Catch the signals that the program has left alone. Only the main thread can."""
+    """Catch the signals for which the program has no handler. Only the main thread can do this."""
     token = object()
     if _in_main_thread():
         _listeners.add(token)
@@ -42,12 +42,12 @@ def listening() -> Iterator[None]:
 
 @contextlib.contextmanager
 def on_termination(settings: Settings, cleanup: Call) -> Iterator[None]:
-    """Have a call made if a signal ends the process inside this block."""
+    """Register a call to make if a signal ends the process inside this block."""
     token = object()
     try:
         _cleanups[token] = settings, cleanup
         if _ending:
-            # Another thread's next task would make a sandbox that nothing destroys.
+            # Block for ever. This thread's next task would create a sandbox that nothing destroys.
             threading.Event().wait()
         with listening():
             yield
@@ -69,7 +69,7 @@ def _replace_handler(old: signal._HANDLER, new: signal._HANDLER) -> None:
 def _on_signal(number: int, _frame: object) -> None:
     global _ending
     if signal.getsignal(number) != _on_signal:
-        return  # The program has its own plans, and calls the handler that it replaced.
+        return  # The program has its own handler, which has called this one.
     # From here a second signal ends the process at once.
     _replace_handler(_on_signal, signal.SIG_DFL)
     _ending = True
@@ -77,7 +77,7 @@ def _on_signal(number: int, _frame: object) -> None:
         _clean_up()
     finally:
         os.kill(os.getpid(), number)
-        os._exit(128 + number)  # A container's first process is not ended by that.
+        os._exit(128 + number)  # The signal does not end a container's first process.
 
 
 def _clean_up() -> None:
@@ -103,7 +103,10 @@ def _send(settings: Settings, call: Call) -> None:
 
 
 def _forget_the_parents() -> None:
-    """multiprocessing ends its workers with SIGTERM, which must not end the parent's sandboxes."""
+    """Drop inherited clean-ups after a fork.
+
+    multiprocessing ends its workers with SIGTERM, which must not destroy the parent's sandboxes.
+    """
     _cleanups.clear()
     _listeners.clear()
     _replace_handler(_on_signal, signal.SIG_DFL)

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class CubbyError(Exception):
-    """The base of them all.
+    """The base class of Cubby's errors.
 
     `code` is a stable name for the failure. `status` is the HTTP status, if a reply had one.
     """
@@ -35,7 +35,7 @@ class AuthenticationError(CubbyError):
 
 
 class SandboxGoneError(CubbyError):
-    """The sandbox has ended, or never was."""
+    """The sandbox has ended, or never existed."""
 
     code = "sandbox_ended"
 
@@ -51,17 +51,17 @@ class ServerBusyError(CubbyError):
 
     code = "host_busy"
     retry_after: float | None = None
-    """The seconds that the server asked for."""
+    """How many seconds the server asked the caller to wait."""
 
 
 class LoginRequiredError(CubbyError):
-    """A profile's login is dead, and cannot be renewed without a person."""
+    """A profile is logged out, and its login cannot be renewed without a person."""
 
     code = "login_required"
     screenshot: str | None = None
-    """If set, `profiles.screenshot()` shows the page at which it failed."""
+    """If set, `profiles.screenshot()` shows the page at which the login failed."""
     cause: str | None = None
-    """A stable name for why, such as `wrong_credentials`, as a profile's `cause`."""
+    """A stable name for the reason, such as `wrong_credentials`. See a profile's `cause`."""
 
 
 class LoggedOutError(CubbyError):
@@ -86,7 +86,7 @@ class InvalidRequestError(CubbyError):
 
 
 class ConflictError(CubbyError):
-    """What the call is about is in the wrong state for it."""
+    """The call is not possible in the current state, as with a command in a paused sandbox."""
 
     code = "conflict"
     field_value: str | None = None
@@ -94,7 +94,7 @@ class ConflictError(CubbyError):
 
 
 class OutcomeUnknownError(CubbyError):
-    """The call may have taken effect, once at most, and its reply is lost."""
+    """The call may have taken effect, at most once, and its reply was lost."""
 
     code = "outcome_unknown"
 

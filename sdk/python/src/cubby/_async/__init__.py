@@ -1,1 +1,1 @@
-"""The calls of the API, in one of two forms that differ only in their syntax."""
+"""The API's calls. The async and sync packages differ only in their syntax."""

@@ -10,18 +10,19 @@ from cubby.types import Key, KeyOptions, Network, Quota, Secret, SecretOptions, 
 
 
 class AsyncSecrets(AsyncPart):
-    """`cubby.secrets`: tokens that a sandbox uses and never holds."""
+    """`cubby.secrets`: tokens that a sandbox can use but never sees."""
 
     async def set(self, name: str, value: str, **options: Unpack[SecretOptions]) -> Secret:
-        """Store or rotate one. A new one needs `hosts`.
+        """Store or rotate a secret. A new secret needs `hosts`.
 
-        It goes only into headers that carry credentials, unless you give `headers` or `any_header`.
+        The value is inserted only into headers that carry credentials, unless you give `headers` or
+        `any_header`.
         """
         call = Call("PUT /v1/secrets/{secret}", name, body={**options, "value": value})
         return await self._api.json(Secret, call)
 
     async def get(self, name: str) -> Secret:
-        """Return its record, which never has its value."""
+        """Return a secret's record, which never includes the value."""
         return await self._api.json(Secret, Call("GET /v1/secrets/{secret}", name))
 
     async def delete(self, name: str) -> None:
@@ -35,7 +36,7 @@ class AsyncKeys(AsyncPart):
     """`cubby.keys`. These calls need an admin key."""
 
     async def create(self, **options: Unpack[KeyOptions]) -> Key:
-        """Make an API key. Its `key` is never returned again."""
+        """Create an API key. The result's `key` is returned only this once."""
         return await self._api.json(Key, Call("POST /v1/keys", body=options))
 
     async def delete(self, key_id: str) -> None:
@@ -49,11 +50,11 @@ class AsyncTenants(AsyncPart):
     """`cubby.tenants`. These calls need an admin key."""
 
     async def set_quota(self, name: str, **quota: Unpack[Quota]) -> Tenant:
-        """Replace all its bounds. One that is left out, or zero, is none."""
+        """Replace all of a tenant's limits. A limit that is left out, or zero, is removed."""
         return await self._api.json(Tenant, Call("PUT /v1/tenants/{name}", name, body=quota))
 
     async def set_network(self, name: str, **network: Unpack[Network]) -> Tenant:
-        """Replace the policy that binds all its sandboxes and builds."""
+        """Replace the network policy that applies to all of a tenant's sandboxes and builds."""
         call = Call("PUT /v1/tenants/{name}/network", name, body=network)
         return await self._api.json(Tenant, call)
 

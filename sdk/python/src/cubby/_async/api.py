@@ -1,4 +1,4 @@
-"""Sends calls, and tries them again where that cannot do anything twice."""
+"""Sends calls, and retries them where a retry cannot do anything twice."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ T = TypeVar("T")
 _MAX_REPLY_BYTES = 256 << 20
 _MAX_ERROR_BYTES = 1 << 20
 _CONNECT_SECONDS = 10
-# Four of the heartbeats of a stream of events.
+# An event stream counts as broken after four missed heartbeats.
 _SILENT_STREAM_SECONDS = 60
 # A server that has never answered is more likely absent than restarting.
 _FIRST_CONTACT_SECONDS = 1
@@ -45,7 +45,7 @@ def _abandoning(key: str) -> Call:
 
 
 class _Attempts:
-    """What the tries of one call have left behind."""
+    """What is known of the earlier attempts of one call."""
 
     in_doubt = False
     replayed = False
@@ -79,7 +79,7 @@ class AsyncApi:
         return await self._run(call, upload, read, retry_seconds=retry_seconds)
 
     async def delete(self, call: Call) -> None:
-        """Take a 404 for success, if an earlier try may have been what removed it."""
+        """Delete something. A 404 counts as success if an earlier attempt may have deleted it."""
         attempts = _Attempts()
         try:
             await self._run(call, None, functools.partial(self._read, call), attempts)
@@ -112,7 +112,10 @@ class AsyncApi:
     async def events(
         self, call: Call, response: httpx.Response
     ) -> AsyncGenerator[ServerEvent, None]:
-        """Every stream has a last event of its own, so reading on to its end is an error."""
+        """Yield a stream's events.
+
+        Every stream ends with a final event, so running out of input is an error.
+        """
         response.request.extensions["timeout"]["read"] = _SILENT_STREAM_SECONDS
         parser = EventParser()
         async with contextlib.aclosing(self.pieces(call, response)) as pieces:
@@ -124,11 +127,11 @@ class AsyncApi:
         raise _failures.cut(call)
 
     async def abandon(self, key: str) -> None:
-        """Stop a call, and destroy what it made. If this fails, timeouts and TTLs do that."""
+        """Stop a call, and destroy what it created. If this fails, timeouts and TTLs clean up."""
         await self.try_briefly(_abandoning(key))
 
     async def try_briefly(self, call: Call) -> None:
-        """Make a call of a clean-up, which must neither fail nor keep its caller long."""
+        """Make a clean-up call, which neither raises nor delays its caller for long."""
         with contextlib.suppress(CubbyError):
             await self._run(
                 call,
@@ -176,7 +179,7 @@ class AsyncApi:
         attempts: _Attempts,
         backoff: Backoff,
     ) -> float:
-        """Return how long to wait before the next try, or raise."""
+        """Return how long to wait before the next attempt, or raise."""
         if attempts.replayed or not may_pass(error):
             raise error
         limit = math.inf if self._has_answered or attempts.in_doubt else _FIRST_CONTACT_SECONDS

@@ -33,19 +33,25 @@ class AsyncSandboxes(AsyncPart):
 
     @opens
     async def create(self, **options: Unpack[CreateOptions]) -> AsyncSandbox:
-        """Return when it can run a command. If this is interrupted, no sandbox is left."""
+        """Create a sandbox, and return when it can run a command.
+
+        An interruption leaves no sandbox.
+        """
         return await create_sandbox(self._api, options)
 
     @opens
     async def get(self, sandbox_id: str) -> AsyncSandbox:
-        """Return one that exists. Only its `destroy` destroys it, and no block does."""
+        """Return an existing sandbox. Leaving a block does not destroy it: only `destroy` does."""
         info = await self._api.json(SandboxInfo, Call("GET /v1/sandboxes/{id}", sandbox_id))
         return AsyncSandbox(self._api, info, owned=False)
 
     async def list(
         self, *, limit: int | None = None, after: str | None = None
     ) -> list[AsyncSandbox]:
-        """Return the tenant's, as `get` would: all, or a page that begins after an id."""
+        """List the tenant's sandboxes: all of them, or one page after an id.
+
+        Blocks work as for `get`.
+        """
         call = Call("GET /v1/sandboxes", query={"limit": limit, "after": after})
         found = await self._api.json(list[SandboxInfo], call)
         return [AsyncSandbox(self._api, info, owned=False) for info in found]
@@ -57,9 +63,9 @@ class AsyncCubby:
     `url`, `api_key` and `ca_file` default to CUBBY_API, CUBBY_API_KEY and CUBBY_API_CA, and then
     to this user's local server and its saved key.
 
-    `retry_seconds` is how long a busy server or a dropped connection is tried again.
-    `timeout_seconds` is how long the server may be silent past a call's own timeout, which it
-    needs to wake a sandbox and renew its login.
+    `retry_seconds` is how long to retry after a busy server or a dropped connection.
+    `timeout_seconds` is how long the server may be silent beyond a call's own timeout. The server
+    needs that time to wake a sandbox and renew its login.
     """
 
     def __init__(
@@ -103,7 +109,7 @@ class AsyncCubby:
             await self.close()
 
     async def close(self) -> None:
-        """Close its connections. Sandboxes live on."""
+        """Close the client's connections. Its sandboxes keep running."""
         await self._api.close()
 
     async def batch(
@@ -119,9 +125,9 @@ class AsyncCubby:
     ) -> list[Outcome[Item, Value]]:
         """Run `task(sandbox, item)` for each item, in a sandbox of its own.
 
-        Return an outcome for each, in order: a failure does not stop the rest. `on_outcome` gets
-        each as it comes. A busy server is waited out, until nothing of the batch has run for
-        `busy_seconds`. An interruption destroys all its sandboxes.
+        Return the items' outcomes in order. A failure does not stop the other items. `on_outcome`
+        receives each outcome as it arrives. The batch waits for a busy server, until none of its
+        tasks has run for `busy_seconds`. An interruption destroys all its sandboxes.
 
         A profile's login is checked when each task ends. A task fails with `LoggedOutError` if it
         lost the login or the check failed, unless `logs_out` says that it logs out on purpose.
@@ -135,7 +141,7 @@ class AsyncCubby:
             )
 
     async def persisted(self) -> list[Persisted]:
-        """Return all that outlives a task."""
+        """List everything of the tenant's that outlives a task."""
         return await self._api.json(list[Persisted], Call("GET /v1/persisted"))
 
     async def me(self) -> Key:
@@ -146,19 +152,19 @@ class AsyncCubby:
         return await self._api.json(Host, Call("GET /v1/host"))
 
     async def hosts(self) -> list[HostLoad]:
-        """Return each host, with what the tenant has on it."""
+        """List each host, with the tenant's usage of it."""
         return await self._api.json(list[HostLoad], Call("GET /v1/hosts"))
 
     async def drain_host(self, name: str) -> None:
-        """Begin to move all off one of a fleet's hosts. `hosts` says what is left."""
+        """Start to move all sandboxes and volumes off a fleet's host. `hosts` shows the rest."""
         await self._api.fetch(Call("PUT /v1/hosts/{host}/drain", name))
 
     async def undrain_host(self, name: str) -> None:
-        """Let it take sandboxes again."""
+        """Let a drained host take sandboxes again."""
         await self._api.delete(Call("DELETE /v1/hosts/{host}/drain", name))
 
     async def forget_host(self, name: str) -> None:
-        """Forget one that is lost, and all that it had not uploaded."""
+        """Remove a lost host from the fleet, with everything that it had not uploaded."""
         await self._api.delete(Call("DELETE /v1/hosts/{host}", name))
 
     async def console_link(self) -> ConsoleLink:
@@ -166,11 +172,11 @@ class AsyncCubby:
         return await self._api.json(ConsoleLink, Call("POST /v1/console-links"))
 
     async def health(self) -> None:
-        """Return if the server is up, and raise if not. It tries once."""
+        """Return if the server is up, and raise if not. There is no retry."""
         await self._api.fetch(Call("GET /healthz"), retry_seconds=0)
 
     async def ready(self) -> bool:
-        """Whether it has prepared its browser template. A create waits for that by itself."""
+        """Whether the server has prepared its browser template. A create waits for it anyway."""
         try:
             await self._api.fetch(Call("GET /readyz"), retry_seconds=0)
         except ServerBusyError:
@@ -178,5 +184,5 @@ class AsyncCubby:
         return True
 
     async def metrics(self) -> str:
-        """Return Prometheus's text format. This needs an admin key."""
+        """Return the server's metrics in Prometheus's text format. This needs an admin key."""
         return (await self._api.fetch(Call("GET /metrics"))).decode()

@@ -34,7 +34,7 @@ class AsyncCommands(AsyncSandboxPart):
     async def start(
         self, cmd: str, *, stdin: bytes | str = b"", **options: Unpack[ExecOptions]
     ) -> Command:
-        """Start one in the background, with no timeout by default."""
+        """Start a command in the background, with no timeout by default."""
         body = command_body(cmd, stdin, options)
         call = Call("POST /v1/sandboxes/{id}/commands", self._id, body=body)
         return await self._api.json(Command, call)
@@ -44,20 +44,20 @@ class AsyncCommands(AsyncSandboxPart):
         return await self._api.json(Command, call)
 
     async def kill(self, command_id: str) -> None:
-        """Kill it, and all that it started."""
+        """Kill a command and every process that it started."""
         call = Call("DELETE /v1/sandboxes/{id}/commands/{command}", self._id, command_id)
         await self._api.fetch(call)
 
     @opens
     async def output(self, command_id: str, *, offset: int = 0, follow: bool = True) -> AsyncOutput:
-        """Read its output until it exits, or without `follow`, as far as it has got."""
+        """Read a command's output until it exits. Without `follow`, read only the output so far."""
         reader = AsyncReader(
             self._api, self._id, command_id=command_id, offset=offset, follow=follow
         )
         return await reader.open()
 
     async def wait(self, command_id: str, *, check: bool = False) -> Exit:
-        """Return how it ended. `check` is as for `exec`."""
+        """Wait for a command, and return how it ended. `check` is as for `exec`."""
         reader = AsyncReader(
             self._api, self._id, command_id=command_id, check=check, logs_out=self._logs_out
         )
@@ -65,6 +65,6 @@ class AsyncCommands(AsyncSandboxPart):
             return await output.wait()
 
     async def list(self) -> list[Command]:
-        """Return the running and recent ones, however they were started."""
+        """List the running and recent commands, however they were started."""
         call = Call("GET /v1/sandboxes/{id}/commands", self._id)
         return await self._api.json(list[Command], call)

@@ -34,15 +34,15 @@ class AsyncFiles(AsyncSandboxPart):
         return (await self.read(path)).decode(encoding)
 
     def stream(self, path: GuestPath) -> AsyncGenerator[bytes, None]:
-        """Give a file of any size in pieces."""
+        """Stream a file of any size."""
         return self._api.stream(self._read_call(path))
 
     async def download(self, path: GuestPath, to: Destination) -> int:
-        """Copy a file to a local path, whole or not at all, or to an open file. Return its size."""
+        """Copy a file to a local path, atomically, or to an open file. Return its size."""
         return await save(self.stream(path), to)
 
     async def write(self, path: GuestPath, content: Source, *, mode: int | None = None) -> int:
-        """Replace a file, whole or not at all, making its parents. Return its size.
+        """Replace a file atomically, and create its parent folders. Return its size.
 
         `content` is bytes, text, a local file's `Path`, an open file, or an iterator of bytes.
         """
@@ -62,7 +62,7 @@ class AsyncFiles(AsyncSandboxPart):
     async def upload(
         self, local: str | os.PathLike[str], to: GuestPath, *, mode: int | None = None
     ) -> int:
-        """`write` a local file."""
+        """Like `write`, with the content of a local file."""
         return await self.write(to, Path(local), mode=mode)
 
     async def stat(self, path: GuestPath) -> FileInfo:
@@ -78,12 +78,12 @@ class AsyncFiles(AsyncSandboxPart):
         return True
 
     async def mkdir(self, path: GuestPath) -> FileInfo:
-        """Make a folder and its parents, unless it is there."""
+        """Create a folder and its parents, unless the folder exists."""
         call = Call("POST /v1/sandboxes/{id}/fs/dir", self._id, query={"path": _checked(path)})
         return await self._api.json(FileInfo, call)
 
     async def delete(self, path: GuestPath, *, recursive: bool = False) -> None:
-        """A folder that is not empty needs `recursive`."""
+        """Delete a file or a folder. A folder that is not empty needs `recursive`."""
         call = Call(
             "DELETE /v1/sandboxes/{id}/fs",
             self._id,

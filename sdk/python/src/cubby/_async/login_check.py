@@ -1,4 +1,4 @@
-"""The check of a login when a batch's task ends."""
+"""Checks a sandbox's login when a batch's task ends."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from cubby.errors import CubbyError, LoggedOutError
 async def checking_login(sandbox: AsyncSandbox, *, logs_out: bool) -> AsyncIterator[None]:
     """Raise `LoggedOutError` after a block that succeeded, unless the sandbox kept its login.
 
-    The check is made even when its outcome cannot count, which is after a block that failed and
-    with `logs_out`. It keeps the next task from trusting a login that has ended.
+    The check also runs after a failed block and with `logs_out`, where it does not affect the
+    outcome, so that the next task does not trust a login that has ended.
     """
     try:
         yield

@@ -39,7 +39,10 @@ class _Piece:
 
 
 class AsyncReader:
-    """Reads one command. If `start` begins it, the command also ends with the reading."""
+    """Reads one command's output.
+
+    A command that `start` begins is killed when the reading stops.
+    """
 
     def __init__(
         self,
@@ -67,7 +70,7 @@ class AsyncReader:
         return AsyncOutput(self, chunks)
 
     async def _chunks(self) -> AsyncGenerator[Chunk | None, None]:
-        """Give None each time that a connection has begun."""
+        """Yield the chunks, and None each time that a connection has opened."""
         call = self._start or self._output_call()
         response = await self._api.open(call)
         backoff, resumed = Backoff(self._api.retry_seconds), False
@@ -98,7 +101,7 @@ class AsyncReader:
                 self._end(decode(Exit, event.data), resumed)
         finally:
             if self._start and self.exit is None:
-                # Hanging up on a resumed stream does not kill it.
+                # Closing a resumed stream does not kill the command.
                 await finish(self._kill)
         if self.exit:
             for chunk in self._unfinished_characters():
@@ -163,7 +166,7 @@ class AsyncReader:
 class AsyncOutput:
     """A command's output as it comes: iterate over it for `Chunk`s.
 
-    It carries on after a dropped connection, and otherwise raises `StreamCutError`.
+    The stream resumes after a dropped connection. If it cannot, it raises `StreamCutError`.
     """
 
     def __init__(self, reader: AsyncReader, chunks: AsyncGenerator[Chunk | None, None]) -> None:
@@ -175,7 +178,7 @@ class AsyncOutput:
 
     @property
     def offset(self) -> int:
-        """Give it to `commands.output()` to carry on after the last chunk."""
+        """Pass this offset to `commands.output()` to continue after the last chunk."""
         return self._reader.offset
 
     @property

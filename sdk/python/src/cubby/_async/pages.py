@@ -37,7 +37,7 @@ async def connected(cdp_url: str, playwright: Playwright | None) -> AsyncIterato
         try:
             yield browser
         except KeyboardInterrupt:
-            # It has ended the loop of a blocking Playwright, so a further call would hang.
+            # The interrupt has ended the sync Playwright's loop, so another call would hang.
             interrupted = True
             raise
         finally:
@@ -51,7 +51,7 @@ async def _connect(playwright: Playwright, cdp_url: str) -> Browser:
         return await playwright.chromium.connect_over_cdp(cdp_url, timeout=_CONNECT_MS)
     except Exception as error:
         cause = mask(str(error))
-    # Outside the handler, since Playwright's error quotes the URL with its token.
+    # Raise outside the handler, because Playwright's error quotes the URL with its token.
     raise ServerError(
         f"Playwright could not connect to the sandbox's browser; check that its template has "
         f"one, and that WebSockets reach the server: {cause}",
@@ -60,7 +60,7 @@ async def _connect(playwright: Playwright, cdp_url: str) -> Browser:
 
 
 async def open_tab(browser: Browser, tab_id: str | None) -> Page:
-    """Return that tab, else a new one, in the context that has the login."""
+    """Return the given tab, or else a new tab, in the context that has the login."""
     context = browser.contexts[0]
     for page in context.pages:
         with contextlib.suppress(Exception):  # it has just closed
@@ -73,7 +73,7 @@ async def open_tab(browser: Browser, tab_id: str | None) -> Page:
 
 
 async def set_input_files(locator: Locator, paths: list[str]) -> None:
-    """Name files of the browser's own machine, which Playwright has no call for."""
+    """Give a file input files that are in the sandbox. Playwright has no call for that."""
     element = await locator.element_handle()
     mark = secrets.token_hex(16)
     session = await _session_of(await element.owner_frame() or locator.page.main_frame)

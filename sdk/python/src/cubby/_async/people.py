@@ -1,4 +1,4 @@
-"""What brings a person in: logins by hand, and the webhook that says when one is needed."""
+"""Interactive logins, and the webhook that reports when a profile needs a person."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class AsyncInteractiveLogins(AsyncPart):
     async def begin(
         self, profile: str, **options: Unpack[InteractiveLoginOptions]
     ) -> InteractiveLogin:
-        """Open a profile's site. Give its `live_url` to the person who is to log in."""
+        """Open a profile's site. Give the result's `live_url` to the person who will log in."""
         route = "POST /v1/profiles/{profile}/interactive-login"
         call = Call(route, profile, body=options, seconds=LONG)
         return await self._api.json(InteractiveLogin, call)
@@ -27,7 +27,7 @@ class AsyncInteractiveLogins(AsyncPart):
         )
 
     async def wait(self, login_id: str) -> InteractiveLogin:
-        """Return when the profile is logged in. Raise `LoginRequiredError` if nobody did that."""
+        """Return when the profile is logged in. Raise `LoginRequiredError` if nobody logged in."""
         route = "GET /v1/interactive-logins/{login}"
         call = Call(route, login_id, query={"wait": True}, seconds=30)
         while (login := await self._api.json(InteractiveLogin, call)).status != "done":
@@ -43,8 +43,8 @@ class AsyncTenantWebhook(AsyncPart):
     """`cubby.webhook`."""
 
     async def set(self, url: str, *, secret: str | None = None) -> Webhook:
-        """The result has a `secret` only when the server has just made one."""
-        # After a repeat, the secret that the first try made would never be shown.
+        """Set the webhook. The result has a `secret` only if the server has just generated it."""
+        # No retry: a secret that the first attempt generated would never be shown.
         call = Call("PUT /v1/webhook", body={"url": url, "secret": secret}, once=secret is None)
         return await self._api.json(Webhook, call)
 
@@ -52,7 +52,7 @@ class AsyncTenantWebhook(AsyncPart):
         return await self._api.json(Webhook, Call("GET /v1/webhook"))
 
     async def test(self) -> Webhook:
-        """Send it a message now. A refusal is no error: look at `failure`."""
+        """Send a test message. A failed delivery is not an error: check `failure`."""
         return await self._api.json(Webhook, Call("POST /v1/webhook/test", seconds=30))
 
     async def delete(self) -> None:

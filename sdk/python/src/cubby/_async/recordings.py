@@ -11,18 +11,21 @@ from cubby.types import Moment, Recording
 
 
 class AsyncRecordings(AsyncPart):
-    """`cubby.recordings`: what sandboxes showed and did. `record=True` in a create begins one."""
+    """`cubby.recordings`: what sandboxes showed and did.
+
+    `record=True` in a create starts a recording.
+    """
 
     async def get(self, recording_id: str) -> Recording:
         return await self._api.json(Recording, Call("GET /v1/recordings/{recording}", recording_id))
 
     async def stop(self, recording_id: str) -> Recording:
-        """End one before its sandbox ends."""
+        """End a recording before its sandbox ends."""
         call = Call("POST /v1/recordings/{recording}/stop", recording_id)
         return await self._api.json(Recording, call)
 
     async def timeline(self, recording_id: str) -> list[Moment]:
-        """Return its moments so far, in order of time."""
+        """Return a recording's moments so far, in order of time."""
         call = Call("GET /v1/recordings/{recording}/timeline", recording_id)
         return await self._api.json(list[Moment], call)
 
@@ -32,17 +35,17 @@ class AsyncRecordings(AsyncPart):
         return await self._api.fetch(call)
 
     def export(self, recording_id: str) -> AsyncGenerator[bytes, None]:
-        """Give it as a zip archive, in pieces."""
+        """Stream a recording as a zip archive."""
         return self._api.stream(Call("GET /v1/recordings/{recording}/export", recording_id))
 
     async def download(self, recording_id: str, to: Destination) -> int:
-        """Save that archive, as `files.download` would. Return its size."""
+        """Save a recording's zip archive, as `files.download` would. Return its size."""
         return await save(self.export(recording_id), to)
 
     async def delete(self, recording_id: str) -> None:
         await self._api.delete(Call("DELETE /v1/recordings/{recording}", recording_id))
 
     async def list(self, *, sandbox_id: str | None = None) -> list[Recording]:
-        """Oldest first."""
+        """List recordings, oldest first."""
         call = Call("GET /v1/recordings", query={"sandbox_id": sandbox_id})
         return await self._api.json(list[Recording], call)

@@ -22,25 +22,26 @@ DownloadRef: TypeAlias = "str | DownloadInfo | Download"
 class AsyncDownloads(AsyncSandboxPart):
     """`sandbox.downloads`. Each call waits for its download to end.
 
-    A download is one of `list`, Playwright's, an id, or a name, for the newest of that name.
+    A download is an item of `list`, Playwright's Download, an id or a name. A name selects the
+    newest download of that name.
     """
 
     async def save(self, download: DownloadRef, to: Destination) -> int:
-        """Copy it to a local path, whole or not at all, or to an open file. Return its size."""
+        """Copy a download to a local path, atomically, or to an open file. Return its size."""
         return await save(self.stream(download), to)
 
     async def stream(self, download: DownloadRef) -> AsyncGenerator[bytes, None]:
-        """Give one of any size in pieces."""
+        """Stream a download of any size."""
         async with contextlib.aclosing(self._api.stream(await self._read_call(download))) as pieces:
             async for piece in pieces:
                 yield piece
 
     async def read(self, download: DownloadRef) -> bytes:
-        """Return one of up to 256 MiB."""
+        """Return a download of up to 256 MiB."""
         return await self._api.fetch(await self._read_call(download))
 
     async def list(self) -> list[DownloadInfo]:
-        """Oldest first."""
+        """List the downloads, oldest first."""
         call = Call("GET /v1/sandboxes/{id}/browser/downloads", self._id)
         return await self._api.json(list[DownloadInfo], call)
 
@@ -59,7 +60,7 @@ class AsyncCookies(AsyncSandboxPart):
     async def load(self, content: Source, *, url: str | None = None) -> CookieImport:
         """Add cookies in any known format: text, bytes, or a file's `Path`.
 
-        Only those that name no site, as in a bare Cookie header, need `url`.
+        Only cookies that name no site, as in a bare Cookie header, need `url`.
         """
         call = Call("PUT /v1/sandboxes/{id}/cookies", self._id, query={"url": url})
         return await self._api.json(CookieImport, call, AsyncUpload(content))
@@ -85,5 +86,5 @@ class AsyncPorts(AsyncSandboxPart):
         return AsyncConnection(self._api, call, await upgrade(self._api, call))
 
     async def list(self) -> list[Port]:
-        """Return those on which something listens."""
+        """List the ports on which something listens."""
         return await self._api.json(list[Port], Call("GET /v1/sandboxes/{id}/ports", self._id))

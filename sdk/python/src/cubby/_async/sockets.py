@@ -23,14 +23,15 @@ from cubby._decode import decode
 from cubby.errors import CubbyError, StreamCutError
 from cubby.types import Exit
 
-# The most that a terminal takes in one message.
+# The largest message that a terminal accepts.
 _MESSAGE_BYTES = 32 << 10
 _MAX_TEXT_LENGTH = 1 << 20
 _NORMAL_CLOSURE = 1000
 
 
 async def upgrade(api: AsyncApi, call: Call) -> httpx.Response:
-    """Go through the client's own connections, for their trust, proxies, retries and errors."""
+    """Open a WebSocket through the client, to share its TLS settings, proxies, retries and errors.
+    """
     call.headers = {
         "Connection": "Upgrade",
         "Upgrade": "websocket",
@@ -45,7 +46,7 @@ async def upgrade(api: AsyncApi, call: Call) -> httpx.Response:
 
 
 class AsyncConnection:
-    """Bytes both ways, with no timeout. One task may read while another writes."""
+    """A two-way stream of bytes, with no timeout. One task may read while another writes."""
 
     def __init__(self, api: AsyncApi, call: Call, response: httpx.Response) -> None:
         self._api, self._call, self._response = api, call, response
@@ -64,7 +65,7 @@ class AsyncConnection:
             )
 
     async def read(self) -> bytes:
-        """Wait for some bytes, and return none at the end."""
+        """Wait for some bytes. At the end of the stream, return empty bytes."""
         while not self._ended:
             match await self._receive():
                 case events.BytesMessage(data=data) if data:
@@ -118,7 +119,7 @@ class AsyncConnection:
             raise _failures.cut(self._call) from None
 
     def _take_text(self, message: events.TextMessage) -> None:
-        """A port sends none."""
+        """Ignore a text message. A connection to a port has none."""
 
     def _failure_in(self, closing: events.CloseConnection) -> CubbyError | None:
         if closing.code == _NORMAL_CLOSURE or self._ended:
@@ -133,10 +134,10 @@ class _Last:
 
 
 class AsyncTerminal(AsyncConnection):
-    """Write keys to it, and read its screen."""
+    """A program on a terminal in a sandbox. Writes are keys, and reads are the screen."""
 
     exit: Exit | None = None
-    """How its command ended, once all of the screen has been read."""
+    """How the command ended. It is set once all of the output has been read."""
     _text = ""
 
     async def resize(self, rows: int, cols: int) -> None:

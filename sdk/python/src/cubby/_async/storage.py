@@ -30,13 +30,13 @@ class AsyncSnapshots(AsyncPart):
         return await self._api.json(Snapshot, Call("GET /v1/snapshots/{snapshot}", snapshot))
 
     async def update(self, snapshot: str, **changes: Unpack[SnapshotChange]) -> Snapshot:
-        """Any change makes it a manual one, which is kept."""
-        # After a renaming, a repeat would not find it.
+        """Change the given fields. The snapshot becomes a manual snapshot, which is kept."""
+        # No retry: after a rename, a second attempt would not find the snapshot.
         call = Call("PATCH /v1/snapshots/{snapshot}", snapshot, body=changes, once=True)
         return await self._api.json(Snapshot, call)
 
     async def verify(self, snapshot: str) -> None:
-        """Read all of it. Damage is a `ConflictError`."""
+        """Read all of a snapshot. Damage is a `ConflictError`."""
         await self._api.fetch(Call("POST /v1/snapshots/{snapshot}/verify", snapshot, seconds=LONG))
 
     @opens
@@ -48,13 +48,16 @@ class AsyncSnapshots(AsyncPart):
         return AsyncForks(self._api, await self._api.json(ForkTree, call))
 
     async def delete(self, snapshot: str) -> None:
-        """This does not harm its forks."""
+        """Delete a snapshot. Its forks are not affected."""
         await self._api.delete(Call("DELETE /v1/snapshots/{snapshot}", snapshot))
 
     async def list(
         self, *, sandbox_id: str | None = None, before_host: str | None = None
     ) -> list[Snapshot]:
-        """Oldest first. `before_host` keeps those whose lineage never contacted that host."""
+        """List snapshots, oldest first.
+
+        `before_host` selects the snapshots whose lineage never contacted that host.
+        """
         call = Call(
             "GET /v1/snapshots", query={"sandbox_id": sandbox_id, "before_host": before_host}
         )
@@ -75,21 +78,21 @@ class AsyncVolumes(AsyncPart):
         return await self._api.json(Volume, Call("PATCH /v1/volumes/{volume}", name, body=changes))
 
     async def clone(self, name: str, to: str, **options: Unpack[VolumeCloneOptions]) -> Volume:
-        """Copy it as it is at one instant, even while it is attached."""
+        """Copy a volume as it is at one instant, even while it is attached."""
         body = {**options, "name": to}
         call = Call("POST /v1/volumes/{volume}/clone", name, body=body, seconds=LONG)
         return await self._api.json(Volume, call)
 
     async def reset(self, name: str) -> Volume:
-        """Empty one that no sandbox holds."""
+        """Empty a volume that is not attached to any sandbox."""
         return await self._api.json(Volume, Call("POST /v1/volumes/{volume}/reset", name))
 
     def export(self, name: str) -> AsyncGenerator[bytes, None]:
-        """Give its files as a tar archive, in pieces."""
+        """Stream a volume's files as a tar archive."""
         return self._api.stream(Call("GET /v1/volumes/{volume}/export", name, seconds=LONG))
 
     async def download(self, name: str, to: Destination) -> int:
-        """Save that archive, as `files.download` would. Return its size."""
+        """Save a volume's tar archive, as `files.download` would. Return its size."""
         return await save(self.export(name), to)
 
     async def delete(self, name: str) -> None:

@@ -29,7 +29,7 @@ class AsyncTemplates(AsyncPart):
         await self._api.delete(Call("DELETE /v1/templates/{name}", name))
 
     async def prepare(self, name: str) -> Build:
-        """Start, or join, the work that makes it ready."""
+        """Start, or join, the work that makes a template ready."""
         return await self._api.json(Build, Call("POST /v1/templates/{name}/prepare", name))
 
     async def build(
@@ -64,7 +64,7 @@ class AsyncTemplates(AsyncPart):
         return await self._api.json(Build, Call("GET /v1/templates/builds/{build}", build_id))
 
     async def build_log(self, build_id: str) -> list[str]:
-        """Return the lines so far."""
+        """Return the lines that a build has logged so far."""
         lines: list[str] = []
         await self._read_log(build_id, lines.append, follow=False)
         return lines
@@ -72,7 +72,7 @@ class AsyncTemplates(AsyncPart):
     async def wait_for_build(
         self, build_id: str, on_line: Callable[[str], object] | None = None
     ) -> Build:
-        """Return when it is done. A failure is a `ServerError` with the code build_failed."""
+        """Return when a build is done. A failure is a `ServerError` with the code build_failed."""
         build = await self._read_log(build_id, on_line, follow=True)
         if build.status != "done":
             raise ServerError(

@@ -1,1 +1,1 @@
-"""What only asyncio needs. `cubby._threads` has the same names."""
+"""The parts that are specific to asyncio. `cubby._threads` has the same names."""

@@ -33,7 +33,7 @@ blocking = asyncio.to_thread
 
 
 async def finish(work: Callable[[], Awaitable[object]]) -> None:
-    """Do a clean-up to its end. A cancellation that comes meanwhile is raised after it."""
+    """Run a clean-up to its end. A cancellation that arrives meanwhile is raised afterwards."""
     task = asyncio.ensure_future(work())
     cancelled = None
     while not task.done():
@@ -64,7 +64,7 @@ def playwright_driver() -> AbstractAsyncContextManager[Playwright]:
 
 
 class Opening(Coroutine[Any, Any, Resource]):
-    """A call to await, or to give straight to `async with`."""
+    """A call that can be awaited, or used directly in `async with`."""
 
     def __init__(self, call: Coroutine[Any, Any, Resource]) -> None:
         self._call = call
@@ -91,7 +91,7 @@ class Opening(Coroutine[Any, Any, Resource]):
 
 
 def opens(method: Callable[P, Coroutine[Any, Any, Resource]]) -> Callable[P, Opening[Resource]]:
-    """Spare callers from writing `async with await`."""
+    """Decorate a call, so that its callers need not write `async with await`."""
 
     @functools.wraps(method)
     def opening(*args: P.args, **kwargs: P.kwargs) -> Opening[Resource]:

@@ -1,2 +1,2 @@
 # Code generated from _async/__init__.py by tools/make_sync.py. DO NOT EDIT.
-"""The calls of the API, in one of two forms that differ only in their syntax."""
+"""The API's calls. The async and sync packages differ only in their syntax."""

@@ -11,18 +11,19 @@ from cubby.types import Key, KeyOptions, Network, Quota, Secret, SecretOptions, 
 
 
 class Secrets(Part):
-    """`cubby.secrets`: tokens that a sandbox uses and never holds."""
+    """`cubby.secrets`: tokens that a sandbox can use but never sees."""
 
     def set(self, name: str, value: str, **options: Unpack[SecretOptions]) -> Secret:
-        """Store or rotate one. A new one needs `hosts`.
+        """Store or rotate a secret. A new secret needs `hosts`.
 
-        It goes only into headers that carry credentials, unless you give `headers` or `any_header`.
+        The value is inserted only into headers that carry credentials, unless you give `headers` or
+        `any_header`.
         """
         call = Call("PUT /v1/secrets/{secret}", name, body={**options, "value": value})
         return self._api.json(Secret, call)
 
     def get(self, name: str) -> Secret:
-        """Return its record, which never has its value."""
+        """Return a secret's record, which never includes the value."""
         return self._api.json(Secret, Call("GET /v1/secrets/{secret}", name))
 
     def delete(self, name: str) -> None:
@@ -36,7 +37,7 @@ class Keys(Part):
     """`cubby.keys`. These calls need an admin key."""
 
     def create(self, **options: Unpack[KeyOptions]) -> Key:
-        """Make an API key. Its `key` is never returned again."""
+        """Create an API key. The result's `key` is returned only this once."""
         return self._api.json(Key, Call("POST /v1/keys", body=options))
 
     def delete(self, key_id: str) -> None:
@@ -50,11 +51,11 @@ class Tenants(Part):
     """`cubby.tenants`. These calls need an admin key."""
 
     def set_quota(self, name: str, **quota: Unpack[Quota]) -> Tenant:
-        """Replace all its bounds. One that is left out, or zero, is none."""
+        """Replace all of a tenant's limits. A limit that is left out, or zero, is removed."""
         return self._api.json(Tenant, Call("PUT /v1/tenants/{name}", name, body=quota))
 
     def set_network(self, name: str, **network: Unpack[Network]) -> Tenant:
-        """Replace the policy that binds all its sandboxes and builds."""
+        """Replace the network policy that applies to all of a tenant's sandboxes and builds."""
         call = Call("PUT /v1/tenants/{name}/network", name, body=network)
         return self._api.json(Tenant, call)
 

@@ -35,7 +35,7 @@ class Commands(SandboxPart):
     def start(
         self, cmd: str, *, stdin: bytes | str = b"", **options: Unpack[ExecOptions]
     ) -> Command:
-        """Start one in the background, with no timeout by default."""
+        """Start a command in the background, with no timeout by default."""
         body = command_body(cmd, stdin, options)
         call = Call("POST /v1/sandboxes/{id}/commands", self._id, body=body)
         return self._api.json(Command, call)
@@ -45,20 +45,20 @@ class Commands(SandboxPart):
         return self._api.json(Command, call)
 
     def kill(self, command_id: str) -> None:
-        """Kill it, and all that it started."""
+        """Kill a command and every process that it started."""
         call = Call("DELETE /v1/sandboxes/{id}/commands/{command}", self._id, command_id)
         self._api.fetch(call)
 
     @opens
     def output(self, command_id: str, *, offset: int = 0, follow: bool = True) -> Output:
-        """Read its output until it exits, or without `follow`, as far as it has got."""
+        """Read a command's output until it exits. Without `follow`, read only the output so far."""
         reader = Reader(
             self._api, self._id, command_id=command_id, offset=offset, follow=follow
         )
         return reader.open()
 
     def wait(self, command_id: str, *, check: bool = False) -> Exit:
-        """Return how it ended. `check` is as for `exec`."""
+        """Wait for a command, and return how it ended. `check` is as for `exec`."""
         reader = Reader(
             self._api, self._id, command_id=command_id, check=check, logs_out=self._logs_out
         )
@@ -66,6 +66,6 @@ class Commands(SandboxPart):
             return output.wait()
 
     def list(self) -> list[Command]:
-        """Return the running and recent ones, however they were started."""
+        """List the running and recent commands, however they were started."""
         call = Call("GET /v1/sandboxes/{id}/commands", self._id)
         return self._api.json(list[Command], call)

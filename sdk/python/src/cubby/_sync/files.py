@@ -35,15 +35,15 @@ class Files(SandboxPart):
         return (self.read(path)).decode(encoding)
 
     def stream(self, path: GuestPath) -> Generator[bytes, None, None]:
-        """Give a file of any size in pieces."""
+        """Stream a file of any size."""
         return self._api.stream(self._read_call(path))
 
     def download(self, path: GuestPath, to: Destination) -> int:
-        """Copy a file to a local path, whole or not at all, or to an open file. Return its size."""
+        """Copy a file to a local path, atomically, or to an open file. Return its size."""
         return save(self.stream(path), to)
 
     def write(self, path: GuestPath, content: Source, *, mode: int | None = None) -> int:
-        """Replace a file, whole or not at all, making its parents. Return its size.
+        """Replace a file atomically, and create its parent folders. Return its size.
 
         `content` is bytes, text, a local file's `Path`, an open file, or an iterator of bytes.
         """
@@ -63,7 +63,7 @@ class Files(SandboxPart):
     def upload(
         self, local: str | os.PathLike[str], to: GuestPath, *, mode: int | None = None
     ) -> int:
-        """`write` a local file."""
+        """Like `write`, with the content of a local file."""
         return self.write(to, Path(local), mode=mode)
 
     def stat(self, path: GuestPath) -> FileInfo:
@@ -79,12 +79,12 @@ class Files(SandboxPart):
         return True
 
     def mkdir(self, path: GuestPath) -> FileInfo:
-        """Make a folder and its parents, unless it is there."""
+        """Create a folder and its parents, unless the folder exists."""
         call = Call("POST /v1/sandboxes/{id}/fs/dir", self._id, query={"path": _checked(path)})
         return self._api.json(FileInfo, call)
 
     def delete(self, path: GuestPath, *, recursive: bool = False) -> None:
-        """A folder that is not empty needs `recursive`."""
+        """Delete a file or a folder. A folder that is not empty needs `recursive`."""
         call = Call(
             "DELETE /v1/sandboxes/{id}/fs",
             self._id,

@@ -40,7 +40,10 @@ class _Piece:
 
 
 class Reader:
-    """Reads one command. If `start` begins it, the command also ends with the reading."""
+    """Reads one command's output.
+
+    A command that `start` begins is killed when the reading stops.
+    """
 
     def __init__(
         self,
@@ -68,7 +71,7 @@ class Reader:
         return Output(self, chunks)
 
     def _chunks(self) -> Generator[Chunk | None, None, None]:
-        """Give None each time that a connection has begun."""
+        """Yield the chunks, and None each time that a connection has opened."""
         call = self._start or self._output_call()
         response = self._api.open(call)
         backoff, resumed = Backoff(self._api.retry_seconds), False
@@ -99,7 +102,7 @@ class Reader:
                 self._end(decode(Exit, event.data), resumed)
         finally:
             if self._start and self.exit is None:
-                # Hanging up on a resumed stream does not kill it.
+                # Closing a resumed stream does not kill the command.
                 finish(self._kill)
         if self.exit:
             for chunk in self._unfinished_characters():
@@ -164,7 +167,7 @@ class Reader:
 class Output:
     """A command's output as it comes: iterate over it for `Chunk`s.
 
-    It carries on after a dropped connection, and otherwise raises `StreamCutError`.
+    The stream resumes after a dropped connection. If it cannot, it raises `StreamCutError`.
     """
 
     def __init__(self, reader: Reader, chunks: Generator[Chunk | None, None, None]) -> None:
@@ -176,7 +179,7 @@ class Output:
 
     @property
     def offset(self) -> int:
-        """Give it to `commands.output()` to carry on after the last chunk."""
+        """Pass this offset to `commands.output()` to continue after the last chunk."""
         return self._reader.offset
 
     @property

@@ -1,5 +1,5 @@
 # Code generated from _async/part.py by tools/make_sync.py. DO NOT EDIT.
-"""What the groups of calls are built on."""
+"""The base of the groups of calls."""
 
 from __future__ import annotations
 

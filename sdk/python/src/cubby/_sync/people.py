@@ -1,5 +1,5 @@
 # Code generated from _async/people.py by tools/make_sync.py. DO NOT EDIT.
-"""What brings a person in: logins by hand, and the webhook that says when one is needed."""
+"""Interactive logins, and the webhook that reports when a profile needs a person."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class InteractiveLogins(Part):
     def begin(
         self, profile: str, **options: Unpack[InteractiveLoginOptions]
     ) -> InteractiveLogin:
-        """Open a profile's site. Give its `live_url` to the person who is to log in."""
+        """Open a profile's site. Give the result's `live_url` to the person who will log in."""
         route = "POST /v1/profiles/{profile}/interactive-login"
         call = Call(route, profile, body=options, seconds=LONG)
         return self._api.json(InteractiveLogin, call)
@@ -28,7 +28,7 @@ class InteractiveLogins(Part):
         )
 
     def wait(self, login_id: str) -> InteractiveLogin:
-        """Return when the profile is logged in. Raise `LoginRequiredError` if nobody did that."""
+        """Return when the profile is logged in. Raise `LoginRequiredError` if nobody logged in."""
         route = "GET /v1/interactive-logins/{login}"
         call = Call(route, login_id, query={"wait": True}, seconds=30)
         while (login := self._api.json(InteractiveLogin, call)).status != "done":
@@ -44,8 +44,8 @@ class TenantWebhook(Part):
     """`cubby.webhook`."""
 
     def set(self, url: str, *, secret: str | None = None) -> Webhook:
-        """The result has a `secret` only when the server has just made one."""
-        # After a repeat, the secret that the first try made would never be shown.
+        """Set the webhook. The result has a `secret` only if the server has just generated it."""
+        # No retry: a secret that the first attempt generated would never be shown.
         call = Call("PUT /v1/webhook", body={"url": url, "secret": secret}, once=secret is None)
         return self._api.json(Webhook, call)
 
@@ -53,7 +53,7 @@ class TenantWebhook(Part):
         return self._api.json(Webhook, Call("GET /v1/webhook"))
 
     def test(self) -> Webhook:
-        """Send it a message now. A refusal is no error: look at `failure`."""
+        """Send a test message. A failed delivery is not an error: check `failure`."""
         return self._api.json(Webhook, Call("POST /v1/webhook/test", seconds=30))
 
     def delete(self) -> None:

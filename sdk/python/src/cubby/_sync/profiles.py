@@ -1,5 +1,5 @@
 # Code generated from _async/profiles.py by tools/make_sync.py. DO NOT EDIT.
-"""Logins that are kept."""
+"""Profiles: saved logins that sandboxes are forked from."""
 
 from __future__ import annotations
 
@@ -26,17 +26,20 @@ class Profiles(Part):
     """`cubby.profiles`."""
 
     def set(self, name: str, **settings: Unpack[ProfileOptions]) -> Profile:
-        """Make one, or replace its settings, `login` included. To change some, use `update`."""
+        """Create a profile, or replace all its settings, including `login`.
+
+        To change only some, use `update`.
+        """
         call = Call("PUT /v1/profiles/{profile}", name, body=settings, seconds=LONG)
         return self._api.json(Profile, call)
 
     def update(self, name: str, **settings: Unpack[ProfilePatch]) -> Profile:
-        """Change the given settings, and keep the others: the password and the policy too."""
+        """Change the given settings, and keep all others, including the password and the policy."""
         call = Call("PATCH /v1/profiles/{profile}", name, body=settings, seconds=LONG)
         return self._api.json(Profile, call)
 
     def set_network(self, name: str, **network: Unpack[Network]) -> Profile:
-        """Replace its policy at once, and leave its other settings alone."""
+        """Replace a profile's network policy at once, and leave its other settings alone."""
         call = Call("PUT /v1/profiles/{profile}/network", name, body=network)
         return self._api.json(Profile, call)
 
@@ -44,25 +47,25 @@ class Profiles(Part):
         return self._api.json(Profile, Call("GET /v1/profiles/{profile}", name))
 
     def login(self, name: str, *, force: bool = False) -> ProfileOutcome:
-        """Log in now. After three failures in a row that needs new credentials, or `force`."""
+        """Log in now. After three failures in a row, this needs new credentials or `force`."""
         call = Call("POST /v1/profiles/{profile}/login", name, query={"force": force}, seconds=LONG)
         return self._api.json(ProfileOutcome, call)
 
     def check(self, name: str) -> ProfileOutcome:
-        """Check its login at the site, and renew it if it is dead."""
+        """Check a profile's login at the site, and log in again if it has been logged out."""
         return self._act("POST /v1/profiles/{profile}/check", name)
 
     def give_code(self, name: str, code: str) -> Profile:
-        """Give a code from an e-mail or SMS to the login that waits for one: see `code_request`."""
+        """Pass a code from an e-mail or SMS to the waiting login. See `code_request`."""
         call = Call("POST /v1/profiles/{profile}/code", name, body={"code": code})
         return self._api.json(Profile, call)
 
     def forget_passkeys(self, name: str) -> Profile:
-        """Delete the profile's passkeys. The site goes on listing them."""
+        """Delete a profile's passkeys. The site still lists them."""
         return self._api.json(Profile, Call("DELETE /v1/profiles/{profile}/passkeys", name))
 
     def reset(self, name: str) -> ProfileOutcome:
-        """Forget its login. Its next use logs in."""
+        """Delete every generation of a profile's login. Its next use logs in."""
         return self._act("POST /v1/profiles/{profile}/reset", name)
 
     def rollback(self, name: str, **options: Unpack[RollbackOptions]) -> ProfileOutcome:
@@ -71,28 +74,31 @@ class Profiles(Part):
         return self._api.json(ProfileOutcome, call)
 
     def revoke(self, name: str) -> ProfileOutcome:
-        """Log out, and destroy its forks. A logout that fails is no error: see `logout_error`."""
+        """Log out, and destroy the profile's forks.
+
+        A failed logout is not an error: check `logout_error`.
+        """
         return self._act("POST /v1/profiles/{profile}/revoke", name)
 
     def delete(self, name: str) -> ProfileOutcome:
-        """`revoke` it, and then remove it."""
+        """Do what `revoke` does, and then remove the profile."""
         call = Call("DELETE /v1/profiles/{profile}", name, seconds=LONG, once=True)
         return self._api.json(ProfileOutcome, call)
 
     def screenshot(self, name: str) -> bytes:
-        """Return a PNG of the page at which its latest login failed."""
+        """Return a PNG of the page at which a profile's login last failed."""
         return self._api.fetch(Call("GET /v1/profiles/{profile}/screenshot", name))
 
     def import_cookies(
         self, name: str, content: Source, *, url: str | None = None
     ) -> CookieImport:
-        """Make cookies its login. The arguments are as for `sandbox.cookies.load`."""
+        """Set a profile's login from cookies. The arguments are as for `sandbox.cookies.load`."""
         route = "PUT /v1/profiles/{profile}/cookies"
         call = Call(route, name, query={"url": url}, seconds=LONG, once=True)
         return self._api.json(CookieImport, call, Upload(content))
 
     def export_cookies(self, name: str) -> dict[str, Any]:
-        """Return its login as Playwright's storageState, without sealed cookies."""
+        """Return a profile's login as Playwright's storageState, without sealed cookies."""
         call = Call("GET /v1/profiles/{profile}/cookies", name)
         return self._api.json(dict[str, Any], call)
 

@@ -12,18 +12,21 @@ from cubby.types import Moment, Recording
 
 
 class Recordings(Part):
-    """`cubby.recordings`: what sandboxes showed and did. `record=True` in a create begins one."""
+    """`cubby.recordings`: what sandboxes showed and did.
+
+    `record=True` in a create starts a recording.
+    """
 
     def get(self, recording_id: str) -> Recording:
         return self._api.json(Recording, Call("GET /v1/recordings/{recording}", recording_id))
 
     def stop(self, recording_id: str) -> Recording:
-        """End one before its sandbox ends."""
+        """End a recording before its sandbox ends."""
         call = Call("POST /v1/recordings/{recording}/stop", recording_id)
         return self._api.json(Recording, call)
 
     def timeline(self, recording_id: str) -> list[Moment]:
-        """Return its moments so far, in order of time."""
+        """Return a recording's moments so far, in order of time."""
         call = Call("GET /v1/recordings/{recording}/timeline", recording_id)
         return self._api.json(list[Moment], call)
 
@@ -33,17 +36,17 @@ class Recordings(Part):
         return self._api.fetch(call)
 
     def export(self, recording_id: str) -> Generator[bytes, None, None]:
-        """Give it as a zip archive, in pieces."""
+        """Stream a recording as a zip archive."""
         return self._api.stream(Call("GET /v1/recordings/{recording}/export", recording_id))
 
     def download(self, recording_id: str, to: Destination) -> int:
-        """Save that archive, as `files.download` would. Return its size."""
+        """Save a recording's zip archive, as `files.download` would. Return its size."""
         return save(self.export(recording_id), to)
 
     def delete(self, recording_id: str) -> None:
         self._api.delete(Call("DELETE /v1/recordings/{recording}", recording_id))
 
     def list(self, *, sandbox_id: str | None = None) -> list[Recording]:
-        """Oldest first."""
+        """List recordings, oldest first."""
         call = Call("GET /v1/recordings", query={"sandbox_id": sandbox_id})
         return self._api.json(list[Recording], call)

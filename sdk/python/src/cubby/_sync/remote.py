@@ -23,25 +23,26 @@ DownloadRef: TypeAlias = "str | DownloadInfo | Download"
 class Downloads(SandboxPart):
     """`sandbox.downloads`. Each call waits for its download to end.
 
-    A download is one of `list`, Playwright's, an id, or a name, for the newest of that name.
+    A download is an item of `list`, Playwright's Download, an id or a name. A name selects the
+    newest download of that name.
     """
 
     def save(self, download: DownloadRef, to: Destination) -> int:
-        """Copy it to a local path, whole or not at all, or to an open file. Return its size."""
+        """Copy a download to a local path, atomically, or to an open file. Return its size."""
         return save(self.stream(download), to)
 
     def stream(self, download: DownloadRef) -> Generator[bytes, None, None]:
-        """Give one of any size in pieces."""
+        """Stream a download of any size."""
         with contextlib.closing(self._api.stream(self._read_call(download))) as pieces:
             for piece in pieces:
                 yield piece
 
     def read(self, download: DownloadRef) -> bytes:
-        """Return one of up to 256 MiB."""
+        """Return a download of up to 256 MiB."""
         return self._api.fetch(self._read_call(download))
 
     def list(self) -> list[DownloadInfo]:
-        """Oldest first."""
+        """List the downloads, oldest first."""
         call = Call("GET /v1/sandboxes/{id}/browser/downloads", self._id)
         return self._api.json(list[DownloadInfo], call)
 
@@ -60,7 +61,7 @@ class Cookies(SandboxPart):
     def load(self, content: Source, *, url: str | None = None) -> CookieImport:
         """Add cookies in any known format: text, bytes, or a file's `Path`.
 
-        Only those that name no site, as in a bare Cookie header, need `url`.
+        Only cookies that name no site, as in a bare Cookie header, need `url`.
         """
         call = Call("PUT /v1/sandboxes/{id}/cookies", self._id, query={"url": url})
         return self._api.json(CookieImport, call, Upload(content))
@@ -86,5 +87,5 @@ class Ports(SandboxPart):
         return Connection(self._api, call, upgrade(self._api, call))
 
     def list(self) -> list[Port]:
-        """Return those on which something listens."""
+        """List the ports on which something listens."""
         return self._api.json(list[Port], Call("GET /v1/sandboxes/{id}/ports", self._id))

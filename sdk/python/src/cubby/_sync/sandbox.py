@@ -67,7 +67,7 @@ def create_sandbox(
 
 
 class Sandbox:
-    """One machine. A block destroys it on any exit, if it came from a create or a fork."""
+    """One sandbox. If it came from a create or a fork, leaving its block destroys it."""
 
     def __init__(
         self, api: Api, info: SandboxInfo, *, owned: bool, logs_out: bool = False
@@ -76,7 +76,7 @@ class Sandbox:
         self._block = contextlib.ExitStack()
         self.id = info.id
         self.info = info
-        """As the latest call that returned it has described it; see `refresh`."""
+        """The sandbox as the server last described it. `refresh` updates this."""
         self.commands = Commands(api, self.id, logs_out=logs_out)
         self.files = Files(api, self.id)
         self.browser = Browser(api, self.id)
@@ -104,13 +104,13 @@ class Sandbox:
             self._block.close()
 
     def destroy(self) -> None:
-        """Return when nothing is left of it. One that has gone already is no error."""
+        """Destroy the sandbox. It is not an error if the sandbox has already gone."""
         with contextlib.suppress(SandboxGoneError):
             self._api.delete(self._destroying())
         self._owned = False
 
     def refresh(self) -> SandboxInfo:
-        """Read `info` anew. This is not use, and wakes nothing."""
+        """Update `info`. This does not reset the idle timer, and does not wake the sandbox."""
         return self._update(Call("GET /v1/sandboxes/{id}", self.id))
 
     def exec(
@@ -140,7 +140,7 @@ class Sandbox:
         check: bool = False,
         **options: Unpack[ExecOptions],
     ) -> Output:
-        """Like `exec`, with all the output as it comes. Closing that early kills the command."""
+        """Like `exec`, but stream all the output. Closing the stream early kills the command."""
         call = self._command("POST /v1/sandboxes/{id}/exec/stream", cmd, stdin, options)
         reader = Reader(self._api, self.id, start=call, check=check, logs_out=self._logs_out)
         return reader.open()
@@ -149,7 +149,7 @@ class Sandbox:
     def terminal(
         self, cmd: str | None = None, *, rows: int = 24, cols: int = 80, term: str | None = None
     ) -> Terminal:
-        """Run a command, or a login shell, on a terminal. Closing that kills it."""
+        """Run a command, or a login shell, on a terminal. Closing the terminal kills it."""
         call = Call(
             "GET /v1/sandboxes/{id}/terminal",
             self.id,
@@ -160,23 +160,23 @@ class Sandbox:
 
     @property
     def cdp_url(self) -> str:
-        """A WebSocket to its browser. It carries a token, so keep it out of logs."""
+        """The WebSocket URL of the browser. It carries a token, so keep it out of logs."""
         if not self.info.cdp_url:
             raise ConflictError(f"sandbox {self.id} has no browser; use a template that has one")
         return self.info.cdp_url
 
     @property
     def live_url(self) -> str:
-        """Where a person can watch and take over, for an hour from the last `refresh`."""
+        """The URL of the live view. It is valid for an hour from the last `refresh`."""
         return self.info.live_url
 
     @contextlib.contextmanager
     def page(self, playwright: Playwright | None = None) -> Iterator[Page]:
-        """Give the current tab to Playwright. It stays open after the block.
+        """Yield the current tab as a Playwright page. The tab stays open after the block.
 
-        A program that has started Playwright already passes that.
+        A program that has already started Playwright passes its instance as `playwright`.
         """
-        # These wake it, and fail with errors of their own types, which a WebSocket cannot.
+        # These calls wake the sandbox, and raise typed errors, which a WebSocket cannot.
         current = [tab.id for tab in self.browser.tabs() if tab.current]
         self.refresh()
         with pages.connected(self.cdp_url, playwright) as browser:
@@ -190,59 +190,62 @@ class Sandbox:
         pages.set_input_files(locator, paths)
 
     def live_link(self, **options: Unpack[LiveLinkOptions]) -> LiveLink:
-        """Return a link at which a person can watch its browser, and perhaps take over."""
+        """Return a link at which a person can watch and, unless it is view-only, take over."""
         call = Call("POST /v1/sandboxes/{id}/live-links", self.id, body=options)
         return self._api.json(LiveLink, call)
 
     def thumbnail(self) -> bytes | None:
-        """Return a small JPEG, unless it is asleep or has no page. This is not use."""
+        """Return a small JPEG, unless the sandbox is hibernated or has no page.
+
+        This does not reset the idle timer.
+        """
         return self._api.fetch(Call("GET /v1/sandboxes/{id}/thumbnail", self.id)) or None
 
     def record(self) -> Recording:
-        """Record it from now on, or return the recording that is being made."""
+        """Start to record the sandbox, or return the recording that is already in progress."""
         return self._api.json(Recording, Call("POST /v1/sandboxes/{id}/recordings", self.id))
 
     def revoke_tokens(self) -> SandboxInfo:
-        """End the tokens of `cdp_url`, live links and proxy URLs, and cut their connections."""
+        """Revoke the tokens of `cdp_url`, live links and proxy URLs, and cut their connections."""
         return self._update(Call("POST /v1/sandboxes/{id}/revoke-tokens", self.id))
 
     def snapshot(self, **options: Unpack[SnapshotOptions]) -> Snapshot:
-        """Save its memory and disk. It runs on."""
+        """Save the sandbox's memory and disk. The sandbox keeps running."""
         call = Call("POST /v1/sandboxes/{id}/snapshots", self.id, body=options, seconds=LONG)
         return self._api.json(Snapshot, call)
 
     @opens
     def fork(self, **options: Unpack[ForkOptions]) -> Sandbox:
-        """Copy it as it is now."""
+        """Copy the sandbox as it is now."""
         call = Call("POST /v1/sandboxes/{id}/fork", self.id, body=options, seconds=LONG)
         return Sandbox(self._api, (self._api.json(Fork, call)).sandbox, owned=True)
 
     @opens
     def fork_tree(self, count: int, **options: Unpack[ForkOptions]) -> Forks:
-        """Make several copies of one instant."""
+        """Create several forks from one snapshot of the sandbox."""
         body = {**options, "count": count}
         call = Call("POST /v1/sandboxes/{id}/fork-tree", self.id, body=body, seconds=LONG)
         return Forks(self._api, self._api.json(ForkTree, call))
 
     def promote(self, **options: Unpack[PromoteOptions]) -> Promotion:
-        """Destroy the other forks of its tree."""
+        """Keep this fork of a tree, and destroy its siblings."""
         call = Call("POST /v1/sandboxes/{id}/promote", self.id, body=options)
         return self._api.json(Promotion, call)
 
     def pause(self) -> None:
-        """Stop its processors. It takes no calls until it is resumed."""
+        """Stop the sandbox's processors. It takes no calls until it is resumed."""
         self._api.fetch(Call("POST /v1/sandboxes/{id}/pause", self.id))
 
     def resume(self) -> None:
         self._api.fetch(Call("POST /v1/sandboxes/{id}/resume", self.id))
 
     def hibernate(self, **options: Unpack[HibernateOptions]) -> SandboxInfo:
-        """Save it, and end its machine. Any use wakes it."""
+        """Save the sandbox and stop its machine. Any use wakes it."""
         route = "POST /v1/sandboxes/{id}/hibernate"
         return self._update(Call(route, self.id, body=options, seconds=LONG))
 
     def wake(self, *, skip_login: bool = False, host: str | None = None) -> SandboxInfo:
-        """With `skip_login`, its files can be had even if its profile's login is dead."""
+        """Wake the sandbox. With `skip_login`, its files can be read even if it is logged out."""
         route = "POST /v1/sandboxes/{id}/wake"
         call = Call(route, self.id, query={"skip_login": skip_login, "host": host}, seconds=LONG)
         return self._update(call)
@@ -257,7 +260,7 @@ class Sandbox:
         return self._api.json(LoginCheck, call)
 
     def reset(self, **options: Unpack[ResetOptions]) -> SandboxInfo:
-        """Drop its memory and disk, for an earlier state: by default, its first."""
+        """Drop the memory and disk, and return to an earlier state: by default, the first."""
         route = "POST /v1/sandboxes/{id}/reset"
         return self._update(Call(route, self.id, body=options, seconds=LONG))
 
@@ -269,13 +272,13 @@ class Sandbox:
         return self._api.json(Lifecycle, call)
 
     def events(self) -> list[SandboxEvent]:
-        """These can be read for a day after its end, as can `egress`."""
+        """List the sandbox's events. Like `egress`, they can be read for a day after its end."""
         return self._api.json(
             list[SandboxEvent], Call("GET /v1/sandboxes/{id}/events", self.id)
         )
 
     def follow_events(self) -> Generator[SandboxEvent, None, None]:
-        """Give its events, past and new, until it ends."""
+        """Yield the sandbox's events, past and new, until the sandbox ends."""
         call = Call("GET /v1/sandboxes/{id}/events", self.id, query={"follow": True})
         response = self._api.open(call)
         with contextlib.closing(self._api.events(call, response)) as events:
@@ -286,21 +289,21 @@ class Sandbox:
                     yield decode(SandboxEvent, event.data)
 
     def set_network(self, **network: Unpack[Network]) -> Network:
-        """Replace its policy, for open connections too."""
+        """Replace the sandbox's network policy, for open connections too."""
         call = Call("PUT /v1/sandboxes/{id}/network", self.id, body=network)
         return self._api.json(Network, call)
 
     def set_proxy(self, proxy: str | ProxySettings | None) -> SandboxInfo:
-        """Replace its proxy, or with None remove it."""
+        """Replace the sandbox's proxy, or with None remove it."""
         body = proxy if isinstance(proxy, dict) else {"server": "none" if proxy is None else proxy}
         return self._update(Call("PUT /v1/sandboxes/{id}/proxy", self.id, body=body))
 
     def egress(self) -> list[Egress]:
-        """Return what it tried to reach, and the verdicts."""
+        """List what the sandbox tried to reach, with the gateway's verdicts."""
         return self._api.json(list[Egress], Call("GET /v1/sandboxes/{id}/egress", self.id))
 
     def suggest_network(self) -> Network:
-        """Return a policy that allows just what it has connected to."""
+        """Return a policy that allows just what the sandbox has connected to."""
         call = Call("GET /v1/sandboxes/{id}/egress/suggestion", self.id)
         return self._api.json(Network, call)
 
@@ -317,7 +320,7 @@ class Sandbox:
 
 
 class Forks:
-    """The forks of one instant. A block destroys them all on any exit."""
+    """The forks of one snapshot. Leaving the block, in any way, destroys them all."""
 
     def __init__(self, api: Api, tree: ForkTree) -> None:
         self.tree_id, self.snapshot_id = tree.tree_id, tree.snapshot_id

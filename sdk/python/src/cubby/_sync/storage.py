@@ -31,13 +31,13 @@ class Snapshots(Part):
         return self._api.json(Snapshot, Call("GET /v1/snapshots/{snapshot}", snapshot))
 
     def update(self, snapshot: str, **changes: Unpack[SnapshotChange]) -> Snapshot:
-        """Any change makes it a manual one, which is kept."""
-        # After a renaming, a repeat would not find it.
+        """Change the given fields. The snapshot becomes a manual snapshot, which is kept."""
+        # No retry: after a rename, a second attempt would not find the snapshot.
         call = Call("PATCH /v1/snapshots/{snapshot}", snapshot, body=changes, once=True)
         return self._api.json(Snapshot, call)
 
     def verify(self, snapshot: str) -> None:
-        """Read all of it. Damage is a `ConflictError`."""
+        """Read all of a snapshot. Damage is a `ConflictError`."""
         self._api.fetch(Call("POST /v1/snapshots/{snapshot}/verify", snapshot, seconds=LONG))
 
     @opens
@@ -49,13 +49,16 @@ class Snapshots(Part):
         return Forks(self._api, self._api.json(ForkTree, call))
 
     def delete(self, snapshot: str) -> None:
-        """This does not harm its forks."""
+        """Delete a snapshot. Its forks are not affected."""
         self._api.delete(Call("DELETE /v1/snapshots/{snapshot}", snapshot))
 
     def list(
         self, *, sandbox_id: str | None = None, before_host: str | None = None
     ) -> list[Snapshot]:
-        """Oldest first. `before_host` keeps those whose lineage never contacted that host."""
+        """List snapshots, oldest first.
+
+        `before_host` selects the snapshots whose lineage never contacted that host.
+        """
         call = Call(
             "GET /v1/snapshots", query={"sandbox_id": sandbox_id, "before_host": before_host}
         )
@@ -76,21 +79,21 @@ class Volumes(Part):
         return self._api.json(Volume, Call("PATCH /v1/volumes/{volume}", name, body=changes))
 
     def clone(self, name: str, to: str, **options: Unpack[VolumeCloneOptions]) -> Volume:
-        """Copy it as it is at one instant, even while it is attached."""
+        """Copy a volume as it is at one instant, even while it is attached."""
         body = {**options, "name": to}
         call = Call("POST /v1/volumes/{volume}/clone", name, body=body, seconds=LONG)
         return self._api.json(Volume, call)
 
     def reset(self, name: str) -> Volume:
-        """Empty one that no sandbox holds."""
+        """Empty a volume that is not attached to any sandbox."""
         return self._api.json(Volume, Call("POST /v1/volumes/{volume}/reset", name))
 
     def export(self, name: str) -> Generator[bytes, None, None]:
-        """Give its files as a tar archive, in pieces."""
+        """Stream a volume's files as a tar archive."""
         return self._api.stream(Call("GET /v1/volumes/{volume}/export", name, seconds=LONG))
 
     def download(self, name: str, to: Destination) -> int:
-        """Save that archive, as `files.download` would. Return its size."""
+        """Save a volume's tar archive, as `files.download` would. Return its size."""
         return save(self.export(name), to)
 
     def delete(self, name: str) -> None:

@@ -30,7 +30,7 @@ class Templates(Part):
         self._api.delete(Call("DELETE /v1/templates/{name}", name))
 
     def prepare(self, name: str) -> Build:
-        """Start, or join, the work that makes it ready."""
+        """Start, or join, the work that makes a template ready."""
         return self._api.json(Build, Call("POST /v1/templates/{name}/prepare", name))
 
     def build(
@@ -65,7 +65,7 @@ class Templates(Part):
         return self._api.json(Build, Call("GET /v1/templates/builds/{build}", build_id))
 
     def build_log(self, build_id: str) -> list[str]:
-        """Return the lines so far."""
+        """Return the lines that a build has logged so far."""
         lines: list[str] = []
         self._read_log(build_id, lines.append, follow=False)
         return lines
@@ -73,7 +73,7 @@ class Templates(Part):
     def wait_for_build(
         self, build_id: str, on_line: Callable[[str], object] | None = None
     ) -> Build:
-        """Return when it is done. A failure is a `ServerError` with the code build_failed."""
+        """Return when a build is done. A failure is a `ServerError` with the code build_failed."""
         build = self._read_log(build_id, on_line, follow=True)
         if build.status != "done":
             raise ServerError(

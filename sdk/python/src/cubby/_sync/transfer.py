@@ -23,7 +23,7 @@ _PIECE_BYTES = 256 << 10
 
 
 class Upload:
-    """A request's body: its sources, end to end. A str is text, and a `Path` a local file."""
+    """A request's body, joined from its sources. A str is text, and a `Path` is a local file."""
 
     def __init__(self, *sources: Source, content_type: str = "application/octet-stream") -> None:
         self._sources = [_normalize(source) for source in sources]
@@ -34,7 +34,7 @@ class Upload:
         self.sent = 0
         self.headers = {"Content-Type": content_type}
         if self._size is not None:
-            # The server can then refuse at once what would not fit.
+            # With a known length, the server can refuse an oversized upload at once.
             self.headers["Content-Length"] = str(self._size)
 
     def can_repeat(self) -> bool:
@@ -67,7 +67,7 @@ def _normalize(source: Source) -> Source:
 
 
 def _start_of(source: Source) -> int | None:
-    """Return where a retry reads it from, or None if it can be read only once."""
+    """Return the position from which a retry reads a source, or None if it cannot be read again."""
     if isinstance(source, bytes):
         return 0
     if isinstance(source, os.PathLike):
@@ -84,7 +84,7 @@ def _size_of(source: Source) -> int | None:
 
 
 def _is_file(source: Source) -> bool:
-    # The files of asyncio's libraries are read as the iterators that they are too.
+    # An async library's file is also an async iterator, and is read as that instead.
     read = getattr(source, "read", None)
     return read is not None and not inspect.iscoroutinefunction(read)
 
@@ -108,7 +108,7 @@ def _read(source: Source, start: int | None) -> Iterator[object]:
 
 
 def save(pieces: Generator[bytes, None, None], destination: Destination) -> int:
-    """Return how many bytes there were. A path gets all of them, or is left as it was."""
+    """Save a stream, and return its size. A path is replaced atomically."""
     size = 0
     with contextlib.closing(pieces):
         with _opened(destination) as file:
@@ -119,7 +119,7 @@ def save(pieces: Generator[bytes, None, None], destination: Destination) -> int:
 
 
 def _write_all(file: IO[bytes], piece: bytes) -> None:
-    # An unbuffered file may take only a part.
+    # An unbuffered file may accept only part of a write.
     while (taken := file.write(piece)) is not None and taken < len(piece):
         piece = piece[taken:]
 

@@ -1,1 +1,1 @@
-"""What only blocking code needs. `cubby._asyncio` has the same names."""
+"""The parts that are specific to blocking code. `cubby._asyncio` has the same names."""

@@ -22,7 +22,7 @@ from cubby.types import CreateOptions
 
 Task: TypeAlias = Callable[[Sandbox, Item], Value]
 
-# For the tasks of an interrupted batch to notice that their sandboxes have gone.
+# The time for an interrupted batch's tasks to notice that their sandboxes have gone.
 _GRACE_SECONDS = 3
 
 
@@ -51,7 +51,10 @@ def run_batch(
 
 
 class _Batch(Generic[Item, Value]):
-    """A thread cannot be cancelled, so this keeps what `stop` needs to clean up for each."""
+    """A batch in progress.
+
+    A thread cannot be cancelled, so this tracks what `stop` must clean up for each item.
+    """
 
     def __init__(
         self,
@@ -73,7 +76,7 @@ class _Batch(Generic[Item, Value]):
         self._held: dict[int, Sandbox | str] = {}
 
     def add_worker(self) -> None:
-        # A daemon, or a task that never returns would keep the process from exiting.
+        # Use daemon threads, so that a task which never returns cannot block the exit.
         worker = threading.Thread(target=self._work, name="cubby-batch", daemon=True)
         worker.start()
         self._workers.append(worker)

@@ -28,7 +28,7 @@ def blocking(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
 
 
 def finish(work: Callable[[], object]) -> None:
-    """Do a clean-up that can be repeated. It outlasts one Ctrl-C, and yields to a second."""
+    """Run a clean-up that is safe to repeat. It survives one Ctrl-C, and stops at a second."""
     try:
         work()
     except KeyboardInterrupt as interrupt:
@@ -44,7 +44,7 @@ def each(pieces: Pieces) -> Iterator[bytes]:
 
 @contextmanager
 def playwright_driver() -> Iterator[Playwright]:
-    """Share one among a thread's nested blocks, since a thread cannot start two."""
+    """Share one Playwright among a thread's nested blocks, because a thread cannot start two."""
     from playwright.sync_api import sync_playwright
 
     if not getattr(_of_thread, "users", 0):
