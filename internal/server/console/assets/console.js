@@ -1,4 +1,4 @@
-// The console's frame: signing in, the menu, and which page a path leads to.
+// The console's shell: signing in, the menu, and routing from a path to a page.
 import { connection, get, hasSession, signIn, signOut } from "./lib/api.js";
 import { h, patch } from "./lib/dom.js";
 import { icon } from "./lib/icons.js";
@@ -67,7 +67,7 @@ function show(problem) {
   }
   const arriving = !frame.isConnected;
   if (arriving) document.body.prepend(frame);
-  if (arriving || !tenant.textContent) get("/v1/me").then((key) => patch(tenant, key.tenant), () => {}); // the page says what is wrong
+  if (arriving || !tenant.textContent) get("/v1/me").then((key) => patch(tenant, key.tenant), () => {}); // the page reports any failure itself
   const [name = "sandboxes", id] = location.pathname.split("/").slice(2).filter(Boolean);
   const section = Object.hasOwn(SECTIONS, name) ? SECTIONS[name] : {};
   const links = Object.entries(SECTIONS).filter(([, each]) => each.list);

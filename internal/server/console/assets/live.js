@@ -1,4 +1,4 @@
-// The page of a live link. It has no session, and acts only on the token in its own URL.
+// The page of a live link. It has no session: its only authority is the token in its own URL.
 import { h } from "./lib/dom.js";
 import { createViewer } from "./viewer/viewer.js";
 

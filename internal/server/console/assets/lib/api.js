@@ -1,4 +1,4 @@
-// Calls the API with the session's two halves: its cookie, and the proof that only this origin can read.
+// Calls the API with both parts of the session: its cookie, and a proof in localStorage that only this origin can read.
 
 const PROOF = "cubby.proof";
 const READ_LIMIT = 20_000;
@@ -19,10 +19,10 @@ export class ApiError extends Error {
 
 export const hasSession = () => localStorage.getItem(PROOF) !== null;
 
-/** A path with each value escaped, as in path`/v1/profiles/${name}`. */
+/** A template tag that escapes each value in a path, as in path`/v1/profiles/${name}`. */
 export const path = (parts, ...values) => String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 
-/** The URL of a GET that can have no header: a picture, a download or a WebSocket. */
+/** Adds the proof to the URL of a GET that cannot carry a header: an image, a download or a WebSocket. */
 export const withProof = (address) => `${address}${address.includes("?") ? "&" : "?"}proof=${localStorage.getItem(PROOF)}`;
 
 export async function send(method, address, body, signal) {
@@ -34,7 +34,7 @@ export async function send(method, address, body, signal) {
     if (signal?.aborted && signal.reason.name !== "TimeoutError") throw signal.reason;
   }
   const refusal = response?.ok ? undefined : await response?.json().catch(() => undefined);
-  // A proxy answers for a server that is down.
+  // A proxy may answer in place of a server that is down.
   if (!response || (!response.ok && !refusal?.code)) {
     connection.dispatchEvent(new Event("offline"));
     throw new ApiError("the server does not answer; check that it is running", "unreachable");
@@ -50,7 +50,7 @@ export async function call(method, address, body, signal) {
   return response.status === 204 ? undefined : response.json();
 }
 
-/** Has a time limit, since a connection can die without a word. */
+/** Makes a GET with a timeout, because a connection can die silently. */
 export const get = (address, signal) => call("GET", address, undefined, AbortSignal.any([AbortSignal.timeout(READ_LIMIT), ...(signal ? [signal] : [])]));
 
 export async function signIn(credential) {

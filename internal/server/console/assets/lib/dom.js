@@ -13,7 +13,10 @@ const nodesOf = (children) =>
     .filter((child) => child !== undefined && child !== null && child !== false && child !== "")
     .map((child) => (child instanceof Node ? child : document.createTextNode(child)));
 
-/** Makes an element, as in h("a.button", { href }, "Open"). The attribute `key` tells it from its siblings in a patch. */
+/**
+ * Creates an element, as in h("a.button", { href }, "Open"). In a patch, the attribute `key` tells it apart from its
+ * siblings.
+ */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
   const element = SVG_TAGS.has(tag) ? document.createElementNS(SVG, tag) : document.createElement(tag);
@@ -30,7 +33,8 @@ export function h(selector, ...rest) {
   return element;
 }
 
-// An element that leaves the page, even for a moment, loses the focus and any drag. So a slot holds its place until the patch.
+// An element that is detached, even for a moment, loses the focus and any drag in progress. So a kept element stays
+// where it is, and a slot stands in for it until the patch.
 function standIn(node) {
   if (!kept.has(node) || !node.isConnected) return node;
   const slot = document.createElement("slot");
@@ -51,7 +55,7 @@ function dress(element, listeners, style) {
   styles.set(element, style);
 }
 
-/** Marks an element that looks after itself, so that a patch neither changes nor replaces it. */
+/** Marks an element that manages its own content, so that a patch neither changes nor replaces it. */
 export function keep(element) {
   kept.add(element);
   return element;
@@ -59,7 +63,7 @@ export function keep(element) {
 
 const isTwin = (old, fresh) => old === fresh || (!kept.has(old) && !kept.has(fresh) && old.nodeName === fresh.nodeName && old.dataset?.key === fresh.dataset?.key);
 
-/** Gives an element new children, and reuses the old ones where it can, so that the focus and a selection stay. */
+/** Gives an element new children. It reuses the old children where it can, to preserve the focus and the selection. */
 export function patch(parent, ...children) {
   const unused = [...parent.childNodes];
   const wanted = nodesOf(children).map((given) => {
@@ -73,7 +77,7 @@ export function patch(parent, ...children) {
   });
 }
 
-// These belong to the element's own state, and not to its description.
+// These attributes hold an element's live state, so a patch leaves them alone.
 const OWN_ATTRIBUTES = new Set(["style", "aria-busy", "open"]);
 
 function update(old, fresh) {

@@ -15,13 +15,13 @@ export function duration(milliseconds) {
   return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${Number((seconds / 3600).toFixed(1))} h`;
 }
 
-/** As on a stopwatch. */
+/** Formats a duration as a stopwatch does: minutes, seconds and tenths. */
 export const clock = (milliseconds) => `${Math.floor(milliseconds / 60_000)}:${(Math.floor((milliseconds % 60_000) / 100) / 10).toFixed(1).padStart(4, "0")}`;
 
 const relative = new Intl.RelativeTimeFormat("en");
 const UNITS = [["day", 86_400], ["hour", 3600], ["minute", 60]];
 
-/** How long ago, or how soon, with the exact time as its title. */
+/** Shows a time relative to now, with the exact time as its tooltip. */
 export function when(time, otherwise = "never") {
   if (!time) return otherwise;
   const date = new Date(time);
@@ -37,8 +37,8 @@ export const count = (number, one, many = `${one}s`) => `${number} ${number === 
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!…]$|: \S+ /.test(text) ? "" : ".");
 
-/** An API's name, such as login_required, as words. */
+/** Turns a name from the API, such as login_required, into words. */
 export const words = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
 
-/** A guest's text, with the characters that would reorder it or hide part of it made visible. */
+/** Makes visible the characters in a guest's text that would reorder the text or hide part of it. */
 export const foreign = (text) => h("bdi", text.replace(/(?!\n)[\p{Cc}\p{Bidi_Control}]/gu, "\ufffd"));

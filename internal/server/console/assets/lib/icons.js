@@ -1,6 +1,6 @@
 import { h } from "./dom.js";
 
-// Strokes on a grid of 24.
+// Each icon is a stroked SVG path on a 24 by 24 grid.
 const PATHS = {
   box: "M4 8l8-4 8 4v8l-8 4-8-4zM4 8l8 4 8-4M12 12v8",
   person: "M8 8a4 4 0 1 0 8 0a4 4 0 1 0-8 0M5 20c1-4 4-5 7-5s6 1 7 5",

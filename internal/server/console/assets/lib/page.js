@@ -1,4 +1,4 @@
-// What pages share: their heading, keeping their data fresh, and long lists.
+// Code that all pages share: the heading, polling for fresh data, and long lists.
 import { h, patch, sleep } from "./dom.js";
 import { sentence } from "./format.js";
 import { actions, button, loading, notice } from "./parts.js";
@@ -15,8 +15,8 @@ export const crumb = (label, href) => h("a.crumb", { href }, label);
 export const failure = (error) => notice("alert", error.isOutage ? "The server does not answer" : "That did not load", error.isOutage ? "This page will load as soon as it does." : sentence(error.message));
 
 /**
- * Shows what `load` gives, again and again until the signal aborts, and not while the tab is hidden. Through an outage the last view stays.
- * It returns a function that draws the same data anew.
+ * Polls `load` and shows its result, until the signal aborts. Polling pauses while the tab is hidden, and the last view
+ * stays up during an outage. Returns a function that redraws the current data.
  */
 export function poll(root, signal, load, view, { every = 2000, failed = failure } = {}) {
   let data;
@@ -44,7 +44,7 @@ export function poll(root, signal, load, view, { every = 2000, failed = failure 
 
 const PAGE_SIZE = 48;
 
-/** Filters a long list by what the user types, and shows it a part at a time. */
+/** Filters a long list by what the user types, and shows one part of it at a time. */
 export function sieve(label, redraw) {
   let text = "";
   let limit = PAGE_SIZE;

@@ -1,4 +1,4 @@
-// The small things that every page is made of.
+// Small components that every page uses.
 import { h, patch } from "./dom.js";
 import { sentence, words } from "./format.js";
 import { icon } from "./icons.js";
@@ -17,7 +17,7 @@ export const ISOLATION = { kvm: "KVM", gvisor: "gVisor", emulated: "Emulated" };
 
 export const isolationBadge = (name) => badge(name, ISOLATION[name], name === "emulated" ? "Emulation is no security boundary" : "Its isolation");
 
-/** Says that there is nothing to show, or what has gone wrong, and what to do next. */
+/** Shows an empty state or an error, with what to do next. */
 export const notice = (picture, title, text, ...next) =>
   h("div.notice", icon(picture), h("h2", title), text && h("p", text), next.length > 0 && h("div.row", next));
 
@@ -27,7 +27,7 @@ export const loading = () => h("div.notice", { role: "status" }, h("span.spinner
 
 export const facts = (pairs) => h("dl.facts", pairs.filter(([, value]) => value).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
 
-/** A table that becomes a list of cards on a phone. A column is a title, and a function of a row. */
+/** A table that becomes a list of cards on a phone. Each column is a title and a function that renders a row's cell. */
 export function table(label, columns, rows, keyOf) {
   const head = columns.map(([title]) => h("th", { scope: "col" }, title || h("span.unseen", "Actions")));
   const cells = (row) => columns.map(([title, cell]) => h(title ? "td" : "td.actions", { "data-title": title }, cell(row)));
@@ -43,10 +43,10 @@ export function toast(text, tone = "plain") {
   setTimeout(() => item.remove(), tone === "bad" ? 20_000 : 5000);
 }
 
-/** Fires `acted` when the user has changed something, so that the page looks again. */
+/** Fires `acted` when the user has changed something, so that the page reloads its data. */
 export const actions = new EventTarget();
 
-/** Shows an element as busy during some work, and ignores a second request meanwhile. */
+/** Shows an element as busy while its work runs, and ignores further requests meanwhile. */
 export async function busy(element, work) {
   if (element.ariaBusy) return;
   element.ariaBusy = "true";
@@ -65,7 +65,10 @@ export function button(label, work, { kind = "", picture, bare = false, about = 
   return h(`button.${kind}.${bare ? "square" : ""}`, { key: label, type: "button", "aria-label": name, title: bare && label, onclick }, picture && icon(picture), !bare && label);
 }
 
-/** Opens a form over the page. It stays open, with the error, if `submit` fails. Resolves to whether it was submitted. */
+/**
+ * Opens a form in a dialog, which stays open and shows the error if `submit` fails. Resolves to whether the form was
+ * submitted.
+ */
 export function ask(title, content, verb, submit = () => {}, kind = "primary") {
   const problem = h("p.problem", { role: "alert" });
   const accept = h(`button.${kind}`, verb);

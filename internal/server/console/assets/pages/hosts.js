@@ -10,14 +10,14 @@ const seriesOf = (start) => (start.occasion in SERIES ? start.occasion : "wake")
 
 const legend = (parts) => h("ul.legend", parts.map(([kind, label]) => h("li", h(`i.${kind}`), label)));
 
-/** Each part is a class, a label and its MiB. */
+/** Each part is a CSS class, a label and a size in MiB. */
 function meter(title, parts) {
   const total = parts.reduce((sum, [, , size]) => sum + size, 0) || 1;
   const bar = h("div.meter", { "aria-hidden": true }, parts.map(([kind, , size]) => h(`i.${kind}`, { style: { width: `${(100 * size) / total}%` } })));
   return h("div.stack.tight", h("h3", title), bar, legend(parts.map(([kind, label, size]) => [kind, `${megabytes(size)} ${label}`])));
 }
 
-/** A round number of which a few reach past `most`. */
+/** Returns a round step for a chart's axis, such that four steps reach `most`. */
 function stepFor(most) {
   const unit = 10 ** Math.floor(Math.log10(most / 4));
   return unit * [1, 2, 5, 10].find((times) => unit * times * 4 >= most);

@@ -1,4 +1,4 @@
-// A login by hand, inside the console.
+// The console's page for an interactive login.
 import { call, get, path } from "../lib/api.js";
 import { crumb, go, heading } from "../lib/page.js";
 import { button, toast } from "../lib/parts.js";

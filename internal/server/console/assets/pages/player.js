@@ -1,4 +1,4 @@
-// One recording: its frames and all else that happened, on one timeline.
+// Plays one recording: its frames and its other moments, on one timeline.
 import { get, path, withProof } from "../lib/api.js";
 import { h, keep } from "../lib/dom.js";
 import { bytes, clock, foreign, sentence, when, words } from "../lib/format.js";
@@ -10,7 +10,7 @@ import { sandboxLink } from "./sandbox_actions.js";
 
 const KINDS = { navigation: "Pages", command: "Commands", console_error: "Errors", download: "Downloads", blocked: "Blocked", event: "Events" };
 const LABELS = { navigation: "Page", console_error: "Error" };
-// A stretch in which nothing happened plays for this long.
+// A period in which nothing happened is shortened to this length.
 const LONGEST_WAIT = 1500;
 const TICK = 50;
 const ROWS = 400;
@@ -22,7 +22,7 @@ const textOf = (moment) => (moment.type === "event" ? sentence(moment.text) : (m
 
 class Player {
   hidden = new Set();
-  // The browser keeps the old picture up until the next has loaded.
+  // The browser keeps showing the old image until the next has loaded.
   picture = keep(h("img", { alt: "The page at this time" }));
   slider = keep(h("input", { type: "range", min: 0, step: "any", "aria-label": "Time", oninput: () => this.seek(this.slider.valueAsNumber), onkeydown: (event) => this.step(event) }));
 

@@ -1,4 +1,4 @@
-// The form that gives a waiting login the code that came by e-mail or SMS.
+// The form that passes a code from an e-mail or SMS to a waiting login.
 import { call, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { foreign, sentence, timeOfDay } from "../lib/format.js";
@@ -15,7 +15,7 @@ export function codeForm({ name, code_request: request }) {
     busy(form.querySelector("button"), send).catch((error) => toast(sentence(error.message), "bad"));
   };
   const input = h("input", { name: "code", required: true, maxlength: 64, autocomplete: "one-time-code", autocapitalize: "none", spellcheck: "false" });
-  // The key keeps what is typed while the page refreshes, and empties the field for the next request.
+  // The key preserves the typed text while the page refreshes, and clears the field for the next request.
   return h(
     "form.card.code-request",
     { key: request.expires_at, onsubmit, "aria-label": "Code request" },

@@ -1,4 +1,4 @@
-// What a profile knows of its site: what the user has set, and otherwise what its logins have shown.
+// Shows a profile's settings for its site: those that the user has set, or else those learned from its logins.
 import { h } from "../lib/dom.js";
 import { foreign } from "../lib/format.js";
 import { facts } from "../lib/parts.js";

@@ -38,7 +38,7 @@ async function createProfile() {
   let made;
   const create = async ({ name, url, reason, allow }) => {
     const route = path`/v1/profiles/${name.trim()}`;
-    // A PUT would replace it.
+    // Check the name first, because a PUT would replace an existing profile.
     const exists = await get(route).then(() => true, (error) => (error.code === "profile_not_found" ? false : Promise.reject(error)));
     if (exists) throw new Error("a profile has that name already; choose another");
     made = await call("PUT", route, { reason, start_url: url, network: allow.trim() ? { allow: hostList(allow) } : undefined });
@@ -48,7 +48,7 @@ async function createProfile() {
 
 const codeBadge = (profile) => profile.code_request && badge("code_required", "Needs a code");
 
-/** The control in a profile's row for what a person has to do, if there is anything. */
+/** Returns the control in a profile's row for the action that a person must take, if any. */
 function nextStep(profile) {
   if (profile.code_request) return h("a.button", { href: path`/console/profiles/${profile.name}`, "aria-label": `Give the code to ${profile.name}` }, "Give the code");
   return needsLoginByHand(profile) && byHandButton(profile, `to ${profile.name}`);

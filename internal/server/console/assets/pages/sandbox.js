@@ -1,4 +1,4 @@
-// One sandbox: its facts, and a pane for each side of it.
+// The page of one sandbox: its details, and its tabbed panes.
 import { get, path } from "../lib/api.js";
 import { h, keep } from "../lib/dom.js";
 import { duration, foreign, megabytes, sentence, timeOfDay, when, words } from "../lib/format.js";
@@ -23,7 +23,7 @@ function eventsPane(root, signal, id) {
 }
 
 const PANES = { browser: browserPane, terminal: terminalPane, files: filesPane, egress: egressPane, events: eventsPane };
-// A person keeps the browser, and a shell lives on, while another pane is shown.
+// These panes stay alive while another pane is shown, so that a takeover or a shell does not end.
 const LASTING = new Set(["browser", "terminal"]);
 
 function tabbedPanes(signal, id, names) {

@@ -1,4 +1,4 @@
-// What can be done to a sandbox, from its card or its page.
+// The actions on a sandbox, for its card and its page.
 import { call, get, path } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
 import { when } from "../lib/format.js";
@@ -19,7 +19,7 @@ export const sandboxBadges = (box) => [
   box.recording_id && badge("recording"),
 ];
 
-/** Asks what to start it from, unless `source` says, as in ["from_snapshot", id]. */
+/** Asks what to create the sandbox from, unless `source` says so, as in ["from_snapshot", id]. */
 export async function createSandbox(source) {
   const [templates, profiles] = source ? [[], []] : await Promise.all([get("/v1/templates"), get("/v1/profiles")]);
   const sources = [
@@ -87,7 +87,7 @@ async function share(box) {
   if (!(await ask("Share the live view", form, "Make a link", make))) return;
   const text = h("input", { readonly: true, value: link.live_url, onfocus: () => text.select() });
   const said = h("span.muted", { role: "status" });
-  // There is no clipboard on a page without TLS.
+  // A page without TLS has no access to the clipboard.
   const copy = () => (navigator.clipboard?.writeText(link.live_url) ?? Promise.reject()).then(() => patch(said, "Copied."), () => text.focus());
   await ask("Your link", [field("It needs no sign-in", text, ["It expires ", when(link.expires_at), "."]), h("div.row", button("Copy", copy), said)]);
 }

@@ -1,17 +1,20 @@
-// What a sandbox has tried to reach, a row for each host, and allowing one that was blocked.
+// Lists the hosts that a sandbox has tried to reach, and lets the user allow a blocked host.
 import { call, get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, foreign, sentence, when } from "../lib/format.js";
 import { poll, sieve } from "../lib/page.js";
 import { ask, badge, button, notice, table, toast } from "../lib/parts.js";
 
-/** As a policy spells it. */
+/** Returns the policy rule that matches a host and a port. */
 function ruleFor({ host, port }) {
   const name = host.includes(":") ? `[${host}]` : host;
   return [0, 80, 443].includes(port) ? name : `${name}:${port}`;
 }
 
-/** Newest first, each with its latest verdict. A lookup that was allowed says nothing that its connection does not. */
+/**
+ * Returns the hosts, newest first, each with its latest verdict. An allowed DNS lookup adds nothing to the connection
+ * that follows it.
+ */
 function byHost(log) {
   const rows = new Map();
   for (const entry of log) {
@@ -26,7 +29,7 @@ function byHost(log) {
   return [...rows.values()].reverse();
 }
 
-/** The server's remedy names each policy that lacks the host. */
+/** The server's remedy has a command for each policy that does not allow the host. */
 const needsProfile = ({ remedy }) => remedy.includes("cubby profile set ");
 const needsSandbox = ({ remedy }) => remedy.includes("cubby sandbox network ");
 

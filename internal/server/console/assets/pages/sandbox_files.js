@@ -1,4 +1,4 @@
-// A sandbox's folders. Each look counts as use, so this pane looks only when asked.
+// Browses a sandbox's folders. Each read resets the sandbox's idle timer, so this pane does not poll.
 import { call, get, path, withProof } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
 import { bytes, count, foreign, when } from "../lib/format.js";

@@ -1,4 +1,4 @@
-// Snapshots as a tree: each under the one that it descends from, with the sandboxes that were started from it.
+// Shows snapshots as a tree: each under its parent, with the sandboxes that were started from it.
 import { call, get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, foreign, when } from "../lib/format.js";
@@ -38,7 +38,7 @@ export function snapshotsPage(root, signal) {
     const known = new Set(snapshots.map((snapshot) => snapshot.id));
     const children = groupBy(snapshots, (snapshot) => (known.has(snapshot.parent_id) ? snapshot.parent_id : ""));
     const started = groupBy(boxes, (box) => box.from_snapshot);
-    // A sandbox's later snapshots go on down one line, and those of its forks branch off.
+    // A sandbox's later snapshots continue in one line, and the snapshots of its forks branch off.
     const line = (first, depth) => {
       const items = [];
       for (const queue = [first]; queue.length > 0; ) {

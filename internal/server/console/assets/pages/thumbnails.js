@@ -1,4 +1,5 @@
-// Keeps a small picture of each running sandbox that is in sight. They are fetched one at a time, which spares the host.
+// Refreshes a thumbnail of each running sandbox that is on the screen. Thumbnails are fetched one at a time, to limit
+// the load on the host.
 import { path, send } from "../lib/api.js";
 import { h, keep, sleep } from "../lib/dom.js";
 
@@ -9,7 +10,7 @@ function isInSight(element) {
   return !document.hidden && box.bottom > 0 && box.top < innerHeight;
 }
 
-/** Returns a function that gives a sandbox's canvas. */
+/** Returns a function that returns a sandbox's canvas. */
 export function thumbnails(signal) {
   const pictures = new Map();
   const refresh = async (id, canvas) => {
@@ -24,7 +25,7 @@ export function thumbnails(signal) {
       for (const [id, entry] of pictures) {
         if (!entry.canvas.isConnected) pictures.delete(id);
         if (Date.now() < entry.due || !isInSight(entry.canvas)) continue;
-        await refresh(id, entry.canvas).catch(() => {}); // the list says what has become of it
+        await refresh(id, entry.canvas).catch(() => {}); // the list shows the sandbox's status
         entry.due = Date.now() + INTERVAL;
       }
       await sleep(200, signal);

@@ -1,9 +1,13 @@
-// Splits a terminal's output into text, control characters and escape sequences, as ECMA-48 has them. A sequence may span writes.
+// Splits a terminal's output into text, control characters and escape sequences, as ECMA-48 defines them. A sequence
+// may span writes.
 
 const MAX_SEQUENCE = 256;
 const MAX_PARAMETER = 9999;
 
-/** Returns a function that takes text. Titles, links, the clipboard and other strings are skipped, so no program can reach past the screen. */
+/**
+ * Returns a function that parses text. It skips titles, links, clipboard access and other control strings, so that a
+ * program can affect only the screen.
+ */
 export function createParser({ print, control, escape, sequence }) {
   let state = "text";
   let collected = "";

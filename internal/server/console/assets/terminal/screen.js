@@ -1,4 +1,5 @@
-// A terminal's grid of characters: the part of xterm's behaviour that shells, editors and pagers use. It knows nothing of the page.
+// A terminal's grid of characters, with the subset of xterm's behaviour that shells, editors and pagers use. It does
+// not touch the DOM.
 import { createParser } from "./parser.js";
 
 const WIDE = /[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\u303e\u3041-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe4f\uff01-\uff60\uffe0-\uffe6\u{20000}-\u{3fffd}]/u;
@@ -10,7 +11,7 @@ const STYLES = { 1: { bold: true }, 2: { dim: true }, 3: { italic: true }, 4: { 
 const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
 
 export class Screen {
-  /** Lines that have left the top, for the view to take. */
+  /** Lines that have scrolled off the top. The view moves them to its scrollback. */
   scrolledOff = [];
 
   constructor(rows, cols) {
@@ -152,7 +153,8 @@ export class Screen {
     }
   }
 
-  // 1: the arrow keys' other form; 7: wrapping; 25: the cursor; 2004: marked pastes. The rest are the second screen.
+  // The modes are 1 for application cursor keys, 7 for wrapping, 25 for a visible cursor and 2004 for bracketed paste.
+  // The others switch to the alternate screen.
   setMode(mode, on) {
     if ([1, 7, 25, 2004].includes(mode)) this.modes[on ? "add" : "delete"](mode);
     if (![47, 1047, 1049].includes(mode) || on === Boolean(this.main)) return;
@@ -160,7 +162,7 @@ export class Screen {
     [this.lines, this.main] = on ? [this.blankLines(this.rows), this.lines] : [this.main, undefined];
   }
 
-  // A colour is an index of xterm's 256, or its red, green and blue.
+  // A colour is an index into xterm's 256 colours, or its red, green and blue values.
   setStyle([...numbers]) {
     while (numbers.length > 0) {
       const code = numbers.shift();

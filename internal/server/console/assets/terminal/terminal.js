@@ -41,7 +41,7 @@ function inputFor(event, modes) {
   return (altKey ? "\x1b" : "") + key;
 }
 
-/** `onInput` gets text, and `onResize` the rows and columns once the element is on the page. */
+/** `onInput` receives the typed text. `onResize` receives the rows and columns, once the element is on the page. */
 export function createTerminal({ onInput, onResize, onLeave, signal }) {
   const screen = new Screen(24, 80);
   const [past, present, ruler] = [h("div"), h("div"), h("span.ruler", { "aria-hidden": true }, "0".repeat(100))];
@@ -80,7 +80,7 @@ export function createTerminal({ onInput, onResize, onLeave, signal }) {
     if (text) onInput(text);
   };
   field.addEventListener("keydown", (event) => {
-    // Control with Shift, and Command, stay the browser's, for copying and pasting.
+    // Leave Control with Shift, and Command, to the browser, for copying and pasting.
     const text = isComposed(event) || event.metaKey || (event.ctrlKey && event.shiftKey) ? undefined : inputFor(event, screen.modes);
     if (text === undefined) return;
     event.preventDefault();

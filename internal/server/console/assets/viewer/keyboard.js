@@ -1,21 +1,21 @@
-// Turns keys, an input method's text and pastes in a field into input for a remote page. The field itself stays empty.
+// Turns a field's key presses, input method text and pastes into input for a remote page. The field itself stays empty.
 
 const [ALT, CONTROL, SHIFT] = [1, 2, 8];
 const MAX_PASTE = 150_000;
 const COMPOSING = 229;
 const onApple = /Mac|iPhone|iPad/.test(navigator.platform);
 
-/** The remote browser runs on Linux, where Control does the work of Command. */
+/** The remote browser runs on Linux, so Command is sent as Control. */
 export const modifiersOf = (event) => (event.altKey ? ALT : 0) | (event.ctrlKey || event.metaKey ? CONTROL : 0) | (event.shiftKey ? SHIFT : 0);
 
 export const isPaste = (event) => ((event.ctrlKey || event.metaKey) && event.keyCode === 86) || (event.shiftKey && event.key === "Insert");
 
 export const isComposed = (event) => event.isComposing || event.keyCode === COMPOSING || ["Dead", "Process", "Unidentified"].includes(event.key);
 
-/** Reports whether AltGr, or Option on a Mac, has only served to reach a character. */
+/** Reports whether AltGr, or Option on a Mac, was pressed only to type a character. */
 export const isThirdLevel = (event) => [...event.key].length === 1 && (event.getModifierState("AltGraph") || (onApple && event.altKey && !event.metaKey));
 
-/** Since Tab belongs to the remote side, a second Escape in a row gives the focus back. */
+/** Tab goes to the remote page, so pressing Escape twice is the way to move the focus out. */
 export function leavesOnEscape(field, leave) {
   let last = -Infinity;
   field.addEventListener("keydown", (event) => {
@@ -42,7 +42,7 @@ export function forwardKeyboard(field, { send, complain }) {
   });
   field.addEventListener("keyup", (event) => release(event.code));
   field.addEventListener("blur", () => [...down.keys()].forEach(release));
-  // A phone's keyboard tells of these two only so.
+  // A phone's keyboard reports Backspace and Enter only through this event.
   field.addEventListener("beforeinput", (event) => {
     const key = { deleteContentBackward: ["Backspace", 8], insertLineBreak: ["Enter", 13] }[event.inputType];
     if (!key || event.isComposing) return;

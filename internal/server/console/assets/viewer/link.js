@@ -1,13 +1,14 @@
-// Keeps a live view's socket up, and says when it is not.
+// Keeps a live view's WebSocket connected, and reports when it is not.
 import { sleep } from "../lib/dom.js";
 
-// The server speaks at least every 10 seconds.
+// The server sends a message at least every 10 seconds.
 const SILENCE_LIMIT = 25_000;
 const PASSING = new Set(["not_ready", "guest_busy", "internal", "unreachable"]);
 
 /**
- * Connects until the view has ended or the signal aborts, and returns a function that sends a message.
- * `link` gives a live URL for each try, and is told the last refusal; one that can give a fresh URL sets `renews`.
+ * Connects and reconnects until the view has ended or the signal aborts. Returns a function that sends a message.
+ * `link` is called before each attempt, with the last refusal, and resolves to a live URL. Set `renews` if `link` can
+ * return a fresh URL.
  */
 export function connect({ link, renews, signal, onState, onFrame, onLost, onEnd }) {
   let socket;
@@ -36,7 +37,7 @@ export function connect({ link, renews, signal, onState, onFrame, onLost, onEnd 
       own.onmessage = async ({ data }) => {
         heard();
         if (typeof data !== "string") {
-          await onFrame(data).catch(() => {}); // the next one replaces a picture that is broken
+          await onFrame(data).catch(() => {}); // the next frame replaces a broken frame
           if (own === socket) send({ type: "seen" });
           return;
         }

@@ -1,11 +1,11 @@
-// What a live view shows over or in place of the page.
+// The panels that a live view shows over the remote page, or in its place.
 import { h } from "../lib/dom.js";
 import { foreign, sentence } from "../lib/format.js";
 import { button, notice } from "../lib/parts.js";
 
 const waiting = (text) => h("div.notice", h("span.spinner"), h("p", text));
 
-/** Returns nothing while the page itself is to be seen. */
+/** Returns the panel to show, or nothing if the remote page should be visible. */
 export function cover({ state, ended, lost, tab, drawn, takeOver }) {
   if (state?.login?.status === "done") return notice("check", "You are logged in", `Profile ${state.profile} is ready, and does not hold your password. You can close this page.`);
   if (state?.login?.status === "failed") return notice("alert", "The login has ended", sentence(state.login.message));

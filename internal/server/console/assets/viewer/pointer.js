@@ -1,11 +1,11 @@
-// Turns the mouse and fingers on a canvas into input for the page that it shows.
+// Turns mouse and touch events on a canvas into input for the remote page that the canvas shows.
 import { modifiersOf } from "./keyboard.js";
 
 const BUTTONS = ["left", "middle", "right"];
 const TAP_SLOP = 8;
 const LINE_HEIGHT = 40;
 
-/** `size` gives the page's own, in CSS pixels. `send` drops what comes while the viewer does not have the browser. */
+/** `size` returns the remote page's size in CSS pixels. `send` drops input while the viewer does not have control. */
 export function forwardPointer(canvas, { size, isActive, send, focus, signal }) {
   const scale = () => size().width / canvas.getBoundingClientRect().width;
   const at = (event) => {
@@ -27,7 +27,7 @@ export function forwardPointer(canvas, { size, isActive, send, focus, signal }) 
     focus();
     mouse("down", event);
   });
-  // On the window, since a drag may leave the canvas.
+  // Listen on the window, because a drag may leave the canvas.
   on(window, "mousemove", (event) => {
     if (!pressed && event.target !== canvas) return;
     if (!lastMove) requestAnimationFrame(() => lastMove && mouse("move", lastMove));
@@ -44,7 +44,7 @@ export function forwardPointer(canvas, { size, isActive, send, focus, signal }) 
     send({ type: "wheel", ...at(event), delta_x: event.deltaX * unit, delta_y: event.deltaY * unit });
   });
 
-  // One finger scrolls the page, and two zoom the picture. The browser itself makes a click of a tap.
+  // One finger scrolls the remote page, and two fingers zoom the image. The browser itself turns a tap into a click.
   let finger;
   on(canvas, "pointerdown", (event) => {
     finger = event.pointerType === "mouse" || !event.isPrimary || canvas.closest(".zoomed") ? undefined : { origin: at(event), x: event.clientX, y: event.clientY };

@@ -1,4 +1,4 @@
-// The live view: tabs, an address bar, the page, and taking over.
+// The live view: tabs, an address bar, the remote page, and the controls for taking over.
 import { h, keep, patch } from "../lib/dom.js";
 import { foreign, sentence } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
@@ -16,7 +16,7 @@ class Viewer {
   canvas = keep(h("canvas", { role: "img", "aria-label": "The page, as it is now" }));
   address = keep(h("input.address", { ...PLAIN_INPUT, "aria-label": "Address", inputmode: "url", enterkeyhint: "go" }));
   keys = keep(h("input.keys", { ...PLAIN_INPUT, "aria-label": "Keyboard for the page. Press Escape twice to leave it.", placeholder: "Tap a field, and type here" }));
-  // It tells this page from another when it comes back for the browser after a lost connection.
+  // Identifies this page to the server, so that it can regain control after a lost connection.
   tag = crypto.getRandomValues(new Uint32Array(2)).join();
   size = { width: 1280, height: 720 };
 
@@ -58,11 +58,11 @@ class Viewer {
 
   receive(state, isFirst) {
     const before = this.state;
-    // A page that comes back much later, as when a laptop wakes, must not take the browser from its task.
+    // A page that reconnects much later, as when a laptop wakes, must not take the browser away from its task.
     const returns = isFirst && before?.control === "you" && (state.login || Date.now() - this.heardAt < RETURN_WITHIN);
     this.heardAt = Date.now();
     if (returns || (!before && state.login)) this.send({ type: before ? "return" : "take", text: this.tag });
-    // Until the answer comes, so that another lost connection does not lose the claim.
+    // Assume control until the server answers, so that a second lost connection does not lose the claim.
     if (returns) state.control = "you";
     const [hadPanel, hadTab] = [Boolean(this.root.querySelector(".panel")), Boolean(this.tab)];
     this.change({ state, lost: false, complaint: "", drawn: this.drawn && state.tabs.length > 0 });
@@ -76,7 +76,8 @@ class Viewer {
     else if (matchMedia("(pointer: fine)").matches) this.keys.focus({ preventScroll: true });
   }
 
-  // A login's page takes the size of this one, so that it can be read on a phone. A keyboard that opens changes only the height, and is ignored.
+  // A login's remote page is resized to fit this page, so that it is readable on a phone. A change of height alone is
+  // ignored, because an on-screen keyboard causes that.
   fit() {
     const stage = this.root.querySelector(".stage");
     const wanted = `${this.state?.shown} ${stage.clientWidth}`;
@@ -88,7 +89,7 @@ class Viewer {
   async paint(data) {
     const header = new DataView(data);
     const picture = await createImageBitmap(new Blob([data.slice(4)], { type: "image/jpeg" }));
-    // A hidden tab waits here, and so is sent no more.
+    // A hidden tab waits here without acknowledging the frame, so the server sends it no more frames.
     await new Promise(requestAnimationFrame);
     this.size = { width: header.getUint16(0), height: header.getUint16(2) };
     if (this.canvas.width !== picture.width || this.canvas.height !== picture.height) Object.assign(this.canvas, { width: picture.width, height: picture.height });
