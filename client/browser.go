@@ -9,14 +9,6 @@ func inBrowser(method, sandboxID string, segments ...string) route {
 	return inSandbox(method, sandboxID, append([]string{"browser"}, segments...)...)
 }
 
-// withFlag adds a query parameter, if it is set.
-func (r route) withFlag(name string, set bool) route {
-	if !set {
-		return r
-	}
-	return r.with(name, "1")
-}
-
 // ListTabs returns the tabs of a sandbox's resident browser.
 func (c *Client) ListTabs(ctx context.Context, sandboxID string) ([]Tab, error) {
 	return call[[]Tab](ctx, c, inBrowser(http.MethodGet, sandboxID, "tabs"), nil)

@@ -15,11 +15,7 @@ import (
 //
 // Here and in the other file calls, a relative path is under /workspace.
 func (c *Client) OpenFile(ctx context.Context, sandboxID, path string) (io.ReadCloser, error) {
-	body, err := c.open(ctx, inSandbox(http.MethodGet, sandboxID, "fs").with("path", path), nil)
-	if err != nil {
-		return nil, err
-	}
-	return &download{body, ctx}, nil
+	return c.openStream(ctx, inSandbox(http.MethodGet, sandboxID, "fs").with("path", path))
 }
 
 // download is a response body that reports a broken connection as ErrStreamCut.
@@ -86,17 +82,18 @@ func (c *Client) MakeDir(ctx context.Context, sandboxID, path string) error {
 
 // DeleteFile removes a file or an empty folder.
 func (c *Client) DeleteFile(ctx context.Context, sandboxID, path string) error {
-	return c.deletePath(ctx, sandboxID, path, "")
+	return c.deletePath(ctx, sandboxID, path, false)
 }
 
 // DeleteTree removes a path and everything under it.
 func (c *Client) DeleteTree(ctx context.Context, sandboxID, path string) error {
-	return c.deletePath(ctx, sandboxID, path, "1")
+	return c.deletePath(ctx, sandboxID, path, true)
 }
 
-func (c *Client) deletePath(ctx context.Context, sandboxID, path, recursive string) error {
+func (c *Client) deletePath(ctx context.Context, sandboxID, path string, recursive bool) error {
 	if path == "" {
 		return errors.New("the path to delete is empty") // rather than let it mean /workspace
 	}
-	return c.send(ctx, inSandbox(http.MethodDelete, sandboxID, "fs").with("path", path).with("recursive", recursive))
+	r := inSandbox(http.MethodDelete, sandboxID, "fs").with("path", path).withFlag("recursive", recursive)
+	return c.send(ctx, r)
 }

@@ -37,10 +37,7 @@ func (c *Client) GetProfile(ctx context.Context, name string) (Profile, error) {
 // LoginProfile logs a profile in, and returns when that is done. After three failures
 // in a row it is refused until its credentials change, unless force is set.
 func (c *Client) LoginProfile(ctx context.Context, name string, force bool) (ProfileOutcome, error) {
-	r := inProfile(http.MethodPost, name, "login")
-	if force {
-		r = r.with("force", "1")
-	}
+	r := inProfile(http.MethodPost, name, "login").withFlag("force", force)
 	return call[ProfileOutcome](ctx, c, r, nil)
 }
 

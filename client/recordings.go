@@ -43,11 +43,7 @@ func (c *Client) Frame(ctx context.Context, id string, frame int64) ([]byte, err
 
 // ExportRecording returns a zip archive, which the caller closes.
 func (c *Client) ExportRecording(ctx context.Context, id string) (io.ReadCloser, error) {
-	body, err := c.open(ctx, inRecording(http.MethodGet, id, "export"), nil)
-	if err != nil {
-		return nil, err
-	}
-	return &download{body, ctx}, nil
+	return c.openStream(ctx, inRecording(http.MethodGet, id, "export"))
 }
 
 // DeleteRecording stops a recording if it is in progress, and deletes it.

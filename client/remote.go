@@ -24,11 +24,7 @@ func (c *Client) ListDownloads(ctx context.Context, sandboxID string) ([]Downloa
 // OpenDownload waits for a download to finish, and then opens it like [Client.OpenFile].
 // It takes an id or a name. A name selects the newest download of that name.
 func (c *Client) OpenDownload(ctx context.Context, sandboxID, idOrName string) (io.ReadCloser, error) {
-	body, err := c.open(ctx, inBrowser(http.MethodGet, sandboxID, "downloads", idOrName), nil)
-	if err != nil {
-		return nil, err
-	}
-	return &download{body, ctx}, nil
+	return c.openStream(ctx, inBrowser(http.MethodGet, sandboxID, "downloads", idOrName))
 }
 
 // ListPorts returns the ports on which something in the sandbox listens.

@@ -41,6 +41,14 @@ func (r route) with(name, value string) route {
 	return r
 }
 
+// withFlag adds a query parameter with the value 1, if set is true.
+func (r route) withFlag(name string, set bool) route {
+	if !set {
+		return r
+	}
+	return r.with(name, "1")
+}
+
 func (c *Client) urlOf(r route) (string, error) {
 	var address strings.Builder
 	address.WriteString(c.baseURL)
@@ -150,14 +158,24 @@ func call[T any](ctx context.Context, c *Client, r route, in any) (out T, err er
 	return out, err
 }
 
-// fetch makes a request, and returns the response's whole body as bytes.
-func (c *Client) fetch(ctx context.Context, r route) ([]byte, error) {
+// openStream makes a request whose response is raw bytes, and returns the body, which the caller closes. Reading the
+// body fails with ErrStreamCut if the connection breaks.
+func (c *Client) openStream(ctx context.Context, r route) (io.ReadCloser, error) {
 	body, err := c.open(ctx, r, nil)
 	if err != nil {
 		return nil, err
 	}
+	return &download{body, ctx}, nil
+}
+
+// fetch makes a request, and returns the response's whole body as bytes.
+func (c *Client) fetch(ctx context.Context, r route) ([]byte, error) {
+	body, err := c.openStream(ctx, r)
+	if err != nil {
+		return nil, err
+	}
 	defer discard(body)
-	content, err := io.ReadAll(io.LimitReader(&download{body, ctx}, maxResponse+1))
+	content, err := io.ReadAll(io.LimitReader(body, maxResponse+1))
 	if err != nil {
 		return nil, err
 	}

@@ -96,13 +96,13 @@ func (c *Client) GetBuild(ctx context.Context, buildID string) (Build, error) {
 
 // ReadBuildLog calls handle, unless it is nil, for each line logged so far, and returns the build as it stands.
 func (c *Client) ReadBuildLog(ctx context.Context, buildID string, handle func(BuildLine) error) (Build, error) {
-	return c.buildLog(ctx, buildID, "", handle)
+	return c.buildLog(ctx, buildID, false, handle)
 }
 
 // FollowBuild is like [Client.ReadBuildLog], but continues until the build ends. A build that failed
 // is returned along with an [*Error] whose code is [CodeBuildFailed].
 func (c *Client) FollowBuild(ctx context.Context, buildID string, handle func(BuildLine) error) (Build, error) {
-	build, err := c.buildLog(ctx, buildID, "1", handle)
+	build, err := c.buildLog(ctx, buildID, true, handle)
 	switch {
 	case err != nil || build.Status == "done":
 		return build, err
@@ -115,11 +115,13 @@ func (c *Client) FollowBuild(ctx context.Context, buildID string, handle func(Bu
 	return build, fmt.Errorf("%w while the build was %s", ErrStreamCut, build.Status)
 }
 
-func (c *Client) buildLog(ctx context.Context, buildID, follow string, handle func(BuildLine) error) (Build, error) {
+func (c *Client) buildLog(
+	ctx context.Context, buildID string, follow bool, handle func(BuildLine) error,
+) (Build, error) {
 	if handle == nil {
 		handle = func(BuildLine) error { return nil }
 	}
-	r := v1(http.MethodGet, "templates", "builds", buildID, "logs").with("follow", follow)
+	r := v1(http.MethodGet, "templates", "builds", buildID, "logs").withFlag("follow", follow)
 	done, err := readItems(ctx, c, r, "log", handle)
 	if err != nil {
 		return Build{}, err

@@ -39,11 +39,7 @@ func (c *Client) ResetVolume(ctx context.Context, name string) (Volume, error) {
 // ExportVolume streams a volume's files as a tar archive; the caller closes it.
 // A transfer that stops early fails with [ErrStreamCut], never io.EOF.
 func (c *Client) ExportVolume(ctx context.Context, name string) (io.ReadCloser, error) {
-	body, err := c.open(ctx, v1(http.MethodGet, "volumes", name, "export"), nil)
-	if err != nil {
-		return nil, err
-	}
-	return &download{body, ctx}, nil
+	return c.openStream(ctx, v1(http.MethodGet, "volumes", name, "export"))
 }
 
 // DeleteVolume removes a volume that is not attached to any sandbox.
