@@ -63,7 +63,7 @@ func TestCollectorKeepsOnlyItsOwnLatestRequests(t *testing.T) {
 	}
 }
 
-func TestAuthorityVouchesOnlyForExample(t *testing.T) {
+func TestAuthoritySignsOnlyForExample(t *testing.T) {
 	shop := startShop(t, Options{})
 	shop.AddHost("cdn.shop.example", loopback)
 	got := read(newVisitor(t, shop).Get(fmt.Sprint("https://cdn.shop.example:", shop.Port())))

@@ -14,12 +14,14 @@ import (
 	"cubby/internal/machine/vmm"
 )
 
-// guardBoundary refuses a host that gives less isolation than the data folder had. It must come before
-// the server joins its fleet or looks at a machine, so that a refusal leaves both as they were.
+// guardBoundary refuses to start on a host that gives weaker isolation than the data folder had before. Call it before
+// the server joins its fleet or adopts any machine, so that a refusal changes neither.
 func (s *server) guardBoundary(ctx context.Context, mark fleetMark) error {
 	guard, err := boundary.Open(s.driver, boundary.Config{
-		DataDir: s.settings.DataDir, Accepted: s.settings.acceptedIsolation(), HowToAccept: s.settings.howToAccept,
-		History: func() ([]core.Isolation, error) { return s.pastIsolations(ctx, mark) },
+		DataDir:     s.settings.DataDir,
+		Accepted:    s.settings.acceptedIsolation(),
+		HowToAccept: s.settings.howToAccept,
+		History:     func() ([]core.Isolation, error) { return s.pastIsolations(ctx, mark) },
 	})
 	if err != nil {
 		return err
@@ -31,7 +33,7 @@ func (s *server) guardBoundary(ctx context.Context, mark fleetMark) error {
 	}
 	kernel := s.settings.findKernel()
 	if kernel == "" && s.settings.Driver != gvisor.Name && vmm.WhyNoKVM() == "" {
-		return nil // trying KVM takes a kernel
+		return nil // probing KVM needs a guest kernel
 	}
 	host, err := guard.Probe(ctx, kernel)
 	if err != nil {
@@ -40,17 +42,18 @@ func (s *server) guardBoundary(ctx context.Context, mark fleetMark) error {
 	}
 	err = guard.Admit(host)
 	if core.CodeOf(err) == core.CodeIsolationUnavailable {
-		// A failed probe is otherwise kept until the host restarts, even if its cause is mended.
+		// Otherwise the failed probe stays cached until the host restarts, even after its cause is fixed.
 		return errors.Join(err, vmm.ForgetProbes(s.settings.CacheDir))
 	}
 	if err != nil {
-		// On a full disk the server must still start, for its users to delete something.
+		// On a full disk the server must still start, so that its users can delete something.
 		s.logger.Warn("no guest starts until the isolation is recorded", "error", err)
 	}
 	return nil
 }
 
-// acceptedIsolation is the weakest that the operator has named. QEMU names none, since it may or may not get KVM.
+// acceptedIsolation returns the weakest isolation that the operator has accepted, or "". Choosing the gVisor driver
+// accepts gVisor. Choosing QEMU accepts nothing, because QEMU may or may not get KVM.
 func (s *Settings) acceptedIsolation() core.Isolation {
 	if s.MinIsolation == "" && s.Driver == gvisor.Name {
 		return core.GVisor
@@ -58,6 +61,7 @@ func (s *Settings) acceptedIsolation() core.Isolation {
 	return core.Isolation(s.MinIsolation)
 }
 
+// howToAccept tells the operator how to accept a weaker isolation.
 func (s *Settings) howToAccept(isolation core.Isolation) string {
 	if s.OnDemand {
 		return "run this command once with CUBBY_MIN_ISOLATION=" + string(isolation)
@@ -65,7 +69,7 @@ func (s *Settings) howToAccept(isolation core.Isolation) string {
 	return "start the server once with --min-isolation " + string(isolation)
 }
 
-// pastIsolations returns what the data folder's templates were baked with, and what its records add.
+// pastIsolations returns the isolations that the data folder's templates were baked with, and those in its records.
 func (s *server) pastIsolations(ctx context.Context, mark fleetMark) ([]core.Isolation, error) {
 	var past []core.Isolation
 	for _, dir := range s.settings.foldersIn("generations") {
@@ -75,7 +79,7 @@ func (s *server) pastIsolations(ctx context.Context, mark fleetMark) ([]core.Iso
 		recorded, err := s.records.Isolations(ctx)
 		return append(past, recorded...), err
 	}
-	// A fleet's other records are of all its hosts.
+	// In a fleet, only this host's own record counts. The other records cover all the hosts.
 	hosts, err := s.records.Hosts(ctx)
 	for _, host := range hosts {
 		if host.Name == mark.Host {
@@ -100,10 +104,11 @@ func (s *Settings) findKernel() string {
 	return ""
 }
 
-// foldersIn lists one of the data folder's own folders.
+// foldersIn returns the paths of the entries of a subfolder of the data folder.
 func (s *Settings) foldersIn(name string) (paths []string) {
 	parent := filepath.Join(s.DataDir, name)
-	entries, _ := os.ReadDir(parent) // a new data folder has none, and the catalog reports one that cannot be read
+	// A new data folder has no such subfolder, and the template catalog reports a subfolder that cannot be read.
+	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
 		paths = append(paths, filepath.Join(parent, entry.Name()))
 	}

@@ -12,7 +12,7 @@ import (
 	"cubby/internal/machine"
 )
 
-// giving is a driver that can only say what it gives.
+// giving is a fake driver that only reports an isolation.
 type giving struct {
 	machine.Driver
 	isolation core.Isolation

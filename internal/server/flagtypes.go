@@ -6,10 +6,11 @@ import (
 	"strings"
 )
 
-// list is a flag that can be repeated, or hold several values with commas between.
+// list is a flag that can be repeated, or can hold several comma-separated values.
 type list struct {
 	items *[]string
-	set   bool
+	// set is false while items holds the default.
+	set bool
 }
 
 func (l *list) Type() string   { return "list" }
@@ -20,7 +21,7 @@ func (l *list) Set(value string) error {
 	return nil
 }
 
-// add appends each of value's items, converted. The first call drops the default.
+// add converts and appends each of value's items. The first call replaces the default.
 func (l *list) add(value string, convert func(string) string) {
 	if !l.set {
 		*l.items, l.set = nil, true
@@ -32,7 +33,7 @@ func (l *list) add(value string, convert func(string) string) {
 	}
 }
 
-// count is a flag that takes a decimal number; pflag's own would read 010 as eight.
+// count is a flag that takes a decimal number. The integer flag of pflag would read 010 as eight.
 type count int
 
 func (c *count) Type() string   { return "N" }

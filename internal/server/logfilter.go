@@ -8,8 +8,8 @@ import (
 	"cubby/internal/core"
 )
 
-// hostCodes are the failures that are about the host or its records, and that the server words by itself.
-// The message of any other may quote a guest or a page.
+// hostCodes are the codes of errors about the host or its records, whose messages the server writes itself.
+// The message of any other error may quote a guest or a page.
 var hostCodes = []core.Code{
 	core.CodeInternal, core.CodeNotReady, core.CodeHostBusy, core.CodeHostDiskFull, core.CodeQuotaExceeded,
 	core.CodeIsolationUnavailable, core.CodeSnapshotDamaged, core.CodeTemplateNotFound, core.CodeSnapshotNotFound,
@@ -17,7 +17,7 @@ var hostCodes = []core.Code{
 }
 
 // withoutGuestText keeps what guests and pages say out of the server's log, which is not encrypted.
-// Of an error that may quote one, the log gets the code, and the steps that the error is wrapped in.
+// It replaces the message of an error that may quote them with the error's code, and keeps the wrapping steps.
 func withoutGuestText(_ []string, attr slog.Attr) slog.Attr {
 	if attr.Value.Kind() != slog.KindAny {
 		return attr

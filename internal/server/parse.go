@@ -23,22 +23,33 @@ import (
 	"cubby/internal/network/gateway"
 )
 
+// validate checks the settings that need no parsing.
 func (s *Settings) validate() error {
-	// Left to net.Listen, an empty address would mean every interface.
+	// Check the address here, because net.Listen would take an empty address to mean every interface.
 	if _, _, err := net.SplitHostPort(s.Listen); err != nil {
-		return fmt.Errorf("%s takes an address with a port, such as 127.0.0.1:7411, not %q", s.source("listen"), s.Listen)
+		return fmt.Errorf("%s takes an address with a port, such as 127.0.0.1:7411, not %q",
+			s.source("listen"), s.Listen)
 	}
 	for _, name := range s.Prepare {
 		if !template.IsBuiltIn(name) {
 			return fmt.Errorf("%s takes browser and base, or none by itself, not %q", s.source("prepare"), name)
 		}
 	}
-	for name, value := range map[string]int{"recording-mb": s.RecordingMB, "recording-tenant-mb": s.RecordingTenantMB, "recording-hours": s.RecordingHours} {
+	recordingLimits := map[string]int{
+		"recording-mb":        s.RecordingMB,
+		"recording-tenant-mb": s.RecordingTenantMB,
+		"recording-hours":     s.RecordingHours,
+	}
+	for name, value := range recordingLimits {
 		if value < 1 || value > 1_000_000 {
 			return fmt.Errorf("%s takes 1 to 1000000, not %d", s.source(name), value)
 		}
 	}
-	// One field at a time, to know whose source to name.
+	return s.validateBrowserSize()
+}
+
+// validateBrowserSize changes a valid size one field at a time, so that its error can name the setting at fault.
+func (s *Settings) validateBrowserSize() error {
 	valid, size := template.DefaultBrowserSize(), s.BrowserSize
 	for _, step := range []struct {
 		name string
@@ -74,7 +85,8 @@ func (s *Settings) logger(output io.Writer) (*slog.Logger, error) {
 func (s *Settings) driver(ctx context.Context) (machine.Driver, error) {
 	minimum := core.Isolation(s.MinIsolation)
 	if !slices.Contains(drivers.Names, s.Driver) {
-		return nil, fmt.Errorf("this Cubby has no driver %q; %s takes %s", s.Driver, s.source("driver"), strings.Join(drivers.Names, ", "))
+		return nil, fmt.Errorf("this Cubby has no driver %q; %s takes %s",
+			s.Driver, s.source("driver"), strings.Join(drivers.Names, ", "))
 	}
 	if !core.KVM.AtLeast(minimum) {
 		return nil, fmt.Errorf("%s takes kvm, gvisor or emulated, not %q", s.source("min-isolation"), minimum)
@@ -82,45 +94,61 @@ func (s *Settings) driver(ctx context.Context) (machine.Driver, error) {
 	return drivers.New(ctx, drivers.Options{Name: s.Driver, CacheDir: s.CacheDir, Minimum: minimum, Rates: s.Rates})
 }
 
+// network returns the gateway's settings.
 func (s *Settings) network() (gateway.Config, error) {
 	config := gateway.Config{BytesPerSecond: s.Rates.NetworkMB << 20}
 	for _, text := range s.DNS {
-		resolver, err := netip.ParseAddrPort(text)
-		if address, bareErr := netip.ParseAddr(text); bareErr == nil {
-			resolver, err = netip.AddrPortFrom(address, 53), nil
-		}
+		resolver, err := parseResolver(text)
 		if err != nil || resolver.Port() == 0 {
-			return config, fmt.Errorf("%s takes an address such as 192.0.2.53 or 192.0.2.53:5353, not %q", s.source("dns"), text)
+			return config, fmt.Errorf("%s takes an address such as 192.0.2.53 or 192.0.2.53:5353, not %q",
+				s.source("dns"), text)
 		}
 		config.DNS = append(config.DNS, resolver)
 	}
 	for _, text := range s.AllowPrivate {
-		prefix, err := netip.ParsePrefix(text)
-		if address, bareErr := netip.ParseAddr(text); bareErr == nil {
-			prefix, err = address.Prefix(address.BitLen())
-		}
+		prefix, err := parseRange(text)
 		if err != nil {
-			return config, fmt.Errorf("%s takes an address or a range such as 10.1.0.0/16, not %q", s.source("allow-private"), text)
+			return config, fmt.Errorf("%s takes an address or a range such as 10.1.0.0/16, not %q",
+				s.source("allow-private"), text)
 		}
 		config.AllowPrivate = append(config.AllowPrivate, prefix.Masked())
 	}
 	return config, nil
 }
 
+// parseResolver parses an IP address with an optional port, which defaults to 53.
+func parseResolver(text string) (netip.AddrPort, error) {
+	if address, err := netip.ParseAddr(text); err == nil {
+		return netip.AddrPortFrom(address, 53), nil
+	}
+	return netip.ParseAddrPort(text)
+}
+
+// parseRange parses a CIDR range, or a single IP address.
+func parseRange(text string) (netip.Prefix, error) {
+	if address, err := netip.ParseAddr(text); err == nil {
+		return address.Prefix(address.BitLen())
+	}
+	return netip.ParsePrefix(text)
+}
+
 func (s *Settings) limits() capacity.Limits {
 	return capacity.Limits{
-		MemoryBudget: int64(s.MemoryBudgetMB) << 20, MemoryReserve: int64(s.MemoryReserveMB) << 20,
-		DiskReserve: int64(s.DiskReserveMB) << 20, QueueWait: time.Duration(s.QueueSeconds) * time.Second,
+		MemoryBudget:  int64(s.MemoryBudgetMB) << 20,
+		MemoryReserve: int64(s.MemoryReserveMB) << 20,
+		DiskReserve:   int64(s.DiskReserveMB) << 20,
+		QueueWait:     time.Duration(s.QueueSeconds) * time.Second,
 	}
 }
 
-// tlsConfig returns nil for plain HTTP.
+// tlsConfig loads the server's certificate. It returns nil for plain HTTP.
 func (s *Settings) tlsConfig() (*tls.Config, error) {
 	if s.TLSCert == "" && s.TLSKey == "" {
 		return nil, nil
 	}
 	if s.TLSCert == "" || s.TLSKey == "" {
-		return nil, fmt.Errorf("%s and %s go together; one file may serve as both", s.source("tls-cert"), s.source("tls-key"))
+		return nil, fmt.Errorf("%s and %s go together; one file may serve as both",
+			s.source("tls-cert"), s.source("tls-key"))
 	}
 	certificate, err := tls.LoadX509KeyPair(s.TLSCert, s.TLSKey)
 	if err != nil {

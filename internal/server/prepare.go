@@ -12,15 +12,15 @@ import (
 	"cubby/internal/host/template"
 )
 
-const minRetry, maxRetry = 15 * time.Second, 15 * time.Minute
+const minRetryDelay, maxRetryDelay = 15 * time.Second, 15 * time.Minute
 
-// preparer readies templates at the start, and says how far it has come.
+// preparer prepares built-in templates when the server starts, and reports its progress to the readiness check.
 type preparer struct {
 	templates *template.Catalog
 	logger    *slog.Logger
 
 	mu sync.Mutex
-	// progress is empty once all are ready.
+	// progress is empty once all the templates are ready.
 	progress string
 }
 
@@ -28,6 +28,7 @@ func newPreparer(templates *template.Catalog, logger *slog.Logger) *preparer {
 	return &preparer{templates: templates, logger: logger, progress: "the server is starting"}
 }
 
+// ready returns nil once all the templates are ready, and until then an error that gives the progress.
 func (p *preparer) ready() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -37,42 +38,50 @@ func (p *preparer) ready() error {
 	return core.Errorf(core.CodeNotReady, "%s", p.progress)
 }
 
-func (p *preparer) report(progress string) {
+func (p *preparer) setProgress(progress string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.progress = progress
 }
 
-// run tries until it succeeds: a mirror that is down may come back.
+// run prepares the templates in order, until all are ready or ctx ends.
 func (p *preparer) run(ctx context.Context, names []string) {
 	for _, name := range names {
-		for retry := minRetry; ; retry = min(2*retry, maxRetry) {
-			err := p.prepare(ctx, name)
-			if ctx.Err() != nil {
-				return
-			}
-			if err == nil {
-				break
-			}
-			// As text, so that the log keeps the guest's words: a built-in template has nothing of a tenant's.
-			p.logger.Error("could not prepare a template", "template", name, "error", err.Error(), "retry_in", retry.String())
-			// The cause stays out of this, which needs no key to read.
-			p.report("template " + name + " could not be prepared, and will be tried again; see the server's log, or run: cubby template prepare " + name)
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(retry):
-			}
+		p.prepareWithRetries(ctx, name)
+		if ctx.Err() != nil {
+			return
 		}
 	}
-	p.report("")
+	p.setProgress("")
 	if len(names) > 0 {
-		p.announce(ctx)
+		p.logReady(ctx)
+	}
+}
+
+// prepareWithRetries gives up only when ctx ends, because a package mirror that is down may come back.
+func (p *preparer) prepareWithRetries(ctx context.Context, name string) {
+	for delay := minRetryDelay; ; delay = min(2*delay, maxRetryDelay) {
+		err := p.prepare(ctx, name)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		// Log the error as a string, which withoutGuestText does not filter. A built-in template has no tenant's data.
+		p.logger.Error("could not prepare a template",
+			"template", name, "error", err.Error(), "retry_in", delay.String())
+		// The progress can be read without an API key, so it leaves out the cause.
+		p.setProgress("template " + name + " could not be prepared, and will be tried again; " +
+			"see the server's log, or run: cubby template prepare " + name)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(delay):
+		}
 	}
 }
 
 func (p *preparer) prepare(ctx context.Context, name string) error {
-	p.report("template " + name + " is being prepared, which takes minutes the first time; to watch, run: cubby template prepare " + name)
+	p.setProgress("template " + name + " is being prepared, which takes minutes the first time; " +
+		"to watch, run: cubby template prepare " + name)
 	job, err := p.templates.Prepare(ctx, core.DefaultTenant, name)
 	if err != nil {
 		return err
@@ -81,13 +90,17 @@ func (p *preparer) prepare(ctx context.Context, name string) error {
 		p.logger.Info("preparing", "template", name, "step", strings.TrimSpace(line))
 		return nil
 	})
-	if err == nil && build.Status == core.BuildFailed {
+	if err != nil {
+		return err
+	}
+	if build.Status == core.BuildFailed {
 		return errors.New(build.Error)
 	}
-	return err
+	return nil
 }
 
-func (p *preparer) announce(ctx context.Context) {
+// logReady logs that the server is ready, with a warning if its guests are not as well isolated as they could be.
+func (p *preparer) logReady(ctx context.Context) {
 	info, err := p.templates.DriverInfo(ctx)
 	if err != nil {
 		return // the server is stopping
@@ -96,7 +109,8 @@ func (p *preparer) announce(ctx context.Context) {
 		p.logger.Warn("guests are emulated, which is slow and is no security boundary", "why", info.Note)
 	}
 	if info.Isolation == core.KVM && info.WhyNotPreferred != "" {
-		p.logger.Warn("guests are not on Firecracker, so they have no jail and no rate limits", "why", info.WhyNotPreferred)
+		p.logger.Warn("guests are not on Firecracker, so they have no jail and no rate limits",
+			"why", info.WhyNotPreferred)
 	}
 	p.logger.Info("ready", "driver", info.Driver, "isolation", info.Isolation)
 }

@@ -2,78 +2,94 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
 	"cubby/internal/storage/store"
 )
 
-// openRecords opens the database, the key and the bucket, and joins the fleet, as far as there are those. CloseRecords must follow, even after an error.
+// openRecords opens the database and the key, and then the bucket and the fleet if they are set. Call closeRecords
+// afterwards, even after an error.
 func (s *server) openRecords(ctx context.Context) error {
 	mark, err := s.settings.readFleetMark()
-	if err == nil {
-		s.name, err = s.settings.hostName(mark)
+	if err != nil {
+		return err
 	}
-	_, noOwn := os.Stat(s.settings.databasePath())
-	switch inFleet := s.settings.Database != ""; {
-	case err != nil:
-	case inFleet && noOwn == nil:
-		err = fmt.Errorf("%s has a single host's records; move them into the fleet with cubby host migrate, or give an empty --data-dir", s.settings.DataDir)
-	case inFleet:
-		s.records, s.key, err = s.settings.openDatabase(ctx, mark)
-	case mark.Host != "":
-		err = fmt.Errorf("%s is that of host %s of a fleet; start it with that fleet's --database", s.settings.DataDir, mark.Host)
-	default:
-		err = s.openOwnRecords(ctx)
+	s.name, err = s.settings.hostName(mark)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = s.guardBoundary(ctx, mark)
+	inFleet := s.settings.Database != ""
+	if inFleet {
+		err = s.openFleetRecords(ctx, mark)
+	} else {
+		err = s.openOwnRecords(ctx, mark)
 	}
-	if err == nil {
-		err = s.openBucket(ctx)
+	if err != nil {
+		return err
 	}
-	if err == nil && s.settings.Database != "" {
-		err = s.join(ctx, mark)
+	if err := s.guardBoundary(ctx, mark); err != nil {
+		return err
 	}
-	if err == nil {
-		s.sealClearText(ctx)
+	if err := s.openBucket(ctx); err != nil {
+		return err
 	}
-	return err
-}
-
-// sealClearText does not fail the start: the text can still be read, and a full disk may be what stops the rewrite.
-func (s *server) sealClearText(ctx context.Context) {
+	if inFleet {
+		if err := s.join(ctx, mark); err != nil {
+			return err
+		}
+	}
+	// A failure does not stop the start: the clear text can still be read, and the cause may be a full disk.
 	if err := s.records.SealClearText(ctx); err != nil {
-		s.logger.Error("could not encrypt all the old logs and events in the database; the next start goes on with it", "error", err)
+		s.logger.Error("could not encrypt all the old logs and events in the database; the next start goes on with it",
+			"error", err)
 	}
+	return nil
 }
 
-func (s *server) openOwnRecords(ctx context.Context) (err error) {
-	if s.objects != nil {
-		err = s.restoreRecords(ctx)
+// openFleetRecords opens a fleet's PostgreSQL database.
+func (s *server) openFleetRecords(ctx context.Context, mark fleetMark) (err error) {
+	if _, err := os.Stat(s.settings.databasePath()); err == nil {
+		return fmt.Errorf("%s has a single host's records; "+
+			"move them into the fleet with cubby host migrate, or give an empty --data-dir", s.settings.DataDir)
 	}
-	if err == nil {
-		s.records, err = store.Open(ctx, s.settings.databasePath())
-	}
-	if err == nil {
-		s.key, err = s.loadKey(ctx)
-	}
-	if err == nil {
-		s.records.UseKey(s.key)
-	}
+	s.records, s.key, err = s.settings.openDatabase(ctx, mark)
 	return err
 }
 
-func (s *server) closeRecords() (err error) {
+// openOwnRecords opens a single host's SQLite database.
+func (s *server) openOwnRecords(ctx context.Context, mark fleetMark) (err error) {
+	if mark.Host != "" {
+		return fmt.Errorf("%s is that of host %s of a fleet; start it with that fleet's --database",
+			s.settings.DataDir, mark.Host)
+	}
+	if s.objects != nil {
+		if err := s.restoreRecords(ctx); err != nil {
+			return err
+		}
+	}
+	s.records, err = store.Open(ctx, s.settings.databasePath())
+	if err != nil {
+		return err
+	}
+	s.key, err = s.loadKey(ctx)
+	if err != nil {
+		return err
+	}
+	s.records.UseKey(s.key)
+	return nil
+}
+
+// closeRecords closes whatever openRecords has opened.
+func (s *server) closeRecords() error {
 	if s.fleet != nil {
 		s.fleet.Close()
 	}
 	if s.link != nil {
-		_ = s.link.Close() // it has been, if it was served
+		_ = s.link.Close() // serving has usually closed the listener already
 	}
-	if s.records != nil {
-		err = errors.Join(err, s.records.Close())
+	if s.records == nil {
+		return nil
 	}
-	return err
+	return s.records.Close()
 }

@@ -21,11 +21,11 @@ const (
 	maxRoots         = 512
 )
 
-// certificatePattern is laxer than encoding/pem, which passes over an indented or pasted block in silence.
+// certificatePattern is more lenient than encoding/pem, which silently skips an indented or badly pasted block.
 var certificatePattern = regexp.MustCompile(`(?s)-----BEGIN CERTIFICATE-----(.*?)-----END CERTIFICATE-----`)
 
-// loadRoots returns the certificates in the files, one PEM block each. They are
-// sorted, so that the same set in another order needs no new bake.
+// loadRoots returns the certificates in the files, each as one PEM block. They are sorted, so that giving the same
+// certificates in another order does not make templates bake again. Errors name the setting.
 func loadRoots(setting string, paths []string) ([]string, error) {
 	var roots []string
 	for _, path := range paths {
@@ -34,21 +34,23 @@ func loadRoots(setting string, paths []string) ([]string, error) {
 			return nil, fmt.Errorf("%s %s: %w", setting, path, err)
 		}
 		for _, certificate := range certificates {
-			roots = append(roots, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw})))
+			block := &pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw}
+			roots = append(roots, string(pem.EncodeToMemory(block)))
 		}
 	}
 	slices.Sort(roots)
-	if roots = slices.Compact(roots); len(roots) > maxRoots {
+	roots = slices.Compact(roots)
+	if len(roots) > maxRoots {
 		return nil, fmt.Errorf("%s names %d certificates, and the limit is %d", setting, len(roots), maxRoots)
 	}
 	return roots, nil
 }
 
-// poolWith returns the host's roots with more.
+// poolWith returns a pool of the system's roots and the given roots.
 func poolWith(roots []string) *x509.CertPool {
 	pool, err := x509.SystemCertPool()
 	if err != nil {
-		pool = x509.NewCertPool() // sites are then refused, each with its reason
+		pool = x509.NewCertPool() // each connection to a site then fails with its own error
 	}
 	for _, root := range roots {
 		pool.AppendCertsFromPEM([]byte(root))
@@ -56,6 +58,7 @@ func poolWith(roots []string) *x509.CertPool {
 	return pool
 }
 
+// readCertificates reads a file of certificates. Its errors leave out the path, which the caller adds.
 func readCertificates(path string) ([]*x509.Certificate, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -72,8 +75,8 @@ func readCertificates(path string) ([]*x509.Certificate, error) {
 	return parseCertificates(data)
 }
 
-// parseCertificates takes PEM, and the DER and UTF-16 that Windows writes. A
-// private key in the file is left there, and never reaches a guest.
+// parseCertificates accepts PEM, and also the DER and the UTF-16 PEM that Windows writes. It ignores a private key in
+// the data, so the key never reaches a guest.
 func parseCertificates(data []byte) ([]*x509.Certificate, error) {
 	if certificates, err := x509.ParseCertificates(data); err == nil && len(certificates) > 0 {
 		return certificates, nil
@@ -94,13 +97,20 @@ func parseCertificates(data []byte) ([]*x509.Certificate, error) {
 	}
 	certificates := make([]*x509.Certificate, len(blocks))
 	for i, block := range blocks {
-		der, err := base64.StdEncoding.DecodeString(string(bytes.Join(bytes.Fields(block[1]), nil)))
-		if err == nil {
-			certificates[i], err = x509.ParseCertificate(der)
-		}
+		certificates[i], err = parseBase64Certificate(block[1])
 		if err != nil {
 			return nil, fmt.Errorf("certificate %d is damaged: %w", i+1, err)
 		}
 	}
 	return certificates, nil
+}
+
+// parseBase64Certificate parses the body of a PEM block, and ignores any white space in it.
+func parseBase64Certificate(body []byte) (*x509.Certificate, error) {
+	compact := bytes.Join(bytes.Fields(body), nil)
+	der, err := base64.StdEncoding.DecodeString(string(compact))
+	if err != nil {
+		return nil, err
+	}
+	return x509.ParseCertificate(der)
 }

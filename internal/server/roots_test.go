@@ -58,7 +58,7 @@ func TestEveryWayOfSavingARootGivesTheSameOne(t *testing.T) {
 	}
 }
 
-func TestNoRootIsPassedOverInSilence(t *testing.T) {
+func TestNoRootIsSilentlySkipped(t *testing.T) {
 	_, text, key := newRoot(1)
 	for want, content := range map[string]string{
 		"no certificate":           key,
