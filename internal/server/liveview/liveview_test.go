@@ -68,3 +68,26 @@ func FuzzParseMessage(f *testing.F) {
 		}
 	})
 }
+
+// The machine in this test has no session and no watcher, so any input that reached it would panic.
+func TestOnlyTheViewerWithControlCanSendInput(t *testing.T) {
+	c := &Controls{Changed: func(string, string, bool, string) {}}
+	newViewer := func(viewOnly bool) *viewer {
+		return &viewer{Stage: Stage{Controls: c, SandboxID: "sb", ViewOnly: viewOnly}, machine: &machine{}}
+	}
+	holder, bystander, watcher := newViewer(false), newViewer(false), newViewer(true)
+	c.acquire(holder, "page", false, func() {})
+	for _, kind := range []string{"take", "return", "release", "finish", "key", "text", "go", "close"} {
+		if err := watcher.handle(t.Context(), message{Type: kind}); core.CodeOf(err) != core.CodeForbidden {
+			t.Errorf("%s on a view-only link: %v", kind, err)
+		}
+	}
+	for _, kind := range []string{"key", "text", "go", "close"} {
+		if err := bystander.handle(t.Context(), message{Type: kind}); err != nil || !bystander.lastInput.IsZero() {
+			t.Errorf("%s without control was not ignored: %v", kind, err)
+		}
+	}
+	if c.controllerFor(holder) != thisViewer || c.controllerFor(bystander) != otherViewer {
+		t.Error("control has changed")
+	}
+}
