@@ -52,7 +52,8 @@ func openBareBrowser(ctx context.Context, server *testbed) (*bareBrowser, error)
 	b.holder = exec.CommandContext(ctx, "unshare", "--mount", "--net", "sh", "-c", enterImage, root.Root())
 	b.holder.Dir = b.dir
 	b.holder.Stderr = os.Stderr
-	if b.input, err = b.holder.StdinPipe(); err != nil {
+	b.input, err = b.holder.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	output, err := b.holder.StdoutPipe()

@@ -44,7 +44,8 @@ func run(options demoshop.Options, command []string) (code int, err error) {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	if options.StateDir == "" { // CUBBY_TRUST_CA needs a file all the same
-		if options.StateDir, err = os.MkdirTemp("", "cubby-demoshop-"); err != nil {
+		options.StateDir, err = os.MkdirTemp("", "cubby-demoshop-")
+		if err != nil {
 			return 0, err
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(options.StateDir)) }()

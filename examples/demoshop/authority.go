@@ -90,7 +90,8 @@ func (a *authority) saveOrLoad(dir string) error {
 	if err := writeAtomically(keyPath, both, 0o600, os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if a.root, err = tls.LoadX509KeyPair(keyPath, keyPath); err != nil {
+	a.root, err = tls.LoadX509KeyPair(keyPath, keyPath)
+	if err != nil {
 		return fmt.Errorf("read %s (delete it to get a new one): %w", keyPath, err)
 	}
 	a.path = filepath.Join(dir, certificateFile)
