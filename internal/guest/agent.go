@@ -28,9 +28,9 @@ const heartbeatInterval = 5 * time.Second
 type agent struct {
 	reaper   *reaper
 	commands *commandTable
-	login    login.Keeper
-	// baked is set in a snapshot, so the next call is the first of a new copy.
-	baked atomic.Bool
+	login    login.Manager
+	// templateReady is set in a template's snapshot, where the next call is the first call of a new copy.
+	templateReady atomic.Bool
 
 	// changing is held while the guest is frozen, refreshed or configured, and guards the fields below it.
 	changing  sync.Mutex
@@ -52,7 +52,7 @@ func Main() error {
 	if os.Getpid() != 1 {
 		return errors.New("this program is the init of Cubby's guests, and does nothing on a host: run cubby instead")
 	}
-	// Caught rather than ignored, because children would inherit an ignored signal.
+	// Signals are caught rather than ignored, because children would inherit an ignored signal.
 	signal.Notify(make(chan os.Signal, 1))
 	if slices.Contains(os.Args[1:], wire.OnGVisor) {
 		system = gvisor{}
@@ -68,7 +68,7 @@ func Main() error {
 		"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		"HOME": "/root",
 		"USER": "root",
-		// Unset, bash would look it up in the user database at every start.
+		// Without SHELL, bash would look it up in the user database at every start.
 		"SHELL": shell(),
 		"LANG":  "C.UTF-8",
 	}}
@@ -79,8 +79,8 @@ func Main() error {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		if a.baked.Swap(false) {
-			go a.rehearse()
+		if a.templateReady.Swap(false) {
+			go a.warmUp()
 		}
 		go a.serve(socket)
 	}
@@ -97,6 +97,7 @@ type call struct {
 
 func (c *call) reply(value any) error { return c.Send(wire.KindMessage, value) }
 
+// serve answers the one call that a connection carries.
 func (a *agent) serve(socket *os.File) {
 	defer socket.Close()
 	c := &call{Conn: wire.NewConn(socket), socket: socket, gone: make(chan struct{})}
@@ -117,6 +118,7 @@ func (a *agent) serve(socket *os.File) {
 	}
 }
 
+// startHeartbeat sends heartbeats until stop is called or the server has gone, and then closes c.gone.
 func (c *call) startHeartbeat() (stop func()) {
 	done := make(chan struct{})
 	go func() {
@@ -165,6 +167,7 @@ var handlers = map[wire.Op]func(*agent, *call) error{
 	wire.OpAwaitLogout: (*agent).awaitLogout,
 }
 
+// dispatch checks the call's token and protocol version, and runs the call's handler.
 func (a *agent) dispatch(c *call) error {
 	a.mu.Lock()
 	authorized := subtle.ConstantTimeCompare([]byte(c.Token), []byte(a.token)) == 1

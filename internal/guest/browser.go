@@ -32,27 +32,28 @@ const (
 	minRestartDelay, maxRestartDelay = 100 * time.Millisecond, 10 * time.Second
 )
 
-// browser keeps the resident browser running.
+// browser supervises the resident browser.
 type browser struct {
 	reaper *reaper
-	login  *login.Keeper
+	login  *login.Manager
 	argv   []string
-	// Closing dismissed ends the supervisor with the browser's next exit, and it then closes finished.
-	dismissed, finished chan struct{}
-	// visitors has the address of each client that is outside the guest.
-	visitors sync.Map
+	// Closing stopping ends the supervisor at the browser's next exit. The supervisor then closes finished.
+	stopping, finished chan struct{}
+	// remoteClients has the address of each DevTools client that is outside the guest.
+	remoteClients sync.Map
 
 	mu sync.Mutex
-	// tools is nil unless the browser is up, with its cookies.
+	// tools is nil unless the browser is up, with its cookies loaded.
 	tools *devtools.Conn
 }
 
-// startBrowser returns once the browser answers.
-func startBrowser(r *reaper, keeper *login.Keeper, argv []string) (*browser, error) {
-	b := &browser{reaper: r, login: keeper, argv: argv, dismissed: make(chan struct{}), finished: make(chan struct{})}
+// startBrowser starts the supervisor, and returns once the browser answers. The result is never nil.
+func startBrowser(r *reaper, manager *login.Manager, argv []string) (*browser, error) {
+	b := &browser{reaper: r, login: manager, argv: argv, stopping: make(chan struct{}), finished: make(chan struct{})}
 	ended := make(chan error, 1)
 	go b.supervise(ended)
-	for deadline := time.Now().Add(browserStartLimit); b.session() == nil || !browserAnswers(); {
+	deadline := time.Now().Add(browserStartLimit)
+	for b.session() == nil || !browserAnswers() {
 		select {
 		case err := <-ended:
 			log, _ := os.ReadFile(browserLog) // it may have failed before it had a log
@@ -78,9 +79,9 @@ func (b *browser) setSession(tools *devtools.Conn) {
 	b.tools = tools
 }
 
-// stop ends the browser for good. Asked to close, it first writes out its profile.
+// stop ends the browser for good. With closeFirst, the browser gets time to write out its profile before it is killed.
 func (b *browser) stop(closeFirst bool) {
-	close(b.dismissed)
+	close(b.stopping)
 	var grace time.Duration
 	if tools := b.session(); closeFirst && tools != nil {
 		tools.Root().Tell("Browser.close", nil)
@@ -91,15 +92,15 @@ func (b *browser) stop(closeFirst bool) {
 		case <-b.finished:
 			return
 		case <-time.After(grace):
-			_ = browserGroup.kill() // tried again until it has gone
+			_ = browserGroup.kill() // retried until the supervisor has finished
 		}
 	}
 }
 
-// supervise restarts the browser until it is dismissed, and reports its first end.
+// supervise restarts the browser, with a growing delay, until stop is called. It reports the first exit on ended.
 func (b *browser) supervise(ended chan<- error) {
 	defer close(b.finished)
-	// The filter belongs to this thread and its children, so the thread is never given back.
+	// The seccomp filter belongs to this thread and its children, so the thread is never unlocked.
 	runtime.LockOSThread()
 	if err := refuseWipeOnFork(); err != nil {
 		ended <- err
@@ -116,37 +117,34 @@ func (b *browser) supervise(ended chan<- error) {
 			delay = minRestartDelay
 		}
 		select {
-		case <-b.dismissed:
+		case <-b.stopping:
 			return
 		case <-time.After(delay):
 		}
 	}
 }
 
+// run starts the browser once, and returns why it ended.
 func (b *browser) run() error {
-	// After a hard stop, these would make Chromium think that the profile is in use.
-	locks, err := filepath.Glob(browserProfile + "/Singleton*")
-	for _, lock := range locks {
-		err = errors.Join(err, os.Remove(lock))
-	}
+	locksErr := removeProfileLocks()
 	null, nullErr := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	theirCommands, commands, commandsErr := os.Pipe()
 	answers, theirAnswers, answersErr := os.Pipe()
 	defer closeAll(null, theirCommands, commands, answers, theirAnswers)
-	if err := errors.Join(err, nullErr, commandsErr, answersErr); err != nil {
+	if err := errors.Join(locksErr, nullErr, commandsErr, answersErr); err != nil {
 		return err
 	}
-	_ = os.Rename(browserLog, browserLog+".1") // it may say why the last browser ended, if there was one
-	log, err := os.Create(browserLog)
-	if err == nil {
-		defer log.Close()
-	} else {
-		log = null
-	}
+	_ = os.Rename(browserLog, browserLog+".1") // the old log, if there is one, may say why the last browser ended
+	log, closeLog := createLog(browserLog, null)
+	defer closeLog()
 	cookies, haveCookies := readCookies()
 	exited, err := b.reaper.spawn(process{
-		argv: b.arguments(), dir: browserHome, stdio: [3]*os.File{null, log, log}, extra: []*os.File{theirCommands, theirAnswers}, group: browserGroup,
-		// Not the commands' variables: those may hold a task's secrets.
+		argv:  b.arguments(),
+		dir:   browserHome,
+		stdio: [3]*os.File{null, log, log},
+		extra: []*os.File{theirCommands, theirAnswers},
+		group: browserGroup,
+		// The browser does not get the commands' variables, which may hold a task's secrets.
 		env:  []string{"HOME=" + browserHome, "USER=browser", "LANG=C.UTF-8", "PATH=/usr/bin:/bin", "CUBBY_RESIDENT=1"},
 		user: &syscall.Credential{Uid: browserUID, Gid: browserUID},
 	})
@@ -165,11 +163,13 @@ func (b *browser) run() error {
 	if err := ask(tools, browserStartLimit, "Target.setAutoAttach", autoAttach, nil); err != nil {
 		return errors.Join(err, browserGroup.kill())
 	}
-	tools.Root().Tell("Target.setDiscoverTargets", devtools.Params{"discover": true, "filter": []devtools.Params{{"type": "page"}}})
-	directDownloads(tools)
+	pages := []devtools.Params{{"type": "page"}}
+	tools.Root().Tell("Target.setDiscoverTargets", devtools.Params{"discover": true, "filter": pages})
+	setDownloadFolder(tools)
 	if haveCookies {
 		if err := cookies.load(tools); err != nil {
-			_, _ = fmt.Fprintln(log, "cubby: load the saved cookies:", err) // a browser without them is better than none
+			// A browser without its cookies is better than no browser.
+			_, _ = fmt.Fprintln(log, "cubby: load the saved cookies:", err)
 		}
 	}
 	if err := b.login.SetResident(tools); err != nil {
@@ -182,28 +182,43 @@ func (b *browser) run() error {
 	return errors.Join(ending, browserGroup.kill())
 }
 
-// ask sends the browser itself a command.
+// removeProfileLocks removes the files that, after a hard stop, would make Chromium think that the profile is in use.
+func removeProfileLocks() error {
+	locks, err := filepath.Glob(browserProfile + "/Singleton*")
+	for _, lock := range locks {
+		err = errors.Join(err, os.Remove(lock))
+	}
+	return err
+}
+
+// ask sends a command to the browser itself, and waits up to limit for the answer.
 func ask(tools *devtools.Conn, limit time.Duration, method string, params devtools.Params, result any) error {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	return tools.Root().Ask(ctx, method, params, result)
 }
 
-// arguments adds the extensions in the browser's home to the template's.
+// arguments returns the template's command line, plus the extensions in the browser's home and the agent's own flags.
 func (b *browser) arguments() []string {
 	argv := slices.Clone(b.argv)
 	const flag = "--load-extension="
 	manifests, _ := filepath.Glob(browserExtensions + "/*/manifest.json") // the pattern is valid
+	isExtensionFlag := func(argument string) bool { return strings.HasPrefix(argument, flag) }
 	for _, manifest := range manifests {
-		if at := slices.IndexFunc(argv, func(argument string) bool { return strings.HasPrefix(argument, flag) }); at >= 0 {
+		if at := slices.IndexFunc(argv, isExtensionFlag); at >= 0 {
 			argv[at] += "," + filepath.Dir(manifest)
 		} else {
 			argv = append(argv, flag+filepath.Dir(manifest))
 		}
 	}
-	return append(argv, "--user-data-dir="+browserProfile, fmt.Sprintf("--remote-debugging-port=%d", browserPort), "--remote-debugging-pipe")
+	return append(argv,
+		"--user-data-dir="+browserProfile,
+		fmt.Sprintf("--remote-debugging-port=%d", browserPort),
+		"--remote-debugging-pipe",
+	)
 }
 
+// browserAnswers reports whether the resident browser serves HTTP on its DevTools port.
 func browserAnswers() bool {
 	socket, err := dialLoopback(browserPort)
 	if err != nil {

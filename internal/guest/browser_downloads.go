@@ -12,10 +12,10 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
-// downloaded outlives each start of the browser.
+// downloaded lists the resident browser's downloads. It outlives the browser's restarts.
 var downloaded = downloads.List{Dir: wire.DownloadsDir}
 
-// shareDownloadFolders hands Playwright's download folders to the browser's user.
+// shareDownloadFolders gives each of Playwright's new download folders to the browser's user.
 //
 // A script that attaches to the resident browser runs as root, makes a private
 // folder in /tmp, and tells the browser to download there. Every download would fail.
@@ -49,7 +49,7 @@ func shareDownloadFolders() error {
 	return nil
 }
 
-// giveToBrowser follows no link: the browser can make names in /tmp too.
+// giveToBrowser makes the browser's user the owner of a folder. It follows no link, since the browser can write /tmp.
 func giveToBrowser(path string) {
 	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 	if err != nil {

@@ -1,11 +1,11 @@
 package guest
 
 import (
-	"bytes"
 	_ "embed"
 	"encoding/json"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,11 +15,12 @@ import (
 //go:embed math_random.js
 var mathRandomScript string
 
-// autoAttach holds each new target until it has been given the script.
+// autoAttach pauses each new target until the target has been given mathRandomScript.
 var autoAttach = devtools.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true}
 
-// pageGuard gives every page, frame and worker a Math.random that differs in
-// each copy. It comes before the page's own scripts, which may keep the function that they find.
+// pageGuard gives every page, frame and worker a Math.random that differs in each copy of a snapshot. The replacement
+// runs before the page's own scripts, which may keep the function that they find.
+// pageGuard also dismisses the dialogs that no client will answer.
 type pageGuard struct {
 	tools   *devtools.Conn
 	visited func(url string)
@@ -52,11 +53,13 @@ func (g *pageGuard) onEvent(event devtools.Message) {
 	}
 }
 
+// prepare installs mathRandomScript in a new, paused target, and lets the target run.
 func (g *pageGuard) prepare(session devtools.Session, kind string) {
 	switch kind {
 	case "page", "iframe", "background_page":
 		session.Tell("Page.enable", nil)
-		session.Tell("Page.addScriptToEvaluateOnNewDocument", devtools.Params{"source": mathRandomScript, "runImmediately": true})
+		session.Tell("Page.addScriptToEvaluateOnNewDocument",
+			devtools.Params{"source": mathRandomScript, "runImmediately": true})
 		session.Tell("Target.setAutoAttach", autoAttach)
 	case "worker":
 		session.Tell("Target.setAutoAttach", autoAttach)
@@ -67,32 +70,37 @@ func (g *pageGuard) prepare(session devtools.Session, kind string) {
 	session.Tell("Runtime.runIfWaitingForDebugger", nil)
 }
 
-// dismissIfUnattended does what the browser would, if it did not take the agent
-// for a client that answers dialogs. An open one would hang the next client.
+// dismissIfUnattended dismisses a dialog once no client is left to answer it. An open dialog would hang the next
+// client. The browser would do this itself, but it takes the agent for a client that answers dialogs.
 func (g *pageGuard) dismissIfUnattended(opening *devtools.Message) {
 	var dialog struct{ Type string }
-	_ = json.Unmarshal(opening.Params, &dialog) // one of unknown type is dismissed
-	// Only those that were there when it opened can have heard of it.
-	for witnesses := browserClients(); slices.ContainsFunc(browserClients(), func(client string) bool { return slices.Contains(witnesses, client) }); {
+	_ = json.Unmarshal(opening.Params, &dialog) // a dialog of unknown type is dismissed
+	// Only the clients that were connected when the dialog opened have been told of it.
+	notified := browserClients()
+	wasNotified := func(client string) bool { return slices.Contains(notified, client) }
+	for slices.ContainsFunc(browserClients(), wasNotified) {
 		time.Sleep(200 * time.Millisecond)
 		if open, _ := g.dialogs.Load(opening.SessionID); open != opening {
 			return
 		}
 	}
 	if g.dialogs.CompareAndDelete(opening.SessionID, opening) {
-		devtools.Session{Conn: g.tools, ID: opening.SessionID}.Tell("Page.handleJavaScriptDialog", devtools.Params{"accept": dialog.Type == "beforeunload"})
+		page := devtools.Session{Conn: g.tools, ID: opening.SessionID}
+		page.Tell("Page.handleJavaScriptDialog", devtools.Params{"accept": dialog.Type == "beforeunload"})
 	}
 }
 
-// browserClients returns the address of each one's socket, but for those that only watch.
+// browserClients returns the socket address of each of the resident browser's clients, except those that only watch.
 func browserClients() (clients []string) {
-	sockets, _ := os.ReadFile("/proc/net/tcp") // the kernel always has it
+	table, _ := os.ReadFile("/proc/net/tcp") // the kernel always has it
 	const established = "01"
-	for line := range bytes.Lines(sockets) {
-		if fields := bytes.Fields(line); len(fields) > 3 && string(fields[1]) == loopbackInTable(browserPort) && string(fields[3]) == established {
-			if _, watches := watchers.Load(string(fields[2])); !watches {
-				clients = append(clients, string(fields[2]))
-			}
+	for line := range strings.Lines(string(table)) {
+		fields := strings.Fields(line)
+		if len(fields) < 4 || fields[1] != loopbackInTable(browserPort) || fields[3] != established {
+			continue
+		}
+		if _, watches := watchers.Load(fields[2]); !watches {
+			clients = append(clients, fields[2])
 		}
 	}
 	return clients

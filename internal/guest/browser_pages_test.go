@@ -8,7 +8,7 @@ import (
 	"cubby/internal/guest/proto/devtools"
 )
 
-// FuzzDevTools feeds the agent whatever a browser that has been taken over might say.
+// FuzzDevTools feeds the agent whatever a compromised browser might send.
 func FuzzDevTools(f *testing.F) {
 	f.Add(`{"method": "Target.attachedToTarget", "params": {"sessionId": "s", "targetInfo": {"type": "page"}}}`)
 	f.Add(`{"id": 1, "result": {}}` + "\x00" + `{"id": 1}`)

@@ -10,9 +10,9 @@ import (
 // refuseWipeOnFork makes madvise(MADV_WIPEONFORK) fail for this thread and its
 // children.
 //
-// BoringSSL keeps its generator's state in memory, and trusts that call to tell
-// it of a copy. A snapshot copies it unnoticed, and every copy would then make
-// the same UUIDs and TLS keys. Without the call, it mixes in fresh entropy each time.
+// BoringSSL keeps its random generator's state in memory, and relies on that call to learn that the memory was copied.
+// A snapshot copies the state unnoticed, and every copy would then make the same UUIDs and TLS keys.
+// Without the call, BoringSSL mixes in fresh entropy each time.
 func refuseWipeOnFork() error {
 	const (
 		numberOffset, archOffset, thirdArgumentOffset = 0, 4, 32 // in struct seccomp_data
@@ -32,7 +32,8 @@ func refuseWipeOnFork() error {
 		{Code: answer, K: unix.SECCOMP_RET_ALLOW},
 	}
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
 		return fmt.Errorf("install the browser's seccomp filter: %w", errno)
 	}
 	return nil

@@ -11,20 +11,22 @@ import (
 	"time"
 )
 
-// scanInterval is short beside a browser's start.
+// scanInterval is short compared with the time that a browser takes to start.
 const scanInterval = 150 * time.Millisecond
 
 // watchers has the address of each of the resident browser's clients that only watches.
 var watchers sync.Map
 
-// followBrowsers runs only while somebody watches. It looks at the processes only when the listeners have changed.
+// followBrowsers sends the browsers' DevTools ports, and sends them again after each change, until the server hangs up.
+// It scans the processes only when the listening sockets have changed.
 func (*agent) followBrowsers(c *call) error {
 	left := make(chan struct{})
 	go func() {
 		defer close(left)
 		_, _ = io.Copy(io.Discard, c.socket) // the server sends nothing, and hangs up
 	}()
-	for known := (map[uint16]string)(nil); ; {
+	var known map[uint16]string
+	for {
 		table, _ := os.ReadFile("/proc/net/tcp") // the kernel always has it
 		if sockets := listeningSockets(string(table)); known == nil || !maps.Equal(sockets, known) {
 			known = sockets
@@ -42,12 +44,13 @@ func (*agent) followBrowsers(c *call) error {
 	}
 }
 
-// devToolsPorts returns the ports on which a browser takes DevTools clients, in order, given the text of /proc/net/tcp.
+// devToolsPorts returns, in order, the ports on which a browser accepts DevTools clients.
+// The table is the text of /proc/net/tcp.
 func devToolsPorts(table string) (ports []uint16) {
 	held := map[string]bool{}
 	processes, _ := filepath.Glob("/proc/[0-9]*") // the pattern is valid
 	for _, process := range processes {
-		// Each of these fails only for a process that has ended.
+		// Each of these reads fails only for a process that has ended.
 		argv, _ := os.ReadFile(process + "/cmdline")
 		if !bytes.Contains(argv, []byte("--remote-debugging-port")) || bytes.Contains(argv, []byte("--type=")) {
 			continue

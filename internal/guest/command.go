@@ -22,7 +22,8 @@ const (
 	maxListedCmd = 1024
 )
 
-// command belongs to the agent, not to a connection, so it outlives a server's crash.
+// command is a running or finished command.
+// It belongs to the agent, not to a connection, so it outlives a server's crash.
 type command struct {
 	id      string
 	spec    wire.Start
@@ -33,7 +34,7 @@ type command struct {
 	began time.Duration
 
 	truncated atomic.Bool
-	// loggedOut reports whether a page has been sent to the login page since it began.
+	// loggedOut reports whether a page has been sent to the login page since the command began.
 	loggedOut func() bool
 
 	mu    sync.Mutex
@@ -50,7 +51,8 @@ type source struct {
 func (c *command) state() wire.Command {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	state := wire.Command{ID: c.id, Cmd: c.spec.Cmd[:min(len(c.spec.Cmd), maxListedCmd)], StartedAt: c.started, Exit: c.exit}
+	listed := c.spec.Cmd[:min(len(c.spec.Cmd), maxListedCmd)]
+	state := wire.Command{ID: c.id, Cmd: listed, StartedAt: c.started, Exit: c.exit}
 	if c.exit != nil {
 		state.Idle = lifetime.now() - c.ended
 	}
@@ -76,7 +78,8 @@ func (c *command) supervise(exited <-chan int, sources ...source) {
 		_ = s.file.SetReadDeadline(time.Now().Add(outputGrace))
 	}
 	collected.Wait()
-	exit.Truncated, exit.LoggedOut = c.truncated.Load(), c.loggedOut != nil && c.loggedOut()
+	exit.Truncated = c.truncated.Load()
+	exit.LoggedOut = c.loggedOut != nil && c.loggedOut()
 	c.mu.Lock()
 	c.exit, c.ended = &exit, lifetime.now()
 	c.mu.Unlock()
@@ -84,6 +87,7 @@ func (c *command) supervise(exited <-chan int, sources ...source) {
 	c.group.remove()
 }
 
+// await waits for the command's process to exit, and kills the command's group at the timeout.
 func (c *command) await(exited <-chan int) wire.Exit {
 	deadline := time.Duration(math.MaxInt64)
 	if c.spec.Timeout > 0 {
@@ -97,7 +101,7 @@ func (c *command) await(exited <-chan int) wire.Exit {
 	return wire.Exit{Code: exitTimedOut, Duration: lifetime.now() - c.began, TimedOut: true}
 }
 
-// collect logs a stream until it ends, or until its deadline says that the command has.
+// collect logs a stream until the stream ends, or until its read deadline shows that the command has ended.
 func (c *command) collect(s source) {
 	sink := &streamWriter{command: c, kind: s.kind}
 	buffer := make([]byte, 64<<10)
@@ -105,7 +109,7 @@ func (c *command) collect(s source) {
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		return
 	}
-	// A child still holds the stream open. What is in it now may be the command's own.
+	// A child still holds the stream open. The bytes that are buffered now may be the command's own, so read those.
 	var pending int
 	err = ioctl.WithFD(s.file, func(fd int) (err error) {
 		pending, err = unix.IoctlGetInt(fd, unix.TIOCINQ)
@@ -120,6 +124,7 @@ func (c *command) collect(s source) {
 	}
 }
 
+// streamWriter appends one of a command's streams to its log, and drops whatever exceeds Start.KeepFirst.
 type streamWriter struct {
 	command *command
 	kind    wire.Kind

@@ -10,7 +10,7 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
-// pipedCommand is a supervised command whose process is played by the test.
+// pipedCommand is a supervised command whose process is simulated by the test.
 type pipedCommand struct {
 	*command
 	stdout, stderr *os.File

@@ -12,15 +12,17 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
-// dialLoopback tries IPv6 second, where a server that was told to listen on localhost may be.
+// dialLoopback connects to a port of localhost. It tries IPv6 second, since a server may listen only there.
 func dialLoopback(port uint16) (*os.File, error) {
 	socket, err := dial(unix.AF_INET, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: int(port)})
-	if errors.Is(err, unix.ECONNREFUSED) {
-		if socket, err := dial(unix.AF_INET6, &unix.SockaddrInet6{Addr: [16]byte{15: 1}, Port: int(port)}); err == nil {
-			return socket, nil
-		}
+	if !errors.Is(err, unix.ECONNREFUSED) {
+		return socket, err
 	}
-	return socket, err
+	socket, ipv6Err := dial(unix.AF_INET6, &unix.SockaddrInet6{Addr: [16]byte{15: 1}, Port: int(port)})
+	if ipv6Err != nil {
+		return nil, err
+	}
+	return socket, nil
 }
 
 func dial(family int, address unix.Sockaddr) (*os.File, error) {
@@ -28,35 +30,42 @@ func dial(family int, address unix.Sockaddr) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A connection that a signal has interrupted goes on being made.
-	for err = unix.EINTR; errors.Is(err, unix.EINTR) || errors.Is(err, unix.EALREADY); {
-		err = unix.Connect(fd, address)
-	}
-	if err == nil || errors.Is(err, unix.EISCONN) {
-		err = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
-	}
-	if err == nil {
-		err = unix.SetNonblock(fd, true)
-	}
-	if err != nil {
+	if err := connectSocket(fd, address); err != nil {
 		_ = unix.Close(fd) // nothing was sent
 		return nil, err
 	}
 	return os.NewFile(uintptr(fd), "loopback"), nil
 }
 
-// connect carries a connection to a port that listens only inside the guest.
+// connectSocket connects a blocking TCP socket, and then makes the socket non-blocking.
+func connectSocket(fd int, address unix.Sockaddr) error {
+	err := unix.Connect(fd, address)
+	// After a signal has interrupted the call, the kernel goes on connecting.
+	for errors.Is(err, unix.EINTR) || errors.Is(err, unix.EALREADY) {
+		err = unix.Connect(fd, address)
+	}
+	if err != nil && !errors.Is(err, unix.EISCONN) {
+		return err
+	}
+	if err := unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1); err != nil {
+		return err
+	}
+	return unix.SetNonblock(fd, true)
+}
+
+// connect relays a connection to a port that listens only inside the guest.
 func (a *agent) connect(c *call) error {
 	if c.Port == browserPort && !c.Watch {
 		resident, err := a.resident()
 		if err != nil {
 			return err
 		}
-		return resident.host(c)
+		return resident.serveRemoteClient(c)
 	}
 	socket, err := dialLoopback(c.Port)
 	if err != nil {
-		return failf(wire.CauseNoListener, "nothing in the sandbox listens on port %d of localhost; start the server there first", c.Port)
+		return failf(wire.CauseNoListener,
+			"nothing in the sandbox listens on port %d of localhost; start the server there first", c.Port)
 	}
 	if c.Watch {
 		address := addressOf(socket)
@@ -64,19 +73,20 @@ func (a *agent) connect(c *call) error {
 		defer watchers.Delete(address)
 	}
 	defer socket.Close()
-	return carry(c, socket, func() { closeAll(socket) })
+	return relay(c, socket, func() { closeAll(socket) })
 }
 
-// carry copies both ways. When the server has left it calls hangUp, which must end the socket's reads.
-func carry(c *call, socket *os.File, hangUp func()) error {
+// relay copies between a call and a socket, in both directions.
+// When the server has left, relay calls endReads, which must end the socket's reads.
+func relay(c *call, socket *os.File, endReads func()) error {
 	if err := c.reply(wire.Done{}); err != nil {
 		return err
 	}
 	received := make(chan struct{})
 	go func() {
 		defer close(received)
-		_, _ = c.ReceiveData(socket) // whichever side has left, it is over
-		hangUp()
+		_, _ = c.ReceiveData(socket) // whichever side has left, the connection is over
+		endReads()
 	}()
 	err := c.SendData(socket, 64<<10)
 	select {
@@ -86,12 +96,14 @@ func carry(c *call, socket *os.File, hangUp func()) error {
 	return err
 }
 
+// listPorts replies with the ports that the user's programs listen on.
 func (*agent) listPorts(c *call) error {
 	// A kernel without IPv6 has no second table.
 	four, _ := os.ReadFile("/proc/net/tcp")
 	six, _ := os.ReadFile("/proc/net/tcp6")
 	ours := append(devToolsPorts(string(four)), wire.AgentPort, browserPort)
-	return c.reply(slices.DeleteFunc(listenersIn(string(four)+string(six)), func(port uint16) bool { return slices.Contains(ours, port) }))
+	isOurs := func(port uint16) bool { return slices.Contains(ours, port) }
+	return c.reply(slices.DeleteFunc(listenersIn(string(four)+string(six)), isOurs))
 }
 
 // listenersIn returns the ports that are listened on, in order, from the text of /proc/net/tcp and tcp6.

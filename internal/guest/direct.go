@@ -10,15 +10,19 @@ import (
 // plainBytes mean nothing to a shell.
 const plainBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-./,:+@"
 
-// shellWords are the shell's own, and may differ from the programs of the same name.
-var shellWords = []string{"cd", "command", "echo", "kill", "printf", "pwd", "read", "test", "time", "type", "ulimit", "umask", "wait"}
+// shellWords are the shell's built-in commands, which may differ from the programs of the same name.
+var shellWords = []string{
+	"cd", "command", "echo", "kill", "printf", "pwd", "read", "test", "time", "type", "ulimit", "umask", "wait",
+}
 
-// withoutShell returns the program and arguments of a command that is only plain
-// words, as make does. A shell would do no more than start it, and takes longer
-// than many programs. It returns "" for any command that might need one.
+// withoutShell returns the program and arguments of a command that is only plain words, or "" for any command that
+// might need a shell. Make has the same shortcut: a shell would only start the program, and takes longer than many do.
 func withoutShell(cmd string, env []string) (program string, argv []string) {
 	argv = strings.Fields(cmd)
-	if strings.Trim(cmd, plainBytes) != "" || len(argv) == 0 || strings.Contains(argv[0], "/") || slices.Contains(shellWords, argv[0]) {
+	if len(argv) == 0 || strings.Trim(cmd, plainBytes) != "" {
+		return "", nil
+	}
+	if strings.Contains(argv[0], "/") || slices.Contains(shellWords, argv[0]) {
 		return "", nil
 	}
 	var search string

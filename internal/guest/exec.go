@@ -11,6 +11,7 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
+// startCommand runs a command with the input that the call brings. If the call follows, it also sends the output.
 func (a *agent) startCommand(c *call) error {
 	var input bytes.Buffer
 	if _, err := c.ReceiveData(&input); err != nil {
@@ -58,20 +59,21 @@ func (a *agent) launch(c *call, stdio [3]*os.File, terminal bool) (*command, <-c
 		return nil, nil, failf(wire.CauseInvalid, "cwd %q is not a folder in the sandbox", dir)
 	}
 	cmd := &command{
-		id: c.ID, spec: *c.Start, group: group(commandGroups + "/" + c.ID),
-		output: newOutputLog(outputWindow), started: time.Now(), began: lifetime.now(), loggedOut: a.login.Logouts.Since(),
+		id:        c.ID,
+		spec:      *c.Start,
+		group:     group(commandGroups + "/" + c.ID),
+		output:    newOutputLog(outputWindow),
+		started:   time.Now(),
+		began:     lifetime.now(),
+		loggedOut: a.login.Logouts.Since(),
 	}
 	if err := a.commands.add(cmd); err != nil {
 		return nil, nil, err
 	}
-	var exited <-chan int
-	err := os.Mkdir(string(cmd.group), 0o755)
-	if err == nil {
-		exited, err = a.spawnCommand(cmd.spec.Cmd, process{
-			dir: dir, env: a.environment(cmd.spec.Env),
-			stdio: stdio, group: cmd.group, terminal: terminal,
-		})
-	}
+	exited, err := a.spawnCommand(cmd.spec.Cmd, process{
+		dir: dir, env: a.environment(cmd.spec.Env),
+		stdio: stdio, group: cmd.group, terminal: terminal,
+	})
 	if err != nil {
 		a.commands.drop(cmd)
 		return nil, nil, fmt.Errorf("start %s: %w", shell(), err)
@@ -79,11 +81,16 @@ func (a *agent) launch(c *call, stdio [3]*os.File, terminal bool) (*command, <-c
 	return cmd, exited, nil
 }
 
+// spawnCommand makes the command's control group, and starts the command there: directly, or else through the shell.
 func (a *agent) spawnCommand(cmd string, p process) (<-chan int, error) {
-	direct := p
-	if direct.program, direct.argv = withoutShell(cmd, p.env); direct.program != "" {
+	if err := os.Mkdir(string(p.group), 0o755); err != nil {
+		return nil, err
+	}
+	if program, argv := withoutShell(cmd, p.env); program != "" {
+		direct := p
+		direct.program, direct.argv = program, argv
 		direct.env = append(slices.Clip(p.env), "PWD="+p.dir)
-		// If it will not start, the shell knows what to do, or what to say.
+		// If the program does not start, the shell either runs it or explains why not.
 		if exited, err := a.reaper.spawn(direct); err == nil {
 			return exited, nil
 		}
@@ -92,7 +99,7 @@ func (a *agent) spawnCommand(cmd string, p process) (<-chan int, error) {
 	return a.reaper.spawn(p)
 }
 
-// shell prefers bash, because that is what people and models write.
+// shell returns the shell for commands. It prefers bash, because people and models write for bash.
 func shell() string {
 	if _, err := os.Stat("/bin/bash"); err == nil {
 		return "/bin/bash"
@@ -106,7 +113,8 @@ func (a *agent) followCommand(c *call) error {
 		return err
 	}
 	if end, _ := cmd.output.size(); c.Offset < 0 || c.Offset > end {
-		return failf(wire.CauseInvalid, "offset %d is outside the command's output, which is %d bytes so far", c.Offset, end)
+		return failf(wire.CauseInvalid,
+			"offset %d is outside the command's output, which is %d bytes so far", c.Offset, end)
 	}
 	reader := cmd.output.follow(c.Offset)
 	defer reader.leave()
@@ -114,6 +122,7 @@ func (a *agent) followCommand(c *call) error {
 	return c.sendOutput(cmd, reader)
 }
 
+// onHangUp waits until the server hangs up, and then calls react.
 func (c *call) onHangUp(react func()) {
 	_, _, _ = c.ReadFrame() // the server sends nothing more, so any outcome means that it left
 	react()
@@ -152,7 +161,7 @@ func (c *call) sendOutput(cmd *command, reader *follower) error {
 
 func (a *agent) listCommands(c *call) error { return c.reply(a.commands.states()) }
 
-// killCommand also ends what a finished command left running.
+// killCommand kills a command's processes, including any that a finished command left running.
 func (a *agent) killCommand(c *call) error {
 	cmd, err := a.commands.find(c.ID)
 	if err != nil {
@@ -165,6 +174,15 @@ func (a *agent) killCommand(c *call) error {
 		time.Sleep(5 * time.Millisecond)
 	}
 	return c.reply(wire.Done{})
+}
+
+// createLog creates a log file, or returns null if that fails: a program must run even on a full disk.
+func createLog(path string, null *os.File) (log *os.File, closeLog func()) {
+	log, err := os.Create(path)
+	if err != nil {
+		return null, func() {}
+	}
+	return log, func() { closeAll(log) }
 }
 
 // closeAll closes pipes and terminals, where closing cannot lose data.

@@ -36,7 +36,8 @@ func (*agent) exportRoot(c *call) error {
 		entry.Name = wire.Bytes(path[1:])
 		if info.Mode().IsRegular() && stat.Nlink > 1 {
 			inode := [2]uint64{stat.Dev, stat.Ino}
-			if entry.Target, entry.HardLink = firstNames[inode]; !entry.HardLink {
+			entry.Target, entry.HardLink = firstNames[inode]
+			if !entry.HardLink {
 				firstNames[inode] = entry.Name
 			}
 		}
@@ -54,6 +55,7 @@ func (*agent) exportRoot(c *call) error {
 	return c.WriteFrame(wire.KindEnd, nil)
 }
 
+// sendEntry sends an entry's description and, for a regular file's first name, its content.
 func (c *call) sendEntry(path string, entry wire.Entry, buffer []byte) error {
 	if !entry.Mode.IsRegular() || entry.HardLink {
 		return c.reply(entry)

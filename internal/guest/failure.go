@@ -8,10 +8,12 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
+// failf returns an error that reaches the server with its cause.
 func failf(cause wire.Cause, format string, args ...any) error {
 	return &wire.Failure{Cause: cause, Message: fmt.Sprintf(format, args...)}
 }
 
+// asFailure converts any error for the wire. A system error's number decides the cause.
 func asFailure(err error) *wire.Failure {
 	if failure, ok := errors.AsType[*wire.Failure](err); ok {
 		return failure
@@ -38,7 +40,7 @@ func causeOf(errno syscall.Errno) wire.Cause {
 	}
 }
 
-// aboutPath words a system error around the path that the user gave, not our temporary one.
+// aboutPath rewords a system error to name the path that the user gave, and not the agent's temporary path.
 func aboutPath(path string, err error) error {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return failf(causeOf(errno), "%q: %v", path, errno)

@@ -11,6 +11,7 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
+// resolve makes a path absolute. A relative path starts in the workspace.
 func resolve(path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
@@ -20,7 +21,7 @@ func resolve(path string) string {
 
 func (c *call) path() string { return resolve(string(c.Path)) }
 
-// describe tells of path itself, not of what it may link to.
+// describe returns the facts about a file. It does not follow a symbolic link.
 func describe(path string) (wire.File, fs.FileInfo, error) {
 	info, err := os.Lstat(path)
 	if err != nil {
@@ -95,10 +96,10 @@ func (*agent) listDirectory(c *call) error {
 			if errors.Is(err, fs.ErrNotExist) {
 				continue
 			}
-			if err == nil {
-				err = c.reply(file)
-			}
 			if err != nil {
+				return err
+			}
+			if err := c.reply(file); err != nil {
 				return err
 			}
 		}

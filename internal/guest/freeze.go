@@ -9,8 +9,8 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
-// freeze holds all processes but the agent until the next refresh. In a copy
-// they then cannot draw a number or read the clock before that is unique and current.
+// freeze suspends all processes but the agent until the next refresh. In a restored copy they then cannot draw a
+// random number or read the clock before the refresh has reseeded the kernel and set the time.
 func (a *agent) freeze(c *call) error {
 	f := c.Freeze
 	if f == nil {
@@ -26,23 +26,25 @@ func (a *agent) freeze(c *call) error {
 	}
 	a.changing.Lock()
 	refreshes, resident := a.refreshes, a.browser
-	if f.Final && slices.ContainsFunc(a.volumes, func(v *mountedVolume) bool { return within(browserProfile, v.Path) }) {
+	holdsProfile := func(v *mountedVolume) bool { return within(browserProfile, v.Path) }
+	if f.Final && slices.ContainsFunc(a.volumes, holdsProfile) {
 		a.browser = nil
 	}
 	closing := resident != a.browser
 	a.changing.Unlock()
 
-	// Without the lock, so that a server that gives up on this is not kept waiting.
+	// These steps run without the lock, so that a server that gives up on the freeze can refresh at once.
 	if f.Final {
 		_ = group(commandGroups).kill() // what survives is frozen below
 	}
-	if f.HoldPages && !a.reaper.isHeld() {
+	if f.HoldPages && !a.reaper.isFrozen() {
 		a.login.HoldPages(f.StopRequests)
 	}
 	if f.Checkpoint {
-		if resident != nil && !a.reaper.isHeld() {
+		if resident != nil && !a.reaper.isFrozen() {
 			if tools := resident.session(); tools != nil {
-				_ = saveCookies(tools) // the older ones stand; a hung browser must not keep the rest from being saved
+				// On failure the older cookies stay. A hung browser must not keep the rest from being saved.
+				_ = saveCookies(tools)
 			}
 		}
 		if closing {
@@ -56,20 +58,21 @@ func (a *agent) freeze(c *call) error {
 	if a.refreshes != refreshes {
 		return failf(wire.CauseConflict, "the freeze was called off")
 	}
-	err := a.reaper.hold(true)
-	if f.Volumes && err == nil {
-		err = a.freezeVolumes()
-	}
-	if err != nil {
+	if err := a.reaper.setFrozen(true); err != nil {
 		return err
+	}
+	if f.Volumes {
+		if err := a.freezeVolumes(); err != nil {
+			return err
+		}
 	}
 	return c.reply(wire.Done{})
 }
 
-// thaw is called with a.changing held.
+// thaw undoes a freeze, if there is one. The caller holds a.changing.
 func (a *agent) thaw() error {
-	if !a.reaper.isHeld() {
+	if !a.reaper.isFrozen() {
 		return nil
 	}
-	return errors.Join(a.thawVolumes(), a.reaper.hold(false))
+	return errors.Join(a.thawVolumes(), a.reaper.setFrozen(false))
 }

@@ -27,19 +27,19 @@ func setUpGroups() error {
 	)
 }
 
-// kill ends every process in g, and waits a little for them to go.
+// kill ends every process in g, and waits up to ten seconds for them to go.
 func (g group) kill() error {
 	empty, err := system.kill(g)
 	for deadline := time.Now().Add(10 * time.Second); err == nil && !empty && time.Now().Before(deadline); {
 		time.Sleep(5 * time.Millisecond)
 		empty, err = system.kill(g)
 	}
-	// A group is removed only once it is empty.
+	// A group that no longer exists has no processes, since only an empty group can be removed.
 	if _, statErr := os.Stat(string(g)); errors.Is(statErr, fs.ErrNotExist) {
 		return nil
 	}
 	return err
 }
 
-// remove fails, harmlessly, while a process is left in g.
+// remove deletes the group. It fails, harmlessly, while a process is left in g.
 func (g group) remove() { _ = os.Remove(string(g)) }

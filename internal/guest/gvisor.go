@@ -17,8 +17,10 @@ type gvisor struct{}
 func (gvisor) boot() error {
 	return runSteps(
 		step{"put /tmp on the disk", uncoverTmp},
-		// Whatever its cache holds, each restore has to load.
-		step{"mount /proc", func() error { return mountAll(mount{"proc", "/proc", "proc", 0, "dentry_cache_limit=16"}) }},
+		// The cache is small, since each restore has to load everything in it.
+		step{"mount /proc", func() error {
+			return mountAll(mount{"proc", "/proc", "proc", 0, "dentry_cache_limit=16"})
+		}},
 		step{"write system files", writeSystemFiles},
 		step{"mount control groups", func() error { return mountAll(mount{"cgroup", groupRoot, "cgroup", 0, "pids"}) }},
 		step{"set up control groups", setUpGroups},
@@ -34,7 +36,7 @@ func uncoverTmp() error {
 	return nil
 }
 
-// renew has little to do: the time and all randomness come from the host, at each call.
+// renew only lists the dead connections. gVisor gets the time and all randomness from the host, at each call.
 func (gvisor) renew(r *wire.Refresh, _ *os.File) ([]wire.Connection, error) {
 	if !r.ResetConnections {
 		return nil, nil
@@ -61,7 +63,7 @@ func (gvisor) mountVolume(drive int, volume wire.Volume) error {
 
 func (gvisor) growVolume(*os.File, int64) error { return nil }
 
-// freezeVolume hands the host what the kernel has cached. The machine's pause does the rest.
+// freezeVolume flushes the kernel's cache to the host. Pausing the machine then stops further writes.
 func (gvisor) freezeVolume(root *os.File, frozen bool) error {
 	if !frozen {
 		return nil

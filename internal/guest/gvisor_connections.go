@@ -26,7 +26,8 @@ func connectionsIn(table string) (found []wire.Connection) {
 	return found
 }
 
-// endpointIn reads an address, or of an IPv6 one the part that a mapped address fills, and a port.
+// endpointIn parses an address and a port of /proc/net/tcp or tcp6.
+// Of an IPv6 address it returns the last four bytes, which hold a mapped IPv4 address.
 func endpointIn(field string) (address [4]byte, port uint16, ok bool) {
 	digits, portDigits, _ := strings.Cut(field, ":")
 	words, addressErr := hex.DecodeString(digits)
@@ -39,6 +40,7 @@ func endpointIn(field string) (address [4]byte, port uint16, ok bool) {
 	return address, uint16(number), true
 }
 
+// crossesLink reports whether a connection leaves the guest.
 func crossesLink(local, peer [4]byte) bool {
 	return local == wire.GuestIP && peer != wire.GuestIP && peer[0] != 127
 }

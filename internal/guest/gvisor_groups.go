@@ -12,7 +12,7 @@ import (
 
 // gVisor has version 1 of control groups. They keep track of processes, and can neither kill nor freeze them.
 
-// forkInto moves its own thread there for the moment, since a child inherits that thread's group.
+// forkInto moves the calling thread into g during the fork, since a child inherits that thread's group.
 func (gvisor) forkInto(g group, _ *syscall.SysProcAttr, fork func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -20,7 +20,8 @@ func (gvisor) forkInto(g group, _ *syscall.SysProcAttr, fork func() error) error
 	if err := os.WriteFile(string(g)+"/tasks", thread, 0); err != nil {
 		return err
 	}
-	defer func() { _ = os.WriteFile(groupRoot+"/tasks", thread, 0) }() // if left there, it is still never signalled
+	// If moving back fails, the thread is still safe: members never lists the agent.
+	defer func() { _ = os.WriteFile(groupRoot+"/tasks", thread, 0) }()
 	return fork()
 }
 
@@ -45,13 +46,13 @@ func (g group) members() (pids []int, err error) {
 			}
 		}
 		if path != string(g) {
-			return nil // one below may just have been removed
+			return nil // a group below g may just have been removed
 		}
 		return err
 	})
 	return pids, err
 }
 
-// freeze has no way to, and no need: a copy's time and randomness are its own from the first instant.
-// Stopping signals will not do, since gVisor hangs up on a group that has a stopped member whenever another one ends.
+// freeze does nothing. gVisor has no freezer, and needs none: a copy has its own time and randomness from the start.
+// SIGSTOP is no substitute: gVisor sends SIGHUP to a group with a stopped member whenever another member ends.
 func (gvisor) freeze(bool) error { return nil }

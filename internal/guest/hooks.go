@@ -17,7 +17,7 @@ const (
 	hooksLimit = 30 * time.Second
 )
 
-// runHooks runs the user's programs in order of name, and says which failed.
+// runHooks runs the user's after-restore programs in order of name, and returns a message for each that failed.
 func (a *agent) runHooks(occasion string) (failures []string) {
 	entries, _ := os.ReadDir(hooksDir) // most guests have none
 	if len(entries) == 0 {
@@ -25,34 +25,33 @@ func (a *agent) runHooks(occasion string) (failures []string) {
 	}
 	// A hook may drive the open tabs, and would wait for them until it is killed.
 	a.login.ReleasePages()
-	null, nullErr := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if nullErr != nil {
-		return []string{nullErr.Error()}
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return []string{err.Error()}
 	}
 	defer null.Close()
-	log, err := os.Create(hooksLog)
-	if err == nil {
-		defer log.Close()
-	} else {
-		log = null
-	}
+	log, closeLog := createLog(hooksLog, null)
+	defer closeLog()
 	deadline := time.Now().Add(hooksLimit)
 	for _, entry := range entries {
 		if entry.IsDir() || strings.HasPrefix(entry.Name(), ".") || strings.HasSuffix(entry.Name(), "~") {
 			continue
 		}
 		path := filepath.Join(hooksDir, entry.Name())
-		// Through the shell, so that a script with no #! line runs.
-		if err := a.runHook(deadline, process{
-			argv: []string{shell(), "-c", `"$0"`, path}, dir: wire.Workspace,
-			env: a.environment(map[string]string{"CUBBY_RESTORE": occasion}), stdio: [3]*os.File{null, log, log},
-		}); err != nil {
+		hook := process{
+			argv:  []string{shell(), "-c", `"$0"`, path}, // through the shell, so that a script with no #! line runs
+			dir:   wire.Workspace,
+			env:   a.environment(map[string]string{"CUBBY_RESTORE": occasion}),
+			stdio: [3]*os.File{null, log, log},
+		}
+		if err := a.runHook(deadline, hook); err != nil {
 			failures = append(failures, fmt.Sprintf("%s %v; see %s", path, err, hooksLog))
 		}
 	}
 	return failures
 }
 
+// runHook runs one hook in a control group of its own. The error's text continues a sentence that names the hook.
 func (a *agent) runHook(deadline time.Time, p process) error {
 	if time.Now().After(deadline) {
 		return errors.New("was not run, since the hooks before it took all their time")

@@ -11,8 +11,8 @@ import (
 type kernel interface {
 	// boot takes the guest from its first instruction to a usable system.
 	boot() error
-	// renew makes the kernel of a restored copy unique and current. Keep is the caller's own connection.
-	// It returns the dead connections that it could not reset.
+	// renew gives a restored copy's kernel fresh randomness and the current time, and resets its dead connections.
+	// It spares keep, the caller's own connection. It returns the dead connections that it could not reset.
 	renew(r *wire.Refresh, keep *os.File) ([]wire.Connection, error)
 	// hasBootID reports whether the kernel has made its boot id even before that is first read.
 	hasBootID() bool
@@ -21,9 +21,9 @@ type kernel interface {
 	forkInto(g group, attributes *syscall.SysProcAttr, fork func() error) error
 	// kill tells every process in g, and below it, to end, and reports whether all have.
 	kill(g group) (empty bool, err error)
-	// freeze holds the processes of commands and of the browser, or lets them go on, if a copy needs that.
+	// freeze suspends or resumes the processes of commands and of the browser, if this kernel's copies need that.
 	freeze(frozen bool) error
-	// checkCapture returns what keeps the guest from being captured now.
+	// checkCapture returns the reason why the guest cannot be captured now, or nil.
 	checkCapture() error
 
 	mountVolume(drive int, volume wire.Volume) error

@@ -11,6 +11,7 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
+// listener accepts the server's calls. It uses system calls directly, since the agent must not import net.
 type listener struct{ socket syscall.RawConn }
 
 func listen() (*listener, error) {
@@ -18,7 +19,7 @@ func listen() (*listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Bound to the NIC, it does not answer anything inside the guest.
+	// The socket is bound to the NIC, so it answers nothing inside the guest.
 	if err := errors.Join(
 		unix.BindToDevice(fd, nic.Name),
 		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),

@@ -10,6 +10,7 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
+// explainLogin marks a missing browser as a conflict, and leaves other errors as they are.
 func explainLogin(err error) error {
 	if errors.Is(err, login.ErrNoBrowser) {
 		return failf(wire.CauseConflict, "%v", err)

@@ -15,6 +15,7 @@ const (
 	chunkCost = 64
 )
 
+// chunk is one write to one of a command's streams.
 type chunk struct {
 	kind   wire.Kind
 	offset int64
@@ -65,6 +66,7 @@ func (l *outputLog) append(kind wire.Kind, data []byte) {
 	l.changed.Broadcast()
 }
 
+// awaited reports whether a follower has yet to read a chunk. The caller holds l.mu.
 func (l *outputLog) awaited(c chunk) bool {
 	for f := range l.followers {
 		if f.offset < c.end() {
@@ -81,6 +83,7 @@ func (l *outputLog) close() {
 	l.changed.Broadcast()
 }
 
+// size returns the offset of the log's end, and the memory that the retained chunks are charged.
 func (l *outputLog) size() (end int64, cost int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -9,18 +9,18 @@ import (
 	"syscall"
 )
 
-// reaper collects every child. PID 1 inherits orphans, so nothing else may wait.
+// reaper starts child processes, and collects every exit. PID 1 inherits orphans, so no other code may call wait.
 type reaper struct {
 	mu      sync.Mutex
 	waiting map[int]chan<- int
-	// While held, nothing is started: a child that froze before its exec would take the agent with it.
-	held     bool
-	released sync.Cond
+	// While frozen, nothing is started: a child that froze before its exec would block the agent too.
+	frozen bool
+	thawed sync.Cond
 }
 
 func startReaper() *reaper {
 	r := &reaper{waiting: map[int]chan<- int{}}
-	r.released.L = &r.mu
+	r.thawed.L = &r.mu
 	ended := make(chan os.Signal, 1)
 	signal.Notify(ended, syscall.SIGCHLD)
 	go func() {
@@ -50,22 +50,23 @@ func (r *reaper) collect() {
 	}
 }
 
-// hold freezes all processes, or thaws them, while none is being started.
-func (r *reaper) hold(held bool) error {
+// setFrozen freezes or thaws all processes, at a moment when none is being started.
+func (r *reaper) setFrozen(frozen bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.held = held
-	r.released.Broadcast()
-	lifetime.setFrozen(held)
-	return system.freeze(held)
+	r.frozen = frozen
+	r.thawed.Broadcast()
+	lifetime.setFrozen(frozen)
+	return system.freeze(frozen)
 }
 
-func (r *reaper) isHeld() bool {
+func (r *reaper) isFrozen() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.held
+	return r.frozen
 }
 
+// exitCode reports a signal as shells do: as 128 plus the signal's number.
 func exitCode(status syscall.WaitStatus) int {
 	if status.Signaled() {
 		return 128 + int(status.Signal())
@@ -73,8 +74,9 @@ func exitCode(status syscall.WaitStatus) int {
 	return status.ExitStatus()
 }
 
+// process describes a program to start.
 type process struct {
-	// program is argv[0] if it is empty.
+	// program defaults to argv[0].
 	program  string
 	argv     []string
 	dir      string
@@ -94,13 +96,14 @@ func (r *reaper) spawn(p process) (<-chan int, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for r.held {
-		r.released.Wait()
+	for r.frozen {
+		r.thawed.Wait()
 	}
 	var pid int
 	attributes := &syscall.SysProcAttr{Setsid: true, Setctty: p.terminal, Credential: p.user}
 	err := system.forkInto(p.group, attributes, func() (err error) {
-		pid, err = syscall.ForkExec(cmp.Or(p.program, p.argv[0]), p.argv, &syscall.ProcAttr{Dir: p.dir, Env: p.env, Files: descriptors, Sys: attributes})
+		settings := &syscall.ProcAttr{Dir: p.dir, Env: p.env, Files: descriptors, Sys: attributes}
+		pid, err = syscall.ForkExec(cmp.Or(p.program, p.argv[0]), p.argv, settings)
 		return err
 	})
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
-// refresh makes a restored copy unique and current.
+// refresh gives a restored copy its own identity and the current time, thaws it, and runs the user's hooks.
 func (a *agent) refresh(c *call) error {
 	r := c.Refresh
 	if r == nil {
@@ -34,20 +34,20 @@ func (a *agent) refresh(c *call) error {
 			return fmt.Errorf("apply the browser's settings: %w", err)
 		}
 	}
-	// With no occasion the guest goes on as it was, and nobody will check its login.
-	if r.Occasion == "" {
-		a.login.ReleasePages()
-	}
 	var failures []string
-	if r.Occasion != "" {
+	if r.Occasion == "" {
+		// The guest goes on as it was, and the server will not check its login.
+		a.login.ReleasePages()
+	} else {
 		failures = a.runHooks(r.Occasion)
 	}
 	return c.reply(wire.Refreshed{HookFailure: strings.Join(failures, "; "), Stale: stale})
 }
 
 // renew does all that must come before a frozen process runs again.
-func (a *agent) renew(r *wire.Refresh, keep *os.File) (stale []wire.Connection, err error) {
-	if stale, err = system.renew(r, keep); err != nil {
+func (a *agent) renew(r *wire.Refresh, keep *os.File) ([]wire.Connection, error) {
+	stale, err := system.renew(r, keep)
+	if err != nil {
 		return nil, err
 	}
 	a.addEnvironment(r.Env)
@@ -57,6 +57,7 @@ func (a *agent) renew(r *wire.Refresh, keep *os.File) (stale []wire.Connection, 
 	return stale, a.setIdentity(r.MachineID)
 }
 
+// configure sets a template's variables, and starts its resident browser if it has one.
 func (a *agent) configure(c *call) error {
 	if c.Config == nil {
 		return failf(wire.CauseInvalid, "a configuration is missing")
@@ -69,7 +70,8 @@ func (a *agent) configure(c *call) error {
 		if err != nil {
 			return fmt.Errorf("watch for download folders: %w", err)
 		}
-		if a.browser, err = startBrowser(a.reaper, &a.login, c.Config.Browser); err != nil {
+		a.browser, err = startBrowser(a.reaper, &a.login, c.Config.Browser)
+		if err != nil {
 			return err
 		}
 		a.addEnvironment(map[string]string{"CUBBY_CDP_URL": fmt.Sprintf("http://127.0.0.1:%d", browserPort)})
@@ -77,23 +79,28 @@ func (a *agent) configure(c *call) error {
 	return c.reply(wire.Done{})
 }
 
-// settle does now what every copy of the snapshot would otherwise do for itself.
+// settle prepares a template for its snapshot. It does once the work that every copy would otherwise repeat.
 func (a *agent) settle(c *call) error {
 	a.commands.forgetFinished()
 	unix.Sync()
 	runtime.GC()
-	a.baked.Store(true)
+	a.templateReady.Store(true)
 	return c.reply(wire.Done{})
 }
 
-// rehearse runs an empty command beside a new copy's refresh. The pages that it
-// faults in, and the code that an emulator translates, are then ready for the first real one.
-func (a *agent) rehearse() {
+// warmUp runs an empty command during a new copy's refresh. The memory pages that the command
+// faults in, and the code that an emulator translates, are then ready for the first real command.
+func (a *agent) warmUp() {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
 		return
 	}
 	defer null.Close()
 	// A failure costs only speed.
-	_, _ = a.reaper.spawn(process{argv: []string{"/bin/sh", "-c", ":"}, dir: wire.Workspace, stdio: [3]*os.File{null, null, null}, group: commandGroups})
+	_, _ = a.reaper.spawn(process{
+		argv:  []string{"/bin/sh", "-c", ":"},
+		dir:   wire.Workspace,
+		stdio: [3]*os.File{null, null, null},
+		group: commandGroups,
+	})
 }

@@ -23,7 +23,8 @@ func (t *commandTable) add(c *command) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if running := t.trim(maxFinished); running >= maxRunning {
-		return failf(wire.CauseBusy, "%d commands are running in this sandbox, which is the limit; wait for one or kill one", running)
+		return failf(wire.CauseBusy,
+			"%d commands are running in this sandbox, which is the limit; wait for one or kill one", running)
 	}
 	t.list = append(t.list, c)
 	return nil
@@ -42,7 +43,8 @@ func (t *commandTable) forgetFinished() {
 	t.trim(0)
 }
 
-// trim forgets the finished commands beyond keep, and counts the running ones.
+// trim forgets the oldest finished commands beyond keep, or beyond maxFinishedOutput, and counts the running commands.
+// The caller holds t.mu.
 func (t *commandTable) trim(keep int) (running int) {
 	finished, output := 0, 0
 	for i, c := range slices.Backward(t.list) {
@@ -51,7 +53,8 @@ func (t *commandTable) trim(keep int) (running int) {
 			continue
 		}
 		_, cost := c.output.size()
-		finished, output = finished+1, output+cost
+		finished++
+		output += cost
 		if finished > keep || output > maxFinishedOutput {
 			c.group.remove()
 			t.list = slices.Delete(t.list, i, i+1)

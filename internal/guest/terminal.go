@@ -77,9 +77,11 @@ func openPseudoTerminal(size wire.TerminalSize) (master, slave *os.File, err err
 		number, err = unix.IoctlGetInt(fd, unix.TIOCGPTN)
 		return errors.Join(err, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
 	})
-	if err = errors.Join(err, resize(master, size)); err == nil {
-		slave, err = os.OpenFile(fmt.Sprintf("/dev/pts/%d", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	if err := errors.Join(err, resize(master, size)); err != nil {
+		closeAll(master)
+		return nil, nil, err
 	}
+	slave, err = os.OpenFile(fmt.Sprintf("/dev/pts/%d", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
 		closeAll(master)
 		return nil, nil, err

@@ -10,18 +10,20 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
-// writeFile replaces a file atomically: a cut upload leaves things as they were.
+// writeFile replaces a file atomically: an interrupted upload changes nothing.
 func (*agent) writeFile(c *call) error {
 	path := c.path()
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
 	old, err := os.Stat(path)
-	if err == nil {
-		err = requireRegular(path, old)
-	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return aboutPath(path, err)
+	}
+	if old != nil {
+		if err := requireRegular(path, old); err != nil {
+			return err
+		}
 	}
 	// Missing parents are made only once the content is whole.
 	staging := nearestFolder(filepath.Dir(path))
@@ -38,15 +40,22 @@ func (*agent) writeFile(c *call) error {
 	if err := errors.Join(c.receiveInto(temp, old), temp.Close()); err != nil {
 		return aboutPath(path, errors.Join(err, os.Remove(temp.Name())))
 	}
-	if err = os.MkdirAll(filepath.Dir(path), 0o755); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
+	if err := moveInto(temp.Name(), path); err != nil {
 		return aboutPath(path, errors.Join(err, os.Remove(temp.Name())))
 	}
 	return c.replyWithFile(path)
 }
 
+// moveInto renames a file, and first makes the destination's missing parents.
+func moveInto(from, to string) error {
+	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
+}
+
+// receiveInto asks the server for the content, and writes it to temp.
+// If temp is to replace an old file, it gets that file's owner and, by default, its mode.
 func (c *call) receiveInto(temp *os.File, old fs.FileInfo) error {
 	if err := c.reply(wire.Done{}); err != nil {
 		return err
@@ -70,13 +79,12 @@ func (c *call) receiveInto(temp *os.File, old fs.FileInfo) error {
 	return errors.Join(temp.Chmod(mode), temp.Sync())
 }
 
+// nearestFolder returns path, or else its nearest ancestor that exists.
 func nearestFolder(path string) string {
-	for {
-		if _, err := os.Stat(path); err == nil || path == "/" {
-			return path
-		}
+	for path != "/" && !exists(path) {
 		path = filepath.Dir(path)
 	}
+	return path
 }
 
 func requireRoom(dir, path string, size int64) error {

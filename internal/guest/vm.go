@@ -81,21 +81,25 @@ func (linux) kill(g group) (bool, error) {
 	return bytes.Contains(events, []byte("populated 0")), err
 }
 
-// freeze need not wait: once told, a process cannot leave the kernel.
+// freeze need not wait for the freezer to finish: from this write on, no process can return to user space.
 func (linux) freeze(frozen bool) error {
 	value := []byte("0")
 	if frozen {
 		value = []byte("1")
 	}
-	return errors.Join(os.WriteFile(commandGroups+"/cgroup.freeze", value, 0), os.WriteFile(string(browserGroup)+"/cgroup.freeze", value, 0))
+	return errors.Join(
+		os.WriteFile(commandGroups+"/cgroup.freeze", value, 0),
+		os.WriteFile(string(browserGroup)+"/cgroup.freeze", value, 0),
+	)
 }
 
 func (linux) checkCapture() error { return nil }
 
-// volumeDevice knows that a VMM which fixes at the boot whether a drive can be written has a second row of them, read-only.
+// volumeDevice returns the block device of a volume's drive.
+// A VMM that decides at boot whether a drive is writable has a second set of drives, which are read-only.
 func volumeDevice(drive int, readOnly bool) string {
 	second := fmt.Sprintf("/dev/vd%c", 'c'+wire.MaxVolumes+drive)
-	if _, err := os.Stat(second); err == nil && readOnly {
+	if readOnly && exists(second) {
 		return second
 	}
 	return fmt.Sprintf("/dev/vd%c", 'c'+drive)
@@ -116,9 +120,11 @@ func (linux) mountVolume(drive int, volume wire.Volume) error {
 		}
 		m.flags |= unix.MS_RDONLY
 	}
-	switch err := mountAll(m); {
+	err := mountAll(m)
+	switch {
 	case volume.ReadOnly && errors.Is(err, unix.EROFS):
-		return failf(wire.CauseConflict, "the volume for %s was not detached cleanly; attach it once for writing, which repairs it", volume.Path)
+		return failf(wire.CauseConflict,
+			"the volume for %s was not detached cleanly; attach it once for writing, which repairs it", volume.Path)
 	case wire.IsDamage(err):
 		return failf(wire.CauseConflict, wire.DamagedVolume, volume.Path)
 	case err != nil:

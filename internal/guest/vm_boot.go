@@ -24,10 +24,13 @@ func (linux) boot() error {
 		step{"mount the root", enterRoot},
 		step{"write system files", writeSystemFiles},
 		// The CPU controller keeps the agent's share however many processes are spinning.
-		step{"enable controllers", func() error { return os.WriteFile(groupRoot+"/cgroup.subtree_control", []byte("+pids +cpu"), 0) }},
+		step{"enable controllers", func() error {
+			return os.WriteFile(groupRoot+"/cgroup.subtree_control", []byte("+pids +cpu"), 0)
+		}},
 		step{"set up control groups", setUpGroups},
 		step{"set up the network", nic.SetUp},
-		// Last, since the steps above have the kernel rewrite its code, which an emulator does safely only on one processor.
+		// This step is last: the others make the kernel rewrite its code, which an emulator does safely only on one
+		// processor.
 		step{"start the other processors", startProcessors},
 	)
 }
@@ -60,6 +63,7 @@ func loadModules() error {
 	return nil
 }
 
+// enterRoot overlays the sandbox's disk on the image, makes the result the root, and mounts the kernel's file systems.
 func enterRoot() error {
 	if err := mountAll(
 		mount{"devtmpfs", "/dev", "devtmpfs", 0, ""},
@@ -76,8 +80,13 @@ func enterRoot() error {
 	if err := mountAll(mount{"overlay", "/merged", "overlay", unix.MS_NOATIME, layers}); err != nil {
 		return err
 	}
-	// Moved over "/" before the chroot, or the kernel would refuse Chromium its user namespaces.
-	if err := errors.Join(os.Chdir("/merged"), unix.Mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot("."), os.Chdir("/")); err != nil {
+	// The overlay is moved over "/" before the chroot, or the kernel would refuse Chromium its user namespaces.
+	if err := errors.Join(
+		os.Chdir("/merged"),
+		unix.Mount(".", "/", "", unix.MS_MOVE, ""),
+		unix.Chroot("."),
+		os.Chdir("/"),
+	); err != nil {
 		return err
 	}
 	const plain = unix.MS_NOSUID | unix.MS_NODEV

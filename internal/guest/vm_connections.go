@@ -37,7 +37,8 @@ func resetConnections(keep *os.File) error {
 		}
 		for _, socket := range sockets {
 			id := socket[socketIDOffset:][:socketIDSize]
-			if !crossesLink(addressesIn(family, id)) || uint64(binary.NativeEndian.Uint32(socket[inodeOffset:])) == kept.Ino {
+			inode := uint64(binary.NativeEndian.Uint32(socket[inodeOffset:]))
+			if !crossesLink(addressesIn(family, id)) || inode == kept.Ino {
 				continue
 			}
 			_, err := askKernel(fd, unix.SOCK_DESTROY, unix.NLM_F_ACK, family, id)
@@ -49,6 +50,7 @@ func resetConnections(keep *os.File) error {
 	return nil
 }
 
+// addressesIn reads a struct inet_diag_sockid. Of IPv6 addresses it returns the last four bytes.
 func addressesIn(family byte, id []byte) (local, peer [4]byte) {
 	if family == unix.AF_INET6 {
 		return [4]byte(id[16:]), [4]byte(id[32:])

@@ -11,16 +11,17 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
-// mountedVolume is held by its root, which nothing that the guest mounts later can hide.
+// mountedVolume keeps a volume's root folder open, so that the guest's later mounts cannot hide the volume.
 type mountedVolume struct {
 	wire.Volume
 	root   *os.File
 	frozen bool
 }
 
+// within reports whether the path inner is outer, or is below outer.
 func within(inner, outer string) bool { return strings.HasPrefix(inner+"/", outer+"/") }
 
-// mountVolumes mounts those that are new, and grows those that have room. It is called with a.changing held.
+// mountVolumes mounts the new volumes, and grows the volumes whose drives have grown. The caller holds a.changing.
 func (a *agent) mountVolumes(volumes []wire.Volume) error {
 	for drive, volume := range volumes {
 		if drive == len(a.volumes) {
@@ -38,38 +39,46 @@ func (a *agent) mountVolumes(volumes []wire.Volume) error {
 	return nil
 }
 
+// mountVolume mounts one new volume. If the volume holds the browser's profile, the browser is restarted on it.
 func (a *agent) mountVolume(drive int, volume wire.Volume) error {
 	holdsProfile := within(browserProfile, volume.Path)
 	if holdsProfile && volume.ReadOnly {
-		return failf(wire.CauseInvalid, "a volume at %s holds the browser's profile, and cannot be read-only", volume.Path)
+		return failf(wire.CauseInvalid,
+			"a volume at %s holds the browser's profile, and cannot be read-only", volume.Path)
 	}
 	restart := holdsProfile && a.browser != nil
 	if restart {
 		a.browser.stop(false)
 	}
-	// The roots that the browser trusts are the template's, and must stay in view.
+	// The browser's root certificates come from the template, and must stay visible under a volume that covers them.
 	roots, rootsErr := os.Open(browserHome + "/.pki")
 	defer closeAll(roots)
 	root, err := mountDrive(drive, volume)
 	if err != nil {
 		return err
 	}
-	// With no size yet, so that a file system that is smaller than its drive is grown.
-	a.volumes = append(a.volumes, &mountedVolume{Volume: wire.Volume{Path: volume.Path, ReadOnly: volume.ReadOnly}, root: root})
+	// The size is left at zero, so that mountVolumes grows a file system that is smaller than its drive.
+	mounted := &mountedVolume{Volume: wire.Volume{Path: volume.Path, ReadOnly: volume.ReadOnly}, root: root}
+	a.volumes = append(a.volumes, mounted)
 	if !volume.ReadOnly && (holdsProfile || within(volume.Path, browserHome)) {
-		err = furnishBrowserHome(volume.Path)
+		err = makeBrowserFolders(volume.Path)
 	}
 	if rootsErr == nil && within(browserHome, volume.Path) {
-		err = errors.Join(err, mountAll(mount{fmt.Sprint("/proc/self/fd/", roots.Fd()), roots.Name(), "", unix.MS_BIND, ""}))
+		bind := mount{fmt.Sprint("/proc/self/fd/", roots.Fd()), roots.Name(), "", unix.MS_BIND, ""}
+		err = errors.Join(err, mountAll(bind))
 	}
-	if restart && err == nil {
-		a.browser, err = startBrowser(a.reaper, &a.login, a.browser.argv)
-	} else if restart {
+	if !restart {
+		return err
+	}
+	if err != nil {
 		a.browser = nil
+		return err
 	}
+	a.browser, err = startBrowser(a.reaper, &a.login, a.browser.argv)
 	return err
 }
 
+// mountDrive mounts a volume's drive, and opens its root folder.
 func mountDrive(drive int, volume wire.Volume) (*os.File, error) {
 	if err := system.mountVolume(drive, volume); err != nil {
 		return nil, err
@@ -80,7 +89,8 @@ func mountDrive(drive int, volume wire.Volume) (*os.File, error) {
 	return os.Open(volume.Path)
 }
 
-func furnishBrowserHome(mountPath string) error {
+// makeBrowserFolders makes the folders that the browser needs on a new volume, and gives them to the browser's user.
+func makeBrowserFolders(mountPath string) error {
 	folders := []string{mountPath}
 	if within(browserHome, mountPath) {
 		folders = []string{browserHome, browserHome + "/Downloads", browserExtensions}
@@ -109,7 +119,8 @@ func (a *agent) freezeVolumes() error {
 func (a *agent) thawVolumes() (err error) {
 	for _, v := range a.volumes {
 		if v.frozen {
-			v.frozen, err = false, errors.Join(err, system.freezeVolume(v.root, false))
+			v.frozen = false
+			err = errors.Join(err, system.freezeVolume(v.root, false))
 		}
 	}
 	return err

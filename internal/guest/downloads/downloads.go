@@ -4,6 +4,7 @@
 package downloads
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -25,22 +26,29 @@ const (
 	maxIDBytes   = 64
 )
 
-// List is safe for concurrent use.
+// List holds the latest downloads. It is safe for concurrent use.
 type List struct {
-	// Dir is where the browser writes.
+	// Dir is the folder that the browser downloads into.
 	Dir string
 
 	mu      sync.Mutex
 	entries []wire.Download
 }
 
-// OnEvent takes one of the browser's events.
+// downloadEvent has the parameters of Browser.downloadWillBegin and Browser.downloadProgress.
+type downloadEvent struct {
+	GUID, URL, SuggestedFilename, State string
+	ReceivedBytes                       float64
+}
+
+// OnEvent updates the list from one of the browser's events. It ignores events that are not about downloads.
 func (l *List) OnEvent(event devtools.Message) {
-	var e struct {
-		GUID, URL, SuggestedFilename, State string
-		ReceivedBytes                       float64
+	var e downloadEvent
+	if !strings.HasPrefix(event.Method, "Browser.download") || json.Unmarshal(event.Params, &e) != nil {
+		return
 	}
-	if !strings.HasPrefix(event.Method, "Browser.download") || json.Unmarshal(event.Params, &e) != nil || len(e.GUID) > maxIDBytes || e.GUID != safeName(e.GUID) {
+	// The id is used as a file's name.
+	if len(e.GUID) > maxIDBytes || e.GUID != safeName(e.GUID) {
 		return
 	}
 	l.mu.Lock()
@@ -48,35 +56,58 @@ func (l *List) OnEvent(event devtools.Message) {
 	at := slices.IndexFunc(l.entries, func(d wire.Download) bool { return d.ID == e.GUID })
 	switch {
 	case at < 0 && event.Method == "Browser.downloadWillBegin":
-		begun := wire.Download{ID: e.GUID, Name: safeName(e.SuggestedFilename), URL: clip(e.URL, maxURLBytes), State: wire.Downloading}
-		l.entries = append(l.entries[max(0, len(l.entries)+1-maxListed):], begun)
-	case at < 0 || l.entries[at].State != wire.Downloading:
-	case e.State == "canceled":
-		l.entries[at].State = wire.DownloadFailed
-	case e.State == "completed":
-		l.entries[at].State, l.entries[at].Bytes, l.entries[at].Path = wire.Downloaded, int64(e.ReceivedBytes), l.rename(l.entries[at])
-	default:
-		l.entries[at].Bytes = int64(e.ReceivedBytes)
+		l.add(e)
+	case at >= 0 && l.entries[at].State == wire.Downloading:
+		l.update(&l.entries[at], e)
 	}
 }
 
-// rename returns where the file is now. It keeps its id for a name if it can get no other.
+// add lists a new download, and forgets the oldest if the list is full.
+func (l *List) add(e downloadEvent) {
+	if len(l.entries) == maxListed {
+		l.entries = l.entries[1:]
+	}
+	l.entries = append(l.entries, wire.Download{
+		ID:    e.GUID,
+		Name:  safeName(e.SuggestedFilename),
+		URL:   clip(e.URL, maxURLBytes),
+		State: wire.Downloading,
+	})
+}
+
+func (l *List) update(download *wire.Download, e downloadEvent) {
+	if e.State == "canceled" {
+		download.State = wire.DownloadFailed
+		return
+	}
+	download.Bytes = int64(e.ReceivedBytes)
+	if e.State == "completed" {
+		download.State = wire.Downloaded
+		download.Path = l.rename(*download)
+	}
+}
+
+// rename gives a finished download its name, numbered if the name is taken, and returns the file's path.
+// If renaming fails, the file stays under its id.
 func (l *List) rename(download wire.Download) string {
-	written := filepath.Join(l.Dir, download.ID)
 	stem, extension := split(download.Name)
-	for name, copies := download.Name, 1; ; name, copies = fmt.Sprintf("%s (%d)%s", stem, copies, extension), copies+1 {
-		path := filepath.Join(l.Dir, name)
-		if _, err := os.Lstat(path); err == nil {
-			continue
-		}
-		if os.Rename(written, path) != nil {
-			return written
-		}
-		return path
+	path := filepath.Join(l.Dir, download.Name)
+	for number := 1; exists(path); number++ {
+		path = filepath.Join(l.Dir, fmt.Sprintf("%s (%d)%s", stem, number, extension))
 	}
+	written := filepath.Join(l.Dir, download.ID)
+	if os.Rename(written, path) != nil {
+		return written
+	}
+	return path
 }
 
-// Interrupt fails the downloads of a browser that has ended.
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// Interrupt marks the unfinished downloads as failed. It is called when the browser ends.
 func (l *List) Interrupt() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -87,39 +118,43 @@ func (l *List) Interrupt() {
 	}
 }
 
-// All returns the downloads, oldest first, but for those that were removed, or that a script in the guest has sent elsewhere.
+// All returns the downloads, oldest first.
+// It forgets a finished download whose file was removed, or was sent to another folder by a script in the guest.
 func (l *List) All() []wire.Download {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.entries = slices.DeleteFunc(l.entries, func(d wire.Download) bool {
-		_, err := os.Lstat(d.Path)
-		return d.State == wire.Downloaded && err != nil
+		return d.State == wire.Downloaded && !exists(d.Path)
 	})
 	return slices.Clone(l.entries)
 }
 
+// clip returns at most limit bytes of text, as valid UTF-8. The result is a copy, so that a long text can be freed.
 func clip(text string, limit int) string {
 	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), limit)], ""))
 }
 
+// split separates a name's extension from its stem. An implausibly long extension counts as part of the stem.
 func split(name string) (stem, extension string) {
 	const maxExtension = 16
-	if extension = filepath.Ext(name); len(extension) > maxExtension {
-		extension = ""
+	extension = filepath.Ext(name)
+	if len(extension) > maxExtension {
+		return name, ""
 	}
 	return strings.TrimSuffix(name, extension), extension
 }
 
-// safeName returns one that names a visible file of the folder itself, and passes for no option.
+// safeName turns a suggested name into the name of a visible file directly in the folder.
+// A program cannot mistake the result for an option.
 func safeName(suggested string) string {
-	stem, extension := split(strings.Map(func(r rune) rune {
-		if r == '/' || r == '\\' || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return '_'
-		}
-		return r
-	}, suggested))
-	if stem = clip(strings.TrimLeft(stem, ".- "), maxNameBytes-len(extension)); stem == "" {
-		stem = "download"
+	stem, extension := split(strings.Map(replaceUnsafe, suggested))
+	stem = clip(strings.TrimLeft(stem, ".- "), maxNameBytes-len(extension))
+	return cmp.Or(stem, "download") + extension
+}
+
+func replaceUnsafe(r rune) rune {
+	if r == '/' || r == '\\' || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+		return '_'
 	}
-	return stem + extension
+	return r
 }

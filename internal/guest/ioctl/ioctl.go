@@ -31,14 +31,14 @@ func OnFile(file *os.File, request uintptr, argument unsafe.Pointer) error {
 	return WithFD(file, func(fd int) error { return Pointer(fd, request, argument) })
 }
 
-// GrowVolume has the mounted volume whose root is given take up size bytes of its drive.
+// GrowVolume grows a mounted volume's file system to size bytes. The file is the volume's root folder.
 func GrowVolume(root *os.File, size int64) error {
 	const blockSize = 4096
 	blocks := uint64(size / blockSize)
 	return OnFile(root, resizeExt4, unsafe.Pointer(&blocks))
 }
 
-// WithFD lends a file's descriptor without making it blocking, as Fd would.
+// WithFD calls use with a file's descriptor. Unlike Fd, it does not make the file blocking.
 func WithFD(file *os.File, use func(fd int) error) error {
 	raw, err := file.SyscallConn()
 	if err != nil {

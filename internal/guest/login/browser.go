@@ -12,13 +12,13 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
-// browser is one that the keeper attends.
+// browser is a browser that the Manager is attached to.
 type browser struct {
-	keeper   *Keeper
-	session  devtools.Session
-	resident bool
-	// main is its default context.
-	main *browserContext
+	manager *Manager
+	session devtools.Session
+	// resident is set for the browser that the agent supervises, and not for a browser that a script has launched.
+	resident       bool
+	defaultContext *browserContext
 
 	mu       sync.Mutex
 	contexts map[string]*browserContext
@@ -26,55 +26,65 @@ type browser struct {
 	pages []*page
 }
 
-// attend returns when the browser's default context has the login.
-func (k *Keeper) attend(conn *devtools.Conn, resident bool) (*browser, error) {
+// attach opens the agent's session with a browser. It returns when the browser's default context has the login.
+func (m *Manager) attach(conn *devtools.Conn, resident bool) (*browser, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), workLimit)
 	defer cancel()
-	// A session of its own, since each has one setting for attaching to new pages.
+	// The Manager needs a session of its own, since a session has only one setting for attaching to new pages.
 	var own struct{ SessionID string }
 	if err := conn.Root().Ask(ctx, "Target.attachToBrowserTarget", nil, &own); err != nil {
 		return nil, err
 	}
-	b := &browser{keeper: k, session: devtools.Session{Conn: conn, ID: own.SessionID}, resident: resident}
+	b := &browser{manager: m, session: devtools.Session{Conn: conn, ID: own.SessionID}, resident: resident}
 	var contexts struct{ DefaultBrowserContextID string }
 	if err := b.session.Ask(ctx, "Target.getBrowserContexts", nil, &contexts); err != nil {
 		return nil, err
 	}
-	// The resident browser's own profile has the login from before its restart.
-	b.main = &browserContext{browser: b, seeded: resident, visited: &originSet{}}
+	// The resident browser needs no seeding: its profile has the login from before its restart.
+	b.defaultContext = &browserContext{browser: b, seeded: resident, visited: &originSet{}}
 	if resident {
-		b.main.visited = &k.visited
+		b.defaultContext.visited = &m.visited
 	}
-	b.contexts = map[string]*browserContext{contexts.DefaultBrowserContextID: b.main}
+	b.contexts = map[string]*browserContext{contexts.DefaultBrowserContextID: b.defaultContext}
 	b.session.Listen(b.onEvent)
-	k.mu.Lock()
-	if k.browsers == nil {
-		k.browsers = map[*devtools.Conn]*browser{}
-	}
-	k.browsers[conn] = b
-	k.mu.Unlock()
-	go b.forgetAtEnd()
-	if err := b.main.seed(ctx); err != nil {
+	m.register(b)
+	go b.unregisterAtEnd()
+	if err := b.defaultContext.seed(ctx); err != nil {
 		return nil, err
 	}
-	// The full browser calls a hidden page "other".
-	pages := []devtools.Params{{"type": "page"}, {"type": "other"}}
-	b.session.Tell("Target.setDiscoverTargets", devtools.Params{"discover": true, "filter": pages})
-	err := b.session.Ask(ctx, "Target.setAutoAttach", devtools.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": pages}, nil)
-	// Nothing holds a page that was there already, so its client must wait.
-	for _, p := range b.openPages() {
-		if !resident {
+	err := b.attachToPages(ctx)
+	if !resident {
+		// A page that was already open is not paused, so the browser's client must wait instead.
+		for _, p := range b.openPages() {
 			<-p.prepared
 		}
 	}
 	return b, err
 }
 
-func (b *browser) forgetAtEnd() {
+// attachToPages attaches to the open pages, and makes each new page pause until the agent has prepared it.
+func (b *browser) attachToPages(ctx context.Context) error {
+	// The full browser gives a hidden page the type "other".
+	pages := []devtools.Params{{"type": "page"}, {"type": "other"}}
+	b.session.Tell("Target.setDiscoverTargets", devtools.Params{"discover": true, "filter": pages})
+	params := devtools.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": pages}
+	return b.session.Ask(ctx, "Target.setAutoAttach", params, nil)
+}
+
+func (m *Manager) register(b *browser) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.browsers == nil {
+		m.browsers = map[*devtools.Conn]*browser{}
+	}
+	m.browsers[b.session.Conn] = b
+}
+
+func (b *browser) unregisterAtEnd() {
 	<-b.session.Ended()
-	b.keeper.mu.Lock()
-	defer b.keeper.mu.Unlock()
-	delete(b.keeper.browsers, b.session.Conn)
+	b.manager.mu.Lock()
+	defer b.manager.mu.Unlock()
+	delete(b.manager.browsers, b.session.Conn)
 }
 
 func (b *browser) contextOf(id string) *browserContext {
@@ -86,7 +96,7 @@ func (b *browser) contextOf(id string) *browserContext {
 	return b.contexts[id]
 }
 
-// liveContexts forgets those that have been disposed of.
+// liveContexts returns the browser's contexts, and forgets the contexts that have been disposed of.
 func (b *browser) liveContexts(ctx context.Context) ([]*browserContext, error) {
 	b.mu.Lock()
 	known := maps.Clone(b.contexts)
@@ -95,45 +105,48 @@ func (b *browser) liveContexts(ctx context.Context) ([]*browserContext, error) {
 	if err := b.session.Ask(ctx, "Target.getBrowserContexts", nil, &live); err != nil {
 		return nil, err
 	}
-	list := []*browserContext{b.main}
+	list := []*browserContext{b.defaultContext}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for id, c := range known {
 		if slices.Contains(live.BrowserContextIDs, id) {
 			list = append(list, c)
-		} else if c != b.main {
+		} else if c != b.defaultContext {
 			delete(b.contexts, id)
 		}
 	}
 	return list, nil
 }
 
-// eachContext fails only for the default one, since the others can go at any moment.
+// eachContext calls use for every live context. It ignores the errors of all but the default context,
+// since a client can dispose of the others at any moment.
 func (b *browser) eachContext(ctx context.Context, use func(*browserContext) error) error {
 	contexts, err := b.liveContexts(ctx)
 	for _, c := range contexts {
-		if failure := use(c); c == b.main {
-			err = errors.Join(err, failure)
+		contextErr := use(c)
+		if c == b.defaultContext {
+			err = errors.Join(err, contextErr)
 		}
 	}
 	return err
 }
 
-// change is called with the keeper's replacing held.
-func (b *browser) change(ctx context.Context, dropped, added webstate.State) error {
+// applyChange writes a change of the login to every context. The caller holds the Manager's loginLock.
+func (b *browser) applyChange(ctx context.Context, dropped, added webstate.State) error {
 	for _, p := range b.openPages() {
 		p.applyRules()
 	}
 	return b.eachContext(ctx, func(c *browserContext) error {
 		if !c.seeded {
-			return nil // it will get the whole
+			return nil // seeding will give the context the whole login
 		}
 		return c.write(ctx, dropped, added)
 	})
 }
 
-func (b *browser) harvest(ctx context.Context) error {
-	return b.eachContext(ctx, func(c *browserContext) error { return c.harvest(ctx) })
+// collect merges the changes of all the browser's contexts into the login.
+func (b *browser) collect(ctx context.Context) error {
+	return b.eachContext(ctx, func(c *browserContext) error { return c.collect(ctx) })
 }
 
 func (b *browser) openPages() []*page {
@@ -151,6 +164,7 @@ func (b *browser) pageOf(session string) *page {
 	return nil
 }
 
+// onEvent tracks the browser's pages, and passes each page its own events.
 func (b *browser) onEvent(event devtools.Message) {
 	if event.SessionID != b.session.ID {
 		if p := b.pageOf(event.SessionID); p != nil {
@@ -165,9 +179,16 @@ func (b *browser) onEvent(event devtools.Message) {
 	if json.Unmarshal(event.Params, &about) != nil {
 		return
 	}
-	switch target := about.TargetInfo; event.Method {
+	target := about.TargetInfo
+	switch event.Method {
 	case "Target.attachedToTarget":
-		p := &page{Page: b.session.Attached(about.SessionID, target.TargetID), context: b.contextOf(target.BrowserContextID), url: target.URL, hasOpener: target.OpenerID != "", prepared: make(chan struct{})}
+		p := &page{
+			Page:      b.session.Attached(about.SessionID, target.TargetID),
+			context:   b.contextOf(target.BrowserContextID),
+			url:       target.URL,
+			hasOpener: target.OpenerID != "",
+			prepared:  make(chan struct{}),
+		}
 		p.hidden.Store(target.Type != "page" || target.URL == devtools.HiddenURL)
 		b.mu.Lock()
 		b.pages = append(b.pages, p)

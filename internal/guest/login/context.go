@@ -10,19 +10,19 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
-// browserContext is a set of cookies and storage: a browser's default one, or one that a client has made.
+// browserContext is a set of cookies and storage: a browser's default context, or a context that a client has made.
 type browserContext struct {
 	browser *browser
-	// id is empty for the default one.
+	// id is empty for the default context.
 	id      string
 	visited *originSet
 
-	// Each lock guards what the context was last known to have. Only what differs from that
-	// is learned, so a context that has not changed cannot undo another's change.
+	// The locks guard the cookies and the storage that the context was last known to have. Only differences from
+	// those are merged into the login, so an unchanged context cannot undo another context's change.
 	cookiesLock, storageLock sync.Mutex
 	cookies                  []webstate.Cookie
 	origins                  []webstate.Origin
-	// leftOut names, by origin, what the latest read of storage could not take. storageLock guards it.
+	// leftOut names, by origin, the items that the latest read of storage had to skip. storageLock guards it.
 	leftOut map[string][]string
 	// seeded is written with both locks held.
 	seeded bool
@@ -30,6 +30,7 @@ type browserContext struct {
 	cookieReads, storageReads coalescer
 }
 
+// params adds the context's id to a command's parameters.
 func (c *browserContext) params(params devtools.Params) devtools.Params {
 	if c.id != "" {
 		params["browserContextId"] = c.id
@@ -48,12 +49,12 @@ func (c *browserContext) seed(ctx context.Context) error {
 	if c.isSeeded() {
 		return nil
 	}
-	k := c.browser.keeper
-	if resident := k.residentContext(); resident != nil && k.isSharing() {
-		_ = resident.harvestCookies(ctx) // the login as it was is the next best
+	m := c.browser.manager
+	if resident := m.residentContext(); resident != nil && m.isSharing() {
+		_ = resident.collectCookies(ctx) // on failure, the context gets the login as it was last known
 	}
-	k.replacing.RLock()
-	defer k.replacing.RUnlock()
+	m.loginLock.RLock()
+	defer m.loginLock.RUnlock()
 	c.storageLock.Lock()
 	defer c.storageLock.Unlock()
 	c.cookiesLock.Lock()
@@ -62,12 +63,12 @@ func (c *browserContext) seed(ctx context.Context) error {
 		return nil
 	}
 	c.seeded = true
-	if !k.isSharing() {
+	if !m.isSharing() {
 		return nil
 	}
-	state := k.current()
+	state := m.current()
 	if c.id != "" && !state.Empty() {
-		// What its client has put there on purpose stays.
+		// Cookies that the context's client has set on purpose are not overwritten.
 		own, err := c.readCookies(ctx)
 		if err != nil {
 			return err
@@ -77,32 +78,45 @@ func (c *browserContext) seed(ctx context.Context) error {
 	return c.write(ctx, webstate.State{}, state)
 }
 
-// write is called with both locks held, or the keeper's replacing.
+// write removes and adds entries, and returns the first error. It writes the storage even if the cookies fail.
+// The caller holds both of the context's locks, or the Manager's loginLock.
 func (c *browserContext) write(ctx context.Context, dropped, added webstate.State) error {
-	// What the browser refuses, or stores in another form, must not count as a change.
-	err := c.writeCookies(ctx, dropped.Cookies, added.Cookies)
-	if err == nil && len(dropped.Cookies)+len(added.Cookies) > 0 {
-		var now []webstate.Cookie
-		now, err = c.readCookies(ctx)
-		c.cookies = webstate.State{Cookies: c.cookies}.Except(dropped).With(webstate.State{Cookies: now}.Only(added)).Cookies
-	}
+	firstErr := c.changeCookies(ctx, dropped, added)
 	c.origins = webstate.State{Origins: c.origins}.Except(dropped).With(added).Origins
 	for _, origin := range dropped.With(added).Origins {
 		c.visited.add(origin.Origin)
-		err = cmp.Or(err, c.writeStorage(ctx, dropped.Origin(origin.Origin), added.Origin(origin.Origin)))
+		err := c.writeStorage(ctx, dropped.Origin(origin.Origin), added.Origin(origin.Origin))
+		firstErr = cmp.Or(firstErr, err)
 	}
+	return firstErr
+}
+
+// changeCookies writes cookies, and then reads back how the browser has stored them.
+// Otherwise a cookie that the browser rejects, or stores in another form, would later count as a change.
+func (c *browserContext) changeCookies(ctx context.Context, dropped, added webstate.State) error {
+	if len(dropped.Cookies)+len(added.Cookies) == 0 {
+		return nil
+	}
+	if err := c.writeCookies(ctx, dropped.Cookies, added.Cookies); err != nil {
+		return err
+	}
+	now, err := c.readCookies(ctx)
+	stored := webstate.State{Cookies: now}.Only(added)
+	c.cookies = webstate.State{Cookies: c.cookies}.Except(dropped).With(stored).Cookies
 	return err
 }
 
-// harvest has the keeper learn all that has changed in the context.
-func (c *browserContext) harvest(ctx context.Context) error {
-	return cmp.Or(c.harvestCookies(ctx), c.harvestStorage(ctx, true))
+// collect merges all the context's changes into the login. It reads the storage even if the cookies fail.
+func (c *browserContext) collect(ctx context.Context) error {
+	cookiesErr := c.collectCookies(ctx)
+	storageErr := c.collectStorage(ctx, true)
+	return cmp.Or(cookiesErr, storageErr)
 }
 
-func (c *browserContext) harvestCookies(ctx context.Context) error {
-	k := c.browser.keeper
-	k.replacing.RLock()
-	defer k.replacing.RUnlock()
+func (c *browserContext) collectCookies(ctx context.Context) error {
+	m := c.browser.manager
+	m.loginLock.RLock()
+	defer m.loginLock.RUnlock()
 	c.cookiesLock.Lock()
 	defer c.cookiesLock.Unlock()
 	now, err := c.readCookies(ctx)
@@ -111,36 +125,49 @@ func (c *browserContext) harvestCookies(ctx context.Context) error {
 	}
 	before := c.cookies
 	c.cookies = now
-	return k.learn(c, webstate.State{Cookies: before}, webstate.State{Cookies: now})
+	return m.mergeChange(c, webstate.State{Cookies: before}, webstate.State{Cookies: now})
 }
 
-// harvestStorage reads the origins of the open pages, and if thorough, all that were visited.
-func (c *browserContext) harvestStorage(ctx context.Context, thorough bool) (err error) {
-	k := c.browser.keeper
-	k.replacing.RLock()
-	defer k.replacing.RUnlock()
+// collectStorage merges changes of storage into the login, and returns the first error.
+// It reads the origins of the open pages, or, if thorough, every origin that the context has visited.
+func (c *browserContext) collectStorage(ctx context.Context, thorough bool) error {
+	m := c.browser.manager
+	m.loginLock.RLock()
+	defer m.loginLock.RUnlock()
 	c.storageLock.Lock()
 	defer c.storageLock.Unlock()
-	for _, name := range c.visited.list() {
-		before := webstate.State{Origins: c.origins}.Origin(name)
-		now, failure := c.readStorage(ctx, before, thorough)
-		if err = cmp.Or(err, failure); failure == nil {
-			c.origins = append(slices.DeleteFunc(slices.Clone(c.origins), func(o webstate.Origin) bool { return o.Origin == name }), now)
-			err = cmp.Or(err, k.learn(c, webstate.State{Origins: []webstate.Origin{before}}, webstate.State{Origins: []webstate.Origin{now}}))
-		}
+	var firstErr error
+	for _, origin := range c.visited.list() {
+		err := c.collectOrigin(ctx, origin, thorough)
+		firstErr = cmp.Or(firstErr, err)
 	}
-	return err
+	return firstErr
 }
 
-// follow reads the context soon. What it misses, the next one finds.
-func (c *browserContext) follow(storageToo bool) {
-	c.cookieReads.run(func(ctx context.Context) { _ = c.harvestCookies(ctx) })
+// collectOrigin is collectStorage for one origin. The caller holds storageLock.
+func (c *browserContext) collectOrigin(ctx context.Context, origin string, thorough bool) error {
+	before := webstate.State{Origins: c.origins}.Origin(origin)
+	now, err := c.readStorage(ctx, before, thorough)
+	if err != nil {
+		return err
+	}
+	others := slices.DeleteFunc(slices.Clone(c.origins), func(o webstate.Origin) bool { return o.Origin == origin })
+	c.origins = append(others, now)
+	return c.browser.manager.mergeChange(c,
+		webstate.State{Origins: []webstate.Origin{before}},
+		webstate.State{Origins: []webstate.Origin{now}},
+	)
+}
+
+// collectSoon collects the context's changes in the background. If a read fails, the next read finds its changes.
+func (c *browserContext) collectSoon(storageToo bool) {
+	c.cookieReads.run(func(ctx context.Context) { _ = c.collectCookies(ctx) })
 	if storageToo {
-		c.storageReads.run(func(ctx context.Context) { _ = c.harvestStorage(ctx, false) })
+		c.storageReads.run(func(ctx context.Context) { _ = c.collectStorage(ctx, false) })
 	}
 }
 
-// coalescer runs a job in the background, once more for any number of requests that come meanwhile.
+// coalescer runs a job in the background. All the requests that come during a run cause only one more run.
 type coalescer struct{ running, queued sync.Mutex }
 
 func (c *coalescer) run(job func(context.Context)) {

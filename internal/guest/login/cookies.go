@@ -9,7 +9,7 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
-// protocolCookie is a cookie as DevTools gives and takes it.
+// protocolCookie is a cookie in the form of the DevTools protocol.
 type protocolCookie struct {
 	Name         string     `json:"name"`
 	Value        string     `json:"value"`
@@ -30,7 +30,10 @@ type partition struct {
 }
 
 func toProtocol(c webstate.Cookie) protocolCookie {
-	cookie := protocolCookie{Name: c.Name, Value: c.Value, Domain: c.Domain, Path: c.Path, Expires: c.Expires, HTTPOnly: c.HTTPOnly, Secure: c.Secure, SameSite: c.SameSite}
+	cookie := protocolCookie{
+		Name: c.Name, Value: c.Value, Domain: c.Domain, Path: c.Path,
+		Expires: c.Expires, HTTPOnly: c.HTTPOnly, Secure: c.Secure, SameSite: c.SameSite,
+	}
 	if c.PartitionKey != "" {
 		cookie.PartitionKey = &partition{c.PartitionKey, c.Key().CrossSiteAncestor}
 	}
@@ -38,12 +41,16 @@ func toProtocol(c webstate.Cookie) protocolCookie {
 }
 
 func fromProtocol(c protocolCookie) webstate.Cookie {
-	cookie := webstate.Cookie{Name: c.Name, Value: c.Value, Domain: c.Domain, Path: c.Path, Expires: c.Expires, HTTPOnly: c.HTTPOnly, Secure: c.Secure, SameSite: c.SameSite}
+	cookie := webstate.Cookie{
+		Name: c.Name, Value: c.Value, Domain: c.Domain, Path: c.Path,
+		Expires: c.Expires, HTTPOnly: c.HTTPOnly, Secure: c.Secure, SameSite: c.SameSite,
+	}
 	if cookie.SameSite == "" {
 		cookie.SameSite = webstate.Lax
 	}
 	if c.PartitionKey != nil {
-		cookie.PartitionKey, cookie.CrossSiteAncestor = c.PartitionKey.TopLevelSite, &c.PartitionKey.HasCrossSiteAncestor
+		cookie.PartitionKey = c.PartitionKey.TopLevelSite
+		cookie.CrossSiteAncestor = &c.PartitionKey.HasCrossSiteAncestor
 	}
 	return cookie
 }
@@ -52,10 +59,11 @@ func (c *browserContext) readCookies(ctx context.Context) ([]webstate.Cookie, er
 	return ReadCookies(ctx, c.browser.session, c.params(devtools.Params{}))
 }
 
-// ReadCookies returns the cookies of the browser context that params name, or else of the default one.
-func ReadCookies(ctx context.Context, browser devtools.Session, params devtools.Params) (cookies []webstate.Cookie, err error) {
+// ReadCookies returns the cookies of the browser context that params name, or else of the default context.
+func ReadCookies(ctx context.Context, browser devtools.Session, params devtools.Params) ([]webstate.Cookie, error) {
 	var jar struct{ Cookies []protocolCookie }
-	err = browser.Ask(ctx, "Storage.getCookies", params, &jar)
+	err := browser.Ask(ctx, "Storage.getCookies", params, &jar)
+	var cookies []webstate.Cookie
 	for _, cookie := range jar.Cookies {
 		if !cookie.Opaque {
 			cookies = append(cookies, fromProtocol(cookie))
@@ -66,10 +74,11 @@ func ReadCookies(ctx context.Context, browser devtools.Session, params devtools.
 
 func (c *browserContext) writeCookies(ctx context.Context, dropped, added []webstate.Cookie) error {
 	var cookies []protocolCookie
-	for i, cookie := range slices.Concat(dropped, added) {
-		if i < len(dropped) {
-			cookie.Expires = 1
-		}
+	for _, cookie := range dropped {
+		cookie.Expires = 1 // a date in the past deletes the cookie
+		cookies = append(cookies, toProtocol(cookie))
+	}
+	for _, cookie := range added {
 		cookies = append(cookies, toProtocol(cookie))
 	}
 	set := func(cookies ...protocolCookie) error {
@@ -78,16 +87,16 @@ func (c *browserContext) writeCookies(ctx context.Context, dropped, added []webs
 	if len(cookies) == 0 || set(cookies...) == nil {
 		return nil
 	}
-	// One cookie that the browser will not take fails the whole batch. forgetRefused finds out which.
+	// One rejected cookie fails the whole batch, so retry each alone. dropRejected finds the cookies that still fail.
 	for _, cookie := range cookies {
 		_ = set(cookie)
 	}
 	return ctx.Err()
 }
 
-// forgetRefused takes those of the cookies that the resident browser lacks out of the login. It is called with k.replacing held.
-func (k *Keeper) forgetRefused(ctx context.Context, cookies []webstate.Cookie) error {
-	resident := k.residentContext()
+// dropRejected removes from the login each of the cookies that the resident browser lacks. The caller holds loginLock.
+func (m *Manager) dropRejected(ctx context.Context, cookies []webstate.Cookie) error {
+	resident := m.residentContext()
 	if resident == nil {
 		return ErrNoBrowser
 	}
@@ -95,15 +104,17 @@ func (k *Keeper) forgetRefused(ctx context.Context, cookies []webstate.Cookie) e
 	if err != nil {
 		return err
 	}
-	// Not by their keys, since the browser may spell a path, a partition or a domain's dot in its own way.
+	// Cookie.Key is too exact here: the browser may spell a path, a partition or a domain's dot in its own way.
 	nameOf := func(c webstate.Cookie) [2]string { return [2]string{c.Name, strings.TrimPrefix(c.Domain, ".")} }
 	kept := map[[2]string]bool{}
 	for _, cookie := range held {
 		kept[nameOf(cookie)] = true
 	}
-	refused := webstate.State{Cookies: slices.DeleteFunc(slices.Clone(cookies), func(c webstate.Cookie) bool { return kept[nameOf(c)] })}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.given, k.state = k.given.Except(refused), k.state.Except(refused)
-	return k.writeFile()
+	isKept := func(c webstate.Cookie) bool { return kept[nameOf(c)] }
+	rejected := webstate.State{Cookies: slices.DeleteFunc(slices.Clone(cookies), isKept)}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.given = m.given.Except(rejected)
+	m.state = m.state.Except(rejected)
+	return m.writeFile()
 }

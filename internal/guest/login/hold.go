@@ -13,28 +13,32 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
-// How long a capture waits for the pages to confirm a hold, and how long a hibernation does. A page with a dialog open never confirms.
-const holdLimit, stopLimit = time.Second, 5 * time.Second
+// These limit the wait for the pages to confirm a hold. A page with an open dialog never confirms.
+const (
+	holdLimit = time.Second     // for a capture
+	stopLimit = 5 * time.Second // for a hibernation, which also stops requests
+)
 
-// minTokenLength is that of a word in a stored value that may be a login's token.
+// minTokenLength is the length from which a word in a stored value may be a login's token.
 const minTokenLength = 20
 
-// hold is the state of a page whose requests wait in the browser. The browser adds a request's cookies only when it goes on.
+// hold is the state of a page whose requests are paused in the browser.
+// The browser adds a request's cookies only when the request continues.
 type hold struct {
-	// requests are the ids of those that wait.
+	// requests are the ids of the paused requests.
 	requests []string
-	// refusesSockets is set if its WebSockets fail too, which cannot be made to wait.
+	// refusesSockets is set if the page's new WebSockets fail. A WebSocket cannot be paused.
 	refusesSockets bool
 	// hasOldToken is set if the page's script may have read a token from storage that has since been replaced.
 	hasOldToken bool
 }
 
-// HoldPages has the requests of all open tabs wait until ReleasePages. A restored copy's pages then cannot reach
-// their site with a login that has ended, which would have them show its form, or clear the new login.
+// HoldPages pauses the requests of all open tabs until ReleasePages. Otherwise a restored copy's pages could reach
+// their site with an expired login, and then show the login form, or clear the new login.
 //
-// With stopRequests, those in flight are cancelled too, or else the browser would send them again as they were, on a new connection.
-// New WebSockets then fail.
-func (k *Keeper) HoldPages(stopRequests bool) {
+// With stopRequests, requests in flight are cancelled too, or else the browser would send them again unchanged, on a
+// new connection. New WebSockets then fail.
+func (m *Manager) HoldPages(stopRequests bool) {
 	limit := holdLimit
 	if stopRequests {
 		limit = stopLimit
@@ -42,7 +46,7 @@ func (k *Keeper) HoldPages(stopRequests bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	var confirmed sync.WaitGroup
-	for _, p := range k.tabs() {
+	for _, p := range m.tabs() {
 		p.mu.Lock()
 		if p.held == nil {
 			p.held = &hold{}
@@ -61,9 +65,9 @@ func (k *Keeper) HoldPages(stopRequests bool) {
 	confirmed.Wait()
 }
 
-// ReleasePages lets the waiting requests go on. A page that has an old token is loaded again instead.
-func (k *Keeper) ReleasePages() {
-	for _, p := range k.tabs() {
+// ReleasePages lets the paused requests continue. A page that has an old token is reloaded instead.
+func (m *Manager) ReleasePages() {
+	for _, p := range m.tabs() {
 		p.mu.Lock()
 		held := p.held
 		p.held = nil
@@ -77,15 +81,19 @@ func (k *Keeper) ReleasePages() {
 func (p *page) refuseSockets() {
 	var rules []devtools.Params
 	for _, pattern := range []string{"ws://*:*/*", "wss://*:*/*"} {
-		rules = append(rules, devtools.Params{"urlPattern": pattern, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1})
+		rules = append(rules, devtools.Params{
+			"urlPattern": pattern, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1,
+		})
 	}
 	p.enableNetworkEvents()
-	p.Tell("Network.emulateNetworkConditionsByRule", devtools.Params{"offline": true, "matchedNetworkConditions": rules})
+	p.Tell("Network.emulateNetworkConditionsByRule",
+		devtools.Params{"offline": true, "matchedNetworkConditions": rules})
 }
 
 func (p *page) allowSockets() {
-	p.Tell("Network.emulateNetworkConditionsByRule", devtools.Params{"offline": false, "matchedNetworkConditions": []devtools.Params{}})
-	if rules, _ := p.context.browser.keeper.currentRules(); !rules.Follow {
+	p.Tell("Network.emulateNetworkConditionsByRule",
+		devtools.Params{"offline": false, "matchedNetworkConditions": []devtools.Params{}})
+	if rules, _ := p.context.browser.manager.currentRules(); !rules.Follow {
 		p.Tell("Network.disable", nil)
 	}
 }
@@ -105,10 +113,10 @@ func (p *page) release(held *hold) {
 	p.Tell("Page.reload", nil)
 }
 
-// tabs returns the pages of all browsers, but for the hidden ones.
-func (k *Keeper) tabs() []*page {
+// tabs returns the pages of all browsers, except the hidden pages.
+func (m *Manager) tabs() []*page {
 	var tabs []*page
-	for _, b := range k.attended() {
+	for _, b := range m.attachedBrowsers() {
 		tabs = append(tabs, slices.DeleteFunc(b.openPages(), func(p *page) bool { return p.hidden.Load() })...)
 	}
 	return tabs
@@ -128,12 +136,12 @@ func (p *page) onRequestHeld(event devtools.Message) {
 }
 
 // noteOldTokens marks the held pages whose origin's token differs between two logins.
-func (k *Keeper) noteOldTokens(before, after webstate.State) {
+func (m *Manager) noteOldTokens(before, after webstate.State) {
 	for _, origin := range before.Origins {
 		if !hasNewToken(origin, after.Origin(origin.Origin)) {
 			continue
 		}
-		for _, p := range k.tabs() {
+		for _, p := range m.tabs() {
 			p.mu.Lock()
 			if p.held != nil && strings.HasPrefix(p.url, origin.Origin+"/") {
 				p.held.hasOldToken = true
@@ -143,7 +151,7 @@ func (k *Keeper) noteOldTokens(before, after webstate.State) {
 	}
 }
 
-// hasNewToken reports whether an item that both have has lost something that looks like a token.
+// hasNewToken reports whether an item that is in both origins has lost a word that looks like a token.
 func hasNewToken(before, after webstate.Origin) bool {
 	current := valuesOf(after)
 	for name, old := range valuesOf(before) {
@@ -164,6 +172,7 @@ func looksLikeToken(word string) bool {
 	return len(word) >= minTokenLength && strings.ContainsFunc(word, unicode.IsDigit)
 }
 
+// valuesOf returns all of an origin's stored values, under names that are unique across the kinds of storage.
 func valuesOf(origin webstate.Origin) map[string]string {
 	values := map[string]string{}
 	for _, item := range origin.LocalStorage {

@@ -1,7 +1,7 @@
-// Package login keeps a sandbox's login in all of its browsers: the resident one, and any that a script launches.
+// Package login keeps a sandbox's login in all of its browsers: the resident browser, and any that a script launches.
 //
-// The agent has a DevTools session of its own with each. That holds a new page
-// until its context has the login, reads changes back, and notices the login page.
+// The agent has a DevTools session of its own with each browser. Through that session it pauses a new page until the
+// page's context has the login, reads changes back, and notices when a page is sent to the login page.
 package login
 
 import (
@@ -22,219 +22,245 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
-// Both leave room for an emulated guest.
+// Both limits leave room for an emulated guest.
 const (
 	workLimit = 3 * time.Minute
-	// pageLimit is for a page of the task's, which may be busy or show a dialog.
+	// pageLimit is for a call to a task's page, which may be busy or show a dialog.
 	pageLimit = 20 * time.Second
 )
 
 // ErrNoBrowser is returned where the resident browser is needed, and is not up.
 var ErrNoBrowser = errors.New("this sandbox has no resident browser, or that has not started")
 
-// Keeper holds the login. Its zero value is ready, and costs nothing until it is used.
-type Keeper struct {
+// Manager holds the login. Its zero value is ready, and costs nothing until it is used.
+type Manager struct {
 	Logouts Logouts
 
-	// replacing is held to change the login in all browsers, and shared to seed or read one of them.
-	replacing sync.RWMutex
-	// starting is held to begin attending the resident browser.
-	starting sync.Mutex
+	// loginLock is held for writing to change the login in all browsers, and for reading to seed or read one context.
+	loginLock sync.RWMutex
+	// attachLock is held while attaching to the resident browser.
+	attachLock sync.Mutex
 
 	mu sync.Mutex
-	// given is what the tag came with, and state has all that the browsers have changed since.
+	// given is the login as it came with the tag. state also has every change that the browsers have made since.
 	given, state webstate.State
 	tag          string
 	rules        wire.LoginRules
 	settings     wire.BrowserSettings
-	// needed is set once there is anything to give a browser.
-	needed bool
-	// shares is set once it has been given a login. Until then no context gets what another has.
-	shares bool
-	// behind is set while the resident browser lacks what another has learned.
-	behind      bool
-	catchUps    coalescer
-	resident    *devtools.Conn
-	browsers    map[*devtools.Conn]*browser
+	// started is set once there is a login or a setting to give a browser.
+	started bool
+	// sharing is set once the Manager has been given a login. Until then, no context gets another context's state.
+	sharing bool
+	// residentIsStale is set while the resident browser lacks a change that another context has made.
+	residentIsStale bool
+	residentUpdates coalescer
+	resident        *devtools.Conn
+	browsers        map[*devtools.Conn]*browser
+	// visited has the origins of the resident browser's default context, and outlives that browser's restarts.
 	visited     originSet
 	taskChanges map[*browserContext]taskChange
 }
 
-// SetResident names the resident browser, each time that it starts.
-func (k *Keeper) SetResident(conn *devtools.Conn) error {
-	k.mu.Lock()
-	k.resident = conn
-	needed := k.needed
-	k.mu.Unlock()
-	if !needed {
+// SetResident gives the Manager its connection to the resident browser, each time that the browser starts.
+func (m *Manager) SetResident(conn *devtools.Conn) error {
+	m.mu.Lock()
+	m.resident = conn
+	started := m.started
+	m.mu.Unlock()
+	if !started {
 		return nil
 	}
-	_, err := k.attendResident()
+	_, err := m.attachResident()
 	return err
 }
 
-// Visited notes a page of the resident browser's, whose origin may have storage.
-func (k *Keeper) Visited(address string) {
-	if u, err := url.Parse(address); err == nil {
-		k.visited.add(u.Scheme + "://" + u.Host)
+// Visited records a page that the resident browser has opened, since the page's origin may have storage.
+func (m *Manager) Visited(address string) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return
 	}
+	m.visited.add(u.Scheme + "://" + u.Host)
 }
 
-func (k *Keeper) attendResident() (*browser, error) {
-	k.starting.Lock()
-	defer k.starting.Unlock()
-	k.mu.Lock()
-	conn, known := k.resident, k.browsers[k.resident]
-	k.mu.Unlock()
+func (m *Manager) attachResident() (*browser, error) {
+	m.attachLock.Lock()
+	defer m.attachLock.Unlock()
+	m.mu.Lock()
+	conn, known := m.resident, m.browsers[m.resident]
+	m.mu.Unlock()
 	switch {
 	case conn == nil:
 		return nil, ErrNoBrowser
 	case known != nil:
 		return known, nil
 	}
-	return k.attend(conn, true)
+	return m.attach(conn, true)
 }
 
-// begin has every browser attended from now on.
-func (k *Keeper) begin() (err error) {
-	k.mu.Lock()
-	if !k.needed {
-		k.taskChanges = map[*browserContext]taskChange{}
-		err = k.listenForLaunches()
-		k.needed = err == nil
+// start attaches to the resident browser, and from now on to every browser that a script launches.
+func (m *Manager) start() error {
+	if err := m.listenOnce(); err != nil {
+		return err
 	}
-	k.mu.Unlock()
-	if err == nil {
-		_, err = k.attendResident()
-	}
+	_, err := m.attachResident()
 	return err
 }
 
-func (k *Keeper) attended() []*browser {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return slices.Collect(maps.Values(k.browsers))
+func (m *Manager) listenOnce() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.started {
+		return nil
+	}
+	m.taskChanges = map[*browserContext]taskChange{}
+	if err := m.listenForLaunches(); err != nil {
+		return err
+	}
+	m.started = true
+	return nil
+}
+
+func (m *Manager) attachedBrowsers() []*browser {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Values(m.browsers))
 }
 
 // Set gives every browser a login, or more cookies.
-func (k *Keeper) Set(how wire.Login, state webstate.State) error {
-	if err := k.begin(); err != nil {
+func (m *Manager) Set(how wire.Login, state webstate.State) error {
+	if err := m.start(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), workLimit)
 	defer cancel()
 	if how.ReleasePages {
-		defer k.ReleasePages()
+		defer m.ReleasePages()
 	}
 	if how.AdoptTaskChanges {
-		if err := k.adoptTaskChanges(ctx); err != nil {
+		if err := m.adoptTaskChanges(ctx); err != nil {
 			return err
 		}
 	}
-	k.replacing.Lock()
-	defer k.replacing.Unlock()
+	m.loginLock.Lock()
+	defer m.loginLock.Unlock()
 	if how.Tag != "" {
-		k.noteOldTokens(k.current(), state)
+		m.noteOldTokens(m.current(), state)
 	}
-	var dropped webstate.State
-	k.mu.Lock()
-	k.shares = true
-	if how.Tag != "" {
-		clear(k.taskChanges)
-		// With no tag until the browsers have it all, so that a failure is not taken for success.
-		dropped, k.given, k.tag = k.given.Except(state), state, ""
-	}
-	if how.Rules != nil {
-		k.rules = *how.Rules
-	}
-	k.state = k.state.Except(dropped).With(state)
-	err := k.writeFile()
-	k.mu.Unlock()
-	for _, b := range k.attended() {
-		// A script may close its own browser at any moment.
-		if failure := b.change(ctx, dropped, state); b.resident {
-			err = errors.Join(err, failure)
+	dropped, err := m.store(how, state)
+	for _, b := range m.attachedBrowsers() {
+		browserErr := b.applyChange(ctx, dropped, state)
+		// Only the resident browser's failure counts: a script may close its own browser at any moment.
+		if b.resident {
+			err = errors.Join(err, browserErr)
 		}
 	}
-	if err == nil && how.Vet {
-		err = k.forgetRefused(ctx, state.Cookies)
+	if err != nil {
+		return err
 	}
-	if err == nil && how.Tag != "" {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		k.tag = how.Tag
+	if how.Vet {
+		if err := m.dropRejected(ctx, state.Cookies); err != nil {
+			return err
+		}
 	}
-	return err
+	if how.Tag != "" {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.tag = how.Tag
+	}
+	return nil
+}
+
+// store records a new login, or more cookies, and saves the result.
+// It returns the previous login's entries that the browsers must drop, even if saving fails.
+func (m *Manager) store(how wire.Login, state webstate.State) (dropped webstate.State, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.sharing = true
+	if how.Tag != "" {
+		clear(m.taskChanges)
+		dropped = m.given.Except(state)
+		m.given = state
+		// The tag stays empty until the browsers have the whole login, so that a failure is not taken for success.
+		m.tag = ""
+	}
+	if how.Rules != nil {
+		m.rules = *how.Rules
+	}
+	m.state = m.state.Except(dropped).With(state)
+	return dropped, m.writeFile()
 }
 
 // Tag returns the name of the profile's login that the browsers have, if any.
-func (k *Keeper) Tag() string {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.tag
+func (m *Manager) Tag() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.tag
 }
 
-func (k *Keeper) current() webstate.State {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.state
+func (m *Manager) current() webstate.State {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.state
 }
 
-func (k *Keeper) isSharing() bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.shares
+func (m *Manager) isSharing() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.sharing
 }
 
-func (k *Keeper) currentRules() (wire.LoginRules, wire.BrowserSettings) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.rules, k.settings
+func (m *Manager) currentRules() (wire.LoginRules, wire.BrowserSettings) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.rules, m.settings
 }
 
-// learn takes in what has changed in one context.
-func (k *Keeper) learn(from *browserContext, before, after webstate.State) error {
+// mergeChange merges one context's change into the login.
+func (m *Manager) mergeChange(from *browserContext, before, after webstate.State) error {
 	if before.Equal(after) {
 		return nil
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.state = k.state.Merge(before, after)
-	if k.rules.Follow && k.tag != "" && (!from.browser.resident || from.id != "") {
-		k.behind = true
-		k.catchUps.run(func(ctx context.Context) { _ = k.catchUp(ctx) }) // a check finds out
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state = m.state.Merge(before, after)
+	if m.rules.Follow && m.tag != "" && (!from.browser.resident || from.id != "") {
+		m.residentIsStale = true
+		// The login's next check reveals a failure.
+		m.residentUpdates.run(func(ctx context.Context) { _ = m.updateResident(ctx) })
 	}
-	return k.writeFile()
+	return m.writeFile()
 }
 
-// catchUp gives the resident browser what others have changed. Its own token may have been rotated away.
-func (k *Keeper) catchUp(ctx context.Context) error {
-	resident := k.residentContext()
-	k.replacing.Lock()
-	defer k.replacing.Unlock()
-	k.mu.Lock()
-	state, behind := k.state, k.behind
-	k.behind = false
-	k.mu.Unlock()
-	if resident == nil || !behind {
+// updateResident gives the resident browser the other contexts' changes, which may have replaced its token.
+func (m *Manager) updateResident(ctx context.Context) error {
+	resident := m.residentContext()
+	m.loginLock.Lock()
+	defer m.loginLock.Unlock()
+	m.mu.Lock()
+	state, isStale := m.state, m.residentIsStale
+	m.residentIsStale = false
+	m.mu.Unlock()
+	if resident == nil || !isStale {
 		return nil
 	}
 	has := webstate.State{Cookies: resident.cookies, Origins: resident.origins}
 	return resident.write(ctx, has.Except(state), webstate.State{}.Merge(has, state))
 }
 
-func (k *Keeper) residentContext() *browserContext {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if b := k.browsers[k.resident]; b != nil {
-		return b.main
+// residentContext returns the resident browser's default context, or nil if the Manager is not attached to it.
+func (m *Manager) residentContext() *browserContext {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if b := m.browsers[m.resident]; b != nil {
+		return b.defaultContext
 	}
 	return nil
 }
 
-// writeFile is called with k.mu held.
-func (k *Keeper) writeFile() error {
-	text, err := json.Marshal(k.state)
+// writeFile saves the login where scripts can read it. The caller holds m.mu.
+func (m *Manager) writeFile() error {
+	text, err := json.Marshal(m.state)
 	if err != nil {
 		return err
 	}
@@ -245,19 +271,19 @@ func (k *Keeper) writeFile() error {
 	return os.Rename(draft, wire.LoginFile)
 }
 
-// SetSettings applies them to the open pages, and to all later ones.
-func (k *Keeper) SetSettings(settings wire.BrowserSettings) error {
-	k.mu.Lock()
-	changed := k.settings != settings
-	k.settings = settings
-	k.mu.Unlock()
+// SetSettings applies settings to the open pages, and to all later pages.
+func (m *Manager) SetSettings(settings wire.BrowserSettings) error {
+	m.mu.Lock()
+	changed := m.settings != settings
+	m.settings = settings
+	m.mu.Unlock()
 	if !changed {
 		return nil
 	}
-	if err := k.begin(); err != nil && !errors.Is(err, ErrNoBrowser) {
+	if err := m.start(); err != nil && !errors.Is(err, ErrNoBrowser) {
 		return err
 	}
-	for _, b := range k.attended() {
+	for _, b := range m.attachedBrowsers() {
 		for _, p := range b.openPages() {
 			p.applySettings()
 		}

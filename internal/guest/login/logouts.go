@@ -19,48 +19,57 @@ const bounceGrace = 3 * time.Second
 type Logouts struct {
 	mu           sync.Mutex
 	count, taken int
-	// pending are those within their grace.
+	// pending has a timer for each page that is at the login page, and still within bounceGrace.
 	pending map[*page]*time.Timer
+	// counted, unless nil, is closed at the next logout.
 	counted chan struct{}
 }
 
-// onNavigation tells being sent to the login page from going there on purpose.
+// onNavigation follows the page's main frame. It tells being sent to the login page from going there on purpose.
 func (p *page) onNavigation(event devtools.Message, loginPage wire.LoginPage) {
 	var step struct {
 		FrameID, URL, Reason string
 		Frame                struct{ ID, URL, URLFragment, UnreachableURL, SecurityOrigin string }
 	}
-	if !strings.HasPrefix(event.Method, "Page.") || json.Unmarshal(event.Params, &step) != nil || cmp.Or(step.FrameID, step.Frame.ID) != p.TargetID {
+	if !strings.HasPrefix(event.Method, "Page.") || json.Unmarshal(event.Params, &step) != nil {
 		return
 	}
-	logouts := &p.context.browser.keeper.Logouts
+	if cmp.Or(step.FrameID, step.Frame.ID) != p.TargetID {
+		return
+	}
+	logouts := &p.context.browser.manager.Logouts
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	was := loginPage.Matches(p.url)
 	switch event.Method {
 	case "Page.frameRequestedNavigation":
 		p.byScript = slices.Contains([]string{"scriptInitiated", "metaTagRefresh", "httpHeaderRefresh"}, step.Reason)
-		logouts.withdraw(p)
+		logouts.cancelPending(p)
 	case "Page.frameStartedNavigating":
-		p.asked = step.URL
+		p.requestedURL = step.URL
 	case "Page.frameNavigated":
 		p.url = step.Frame.URL + step.Frame.URLFragment
 		p.context.visited.add(step.Frame.SecurityOrigin)
 		// The login page may be on a host that the sandbox cannot reach.
-		if loginPage.Matches(cmp.Or(step.Frame.UnreachableURL, p.url)) && (!loginPage.Matches(p.asked) || p.byScript) {
-			logouts.suspect(p)
+		isAtLogin := loginPage.Matches(cmp.Or(step.Frame.UnreachableURL, p.url))
+		onPurpose := loginPage.Matches(p.requestedURL) && !p.byScript
+		if isAtLogin && !onPurpose {
+			logouts.addPending(p)
 		}
 		p.byScript = false
 	case "Page.navigatedWithinDocument":
-		if p.url = step.URL; was && !loginPage.Matches(p.url) {
-			logouts.withdraw(p)
-		} else if !was && loginPage.Matches(p.url) {
-			logouts.suspect(p)
+		wasAtLogin, isAtLogin := loginPage.Matches(p.url), loginPage.Matches(step.URL)
+		p.url = step.URL
+		switch {
+		case wasAtLogin && !isAtLogin:
+			logouts.cancelPending(p)
+		case !wasAtLogin && isAtLogin:
+			logouts.addPending(p)
 		}
 	}
 }
 
-func (l *Logouts) suspect(p *page) {
+// addPending counts a logout after bounceGrace, unless cancelPending comes first.
+func (l *Logouts) addPending(p *page) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.pending == nil {
@@ -75,31 +84,36 @@ func (l *Logouts) suspect(p *page) {
 	}
 }
 
-func (l *Logouts) withdraw(p *page) {
+func (l *Logouts) cancelPending(p *page) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.drop(p)
 }
 
+// drop stops a page's timer. The caller holds l.mu.
 func (l *Logouts) drop(p *page) (wasPending bool) {
 	timer := l.pending[p]
-	if delete(l.pending, p); timer != nil {
-		timer.Stop()
+	if timer == nil {
+		return false
 	}
-	return timer != nil
+	delete(l.pending, p)
+	timer.Stop()
+	return true
 }
 
+// confirm counts a page's pending logout, if it has one. The caller holds l.mu.
 func (l *Logouts) confirm(p *page) {
 	if !l.drop(p) {
 		return
 	}
-	if l.count++; l.counted != nil {
+	l.count++
+	if l.counted != nil {
 		close(l.counted)
 		l.counted = nil
 	}
 }
 
-// Since returns a function that reports whether there has been one from now on.
+// Since returns a function that reports whether there has been a logout since this call. A pending logout counts.
 func (l *Logouts) Since() func() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -111,7 +125,7 @@ func (l *Logouts) Since() func() bool {
 	}
 }
 
-// Take reports whether there has been one since it was last called.
+// Take reports whether there has been a logout since the last call of Take. A pending logout counts.
 func (l *Logouts) Take() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -123,7 +137,7 @@ func (l *Logouts) Take() bool {
 	return found
 }
 
-// Await returns when there is one to take, or cancel is closed.
+// Await returns when Take would report a logout, or when cancel is closed.
 func (l *Logouts) Await(cancel <-chan struct{}) {
 	l.mu.Lock()
 	if l.counted == nil {

@@ -11,7 +11,7 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
-// events turns a step, such as "land /login", into what Chromium says of it.
+// events turns a step, such as "land /login", into the events that Chromium sends for it.
 func events(step string) []devtools.Message {
 	verb, path, _ := strings.Cut(step, " ")
 	event := func(method, params string) devtools.Message {
@@ -47,9 +47,9 @@ func TestBeingSentToTheLoginPage(t *testing.T) {
 		"goto /orders, land /login, wait, click /orders, land /orders": true,
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			k := &Keeper{}
-			p := &page{Page: devtools.Page{TargetID: "main"}, context: &browserContext{browser: &browser{keeper: k}, visited: &originSet{}}}
-			during := k.Logouts.Since()
+			m := &Manager{}
+			p := &page{Page: devtools.Page{TargetID: "main"}, context: &browserContext{browser: &browser{manager: m}, visited: &originSet{}}}
+			during := m.Logouts.Since()
 			for step := range strings.SplitSeq(steps, ", ") {
 				if step == "wait" {
 					time.Sleep(2 * bounceGrace)
@@ -58,7 +58,7 @@ func TestBeingSentToTheLoginPage(t *testing.T) {
 					p.onNavigation(event, wire.LoginPage{URL: "https://a.example/login", Exact: true})
 				}
 			}
-			if got := fmt.Sprint(during(), k.Logouts.Take(), k.Logouts.Take(), k.Logouts.Since()()); got != fmt.Sprint(want, want, false, false) {
+			if got := fmt.Sprint(during(), m.Logouts.Take(), m.Logouts.Take(), m.Logouts.Since()()); got != fmt.Sprint(want, want, false, false) {
 				t.Errorf("%s: during, taken, taken again and afterwards are %s", steps, got)
 			}
 		})

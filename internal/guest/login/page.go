@@ -13,9 +13,10 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
+// answerLimit is how long a new page has to confirm that it is prepared.
 const answerLimit = 5 * time.Second
 
-// page is a tab, or a hidden page of the agent's or the server's.
+// page is a tab, or a hidden page that the agent or the server has opened.
 type page struct {
 	devtools.Page
 	context   *browserContext
@@ -25,16 +26,16 @@ type page struct {
 
 	mu  sync.Mutex
 	url string
-	// asked is where the latest navigation began, and byScript is set if the page began it by itself.
-	asked    string
-	byScript bool
-	// dropScript, unless nil, removes the one that fills sessionStorage.
+	// requestedURL is where the latest navigation began. byScript is set if the page began that navigation by itself.
+	requestedURL string
+	byScript     bool
+	// dropScript, unless nil, removes the script that fills sessionStorage.
 	dropScript func()
-	// held is nil unless the page's requests wait.
+	// held is nil unless the page's requests are paused.
 	held *hold
 }
 
-// prepare lets a new page go on once it would be logged in.
+// prepare gives a new, paused page the settings and the login, and then lets the page run.
 func (p *page) prepare() {
 	defer close(p.prepared)
 	defer p.Tell("Runtime.runIfWaitingForDebugger", nil)
@@ -44,8 +45,8 @@ func (p *page) prepare() {
 	p.applySettings()
 	_ = p.context.seed(ctx) // a page without the login is sent to the login page, which is noticed
 	p.applyRules()
-	// The answer shows that a blank page has all the above, which its first navigation could otherwise overtake.
-	// A pop-up may have nothing to answer with until it goes on, and is overtaken by nothing.
+	// The answer shows that a blank page has applied the commands above. Its first navigation could overtake them.
+	// A pop-up may be unable to answer while it is paused, and no navigation can overtake its commands.
 	if !p.hasOpener {
 		ctx, cancel := context.WithTimeout(ctx, answerLimit)
 		defer cancel()
@@ -57,14 +58,15 @@ const fillSessionStorage = `for (const { origin, sessionStorage: items } of %s)
   if (origin === location.origin && window === top && !sessionStorage.length)
     for (const { name, value } of items) sessionStorage.setItem(name, value);`
 
+// applyRules enables the events that the login's rules need, and replaces the script that fills sessionStorage.
 func (p *page) applyRules() {
-	k := p.context.browser.keeper
-	if rules, _ := k.currentRules(); rules.Follow && !p.hidden.Load() {
+	m := p.context.browser.manager
+	if rules, _ := m.currentRules(); rules.Follow && !p.hidden.Load() {
 		p.enableNetworkEvents()
 		p.Tell("DOMStorage.enable", nil)
 	}
 	var origins []webstate.Origin
-	for _, origin := range k.current().Origins {
+	for _, origin := range m.current().Origins {
 		if len(origin.SessionStorage) > 0 {
 			origins = append(origins, webstate.Origin{Origin: origin.Origin, SessionStorage: origin.SessionStorage})
 		}
@@ -81,14 +83,15 @@ func (p *page) applyRules() {
 	p.dropScript = dropScript
 }
 
-// enableNetworkEvents has the browser keep no bodies for the agent.
+// enableNetworkEvents enables the page's Network events, with buffers too small to retain any response body.
 func (p *page) enableNetworkEvents() {
 	p.Tell("Network.enable", devtools.Params{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1})
 }
 
-// addScript waits for no answer, which a page that is held may not give.
+// addScript adds a script to each of the page's documents. It does not wait, since a paused page may not answer.
 func (p *page) addScript(source string) (remove func()) {
-	answer := p.Begin("Page.addScriptToEvaluateOnNewDocument", devtools.Params{"source": source, "worldName": devtools.World, "runImmediately": true})
+	params := devtools.Params{"source": source, "worldName": devtools.World, "runImmediately": true}
+	answer := p.Begin("Page.addScriptToEvaluateOnNewDocument", params)
 	identifier := sync.OnceValue(func() string {
 		ctx, cancel := context.WithTimeout(context.Background(), workLimit)
 		defer cancel()
@@ -104,20 +107,23 @@ func (p *page) addScript(source string) (remove func()) {
 
 func (p *page) applySettings() {
 	p.applyRegion()
-	_, settings := p.context.browser.keeper.currentRules()
+	_, settings := p.context.browser.manager.currentRules()
 	if settings.Locale != "" {
 		p.Tell("Emulation.setUserAgentOverride", devtools.Params{"userAgent": "", "acceptLanguage": settings.Locale})
 	}
 	// Playwright and Puppeteer size the pages of a browser that they launch.
 	if settings.Width > 0 && p.context.browser.resident {
 		p.Tell("Emulation.setDeviceMetricsOverride", devtools.Params{
-			"width": settings.Width, "height": settings.Height, "screenWidth": settings.Width, "screenHeight": settings.Height, "deviceScaleFactor": 1, "mobile": false,
+			"width": settings.Width, "height": settings.Height,
+			"screenWidth": settings.Width, "screenHeight": settings.Height,
+			"deviceScaleFactor": 1, "mobile": false,
 		})
 	}
 }
 
+// applyRegion sets the page's time zone and locale.
 func (p *page) applyRegion() {
-	_, settings := p.context.browser.keeper.currentRules()
+	_, settings := p.context.browser.manager.currentRules()
 	if settings.Timezone != "" {
 		p.Tell("Emulation.setTimezoneOverride", devtools.Params{"timezoneId": settings.Timezone})
 	}
@@ -132,16 +138,21 @@ func (p *page) location() string {
 	return p.url
 }
 
+// callBriefly is Call, limited to pageLimit.
 func (p *page) callBriefly(ctx context.Context, function string, argument, result any) error {
 	ctx, cancel := context.WithTimeout(ctx, pageLimit)
 	defer cancel()
 	return p.Call(ctx, function, argument, result)
 }
 
-// followed are the events after which storage may have changed.
-var followed = []string{
-	"Page.loadEventFired", "Network.loadingFinished",
-	"DOMStorage.domStorageItemAdded", "DOMStorage.domStorageItemUpdated", "DOMStorage.domStorageItemRemoved", "DOMStorage.domStorageItemsCleared",
+// storageEvents are the events after which storage may have changed.
+var storageEvents = []string{
+	"Page.loadEventFired",
+	"Network.loadingFinished",
+	"DOMStorage.domStorageItemAdded",
+	"DOMStorage.domStorageItemUpdated",
+	"DOMStorage.domStorageItemRemoved",
+	"DOMStorage.domStorageItemsCleared",
 }
 
 func (p *page) onEvent(event devtools.Message) {
@@ -152,9 +163,10 @@ func (p *page) onEvent(event devtools.Message) {
 		p.onRequestHeld(event)
 		return
 	}
-	rules, _ := p.context.browser.keeper.currentRules()
-	if stored := slices.Contains(followed, event.Method); rules.Follow && (stored || event.Method == "Network.responseReceivedExtraInfo") {
-		p.context.follow(stored)
+	rules, _ := p.context.browser.manager.currentRules()
+	mayChangeStorage := slices.Contains(storageEvents, event.Method)
+	if rules.Follow && (mayChangeStorage || event.Method == "Network.responseReceivedExtraInfo") {
+		p.context.collectSoon(mayChangeStorage)
 		return
 	}
 	p.onNavigation(event, rules.Page)

@@ -9,25 +9,25 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
-// Read returns the login with the newest changes of all browsers, which become part of it.
-func (k *Keeper) Read() (webstate.State, error) {
+// Read merges the newest changes of all browsers into the login, and returns the login.
+func (m *Manager) Read() (webstate.State, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), workLimit)
 	defer cancel()
-	leftOut, err := k.readEachContext(ctx, func(c *browserContext) error { return c.harvest(ctx) })
+	leftOut, err := m.readEachContext(ctx, func(c *browserContext) error { return c.collect(ctx) })
 	if err != nil {
 		return webstate.State{}, err
 	}
-	state := k.current()
+	state := m.current()
 	state.LeftOut = leftOut
-	return state, k.catchUp(ctx)
+	return state, m.updateResident(ctx)
 }
 
 // Peek returns what Read would, and leaves the login and every browser as they are.
-func (k *Keeper) Peek() (webstate.State, error) {
+func (m *Manager) Peek() (webstate.State, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), workLimit)
 	defer cancel()
 	var changes []taskChange
-	leftOut, err := k.readEachContext(ctx, func(c *browserContext) error {
+	leftOut, err := m.readEachContext(ctx, func(c *browserContext) error {
 		change, err := c.peek(ctx)
 		changes = append(changes, change)
 		return err
@@ -35,7 +35,7 @@ func (k *Keeper) Peek() (webstate.State, error) {
 	if err != nil {
 		return webstate.State{}, err
 	}
-	state := k.current()
+	state := m.current()
 	for _, change := range changes {
 		state = state.Merge(change.before, change.after)
 	}
@@ -43,17 +43,17 @@ func (k *Keeper) Peek() (webstate.State, error) {
 	return state, nil
 }
 
-// readEachContext returns the names of all that read could not take. It fails only for the resident browser's default context,
-// since a script may close the others at any moment.
-func (k *Keeper) readEachContext(ctx context.Context, read func(*browserContext) error) ([]string, error) {
-	if _, err := k.attendResident(); err != nil {
+// readEachContext calls read for every context, and returns the names of the items that had to be skipped.
+// It fails only for the resident browser's default context, since a script may close the others at any moment.
+func (m *Manager) readEachContext(ctx context.Context, read func(*browserContext) error) ([]string, error) {
+	if _, err := m.attachResident(); err != nil {
 		return nil, err
 	}
 	var leftOut []string
-	for _, b := range k.attended() {
+	for _, b := range m.attachedBrowsers() {
 		err := b.eachContext(ctx, func(c *browserContext) error {
 			err := read(c)
-			leftOut = append(leftOut, c.unread()...)
+			leftOut = append(leftOut, c.skippedItems()...)
 			return err
 		})
 		if err != nil && b.resident {
@@ -64,11 +64,11 @@ func (k *Keeper) readEachContext(ctx context.Context, read func(*browserContext)
 	return slices.Compact(leftOut), nil
 }
 
-// peek returns what the context was last known to have, and what it has now.
+// peek returns the context's last known state and its current state, and records neither.
 func (c *browserContext) peek(ctx context.Context) (taskChange, error) {
-	k := c.browser.keeper
-	k.replacing.RLock()
-	defer k.replacing.RUnlock()
+	m := c.browser.manager
+	m.loginLock.RLock()
+	defer m.loginLock.RUnlock()
 	c.storageLock.Lock()
 	defer c.storageLock.Unlock()
 	c.cookiesLock.Lock()
@@ -81,9 +81,9 @@ func (c *browserContext) peek(ctx context.Context) (taskChange, error) {
 	change := taskChange{before: webstate.State{Cookies: c.cookies}, after: webstate.State{Cookies: cookies}}
 	for _, name := range c.visited.list() {
 		before := webstate.State{Origins: c.origins}.Origin(name)
-		now, failure := c.readStorage(ctx, before, true)
-		if failure != nil {
-			err = errors.Join(err, failure)
+		now, originErr := c.readStorage(ctx, before, true)
+		if originErr != nil {
+			err = errors.Join(err, originErr)
 			continue
 		}
 		change.before.Origins = append(change.before.Origins, before)
@@ -92,8 +92,8 @@ func (c *browserContext) peek(ctx context.Context) (taskChange, error) {
 	return change, err
 }
 
-// unread names what the latest read of the context could not take.
-func (c *browserContext) unread() []string {
+// skippedItems names the items that the latest read of the context had to skip.
+func (c *browserContext) skippedItems() []string {
 	c.storageLock.Lock()
 	defer c.storageLock.Unlock()
 	var names []string

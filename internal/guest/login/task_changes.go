@@ -8,23 +8,23 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
-// maxTaskChanges bounds what is kept for a sandbox that runs task after task, and is never checked.
+// maxTaskChanges bounds the memory of a sandbox that runs task after task, and is never checked.
 const maxTaskChanges = 64
 
 // taskChange is how one of a task's own contexts has changed the login's entries, as by a logout or a rotated token.
 //
-// Such a change stays in its context while the task runs. A check runs in the resident
-// browser, though, so that is given the changes first: or else it would judge another login than the task's.
+// Such a change stays in its context while the task runs. A check runs in the resident browser, though, which must get
+// the changes first. Otherwise the check would judge a different login from the task's.
 type taskChange struct{ before, after webstate.State }
 
-// noteTaskChanges reads the contexts of a browser that a task has made, before they close.
+// noteTaskChanges records the changes in the contexts that a task has made in this browser, before they close.
 func (b *browser) noteTaskChanges(ctx context.Context) error {
 	// A context that follows the login has no change that the resident browser lacks.
-	if rules, _ := b.keeper.currentRules(); rules.Follow {
+	if rules, _ := b.manager.currentRules(); rules.Follow {
 		return nil
 	}
 	return b.eachContext(ctx, func(c *browserContext) error {
-		if (b.resident && c == b.main) || !c.isSeeded() {
+		if (b.resident && c == b.defaultContext) || !c.isSeeded() {
 			return nil
 		}
 		return c.noteTaskChange(ctx)
@@ -32,12 +32,12 @@ func (b *browser) noteTaskChanges(ctx context.Context) error {
 }
 
 func (c *browserContext) noteTaskChange(ctx context.Context) error {
-	k := c.browser.keeper
-	k.replacing.RLock()
-	defer k.replacing.RUnlock()
-	k.mu.Lock()
-	given := k.given
-	k.mu.Unlock()
+	m := c.browser.manager
+	m.loginLock.RLock()
+	defer m.loginLock.RUnlock()
+	m.mu.Lock()
+	given := m.given
+	m.mu.Unlock()
 	c.storageLock.Lock()
 	defer c.storageLock.Unlock()
 	c.cookiesLock.Lock()
@@ -58,36 +58,36 @@ func (c *browserContext) noteTaskChange(ctx context.Context) error {
 	}
 	after = after.Only(given)
 
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	delete(k.taskChanges, c)
-	if !before.Equal(after) && len(k.taskChanges) < maxTaskChanges {
-		k.taskChanges[c] = taskChange{before, after}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.taskChanges, c)
+	if !before.Equal(after) && len(m.taskChanges) < maxTaskChanges {
+		m.taskChanges[c] = taskChange{before, after}
 	}
 	return nil
 }
 
 // adoptTaskChanges gives the resident browser the login as the task's own contexts have left it.
-func (k *Keeper) adoptTaskChanges(ctx context.Context) error {
-	for _, b := range k.attended() {
+func (m *Manager) adoptTaskChanges(ctx context.Context) error {
+	for _, b := range m.attachedBrowsers() {
 		_ = b.noteTaskChanges(ctx) // a browser that has just closed was read before it did
 	}
-	resident := k.residentContext()
-	k.mu.Lock()
-	changes := slices.Collect(maps.Values(k.taskChanges))
-	clear(k.taskChanges)
-	k.mu.Unlock()
+	resident := m.residentContext()
+	m.mu.Lock()
+	changes := slices.Collect(maps.Values(m.taskChanges))
+	clear(m.taskChanges)
+	m.mu.Unlock()
 	if len(changes) == 0 || resident == nil {
 		return nil
 	}
-	if err := resident.harvestCookies(ctx); err != nil {
+	if err := resident.collectCookies(ctx); err != nil {
 		return err
 	}
-	k.mu.Lock()
+	m.mu.Lock()
 	for _, change := range changes {
-		k.state = k.state.Merge(change.before, change.after)
+		m.state = m.state.Merge(change.before, change.after)
 	}
-	k.behind = true
-	k.mu.Unlock()
-	return k.catchUp(ctx)
+	m.residentIsStale = true
+	m.mu.Unlock()
+	return m.updateResident(ctx)
 }

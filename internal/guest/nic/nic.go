@@ -1,5 +1,5 @@
 // Package nic gives a guest's one network interface its addresses. A guest with a
-// kernel of its own does that itself; gVisor copies them from a namespace on the host.
+// kernel of its own sets them itself; gVisor copies them from a namespace on the host.
 package nic
 
 import (
@@ -18,8 +18,8 @@ import (
 // Name is the interface's name.
 const Name = "eth0"
 
-// SetUp acts on the calling thread's namespace, once. Touching the interface later
-// would make Chromium abort its loads with ERR_NETWORK_CHANGED.
+// SetUp configures the interface in the calling thread's network namespace. Call it only once:
+// touching the interface later would make Chromium abort its loads with ERR_NETWORK_CHANGED.
 func SetUp() error {
 	err := os.WriteFile("/proc/sys/net/ipv6/conf/"+Name+"/disable_ipv6", []byte("1"), 0)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -62,7 +62,7 @@ func SetUp() error {
 	return routeThroughGateway(fd)
 }
 
-// hardwareAddress is struct ifreq, as it holds one.
+// hardwareAddress is struct ifreq, with a hardware address in its union.
 type hardwareAddress struct {
 	device [unix.IFNAMSIZ]byte
 	family uint16
@@ -87,6 +87,7 @@ type neighbourEntry struct {
 	device  [unix.IFNAMSIZ]byte
 }
 
+// routeThroughGateway adds the default route, and a permanent ARP entry for the gateway.
 func routeThroughGateway(fd int) error {
 	const complete, permanent = 0x2, 0x4
 	anywhere := unix.RawSockaddrInet4{Family: unix.AF_INET}
@@ -95,5 +96,8 @@ func routeThroughGateway(fd int) error {
 	neighbour := neighbourEntry{address: gateway, family: unix.ARPHRD_ETHER, flags: complete | permanent}
 	copy(neighbour.mac[:], wire.GatewayMAC[:])
 	copy(neighbour.device[:], Name)
-	return errors.Join(ioctl.Pointer(fd, unix.SIOCADDRT, unsafe.Pointer(&route)), ioctl.Pointer(fd, unix.SIOCSARP, unsafe.Pointer(&neighbour)))
+	return errors.Join(
+		ioctl.Pointer(fd, unix.SIOCADDRT, unsafe.Pointer(&route)),
+		ioctl.Pointer(fd, unix.SIOCSARP, unsafe.Pointer(&neighbour)),
+	)
 }

@@ -1,6 +1,7 @@
 package wire
 
-// DownloadsDir is where the resident browser's downloads land. Its parent is root's, so the browser cannot swap it for a link.
+// DownloadsDir is where the resident browser's downloads land.
+// Its parent is root's, so the browser cannot swap it for a link.
 const DownloadsDir = "/downloads"
 
 // DownloadState is how far a download has come.
