@@ -11,6 +11,10 @@ import (
 	"testing"
 	"time"
 
+	cdpinput "github.com/chromedp/cdproto/input"
+	cdptarget "github.com/chromedp/cdproto/target"
+
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
 )
 
@@ -65,9 +69,10 @@ func enrolByHand(t *testing.T, b *Browser, address string) Passkey {
 	}
 	viewer, err := b.root.AttachPage(ctx, tab.TargetID)
 	must(t, err)
-	must(t, b.root.Ask(ctx, "Target.detachFromTarget", devtools.Params{"sessionId": viewer.ID}, nil))
+	detach := cdptarget.DetachFromTargetParams{SessionID: cdptarget.SessionID(viewer.ID)}
+	must(t, cdpcall.Run(ctx, b.root, cdptarget.DetachFromTarget, detach))
 	eventually(t, "the tab had an authenticator again", func() bool { return authenticatorOfTab().exists(ctx) })
-	must(t, tab.Ask(ctx, "Input.insertText", devtools.Params{"text": testPassword}, nil))
+	must(t, cdpcall.Run(ctx, tab, cdpinput.InsertText, cdpinput.InsertTextParams{Text: testPassword}))
 	if resting := onlooker.Resting(ctx); resting != nil {
 		t.Errorf("it rests at %q, which asks for a password", resting)
 	}
@@ -77,8 +82,7 @@ func enrolByHand(t *testing.T, b *Browser, address string) Passkey {
 	tab.Close()
 	// The Onlooker must not give the later tabs a second authenticator.
 	b.root.Listen(func(devtools.Message) {})
-	must(t, b.root.Ask(ctx, "Target.setAutoAttach", devtools.Params{"autoAttach": false, "waitForDebuggerOnStart": false,
-		"flatten": true}, nil))
+	must(t, cdpcall.Run(ctx, b.root, cdptarget.SetAutoAttach, cdptarget.SetAutoAttachParams{Flatten: new(true)}))
 	if !slices.Equal(onlooker.PasswordURLs(), []string{address}) || !slices.Equal(onlooker.Passwords(), []string{testPassword}) {
 		t.Errorf("the passwords %q were typed at %q", onlooker.Passwords(), onlooker.PasswordURLs())
 	}

@@ -223,7 +223,7 @@ func (w *Watcher) Close(id string) {
 	t := w.find(func(t *tab) bool { return t.ID == id && t.isVisible() })
 	w.mu.Unlock()
 	if t != nil {
-		t.root.Tell("Target.stopAttachingTarget", devtools.Params{"targetId": id})
+		cdpcall.CloseTarget(t.root, id)
 	}
 }
 

@@ -42,6 +42,23 @@ func (r *rig) open(t testing.TB, id, address, opener string) {
 	r.changeTab(withID(r.root, id), func(t *tab) { t.page = r.root.Attached(id, id) })
 }
 
+func TestCloseAsksTheBrowserToCloseTheTab(t *testing.T) {
+	sent := make(chan string, 100)
+	r := newRig(t)
+	r.root = devtools.New(func(command []byte) error {
+		sent <- string(command)
+		return nil
+	}).Root()
+	r.open(t, "a", "https://a.example/", "")
+	r.Close("a")
+	for len(sent) > 0 {
+		if strings.Contains(<-sent, `"method":"Target.closeTarget","params":{"targetId":"a"}`) {
+			return
+		}
+	}
+	t.Error("the browser was not asked to close the tab")
+}
+
 func TestWhichTabIsShown(t *testing.T) {
 	r := newRig(t)
 	for _, step := range []struct {
