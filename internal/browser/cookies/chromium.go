@@ -17,7 +17,7 @@ const (
 
 var errNotUTF8 = errors.New("it is not UTF-8 text, so save the file as that")
 
-// checkAsChromium says why Storage.setCookies would refuse a cookie whose domain is good.
+// checkAsChromium says why Storage.setCookies would refuse a cookie. The cookie's domain has already been checked.
 func checkAsChromium(c webstate.Cookie) error {
 	switch {
 	case !utf8.ValidString(c.Name) || !utf8.ValidString(c.Value) || !utf8.ValidString(c.Path):
@@ -42,6 +42,7 @@ func checkAsChromium(c webstate.Cookie) error {
 	return checkPrefix(c)
 }
 
+// checkPrefix applies the rules of the name prefixes that browsers reserve.
 func checkPrefix(c webstate.Cookie) error {
 	switch {
 	case hasPrefix(c.Name, "__Secure-") && !c.Secure:
@@ -56,7 +57,7 @@ func checkPrefix(c webstate.Cookie) error {
 
 func isForbidden(r rune) bool { return r < ' ' || r == 0x7f || r == ';' }
 
-// hasPrefix ignores letter case.
+// hasPrefix reports whether a text starts with any of the prefixes, ignoring letter case.
 func hasPrefix(text string, prefixes ...string) bool {
 	for _, prefix := range prefixes {
 		if len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix) {

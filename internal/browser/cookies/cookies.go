@@ -4,7 +4,7 @@
 // copied from developer tools.
 //
 // A cookie keeps the site that its file names. The caller's default URL is only
-// for a cookie that names none, and has no unknown field that might.
+// for a cookie that names no site, and has no unknown field that might name one.
 //
 // Chromium refuses a whole batch for one bad cookie, and does not say which. So its
 // rules are applied here, where a bad cookie can be named and the others kept.
@@ -36,7 +36,7 @@ const (
 // MaxBytes bounds a file, and the state that it gives.
 const MaxBytes = webstate.MaxBytes
 
-// These count what a file lists, whether or not it loads.
+// These limits count everything that a file lists, whether or not it loads.
 const (
 	maxCookies = 5000
 	maxOrigins = 200
@@ -44,12 +44,12 @@ const (
 	maxEntries = 100_000
 )
 
-// Skipped is a part of a file that was left out. Name and Domain are empty where
-// they might be a value out of place, and Reason then gives the line or position.
+// Skipped is a part of a file that was left out. Name and Domain are empty if they might hold
+// a misplaced cookie value, and Reason then gives the line or position.
 // For storage, Name is its kind and Domain its origin.
 type Skipped struct{ Name, Domain, Reason string }
 
-// String is for messages: "sid (shop.example): it has expired".
+// String formats s for a message: "sid (shop.example): it has expired".
 func (s Skipped) String() string {
 	switch {
 	case s.Name != "" && s.Domain != "":
@@ -69,21 +69,22 @@ type File struct {
 	httpOnlyUnknown map[webstate.Key]bool
 }
 
-// MayBeHTTPOnly reports whether a cookie is HttpOnly, or came from a format that cannot say, such as a Cookie header.
+// MayBeHTTPOnly reports whether a cookie is HttpOnly, or came from a format without that flag, like a Cookie header.
 func (f *File) MayBeHTTPOnly(cookie webstate.Cookie) bool {
 	return cookie.HTTPOnly || f.httpOnlyUnknown[cookie.Key()]
 }
 
-// Refuse moves cookies that a browser did not keep to Skipped.
+// Refuse moves the cookies that a browser has rejected to Skipped.
 func (f *File) Refuse(refused []webstate.Cookie) {
+	const reason = "the browser would not take it, or has too many of that site"
 	for _, cookie := range refused {
-		f.Skipped = append(f.Skipped, Skipped{Name: cookie.Name, Domain: cookie.Domain, Reason: "the browser would not take it, or has too many of that site"})
+		f.Skipped = append(f.Skipped, Skipped{Name: cookie.Name, Domain: cookie.Domain, Reason: reason})
 	}
 	f.State.Cookies = f.State.Except(webstate.State{Cookies: refused}).Cookies
 }
 
 // Parse reads a file of any format. url is for cookies that have no domain of their own, and may be empty.
-// It fails, with sandbox.CodeInvalid or sandbox.CodeTooLarge, unless a cookie or some storage loads.
+// It fails, with core.CodeInvalid or core.CodeTooLarge, unless a cookie or some storage loads.
 func Parse(content []byte, url string, now time.Time) (File, error) {
 	if len(content) > MaxBytes {
 		return File{}, core.Errorf(core.CodeTooLarge, "the cookie file is over %d MiB; %s", MaxBytes>>20, exportLess)
@@ -100,7 +101,7 @@ func Parse(content []byte, url string, now time.Time) (File, error) {
 		err = invalid("the cookie file is not text; export the cookies, and save them as UTF-8")
 	case len(start) == 0:
 		err = invalid("the cookie file is empty; export it again while logged in")
-	case start[0] == '{' || start[0] == '[' || start[0] == '/': // a comment, which readJSON will name
+	case start[0] == '{' || start[0] == '[' || start[0] == '/': // a slash starts a comment, which readJSON reports
 		err = into.readJSON(text)
 	default:
 		err = into.readLines(string(text))

@@ -16,7 +16,7 @@ var (
 	// cmdSyntax matches a caret before the first quote or at the end of a line, where no single quote came earlier.
 	cmdSyntax = regexp.MustCompile(`^[^']*?(\s\^"|\^ *\n)`)
 	cmdCaret  = regexp.MustCompile(`(?s)\^ *\n\n?|\^.`)
-	// bashSpecial is what bash would expand between double quotes, or an escape that hides it.
+	// bashSpecial matches a character that bash would expand between double quotes, or an escape that hides one.
 	bashSpecial = regexp.MustCompile("(?s)\\\\.|[$`]")
 	// looseBreak is a line break that an editor or a chat has padded with spaces or blank lines.
 	looseBreak = regexp.MustCompile(` \\[ \t]*\n\s*`)
@@ -25,7 +25,7 @@ var (
 	firefoxCarets = strings.NewReplacer("^&", "&", "^|", "|")
 	firefoxAgent  = regexp.MustCompile(`'User-Agent: [^']*Firefox/`)
 
-	// onlyWords matches text that a shell would neither expand nor nest. The shell parser gets nothing else,
+	// onlyWords matches text that a shell would neither expand nor nest. The shell parser is given nothing else,
 	// because it recurses without limit: 64 KiB of brackets costs it 500 MB.
 	onlyWords = regexp.MustCompile(`(?s)^(?:` + strings.Join([]string{
 		`[^'"\\$\x60(){}[<#~]`, // an ordinary character
@@ -40,7 +40,7 @@ var (
 		"copy it from the browser again")
 )
 
-// The options of curl that take a value. The value of any other would be taken for a second URL, and refused.
+// These options of curl take a value. Any other option's value would be read as a second URL, and refused.
 const shortOptionsWithValue = "AbcCdDeEFHKmoPQrtTuUwxXyYz"
 
 var longOptionsWithValue = []string{
@@ -49,7 +49,7 @@ var longOptionsWithValue = []string{
 	"--cookie-jar", "--max-time", "--connect-timeout", "--retry", "--resolve", "--cacert", "--write-out",
 }
 
-// readCurl takes "Copy as cURL", for bash or for cmd. It runs nothing, and reads no file that the command names.
+// readCurl reads "Copy as cURL", for bash or for cmd. It runs nothing, and reads no file that the command names.
 func (l *loader) readCurl(text string) error {
 	if len(text) > maxCommandBytes {
 		return invalid("the cURL command is over %d KiB; copy one request that has no large body", maxCommandBytes>>10)
@@ -68,10 +68,11 @@ func (l *loader) readCurl(text string) error {
 	for _, words := range commands {
 		requests = append(requests, curlRequest(words[1:]))
 	}
-	return l.readRequests(requests, "the cURL command has no cookies; copy a request that the site got while you were logged in")
+	return l.readRequests(requests,
+		"the cURL command has no cookies; copy a request that the site got while you were logged in")
 }
 
-// cmdToBash undoes the carets with which browsers quote for cmd. What is left is quoted as for bash, but for $ and `.
+// cmdToBash removes the carets with which browsers quote for cmd. The rest is valid for bash once $ and ` are escaped.
 func cmdToBash(text string) string {
 	text = cmdCaret.ReplaceAllStringFunc(text, func(escape string) string {
 		if strings.HasSuffix(escape, "\n") {
@@ -100,7 +101,8 @@ func shellWords(text string) ([][]string, error) {
 	for _, statement := range file.Stmts {
 		call, ok := statement.Cmd.(*syntax.CallExpr)
 		if !ok || len(call.Args) == 0 || !startsWithCurl.MatchString(call.Args[0].Lit()+" ") {
-			return nil, invalid("the cURL command is mixed with other commands, or a line lacks the \\ at its end; copy it from the browser again")
+			return nil, invalid("the cURL command is mixed with other commands, or a line lacks the \\ at its end; " +
+				"copy it from the browser again")
 		}
 		var words []string
 		for _, arg := range call.Args {
@@ -116,6 +118,7 @@ func shellWords(text string) ([][]string, error) {
 	return commands, nil
 }
 
+// curlRequest returns the request that curl's arguments describe. Its url is empty unless there is exactly one URL.
 func curlRequest(args []string) request {
 	var r request
 	var urls []string
@@ -131,7 +134,8 @@ func curlRequest(args []string) request {
 				r.headers = append(r.headers, value)
 			}
 		case "-H", "--header":
-			switch name, content, _ := strings.Cut(value, ":"); fold(name) {
+			name, content, _ := strings.Cut(value, ":")
+			switch fold(name) {
 			case "cookie":
 				r.headers = append(r.headers, content)
 			case "host":
@@ -153,7 +157,7 @@ func curlRequest(args []string) request {
 	return r
 }
 
-// nextCurlOption takes one option, and its value, from args. A bare URL comes as --url.
+// nextCurlOption returns the first option of args, its value, and the rest of args. A bare URL is returned as --url.
 func nextCurlOption(args []string) (option, value string, rest []string) {
 	option, rest = args[0], args[1:]
 	switch {

@@ -10,20 +10,21 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
-// draft is a cookie as a file spells it. Each format fills one, and "" is a field that the file lacks.
-// No error quotes a field, since in a damaged file any of them may hold the value.
+// draft is a cookie's fields as a file spells them, before any check. A field that the file lacks is "".
+// No error quotes a field, since in a damaged file any field may hold the cookie's value.
 type draft struct {
-	// place is such as "line 3". It stands in for a name that cannot be shown.
-	place       string
+	// place is a position such as "line 3". Messages use it when the name cannot be shown.
+	place string
+	// nameInDoubt is set if the name may really be the value, and so must not be shown.
 	nameInDoubt bool
-	// fault is what the format's reader has already found wrong.
+	// fault is an error that the format's reader has already found.
 	fault error
 
 	// httpOnlyUnknown is true where the format cannot say, as in a Cookie header.
 	httpOnlyUnknown bool
-	// isSetCookie is true of a server's instruction, in which any past date deletes the cookie.
+	// isSetCookie is true for a Set-Cookie header, in which any past date deletes the cookie.
 	isSetCookie bool
-	// setBy is the host that sent the instruction, if that is known.
+	// setBy is the host that sent the Set-Cookie header, if that is known.
 	setBy string
 
 	site
@@ -44,7 +45,8 @@ func (s site) isNamed() bool { return strings.TrimSpace(s.domain+s.url) != "" }
 
 var errExpired = errors.New("it has expired")
 
-// cookie returns what Chromium would accept. With an error, only Name and Domain are of use.
+// cookie checks the draft, and returns it in a form that Chromium accepts.
+// With an error, only the result's Name and Domain are meaningful.
 func (d draft) cookie(fallbackURL string, now time.Time) (webstate.Cookie, error) {
 	// A browser trims these in a header, and refuses them untrimmed over CDP.
 	c := webstate.Cookie{
@@ -73,11 +75,13 @@ func (d draft) cookie(fallbackURL string, now time.Time) (webstate.Cookie, error
 		return c, err
 	}
 	session, err := parseFlag("session", d.session, false)
-	if err == nil && !session {
-		c.Expires, err = d.expiry()
-	}
 	if err != nil {
 		return c, err
+	}
+	if !session {
+		if c.Expires, err = d.expiry(); err != nil {
+			return c, err
+		}
 	}
 	if c.PartitionKey, c.CrossSiteAncestor, err = d.partitionFor(c.Domain); err != nil {
 		return c, err
@@ -126,12 +130,13 @@ func (d draft) scope(fallbackURL string) (domain string, https bool, err error) 
 	case isPublicSuffix(host):
 		return "." + host, false, errors.New("its domain is a public suffix, which unrelated sites share")
 	case isAddress(host) || !strings.Contains(strings.TrimSuffix(host, "."), "."):
-		// Chromium too keeps a cookie for .127.0.0.1 or .localhost to that host.
+		// Chromium too treats a cookie for .127.0.0.1 or .localhost as host-only.
 		return host, false, nil
 	}
 	return "." + host, false, nil
 }
 
+// partitionFor returns the partition of a cookie that has the given domain, or "" if the cookie is not partitioned.
 func (d draft) partitionFor(domain string) (key string, crossSiteAncestor *bool, err error) {
 	if strings.TrimSpace(d.partition) == "" {
 		return "", nil, nil
@@ -141,14 +146,16 @@ func (d draft) partitionFor(domain string) (key string, crossSiteAncestor *bool,
 		return "", nil, errors.New("its partitionKey is not a site like https://shop.example")
 	}
 	site := siteOf(top.host)
-	// Older exports lack the flag. Under another site's page it can only have been true.
-	crossSite, err := parseFlag("hasCrossSiteAncestor", d.crossSiteAncestor, site != siteOf(strings.TrimPrefix(domain, ".")))
+	// Older exports lack the flag. If the top-level site is not the cookie's own, the flag can only have been true.
+	isOtherSite := site != siteOf(strings.TrimPrefix(domain, "."))
+	crossSite, err := parseFlag("hasCrossSiteAncestor", d.crossSiteAncestor, isOtherSite)
 	return top.scheme + "://" + site, &crossSite, err
 }
 
 // checkMark is how developer tools show a flag that is set.
 const checkMark = "✓"
 
+// parseFlag reads the ways in which tools write a boolean. An empty text gives absent.
 func parseFlag(field, text string, absent bool) (bool, error) {
 	switch strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), ".0") {
 	case "":
@@ -161,9 +168,9 @@ func parseFlag(field, text string, absent bool) (bool, error) {
 	return false, fmt.Errorf("its %s is neither true nor false", field)
 }
 
-// parseSameSite takes the numbers in Chromium's and Firefox's databases, too. They write -1 and 256 for unset.
+// parseSameSite also accepts the numbers in Chromium's and Firefox's databases. They write -1 and 256 for unset.
 func parseSameSite(text string, secure bool) (string, error) {
-	switch strings.TrimSuffix(fold(text), ".0") { // which makes -1 the same as 1
+	switch strings.TrimSuffix(fold(text), ".0") { // fold makes -1 the same as 1
 	case "strict", "2":
 		return webstate.Strict, nil
 	case "none", "norestriction", "0":
@@ -180,5 +187,5 @@ func parseSameSite(text string, secure bool) (string, error) {
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
-// fold makes httpOnly, HttpOnly and http_only one word.
+// fold normalises a word, so that httpOnly, HttpOnly and http_only are equal.
 func fold(word string) string { return separators.Replace(strings.ToLower(strings.TrimSpace(word))) }

@@ -58,7 +58,7 @@ func isDateBefore1970(text string) bool {
 	return err == nil && date.UnixMilli() < 0
 }
 
-// expiryAfter turns a Max-Age into an expiry. One of zero or less has always expired.
+// expiryAfter turns a Max-Age into an expiry. A Max-Age of zero or less gives a date in the past.
 func expiryAfter(start time.Time, seconds float64) string {
 	if seconds <= 0 {
 		return "1"
@@ -66,7 +66,8 @@ func expiryAfter(start time.Time, seconds float64) string {
 	return strconv.FormatInt(start.Unix()+int64(min(seconds, latestExpiry)), 10)
 }
 
-// inSeconds tells the unit by the size: in each, the years from 2001 on are far from those of the next.
+// inSeconds converts a timestamp to seconds since 1970. The number's size tells its unit, since the ranges of the
+// units do not overlap for dates from 2001 on.
 func inSeconds(number float64) float64 {
 	switch {
 	case number <= 0:
@@ -93,7 +94,7 @@ var (
 	zoneLayouts  = []string{"Z07:00", " GMT", "", " UTC", "Z0700", " Z0700", " Z07:00", " GMT-0700"}
 )
 
-// parseDate takes upper case. A date without a zone is in UTC.
+// parseDate parses a date that is in upper case. A date without a zone is in UTC.
 func parseDate(text string) (time.Time, error) {
 	const longest = 100
 	if len(text) > longest {

@@ -11,7 +11,8 @@ import (
 	"strings"
 )
 
-// What tools call each part of a cookie, as a JSON key or as a table's column. The first that is set wins.
+// These are the names that tools give each part of a cookie, as a JSON key or as a table's column.
+// The first name that has a value wins.
 // The names that end in "raw" are those of Cookie Quick Manager, which also writes some fields as prose.
 var (
 	nameKeys     = []string{"name", "Name raw"}
@@ -118,7 +119,7 @@ func partitionIn(o *object) (partition, crossSiteAncestor string) {
 		o.fault = cmp.Or(o.fault, key.fault)
 		return partition, crossSiteAncestor
 	}
-	attributes, _ := url.QueryUnescape(o.text("originAttributes")) // what is not escaped text names no partition
+	attributes, _ := url.QueryUnescape(o.text("originAttributes")) // a malformed text names no partition
 	if found := firefoxPartition.FindStringSubmatch(attributes); found != nil {
 		return found[1] + "://" + found[2], ""
 	}

@@ -33,7 +33,7 @@ type harMessage struct {
 	isResponse bool
 }
 
-// readHAR replays the cookies of a recording in the order of their times, so that the newest value of each wins.
+// readHAR replays a recording's cookies in order of time, so that each cookie's newest value wins.
 func (l *loader) readHAR(log *object) error {
 	l.format = FormatHAR
 	messages, err := harMessages(log.get("entries"), l.now)
@@ -44,7 +44,8 @@ func (l *loader) readHAR(log *object) error {
 	seen := 0
 	for _, message := range messages {
 		drafts := message.drafts()
-		if seen += len(drafts); seen > maxHARCookies {
+		seen += len(drafts)
+		if seen > maxHARCookies {
 			return tooMany("cookies in its requests and responses", maxHARCookies)
 		}
 		for i := range drafts {
@@ -101,9 +102,11 @@ func harMessages(list json.RawMessage, now time.Time) ([]harMessage, error) {
 				return nil, invalid("%s of the HAR has a startedDateTime that is not like 2030-02-01T12:00:00Z", place)
 			}
 			// A browser stores cookies when the headers arrive, which is before it receives the body.
-			answered = sent.Add(time.Duration(max(entry.Time-max(entry.Timings.Receive, 0), 0) * float64(time.Millisecond)))
+			untilHeaders := max(entry.Time-max(entry.Timings.Receive, 0), 0)
+			answered = sent.Add(time.Duration(untilHeaders * float64(time.Millisecond)))
 		}
-		entry.Request.at, entry.Response.at, entry.Response.isResponse = sent, answered, true
+		entry.Request.at, entry.Response.at = sent, answered
+		entry.Response.isResponse = true
 		for _, message := range []harMessage{entry.Request, entry.Response} {
 			message.place, message.from, message.path = place, from, urlPath
 			messages = append(messages, message)
@@ -113,7 +116,7 @@ func harMessages(list json.RawMessage, now time.Time) ([]harMessage, error) {
 	return messages, nil
 }
 
-// drafts prefers the headers to the list of cookies, because some browsers decode the values in that list.
+// drafts returns a message's cookies. It prefers the headers to the HAR's list, whose values some browsers decode.
 // Chrome's list for a request is the exception: it gives the attributes that a Cookie header lacks.
 func (m harMessage) drafts() []draft {
 	listed := m.listedDrafts()

@@ -18,17 +18,17 @@ var (
 	heading = regexp.MustCompile(`^:?[\pL\pN -]+:?\s*$`)
 	// nestedYAML is a list item, or a key with an indented key under it.
 	nestedYAML = regexp.MustCompile(`(?m)^\s*- [\w-]+: |^[\w-]+: *\n +[\w-]+:\s|\A---\s`)
-	// siteHeader finds the site in a request line or a header. Developer tools put the value on the next line.
+	// siteHeader finds the site in a request line or a header. Developer tools put a header's value on the next line.
 	siteHeader = regexp.MustCompile(`(?im)^[ \t'"]*(?:(?::?authority|(?:request |\w+_)?(?:host|url|domain|site))` +
 		`(?:[ \t]*[:\t]\s*|[ \t]*\n\s*)['"]?|(?-i:[A-Z]+) (https?://))([^\s'"]+)`)
 	plainHTTP = regexp.MustCompile(`(?im)^\s*:scheme:?\s+http\s*$`)
-	// domainAttribute finds what, in a Cookie header, would be a cookie called Domain.
+	// domainAttribute finds a Domain attribute, which a Cookie header would turn into a cookie called Domain.
 	domainAttribute = regexp.MustCompile(`(?i);\s*\$?domain\s*=\s*"?\.?([\w-]+\.[\w.-]+)`)
 
 	errNotAPair = errors.New("it is not name=value")
 )
 
-// readHeaders takes pasted headers, of which at least one is labelled Cookie or Set-Cookie.
+// readHeaders reads pasted headers, of which at least one is labelled Cookie or Set-Cookie.
 func (l *loader) readHeaders(text string) error {
 	if nestedYAML.MatchString(text) {
 		return invalid("the cookie file is YAML; %s", giveAKnownFormat)
@@ -74,7 +74,7 @@ func (l *loader) readHeaders(text string) error {
 	return nil
 }
 
-// hasLabelOnOwnLine is true of text from developer tools, which copy each header's name and value as two lines.
+// hasLabelOnOwnLine detects text from developer tools, which copy each header's name and value as two lines.
 func hasLabelOnOwnLine(text string) bool {
 	for _, line := range lines(text) {
 		if label, rest := cutLabel(line); label != "" && rest == "" {
@@ -95,14 +95,15 @@ func (l *loader) siteOfHeaders(text string) (string, error) {
 		}
 		from, _, ok := splitURL(address)
 		if !ok || named.host != "" && named.host != from.host {
-			return "", invalid("the headers do not name one host, so the site of their cookies is not known; paste one request")
+			return "", invalid("the headers do not name one host, so the site of their cookies is not known; " +
+				"paste one request")
 		}
 		named.host = from.host
 		if hasScheme {
 			named.scheme = from.scheme
 		}
 	}
-	given, _ := parseOrigin(l.url) // without a URL, no host is the same
+	given, _ := parseOrigin(l.url) // without a default URL, given.host matches no host
 	switch {
 	case named.host == "":
 		return "", nil
@@ -117,16 +118,18 @@ func (l *loader) siteOfHeaders(text string) (string, error) {
 	return named.String(), nil
 }
 
-// readPastedCookieHeader is for the default URL, unless url names the site.
+// readPastedCookieHeader reads a Cookie header's value for url, or for the default URL if url is empty.
 func (l *loader) readPastedCookieHeader(place, header, url string) error {
 	if url != "" {
 		return l.readCookieHeader(place, header, url)
 	}
 	given, ok := parseOrigin(l.url)
 	if !ok {
-		return invalid("a Cookie header does not say which site it is for; give the site's URL, such as https://shop.example")
+		return invalid("a Cookie header does not say which site it is for; " +
+			"give the site's URL, such as https://shop.example")
 	}
-	if found := domainAttribute.FindStringSubmatch(header); found != nil && siteOf(strings.ToLower(found[1])) != siteOf(given.host) {
+	found := domainAttribute.FindStringSubmatch(header)
+	if found != nil && siteOf(strings.ToLower(found[1])) != siteOf(given.host) {
 		return invalid(`%s has the Domain of another site; start it with "Set-Cookie:" if it is that header, `+
 			`or else add a "Host:" line`, place)
 	}
@@ -142,7 +145,9 @@ func (l *loader) readCookieHeader(place, header, url string) error {
 		}
 		number++
 		d := pairDraft(pair)
-		d.place, d.url, d.httpOnlyUnknown = fmt.Sprintf("%s, cookie %d", place, number), url, true
+		d.place = fmt.Sprintf("%s, cookie %d", place, number)
+		d.url = url
+		d.httpOnlyUnknown = true
 		if strings.Contains(d.value, "…") {
 			d.fault = errCutShort
 		}

@@ -23,10 +23,10 @@ var (
 	endsInNumber = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*)\.?$`)
 )
 
-// origin has no port where that is the scheme's own.
+// origin is a web origin. Its port is empty if that is the scheme's default.
 type origin struct{ scheme, host, port string }
 
-// String writes it as location.origin does.
+// String formats the origin as location.origin does.
 func (o origin) String() string {
 	return o.scheme + "://" + strings.TrimSuffix(o.host+":"+o.port, ":")
 }
@@ -52,7 +52,7 @@ func parseOrigin(address string) (origin, bool) {
 	return found, isWeb && isHost
 }
 
-// hostOfDomain also takes a host with a port, which wget writes, or a URL.
+// hostOfDomain returns the host in a cookie's domain. It also accepts a URL, or a host with a port, as wget writes.
 func hostOfDomain(domain string) (string, bool) {
 	if isAddress(domain) {
 		return canonicalHost(domain)
@@ -67,7 +67,7 @@ func hostOfDomain(domain string) (string, bool) {
 	return found.host, ok
 }
 
-// canonicalHost writes a name or an address as a browser's URL has it.
+// canonicalHost formats a name or an address as it appears in a browser's URL, and reports whether it is valid.
 func canonicalHost(typed string) (string, bool) {
 	if address, err := netip.ParseAddr(strings.Trim(typed, "[]")); err == nil {
 		switch b := address.As16(); {
@@ -83,7 +83,8 @@ func canonicalHost(typed string) (string, bool) {
 		return "", false
 	}
 	name, err := punycode.ToASCII(typed)
-	return name, err == nil && len(name) <= maxHostBytes && hostName.MatchString(name) && !endsInNumber.MatchString(name)
+	isName := len(name) <= maxHostBytes && hostName.MatchString(name) && !endsInNumber.MatchString(name)
+	return name, err == nil && isName
 }
 
 func isAddress(host string) bool {
@@ -91,7 +92,7 @@ func isAddress(host string) bool {
 	return err == nil
 }
 
-// isPublicSuffix is false for top-level names that the list lacks, such as localhost.
+// isPublicSuffix reports whether a host is on the public suffix list. An unlisted name such as localhost is not.
 func isPublicSuffix(host string) bool {
 	name := strings.TrimSuffix(host, ".")
 	suffix, icann := publicsuffix.PublicSuffix(name)

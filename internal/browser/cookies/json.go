@@ -7,7 +7,7 @@ import (
 	"fmt"
 )
 
-// readJSON takes a list of cookies, one cookie, an object with cookies and perhaps origins, or a HAR.
+// readJSON reads a list of cookies, one cookie, an object with cookies and perhaps origins, or a HAR.
 func (l *loader) readJSON(text []byte) error {
 	var list json.RawMessage
 	if err := json.Unmarshal(text, &list); err != nil {
@@ -28,7 +28,8 @@ func (l *loader) readJSON(text []byte) error {
 	}
 	switch {
 	case top.has("origins"):
-		l.format, list = FormatStorageState, top.get("cookies")
+		l.format = FormatStorageState
+		list = top.get("cookies")
 	case top.has("cookies"):
 		list = top.get("cookies")
 	case top.has("data") && top.has("version"), top.has("ciphertext", "iv", "salt"):
@@ -53,13 +54,14 @@ func (l *loader) readJSON(text []byte) error {
 	return l.readOrigins(top.get("origins"))
 }
 
-// badJSON gives the line alone, because the decoder's own message quotes the file.
+// badJSON returns an error with only the line's number, because the decoder's own message quotes the file.
 func badJSON(text []byte, err error) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		text = text[:max(syntax.Offset-1, 0)]
 	}
-	return invalid("the cookie file is not valid JSON at line %d; look there for a stray comma or quote, a comment or a missing end",
-		1+bytes.Count(text, []byte("\n")))
+	line := 1 + bytes.Count(text, []byte("\n"))
+	return invalid("the cookie file is not valid JSON at line %d; "+
+		"look there for a stray comma or quote, a comment or a missing end", line)
 }
 
 func jsonDraft(raw json.RawMessage) draft {

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-// object is a JSON object whose keys are folded. The first field that cannot be read is kept in fault.
+// object is a JSON object whose keys are normalised by fold. fault is the error of the first unreadable field.
 type object struct {
 	fields map[string]json.RawMessage
 	fault  error
@@ -22,14 +22,14 @@ func asObject(raw json.RawMessage) (*object, bool) {
 		return &object{}, false
 	}
 	folded := &object{fields: make(map[string]json.RawMessage, len(written))}
-	// Sorted, so that of two spellings the same one always wins.
+	// The keys are sorted, so that the same spelling of a key always wins.
 	for _, key := range slices.Sorted(maps.Keys(written)) {
 		folded.set(fold(key), written[key])
 	}
 	return folded, true
 }
 
-// set does not let an empty field hide another spelling of its key.
+// set stores a field, unless it is empty and would hide another spelling of its key.
 func (o *object) set(foldedKey string, raw json.RawMessage) {
 	if o.fields[foldedKey] == nil || !emptyValue.Match(raw) {
 		o.fields[foldedKey] = raw
@@ -57,7 +57,7 @@ func (o *object) text(keys ...string) (text string) {
 			continue
 		case raw[0] == '{' || raw[0] == '[':
 			o.fail(fmt.Errorf("its %s is a list or an object", key))
-		case !utf8.Valid(raw): // decoding would replace the bytes without a word
+		case !utf8.Valid(raw): // decoding would silently replace the bytes
 			o.fail(errNotUTF8)
 		case json.Unmarshal(raw, &text) != nil:
 			text = string(raw)
@@ -75,7 +75,8 @@ func (o *object) fail(err error) {
 
 var errNotAList = errors.New("it is not a list")
 
-// elements returns an array's, up to one past the limit. A lone object is a list of one, as PowerShell writes it.
+// elements returns an array's elements, up to one past the limit.
+// A lone object counts as a list of one, as PowerShell writes it.
 func elements(raw json.RawMessage, limit int) ([]json.RawMessage, error) {
 	switch {
 	case raw == nil:

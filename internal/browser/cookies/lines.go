@@ -8,7 +8,7 @@ import (
 
 var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
 
-// readLines takes the formats that are not JSON.
+// readLines detects and reads the formats that are not JSON.
 func (l *loader) readLines(text string) error {
 	text = lineEnds.Replace(text)
 	switch {
@@ -46,11 +46,12 @@ func (l *loader) readLines(text string) error {
 	return errUnknownFormat
 }
 
-// lines yields those that are not blank, less their indentation, with their numbers.
+// lines yields the lines that are not blank, without their indentation, with their numbers.
 func lines(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		for number, line := range rawLines(text) {
-			if line = strings.TrimLeft(line, " \t\ufeff"); strings.TrimSpace(line) != "" && !yield(number, line) {
+			line = strings.TrimLeft(line, " \t\ufeff")
+			if strings.TrimSpace(line) != "" && !yield(number, line) {
 				return
 			}
 		}

@@ -13,7 +13,7 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
-// loader gathers what loads from a file, and what does not.
+// loader collects a file's cookies and storage, and the parts that are skipped.
 type loader struct {
 	url string
 	now time.Time
@@ -27,17 +27,19 @@ type loader struct {
 	httpOnlyUnknown map[webstate.Key]bool
 }
 
-// plainName does not match "sid=value", nor a token too long to be a name.
+// plainName matches a cookie name that is safe to show. It does not match "sid=value", or a long token.
 var plainName = regexp.MustCompile(`^[\pL\pN_.$%:@!~*+|#\[\]-]{1,100}$`)
 
 // add loads a cookie or skips it. It fails only when there are too many.
 func (l *loader) add(d draft) error {
-	if l.listed++; l.listed > maxCookies {
+	l.listed++
+	if l.listed > maxCookies {
 		return tooMany("cookies", maxCookies)
 	}
 	cookie, err := d.cookie(l.url, l.now)
 	if d.isSetCookie && errors.Is(err, errExpired) {
-		l.cookies = slices.DeleteFunc(l.cookies, func(earlier webstate.Cookie) bool { return earlier.Key() == cookie.Key() })
+		isDeleted := func(earlier webstate.Cookie) bool { return earlier.Key() == cookie.Key() }
+		l.cookies = slices.DeleteFunc(l.cookies, isDeleted)
 	}
 	switch {
 	case err == nil:
@@ -60,9 +62,10 @@ func (l *loader) result() (File, error) {
 	if len(state.Cookies) == 0 && len(state.Origins) == 0 {
 		return File{}, nothingLoaded(l.skipped)
 	}
-	// Escapes can make it larger than the file was.
+	// JSON's escapes can make the state larger than the file was.
 	if written, err := json.Marshal(state); err != nil || len(written) > MaxBytes {
-		return File{}, core.Errorf(core.CodeTooLarge, "the cookies and storage are over %d MiB as JSON; %s", MaxBytes>>20, exportLess)
+		return File{}, core.Errorf(core.CodeTooLarge,
+			"the cookies and storage are over %d MiB as JSON; %s", MaxBytes>>20, exportLess)
 	}
 	return File{state, l.format, l.skipped, l.httpOnlyUnknown}, nil
 }

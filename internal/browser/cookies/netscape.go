@@ -11,8 +11,9 @@ const httpOnlyMark = "#HttpOnly_"
 
 // The columns are domain, subdomains, path, secure, expiry, name and value. The value is what follows a match.
 var (
-	// Without the last tab, a space in the name is more likely to be that tab.
-	tabbedLine = regexp.MustCompile(`(?i)^([^\t]+)\t *(true|false|[01]) *\t([^\t]*)\t *(true|false|[01]) *\t([^\t]*)\t(?:([^\t]*)\t|([^\t ]+) *$)`)
+	// If a line lacks the last tab, its name may have no space: such a space has more likely replaced that tab.
+	tabbedLine = regexp.MustCompile(`(?i)^([^\t]+)\t *(true|false|[01]) *\t([^\t]*)\t *(true|false|[01]) *\t` +
+		`([^\t]*)\t(?:([^\t]*)\t|([^\t ]+) *$)`)
 	spacedLine = regexp.MustCompile(`(?i)^(\S+)\s+(true|false|[01])\s+(/\S*)\s+(true|false|[01])\s+(\S+)\s+(\S+)\s*`)
 )
 
@@ -24,7 +25,8 @@ func (l *loader) readNetscape(text string) error {
 		}
 		d, ok := netscapeDraft(line)
 		if !ok {
-			d.fault = errors.New("it does not have the columns domain, TRUE or FALSE, path, TRUE or FALSE, expiry, name and value")
+			d.fault = errors.New("it does not have the columns domain, TRUE or FALSE, path, TRUE or FALSE, " +
+				"expiry, name and value")
 		}
 		d.place = atLine(number)
 		if err := l.add(d); err != nil {
@@ -61,7 +63,7 @@ func netscapeDraft(line string) (draft, bool) {
 	return d, true
 }
 
-// isExpiry is false where the name and the value have moved a column to the left.
+// isExpiry reports whether a column holds an expiry. It does not if the name and the value have shifted left.
 func isExpiry(column string) bool {
 	_, err := parseExpiry(column)
 	return err == nil

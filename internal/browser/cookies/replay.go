@@ -16,7 +16,7 @@ type replayJar struct {
 	byName  map[string][]*jarEntry
 }
 
-// jarEntry is the newest that is known of one cookie.
+// jarEntry is the newest known state of one cookie.
 type jarEntry struct {
 	draft draft
 	key   webstate.Key
@@ -33,6 +33,7 @@ func newReplayJar(now time.Time) *replayJar {
 	return &replayJar{now: now, byName: map[string][]*jarEntry{}}
 }
 
+// replay applies the cookies of one request or response.
 func (j *replayJar) replay(message harMessage, drafts []draft) {
 	sent := map[[2]string]bool{}
 	for _, d := range drafts {
@@ -50,8 +51,8 @@ func (j *replayJar) replay(message harMessage, drafts []draft) {
 	}
 }
 
-// updateKnown reports whether a cookie in a Cookie header is one that the jar has. It takes the header's value,
-// which a script may have changed, unless the request also carries the value that the jar has.
+// updateKnown reports whether the jar already has a cookie that is in a Cookie header. If so, the jar adopts the
+// header's value, which a script may have changed, unless the request also carries the jar's value.
 func (j *replayJar) updateKnown(request harMessage, d draft, sent map[[2]string]bool) bool {
 	var stale *jarEntry
 	known := false
@@ -77,6 +78,7 @@ func (j *replayJar) updateKnown(request harMessage, d draft, sent map[[2]string]
 	return known
 }
 
+// store adds or replaces a cookie. A cookie with a known domain also replaces the guessed cookies that it covers.
 func (j *replayJar) store(entry jarEntry) {
 	name := entry.draft.name
 	for _, old := range j.byName[name] {
@@ -93,7 +95,7 @@ func (j *replayJar) store(entry jarEntry) {
 	j.byName[name] = append(j.byName[name], &entry)
 }
 
-// drafts includes those that are bad or have expired, so that they can be named.
+// drafts returns the jar's cookies. It includes the bad and the expired, so that they can be reported as skipped.
 func (j *replayJar) drafts() []draft {
 	var drafts []draft
 	for _, entry := range j.entries {

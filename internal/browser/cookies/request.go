@@ -34,7 +34,8 @@ func (l *loader) readRequests(requests []request, ifNoCookies string) error {
 		place := "request " + strconv.Itoa(i+1)
 		from, _, ok := splitURL(r.url)
 		if !ok && len(r.headers) > 0 {
-			return invalid("%s does not have one URL like https://shop.example, so the site of its cookies is not known", place)
+			return invalid("%s does not have one URL like https://shop.example, "+
+				"so the site of its cookies is not known", place)
 		}
 		for _, header := range r.headers {
 			if err := l.readCookieHeader(place, header, from.String()); err != nil {
@@ -53,7 +54,7 @@ var (
 	fetchCall       = regexp.MustCompile(`(?m)^\s*(?:await )?fetch\(("(?:[^"\\]|\\.)*"),`)
 )
 
-// readFetch takes "Copy as fetch", whose arguments are JSON.
+// readFetch reads "Copy as fetch", whose arguments are JSON.
 func (l *loader) readFetch(text string) error {
 	const advice = `use "Copy as fetch (Node.js)" or "Copy as cURL"`
 	var requests []request
@@ -85,7 +86,7 @@ var (
 	powerShellEscape = regexp.MustCompile("`.|" + `\$\(\[char\]\d+\)`)
 )
 
-// readPowerShell takes "Copy as PowerShell", which gives each cookie's name, value, path and domain.
+// readPowerShell reads "Copy as PowerShell", which gives each cookie's name, value, path and domain.
 func (l *loader) readPowerShell(text string) error {
 	l.format = FormatHeader
 	secure := strconv.FormatBool(!strings.Contains(text, `-Uri "http://`))

@@ -11,7 +11,7 @@ import (
 // nextSetCookie is the comma with which some clients join Set-Cookie headers. The comma in a date does not match.
 var nextSetCookie = regexp.MustCompile(`;[^;]*?(,)\s*[^\s=;,]+=`)
 
-// readSetCookie takes one header, or several that were joined. url is the site that sent it, and may be empty.
+// readSetCookie reads one header, or several that were joined. url is the site that sent it, and may be empty.
 func (l *loader) readSetCookie(place, header, url string) error {
 	for header != "" {
 		one, rest := header, ""
@@ -28,7 +28,7 @@ func (l *loader) readSetCookie(place, header, url string) error {
 	return nil
 }
 
-// setCookieDraft counts Max-Age from when the header was received.
+// setCookieDraft reads one Set-Cookie header. Its Max-Age counts from the time when the header was received.
 func setCookieDraft(header string, received time.Time) draft {
 	pair, attributes, _ := strings.Cut(header, ";")
 	d := pairDraft(pair)
@@ -36,7 +36,8 @@ func setCookieDraft(header string, received time.Time) draft {
 	var maxAge string
 	for attribute := range strings.SplitSeq(attributes, ";") {
 		key, value, _ := strings.Cut(attribute, "=")
-		switch value = strings.TrimSpace(value); fold(key) {
+		value = strings.TrimSpace(value)
+		switch fold(key) {
 		case "domain":
 			if value != "" {
 				d.domain, d.hostOnly = value, "false"
@@ -57,7 +58,8 @@ func setCookieDraft(header string, received time.Time) draft {
 			d.fault = errors.New("it is partitioned, and a header does not say under which site")
 		case "", "priority", "version", "comment", "sameparty", "discard":
 		default:
-			d.doubt = errors.New("it has no Domain, and an unknown attribute may name its site; call that Domain, or remove it")
+			d.doubt = errors.New("it has no Domain, and an unknown attribute may name its site; " +
+				"call that Domain, or remove it")
 		}
 	}
 	if seconds, err := strconv.ParseInt(maxAge, 10, 64); err == nil {

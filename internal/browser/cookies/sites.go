@@ -30,7 +30,8 @@ func (s Sites) Have(host string) bool {
 
 // haveWithin reports whether a domain, or any host under it, is one of the sites.
 func (s Sites) haveWithin(domain string) bool {
-	return s.Have(domain) || slices.ContainsFunc(s, func(site string) bool { return strings.HasSuffix(site, "."+domain) })
+	isUnder := func(site string) bool { return strings.HasSuffix(site, "."+domain) }
+	return s.Have(domain) || slices.ContainsFunc(s, isUnder)
 }
 
 // Receive reports whether a browser would send a cookie to one of the sites, while its user is on one of them.
@@ -52,7 +53,7 @@ func hostOfOrigin(origin string) string {
 	return address.Hostname()
 }
 
-// Only returns the file with the cookies and storage of some sites alone. It names the rest as skipped.
+// Only returns the file with only the given sites' cookies and storage. It lists the rest as skipped.
 func (f File) Only(sites Sites) File {
 	kept := f
 	kept.State, kept.Skipped = webstate.State{}, slices.Clone(f.Skipped)
@@ -99,7 +100,7 @@ func (f File) RegistrableSites() []string {
 	return slices.Compact(slices.Sorted(slices.Values(sites)))
 }
 
-// ShortList words the first few of some sites, for a message.
+// ShortList joins the first few sites, for a message.
 func ShortList(sites []string) string {
 	const most = 5
 	if len(sites) > most {

@@ -11,6 +11,7 @@ import (
 	"cubby/internal/guest/proto/webstate"
 )
 
+// readOrigins reads the "origins" list of a storageState.
 func (l *loader) readOrigins(list json.RawMessage) error {
 	origins, err := elements(list, maxOrigins)
 	switch {
@@ -20,7 +21,7 @@ func (l *loader) readOrigins(list json.RawMessage) error {
 		return tooMany("origins", maxOrigins)
 	}
 	for i, raw := range origins {
-		fields, _ := asObject(raw) // what is not an object has no origin either
+		fields, _ := asObject(raw) // a value that is not an object has no origin, and is skipped below
 		site, ok := parseOrigin(fields.text("origin"))
 		if !ok {
 			l.skip("", "", fmt.Sprintf("origin %d: it is not one like https://shop.example", i+1))
@@ -36,7 +37,7 @@ func (l *loader) readOrigins(list json.RawMessage) error {
 		if o.IndexedDB, err = readEntries(l, fields, "indexedDB", o.Origin, readDatabase); err != nil {
 			return err
 		}
-		if len(o.LocalStorage)+len(o.SessionStorage)+len(o.IndexedDB) > 0 {
+		if !o.Empty() {
 			l.origins = append(l.origins, o)
 		}
 	}
@@ -49,13 +50,14 @@ func readEntries[T any](l *loader, fields *object, kind, site string, read func(
 	if err != nil {
 		l.skip(kind, site, err.Error())
 	}
-	if l.entries += len(list); l.entries > maxEntries {
+	l.entries += len(list)
+	if l.entries > maxEntries {
 		return nil, tooMany("entries of storage", maxEntries)
 	}
 	var entries []T
 	var bad []int
 	for i, raw := range list {
-		o, _ := asObject(raw) // what is not an object has no name either
+		o, _ := asObject(raw) // a value that is not an object has no name, and counts as bad
 		if entry, ok := read(o); ok && o.get("name") != nil && o.fault == nil && utf8.Valid(raw) {
 			entries = append(entries, entry)
 		} else {
@@ -63,7 +65,8 @@ func readEntries[T any](l *loader, fields *object, kind, site string, read func(
 		}
 	}
 	if len(bad) > 0 {
-		l.skip(kind, site, fmt.Sprintf("%d of %d entries, from entry %d, are not UTF-8 in Playwright's form", len(bad), len(list), bad[0]))
+		const reason = "%d of %d entries, from entry %d, are not UTF-8 in Playwright's form"
+		l.skip(kind, site, fmt.Sprintf(reason, len(bad), len(list), bad[0]))
 	}
 	return entries, nil
 }
@@ -80,7 +83,7 @@ func readDatabase(o *object) (webstate.Database, bool) {
 	return webstate.Database{Name: o.text("name"), Version: int64(version), Stores: stores.Bytes()}, ok
 }
 
-// mergeOrigins joins those that were one origin spelled twice. Of entries that share a name, the last wins.
+// mergeOrigins joins the origins that a file has spelled in two ways. Of entries that share a name, the last wins.
 func mergeOrigins(origins []webstate.Origin) []webstate.Origin {
 	var merged []webstate.Origin
 	for _, o := range origins {

@@ -26,10 +26,13 @@ var (
 	safariColumns = []string{"name", "value", "domain", "path", "expires", "size", "secure", "httpOnly", "sameSite"}
 
 	// devToolsRow matches the first six columns. Only Safari gives the size a unit.
-	devToolsRow = regexp.MustCompile(`^[^\t]*\t[^\t]*\t[^\t]*\t(?:/[^\t]*|N/A|)\t[^\t]*\t *[\d.,]+(\PN?K?B)? *(?:\t|$)`)
+	devToolsRow = regexp.MustCompile(
+		`^[^\t]*\t[^\t]*\t[^\t]*\t(?:/[^\t]*|N/A|)\t[^\t]*\t *[\d.,]+(\PN?K?B)? *(?:\t|$)`)
 	// shownMaxAge is a Max-Age as the Network tab rounds it.
 	shownMaxAge = regexp.MustCompile(`^(-?[\d.]+)[\s\p{Zs}]*(ms|s|min|hrs?|days?)$`)
-	maxAgeUnits = map[string]float64{"ms": 1e-3, "s": 1, "min": 60, "hr": 3600, "hrs": 3600, "day": 86400, "days": 86400}
+	maxAgeUnits = map[string]float64{
+		"ms": 1e-3, "s": 1, "min": 60, "hr": 3600, "hrs": 3600, "day": 86400, "days": 86400,
+	}
 	// quotedBySpreadsheet is a cell whose own quotes have been doubled.
 	quotedBySpreadsheet = regexp.MustCompile(`^"[^"]*(""[^"]*)+"$`)
 	allQuoted           = regexp.MustCompile(`(?m)^"[^\t\n]*"(\t"[^\t\n]*")+$`)
@@ -49,13 +52,15 @@ type tableHeader struct {
 	isCSV bool
 }
 
+// findTableHeader looks for a line that has a column for names and a column for values.
 func findTableHeader(text string) (tableHeader, bool) {
 	for number, line := range rawLines(text) {
 		if number > maxTitleLines {
 			break
 		}
 		for _, delimiter := range []string{"\t", ",", ";", "|"} {
-			header := tableHeader{line: number, delimiter: delimiter, isCSV: delimiter != "\t" || strings.Contains(line, `"`)}
+			isCSV := delimiter != "\t" || strings.Contains(line, `"`)
+			header := tableHeader{line: number, delimiter: delimiter, isCSV: isCSV}
 			hasName, hasValue := false, false
 			for _, cell := range strings.SplitN(line, delimiter, maxColumns) {
 				column := fold(strings.Trim(cell, ` "`))
@@ -104,10 +109,10 @@ func splitAtTabs(line string) []string {
 	return cells
 }
 
-// readTable takes the rows under a header.
+// readTable reads the rows under a header.
 func (l *loader) readTable(text string, header tableHeader) error {
 	l.format = FormatTable
-	// Without these, it could be any list of settings.
+	// Without one of these columns, the table could be any list of settings.
 	if !slices.ContainsFunc(header.columns, func(column string) bool { return cookieColumns[column] }) {
 		return invalid("the table has no column for the cookies' domain or path; add a domain column")
 	}
@@ -116,14 +121,15 @@ func (l *loader) readTable(text string, header tableHeader) error {
 			continue
 		}
 		cells, err := header.split(line)
-		if err == nil && header.isRepeatedIn(cells) {
+		var d draft
+		switch {
+		case err != nil:
+			d.fault = err
+		case header.isRepeatedIn(cells):
 			continue
-		}
-		if err == nil {
-			err = header.checkWidth(cells)
-		}
-		d := draft{fault: err}
-		if err == nil {
+		case !header.fits(cells):
+			d.fault = errors.New("it does not have the columns that the header names")
+		default:
 			d = rowDraft(header.columns, cells, l.now)
 		}
 		d.place = atLine(number)
@@ -138,18 +144,16 @@ func (h tableHeader) isRepeatedIn(cells []string) bool {
 	return slices.EqualFunc(h.columns, cells, func(column, cell string) bool { return column == fold(cell) })
 }
 
-// checkWidth lets a row of plain text lack its last cells, because editors trim tabs from the end of a line.
-func (h tableHeader) checkWidth(cells []string) error {
+// fits reports whether a row has the header's columns.
+// A row of plain text may lack its last cells, because editors trim tabs from the end of a line.
+func (h tableHeader) fits(cells []string) bool {
 	const leastCells = 3
 	tooLong := len(cells) > len(h.columns) && strings.TrimSpace(strings.Join(cells[len(h.columns):], "")) != ""
 	tooShort := len(cells) < len(h.columns) && (h.isCSV || len(cells) < leastCells)
-	if tooLong || tooShort {
-		return errors.New("it does not have the columns that the header names")
-	}
-	return nil
+	return !tooLong && !tooShort
 }
 
-// readDevToolsRows takes a table that was copied without its header.
+// readDevToolsRows reads a table that was copied without its header.
 func (l *loader) readDevToolsRows(text string) error {
 	l.format = FormatTable
 	for number, line := range lines(text) {
@@ -224,7 +228,7 @@ func rowDraft(columns, cells []string, now time.Time) draft {
 	case d.value == "" && d.domain == "" && d.path == "":
 		d.fault = errors.New("it has no value, domain or path")
 	case (d.value == "" || d.value == "deleted") && size > len(d.name+"="+d.value+"; Max-Age=0"):
-		// Chrome shows a response that deletes a cookie as "Session". Its size is that of the whole Set-Cookie header.
+		// Chrome shows "Session" for a response that deletes a cookie. The size is that of the whole Set-Cookie header.
 		d.isSetCookie, d.expires = true, expiryAfter(now, 0)
 	}
 	if found := shownMaxAge.FindStringSubmatch(d.expires); found != nil {

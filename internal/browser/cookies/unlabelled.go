@@ -26,7 +26,7 @@ var (
 		`if it is a header's value, put "Cookie:" or "Set-Cookie:" before it, or else %s`, giveAKnownFormat)
 )
 
-// readUnlabelled takes the value of a Cookie header, or of Set-Cookie headers.
+// readUnlabelled reads the value of a Cookie header, or of Set-Cookie headers.
 func (l *loader) readUnlabelled(text string) error {
 	if !isHeaderValue(text) {
 		return errUnlabelled
@@ -48,6 +48,7 @@ func (l *loader) readUnlabelled(text string) error {
 	return nil
 }
 
+// isHeaderValue reports whether a whole text looks like the value of a Cookie header, or of Set-Cookie headers.
 func isHeaderValue(text string) bool {
 	count := 0
 	var previous string
@@ -56,7 +57,8 @@ func isHeaderValue(text string) bool {
 			continue
 		}
 		// Cookies have semicolons between them, and the lines of a settings file do not.
-		if count++; count > 1 && !strings.Contains(previous, ";") {
+		count++
+		if count > 1 && !strings.Contains(previous, ";") {
 			return false
 		}
 		previous = unquote(line)

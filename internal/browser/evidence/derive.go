@@ -13,15 +13,16 @@ const (
 	maxLoginOrigins = 16
 )
 
-// Comparison is one page as the user and a stranger have seen it.
+// Comparison holds views of one page: as the logged-in user sees it, and as a stranger without the login sees it.
 type Comparison struct {
 	URL string
-	// User and Stranger each have at least one view. With two, what changes from load to load is not taken for a difference.
+	// User and Stranger each have at least one view.
+	// With two, content that changes from load to load is not mistaken for a difference.
 	User, Stranger []View
-	// LoginOrigins are those that the login has shown to be its provider's, and FormURL is where it met its form.
+	// LoginOrigins are the origins of the login's identity provider. FormURL is where the login found its form.
 	LoginOrigins []string
 	FormURL      string
-	// LoginPrefix and Selector are the owner's own rules for this page, if any.
+	// LoginPrefix and Selector are the rules that the profile's owner has given for this page, if any.
 	LoginPrefix, Selector string
 }
 
@@ -30,15 +31,15 @@ type Finding int
 
 // The findings.
 const (
-	// NoDifference means that the page looks the same to both, as a public one does.
+	// NoDifference means that the page looks the same to the user and to a stranger, as a public page does.
 	NoDifference Finding = iota
 	// UserIsStranger means that the page treats the user as logged out.
 	UserIsStranger
-	// PageFailed means that one of the two got no usable answer.
+	// PageFailed means that the user or the stranger got no usable answer.
 	PageFailed
 )
 
-// NoCheckError is a comparison that gives no check.
+// NoCheckError says why a comparison gives no check.
 type NoCheckError struct {
 	Finding
 	Why string
@@ -46,7 +47,8 @@ type NoCheckError struct {
 
 func (e *NoCheckError) Error() string { return e.Why }
 
-// Derive returns a check that passes each of the user's views, and none of the stranger's. Its error is a *NoCheckError.
+// Derive returns a check that passes each of the user's views, and none of the stranger's.
+// Its error is a *NoCheckError.
 func Derive(c Comparison) (core.DerivedCheck, error) {
 	check := c.deriveFromAnswers()
 	if err := c.requireUser(check); err != nil {
@@ -83,12 +85,19 @@ func (c Comparison) noDifference() error {
 	return &NoCheckError{NoDifference, shown(c.URL) + " looks the same to a stranger"}
 }
 
-// deriveFromAnswers returns the part of a check that goes by where a load ends, by its status, and by the owner's rules.
+// deriveFromAnswers returns the part of a check that uses a load's final address and status, and the owner's rules.
 func (c Comparison) deriveFromAnswers() core.DerivedCheck {
 	user, stranger := c.lastUser(), c.lastStranger()
-	check := core.DerivedCheck{URL: c.URL, UserURL: user.URL, LoginPrefix: c.LoginPrefix, Selector: c.Selector, ByOwner: true}
-	if OriginOf(user.URL) != OriginOf(c.URL) && IsAlias(c.URL, user.Address) && !slices.Contains(c.LoginOrigins, OriginOf(user.URL)) {
-		check.URL = OriginOf(user.URL) + pathOf(c.URL)
+	check := core.DerivedCheck{
+		URL:         c.URL,
+		UserURL:     user.URL,
+		LoginPrefix: c.LoginPrefix,
+		Selector:    c.Selector,
+		ByOwner:     true,
+	}
+	userOrigin := OriginOf(user.URL)
+	if userOrigin != OriginOf(c.URL) && IsAlias(c.URL, user.Address) && !slices.Contains(c.LoginOrigins, userOrigin) {
+		check.URL = userOrigin + pathOf(c.URL)
 	}
 	origins := slices.Concat(c.LoginOrigins, stranger.Origins)
 	isForeign := func(origin string) bool { return origin != OriginOf(c.URL) && origin != OriginOf(check.URL) }
@@ -108,7 +117,8 @@ func (c Comparison) deriveFromAnswers() core.DerivedCheck {
 
 func endOf(view View) []string { return []string{shapeOf(view.URL)} }
 
-// deriveFromContent adds what the page asks for and shows. It reports whether any difference is one that a login explains.
+// deriveFromContent adds the page's requests and signs to a check.
+// It reports whether a login explains any of the differences.
 func (c Comparison) deriveFromContent(check *core.DerivedCheck) (hasEvidence bool) {
 	check.AsksUser = slices.ContainsFunc(c.User, func(view View) bool { return view.AsksPassword })
 	check.AsksStranger = c.lastStranger().AsksPassword
@@ -117,21 +127,22 @@ func (c Comparison) deriveFromContent(check *core.DerivedCheck) (hasEvidence boo
 	isSentAway := check.StrangerURL != "" || OriginOf(c.lastStranger().URL) != OriginOf(check.URL)
 	isTurnedAway := isSentAway || check.StrangerStatus != 0
 	if !isTurnedAway {
-		check.StrangerSigns = pick(only(c.Stranger, c.User), maxTellingSigns, isSignIn)
+		check.StrangerSigns = pick(exclusiveSigns(c.Stranger, c.User), maxLoginSigns, isSignIn)
 	}
-	// A stranger is also turned away by a notice on cookies or age, and the page behind that offers anyone to log in.
-	isAskedToLogIn := (check.AsksStranger && !check.AsksUser) || len(check.RefusedToStranger) > 0 || len(check.StrangerSigns) > 0
+	// A notice on cookies or age turns a stranger away too, but the page behind the notice offers everyone a login.
+	isAskedForPassword := check.AsksStranger && !check.AsksUser
+	isAskedToLogIn := isAskedForPassword || len(check.RefusedToStranger) > 0 || len(check.StrangerSigns) > 0
 	hasEvidence = isAskedToLogIn || (isTurnedAway && !offersLogin(c.lastUser()))
 
-	userOnly := only(c.User, c.Stranger)
-	check.UserSigns = tellingSigns(userOnly)
-	// The user's name alone may be the day's content, such as a row in a list.
+	userOnly := exclusiveSigns(c.User, c.Stranger)
+	check.UserSigns = loginSigns(userOnly)
+	// The user's name alone may be passing content, such as a row in a list.
 	hasLastingSign := slices.ContainsFunc(check.UserSigns, func(sign string) bool { return !isName(sign) })
 	if hasLastingSign || (len(check.UserSigns) > 0 && !hasEvidence) {
 		return true
 	}
 	// The layout still shows that the site's own page has answered, and not a notice in its place.
-	// On a public page, what only the user had may be the day's content, so there the shared layout counts too.
+	// On a public page, the signs that only the user had may be passing content, so there the shared layout counts too.
 	if !isTurnedAway {
 		userOnly = inAll(c.User, signsOf)
 	}
@@ -139,12 +150,15 @@ func (c Comparison) deriveFromContent(check *core.DerivedCheck) (hasEvidence boo
 	return hasEvidence
 }
 
+// deriveFromRequests adds the requests that succeed only for the user, and those that are refused even to the user.
 func (c Comparison) deriveFromRequests(check *core.DerivedCheck) {
 	succeeded := func(view View) []string { return view.requestsWhere(isSuccess) }
 	refused := func(view View) []string { return view.requestsWhere(isRefusal) }
 	ofUser := inAll(c.User, succeeded)
 	ofStranger, refusedToStranger := inAny(c.Stranger, succeeded), inAny(c.Stranger, refused)
-	check.RefusedToStranger = pick(ofUser, maxRequests, func(key string) bool { return refusedToStranger[key] && !ofStranger[key] })
+	check.RefusedToStranger = pick(ofUser, maxRequests, func(key string) bool {
+		return refusedToStranger[key] && !ofStranger[key]
+	})
 	others := pick(ofUser, maxRequests, func(key string) bool { return !refusedToStranger[key] && !ofStranger[key] })
 	check.Requests = slices.Concat(check.RefusedToStranger, others)
 	for _, view := range c.User {
@@ -178,7 +192,7 @@ func (c Comparison) requireNoLoginStep(check core.DerivedCheck) error {
 	offersLogout := slices.ContainsFunc(check.UserSigns, isSignOut)
 	sameAsStranger := shapeOf(user.URL) == shapeOf(c.lastStranger().URL)
 	switch {
-	case halfwayPath.MatchString(path):
+	case loginStepPath.MatchString(path):
 		return &NoCheckError{UserIsStranger, shown(c.URL) + " led to a step of the login, " + shown(user.URL)}
 	case offersLogout:
 	case wasRedirected && sameAsStranger && (check.AsksUser || loginPath.MatchString(path)):
@@ -203,7 +217,7 @@ func (c Comparison) requireStrangerFails(check core.DerivedCheck) error {
 	return nil
 }
 
-// loginPage returns the address at which a task has surely been logged out if it is sent there, or "".
+// loginPage returns an address to which the site sends only logged-out visitors, or "" if none is certain.
 func (c Comparison) loginPage(check core.DerivedCheck) string {
 	for _, address := range []string{check.StrangerURL, c.FormURL} {
 		page := PageAt(address)
@@ -213,9 +227,9 @@ func (c Comparison) loginPage(check core.DerivedCheck) string {
 		case OriginOf(address) != OriginOf(check.URL):
 			return address
 		case path == "/":
-			// Strangers may be sent to the front page, but so is many a task that is logged in.
+			// Strangers may be sent to the front page, but so are many tasks that are logged in.
 		case loginPath.MatchString(path) || !slices.Contains(c.lastUser().Signs, "link "+path):
-			// The second leaves out a script such as /index.php, which serves every page.
+			// A path that the user's page links to may be a script such as /index.php, which serves every page.
 			return address
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"cubby/internal/core"
 )
 
-// Describe says in a sentence each how a check's page differs for the user and for a stranger.
+// Describe returns a sentence for each way in which a check's page differs for the user and for a stranger.
 func Describe(check core.DerivedCheck) []string {
 	sentences := []string{}
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
@@ -49,7 +49,8 @@ func describeSigns(signs []string) string {
 
 func describeSign(sign string) string {
 	kind, name, _ := strings.Cut(strings.TrimPrefix(sign, shownPrefix), " ")
-	switch name = shown(name); kind {
+	name = shown(name)
+	switch kind {
 	case "link":
 		return "a link to " + name
 	case "form":

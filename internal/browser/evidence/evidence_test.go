@@ -193,7 +193,7 @@ func TestNoCheckPassesNothing(t *testing.T) {
 	}
 }
 
-// FuzzDerive gives it a hostile guest's addresses and signs. Two like views must never give a check.
+// FuzzDerive gives Derive a hostile guest's addresses and signs. Two equal views must never give a check.
 func FuzzDerive(f *testing.F) {
 	f.Add(site+"/a/12345678/", "link /logout\nvisible id login\nname b")
 	f.Add("javascript:alert(1)", "*\n \nvisible ")

@@ -10,16 +10,16 @@ import (
 	"cubby/internal/sys/tail"
 )
 
-// Outcome is what a view says of a login.
+// Outcome is what a view shows about a login.
 type Outcome int
 
-// The outcomes. The zero one is LoggedOut, so that nothing passes by default.
+// The outcomes. The zero value is LoggedOut, so that nothing passes by default.
 const (
 	LoggedOut Outcome = iota
 	LoggedIn
-	// SignedOnAgain means that the site's session had ended, and that its provider has made a new one during this load.
+	// SignedOnAgain means that the site's session had ended, and that its provider made a new session during this load.
 	SignedOnAgain
-	// Unavailable says nothing of the login.
+	// Unavailable means that the site failed, which shows nothing about the login.
 	Unavailable
 )
 
@@ -31,14 +31,14 @@ type Verdict struct {
 	MayChange bool
 }
 
-// Passes reports whether the browser that had the view is logged in now.
+// Passes reports whether the browser that loaded the view is logged in now.
 func (v Verdict) Passes() bool { return v.Outcome == LoggedIn || v.Outcome == SignedOnAgain }
 
 func loggedOut(format string, args ...any) Verdict {
 	return Verdict{Outcome: LoggedOut, Why: fmt.Sprintf(format, args...)}
 }
 
-// shown makes a page's text fit for a message.
+// shown cleans and shortens a page's text for use in a message.
 func shown(text string) string { return fmt.Sprintf("%.200s", tail.Clean(text)) }
 
 // Judge says whether a view of a check's page is the user's.
@@ -48,7 +48,8 @@ func Judge(check core.DerivedCheck, view View) Verdict {
 	}
 	verdict := judgeContent(check, view)
 	if verdict.Outcome == LoggedOut && verdict.MayChange && view.Troubled {
-		return Verdict{Outcome: Unavailable, Why: "the requests of " + shown(view.URL) + " met a server's error", MayChange: true}
+		why := "the requests of " + shown(view.URL) + " met a server's error"
+		return Verdict{Outcome: Unavailable, Why: why, MayChange: true}
 	}
 	if verdict.Outcome == LoggedIn && !check.AlwaysSignsOn && passesThrough(view, check.LoginOrigins) {
 		verdict.Outcome = SignedOnAgain
@@ -83,7 +84,7 @@ func judgeAnswer(check core.DerivedCheck, view View) (verdict Verdict, decided b
 	return Verdict{}, false
 }
 
-// judgeContent decides by what a page of the site's own origin has asked for, and shows.
+// judgeContent decides by the requests and signs of a page that is on the site's own origin.
 func judgeContent(check core.DerivedCheck, view View) Verdict {
 	page := shown(view.URL)
 	if check.Selector != "" && !view.HasSelector {
@@ -106,7 +107,7 @@ func judgeContent(check core.DerivedCheck, view View) Verdict {
 	if why := whyNotTheUsers(check, view); why != "" {
 		return Verdict{Outcome: LoggedOut, Why: page + " " + why, MayChange: true}
 	}
-	// A page may draw what it remembers before it asks its server.
+	// A page may draw cached content before it asks its server.
 	return Verdict{Outcome: LoggedIn, MayChange: len(check.Requests) > 0 && !hasSucceeded(check.Requests, view)}
 }
 
@@ -114,8 +115,8 @@ func hasSucceeded(keys []string, view View) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return isSuccess(view.Requests[key]) })
 }
 
-// refusedRequest returns the key of a request whose refusal means that the login has ended, if there is one.
-// One that is new since the check was derived counts only if no request that needs the login has succeeded.
+// refusedRequest returns the key of a request whose refusal means that the login has ended, or "".
+// A request that the check does not know counts only if no request that needs the login has succeeded.
 func refusedRequest(check core.DerivedCheck, view View) string {
 	for _, key := range check.Requests {
 		if status := view.Requests[key]; isRefusal(status) || status == Redirected {
@@ -133,7 +134,7 @@ func refusedRequest(check core.DerivedCheck, view View) string {
 	return ""
 }
 
-// whyNotTheUsers returns "" if a page has the signs of the user's view.
+// whyNotTheUsers says how a page differs from the user's view, or returns "" if the page has the user's signs.
 func whyNotTheUsers(check core.DerivedCheck, view View) string {
 	ofUser, ofStranger := shareOf(check.UserSigns, view), shareOf(check.StrangerSigns, view)
 	// A page's content may link to the login page, so a way to log out outweighs that.
@@ -142,7 +143,7 @@ func whyNotTheUsers(check core.DerivedCheck, view View) string {
 	// A site's notice of an ended session has some of its layout too.
 	mayBeNotice := ofUser < 0.5 && !offersLogout && (hasMoved || offersLogin(view))
 	switch {
-	case hasMoved && halfwayPath.MatchString(pathOf(view.URL)):
+	case hasMoved && loginStepPath.MatchString(pathOf(view.URL)):
 		return "is a step of the login"
 	case ofStranger >= 0.5 && !offersLogout:
 		return "offers to log in, as it does to a stranger"

@@ -7,16 +7,18 @@ import (
 )
 
 const (
-	maxTellingSigns   = 8
+	maxLoginSigns     = 8
 	maxStructureSigns = 24
-	// shownPrefix marks a second sign for a part that is visible, since some pages hold both menus and hide one.
+	// shownPrefix marks a second sign for a part that is visible, since some pages have both menus and hide one.
 	shownPrefix = "visible "
 )
 
 const (
-	signOutWords = `log.?(out|off)|sign.?(out|off)|abmelden|ausloggen|(se.)?d[ée]connex?(ion|cter)|cerrar.sesi[oó]n|salir|sair|esci|uitloggen|` +
+	signOutWords = `log.?(out|off)|sign.?(out|off)|abmelden|ausloggen|(se.)?d[ée]connex?(ion|cter)|` +
+		`cerrar.sesi[oó]n|salir|sair|esci|uitloggen|` +
 		`afmelden|wyloguj( się)?|logga ut|выйти|выход|退出(登录)?|登出|ログアウト|로그아웃`
-	signInWords = `log.?[io]n|sign.?(in|on|up)|register|anmelden|einloggen|(se.)?connex?(ion|cter)|iniciar.sesi[oó]n|acceder|entrar|accedi|` +
+	signInWords = `log.?[io]n|sign.?(in|on|up)|register|anmelden|einloggen|(se.)?connex?(ion|cter)|` +
+		`iniciar.sesi[oó]n|acceder|entrar|accedi|` +
 		`inloggen|aanmelden|zaloguj( się)?|logga in|войти|вход|登录|登入|ログイン|로그인`
 )
 
@@ -31,7 +33,7 @@ func control(words, classes string) *regexp.Regexp {
 var (
 	signOutSign = control(signOutWords, `(logged|signed).?in|authenticated`)
 	signInSign  = control(signInWords, `(logged|signed).?out|anonymous|guest`)
-	// negatedClass is one such as "not-logged-in", which would pass for its opposite.
+	// negatedClass matches a name such as "not-logged-in", which would otherwise be taken for its opposite.
 	negatedClass = regexp.MustCompile(`(?i)^(id|class) (.*[_-])?(not|un|no)[_-]`)
 	accountSign  = regexp.MustCompile(`(?i)^(name |(link|form) .*/(my.?)?(account|profile|settings|preferences)/?$` +
 		`|(id|class) (.*[_-])?(account|user.?(menu|name|nav|tools|info)|current.?user|avatar.?menu)$)`)
@@ -66,8 +68,9 @@ func offersLogin(view View) bool {
 
 func signsOf(v View) []string { return v.Signs }
 
-// only returns the signs that all of ours have and none of theirs. Whether a part is visible counts only if both have the part.
-func only(ours, theirs []View) []string {
+// exclusiveSigns returns the signs that all of our views have, and none of theirs.
+// Whether a part is visible counts only if both sides have the part.
+func exclusiveSigns(ours, theirs []View) []string {
 	others := inAny(theirs, signsOf)
 	return slices.DeleteFunc(inAll(ours, signsOf), func(sign string) bool {
 		part, isShown := strings.CutPrefix(sign, shownPrefix)
@@ -75,15 +78,15 @@ func only(ours, theirs []View) []string {
 	})
 }
 
-// tellingSigns returns those that a page shows only to someone who is logged in: the ways to log out, or else the signs of an account.
-func tellingSigns(userOnly []string) []string {
-	if ways := pick(userOnly, maxTellingSigns, isSignOut); len(ways) > 0 {
+// loginSigns picks the signs that only a logged-in user sees: the ways to log out, or else the signs of an account.
+func loginSigns(userOnly []string) []string {
+	if ways := pick(userOnly, maxLoginSigns, isSignOut); len(ways) > 0 {
 		return ways
 	}
-	return pick(userOnly, maxTellingSigns, isAccount)
+	return pick(userOnly, maxLoginSigns, isAccount)
 }
 
-// shareOf returns the part of the signs that a view has, from 0 to 1.
+// shareOf returns the fraction of the signs that a view has, from 0 to 1.
 func shareOf(signs []string, view View) float64 {
 	has := setOf(view.Signs)
 	found := pick(signs, len(signs), func(sign string) bool { return has[sign] })

@@ -10,16 +10,17 @@ import (
 )
 
 var (
-	// loginPath is a path that says that it is a login page.
+	// loginPath matches a path that names a login page.
 	loginPath = regexp.MustCompile(`(?i)log.?[io]n|sign.?[io]n|auth|sso|session|anmeld|connexion`)
-	// halfwayPath ends as the pages do that stand between a password and a login.
-	halfwayPath = regexp.MustCompile(`(?i)/(2fa|mfa|t?otp|two.?(factor|step)|challenge|consent|authori[sz]e|verify|authenticate|` +
-		`(terms|tos).(accept|agree)|accept.terms|(confirm|verify).?e?mail|(change|update|expired).?password|password.?(change|expired))(\.\w+)?/?$`)
+	// loginStepPath matches the path of a page that comes after the password, and before the login is complete.
+	loginStepPath = regexp.MustCompile(`(?i)/(2fa|mfa|t?otp|two.?(factor|step)|challenge|consent|authori[sz]e|` +
+		`verify|authenticate|(terms|tos).(accept|agree)|accept.terms|(confirm|verify).?e?mail|` +
+		`(change|update|expired).?password|password.?(change|expired))(\.\w+)?/?$`)
 	hasDigit = regexp.MustCompile(`\d`)
 	hasUpper = regexp.MustCompile(`[A-Z]`)
 )
 
-// OriginOf returns a URL's scheme, host and port, or "" for one that is not of the web.
+// OriginOf returns a URL's scheme, host and port, or "" if the URL is not http or https.
 func OriginOf(address string) string {
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" || (u.Scheme != "https" && u.Scheme != "http") {
@@ -31,7 +32,7 @@ func OriginOf(address string) string {
 // pathOf returns all that follows a URL's origin.
 func pathOf(address string) string { return strings.TrimPrefix(address, OriginOf(address)) }
 
-// IsAlias reports whether a redirect has only respelt a site's address, as from shop.example to www.shop.example.
+// IsAlias reports whether a redirect leads to another name of the same site, as from shop.example to www.shop.example.
 // A redirect to a provider of single sign-on changes the path, or adds a query.
 func IsAlias(from, to string) bool {
 	before, beforeErr := url.Parse(from)
@@ -46,7 +47,7 @@ func IsAlias(from, to string) bool {
 	return sameSite && before.Path == after.Path && before.RawQuery == after.RawQuery
 }
 
-// isRandom reports whether a path's segment looks made up for one visit or one record.
+// isRandom reports whether a path's segment looks like the id of one visit or one record.
 func isRandom(segment string) bool {
 	const minWithDigit, minMixedCase = 8, 20
 	if hasDigit.MatchString(segment) {
@@ -69,14 +70,14 @@ func shapeOf(address string) string {
 // IsLasting reports whether a URL has no part that is likely to change from day to day.
 func IsLasting(address string) bool { return shapeOf(address) == address }
 
-// RequestKey names a request alike on each load of its page. The address has no query.
+// RequestKey returns a name for a request that is the same on each load of its page. The address must have no query.
 func RequestKey(method, address string) string {
 	const maxLength = 200
 	key := method + " " + shapeOf(address)
 	return strings.ToValidUTF8(key[:min(len(key), maxLength)], "")
 }
 
-// PageAt returns what matches a login page's address, whatever the id of the visit that it has in its path.
+// PageAt returns a matcher for a login page's address, which ignores a visit's id in the path.
 func PageAt(address string) wire.LoginPage {
 	prefix, _, hasID := strings.Cut(shapeOf(address), "*")
 	return wire.LoginPage{URL: prefix, Exact: !hasID}

@@ -1,4 +1,5 @@
-// Package evidence derives a login's check from how a page differs for the user and for a stranger, and judges later views by it.
+// Package evidence derives a login's check from how a page differs for the user and for a stranger,
+// and judges later views of the page by that check.
 //
 // It drives no browser: it is given views, and returns checks and verdicts.
 package evidence
@@ -8,14 +9,14 @@ import (
 	"slices"
 )
 
-// Redirected stands for the status of a request that was sent on to another page, as to the login form.
+// Redirected is the status recorded for a request that was redirected to another page, such as the login form.
 const Redirected = http.StatusFound
 
 // View is what one load of a page has shown.
 type View struct {
 	// Address is where the load ended, and URL is the same without the parts that may hold a token.
 	Address, URL string
-	// Origins are all that the load has passed through.
+	// Origins are all the origins that the load has passed through.
 	Origins []string
 	Status  int
 	// Outage, unless nil, says why the site gave no usable answer.
@@ -29,7 +30,8 @@ type View struct {
 	AsksPassword bool
 	// HasSelector is set if the owner's selector matches.
 	HasSelector bool
-	// Signs are the page's parts, each as a kind and a name: "link /logout", "id user-menu". signs.js in package browser makes them.
+	// Signs are the page's parts, each as a kind and a name: "link /logout", "id user-menu".
+	// The script signs.js in package browser makes them.
 	Signs []string
 }
 

@@ -19,7 +19,7 @@ var (
 	blankLines = regexp.MustCompile(`\n(?: *\n)+`)
 )
 
-// itemPrefix starts a list item. Markdown has only decimal numbers, so a marker such as "iv." follows a bullet.
+// itemPrefix returns the start of a list item. Markdown has only decimal numbers, so "iv." follows a bullet.
 func itemPrefix(shown string) string {
 	if listNumber.MatchString(shown) {
 		return shown + " "
@@ -28,7 +28,7 @@ func itemPrefix(shown string) string {
 	return strings.Join(append([]string{"-"}, strings.Fields(escape(shown))...), " ") + " "
 }
 
-// registerLists stands in for the library's lists, which number the items anew and skip the empty ones.
+// registerLists replaces the library's list renderers, which renumber the items and skip the empty items.
 func registerLists(convert *converter.Converter) {
 	for _, tag := range []string{"ul", "ol"} {
 		convert.Register.RendererFor(tag, converter.TagTypeBlock, renderList, converter.PriorityEarly)
@@ -50,12 +50,13 @@ func renderItem(ctx converter.Context, w converter.Writer, item *html.Node) conv
 	if text == "" {
 		return converter.RenderSuccess
 	}
-	// The library wraps an item with no prefix around anything else that it finds in a list.
+	// An item without a prefix is the library's own wrapper around something else that it found in a list.
 	if len(item.Attr) > 0 {
 		prefix := item.Attr[0].Val
 		indent := strings.Repeat(" ", strings.IndexByte(prefix, ' ')+1)
 		codeLine := string(marker.BytesMarkerCodeBlockNewline)
-		text = prefix + strings.NewReplacer("\n\n", "\n\n"+indent, "\n", "\n"+indent, codeLine, codeLine+indent).Replace(text)
+		indenter := strings.NewReplacer("\n\n", "\n\n"+indent, "\n", "\n"+indent, codeLine, codeLine+indent)
+		text = prefix + indenter.Replace(text)
 	}
 	if item.PrevSibling == nil || item.PrevSibling.Data != "li" {
 		text = "\n" + text
@@ -86,6 +87,7 @@ func prepareTables(root *html.Node) {
 	}
 }
 
+// hasStrayText reports whether a table has text or an image outside its cells and caption.
 func hasStrayText(node *html.Node) bool {
 	if node.Type == html.TextNode {
 		return strings.TrimSpace(node.Data) != ""
@@ -97,7 +99,7 @@ func hasStrayText(node *html.Node) bool {
 }
 
 // flattenCells keeps a table of data in its rows and columns. The library would move the first row that has a header
-// cell to the top, and would give the table up for a list or a heading in a cell.
+// cell to the top, and would not render a table that has a list or a heading in a cell.
 func flattenCells(table *html.Node) {
 	for node := range table.Descendants() {
 		switch node.DataAtom {

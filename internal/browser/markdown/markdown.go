@@ -1,6 +1,7 @@
 // Package markdown turns what a page shows into Markdown.
 //
-// The page may be hostile. It comes as a flat list, from which a tree is built that is small and shallow enough to be converted cheaply.
+// The page may be hostile. It arrives as a flat list of pieces, from which the package builds a tree that is small and
+// shallow enough to convert cheaply.
 package markdown
 
 import (
@@ -17,7 +18,7 @@ import (
 )
 
 const (
-	// MaxPieces is the most that a document takes.
+	// MaxPieces is the most pieces that a document accepts.
 	MaxPieces = 100_000
 	// Past maxDepth, maxIndents or maxColumns an element is left out, and its text stays.
 	maxDepth   = 48
@@ -26,9 +27,10 @@ const (
 )
 
 var (
-	knownTags = regexp.MustCompile(`^(h[1-6]|div|p|a|img|ul|ol|li|blockquote|pre|code|b|strong|i|em|br|hr|table|caption|tr|td|th)$`)
+	knownTags = regexp.MustCompile(
+		`^(h[1-6]|div|p|a|img|ul|ol|li|blockquote|pre|code|b|strong|i|em|br|hr|table|caption|tr|td|th)$`)
 	usableURL = regexp.MustCompile(`^(https?|mailto|tel):\S+$`)
-	// parents has the only places of a table's parts.
+	// parents has the tags that may contain each part of a table.
 	parents = map[string][]string{
 		"caption": {"table"}, "tr": {"table"}, "td": {"tr"}, "th": {"tr"},
 	}
@@ -43,75 +45,87 @@ type Piece struct {
 	// Text is also an image's description, or a list item's marker. With Lines, its line ends are shown.
 	Text  string
 	Lines bool
-	// URL is a link's or an image's.
+	// URL is the address of a link or an image.
 	URL string
-	// Marks are those of a text, outermost first: sup, sub, small, del, ins or field.
+	// Marks are a text's styles, outermost first: sup, sub, small, del, ins or field.
 	Marks []string
-	// State stands for a checkbox or the like: checked, unchecked or mixed.
+	// State is the state of a checkbox or a similar control: checked, unchecked or mixed.
 	State string
 	// Span is "left" or "up" for a table cell that its neighbour on that side covers.
 	Span string
 }
 
-// Document is a page that is being put together.
+// Document collects a page's pieces, and renders them.
 type Document struct {
-	// Truncated says that something is missing.
+	// Truncated is set if part of the page is missing.
 	Truncated bool
 
 	maxBytes, bytes, pieces int
-	// open has what is not closed yet, after the root. An element that is left out repeats its parent.
+	// open has the root, and then the elements that are not closed yet. An element that is left out repeats its parent.
 	open []element
-	// text is not yet in the tree.
+	// text is the text that is not yet in the tree.
 	text markedText
 	// midLine is set once the current line has text.
 	midLine bool
 }
 
+// element is an open element, with the counts that the limits apply to.
 type element struct {
 	*html.Node
 	depth, indents, cells int
 	inCode, leftOut       bool
 }
 
-// NewDocument returns an empty one, whose Markdown will have at most maxBytes.
+// NewDocument returns an empty document, whose Markdown will have at most maxBytes.
 func NewDocument(maxBytes int) *Document {
-	return &Document{maxBytes: maxBytes, open: []element{{Node: &html.Node{Type: html.ElementNode, Data: "body", DataAtom: atom.Body}}}}
+	body := &html.Node{Type: html.ElementNode, Data: "body", DataAtom: atom.Body}
+	return &Document{maxBytes: maxBytes, open: []element{{Node: body}}}
 }
 
-// Full reports whether it takes no more.
+// Full reports whether the document accepts no more pieces.
 func (d *Document) Full() bool { return d.pieces >= MaxPieces || d.bytes >= d.maxBytes }
 
-// Add takes the next piece.
+// Add appends the next piece.
 func (d *Document) Add(piece Piece) {
 	if d.Full() {
 		d.Truncated = d.Truncated || !piece.Close
 		return
 	}
 	if room := d.maxBytes - d.bytes; len(piece.Text)+len(piece.URL) > room {
-		piece.Text, piece.URL, d.Truncated = piece.Text[:min(len(piece.Text), room)], "", true
+		piece.Text = piece.Text[:min(len(piece.Text), room)]
+		piece.URL = ""
+		d.Truncated = true
 	}
 	piece.Text, piece.URL = withoutPlaceholders(piece.Text), withoutPlaceholders(piece.URL)
-	d.pieces, d.bytes = d.pieces+1, d.bytes+len(piece.Text)+len(piece.URL)
-	switch top := d.open[len(d.open)-1]; {
+	d.pieces++
+	d.bytes += len(piece.Text) + len(piece.URL)
+	switch {
 	case piece.Open != "":
 		d.begin(piece)
 	case piece.Close && len(d.open) > 1:
-		if !top.leftOut {
-			d.flush()
-			d.midLine = d.midLine && slices.Contains(inlineTags, top.Data)
-		}
-		d.open = d.open[:len(d.open)-1]
+		d.end()
 	case piece.State != "":
 		d.addText(states[piece.State], nil)
-	case piece.Lines && !top.inCode:
+	case piece.Lines && !d.innermost().inCode:
 		d.addLines(piece.Text, piece.Marks)
 	default:
 		d.addText(piece.Text, piece.Marks)
 	}
 }
 
+func (d *Document) innermost() *element { return &d.open[len(d.open)-1] }
+
+// end closes the innermost element.
+func (d *Document) end() {
+	if top := d.innermost(); !top.leftOut {
+		d.flush()
+		d.midLine = d.midLine && slices.Contains(inlineTags, top.Data)
+	}
+	d.open = d.open[:len(d.open)-1]
+}
+
 func (d *Document) addText(text string, marks []string) {
-	top := d.open[len(d.open)-1]
+	top := d.innermost()
 	canStartList := !d.midLine && !top.inCode && len(marks) == 0 && !slices.Contains(inlineTags, top.Data)
 	if canStartList && bullet.MatchString(text) {
 		text = backslash + text[strings.IndexAny(text, "-+"):]
@@ -122,7 +136,8 @@ func (d *Document) addText(text string, marks []string) {
 
 func (d *Document) addLines(text string, marks []string) {
 	for line := range strings.Lines(text) {
-		if d.addText(line, marks); strings.HasSuffix(line, "\n") && d.pieces < MaxPieces {
+		d.addText(line, marks)
+		if strings.HasSuffix(line, "\n") && d.pieces < MaxPieces {
 			d.pieces++
 			d.begin(Piece{Open: "br"})
 			d.open = d.open[:len(d.open)-1]
@@ -130,14 +145,16 @@ func (d *Document) addLines(text string, marks []string) {
 	}
 }
 
+// flush moves the pending text into the tree.
 func (d *Document) flush() {
-	if text := d.text.take(); text != "" {
-		d.open[len(d.open)-1].AppendChild(&html.Node{Type: html.TextNode, Data: strings.ToValidUTF8(text, "")})
+	if text := d.text.finish(); text != "" {
+		d.innermost().AppendChild(&html.Node{Type: html.TextNode, Data: strings.ToValidUTF8(text, "")})
 	}
 }
 
+// begin opens an element. If the element is not allowed, only its text is kept.
 func (d *Document) begin(piece Piece) {
-	parent, tag := &d.open[len(d.open)-1], piece.Open
+	parent, tag := d.innermost(), piece.Open
 	next := element{depth: parent.depth + 1, indents: parent.indents, inCode: parent.inCode || tag == "pre"}
 	switch tag {
 	case "li", "blockquote":
@@ -145,10 +162,7 @@ func (d *Document) begin(piece Piece) {
 	case "td", "th":
 		parent.cells++
 	}
-	places, isTablePart := parents[tag]
-	hasURL := usableURL.MatchString(piece.URL)
-	if !knownTags.MatchString(tag) || next.depth > maxDepth || next.indents > maxIndents || ((tag == "a" || tag == "img") && !hasURL) ||
-		(isTablePart && (parent.leftOut || !slices.Contains(places, parent.Data) || parent.cells > maxColumns)) {
+	if next.depth > maxDepth || next.indents > maxIndents || !parent.accepts(piece) {
 		if tag != "a" {
 			d.text.write(" "+piece.Text, nil)
 		}
@@ -174,22 +188,47 @@ func (d *Document) begin(piece Piece) {
 	d.open = append(d.open, next)
 }
 
-// Render ends the document.
+// accepts reports whether a piece opens a known element that has what it needs, and that may be a child of e.
+func (e *element) accepts(piece Piece) bool {
+	tag := piece.Open
+	if tag == "a" || tag == "img" {
+		return usableURL.MatchString(piece.URL)
+	}
+	if allowed, isTablePart := parents[tag]; isTablePart {
+		return !e.leftOut && slices.Contains(allowed, e.Data) && e.cells <= maxColumns
+	}
+	return knownTags.MatchString(tag)
+}
+
+// Render ends the document, and returns its Markdown.
 func (d *Document) Render() (text string, truncated bool, err error) {
 	d.flush()
+	root := d.open[0].Node
+	prepareTables(root)
+	converted, err := newConverter().ConvertNode(root)
+	text = placeholders.Replace(string(converted))
+	truncated = d.Truncated || len(text) > d.maxBytes
+	return strings.ToValidUTF8(text[:min(len(text), d.maxBytes)], ""), truncated, err
+}
+
+func newConverter() *converter.Converter {
 	convert := converter.NewConverter(converter.WithEscapeMode(converter.EscapeModeDisabled), converter.WithPlugins(
 		base.NewBasePlugin(),
-		commonmark.NewCommonmarkPlugin(commonmark.WithListEndComment(false), commonmark.WithLinkEmptyContentBehavior(commonmark.LinkBehaviorSkip)),
-		table.NewTablePlugin(table.WithHeaderPromotion(true), table.WithNewlineBehavior(table.NewlineBehaviorPreserve), table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal)),
+		commonmark.NewCommonmarkPlugin(
+			commonmark.WithListEndComment(false),
+			commonmark.WithLinkEmptyContentBehavior(commonmark.LinkBehaviorSkip),
+		),
+		table.NewTablePlugin(
+			table.WithHeaderPromotion(true),
+			table.WithNewlineBehavior(table.NewlineBehaviorPreserve),
+			table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal),
+		),
 	))
 	registerEscaping(convert)
 	registerLists(convert)
-	prepareTables(d.open[0].Node)
-	// In a table that only lays a page out, the cells would run into each other.
+	// Cells are blocks, or else the cells of a table that only lays out a page would run into each other.
 	for _, cell := range []string{"td", "th"} {
 		convert.Register.TagType(cell, converter.TagTypeBlock, converter.PriorityStandard)
 	}
-	converted, err := convert.ConvertNode(d.open[0].Node)
-	text = signs.Replace(string(converted))
-	return strings.ToValidUTF8(text[:min(len(text), d.maxBytes)], ""), d.Truncated || len(text) > d.maxBytes, err
+	return convert
 }

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// convert reads words: <tag opens one, > closes it, and any other is text.
+// convert renders a list of words: <tag opens an element, > closes it, and any other word is text.
 func convert(t *testing.T, source string, maxBytes int) (string, bool) {
 	document := NewDocument(maxBytes)
 	for word := range strings.SplitSeq(source, " ") {
@@ -66,7 +66,8 @@ func TestHostileShapesStayCheap(t *testing.T) {
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			convert(t, source, 1<<20)
-			if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > mostAllocated {
+			runtime.ReadMemStats(&after)
+			if after.TotalAlloc-before.TotalAlloc > mostAllocated {
 				t.Errorf("it allocated %d MiB in all", (after.TotalAlloc-before.TotalAlloc)>>20)
 			}
 		})

@@ -9,8 +9,8 @@ import (
 // maxMarks bounds the marks on one text, as in a tower of powers.
 const maxMarks = 6
 
-// Our own signs travel through the converter as Unicode noncharacters, which are removed from a page's text.
-// So the converter neither escapes them nor drops them from code, and a page cannot write them.
+// Cubby's own markup passes through the converter as Unicode noncharacters, which are removed from a page's text.
+// So the converter neither escapes that markup nor drops it from code, and a page cannot forge it.
 const (
 	firstPlaceholder, lastPlaceholder = '\uFDD0', '\uFDEF'
 
@@ -26,7 +26,8 @@ var (
 	states = map[string]string{"checked": "\uFDDB", "unchecked": "\uFDDC", "mixed": "\uFDDD"}
 	spans  = map[string]string{"left": "\uFDDE", "up": "\uFDDF"}
 
-	signs = strings.NewReplacer(
+	// placeholders replaces each placeholder with its markup.
+	placeholders = strings.NewReplacer(
 		marks["sup"][0], "<sup>", marks["sup"][1], "</sup>",
 		marks["sub"][0], "<sub>", marks["sub"][1], "</sub>",
 		marks["small"][0], "<small>", marks["small"][1], "</small>",
@@ -48,7 +49,7 @@ func withoutPlaceholders(text string) string {
 	}, text)
 }
 
-// markedText builds the text of one node. Neighbours with the same mark share it, and white space stays outside it.
+// markedText builds one node's text. Adjacent texts with the same mark share it, and white space stays outside marks.
 type markedText struct {
 	text strings.Builder
 	open []string
@@ -56,6 +57,7 @@ type markedText struct {
 	space []byte
 }
 
+// write appends text that has the wanted marks.
 func (m *markedText) write(text string, wanted []string) {
 	start := strings.TrimLeftFunc(text, unicode.IsSpace)
 	m.space = append(m.space, text[:len(text)-len(start)]...)
@@ -79,7 +81,7 @@ func (m *markedText) write(text string, wanted []string) {
 	m.space = append(m.space, start[len(words):]...)
 }
 
-// closeTo ends all marks but the first few, and then writes the space that was held back.
+// closeTo ends all but the first kept marks, and then writes the space that was held back.
 func (m *markedText) closeTo(kept int) {
 	for _, mark := range slices.Backward(m.open[kept:]) {
 		m.text.WriteString(marks[mark][1])
@@ -89,8 +91,8 @@ func (m *markedText) closeTo(kept int) {
 	m.space = m.space[:0]
 }
 
-// take returns the text, and starts a new one.
-func (m *markedText) take() string {
+// finish returns the text, and resets m.
+func (m *markedText) finish() string {
 	m.closeTo(0)
 	text := m.text.String()
 	m.text.Reset()

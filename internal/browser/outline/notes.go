@@ -21,20 +21,21 @@ var (
 	spanWord = regexp.MustCompile(`^(col|row)span=\d{1,5}$`)
 )
 
-// note is what the page's layout says of a node. The accessibility tree knows little of styles.
+// note holds facts about a node from the page's layout, since the accessibility tree knows little of styles.
 type note struct {
 	// marks are shown on the node's line, as in " [superscript]".
 	marks string
-	// apart is set for a text that only the layout separates from the one before it.
+	// apart is set for a text that only the layout separates from the previous text.
 	apart bool
 	// joinedTo is the node whose word this text continues, if any.
 	joinedTo int
-	// rank counts the texts of the node rankedIn in the order that they are drawn, if CSS has changed that.
+	// rank is the place of this text in drawing order, among the texts of the node rankedIn.
+	// It is 0 unless CSS has reordered them.
 	rank, rankedIn int
 }
 
 // Note records words about a node, by its BackendDOMNodeID. "joined" and "rank=N" refer to the other node.
-// Unknown words are dropped, so a page cannot write its own into a line.
+// Unknown words are dropped, so a page cannot write its own words into a line.
 func (t *Tree) Note(node int, words string, other int) {
 	if t.notes == nil {
 		t.notes = map[int]note{}
@@ -84,7 +85,8 @@ func asDrawn(items []item) []item {
 	for _, next := range items {
 		if len(joined) > 0 && joined[len(joined)-1].isContinuedBy(next) {
 			last := &joined[len(joined)-1]
-			last.name, last.node = last.name+next.name, next.node
+			last.name += next.name
+			last.node = next.node
 			continue
 		}
 		joined = append(joined, next)
@@ -97,7 +99,7 @@ func (it item) isContinuedBy(next item) bool {
 		it.marks == next.marks && it.ref == "" && next.ref == "" && len(it.name) < maxTextRunes
 }
 
-// respelled corrects a name that Chromium has made of the node's texts, since it runs $9 and a raised 99 together.
+// respelled corrects a name that Chromium has built from the node's texts. Chromium joins $9 and a raised 99 as $999.
 func (it item) respelled() item {
 	if it.name == "" || !it.hasNotes {
 		return it

@@ -73,7 +73,7 @@ const quoted = `"([^"\\\pC\p{Zl}\p{Zp}]|\\.)*"`
 
 var wellFormed = regexp.MustCompile(`^(  )*- [a-z-]+( ` + quoted + `)?( \[ref=e\d+\])?( \[[a-z]+(=\w+)?\])*( value=` + quoted + `)?( href=` + quoted + `)?\n$`)
 
-// checkUnforged fails unless the text fits, each line has the one shape, and each ref in it is one that was given out.
+// checkUnforged fails unless the text fits, each line is well formed, and each ref in the text was given out by the tree.
 func checkUnforged(t interface{ Fatalf(string, ...any) }, tree *Tree, maxBytes int) {
 	given := 0
 	tree.Ref = func(int) string { given++; return "e1" }

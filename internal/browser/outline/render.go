@@ -17,21 +17,30 @@ const (
 
 var (
 	controls = []string{
-		"button", "link", "textbox", "searchbox", "combobox", "listbox", "option", "checkbox", "radio", "switch", "slider", "spinbutton", "tab", "treeitem",
-		"menuitem", "menuitemcheckbox", "menuitemradio", "DisclosureTriangle", "DisclosureTriangleGrouped", "ColorWell", "Date", "DateTime", "InputTime",
+		"button", "link", "textbox", "searchbox", "combobox", "listbox", "option", "checkbox", "radio", "switch",
+		"slider", "spinbutton", "tab", "treeitem", "menuitem", "menuitemcheckbox", "menuitemradio",
+		"DisclosureTriangle", "DisclosureTriangleGrouped", "ColorWell", "Date", "DateTime", "InputTime",
 	}
-	// wrappers say nothing, unless they have a name or take clicks.
+	// wrappers are the roles that get no line, unless the node has a name or is clickable.
 	wrappers = []string{
-		"", "none", "generic", "RootWebArea", "LabelText", "Legend", "MenuListPopup", "paragraph", "strong", "emphasis", "code", "mark", "time", "superscript", "subscript",
-		"deletion", "insertion",
-		"rowgroup", "LayoutTable", "LayoutTableRow", "LayoutTableCell", "Section", "sectionheader", "sectionfooter", "image", "Pre", "Abbr",
+		"", "none", "generic", "RootWebArea", "LabelText", "Legend", "MenuListPopup", "paragraph", "strong",
+		"emphasis", "code", "mark", "time", "superscript", "subscript", "deletion", "insertion", "rowgroup",
+		"LayoutTable", "LayoutTableRow", "LayoutTableCell", "Section", "sectionheader", "sectionfooter", "image",
+		"Pre", "Abbr",
 	}
-	// leaves have only the browser's own parts in them, such as the text of a password.
-	leaves    = []string{"StaticText", "InlineTextBox", "ListMarker", "LineBreak", "ColorWell", "Date", "DateTime", "InputTime"}
+	// leaves are the roles whose children are only the browser's own parts, such as the text of a password.
+	leaves = []string{
+		"StaticText", "InlineTextBox", "ListMarker", "LineBreak", "ColorWell", "Date", "DateTime", "InputTime",
+	}
+	// roleNames has the name that is shown for each of Chromium's internal roles.
 	roleNames = map[string]string{
-		"StaticText": "text", "ListMarker": "text", "DisclosureTriangle": "button", "DisclosureTriangleGrouped": "button", "ColorWell": "color", "InputTime": "time", "IframePresentational": "iframe",
+		"StaticText": "text", "ListMarker": "text",
+		"DisclosureTriangle": "button", "DisclosureTriangleGrouped": "button",
+		"ColorWell": "color", "InputTime": "time", "IframePresentational": "iframe",
 	}
-	states      = []string{"checked", "pressed", "selected", "expanded", "disabled", "readonly", "required", "invalid", "focused", "modal"}
+	states = []string{
+		"checked", "pressed", "selected", "expanded", "disabled", "readonly", "required", "invalid", "focused", "modal",
+	}
 	plainWord   = regexp.MustCompile(`^[A-Za-z-]{1,40}$`)
 	dots        = regexp.MustCompile(`•{2,}`)
 	numbered    = regexp.MustCompile(`[\pL\pN]`)
@@ -42,7 +51,19 @@ func (n *Node) isLeaf() bool {
 	return !n.Ignored && (slices.Contains(leaves, string(n.Role)) || n.property("editable") == "plaintext")
 }
 
-// item is one line, and those under it.
+// isControl reports whether the user can operate a node: by its role, or because it is editable.
+func (n *Node) isControl() bool {
+	isEditor := n.property("editable") != "" && n.property("focusable") == "true" && n.Role != "RootWebArea"
+	return !n.Ignored && (slices.Contains(controls, string(n.Role)) || isEditor)
+}
+
+// isDecoration reports whether a node only repeats or lays out text. A list's number is content, and a bullet is not.
+func (n *Node) isDecoration() bool {
+	isBullet := n.Role == "ListMarker" && !numbered.MatchString(string(n.Name))
+	return n.Role == "InlineTextBox" || n.Role == "LineBreak" || isBullet
+}
+
+// item is one line of the outline, with the lines that are indented under it.
 type item struct {
 	role, name, details, ref string
 	isField                  bool
@@ -50,10 +71,11 @@ type item struct {
 	// node is the BackendDOMNodeID.
 	node int
 	note
-	// hasNotes is set if the layout says something of the item or of one under it.
+	// hasNotes is set if the item, or an item under it, has a note from the layout.
 	hasNotes bool
 }
 
+// renderer turns a tree's nodes into items.
 type renderer struct {
 	// room is the most that is still worth collecting, in bytes.
 	room      int
@@ -61,9 +83,9 @@ type renderer struct {
 	seen      map[*Node]bool
 }
 
-// Render returns at most maxBytes, in whole lines.
+// Render returns a tree's outline, in whole lines of at most maxBytes together.
 func Render(tree *Tree, maxBytes int) (text string, truncated bool) {
-	// Text that repeats its parent's name is collected, and then dropped.
+	// The room exceeds maxBytes, because text that repeats its parent's name is collected, and then dropped.
 	r := renderer{room: 3 * maxBytes, seen: map[*Node]bool{}}
 	var out strings.Builder
 	whole := write(&out, r.document(tree, 0), 0, maxBytes)
@@ -80,15 +102,15 @@ func (r *renderer) collect(items []item, tree *Tree, node *Node, depth int, inCo
 	if node == nil || r.seen[node] {
 		return items
 	}
-	if r.seen[node] = true; r.room <= 0 || depth > maxDepth {
+	r.seen[node] = true
+	if r.room <= 0 || depth > maxDepth {
 		r.truncated = true
 		return items
 	}
-	role := string(node.Role)
-	if role == "InlineTextBox" || role == "LineBreak" || (role == "ListMarker" && !numbered.MatchString(string(node.Name))) {
+	if node.isDecoration() {
 		return items
 	}
-	isControl := !node.Ignored && (slices.Contains(controls, role) || (node.property("editable") != "" && node.property("focusable") == "true" && role != "RootWebArea"))
+	role, isControl := string(node.Role), node.isControl()
 	it := item{role: "generic", isField: isControl && role != "link" && role != "button"}
 	it.node, it.note = node.BackendDOMNodeID, tree.notes[node.BackendDOMNodeID]
 	if !node.Ignored && role != "RootWebArea" {
@@ -109,7 +131,7 @@ func (r *renderer) collect(items []item, tree *Tree, node *Node, depth int, inCo
 			it.children = r.document(inner, depth+1)
 		}
 	}
-	// Of what merely takes clicks, only the innermost gets a ref: a page often listens at its root.
+	// Among nodes that are merely clickable, only the innermost gets a ref: a page often listens at its root.
 	takesClicks := !inControl && !node.Ignored && len(it.children) == 0 && tree.Clickable[node.BackendDOMNodeID]
 	if node.BackendDOMNodeID > 0 && (isControl || takesClicks) {
 		it.ref = tree.Ref(node.BackendDOMNodeID)
@@ -129,7 +151,7 @@ func (r *renderer) collect(items []item, tree *Tree, node *Node, depth int, inCo
 	return appendOnce(items, it.respelled().condensed())
 }
 
-// appendOnce leaves out a label's text before or after its control, which has that as its name.
+// appendOnce appends an item, but leaves out a label's text that is next to a field with the same name.
 func appendOnce(items []item, next item) []item {
 	if len(items) > 0 {
 		switch last := &items[len(items)-1]; {
@@ -143,7 +165,7 @@ func appendOnce(items []item, next item) []item {
 	return append(items, next)
 }
 
-// condensed says a node's text once, and on its own line if it has nothing else in it.
+// condensed moves an item's text onto the item's own line, if the item contains nothing but plain text.
 func (it item) condensed() item {
 	var words []string
 	for _, child := range it.children {
@@ -151,24 +173,28 @@ func (it item) condensed() item {
 		namesIcon := len(it.children) == 1 && it.ref != "" && child.marks == " [unseen]"
 		if child.role != "text" || child.ref != "" || (child.marks != "" && !namesIcon) {
 			if it.role == "row" || it.role == "cell" {
-				it.name = "" // it is made of all that is in it
+				it.name = "" // the name only repeats the children's text
 			}
 			return it
 		}
 		words = append(words, child.name)
 	}
 	text := strings.Join(words, " ")
-	if (it.name == "" && it.role != "iframe") || strings.ReplaceAll(text, " ", "") == strings.ReplaceAll(it.name, " ", "") {
+	canTakeName := it.name == "" && it.role != "iframe"
+	repeatsName := strings.ReplaceAll(text, " ", "") == strings.ReplaceAll(it.name, " ", "")
+	if canTakeName || repeatsName {
 		it.name, it.children = cmp.Or(it.name, text), nil
 	}
 	return it
 }
 
 func (r *renderer) nameOf(node *Node) string {
-	// A name may be made of a password's dots.
-	return dots.ReplaceAllString(strings.Join(strings.Fields(r.shorten(string(node.Name), maxTextRunes)), " "), "•••")
+	name := strings.Join(strings.Fields(r.shorten(string(node.Name), maxTextRunes)), " ")
+	// A name may contain a password's dots, which would tell the password's length.
+	return dots.ReplaceAllString(name, "•••")
 }
 
+// detailsOf returns the end of a node's line: its level, states, value and link.
 func (r *renderer) detailsOf(node *Node) string {
 	var details strings.Builder
 	if level := node.property("level"); node.Role == "heading" && smallNumber.MatchString(level) {
@@ -188,18 +214,22 @@ func (r *renderer) detailsOf(node *Node) string {
 	} else if value != "" && node.property("editable") != "richtext" {
 		details.WriteString(" value=" + strconv.Quote(r.shorten(value, maxTextRunes)))
 	}
-	if address := node.property("url"); node.Role == "link" && address != "" && !strings.HasPrefix(address, "data:") && !strings.HasPrefix(address, "javascript:") {
+	address := node.property("url")
+	isInline := strings.HasPrefix(address, "data:") || strings.HasPrefix(address, "javascript:")
+	if node.Role == "link" && address != "" && !isInline {
 		details.WriteString(" href=" + strconv.Quote(cut(address, maxURLRunes)))
 	}
 	return details.String()
 }
 
+// shorten is cut, and also marks the outline as truncated.
 func (r *renderer) shorten(text string, most int) string {
 	short := cut(text, most)
 	r.truncated = r.truncated || short != text
 	return short
 }
 
+// cut returns the first most runes of a text, with an ellipsis if there were more.
 func cut(text string, most int) string {
 	if utf8.RuneCountInString(text) <= most {
 		return text
@@ -207,7 +237,7 @@ func cut(text string, most int) string {
 	return string([]rune(text[:min(len(text), utf8.UTFMax*most)])[:most]) + "…"
 }
 
-// write reports whether all has fitted.
+// write writes items as indented lines, and reports whether they all fitted.
 func write(out *strings.Builder, items []item, depth, maxBytes int) bool {
 	for _, it := range items {
 		line := strings.Repeat("  ", min(depth, maxIndent)) + "- " + it.role
@@ -217,13 +247,14 @@ func write(out *strings.Builder, items []item, depth, maxBytes int) bool {
 		if it.ref != "" {
 			line += " [ref=" + it.ref + "]"
 		}
-		// So that not even a search for refs finds one in a page's words.
+		// The page's own words are escaped, so that not even a plain search for refs finds one there.
 		line = strings.Replace(line, "[ref=", `[ref\x3d`, strings.Count(it.name, "[ref=")) + it.marks
 		line += strings.ReplaceAll(it.details, "[ref=", `[ref\x3d`) + "\n"
 		if out.Len()+len(line) > maxBytes {
 			return false
 		}
-		if out.WriteString(line); !write(out, it.children, depth+1, maxBytes) {
+		out.WriteString(line)
+		if !write(out, it.children, depth+1, maxBytes) {
 			return false
 		}
 	}

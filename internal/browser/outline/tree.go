@@ -1,6 +1,6 @@
 // Package outline writes Chromium's accessibility tree as compact text for a model to read.
 //
-// The tree may be hostile. All of a page's words are quoted, so they cannot pass for a line or a ref.
+// The tree may be hostile. All of a page's words are quoted, so they cannot be mistaken for a line or a ref.
 package outline
 
 import (
@@ -10,7 +10,7 @@ import (
 
 const (
 	maxNodes = 200_000
-	// maxTreeBytes bounds the words that are kept of one document.
+	// maxTreeBytes bounds the text that is stored for one document.
 	maxTreeBytes = 32 << 20
 	maxDepth     = 1000
 )
@@ -25,7 +25,7 @@ type Node struct {
 	BackendDOMNodeID  int
 }
 
-// Property is a node's state, or another fact of it.
+// Property is a node's state, or another fact about the node.
 type Property struct {
 	Name  string
 	Value Value
@@ -58,6 +58,7 @@ func (n *Node) property(name string) string {
 	return ""
 }
 
+// size estimates a node's memory, in bytes.
 func (n *Node) size() int {
 	size := len(n.NodeID) + len(n.Role) + len(n.Name) + len(n.Value)
 	for _, p := range n.Properties {
@@ -69,15 +70,15 @@ func (n *Node) size() int {
 	return size
 }
 
-// Tree is that of one document.
+// Tree is the accessibility tree of one document.
 type Tree struct {
-	// Ref names a node, by its BackendDOMNodeID.
+	// Ref returns a node's ref, given its BackendDOMNodeID.
 	Ref func(node int) string
-	// Clickable has the nodes that take clicks, whatever their role.
+	// Clickable has the nodes that respond to clicks, whatever their role.
 	Clickable map[int]bool
 	// Frame, unless nil, returns the document that an iframe shows, or nil.
 	Frame func(owner int) *Tree
-	// Truncated says that nodes are missing.
+	// Truncated is set if nodes are missing.
 	Truncated bool
 
 	root  string
@@ -86,7 +87,7 @@ type Tree struct {
 	bytes int
 }
 
-// Add takes more nodes. The first of all is the root.
+// Add adds nodes, up to the tree's limits. The first node ever added is the root.
 func (t *Tree) Add(nodes []*Node) {
 	for _, node := range nodes {
 		if node == nil {
@@ -95,7 +96,8 @@ func (t *Tree) Add(nodes []*Node) {
 		if t.nodes == nil {
 			t.root, t.nodes = node.NodeID, map[string]*Node{}
 		}
-		if t.bytes += node.size(); len(t.nodes) >= maxNodes || t.bytes > maxTreeBytes {
+		t.bytes += node.size()
+		if len(t.nodes) >= maxNodes || t.bytes > maxTreeBytes {
 			t.Truncated = true
 			return
 		}
@@ -103,7 +105,8 @@ func (t *Tree) Add(nodes []*Node) {
 	}
 }
 
-// Unfinished returns the first nodes, in the page's order, whose children are wanted and missing.
+// Unfinished returns the first nodes, in the page's order, whose children have yet to be fetched.
+// It returns at most most ids, and none that is in except.
 func (t *Tree) Unfinished(most int, except map[string]bool) (ids []string) {
 	seen := map[*Node]bool{}
 	var visit func(*Node, int)
