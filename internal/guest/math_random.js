@@ -1,5 +1,5 @@
 // V8 keeps Math.random's state in the heap, where a snapshot copies it, and has
-// no way to reseed it. This one is reseeded whenever the clock has moved, which
+// no way to reseed it. This replacement is reseeded whenever the clock has moved, which
 // a restore always makes it do. The generator is Doty-Humphrey's sfc32.
 (() => {
   if (!globalThis.crypto) return;

@@ -29,7 +29,7 @@ func (l *List) complete(t *testing.T, id string) {
 	l.tell("Browser.downloadProgress", map[string]any{"guid": id, "state": "completed", "receivedBytes": len(id)})
 }
 
-func TestDownloadsOfOneNameKeepApart(t *testing.T) {
+func TestDownloadsOfOneNameGetDifferentFiles(t *testing.T) {
 	l := &List{Dir: t.TempDir()}
 	for _, id := range []string{"first", "second", "removed", "cancelled", "cut"} {
 		l.begin(id, "report.csv")

@@ -1,12 +1,13 @@
 // Returns an origin's storage in the form of Playwright's storageState.
-// Maps, sets, blobs and keys are additions of Cubby's to its way of encoding values.
+// Cubby extends Playwright's encoding of values with maps, sets, blobs and keys.
 (async ({ origin, databases }) => {
   if (location.origin !== origin) throw new Error("the page has left the origin");
   // A larger database is a cache, and no part of a login.
   const maxDatabaseLength = 4 << 20;
   const maxRecords = 20_000;
   const leftOut = new Set();
-  const leaveOut = (database, why) => leftOut.add(`IndexedDB ${JSON.stringify(database.name)} of ${origin}: ${why}`);
+  const leaveOut = (database, why) =>
+    leftOut.add(`IndexedDB ${JSON.stringify(database.name)} of ${origin}: ${why}`);
 
   const done = (request) =>
     new Promise((resolve, reject) => {
@@ -15,8 +16,9 @@
     });
   const base64 = (buffer, offset, length) => new Uint8Array(buffer, offset, length).toBase64();
   const arrayKinds = {
-    Int8Array: "i8", Uint8Array: "ui8", Uint8ClampedArray: "ui8c", Int16Array: "i16", Uint16Array: "ui16", Int32Array: "i32",
-    Uint32Array: "ui32", Float32Array: "f32", Float64Array: "f64", BigInt64Array: "bi64", BigUint64Array: "bui64",
+    Int8Array: "i8", Uint8Array: "ui8", Uint8ClampedArray: "ui8c", Int16Array: "i16", Uint16Array: "ui16",
+    Int32Array: "i32", Uint32Array: "ui32", Float32Array: "f32", Float64Array: "f64",
+    BigInt64Array: "bi64", BigUint64Array: "bui64",
   };
 
   async function encode(value, seen) {
@@ -26,7 +28,8 @@
       return encoded;
     };
     if (Object.is(value, -0)) return { v: "-0" };
-    if (value === undefined || value === null || (typeof value === "number" && !Number.isFinite(value))) return { v: String(value) };
+    const isNonFinite = typeof value === "number" && !Number.isFinite(value);
+    if (value === undefined || value === null || isNonFinite) return { v: String(value) };
     if (typeof value === "bigint") return { bi: String(value) };
     if (typeof value !== "object") return value;
     if (seen.has(value)) return { ref: seen.get(value) };
@@ -34,11 +37,16 @@
     if (value instanceof Date) return { d: value.toJSON() };
     if (value instanceof RegExp) return { r: { p: value.source, f: value.flags } };
     if (value instanceof ArrayBuffer) return { ab: { b: base64(value) } };
-    if (ArrayBuffer.isView(value)) return { ta: { b: base64(value.buffer, value.byteOffset, value.byteLength), k: arrayKinds[kind] } };
-    if (value instanceof Blob) return { blob: { b: base64(await value.arrayBuffer()), type: value.type, name: value.name } };
+    if (ArrayBuffer.isView(value)) {
+      return { ta: { b: base64(value.buffer, value.byteOffset, value.byteLength), k: arrayKinds[kind] } };
+    }
+    if (value instanceof Blob) {
+      return { blob: { b: base64(await value.arrayBuffer()), type: value.type, name: value.name } };
+    }
     if (globalThis.CryptoKey && value instanceof CryptoKey) {
       // This throws for a key that was made never to leave its browser.
-      return { key: { jwk: await crypto.subtle.exportKey("jwk", value), algorithm: await encode(value.algorithm, seen), usages: value.usages } };
+      const jwk = await crypto.subtle.exportKey("jwk", value);
+      return { key: { jwk, algorithm: await encode(value.algorithm, seen), usages: value.usages } };
     }
     const id = seen.size + 1;
     seen.set(value, id);
@@ -49,12 +57,16 @@
     return { o: Object.keys(value).map((k, index) => ({ k, v: values[index] })), id };
   }
 
-  const keyPathOf = ({ keyPath }) => (Array.isArray(keyPath) ? { keyPathArray: keyPath } : { keyPath: keyPath ?? undefined });
+  const keyPathOf = ({ keyPath }) =>
+    Array.isArray(keyPath) ? { keyPathArray: keyPath } : { keyPath: keyPath ?? undefined };
 
   async function readStore(database, name) {
     const store = database.transaction(name).objectStore(name);
     const indexes = [...store.indexNames].map((each) => store.index(each));
-    const [keys, values] = await Promise.all([done(store.getAllKeys(null, maxRecords + 1)), done(store.getAll(null, maxRecords + 1))]);
+    const [keys, values] = await Promise.all([
+      done(store.getAllKeys(null, maxRecords + 1)),
+      done(store.getAll(null, maxRecords + 1)),
+    ]);
     if (keys.length > maxRecords) return null;
     const records = [];
     for (const [index, key] of keys.entries()) {
@@ -68,7 +80,9 @@
     }
     return {
       name, autoIncrement: store.autoIncrement, ...keyPathOf(store), records,
-      indexes: indexes.map((index) => ({ name: index.name, ...keyPathOf(index), multiEntry: index.multiEntry, unique: index.unique })),
+      indexes: indexes.map((index) => ({
+        name: index.name, ...keyPathOf(index), multiEntry: index.multiEntry, unique: index.unique,
+      })),
     };
   }
 
@@ -86,6 +100,14 @@
       database.close();
     }
   }
-  const items = (storage) => Array.from({ length: storage.length }, (_, index) => storage.key(index)).map((name) => ({ name, value: storage.getItem(name) }));
-  return { origin, localStorage: items(localStorage), sessionStorage: items(sessionStorage), indexedDB: saved, leftOut: [...leftOut] };
+  const items = (storage) =>
+    Array.from({ length: storage.length }, (_, index) => storage.key(index))
+      .map((name) => ({ name, value: storage.getItem(name) }));
+  return {
+    origin,
+    localStorage: items(localStorage),
+    sessionStorage: items(sessionStorage),
+    indexedDB: saved,
+    leftOut: [...leftOut],
+  };
 })

@@ -22,14 +22,20 @@
     if (r) return new RegExp(r.p, r.f);
     if (ab) return bytes(ab);
     if (ta) return new (arrayKinds[ta.k] ?? DataView)(bytes(ta));
-    if (blob) return blob.name === undefined ? new Blob([bytes(blob)], blob) : new File([bytes(blob)], blob.name, blob);
+    if (blob) {
+      return blob.name === undefined ? new Blob([bytes(blob)], blob) : new File([bytes(blob)], blob.name, blob);
+    }
     if (key) return crypto.subtle.importKey("jwk", key.jwk, await decode(key.algorithm, seen), true, key.usages);
     const value = a ? [] : map ? new Map() : set ? new Set() : {};
     seen.set(id, value);
     for (const item of a ?? []) value.push(await decode(item, seen));
     for (const item of set ?? []) value.add(await decode(item, seen));
-    for (let at = 0; at < map?.length; at += 2) value.set(await decode(map[at], seen), await decode(map[at + 1], seen));
-    for (const { k, v: item } of o ?? []) Object.defineProperty(value, k, { value: await decode(item, seen), enumerable: true, writable: true });
+    for (let at = 0; at < map?.length; at += 2) {
+      value.set(await decode(map[at], seen), await decode(map[at + 1], seen));
+    }
+    for (const { k, v: item } of o ?? []) {
+      Object.defineProperty(value, k, { value: await decode(item, seen), enumerable: true, writable: true });
+    }
     return value;
   }
 
@@ -40,7 +46,8 @@
       const request = indexedDB.open(name, version);
       request.onupgradeneeded = () => {
         for (const saved of stores.filter((each) => !request.result.objectStoreNames.contains(each.name))) {
-          const store = request.result.createObjectStore(saved.name, { keyPath: keyPathOf(saved), autoIncrement: saved.autoIncrement });
+          const options = { keyPath: keyPathOf(saved), autoIncrement: saved.autoIncrement };
+          const store = request.result.createObjectStore(saved.name, options);
           for (const index of saved.indexes ?? []) store.createIndex(index.name, keyPathOf(index), index);
         }
       };
@@ -70,11 +77,15 @@
   }
 
   const versions = new Map((await indexedDB.databases()).map(({ name, version }) => [name, version]));
-  const emptied = (dropped.indexedDB ?? []).filter(({ name }) => versions.has(name)).map(({ name }) => ({ name, version: 1, stores: [] }));
+  const emptied = (dropped.indexedDB ?? [])
+    .filter(({ name }) => versions.has(name))
+    .map(({ name }) => ({ name, version: 1, stores: [] }));
   for (const saved of [...emptied, ...(added.indexedDB ?? [])]) {
     const database = await open(saved, Math.max(saved.version, versions.get(saved.name) ?? 1));
     try {
-      for (const name of database.objectStoreNames) await refill(database, name, saved.stores.find((store) => store.name === name)?.records ?? []);
+      for (const name of database.objectStoreNames) {
+        await refill(database, name, saved.stores.find((store) => store.name === name)?.records ?? []);
+      }
     } finally {
       database.close();
     }

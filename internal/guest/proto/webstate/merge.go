@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// An entry is a cookie, an item of storage, or a database. These functions take each whole, by its key.
+// An entry is a cookie, an item of storage, or a database. These functions match entries by key, and never split one.
 
 // With returns s with all of added's entries, which replace those of the same key.
 func (s State) With(added State) State { return combine(s, added, with) }
@@ -21,7 +21,7 @@ func (s State) Merge(before, after State) State {
 	return s.Except(before.Except(after)).With(combine(after, before, unlike))
 }
 
-// Equal reports whether both have the same entries, in any order.
+// Equal reports whether s and other have the same entries, in any order.
 func (s State) Equal(other State) bool {
 	return combine(s, other, unlike).Empty() && other.Except(s).Empty()
 }
@@ -40,29 +40,34 @@ func (s State) Origin(name string) Origin {
 // Empty reports whether the origin stores nothing.
 func (o Origin) Empty() bool { return len(o.LocalStorage)+len(o.SessionStorage)+len(o.IndexedDB) == 0 }
 
+// operation says which entries combine keeps. Each but unlike is named for its method of State.
 type operation int
 
 const (
 	with operation = iota
 	except
 	only
-	// unlike keeps the entries that the other lacks, or has with another value.
+	// unlike keeps the entries that the other state lacks, or has with another value.
 	unlike
 )
 
+// combine applies an operation to the cookies, and to each origin's storage. It drops the origins that become empty.
 func combine(ours, theirs State, op operation) State {
 	result := State{Cookies: combineLists(ours.Cookies, theirs.Cookies, Cookie.Key, op)}
-	done, ourOrigins, theirOrigins := map[string]bool{}, byName(ours.Origins), byName(theirs.Origins)
+	ourOrigins, theirOrigins := byName(ours.Origins), byName(theirs.Origins)
+	itemName := func(i Item) string { return i.Name }
+	databaseName := func(d Database) string { return d.Name }
+	done := map[string]bool{}
 	for _, origin := range slices.Concat(ours.Origins, theirs.Origins) {
 		if done[origin.Origin] {
 			continue
 		}
 		done[origin.Origin] = true
-		a, b, name := ourOrigins[origin.Origin], theirOrigins[origin.Origin], func(i Item) string { return i.Name }
+		a, b := ourOrigins[origin.Origin], theirOrigins[origin.Origin]
 		a.Origin = origin.Origin
-		a.LocalStorage = combineLists(a.LocalStorage, b.LocalStorage, name, op)
-		a.SessionStorage = combineLists(a.SessionStorage, b.SessionStorage, name, op)
-		a.IndexedDB = combineLists(a.IndexedDB, b.IndexedDB, func(d Database) string { return d.Name }, op)
+		a.LocalStorage = combineLists(a.LocalStorage, b.LocalStorage, itemName, op)
+		a.SessionStorage = combineLists(a.SessionStorage, b.SessionStorage, itemName, op)
+		a.IndexedDB = combineLists(a.IndexedDB, b.IndexedDB, databaseName, op)
 		if !a.Empty() {
 			result.Origins = append(result.Origins, a)
 		}
@@ -85,7 +90,16 @@ func combineLists[T any, K comparable](ours, theirs []T, key func(T) K, op opera
 	}
 	for _, entry := range ours {
 		other, shared := byKey[key(entry)]
-		if shared == (op == only) || (op == unlike && !reflect.DeepEqual(entry, other)) {
+		var keep bool
+		switch op {
+		case with, except:
+			keep = !shared
+		case only:
+			keep = shared
+		case unlike:
+			keep = !shared || !reflect.DeepEqual(entry, other)
+		}
+		if keep {
 			result = append(result, entry)
 		}
 	}

@@ -13,7 +13,7 @@ const MaxBytes = 16 << 20
 type State struct {
 	Cookies []Cookie `json:"cookies"`
 	Origins []Origin `json:"origins"`
-	// LeftOut names what a browser had, and could not be read into the state. No operation on states keeps it.
+	// LeftOut names the items that a browser had, but that could not be read. The operations on states drop it.
 	LeftOut []string `json:"omitted,omitempty"`
 }
 
@@ -46,7 +46,7 @@ type Cookie struct {
 	CrossSiteAncestor *bool `json:"_crHasCrossSiteAncestor,omitempty"`
 }
 
-// Key is what a cookie shares with one that replaces it.
+// Key identifies a cookie. A cookie replaces another that has the same Key.
 type Key struct {
 	Name, Domain, Path, Partition string
 	CrossSiteAncestor             bool
@@ -57,7 +57,7 @@ func (c Cookie) Key() Key {
 	return Key{c.Name, c.Domain, c.Path, c.PartitionKey, c.CrossSiteAncestor != nil && *c.CrossSiteAncestor}
 }
 
-// ExpiredAt takes seconds since 1970.
+// ExpiredAt reports whether the cookie has expired at a time, given in seconds since 1970.
 func (c Cookie) ExpiredAt(now int64) bool { return c.Expires != Session && c.Expires <= float64(now) }
 
 // Origin is the storage of one scheme, host and port.
@@ -75,7 +75,7 @@ type Item struct {
 	Value string `json:"value"`
 }
 
-// Database is one of IndexedDB's.
+// Database is an IndexedDB database.
 type Database struct {
 	Name    string `json:"name"`
 	Version int64  `json:"version"`

@@ -21,7 +21,7 @@ func (w dataWriter) Write(data []byte) (int, error) {
 func (w dataWriter) Close() error { return w.conn.WriteFrame(KindEnd, nil) }
 
 // SendData sends all of source, then the end frame. If source fails there is no
-// end frame, so the peer cannot take a part for the whole.
+// end frame, so the peer cannot mistake a part for the whole. sizeHint sizes the buffer, and is negative if unknown.
 func (c *Conn) SendData(source io.Reader, sizeHint int64) error {
 	size := int64(ChunkSize)
 	if sizeHint >= 0 {

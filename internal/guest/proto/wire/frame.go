@@ -82,7 +82,7 @@ func (c *Conn) Send(kind Kind, value any) error {
 	return c.WriteFrame(kind, payload)
 }
 
-// ReadFrame returns the next frame but for heartbeats, valid until the next
+// ReadFrame returns the next frame that is not a heartbeat, valid until the next
 // read. A failure frame is returned as a *Failure error. Every exchange has an
 // explicit last frame, so the stream's end is always io.ErrUnexpectedEOF.
 func (c *Conn) ReadFrame() (Kind, []byte, error) {

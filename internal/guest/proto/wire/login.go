@@ -7,15 +7,15 @@ const LoginFile = "/dev/.cubby/storage-state.json"
 
 // Login says what to do with the state that OpSetLogin brings.
 type Login struct {
-	// Tag, if set, names a profile's login, which takes the place of the last one. Without, the state is added.
+	// Tag, if set, names a profile's login, which replaces the previous login. Without a tag, the state is added.
 	Tag string `json:"tag,omitempty"`
-	// Rules, unless nil, replace the last ones.
+	// Rules, unless nil, replace the previous rules.
 	Rules *LoginRules `json:"rules,omitempty"`
-	// Vet leaves out the cookies that the resident browser does not keep, so that reading the login back shows which.
+	// Vet drops the cookies that the resident browser rejects, so that reading the login back shows which those are.
 	Vet bool `json:"vet,omitempty"`
-	// AdoptTaskChanges first gives the resident browser what a task's own browsers have done to the login.
+	// AdoptTaskChanges first gives the resident browser the changes that a task's own browsers have made to the login.
 	AdoptTaskChanges bool `json:"adopt_task_changes,omitempty"`
-	// Peek, for OpReadLogin, gives no browser what another has changed.
+	// Peek makes OpReadLogin only read: no browser is given another browser's changes.
 	Peek bool `json:"peek,omitempty"`
 	// ReleasePages ends the hold that Freeze.HoldPages began.
 	ReleasePages bool `json:"release_pages,omitempty"`
@@ -24,18 +24,18 @@ type Login struct {
 // LoginRules say what the agent watches for in every browser.
 type LoginRules struct {
 	Page LoginPage `json:"page"`
-	// Follow takes each change to cookies and storage as it happens, since a script's own browser may end at any time.
+	// Follow reads each change to cookies and storage as it happens, since a script's own browser may end at any time.
 	Follow bool `json:"follow,omitempty"`
 }
 
-// LoginPage is where a site sends those who are logged out. The zero LoginPage is nowhere.
+// LoginPage is where a site sends visitors who are logged out. The zero LoginPage matches no URL.
 type LoginPage struct {
 	URL string `json:"url,omitempty"`
 	// Exact lets only a query or a fragment follow URL.
 	Exact bool `json:"exact,omitempty"`
 }
 
-// Matches takes a URL as a browser writes it.
+// Matches reports whether a URL, as a browser writes it, is the login page.
 func (p LoginPage) Matches(url string) bool {
 	rest, found := strings.CutPrefix(url, p.URL)
 	return found && p.URL != "" && (!p.Exact || rest == "" || rest[0] == '?' || rest[0] == '#')

@@ -14,7 +14,7 @@ const (
 	OpRefresh   Op = "refresh"   // agent: Refreshed
 	OpFreeze    Op = "freeze"    // agent: Done, once the guest is fit to be captured
 	OpConfigure Op = "configure" // agent: Done
-	OpSettle    Op = "settle"    // agent: Done, once the guest is fit to be baked
+	OpSettle    Op = "settle"    // agent: Done, once the guest is ready for a template's snapshot
 	OpStart     Op = "start"     // server: stdin. agent: Command, then as OpFollow if Follow is set
 	OpTerminal  Op = "terminal"  // server: data and TerminalSize messages. agent: as OpStart
 	OpFollow    Op = "follow"    // agent: Command, output frames, then Exit or an end frame
@@ -35,10 +35,10 @@ const (
 	OpSetLogin    Op = "set_login"    // server: a webstate.State as data. agent: Done
 	OpReadLogin   Op = "read_login"   // agent: a webstate.State as data
 	OpTakeLogout  Op = "take_logout"  // agent: LoginStatus
-	OpAwaitLogout Op = "await_logout" // agent: Done, once there is one to take
+	OpAwaitLogout Op = "await_logout" // agent: Done, once OpTakeLogout would report a logout
 )
 
-// BrowserPort is where the resident browser takes DevTools clients, on the guest's loopback.
+// BrowserPort is where the resident browser accepts DevTools clients, on the guest's loopback.
 const BrowserPort = 9222
 
 // Workspace is where commands run and relative paths start.
@@ -59,7 +59,7 @@ type Request struct {
 	Start   *Start   `json:"start,omitempty"`
 	Login   *Login   `json:"login,omitempty"`
 	Port    uint16   `json:"port,omitempty"`
-	// Watch marks a connection to a browser that answers no dialog, and starts no download.
+	// Watch marks a DevTools client that only watches: it answers no dialog, and starts no download.
 	Watch bool `json:"watch,omitempty"`
 
 	ID     string `json:"id,omitempty"`
@@ -75,7 +75,7 @@ type Request struct {
 // Done is the reply that carries nothing.
 type Done struct{}
 
-// Refresh makes a guest unique and current, and ends a freeze.
+// Refresh gives a guest its own identity and the current time, and ends a freeze.
 type Refresh struct {
 	UnixNano int64             `json:"unix_nano"`
 	Seed     []byte            `json:"seed"`
@@ -85,7 +85,7 @@ type Refresh struct {
 	ResetConnections bool `json:"reset_connections,omitempty"`
 	// MachineID, if set, is 32 hexadecimal digits. A change of it marks a fork.
 	MachineID string `json:"machine_id,omitempty"`
-	// Volumes are in the order of their drives. Those that are mounted stay so.
+	// Volumes are in the order of their drives. A volume that is already mounted stays mounted.
 	Volumes []Volume `json:"volumes,omitempty"`
 	// Occasion, if set, has the user's hooks run, and is told to them.
 	Occasion string `json:"occasion,omitempty"`
@@ -118,19 +118,19 @@ type Volume struct {
 	ReadOnly bool   `json:"read_only,omitempty"`
 }
 
-// Freeze holds a guest's processes until the next refresh.
+// Freeze suspends a guest's processes until the next refresh.
 type Freeze struct {
 	// Checkpoint first puts cookies and cached writes on disk, for a start without the memory.
 	Checkpoint bool `json:"checkpoint,omitempty"`
-	// Final ends all commands first, and has the checkpoint close the browser if its profile is on a volume.
+	// Final ends all commands first. With Checkpoint, it also closes the browser if its profile is on a volume.
 	Final bool `json:"final,omitempty"`
-	// Volumes leaves their drives as an unmount would.
+	// Volumes leaves the volumes' drives as an unmount would.
 	Volumes bool `json:"volumes,omitempty"`
-	// Capture has it refuse if the guest is in a state that its kernel cannot save.
+	// Capture makes the freeze fail if the guest is in a state that its kernel cannot save.
 	Capture bool `json:"capture,omitempty"`
-	// HoldPages has the browsers' open tabs send nothing. In a copy that lasts until Login.ReleasePages.
+	// HoldPages pauses the requests of the browsers' open tabs. In a copy, the pause lasts until Login.ReleasePages.
 	HoldPages bool `json:"hold_pages,omitempty"`
-	// StopRequests, with HoldPages, cancels their requests in flight, whose connections will not outlast the capture.
+	// StopRequests, with HoldPages, cancels the requests in flight, whose connections will not outlast the capture.
 	StopRequests bool `json:"stop_requests,omitempty"`
 	// Forget drops the commands that have finished.
 	Forget bool `json:"forget,omitempty"`
@@ -166,7 +166,7 @@ type Command struct {
 	Cmd       string    `json:"cmd"`
 	StartedAt time.Time `json:"started_at"`
 	Exit      *Exit     `json:"exit,omitempty"`
-	// Idle is the time since it ended, which does not depend on the guest's wall clock.
+	// Idle is the time since the command ended. It does not depend on the guest's wall clock.
 	Idle time.Duration `json:"idle,omitempty"`
 }
 
@@ -176,7 +176,7 @@ type Exit struct {
 	Duration  time.Duration `json:"duration"`
 	TimedOut  bool          `json:"timed_out,omitempty"`
 	Truncated bool          `json:"truncated,omitempty"`
-	// LoggedOut is set if a page was sent to the login page meanwhile.
+	// LoggedOut is set if a page was sent to the login page while the command ran.
 	LoggedOut bool `json:"logged_out,omitempty"`
 }
 

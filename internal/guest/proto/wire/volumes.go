@@ -20,5 +20,5 @@ func IsDamage(err error) bool {
 	return errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EUCLEAN) || errors.Is(err, syscall.EBADMSG)
 }
 
-// MaxVolumes is how many a guest has drives for. Snapshots hold it: it can never change.
+// MaxVolumes is how many volumes a guest has drives for. Snapshots depend on it, so it can never change.
 const MaxVolumes = 4
