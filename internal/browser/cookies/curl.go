@@ -151,7 +151,8 @@ func curlRequest(args []string) request {
 	if !strings.Contains(r.url, "://") {
 		r.url = "http://" + r.url
 	}
-	if scheme, _, _ := strings.Cut(r.url, "://"); host != "" {
+	if host != "" {
+		scheme, _, _ := strings.Cut(r.url, "://")
 		r.url = scheme + "://" + host
 	}
 	return r

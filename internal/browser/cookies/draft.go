@@ -65,13 +65,16 @@ func (d draft) cookie(fallbackURL string, now time.Time) (webstate.Cookie, error
 	if d.setBy != "" && !covers(c.Domain, d.setBy) {
 		return c, errors.New("a site set it for another site, which a browser refuses")
 	}
-	if c.Secure, err = parseFlag("secure", d.secure, https); err != nil {
+	c.Secure, err = parseFlag("secure", d.secure, https)
+	if err != nil {
 		return c, err
 	}
-	if c.HTTPOnly, err = parseFlag("httpOnly", d.httpOnly, false); err != nil {
+	c.HTTPOnly, err = parseFlag("httpOnly", d.httpOnly, false)
+	if err != nil {
 		return c, err
 	}
-	if c.SameSite, err = parseSameSite(d.sameSite, c.Secure); err != nil {
+	c.SameSite, err = parseSameSite(d.sameSite, c.Secure)
+	if err != nil {
 		return c, err
 	}
 	session, err := parseFlag("session", d.session, false)
@@ -79,11 +82,13 @@ func (d draft) cookie(fallbackURL string, now time.Time) (webstate.Cookie, error
 		return c, err
 	}
 	if !session {
-		if c.Expires, err = d.expiry(); err != nil {
+		c.Expires, err = d.expiry()
+		if err != nil {
 			return c, err
 		}
 	}
-	if c.PartitionKey, c.CrossSiteAncestor, err = d.partitionFor(c.Domain); err != nil {
+	c.PartitionKey, c.CrossSiteAncestor, err = d.partitionFor(c.Domain)
+	if err != nil {
 		return c, err
 	}
 	if c.ExpiredAt(now.Unix()) {

@@ -28,13 +28,16 @@ func (l *loader) readOrigins(list json.RawMessage) error {
 			continue
 		}
 		o := webstate.Origin{Origin: site.String()}
-		if o.LocalStorage, err = readEntries(l, fields, "localStorage", o.Origin, readItem); err != nil {
+		o.LocalStorage, err = readEntries(l, fields, "localStorage", o.Origin, readItem)
+		if err != nil {
 			return err
 		}
-		if o.SessionStorage, err = readEntries(l, fields, "sessionStorage", o.Origin, readItem); err != nil {
+		o.SessionStorage, err = readEntries(l, fields, "sessionStorage", o.Origin, readItem)
+		if err != nil {
 			return err
 		}
-		if o.IndexedDB, err = readEntries(l, fields, "indexedDB", o.Origin, readDatabase); err != nil {
+		o.IndexedDB, err = readEntries(l, fields, "indexedDB", o.Origin, readDatabase)
+		if err != nil {
 			return err
 		}
 		if !o.Empty() {

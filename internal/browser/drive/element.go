@@ -62,7 +62,8 @@ func (t *tab) await(element client.Element, prepare func(object) error) error {
 		// Any other error comes from a page that is between two documents.
 		err = t.pause()
 		if t.timedOut() {
-			return cmp.Or(lastReason, err, context.Cause(t.ctx))
+			timeout := context.Cause(t.ctx)
+			return cmp.Or(lastReason, err, timeout)
 		}
 		if err != nil {
 			return err

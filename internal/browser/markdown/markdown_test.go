@@ -2,6 +2,8 @@ package markdown
 
 import (
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -45,7 +47,15 @@ func TestConversion(t *testing.T) {
 	}
 }
 
+func hasRaceDetector() bool {
+	build, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func TestHostileShapesStayCheap(t *testing.T) {
+	if hasRaceDetector() {
+		t.Skip("the race detector makes sync.Pool drop items, so regexp allocates more than in a real build")
+	}
 	const mostAllocated = 512 << 20
 	many := func(source string) string { return strings.Repeat(source+" ", MaxPieces/len(strings.Fields(source))/2) }
 	word, lines := strings.Repeat("w", 60), strings.Repeat("x\n", 1<<19)

@@ -137,7 +137,7 @@ func (l *Logouts) Take() bool {
 	return found
 }
 
-// Await returns when Take would report a logout, or when cancel is closed.
+// Await returns when a logout has been counted since the last Take, or when cancel is closed.
 func (l *Logouts) Await(cancel <-chan struct{}) {
 	l.mu.Lock()
 	if l.counted == nil {
