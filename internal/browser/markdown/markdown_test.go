@@ -2,12 +2,14 @@ package markdown
 
 import (
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
 )
 
-// convert reads words: <tag opens one, > closes it, and any other is text.
+// convert renders a list of words: <tag opens an element, > closes it, and any other word is text.
 func convert(t *testing.T, source string, maxBytes int) (string, bool) {
 	document := NewDocument(maxBytes)
 	for word := range strings.SplitSeq(source, " ") {
@@ -45,7 +47,15 @@ func TestConversion(t *testing.T) {
 	}
 }
 
+func hasRaceDetector() bool {
+	build, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func TestHostileShapesStayCheap(t *testing.T) {
+	if hasRaceDetector() {
+		t.Skip("the race detector makes sync.Pool drop items, so regexp allocates more than in a real build")
+	}
 	const mostAllocated = 512 << 20
 	many := func(source string) string { return strings.Repeat(source+" ", MaxPieces/len(strings.Fields(source))/2) }
 	word, lines := strings.Repeat("w", 60), strings.Repeat("x\n", 1<<19)
@@ -66,7 +76,8 @@ func TestHostileShapesStayCheap(t *testing.T) {
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			convert(t, source, 1<<20)
-			if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > mostAllocated {
+			runtime.ReadMemStats(&after)
+			if after.TotalAlloc-before.TotalAlloc > mostAllocated {
 				t.Errorf("it allocated %d MiB in all", (after.TotalAlloc-before.TotalAlloc)>>20)
 			}
 		})
