@@ -7,8 +7,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
+	"cubby/internal/core"
 	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
 	"cubby/internal/machine/agentclient"
@@ -24,12 +26,24 @@ const (
 type Launcher struct {
 	Driver  machine.Driver
 	Network *gateway.Network
+	// Attach, unless nil, makes a machine's gateway in place of Network. It is for machines that have no Ethernet link.
+	Attach func(m machine.Machine, rules gateway.Rules) Gateway
+}
+
+// Gateway is what an instance and its owner need of a gateway.Gateway.
+type Gateway interface {
+	DialGuest(ctx context.Context, port uint16) (net.Conn, error)
+	ResetUnknown(connections []wire.Connection)
+	LetOut()
+	Contacts() []string
+	Log() []core.Egress
+	Close() error
 }
 
 // Instance is a running guest.
 type Instance struct {
 	Machine machine.Machine
-	Gateway *gateway.Gateway
+	Gateway Gateway
 	Agent   *agentclient.Client
 	dir     string
 	// adopted is set until the connections that died with a former server have been reset.
@@ -160,7 +174,7 @@ func (l Launcher) Adopt(ctx context.Context, dir string, rules gateway.Rules, to
 func (l Launcher) attach(ctx context.Context, m machine.Machine, dir string, rules gateway.Rules, token string,
 	handshake func(context.Context, *Instance) (*agentclient.Client, error),
 ) (*Instance, error) {
-	g, err := l.Network.Attach(m.Link(), rules, dir)
+	g, err := l.newGateway(m, rules, dir)
 	if err != nil {
 		return nil, errors.Join(err, m.Destroy())
 	}
@@ -172,6 +186,13 @@ func (l Launcher) attach(ctx context.Context, m machine.Machine, dir string, rul
 		return nil, i.failStart(ctx, err)
 	}
 	return i, nil
+}
+
+func (l Launcher) newGateway(m machine.Machine, rules gateway.Rules, dir string) (Gateway, error) {
+	if l.Attach != nil {
+		return l.Attach(m, rules), nil
+	}
+	return l.Network.Attach(m.Link(), rules, dir)
 }
 
 // failStart destroys an instance whose start failed with err. If ctx has ended, its cause is the better explanation.
@@ -196,7 +217,7 @@ func (i *Instance) Release() error { return i.Gateway.Close() }
 func (i *Instance) Destroy() error { return errors.Join(i.Gateway.Close(), i.Machine.Destroy()) }
 
 // awaitAgent waits until the agent listens. It dials often and briefly, because TCP's own retries are seconds apart.
-func awaitAgent(ctx context.Context, g *gateway.Gateway) error {
+func awaitAgent(ctx context.Context, g Gateway) error {
 	for ctx.Err() == nil {
 		attempt, cancel := context.WithTimeout(ctx, bootInterval)
 		conn, err := g.DialGuest(attempt, wire.AgentPort)
