@@ -71,7 +71,7 @@ func (s *supervisor) pollBackgroundCommands() {
 	s.mu.Lock()
 	noted := s.activity.background
 	s.mu.Unlock()
-	if noted == 0 || s.record.Status != core.Running {
+	if noted == 0 || s.record.Status != core.Running || s.leftHalted() {
 		return
 	}
 	ctx, unbind := s.vm.bind(s.ctx)

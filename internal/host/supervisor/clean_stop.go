@@ -49,6 +49,7 @@ func (s *supervisor) flushSurvivingVolumes(ctx context.Context, record core.Sand
 		if err := s.vm.Proceed(ctx); err != nil {
 			return fmt.Errorf("let the guest run: %w", err)
 		}
+		s.vm.setState(guestRunning)
 	}
 	return s.halt(ctx, wire.Freeze{Checkpoint: true, Final: true, Volumes: true})
 }

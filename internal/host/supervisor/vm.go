@@ -142,6 +142,12 @@ func (s *supervisor) closeWatch() {
 
 // halt freezes the guest's processes and pauses its machine. Even if it fails, unhalt must follow.
 func (s *supervisor) halt(ctx context.Context, freeze wire.Freeze) error {
+	// A machine that is still paused would never answer the freeze, and the agent's timeouts do not count a pause.
+	if s.leftHalted() {
+		if err := s.unhalt(); err != nil {
+			return err
+		}
+	}
 	s.vm.setState(guestUncertain)
 	if err := s.vm.Halt(ctx, freeze); err != nil {
 		return s.attributeError(ctx, err)
