@@ -2,48 +2,26 @@ package machine
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os/exec"
-	"strings"
+
+	"cubby/internal/storage/volume"
+	"cubby/internal/sys/ext4"
 )
 
 // FindExt4Tool returns the path of one of e2fsprogs' programs, which are not on an ordinary user's PATH.
-func FindExt4Tool(name string) (string, error) {
-	for _, dir := range []string{"", "/usr/sbin/", "/sbin/"} {
-		if path, err := exec.LookPath(dir + name); err == nil {
-			return path, nil
-		}
-	}
-	return "", errors.New(name + " is not installed; run: sudo apt-get install e2fsprogs")
-}
+func FindExt4Tool(name string) (string, error) { return ext4.FindTool(name) }
 
-// MakeDisk makes an empty ext4 disk that is nearly all holes, so that copying it is cheap.
+// MakeDisk makes a guest's own disk: an empty ext4 file system that is nearly all holes, so that copying it is cheap.
 func MakeDisk(ctx context.Context, path string, sizeMB int) error {
-	return format(ctx, path, sizeMB, "-O", "sparse_super2,^resize_inode", "-J", "size=16", "-E", lazily+",num_backup_sb=0")
+	return ext4.Format(ctx, path, sizeMB,
+		"-O", "sparse_super2,^resize_inode", "-J", "size=16", "-E", ext4.LazyInit+",num_backup_sb=0")
 }
 
-// MakeVolumeDisk makes one that can grow while it is mounted, which sparse_super2 would rule out.
+// MakeVolumeDisk makes an empty disk in a volume's format, which can grow while it is mounted.
 func MakeVolumeDisk(ctx context.Context, path string, sizeMB int) error {
-	return format(ctx, path, sizeMB, "-b", "4096", "-O", "^resize_inode,meta_bg", "-J", fmt.Sprint("size=", min(16, max(4, sizeMB/16))), "-E", lazily)
+	return volume.MakeDisk(ctx, path, sizeMB)
 }
 
-// MakeDiskOf makes one that holds a folder's files.
+// MakeDiskOf makes an ext4 disk that holds a folder's files.
 func MakeDiskOf(ctx context.Context, path string, sizeMB int, folder string) error {
-	return format(ctx, path, sizeMB, "-d", folder, "-E", lazily)
-}
-
-const lazily = "lazy_itable_init=1,lazy_journal_init=1,nodiscard"
-
-func format(ctx context.Context, path string, sizeMB int, options ...string) error {
-	mke2fs, err := FindExt4Tool("mke2fs")
-	if err != nil {
-		return err
-	}
-	arguments := append([]string{"-q", "-F", "-t", "ext4", "-T", "default", "-m", "0"}, options...)
-	output, err := exec.CommandContext(ctx, mke2fs, append(arguments, path, fmt.Sprintf("%dM", sizeMB))...).CombinedOutput()
-	if err != nil {
-		return fmt.Errorf("mke2fs: %w: %s", err, strings.TrimSpace(string(output)))
-	}
-	return nil
+	return ext4.Format(ctx, path, sizeMB, "-d", folder, "-E", ext4.LazyInit)
 }

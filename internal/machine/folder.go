@@ -55,5 +55,6 @@ func (s Source) CopyManifest(ctx context.Context, dir, driver string, version in
 
 // OtherDriver returns the error for a snapshot that was saved by maker, which driver cannot restore.
 func OtherDriver(maker, driver string) error {
-	return core.Errorf(core.CodeConflict, "this was saved by the %s driver, and %s cannot restore it; it is kept, for a server with --driver %[1]s", maker, driver)
+	return core.Errorf(core.CodeConflict, "this was saved by the %s driver, and %s cannot restore it; "+
+		"it is kept, for a server with --driver %[1]s", maker, driver)
 }

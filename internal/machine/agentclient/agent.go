@@ -163,9 +163,12 @@ func (c *call) receive(reply any) error { return explain(c.ctx, c.Receive(reply)
 
 // These errors never quote a network error, because some clients retry a command when they see such text.
 var (
-	errSilent     = core.Errorf(core.CodeGuestFailed, "the sandbox is not answering; if that lasts, delete it and create another")
-	errLinkBroken = core.Errorf(core.CodeGuestFailed, "the link to the sandbox broke before it had answered; if that lasts, delete it and create another")
-	errProtocol   = core.Errorf(core.CodeGuestFailed, "the sandbox's agent sent nonsense; delete it and create another")
+	errSilent = core.Errorf(core.CodeGuestFailed,
+		"the sandbox is not answering; if that lasts, delete it and create another")
+	errLinkBroken = core.Errorf(core.CodeGuestFailed,
+		"the link to the sandbox broke before it had answered; if that lasts, delete it and create another")
+	errProtocol = core.Errorf(core.CodeGuestFailed,
+		"the sandbox's agent sent nonsense; delete it and create another")
 )
 
 var codes = map[wire.Cause]core.Code{
@@ -207,7 +210,10 @@ func explain(ctx context.Context, err error) error {
 // networkErrorRewording rewords network errors that the guest quotes, so that clients do not take them as a cue to
 // retry.
 var networkErrorRewording = strings.NewReplacer(
-	"i/o timeout", "i/o time-out", "connection refused", "connection was refused", "no route to host", "no route to the host")
+	"i/o timeout", "i/o time-out",
+	"connection refused", "connection was refused",
+	"no route to host", "no route to the host",
+)
 
 // cleanGuestText makes the guest's text fit for an error.
 func cleanGuestText(text string) string { return networkErrorRewording.Replace(tail.Clean(text)) }
@@ -215,7 +221,8 @@ func cleanGuestText(text string) string { return networkErrorRewording.Replace(t
 func explainFailure(failure *wire.Failure) error {
 	message := cleanGuestText(failure.Message)
 	if failure.Cause == wire.CauseDiskFull {
-		return core.Errorf(core.CodeGuestDiskFull, "the sandbox's disk is full (%s); remove files, or use a template with a larger disk_mb", message)
+		return core.Errorf(core.CodeGuestDiskFull,
+			"the sandbox's disk is full (%s); remove files, or use a template with a larger disk_mb", message)
 	}
 	if code, known := codes[failure.Cause]; known {
 		return core.Errorf(code, "%s", message)

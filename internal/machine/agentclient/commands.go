@@ -15,7 +15,7 @@ const (
 	MaxBufferedOutput = 8 << 20
 	// timeoutGrace is how long the agent has to report that a command has timed out.
 	timeoutGrace = 45 * time.Second
-	// maxCommands is well above what an honest agent keeps.
+	// maxCommands is well above the number of commands that the agent keeps.
 	maxCommands = 1024
 )
 
@@ -148,7 +148,9 @@ func (c *Client) Run(ctx context.Context, id string, spec wire.Start, stdin []by
 }
 
 // RunWithin is Run with a memory budget. It calls reserve before it buffers a chunk, and truncates once reserve fails.
-func (c *Client) RunWithin(ctx context.Context, id string, spec wire.Start, stdin []byte, reserve func(size int) error) (Result, error) {
+func (c *Client) RunWithin(
+	ctx context.Context, id string, spec wire.Start, stdin []byte, reserve func(size int) error,
+) (Result, error) {
 	ctx, cancel := c.clock.withTimeout(ctx, spec.Timeout+timeoutGrace)
 	defer cancel()
 	spec.KeepFirst = MaxBufferedOutput
@@ -189,7 +191,7 @@ func (c *Client) Commands(ctx context.Context) ([]wire.Command, error) {
 	return commands, nil
 }
 
-// commandList decodes at limit maxCommands items: one frame of empty items would take hundreds of megabytes.
+// commandList decodes at most maxCommands items: one frame of empty items would take hundreds of megabytes.
 type commandList []wire.Command
 
 func (l *commandList) UnmarshalJSON(text []byte) error {

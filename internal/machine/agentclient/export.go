@@ -41,9 +41,11 @@ func (c *Client) ExportRoot(ctx context.Context, sink io.Writer, maxBytes int64)
 		if header.Typeflag == tar.TypeDir {
 			folders[header.Name] = true
 		}
-		files, names = files+1, names+int64(len(header.Name)+len(header.Linkname))
+		files++
+		names += int64(len(header.Name) + len(header.Linkname))
 		if files > maxExportedFiles || names > maxExportedNames || header.Size > maxBytes-total {
-			return core.Errorf(core.CodeTooLarge, "the template is over its limit of %d files or %d GiB", maxExportedFiles, maxBytes>>30)
+			return core.Errorf(core.CodeTooLarge, "the template is over its limit of %d files or %d GiB",
+				maxExportedFiles, maxBytes>>30)
 		}
 		total += header.Size
 		if err := archive.WriteHeader(header); err != nil {
@@ -55,7 +57,8 @@ func (c *Client) ExportRoot(ctx context.Context, sink io.Writer, maxBytes int64)
 		size, err := call.ReceiveData(callerWriter{archive})
 		err = explain(ctx, err)
 		if errors.Is(err, tar.ErrWriteTooLong) || (err == nil && size != header.Size) {
-			return core.Errorf(core.CodeBuildFailed, "%q changed while the template was being saved", cleanGuestText("/"+header.Name))
+			return core.Errorf(core.CodeBuildFailed, "%q changed while the template was being saved",
+				cleanGuestText("/"+header.Name))
 		}
 		return err
 	})
@@ -65,6 +68,7 @@ func (c *Client) ExportRoot(ctx context.Context, sink io.Writer, maxBytes int64)
 	return archive.Close()
 }
 
+// headerFor returns an entry's tar header, and whether the entry's name and size are valid.
 func headerFor(entry wire.Entry) (*tar.Header, bool) {
 	name := string(entry.Name)
 	header := &tar.Header{

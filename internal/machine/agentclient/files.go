@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// MaxListing is the limit entries that List returns.
+	// MaxListing is the most entries that List returns.
 	MaxListing      = 100_000
 	maxListingBytes = 32 << 20
 	fileCallLimit   = 5 * time.Minute
@@ -33,7 +33,8 @@ func (c *Client) Mkdir(ctx context.Context, path string) (file wire.File, err er
 
 // Remove removes a file or a folder.
 func (c *Client) Remove(ctx context.Context, path string, recursive bool) error {
-	return c.ask(ctx, fileCallLimit, wire.Request{Op: wire.OpRemove, Path: wire.Bytes(path), Recursive: recursive}, &wire.Done{})
+	request := wire.Request{Op: wire.OpRemove, Path: wire.Bytes(path), Recursive: recursive}
+	return c.ask(ctx, fileCallLimit, request, &wire.Done{})
 }
 
 // List returns a folder's entries, sorted by name.
@@ -50,7 +51,8 @@ func (c *Client) List(ctx context.Context, path string) ([]wire.File, error) {
 	err = eachMessage(call, func(file wire.File) error {
 		size += len(file.Name) + len(file.Target)
 		if len(files) == MaxListing || size > maxListingBytes {
-			return core.Errorf(core.CodeTooLarge, "folder %q has more than %d entries; list it with a command", path, len(files))
+			return core.Errorf(core.CodeTooLarge, "folder %q has more than %d entries; list it with a command",
+				path, len(files))
 		}
 		files = append(files, file)
 		return nil
@@ -95,7 +97,9 @@ func (c *Client) ReadFile(ctx context.Context, path string, sink io.Writer) erro
 
 // WriteFile replaces a file with all of source, or leaves it as it was. Size is
 // -1 if unknown. A zero mode keeps the old file's.
-func (c *Client) WriteFile(ctx context.Context, path string, source io.Reader, size int64, mode fs.FileMode) (wire.File, error) {
+func (c *Client) WriteFile(
+	ctx context.Context, path string, source io.Reader, size int64, mode fs.FileMode,
+) (wire.File, error) {
 	call, err := c.open(ctx, wire.Request{Op: wire.OpWrite, Path: wire.Bytes(path), Size: size, Mode: uint32(mode)})
 	if err != nil {
 		return wire.File{}, err

@@ -23,7 +23,8 @@ const maxEntries = 500_000
 // maxLeftOut bounds the list of storage that could not be read. Pages choose those names.
 const maxLeftOut = 100
 
-var errLoginTooLarge = core.Errorf(core.CodeTooLarge, "the browser's cookies and storage are over %d MiB, or %d entries", webstate.MaxBytes>>20, maxEntries)
+var errLoginTooLarge = core.Errorf(core.CodeTooLarge,
+	"the browser's cookies and storage are over %d MiB, or %d entries", webstate.MaxBytes>>20, maxEntries)
 
 // SetLogin gives all the guest's browsers cookies and storage.
 func (c *Client) SetLogin(ctx context.Context, how wire.Login, state webstate.State) error {

@@ -83,7 +83,7 @@ func (g *Guard) readHistory() error {
 	return nil
 }
 
-// HasBoundary reports whether the folder has a boundary to lose.
+// HasBoundary reports whether the folder's guests have run behind a security boundary: gVisor or KVM.
 func (g *Guard) HasBoundary() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -110,6 +110,7 @@ func (g *Guard) Admit(host machine.Info) error {
 	return nil
 }
 
+// refusal explains how to get the folder's isolation back, and how to accept the weaker one.
 func (g *Guard) refusal(host machine.Info) error {
 	gives := string(host.Isolation)
 	if host.Isolation == core.Emulated {
@@ -117,7 +118,8 @@ func (g *Guard) refusal(host machine.Info) error {
 	}
 	cause, remedy, _ := strings.Cut(host.Note, "; ")
 	return core.Errorf(core.CodeIsolationUnavailable,
-		"the data folder %s has run with isolation %s, and this host now gives only %s: %s. To get %[2]s back: %[5]s. To accept %s: %s",
+		"the data folder %s has run with isolation %s, and this host now gives only %s: %s. "+
+			"To get %[2]s back: %[5]s. To accept %s: %s",
 		g.config.DataDir, g.current, gives, cause, remedy, host.Isolation, g.config.HowToAccept(host.Isolation))
 }
 

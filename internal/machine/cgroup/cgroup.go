@@ -66,7 +66,7 @@ func groupsIn(root, own, id string, unified bool) Groups {
 				parent = filepath.Join(root, filepath.Dir(fields[2]))
 			}
 			if _, err := os.Stat(parent); err != nil {
-				parent = filepath.Join(root, controller) // a container is shown only its own part
+				parent = filepath.Join(root, controller) // a container sees only its own subtree
 			}
 			group := filepath.Join(parent, id)
 			found.All = append(found.All, group)
@@ -92,13 +92,21 @@ func (g Groups) Total(file string, names ...string) (total int64, err error) {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV) {
 		return 0, machine.ErrGone
 	}
-	for line := range strings.Lines(string(text)) {
-		if name, value, _ := strings.Cut(strings.TrimSpace(line), " "); slices.Contains(names, name) {
-			number, parseErr := strconv.ParseInt(value, 10, 64)
-			total, err = total+number, errors.Join(err, parseErr)
-		}
+	if err != nil {
+		return 0, err
 	}
-	return total, err
+	for line := range strings.Lines(string(text)) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if !slices.Contains(names, name) {
+			continue
+		}
+		number, err := strconv.ParseInt(value, 10, 64)
+		if err != nil {
+			return 0, fmt.Errorf("read %s in %s: %w", name, file, err)
+		}
+		total += number
+	}
+	return total, nil
 }
 
 // RanOutOfMemory reports whether the host's OOM killer has killed a process of the group.
@@ -117,19 +125,27 @@ func (g Groups) ForbidSwap() error {
 	return os.WriteFile(path, []byte("0"), 0)
 }
 
-// Remove deletes groups that are empty, or soon will be.
-func (g Groups) Remove() (err error) {
+// Remove deletes the groups. They must be empty, or have only processes that are exiting.
+func (g Groups) Remove() error {
+	var errs []error
 	for _, dir := range g.All {
-		removeErr := syscall.Rmdir(dir)
-		deadline := time.Now().Add(10 * time.Second)
-		for errors.Is(removeErr, syscall.EBUSY) && time.Now().Before(deadline) {
-			time.Sleep(time.Millisecond)
-			removeErr = syscall.Rmdir(dir)
-		}
-		// On a read-only mount, the group was never made.
-		if removeErr != nil && !errors.Is(removeErr, fs.ErrNotExist) && !errors.Is(removeErr, syscall.EROFS) {
-			err = errors.Join(err, fmt.Errorf("remove %s: %w", dir, removeErr))
-		}
+		errs = append(errs, removeGroup(dir))
 	}
-	return err
+	return errors.Join(errs...)
+}
+
+// removeGroup retries while the group is busy, because a killed process takes a moment to leave it.
+func removeGroup(dir string) error {
+	deadline := time.Now().Add(10 * time.Second)
+	for {
+		err := syscall.Rmdir(dir)
+		switch {
+		// On a read-only mount, the group was never made.
+		case err == nil, errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.EROFS):
+			return nil
+		case !errors.Is(err, syscall.EBUSY) || time.Now().After(deadline):
+			return fmt.Errorf("remove %s: %w", dir, err)
+		}
+		time.Sleep(time.Millisecond)
+	}
 }

@@ -16,7 +16,7 @@ import (
 	"cubby/internal/machine/qemu"
 )
 
-// Auto takes the strongest boundary that works: Firecracker, then QEMU on KVM, then gVisor, then emulation.
+// Auto chooses the strongest isolation that works: Firecracker, then QEMU on KVM, then gVisor, then emulation.
 const Auto = "auto"
 
 // Names are the values of --driver.
@@ -51,7 +51,8 @@ type Chooser struct {
 
 	mu     sync.Mutex
 	chosen machine.Driver
-	note   string
+	// note says why no stronger driver was chosen.
+	note string
 	// whyNotFirecracker has a line for each cause.
 	whyNotFirecracker string
 }
@@ -86,6 +87,7 @@ func (c *Chooser) Probe(ctx context.Context, kernel string) (machine.Info, error
 	return info, err
 }
 
+// probe returns the chosen driver and its description. It chooses first, unless that has been done.
 func (c *Chooser) probe(ctx context.Context, kernel string) (_ machine.Driver, _ machine.Info, err error) {
 	c.mu.Lock()
 	if c.chosen == nil {
@@ -104,7 +106,8 @@ func (c *Chooser) probe(ctx context.Context, kernel string) (_ machine.Driver, _
 // choose returns a driver, and a note on why no stronger driver was taken: causes, a semicolon, and remedies.
 func (c *Chooser) choose(ctx context.Context, kernel string) (machine.Driver, string, error) {
 	if c.Name != Auto && c.Name != firecracker.Name {
-		c.whyNotFirecracker = "the server was told to use " + c.Name + "; use --driver firecracker, as docs/guides/host.md shows"
+		c.whyNotFirecracker = "the server was told to use " + c.Name + "; " +
+			"use --driver firecracker, as docs/guides/host.md shows"
 		return c.chooseFallback(ctx, kernel)
 	}
 	_, err := c.firecracker.probe(ctx, kernel)
@@ -138,7 +141,8 @@ func (c *Chooser) chooseFallback(ctx context.Context, kernel string) (machine.Dr
 	case vmErr != nil:
 		noKVM = vmErr.Error()
 	}
-	switch _, err := c.gvisor.probe(ctx, kernel); {
+	_, err := c.gvisor.probe(ctx, kernel)
+	switch {
 	case err == nil:
 		return c.gvisor.Driver, noKVM, nil
 	case vmErr != nil || ctx.Err() != nil || core.CodeOf(err) == core.CodeHostBusy:
@@ -189,13 +193,15 @@ func (c *Chooser) Restore(ctx context.Context, dir string, from machine.Source) 
 
 // Adopt implements machine.Driver.
 func (c *Chooser) Adopt(ctx context.Context, dir string) (machine.Machine, error) {
-	if firecracker.Owns(dir) {
+	var owner candidate
+	switch {
+	case firecracker.Owns(dir):
 		return firecracker.Adopt(ctx, dir)
-	}
-	owner := c.qemu
-	if gvisor.Owns(dir) {
+	case gvisor.Owns(dir):
 		owner = c.gvisor
-	} else if !qemu.Owns(dir) {
+	case qemu.Owns(dir):
+		owner = c.qemu
+	default:
 		return nil, machine.ErrGone
 	}
 	if owner.missing != nil {

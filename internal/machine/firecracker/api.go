@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -16,21 +17,22 @@ import (
 )
 
 const (
-	// callLimit leaves room for a save, in which Firecracker syncs every drive.
-	callLimit    = 5 * time.Minute
+	// callTimeout leaves time for a save, in which Firecracker syncs every drive.
+	callTimeout  = 5 * time.Minute
 	maxReplySize = 64 << 10
 )
 
-// api talks to one Firecracker.
+// api is the client of one Firecracker's HTTP API.
 type api struct{ dial func() (net.Conn, error) }
 
 type object = map[string]any
 
-// refusal is Firecracker's own account of a request that failed.
-type refusal struct{ request, fault string }
+// apiError is Firecracker's reply to a request that failed.
+type apiError struct{ request, fault string }
 
-func (r *refusal) Error() string { return "Firecracker refused " + r.request + ": " + r.fault }
+func (e *apiError) Error() string { return "Firecracker refused " + e.request + ": " + e.fault }
 
+// call makes one request. If Firecracker refuses the request, the error is an *apiError.
 func (a api) call(ctx context.Context, method, path string, body object) error {
 	text, err := json.Marshal(body)
 	if err != nil {
@@ -40,33 +42,46 @@ func (a api) call(ctx context.Context, method, path string, body object) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, callLimit, fmt.Errorf("no answer within %v", callLimit))
+	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, fmt.Errorf("no answer within %v", callTimeout))
 	defer cancel()
-	if err = context.Cause(ctx); err == nil {
-		err = a.exchange(ctx, request)
-	}
-	if refused, ok := err.(*refusal); ok { //nolint:errorlint // exchange does not wrap it
+	err = a.roundTrip(ctx, request)
+	if refused, ok := errors.AsType[*apiError](err); ok {
 		refused.request = method + " " + path
-	} else if err != nil {
-		return fmt.Errorf("ask Firecracker to %s %s: %w", method, path, cmp.Or(context.Cause(ctx), err))
+		return refused
+	}
+	if err != nil {
+		return fmt.Errorf("ask Firecracker to %s %s: %w", method, path, causeOr(ctx, err))
+	}
+	return nil
+}
+
+// causeOr returns why ctx has ended, if it has, and otherwise err.
+func causeOr(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
 	}
 	return err
 }
 
-func (a api) exchange(ctx context.Context, request *http.Request) error {
+// roundTrip sends a request on a new connection, and reads the reply.
+func (a api) roundTrip(ctx context.Context, request *http.Request) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
 	conn, err := a.dial()
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })() // it only interrupts
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })() // this close only interrupts the request
 	if err := request.Write(conn); err != nil {
 		return err
 	}
 	return readReply(conn)
 }
 
-// readReply trusts nothing: a guest may have taken Firecracker over.
+// readReply returns the error in a reply, if any. It bounds and cleans the reply, because a guest may have taken
+// control of Firecracker.
 func readReply(from io.Reader) error {
 	reply, err := http.ReadResponse(bufio.NewReader(io.LimitReader(from, maxReplySize)), nil)
 	if err != nil {
@@ -79,6 +94,6 @@ func readReply(from io.Reader) error {
 	var fault struct {
 		Message string `json:"fault_message"`
 	}
-	_ = json.NewDecoder(reply.Body).Decode(&fault) // the status then says it all
-	return &refusal{fault: tail.Clean(cmp.Or(fault.Message, reply.Status))}
+	_ = json.NewDecoder(reply.Body).Decode(&fault) // without a message, the status is reported
+	return &apiError{fault: tail.Clean(cmp.Or(fault.Message, reply.Status))}
 }

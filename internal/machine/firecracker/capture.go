@@ -16,30 +16,34 @@ import (
 )
 
 func (m *vm) Capture(ctx context.Context, into *snapshot.Writer) error {
-	state, ram, changed, err := m.take(ctx)
-	if err == nil {
-		err = into.Save(ctx, memoryName, ram.Size(), changed, ram.Read)
+	state, err := m.saveState(ctx)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = into.SaveBytes(ctx, devicesName, state)
+	ram, changed, err := m.changedMemory()
+	if err != nil {
+		return err
+	}
+	if err := into.Save(ctx, memoryName, ram.Size(), changed, ram.Read); err != nil {
+		return err
+	}
+	if err := into.SaveBytes(ctx, devicesName, state); err != nil {
+		return err
 	}
 	for _, name := range []string{diskName, manifestName} {
-		if err == nil {
-			err = into.SaveFile(ctx, name, filepath.Join(m.dir, name))
+		if err := into.SaveFile(ctx, name, filepath.Join(m.dir, name)); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-// take returns a paused machine's state, and where its memory is not its template's.
-func (m *vm) take(ctx context.Context) (state []byte, ram vmm.Memory, changed []disk.Extent, err error) {
-	// First, since the devices finish their work in the guest's memory.
-	if state, err = m.saveState(ctx); err != nil {
-		return nil, ram, nil, err
-	}
+// changedMemory returns a paused machine's memory, and the extents in which it differs from the template's.
+// Call saveState first, because a save makes the devices finish their work in the guest's memory.
+func (m *vm) changedMemory() (ram vmm.Memory, changed []disk.Extent, err error) {
 	mappings, err := m.process.Mappings()
 	if err != nil {
-		return nil, ram, nil, err
+		return ram, nil, err
 	}
 	var shared []vmm.Region
 	for _, mapping := range mappings {
@@ -49,14 +53,15 @@ func (m *vm) take(ctx context.Context) (state []byte, ram vmm.Memory, changed []
 	}
 	ram = vmm.Memory{Process: m.process, Regions: m.Regions}
 	changed, err = ram.Written(shared...)
-	return state, ram, changed, err
+	return ram, changed, err
 }
 
+// saveState returns the state of a paused machine's processors and devices.
 func (m *vm) saveState(ctx context.Context) ([]byte, error) {
 	if err := m.api.save(ctx); err != nil {
 		return nil, err
 	}
-	// A save flushes the drives, and only logs it if that fails.
+	// A save flushes the drives. If a flush fails, Firecracker only logs the failure.
 	if err := m.log.check(); err != nil {
 		return nil, err
 	}
@@ -70,7 +75,8 @@ func (m *vm) saveState(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	if !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxStateSize {
-		return nil, fmt.Errorf("the state that Firecracker wrote has %d bytes, and the mode %v", info.Size(), info.Mode())
+		return nil, fmt.Errorf("the state that Firecracker wrote has %d bytes, and the mode %v",
+			info.Size(), info.Mode())
 	}
 	state := make([]byte, info.Size())
 	_, err = io.ReadFull(file, state)
@@ -90,7 +96,11 @@ func (m *booted) saveAs(ctx context.Context, snapshot string) error {
 	if err := m.Pause(ctx); err != nil {
 		return err
 	}
-	state, ram, used, err := m.take(ctx)
+	state, err := m.saveState(ctx)
+	if err != nil {
+		return err
+	}
+	ram, used, err := m.changedMemory()
 	if err != nil {
 		return err
 	}
@@ -100,20 +110,23 @@ func (m *booted) saveAs(ctx context.Context, snapshot string) error {
 	}
 	baked.Holes = holesBetween(used, ram.Size())
 	return errors.Join(
-		writeMemory(ctx, filepath.Join(snapshot, memoryName), ram, used), m.process.Kill(),
-		os.WriteFile(filepath.Join(snapshot, devicesName), state, 0o600), disk.WriteManifest(filepath.Join(snapshot, manifestName), baked),
+		writeMemory(ctx, filepath.Join(snapshot, memoryName), ram, used),
+		m.process.Kill(),
+		os.WriteFile(filepath.Join(snapshot, devicesName), state, 0o600),
+		disk.WriteManifest(filepath.Join(snapshot, manifestName), baked),
 		os.Rename(filepath.Join(m.dir, diskName), filepath.Join(snapshot, diskName)),
 	)
 }
 
-// writeMemory leaves holes for the pages that are not used. Firecracker would write them all.
+// writeMemory writes the used pages to a sparse file. Firecracker would write the unused pages too.
 func writeMemory(ctx context.Context, path string, ram vmm.Memory, used []disk.Extent) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	if err = file.Truncate(ram.Size()); err == nil {
-		err = snapshot.Copy(ctx, used, ram.Read, snapshot.InPlaces(file.WriteAt))
+	if err := file.Truncate(ram.Size()); err != nil {
+		return errors.Join(err, file.Close())
 	}
+	err = snapshot.Copy(ctx, used, ram.Read, snapshot.InPlaces(file.WriteAt))
 	return errors.Join(err, file.Close())
 }

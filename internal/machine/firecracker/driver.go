@@ -1,9 +1,9 @@
-// Package firecracker runs each guest in a Firecracker of its own, under its jailer.
+// Package firecracker runs each guest in its own Firecracker process, under Firecracker's jailer.
 //
-// A baked snapshot is a flat memory file, a disk, and Firecracker's state. Each
-// copy maps the memory privately. A capture's pages are laid over that mapping
-// before Firecracker looks at it, from one copy that all its forks share.
-// No process serves pages, so there is none whose death a guest could notice.
+// A baked snapshot is a flat memory file, a disk, and Firecracker's state. Each restored machine maps the memory file
+// privately. To restore a capture, the driver stops Firecracker with ptrace before it touches that mapping, and
+// overlays the capture's pages. All forks of a capture share one copy of those pages, which is called a layer.
+// There is no page server, so a guest depends on no process but its own Firecracker.
 package firecracker
 
 import (
@@ -35,15 +35,15 @@ const (
 
 const snapshotVersion = 1
 
-// hardware is what a snapshot must be restored on.
+// hardware is a snapshot's manifest. It describes the machine that the snapshot must be restored on.
 type hardware struct {
 	Version  int    `json:"version"`
 	Driver   string `json:"driver"`
 	CPU      int    `json:"cpu"`
 	MemoryMB int    `json:"memory_mb"`
-	// Blank is set if the memory started as zeros, and not as a baked snapshot's.
+	// Blank is set if the memory started as zeros, and not as a baked snapshot's memory.
 	Blank bool `json:"blank,omitempty"`
-	// Holes are where the memory that it started from has only zeros.
+	// Holes are the extents in which the initial memory has only zeros.
 	Holes []disk.Extent `json:"holes,omitempty"`
 	// NoNesting is set if the guest was booted with VT-x and AMD-V hidden.
 	NoNesting bool `json:"no_nesting,omitempty"`
@@ -53,7 +53,7 @@ type hardware struct {
 type Options struct {
 	// Program is Firecracker's path, or its folder. The default is $CUBBY_FIRECRACKER, or else firecracker on PATH.
 	Program string
-	// CacheDir remembers the KVM probe until the host restarts. If empty, it is always run.
+	// CacheDir caches the KVM probe's result until the host restarts. If CacheDir is empty, the probe always runs.
 	CacheDir string
 	Rates    machine.Rates
 }
@@ -64,20 +64,25 @@ type Driver struct {
 	rates  machine.Rates
 	kvm    vmm.Probe
 	layers sharedLayers
-	// overhear is for the tests that record the API.
-	overhear func(net.Conn) net.Conn
+	// wrapConn, if set, wraps each connection to the API. Tests use it to record the requests.
+	wrapConn func(net.Conn) net.Conn
 }
 
-// New returns an error if it is plain without a boot that no guest could start.
+// New returns a driver, or an error that lists what the host lacks. It boots no guest to find out.
 func New(ctx context.Context, options Options) (*Driver, error) {
 	programs, err := Find(options.Program)
-	if err == nil {
-		_, err = programs.Version(ctx)
+	if err != nil {
+		return nil, errors.Join(err, Lacking())
 	}
-	if err := errors.Join(err, Lacking()); err != nil {
+	_, versionErr := programs.Version(ctx)
+	if err := errors.Join(versionErr, Lacking()); err != nil {
 		return nil, err
 	}
-	return &Driver{Programs: programs, rates: options.Rates, kvm: vmm.Probe{CacheDir: options.CacheDir, Driver: Name, Retry: true}}, nil
+	return &Driver{
+		Programs: programs,
+		rates:    options.Rates,
+		kvm:      vmm.Probe{CacheDir: options.CacheDir, Driver: Name, Retry: true},
+	}, nil
 }
 
 // Boot implements machine.Driver.
@@ -93,22 +98,26 @@ func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ m
 	if guest.From == nil {
 		err = machine.MakeDisk(ctx, filepath.Join(dir, diskName), guest.Size.DiskMB)
 	} else {
-		j.volumes, err = guest.From.Volumes, guest.From.CopyDisk(ctx, dir)
+		j.volumes = guest.From.Volumes
+		err = guest.From.CopyDisk(ctx, dir)
 	}
 	if err := errors.Join(err, disk.WriteManifest(filepath.Join(dir, manifestName), j.hardware)); err != nil {
 		return nil, err
 	}
 	j.addDrives(guest.Root)
-	j.files = append(j.files, file{name: kernelFile, source: guest.Kernel}, file{name: initramfsFile, source: guest.Initramfs})
+	j.files = append(j.files,
+		file{name: kernelFile, source: guest.Kernel},
+		file{name: initramfsFile, source: guest.Initramfs},
+	)
 	m, err := d.start(ctx, j)
 	if err != nil {
 		return nil, err
 	}
-	if err = m.api.configure(ctx, j.hardware, d.rates); err == nil {
-		err = m.withMemory(ctx, j.hardware, m.api.boot, nil)
+	if err := m.api.configure(ctx, j.hardware, d.rates); err != nil {
+		return nil, m.failStart(ctx, err)
 	}
-	if err != nil {
-		return nil, m.abandon(ctx, err)
+	if err := m.startGuest(ctx, j.hardware, m.api.boot, nil); err != nil {
+		return nil, m.failStart(ctx, err)
 	}
 	return &booted{m}, nil
 }
@@ -123,32 +132,33 @@ func (d *Driver) Restore(ctx context.Context, dir string, from machine.Source) (
 	if err != nil {
 		return nil, err
 	}
-	var layer *sharedLayer
-	var lay layFunc
-	if from.Changes != nil && from.Forked {
-		if layer, err = d.layers.take(ctx, from.Changes); err != nil {
+	var overlay overlayFunc
+	switch {
+	case from.Changes != nil && from.Forked:
+		j.layer, err = d.layers.acquire(ctx, from.Changes)
+		if err != nil {
 			return nil, err
 		}
-		j.layer, lay = layer, layer.lay
-	} else if from.Changes != nil {
-		lay = func(ram vmm.Memory, _ *tracee) error { return from.Changes.Load(ctx, memoryName, ram.Write) }
+		overlay = j.layer.overlay
+	case from.Changes != nil:
+		overlay = func(ram vmm.Memory, _ *tracee) error { return from.Changes.Load(ctx, memoryName, ram.Write) }
 	}
 	m, err := d.start(ctx, j)
 	if err != nil {
-		layer.release()
+		j.layer.release()
 		return nil, err
 	}
-	m.keep(layer)
-	if err = m.withMemory(ctx, j.hardware, m.api.load, lay); err == nil {
-		err = m.api.limit(ctx, j.volumes, d.rates)
+	m.holdLayer(j.layer)
+	if err := m.startGuest(ctx, j.hardware, m.api.load, overlay); err != nil {
+		return nil, m.failStart(ctx, err)
 	}
-	if err != nil {
-		return nil, m.abandon(ctx, err)
+	if err := m.api.setRates(ctx, j.volumes, d.rates); err != nil {
+		return nil, m.failStart(ctx, err)
 	}
 	return m, nil
 }
 
-// unpack gives a machine's folder its disk and its manifest, and returns the jail that restores it.
+// unpack copies a saved machine's disk and manifest into dir, and returns the jail that restores the machine.
 func unpack(ctx context.Context, dir string, from machine.Source) (j jail, err error) {
 	j.dir, j.volumes = dir, from.Volumes
 	if err := from.CopyManifest(ctx, dir, Name, snapshotVersion, &j.hardware); err != nil {
@@ -157,7 +167,8 @@ func unpack(ctx context.Context, dir string, from machine.Source) (j jail, err e
 	if err := j.checkNesting(os.DirFS("/")); err != nil {
 		return j, err
 	}
-	state, memory := file{name: savedFile}, file{name: memoryFile, source: filepath.Join(from.Baked, memoryName)}
+	state := file{name: savedFile}
+	memory := file{name: memoryFile, source: filepath.Join(from.Baked, memoryName)}
 	if from.Changes == nil {
 		state.content, err = os.ReadFile(filepath.Join(from.Baked, devicesName))
 	} else {
@@ -177,7 +188,7 @@ func (*Driver) Adopt(ctx context.Context, dir string) (machine.Machine, error) {
 	return Adopt(ctx, dir)
 }
 
-// Adopt is Driver.Adopt, which needs no program: a jail has its own copy.
+// Adopt is Driver.Adopt without a driver. It needs no installed Firecracker, because a jail has its own copy.
 func Adopt(ctx context.Context, dir string) (machine.Machine, error) {
 	process, err := vmm.Find(dir)
 	if err != nil {
@@ -198,10 +209,11 @@ func Adopt(ctx context.Context, dir string) (machine.Machine, error) {
 	if err := errors.Join(m.followConsole(), m.Pause(ctx)); err != nil {
 		return nil, err
 	}
-	if m.link, err = machine.OpenInNetworkOf(process.PID, openLink); err != nil {
+	m.link, err = machine.OpenInNetworkOf(process.PID, openLink)
+	if err != nil {
 		return nil, err
 	}
-	m.Share.holdUntil(process.Done())
+	m.Share.countUntil(process.Done())
 	return m, nil
 }
 
@@ -214,12 +226,12 @@ func Owns(dir string) bool {
 	return err == nil && id.Program == programName
 }
 
-// Remove is Driver.Remove, which needs no program.
+// Remove is Driver.Remove without a driver. It needs no installed Firecracker.
 func Remove(dir string) error {
 	if err := vmm.End(dir); err != nil {
 		return err
 	}
-	// Only a restart of the host, which removes its groups too, can damage the record.
+	// Only a restart of the host can damage the record, and a restart removes the control groups too.
 	var r record
 	if disk.ReadManifest(filepath.Join(dir, recordName), recordVersion, &r) == nil {
 		if err := r.Groups.Remove(); err != nil {

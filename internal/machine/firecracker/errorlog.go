@@ -13,8 +13,8 @@ import (
 	"cubby/internal/machine"
 )
 
-// What Firecracker logs when a drive fails. Its metrics would not do: they count a failed write
-// together with requests that a guest got wrong, and leave out the flush that a save makes.
+// These are the lines that Firecracker logs when a drive fails. Its metrics cannot replace them: the metrics count a
+// failed write together with a guest's malformed requests, and leave out the flush that a save makes.
 var (
 	failedRead   = []byte("Failed to execute In virtio block request")
 	failedWrites = [][]byte{
@@ -27,41 +27,41 @@ var (
 const (
 	// logBurst is how many failed requests Firecracker is sure to log. From 1.16 on it may drop the rest.
 	logBurst = 10
-	// maxUnreadLog is half of the jail's room. A log that has grown further may have had no room for a line.
+	// maxUnreadLog is half of the jail's free space. A longer log may have dropped a line for lack of space.
 	maxUnreadLog = maxStateSize
 )
 
 // errorLog reads Firecracker's log, to learn of writes that the host lost. It is safe for concurrent use.
 //
-// The log is a file in the jail. That is in memory, so a full disk loses no line, and it lasts as long as the
-// machine, so the next server finds the same lines. The guest's console cannot reach it.
+// The log is a file in the jail. The jail is in memory, so a full disk loses no line. The jail lasts as long as the
+// machine, so the next server finds the same lines. The guest cannot write to the log through its console.
 type errorLog struct {
 	// echo gets each line once, to explain the machine's end.
 	echo io.Writer
 
 	mu sync.Mutex
-	// file is nil once it is closed, and for a machine that was started without a log.
+	// file is nil after close, and for a machine that was started without a log.
 	file *os.File
 	// offset is where the lines that have not been read begin.
 	offset int64
-	// kept is how many bytes have been read and not freed.
-	kept        int
+	// retained counts the bytes that have been read and not freed.
+	retained    int
 	failedReads int
 	lost        error
 }
 
-// use takes charge of an open log, and skips the part that an earlier server has freed.
-func (l *errorLog) use(file *os.File, echo io.Writer) error {
+// attach takes ownership of an open log, and skips the part that an earlier server has freed.
+func (l *errorLog) attach(file *os.File, echo io.Writer) error {
 	info, err := file.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("it has the mode %v", info.Mode())
-	}
 	if err != nil {
 		return errors.Join(fmt.Errorf("open Firecracker's log: %w", err), file.Close())
 	}
+	if !info.Mode().IsRegular() {
+		return errors.Join(fmt.Errorf("open Firecracker's log: it has the mode %v", info.Mode()), file.Close())
+	}
 	offset, err := file.Seek(0, unix.SEEK_DATA)
 	if errors.Is(err, unix.ENXIO) {
-		offset, err = info.Size(), nil // all of it has been freed
+		offset, err = info.Size(), nil // the whole log has been freed
 	}
 	if err != nil {
 		return errors.Join(fmt.Errorf("find the start of Firecracker's log: %w", err), file.Close())
@@ -83,7 +83,7 @@ func (l *errorLog) check() error {
 	if err != nil {
 		return fmt.Errorf("read Firecracker's log: %w", err)
 	}
-	if l.kept+len(unread) >= maxUnreadLog {
+	if l.retained+len(unread) >= maxUnreadLog {
 		l.lost = fmt.Errorf("%w, or may not have: Firecracker's log of errors has overflowed", machine.ErrWriteLost)
 		return l.lost
 	}
@@ -100,7 +100,7 @@ func (l *errorLog) check() error {
 		return l.lost
 	}
 	if l.failedReads > 0 {
-		l.kept += len(lines) // for the next server to count
+		l.retained += len(lines) // the next server must count these failures too
 		return nil
 	}
 	return l.freeReadLines()
@@ -115,7 +115,7 @@ func mentionsFailedWrite(lines []byte) bool {
 	return false
 }
 
-// freeReadLines keeps the log from filling the jail.
+// freeReadLines punches a hole over the lines that have been read, so that the log does not fill the jail.
 func (l *errorLog) freeReadLines() error {
 	err := unix.Fallocate(int(l.file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, l.offset)
 	if err != nil {
@@ -124,7 +124,7 @@ func (l *errorLog) freeReadLines() error {
 	return nil
 }
 
-// close reads the last lines, and lets go of the jail's memory. It can be repeated.
+// close reads the last lines and closes the file, so that the jail's memory can be freed. It is idempotent.
 func (l *errorLog) close() {
 	_ = l.check() // only the echo matters, and a lost write is remembered
 	l.mu.Lock()

@@ -25,7 +25,7 @@ const (
 	saveLine     = logPrefix + "Failed to drain ops and flush block data: Sync(SyncAll(Os { code: 5 }))\n"
 )
 
-// testLog is a log with both its ends.
+// testLog is an errorLog together with the file that Firecracker would write.
 type testLog struct {
 	*errorLog
 	t      rapid.TB
@@ -42,13 +42,13 @@ func newTestLog(t rapid.TB, dir string, echo io.Writer) *testLog {
 	return l
 }
 
-// restart reads on as the next server would.
+// restart opens the log again, as the next server would.
 func (l *testLog) restart(echo io.Writer) {
 	l.close()
 	l.errorLog = &errorLog{}
 	file, err := os.OpenFile(l.writer.Name(), os.O_RDWR, 0)
 	if err == nil {
-		err = l.use(file, echo)
+		err = l.attach(file, echo)
 	}
 	if err != nil {
 		l.t.Fatal(err)

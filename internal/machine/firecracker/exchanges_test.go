@@ -44,30 +44,30 @@ func readRequest(from io.Reader) (exchange, error) {
 		return exchange{}, err
 	}
 	body, err := io.ReadAll(request.Body)
-	// What only an emulated host adds is left out, so that a recording holds on any.
+	// The kernel arguments that only an emulated host adds are left out, so that a recording holds on any host.
 	body = bytes.Replace(body, []byte(vmm.OnKVM("")), nil, 1)
 	return exchange{Request: request.Method + " " + request.URL.Path, Body: body}, err
 }
 
-// overheard is a connection that adds its exchange to a recording.
-type overheard struct {
+// recordingConn is a connection that adds its exchange to a recording.
+type recordingConn struct {
 	net.Conn
 	sent, received bytes.Buffer
 	recording      *bytes.Buffer
 }
 
-func (c *overheard) Write(data []byte) (int, error) {
+func (c *recordingConn) Write(data []byte) (int, error) {
 	c.sent.Write(data)
 	return c.Conn.Write(data)
 }
 
-func (c *overheard) Read(data []byte) (int, error) {
+func (c *recordingConn) Read(data []byte) (int, error) {
 	size, err := c.Conn.Read(data)
 	c.received.Write(data[:size])
 	return size, err
 }
 
-func (c *overheard) Close() error {
+func (c *recordingConn) Close() error {
 	if heard, err := readRequest(&c.sent); err == nil {
 		heard.Reply = c.received.String()
 		_ = json.NewEncoder(c.recording).Encode(heard)
@@ -75,12 +75,12 @@ func (c *overheard) Close() error {
 	return c.Conn.Close()
 }
 
-// testRecording keeps the recordings true.
+// testRecording checks that a real Firecracker still answers as its recording says.
 func testRecording(t *testing.T, h *machinetest.Harness) {
 	ctx, launcher, guest := t.Context(), h.Launcher, h.Guest
 	driver := newDriver(t, firecracker.RecordedOptions().Rates)
 	var recording bytes.Buffer
-	driver.Overhear(func(conn net.Conn) net.Conn { return &overheard{Conn: conn, recording: &recording} })
+	driver.WrapConnections(func(conn net.Conn) net.Conn { return &recordingConn{Conn: conn, recording: &recording} })
 	launcher.Driver, guest.Size = driver, recordedSize
 	booted, err := launcher.Boot(ctx, h.NewDir(t), guest, gateway.Policy{})
 	check(t, err)
@@ -129,7 +129,7 @@ func (r *replay) dial() (net.Conn, error) {
 	return ours, nil
 }
 
-func TestRequestsAreThoseThatARealFirecrackerTook(t *testing.T) {
+func TestRequestsMatchTheRecordingsOfARealFirecracker(t *testing.T) {
 	for _, version := range []string{"1.15.1", "1.16.1"} {
 		text, err := os.ReadFile(recordingOf(version))
 		check(t, err)
@@ -138,7 +138,7 @@ func TestRequestsAreThoseThatARealFirecrackerTook(t *testing.T) {
 			r.left = append(r.left, exchange{})
 			check(t, json.Unmarshal(line, &r.left[len(r.left)-1]))
 		}
-		check(t, firecracker.Converse(t.Context(), version, recordedSize.CPU, recordedSize.MemoryMB, r.dial))
+		check(t, firecracker.MakeRecordedRequests(t.Context(), version, recordedSize.CPU, recordedSize.MemoryMB, r.dial))
 		if refusal := fmt.Sprint(firecracker.Load(t.Context(), version, r.dial)); !strings.Contains(refusal, "Firecracker refused PUT /snapshot/load: Load snapshot error") {
 			t.Errorf("%s: a refusal reads %q", version, refusal)
 		}

@@ -8,7 +8,7 @@ import (
 	"cubby/internal/machine"
 )
 
-// What the tests say to Firecracker: with a real one to record it, and with the recording to check it.
+// These helpers make the driver's requests without a machine, so that tests can check them against a recording.
 
 var (
 	recordedRates   = machine.Rates{DiskMB: 500, DiskOps: 20000, NetworkMB: 250}
@@ -18,15 +18,17 @@ var (
 // RecordedOptions are those of the driver whose requests are recorded.
 func RecordedOptions() Options { return Options{Rates: recordedRates} }
 
-// Overhear has every later connection of a driver's go through wrap.
-func (d *Driver) Overhear(wrap func(net.Conn) net.Conn) { d.overhear = wrap }
+// WrapConnections passes each later connection to the API through wrap.
+func (d *Driver) WrapConnections(wrap func(net.Conn) net.Conn) { d.wrapConn = wrap }
 
-// Converse makes the requests of a boot, a bake, and a restore with two volumes that grows one, pauses, is captured and resumes.
-func Converse(ctx context.Context, version string, cpu, memoryMB int, dial func() (net.Conn, error)) error {
+// MakeRecordedRequests makes the requests of a boot and a bake, and then those of a restored machine with two
+// volumes, which grows a volume, pauses, is captured and resumes.
+func MakeRecordedRequests(ctx context.Context, version string, cpu, memoryMB int, dial func() (net.Conn, error)) error {
 	a := api{dial}
 	return errors.Join(
-		a.limitConsole(ctx, version), a.configure(ctx, hardware{CPU: cpu, MemoryMB: memoryMB}, recordedRates), a.boot(ctx), a.pause(ctx), a.save(ctx),
-		a.limitConsole(ctx, version), a.load(ctx), a.limit(ctx, recordedVolumes, recordedRates),
+		a.limitConsole(ctx, version), a.configure(ctx, hardware{CPU: cpu, MemoryMB: memoryMB}, recordedRates), a.boot(ctx),
+		a.pause(ctx), a.save(ctx),
+		a.limitConsole(ctx, version), a.load(ctx), a.setRates(ctx, recordedVolumes, recordedRates),
 		a.reopen(ctx, volumeDrive(0, false)), a.pause(ctx), a.save(ctx), a.resume(ctx),
 	)
 }

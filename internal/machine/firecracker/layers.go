@@ -16,34 +16,35 @@ import (
 	"cubby/internal/sys/disk"
 )
 
-// layerName shows in a Firecracker's mappings, where a capture looks for it.
+// layerName names a layer's file. A capture finds the layer by this name in Firecracker's mappings.
 const layerName = "cubby-layer"
 
-// minRun is the shortest run of pages that is shared: a mapping costs about what copying it does.
-// The shorter ones are also the kernel's and the browser's busy pages, which a fork soon writes anyway.
+// minRun is the shortest run of pages that is shared. At this length, a mapping costs about as much as a copy.
+// Shorter runs are also the kernel's and the browser's busy pages, which a fork soon writes anyway.
 const minRun = 32 << 10
 
-// sharedLayers holds the memory of each capture that has living forks.
+// sharedLayers caches the memory of each capture that has running forks.
 type sharedLayers struct {
 	mu   sync.Mutex
 	byID map[string]*sharedLayer
 }
 
-// sharedLayer is a capture's pages, each at its offset in a sealed file in memory. The
-// kernel keeps it for as long as a fork maps it, whatever becomes of the server.
+// sharedLayer holds a capture's pages, each at its offset in a sealed memfd. The kernel keeps the memfd for as long as
+// a fork maps it, even if the server dies.
 type sharedLayer struct {
 	owner *sharedLayers
 	id    string
 	users int // under the owner's lock
 
-	filling        sync.Mutex
-	file           *os.File
+	loadMu sync.Mutex
+	file   *os.File
+	// mapped are the runs that forks share, and copied are the runs that each fork gets a copy of.
 	mapped, copied []disk.Extent
 	share          share
 }
 
-// take returns a capture's layer, which must be released.
-func (s *sharedLayers) take(ctx context.Context, from *snapshot.Snapshot) (*sharedLayer, error) {
+// acquire returns a capture's layer, which the caller must release.
+func (s *sharedLayers) acquire(ctx context.Context, from *snapshot.Snapshot) (*sharedLayer, error) {
 	s.mu.Lock()
 	layer := s.byID[from.ID()]
 	if layer == nil {
@@ -55,17 +56,18 @@ func (s *sharedLayers) take(ctx context.Context, from *snapshot.Snapshot) (*shar
 	}
 	layer.users++
 	s.mu.Unlock()
-	if err := layer.fill(ctx, from); err != nil {
+	if err := layer.load(ctx, from); err != nil {
 		layer.release()
 		return nil, err
 	}
 	return layer, nil
 }
 
-// fill is tried again by the next fork if it fails, since the cause may be one caller's alone.
-func (l *sharedLayer) fill(ctx context.Context, from *snapshot.Snapshot) error {
-	l.filling.Lock()
-	defer l.filling.Unlock()
+// load reads the capture's pages, unless they have been read. A failure is not cached, because its cause may be one
+// caller's context.
+func (l *sharedLayer) load(ctx context.Context, from *snapshot.Snapshot) error {
+	l.loadMu.Lock()
+	defer l.loadMu.Unlock()
 	if l.file != nil {
 		return nil
 	}
@@ -74,27 +76,35 @@ func (l *sharedLayer) fill(ctx context.Context, from *snapshot.Snapshot) error {
 		return fmt.Errorf("make room for a snapshot's memory: %w", err)
 	}
 	file := os.NewFile(uintptr(fd), layerName)
-	size, _ := from.Size(memoryName) // Load reports a part that is missing
-	if err = file.Truncate(size); err == nil {
-		err = from.Load(ctx, memoryName, snapshot.InPlaces(file.WriteAt))
-	}
-	if err == nil {
-		// Every fork's Firecracker has the descriptor, and none must change what the others see.
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL)
-	}
-	if err != nil {
+	if err := fillAndSeal(ctx, file, from); err != nil {
 		return errors.Join(err, file.Close())
 	}
-	held := from.Extents(memoryName)
-	for _, run := range held {
+	runs := from.Extents(memoryName)
+	for _, run := range runs {
 		l.share.Bytes += run.Length
 	}
 	l.file, l.share.Of = file, rand.Text()
-	l.mapped, l.copied = longest(held, minRun)
+	l.mapped, l.copied = longest(runs, minRun)
 	return nil
 }
 
-// openAsInput returns a Firecracker's own descriptor. It is at the end, since what can be read there goes to the guest's serial port.
+// fillAndSeal writes a capture's pages to a memfd, and then forbids all changes to it. Every fork's Firecracker has
+// a descriptor of the memfd, and must not change what the other forks see.
+func fillAndSeal(ctx context.Context, memfd *os.File, from *snapshot.Snapshot) error {
+	size, _ := from.Size(memoryName) // Load reports a part that is missing
+	if err := memfd.Truncate(size); err != nil {
+		return err
+	}
+	if err := from.Load(ctx, memoryName, snapshot.InPlaces(memfd.WriteAt)); err != nil {
+		return err
+	}
+	const seals = unix.F_SEAL_WRITE | unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
+	_, err := unix.FcntlInt(memfd.Fd(), unix.F_ADD_SEALS, seals)
+	return err
+}
+
+// openAsInput opens the layer again, to be one Firecracker's standard input. The descriptor is positioned at the end,
+// because Firecracker sends all that it reads from its input to the guest's serial port.
 func (l *sharedLayer) openAsInput() (*os.File, error) {
 	file, err := os.Open(fmt.Sprint("/proc/self/fd/", l.file.Fd()))
 	if err != nil {
@@ -106,15 +116,16 @@ func (l *sharedLayer) openAsInput() (*os.File, error) {
 	return file, nil
 }
 
-// lay puts the layer over the template's memory, in a Firecracker that has the file as its standard input.
-func (l *sharedLayer) lay(ram vmm.Memory, firecracker *tracee) error {
+// overlay maps the layer over the template's memory, in a Firecracker that has the layer as its standard input.
+func (l *sharedLayer) overlay(ram vmm.Memory, firecracker *tracee) error {
 	if err := mapRuns(ram, firecracker, l.mapped, unix.Stdin); err != nil {
 		return err
 	}
-	// A restore that is called off kills Firecracker, which ends this too.
+	// Cancelling a restore kills Firecracker, which ends this copy too.
 	return snapshot.Copy(context.Background(), l.copied, snapshot.InPlaces(l.file.ReadAt), ram.Write)
 }
 
+// release drops one reference, and closes the layer with the last. A nil layer is ignored.
 func (l *sharedLayer) release() {
 	if l == nil {
 		return
@@ -127,6 +138,6 @@ func (l *sharedLayer) release() {
 	}
 	l.owner.mu.Unlock()
 	if last && l.file != nil {
-		_ = l.file.Close() // it is sealed, and in memory
+		_ = l.file.Close() // the file is sealed and in memory, so no write can be lost
 	}
 }

@@ -71,7 +71,7 @@ func testForksShare(t *testing.T, h *machinetest.Harness) {
 	if place := read(t, "/proc/%d/fdinfo/0", processOf(t, firstDir)); !strings.HasPrefix(place, fmt.Sprintf("pos:\t%d\n", h.Guest.Size.MemoryMB*mib)) {
 		t.Errorf("the serial port could read the layer: %s", place)
 	}
-	// As a Firecracker that was taken over would.
+	// Try to change the layer, as a compromised Firecracker would.
 	if layer, err := os.OpenFile(fmt.Sprintf("/proc/%d/fd/0", processOf(t, firstDir)), os.O_WRONLY, 0); err == nil {
 		if _, err := layer.Write([]byte{1}); !errors.Is(err, syscall.EPERM) {
 			t.Errorf("a write to the layer gave %v", err)
@@ -79,7 +79,7 @@ func testForksShare(t *testing.T, h *machinetest.Harness) {
 		check(t, layer.Close())
 	}
 
-	// One fork writes, and another dies. The last does without the driver that made its layer.
+	// One fork writes, and another dies. The last fork runs on without the driver that made its layer.
 	machinetest.Shell(t, first, "dd if=/dev/zero of=/dev/shm/new bs=1M count=48 conv=notrunc")
 	check(t, errors.Join(first.Destroy(), woken.Destroy(), second.Release()))
 	launcher := h.Launcher
@@ -124,7 +124,7 @@ func testFreePages(t *testing.T, h *machinetest.Harness) {
 	}
 }
 
-// A Firecracker that was taken over can save any state, and the next one does not compare it with the manifest.
+// A compromised Firecracker can save any state, and the Firecracker that restores it does not check the manifest.
 func testOtherSize(t *testing.T, h *machinetest.Harness) {
 	path, manifest := filepath.Join(h.Snapshot.Baked, machine.ManifestName), map[string]any{}
 	check(t, disk.ReadManifest(path, 1, &manifest))

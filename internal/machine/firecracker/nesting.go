@@ -26,7 +26,7 @@ func clearBitOfECX(leaf string, bit int) object {
 }
 
 // checkNesting refuses a saved guest that would get nested virtualisation back: Firecracker's state has the
-// guest's CPUID, and no template applies to a restore. It takes the host's root folder.
+// guest's CPUID, and no CPU template applies to a restore. root is the host's root folder.
 func (h hardware) checkNesting(root fs.FS) error {
 	if h.NoNesting {
 		return nil

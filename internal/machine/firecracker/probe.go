@@ -23,10 +23,12 @@ func Lacking() error {
 		problems = append(problems, errors.New("the jailer needs root; run the server as root"))
 	}
 	if !cgroup.IsUnified() {
-		problems = append(problems, errors.New("the host's control groups are not version 2; boot it with systemd.unified_cgroup_hierarchy=1"))
+		problems = append(problems, errors.New("the host's control groups are not version 2; "+
+			"boot it with systemd.unified_cgroup_hierarchy=1"))
 	}
 	if _, err := os.Stat(tunDevice); err != nil {
-		problems = append(problems, errors.New("this host has no "+tunDevice+"; run modprobe tun, or in a container, pass the device in"))
+		problems = append(problems, errors.New("this host has no "+tunDevice+"; "+
+			"run modprobe tun, or in a container, pass the device in"))
 	}
 	return errors.Join(problems...)
 }
@@ -44,15 +46,18 @@ func (d *Driver) Probe(ctx context.Context, kernel string) (machine.Info, error)
 	if failure != "" {
 		return machine.Info{}, core.Errorf(core.CodeIsolationUnavailable, "%s", failure)
 	}
-	// What Firecracker saves is partly KVM's, and may not load on another kernel.
-	platform := core.Platform{Driver: Name, VMM: version + " on Linux " + machine.HostKernel(), CPU: machine.Processor()}
+	// Firecracker's saved state is partly KVM's, and may not load on another host kernel.
+	vmmVersion := version + " on Linux " + machine.HostKernel()
+	platform := core.Platform{Driver: Name, VMM: vmmVersion, CPU: machine.Processor()}
 	return machine.Info{
-		Platform: platform, Isolation: core.KVM, Fingerprint: fmt.Sprintln(snapshotVersion, platform, kernelArguments, noNesting),
+		Platform:     platform,
+		Isolation:    core.KVM,
+		Fingerprint:  fmt.Sprintln(snapshotVersion, platform, kernelArguments, noNesting),
 		Capabilities: machine.Capabilities{Linux: true, SharedMemory: true, RateLimits: true},
 	}, nil
 }
 
-// bootOnKVM tries the jail and the trace too.
+// bootOnKVM boots a bare kernel, and returns why that failed, if it did. The boot tests the jail and the trace too.
 func (d *Driver) bootOnKVM(ctx context.Context, kernel string) (failure string, err error) {
 	dir, err := os.MkdirTemp("", "cubby-probe-")
 	if err != nil {
@@ -64,23 +69,28 @@ func (d *Driver) bootOnKVM(ctx context.Context, kernel string) (failure string, 
 	if err != nil {
 		return "", err
 	}
-	if err = m.api.configureProcessor(ctx, j.hardware, ""); err == nil {
-		err = m.withMemory(ctx, j.hardware, m.api.boot, nil)
+	if err := m.api.configureProcessor(ctx, j.hardware, ""); err != nil {
+		return "", m.failStart(ctx, err)
 	}
-	if err != nil {
-		return "", m.abandon(ctx, err)
+	if err := m.startGuest(ctx, j.hardware, m.api.boot, nil); err != nil {
+		return "", m.failStart(ctx, err)
 	}
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", m.process.PID)) // a guest that has ended is reported below
-	// Filters that the server is under are inherited, and do not count.
-	own, _ := os.ReadFile("/proc/self/status")
-	if theirs := filtersIn(status); theirs != "" && theirs == filtersIn(own) {
+	if lacksSeccomp(m.process.PID) {
 		return d.Firecracker + " has no seccomp filter, as a debug build has not" + installRelease, m.Destroy()
 	}
 	failure, err = m.process.AwaitProbe(ctx)
 	return failure, errors.Join(err, m.Destroy())
 }
 
-func filtersIn(status []byte) string {
+// lacksSeccomp reports whether a running process has no seccomp filters but those that it inherited from the server.
+func lacksSeccomp(pid int) bool {
+	filters := seccompFilters(fmt.Sprintf("/proc/%d/status", pid))
+	return filters != "" && filters == seccompFilters("/proc/self/status")
+}
+
+// seccompFilters returns the count of filters in a process's status file, or "" if it is unknown.
+func seccompFilters(statusPath string) string {
+	status, _ := os.ReadFile(statusPath) // the probe reports a process that has ended
 	_, rest, _ := bytes.Cut(status, []byte("\nSeccomp_filters:"))
 	count, _, _ := bytes.Cut(rest, []byte("\n"))
 	return string(count)

@@ -18,18 +18,21 @@ import (
 	"cubby/internal/machine/vmm"
 )
 
-const installRelease = "; install firecracker and jailer from one official release, 1.15 or 1.16, as docs/guides/host.md shows"
+// installRelease is the remedy at the end of each error about the programs.
+const installRelease = "; install firecracker and jailer from one official release, 1.15 or 1.16, " +
+	"as docs/guides/host.md shows"
 
 // Programs are a Firecracker and its jailer.
 type Programs struct {
 	Firecracker, Jailer string
 
 	mu sync.Mutex
-	// version holds while the files are as stamp describes them: an upgrade may replace them under the server.
+	// version is cached while the files' sizes and times match stamp. An upgrade may replace them under the server.
 	version, stamp string
 }
 
-// Find takes Options.Program. The jailer is beside Firecracker, under the matching name, or else on PATH.
+// Find locates the programs that Options.Program names. The jailer is beside Firecracker, under the matching name,
+// or else on PATH.
 func Find(name string) (*Programs, error) {
 	name = cmp.Or(name, os.Getenv("CUBBY_FIRECRACKER"), Name)
 	if info, err := os.Stat(name); err == nil && info.IsDir() && name != Name {
@@ -44,10 +47,11 @@ func Find(name string) (*Programs, error) {
 			return &Programs{Firecracker: program, Jailer: jailer}, nil
 		}
 	}
-	return nil, fmt.Errorf("the jailer is neither beside %s nor on PATH, and no guest starts without it%s", program, installRelease)
+	return nil, fmt.Errorf("the jailer is neither beside %s nor on PATH, and no guest starts without it%s",
+		program, installRelease)
 }
 
-// programIn also knows a release's own folder, where the names have the version in them.
+// programIn returns Firecracker's path in a folder. In an unpacked release, the name includes the version.
 func programIn(dir string) string {
 	entries, _ := os.ReadDir(dir) // the plain name is then reported as missing
 	name := Name
@@ -71,18 +75,20 @@ func jailerBeside(program string) string {
 	return dir + strings.Replace(name, Name, "jailer", 1)
 }
 
-// resolve follows links, since the jailer names a jail after the file that they lead to.
-func resolve(name string) (path string, err error) {
-	if path, err = exec.LookPath(name); err == nil {
-		path, err = filepath.EvalSymlinks(path)
+// resolve returns a program's absolute path. It follows links, since the jailer names a jail after a link's target.
+func resolve(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return "", err
 	}
+	path, err = filepath.EvalSymlinks(path)
 	if err != nil {
 		return "", err
 	}
 	return filepath.Abs(path)
 }
 
-// Version returns that of both programs, or an error if they differ or Cubby does not know it.
+// Version returns the programs' version, or an error if their versions differ or Cubby does not support them.
 func (p *Programs) Version(ctx context.Context) (string, error) {
 	var stamp string
 	for _, path := range []string{p.Firecracker, p.Jailer} {
@@ -99,14 +105,17 @@ func (p *Programs) Version(ctx context.Context) (string, error) {
 	}
 	version, err := askVersion(ctx, p.Firecracker, programName)
 	jailer, jailerErr := askVersion(ctx, p.Jailer, "Jailer")
-	switch err = errors.Join(err, jailerErr); {
-	case err != nil:
+	if err := errors.Join(err, jailerErr); err != nil {
 		return "", err
+	}
+	switch {
 	case version != jailer:
-		return "", fmt.Errorf("%s is version %s, and %s is %s%s", p.Firecracker, version, p.Jailer, jailer, installRelease)
-	// A restore relies on the order of Firecracker's steps, so a version counts only once the tests have run on it.
+		return "", fmt.Errorf("%s is version %s, and %s is %s%s",
+			p.Firecracker, version, p.Jailer, jailer, installRelease)
+	// A restore relies on the order of Firecracker's steps, so only versions that the tests have run on are allowed.
 	case !vmm.AtLeast(version, 1, 15) || vmm.AtLeast(version, 1, 17):
-		return "", fmt.Errorf("%s is version %s, which this Cubby does not know%s", p.Firecracker, version, installRelease)
+		return "", fmt.Errorf("%s is version %s, which this Cubby does not know%s",
+			p.Firecracker, version, installRelease)
 	case needsLoader(p.Firecracker):
 		return "", fmt.Errorf("%s is linked dynamically, and a jail has no libraries%s", p.Firecracker, installRelease)
 	}
@@ -128,6 +137,7 @@ func askVersion(ctx context.Context, path, title string) (string, error) {
 	return string(match[1]), nil
 }
 
+// needsLoader reports whether a program is linked dynamically.
 func needsLoader(path string) bool {
 	program, err := elf.Open(path)
 	if err != nil {

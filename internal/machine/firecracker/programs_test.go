@@ -10,7 +10,7 @@ import (
 	"cubby/internal/machine/firecracker"
 )
 
-// install makes programs that can only say what they are.
+// install makes programs that only print their versions.
 func install(t *testing.T, dir string, says map[string]string) string {
 	t.Helper()
 	for name, words := range says {

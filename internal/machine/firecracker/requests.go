@@ -12,13 +12,13 @@ import (
 	"cubby/internal/machine/vmm"
 )
 
-// Firecracker ends when the guest resets its keyboard controller.
+// kernelArguments make a reboot reset the keyboard controller, which ends Firecracker.
 var kernelArguments = vmm.OnKVM(vmm.KernelArguments + " reboot=k 8250.nr_uarts=1")
 
-// Far above what an honest guest uses, in bytes a second.
+// These limits, in bytes a second, are far above what a normal guest uses.
 const consoleRate, entropyRate = 64 << 10, 1 << 20
 
-// bucket refills once a second. One of size 0 sets no limit.
+// bucket returns a token bucket that refills once a second. A bucket of size 0 sets no limit.
 func bucket(perSecond int) object { return object{"size": perSecond, "refill_time": 1000} }
 
 func driveLimiter(rates machine.Rates) object {
@@ -30,7 +30,8 @@ func limitedLink(rates machine.Rates) object {
 	return object{"iface_id": tapName, "rx_rate_limiter": limiter, "tx_rate_limiter": limiter}
 }
 
-// limitConsole has no effect before 1.16, which refuses the field. The pace at which the console is read bounds it there.
+// limitConsole limits the rate of the guest's console. It does nothing before 1.16, which added the field. On those
+// versions, only the pace at which the server reads the console limits it.
 func (a api) limitConsole(ctx context.Context, version string) error {
 	if !vmm.AtLeast(version, 1, 16) {
 		return nil
@@ -38,8 +39,10 @@ func (a api) limitConsole(ctx context.Context, version string) error {
 	return a.call(ctx, http.MethodPut, "/serial", object{"rate_limiter": bucket(consoleRate)})
 }
 
-func (a api) configureProcessor(ctx context.Context, size hardware, initramfs string) error {
-	if err := a.call(ctx, http.MethodPut, "/machine-config", object{"vcpu_count": size.CPU, "mem_size_mib": size.MemoryMB}); err != nil {
+// configureProcessor describes the guest's processors, memory and kernel. initramfs may be empty.
+func (a api) configureProcessor(ctx context.Context, spec hardware, initramfs string) error {
+	size := object{"vcpu_count": spec.CPU, "mem_size_mib": spec.MemoryMB}
+	if err := a.call(ctx, http.MethodPut, "/machine-config", size); err != nil {
 		return err
 	}
 	if err := a.call(ctx, http.MethodPut, "/cpu-config", noNesting); err != nil {
@@ -53,27 +56,34 @@ func (a api) configureProcessor(ctx context.Context, size hardware, initramfs st
 }
 
 // configure describes a whole guest, before its boot.
-func (a api) configure(ctx context.Context, size hardware, rates machine.Rates) error {
-	err := a.configureProcessor(ctx, size, initramfsFile)
-	put := func(path string, body object) {
-		if err == nil {
-			err = a.call(ctx, http.MethodPut, path, body)
-		}
+func (a api) configure(ctx context.Context, spec hardware, rates machine.Rates) error {
+	if err := a.configureProcessor(ctx, spec, initramfsFile); err != nil {
+		return err
 	}
 	for _, d := range allDrives() {
 		// Writeback passes the guest's flushes on; the default ignores them.
-		put("/drives/"+d.name, object{
+		err := a.call(ctx, http.MethodPut, "/drives/"+d.name, object{
 			"drive_id": d.name, "path_on_host": d.name, "is_root_device": false, "is_read_only": d.readOnly,
 			"cache_type": "Writeback", "rate_limiter": driveLimiter(rates),
 		})
+		if err != nil {
+			return err
+		}
 	}
 	link := limitedLink(rates)
-	link["host_dev_name"], link["guest_mac"] = tapName, net.HardwareAddr(wire.GuestMAC[:]).String()
-	put("/network-interfaces/"+tapName, link)
-	put("/entropy", object{"rate_limiter": object{"bandwidth": bucket(entropyRate)}})
-	// Safe with layers: a reported page drops out of the next capture, and Linux assumes nothing of a free page's content.
-	put("/balloon", object{"amount_mib": 0, "deflate_on_oom": false, "free_page_reporting": true})
-	return err
+	link["host_dev_name"] = tapName
+	link["guest_mac"] = net.HardwareAddr(wire.GuestMAC[:]).String()
+	if err := a.call(ctx, http.MethodPut, "/network-interfaces/"+tapName, link); err != nil {
+		return err
+	}
+	entropy := object{"rate_limiter": object{"bandwidth": bucket(entropyRate)}}
+	if err := a.call(ctx, http.MethodPut, "/entropy", entropy); err != nil {
+		return err
+	}
+	// Free page reporting is safe with layers. A reported page drops out of the next capture, and Linux assumes
+	// nothing about a free page's content.
+	balloon := object{"amount_mib": 0, "deflate_on_oom": false, "free_page_reporting": true}
+	return a.call(ctx, http.MethodPut, "/balloon", balloon)
 }
 
 func (a api) boot(ctx context.Context) error {
@@ -82,18 +92,21 @@ func (a api) boot(ctx context.Context) error {
 
 func (a api) load(ctx context.Context) error {
 	return a.call(ctx, http.MethodPut, "/snapshot/load", object{
-		"snapshot_path": savedFile, "mem_backend": object{"backend_type": "File", "backend_path": memoryFile}, "resume_vm": true,
+		"snapshot_path": savedFile,
+		"mem_backend":   object{"backend_type": "File", "backend_path": memoryFile},
+		"resume_vm":     true,
 	})
 }
 
-// limit replaces the rates that a restored guest was saved with.
-func (a api) limit(ctx context.Context, volumes []machine.Volume, rates machine.Rates) error {
+// setRates replaces the rates that a restored guest was saved with.
+func (a api) setRates(ctx context.Context, volumes []machine.Volume, rates machine.Rates) error {
 	drives := []drive{rootDrive, diskDrive}
 	for index, volume := range volumes {
 		drives = append(drives, volumeDrive(index, volume.ReadOnly))
 	}
 	for _, d := range drives {
-		if err := a.call(ctx, http.MethodPatch, "/drives/"+d.name, object{"drive_id": d.name, "rate_limiter": driveLimiter(rates)}); err != nil {
+		limited := object{"drive_id": d.name, "rate_limiter": driveLimiter(rates)}
+		if err := a.call(ctx, http.MethodPatch, "/drives/"+d.name, limited); err != nil {
 			return err
 		}
 	}
@@ -113,11 +126,15 @@ func (a api) reopen(ctx context.Context, d drive) error {
 	return a.call(ctx, http.MethodPatch, "/drives/"+d.name, object{"drive_id": d.name, "path_on_host": d.name})
 }
 
-// save has Firecracker write stateFile, and none of the memory, which a capture reads by itself. No request
-// asks for that. But the state is complete before the memory's file is opened, so that is given as a folder.
+// save makes Firecracker write stateFile but not the memory, which a capture reads by itself. The API has no request
+// for that. Firecracker completes the state before it opens the memory file, so save names a folder as the memory
+// file, and treats the failure to open it as success.
 func (a api) save(ctx context.Context) error {
-	err := a.call(ctx, http.MethodPut, "/snapshot/create", object{"snapshot_type": "Full", "snapshot_path": stateFile, "mem_file_path": "/"})
-	if refused, ok := errors.AsType[*refusal](err); ok && strings.Contains(refused.fault, "open on the memory backing file") {
+	err := a.call(ctx, http.MethodPut, "/snapshot/create", object{
+		"snapshot_type": "Full", "snapshot_path": stateFile, "mem_file_path": "/",
+	})
+	refused, ok := errors.AsType[*apiError](err)
+	if ok && strings.Contains(refused.fault, "open on the memory backing file") {
 		return nil
 	}
 	return err

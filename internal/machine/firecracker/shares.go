@@ -2,37 +2,41 @@ package firecracker
 
 import "sync"
 
-// share is a fork's part in a layer, which outlasts the server that made it.
+// share identifies the layer that a fork maps, so that the layer's memory can be divided among its forks. It is saved
+// in the machine's record, because a layer outlasts the server that made it.
 type share struct {
 	// Of is the same for the forks that map one file.
 	Of    string `json:"of"`
 	Bytes int64  `json:"bytes"`
 }
 
-// sharers counts the living forks of each layer, adopted or not.
-var sharers = struct {
+// forkCounts counts the running forks of each layer, adopted or not.
+var forkCounts = struct {
 	sync.Mutex
-	of map[string]int64
-}{of: map[string]int64{}}
+	byLayer map[string]int64
+}{byLayer: map[string]int64{}}
 
-func (s share) count(change int64) int64 {
-	sharers.Lock()
-	defer sharers.Unlock()
-	count := sharers.of[s.Of] + change
-	if sharers.of[s.Of] = count; count == 0 {
-		delete(sharers.of, s.Of)
+// addForks changes the count of the layer's forks, and returns the new count.
+func (s share) addForks(change int64) int64 {
+	forkCounts.Lock()
+	defer forkCounts.Unlock()
+	count := forkCounts.byLayer[s.Of] + change
+	if count == 0 {
+		delete(forkCounts.byLayer, s.Of)
+	} else {
+		forkCounts.byLayer[s.Of] = count
 	}
 	return count
 }
 
-// holdUntil counts one more fork.
-func (s share) holdUntil(ended <-chan struct{}) {
-	s.count(1)
+// countUntil counts one more fork of the layer, until ended is closed.
+func (s share) countUntil(ended <-chan struct{}) {
+	s.addForks(1)
 	go func() {
 		<-ended
-		s.count(-1)
+		s.addForks(-1)
 	}()
 }
 
-// size divides the layer among its forks.
-func (s share) size() int64 { return s.Bytes / max(s.count(0), 1) }
+// size returns one fork's part of the layer's bytes.
+func (s share) size() int64 { return s.Bytes / max(s.addForks(0), 1) }

@@ -21,14 +21,14 @@ import (
 )
 
 const (
-	// consoleName is a named pipe in the machine's folder, so that the next server can read on.
+	// consoleName is a named pipe in the machine's folder, so that the next server can go on reading the console.
 	consoleName = "console"
-	// maxStateSize is over ten times what an honest Firecracker writes for the largest guest.
+	// maxStateSize is over ten times the size of the state that Firecracker writes for the largest guest.
 	maxStateSize = 8 << 20
-	startLimit   = time.Minute
+	startTimeout = time.Minute
 )
 
-// start returns a jailed Firecracker that answers, and has no guest yet.
+// start returns a jailed Firecracker that answers on its API, and has no guest yet.
 func (d *Driver) start(ctx context.Context, j jail) (*vm, error) {
 	version, err := d.Version(ctx)
 	if err != nil {
@@ -38,18 +38,20 @@ func (d *Driver) start(ctx context.Context, j jail) (*vm, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &vm{dir: j.dir, process: &vmm.Process{}, record: record{Version: recordVersion, Socket: id.Marker + ".socket"}}
+	m := &vm{dir: j.dir, process: &vmm.Process{}}
+	m.record = record{Version: recordVersion, Socket: id.Marker + ".socket"}
 	m.api = api{dial: func() (net.Conn, error) {
 		conn, err := m.dialAPI()
-		if err == nil && d.overhear != nil {
-			conn = d.overhear(conn)
+		if err == nil && d.wrapConn != nil {
+			conn = d.wrapConn(conn)
 		}
 		return conn, err
 	}}
 	for _, volume := range j.volumes {
 		m.Volumes = append(m.Volumes, volume.Path)
 	}
-	if m.Groups, err = cgroup.For(id.Marker); err != nil {
+	m.Groups, err = cgroup.For(id.Marker)
+	if err != nil {
 		return nil, err
 	}
 	if err := m.saveRecord(); err != nil {
@@ -60,49 +62,53 @@ func (d *Driver) start(ctx context.Context, j jail) (*vm, error) {
 		return nil, err
 	}
 	err = machine.OnOwnThread(func() error { return d.spawn(m, j, id, console) })
-	_ = console.Close() // its reader sees the end only once no copy is left
+	_ = console.Close() // the console's reader sees EOF only once every copy is closed
 	if err != nil {
 		if m.link != nil {
 			err = errors.Join(err, m.link.Close())
 		}
 		return nil, err
 	}
-	if err = m.awaitAPI(ctx); err == nil {
-		err = m.openLog()
+	if err := m.awaitAPI(ctx); err != nil {
+		return nil, m.failStart(ctx, err)
 	}
-	if err == nil {
-		err = errors.Join(m.Groups.ForbidSwap(), m.api.limitConsole(ctx, version))
+	if err := m.openLog(); err != nil {
+		return nil, m.failStart(ctx, err)
 	}
-	if err != nil {
-		return nil, m.abandon(ctx, err)
+	if err := errors.Join(m.Groups.ForbidSwap(), m.api.limitConsole(ctx, version)); err != nil {
+		return nil, m.failStart(ctx, err)
 	}
 	return m, nil
 }
 
-// spawn changes its thread's namespaces, which the jailer inherits.
+// spawn builds the jail and starts the jailer. It changes its thread's namespaces, which the jailer inherits.
 func (d *Driver) spawn(m *vm, j jail, id vmm.Identity, console *os.File) error {
 	program, statErr := os.Stat(d.Firecracker)
 	base, absErr := filepath.Abs(filepath.Join(j.dir, "jail"))
-	uid, err := enter()
+	uid, err := enterNamespaces()
 	if err := errors.Join(statErr, absErr, err); err != nil {
 		return err
 	}
 	// The jailer copies Firecracker in.
 	root := filepath.Join(base, program.Name(), id.Marker, "root")
-	if err := j.furnish(base, root, program.Size()+2*maxStateSize, uid); err != nil {
+	if err := j.makeRoot(base, root, program.Size()+2*maxStateSize, uid); err != nil {
 		return err
 	}
 	if err := makeTap(uid); err != nil {
 		return err
 	}
-	if m.link, err = openLink(); err != nil {
+	m.link, err = openLink()
+	if err != nil {
 		return err
 	}
 	cmd := exec.Command(d.Jailer, "--id", id.Marker, "--exec-file", d.Firecracker, "--chroot-base-dir", base,
 		"--uid", fmt.Sprint(uid), "--gid", fmt.Sprint(uid), "--resource-limit", fmt.Sprint("fsize=", j.largestFile()))
-	cmd.Args = append(append(cmd.Args, groupArguments(m.Groups, j.hardware)...), "--", "--api-sock", m.Socket)
+	cmd.Args = append(cmd.Args, groupArguments(m.Groups, j.hardware)...)
+	// The rest are Firecracker's own arguments.
+	cmd.Args = append(cmd.Args, "--", "--api-sock", m.Socket)
 	cmd.Args = append(cmd.Args, "--log-path", logFile, "--level", "Error", "--module", "vmm")
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", []string{}, console, console
+	cmd.Dir, cmd.Env = "/", []string{}
+	cmd.Stdout, cmd.Stderr = console, console
 	if j.layer != nil {
 		input, err := j.layer.openAsInput()
 		if err != nil {
@@ -119,7 +125,8 @@ func (d *Driver) spawn(m *vm, j jail, id vmm.Identity, console *os.File) error {
 	return m.process.Track(j.dir, id, cmd)
 }
 
-// groupArguments leave room beyond the guest's own size for Firecracker, KVM's tables and the host's cache of the drives.
+// groupArguments returns the jailer's cgroup limits. They leave room beyond the guest's size for Firecracker, KVM's
+// tables and the host's cache of the drives.
 func groupArguments(groups cgroup.Groups, size hardware) []string {
 	const period = 100_000
 	return []string{
@@ -134,7 +141,8 @@ func (m *vm) saveRecord() error {
 	return disk.WriteManifest(filepath.Join(m.dir, recordName), m.record)
 }
 
-// makeConsole returns Firecracker's end. With no server to read it, a full pipe neither blocks Firecracker nor breaks.
+// makeConsole makes the console's pipe, and returns Firecracker's end. That end is non-blocking and open for reading
+// too, so while no server reads the pipe, it neither blocks Firecracker nor breaks.
 func (m *vm) makeConsole() (*os.File, error) {
 	path := filepath.Join(m.dir, consoleName)
 	if err := unix.Mkfifo(path, 0o600); err != nil {
@@ -152,19 +160,20 @@ func (m *vm) makeConsole() (*os.File, error) {
 
 func (m *vm) followConsole() error {
 	console, err := os.OpenFile(filepath.Join(m.dir, consoleName), os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err == nil {
-		m.process.Follow(console)
+	if err != nil {
+		return err
 	}
-	return err
+	m.process.Follow(console)
+	return nil
 }
 
-// openLog keeps Firecracker's log open until the process has ended, since the jail goes with it.
+// openLog opens Firecracker's log, and keeps it open until the process has ended, since the jail vanishes then.
 func (m *vm) openLog() error {
 	file, err := m.openInJail(logFile, os.O_RDWR)
 	if err != nil {
 		return fmt.Errorf("open Firecracker's log: %w", err)
 	}
-	if err := m.log.use(file, &m.process.Output); err != nil {
+	if err := m.log.attach(file, &m.process.Output); err != nil {
 		return err
 	}
 	m.process.FinishOutput = m.log.close
@@ -175,13 +184,14 @@ func (m *vm) openLog() error {
 	return nil
 }
 
-// openInJail follows no link: the jail's root is Firecracker's to write.
+// openInJail opens a file in the jail. It follows no link, because Firecracker can write the jail's root.
 func (m *vm) openInJail(name string, flags int) (*os.File, error) {
 	select {
 	case <-m.process.Done():
 		return nil, machine.ErrGone
 	default:
-		return os.OpenFile(fmt.Sprintf("/proc/%d/root/%s", m.process.PID, name), flags|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+		path := fmt.Sprintf("/proc/%d/root/%s", m.process.PID, name)
+		return os.OpenFile(path, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
 	}
 }
 
@@ -194,15 +204,18 @@ func (m *vm) dialAPI() (net.Conn, error) {
 	return net.Dial("unix", fmt.Sprint("/proc/self/fd/", socket.Fd()))
 }
 
-// awaitAPI polls, since the jailer closes every descriptor that could have been a socket made ahead.
+// awaitAPI polls until Firecracker listens. The server cannot pass in a ready socket, because the jailer closes every
+// inherited descriptor.
 func (m *vm) awaitAPI(ctx context.Context) error {
-	for began := time.Now(); ; time.Sleep(min(time.Since(began)/16+100*time.Microsecond, 20*time.Millisecond)) {
+	began := time.Now()
+	for {
 		conn, err := m.dialAPI()
 		if err == nil {
 			return conn.Close()
 		}
-		if ctx.Err() != nil || errors.Is(err, machine.ErrGone) || time.Since(began) > startLimit {
+		if ctx.Err() != nil || errors.Is(err, machine.ErrGone) || time.Since(began) > startTimeout {
 			return fmt.Errorf("reach Firecracker's API: %w", vmm.ExplainAccess(err))
 		}
+		time.Sleep(min(time.Since(began)/16+100*time.Microsecond, 20*time.Millisecond))
 	}
 }

@@ -11,16 +11,18 @@ import (
 	"cubby/internal/machine/vmm"
 )
 
-// tracee is Firecracker's first thread, stopped. Only the thread that seized it may use it.
-// If that thread ends without a release, Firecracker is killed.
+// tracee is Firecracker's main thread, stopped by ptrace. Only the thread that called seize may use the tracee.
+// If that thread ends without calling release, Firecracker is killed.
 type tracee struct {
 	pid int
-	// own are its registers after the last system call of its own.
-	own unix.PtraceRegs
+	// saved are the tracee's registers after the last system call that it made by itself.
+	saved unix.PtraceRegs
 }
 
+// seize attaches to a process, and stops its main thread.
 func seize(pid int) (*tracee, error) {
-	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_SEIZE, uintptr(pid), 0, unix.PTRACE_O_TRACESYSGOOD|unix.PTRACE_O_EXITKILL, 0, 0)
+	const options = unix.PTRACE_O_TRACESYSGOOD | unix.PTRACE_O_EXITKILL
+	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_SEIZE, uintptr(pid), 0, options, 0, 0)
 	if errno != 0 {
 		return nil, vmm.ExplainAccess(orGone(errno))
 	}
@@ -32,6 +34,7 @@ func seize(pid int) (*tracee, error) {
 	return t, err
 }
 
+// orGone turns the errors that mean "no such process" into machine.ErrGone.
 func orGone(err error) error {
 	if errors.Is(err, unix.ESRCH) || errors.Is(err, unix.ECHILD) {
 		return machine.ErrGone
@@ -39,7 +42,7 @@ func orGone(err error) error {
 	return err
 }
 
-// awaitStop returns the signal that stopped it. It leaves an exit for the process's owner to collect.
+// awaitStop returns the signal that stopped the tracee. It leaves an exit status for the process's owner to collect.
 func (t *tracee) awaitStop() (unix.Signal, error) {
 	const trapped, statusOffset = 4, 24 // CLD_TRAPPED, and where siginfo_t has si_status
 	var info unix.Siginfo
@@ -53,7 +56,7 @@ func (t *tracee) awaitStop() (unix.Signal, error) {
 	return unix.Signal(*(*int32)(unsafe.Add(unsafe.Pointer(&info), statusOffset))), orGone(err)
 }
 
-// step runs it to the next start or end of a system call.
+// step runs the tracee to the next start or end of a system call, and reads its registers.
 func (t *tracee) step(registers *unix.PtraceRegs) error {
 	const atSystemCall = unix.SIGTRAP | 0x80
 	if err := unix.PtraceSyscall(t.pid, 0); err != nil {
@@ -69,44 +72,53 @@ func (t *tracee) step(registers *unix.PtraceRegs) error {
 	return orGone(unix.PtraceGetRegs(t.pid, registers))
 }
 
-// nextGuestRegion runs it until it has mapped a part of the guest's memory, which alone it maps with no reservation.
+// nextGuestRegion runs the tracee until it has mapped a part of the guest's memory. Firecracker maps nothing else
+// with MAP_NORESERVE.
 func (t *tracee) nextGuestRegion() (vmm.Region, error) {
 	for {
-		if err := t.step(&t.own); err != nil {
+		if err := t.step(&t.saved); err != nil {
 			return vmm.Region{}, err
 		}
-		// At a call's start the result is still an error.
-		if r := t.own; r.Orig_rax == unix.SYS_MMAP && r.R10&unix.MAP_NORESERVE != 0 && int64(r.Rax) > 0 {
+		// At a call's start, the result register holds an error, so only a call's end matches.
+		if r := t.saved; r.Orig_rax == unix.SYS_MMAP && r.R10&unix.MAP_NORESERVE != 0 && int64(r.Rax) > 0 {
 			return vmm.Region{Address: int64(r.Rax), Size: int64(r.Rsi)}, nil
 		}
 	}
 }
 
-// mapOver has it repeat its last call with other arguments, which map a part of a file over a region, copy-on-write.
+// mapOver maps a part of a file over a region, copy-on-write. It makes the tracee repeat its last system call with
+// other arguments.
 func (t *tracee) mapOver(over vmm.Region, fd int, offset int64) error {
-	const instructionSize = 2
-	call := t.own
-	call.Rip, call.Rax = call.Rip-instructionSize, unix.SYS_MMAP
-	call.Rdi, call.Rsi, call.Rdx = uint64(over.Address), uint64(over.Size), unix.PROT_READ|unix.PROT_WRITE
-	call.R10, call.R8, call.R9 = unix.MAP_PRIVATE|unix.MAP_FIXED|unix.MAP_NORESERVE, uint64(fd), uint64(offset)
-	if fd == zeros {
+	const syscallInstructionSize = 2
+	call := t.saved
+	call.Rip -= syscallInstructionSize
+	call.Rax = unix.SYS_MMAP
+	call.Rdi = uint64(over.Address)
+	call.Rsi = uint64(over.Size)
+	call.Rdx = unix.PROT_READ | unix.PROT_WRITE
+	call.R10 = unix.MAP_PRIVATE | unix.MAP_FIXED | unix.MAP_NORESERVE
+	call.R8 = uint64(fd)
+	call.R9 = uint64(offset)
+	if fd == anonymousFD {
 		call.R10 |= unix.MAP_ANONYMOUS
 	}
-	err := orGone(unix.PtraceSetRegs(t.pid, &call))
-	for range 2 {
-		if err == nil {
-			err = t.step(&call)
+	if err := unix.PtraceSetRegs(t.pid, &call); err != nil {
+		return orGone(err)
+	}
+	for range 2 { // to the call's start, and then to its end
+		if err := t.step(&call); err != nil {
+			return err
 		}
 	}
-	if err == nil && int64(call.Rax) != over.Address {
-		err = fmt.Errorf("map a snapshot's pages: %w", unix.Errno(-call.Rax))
+	if int64(call.Rax) != over.Address {
+		return fmt.Errorf("map a snapshot's pages: %w", unix.Errno(-call.Rax))
 	}
-	return err
+	return nil
 }
 
-// release lets it go on as if nothing had happened.
+// release restores the tracee's registers, and lets it run on.
 func (t *tracee) release() error {
-	if err := unix.PtraceSetRegs(t.pid, &t.own); err != nil {
+	if err := unix.PtraceSetRegs(t.pid, &t.saved); err != nil {
 		return orGone(err)
 	}
 	return orGone(unix.PtraceDetach(t.pid))

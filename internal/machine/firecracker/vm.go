@@ -23,7 +23,7 @@ type record struct {
 	Socket  string        `json:"socket"`
 	Groups  cgroup.Groups `json:"groups"`
 	Volumes []string      `json:"volumes,omitempty"`
-	// Regions are the guest's memory. They are empty until it runs.
+	// Regions are where Firecracker has mapped the guest's memory. They are empty until the guest runs.
 	Regions []vmm.Region `json:"regions,omitempty"`
 	Share   share        `json:"share,omitzero"`
 }
@@ -40,13 +40,13 @@ type vm struct {
 
 func (m *vm) Link() io.ReadWriteCloser { return m.link }
 
-// keep holds a layer, if there is one, for as long as the machine lives.
-func (m *vm) keep(layer *sharedLayer) {
+// holdLayer releases a layer when the machine ends, and counts the machine as a fork until then. layer may be nil.
+func (m *vm) holdLayer(layer *sharedLayer) {
 	if layer == nil {
 		return
 	}
 	m.Share = layer.share
-	m.Share.holdUntil(m.process.Done())
+	m.Share.countUntil(m.process.Done())
 	go func() {
 		<-m.process.Done()
 		layer.release()
@@ -69,7 +69,8 @@ func (m *vm) Wait(ctx context.Context) error {
 	return err
 }
 
-// Pause misses no write: the thread that serves the drives also serves the request, and logs a failure at once.
+// Pause reports every write that was lost before it. The thread that serves the drives also serves the request, and
+// logs a failure at once.
 func (m *vm) Pause(ctx context.Context) error {
 	if err := m.api.pause(ctx); err != nil {
 		return err
@@ -87,7 +88,7 @@ func (m *vm) GrowVolume(ctx context.Context, drive int, size int64) error {
 }
 
 func (m *vm) Destroy() error {
-	_ = m.link.Close() // its gateway may have closed it already
+	_ = m.link.Close() // the gateway may have closed the link already
 	if err := m.process.Kill(); err != nil {
 		return err
 	}
@@ -97,10 +98,12 @@ func (m *vm) Destroy() error {
 	return os.RemoveAll(m.dir)
 }
 
-// abandon destroys a machine that did not start.
-func (m *vm) abandon(ctx context.Context, err error) error {
-	_, refused := errors.AsType[*refusal](err)
-	if _, traced := errors.AsType[*traceError](err); !refused && !traced {
+// failStart destroys a machine that did not start. It adds Firecracker's last output to an error that does not
+// explain itself.
+func (m *vm) failStart(ctx context.Context, err error) error {
+	_, refused := errors.AsType[*apiError](err)
+	_, traceFailed := errors.AsType[*traceError](err)
+	if !refused && !traceFailed {
 		err = m.process.Explain(ctx, err)
 	}
 	return errors.Join(err, m.Destroy())

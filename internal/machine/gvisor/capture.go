@@ -20,27 +20,29 @@ const (
 	pagesName      = "pages.img"
 )
 
-// checkpointFiles are the others that runsc writes: its kernel's state, and what the pages are.
+// checkpointFiles are the other files that runsc writes: its kernel's state, and the pages' metadata.
 var checkpointFiles = []string{"checkpoint.img", "pages_meta.img"}
 
 // checkpoint saves a paused guest's kernel and memory to a new folder, and brings its drives' files up to date.
 func (g *guest) checkpoint(ctx context.Context) (dir string, err error) {
-	if dir, err = os.MkdirTemp(g.dir, checkpointName+"-"); err != nil {
+	dir, err = os.MkdirTemp(g.dir, checkpointName+"-")
+	if err != nil {
 		return "", err
 	}
-	// What the guest's kernel writes counts as its memory until it is on a disk. Resume lowers it.
+	// The checkpoint counts as the guest's memory until it is on a disk. Resume lowers the limit again.
 	if err := g.Groups.limitMemory(2 * g.MemoryMB); err != nil {
 		return dir, err
 	}
-	// gVisor takes in packets while it saves its state. That tears its queues, and a copy's listening
+	// gVisor accepts packets while it saves its state. That corrupts its saved queues, and a restored guest's listening
 	// sockets then never answer: https://github.com/google/gvisor/issues/13554, and 13920.
 	err = g.link.withWritesHeld(ctx, func() error {
-		return g.runsc.call(ctx, "checkpoint", "--leave-running", "--compression=none", "--exclude-committed-zero-pages", "--image-path="+dir)
+		return g.runsc.call(ctx, "checkpoint",
+			"--leave-running", "--compression=none", "--exclude-committed-zero-pages", "--image-path="+dir)
 	})
 	if err != nil {
 		return dir, err
 	}
-	if err := g.restVolumes(); err != nil {
+	if err := g.quiesceVolumes(); err != nil {
 		return dir, err
 	}
 	g.mu.Lock()
@@ -51,7 +53,7 @@ func (g *guest) checkpoint(ctx context.Context) (dir string, err error) {
 	return dir, g.disk.sync()
 }
 
-// removeCheckpoints also removes those of captures that were cut short.
+// removeCheckpoints removes every checkpoint in the machine's folder, including those of interrupted captures.
 func (g *guest) removeCheckpoints() error {
 	entries, err := os.ReadDir(g.dir)
 	for _, entry := range entries {
@@ -64,42 +66,44 @@ func (g *guest) removeCheckpoints() error {
 
 func (g *guest) Capture(ctx context.Context, into *snapshot.Writer) (err error) {
 	memory, err := g.Groups.memory()
-	if err == nil {
-		err = into.Room(memory)
-	}
 	if err != nil {
 		return err
 	}
-	dir, err := g.checkpoint(ctx)
+	if err := into.Room(memory); err != nil {
+		return err
+	}
 	defer func() { err = errors.Join(err, g.removeCheckpoints()) }()
-	if err == nil {
-		err = savePages(ctx, into, filepath.Join(dir, pagesName), g.Baked)
+	dir, err := g.checkpoint(ctx)
+	if err != nil {
+		return err
 	}
-	files := map[string]string{machine.DiskName: g.dir, machine.ManifestName: g.dir}
+	if err := savePages(ctx, into, filepath.Join(dir, pagesName), g.Baked); err != nil {
+		return err
+	}
+	folderOf := map[string]string{machine.DiskName: g.dir, machine.ManifestName: g.dir}
 	for _, name := range checkpointFiles {
-		files[name] = dir
+		folderOf[name] = dir
 	}
-	if g.Baked == "" { // it was booted, and has an agent of its own
-		files[agentName] = g.dir
+	if g.Baked == "" { // the guest was booted, and has its own copy of the agent
+		folderOf[agentName] = g.dir
 	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if err == nil {
-			err = into.SaveFile(ctx, name, filepath.Join(files[name], name))
+	for _, name := range slices.Sorted(maps.Keys(folderOf)) {
+		if err := into.SaveFile(ctx, name, filepath.Join(folderOf[name], name)); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // unpackCheckpoint makes the folder that runsc restores from.
 func unpackCheckpoint(ctx context.Context, from *snapshot.Snapshot, baked, dir string) error {
-	err := os.Mkdir(dir, 0o700)
-	for _, name := range checkpointFiles {
-		if err == nil {
-			err = from.LoadFile(ctx, name, filepath.Join(dir, name))
-		}
-	}
-	if err != nil {
+	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
+	}
+	for _, name := range checkpointFiles {
+		if err := from.LoadFile(ctx, name, filepath.Join(dir, name)); err != nil {
+			return err
+		}
 	}
 	return loadPages(ctx, from, filepath.Join(dir, pagesName), baked)
 }
@@ -118,7 +122,7 @@ func (g *guest) saveAs(ctx context.Context, snapshot string) error {
 	if err != nil {
 		return err
 	}
-	if err := g.end(); err != nil {
+	if err := g.stop(); err != nil {
 		return err
 	}
 	unmounted, err := openLocked(ctx, filepath.Join(g.dir, machine.DiskName), true)

@@ -15,25 +15,27 @@ import (
 	"cubby/internal/sys/disk"
 )
 
-// The options of the three kinds of drive. No fault in a file system may panic the host.
+// These are the mount options of the three kinds of drive. No fault in a file system may panic the host.
 const (
 	imageOptions = "ro,errors=continue"
-	// The disk does not outlast its machine, so flushes are not passed on. Initialising the inode tables would fill in the sparse file.
+	// The disk does not outlast its machine, so flushes are not passed on. Initialising the inode tables would fill in
+	// the sparse file.
 	diskOptions     = "errors=remount-ro,noinit_itable,discard,nobarrier"
 	writableOptions = "errors=remount-ro,noinit_itable"
 )
 
-// drive is an ext4 file system on a loop device. It is mounted while this is open, though in no namespace yet.
+// drive is an ext4 file system on a loop device. It stays mounted until close, even if no namespace has the mount.
 type drive struct {
 	device, mount, root *os.File
-	errorsAtFirst       string
-	// writtenAtSync is what written said before the last sync.
+	// errorsAtMount is what errorCount returned when the drive was opened.
+	errorsAtMount string
+	// writtenAtSync is what sectorsWritten returned before the last sync.
 	writtenAtSync string
-	// lost is kept, since the kernel tells of a failed write only once.
+	// lost remembers a failed write, since the kernel reports each only once.
 	lost error
 }
 
-// mountFile attaches a file and mounts it.
+// mountFile attaches a file to a loop device, and mounts the device.
 func mountFile(ctx context.Context, path, options string) (*drive, error) {
 	device, err := attachLoop(ctx, path, options == imageOptions)
 	if err != nil {
@@ -42,21 +44,25 @@ func mountFile(ctx context.Context, path, options string) (*drive, error) {
 	return mountDevice(device, options)
 }
 
-// mountDevice owns device, even if it fails. A file system that is mounted already is shared, with its cache.
+// mountDevice takes ownership of device, even if it fails. If the file system is mounted already, the new mount shares
+// it and its cache.
 func mountDevice(device *os.File, options string) (_ *drive, err error) {
 	d := &drive{device: device}
-	if d.mount, err = newMount("ext4", device.Name(), options); err == nil {
-		// Requests about the file system need a descriptor that is more than a path.
-		d.root, err = os.Open(fmt.Sprint("/proc/self/fd/", d.mount.Fd()))
-	}
+	d.mount, err = newMount("ext4", device.Name(), options)
 	if err != nil {
 		return nil, errors.Join(err, d.close())
 	}
-	d.errorsAtFirst = d.errorCount()
+	// The mount's descriptor is only a path. An ioctl or a sync needs an open folder.
+	d.root, err = os.Open(fmt.Sprint("/proc/self/fd/", d.mount.Fd()))
+	if err != nil {
+		return nil, errors.Join(err, d.close())
+	}
+	d.errorsAtMount = d.errorCount()
 	return d, nil
 }
 
-// newMount makes no mount read-only, only its file system: runsc could not lift that, and asks to.
+// newMount returns a detached mount. The option "ro" makes the file system read-only, and never the mount, because
+// runsc asks to clear that flag of a mount and could not.
 func newMount(kind, device, options string) (*os.File, error) {
 	context, err := unix.Fsopen(kind, unix.FSOPEN_CLOEXEC)
 	if err != nil {
@@ -71,7 +77,8 @@ func newMount(kind, device, options string) (*os.File, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("mount %s with %s: %v", kind, options, err) //nolint:errorlint // it must not pass for damage
+		//nolint:errorlint // if the error were wrapped, wire.IsDamage would mistake it for a damaged volume
+		return nil, fmt.Errorf("mount %s with %s: %v", kind, options, err)
 	}
 	if err := unix.FsconfigCreate(context); err != nil {
 		return nil, fmt.Errorf("mount %s: %w", device, err)
@@ -83,8 +90,8 @@ func newMount(kind, device, options string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), device), nil
 }
 
-// show puts a mount into the calling thread's namespace.
-func show(mount *os.File, path string) error {
+// attachMount puts a detached mount at path, in the calling thread's namespace.
+func attachMount(mount *os.File, path string) error {
 	if err := unix.MoveMount(int(mount.Fd()), "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 		return fmt.Errorf("mount %s at %s: %w", mount.Name(), path, err)
 	}
@@ -93,16 +100,18 @@ func show(mount *os.File, path string) error {
 
 // sync returns when the drive's file has all that was written to its file system.
 func (d *drive) sync() error {
-	d.writtenAtSync = d.written()
+	d.writtenAtSync = d.sectorsWritten()
 	if err := ioctl.WithFD(d.root, unix.Syncfs); err != nil {
-		d.lost = fmt.Errorf("%w: %w", machine.ErrWriteLost, &os.PathError{Op: "write out", Path: d.device.Name(), Err: err})
+		cause := &os.PathError{Op: "write out", Path: d.device.Name(), Err: err}
+		d.lost = fmt.Errorf("%w: %w", machine.ErrWriteLost, cause)
 	}
 	return d.lost
 }
 
-// check finds any write that has failed. Only a sync tells, so it makes one, unless the device has been sent nothing since the last.
+// check returns machine.ErrWriteLost if any write has failed. Only a sync reveals that, so check syncs, unless the
+// device has been sent nothing since the last sync.
 func (d *drive) check() error {
-	if written := d.written(); written == "" || written != d.writtenAtSync {
+	if written := d.sectorsWritten(); written == "" || written != d.writtenAtSync {
 		if err := d.sync(); err != nil {
 			return err
 		}
@@ -113,36 +122,39 @@ func (d *drive) check() error {
 	return nil
 }
 
-// written is how many sectors the device has been sent, stored or not. It is empty if the kernel does not count them.
-func (d *drive) written() string {
-	const sectorsWritten = 6
+// sectorsWritten returns how many sectors the device has been sent, stored or not. It returns "" if the kernel does
+// not count them.
+func (d *drive) sectorsWritten() string {
+	const column = 6
 	dir := filepath.Join("/sys/block", filepath.Base(d.device.Name()))
 	counting, _ := os.ReadFile(filepath.Join(dir, "queue/iostats")) // unknown counts as off
 	stat, _ := os.ReadFile(filepath.Join(dir, "stat"))              // likewise
-	if fields := strings.Fields(string(stat)); string(counting) == "1\n" && len(fields) > sectorsWritten {
-		return fields[sectorsWritten]
+	if fields := strings.Fields(string(stat)); string(counting) == "1\n" && len(fields) > column {
+		return fields[column]
 	}
 	return ""
 }
 
-// errorCount is how often its file system has failed, in all its life.
+// errorCount returns how often the file system has failed since it was made.
 func (d *drive) errorCount() string {
-	count, _ := os.ReadFile(filepath.Join("/sys/fs/ext4", filepath.Base(d.device.Name()), "errors_count")) // without it, the next sync tells
+	path := filepath.Join("/sys/fs/ext4", filepath.Base(d.device.Name()), "errors_count")
+	count, _ := os.ReadFile(path) // without the count, the next sync reports a failure
 	return string(count)
 }
 
-// failed reports whether a write is known to be lost, or its file system has failed since it was opened, and so become read-only.
+// failed reports whether a write is known to be lost, or the file system has had an error since it was opened.
+// An error makes the file system read-only.
 func (d *drive) failed() bool {
-	return d != nil && (d.lost != nil || d.errorCount() != d.errorsAtFirst)
+	return d != nil && (d.lost != nil || d.errorCount() != d.errorsAtMount)
 }
 
-// pending is about how much the drive's file will grow when the host writes out its cache.
+// pending estimates how much the drive's file, at path, will grow when the host writes out its cache.
 func (d *drive) pending(path string) int64 {
 	var space unix.Statfs_t
 	if d == nil || unix.Fstatfs(int(d.root.Fd()), &space) != nil {
 		return 0
 	}
-	stored, _ := disk.Used(path) // then all counts as pending
+	stored, _ := disk.Used(path) // on an error, all the data counts as pending
 	return max(0, int64(space.Blocks-space.Bfree)*space.Bsize-stored)
 }
 

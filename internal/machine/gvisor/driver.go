@@ -1,8 +1,8 @@
-// Package gvisor runs guests on gVisor: a kernel of their own that is a process, for hosts without KVM.
+// Package gvisor runs guests on gVisor, for hosts without KVM. Each guest has its own kernel, which is a process.
 //
-// A guest gets the files that a VM would: the image, overlaid with a disk of its
-// own, and its volumes. But the host's kernel mounts them, in a namespace that ends
-// with the guest, and the guest never sees their blocks. Its memory is runsc's checkpoint.
+// A guest gets the files that a VM would: the image, overlaid with the guest's own disk, and its volumes. But the
+// host's kernel mounts them, in a namespace that ends with the guest, and the guest never sees their blocks.
+// A guest's saved memory is runsc's checkpoint.
 package gvisor
 
 import (
@@ -21,19 +21,19 @@ import (
 // Name is the driver's name.
 const Name = "gvisor"
 
-// agentName is in a baked snapshot, and in the folder and the captures of a machine that was booted.
+// agentName is the guest agent's file. A baked snapshot has it, as do the folder and the captures of a booted machine.
 const agentName = "agent"
 
 const snapshotVersion = 1
 
-// hardware is what a snapshot must be restored on.
+// hardware is a snapshot's manifest. It describes the machine that the snapshot must be restored on.
 type hardware struct {
 	Version  int    `json:"version"`
 	Driver   string `json:"driver"`
 	Runsc    string `json:"runsc"`
 	CPU      int    `json:"cpu"`
 	MemoryMB int    `json:"memory_mb"`
-	// Booted is set if it started afresh, so that it takes neither agent nor pages from a baked snapshot.
+	// Booted is set if the machine was not restored, and so takes neither agent nor pages from a baked snapshot.
 	Booted bool `json:"booted,omitempty"`
 }
 
@@ -68,16 +68,35 @@ func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ m
 	}
 	defer removeOnError(dir, &err)
 	p := plan{dir: dir, image: guest.Root, agent: filepath.Join(dir, agentName), command: []string{"start"}}
-	if guest.From == nil {
-		err = machine.MakeDisk(ctx, filepath.Join(dir, machine.DiskName), guest.Size.DiskMB)
-	} else if err = guest.From.CopyManifest(ctx, dir, Name, snapshotVersion, &hardware{}); err == nil {
-		p.volumes, err = guest.From.Volumes, guest.From.CopyDisk(ctx, dir)
+	p.hardware = hardware{
+		Version: snapshotVersion, Driver: Name, Runsc: info.VMM,
+		CPU: guest.Size.CPU, MemoryMB: guest.Size.MemoryMB, Booted: true,
 	}
-	p.hardware = hardware{snapshotVersion, Name, info.VMM, guest.Size.CPU, guest.Size.MemoryMB, true}
-	if err := errors.Join(err, writeAgent(p.agent, agent), disk.WriteManifest(filepath.Join(dir, machine.ManifestName), p.hardware)); err != nil {
+	if guest.From != nil {
+		p.volumes = guest.From.Volumes
+	}
+	if err := prepareDisk(ctx, dir, guest); err != nil {
+		return nil, err
+	}
+	if err := writeAgent(p.agent, agent); err != nil {
+		return nil, err
+	}
+	if err := disk.WriteManifest(filepath.Join(dir, machine.ManifestName), p.hardware); err != nil {
 		return nil, err
 	}
 	return d.start(ctx, p)
+}
+
+// prepareDisk gives a guest that is about to boot an empty disk, or a copy of a saved machine's disk.
+func prepareDisk(ctx context.Context, dir string, guest machine.Guest) error {
+	if guest.From == nil {
+		return machine.MakeDisk(ctx, filepath.Join(dir, machine.DiskName), guest.Size.DiskMB)
+	}
+	// Copying the manifest checks that this driver saved the disk.
+	if err := guest.From.CopyManifest(ctx, dir, Name, snapshotVersion, &hardware{}); err != nil {
+		return err
+	}
+	return guest.From.CopyDisk(ctx, dir)
 }
 
 func writeAgent(path string, program []byte) error {
@@ -94,7 +113,10 @@ func (d *Driver) Restore(ctx context.Context, dir string, from machine.Source) (
 		return nil, err
 	}
 	defer removeOnError(dir, &err)
-	p := plan{dir: dir, image: from.Root, agent: filepath.Join(from.Baked, agentName), volumes: from.Volumes, baked: from.Baked}
+	p := plan{
+		dir: dir, image: from.Root, volumes: from.Volumes,
+		agent: filepath.Join(from.Baked, agentName), baked: from.Baked,
+	}
 	if err := from.CopyManifest(ctx, dir, Name, snapshotVersion, &p.hardware); err != nil {
 		return nil, err
 	}
@@ -111,12 +133,13 @@ func (d *Driver) Restore(ctx context.Context, dir string, from machine.Source) (
 	if from.Changes != nil {
 		checkpoint = filepath.Join(dir, checkpointName)
 		p.unpack = func(ctx context.Context) error { return unpackCheckpoint(ctx, from.Changes, p.baked, checkpoint) }
-		defer func() { _ = os.RemoveAll(checkpoint) }() // runsc has its files open; if they stay, they go with the folder
+		// runsc keeps the files open. If they cannot be removed now, they are removed with the machine's folder.
+		defer func() { _ = os.RemoveAll(checkpoint) }()
 	}
 	if err := from.CopyDisk(ctx, dir); err != nil {
 		return nil, err
 	}
-	// In the background, the guest runs while its pages are still being read.
+	// With --background, the guest runs while its pages are still being read.
 	p.command = []string{"restore", "--detach", "--background", "--image-path=" + checkpoint}
 	return d.start(ctx, p)
 }
@@ -131,22 +154,28 @@ func (d *Driver) Adopt(ctx context.Context, dir string) (machine.Machine, error)
 		return nil, machine.ErrGone
 	}
 	g.runsc.program = d.program
-	if err = errors.Join(g.reopenDrives(), g.removeCheckpoints()); err == nil {
-		err = g.Pause(ctx)
-	}
-	if err == nil {
-		g.link, err = reopenLink(g.kernel.PID)
-	}
-	if err != nil {
+	if err := g.reattach(ctx); err != nil {
 		return nil, errors.Join(err, g.closeDrives())
 	}
 	return g, nil
 }
 
+// reattach opens the drives and the link of a guest that another server started, and pauses the guest.
+func (g *guest) reattach(ctx context.Context) (err error) {
+	if err := errors.Join(g.reopenDrives(), g.removeCheckpoints()); err != nil {
+		return err
+	}
+	if err := g.Pause(ctx); err != nil {
+		return err
+	}
+	g.link, err = reopenLink(g.kernel.PID)
+	return err
+}
+
 // Remove implements machine.Driver.
 func (*Driver) Remove(dir string) error { return Remove(dir) }
 
-// Remove is Driver.Remove, which needs no runsc.
+// Remove is Driver.Remove without a driver. It needs no installed runsc.
 func Remove(dir string) error {
 	g, err := find(dir)
 	if errors.Is(err, machine.ErrGone) {

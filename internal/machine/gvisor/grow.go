@@ -14,6 +14,7 @@ import (
 	"cubby/internal/guest/ioctl"
 	"cubby/internal/machine"
 	"cubby/internal/sys/disk"
+	"cubby/internal/sys/ext4"
 	"cubby/internal/sys/tail"
 )
 
@@ -37,8 +38,8 @@ func (g *guest) GrowVolume(_ context.Context, drive int, size int64) error {
 	return err
 }
 
-// closeJournal mounts and unmounts a volume that was copied or left while it was mounted.
-func closeJournal(ctx context.Context, path string) error {
+// replayJournal mounts and unmounts a volume that was copied or abandoned while it was mounted.
+func replayJournal(ctx context.Context, path string) error {
 	mounted, err := mountFile(ctx, path, writableOptions)
 	if err != nil {
 		return err
@@ -46,16 +47,16 @@ func closeJournal(ctx context.Context, path string) error {
 	return mounted.close()
 }
 
-// takeUpRoom grows a volume's file system to the size of its file.
-func takeUpRoom(ctx context.Context, path string) error {
+// growFileSystem grows an unmounted volume's file system to the size of its file.
+func growFileSystem(ctx context.Context, path string) error {
 	if room, err := hasRoom(path); !room {
 		return err
 	}
-	resize2fs, err := machine.FindExt4Tool("resize2fs")
+	resize2fs, err := ext4.FindTool("resize2fs")
 	if err != nil {
 		return err
 	}
-	if err := closeJournal(ctx, path); err != nil {
+	if err := replayJournal(ctx, path); err != nil {
 		return err
 	}
 	unmounted, err := openLocked(ctx, path, false)
@@ -63,9 +64,9 @@ func takeUpRoom(ctx context.Context, path string) error {
 		return err
 	}
 	defer unmounted.Close()
-	// On a copy, since resize2fs does not survive a crash.
+	// Resize a copy, since a crash in resize2fs would damage the file system.
 	draft := path + ".new"
-	defer func() { _ = os.Remove(draft) }() // it is gone once it has been renamed
+	defer func() { _ = os.Remove(draft) }() // after the rename, there is nothing to remove
 	if err := errors.Join(os.RemoveAll(draft), disk.Clone(path, draft)); err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ func takeUpRoom(ctx context.Context, path string) error {
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("resize2fs: %w: %s", err, tail.Clean(string(output)))
 	}
-	// It cuts off a remainder that is too small to use, and the file's size is the volume's.
+	// resize2fs cuts off a remainder that is too small to use, but the file's size must stay the volume's size.
 	if err := errors.Join(os.Truncate(draft, info.Size()), disk.Sync(draft)); err != nil {
 		return err
 	}
@@ -96,10 +97,13 @@ func hasRoom(path string) (bool, error) {
 		return false, err
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return false, err
+	}
 	var blocks [4]byte
-	info, statErr := file.Stat()
-	if _, err := file.ReadAt(blocks[:], blockCountOffset); err != nil || statErr != nil {
-		return false, statErr // the mount says what is wrong with it
+	if _, err := file.ReadAt(blocks[:], blockCountOffset); err != nil {
+		return false, nil //nolint:nilerr // mounting the volume reports what is wrong with it
 	}
 	size := int64(binary.LittleEndian.Uint32(blocks[:])) * blockSize
 	// A new group of blocks has to hold its own tables.

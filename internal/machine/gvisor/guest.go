@@ -25,7 +25,7 @@ const (
 	pidName         = "sandbox.pid"
 )
 
-// identity finds a guest's processes and drives again.
+// identity is what a server needs to find a guest's processes and drives again.
 type identity struct {
 	Version  int              `json:"version"`
 	ID       string           `json:"id"`
@@ -44,20 +44,25 @@ type guest struct {
 	kernel  *pidfd.Process
 	link    *link
 	console tail.Buffer
-	// silent is closed when nothing can add to the console.
-	silent chan struct{}
+	// consoleDone is closed when no process can write to the console.
+	consoleDone chan struct{}
 
 	mu sync.Mutex
-	// disk and volumes are held so that they stay mounted until Destroy, whatever becomes of the processes.
+	// disk and volumes are held open so that they stay mounted until Destroy, even if the guest's processes die.
 	disk    *drive
 	volumes []*drive
-	// lastWords are why it ended, once that has been asked.
-	lastWords error
+	// exitErr caches the result of exitCause.
+	exitErr   error
 	destroyed bool
 }
 
 func newGuest(dir string, id identity) *guest {
-	return &guest{identity: id, dir: dir, runsc: runsc{dir: dir, id: id.ID, turn: make(chan struct{}, 1)}, silent: make(chan struct{})}
+	return &guest{
+		identity:    id,
+		dir:         dir,
+		runsc:       runsc{dir: dir, id: id.ID, lock: make(chan struct{}, 1)},
+		consoleDone: make(chan struct{}),
+	}
 }
 
 // find returns what is left of the guest in dir, or machine.ErrGone if nothing was started there.
@@ -72,15 +77,16 @@ func find(dir string) (*guest, error) {
 }
 
 func (g *guest) findKernel() (err error) {
-	text, _ := os.ReadFile(filepath.Join(g.dir, pidName)) // a start that was cut short has left none
+	text, _ := os.ReadFile(filepath.Join(g.dir, pidName)) // an interrupted start leaves no file
 	if pid, _ := strconv.Atoi(strings.TrimSpace(string(text))); pid > 0 {
 		g.kernel, err = pidfd.Find(pid, g.owns)
 	}
 	return err
 }
 
+// owns reports whether a process is in the guest's control group.
 func (g *guest) owns(pid int) bool {
-	membership, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)) // one that has ended is in none
+	membership, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)) // a process that has ended is in no group
 	return strings.Contains(string(membership), "/"+g.ID+"\n")
 }
 
@@ -89,7 +95,7 @@ func (g *guest) Link() io.ReadWriteCloser { return g.link }
 func (g *guest) Usage() (machine.Usage, error) {
 	memory, memoryErr := g.Groups.memory()
 	used, diskErr := disk.Used(filepath.Join(g.dir, machine.DiskName))
-	// Whoever holds the lock is writing them out.
+	// Whoever holds the lock is syncing the drives, so their pending data can be left out.
 	if g.mu.TryLock() {
 		defer g.mu.Unlock()
 		if !g.destroyed && (g.disk.failed() || slices.ContainsFunc(g.volumes, (*drive).failed)) {
@@ -106,30 +112,30 @@ func (g *guest) Usage() (machine.Usage, error) {
 func (g *guest) Wait(ctx context.Context) error {
 	select {
 	case <-g.kernel.Done():
-		return g.cause()
+		return g.exitCause()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-// cause says why the guest ended. The process is not our child, so its exit status is not to be had.
-func (g *guest) cause() error {
+// exitCause says why the guest ended. The guest's kernel is not the server's child, so its exit status is unknown.
+func (g *guest) exitCause() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.lastWords != nil {
-		return g.lastWords
+	if g.exitErr != nil {
+		return g.exitErr
 	}
 	reason := "the guest's first process ended, or gVisor was killed"
 	if g.Groups.RanOutOfMemory() {
 		reason = "the guest outgrew its memory, and the host killed gVisor"
-	} else if words := g.panicked(); words != "" {
-		reason = "the guest's kernel panicked: " + words
+	} else if message := g.panicMessage(); message != "" {
+		reason = "the guest's kernel panicked: " + message
 	}
 	if output := g.console.Last(4); output != "" {
 		reason += ": " + output
 	}
-	g.lastWords = core.Errorf(core.CodeGuestFailed, "%s", reason)
-	return g.lastWords
+	g.exitErr = core.Errorf(core.CodeGuestFailed, "%s", reason)
+	return g.exitErr
 }
 
 // readLog returns the start of one of runsc's logs.
@@ -139,12 +145,12 @@ func (g *guest) readLog(name string) string {
 		return ""
 	}
 	defer log.Close()
-	start, _ := io.ReadAll(io.LimitReader(log, 16<<10)) // a part will do
+	start, _ := io.ReadAll(io.LimitReader(log, 16<<10)) // a partial read is enough
 	return string(start)
 }
 
-// panicked returns the first line of what the guest's kernel said as it failed.
-func (g *guest) panicked() string {
+// panicMessage returns the first line of the guest kernel's panic, or "" if it has not panicked.
+func (g *guest) panicMessage() string {
 	for line := range strings.Lines(g.readLog(panicLogName)) {
 		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
 			return tail.Clean(line)
@@ -156,43 +162,44 @@ func (g *guest) panicked() string {
 func (g *guest) Console() string { return g.console.Last(12) }
 
 func (g *guest) Pause(ctx context.Context) error {
-	if err := g.runsc.enter(ctx, "pause", "paused"); err != nil {
+	if err := g.runsc.ensureState(ctx, "pause", "paused"); err != nil {
 		return err
 	}
-	return g.restVolumes()
+	return g.quiesceVolumes()
 }
 
 func (g *guest) Resume(ctx context.Context) error {
-	if err := g.forgetStamps(); err != nil {
+	if err := g.removeStamps(); err != nil {
 		return err
 	}
-	err := g.runsc.enter(ctx, "resume", "running")
-	_ = g.Groups.limitMemory(g.MemoryMB) // a capture has raised it, and the next resume tries again
+	err := g.runsc.ensureState(ctx, "resume", "running")
+	// A capture has raised the limit. If lowering it fails, the next resume tries again.
+	_ = g.Groups.limitMemory(g.MemoryMB)
 	return err
 }
 
 func (g *guest) Destroy() error {
-	if err := g.end(); err != nil {
+	if err := g.stop(); err != nil {
 		return err
 	}
 	return os.RemoveAll(g.dir)
 }
 
-// end leaves nothing of the guest but its folder.
-func (g *guest) end() error {
+// stop kills the guest's processes, unmounts its drives and removes its groups. It leaves only the folder.
+func (g *guest) stop() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.destroyed {
 		return nil
 	}
 	if g.link != nil {
-		_ = g.link.Close() // its gateway may have closed it already
+		_ = g.link.Close() // the gateway may have closed the link already
 	}
-	if err := g.Groups.empty(g.owns); err != nil {
+	if err := g.Groups.killAll(g.owns); err != nil {
 		return err
 	}
 	if g.kernel != nil {
-		// It has left its group, and may still be letting go of its mounts.
+		// The kernel's process has left its group, but may still be releasing its mounts.
 		if err := pidfd.Kill(g.kernel); err != nil {
 			return err
 		}

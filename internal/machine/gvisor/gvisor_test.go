@@ -87,7 +87,7 @@ func testConfinement(t *testing.T, h *machinetest.Harness) {
 	if strings.Contains(read(t, "/proc/self/mountinfo"), filepath.Base(dir)) {
 		t.Error("the guest's mounts are in the host's namespace")
 	}
-	// Each would be a way to the host's own disk.
+	// A write to any of these would reach the host's own disk.
 	attempts := fmt.Sprintf(`mount -o remount,rw /dev/.cubby/init; for path in %s/file /dev/.cubby/init; do echo x >> $path && echo wrote $path; done 2>/dev/null
 		mknod disk b 7 0 2>/dev/null && head -c1 disk && echo read a device; true`, wire.VolumeDir(3))
 	if got := machinetest.Shell(t, guest, attempts); got != "" {
@@ -103,7 +103,7 @@ func newVolume(t *testing.T, h *machinetest.Harness) (volume.Volume, machine.Sou
 	return v, from
 }
 
-// attached returns the files under dir that loop devices have.
+// attached returns the files under dir that are attached to loop devices.
 func attached(dir string) (files []string) {
 	devices, _ := filepath.Glob("/sys/block/loop*/loop/backing_file")
 	for _, device := range devices {

@@ -18,9 +18,9 @@ const tunDevice = "/dev/net/tun"
 // link is the server's end of a guest's interface. Its writes can be held back.
 type link struct {
 	tap *os.File
-	// writing is taken by each write, and for as long as writes are held back.
+	// writing is held during each write, and for as long as writes are held back.
 	writing *semaphore.Weighted
-	// closed ends with Close, which interrupts a write that waits.
+	// closed is cancelled by Close, to interrupt a write that waits.
 	closed     context.Context
 	markClosed context.CancelFunc
 }
@@ -54,8 +54,8 @@ func (l *link) withWritesHeld(ctx context.Context, work func() error) error {
 	return work()
 }
 
-// makeLink gives the calling thread's namespace the guest's interface, and returns its other end.
-// runsc moves the addresses to the guest's own stack, and the host's then ignores all that it sees there.
+// makeLink makes the guest's interface in the calling thread's namespace, and returns the server's end.
+// runsc moves the addresses to the guest's network stack, and the host's stack then ignores the interface's traffic.
 func makeLink() (*link, error) {
 	tap, err := openTap()
 	if err != nil {
@@ -86,8 +86,9 @@ func openTap() (*os.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", tunDevice, err)
 	}
-	// Persistent, so that it outlasts the server. It ends with its namespace.
-	if err := errors.Join(unix.IoctlIfreq(fd, unix.TUNSETIFF, request), unix.IoctlSetInt(fd, unix.TUNSETPERSIST, 1)); err != nil {
+	// The interface is persistent, so that it outlasts the server. It ends with its namespace.
+	err = errors.Join(unix.IoctlIfreq(fd, unix.TUNSETIFF, request), unix.IoctlSetInt(fd, unix.TUNSETPERSIST, 1))
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the guest's link: %w", err), unix.Close(fd))
 	}
 	return os.NewFile(uintptr(fd), "link"), nil

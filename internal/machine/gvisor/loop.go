@@ -16,13 +16,13 @@ import (
 
 const (
 	loopControl = "/dev/loop-control"
-	// loopLabel tells Cubby's devices from others'.
-	loopLabel = "cubby"
-	lockLimit = time.Minute
+	// loopLabel distinguishes Cubby's loop devices from those of other programs.
+	loopLabel   = "cubby"
+	lockTimeout = time.Minute
 )
 
-// openLocked waits until no loop device writes a file, nor, if it is to be written, reads it.
-// A device keeps the lock for as long as it has the file, so one file system is never mounted twice.
+// openLocked opens a file with a shared lock for reading, or an exclusive lock for writing. A loop device holds its
+// file's lock for as long as it is attached, so one file system is never mounted through two devices while it changes.
 func openLocked(ctx context.Context, path string, readOnly bool) (*os.File, error) {
 	if readOnly {
 		return awaitLock(ctx, path, os.O_RDONLY, unix.LOCK_SH)
@@ -35,8 +35,10 @@ func awaitLock(ctx context.Context, path string, mode, lock int) (*os.File, erro
 	if err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(lockLimit); ; time.Sleep(time.Millisecond) {
-		switch err = unix.Flock(int(file.Fd()), lock|unix.LOCK_NB); {
+	deadline := time.Now().Add(lockTimeout)
+	for {
+		err := unix.Flock(int(file.Fd()), lock|unix.LOCK_NB)
+		switch {
 		case err == nil:
 			return file, nil
 		case ctx.Err() != nil:
@@ -44,10 +46,11 @@ func awaitLock(ctx context.Context, path string, mode, lock int) (*os.File, erro
 		case !errors.Is(err, unix.EWOULDBLOCK) || time.Now().After(deadline):
 			return nil, errors.Join(&os.PathError{Op: "wait for the unmount of", Path: path, Err: err}, file.Close())
 		}
+		time.Sleep(time.Millisecond)
 	}
 }
 
-// attachLoop makes a file a block device, which goes by itself once it is neither open nor mounted.
+// attachLoop attaches a file to a loop device. The device detaches by itself once it is neither open nor mounted.
 func attachLoop(ctx context.Context, path string, readOnly bool) (*os.File, error) {
 	file, err := openLocked(ctx, path, readOnly)
 	if err != nil {
@@ -69,29 +72,35 @@ func attachLoop(ctx context.Context, path string, readOnly bool) (*os.File, erro
 		if err != nil {
 			return nil, &os.PathError{Op: "find a free device with", Path: loopControl, Err: err}
 		}
-		device, err := openLoop(fmt.Sprint("loop", number), os.O_RDWR)
-		if err == nil {
-			if err = unix.IoctlLoopConfigure(int(device.Fd()), &config); err == nil {
-				return device, nil
-			}
-			err = errors.Join(&os.PathError{Op: "attach a file to", Path: device.Name(), Err: err}, device.Close())
+		device, err := configureLoop(fmt.Sprint("loop", number), &config)
+		if errors.Is(err, unix.EBUSY) || errors.Is(err, unix.ENXIO) {
+			continue // another process has taken the device, or is still releasing it
 		}
-		// Another has taken the device, or is just letting go of it.
-		if !errors.Is(err, unix.EBUSY) && !errors.Is(err, unix.ENXIO) {
-			return nil, err
-		}
+		return device, err
 	}
 	return nil, context.Cause(ctx)
 }
 
-// openLoop makes the device's node if need be: a container has only those from before its start.
+func configureLoop(name string, config *unix.LoopConfig) (*os.File, error) {
+	device, err := openLoop(name, os.O_RDWR)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.IoctlLoopConfigure(int(device.Fd()), config); err != nil {
+		return nil, errors.Join(&os.PathError{Op: "attach a file to", Path: device.Name(), Err: err}, device.Close())
+	}
+	return device, nil
+}
+
+// openLoop opens a loop device, and first makes its node if that is missing. A container has nodes only for the
+// devices that existed when it started.
 func openLoop(name string, mode int) (*os.File, error) {
 	device, err := os.OpenFile("/dev/"+name, mode, 0)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return device, err
 	}
 	var major, minor uint32
-	numbers, _ := os.ReadFile("/sys/block/" + name + "/dev") // without it, the open fails again
+	numbers, _ := os.ReadFile("/sys/block/" + name + "/dev") // if this fails, so does the second open
 	if _, err := fmt.Sscanf(string(numbers), "%d:%d", &major, &minor); err == nil {
 		_ = unix.Mknod("/dev/"+name, unix.S_IFBLK|0o600, int(unix.Mkdev(major, minor))) // likewise
 	}
@@ -108,13 +117,14 @@ func findLoop(path string) (*os.File, error) {
 	for _, entry := range attached {
 		device, err := openLoop(filepath.Base(filepath.Dir(entry)), os.O_RDONLY)
 		if err != nil {
-			continue // it has just gone
+			continue // the device has just been detached
 		}
 		info, err := unix.IoctlLoopGetStatus64(int(device.Fd()))
-		if err == nil && info.Device == file.Dev && info.Inode == file.Ino && bytes.HasPrefix(info.File_name[:], []byte(loopLabel+"\x00")) {
+		isOurs := err == nil && bytes.HasPrefix(info.File_name[:], []byte(loopLabel+"\x00"))
+		if isOurs && info.Device == file.Dev && info.Inode == file.Ino {
 			return device, nil
 		}
-		_ = device.Close() // only opened
+		_ = device.Close() // nothing was written
 	}
 	return nil, nil
 }

@@ -2,7 +2,6 @@ package gvisor
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -20,19 +19,19 @@ import (
 	"cubby/internal/sys/disk"
 )
 
-// runsc writes all a guest's pages, one after the other, so a page is somewhere else
-// in each checkpoint. A capture finds them by their content instead. Its order part
-// has four bytes for each: the number of the baked page that it equals, or of its place in the memory part.
+// runsc writes all of a guest's pages one after the other, so a page has another offset in each checkpoint. A capture
+// therefore matches pages with the baked snapshot's by content. The capture's order part has four bytes for each page
+// of the checkpoint: either inBaked plus the number of an equal baked page, or the page's number in the memory part.
 
 const (
 	pageSize  = snapshot.PageSize
 	orderPart = "pages.order"
 	inBaked   = 1 << 31
-	// sumsName has eight bytes for each baked page, to find it by.
+	// sumsName is the file in a baked snapshot that has an eight-byte hash of each page.
 	sumsName = "pages.sums"
 )
 
-// bakedPages is a baked snapshot's memory, mapped. It is empty for a guest that was booted.
+// bakedPages is a mapping of a baked snapshot's memory. It is empty for a guest that was booted.
 type bakedPages []byte
 
 func mapBakedPages(baked string) (bakedPages, error) {
@@ -53,12 +52,13 @@ func mapBakedPages(baked string) (bakedPages, error) {
 
 func (b bakedPages) unmap() {
 	if len(b) > 0 {
-		_ = unix.Munmap(b) // it is what Mmap returned
+		_ = unix.Munmap(b) // it fails only for a slice that Mmap did not return
 	}
 }
 
 func (b bakedPages) count() int { return len(b) / pageSize }
 
+// indexBakedPages writes the hashes of a baked snapshot's pages.
 func indexBakedPages(baked string) error {
 	pages, err := mapBakedPages(baked)
 	if err != nil {
@@ -72,36 +72,49 @@ func indexBakedPages(baked string) error {
 	return os.WriteFile(filepath.Join(baked, sumsName), sums, 0o600)
 }
 
-// finder returns a function that gives the number of the baked page that equals a page.
-func (b bakedPages) finder(baked string) (func(page []byte) (uint32, bool), error) {
-	var sums []byte
-	var err error
-	if len(b) > 0 {
-		sums, err = os.ReadFile(filepath.Join(baked, sumsName))
-	}
-	bySum := make(map[uint64]uint32, b.count())
-	for number := range min(b.count(), len(sums)/8) {
-		bySum[binary.LittleEndian.Uint64(sums[number*8:])] = uint32(number)
-	}
-	equal := func(number uint32, page []byte) bool {
-		return int(number) < b.count() && bytes.Equal(page, b[int(number)*pageSize:][:pageSize])
-	}
-	var next uint32
-	return func(page []byte) (uint32, bool) {
-		// Most follow the one before, and that keeps runs together.
-		number := next
-		if !equal(number, page) {
-			// A guest can make sums collide, so a sum only says where to look.
-			if number = bySum[xxhash.Sum64(page)]; !equal(number, page) {
-				return 0, false
-			}
-		}
-		next = number + 1
-		return number, true
-	}, err
+// pageFinder looks up baked pages by content.
+type pageFinder struct {
+	pages bakedPages
+	bySum map[uint64]uint32
+	// next is the number of the page after the last match.
+	next uint32
 }
 
-// savePages adds the pages of a checkpoint that the baked snapshot lacks, and the order of all.
+func newPageFinder(pages bakedPages, baked string) (*pageFinder, error) {
+	f := &pageFinder{pages: pages, bySum: make(map[uint64]uint32, pages.count())}
+	if len(pages) == 0 {
+		return f, nil
+	}
+	sums, err := os.ReadFile(filepath.Join(baked, sumsName))
+	if err != nil {
+		return nil, err
+	}
+	for number := range min(pages.count(), len(sums)/8) {
+		f.bySum[binary.LittleEndian.Uint64(sums[number*8:])] = uint32(number)
+	}
+	return f, nil
+}
+
+// find returns the number of a baked page that equals page.
+func (f *pageFinder) find(page []byte) (number uint32, found bool) {
+	// Most pages follow the previous match, and preferring that keeps runs together.
+	number = f.next
+	if !f.matches(number, page) {
+		// A guest can make hashes collide, so a hash only says where to look.
+		number = f.bySum[xxhash.Sum64(page)]
+		if !f.matches(number, page) {
+			return 0, false
+		}
+	}
+	f.next = number + 1
+	return number, true
+}
+
+func (f *pageFinder) matches(number uint32, page []byte) bool {
+	return int(number) < f.pages.count() && bytes.Equal(page, f.pages[int(number)*pageSize:][:pageSize])
+}
+
+// savePages adds to a capture the checkpoint's pages that the baked snapshot lacks, and the order of all its pages.
 func savePages(ctx context.Context, into *snapshot.Writer, path, baked string) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -129,35 +142,44 @@ func savePages(ctx context.Context, into *snapshot.Writer, path, baked string) e
 	return err
 }
 
-// matchBaked fills in the order of the pages that are baked ones, and lists the others.
+// matchBaked returns the order of a checkpoint's pages, and the numbers of the pages that equal no baked page.
+// The caller fills in the order of those others.
 func matchBaked(ctx context.Context, file io.Reader, baked string) (order, others []uint32, err error) {
 	base, err := mapBakedPages(baked)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer base.unmap()
-	find, err := base.finder(baked)
-	for buffer := make([]byte, 64*pageSize); err == nil; {
-		var size int
-		if size, err = io.ReadFull(file, buffer); size%pageSize != 0 {
+	finder, err := newPageFinder(base, baked)
+	if err != nil {
+		return nil, nil, err
+	}
+	buffer := make([]byte, 64*pageSize)
+	for {
+		size, err := io.ReadFull(file, buffer)
+		if size%pageSize != 0 {
 			return nil, nil, fmt.Errorf("runsc's %s is not whole pages", pagesName)
 		}
 		for page := range slices.Chunk(buffer[:size], pageSize) {
-			number, found := find(page)
+			number, found := finder.find(page)
 			if !found {
 				others = append(others, uint32(len(order)))
 			}
 			order = append(order, number|inBaked)
 		}
-		err = cmp.Or(err, context.Cause(ctx))
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return order, others, nil
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		if err := context.Cause(ctx); err != nil {
+			return nil, nil, err
+		}
 	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = nil
-	}
-	return order, others, err
 }
 
-// loadPages writes the file that savePages was given.
+// loadPages rebuilds, at path, the file that savePages was given.
 func loadPages(ctx context.Context, from *snapshot.Snapshot, path, baked string) (err error) {
 	encoded, err := from.LoadBytes(ctx, orderPart)
 	if err != nil {
@@ -172,9 +194,17 @@ func loadPages(ctx context.Context, from *snapshot.Snapshot, path, baked string)
 		return err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	if err := errors.Join(file.Truncate(int64(len(order))*pageSize), writeBaked(file, order, baked)); err != nil {
+	if err := file.Truncate(int64(len(order)) * pageSize); err != nil {
 		return err
 	}
+	if err := writeBaked(file, order, baked); err != nil {
+		return err
+	}
+	return writeCaptured(ctx, file, order, from)
+}
+
+// writeCaptured writes the pages that come from the capture's memory part.
+func writeCaptured(ctx context.Context, file *os.File, order []uint32, from *snapshot.Snapshot) error {
 	wantedAt := map[uint32][]uint32{}
 	for page, place := range order {
 		if place&inBaked == 0 {
@@ -183,18 +213,20 @@ func loadPages(ctx context.Context, from *snapshot.Snapshot, path, baked string)
 	}
 	return from.Load(ctx, machine.MemoryPart, func(places []disk.Extent, data []byte) error {
 		out := runWriter{file: file, data: data}
-		at := 0
+		pageInData := 0
 		for _, extent := range places {
-			for offset := extent.Offset; offset < extent.Offset+extent.Length; offset, at = offset+pageSize, at+1 {
+			for offset := extent.Offset; offset < extent.Offset+extent.Length; offset += pageSize {
 				for _, page := range wantedAt[uint32(offset/pageSize)] {
-					out.copy(at, int(page))
+					out.copy(pageInData, int(page))
 				}
+				pageInData++
 			}
 		}
 		return out.flush()
 	})
 }
 
+// writeBaked writes the pages that come from the baked snapshot.
 func writeBaked(file *os.File, order []uint32, baked string) error {
 	base, err := mapBakedPages(baked)
 	if err != nil {
@@ -214,7 +246,7 @@ func writeBaked(file *os.File, order []uint32, baked string) error {
 	return out.flush()
 }
 
-// runWriter copies pages from memory to a file, with one write for those that are neighbours in both.
+// runWriter copies pages from memory to a file. It uses one write for pages that are neighbours in both.
 type runWriter struct {
 	file             *os.File
 	data             []byte

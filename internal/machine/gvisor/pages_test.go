@@ -12,7 +12,8 @@ import (
 	"cubby/internal/sys/seal"
 )
 
-// FuzzPages requires that a checkpoint comes back as it was, whichever of its pages are the template's. Each byte stands for a page.
+// FuzzPages requires that a checkpoint comes back as it was, whichever of its pages are the template's.
+// Each byte of the input stands for a page.
 func FuzzPages(f *testing.F) {
 	f.Add("abcd", "bcxxa\x00dy")
 	f.Add("", "ab")

@@ -17,18 +17,20 @@ import (
 	"cubby/internal/sys/disk"
 )
 
+// mountDrives mounts the guest's disk and volumes, in no namespace yet.
 func (g *guest) mountDrives(ctx context.Context) (err error) {
-	if g.disk, err = mountFile(ctx, filepath.Join(g.dir, machine.DiskName), diskOptions); err != nil {
+	g.disk, err = mountFile(ctx, filepath.Join(g.dir, machine.DiskName), diskOptions)
+	if err != nil {
 		return err
 	}
-	// A mount writes too, and changes no file.
+	// A mount writes to a volume without changing any file in it, so each stamp is saved now and put back after.
 	found := stamps{identityVersion, map[string]int64{}}
 	for _, v := range g.Volumes {
 		if info, err := os.Stat(v.Path); err == nil && !v.ReadOnly {
 			found.ByPath[v.Path] = info.ModTime().UnixNano()
 		}
 	}
-	if err := g.keepStamps(found); err != nil {
+	if err := g.saveStamps(found); err != nil {
 		return err
 	}
 	for _, v := range g.Volumes {
@@ -51,32 +53,33 @@ func (g *guest) mountDrives(ctx context.Context) (err error) {
 
 func mountVolume(ctx context.Context, v machine.Volume) (*drive, error) {
 	if !v.Trusted {
-		return nil, core.Errorf(core.CodeConflict, "the volume for %s has been written by a VM, and the gvisor driver would have to mount that on the host; "+
+		return nil, core.Errorf(core.CodeConflict, "the volume for %s has been written by a VM, "+
+			"and the gvisor driver would have to mount that on the host; "+
 			"use it with --driver qemu, or export it there and copy its files to a new volume", v.MountPath)
 	}
 	if !v.ReadOnly {
-		if err := takeUpRoom(ctx, v.Path); err != nil {
+		if err := growFileSystem(ctx, v.Path); err != nil {
 			return nil, err
 		}
 		return mountFile(ctx, v.Path, writableOptions)
 	}
-	// One reader at a time, since the first may have to write.
-	turn, err := awaitLock(ctx, filepath.Dir(v.Path), os.O_RDONLY, unix.LOCK_EX)
+	// Readers mount one at a time, since the first may have to replay the journal, which is a write.
+	lock, err := awaitLock(ctx, filepath.Dir(v.Path), os.O_RDONLY, unix.LOCK_EX)
 	if err != nil {
 		return nil, err
 	}
-	defer turn.Close()
+	defer lock.Close()
 	mounted, err := mountFile(ctx, v.Path, imageOptions)
 	if !errors.Is(err, unix.EROFS) {
 		return mounted, err
 	}
-	if err := closeJournal(ctx, v.Path); err != nil {
+	if err := replayJournal(ctx, v.Path); err != nil {
 		return nil, err
 	}
 	return mountFile(ctx, v.Path, imageOptions)
 }
 
-// CheckWrites makes up for gVisor, which drops the error of the host's fsync.
+// CheckWrites checks the volumes on the host, because gVisor drops the error of the host's fsync.
 func (g *guest) CheckWrites() error {
 	if !slices.ContainsFunc(g.Volumes, func(v machine.Volume) bool { return !v.ReadOnly }) {
 		return nil
@@ -96,42 +99,56 @@ func (g *guest) CheckWrites() error {
 	return nil
 }
 
-// reopenDrives takes hold of what another server mounted. Read-only volumes need nothing, and are left nil.
+// reopenDrives opens the drives that another server mounted. Read-only volumes need no care, and are left nil.
 func (g *guest) reopenDrives() (err error) {
-	reopen := func(path, options string) (*drive, error) {
-		device, err := findLoop(path)
-		if device == nil {
-			return nil, errors.Join(err, machine.ErrGone)
-		}
-		return mountDevice(device, options)
-	}
-	g.disk, err = reopen(filepath.Join(g.dir, machine.DiskName), diskOptions)
 	g.volumes = make([]*drive, len(g.Volumes))
-	for i := 0; i < len(g.Volumes) && err == nil; i++ {
-		if !g.Volumes[i].ReadOnly {
-			g.volumes[i], err = reopen(g.Volumes[i].Path, writableOptions)
+	g.disk, err = reopenDrive(filepath.Join(g.dir, machine.DiskName), diskOptions)
+	if err != nil {
+		return err
+	}
+	for i, v := range g.Volumes {
+		if v.ReadOnly {
+			continue
+		}
+		g.volumes[i], err = reopenDrive(v.Path, writableOptions)
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-// unmountDrives is called with g.mu held, once the guest's processes have ended. It returns when the volumes' files are at rest.
+func reopenDrive(path, options string) (*drive, error) {
+	device, err := findLoop(path)
+	if device == nil {
+		return nil, errors.Join(err, machine.ErrGone)
+	}
+	return mountDevice(device, options)
+}
+
+// unmountDrives closes the drives, and returns when nothing can write to the volumes' files. Call it with g.mu held,
+// once the guest's processes have ended.
 func (g *guest) unmountDrives() error {
 	var marked stamps
 	if disk.ReadManifest(filepath.Join(g.dir, stampsName), identityVersion, &marked) != nil {
-		marked, _ = g.markVolumes() // one that is left out counts as written
+		marked, _ = g.markVolumes() // a volume that gets no stamp counts as written
 	}
 	err := g.closeDrives()
 	for path, stamp := range marked.ByPath {
-		file, lockErr := openLocked(context.Background(), path, true)
-		if lockErr == nil {
-			lockErr = errors.Join(volume.SetStamp(path, stamp), file.Close())
-		}
-		if !errors.Is(lockErr, fs.ErrNotExist) {
-			err = errors.Join(err, lockErr)
+		if stampErr := restoreStamp(path, stamp); !errors.Is(stampErr, fs.ErrNotExist) {
+			err = errors.Join(err, stampErr)
 		}
 	}
-	return errors.Join(err, g.forgetStamps())
+	return errors.Join(err, g.removeStamps())
+}
+
+// restoreStamp waits for a volume's unmount, and then puts its stamp back.
+func restoreStamp(path string, stamp int64) error {
+	file, err := openLocked(context.Background(), path, true)
+	if err != nil {
+		return err
+	}
+	return errors.Join(volume.SetStamp(path, stamp), file.Close())
 }
 
 func (g *guest) closeDrives() error {

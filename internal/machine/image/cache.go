@@ -13,7 +13,7 @@ import (
 	"cubby/internal/sys/disk"
 )
 
-// Cache keeps built images between data folders. Deleting it loses only time.
+// Cache holds built images, which several data folders can share. Deleting the cache costs only the time to rebuild.
 type Cache struct{ Dir string }
 
 func (c Cache) images() string { return filepath.Join(c.Dir, "images") }
@@ -23,8 +23,8 @@ func (c Cache) Find(recipe Recipe) (Image, error) {
 	return Open(filepath.Join(c.images(), recipe.ID()))
 }
 
-// Get returns the recipe's image, building it unless it is there. Several
-// processes may ask at once; one builds.
+// Get returns the recipe's image, and builds it first if the cache lacks it. If several processes ask at once, only
+// one of them builds.
 func (c Cache) Get(ctx context.Context, recipe Recipe, progress func(string)) (Image, error) {
 	if image, err := c.Find(recipe); err == nil {
 		return image, nil
@@ -41,10 +41,14 @@ func (c Cache) Get(ctx context.Context, recipe Recipe, progress func(string)) (I
 		return Image{}, err
 	}
 	dir := filepath.Join(c.images(), recipe.ID())
-	if err := buildDebian(ctx, recipe, dir+".partial", progress); err != nil {
-		return Image{}, errors.Join(fmt.Errorf("build the %s image: %w", recipe.Name, err), os.RemoveAll(dir+".partial"))
+	partial := dir + ".partial"
+	if err := buildDebian(ctx, recipe, partial, progress); err != nil {
+		return Image{}, errors.Join(fmt.Errorf("build the %s image: %w", recipe.Name, err), os.RemoveAll(partial))
 	}
-	if err := errors.Join(os.Rename(dir+".partial", dir), disk.Sync(c.images())); err != nil {
+	if err := os.Rename(partial, dir); err != nil {
+		return Image{}, err
+	}
+	if err := disk.Sync(c.images()); err != nil {
 		return Image{}, err
 	}
 	return Open(dir)
@@ -60,7 +64,7 @@ func (c Cache) Forget(ctx context.Context, recipe Recipe) error {
 	return c.removeAll(recipe)
 }
 
-// removeAll also removes broken builds, and those of the recipe's earlier forms.
+// removeAll removes every build of a recipe, including broken builds and those of the recipe's earlier versions.
 func (c Cache) removeAll(recipe Recipe) error {
 	entries, err := os.ReadDir(c.images())
 	for _, entry := range entries {
@@ -71,6 +75,7 @@ func (c Cache) removeAll(recipe Recipe) error {
 	return err
 }
 
+// lock takes the recipe's lock, which all processes share. Closing the file releases it.
 func (c Cache) lock(ctx context.Context, recipe Recipe, progress func(string)) (*os.File, error) {
 	if err := os.MkdirAll(c.images(), 0o755); err != nil {
 		return nil, err

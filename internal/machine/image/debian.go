@@ -2,6 +2,7 @@ package image
 
 import (
 	"archive/tar"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -49,25 +50,29 @@ func buildDebian(ctx context.Context, recipe Recipe, dir string, progress func(s
 	if err != nil {
 		return err
 	}
-	_, err = seal(dir, recipe.env)
+	_, err = commit(dir, recipe.env)
 	return err
 }
 
-// stageRecipe lays the recipe's files out where mmdebstrap's subordinate user can read them.
+// stageRecipe copies the recipe's files to a folder where mmdebstrap's subordinate user can read them.
 func stageRecipe(recipe Recipe, staging string) error {
 	files := map[string][]byte{}
 	for _, name := range slices.Concat(recipe.scripts, recipe.files) {
 		files[name] = recipeFile(name)
 	}
-	if roots, err := os.ReadFile(cmp.Or(os.Getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt")); err == nil {
+	rootsPath := cmp.Or(os.Getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt")
+	if roots, err := os.ReadFile(rootsPath); err == nil {
 		files["host-roots.pem"] = roots
 	}
-	err := os.Chmod(staging, 0o755)
-	for name, content := range files {
-		path := filepath.Join(staging, name)
-		err = errors.Join(err, os.WriteFile(path, content, 0o644), os.Chmod(path, 0o644))
+	if err := os.Chmod(staging, 0o755); err != nil {
+		return err
 	}
-	return err
+	for name, content := range files {
+		if err := saveShared(filepath.Join(staging, name), bytes.NewReader(content)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func runMmdebstrap(ctx context.Context, recipe Recipe, staging string, archive io.Writer, progress func(string)) error {
@@ -95,14 +100,18 @@ func runMmdebstrap(ctx context.Context, recipe Recipe, staging string, archive i
 	cmd.Dir = "/"
 	cmd.Env = append(buildEnvironment(), "CUBBY_RECIPE="+staging)
 	cmd.Stdout, cmd.Stderr = archive, io.MultiWriter(&log, lines)
-	// An interrupt to the whole group, as from a terminal, lets it clean up.
+	// Cancelling interrupts the whole process group, as a terminal would, so that mmdebstrap cleans up.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) }
 	cmd.WaitDelay = 30 * time.Second
-	if err := cmd.Run(); err != nil {
-		return cmp.Or(ctx.Err(), fmt.Errorf("mmdebstrap: %w: %s", err, log.Last(10)))
+	err := cmd.Run()
+	if err == nil {
+		return nil
 	}
-	return nil
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return fmt.Errorf("mmdebstrap: %w: %s", err, log.Last(10))
 }
 
 // buildEnvironment passes on proxy and mirror settings, and keeps the server's
@@ -120,7 +129,7 @@ func buildEnvironment() []string {
 	return env
 }
 
-// splitKernel copies an archive to root, but for /boot/cubby, whose files go to dir.
+// splitKernel copies an archive to root, except for the kernel's files in /boot/cubby, which it saves in dir.
 func splitKernel(archive io.Reader, root io.Writer, dir string) error {
 	reader, writer := tar.NewReader(archive), tar.NewWriter(root)
 	for {
@@ -137,9 +146,7 @@ func splitKernel(archive io.Reader, root io.Writer, dir string) error {
 		case path.Dir(name) == "boot/cubby":
 			err = saveShared(filepath.Join(dir, path.Base(name)), reader)
 		default:
-			if err = writer.WriteHeader(header); err == nil {
-				_, err = io.Copy(writer, reader)
-			}
+			err = copyEntry(writer, header, reader)
 		}
 		if err != nil {
 			return err
@@ -147,6 +154,15 @@ func splitKernel(archive io.Reader, root io.Writer, dir string) error {
 	}
 }
 
+func copyEntry(archive *tar.Writer, header *tar.Header, content io.Reader) error {
+	if err := archive.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err := io.Copy(archive, content)
+	return err
+}
+
+// saveShared writes a file that every user can read.
 func saveShared(path string, content io.Reader) error {
 	file, err := createShared(path)
 	if err != nil {

@@ -1,8 +1,8 @@
 // Package image builds what a guest boots from: a read-only root file system, a
 // kernel, and an initramfs that holds the agent.
 //
-// Archives are converted to ext4 in this process. Nothing is unpacked on the
-// host or mounted there, so a hostile archive has nowhere to reach.
+// Archives are converted to ext4 in this process. Nothing is unpacked or mounted on
+// the host, so a hostile archive cannot reach the host's files.
 package image
 
 import (
@@ -31,7 +31,7 @@ const (
 // Image is an immutable folder with a root file system, a kernel and its modules.
 type Image struct {
 	Dir string
-	// Env is what commands in it need, such as an OCI image's ENV.
+	// Env is the environment that commands in the image need, such as an OCI image's ENV.
 	Env map[string]string
 }
 
@@ -72,7 +72,7 @@ func (i Image) modules() ([]string, error) {
 	return paths, err
 }
 
-// CopyTo gives the image a second home, which outlives the first.
+// CopyTo makes a copy of the image in dir. The copy stays valid if the original is deleted.
 func (i Image) CopyTo(dir string) (Image, error) {
 	if err := i.shareKernel(dir); err != nil {
 		return Image{}, err
@@ -80,7 +80,7 @@ func (i Image) CopyTo(dir string) (Image, error) {
 	if err := disk.Share(i.Root(), filepath.Join(dir, rootName)); err != nil {
 		return Image{}, err
 	}
-	return seal(dir, i.Env)
+	return commit(dir, i.Env)
 }
 
 // WithRoot makes an image in dir from i's kernel and the tar archive that write produces.
@@ -91,12 +91,15 @@ func (i Image) WithRoot(dir string, env map[string]string, write func(io.Writer)
 	if err := writeRoot(dir, write); err != nil {
 		return Image{}, err
 	}
-	return seal(dir, env)
+	return commit(dir, env)
 }
 
 func (i Image) shareKernel(dir string) error {
 	modules, err := i.modules()
-	if err = errors.Join(err, os.MkdirAll(dir, 0o700)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
 	for _, path := range append(modules, i.Kernel()) {
@@ -107,8 +110,8 @@ func (i Image) shareKernel(dir string) error {
 	return nil
 }
 
-// seal writes the manifest, whose presence says that the image is whole.
-func seal(dir string, env map[string]string) (Image, error) {
+// commit writes the manifest, whose presence says that the image is complete, and syncs the folder.
+func commit(dir string, env map[string]string) (Image, error) {
 	if err := disk.WriteManifest(filepath.Join(dir, manifestName), manifest{formatVersion, env}); err != nil {
 		return Image{}, err
 	}
@@ -116,7 +119,7 @@ func seal(dir string, env map[string]string) (Image, error) {
 }
 
 // createShared makes a file that a VMM under another uid can read once it is
-// handed a descriptor. The folders above keep everyone else out.
+// handed a descriptor. The parent folders keep other users out.
 func createShared(path string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o644)
 	if err != nil {
@@ -152,13 +155,13 @@ func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
 		}
 	default:
 		reader.CloseWithError(io.ErrClosedPipe)
-		<-produced //nolint:errcheck // it only echoes the closed pipe
+		<-produced //nolint:errcheck // the producer's error only reports the closed pipe
 	}
 	return err
 }
 
-// catch keeps a hostile archive from ending the server: the libraries at both
-// ends of a pipe were written for archives that a container runtime has vetted.
+// catch turns a panic into an error, so that a hostile archive cannot end the server. The libraries at both ends of
+// a pipe were written for archives that a container runtime has checked.
 func catch(work func() error) (err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
@@ -168,15 +171,17 @@ func catch(work func() error) (err error) {
 	return work()
 }
 
+// writeRoot converts the tar archive that write produces into the ext4 root file system in dir.
 func writeRoot(dir string, write func(io.Writer) error) error {
 	file, err := createShared(filepath.Join(dir, rootName))
 	if err != nil {
 		return err
 	}
-	return errors.Join(pipe(write, func(archive io.Reader) error {
+	err = pipe(write, func(archive io.Reader) error {
 		if err := tar2ext4.ConvertTarToExt4(archive, file, tar2ext4.MaximumDiskSize(MaxRootBytes)); err != nil {
 			return fmt.Errorf("make the root file system: %w", err)
 		}
 		return nil
-	}), file.Close())
+	})
+	return errors.Join(err, file.Close())
 }

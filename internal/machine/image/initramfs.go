@@ -17,19 +17,27 @@ const agentName = "cubby-agent"
 
 // FindAgent returns the path of the guest agent: beside this program, or on PATH.
 func FindAgent() (string, error) {
-	path, err := os.Executable()
-	if err == nil {
-		path, err = exec.LookPath(filepath.Join(filepath.Dir(path), agentName))
-	}
+	path, err := lookBesideSelf(agentName)
 	if err != nil {
 		path, err = exec.LookPath(agentName)
 	}
 	if err != nil {
-		return "", errors.New(agentName + " is neither beside cubby nor on PATH; install both: go install ./cmd/... in a clone")
+		return "", errors.New(agentName + " is neither beside cubby nor on PATH; " +
+			"install both: go install ./cmd/... in a clone")
 	}
 	return path, checkAgent(path)
 }
 
+// lookBesideSelf returns the path of a program in the running program's folder.
+func lookBesideSelf(name string) (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	return exec.LookPath(filepath.Join(filepath.Dir(self), name))
+}
+
+// checkAgent requires a static x86-64 program, since the agent runs before a guest has any libraries.
 func checkAgent(path string) error {
 	program, err := elf.Open(path)
 	if err != nil {
@@ -40,7 +48,8 @@ func checkAgent(path string) error {
 		return fmt.Errorf("%s is built for %v, and guests are x86-64", path, program.Machine)
 	}
 	if slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
-		return fmt.Errorf("%s needs a dynamic loader, which a guest lacks at boot; build it with CGO_ENABLED=0 and without -race or -buildmode=pie", path)
+		return fmt.Errorf("%s needs a dynamic loader, which a guest lacks at boot; "+
+			"build it with CGO_ENABLED=0 and without -race or -buildmode=pie", path)
 	}
 	return nil
 }
@@ -59,8 +68,8 @@ func AgentIn(initramfs string) ([]byte, error) {
 	return io.ReadAll(archive)
 }
 
-// WriteInitramfs writes the archive that the kernel starts from. The agent is
-// here and not in the root, so any root will do, and a new agent needs no new image.
+// WriteInitramfs writes the archive that the kernel starts from. The agent is in this archive and not in the root
+// file system, so any root can boot, and a new agent needs no new image.
 func (i Image) WriteInitramfs(path string, agent []byte) error {
 	modules, err := i.modules()
 	if err != nil {
@@ -71,17 +80,34 @@ func (i Image) WriteInitramfs(path string, agent []byte) error {
 		return err
 	}
 	archive := cpio.NewWriter(file)
+	err = addInitramfsFiles(archive, agent, modules)
+	return errors.Join(err, archive.Close(), file.Close())
+}
+
+// addInitramfsFiles adds the agent first, where AgentIn looks for it, and then the kernel's modules.
+func addInitramfsFiles(archive *cpio.Writer, agent []byte, modules []string) error {
 	add := func(name string, mode cpio.FileMode, content []byte) error {
-		if err := archive.WriteHeader(&cpio.Header{Name: name, Mode: mode | 0o755, Size: int64(len(content))}); err != nil {
+		header := cpio.Header{Name: name, Mode: mode | 0o755, Size: int64(len(content))}
+		if err := archive.WriteHeader(&header); err != nil {
 			return err
 		}
 		_, err := archive.Write(content)
 		return err
 	}
-	err = errors.Join(add("init", cpio.TypeReg, agent), add("modules", cpio.TypeDir, nil))
-	for _, module := range modules {
-		content, readErr := os.ReadFile(module)
-		err = errors.Join(err, readErr, add("modules/"+filepath.Base(module), cpio.TypeReg, content))
+	if err := add("init", cpio.TypeReg, agent); err != nil {
+		return err
 	}
-	return errors.Join(err, archive.Close(), file.Close())
+	if err := add("modules", cpio.TypeDir, nil); err != nil {
+		return err
+	}
+	for _, module := range modules {
+		content, err := os.ReadFile(module)
+		if err != nil {
+			return err
+		}
+		if err := add("modules/"+filepath.Base(module), cpio.TypeReg, content); err != nil {
+			return err
+		}
+	}
+	return nil
 }

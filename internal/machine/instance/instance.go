@@ -62,7 +62,8 @@ func (l Launcher) Boot(ctx context.Context, dir string, guest machine.Guest, rul
 		ctx, cancel := context.WithTimeout(ctx, bootLimit)
 		defer cancel()
 		if err := awaitAgent(ctx, i.Gateway); err != nil {
-			return nil, fmt.Errorf("the guest did not boot within %v: %w; its console says: %q", bootLimit, err, m.Console())
+			return nil, fmt.Errorf("the guest did not boot within %v: %w; its console says: %q",
+				bootLimit, err, m.Console())
 		}
 		return i.Agent.Refresh(ctx, agentclient.Renewal{Token: rand.Text()})
 	}
@@ -84,7 +85,9 @@ func (b *Booted) Bake(ctx context.Context, dir string) (Snapshot, error) {
 }
 
 // Restore starts a copy of a snapshot, and gives it a new identity and the current time.
-func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, rules gateway.Rules, renewal agentclient.Renewal) (*Instance, error) {
+func (l Launcher) Restore(ctx context.Context, dir string,
+	from Snapshot, rules gateway.Rules, renewal agentclient.Renewal,
+) (*Instance, error) {
 	m, err := l.Driver.Restore(ctx, dir, from.Source)
 	if err != nil {
 		return nil, err
@@ -94,10 +97,11 @@ func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, rules 
 	}
 	// A baked guest has no connections.
 	renewal.ResetConnections = from.Changes != nil
-	return l.attach(ctx, m, dir, rules, from.Token, func(ctx context.Context, i *Instance) (*agentclient.Client, error) {
+	handshake := func(ctx context.Context, i *Instance) (*agentclient.Client, error) {
 		renewal.OnStale = i.Gateway.ResetUnknown
 		return i.Agent.Refresh(ctx, renewal)
-	})
+	}
+	return l.attach(ctx, m, dir, rules, from.Token, handshake)
 }
 
 // Reboot starts a guest from its kernel, on the disk of a snapshot whose memory cannot be restored.
@@ -168,7 +172,8 @@ func (l Launcher) attach(ctx context.Context, m machine.Machine, dir string, rul
 	i.Agent.CheckWrites = m.CheckWrites
 	ctx, stop := i.WhileRunning(ctx)
 	defer stop()
-	if i.Agent, err = handshake(ctx, i); err != nil {
+	i.Agent, err = handshake(ctx, i)
+	if err != nil {
 		return nil, i.failStart(ctx, err)
 	}
 	return i, nil

@@ -16,6 +16,7 @@ import (
 	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
 	"cubby/internal/machine/agentclient"
+	"cubby/internal/machine/instance"
 	"cubby/internal/network/gateway"
 )
 
@@ -25,32 +26,32 @@ func (h *Harness) Run(t *testing.T) {
 		name string
 		run  func(*testing.T)
 	}{
-		{"probe names the driver and its isolation", h.probe},
-		{"a copy resumes with the snapshot's disk, memory and processes", h.resumes},
-		{"a guest has its own kernel and its size", h.hardware},
-		{"a guest is offered no nested virtualisation", h.noNesting},
-		{"copies share no writes, and leave the snapshot alone", h.separate},
-		{"each copy has its own randomness and credential, and the right time", h.unique},
-		{"a capture is a layer of what changed, and restores as it was", h.captures},
-		{"a source runs on through its captures, and keeps the time", h.unbroken},
-		{"a capture that is taken under traffic restores with a working network", h.underTraffic},
-		{"a pause neither suspends a shell's job nor counts against a command", h.unnoticed},
-		{"what has no name on the disk is captured too", h.nameless},
-		{"no process draws a number before its copy is reseeded", h.noDrawRepeats},
-		{"volumes are attached to a restored guest, grow, and can be read-only", h.volumes},
-		{"a guest boots from a capture's disk, and can be captured in turn", h.reboots},
-		{"usage counts what is not shared", h.usage},
-		{"destroy leaves nothing, even of a frozen machine", h.destroy},
-		{"wait reports a killed machine", h.killed},
-		{"another driver adopts a machine with its commands", h.adopt},
-		{"a machine that has gone cannot be adopted", h.adoptGone},
-		{"a failed or cancelled start leaves nothing", h.failedStart},
+		{"probe names the driver and its isolation", h.testProbe},
+		{"a copy resumes with the snapshot's disk, memory and processes", h.testResume},
+		{"a guest has its own kernel and its size", h.testHardware},
+		{"a guest is offered no nested virtualisation", h.testNoNesting},
+		{"copies share no writes, and leave the snapshot alone", h.testSeparateCopies},
+		{"each copy has its own randomness and credential, and the right time", h.testUniqueCopies},
+		{"a capture is a layer of what changed, and restores as it was", h.testCaptures},
+		{"a source runs on through its captures, and keeps the time", h.testSourceRunsOn},
+		{"a capture that is taken under traffic restores with a working network", h.testCaptureUnderTraffic},
+		{"a pause neither suspends a shell's job nor counts against a command", h.testPauseIsInvisible},
+		{"what has no name on the disk is captured too", h.testOpenFiles},
+		{"no process draws a number before its copy is reseeded", h.testNoDrawRepeats},
+		{"volumes are attached to a restored guest, grow, and can be read-only", h.testVolumes},
+		{"a guest boots from a capture's disk, and can be captured in turn", h.testReboot},
+		{"usage counts what is not shared", h.testUsage},
+		{"destroy leaves nothing, even of a frozen machine", h.testDestroy},
+		{"wait reports a killed machine", h.testKilled},
+		{"another driver adopts a machine with its commands", h.testAdopt},
+		{"a machine that has gone cannot be adopted", h.testAdoptGone},
+		{"a failed or cancelled start leaves nothing", h.testFailedStart},
 	} {
 		t.Run(test.name, test.run)
 	}
 }
 
-func (h *Harness) probe(t *testing.T) {
+func (h *Harness) testProbe(t *testing.T) {
 	info, err := h.Launcher.Driver.Probe(t.Context(), h.Guest.Kernel)
 	check(t, err)
 	again, err := h.NewDriver().Probe(t.Context(), h.Guest.Kernel)
@@ -66,20 +67,21 @@ func (h *Harness) probe(t *testing.T) {
 	}
 }
 
-func (h *Harness) resumes(t *testing.T) {
+func (h *Harness) testResume(t *testing.T) {
 	guest, _ := h.Restore(t)
 	if got := Shell(t, guest, "cat baked /dev/shm/baked; pgrep -cx sleep"); got != "on disk\nin memory\n1" {
 		t.Errorf("the copy has %q", got)
 	}
 }
 
-func (h *Harness) hardware(t *testing.T) {
+func (h *Harness) testHardware(t *testing.T) {
 	guest, _ := h.Restore(t)
 	hostKernel, err := os.ReadFile("/proc/version")
 	check(t, err)
 	hostBoot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	check(t, err)
-	if got := Shell(t, guest, "cat /proc/version /proc/sys/kernel/random/boot_id"); got == strings.TrimSpace(string(hostKernel)+string(hostBoot)) {
+	got := Shell(t, guest, "cat /proc/version /proc/sys/kernel/random/boot_id")
+	if got == strings.TrimSpace(string(hostKernel)+string(hostBoot)) {
 		t.Errorf("the guest runs the host's kernel: %s", got)
 	}
 	if got := Shell(t, guest, "cat /proc/sys/kernel/tainted 2>/dev/null || echo 0"); got != "0" {
@@ -88,15 +90,16 @@ func (h *Harness) hardware(t *testing.T) {
 	if got := Shell(t, guest, "nproc"); got != strconv.Itoa(guestSize.CPU) {
 		t.Errorf("the guest has %s processors", got)
 	}
-	if got := number(t, Shell(t, guest, "free -m | awk '/Mem/ {print $2}'")); got > float64(guestSize.MemoryMB) || got < 0.8*float64(guestSize.MemoryMB) {
-		t.Errorf("the guest has %v MiB of memory", got)
+	memoryMB := number(t, Shell(t, guest, "free -m | awk '/Mem/ {print $2}'"))
+	if memoryMB > float64(guestSize.MemoryMB) || memoryMB < 0.8*float64(guestSize.MemoryMB) {
+		t.Errorf("the guest has %v MiB of memory", memoryMB)
 	}
 	if got := Shell(t, guest, "head -c 300M /dev/zero 2>&1 >big; true"); !strings.Contains(got, "No space left") {
 		t.Errorf("writing past the disk's size gave %q", got)
 	}
 }
 
-func (h *Harness) noNesting(t *testing.T) {
+func (h *Harness) testNoNesting(t *testing.T) {
 	guest, _ := h.Restore(t)
 	// Without a kernel of its own, a guest has no privileged instructions, whatever the processor says.
 	if h.Info.Linux {
@@ -104,7 +107,8 @@ func (h *Harness) noNesting(t *testing.T) {
 			t.Errorf("the guest's processors have %q", got)
 		}
 	}
-	const tryKVM = "for m in kvm_intel kvm_amd; do modprobe $m 2>/dev/null && echo $m; done; ls /dev/kvm 2>/dev/null; true"
+	const tryKVM = "for m in kvm_intel kvm_amd; do modprobe $m 2>/dev/null && echo $m; done; " +
+		"ls /dev/kvm 2>/dev/null; true"
 	if got := Shell(t, guest, tryKVM); got != "" {
 		t.Errorf("the guest has %q", got)
 	}
@@ -117,21 +121,25 @@ func number(t *testing.T, text string) float64 {
 	return value
 }
 
-func (h *Harness) separate(t *testing.T) {
+func guestClock(t *testing.T, guest *instance.Instance) time.Time {
+	t.Helper()
+	return time.UnixMilli(int64(number(t, Shell(t, guest, "date +%s%3N"))))
+}
+
+func (h *Harness) testSeparateCopies(t *testing.T) {
 	first, _ := h.Restore(t)
 	second, _ := h.Restore(t)
 	Shell(t, first, "echo changed | tee baked /dev/shm/baked new /usr/bin/awk >/dev/null; pkill -x sleep; sync")
 	third, _ := h.Restore(t)
-	const look = "sync; echo 3 >/proc/sys/vm/drop_caches; cat baked /dev/shm/baked; ls; pgrep -cx sleep; awk 'BEGIN {print 7}'"
-	for name, got := range map[string]string{"a running copy": Shell(t, second, look), "a later copy": Shell(t, third, look)} {
-		if got != "on disk\nin memory\nbaked\n1\n7" {
-			t.Errorf("%s has %q", name, got)
-		}
-	}
+	const look = "sync; echo 3 >/proc/sys/vm/drop_caches; cat baked /dev/shm/baked; " +
+		"ls; pgrep -cx sleep; awk 'BEGIN {print 7}'"
+	const unchanged = "on disk\nin memory\nbaked\n1\n7"
+	wantOutput(t, "a running copy", second, look, unchanged)
+	wantOutput(t, "a later copy", third, look, unchanged)
 }
 
-func (h *Harness) unique(t *testing.T) {
-	// Long enough for a clock that stood still to show.
+func (h *Harness) testUniqueCopies(t *testing.T) {
+	// Wait long enough that a clock which stood still would be noticed.
 	time.Sleep(time.Until(h.BakedAt.Add(5 * time.Second)))
 	seen := map[string]bool{}
 	for range 3 {
@@ -143,7 +151,7 @@ func (h *Harness) unique(t *testing.T) {
 		seen[random] = true
 
 		before := time.Now()
-		clock := time.UnixMilli(int64(number(t, Shell(t, guest, "date +%s%3N"))))
+		clock := guestClock(t, guest)
 		if clock.Before(before.Add(-2*time.Second)) || clock.After(time.Now().Add(time.Second)) {
 			t.Errorf("the guest's clock said %v at %v", clock, before)
 		}
@@ -153,7 +161,7 @@ func (h *Harness) unique(t *testing.T) {
 	}
 }
 
-func (h *Harness) usage(t *testing.T) {
+func (h *Harness) testUsage(t *testing.T) {
 	const mib = 1 << 20
 	guest, _ := h.Restore(t)
 	measure := func(cmd string) machine.Usage {
@@ -165,15 +173,17 @@ func (h *Harness) usage(t *testing.T) {
 	fresh := measure("cat /dev/shm/baked >/dev/null")
 	read := measure("cat /dev/shm/large >/dev/null")
 	written := measure("head -c 100M /dev/zero >/dev/shm/new; yes | head -c 50M >new; sync")
-	if fresh.Memory <= 0 || fresh.Disk > 16*mib || (read.Memory-fresh.Memory < 64*mib && read.Memory < 128*mib) != h.Info.SharedMemory {
+	sharesMemory := read.Memory-fresh.Memory < 64*mib && read.Memory < 128*mib
+	if fresh.Memory <= 0 || fresh.Disk > 16*mib || sharesMemory != h.Info.SharedMemory {
 		t.Errorf("a fresh copy uses %+v, and %+v after reading 128 MiB of its template's", fresh, read)
 	}
 	if written.Memory-read.Memory < 90*mib || written.Disk-read.Disk < 45*mib {
 		t.Errorf("writing 100 MiB to memory and 50 MiB to disk took it from %+v to %+v", read, written)
 	}
-	// All its pages are alike, so the layer says nothing of what a copy takes.
+	// These pages are all alike, so the layer is small, though a restored copy needs the full 100 MiB.
 	Shell(t, guest, "yes | head -c 100M >/dev/shm/new")
-	if h.Capture(t, guest, nil); h.LastCapture.Held[machine.MemoryPart] < 100*mib {
+	h.Capture(t, guest, nil)
+	if h.LastCapture.Held[machine.MemoryPart] < 100*mib {
 		t.Errorf("a copy would be admitted for %v", h.LastCapture.Held)
 	}
 }
@@ -189,7 +199,7 @@ func signalAll(t *testing.T, dir string, signal syscall.Signal) {
 	}
 }
 
-func (h *Harness) destroy(t *testing.T) {
+func (h *Harness) testDestroy(t *testing.T) {
 	guest, dir := h.Restore(t)
 	signalAll(t, dir, syscall.SIGSTOP)
 	check(t, guest.Machine.Destroy())
@@ -200,7 +210,7 @@ func (h *Harness) destroy(t *testing.T) {
 	}
 }
 
-func (h *Harness) killed(t *testing.T) {
+func (h *Harness) testKilled(t *testing.T) {
 	guest, dir := h.Restore(t)
 	brief, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
@@ -213,11 +223,12 @@ func (h *Harness) killed(t *testing.T) {
 	}
 }
 
-func (h *Harness) adopt(t *testing.T) {
+func (h *Harness) testAdopt(t *testing.T) {
 	guest, dir := h.Restore(t)
 	// The link is cut in the middle of a flood, with frames queued in both directions.
 	id := agentclient.NewCommandID()
-	output, err := guest.Agent.Stream(t.Context(), id, wire.Start{Cmd: "yes & until [ -e go ]; do sleep 0.1; done; kill $!; wait; echo end; exit 3"}, nil)
+	const flood = "yes & until [ -e go ]; do sleep 0.1; done; kill $!; wait; echo end; exit 3"
+	output, err := guest.Agent.Stream(t.Context(), id, wire.Start{Cmd: flood}, nil)
 	check(t, err)
 	_, err = output.Wait(func(chunk agentclient.Chunk) error {
 		if chunk.End > 4<<20 {
@@ -238,7 +249,10 @@ func (h *Harness) adopt(t *testing.T) {
 	check(t, err)
 	defer output.Close()
 	var last string
-	exit, err := output.Wait(func(chunk agentclient.Chunk) error { last = string(chunk.Data); return nil })
+	exit, err := output.Wait(func(chunk agentclient.Chunk) error {
+		last = string(chunk.Data)
+		return nil
+	})
 	if err != nil || exit.Code != 3 || !strings.HasSuffix(last, "end\n") {
 		t.Errorf("the command ended with %+v, %v", exit, err)
 	}
@@ -246,7 +260,7 @@ func (h *Harness) adopt(t *testing.T) {
 	RequireGone(t, dir)
 }
 
-func (h *Harness) adoptGone(t *testing.T) {
+func (h *Harness) testAdoptGone(t *testing.T) {
 	guest, dir := h.Restore(t)
 	signalAll(t, dir, syscall.SIGKILL)
 	_ = guest.Machine.Wait(t.Context()) // only the waiting matters
@@ -263,7 +277,7 @@ func (h *Harness) adoptGone(t *testing.T) {
 	RequireGone(t, running)
 }
 
-func (h *Harness) failedStart(t *testing.T) {
+func (h *Harness) testFailedStart(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	missing, driver := filepath.Join(h.Dir, "missing"), h.Launcher.Driver

@@ -27,7 +27,7 @@ var guestSize = core.Size{CPU: 2, MemoryMB: 512, DiskMB: 256}
 
 // Harness is a driver with one baked snapshot. A driver's own tests may use it too.
 type Harness struct {
-	// NewDriver returns a driver that shares nothing in memory with earlier ones.
+	// NewDriver returns a driver that shares nothing in memory with earlier drivers.
 	NewDriver func() machine.Driver
 	Launcher  instance.Launcher
 	Guest     machine.Guest
@@ -37,7 +37,7 @@ type Harness struct {
 	// LastCapture describes what Capture last wrote.
 	LastCapture snapshot.Summary
 	BakedAt     time.Time
-	// Dir has an awkward name, and is too long for a socket's path.
+	// Dir holds all of the harness's files. Its name has special characters, and is too long for a socket's path.
 	Dir string
 }
 
@@ -58,12 +58,15 @@ func New(t *testing.T, newDriver func() machine.Driver) *Harness {
 	check(t, fixture.BuildPrograms(dir))
 	program, err := os.ReadFile(filepath.Join(dir, "cubby-agent"))
 	check(t, err)
-	// The policies below allow nothing, so this resolver is never asked.
-	network, err := gateway.NewNetwork(gateway.Config{DNS: []netip.AddrPort{netip.MustParseAddrPort("127.0.0.1:9")}})
+	// The contract's policies allow nothing, so this resolver is never asked.
+	resolver := netip.MustParseAddrPort("127.0.0.1:9")
+	network, err := gateway.NewNetwork(gateway.Config{DNS: []netip.AddrPort{resolver}})
 	check(t, err)
 	h := &Harness{
 		NewDriver: newDriver, Dir: dir, Launcher: instance.Launcher{Driver: newDriver(), Network: network},
-		Guest: machine.Guest{Kernel: root.Kernel(), Initramfs: filepath.Join(dir, "initramfs"), Root: root.Root(), Size: guestSize},
+		Guest: machine.Guest{
+			Kernel: root.Kernel(), Initramfs: filepath.Join(dir, "initramfs"), Root: root.Root(), Size: guestSize,
+		},
 	}
 	h.Info, err = h.Launcher.Driver.Probe(t.Context(), h.Guest.Kernel)
 	check(t, err)
@@ -75,7 +78,8 @@ func New(t *testing.T, newDriver func() machine.Driver) *Harness {
 	bootDir := h.NewDir(t)
 	booted, err := h.Launcher.Boot(t.Context(), bootDir, h.Guest, gateway.Policy{})
 	check(t, err)
-	Shell(t, booted.Instance, "echo on disk > baked; echo in memory > /dev/shm/baked; head -c 128M /dev/zero > /dev/shm/large; sleep 100000 >/dev/null 2>&1 &")
+	Shell(t, booted.Instance, "echo on disk > baked; echo in memory > /dev/shm/baked; "+
+		"head -c 128M /dev/zero > /dev/shm/large; sleep 100000 >/dev/null 2>&1 &")
 	h.Snapshot, err = booted.Bake(t.Context(), filepath.Join(dir, "snapshot"))
 	check(t, err)
 	h.BakedAt = time.Now()
@@ -99,7 +103,8 @@ func (h *Harness) Restore(t testing.TB) (*instance.Instance, string) {
 // Shell runs a command that must succeed, and returns its trimmed output.
 func Shell(t testing.TB, guest *instance.Instance, cmd string) string {
 	t.Helper()
-	result, err := guest.Agent.Run(context.WithoutCancel(t.Context()), agentclient.NewCommandID(), wire.Start{Cmd: cmd, Timeout: 2 * time.Minute}, nil)
+	start := wire.Start{Cmd: cmd, Timeout: 2 * time.Minute}
+	result, err := guest.Agent.Run(context.WithoutCancel(t.Context()), agentclient.NewCommandID(), start, nil)
 	if err != nil || result.Code != 0 {
 		t.Fatalf("%s: exit %d, %v\n%s%s", cmd, result.Code, err, result.Stdout, result.Stderr)
 	}

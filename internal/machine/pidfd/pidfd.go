@@ -12,7 +12,7 @@ import (
 
 const killLimit = time.Minute
 
-// Process is a process that need not be our child.
+// Process is a handle on a process, which need not be a child of this one.
 type Process struct {
 	PID    int
 	handle *os.File
@@ -29,7 +29,7 @@ func Open(pid int, reap func()) (*Process, error) {
 	return p, nil
 }
 
-// Find returns a handle on the process with that PID if ours accepts it, and otherwise nil.
+// Find returns a handle on the process with that PID, or nil if there is no such process or ours rejects it.
 func Find(pid int, ours func(pid int) bool) (*Process, error) {
 	if !ours(pid) {
 		return nil, nil
@@ -49,6 +49,7 @@ func Find(pid int, ours func(pid int) bool) (*Process, error) {
 	return p, nil
 }
 
+// pin opens a pidfd, which refers to the same process even after its PID has been reused.
 func pin(pid int) (*Process, error) {
 	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
 	if err != nil {
@@ -61,19 +62,26 @@ func pin(pid int) (*Process, error) {
 func (p *Process) watch(reap func()) {
 	defer close(p.done)
 	defer p.handle.Close()
-	if raw, err := p.handle.SyscallConn(); err == nil {
-		_ = raw.Read(func(fd uintptr) bool { // only this function closes the handle
-			for {
-				ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-				if !errors.Is(err, unix.EINTR) {
-					return ready > 0
-				}
-			}
-		})
-	}
+	p.awaitExit()
 	if reap != nil {
 		reap()
 	}
+}
+
+// awaitExit waits until the pidfd is readable, which means that the process has ended.
+func (p *Process) awaitExit() {
+	raw, err := p.handle.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Read(func(fd uintptr) bool { // it fails only for a closed handle, and watch closes that afterwards
+		for {
+			ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			if !errors.Is(err, unix.EINTR) {
+				return ready > 0
+			}
+		}
+	})
 }
 
 // Done is closed when the process has ended.
@@ -83,7 +91,7 @@ func (p *Process) Done() <-chan struct{} { return p.done }
 func Kill(processes ...*Process) error {
 	for _, p := range processes {
 		if raw, err := p.handle.SyscallConn(); err == nil {
-			// Both fail only when the process has ended.
+			// Both calls fail only when the process has already ended.
 			_ = raw.Control(func(fd uintptr) { _ = unix.PidfdSendSignal(int(fd), unix.SIGKILL, nil, 0) })
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"cubby/internal/sys/disk"
 )
 
-// maxDevicesSize is hundreds of times what an honest QEMU writes.
+// maxDevicesSize is hundreds of times the size of the state that QEMU normally writes.
 const maxDevicesSize = 64 << 20
 
 // withControl calls use with a new connection to QEMU's monitor.

@@ -28,19 +28,22 @@ const emulatedModel = "Nehalem-v1,arat=on"
 // QEMU saves no CPUID, so this holds for every restored guest too.
 const kvmModel = "host,vmx=off,svm=off"
 
-// hostModel offers AMD-V. It leaves out the AVX, and the features that only guard a kernel, which are slow to emulate.
-const hostModel = "EPYC-v1,svm=on,npt=on,vgif=on,avx=off,avx2=off,fma=off,f16c=off,smep=off,smap=off,model-id=QEMU TCG host"
+// hostModel is the processor of an emulated host; see Options.Host. It offers AMD-V. It leaves out AVX, SMEP and SMAP,
+// which are slow to emulate.
+const hostModel = "EPYC-v1,svm=on,npt=on,vgif=on,avx=off,avx2=off,fma=off,f16c=off,smep=off,smap=off," +
+	"model-id=QEMU TCG host"
 
 const boardOptions = "microvm,rtc=on,pit=on,pic=on"
 
-// command collects QEMU's arguments. Files go to it as descriptors, so that no
-// path needs quoting, and QEMU's user needs no way into the data folder.
+// command collects QEMU's arguments. Files are passed as descriptors, so that no
+// path needs quoting, and QEMU's user needs no access to the data folder.
 type command struct {
 	program, dir string
 	kvm, host    bool
 	args         []string
 	files        []*os.File
-	err          error
+	// err collects the errors of building the command. start returns them.
+	err error
 }
 
 func (d *Driver) newCommand(dir string) *command {
@@ -61,7 +64,7 @@ func (c *command) pass(file *os.File, err error) int {
 	return len(c.files) + 2
 }
 
-// pathOf returns a path by which QEMU can open the file.
+// pathOf calls each prepare function on a file, passes the file to QEMU, and returns the path that QEMU opens it by.
 func (c *command) pathOf(path string, prepare ...func(path string) error) string {
 	for _, step := range prepare {
 		c.err = errors.Join(c.err, step(path))
@@ -82,13 +85,14 @@ func (c *command) addProcessor(kvm bool) {
 	c.add("-accel", "tcg,thread=multi,tb-size=256", "-cpu", emulatedModel)
 }
 
+// argumentsFor returns the kernel's command line, on KVM or in emulation.
 func argumentsFor(kvm bool) string {
 	if kvm {
 		return vmm.OnKVM(kernelArguments)
 	}
 	// An emulated processor does not speculate, and mitigations would slow it by a quarter.
-	// A booting kernel rewrites its own code, of which a second processor can keep a half-written
-	// translation, and then panic. So the agent starts the others, once the boot is over.
+	// A booting kernel rewrites its own code. A second emulated processor can keep a half-written translation of that
+	// code, and then panic. So the kernel boots on one processor, and the agent starts the others afterwards.
 	return kernelArguments + " mitigations=off maxcpus=1"
 }
 
@@ -124,16 +128,19 @@ func (c *command) addMachine(spec hardware, memory, root string, volumes []machi
 	c.add(
 		"-machine", boardOptions+",memory-backend=ram",
 		"-smp", fmt.Sprint(spec.CPU),
-		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,dump=off,merge=off,mem-path=%s", spec.MemoryMB, memory),
+		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,dump=off,merge=off,mem-path=%s",
+			spec.MemoryMB, memory),
 		"-global", "virtio-mmio.force-legacy=false",
 		"-drive", "id=root,if=none,format=raw,readonly=on,file.locking=off,file.filename="+root,
 		"-device", "virtio-blk-device,drive=root",
 		// The live disk does not outlast its process, so flushes are not passed on. A
 		// full host disk must fail the guest's write; by default it would freeze the guest.
-		"-drive", "id=disk,if=none,format=raw,cache=unsafe,discard=unmap,werror=report,file.locking=off,file.filename="+diskName,
+		"-drive", "id=disk,if=none,format=raw,cache=unsafe,discard=unmap,werror=report,"+
+			"file.locking=off,file.filename="+diskName,
 		"-device", "virtio-blk-device,drive=disk",
 		// Datagrams have no connection and no framing for a server's crash to break.
-		"-netdev", "dgram,id=link,local.type=unix,local.path="+guestSocket+",remote.type=unix,remote.path="+gatewaySocket,
+		"-netdev", "dgram,id=link,local.type=unix,local.path="+guestSocket+
+			",remote.type=unix,remote.path="+gatewaySocket,
 		"-device", fmt.Sprintf("virtio-net-device,netdev=link,guest_announce=off,mac=%s,host_mtu=%d",
 			net.HardwareAddr(wire.GuestMAC[:]), wire.MTU),
 		"-chardev", fmt.Sprintf("socket,id=control,server=on,wait=off,fd=%d", c.pass(listenControl(c.dir))),
@@ -163,6 +170,7 @@ func (c *command) addVolumes(volumes []machine.Volume) {
 	}
 }
 
+// start runs QEMU, and closes the server's copies of the files that it passed.
 func (c *command) start() (*vmm.Process, error) {
 	dir, err := os.Open(c.dir)
 	defer func() {
@@ -201,7 +209,8 @@ func (c *command) startMachine(ctx context.Context) (*vm, *control, error) {
 	if err := takeFromVMM(c.dir); err != nil {
 		return nil, nil, m.failStart(ctx, errors.Join(err, control.Close()))
 	}
-	if m.link, err = dialLink(c.dir); err != nil {
+	m.link, err = dialLink(c.dir)
+	if err != nil {
 		return nil, nil, m.failStart(ctx, errors.Join(err, control.Close()))
 	}
 	return m, control, nil

@@ -9,8 +9,7 @@ import (
 	"cubby/internal/machine/vmm"
 )
 
-// vmmID is QEMU's user and group when the server is root. Debian reserves the
-// number, and gives it to nobody.
+// vmmID is QEMU's user and group when the server is root. Debian reserves the number, and assigns it to no user.
 const vmmID = 65533
 
 // giveToVMM lets QEMU's group write a file or a folder.
@@ -19,6 +18,7 @@ func giveToVMM(path string) error { return grant(path, 0o070) }
 // showToVMM lets QEMU's group read a file.
 func showToVMM(path string) error { return grant(path, 0o040) }
 
+// grant gives QEMU's group the permissions that the file's owner has, up to most. Only root runs QEMU as another user.
 func grant(path string, most os.FileMode) error {
 	if os.Geteuid() != 0 {
 		return nil
@@ -76,7 +76,8 @@ func groupsFor(kvm bool) ([]uint32, bool) {
 
 func explainStart(err error) error {
 	if errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EINVAL) {
-		return fmt.Errorf("start QEMU in namespaces of its own: %w; allow user namespaces (sysctl user.max_user_namespaces), or in a container add CAP_SYS_ADMIN", err)
+		return fmt.Errorf("start QEMU in namespaces of its own: %w; "+
+			"allow user namespaces (sysctl user.max_user_namespaces), or in a container add CAP_SYS_ADMIN", err)
 	}
 	return fmt.Errorf("start QEMU: %w", err)
 }

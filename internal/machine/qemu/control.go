@@ -77,7 +77,8 @@ func (c *control) roundTrip(rights []byte, name string, arguments map[string]any
 	}
 	var answer json.RawMessage
 	for answer == nil {
-		if answer, err = c.read(); err != nil {
+		answer, err = c.read()
+		if err != nil {
 			return err
 		}
 	}
@@ -152,7 +153,7 @@ func (c *control) loadDevices(path string) error {
 		return err
 	}
 	if err := c.migrate("migrate-incoming", func(stream *os.File) error {
-		// QEMU may hang up before the stream's trailer; its own verdict is what counts.
+		// QEMU may hang up before the stream's trailer, so only its MIGRATION event says whether the load worked.
 		_, _ = stream.Write(state)
 		return nil
 	}); err != nil {

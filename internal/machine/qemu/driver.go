@@ -143,7 +143,7 @@ func (d *Driver) Adopt(ctx context.Context, dir string) (machine.Machine, error)
 	if status.Status != "running" && status.Status != "paused" {
 		return nil, fmt.Errorf("%w: QEMU says %q", machine.ErrGone, status.Status)
 	}
-	// Stopping drops the frames that QEMU queued for the former server; it would wait on them for ever.
+	// Stopping drops the frames that QEMU queued for the former server. Otherwise QEMU would wait on them for ever.
 	if err := control.call("stop", nil, nil); err != nil {
 		return nil, err
 	}

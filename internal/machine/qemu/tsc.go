@@ -2,9 +2,8 @@ package qemu
 
 import "time"
 
-// counterKHz measures the rate of the host's time stamp counter, which an
-// emulated guest reads as its own. Left to measure that against an emulated
-// timer, the guest's kernel fails now and then, and hangs.
+// counterKHz measures the rate of the host's time stamp counter, which an emulated guest reads as its own.
+// If the guest's kernel has to measure that rate against an emulated timer, it sometimes fails, and hangs.
 func counterKHz() int64 {
 	startTicks, start := sampleCounter()
 	time.Sleep(50 * time.Millisecond)

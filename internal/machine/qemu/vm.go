@@ -28,7 +28,7 @@ func (m *vm) Wait(ctx context.Context) error { return m.process.Wait(ctx) }
 
 func (m *vm) Destroy() error {
 	if m.link != nil {
-		_ = m.link.Close() // its gateway may have closed it already
+		_ = m.link.Close() // the gateway may have closed the link already
 	}
 	if err := m.process.Kill(); err != nil {
 		return err

@@ -171,7 +171,8 @@ func ExplainAccess(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, os.ErrPermission):
-		return fmt.Errorf("reach the guest's memory: %w; in a container add CAP_SYS_PTRACE, and keep kernel.yama.ptrace_scope below 3", err)
+		return fmt.Errorf("reach the guest's memory: %w; "+
+			"in a container add CAP_SYS_PTRACE, and keep kernel.yama.ptrace_scope below 3", err)
 	default:
 		return fmt.Errorf("reach the guest's memory: %w", err)
 	}

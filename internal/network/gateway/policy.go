@@ -24,8 +24,8 @@ type Policy struct {
 	basic      *web.BasicLogin
 }
 
-// ParsePolicy reads a policy, whose syntax is in docs/guides/network.md. With no allow list, only the deny list limits it.
-// Its errors have the code core.CodeInvalid and name the entry.
+// ParsePolicy reads a policy, whose syntax is in docs/guides/network.md. With no allow list, only the deny list limits
+// the policy. Errors have the code core.CodeInvalid and name the entry.
 func ParsePolicy(network core.Network) (Policy, error) {
 	if network.Open && network.Allow != nil {
 		return Policy{}, core.Errorf(core.CodeInvalid, "network has both open and allow; drop one")

@@ -67,7 +67,8 @@ func (v Volume) Fill(write func(path string) (trusted bool, err error)) error {
 	if err := disk.Sync(draft); err != nil {
 		return err
 	}
-	if err := disk.WriteDurableManifest(filepath.Join(v.Dir, manifestName), manifest{Version: formatVersion}); err != nil {
+	err = disk.WriteDurableManifest(filepath.Join(v.Dir, manifestName), manifest{Version: formatVersion})
+	if err != nil {
 		return err
 	}
 	if err := v.distrust(); err != nil {

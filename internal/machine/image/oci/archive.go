@@ -21,7 +21,7 @@ type archiveStore struct {
 	members map[string]member
 }
 
-// member is a file in an archive, or a link to one.
+// member is a file in an archive, or a link to another member.
 type member struct {
 	offset, size int64
 	target       string
@@ -29,6 +29,7 @@ type member struct {
 
 func memberName(name string) string { return path.Clean("/" + name) }
 
+// indexArchive notes where each member of a tar archive is, without reading the members.
 func indexArchive(content *io.SectionReader) (*archiveStore, error) {
 	store := &archiveStore{content: content, members: map[string]member{}}
 	count := newBudget(maxMembers, "the archive has too many entries (over %d); save one image by itself", maxMembers)
@@ -63,10 +64,12 @@ func indexArchive(content *io.SectionReader) (*archiveStore, error) {
 	}
 }
 
-// image prefers Docker's manifest, as docker load does. The OCI index beside it may list more platforms.
+// image chooses the archive's image. It prefers Docker's manifest, as docker load does, because the OCI index beside
+// it may list more platforms.
 func (s *archiveStore) image(ctx context.Context) (*Image, error) {
 	if s.lacks(dockerManifest) && s.lacks(ociIndex) {
-		return nil, invalid("the archive has layers but no manifest.json or index.json, so it is probably truncated; save or send it again")
+		return nil, invalid("the archive has layers but no manifest.json or index.json, " +
+			"so it is probably truncated; save or send it again")
 	}
 	choice := newChooser(s)
 	var saved []struct {

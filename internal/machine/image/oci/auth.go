@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 )
 
-// Auth signs in to a registry. It converts to and from client.RegistryAuth.
+// Auth is the credentials for a registry. It converts to and from client.RegistryAuth.
 type Auth struct {
 	Username, Password, IdentityToken string
 }

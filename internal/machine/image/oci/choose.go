@@ -23,14 +23,20 @@ type chooser struct {
 	store     store
 	documents *budget
 	found     []candidate
-	others    []string // the platforms passed over
+	others    []string // the platforms of the images that were skipped
 }
 
 func newChooser(source store) *chooser {
-	return &chooser{store: source, documents: newBudget(maxDocuments, "the image has more than %d manifests; use one for linux/amd64 alone", maxDocuments)}
+	documents := newBudget(maxDocuments,
+		"the image has more than %d manifests; use one for linux/amd64 alone", maxDocuments)
+	return &chooser{store: source, documents: documents}
 }
 
-func (c *chooser) decode(ctx context.Context, open func(context.Context, string) (io.ReadCloser, error), name string, into any) error {
+// openFunc is a store's openManifest or openBlob.
+type openFunc func(ctx context.Context, name string) (io.ReadCloser, error)
+
+// decode reads a JSON document of bounded size.
+func (c *chooser) decode(ctx context.Context, open openFunc, name string, into any) error {
 	if err := c.documents.spend(1); err != nil {
 		return err
 	}
@@ -38,12 +44,13 @@ func (c *chooser) decode(ctx context.Context, open func(context.Context, string)
 	if err != nil {
 		return err
 	}
-	limit := newBudget(maxDocumentBytes, "the image has a manifest or config larger than %s; rebuild it", formatSize(maxDocumentBytes))
+	limit := newBudget(maxDocumentBytes,
+		"the image has a manifest or config larger than %s; rebuild it", formatSize(maxDocumentBytes))
 	data, err := io.ReadAll(&meter{ctx: ctx, source: source, budget: limit})
 	if err := errors.Join(err, source.Close()); err != nil {
 		return explainRead(ctx, err)
 	}
-	if json.Unmarshal(data, into) != nil { // its message would quote what a registry sent
+	if json.Unmarshal(data, into) != nil { // the decoder's message would quote what a registry sent
 		return notAnImage("a manifest or config in it is malformed")
 	}
 	return nil
@@ -62,7 +69,7 @@ func (c *chooser) visit(ctx context.Context, name string) error {
 		var layerNames []string
 		for _, part := range document.Layers {
 			if strings.HasSuffix(string(part.MediaType), "json") {
-				return nil // an attestation or a signature, dressed as an image
+				return nil // an attestation or a signature in the form of an image
 			}
 			layerNames = append(layerNames, c.store.nameOf(part.Digest))
 		}
@@ -76,8 +83,8 @@ func (c *chooser) visit(ctx context.Context, name string) error {
 	return nil
 }
 
-// suitable keeps the entries of an index that may lead to a linux/amd64 image, and
-// of several processor levels (amd64/v2, amd64/v3), the lowest.
+// suitable returns the entries of an index that may lead to a linux/amd64 image. Of several
+// processor levels (amd64/v2, amd64/v3), it returns only the lowest.
 func (c *chooser) suitable(entries []v1.Descriptor) []v1.Descriptor {
 	entries = slices.DeleteFunc(entries, func(entry v1.Descriptor) bool {
 		// docker save lists every platform, but holds only those that were pulled.
@@ -92,12 +99,16 @@ func (c *chooser) suitable(entries []v1.Descriptor) []v1.Descriptor {
 		}
 		return entry.Platform.Variant
 	}
-	lowest := level(slices.MinFunc(entries, func(a, b v1.Descriptor) int { return strings.Compare(level(a), level(b)) }))
+	byLevel := func(a, b v1.Descriptor) int { return strings.Compare(level(a), level(b)) }
+	lowest := level(slices.MinFunc(entries, byLevel))
 	return slices.DeleteFunc(entries, func(entry v1.Descriptor) bool { return level(entry) != lowest })
 }
 
+// accepts reports whether a platform is linux/amd64, or unstated. It notes other platforms for the error message.
 func (c *chooser) accepts(platform v1.Platform) bool {
-	if slices.Contains([]string{"", "linux"}, platform.OS) && slices.Contains([]string{"", "amd64", "x86_64"}, platform.Architecture) {
+	isLinux := slices.Contains([]string{"", "linux"}, platform.OS)
+	isAMD64 := slices.Contains([]string{"", "amd64", "x86_64"}, platform.Architecture)
+	if isLinux && isAMD64 {
 		return true
 	}
 	const mostNamed = 10
@@ -108,6 +119,7 @@ func (c *chooser) accepts(platform v1.Platform) bool {
 	return false
 }
 
+// consider reads an image's config, and adds the image to found if its platform suits.
 func (c *chooser) consider(ctx context.Context, configName string, layerNames []string) error {
 	if len(c.found) > 0 && c.found[0].configName == configName {
 		return nil // the same image under another tag
@@ -119,12 +131,15 @@ func (c *chooser) consider(ctx context.Context, configName string, layerNames []
 	if !c.accepts(next.config.Platform) {
 		return nil
 	}
-	if c.found = append(c.found, next); len(c.found) > 1 {
-		return invalid("there are several images for linux/amd64 in one archive or index; save just one, as in docker save NAME:TAG")
+	c.found = append(c.found, next)
+	if len(c.found) > 1 {
+		return invalid("there are several images for linux/amd64 in one archive or index; " +
+			"save just one, as in docker save NAME:TAG")
 	}
 	return nil
 }
 
+// image returns the image that was found, or says why there is none to use.
 func (c *chooser) image() (*Image, error) {
 	switch {
 	case len(c.found) == 0 && len(c.others) > 0:
@@ -140,7 +155,8 @@ func (c *chooser) image() (*Image, error) {
 	case count > maxLayers:
 		return nil, invalid("the image has %d layers, and the limit is %d; squash it", count, maxLayers)
 	case count != len(diffIDs):
-		return nil, invalid("the image is damaged: it has %d layers, but its config lists %d; rebuild it", count, len(diffIDs))
+		return nil, invalid("the image is damaged: it has %d layers, but its config lists %d; rebuild it",
+			count, len(diffIDs))
 	}
 	image := &Image{Env: map[string]string{}}
 	for _, variable := range chosen.config.Config.Env {

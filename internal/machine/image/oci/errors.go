@@ -15,7 +15,8 @@ func invalid(format string, args ...any) error {
 }
 
 func notAnImage(reason string) error {
-	return invalid("not an image: %s; use a container image, as docker save writes it, or a tar of a root file system", reason)
+	return invalid("not an image: %s; "+
+		"use a container image, as docker save writes it, or a tar of a root file system", reason)
 }
 
 func wrongPlatform(found ...string) error {
@@ -23,7 +24,7 @@ func wrongPlatform(found ...string) error {
 		"build or pull it with --platform linux/amd64", strings.Join(found, ", "))
 }
 
-// explainRead blames the image for a failed read, unless the cause is already known.
+// explainRead reports a failed read as a fault of the image, unless the cause is already known.
 func explainRead(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()

@@ -1,7 +1,7 @@
 // Package oci turns a container image into one flat root file system tar, with no Docker daemon.
 //
-// Images come from tenants. No name in one ever becomes a path on the host: the
-// tree is built in memory, and file contents wait in one nameless scratch file.
+// Images come from tenants, and are not trusted. No name in an image ever becomes a path on the host: the tree is
+// built in memory, and the files' contents are held in one unlinked scratch file.
 package oci
 
 import (

@@ -28,7 +28,7 @@ const (
 	maxLinks       = 65_000
 )
 
-// budget is an allowance, and the error for going over it.
+// budget is the remainder of a limit, and the error for exceeding the limit.
 type budget struct {
 	left     int64
 	exceeded error
@@ -46,7 +46,7 @@ func (b *budget) spend(amount int64) error {
 	return nil
 }
 
-// meter is a reader that stops when its budget or its context ends.
+// meter is a reader that counts bytes, and fails once its budget is spent or its context ends.
 type meter struct {
 	ctx    context.Context
 	source io.Reader

@@ -12,15 +12,15 @@ import (
 )
 
 var (
-	// systemPath is found in every root file system, and in no image archive.
+	// systemPath matches a path that every root file system has, and no image archive has.
 	systemPath = regexp.MustCompile(`^/(bin|sbin|usr|etc|lib)(/|$)`)
-	// imagePath is the name of a blob, or of a layer in the old docker save layout.
+	// imagePath matches the name of a blob, or of a layer in the old docker save layout.
 	imagePath = regexp.MustCompile(`^/(blobs/sha\d+/|(sha256:)?[0-9a-f]{64})`)
 )
 
 // Open reads the archive at path: what docker save writes, an OCI layout, or a
 // root file system; plain, or compressed with gzip, zstd or bzip2. A compressed
-// image archive is decompressed into a nameless file in scratchDir.
+// image archive is decompressed into an unlinked file in scratchDir.
 func Open(path, scratchDir string) (*Image, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -69,7 +69,7 @@ func (a *archiveFile) image(scratchDir string) (*Image, error) {
 	return members.image(context.Background())
 }
 
-// isRootFileSystem reads only as far as the first name that settles it.
+// isRootFileSystem tells a root file system from an image archive. It reads only as far as the first name that decides.
 func (a *archiveFile) isRootFileSystem() (bool, error) {
 	plain, err := decompress(a.reader())
 	if err != nil {
@@ -87,13 +87,17 @@ func (a *archiveFile) isRootFileSystem() (bool, error) {
 		case err != nil:
 			return false, err
 		}
-		if name := path.Clean("/" + header.Name); systemPath.MatchString(name) || imagePath.MatchString(name) {
-			return systemPath.MatchString(name), nil
+		name := path.Clean("/" + header.Name)
+		if systemPath.MatchString(name) {
+			return true, nil
+		}
+		if imagePath.MatchString(name) {
+			return false, nil
 		}
 	}
 }
 
-// makeSeekable swaps a compressed file for a plain copy, because layers are not stored in order.
+// makeSeekable replaces a compressed file with a decompressed copy, because layers are not stored in order.
 func (a *archiveFile) makeSeekable(scratchDir string) error {
 	plain, err := decompress(a.reader())
 	if err != nil {

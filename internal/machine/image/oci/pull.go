@@ -27,9 +27,15 @@ func Pull(ctx context.Context, reference string, auth *Auth, roundTripper http.R
 	}
 	authenticator := authn.Anonymous
 	if auth != nil {
-		authenticator = authn.FromConfig(authn.AuthConfig{Username: auth.Username, Password: auth.Password, IdentityToken: auth.IdentityToken})
+		authenticator = authn.FromConfig(authn.AuthConfig{
+			Username: auth.Username, Password: auth.Password, IdentityToken: auth.IdentityToken,
+		})
 	}
-	puller, err := remote.NewPuller(remote.WithAuth(authenticator), remote.WithTransport(markFailures{roundTripper}), remote.WithUserAgent("cubby"))
+	puller, err := remote.NewPuller(
+		remote.WithAuth(authenticator),
+		remote.WithTransport(markingTransport{roundTripper}),
+		remote.WithUserAgent("cubby"),
+	)
 	if err != nil {
 		return nil, fmt.Errorf("pull an image: %w", err)
 	}
@@ -42,8 +48,10 @@ func Pull(ctx context.Context, reference string, auth *Auth, roundTripper http.R
 
 func parseReference(reference string) (name.Reference, error) {
 	parsed, err := name.ParseReference(reference)
-	if err != nil { // not quoted, in case it was written as user:password@host
-		return nil, invalid("the image reference is malformed; write it in lower case with no https://, like python:3.13-slim or ghcr.io/team/image:tag")
+	if err != nil {
+		// The message does not quote the reference, which may have been written as user:password@host.
+		return nil, invalid("the image reference is malformed; " +
+			"write it in lower case with no https://, like python:3.13-slim or ghcr.io/team/image:tag")
 	}
 	return parsed, nil
 }
@@ -71,7 +79,7 @@ func (s *registryStore) openManifest(ctx context.Context, identifier string) (io
 	return io.NopCloser(bytes.NewReader(found.Manifest)), nil
 }
 
-// openBlob asks the registry alone: the URLs that a manifest may give for a layer are ignored.
+// openBlob asks only the registry. It ignores the URLs that a manifest may give for a layer.
 func (s *registryStore) openBlob(ctx context.Context, digest string) (io.ReadCloser, error) {
 	blob, err := s.puller.Layer(ctx, s.reference.Context().Digest(digest))
 	if err != nil {
@@ -84,7 +92,8 @@ func (s *registryStore) openBlob(ctx context.Context, digest string) (io.ReadClo
 	return content, nil
 }
 
-// explain never passes on the library's message, which can quote a registry's reply, and so credentials.
+// explain turns the library's error into one for users. It never includes the library's message, which can quote a
+// registry's reply, and so credentials.
 func (s *registryStore) explain(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -93,7 +102,8 @@ func (s *registryStore) explain(ctx context.Context, err error) error {
 	if refusal, ok := errors.AsType[*transport.Error](err); ok {
 		switch refusal.StatusCode {
 		case http.StatusUnauthorized, http.StatusForbidden:
-			return invalid("unauthorized: %s refused access to %s; check its name and, if it is private, run docker login %s", registry, image, registry)
+			return invalid("unauthorized: %s refused access to %s; "+
+				"check its name and, if it is private, run docker login %s", registry, image, registry)
 		case http.StatusNotFound:
 			return invalid("the image %s, or a part of it, was not found; check its name and tag", image)
 		case http.StatusTooManyRequests:
@@ -107,10 +117,10 @@ func (s *registryStore) explain(ctx context.Context, err error) error {
 	return invalid("%s did not answer as a registry should for %s; check the reference", registry, image)
 }
 
-// markFailures tells the transport's own errors, which say why a host is out of reach, from the library's.
-type markFailures struct{ http.RoundTripper }
+// markingTransport wraps its errors in connectionError, so that explain can tell them from the library's errors.
+type markingTransport struct{ http.RoundTripper }
 
-func (m markFailures) RoundTrip(request *http.Request) (*http.Response, error) {
+func (m markingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := m.RoundTripper.RoundTrip(request)
 	if err != nil {
 		return nil, &connectionError{error: err, host: request.URL.Host}
@@ -118,6 +128,7 @@ func (m markFailures) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
+// connectionError says why a host could not be reached.
 type connectionError struct {
 	error
 	host string

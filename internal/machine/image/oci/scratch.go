@@ -8,7 +8,7 @@ import (
 	"cubby/internal/core"
 )
 
-// scratch is an append-only file with no name, so not even a crash leaves it behind.
+// scratch is an append-only file that has been unlinked, so not even a crash leaves it behind.
 type scratch struct {
 	file *os.File
 	size int64
@@ -38,10 +38,11 @@ func (s *scratch) ReadAt(p []byte, offset int64) (int, error) { return s.file.Re
 
 func (s *scratch) Close() error { return s.file.Close() }
 
-// scratchError gives err a code, so that the image is not blamed for it.
+// scratchError gives err a code, so that explainRead does not report it as a fault of the image.
 func scratchError(err error) error {
 	if errors.Is(err, syscall.ENOSPC) {
-		return core.Errorf(core.CodeHostDiskFull, "the server's disk filled while unpacking the image; free some space there")
+		return core.Errorf(core.CodeHostDiskFull,
+			"the server's disk filled while unpacking the image; free some space there")
 	}
 	return core.Errorf(core.CodeInternal, "unpack the image: %v", err)
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// checkShell tells the architecture from /bin/sh, since a plain root file system
-// states none, and a config can be wrong. An image without a shell passes.
+// checkShell checks the architecture of /bin/sh, since a plain root file system
+// states no architecture, and a config can be wrong. An image without a shell passes.
 func checkShell(t *tree, contents io.ReaderAt) error {
 	shell, err := t.follow("bin/sh", false)
 	if err != nil || shell == nil {
@@ -21,7 +21,8 @@ func checkShell(t *tree, contents io.ReaderAt) error {
 	if shell.size < int64(binary.Size(start)) {
 		return nil
 	}
-	if err := binary.Read(io.NewSectionReader(contents, shell.offset, shell.size), binary.LittleEndian, &start); err != nil {
+	program := io.NewSectionReader(contents, shell.offset, shell.size)
+	if err := binary.Read(program, binary.LittleEndian, &start); err != nil {
 		return scratchError(err)
 	}
 	machine := elf.Machine(start.Machine)

@@ -19,7 +19,7 @@ type store interface {
 }
 
 // manifest is an index or an image manifest, Docker's or OCI's. Media types are
-// often left out, so its fields tell which.
+// often left out, so the fields that are set tell which kind it is.
 type manifest struct {
 	Manifests []v1.Descriptor `json:"manifests"`
 	Config    *v1.Descriptor  `json:"config"`

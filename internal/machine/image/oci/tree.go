@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// inode is a file of any type. Hard links share one.
+// inode is a file of any type. Hard links share an inode.
 type inode struct {
 	kind         byte // a tar type flag
 	isLinked     bool // has had a second name
@@ -30,7 +30,7 @@ type node struct {
 	pathBytes int
 	// touchedIn is the last layer that wrote this node, or something below it.
 	touchedIn int
-	// clearedIn is the last layer that hid what earlier ones left below this node.
+	// clearedIn is the last layer that hid the earlier layers' entries below this node.
 	clearedIn int
 }
 
@@ -46,7 +46,8 @@ type tree struct {
 func newTree() *tree {
 	root := &node{inode: impliedDirectory}
 	root.parent = root // ".." stops here, as in a chroot
-	const message = "the image has too many entries (over %d files, or paths that are too long or too deep); remove what it does not need"
+	const message = "the image has too many entries (over %d files, or paths that are too long or too deep); " +
+		"remove what it does not need"
 	return &tree{
 		root:  root,
 		nodes: newBudget(maxEntries, message, maxEntries),
@@ -55,8 +56,8 @@ func newTree() *tree {
 	}
 }
 
-// follow walks name, through symbolic links, without ever leaving the root. With
-// create, it makes each step a folder; without, it returns nil for a missing one.
+// follow resolves name, through symbolic links, without ever leaving the root. With create, it makes
+// each element a folder. Without create, it returns nil if an element is missing.
 func (t *tree) follow(name string, create bool) (*node, error) {
 	current, rest, hops := t.root, name, 0
 	for rest != "" {
@@ -70,7 +71,8 @@ func (t *tree) follow(name string, create bool) (*node, error) {
 		case element == "..":
 			current = current.parent
 		case child != nil && child.kind == tar.TypeSymlink:
-			if hops++; hops > maxSymlinkHops {
+			hops++
+			if hops > maxSymlinkHops {
 				return nil, invalid("the image has a loop of symbolic links at %.200q; rebuild it without", name)
 			}
 			if path.IsAbs(child.target) {
@@ -83,7 +85,8 @@ func (t *tree) follow(name string, create bool) (*node, error) {
 			return nil, nil
 		default:
 			var err error
-			if current, err = t.attach(current, element, impliedDirectory); err != nil {
+			current, err = t.attach(current, element, impliedDirectory)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -91,7 +94,7 @@ func (t *tree) follow(name string, create bool) (*node, error) {
 	return current, nil
 }
 
-// put writes file at name. A folder over a folder keeps its contents; all else is replaced.
+// put writes file at name. A folder that is put over a folder keeps the contents. Anything else is replaced.
 func (t *tree) put(name string, file *inode) error {
 	dir, base := path.Split(name)
 	parent, err := t.follow(dir, true)
@@ -129,13 +132,14 @@ func (t *tree) attach(parent *node, name string, file *inode) (*node, error) {
 	return child, nil
 }
 
+// touch marks a node and its parents as written by the current layer.
 func (t *tree) touch(n *node) {
 	for ; n.touchedIn != t.layer; n = n.parent {
 		n.touchedIn = t.layer
 	}
 }
 
-// link makes name a hard link to what target is now, whatever becomes of target later.
+// link makes name a hard link to the file that is now at target, even if a later entry replaces target.
 func (t *tree) link(name, target string) error {
 	dir, base := path.Split(target)
 	parent, err := t.follow(dir, false)
@@ -143,15 +147,16 @@ func (t *tree) link(name, target string) error {
 		return err
 	}
 	if parent == nil || parent.children[base] == nil || parent.children[base].isDir() {
-		return invalid("the image is damaged: %.200q is a hard link to %.200q, which is missing or a folder; rebuild it", name, target)
+		return invalid("the image is damaged: %.200q is a hard link to %.200q, which is missing or a folder; "+
+			"rebuild it", name, target)
 	}
 	original := parent.children[base]
 	original.isLinked = true
 	return t.put(name, original.inode)
 }
 
-// hide removes what earlier layers left at name. As the OCI specification has it,
-// a whiteout spares its own layer's entries, wherever they come in the tar.
+// hide removes the earlier layers' entries at name. As the OCI specification requires,
+// a whiteout does not affect its own layer's entries, wherever they come in the tar.
 func (t *tree) hide(parent *node, name string) {
 	switch child := parent.children[name]; {
 	case child == nil:

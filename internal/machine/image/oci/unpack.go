@@ -15,15 +15,15 @@ import (
 const (
 	whiteoutPrefix = ".wh."
 	opaqueMarker   = ".wh..wh..opq"
-	// capabilityRecord is the one extended attribute kept. Others could steer the
-	// guest's overlay, or would not fit in ext4.
+	// capabilityRecord is the only extended attribute that is kept. Others could change how the
+	// guest's overlay behaves, or would not fit in ext4.
 	capabilityRecord   = "SCHILY.xattr.security.capability"
 	maxCapabilityBytes = 24
 	typeVolumeLabel    = 'V'
 	tarBlock           = 512
 )
 
-// unpacker applies layers to a tree. mutate.Extract would not do: it writes children
+// unpacker applies layers to a tree. The library's mutate.Extract cannot replace it, because that writes children
 // before their parents, leaves hard links dangling and does not follow symlinked folders.
 type unpacker struct {
 	tree                        *tree
@@ -48,7 +48,7 @@ func (u *unpacker) apply(ctx context.Context, next layer) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = source.Close() }() // only read
+	defer func() { _ = source.Close() }() // nothing was written
 	plain, err := decompress(&meter{ctx: ctx, source: source, budget: u.fetched})
 	if err != nil {
 		return err
@@ -62,12 +62,12 @@ func (u *unpacker) apply(ctx context.Context, next layer) error {
 	if err != nil {
 		return err
 	}
-	// Checksums come after the tar's end.
+	// Read on, because the digest and the compression's checksum cover the bytes after the tar's end.
 	if _, err := io.Copy(io.Discard, stream); err != nil {
 		return err
 	}
 	switch {
-	case next.diffID.Hex == "" && !hasEndMarker: // some builders leave it out of layers
+	case next.diffID.Hex == "" && !hasEndMarker: // a layer has a digest, and some builders omit its end marker
 		return io.ErrUnexpectedEOF
 	case next.diffID.Hex != "" && next.diffID.Hex != hex.EncodeToString(digest.Sum(nil)):
 		return invalid("the image is damaged: layer %d does not match its digest; save or push it again", u.tree.layer)
@@ -117,7 +117,7 @@ func (u *unpacker) applyEntry(header *tar.Header, body io.Reader) error {
 		return err
 	}
 	if file.kind == tar.TypeReg {
-		// Charged by its stated size, since a sparse file is larger than its part of the tar.
+		// The budget is charged the stated size, since a sparse file is larger than its part of the tar.
 		if err := u.kept.spend(header.Size); err != nil {
 			return err
 		}
@@ -171,7 +171,8 @@ func newInode(header *tar.Header) (*inode, error) {
 		valid = false
 	}
 	if !valid {
-		return nil, invalid("the image is damaged: %.200q has a type, owner, link target or attribute that Linux cannot store; rebuild it", header.Name)
+		return nil, invalid("the image is damaged: %.200q has a type, owner, link target or attribute "+
+			"that Linux cannot store; rebuild it", header.Name)
 	}
 	return file, nil
 }

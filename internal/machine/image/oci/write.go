@@ -20,13 +20,13 @@ type treeWriter struct {
 	written  map[*inode]*firstName
 }
 
-// firstName is where a file's contents went, and how many names it has so far.
+// firstName is the path under which a hard-linked file's contents were written, and how many names the file has so far.
 type firstName struct {
 	path  string
 	links int
 }
 
-// output is a writer that stops when its budget or its context ends.
+// output is a writer that fails once its budget is spent or its context ends.
 type output struct {
 	ctx    context.Context
 	target io.Writer
@@ -63,7 +63,7 @@ func writeTree(ctx context.Context, w io.Writer, t *tree, contents io.ReaderAt, 
 }
 
 func (w *treeWriter) writeChildren(prefix string, dir *node) error {
-	links := 3 // its name, ".", and in the root, lost+found's ".."
+	links := 3 // the folder's name, ".", and in the root, lost+found's ".."
 	for _, base := range slices.Sorted(maps.Keys(dir.children)) {
 		child, name := dir.children[base], prefix+base
 		if !child.isDir() {
@@ -72,7 +72,8 @@ func (w *treeWriter) writeChildren(prefix string, dir *node) error {
 			}
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return tooManyLinks(prefix)
 		}
 		if err := w.archive.WriteHeader(child.header(name + "/")); err != nil {
@@ -88,7 +89,8 @@ func (w *treeWriter) writeChildren(prefix string, dir *node) error {
 func (w *treeWriter) writeFile(name string, file *inode) error {
 	header := file.header(name)
 	if first := w.written[file]; first != nil {
-		if first.links++; first.links > maxLinks {
+		first.links++
+		if first.links > maxLinks {
 			return tooManyLinks(first.path)
 		}
 		header.Typeflag, header.Linkname, header.Size = tar.TypeLink, first.path, 0
@@ -117,5 +119,6 @@ func (file *inode) header(name string) *tar.Header {
 }
 
 func tooManyLinks(name string) error {
-	return invalid("the image has too many entries: %.200q has more subfolders or hard links than ext4's %d; spread them out", "/"+name, maxLinks)
+	return invalid("the image has too many entries: %.200q has more subfolders or hard links than ext4's %d; "+
+		"spread them out", "/"+name, maxLinks)
 }

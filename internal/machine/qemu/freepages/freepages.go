@@ -3,21 +3,34 @@
 // The package is frozen. It serves only the QEMU driver, which is not the production driver. Fix its bugs, but do not
 // teach it other kernels or architectures: for those, let it fail, so that every page is saved.
 //
-// It reads the kernel's struct page array, using the VMCOREINFO note that a kernel publishes for crash dumps. It
-// assumes of the guest's kernel that:
-//   - it runs on x86-64, with 4 KiB pages and 4 or 5 levels of page tables, and has not been replaced since the bake;
-//   - it has one VMCOREINFO note, at the start of a page, which locates init_top_pgt and a virtual array, vmemmap;
-//   - the first page of a free run has PAGE_BUDDY_MAPCOUNT_VALUE in _mapcount and the run's order in private;
-//   - it does not rely on a free page's content: there is no page poisoning, and the driver passes init_on_free=0.
+// It reads the kernel's array of page records (struct page) from the guest's memory. The VMCOREINFO note, which a
+// kernel publishes for crash dumps, says where that array and its fields are.
 //
-// If the note is missing or ambiguous, FindNote returns 0. If it lacks a field, or the page tables cannot be followed,
-// Drop fails. Either way the driver saves every written page, so the snapshot is larger but correct. The same goes for
-// a kernel that marks free pages in another way: none is recognised.
+// # What it assumes of the guest's kernel
 //
-// The dangerous case is a kernel whose note and marks look right but mean something else, or that relies on free
-// pages' content. Pages that it needs are then dropped with no error, and the restored guest finds the template's
-// bytes in them. As a guard, a run counts as free only if it is aligned and all its reference counts are zero. Run the
-// driver's contract after any change of kernel. A guest that lies corrupts only its own snapshot.
+//   - The kernel runs on x86-64, with 4 KiB pages and 4 or 5 levels of page tables.
+//   - It is the kernel that was baked. The note's place is found once, at the bake.
+//   - It has one VMCOREINFO note, at the start of a page. The note locates init_top_pgt, and the array as vmemmap.
+//   - The first record of a free run has PAGE_BUDDY_MAPCOUNT_VALUE in _mapcount, and the run's order in private.
+//   - It does not rely on a free page's content. There is no page poisoning, and the driver passes init_on_free=0.
+//
+// # What guards against a misread
+//
+//   - FindNote returns 0 unless exactly one page starts like the note.
+//   - Drop reads the note again at each capture. It fails if the note has gone, lacks a field or has an impossible
+//     value, or if the page tables cannot be followed.
+//   - A run counts as free only if it has the mark, has an order of at most 10, is aligned to its length, and has a
+//     reference count of zero on every page.
+//
+// If FindNote returns 0 or Drop fails, the driver saves every written page, so the snapshot is larger but correct.
+// The result is the same for a kernel that marks free pages in another way, because no run is recognised.
+//
+// # What nothing guards against
+//
+// A kernel's note and marks may pass these checks and mean something else, or a kernel may rely on the content of
+// free pages. Pages that it needs are then dropped with no error, and the restored guest finds the template's bytes in
+// them. So run the driver's contract (machinetest) after any change of kernel. A guest that forges its records corrupts
+// only its own snapshots: this package only reads, and only that guest's memory.
 package freepages
 
 import (
@@ -44,7 +57,8 @@ func Drop(ram io.ReaderAt, note int64, pages []disk.Extent) (kept []disk.Extent,
 		return nil, err
 	}
 	k := kernel{l, ram}
-	records, block := make([]byte, blockPages*k.recordSize), int64(-1)
+	records := make([]byte, blockPages*k.recordSize)
+	block := int64(-1) // the block that records and free describe
 	var free [blockPages]bool
 	for _, extent := range pages {
 		for offset := extent.Offset; offset < extent.Offset+extent.Length; offset += pageSize {
@@ -64,6 +78,7 @@ func Drop(ram io.ReaderAt, note int64, pages []disk.Extent) (kept []disk.Extent,
 	return kept, nil
 }
 
+// addressOf returns the guest's physical address for an offset in its memory file.
 func addressOf(offset int64) int64 {
 	if offset >= gapStart {
 		return offset + gapSize
