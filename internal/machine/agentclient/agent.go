@@ -30,6 +30,8 @@ type Client struct {
 	token   string
 	silence time.Duration
 	clock   *guestClock
+	// listingBytes bounds the names and link targets in one listing.
+	listingBytes int
 	// CheckWrites is called before a command's exit or a written file is reported. If it fails, its error is reported.
 	CheckWrites func() error
 }
@@ -37,7 +39,7 @@ type Client struct {
 // New returns a client. The token of a guest that has just booted is empty.
 func New(dial Dialer, token string) *Client {
 	return &Client{
-		dial: dial, token: token, silence: silenceLimit, clock: &guestClock{},
+		dial: dial, token: token, silence: silenceLimit, clock: &guestClock{}, listingBytes: maxListingBytes,
 		CheckWrites: func() error { return nil },
 	}
 }

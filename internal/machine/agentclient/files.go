@@ -50,7 +50,7 @@ func (c *Client) List(ctx context.Context, path string) ([]wire.File, error) {
 	size := 0
 	err = eachMessage(call, func(file wire.File) error {
 		size += len(file.Name) + len(file.Target)
-		if len(files) == MaxListing || size > maxListingBytes {
+		if len(files) == MaxListing || size > c.listingBytes {
 			return core.Errorf(core.CodeTooLarge, "folder %q has more than %d entries; list it with a command",
 				path, len(files))
 		}

@@ -64,9 +64,11 @@ func TestRefusalEndsAnUploadThatIsBlocked(t *testing.T) {
 func TestEndlessListingIsBounded(t *testing.T) {
 	for name, frames := range map[string]string{
 		"many": strings.Repeat(done, 1000),
-		"long": entry(wire.File{Name: wire.Bytes(strings.Repeat("x", 2<<20))}),
+		"long": entry(wire.File{Name: wire.Bytes(strings.Repeat("x", 64<<10))}),
 	} {
-		if _, err := flooding(beat, frames).List(t.Context(), "a"); core.CodeOf(err) != core.CodeTooLarge {
+		client := flooding(beat, frames)
+		client.listingBytes = 1 << 20 // the default takes seconds to decode under -race
+		if _, err := client.List(t.Context(), "a"); core.CodeOf(err) != core.CodeTooLarge {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

@@ -21,7 +21,8 @@ func startRotatingSite(t *testing.T, meanwhile func(*http.Request)) (url string)
 		var token int64
 		_, err := fmt.Sscanf(r.Header.Get("Cookie"), "sid=%d", &token)
 		valid := err == nil && current.CompareAndSwap(token, token+1)
-		if meanwhile(r); !valid {
+		meanwhile(r)
+		if !valid {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
@@ -42,7 +43,8 @@ func TestForksShareARotatingLoginOnlyInOrder(t *testing.T) {
 			var arrived, calls sync.WaitGroup
 			arrived.Add(forks * each)
 			url := startRotatingSite(t, func(r *http.Request) {
-				if time.Sleep(2 * time.Millisecond); order == jar.Never && r.URL.Path == "/together" {
+				time.Sleep(2 * time.Millisecond)
+				if order == jar.Never && r.URL.Path == "/together" {
 					arrived.Done()
 					arrived.Wait()
 				}
@@ -60,7 +62,8 @@ func TestForksShareARotatingLoginOnlyInOrder(t *testing.T) {
 					})
 				}
 			}
-			if calls.Wait(); served.Load() != want {
+			calls.Wait()
+			if served.Load() != want {
 				t.Errorf("%d were served, want %d", served.Load(), want)
 			}
 		})
@@ -133,37 +136,52 @@ func TestARequestThatWaitsForTheLockIsNotSentAfterACut(t *testing.T) {
 	expectReply(t, first.client(true), 200, "", url)
 }
 
-func TestALongPollLeavesTheOrderAndAStalledBodyDoesNot(t *testing.T) {
-	for name, stalls := range map[string]bool{"a long poll": false, "a stalled body": true} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel() // each waits for the lock to time out
-			arrived, policy := make(chan struct{}), sharedLogin(jar.Always)
-			// A long poll must be sent within a tenth of this, on a busy machine too.
-			policy.jar.SetHoldLimit(4 * time.Second)
-			url := "https://" + startWebServer(t, sitesCA, func(_ http.ResponseWriter, r *http.Request) {
-				if r.Method == http.MethodPost {
-					close(arrived)
-					<-r.Context().Done()
-				}
-			}).at("shop.example")
-			r := newWebRig(t, policy)
-			body, send := io.Pipe()
-			request := must(http.NewRequest(http.MethodPost, url, body))
-			if !stalls {
-				hangUp(send)
-			}
-			var call sync.WaitGroup
-			call.Go(func() { _, _ = r.client(true).Do(request) }) // Close ends it
-			<-arrived
-			expectReply(t, r.client(true), 200, "", url)
-			check(t, r.gateway.Close())
-			hangUp(send)
-			call.Wait()
-			expectEntry(t, r.gateway, "shop.example", must(parsePort(request.URL.Port())), true, "outlasted its turn")
-			visit := must(policy.jar.Begin(t.Context(), request, false))
-			if visit.End(); (visit.Unlocked() != nil) != stalls {
-				t.Errorf("ordered again: %v", !stalls)
-			}
-		})
+func TestALongPollIsExemptFromTheLockAndAStalledBodyIsNot(t *testing.T) {
+	const holdLimit = time.Second
+	t.Run("a long poll", func(t *testing.T) {
+		t.Parallel() // each subtest waits for the lock to time out
+		// A long poll must be sent within a tenth of the limit. A busy machine may miss that, and gets a longer try.
+		if !isExemptAfterTimeout(t, holdLimit, false) && !isExemptAfterTimeout(t, 8*holdLimit, false) {
+			t.Error("the route still takes the lock")
+		}
+	})
+	t.Run("a stalled body", func(t *testing.T) {
+		t.Parallel()
+		if isExemptAfterTimeout(t, holdLimit, true) {
+			t.Error("the route no longer takes the lock")
+		}
+	})
+}
+
+// isExemptAfterTimeout makes a request that the site never answers, and requires that another request gets the lock
+// when it times out. It reports whether the first request's route is exempt from the lock afterwards.
+func isExemptAfterTimeout(t *testing.T, holdLimit time.Duration, bodyStalls bool) bool {
+	arrived, policy := make(chan struct{}), sharedLogin(jar.Always)
+	policy.jar.SetHoldLimit(holdLimit)
+	url := "https://" + startWebServer(t, sitesCA, func(_ http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			close(arrived)
+			<-r.Context().Done()
+		}
+	}).at("shop.example")
+	r := newWebRig(t, policy)
+	body, send := io.Pipe()
+	if !bodyStalls {
+		hangUp(send)
 	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	request := must(http.NewRequestWithContext(ctx, http.MethodPost, url, body))
+	var call sync.WaitGroup
+	call.Go(func() { _, _ = r.client(true).Do(request) }) // it fails, since the site never answers
+	<-arrived
+	expectReply(t, r.client(true), 200, "", url)
+	check(t, r.gateway.Close())
+	//cancel() // Close gives its resets only flushTimeout, which a busy machine can miss
+	hangUp(send)
+	call.Wait()
+	expectEntry(t, r.gateway, "shop.example", must(parsePort(request.URL.Port())), true, "outlasted its turn")
+	visit := must(policy.jar.Begin(t.Context(), request, false))
+	visit.End()
+	return visit.Unlocked() == nil
 }

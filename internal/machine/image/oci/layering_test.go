@@ -68,10 +68,6 @@ func TestLayering(t *testing.T) {
 
 func TestBadLayersAreRefused(t *testing.T) {
 	armShell := "\x7fELF" + strings.Repeat("\x00", 14) + "\xb7\x00"
-	manyLinks := []item{file("f", "")}
-	for i := range maxLinks {
-		manyLinks = append(manyLinks, hardLink(fmt.Sprint(i), "f"))
-	}
 	for want, items := range map[string][]item{
 		`leaves its root: "a/../../f"`:     {file("a/../../f", "")},
 		`leaves its root: "../etc/shadow"`: {hardLink("f", "../etc/shadow")},
@@ -83,10 +79,20 @@ func TestBadLayersAreRefused(t *testing.T) {
 		`"empty" has a type`:               {symlink("empty", "")},
 		`"odd" has a type`:                 {{Header: tar.Header{Name: "odd", Typeflag: 'Z'}}},
 		`the image is for "aarch64"`:       {symlink("bin", "usr/bin"), file("bin/dash", armShell), symlink("bin/sh", "dash")},
-		"hard links than ext4's":           manyLinks,
 	} {
 		wantError(t, layered(items).WriteRoot(t.Context(), io.Discard, 1<<30), core.CodeInvalid, want)
 	}
+}
+
+// The tree is built directly, since a layer with this many entries takes seconds to write and read under -race.
+func TestMoreHardLinksThanExt4AllowsAreRefused(t *testing.T) {
+	root := newTree()
+	check(root.put("f", &inode{kind: tar.TypeReg}))
+	for i := range maxLinks {
+		check(root.link(fmt.Sprint(i), "f"))
+	}
+	err := writeTree(t.Context(), io.Discard, root, strings.NewReader(""), 1<<30)
+	wantError(t, err, core.CodeInvalid, "hard links than ext4's")
 }
 
 func TestSizeIsLimited(t *testing.T) {
