@@ -7,8 +7,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
+	"cubby/internal/core"
 	"cubby/internal/guest/proto/wire"
 	"cubby/internal/machine"
 	"cubby/internal/machine/agentclient"
@@ -24,12 +26,24 @@ const (
 type Launcher struct {
 	Driver  machine.Driver
 	Network *gateway.Network
+	// Attach, unless nil, makes a machine's gateway in place of Network. It is for machines that have no Ethernet link.
+	Attach func(m machine.Machine, rules gateway.Rules) Gateway
+}
+
+// Gateway is what an instance and its owner need of a gateway.Gateway.
+type Gateway interface {
+	DialGuest(ctx context.Context, port uint16) (net.Conn, error)
+	ResetUnknown(connections []wire.Connection)
+	LetOut()
+	Contacts() []string
+	Log() []core.Egress
+	Close() error
 }
 
 // Instance is a running guest.
 type Instance struct {
 	Machine machine.Machine
-	Gateway *gateway.Gateway
+	Gateway Gateway
 	Agent   *agentclient.Client
 	dir     string
 	// adopted is set until the connections that died with a former server have been reset.
@@ -62,7 +76,8 @@ func (l Launcher) Boot(ctx context.Context, dir string, guest machine.Guest, rul
 		ctx, cancel := context.WithTimeout(ctx, bootLimit)
 		defer cancel()
 		if err := awaitAgent(ctx, i.Gateway); err != nil {
-			return nil, fmt.Errorf("the guest did not boot within %v: %w; its console says: %q", bootLimit, err, m.Console())
+			return nil, fmt.Errorf("the guest did not boot within %v: %w; its console says: %q",
+				bootLimit, err, m.Console())
 		}
 		return i.Agent.Refresh(ctx, agentclient.Renewal{Token: rand.Text()})
 	}
@@ -84,7 +99,9 @@ func (b *Booted) Bake(ctx context.Context, dir string) (Snapshot, error) {
 }
 
 // Restore starts a copy of a snapshot, and gives it a new identity and the current time.
-func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, rules gateway.Rules, renewal agentclient.Renewal) (*Instance, error) {
+func (l Launcher) Restore(ctx context.Context, dir string,
+	from Snapshot, rules gateway.Rules, renewal agentclient.Renewal,
+) (*Instance, error) {
 	m, err := l.Driver.Restore(ctx, dir, from.Source)
 	if err != nil {
 		return nil, err
@@ -94,10 +111,11 @@ func (l Launcher) Restore(ctx context.Context, dir string, from Snapshot, rules 
 	}
 	// A baked guest has no connections.
 	renewal.ResetConnections = from.Changes != nil
-	return l.attach(ctx, m, dir, rules, from.Token, func(ctx context.Context, i *Instance) (*agentclient.Client, error) {
+	handshake := func(ctx context.Context, i *Instance) (*agentclient.Client, error) {
 		renewal.OnStale = i.Gateway.ResetUnknown
 		return i.Agent.Refresh(ctx, renewal)
-	})
+	}
+	return l.attach(ctx, m, dir, rules, from.Token, handshake)
 }
 
 // Reboot starts a guest from its kernel, on the disk of a snapshot whose memory cannot be restored.
@@ -160,7 +178,7 @@ func (l Launcher) Adopt(ctx context.Context, dir string, rules gateway.Rules, to
 func (l Launcher) attach(ctx context.Context, m machine.Machine, dir string, rules gateway.Rules, token string,
 	handshake func(context.Context, *Instance) (*agentclient.Client, error),
 ) (*Instance, error) {
-	g, err := l.Network.Attach(m.Link(), rules, dir)
+	g, err := l.newGateway(m, rules, dir)
 	if err != nil {
 		return nil, errors.Join(err, m.Destroy())
 	}
@@ -168,10 +186,18 @@ func (l Launcher) attach(ctx context.Context, m machine.Machine, dir string, rul
 	i.Agent.CheckWrites = m.CheckWrites
 	ctx, stop := i.WhileRunning(ctx)
 	defer stop()
-	if i.Agent, err = handshake(ctx, i); err != nil {
+	i.Agent, err = handshake(ctx, i)
+	if err != nil {
 		return nil, i.failStart(ctx, err)
 	}
 	return i, nil
+}
+
+func (l Launcher) newGateway(m machine.Machine, rules gateway.Rules, dir string) (Gateway, error) {
+	if l.Attach != nil {
+		return l.Attach(m, rules), nil
+	}
+	return l.Network.Attach(m.Link(), rules, dir)
 }
 
 // failStart destroys an instance whose start failed with err. If ctx has ended, its cause is the better explanation.
@@ -196,7 +222,7 @@ func (i *Instance) Release() error { return i.Gateway.Close() }
 func (i *Instance) Destroy() error { return errors.Join(i.Gateway.Close(), i.Machine.Destroy()) }
 
 // awaitAgent waits until the agent listens. It dials often and briefly, because TCP's own retries are seconds apart.
-func awaitAgent(ctx context.Context, g *gateway.Gateway) error {
+func awaitAgent(ctx context.Context, g Gateway) error {
 	for ctx.Err() == nil {
 		attempt, cancel := context.WithTimeout(ctx, bootInterval)
 		conn, err := g.DialGuest(attempt, wire.AgentPort)
