@@ -15,7 +15,12 @@ import (
 	"time"
 
 	"cubby/internal/core"
+	"cubby/internal/core/standalone"
 	"cubby/internal/fleet"
+	"cubby/internal/host"
+	"cubby/internal/profile"
+	"cubby/internal/server/auth"
+	"cubby/internal/server/httpapi"
 	"cubby/internal/storage/store"
 	"cubby/internal/sys/disk"
 	"cubby/internal/sys/seal"
@@ -168,10 +173,26 @@ func (s *server) join(ctx context.Context, mark fleetMark) (err error) {
 	return disk.WriteDurableManifest(s.settings.markPath(), mark)
 }
 
+// membership is all that the server's parts need of a fleet.
+type membership interface {
+	host.Fleet
+	httpapi.Fleet
+	auth.Fleet
+	profile.Fleet
+}
+
+// membership returns this host's place in its fleet, or the stand-in for a server that is by itself.
+func (s *server) membership() membership {
+	if s.fleet == nil {
+		return standalone.Fleet{Name: s.name}
+	}
+	return s.fleet
+}
+
 // readiness also has a load balancer pass over a host that is cut off.
 func (s *server) readiness(preparing *preparer) func() error {
 	return func() error {
-		if !s.fleet.Leased() {
+		if !s.membership().Leased() {
 			return core.Errorf(core.CodeNotReady, "this host cannot reach the fleet's database, and its lease has ended")
 		}
 		return preparing.ready()

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"cubby/internal/core"
-	"cubby/internal/core/standalone"
 	"cubby/internal/fleet"
 	"cubby/internal/host"
 	"cubby/internal/host/capacity"
@@ -31,8 +30,6 @@ import (
 	"cubby/internal/network/gateway/web"
 	"cubby/internal/profile"
 	"cubby/internal/server/console"
-	"cubby/internal/server/httpapi"
-	"cubby/internal/server/idempotency"
 	"cubby/internal/server/liveview"
 	"cubby/internal/server/recording"
 	"cubby/internal/server/webhook"
@@ -161,14 +158,15 @@ func (s *server) open(ctx context.Context) error {
 		return err
 	}
 	s.network.Trust = web.Trust{Issue: issuer.Issue, Roots: poolWith(s.roots)}
-	s.network.Connected = s.fleet.Leased
+	membership := s.membership()
+	s.network.Connected = membership.Leased
 	s.network.Key = key
 	network, err := gateway.NewNetwork(s.network)
 	if err != nil {
 		return err
 	}
-	s.egress = &egress.Manager{Store: s.records, Key: key, Logger: s.logger, SecretsOnEmulation: s.settings.Driver == qemu.Name, Fleet: s.fleet}
-	s.fleet.OnNotice(egress.ChangedNotice, s.egress.Refresh)
+	s.egress = &egress.Manager{Store: s.records, Key: key, Logger: s.logger, SecretsOnEmulation: s.settings.Driver == qemu.Name, Fleet: membership}
+	membership.OnNotice(egress.ChangedNotice, s.egress.Refresh)
 	launcher, dataDir := instance.Launcher{Driver: s.driver, Network: network}, s.settings.DataDir
 	s.ledger = capacity.NewLedger(s.settings.limits(), capacity.HostGauge(dataDir))
 	s.metrics = newMetrics(s.ledger)
@@ -182,7 +180,7 @@ func (s *server) open(ctx context.Context) error {
 	if s.templates, err = template.Open(ctx, template.Config{
 		DataDir: dataDir, Cache: image.Cache{Dir: s.settings.CacheDir}, Store: s.records, Launcher: launcher, Ledger: s.ledger,
 		Logger: s.logger, Agent: s.agent, Roots: s.roots, Authority: issuer.PEM(), Egress: s.egress, BrowserSize: s.settings.BrowserSize,
-		Fleet: s.fleet, Bucket: s.vault,
+		Fleet: membership, Bucket: s.vault,
 	}); err != nil {
 		return err
 	}
@@ -190,19 +188,18 @@ func (s *server) open(ctx context.Context) error {
 	s.webhooks = webhook.New(s.records, key, &http.Transport{
 		DialContext: network.DialContext, TLSClientConfig: &tls.Config{RootCAs: s.network.Trust.Roots}, DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10,
 	}, s.logger)
-	s.webhooks.Fleet = s.fleet
-	var hostFleet host.Fleet = standalone.Fleet{}
+	s.webhooks.Fleet = membership
 	var peers host.Peers = host.NoPeers{}
 	if s.fleet != nil {
-		hostFleet, peers = s.fleet, fleet.Peers{Member: s.fleet, Needs: s.needs()}
+		peers = fleet.Peers{Member: s.fleet, Needs: s.needs()}
 	}
 	s.host = host.New(host.Config{
 		DataDir: dataDir, Store: s.records, Templates: s.templates, Instances: launcher, Ledger: s.ledger, Logger: s.logger, Observer: s.metrics,
 		Key: key, Egress: s.egress, RequireReasons: s.settings.RequireReasons, MinIsolation: core.Isolation(s.settings.MinIsolation),
-		PoolEach: s.settings.Pool, PoolTotal: s.settings.PoolTotal, Fleet: hostFleet, Peers: peers, Bucket: s.vault, CacheBytes: int64(s.settings.BucketCacheMB) << 20,
+		PoolEach: s.settings.Pool, PoolTotal: s.settings.PoolTotal, Fleet: membership, Peers: peers, Bucket: s.vault, CacheBytes: int64(s.settings.BucketCacheMB) << 20,
 	})
 	s.profiles = profile.New(s.host, profile.Config{
-		Fleet: s.fleet, Store: s.records, Key: key, Egress: s.egress, Logger: s.logger,
+		Fleet: membership, Store: s.records, Key: key, Egress: s.egress, Logger: s.logger,
 		Alert: s.webhooks.Alert, AskForCode: s.webhooks.AskForCode,
 	})
 	if err := s.host.Start(ctx, s.profiles); err != nil {
@@ -251,12 +248,7 @@ func (s *server) serve(stop context.Context, listener net.Listener) error {
 
 	preparing := newPreparer(s.templates, s.logger)
 	httpServer := &http.Server{
-		Handler: httpapi.New(httpapi.Config{
-			Host: s.host, Profiles: s.profiles, Templates: s.templates, Store: s.records, Ledger: s.ledger, Logger: s.logger, DataDir: s.settings.DataDir,
-			Egress: s.egress, HostName: s.name, Fleet: s.fleet, Ready: s.readiness(preparing), Metrics: s.metrics.handler(), Observe: s.metrics.request,
-			Key: s.key, Calls: idempotency.New(s.records, s.key, core.ErrStopping),
-			Controls: s.controls, Recorder: s.recorder, Webhooks: s.webhooks, ConsoleNames: s.names, Needs: s.needs(), Bucket: s.vault,
-		}),
+		Handler:           s.newAPI(preparing),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 128 << 10,

@@ -10,6 +10,7 @@ import (
 	"cubby/client"
 	"cubby/internal/browser/drive"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/host/supervisor"
 )
 
@@ -20,21 +21,54 @@ type browserRoutes struct {
 }
 
 func (s *server) addBrowserRoutes() {
-	const in = "/v1/sandboxes/{id}/browser/"
 	b, binary := &browserRoutes{server: s}, &huma.MediaType{Schema: &huma.Schema{Type: "string", Format: "binary"}}
-	handle(s, route{pattern: "GET " + in + "tabs", id: "listTabs", summary: "List the resident browser's tabs, oldest first"}, b.listTabs)
-	handle(s, route{pattern: "DELETE " + in + "tabs/{tab}", id: "closeTab", summary: "Close a tab, even one that hangs"}, b.closeTab)
-	handleAction(b, route{pattern: "POST " + in + "navigate", id: "navigate", summary: "Load a page, and wait for it to settle"}, drive.Sandbox.Navigate)
-	handleAction(b, route{pattern: "POST " + in + "click", id: "click", summary: "Click an element with the mouse"}, drive.Sandbox.Click)
-	handleAction(b, route{pattern: "POST " + in + "type", id: "type", summary: "Replace a field's text, or choose an option"}, drive.Sandbox.Type)
-	handleAction(b, route{pattern: "POST " + in + "press", id: "press", summary: "Press a key in whatever has the focus"}, drive.Sandbox.Press)
-	handleAction(b, route{pattern: "POST " + in + "choose-files", id: "chooseFiles", summary: "Give files of the sandbox to a file input"}, drive.Sandbox.ChooseFiles)
-	handleReading(b, route{pattern: "GET " + in + "markdown", id: "getMarkdown", summary: "Read what a tab shows, as Markdown"}, drive.Sandbox.Markdown)
-	handleReading(b, route{pattern: "GET " + in + "accessibility", id: "getAccessibility",
-		summary: "Read a tab's accessibility tree, with a ref for each element that can be acted on"}, drive.Sandbox.Accessibility)
-	handleRaw(s, route{pattern: "GET " + in + "screenshot", id: "getScreenshot", summary: "Take a picture of a tab",
-		produces: map[string]*huma.MediaType{"image/png": binary, "image/jpeg": binary}}, b.screenshot)
-	handleRaw(s, route{pattern: "GET " + in + "pdf", id: "getPDF", summary: "Print a tab", produces: map[string]*huma.MediaType{"application/pdf": binary}}, b.pdf)
+	handle(s, route{
+		pattern: "GET /v1/sandboxes/{id}/browser/tabs", id: "listTabs", resource: aSandbox(fleet.Wakes),
+		summary: "List the resident browser's tabs, oldest first",
+	}, b.listTabs)
+	handle(s, route{
+		pattern: "DELETE /v1/sandboxes/{id}/browser/tabs/{tab}", id: "closeTab", resource: aSandbox(fleet.Wakes),
+		summary: "Close a tab, even one that hangs",
+	}, b.closeTab)
+	handleAction(b, route{
+		pattern: "POST /v1/sandboxes/{id}/browser/navigate", id: "navigate", resource: aSandbox(fleet.Wakes),
+		summary: "Load a page, and wait for it to settle",
+	}, drive.Sandbox.Navigate)
+	handleAction(b, route{
+		pattern: "POST /v1/sandboxes/{id}/browser/click", id: "click", resource: aSandbox(fleet.Wakes),
+		summary: "Click an element with the mouse",
+	}, drive.Sandbox.Click)
+	handleAction(b, route{
+		pattern: "POST /v1/sandboxes/{id}/browser/type", id: "type", resource: aSandbox(fleet.Wakes),
+		summary: "Replace a field's text, or choose an option",
+	}, drive.Sandbox.Type)
+	handleAction(b, route{
+		pattern: "POST /v1/sandboxes/{id}/browser/press", id: "press", resource: aSandbox(fleet.Wakes),
+		summary: "Press a key in whatever has the focus",
+	}, drive.Sandbox.Press)
+	handleAction(b, route{
+		pattern: "POST /v1/sandboxes/{id}/browser/choose-files", id: "chooseFiles", resource: aSandbox(fleet.Wakes),
+		summary: "Give files of the sandbox to a file input",
+	}, drive.Sandbox.ChooseFiles)
+	handleReading(b, route{
+		pattern: "GET /v1/sandboxes/{id}/browser/markdown", id: "getMarkdown", resource: aSandbox(fleet.Wakes),
+		summary: "Read what a tab shows, as Markdown",
+	}, drive.Sandbox.Markdown)
+	handleReading(b, route{
+		pattern: "GET /v1/sandboxes/{id}/browser/accessibility", id: "getAccessibility",
+		resource: aSandbox(fleet.Wakes),
+		summary:  "Read a tab's accessibility tree, with a ref for each element that can be acted on",
+	}, drive.Sandbox.Accessibility)
+	handleRaw(s, route{
+		pattern: "GET /v1/sandboxes/{id}/browser/screenshot", id: "getScreenshot", resource: aSandbox(fleet.Wakes),
+		produces: map[string]*huma.MediaType{"image/png": binary, "image/jpeg": binary},
+		summary:  "Take a picture of a tab",
+	}, b.screenshot)
+	handleRaw(s, route{
+		pattern: "GET /v1/sandboxes/{id}/browser/pdf", id: "getPDF", resource: aSandbox(fleet.Wakes),
+		produces: map[string]*huma.MediaType{"application/pdf": binary},
+		summary:  "Print a tab",
+	}, b.pdf)
 }
 
 // driving runs a browser call, which counts as use.

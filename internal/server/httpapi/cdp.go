@@ -13,13 +13,8 @@ import (
 	"cubby/internal/browser"
 	"cubby/internal/browser/relay"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/host/supervisor"
-)
-
-// These two take their credential in the query, since not every client can send a header.
-const (
-	connectPattern = "GET /v1/sandboxes/{id}/cdp"
-	launchPattern  = "GET /v1/cdp"
 )
 
 var errNoWebSocket = core.Errorf(core.CodeInvalid,
@@ -42,12 +37,20 @@ type launchInput struct {
 
 func (s *server) addCDPRoutes() {
 	noBody := map[string]*huma.MediaType{}
-	handleRaw(s, route{pattern: connectPattern, id: "connectCDP", status: http.StatusSwitchingProtocols, produces: noBody,
-		summary: "Speak the Chrome DevTools Protocol with the resident browser, on a WebSocket"}, s.connectCDP)
-	handleRaw(s, route{pattern: launchPattern, id: "launchCDP", status: http.StatusSwitchingProtocols, produces: noBody,
-		summary: "Create a sandbox, speak the Chrome DevTools Protocol with it on a WebSocket, and destroy it when that closes"}, s.launchCDP)
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/revoke-tokens", id: "revokeTokens",
-		summary: "End the tokens in a sandbox's cdp_url, live links and proxy URLs, and cut the connections that use them"}, s.revokeTokens)
+	handleRaw(s, route{
+		pattern: "GET /v1/sandboxes/{id}/cdp", id: "connectCDP", resource: aSandbox(fleet.Wakes),
+		queryToken: cdpToken, status: http.StatusSwitchingProtocols, produces: noBody,
+		summary: "Speak the Chrome DevTools Protocol with the resident browser, on a WebSocket",
+	}, s.connectCDP)
+	handleRaw(s, route{
+		pattern: "GET /v1/cdp", id: "launchCDP", resource: newSandboxInQuery, queryToken: apiKeyToken,
+		status: http.StatusSwitchingProtocols, produces: noBody,
+		summary: "Create a sandbox, speak the Chrome DevTools Protocol with it on a WebSocket, and destroy it when that closes",
+	}, s.launchCDP)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/revoke-tokens", id: "revokeTokens", resource: aSandbox(fleet.RecordOnly),
+		summary: "End the tokens in a sandbox's cdp_url, live links and proxy URLs, and cut the connections that use them",
+	}, s.revokeTokens)
 }
 
 func (s *server) connectCDP(w http.ResponseWriter, r *http.Request, key core.Key, in *connectInput) error {
@@ -78,7 +81,7 @@ func (s *server) launchCDP(w http.ResponseWriter, r *http.Request, key core.Key,
 	if err != nil {
 		return err
 	}
-	r.SetPathValue("id", record.ID) // for the log
+	exchangeOf(r.Context()).sandboxID = record.ID
 	defer func() {
 		// If this fails it has gone already, or the server is stopping, and its TTL ends it after the next start.
 		_ = s.Host.Delete(context.WithoutCancel(r.Context()), key.Tenant, record.ID)
@@ -88,7 +91,7 @@ func (s *server) launchCDP(w http.ResponseWriter, r *http.Request, key core.Key,
 }
 
 func (s *server) relayCDP(w http.ResponseWriter, r *http.Request, id string) error {
-	return s.linked(r.Context(), id, func(session *supervisor.Session) error {
+	return s.connect(r.Context(), id, func(session *supervisor.Session) error {
 		inner, err := browser.Dial(session.Context, session.Agent)
 		if err != nil {
 			return err
@@ -126,4 +129,11 @@ func (r relayed) RequireFile(ctx context.Context, file string) error {
 // splitList takes values that are repeated, parted by commas, or both. It never returns nil.
 func splitList(values []string) []string {
 	return append([]string{}, strings.FieldsFunc(strings.Join(values, ","), func(r rune) bool { return r == ',' || r == ' ' })...)
+}
+
+func (s *server) revokeTokens(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Sandbox], error) {
+	if _, err := s.Host.Records.Get(ctx, key.Tenant, in.ID); err != nil {
+		return nil, err
+	}
+	return s.sandboxAfter(ctx, key, *in, s.Auth.Tokens.Revoke(ctx, in.ID))
 }

@@ -9,6 +9,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/guest/proto/wire"
 	"cubby/internal/host/supervisor"
 	"cubby/internal/machine/agentclient"
@@ -35,18 +36,37 @@ func (s *server) addCommandRoutes() {
 	chunk := schemaOf[client.StreamChunk](s)
 	output := eventsOf(s, "`start`, then `stdout` and `stderr` chunks, then one of `exit`, `error`, or `done` for a running command that is not followed.",
 		eventData{"start": schemaOf[client.StreamStart](s), "stdout": chunk, "stderr": chunk, "exit": schemaOf[client.Exit](s), "done": noData})
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/exec", id: "exec", maxBody: maxExecBody,
-		summary: "Run a command, and return its output; hanging up kills it"}, s.exec)
-	handleRaw(s, route{pattern: "POST /v1/sandboxes/{id}/exec/stream", id: "execStream", maxBody: maxExecBody, produces: output,
-		summary: "Run a command, and stream its output; hanging up kills it"}, s.execStream)
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/commands", id: "startCommand", maxBody: maxExecBody, status: http.StatusCreated,
-		summary: "Start a command in the background"}, s.startCommand)
-	handle(s, route{pattern: "GET /v1/sandboxes/{id}/commands", id: "listCommands", summary: "List running and recent commands"}, s.listCommands)
-	handle(s, route{pattern: "GET /v1/sandboxes/{id}/commands/{command}", id: "getCommand", summary: "Describe a command"}, s.getCommand)
-	handle(s, route{pattern: "DELETE /v1/sandboxes/{id}/commands/{command}", id: "killCommand",
-		summary: "Kill a command and all that it started"}, s.killCommand)
-	handleRaw(s, route{pattern: "GET /v1/sandboxes/{id}/commands/{command}/output", id: "readOutput", produces: output,
-		summary: "Stream a command's output from an offset"}, s.readOutput)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/exec", id: "exec", resource: aSandbox(fleet.Wakes), maxBody: maxExecBody,
+		summary: "Run a command, and return its output; hanging up kills it",
+	}, s.exec)
+	handleRaw(s, route{
+		pattern: "POST /v1/sandboxes/{id}/exec/stream", id: "execStream", resource: aSandbox(fleet.Wakes),
+		maxBody: maxExecBody, produces: output,
+		summary: "Run a command, and stream its output; hanging up kills it",
+	}, s.execStream)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/commands", id: "startCommand", resource: aSandbox(fleet.Wakes),
+		maxBody: maxExecBody, status: http.StatusCreated,
+		summary: "Start a command in the background",
+	}, s.startCommand)
+	handle(s, route{
+		pattern: "GET /v1/sandboxes/{id}/commands", id: "listCommands", resource: aSandbox(fleet.Wakes),
+		summary: "List running and recent commands",
+	}, s.listCommands)
+	handle(s, route{
+		pattern: "GET /v1/sandboxes/{id}/commands/{command}", id: "getCommand", resource: aSandbox(fleet.Wakes),
+		summary: "Describe a command",
+	}, s.getCommand)
+	handle(s, route{
+		pattern: "DELETE /v1/sandboxes/{id}/commands/{command}", id: "killCommand", resource: aSandbox(fleet.Wakes),
+		summary: "Kill a command and all that it started",
+	}, s.killCommand)
+	handleRaw(s, route{
+		pattern: "GET /v1/sandboxes/{id}/commands/{command}/output", id: "readOutput",
+		resource: aSandbox(fleet.Wakes), produces: output,
+		summary: "Stream a command's output from an offset",
+	}, s.readOutput)
 }
 
 // inSession runs work with a hold on a sandbox.

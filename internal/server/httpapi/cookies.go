@@ -10,6 +10,7 @@ import (
 	"cubby/client"
 	"cubby/internal/browser/cookies"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/host/supervisor"
 )
 
@@ -27,13 +28,26 @@ func (s *server) addCookieRoutes() {
 		},
 	}}}
 	loaded := jsonOf[client.CookieImport](s)
-	handleRaw(s, route{pattern: "PUT /v1/sandboxes/{id}/cookies", id: "importCookies", consumes: rawBytes, produces: loaded,
-		summary: "Add a cookie file, in any known format, to all of a sandbox's browsers"}, s.importCookies)
-	handleRaw(s, route{pattern: "GET /v1/sandboxes/{id}/cookies", id: "exportCookies", produces: state, summary: "Read a sandbox's cookies and storage"}, s.exportCookies)
-	handleRaw(s, route{pattern: "PUT /v1/profiles/{profile}/cookies", id: "importProfileCookies", consumes: rawBytes, produces: loaded,
-		summary: "Make a profile's new generation of a cookie file, if that passes its check"}, s.importProfileCookies)
-	handleRaw(s, route{pattern: "GET /v1/profiles/{profile}/cookies", id: "exportProfileCookies", produces: state,
-		summary: "Read a profile's cookies and storage, but for sealed cookies"}, s.exportProfileCookies)
+	handleRaw(s, route{
+		pattern: "PUT /v1/sandboxes/{id}/cookies", id: "importCookies", resource: aSandbox(fleet.Wakes),
+		consumes: rawBytes, produces: loaded,
+		summary: "Add a cookie file, in any known format, to all of a sandbox's browsers",
+	}, s.importCookies)
+	handleRaw(s, route{
+		pattern: "GET /v1/sandboxes/{id}/cookies", id: "exportCookies", resource: aSandbox(fleet.Wakes),
+		produces: state,
+		summary:  "Read a sandbox's cookies and storage",
+	}, s.exportCookies)
+	handleRaw(s, route{
+		pattern: "PUT /v1/profiles/{profile}/cookies", id: "importProfileCookies", resource: aProfile,
+		consumes: rawBytes, produces: loaded,
+		summary: "Make a profile's new generation of a cookie file, if that passes its check",
+	}, s.importProfileCookies)
+	handleRaw(s, route{
+		pattern: "GET /v1/profiles/{profile}/cookies", id: "exportProfileCookies", resource: anyHost,
+		produces: state,
+		summary:  "Read a profile's cookies and storage, but for sealed cookies",
+	}, s.exportProfileCookies)
 }
 
 // readCookieFile reads enough to tell that one is too large.

@@ -8,6 +8,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/guest/proto/wire"
 	"cubby/internal/host/supervisor"
 )
@@ -21,10 +22,15 @@ const (
 )
 
 func (s *server) addDownloadRoutes() {
-	const in = "GET /v1/sandboxes/{id}/browser/downloads"
-	handle(s, route{pattern: in, id: "listDownloads", summary: "List the resident browser's latest 500 downloads, oldest first"}, s.listDownloads)
-	handleRaw(s, route{pattern: in + "/{download}", id: "readDownload", produces: rawBytes,
-		summary: "Wait for a download to end, and fetch it; a failure part-way cuts the connection"}, s.readDownload)
+	handle(s, route{
+		pattern: "GET /v1/sandboxes/{id}/browser/downloads", id: "listDownloads", resource: aSandbox(fleet.Wakes),
+		summary: "List the resident browser's latest 500 downloads, oldest first",
+	}, s.listDownloads)
+	handleRaw(s, route{
+		pattern: "GET /v1/sandboxes/{id}/browser/downloads/{download}", id: "readDownload",
+		resource: aSandbox(fleet.Wakes), produces: rawBytes,
+		summary: "Wait for a download to end, and fetch it; a failure part-way cuts the connection",
+	}, s.readDownload)
 }
 
 func showDownload(d wire.Download) client.Download {

@@ -7,15 +7,28 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/network/egress"
 )
 
 func (s *server) addEgressRoutes() {
-	handle(s, route{pattern: "PUT /v1/sandboxes/{id}/network", id: "setNetwork", summary: "Replace a sandbox's policy at once, for open connections too"}, s.setNetwork)
-	handle(s, route{pattern: "PUT /v1/sandboxes/{id}/proxy", id: "setProxy", summary: "Replace a sandbox's proxy, and cut its open connections"}, s.setProxy)
-	handle(s, route{pattern: "GET /v1/sandboxes/{id}/egress", id: "listEgress", summary: "List the gateway's latest verdicts, up to a day after the sandbox's end"}, s.listEgress)
-	handle(s, route{pattern: "GET /v1/sandboxes/{id}/egress/suggestion", id: "suggestNetwork",
-		summary: "Give a policy that allows just what the sandbox has connected to"}, s.suggestNetwork)
+	handle(s, route{
+		pattern: "PUT /v1/sandboxes/{id}/network", id: "setNetwork", resource: aSandbox(fleet.NoWake),
+		summary: "Replace a sandbox's policy at once, for open connections too",
+	}, s.setNetwork)
+	handle(s, route{
+		pattern: "PUT /v1/sandboxes/{id}/proxy", id: "setProxy", resource: aSandbox(fleet.NoWake),
+		summary: "Replace a sandbox's proxy, and cut its open connections",
+	}, s.setProxy)
+	handle(s, route{
+		pattern: "GET /v1/sandboxes/{id}/egress", id: "listEgress", resource: aSandbox(fleet.RecordOnly),
+		summary: "List the gateway's latest verdicts, up to a day after the sandbox's end",
+	}, s.listEgress)
+	handle(s, route{
+		pattern: "GET /v1/sandboxes/{id}/egress/suggestion", id: "suggestNetwork",
+		resource: aSandbox(fleet.RecordOnly),
+		summary:  "Give a policy that allows just what the sandbox has connected to",
+	}, s.suggestNetwork)
 }
 
 // proxyInEitherForm describes client.Proxy, which keeps clear of huma.

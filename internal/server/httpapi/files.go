@@ -9,6 +9,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/guest/proto/wire"
 	"cubby/internal/host/supervisor"
 )
@@ -20,15 +21,32 @@ type AtPath struct {
 }
 
 func (s *server) addFileRoutes() {
-	handleRaw(s, route{pattern: "GET /v1/sandboxes/{id}/fs", id: "readFile", produces: rawBytes,
-		summary: "Download a file; a failure part-way cuts the connection"}, s.readFile)
-	handleRaw(s, route{pattern: "PUT /v1/sandboxes/{id}/fs", id: "writeFile", consumes: rawBytes, produces: jsonOf[client.WrittenFile](s),
-		summary: "Replace a file atomically, making its parents"}, s.writeFile)
-	handle(s, route{pattern: "DELETE /v1/sandboxes/{id}/fs", id: "deleteFile", summary: "Remove a file or a folder"}, s.deleteFile)
-	handle(s, route{pattern: "GET /v1/sandboxes/{id}/fs/stat", id: "statFile", summary: "Describe a file, or a link itself"}, s.statFile)
-	handle(s, route{pattern: "GET /v1/sandboxes/{id}/fs/dir", id: "listDir", summary: "List a folder"}, s.listDir)
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/fs/dir", id: "makeDir", status: http.StatusCreated,
-		summary: "Make a folder and its parents"}, s.makeDir)
+	handleRaw(s, route{
+		pattern: "GET /v1/sandboxes/{id}/fs", id: "readFile", resource: aSandbox(fleet.Wakes), produces: rawBytes,
+		summary: "Download a file; a failure part-way cuts the connection",
+	}, s.readFile)
+	handleRaw(s, route{
+		pattern: "PUT /v1/sandboxes/{id}/fs", id: "writeFile", resource: aSandbox(fleet.Wakes), consumes: rawBytes,
+		produces: jsonOf[client.WrittenFile](s),
+		summary:  "Replace a file atomically, making its parents",
+	}, s.writeFile)
+	handle(s, route{
+		pattern: "DELETE /v1/sandboxes/{id}/fs", id: "deleteFile", resource: aSandbox(fleet.Wakes),
+		summary: "Remove a file or a folder",
+	}, s.deleteFile)
+	handle(s, route{
+		pattern: "GET /v1/sandboxes/{id}/fs/stat", id: "statFile", resource: aSandbox(fleet.Wakes),
+		summary: "Describe a file, or a link itself",
+	}, s.statFile)
+	handle(s, route{
+		pattern: "GET /v1/sandboxes/{id}/fs/dir", id: "listDir", resource: aSandbox(fleet.Wakes),
+		summary: "List a folder",
+	}, s.listDir)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/fs/dir", id: "makeDir", resource: aSandbox(fleet.Wakes),
+		status:  http.StatusCreated,
+		summary: "Make a folder and its parents",
+	}, s.makeDir)
 }
 
 // onFile runs a file call, which counts as use.

@@ -9,15 +9,30 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/host"
 )
 
 func (s *server) addForkRoutes() {
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/fork", id: "fork", status: http.StatusCreated, summary: "Copy a sandbox as it is now"}, s.fork)
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/fork-tree", id: "forkTree", status: http.StatusCreated, summary: "Make several copies of one instant"}, s.forkTree)
-	handle(s, route{pattern: "POST /v1/snapshots/{snapshot}/fork-tree", id: "forkSnapshot", status: http.StatusCreated,
-		summary: "Make several copies of a snapshot"}, s.forkSnapshot)
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/promote", id: "promote", summary: "Keep one fork of a tree, and delete its siblings"}, s.promote)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/fork", id: "fork", resource: aSandbox(fleet.SavedState),
+		status:  http.StatusCreated,
+		summary: "Copy a sandbox as it is now",
+	}, s.fork)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/fork-tree", id: "forkTree", resource: aSandbox(fleet.SavedState),
+		status:  http.StatusCreated,
+		summary: "Make several copies of one instant",
+	}, s.forkTree)
+	handle(s, route{
+		pattern: "POST /v1/snapshots/{snapshot}/fork-tree", id: "forkSnapshot", resource: anyHost,
+		status:  http.StatusCreated,
+		summary: "Make several copies of a snapshot",
+	}, s.forkSnapshot)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/promote", id: "promote", resource: aSandbox(fleet.NoWake),
+		summary: "Keep one fork of a tree, and delete its siblings",
+	}, s.promote)
 }
 
 func forkSpec(key core.Key, fork client.ForkRequest) host.Spec {
@@ -29,7 +44,7 @@ func forkSpec(key core.Key, fork client.ForkRequest) host.Spec {
 }
 
 func (s *server) fork(ctx context.Context, key core.Key, in *WithBody[client.ForkRequest]) (*body[client.Fork], error) {
-	if err := s.requireHost(orZero(in.Body).Host); err != nil {
+	if err := s.Fleet.CheckWantedHost(orZero(in.Body).Host); err != nil {
 		return nil, err
 	}
 	forks, err := s.Host.Fork(ctx, in.ID, forkSpec(key, orZero(in.Body)), 1, false)
@@ -59,7 +74,7 @@ func (s *server) forkTree(ctx context.Context, key core.Key, in *struct {
 	Body client.ForkTreeRequest
 },
 ) (*body[client.ForkTree], error) {
-	if err := s.requireHost(in.Body.Host); err != nil {
+	if err := s.Fleet.CheckWantedHost(in.Body.Host); err != nil {
 		return nil, err
 	}
 	forks, err := s.Host.Fork(ctx, in.ID, forkSpec(key, in.Body.ForkRequest), in.Body.Count, true)
@@ -74,7 +89,7 @@ func (s *server) forkSnapshot(ctx context.Context, key core.Key, in *struct {
 	Body client.ForkTreeRequest
 },
 ) (*body[client.ForkTree], error) {
-	if err := s.requireHost(in.Body.Host); err != nil {
+	if err := s.Fleet.CheckWantedHost(in.Body.Host); err != nil {
 		return nil, err
 	}
 	spec := forkSpec(key, in.Body.ForkRequest)

@@ -22,8 +22,10 @@ const (
 )
 
 func (s *server) addCallRoutes() {
-	handle(s, route{pattern: "DELETE /v1/calls/{key}", id: "abandonCall",
-		summary: "Stop the call that has this Idempotency-Key, or keep it from beginning, and destroy the sandboxes that it made"}, s.abandonCall)
+	handle(s, route{
+		pattern: "DELETE /v1/calls/{key}", id: "abandonCall", resource: workOn(s.hostOfCall),
+		summary: "Stop the call that has this Idempotency-Key, or keep it from beginning, and destroy the sandboxes that it made",
+	}, s.abandonCall)
 	for _, item := range s.huma.OpenAPI().Paths {
 		if item.Post != nil {
 			item.Post.Parameters = append(item.Post.Parameters, &huma.Param{
@@ -37,6 +39,18 @@ func (s *server) addCallRoutes() {
 // callID keeps one API key from another's replies.
 func callID(key core.Key, given string) string {
 	return key.ID + " " + key.CreatedAt.UTC().String() + " " + given
+}
+
+// idempotencyKeyOf returns the Idempotency-Key of a POST. Other methods are safe to repeat without one.
+func idempotencyKeyOf(r *http.Request) string {
+	if r.Method != http.MethodPost {
+		return ""
+	}
+	return r.Header.Get(idempotencyHeader)
+}
+
+func (s *server) hostOfCall(r *http.Request) (string, error) {
+	return s.Calls.Host(r.Context(), callID(exchangeOf(r.Context()).key, r.PathValue("key")))
 }
 
 func (s *server) abandonCall(ctx context.Context, key core.Key, in *struct {
@@ -63,13 +77,13 @@ func (h *heldReply) Header() http.Header    { return h.header }
 func (h *heldReply) WriteHeader(status int) { h.status = status }
 
 // serveOnce serves a POST that has an idempotency key.
-func (s *server) serveOnce(e *exchange, r *http.Request, pattern string) error {
-	given := r.Header.Get(idempotencyHeader)
+func (s *server) serveOnce(e *exchange, r *http.Request, matched route) error {
+	given := idempotencyKeyOf(r)
 	if len(given) > maxIdempotencyKey {
 		return core.Errorf(core.CodeInvalid, "%s is over %d bytes; use a UUID", idempotencyHeader, maxIdempotencyKey)
 	}
 	request := []byte(r.URL.RequestURI() + "\n")
-	if !s.streamsBody[pattern] {
+	if matched.consumes == nil {
 		// One byte more than any route takes, so that the route itself refuses it.
 		body, err := io.ReadAll(io.LimitReader(r.Body, maxExecBody+1))
 		if err != nil {
@@ -80,15 +94,13 @@ func (s *server) serveOnce(e *exchange, r *http.Request, pattern string) error {
 	}
 	var held *heldReply
 	earlier, err := s.Calls.Do(r.Context(), callID(e.key, given), request, func(ctx context.Context) idempotency.Outcome {
-		if s.writesOwnReply[pattern] {
+		if matched.writesOwnReply {
 			// A stream cannot be given again, so it ends with its caller.
 			s.mux.ServeHTTP(e, r)
 			return idempotency.Outcome{Refused: e.status >= http.StatusBadRequest && !e.begun}
 		}
-		detached := r.WithContext(ctx)
 		held = &heldReply{header: e.Header(), status: http.StatusOK}
-		s.mux.ServeHTTP(held, detached)
-		r.SetPathValue("id", detached.PathValue("id")) // for the log
+		s.mux.ServeHTTP(held, r.WithContext(ctx))
 		return outcomeOf(e, held)
 	})
 	switch {

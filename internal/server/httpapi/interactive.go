@@ -8,6 +8,7 @@ import (
 	"cubby/client"
 	"cubby/internal/core"
 	"cubby/internal/profile"
+	"cubby/internal/server/auth"
 )
 
 // waitLimit is short enough for any proxy.
@@ -19,10 +20,20 @@ type InLogin struct {
 }
 
 func (s *server) addInteractiveRoutes() {
-	handle(s, route{pattern: "POST /v1/profiles/{profile}/interactive-login", id: "beginInteractiveLogin", status: http.StatusCreated,
-		summary: "Open a profile's site for a person to log in to, or describe the login that is open already"}, s.beginInteractive)
-	handle(s, route{pattern: "GET /v1/interactive-logins/{login}", id: "getInteractiveLogin", summary: "Describe a login by hand"}, s.getInteractive)
-	handle(s, route{pattern: "DELETE /v1/interactive-logins/{login}", id: "cancelInteractiveLogin", summary: "End a login by hand, and keep nothing of it"}, s.cancelInteractive)
+	handle(s, route{
+		pattern: "POST /v1/profiles/{profile}/interactive-login", id: "beginInteractiveLogin", resource: aProfile,
+		status:  http.StatusCreated,
+		summary: "Open a profile's site for a person to log in to, or describe the login that is open already",
+	}, s.beginInteractive)
+	handle(s, route{
+		pattern: "GET /v1/interactive-logins/{login}", id: "getInteractiveLogin", resource: anInteractiveLogin,
+		summary: "Describe a login by hand",
+	}, s.getInteractive)
+	handle(s, route{
+		pattern: "DELETE /v1/interactive-logins/{login}", id: "cancelInteractiveLogin",
+		resource: anInteractiveLogin,
+		summary:  "End a login by hand, and keep nothing of it",
+	}, s.cancelInteractive)
 }
 
 func (s *server) showInteractive(ctx context.Context, login *profile.Interactive) client.InteractiveLogin {
@@ -30,7 +41,7 @@ func (s *server) showInteractive(ctx context.Context, login *profile.Interactive
 	return client.InteractiveLogin{
 		ID: login.ID, Profile: login.Profile, Status: string(progress.Status), Message: progress.Message, Generation: progress.Generation, ExpiresAt: login.ExpiresAt,
 		// It outlasts the login, so that its page can say how that has ended.
-		LiveURL: s.liveURL(ctx, core.Sandbox{ID: login.ID}, grant{expiresAt: login.ExpiresAt.Add(time.Hour)}),
+		LiveURL: liveURL(ctx, s.Auth.Tokens, core.Sandbox{ID: login.ID}, auth.Grant{ExpiresAt: login.ExpiresAt.Add(time.Hour)}),
 	}
 }
 

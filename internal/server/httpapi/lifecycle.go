@@ -8,18 +8,43 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/host"
 )
 
 func (s *server) addLifecycleRoutes() {
-	handle(s, route{pattern: "GET /v1/sandboxes/{id}/lifecycle", id: "getLifecycle", summary: "Say when a sandbox is saved, sleeps and ends"}, s.getLifecycle)
-	handle(s, route{pattern: "PATCH /v1/sandboxes/{id}/lifecycle", id: "changeLifecycle", summary: "Change when a sandbox is saved, sleeps and ends"}, s.changeLifecycle)
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/pause", id: "pause", summary: "Stop a sandbox's processors"}, s.pause)
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/resume", id: "resume", summary: "Let a paused sandbox run again"}, s.resume)
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/hibernate", id: "hibernate", summary: "Save a sandbox and end its machine; any use wakes it"}, s.hibernate)
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/wake", id: "wake", summary: "Return when a sandbox can run a command"}, s.wake)
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/reset", id: "reset", summary: "Start a sandbox again from an earlier state, with its volumes as they are"}, s.reset)
-	handle(s, route{pattern: "GET /v1/persisted", id: "listPersisted", summary: "List all that outlives a task, with its reason and its reset"}, s.listPersisted)
+	handle(s, route{
+		pattern: "GET /v1/sandboxes/{id}/lifecycle", id: "getLifecycle", resource: aSandbox(fleet.NoWake),
+		summary: "Say when a sandbox is saved, sleeps and ends",
+	}, s.getLifecycle)
+	handle(s, route{
+		pattern: "PATCH /v1/sandboxes/{id}/lifecycle", id: "changeLifecycle", resource: aSandbox(fleet.NoWake),
+		summary: "Change when a sandbox is saved, sleeps and ends",
+	}, s.changeLifecycle)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/pause", id: "pause", resource: aSandbox(fleet.NoWake),
+		summary: "Stop a sandbox's processors",
+	}, s.pause)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/resume", id: "resume", resource: aSandbox(fleet.Resumes),
+		summary: "Let a paused sandbox run again",
+	}, s.resume)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/hibernate", id: "hibernate", resource: aSandbox(fleet.NoWake),
+		summary: "Save a sandbox and end its machine; any use wakes it",
+	}, s.hibernate)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/wake", id: "wake", resource: aSandbox(fleet.Wakes),
+		summary: "Return when a sandbox can run a command",
+	}, s.wake)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/reset", id: "reset", resource: aSandbox(fleet.SavedState),
+		summary: "Start a sandbox again from an earlier state, with its volumes as they are",
+	}, s.reset)
+	handle(s, route{
+		pattern: "GET /v1/persisted", id: "listPersisted", resource: anyHost,
+		summary: "List all that outlives a task, with its reason and its reset",
+	}, s.listPersisted)
 }
 
 // WithBody is a request about a sandbox whose body may be left out.
@@ -101,7 +126,7 @@ func (s *server) wake(ctx context.Context, key core.Key, in *struct {
 	Host      string `query:"host" maxLength:"64" doc:"The one of a fleet to wake it on. One that is awake stays where it is."`
 },
 ) (*body[client.Sandbox], error) {
-	if err := s.requireHost(in.Host); err != nil {
+	if err := s.Fleet.CheckWantedHost(in.Host); err != nil {
 		return nil, err
 	}
 	wake := s.Host.Sandboxes.Wake

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/coder/websocket"
@@ -16,7 +13,9 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/host/supervisor"
+	"cubby/internal/server/auth"
 	"cubby/internal/server/liveview"
 )
 
@@ -29,70 +28,49 @@ const (
 	takeoverPatience = time.Minute
 )
 
-var (
-	errBadLink     = core.Errorf(core.CodeUnauthorized, "this link has been revoked, or is not whole; ask for a new one")
-	errLinkExpired = core.Errorf(core.CodeUnauthorized, "this link has expired; ask for a new one")
-	jpegPicture    = map[string]*huma.MediaType{"image/jpeg": {Schema: &huma.Schema{Type: "string", Format: "binary"}}}
-)
-
-// grant is what a live link allows. It stands before the token, which signs it.
-type grant struct {
-	viewOnly  bool
-	expiresAt time.Time
-}
-
-func (g grant) String() string {
-	return fmt.Sprint(map[bool]string{true: "v", false: "c"}[g.viewOnly], g.expiresAt.Unix())
-}
-
-func (g grant) scope() scope { return scope("live " + g.String()) }
-
-func parseLiveToken(text string) (g grant, token string, ok bool) {
-	granted, token, _ := strings.Cut(text, ".")
-	unix, _ := strconv.ParseInt(strings.TrimLeft(granted, "vc"), 10, 40) // only its own spelling passes below
-	g = grant{strings.HasPrefix(granted, "v"), time.Unix(unix, 0)}
-	return g, token, g.String() == granted
-}
-
-// liveURL has the token in its fragment, which a browser sends to no server, and so to no log.
-func (s *server) liveURL(ctx context.Context, record core.Sandbox, g grant) string {
-	e := exchangeOf(ctx)
-	return fmt.Sprintf("%s%s%s#%s.%s", e.origin, livePrefix, record.ID, g, mintToken(s.signing, e.key, record, g.scope()))
-}
+var jpegPicture = map[string]*huma.MediaType{"image/jpeg": {Schema: &huma.Schema{Type: "string", Format: "binary"}}}
 
 // standingGrant is that of live_url, which changes only on the hour.
-func standingGrant() grant {
-	return grant{expiresAt: time.Now().Truncate(time.Hour).Add(2 * time.Hour)}
+func standingGrant() auth.Grant {
+	return auth.Grant{ExpiresAt: time.Now().Truncate(time.Hour).Add(2 * time.Hour)}
 }
 
 func (s *server) addLiveRoutes() {
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/live-links", id: "createLiveLink", status: http.StatusCreated,
-		summary: "Make a link on which a person can watch a sandbox's browsers, and perhaps take over"}, s.createLiveLink)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/live-links", id: "createLiveLink", resource: aSandbox(fleet.NoWake),
+		status:  http.StatusCreated,
+		summary: "Make a link on which a person can watch a sandbox's browsers, and perhaps take over",
+	}, s.createLiveLink)
 	const thumbnail = "/v1/sandboxes/{id}/thumbnail"
-	handleRaw(s, route{pattern: "GET " + thumbnail, id: "getThumbnail", produces: jpegPicture,
-		summary: "Take a small picture of what a sandbox shows; that is no use, and wakes nothing"}, s.getThumbnail)
+	handleRaw(s, route{
+		pattern: "GET /v1/sandboxes/{id}/thumbnail", id: "getThumbnail", resource: aSandbox(fleet.NoWake),
+		produces: jpegPicture,
+		summary:  "Take a small picture of what a sandbox shows; that is no use, and wakes nothing",
+	}, s.getThumbnail)
 	s.huma.OpenAPI().Paths[thumbnail].Get.Responses["204"] = &huma.Response{Description: "It is not running, or has no page"}
 }
 
 func (s *server) createLiveLink(ctx context.Context, key core.Key, in *WithBody[client.LiveLinkRequest]) (*body[client.LiveLink], error) {
 	record, err := s.Host.Records.Get(ctx, key.Tenant, in.ID)
 	request := orZero(in.Body)
-	g := grant{request.ViewOnly, time.Now().UTC().Add(cmp.Or(seconds(request.ExpiresSeconds), defaultLinkLifetime) + time.Second).Truncate(time.Second)}
-	return reply(client.LiveLink{LiveURL: s.liveURL(ctx, record, g), ExpiresAt: g.expiresAt}, err)
+	lifetime := cmp.Or(seconds(request.ExpiresSeconds), defaultLinkLifetime)
+	expiresAt := time.Now().UTC().Add(lifetime + time.Second).Truncate(time.Second)
+	grant := auth.Grant{ViewOnly: request.ViewOnly, ExpiresAt: expiresAt}
+	return reply(client.LiveLink{LiveURL: liveURL(ctx, s.Auth.Tokens, record, grant), ExpiresAt: expiresAt}, err)
 }
 
 func (s *server) getThumbnail(w http.ResponseWriter, r *http.Request, key core.Key, in *InSandbox) error {
 	var picture []byte
-	if err := s.Host.Sandboxes.IfAwake(r.Context(), key.Tenant, in.ID, func(session *supervisor.Session) error {
-		ctx, end := context.WithCancelCause(session.Context)
-		defer end(nil)
-		remove, err := s.links.add(&link{place: in.ID, keyID: key.ID, end: end})
-		if err == nil {
-			defer remove()
-			picture = liveview.Thumbnail(ctx, session.Agent)
+	err := s.Host.Sandboxes.IfAwake(r.Context(), key.Tenant, in.ID, func(session *supervisor.Session) error {
+		ctx, done, err := s.Auth.Connections.Track(session.Context, key.ID, in.ID, false)
+		if err != nil {
+			return err
 		}
-		return err
-	}); err != nil {
+		defer done()
+		picture = liveview.Thumbnail(ctx, session.Agent)
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	if picture == nil {
@@ -104,6 +82,11 @@ func (s *server) getThumbnail(w http.ResponseWriter, r *http.Request, key core.K
 
 // serveLive takes no cookie, so any origin may connect. It answers on the socket, since a page cannot read a refused handshake.
 func (s *server) serveLive(w http.ResponseWriter, r *http.Request) error {
+	id := r.PathValue("id")
+	exchangeOf(r.Context()).sandboxID = id
+	if forwarded, err := forward(s.Router, r, tokenTarget(id)); forwarded || err != nil {
+		return err
+	}
 	if !isWebSocket(r) {
 		return core.Errorf(core.CodeInvalid, "this is a WebSocket; open the live link itself in a browser")
 	}
@@ -117,7 +100,7 @@ func (s *server) serveLive(w http.ResponseWriter, r *http.Request) error {
 	_, token, err := socket.Read(ctx)
 	if err == nil {
 		socket.SetReadLimit(liveview.MaxMessageBytes)
-		err = s.showLive(r.Context(), socket, r.PathValue("id"), string(token))
+		err = s.showLive(r.Context(), socket, id, string(token))
 	}
 	if errors.Is(err, liveview.ErrLeft) {
 		return nil
@@ -132,53 +115,45 @@ func (s *server) serveLive(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (s *server) showLive(ctx context.Context, socket *websocket.Conn, id, text string) error {
-	g, token, ok := parseLiveToken(text)
-	if !ok {
-		return errBadLink
-	}
-	stage, err := s.stageOf(ctx, id, g, token)
+func (s *server) showLive(ctx context.Context, socket *websocket.Conn, id, secret string) error {
+	key, grant, err := s.Auth.Tokens.VerifyLiveLink(ctx, id, secret)
 	if err != nil {
 		return err
 	}
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(nil)
-	remove, err := s.links.add(&link{place: id, keyID: exchangeOf(ctx).key.ID, byToken: true, end: end})
+	exchangeOf(ctx).key = key // for the log
+	stage, err := s.stageOf(key.Tenant, id, grant)
 	if err != nil {
 		return err
 	}
-	defer remove()
-	// Again, since a revocation between the first check and now has not found it.
-	if _, err := s.stageOf(ctx, id, g, token); err != nil {
+	ctx, done, err := s.Auth.Connections.Track(ctx, key.ID, id, true)
+	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithDeadlineCause(ctx, g.expiresAt, errLinkExpired)
+	defer done()
+	// A revocation between the first check and Track has not found this connection.
+	if _, _, err := s.Auth.Tokens.VerifyLiveLink(ctx, id, secret); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithDeadlineCause(ctx, grant.ExpiresAt, auth.ErrLinkExpired)
 	defer cancel()
-	if err = liveview.Serve(ctx, socket, stage); errors.Is(err, errRevoked) {
-		return errBadLink
+	err = liveview.Serve(ctx, socket, stage)
+	if errors.Is(err, auth.ErrRevoked) {
+		return auth.ErrBadLink
 	}
 	return err
 }
 
-func (s *server) stageOf(ctx context.Context, id string, g grant, token string) (stage liveview.Stage, err error) {
-	stage = liveview.Stage{Host: s.Host, Controls: s.Controls, SandboxID: id, ViewOnly: g.viewOnly}
-	var key core.Key
-	if c := (claim{token, id, g.scope()}); strings.HasPrefix(id, "il-") {
-		key, err = s.redeemFor(ctx, c, func(core.Key) (core.Sandbox, error) { return core.Sandbox{ID: id}, nil })
-		if err == nil {
-			stage.Login, err = s.Profiles.Interactive(key.Tenant, id)
-		}
-		if err == nil {
-			stage.SandboxID = stage.Login.SandboxID()
-		}
-	} else {
-		key, err = s.redeem(ctx, c)
+// stageOf returns what a live link shows. The id is a sandbox's or an interactive login's.
+func (s *server) stageOf(tenant, id string, grant auth.Grant) (liveview.Stage, error) {
+	stage := liveview.Stage{Host: s.Host, Controls: s.Controls, Tenant: tenant, SandboxID: id, ViewOnly: grant.ViewOnly}
+	if !core.IsInteractiveLoginID(id) {
+		return stage, nil
 	}
-	switch exchangeOf(ctx).key, stage.Tenant = key, key.Tenant; {
-	case errors.Is(err, errBadToken):
-		return stage, errBadLink
-	case err == nil && time.Now().After(g.expiresAt):
-		return stage, errLinkExpired
+	login, err := s.Profiles.Interactive(tenant, id)
+	if err != nil {
+		return liveview.Stage{}, err
 	}
-	return stage, err
+	stage.Login = login
+	stage.SandboxID = login.SandboxID()
+	return stage, nil
 }

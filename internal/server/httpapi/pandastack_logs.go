@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/host/supervisor"
 	"cubby/internal/machine/agentclient"
 )
@@ -38,8 +39,10 @@ func (s *server) addLogRoute() {
 	// There is no last event: those clients would give its data as a line.
 	produces := eventsOf(s, "With follow: `log` for each line.", eventData{"log": schemaOf[LogLine](s)})
 	produces["text/plain"] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
-	handleRaw(s, route{pattern: "GET " + path, id: "readLogs", produces: produces,
-		summary: "Read the output that is kept of a sandbox's commands, oldest command first"}, s.readLogs)
+	handleRaw(s, route{
+		pattern: "GET /v1/sandboxes/{id}/logs", id: "readLogs", resource: aSandbox(fleet.Wakes), produces: produces,
+		summary: "Read the output that is kept of a sandbox's commands, oldest command first",
+	}, s.readLogs)
 	s.huma.OpenAPI().Paths[path].Get.Tags = []string{pandaStackTag}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/host/supervisor"
 )
 
@@ -21,10 +22,19 @@ type atPort struct {
 }
 
 func (s *server) addPortRoutes() {
-	handle(s, route{pattern: "GET /v1/sandboxes/{id}/ports", id: "listPorts", summary: "List the TCP ports that are listened on"}, s.listPorts)
-	handle(s, route{pattern: "GET /v1/sandboxes/{id}/ports/{port}", id: "getPort", summary: "Describe a port, whether or not it is listened on yet"}, s.getPort)
-	handleRaw(s, route{pattern: "GET /v1/sandboxes/{id}/tunnel/{port}", id: "openTunnel", status: http.StatusSwitchingProtocols, produces: map[string]*huma.MediaType{},
-		summary: "Connect to a port, on a WebSocket whose binary messages are the bytes"}, s.openTunnel)
+	handle(s, route{
+		pattern: "GET /v1/sandboxes/{id}/ports", id: "listPorts", resource: aSandbox(fleet.Wakes),
+		summary: "List the TCP ports that are listened on",
+	}, s.listPorts)
+	handle(s, route{
+		pattern: "GET /v1/sandboxes/{id}/ports/{port}", id: "getPort", resource: aSandbox(fleet.Wakes),
+		summary: "Describe a port, whether or not it is listened on yet",
+	}, s.getPort)
+	handleRaw(s, route{
+		pattern: "GET /v1/sandboxes/{id}/tunnel/{port}", id: "openTunnel", resource: aSandbox(fleet.Wakes),
+		status: http.StatusSwitchingProtocols, produces: map[string]*huma.MediaType{},
+		summary: "Connect to a port, on a WebSocket whose binary messages are the bytes",
+	}, s.openTunnel)
 }
 
 // listening returns a sandbox with the ports that are listened on.
@@ -40,17 +50,17 @@ func (s *server) listening(ctx context.Context, key core.Key, id string) (core.S
 func (s *server) listPorts(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Port], error) {
 	record, ports, err := s.listening(ctx, key, in.ID)
 	return reply(convertAll(ports, func(port uint16) client.Port {
-		return client.Port{Port: int(port), Listening: true, ProxyURL: s.proxyURL(ctx, record, port)}
+		return client.Port{Port: int(port), Listening: true, ProxyURL: proxyURL(ctx, s.Auth.Tokens, record, port)}
 	}), err)
 }
 
 func (s *server) getPort(ctx context.Context, key core.Key, in *atPort) (*body[client.Port], error) {
 	record, ports, err := s.listening(ctx, key, in.ID)
-	return reply(client.Port{Port: int(in.Port), Listening: slices.Contains(ports, in.Port), ProxyURL: s.proxyURL(ctx, record, in.Port)}, err)
+	return reply(client.Port{Port: int(in.Port), Listening: slices.Contains(ports, in.Port), ProxyURL: proxyURL(ctx, s.Auth.Tokens, record, in.Port)}, err)
 }
 
 func (s *server) openTunnel(w http.ResponseWriter, r *http.Request, _ core.Key, in *atPort) error {
-	return s.linked(r.Context(), in.ID, func(session *supervisor.Session) error {
+	return s.connect(r.Context(), in.ID, func(session *supervisor.Session) error {
 		if !isWebSocket(r) {
 			return core.Errorf(core.CodeInvalid, "a tunnel needs a WebSocket; use: cubby sandbox forward")
 		}

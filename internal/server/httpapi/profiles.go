@@ -8,6 +8,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/profile"
 )
 
@@ -20,27 +21,67 @@ type InProfile struct {
 }
 
 func (s *server) addProfileRoutes() {
-	handle(s, route{pattern: "PUT /v1/profiles/{profile}", id: "putProfile", maxBody: maxProfileBody,
-		summary: "Make a profile, or start its settings over; it keeps its login"}, s.putProfile)
-	handle(s, route{pattern: "PATCH /v1/profiles/{profile}", id: "updateProfile", maxBody: maxProfileBody,
-		summary: "Change the given settings of a profile, and keep the others"}, s.patchProfile)
-	handle(s, route{pattern: "GET /v1/profiles", id: "listProfiles", summary: "List profiles by name"}, s.listProfiles)
-	handle(s, route{pattern: "GET /v1/profiles/{profile}", id: "getProfile", summary: "Describe a profile"}, s.getProfile)
-	handle(s, route{pattern: "DELETE /v1/profiles/{profile}", id: "deleteProfile", summary: "Revoke a profile, and remove it"}, s.revokeProfile(true))
-	handle(s, route{pattern: "PUT /v1/profiles/{profile}/network", id: "setProfileNetwork", summary: "Replace a profile's policy at once, and leave its other settings alone"}, s.setProfileNetwork)
-	handle(s, route{pattern: "POST /v1/profiles/{profile}/login", id: "loginProfile", summary: "Log in, and make that the profile's new generation"}, s.loginProfile)
-	handle(s, route{pattern: "POST /v1/profiles/{profile}/check", id: "checkProfile", summary: "Check a profile's login, and renew it if it is dead"}, s.checkProfile)
-	handle(s, route{pattern: "POST /v1/profiles/{profile}/code", id: "giveCode",
-		summary: "Give a login that waits for a one-time code the one that came by e-mail or SMS"}, s.giveCode)
-	handle(s, route{pattern: "DELETE /v1/profiles/{profile}/passkeys", id: "forgetPasskeys", summary: "Delete a profile's passkeys"}, s.forgetPasskeys)
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/check-login", id: "checkLogin",
-		summary: "Say whether a sandbox has lost its login, and renew that; call it when a task ends"}, s.checkLogin)
-	handle(s, route{pattern: "POST /v1/profiles/{profile}/reset", id: "resetProfile", summary: "Forget every generation; the next use logs in afresh"}, s.resetProfile)
-	handle(s, route{pattern: "POST /v1/profiles/{profile}/rollback", id: "rollbackProfile", summary: "Put an older generation back into service"}, s.rollbackProfile)
-	handle(s, route{pattern: "POST /v1/profiles/{profile}/revoke", id: "revokeProfile",
-		summary: "Destroy a profile's forks, log out, and purge their snapshots"}, s.revokeProfile(false))
-	handleRaw(s, route{pattern: "GET /v1/profiles/{profile}/screenshot", id: "getProfileScreenshot", summary: "Show the page at which the latest login or check failed",
-		produces: map[string]*huma.MediaType{"image/png": {Schema: &huma.Schema{Type: "string", Format: "binary"}}}}, s.getProfileScreenshot)
+	handle(s, route{
+		pattern: "PUT /v1/profiles/{profile}", id: "putProfile", resource: aProfile, maxBody: maxProfileBody,
+		summary: "Make a profile, or start its settings over; it keeps its login",
+	}, s.putProfile)
+	handle(s, route{
+		pattern: "PATCH /v1/profiles/{profile}", id: "updateProfile", resource: aProfile, maxBody: maxProfileBody,
+		summary: "Change the given settings of a profile, and keep the others",
+	}, s.patchProfile)
+	handle(s, route{
+		pattern: "GET /v1/profiles", id: "listProfiles", resource: anyHost,
+		summary: "List profiles by name",
+	}, s.listProfiles)
+	handle(s, route{
+		pattern: "GET /v1/profiles/{profile}", id: "getProfile", resource: anyHost,
+		summary: "Describe a profile",
+	}, s.getProfile)
+	handle(s, route{
+		pattern: "DELETE /v1/profiles/{profile}", id: "deleteProfile", resource: aProfile,
+		summary: "Revoke a profile, and remove it",
+	}, s.revokeProfile(true))
+	handle(s, route{
+		pattern: "PUT /v1/profiles/{profile}/network", id: "setProfileNetwork", resource: aProfile,
+		summary: "Replace a profile's policy at once, and leave its other settings alone",
+	}, s.setProfileNetwork)
+	handle(s, route{
+		pattern: "POST /v1/profiles/{profile}/login", id: "loginProfile", resource: aProfile,
+		summary: "Log in, and make that the profile's new generation",
+	}, s.loginProfile)
+	handle(s, route{
+		pattern: "POST /v1/profiles/{profile}/check", id: "checkProfile", resource: aProfile,
+		summary: "Check a profile's login, and renew it if it is dead",
+	}, s.checkProfile)
+	handle(s, route{
+		pattern: "POST /v1/profiles/{profile}/code", id: "giveCode", resource: aProfile,
+		summary: "Give a login that waits for a one-time code the one that came by e-mail or SMS",
+	}, s.giveCode)
+	handle(s, route{
+		pattern: "DELETE /v1/profiles/{profile}/passkeys", id: "forgetPasskeys", resource: aProfile,
+		summary: "Delete a profile's passkeys",
+	}, s.forgetPasskeys)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/check-login", id: "checkLogin", resource: aSandbox(fleet.Wakes),
+		summary: "Say whether a sandbox has lost its login, and renew that; call it when a task ends",
+	}, s.checkLogin)
+	handle(s, route{
+		pattern: "POST /v1/profiles/{profile}/reset", id: "resetProfile", resource: aProfile,
+		summary: "Forget every generation; the next use logs in afresh",
+	}, s.resetProfile)
+	handle(s, route{
+		pattern: "POST /v1/profiles/{profile}/rollback", id: "rollbackProfile", resource: aProfile,
+		summary: "Put an older generation back into service",
+	}, s.rollbackProfile)
+	handle(s, route{
+		pattern: "POST /v1/profiles/{profile}/revoke", id: "revokeProfile", resource: aProfile,
+		summary: "Destroy a profile's forks, log out, and purge their snapshots",
+	}, s.revokeProfile(false))
+	handleRaw(s, route{
+		pattern: "GET /v1/profiles/{profile}/screenshot", id: "getProfileScreenshot", resource: anyHost,
+		produces: map[string]*huma.MediaType{"image/png": {Schema: &huma.Schema{Type: "string", Format: "binary"}}},
+		summary:  "Show the page at which the latest login or check failed",
+	}, s.getProfileScreenshot)
 }
 
 func screenshotRoute(name string, exists bool) string {

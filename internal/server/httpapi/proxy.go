@@ -14,7 +14,7 @@ import (
 
 	"cubby/internal/core"
 	"cubby/internal/host/supervisor"
-	"cubby/internal/storage/store"
+	"cubby/internal/server/auth"
 )
 
 const (
@@ -33,8 +33,8 @@ var originWideHeaders = []string{"Alt-Svc", "Clear-Site-Data", "Nel", "Report-To
 
 // proxied is what a proxy URL's path says.
 type proxied struct {
-	claim
-	port uint16
+	claim auth.Claim
+	port  uint16
 	// root is the part that leads to the port, and rest what the port gets. Both are still escaped.
 	root, rest string
 }
@@ -46,7 +46,8 @@ func parseProxied(escapedPath string) (p proxied, ok bool) {
 	}
 	port, err := strconv.ParseUint(parts[1], 10, 16)
 	p.port, p.root = uint16(port), proxyPrefix+strings.Join(parts[:3], "/")
-	p.claim, p.rest = claim{token: parts[2], sandboxID: parts[0], scope: scopeOfPort(p.port)}, escapedPath[len(p.root):]
+	p.claim = auth.Claim{Token: parts[2], SandboxID: parts[0], Scope: auth.ScopeOfPort(p.port)}
+	p.rest = escapedPath[len(p.root):]
 	return p, err == nil
 }
 
@@ -56,11 +57,15 @@ func (s *server) serveProxy(e *exchange, r *http.Request) (err error) {
 	if !ok {
 		return core.Errorf(core.CodeNotFound, "this is not a whole proxy_url; get one from GET /v1/sandboxes/{id}/ports/{port}")
 	}
-	if e.key, err = s.redeem(r.Context(), p.claim); err != nil {
+	if forwarded, err := forward(s.Router, r, tokenTarget(p.claim.SandboxID)); forwarded || err != nil {
+		return err
+	}
+	e.key, err = s.Auth.Tokens.Verify(r.Context(), p.claim)
+	if err != nil {
 		return err
 	}
 	e.claim = &p.claim
-	r.SetPathValue("id", p.sandboxID) // for the log
+	e.sandboxID = p.claim.SandboxID
 	if r.Method == http.MethodOptions && r.Header.Get("Origin") == "null" {
 		answerPreflight(e, r)
 		return nil
@@ -68,7 +73,7 @@ func (s *server) serveProxy(e *exchange, r *http.Request) (err error) {
 	if err := s.hideAPIKey(r); err != nil {
 		return err
 	}
-	return s.linked(r.Context(), p.sandboxID, func(session *supervisor.Session) (failure error) {
+	return s.connect(r.Context(), p.claim.SandboxID, func(session *supervisor.Session) (failure error) {
 		transport := &http.Transport{
 			DialContext:       func(context.Context, string, string) (net.Conn, error) { return dialPort(session, p.port) },
 			DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10,
@@ -85,7 +90,7 @@ func (s *server) serveProxy(e *exchange, r *http.Request) (err error) {
 func (s *server) hideAPIKey(r *http.Request) error {
 	for _, value := range r.Header.Values("Authorization") {
 		_, secret, _ := strings.Cut(value, " ")
-		if _, err := s.Store.KeyFor(r.Context(), strings.TrimSpace(secret)); !errors.Is(err, store.ErrNotFound) {
+		if _, err := s.Auth.Keys.Authenticate(r.Context(), secret); !errors.Is(err, auth.ErrUnknownKey) {
 			r.Header.Del("Authorization")
 			return err
 		}

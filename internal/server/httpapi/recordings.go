@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 
@@ -10,6 +9,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/host"
 )
 
@@ -19,23 +19,46 @@ type InRecording struct {
 }
 
 func (s *server) addRecordingRoutes() {
-	const in = "/v1/recordings/{recording}"
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/recordings", id: "startRecording", status: http.StatusCreated,
-		summary: "Record a sandbox from now on, or describe the recording that is being made of it"}, s.startRecording)
-	handle(s, route{pattern: "GET /v1/recordings", id: "listRecordings", summary: "List recordings, oldest first"}, s.listRecordings)
-	handle(s, route{pattern: "GET " + in, id: "getRecording", summary: "Describe a recording"}, s.onRecording(s.Recorder.Get))
-	handle(s, route{pattern: "POST " + in + "/stop", id: "stopRecording", summary: "End a recording before its sandbox ends"}, s.onRecording(s.Recorder.Stop))
-	handle(s, route{pattern: "DELETE " + in, id: "deleteRecording", summary: "End a recording, and remove it"},
-		func(ctx context.Context, key core.Key, in *InRecording) (*none, error) {
-			return nil, s.Recorder.Delete(ctx, key.Tenant, in.ID)
-		})
-	handle(s, route{pattern: "GET " + in + "/timeline", id: "getTimeline", summary: "List a recording's moments so far, in order of time"},
-		func(ctx context.Context, key core.Key, in *InRecording) (*body[[]client.Moment], error) {
-			return reply(s.Recorder.Timeline(ctx, key.Tenant, in.ID))
-		})
-	handleRaw(s, route{pattern: "GET " + in + "/frames/{frame}", id: "getFrame", produces: jpegPicture, summary: "Show the picture that a moment names"}, s.getFrame)
-	handleRaw(s, route{pattern: "GET " + in + "/export", id: "exportRecording", summary: "Download a recording as a zip archive; a failure part-way cuts the connection",
-		produces: map[string]*huma.MediaType{"application/zip": {Schema: &huma.Schema{Type: "string", Format: "binary"}}}}, s.exportRecording)
+	recordCall.Handle(s.Fleet, s.Recorder.Start)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/recordings", id: "startRecording", resource: aSandbox(fleet.NoWake),
+		status:  http.StatusCreated,
+		summary: "Record a sandbox from now on, or describe the recording that is being made of it",
+	}, s.startRecording)
+	handle(s, route{
+		pattern: "GET /v1/recordings", id: "listRecordings", resource: anyHost,
+		summary: "List recordings, oldest first",
+	}, s.listRecordings)
+	handle(s, route{
+		pattern: "GET /v1/recordings/{recording}", id: "getRecording", resource: aRecording,
+		summary: "Describe a recording",
+	}, s.onRecording(s.Recorder.Get))
+	handle(s, route{
+		pattern: "POST /v1/recordings/{recording}/stop", id: "stopRecording", resource: aRecording,
+		summary: "End a recording before its sandbox ends",
+	}, s.onRecording(s.Recorder.Stop))
+	handle(s, route{
+		pattern: "DELETE /v1/recordings/{recording}", id: "deleteRecording", resource: aRecording,
+		summary: "End a recording, and remove it",
+	}, func(ctx context.Context, key core.Key, in *InRecording) (*none, error) {
+		return nil, s.Recorder.Delete(ctx, key.Tenant, in.ID)
+	})
+	handle(s, route{
+		pattern: "GET /v1/recordings/{recording}/timeline", id: "getTimeline", resource: aRecording,
+		summary: "List a recording's moments so far, in order of time",
+	}, func(ctx context.Context, key core.Key, in *InRecording) (*body[[]client.Moment], error) {
+		return reply(s.Recorder.Timeline(ctx, key.Tenant, in.ID))
+	})
+	handleRaw(s, route{
+		pattern: "GET /v1/recordings/{recording}/frames/{frame}", id: "getFrame", resource: aRecording,
+		produces: jpegPicture,
+		summary:  "Show the picture that a moment names",
+	}, s.getFrame)
+	handleRaw(s, route{
+		pattern: "GET /v1/recordings/{recording}/export", id: "exportRecording", resource: aRecording,
+		produces: map[string]*huma.MediaType{"application/zip": {Schema: &huma.Schema{Type: "string", Format: "binary"}}},
+		summary:  "Download a recording as a zip archive; a failure part-way cuts the connection",
+	}, s.exportRecording)
 }
 
 func (s *server) showRecording(r core.Recording) client.Recording {
@@ -59,17 +82,6 @@ func (s *server) startRecording(ctx context.Context, key core.Key, in *InSandbox
 	}
 	record, err := s.Recorder.Start(ctx, box)
 	return reply(s.showRecording(record), err)
-}
-
-// recordIf destroys new sandboxes that cannot be recorded, rather than let a task run unseen.
-func (s *server) recordIf(ctx context.Context, wanted bool, made ...core.Sandbox) (err error) {
-	for i := 0; wanted && i < len(made) && err == nil; i++ {
-		_, err = s.startRecordingOf(ctx, made[i])
-	}
-	for i := 0; err != nil && i < len(made); i++ {
-		err = errors.Join(err, s.Host.Delete(context.WithoutCancel(ctx), made[i].Tenant, made[i].ID))
-	}
-	return err
 }
 
 func (s *server) listRecordings(ctx context.Context, key core.Key, in *struct {

@@ -10,6 +10,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/host"
 	"cubby/internal/network/egress"
 )
@@ -20,16 +21,30 @@ type InSandbox struct {
 }
 
 func (s *server) addSandboxRoutes() {
-	handle(s, route{pattern: "POST /v1/sandboxes", id: "createSandbox", status: http.StatusCreated,
-		summary: "Create a sandbox, and return when it can run a command"}, s.createSandbox)
-	handle(s, route{pattern: "GET /v1/sandboxes", id: "listSandboxes", summary: "List sandboxes, oldest first"}, s.listSandboxes)
-	handle(s, route{pattern: "GET /v1/sandboxes/{id}", id: "getSandbox", summary: "Describe a sandbox"}, s.getSandbox)
-	handle(s, route{pattern: "DELETE /v1/sandboxes/{id}", id: "deleteSandbox", summary: "Destroy a sandbox"}, s.deleteSandbox)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes", id: "createSandbox", resource: newSandboxInBody, status: http.StatusCreated,
+		summary: "Create a sandbox, and return when it can run a command",
+	}, s.createSandbox)
+	handle(s, route{
+		pattern: "GET /v1/sandboxes", id: "listSandboxes", resource: anyHost,
+		summary: "List sandboxes, oldest first",
+	}, s.listSandboxes)
+	handle(s, route{
+		pattern: "GET /v1/sandboxes/{id}", id: "getSandbox", resource: aSandbox(fleet.RecordOnly),
+		summary: "Describe a sandbox",
+	}, s.getSandbox)
+	handle(s, route{
+		pattern: "DELETE /v1/sandboxes/{id}", id: "deleteSandbox", resource: aSandbox(fleet.NoWake),
+		summary: "Destroy a sandbox",
+	}, s.deleteSandbox)
 
 	produces := eventsOf(s, "With follow: `event` for each, then `done` when the sandbox has ended.", eventData{"event": schemaOf[client.Event](s), "done": noData})
 	produces["application/json"] = jsonOf[[]client.Event](s)["application/json"]
-	handleRaw(s, route{pattern: "GET /v1/sandboxes/{id}/events", id: "listEvents", produces: produces,
-		summary: "List a sandbox's events, up to a day after its end"}, s.listEvents)
+	handleRaw(s, route{
+		pattern: "GET /v1/sandboxes/{id}/events", id: "listEvents", resource: aSandbox(fleet.RecordOnly),
+		produces: produces,
+		summary:  "List a sandbox's events, up to a day after its end",
+	}, s.listEvents)
 }
 
 func seconds(count int) time.Duration { return time.Duration(count) * time.Second }
@@ -46,9 +61,6 @@ func (s *server) showSandbox(ctx context.Context, record core.Sandbox) client.Sa
 	if record.Metadata == nil {
 		record.Metadata = map[string]string{}
 	}
-	if s.Fleet == nil {
-		record.Host = s.HostName
-	}
 	bootMode := "restore"
 	if record.Cold {
 		bootMode = "cold"
@@ -58,9 +70,9 @@ func (s *server) showSandbox(ctx context.Context, record core.Sandbox) client.Sa
 	return client.Sandbox{
 		ID: record.ID, Template: record.Template, Status: string(record.ShownStatus()), Failure: record.Failure,
 		CPU: record.Size.CPU, MemoryMB: record.Size.MemoryMB, DiskMB: record.Size.DiskMB,
-		Driver: record.Driver, Isolation: string(record.Isolation), Host: record.Host,
-		BootMode: bootMode, BootMS: record.BootTime.Milliseconds(), CDPURL: s.cdpURL(ctx, record),
-		LiveURL: s.liveURL(ctx, record, standingGrant()), TakenOver: s.Controls.Taken(record.ID), RecordingID: s.Recorder.InProgress(record.ID),
+		Driver: record.Driver, Isolation: string(record.Isolation), Host: s.Fleet.ShownHost(record.Host),
+		BootMode: bootMode, BootMS: record.BootTime.Milliseconds(), CDPURL: cdpURL(ctx, s.Auth.Tokens, record),
+		LiveURL: liveURL(ctx, s.Auth.Tokens, record, standingGrant()), TakenOver: s.Controls.Taken(record.ID), RecordingID: s.Recorder.InProgress(record.ID),
 		MemoryUsedMB: int(s.Host.Sandboxes.MemoryUsed(record.Tenant, record.ID) >> 20),
 		TTLSeconds:   lifecycle.TTLSeconds, MaxLifetimeSeconds: lifecycle.MaxLifetimeSeconds,
 		Persistent: lifecycle.Persistent, Reason: record.Lifecycle.Reason,
@@ -121,22 +133,6 @@ func (s *server) createSandbox(ctx context.Context, key core.Key, in *struct{ Bo
 	}
 	noteMade(ctx, record)
 	return reply(s.showSandbox(ctx, record), nil)
-}
-
-func (s *server) create(ctx context.Context, key core.Key, request client.CreateRequest) (record core.Sandbox, err error) {
-	if err := s.requireHost(request.Host); err != nil {
-		return record, err
-	}
-	request.Template = s.templateMeant(ctx, key, request.Template)
-	if request.Profile != "" {
-		record, err = s.Profiles.Create(ctx, request.Profile, specFrom(key, request), request.CheckLogin)
-	} else {
-		record, err = s.Host.Create(ctx, specFrom(key, request))
-	}
-	if err != nil {
-		return record, err
-	}
-	return record, s.recordIf(ctx, request.Record, record)
 }
 
 func (s *server) listSandboxes(ctx context.Context, key core.Key, in *struct {

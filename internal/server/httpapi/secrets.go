@@ -14,10 +14,22 @@ type InSecret struct {
 }
 
 func (s *server) addSecretRoutes() {
-	handle(s, route{pattern: "PUT /v1/secrets/{secret}", id: "putSecret", summary: "Store or rotate a secret, for running sandboxes too"}, s.putSecret)
-	handle(s, route{pattern: "GET /v1/secrets", id: "listSecrets", summary: "List secrets by name, without their values"}, s.listSecrets)
-	handle(s, route{pattern: "GET /v1/secrets/{secret}", id: "getSecret", summary: "Describe a secret, without its value"}, s.getSecret)
-	handle(s, route{pattern: "DELETE /v1/secrets/{secret}", id: "deleteSecret", summary: "Delete a secret, for running sandboxes too"}, s.deleteSecret)
+	handle(s, route{
+		pattern: "PUT /v1/secrets/{secret}", id: "putSecret", resource: anyHost,
+		summary: "Store or rotate a secret, for running sandboxes too",
+	}, s.putSecret)
+	handle(s, route{
+		pattern: "GET /v1/secrets", id: "listSecrets", resource: anyHost,
+		summary: "List secrets by name, without their values",
+	}, s.listSecrets)
+	handle(s, route{
+		pattern: "GET /v1/secrets/{secret}", id: "getSecret", resource: anyHost,
+		summary: "Describe a secret, without its value",
+	}, s.getSecret)
+	handle(s, route{
+		pattern: "DELETE /v1/secrets/{secret}", id: "deleteSecret", resource: anyHost,
+		summary: "Delete a secret, for running sandboxes too",
+	}, s.deleteSecret)
 }
 
 func showSecret(secret core.Secret) client.Secret {

@@ -6,6 +6,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/host/snapshots"
 )
 
@@ -15,13 +16,31 @@ type InSnapshot struct {
 }
 
 func (s *server) addSnapshotRoutes() {
-	handle(s, route{pattern: "POST /v1/sandboxes/{id}/snapshots", id: "createSnapshot", status: http.StatusCreated,
-		summary: "Save a sandbox's memory, disk and volumes; it runs on"}, s.createSnapshot)
-	handle(s, route{pattern: "GET /v1/snapshots", id: "listSnapshots", summary: "List snapshots and save points, oldest first"}, s.listSnapshots)
-	handle(s, route{pattern: "GET /v1/snapshots/{snapshot}", id: "getSnapshot", summary: "Describe a snapshot"}, s.getSnapshot)
-	handle(s, route{pattern: "PATCH /v1/snapshots/{snapshot}", id: "changeSnapshot", summary: "Keep a snapshot, and change its name, reason or TTL"}, s.changeSnapshot)
-	handle(s, route{pattern: "POST /v1/snapshots/{snapshot}/verify", id: "verifySnapshot", summary: "Read all of a snapshot, and report any damage"}, s.verifySnapshot)
-	handle(s, route{pattern: "DELETE /v1/snapshots/{snapshot}", id: "deleteSnapshot", summary: "Delete a snapshot; its forks are not harmed"}, s.deleteSnapshot)
+	handle(s, route{
+		pattern: "POST /v1/sandboxes/{id}/snapshots", id: "createSnapshot", resource: aSandbox(fleet.SavedState),
+		status:  http.StatusCreated,
+		summary: "Save a sandbox's memory, disk and volumes; it runs on",
+	}, s.createSnapshot)
+	handle(s, route{
+		pattern: "GET /v1/snapshots", id: "listSnapshots", resource: anyHost,
+		summary: "List snapshots and save points, oldest first",
+	}, s.listSnapshots)
+	handle(s, route{
+		pattern: "GET /v1/snapshots/{snapshot}", id: "getSnapshot", resource: anyHost,
+		summary: "Describe a snapshot",
+	}, s.getSnapshot)
+	handle(s, route{
+		pattern: "PATCH /v1/snapshots/{snapshot}", id: "changeSnapshot", resource: anyHost,
+		summary: "Keep a snapshot, and change its name, reason or TTL",
+	}, s.changeSnapshot)
+	handle(s, route{
+		pattern: "POST /v1/snapshots/{snapshot}/verify", id: "verifySnapshot", resource: anyHost,
+		summary: "Read all of a snapshot, and report any damage",
+	}, s.verifySnapshot)
+	handle(s, route{
+		pattern: "DELETE /v1/snapshots/{snapshot}", id: "deleteSnapshot", resource: anyHost,
+		summary: "Delete a snapshot; its forks are not harmed",
+	}, s.deleteSnapshot)
 }
 
 func showSnapshot(record core.Snapshot) client.Snapshot {

@@ -21,19 +21,28 @@ type Status struct {
 }
 
 func (s *server) addServerRoutes() {
-	handle(s, route{pattern: "GET /healthz", id: "getHealth", summary: "Say that the server is up"},
-		func(context.Context, core.Key, *none) (*body[Status], error) { return reply(Status{"ok"}, nil) })
-	handle(s, route{pattern: "GET /readyz", id: "getReadiness", summary: "Say whether the browser template is ready; 503 with progress until then"},
-		func(context.Context, core.Key, *none) (*body[Status], error) {
-			return reply(Status{"ok"}, s.Ready())
-		})
-	handle(s, route{pattern: "GET /v1/host", id: "getHost", summary: "Describe the host and its isolation"}, s.getHost)
-	handleRaw(s, route{pattern: "GET /metrics", id: "getMetrics", admin: true, summary: "Metrics for Prometheus",
-		produces: map[string]*huma.MediaType{"text/plain": {Schema: &huma.Schema{Type: "string"}}}},
-		func(w http.ResponseWriter, r *http.Request, _ core.Key, _ *none) error {
-			s.Metrics.ServeHTTP(w, r)
-			return nil
-		})
+	handle(s, route{
+		pattern: "GET /healthz", id: "getHealth", resource: anyHost, public: true,
+		summary: "Say that the server is up",
+	}, func(context.Context, core.Key, *none) (*body[Status], error) { return reply(Status{"ok"}, nil) })
+	handle(s, route{
+		pattern: "GET /readyz", id: "getReadiness", resource: anyHost, public: true,
+		summary: "Say whether the browser template is ready; 503 with progress until then",
+	}, func(context.Context, core.Key, *none) (*body[Status], error) {
+		return reply(Status{"ok"}, s.Ready())
+	})
+	handle(s, route{
+		pattern: "GET /v1/host", id: "getHost", resource: anyHost,
+		summary: "Describe the host and its isolation",
+	}, s.getHost)
+	handleRaw(s, route{
+		pattern: "GET /metrics", id: "getMetrics", resource: anyHost, admin: true,
+		produces: map[string]*huma.MediaType{"text/plain": {Schema: &huma.Schema{Type: "string"}}},
+		summary:  "Metrics for Prometheus",
+	}, func(w http.ResponseWriter, r *http.Request, _ core.Key, _ *none) error {
+		s.Metrics.ServeHTTP(w, r)
+		return nil
+	})
 }
 
 func (s *server) getHost(ctx context.Context, key core.Key, _ *none) (*body[client.Host], error) {

@@ -20,18 +20,44 @@ type InBuild struct {
 }
 
 func (s *server) addTemplateRoutes() {
-	handle(s, route{pattern: "GET /v1/templates", id: "listTemplates", summary: "List templates"}, s.listTemplates)
-	handle(s, route{pattern: "GET /v1/templates/{name}", id: "getTemplate", summary: "Describe a template"}, s.getTemplate)
-	handle(s, route{pattern: "DELETE /v1/templates/{name}", id: "deleteTemplate",
-		summary: "Delete a template; with an admin key, have a built-in one built afresh"}, s.deleteTemplate)
-	handle(s, route{pattern: "POST /v1/templates/{name}/prepare", id: "prepareTemplate", status: http.StatusAccepted,
-		summary: "Build and bake a template unless it is ready"}, s.prepareTemplate)
-	handleRaw(s, route{pattern: "POST /v1/templates/build", id: "buildTemplate", status: http.StatusAccepted,
-		consumes: s.buildForm(), produces: jsonOf[client.Build](s), summary: "Build a template of your own"}, s.buildTemplate)
-	handle(s, route{pattern: "GET /v1/templates/builds", id: "listBuilds", summary: "List recent builds"}, s.listBuilds)
-	handle(s, route{pattern: "GET /v1/templates/builds/{build}", id: "getBuild", summary: "Describe a build"}, s.getBuild)
-	handleRaw(s, route{pattern: "GET /v1/templates/builds/{build}/logs", id: "readBuildLog", summary: "Stream a build's log",
-		produces: eventsOf(s, "`log` for each line, then `done` with the build.", eventData{"log": schemaOf[client.BuildLine](s), "done": schemaOf[client.Build](s)})}, s.readBuildLog)
+	buildsCall.Handle(s.Fleet, func(_ context.Context, tenant string) ([]client.Build, error) {
+		return convertAll(s.Templates.Jobs(tenant), showJob), nil
+	})
+	handle(s, route{
+		pattern: "GET /v1/templates", id: "listTemplates", resource: anyHost,
+		summary: "List templates",
+	}, s.listTemplates)
+	handle(s, route{
+		pattern: "GET /v1/templates/{name}", id: "getTemplate", resource: anyHost,
+		summary: "Describe a template",
+	}, s.getTemplate)
+	handle(s, route{
+		pattern: "DELETE /v1/templates/{name}", id: "deleteTemplate", resource: anyHost,
+		summary: "Delete a template; with an admin key, have a built-in one built afresh",
+	}, s.deleteTemplate)
+	handle(s, route{
+		pattern: "POST /v1/templates/{name}/prepare", id: "prepareTemplate", resource: anyHost,
+		status:  http.StatusAccepted,
+		summary: "Build and bake a template unless it is ready",
+	}, s.prepareTemplate)
+	handleRaw(s, route{
+		pattern: "POST /v1/templates/build", id: "buildTemplate", resource: anyHost, status: http.StatusAccepted,
+		consumes: s.buildForm(), produces: jsonOf[client.Build](s),
+		summary: "Build a template of your own",
+	}, s.buildTemplate)
+	handle(s, route{
+		pattern: "GET /v1/templates/builds", id: "listBuilds", resource: anyHost,
+		summary: "List recent builds",
+	}, s.listBuilds)
+	handle(s, route{
+		pattern: "GET /v1/templates/builds/{build}", id: "getBuild", resource: workOn(s.hostOfBuild),
+		summary: "Describe a build",
+	}, s.getBuild)
+	handleRaw(s, route{
+		pattern: "GET /v1/templates/builds/{build}/logs", id: "readBuildLog", resource: workOn(s.hostOfBuild),
+		produces: eventsOf(s, "`log` for each line, then `done` with the build.", eventData{"log": schemaOf[client.BuildLine](s), "done": schemaOf[client.Build](s)}),
+		summary:  "Stream a build's log",
+	}, s.readBuildLog)
 }
 
 func showTemplate(entry template.Entry) client.Template {
@@ -85,7 +111,7 @@ func (s *server) prepareTemplate(ctx context.Context, key core.Key, in *namedInp
 
 func (s *server) listBuilds(ctx context.Context, key core.Key, _ *none) (*body[[]client.Build], error) {
 	builds := convertAll(s.Templates.Jobs(key.Tenant), showJob)
-	for _, more := range askOthers[[]client.Build](ctx, s.Fleet, buildsCall, key.Tenant) {
+	for _, more := range buildsCall.AskOthers(ctx, s.Fleet, key.Tenant) {
 		builds = append(builds, more...)
 	}
 	slices.SortStableFunc(builds, func(a, b client.Build) int { return a.StartedAt.Compare(b.StartedAt) })
@@ -112,4 +138,18 @@ func (s *server) readBuildLog(w http.ResponseWriter, r *http.Request, key core.K
 		}
 		return events.send("done", showBuild(build))
 	})
+}
+
+// hostOfBuild asks the other hosts for a build that is not this host's, since builds are only in memory.
+func (s *server) hostOfBuild(r *http.Request) (string, error) {
+	tenant, id := exchangeOf(r.Context()).key.Tenant, r.PathValue("build")
+	if _, err := s.Templates.Job(tenant, id); err == nil {
+		return "", nil
+	}
+	for name, builds := range buildsCall.AskOthers(r.Context(), s.Fleet, tenant) {
+		if slices.ContainsFunc(builds, func(build client.Build) bool { return build.ID == id }) {
+			return name, nil
+		}
+	}
+	return "", nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/fleet"
 	"cubby/internal/guest/proto/wire"
 	"cubby/internal/host/supervisor"
 	"cubby/internal/machine/agentclient"
@@ -34,9 +35,10 @@ type terminalInput struct {
 
 func (s *server) addTerminalRoute() {
 	handleRaw(s, route{
-		pattern: "GET /v1/sandboxes/{id}/terminal", id: "openTerminal", status: http.StatusSwitchingProtocols,
-		summary:  "Open a terminal on a WebSocket: binary messages are keys and screen, text messages are these",
+		pattern: "GET /v1/sandboxes/{id}/terminal", id: "openTerminal", resource: aSandbox(fleet.Wakes),
+		status:   http.StatusSwitchingProtocols,
 		produces: map[string]*huma.MediaType{"application/json": {Schema: schemaOf[client.TerminalMessage](s)}},
+		summary:  "Open a terminal on a WebSocket: binary messages are keys and screen, text messages are these",
 	}, s.openTerminal)
 }
 

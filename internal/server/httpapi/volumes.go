@@ -20,15 +20,40 @@ type InVolume struct {
 const tarType = "application/x-tar"
 
 func (s *server) addVolumeRoutes() {
-	handle(s, route{pattern: "POST /v1/volumes", id: "createVolume", status: http.StatusCreated, summary: "Make an empty volume"}, s.createVolume)
-	handle(s, route{pattern: "GET /v1/volumes", id: "listVolumes", summary: "List volumes by name"}, s.listVolumes)
-	handle(s, route{pattern: "GET /v1/volumes/{volume}", id: "getVolume", summary: "Describe a volume"}, s.getVolume)
-	handle(s, route{pattern: "PATCH /v1/volumes/{volume}", id: "changeVolume", summary: "Grow a volume, keep a fork's clone, or change the reason"}, s.changeVolume)
-	handle(s, route{pattern: "POST /v1/volumes/{volume}/clone", id: "cloneVolume", status: http.StatusCreated, summary: "Copy a volume as it is at one instant"}, s.cloneVolume)
-	handle(s, route{pattern: "POST /v1/volumes/{volume}/reset", id: "resetVolume", summary: "Empty a volume that no sandbox holds"}, s.resetVolume)
-	handle(s, route{pattern: "DELETE /v1/volumes/{volume}", id: "deleteVolume", summary: "Delete a volume that no sandbox holds"}, s.deleteVolume)
-	handleRaw(s, route{pattern: "GET /v1/volumes/{volume}/export", id: "exportVolume", produces: map[string]*huma.MediaType{tarType: rawBytes["application/octet-stream"]},
-		summary: "Download a volume's files as a tar archive; a failure part-way cuts the connection"}, s.exportVolume)
+	handle(s, route{
+		pattern: "POST /v1/volumes", id: "createVolume", resource: anyHost, status: http.StatusCreated,
+		summary: "Make an empty volume",
+	}, s.createVolume)
+	handle(s, route{
+		pattern: "GET /v1/volumes", id: "listVolumes", resource: anyHost,
+		summary: "List volumes by name",
+	}, s.listVolumes)
+	handle(s, route{
+		pattern: "GET /v1/volumes/{volume}", id: "getVolume", resource: aVolume,
+		summary: "Describe a volume",
+	}, s.getVolume)
+	handle(s, route{
+		pattern: "PATCH /v1/volumes/{volume}", id: "changeVolume", resource: aVolume,
+		summary: "Grow a volume, keep a fork's clone, or change the reason",
+	}, s.changeVolume)
+	handle(s, route{
+		pattern: "POST /v1/volumes/{volume}/clone", id: "cloneVolume", resource: aVolume,
+		status:  http.StatusCreated,
+		summary: "Copy a volume as it is at one instant",
+	}, s.cloneVolume)
+	handle(s, route{
+		pattern: "POST /v1/volumes/{volume}/reset", id: "resetVolume", resource: aVolume,
+		summary: "Empty a volume that no sandbox holds",
+	}, s.resetVolume)
+	handle(s, route{
+		pattern: "DELETE /v1/volumes/{volume}", id: "deleteVolume", resource: aVolume,
+		summary: "Delete a volume that no sandbox holds",
+	}, s.deleteVolume)
+	handleRaw(s, route{
+		pattern: "GET /v1/volumes/{volume}/export", id: "exportVolume", resource: aVolume,
+		produces: map[string]*huma.MediaType{tarType: rawBytes["application/octet-stream"]},
+		summary:  "Download a volume's files as a tar archive; a failure part-way cuts the connection",
+	}, s.exportVolume)
 }
 
 func showAttachment(a core.Attachment) client.VolumeMount {

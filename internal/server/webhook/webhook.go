@@ -21,7 +21,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
-	"cubby/internal/fleet"
+	"cubby/internal/core/standalone"
 	"cubby/internal/storage/store"
 	"cubby/internal/sys/seal"
 )
@@ -33,10 +33,18 @@ const (
 
 var errNoWebhook = core.Errorf(core.CodeNotFound, "no webhook is set; set one with: cubby webhook set URL")
 
+// Fleet is what a Sender needs of the other hosts.
+type Fleet interface {
+	// TryLock takes a lock that one host holds at a time. It fails if another host has the lock.
+	TryLock(ctx context.Context, name string) (unlock func(), err error)
+	// Leased reports whether this host still holds its lease.
+	Leased() bool
+}
+
 // Sender stores tenants' webhooks, and queues and delivers their messages. It is safe for concurrent use.
 type Sender struct {
 	// Fleet, if it is set before Run, prevents two hosts from sending the same message.
-	Fleet *fleet.Member
+	Fleet Fleet
 
 	store  *store.Store
 	key    seal.Key
@@ -66,6 +74,7 @@ func endpointPurpose(tenant string) string { return "webhook " + tenant }
 // addresses a webhook may have.
 func New(records *store.Store, key seal.Key, transport http.RoundTripper, logger *slog.Logger) *Sender {
 	return &Sender{
+		Fleet:  standalone.Fleet{},
 		store:  records,
 		key:    key,
 		logger: logger,

@@ -1,0 +1,92 @@
+package httpapi
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/coder/websocket"
+
+	"cubby/internal/host/supervisor"
+	"cubby/internal/server/auth"
+)
+
+// connect runs work in a session that ends if the caller's token or key is revoked.
+// An open connection does not count as use of the sandbox, so work must touch the session when data flows.
+func (s *server) connect(ctx context.Context, id string, work func(*supervisor.Session) error) error {
+	e := exchangeOf(ctx)
+	if e.claim != nil && e.claim.SandboxID != id {
+		return auth.ErrBadToken
+	}
+	// The owner is checked first, or one tenant could use up the connections of another tenant's sandbox.
+	if _, err := s.Host.Records.Get(ctx, e.key.Tenant, id); err != nil {
+		return err
+	}
+	ctx, done, err := s.Auth.Connections.Track(ctx, e.key.ID, id, e.claim != nil)
+	if err != nil {
+		return err
+	}
+	defer done()
+	err = s.recheckCredential(ctx)
+	if err == nil {
+		_, err = inSession(ctx, s.Host.Sandboxes.Inspect, e.key, id, func(session *supervisor.Session) (none, error) {
+			session.Touch()
+			return none{}, work(session)
+		})
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// recheckCredential catches a revocation that came after the first check and before the connection was tracked.
+func (s *server) recheckCredential(ctx context.Context) error {
+	e := exchangeOf(ctx)
+	if e.claim == nil {
+		return s.Auth.Keys.Recheck(ctx, e.key.ID)
+	}
+	_, err := s.Auth.Tokens.Verify(ctx, *e.claim)
+	return err
+}
+
+func isWebSocket(r *http.Request) bool {
+	return strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
+}
+
+// acceptAnyOrigin is safe since a cookie alone is no credential, and a session has been held to its origin by now.
+func acceptAnyOrigin(w http.ResponseWriter, r *http.Request) (*websocket.Conn, error) {
+	return websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
+}
+
+// hangUp closes a WebSocket with the reason, if there is one. Playwright and others print it.
+func (s *server) hangUp(ctx context.Context, socket *websocket.Conn, reason error) {
+	const maxReasonBytes = 123
+	status, text := websocket.StatusNormalClosure, ""
+	if reason != nil {
+		status, text = websocket.StatusGoingAway, s.present(ctx, reason).Message
+	}
+	_ = socket.Close(status, strings.ToValidUTF8(text[:min(len(text), maxReasonBytes)], "")) // the caller has left
+}
+
+// usedConn counts bytes, either way, as use of a sandbox.
+type usedConn struct {
+	net.Conn
+	session *supervisor.Session
+}
+
+func (c usedConn) Read(buffer []byte) (int, error) {
+	defer c.session.Touch()
+	return c.Conn.Read(buffer)
+}
+
+func (c usedConn) Write(data []byte) (int, error) {
+	c.session.Touch()
+	return c.Conn.Write(data)
+}
+
+func dialPort(session *supervisor.Session, port uint16) (net.Conn, error) {
+	conn, err := session.Agent.Connect(session.Context, port)
+	return usedConn{conn, session}, err
+}

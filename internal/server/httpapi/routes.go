@@ -1,0 +1,128 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"cubby/internal/core"
+)
+
+// route describes an operation.
+type route struct {
+	// pattern is a method and a path.
+	pattern, id, summary string
+	// resource decides which host of a fleet serves the route, and whether that wakes a sandbox.
+	resource resource
+	status   int
+
+	// public routes need no credential.
+	public bool
+	admin  bool
+	// keyOnly keeps a sign-in to the console from making a credential that would outlast the sign-in.
+	keyOnly    bool
+	queryToken queryToken
+
+	maxBody int64
+	// consumes and produces document a body that is not plain JSON. A body that consumes describes is streamed.
+	consumes, produces map[string]*huma.MediaType
+	// writesOwnReply is set by handleRaw.
+	writesOwnReply bool
+}
+
+func (r route) operation() huma.Operation {
+	method, path, _ := strings.Cut(r.pattern, " ")
+	op := huma.Operation{
+		OperationID: r.id, Method: method, Path: path, Summary: r.summary, DefaultStatus: r.status,
+		MaxBodyBytes: max(r.maxBody, maxBody),
+		// Bodies have an idle limit instead; see requestBody.
+		BodyReadTimeout: -1,
+	}
+	if r.admin {
+		op.Description = "Needs an admin key."
+	}
+	if r.public {
+		op.Security = []map[string][]string{{}}
+	}
+	if r.produces != nil {
+		status := strconv.Itoa(max(r.status, http.StatusOK))
+		op.Responses = map[string]*huma.Response{status: {Description: r.summary, Content: r.produces}}
+	}
+	return op
+}
+
+// declare enters a route in the table. It panics if the route does not say which host is to serve it.
+func (s *server) declare(r route) {
+	if r.resource.target == nil {
+		panic("the route " + r.pattern + " has no resource")
+	}
+	s.routes[r.pattern] = r
+	s.matcher.HandleFunc(r.pattern, func(http.ResponseWriter, *http.Request) {})
+}
+
+// match returns a request's route, and sets the request's path values. The pattern is empty if nothing matches.
+func (s *server) match(r *http.Request) route {
+	_, pattern := s.mux.Handler(r)
+	declared, found := s.routes[pattern]
+	if !found {
+		// The OpenAPI document and the refusals of PandaStack's other services have no declaration.
+		return route{pattern: pattern, resource: anyHost}
+	}
+	// A ServeMux sets the path values only when it serves. The matcher's handlers do nothing.
+	s.matcher.ServeHTTP(&heldReply{header: http.Header{}}, r)
+	return declared
+}
+
+// isPublic reports whether a path needs no credential, whatever the method.
+func (s *server) isPublic(path string) bool { return s.routes["GET "+path].public }
+
+// handle adds a route. The handler gets the caller's key, and must keep to its tenant.
+func handle[In, Out any](s *server, r route, handler func(context.Context, core.Key, *In) (*Out, error)) {
+	s.declare(r)
+	huma.Register(s.huma, r.operation(), func(ctx context.Context, input *In) (*Out, error) {
+		key := exchangeOf(ctx).key
+		if r.admin && !key.Admin {
+			return nil, s.present(ctx, core.Errorf(core.CodeForbidden, "this needs an admin key"))
+		}
+		if r.keyOnly && exchangeOf(ctx).session != nil {
+			return nil, s.present(ctx, core.Errorf(core.CodeForbidden, "this needs the API key itself, and not a sign-in to the console"))
+		}
+		output, err := handler(ctx, key, input)
+		if err != nil {
+			return nil, s.present(ctx, err)
+		}
+		return output, nil
+	})
+}
+
+// handleRaw adds a route whose handler writes its own reply. An error that it
+// returns after the reply has begun cuts the connection, so that a part cannot pass for the whole.
+func handleRaw[In any](s *server, r route, handler func(http.ResponseWriter, *http.Request, core.Key, *In) error) {
+	r.writesOwnReply = true
+	handle(s, r, func(_ context.Context, key core.Key, input *In) (*huma.StreamResponse, error) {
+		return &huma.StreamResponse{Body: func(ctx huma.Context) {
+			request, writer := humago.Unwrap(ctx)
+			if body := exchangeOf(request.Context()).body; body != nil && r.consumes != nil {
+				body.account = nil // it is streamed, not held
+			}
+			if err := handler(writer, request, key, input); err != nil {
+				if exchangeOf(request.Context()).status != 0 {
+					panic(http.ErrAbortHandler)
+				}
+				s.writeError(writer, request, err)
+			}
+		}}, nil
+	})
+	// Declared only now, or huma would read the body itself.
+	_, path, _ := strings.Cut(r.pattern, " ")
+	item := s.huma.OpenAPI().Paths[path]
+	for _, op := range []*huma.Operation{item.Post, item.Put} {
+		if r.consumes != nil && op != nil && op.OperationID == r.id {
+			op.RequestBody = &huma.RequestBody{Required: true, Content: r.consumes}
+		}
+	}
+}
