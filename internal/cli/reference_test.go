@@ -20,7 +20,7 @@ const referencePath = "../../docs/reference/cli.md"
 
 const referenceIntro = `# Command-line reference
 
-<!-- Generated from the commands' help texts by: go test ./internal/cli -run TestReference -update -->
+<!-- Generated from the commands' help texts by: make docs -->
 
 This page lists every command and flag. ~cubby COMMAND --help~ prints the same text.
 
@@ -48,7 +48,7 @@ func TestReference(t *testing.T) {
 		t.Fatal(err)
 	}
 	if string(got) != want {
-		t.Errorf("%s is out of date; run: go test ./internal/cli -run TestReference -update", referencePath)
+		t.Errorf("%s is out of date; run: make docs", referencePath)
 	}
 }
 

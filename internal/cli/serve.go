@@ -17,7 +17,8 @@ a key in the config file. A flag overrides its variable, which overrides the fil
 CUBBY_API_KEY is the first admin key. If it is unset, the server creates a key and
 saves it for the CLI on this machine.
 
-Stopping the server leaves its sandboxes running. The next start adopts them.`
+Stopping the server saves its sandboxes and leaves them paused. The next start
+adopts them.`
 
 func newServeCommand() *cobra.Command {
 	var settings server.Settings

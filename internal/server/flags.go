@@ -70,9 +70,12 @@ func (s *Settings) addSecurityFlags() {
 
 func (s *Settings) addSandboxFlags() {
 	s.listVar(&s.Prepare, "prepare", []string{core.BrowserTemplate},
-		"the `NAME` of a built-in template to prepare at start-up, or none (repeatable)")
+		"the `NAME` of a built-in template to prepare at start-up, or none; repeatable")
 	size := template.DefaultBrowserSize()
-	s.countVar(&s.BrowserSize.CPU, "cpu", size.CPU, "the browser template's vCPUs")
+	s.countVar(&s.BrowserSize.CPU, "cpu", size.CPU,
+		"the browser template's vCPUs (default: 4, or the host's cores if it has fewer)")
+	// The help says the same on every host.
+	s.flags.Lookup("cpu").DefValue = ""
 	s.countVar(&s.BrowserSize.MemoryMB, "memory-mb", size.MemoryMB, "the browser template's memory")
 	s.countVar(&s.BrowserSize.DiskMB, "disk-mb", size.DiskMB, "the browser template's writable disk")
 	s.countVar(&s.Pool, "pool", 1, "paused sandboxes to keep ready for each template and profile in use; 0 is off")
