@@ -24,8 +24,8 @@ func TestAProfileBindsItsSandboxes(t *testing.T) {
 		}
 		return reached
 	}
-	emulated, escaping, errand := fork, fork, fork
-	emulated.Isolation, escaping.Proxy.Server, errand.ForLogin = core.Emulated, "http://other.example:3128", true
+	emulated, escaping, forLogin := fork, fork, fork
+	emulated.Isolation, escaping.Proxy.Server, forLogin.ForLogin = core.Emulated, "http://other.example:3128", true
 	if got := fmt.Sprint(describe(fork), describe(emulated), describe(escaping)); got != "[shop] [] []" {
 		t.Errorf("a fork, one on emulation, and one with a proxy that the profile does not allow reach %s", got)
 	}
@@ -33,7 +33,7 @@ func TestAProfileBindsItsSandboxes(t *testing.T) {
 		t.Errorf("on emulation: %v", err)
 	}
 	must(w.Store.ChangeProfile(ctx, p.ID, store.ProfileChange{Amend: func(p *core.Profile) { p.Revoked = true }}))
-	if got := fmt.Sprint(describe(fork), describe(errand)); got != "[] [shop]" {
+	if got := fmt.Sprint(describe(fork), describe(forLogin)); got != "[] [shop]" {
 		t.Errorf("revoked, a fork and the logout reach %s", got)
 	}
 }
