@@ -141,6 +141,8 @@ func TestRevokingAKeyEndsAllThatActsForIt(t *testing.T) {
 	console := f.signIn(t)
 	claim := Claim{Token: f.here.Tokens.Sign(f.key, f.sandbox, ScopeCDP), SandboxID: f.sandbox.ID, Scope: ScopeCDP}
 	here, there := f.connect(t, f.here, false), f.connect(t, f.there, true)
+	_, _, err := f.here.Keys.Create(t.Context(), "acme", "the last admin key cannot be revoked", true)
+	check(t, err)
 	check(t, f.here.Keys.Revoke(t.Context(), f.key.ID))
 	if !wasCut(here) || !wasCut(there) {
 		t.Errorf("cut here: %v, there: %v", wasCut(here), wasCut(there))

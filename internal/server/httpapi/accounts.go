@@ -7,40 +7,50 @@ import (
 
 	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/network/egress"
+	"cubby/internal/server/auth"
+	"cubby/internal/storage/store"
 )
 
-func (s *server) addAccountRoutes() {
-	handle(s, route{
+// accountHandlers serves API keys and tenants.
+type accountHandlers struct {
+	keys   *auth.Keys
+	store  *store.Store
+	egress *egress.Manager
+}
+
+func (h accountHandlers) addRoutes(api *routeTable) {
+	handle(api, route{
 		pattern: "GET /v1/me", id: "getMe", resource: anyHost,
 		summary: "Describe the caller's key",
 	}, func(_ context.Context, key core.Key, _ *none) (*body[client.Key], error) {
 		return reply(showKey(key), nil)
 	})
-	handle(s, route{
+	handle(api, route{
 		pattern: "POST /v1/keys", id: "createKey", resource: anyHost, admin: true, keyOnly: true,
 		status:  http.StatusCreated,
 		summary: "Make an API key",
-	}, s.createKey)
-	handle(s, route{
+	}, h.createKey)
+	handle(api, route{
 		pattern: "GET /v1/keys", id: "listKeys", resource: anyHost, admin: true,
 		summary: "List all API keys",
-	}, s.listKeys)
-	handle(s, route{
+	}, h.listKeys)
+	handle(api, route{
 		pattern: "DELETE /v1/keys/{key}", id: "deleteKey", resource: anyHost, admin: true,
 		summary: "Revoke an API key",
-	}, s.deleteKey)
-	handle(s, route{
+	}, h.deleteKey)
+	handle(api, route{
 		pattern: "GET /v1/tenants", id: "listTenants", resource: anyHost, admin: true,
 		summary: "List tenants with their quotas",
-	}, s.listTenants)
-	handle(s, route{
+	}, h.listTenants)
+	handle(api, route{
 		pattern: "PUT /v1/tenants/{name}", id: "setQuota", resource: anyHost, admin: true,
 		summary: "Make a tenant, or replace its quota",
-	}, s.setQuota)
-	handle(s, route{
+	}, h.setQuota)
+	handle(api, route{
 		pattern: "PUT /v1/tenants/{name}/network", id: "setTenantNetwork", resource: anyHost, admin: true,
 		summary: "Make a tenant, or replace at once the policy that binds all its sandboxes and builds",
-	}, s.setTenantNetwork)
+	}, h.setTenantNetwork)
 }
 
 func showKey(key core.Key) client.Key {
@@ -51,32 +61,32 @@ func showTenant(tenant core.Tenant) client.Tenant {
 	return client.Tenant{Name: tenant.Name, Quota: client.Quota(tenant.Quota), Network: client.Network(tenant.Network)}
 }
 
-func (s *server) createKey(ctx context.Context, caller core.Key, in *struct{ Body *client.KeyRequest }) (*body[client.Key], error) {
+func (h accountHandlers) createKey(ctx context.Context, caller core.Key, in *struct{ Body *client.KeyRequest }) (*body[client.Key], error) {
 	request := cmp.Or(in.Body, &client.KeyRequest{})
-	key, secret, err := s.Auth.Keys.Create(ctx, cmp.Or(request.Tenant, caller.Tenant), request.Label, request.Admin)
+	key, secret, err := h.keys.Create(ctx, cmp.Or(request.Tenant, caller.Tenant), request.Label, request.Admin)
 	shown := showKey(key)
 	shown.Secret = secret
 	return reply(shown, err)
 }
 
-func (s *server) listKeys(ctx context.Context, _ core.Key, _ *none) (*body[[]client.Key], error) {
-	keys, err := s.Auth.Keys.List(ctx)
+func (h accountHandlers) listKeys(ctx context.Context, _ core.Key, _ *none) (*body[[]client.Key], error) {
+	keys, err := h.keys.List(ctx)
 	return reply(convertAll(keys, showKey), err)
 }
 
-func (s *server) deleteKey(ctx context.Context, _ core.Key, in *struct {
+func (h accountHandlers) deleteKey(ctx context.Context, _ core.Key, in *struct {
 	ID string `path:"key"`
 },
 ) (*none, error) {
-	return nil, s.Auth.Keys.Revoke(ctx, in.ID)
+	return nil, h.keys.Revoke(ctx, in.ID)
 }
 
-func (s *server) listTenants(ctx context.Context, _ core.Key, _ *none) (*body[[]client.Tenant], error) {
-	tenants, err := s.Store.Tenants(ctx)
+func (h accountHandlers) listTenants(ctx context.Context, _ core.Key, _ *none) (*body[[]client.Tenant], error) {
+	tenants, err := h.store.Tenants(ctx)
 	return reply(convertAll(tenants, showTenant), err)
 }
 
-func (s *server) setQuota(ctx context.Context, _ core.Key, in *struct {
+func (h accountHandlers) setQuota(ctx context.Context, _ core.Key, in *struct {
 	Name string `path:"name"`
 	Body client.Quota
 },
@@ -84,10 +94,10 @@ func (s *server) setQuota(ctx context.Context, _ core.Key, in *struct {
 	if err := core.ValidateName("tenant", in.Name); err != nil {
 		return nil, err
 	}
-	return s.tenantAfter(ctx, in.Name, s.Store.PutTenant(ctx, core.Tenant{Name: in.Name, Quota: core.Quota(in.Body)}))
+	return h.tenantAfter(ctx, in.Name, h.store.PutTenant(ctx, core.Tenant{Name: in.Name, Quota: core.Quota(in.Body)}))
 }
 
-func (s *server) setTenantNetwork(ctx context.Context, _ core.Key, in *struct {
+func (h accountHandlers) setTenantNetwork(ctx context.Context, _ core.Key, in *struct {
 	Name string `path:"name"`
 	Body client.Network
 },
@@ -95,14 +105,14 @@ func (s *server) setTenantNetwork(ctx context.Context, _ core.Key, in *struct {
 	if err := core.ValidateName("tenant", in.Name); err != nil {
 		return nil, err
 	}
-	return s.tenantAfter(ctx, in.Name, s.Egress.SetTenantNetwork(ctx, in.Name, core.Network(in.Body)))
+	return h.tenantAfter(ctx, in.Name, h.egress.SetTenantNetwork(ctx, in.Name, core.Network(in.Body)))
 }
 
 // tenantAfter replies with a tenant, unless what was done to it has failed.
-func (s *server) tenantAfter(ctx context.Context, name string, err error) (*body[client.Tenant], error) {
+func (h accountHandlers) tenantAfter(ctx context.Context, name string, err error) (*body[client.Tenant], error) {
 	if err != nil {
 		return nil, err
 	}
-	tenant, err := s.Store.Tenant(ctx, name)
+	tenant, err := h.store.Tenant(ctx, name)
 	return reply(showTenant(tenant), err)
 }

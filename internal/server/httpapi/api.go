@@ -5,13 +5,10 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"reflect"
 	"time"
 
-	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
-
 	"cubby/client"
+	"cubby/internal/browser/drive"
 	"cubby/internal/host"
 	"cubby/internal/host/capacity"
 	"cubby/internal/host/template"
@@ -23,7 +20,6 @@ import (
 	"cubby/internal/server/recording"
 	"cubby/internal/server/webhook"
 	"cubby/internal/storage/store"
-	"cubby/internal/sys/version"
 )
 
 // The most that a JSON body may hold. A command's has room for its stdin.
@@ -60,94 +56,98 @@ type Config struct {
 	Observe func(route string, status int, elapsed time.Duration)
 }
 
-type server struct {
-	Config
-	// mux has the API, and front the pages and what only they use.
-	mux, front *http.ServeMux
-	huma       huma.API
-	budgets    budgets
-	// routes has the declared routes by their patterns, and matcher has the same patterns.
-	routes  map[string]route
-	matcher *http.ServeMux
-}
-
 // New returns the API's handler.
-func New(config Config) http.Handler {
-	s := &server{
-		Config: config, mux: http.NewServeMux(), front: http.NewServeMux(), budgets: budgets{held: map[string]int{}},
-		routes: map[string]route{}, matcher: http.NewServeMux(),
+func New(c Config) http.Handler {
+	presenter := errorPresenter{logger: c.Logger, ledger: c.Ledger}
+	api := newRouteTable(presenter)
+	conns := connector{
+		records: c.Host.Records, connections: c.Auth.Connections, sandboxes: c.Host.Sandboxes, keys: c.Auth.Keys,
+		tokens: c.Auth.Tokens,
 	}
-	spec := huma.DefaultConfig("Cubby", version.String())
-	spec.Info.Description = "A disposable microVM for each browser-agent task."
-	// No links in replies, and no page that loads scripts from elsewhere.
-	spec.CreateHooks, spec.DocsPath, spec.SchemasPath = nil, "", ""
-	spec.RejectUnknownQueryParameters = true
-	spec.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}}
-	spec.Security = []map[string][]string{{"key": {}}}
-	spec.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[client.Proxy](), reflect.TypeFor[proxyInEitherForm]())
-	spec.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[createBody](), reflect.TypeFor[client.CreateRequest]())
-	s.huma = humago.New(s.mux, spec)
-
-	s.addServerRoutes()
-	s.addHostRoutes()
-	s.addSandboxRoutes()
-	s.addLifecycleRoutes()
-	s.addEgressRoutes()
-	s.addSecretRoutes()
-	s.addProfileRoutes()
-	s.addCookieRoutes()
-	s.addSnapshotRoutes()
-	s.addForkRoutes()
-	s.addVolumeRoutes()
-	s.addCommandRoutes()
-	s.addTerminalRoute()
-	s.addFileRoutes()
-	s.addBrowserRoutes()
-	s.addDownloadRoutes()
-	s.addCDPRoutes()
-	s.addPortRoutes()
-	s.addLiveRoutes()
-	s.addInteractiveRoutes()
-	s.addRecordingRoutes()
-	s.addWebhookRoutes()
-	s.addSessionRoutes()
-	s.addFrontRoutes()
-	s.addTemplateRoutes()
-	s.addAccountRoutes()
-	s.addPandaStackRoutes()
-	s.addCallRoutes() // last, since it adds to every POST
-	s.documentFailures()
-	return s
-}
-
-// body is a JSON request or reply.
-type body[T any] struct{ Body T }
-
-// none is no input, or no reply.
-type none struct{}
-
-func reply[T any](value T, err error) (*body[T], error) {
-	if err != nil {
-		return nil, err
+	addSandboxRoutes(api, c, conns)
+	addTenantRoutes(api, c)
+	addServerRoutes(api, c)
+	live := liveHandlers{
+		records: c.Host.Records, tokens: c.Auth.Tokens, sandboxes: c.Host.Sandboxes,
+		connections: c.Auth.Connections, router: c.Router, host: c.Host, controls: c.Controls, profiles: c.Profiles,
+		errors: presenter,
 	}
-	return &body[T]{value}, nil
-}
+	live.addRoutes(api)
+	sessions := sessionHandlers{sessions: c.Auth.Sessions}
+	sessions.addRoutes(api)
+	refusePandaStackServices(api)
 
-// convertAll never returns nil, which would be null in JSON.
-func convertAll[From, To any](list []From, convert func(From) To) []To {
-	converted := make([]To, len(list))
-	for i, item := range list {
-		converted[i] = convert(item)
+	// These add to the operations that exist, so they come last.
+	documentIdempotencyKey(api)
+	documentFailures(api)
+
+	proxy := portProxy{router: c.Router, tokens: c.Auth.Tokens, keys: c.Auth.Keys, connector: conns}
+	return &server{
+		routeTable: api, front: newFront(sessions, live, presenter), budgets: budgets{held: map[string]int{}},
+		observe: c.Observe, logger: c.Logger, router: c.Router, connections: c.Auth.Connections, calls: c.Calls,
+		tokens: c.Auth.Tokens, keys: c.Auth.Keys, sessions: c.Auth.Sessions, proxy: proxy,
 	}
-	return converted
 }
 
-func schemaOf[T any](s *server) *huma.Schema {
-	return s.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+// addSandboxRoutes adds the routes that create a sandbox or work on one.
+func addSandboxRoutes(api *routeTable, c Config, conns connector) {
+	views := sandboxViews{
+		fleet: c.Fleet, tokens: c.Auth.Tokens, controls: c.Controls, recorder: c.Recorder,
+		sandboxes: c.Host.Sandboxes, records: c.Host.Records,
+	}
+	creator := sandboxCreator{
+		fleet: c.Fleet, templates: c.Templates, profiles: c.Profiles, host: c.Host, recorder: c.Recorder,
+	}
+	sandboxHandlers{
+		records: c.Host.Records, host: c.Host, recorder: c.Recorder, views: views, creator: creator,
+		errors: api.errors,
+	}.addRoutes(api)
+	lifecycleHandlers{sandboxes: c.Host.Sandboxes, fleet: c.Fleet, host: c.Host, views: views}.addRoutes(api)
+	forkHandlers{fleet: c.Fleet, host: c.Host, creator: creator, views: views, errors: api.errors}.addRoutes(api)
+	egressHandlers{network: c.Host.Network, views: views}.addRoutes(api)
+	cookieHandlers{
+		records: c.Host.Records, network: c.Host.Network, sandboxes: c.Host.Sandboxes, profiles: c.Profiles,
+	}.addRoutes(api)
+	commandHandlers{recorder: c.Recorder, sandboxes: c.Host.Sandboxes, errors: api.errors}.addRoutes(api)
+	logHandlers{sandboxes: c.Host.Sandboxes, errors: api.errors}.addRoutes(api)
+	fileHandlers{sandboxes: c.Host.Sandboxes, ledger: c.Ledger}.addRoutes(api)
+	browserHandlers{
+		sandboxes: c.Host.Sandboxes, controls: c.Controls, records: c.Host.Records, store: c.Store,
+		profiles: c.Profiles, turns: &drive.Turns{}, network: c.Host.Network,
+	}.addRoutes(api)
+	cdpHandlers{
+		records: c.Host.Records, host: c.Host, tokens: c.Auth.Tokens, creator: creator, connector: conns,
+		errors: api.errors, views: views,
+	}.addRoutes(api)
+	portHandlers{
+		sandboxes: c.Host.Sandboxes, records: c.Host.Records, tokens: c.Auth.Tokens, connector: conns,
+		errors: api.errors,
+	}.addRoutes(api)
 }
 
-func jsonOf[T any](s *server) map[string]*huma.MediaType {
-	return map[string]*huma.MediaType{"application/json": {Schema: schemaOf[T](s)}}
+// addTenantRoutes adds the routes of what a tenant keeps apart from its sandboxes.
+func addTenantRoutes(api *routeTable, c Config) {
+	secretHandlers{egress: c.Egress, store: c.Store}.addRoutes(api)
+	profileHandlers{profiles: c.Profiles, sandboxes: c.Host.Sandboxes}.addRoutes(api)
+	interactiveHandlers{tokens: c.Auth.Tokens, profiles: c.Profiles}.addRoutes(api)
+	snapshotHandlers{sandboxes: c.Host.Sandboxes, snapshots: c.Host.Snapshots}.addRoutes(api)
+	volumeHandlers{volumes: c.Host.Volumes, host: c.Host}.addRoutes(api)
+	recordingHandlers{fleet: c.Fleet, recorder: c.Recorder, records: c.Host.Records}.addRoutes(api)
+	templateHandlers{
+		fleet: c.Fleet, templates: c.Templates, errors: api.errors, schemas: api.huma.OpenAPI().Components.Schemas,
+		store: c.Store,
+	}.addRoutes(api)
+	webhookHandlers{webhooks: c.Webhooks}.addRoutes(api)
+	persistedHandlers{profiles: c.Profiles, host: c.Host, recorder: c.Recorder}.addRoutes(api)
+	callHandlers{calls: c.Calls, host: c.Host}.addRoutes(api)
 }
 
-var rawBytes = map[string]*huma.MediaType{"application/octet-stream": {Schema: &huma.Schema{Type: "string", Format: "binary"}}}
+// addServerRoutes adds the routes about the server itself, its hosts and its accounts.
+func addServerRoutes(api *routeTable, c Config) {
+	statusHandlers{ready: c.Ready, metrics: c.Metrics}.addRoutes(api)
+	hostHandlers{
+		fleet: c.Fleet, hostName: c.HostName, store: c.Store, sandboxes: c.Host.Sandboxes, ledger: c.Ledger,
+		pool: c.Host.Pool, bucketUse: c.BucketUse, templates: c.Templates, dataDir: c.DataDir,
+	}.addRoutes(api)
+	accountHandlers{keys: c.Auth.Keys, store: c.Store, egress: c.Egress}.addRoutes(api)
+}

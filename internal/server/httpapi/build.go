@@ -6,6 +6,7 @@ import (
 	"io"
 	"mime/multipart"
 	"net/http"
+	"reflect"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -15,10 +16,10 @@ import (
 	"cubby/internal/machine/image/oci"
 )
 
-func (s *server) buildForm() map[string]*huma.MediaType {
+func buildForm(api *routeTable) map[string]*huma.MediaType {
 	return map[string]*huma.MediaType{"multipart/form-data": {
 		Schema: &huma.Schema{Type: "object", Required: []string{"spec"}, Properties: map[string]*huma.Schema{
-			"spec":  schemaOf[client.TemplateSpec](s),
+			"spec":  schemaOf[client.TemplateSpec](api),
 			"files": {Type: "string", Format: "binary", Description: "A tar archive, unpacked at the guest's root."},
 			"image": {Type: "string", Format: "binary", Description: "An image tarball to start from."},
 		}},
@@ -27,7 +28,7 @@ func (s *server) buildForm() map[string]*huma.MediaType {
 }
 
 // buildTemplate streams the parts to disk; huma's own form handling would hold them in memory or /tmp.
-func (s *server) buildTemplate(w http.ResponseWriter, r *http.Request, key core.Key, _ *none) (err error) {
+func (h templateHandlers) buildTemplate(w http.ResponseWriter, r *http.Request, key core.Key, _ *none) (err error) {
 	parts, err := r.MultipartReader()
 	if err != nil && isPandaStackBuild(r.Body) {
 		return errPandaStackBuild
@@ -35,15 +36,15 @@ func (s *server) buildTemplate(w http.ResponseWriter, r *http.Request, key core.
 	if err != nil {
 		return core.Errorf(core.CodeInvalid, "the body must be multipart/form-data, with the parts spec, and optionally files and image")
 	}
-	spec, err := s.readSpec(parts)
+	spec, err := readSpec(parts, h.schemas)
 	if err != nil {
 		return err
 	}
-	tenant, err := s.Store.Tenant(r.Context(), key.Tenant)
+	tenant, err := h.store.Tenant(r.Context(), key.Tenant)
 	if err != nil {
 		return err
 	}
-	upload, err := s.Templates.NewUpload(key.Tenant)
+	upload, err := h.templates.NewUpload(key.Tenant)
 	if err != nil {
 		return err
 	}
@@ -51,7 +52,7 @@ func (s *server) buildTemplate(w http.ResponseWriter, r *http.Request, key core.
 	if err := saveParts(parts, upload, map[string]*string{"files": &spec.Files, "image": &spec.ImageTarball}); err != nil {
 		return err
 	}
-	job, err := s.Templates.Build(r.Context(), tenant, spec, upload)
+	job, err := h.templates.Build(r.Context(), tenant, spec, upload)
 	if err != nil {
 		return err
 	}
@@ -59,7 +60,7 @@ func (s *server) buildTemplate(w http.ResponseWriter, r *http.Request, key core.
 }
 
 // readSpec checks the first part before any large one is taken.
-func (s *server) readSpec(parts *multipart.Reader) (template.Spec, error) {
+func readSpec(parts *multipart.Reader, schemas huma.Registry) (template.Spec, error) {
 	part, err := parts.NextPart()
 	if err == nil && part.FormName() == pandaStackBuildField {
 		return template.Spec{}, errPandaStackBuild
@@ -79,7 +80,9 @@ func (s *server) readSpec(parts *multipart.Reader) (template.Spec, error) {
 		return template.Spec{}, core.Errorf(core.CodeInvalid, "spec is not valid JSON: %v", err)
 	}
 	var problems huma.ValidateResult
-	huma.Validate(s.huma.OpenAPI().Components.Schemas, schemaOf[client.TemplateSpec](s), huma.NewPathBuffer([]byte("spec"), 4), huma.ModeWriteToServer, loose, &problems)
+	schema := schemas.Schema(reflect.TypeFor[client.TemplateSpec](), true, "")
+	path := huma.NewPathBuffer([]byte("spec"), len("spec"))
+	huma.Validate(schemas, schema, path, huma.ModeWriteToServer, loose, &problems)
 	var given client.TemplateSpec
 	if len(problems.Errors) == 0 {
 		err = json.Unmarshal(text, &given)

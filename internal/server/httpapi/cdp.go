@@ -14,7 +14,10 @@ import (
 	"cubby/internal/browser/relay"
 	"cubby/internal/core"
 	"cubby/internal/fleet"
+	"cubby/internal/host"
+	"cubby/internal/host/records"
 	"cubby/internal/host/supervisor"
+	"cubby/internal/server/auth"
 )
 
 var errNoWebSocket = core.Errorf(core.CodeInvalid,
@@ -35,35 +38,46 @@ type launchInput struct {
 	TTLSeconds int      `query:"ttl_seconds" minimum:"0" maximum:"31536000" doc:"Destroy it after this long without a message. Default: 300."`
 }
 
-func (s *server) addCDPRoutes() {
+// cdpHandlers relays the Chrome DevTools Protocol, and revokes the tokens of a sandbox.
+type cdpHandlers struct {
+	records   *records.Service
+	host      *host.Host
+	tokens    *auth.Tokens
+	creator   sandboxCreator
+	connector connector
+	errors    errorPresenter
+	views     sandboxViews
+}
+
+func (h cdpHandlers) addRoutes(api *routeTable) {
 	noBody := map[string]*huma.MediaType{}
-	handleRaw(s, route{
+	handleRaw(api, route{
 		pattern: "GET /v1/sandboxes/{id}/cdp", id: "connectCDP", resource: aSandbox(fleet.Wakes),
 		queryToken: cdpToken, status: http.StatusSwitchingProtocols, produces: noBody,
 		summary: "Speak the Chrome DevTools Protocol with the resident browser, on a WebSocket",
-	}, s.connectCDP)
-	handleRaw(s, route{
+	}, h.connectCDP)
+	handleRaw(api, route{
 		pattern: "GET /v1/cdp", id: "launchCDP", resource: newSandboxInQuery, queryToken: apiKeyToken,
 		status: http.StatusSwitchingProtocols, produces: noBody,
 		summary: "Create a sandbox, speak the Chrome DevTools Protocol with it on a WebSocket, and destroy it when that closes",
-	}, s.launchCDP)
-	handle(s, route{
+	}, h.launchCDP)
+	handle(api, route{
 		pattern: "POST /v1/sandboxes/{id}/revoke-tokens", id: "revokeTokens", resource: aSandbox(fleet.RecordOnly),
 		summary: "End the tokens in a sandbox's cdp_url, live links and proxy URLs, and cut the connections that use them",
-	}, s.revokeTokens)
+	}, h.revokeTokens)
 }
 
-func (s *server) connectCDP(w http.ResponseWriter, r *http.Request, key core.Key, in *connectInput) error {
-	if _, err := s.Host.Records.Get(r.Context(), key.Tenant, in.ID); err != nil {
+func (h cdpHandlers) connectCDP(w http.ResponseWriter, r *http.Request, key core.Key, in *connectInput) error {
+	if _, err := h.records.Get(r.Context(), key.Tenant, in.ID); err != nil {
 		return err
 	}
 	if !isWebSocket(r) {
 		return errNoWebSocket
 	}
-	return s.relayCDP(w, r, in.ID)
+	return h.relayCDP(w, r, in.ID)
 }
 
-func (s *server) launchCDP(w http.ResponseWriter, r *http.Request, key core.Key, in *launchInput) error {
+func (h cdpHandlers) launchCDP(w http.ResponseWriter, r *http.Request, key core.Key, in *launchInput) error {
 	if !isWebSocket(r) {
 		return errNoWebSocket
 	}
@@ -77,21 +91,21 @@ func (s *server) launchCDP(w http.ResponseWriter, r *http.Request, key core.Key,
 		// Given and empty, it allows nothing.
 		request.Network = &client.Network{Allow: splitList(r.URL.Query()["allow"])}
 	}
-	record, err := s.create(r.Context(), key, request)
+	record, err := h.creator.create(r.Context(), key, request)
 	if err != nil {
 		return err
 	}
 	exchangeOf(r.Context()).sandboxID = record.ID
 	defer func() {
 		// If this fails it has gone already, or the server is stopping, and its TTL ends it after the next start.
-		_ = s.Host.Delete(context.WithoutCancel(r.Context()), key.Tenant, record.ID)
+		_ = h.host.Delete(context.WithoutCancel(r.Context()), key.Tenant, record.ID)
 	}()
 	w.Header().Set("Cubby-Sandbox", record.ID)
-	return s.relayCDP(w, r, record.ID)
+	return h.relayCDP(w, r, record.ID)
 }
 
-func (s *server) relayCDP(w http.ResponseWriter, r *http.Request, id string) error {
-	return s.connect(r.Context(), id, func(session *supervisor.Session) error {
+func (h cdpHandlers) relayCDP(w http.ResponseWriter, r *http.Request, id string) error {
+	return h.connector.connect(r.Context(), id, func(session *supervisor.Session) error {
 		inner, err := browser.Dial(session.Context, session.Agent)
 		if err != nil {
 			return err
@@ -107,7 +121,7 @@ func (s *server) relayCDP(w http.ResponseWriter, r *http.Request, id string) err
 		} else if errors.Is(err, relay.ErrBrowserLeft) {
 			err = core.Errorf(core.CodeGuestFailed, "the sandbox's browser has hung up, as when it crashes; connect again")
 		}
-		s.hangUp(r.Context(), outer, session.Explain(err))
+		h.errors.hangUp(r.Context(), outer, session.Explain(err))
 		return nil
 	})
 }
@@ -131,9 +145,9 @@ func splitList(values []string) []string {
 	return append([]string{}, strings.FieldsFunc(strings.Join(values, ","), func(r rune) bool { return r == ',' || r == ' ' })...)
 }
 
-func (s *server) revokeTokens(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Sandbox], error) {
-	if _, err := s.Host.Records.Get(ctx, key.Tenant, in.ID); err != nil {
+func (h cdpHandlers) revokeTokens(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Sandbox], error) {
+	if _, err := h.records.Get(ctx, key.Tenant, in.ID); err != nil {
 		return nil, err
 	}
-	return s.sandboxAfter(ctx, key, *in, s.Auth.Tokens.Revoke(ctx, in.ID))
+	return h.views.sandboxAfter(ctx, key, *in, h.tokens.Revoke(ctx, in.ID))
 }

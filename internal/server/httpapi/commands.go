@@ -13,6 +13,7 @@ import (
 	"cubby/internal/guest/proto/wire"
 	"cubby/internal/host/supervisor"
 	"cubby/internal/machine/agentclient"
+	"cubby/internal/server/recording"
 )
 
 const (
@@ -32,61 +33,49 @@ type InCommand struct {
 	Command string `path:"command" maxLength:"64"`
 }
 
-func (s *server) addCommandRoutes() {
-	chunk := schemaOf[client.StreamChunk](s)
-	output := eventsOf(s, "`start`, then `stdout` and `stderr` chunks, then one of `exit`, `error`, or `done` for a running command that is not followed.",
-		eventData{"start": schemaOf[client.StreamStart](s), "stdout": chunk, "stderr": chunk, "exit": schemaOf[client.Exit](s), "done": noData})
-	handle(s, route{
+// commandHandlers runs commands and terminals in sandboxes.
+type commandHandlers struct {
+	recorder  *recording.Recorder
+	sandboxes *supervisor.Registry
+	errors    errorPresenter
+}
+
+func (h commandHandlers) addRoutes(api *routeTable) {
+	chunk := schemaOf[client.StreamChunk](api)
+	output := eventsOf(api, "`start`, then `stdout` and `stderr` chunks, then one of `exit`, `error`, or `done` for a running command that is not followed.",
+		eventData{"start": schemaOf[client.StreamStart](api), "stdout": chunk, "stderr": chunk, "exit": schemaOf[client.Exit](api), "done": noData})
+	handle(api, route{
 		pattern: "POST /v1/sandboxes/{id}/exec", id: "exec", resource: aSandbox(fleet.Wakes), maxBody: maxExecBody,
 		summary: "Run a command, and return its output; hanging up kills it",
-	}, s.exec)
-	handleRaw(s, route{
+	}, h.exec)
+	handleRaw(api, route{
 		pattern: "POST /v1/sandboxes/{id}/exec/stream", id: "execStream", resource: aSandbox(fleet.Wakes),
 		maxBody: maxExecBody, produces: output,
 		summary: "Run a command, and stream its output; hanging up kills it",
-	}, s.execStream)
-	handle(s, route{
+	}, h.execStream)
+	handle(api, route{
 		pattern: "POST /v1/sandboxes/{id}/commands", id: "startCommand", resource: aSandbox(fleet.Wakes),
 		maxBody: maxExecBody, status: http.StatusCreated,
 		summary: "Start a command in the background",
-	}, s.startCommand)
-	handle(s, route{
+	}, h.startCommand)
+	handle(api, route{
 		pattern: "GET /v1/sandboxes/{id}/commands", id: "listCommands", resource: aSandbox(fleet.Wakes),
 		summary: "List running and recent commands",
-	}, s.listCommands)
-	handle(s, route{
+	}, h.listCommands)
+	handle(api, route{
 		pattern: "GET /v1/sandboxes/{id}/commands/{command}", id: "getCommand", resource: aSandbox(fleet.Wakes),
 		summary: "Describe a command",
-	}, s.getCommand)
-	handle(s, route{
+	}, h.getCommand)
+	handle(api, route{
 		pattern: "DELETE /v1/sandboxes/{id}/commands/{command}", id: "killCommand", resource: aSandbox(fleet.Wakes),
 		summary: "Kill a command and all that it started",
-	}, s.killCommand)
-	handleRaw(s, route{
+	}, h.killCommand)
+	handleRaw(api, route{
 		pattern: "GET /v1/sandboxes/{id}/commands/{command}/output", id: "readOutput",
 		resource: aSandbox(fleet.Wakes), produces: output,
 		summary: "Stream a command's output from an offset",
-	}, s.readOutput)
-}
-
-// inSession runs work with a hold on a sandbox.
-func inSession[T any](ctx context.Context, open func(ctx context.Context, tenant, id string) (*supervisor.Session, error),
-	key core.Key, id string, work func(*supervisor.Session) (T, error),
-) (result T, err error) {
-	session, err := open(ctx, key.Tenant, id)
-	if err != nil {
-		return result, err
-	}
-	defer session.Close()
-	result, err = work(session)
-	noteWork(ctx, err)
-	return result, session.Explain(err)
-}
-
-// using is inSession for a call that counts as use and writes its own reply.
-func (s *server) using(r *http.Request, key core.Key, id string, work func(*supervisor.Session) error) error {
-	_, err := inSession(r.Context(), s.Host.Sandboxes.Use, key, id, func(session *supervisor.Session) (none, error) { return none{}, work(session) })
-	return err
+	}, h.readOutput)
+	h.addTerminalRoute(api)
 }
 
 func commandFrom(request client.ExecRequest, timeout time.Duration) (spec wire.Start, stdin []byte, err error) {
@@ -123,12 +112,12 @@ func showCommand(command wire.Command) client.Command {
 }
 
 // newCommand returns the id for a command that is about to start. It refuses variables that the sandbox may not hold.
-func (s *server) newCommand(session *supervisor.Session, spec wire.Start) (string, error) {
+func (h commandHandlers) newCommand(session *supervisor.Session, spec wire.Start) (string, error) {
 	if err := session.AdmitEnv(spec.Env); err != nil {
 		return "", err
 	}
 	id := agentclient.NewCommandID()
-	s.Recorder.Began(session.ID, id, spec.Cmd)
+	h.recorder.Began(session.ID, id, spec.Cmd)
 	return id, nil
 }
 
@@ -143,32 +132,32 @@ func settle(session *supervisor.Session, id string, err error) {
 	}
 }
 
-func (s *server) exec(ctx context.Context, key core.Key, in *execInput) (*body[client.ExecResult], error) {
+func (h commandHandlers) exec(ctx context.Context, key core.Key, in *execInput) (*body[client.ExecResult], error) {
 	spec, stdin, err := commandFrom(in.Body, defaultTimeout)
 	if err != nil {
 		return nil, err
 	}
 	as := encoding(in.Body.Encoding)
-	return reply(inSession(ctx, s.Host.Sandboxes.Use, key, in.ID, func(session *supervisor.Session) (client.ExecResult, error) {
-		id, err := s.newCommand(session, spec)
+	return reply(inSession(ctx, h.sandboxes.Use, key, in.ID, func(session *supervisor.Session) (client.ExecResult, error) {
+		id, err := h.newCommand(session, spec)
 		if err != nil {
 			return client.ExecResult{}, err
 		}
 		result, err := session.Agent.RunWithin(session.Context, id, spec, stdin, exchangeOf(ctx).account.reserve)
 		if settle(session, id, err); err == nil {
-			s.Recorder.Ended(session.ID, id, result.Exit)
+			h.recorder.Ended(session.ID, id, result.Exit)
 		}
 		return client.ExecResult{Stdout: as.encode(result.Stdout), Stderr: as.encode(result.Stderr), Exit: settledExit(session, result.Exit)}, err
 	}))
 }
 
-func (s *server) execStream(w http.ResponseWriter, r *http.Request, key core.Key, in *execInput) error {
+func (h commandHandlers) execStream(w http.ResponseWriter, r *http.Request, key core.Key, in *execInput) error {
 	spec, stdin, err := commandFrom(in.Body, defaultTimeout)
 	if err != nil {
 		return err
 	}
-	return s.using(r, key, in.ID, func(session *supervisor.Session) error {
-		id, err := s.newCommand(session, spec)
+	return using(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
+		id, err := h.newCommand(session, spec)
 		if err != nil {
 			return err
 		}
@@ -177,21 +166,21 @@ func (s *server) execStream(w http.ResponseWriter, r *http.Request, key core.Key
 			settle(session, id, err)
 			return err
 		}
-		return s.stream(w, r, func(events *eventStream) error {
-			err := s.sendOutput(session, events, output, encoding(in.Body.Encoding), true)
+		return h.errors.stream(w, r, func(events *eventStream) error {
+			err := h.sendOutput(session, events, output, encoding(in.Body.Encoding), true)
 			settle(session, id, err)
 			return session.Explain(err)
 		})
 	})
 }
 
-func (s *server) startCommand(ctx context.Context, key core.Key, in *execInput) (*body[client.Command], error) {
+func (h commandHandlers) startCommand(ctx context.Context, key core.Key, in *execInput) (*body[client.Command], error) {
 	spec, stdin, err := commandFrom(in.Body, 0)
 	if err != nil {
 		return nil, err
 	}
-	command, err := inSession(ctx, s.Host.Sandboxes.Use, key, in.ID, func(session *supervisor.Session) (wire.Command, error) {
-		id, err := s.newCommand(session, spec)
+	command, err := inSession(ctx, h.sandboxes.Use, key, in.ID, func(session *supervisor.Session) (wire.Command, error) {
+		id, err := h.newCommand(session, spec)
 		if err != nil {
 			return wire.Command{}, err
 		}
@@ -201,19 +190,19 @@ func (s *server) startCommand(ctx context.Context, key core.Key, in *execInput) 
 	return reply(showCommand(command), err)
 }
 
-func (s *server) commands(ctx context.Context, key core.Key, id string) ([]wire.Command, error) {
-	return inSession(ctx, s.Host.Sandboxes.Inspect, key, id, func(session *supervisor.Session) ([]wire.Command, error) {
+func (h commandHandlers) commands(ctx context.Context, key core.Key, id string) ([]wire.Command, error) {
+	return inSession(ctx, h.sandboxes.Inspect, key, id, func(session *supervisor.Session) ([]wire.Command, error) {
 		return session.Agent.Commands(session.Context)
 	})
 }
 
-func (s *server) listCommands(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Command], error) {
-	commands, err := s.commands(ctx, key, in.ID)
+func (h commandHandlers) listCommands(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Command], error) {
+	commands, err := h.commands(ctx, key, in.ID)
 	return reply(convertAll(commands, showCommand), err)
 }
 
-func (s *server) getCommand(ctx context.Context, key core.Key, in *InCommand) (*body[client.Command], error) {
-	commands, err := s.commands(ctx, key, in.ID)
+func (h commandHandlers) getCommand(ctx context.Context, key core.Key, in *InCommand) (*body[client.Command], error) {
+	commands, err := h.commands(ctx, key, in.ID)
 	for _, command := range commands {
 		if command.ID == in.Command {
 			return reply(showCommand(command), nil)
@@ -222,26 +211,26 @@ func (s *server) getCommand(ctx context.Context, key core.Key, in *InCommand) (*
 	return nil, cmp.Or(err, core.Errorf(core.CodeCommandNotFound, "this sandbox has no command %q; it keeps only the latest finished ones", in.Command))
 }
 
-func (s *server) killCommand(ctx context.Context, key core.Key, in *InCommand) (*none, error) {
-	return inSession(ctx, s.Host.Sandboxes.Use, key, in.ID, func(session *supervisor.Session) (*none, error) {
+func (h commandHandlers) killCommand(ctx context.Context, key core.Key, in *InCommand) (*none, error) {
+	return inSession(ctx, h.sandboxes.Use, key, in.ID, func(session *supervisor.Session) (*none, error) {
 		return nil, session.Agent.Kill(session.Context, in.Command)
 	})
 }
 
-func (s *server) readOutput(w http.ResponseWriter, r *http.Request, key core.Key, in *struct {
+func (h commandHandlers) readOutput(w http.ResponseWriter, r *http.Request, key core.Key, in *struct {
 	InCommand
 	Offset   int64  `query:"offset" minimum:"0" doc:"From an earlier chunk."`
 	Follow   bool   `query:"follow" doc:"Wait for the command to end."`
 	Encoding string `query:"encoding" enum:"utf-8,base64"`
 },
 ) error {
-	return s.using(r, key, in.ID, func(session *supervisor.Session) error {
+	return using(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
 		output, err := session.Agent.Follow(session.Context, in.Command, in.Offset, in.Follow)
 		if err != nil {
 			return err
 		}
-		return s.stream(w, r, func(events *eventStream) error {
-			return session.Explain(s.sendOutput(session, events, output, encoding(in.Encoding), in.Follow))
+		return h.errors.stream(w, r, func(events *eventStream) error {
+			return session.Explain(h.sendOutput(session, events, output, encoding(in.Encoding), in.Follow))
 		})
 	})
 }

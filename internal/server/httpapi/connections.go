@@ -8,29 +8,39 @@ import (
 
 	"github.com/coder/websocket"
 
+	"cubby/internal/host/records"
 	"cubby/internal/host/supervisor"
 	"cubby/internal/server/auth"
 )
 
+// connector opens the long-lived connections into sandboxes, which a revocation cuts.
+type connector struct {
+	records     *records.Service
+	connections *auth.Connections
+	sandboxes   *supervisor.Registry
+	keys        *auth.Keys
+	tokens      *auth.Tokens
+}
+
 // connect runs work in a session that ends if the caller's token or key is revoked.
 // An open connection does not count as use of the sandbox, so work must touch the session when data flows.
-func (s *server) connect(ctx context.Context, id string, work func(*supervisor.Session) error) error {
+func (c connector) connect(ctx context.Context, id string, work func(*supervisor.Session) error) error {
 	e := exchangeOf(ctx)
 	if e.claim != nil && e.claim.SandboxID != id {
 		return auth.ErrBadToken
 	}
 	// The owner is checked first, or one tenant could use up the connections of another tenant's sandbox.
-	if _, err := s.Host.Records.Get(ctx, e.key.Tenant, id); err != nil {
+	if _, err := c.records.Get(ctx, e.key.Tenant, id); err != nil {
 		return err
 	}
-	ctx, done, err := s.Auth.Connections.Track(ctx, e.key.ID, id, e.claim != nil)
+	ctx, done, err := c.connections.Track(ctx, e.key.ID, id, e.claim != nil)
 	if err != nil {
 		return err
 	}
 	defer done()
-	err = s.recheckCredential(ctx)
+	err = c.recheckCredential(ctx)
 	if err == nil {
-		_, err = inSession(ctx, s.Host.Sandboxes.Inspect, e.key, id, func(session *supervisor.Session) (none, error) {
+		_, err = inSession(ctx, c.sandboxes.Inspect, e.key, id, func(session *supervisor.Session) (none, error) {
 			session.Touch()
 			return none{}, work(session)
 		})
@@ -42,12 +52,12 @@ func (s *server) connect(ctx context.Context, id string, work func(*supervisor.S
 }
 
 // recheckCredential catches a revocation that came after the first check and before the connection was tracked.
-func (s *server) recheckCredential(ctx context.Context) error {
+func (c connector) recheckCredential(ctx context.Context) error {
 	e := exchangeOf(ctx)
 	if e.claim == nil {
-		return s.Auth.Keys.Recheck(ctx, e.key.ID)
+		return c.keys.Recheck(ctx, e.key.ID)
 	}
-	_, err := s.Auth.Tokens.Verify(ctx, *e.claim)
+	_, err := c.tokens.Verify(ctx, *e.claim)
 	return err
 }
 
@@ -58,16 +68,6 @@ func isWebSocket(r *http.Request) bool {
 // acceptAnyOrigin is safe since a cookie alone is no credential, and a session has been held to its origin by now.
 func acceptAnyOrigin(w http.ResponseWriter, r *http.Request) (*websocket.Conn, error) {
 	return websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
-}
-
-// hangUp closes a WebSocket with the reason, if there is one. Playwright and others print it.
-func (s *server) hangUp(ctx context.Context, socket *websocket.Conn, reason error) {
-	const maxReasonBytes = 123
-	status, text := websocket.StatusNormalClosure, ""
-	if reason != nil {
-		status, text = websocket.StatusGoingAway, s.present(ctx, reason).Message
-	}
-	_ = socket.Close(status, strings.ToValidUTF8(text[:min(len(text), maxReasonBytes)], "")) // the caller has left
 }
 
 // usedConn counts bytes, either way, as use of a sandbox.

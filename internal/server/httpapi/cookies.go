@@ -11,7 +11,10 @@ import (
 	"cubby/internal/browser/cookies"
 	"cubby/internal/core"
 	"cubby/internal/fleet"
+	"cubby/internal/host/netpolicy"
+	"cubby/internal/host/records"
 	"cubby/internal/host/supervisor"
+	"cubby/internal/profile"
 )
 
 // ForURL is the part of a request that says where a bare header's cookies belong.
@@ -19,7 +22,15 @@ type ForURL struct {
 	URL string `query:"url" maxLength:"4096" doc:"For cookies that have no domain, as in a pasted header."`
 }
 
-func (s *server) addCookieRoutes() {
+// cookieHandlers imports and exports the cookies of sandboxes and profiles.
+type cookieHandlers struct {
+	records   *records.Service
+	network   *netpolicy.Service
+	sandboxes *supervisor.Registry
+	profiles  *profile.Manager
+}
+
+func (h cookieHandlers) addRoutes(api *routeTable) {
 	state := map[string]*huma.MediaType{"application/json": {Schema: &huma.Schema{
 		Type: huma.TypeObject, Description: "Playwright's storageState, with each origin's sessionStorage too.", Required: []string{"cookies", "origins"},
 		Properties: map[string]*huma.Schema{
@@ -27,27 +38,27 @@ func (s *server) addCookieRoutes() {
 			"cookies": {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeObject}}, "origins": {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeObject}},
 		},
 	}}}
-	loaded := jsonOf[client.CookieImport](s)
-	handleRaw(s, route{
+	loaded := jsonOf[client.CookieImport](api)
+	handleRaw(api, route{
 		pattern: "PUT /v1/sandboxes/{id}/cookies", id: "importCookies", resource: aSandbox(fleet.Wakes),
 		consumes: rawBytes, produces: loaded,
 		summary: "Add a cookie file, in any known format, to all of a sandbox's browsers",
-	}, s.importCookies)
-	handleRaw(s, route{
+	}, h.importCookies)
+	handleRaw(api, route{
 		pattern: "GET /v1/sandboxes/{id}/cookies", id: "exportCookies", resource: aSandbox(fleet.Wakes),
 		produces: state,
 		summary:  "Read a sandbox's cookies and storage",
-	}, s.exportCookies)
-	handleRaw(s, route{
+	}, h.exportCookies)
+	handleRaw(api, route{
 		pattern: "PUT /v1/profiles/{profile}/cookies", id: "importProfileCookies", resource: aProfile,
 		consumes: rawBytes, produces: loaded,
 		summary: "Make a profile's new generation of a cookie file, if that passes its check",
-	}, s.importProfileCookies)
-	handleRaw(s, route{
+	}, h.importProfileCookies)
+	handleRaw(api, route{
 		pattern: "GET /v1/profiles/{profile}/cookies", id: "exportProfileCookies", resource: anyHost,
 		produces: state,
 		summary:  "Read a profile's cookies and storage, but for sealed cookies",
-	}, s.exportProfileCookies)
+	}, h.exportProfileCookies)
 }
 
 // readCookieFile reads enough to tell that one is too large.
@@ -66,7 +77,7 @@ func writeImport(w http.ResponseWriter, file cookies.File) error {
 	})
 }
 
-func (s *server) importCookies(w http.ResponseWriter, r *http.Request, key core.Key, in *struct {
+func (h cookieHandlers) importCookies(w http.ResponseWriter, r *http.Request, key core.Key, in *struct {
 	InSandbox
 	ForURL
 },
@@ -75,7 +86,7 @@ func (s *server) importCookies(w http.ResponseWriter, r *http.Request, key core.
 	if err != nil {
 		return err
 	}
-	record, err := s.Host.Records.Get(r.Context(), key.Tenant, in.ID)
+	record, err := h.records.Get(r.Context(), key.Tenant, in.ID)
 	if err != nil {
 		return err
 	}
@@ -83,11 +94,11 @@ func (s *server) importCookies(w http.ResponseWriter, r *http.Request, key core.
 	if err != nil {
 		return err
 	}
-	file, err = s.Host.Network.AdmitCookies(r.Context(), record, file)
+	file, err = h.network.AdmitCookies(r.Context(), record, file)
 	if err != nil {
 		return err
 	}
-	return s.using(r, key, in.ID, func(session *supervisor.Session) error {
+	return using(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
 		refused, err := session.GiveCookies(file.State)
 		if err != nil {
 			return err
@@ -97,8 +108,8 @@ func (s *server) importCookies(w http.ResponseWriter, r *http.Request, key core.
 	})
 }
 
-func (s *server) exportCookies(w http.ResponseWriter, r *http.Request, key core.Key, in *InSandbox) error {
-	return s.using(r, key, in.ID, func(session *supervisor.Session) error {
+func (h cookieHandlers) exportCookies(w http.ResponseWriter, r *http.Request, key core.Key, in *InSandbox) error {
+	return using(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
 		state, err := session.Agent.PeekLogin(session.Context)
 		if err != nil {
 			return err
@@ -107,7 +118,7 @@ func (s *server) exportCookies(w http.ResponseWriter, r *http.Request, key core.
 	})
 }
 
-func (s *server) importProfileCookies(w http.ResponseWriter, r *http.Request, key core.Key, in *struct {
+func (h cookieHandlers) importProfileCookies(w http.ResponseWriter, r *http.Request, key core.Key, in *struct {
 	InProfile
 	ForURL
 },
@@ -116,15 +127,15 @@ func (s *server) importProfileCookies(w http.ResponseWriter, r *http.Request, ke
 	if err != nil {
 		return err
 	}
-	file, err := s.Profiles.Import(r.Context(), key.Tenant, in.Name, content, in.URL)
+	file, err := h.profiles.Import(r.Context(), key.Tenant, in.Name, content, in.URL)
 	if err != nil {
 		return err
 	}
 	return writeImport(w, file)
 }
 
-func (s *server) exportProfileCookies(w http.ResponseWriter, r *http.Request, key core.Key, in *InProfile) error {
-	state, err := s.Profiles.Export(r.Context(), key.Tenant, in.Name)
+func (h cookieHandlers) exportProfileCookies(w http.ResponseWriter, r *http.Request, key core.Key, in *InProfile) error {
+	state, err := h.profiles.Export(r.Context(), key.Tenant, in.Name)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -15,8 +16,8 @@ type eventData map[string]*huma.Schema
 var noData = &huma.Schema{Type: huma.TypeObject, AdditionalProperties: false}
 
 // eventsOf documents a stream of server-sent events. Its schema is that of one event, in the form that OpenAPI 3.2 gives it.
-func eventsOf(s *server, description string, data eventData) map[string]*huma.MediaType {
-	data["error"] = schemaOf[client.ErrorBody](s)
+func eventsOf(api *routeTable, description string, data eventData) map[string]*huma.MediaType {
+	data["error"] = schemaOf[client.ErrorBody](api)
 	event := &huma.Schema{Description: description}
 	for _, name := range slices.Sorted(maps.Keys(data)) {
 		event.OneOf = append(event.OneOf, &huma.Schema{
@@ -31,18 +32,18 @@ func eventsOf(s *server, description string, data eventData) map[string]*huma.Me
 }
 
 // documentFailures replaces huma's catch-all reply, under which any status at all would be a documented one.
-func (s *server) documentFailures() {
+func documentFailures(api *routeTable) {
 	header := func(description, kind string) *huma.Header {
 		return &huma.Header{Description: description, Schema: &huma.Schema{Type: kind}}
 	}
 	retryAfter := header("With 429 and 503: the seconds to wait. Nothing was started.", huma.TypeInteger)
 	failures := map[string]*huma.Response{
-		"4XX": {Description: "The request was refused", Content: jsonOf[client.ErrorBody](s), Headers: map[string]*huma.Header{
+		"4XX": {Description: "The request was refused", Content: jsonOf[client.ErrorBody](api), Headers: map[string]*huma.Header{
 			"Retry-After": retryAfter, "WWW-Authenticate": header("With 401.", huma.TypeString),
 		}},
-		"5XX": {Description: "The server, the sandbox or a site failed", Content: jsonOf[client.ErrorBody](s), Headers: map[string]*huma.Header{"Retry-After": retryAfter}},
+		"5XX": {Description: "The server, the sandbox or a site failed", Content: jsonOf[client.ErrorBody](api), Headers: map[string]*huma.Header{"Retry-After": retryAfter}},
 	}
-	for _, item := range s.huma.OpenAPI().Paths {
+	for _, item := range api.huma.OpenAPI().Paths {
 		for _, op := range []*huma.Operation{item.Get, item.Post, item.Put, item.Patch, item.Delete} {
 			if op != nil {
 				delete(op.Responses, "default")
@@ -51,5 +52,15 @@ func (s *server) documentFailures() {
 		}
 	}
 	// It is ErrorBody under another name.
-	delete(s.huma.OpenAPI().Components.Schemas.Map(), "Failure")
+	delete(api.huma.OpenAPI().Components.Schemas.Map(), "Failure")
 }
+
+func schemaOf[T any](api *routeTable) *huma.Schema {
+	return api.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+}
+
+func jsonOf[T any](api *routeTable) map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{"application/json": {Schema: schemaOf[T](api)}}
+}
+
+var rawBytes = map[string]*huma.MediaType{"application/octet-stream": {Schema: &huma.Schema{Type: "string", Format: "binary"}}}

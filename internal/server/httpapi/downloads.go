@@ -21,43 +21,43 @@ const (
 	downloadStall = 2 * time.Minute
 )
 
-func (s *server) addDownloadRoutes() {
-	handle(s, route{
+func (h fileHandlers) addDownloadRoutes(api *routeTable) {
+	handle(api, route{
 		pattern: "GET /v1/sandboxes/{id}/browser/downloads", id: "listDownloads", resource: aSandbox(fleet.Wakes),
 		summary: "List the resident browser's latest 500 downloads, oldest first",
-	}, s.listDownloads)
-	handleRaw(s, route{
+	}, h.listDownloads)
+	handleRaw(api, route{
 		pattern: "GET /v1/sandboxes/{id}/browser/downloads/{download}", id: "readDownload",
 		resource: aSandbox(fleet.Wakes), produces: rawBytes,
 		summary: "Wait for a download to end, and fetch it; a failure part-way cuts the connection",
-	}, s.readDownload)
+	}, h.readDownload)
 }
 
 func showDownload(d wire.Download) client.Download {
 	return client.Download{ID: d.ID, Name: d.Name, URL: d.URL, State: string(d.State), Bytes: d.Bytes, Path: d.Path}
 }
 
-func (s *server) listDownloads(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Download], error) {
-	downloads, err := inSession(ctx, s.Host.Sandboxes.Use, key, in.ID, func(session *supervisor.Session) ([]wire.Download, error) {
+func (h fileHandlers) listDownloads(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Download], error) {
+	downloads, err := inSession(ctx, h.sandboxes.Use, key, in.ID, func(session *supervisor.Session) ([]wire.Download, error) {
 		return session.Agent.Downloads(session.Context)
 	})
 	return reply(convertAll(downloads, showDownload), err)
 }
 
-func (s *server) readDownload(w http.ResponseWriter, r *http.Request, key core.Key, in *struct {
+func (h fileHandlers) readDownload(w http.ResponseWriter, r *http.Request, key core.Key, in *struct {
 	InSandbox
 	Download string `path:"download" maxLength:"255" doc:"An id, or a name, which means the newest of that name."`
 },
 ) error {
 	var download wire.Download
-	err := s.using(r, key, in.ID, func(session *supervisor.Session) (err error) {
+	err := using(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) (err error) {
 		download, err = awaitDownload(session, in.Download)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return s.readFile(w, r, key, &AtPath{in.InSandbox, download.Path})
+	return h.readFile(w, r, key, &AtPath{in.InSandbox, download.Path})
 }
 
 func awaitDownload(session *supervisor.Session, idOrName string) (found wire.Download, err error) {

@@ -8,27 +8,34 @@ import (
 	"cubby/client"
 	"cubby/internal/core"
 	"cubby/internal/fleet"
+	"cubby/internal/host/netpolicy"
 	"cubby/internal/network/egress"
 )
 
-func (s *server) addEgressRoutes() {
-	handle(s, route{
+// egressHandlers serves a sandbox's network policy, proxy and egress log.
+type egressHandlers struct {
+	network *netpolicy.Service
+	views   sandboxViews
+}
+
+func (h egressHandlers) addRoutes(api *routeTable) {
+	handle(api, route{
 		pattern: "PUT /v1/sandboxes/{id}/network", id: "setNetwork", resource: aSandbox(fleet.NoWake),
 		summary: "Replace a sandbox's policy at once, for open connections too",
-	}, s.setNetwork)
-	handle(s, route{
+	}, h.setNetwork)
+	handle(api, route{
 		pattern: "PUT /v1/sandboxes/{id}/proxy", id: "setProxy", resource: aSandbox(fleet.NoWake),
 		summary: "Replace a sandbox's proxy, and cut its open connections",
-	}, s.setProxy)
-	handle(s, route{
+	}, h.setProxy)
+	handle(api, route{
 		pattern: "GET /v1/sandboxes/{id}/egress", id: "listEgress", resource: aSandbox(fleet.RecordOnly),
 		summary: "List the gateway's latest verdicts, up to a day after the sandbox's end",
-	}, s.listEgress)
-	handle(s, route{
+	}, h.listEgress)
+	handle(api, route{
 		pattern: "GET /v1/sandboxes/{id}/egress/suggestion", id: "suggestNetwork",
 		resource: aSandbox(fleet.RecordOnly),
 		summary:  "Give a policy that allows just what the sandbox has connected to",
-	}, s.suggestNetwork)
+	}, h.suggestNetwork)
 }
 
 // proxyInEitherForm describes client.Proxy, which keeps clear of huma.
@@ -46,33 +53,33 @@ func (proxyInEitherForm) Schema(huma.Registry) *huma.Schema {
 	}
 }
 
-func (s *server) setNetwork(ctx context.Context, key core.Key, in *struct {
+func (h egressHandlers) setNetwork(ctx context.Context, key core.Key, in *struct {
 	InSandbox
 	Body client.Network
 },
 ) (*body[client.Network], error) {
-	network, err := s.Host.Network.SetNetwork(ctx, key.Tenant, in.ID, core.Network(in.Body))
+	network, err := h.network.SetNetwork(ctx, key.Tenant, in.ID, core.Network(in.Body))
 	return reply(client.Network(network), err)
 }
 
-func (s *server) setProxy(ctx context.Context, key core.Key, in *struct {
+func (h egressHandlers) setProxy(ctx context.Context, key core.Key, in *struct {
 	InSandbox
 	Body client.Proxy
 },
 ) (*body[client.Sandbox], error) {
-	return s.sandboxAfter(ctx, key, in.InSandbox, s.Host.Network.SetProxy(ctx, key.Tenant, in.ID, egress.ProxyRequest(in.Body)))
+	return h.views.sandboxAfter(ctx, key, in.InSandbox, h.network.SetProxy(ctx, key.Tenant, in.ID, egress.ProxyRequest(in.Body)))
 }
 
 func showEgress(e core.Egress) client.Egress {
 	return client.Egress{Time: e.Time, Host: e.Host, Port: e.Port, Allowed: e.Allowed, Reason: e.Reason, BytesIn: e.BytesIn, BytesOut: e.BytesOut}
 }
 
-func (s *server) listEgress(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Egress], error) {
-	entries, err := s.Host.Network.Log(ctx, key.Tenant, in.ID)
+func (h egressHandlers) listEgress(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Egress], error) {
+	entries, err := h.network.Log(ctx, key.Tenant, in.ID)
 	if err != nil {
 		return nil, err
 	}
-	policies, err := s.Host.Network.Policies(ctx, key.Tenant, in.ID)
+	policies, err := h.network.Policies(ctx, key.Tenant, in.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +90,7 @@ func (s *server) listEgress(ctx context.Context, key core.Key, in *InSandbox) (*
 	return reply(shown, nil)
 }
 
-func (s *server) suggestNetwork(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Network], error) {
-	network, err := s.Host.Network.Suggest(ctx, key.Tenant, in.ID)
+func (h egressHandlers) suggestNetwork(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Network], error) {
+	network, err := h.network.Suggest(ctx, key.Tenant, in.ID)
 	return reply(client.Network(network), err)
 }

@@ -4,15 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"strings"
 	"syscall"
 
+	"github.com/coder/websocket"
 	"github.com/danielgtaylor/huma/v2"
 
 	"cubby/client"
 	"cubby/internal/browser/drive"
 	"cubby/internal/core"
+	"cubby/internal/host/capacity"
 	"cubby/internal/profile"
 )
 
@@ -136,9 +139,15 @@ func describeProblem(detail *huma.ErrorDetail) string {
 	}
 }
 
+// errorPresenter turns errors into what the caller is told.
+type errorPresenter struct {
+	logger *slog.Logger
+	ledger *capacity.Ledger
+}
+
 // present turns any error into what the caller is told. An unforeseen one may
 // name the host's files, so only an admin sees it, and the log.
-func (s *server) present(ctx context.Context, err error) *Failure {
+func (p errorPresenter) present(ctx context.Context, err error) *Failure {
 	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
@@ -160,9 +169,9 @@ func (s *server) present(ctx context.Context, err error) *Failure {
 		return newFailure(core.CodeInvalid, "the request was cancelled")
 	}
 	reference := core.NewID("error")
-	s.Logger.Error("a request failed", "reference", reference, "error", err)
+	p.logger.Error("a request failed", "reference", reference, "error", err)
 	// A mount, a VMM or the database may have other words for it.
-	if full := s.Ledger.RoomOnDisk(0); core.CodeOf(full) == core.CodeHostDiskFull {
+	if full := p.ledger.RoomOnDisk(0); core.CodeOf(full) == core.CodeHostDiskFull {
 		return newFailure(core.CodeHostDiskFull, fmt.Sprintf("%v. That is the likely cause of what the server's log has under %s", full, reference))
 	}
 	if exchangeOf(ctx).key.Admin {
@@ -171,10 +180,20 @@ func (s *server) present(ctx context.Context, err error) *Failure {
 	return newFailure(code, "the server failed; its log has the cause under "+reference)
 }
 
-func (s *server) writeError(w http.ResponseWriter, r *http.Request, err error) {
-	failure := s.present(r.Context(), err)
+func (p errorPresenter) writeError(w http.ResponseWriter, r *http.Request, err error) {
+	failure := p.present(r.Context(), err)
 	for name, values := range failure.GetHeaders() {
 		w.Header()[name] = values
 	}
 	_ = writeJSON(w, failure.GetStatus(), failure) // the caller has left
+}
+
+// hangUp closes a WebSocket with the reason, if there is one. Playwright and others print it.
+func (p errorPresenter) hangUp(ctx context.Context, socket *websocket.Conn, reason error) {
+	const maxReasonBytes = 123
+	status, text := websocket.StatusNormalClosure, ""
+	if reason != nil {
+		status, text = websocket.StatusGoingAway, p.present(ctx, reason).Message
+	}
+	_ = socket.Close(status, strings.ToValidUTF8(text[:min(len(text), maxReasonBytes)], "")) // the caller has left
 }

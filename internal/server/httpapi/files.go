@@ -11,6 +11,7 @@ import (
 	"cubby/internal/core"
 	"cubby/internal/fleet"
 	"cubby/internal/guest/proto/wire"
+	"cubby/internal/host/capacity"
 	"cubby/internal/host/supervisor"
 )
 
@@ -20,41 +21,48 @@ type AtPath struct {
 	Path string `query:"path" required:"true" maxLength:"4095" doc:"Absolute, or relative to /workspace."`
 }
 
-func (s *server) addFileRoutes() {
-	handleRaw(s, route{
+// fileHandlers serves a sandbox's files, and its browser's downloads.
+type fileHandlers struct {
+	sandboxes *supervisor.Registry
+	ledger    *capacity.Ledger
+}
+
+func (h fileHandlers) addRoutes(api *routeTable) {
+	handleRaw(api, route{
 		pattern: "GET /v1/sandboxes/{id}/fs", id: "readFile", resource: aSandbox(fleet.Wakes), produces: rawBytes,
 		summary: "Download a file; a failure part-way cuts the connection",
-	}, s.readFile)
-	handleRaw(s, route{
+	}, h.readFile)
+	handleRaw(api, route{
 		pattern: "PUT /v1/sandboxes/{id}/fs", id: "writeFile", resource: aSandbox(fleet.Wakes), consumes: rawBytes,
-		produces: jsonOf[client.WrittenFile](s),
+		produces: jsonOf[client.WrittenFile](api),
 		summary:  "Replace a file atomically, making its parents",
-	}, s.writeFile)
-	handle(s, route{
+	}, h.writeFile)
+	handle(api, route{
 		pattern: "DELETE /v1/sandboxes/{id}/fs", id: "deleteFile", resource: aSandbox(fleet.Wakes),
 		summary: "Remove a file or a folder",
-	}, s.deleteFile)
-	handle(s, route{
+	}, h.deleteFile)
+	handle(api, route{
 		pattern: "GET /v1/sandboxes/{id}/fs/stat", id: "statFile", resource: aSandbox(fleet.Wakes),
 		summary: "Describe a file, or a link itself",
-	}, s.statFile)
-	handle(s, route{
+	}, h.statFile)
+	handle(api, route{
 		pattern: "GET /v1/sandboxes/{id}/fs/dir", id: "listDir", resource: aSandbox(fleet.Wakes),
 		summary: "List a folder",
-	}, s.listDir)
-	handle(s, route{
+	}, h.listDir)
+	handle(api, route{
 		pattern: "POST /v1/sandboxes/{id}/fs/dir", id: "makeDir", resource: aSandbox(fleet.Wakes),
 		status:  http.StatusCreated,
 		summary: "Make a folder and its parents",
-	}, s.makeDir)
+	}, h.makeDir)
+	h.addDownloadRoutes(api)
 }
 
 // onFile runs a file call, which counts as use.
-func onFile[T any](ctx context.Context, s *server, key core.Key, at AtPath, work func(*supervisor.Session) (T, error)) (result T, err error) {
+func onFile[T any](ctx context.Context, sandboxes *supervisor.Registry, key core.Key, at AtPath, work func(*supervisor.Session) (T, error)) (result T, err error) {
 	if err := core.ValidateText("path", at.Path); err != nil {
 		return result, err
 	}
-	return inSession(ctx, s.Host.Sandboxes.Use, key, at.ID, work)
+	return inSession(ctx, sandboxes.Use, key, at.ID, work)
 }
 
 func showFile(file wire.File) client.FileInfo {
@@ -81,10 +89,10 @@ func showMode(mode fs.FileMode) string {
 	return string(text)
 }
 
-func (s *server) readFile(w http.ResponseWriter, r *http.Request, key core.Key, in *AtPath) error {
+func (h fileHandlers) readFile(w http.ResponseWriter, r *http.Request, key core.Key, in *AtPath) error {
 	// Whatever the guest put in the file, no browser is to run it.
 	w.Header().Set("Content-Type", "application/octet-stream")
-	_, err := onFile(r.Context(), s, key, *in, func(session *supervisor.Session) (none, error) {
+	_, err := onFile(r.Context(), h.sandboxes, key, *in, func(session *supervisor.Session) (none, error) {
 		return none{}, session.Agent.ReadFile(session.Context, in.Path, w)
 	})
 	if err == nil && exchangeOf(r.Context()).status == 0 {
@@ -93,7 +101,7 @@ func (s *server) readFile(w http.ResponseWriter, r *http.Request, key core.Key, 
 	return err
 }
 
-func (s *server) writeFile(w http.ResponseWriter, r *http.Request, key core.Key, in *struct {
+func (h fileHandlers) writeFile(w http.ResponseWriter, r *http.Request, key core.Key, in *struct {
 	AtPath
 	Mode string `query:"mode" doc:"In octal, such as 0755. Default: the old file's, or 0644."`
 },
@@ -105,14 +113,14 @@ func (s *server) writeFile(w http.ResponseWriter, r *http.Request, key core.Key,
 	if strings.HasSuffix(in.Path, "/") {
 		return core.Errorf(core.CodeInvalid, "path %q ends in a slash; add the file's name", in.Path)
 	}
-	file, err := onFile(r.Context(), s, key, in.AtPath, func(session *supervisor.Session) (wire.File, error) {
+	file, err := onFile(r.Context(), h.sandboxes, key, in.AtPath, func(session *supervisor.Session) (wire.File, error) {
 		// A file that the guest's own disk could never hold gets the guest's refusal.
 		if r.ContentLength <= int64(session.Size.DiskMB)<<20 {
-			if err := s.Ledger.RoomOnDisk(max(r.ContentLength, 0)); err != nil {
+			if err := h.ledger.RoomOnDisk(max(r.ContentLength, 0)); err != nil {
 				return wire.File{}, err
 			}
 		}
-		return session.Agent.WriteFile(session.Context, in.Path, s.Ledger.GuardReader(r.Body), r.ContentLength, fs.FileMode(mode))
+		return session.Agent.WriteFile(session.Context, in.Path, h.ledger.GuardReader(r.Body), r.ContentLength, fs.FileMode(mode))
 	})
 	if err != nil {
 		return err
@@ -120,32 +128,32 @@ func (s *server) writeFile(w http.ResponseWriter, r *http.Request, key core.Key,
 	return writeJSON(w, http.StatusOK, client.WrittenFile{Path: in.Path, Bytes: file.Size})
 }
 
-func (s *server) deleteFile(ctx context.Context, key core.Key, in *struct {
+func (h fileHandlers) deleteFile(ctx context.Context, key core.Key, in *struct {
 	AtPath
 	Recursive bool `query:"recursive" doc:"Also remove a folder that is not empty."`
 },
 ) (*none, error) {
-	return onFile(ctx, s, key, in.AtPath, func(session *supervisor.Session) (*none, error) {
+	return onFile(ctx, h.sandboxes, key, in.AtPath, func(session *supervisor.Session) (*none, error) {
 		return nil, session.Agent.Remove(session.Context, in.Path, in.Recursive)
 	})
 }
 
-func (s *server) statFile(ctx context.Context, key core.Key, in *AtPath) (*body[client.FileInfo], error) {
-	file, err := onFile(ctx, s, key, *in, func(session *supervisor.Session) (wire.File, error) {
+func (h fileHandlers) statFile(ctx context.Context, key core.Key, in *AtPath) (*body[client.FileInfo], error) {
+	file, err := onFile(ctx, h.sandboxes, key, *in, func(session *supervisor.Session) (wire.File, error) {
 		return session.Agent.Stat(session.Context, in.Path)
 	})
 	return reply(showFile(file), err)
 }
 
-func (s *server) makeDir(ctx context.Context, key core.Key, in *AtPath) (*body[client.FileInfo], error) {
-	file, err := onFile(ctx, s, key, *in, func(session *supervisor.Session) (wire.File, error) {
+func (h fileHandlers) makeDir(ctx context.Context, key core.Key, in *AtPath) (*body[client.FileInfo], error) {
+	file, err := onFile(ctx, h.sandboxes, key, *in, func(session *supervisor.Session) (wire.File, error) {
 		return session.Agent.Mkdir(session.Context, in.Path)
 	})
 	return reply(showFile(file), err)
 }
 
-func (s *server) listDir(ctx context.Context, key core.Key, in *AtPath) (*body[client.Directory], error) {
-	files, err := onFile(ctx, s, key, *in, func(session *supervisor.Session) ([]wire.File, error) {
+func (h fileHandlers) listDir(ctx context.Context, key core.Key, in *AtPath) (*body[client.Directory], error) {
+	files, err := onFile(ctx, h.sandboxes, key, *in, func(session *supervisor.Session) ([]wire.File, error) {
 		return session.Agent.List(session.Context, in.Path)
 	})
 	return reply(client.Directory{Path: in.Path, Entries: convertAll(files, showFile)}, err)

@@ -12,18 +12,22 @@ func isFront(path string) bool {
 	return path == "/" || path == "/console" || strings.HasPrefix(path, "/console/") || strings.HasPrefix(path, livePrefix)
 }
 
-func (s *server) addFrontRoutes() {
-	s.front.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
-	s.front.HandleFunc("GET /console/", console.ServeApp)
-	s.front.HandleFunc("GET /console/assets/{asset...}", console.ServeAsset)
-	s.front.HandleFunc("GET "+livePrefix+"{id}", console.ServeLive)
-	for pattern, serve := range map[string]func(http.ResponseWriter, *http.Request) error{
-		"POST /console/session": s.signIn, "DELETE /console/session": s.signOut, "GET " + livePrefix + "{id}/socket": s.serveLive,
-	} {
-		s.front.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+// newFront returns the pages, and the routes that only the pages use.
+func newFront(sessions sessionHandlers, live liveHandlers, presenter errorPresenter) *http.ServeMux {
+	front := http.NewServeMux()
+	add := func(pattern string, serve func(http.ResponseWriter, *http.Request) error) {
+		front.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if err := serve(w, r); err != nil {
-				s.writeError(w, r, err)
+				presenter.writeError(w, r, err)
 			}
 		})
 	}
+	front.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
+	front.HandleFunc("GET /console/", console.ServeApp)
+	front.HandleFunc("GET /console/assets/{asset...}", console.ServeAsset)
+	add("POST /console/session", sessions.signIn)
+	add("DELETE /console/session", sessions.signOut)
+	front.HandleFunc("GET "+livePrefix+"{id}", console.ServeLive)
+	add("GET "+livePrefix+"{id}/socket", live.serveLive)
+	return front
 }

@@ -19,53 +19,59 @@ type InLogin struct {
 	ID string `path:"login"`
 }
 
-func (s *server) addInteractiveRoutes() {
-	handle(s, route{
+// interactiveHandlers serves the logins that a person does by hand.
+type interactiveHandlers struct {
+	tokens   *auth.Tokens
+	profiles *profile.Manager
+}
+
+func (h interactiveHandlers) addRoutes(api *routeTable) {
+	handle(api, route{
 		pattern: "POST /v1/profiles/{profile}/interactive-login", id: "beginInteractiveLogin", resource: aProfile,
 		status:  http.StatusCreated,
 		summary: "Open a profile's site for a person to log in to, or describe the login that is open already",
-	}, s.beginInteractive)
-	handle(s, route{
+	}, h.beginInteractive)
+	handle(api, route{
 		pattern: "GET /v1/interactive-logins/{login}", id: "getInteractiveLogin", resource: anInteractiveLogin,
 		summary: "Describe a login by hand",
-	}, s.getInteractive)
-	handle(s, route{
+	}, h.getInteractive)
+	handle(api, route{
 		pattern: "DELETE /v1/interactive-logins/{login}", id: "cancelInteractiveLogin",
 		resource: anInteractiveLogin,
 		summary:  "End a login by hand, and keep nothing of it",
-	}, s.cancelInteractive)
+	}, h.cancelInteractive)
 }
 
-func (s *server) showInteractive(ctx context.Context, login *profile.Interactive) client.InteractiveLogin {
+func (h interactiveHandlers) showInteractive(ctx context.Context, login *profile.Interactive) client.InteractiveLogin {
 	progress, _ := login.Progress()
 	return client.InteractiveLogin{
 		ID: login.ID, Profile: login.Profile, Status: string(progress.Status), Message: progress.Message, Generation: progress.Generation, ExpiresAt: login.ExpiresAt,
 		// It outlasts the login, so that its page can say how that has ended.
-		LiveURL: liveURL(ctx, s.Auth.Tokens, core.Sandbox{ID: login.ID}, auth.Grant{ExpiresAt: login.ExpiresAt.Add(time.Hour)}),
+		LiveURL: liveURL(ctx, h.tokens, core.Sandbox{ID: login.ID}, auth.Grant{ExpiresAt: login.ExpiresAt.Add(time.Hour)}),
 	}
 }
 
-func (s *server) beginInteractive(ctx context.Context, key core.Key, in *struct {
+func (h interactiveHandlers) beginInteractive(ctx context.Context, key core.Key, in *struct {
 	InProfile
 	Body *client.InteractiveLoginRequest
 },
 ) (*body[client.InteractiveLogin], error) {
 	request := orZero(in.Body)
-	login, err := s.Profiles.BeginInteractive(ctx, key.Tenant, in.Name, profile.InteractiveRequest{
+	login, err := h.profiles.BeginInteractive(ctx, key.Tenant, in.Name, profile.InteractiveRequest{
 		URL: request.URL, Timeout: seconds(request.TimeoutSeconds), Passkey: request.Passkey,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return reply(s.showInteractive(ctx, login), nil)
+	return reply(h.showInteractive(ctx, login), nil)
 }
 
-func (s *server) getInteractive(ctx context.Context, key core.Key, in *struct {
+func (h interactiveHandlers) getInteractive(ctx context.Context, key core.Key, in *struct {
 	InLogin
 	Wait bool `query:"wait" doc:"First wait up to 25 seconds for its end."`
 },
 ) (*body[client.InteractiveLogin], error) {
-	login, err := s.Profiles.Interactive(key.Tenant, in.ID)
+	login, err := h.profiles.Interactive(key.Tenant, in.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -74,11 +80,11 @@ func (s *server) getInteractive(ctx context.Context, key core.Key, in *struct {
 		defer cancel()
 		login.Await(patient)
 	}
-	return reply(s.showInteractive(ctx, login), nil)
+	return reply(h.showInteractive(ctx, login), nil)
 }
 
-func (s *server) cancelInteractive(ctx context.Context, key core.Key, in *InLogin) (*none, error) {
-	login, err := s.Profiles.Interactive(key.Tenant, in.ID)
+func (h interactiveHandlers) cancelInteractive(ctx context.Context, key core.Key, in *InLogin) (*none, error) {
+	login, err := h.profiles.Interactive(key.Tenant, in.ID)
 	if err == nil {
 		login.Cancel()
 		login.Await(ctx)

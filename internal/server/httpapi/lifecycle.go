@@ -2,72 +2,52 @@ package httpapi
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"time"
 
 	"cubby/client"
 	"cubby/internal/core"
 	"cubby/internal/fleet"
 	"cubby/internal/host"
+	"cubby/internal/host/supervisor"
 )
 
-func (s *server) addLifecycleRoutes() {
-	handle(s, route{
+// lifecycleHandlers pauses, hibernates, wakes and resets sandboxes.
+type lifecycleHandlers struct {
+	sandboxes *supervisor.Registry
+	fleet     Fleet
+	host      *host.Host
+	views     sandboxViews
+}
+
+func (h lifecycleHandlers) addRoutes(api *routeTable) {
+	handle(api, route{
 		pattern: "GET /v1/sandboxes/{id}/lifecycle", id: "getLifecycle", resource: aSandbox(fleet.NoWake),
 		summary: "Say when a sandbox is saved, sleeps and ends",
-	}, s.getLifecycle)
-	handle(s, route{
+	}, h.getLifecycle)
+	handle(api, route{
 		pattern: "PATCH /v1/sandboxes/{id}/lifecycle", id: "changeLifecycle", resource: aSandbox(fleet.NoWake),
 		summary: "Change when a sandbox is saved, sleeps and ends",
-	}, s.changeLifecycle)
-	handle(s, route{
+	}, h.changeLifecycle)
+	handle(api, route{
 		pattern: "POST /v1/sandboxes/{id}/pause", id: "pause", resource: aSandbox(fleet.NoWake),
 		summary: "Stop a sandbox's processors",
-	}, s.pause)
-	handle(s, route{
+	}, h.pause)
+	handle(api, route{
 		pattern: "POST /v1/sandboxes/{id}/resume", id: "resume", resource: aSandbox(fleet.Resumes),
 		summary: "Let a paused sandbox run again",
-	}, s.resume)
-	handle(s, route{
+	}, h.resume)
+	handle(api, route{
 		pattern: "POST /v1/sandboxes/{id}/hibernate", id: "hibernate", resource: aSandbox(fleet.NoWake),
 		summary: "Save a sandbox and end its machine; any use wakes it",
-	}, s.hibernate)
-	handle(s, route{
+	}, h.hibernate)
+	handle(api, route{
 		pattern: "POST /v1/sandboxes/{id}/wake", id: "wake", resource: aSandbox(fleet.Wakes),
 		summary: "Return when a sandbox can run a command",
-	}, s.wake)
-	handle(s, route{
+	}, h.wake)
+	handle(api, route{
 		pattern: "POST /v1/sandboxes/{id}/reset", id: "reset", resource: aSandbox(fleet.SavedState),
 		summary: "Start a sandbox again from an earlier state, with its volumes as they are",
-	}, s.reset)
-	handle(s, route{
-		pattern: "GET /v1/persisted", id: "listPersisted", resource: anyHost,
-		summary: "List all that outlives a task, with its reason and its reset",
-	}, s.listPersisted)
-}
-
-// WithBody is a request about a sandbox whose body may be left out.
-type WithBody[T any] struct {
-	InSandbox
-	Body *T
-}
-
-func orZero[T any](value *T) (result T) {
-	setIfGiven(&result, value)
-	return result
-}
-
-func setIfGiven[T any](field, value *T) {
-	if value != nil {
-		*field = *value
-	}
-}
-
-func setSecondsIfGiven(field *time.Duration, count *int) {
-	if count != nil {
-		*field = seconds(*count)
-	}
+	}, h.reset)
 }
 
 func showLifecycle(l core.Lifecycle, idle time.Duration) client.Lifecycle {
@@ -78,18 +58,18 @@ func showLifecycle(l core.Lifecycle, idle time.Duration) client.Lifecycle {
 	}
 }
 
-func (s *server) getLifecycle(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Lifecycle], error) {
-	lifecycle, idle, err := s.Host.Sandboxes.Lifecycle(ctx, key.Tenant, in.ID)
+func (h lifecycleHandlers) getLifecycle(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Lifecycle], error) {
+	lifecycle, idle, err := h.sandboxes.Lifecycle(ctx, key.Tenant, in.ID)
 	return reply(showLifecycle(lifecycle, idle), err)
 }
 
-func (s *server) changeLifecycle(ctx context.Context, key core.Key, in *struct {
+func (h lifecycleHandlers) changeLifecycle(ctx context.Context, key core.Key, in *struct {
 	InSandbox
 	Body client.LifecycleChange
 },
 ) (*body[client.Lifecycle], error) {
 	change := in.Body
-	lifecycle, err := s.Host.Sandboxes.ChangeLifecycle(ctx, key.Tenant, in.ID, func(l *core.Lifecycle) {
+	lifecycle, err := h.sandboxes.ChangeLifecycle(ctx, key.Tenant, in.ID, func(l *core.Lifecycle) {
 		setSecondsIfGiven(&l.TTL, change.TTLSeconds)
 		setSecondsIfGiven(&l.MaxLifetime, change.MaxLifetimeSeconds)
 		setSecondsIfGiven(&l.HibernateAfter, change.HibernateAfterSeconds)
@@ -100,49 +80,34 @@ func (s *server) changeLifecycle(ctx context.Context, key core.Key, in *struct {
 	return reply(showLifecycle(lifecycle, 0), err)
 }
 
-func (s *server) pause(ctx context.Context, key core.Key, in *InSandbox) (*none, error) {
-	return nil, s.Host.Sandboxes.Pause(ctx, key.Tenant, in.ID)
+func (h lifecycleHandlers) pause(ctx context.Context, key core.Key, in *InSandbox) (*none, error) {
+	return nil, h.sandboxes.Pause(ctx, key.Tenant, in.ID)
 }
 
-func (s *server) resume(ctx context.Context, key core.Key, in *InSandbox) (*none, error) {
-	return nil, s.Host.Sandboxes.Resume(ctx, key.Tenant, in.ID)
+func (h lifecycleHandlers) resume(ctx context.Context, key core.Key, in *InSandbox) (*none, error) {
+	return nil, h.sandboxes.Resume(ctx, key.Tenant, in.ID)
 }
 
-// sandboxAfter replies with the sandbox, unless what was done to it has failed.
-func (s *server) sandboxAfter(ctx context.Context, key core.Key, in InSandbox, err error) (*body[client.Sandbox], error) {
-	if err != nil {
-		return nil, err
-	}
-	return s.getSandbox(ctx, key, &in)
+func (h lifecycleHandlers) hibernate(ctx context.Context, key core.Key, in *WithBody[client.HibernateRequest]) (*body[client.Sandbox], error) {
+	return h.views.sandboxAfter(ctx, key, in.InSandbox, h.sandboxes.Hibernate(ctx, key.Tenant, in.ID, orZero(in.Body).Reason))
 }
 
-func (s *server) hibernate(ctx context.Context, key core.Key, in *WithBody[client.HibernateRequest]) (*body[client.Sandbox], error) {
-	return s.sandboxAfter(ctx, key, in.InSandbox, s.Host.Sandboxes.Hibernate(ctx, key.Tenant, in.ID, orZero(in.Body).Reason))
-}
-
-func (s *server) wake(ctx context.Context, key core.Key, in *struct {
+func (h lifecycleHandlers) wake(ctx context.Context, key core.Key, in *struct {
 	InSandbox
 	SkipLogin bool   `query:"skip_login" doc:"Do not check its profile's login, as to get at its files when that cannot be renewed."`
 	Host      string `query:"host" maxLength:"64" doc:"The one of a fleet to wake it on. One that is awake stays where it is."`
 },
 ) (*body[client.Sandbox], error) {
-	if err := s.Fleet.CheckWantedHost(in.Host); err != nil {
+	if err := h.fleet.CheckWantedHost(in.Host); err != nil {
 		return nil, err
 	}
-	wake := s.Host.Sandboxes.Wake
+	wake := h.sandboxes.Wake
 	if in.SkipLogin {
-		wake = s.Host.Sandboxes.WakeWithoutLogin
+		wake = h.sandboxes.WakeWithoutLogin
 	}
-	return s.sandboxAfter(ctx, key, in.InSandbox, wake(ctx, key.Tenant, in.ID))
+	return h.views.sandboxAfter(ctx, key, in.InSandbox, wake(ctx, key.Tenant, in.ID))
 }
 
-func (s *server) reset(ctx context.Context, key core.Key, in *WithBody[client.ResetRequest]) (*body[client.Sandbox], error) {
-	return s.sandboxAfter(ctx, key, in.InSandbox, s.Host.Reset(ctx, key.Tenant, in.ID, host.ResetTarget(orZero(in.Body))))
-}
-
-func (s *server) listPersisted(ctx context.Context, key core.Key, _ *none) (*body[[]client.Persisted], error) {
-	profiles, profilesErr := s.Profiles.Persisted(ctx, key.Tenant)
-	recordings, recordingsErr := s.persistedRecordings(ctx, key.Tenant)
-	rest, err := s.Host.Persisted(ctx, key.Tenant)
-	return reply(convertAll(slices.Concat(profiles, rest, recordings), func(p host.Persisted) client.Persisted { return client.Persisted(p) }), errors.Join(profilesErr, recordingsErr, err))
+func (h lifecycleHandlers) reset(ctx context.Context, key core.Key, in *WithBody[client.ResetRequest]) (*body[client.Sandbox], error) {
+	return h.views.sandboxAfter(ctx, key, in.InSandbox, h.host.Reset(ctx, key.Tenant, in.ID, host.ResetTarget(orZero(in.Body))))
 }

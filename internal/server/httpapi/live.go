@@ -14,7 +14,10 @@ import (
 	"cubby/client"
 	"cubby/internal/core"
 	"cubby/internal/fleet"
+	"cubby/internal/host"
+	"cubby/internal/host/records"
 	"cubby/internal/host/supervisor"
+	"cubby/internal/profile"
 	"cubby/internal/server/auth"
 	"cubby/internal/server/liveview"
 )
@@ -35,34 +38,47 @@ func standingGrant() auth.Grant {
 	return auth.Grant{ExpiresAt: time.Now().Truncate(time.Hour).Add(2 * time.Hour)}
 }
 
-func (s *server) addLiveRoutes() {
-	handle(s, route{
+// liveHandlers serves live links, the live view and thumbnails.
+type liveHandlers struct {
+	records     *records.Service
+	tokens      *auth.Tokens
+	sandboxes   *supervisor.Registry
+	connections *auth.Connections
+	router      Router
+	host        *host.Host
+	controls    *liveview.Controls
+	profiles    *profile.Manager
+	errors      errorPresenter
+}
+
+func (h liveHandlers) addRoutes(api *routeTable) {
+	handle(api, route{
 		pattern: "POST /v1/sandboxes/{id}/live-links", id: "createLiveLink", resource: aSandbox(fleet.NoWake),
 		status:  http.StatusCreated,
 		summary: "Make a link on which a person can watch a sandbox's browsers, and perhaps take over",
-	}, s.createLiveLink)
+	}, h.createLiveLink)
 	const thumbnail = "/v1/sandboxes/{id}/thumbnail"
-	handleRaw(s, route{
+	handleRaw(api, route{
 		pattern: "GET /v1/sandboxes/{id}/thumbnail", id: "getThumbnail", resource: aSandbox(fleet.NoWake),
 		produces: jpegPicture,
 		summary:  "Take a small picture of what a sandbox shows; that is no use, and wakes nothing",
-	}, s.getThumbnail)
-	s.huma.OpenAPI().Paths[thumbnail].Get.Responses["204"] = &huma.Response{Description: "It is not running, or has no page"}
+	}, h.getThumbnail)
+	api.huma.OpenAPI().Paths[thumbnail].Get.Responses["204"] = &huma.Response{Description: "It is not running, or has no page"}
 }
 
-func (s *server) createLiveLink(ctx context.Context, key core.Key, in *WithBody[client.LiveLinkRequest]) (*body[client.LiveLink], error) {
-	record, err := s.Host.Records.Get(ctx, key.Tenant, in.ID)
+func (h liveHandlers) createLiveLink(ctx context.Context, key core.Key, in *WithBody[client.LiveLinkRequest]) (*body[client.LiveLink], error) {
+	record, err := h.records.Get(ctx, key.Tenant, in.ID)
 	request := orZero(in.Body)
 	lifetime := cmp.Or(seconds(request.ExpiresSeconds), defaultLinkLifetime)
 	expiresAt := time.Now().UTC().Add(lifetime + time.Second).Truncate(time.Second)
 	grant := auth.Grant{ViewOnly: request.ViewOnly, ExpiresAt: expiresAt}
-	return reply(client.LiveLink{LiveURL: liveURL(ctx, s.Auth.Tokens, record, grant), ExpiresAt: expiresAt}, err)
+	return reply(client.LiveLink{LiveURL: liveURL(ctx, h.tokens, record, grant), ExpiresAt: expiresAt}, err)
 }
 
-func (s *server) getThumbnail(w http.ResponseWriter, r *http.Request, key core.Key, in *InSandbox) error {
+func (h liveHandlers) getThumbnail(w http.ResponseWriter, r *http.Request, key core.Key, in *InSandbox) error {
 	var picture []byte
-	err := s.Host.Sandboxes.IfAwake(r.Context(), key.Tenant, in.ID, func(session *supervisor.Session) error {
-		ctx, done, err := s.Auth.Connections.Track(session.Context, key.ID, in.ID, false)
+	err := h.sandboxes.IfAwake(r.Context(), key.Tenant, in.ID, func(session *supervisor.Session) error {
+		ctx, done, err := h.connections.Track(session.Context, key.ID, in.ID, false)
 		if err != nil {
 			return err
 		}
@@ -81,10 +97,10 @@ func (s *server) getThumbnail(w http.ResponseWriter, r *http.Request, key core.K
 }
 
 // serveLive takes no cookie, so any origin may connect. It answers on the socket, since a page cannot read a refused handshake.
-func (s *server) serveLive(w http.ResponseWriter, r *http.Request) error {
+func (h liveHandlers) serveLive(w http.ResponseWriter, r *http.Request) error {
 	id := r.PathValue("id")
 	exchangeOf(r.Context()).sandboxID = id
-	if forwarded, err := forward(s.Router, r, tokenTarget(id)); forwarded || err != nil {
+	if forwarded, err := forward(h.router, r, tokenTarget(id)); forwarded || err != nil {
 		return err
 	}
 	if !isWebSocket(r) {
@@ -100,7 +116,7 @@ func (s *server) serveLive(w http.ResponseWriter, r *http.Request) error {
 	_, token, err := socket.Read(ctx)
 	if err == nil {
 		socket.SetReadLimit(liveview.MaxMessageBytes)
-		err = s.showLive(r.Context(), socket, id, string(token))
+		err = h.showLive(r.Context(), socket, id, string(token))
 	}
 	if errors.Is(err, liveview.ErrLeft) {
 		return nil
@@ -109,29 +125,29 @@ func (s *server) serveLive(w http.ResponseWriter, r *http.Request) error {
 	defer cancel()
 	// Both fail only if the viewer has left.
 	if err != nil {
-		_ = wsjson.Write(ctx, socket, s.present(r.Context(), err))
+		_ = wsjson.Write(ctx, socket, h.errors.present(r.Context(), err))
 	}
 	_ = socket.Close(websocket.StatusNormalClosure, "")
 	return nil
 }
 
-func (s *server) showLive(ctx context.Context, socket *websocket.Conn, id, secret string) error {
-	key, grant, err := s.Auth.Tokens.VerifyLiveLink(ctx, id, secret)
+func (h liveHandlers) showLive(ctx context.Context, socket *websocket.Conn, id, secret string) error {
+	key, grant, err := h.tokens.VerifyLiveLink(ctx, id, secret)
 	if err != nil {
 		return err
 	}
 	exchangeOf(ctx).key = key // for the log
-	stage, err := s.stageOf(key.Tenant, id, grant)
+	stage, err := h.stageOf(key.Tenant, id, grant)
 	if err != nil {
 		return err
 	}
-	ctx, done, err := s.Auth.Connections.Track(ctx, key.ID, id, true)
+	ctx, done, err := h.connections.Track(ctx, key.ID, id, true)
 	if err != nil {
 		return err
 	}
 	defer done()
 	// A revocation between the first check and Track has not found this connection.
-	if _, _, err := s.Auth.Tokens.VerifyLiveLink(ctx, id, secret); err != nil {
+	if _, _, err := h.tokens.VerifyLiveLink(ctx, id, secret); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithDeadlineCause(ctx, grant.ExpiresAt, auth.ErrLinkExpired)
@@ -144,12 +160,12 @@ func (s *server) showLive(ctx context.Context, socket *websocket.Conn, id, secre
 }
 
 // stageOf returns what a live link shows. The id is a sandbox's or an interactive login's.
-func (s *server) stageOf(tenant, id string, grant auth.Grant) (liveview.Stage, error) {
-	stage := liveview.Stage{Host: s.Host, Controls: s.Controls, Tenant: tenant, SandboxID: id, ViewOnly: grant.ViewOnly}
+func (h liveHandlers) stageOf(tenant, id string, grant auth.Grant) (liveview.Stage, error) {
+	stage := liveview.Stage{Host: h.host, Controls: h.controls, Tenant: tenant, SandboxID: id, ViewOnly: grant.ViewOnly}
 	if !core.IsInteractiveLoginID(id) {
 		return stage, nil
 	}
-	login, err := s.Profiles.Interactive(tenant, id)
+	login, err := h.profiles.Interactive(tenant, id)
 	if err != nil {
 		return liveview.Stage{}, err
 	}

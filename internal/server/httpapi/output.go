@@ -52,7 +52,7 @@ func (j *textJoiner) whole(data []byte) []byte {
 }
 
 // sendOutput relays a command's output, and closes it.
-func (s *server) sendOutput(session *supervisor.Session, events *eventStream, output *agentclient.Output, as encoding, follow bool) error {
+func (h commandHandlers) sendOutput(session *supervisor.Session, events *eventStream, output *agentclient.Output, as encoding, follow bool) error {
 	defer output.Close()
 	if err := events.send("start", client.StreamStart{ID: output.Command.ID}); err != nil {
 		return err
@@ -80,7 +80,7 @@ func (s *server) sendOutput(session *supervisor.Session, events *eventStream, ou
 	if exit == nil {
 		return events.send("done", none{})
 	}
-	s.Recorder.Ended(session.ID, output.Command.ID, *exit)
+	h.recorder.Ended(session.ID, output.Command.ID, *exit)
 	for stderr, joiner := range joiners {
 		if len(joiner.held) > 0 {
 			if err := events.send(names[stderr], client.StreamChunk{Chunk: string(joiner.held), Offset: offset}); err != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cubby/internal/core"
+	"cubby/internal/host/template"
 )
 
 // pandaStackTag marks the operations that only PandaStack's clients need.
@@ -32,12 +33,11 @@ var notOffered = map[string]string{
 	"/v1/sandboxes/{id}/repl": "Cubby has no code contexts; use the sandbox's own run_code or runCode, and keep state in files",
 }
 
-func (s *server) addPandaStackRoutes() {
-	s.addLogRoute()
+func refusePandaStackServices(api *routeTable) {
 	for path, advice := range notOffered {
-		refuse := func(w http.ResponseWriter, r *http.Request) { s.writeError(w, r, notImplemented(advice)) }
-		s.mux.HandleFunc(path, refuse)
-		s.mux.HandleFunc(path+"/", refuse)
+		refuse := func(w http.ResponseWriter, r *http.Request) { api.errors.writeError(w, r, notImplemented(advice)) }
+		api.mux.HandleFunc(path, refuse)
+		api.mux.HandleFunc(path+"/", refuse)
 	}
 }
 
@@ -47,9 +47,9 @@ func notImplemented(advice string) error {
 
 // templateMeant takes PandaStack's names for the browser template, unless the tenant has one by that name.
 // Unlike base, that one has Node too, and is ready before those clients' 30 seconds are up.
-func (s *server) templateMeant(ctx context.Context, key core.Key, name string) string {
+func templateMeant(ctx context.Context, templates *template.Catalog, key core.Key, name string) string {
 	if slices.Contains(pandaStackTemplates, name) {
-		if _, err := s.Templates.Get(ctx, key.Tenant, name); core.CodeOf(err) == core.CodeTemplateNotFound {
+		if _, err := templates.Get(ctx, key.Tenant, name); core.CodeOf(err) == core.CodeTemplateNotFound {
 			return core.BrowserTemplate
 		}
 	}

@@ -34,20 +34,26 @@ type logInput struct {
 	Follow bool   `query:"follow" doc:"Go on with new output, as events, until the sandbox ends."`
 }
 
-func (s *server) addLogRoute() {
-	const path = "/v1/sandboxes/{id}/logs"
-	// There is no last event: those clients would give its data as a line.
-	produces := eventsOf(s, "With follow: `log` for each line.", eventData{"log": schemaOf[LogLine](s)})
-	produces["text/plain"] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
-	handleRaw(s, route{
-		pattern: "GET /v1/sandboxes/{id}/logs", id: "readLogs", resource: aSandbox(fleet.Wakes), produces: produces,
-		summary: "Read the output that is kept of a sandbox's commands, oldest command first",
-	}, s.readLogs)
-	s.huma.OpenAPI().Paths[path].Get.Tags = []string{pandaStackTag}
+// logHandlers serves the output of all of a sandbox's commands as one log, for PandaStack's clients.
+type logHandlers struct {
+	sandboxes *supervisor.Registry
+	errors    errorPresenter
 }
 
-func (s *server) readLogs(w http.ResponseWriter, r *http.Request, key core.Key, in *logInput) error {
-	session, err := s.Host.Sandboxes.Inspect(r.Context(), key.Tenant, in.ID)
+func (h logHandlers) addRoutes(api *routeTable) {
+	const path = "/v1/sandboxes/{id}/logs"
+	// There is no last event: those clients would give its data as a line.
+	produces := eventsOf(api, "With follow: `log` for each line.", eventData{"log": schemaOf[LogLine](api)})
+	produces["text/plain"] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
+	handleRaw(api, route{
+		pattern: "GET /v1/sandboxes/{id}/logs", id: "readLogs", resource: aSandbox(fleet.Wakes), produces: produces,
+		summary: "Read the output that is kept of a sandbox's commands, oldest command first",
+	}, h.readLogs)
+	api.huma.OpenAPI().Paths[path].Get.Tags = []string{pandaStackTag}
+}
+
+func (h logHandlers) readLogs(w http.ResponseWriter, r *http.Request, key core.Key, in *logInput) error {
+	session, err := h.sandboxes.Inspect(r.Context(), key.Tenant, in.ID)
 	if err != nil {
 		return err
 	}
@@ -55,9 +61,9 @@ func (s *server) readLogs(w http.ResponseWriter, r *http.Request, key core.Key, 
 	log := &logReader{stream: in.Stream}
 	if in.Follow {
 		session.Close()
-		return s.stream(w, r, func(events *eventStream) error {
+		return h.errors.stream(w, r, func(events *eventStream) error {
 			log.emit = func(line LogLine) error { return events.send("log", line) }
-			return s.followLogs(r.Context(), key, in.ID, log)
+			return h.followLogs(r.Context(), key, in.ID, log)
 		})
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
@@ -73,9 +79,9 @@ func (s *server) readLogs(w http.ResponseWriter, r *http.Request, key core.Key, 
 }
 
 // followLogs polls, and so neither wakes the sandbox nor keeps it alive. It waits out a pause or a sleep.
-func (s *server) followLogs(ctx context.Context, key core.Key, id string, log *logReader) error {
+func (h logHandlers) followLogs(ctx context.Context, key core.Key, id string, log *logReader) error {
 	for {
-		err := s.Host.Sandboxes.IfAwake(ctx, key.Tenant, id, func(session *supervisor.Session) error { return log.readNew(session, false) })
+		err := h.sandboxes.IfAwake(ctx, key.Tenant, id, func(session *supervisor.Session) error { return log.readNew(session, false) })
 		if code := core.CodeOf(err); code == core.CodeNotFound || code == core.CodeSandboxEnded {
 			return nil
 		} else if err != nil {

@@ -17,10 +17,10 @@ func TestAnUnforeseenFailureNamesAFullDisk(t *testing.T) {
 	const reserve, cause = 100 << 20, "mount /dev/loop3: input/output error"
 	for free, want := range map[int64]core.Code{0: core.CodeHostDiskFull, reserve: core.CodeInternal} {
 		var log bytes.Buffer
-		s := &server{Config: Config{
-			Logger: slog.New(slog.NewTextHandler(&log, nil)),
-			Ledger: capacity.NewLedger(capacity.Limits{DiskReserve: reserve}, func() (machine.Usage, error) { return machine.Usage{Disk: free}, nil }),
-		}}
+		s := errorPresenter{
+			logger: slog.New(slog.NewTextHandler(&log, nil)),
+			ledger: capacity.NewLedger(capacity.Limits{DiskReserve: reserve}, func() (machine.Usage, error) { return machine.Usage{Disk: free}, nil }),
+		}
 		failure := s.present(context.WithValue(t.Context(), exchangeKey{}, &exchange{}), errors.New(cause))
 		if failure.Code != string(want) || strings.Contains(failure.Message, cause) {
 			t.Errorf("with %d bytes free: %s: %s", free, failure.Code, failure.Message)

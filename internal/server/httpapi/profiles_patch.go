@@ -11,12 +11,12 @@ import (
 	"cubby/internal/profile"
 )
 
-func (s *server) patchProfile(ctx context.Context, key core.Key, in *struct {
+func (h profileHandlers) patchProfile(ctx context.Context, key core.Key, in *struct {
 	InProfile
 	Body client.ProfilePatch
 },
 ) (*body[client.Profile], error) {
-	view, err := s.Profiles.Patch(ctx, key.Tenant, in.Name, func(request *profile.Request) error { return applyPatch(request, in.Body) })
+	view, err := h.profiles.Patch(ctx, key.Tenant, in.Name, func(request *profile.Request) error { return applyPatch(request, in.Body) })
 	return reply(showProfile(view), err)
 }
 

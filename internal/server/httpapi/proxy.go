@@ -51,16 +51,24 @@ func parseProxied(escapedPath string) (p proxied, ok bool) {
 	return p, err == nil
 }
 
+// portProxy passes HTTP requests to a sandbox's ports.
+type portProxy struct {
+	router    Router
+	tokens    *auth.Tokens
+	keys      *auth.Keys
+	connector connector
+}
+
 // serveProxy comes before the router, which would tidy the path, and before all that is done for JSON.
-func (s *server) serveProxy(e *exchange, r *http.Request) (err error) {
+func (pp portProxy) serveProxy(e *exchange, r *http.Request) (err error) {
 	p, ok := parseProxied(r.URL.EscapedPath())
 	if !ok {
 		return core.Errorf(core.CodeNotFound, "this is not a whole proxy_url; get one from GET /v1/sandboxes/{id}/ports/{port}")
 	}
-	if forwarded, err := forward(s.Router, r, tokenTarget(p.claim.SandboxID)); forwarded || err != nil {
+	if forwarded, err := forward(pp.router, r, tokenTarget(p.claim.SandboxID)); forwarded || err != nil {
 		return err
 	}
-	e.key, err = s.Auth.Tokens.Verify(r.Context(), p.claim)
+	e.key, err = pp.tokens.Verify(r.Context(), p.claim)
 	if err != nil {
 		return err
 	}
@@ -70,10 +78,10 @@ func (s *server) serveProxy(e *exchange, r *http.Request) (err error) {
 		answerPreflight(e, r)
 		return nil
 	}
-	if err := s.hideAPIKey(r); err != nil {
+	if err := pp.hideAPIKey(r); err != nil {
 		return err
 	}
-	return s.connect(r.Context(), p.claim.SandboxID, func(session *supervisor.Session) (failure error) {
+	return pp.connector.connect(r.Context(), p.claim.SandboxID, func(session *supervisor.Session) (failure error) {
 		transport := &http.Transport{
 			DialContext:       func(context.Context, string, string) (net.Conn, error) { return dialPort(session, p.port) },
 			DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10,
@@ -87,10 +95,10 @@ func (s *server) serveProxy(e *exchange, r *http.Request) (err error) {
 }
 
 // hideAPIKey is for a client that sends its key with every request. Any other credential is for the guest's own server.
-func (s *server) hideAPIKey(r *http.Request) error {
+func (pp portProxy) hideAPIKey(r *http.Request) error {
 	for _, value := range r.Header.Values("Authorization") {
 		_, secret, _ := strings.Cut(value, " ")
-		if _, err := s.Auth.Keys.Authenticate(r.Context(), secret); !errors.Is(err, auth.ErrUnknownKey) {
+		if _, err := pp.keys.Authenticate(r.Context(), secret); !errors.Is(err, auth.ErrUnknownKey) {
 			r.Header.Del("Authorization")
 			return err
 		}

@@ -10,8 +10,6 @@ import (
 	"testing"
 
 	"github.com/danielgtaylor/huma/v2"
-
-	"cubby/internal/sys/seal"
 )
 
 const referencePath = "../../../docs/reference/api.md"
@@ -31,11 +29,7 @@ This page lists every [route](#routes) and [type](#types). A server gives the sa
 var updateReference = flag.Bool("update", false, "rewrite "+referencePath)
 
 func TestReference(t *testing.T) {
-	key, err := seal.Parse([]byte(strings.Repeat("k", 32)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	want := renderReference(New(Config{Key: key}).(*server).huma.OpenAPI())
+	want := renderReference(newTestServer().huma.OpenAPI())
 	if *updateReference {
 		if err := os.WriteFile(referencePath, []byte(want), 0o644); err != nil {
 			t.Fatal(err)

@@ -3,13 +3,16 @@ package httpapi
 import (
 	"context"
 	"net/http"
+	"reflect"
 	"strconv"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"cubby/client"
 	"cubby/internal/core"
+	"cubby/internal/sys/version"
 )
 
 // route describes an operation.
@@ -34,6 +37,32 @@ type route struct {
 	writesOwnReply bool
 }
 
+// routeTable has the API's routes, and the OpenAPI document that describes them.
+type routeTable struct {
+	mux  *http.ServeMux
+	huma huma.API
+	// routes has the declared routes by their patterns, and matcher has the same patterns.
+	routes  map[string]route
+	matcher *http.ServeMux
+	errors  errorPresenter
+}
+
+func newRouteTable(presenter errorPresenter) *routeTable {
+	spec := huma.DefaultConfig("Cubby", version.String())
+	spec.Info.Description = "A disposable microVM for each browser-agent task."
+	// No links in replies, and no page that loads scripts from elsewhere.
+	spec.CreateHooks, spec.DocsPath, spec.SchemasPath = nil, "", ""
+	spec.RejectUnknownQueryParameters = true
+	spec.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}}
+	spec.Security = []map[string][]string{{"key": {}}}
+	spec.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[client.Proxy](), reflect.TypeFor[proxyInEitherForm]())
+	spec.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[createBody](), reflect.TypeFor[client.CreateRequest]())
+	mux := http.NewServeMux()
+	return &routeTable{
+		mux: mux, huma: humago.New(mux, spec), routes: map[string]route{}, matcher: http.NewServeMux(), errors: presenter,
+	}
+}
+
 func (r route) operation() huma.Operation {
 	method, path, _ := strings.Cut(r.pattern, " ")
 	op := huma.Operation{
@@ -56,44 +85,44 @@ func (r route) operation() huma.Operation {
 }
 
 // declare enters a route in the table. It panics if the route does not say which host is to serve it.
-func (s *server) declare(r route) {
+func (api *routeTable) declare(r route) {
 	if r.resource.target == nil {
 		panic("the route " + r.pattern + " has no resource")
 	}
-	s.routes[r.pattern] = r
-	s.matcher.HandleFunc(r.pattern, func(http.ResponseWriter, *http.Request) {})
+	api.routes[r.pattern] = r
+	api.matcher.HandleFunc(r.pattern, func(http.ResponseWriter, *http.Request) {})
 }
 
 // match returns a request's route, and sets the request's path values. The pattern is empty if nothing matches.
-func (s *server) match(r *http.Request) route {
-	_, pattern := s.mux.Handler(r)
-	declared, found := s.routes[pattern]
+func (api *routeTable) match(r *http.Request) route {
+	_, pattern := api.mux.Handler(r)
+	declared, found := api.routes[pattern]
 	if !found {
 		// The OpenAPI document and the refusals of PandaStack's other services have no declaration.
 		return route{pattern: pattern, resource: anyHost}
 	}
 	// A ServeMux sets the path values only when it serves. The matcher's handlers do nothing.
-	s.matcher.ServeHTTP(&heldReply{header: http.Header{}}, r)
+	api.matcher.ServeHTTP(&heldReply{header: http.Header{}}, r)
 	return declared
 }
 
 // isPublic reports whether a path needs no credential, whatever the method.
-func (s *server) isPublic(path string) bool { return s.routes["GET "+path].public }
+func (api *routeTable) isPublic(path string) bool { return api.routes["GET "+path].public }
 
 // handle adds a route. The handler gets the caller's key, and must keep to its tenant.
-func handle[In, Out any](s *server, r route, handler func(context.Context, core.Key, *In) (*Out, error)) {
-	s.declare(r)
-	huma.Register(s.huma, r.operation(), func(ctx context.Context, input *In) (*Out, error) {
+func handle[In, Out any](api *routeTable, r route, handler func(context.Context, core.Key, *In) (*Out, error)) {
+	api.declare(r)
+	huma.Register(api.huma, r.operation(), func(ctx context.Context, input *In) (*Out, error) {
 		key := exchangeOf(ctx).key
 		if r.admin && !key.Admin {
-			return nil, s.present(ctx, core.Errorf(core.CodeForbidden, "this needs an admin key"))
+			return nil, api.errors.present(ctx, core.Errorf(core.CodeForbidden, "this needs an admin key"))
 		}
 		if r.keyOnly && exchangeOf(ctx).session != nil {
-			return nil, s.present(ctx, core.Errorf(core.CodeForbidden, "this needs the API key itself, and not a sign-in to the console"))
+			return nil, api.errors.present(ctx, core.Errorf(core.CodeForbidden, "this needs the API key itself, and not a sign-in to the console"))
 		}
 		output, err := handler(ctx, key, input)
 		if err != nil {
-			return nil, s.present(ctx, err)
+			return nil, api.errors.present(ctx, err)
 		}
 		return output, nil
 	})
@@ -101,9 +130,9 @@ func handle[In, Out any](s *server, r route, handler func(context.Context, core.
 
 // handleRaw adds a route whose handler writes its own reply. An error that it
 // returns after the reply has begun cuts the connection, so that a part cannot pass for the whole.
-func handleRaw[In any](s *server, r route, handler func(http.ResponseWriter, *http.Request, core.Key, *In) error) {
+func handleRaw[In any](api *routeTable, r route, handler func(http.ResponseWriter, *http.Request, core.Key, *In) error) {
 	r.writesOwnReply = true
-	handle(s, r, func(_ context.Context, key core.Key, input *In) (*huma.StreamResponse, error) {
+	handle(api, r, func(_ context.Context, key core.Key, input *In) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			request, writer := humago.Unwrap(ctx)
 			if body := exchangeOf(request.Context()).body; body != nil && r.consumes != nil {
@@ -113,13 +142,13 @@ func handleRaw[In any](s *server, r route, handler func(http.ResponseWriter, *ht
 				if exchangeOf(request.Context()).status != 0 {
 					panic(http.ErrAbortHandler)
 				}
-				s.writeError(writer, request, err)
+				api.errors.writeError(writer, request, err)
 			}
 		}}, nil
 	})
 	// Declared only now, or huma would read the body itself.
 	_, path, _ := strings.Cut(r.pattern, " ")
-	item := s.huma.OpenAPI().Paths[path]
+	item := api.huma.OpenAPI().Paths[path]
 	for _, op := range []*huma.Operation{item.Post, item.Put} {
 		if r.consumes != nil && op != nil && op.OperationID == r.id {
 			op.RequestBody = &huma.RequestBody{Required: true, Content: r.consumes}

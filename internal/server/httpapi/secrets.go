@@ -6,6 +6,7 @@ import (
 	"cubby/client"
 	"cubby/internal/core"
 	"cubby/internal/network/egress"
+	"cubby/internal/storage/store"
 )
 
 // InSecret is the part of a request that names a secret.
@@ -13,23 +14,29 @@ type InSecret struct {
 	Name string `path:"secret"`
 }
 
-func (s *server) addSecretRoutes() {
-	handle(s, route{
+// secretHandlers serves a tenant's secrets.
+type secretHandlers struct {
+	egress *egress.Manager
+	store  *store.Store
+}
+
+func (h secretHandlers) addRoutes(api *routeTable) {
+	handle(api, route{
 		pattern: "PUT /v1/secrets/{secret}", id: "putSecret", resource: anyHost,
 		summary: "Store or rotate a secret, for running sandboxes too",
-	}, s.putSecret)
-	handle(s, route{
+	}, h.putSecret)
+	handle(api, route{
 		pattern: "GET /v1/secrets", id: "listSecrets", resource: anyHost,
 		summary: "List secrets by name, without their values",
-	}, s.listSecrets)
-	handle(s, route{
+	}, h.listSecrets)
+	handle(api, route{
 		pattern: "GET /v1/secrets/{secret}", id: "getSecret", resource: anyHost,
 		summary: "Describe a secret, without its value",
-	}, s.getSecret)
-	handle(s, route{
+	}, h.getSecret)
+	handle(api, route{
 		pattern: "DELETE /v1/secrets/{secret}", id: "deleteSecret", resource: anyHost,
 		summary: "Delete a secret, for running sandboxes too",
-	}, s.deleteSecret)
+	}, h.deleteSecret)
 }
 
 func showSecret(secret core.Secret) client.Secret {
@@ -39,25 +46,25 @@ func showSecret(secret core.Secret) client.Secret {
 	}
 }
 
-func (s *server) putSecret(ctx context.Context, key core.Key, in *struct {
+func (h secretHandlers) putSecret(ctx context.Context, key core.Key, in *struct {
 	InSecret
 	Body client.SecretRequest
 },
 ) (*body[client.Secret], error) {
-	secret, err := s.Egress.PutSecret(ctx, key.Tenant, in.Name, egress.SecretRequest(in.Body))
+	secret, err := h.egress.PutSecret(ctx, key.Tenant, in.Name, egress.SecretRequest(in.Body))
 	return reply(showSecret(secret), err)
 }
 
-func (s *server) listSecrets(ctx context.Context, key core.Key, _ *none) (*body[[]client.Secret], error) {
-	secrets, err := s.Store.Secrets(ctx, key.Tenant)
+func (h secretHandlers) listSecrets(ctx context.Context, key core.Key, _ *none) (*body[[]client.Secret], error) {
+	secrets, err := h.store.Secrets(ctx, key.Tenant)
 	return reply(convertAll(secrets, showSecret), err)
 }
 
-func (s *server) getSecret(ctx context.Context, key core.Key, in *InSecret) (*body[client.Secret], error) {
-	secret, err := s.Egress.Secret(ctx, key.Tenant, in.Name)
+func (h secretHandlers) getSecret(ctx context.Context, key core.Key, in *InSecret) (*body[client.Secret], error) {
+	secret, err := h.egress.Secret(ctx, key.Tenant, in.Name)
 	return reply(showSecret(secret), err)
 }
 
-func (s *server) deleteSecret(ctx context.Context, key core.Key, in *InSecret) (*none, error) {
-	return nil, s.Egress.DeleteSecret(ctx, key.Tenant, in.Name)
+func (h secretHandlers) deleteSecret(ctx context.Context, key core.Key, in *InSecret) (*none, error) {
+	return nil, h.egress.DeleteSecret(ctx, key.Tenant, in.Name)
 }

@@ -11,7 +11,25 @@ import (
 	"cubby/internal/core"
 	"cubby/internal/fleet"
 	"cubby/internal/server/auth"
+	"cubby/internal/server/idempotency"
 )
+
+// server takes each request through authentication, routing and idempotency to its handler.
+type server struct {
+	*routeTable
+	// front has the pages, and the routes that only the pages use.
+	front       *http.ServeMux
+	budgets     budgets
+	observe     func(route string, status int, elapsed time.Duration)
+	logger      *slog.Logger
+	router      Router
+	connections *auth.Connections
+	calls       *idempotency.Journal
+	tokens      *auth.Tokens
+	keys        *auth.Keys
+	sessions    *auth.Sessions
+	proxy       portProxy
+}
 
 // ServeHTTP passes a request to the pages, to the proxy into a sandbox, or to the API, and logs the request.
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -28,7 +46,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.front.ServeHTTP(e, r)
 	case strings.HasPrefix(r.URL.Path, proxyPrefix):
 		pattern = proxyPattern
-		err = s.serveProxy(e, r)
+		err = s.proxy.serveProxy(e, r)
 	default:
 		matched := s.match(r)
 		pattern = matched.pattern
@@ -36,20 +54,20 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		err = s.serveRoute(e, r, matched)
 	}
 	if err != nil {
-		s.writeError(e, r, err)
+		s.errors.writeError(e, r, err)
 	}
 }
 
 // logRequest logs the route and not the URL, whose query may hold a command or a token.
 func (s *server) logRequest(e *exchange, r *http.Request, pattern string, elapsed time.Duration) {
 	const maxLoggedID = 64
-	s.Observe(pattern, e.status, elapsed)
+	s.observe(pattern, e.status, elapsed)
 	level := slog.LevelDebug
 	if r.Method != http.MethodGet || (e.status >= http.StatusBadRequest && !s.isPublic(r.URL.Path)) {
 		level = slog.LevelInfo
 	}
 	sandboxID := e.sandboxID[:min(len(e.sandboxID), maxLoggedID)]
-	s.Logger.Log(r.Context(), level, "request", "route", pattern, "status", e.status,
+	s.logger.Log(r.Context(), level, "request", "route", pattern, "status", e.status,
 		"tenant", e.key.Tenant, "key", e.key.ID, "sandbox", sandboxID, "ms", elapsed.Milliseconds())
 }
 
@@ -78,11 +96,11 @@ func (s *server) serveRoute(e *exchange, r *http.Request, matched route) error {
 	if err != nil {
 		return err
 	}
-	if forwarded, err := forward(s.Router, r, target); forwarded || err != nil {
+	if forwarded, err := forward(s.router, r, target); forwarded || err != nil {
 		return err
 	}
 	if e.session != nil {
-		ctx, done, err := s.Auth.Connections.TrackConsole(r.Context(), *e.session)
+		ctx, done, err := s.connections.TrackConsole(r.Context(), *e.session)
 		if err != nil {
 			return err
 		}
@@ -103,7 +121,7 @@ func (s *server) targetOf(r *http.Request, key core.Key, about resource) (fleet.
 	if err != nil || about.hasHost || given == "" {
 		return target, err
 	}
-	findFirstCall := func(ctx context.Context) (string, error) { return s.Calls.Host(ctx, callID(key, given)) }
+	findFirstCall := func(ctx context.Context) (string, error) { return s.calls.Host(ctx, callID(key, given)) }
 	return fleet.Work{Find: findFirstCall, Otherwise: target}, nil
 }
 
@@ -154,13 +172,13 @@ func (s *server) authenticate(e *exchange, r *http.Request, accepted queryToken)
 	switch {
 	case accepted == cdpToken && token != "":
 		e.claim = &auth.Claim{Token: token, SandboxID: r.PathValue("id"), Scope: auth.ScopeCDP}
-		return s.Auth.Tokens.Verify(r.Context(), *e.claim)
+		return s.tokens.Verify(r.Context(), *e.claim)
 	case accepted == apiKeyToken && token != "":
-		return s.Auth.Keys.Authenticate(r.Context(), token)
+		return s.keys.Authenticate(r.Context(), token)
 	case strings.EqualFold(scheme, "Bearer"):
-		return s.Auth.Keys.Authenticate(r.Context(), secret)
+		return s.keys.Authenticate(r.Context(), secret)
 	case auth.HasProof(r):
-		session, err := s.Auth.Sessions.Authenticate(r)
+		session, err := s.sessions.Authenticate(r)
 		if err != nil {
 			return core.Key{}, err
 		}

@@ -11,23 +11,28 @@ import (
 	"cubby/internal/server/auth"
 )
 
-func (s *server) addSessionRoutes() {
-	handle(s, route{
+// sessionHandlers signs browsers in to the console, and out.
+type sessionHandlers struct {
+	sessions *auth.Sessions
+}
+
+func (h sessionHandlers) addRoutes(api *routeTable) {
+	handle(api, route{
 		pattern: "POST /v1/console-links", id: "createConsoleLink", resource: anyHost, status: http.StatusCreated,
 		keyOnly: true,
 		summary: "Make a link that signs one browser in to the console with the caller's key, within two minutes",
-	}, s.createConsoleLink)
+	}, h.createConsoleLink)
 }
 
-func (s *server) createConsoleLink(ctx context.Context, key core.Key, _ *none) (*body[client.ConsoleLink], error) {
-	ticket, expiresAt, err := s.Auth.Sessions.NewTicket(ctx, key.ID)
+func (h sessionHandlers) createConsoleLink(ctx context.Context, key core.Key, _ *none) (*body[client.ConsoleLink], error) {
+	ticket, expiresAt, err := h.sessions.NewTicket(ctx, key.ID)
 	signInURL := exchangeOf(ctx).origin + "/console/#ticket=" + ticket
 	return reply(client.ConsoleLink{SignInURL: signInURL, ExpiresAt: expiresAt}, err)
 }
 
-func (s *server) signIn(w http.ResponseWriter, r *http.Request) error {
+func (h sessionHandlers) signIn(w http.ResponseWriter, r *http.Request) error {
 	const maxSignInBody = 16 << 10
-	origin, err := s.Auth.Sessions.OriginOf(r)
+	origin, err := h.sessions.OriginOf(r)
 	if err != nil {
 		return err
 	}
@@ -37,7 +42,7 @@ func (s *server) signIn(w http.ResponseWriter, r *http.Request) error {
 	if json.NewDecoder(http.MaxBytesReader(w, r.Body, maxSignInBody)).Decode(&request) != nil {
 		return core.Errorf(core.CodeInvalid, `the body must be {"key": "..."}`)
 	}
-	signedIn, err := s.Auth.Sessions.SignIn(r.Context(), origin, request)
+	signedIn, err := h.sessions.SignIn(r.Context(), origin, request)
 	if err != nil {
 		return err
 	}
@@ -47,12 +52,12 @@ func (s *server) signIn(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, http.StatusCreated, map[string]string{"proof": signedIn.Proof})
 }
 
-func (s *server) signOut(w http.ResponseWriter, r *http.Request) error {
-	session, err := s.Auth.Sessions.Authenticate(r)
+func (h sessionHandlers) signOut(w http.ResponseWriter, r *http.Request) error {
+	session, err := h.sessions.Authenticate(r)
 	if err != nil {
 		return err
 	}
-	cleared, err := s.Auth.Sessions.SignOut(r.Context(), session)
+	cleared, err := h.sessions.SignOut(r.Context(), session)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"cubby/internal/core"
 	"cubby/internal/fleet"
 	"cubby/internal/host/snapshots"
+	"cubby/internal/host/supervisor"
 )
 
 // InSnapshot is the part of a request that names a snapshot.
@@ -15,32 +16,38 @@ type InSnapshot struct {
 	Snapshot string `path:"snapshot" doc:"Its id or its name."`
 }
 
-func (s *server) addSnapshotRoutes() {
-	handle(s, route{
+// snapshotHandlers serves snapshots.
+type snapshotHandlers struct {
+	sandboxes *supervisor.Registry
+	snapshots *snapshots.Catalog
+}
+
+func (h snapshotHandlers) addRoutes(api *routeTable) {
+	handle(api, route{
 		pattern: "POST /v1/sandboxes/{id}/snapshots", id: "createSnapshot", resource: aSandbox(fleet.SavedState),
 		status:  http.StatusCreated,
 		summary: "Save a sandbox's memory, disk and volumes; it runs on",
-	}, s.createSnapshot)
-	handle(s, route{
+	}, h.createSnapshot)
+	handle(api, route{
 		pattern: "GET /v1/snapshots", id: "listSnapshots", resource: anyHost,
 		summary: "List snapshots and save points, oldest first",
-	}, s.listSnapshots)
-	handle(s, route{
+	}, h.listSnapshots)
+	handle(api, route{
 		pattern: "GET /v1/snapshots/{snapshot}", id: "getSnapshot", resource: anyHost,
 		summary: "Describe a snapshot",
-	}, s.getSnapshot)
-	handle(s, route{
+	}, h.getSnapshot)
+	handle(api, route{
 		pattern: "PATCH /v1/snapshots/{snapshot}", id: "changeSnapshot", resource: anyHost,
 		summary: "Keep a snapshot, and change its name, reason or TTL",
-	}, s.changeSnapshot)
-	handle(s, route{
+	}, h.changeSnapshot)
+	handle(api, route{
 		pattern: "POST /v1/snapshots/{snapshot}/verify", id: "verifySnapshot", resource: anyHost,
 		summary: "Read all of a snapshot, and report any damage",
-	}, s.verifySnapshot)
-	handle(s, route{
+	}, h.verifySnapshot)
+	handle(api, route{
 		pattern: "DELETE /v1/snapshots/{snapshot}", id: "deleteSnapshot", resource: anyHost,
 		summary: "Delete a snapshot; its forks are not harmed",
-	}, s.deleteSnapshot)
+	}, h.deleteSnapshot)
 }
 
 func showSnapshot(record core.Snapshot) client.Snapshot {
@@ -59,33 +66,33 @@ func showSnapshot(record core.Snapshot) client.Snapshot {
 	return shown
 }
 
-func (s *server) createSnapshot(ctx context.Context, key core.Key, in *WithBody[client.SnapshotRequest]) (*body[client.Snapshot], error) {
+func (h snapshotHandlers) createSnapshot(ctx context.Context, key core.Key, in *WithBody[client.SnapshotRequest]) (*body[client.Snapshot], error) {
 	request := orZero(in.Body)
-	taken, err := s.Host.Sandboxes.TakeSnapshot(ctx, key.Tenant, in.ID, snapshots.Retention{Name: request.Name, Reason: request.Reason, TTL: seconds(request.TTLSeconds)})
+	taken, err := h.sandboxes.TakeSnapshot(ctx, key.Tenant, in.ID, snapshots.Retention{Name: request.Name, Reason: request.Reason, TTL: seconds(request.TTLSeconds)})
 	return reply(showSnapshot(taken), err)
 }
 
-func (s *server) listSnapshots(ctx context.Context, key core.Key, in *struct {
+func (h snapshotHandlers) listSnapshots(ctx context.Context, key core.Key, in *struct {
 	SandboxID  string `query:"sandbox_id" doc:"Only those that were taken of this sandbox."`
 	BeforeHost string `query:"before_host" doc:"Only those whose lineage contacted neither this host nor one under it."`
 },
 ) (*body[[]client.Snapshot], error) {
-	records, err := s.Host.Snapshots.List(ctx, key.Tenant, in.SandboxID, in.BeforeHost)
+	records, err := h.snapshots.List(ctx, key.Tenant, in.SandboxID, in.BeforeHost)
 	return reply(convertAll(records, showSnapshot), err)
 }
 
-func (s *server) getSnapshot(ctx context.Context, key core.Key, in *InSnapshot) (*body[client.Snapshot], error) {
-	record, err := s.Host.Snapshots.Get(ctx, key.Tenant, in.Snapshot)
+func (h snapshotHandlers) getSnapshot(ctx context.Context, key core.Key, in *InSnapshot) (*body[client.Snapshot], error) {
+	record, err := h.snapshots.Get(ctx, key.Tenant, in.Snapshot)
 	return reply(showSnapshot(record), err)
 }
 
-func (s *server) changeSnapshot(ctx context.Context, key core.Key, in *struct {
+func (h snapshotHandlers) changeSnapshot(ctx context.Context, key core.Key, in *struct {
 	InSnapshot
 	Body *client.SnapshotChange
 },
 ) (*body[client.Snapshot], error) {
 	change := orZero(in.Body)
-	record, err := s.Host.Snapshots.Update(ctx, key.Tenant, in.Snapshot, func(record *core.Snapshot) {
+	record, err := h.snapshots.Update(ctx, key.Tenant, in.Snapshot, func(record *core.Snapshot) {
 		setIfGiven(&record.Name, change.Name)
 		setIfGiven(&record.Reason, change.Reason)
 		if change.TTLSeconds != nil {
@@ -95,10 +102,10 @@ func (s *server) changeSnapshot(ctx context.Context, key core.Key, in *struct {
 	return reply(showSnapshot(record), err)
 }
 
-func (s *server) verifySnapshot(ctx context.Context, key core.Key, in *InSnapshot) (*none, error) {
-	return nil, s.Host.Snapshots.Verify(ctx, key.Tenant, in.Snapshot)
+func (h snapshotHandlers) verifySnapshot(ctx context.Context, key core.Key, in *InSnapshot) (*none, error) {
+	return nil, h.snapshots.Verify(ctx, key.Tenant, in.Snapshot)
 }
 
-func (s *server) deleteSnapshot(ctx context.Context, key core.Key, in *InSnapshot) (*none, error) {
-	return nil, s.Host.Snapshots.Delete(ctx, key.Tenant, in.Snapshot)
+func (h snapshotHandlers) deleteSnapshot(ctx context.Context, key core.Key, in *InSnapshot) (*none, error) {
+	return nil, h.snapshots.Delete(ctx, key.Tenant, in.Snapshot)
 }

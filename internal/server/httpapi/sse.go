@@ -21,7 +21,7 @@ type eventStream struct {
 
 // stream runs produce, and ends with an "error" event if that fails. A stream
 // that merely closed would look like success to some clients.
-func (s *server) stream(w http.ResponseWriter, r *http.Request, produce func(*eventStream) error) error {
+func (p errorPresenter) stream(w http.ResponseWriter, r *http.Request, produce func(*eventStream) error) error {
 	// Python's requests would take it for Latin-1.
 	w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
 	w.Header().Set("Cache-Control", "no-store")
@@ -37,7 +37,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, produce func(*ev
 	}()
 	go events.beat(done)
 	if err := produce(events); err != nil {
-		return events.send("error", s.present(r.Context(), err))
+		return events.send("error", p.present(r.Context(), err))
 	}
 	return nil
 }

@@ -33,20 +33,20 @@ type terminalInput struct {
 	Cmd  string `query:"cmd" maxLength:"16384" doc:"Default: a login shell."`
 }
 
-func (s *server) addTerminalRoute() {
-	handleRaw(s, route{
+func (h commandHandlers) addTerminalRoute(api *routeTable) {
+	handleRaw(api, route{
 		pattern: "GET /v1/sandboxes/{id}/terminal", id: "openTerminal", resource: aSandbox(fleet.Wakes),
 		status:   http.StatusSwitchingProtocols,
-		produces: map[string]*huma.MediaType{"application/json": {Schema: schemaOf[client.TerminalMessage](s)}},
+		produces: map[string]*huma.MediaType{"application/json": {Schema: schemaOf[client.TerminalMessage](api)}},
 		summary:  "Open a terminal on a WebSocket: binary messages are keys and screen, text messages are these",
-	}, s.openTerminal)
+	}, h.openTerminal)
 }
 
-func (s *server) openTerminal(w http.ResponseWriter, r *http.Request, key core.Key, in *terminalInput) error {
+func (h commandHandlers) openTerminal(w http.ResponseWriter, r *http.Request, key core.Key, in *terminalInput) error {
 	if err := cmp.Or(core.ValidateText("cmd", in.Cmd), core.ValidateText("term", in.Term)); err != nil {
 		return err
 	}
-	return s.using(r, key, in.ID, func(session *supervisor.Session) error {
+	return using(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
 		if !isWebSocket(r) {
 			return core.Errorf(core.CodeInvalid, "a terminal needs a WebSocket; use: cubby sandbox shell")
 		}
@@ -55,14 +55,14 @@ func (s *server) openTerminal(w http.ResponseWriter, r *http.Request, key core.K
 			return nil // Accept has answered
 		}
 		socket.SetReadLimit(maxTerminalMessage)
-		s.Recorder.Began(in.ID, "", "on a terminal, whose keys are not recorded: "+cmp.Or(in.Cmd, "a shell"))
+		h.recorder.Began(in.ID, "", "on a terminal, whose keys are not recorded: "+cmp.Or(in.Cmd, "a shell"))
 		exit, err := runTerminal(session, socket, wire.Start{
 			Cmd: cmp.Or(in.Cmd, loginShell), Env: map[string]string{"TERM": in.Term},
 			Terminal: wire.TerminalSize{Rows: in.Rows, Cols: in.Cols},
 		})
 		last := client.TerminalMessage{Exit: new(showExit(exit))}
 		if err != nil {
-			last = client.TerminalMessage{Error: &s.present(r.Context(), session.Explain(err)).ErrorBody}
+			last = client.TerminalMessage{Error: &h.errors.present(r.Context(), session.Explain(err)).ErrorBody}
 		}
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 5*time.Second)
 		defer cancel()
