@@ -90,7 +90,8 @@ type hopsKey struct{}
 // wasForwarded reports whether another host has sent a request here.
 func wasForwarded(ctx context.Context) bool { return ctx.Value(hopsKey{}) != nil }
 
-// Serve answers the other hosts until ctx ends. It serves their calls, and passes the requests that they forward to api.
+// Serve answers the other hosts until ctx ends.
+// It serves their calls, and passes the requests that they forward to api.
 func (m *Member) Serve(ctx context.Context, listener net.Listener, api http.Handler) {
 	server := &http.Server{
 		ReadHeaderTimeout: 30 * time.Second,

@@ -33,7 +33,8 @@ const (
 	keySetting                      = "key"
 )
 
-// fleetMark says whose host a data folder is. With other records than those, all in it would be taken for strays, and removed.
+// fleetMark says whose host a data folder is.
+// With another fleet's records, the server would take everything in the folder for strays, and remove it.
 type fleetMark struct {
 	Version      int    `json:"version"`
 	Installation string `json:"installation"`
@@ -57,7 +58,9 @@ func (s *Settings) validateDatabase() error {
 		return fmt.Errorf("%s takes a URL such as postgres://cubby@db.example/cubby", s.source("database"))
 	}
 	if _, has := u.User.Password(); (has || u.Query().Has("password")) && s.sources["database"] == "" {
-		return errors.New("--database has a password, which any user of this machine can read there; put that in PGPASSWORD, or the URL in CUBBY_DATABASE")
+		return errors.New(
+			"--database has a password, which any user of this machine can read there; " +
+				"put that in PGPASSWORD, or the URL in CUBBY_DATABASE")
 	}
 	return nil
 }
@@ -82,8 +85,10 @@ func (s *Settings) validateFleet() error {
 // linkAddress takes a URL, or a bare address, with or without a port.
 func (s *Settings) linkAddress() (string, error) {
 	u, err := url.Parse("//" + strings.TrimPrefix(strings.TrimSpace(s.Advertise), "https://"))
-	if err != nil || u.Hostname() == "" || strings.Trim(u.Path, "/") != "" || u.User != nil || u.Port() == "0" || net.ParseIP(u.Hostname()).IsUnspecified() {
-		return "", fmt.Errorf("%s takes the address at which other hosts reach this one, such as https://10.0.0.5:%s", s.source("advertise"), defaultLinkPort)
+	if err != nil || !isReachableAddress(u) {
+		return "", fmt.Errorf(
+			"%s takes the address at which other hosts reach this one, such as https://10.0.0.5:%s",
+			s.source("advertise"), defaultLinkPort)
 	}
 	if u.Port() == "" {
 		return net.JoinHostPort(u.Hostname(), defaultLinkPort), nil
@@ -91,11 +96,19 @@ func (s *Settings) linkAddress() (string, error) {
 	return u.Host, nil
 }
 
+// isReachableAddress reports whether a URL has only a host and a port, and other hosts could dial those.
+func isReachableAddress(u *url.URL) bool {
+	isBare := strings.Trim(u.Path, "/") == "" && u.User == nil
+	return isBare && u.Hostname() != "" && u.Port() != "0" && !net.ParseIP(u.Hostname()).IsUnspecified()
+}
+
 // hostName is the one that the data folder was given, if it has been.
 func (s *Settings) hostName(mark fleetMark) (string, error) {
 	name := s.HostName
 	if mark.Host != "" && name != "" && name != mark.Host {
-		return "", fmt.Errorf("this data folder is that of host %s, and cannot take another name; drain it, and start with an empty one", mark.Host)
+		return "", fmt.Errorf(
+			"this data folder is that of host %s, and cannot take another name; "+
+				"drain it, and start with an empty one", mark.Host)
 	} else if mark.Host != "" {
 		return mark.Host, nil
 	}
@@ -119,7 +132,9 @@ func (s *Settings) openDatabase(ctx context.Context, mark fleetMark) (records *s
 		return nil, key, err
 	}
 	if key, err = seal.Load(path); errors.Is(err, fs.ErrNotExist) {
-		return nil, key, fmt.Errorf("all hosts of a fleet need the same key, and %s does not exist; copy the others' there, or for the first host run: (umask 077; openssl rand -hex 32 > FILE)", path)
+		return nil, key, fmt.Errorf(
+			"all hosts of a fleet need the same key, and %s does not exist; "+
+				"copy the others' there, or for the first host run: (umask 077; openssl rand -hex 32 > FILE)", path)
 	} else if err != nil {
 		return nil, key, err
 	}
@@ -127,8 +142,11 @@ func (s *Settings) openDatabase(ctx context.Context, mark fleetMark) (records *s
 		return nil, key, fmt.Errorf("%s: %w", s.source("database"), err)
 	}
 	if mark.Installation != "" {
-		if theirs, _ := records.Setting(ctx, store.InstallationSetting); theirs != mark.Installation { // an empty one has none
-			err = fmt.Errorf("this data folder belongs to another fleet than the one in %s; check the URL, or start with an empty folder", s.source("database"))
+		theirs, _ := records.Setting(ctx, store.InstallationSetting) // an empty database has none
+		if theirs != mark.Installation {
+			err = fmt.Errorf(
+				"this data folder belongs to another fleet than the one in %s; "+
+					"check the URL, or start with an empty folder", s.source("database"))
 		}
 	}
 	if theirs, _ := records.Setting(ctx, keySetting); err == nil && theirs != "" && theirs != key.ID() { // as above
@@ -150,7 +168,8 @@ func (s *server) join(ctx context.Context, mark fleetMark) (err error) {
 	}
 	address, _ := s.settings.linkAddress() // it has been validated
 	// An address that is not this machine's may lead here all the same.
-	if s.link, err = net.Listen("tcp", address); errors.Is(err, syscall.EADDRNOTAVAIL) {
+	s.link, err = net.Listen("tcp", address)
+	if errors.Is(err, syscall.EADDRNOTAVAIL) {
 		s.link, err = net.Listen("tcp", address[strings.LastIndex(address, ":"):])
 	}
 	if err != nil {
@@ -162,12 +181,14 @@ func (s *server) join(ctx context.Context, mark fleetMark) (err error) {
 		mark = fleetMark{Version: fleetMarkVersion, Host: s.name, Folder: rand.Text()}
 	}
 	s.fleet, err = fleet.Join(ctx, fleet.Config{
-		Name: s.name, Address: address, Folder: mark.Folder, Lease: time.Duration(s.settings.LeaseSeconds) * time.Second, Store: s.records, Key: s.key, Logger: s.logger,
+		Name: s.name, Address: address, Folder: mark.Folder,
+		Lease: time.Duration(s.settings.LeaseSeconds) * time.Second, Store: s.records, Key: s.key, Logger: s.logger,
 	})
 	if err != nil || !fresh {
 		return err
 	}
-	if mark.Installation, err = s.records.Installation(ctx); err != nil {
+	mark.Installation, err = s.records.Installation(ctx)
+	if err != nil {
 		return err
 	}
 	return disk.WriteDurableManifest(s.settings.markPath(), mark)
@@ -204,7 +225,10 @@ func (s *server) keepReporting(ctx context.Context, ready func() error) {
 	for {
 		info, _ := s.templates.DriverInfo(ctx) // with no image yet, it is empty
 		left, _, _ := s.ledger.Room()          // if that cannot be measured, it has none
-		s.fleet.Report(core.HostReport{Version: version.String(), Platform: info.Platform, Isolation: info.Isolation, Ready: ready() == nil, MemoryLeftMB: left.Memory >> 20})
+		s.fleet.Report(core.HostReport{
+			Version: version.String(), Platform: info.Platform, Isolation: info.Isolation, Ready: ready() == nil,
+			MemoryLeftMB: left.Memory >> 20,
+		})
 		select {
 		case <-ctx.Done():
 			return

@@ -68,7 +68,8 @@ func (s *Settings) load(ctx context.Context, logs io.Writer) (in inputs, err err
 	in.names, problems[6] = s.consoleNames(in.tls)
 	in.roots, problems[4] = loadRoots(s.source("trust-ca"), s.TrustCA)
 	if s.Bucket != "" {
-		if in.objects, problems[7] = bucket.Open(s.Bucket, poolWith(in.roots)); problems[7] != nil {
+		in.objects, problems[7] = bucket.Open(s.Bucket, poolWith(in.roots))
+		if problems[7] != nil {
 			problems[7] = fmt.Errorf("%s: %w", s.source("bucket"), problems[7])
 		}
 	}
@@ -98,7 +99,8 @@ func Run(ctx context.Context, settings *Settings, logs io.Writer) (err error) {
 	for err = store.ErrFenced; errors.Is(err, store.ErrFenced) && ctx.Err() == nil; {
 		s := &server{settings: settings, inputs: in, retirement: retirement}
 		err = s.run(ctx)
-		if retirement = s.retirement; errors.Is(err, store.ErrFenced) {
+		retirement = s.retirement
+		if errors.Is(err, store.ErrFenced) {
 			in.logger.Warn("the fleet had given this host up; it drops its sandboxes, and joins again")
 		}
 	}
@@ -165,7 +167,10 @@ func (s *server) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.egress = &egress.Manager{Store: s.records, Key: key, Logger: s.logger, SecretsOnEmulation: s.settings.Driver == qemu.Name, Fleet: membership}
+	s.egress = &egress.Manager{
+		Store: s.records, Key: key, Logger: s.logger, SecretsOnEmulation: s.settings.Driver == qemu.Name,
+		Fleet: membership,
+	}
 	membership.OnNotice(egress.ChangedNotice, s.egress.Refresh)
 	launcher, dataDir := instance.Launcher{Driver: s.driver, Network: network}, s.settings.DataDir
 	s.ledger = capacity.NewLedger(s.settings.limits(), capacity.HostGauge(dataDir))
@@ -177,16 +182,20 @@ func (s *server) open(ctx context.Context) error {
 			return int64(held.Uploads)
 		})
 	}
-	if s.templates, err = template.Open(ctx, template.Config{
-		DataDir: dataDir, Cache: image.Cache{Dir: s.settings.CacheDir}, Store: s.records, Launcher: launcher, Ledger: s.ledger,
-		Logger: s.logger, Agent: s.agent, Roots: s.roots, Authority: issuer.PEM(), Egress: s.egress, BrowserSize: s.settings.BrowserSize,
-		Fleet: membership, Bucket: s.vault,
-	}); err != nil {
+	s.templates, err = template.Open(ctx, template.Config{
+		DataDir: dataDir, Cache: image.Cache{Dir: s.settings.CacheDir}, Store: s.records, Launcher: launcher,
+		Ledger: s.ledger,
+		Logger: s.logger, Agent: s.agent, Roots: s.roots, Authority: issuer.PEM(), Egress: s.egress,
+		BrowserSize: s.settings.BrowserSize,
+		Fleet:       membership, Bucket: s.vault,
+	})
+	if err != nil {
 		return err
 	}
 	// Under the gateway's rules, or a tenant could have the server call the host's own network.
 	s.webhooks = webhook.New(s.records, key, &http.Transport{
-		DialContext: network.DialContext, TLSClientConfig: &tls.Config{RootCAs: s.network.Trust.Roots}, DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10,
+		DialContext: network.DialContext, TLSClientConfig: &tls.Config{RootCAs: s.network.Trust.Roots},
+		DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10,
 	}, s.logger)
 	s.webhooks.Fleet = membership
 	var peers host.Peers = host.NoPeers{}
@@ -194,9 +203,12 @@ func (s *server) open(ctx context.Context) error {
 		peers = fleet.Peers{Member: s.fleet, Needs: s.needs()}
 	}
 	s.host = host.New(host.Config{
-		DataDir: dataDir, Store: s.records, Templates: s.templates, Instances: launcher, Ledger: s.ledger, Logger: s.logger, Observer: s.metrics,
-		Key: key, Egress: s.egress, RequireReasons: s.settings.RequireReasons, MinIsolation: core.Isolation(s.settings.MinIsolation),
-		PoolEach: s.settings.Pool, PoolTotal: s.settings.PoolTotal, Fleet: membership, Peers: peers, Bucket: s.vault, CacheBytes: int64(s.settings.BucketCacheMB) << 20,
+		DataDir: dataDir, Store: s.records, Templates: s.templates, Instances: launcher, Ledger: s.ledger,
+		Logger: s.logger, Observer: s.metrics,
+		Key: key, Egress: s.egress, RequireReasons: s.settings.RequireReasons,
+		MinIsolation: core.Isolation(s.settings.MinIsolation),
+		PoolEach:     s.settings.Pool, PoolTotal: s.settings.PoolTotal, Fleet: membership, Peers: peers,
+		Bucket: s.vault, CacheBytes: int64(s.settings.BucketCacheMB) << 20,
 	})
 	s.profiles = profile.New(s.host, profile.Config{
 		Fleet: membership, Store: s.records, Key: key, Egress: s.egress, Logger: s.logger,
@@ -210,8 +222,12 @@ func (s *server) open(ctx context.Context) error {
 	if s.fleet != nil {
 		fleet.Peers{Member: s.fleet, Needs: s.needs()}.Answer(s.host)
 	}
-	s.metrics.gauge("cubby_sandboxes", "Sandboxes that have a machine.", func() int64 { return int64(s.host.Sandboxes.Count()) })
-	s.metrics.gauge("cubby_pooled_sandboxes", "Machines that are ready in the pool.", func() int64 { return int64(s.host.Pool.Ready()) })
+	s.metrics.gauge("cubby_sandboxes", "Sandboxes that have a machine.", func() int64 {
+		return int64(s.host.Sandboxes.Count())
+	})
+	s.metrics.gauge("cubby_pooled_sandboxes", "Machines that are ready in the pool.", func() int64 {
+		return int64(s.host.Pool.Ready())
+	})
 	for _, name := range s.settings.Prepare {
 		s.host.Pool.KeepReady(name)
 	}
@@ -271,7 +287,9 @@ func (s *server) serve(stop context.Context, listener net.Listener) error {
 		background.Go(func() { fleet.Rebalancer{Member: s.fleet, Needs: s.needs(), Host: s.host}.Run(ctx) })
 		background.Go(func() { s.keepReporting(ctx, preparing.ready) })
 	}
-	err := local.Announce(s.settings.DataDir, local.Server{URL: url, OnDemand: s.settings.OnDemand, CertFile: s.settings.TLSCert, Settings: s.settings.given()})
+	err := local.Announce(s.settings.DataDir, local.Server{
+		URL: url, OnDemand: s.settings.OnDemand, CertFile: s.settings.TLSCert, Settings: s.settings.given(),
+	})
 	if err == nil {
 		s.logger.Info("listening", "url", url, "data_dir", s.settings.DataDir)
 		err = s.await(stop, failed)

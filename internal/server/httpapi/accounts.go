@@ -61,7 +61,9 @@ func showTenant(tenant core.Tenant) client.Tenant {
 	return client.Tenant{Name: tenant.Name, Quota: client.Quota(tenant.Quota), Network: client.Network(tenant.Network)}
 }
 
-func (h accountHandlers) createKey(ctx context.Context, caller core.Key, in *struct{ Body *client.KeyRequest }) (*body[client.Key], error) {
+func (h accountHandlers) createKey(
+	ctx context.Context, caller core.Key, in *struct{ Body *client.KeyRequest },
+) (*body[client.Key], error) {
 	request := cmp.Or(in.Body, &client.KeyRequest{})
 	key, secret, err := h.keys.Create(ctx, cmp.Or(request.Tenant, caller.Tenant), request.Label, request.Admin)
 	shown := showKey(key)
@@ -94,7 +96,10 @@ func (h accountHandlers) setQuota(ctx context.Context, _ core.Key, in *struct {
 	if err := core.ValidateName("tenant", in.Name); err != nil {
 		return nil, err
 	}
-	return h.tenantAfter(ctx, in.Name, h.store.PutTenant(ctx, core.Tenant{Name: in.Name, Quota: core.Quota(in.Body)}))
+	if err := h.store.PutTenant(ctx, core.Tenant{Name: in.Name, Quota: core.Quota(in.Body)}); err != nil {
+		return nil, err
+	}
+	return h.describeTenant(ctx, in.Name)
 }
 
 func (h accountHandlers) setTenantNetwork(ctx context.Context, _ core.Key, in *struct {
@@ -105,14 +110,13 @@ func (h accountHandlers) setTenantNetwork(ctx context.Context, _ core.Key, in *s
 	if err := core.ValidateName("tenant", in.Name); err != nil {
 		return nil, err
 	}
-	return h.tenantAfter(ctx, in.Name, h.egress.SetTenantNetwork(ctx, in.Name, core.Network(in.Body)))
-}
-
-// tenantAfter replies with a tenant, unless what was done to it has failed.
-func (h accountHandlers) tenantAfter(ctx context.Context, name string, err error) (*body[client.Tenant], error) {
-	if err != nil {
+	if err := h.egress.SetTenantNetwork(ctx, in.Name, core.Network(in.Body)); err != nil {
 		return nil, err
 	}
+	return h.describeTenant(ctx, in.Name)
+}
+
+func (h accountHandlers) describeTenant(ctx context.Context, name string) (*body[client.Tenant], error) {
 	tenant, err := h.store.Tenant(ctx, name)
 	return reply(showTenant(tenant), err)
 }

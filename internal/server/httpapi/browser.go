@@ -81,11 +81,14 @@ func (h browserHandlers) addRoutes(api *routeTable) {
 	}, h.pdf)
 }
 
-// driving runs a browser call, which counts as use.
-func driving[T any](ctx context.Context, h browserHandlers, key core.Key, id string, work func(context.Context, drive.Sandbox) (T, error)) (T, error) {
+// withBrowser runs a browser call, which counts as use.
+func withBrowser[T any](
+	ctx context.Context, h browserHandlers, key core.Key, id string,
+	work func(context.Context, drive.Sandbox) (T, error),
+) (T, error) {
 	return inSession(ctx, h.sandboxes.Use, key, id, func(session *supervisor.Session) (result T, err error) {
-		// Neither to fight a person for the page, nor to read what they type.
-		if err := h.controls.Await(session.Context, id, takeoverPatience); err != nil {
+		// Wait while a person has taken over: the call must not fight them for the page, or read what they type.
+		if err := h.controls.Await(session.Context, id, takeoverTimeout); err != nil {
 			return result, err
 		}
 		record, err := h.records.Get(ctx, key.Tenant, id)
@@ -97,7 +100,9 @@ func driving[T any](ctx context.Context, h browserHandlers, key core.Key, id str
 			return result, err
 		}
 		if len(generation.Config.Browser) == 0 {
-			return result, core.Errorf(core.CodeConflict, "template %s has no resident browser; use a sandbox of one that has, such as %s", record.Template, core.BrowserTemplate)
+			return result, core.Errorf(core.CodeConflict,
+				"template %s has no resident browser; use a sandbox of one that has, such as %s",
+				record.Template, core.BrowserTemplate)
 		}
 		loginPage, err := h.profiles.LoginPage(ctx, record.Binding)
 		if err != nil {
@@ -106,7 +111,7 @@ func driving[T any](ctx context.Context, h browserHandlers, key core.Key, id str
 		return work(session.Context, drive.Sandbox{
 			ID: record.ID, Agent: session.Agent, Turns: h.turns, LoginPage: loginPage, Reserve: exchangeOf(ctx).account.reserve,
 			Egress: func() []core.Egress {
-				log, _ := h.network.Log(ctx, key.Tenant, id) // it only adds to an error
+				log, _ := h.network.Log(ctx, key.Tenant, id) // the log only adds detail to an error
 				return log
 			},
 			Remedy: func(blocked core.Egress) string {
@@ -117,30 +122,40 @@ func driving[T any](ctx context.Context, h browserHandlers, key core.Key, id str
 	})
 }
 
-func handleAction[Request any](api *routeTable, h browserHandlers, r route, act func(drive.Sandbox, context.Context, Request) (client.Page, error)) {
+func handleAction[Request any](
+	api *routeTable, h browserHandlers, r route,
+	act func(drive.Sandbox, context.Context, Request) (client.Page, error),
+) {
 	handle(api, r, func(ctx context.Context, key core.Key, in *struct {
 		InSandbox
 		Body Request
 	},
 	) (*body[client.Page], error) {
-		return reply(driving(ctx, h, key, in.ID, func(ctx context.Context, box drive.Sandbox) (client.Page, error) { return act(box, ctx, in.Body) }))
+		return reply(withBrowser(ctx, h, key, in.ID, func(ctx context.Context, box drive.Sandbox) (client.Page, error) {
+			return act(box, ctx, in.Body)
+		}))
 	})
 }
 
-func handleReading(api *routeTable, h browserHandlers, r route, read func(drive.Sandbox, context.Context, client.ReadOptions) (client.PageText, error)) {
+func handleReading(
+	api *routeTable, h browserHandlers, r route,
+	read func(drive.Sandbox, context.Context, client.ReadOptions) (client.PageText, error),
+) {
 	handle(api, r, func(ctx context.Context, key core.Key, in *struct {
 		InSandbox
 		client.ReadOptions
 	},
 	) (*body[client.PageText], error) {
-		return reply(driving(ctx, h, key, in.ID, func(ctx context.Context, box drive.Sandbox) (client.PageText, error) {
+		return reply(withBrowser(ctx, h, key, in.ID, func(ctx context.Context, box drive.Sandbox) (client.PageText, error) {
 			return read(box, ctx, in.ReadOptions)
 		}))
 	})
 }
 
 func (h browserHandlers) listTabs(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Tab], error) {
-	return reply(driving(ctx, h, key, in.ID, func(ctx context.Context, box drive.Sandbox) ([]client.Tab, error) { return box.Tabs(ctx) }))
+	return reply(withBrowser(ctx, h, key, in.ID, func(ctx context.Context, box drive.Sandbox) ([]client.Tab, error) {
+		return box.Tabs(ctx)
+	}))
 }
 
 func (h browserHandlers) closeTab(ctx context.Context, key core.Key, in *struct {
@@ -148,7 +163,9 @@ func (h browserHandlers) closeTab(ctx context.Context, key core.Key, in *struct 
 	Tab string `path:"tab" maxLength:"64"`
 },
 ) (*none, error) {
-	return driving(ctx, h, key, in.ID, func(ctx context.Context, box drive.Sandbox) (*none, error) { return nil, box.CloseTab(ctx, in.Tab) })
+	return withBrowser(ctx, h, key, in.ID, func(ctx context.Context, box drive.Sandbox) (*none, error) {
+		return nil, box.CloseTab(ctx, in.Tab)
+	})
 }
 
 func (h browserHandlers) screenshot(w http.ResponseWriter, r *http.Request, key core.Key, in *struct {
@@ -157,10 +174,11 @@ func (h browserHandlers) screenshot(w http.ResponseWriter, r *http.Request, key 
 },
 ) error {
 	var mediaType string
-	picture, err := driving(r.Context(), h, key, in.ID, func(ctx context.Context, box drive.Sandbox) (picture []byte, err error) {
+	capture := func(ctx context.Context, box drive.Sandbox) (picture []byte, err error) {
 		picture, mediaType, err = box.Screenshot(ctx, in.ScreenshotOptions)
 		return picture, err
-	})
+	}
+	picture, err := withBrowser(r.Context(), h, key, in.ID, capture)
 	if err != nil {
 		return err
 	}
@@ -172,7 +190,9 @@ func (h browserHandlers) pdf(w http.ResponseWriter, r *http.Request, key core.Ke
 	client.PDFOptions
 },
 ) error {
-	document, err := driving(r.Context(), h, key, in.ID, func(ctx context.Context, box drive.Sandbox) ([]byte, error) { return box.PDF(ctx, in.PDFOptions) })
+	document, err := withBrowser(r.Context(), h, key, in.ID, func(ctx context.Context, box drive.Sandbox) ([]byte, error) {
+		return box.PDF(ctx, in.PDFOptions)
+	})
 	if err != nil {
 		return err
 	}

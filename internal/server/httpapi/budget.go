@@ -27,7 +27,9 @@ func (a *account) reserve(size int) error {
 	a.budgets.mu.Lock()
 	defer a.budgets.mu.Unlock()
 	if a.budgets.held[a.tenant]+size > tenantBudget {
-		return core.Errorf(core.CodeQuotaExceeded, "your calls in progress hold %d MiB of bodies and output, which is the limit; use files or streams for large data", tenantBudget>>20)
+		return core.Errorf(core.CodeQuotaExceeded,
+			"your calls in progress hold %d MiB of bodies and output, which is the limit; "+
+				"use files or streams for large data", tenantBudget>>20)
 	}
 	a.budgets.held[a.tenant] += size
 	a.held += size

@@ -34,7 +34,8 @@ func (h templateHandlers) buildTemplate(w http.ResponseWriter, r *http.Request, 
 		return errPandaStackBuild
 	}
 	if err != nil {
-		return core.Errorf(core.CodeInvalid, "the body must be multipart/form-data, with the parts spec, and optionally files and image")
+		return core.Errorf(core.CodeInvalid,
+			"the body must be multipart/form-data, with the parts spec, and optionally files and image")
 	}
 	spec, err := readSpec(parts, h.schemas)
 	if err != nil {
@@ -88,7 +89,8 @@ func readSpec(parts *multipart.Reader, schemas huma.Registry) (template.Spec, er
 		err = json.Unmarshal(text, &given)
 	}
 	if err != nil || len(problems.Errors) > 0 {
-		return template.Spec{}, core.Errorf(core.CodeInvalid, "%v", requestFailure(http.StatusBadRequest, "", append(problems.Errors, err)...))
+		return template.Spec{}, core.Errorf(core.CodeInvalid,
+			"%v", requestFailure(http.StatusBadRequest, "", append(problems.Errors, err)...))
 	}
 	spec := template.Spec{
 		Name: given.Name, Base: given.Base, Image: given.Image, RegistryAuth: (*oci.Auth)(given.RegistryAuth),
@@ -110,11 +112,14 @@ func saveParts(parts *multipart.Reader, upload *template.Upload, paths map[strin
 		}
 		path, known := paths[part.FormName()]
 		if !known || *path != "" {
-			return core.Errorf(core.CodeInvalid, "part %.40q is unknown or repeated; after spec come only files and image", part.FormName())
+			return core.Errorf(core.CodeInvalid,
+				"part %.40q is unknown or repeated; after spec come only files and image", part.FormName())
 		}
-		if *path, err = upload.Save(part.FormName(), part); errors.Is(err, io.ErrUnexpectedEOF) {
+		*path, err = upload.Save(part.FormName(), part)
+		if errors.Is(err, io.ErrUnexpectedEOF) {
 			return errCutForm
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

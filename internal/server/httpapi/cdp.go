@@ -21,7 +21,8 @@ import (
 )
 
 var errNoWebSocket = core.Errorf(core.CodeInvalid,
-	"this is a WebSocket; give its ws:// or wss:// URL to Playwright's connect_over_cdp, or as Puppeteer's browserWSEndpoint")
+	"this is a WebSocket; give its ws:// or wss:// URL to Playwright's connect_over_cdp, "+
+		"or as Puppeteer's browserWSEndpoint")
 
 type connectInput struct {
 	InSandbox
@@ -59,7 +60,8 @@ func (h cdpHandlers) addRoutes(api *routeTable) {
 	handleRaw(api, route{
 		pattern: "GET /v1/cdp", id: "launchCDP", resource: newSandboxInQuery, queryToken: apiKeyToken,
 		status: http.StatusSwitchingProtocols, produces: noBody,
-		summary: "Create a sandbox, speak the Chrome DevTools Protocol with it on a WebSocket, and destroy it when that closes",
+		summary: "Create a sandbox, speak the Chrome DevTools Protocol with it on a WebSocket, " +
+			"and destroy it when that closes",
 	}, h.launchCDP)
 	handle(api, route{
 		pattern: "POST /v1/sandboxes/{id}/revoke-tokens", id: "revokeTokens", resource: aSandbox(fleet.RecordOnly),
@@ -86,9 +88,12 @@ func (h cdpHandlers) launchCDP(w http.ResponseWriter, r *http.Request, key core.
 			return core.Errorf(core.CodeInvalid, "%s is empty; give a name, or leave it out", name)
 		}
 	}
-	request := client.CreateRequest{Profile: in.Profile, Template: in.Template, FromSnapshot: in.Snapshot, TTLSeconds: in.TTLSeconds, Record: in.Record}
+	request := client.CreateRequest{
+		Profile: in.Profile, Template: in.Template, FromSnapshot: in.Snapshot, TTLSeconds: in.TTLSeconds,
+		Record: in.Record,
+	}
 	if r.URL.Query().Has("allow") {
-		// Given and empty, it allows nothing.
+		// An allow parameter that is given and empty allows nothing.
 		request.Network = &client.Network{Allow: splitList(r.URL.Query()["allow"])}
 	}
 	record, err := h.creator.create(r.Context(), key, request)
@@ -97,7 +102,7 @@ func (h cdpHandlers) launchCDP(w http.ResponseWriter, r *http.Request, key core.
 	}
 	exchangeOf(r.Context()).sandboxID = record.ID
 	defer func() {
-		// If this fails it has gone already, or the server is stopping, and its TTL ends it after the next start.
+		// If this fails, the sandbox is gone already, or the server is stopping and the TTL will end the sandbox.
 		_ = h.host.Delete(context.WithoutCancel(r.Context()), key.Tenant, record.ID)
 	}()
 	w.Header().Set("Cubby-Sandbox", record.ID)
@@ -135,19 +140,25 @@ func (r relayed) RequireFile(ctx context.Context, file string) error {
 	_, err := r.Agent.Stat(ctx, file)
 	if !path.IsAbs(file) || core.CodeOf(err) == core.CodeFileNotFound {
 		return core.Errorf(core.CodeFileNotFound,
-			"the browser runs in sandbox %s, which has no file %.200q; put it there with PUT /v1/sandboxes/%[1]s/fs, and give its absolute path there", r.ID, file)
+			"the browser runs in sandbox %s, which has no file %.200q; "+
+				"put it there with PUT /v1/sandboxes/%[1]s/fs, and give its absolute path there", r.ID, file)
 	}
 	return err
 }
 
 // splitList takes values that are repeated, parted by commas, or both. It never returns nil.
 func splitList(values []string) []string {
-	return append([]string{}, strings.FieldsFunc(strings.Join(values, ","), func(r rune) bool { return r == ',' || r == ' ' })...)
+	return append([]string{}, strings.FieldsFunc(strings.Join(values, ","), func(r rune) bool {
+		return r == ',' || r == ' '
+	})...)
 }
 
 func (h cdpHandlers) revokeTokens(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Sandbox], error) {
 	if _, err := h.records.Get(ctx, key.Tenant, in.ID); err != nil {
 		return nil, err
 	}
-	return h.views.sandboxAfter(ctx, key, *in, h.tokens.Revoke(ctx, in.ID))
+	if err := h.tokens.Revoke(ctx, in.ID); err != nil {
+		return nil, err
+	}
+	return h.views.getSandbox(ctx, key, in)
 }

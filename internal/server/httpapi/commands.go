@@ -42,8 +42,12 @@ type commandHandlers struct {
 
 func (h commandHandlers) addRoutes(api *routeTable) {
 	chunk := schemaOf[client.StreamChunk](api)
-	output := eventsOf(api, "`start`, then `stdout` and `stderr` chunks, then one of `exit`, `error`, or `done` for a running command that is not followed.",
-		eventData{"start": schemaOf[client.StreamStart](api), "stdout": chunk, "stderr": chunk, "exit": schemaOf[client.Exit](api), "done": noData})
+	output := eventsOf(api, "`start`, then `stdout` and `stderr` chunks, "+
+		"then one of `exit`, `error`, or `done` for a running command that is not followed.",
+		eventData{
+			"start": schemaOf[client.StreamStart](api), "stdout": chunk, "stderr": chunk,
+			"exit": schemaOf[client.Exit](api), "done": noData,
+		})
 	handle(api, route{
 		pattern: "POST /v1/sandboxes/{id}/exec", id: "exec", resource: aSandbox(fleet.Wakes), maxBody: maxExecBody,
 		summary: "Run a command, and return its output; hanging up kills it",
@@ -83,15 +87,31 @@ func commandFrom(request client.ExecRequest, timeout time.Duration) (spec wire.S
 		return spec, nil, core.Errorf(core.CodeInvalid, "cmd is empty")
 	}
 	if len(request.Cmd) > maxCmdBytes {
-		return spec, nil, core.Errorf(core.CodeTooLarge, "cmd is over %d bytes; put it in a file, or send it as stdin", maxCmdBytes)
+		return spec, nil, core.Errorf(core.CodeTooLarge,
+			"cmd is over %d bytes; put it in a file, or send it as stdin", maxCmdBytes)
 	}
 	stdin, err = encoding(request.Encoding).decode(request.Stdin)
-	return wire.Start{Cmd: request.Cmd, Cwd: request.Cwd, Env: request.Env, Timeout: cmp.Or(seconds(request.TimeoutSeconds), timeout)}, stdin,
-		cmp.Or(err, core.ValidateText("cmd", request.Cmd), core.ValidateText("cwd", request.Cwd), core.ValidateEnv(request.Env))
+	if err != nil {
+		return spec, nil, err
+	}
+	if err := core.ValidateText("cmd", request.Cmd); err != nil {
+		return spec, nil, err
+	}
+	if err := core.ValidateText("cwd", request.Cwd); err != nil {
+		return spec, nil, err
+	}
+	if err := core.ValidateEnv(request.Env); err != nil {
+		return spec, nil, err
+	}
+	timeout = cmp.Or(seconds(request.TimeoutSeconds), timeout)
+	return wire.Start{Cmd: request.Cmd, Cwd: request.Cwd, Env: request.Env, Timeout: timeout}, stdin, nil
 }
 
 func showExit(exit wire.Exit) client.Exit {
-	return client.Exit{ExitCode: exit.Code, DurationMS: exit.Duration.Milliseconds(), TimedOut: exit.TimedOut, Truncated: exit.Truncated, LoggedOut: exit.LoggedOut}
+	return client.Exit{
+		ExitCode: exit.Code, DurationMS: exit.Duration.Milliseconds(), TimedOut: exit.TimedOut,
+		Truncated: exit.Truncated, LoggedOut: exit.LoggedOut,
+	}
 }
 
 // settledExit is showExit for a caller that may run the command again, and so waits for the login that it lost.
@@ -121,8 +141,8 @@ func (h commandHandlers) newCommand(session *supervisor.Session, spec wire.Start
 	return id, nil
 }
 
-// settle deals with a command whose call failed, and which may be running still.
-func settle(session *supervisor.Session, id string, err error) {
+// afterFailedCall decides the fate of a command whose call has failed, and which may still be running.
+func afterFailedCall(session *supervisor.Session, id string, err error) {
 	switch {
 	case err == nil:
 	case session.Context.Err() != nil, core.CodeOf(err) == core.CodeInternal:
@@ -144,10 +164,14 @@ func (h commandHandlers) exec(ctx context.Context, key core.Key, in *execInput) 
 			return client.ExecResult{}, err
 		}
 		result, err := session.Agent.RunWithin(session.Context, id, spec, stdin, exchangeOf(ctx).account.reserve)
-		if settle(session, id, err); err == nil {
+		afterFailedCall(session, id, err)
+		if err == nil {
 			h.recorder.Ended(session.ID, id, result.Exit)
 		}
-		return client.ExecResult{Stdout: as.encode(result.Stdout), Stderr: as.encode(result.Stderr), Exit: settledExit(session, result.Exit)}, err
+		return client.ExecResult{
+			Stdout: as.encode(result.Stdout), Stderr: as.encode(result.Stderr),
+			Exit: settledExit(session, result.Exit),
+		}, err
 	}))
 }
 
@@ -156,19 +180,19 @@ func (h commandHandlers) execStream(w http.ResponseWriter, r *http.Request, key 
 	if err != nil {
 		return err
 	}
-	return using(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
+	return useSandbox(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
 		id, err := h.newCommand(session, spec)
 		if err != nil {
 			return err
 		}
 		output, err := session.Agent.Stream(session.Context, id, spec, stdin)
 		if err != nil {
-			settle(session, id, err)
+			afterFailedCall(session, id, err)
 			return err
 		}
 		return h.errors.stream(w, r, func(events *eventStream) error {
 			err := h.sendOutput(session, events, output, encoding(in.Body.Encoding), true)
-			settle(session, id, err)
+			afterFailedCall(session, id, err)
 			return session.Explain(err)
 		})
 	})
@@ -196,19 +220,25 @@ func (h commandHandlers) commands(ctx context.Context, key core.Key, id string) 
 	})
 }
 
-func (h commandHandlers) listCommands(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Command], error) {
+func (h commandHandlers) listCommands(
+	ctx context.Context, key core.Key, in *InSandbox,
+) (*body[[]client.Command], error) {
 	commands, err := h.commands(ctx, key, in.ID)
 	return reply(convertAll(commands, showCommand), err)
 }
 
 func (h commandHandlers) getCommand(ctx context.Context, key core.Key, in *InCommand) (*body[client.Command], error) {
 	commands, err := h.commands(ctx, key, in.ID)
+	if err != nil {
+		return nil, err
+	}
 	for _, command := range commands {
 		if command.ID == in.Command {
 			return reply(showCommand(command), nil)
 		}
 	}
-	return nil, cmp.Or(err, core.Errorf(core.CodeCommandNotFound, "this sandbox has no command %q; it keeps only the latest finished ones", in.Command))
+	return nil, core.Errorf(core.CodeCommandNotFound,
+		"this sandbox has no command %q; it keeps only the latest finished ones", in.Command)
 }
 
 func (h commandHandlers) killCommand(ctx context.Context, key core.Key, in *InCommand) (*none, error) {
@@ -224,7 +254,7 @@ func (h commandHandlers) readOutput(w http.ResponseWriter, r *http.Request, key 
 	Encoding string `query:"encoding" enum:"utf-8,base64"`
 },
 ) error {
-	return using(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
+	return useSandbox(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
 		output, err := session.Agent.Follow(session.Context, in.Command, in.Offset, in.Follow)
 		if err != nil {
 			return err

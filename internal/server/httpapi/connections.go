@@ -70,23 +70,23 @@ func acceptAnyOrigin(w http.ResponseWriter, r *http.Request) (*websocket.Conn, e
 	return websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
 }
 
-// usedConn counts bytes, either way, as use of a sandbox.
-type usedConn struct {
+// touchingConn counts bytes, either way, as use of a sandbox.
+type touchingConn struct {
 	net.Conn
 	session *supervisor.Session
 }
 
-func (c usedConn) Read(buffer []byte) (int, error) {
+func (c touchingConn) Read(buffer []byte) (int, error) {
 	defer c.session.Touch()
 	return c.Conn.Read(buffer)
 }
 
-func (c usedConn) Write(data []byte) (int, error) {
+func (c touchingConn) Write(data []byte) (int, error) {
 	c.session.Touch()
 	return c.Conn.Write(data)
 }
 
 func dialPort(session *supervisor.Session, port uint16) (net.Conn, error) {
 	conn, err := session.Agent.Connect(session.Context, port)
-	return usedConn{conn, session}, err
+	return touchingConn{conn, session}, err
 }

@@ -32,10 +32,15 @@ type cookieHandlers struct {
 
 func (h cookieHandlers) addRoutes(api *routeTable) {
 	state := map[string]*huma.MediaType{"application/json": {Schema: &huma.Schema{
-		Type: huma.TypeObject, Description: "Playwright's storageState, with each origin's sessionStorage too.", Required: []string{"cookies", "origins"},
+		Type: huma.TypeObject, Description: "Playwright's storageState, with each origin's sessionStorage too.",
+		Required: []string{"cookies", "origins"},
 		Properties: map[string]*huma.Schema{
-			"omitted": {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeString}, Description: "What was too large, or may not leave its browser."},
-			"cookies": {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeObject}}, "origins": {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeObject}},
+			"omitted": {
+				Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeString},
+				Description: "What was too large, or may not leave its browser.",
+			},
+			"cookies": {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeObject}},
+			"origins": {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeObject}},
 		},
 	}}}
 	loaded := jsonOf[client.CookieImport](api)
@@ -61,7 +66,7 @@ func (h cookieHandlers) addRoutes(api *routeTable) {
 	}, h.exportProfileCookies)
 }
 
-// readCookieFile reads enough to tell that one is too large.
+// readCookieFile reads at most one byte over the limit, so that the parser can refuse a file that is too large.
 func readCookieFile(r *http.Request) ([]byte, error) {
 	content, err := io.ReadAll(io.LimitReader(r.Body, cookies.MaxBytes+1))
 	if err != nil {
@@ -98,7 +103,7 @@ func (h cookieHandlers) importCookies(w http.ResponseWriter, r *http.Request, ke
 	if err != nil {
 		return err
 	}
-	return using(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
+	return useSandbox(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
 		refused, err := session.GiveCookies(file.State)
 		if err != nil {
 			return err
@@ -109,7 +114,7 @@ func (h cookieHandlers) importCookies(w http.ResponseWriter, r *http.Request, ke
 }
 
 func (h cookieHandlers) exportCookies(w http.ResponseWriter, r *http.Request, key core.Key, in *InSandbox) error {
-	return using(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
+	return useSandbox(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
 		state, err := session.Agent.PeekLogin(session.Context)
 		if err != nil {
 			return err
@@ -134,7 +139,9 @@ func (h cookieHandlers) importProfileCookies(w http.ResponseWriter, r *http.Requ
 	return writeImport(w, file)
 }
 
-func (h cookieHandlers) exportProfileCookies(w http.ResponseWriter, r *http.Request, key core.Key, in *InProfile) error {
+func (h cookieHandlers) exportProfileCookies(
+	w http.ResponseWriter, r *http.Request, key core.Key, in *InProfile,
+) error {
 	state, err := h.profiles.Export(r.Context(), key.Tenant, in.Name)
 	if err != nil {
 		return err

@@ -22,11 +22,13 @@ type sandboxCreator struct {
 	recorder  *recording.Recorder
 }
 
-func (c sandboxCreator) create(ctx context.Context, key core.Key, request client.CreateRequest) (record core.Sandbox, err error) {
+func (c sandboxCreator) create(
+	ctx context.Context, key core.Key, request client.CreateRequest,
+) (record core.Sandbox, err error) {
 	if err := c.fleet.CheckWantedHost(request.Host); err != nil {
 		return record, err
 	}
-	request.Template = templateMeant(ctx, c.templates, key, request.Template)
+	request.Template = resolveTemplateAlias(ctx, c.templates, key, request.Template)
 	if request.Profile != "" {
 		record, err = c.profiles.Create(ctx, request.Profile, specFrom(key, request), request.CheckLogin)
 	} else {
@@ -70,14 +72,18 @@ func (c sandboxCreator) recordAll(ctx context.Context, sandboxes []core.Sandbox)
 
 func specFrom(key core.Key, request client.CreateRequest) host.Spec {
 	return host.Spec{
-		Tenant: key.Tenant, Template: request.Template, FromSnapshot: request.FromSnapshot, Network: (*core.Network)(request.Network),
-		Proxy: (*egress.ProxyRequest)(request.Proxy), Secrets: request.Secrets, Browser: browserFrom(request.BrowserSettings),
-		Host: request.Host, Env: request.Env, Metadata: request.Metadata, RequireIsolation: core.Isolation(request.RequireIsolation),
+		Tenant: key.Tenant, Template: request.Template, FromSnapshot: request.FromSnapshot,
+		Network: (*core.Network)(request.Network),
+		Proxy:   (*egress.ProxyRequest)(request.Proxy), Secrets: request.Secrets,
+		Browser: browserFrom(request.BrowserSettings),
+		Host:    request.Host, Env: request.Env, Metadata: request.Metadata,
+		RequireIsolation: core.Isolation(request.RequireIsolation),
 		Volumes: convertAll(request.Volumes, func(m client.VolumeMount) core.Attachment {
 			return core.Attachment{Name: m.Name, MountPath: m.MountPath, ReadOnly: m.ReadOnly}
 		}),
 		Lifecycle: core.Lifecycle{
-			TTL: seconds(request.TTLSeconds), MaxLifetime: seconds(request.MaxLifetimeSeconds), Persistent: request.Persistent, Reason: request.Reason,
+			TTL: seconds(request.TTLSeconds), MaxLifetime: seconds(request.MaxLifetimeSeconds),
+			Persistent: request.Persistent, Reason: request.Reason,
 			HibernateAfter: seconds(request.HibernateAfterSeconds), Autosave: seconds(request.AutosaveSeconds),
 		},
 	}

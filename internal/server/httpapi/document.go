@@ -15,7 +15,8 @@ type eventData map[string]*huma.Schema
 
 var noData = &huma.Schema{Type: huma.TypeObject, AdditionalProperties: false}
 
-// eventsOf documents a stream of server-sent events. Its schema is that of one event, in the form that OpenAPI 3.2 gives it.
+// eventsOf documents a stream of server-sent events.
+// Its schema is that of one event, in the form that OpenAPI 3.2 gives it.
 func eventsOf(api *routeTable, description string, data eventData) map[string]*huma.MediaType {
 	data["error"] = schemaOf[client.ErrorBody](api)
 	event := &huma.Schema{Description: description}
@@ -24,7 +25,9 @@ func eventsOf(api *routeTable, description string, data eventData) map[string]*h
 			Type: huma.TypeObject, Required: []string{"event", "data"},
 			Properties: map[string]*huma.Schema{
 				"event": {Type: huma.TypeString, Enum: []any{name}},
-				"data":  {Type: huma.TypeString, Extensions: map[string]any{"contentMediaType": "application/json", "contentSchema": data[name]}},
+				"data": {Type: huma.TypeString, Extensions: map[string]any{
+					"contentMediaType": "application/json", "contentSchema": data[name],
+				}},
 			},
 		})
 	}
@@ -37,21 +40,26 @@ func documentFailures(api *routeTable) {
 		return &huma.Header{Description: description, Schema: &huma.Schema{Type: kind}}
 	}
 	retryAfter := header("With 429 and 503: the seconds to wait. Nothing was started.", huma.TypeInteger)
-	failures := map[string]*huma.Response{
-		"4XX": {Description: "The request was refused", Content: jsonOf[client.ErrorBody](api), Headers: map[string]*huma.Header{
+	refused := &huma.Response{
+		Description: "The request was refused", Content: jsonOf[client.ErrorBody](api),
+		Headers: map[string]*huma.Header{
 			"Retry-After": retryAfter, "WWW-Authenticate": header("With 401.", huma.TypeString),
-		}},
-		"5XX": {Description: "The server, the sandbox or a site failed", Content: jsonOf[client.ErrorBody](api), Headers: map[string]*huma.Header{"Retry-After": retryAfter}},
+		},
+	}
+	failed := &huma.Response{
+		Description: "The server, the sandbox or a site failed", Content: jsonOf[client.ErrorBody](api),
+		Headers: map[string]*huma.Header{"Retry-After": retryAfter},
 	}
 	for _, item := range api.huma.OpenAPI().Paths {
 		for _, op := range []*huma.Operation{item.Get, item.Post, item.Put, item.Patch, item.Delete} {
 			if op != nil {
 				delete(op.Responses, "default")
-				maps.Copy(op.Responses, failures)
+				op.Responses["4XX"] = refused
+				op.Responses["5XX"] = failed
 			}
 		}
 	}
-	// It is ErrorBody under another name.
+	// Failure is ErrorBody under another name.
 	delete(api.huma.OpenAPI().Components.Schemas.Map(), "Failure")
 }
 
@@ -63,4 +71,6 @@ func jsonOf[T any](api *routeTable) map[string]*huma.MediaType {
 	return map[string]*huma.MediaType{"application/json": {Schema: schemaOf[T](api)}}
 }
 
-var rawBytes = map[string]*huma.MediaType{"application/octet-stream": {Schema: &huma.Schema{Type: "string", Format: "binary"}}}
+var rawBytes = map[string]*huma.MediaType{
+	"application/octet-stream": {Schema: &huma.Schema{Type: "string", Format: "binary"}},
+}

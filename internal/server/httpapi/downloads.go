@@ -15,9 +15,9 @@ import (
 
 const (
 	downloadPoll = 50 * time.Millisecond
-	// downloadGrace is how long one is waited for that has not begun, as just after a click.
+	// downloadGrace is how long to wait for a download that has not begun, as just after a click.
 	downloadGrace = 2 * time.Second
-	// downloadStall is how long one is waited for that gets no byte.
+	// downloadStall is how long to wait for a download that gets no byte.
 	downloadStall = 2 * time.Minute
 )
 
@@ -37,10 +37,13 @@ func showDownload(d wire.Download) client.Download {
 	return client.Download{ID: d.ID, Name: d.Name, URL: d.URL, State: string(d.State), Bytes: d.Bytes, Path: d.Path}
 }
 
-func (h fileHandlers) listDownloads(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Download], error) {
-	downloads, err := inSession(ctx, h.sandboxes.Use, key, in.ID, func(session *supervisor.Session) ([]wire.Download, error) {
+func (h fileHandlers) listDownloads(
+	ctx context.Context, key core.Key, in *InSandbox,
+) (*body[[]client.Download], error) {
+	list := func(session *supervisor.Session) ([]wire.Download, error) {
 		return session.Agent.Downloads(session.Context)
-	})
+	}
+	downloads, err := inSession(ctx, h.sandboxes.Use, key, in.ID, list)
 	return reply(convertAll(downloads, showDownload), err)
 }
 
@@ -50,7 +53,7 @@ func (h fileHandlers) readDownload(w http.ResponseWriter, r *http.Request, key c
 },
 ) error {
 	var download wire.Download
-	err := using(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) (err error) {
+	err := useSandbox(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) (err error) {
 		download, err = awaitDownload(session, in.Download)
 		return err
 	})
@@ -74,13 +77,17 @@ func awaitDownload(session *supervisor.Session, idOrName string) (found wire.Dow
 		}
 		switch {
 		case at < 0 && time.Since(changed) > downloadGrace:
-			return found, core.Errorf(core.CodeDownloadNotFound, "the sandbox's browser has no download %.80q; list them to see which it has", idOrName)
+			return found, core.Errorf(core.CodeDownloadNotFound,
+				"the sandbox's browser has no download %.80q; list them to see which it has", idOrName)
 		case found.State == wire.Downloaded:
 			return found, nil
 		case found.State == wire.DownloadFailed:
-			return found, core.Errorf(core.CodePageFailed, "the download of %.80q was cancelled or cut short; start it again", found.Name)
+			return found, core.Errorf(core.CodePageFailed,
+				"the download of %.80q was cancelled or cut short; start it again", found.Name)
 		case time.Since(changed) > downloadStall:
-			return found, core.Errorf(core.CodePageFailed, "the download of %.80q has got no byte for %v; ask again, or start it again", found.Name, downloadStall)
+			return found, core.Errorf(core.CodePageFailed,
+				"the download of %.80q has got no byte for %v; ask again, or start it again",
+				found.Name, downloadStall)
 		}
 	}
 }

@@ -45,7 +45,8 @@ type proxyInEitherForm struct{}
 func (proxyInEitherForm) Schema(huma.Registry) *huma.Schema {
 	text := func() *huma.Schema { return &huma.Schema{Type: huma.TypeString} }
 	return &huma.Schema{
-		Description: "An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, or its parts. `none` drops an inherited one. Its login is never returned.",
+		Description: "An HTTP or SOCKS5 proxy: a URL such as http://user:password@proxy.example:3128, " +
+			"or its parts. `none` drops an inherited one. Its login is never returned.",
 		AnyOf: []*huma.Schema{text(), {
 			Type: huma.TypeObject, Required: []string{"server"}, AdditionalProperties: false,
 			Properties: map[string]*huma.Schema{"server": text(), "username": text(), "password": text()},
@@ -67,11 +68,17 @@ func (h egressHandlers) setProxy(ctx context.Context, key core.Key, in *struct {
 	Body client.Proxy
 },
 ) (*body[client.Sandbox], error) {
-	return h.views.sandboxAfter(ctx, key, in.InSandbox, h.network.SetProxy(ctx, key.Tenant, in.ID, egress.ProxyRequest(in.Body)))
+	if err := h.network.SetProxy(ctx, key.Tenant, in.ID, egress.ProxyRequest(in.Body)); err != nil {
+		return nil, err
+	}
+	return h.views.getSandbox(ctx, key, &in.InSandbox)
 }
 
 func showEgress(e core.Egress) client.Egress {
-	return client.Egress{Time: e.Time, Host: e.Host, Port: e.Port, Allowed: e.Allowed, Reason: e.Reason, BytesIn: e.BytesIn, BytesOut: e.BytesOut}
+	return client.Egress{
+		Time: e.Time, Host: e.Host, Port: e.Port, Allowed: e.Allowed, Reason: e.Reason, BytesIn: e.BytesIn,
+		BytesOut: e.BytesOut,
+	}
 }
 
 func (h egressHandlers) listEgress(ctx context.Context, key core.Key, in *InSandbox) (*body[[]client.Egress], error) {
@@ -90,7 +97,9 @@ func (h egressHandlers) listEgress(ctx context.Context, key core.Key, in *InSand
 	return reply(shown, nil)
 }
 
-func (h egressHandlers) suggestNetwork(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Network], error) {
+func (h egressHandlers) suggestNetwork(
+	ctx context.Context, key core.Key, in *InSandbox,
+) (*body[client.Network], error) {
 	network, err := h.network.Suggest(ctx, key.Tenant, in.ID)
 	return reply(client.Network(network), err)
 }

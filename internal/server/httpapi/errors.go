@@ -73,7 +73,7 @@ type Failure struct {
 }
 
 func newFailure(code core.Code, message string) *Failure {
-	// These two may quote anything, and may come after a command has started.
+	// Errors with these two codes may quote anything, and may come after a command has started.
 	if code == core.CodeInternal || code == core.CodeGuestFailed {
 		message = misleadingWords.Replace(message)
 	}
@@ -170,9 +170,10 @@ func (p errorPresenter) present(ctx context.Context, err error) *Failure {
 	}
 	reference := core.NewID("error")
 	p.logger.Error("a request failed", "reference", reference, "error", err)
-	// A mount, a VMM or the database may have other words for it.
+	// A mount, a VMM or the database may report a full disk as another error.
 	if full := p.ledger.RoomOnDisk(0); core.CodeOf(full) == core.CodeHostDiskFull {
-		return newFailure(core.CodeHostDiskFull, fmt.Sprintf("%v. That is the likely cause of what the server's log has under %s", full, reference))
+		return newFailure(core.CodeHostDiskFull, fmt.Sprintf(
+			"%v. That is the likely cause of what the server's log has under %s", full, reference))
 	}
 	if exchangeOf(ctx).key.Admin {
 		return newFailure(code, err.Error())

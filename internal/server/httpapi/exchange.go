@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,22 +13,22 @@ import (
 )
 
 const (
-	// bodyIdleLimit and replyIdleLimit bound a stall, and not a slow transfer.
-	bodyIdleLimit  = 2 * time.Minute
-	replyIdleLimit = 10 * time.Minute
-	// drainLimit is how long a refused body is still read. Many clients read no
+	// bodyIdleTimeout and replyIdleTimeout bound a stall, and not a slow transfer.
+	bodyIdleTimeout  = 2 * time.Minute
+	replyIdleTimeout = 10 * time.Minute
+	// drainTimeout is how long a refused body is still read. Many clients read no
 	// reply until they have sent it all, and would see a reset in place of the cause.
-	drainLimit = 2 * time.Second
+	drainTimeout = 2 * time.Second
 )
 
 // exchange is one request with its reply.
 type exchange struct {
 	http.ResponseWriter
-	body    *patientBody
+	body    *requestBody
 	key     core.Key
 	account account
 	status  int
-	// origin is the server's, as the caller has reached it.
+	// origin is the server's scheme and host, as the caller has reached it.
 	origin string
 	// claim is set if the caller has brought a sandbox's token, and not the key itself.
 	claim *auth.Claim
@@ -37,9 +36,10 @@ type exchange struct {
 	session *auth.Session
 	// sandboxID is the sandbox that the request is about, for the log.
 	sandboxID string
-	// begun is set once work in a guest may have changed something; made has the sandboxes that the call created.
+	// begun is set once work in a guest may have changed something.
 	begun bool
-	made  []string
+	// made has the ids of the sandboxes that the call has created.
+	made []string
 }
 
 type exchangeKey struct{}
@@ -57,7 +57,7 @@ func (e *exchange) WriteHeader(status int) {
 	e.ResponseWriter.WriteHeader(status)
 }
 
-// linger gives a client that is sending still the time to read its refusal, which closing now would reset.
+// linger gives a client that is still sending the time to read its refusal. Closing now would reset the connection.
 func (e *exchange) linger() {
 	if e.status >= http.StatusBadRequest && e.body != nil && !e.body.ended && e.FlushError() == nil {
 		e.body.drain()
@@ -81,7 +81,7 @@ func (e *exchange) FlushError() error { return e.withDeadline((*http.ResponseCon
 
 func (e *exchange) withDeadline(write func(*http.ResponseController) error) error {
 	control := http.NewResponseController(e.ResponseWriter)
-	if err := control.SetWriteDeadline(time.Now().Add(replyIdleLimit)); err != nil {
+	if err := control.SetWriteDeadline(time.Now().Add(replyIdleTimeout)); err != nil {
 		return err
 	}
 	return errors.Join(write(control), control.SetWriteDeadline(time.Time{}))
@@ -98,27 +98,29 @@ func writeJSON(w http.ResponseWriter, status int, value any) error {
 	return encoder.Encode(value)
 }
 
-// patientBody fails a request's body when it stalls or is cut.
-type patientBody struct {
+// requestBody fails a request's body when it stalls or is cut.
+type requestBody struct {
 	body    io.Reader
 	control *http.ResponseController
-	// unasked is set while the client awaits a 100 Continue, and so sends nothing.
-	unasked bool
-	ended   bool
+	// awaitsContinue is set while the client waits for a 100 Continue, and so sends nothing.
+	awaitsContinue bool
+	ended          bool
 	// account pays for a body that is held in memory.
 	account *account
 }
 
-func (b *patientBody) Read(buffer []byte) (int, error) {
-	size, err := b.readBy(time.Now().Add(bodyIdleLimit), buffer)
+func (b *requestBody) Read(buffer []byte) (int, error) {
+	size, err := b.readBy(time.Now().Add(bodyIdleTimeout), buffer)
 	if b.account != nil {
-		err = cmp.Or(b.account.reserve(size), err)
+		if overBudget := b.account.reserve(size); overBudget != nil {
+			return size, overBudget
+		}
 	}
 	return size, err
 }
 
-func (b *patientBody) readBy(deadline time.Time, buffer []byte) (int, error) {
-	b.unasked = false
+func (b *requestBody) readBy(deadline time.Time, buffer []byte) (int, error) {
+	b.awaitsContinue = false
 	if !b.ended {
 		// Both fail only on a closed connection, as the read then does. A deadline
 		// that was left in place would cancel a long call later.
@@ -133,15 +135,15 @@ func (b *patientBody) readBy(deadline time.Time, buffer []byte) (int, error) {
 	return size, err
 }
 
-func (b *patientBody) drain() {
+func (b *requestBody) drain() {
 	buffer := make([]byte, 64<<10)
-	for deadline := time.Now().Add(drainLimit); !b.unasked && !b.ended; {
+	for deadline := time.Now().Add(drainTimeout); !b.awaitsContinue && !b.ended; {
 		// Each read has its own deadline: one that times out ends the body for good, and with that the lingering.
-		if _, err := b.readBy(time.Now().Add(drainLimit), buffer); err != nil || time.Now().After(deadline) {
+		if _, err := b.readBy(time.Now().Add(drainTimeout), buffer); err != nil || time.Now().After(deadline) {
 			return
 		}
 	}
 }
 
 // Close leaves the closing to net/http, so that the body can still be drained.
-func (b *patientBody) Close() error { return nil }
+func (b *requestBody) Close() error { return nil }

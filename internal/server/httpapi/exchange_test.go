@@ -14,7 +14,7 @@ import (
 func TestARefusedBodyIsStillReadAfterTheReply(t *testing.T) {
 	readAfterwards := make(chan error, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		e := &exchange{ResponseWriter: w, body: &patientBody{body: r.Body, control: http.NewResponseController(w)}}
+		e := &exchange{ResponseWriter: w, body: &requestBody{body: r.Body, control: http.NewResponseController(w)}}
 		e.WriteHeader(http.StatusInsufficientStorage)
 		_, err := e.body.Read(make([]byte, 1))
 		readAfterwards <- err

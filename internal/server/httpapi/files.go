@@ -58,7 +58,10 @@ func (h fileHandlers) addRoutes(api *routeTable) {
 }
 
 // onFile runs a file call, which counts as use.
-func onFile[T any](ctx context.Context, sandboxes *supervisor.Registry, key core.Key, at AtPath, work func(*supervisor.Session) (T, error)) (result T, err error) {
+func onFile[T any](
+	ctx context.Context, sandboxes *supervisor.Registry, key core.Key, at AtPath,
+	work func(*supervisor.Session) (T, error),
+) (result T, err error) {
 	if err := core.ValidateText("path", at.Path); err != nil {
 		return result, err
 	}
@@ -82,7 +85,8 @@ func showMode(mode fs.FileMode) string {
 		text[0] = kind
 	}
 	for index, flag := range []fs.FileMode{fs.ModeSetuid, fs.ModeSetgid, fs.ModeSticky} {
-		if place := 3 * (index + 1); mode&flag != 0 {
+		if mode&flag != 0 {
+			place := 3 * (index + 1)
 			text[place] = map[byte]string{'x': "sst", '-': "SST"}[text[place]][index]
 		}
 	}
@@ -120,7 +124,8 @@ func (h fileHandlers) writeFile(w http.ResponseWriter, r *http.Request, key core
 				return wire.File{}, err
 			}
 		}
-		return session.Agent.WriteFile(session.Context, in.Path, h.ledger.GuardReader(r.Body), r.ContentLength, fs.FileMode(mode))
+		content := h.ledger.GuardReader(r.Body)
+		return session.Agent.WriteFile(session.Context, in.Path, content, r.ContentLength, fs.FileMode(mode))
 	})
 	if err != nil {
 		return err

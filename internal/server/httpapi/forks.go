@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -46,23 +45,33 @@ func (h forkHandlers) addRoutes(api *routeTable) {
 
 func forkSpec(key core.Key, fork client.ForkRequest) host.Spec {
 	return specFrom(key, client.CreateRequest{
-		TTLSeconds: fork.TTLSeconds, MaxLifetimeSeconds: fork.MaxLifetimeSeconds, Persistent: fork.Persistent, Reason: fork.Reason,
+		TTLSeconds: fork.TTLSeconds, MaxLifetimeSeconds: fork.MaxLifetimeSeconds, Persistent: fork.Persistent,
+		Reason:                fork.Reason,
 		HibernateAfterSeconds: fork.HibernateAfterSeconds, AutosaveSeconds: fork.AutosaveSeconds,
-		Network: fork.Network, Proxy: fork.Proxy, Secrets: fork.Secrets, Env: fork.Env, Metadata: fork.Metadata, Host: fork.Host,
+		Network: fork.Network, Proxy: fork.Proxy, Secrets: fork.Secrets, Env: fork.Env, Metadata: fork.Metadata,
+		Host: fork.Host,
 	})
 }
 
-func (h forkHandlers) fork(ctx context.Context, key core.Key, in *WithBody[client.ForkRequest]) (*body[client.Fork], error) {
+func (h forkHandlers) fork(
+	ctx context.Context, key core.Key, in *WithBody[client.ForkRequest],
+) (*body[client.Fork], error) {
 	if err := h.fleet.CheckWantedHost(orZero(in.Body).Host); err != nil {
 		return nil, err
 	}
 	forks, err := h.host.Fork(ctx, in.ID, forkSpec(key, orZero(in.Body)), 1, false)
-	if err = cmp.Or(err, h.creator.recordIf(ctx, orZero(in.Body).Record, forks.Children...)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := h.creator.recordIf(ctx, orZero(in.Body).Record, forks.Children...); err != nil {
 		return nil, err
 	}
 	noteMade(ctx, forks.Children...)
 	child := h.views.showSandbox(ctx, forks.Children[0])
-	return reply(client.Fork{ParentID: in.ID, SnapshotID: forks.Snapshot.ID, Children: []string{child.ID}, Sandbox: child, At: forks.Snapshot.CreatedAt}, nil)
+	return reply(client.Fork{
+		ParentID: in.ID, SnapshotID: forks.Snapshot.ID, Children: []string{child.ID}, Sandbox: child,
+		At: forks.Snapshot.CreatedAt,
+	}, nil)
 }
 
 func (h forkHandlers) showTree(ctx context.Context, forks host.Forks) client.ForkTree {
@@ -87,7 +96,10 @@ func (h forkHandlers) forkTree(ctx context.Context, key core.Key, in *struct {
 		return nil, err
 	}
 	forks, err := h.host.Fork(ctx, in.ID, forkSpec(key, in.Body.ForkRequest), in.Body.Count, true)
-	if err = cmp.Or(err, h.creator.recordIf(ctx, in.Body.Record, forks.Children...)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := h.creator.recordIf(ctx, in.Body.Record, forks.Children...); err != nil {
 		return nil, err
 	}
 	return reply(h.showTree(ctx, forks), nil)
@@ -104,17 +116,24 @@ func (h forkHandlers) forkSnapshot(ctx context.Context, key core.Key, in *struct
 	spec := forkSpec(key, in.Body.ForkRequest)
 	spec.FromSnapshot = in.Snapshot
 	forks, err := h.host.ForkSnapshot(ctx, spec, in.Body.Count)
-	if err = cmp.Or(err, h.creator.recordIf(ctx, in.Body.Record, forks.Children...)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := h.creator.recordIf(ctx, in.Body.Record, forks.Children...); err != nil {
 		return nil, err
 	}
 	return reply(h.showTree(ctx, forks), nil)
 }
 
-func (h forkHandlers) promote(ctx context.Context, key core.Key, in *WithBody[client.PromoteRequest]) (*body[client.Promotion], error) {
+func (h forkHandlers) promote(
+	ctx context.Context, key core.Key, in *WithBody[client.PromoteRequest],
+) (*body[client.Promotion], error) {
 	request, dropSiblings := orZero(in.Body), true
 	setIfGiven(&dropSiblings, request.CleanupSiblings)
 	promotion, err := h.host.Promote(ctx, key.Tenant, in.ID, request.TreeID, dropSiblings)
-	shown := client.Promotion{Winner: in.ID, TreeID: promotion.TreeID, Deleted: promotion.Deleted, Failures: map[string]string{}}
+	shown := client.Promotion{
+		Winner: in.ID, TreeID: promotion.TreeID, Deleted: promotion.Deleted, Failures: map[string]string{},
+	}
 	for id, failure := range promotion.Failures {
 		shown.Failures[id] = h.errors.present(ctx, failure).Message
 	}

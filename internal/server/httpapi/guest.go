@@ -8,9 +8,12 @@ import (
 	"cubby/internal/host/supervisor"
 )
 
-// inSession runs work with a hold on a sandbox.
-func inSession[T any](ctx context.Context, open func(ctx context.Context, tenant, id string) (*supervisor.Session, error),
-	key core.Key, id string, work func(*supervisor.Session) (T, error),
+// sessionOpener is Registry.Use, which counts as use of the sandbox, or Registry.Inspect, which does not.
+type sessionOpener = func(ctx context.Context, tenant, id string) (*supervisor.Session, error)
+
+// inSession runs work in a session, which keeps the sandbox awake until work returns.
+func inSession[T any](
+	ctx context.Context, open sessionOpener, key core.Key, id string, work func(*supervisor.Session) (T, error),
 ) (result T, err error) {
 	session, err := open(ctx, key.Tenant, id)
 	if err != nil {
@@ -22,8 +25,12 @@ func inSession[T any](ctx context.Context, open func(ctx context.Context, tenant
 	return result, session.Explain(err)
 }
 
-// using is inSession for a call that counts as use and writes its own reply.
-func using(r *http.Request, sandboxes *supervisor.Registry, key core.Key, id string, work func(*supervisor.Session) error) error {
-	_, err := inSession(r.Context(), sandboxes.Use, key, id, func(session *supervisor.Session) (none, error) { return none{}, work(session) })
+// useSandbox is inSession for a call that counts as use and writes its own reply.
+func useSandbox(
+	r *http.Request, sandboxes *supervisor.Registry, key core.Key, id string, work func(*supervisor.Session) error,
+) error {
+	_, err := inSession(r.Context(), sandboxes.Use, key, id, func(session *supervisor.Session) (none, error) {
+		return none{}, work(session)
+	})
 	return err
 }

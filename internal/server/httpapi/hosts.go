@@ -108,7 +108,10 @@ func (h hostHandlers) listOnlyThisHost(ctx context.Context, key core.Key) (*body
 }
 
 func reportedHost(name string, report core.HostReport) client.Host {
-	return client.Host{Name: name, Version: report.Version, Driver: report.Platform.Driver, Isolation: string(cmp.Or(report.Isolation, core.Emulated))}
+	return client.Host{
+		Name: name, Version: report.Version, Driver: report.Platform.Driver,
+		Isolation: string(cmp.Or(report.Isolation, core.Emulated)),
+	}
 }
 
 // loadForFleet returns this host's line in a fleet's list. A host that has no image yet must not fail the whole list.
@@ -177,6 +180,8 @@ func (h hostHandlers) getHost(ctx context.Context, key core.Key, _ *none) (*body
 	setup := hostsetup.Read(os.DirFS("/"))
 	setup.VMM, setup.WhyNotFirecracker, shown.Setup = info.VMM, info.WhyNotPreferred, &setup
 	place, err := disk.Describe(h.dataDir)
-	shown.Storage = &client.Storage{DataDir: h.dataDir, FileSystem: place.FileSystem, Durable: place.Durable, FreeMB: place.Free >> 20}
+	shown.Storage = &client.Storage{
+		DataDir: h.dataDir, FileSystem: place.FileSystem, Durable: place.Durable, FreeMB: place.Free >> 20,
+	}
 	return reply(shown, err)
 }

@@ -28,7 +28,8 @@ type callHandlers struct {
 func (h callHandlers) addRoutes(api *routeTable) {
 	handle(api, route{
 		pattern: "DELETE /v1/calls/{key}", id: "abandonCall", resource: workOn(h.hostOfCall),
-		summary: "Stop the call that has this Idempotency-Key, or keep it from beginning, and destroy the sandboxes that it made",
+		summary: "Stop the call that has this Idempotency-Key, or keep it from beginning, " +
+			"and destroy the sandboxes that it made",
 	}, h.abandonCall)
 }
 
@@ -37,14 +38,16 @@ func documentIdempotencyKey(api *routeTable) {
 	for _, item := range api.huma.OpenAPI().Paths {
 		if item.Post != nil {
 			item.Post.Parameters = append(item.Post.Parameters, &huma.Param{
-				Name: idempotencyHeader, In: "header", Schema: &huma.Schema{Type: huma.TypeString, MaxLength: new(maxIdempotencyKey)},
-				Description: "A new random text for each call. Sent again within an hour, the request gets the first reply, and does not run twice.",
+				Name: idempotencyHeader, In: "header",
+				Schema: &huma.Schema{Type: huma.TypeString, MaxLength: new(maxIdempotencyKey)},
+				Description: "A new random text for each call. " +
+					"Sent again within an hour, the request gets the first reply, and does not run twice.",
 			})
 		}
 	}
 }
 
-// callID keeps one API key from another's replies.
+// callID names a call in the journal. It includes the API key, so that no key gets another key's replies.
 func callID(key core.Key, given string) string {
 	return key.ID + " " + key.CreatedAt.UTC().String() + " " + given
 }

@@ -11,8 +11,8 @@ import (
 	"cubby/internal/server/auth"
 )
 
-// waitLimit is short enough for any proxy.
-const waitLimit = 25 * time.Second
+// loginWaitTimeout bounds a wait for the end of a login. It is short enough for any proxy.
+const loginWaitTimeout = 25 * time.Second
 
 // InLogin is the part of a request that names a login by hand.
 type InLogin struct {
@@ -45,8 +45,9 @@ func (h interactiveHandlers) addRoutes(api *routeTable) {
 func (h interactiveHandlers) showInteractive(ctx context.Context, login *profile.Interactive) client.InteractiveLogin {
 	progress, _ := login.Progress()
 	return client.InteractiveLogin{
-		ID: login.ID, Profile: login.Profile, Status: string(progress.Status), Message: progress.Message, Generation: progress.Generation, ExpiresAt: login.ExpiresAt,
-		// It outlasts the login, so that its page can say how that has ended.
+		ID: login.ID, Profile: login.Profile, Status: string(progress.Status), Message: progress.Message,
+		Generation: progress.Generation, ExpiresAt: login.ExpiresAt,
+		// The link outlasts the login, so that its page can say how the login has ended.
 		LiveURL: liveURL(ctx, h.tokens, core.Sandbox{ID: login.ID}, auth.Grant{ExpiresAt: login.ExpiresAt.Add(time.Hour)}),
 	}
 }
@@ -76,9 +77,9 @@ func (h interactiveHandlers) getInteractive(ctx context.Context, key core.Key, i
 		return nil, err
 	}
 	if in.Wait {
-		patient, cancel := context.WithTimeout(ctx, waitLimit)
+		waitCtx, cancel := context.WithTimeout(ctx, loginWaitTimeout)
 		defer cancel()
-		login.Await(patient)
+		login.Await(waitCtx)
 	}
 	return reply(h.showInteractive(ctx, login), nil)
 }

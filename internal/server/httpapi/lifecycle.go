@@ -58,7 +58,9 @@ func showLifecycle(l core.Lifecycle, idle time.Duration) client.Lifecycle {
 	}
 }
 
-func (h lifecycleHandlers) getLifecycle(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Lifecycle], error) {
+func (h lifecycleHandlers) getLifecycle(
+	ctx context.Context, key core.Key, in *InSandbox,
+) (*body[client.Lifecycle], error) {
 	lifecycle, idle, err := h.sandboxes.Lifecycle(ctx, key.Tenant, in.ID)
 	return reply(showLifecycle(lifecycle, idle), err)
 }
@@ -88,8 +90,13 @@ func (h lifecycleHandlers) resume(ctx context.Context, key core.Key, in *InSandb
 	return nil, h.sandboxes.Resume(ctx, key.Tenant, in.ID)
 }
 
-func (h lifecycleHandlers) hibernate(ctx context.Context, key core.Key, in *WithBody[client.HibernateRequest]) (*body[client.Sandbox], error) {
-	return h.views.sandboxAfter(ctx, key, in.InSandbox, h.sandboxes.Hibernate(ctx, key.Tenant, in.ID, orZero(in.Body).Reason))
+func (h lifecycleHandlers) hibernate(
+	ctx context.Context, key core.Key, in *WithBody[client.HibernateRequest],
+) (*body[client.Sandbox], error) {
+	if err := h.sandboxes.Hibernate(ctx, key.Tenant, in.ID, orZero(in.Body).Reason); err != nil {
+		return nil, err
+	}
+	return h.views.getSandbox(ctx, key, &in.InSandbox)
 }
 
 func (h lifecycleHandlers) wake(ctx context.Context, key core.Key, in *struct {
@@ -105,9 +112,17 @@ func (h lifecycleHandlers) wake(ctx context.Context, key core.Key, in *struct {
 	if in.SkipLogin {
 		wake = h.sandboxes.WakeWithoutLogin
 	}
-	return h.views.sandboxAfter(ctx, key, in.InSandbox, wake(ctx, key.Tenant, in.ID))
+	if err := wake(ctx, key.Tenant, in.ID); err != nil {
+		return nil, err
+	}
+	return h.views.getSandbox(ctx, key, &in.InSandbox)
 }
 
-func (h lifecycleHandlers) reset(ctx context.Context, key core.Key, in *WithBody[client.ResetRequest]) (*body[client.Sandbox], error) {
-	return h.views.sandboxAfter(ctx, key, in.InSandbox, h.host.Reset(ctx, key.Tenant, in.ID, host.ResetTarget(orZero(in.Body))))
+func (h lifecycleHandlers) reset(
+	ctx context.Context, key core.Key, in *WithBody[client.ResetRequest],
+) (*body[client.Sandbox], error) {
+	if err := h.host.Reset(ctx, key.Tenant, in.ID, host.ResetTarget(orZero(in.Body))); err != nil {
+		return nil, err
+	}
+	return h.views.getSandbox(ctx, key, &in.InSandbox)
 }

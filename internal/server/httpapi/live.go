@@ -25,16 +25,16 @@ import (
 const (
 	livePrefix          = "/live/"
 	defaultLinkLifetime = time.Hour
-	// tokenLimit is how long a socket may be open before it has shown its token.
-	tokenLimit = 10 * time.Second
-	// takeoverPatience is how long a browser call waits for a person to hand back.
-	takeoverPatience = time.Minute
+	// tokenTimeout is how long a socket may be open before it has shown its token.
+	tokenTimeout = 10 * time.Second
+	// takeoverTimeout is how long a browser call waits for a person to hand back.
+	takeoverTimeout = time.Minute
 )
 
 var jpegPicture = map[string]*huma.MediaType{"image/jpeg": {Schema: &huma.Schema{Type: "string", Format: "binary"}}}
 
-// standingGrant is that of live_url, which changes only on the hour.
-func standingGrant() auth.Grant {
+// defaultGrant is the grant of a sandbox's live_url. It is rounded so that the URL changes only on the hour.
+func defaultGrant() auth.Grant {
 	return auth.Grant{ExpiresAt: time.Now().Truncate(time.Hour).Add(2 * time.Hour)}
 }
 
@@ -63,10 +63,14 @@ func (h liveHandlers) addRoutes(api *routeTable) {
 		produces: jpegPicture,
 		summary:  "Take a small picture of what a sandbox shows; that is no use, and wakes nothing",
 	}, h.getThumbnail)
-	api.huma.OpenAPI().Paths[thumbnail].Get.Responses["204"] = &huma.Response{Description: "It is not running, or has no page"}
+	api.huma.OpenAPI().Paths[thumbnail].Get.Responses["204"] = &huma.Response{
+		Description: "It is not running, or has no page",
+	}
 }
 
-func (h liveHandlers) createLiveLink(ctx context.Context, key core.Key, in *WithBody[client.LiveLinkRequest]) (*body[client.LiveLink], error) {
+func (h liveHandlers) createLiveLink(
+	ctx context.Context, key core.Key, in *WithBody[client.LiveLinkRequest],
+) (*body[client.LiveLink], error) {
 	record, err := h.records.Get(ctx, key.Tenant, in.ID)
 	request := orZero(in.Body)
 	lifetime := cmp.Or(seconds(request.ExpiresSeconds), defaultLinkLifetime)
@@ -96,7 +100,8 @@ func (h liveHandlers) getThumbnail(w http.ResponseWriter, r *http.Request, key c
 	return writeCapture(w, "image/jpeg", picture)
 }
 
-// serveLive takes no cookie, so any origin may connect. It answers on the socket, since a page cannot read a refused handshake.
+// serveLive takes no cookie, so any origin may connect.
+// It sends its errors on the socket, since a page cannot read a refused handshake.
 func (h liveHandlers) serveLive(w http.ResponseWriter, r *http.Request) error {
 	id := r.PathValue("id")
 	exchangeOf(r.Context()).sandboxID = id
@@ -111,7 +116,7 @@ func (h liveHandlers) serveLive(w http.ResponseWriter, r *http.Request) error {
 		return nil // Accept has answered
 	}
 	defer socket.CloseNow() //nolint:errcheck // it has usually been closed
-	ctx, cancel := context.WithTimeout(r.Context(), tokenLimit)
+	ctx, cancel := context.WithTimeout(r.Context(), tokenTimeout)
 	defer cancel()
 	_, token, err := socket.Read(ctx)
 	if err == nil {
@@ -121,7 +126,7 @@ func (h liveHandlers) serveLive(w http.ResponseWriter, r *http.Request) error {
 	if errors.Is(err, liveview.ErrLeft) {
 		return nil
 	}
-	ctx, cancel = context.WithTimeout(context.WithoutCancel(r.Context()), tokenLimit)
+	ctx, cancel = context.WithTimeout(context.WithoutCancel(r.Context()), tokenTimeout)
 	defer cancel()
 	// Both fail only if the viewer has left.
 	if err != nil {

@@ -27,14 +27,14 @@ func (s *server) serveOnce(e *exchange, r *http.Request, matched route) error {
 		request = slices.Concat(request, body)
 		r.Body = io.NopCloser(bytes.NewReader(request[len(request)-len(body):]))
 	}
-	var held *heldReply
+	var held *bufferedReply
 	earlier, err := s.calls.Do(r.Context(), callID(e.key, given), request, func(ctx context.Context) idempotency.Outcome {
 		if matched.writesOwnReply {
 			// A stream cannot be given again, so it ends with its caller.
 			s.mux.ServeHTTP(e, r)
 			return idempotency.Outcome{Refused: e.status >= http.StatusBadRequest && !e.begun}
 		}
-		held = &heldReply{header: e.Header(), status: http.StatusOK}
+		held = &bufferedReply{header: e.Header(), status: http.StatusOK}
 		s.mux.ServeHTTP(held, r.WithContext(ctx))
 		return outcomeOf(e, held)
 	})
@@ -53,20 +53,22 @@ func (s *server) serveOnce(e *exchange, r *http.Request, matched route) error {
 	return err
 }
 
-func outcomeOf(e *exchange, held *heldReply) idempotency.Outcome {
+func outcomeOf(e *exchange, held *bufferedReply) idempotency.Outcome {
 	if held.status == http.StatusTooManyRequests || held.status == http.StatusServiceUnavailable {
-		// Given again, it would say for ever that nothing was done.
+		// This reply is not stored, or every retry would be told again that nothing was done.
 		return idempotency.Outcome{Refused: !e.begun}
 	}
-	return idempotency.Outcome{Status: held.status, ContentType: held.header.Get("Content-Type"), Body: held.Bytes(), Sandboxes: e.made}
+	return idempotency.Outcome{
+		Status: held.status, ContentType: held.header.Get("Content-Type"), Body: held.Bytes(), Sandboxes: e.made,
+	}
 }
 
-// heldReply takes a reply whole, so that no caller that is slow or gone delays its being recorded.
-type heldReply struct {
+// bufferedReply takes a reply whole, so that no caller that is slow or gone delays its being recorded.
+type bufferedReply struct {
 	header http.Header
 	status int
 	bytes.Buffer
 }
 
-func (h *heldReply) Header() http.Header    { return h.header }
-func (h *heldReply) WriteHeader(status int) { h.status = status }
+func (h *bufferedReply) Header() http.Header    { return h.header }
+func (h *bufferedReply) WriteHeader(status int) { h.status = status }

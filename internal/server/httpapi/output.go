@@ -52,7 +52,9 @@ func (j *textJoiner) whole(data []byte) []byte {
 }
 
 // sendOutput relays a command's output, and closes it.
-func (h commandHandlers) sendOutput(session *supervisor.Session, events *eventStream, output *agentclient.Output, as encoding, follow bool) error {
+func (h commandHandlers) sendOutput(
+	session *supervisor.Session, events *eventStream, output *agentclient.Output, as encoding, follow bool,
+) error {
 	defer output.Close()
 	if err := events.send("start", client.StreamStart{ID: output.Command.ID}); err != nil {
 		return err
@@ -62,13 +64,16 @@ func (h commandHandlers) sendOutput(session *supervisor.Session, events *eventSt
 	var offset int64
 	relay := func(chunk agentclient.Chunk) error {
 		joiner, data := joiners[chunk.Stderr], chunk.Data
-		if offset = chunk.End; as != base64Encoding {
+		offset = chunk.End
+		if as != base64Encoding {
 			data = joiner.whole(data)
 		}
 		if len(data) == 0 {
 			return nil
 		}
-		return events.send(names[chunk.Stderr], client.StreamChunk{Chunk: as.encode(data), Offset: offset - int64(len(joiner.held))})
+		return events.send(names[chunk.Stderr], client.StreamChunk{
+			Chunk: as.encode(data), Offset: offset - int64(len(joiner.held)),
+		})
 	}
 	exit, err := output.Each(relay)
 	if err != nil {

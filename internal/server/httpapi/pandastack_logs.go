@@ -81,7 +81,9 @@ func (h logHandlers) readLogs(w http.ResponseWriter, r *http.Request, key core.K
 // followLogs polls, and so neither wakes the sandbox nor keeps it alive. It waits out a pause or a sleep.
 func (h logHandlers) followLogs(ctx context.Context, key core.Key, id string, log *logReader) error {
 	for {
-		err := h.sandboxes.IfAwake(ctx, key.Tenant, id, func(session *supervisor.Session) error { return log.readNew(session, false) })
+		err := h.sandboxes.IfAwake(ctx, key.Tenant, id, func(session *supervisor.Session) error {
+			return log.readNew(session, false)
+		})
 		if code := core.CodeOf(err); code == core.CodeNotFound || code == core.CodeSandboxEnded {
 			return nil
 		} else if err != nil {
@@ -97,12 +99,12 @@ func (h logHandlers) followLogs(ctx context.Context, key core.Key, id string, lo
 
 // logReader makes lines of the output of all commands, and remembers how far it has come in each.
 type logReader struct {
-	stream string
-	emit   func(LogLine) error
-	places map[string]*logPlace
+	stream    string
+	emit      func(LogLine) error
+	positions map[string]*logPosition
 }
 
-type logPlace struct {
+type logPosition struct {
 	offset         int64
 	ended          bool
 	stdout, stderr lineSplitter
@@ -114,16 +116,20 @@ func (l *logReader) readNew(session *supervisor.Session, last bool) error {
 	if err != nil {
 		return err
 	}
-	known := l.places
-	l.places = map[string]*logPlace{}
+	known := l.positions
+	l.positions = map[string]*logPosition{}
 	for _, command := range commands {
-		if l.places[command.ID] = known[command.ID]; known[command.ID] == nil {
-			l.places[command.ID] = &logPlace{stdout: lineSplitter{use: l.lineOf("stdout")}, stderr: lineSplitter{use: l.lineOf("stderr")}}
+		l.positions[command.ID] = known[command.ID]
+		if known[command.ID] == nil {
+			l.positions[command.ID] = &logPosition{
+				stdout: lineSplitter{use: l.lineOf("stdout")}, stderr: lineSplitter{use: l.lineOf("stderr")},
+			}
 		}
 	}
 	for _, command := range commands {
 		// The guest may have forgotten one since it listed them.
-		if err := l.places[command.ID].readOn(session, command.ID, last); err != nil && core.CodeOf(err) != core.CodeCommandNotFound {
+		err := l.positions[command.ID].readOn(session, command.ID, last)
+		if err != nil && core.CodeOf(err) != core.CodeCommandNotFound {
 			return err
 		}
 	}
@@ -139,7 +145,7 @@ func (l *logReader) lineOf(stream string) func([]byte) error {
 	}
 }
 
-func (p *logPlace) readOn(session *supervisor.Session, id string, last bool) error {
+func (p *logPosition) readOn(session *supervisor.Session, id string, last bool) error {
 	if p.ended {
 		return nil
 	}
@@ -149,12 +155,14 @@ func (p *logPlace) readOn(session *supervisor.Session, id string, last bool) err
 	}
 	defer output.Close()
 	exit, err := output.Each(func(chunk agentclient.Chunk) error {
-		if p.offset = chunk.End; chunk.Stderr {
+		p.offset = chunk.End
+		if chunk.Stderr {
 			return p.stderr.add(chunk.Data)
 		}
 		return p.stdout.add(chunk.Data)
 	})
-	if p.ended = exit != nil; err != nil || (!p.ended && !last) {
+	p.ended = exit != nil
+	if err != nil || (!p.ended && !last) {
 		return err
 	}
 	if err := p.stdout.finish(); err != nil {
@@ -192,7 +200,8 @@ func (s *lineSplitter) add(data []byte) error {
 
 func (s *lineSplitter) finish() error {
 	line := s.held
-	if s.held = nil; len(line) == 0 {
+	s.held = nil
+	if len(line) == 0 {
 		return nil
 	}
 	return s.use(line)

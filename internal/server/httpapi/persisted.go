@@ -26,7 +26,9 @@ func (h persistedHandlers) addRoutes(api *routeTable) {
 	}, h.listPersisted)
 }
 
-func (h persistedHandlers) listPersisted(ctx context.Context, key core.Key, _ *none) (*body[[]client.Persisted], error) {
+func (h persistedHandlers) listPersisted(
+	ctx context.Context, key core.Key, _ *none,
+) (*body[[]client.Persisted], error) {
 	profiles, profilesErr := h.profiles.Persisted(ctx, key.Tenant)
 	recordings, recordingsErr := h.persistedRecordings(ctx, key.Tenant)
 	rest, restErr := h.host.Persisted(ctx, key.Tenant)
@@ -39,7 +41,8 @@ func (h persistedHandlers) persistedRecordings(ctx context.Context, tenant strin
 	records, err := h.recorder.List(ctx, tenant)
 	return convertAll(records, func(r core.Recording) host.Persisted {
 		return host.Persisted{
-			Kind: "recording", Name: r.ID, Reason: "it was asked for of sandbox " + r.SandboxID, CreatedAt: r.StartedAt, LastUsedAt: r.StartedAt,
+			Kind: "recording", Name: r.ID, Reason: "it was asked for of sandbox " + r.SandboxID,
+			CreatedAt: r.StartedAt, LastUsedAt: r.StartedAt,
 			SizeBytes: r.SizeBytes, Reset: "cubby recording delete " + r.ID,
 		}
 	}), err

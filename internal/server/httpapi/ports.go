@@ -50,7 +50,9 @@ func (h portHandlers) addRoutes(api *routeTable) {
 
 // listening returns a sandbox with the ports that are listened on.
 func (h portHandlers) listening(ctx context.Context, key core.Key, id string) (core.Sandbox, []uint16, error) {
-	ports, err := inSession(ctx, h.sandboxes.Inspect, key, id, func(session *supervisor.Session) ([]uint16, error) { return session.Agent.Ports(session.Context) })
+	ports, err := inSession(ctx, h.sandboxes.Inspect, key, id, func(session *supervisor.Session) ([]uint16, error) {
+		return session.Agent.Ports(session.Context)
+	})
 	if err != nil {
 		return core.Sandbox{}, nil, err
 	}
@@ -67,7 +69,10 @@ func (h portHandlers) listPorts(ctx context.Context, key core.Key, in *InSandbox
 
 func (h portHandlers) getPort(ctx context.Context, key core.Key, in *atPort) (*body[client.Port], error) {
 	record, ports, err := h.listening(ctx, key, in.ID)
-	return reply(client.Port{Port: int(in.Port), Listening: slices.Contains(ports, in.Port), ProxyURL: proxyURL(ctx, h.tokens, record, in.Port)}, err)
+	return reply(client.Port{
+		Port: int(in.Port), Listening: slices.Contains(ports, in.Port),
+		ProxyURL: proxyURL(ctx, h.tokens, record, in.Port),
+	}, err)
 }
 
 func (h portHandlers) openTunnel(w http.ResponseWriter, r *http.Request, _ core.Key, in *atPort) error {
@@ -84,7 +89,8 @@ func (h portHandlers) openTunnel(w http.ResponseWriter, r *http.Request, _ core.
 		if err != nil {
 			return nil // Accept has answered
 		}
-		outer, ended := websocket.NetConn(context.WithoutCancel(r.Context()), socket, websocket.MessageBinary), make(chan struct{}, 2)
+		outer := websocket.NetConn(context.WithoutCancel(r.Context()), socket, websocket.MessageBinary)
+		ended := make(chan struct{}, 2)
 		carry := func(to io.Writer, from io.Reader) {
 			_, _ = io.Copy(to, from) // either side may leave at any time
 			ended <- struct{}{}

@@ -99,7 +99,9 @@ func screenshotRoute(name string, exists bool) string {
 }
 
 func replyOutcome(outcome profile.Outcome, err error) (*body[client.ProfileOutcome], error) {
-	return reply(client.ProfileOutcome{Profile: showProfile(outcome.View), Login: string(outcome.Login), LogoutError: outcome.LogoutError}, err)
+	return reply(client.ProfileOutcome{
+		Profile: showProfile(outcome.View), Login: string(outcome.Login), LogoutError: outcome.LogoutError,
+	}, err)
 }
 
 func (h profileHandlers) putProfile(ctx context.Context, key core.Key, in *struct {
@@ -138,7 +140,9 @@ func (h profileHandlers) loginProfile(ctx context.Context, key core.Key, in *str
 	return replyOutcome(h.profiles.LogIn(ctx, key.Tenant, in.Name, in.Force))
 }
 
-func (h profileHandlers) checkProfile(ctx context.Context, key core.Key, in *InProfile) (*body[client.ProfileOutcome], error) {
+func (h profileHandlers) checkProfile(
+	ctx context.Context, key core.Key, in *InProfile,
+) (*body[client.ProfileOutcome], error) {
 	return replyOutcome(h.profiles.Check(ctx, key.Tenant, in.Name))
 }
 
@@ -151,17 +155,23 @@ func (h profileHandlers) giveCode(ctx context.Context, key core.Key, in *struct 
 	return reply(showProfile(view), err)
 }
 
-func (h profileHandlers) forgetPasskeys(ctx context.Context, key core.Key, in *InProfile) (*body[client.Profile], error) {
+func (h profileHandlers) forgetPasskeys(
+	ctx context.Context, key core.Key, in *InProfile,
+) (*body[client.Profile], error) {
 	outcome, err := h.profiles.ForgetPasskeys(ctx, key.Tenant, in.Name)
 	return reply(showProfile(outcome.View), err)
 }
 
-func (h profileHandlers) checkLogin(ctx context.Context, key core.Key, in *InSandbox) (*body[client.LoginCheck], error) {
+func (h profileHandlers) checkLogin(
+	ctx context.Context, key core.Key, in *InSandbox,
+) (*body[client.LoginCheck], error) {
 	outcome, err := h.sandboxes.CheckLogin(ctx, key.Tenant, in.ID)
 	return reply(client.LoginCheck{LoggedOut: outcome.Lost, Login: string(outcome.Status)}, err)
 }
 
-func (h profileHandlers) resetProfile(ctx context.Context, key core.Key, in *InProfile) (*body[client.ProfileOutcome], error) {
+func (h profileHandlers) resetProfile(
+	ctx context.Context, key core.Key, in *InProfile,
+) (*body[client.ProfileOutcome], error) {
 	return replyOutcome(h.profiles.Reset(ctx, key.Tenant, in.Name))
 }
 
@@ -173,13 +183,17 @@ func (h profileHandlers) rollbackProfile(ctx context.Context, key core.Key, in *
 	return replyOutcome(h.profiles.Rollback(ctx, key.Tenant, in.Name, orZero(in.Body).Generation))
 }
 
-func (h profileHandlers) revokeProfile(remove bool) func(context.Context, core.Key, *InProfile) (*body[client.ProfileOutcome], error) {
+func (h profileHandlers) revokeProfile(
+	remove bool,
+) func(context.Context, core.Key, *InProfile) (*body[client.ProfileOutcome], error) {
 	return func(ctx context.Context, key core.Key, in *InProfile) (*body[client.ProfileOutcome], error) {
 		return replyOutcome(h.profiles.Revoke(ctx, key.Tenant, in.Name, remove))
 	}
 }
 
-func (h profileHandlers) getProfileScreenshot(w http.ResponseWriter, r *http.Request, key core.Key, in *InProfile) error {
+func (h profileHandlers) getProfileScreenshot(
+	w http.ResponseWriter, r *http.Request, key core.Key, in *InProfile,
+) error {
 	picture, err := h.profiles.Screenshot(r.Context(), key.Tenant, in.Name)
 	if err != nil {
 		return err

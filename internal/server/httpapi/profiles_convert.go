@@ -16,7 +16,9 @@ const sealedCookies = "sealed"
 
 func browserFrom(settings client.BrowserSettings) core.BrowserSettings {
 	size := orZero(settings.Viewport)
-	return core.BrowserSettings{Timezone: settings.Timezone, Locale: settings.Locale, Width: size.Width, Height: size.Height}
+	return core.BrowserSettings{
+		Timezone: settings.Timezone, Locale: settings.Locale, Width: size.Width, Height: size.Height,
+	}
 }
 
 func showBrowser(settings core.BrowserSettings) client.BrowserSettings {
@@ -32,10 +34,15 @@ func profileFrom(request client.ProfileRequest) profile.Request {
 	setSecondsIfGiven(&maxAge, check.MaxAgeSeconds)
 	return profile.Request{
 		ProfileSettings: core.ProfileSettings{
-			Reason: request.Reason, Template: request.Template, Network: networkFrom(request.Network), StartURL: request.StartURL, Refresh: seconds(request.RefreshSeconds),
-			Check:  core.LoginCheck{None: check.None, URL: check.URL, LoginURL: check.LoginURL, Selector: check.Selector, MaxAge: maxAge},
-			Sealed: request.Cookies == sealedCookies, Order: request.OrderRequests, Exclusive: request.Exclusive, KeepMachine: request.KeepMachine,
-			Browser: browserFrom(request.BrowserSettings),
+			Reason: request.Reason, Template: request.Template, Network: networkFrom(request.Network),
+			StartURL: request.StartURL, Refresh: seconds(request.RefreshSeconds),
+			Check: core.LoginCheck{
+				None: check.None, URL: check.URL, LoginURL: check.LoginURL, Selector: check.Selector,
+				MaxAge: maxAge,
+			},
+			Sealed: request.Cookies == sealedCookies, Order: request.OrderRequests, Exclusive: request.Exclusive,
+			KeepMachine: request.KeepMachine,
+			Browser:     browserFrom(request.BrowserSettings),
 		},
 		Proxy: (*egress.ProxyRequest)(request.Proxy), Recipe: recipeFrom(request), NamesLogin: request.Login != nil,
 	}
@@ -55,14 +62,20 @@ func recipeFrom(request client.ProfileRequest) profile.Recipe {
 		Script: unlessZero(profile.Script{Cmd: login.Cmd, Files: login.Files, Env: login.Env, Secrets: login.Secrets}),
 		Form: unlessZero(profile.Form{
 			URL: login.URL, User: login.User, Hosts: login.Hosts, NoPassword: login.NoPassword, PasswordHost: login.PasswordHost,
-			Password:  profile.Credential{Value: login.Password, Secret: login.PasswordSecret},
-			TOTP:      profile.Credential{Value: login.TOTPSeed, Secret: login.TOTPSecret},
-			Selectors: browser.Selectors{User: login.UserSelector, Password: login.PasswordSelector, Code: login.CodeSelector, Submit: login.SubmitSelector},
+			Password: profile.Credential{Value: login.Password, Secret: login.PasswordSecret},
+			TOTP:     profile.Credential{Value: login.TOTPSeed, Secret: login.TOTPSecret},
+			Selectors: browser.Selectors{
+				User: login.UserSelector, Password: login.PasswordSelector, Code: login.CodeSelector,
+				Submit: login.SubmitSelector,
+			},
 		}),
 		Timeout: seconds(login.TimeoutSeconds),
 	}
 	if logout := request.Logout; logout != nil {
-		recipe.Logout = &profile.Logout{Script: unlessZero(profile.Script{Cmd: logout.Cmd, Files: logout.Files, Env: logout.Env}), URL: logout.URL, Selector: logout.Selector}
+		recipe.Logout = &profile.Logout{
+			Script: unlessZero(profile.Script{Cmd: logout.Cmd, Files: logout.Files, Env: logout.Env}),
+			URL:    logout.URL, Selector: logout.Selector,
+		}
 	}
 	return recipe
 }
@@ -71,12 +84,17 @@ func showProfile(v profile.View) client.Profile {
 	shown := client.Profile{
 		Name: v.Name,
 		ProfileSettings: client.ProfileSettings{
-			Reason: v.Reason, Template: v.Template, Network: new(client.Network(v.Policy())), StartURL: v.StartURL, RefreshSeconds: int(v.Refresh.Seconds()),
-			Check:   &client.Check{None: v.Check.None, URL: v.Check.URL, LoginURL: v.Check.LoginURL, Selector: v.Check.Selector, MaxAgeSeconds: new(int(v.Check.MaxAge.Seconds()))},
+			Reason: v.Reason, Template: v.Template, Network: new(client.Network(v.Policy())), StartURL: v.StartURL,
+			RefreshSeconds: int(v.Refresh.Seconds()),
+			Check: &client.Check{
+				None: v.Check.None, URL: v.Check.URL, LoginURL: v.Check.LoginURL, Selector: v.Check.Selector,
+				MaxAgeSeconds: new(int(v.Check.MaxAge.Seconds())),
+			},
 			Cookies: "guest", Exclusive: v.Exclusive, KeepMachine: v.KeepMachine, BrowserSettings: showBrowser(v.Browser),
 		},
 		Proxy: v.Proxy.Server, LoginMethod: string(v.Method), User: v.User,
-		Status: v.Status(), Failure: v.Failure, Warning: v.Warning(), Screenshot: screenshotRoute(v.Name, v.HasScreenshot), FailedLogins: v.FailedLogins, RetryAt: v.RetryAt,
+		Status: v.Status(), Failure: v.Failure, Warning: v.Warning(),
+		Screenshot: screenshotRoute(v.Name, v.HasScreenshot), FailedLogins: v.FailedLogins, RetryAt: v.RetryAt,
 		Generation: v.Current().Number, Generations: []client.Generation{},
 		CheckedAt: v.Current().CheckedAt, RefreshAt: v.RefreshAt, CreatedAt: v.CreatedAt, LastUsedAt: v.LastUsedAt,
 	}
@@ -95,7 +113,8 @@ func showProfile(v profile.View) client.Profile {
 	}
 	for i, login := range v.Logins {
 		shown.Generations = append(shown.Generations, client.Generation{
-			Number: login.Number, Source: string(login.Source), Dead: login.LoggedOut, SizeBytes: core.StoredBytes(v.Snapshots[i]), CreatedAt: login.CreatedAt,
+			Number: login.Number, Source: string(login.Source), Dead: login.LoggedOut,
+			SizeBytes: core.StoredBytes(v.Snapshots[i]), CreatedAt: login.CreatedAt,
 		})
 	}
 	return shown

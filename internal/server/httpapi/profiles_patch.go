@@ -16,7 +16,9 @@ func (h profileHandlers) patchProfile(ctx context.Context, key core.Key, in *str
 	Body client.ProfilePatch
 },
 ) (*body[client.Profile], error) {
-	view, err := h.profiles.Patch(ctx, key.Tenant, in.Name, func(request *profile.Request) error { return applyPatch(request, in.Body) })
+	view, err := h.profiles.Patch(ctx, key.Tenant, in.Name, func(request *profile.Request) error {
+		return applyPatch(request, in.Body)
+	})
 	return reply(showProfile(view), err)
 }
 
@@ -49,7 +51,9 @@ func applyPatch(request *profile.Request, patch client.ProfilePatch) (err error)
 	request.Network = request.Network.Amended(change)
 
 	request.HasNewPassword = orZero(patch.Login).Password != ""
-	request.Recipe, err = request.Recipe.Amended(recipeFrom(client.ProfileRequest{Login: patch.Login, Logout: patch.Logout}))
+	request.Recipe, err = request.Recipe.Amended(recipeFrom(client.ProfileRequest{
+		Login: patch.Login, Logout: patch.Logout,
+	}))
 	return err
 }
 

@@ -29,7 +29,10 @@ const (
 )
 
 // originWideHeaders would let a guest speak for all of the server's origin.
-var originWideHeaders = []string{"Alt-Svc", "Clear-Site-Data", "Nel", "Report-To", "Service-Worker-Allowed", "Set-Login", "Strict-Transport-Security"}
+var originWideHeaders = []string{
+	"Alt-Svc", "Clear-Site-Data", "Nel", "Report-To", "Service-Worker-Allowed", "Set-Login",
+	"Strict-Transport-Security",
+}
 
 // proxied is what a proxy URL's path says.
 type proxied struct {
@@ -45,7 +48,8 @@ func parseProxied(escapedPath string) (p proxied, ok bool) {
 		return p, false
 	}
 	port, err := strconv.ParseUint(parts[1], 10, 16)
-	p.port, p.root = uint16(port), proxyPrefix+strings.Join(parts[:3], "/")
+	p.port = uint16(port)
+	p.root = proxyPrefix + strings.Join(parts[:3], "/")
 	p.claim = auth.Claim{Token: parts[2], SandboxID: parts[0], Scope: auth.ScopeOfPort(p.port)}
 	p.rest = escapedPath[len(p.root):]
 	return p, err == nil
@@ -63,7 +67,8 @@ type portProxy struct {
 func (pp portProxy) serveProxy(e *exchange, r *http.Request) (err error) {
 	p, ok := parseProxied(r.URL.EscapedPath())
 	if !ok {
-		return core.Errorf(core.CodeNotFound, "this is not a whole proxy_url; get one from GET /v1/sandboxes/{id}/ports/{port}")
+		return core.Errorf(core.CodeNotFound,
+			"this is not a whole proxy_url; get one from GET /v1/sandboxes/{id}/ports/{port}")
 	}
 	if forwarded, err := forward(pp.router, r, tokenTarget(p.claim.SandboxID)); forwarded || err != nil {
 		return err
@@ -94,7 +99,8 @@ func (pp portProxy) serveProxy(e *exchange, r *http.Request) (err error) {
 	})
 }
 
-// hideAPIKey is for a client that sends its key with every request. Any other credential is for the guest's own server.
+// hideAPIKey keeps an API key from the guest, since some clients send their key with every request.
+// Any other credential is for the guest's own server, and stays.
 func (pp portProxy) hideAPIKey(r *http.Request) error {
 	for _, value := range r.Header.Values("Authorization") {
 		_, secret, _ := strings.Cut(value, " ")
@@ -140,7 +146,7 @@ func (p proxied) confine(response *http.Response) error {
 		cookie.Name, cookie.Domain, cookie.Path = guestCookie+cookie.Name, "", p.root+"/"+strings.TrimPrefix(cookie.Path, "/")
 		header.Add("Set-Cookie", cookie.String())
 	}
-	if to, err := url.Parse(header.Get("Location")); err == nil && (to.Host == p.authority() || (to.Host == "" && strings.HasPrefix(cmp.Or(to.RawPath, to.Path), "/"))) {
+	if to, err := url.Parse(header.Get("Location")); err == nil && p.isOwnLocation(to) {
 		// Dots are resolved here, or they could climb out of the root. A browser takes escaped ones too.
 		to.RawPath = strings.NewReplacer("%2e", ".", "%2E", ".").Replace(to.EscapedPath())
 		to.Scheme, to.User, to.Host = "", nil, ""
@@ -155,9 +161,16 @@ func (p proxied) confine(response *http.Response) error {
 	return nil
 }
 
+// isOwnLocation reports whether a redirect names an absolute path on the guest's own server.
+func (p proxied) isOwnLocation(to *url.URL) bool {
+	return to.Host == p.authority() || (to.Host == "" && strings.HasPrefix(cmp.Or(to.RawPath, to.Path), "/"))
+}
+
 func (p proxied) explain(err error) error {
 	if known, ok := errors.AsType[*core.Error](err); ok {
 		return known
 	}
-	return core.Errorf(core.CodeGuestFailed, "port %d of the sandbox gave no HTTP reply; for another protocol, or TLS, use: cubby sandbox forward", p.port)
+	return core.Errorf(core.CodeGuestFailed,
+		"port %d of the sandbox gave no HTTP reply; for another protocol, or TLS, use: cubby sandbox forward",
+		p.port)
 }

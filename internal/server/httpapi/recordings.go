@@ -71,19 +71,24 @@ func (h recordingHandlers) addRoutes(api *routeTable) {
 
 func (h recordingHandlers) showRecording(r core.Recording) client.Recording {
 	return client.Recording{
-		ID: r.ID, SandboxID: r.SandboxID, Template: r.Template, Profile: r.Profile, SizeBytes: r.SizeBytes, Truncated: r.Truncated,
+		ID: r.ID, SandboxID: r.SandboxID, Template: r.Template, Profile: r.Profile, SizeBytes: r.SizeBytes,
+		Truncated: r.Truncated,
 		StartedAt: r.StartedAt, EndedAt: r.EndedAt, ExpiresAt: h.recorder.ExpiresAt(r),
 	}
 }
 
-func (h recordingHandlers) onRecording(do func(ctx context.Context, tenant, id string) (core.Recording, error)) func(context.Context, core.Key, *InRecording) (*body[client.Recording], error) {
+func (h recordingHandlers) onRecording(
+	do func(ctx context.Context, tenant, id string) (core.Recording, error),
+) func(context.Context, core.Key, *InRecording) (*body[client.Recording], error) {
 	return func(ctx context.Context, key core.Key, in *InRecording) (*body[client.Recording], error) {
 		record, err := do(ctx, key.Tenant, in.ID)
 		return reply(h.showRecording(record), err)
 	}
 }
 
-func (h recordingHandlers) startRecording(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Recording], error) {
+func (h recordingHandlers) startRecording(
+	ctx context.Context, key core.Key, in *InSandbox,
+) (*body[client.Recording], error) {
 	box, err := h.records.Get(ctx, key.Tenant, in.ID)
 	if err != nil {
 		return nil, err
@@ -97,7 +102,9 @@ func (h recordingHandlers) listRecordings(ctx context.Context, key core.Key, in 
 },
 ) (*body[[]client.Recording], error) {
 	records, err := h.recorder.List(ctx, key.Tenant)
-	records = slices.DeleteFunc(records, func(r core.Recording) bool { return in.SandboxID != "" && r.SandboxID != in.SandboxID })
+	records = slices.DeleteFunc(records, func(r core.Recording) bool {
+		return in.SandboxID != "" && r.SandboxID != in.SandboxID
+	})
 	return reply(convertAll(records, h.showRecording), err)
 }
 
@@ -113,7 +120,9 @@ func (h recordingHandlers) getFrame(w http.ResponseWriter, r *http.Request, key 
 	return writeCapture(w, "image/jpeg", picture)
 }
 
-func (h recordingHandlers) exportRecording(w http.ResponseWriter, r *http.Request, key core.Key, in *InRecording) error {
+func (h recordingHandlers) exportRecording(
+	w http.ResponseWriter, r *http.Request, key core.Key, in *InRecording,
+) error {
 	record, err := h.recorder.Get(r.Context(), key.Tenant, in.ID)
 	if err != nil {
 		return err

@@ -102,7 +102,7 @@ func (api *routeTable) match(r *http.Request) route {
 		return route{pattern: pattern, resource: anyHost}
 	}
 	// A ServeMux sets the path values only when it serves. The matcher's handlers do nothing.
-	api.matcher.ServeHTTP(&heldReply{header: http.Header{}}, r)
+	api.matcher.ServeHTTP(&bufferedReply{header: http.Header{}}, r)
 	return declared
 }
 
@@ -118,7 +118,8 @@ func handle[In, Out any](api *routeTable, r route, handler func(context.Context,
 			return nil, api.errors.present(ctx, core.Errorf(core.CodeForbidden, "this needs an admin key"))
 		}
 		if r.keyOnly && exchangeOf(ctx).session != nil {
-			return nil, api.errors.present(ctx, core.Errorf(core.CodeForbidden, "this needs the API key itself, and not a sign-in to the console"))
+			return nil, api.errors.present(ctx, core.Errorf(core.CodeForbidden,
+				"this needs the API key itself, and not a sign-in to the console"))
 		}
 		output, err := handler(ctx, key, input)
 		if err != nil {
@@ -130,13 +131,15 @@ func handle[In, Out any](api *routeTable, r route, handler func(context.Context,
 
 // handleRaw adds a route whose handler writes its own reply. An error that it
 // returns after the reply has begun cuts the connection, so that a part cannot pass for the whole.
-func handleRaw[In any](api *routeTable, r route, handler func(http.ResponseWriter, *http.Request, core.Key, *In) error) {
+func handleRaw[In any](
+	api *routeTable, r route, handler func(http.ResponseWriter, *http.Request, core.Key, *In) error,
+) {
 	r.writesOwnReply = true
 	handle(api, r, func(_ context.Context, key core.Key, input *In) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			request, writer := humago.Unwrap(ctx)
 			if body := exchangeOf(request.Context()).body; body != nil && r.consumes != nil {
-				body.account = nil // it is streamed, not held
+				body.account = nil // the body is streamed, not held
 			}
 			if err := handler(writer, request, key, input); err != nil {
 				if exchangeOf(request.Context()).status != 0 {

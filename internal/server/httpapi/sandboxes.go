@@ -48,7 +48,9 @@ func (h sandboxHandlers) addRoutes(api *routeTable) {
 		summary: "Destroy a sandbox",
 	}, h.deleteSandbox)
 
-	produces := eventsOf(api, "With follow: `event` for each, then `done` when the sandbox has ended.", eventData{"event": schemaOf[client.Event](api), "done": noData})
+	produces := eventsOf(api, "With follow: `event` for each, then `done` when the sandbox has ended.", eventData{
+		"event": schemaOf[client.Event](api), "done": noData,
+	})
 	produces["application/json"] = jsonOf[[]client.Event](api)["application/json"]
 	handleRaw(api, route{
 		pattern: "GET /v1/sandboxes/{id}/events", id: "listEvents", resource: aSandbox(fleet.RecordOnly),
@@ -83,10 +85,13 @@ func (b *createBody) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &b.CreateRequest)
 }
 
-func (h sandboxHandlers) createSandbox(ctx context.Context, key core.Key, in *struct{ Body *createBody }) (*body[client.Sandbox], error) {
+func (h sandboxHandlers) createSandbox(
+	ctx context.Context, key core.Key, in *struct{ Body *createBody },
+) (*body[client.Sandbox], error) {
 	request := orZero(in.Body)
 	if request.hasNullAllow && !orZero(request.Network).Open && request.Profile == "" && request.FromSnapshot == "" {
-		return nil, core.Errorf(core.CodeInvalid, `network.allow is null; give a list of hosts, or "open": true for the public internet`)
+		return nil, core.Errorf(core.CodeInvalid,
+			`network.allow is null; give a list of hosts, or "open": true for the public internet`)
 	}
 	record, err := h.creator.create(ctx, key, request.CreateRequest)
 	if err != nil {
@@ -114,7 +119,10 @@ func (h sandboxHandlers) deleteSandbox(ctx context.Context, key core.Key, in *In
 }
 
 func showEvent(event core.Event) client.Event {
-	return client.Event{Time: event.Time, Type: string(event.Type), Reason: event.Reason, SnapshotID: event.SnapshotID, LostSeconds: event.Lost.Seconds()}
+	return client.Event{
+		Time: event.Time, Type: string(event.Type), Reason: event.Reason, SnapshotID: event.SnapshotID,
+		LostSeconds: event.Lost.Seconds(),
+	}
 }
 
 func (h sandboxHandlers) listEvents(w http.ResponseWriter, r *http.Request, key core.Key, in *struct {
@@ -122,12 +130,16 @@ func (h sandboxHandlers) listEvents(w http.ResponseWriter, r *http.Request, key 
 	Follow bool `query:"follow"`
 },
 ) error {
-	var sofar []core.Event
-	if err := h.records.Events(r.Context(), key.Tenant, in.ID, false, func(events []core.Event) error { sofar = events; return nil }); err != nil {
+	var past []core.Event
+	err := h.records.Events(r.Context(), key.Tenant, in.ID, false, func(events []core.Event) error {
+		past = events
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	if !in.Follow {
-		return writeJSON(w, http.StatusOK, convertAll(sofar, showEvent))
+		return writeJSON(w, http.StatusOK, convertAll(past, showEvent))
 	}
 	return h.errors.stream(w, r, func(out *eventStream) error {
 		err := h.records.Events(r.Context(), key.Tenant, in.ID, true, func(events []core.Event) error {

@@ -38,11 +38,13 @@ func (v sandboxViews) showSandbox(ctx context.Context, record core.Sandbox) clie
 		CPU: record.Size.CPU, MemoryMB: record.Size.MemoryMB, DiskMB: record.Size.DiskMB,
 		Driver: record.Driver, Isolation: string(record.Isolation), Host: v.fleet.ShownHost(record.Host),
 		BootMode: bootMode, BootMS: record.BootTime.Milliseconds(), CDPURL: cdpURL(ctx, v.tokens, record),
-		LiveURL: liveURL(ctx, v.tokens, record, standingGrant()), TakenOver: v.controls.Taken(record.ID), RecordingID: v.recorder.InProgress(record.ID),
+		LiveURL: liveURL(ctx, v.tokens, record, defaultGrant()), TakenOver: v.controls.Taken(record.ID),
+		RecordingID:  v.recorder.InProgress(record.ID),
 		MemoryUsedMB: int(v.sandboxes.MemoryUsed(record.Tenant, record.ID) >> 20),
 		TTLSeconds:   lifecycle.TTLSeconds, MaxLifetimeSeconds: lifecycle.MaxLifetimeSeconds,
 		Persistent: lifecycle.Persistent, Reason: record.Lifecycle.Reason,
-		HibernateAfterSeconds: lifecycle.HibernateAfterSeconds, AutosaveSeconds: lifecycle.AutosaveSeconds, SavedAt: record.SavedAt, DurableAt: record.DurableAt,
+		HibernateAfterSeconds: lifecycle.HibernateAfterSeconds, AutosaveSeconds: lifecycle.AutosaveSeconds,
+		SavedAt: record.SavedAt, DurableAt: record.DurableAt,
 		FromSnapshot: record.Origin.SnapshotID, TreeID: record.TreeID, Volumes: convertAll(record.Volumes, showAttachment),
 		Network: client.Network(record.Network), Proxy: record.Proxy.Server, Secrets: append([]string{}, record.Secrets...),
 		Metadata: record.Metadata, CreatedAt: record.CreatedAt,
@@ -57,12 +59,4 @@ func (v sandboxViews) showSandboxes(ctx context.Context, records []core.Sandbox)
 func (v sandboxViews) getSandbox(ctx context.Context, key core.Key, in *InSandbox) (*body[client.Sandbox], error) {
 	record, err := v.records.Get(ctx, key.Tenant, in.ID)
 	return reply(v.showSandbox(ctx, record), err)
-}
-
-// sandboxAfter replies with the sandbox, unless what was done to it has failed.
-func (v sandboxViews) sandboxAfter(ctx context.Context, key core.Key, in InSandbox, err error) (*body[client.Sandbox], error) {
-	if err != nil {
-		return nil, err
-	}
-	return v.getSandbox(ctx, key, &in)
 }

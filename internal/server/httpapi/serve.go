@@ -74,8 +74,8 @@ func (s *server) logRequest(e *exchange, r *http.Request, pattern string, elapse
 // serveRoute checks the caller, and then either forwards a request of the API or runs its handler.
 func (s *server) serveRoute(e *exchange, r *http.Request, matched route) error {
 	if r.ContentLength != 0 {
-		e.body = &patientBody{
-			body: r.Body, control: http.NewResponseController(e.ResponseWriter), unasked: r.Header.Get("Expect") != "",
+		e.body = &requestBody{
+			body: r.Body, control: http.NewResponseController(e.ResponseWriter), awaitsContinue: r.Header.Get("Expect") != "",
 		}
 		r.Body = e.body
 	}

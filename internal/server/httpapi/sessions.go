@@ -24,7 +24,9 @@ func (h sessionHandlers) addRoutes(api *routeTable) {
 	}, h.createConsoleLink)
 }
 
-func (h sessionHandlers) createConsoleLink(ctx context.Context, key core.Key, _ *none) (*body[client.ConsoleLink], error) {
+func (h sessionHandlers) createConsoleLink(
+	ctx context.Context, key core.Key, _ *none,
+) (*body[client.ConsoleLink], error) {
 	ticket, expiresAt, err := h.sessions.NewTicket(ctx, key.ID)
 	signInURL := exchangeOf(ctx).origin + "/console/#ticket=" + ticket
 	return reply(client.ConsoleLink{SignInURL: signInURL, ExpiresAt: expiresAt}, err)
@@ -37,7 +39,7 @@ func (h sessionHandlers) signIn(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	// This fails only on a closed connection, as the read then does.
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyIdleLimit))
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyIdleTimeout))
 	var request auth.SignInRequest
 	if json.NewDecoder(http.MaxBytesReader(w, r.Body, maxSignInBody)).Decode(&request) != nil {
 		return core.Errorf(core.CodeInvalid, `the body must be {"key": "..."}`)

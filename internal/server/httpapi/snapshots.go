@@ -55,9 +55,12 @@ func showSnapshot(record core.Snapshot) client.Snapshot {
 		ID: record.ID, Name: record.Name, Kind: string(record.Kind), Reason: record.Reason,
 		SandboxID: record.SandboxID, ParentID: record.ParentID, Template: record.Template,
 		TotalBytes: core.StoredBytes(record), Layers: len(record.Layers), Checksum: record.Checksum, Durable: record.Durable,
-		Hosts:   append([]string{}, record.Hosts...),
-		Volumes: convertAll(record.Volumes, func(saved core.SavedVolume) client.VolumeMount { return showAttachment(saved.Attachment) }),
-		Driver:  record.Platform.Driver, VMMVersion: record.Platform.VMM, CPUModel: record.Platform.CPU, PauseMS: record.Pause.Milliseconds(),
+		Hosts: append([]string{}, record.Hosts...),
+		Volumes: convertAll(record.Volumes, func(saved core.SavedVolume) client.VolumeMount {
+			return showAttachment(saved.Attachment)
+		}),
+		Driver: record.Platform.Driver, VMMVersion: record.Platform.VMM, CPUModel: record.Platform.CPU,
+		PauseMS:   record.Pause.Milliseconds(),
 		CreatedAt: record.CreatedAt, LastUsedAt: record.LastUsedAt, ExpiresAt: record.ExpiresAt,
 	}
 	if len(record.Layers) > 0 {
@@ -66,9 +69,13 @@ func showSnapshot(record core.Snapshot) client.Snapshot {
 	return shown
 }
 
-func (h snapshotHandlers) createSnapshot(ctx context.Context, key core.Key, in *WithBody[client.SnapshotRequest]) (*body[client.Snapshot], error) {
+func (h snapshotHandlers) createSnapshot(
+	ctx context.Context, key core.Key, in *WithBody[client.SnapshotRequest],
+) (*body[client.Snapshot], error) {
 	request := orZero(in.Body)
-	taken, err := h.sandboxes.TakeSnapshot(ctx, key.Tenant, in.ID, snapshots.Retention{Name: request.Name, Reason: request.Reason, TTL: seconds(request.TTLSeconds)})
+	taken, err := h.sandboxes.TakeSnapshot(ctx, key.Tenant, in.ID, snapshots.Retention{
+		Name: request.Name, Reason: request.Reason, TTL: seconds(request.TTLSeconds),
+	})
 	return reply(showSnapshot(taken), err)
 }
 
@@ -81,7 +88,9 @@ func (h snapshotHandlers) listSnapshots(ctx context.Context, key core.Key, in *s
 	return reply(convertAll(records, showSnapshot), err)
 }
 
-func (h snapshotHandlers) getSnapshot(ctx context.Context, key core.Key, in *InSnapshot) (*body[client.Snapshot], error) {
+func (h snapshotHandlers) getSnapshot(
+	ctx context.Context, key core.Key, in *InSnapshot,
+) (*body[client.Snapshot], error) {
 	record, err := h.snapshots.Get(ctx, key.Tenant, in.Snapshot)
 	return reply(showSnapshot(record), err)
 }

@@ -67,8 +67,10 @@ func (h templateHandlers) addRoutes(api *routeTable) {
 	}, h.getBuild)
 	handleRaw(api, route{
 		pattern: "GET /v1/templates/builds/{build}/logs", id: "readBuildLog", resource: workOn(h.hostOfBuild),
-		produces: eventsOf(api, "`log` for each line, then `done` with the build.", eventData{"log": schemaOf[client.BuildLine](api), "done": schemaOf[client.Build](api)}),
-		summary:  "Stream a build's log",
+		produces: eventsOf(api, "`log` for each line, then `done` with the build.", eventData{
+			"log": schemaOf[client.BuildLine](api), "done": schemaOf[client.Build](api),
+		}),
+		summary: "Stream a build's log",
 	}, h.readBuildLog)
 }
 
@@ -84,7 +86,10 @@ func showTemplate(entry template.Entry) client.Template {
 }
 
 func showBuild(build core.Build) client.Build {
-	shown := client.Build{ID: build.ID, Name: build.Name, Status: string(build.Status), Error: build.Error, StartedAt: build.StartedAt}
+	shown := client.Build{
+		ID: build.ID, Name: build.Name, Status: string(build.Status), Error: build.Error,
+		StartedAt: build.StartedAt,
+	}
 	if !build.EndedAt.IsZero() {
 		shown.EndedAt = &build.EndedAt
 	}
@@ -105,19 +110,24 @@ func (h templateHandlers) listTemplates(ctx context.Context, key core.Key, _ *no
 	return reply(convertAll(entries, showTemplate), err)
 }
 
-func (h templateHandlers) getTemplate(ctx context.Context, key core.Key, in *namedInput) (*body[client.Template], error) {
-	entry, err := h.templates.Get(ctx, key.Tenant, templateMeant(ctx, h.templates, key, in.Name))
+func (h templateHandlers) getTemplate(
+	ctx context.Context, key core.Key, in *namedInput,
+) (*body[client.Template], error) {
+	entry, err := h.templates.Get(ctx, key.Tenant, resolveTemplateAlias(ctx, h.templates, key, in.Name))
 	return reply(showTemplate(entry), err)
 }
 
 func (h templateHandlers) deleteTemplate(ctx context.Context, key core.Key, in *namedInput) (*none, error) {
 	if template.IsBuiltIn(in.Name) && !key.Admin {
-		return nil, core.Errorf(core.CodeForbidden, "template %s is shared by all tenants, and only an admin key can delete it", in.Name)
+		return nil, core.Errorf(core.CodeForbidden,
+			"template %s is shared by all tenants, and only an admin key can delete it", in.Name)
 	}
 	return nil, h.templates.Delete(ctx, key.Tenant, in.Name)
 }
 
-func (h templateHandlers) prepareTemplate(ctx context.Context, key core.Key, in *namedInput) (*body[client.Build], error) {
+func (h templateHandlers) prepareTemplate(
+	ctx context.Context, key core.Key, in *namedInput,
+) (*body[client.Build], error) {
 	return replyWithJob(h.templates.Prepare(ctx, key.Tenant, in.Name))
 }
 
@@ -144,7 +154,9 @@ func (h templateHandlers) readBuildLog(w http.ResponseWriter, r *http.Request, k
 		return err
 	}
 	return h.errors.stream(w, r, func(events *eventStream) error {
-		build, err := job.Follow(r.Context(), in.Follow, func(line string) error { return events.send("log", client.BuildLine{Line: line}) })
+		build, err := job.Follow(r.Context(), in.Follow, func(line string) error {
+			return events.send("log", client.BuildLine{Line: line})
+		})
 		if err != nil {
 			return err
 		}

@@ -43,10 +43,13 @@ func (h commandHandlers) addTerminalRoute(api *routeTable) {
 }
 
 func (h commandHandlers) openTerminal(w http.ResponseWriter, r *http.Request, key core.Key, in *terminalInput) error {
-	if err := cmp.Or(core.ValidateText("cmd", in.Cmd), core.ValidateText("term", in.Term)); err != nil {
+	if err := core.ValidateText("cmd", in.Cmd); err != nil {
 		return err
 	}
-	return using(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
+	if err := core.ValidateText("term", in.Term); err != nil {
+		return err
+	}
+	return useSandbox(r, h.sandboxes, key, in.ID, func(session *supervisor.Session) error {
 		if !isWebSocket(r) {
 			return core.Errorf(core.CodeInvalid, "a terminal needs a WebSocket; use: cubby sandbox shell")
 		}

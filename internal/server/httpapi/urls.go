@@ -10,7 +10,8 @@ import (
 	"cubby/internal/server/auth"
 )
 
-// originOf is the server's address as the caller has reached it. Only that caller sees it, so its headers can be believed.
+// originOf is the server's address as the caller has reached it.
+// Only that caller sees the result, so the request's headers can be believed.
 func originOf(r *http.Request) string {
 	first := func(name string) string {
 		value, _, _ := strings.Cut(r.Header.Get(name), ",")

@@ -70,21 +70,24 @@ func showAttachment(a core.Attachment) client.VolumeMount {
 func showVolume(entry volumes.Entry) client.Volume {
 	return client.Volume{
 		Name: entry.Name, SizeMB: entry.SizeMB, SizeBytes: entry.SizeBytes, Reason: entry.Reason, DeletedWith: entry.OwnerID,
-		AttachedTo: convertAll(entry.Holders, func(h store.Holder) string { return h.SandboxID }), CreatedAt: entry.CreatedAt, LastUsedAt: entry.LastUsedAt,
+		AttachedTo: convertAll(entry.Holders, func(h store.Holder) string {
+			return h.SandboxID
+		}), CreatedAt: entry.CreatedAt, LastUsedAt: entry.LastUsedAt,
 	}
 }
 
-// volumeAfter replies with a volume, unless what was done to it has failed.
-func (h volumeHandlers) volumeAfter(ctx context.Context, key core.Key, name string, err error) (*body[client.Volume], error) {
-	if err != nil {
-		return nil, err
-	}
+func (h volumeHandlers) describe(ctx context.Context, key core.Key, name string) (*body[client.Volume], error) {
 	entry, err := h.volumes.Get(ctx, key.Tenant, name)
 	return reply(showVolume(entry), err)
 }
 
-func (h volumeHandlers) createVolume(ctx context.Context, key core.Key, in *body[client.VolumeRequest]) (*body[client.Volume], error) {
-	return h.volumeAfter(ctx, key, in.Body.Name, h.volumes.Create(ctx, key.Tenant, in.Body.Name, in.Body.SizeMB, in.Body.Reason))
+func (h volumeHandlers) createVolume(
+	ctx context.Context, key core.Key, in *body[client.VolumeRequest],
+) (*body[client.Volume], error) {
+	if err := h.volumes.Create(ctx, key.Tenant, in.Body.Name, in.Body.SizeMB, in.Body.Reason); err != nil {
+		return nil, err
+	}
+	return h.describe(ctx, key, in.Body.Name)
 }
 
 func (h volumeHandlers) listVolumes(ctx context.Context, key core.Key, _ *none) (*body[[]client.Volume], error) {
@@ -93,7 +96,7 @@ func (h volumeHandlers) listVolumes(ctx context.Context, key core.Key, _ *none) 
 }
 
 func (h volumeHandlers) getVolume(ctx context.Context, key core.Key, in *InVolume) (*body[client.Volume], error) {
-	return h.volumeAfter(ctx, key, in.Name, nil)
+	return h.describe(ctx, key, in.Name)
 }
 
 func (h volumeHandlers) changeVolume(ctx context.Context, key core.Key, in *struct {
@@ -101,7 +104,10 @@ func (h volumeHandlers) changeVolume(ctx context.Context, key core.Key, in *stru
 	Body client.VolumeChange
 },
 ) (*body[client.Volume], error) {
-	return h.volumeAfter(ctx, key, in.Name, h.volumes.Update(ctx, key.Tenant, in.Name, volumes.Change(in.Body)))
+	if err := h.volumes.Update(ctx, key.Tenant, in.Name, volumes.Change(in.Body)); err != nil {
+		return nil, err
+	}
+	return h.describe(ctx, key, in.Name)
 }
 
 func (h volumeHandlers) cloneVolume(ctx context.Context, key core.Key, in *struct {
@@ -109,11 +115,17 @@ func (h volumeHandlers) cloneVolume(ctx context.Context, key core.Key, in *struc
 	Body client.VolumeCloneRequest
 },
 ) (*body[client.Volume], error) {
-	return h.volumeAfter(ctx, key, in.Body.Name, h.volumes.Clone(ctx, key.Tenant, in.Name, in.Body.Name, in.Body.Reason))
+	if err := h.volumes.Clone(ctx, key.Tenant, in.Name, in.Body.Name, in.Body.Reason); err != nil {
+		return nil, err
+	}
+	return h.describe(ctx, key, in.Body.Name)
 }
 
 func (h volumeHandlers) resetVolume(ctx context.Context, key core.Key, in *InVolume) (*body[client.Volume], error) {
-	return h.volumeAfter(ctx, key, in.Name, h.volumes.Reset(ctx, key.Tenant, in.Name))
+	if err := h.volumes.Reset(ctx, key.Tenant, in.Name); err != nil {
+		return nil, err
+	}
+	return h.describe(ctx, key, in.Name)
 }
 
 func (h volumeHandlers) deleteVolume(ctx context.Context, key core.Key, in *InVolume) (*none, error) {
