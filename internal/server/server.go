@@ -183,11 +183,19 @@ func (s *server) open(ctx context.Context) error {
 		})
 	}
 	s.templates, err = template.Open(ctx, template.Config{
-		DataDir: dataDir, Cache: image.Cache{Dir: s.settings.CacheDir}, Store: s.records, Launcher: launcher,
-		Ledger: s.ledger,
-		Logger: s.logger, Agent: s.agent, Roots: s.roots, Authority: issuer.PEM(), Egress: s.egress,
+		DataDir:     dataDir,
+		Cache:       image.Cache{Dir: s.settings.CacheDir},
+		Store:       s.records,
+		Launcher:    launcher,
+		Ledger:      s.ledger,
+		Logger:      s.logger,
+		Agent:       s.agent,
+		Roots:       s.roots,
+		Authority:   issuer.PEM(),
+		Egress:      s.egress,
 		BrowserSize: s.settings.BrowserSize,
-		Fleet:       membership, Bucket: s.vault,
+		Fleet:       membership,
+		Bucket:      s.vault,
 	})
 	if err != nil {
 		return err
@@ -198,18 +206,7 @@ func (s *server) open(ctx context.Context) error {
 		DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10,
 	}, s.logger)
 	s.webhooks.Fleet = membership
-	var peers host.Peers = host.NoPeers{}
-	if s.fleet != nil {
-		peers = fleet.Peers{Member: s.fleet, Needs: s.needs()}
-	}
-	s.host = host.New(host.Config{
-		DataDir: dataDir, Store: s.records, Templates: s.templates, Instances: launcher, Ledger: s.ledger,
-		Logger: s.logger, Observer: s.metrics,
-		Key: key, Egress: s.egress, RequireReasons: s.settings.RequireReasons,
-		MinIsolation: core.Isolation(s.settings.MinIsolation),
-		PoolEach:     s.settings.Pool, PoolTotal: s.settings.PoolTotal, Fleet: membership, Peers: peers,
-		Bucket: s.vault, CacheBytes: int64(s.settings.BucketCacheMB) << 20,
-	})
+	s.host = s.newHost(launcher)
 	s.profiles = profile.New(s.host, profile.Config{
 		Fleet: membership, Store: s.records, Key: key, Egress: s.egress, Logger: s.logger,
 		Alert: s.webhooks.Alert, AskForCode: s.webhooks.AskForCode,
@@ -236,6 +233,32 @@ func (s *server) open(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+func (s *server) newHost(launcher instance.Launcher) *host.Host {
+	var peers host.Peers = host.NoPeers{}
+	if s.fleet != nil {
+		peers = fleet.Peers{Member: s.fleet, Needs: s.needs()}
+	}
+	return host.New(host.Config{
+		DataDir:        s.settings.DataDir,
+		Store:          s.records,
+		Templates:      s.templates,
+		Instances:      launcher,
+		Ledger:         s.ledger,
+		Logger:         s.logger,
+		Observer:       s.metrics,
+		Key:            s.key,
+		Egress:         s.egress,
+		RequireReasons: s.settings.RequireReasons,
+		MinIsolation:   core.Isolation(s.settings.MinIsolation),
+		PoolEach:       s.settings.Pool,
+		PoolTotal:      s.settings.PoolTotal,
+		Fleet:          s.membership(),
+		Peers:          peers,
+		Bucket:         s.vault,
+		CacheBytes:     int64(s.settings.BucketCacheMB) << 20,
+	})
 }
 
 func (s *server) needs() fleet.Needs { return fleet.Needs{Store: s.records, Templates: s.templates} }

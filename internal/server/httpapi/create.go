@@ -72,11 +72,16 @@ func (c sandboxCreator) recordAll(ctx context.Context, sandboxes []core.Sandbox)
 
 func specFrom(key core.Key, request client.CreateRequest) host.Spec {
 	return host.Spec{
-		Tenant: key.Tenant, Template: request.Template, FromSnapshot: request.FromSnapshot,
-		Network: (*core.Network)(request.Network),
-		Proxy:   (*egress.ProxyRequest)(request.Proxy), Secrets: request.Secrets,
-		Browser: browserFrom(request.BrowserSettings),
-		Host:    request.Host, Env: request.Env, Metadata: request.Metadata,
+		Tenant:           key.Tenant,
+		Template:         request.Template,
+		FromSnapshot:     request.FromSnapshot,
+		Network:          (*core.Network)(request.Network),
+		Proxy:            (*egress.ProxyRequest)(request.Proxy),
+		Secrets:          request.Secrets,
+		Browser:          browserFrom(request.BrowserSettings),
+		Host:             request.Host,
+		Env:              request.Env,
+		Metadata:         request.Metadata,
 		RequireIsolation: core.Isolation(request.RequireIsolation),
 		Volumes: convertAll(request.Volumes, func(m client.VolumeMount) core.Attachment {
 			return core.Attachment{Name: m.Name, MountPath: m.MountPath, ReadOnly: m.ReadOnly}
