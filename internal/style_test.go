@@ -50,7 +50,7 @@ func hiddenStep(node ast.Node, info *types.Info) (fault string) {
 	switch node := node.(type) {
 	case *ast.CallExpr:
 		choosesError := types.ExprString(node.Fun) == "cmp.Or" && info.TypeOf(node).String() == "error"
-		if choosesError && slices.ContainsFunc(node.Args, isCall) {
+		if choosesError && slices.ContainsFunc(node.Args, mayHaveEffect) {
 			return "cmp.Or runs every call, even after one has failed; check each error on its own line"
 		}
 	case *ast.IfStmt:
@@ -61,9 +61,10 @@ func hiddenStep(node ast.Node, info *types.Info) (fault string) {
 	return ""
 }
 
-func isCall(expression ast.Expr) bool {
-	_, is := expression.(*ast.CallExpr)
-	return is
+// mayHaveEffect reports whether an expression is a call, other than of context.Cause, which only reads.
+func mayHaveEffect(expression ast.Expr) bool {
+	call, is := expression.(*ast.CallExpr)
+	return is && types.ExprString(call.Fun) != "context.Cause"
 }
 
 // feeds reports whether a statement assigns one expression to local variables, one of which the condition reads.

@@ -51,7 +51,7 @@ func (s *server) router() httpapi.Router {
 
 // bucketUse describes this host's use of its bucket. It returns nil for a host that has none.
 func (s *server) bucketUse(ctx context.Context) (*client.BucketUse, error) {
-	if s.vault == nil {
+	if s.chunks == nil {
 		return nil, nil
 	}
 	held, err := s.records.Holdings(ctx)
@@ -60,7 +60,7 @@ func (s *server) bucketUse(ctx context.Context) (*client.BucketUse, error) {
 	}
 	use := &client.BucketUse{
 		Sandboxes: held.Sandboxes, Volumes: held.Volumes, Uploads: held.Uploads,
-		SentBytes: s.vault.Sent.Load(), ReceivedBytes: s.vault.Received.Load(),
+		SentBytes: s.chunks.Sent.Load(), ReceivedBytes: s.chunks.Received.Load(),
 	}
 	if trouble := s.host.Uploader.Trouble(); trouble != nil {
 		use.Trouble = trouble.Error()

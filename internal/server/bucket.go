@@ -73,10 +73,10 @@ func (s *server) openBucket(ctx context.Context) error {
 	if s.objects == nil {
 		return s.checkNoBucketNeeded(ctx)
 	}
-	s.vault = &chunkstore.Store{Objects: s.objects, Records: s.records, Key: s.key}
+	s.chunks = &chunkstore.Store{Objects: s.objects, Records: s.records, Key: s.key}
 	brief, cancel := context.WithTimeout(ctx, contactTimeout)
 	defer cancel()
-	err := s.vault.Claim(brief)
+	err := s.chunks.Claim(brief)
 	if errors.Is(err, bucket.ErrUnreachable) && s.bucketWorkedBefore(ctx) {
 		s.logger.Warn("starting without the bucket", "error", err)
 		return nil
@@ -104,8 +104,8 @@ func (s *server) bucketWorkedBefore(ctx context.Context) bool {
 	return worked == s.settings.Bucket
 }
 
-// tendBucket does the bucket's periodic work until ctx ends: garbage collection and, on a single host, backups.
-func (s *server) tendBucket(ctx context.Context) {
+// bucketLoop does the bucket's periodic work until ctx ends: garbage collection and, on a single host, backups.
+func (s *server) bucketLoop(ctx context.Context) {
 	work, interval := s.backUp, backupInterval
 	if s.fleet != nil {
 		work, interval = s.collectBucket, leasesPerCollection*s.fleet.Lease
@@ -140,7 +140,7 @@ func (s *server) collectBucket(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.vault.Collect(ctx, time.Now().Add(-s.fleet.Lease))
+	return s.chunks.Collect(ctx, time.Now().Add(-s.fleet.Lease))
 }
 
 // backUp copies a single host's records to the bucket if they have changed, and then removes unused objects.
@@ -152,12 +152,12 @@ func (s *server) backUp(ctx context.Context) error {
 	if changes == s.backedUp {
 		return nil
 	}
-	began, err := s.vault.BackUp(ctx, filepath.Join(s.settings.DataDir, "backup"))
+	began, err := s.chunks.BackUp(ctx, filepath.Join(s.settings.DataDir, "backup"))
 	if err != nil {
 		return fmt.Errorf("back up the records: %w", err)
 	}
 	s.backedUp = changes
-	return s.vault.Collect(ctx, began)
+	return s.chunks.Collect(ctx, began)
 }
 
 // backUpLast makes the final backup of a server that is stopping.

@@ -144,9 +144,9 @@ type server struct {
 	webhooks  *webhook.Sender
 	name      string
 	// These are nil for a host that is by itself, and the last for one with no bucket.
-	fleet *fleet.Member
-	link  net.Listener
-	vault *chunkstore.Store
+	fleet  *fleet.Member
+	link   net.Listener
+	chunks *chunkstore.Store
 	// backedUp is the count of changes that the bucket's copy of the records has.
 	backedUp int64
 	// retirement releases the lock that keeps new CLIs waiting while an on-demand server stops.
@@ -175,8 +175,8 @@ func (s *server) open(ctx context.Context) error {
 	launcher, dataDir := instance.Launcher{Driver: s.driver, Network: network}, s.settings.DataDir
 	s.ledger = capacity.NewLedger(s.settings.limits(), capacity.HostGauge(dataDir))
 	s.metrics = newMetrics(s.ledger)
-	if s.vault != nil {
-		s.vault.Room = s.ledger.RoomOnDisk
+	if s.chunks != nil {
+		s.chunks.Room = s.ledger.RoomOnDisk
 		s.metrics.gauge("cubby_bucket_uploads", "Snapshots and volumes that the bucket has yet to get.", func() int64 {
 			held, _ := s.records.Holdings(ctx) // the database has metrics of its own
 			return int64(held.Uploads)
@@ -195,7 +195,7 @@ func (s *server) open(ctx context.Context) error {
 		Egress:      s.egress,
 		BrowserSize: s.settings.BrowserSize,
 		Fleet:       membership,
-		Bucket:      s.vault,
+		Bucket:      s.chunks,
 	})
 	if err != nil {
 		return err
@@ -256,7 +256,7 @@ func (s *server) newHost(launcher instance.Launcher) *host.Host {
 		PoolTotal:      s.settings.PoolTotal,
 		Fleet:          s.membership(),
 		Peers:          peers,
-		Bucket:         s.vault,
+		Bucket:         s.chunks,
 		CacheBytes:     int64(s.settings.BucketCacheMB) << 20,
 	})
 }
@@ -273,7 +273,7 @@ func (s *server) close() {
 	s.profiles.Close()
 	s.host.Close()
 	s.templates.Close()
-	if s.vault != nil && s.fleet == nil {
+	if s.chunks != nil && s.fleet == nil {
 		s.backUpLast()
 	}
 }
@@ -302,8 +302,8 @@ func (s *server) serve(stop context.Context, listener net.Listener) error {
 	background.Go(func() { s.profiles.RunSchedule(ctx) })
 	background.Go(func() { s.webhooks.Run(ctx) })
 	background.Go(func() { preparing.run(ctx, s.settings.Prepare) })
-	if s.vault != nil {
-		background.Go(func() { s.tendBucket(ctx) })
+	if s.chunks != nil {
+		background.Go(func() { s.bucketLoop(ctx) })
 	}
 	if s.fleet != nil {
 		background.Go(func() { s.fleet.Serve(ctx, s.link, httpServer.Handler) })

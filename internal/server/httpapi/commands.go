@@ -137,7 +137,7 @@ func (h commandHandlers) newCommand(session *supervisor.Session, spec wire.Start
 		return "", err
 	}
 	id := agentclient.NewCommandID()
-	h.recorder.Began(session.ID, id, spec.Cmd)
+	h.recorder.CommandBegan(session.ID, id, spec.Cmd)
 	return id, nil
 }
 
@@ -166,7 +166,7 @@ func (h commandHandlers) exec(ctx context.Context, key core.Key, in *execInput) 
 		result, err := session.Agent.RunWithin(session.Context, id, spec, stdin, exchangeOf(ctx).account.reserve)
 		afterFailedCall(session, id, err)
 		if err == nil {
-			h.recorder.Ended(session.ID, id, result.Exit)
+			h.recorder.CommandEnded(session.ID, id, result.Exit)
 		}
 		return client.ExecResult{
 			Stdout: as.encode(result.Stdout), Stderr: as.encode(result.Stderr),

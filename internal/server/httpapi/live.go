@@ -142,7 +142,7 @@ func (h liveHandlers) showLive(ctx context.Context, socket *websocket.Conn, id, 
 		return err
 	}
 	exchangeOf(ctx).key = key // for the log
-	stage, err := h.stageOf(key.Tenant, id, grant)
+	view, err := h.viewOf(key.Tenant, id, grant)
 	if err != nil {
 		return err
 	}
@@ -157,24 +157,24 @@ func (h liveHandlers) showLive(ctx context.Context, socket *websocket.Conn, id, 
 	}
 	ctx, cancel := context.WithDeadlineCause(ctx, grant.ExpiresAt, auth.ErrLinkExpired)
 	defer cancel()
-	err = liveview.Serve(ctx, socket, stage)
+	err = liveview.Serve(ctx, socket, view)
 	if errors.Is(err, auth.ErrRevoked) {
 		return auth.ErrBadLink
 	}
 	return err
 }
 
-// stageOf returns what a live link shows. The id is a sandbox's or an interactive login's.
-func (h liveHandlers) stageOf(tenant, id string, grant auth.Grant) (liveview.Stage, error) {
-	stage := liveview.Stage{Host: h.host, Controls: h.controls, Tenant: tenant, SandboxID: id, ViewOnly: grant.ViewOnly}
+// viewOf returns what a live link shows. The id is a sandbox's or an interactive login's.
+func (h liveHandlers) viewOf(tenant, id string, grant auth.Grant) (liveview.Config, error) {
+	view := liveview.Config{Host: h.host, Controls: h.controls, Tenant: tenant, SandboxID: id, ViewOnly: grant.ViewOnly}
 	if !core.IsInteractiveLoginID(id) {
-		return stage, nil
+		return view, nil
 	}
 	login, err := h.profiles.Interactive(tenant, id)
 	if err != nil {
-		return liveview.Stage{}, err
+		return liveview.Config{}, err
 	}
-	stage.Login = login
-	stage.SandboxID = login.SandboxID()
-	return stage, nil
+	view.Login = login
+	view.SandboxID = login.SandboxID()
+	return view, nil
 }

@@ -85,7 +85,7 @@ func (h commandHandlers) sendOutput(
 	if exit == nil {
 		return events.send("done", none{})
 	}
-	h.recorder.Ended(session.ID, output.Command.ID, *exit)
+	h.recorder.CommandEnded(session.ID, output.Command.ID, *exit)
 	for stderr, joiner := range joiners {
 		if len(joiner.held) > 0 {
 			if err := events.send(names[stderr], client.StreamChunk{Chunk: string(joiner.held), Offset: offset}); err != nil {

@@ -58,7 +58,7 @@ func (h commandHandlers) openTerminal(w http.ResponseWriter, r *http.Request, ke
 			return nil // Accept has answered
 		}
 		socket.SetReadLimit(maxTerminalMessage)
-		h.recorder.Began(in.ID, "", "on a terminal, whose keys are not recorded: "+cmp.Or(in.Cmd, "a shell"))
+		h.recorder.CommandBegan(in.ID, "", "on a terminal, whose keys are not recorded: "+cmp.Or(in.Cmd, "a shell"))
 		exit, err := runTerminal(session, socket, wire.Start{
 			Cmd: cmp.Or(in.Cmd, loginShell), Env: map[string]string{"TERM": in.Term},
 			Terminal: wire.TerminalSize{Rows: in.Rows, Cols: in.Cols},

@@ -14,7 +14,7 @@ func TestWhichViewerHasControl(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var reported []bool
 		c := &Controls{Changed: func(_, _ string, taken bool, _ string) { reported = append(reported, taken) }}
-		newViewer := func() *viewer { return &viewer{Stage: Stage{Controls: c, SandboxID: "sb"}} }
+		newViewer := func() *viewer { return &viewer{Config: Config{Controls: c, SandboxID: "sb"}} }
 		phone, again, laptop := newViewer(), newViewer(), newViewer()
 		sessions := 0
 		openSession := func() func() { sessions++; return func() { sessions-- } }
@@ -73,7 +73,7 @@ func FuzzParseMessage(f *testing.F) {
 func TestOnlyTheViewerWithControlCanSendInput(t *testing.T) {
 	c := &Controls{Changed: func(string, string, bool, string) {}}
 	newViewer := func(viewOnly bool) *viewer {
-		return &viewer{Stage: Stage{Controls: c, SandboxID: "sb", ViewOnly: viewOnly}, machine: &machine{}}
+		return &viewer{Config: Config{Controls: c, SandboxID: "sb", ViewOnly: viewOnly}, machine: &machine{}}
 	}
 	holder, bystander, watcher := newViewer(false), newViewer(false), newViewer(true)
 	c.acquire(holder, "page", false, func() {})

@@ -42,8 +42,8 @@ var ErrLeft = errors.New("the viewer has left")
 // errDisconnected is the kind of ErrLeft after which the viewer may reconnect.
 var errDisconnected = fmt.Errorf("%w: the connection broke", ErrLeft)
 
-// Stage says which sandbox a viewer watches, and with what rights.
-type Stage struct {
+// Config says which sandbox a viewer watches, and with what rights.
+type Config struct {
 	Host              *host.Host
 	Controls          *Controls
 	Tenant, SandboxID string
@@ -54,7 +54,7 @@ type Stage struct {
 
 // viewer is one WebSocket connection to a live view.
 type viewer struct {
-	Stage
+	Config
 	socket *websocket.Conn
 	// changed is signalled when the state may have changed.
 	changed chan struct{}
@@ -72,9 +72,9 @@ type viewer struct {
 
 // Serve runs a live view, and returns why it ended: nil if its interactive login has ended. It leaves the socket open,
 // so that the caller can send the reason.
-func Serve(ctx context.Context, socket *websocket.Conn, stage Stage) error {
+func Serve(ctx context.Context, socket *websocket.Conn, config Config) error {
 	v := &viewer{
-		Stage:          stage,
+		Config:         config,
 		socket:         socket,
 		changed:        make(chan struct{}, 1),
 		unacknowledged: make(chan struct{}, frameWindow),

@@ -250,15 +250,15 @@ func (r *Recorder) SetPrivate(sandboxID string, private bool) {
 	}
 }
 
-// Began records the start of a command. If commandID is empty, the command's exit is not recorded.
-func (r *Recorder) Began(sandboxID, commandID, cmd string) {
+// CommandBegan records the start of a command. If commandID is empty, the command's exit is not recorded.
+func (r *Recorder) CommandBegan(sandboxID, commandID, cmd string) {
 	if a := r.activeFor(sandboxID); a != nil {
 		a.commandBegan(commandID, cmd)
 	}
 }
 
-// Ended records the exit of a command, unless that exit has been recorded already.
-func (r *Recorder) Ended(sandboxID, commandID string, exit wire.Exit) {
+// CommandEnded records the exit of a command, unless that exit has been recorded already.
+func (r *Recorder) CommandEnded(sandboxID, commandID string, exit wire.Exit) {
 	if a := r.activeFor(sandboxID); a != nil {
 		a.commandEnded(commandID, exit)
 	}
