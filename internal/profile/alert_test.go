@@ -20,11 +20,11 @@ func TestALoginIsResolvedOnlyWhenItWorks(t *testing.T) {
 		"revoked":    {core.Profile{LoginID: "l", Revoked: true}, core.Login{ID: "l"}, "[]"},
 	} {
 		var alerts []bool
-		m := &Manager{Config: Config{Alert: func(_ context.Context, _ core.Profile, required bool) error {
+		s := &services{alert: func(_ context.Context, _ core.Profile, required bool) error {
 			alerts = append(alerts, required)
 			return nil
-		}}}
-		if err := m.alertAbout(t.Context(), test.profile, test.current); err != nil || fmt.Sprint(alerts) != test.want {
+		}}
+		if err := s.alertAbout(t.Context(), test.profile, test.current); err != nil || fmt.Sprint(alerts) != test.want {
 			t.Errorf("%s: got %v and %v, want %s", name, alerts, err, test.want)
 		}
 	}

@@ -7,91 +7,114 @@ import (
 	"cubby/internal/core"
 )
 
-// waits follow each failed login in a row. After the last there are no more: sites lock an account at about five.
-var waits = []time.Duration{time.Minute, 15 * time.Minute}
+// backOffDelays are the waits after the first and the second failed login in a row. After the third, the profile stops
+// logging in, because sites lock an account at about five.
+var backOffDelays = []time.Duration{time.Minute, 15 * time.Minute}
 
-// urge is who wants a login.
-type urge int
-
+// Tasks may cause at most maxRenewals successful logins in each renewalWindow. A site may take more for an attack.
 const (
-	// byItself is a task's need, or the schedule's.
-	byItself urge = iota
-	// onRequest does not wait, but stops where byItself does.
-	onRequest
-	forced
+	maxRenewals   = 20
+	renewalWindow = 10 * time.Minute
 )
 
-// mayLogIn refuses a login that could lock the account. New credentials start afresh.
-func mayLogIn(p core.Profile, digest string, why urge, at time.Time) error {
+// loginTrigger says who wants a login, and so which parts of the back-off apply.
+type loginTrigger int
+
+const (
+	// automaticLogin is for a task or the schedule. It waits after a failure, and stops after the third.
+	automaticLogin loginTrigger = iota
+	// requestedLogin is the owner's. It does not wait, but it stops after the third failure.
+	requestedLogin
+	// forcedLogin is the owner's, with --force. Nothing stops it.
+	forcedLogin
+)
+
+// hasStopped reports whether a profile has had so many failed logins that it makes no more.
+func hasStopped(p core.Profile) bool { return p.FailedLogins > len(backOffDelays) }
+
+// checkBackOff refuses a login that could lock the account. Failures with other credentials do not count.
+func checkBackOff(p core.Profile, credentialsDigest string, trigger loginTrigger, at time.Time) error {
 	switch {
-	case why == forced || p.FailedLogins == 0 || p.Credentials != digest:
+	case trigger == forcedLogin || p.FailedLogins == 0 || p.Credentials != credentialsDigest:
 		return nil
-	case p.FailedLogins > len(waits):
-		return required(p, "has stopped after %d failed logins, so as not to lock the account; to try again, run: cubby profile login %s --force. The last: %s",
-			p.FailedLogins, p.Name, p.Failure)
-	case why == byItself && at.Before(p.RetryAt):
-		return required(p, "waits until %s before it logs in again, so as not to lock the account; to try now, run: cubby profile login %s. The last: %s",
-			p.RetryAt.Format(time.RFC3339), p.Name, p.Failure)
+	case hasStopped(p):
+		return required(p, "has stopped after %d failed logins, so as not to lock the account; "+
+			"to try again, run: cubby profile login %s --force. The last: %s", p.FailedLogins, p.Name, p.Failure)
+	case trigger == automaticLogin && at.Before(p.RetryAt):
+		return required(p, "waits until %s before it logs in again, so as not to lock the account; "+
+			"to try now, run: cubby profile login %s. The last: %s", p.RetryAt.Format(time.RFC3339), p.Name, p.Failure)
 	}
 	return nil
 }
 
-// tally is a profile's failed logins in a row, as they were before an attempt.
-type tally struct {
+// failureCounter updates a profile's count of consecutive failed logins, for one attempt.
+type failureCounter struct {
+	// before is the profile as it was before the attempt.
 	before core.Profile
-	// digest is that of the attempt's credentials.
+	// digest is the digest of the attempt's credentials.
 	digest string
 }
 
-func (t tally) earlierFailures() int {
-	if t.before.Credentials != t.digest {
-		return 0
+// count counts the attempt as a failure, with no wait.
+func (c failureCounter) count(p *core.Profile) {
+	p.FailedLogins = 1
+	if c.before.Credentials == c.digest {
+		p.FailedLogins += c.before.FailedLogins
 	}
-	return t.before.FailedLogins
+	p.Credentials = c.digest
+	p.RetryAt = time.Time{}
 }
 
-// begin counts an attempt before the site has answered, so that no run of crashes can lock the account.
-// It sets no wait: if the count is all that remains, the server has stopped, and the site has refused nothing.
-func (t tally) begin(p *core.Profile) {
-	p.Credentials, p.FailedLogins, p.RetryAt = t.digest, t.earlierFailures()+1, time.Time{}
-	p.Failure, p.Cause, p.HasScreenshot = "could not log in: the server stopped before the site had answered", core.CauseInterrupted, false
+// begin counts the attempt before the site has answered, so that no run of crashes can lock the account.
+// It sets no wait: if this record is all that remains, the server has died, and the site has refused nothing.
+func (c failureCounter) begin(p *core.Profile) {
+	c.count(p)
+	setFailure(p, "could not log in: the server stopped before the site had answered", core.CauseInterrupted)
 }
 
-// withdraw takes begin back, for an attempt that the site has accepted, or that the server has called off.
-func (t tally) withdraw(p *core.Profile) {
-	p.Credentials, p.FailedLogins, p.RetryAt = t.before.Credentials, t.before.FailedLogins, t.before.RetryAt
-	p.Failure, p.Cause = t.before.Failure, t.before.Cause
+// undo reverses begin, for an attempt that the site has accepted or that the server has cancelled.
+func (c failureCounter) undo(p *core.Profile) {
+	p.Credentials = c.before.Credentials
+	p.FailedLogins = c.before.FailedLogins
+	p.RetryAt = c.before.RetryAt
+	p.Failure = c.before.Failure
+	p.Cause = c.before.Cause
 }
 
-// fail counts an attempt as failed, and sets the wait. An excused one, which is the host's fault or the site's, never stops the profile.
-func (t tally) fail(p *core.Profile, at time.Time, excused bool) {
-	p.Credentials, p.FailedLogins, p.RetryAt = t.digest, t.earlierFailures()+1, time.Time{}
-	if excused {
-		p.FailedLogins = min(p.FailedLogins, len(waits))
+// fail counts the attempt as failed, and sets the wait. If the site had accepted the credentials, then the failure is
+// the host's or the site's, and never stops the profile.
+func (c failureCounter) fail(p *core.Profile, at time.Time, credentialsWereGood bool) {
+	c.count(p)
+	if credentialsWereGood {
+		p.FailedLogins = min(p.FailedLogins, len(backOffDelays))
 	}
-	if p.FailedLogins <= len(waits) {
-		p.RetryAt = at.Add(waits[p.FailedLogins-1])
+	if !hasStopped(*p) {
+		p.RetryAt = at.Add(backOffDelays[p.FailedLogins-1])
 	}
 }
 
-// endWaitForSettings lets a profile whose settings have just been changed log in at once, if a setting may have been at fault.
-func endWaitForSettings(p *core.Profile) {
+// endWaitAfterEdit lets a profile whose settings have just changed log in at once, if a setting may have been at fault.
+func endWaitAfterEdit(p *core.Profile) {
 	if p.Cause != "" && p.Cause != core.CauseWrongCredentials && p.Cause != core.CauseScriptFailed {
 		p.RetryAt = time.Time{}
 	}
 }
 
-// mayRenew refuses more logins, good ones too, than a site would take kindly.
-func (j *job) mayRenew() error {
-	const most, window = 20, 10 * time.Minute
-	j.renewals = slices.DeleteFunc(j.renewals, func(at time.Time) bool { return time.Since(at) > window })
-	if len(j.renewals) >= most {
-		return required(j.profile, "has lost %d logins in %v, and waits; if the site rotates its token, give the profile --exclusive or --sealed", most, window)
-	}
-	return nil
+// clearBackOff forgets a profile's failed logins, and the reason for the last.
+func clearBackOff(p *core.Profile) {
+	setFailure(p, "", "")
+	p.FailedLogins = 0
+	p.Credentials = ""
+	p.RetryAt = time.Time{}
 }
 
-func forgetFailures(p *core.Profile) {
-	p.Failure, p.Cause, p.HasScreenshot = "", "", false
-	p.FailedLogins, p.Credentials, p.RetryAt = 0, "", time.Time{}
+// checkRenewalRate refuses another login for a task, if tasks have caused too many of late.
+func (j *job) checkRenewalRate() error {
+	isOld := func(at time.Time) bool { return time.Since(at) > renewalWindow }
+	j.state.renewals = slices.DeleteFunc(j.state.renewals, isOld)
+	if len(j.state.renewals) >= maxRenewals {
+		return required(j.profile, "has lost %d logins in %v, and waits; "+
+			"if the site rotates its token, give the profile --exclusive or --sealed", maxRenewals, renewalWindow)
+	}
+	return nil
 }

@@ -6,41 +6,45 @@ import (
 	"strings"
 
 	"cubby/internal/core"
-	"cubby/internal/host/supervisor"
 	"cubby/internal/network/egress"
 )
 
-// blockedHosts returns the end of a sentence that names the hosts which a sandbox was kept from, with the remedy, or "".
-func (m *Manager) blockedHosts(ctx context.Context, tenant, id string) string {
-	log, _ := m.Egress.Log(ctx, tenant, id)                 // only a hint
-	policies, _ := m.host.Network.Policies(ctx, tenant, id) // the same
-	// The sandbox is about to go, so only its profile's policy is worth changing.
+// maxBlockedHostsShown bounds the hosts that one error names.
+const maxBlockedHostsShown = 5
+
+// blockedHostsHint returns a suffix for an error message, which names the hosts that the gateway has refused a sandbox,
+// and the remedy. It returns "" if there are none.
+func (s *services) blockedHostsHint(ctx context.Context, tenant, sandboxID string) string {
+	// The hint only adds to another error, so failures to make it are ignored.
+	log, _ := s.egress.Log(ctx, tenant, sandboxID)
+	policies, _ := s.policies.Policies(ctx, tenant, sandboxID)
+	// The sandbox is about to be deleted, so only its profile's policy is worth changing.
 	policies.SandboxID = ""
+	hint := listBlockedHosts(log)
 	if remedy := policies.Advisor().Remedy(log); remedy != "" {
-		return refusedIn(log) + " (if the site needs that, run: " + remedy + ")"
+		hint += " (if the site needs that, run: " + remedy + ")"
 	}
-	return refusedIn(log)
+	return hint
 }
 
-// blockedIn is blockedHosts for one of a job's sandboxes.
-func (j *job) blockedIn(e *supervisor.Session) string {
-	if e.ID != j.boundBySecrets {
-		return j.blockedHosts(e.Context, j.profile.Tenant, e.ID)
+// blockedHostsHintFor is blockedHostsHint for one of the job's login sandboxes.
+func (j *job) blockedHostsHintFor(box *loginSandbox) string {
+	if !box.boundBySecrets {
+		return j.blockedHostsHint(box.Context, j.profile.Tenant, box.ID)
 	}
-	log, _ := j.Egress.Log(e.Context, j.profile.Tenant, e.ID) // only a hint
-	refused := refusedIn(log)
-	if refused == "" {
+	log, _ := j.egress.Log(box.Context, j.profile.Tenant, box.ID) // the hint only adds to another error
+	hint := listBlockedHosts(log)
+	if hint == "" {
 		return ""
 	}
-	return refused + " (the login reaches only its secret's hosts; if the site needs that one, " +
+	return hint + " (the login reaches only its secret's hosts; if the site needs that one, " +
 		"store the secret again with it added to --host, and add it to the profile's --allow if it has one)"
 }
 
-func refusedIn(log []core.Egress) string {
-	const most = 5
+func listBlockedHosts(log []core.Egress) string {
 	var hosts []string
 	for _, entry := range log {
-		if !entry.Allowed && len(hosts) < most && !slices.Contains(hosts, entry.Host) {
+		if !entry.Allowed && len(hosts) < maxBlockedHostsShown && !slices.Contains(hosts, entry.Host) {
 			hosts = append(hosts, entry.Host)
 		}
 	}
@@ -50,29 +54,33 @@ func refusedIn(log []core.Egress) string {
 	return "; the gateway refused " + strings.Join(hosts, ", ")
 }
 
-// blockedPage returns a refusal if the login has been led to a page that its sandbox may not reach, or else nil.
-func (a *attempt) blockedPage(ctx context.Context, sandboxID, address string) error {
+// requireReachable returns a loginFailure if the login has been led to a page that its sandbox may not reach.
+func (a *attempt) requireReachable(box *loginSandbox, address string) error {
 	if hostOf(address) == "" {
 		return nil
 	}
-	allowed, err := a.Egress.Allows(ctx, a.profile.Tenant, sandboxID, address)
+	allowed, err := a.egress.Allows(box.Context, a.profile.Tenant, box.ID, address)
 	if err != nil || allowed {
 		return err
 	}
-	name, secret := hostOf(address), a.recipe.Form.Password.Secret
+	return failure(core.CauseHostBlocked,
+		"the login leads to %s, which the gateway refused; %s", hostOf(address), a.remedyForBlocked(address))
+}
+
+// remedyForBlocked says which setting keeps a form login from a page.
+func (a *attempt) remedyForBlocked(address string) string {
 	const ifOwn = "if that is the site's own login, "
-	isListed := egress.NetworkAllows(core.Network{Allow: a.profile.Network.Allow}, address)
-	remedy := "the tenant's policy, or a --deny, must let it through"
+	name, form := hostOf(address), a.recipe.Form
+	setProfile := ifOwn + "run: cubby profile set " + a.profile.Name
 	switch {
-	case !isListed:
-		remedy = ifOwn + "run: cubby profile set " + a.profile.Name + " --allow-also " + name
+	case !egress.NetworkAllows(core.Network{Allow: a.profile.Network.Allow}, address):
+		return setProfile + " --allow-also " + name
 	case a.isOpen || egress.NetworkAllows(a.network, address):
-	case secret != "":
-		remedy = ifOwn + "store secret " + secret + " again with --host " + name + " added"
+		return "the tenant's policy, or a --deny, must let it through"
+	case form.Password.Secret != "":
+		return ifOwn + "store secret " + form.Password.Secret + " again with --host " + name + " added"
 	case a.profile.IsFenced():
-		remedy = ifOwn + "run: cubby profile set " + a.profile.Name + " --allow-also " + name
-	default:
-		remedy = ifOwn + "run: cubby profile set " + a.profile.Name + " --login-host " + strings.Join(append(slices.Clip(a.recipe.Form.Hosts), name), ",")
+		return setProfile + " --allow-also " + name
 	}
-	return refuse(core.CauseHostBlocked, "the login leads to %s, which the gateway refused; %s", name, remedy)
+	return setProfile + " --login-host " + strings.Join(append(slices.Clip(form.Hosts), name), ",")
 }

@@ -1,179 +1,143 @@
 package profile
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"time"
 
-	"cubby/internal/browser"
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/webstate"
 	"cubby/internal/guest/proto/wire"
 	"cubby/internal/host"
-	"cubby/internal/host/supervisor"
 	"cubby/internal/network/gateway/jar"
-	"cubby/internal/network/gateway/web"
-	"cubby/internal/storage/store"
 )
 
-// draft is a generation that is not in service yet.
-type draft struct {
-	core.Login
-	state webstate.State
-	// refused are an import's cookies that the browser did not keep.
-	refused []webstate.Cookie
-	// basic, unless nil, is the HTTP login that a new jar is to have.
-	basic *web.BasicLogin
-	// formURL is where its login began, and loginOrigins are those that the login has shown may be a provider's.
-	formURL      string
-	loginOrigins []string
-	// loginHosts and pageHosts are what its login and its pages have connected to.
-	loginHosts, pageHosts []string
-	// unpin, unless nil, lets its snapshot be collected.
-	unpin func()
-}
+// maxIgnoredExpiries bounds the cookie names that a generation remembers. The site chooses them.
+const maxIgnoredExpiries = 200
 
-func (j *job) newDraft(source core.LoginSource) (draft, error) {
-	inputs, err := j.inputsOf(j.ctx, j.profile)
-	landedURL := cmp.Or(j.current.LandedURL, onlyAllowedPage(j.profile.Network), formSite(j.profile))
-	return draft{Login: core.Login{
-		ID: core.NewID("login"), ProfileID: j.profile.ID, Source: source, Inputs: inputs, Resets: j.profile.Resets, RefreshedAt: now(),
-		LandedURL: landedURL, SignInURL: j.current.SignInURL, Check: j.current.Check, IgnoredExpiries: j.current.IgnoredExpiries,
-	}, loginOrigins: j.current.Check.LoginOrigins}, err
-}
-
-// discard must follow a build. It leaves a draft that has been committed alone.
-func (d *draft) discard() {
-	if d.unpin != nil {
-		d.unpin()
-	}
-}
-
-// build carries a draft's state into a new sandbox, which has never seen a password, and captures that.
-func (j *job) build(d *draft) (err error) {
+// build gives a draft its snapshot. It carries the draft's state into a new sandbox, which has never seen a password,
+// and captures that sandbox.
+func (j *job) build(d *draft) error {
 	if err := j.addJar(d); err != nil {
 		return err
 	}
-	finish := func(e *supervisor.Session, b *browser.Browser) error { return j.finish(e, b, d) }
-	if kept := j.keptMachine(); kept != "" && d.Source == core.FromRebuild {
-		err := j.errand(host.LoginSpec{JarID: d.JarID, Network: pageNetwork(j.profile), SnapshotID: kept}, finish)
+	capture := func(box *loginSandbox) error { return j.checkAndCapture(box, d) }
+	fromTemplate := host.LoginSpec{JarID: d.JarID, Network: pageNetwork(j.profile)}
+	if snapshotID := j.keptMachine(); snapshotID != "" && d.Source == core.FromRebuild {
+		fromSnapshot := fromTemplate
+		fromSnapshot.SnapshotID = snapshotID
+		err := j.withLoginSandbox(fromSnapshot, capture)
 		if core.CodeOf(err) != core.CodeSnapshotDamaged {
 			return err
 		}
 	}
-	return j.errand(host.LoginSpec{JarID: d.JarID, Network: pageNetwork(j.profile)}, finish)
+	return j.withLoginSandbox(fromTemplate, capture)
 }
 
-// keptMachine returns the snapshot that a rebuild must start from, since its login may be in no cookie or storage, or else "".
+// keptMachine returns the snapshot that a rebuild must start from, or "" to start from the template.
+// With KeepMachine, the login may be in the machine's memory, and in no cookie or storage.
 func (j *job) keptMachine() string {
 	if !j.profile.KeepMachine {
 		return ""
 	}
-	kept, err := j.Store.SnapshotIncludingDeleted(j.ctx, j.current.SnapshotID)
+	kept, err := j.store.SnapshotIncludingDeleted(j.ctx, j.current.SnapshotID)
 	if err != nil || kept.Template != j.profile.Template {
 		return ""
 	}
 	return kept.ID
 }
 
-// addJar moves what the gateway is to keep out of a draft, unless the draft has a jar that suits its profile.
-func (j *job) addJar(d *draft) (err error) {
-	sealsCookies := j.profile.Sealed && !d.HasSealedCookies()
-	if !sealsCookies && (d.basic == nil || d.JarID != "") {
+// addJar moves a draft's sealed cookies and HTTP Basic login into a new jar in the gateway.
+// It does nothing if the draft needs no jar, or has one that suits the profile.
+func (j *job) addJar(d *draft) error {
+	mustSealCookies := j.profile.Sealed && !d.HasSealedCookies()
+	mustStoreBasic := d.basic != nil && d.JarID == ""
+	if !mustSealCookies && !mustStoreBasic {
 		return nil
 	}
 	var sealed jar.Contents
-	if sealsCookies {
-		d.state, sealed = split(d.state, planOf(j.profile, d.Login))
-		last, err := j.currentJar()
+	if mustSealCookies {
+		previous, err := j.currentSealedCookies()
 		if err != nil {
 			return err
 		}
-		// A new jar need not learn again that the site rotates, and running forks have markers for the last one's sites.
-		sealed.Rotates = last.Rotates
-		sealed.Sites = slices.Compact(slices.Sorted(slices.Values(slices.Concat(sealed.Sites, last.Sites))))
+		d.state, sealed = splitSealed(d.state, planOf(j.profile, d.Login))
+		// The new jar need not learn again that the site rotates its token.
+		sealed.Rotates = previous.Rotates
+		// Running forks have markers for the previous jar's sites.
+		sealed.Sites = sortedSet(sealed.Sites, previous.Sites)
 	}
-	d.Basic = core.BasicUse{Used: d.basic != nil, Alone: !sealsCookies}
-	d.JarID, err = j.Egress.AddJar(j.ctx, j.profile.ID, sealed, d.basic)
-	return err
+	jarID, err := j.egress.AddJar(j.ctx, j.profile.ID, sealed, d.basic)
+	if err != nil {
+		return err
+	}
+	d.JarID = jarID
+	d.Basic = core.BasicUse{Used: d.basic != nil, Alone: !mustSealCookies}
+	return nil
 }
 
-// currentJar returns the sealed cookies of the generation in service, if it has any.
-func (j *job) currentJar() (jar.Contents, error) {
+// currentSealedCookies returns the sealed cookies of the current generation, if it has any.
+func (j *job) currentSealedCookies() (jar.Contents, error) {
 	if !j.current.HasSealedCookies() {
 		return jar.Contents{}, nil
 	}
-	cookies, err := j.Egress.Jar(j.ctx, j.current.JarID)
-	if err != nil {
-		return jar.Contents{}, err
-	}
-	return cookies.Contents(), nil
+	return j.sealedCookies(j.ctx, j.current)
 }
 
-// finish gives an errand a draft's state, opens the start page, checks, and captures.
-func (j *job) finish(e *supervisor.Session, b *browser.Browser, d *draft) (err error) {
-	ctx, cancel := withBrowserLimit(e.Context)
+// checkAndCapture gives a sandbox a draft's state, checks the login, opens the start page, and takes the snapshot.
+func (j *job) checkAndCapture(box *loginSandbox, d *draft) error {
+	ctx, cancel := withCheckTimeout(box.Context)
 	defer cancel()
-	// Before this, a kept machine has been wherever the person who logged in went.
+	// Earlier connections are not the pages': a kept machine has been wherever the person who logged in went.
 	began := now()
-	p, imported := planOf(j.profile, d.Login), d.Source == core.FromImport
+	if err := j.installDraft(ctx, box, d); err != nil {
+		return err
+	}
+	if err := j.checkAndOpenStartPage(ctx, box.browser, d); err != nil {
+		return j.addDiagnostics(box, err)
+	}
+	// The check may have rotated the token, so the current generation needs the new token even if this draft fails.
+	if j.profile.Exclusive && d.Source == core.FromRebuild {
+		if err := j.writeBack(ctx, box.Agent, j.current, planOf(j.profile, d.Login)); err != nil {
+			return err
+		}
+	}
+	if err := j.prepareForCapture(ctx, box, d); err != nil {
+		return err
+	}
+	snapshot, unpin, err := box.SnapshotForProfile()
+	if err != nil {
+		return err
+	}
+	d.SnapshotID, d.unpin = snapshot.ID, unpin
+	return j.addPageHosts(box, d, began)
+}
+
+// installDraft gives a sandbox a draft's state. For an import, it also finds the cookies that the browser rejects.
+func (j *job) installDraft(ctx context.Context, box *loginSandbox, d *draft) error {
 	given, err := j.withMarkers(ctx, d.Login, d.state)
 	if err != nil {
 		return err
 	}
-	if err := e.Agent.SetLogin(ctx, wire.Login{Tag: tagOf(d.Login), Rules: &p.rules, Vet: imported}, given); err != nil {
+	rules := planOf(j.profile, d.Login).rules
+	isImport := d.Source == core.FromImport
+	if err := box.Agent.SetLogin(ctx, wire.Login{Tag: tagOf(d.Login), Rules: &rules, Vet: isImport}, given); err != nil {
 		return err
 	}
-	// Before the site can change any.
-	if imported {
-		held, err := e.Agent.ReadLogin(ctx)
-		if err != nil {
-			return err
-		}
-		d.refused = jar.WithoutMarkers(given).Except(held).Cookies
+	if !isImport {
+		return nil
 	}
-	if err := j.witness(e, b, j.openAndProve(ctx, b, d)); err != nil {
-		return err
-	}
-	p = planOf(j.profile, d.Login)
-	// Its token has moved on, whatever becomes of this draft.
-	if j.profile.Exclusive && d.Source == core.FromRebuild {
-		if err := j.writeBack(ctx, e.Agent, j.current, p); err != nil {
-			return err
-		}
-	}
-	if err := e.Agent.SetLogin(ctx, wire.Login{Rules: &p.rules}, webstate.State{}); err != nil {
-		return err
-	}
-	if !j.profile.KeepMachine {
-		// The page may have rotated the token.
-		leftOut := d.state.LeftOut
-		if d.state, err = e.Agent.ReadLogin(ctx); err != nil {
-			return err
-		}
-		d.state.LeftOut = slices.Compact(slices.Sorted(slices.Values(slices.Concat(leftOut, d.state.LeftOut))))
-		// Or else each fork's page would wake with a token that has been used, which a site may take for theft.
-		if j.profile.Exclusive {
-			err = b.CloseTabs(ctx)
-		}
-	}
-	if b.Close(); err == nil {
-		_, err = e.Agent.TakeLogout(ctx) // the login's own
-	}
+	// This is read now, before the site can change any cookie.
+	kept, err := box.Agent.ReadLogin(ctx)
 	if err != nil {
 		return err
 	}
-	taken, unpin, err := e.SnapshotForProfile()
-	d.SnapshotID, d.unpin = taken.ID, unpin
-	if err != nil {
-		return err
-	}
-	return j.notePageHosts(e, d, began)
+	d.rejectedCookies = jar.WithoutMarkers(given).Except(kept).Cookies
+	return nil
 }
 
-// openAndProve shows that a browser is logged in, unless its owner wants no check, and leaves it with the start page open.
-func (j *job) openAndProve(ctx context.Context, b *browser.Browser, d *draft) error {
+// checkAndOpenStartPage shows that a browser is logged in, unless the owner wants no check.
+// It leaves the browser with the start page open.
+func (j *job) checkAndOpenStartPage(ctx context.Context, b Browser, d *draft) error {
 	if j.profile.Check.None && planOf(j.profile, d.Login).startURL == "" {
 		return nil
 	}
@@ -181,7 +145,7 @@ func (j *job) openAndProve(ctx context.Context, b *browser.Browser, d *draft) er
 	if err != nil {
 		return err
 	}
-	// A kept machine's page may be all that has the login.
+	// A kept machine's tab may be all that has the login, so the check leaves it alone, and uses a hidden page.
 	page, err := b.OpenPage(ctx, hasTabs)
 	if err != nil {
 		return err
@@ -189,107 +153,102 @@ func (j *job) openAndProve(ctx context.Context, b *browser.Browser, d *draft) er
 	if hasTabs {
 		defer page.Close()
 	}
-	var loaded string
+	var loadedURL string
 	if j.profile.Check.None {
 		d.Check = core.DerivedCheck{}
 	} else {
-		if err := j.prove(ctx, viewer{b, page}, d); err != nil {
+		if err := j.verifyDraft(ctx, viewer{b, page}, d); err != nil {
 			return err
 		}
-		d.CheckedAt, loaded = now(), d.Check.URL
+		d.CheckedAt = now()
+		loadedURL = d.Check.URL
 	}
-	start := planOf(j.profile, d.Login).startURL
-	if hasTabs || j.profile.Exclusive || start == loaded {
+	startURL := planOf(j.profile, d.Login).startURL
+	if hasTabs || j.profile.Exclusive || startURL == loadedURL {
 		return nil
 	}
-	return page.Load(ctx, start)
+	return page.Load(ctx, startURL)
 }
 
-// commit puts a draft into service in one step. The generation that it replaces, if any, goes, and so do the oldest.
-func (j *job) commit(d draft, replaces string) error {
-	if d.Source != core.FromRebuild {
-		if err := j.noteIfEnded(); err != nil {
+// prepareForCapture leaves a checked sandbox as its forks should find it, and the draft with the sandbox's state.
+func (j *job) prepareForCapture(ctx context.Context, box *loginSandbox, d *draft) error {
+	// The check may have found the login page, which the rules name.
+	rules := planOf(j.profile, d.Login).rules
+	if err := box.Agent.SetLogin(ctx, wire.Login{Rules: &rules}, webstate.State{}); err != nil {
+		return err
+	}
+	if !j.profile.KeepMachine {
+		// The page may have rotated the token.
+		state, err := box.Agent.ReadLogin(ctx)
+		if err != nil {
+			return err
+		}
+		state.LeftOut = sortedSet(d.state.LeftOut, state.LeftOut)
+		d.state = state
+	}
+	// An open page would wake in each fork with a token that has been used, which a site may take for theft.
+	if j.profile.Exclusive && !j.profile.KeepMachine {
+		if err := box.browser.CloseTabs(ctx); err != nil {
 			return err
 		}
 	}
-	logins, err := j.Store.Logins(j.ctx, j.profile.ID)
-	if err != nil {
-		return err
-	}
-	change := store.ProfileChange{Added: &d.Login}
-	kept := 1
-	for _, login := range slices.Backward(logins) {
-		// Sealed cookies are of no use to a profile that no longer seals them.
-		if login.ID == replaces || kept >= core.KeptLogins || (login.HasSealedCookies() && !j.profile.Sealed) {
-			change.Dropped = append(change.Dropped, login.ID)
-		} else {
-			kept++
-		}
-	}
-	if change.SealedState, err = j.seal("state", d.ID, d.state); err != nil {
-		return err
-	}
-	change.Amend = func(p *core.Profile) {
-		p.Generations++
-		p.Used = withHostsOf(d, *p, j.profile.ProfileSettings)
-		d.Number, d.CreatedAt = p.Generations, now()
-		// The schedule works out when it really is.
-		p.LoginID, p.Revoked, p.RefreshAt = d.ID, false, now()
-		if d.Source == core.FromLogin {
-			forgetFailures(p)
-		}
-		p.Failure, p.Cause, p.HasScreenshot = "", "", false
-	}
-	if err := j.ctx.Err(); err != nil {
-		return err
-	}
-	if err := j.change(change); err != nil {
-		return err
-	}
-	j.failedAt = time.Time{}
-	j.Logger.Info("profile has a new generation", "profile", j.profile.Name, "tenant", j.profile.Tenant, "generation", d.Number, "source", d.Source)
-	j.host.Collect()
-	return j.reschedule(time.Time{})
+	box.browser.Close()
+	// The agent may have seen the login page during the login. No fork should report that as a logout.
+	_, err := box.Agent.TakeLogout(ctx)
+	return err
 }
 
-// rebuild makes a new generation of the current one's session, without some of its cookies. It needs an exclusive profile's turn.
+// rebuild makes a new generation from the current generation's session, without some of its cookies.
+// For an exclusive profile, the exclusive lock must be held.
 func (j *job) rebuild(without ...webstate.Cookie) error {
 	d, err := j.newDraft(core.FromRebuild)
 	if err != nil {
 		return err
 	}
-	defer d.discard()
+	defer d.release()
 	d.User = j.current.User
+	// A rebuild counts as a refresh only for a profile that has no other way to refresh.
 	if j.profile.CanLogIn() {
 		d.RefreshedAt = j.current.RefreshedAt
 	}
+	if err := j.copySession(d, without); err != nil {
+		return err
+	}
+	if err := j.build(d); err != nil {
+		return err
+	}
+	return j.publish(d)
+}
+
+// copySession gives a draft the current generation's cookies, storage and HTTP Basic login, without some cookies.
+func (j *job) copySession(d *draft, without []webstate.Cookie) (err error) {
 	if j.current.Basic.Used {
-		if d.basic, err = j.Egress.BasicLogin(j.ctx, j.current.JarID); err != nil {
+		d.basic, err = j.egress.BasicLogin(j.ctx, j.current.JarID)
+		if err != nil {
 			return err
 		}
 	}
 	if len(without) == 0 {
-		// The forks that are running go on rotating its cookies.
-		d.JarID, d.Basic = j.current.JarID, j.current.Basic
-		d.state, err = j.stateOf(j.ctx, j.current)
-	} else {
-		d.state, err = j.wholeStateOf(j.ctx, j.current)
-		d.state, d.IgnoredExpiries = d.state.Except(webstate.State{Cookies: without}), withNames(d.IgnoredExpiries, without)
+		// The jar is shared and not copied, because running forks go on rotating its cookies.
+		d.JarID = j.current.JarID
+		d.Basic = j.current.Basic
+		d.state, err = j.guestState(j.ctx, j.current)
+		return err
 	}
-	if err == nil {
-		err = j.build(&d)
-	}
+	state, err := j.wholeState(j.ctx, j.current)
 	if err != nil {
 		return err
 	}
-	return j.commit(d, j.current.ID)
+	d.state = state.Except(webstate.State{Cookies: without})
+	d.IgnoredExpiries = appendNames(d.IgnoredExpiries, without)
+	return nil
 }
 
-func withNames(names []string, cookies []webstate.Cookie) []string {
-	const most = 200
+// appendNames returns a copy of names with the cookies' names added. It keeps the newest maxIgnoredExpiries.
+func appendNames(names []string, cookies []webstate.Cookie) []string {
 	names = slices.Clone(names)
 	for _, cookie := range cookies {
 		names = append(names, cookie.Name)
 	}
-	return names[max(0, len(names)-most):]
+	return names[max(0, len(names)-maxIgnoredExpiries):]
 }

@@ -15,65 +15,101 @@ import (
 	"cubby/internal/network/gateway/mask"
 )
 
-// minScrubbed keeps a very short value from matching tokens by chance.
-const minScrubbed = 6
+// minScrubbedLength is the shortest secret that is searched for in cookies and storage.
+// A shorter one could match a token by chance.
+const minScrubbedLength = 6
 
-// A script's secret may be the user's name, which sites have every right to store.
-var (
-	namesUser   = regexp.MustCompile(`(?i)user|mail|login|account|name`)
-	namesSecret = regexp.MustCompile(`(?i)pass|pw|secret|token|key|seed|otp|pin`)
+// The keys of a form's values in credentials.values.
+const (
+	passwordKey = "password"
+	totpKey     = "totp"
 )
 
-// credentials are a recipe's secrets, opened for one login.
+// These patterns tell a script's secret that is only the user's name, which sites have every right to store.
+var (
+	suggestsUserName = regexp.MustCompile(`(?i)user|mail|login|account|name`)
+	suggestsSecret   = regexp.MustCompile(`(?i)pass|pw|secret|token|key|seed|otp|pin`)
+)
+
+// credentials are a recipe's secrets, decrypted for one login.
 type credentials struct {
-	// values are a script's variables, or a form's "password" and "totp".
+	// values are a script's variables, or a form's password and TOTP seed.
 	values map[string]string
-	// hosts are all that the secrets may go to. They are nil if there are no secrets.
+	// hosts are the only hosts that the secrets may go to. They are nil if the recipe names no stored secret.
 	hosts []string
-	// hidden is masked in what is said of the login, and unkept is what no state may hold.
-	hidden, unkept mask.Set
+	// masked are the values that no message may show.
+	masked mask.Set
+	// scrubbed are the values that no cookie or storage of a generation may hold.
+	scrubbed mask.Set
 	// digest changes with anything that could make a failed login work.
 	digest string
 }
 
-func (m *Manager) credentialsOf(ctx context.Context, tenant string, recipe Recipe) (c credentials, err error) {
-	wanted := map[string]Credential{}
-	if recipe.Form != nil {
-		wanted["password"], wanted["totp"] = recipe.Form.Password, recipe.Form.TOTP
-	} else if recipe.Script != nil {
-		for _, name := range recipe.Script.Secrets {
-			wanted[name] = Credential{Secret: name}
-		}
-	}
-	c.values = map[string]string{}
-	var all, unkept []string
-	for name, credential := range wanted {
+// credentialsOf reads the secrets that a recipe needs.
+func (s *services) credentialsOf(ctx context.Context, tenant string, recipe Recipe) (credentials, error) {
+	c := credentials{values: map[string]string{}}
+	var masked, scrubbed []string
+	for name, credential := range recipe.credentials() {
+		value := credential.Value
 		if credential.Secret != "" {
-			var hosts []string
-			if credential.Value, hosts, err = m.Egress.LoginSecret(ctx, tenant, credential.Secret); err != nil {
-				return c, err
+			stored, hosts, err := s.egress.LoginSecret(ctx, tenant, credential.Secret)
+			if err != nil {
+				return credentials{}, err
 			}
-			// A seed never leaves the server, so its hosts add nothing.
-			if recipe.Form == nil || name == "password" {
+			value = stored
+			// A TOTP seed never leaves the server, so its hosts add nothing.
+			if recipe.Form == nil || name == passwordKey {
 				c.hosts = append(c.hosts, hosts...)
 			}
 		}
-		c.values[name], all = credential.Value, append(all, credential.Value)
-		if len(credential.Value) >= minScrubbed && (!namesUser.MatchString(name) || namesSecret.MatchString(name)) {
-			unkept = append(unkept, scriptSpellings(credential.Value)...)
+		c.values[name] = value
+		masked = append(masked, value)
+		isUserName := suggestsUserName.MatchString(name) && !suggestsSecret.MatchString(name)
+		if !isUserName {
+			scrubbed = append(scrubbed, spellingsToScrub(value)...)
 		}
 	}
-	c.hidden, c.unkept = mask.New(all...), mask.New(unkept...)
+	c.masked = mask.New(masked...)
+	c.scrubbed = mask.New(scrubbed...)
+
 	text, err := json.Marshal([]any{recipe.Script, recipe.Form, c.values})
-	c.digest = fmt.Sprintf("%.16x", m.Key.Derive("credentials "+string(text)))
-	if form := recipe.Form; err == nil && form != nil && c.hosts != nil && !egress.NetworkAllows(core.Network{Allow: c.hosts}, form.URL) {
-		err = invalid("secret %s is not for %s, where the form is; store it again with that host", form.Password.Secret, hostOf(form.URL))
+	if err != nil {
+		return credentials{}, fmt.Errorf("digest the login's credentials: %w", err)
 	}
-	return c, err
+	c.digest = fmt.Sprintf("%.16x", s.key.Derive("credentials "+string(text)))
+
+	form := recipe.Form
+	if form != nil && c.hosts != nil && !egress.NetworkAllows(core.Network{Allow: c.hosts}, form.URL) {
+		return credentials{}, invalid("secret %s is not for %s, where the form is; store it again with that host",
+			form.Password.Secret, hostOf(form.URL))
+	}
+	return c, nil
 }
 
-// scriptSpellings adds what a page's btoa and encodeURIComponent start from, or make.
-func scriptSpellings(value string) []string {
-	latin1, _ := charmap.ISO8859_1.NewEncoder().String(value) // btoa fails where this does
-	return []string{value, latin1, strings.NewReplacer("+", "%20", "%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*").Replace(url.QueryEscape(value))}
+// credentials returns the credentials that a login needs, by their keys in credentials.values.
+func (r *Recipe) credentials() map[string]Credential {
+	needed := map[string]Credential{}
+	switch {
+	case r.Form != nil:
+		needed[passwordKey] = r.Form.Password
+		needed[totpKey] = r.Form.TOTP
+	case r.Script != nil:
+		for _, name := range r.Script.Secrets {
+			needed[name] = Credential{Secret: name}
+		}
+	}
+	return needed
+}
+
+// asURIComponent turns the result of url.QueryEscape into that of JavaScript's encodeURIComponent.
+var asURIComponent = strings.NewReplacer("+", "%20", "%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*")
+
+// spellingsToScrub returns a secret as it is, as the bytes that a page's btoa encodes, and as encodeURIComponent
+// spells it. It returns nothing for a secret that is too short to search for.
+func spellingsToScrub(secret string) []string {
+	if len(secret) < minScrubbedLength {
+		return nil
+	}
+	latin1, _ := charmap.ISO8859_1.NewEncoder().String(secret) // where this fails, so does btoa
+	return []string{secret, latin1, asURIComponent.Replace(url.QueryEscape(secret))}
 }

@@ -9,10 +9,10 @@ import (
 	"cubby/internal/browser/evidence"
 	"cubby/internal/core"
 	"cubby/internal/network/gateway"
-	"cubby/internal/storage/store"
 )
 
-// Put makes a profile, or starts its settings over. Its policy is in force at once; the rest, from its next use.
+// Put makes a profile, or replaces all its settings.
+// The policy is in force at once, and the other settings from the profile's next use.
 func (m *Manager) Put(ctx context.Context, tenant, name string, request Request) (View, error) {
 	if err := core.ValidateName("profile", name); err != nil {
 		return View{}, err
@@ -24,11 +24,12 @@ func (m *Manager) Put(ctx context.Context, tenant, name string, request Request)
 	if err != nil {
 		return View{}, err
 	}
-	var refusal error
-	replace := func(p *core.Profile) { refusal = m.startOver(p, request, proxy) }
-	err = m.Egress.ChangeProfile(ctx, tenant, name, func() error {
-		_, err := m.Store.PutProfile(ctx, tenant, name, replace)
-		return errors.Join(err, refusal)
+	err = m.egress.ChangeProfile(ctx, tenant, name, func() error {
+		var replaceErr error
+		_, err := m.store.PutProfile(ctx, tenant, name, func(p *core.Profile) {
+			replaceErr = m.replaceSettings(p, request, proxy)
+		})
+		return errors.Join(err, replaceErr)
 	})
 	if err != nil {
 		return View{}, err
@@ -36,22 +37,23 @@ func (m *Manager) Put(ctx context.Context, tenant, name string, request Request)
 	return m.Get(ctx, tenant, name)
 }
 
-// startOver replaces a profile's settings. If it fails, the profile is as it was.
-func (m *Manager) startOver(p *core.Profile, request Request, proxy core.Proxy) error {
+// replaceSettings gives a profile the settings of a Put. If it fails, the profile is unchanged.
+func (s *services) replaceSettings(p *core.Profile, request Request, proxy core.Proxy) error {
 	// No route returns the password or the script, so settings that were read and sent back lack them.
 	hasRecipe := len(p.SealedRecipe) > 0 && p.Method != core.ByCookies
 	if hasRecipe && !request.NamesLogin {
-		return invalid(`this would erase how profile %s logs in; give login again, or change single settings with PATCH (profiles.update), or erase it with "login": {}`, p.Name)
+		return invalid(`this would erase how profile %s logs in; give login again, `+
+			`or change single settings with PATCH (profiles.update), or erase it with "login": {}`, p.Name)
 	}
 	request.Network = p.Network.StartedOver(request.Network)
-	if err := allowsOwnPages(request.ProfileSettings); err != nil {
+	if err := requireOwnPagesAllowed(request.ProfileSettings); err != nil {
 		return err
 	}
-	return m.apply(p, request, proxy)
+	return s.applyRequest(p, request, proxy)
 }
 
-// Patch changes a profile that exists. Edit is given all its settings as they are, but for a nil Proxy, which keeps the stored one.
-// It is called again if another edit was stored meanwhile.
+// Patch changes a profile that exists. Edit is given all the stored settings, except that Proxy is nil, which keeps the
+// stored proxy. Edit is called again if another edit was stored meanwhile.
 func (m *Manager) Patch(ctx context.Context, tenant, name string, edit func(*Request) error) (View, error) {
 	for {
 		isStored, err := m.tryPatch(ctx, tenant, name, edit)
@@ -64,8 +66,11 @@ func (m *Manager) Patch(ctx context.Context, tenant, name string, edit func(*Req
 	}
 }
 
-func (m *Manager) tryPatch(ctx context.Context, tenant, name string, edit func(*Request) error) (isStored bool, err error) {
-	before, err := m.named(ctx, tenant, name)
+// tryPatch stores nothing if another edit is stored while it runs.
+func (m *Manager) tryPatch(
+	ctx context.Context, tenant, name string, edit func(*Request) error,
+) (isStored bool, err error) {
+	before, err := m.profileNamed(ctx, tenant, name)
 	if err != nil {
 		return false, err
 	}
@@ -85,17 +90,16 @@ func (m *Manager) tryPatch(ctx context.Context, tenant, name string, edit func(*
 	if how := passwordExposure(stored, request); how != "" {
 		return false, invalid("this would %s; give the password again with it (--new-password)", how)
 	}
-	var sealErr error
-	amend := func(p *core.Profile) {
-		// Each edit seals the recipe with a new nonce, so equal bytes mean that no other edit came between.
-		isStored = bytes.Equal(p.SealedRecipe, before.SealedRecipe)
-		if isStored {
-			sealErr = m.apply(p, request, proxy)
-		}
-	}
-	err = m.Egress.ChangeProfile(ctx, tenant, name, func() error {
-		_, err := m.Store.ChangeProfile(ctx, before.ID, store.ProfileChange{Amend: amend})
-		return errors.Join(notFound(name, err), sealErr)
+	err = m.egress.ChangeProfile(ctx, tenant, name, func() error {
+		var applyErr error
+		_, err := m.amend(ctx, before.ID, func(p *core.Profile) {
+			// Each edit seals the recipe with a new nonce, so equal bytes mean that no other edit came between.
+			isStored = bytes.Equal(p.SealedRecipe, before.SealedRecipe)
+			if isStored {
+				applyErr = m.applyRequest(p, request, proxy)
+			}
+		})
+		return errors.Join(explainNotFound(name, err), applyErr)
 	})
 	return isStored, err
 }
@@ -130,39 +134,43 @@ func (m *Manager) SetNetwork(ctx context.Context, tenant, name string, next core
 	})
 }
 
-// validate tidies a request, and returns its proxy as that is stored, or else storedProxy.
-// It looks for the secrets and the template only if those have changed, so that a policy can be tightened after they have gone.
-func (m *Manager) validate(ctx context.Context, tenant string, request *Request, stored Request, storedProxy core.Proxy) (core.Proxy, error) {
+// validate normalises a request, and returns the proxy to store: the request's, or else storedProxy.
+// It looks for the secrets and the template only if the request changes them, so that the owner can still tighten
+// the policy after they have been deleted.
+func (s *services) validate(
+	ctx context.Context, tenant string, request *Request, stored Request, storedProxy core.Proxy,
+) (core.Proxy, error) {
 	if err := request.clean(); err != nil {
 		return core.Proxy{}, err
 	}
 	if request.Recipe.Form != stored.Recipe.Form || request.Recipe.Script != stored.Recipe.Script {
-		if _, err := m.credentialsOf(ctx, tenant, request.Recipe); err != nil {
+		if _, err := s.credentialsOf(ctx, tenant, request.Recipe); err != nil {
 			return core.Proxy{}, err
 		}
 	}
 	if request.Template != stored.Template {
-		if err := m.host.RequireBrowser(ctx, tenant, request.Template); err != nil {
+		if err := s.templates.RequireBrowser(ctx, tenant, request.Template); err != nil {
 			return core.Proxy{}, err
 		}
 	}
 	if request.Proxy == nil {
 		return storedProxy, nil
 	}
-	return m.Egress.SealProxy(ctx, tenant, *request.Proxy)
+	return s.egress.SealProxy(ctx, tenant, *request.Proxy)
 }
 
-// apply gives a stored profile a request's settings.
-func (m *Manager) apply(p *core.Profile, request Request, proxy core.Proxy) error {
-	sealed, err := m.seal("recipe", p.ID, request.Recipe)
+// applyRequest gives a stored profile a request's settings.
+func (s *services) applyRequest(p *core.Profile, request Request, proxy core.Proxy) error {
+	sealed, err := s.sealJSON("recipe", p.ID, request.Recipe)
 	if err != nil {
 		return err
 	}
 	changeSettings(p, request.ProfileSettings)
-	p.Proxy, p.SealedRecipe = proxy, sealed
-	endWaitForSettings(p)
+	p.Proxy = proxy
+	p.SealedRecipe = sealed
+	endWaitAfterEdit(p)
 	if p.LoginID != "" {
-		p.RefreshAt = now() // the schedule works out when it really is
+		p.RefreshAt = now() // the schedule works out the real time
 	}
 	return nil
 }

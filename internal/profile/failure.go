@@ -8,14 +8,13 @@ import (
 
 	"cubby/internal/browser"
 	"cubby/internal/core"
-	"cubby/internal/host/supervisor"
 	"cubby/internal/storage/store"
 )
 
-// screenshotLimit is how long a failure waits for its picture.
-const screenshotLimit = 45 * time.Second
+// screenshotTimeout is how long a failure waits for its screenshot.
+const screenshotTimeout = 45 * time.Second
 
-// RequiredError is a login that cannot be renewed. Its code is sandbox.CodeLoginRequired.
+// RequiredError says that a login cannot be renewed. Its code is core.CodeLoginRequired.
 type RequiredError struct {
 	error
 	Profile       string
@@ -25,6 +24,7 @@ type RequiredError struct {
 
 func (e *RequiredError) Unwrap() error { return e.error }
 
+// required returns a RequiredError. Its message is "profile NAME", followed by the formatted text.
 func required(p core.Profile, format string, args ...any) error {
 	err := core.Errorf(core.CodeLoginRequired, "profile %s %s", p.Name, fmt.Sprintf(format, args...))
 	return &RequiredError{error: err, Profile: p.Name, Cause: p.Cause, HasScreenshot: p.HasScreenshot}
@@ -34,97 +34,117 @@ func revoked(p core.Profile) error {
 	return required(p, "has been revoked; to use it again, import cookies or run: cubby profile login %s", p.Name)
 }
 
-// refusal is a login or a check that has failed in a way that only its owner can mend, with what the browser showed.
-type refusal struct {
+func invalid(format string, args ...any) error {
+	return core.Errorf(core.CodeInvalid, format, args...)
+}
+
+// loginFailure is a failed login or check that only the profile's owner can put right. An outage is not one.
+// It stays inside the package: recordFailure stores it, and turns it into a RequiredError.
+type loginFailure struct {
 	cause core.LoginCause
 	// reason ends with the remedy, if there is one.
 	reason     string
 	screenshot []byte
 }
 
-func (r *refusal) Error() string { return r.reason }
+func (f *loginFailure) Error() string { return f.reason }
 
-func refuse(cause core.LoginCause, format string, args ...any) error {
-	return &refusal{cause: cause, reason: fmt.Sprintf(format, args...)}
+// failure returns a loginFailure.
+func failure(cause core.LoginCause, format string, args ...any) error {
+	return &loginFailure{cause: cause, reason: fmt.Sprintf(format, args...)}
 }
 
-func isRefusal(err error) bool {
-	_, refused := errors.AsType[*refusal](err)
-	return refused
+func isLoginFailure(err error) bool {
+	_, is := errors.AsType[*loginFailure](err)
+	return is
 }
 
 func isLoggedOut(err error) bool {
-	_, out := errors.AsType[browser.LoggedOutError](err)
-	return out
+	_, is := errors.AsType[browser.LoggedOutError](err)
+	return is
 }
 
-// witness turns a browser's no into a refusal with a picture. It adds the hosts that the errand was kept from, a likely cause of any failure.
-func (j *job) witness(e *supervisor.Session, b *browser.Browser, err error) error {
+// addDiagnostics completes the error of a login or a check, while its sandbox still exists. It turns a logout into a
+// loginFailure, attaches a screenshot, and names the hosts that were blocked, which are a likely cause.
+func (j *job) addDiagnostics(box *loginSandbox, err error) error {
 	if isLoggedOut(err) {
-		err = refuse(core.CauseLoggedOut, "%v", err)
+		err = failure(core.CauseLoggedOut, "%v", err)
 	}
 	if core.CodeOf(err) == core.CodeSiteUnavailable {
-		return core.Errorf(core.CodeSiteUnavailable, "%v%s", err, j.blockedIn(e))
+		return core.Errorf(core.CodeSiteUnavailable, "%v%s", err, j.blockedHostsHintFor(box))
 	}
-	refused, isRefused := errors.AsType[*refusal](err)
-	if !isRefused {
+	failed, isFailure := errors.AsType[*loginFailure](err)
+	if !isFailure {
 		return err
 	}
-	// For the others, the cause is known, and a blocked font would only distract from it.
-	switch refused.cause {
+	// The other causes are certain, and a blocked font would only distract from them.
+	switch failed.cause {
 	case core.CauseLoggedOut, core.CauseStepNotUnderstood, core.CauseNoCheck, core.CauseScriptFailed:
-		refused.reason += j.blockedIn(e)
+		failed.reason += j.blockedHostsHintFor(box)
 	}
-	ctx, cancel := context.WithTimeout(e.Context, screenshotLimit)
+	ctx, cancel := context.WithTimeout(box.Context, screenshotTimeout)
 	defer cancel()
-	refused.screenshot = b.Screenshot(ctx)
-	return refused
+	failed.screenshot = box.browser.Screenshot(ctx)
+	return failed
 }
 
-// fail records why a job has failed, for its profile's owner and for those who are waiting. It returns what they are told.
-func (j *job) fail(doing string, err error) error {
+// recordFailure stores why a job has failed, for the profile's owner, and returns the error for the job's callers.
+// Summary goes before the reason, as in "could not log in". It stores nothing for nil, or for a cancelled job.
+func (j *job) recordFailure(summary string, err error) error {
 	if err == nil || j.ctx.Err() != nil {
 		return err
 	}
 	var change store.ProfileChange
-	reason, cause := core.Explain(err), core.LoginCause("")
-	refused, isRefused := errors.AsType[*refusal](err)
-	if isRefused {
-		reason, cause = refused.reason, refused.cause
-		if len(refused.screenshot) > 0 {
-			change.SealedScreenshot = j.Key.Seal("screenshot "+j.profile.ID, refused.screenshot)
+	var cause core.LoginCause
+	reason := core.Explain(err)
+	failed, isFailure := errors.AsType[*loginFailure](err)
+	if isFailure {
+		reason, cause = failed.reason, failed.cause
+		if len(failed.screenshot) > 0 {
+			change.SealedScreenshot = j.key.Seal(screenshotPurpose(j.profile.ID), failed.screenshot)
 		}
 	} else if core.CodeOf(err) == core.CodeSiteUnavailable {
 		cause = core.CauseSiteUnavailable
 	}
-	change.Amend = func(p *core.Profile) { p.Failure, p.Cause, p.HasScreenshot = doing+": "+reason, cause, false }
-	if storeErr := j.change(change); storeErr != nil {
+	change.Amend = func(p *core.Profile) { setFailure(p, summary+": "+reason, cause) }
+	if storeErr := j.commit(change); storeErr != nil {
 		return errors.Join(err, storeErr)
 	}
-	if core.CodeOf(err) == core.CodeInternal && !isRefused {
-		j.Logger.Error("a profile's job failed", "profile", j.profile.Name, "tenant", j.profile.Tenant, "error", err)
+
+	if core.CodeOf(err) == core.CodeInternal && !isFailure {
+		j.logger.Error("a profile's job failed", "profile", j.profile.Name, "tenant", j.profile.Tenant, "error", err)
 	} else {
-		// Without the reason, which has a page's or a script's words.
-		j.Logger.Warn("profile "+doing, "profile", j.profile.Name, "tenant", j.profile.Tenant, "cause", cause)
+		// The reason is not logged, because it quotes a page or a script.
+		j.logger.Warn("profile "+summary, "profile", j.profile.Name, "tenant", j.profile.Tenant, "cause", cause)
 	}
-	if isRefused {
+	if isFailure {
 		return required(j.profile, "%s", j.profile.Failure)
 	}
 	return err
 }
 
+// setFailure replaces a profile's latest failure, and drops the screenshot of the previous failure.
+func setFailure(p *core.Profile, message string, cause core.LoginCause) {
+	p.Failure = message
+	p.Cause = cause
+	p.HasScreenshot = false
+}
+
+func screenshotPurpose(profileID string) string { return "screenshot " + profileID }
+
 // Screenshot returns a PNG of the page at which a profile's latest login or check failed.
 func (m *Manager) Screenshot(ctx context.Context, tenant, name string) ([]byte, error) {
-	p, err := m.named(ctx, tenant, name)
+	p, err := m.profileNamed(ctx, tenant, name)
 	if err != nil {
 		return nil, err
 	}
-	sealed, err := m.Store.Screenshot(ctx, p.ID)
+	sealed, err := m.store.Screenshot(ctx, p.ID)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, core.Errorf(core.CodeNotFound, "profile %s has no screenshot; it keeps one only while its latest login or check has failed", name)
+		return nil, core.Errorf(core.CodeNotFound,
+			"profile %s has no screenshot; it keeps one only while its latest login or check has failed", name)
 	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the profile's screenshot: %w", err)
 	}
-	return m.Key.Open("screenshot "+p.ID, sealed)
+	return m.key.Open(screenshotPurpose(p.ID), sealed)
 }

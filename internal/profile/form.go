@@ -1,82 +1,97 @@
 package profile
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"cubby/internal/browser"
 	"cubby/internal/browser/evidence"
 	"cubby/internal/core"
-	"cubby/internal/host/supervisor"
 	"cubby/internal/network/gateway/web"
 )
 
-const correctCredentials = "; to correct them, run cubby profile set with --new-password or --user"
+// correctCredentialsHint ends the message of a failure that the user's name or the password has caused.
+const correctCredentialsHint = "; to correct them, run cubby profile set with --new-password or --user"
 
-// formLogin is an attempt's way through a site's login pages.
+// formLogin is an attempt that goes through a site's login pages with the form filler of package browser.
 type formLogin struct {
 	*attempt
-	sandbox *supervisor.Session
-	page    *browser.Page
-	route   *loginRoute
+	box   *loginSandbox
+	page  Page
+	route *loginRoute
 	// passwordURL is where the password was typed, once it has been.
 	passwordURL string
-	// passwordIsSpent is set once the form filler has returned with the password sent. Within one call it guards that itself.
-	passwordIsSpent bool
+	// passwordWasSent keeps a second call of the form filler from sending the password again.
+	// Within one call, the form filler sees to that itself.
+	passwordWasSent bool
 }
 
-func (a *attempt) logInByForm(ctx context.Context, e *supervisor.Session, b *browser.Browser) error {
-	page, err := b.OpenPage(ctx, false)
+func (a *attempt) logInByForm(box *loginSandbox) error {
+	timeout := a.recipe.timeout()
+	tooLong := failure(core.CauseStepNotUnderstood,
+		"the form login did not end within %v; allow longer with --login-timeout", timeout)
+	ctx, cancel := context.WithTimeoutCause(box.Context, timeout, tooLong)
+	defer cancel()
+	page, err := box.browser.OpenPage(ctx, visibleTab)
 	if err != nil {
 		return err
 	}
-	f := &formLogin{attempt: a, sandbox: e, page: page, route: newLoginRoute(a.recipe.Form.URL, ownPage(a.profile))}
-	err = f.run(ctx)
-	if err == nil {
+	f := &formLogin{attempt: a, box: box, page: page, route: newLoginRoute(a.recipe.Form.URL, ownPage(a.profile))}
+	loginErr := f.walk(ctx)
+	if loginErr == nil {
 		return nil
 	}
-	if blocked := a.blockedPage(e.Context, e.ID, browser.Bare(page.URL())); blocked != nil {
-		return blocked
+	// A blocked page explains any other error.
+	if err := a.requireReachable(box, browser.Bare(page.URL())); err != nil {
+		return err
 	}
-	return f.explain(err)
+	return f.explain(loginErr)
 }
 
-func (f *formLogin) run(ctx context.Context) error {
-	if err := f.addPasskeys(ctx); err != nil {
+// walk goes from the form to the page at which the login ends.
+func (f *formLogin) walk(ctx context.Context) error {
+	if err := f.installPasskeys(ctx); err != nil {
 		return err
 	}
-	if err := f.open(ctx); err != nil {
+	if err := f.openForm(ctx); err != nil {
 		return err
 	}
-	f.draft.formURL, f.draft.SignInURL = f.recipe.Form.URL, browser.Bare(f.page.URL())
+	f.draft.formURL = f.recipe.Form.URL
+	f.draft.SignInURL = browser.Bare(f.page.URL())
 	if scheme := f.page.Challenge(); scheme != "" {
 		return f.useHTTPLogin(scheme)
 	}
+	// This is needed after an error too, because the check may overrule the error.
+	defer f.recordLanding()
 	err := f.fillIn(ctx)
 	// Some sites use a passkey as their page loads, and so never show a form. The check finds out.
-	if stuck, ok := errors.AsType[*browser.StepError](err); ok && stuck.Step == browser.StepNoForm && len(f.passkeys.Keys) > 0 {
-		err = nil
+	stuck, isStuck := errors.AsType[*browser.StepError](err)
+	mayHaveUsedPasskey := isStuck && stuck.Step == browser.StepNoForm && f.hasPasskeys()
+	if err != nil && !mayHaveUsedPasskey {
+		return err
 	}
-	f.passwordIsSpent = f.passwordURL != ""
-	if err == nil {
-		err = f.goOnToOwnPage(ctx)
-	}
-	f.draft.LandedURL = f.hidden.Text(browser.Bare(f.page.URL()))
+	f.passwordWasSent = f.passwordURL != ""
+	return f.continueToOwnPage(ctx)
+}
+
+func (f *formLogin) recordLanding() {
+	f.draft.LandedURL = f.credentials.masked.Text(browser.Bare(f.page.URL()))
 	f.draft.loginOrigins = f.route.loginOrigins()
-	return err
 }
 
-func (f *formLogin) open(ctx context.Context) error {
+func (f *formLogin) openForm(ctx context.Context) error {
 	err := f.page.Load(ctx, f.recipe.Form.URL)
-	f.route.noteFirstPage(f.page.URL())
+	f.route.recordFirstPage(f.page.URL())
 	return err
 }
 
-func (f *formLogin) addPasskeys(ctx context.Context) error {
-	if len(f.passkeys.Keys) == 0 {
+func (f *formLogin) hasPasskeys() bool { return len(f.passkeys.Keys) > 0 }
+
+func (f *formLogin) password() string { return f.credentials.values[passwordKey] }
+
+func (f *formLogin) installPasskeys(ctx context.Context) error {
+	if !f.hasPasskeys() {
 		return nil
 	}
 	if err := f.reserveSignatures(f.ctx, f.profile.ID); err != nil {
@@ -86,124 +101,160 @@ func (f *formLogin) addPasskeys(ctx context.Context) error {
 	return err
 }
 
-// fillIn tries a passkey alone first, since after a password the site may ask for what only a person has.
+// fillIn tries a passkey alone first, because after a password the site may ask for what only a person has.
 func (f *formLogin) fillIn(ctx context.Context) error {
-	password := f.values["password"]
-	if len(f.passkeys.Keys) == 0 {
-		return f.page.LogIn(ctx, f.form(password))
+	if !f.hasPasskeys() {
+		return f.runFiller(ctx, f.password())
 	}
-	if err := f.count(); err != nil {
+	if err := f.countAttempt(); err != nil {
 		return err
 	}
-	err := f.page.LogIn(ctx, f.form(""))
+	err := f.runFiller(ctx, "")
 	_, isStuck := errors.AsType[*browser.StepError](err)
 	_, isRefused := errors.AsType[*browser.RefusedError](err)
-	if password == "" || (!isStuck && !isRefused) {
+	if f.password() == "" || (!isStuck && !isRefused) {
 		return err
 	}
-	if err := f.open(ctx); err != nil {
+	if err := f.openForm(ctx); err != nil {
 		return err
 	}
-	return f.page.LogIn(ctx, f.form(password))
+	return f.runFiller(ctx, f.password())
 }
 
-func (f *formLogin) form(password string) browser.Form {
-	given := f.recipe.Form
-	return browser.Form{
-		User: given.User, Password: password, Passkey: len(f.passkeys.Keys) > 0, Selectors: given.Selectors,
-		Code: f.code, Sending: f.sending, IsLoginHost: f.route.isLoginHost,
-		MayFrame: func(address string) bool { return f.mayFrame(f.page, address) },
-	}
+func (f *formLogin) runFiller(ctx context.Context, password string) error {
+	return f.page.LogIn(ctx, browser.Form{
+		User:        f.recipe.Form.User,
+		Password:    password,
+		Passkey:     f.hasPasskeys(),
+		Selectors:   f.recipe.Form.Selectors,
+		Code:        f.oneTimeCode,
+		Sending:     f.beforePassword,
+		IsLoginHost: f.route.isLoginHost,
+		MayFrame:    func(address string) bool { return f.mayFillFrame(f.page, address) },
+	})
 }
 
-// sending comes just before the password is typed into a page.
-func (f *formLogin) sending(address string) error {
-	if f.passwordIsSpent {
-		return refuse(core.CauseLoggedOut, "%s asks for the password a second time", browser.Shown(address))
+// beforePassword is called just before the password is typed into the page or frame at an address.
+func (f *formLogin) beforePassword(address string) error {
+	if f.passwordWasSent {
+		return failure(core.CauseLoggedOut, "%s asks for the password a second time", browser.Shown(address))
 	}
 	if err := f.admitPasswordOrigin(evidence.OriginOf(address)); err != nil {
 		return err
 	}
-	if err := f.closeNetwork(f.sandbox, address); err != nil {
+	if err := f.restrictNetwork(f.box, address); err != nil {
 		return err
 	}
 	f.passwordURL = browser.Bare(f.page.URL())
 	f.draft.SignInURL = f.passwordURL
-	f.route.noteCredential(append(f.page.Origins(), evidence.OriginOf(address)))
-	return f.count()
+	f.route.recordCredentialRequest(append(f.page.Origins(), evidence.OriginOf(address)))
+	return f.countAttempt()
 }
 
-// code makes one from the seed, or else waits for a person to give the one that was sent.
-func (f *formLogin) code(ctx context.Context, request browser.CodeRequest) (string, error) {
-	f.route.noteCredential(f.page.Origins())
-	if err := f.count(); err != nil {
+// oneTimeCode makes a code from the TOTP seed, or else waits for a person to give the code that the site has sent.
+func (f *formLogin) oneTimeCode(ctx context.Context, request browser.CodeRequest) (string, error) {
+	f.route.recordCredentialRequest(f.page.Origins())
+	if err := f.countAttempt(); err != nil {
 		return "", err
 	}
-	text := strings.TrimSpace(f.values["totp"])
+	text := strings.TrimSpace(f.credentials.values[totpKey])
 	if text == "" || request.Sent {
-		request.Prompt = f.hidden.Text(request.Prompt)
+		request.Prompt = f.credentials.masked.Text(request.Prompt)
 		return f.awaitCode(ctx, request)
 	}
-	codes, err := parseSeed(text)
+	seed, err := parseSeed(text)
 	if err != nil {
-		return "", refuse(core.CauseWrongCredentials, "%v", err)
+		return "", failure(core.CauseWrongCredentials, "%v", err)
 	}
-	f.lastCode, err = codes.next(ctx, f.lastCode)
-	return f.lastCode, err
+	code, err := seed.nextCode(ctx, f.state.lastCode)
+	if err != nil {
+		return "", err
+	}
+	f.state.lastCode = code
+	return code, nil
 }
 
-// goOnToOwnPage loads the owner's page if the login has ended elsewhere, since the provider may ask for consent only on the way there.
-func (f *formLogin) goOnToOwnPage(ctx context.Context) error {
+// continueToOwnPage loads the owner's page if the login has ended elsewhere.
+// An identity provider may ask for consent only on the way to that page.
+func (f *formLogin) continueToOwnPage(ctx context.Context) error {
 	own := ownPage(f.profile)
 	if own == "" || f.route.isOwn(f.page.URL()) {
 		return nil
 	}
 	f.route.leaveForm()
-	if err := f.page.Load(ctx, own); err != nil || !f.route.isLoginHost(f.page.URL()) {
+	if err := f.page.Load(ctx, own); err != nil {
 		return err
 	}
-	return f.page.LogIn(ctx, f.form(f.values["password"]))
+	if !f.route.isLoginHost(f.page.URL()) {
+		return nil
+	}
+	return f.runFiller(ctx, f.password())
 }
 
-// useHTTPLogin has the gateway keep the password. No browser is given it, not even this one: the check shows whether it is right.
+// useHTTPLogin prepares an HTTP Basic login, which the gateway keeps. No browser is given the password, not even this
+// one. The check shows whether the password is right.
 func (f *formLogin) useHTTPLogin(scheme string) error {
-	address, password := browser.Bare(f.page.URL()), f.values["password"]
+	address, user := browser.Bare(f.page.URL()), f.recipe.Form.User
 	if scheme != "basic" {
-		return refuse(core.CauseStepNotUnderstood, "%s asks for an HTTP login by %s, and Cubby has only Basic; log in with a --script",
+		return failure(core.CauseStepNotUnderstood,
+			"%s asks for an HTTP login by %s, and Cubby has only Basic; log in with a --script",
 			browser.Shown(address), scheme)
 	}
-	if password == "" || strings.Contains(f.recipe.Form.User, ":") {
-		return refuse(core.CauseWrongCredentials, "%s asks for an HTTP login, which needs a password, and a user with no colon%s",
-			browser.Shown(address), correctCredentials)
+	if f.password() == "" || strings.Contains(user, ":") {
+		return failure(core.CauseWrongCredentials,
+			"%s asks for an HTTP login, which needs a password, and a user with no colon%s",
+			browser.Shown(address), correctCredentialsHint)
 	}
-	if err := f.sending(address); err != nil {
+	if err := f.beforePassword(address); err != nil {
 		return err
 	}
-	f.draft.basic = &web.BasicLogin{Origin: evidence.OriginOf(address), User: f.recipe.Form.User, Password: password}
-	f.draft.LandedURL, f.draft.SignInURL, f.draft.formURL = address, "", ""
+	f.draft.basic = &web.BasicLogin{Origin: evidence.OriginOf(address), User: user, Password: f.password()}
+	f.draft.LandedURL = address
+	f.draft.SignInURL = ""
+	f.draft.formURL = ""
 	return nil
 }
 
-// explain gives a failure of the form filler its cause and its remedy.
+// explain gives an error of the form filler its cause and its remedy.
 func (f *formLogin) explain(err error) error {
-	byHand := "cubby profile login " + f.profile.Name + " --interactive"
-	if refused, ok := errors.AsType[*browser.RefusedError](err); ok {
-		f.checkMayOverrule = refused.What == "password" && f.passwordURL != f.draft.LandedURL && ownPage(f.profile) != "" && !f.profile.Check.None
-		remedy := map[string]string{"code": "; check the TOTP seed and this host's clock, or the code that was given", "passkey": "; enrol another with: " + byHand + " --passkey"}
-		return refuse(core.CauseWrongCredentials, "%v%s", err, cmp.Or(remedy[refused.What], correctCredentials))
+	if refused, isRefused := errors.AsType[*browser.RefusedError](err); isRefused {
+		hasLeftForm := f.passwordURL != f.draft.LandedURL
+		canCheck := ownPage(f.profile) != "" && !f.profile.Check.None
+		f.checkMayOverrule = refused.What == "password" && hasLeftForm && canCheck
+		return failure(core.CauseWrongCredentials, "%v%s", err, f.remedyForRefused(refused.What))
 	}
-	stuck, isStuck := errors.AsType[*browser.StepError](err)
-	if !isStuck {
-		return err
+	if stuck, isStuck := errors.AsType[*browser.StepError](err); isStuck {
+		return failure(core.CauseStepNotUnderstood,
+			"the login stopped at a step (%s): %v; %s", stuck.Step, err, f.remedyForStep(stuck.Step))
 	}
-	remedy := "a person can pass it with: " + byHand
-	switch {
-	case slices.Contains([]string{browser.StepNoForm, browser.StepField, browser.StepSubmit}, stuck.Step):
-		remedy = "check --form, name the fields with --user-selector, --password-selector and --submit-selector, or run: " + byHand
-	case stuck.Step == browser.StepFrame:
-		remedy = "add the frame's host to --allow or --login-host"
-	case stuck.Step == browser.StepUnknown && f.route.isLoginHost(f.page.URL()) && ownPage(f.profile) == "":
+	return err
+}
+
+func (f *formLogin) interactiveCommand() string {
+	return "cubby profile login " + f.profile.Name + " --interactive"
+}
+
+func (f *formLogin) remedyForRefused(credential string) string {
+	switch credential {
+	case "code":
+		return "; check the TOTP seed and this host's clock, or the code that was given"
+	case "passkey":
+		return "; enrol another with: " + f.interactiveCommand() + " --passkey"
+	}
+	return correctCredentialsHint
+}
+
+func (f *formLogin) remedyForStep(step string) string {
+	switch step {
+	case browser.StepNoForm, browser.StepField, browser.StepSubmit:
+		return "check --form, name the fields with --user-selector, --password-selector and --submit-selector, " +
+			"or run: " + f.interactiveCommand()
+	case browser.StepFrame:
+		return "add the frame's host to --allow or --login-host"
+	}
+	remedy := "a person can pass it with: " + f.interactiveCommand()
+	if step == browser.StepUnknown && f.route.isLoginHost(f.page.URL()) && ownPage(f.profile) == "" {
 		remedy += "; or if " + hostOf(f.page.URL()) + " is the site itself, name its page with --start-url"
 	}
-	return refuse(core.CauseStepNotUnderstood, "the login stopped at a step (%s): %v; %s", stuck.Step, err, remedy)
+	return remedy
 }

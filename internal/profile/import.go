@@ -10,12 +10,15 @@ import (
 	"cubby/internal/browser"
 	"cubby/internal/browser/cookies"
 	"cubby/internal/core"
+	"cubby/internal/guest/proto/webstate"
 	"cubby/internal/network/gateway"
 )
 
-// Import makes a generation of what a cookie file has for the profile's sites.
-// A bare header is for address, or else for the profile's own page.
-func (m *Manager) Import(ctx context.Context, tenant, name string, content []byte, address string) (cookies.File, error) {
+// Import makes a generation from the part of a cookie file that is for the profile's sites.
+// A bare Cookie header is taken to be for address, or else for the profile's own page.
+func (m *Manager) Import(
+	ctx context.Context, tenant, name string, content []byte, address string,
+) (cookies.File, error) {
 	view, err := m.Get(ctx, tenant, name)
 	if err != nil {
 		return cookies.File{}, err
@@ -24,26 +27,28 @@ func (m *Manager) Import(ctx context.Context, tenant, name string, content []byt
 	if err != nil {
 		return cookies.File{}, err
 	}
-	file, err = ownPart(file, view, address)
+	file, err = ownPartOfFile(file, view, address)
 	if err != nil {
 		return cookies.File{}, err
 	}
-	// The job goes on if its caller leaves, so this is read only after a success.
-	loaded := file
-	err = m.work(ctx, view.Binding(), time.Now(), func(j *job) error { return j.importFile(&loaded, address) })
+	// The job has its own copy, because it goes on if this call returns early.
+	imported := file
+	_, err = m.runJob(ctx, jobSpec{view.Binding(), time.Now(), jobLockOnly}, func(j *job) error {
+		return j.importFile(&imported, address)
+	})
 	if err != nil {
 		return file, err
 	}
-	return loaded, nil
+	return imported, nil
 }
 
-// ownPart returns the part of a file that belongs to a profile's sites, or to the one of address.
-func ownPart(file cookies.File, view View, address string) (cookies.File, error) {
+// ownPartOfFile returns the part of a file that belongs to a profile's sites, or to the site of address.
+func ownPartOfFile(file cookies.File, view View, address string) (cookies.File, error) {
 	sites := cookies.Sites(view.Sites())
 	if host := hostnameOf(address); host != "" {
 		sites = append(sites, strings.ToLower(host))
 	}
-	// With no allow list, the other hosts that the site needs are not known before it has been loaded.
+	// With no allow list, the other hosts that the site needs are not known before the site has been loaded.
 	if view.Network.Allow == nil {
 		sites = append(sites, sameSiteAs(ownPage(view.Profile), view.FormOrigin, view.Current().LandedURL, address)...)
 	}
@@ -52,18 +57,19 @@ func ownPart(file cookies.File, view View, address string) (cookies.File, error)
 		return file, nil
 	}
 	if len(sites) == 0 {
-		return file, invalid("the file has cookies of %s, and profile %s names no site; name one with: cubby profile set %[2]s --start-url URL",
-			cookies.ShortList(inFile), view.Name)
+		return file, invalid("the file has cookies of %s, and profile %s names no site; "+
+			"name one with: cubby profile set %[2]s --start-url URL", cookies.ShortList(inFile), view.Name)
 	}
 	own := file.Only(sites)
 	if own.State.Empty() {
-		return file, invalid("the file has cookies only of %s, and profile %s is for %s; export them from that site, or add a site with: cubby profile set %[2]s --allow-also HOST",
+		return file, invalid("the file has cookies only of %s, and profile %s is for %s; "+
+			"export them from that site, or add a site with: cubby profile set %[2]s --allow-also HOST",
 			cookies.ShortList(inFile), view.Name, cookies.ShortList(sites))
 	}
 	return own, nil
 }
 
-// importFile also moves the cookies that the browser would not keep to the file's skipped ones.
+// importFile publishes a file as a generation. It lists the cookies that the browser rejects as skipped in the file.
 func (j *job) importFile(file *cookies.File, address string) error {
 	if err := j.finishRevoking(); err != nil {
 		return err
@@ -72,24 +78,33 @@ func (j *job) importFile(file *cookies.File, address string) error {
 	if err != nil {
 		return err
 	}
-	defer d.discard()
-	d.state, d.IgnoredExpiries = file.State, nil
+	defer d.release()
+	d.state = stateToImport(file, j.profile)
+	d.IgnoredExpiries = nil
 	d.LandedURL = cmp.Or(j.current.LandedURL, browser.Bare(address), d.LandedURL)
 	// With no page to load, only the cookies say where the login is used.
 	if planOf(j.profile, d.Login).startURL == "" {
 		d.pageHosts = gateway.OnEveryPort(cookies.SitesOf(file.State))
 	}
-	d.state.Cookies = slices.Clone(file.State.Cookies)
-	// A header does not say which are HttpOnly, and the session's must not reach a guest.
-	for i := range d.state.Cookies {
-		d.state.Cookies[i].HTTPOnly = d.state.Cookies[i].HTTPOnly || (j.profile.Sealed && file.MayBeHTTPOnly(d.state.Cookies[i]))
-	}
-	err = j.build(&d)
-	file.Refuse(d.refused)
+	err = j.build(d)
+	file.Refuse(d.rejectedCookies)
 	if err != nil {
-		return j.fail("could not use the imported cookies"+describeSkipped(file.Skipped), err)
+		return j.recordFailure("could not use the imported cookies"+describeSkipped(file.Skipped), err)
 	}
-	return j.commit(d, "")
+	return j.publish(d)
+}
+
+// stateToImport returns a copy of a file's state. For a sealed profile, each cookie that may be HttpOnly is marked so:
+// a header does not say which cookies are, and the session's cookie must not reach a guest.
+func stateToImport(file *cookies.File, p core.Profile) webstate.State {
+	state := file.State
+	state.Cookies = slices.Clone(state.Cookies)
+	for i, cookie := range state.Cookies {
+		if p.Sealed && file.MayBeHTTPOnly(cookie) {
+			state.Cookies[i].HTTPOnly = true
+		}
+	}
+	return state
 }
 
 func describeSkipped(skipped []cookies.Skipped) string {

@@ -3,176 +3,220 @@ package profile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
-	"cubby/internal/browser"
 	"cubby/internal/core"
-	"cubby/internal/host"
-	"cubby/internal/host/supervisor"
 	"cubby/internal/storage/store"
 )
 
-// job is one piece of work on a profile, which no other changes meanwhile.
+// job is one piece of work on a profile. No other job of the profile runs meanwhile, on any host.
 type job struct {
-	*Manager
-	*desk
-	ctx context.Context
-	// profile and current are as the job found them, or last stored them. Current has no ID if there is none.
+	*services
+	// ctx ends when the server stops or the profile is revoked, but not when the job's caller leaves.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	state  *profileState
+	slots  *loginSlots
+	// requestedAt is when the caller began to wait.
+	requestedAt time.Time
+
+	// profile and current are as the job first read them, or last stored them.
+	// current has no ID if the profile has no generation.
 	profile core.Profile
 	current core.Login
-	// asked is when its caller began to wait.
-	asked time.Time
-	// boundBySecrets is the id of a sandbox that logs in, and may reach only its secrets' hosts.
-	boundBySecrets string
 }
 
-// work waits for its place until ctx ends. A job that has begun is finished, whatever becomes of its caller: others may wait for the same login.
-func (m *Manager) work(ctx context.Context, binding core.Binding, asked time.Time, do func(*job) error) error {
-	return m.workThen(ctx, binding, asked, func() {}, do)
+// jobLocks says which locks a job takes.
+type jobLocks int
+
+const (
+	// jobLockOnly is for a job that does not use the current token, or whose caller holds the exclusive lock.
+	jobLockOnly jobLocks = iota
+	// exclusiveLockToo is for a job that may use the token of an exclusive profile.
+	exclusiveLockToo
+)
+
+// jobSpec says on which profile a job runs, and how.
+type jobSpec struct {
+	binding core.Binding
+	// requestedAt is when the caller began to wait. The job shares the outcome of a login that has ended since then.
+	requestedAt time.Time
+	locks       jobLocks
 }
 
-// workInTurn is work for a job that may use an exclusive profile's token.
-func (m *Manager) workInTurn(ctx context.Context, binding core.Binding, asked time.Time, do func(*job) error) error {
-	endTurn, err := m.LockProfile(ctx, binding)
+// jobResult is what a job's goroutine sends to the job's caller.
+type jobResult struct {
+	current core.Login
+	err     error
+}
+
+// runJob waits for the profile's locks, runs work as a job, and returns the generation that is current at its end.
+//
+// If ctx ends, runJob returns. A job that has begun still runs to its end, because other callers may be waiting for
+// the same login. So the caller may read what work has written only if there is no error.
+func (m *Manager) runJob(ctx context.Context, spec jobSpec, work func(*job) error) (core.Login, error) {
+	state := m.stateOf(spec.binding.ProfileID)
+	unlock, err := m.lockForJob(ctx, spec, state)
 	if err != nil {
-		return err
+		return core.Login{}, err
 	}
-	return m.workThen(ctx, binding, asked, endTurn, do)
-}
-
-func (m *Manager) workThen(ctx context.Context, binding core.Binding, asked time.Time, then func(), do func(*job) error) error {
-	j := &job{Manager: m, desk: m.deskOf(binding.ProfileID), asked: asked}
-	release, err := take(ctx, j.working)
-	if err != nil {
-		then()
-		return err
-	}
-	done := make(chan error, 1)
-	if !j.begin(func() {
-		err := j.run(binding, do)
-		release()
-		then()
-		done <- err
-	}) {
-		release()
-		then()
-		return core.ErrStopping
+	j := &job{services: m.services, state: state, slots: m.slots, requestedAt: spec.requestedAt}
+	done := make(chan jobResult, 1)
+	started := m.startJob(j, func() {
+		err := m.executeJob(j, spec.binding, work)
+		m.endJob(j)
+		unlock()
+		done <- jobResult{j.current, err}
+	})
+	if !started {
+		unlock()
+		return core.Login{}, core.ErrStopping
 	}
 	select {
-	case err := <-done:
-		return err
+	case result := <-done:
+		return result.current, result.err
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return core.Login{}, context.Cause(ctx)
 	}
 }
 
-func (j *job) begin(run func()) bool {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.Manager.ctx.Err() != nil {
+func (m *Manager) lockForJob(ctx context.Context, spec jobSpec, state *profileState) (unlock func(), err error) {
+	unlockExclusive := func() {}
+	if spec.locks == exclusiveLockToo {
+		unlockExclusive, err = m.LockProfile(ctx, spec.binding)
+		if err != nil {
+			return nil, err
+		}
+	}
+	unlockJob, err := state.jobLock.Acquire(ctx)
+	if err != nil {
+		unlockExclusive()
+		return nil, err
+	}
+	return func() {
+		unlockJob()
+		unlockExclusive()
+	}, nil
+}
+
+// startJob gives a job its context, and calls run on a new goroutine. It returns false if the server is stopping.
+func (m *Manager) startJob(j *job, run func()) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.ctx.Err() != nil {
 		return false
 	}
-	j.ctx, j.interrupt = context.WithCancelCause(j.Manager.ctx)
-	interrupt := j.interrupt
-	j.busy++
-	j.jobs.Go(func() {
-		run()
-		interrupt(nil)
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.busy--
-	})
+	j.ctx, j.cancel = context.WithCancelCause(m.ctx)
+	j.state.cancelJob = j.cancel
+	m.runningJobs++
+	m.goroutines.Go(run)
 	return true
 }
 
-func (j *job) run(binding core.Binding, do func(*job) error) (err error) {
-	unlock, err := j.Fleet.Lock(j.ctx, "profile "+binding.ProfileID)
+func (m *Manager) endJob(j *job) {
+	j.cancel(nil)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	j.state.cancelJob = nil
+	m.runningJobs--
+}
+
+// executeJob is the body of a job's goroutine.
+func (m *Manager) executeJob(j *job, binding core.Binding, work func(*job) error) error {
+	unlock, err := m.fleet.Lock(j.ctx, "profile "+binding.ProfileID)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if j.profile, err = j.bound(j.ctx, binding); err == nil && j.profile.Pinned() {
-		err = j.requireHome(j.ctx, j.profile)
+	if err := m.loadJob(j, binding); err != nil {
+		return j.causeIfCancelled(err)
 	}
-	if err == nil {
-		j.current, err = j.currentLogin(j.ctx, j.profile)
+	err = work(j)
+	j.sendAlert()
+	if err := m.egress.CollectJars(j.ctx, binding.ProfileID); err != nil && j.ctx.Err() == nil {
+		m.logger.Error("could not remove cookies that are no longer needed", "profile", binding.Profile, "error", err)
 	}
-	if err == nil {
-		err = do(j)
-		j.alert()
+	return j.causeIfCancelled(err)
+}
+
+// loadJob reads a job's profile and its current generation.
+func (m *Manager) loadJob(j *job, binding core.Binding) (err error) {
+	j.profile, err = m.profileOf(j.ctx, binding)
+	if err != nil {
+		return err
 	}
-	if failure := j.Egress.CollectJars(j.ctx, binding.ProfileID); failure != nil {
-		j.Logger.Error("could not remove cookies that are no longer needed", "profile", binding.Profile, "error", failure)
+	if j.profile.Pinned() {
+		if err := m.pinToThisHost(j.ctx, j.profile); err != nil {
+			return err
+		}
 	}
+	j.current, err = m.currentLogin(j.ctx, j.profile)
+	return err
+}
+
+// causeIfCancelled prefers the reason for a job's cancellation to the error that the cancellation has caused.
+func (j *job) causeIfCancelled(err error) error {
 	if err != nil && j.ctx.Err() != nil {
 		return context.Cause(j.ctx)
 	}
 	return err
 }
 
-// alert reads the profile again, since the job may have failed at any point, or removed it.
-func (j *job) alert() {
-	ctx := context.WithoutCancel(j.ctx)
-	p, err := j.Store.ProfileByID(ctx, j.profile.ID)
-	var current core.Login
-	if err == nil {
-		current, err = j.currentLogin(ctx, p)
+// sendAlert reports whether the profile needs a person.
+func (j *job) sendAlert() {
+	// A job that was cancelled has not shown that the login cannot be renewed.
+	if j.ctx.Err() != nil {
+		return
 	}
-	// A job that was cut short has not shown that the login cannot be renewed.
-	if err == nil && j.ctx.Err() == nil {
-		err = j.alertAbout(ctx, p, current)
-	}
+	err := j.alertAboutStored(context.WithoutCancel(j.ctx), j.profile.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		j.Logger.Error("could not queue a profile's webhook; its next job tries again", "profile", p.Name, "error", err)
+		j.logger.Error("could not queue a profile's webhook; its next job tries again",
+			"profile", j.profile.Name, "error", err)
 	}
 }
 
-// alertAbout says nothing of a profile that was reset or revoked: its login does not work again until it is ready.
-func (m *Manager) alertAbout(ctx context.Context, p core.Profile, current core.Login) error {
+// alertAboutStored reads the profile again, because a job may have failed at any step, or deleted the profile.
+func (s *services) alertAboutStored(ctx context.Context, profileID string) error {
+	p, err := s.store.ProfileByID(ctx, profileID)
+	if err != nil {
+		return fmt.Errorf("read the profile: %w", err)
+	}
+	current, err := s.currentLogin(ctx, p)
+	if err != nil {
+		return err
+	}
+	return s.alertAbout(ctx, p, current)
+}
+
+// alertAbout sends no alert for a profile that was reset or revoked. Its login counts as working only once it is ready.
+func (s *services) alertAbout(ctx context.Context, p core.Profile, current core.Login) error {
 	status := View{Profile: p, Logins: []core.Login{current}}.Status()
-	if status != loginRequired && status != "ready" {
+	if status != statusLoginRequired && status != statusReady {
 		return nil
 	}
-	return m.Alert(ctx, p, status == loginRequired)
+	return s.alert(ctx, p, status == statusLoginRequired)
 }
 
-// change stores a change to the job's profile, and returns when it holds for its forks.
-func (j *job) change(change store.ProfileChange) error {
+// commit stores a change to the job's profile, and returns when the change is in force for the profile's forks.
+// It does so even if the job has been cancelled.
+func (j *job) commit(change store.ProfileChange) error {
 	ctx := context.WithoutCancel(j.ctx)
-	return j.Egress.ChangeProfile(ctx, j.profile.Tenant, j.profile.Name, func() error {
-		changed, err := j.Store.ChangeProfile(ctx, j.profile.ID, change)
+	return j.egress.ChangeProfile(ctx, j.profile.Tenant, j.profile.Name, func() error {
+		changed, err := j.store.ChangeProfile(ctx, j.profile.ID, change)
 		if err != nil {
-			return err
+			return fmt.Errorf("store a change to the profile: %w", err)
 		}
-		// A job keeps to the settings that it began with, which its generation is then known by.
-		changed.ProfileSettings, changed.SealedRecipe = j.profile.ProfileSettings, j.profile.SealedRecipe
+		// The job keeps the settings that it began with, because its generation records their digest.
+		changed.ProfileSettings = j.profile.ProfileSettings
+		changed.SealedRecipe = j.profile.SealedRecipe
 		j.profile = changed
 		j.current, err = j.currentLogin(ctx, changed)
 		return err
 	})
 }
 
-// errand runs work in a sandbox that is gone afterwards.
-func (j *job) errand(spec host.LoginSpec, work func(*supervisor.Session, *browser.Browser) error) error {
-	for _, slots := range []chan struct{}{j.errandsOf(j.profile.Tenant), j.errands} {
-		release, err := take(j.ctx, slots)
-		if err != nil {
-			return err
-		}
-		defer release()
-	}
-	spec.Profile = j.profile
-	return j.host.WithLoginSandbox(j.ctx, spec, inBrowser(work))
-}
-
-// inBrowser connects an errand's work to its browser.
-func inBrowser(work func(*supervisor.Session, *browser.Browser) error) func(*supervisor.Session) error {
-	return func(e *supervisor.Session) error {
-		b, err := browser.Connect(e.Context, e.Agent)
-		if err != nil {
-			return err
-		}
-		defer b.Close()
-		return work(e, b)
-	}
+// update is commit for a change to the profile's record alone.
+func (j *job) update(edit func(*core.Profile)) error {
+	return j.commit(store.ProfileChange{Amend: edit})
 }

@@ -20,19 +20,24 @@ type Learnt struct {
 	HTTPBasic    bool
 }
 
-// Learnt also reports whether anything is known.
+// Learnt returns what the profile has learnt, and whether that is anything at all.
 func (v View) Learnt() (Learnt, bool) {
 	current := v.Current()
 	p := planOf(v.Profile, current)
 	learnt := Learnt{
-		Evidence: []string{}, LoginHosts: []string{}, PasswordHost: hostOf(v.PasswordOrigin.Origin), HTTPBasic: current.Basic.Used,
+		Evidence:     []string{},
+		LoginHosts:   []string{},
+		PasswordHost: hostOf(v.PasswordOrigin.Origin),
+		HTTPBasic:    current.Basic.Used,
 	}
 	if current.ID == "" {
 		return learnt, learnt.PasswordHost != ""
 	}
-	learnt.StartURL, learnt.LoginURL = p.startURL, p.rules.Page.URL
+	learnt.StartURL = p.startURL
+	learnt.LoginURL = p.rules.Page.URL
 	if hasCheck(v.Profile, current) {
-		learnt.CheckURL, learnt.Evidence = current.Check.URL, evidence.Describe(current.Check)
+		learnt.CheckURL = current.Check.URL
+		learnt.Evidence = evidence.Describe(current.Check)
 	}
 	for _, origin := range current.Check.LoginOrigins {
 		learnt.LoginHosts = append(learnt.LoginHosts, hostOf(origin))
@@ -44,7 +49,9 @@ func (v View) Learnt() (Learnt, bool) {
 func (v View) Sites() []string {
 	current := v.Current()
 	sites := append([]string{}, gateway.NamedHosts(slices.Concat(v.Network.Allow, v.Network.AllowAlso))...)
-	pages := []string{v.StartURL, v.Check.URL, v.FormOrigin, v.PasswordOrigin.Origin, current.LandedURL, current.Check.URL}
+	pages := []string{
+		v.StartURL, v.Check.URL, v.FormOrigin, v.PasswordOrigin.Origin, current.LandedURL, current.Check.URL,
+	}
 	for _, page := range slices.Concat(pages, current.Check.LoginOrigins) {
 		if name := hostnameOf(page); name != "" {
 			sites = append(sites, name)

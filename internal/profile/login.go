@@ -2,217 +2,260 @@ package profile
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"time"
 
-	"cubby/internal/browser"
 	"cubby/internal/core"
 	"cubby/internal/host"
-	"cubby/internal/host/supervisor"
-	"cubby/internal/storage/store"
 	"cubby/internal/sys/tail"
 )
 
-// attempt is one login.
+// attempt is one automatic login, by a form or a script.
 type attempt struct {
 	*job
-	credentials
-	recipe   Recipe
-	passkeys passkeyRing
-	// network is what it may reach with the password. While isOpen, it has typed none, and reaches any host.
+	recipe      Recipe
+	credentials credentials
+	passkeys    passkeySet
+	draft       *draft
+
+	// network is what the login may reach once it has the password.
 	network core.Network
-	isOpen  bool
-	draft   draft
-	tally   tally
-	// blocked ends a sentence with the hosts that the login was kept from, if any.
-	blocked string
-	// checkMayOverrule is set if what looks like the form's refusal may be a field of the page behind it.
+	// isOpen is set while the login can reach any host.
+	isOpen bool
+
+	counter failureCounter
+	// counted is set once the site is about to be given a credential.
+	counted bool
+	// accepted is set once the site seems to have taken all the credentials.
+	accepted bool
+
+	// checkMayOverrule is set if what looks like a refused password may be a password field on the page after the form.
 	checkMayOverrule bool
-	// counted is set once the site is about to be given a credential, and accepted once it seems to have taken them all.
-	counted, accepted bool
+	// suspectedFailure is that refusal. The attempt goes on, and reports it only if a later step fails.
+	suspectedFailure error
+	// blockedHint and firstDropped help to explain a failed check. They name the hosts that the login could not reach,
+	// and the first entry of its state that held a secret.
+	blockedHint, firstDropped string
 }
 
-// logIn makes a new generation the profile's. If that fails, the old one stays in service.
-func (j *job) logIn(why urge) error {
-	if j.failedAt.After(j.asked) {
-		return j.failure
+// logIn logs in, and publishes the result as a new generation. If it fails, the current generation stays.
+func (j *job) logIn(trigger loginTrigger) error {
+	// The callers that were waiting during a failed login share its error.
+	if j.state.loginFailedAt.After(j.requestedAt) {
+		return j.state.loginErr
 	}
 	if !j.profile.CanLogIn() {
-		return required(j.profile, "has no way to log in by itself, and %s; run: cubby profile login %s --interactive, or: cubby profile import %[2]s FILE",
+		return required(j.profile, "has no way to log in by itself, and %s; "+
+			"run: cubby profile login %s --interactive, or: cubby profile import %[2]s FILE",
 			cmp.Or(j.profile.Failure, "no login that it can use"), j.profile.Name)
 	}
 	a, err := j.newAttempt()
-	if err == nil {
-		if err := mayLogIn(j.profile, a.digest, why, now()); err != nil {
-			return err
-		}
-		err = a.settleCount(a.hide(a.run()))
+	if err != nil {
+		return j.recordFailedLogin(err)
 	}
-	err = j.fail("could not log in", err)
-	if err != nil && j.ctx.Err() == nil {
-		j.failure, j.failedAt = err, time.Now()
+	if err := checkBackOff(j.profile, a.credentials.digest, trigger, now()); err != nil {
+		return err
+	}
+	if err := a.run(); err != nil {
+		err = a.maskSecrets(err)
+		return j.recordFailedLogin(errors.Join(err, a.countFailure(err)))
+	}
+	return nil
+}
+
+// recordFailedLogin stores a login's error, and keeps it for the callers that are waiting.
+func (j *job) recordFailedLogin(err error) error {
+	err = j.recordFailure("could not log in", err)
+	if j.ctx.Err() == nil {
+		j.state.loginErr = err
+		j.state.loginFailedAt = time.Now()
 	}
 	return err
 }
 
-func (j *job) newAttempt() (a *attempt, err error) {
-	a = &attempt{job: j}
-	if a.recipe, err = j.recipeOf(j.profile); err != nil {
+func (j *job) newAttempt() (*attempt, error) {
+	recipe, err := j.recipeOf(j.profile)
+	if err != nil {
 		return nil, err
 	}
-	if a.passkeys, err = j.usablePasskeys(j.profile); err != nil {
+	passkeys, err := j.usablePasskeys(j.profile)
+	if err != nil {
 		return nil, err
 	}
-	// A profile that a person has logged in has no form but the one at which the passkey was enrolled.
+	// A profile that only a person has logged in uses the form at which the passkey was enrolled.
 	if j.profile.Method == core.ByCookies {
-		a.recipe.Form = &Form{URL: a.passkeys.FormURL, NoPassword: true}
+		recipe.Form = &Form{URL: passkeys.FormURL, NoPassword: true}
 	}
-	a.credentials, err = j.credentialsOf(j.ctx, j.profile.Tenant, a.recipe)
+	secrets, err := j.credentialsOf(j.ctx, j.profile.Tenant, recipe)
 	if code := core.CodeOf(err); code == core.CodeSecretNotFound || code == core.CodeInvalid {
-		return nil, refuse(core.CauseWrongCredentials, "%v", err)
+		return nil, failure(core.CauseWrongCredentials, "%v", err)
 	}
-	a.tally = tally{before: j.profile, digest: a.digest}
-	return a, err
+	if err != nil {
+		return nil, err
+	}
+	counter := failureCounter{before: j.profile, digest: secrets.digest}
+	return &attempt{job: j, recipe: recipe, credentials: secrets, passkeys: passkeys, counter: counter}, nil
 }
 
-// count comes just before the site is given a credential.
-func (a *attempt) count() error {
+func (a *attempt) run() (err error) {
+	a.draft, err = a.newDraft(core.FromLogin)
+	if err != nil {
+		return err
+	}
+	defer a.draft.release()
+	a.draft.User = a.profile.User
+	if err := a.logInAndBuild(); err != nil {
+		if a.suspectedFailure != nil {
+			return a.suspectedFailure
+		}
+		return a.explainFailedCheck(err)
+	}
+	return a.publish(a.draft)
+}
+
+// logInAndBuild logs in in one sandbox, and builds the draft in another, unless the profile keeps the first machine.
+func (a *attempt) logInAndBuild() error {
+	before, after := a.loginNetworks()
+	a.network = after
+	a.isOpen = before.Open
+	err := a.withLoginSandbox(host.LoginSpec{Network: before}, func(box *loginSandbox) error {
+		box.boundBySecrets = a.credentials.hosts != nil
+		if err := a.submitCredentials(box); err != nil {
+			return err
+		}
+		if err := a.readSession(box); err != nil {
+			return err
+		}
+		if !a.keepsMachine() {
+			return nil
+		}
+		if err := a.setNetwork(box, a.keptMachineNetwork()); err != nil {
+			return err
+		}
+		return a.checkAndCapture(box, a.draft)
+	})
+	if err != nil || a.keepsMachine() {
+		return err
+	}
+	return a.build(a.draft)
+}
+
+// submitCredentials runs the script, or fills in the form.
+func (a *attempt) submitCredentials(box *loginSandbox) error {
+	logIn := a.logInByForm
+	if a.recipe.Script != nil {
+		logIn = a.logInByScript
+	}
+	if err := logIn(box); err != nil {
+		err = a.addDiagnostics(box, err)
+		if !isLoginFailure(err) || !a.checkMayOverrule {
+			return err
+		}
+		a.suspectedFailure = err
+		return nil
+	}
+	// The site has not seen an HTTP Basic login yet. The check sends it first.
+	if a.draft.basic != nil {
+		return nil
+	}
+	// From here on, a crash is no failed login.
+	a.accepted = true
+	return a.update(a.counter.undo)
+}
+
+// readSession gives the draft the sandbox's cookies and storage, and the hosts that the login has used.
+func (a *attempt) readSession(box *loginSandbox) error {
+	hosts, err := a.hostsUsedBy(box, time.Time{})
+	if err != nil {
+		return err
+	}
+	a.draft.loginHosts = hosts
+	a.blockedHint = a.blockedHostsHintFor(box)
+	state, err := box.Agent.ReadLogin(box.Context)
+	if err != nil {
+		return err
+	}
+	a.draft.state, a.firstDropped = withoutSecrets(state, a.credentials.scrubbed)
+	return nil
+}
+
+// keepsMachine reports whether the machine that logs in is captured.
+// It is not after an HTTP Basic login, of which that machine holds nothing.
+func (a *attempt) keepsMachine() bool { return a.profile.KeepMachine && a.draft.basic == nil }
+
+// countAttempt must be called before the site is given a credential.
+func (a *attempt) countAttempt() error {
 	if a.counted {
 		return nil
 	}
 	a.counted = true
-	return a.change(store.ProfileChange{Amend: a.tally.begin})
+	return a.update(a.counter.begin)
 }
 
-// accept notes that the site seems to have taken the credentials, so that a crash from here on is no failed login.
-func (a *attempt) accept() error {
-	a.accepted = true
-	return a.change(store.ProfileChange{Amend: a.tally.withdraw})
+// countFailure stores what the attempt's error means for the back-off.
+func (a *attempt) countFailure(err error) error {
+	switch {
+	case !a.counted:
+		return nil
+	case a.ctx.Err() != nil && !isLoginFailure(err):
+		return a.update(a.counter.undo)
+	}
+	credentialsWereGood := a.accepted && !isLoginFailure(err)
+	return a.update(func(p *core.Profile) { a.counter.fail(p, now(), credentialsWereGood) })
 }
 
-// settleCount stores what an attempt's outcome means for the back-off, and returns that outcome.
-func (a *attempt) settleCount(outcome error) error {
-	if outcome == nil || !a.counted {
-		return outcome
+// maskSecrets removes the login's secrets from an error's message.
+func (a *attempt) maskSecrets(err error) error {
+	if failed, isFailure := errors.AsType[*loginFailure](err); isFailure {
+		failed.reason = a.credentials.masked.Text(failed.reason)
+		return failed
 	}
-	amend := func(p *core.Profile) { a.tally.fail(p, now(), a.accepted && !isRefusal(outcome)) }
-	if a.ctx.Err() != nil && !isRefusal(outcome) {
-		amend = a.tally.withdraw
-	}
-	return errors.Join(outcome, a.change(store.ProfileChange{Amend: amend}))
-}
-
-// hide masks the secrets in all that is said of the attempt.
-func (a *attempt) hide(err error) error {
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		refused.reason = a.hidden.Text(refused.reason)
-		return refused
-	}
-	if err != nil && a.hidden.Text(err.Error()) != err.Error() {
-		return core.Errorf(core.CodeOf(err), "%s", a.hidden.Text(err.Error()))
+	if masked := a.credentials.masked.Text(err.Error()); masked != err.Error() {
+		return core.Errorf(core.CodeOf(err), "%s", masked)
 	}
 	return err
 }
 
-func (a *attempt) run() (err error) {
-	if a.draft, err = a.newDraft(core.FromLogin); err != nil {
+// explainFailedCheck rewords the failure of the check that has followed a login. It leaves other errors alone.
+func (a *attempt) explainFailedCheck(err error) error {
+	failed, isFailure := errors.AsType[*loginFailure](err)
+	if !isFailure {
 		return err
 	}
-	defer a.draft.discard()
-	a.draft.User = a.profile.User
-	var atFirst core.Network
-	atFirst, a.network = a.loginNetworks()
-	a.isOpen = atFirst.Open
-	var dropped string
-	var doubt error
-	err = a.errand(host.LoginSpec{Network: atFirst}, func(e *supervisor.Session, b *browser.Browser) error {
-		if a.hosts != nil {
-			a.boundBySecrets = e.ID
-		}
-		err := a.witness(e, b, a.logInWith(e, b))
-		switch {
-		case isRefusal(err) && a.checkMayOverrule:
-			doubt = err
-		case err != nil:
-			return err
-		case a.draft.basic == nil:
-			if err := a.accept(); err != nil {
-				return err
-			}
-		}
-		if a.draft.loginHosts, err = a.hostsUsedBy(e, time.Time{}); err != nil {
-			return err
-		}
-		a.blocked = a.blockedIn(e)
-		state, err := e.Agent.ReadLogin(e.Context)
-		a.draft.state, dropped = withoutSecrets(state, a.unkept)
-		if err != nil || !a.keepsMachine() {
-			return err
-		}
-		if err := a.setNetwork(e.Context, e, a.keptMachineNetwork()); err != nil {
-			return err
-		}
-		return a.finish(e, b, &a.draft)
-	})
-	if err == nil && !a.keepsMachine() {
-		err = a.build(&a.draft)
-	}
-	if doubt != nil && err != nil {
-		return doubt
-	}
-	if err != nil {
-		return a.explainFailedCheck(err, dropped)
-	}
-	return a.commit(a.draft, "")
-}
-
-// keepsMachine is false for an HTTP login, of which the machine that found it has nothing.
-func (a *attempt) keepsMachine() bool { return a.profile.KeepMachine && a.draft.basic == nil }
-
-// explainFailedCheck rewords the refusal of a check that followed a login.
-func (a *attempt) explainFailedCheck(err error, dropped string) error {
-	refused, isRefused := errors.AsType[*refusal](err)
 	switch {
-	case !isRefused:
-	case a.draft.basic != nil && refused.cause == core.CauseLoggedOut:
-		refused.cause = core.CauseWrongCredentials
-		refused.reason = "the site did not take the user and password as an HTTP login: " + refused.reason + correctCredentials
-	case a.accepted && refused.cause == core.CauseLoggedOut:
-		refused.reason = "the login ended, but its check failed: " + refused.reason + cmp.Or(a.blocked, a.hint(dropped))
+	case a.draft.basic != nil && failed.cause == core.CauseLoggedOut:
+		failed.cause = core.CauseWrongCredentials
+		failed.reason = "the site did not take the user and password as an HTTP login: " +
+			failed.reason + correctCredentialsHint
+	case a.accepted && failed.cause == core.CauseLoggedOut:
+		failed.reason = "the login ended, but its check failed: " + failed.reason + a.lostSessionHint()
 	case a.accepted:
-		refused.reason += a.blocked + leftBehind(dropped)
+		failed.reason += a.blockedHint + droppedEntryHint(a.firstDropped)
 	}
 	return err
 }
 
-func (a *attempt) hint(dropped string) string {
+// lostSessionHint gives the likeliest reason why a login that the site has accepted fails its check.
+func (a *attempt) lostSessionHint() string {
 	switch {
+	case a.blockedHint != "":
+		return a.blockedHint
 	case a.profile.KeepMachine:
 		return "; if a reload of the site's page logs out, no check can judge its login, and it needs --no-check"
-	case dropped != "":
-		return leftBehind(dropped)
+	case a.firstDropped != "":
+		return droppedEntryHint(a.firstDropped)
 	case len(a.draft.state.LeftOut) > 0:
-		return "; if the login is in what could not be carried over, it needs --keep-machine: " + a.draft.state.LeftOut[0]
+		return "; if the login is in what could not be carried over, it needs --keep-machine: " +
+			a.draft.state.LeftOut[0]
 	}
 	return "; if the site keeps its login only in the page's memory, it needs --keep-machine"
 }
 
-func leftBehind(dropped string) string {
-	if dropped == "" {
+// droppedEntryHint names the entry that withoutSecrets has dropped, if any.
+func droppedEntryHint(entry string) string {
+	if entry == "" {
 		return ""
 	}
-	return fmt.Sprintf("; the %.80s was left behind, since it holds one of the login's secrets", tail.Clean(dropped))
-}
-
-func (a *attempt) logInWith(e *supervisor.Session, b *browser.Browser) error {
-	if a.recipe.Script != nil {
-		return a.logInByScript(e, b)
-	}
-	limit := a.recipe.timeout()
-	tooLong := refuse(core.CauseStepNotUnderstood, "the form login did not end within %v; allow longer with --login-timeout", limit)
-	ctx, cancel := context.WithTimeoutCause(e.Context, limit, tooLong)
-	defer cancel()
-	return a.logInByForm(ctx, e, b)
+	return fmt.Sprintf("; the %.80s was left behind, since it holds one of the login's secrets", tail.Clean(entry))
 }

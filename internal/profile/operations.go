@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -11,160 +10,211 @@ import (
 	"cubby/internal/storage/store"
 )
 
-// Outcome is a profile after something was done to it.
+// Outcome is a profile after an operation on it.
 type Outcome struct {
 	View
-	Login       core.LoginStatus
+	// Login is set by the operations that check the login.
+	Login core.LoginStatus
+	// LogoutError says why a revoke could not log out at the site.
 	LogoutError string
 }
 
-type worker func(context.Context, core.Binding, time.Time, func(*job) error) error
-
-// operate runs a job that its owner has asked for.
-func (m *Manager) operate(ctx context.Context, tenant, name string, work worker, do func(*job, *Outcome) error) (Outcome, error) {
-	p, err := m.named(ctx, tenant, name)
+// operate runs a job that the profile's owner has asked for. It adds the profile's view to what work has set.
+func (m *Manager) operate(
+	ctx context.Context, tenant, name string, locks jobLocks, work func(*job, *Outcome) error,
+) (Outcome, error) {
+	p, err := m.profileNamed(ctx, tenant, name)
 	if err != nil {
 		return Outcome{}, err
 	}
-	outcome := &Outcome{}
-	if err := work(ctx, p.Binding(), time.Now(), func(j *job) (err error) {
-		if err = do(j, outcome); err == nil {
-			outcome.View, err = j.view(j.ctx, j.profile)
+	var outcome Outcome
+	_, err = m.runJob(ctx, jobSpec{p.Binding(), time.Now(), locks}, func(j *job) (err error) {
+		if err := work(j, &outcome); err != nil {
+			return err
 		}
+		outcome.View, err = j.view(j.ctx, j.profile)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return Outcome{}, err
 	}
-	return *outcome, nil
+	return outcome, nil
 }
 
-func (j *job) statusAfter(status core.LoginStatus) core.LoginStatus {
-	return vouchedAs(status, j.profile, j.current)
-}
-
-// statusOfNew is that of a login that has just been made.
-func statusOfNew(login core.Login) core.LoginStatus {
-	if isRenewal(login) {
-		return core.LoginRenewed
+// loginStatus returns the status of the current generation, once that has passed its check or has no check.
+// isNew says that the job has just logged in.
+func (j *job) loginStatus(isNew bool) core.LoginStatus {
+	status := core.LoginValid
+	if isNew && isRenewal(j.current) {
+		status = core.LoginRenewed
 	}
-	return core.LoginValid
+	return unlessUnchecked(status, j.profile, j.current)
 }
 
-// LogIn makes a new generation, unless a login that it waited for has just done so. With force, no run of failures stops it.
+// LogIn makes a new generation, unless another login has made one while this call waited.
+// With force, it logs in even if the profile has stopped after too many failures.
 func (m *Manager) LogIn(ctx context.Context, tenant, name string, force bool) (Outcome, error) {
-	return m.operate(ctx, tenant, name, m.work, func(j *job, outcome *Outcome) (err error) {
-		switch err = j.finishRevoking(); {
-		case err != nil:
-		case j.current.Source == core.FromLogin && j.current.CreatedAt.After(j.asked):
-		case force:
-			err = j.logIn(forced)
-		default:
-			err = j.logIn(onRequest)
+	trigger := requestedLogin
+	if force {
+		trigger = forcedLogin
+	}
+	return m.operate(ctx, tenant, name, jobLockOnly, func(j *job, outcome *Outcome) error {
+		if err := j.finishRevoking(); err != nil {
+			return err
 		}
-		outcome.Login = j.statusAfter(statusOfNew(j.current))
-		return err
+		justLoggedIn := j.current.Source == core.FromLogin && j.current.CreatedAt.After(j.requestedAt)
+		if !justLoggedIn {
+			if err := j.logIn(trigger); err != nil {
+				return err
+			}
+		}
+		outcome.Login = j.loginStatus(true)
+		return nil
 	})
 }
 
-// Check checks the generation in service, and renews it if it is dead.
+// Check checks the current generation, and renews it if it is logged out.
 func (m *Manager) Check(ctx context.Context, tenant, name string) (Outcome, error) {
-	return m.operate(ctx, tenant, name, m.workInTurn, func(j *job, outcome *Outcome) error {
+	return m.operate(ctx, tenant, name, exclusiveLockToo, func(j *job, outcome *Outcome) error {
 		before := j.current.ID
-		j.current.LoggedOut = false // so that it is looked at again
-		err := j.fit()
-		if err == nil && j.current.ID == before {
-			err = j.renew(before, false)
+		// The owner wants the site to be asked, whatever an earlier check has found.
+		j.current.LoggedOut = false
+		if err := j.ensureUpToDate(); err != nil {
+			return err
 		}
-		if outcome.Login = j.statusAfter(core.LoginValid); j.current.ID != before && j.current.Source == core.FromLogin {
-			outcome.Login = j.statusAfter(statusOfNew(j.current))
+		if j.current.ID == before {
+			if err := j.renew(logoutReport{loginID: before}); err != nil {
+				return err
+			}
 		}
-		return err
+		outcome.Login = j.loginStatus(j.current.ID != before)
+		return nil
 	})
 }
 
-// Export returns the cookies and storage of the generation in service, but for sealed cookies.
+// Export returns the cookies and storage of the current generation, without sealed cookies.
 func (m *Manager) Export(ctx context.Context, tenant, name string) (webstate.State, error) {
-	p, err := m.named(ctx, tenant, name)
+	p, err := m.profileNamed(ctx, tenant, name)
 	if err != nil {
 		return webstate.State{}, err
 	}
 	login, err := m.currentLogin(ctx, p)
-	if err != nil || login.ID == "" || p.Revoked {
-		return webstate.State{}, cmp.Or(err, required(p, "has no login to export; run: cubby profile login %s", name))
+	if err != nil {
+		return webstate.State{}, err
 	}
-	state, err := m.stateOf(ctx, login)
-	// They may not have moved into a jar yet.
+	if login.ID == "" || p.Revoked {
+		return webstate.State{}, required(p, "has no login to export; run: cubby profile login %s", name)
+	}
+	state, err := m.guestState(ctx, login)
+	if err != nil {
+		return webstate.State{}, err
+	}
+	// If the profile has only just been sealed, its cookies have not moved into a jar yet.
 	if p.Sealed {
-		state, _ = split(state, plan{})
+		state, _ = splitSealed(state, plan{})
 	}
-	return state, err
+	return state, nil
 }
 
 // Reset forgets every generation. The next use logs in afresh.
 func (m *Manager) Reset(ctx context.Context, tenant, name string) (Outcome, error) {
-	return m.operate(ctx, tenant, name, m.work, func(j *job, _ *Outcome) error {
+	return m.operate(ctx, tenant, name, jobLockOnly, func(j *job, _ *Outcome) error {
 		if err := j.finishRevoking(); err != nil {
 			return err
 		}
-		return j.dropLogins()
+		return j.dropGenerations()
 	})
 }
 
-func (j *job) dropLogins() error {
-	logins, err := j.Store.Logins(j.ctx, j.profile.ID)
+func (j *job) dropGenerations() error {
+	logins, err := j.generations(j.ctx, j.profile.ID)
 	if err != nil {
 		return err
 	}
 	change := store.ProfileChange{Amend: func(p *core.Profile) {
-		p.LoginID, p.RefreshAt = "", time.Time{}
+		p.LoginID = ""
+		p.RefreshAt = time.Time{}
 		p.Resets++
-		// The count stays, or else resets could lock the account.
+		// A count of failed logins stays, or else a run of resets could lock the account.
 		if p.FailedLogins == 0 {
-			forgetFailures(p)
+			clearBackOff(p)
 		}
 	}}
 	for _, login := range logins {
 		change.Dropped = append(change.Dropped, login.ID)
 	}
-	defer j.host.Collect()
-	return j.change(change)
+	defer j.sandboxes.Collect()
+	return j.commit(change)
 }
 
-// Rollback puts an older generation back into service, if that passes its check. Zero is the one before the current.
+// Rollback makes an older generation current again, if it passes its check.
+// The number zero means the generation before the current one.
 func (m *Manager) Rollback(ctx context.Context, tenant, name string, number int) (Outcome, error) {
-	return m.operate(ctx, tenant, name, m.workInTurn, func(j *job, outcome *Outcome) error {
-		logins, err := j.Store.Logins(j.ctx, j.profile.ID)
+	return m.operate(ctx, tenant, name, exclusiveLockToo, func(j *job, outcome *Outcome) error {
+		target, err := j.rollbackTarget(number)
 		if err != nil {
 			return err
 		}
-		slices.Reverse(logins)
-		at := slices.IndexFunc(logins, func(l core.Login) bool { return l.Number == number || (number == 0 && l.Number < j.current.Number) })
-		switch {
-		case j.profile.Revoked:
-			return revoked(j.profile)
-		case at < 0:
-			return core.Errorf(core.CodeNotFound, "profile %s has no such generation to go back to; see those that it keeps with: cubby profile get %[1]s", name)
-		case needsLogin(j.profile, logins[at]):
-			return core.Errorf(core.CodeConflict, "generation %d of profile %s is of another user, or has sealed cookies, so it does not fit the profile as that is now", logins[at].Number, name)
-		}
-		if lacksCheck(j.profile, logins[at]) {
-			if !hasCheck(j.profile, j.current) {
-				return core.Errorf(core.CodeConflict, "profile %s has no check to judge generation %d by; first run: cubby profile check %[1]s", name, logins[at].Number)
-			}
-			logins[at].Check = j.current.Check
-		}
-		if err := j.inspect(logins[at]); isRefusal(err) {
-			return cmp.Or(j.noteCheck(logins[at], true), required(j.profile, "stays as it is, since generation %d is logged out: %v", logins[at].Number, err))
-		} else if err != nil {
+		if err := j.rollBackTo(target); err != nil {
 			return err
 		}
-		if err := j.noteIfEnded(); err != nil {
-			return err
-		}
-		if err := j.change(store.ProfileChange{Amend: func(p *core.Profile) { p.LoginID = logins[at].ID }}); err != nil {
-			return err
-		}
-		outcome.Login = j.statusAfter(core.LoginValid)
-		return j.reschedule(now().Add(j.profile.Refresh))
+		outcome.Login = j.loginStatus(false)
+		return nil
 	})
+}
+
+// rollbackTarget returns the generation to go back to, with a check that suits the profile's settings.
+func (j *job) rollbackTarget(number int) (core.Login, error) {
+	if j.profile.Revoked {
+		return core.Login{}, revoked(j.profile)
+	}
+	logins, err := j.generations(j.ctx, j.profile.ID)
+	if err != nil {
+		return core.Login{}, err
+	}
+	slices.Reverse(logins)
+	at := slices.IndexFunc(logins, func(login core.Login) bool {
+		return login.Number == number || (number == 0 && login.Number < j.current.Number)
+	})
+	name := j.profile.Name
+	if at < 0 {
+		return core.Login{}, core.Errorf(core.CodeNotFound,
+			"profile %s has no such generation to go back to; see those that it keeps with: cubby profile get %[1]s",
+			name)
+	}
+	target := logins[at]
+	if needsLogin(j.profile, target) {
+		return core.Login{}, core.Errorf(core.CodeConflict,
+			"generation %d of profile %s is of another user, or has sealed cookies, "+
+				"so it does not fit the profile as that is now", target.Number, name)
+	}
+	if lacksCheck(j.profile, target) {
+		if !hasCheck(j.profile, j.current) {
+			return core.Login{}, core.Errorf(core.CodeConflict,
+				"profile %s has no check to judge generation %d by; first run: cubby profile check %[1]s",
+				name, target.Number)
+		}
+		target.Check = j.current.Check
+	}
+	return target, nil
+}
+
+func (j *job) rollBackTo(target core.Login) error {
+	checkErr := j.checkInCleanSandbox(target)
+	if isLoginFailure(checkErr) {
+		if err := j.recordLoggedOut(target); err != nil {
+			return err
+		}
+		return required(j.profile, "stays as it is, since generation %d is logged out: %v", target.Number, checkErr)
+	}
+	if checkErr != nil {
+		return checkErr
+	}
+	if err := j.checkBeforeReplacing(); err != nil {
+		return err
+	}
+	if err := j.update(func(p *core.Profile) { p.LoginID = target.ID }); err != nil {
+		return err
+	}
+	return j.reschedule(now().Add(j.profile.Refresh))
 }

@@ -1,100 +1,117 @@
 package profile
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"cubby/internal/browser"
 	"cubby/internal/core"
-	"cubby/internal/storage/store"
 )
 
 const (
 	maxPasskeys = 8
-	// signaturesPerLogin is more than one login asks of a passkey.
+	// signaturesPerLogin is more signatures than one login asks of a passkey.
 	signaturesPerLogin = 100
 )
 
-// passkeyRing is a profile's passkeys. Like its password, it is stored only encrypted, and enters only sandboxes that log in.
-type passkeyRing struct {
+// passkeySet is a profile's passkeys. Like a password, it is stored only encrypted, and enters only the sandboxes that
+// log in.
+type passkeySet struct {
 	Keys []browser.Passkey `json:"keys"`
-	// FormURL is where the login began at which the newest was enrolled, and User is the form's user at that time, if it had one.
+	// FormURL is the first page of the login in which the newest passkey was enrolled.
 	FormURL string `json:"form_url"`
-	User    string `json:"user,omitempty"`
+	// User is the user that the profile's form had at that time, if any.
+	User string `json:"user,omitempty"`
 }
 
-func (m *Manager) passkeysOf(p core.Profile) (ring passkeyRing, err error) {
-	if len(p.Passkeys.Sealed) > 0 {
-		err = m.open("passkeys", p.ID, p.Passkeys.Sealed, &ring)
+// canKeepPasskeys reports whether a profile's logins could use a passkey without giving it to the profile's forks.
+func canKeepPasskeys(p core.Profile) bool { return p.Method != core.ByScript && !p.KeepMachine }
+
+func (s *services) passkeysOf(p core.Profile) (passkeySet, error) {
+	var set passkeySet
+	if len(p.Passkeys.Sealed) == 0 {
+		return set, nil
 	}
-	return ring, err
+	err := s.openJSON("passkeys", p.ID, p.Passkeys.Sealed, &set)
+	return set, err
 }
 
-// usablePasskeys returns none that would log another user in, and none for a machine that every fork is a copy of.
-func (m *Manager) usablePasskeys(p core.Profile) (passkeyRing, error) {
-	ring, err := m.passkeysOf(p)
-	if p.KeepMachine || (ring.User != "" && p.User != "" && ring.User != p.User) {
-		ring.Keys = nil
+// usablePasskeys returns the passkeys that a login may use. There are none if they would log another user in,
+// or if every fork is a copy of the machine that logs in.
+func (s *services) usablePasskeys(p core.Profile) (passkeySet, error) {
+	set, err := s.passkeysOf(p)
+	if err != nil {
+		return passkeySet{}, err
 	}
-	return ring, err
+	if p.KeepMachine || areDifferentUsers(set.User, p.User) {
+		set.Keys = nil
+	}
+	return set, nil
 }
 
-// changePasskeys stores what amend makes of a profile's passkeys, in one step with reading them.
-func (m *Manager) changePasskeys(ctx context.Context, profileID string, amend func(*passkeyRing)) error {
-	var failure error
-	_, err := m.Store.ChangeProfile(ctx, profileID, store.ProfileChange{Amend: func(p *core.Profile) {
-		var ring passkeyRing
-		if ring, failure = m.passkeysOf(*p); failure != nil {
-			return
-		}
-		amend(&ring)
-		var stored core.Passkeys
-		if stored.Sealed, failure = m.seal("passkeys", p.ID, ring); failure != nil {
-			return
-		}
-		for _, key := range ring.Keys {
-			stored.Sites = append(stored.Sites, key.RPID)
-		}
-		p.Passkeys = stored
-	}})
-	return cmp.Or(err, failure)
+// changePasskeys edits a profile's stored passkeys in one transaction.
+func (s *services) changePasskeys(ctx context.Context, profileID string, edit func(*passkeySet)) error {
+	var editErr error
+	_, err := s.amend(ctx, profileID, func(p *core.Profile) { editErr = s.editPasskeys(p, edit) })
+	if err != nil {
+		return fmt.Errorf("store the profile's passkeys: %w", err)
+	}
+	return editErr
 }
 
-// reserveSignatures raises the stored counts before a login uses the passkeys with their old ones.
-// A site takes a count that has not risen for a cloned key, and a crash could otherwise lose a rise.
-func (m *Manager) reserveSignatures(ctx context.Context, profileID string) error {
-	return m.changePasskeys(ctx, profileID, func(ring *passkeyRing) {
-		for i := range ring.Keys {
-			ring.Keys[i].SignCount += signaturesPerLogin
+// editPasskeys decrypts, edits and encrypts a profile's passkeys. If it fails, the profile is unchanged.
+func (s *services) editPasskeys(p *core.Profile, edit func(*passkeySet)) error {
+	set, err := s.passkeysOf(*p)
+	if err != nil {
+		return err
+	}
+	edit(&set)
+	sealed, err := s.sealJSON("passkeys", p.ID, set)
+	if err != nil {
+		return err
+	}
+	p.Passkeys = core.Passkeys{Sealed: sealed}
+	for _, key := range set.Keys {
+		p.Passkeys.Sites = append(p.Passkeys.Sites, key.RPID)
+	}
+	return nil
+}
+
+// reserveSignatures raises the stored signature counts, before a login uses the passkeys with their old counts.
+// A site takes a count that has not risen as a sign of a cloned key, and a crash could otherwise lose a rise.
+func (s *services) reserveSignatures(ctx context.Context, profileID string) error {
+	return s.changePasskeys(ctx, profileID, func(set *passkeySet) {
+		for i := range set.Keys {
+			set.Keys[i].SignCount += signaturesPerLogin
 		}
 	})
 }
 
-// newPasskeys returns those of held that are not among known.
-func newPasskeys(held, known []browser.Passkey) []browser.Passkey {
-	return slices.DeleteFunc(slices.Clone(held), func(key browser.Passkey) bool {
-		return slices.ContainsFunc(known, func(other browser.Passkey) bool { return other.ID == key.ID })
+// newPasskeys returns the keys that are not among known.
+func newPasskeys(keys, known []browser.Passkey) []browser.Passkey {
+	return filter(keys, func(key browser.Passkey) bool {
+		return !slices.ContainsFunc(known, func(other browser.Passkey) bool { return other.ID == key.ID })
 	})
 }
 
-// keepPasskeys adds those that a person has enrolled during a login that began at formURL.
-func (j *job) keepPasskeys(enrolled []browser.Passkey, formURL string) error {
+// addPasskeys stores the passkeys that a person has enrolled during a login that began at formURL.
+func (j *job) addPasskeys(enrolled []browser.Passkey, formURL string) error {
 	if len(enrolled) == 0 {
 		return nil
 	}
-	return j.changePasskeys(j.ctx, j.profile.ID, func(ring *passkeyRing) {
-		if ring.User != j.profile.User {
-			ring.Keys = nil
+	return j.changePasskeys(j.ctx, j.profile.ID, func(set *passkeySet) {
+		if set.User != j.profile.User {
+			set.Keys = nil
 		}
-		keys := slices.Concat(ring.Keys, newPasskeys(enrolled, ring.Keys))
-		*ring = passkeyRing{Keys: keys[max(0, len(keys)-maxPasskeys):], FormURL: formURL, User: j.profile.User}
+		keys := slices.Concat(set.Keys, newPasskeys(enrolled, set.Keys))
+		*set = passkeySet{Keys: keys[max(0, len(keys)-maxPasskeys):], FormURL: formURL, User: j.profile.User}
 	})
 }
 
 // ForgetPasskeys deletes a profile's passkeys.
 func (m *Manager) ForgetPasskeys(ctx context.Context, tenant, name string) (Outcome, error) {
-	return m.operate(ctx, tenant, name, m.work, func(j *job, _ *Outcome) error {
-		return j.change(store.ProfileChange{Amend: func(p *core.Profile) { p.Passkeys = core.Passkeys{} }})
+	return m.operate(ctx, tenant, name, jobLockOnly, func(j *job, _ *Outcome) error {
+		return j.update(func(p *core.Profile) { p.Passkeys = core.Passkeys{} })
 	})
 }

@@ -5,19 +5,19 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"cubby/internal/browser/evidence"
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/wire"
 )
 
-// plan is a profile's settings, completed by what one of its generations has learned.
+// plan is the pages that a generation uses: the profile's settings, completed by what the generation has learnt.
 type plan struct {
-	// startURL is the page that is open in a fork, and checkURL the one that the check loads or would load. Both are empty, or neither is.
+	// startURL is the page that is open in a fork. checkURL is the page that the check loads, or would load.
+	// Both are empty, or neither is.
 	startURL, checkURL string
-	rules              wire.LoginRules
+	// rules tell a guest's agent what to watch for.
+	rules wire.LoginRules
 }
 
 func planOf(p core.Profile, login core.Login) plan {
@@ -32,14 +32,15 @@ func planOf(p core.Profile, login core.Login) plan {
 // ownPage returns the page that the profile's owner has named to be checked, or "".
 func ownPage(p core.Profile) string { return cmp.Or(p.Check.URL, p.StartURL) }
 
-// checkSettingsOf digests the settings that a derived check depends on.
-func checkSettingsOf(p core.Profile) string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", ownPage(p), p.Check.LoginURL, p.Check.Selector)))
+// checkSettingsDigest digests the settings that a derived check depends on. The digest is stored.
+func checkSettingsDigest(p core.Profile) string {
+	text := fmt.Appendf(nil, "%q %q %q", ownPage(p), p.Check.LoginURL, p.Check.Selector)
+	return fmt.Sprintf("%x", sha256.Sum256(text))
 }
 
-// hasCheck reports whether a generation has a check that was derived for its profile's settings as they are.
+// hasCheck reports whether a generation has a check that was derived for the profile's present settings.
 func hasCheck(p core.Profile, login core.Login) bool {
-	return !p.Check.None && login.Check.Settings == checkSettingsOf(p)
+	return !p.Check.None && login.Check.Settings == checkSettingsDigest(p)
 }
 
 // lacksCheck reports whether a generation may not be handed out until a check has been derived for it.
@@ -47,65 +48,51 @@ func lacksCheck(p core.Profile, login core.Login) bool {
 	return !p.Check.None && !hasCheck(p, login)
 }
 
-// vouchedAs is what a login that has not failed is worth.
-func vouchedAs(status core.LoginStatus, p core.Profile, login core.Login) core.LoginStatus {
+// unlessUnchecked returns status, or core.LoginUnchecked for a generation that has no check.
+func unlessUnchecked(status core.LoginStatus, p core.Profile, login core.Login) core.LoginStatus {
 	if !hasCheck(p, login) {
 		return core.LoginUnchecked
 	}
 	return status
 }
 
-// isRenewal reports whether a generation is a login that has taken the place of an earlier one.
+// isRenewal reports whether a generation is a login that has taken the place of an earlier generation.
 func isRenewal(login core.Login) bool {
 	return login.Source == core.FromLogin && login.Number > 1
 }
 
-// tagOf names a generation's state in a guest.
-func tagOf(login core.Login) string {
-	tag := fmt.Sprint(login.ID, " ", login.Revision)
-	if login.Resets > 0 {
-		tag += resetsMark + strconv.Itoa(login.Resets)
-	}
-	return tag
-}
-
-const resetsMark = " after reset "
-
-// isForgotten reports whether a tag names a generation from before its profile's latest reset or revoke.
-func isForgotten(tag string, p core.Profile) bool {
-	return p.Resets > 0 && !strings.HasSuffix(tag, resetsMark+strconv.Itoa(p.Resets))
-}
-
-// loginIn returns the id of the generation that a tag names, whatever its revision.
-func loginIn(tag string) string {
-	id, _, _ := strings.Cut(tag, " ")
-	return id
-}
-
-// inputsOf digests all that a generation's snapshot depends on, but for its login.
-func (m *Manager) inputsOf(ctx context.Context, p core.Profile) (string, error) {
-	var generation string
-	// A kept machine cannot move to a new template without a login, which is not worth one.
+// inputsDigest digests all that a generation's snapshot depends on, except its session. The digest is stored.
+func (s *services) inputsDigest(ctx context.Context, p core.Profile) (string, error) {
+	var templateGeneration string
+	// A kept machine could move to a rebuilt template only by a new login, and that is not worth a login.
 	if !p.KeepMachine {
 		var err error
-		if generation, err = m.host.TemplateGeneration(ctx, p.Tenant, p.Template); err != nil {
+		templateGeneration, err = s.templates.TemplateGeneration(ctx, p.Tenant, p.Template)
+		if err != nil {
 			return "", err
 		}
 	}
 	p.Check.MaxAge = 0
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %+v %t %t %t %+v",
-		p.Template, generation, p.StartURL, p.Check, p.Sealed, p.Exclusive, p.KeepMachine, p.Browser))), nil
+	text := fmt.Appendf(nil, "%q %q %q %+v %t %t %t %+v",
+		p.Template, templateGeneration, p.StartURL, p.Check, p.Sealed, p.Exclusive, p.KeepMachine, p.Browser)
+	return fmt.Sprintf("%x", sha256.Sum256(text)), nil
 }
 
-// fits reports whether a generation was made with its profile's settings, whose digest is inputs.
-func fits(p core.Profile, login core.Login, inputs string) bool {
-	return login.Inputs == inputs && !needsLogin(p, login) && !lacksCheck(p, login) && !hasRefusedPassword(login) && !mustLearnPageHosts(p)
+// isUpToDate reports whether a generation was made with the profile's present settings, whose digest is inputs.
+func isUpToDate(p core.Profile, login core.Login, inputs string) bool {
+	return login.Inputs == inputs && !needsLogin(p, login) && !lacksCheck(p, login) &&
+		!hasRefusedPassword(login) && !mustLearnPageHosts(p)
 }
 
-// hasRefusedPassword reports whether each check of a generation would be a failed login at the site, outside the back-off.
+// hasRefusedPassword reports whether a generation has an HTTP Basic login that the site has refused.
+// Each check of that generation would be a failed login at the site, which the back-off would not count.
 func hasRefusedPassword(login core.Login) bool { return login.LoggedOut && login.Basic.Used }
 
-// needsLogin reports whether no rebuild can make a generation fit its profile: it is another user's, or would unseal its cookies.
+// needsLogin reports whether no rebuild can bring a generation up to date: there is none, or it is another user's,
+// or a rebuild would unseal its cookies.
 func needsLogin(p core.Profile, login core.Login) bool {
-	return login.ID == "" || (login.User != "" && p.User != "" && login.User != p.User) || (login.HasSealedCookies() && !p.Sealed)
+	return login.ID == "" || areDifferentUsers(login.User, p.User) || (login.HasSealedCookies() && !p.Sealed)
 }
+
+// areDifferentUsers is false if either name is unknown.
+func areDifferentUsers(a, b string) bool { return a != "" && b != "" && a != b }

@@ -2,15 +2,11 @@ package profile
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
-	"path"
 	"strings"
 	"time"
 
 	"cubby/internal/browser"
 	"cubby/internal/core"
-	"cubby/internal/guest/proto/wire"
 	"cubby/internal/network/gateway"
 )
 
@@ -30,11 +26,11 @@ type Script struct {
 	Cmd   string            `json:"cmd"`
 	Files map[string]string `json:"files,omitempty"`
 	Env   map[string]string `json:"env,omitempty"`
-	// Secrets become variables with their real values.
+	// Secrets name the stored secrets that the script gets as variables, with their real values.
 	Secrets []string `json:"secrets,omitempty"`
 }
 
-// Form is a login by the built-in way of filling in forms.
+// Form is a login by the built-in form filler.
 type Form struct {
 	URL      string     `json:"url"`
 	User     string     `json:"user"`
@@ -44,26 +40,22 @@ type Form struct {
 	NoPassword bool `json:"no_password,omitempty"`
 	// PasswordHost, if set, is the only host that may be given the password. It may have a port.
 	PasswordHost string `json:"password_host,omitempty"`
-	// Hosts are for a password that no secret binds to any.
+	// Hosts are more hosts that the login may reach. They are for a password that is not a stored secret.
 	Hosts     []string          `json:"hosts,omitempty"`
 	Selectors browser.Selectors `json:"selectors"`
 }
 
-// Credential is a value, or the name of a secret that has it.
+// Credential is a value, or the name of the stored secret that has the value.
 type Credential struct {
 	Value  string `json:"value,omitempty"`
 	Secret string `json:"secret,omitempty"`
 }
 
-// Logout is a script, or a page with perhaps something to click.
+// Logout is a script, or a page to load and perhaps an element to click.
 type Logout struct {
 	Script   *Script `json:"script,omitempty"`
 	URL      string  `json:"url,omitempty"`
 	Selector string  `json:"selector,omitempty"`
-}
-
-func invalid(format string, args ...any) error {
-	return core.Errorf(core.CodeInvalid, format, args...)
 }
 
 func (r *Recipe) method() core.LoginMethod {
@@ -78,14 +70,21 @@ func (r *Recipe) method() core.LoginMethod {
 
 func (r *Recipe) timeout() time.Duration { return cmp.Or(r.Timeout, defaultLoginTimeout) }
 
-// clean refuses what could never work, and tidies the rest.
+// clean normalises a recipe, and refuses one that could never work. Its parts' clean methods accept nil.
 func (r *Recipe) clean() error {
 	if r.Script != nil && r.Form != nil {
 		return invalid("login is a script, with cmd, or a form, with url, and this has fields of both; drop one")
 	}
-	return cmp.Or(r.Script.clean("login"), r.Form.clean(), r.Logout.clean())
+	if err := r.Script.clean("login"); err != nil {
+		return err
+	}
+	if err := r.Form.clean(); err != nil {
+		return err
+	}
+	return r.Logout.clean()
 }
 
+// clean names the script as field in its errors.
 func (s *Script) clean(field string) (err error) {
 	if s == nil {
 		return nil
@@ -99,22 +98,55 @@ func (s *Script) clean(field string) (err error) {
 		}
 	}
 	s.Secrets, err = core.CleanSecretNames(s.Secrets, s.Env)
-	return cmp.Or(err, core.ValidateText(field+".cmd", s.Cmd), core.ValidateEnv(s.Env))
-}
-
-func guestPath(name string) string {
-	if path.IsAbs(name) {
-		return name
+	if err != nil {
+		return err
 	}
-	return path.Join(wire.Workspace, name)
+	if err := core.ValidateText(field+".cmd", s.Cmd); err != nil {
+		return err
+	}
+	return core.ValidateEnv(s.Env)
 }
 
 func (f *Form) clean() (err error) {
 	if f == nil {
 		return nil
 	}
-	// As a file or a command leaves them.
-	f.User, f.Password.Value, f.TOTP.Value = strings.TrimSpace(f.User), strings.TrimRight(f.Password.Value, "\r\n"), strings.TrimSpace(f.TOTP.Value)
+	// A value from a file or a command often ends in a newline. Spaces may be part of a password.
+	f.User = strings.TrimSpace(f.User)
+	f.Password.Value = strings.TrimRight(f.Password.Value, "\r\n")
+	f.TOTP.Value = strings.TrimSpace(f.TOTP.Value)
+	if err := f.requireConsistent(); err != nil {
+		return err
+	}
+	f.URL, err = cleanURL("login.url", f.URL, "")
+	if err != nil {
+		return err
+	}
+	if f.TOTP.Value != "" {
+		if _, err := parseSeed(f.TOTP.Value); err != nil {
+			return err
+		}
+	}
+	f.PasswordHost, err = cleanHost("login.password_host", f.PasswordHost)
+	if err != nil {
+		return err
+	}
+	if _, err := gateway.ParsePolicy(core.Network{Allow: f.Hosts}); err != nil {
+		return err
+	}
+	for _, name := range []string{f.Password.Secret, f.TOTP.Secret} {
+		if name == "" {
+			continue
+		}
+		if err := core.ValidateSecretName(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// requireConsistent refuses a form that lacks a field, or whose fields contradict each other.
+func (f *Form) requireConsistent() error {
 	switch {
 	case f.URL == "":
 		return invalid("a form login needs login.url, the page with the form")
@@ -127,21 +159,7 @@ func (f *Form) clean() (err error) {
 	case f.Password.Secret != "" && len(f.Hosts) > 0:
 		return invalid("with password_secret, the login reaches only that secret's hosts; add login.hosts to those")
 	}
-	if f.URL, err = cleanURL("login.url", f.URL, ""); err == nil && f.TOTP.Value != "" {
-		_, err = parseSeed(f.TOTP.Value)
-	}
-	if err == nil {
-		f.PasswordHost, err = cleanHost("login.password_host", f.PasswordHost)
-	}
-	if err == nil {
-		_, err = gateway.ParsePolicy(core.Network{Allow: f.Hosts})
-	}
-	for _, name := range []string{f.Password.Secret, f.TOTP.Secret} {
-		if name != "" {
-			err = cmp.Or(err, core.ValidateSecretName(name))
-		}
-	}
-	return err
+	return nil
 }
 
 func (l *Logout) clean() (err error) {
@@ -157,26 +175,4 @@ func (l *Logout) clean() (err error) {
 	}
 	l.URL, err = cleanURL("logout.url", l.URL, "")
 	return err
-}
-
-// seal encrypts a value so that it opens only as what it was stored for.
-func (m *Manager) seal(what, id string, value any) ([]byte, error) {
-	text, err := json.Marshal(value)
-	return m.Key.Seal(what+" "+id, text), err
-}
-
-func (m *Manager) open(what, id string, sealed []byte, value any) error {
-	text, err := m.Key.Open(what+" "+id, sealed)
-	if err == nil {
-		err = json.Unmarshal(text, value)
-	}
-	if err != nil {
-		return fmt.Errorf("read a profile's %s: %w", what, err)
-	}
-	return nil
-}
-
-func (m *Manager) recipeOf(p core.Profile) (recipe Recipe, err error) {
-	err = m.open("recipe", p.ID, p.SealedRecipe, &recipe)
-	return recipe, err
 }

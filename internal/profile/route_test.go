@@ -23,8 +23,8 @@ func TestWhichHostsAreAProviders(t *testing.T) {
 		"the owner's page": {form: "https://a.example/", own: "https://b.example/", asked: "https://b.example", page: "https://b.example/"},
 	} {
 		route := newLoginRoute(test.form, test.own)
-		route.noteFirstPage(test.first)
-		route.noteCredential([]string{test.asked})
+		route.recordFirstPage(test.first)
+		route.recordCredentialRequest([]string{test.asked})
 		if route.isLoginHost(test.page) != test.want {
 			t.Errorf("%s: want %t", name, test.want)
 		}
@@ -43,7 +43,7 @@ func TestWhoMayHaveThePassword(t *testing.T) {
 		"the first, without HTTPS":     {origin: "http://id.example", form: site, named: "id.example", want: "without it"},
 		"after a change of site":       {origin: "https://b.example", form: "https://b.example"},
 	} {
-		err := mayHavePassword(remembered, core.PasswordOrigin{Origin: test.origin, FormOrigin: test.form}, test.named)
+		err := checkPasswordOrigin(remembered, core.PasswordOrigin{Origin: test.origin, FormOrigin: test.form}, test.named)
 		if (err == nil) != (test.want == "") || (err != nil && !strings.Contains(err.Error(), test.want)) {
 			t.Errorf("%s: got %v", name, err)
 		}

@@ -2,9 +2,8 @@ package profile
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"maps"
+	"path"
 	"strings"
 	"time"
 
@@ -12,81 +11,106 @@ import (
 	"cubby/internal/core"
 	"cubby/internal/guest/proto/webstate"
 	"cubby/internal/guest/proto/wire"
-	"cubby/internal/host/supervisor"
 	"cubby/internal/machine/agentclient"
 	"cubby/internal/network/egress"
 	"cubby/internal/network/gateway/mask"
 	"cubby/internal/sys/tail"
 )
 
-func (a *attempt) logInByScript(e *supervisor.Session, b *browser.Browser) error {
-	ctx, start := e.Context, planOf(a.profile, a.draft.Login).checkURL
-	// A script cannot say why it failed, so a site that is down must be found out first.
-	if egress.NetworkAllows(a.network, start) {
-		if err := a.requireSite(ctx, b, start); err != nil {
+// scriptOutputLines is how many of the last lines of its output a failed script's error has.
+const scriptOutputLines = 6
+
+func (a *attempt) logInByScript(box *loginSandbox) error {
+	ctx := box.Context
+	sitePage := planOf(a.profile, a.draft.Login).checkURL
+	canReachSite := egress.NetworkAllows(a.network, sitePage)
+	// A script cannot say why it has failed, so an outage must be found before it runs.
+	if canReachSite {
+		if err := a.requireSiteUp(box, sitePage); err != nil {
 			return err
 		}
 	}
-	if err := cmp.Or(e.Agent.SetLogin(ctx, wire.Login{Rules: &wire.LoginRules{Follow: true}}, webstate.State{}), a.count()); err != nil {
+	// The script's own browser may end at any time, so the agent must take each change as it happens.
+	if err := box.Agent.SetLogin(ctx, wire.Login{Rules: &wire.LoginRules{Follow: true}}, webstate.State{}); err != nil {
 		return err
 	}
-	err := runScript(e, a.recipe.Script, a.values, a.hidden, a.recipe.timeout())
+	if err := a.countAttempt(); err != nil {
+		return err
+	}
+	err := runScript(box, a.recipe.Script, a.credentials.values, a.credentials.masked, a.recipe.timeout())
 	if isLoggedOut(err) {
-		if egress.NetworkAllows(a.network, start) {
-			b.ShowIfEmpty(ctx, start)
+		if canReachSite {
+			box.browser.ShowIfEmpty(ctx, sitePage) // for the screenshot
 		}
-		return refuse(core.CauseScriptFailed, "%v", err)
+		return failure(core.CauseScriptFailed, "%v", err)
 	}
 	if err != nil {
 		return err
 	}
-	// With no page of the owner's, the check is derived from where the script has left the browser.
-	tabs, err := b.TabURLs(ctx)
+	// If the owner has named no page, the check is derived from where the script has left the browser.
+	tabs, err := box.browser.TabURLs(ctx)
+	if err != nil {
+		return err
+	}
 	if len(tabs) == 1 {
-		a.draft.LandedURL = a.hidden.Text(tabs[0])
+		a.draft.LandedURL = a.credentials.masked.Text(tabs[0])
 	}
 	a.draft.LandedURL = cmp.Or(a.draft.LandedURL, onlyAllowedPage(a.network))
-	return err
+	return nil
 }
 
-func (a *attempt) requireSite(ctx context.Context, b *browser.Browser, address string) error {
-	page, err := b.OpenPage(ctx, true)
+// requireSiteUp fails if a page of the site cannot be loaded.
+func (a *attempt) requireSiteUp(box *loginSandbox, address string) error {
+	page, err := box.browser.OpenPage(box.Context, hiddenPage)
 	if err != nil {
 		return err
 	}
 	defer page.Close()
+	err = page.Load(box.Context, address)
 	// A redirect to a host that the script may not reach says nothing of the site.
-	if err := page.Load(ctx, address); page.URL() == "" || egress.NetworkAllows(a.network, page.URL()) {
-		return err
+	if page.URL() != "" && !egress.NetworkAllows(a.network, page.URL()) {
+		return nil
 	}
-	return nil
+	return err
 }
 
-// runScript returns a browser.LoggedOutError, with the end of its output, if the script fails.
-func runScript(e *supervisor.Session, script *Script, secrets map[string]string, hidden mask.Set, timeout time.Duration) error {
+// runScript runs a script with secrets as variables.
+// If the script fails, the error is a browser.LoggedOutError with the end of its output.
+func runScript(
+	box *loginSandbox, script *Script, secrets map[string]string, masked mask.Set, timeout time.Duration,
+) error {
 	for name, text := range script.Files {
-		if _, err := e.Agent.WriteFile(e.Context, guestPath(name), strings.NewReader(text), int64(len(text)), 0o755); err != nil {
+		_, err := box.Agent.WriteFile(box.Context, guestPath(name), strings.NewReader(text), int64(len(text)), 0o755)
+		if err != nil {
 			return err
 		}
 	}
-	env := map[string]string{}
-	maps.Copy(env, script.Env)
-	maps.Copy(env, secrets)
-	result, err := e.Agent.Run(e.Context, agentclient.NewCommandID(), wire.Start{Cmd: script.Cmd, Env: env, Timeout: timeout}, nil)
+	start := wire.Start{Cmd: script.Cmd, Env: merged(script.Env, secrets), Timeout: timeout}
+	result, err := box.Agent.Run(box.Context, agentclient.NewCommandID(), start, nil)
 	if err != nil || result.Code == 0 {
 		return err
 	}
-	outcome := fmt.Sprint("the script ended with exit code ", result.Code)
+	message := fmt.Sprint("the script ended with exit code ", result.Code)
 	if result.TimedOut {
-		outcome = fmt.Sprint("the script did not end within ", timeout)
+		message = fmt.Sprint("the script did not end within ", timeout)
 	}
-	// Masked whole, before a cut could split a value. Output that the agent has cut may end in a part of one.
+	// Output that the agent has cut may end in a part of a secret, which no mask would match.
+	if result.Truncated {
+		return browser.LoggedOutError(message)
+	}
+	// For the same reason, the output is masked before it is cut here.
 	var output tail.Buffer
-	if !result.Truncated {
-		_, _ = output.Write([]byte(hidden.Text(string(result.Stdout) + "\n" + string(result.Stderr)))) // it cannot fail
+	_, _ = output.Write([]byte(masked.Text(string(result.Stdout) + "\n" + string(result.Stderr)))) // it cannot fail
+	if last := output.Last(scriptOutputLines); last != "" {
+		message += ": " + last
 	}
-	if last := output.Last(6); last != "" {
-		outcome += ": " + last
+	return browser.LoggedOutError(message)
+}
+
+// guestPath resolves the name of a script's file against the guest's workspace.
+func guestPath(name string) string {
+	if path.IsAbs(name) {
+		return name
 	}
-	return browser.LoggedOutError(outcome)
+	return path.Join(wire.Workspace, name)
 }

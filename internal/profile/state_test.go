@@ -20,7 +20,7 @@ func TestAPasswordThatAPageKeptIsLeftBehind(t *testing.T) {
 			Cookies: []webstate.Cookie{{Name: "remembered", Value: spelling}},
 			Origins: []webstate.Origin{{Origin: "o", LocalStorage: item, SessionStorage: item, IndexedDB: []webstate.Database{{Name: "d", Stores: json.RawMessage(spelling)}}}},
 		})
-		if clean, dropped := withoutSecrets(state, mask.New(scriptSpellings(password)...)); !clean.Equal(kept) || dropped != "cookie remembered" {
+		if clean, dropped := withoutSecrets(state, mask.New(spellingsToScrub(password)...)); !clean.Equal(kept) || dropped != "cookie remembered" {
 			t.Errorf("%s: %q was dropped, and %+v is left", spelling, dropped, clean)
 		}
 	}
@@ -46,8 +46,8 @@ func TestOnlyTheLoginIsWrittenBack(t *testing.T) {
 func TestAJarCoversTheStartPageAndItsCookiesSites(t *testing.T) {
 	state := webstate.State{Cookies: []webstate.Cookie{{Name: "session", Domain: ".id.example.co.uk", HTTPOnly: true}, {Name: "theme", Domain: "b.example"}}}
 	state.Cookies = append(state.Cookies, jar.Markers(jar.Contents{Sites: []string{"imported.example"}})...)
-	guest, sealed := split(state, plan{startURL: "https://www.shop.example/", checkURL: "https://shop.example:8443/"})
-	if got := fmt.Sprint(withNames(nil, guest.Cookies), withNames(nil, sealed.Cookies), sealed.Sites); got != "[theme] [session] [example.co.uk shop.example]" {
+	guest, sealed := splitSealed(state, plan{startURL: "https://www.shop.example/", checkURL: "https://shop.example:8443/"})
+	if got := fmt.Sprint(appendNames(nil, guest.Cookies), appendNames(nil, sealed.Cookies), sealed.Sites); got != "[theme] [session] [example.co.uk shop.example]" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -207,7 +207,8 @@ func (s *server) open(ctx context.Context) error {
 	}, s.logger)
 	s.webhooks.Fleet = membership
 	s.host = s.newHost(launcher)
-	s.profiles = profile.New(s.host, profile.Config{
+	s.profiles = profile.New(profile.Config{
+		Sandboxes: s.host, Templates: s.host, Network: s.host.Network, Connect: profile.ConnectToChromium,
 		Fleet: membership, Store: s.records, Key: key, Egress: s.egress, Logger: s.logger,
 		Alert: s.webhooks.Alert, AskForCode: s.webhooks.AskForCode,
 	})

@@ -26,7 +26,7 @@ func TestNextRefresh(t *testing.T) {
 		"a fifth ahead":              {cookies: []webstate.Cookie{lasting, cookie("short", "a.example", true, time.Hour)}, want: "48m0s [short]"},
 		"no HttpOnly cookie":         {cookies: []webstate.Cookie{cookie("token", "a.example", false, time.Hour)}, want: "48m0s [token]"},
 		"another site's":             {cookies: []webstate.Cookie{lasting, cookie("ad", "b.example", true, time.Hour)}, want: "23h0m0s [id]"},
-		"one known not to matter":    {cookies: []webstate.Cookie{lasting, cookie("spare", "a.example", true, time.Hour)}, want: "23h0m0s [id]"},
+		"one known not to matter":    {cookies: []webstate.Cookie{lasting, cookie("ignored", "a.example", true, time.Hour)}, want: "23h0m0s [id]"},
 		"the schedule comes first":   {cookies: []webstate.Cookie{lasting}, refresh: time.Hour, want: "1h0m0s []"},
 		"the expiry comes first":     {cookies: []webstate.Cookie{lasting}, refresh: 2 * day, want: "23h0m0s [id]"},
 		"nobody uses it":             {cookies: []webstate.Cookie{lasting}, unused: 30 * day, want: "never []"},
@@ -34,12 +34,12 @@ func TestNextRefresh(t *testing.T) {
 		"expired already, not a run": {cookies: []webstate.Cookie{cookie("gone", "a.example", true, -time.Hour)}, want: "5s [gone]"},
 	} {
 		p := core.Profile{ProfileSettings: core.ProfileSettings{StartURL: "https://a.example/", Refresh: test.refresh}, LastUsedAt: start.Add(-test.unused)}
-		at, expiring := nextRefresh(p, core.Login{CreatedAt: start, RefreshedAt: start, IgnoredExpiries: []string{"spare"}}, test.cookies)
+		at, expiring := nextRefresh(p, core.Login{CreatedAt: start, RefreshedAt: start, IgnoredExpiries: []string{"ignored"}}, test.cookies)
 		when := "never"
 		if !at.IsZero() {
 			when = at.Sub(start).String()
 		}
-		if got := fmt.Sprint(when, " ", withNames(nil, expiring)); got != test.want {
+		if got := fmt.Sprint(when, " ", appendNames(nil, expiring)); got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
 	}

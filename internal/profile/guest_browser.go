@@ -1,0 +1,92 @@
+package profile
+
+import (
+	"cubby/internal/browser"
+	"cubby/internal/browser/evidence"
+	"cubby/internal/core"
+)
+
+// askSite loads the check's page in the guest's browser, hidden from the task.
+// If the guest is logged out, the error is a browser.LoggedOutError.
+func (c *guestCheck) askSite() (core.LoginStatus, error) {
+	if c.login.ID == "" {
+		return "", browser.LoggedOutError("the profile has been reset")
+	}
+	if c.profile.Check.None {
+		return core.LoginUnchecked, nil
+	}
+	allowed, err := c.egress.Allows(c.ctx, c.guest.Tenant, c.guest.ID, c.login.Check.URL)
+	if err != nil || !allowed {
+		return core.LoginUnchecked, err
+	}
+	ctx, cancel := withCheckTimeout(c.ctx)
+	defer cancel()
+	b, err := c.connect(ctx, c.guest.Agent)
+	if err != nil {
+		return "", err
+	}
+	defer b.Close()
+	page, err := b.OpenPage(ctx, hiddenPage)
+	if err != nil {
+		return "", err
+	}
+	defer page.Close()
+	signedOnAgain, err := page.Check(ctx, c.login.Check, c.login.User)
+	switch {
+	case core.CodeOf(err) == core.CodeSiteUnavailable:
+		return "", core.Errorf(core.CodeSiteUnavailable,
+			"%v%s; the login of profile %s could not be checked, and was left as it is",
+			err, c.blockedHostsHint(c.ctx, c.guest.Tenant, c.guest.ID), c.profile.Name)
+	case err != nil:
+		return "", err
+	case signedOnAgain:
+		return core.LoginRenewed, c.recordSignedOnAgain()
+	}
+	return core.LoginValid, nil
+}
+
+// recordSignedOnAgain is for a guest whose session had ended, and which single sign-on has given a new session without
+// asking for a password.
+func (c *guestCheck) recordSignedOnAgain() error {
+	c.foundLoggedOut = true
+	c.renewed = true
+	c.distrustCheck()
+	if c.login.JarID != "" {
+		if err := c.recordLoss(c.ctx, c.profile.ID); err != nil {
+			return err
+		}
+	}
+	// The read makes the agent write the new session to the file that clients other than browsers use.
+	_, err := c.guest.Agent.ReadLogin(c.ctx)
+	return err
+}
+
+// showStartPage opens the start page in a fresh fork that has no tab.
+// In any other guest, it loads the start page in the tabs that were left on a login form.
+func (c *guestCheck) showStartPage() error {
+	p := c.plan()
+	allowed, err := c.egress.Allows(c.ctx, c.guest.Tenant, c.guest.ID, p.startURL)
+	if err != nil || !allowed {
+		return err
+	}
+	ctx, cancel := withCheckTimeout(c.ctx)
+	defer cancel()
+	b, err := c.connect(ctx, c.guest.Agent)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	hasTabs, err := b.HasTabs(ctx)
+	if err != nil {
+		return err
+	}
+	if hasTabs || !c.guest.Fresh {
+		origins := append([]string{evidence.OriginOf(p.checkURL)}, c.login.Check.LoginOrigins...)
+		return b.LeaveLoginForms(ctx, p.rules.Page, origins, p.startURL)
+	}
+	page, err := b.OpenPage(ctx, visibleTab)
+	if err != nil {
+		return err
+	}
+	return page.Load(ctx, p.startURL)
+}
