@@ -1,46 +1,69 @@
-package profile
+package profile_test
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
-	"cubby/internal/core"
-	"cubby/internal/guest/proto/webstate"
+	"cubby/internal/profile"
 )
 
-func TestNextRefresh(t *testing.T) {
-	const day = 24 * time.Hour
-	start := time.Unix(2e9, 0).UTC()
-	cookie := func(name, domain string, httpOnly bool, life time.Duration) webstate.Cookie {
-		return webstate.Cookie{Name: name, Domain: domain, Path: "/", HTTPOnly: httpOnly, Expires: float64(start.Add(life).Unix())}
-	}
-	session, lasting := webstate.Cookie{Name: "s", Domain: "a.example", Path: "/", HTTPOnly: true, Expires: webstate.Session}, cookie("id", "a.example", true, day)
-	for name, test := range map[string]struct {
-		cookies         []webstate.Cookie
-		refresh, unused time.Duration
-		want            string
-	}{
-		"a session cookie alone":     {cookies: []webstate.Cookie{session, cookie("tracker", "a.example", false, time.Minute)}, want: "never []"},
-		"an hour ahead, at most":     {cookies: []webstate.Cookie{lasting}, want: "23h0m0s [id]"},
-		"a fifth ahead":              {cookies: []webstate.Cookie{lasting, cookie("short", "a.example", true, time.Hour)}, want: "48m0s [short]"},
-		"no HttpOnly cookie":         {cookies: []webstate.Cookie{cookie("token", "a.example", false, time.Hour)}, want: "48m0s [token]"},
-		"another site's":             {cookies: []webstate.Cookie{lasting, cookie("ad", "b.example", true, time.Hour)}, want: "23h0m0s [id]"},
-		"one known not to matter":    {cookies: []webstate.Cookie{lasting, cookie("spare", "a.example", true, time.Hour)}, want: "23h0m0s [id]"},
-		"the schedule comes first":   {cookies: []webstate.Cookie{lasting}, refresh: time.Hour, want: "1h0m0s []"},
-		"the expiry comes first":     {cookies: []webstate.Cookie{lasting}, refresh: 2 * day, want: "23h0m0s [id]"},
-		"nobody uses it":             {cookies: []webstate.Cookie{lasting}, unused: 30 * day, want: "never []"},
-		"but it has a schedule":      {cookies: []webstate.Cookie{lasting}, unused: 30 * day, refresh: 2 * day, want: "48h0m0s []"},
-		"expired already, not a run": {cookies: []webstate.Cookie{cookie("gone", "a.example", true, -time.Hour)}, want: "5s [gone]"},
-	} {
-		p := core.Profile{ProfileSettings: core.ProfileSettings{StartURL: "https://a.example/", Refresh: test.refresh}, LastUsedAt: start.Add(-test.unused)}
-		at, expiring := nextRefresh(p, core.Login{CreatedAt: start, RefreshedAt: start, IgnoredExpiries: []string{"spare"}}, test.cookies)
-		when := "never"
-		if !at.IsZero() {
-			when = at.Sub(start).String()
-		}
-		if got := fmt.Sprint(when, " ", withNames(nil, expiring)); got != test.want {
-			t.Errorf("%s: got %s, want %s", name, got, test.want)
-		}
-	}
+const (
+	refreshInterval = 20 * time.Second
+	// refreshTime is enough for the schedule to find a profile that is due, and for the login.
+	refreshTime = loginTime + 2*time.Second
+)
+
+func refreshed(request *profile.Request) { request.Refresh = refreshInterval }
+
+// expectRefreshAt sleeps past a time, and ends the test unless the site gets a password then, and none earlier.
+func (r *rig) expectRefreshAt(at time.Time, passwordsSent int) {
+	r.T.Helper()
+	r.Sleep(time.Until(at) - time.Second)
+	r.expectPasswordsSent(passwordsSent - 1)
+	r.Sleep(time.Second + refreshTime)
+	r.expectPasswordsSent(passwordsSent)
+}
+
+func TestARefreshComesOnTimeEvenAcrossARestart(t *testing.T) {
+	run(t, refreshed, func(r *rig) {
+		began := time.Now()
+		r.Check(r.logIn())
+		r.expectRefreshAt(began.Add(refreshInterval), 2)
+		r.Restart()
+		r.expectRefreshAt(r.view().Current().RefreshedAt.Add(refreshInterval), 3)
+		expectEqual(r, "the current generation", r.view().Current().Number, 3)
+	})
+}
+
+func TestRefreshesThatAStoppedServerHasMissedBecomeOne(t *testing.T) {
+	run(t, refreshed, func(r *rig) {
+		r.Check(r.logIn())
+		r.Kill()
+		r.Sleep(10 * refreshInterval)
+		r.Start()
+		r.Sleep(refreshInterval / 2)
+		r.expectPasswordsSent(2)
+	})
+}
+
+func TestARefreshComesBeforeTheLoginsCookieExpires(t *testing.T) {
+	run(t, func(request *profile.Request) { request.Refresh = time.Hour }, func(r *rig) {
+		const life, lead = 40 * time.Second, 10 * time.Second
+		r.site.with(func(s *siteState) { s.cookieLife = life })
+		began := time.Now()
+		r.Check(r.logIn())
+		r.expectRefreshAt(began.Add(life-lead), 2)
+	})
+}
+
+func TestAFailedRefreshKeepsTheLoginAndBacksOff(t *testing.T) {
+	run(t, refreshed, func(r *rig) {
+		began := time.Now()
+		r.Check(r.logIn())
+		r.site.setPassword("changed")
+		r.expectRefreshAt(began.Add(refreshInterval), 2)
+		r.remove(r.fork().ID)
+		r.site.setPassword(rightPassword)
+		r.expectRefreshAt(began.Add(refreshInterval+loginTime+time.Minute), 3)
+	})
 }
