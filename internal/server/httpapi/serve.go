@@ -87,6 +87,15 @@ func (s *server) serveRoute(e *exchange, r *http.Request, matched route) error {
 	if err := s.admit(e, r, matched); err != nil {
 		return err
 	}
+	// A console request is tracked before its body is read, so that a sign-out cuts a request that is still arriving.
+	if e.session != nil {
+		ctx, done, err := s.connections.TrackConsole(r.Context(), *e.session)
+		if err != nil {
+			return err
+		}
+		defer done()
+		r = r.WithContext(ctx)
+	}
 	e.account = account{budgets: &s.budgets, tenant: e.key.Tenant}
 	defer e.account.release()
 	if e.body != nil {
@@ -100,12 +109,7 @@ func (s *server) serveRoute(e *exchange, r *http.Request, matched route) error {
 		return err
 	}
 	if e.session != nil {
-		ctx, done, err := s.connections.TrackConsole(r.Context(), *e.session)
-		if err != nil {
-			return err
-		}
-		defer done()
-		r = consoleRequest(ctx, e, r)
+		r = consoleRequest(e, r)
 	}
 	if idempotencyKeyOf(r) != "" {
 		return s.serveOnce(e, r, matched)

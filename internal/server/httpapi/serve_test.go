@@ -31,9 +31,9 @@ type fakeRouter struct {
 	asked      []fleet.Target
 }
 
-func (f *fakeRouter) Route(_ context.Context, target fleet.Target) (string, error) {
+func (f *fakeRouter) Route(ctx context.Context, target fleet.Target) (string, error) {
 	f.asked = append(f.asked, target)
-	return f.host, nil
+	return f.host, context.Cause(ctx)
 }
 
 func (f *fakeRouter) Forward(w http.ResponseWriter, _ *http.Request, _, _ string) error {
@@ -109,20 +109,51 @@ func TestEachRouteTakesOnlyItsCredentials(t *testing.T) {
 	api.expect(t, http.StatusBadRequest, "GET /v1/cdp?token="+api.secret, nil, "")
 }
 
-func TestAConsoleSessionWorksUntilItIsSignedOut(t *testing.T) {
-	api := startAPI(t, fleet.NoRouter{})
-	browser := http.Header{"Origin": {api.URL}}
-	header, content := api.expect(t, http.StatusCreated, "POST /console/session", browser, `{"key": "`+api.secret+`"}`)
+// signIn returns the headers that a signed-in browser sends by itself, and the proof that the console's script adds.
+func (a testAPI) signIn(t *testing.T) (browser http.Header, proof string) {
+	t.Helper()
+	browser = http.Header{"Origin": {a.URL}}
+	header, content := a.expect(t, http.StatusCreated, "POST /console/session", browser, `{"key": "`+a.secret+`"}`)
 	var signedIn struct{ Proof string }
 	check(t, json.Unmarshal(content, &signedIn))
 	cookie, _, _ := strings.Cut(header.Get("Set-Cookie"), ";")
 	browser.Set("Cookie", cookie)
+	return browser, signedIn.Proof
+}
+
+func TestAConsoleSessionWorksUntilItIsSignedOut(t *testing.T) {
+	api := startAPI(t, fleet.NoRouter{})
+	browser, proof := api.signIn(t)
 	api.expect(t, http.StatusUnauthorized, "GET /v1/me", browser, "")
-	api.expect(t, http.StatusOK, "GET /v1/me?proof="+signedIn.Proof, browser, "")
-	browser.Set("Cubby-Proof", signedIn.Proof)
+	api.expect(t, http.StatusOK, "GET /v1/me?proof="+proof, browser, "")
+	browser.Set("Cubby-Proof", proof)
 	api.expect(t, http.StatusForbidden, "POST /v1/console-links", browser, "")
 	api.expect(t, http.StatusNoContent, "DELETE /console/session", browser, "")
 	api.expect(t, http.StatusUnauthorized, "GET /v1/me", browser, "")
+}
+
+// emptyBody is a request's body that calls its function when the server reads it.
+type emptyBody func()
+
+func (onRead emptyBody) Read([]byte) (int, error) {
+	onRead()
+	return 0, io.EOF
+}
+
+func TestASignOutCutsARequestWhoseBodyIsStillArriving(t *testing.T) {
+	api := startAPI(t, &fakeRouter{host: "there"})
+	browser, proof := api.signIn(t)
+	browser.Set("Cubby-Proof", proof)
+	api.expect(t, http.StatusTeapot, "POST /v1/sandboxes", browser, "{}")
+
+	signOut := func() { api.expect(t, http.StatusNoContent, "DELETE /console/session", browser, "") }
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, api.URL+"/v1/sandboxes", emptyBody(signOut))
+	request.Header = browser.Clone()
+	response := httptest.NewRecorder()
+	api.Config.Handler.ServeHTTP(response, request)
+	if response.Code != http.StatusUnauthorized {
+		t.Errorf("the create gave %d, not 401", response.Code)
+	}
 }
 
 func TestRequestsAreForwardedToTheRoutersHost(t *testing.T) {

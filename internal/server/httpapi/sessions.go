@@ -70,13 +70,13 @@ func (h sessionHandlers) signOut(w http.ResponseWriter, r *http.Request) error {
 
 // consoleRequest returns a request of the console's as the API's handlers expect it, without the proof in its query.
 // It also sets the headers that keep a guest's file from running scripts if a person opens the file as a page.
-func consoleRequest(ctx context.Context, w http.ResponseWriter, r *http.Request) *http.Request {
+func consoleRequest(w http.ResponseWriter, r *http.Request) *http.Request {
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'; sandbox")
 	w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
 	w.Header().Set("Cache-Control", "no-store")
 	query := r.URL.Query()
 	query.Del(auth.ProofParameter)
-	r = r.Clone(ctx)
+	r = r.Clone(r.Context())
 	r.URL.RawQuery = query.Encode()
 	return r
 }
