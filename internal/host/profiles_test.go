@@ -13,6 +13,7 @@ import (
 	"cubby/internal/host"
 	"cubby/internal/host/hosttest"
 	"cubby/internal/host/supervisor"
+	"cubby/internal/host/volumes"
 	"cubby/internal/machine/fake"
 	"cubby/internal/sys/syncx"
 )
@@ -24,8 +25,16 @@ type exclusiveProfile struct {
 	record     core.Profile
 	snapshotID string
 	lock       syncx.Semaphore
+	// onStart runs at each start of the server, before any sandbox asks for the lock.
+	onStart func()
+	// shared makes the profile an ordinary one for the time being.
+	shared     atomic.Bool
 	loggedOut  atomic.Bool
 	writeBacks atomic.Int32
+}
+
+func (p *exclusiveProfile) PrepareProfile(context.Context, core.Binding) (exclusive bool, err error) {
+	return !p.shared.Load(), nil
 }
 
 func (p *exclusiveProfile) LockProfile(ctx context.Context, _ core.Binding) (unlock func(), err error) {
@@ -67,9 +76,10 @@ func (p *exclusiveProfile) sleeperAndHolder() (sleeper, holder string) {
 
 func runWithProfile(t *testing.T, test func(t *testing.T, r *rig, p *exclusiveProfile)) {
 	t.Helper()
-	p := &exclusiveProfile{}
+	p := &exclusiveProfile{onStart: func() {}}
 	logins := func(*rig) (host.Logins, func()) {
 		p.lock = syncx.NewSemaphore(1)
+		p.onStart()
 		return p, func() {}
 	}
 	runWith(t, hosttest.Options{Logins: logins}, func(t *testing.T, r *rig) {
@@ -148,6 +158,71 @@ func TestASandboxHoldsItsProfileAgainAfterARestart(t *testing.T) {
 		expectWaiting(r, woken)
 		r.Check(remove(r, holder))
 		r.Check(<-woken)
+	})
+}
+
+// blockedRecovery makes a sandbox whose recovery from a power cut waits for the profile, until unlock is called.
+func (p *exclusiveProfile) blockedRecovery(ttl time.Duration) (id string, unlock func()) {
+	r := p.rig
+	r.T.Helper()
+	id = p.create(withLifecycle(core.Lifecycle{TTL: ttl}))
+	r.Stop()
+	r.Driver.PowerOff()
+	p.onStart = func() {
+		var err error
+		unlock, err = p.lock.Acquire(r.T.Context())
+		r.Check(err)
+	}
+	r.Start()
+	synctest.Wait()
+	r.ExpectStatus(id, core.Hibernated)
+	return id, unlock
+}
+
+func TestASandboxDoesNotExpireWhileACallerWaitsForItsProfile(t *testing.T) {
+	runWithProfile(t, func(_ *testing.T, r *rig, p *exclusiveProfile) {
+		recovering, unlock := p.blockedRecovery(time.Minute)
+		woken := inBackground(func() error { return wake(r, recovering) })
+		r.Sleep(2 * time.Minute)
+		unlock()
+		r.Check(<-woken)
+		r.ExpectStatus(recovering, core.Running)
+	})
+}
+
+func TestASandboxExpiresWhileOnlyItsRecoveryWaitsForItsProfile(t *testing.T) {
+	runWithProfile(t, func(_ *testing.T, r *rig, p *exclusiveProfile) {
+		recovering, _ := p.blockedRecovery(time.Minute)
+		r.Sleep(2 * time.Minute)
+		r.ExpectStatus(recovering, core.Deleted)
+	})
+}
+
+func TestAPauseFollowsARecoveryThatWaitsForItsProfile(t *testing.T) {
+	runWithProfile(t, func(_ *testing.T, r *rig, p *exclusiveProfile) {
+		recovering, unlock := p.blockedRecovery(time.Hour)
+		paused := inBackground(func() error { return pause(r, recovering) })
+		expectWaiting(r, paused)
+		unlock()
+		r.Check(<-paused)
+		r.ExpectStatus(recovering, core.Paused)
+	})
+}
+
+func TestASandboxFromBeforeItsProfileWasExclusiveWaitsOnlyForANewMachine(t *testing.T) {
+	runWithProfile(t, func(t *testing.T, r *rig, p *exclusiveProfile) {
+		createVolume(r, "data")
+		p.shared.Store(true)
+		earlier := p.create(withVolume("data"))
+		p.shared.Store(false)
+		holder := p.create(host.Spec{})
+
+		r.Check(r.Host.Volumes.Update(t.Context(), tenant, "data", volumes.Change{SizeMB: 32}))
+		r.ExpectStatus(holder, core.Running)
+		wasReset := inBackground(func() error { return reset(r, earlier, host.ResetTarget{}) })
+		expectWaiting(r, wasReset)
+		r.Check(remove(r, holder))
+		r.Check(<-wasReset)
 	})
 }
 

@@ -11,16 +11,17 @@ import (
 // exclusiveLockTimeout is how long a sandbox of an exclusive profile waits for the sandbox that is running.
 const exclusiveLockTimeout = 15 * time.Minute
 
+// PrepareProfile implements host.Logins.
+func (m *Manager) PrepareProfile(ctx context.Context, binding core.Binding) (exclusive bool, err error) {
+	p, err := m.readAndPin(ctx, binding)
+	return p.Exclusive, err
+}
+
 // LockProfile implements host.Logins. It waits only if the profile is exclusive.
 func (m *Manager) LockProfile(ctx context.Context, binding core.Binding) (release func(), err error) {
-	p, err := m.profileOf(ctx, binding)
+	p, err := m.readAndPin(ctx, binding)
 	if err != nil {
 		return nil, err
-	}
-	if p.Pinned() {
-		if err := m.pinToThisHost(ctx, p); err != nil {
-			return nil, err
-		}
 	}
 	if !p.Exclusive {
 		return func() {}, nil
@@ -31,6 +32,15 @@ func (m *Manager) LockProfile(ctx context.Context, binding core.Binding) (releas
 	ctx, cancel := context.WithTimeoutCause(ctx, exclusiveLockTimeout, busy)
 	defer cancel()
 	return m.stateOf(p.ID).exclusiveLock.Acquire(ctx)
+}
+
+// readAndPin returns a profile, and pins it to this host if it is of a kind that lives on one host.
+func (m *Manager) readAndPin(ctx context.Context, binding core.Binding) (core.Profile, error) {
+	p, err := m.profileOf(ctx, binding)
+	if err != nil || !p.Pinned() {
+		return p, err
+	}
+	return p, m.pinToThisHost(ctx, p)
 }
 
 // pinToThisHost makes this host the owner of a profile's in-memory state. It fails if another host is the owner.

@@ -12,6 +12,11 @@ import (
 // A test can embed it, and replace some of its methods.
 type Logins struct{}
 
+// PrepareProfile says that the profile is not exclusive.
+func (*Logins) PrepareProfile(context.Context, core.Binding) (exclusive bool, err error) {
+	return false, nil
+}
+
 // LockProfile succeeds at once.
 func (*Logins) LockProfile(context.Context, core.Binding) (unlock func(), err error) {
 	return func() {}, nil

@@ -29,17 +29,14 @@ type Clone struct {
 // Create waits for the sandbox's profile and for room, stores its record and starts its machine.
 // If it fails, or ctx ends first, nothing is left.
 func (r *Registry) Create(ctx context.Context, b Blueprint) (core.Sandbox, error) {
-	unlockProfile := func() {}
-	if hasLogin(b.Record) {
-		unlock, err := r.logins.LockProfile(ctx, b.Record.Binding)
-		if err != nil {
-			return core.Sandbox{}, err
-		}
-		unlockProfile = unlock
+	unlock, err := r.lockProfileIfExclusive(ctx, b.Record)
+	if err != nil {
+		return core.Sandbox{}, err
 	}
+	profile := profileLock{unlock: unlock}
 	claim, err := r.config.admit(ctx, b.Record, b.From)
 	if err != nil {
-		unlockProfile()
+		profile.release()
 		return core.Sandbox{}, err
 	}
 	b.Record.CreatedAt = core.Now()
@@ -51,7 +48,7 @@ func (r *Registry) Create(ctx context.Context, b Blueprint) (core.Sandbox, error
 
 	started := make(chan error, 1)
 	s, err := r.acquire(b.Record.Tenant, b.Record.ID, func(s *supervisor) {
-		s.claim, s.profile.unlock, s.pooled = claim, unlockProfile, pooled
+		s.claim, s.profile, s.pooled = claim, profile, pooled
 		started <- s.create(b)
 	})
 	if err != nil {
@@ -59,7 +56,7 @@ func (r *Registry) Create(ctx context.Context, b Blueprint) (core.Sandbox, error
 			pooled.Discard()
 		}
 		claim.Release()
-		unlockProfile()
+		profile.release()
 		return core.Sandbox{}, err
 	}
 	defer r.release(s)

@@ -20,7 +20,10 @@ const (
 
 // Logins is what supervisors ask of profiles. It is called only for sandboxes that have a profile's login.
 type Logins interface {
-	// LockProfile waits until a sandbox of the profile may run. The sandbox holds the lock while it has a machine.
+	// PrepareProfile is called before each start of a sandbox, since the profile may have changed.
+	// It reports whether the profile is exclusive. It waits for no other sandbox.
+	PrepareProfile(ctx context.Context, binding core.Binding) (exclusive bool, err error)
+	// LockProfile waits for an exclusive profile's lock. A sandbox holds the lock while it has a machine.
 	LockProfile(ctx context.Context, binding core.Binding) (unlock func(), err error)
 	// EnsureLoggedIn checks the login of a guest that has just started, and renews the login if need be.
 	// After an error the guest is not handed over.

@@ -14,6 +14,10 @@ func (r *Registry) Pause(ctx context.Context, tenant, id string) error {
 }
 
 func (s *supervisor) pause() error {
+	// A refusal would leave the sandbox to run by itself once its recovery has the profile.
+	if s.profile.wantedForRecovery {
+		return errAwaitingProfile
+	}
 	if s.record.Status != core.Running {
 		return core.Errorf(core.CodeConflict,
 			"sandbox %s is %s, and only a running one can be paused", s.id, s.record.ShownStatus())

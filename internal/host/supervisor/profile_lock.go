@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"cubby/internal/core"
 	"cubby/internal/sys/syncx"
 )
 
@@ -12,7 +13,7 @@ import (
 // The supervisor runs the work again when it has the lock, so callers never see this error.
 var errAwaitingProfile = errors.New("the sandbox is waiting for its profile")
 
-// profileLock is a sandbox's hold on its profile, which it needs in order to run. An exclusive profile has one holder
+// profileLock is a sandbox's hold on an exclusive profile, which it needs in order to run. The profile has one holder
 // at a time, so the wait can take minutes. The wait has its own goroutine, and the supervisor serves other requests.
 type profileLock struct {
 	// unlock is set while the lock is held.
@@ -70,6 +71,12 @@ func (p *profileLock) dropAbandoned() {
 	})
 }
 
+// hasWaitingCaller reports whether a request is parked whose caller has not left.
+func (p *profileLock) hasWaitingCaller() bool {
+	p.dropAbandoned()
+	return len(p.parked) > 0
+}
+
 // failParked answers all parked requests with an error.
 func (p *profileLock) failParked(err error) {
 	for _, request := range p.parked {
@@ -90,13 +97,30 @@ func (p *profileLock) release() {
 	}
 }
 
+// lockProfileIfExclusive waits for the lock of a sandbox's profile. Unlock is nil if the sandbox needs no lock.
+func (r *Registry) lockProfileIfExclusive(ctx context.Context, record core.Sandbox) (unlock func(), err error) {
+	if !hasLogin(record) {
+		return nil, nil
+	}
+	exclusive, err := r.logins.PrepareProfile(ctx, record.Binding)
+	if err != nil || !exclusive {
+		return nil, err
+	}
+	return r.logins.LockProfile(ctx, record.Binding)
+}
+
 // requireProfileLock returns nil if the sandbox may run. Otherwise it begins the wait, and returns errAwaitingProfile.
 // Work must call it before it changes anything.
 func (s *supervisor) requireProfileLock() error {
-	if !hasLogin(s.record) || s.profile.unlock != nil {
+	// Create has locked the profile already, if the profile was exclusive then.
+	if !hasLogin(s.record) || s.profile.unlock != nil || s.record.Status == core.Creating {
 		return nil
 	}
 	binding := s.record.Binding
+	exclusive, err := s.registry.logins.PrepareProfile(s.ctx, binding)
+	if err != nil || !exclusive {
+		return err
+	}
 	s.profile.beginWait(s.ctx, func(ctx context.Context) (func(), error) {
 		return s.registry.logins.LockProfile(ctx, binding)
 	})
@@ -129,8 +153,7 @@ func (s *supervisor) finishProfileWait(outcome lockOutcome) {
 // releaseProfileIfUnneeded runs between requests. So a reset or a recovery, which replaces the machine in one step,
 // keeps the lock, and no other sandbox can take the profile in between.
 func (s *supervisor) releaseProfileIfUnneeded() {
-	s.profile.dropAbandoned()
-	if s.vm == nil && len(s.profile.parked) == 0 && !s.profile.wantedForRecovery {
+	if !s.profile.hasWaitingCaller() && s.vm == nil && !s.profile.wantedForRecovery {
 		s.profile.release()
 	}
 }

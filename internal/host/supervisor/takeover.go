@@ -110,12 +110,9 @@ func (s *supervisor) adopt() error {
 // tryProfileLock takes an adopted sandbox's profile lock if it is free. The sandbox runs either way,
 // because a profile may have become exclusive while several of its sandboxes ran.
 func (s *supervisor) tryProfileLock() {
-	if !hasLogin(s.record) {
-		return
-	}
 	ctx, cancel := context.WithTimeout(s.ctx, time.Second)
 	defer cancel()
-	unlock, err := s.registry.logins.LockProfile(ctx, s.record.Binding)
+	unlock, err := s.registry.lockProfileIfExclusive(ctx, s.record)
 	if err == nil {
 		s.profile.unlock = unlock
 	}

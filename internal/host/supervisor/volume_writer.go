@@ -67,10 +67,6 @@ func (s *supervisor) growVolume(volume core.Volume, sizeMB int) error {
 	if err := s.wake(wakeOptions()); err != nil {
 		return err
 	}
-	// An adopted sandbox may run without the lock, and the restart below must not have to wait for it.
-	if err := s.requireProfileLock(); err != nil {
-		return err
-	}
 	ctx, unbind := s.vm.bind(s.ctx)
 	defer unbind()
 	ctx, cancel := context.WithTimeout(ctx, launch.Timeout)
@@ -93,6 +89,10 @@ func (s *supervisor) growVolume(volume core.Volume, sizeMB int) error {
 
 // restart gives a running sandbox a new machine, with all its state.
 func (s *supervisor) restart(reason string) error {
+	// A sandbox that began before its profile became exclusive has no lock. It keeps running while it waits for one.
+	if err := s.requireProfileLock(); err != nil {
+		return err
+	}
 	if err := s.hibernate(reason, func(record *core.Sandbox) { record.RecoverTo = core.Running }); err != nil {
 		return err
 	}
