@@ -15,11 +15,11 @@ guest_test() {
 }
 
 stage_quick() {
-	go test -race -short -timeout 30m ./...
+	scripts/race-test.sh -timeout 30m ./...
 }
 
 stage_gvisor() {
-	guest_test ./e2e -driver gvisor -scope "$gvisor_scope" -parallel 3
+	guest_test ./e2e -driver gvisor -scope "$gvisor_scope" -parallel 2
 }
 
 stage_qemu() {
