@@ -18,7 +18,7 @@ type Network struct {
 	MaxKBPerSecond int      `json:"max_kb_per_second,omitempty" minimum:"0" maximum:"100000000" doc:"The rate limit in KiB a second, in each direction. Default: the server's limit."`
 }
 
-// NoProxy, as a Proxy's Server, removes a sandbox's proxy, or the proxy that a fork would inherit.
+// NoProxy is the Server of a Proxy that removes a sandbox's proxy, or the proxy that a fork would inherit.
 const NoProxy = "none"
 
 // Proxy is an HTTP or SOCKS5 proxy for all of a sandbox's connections. Its credentials are never returned.

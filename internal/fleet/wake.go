@@ -110,7 +110,7 @@ func (r Router) placeToStart(ctx context.Context, sandbox core.Sandbox, wantedHo
 	chosen, err := r.Member.Place(ctx, need)
 	switch {
 	case err != nil && mayStay:
-		return "", nil //nolint:nilerr // the start is tried here, and says why if it fails
+		return "", nil // the start is tried here, and says why if it fails
 	case err != nil:
 		return "", err
 	case chosen == sandbox.Host:

@@ -75,7 +75,7 @@ func (h *Host) useOnce(
 	return session.Explain(work(session))
 }
 
-// CreateFromLogin is Create from a profile's snapshot. Renewed says that the profile has just logged in for this sandbox.
+// CreateFromLogin is Create from a profile's snapshot. Renewed says that the profile has just logged in for it.
 // If the snapshot has just been collected, the error is store.ErrNotFound.
 func (h *Host) CreateFromLogin(ctx context.Context, spec Spec, snapshotID string, renewed bool) (core.Sandbox, error) {
 	b, unpin, err := h.planFromSnapshotID(ctx, spec, snapshotID)

@@ -87,7 +87,7 @@ func TestALoginThatACrashCutsShortCountsButAStopDoesNot(t *testing.T) {
 			result := inBackground(r.logIn)
 			r.Sleep(loginTime / 2)
 			end()
-			<-result
+			_ = <-result // the server's end has cut this call short
 			r.Start()
 		}
 		interrupt(r.Stop)

@@ -49,5 +49,5 @@ func Begin[P, R any](session Session, command cdp.Command[P, R], params P) Pendi
 
 // Returning returns the same command with another type for its result.
 func Returning[Result, P, R any](command cdp.Command[P, R]) cdp.Command[P, Result] {
-	return cdp.Command[P, Result]{Method: command.Method}
+	return cdp.Command[P, Result](command)
 }

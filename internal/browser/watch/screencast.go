@@ -95,9 +95,9 @@ func (w *Watcher) Redraw() { w.change(func() { w.redraw = true }) }
 // moveScreencast moves the screencast from one tab to another, or restarts it. Either tab may be nil.
 // It reports false if the browser refuses to start the screencast.
 func (w *Watcher) moveScreencast(ctx context.Context, from, to *tab) bool {
-	switch {
-	case from == nil:
-	case from == to:
+	switch from {
+	case nil:
+	case to:
 		// After the answer, no frame of the old screencast can arrive.
 		stopping, cancel := context.WithTimeout(ctx, screencastLimit)
 		_ = cdpcall.Run(stopping, from.page, cdppage.StopScreencast, cdp.Empty{}) // the start reports a closed tab

@@ -54,7 +54,7 @@ func (s *Service) Plan(ctx context.Context, record *core.Sandbox, from core.Snap
 	return s.CheckCredentials(*record)
 }
 
-// CheckCredentials refuses a sandbox that holds a credential, if its isolation would not keep the guest from the server.
+// CheckCredentials refuses a sandbox with a credential, if its isolation would not keep the guest from the server.
 func (s *Service) CheckCredentials(record core.Sandbox) error {
 	env, err := records.DecryptEnv(s.config.Key, record.SealedEnv)
 	if err != nil {

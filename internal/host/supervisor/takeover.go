@@ -118,7 +118,7 @@ func (s *supervisor) tryProfileLock() {
 	}
 }
 
-// continueAfterTakeover does the part that needs the guest, which may be hung or slow. The start-up does not wait for it.
+// continueAfterTakeover does the part that needs the guest, which may be hung or slow. Start-up does not wait for it.
 func (s *supervisor) continueAfterTakeover() {
 	switch s.phase {
 	case asleep:

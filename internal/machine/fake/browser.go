@@ -16,7 +16,7 @@ import (
 	"cubby/internal/guest/proto/wire"
 )
 
-// ErrUnhandled, from Handlers.DevTools, asks for the default answer. The default browser has no tabs. It can open,
+// ErrUnhandled is how Handlers.DevTools asks for the default answer. The default browser has no tabs. It can open,
 // attach to and close blank pages, whose session ids are their target ids. Its other answers are empty.
 var ErrUnhandled = errors.New("the test does not handle this command")
 

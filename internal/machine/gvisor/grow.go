@@ -103,7 +103,7 @@ func hasRoom(path string) (bool, error) {
 	}
 	var blocks [4]byte
 	if _, err := file.ReadAt(blocks[:], blockCountOffset); err != nil {
-		return false, nil //nolint:nilerr // mounting the volume reports what is wrong with it
+		return false, nil // mounting the volume reports what is wrong with it
 	}
 	size := int64(binary.LittleEndian.Uint32(blocks[:])) * blockSize
 	// A new group of blocks has to hold its own tables.

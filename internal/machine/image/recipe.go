@@ -24,9 +24,12 @@ type Recipe struct {
 
 // Base is Debian with Python and curl.
 var Base = Recipe{
-	Name:     "base",
-	packages: []string{"ca-certificates", "curl", "iproute2", "kmod", "mount", "passwd", "procps", "python3", "python3-pip", "xz-utils", "zstd"},
-	scripts:  []string{"base.sh"},
+	Name: "base",
+	packages: []string{
+		"ca-certificates", "curl", "iproute2", "kmod", "mount", "passwd", "procps", "python3", "python3-pip",
+		"xz-utils", "zstd",
+	},
+	scripts: []string{"base.sh"},
 }
 
 // Browser adds both builds of Chromium, Node, Playwright, Puppeteer, fonts, and ffmpeg for their videos.
@@ -46,9 +49,11 @@ var Browser = Recipe{
 
 // TestHost is the root of the emulated host in which the tests use KVM.
 var TestHost = Recipe{
-	Name:     "testhost",
-	packages: []string{"e2fsprogs", "iproute2", "kmod", "mount", "procps", "qemu-system-x86", "systemd", "xz-utils", "zstd"},
-	scripts:  []string{"base.sh"},
+	Name: "testhost",
+	packages: []string{
+		"e2fsprogs", "iproute2", "kmod", "mount", "procps", "qemu-system-x86", "systemd", "xz-utils", "zstd",
+	},
+	scripts: []string{"base.sh"},
 }
 
 // ID changes whenever the recipe does.

@@ -5,7 +5,8 @@ import (
 	"errors"
 )
 
-// AcquireLock gives this host a fleet-wide lock, even if it holds that already. If another host does, it returns ErrLocked.
+// AcquireLock gives this host a fleet-wide lock, even if it holds that already.
+// If another host does, it returns ErrLocked.
 // The token identifies this acquisition.
 func (s *Store) AcquireLock(ctx context.Context, name, token string) error {
 	err := s.execIf(ctx, `INSERT INTO claims (name, host, token) VALUES ($1, $2, $3)
