@@ -34,7 +34,10 @@ func TestRealApplications(t *testing.T) {
 				{"first task", a.firstTask}, {"renewal", a.renewal}, {"wake after expiry", a.wakeAfterExpiry},
 				{"logout in mid-task", a.logoutInMidTask}, {"sealed write", a.sealedWrite},
 			}
-			for _, step := range steps {
+			for i, step := range steps {
+				if i > 0 && leavesRestToFullRun(t) {
+					return
+				}
 				step.run()
 				if t.Failed() {
 					t.Fatalf("%s failed; the profile: %+v", step.name, a.get())

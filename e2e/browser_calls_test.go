@@ -101,6 +101,7 @@ func takesPictures(t *testing.T, s browserSession) {
 }
 
 func loadsPages(t *testing.T, s browserSession) {
+	onlyInFullRun(t)
 	wantEqual(t, "a missing page", s.open("/missing").Status, 404)
 	wantEqual(t, "an error with no body", s.open("/broken").Status, 500)
 	wantEqual(t, "a bare host", must(s.tryOpen(client.NavigateRequest{URL: strings.TrimPrefix(s.site, "https://") + "/popup.html"}))(t).Title, "A popup")
@@ -120,6 +121,7 @@ func loadsPages(t *testing.T, s browserSession) {
 }
 
 func survivesHostilePages(t *testing.T, s browserSession) {
+	onlyInFullRun(t)
 	s.open(pageOf(`<button>First</button><p hidden></p><script>document.querySelector("p").after("word ".repeat(300_000))</script>`))
 	long := must(s.c.Markdown(t.Context(), s.ID, client.ReadOptions{}))(t)
 	wantEqual(t, "truncated, and bounded", long.Truncated && len(long.Text) <= 1<<20 && strings.HasPrefix(long.Text, "First word word"), true)
@@ -234,6 +236,7 @@ func clicks(t *testing.T, s browserSession) {
 }
 
 func reachesIntoFrames(t *testing.T, s browserSession) {
+	onlyInFullRun(t)
 	s.open("/frames.html?other=" + s.other)
 	snapshot := s.outline()
 	for _, place := range []string{"Far", "Near"} {

@@ -50,6 +50,7 @@ func TestExamples(t *testing.T) {
 	}
 	t.Run("screenshot.cjs", func(t *testing.T) {
 		leaveToGVisor(t)
+		onlyInFullRun(t)
 		t.Parallel()
 		runExample(t, "screenshot.cjs", shop.URL()+"/languages")
 	})

@@ -118,6 +118,9 @@ func TestATaskThatSilentlyLosesItsLoginFails(t *testing.T) {
 	}
 	logsOut := scriptFile(t, "task.sh", f.askWithCurl("/me")+"; "+f.askWithCurl("/logout")+"; "+f.askWithCurl("/me"))
 	wantEqual(t, "with curl", run(logsOut).exits(t, 75), "annnobody")
+	if leavesRestToFullRun(t) {
+		return
+	}
 	wantEqual(t, "on purpose", run(logsOut, "--logs-out").exits(t, 0), "annnobody")
 
 	// The session lives on at the site, and only the task's own browser has lost it.
@@ -203,6 +206,9 @@ func TestALoginThatNoCheckCanVerify(t *testing.T) {
 	a.put(request)
 	check(t, load())
 	wantEqual(t, "with --no-check", a.fork().Login, "unchecked")
+	if leavesRestToFullRun(t) {
+		return
+	}
 
 	// This generation is like one that an earlier release stored with a check that proved nothing.
 	request.Check = nil
@@ -257,6 +263,9 @@ func TestAnHTTPLoginStaysInTheGateway(t *testing.T) {
 	wantEqual(t, "the open page", b.Login+" "+b.evaluate(heading), "valid Files")
 	wantContains(t, "curl, and the site's echo", b.sh("curl -sS "+site.url+" "+other.url), "<h1>Files</h1>Basic ****")
 	wantEqual(t, "another host was sent it", anyHas(other.requests(), "Basic"), false)
+	if leavesRestToFullRun(t) {
+		return
+	}
 	shared.wantSecretNowhere(b, password, "held-by-the-fork")
 
 	// Once the site has refused the password, tasks must not go on sending it.

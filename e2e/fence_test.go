@@ -77,6 +77,9 @@ func TestALoginIsFencedUntilItsOwnerOpensIt(t *testing.T) {
 	wantContains(t, "what the first run says", run.stderr.String(), "reaches only the hosts that its login used", hostOf(at.pageCDN.url), hostOf(at.loginCDN.url))
 	b := a.fork()
 	b.wantReach("a fork", map[*site]bool{at.site: true, at.loginCDN: true, at.pageCDN: true, at.thief: false})
+	if leavesRestToFullRun(t) {
+		return
+	}
 
 	// Neither an edit nor a later login widens it, whatever the start page has come to show.
 	at.isPoisoned.Store(true)

@@ -45,6 +45,10 @@ func runTests(m *testing.M) (err error) {
 	if why := fixture.WhyNoGVisor(); why != nil && *driverName == gvisor.Name {
 		return suite.SkipMain("every test on gVisor", why)
 	}
+	if isCoveredByGVisor() && !isFullRun() {
+		fmt.Println("skipped: the features in QEMU, since the run on gVisor has them; make test-full runs both")
+		return nil
+	}
 	if err := applyScope(); err != nil {
 		return err
 	}

@@ -122,11 +122,15 @@ func TestAPasskeyRenewsALoginWithNobody(t *testing.T) {
 	wantEqual(t, "the start page, which is not that of the recovery codes", a.get().Learnt.StartURL, a.URL+"/")
 	a.wantLoggedInTask("the first task")
 
-	// This is done twice, since the application refuses a signature count that it has already seen.
-	for range 2 {
-		a.EndSessions(t)
-		a.wantLoggedInTask("after the session's end")
+	a.EndSessions(t)
+	a.wantLoggedInTask("after the session's end")
+	if leavesRestToFullRun(t) {
+		return
 	}
+
+	// The application refuses a signature count that it has already seen.
+	a.EndSessions(t)
+	a.wantLoggedInTask("after a second session's end")
 	a.wantLogins("with a password, both by hand", 2)
 	const keyPrefix = "MIGHAgEAMBMGByqGSM49AgEGCCqGSM49AwEH" // of every P-256 private key in PKCS #8 and base64
 	shared.wantSecretNowhere(a.fork(), keyPrefix, "held-by-the-fork")

@@ -100,6 +100,7 @@ func testPooledSandboxIsPrivate(t *testing.T, s *server) {
 }
 
 func testLostPooledMachines(t *testing.T, s *server) {
+	onlyInFullRun(t)
 	killed := s.fillPool(t, onBase)
 	s.killMachines(t, killed)
 	orphan := s.awaitPooled(t, killed)
@@ -117,6 +118,7 @@ func testLostPooledMachines(t *testing.T, s *server) {
 }
 
 func testPoolFollowsGenerations(t *testing.T, s *server) {
+	onlyInFullRun(t)
 	leaveToGVisor(t)
 	rebuild := func(version string, run ...string) {
 		buildTemplate(t, s.Client, client.BuildRequest{Spec: client.TemplateSpec{Name: "app", Base: "base", Env: map[string]string{"VERSION": version}, Run: run}})
@@ -134,6 +136,7 @@ func testPoolFollowsGenerations(t *testing.T, s *server) {
 }
 
 func testPoolYieldsMemory(t *testing.T, s *server) {
+	onlyInFullRun(t)
 	flags := s.Flags
 	defer func() { s.Flags = flags }()
 	s.Stop(syscall.SIGTERM)
@@ -151,6 +154,7 @@ func testPoolYieldsMemory(t *testing.T, s *server) {
 }
 
 func testPooledProfile(t *testing.T, s *server) {
+	onlyInFullRun(t)
 	leaveToGVisor(t)
 	at := newTestShop("pooled")
 	a, request := newProfile(t, s.Client, "pooled", at.request()), client.CreateRequest{Profile: "pooled"}

@@ -40,6 +40,9 @@ func TestCookiesForOneTask(t *testing.T) {
 	const settings = `[Intl.DateTimeFormat().resolvedOptions().timeZone, navigator.language, (1234.5).toLocaleString(), innerWidth].join(" ")`
 	wantEqual(t, "its settings", b.evaluate(`localStorage.here = "kept", `+settings, below.url), "Asia/Tokyo de-DE 1.234,5 900")
 	wantEqual(t, "what a subdomain is sent", below.requests()[0], "HTTP/2.0 / wide=")
+	if leavesRestToFullRun(t) {
+		return
+	}
 
 	fork := b.fork(client.ForkRequest{})
 	wantEqual(t, "in a fork's own browser", fork.task("node", `(async () => {

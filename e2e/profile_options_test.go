@@ -9,22 +9,23 @@ import (
 	"cubby/examples/demoshop"
 )
 
+const logoutInResidentBrowser = `(async () => {
+	const browser = await require("playwright").chromium.connectOverCDP(process.env.CUBBY_CDP_URL);
+	const page = await browser.contexts()[0].newPage();
+	await page.goto(process.env.SHOP_URL + "/orders");
+	await page.click("form[action='/logout'] button");
+	await page.waitForURL("**/login");
+	await browser.close();
+})()`
+
 func TestALogoutScript(t *testing.T) {
 	t.Parallel()
-	const attached = `(async () => {
-		const browser = await require("playwright").chromium.connectOverCDP(process.env.CUBBY_CDP_URL);
-		const page = await browser.contexts()[0].newPage();
-		await page.goto(process.env.SHOP_URL + "/orders");
-		await page.click("form[action='/logout'] button");
-		await page.waitForURL("**/login");
-		await browser.close();
-	})()`
-	launched := strings.NewReplacer("connectOverCDP(process.env.CUBBY_CDP_URL)", "launch()", ".contexts()[0]", "").Replace(attached)
+	launched := strings.NewReplacer("connectOverCDP(process.env.CUBBY_CDP_URL)", "launch()", ".contexts()[0]", "").Replace(logoutInResidentBrowser)
 	at := newTestShop("leaving")
 	request := at.request()
 	a := newProfile(t, shared.Client, at.name, request)
 	for _, way := range []struct{ name, cookies, script, failure, status string }{
-		{"in the resident browser", "guest", attached, "", "303"},
+		{"in the resident browser", "guest", logoutInResidentBrowser, "", "303"},
 		{"in its own browser, with sealed cookies", "sealed", launched, "", "303"},
 		{"one that fails", "guest", `console.error("no such button"); process.exit(7)`, "the script ended with exit code 7: no such button", "200"},
 	} {

@@ -154,6 +154,7 @@ func testCleanUp(t *testing.T, s *server) {
 }
 
 func testCrashMidway(t *testing.T, s *server) {
+	onlyInFullRun(t)
 	must(s.Client.BuildTemplate(t.Context(), client.BuildRequest{Spec: client.TemplateSpec{Name: "unfinished", Base: "base", Run: []string{"sleep 1000"}}}))(t)
 	fixture.Eventually(t, "the build has a machine", func() bool { return len(fixture.ProcessesIn(filepath.Join(s.DataDir(), "builds"))) > 0 })
 	for _, delay := range []time.Duration{20, 60, 150, 400, 900} {
@@ -188,6 +189,7 @@ func (s *server) count(t *testing.T, folder string) int {
 }
 
 func testNewGeneration(t *testing.T, s *server) {
+	onlyInFullRun(t)
 	old, verify := create(t, s.Client, onBase), "curl -so /dev/null "+shop.URL()+"/login; echo $?"
 	s.Stop(syscall.SIGTERM)
 	// The cache is gone too, which must not matter.

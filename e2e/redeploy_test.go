@@ -63,6 +63,7 @@ func testOrderlyStop(t *testing.T, s *server) {
 }
 
 func testStopWhileWaking(t *testing.T, s *server) {
+	onlyInFullRun(t)
 	newVolume(t, s.Client, "woken", 16)
 	b := create(t, s.Client, withVolume(onBase, client.VolumeMount{Name: "woken"}))
 	b.sh("mkdir -p /etc/cubby/after-restore.d; cd $_; echo 'echo $CUBBY_RESTORE >> /mnt/woken/log; sync; sleep 2' > hook; chmod +x hook")
@@ -134,6 +135,7 @@ func testAnotherVMM(t *testing.T, s *server) {
 }
 
 func testAnotherProcessor(t *testing.T, s *server) {
+	onlyInFullRun(t)
 	b := create(t, s.Client, onBase)
 	b.sh("echo disk > file; echo memory > /dev/shm/file")
 	b.hibernate()

@@ -25,9 +25,6 @@ func applyScope() error {
 	case features.ScopeAll:
 		return nil
 	case features.ScopeFeatures:
-		if isCoveredByGVisor() {
-			return features.RunOnly(features.VMTests())
-		}
 		return features.RunOnly(features.Tests())
 	case features.ScopeDriver:
 		if *driverName != gvisor.Name && !isCoveredByGVisor() {
@@ -48,6 +45,15 @@ func leaveToGVisor(t *testing.T) {
 
 // isFullRun reports whether the long parts of tests run too. make test leaves them to make test-full.
 func isFullRun() bool { return *scope != features.ScopeFeatures }
+
+// leavesRestToFullRun reports whether a test should end here, now that it has shown that its feature works.
+func leavesRestToFullRun(t *testing.T) bool {
+	t.Helper()
+	if !isFullRun() {
+		t.Log("the rest of this test is slow, so only make test-full runs it")
+	}
+	return !isFullRun()
+}
 
 // onlyInFullRun skips a long subtest in make test.
 func onlyInFullRun(t *testing.T) {

@@ -52,6 +52,7 @@ func TestPythonExamples(t *testing.T) {
 }
 
 func (e pythonExamples) testBatch(t *testing.T) {
+	onlyInFullRun(t)
 	p := e.prepare(t, "batch_of_eight.py")
 	sandboxes := map[string]bool{}
 	for line := range strings.Lines(p.exits(t, 0)) {

@@ -21,6 +21,9 @@ func pythonShopVariables(t *testing.T, at *testShop) []string {
 func TestPythonSDK(t *testing.T) {
 	t.Parallel()
 	pytest := shared.python(t, "-m", "pytest", "-q", "--durations=5", "--basetemp", t.TempDir(), checkoutPath(t, "sdk/python"))
+	if leavesRestToFullRun(t) {
+		pytest.Args = append(pytest.Args, "-k", "test_document.py or test_offline.py")
+	}
 	pytest.Env = append(pytest.Env, pythonShopVariables(t, newTestShop("python-sdk"))...)
 	t.Log(pytest.exits(t, 0))
 }

@@ -71,6 +71,7 @@ func TestTypeScriptSDK(t *testing.T) {
 		wantTypeScriptArtifacts(t, fromFolder)
 	})
 	t.Run("installed from a tarball", func(t *testing.T) {
+		onlyInFullRun(t)
 		t.Parallel()
 		project := typeScriptProject(t, must(filepath.Glob(filepath.Join(folder, "cubby-sdk-*.tgz")))(t)[0])
 		nodeAtTheShop(t, project, "../node_modules/typescript/bin/tsc", "--strict", "--skipLibCheck", "--target", "es2022", "--module", "node16", "task.ts").exits(t, 0)
@@ -84,6 +85,10 @@ func TestTypeScriptSDK(t *testing.T) {
 	})
 	for _, file := range must(filepath.Glob(filepath.Join(folder, "test/*.test.mjs")))(t) {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".test.mjs"), func(t *testing.T) {
+			// That file finds generated types that are out of date, and routes that have no method.
+			if filepath.Base(file) != "coverage.test.mjs" {
+				onlyInFullRun(t)
+			}
 			t.Parallel()
 			wantContains(t, "the report", nodeAtTheShop(t, folder, "--test-reporter", "tap", file).exits(t, 0), "\nok 1 ", "# fail 0", "# skipped 0")
 		})

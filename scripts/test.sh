@@ -19,11 +19,11 @@ stage_quick() {
 }
 
 stage_gvisor() {
-	guest_test ./e2e -driver gvisor -scope "$gvisor_scope" -parallel 2
+	guest_test ./e2e -driver gvisor -scope "$gvisor_scope" -apps "$apps" -parallel 2
 }
 
 stage_qemu() {
-	guest_test ./e2e -driver qemu -scope "$qemu_scope"
+	guest_test ./e2e -driver qemu -scope "$qemu_scope" -apps "$apps"
 }
 
 stage_fleet() {
@@ -34,7 +34,8 @@ stage_fleet() {
 
 # The other tests of these packages are part of the quick stage.
 stage_contracts() {
-	guest_test ./internal/machine/qemu ./internal/machine/gvisor -run TestDriver
+	# shellcheck disable=SC2086 # a list of words
+	guest_test $contract_packages -run TestDriver
 }
 
 stage_kvm() {
@@ -60,10 +61,14 @@ suite=${1:-}
 case $suite in
 features)
 	gvisor_scope=features qemu_scope=features fleet_scope=features
+	contract_packages=./internal/machine/qemu
+	apps=oidc,allauth-passkey
 	stages="quick gvisor fleet contracts qemu"
 	;;
 full)
 	gvisor_scope=all qemu_scope=driver fleet_scope=all
+	contract_packages="./internal/machine/qemu ./internal/machine/gvisor"
+	apps=dokuwiki,oidc,allauth-email,allauth-passkey,radicale
 	stages="quick gvisor fleet qemu contracts kvm"
 	;;
 *)

@@ -14,6 +14,7 @@ import (
 	"github.com/coder/websocket"
 
 	"cubby/client"
+	"cubby/e2e/features"
 	"cubby/e2e/fixture"
 	"cubby/e2e/fixture/suite"
 )
@@ -79,6 +80,10 @@ func TestAFleetSharesOneLogin(t *testing.T) {
 	}
 	made := onBoth()
 	wantEqual(t, "logins for a fork on each host", logins(false), 1)
+	if *scope == features.ScopeFeatures {
+		t.Log("the rest of this test is slow, so only make test-full runs it")
+		return
+	}
 
 	x := box{made[0], t, two.Client}
 	must(x.c.Type(ctx, x.ID, client.TypeRequest{Element: client.Element{Selector: "input"}, Text: "half a thought"}))(t)

@@ -16,8 +16,6 @@ type Feature struct {
 	Name string
 	// Tests are in the package e2e, and run on gVisor. On a host without gVisor they run in QEMU.
 	Tests []string
-	// InVM are those of Tests that also run in QEMU, because the feature's code depends on the driver.
-	InVM []string
 	// Fleet tests are in the package e2e/cluster.
 	Fleet []string
 }
@@ -35,14 +33,11 @@ const (
 // Tests returns the table's tests of the package e2e.
 func Tests() []string { return column(func(f Feature) []string { return f.Tests }) }
 
-// VMTests returns the table's tests that also run in QEMU.
-func VMTests() []string { return column(func(f Feature) []string { return f.InVM }) }
-
 // FleetTests returns the table's tests of the package e2e/cluster.
 func FleetTests() []string { return column(func(f Feature) []string { return f.Fleet }) }
 
 // DriverTests returns every test that depends on the driver. make test-full runs them in QEMU.
-func DriverTests() []string { return slices.Concat(VMTests(), slowDriverTests) }
+func DriverTests() []string { return slices.Clone(driverTests) }
 
 func column(of func(Feature) []string) []string {
 	var names []string

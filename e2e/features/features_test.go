@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -83,11 +82,6 @@ func TestEveryFeatureHasATest(t *testing.T) {
 	for _, feature := range table {
 		if len(feature.Tests)+len(feature.Fleet) == 0 {
 			t.Errorf("%s has no test", feature.Name)
-		}
-		for _, name := range feature.InVM {
-			if !slices.Contains(feature.Tests, name) {
-				t.Errorf("%s runs %s in a VM, but not on gVisor", feature.Name, name)
-			}
 		}
 	}
 }

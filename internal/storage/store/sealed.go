@@ -79,11 +79,11 @@ func (k columnKey) open(column sealedColumn, value any, fallback string) (string
 	}
 	sealed, err := base64.RawStdEncoding.DecodeString(encoded)
 	if err != nil {
-		return fallback, nil //nolint:nilerr // see the comment on the function
+		return fallback, nil //nolint:nilerr // a damaged value must not hide the rest of its record
 	}
 	text, err := k.key.Open("column "+column.String(), sealed)
 	if err != nil {
-		return fallback, nil //nolint:nilerr // see the comment on the function
+		return fallback, nil //nolint:nilerr // a damaged value must not hide the rest of its record
 	}
 	return string(text), nil
 }
