@@ -15,11 +15,11 @@ guest_test() {
 }
 
 stage_quick() {
-	scripts/race-test.sh -timeout 30m ./...
+	go test -race -short -timeout 30m ./...
 }
 
 stage_gvisor() {
-	guest_test ./e2e -driver gvisor -scope "$gvisor_scope" -parallel 2
+	guest_test ./e2e -driver gvisor -scope "$gvisor_scope" -parallel 3
 }
 
 stage_qemu() {
