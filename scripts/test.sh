@@ -19,7 +19,7 @@ stage_quick() {
 }
 
 stage_gvisor() {
-	guest_test ./e2e -driver gvisor -scope "$gvisor_scope" -parallel 3
+	guest_test ./e2e -driver gvisor -scope "$gvisor_scope" -parallel 2
 }
 
 stage_qemu() {
