@@ -38,7 +38,7 @@ test-quick: quick-tools
 # The rules of the lifecycle and of profiles, with no guest.
 test-core:
 	@scripts/setup.sh gcc:gcc
-	go test -race -short ./internal/host/... ./internal/profile/...
+	scripts/race-test.sh ./internal/host/... ./internal/profile/...
 
 # The whole end-to-end suite on one driver.
 test-e2e: e2e-tools

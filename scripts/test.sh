@@ -15,7 +15,7 @@ guest_test() {
 }
 
 stage_quick() {
-	go test -race -short -timeout 30m ./...
+	scripts/race-test.sh -timeout 30m ./...
 }
 
 stage_gvisor() {
