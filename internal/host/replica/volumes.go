@@ -18,6 +18,9 @@ import (
 const (
 	// copyWaitLimit is how long an upload waits for a volume's lock, and for its writer to halt.
 	copyWaitLimit = time.Minute
+	// releaseWaitLimit is how long ReleaseVolume waits for a volume's locks. The host that asks may hold the locks of
+	// other volumes, so two hosts that each ask for one of the other's volumes could otherwise wait for ever.
+	releaseWaitLimit = time.Minute
 	// releasePoll is how often ReleaseVolume looks whether the upload has finished.
 	releasePoll = 50 * time.Millisecond
 )
@@ -93,23 +96,28 @@ func (u *uploader) ReleaseVolume(ctx context.Context, id string) error {
 	if err := u.awaitUpload(ctx, record); err != nil {
 		return err
 	}
-	return u.Manager.WithLock(ctx, record.Tenant, record.Name, func(volumes.Entry) error {
-		unlock, err := u.Fetcher.LockVolumes(ctx, []string{id})
-		if err != nil {
-			return err
-		}
-		defer unlock()
-		err = u.Store.ReleaseVolume(ctx, id)
-		if errors.Is(err, store.ErrConflict) {
-			return core.Errorf(core.CodeNotReady,
-				"volume %s is on host %s, where it is in use or is not uploaded yet; try again, or use that host",
-				record.Name, record.Host)
-		}
-		if err != nil {
-			return err
-		}
-		return u.Volumes.Remove(id)
-	})
+	ctx, cancel := context.WithTimeout(ctx, releaseWaitLimit)
+	defer cancel()
+	err = u.Manager.WithLock(ctx, record.Tenant, record.Name, func(volumes.Entry) error { return u.release(ctx, id) })
+	if errors.Is(err, store.ErrConflict) || errors.Is(err, context.DeadlineExceeded) {
+		return core.Errorf(core.CodeNotReady,
+			"volume %s is on host %s, where it is in use or is not uploaded yet; try again, or use that host",
+			record.Name, record.Host)
+	}
+	return err
+}
+
+// release gives up a volume whose lock the caller holds, and removes this host's copy.
+func (u *uploader) release(ctx context.Context, id string) error {
+	unlock, err := u.Fetcher.LockVolumes(ctx, []string{id})
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := u.Store.ReleaseVolume(ctx, id); err != nil {
+		return err
+	}
+	return u.Volumes.Remove(id)
 }
 
 // awaitUpload leaves the work to Run, so that a volume never has two uploads at once.
