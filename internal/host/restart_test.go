@@ -62,7 +62,7 @@ func TestAKilledServersMachinesAreAdoptedWithAllTheirState(t *testing.T) {
 		r.Driver.Hold(fake.Capture)
 		hibernation := inBackground(func() error { return hibernate(r, id) })
 		r.Kill()
-		_ = <-hibernation // the kill has cut this call short
+		expectCutShort(r, <-hibernation)
 		expectEqual(r, "paused while no server runs", r.Machine(id).Paused(), true)
 		r.Start()
 		r.ExpectFile(id, "note", "unsaved")
@@ -92,7 +92,7 @@ func TestANewServerRemovesHalfMadeSandboxesAndFilesWithNoRecord(t *testing.T) {
 		release := r.Driver.Hold(fake.Call(wire.OpRefresh))
 		created := inBackground(func() error { return tryCreate(t.Context(), r, host.Spec{}) })
 		r.Kill()
-		_ = <-created // the kill has cut this call short
+		expectCutShort(r, <-created)
 		release()
 		expectEqual(r, "machines while no server runs", len(r.Driver.Machines()), 1)
 		for _, stray := range []string{"machines/sb-stray", "snapshots/snap-stray", "volumes/vol-stray"} {
@@ -114,7 +114,7 @@ func TestAWakeThatAKillCutsShortCountsAsARecovery(t *testing.T) {
 		})
 		woken := inBackground(func() error { return wake(r, id) })
 		r.Kill()
-		_ = <-woken // the kill has cut this call short
+		expectCutShort(r, <-woken)
 		r.Start()
 		r.Sleep(2 * time.Second)
 		r.ExpectEvents(id, core.EventCreated, core.EventHibernated, core.EventRecovered)
@@ -143,4 +143,10 @@ func TestANewServerDoesNotAdoptAMachineBelowItsMinimumIsolation(t *testing.T) {
 		r.Start()
 		r.ExpectStatus(id, core.Failed)
 	})
+}
+
+// expectCutShort checks the result of a call that was in progress when the server was killed.
+func expectCutShort(r *rig, err error) {
+	r.T.Helper()
+	expectEqual(r, "whether the call failed", err != nil, true)
 }

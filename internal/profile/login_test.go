@@ -87,7 +87,7 @@ func TestALoginThatACrashCutsShortCountsButAStopDoesNot(t *testing.T) {
 			result := inBackground(r.logIn)
 			r.Sleep(loginTime / 2)
 			end()
-			_ = <-result // the server's end has cut this call short
+			expectEqual(r, "whether the login was cut short", <-result != nil, true)
 			r.Start()
 		}
 		interrupt(r.Stop)

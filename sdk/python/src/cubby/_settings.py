@@ -43,8 +43,7 @@ class Settings:
         return Transport(verify=self.tls, trust_env=self.may_use_proxy, follow_redirects=False)
 
     def confirm_server(self) -> None:
-        """Make sure that the saved key is not sent to a program that took a stopped server's port.
-        """
+        """Keep the saved key from going to a program that took a stopped server's port."""
         if self.key_is_saved and self.local and not self.local.is_running():
             raise httpx.ConnectError("the local server has stopped")
 

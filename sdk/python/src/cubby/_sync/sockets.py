@@ -31,8 +31,7 @@ _NORMAL_CLOSURE = 1000
 
 
 def upgrade(api: Api, call: Call) -> httpx.Response:
-    """Open a WebSocket through the client, to share its TLS settings, proxies, retries and errors.
-    """
+    """Open a WebSocket through the client, to share its TLS, proxies, retries and errors."""
     call.headers = {
         "Connection": "Upgrade",
         "Upgrade": "websocket",
