@@ -38,11 +38,11 @@ func openBareVMM(ctx context.Context, server *testbed) (*bareVMM, error) {
 		return nil, fmt.Errorf("open the server's database: %w", err)
 	}
 	defer records.Close()
-	record, err := records.Template(ctx, "", core.BrowserTemplate)
+	record, err := records.Templates.Get(ctx, "", core.BrowserTemplate)
 	if err != nil {
 		return nil, fmt.Errorf("read the browser template: %w", err)
 	}
-	generation, err := records.Generation(ctx, record.GenerationID)
+	generation, err := records.Templates.Generation(ctx, record.GenerationID)
 	if err != nil {
 		return nil, fmt.Errorf("read the template's generation: %w", err)
 	}

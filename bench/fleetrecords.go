@@ -69,15 +69,15 @@ func newSimulation(ctx context.Context, postgres *fixture.Postgres, size int) (*
 }
 
 func addHibernatedSandbox(ctx context.Context, records *store.Store) error {
-	if err := records.PutTenant(ctx, core.Tenant{Name: "a"}); err != nil {
+	if err := records.Tenants.Put(ctx, core.Tenant{Name: "a"}); err != nil {
 		return err
 	}
 	record := core.Sandbox{ID: "sb", Tenant: "a", Status: core.Hibernated, CleanSinceSnapshot: true}
-	if err := records.AddSandbox(ctx, record); err != nil {
+	if err := records.Sandboxes.Add(ctx, record); err != nil {
 		return err
 	}
 	savePoint := &core.Snapshot{ID: "snap", Tenant: "a", SandboxID: "sb", Kind: core.SavePoint}
-	return records.Apply(ctx, store.Change{From: core.Hibernated, Sandbox: record, Taken: savePoint})
+	return records.Sandboxes.Apply(ctx, store.Change{From: core.Hibernated, Sandbox: record, Taken: savePoint})
 }
 
 // copyRecords fills the database, and notes its size afterwards.
@@ -104,7 +104,7 @@ func (s *simulation) copyRecords(ctx context.Context, address string) error {
 func (s *simulation) measure(ctx context.Context, number int) error {
 	id := fmt.Sprintf("sb-%x", md5.Sum(fmt.Append(nil, number)))
 	start := time.Now()
-	record, err := s.records.Locate(ctx, id)
+	record, err := s.records.Sandboxes.Locate(ctx, id)
 	if err != nil {
 		return fmt.Errorf("locate a sandbox: %w", err)
 	}
@@ -115,13 +115,13 @@ func (s *simulation) measure(ctx context.Context, number int) error {
 	if err != nil {
 		return fmt.Errorf("place a sandbox: %w", err)
 	}
-	if err := s.records.AssignSandbox(ctx, id, host); err != nil {
+	if err := s.records.Owners.AssignSandbox(ctx, id, host); err != nil {
 		return fmt.Errorf("assign a sandbox: %w", err)
 	}
 	s.place.addMillisecondsSince(start)
 
 	start = time.Now()
-	if _, err := s.records.SandboxesAfter(ctx, record, 100); err != nil {
+	if _, err := s.records.Sandboxes.ListAfter(ctx, record, 100); err != nil {
 		return fmt.Errorf("list a page: %w", err)
 	}
 	s.page.addMillisecondsSince(start)

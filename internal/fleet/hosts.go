@@ -145,7 +145,7 @@ func (m *Member) SetDraining(ctx context.Context, name string, draining bool) er
 		return core.Errorf(core.CodeConflict, "host %s can be drained only while it is up, "+
 			"and another is there to take over; see: cubby host list", name)
 	}
-	if err := m.Store.SetDraining(ctx, name, draining); err != nil {
+	if err := m.Store.Hosts.SetDraining(ctx, name, draining); err != nil {
 		return err
 	}
 	refreshErr := m.Refresh(ctx)
@@ -158,7 +158,7 @@ func (m *Member) ForgetHost(ctx context.Context, name string) error {
 	if _, err := m.currentHost(ctx, name); err != nil {
 		return err
 	}
-	err := m.Store.ForgetHost(ctx, name)
+	err := m.Store.Hosts.Forget(ctx, name)
 	if errors.Is(err, store.ErrConflict) {
 		return core.Errorf(core.CodeConflict,
 			"host %s is not lost; drain it, stop it, and wait for its lease to end", name)

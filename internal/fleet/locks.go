@@ -18,7 +18,7 @@ const lockRetryInterval = 100 * time.Millisecond
 func (m *Member) TryLock(ctx context.Context, name string) (unlock func(), err error) {
 	token := rand.Text()
 	unlock = sync.OnceFunc(func() { m.releaseLock(name, token) })
-	err = m.Store.AcquireLock(ctx, name, token)
+	err = m.Store.Locks.Acquire(ctx, name, token)
 	if errors.Is(err, store.ErrLocked) {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func (m *Member) TryLock(ctx context.Context, name string) (unlock func(), err e
 // releaseLock retries until the lock is released, this host is fenced, or the member closes.
 func (m *Member) releaseLock(name, token string) {
 	for m.ctx.Err() == nil {
-		if err := m.Store.ReleaseLock(m.ctx, name, token); err == nil || errors.Is(err, store.ErrFenced) {
+		if err := m.Store.Locks.Release(m.ctx, name, token); err == nil || errors.Is(err, store.ErrFenced) {
 			return
 		}
 		time.Sleep(lockRetryInterval)

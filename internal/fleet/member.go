@@ -67,11 +67,11 @@ type Member struct {
 
 // Join takes a lease, and renews it until Close.
 func Join(ctx context.Context, config Config) (*Member, error) {
-	m, err := newMember(ctx, config, config.Store.Hosts)
+	m, err := newMember(ctx, config, config.Store.Hosts.List)
 	if err != nil {
 		return nil, err
 	}
-	if err := m.Store.Join(ctx, core.Host{Name: m.Name, Address: m.Address}, m.Folder, m.Lease); err != nil {
+	if err := m.Store.Hosts.Join(ctx, core.Host{Name: m.Name, Address: m.Address}, m.Folder, m.Lease); err != nil {
 		m.stop()
 		return nil, err
 	}
@@ -160,7 +160,7 @@ func (m *Member) renew() error {
 	askedAt := time.Since(m.joinedAt)
 	ctx, cancel := context.WithTimeout(m.ctx, m.Lease/3)
 	defer cancel()
-	if err := m.Store.RenewLease(ctx, m.Lease, *m.report.Load()); err != nil {
+	if err := m.Store.Hosts.RenewLease(ctx, m.Lease, *m.report.Load()); err != nil {
 		return fmt.Errorf("renew the lease: %w", err)
 	}
 	// The notices are applied before the lease is extended, so that no guest goes on under a rule that has changed.
@@ -180,7 +180,7 @@ func (m *Member) fenceLapsedHosts() {
 		}
 		m.background.Go(func() {
 			defer m.fencing.Unlock()
-			switch err := m.Store.MarkHostLost(m.ctx, host.Name); {
+			switch err := m.Store.Hosts.MarkLost(m.ctx, host.Name); {
 			case err == nil:
 				m.Logger.Warn("a host's lease has ended, and what it had is freed", "host", host.Name)
 			case !errors.Is(err, store.ErrConflict):

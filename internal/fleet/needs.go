@@ -5,27 +5,15 @@ import (
 	"context"
 
 	"cubby/internal/core"
-	"cubby/internal/storage/store"
 )
 
 // Needs works out what a sandbox needs of its host.
 // It leaves out a detail that it cannot read. The start reads the same records, and then says what is wrong.
 type Needs struct {
-	Store     NeedRecords
+	Records   Records
 	Templates Templates
 	// CurrentLogin returns a profile and the login that is in service. Only the Router uses it.
 	CurrentLogin func(ctx context.Context, tenant, profile string) (core.Profile, core.Login, error)
-}
-
-// NeedRecords has the records that bear on the choice of a host. The store implements it.
-type NeedRecords interface {
-	HostName() string
-	Snapshot(ctx context.Context, tenant, idOrName string) (core.Snapshot, error)
-	SnapshotIncludingDeleted(ctx context.Context, id string) (core.Snapshot, error)
-	ProfileByID(ctx context.Context, id string) (core.Profile, error)
-	VolumeByID(ctx context.Context, id string) (core.Volume, error)
-	Holders(ctx context.Context, volumeID string) ([]store.Holder, error)
-	SharedVolumeHost(ctx context.Context, sandboxID string) (string, error)
 }
 
 // Templates says which hosts have a template ready. The catalog of templates implements it.
@@ -43,7 +31,7 @@ func (n Needs) ofNew(ctx context.Context, sandbox NewSandbox) (Need, error) {
 		}
 		return n.ofProfile(ctx, profile, login), nil
 	case sandbox.Snapshot != "":
-		from, err := n.Store.Snapshot(ctx, sandbox.Tenant, sandbox.Snapshot)
+		from, err := n.Records.Snapshot(ctx, sandbox.Tenant, sandbox.Snapshot)
 		if err != nil {
 			return Need{}, err
 		}
@@ -56,7 +44,7 @@ func (n Needs) ofNew(ctx context.Context, sandbox NewSandbox) (Need, error) {
 
 // withVolume prefers a volume's host. It requires that host if the volume is in use, since its readers share one host.
 func (n Needs) withVolume(ctx context.Context, need Need, volume core.Volume) Need {
-	holders, _ := n.Store.Holders(ctx, volume.ID) // the create reads the holders again
+	holders, _ := n.Records.VolumeHolders(ctx, volume.ID) // the create reads the holders again
 	if len(holders) > 0 {
 		need.Host = cmp.Or(need.Host, volume.Host)
 	}
@@ -68,7 +56,7 @@ func (n Needs) withVolume(ctx context.Context, need Need, volume core.Volume) Ne
 func (n Needs) OfWake(ctx context.Context, record core.Sandbox) Need {
 	only := n.hostOfProfile(ctx, record.Binding)
 	if only == "" && len(record.Volumes) > 0 {
-		only, _ = n.Store.SharedVolumeHost(ctx, record.ID) // the error usually means that no volume is shared
+		only, _ = n.Records.SharedVolumeHost(ctx, record.ID) // the error usually means that no volume is shared
 	}
 	return Need{
 		Host:      only,
@@ -83,14 +71,14 @@ func (n Needs) OfFork(ctx context.Context, from core.Snapshot) Need {
 	return Need{
 		Host:     n.hostOfProfile(ctx, from.Binding),
 		Platform: from.Platform,
-		Holder:   cmp.Or(from.Host, n.Store.HostName()),
+		Holder:   cmp.Or(from.Host, n.Records.HostName()),
 		Baked:    n.Templates.HostsWith(ctx, from.Tenant, from.Template, from.GenerationID),
 	}
 }
 
 // ofProfile is the need of a new sandbox of a profile, whose current login is given.
 func (n Needs) ofProfile(ctx context.Context, p core.Profile, login core.Login) Need {
-	from, err := n.Store.SnapshotIncludingDeleted(ctx, login.SnapshotID)
+	from, err := n.Records.SnapshotIncludingDeleted(ctx, login.SnapshotID)
 	if err == nil {
 		need := n.OfFork(ctx, from)
 		need.Platform.Driver = "" // any driver will do, since a generation can be built again from its cookies
@@ -108,7 +96,7 @@ func (n Needs) hostOfProfile(ctx context.Context, binding core.Binding) string {
 	if binding.ProfileID == "" {
 		return ""
 	}
-	p, err := n.Store.ProfileByID(ctx, binding.ProfileID)
+	p, err := n.Records.ProfileByID(ctx, binding.ProfileID)
 	if err != nil || !p.Pinned() {
 		return ""
 	}

@@ -43,7 +43,7 @@ func (m *Member) Notify(ctx context.Context, hosts []string, kind, subject strin
 	if len(hosts) == 0 {
 		return nil
 	}
-	if err := m.Store.AddNotices(ctx, hosts, kind, subject); err != nil {
+	if err := m.Store.Notices.Add(ctx, hosts, kind, subject); err != nil {
 		return fmt.Errorf("queue notices: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, noticeTimeout)
@@ -62,7 +62,7 @@ func (m *Member) Notify(ctx context.Context, hosts []string, kind, subject strin
 func (m *Member) applyNotices(ctx context.Context) error {
 	m.applyingNotices.Lock()
 	defer m.applyingNotices.Unlock()
-	notices, err := m.Store.Notices(ctx)
+	notices, err := m.Store.Notices.List(ctx)
 	if err != nil {
 		return fmt.Errorf("read the notices: %w", err)
 	}
@@ -73,7 +73,7 @@ func (m *Member) applyNotices(ctx context.Context) error {
 				return fmt.Errorf("apply a notice of kind %s: %w", notice.Kind, err)
 			}
 		}
-		if err := m.Store.DeleteNotice(ctx, notice); err != nil {
+		if err := m.Store.Notices.Delete(ctx, notice); err != nil {
 			return fmt.Errorf("delete a notice: %w", err)
 		}
 	}

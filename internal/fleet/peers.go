@@ -34,7 +34,7 @@ func (p Peers) PlaceFork(ctx context.Context, from core.Snapshot, wanted string)
 	// A shared volume is on one host, with all its readers.
 	at := slices.IndexFunc(from.Volumes, func(v core.SavedVolume) bool { return v.ReadOnly })
 	if at >= 0 {
-		shared, err := p.Needs.Store.VolumeByID(ctx, from.Volumes[at].VolumeID)
+		shared, err := p.Needs.Records.VolumeByID(ctx, from.Volumes[at].VolumeID)
 		if err == nil && !p.Member.Gone(ctx, shared.Host) {
 			need.Host = cmp.Or(need.Host, shared.Host)
 		}

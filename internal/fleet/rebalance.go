@@ -37,7 +37,7 @@ func (r Rebalancer) Run(ctx context.Context) {
 
 // recoverOrphans takes the hostless sandboxes that placement gives to this host. Every host does the same.
 func (r Rebalancer) recoverOrphans(ctx context.Context) error {
-	orphans, err := r.Member.Store.Orphans(ctx)
+	orphans, err := r.Member.Store.Owners.Orphans(ctx)
 	if err != nil {
 		return fmt.Errorf("list the sandboxes that have no host: %w", err)
 	}
@@ -58,12 +58,12 @@ func (r Rebalancer) drain(ctx context.Context) error {
 		return err
 	}
 	volumesErr := r.releaseVolumes(ctx)
-	hibernatedErr := r.Member.Store.ReleaseHibernated(ctx)
+	hibernatedErr := r.Member.Store.Owners.ReleaseHibernated(ctx)
 	return errors.Join(volumesErr, hibernatedErr)
 }
 
 func (r Rebalancer) moveSandboxesOff(ctx context.Context) error {
-	records, err := r.Member.Store.SandboxesToMove(ctx)
+	records, err := r.Member.Store.Owners.SandboxesToMove(ctx)
 	if err != nil {
 		return fmt.Errorf("list this host's sandboxes: %w", err)
 	}
@@ -88,7 +88,7 @@ func (r Rebalancer) moveSandboxesOff(ctx context.Context) error {
 }
 
 func (r Rebalancer) releaseVolumes(ctx context.Context) error {
-	ids, err := r.Member.Store.VolumeIDs(ctx)
+	ids, err := r.Member.Store.Volumes.IDs(ctx)
 	if err != nil {
 		return fmt.Errorf("list this host's volumes: %w", err)
 	}

@@ -13,18 +13,8 @@ import (
 type Router struct {
 	Member    *Member
 	Needs     Needs
-	Owners    Owners
+	Records   Records
 	Sandboxes Releaser
-}
-
-// Owners says which host owns a resource. The store implements it.
-type Owners interface {
-	Locate(ctx context.Context, sandboxID string) (core.Sandbox, error)
-	AssignSandbox(ctx context.Context, sandboxID, host string) error
-	Profile(ctx context.Context, tenant, name string) (core.Profile, error)
-	Volume(ctx context.Context, tenant, name string) (core.Volume, error)
-	RecordingHost(ctx context.Context, tenant, id string) (string, error)
-	LockHolder(ctx context.Context, name string) (string, error)
 }
 
 // Target is what a request is about: a Sandbox, a NewSandbox, a Profile, a Volume and so on.
@@ -81,7 +71,7 @@ func (AnyHost) locate(context.Context, Router) (string, error) { return "", nil 
 type Profile struct{ Tenant, Name string }
 
 func (p Profile) locate(ctx context.Context, r Router) (string, error) {
-	profile, err := r.Owners.Profile(ctx, p.Tenant, p.Name)
+	profile, err := r.Records.Profile(ctx, p.Tenant, p.Name)
 	return profile.Host, err
 }
 
@@ -92,14 +82,14 @@ func (l InteractiveLogin) locate(ctx context.Context, r Router) (string, error) 
 	if !core.IsInteractiveLoginID(l.ID) {
 		return "", nil // the id might be the name of another lock
 	}
-	return r.Owners.LockHolder(ctx, l.ID)
+	return r.Records.LockHolder(ctx, l.ID)
 }
 
 // Volume is the target of a request about a volume. Any host can take over the volume of a lost host.
 type Volume struct{ Tenant, Name string }
 
 func (v Volume) locate(ctx context.Context, r Router) (string, error) {
-	volume, err := r.Owners.Volume(ctx, v.Tenant, v.Name)
+	volume, err := r.Records.Volume(ctx, v.Tenant, v.Name)
 	if err != nil {
 		return "", err
 	}
@@ -114,7 +104,7 @@ type Recording struct {
 }
 
 func (rec Recording) locate(ctx context.Context, r Router) (string, error) {
-	host, err := r.Owners.RecordingHost(ctx, rec.Tenant, rec.ID)
+	host, err := r.Records.RecordingHost(ctx, rec.Tenant, rec.ID)
 	if err != nil || !rec.Deleting {
 		return host, err
 	}
@@ -164,7 +154,7 @@ func (n NewSandbox) locate(ctx context.Context, r Router) (string, error) {
 		return "", err
 	}
 	for _, name := range n.Volumes {
-		volume, err := r.Owners.Volume(ctx, n.Tenant, name)
+		volume, err := r.Records.Volume(ctx, n.Tenant, name)
 		if err != nil {
 			return "", err
 		}

@@ -96,6 +96,15 @@ func (*fakeRecords) LockHolder(context.Context, string) (string, error)         
 func (*fakeRecords) HostName() string                                              { return "here" }
 func (*fakeRecords) HostsWith(_ context.Context, _, _, _ string) []string          { return nil }
 
+func (f *fakeRecords) all() Records {
+	return Records{
+		HostName: f.HostName, Sandbox: f.Locate, AssignSandbox: f.AssignSandbox, Snapshot: f.Snapshot,
+		SnapshotIncludingDeleted: f.SnapshotIncludingDeleted, Profile: f.Profile, ProfileByID: f.ProfileByID,
+		Volume: f.Volume, VolumeByID: f.VolumeByID, VolumeHolders: f.Holders, SharedVolumeHost: f.SharedVolumeHost,
+		RecordingHost: f.RecordingHost, LockHolder: f.LockHolder,
+	}
+}
+
 func hostWith(name string, leftMB int64) core.Host {
 	report := core.HostReport{
 		Ready: true, MemoryLeftMB: leftMB, Isolation: core.GVisor, Platform: core.Platform{Driver: "gvisor"},
@@ -107,8 +116,8 @@ func hostWith(name string, leftMB int64) core.Host {
 func newTestRouter(t *testing.T, here core.Host, records *fakeRecords) Router {
 	member := newTestMember(t, here.Name, "k",
 		here, hostWith("roomy", 9000), hostWith("small", 1000), hostWith("full", 0), core.Host{Name: "lost", Lost: true})
-	needs := Needs{Store: records, Templates: records, CurrentLogin: records.currentLogin}
-	return Router{Member: member, Needs: needs, Owners: records, Sandboxes: records}
+	needs := Needs{Records: records.all(), Templates: records, CurrentLogin: records.currentLogin}
+	return Router{Member: member, Needs: needs, Records: records.all(), Sandboxes: records}
 }
 
 // outcomeOf is the host that Route has returned, or the code of its error.

@@ -42,7 +42,7 @@ func (h *Host) planVolumes(ctx context.Context, spec Spec, b *blueprint) error {
 
 // canShare reports whether a snapshot's volume was read-only, and still exists under its name.
 func (h *Host) canShare(ctx context.Context, tenant string, saved core.SavedVolume) bool {
-	current, err := h.config.Store.Volume(ctx, tenant, saved.Name)
+	current, err := h.config.Store.Volumes.Get(ctx, tenant, saved.Name)
 	return saved.ReadOnly && err == nil && current.ID == saved.VolumeID
 }
 

@@ -129,7 +129,7 @@ func (h *Host) planFromTemplate(ctx context.Context, spec Spec) (_ blueprint, re
 
 // planFromSnapshot plans a sandbox from a snapshot that the caller has pinned.
 func (h *Host) planFromSnapshot(ctx context.Context, spec Spec, from core.Snapshot) (blueprint, error) {
-	generation, err := h.config.Store.Generation(ctx, from.GenerationID)
+	generation, err := h.config.Store.Templates.Generation(ctx, from.GenerationID)
 	if err != nil {
 		return blueprint{}, fmt.Errorf("read the snapshot's template: %w", err)
 	}
@@ -150,7 +150,7 @@ func (h *Host) planFromSnapshot(ctx context.Context, spec Spec, from core.Snapsh
 // The snapshot is pinned until unpin. If it has just been collected, the error is store.ErrNotFound.
 func (h *Host) planFromSnapshotID(ctx context.Context, spec Spec, id string) (_ blueprint, unpin func(), _ error) {
 	unpin = h.Snapshots.Pin(id)
-	from, err := h.config.Store.SnapshotIncludingDeleted(ctx, id)
+	from, err := h.config.Store.Snapshots.GetIncludingDeleted(ctx, id)
 	if err != nil {
 		unpin()
 		return blueprint{}, nil, err

@@ -22,7 +22,7 @@ func (h *Host) dir(name string) string { return filepath.Join(h.config.DataDir, 
 // removeUnrecorded removes the machines, snapshots, volumes and transfers that no record names.
 // Data is written before its record and removed after it, so a crash can leave such files.
 func (h *Host) removeUnrecorded(ctx context.Context) error {
-	awake, err := h.config.Store.AwakeSandboxes(ctx)
+	awake, err := h.config.Store.Sandboxes.Awake(ctx)
 	if err != nil {
 		return fmt.Errorf("list the sandboxes that were awake: %w", err)
 	}
@@ -39,7 +39,7 @@ func (h *Host) removeUnrecorded(ctx context.Context) error {
 	if err := os.RemoveAll(h.dir(transfersDir)); err != nil {
 		return fmt.Errorf("remove unfinished transfers: %w", err)
 	}
-	volumeIDs, err := h.config.Store.VolumeIDs(ctx)
+	volumeIDs, err := h.config.Store.Volumes.IDs(ctx)
 	if err != nil {
 		return fmt.Errorf("list the volumes: %w", err)
 	}

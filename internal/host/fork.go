@@ -71,7 +71,7 @@ func (h *Host) refuseExclusive(ctx context.Context, binding core.Binding) error 
 	if binding.ProfileID == "" {
 		return nil
 	}
-	profile, err := h.config.Store.ProfileByID(ctx, binding.ProfileID)
+	profile, err := h.config.Store.Profiles.ByID(ctx, binding.ProfileID)
 	if err != nil {
 		return fmt.Errorf("read the sandbox's profile: %w", err)
 	}
@@ -165,7 +165,7 @@ func (h *Host) Promote(ctx context.Context, tenant, id, treeID string, dropSibli
 			"sandbox %s is %s; promote one of its siblings", id, record.Status)
 	}
 	promotion := Promotion{TreeID: cmp.Or(treeID, record.TreeID), Deleted: []string{}, Failures: map[string]error{}}
-	siblings, err := h.config.Store.LeaveTree(ctx, id, promotion.TreeID, dropSiblings)
+	siblings, err := h.config.Store.Sandboxes.LeaveTree(ctx, id, promotion.TreeID, dropSiblings)
 	if errors.Is(err, store.ErrConflict) {
 		return promotion, core.Errorf(core.CodeConflict,
 			"sandbox %s is not in that tree of forks, or in none: only fork-tree makes one, and a promotion ends it", id)

@@ -80,7 +80,7 @@ func expectEqual[T comparable](r *rig, what string, got, want T) {
 func expectNothingLeft(r *rig) {
 	r.T.Helper()
 	synctest.Wait()
-	listed, err := r.Store.Sandboxes(r.T.Context(), tenant)
+	listed, err := r.Store.Sandboxes.List(r.T.Context(), tenant)
 	r.Check(err)
 	expectEqual(r, "sandboxes", len(listed), 0)
 	expectEqual(r, "machines", len(r.Driver.Machines()), 0)
@@ -131,7 +131,7 @@ func crash(r *rig, id string) {
 
 func savePoints(r *rig, id string) []core.Snapshot {
 	r.T.Helper()
-	points, err := r.Store.SavePoints(r.T.Context(), id)
+	points, err := r.Store.Snapshots.SavePoints(r.T.Context(), id)
 	r.Check(err)
 	return points
 }
@@ -144,7 +144,7 @@ func lastEvent(r *rig, id string) core.Event {
 
 func setQuota(r *rig, quota core.Quota) {
 	r.T.Helper()
-	r.Check(r.Store.PutTenant(r.T.Context(), core.Tenant{Name: tenant, Quota: quota}))
+	r.Check(r.Store.Tenants.Put(r.T.Context(), core.Tenant{Name: tenant, Quota: quota}))
 }
 
 // runCommand runs a command to its end, as the API does.

@@ -24,11 +24,11 @@ type Persisted struct {
 
 // Persisted lists a tenant's sandboxes, snapshots, volumes, templates and secrets that outlive a task.
 func (h *Host) Persisted(ctx context.Context, tenant string) ([]Persisted, error) {
-	sandboxes, err := h.config.Store.Sandboxes(ctx, tenant)
+	sandboxes, err := h.config.Store.Sandboxes.List(ctx, tenant)
 	if err != nil {
 		return nil, fmt.Errorf("list sandboxes: %w", err)
 	}
-	snapshots, err := h.config.Store.Snapshots(ctx, tenant, "")
+	snapshots, err := h.config.Store.Snapshots.List(ctx, tenant, "")
 	if err != nil {
 		return nil, fmt.Errorf("list snapshots: %w", err)
 	}
@@ -40,7 +40,7 @@ func (h *Host) Persisted(ctx context.Context, tenant string) ([]Persisted, error
 	if err != nil {
 		return nil, fmt.Errorf("list templates: %w", err)
 	}
-	secrets, err := h.config.Store.Secrets(ctx, tenant)
+	secrets, err := h.config.Store.Secrets.List(ctx, tenant)
 	if err != nil {
 		return nil, fmt.Errorf("list secrets: %w", err)
 	}

@@ -92,7 +92,7 @@ func (h *Host) CreateFromLogin(ctx context.Context, spec Spec, snapshotID string
 // PurgeProfile destroys every sandbox and snapshot that descends from a profile, except the profile's own generations.
 func (h *Host) PurgeProfile(ctx context.Context, profile core.Profile, reason string) error {
 	h.Pool.DrainProfile(profile.ID)
-	ids, err := h.config.Store.BoundSandboxes(ctx, profile.ID)
+	ids, err := h.config.Store.Profiles.BoundSandboxes(ctx, profile.ID)
 	if err != nil {
 		return fmt.Errorf("list the profile's sandboxes: %w", err)
 	}
@@ -107,7 +107,7 @@ func (h *Host) PurgeProfile(ctx context.Context, profile core.Profile, reason st
 		return firstFailure
 	}
 	defer h.Collect()
-	return h.config.Store.ReleaseBoundSnapshots(ctx, profile.ID)
+	return h.config.Store.Profiles.ReleaseBoundSnapshots(ctx, profile.ID)
 }
 
 // TemplateGeneration returns the id of a template's current generation. It waits for a bake if need be.

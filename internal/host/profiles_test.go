@@ -85,7 +85,7 @@ func runWithProfile(t *testing.T, test func(t *testing.T, r *rig, p *exclusivePr
 	runWith(t, hosttest.Options{Logins: logins}, func(t *testing.T, r *rig) {
 		var err error
 		p.rig = r
-		p.record, err = r.Store.PutProfile(t.Context(), tenant, "shop", func(record *core.Profile) { record.Exclusive = true })
+		p.record, err = r.Store.Profiles.Put(t.Context(), tenant, "shop", func(record *core.Profile) { record.Exclusive = true })
 		r.Check(err)
 		r.Check(r.Host.WithLoginSandbox(t.Context(), host.LoginSpec{Profile: p.record}, func(session *supervisor.Session) error {
 			// The pin stays, in place of the generation by which a real profile keeps its snapshot.

@@ -75,7 +75,7 @@ func (h *Host) resolveResetTarget(
 // originInProfile returns where a profile's sandbox goes back to, pinned until unpin. If the profile no longer keeps
 // the generation that the sandbox was forked from, that is the profile's current generation.
 func (h *Host) originInProfile(ctx context.Context, record core.Sandbox) (_ core.Origin, unpin func(), _ error) {
-	origin, err := h.config.Store.SnapshotIncludingDeleted(ctx, record.Origin.SnapshotID)
+	origin, err := h.config.Store.Snapshots.GetIncludingDeleted(ctx, record.Origin.SnapshotID)
 	if err != nil {
 		return core.Origin{}, nil, fmt.Errorf("read the sandbox's origin: %w", err)
 	}
@@ -87,7 +87,7 @@ func (h *Host) originInProfile(ctx context.Context, record core.Sandbox) (_ core
 		return core.Origin{}, nil, err
 	}
 	unpin = h.Snapshots.Pin(id)
-	origin, err = h.config.Store.SnapshotIncludingDeleted(ctx, id)
+	origin, err = h.config.Store.Snapshots.GetIncludingDeleted(ctx, id)
 	if err != nil {
 		unpin()
 		return core.Origin{}, nil, fmt.Errorf("read the profile's snapshot: %w", err)
@@ -108,7 +108,7 @@ func (h *Host) lastSnapshotBefore(ctx context.Context, record core.Sandbox, type
 	if record.Origin.SnapshotID == "" {
 		return "", nil
 	}
-	origin, err := h.config.Store.SnapshotIncludingDeleted(ctx, record.Origin.SnapshotID)
+	origin, err := h.config.Store.Snapshots.GetIncludingDeleted(ctx, record.Origin.SnapshotID)
 	if err != nil {
 		return "", fmt.Errorf("read the sandbox's origin: %w", err)
 	}

@@ -39,7 +39,7 @@ func (j *job) keptMachine() string {
 	if !j.profile.KeepMachine {
 		return ""
 	}
-	kept, err := j.store.SnapshotIncludingDeleted(j.ctx, j.current.SnapshotID)
+	kept, err := j.store.Snapshots.GetIncludingDeleted(j.ctx, j.current.SnapshotID)
 	if err != nil || kept.Template != j.profile.Template {
 		return ""
 	}

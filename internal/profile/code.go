@@ -94,7 +94,7 @@ func (j *job) askAndPollForCode(ctx context.Context, p core.Profile) (string, er
 		if err := syncx.Sleep(ctx, codePollInterval); err != nil {
 			return "", err
 		}
-		stored, err := j.store.ProfileByID(ctx, p.ID)
+		stored, err := j.store.Profiles.ByID(ctx, p.ID)
 		if err != nil {
 			return "", fmt.Errorf("look for the one-time code: %w", err)
 		}

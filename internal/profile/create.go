@@ -41,7 +41,7 @@ func (m *Manager) Create(ctx context.Context, name string, spec host.Spec, check
 			return core.Sandbox{}, err
 		}
 		if checkAnew && p.Check.MaxAge == DefaultMaxAge && login.CheckedAt.Before(requestedAt) {
-			if err := m.store.DistrustCheck(ctx, login.ID); err != nil {
+			if err := m.store.Logins.DistrustCheck(ctx, login.ID); err != nil {
 				return core.Sandbox{}, fmt.Errorf("distrust the generation's check: %w", err)
 			}
 		}
@@ -138,7 +138,7 @@ func (m *Manager) replaceDamaged(ctx context.Context, p core.Profile, requestedA
 // SnapshotToPool implements host.Logins. An exclusive profile has no pooled machines, because their pages would wake
 // with a token that has since been rotated.
 func (m *Manager) SnapshotToPool(ctx context.Context, profileID string) (string, error) {
-	p, err := m.store.ProfileByID(ctx, profileID)
+	p, err := m.store.Profiles.ByID(ctx, profileID)
 	if errors.Is(err, store.ErrNotFound) {
 		return "", nil
 	}

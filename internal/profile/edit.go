@@ -26,7 +26,7 @@ func (m *Manager) Put(ctx context.Context, tenant, name string, request Request)
 	}
 	err = m.egress.ChangeProfile(ctx, tenant, name, func() error {
 		var replaceErr error
-		_, err := m.store.PutProfile(ctx, tenant, name, func(p *core.Profile) {
+		_, err := m.store.Profiles.Put(ctx, tenant, name, func(p *core.Profile) {
 			replaceErr = m.replaceSettings(p, request, proxy)
 		})
 		return errors.Join(err, replaceErr)

@@ -138,7 +138,7 @@ func (m *Manager) Screenshot(ctx context.Context, tenant, name string) ([]byte, 
 	if err != nil {
 		return nil, err
 	}
-	sealed, err := m.store.Screenshot(ctx, p.ID)
+	sealed, err := m.store.Profiles.Screenshot(ctx, p.ID)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, core.Errorf(core.CodeNotFound,
 			"profile %s has no screenshot; it keeps one only while its latest login or check has failed", name)

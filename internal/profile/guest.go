@@ -129,12 +129,12 @@ func (c *guestCheck) give(login core.Login) error {
 
 // recordPassed lets later forks trust that the current generation passed its check at a time.
 func (c *guestCheck) recordPassed(at time.Time) {
-	c.warnIfFailed(c.store.SetCheckResult(c.ctx, c.login.ID, at, false))
+	c.warnIfFailed(c.store.Logins.SetCheckResult(c.ctx, c.login.ID, at, false))
 }
 
 // distrustCheck makes the next fork of the current generation run a check of its own.
 func (c *guestCheck) distrustCheck() {
-	c.warnIfFailed(c.store.DistrustCheck(c.ctx, c.login.ID))
+	c.warnIfFailed(c.store.Logins.DistrustCheck(c.ctx, c.login.ID))
 }
 
 // warnIfFailed logs the error of a step that the check's outcome does not depend on.

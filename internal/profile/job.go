@@ -178,7 +178,7 @@ func (j *job) sendAlert() {
 
 // alertAboutStored reads the profile again, because a job may have failed at any step, or deleted the profile.
 func (s *services) alertAboutStored(ctx context.Context, profileID string) error {
-	p, err := s.store.ProfileByID(ctx, profileID)
+	p, err := s.store.Profiles.ByID(ctx, profileID)
 	if err != nil {
 		return fmt.Errorf("read the profile: %w", err)
 	}
@@ -203,7 +203,7 @@ func (s *services) alertAbout(ctx context.Context, p core.Profile, current core.
 func (j *job) commit(change store.ProfileChange) error {
 	ctx := context.WithoutCancel(j.ctx)
 	return j.egress.ChangeProfile(ctx, j.profile.Tenant, j.profile.Name, func() error {
-		changed, err := j.store.ChangeProfile(ctx, j.profile.ID, change)
+		changed, err := j.store.Profiles.Change(ctx, j.profile.ID, change)
 		if err != nil {
 			return fmt.Errorf("store a change to the profile: %w", err)
 		}

@@ -50,7 +50,7 @@ func (m *Manager) pinToThisHost(ctx context.Context, p core.Profile) error {
 	}
 	m.pinLock.Lock()
 	defer m.pinLock.Unlock()
-	p, err := m.store.ProfileByID(ctx, p.ID)
+	p, err := m.store.Profiles.ByID(ctx, p.ID)
 	if err != nil {
 		return fmt.Errorf("read the profile's host: %w", err)
 	}
@@ -59,7 +59,7 @@ func (m *Manager) pinToThisHost(ctx context.Context, p core.Profile) error {
 		if err := m.forgetJars(ctx, p.ID); err != nil {
 			return err
 		}
-		p.Host, err = m.store.PinProfile(ctx, p.ID)
+		p.Host, err = m.store.Owners.PinProfile(ctx, p.ID)
 		if err != nil {
 			return fmt.Errorf("pin the profile to this host: %w", err)
 		}
@@ -82,7 +82,7 @@ func (s *services) forgetJars(ctx context.Context, profileID string) error {
 			continue
 		}
 		s.egress.ForgetJar(login.JarID)
-		if err := s.store.DistrustCheck(ctx, login.ID); err != nil {
+		if err := s.store.Logins.DistrustCheck(ctx, login.ID); err != nil {
 			return fmt.Errorf("distrust a generation's check: %w", err)
 		}
 	}

@@ -20,19 +20,19 @@ func explainNotFound(name string, err error) error {
 }
 
 func (s *services) profileNamed(ctx context.Context, tenant, name string) (core.Profile, error) {
-	p, err := s.store.Profile(ctx, tenant, name)
+	p, err := s.store.Profiles.Get(ctx, tenant, name)
 	return p, explainNotFound(name, err)
 }
 
 // profileOf returns the profile that a sandbox or a snapshot is bound to.
 func (s *services) profileOf(ctx context.Context, binding core.Binding) (core.Profile, error) {
-	p, err := s.store.ProfileByID(ctx, binding.ProfileID)
+	p, err := s.store.Profiles.ByID(ctx, binding.ProfileID)
 	return p, explainNotFound(binding.Profile, err)
 }
 
 // currentLogin returns a profile's current generation. If there is none, the result has no ID.
 func (s *services) currentLogin(ctx context.Context, p core.Profile) (core.Login, error) {
-	login, err := s.store.CurrentLogin(ctx, p.ID)
+	login, err := s.store.Logins.Current(ctx, p.ID)
 	if errors.Is(err, store.ErrNotFound) {
 		return core.Login{}, nil
 	}
@@ -44,7 +44,7 @@ func (s *services) currentLogin(ctx context.Context, p core.Profile) (core.Login
 
 // generations returns a profile's generations, oldest first.
 func (s *services) generations(ctx context.Context, profileID string) ([]core.Login, error) {
-	logins, err := s.store.Logins(ctx, profileID)
+	logins, err := s.store.Logins.List(ctx, profileID)
 	if err != nil {
 		return nil, fmt.Errorf("list the profile's generations: %w", err)
 	}
@@ -53,7 +53,7 @@ func (s *services) generations(ctx context.Context, profileID string) ([]core.Lo
 
 // amend edits a stored profile, and returns the result. It does not tell the gateways of the profile's forks.
 func (s *services) amend(ctx context.Context, profileID string, edit func(*core.Profile)) (core.Profile, error) {
-	return s.store.ChangeProfile(ctx, profileID, store.ProfileChange{Amend: edit})
+	return s.store.Profiles.Change(ctx, profileID, store.ProfileChange{Amend: edit})
 }
 
 // sealJSON encrypts a value, so that it can be decrypted only as the same kind of value of the same record.

@@ -87,7 +87,7 @@ func (j *job) refreshByVisit(expiring []webstate.Cookie) error {
 		})
 	})
 	j.current.IgnoredExpiries = appendNames(j.current.IgnoredExpiries, notExtended)
-	if err := j.store.SetIgnoredExpiries(j.ctx, j.current.ID, j.current.IgnoredExpiries); err != nil {
+	if err := j.store.Logins.SetIgnoredExpiries(j.ctx, j.current.ID, j.current.IgnoredExpiries); err != nil {
 		return fmt.Errorf("store the cookies whose expiry is ignored: %w", err)
 	}
 	return j.reschedule(time.Time{})

@@ -146,7 +146,7 @@ func (j *job) checkInCleanSandbox(login core.Login) error {
 	if err := j.recordLoss(j.ctx, j.profile.ID); err != nil {
 		return err
 	}
-	return j.store.SetCheckResult(j.ctx, login.ID, time.Time{}, false)
+	return j.store.Logins.SetCheckResult(j.ctx, login.ID, time.Time{}, false)
 }
 
 // checkBeforeReplacing finds out whether the current generation is logged out, before another session replaces it.
@@ -156,7 +156,7 @@ func (j *job) checkBeforeReplacing() error {
 	if j.current.JarID == "" || j.current.LoggedOut || j.profile.Exclusive || needsLogin(j.profile, j.current) {
 		return nil
 	}
-	forks, err := j.store.BoundSandboxes(j.ctx, j.profile.ID)
+	forks, err := j.store.Profiles.BoundSandboxes(j.ctx, j.profile.ID)
 	if err != nil {
 		return fmt.Errorf("list the profile's sandboxes: %w", err)
 	}
@@ -211,7 +211,7 @@ func (j *job) setCheckResult(login core.Login, passedAt time.Time, loggedOut boo
 		j.current.CheckedAt = passedAt
 		j.current.LoggedOut = loggedOut
 	}
-	if err := j.store.SetCheckResult(j.ctx, login.ID, passedAt, loggedOut); err != nil {
+	if err := j.store.Logins.SetCheckResult(j.ctx, login.ID, passedAt, loggedOut); err != nil {
 		return fmt.Errorf("store the result of a check: %w", err)
 	}
 	return nil

@@ -30,7 +30,7 @@ func (m *Manager) Revoke(ctx context.Context, tenant, name string, remove bool) 
 		if err != nil || !remove {
 			return err
 		}
-		if err := j.store.DeleteProfile(j.ctx, j.profile.ID); err != nil {
+		if err := j.store.Profiles.Delete(j.ctx, j.profile.ID); err != nil {
 			return fmt.Errorf("delete the profile: %w", err)
 		}
 		m.forgetState(j.profile.ID)

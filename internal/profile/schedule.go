@@ -58,7 +58,7 @@ func (m *Manager) claimDueProfile(ctx context.Context) (core.Profile, error) {
 	if m.fleet.Draining() {
 		return core.Profile{}, store.ErrNotFound
 	}
-	id, err := m.store.DueProfile(ctx, now())
+	id, err := m.store.Profiles.Due(ctx, now())
 	if err != nil {
 		return core.Profile{}, fmt.Errorf("look for a profile to refresh: %w", err)
 	}

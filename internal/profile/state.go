@@ -16,7 +16,7 @@ import (
 
 // guestState returns the cookies and storage that a generation gives its guests. It has no markers: see withMarkers.
 func (s *services) guestState(ctx context.Context, login core.Login) (webstate.State, error) {
-	sealed, err := s.store.LoginState(ctx, login.ID)
+	sealed, err := s.store.Logins.State(ctx, login.ID)
 	if err != nil {
 		return webstate.State{}, fmt.Errorf("read a generation's cookies and storage: %w", err)
 	}

@@ -71,7 +71,7 @@ func (s *services) view(ctx context.Context, p core.Profile) (View, error) {
 	view := View{Profile: p, Logins: logins}
 	for _, login := range logins {
 		// The error is ignored: the generation may just have been dropped, and only the snapshot's size is shown.
-		snapshot, _ := s.store.SnapshotIncludingDeleted(ctx, login.SnapshotID)
+		snapshot, _ := s.store.Snapshots.GetIncludingDeleted(ctx, login.SnapshotID)
 		view.Snapshots = append(view.Snapshots, snapshot)
 	}
 	return view, nil
@@ -88,7 +88,7 @@ func (m *Manager) Get(ctx context.Context, tenant, name string) (View, error) {
 
 // List describes a tenant's profiles, by name.
 func (m *Manager) List(ctx context.Context, tenant string) ([]View, error) {
-	profiles, err := m.store.Profiles(ctx, tenant)
+	profiles, err := m.store.Profiles.List(ctx, tenant)
 	if err != nil {
 		return nil, fmt.Errorf("list the profiles: %w", err)
 	}
@@ -125,7 +125,7 @@ func (m *Manager) Persisted(ctx context.Context, tenant string) (list []host.Per
 // Current returns a profile and its current generation, for the choice of a host.
 // If there is no such profile, the error is store.ErrNotFound.
 func (m *Manager) Current(ctx context.Context, tenant, name string) (core.Profile, core.Login, error) {
-	p, err := m.store.Profile(ctx, tenant, name)
+	p, err := m.store.Profiles.Get(ctx, tenant, name)
 	if err != nil {
 		return p, core.Login{}, err
 	}

@@ -45,7 +45,7 @@ func (s *services) writeBack(ctx context.Context, guest *agentclient.Client, log
 	if err != nil {
 		return err
 	}
-	if err := s.store.ReviseLogin(ctx, login.ID, sealed); err != nil {
+	if err := s.store.Logins.Revise(ctx, login.ID, sealed); err != nil {
 		return fmt.Errorf("store the generation's new cookies and storage: %w", err)
 	}
 	return nil

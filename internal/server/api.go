@@ -46,7 +46,7 @@ func (s *server) router() httpapi.Router {
 	}
 	needs := s.needs()
 	needs.CurrentLogin = s.profiles.Current
-	return fleet.Router{Member: s.fleet, Needs: needs, Owners: s.records, Sandboxes: s.host.Sandboxes}
+	return fleet.Router{Member: s.fleet, Needs: needs, Records: needs.Records, Sandboxes: s.host.Sandboxes}
 }
 
 // bucketUse describes this host's use of its bucket. It returns nil for a host that has none.
@@ -54,7 +54,7 @@ func (s *server) bucketUse(ctx context.Context) (*client.BucketUse, error) {
 	if s.chunks == nil {
 		return nil, nil
 	}
-	held, err := s.records.Holdings(ctx)
+	held, err := s.records.Owners.Holdings(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("count what the host holds: %w", err)
 	}

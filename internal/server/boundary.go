@@ -76,11 +76,11 @@ func (s *server) pastIsolations(ctx context.Context, mark fleetMark) ([]core.Iso
 		past = append(past, drivers.IsolationOf(dir))
 	}
 	if s.settings.Database == "" {
-		recorded, err := s.records.Isolations(ctx)
+		recorded, err := s.records.Sandboxes.Isolations(ctx)
 		return append(past, recorded...), err
 	}
 	// In a fleet, only this host's own record counts. The other records cover all the hosts.
-	hosts, err := s.records.Hosts(ctx)
+	hosts, err := s.records.Hosts.List(ctx)
 	for _, host := range hosts {
 		if host.Name == mark.Host {
 			past = append(past, host.Isolation)

@@ -92,7 +92,7 @@ func TestRecordsThatCameWithoutTheirFilesKeepTheirIsolation(t *testing.T) {
 	s, err := openOn(t, config, data, core.KVM)
 	check(t, err)
 	generation := core.Generation{ID: "generation", Isolation: core.KVM}
-	check(t, s.records.PutTemplate(t.Context(), core.Template{Name: "base", GenerationID: generation.ID}, &generation))
+	check(t, s.records.Templates.Put(t.Context(), core.Template{Name: "base", GenerationID: generation.ID}, &generation))
 	if _, err := openOn(t, config, data, core.GVisor); core.CodeOf(err) != core.CodeIsolationUnavailable {
 		t.Errorf("got %v", err)
 	}

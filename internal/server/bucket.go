@@ -84,12 +84,12 @@ func (s *server) openBucket(ctx context.Context) error {
 	if err != nil {
 		return s.bucketError(err)
 	}
-	return s.records.SetSetting(ctx, bucketSetting, s.settings.Bucket)
+	return s.records.Settings.Set(ctx, bucketSetting, s.settings.Bucket)
 }
 
 // checkNoBucketNeeded fails if the records refer to data in a bucket.
 func (s *server) checkNoBucketNeeded(ctx context.Context) error {
-	used, err := s.records.HasChunks(ctx)
+	used, err := s.records.Archives.HasChunks(ctx)
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (s *server) checkNoBucketNeeded(ctx context.Context) error {
 }
 
 func (s *server) bucketWorkedBefore(ctx context.Context) bool {
-	worked, _ := s.records.Setting(ctx, bucketSetting) // the setting is missing if no bucket has ever worked
+	worked, _ := s.records.Settings.Get(ctx, bucketSetting) // the setting is missing if no bucket has ever worked
 	return worked == s.settings.Bucket
 }
 

@@ -25,7 +25,7 @@ func ensureAdminKey(ctx context.Context, records *store.Store, dataDir string, l
 	if !fromEnvironment {
 		secret, _ = local.LoadKey(dataDir) // a key that cannot be read is replaced
 	}
-	_, err := records.KeyFor(ctx, secret)
+	_, err := records.Keys.BySecret(ctx, secret)
 	if !errors.Is(err, store.ErrNotFound) {
 		// A key that the server already knows keeps its tenant and its rights, even if it is in CUBBY_API_KEY.
 		return err
@@ -41,7 +41,7 @@ func newAdminKey(id, label string) core.Key {
 }
 
 func addEnvironmentKey(ctx context.Context, records *store.Store, secret string, logger *slog.Logger) error {
-	err := records.PutKey(ctx, newAdminKey("key-env", "from CUBBY_API_KEY"), secret)
+	err := records.Keys.Put(ctx, newAdminKey("key-env", "from CUBBY_API_KEY"), secret)
 	if errors.Is(err, store.ErrRevoked) {
 		// Another admin key exists, because the last admin key cannot be deleted.
 		logger.Warn("CUBBY_API_KEY holds a key that was revoked, and is ignored; set a new one, or unset it")
@@ -66,7 +66,7 @@ func createLocalKey(ctx context.Context, records *store.Store, dataDir string, l
 	if host := records.HostName(); host != "" {
 		id += "-" + host
 	}
-	if err := records.PutKey(ctx, newAdminKey(id, "saved for the local CLI"), secret); err != nil {
+	if err := records.Keys.Put(ctx, newAdminKey(id, "saved for the local CLI"), secret); err != nil {
 		return fmt.Errorf("store an admin key: %w", err)
 	}
 	path, err := local.KeyPath(dataDir)

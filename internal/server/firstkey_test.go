@@ -38,7 +38,7 @@ func (d dataFolder) start(variable string) string {
 func (d dataFolder) expect(secret, want string) {
 	d.t.Helper()
 	got := "refused"
-	if key, err := d.records.KeyFor(d.t.Context(), secret); err == nil {
+	if key, err := d.records.Keys.BySecret(d.t.Context(), secret); err == nil {
 		got = map[bool]string{true: "admin", false: "user"}[key.Admin]
 	}
 	if got != want {
@@ -76,10 +76,10 @@ func TestChangingTheVariableRevokesItsFormerKey(t *testing.T) {
 func TestVariableNeitherPromotesNorRevivesAKey(t *testing.T) {
 	d := newDataFolder(t)
 	d.start("")
-	check(t, d.records.PutKey(t.Context(), core.Key{ID: "key-user", Tenant: "guest"}, "leaked"))
+	check(t, d.records.Keys.Put(t.Context(), core.Key{ID: "key-user", Tenant: "guest"}, "leaked"))
 	d.start("leaked")
 	d.expect("leaked", "user")
-	check(t, d.records.DeleteKey(t.Context(), "key-user"))
+	check(t, d.records.Keys.Delete(t.Context(), "key-user"))
 	if log := d.start("leaked"); !strings.Contains(log, "revoked") {
 		t.Errorf("the log is %q", log)
 	}

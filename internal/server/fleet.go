@@ -142,14 +142,14 @@ func (s *Settings) openDatabase(ctx context.Context, mark fleetMark) (records *s
 		return nil, key, fmt.Errorf("%s: %w", s.source("database"), err)
 	}
 	if mark.Installation != "" {
-		theirs, _ := records.Setting(ctx, store.InstallationSetting) // an empty database has none
+		theirs, _ := records.Settings.Get(ctx, store.InstallationSetting) // an empty database has none
 		if theirs != mark.Installation {
 			err = fmt.Errorf(
 				"this data folder belongs to another fleet than the one in %s; "+
 					"check the URL, or start with an empty folder", s.source("database"))
 		}
 	}
-	if theirs, _ := records.Setting(ctx, keySetting); err == nil && theirs != "" && theirs != key.ID() { // as above
+	if theirs, _ := records.Settings.Get(ctx, keySetting); err == nil && theirs != "" && theirs != key.ID() { // as above
 		err = fmt.Errorf("the fleet is encrypted with another key than the one in %s; copy the other hosts' key there", path)
 	}
 	if err != nil {
@@ -161,7 +161,7 @@ func (s *Settings) openDatabase(ctx context.Context, mark fleetMark) (records *s
 
 // join comes once the bucket is known to be right, so that a start which fails has changed nothing.
 func (s *server) join(ctx context.Context, mark fleetMark) (err error) {
-	if theirs, err := s.records.InitialSetting(ctx, keySetting, s.key.ID()); err != nil {
+	if theirs, err := s.records.Settings.GetOrSet(ctx, keySetting, s.key.ID()); err != nil {
 		return err
 	} else if theirs != s.key.ID() {
 		return errors.New("another host has just begun the fleet, with another key")
@@ -187,7 +187,7 @@ func (s *server) join(ctx context.Context, mark fleetMark) (err error) {
 	if err != nil || !fresh {
 		return err
 	}
-	mark.Installation, err = s.records.Installation(ctx)
+	mark.Installation, err = s.records.Settings.Installation(ctx)
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func Migrate(ctx context.Context, s *Settings) (name string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if err := to.SetSetting(ctx, keySetting, key.ID()); err != nil {
+	if err := to.Settings.Set(ctx, keySetting, key.ID()); err != nil {
 		return "", fmt.Errorf("record the fleet's key: %w", err)
 	}
 	mark := fleetMark{Version: fleetMarkVersion, Installation: installation, Host: name, Folder: rand.Text()}
@@ -80,7 +80,7 @@ func (s *Settings) copyRecords(
 	if err := from.SealClearText(ctx); err != nil {
 		return "", fmt.Errorf("encrypt old logs and events: %w", err)
 	}
-	installation, err = from.Installation(ctx)
+	installation, err = from.Settings.Installation(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -178,7 +178,7 @@ func (s *server) open(ctx context.Context) error {
 	if s.chunks != nil {
 		s.chunks.Room = s.ledger.RoomOnDisk
 		s.metrics.gauge("cubby_bucket_uploads", "Snapshots and volumes that the bucket has yet to get.", func() int64 {
-			held, _ := s.records.Holdings(ctx) // the database has metrics of its own
+			held, _ := s.records.Owners.Holdings(ctx) // the database has metrics of its own
 			return int64(held.Uploads)
 		})
 	}
@@ -262,7 +262,9 @@ func (s *server) newHost(launcher instance.Launcher) *host.Host {
 	})
 }
 
-func (s *server) needs() fleet.Needs { return fleet.Needs{Store: s.records, Templates: s.templates} }
+func (s *server) needs() fleet.Needs {
+	return fleet.Needs{Records: fleet.RecordsIn(s.records), Templates: s.templates}
+}
 
 func (s *server) close() {
 	if running := s.host.Sandboxes.Count(); running > 0 {

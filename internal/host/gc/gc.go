@@ -82,15 +82,15 @@ func (c *Collector) Run(ctx context.Context) {
 }
 
 func (c *Collector) expireRecords(ctx context.Context) {
-	snapshotsErr := c.config.Store.ReleaseExpiredSnapshots(ctx, time.Now())
-	sandboxesErr := c.config.Store.ForgetSandboxes(ctx, time.Now().Add(-endedRetention))
+	snapshotsErr := c.config.Store.Snapshots.ReleaseExpired(ctx, time.Now())
+	sandboxesErr := c.config.Store.Sandboxes.Forget(ctx, time.Now().Add(-endedRetention))
 	if err := errors.Join(snapshotsErr, sandboxesErr); err != nil && ctx.Err() == nil {
 		c.config.Logger.Error("could not remove old records", "error", err)
 	}
 }
 
 func (c *Collector) collectSnapshots(ctx context.Context) error {
-	unused, err := c.config.Store.UnusedSnapshots(ctx)
+	unused, err := c.config.Store.Snapshots.Unused(ctx)
 	if err != nil {
 		return fmt.Errorf("list the unused snapshots: %w", err)
 	}
@@ -101,7 +101,7 @@ func (c *Collector) collectSnapshots(ctx context.Context) error {
 }
 
 func (c *Collector) collectSnapshot(ctx context.Context, id string) error {
-	deleted, err := c.config.Pins.UnlessPinned(id, func() error { return c.config.Store.DeleteUnusedSnapshot(ctx, id) })
+	deleted, err := c.config.Pins.UnlessPinned(id, func() error { return c.config.Store.Snapshots.DeleteUnused(ctx, id) })
 	switch {
 	case errors.Is(err, store.ErrConflict):
 		return nil // the snapshot has come into use meanwhile
@@ -115,7 +115,7 @@ func (c *Collector) collectSnapshot(ctx context.Context, id string) error {
 
 // collectClones removes the volumes that were cloned for sandboxes that have ended.
 func (c *Collector) collectClones(ctx context.Context) error {
-	deleted, err := c.config.Store.DeleteOrphanedVolumes(ctx)
+	deleted, err := c.config.Store.Volumes.DeleteOrphaned(ctx)
 	if err != nil {
 		return fmt.Errorf("delete the records of unused clones: %w", err)
 	}

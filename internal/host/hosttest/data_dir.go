@@ -63,7 +63,7 @@ var newDatabase = sync.OnceValues(func() ([]byte, error) {
 		return nil, err
 	}
 	records.UseKey(key)
-	err = records.PutTenant(ctx, core.Tenant{Name: Tenant})
+	err = records.Tenants.Put(ctx, core.Tenant{Name: Tenant})
 	if err := errors.Join(err, records.Close()); err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ func (r *Rig) Create(spec host.Spec) string {
 // Record returns a sandbox's stored record, even after the sandbox has been deleted.
 func (r *Rig) Record(id string) core.Sandbox {
 	r.T.Helper()
-	record, err := r.Store.Sandbox(r.T.Context(), Tenant, id)
+	record, err := r.Store.Sandboxes.Get(r.T.Context(), Tenant, id)
 	r.Check(err)
 	return record
 }
@@ -90,7 +90,7 @@ func (r *Rig) ReadFile(id, path string) string {
 // Events returns a sandbox's events, oldest first.
 func (r *Rig) Events(id string) []core.Event {
 	r.T.Helper()
-	events, err := r.Store.Events(r.T.Context(), id, 0)
+	events, err := r.Store.Events.List(r.T.Context(), id, 0)
 	r.Check(err)
 	return events
 }

@@ -141,7 +141,7 @@ func (s *Service) Policies(ctx context.Context, tenant, id string) (egress.Polic
 		return egress.Policies{}, err
 	}
 	policies := egress.Policies{SandboxID: record.ID, Sandbox: record.Network}
-	profile, err := s.config.Store.ProfileByID(ctx, record.ProfileID)
+	profile, err := s.config.Store.Profiles.ByID(ctx, record.ProfileID)
 	if errors.Is(err, store.ErrNotFound) {
 		return policies, nil
 	}

@@ -126,7 +126,7 @@ func (p *Pool) open(ctx context.Context, wanted version) (template.Lease, core.S
 	if wanted.snapshotID == "" {
 		return generation, launch.Baseline(generation), nil
 	}
-	from, err := p.config.Store.SnapshotIncludingDeleted(ctx, wanted.snapshotID)
+	from, err := p.config.Store.Snapshots.GetIncludingDeleted(ctx, wanted.snapshotID)
 	if err != nil {
 		return generation, from, fmt.Errorf("read the profile's snapshot: %w", err)
 	}

@@ -127,7 +127,7 @@ func (p *Pool) currentVersion(ctx context.Context, of source) (version, error) {
 	if err != nil || snapshotID == "" {
 		return version{}, err
 	}
-	from, err := p.config.Store.SnapshotIncludingDeleted(ctx, snapshotID)
+	from, err := p.config.Store.Snapshots.GetIncludingDeleted(ctx, snapshotID)
 	if err != nil {
 		return version{}, fmt.Errorf("read the profile's snapshot: %w", err)
 	}

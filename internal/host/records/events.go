@@ -32,7 +32,7 @@ func (s *Service) Publish(tenant, id string, events ...core.Event) {
 // Report adds an event that changes nothing else about a sandbox. A sandbox that has ended gets no more events.
 func (s *Service) Report(tenant, id string, what core.EventType, reason string) {
 	event := core.Event{Time: core.Now(), Type: what, Reason: reason}
-	err := s.config.Store.AddEvent(s.ctx, id, event)
+	err := s.config.Store.Events.Add(s.ctx, id, event)
 	switch {
 	case err == nil:
 		s.Publish(tenant, id, event)
@@ -53,7 +53,7 @@ func (s *Service) Events(ctx context.Context, tenant, id string, wait bool, use 
 		if err != nil {
 			return err
 		}
-		events, err := s.config.Store.Events(ctx, id, next)
+		events, err := s.config.Store.Events.List(ctx, id, next)
 		if err != nil {
 			return fmt.Errorf("read the sandbox's events: %w", err)
 		}

@@ -36,7 +36,7 @@ func New(ctx context.Context, config Config) *Service { return &Service{config: 
 
 // Stored returns a sandbox in any status, even a deleted one. Another tenant's sandbox looks like none at all.
 func (s *Service) Stored(ctx context.Context, tenant, id string) (core.Sandbox, error) {
-	record, err := s.config.Store.Sandbox(ctx, tenant, id)
+	record, err := s.config.Store.Sandboxes.Get(ctx, tenant, id)
 	if errors.Is(err, store.ErrNotFound) {
 		return record, core.Errorf(core.CodeNotFound, "there is no sandbox %.80q; see yours with: cubby sandbox list", id)
 	}
@@ -49,7 +49,7 @@ func (s *Service) Get(ctx context.Context, tenant, id string) (core.Sandbox, err
 	if err != nil || record.Status != core.Deleted {
 		return record, err
 	}
-	events, err := s.config.Store.Events(ctx, id, 0)
+	events, err := s.config.Store.Events.List(ctx, id, 0)
 	if err != nil {
 		return record, fmt.Errorf("read the sandbox's events: %w", err)
 	}
@@ -76,13 +76,13 @@ func (s *Service) Alive(ctx context.Context, tenant, id string) (core.Sandbox, e
 // That sandbox may have been deleted within the last day.
 func (s *Service) Page(ctx context.Context, tenant, afterID string, limit int) ([]core.Sandbox, error) {
 	if afterID == "" {
-		return s.config.Store.SandboxesAfter(ctx, core.Sandbox{Tenant: tenant}, limit)
+		return s.config.Store.Sandboxes.ListAfter(ctx, core.Sandbox{Tenant: tenant}, limit)
 	}
 	last, err := s.Stored(ctx, tenant, afterID)
 	if err != nil {
 		return nil, err
 	}
-	return s.config.Store.SandboxesAfter(ctx, last, limit)
+	return s.config.Store.Sandboxes.ListAfter(ctx, last, limit)
 }
 
 // Owns reports whether a stored sandbox is assigned to this host. A host with no fleet has no name, and owns them all.

@@ -37,7 +37,7 @@ func (u *uploader) trimLoop(ctx context.Context) {
 // trimVolumes removes the folders of volumes that another host has deleted, as it does with a fork's clones.
 func (u *uploader) trimVolumes(ctx context.Context) error {
 	entries, _ := os.ReadDir(u.Volumes.Dir) // the directory is made with the first volume
-	ours, err := u.Store.VolumeIDs(ctx)
+	ours, err := u.Store.Volumes.IDs(ctx)
 	if err != nil {
 		return fmt.Errorf("list this host's volumes: %w", err)
 	}
@@ -55,6 +55,6 @@ func (u *uploader) isDeleted(ctx context.Context, folder os.DirEntry) bool {
 	if err != nil || time.Since(info.ModTime()) <= newVolumeGrace {
 		return false
 	}
-	_, err = u.Store.VolumeByID(ctx, folder.Name())
+	_, err = u.Store.Volumes.ByID(ctx, folder.Name())
 	return errors.Is(err, store.ErrNotFound)
 }

@@ -83,7 +83,7 @@ func snapshotDamage(record core.Snapshot, problem string) error {
 }
 
 func (f *fetcher) isCollected(ctx context.Context, id string) bool {
-	_, err := f.Store.SnapshotIncludingDeleted(ctx, id)
+	_, err := f.Store.Snapshots.GetIncludingDeleted(ctx, id)
 	return errors.Is(err, store.ErrNotFound)
 }
 
@@ -150,7 +150,7 @@ func (f *fetcher) FetchVolume(ctx context.Context, id string) error {
 
 // releasedByOthers returns a volume's record. If another host that is up has the volume, it first releases it.
 func (f *fetcher) releasedByOthers(ctx context.Context, id string) (core.Volume, error) {
-	record, err := f.Store.VolumeByID(ctx, id)
+	record, err := f.Store.Volumes.ByID(ctx, id)
 	if err != nil {
 		return record, fmt.Errorf("read the volume's record: %w", err)
 	}
@@ -160,14 +160,14 @@ func (f *fetcher) releasedByOthers(ctx context.Context, id string) (core.Volume,
 	if err := f.ReleaseVolumeOn(ctx, record.Host, id); err != nil {
 		return record, err
 	}
-	return f.Store.VolumeByID(ctx, id)
+	return f.Store.Volumes.ByID(ctx, id)
 }
 
 func (f *fetcher) ClaimVolume(ctx context.Context, record core.Volume) error {
 	if record.Host == f.Store.HostName() {
 		return nil
 	}
-	err := f.Store.TakeVolume(ctx, record)
+	err := f.Store.Owners.TakeVolume(ctx, record)
 	if !errors.Is(err, store.ErrConflict) {
 		return err
 	}

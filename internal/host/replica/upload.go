@@ -68,7 +68,7 @@ func (u *uploader) Run(ctx context.Context) {
 	defer trimming.Wait()
 	trimming.Go(func() { u.trimLoop(ctx) })
 	// A crash may have come between a write to a volume and the note of that write, so all volumes are compared.
-	if err := u.Store.TouchVolume(ctx, ""); err != nil && ctx.Err() == nil {
+	if err := u.Store.Uploads.TouchVolume(ctx, ""); err != nil && ctx.Err() == nil {
 		u.Logger.Error("could not mark the volumes for upload", "error", err)
 	}
 	for {
@@ -145,11 +145,11 @@ func (r *round) isOver(ctx context.Context) bool {
 // So no snapshot becomes durable before the bucket has its volumes in a state at least as new.
 func (u *uploader) uploadAll(ctx context.Context) error {
 	maps.DeleteFunc(u.failed, func(_ string, last failedUpload) bool { return time.Since(last.at) > uploadRetry })
-	pendingSnapshots, err := u.Store.SnapshotsToUpload(ctx)
+	pendingSnapshots, err := u.Store.Uploads.PendingSnapshots(ctx)
 	if err != nil {
 		return fmt.Errorf("list the snapshots to upload: %w", err)
 	}
-	pendingVolumes, err := u.Store.VolumesToUpload(ctx)
+	pendingVolumes, err := u.Store.Uploads.PendingVolumes(ctx)
 	if err != nil {
 		return fmt.Errorf("list the volumes to upload: %w", err)
 	}
@@ -196,7 +196,7 @@ func (u *uploader) uploadSnapshot(ctx context.Context, record core.Snapshot) err
 	unpin := u.Catalog.Pin(record.ID)
 	defer unpin()
 	// The snapshot may have been collected just before the pin.
-	if _, err := u.Store.SnapshotIncludingDeleted(ctx, record.ID); err != nil {
+	if _, err := u.Store.Snapshots.GetIncludingDeleted(ctx, record.ID); err != nil {
 		return err
 	}
 	// A snapshot cannot start without its template's generation, so that goes first.
@@ -211,5 +211,5 @@ func (u *uploader) uploadSnapshot(ctx context.Context, record core.Snapshot) err
 	if err := u.Bucket.Put(ctx, record.ID, u.Snapshots.Folder(record.ID)); err != nil {
 		return err
 	}
-	return u.Store.MarkDurable(ctx, record.ID)
+	return u.Store.Uploads.MarkDurable(ctx, record.ID)
 }

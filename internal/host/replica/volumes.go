@@ -48,7 +48,7 @@ func (u *uploader) uploadVolume(ctx context.Context, listed core.Volume) (err er
 			return err
 		}
 	}
-	return u.Store.SetVolumeArchive(ctx, record, record.ParcelID, record.Stamp)
+	return u.Store.Uploads.SetVolumeArchive(ctx, record, record.ParcelID, record.Stamp)
 }
 
 // stage copies a volume if its data differs from the bucket's copy. It returns the volume's record at that instant.
@@ -89,7 +89,7 @@ func (u *uploader) differsFromBucket(record core.Volume) (bool, error) {
 }
 
 func (u *uploader) ReleaseVolume(ctx context.Context, id string) error {
-	record, err := u.Store.VolumeByID(ctx, id)
+	record, err := u.Store.Volumes.ByID(ctx, id)
 	if err != nil || record.Host != u.Store.HostName() {
 		return err
 	}
@@ -114,7 +114,7 @@ func (u *uploader) release(ctx context.Context, id string) error {
 		return err
 	}
 	defer unlock()
-	if err := u.Store.ReleaseVolume(ctx, id); err != nil {
+	if err := u.Store.Owners.ReleaseVolume(ctx, id); err != nil {
 		return err
 	}
 	return u.Volumes.Remove(id)
@@ -129,7 +129,7 @@ func (u *uploader) awaitUpload(ctx context.Context, record core.Volume) (err err
 		if err := syncx.Sleep(ctx, releasePoll); err != nil {
 			return err
 		}
-		record, err = u.Store.VolumeByID(ctx, record.ID)
+		record, err = u.Store.Volumes.ByID(ctx, record.ID)
 		if err != nil {
 			return err
 		}

@@ -37,7 +37,7 @@ func (r Rules) CheckLifecycle(lifecycle core.Lifecycle) error {
 // CheckQuota refuses a tenant that would be over its storage quota with moreMB added.
 // A caller that cannot know the size passes 0, and is refused if the quota is already used up.
 func (r Rules) CheckQuota(ctx context.Context, tenantName string, moreMB int) error {
-	tenant, err := r.Store.Tenant(ctx, tenantName)
+	tenant, err := r.Store.Tenants.Get(ctx, tenantName)
 	if err != nil {
 		return fmt.Errorf("read the tenant's quota: %w", err)
 	}
@@ -59,11 +59,11 @@ func (r Rules) CheckQuota(ctx context.Context, tenantName string, moreMB int) er
 }
 
 func (r Rules) usedMB(ctx context.Context, tenant string) (int, error) {
-	snapshots, err := r.Store.StoredLayers(ctx, tenant)
+	snapshots, err := r.Store.Snapshots.StoredLayers(ctx, tenant)
 	if err != nil {
 		return 0, fmt.Errorf("measure the tenant's snapshots: %w", err)
 	}
-	volumes, err := r.Store.Volumes(ctx, tenant)
+	volumes, err := r.Store.Volumes.List(ctx, tenant)
 	if err != nil {
 		return 0, fmt.Errorf("measure the tenant's volumes: %w", err)
 	}

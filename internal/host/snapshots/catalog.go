@@ -50,7 +50,7 @@ type Retention struct {
 
 // Get returns a tenant's snapshot by id or by name.
 func (c *Catalog) Get(ctx context.Context, tenant, idOrName string) (core.Snapshot, error) {
-	record, err := c.config.Store.Snapshot(ctx, tenant, idOrName)
+	record, err := c.config.Store.Snapshots.Get(ctx, tenant, idOrName)
 	return record, explainMissing(idOrName, err)
 }
 
@@ -78,7 +78,7 @@ func (c *Catalog) GetPinned(ctx context.Context, tenant, idOrName string) (_ cor
 	}
 	unpin = c.Pin(record.ID)
 	// This write also proves that the snapshot was not collected just before the pin.
-	if err := c.config.Store.TouchSnapshot(ctx, record.ID, core.Now()); err != nil {
+	if err := c.config.Store.Snapshots.Touch(ctx, record.ID, core.Now()); err != nil {
 		unpin()
 		return record, nil, explainMissing(idOrName, err)
 	}
@@ -88,7 +88,7 @@ func (c *Catalog) GetPinned(ctx context.Context, tenant, idOrName string) (_ cor
 // List returns a tenant's snapshots, oldest first. A sandboxID narrows the list to that sandbox's snapshots, and
 // beforeHost to the snapshots whose lineage had not yet contacted that host.
 func (c *Catalog) List(ctx context.Context, tenant, sandboxID, beforeHost string) ([]core.Snapshot, error) {
-	list, err := c.config.Store.Snapshots(ctx, tenant, sandboxID)
+	list, err := c.config.Store.Snapshots.List(ctx, tenant, sandboxID)
 	if err != nil || beforeHost == "" {
 		return list, err
 	}
@@ -120,7 +120,7 @@ func (c *Catalog) Update(
 	if err := c.Validate(record.Name, record.Reason); err != nil {
 		return record, err
 	}
-	err = c.config.Store.MakeSnapshotManual(ctx, record)
+	err = c.config.Store.Snapshots.MakeManual(ctx, record)
 	return record, explainMissing(idOrName, err)
 }
 
@@ -131,6 +131,6 @@ func (c *Catalog) Delete(ctx context.Context, tenant, idOrName string) error {
 		return err
 	}
 	defer c.config.Collect()
-	err = c.config.Store.ReleaseSnapshot(ctx, record.ID)
+	err = c.config.Store.Snapshots.Release(ctx, record.ID)
 	return explainMissing(idOrName, err)
 }

@@ -27,7 +27,7 @@ func (c *Catalog) Verify(ctx context.Context, tenant, idOrName string) error {
 	unpin := c.Pin(record.ID)
 	defer unpin()
 	// A snapshot that was collected just before the pin must not pass for a damaged snapshot.
-	if _, err := c.config.Store.SnapshotIncludingDeleted(ctx, record.ID); err != nil {
+	if _, err := c.config.Store.Snapshots.GetIncludingDeleted(ctx, record.ID); err != nil {
 		return explainMissing(idOrName, err)
 	}
 	return c.VerifyRecord(ctx, record)

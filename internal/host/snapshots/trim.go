@@ -43,7 +43,7 @@ func (c *Catalog) TrimCache(ctx context.Context, limit int64, inUse func() map[s
 func (c *Catalog) removeUnrecorded(ctx context.Context) ([]store.CachedSnapshot, error) {
 	// A new snapshot is pinned until it has its record, so the pins must be read before the records.
 	usedAt := c.unpinnedFolders()
-	recorded, err := c.config.Store.CachedSnapshots(ctx, slices.Collect(maps.Keys(usedAt)))
+	recorded, err := c.config.Store.Snapshots.Cached(ctx, slices.Collect(maps.Keys(usedAt)))
 	if err != nil {
 		return nil, fmt.Errorf("read the snapshots' records: %w", err)
 	}

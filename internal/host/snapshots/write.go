@@ -34,7 +34,7 @@ func (c *Catalog) Write(
 		return record, err
 	}
 	// The policy and the proxy change without the sandbox's supervisor, so they are read as late as possible.
-	current, err := c.config.Store.Sandbox(ctx, of.Tenant, of.ID)
+	current, err := c.config.Store.Sandboxes.Get(ctx, of.Tenant, of.ID)
 	if err != nil {
 		return record, fmt.Errorf("read the sandbox's network policy: %w", err)
 	}
@@ -98,14 +98,14 @@ func (c *Catalog) OpenParent(ctx context.Context, of core.Sandbox) *snapshot.Sna
 }
 
 func (c *Catalog) findParent(ctx context.Context, of core.Sandbox) (core.Snapshot, error) {
-	head, err := c.config.Store.SnapshotIncludingDeleted(ctx, of.HeadID)
+	head, err := c.config.Store.Snapshots.GetIncludingDeleted(ctx, of.HeadID)
 	if err == nil || of.HeadID == "" {
 		return head, err
 	}
 	// The head has been deleted.
-	points, err := c.config.Store.SavePoints(ctx, of.ID)
+	points, err := c.config.Store.Snapshots.SavePoints(ctx, of.ID)
 	if err == nil && len(points) > 0 {
 		return points[len(points)-1], nil
 	}
-	return c.config.Store.SnapshotIncludingDeleted(ctx, of.BaselineID)
+	return c.config.Store.Snapshots.GetIncludingDeleted(ctx, of.BaselineID)
 }

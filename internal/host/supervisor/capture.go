@@ -138,7 +138,7 @@ func (s *supervisor) commitSnapshot(ctx context.Context, taken core.Snapshot, op
 		change.Sandbox.HeadID = taken.ID
 	}
 	if taken.Kind == core.SavePoint {
-		points, err := s.Store.SavePoints(ctx, s.id)
+		points, err := s.Store.Snapshots.SavePoints(ctx, s.id)
 		if err != nil {
 			return fmt.Errorf("list the sandbox's save points: %w", err)
 		}

@@ -60,7 +60,7 @@ func (s *supervisor) survivingVolumes(ctx context.Context, record core.Sandbox) 
 		if attachment.ReadOnly {
 			return true
 		}
-		volume, err := s.Store.Volume(ctx, record.Tenant, attachment.Name)
+		volume, err := s.Store.Volumes.Get(ctx, record.Tenant, attachment.Name)
 		isOwnClone := err == nil && volume.OwnerID == record.ID
 		return isOwnClone && s.ctx.Err() != nil
 	})
@@ -68,7 +68,7 @@ func (s *supervisor) survivingVolumes(ctx context.Context, record core.Sandbox) 
 
 // restoreToStop gives a hibernated sandbox a last machine, with no network and no hooks.
 func (s *supervisor) restoreToStop(ctx context.Context, record core.Sandbox) error {
-	point, err := s.Store.SnapshotIncludingDeleted(ctx, record.HeadID)
+	point, err := s.Store.Snapshots.GetIncludingDeleted(ctx, record.HeadID)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil // the sandbox has been reset, and has not run since
 	}

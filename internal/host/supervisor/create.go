@@ -75,7 +75,7 @@ func (r *Registry) Create(ctx context.Context, b Blueprint) (core.Sandbox, error
 
 // admit waits a short while for room on the host, for a machine that starts from the given snapshot.
 func (c *Config) admit(ctx context.Context, record core.Sandbox, from core.Snapshot) (*capacity.Claim, error) {
-	tenant, err := c.Store.Tenant(ctx, record.Tenant)
+	tenant, err := c.Store.Tenants.Get(ctx, record.Tenant)
 	if err != nil {
 		return nil, fmt.Errorf("read the tenant's quota: %w", err)
 	}
@@ -134,7 +134,7 @@ func (s *supervisor) insertRecord(b Blueprint) (err error) {
 		return err
 	}
 	defer unlock()
-	if err := s.Store.AddSandbox(s.ctx, b.Record, made...); err != nil {
+	if err := s.Store.Sandboxes.Add(s.ctx, b.Record, made...); err != nil {
 		return err
 	}
 	s.own(b.Record)

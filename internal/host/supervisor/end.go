@@ -46,7 +46,7 @@ func (r *Registry) Delete(ctx context.Context, tenant, id, reason string) error 
 // deleteFailed deletes the record of a failed sandbox, which has neither a machine nor a supervisor.
 func (r *Registry) deleteFailed(ctx context.Context, record core.Sandbox) error {
 	record.Status = core.Deleted
-	err := r.config.Store.Apply(ctx, store.Change{From: core.Failed, Sandbox: record})
+	err := r.config.Store.Sandboxes.Apply(ctx, store.Change{From: core.Failed, Sandbox: record})
 	// In a conflict, another delete came first.
 	if err != nil && core.CodeOf(err) != core.CodeConflict {
 		return err

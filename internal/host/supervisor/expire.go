@@ -20,7 +20,7 @@ func (r *Registry) expiryLoop() {
 	// pending has the ids of the sandboxes whose supervisors have yet to answer.
 	var pending sync.Map
 	for {
-		overdue, err := r.config.Store.OverdueSandboxes(r.ctx, time.Now())
+		overdue, err := r.config.Store.Sandboxes.Overdue(r.ctx, time.Now())
 		if err != nil && r.ctx.Err() == nil {
 			r.config.Logger.Error("could not look for sandboxes whose time has run out", "error", err)
 		}

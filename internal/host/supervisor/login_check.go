@@ -41,7 +41,7 @@ func (s *Session) checkLogin(isKnownLost bool) (Recheck, error) {
 	}
 	s.vm.loginLock.Lock()
 	defer s.vm.loginLock.Unlock()
-	pastEvents, err := owner.Store.Events(s.Context, s.ID, 0)
+	pastEvents, err := owner.Store.Events.List(s.Context, s.ID, 0)
 	if err != nil {
 		return Recheck{}, fmt.Errorf("read the sandbox's events: %w", err)
 	}

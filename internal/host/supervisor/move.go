@@ -65,7 +65,7 @@ func (s *supervisor) releaseToFleet() bool {
 	if s.phase != asleep || s.stored.lags {
 		return false
 	}
-	if err := s.Store.ReleaseSandbox(s.ctx, s.id); err != nil {
+	if err := s.Store.Owners.ReleaseSandbox(s.ctx, s.id); err != nil {
 		return false
 	}
 	s.disown()

@@ -54,7 +54,7 @@ func (s *supervisor) load() {
 
 // assignToThisHost takes a sandbox that no host of the fleet has, and reads its record again.
 func (s *supervisor) assignToThisHost(ctx context.Context) (core.Sandbox, error) {
-	err := s.Store.AssignSandbox(ctx, s.id, s.Store.HostName())
+	err := s.Store.Owners.AssignSandbox(ctx, s.id, s.Store.HostName())
 	// In a conflict another host was quicker, which the record will show.
 	if err != nil && !errors.Is(err, store.ErrConflict) {
 		return core.Sandbox{}, err
@@ -87,7 +87,7 @@ func (s *supervisor) setRecord(record core.Sandbox) {
 func (s *supervisor) commit(change store.Change) error {
 	change.From = s.stored.status
 	change.Events = slices.Concat(s.stored.pendingEvents, change.Events)
-	if err := s.Store.Apply(s.ctx, change); err != nil {
+	if err := s.Store.Sandboxes.Apply(s.ctx, change); err != nil {
 		if core.CodeOf(err) == core.CodeConflict && s.hasMoved() {
 			s.disown()
 			return ErrMoved(s.id)
@@ -122,7 +122,7 @@ func (s *supervisor) hasMoved() bool {
 	if s.vm != nil {
 		return false
 	}
-	stored, err := s.Store.Sandbox(context.WithoutCancel(s.ctx), s.tenant, s.id)
+	stored, err := s.Store.Sandboxes.Get(context.WithoutCancel(s.ctx), s.tenant, s.id)
 	return err == nil && !s.Records.Owns(stored)
 }
 

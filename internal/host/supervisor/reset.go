@@ -75,7 +75,7 @@ func (s *supervisor) checkResetTemplate(generationID string) (core.Generation, e
 // prepareResetToSnapshot refuses a snapshot that is damaged or holds another profile's login.
 // It then gives the sandbox the snapshot's allow list, if the sandbox has none.
 func (s *supervisor) prepareResetToSnapshot(snapshotID string) error {
-	target, err := s.Store.SnapshotIncludingDeleted(s.ctx, snapshotID)
+	target, err := s.Store.Snapshots.GetIncludingDeleted(s.ctx, snapshotID)
 	if err != nil {
 		return fmt.Errorf("read snapshot %s: %w", snapshotID, err)
 	}
@@ -99,7 +99,7 @@ func (s *supervisor) planReset(target core.Origin, generation core.Generation) (
 	launch.Rebase(&record, target, generation)
 
 	// A recovery must not return to what the owner has left behind. Save points up to the target are the target's past.
-	points, err := s.Store.SavePoints(s.ctx, s.id)
+	points, err := s.Store.Snapshots.SavePoints(s.ctx, s.id)
 	if err != nil {
 		return store.Change{}, fmt.Errorf("list the sandbox's save points: %w", err)
 	}

@@ -24,7 +24,7 @@ func (r *Registry) TakeSnapshot(
 	}
 	err = r.do(ctx, tenant, id, func(s *supervisor) (err error) {
 		// The store would refuse the name too, but only after all the work.
-		if _, err := s.Store.Snapshot(s.ctx, tenant, retention.Name); err == nil {
+		if _, err := s.Store.Snapshots.Get(s.ctx, tenant, retention.Name); err == nil {
 			return store.NameTaken(retention.Name)
 		}
 		if err := s.Retention.CheckQuota(s.ctx, tenant, 0); err != nil {
@@ -150,14 +150,14 @@ func (s *supervisor) currentSavePoint() (core.Snapshot, error) {
 		return core.Snapshot{}, errNeedsMachine // it has crashed, and a wake or a resume reports the time lost
 	}
 	if !s.record.IsPaused() {
-		head, err := s.Store.SnapshotIncludingDeleted(s.ctx, s.record.HeadID)
+		head, err := s.Store.Snapshots.GetIncludingDeleted(s.ctx, s.record.HeadID)
 		if errors.Is(err, store.ErrNotFound) {
 			return core.Snapshot{}, errNeedsMachine
 		}
 		return head, err
 	}
 	// A paused sandbox's head may be a snapshot that has since been deleted. A resume uses the newest save point.
-	points, err := s.Store.SavePoints(s.ctx, s.id)
+	points, err := s.Store.Snapshots.SavePoints(s.ctx, s.id)
 	if err != nil {
 		return core.Snapshot{}, err
 	}

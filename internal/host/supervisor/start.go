@@ -127,7 +127,7 @@ func (s *supervisor) startSources() ([]core.Snapshot, template.Lease, error) {
 		return nil, generation, fmt.Errorf("open the sandbox's template: %w", err)
 	}
 	if s.record.Status != core.Creating {
-		points, err := s.Store.SavePoints(s.ctx, s.id)
+		points, err := s.Store.Snapshots.SavePoints(s.ctx, s.id)
 		if err != nil {
 			return nil, generation, fmt.Errorf("list the sandbox's save points: %w", err)
 		}
@@ -139,7 +139,7 @@ func (s *supervisor) startSources() ([]core.Snapshot, template.Lease, error) {
 	if s.record.BaselineID == "" {
 		return []core.Snapshot{launch.Baseline(generation)}, generation, nil
 	}
-	baseline, err := s.Store.SnapshotIncludingDeleted(s.ctx, s.record.BaselineID)
+	baseline, err := s.Store.Snapshots.GetIncludingDeleted(s.ctx, s.record.BaselineID)
 	if err != nil {
 		return nil, generation, fmt.Errorf("read the sandbox's baseline snapshot: %w", err)
 	}

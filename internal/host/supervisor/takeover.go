@@ -20,11 +20,11 @@ const adoptTimeout = 30 * time.Second
 // takeOverAll starts a supervisor for each sandbox that an earlier server left awake or half done.
 // It runs at every start, since any stop may have been a crash.
 func (r *Registry) takeOverAll(ctx context.Context) error {
-	awake, err := r.config.Store.AwakeSandboxes(ctx)
+	awake, err := r.config.Store.Sandboxes.Awake(ctx)
 	if err != nil {
 		return fmt.Errorf("list the sandboxes that were awake: %w", err)
 	}
-	interrupted, err := r.config.Store.InterruptedSandboxes(ctx)
+	interrupted, err := r.config.Store.Sandboxes.Interrupted(ctx)
 	if err != nil {
 		return fmt.Errorf("list the sandboxes that were interrupted: %w", err)
 	}

@@ -40,7 +40,7 @@ func (r *Registry) doOnWriter(
 	if entry.Writer() == "" {
 		return false, nil
 	}
-	writer, err := r.config.Store.Sandbox(ctx, entry.Tenant, entry.Writer())
+	writer, err := r.config.Store.Sandboxes.Get(ctx, entry.Tenant, entry.Writer())
 	// Another host's sandbox cannot run while the volume is here. Nor can a sandbox that was saved at the server's stop.
 	if err == nil && (!r.config.Records.Owns(writer) || (writer.CleanSinceSnapshot && r.stopped.Load())) {
 		return false, nil
@@ -56,7 +56,7 @@ func (r *Registry) doOnWriter(
 	}
 	// The writer is ending. Once it has let go of the volume, the caller can do the work alone.
 	<-s.gone
-	holders, holdersErr := r.config.Store.Holders(ctx, entry.ID)
+	holders, holdersErr := r.config.Store.Volumes.Holders(ctx, entry.ID)
 	if holdersErr != nil || len(holders) > 0 {
 		return true, err
 	}

@@ -71,7 +71,7 @@ func (c *Catalog) build(ctx context.Context, job *Job, spec Spec) error {
 		return err
 	}
 	t.GenerationID = generation.ID
-	return c.Store.PutTemplate(ctx, t, &generation)
+	return c.Store.Templates.Put(ctx, t, &generation)
 }
 
 // checkEnv refuses a variable that holds a credential, if the host's isolation is too weak to protect it.

@@ -109,7 +109,7 @@ func (c *Catalog) Close() {
 
 // lookUp returns a template's record, with the generation that this host uses. A built-in template always has one.
 func (c *Catalog) lookUp(ctx context.Context, k key) (core.Template, error) {
-	record, err := c.Store.Template(ctx, k.tenant, k.name)
+	record, err := c.Store.Templates.Get(ctx, k.tenant, k.name)
 	isMissing := errors.Is(err, store.ErrNotFound)
 	switch {
 	case err != nil && !isMissing:
@@ -202,7 +202,7 @@ func (c *Catalog) List(ctx context.Context, tenant string) ([]Entry, error) {
 
 // ownNames returns the sorted names of a tenant's stored templates and of those that are being built.
 func (c *Catalog) ownNames(ctx context.Context, tenant string, building []string) ([]string, error) {
-	records, err := c.Store.Templates(ctx, tenant)
+	records, err := c.Store.Templates.List(ctx, tenant)
 	if err != nil {
 		return nil, err
 	}
@@ -220,7 +220,7 @@ func (c *Catalog) Delete(ctx context.Context, tenant, name string) error {
 	k := keyFor(tenant, name)
 	cause := core.Errorf(core.CodeBuildFailed, "the template was deleted")
 	err := c.jobs.cancelThen(k, cause, func(hadJob bool) error {
-		err := c.Store.DeleteTemplate(ctx, k.tenant, k.name)
+		err := c.Store.Templates.Delete(ctx, k.tenant, k.name)
 		if !errors.Is(err, store.ErrNotFound) {
 			return err
 		}

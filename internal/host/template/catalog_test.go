@@ -72,7 +72,7 @@ func TestOpenRemovesWhatACrashHasLeft(t *testing.T) {
 func TestAGenerationStaysWhileItIsNamedOrPinned(t *testing.T) {
 	c, ctx := openCatalog(t, t.TempDir()), t.Context()
 	record := core.Template{Tenant: "a", Name: "app", ImageID: "image-a", GenerationID: "generation-a"}
-	check(t, c.Store.PutTemplate(ctx, record, &core.Generation{ID: record.GenerationID, ImageID: record.ImageID}))
+	check(t, c.Store.Templates.Put(ctx, record, &core.Generation{ID: record.GenerationID, ImageID: record.ImageID}))
 	dirs := []string{c.folders.imageDir(record.ImageID), c.folders.generationDir(record.GenerationID)}
 	for _, dir := range dirs {
 		check(t, os.Mkdir(dir, 0o700))

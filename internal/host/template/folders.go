@@ -118,7 +118,7 @@ func (f *folderStore) collect(ctx context.Context) error {
 }
 
 func (f *folderStore) deleteUnusedGenerations(ctx context.Context) error {
-	unused, err := f.config.Store.UnusedGenerations(ctx)
+	unused, err := f.config.Store.Templates.UnusedGenerations(ctx)
 	if err != nil {
 		return fmt.Errorf("list the unused generations: %w", err)
 	}
@@ -128,7 +128,7 @@ func (f *folderStore) deleteUnusedGenerations(ctx context.Context) error {
 	}
 	var failures []error
 	for _, id := range f.collectable(ids) {
-		err := f.config.Store.DeleteGeneration(ctx, id)
+		err := f.config.Store.Templates.DeleteGeneration(ctx, id)
 		if err != nil && !errors.Is(err, store.ErrConflict) {
 			failures = append(failures, fmt.Errorf("delete generation %s: %w", id, err))
 		}
@@ -172,7 +172,7 @@ func (f *folderStore) findGarbage(ctx context.Context) ([]string, error) {
 		}
 	}
 	dirs = f.withoutPinned(dirs)
-	named, err := f.config.Store.FolderIDs(ctx)
+	named, err := f.config.Store.Templates.FolderIDs(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list the folders that records name: %w", err)
 	}

@@ -65,7 +65,7 @@ func (f *folderStore) download(ctx context.Context, id, dir string) error {
 		case !errors.Is(err, store.ErrNotFound):
 			return err
 		}
-		willBeUploaded, err := f.config.Store.IsUploadPending(ctx, id)
+		willBeUploaded, err := f.config.Store.Templates.IsUploadPending(ctx, id)
 		if err != nil || !willBeUploaded || time.Since(began) > uploadWaitLimit {
 			return errors.Join(err, core.Errorf(core.CodeConflict, "this host needs a template that was never "+
 				"uploaded; bring back the host that built it, or build it again"))
@@ -79,7 +79,7 @@ func (f *folderStore) download(ctx context.Context, id, dir string) error {
 
 // uploadAll uploads the folders that the bucket lacks. It goes on after an error, unless the bucket is unreachable.
 func (f *folderStore) uploadAll(ctx context.Context) error {
-	ids, err := f.config.Store.FoldersToUpload(ctx)
+	ids, err := f.config.Store.Uploads.PendingFolders(ctx)
 	if err != nil {
 		return fmt.Errorf("list the templates to upload: %w", err)
 	}
@@ -112,13 +112,13 @@ func (f *folderStore) upload(ctx context.Context, id string) error {
 }
 
 func (f *folderStore) isDurable(ctx context.Context, generationID string) (bool, error) {
-	generation, err := f.config.Store.Generation(ctx, generationID)
+	generation, err := f.config.Store.Templates.Generation(ctx, generationID)
 	if err != nil {
 		return false, err
 	}
-	hasImage, err := f.config.Store.HasArchive(ctx, generation.ImageID)
+	hasImage, err := f.config.Store.Archives.Has(ctx, generation.ImageID)
 	if err != nil || !hasImage {
 		return false, err
 	}
-	return f.config.Store.HasArchive(ctx, generation.ID)
+	return f.config.Store.Archives.Has(ctx, generation.ID)
 }

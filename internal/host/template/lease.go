@@ -53,7 +53,7 @@ func (c *Catalog) Prepare(ctx context.Context, tenant, name string) (*Job, error
 // OpenGeneration opens a generation that a record refers to, whether it is current or not.
 // The record protects the generation, so the lease has no Release. Nor has it a Template.
 func (c *Catalog) OpenGeneration(ctx context.Context, generationID string) (Lease, error) {
-	generation, err := c.Store.Generation(ctx, generationID)
+	generation, err := c.Store.Templates.Generation(ctx, generationID)
 	if err != nil {
 		return Lease{}, err
 	}
@@ -124,7 +124,7 @@ func (c *Catalog) lease(ctx context.Context, k key) (Lease, error) {
 // current opens a template's generation, without pinning it.
 // It returns errStale if the generation is missing, or is not what a bake would give now.
 func (c *Catalog) current(ctx context.Context, t core.Template) (Lease, error) {
-	generation, err := c.Store.Generation(ctx, t.GenerationID)
+	generation, err := c.Store.Templates.Generation(ctx, t.GenerationID)
 	if errors.Is(err, store.ErrNotFound) {
 		return Lease{}, errStale
 	}

@@ -63,7 +63,7 @@ func (c *Catalog) reuseBake(ctx context.Context, job *Job, t core.Template) (boo
 		return false, err
 	}
 	for _, bake := range append(bakes, store.Bake{ImageID: t.ImageID, GenerationID: t.GenerationID}) {
-		generation, err := c.Store.Generation(ctx, bake.GenerationID)
+		generation, err := c.Store.Templates.Generation(ctx, bake.GenerationID)
 		if err != nil {
 			continue
 		}
@@ -107,9 +107,9 @@ func (c *Catalog) fetchIfCompatible(ctx context.Context, t core.Template, genera
 // saveBake records that this host uses t's generation. A new generation is passed too, to be added.
 func (c *Catalog) saveBake(ctx context.Context, t core.Template, generation *core.Generation) error {
 	if !c.sharesRecords() {
-		return c.Store.PutTemplate(ctx, t, generation)
+		return c.Store.Templates.Put(ctx, t, generation)
 	}
-	err := c.Store.PutBake(ctx, t, generation)
+	err := c.Store.Templates.PutBake(ctx, t, generation)
 	if errors.Is(err, store.ErrConflict) {
 		// The template has been rebuilt or deleted. Those who wait for this job look it up again.
 		return nil
@@ -122,7 +122,7 @@ func (c *Catalog) bakesOf(ctx context.Context, t core.Template) ([]store.Bake, e
 	if !c.sharesRecords() {
 		return nil, nil
 	}
-	bakes, err := c.Store.Bakes(ctx, t.Tenant, t.Name)
+	bakes, err := c.Store.Templates.Bakes(ctx, t.Tenant, t.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +155,7 @@ func (c *Catalog) isBakedElsewhere(ctx context.Context, t core.Template) bool {
 // HostsWith returns the hosts of a fleet that have a template ready. With a generationID, they must have that one.
 func (c *Catalog) HostsWith(ctx context.Context, tenant, name, generationID string) (hosts []string) {
 	k := keyFor(tenant, name)
-	bakes, _ := c.Store.Bakes(ctx, k.tenant, k.name) // they are only a hint for placement
+	bakes, _ := c.Store.Templates.Bakes(ctx, k.tenant, k.name) // they are only a hint for placement
 	for _, bake := range bakes {
 		if generationID == "" || bake.GenerationID == generationID {
 			hosts = append(hosts, bake.Host)

@@ -40,7 +40,7 @@ func (m *Manager) Update(ctx context.Context, tenant, name string, change Change
 			}
 			record.SizeMB = change.SizeMB
 		}
-		return m.config.Store.UpdateVolume(ctx, record)
+		return m.config.Store.Volumes.Update(ctx, record)
 	})
 }
 
@@ -100,7 +100,7 @@ func (m *Manager) Delete(ctx context.Context, tenant, name string) error {
 		if err := entry.requireDetached(); err != nil {
 			return err
 		}
-		err := m.config.Store.DeleteVolume(ctx, entry.ID)
+		err := m.config.Store.Volumes.Delete(ctx, entry.ID)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
@@ -111,5 +111,5 @@ func (m *Manager) Delete(ctx context.Context, tenant, name string) error {
 // markChanged has a volume uploaded again.
 func (m *Manager) markChanged(ctx context.Context, id string) error {
 	defer m.config.UploadWanted.Notify()
-	return m.config.Store.TouchVolume(ctx, id)
+	return m.config.Store.Uploads.TouchVolume(ctx, id)
 }

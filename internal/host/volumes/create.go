@@ -44,7 +44,7 @@ func (m *Manager) add(ctx context.Context, record core.Volume, fill func(volume.
 	if err := fill(m.config.Files.Folder(record.ID)); err != nil {
 		return errors.Join(err, m.config.Files.Remove(record.ID))
 	}
-	if err := m.config.Store.AddVolume(ctx, record); err != nil {
+	if err := m.config.Store.Volumes.Add(ctx, record); err != nil {
 		return errors.Join(err, m.config.Files.Remove(record.ID))
 	}
 	m.config.UploadWanted.Notify()
@@ -62,7 +62,7 @@ func (m *Manager) validateNew(ctx context.Context, record core.Volume) error {
 		return err
 	}
 	// The store would refuse a taken name too, but only after all the work.
-	if _, err := m.config.Store.Volume(ctx, record.Tenant, record.Name); err == nil {
+	if _, err := m.config.Store.Volumes.Get(ctx, record.Tenant, record.Name); err == nil {
 		return store.VolumeExists(record.Name)
 	}
 	return m.config.Retention.CheckQuota(ctx, record.Tenant, record.SizeMB)

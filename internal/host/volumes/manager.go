@@ -78,7 +78,7 @@ func (e Entry) requireDetached() error {
 }
 
 func (m *Manager) find(ctx context.Context, tenant, name string) (core.Volume, error) {
-	record, err := m.config.Store.Volume(ctx, tenant, name)
+	record, err := m.config.Store.Volumes.Get(ctx, tenant, name)
 	if errors.Is(err, store.ErrNotFound) {
 		return record, core.Errorf(core.CodeVolumeNotFound,
 			"there is no volume %.80q; see yours with: cubby volume list", name)
@@ -87,7 +87,7 @@ func (m *Manager) find(ctx context.Context, tenant, name string) (core.Volume, e
 }
 
 func (m *Manager) describe(ctx context.Context, record core.Volume) (Entry, error) {
-	holders, err := m.config.Store.Holders(ctx, record.ID)
+	holders, err := m.config.Store.Volumes.Holders(ctx, record.ID)
 	if err != nil {
 		return Entry{}, fmt.Errorf("read who attaches volume %s: %w", record.Name, err)
 	}
@@ -115,7 +115,7 @@ func (m *Manager) Get(ctx context.Context, tenant, name string) (Entry, error) {
 
 // List describes a tenant's volumes, in the order of their names.
 func (m *Manager) List(ctx context.Context, tenant string) ([]Entry, error) {
-	records, err := m.config.Store.Volumes(ctx, tenant)
+	records, err := m.config.Store.Volumes.List(ctx, tenant)
 	if err != nil {
 		return nil, err
 	}

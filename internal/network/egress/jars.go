@@ -34,12 +34,12 @@ func (m *Manager) AddJar(
 		}
 		sealedBasic = m.Key.Seal(basicPurpose(id), login)
 	}
-	return id, m.Store.AddJar(ctx, profileID, id, m.Key.Seal(jarPurpose(id), text), sealedBasic)
+	return id, m.Store.Jars.Add(ctx, profileID, id, m.Key.Seal(jarPurpose(id), text), sealedBasic)
 }
 
 // BasicLogin returns a jar's HTTP Basic login, or nil. The login never changes, so any host may read it.
 func (m *Manager) BasicLogin(ctx context.Context, jarID string) (*web.BasicLogin, error) {
-	sealed, err := m.Store.JarBasic(ctx, jarID)
+	sealed, err := m.Store.Jars.Basic(ctx, jarID)
 	if err != nil || len(sealed) == 0 {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (m *Manager) Jar(ctx context.Context, id string) (*jar.Jar, error) {
 }
 
 func (m *Manager) readJar(ctx context.Context, id string) (jar.Contents, error) {
-	sealed, err := m.Store.Jar(ctx, id)
+	sealed, err := m.Store.Jars.Get(ctx, id)
 	if err != nil {
 		return jar.Contents{}, err
 	}
@@ -89,7 +89,7 @@ func (m *Manager) saveJar(id string, contents jar.Contents) error {
 	if err != nil {
 		return fmt.Errorf("encode a profile's sealed cookies: %w", err)
 	}
-	err = m.Store.SaveJar(context.Background(), id, m.Key.Seal(jarPurpose(id), text))
+	err = m.Store.Jars.Save(context.Background(), id, m.Key.Seal(jarPurpose(id), text))
 	if errors.Is(err, store.ErrNotFound) {
 		return nil // a reply arrived after the jar was deleted
 	}
@@ -101,7 +101,7 @@ func (m *Manager) ForgetJar(id string) { m.jars.Delete(id) }
 
 // CollectJars removes a profile's jars that no generation refers to.
 func (m *Manager) CollectJars(ctx context.Context, profileID string) error {
-	ids, err := m.Store.DeleteUnusedJars(ctx, profileID)
+	ids, err := m.Store.Jars.DeleteUnused(ctx, profileID)
 	for _, id := range ids {
 		m.jars.Delete(id)
 	}

@@ -122,7 +122,7 @@ func (m *Manager) Refresh(ctx context.Context, subject string) error {
 // notifyPeers has the other hosts that run a tenant's guests apply a stored change.
 // A profile that is not empty limits this to the profile's guests.
 func (m *Manager) notifyPeers(ctx context.Context, tenant, profile string) error {
-	hosts, err := m.Store.ActiveHosts(context.WithoutCancel(ctx), tenant, profile)
+	hosts, err := m.Store.Owners.ActiveHosts(context.WithoutCancel(ctx), tenant, profile)
 	if err != nil || len(hosts) == 0 {
 		return err
 	}
@@ -135,7 +135,7 @@ func (m *Manager) SetTenantNetwork(ctx context.Context, tenant string, next core
 		return err
 	}
 	edit := validated(func(stored core.Network) core.Network { return stored.Replaced(next) })
-	err := m.change(ctx, tenant, everyGuest, func() error { return m.Store.EditTenantNetwork(ctx, tenant, edit) })
+	err := m.change(ctx, tenant, everyGuest, func() error { return m.Store.Tenants.EditNetwork(ctx, tenant, edit) })
 	if err != nil {
 		return err
 	}
@@ -161,7 +161,7 @@ func (m *Manager) EditNetwork(
 ) (core.Network, error) {
 	var network core.Network
 	err := m.changeSandbox(ctx, record, func() (err error) {
-		network, err = m.Store.EditNetwork(ctx, record.ID, validated(edit), event)
+		network, err = m.Store.Sandboxes.EditNetwork(ctx, record.ID, validated(edit), event)
 		return err
 	})
 	return network, err
@@ -178,7 +178,7 @@ func validated(edit func(core.Network) core.Network) store.NetworkEdit {
 
 // SetProxy replaces a sandbox's proxy.
 func (m *Manager) SetProxy(ctx context.Context, record core.Sandbox, proxy core.Proxy, event core.Event) error {
-	return m.changeSandbox(ctx, record, func() error { return m.Store.SetProxy(ctx, record.ID, proxy, event) })
+	return m.changeSandbox(ctx, record, func() error { return m.Store.Sandboxes.SetProxy(ctx, record.ID, proxy, event) })
 }
 
 // changeSandbox is change for one sandbox, on whichever host it runs.
@@ -187,7 +187,7 @@ func (m *Manager) changeSandbox(ctx context.Context, record core.Sandbox, write 
 		return err
 	}
 	// The record is read again, since the sandbox may just have moved.
-	current, err := m.Store.Sandbox(context.WithoutCancel(ctx), record.Tenant, record.ID)
+	current, err := m.Store.Sandboxes.Get(context.WithoutCancel(ctx), record.Tenant, record.ID)
 	if err != nil {
 		return err
 	}
@@ -202,5 +202,5 @@ func (m *Manager) Log(ctx context.Context, tenant, id string) ([]core.Egress, er
 	if running := m.gatewaysOf(tenant).matching(ofSandbox(id)); len(running) > 0 {
 		return running[0].Log().Entries(), nil
 	}
-	return m.Store.Egress(ctx, id)
+	return m.Store.Egress.List(ctx, id)
 }

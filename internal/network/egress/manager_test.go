@@ -38,7 +38,7 @@ func keyOf(letter string) seal.Key { return must(seal.Parse([]byte(strings.Repea
 func newManager(t *testing.T) *Manager {
 	records := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "db")))
 	t.Cleanup(func() { check(t, records.Close()) })
-	check(t, errors.Join(records.PutTenant(t.Context(), core.Tenant{Name: "a"}), records.PutTenant(t.Context(), core.Tenant{Name: "b"})))
+	check(t, errors.Join(records.Tenants.Put(t.Context(), core.Tenant{Name: "a"}), records.Tenants.Put(t.Context(), core.Tenant{Name: "b"})))
 	return &Manager{Store: records, Key: keyOf("k"), Fleet: standalone.Fleet{}, Logger: slog.New(slog.DiscardHandler)}
 }
 
@@ -73,7 +73,7 @@ func TestASecretOpensOnlyAsItselfAndWithItsKey(t *testing.T) {
 	w := newManager(t)
 	stored := must(w.PutSecret(t.Context(), "a", "KEY", SecretRequest{Value: "value", Hosts: []string{"a.example"}}))
 	stored.Tenant = "b"
-	check(t, w.Store.PutSecret(t.Context(), stored))
+	check(t, w.Store.Secrets.Put(t.Context(), stored))
 	rekeyed := &Manager{Store: w.Store, Key: keyOf("l"), Fleet: standalone.Fleet{}}
 	for _, err := range []error{w.RequireSecrets(t.Context(), "b", []string{"KEY"}), rekeyed.RequireSecrets(t.Context(), "a", []string{"KEY"})} {
 		if err == nil || !strings.Contains(err.Error(), "store it again") {
@@ -119,7 +119,7 @@ func TestAGuestThatStartsMissesNoChange(t *testing.T) {
 		wanted := fmt.Sprintf("round%d.example", round)
 		racing.Go(func() {
 			watch = &Watch{Control: gateway.NewControl(gateway.NewLog(nil)), loadPolicy: func(ctx context.Context) (policy gateway.Policy, err error) {
-				tenant, err := w.Store.Tenant(ctx, "a")
+				tenant, err := w.Store.Tenants.Get(ctx, "a")
 				applied = tenant.Network.Allow
 				return policy, err
 			}}

@@ -24,7 +24,7 @@ func (m *Manager) withinProfile(
 	if !m.trusts(record.Isolation) {
 		return gateway.Policy{}, nil // a guest that a former server started is adopted, with no network
 	}
-	profile, err := m.Store.ProfileByID(ctx, record.ProfileID)
+	profile, err := m.Store.Profiles.ByID(ctx, record.ProfileID)
 	if errors.Is(err, store.ErrNotFound) {
 		return gateway.Policy{}, nil
 	}
@@ -56,7 +56,7 @@ func (m *Manager) withLogin(
 	jarID := record.JarID
 	loggedOut := false
 	if !record.ForLogin {
-		login, err := m.Store.CurrentLogin(ctx, profile.ID)
+		login, err := m.Store.Logins.Current(ctx, profile.ID)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return gateway.Policy{}, err
 		}
@@ -107,7 +107,7 @@ func (m *Manager) ChangeProfile(ctx context.Context, tenant, name string, write 
 
 // Allows reports whether all the policies that apply to a sandbox let it request a URL.
 func (m *Manager) Allows(ctx context.Context, tenant, id, address string) (bool, error) {
-	record, err := m.Store.Sandbox(ctx, tenant, id)
+	record, err := m.Store.Sandboxes.Get(ctx, tenant, id)
 	if err != nil {
 		return false, err
 	}

@@ -11,7 +11,7 @@ import (
 func TestAProfileBindsItsSandboxes(t *testing.T) {
 	w, ctx := newManager(t), t.Context()
 	check(t, w.SetTenantNetwork(ctx, "a", core.Network{Deny: []string{"tenant.example"}}))
-	p := must(w.Store.PutProfile(ctx, "a", "shop", func(p *core.Profile) {
+	p := must(w.Store.Profiles.Put(ctx, "a", "shop", func(p *core.Profile) {
 		p.Network.Allow, p.Proxy.Server = []string{"shop.example", "own.example", "tenant.example"}, "http://proxy.example:3128"
 	}))
 	fork := core.Sandbox{Tenant: "a", Binding: p.Binding(), Isolation: core.GVisor, Network: core.Network{Deny: []string{"own.example"}}}
@@ -32,7 +32,7 @@ func TestAProfileBindsItsSandboxes(t *testing.T) {
 	if err := w.MayHold(CredentialIn(fork, nil), core.Emulated); core.CodeOf(err) != core.CodeIsolationUnavailable {
 		t.Errorf("on emulation: %v", err)
 	}
-	must(w.Store.ChangeProfile(ctx, p.ID, store.ProfileChange{Amend: func(p *core.Profile) { p.Revoked = true }}))
+	must(w.Store.Profiles.Change(ctx, p.ID, store.ProfileChange{Amend: func(p *core.Profile) { p.Revoked = true }}))
 	if got := fmt.Sprint(describe(fork), describe(forLogin)); got != "[] [shop]" {
 		t.Errorf("revoked, a fork and the logout reach %s", got)
 	}

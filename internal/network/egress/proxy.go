@@ -55,7 +55,7 @@ func (m *Manager) CheckOwnProxy(ctx context.Context, record core.Sandbox) error 
 	if record.ProfileID == "" || record.Proxy.Server == "" {
 		return nil
 	}
-	profile, err := m.Store.ProfileByID(ctx, record.ProfileID)
+	profile, err := m.Store.Profiles.ByID(ctx, record.ProfileID)
 	if err != nil {
 		return err
 	}

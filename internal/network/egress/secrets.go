@@ -54,7 +54,7 @@ func (m *Manager) PutSecret(ctx context.Context, tenant, name string, request Se
 	}
 	var secret core.Secret
 	err = m.change(ctx, tenant, usingSecret(name), func() error {
-		old, err := m.Store.Secret(ctx, tenant, name)
+		old, err := m.Store.Secrets.Get(ctx, tenant, name)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
@@ -70,7 +70,7 @@ func (m *Manager) PutSecret(ctx context.Context, tenant, name string, request Se
 		secret.SealedValue = m.Key.Seal(secretPurpose(tenant, name), []byte(value))
 		secret.UpdatedAt = time.Now().UTC().Truncate(time.Millisecond)
 		secret.CreatedAt = cmp.Or(secret.CreatedAt, secret.UpdatedAt)
-		return m.Store.PutSecret(ctx, secret)
+		return m.Store.Secrets.Put(ctx, secret)
 	})
 	if err != nil {
 		return secret, err
@@ -131,14 +131,14 @@ func cleanHeaders(typed []string) (names []string, err error) {
 
 // Secret returns a secret's record.
 func (m *Manager) Secret(ctx context.Context, tenant, name string) (core.Secret, error) {
-	secret, err := m.Store.Secret(ctx, tenant, name)
+	secret, err := m.Store.Secrets.Get(ctx, tenant, name)
 	return secret, explainMissing(name, err)
 }
 
 // DeleteSecret removes a secret, and returns when no sandbox can use it, even on a connection that is already open.
 func (m *Manager) DeleteSecret(ctx context.Context, tenant, name string) error {
 	err := m.change(ctx, tenant, usingSecret(name), func() error {
-		return explainMissing(name, m.Store.DeleteSecret(ctx, tenant, name))
+		return explainMissing(name, m.Store.Secrets.Delete(ctx, tenant, name))
 	})
 	if err != nil {
 		return err

@@ -43,7 +43,7 @@ func (m *Manager) WatchSandbox(
 	ctx context.Context, record core.Sandbox, control *gateway.Control,
 ) (*Watch, error) {
 	if control == nil {
-		saved, err := m.Store.Egress(ctx, record.ID)
+		saved, err := m.Store.Egress.List(ctx, record.ID)
 		if err != nil {
 			return nil, err
 		}
@@ -51,7 +51,7 @@ func (m *Manager) WatchSandbox(
 	}
 	subscription := &Watch{Control: control, sandboxID: record.ID, profile: record.Profile, secrets: record.Secrets}
 	subscription.loadPolicy = func(ctx context.Context) (gateway.Policy, error) {
-		current, err := m.Store.Sandbox(ctx, record.Tenant, record.ID)
+		current, err := m.Store.Sandboxes.Get(ctx, record.Tenant, record.ID)
 		if err != nil {
 			return gateway.Policy{}, err
 		}
@@ -105,7 +105,7 @@ func (m *Manager) register(ctx context.Context, tenant string, subscription *Wat
 func (m *Manager) startSavingLog(ctx context.Context, subscription *Watch) (stop func()) {
 	save := func(reportFailure bool) (saved bool) {
 		err := subscription.Log().Save(func(changed []core.Egress, dropped []int64) error {
-			return m.Store.SaveEgress(ctx, subscription.sandboxID, changed, dropped)
+			return m.Store.Egress.Save(ctx, subscription.sandboxID, changed, dropped)
 		})
 		if err != nil && reportFailure {
 			m.Logger.Error("could not save a sandbox's egress log", "sandbox", subscription.sandboxID, "error", err)
@@ -129,7 +129,7 @@ func (m *Manager) startSavingLog(ctx context.Context, subscription *Watch) (stop
 
 // policyOf builds a sandbox's whole policy from the current records.
 func (m *Manager) policyOf(ctx context.Context, record core.Sandbox) (gateway.Policy, error) {
-	tenant, err := m.Store.Tenant(ctx, record.Tenant)
+	tenant, err := m.Store.Tenants.Get(ctx, record.Tenant)
 	if err != nil {
 		return gateway.Policy{}, err
 	}

@@ -72,7 +72,7 @@ func newFixture(t *testing.T) fixture {
 	}
 	f.key, f.secret, err = f.here.Keys.Create(t.Context(), "acme", "", true)
 	check(t, err)
-	check(t, records.AddSandbox(t.Context(), f.sandbox))
+	check(t, records.Sandboxes.Add(t.Context(), f.sandbox))
 	return f
 }
 

@@ -23,7 +23,7 @@ type Keys struct {
 
 // Authenticate returns the API key that has the given secret, or ErrUnknownKey.
 func (k *Keys) Authenticate(ctx context.Context, secret string) (core.Key, error) {
-	key, err := k.store.KeyFor(ctx, strings.TrimSpace(secret))
+	key, err := k.store.Keys.BySecret(ctx, strings.TrimSpace(secret))
 	if errors.Is(err, store.ErrNotFound) {
 		return core.Key{}, ErrUnknownKey
 	}
@@ -32,7 +32,7 @@ func (k *Keys) Authenticate(ctx context.Context, secret string) (core.Key, error
 
 // Recheck returns ErrRevoked if an API key has been deleted since its caller was authenticated.
 func (k *Keys) Recheck(ctx context.Context, keyID string) error {
-	_, err := k.store.Key(ctx, keyID)
+	_, err := k.store.Keys.Get(ctx, keyID)
 	if errors.Is(err, store.ErrNotFound) {
 		return ErrRevoked
 	}
@@ -49,18 +49,18 @@ func (k *Keys) Create(ctx context.Context, tenant, label string, admin bool) (ke
 		CreatedAt: time.Now().UTC().Truncate(time.Millisecond),
 	}
 	secret = core.NewSecret()
-	if err := k.store.PutKey(ctx, key, secret); err != nil {
+	if err := k.store.Keys.Put(ctx, key, secret); err != nil {
 		return core.Key{}, "", err
 	}
 	return key, secret, nil
 }
 
 // List returns the API keys of all tenants.
-func (k *Keys) List(ctx context.Context) ([]core.Key, error) { return k.store.Keys(ctx) }
+func (k *Keys) List(ctx context.Context) ([]core.Key, error) { return k.store.Keys.List(ctx) }
 
 // Revoke deletes an API key, and cuts its connections on all hosts. Its sessions and tokens end with it.
 func (k *Keys) Revoke(ctx context.Context, keyID string) error {
-	err := k.store.DeleteKey(ctx, keyID)
+	err := k.store.Keys.Delete(ctx, keyID)
 	if errors.Is(err, store.ErrNotFound) {
 		// The message does not repeat the id: the caller may have given the secret by mistake.
 		return core.Errorf(core.CodeNotFound, "no key has that id; see the ids with: cubby key list")

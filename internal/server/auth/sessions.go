@@ -71,7 +71,7 @@ type SignedIn struct {
 func (s *Sessions) NewTicket(ctx context.Context, keyID string) (ticket string, expiresAt time.Time, err error) {
 	ticket = rand.Text()
 	expiresAt = time.Now().UTC().Add(ticketLifetime).Truncate(time.Second)
-	if err := s.store.AddSession(ctx, ticket, keyID, "", expiresAt); err != nil {
+	if err := s.store.Sessions.Add(ctx, ticket, keyID, "", expiresAt); err != nil {
 		return "", time.Time{}, fmt.Errorf("store the ticket: %w", err)
 	}
 	return ticket, expiresAt, nil
@@ -91,7 +91,7 @@ func (s *Sessions) SignIn(ctx context.Context, origin string, request SignInRequ
 	}
 	cookie, proof := rand.Text(), rand.Text()
 	expiresAt := time.Now().Add(sessionLifetime)
-	if err := s.store.AddSession(ctx, sessionSecret(cookie, proof), key.ID, origin, expiresAt); err != nil {
+	if err := s.store.Sessions.Add(ctx, sessionSecret(cookie, proof), key.ID, origin, expiresAt); err != nil {
 		return SignedIn{}, fmt.Errorf("store the session: %w", err)
 	}
 	return SignedIn{Key: key, Cookie: sessionCookie(origin, cookie, sessionLifetime), Proof: proof}, nil
@@ -99,16 +99,16 @@ func (s *Sessions) SignIn(ctx context.Context, origin string, request SignInRequ
 
 func (s *Sessions) keyToSignIn(ctx context.Context, request SignInRequest) (core.Key, error) {
 	if request.Ticket == "" {
-		return s.store.KeyFor(ctx, strings.TrimSpace(request.Key))
+		return s.store.Keys.BySecret(ctx, strings.TrimSpace(request.Key))
 	}
-	keyID, err := s.store.TakeTicket(ctx, request.Ticket)
+	keyID, err := s.store.Sessions.TakeTicket(ctx, request.Ticket)
 	if errors.Is(err, store.ErrNotFound) {
 		return core.Key{}, errBadTicket
 	}
 	if err != nil {
 		return core.Key{}, fmt.Errorf("redeem the ticket: %w", err)
 	}
-	return s.store.Key(ctx, keyID)
+	return s.store.Keys.Get(ctx, keyID)
 }
 
 // Authenticate returns the session whose cookie and proof a request has.
@@ -121,7 +121,7 @@ func (s *Sessions) Authenticate(r *http.Request) (Session, error) {
 		}
 		tried++
 		secret := sessionSecret(cookie.Value, proofOf(r))
-		stored, err := s.store.Session(r.Context(), secret)
+		stored, err := s.store.Sessions.Get(r.Context(), secret)
 		if errors.Is(err, store.ErrNotFound) {
 			continue
 		}
@@ -138,7 +138,7 @@ func (s *Sessions) Authenticate(r *http.Request) (Session, error) {
 
 // SignOut ends a session, and cuts its requests on all hosts. It returns the cookie that clears the browser's.
 func (s *Sessions) SignOut(ctx context.Context, session Session) (*http.Cookie, error) {
-	if err := s.store.DeleteSession(ctx, session.secret); err != nil && !errors.Is(err, store.ErrNotFound) {
+	if err := s.store.Sessions.Delete(ctx, session.secret); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, fmt.Errorf("delete the session: %w", err)
 	}
 	s.connections.cutSession(session.secret)
@@ -151,7 +151,7 @@ func (s *Sessions) SignOut(ctx context.Context, session Session) (*http.Cookie, 
 // cutSignedOut cuts the requests of those sessions of an API key that another host has signed out.
 func (s *Sessions) cutSignedOut(ctx context.Context, keyID string) error {
 	for secret := range s.connections.sessionsOf(keyID) {
-		_, err := s.store.Session(ctx, secret)
+		_, err := s.store.Sessions.Get(ctx, secret)
 		if errors.Is(err, store.ErrNotFound) {
 			s.connections.cutSession(secret)
 		} else if err != nil {

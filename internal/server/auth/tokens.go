@@ -57,7 +57,7 @@ func (t *Tokens) Verify(ctx context.Context, claim Claim) (core.Key, error) {
 	if err != nil {
 		return core.Key{}, err
 	}
-	sandbox, err := t.store.Sandbox(ctx, key.Tenant, claim.SandboxID)
+	sandbox, err := t.store.Sandboxes.Get(ctx, key.Tenant, claim.SandboxID)
 	if errors.Is(err, store.ErrNotFound) {
 		return core.Key{}, ErrBadToken
 	}
@@ -79,7 +79,7 @@ func (t *Tokens) verifyForLogin(ctx context.Context, claim Claim) (core.Key, err
 // keyOf returns the API key that a token names. The token is not checked yet.
 func (t *Tokens) keyOf(ctx context.Context, token string) (core.Key, error) {
 	keyID, _, _ := strings.Cut(token, ".")
-	key, err := t.store.Key(ctx, keyID)
+	key, err := t.store.Keys.Get(ctx, keyID)
 	if errors.Is(err, store.ErrNotFound) {
 		return core.Key{}, ErrBadToken
 	}
@@ -101,12 +101,12 @@ func (t *Tokens) checkSignature(key core.Key, sandbox core.Sandbox, claim Claim)
 // Revoke ends all tokens of a sandbox, and cuts the connections that they have opened.
 // The caller must have checked that the sandbox is its tenant's.
 func (t *Tokens) Revoke(ctx context.Context, sandboxID string) error {
-	if err := t.store.RevokeTokens(ctx, sandboxID); err != nil {
+	if err := t.store.Sandboxes.RevokeTokens(ctx, sandboxID); err != nil {
 		return fmt.Errorf("raise the token epoch: %w", err)
 	}
 	t.connections.cutTokens(sandboxID)
 	// The host is read after the write: a host that takes the sandbox later than this admits no old token.
-	sandbox, err := t.store.Locate(ctx, sandboxID)
+	sandbox, err := t.store.Sandboxes.Locate(ctx, sandboxID)
 	if err != nil {
 		return fmt.Errorf("find the sandbox's host: %w", err)
 	}

@@ -84,7 +84,7 @@ func (h accountHandlers) deleteKey(ctx context.Context, _ core.Key, in *struct {
 }
 
 func (h accountHandlers) listTenants(ctx context.Context, _ core.Key, _ *none) (*body[[]client.Tenant], error) {
-	tenants, err := h.store.Tenants(ctx)
+	tenants, err := h.store.Tenants.List(ctx)
 	return reply(convertAll(tenants, showTenant), err)
 }
 
@@ -96,7 +96,7 @@ func (h accountHandlers) setQuota(ctx context.Context, _ core.Key, in *struct {
 	if err := core.ValidateName("tenant", in.Name); err != nil {
 		return nil, err
 	}
-	if err := h.store.PutTenant(ctx, core.Tenant{Name: in.Name, Quota: core.Quota(in.Body)}); err != nil {
+	if err := h.store.Tenants.Put(ctx, core.Tenant{Name: in.Name, Quota: core.Quota(in.Body)}); err != nil {
 		return nil, err
 	}
 	return h.describeTenant(ctx, in.Name)
@@ -117,6 +117,6 @@ func (h accountHandlers) setTenantNetwork(ctx context.Context, _ core.Key, in *s
 }
 
 func (h accountHandlers) describeTenant(ctx context.Context, name string) (*body[client.Tenant], error) {
-	tenant, err := h.store.Tenant(ctx, name)
+	tenant, err := h.store.Tenants.Get(ctx, name)
 	return reply(showTenant(tenant), err)
 }

@@ -95,7 +95,7 @@ func withBrowser[T any](
 		if err != nil {
 			return result, err
 		}
-		generation, err := h.store.Generation(ctx, record.GenerationID)
+		generation, err := h.store.Templates.Generation(ctx, record.GenerationID)
 		if err != nil {
 			return result, err
 		}

@@ -41,7 +41,7 @@ func (h templateHandlers) buildTemplate(w http.ResponseWriter, r *http.Request, 
 	if err != nil {
 		return err
 	}
-	tenant, err := h.store.Tenant(r.Context(), key.Tenant)
+	tenant, err := h.store.Tenants.Get(r.Context(), key.Tenant)
 	if err != nil {
 		return err
 	}

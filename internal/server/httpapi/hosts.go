@@ -130,11 +130,11 @@ func (h hostHandlers) loadForFleet(ctx context.Context, key core.Key) (client.Ho
 
 // measureLoad returns the tenant's load on this host. An admin also gets the host's capacity and its use of the bucket.
 func (h hostHandlers) measureLoad(ctx context.Context, key core.Key, described client.Host) (client.HostLoad, error) {
-	awake, hibernated, err := h.store.HostedSandboxes(ctx, key.Tenant)
+	awake, hibernated, err := h.store.Sandboxes.Hosted(ctx, key.Tenant)
 	if err != nil {
 		return client.HostLoad{}, err
 	}
-	tenant, err := h.store.Tenant(ctx, key.Tenant)
+	tenant, err := h.store.Tenants.Get(ctx, key.Tenant)
 	if err != nil {
 		return client.HostLoad{}, err
 	}

@@ -56,7 +56,7 @@ func (h secretHandlers) putSecret(ctx context.Context, key core.Key, in *struct 
 }
 
 func (h secretHandlers) listSecrets(ctx context.Context, key core.Key, _ *none) (*body[[]client.Secret], error) {
-	secrets, err := h.store.Secrets(ctx, key.Tenant)
+	secrets, err := h.store.Secrets.List(ctx, key.Tenant)
 	return reply(convertAll(secrets, showSecret), err)
 }
 

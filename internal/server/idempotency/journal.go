@@ -116,7 +116,7 @@ func (j *Journal) Abandon(ctx context.Context, id string) (sandboxes []string, e
 
 // Host returns the name of the fleet's host on which a call began, or "".
 func (j *Journal) Host(ctx context.Context, id string) (string, error) {
-	host, err := j.records.db.CallHost(ctx, j.records.digest([]byte(id)))
+	host, err := j.records.db.Calls.Host(ctx, j.records.digest([]byte(id)))
 	if errors.Is(err, store.ErrNotFound) {
 		return "", nil
 	}

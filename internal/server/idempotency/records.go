@@ -63,7 +63,7 @@ func (r *records) get(ctx context.Context, id string) (record, error) {
 	if cached, ok := r.cache.get(id); ok {
 		return cached, nil
 	}
-	stored, err := r.db.Call(ctx, id, time.Now().Add(-retention))
+	stored, err := r.db.Calls.Get(ctx, id, time.Now().Add(-retention))
 	if err != nil {
 		return record{}, err
 	}
@@ -85,7 +85,7 @@ func (r *records) get(ctx context.Context, id string) (record, error) {
 func (r *records) put(ctx context.Context, id, fingerprint string, encryptedOutcome []byte) error {
 	now := time.Now()
 	call := store.Call{ID: id, Fingerprint: fingerprint, SealedOutcome: encryptedOutcome, ChangedAt: now}
-	return r.db.PutCall(ctx, call, now.Add(-retention))
+	return r.db.Calls.Put(ctx, call, now.Add(-retention))
 }
 
 // begin records that a call has begun. A full disk is not an error, because this call may be about to free some space.
@@ -100,7 +100,7 @@ func (r *records) begin(ctx context.Context, id, fingerprint string) error {
 // end records a call's outcome. It reports no error: at worst the call stays begun, and a repeat of it is refused.
 func (r *records) end(ctx context.Context, id string, ended record) {
 	if ended.Refused {
-		_ = r.db.DeleteCall(ctx, id) // see above
+		_ = r.db.Calls.Delete(ctx, id) // see above
 		return
 	}
 	r.cache.remove(id)

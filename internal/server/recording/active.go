@@ -135,7 +135,7 @@ func (a *activeRecording) copyBlockedLocked(ctx context.Context) {
 
 // copyEvents records the sandbox's new events.
 func (a *activeRecording) copyEvents(ctx context.Context) {
-	events, _ := a.recorder.Store.Events(ctx, a.SandboxID, a.nextEvent) // the next change tries again
+	events, _ := a.recorder.Store.Events.List(ctx, a.SandboxID, a.nextEvent) // the next change tries again
 	lastCopied := a.writer.latestOf(typeEvent)
 	for _, event := range events {
 		// A restart of the server resets nextEvent, so the first read finds its place by time.

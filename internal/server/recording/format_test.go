@@ -103,8 +103,8 @@ func TestAnExportLeavesOutAFrameWhoseImageWasLost(t *testing.T) {
 	check(t, os.Truncate(filepath.Join(dir, goldenID, framesFile), 66+5))
 	records := must(store.Open(ctx, filepath.Join(t.TempDir(), "cubby.db")))
 	defer records.Close()
-	check(t, records.PutTenant(ctx, core.Tenant{Name: "a"}))
-	check(t, records.AddRecording(ctx, core.Recording{ID: goldenID, Tenant: "a", EndedAt: time.Now()}))
+	check(t, records.Tenants.Put(ctx, core.Tenant{Name: "a"}))
+	check(t, records.Recordings.Add(ctx, core.Recording{ID: goldenID, Tenant: "a", EndedAt: time.Now()}))
 	r := must(Open(ctx, Config{Dir: dir, Key: key, Store: records, Logger: slog.New(slog.DiscardHandler), Limits: Limits{Retention: time.Hour}}))
 	defer r.Close()
 

@@ -14,7 +14,7 @@ import (
 
 // Get returns one of a tenant's recordings.
 func (r *Recorder) Get(ctx context.Context, tenant, id string) (core.Recording, error) {
-	record, err := r.Store.Recording(ctx, tenant, id)
+	record, err := r.Store.Recordings.Get(ctx, tenant, id)
 	if errors.Is(err, store.ErrNotFound) {
 		return core.Recording{}, core.Errorf(core.CodeRecordingNotFound,
 			"there is no recording %.80q, or it has expired; see yours with: cubby recording list", id)
@@ -27,7 +27,7 @@ func (r *Recorder) Get(ctx context.Context, tenant, id string) (core.Recording, 
 
 // List returns a tenant's recordings, oldest first.
 func (r *Recorder) List(ctx context.Context, tenant string) ([]core.Recording, error) {
-	records, err := r.Store.Recordings(ctx, tenant)
+	records, err := r.Store.Recordings.List(ctx, tenant)
 	if err != nil {
 		return nil, err
 	}

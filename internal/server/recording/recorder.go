@@ -64,7 +64,7 @@ type Recorder struct {
 // Open returns a recorder. It resumes the recordings that an earlier server left in progress, and removes the files
 // that a crash left behind.
 func Open(ctx context.Context, config Config) (*Recorder, error) {
-	unfinished, err := config.Store.OpenRecordings(ctx)
+	unfinished, err := config.Store.Recordings.Unfinished(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list the recordings in progress: %w", err)
 	}
@@ -75,7 +75,7 @@ func Open(ctx context.Context, config Config) (*Recorder, error) {
 			r.logError(err)
 			record.EndedAt = now()
 			record.Truncated = true
-			r.logError(r.Store.UpdateRecording(ctx, record))
+			r.logError(r.Store.Recordings.Update(ctx, record))
 		}
 	}
 	r.removeExpired()
@@ -144,7 +144,7 @@ func (r *Recorder) ensureActive(ctx context.Context, box core.Sandbox) (*activeR
 		Profile:   box.Profile,
 		StartedAt: now().Truncate(time.Millisecond),
 	}
-	if err := r.Store.AddRecording(ctx, record); err != nil {
+	if err := r.Store.Recordings.Add(ctx, record); err != nil {
 		return nil, err
 	}
 	a, err := r.activate(record)
@@ -194,7 +194,7 @@ func (r *Recorder) deactivate(ctx context.Context, a *activeRecording, reason er
 	}
 	r.logError(a.writer.close())
 	record.SizeBytes, record.Truncated = a.writer.stats()
-	r.logError(r.Store.UpdateRecording(context.WithoutCancel(ctx), record))
+	r.logError(r.Store.Recordings.Update(context.WithoutCancel(ctx), record))
 
 	r.mu.Lock()
 	defer r.mu.Unlock()

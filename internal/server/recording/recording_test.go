@@ -148,11 +148,11 @@ func TestExpiredRecordingsAndOrphanedFoldersAreRemoved(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
 	records := must(store.Open(ctx, filepath.Join(t.TempDir(), "cubby.db")))
 	defer records.Close()
-	check(t, records.PutTenant(ctx, core.Tenant{Name: "a"}))
+	check(t, records.Tenants.Put(ctx, core.Tenant{Name: "a"}))
 	for id, age := range map[string]time.Duration{"expired": 61 * time.Minute, "recent": 59 * time.Minute, "orphan": 0} {
 		check(t, os.Mkdir(filepath.Join(dir, id), 0o700))
 		if age > 0 {
-			check(t, records.AddRecording(ctx, core.Recording{ID: id, Tenant: "a", EndedAt: time.Now().Add(-age)}))
+			check(t, records.Recordings.Add(ctx, core.Recording{ID: id, Tenant: "a", EndedAt: time.Now().Add(-age)}))
 		}
 	}
 	r := must(Open(ctx, Config{Dir: dir, Store: records, Logger: slog.New(slog.DiscardHandler), Limits: Limits{Retention: time.Hour}}))

@@ -35,7 +35,7 @@ func (r *Recorder) Delete(ctx context.Context, tenant, id string) error {
 
 // remove deletes a recording's record, and then its files.
 func (r *Recorder) remove(id string) error {
-	err := r.Store.DeleteRecording(r.ctx, id)
+	err := r.Store.Recordings.Delete(r.ctx, id)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
@@ -64,7 +64,7 @@ func (r *Recorder) expiryLoop() {
 
 // removeExpired removes the recordings that have expired, and orphaned folders.
 func (r *Recorder) removeExpired() {
-	expired, err := r.Store.RecordingsEndedBefore(r.ctx, time.Now().Add(-r.Retention))
+	expired, err := r.Store.Recordings.EndedBefore(r.ctx, time.Now().Add(-r.Retention))
 	r.logError(err)
 	r.logError(r.removeAll(expired))
 	r.logError(r.removeOrphans())
@@ -74,7 +74,7 @@ func (r *Recorder) removeExpired() {
 // A record is created before its folder, so listing the folders first never mistakes a new recording for an orphan.
 func (r *Recorder) removeOrphans() error {
 	folders, _ := os.ReadDir(r.Dir) // the folder does not exist before the first recording
-	ids, err := r.Store.RecordingIDs(r.ctx)
+	ids, err := r.Store.Recordings.IDs(r.ctx)
 	if err != nil {
 		return err
 	}

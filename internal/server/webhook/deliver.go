@@ -66,7 +66,7 @@ func (s *Sender) Run(ctx context.Context) {
 	var senders sync.WaitGroup
 	defer senders.Wait()
 	for {
-		tenants, err := s.store.TenantsWithDeliveries(ctx, time.Now())
+		tenants, err := s.store.Deliveries.DueTenants(ctx, time.Now())
 		s.logError(ctx, err)
 		for _, tenant := range tenants {
 			if !s.tryBeginSending(tenant) {
@@ -122,11 +122,11 @@ func (s *Sender) sendDue(ctx context.Context, tenant string) error {
 // messages arrive in order, and once the receiver is back, a new message does not wait hours for that retry.
 func (s *Sender) sendNext(ctx context.Context, tenant string) error {
 	now := time.Now()
-	due, err := s.store.DueDelivery(ctx, tenant, now)
+	due, err := s.store.Deliveries.Due(ctx, tenant, now)
 	if err != nil {
 		return err
 	}
-	oldest, err := s.store.FirstDelivery(ctx, due)
+	oldest, err := s.store.Deliveries.First(ctx, due)
 	if err != nil {
 		return err
 	}
@@ -136,22 +136,22 @@ func (s *Sender) sendNext(ctx context.Context, tenant string) error {
 	body, err := s.key.Open(bodyPurpose(oldest.ID), oldest.SealedBody)
 	if err != nil {
 		// The message can never be sent, and would block the later messages.
-		return errors.Join(fmt.Errorf("decrypt a message: %w", err), s.store.DeleteDelivery(ctx, oldest.ID))
+		return errors.Join(fmt.Errorf("decrypt a message: %w", err), s.store.Deliveries.Delete(ctx, oldest.ID))
 	}
 	accepted, err := s.attempt(ctx, tenant, oldest.ID, body)
 	if err != nil {
 		return err
 	}
 	if accepted {
-		return s.store.FinishDelivery(ctx, oldest, time.Now())
+		return s.store.Deliveries.Finish(ctx, oldest, time.Now())
 	}
 	if due.ID == oldest.ID && due.Attempts >= len(retryDelays) {
 		s.logger.Warn("a webhook has refused a message for a day; the message is dropped", "tenant", tenant)
-		return s.store.FinishDelivery(ctx, due, time.Now())
+		return s.store.Deliveries.Finish(ctx, due, time.Now())
 	}
 	due.DueAt = time.Now().Add(retryDelays[min(due.Attempts, len(retryDelays)-1)])
 	due.Attempts++
-	return s.store.PostponeDelivery(ctx, due)
+	return s.store.Deliveries.Postpone(ctx, due)
 }
 
 // attempt posts a message once, and stores the outcome with the webhook. A failed delivery is not an error.
@@ -164,7 +164,7 @@ func (s *Sender) attempt(ctx context.Context, tenant, id string, body []byte) (a
 	if ctx.Err() != nil {
 		return false, context.Cause(ctx)
 	}
-	return failure == nil, s.store.SetWebhookOutcome(ctx, tenant, describeFailure(failure))
+	return failure == nil, s.store.Webhooks.SetOutcome(ctx, tenant, describeFailure(failure))
 }
 
 // describeFailure returns a short text for the tenant, or "" for nil. It leaves out the URL, which may be a credential.

@@ -36,14 +36,14 @@ func bodyPurpose(messageID string) string { return "delivery " + messageID }
 // Alert queues a message that a profile needs a person to log in, or no longer does. It queues nothing if the previous
 // alert said the same.
 func (s *Sender) Alert(ctx context.Context, p core.Profile, required bool) error {
-	alerted, err := s.store.LoginAlerted(ctx, p.ID)
+	alerted, err := s.store.Webhooks.LoginAlerted(ctx, p.ID)
 	if err != nil {
 		return err
 	}
 	if alerted == required {
 		return nil
 	}
-	save := func(delivery store.Delivery) error { return s.store.AlertLogin(ctx, p.ID, required, delivery) }
+	save := func(delivery store.Delivery) error { return s.store.Webhooks.AlertLogin(ctx, p.ID, required, delivery) }
 	if required {
 		return s.enqueue(ctx, p, "profile.login_required", payload{Failure: p.Failure, Cause: p.Cause}, save)
 	}
@@ -52,7 +52,7 @@ func (s *Sender) Alert(ctx context.Context, p core.Profile, required bool) error
 
 // AskForCode queues a message that a profile's login is waiting for a one-time code.
 func (s *Sender) AskForCode(ctx context.Context, p core.Profile) error {
-	save := func(delivery store.Delivery) error { return s.store.AddDelivery(ctx, delivery) }
+	save := func(delivery store.Delivery) error { return s.store.Deliveries.Add(ctx, delivery) }
 	return s.enqueue(ctx, p, "profile.code_required", payload{ExpiresAt: p.CodeRequest.ExpiresAt}, save)
 }
 

@@ -41,7 +41,7 @@ func newListener(t *testing.T) (l *listener, s *Sender, shop, bank core.Profile)
 	l = &listener{refuses: refuseAll, accepted: map[string][]string{}}
 	s, shop = newSender(t, l.answer)
 	must(s.Put(t.Context(), "a", client.WebhookRequest{URL: "https://hooks.example"}, ""))
-	return l, s, shop, must(s.store.PutProfile(t.Context(), "a", "bank", func(*core.Profile) {}))
+	return l, s, shop, must(s.store.Profiles.Put(t.Context(), "a", "bank", func(*core.Profile) {}))
 }
 
 func sendDue(t *testing.T, s *Sender) {

@@ -154,12 +154,12 @@ func (s *Sender) save(ctx context.Context, tenant string, to endpoint) error {
 		return fmt.Errorf("encode the webhook: %w", err)
 	}
 	encrypted := s.key.Seal(endpointPurpose(tenant), encoded)
-	return s.store.PutWebhook(ctx, store.Webhook{Tenant: tenant, Sealed: encrypted, UpdatedAt: time.Now()})
+	return s.store.Webhooks.Put(ctx, store.Webhook{Tenant: tenant, Sealed: encrypted, UpdatedAt: time.Now()})
 }
 
 // load returns the record of a tenant's webhook and its decrypted endpoint, or errNoWebhook.
 func (s *Sender) load(ctx context.Context, tenant string) (store.Webhook, endpoint, error) {
-	record, err := s.store.Webhook(ctx, tenant)
+	record, err := s.store.Webhooks.Get(ctx, tenant)
 	if errors.Is(err, store.ErrNotFound) {
 		return record, endpoint{}, errNoWebhook
 	}
@@ -197,7 +197,7 @@ func (s *Sender) Get(ctx context.Context, tenant string) (client.Webhook, error)
 
 // Delete removes a tenant's webhook, and its queued messages.
 func (s *Sender) Delete(ctx context.Context, tenant string) error {
-	err := s.store.DeleteWebhook(ctx, tenant)
+	err := s.store.Webhooks.Delete(ctx, tenant)
 	if errors.Is(err, store.ErrNotFound) {
 		return errNoWebhook
 	}

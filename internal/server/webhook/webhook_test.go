@@ -30,9 +30,9 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) { return t
 func newSender(t *testing.T, answer transport) (*Sender, core.Profile) {
 	records := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "cubby.db")))
 	t.Cleanup(func() { must(0, records.Close()) })
-	must(0, records.PutTenant(t.Context(), core.Tenant{Name: "a"}))
+	must(0, records.Tenants.Put(t.Context(), core.Tenant{Name: "a"}))
 	return New(records, must(seal.Parse([]byte(strings.Repeat("k", 32)))), answer, slog.New(slog.DiscardHandler)),
-		must(records.PutProfile(t.Context(), "a", "shop", func(*core.Profile) {}))
+		must(records.Profiles.Put(t.Context(), "a", "shop", func(*core.Profile) {}))
 }
 
 func TestAMessageIsTriedForADayUnderOneID(t *testing.T) {

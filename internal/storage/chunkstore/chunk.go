@@ -132,7 +132,7 @@ func (s *Store) reportDamage(ctx context.Context, p piece) error {
 	if s.Records == nil {
 		return damage
 	}
-	err := s.Records.SetChunksStored(ctx, []store.Chunk{{Hash: p.hash(), Object: p.Object}}, false)
+	err := s.Records.Archives.SetChunksStored(ctx, []store.Chunk{{Hash: p.hash(), Object: p.Object}}, false)
 	return errors.Join(damage, err)
 }
 

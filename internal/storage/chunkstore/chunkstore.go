@@ -77,7 +77,7 @@ func Owner(ctx context.Context, objects Objects, key seal.Key) (installation str
 
 // Claim checks that the bucket can be written and belongs to no other installation, and marks it as this one's.
 func (s *Store) Claim(ctx context.Context) error {
-	installation, err := s.Records.Installation(ctx)
+	installation, err := s.Records.Settings.Installation(ctx)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (s *Store) Claim(ctx context.Context) error {
 	if owner != "" && owner != installation {
 		return errors.New("it belongs to another Cubby, with another database; give this one a prefix of its own")
 	}
-	hasUploaded, err := s.Records.HasChunks(ctx)
+	hasUploaded, err := s.Records.Archives.HasChunks(ctx)
 	if err != nil {
 		return err
 	}
@@ -111,11 +111,11 @@ func (s *Store) Reachable(ctx context.Context) error {
 
 // Collect lists as garbage the chunks that no record needs, and deletes those that were listed before the given time.
 func (s *Store) Collect(ctx context.Context, before time.Time) error {
-	if err := s.Records.CollectArchives(ctx); err != nil {
+	if err := s.Records.Archives.Collect(ctx); err != nil {
 		return fmt.Errorf("find the unused chunks: %w", err)
 	}
 	for {
-		objects, err := s.Records.Garbage(ctx, before)
+		objects, err := s.Records.Archives.Garbage(ctx, before)
 		if err != nil || len(objects) == 0 {
 			return err
 		}
@@ -125,7 +125,7 @@ func (s *Store) Collect(ctx context.Context, before time.Time) error {
 		if err != nil {
 			return fmt.Errorf("delete the unused chunks: %w", err)
 		}
-		if err := s.Records.ForgetGarbage(ctx, objects); err != nil {
+		if err := s.Records.Archives.ForgetGarbage(ctx, objects); err != nil {
 			return err
 		}
 	}

@@ -71,7 +71,7 @@ func open(t *testing.T) (*Store, *memory) {
 // put stores a file as a template's image, so that a record names it.
 func put(ctx context.Context, v *Store, dir, id string, content []byte) error {
 	return errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "file"), content, 0o600),
-		v.Records.PutTemplate(ctx, core.Template{Name: id, ImageID: id}, nil), v.Put(ctx, id, dir))
+		v.Records.Templates.Put(ctx, core.Template{Name: id, ImageID: id}, nil), v.Put(ctx, id, dir))
 }
 
 func fetch(t *testing.T, v *Store, id string, seed Seed) ([]byte, error) {
@@ -108,7 +108,7 @@ func TestCollectionNeverTakesWhatAWriterNeeds(t *testing.T) {
 				content, id := append(content, bytes.Repeat([]byte{byte(random.IntN(2))}, random.IntN(3)*3000)...), fmt.Sprint(writer, "-", round)
 				err := put(ctx, v, dir, id, content)
 				got, fetchErr := fetch(t, v, id, NoSeed)
-				if err := errors.Join(err, fetchErr, v.Records.DeleteTemplate(ctx, "", id)); err != nil || !bytes.Equal(got, content) {
+				if err := errors.Join(err, fetchErr, v.Records.Templates.Delete(ctx, "", id)); err != nil || !bytes.Equal(got, content) {
 					t.Errorf("%s: %v", id, err)
 				}
 			}
@@ -131,7 +131,7 @@ func TestABackupReplacesTheLastAndRestores(t *testing.T) {
 		t.Fatalf("with no backup: %v", err)
 	}
 	for _, value := range []string{"first", "second"} {
-		check(t, v.Records.SetSetting(ctx, "name", value))
+		check(t, v.Records.Settings.Set(ctx, "name", value))
 		must(v.BackUp(ctx, filepath.Join(dir, "scratch")))
 	}
 	if names := objects.names(); len(names) != 2 {
@@ -140,7 +140,7 @@ func TestABackupReplacesTheLastAndRestores(t *testing.T) {
 	check(t, withoutRecords.Restore(ctx, restored))
 	records := must(store.Open(ctx, restored))
 	defer records.Close()
-	if got := must(records.Setting(ctx, "name")); got != "second" {
+	if got := must(records.Settings.Get(ctx, "name")); got != "second" {
 		t.Errorf("the restored setting is %q", got)
 	}
 	if left := must(os.ReadDir(dir)); slices.ContainsFunc(left, os.DirEntry.IsDir) {

@@ -22,7 +22,7 @@ func NoSeed(string) string { return "" }
 // Fetch downloads an archive into the new folder dir, which appears complete and durable, or not at all.
 // It is put together in draft, on the same file system. If there is no such archive yet, it returns store.ErrNotFound.
 func (s *Store) Fetch(ctx context.Context, id, dir, draft string, seed Seed) error {
-	sealed, err := s.Records.Manifest(ctx, id)
+	sealed, err := s.Records.Archives.Manifest(ctx, id)
 	if err != nil {
 		return err
 	}

@@ -29,17 +29,17 @@ type archiveIndex struct {
 }
 
 func (a archiveIndex) reserve(ctx context.Context, chunks []store.Chunk) ([]store.Chunk, error) {
-	return a.records.ReferenceChunks(ctx, a.id, chunks)
+	return a.records.Archives.ReferenceChunks(ctx, a.id, chunks)
 }
 
 func (a archiveIndex) markStored(ctx context.Context, chunks []store.Chunk) error {
-	return a.records.SetChunksStored(ctx, chunks, true)
+	return a.records.Archives.SetChunksStored(ctx, chunks, true)
 }
 
 // Put uploads a folder as an archive. The folder must not change meanwhile.
 // A record must name the id already, or else the archive may be collected.
 func (s *Store) Put(ctx context.Context, id, dir string) error {
-	if err := s.Records.BeginArchive(ctx, id); err != nil {
+	if err := s.Records.Archives.Begin(ctx, id); err != nil {
 		return err
 	}
 	entries, err := s.putFolder(ctx, dir, archiveIndex{s.Records, id})
@@ -50,7 +50,7 @@ func (s *Store) Put(ctx context.Context, id, dir string) error {
 	if err != nil {
 		return err
 	}
-	return s.Records.FinishArchive(ctx, id, sealed)
+	return s.Records.Archives.Finish(ctx, id, sealed)
 }
 
 // putFolder uploads a folder's chunks, and returns its manifest's entries.

@@ -8,8 +8,11 @@ import (
 	"time"
 )
 
-// BeginArchive adds an archive with no manifest, unless it exists.
-func (s *Store) BeginArchive(ctx context.Context, id string) error {
+// ArchiveStore is the index of the bucket: its archives, their chunks, and its garbage.
+type ArchiveStore struct{ *database }
+
+// Begin adds an archive with no manifest, unless it exists.
+func (s ArchiveStore) Begin(ctx context.Context, id string) error {
 	return s.exec(ctx, `INSERT INTO parcels (id, created_at) VALUES ($1, $2)
 		ON CONFLICT (id) DO UPDATE SET created_at = $2`, id, millis(time.Now()))
 }
@@ -26,8 +29,10 @@ type Chunk struct {
 // ReferenceChunks protects chunks from collection for as long as an archive exists, and returns the record of each.
 // A new chunk is recorded with the object that it was given. If the archive has been collected, the error is
 // ErrNotFound.
-func (s *Store) ReferenceChunks(ctx context.Context, archiveID string, chunks []Chunk) (known []Chunk, err error) {
-	return writeReturning(ctx, s, func(ctx context.Context, tx querier) ([]Chunk, error) {
+func (s ArchiveStore) ReferenceChunks(
+	ctx context.Context, archiveID string, chunks []Chunk,
+) (known []Chunk, err error) {
+	return writeReturning(ctx, s.database, func(ctx context.Context, tx querier) ([]Chunk, error) {
 		if _, err := get[string](ctx, tx, "SELECT id FROM parcels WHERE id = $1", archiveID); err != nil {
 			return nil, err
 		}
@@ -51,7 +56,7 @@ func (s *Store) ReferenceChunks(ctx context.Context, archiveID string, chunks []
 }
 
 // SetChunksStored records that the bucket has some chunks' objects, or that those are missing or damaged.
-func (s *Store) SetChunksStored(ctx context.Context, chunks []Chunk, stored bool) error {
+func (s ArchiveStore) SetChunksStored(ctx context.Context, chunks []Chunk, stored bool) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		for _, chunk := range chunks {
 			const statement = "UPDATE chunks SET stored = $1 WHERE hash = $2 AND object = $3"
@@ -64,23 +69,23 @@ func (s *Store) SetChunksStored(ctx context.Context, chunks []Chunk, stored bool
 }
 
 // HasChunks reports whether anything has been uploaded to a bucket.
-func (s *Store) HasChunks(ctx context.Context) (bool, error) {
+func (s ArchiveStore) HasChunks(ctx context.Context) (bool, error) {
 	return s.reader().exists(ctx, "SELECT 1 FROM chunks WHERE stored")
 }
 
-// FinishArchive completes an archive by storing its manifest.
-func (s *Store) FinishArchive(ctx context.Context, id string, sealedManifest []byte) error {
+// Finish completes an archive by storing its manifest.
+func (s ArchiveStore) Finish(ctx context.Context, id string, sealedManifest []byte) error {
 	return s.execOne(ctx, "UPDATE parcels SET sealed_manifest = $1 WHERE id = $2", sealedManifest, id)
 }
 
 // Manifest returns an archive's encrypted manifest. Until the archive is complete there is none: ErrNotFound.
-func (s *Store) Manifest(ctx context.Context, id string) ([]byte, error) {
+func (s ArchiveStore) Manifest(ctx context.Context, id string) ([]byte, error) {
 	const query = "SELECT sealed_manifest FROM parcels WHERE id = $1 AND sealed_manifest IS NOT NULL"
 	return get[[]byte](ctx, s.reader(), query, id)
 }
 
-// HasArchive reports whether an archive exists and is complete.
-func (s *Store) HasArchive(ctx context.Context, id string) (bool, error) {
+// Has reports whether an archive exists and is complete.
+func (s ArchiveStore) Has(ctx context.Context, id string) (bool, error) {
 	return s.reader().exists(ctx, "SELECT 1 FROM parcels WHERE id = $1 AND sealed_manifest IS NOT NULL", id)
 }
 
@@ -95,9 +100,9 @@ const isUnusedArchive = `NOT EXISTS (SELECT 1 FROM snapshots WHERE id = parcels.
 
 const isUnusedChunk = "NOT EXISTS (SELECT 1 FROM parcel_chunks WHERE hash = chunks.hash)"
 
-// CollectArchives removes the archives that no record names, and lists as garbage the chunks that only they needed.
+// Collect removes the archives that no record names, and lists as garbage the chunks that only they needed.
 // It finds candidates without a lock, and checks each again as it removes it.
-func (s *Store) CollectArchives(ctx context.Context) error {
+func (s ArchiveStore) Collect(ctx context.Context) error {
 	archives, err := list[string](ctx, s.reader(), "SELECT id FROM parcels WHERE "+isUnusedArchive)
 	if err != nil {
 		return err
@@ -115,11 +120,11 @@ func (s *Store) CollectArchives(ctx context.Context) error {
 }
 
 // Garbage returns up to 1000 objects that were listed as garbage before the given time.
-func (s *Store) Garbage(ctx context.Context, before time.Time) ([]string, error) {
+func (s ArchiveStore) Garbage(ctx context.Context, before time.Time) ([]string, error) {
 	return list[string](ctx, s.reader(), "SELECT object FROM garbage WHERE created_at < $1 LIMIT 1000", millis(before))
 }
 
 // ForgetGarbage takes objects off the garbage list, once they have been deleted from the bucket.
-func (s *Store) ForgetGarbage(ctx context.Context, objects []string) error {
+func (s ArchiveStore) ForgetGarbage(ctx context.Context, objects []string) error {
 	return s.execInBatches(ctx, objects, "DELETE FROM garbage WHERE object = $1")
 }

@@ -16,14 +16,14 @@ type Bake struct {
 }
 
 // Bakes returns a template's bakes, by host.
-func (s *Store) Bakes(ctx context.Context, tenant, name string) ([]Bake, error) {
+func (s TemplateStore) Bakes(ctx context.Context, tenant, name string) ([]Bake, error) {
 	const query = "SELECT host, base, image_id, generation_id FROM bakes WHERE tenant = $1 AND name = $2 ORDER BY host"
 	return list[Bake](ctx, s.reader(), query, tenant, name)
 }
 
 // PutBake records which generation of a template this host uses, and adds that generation if it is given.
 // If a tenant's template has been rebuilt or deleted meanwhile, the error is ErrConflict.
-func (s *Store) PutBake(ctx context.Context, template core.Template, generation *core.Generation) error {
+func (s TemplateStore) PutBake(ctx context.Context, template core.Template, generation *core.Generation) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		if template.Tenant != "" {
 			stored, err := templateTable.get(ctx, tx, "WHERE tenant = $1 AND name = $2", template.Tenant, template.Name)
@@ -61,6 +61,6 @@ func deleteBakes(ctx context.Context, tx querier, tenant, name string) error {
 }
 
 // IsUploadPending reports whether another host uses an image or a generation, and so will upload it.
-func (s *Store) IsUploadPending(ctx context.Context, id string) (bool, error) {
+func (s TemplateStore) IsUploadPending(ctx context.Context, id string) (bool, error) {
 	return s.reader().exists(ctx, "SELECT 1 FROM bakes WHERE host <> $1 AND $2 IN (image_id, generation_id)", s.host, id)
 }

@@ -33,13 +33,16 @@ func bindCall(_ columnKey, c *Call) callRow {
 
 var callTable = newTable("calls", bindCall)
 
-// Call returns a call, if it has changed since the given time.
-func (s *Store) Call(ctx context.Context, id string, since time.Time) (Call, error) {
+// CallStore keeps the requests that had an idempotency key.
+type CallStore struct{ *database }
+
+// Get returns a call, if it has changed since the given time.
+func (s CallStore) Get(ctx context.Context, id string, since time.Time) (Call, error) {
 	return callTable.get(ctx, s.reader(), "WHERE id = $1 AND changed_at >= $2", id, millis(since))
 }
 
-// PutCall adds or replaces a call, and deletes the calls that last changed before forgetBefore.
-func (s *Store) PutCall(ctx context.Context, call Call, forgetBefore time.Time) error {
+// Put adds or replaces a call, and deletes the calls that last changed before forgetBefore.
+func (s CallStore) Put(ctx context.Context, call Call, forgetBefore time.Time) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		if s.host != "" && call.SealedOutcome == nil {
 			const query = "SELECT 1 FROM calls WHERE id = $1 AND changed_at >= $2"
@@ -62,12 +65,12 @@ func (s *Store) PutCall(ctx context.Context, call Call, forgetBefore time.Time) 
 	})
 }
 
-// DeleteCall removes a call's record.
-func (s *Store) DeleteCall(ctx context.Context, id string) error {
+// Delete removes a call's record.
+func (s CallStore) Delete(ctx context.Context, id string) error {
 	return s.execOne(ctx, "DELETE FROM calls WHERE id = $1", id)
 }
 
-// CallHost returns the host on which a call was begun.
-func (s *Store) CallHost(ctx context.Context, id string) (string, error) {
+// Host returns the host on which a call was begun.
+func (s CallStore) Host(ctx context.Context, id string) (string, error) {
 	return get[string](ctx, s.reader(), "SELECT host FROM calls WHERE id = $1", id)
 }

@@ -38,8 +38,11 @@ func bindDelivery(_ columnKey, d *Delivery) deliveryRow {
 
 var deliveryTable = newTable("deliveries", bindDelivery)
 
-// AddDelivery queues a message.
-func (s *Store) AddDelivery(ctx context.Context, message Delivery) error {
+// DeliveryStore is the queue of webhook messages.
+type DeliveryStore struct{ *database }
+
+// Add queues a message.
+func (s DeliveryStore) Add(ctx context.Context, message Delivery) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error { return addDelivery(ctx, tx, message) })
 }
 
@@ -56,31 +59,31 @@ func addDelivery(ctx context.Context, tx querier, message Delivery) error {
 	}{bindDelivery(tx.key, &message), last + 1})
 }
 
-// TenantsWithDeliveries returns the tenants that have a message due.
-func (s *Store) TenantsWithDeliveries(ctx context.Context, now time.Time) ([]string, error) {
+// DueTenants returns the tenants that have a message due.
+func (s DeliveryStore) DueTenants(ctx context.Context, now time.Time) ([]string, error) {
 	return list[string](ctx, s.reader(), "SELECT DISTINCT tenant FROM deliveries WHERE due_at <= $1", millis(now))
 }
 
-// DueDelivery returns the message of a tenant that has been due longest.
-func (s *Store) DueDelivery(ctx context.Context, tenant string, now time.Time) (Delivery, error) {
+// Due returns the message of a tenant that has been due longest.
+func (s DeliveryStore) Due(ctx context.Context, tenant string, now time.Time) (Delivery, error) {
 	const clauses = "WHERE tenant = $1 AND due_at <= $2 ORDER BY due_at LIMIT 1"
 	return deliveryTable.get(ctx, s.reader(), clauses, tenant, millis(now))
 }
 
-// FirstDelivery returns the oldest message that must be sent before the given one, or else the given message.
-func (s *Store) FirstDelivery(ctx context.Context, of Delivery) (Delivery, error) {
+// First returns the oldest message that must be sent before the given one, or else the given message.
+func (s DeliveryStore) First(ctx context.Context, of Delivery) (Delivery, error) {
 	const clauses = "WHERE tenant = $1 AND subject IN ($2, '') ORDER BY number, id LIMIT 1"
 	return deliveryTable.get(ctx, s.reader(), clauses, of.Tenant, of.Subject)
 }
 
-// PostponeDelivery saves a message's count of attempts, and when it is next due.
-func (s *Store) PostponeDelivery(ctx context.Context, delivery Delivery) error {
+// Postpone saves a message's count of attempts, and when it is next due.
+func (s DeliveryStore) Postpone(ctx context.Context, delivery Delivery) error {
 	const statement = "UPDATE deliveries SET attempts = $1, due_at = $2 WHERE id = $3"
 	return s.execOne(ctx, statement, delivery.Attempts, millis(delivery.DueAt), delivery.ID)
 }
 
-// FinishDelivery removes a message that was accepted. The messages that waited for it fall due.
-func (s *Store) FinishDelivery(ctx context.Context, delivery Delivery, now time.Time) error {
+// Finish removes a message that was accepted. The messages that waited for it fall due.
+func (s DeliveryStore) Finish(ctx context.Context, delivery Delivery, now time.Time) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		if err := tx.execOne(ctx, "DELETE FROM deliveries WHERE id = $1", delivery.ID); err != nil {
 			return err
@@ -90,7 +93,7 @@ func (s *Store) FinishDelivery(ctx context.Context, delivery Delivery, now time.
 	})
 }
 
-// DeleteDelivery removes a message without sending it.
-func (s *Store) DeleteDelivery(ctx context.Context, id string) error {
+// Delete removes a message without sending it.
+func (s DeliveryStore) Delete(ctx context.Context, id string) error {
 	return s.execOne(ctx, "DELETE FROM deliveries WHERE id = $1", id)
 }

@@ -42,13 +42,16 @@ var (
 		" ON CONFLICT (sandbox_id, number) DO UPDATE SET bytes_in = :bytes_in, bytes_out = :bytes_out"
 )
 
-// Egress returns a sandbox's saved egress log, oldest first.
-func (s *Store) Egress(ctx context.Context, id string) ([]core.Egress, error) {
+// EgressStore keeps each sandbox's egress log.
+type EgressStore struct{ *database }
+
+// List returns a sandbox's saved egress log, oldest first.
+func (s EgressStore) List(ctx context.Context, id string) ([]core.Egress, error) {
 	return egressTable.list(ctx, s.reader(), "WHERE sandbox_id = $1 ORDER BY number", id)
 }
 
-// SaveEgress adds or updates entries of a sandbox's egress log, and removes those with the dropped numbers.
-func (s *Store) SaveEgress(ctx context.Context, id string, changed []core.Egress, dropped []int64) error {
+// Save adds or updates entries of a sandbox's egress log, and removes those with the dropped numbers.
+func (s EgressStore) Save(ctx context.Context, id string, changed []core.Egress, dropped []int64) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		upsert, err := tx.db.PrepareNamedContext(ctx, upsertEgress)
 		if err != nil {

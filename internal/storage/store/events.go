@@ -57,13 +57,16 @@ func addEvents(ctx context.Context, tx querier, id string, events ...core.Event)
 	return tx.exec(ctx, "DELETE FROM events WHERE sandbox_id = $1 AND number < $2", id, next-MaxEvents)
 }
 
-// Events returns a sandbox's events in order, starting at the given number.
-func (s *Store) Events(ctx context.Context, id string, from int64) ([]core.Event, error) {
+// EventStore keeps each sandbox's events.
+type EventStore struct{ *database }
+
+// List returns a sandbox's events in order, starting at the given number.
+func (s EventStore) List(ctx context.Context, id string, from int64) ([]core.Event, error) {
 	return eventTable.list(ctx, s.reader(), "WHERE sandbox_id = $1 AND number >= $2 ORDER BY number", id, from)
 }
 
-// AddEvent appends an event to a live sandbox. A sandbox that is stopping or has ended gives ErrNotFound.
-func (s *Store) AddEvent(ctx context.Context, id string, event core.Event) error {
+// Add appends an event to a live sandbox. A sandbox that is stopping or has ended gives ErrNotFound.
+func (s EventStore) Add(ctx context.Context, id string, event core.Event) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		const query = "SELECT id FROM sandboxes WHERE id = $1 AND ended_at IS NULL AND status <> $2"
 		if _, err := get[string](ctx, tx, query, id, core.Stopping); err != nil {

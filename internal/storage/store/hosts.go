@@ -38,9 +38,12 @@ var hostTable = newTable("hosts", bindHost, "lease_until < "+databaseNow+" AS la
 // HostName returns this host's name in its fleet. It is empty unless the store has joined one.
 func (s *Store) HostName() string { return s.host }
 
+// HostStore keeps a fleet's hosts and their leases.
+type HostStore struct{ *database }
+
 // Join binds the store to a host of the fleet, and gives the host a lease. It must come before any other use.
 // A host that was only restarted keeps what it owned. A host with another data folder than before keeps nothing.
-func (s *Store) Join(ctx context.Context, host core.Host, folder string, lease time.Duration) error {
+func (s HostStore) Join(ctx context.Context, host core.Host, folder string, lease time.Duration) error {
 	epoch := rand.Text()
 	err := s.write(ctx, func(ctx context.Context, tx querier) error {
 		if err := replaceNamesake(ctx, tx, host, folder); err != nil {
@@ -101,7 +104,7 @@ func replaceNamesake(ctx context.Context, tx querier, host core.Host, folder str
 }
 
 // RenewLease tries once, on a connection of its own. A host that has been marked lost gets ErrFenced.
-func (s *Store) RenewLease(ctx context.Context, lease time.Duration, report core.HostReport) error {
+func (s HostStore) RenewLease(ctx context.Context, lease time.Duration, report core.HostReport) error {
 	const statement = "UPDATE hosts SET lease_until = " + databaseNow + ` + $1, report = $2
 		WHERE name = $3 AND epoch = $4 AND NOT lost`
 	err := querier{db: s.leaseDB}.execIf(ctx, statement, lease.Milliseconds(), asJSON(&report), s.host, s.epoch)
@@ -111,19 +114,19 @@ func (s *Store) RenewLease(ctx context.Context, lease time.Duration, report core
 	return err
 }
 
-// Hosts returns the fleet's hosts, by name.
-func (s *Store) Hosts(ctx context.Context) ([]core.Host, error) {
+// List returns the fleet's hosts, by name.
+func (s HostStore) List(ctx context.Context) ([]core.Host, error) {
 	return hostTable.list(ctx, s.reader(), "ORDER BY name")
 }
 
 // SetDraining starts or stops moving everything off a host.
-func (s *Store) SetDraining(ctx context.Context, name string, draining bool) error {
+func (s HostStore) SetDraining(ctx context.Context, name string, draining bool) error {
 	return s.execOne(ctx, "UPDATE hosts SET draining = $1 WHERE name = $2", draining, name)
 }
 
-// MarkHostLost fences a host whose lease has ended, and frees what it owned.
+// MarkLost fences a host whose lease has ended, and frees what it owned.
 // If the host has renewed its lease, or is lost already, the error is ErrConflict.
-func (s *Store) MarkHostLost(ctx context.Context, name string) error {
+func (s HostStore) MarkLost(ctx context.Context, name string) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		const statement = "UPDATE hosts SET lost = TRUE WHERE name = $1 AND NOT lost AND lease_until < " + databaseNow
 		if err := tx.execIf(ctx, statement, name); err != nil {
@@ -133,8 +136,8 @@ func (s *Store) MarkHostLost(ctx context.Context, name string) error {
 	})
 }
 
-// ForgetHost removes a lost host, with all that only it had. If no such host is lost, the error is ErrConflict.
-func (s *Store) ForgetHost(ctx context.Context, name string) error {
+// Forget removes a lost host, with all that only it had. If no such host is lost, the error is ErrConflict.
+func (s HostStore) Forget(ctx context.Context, name string) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		if err := tx.execIf(ctx, "DELETE FROM hosts WHERE name = $1 AND lost", name); err != nil {
 			return err

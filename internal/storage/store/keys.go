@@ -38,9 +38,12 @@ func hashKey(secret string) string {
 	return "sha256:" + hex.EncodeToString(sum[:])
 }
 
-// PutKey saves an API key with the hash of its secret, replacing the key that has the same id.
+// KeyStore keeps API keys, with the hashes of their secrets.
+type KeyStore struct{ *database }
+
+// Put saves an API key with the hash of its secret, replacing the key that has the same id.
 // It adds the key's tenant if that is new. A deleted key's secret is refused with ErrRevoked.
-func (s *Store) PutKey(ctx context.Context, key core.Key, secret string) error {
+func (s KeyStore) Put(ctx context.Context, key core.Key, secret string) error {
 	hash := hashKey(secret)
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		revoked, err := tx.exists(ctx, "SELECT 1 FROM revoked_keys WHERE hash = $1", hash)
@@ -63,23 +66,23 @@ func (s *Store) PutKey(ctx context.Context, key core.Key, secret string) error {
 	})
 }
 
-// KeyFor returns the API key that has the given secret.
-func (s *Store) KeyFor(ctx context.Context, secret string) (core.Key, error) {
+// BySecret returns the API key that has the given secret.
+func (s KeyStore) BySecret(ctx context.Context, secret string) (core.Key, error) {
 	return keyTable.get(ctx, s.reader(), "WHERE hash = $1", hashKey(secret))
 }
 
-// Key returns an API key by its id.
-func (s *Store) Key(ctx context.Context, id string) (core.Key, error) {
+// Get returns an API key by its id.
+func (s KeyStore) Get(ctx context.Context, id string) (core.Key, error) {
 	return keyTable.get(ctx, s.reader(), "WHERE id = $1", id)
 }
 
-// Keys returns all API keys, oldest first.
-func (s *Store) Keys(ctx context.Context) ([]core.Key, error) {
+// List returns all API keys, oldest first.
+func (s KeyStore) List(ctx context.Context) ([]core.Key, error) {
 	return keyTable.list(ctx, s.reader(), "ORDER BY created_at, id")
 }
 
-// DeleteKey revokes an API key for good, unless it is the last admin key.
-func (s *Store) DeleteKey(ctx context.Context, id string) error {
+// Delete revokes an API key for good, unless it is the last admin key.
+func (s KeyStore) Delete(ctx context.Context, id string) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		const revoke = "INSERT INTO revoked_keys (hash) SELECT hash FROM api_keys WHERE id = $1"
 		if err := tx.execOne(ctx, revoke, id); err != nil {

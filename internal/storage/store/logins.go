@@ -55,13 +55,16 @@ func bindLogin(key columnKey, l *core.Login) loginRow {
 
 var loginTable = newTable("logins", bindLogin)
 
-// CurrentLogin returns the generation of a profile that is in service.
-func (s *Store) CurrentLogin(ctx context.Context, profileID string) (core.Login, error) {
+// LoginStore keeps each profile's generations. ProfileStore.Change adds and drops them.
+type LoginStore struct{ *database }
+
+// Current returns the generation of a profile that is in service.
+func (s LoginStore) Current(ctx context.Context, profileID string) (core.Login, error) {
 	return loginTable.get(ctx, s.reader(), "WHERE id = (SELECT login_id FROM profiles WHERE id = $1)", profileID)
 }
 
-// Logins returns a profile's generations, oldest first.
-func (s *Store) Logins(ctx context.Context, profileID string) ([]core.Login, error) {
+// List returns a profile's generations, oldest first.
+func (s LoginStore) List(ctx context.Context, profileID string) ([]core.Login, error) {
 	return loginTable.list(ctx, s.reader(), "WHERE profile_id = $1 ORDER BY number", profileID)
 }
 
@@ -72,13 +75,13 @@ func addLogin(ctx context.Context, tx querier, login *core.Login, sealedState []
 	return tx.exec(ctx, "INSERT INTO login_states (login_id, sealed) VALUES ($1, $2)", login.ID, sealedState)
 }
 
-// LoginState returns a generation's cookies and storage, encrypted.
-func (s *Store) LoginState(ctx context.Context, id string) ([]byte, error) {
+// State returns a generation's cookies and storage, encrypted.
+func (s LoginStore) State(ctx context.Context, id string) ([]byte, error) {
 	return get[[]byte](ctx, s.reader(), "SELECT sealed FROM login_states WHERE login_id = $1", id)
 }
 
-// ReviseLogin replaces a generation's cookies and storage, and raises its revision.
-func (s *Store) ReviseLogin(ctx context.Context, id string, sealedState []byte) error {
+// Revise replaces a generation's cookies and storage, and raises its revision.
+func (s LoginStore) Revise(ctx context.Context, id string, sealedState []byte) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		if err := tx.execOne(ctx, "UPDATE logins SET revision = revision + 1 WHERE id = $1", id); err != nil {
 			return err
@@ -89,47 +92,17 @@ func (s *Store) ReviseLogin(ctx context.Context, id string, sealedState []byte) 
 
 // SetCheckResult records when a generation last passed its check, and whether it is logged out.
 // A zero time means that no earlier check is to be trusted.
-func (s *Store) SetCheckResult(ctx context.Context, id string, passedAt time.Time, loggedOut bool) error {
+func (s LoginStore) SetCheckResult(ctx context.Context, id string, passedAt time.Time, loggedOut bool) error {
 	return s.execOne(ctx, "UPDATE logins SET checked_at = $1, dead = $2 WHERE id = $3", millis(passedAt), loggedOut, id)
 }
 
 // DistrustCheck clears the time at which a generation last passed its check, so that its next fork is checked.
 // A generation that is gone is no error.
-func (s *Store) DistrustCheck(ctx context.Context, id string) error {
+func (s LoginStore) DistrustCheck(ctx context.Context, id string) error {
 	return s.exec(ctx, "UPDATE logins SET checked_at = 0 WHERE id = $1", id)
 }
 
 // SetIgnoredExpiries replaces the names of a generation's cookies whose expiry needs no new login.
-func (s *Store) SetIgnoredExpiries(ctx context.Context, id string, names []string) error {
+func (s LoginStore) SetIgnoredExpiries(ctx context.Context, id string, names []string) error {
 	return s.execOne(ctx, "UPDATE logins SET spare = $1 WHERE id = $2", s.key.json(ignoredExpiries, &names), id)
-}
-
-// AddJar stores a profile's sealed cookies, and its HTTP Basic login if it has one.
-func (s *Store) AddJar(ctx context.Context, profileID, id string, sealed, sealedBasic []byte) error {
-	return s.exec(ctx, "INSERT INTO jars (id, profile_id, sealed, sealed_basic) VALUES ($1, $2, $3, $4)",
-		id, profileID, sealed, sealedBasic)
-}
-
-// JarBasic returns a jar's encrypted HTTP Basic login, which is empty if the jar has none.
-func (s *Store) JarBasic(ctx context.Context, id string) ([]byte, error) {
-	return get[[]byte](ctx, s.reader(), "SELECT sealed_basic FROM jars WHERE id = $1", id)
-}
-
-// SaveJar replaces a jar's cookies.
-func (s *Store) SaveJar(ctx context.Context, id string, sealed []byte) error {
-	return s.execOne(ctx, "UPDATE jars SET sealed = $1 WHERE id = $2", sealed, id)
-}
-
-// Jar returns a jar's cookies, encrypted.
-func (s *Store) Jar(ctx context.Context, id string) ([]byte, error) {
-	return get[[]byte](ctx, s.reader(), "SELECT sealed FROM jars WHERE id = $1", id)
-}
-
-// DeleteUnusedJars removes a profile's jars that no generation refers to, and returns their ids.
-func (s *Store) DeleteUnusedJars(ctx context.Context, profileID string) (ids []string, err error) {
-	return writeReturning(ctx, s, func(ctx context.Context, tx querier) ([]string, error) {
-		return list[string](ctx, tx, `DELETE FROM jars
-			WHERE profile_id = $1 AND id NOT IN (SELECT jar_id FROM logins WHERE profile_id = $1)
-			RETURNING id`, profileID)
-	})
 }

@@ -11,8 +11,10 @@ import (
 type NetworkEdit func(core.Network) (core.Network, error)
 
 // EditNetwork changes a live sandbox's policy, and returns the result. A sandbox that has ended gives ErrNotFound.
-func (s *Store) EditNetwork(ctx context.Context, id string, edit NetworkEdit, event core.Event) (core.Network, error) {
-	return writeReturning(ctx, s, func(ctx context.Context, tx querier) (core.Network, error) {
+func (s SandboxStore) EditNetwork(
+	ctx context.Context, id string, edit NetworkEdit, event core.Event,
+) (core.Network, error) {
+	return writeReturning(ctx, s.database, func(ctx context.Context, tx querier) (core.Network, error) {
 		record, err := sandboxTable.get(ctx, tx, "WHERE id = $1 AND ended_at IS NULL", id)
 		if err != nil {
 			return core.Network{}, err
@@ -28,8 +30,8 @@ func (s *Store) EditNetwork(ctx context.Context, id string, edit NetworkEdit, ev
 	})
 }
 
-// EditTenantNetwork changes a tenant's policy. It adds the tenant if that is new.
-func (s *Store) EditTenantNetwork(ctx context.Context, name string, edit NetworkEdit) error {
+// EditNetwork changes a tenant's policy. It adds the tenant if that is new.
+func (s TenantStore) EditNetwork(ctx context.Context, name string, edit NetworkEdit) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		tenant, err := tenantTable.get(ctx, tx, "WHERE name = $1", name)
 		if err != nil && !errors.Is(err, ErrNotFound) {
@@ -45,7 +47,7 @@ func (s *Store) EditTenantNetwork(ctx context.Context, name string, edit Network
 }
 
 // SetProxy replaces a live sandbox's proxy. A sandbox that has ended gives ErrNotFound.
-func (s *Store) SetProxy(ctx context.Context, id string, proxy core.Proxy, event core.Event) error {
+func (s SandboxStore) SetProxy(ctx context.Context, id string, proxy core.Proxy, event core.Event) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		const statement = "UPDATE sandboxes SET proxy = $1 WHERE id = $2 AND ended_at IS NULL"
 		if err := tx.execOne(ctx, statement, asJSON(&proxy), id); err != nil {

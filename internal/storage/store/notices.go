@@ -28,8 +28,11 @@ func bindNotice(_ columnKey, n *Notice) noticeRow {
 
 var noticeTable = newTable("notices", bindNotice, "string_agg(id, ' ') AS ids")
 
-// AddNotices queues a notice for each of the given hosts.
-func (s *Store) AddNotices(ctx context.Context, hosts []string, kind, subject string) error {
+// NoticeStore keeps each host's queue of notices.
+type NoticeStore struct{ *database }
+
+// Add queues a notice for each of the given hosts.
+func (s NoticeStore) Add(ctx context.Context, hosts []string, kind, subject string) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		for _, host := range hosts {
 			const statement = "INSERT INTO notices (id, host, kind, subject) VALUES ($1, $2, $3, $4)"
@@ -41,12 +44,12 @@ func (s *Store) AddNotices(ctx context.Context, hosts []string, kind, subject st
 	})
 }
 
-// Notices returns this host's queue. Identical notices are merged, so that a burst cannot delay its lease renewals.
-func (s *Store) Notices(ctx context.Context) ([]Notice, error) {
+// List returns this host's queue. Identical notices are merged, so that a burst cannot delay its lease renewals.
+func (s NoticeStore) List(ctx context.Context) ([]Notice, error) {
 	return noticeTable.list(ctx, s.reader(), "WHERE host = $1 GROUP BY kind, subject", s.host)
 }
 
-// DeleteNotice removes a notice that has been acted on. An identical notice that was queued after the read stays.
-func (s *Store) DeleteNotice(ctx context.Context, notice Notice) error {
+// Delete removes a notice that has been acted on. An identical notice that was queued after the read stays.
+func (s NoticeStore) Delete(ctx context.Context, notice Notice) error {
 	return s.execOne(ctx, "DELETE FROM notices WHERE id = ANY (string_to_array($1, ' '))", notice.ids)
 }

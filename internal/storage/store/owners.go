@@ -1,7 +1,5 @@
 package store
 
-// This file says which host of a fleet owns each sandbox, profile and volume.
-
 import (
 	"context"
 	"errors"
@@ -21,23 +19,26 @@ const (
 			AND NOT durable AND host = sandboxes.host)`
 )
 
+// OwnerStore says which host of a fleet owns each sandbox, profile and volume.
+type OwnerStore struct{ *database }
+
 // AssignSandbox gives a host a sandbox that has no host.
 // If the sandbox has a host by now, or the given host is lost, the error is ErrConflict.
-func (s *Store) AssignSandbox(ctx context.Context, id, host string) error {
+func (s OwnerStore) AssignSandbox(ctx context.Context, id, host string) error {
 	return s.execIf(ctx, `UPDATE sandboxes SET host = $1
 		WHERE id = $2 AND host = '' AND EXISTS (SELECT 1 FROM hosts WHERE name = $1 AND NOT lost)`, host, id)
 }
 
 // ReleaseSandbox ends this host's ownership of a sandbox.
 // Unless the sandbox is this host's, is hibernated and has been uploaded, the error is ErrConflict.
-func (s *Store) ReleaseSandbox(ctx context.Context, id string) error {
+func (s OwnerStore) ReleaseSandbox(ctx context.Context, id string) error {
 	return s.execIf(ctx, `UPDATE sandboxes SET host = ''
 		WHERE id = $1 AND host = $2 AND host <> '' AND status = 'hibernated' AND `+isUploaded, id, s.host)
 }
 
 // ReleaseHibernated ends this host's ownership of all that needs no supervisor to move: sandboxes that have ended or
 // are hibernated in the bucket, and profiles with no awake sandbox here.
-func (s *Store) ReleaseHibernated(ctx context.Context) error {
+func (s OwnerStore) ReleaseHibernated(ctx context.Context) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		return tx.execAll(ctx, []string{
 			`UPDATE sandboxes SET host = ''
@@ -49,24 +50,24 @@ func (s *Store) ReleaseHibernated(ctx context.Context) error {
 }
 
 // SandboxesToMove returns this host's awake sandboxes, which only their supervisors can move. It omits login sandboxes.
-func (s *Store) SandboxesToMove(ctx context.Context) ([]core.Sandbox, error) {
+func (s OwnerStore) SandboxesToMove(ctx context.Context) ([]core.Sandbox, error) {
 	return sandboxTable.list(ctx, s.reader(), "WHERE host = $1 AND NOT errand AND "+isAwake, s.host)
 }
 
 // Orphans returns sandboxes that have no host and are waiting to be recovered, those that have waited longest first.
-func (s *Store) Orphans(ctx context.Context) ([]core.Sandbox, error) {
+func (s OwnerStore) Orphans(ctx context.Context) ([]core.Sandbox, error) {
 	return sandboxTable.list(ctx, s.reader(),
 		"WHERE host = '' AND come_back_as = 'running' AND status = 'hibernated' ORDER BY stopped_at LIMIT 256")
 }
 
 // ActiveHosts returns the hosts that run a machine for a tenant, or for one of its profiles if one is named.
-func (s *Store) ActiveHosts(ctx context.Context, tenant, profile string) ([]string, error) {
+func (s OwnerStore) ActiveHosts(ctx context.Context, tenant, profile string) ([]string, error) {
 	const query = "SELECT DISTINCT host FROM sandboxes WHERE tenant = $1 AND ($2 = '' OR profile = $2) AND " + isActive
 	return list[string](ctx, s.reader(), query, tenant, profile)
 }
 
 // SharedVolumeHost returns the host on which other sandboxes are using one of a sandbox's volumes, or ErrNotFound.
-func (s *Store) SharedVolumeHost(ctx context.Context, id string) (string, error) {
+func (s OwnerStore) SharedVolumeHost(ctx context.Context, id string) (string, error) {
 	return get[string](ctx, s.reader(), `SELECT host FROM volumes
 		WHERE id IN (SELECT volume_id FROM attachments WHERE sandbox_id = $1)
 		AND EXISTS (SELECT 1 FROM attachments JOIN sandboxes ON sandboxes.id = sandbox_id
@@ -116,8 +117,8 @@ func checkFleetQuota(ctx context.Context, tx querier, record core.Sandbox) error
 }
 
 // PinProfile makes this host a profile's owner, unless the profile has one. It returns the owner.
-func (s *Store) PinProfile(ctx context.Context, id string) (host string, err error) {
-	return writeReturning(ctx, s, func(ctx context.Context, tx querier) (string, error) {
+func (s OwnerStore) PinProfile(ctx context.Context, id string) (host string, err error) {
+	return writeReturning(ctx, s.database, func(ctx context.Context, tx querier) (string, error) {
 		return get[string](ctx, tx, `UPDATE profiles SET host = CASE WHEN host = '' THEN $1 ELSE host END
 			WHERE id = $2 RETURNING host`, s.host, id)
 	})
@@ -125,7 +126,7 @@ func (s *Store) PinProfile(ctx context.Context, id string) (host string, err err
 
 // TakeVolume makes this host a volume's owner. If another owner is not lost, or the volume's copy in the bucket is
 // no longer the one that record names, the error is ErrConflict.
-func (s *Store) TakeVolume(ctx context.Context, record core.Volume) error {
+func (s OwnerStore) TakeVolume(ctx context.Context, record core.Volume) error {
 	return s.execIf(ctx, `UPDATE volumes SET host = $1, changes = changes + 1, uploaded = changes + 1
 		WHERE id = $2 AND parcel_id = $3 AND NOT EXISTS (SELECT 1 FROM hosts WHERE name = volumes.host AND NOT lost)`,
 		s.host, record.ID, record.ParcelID)
@@ -133,7 +134,7 @@ func (s *Store) TakeVolume(ctx context.Context, record core.Volume) error {
 
 // ReleaseVolume ends this host's ownership of a volume.
 // Unless the bucket has all of the volume and no machine here is using it, the error is ErrConflict.
-func (s *Store) ReleaseVolume(ctx context.Context, id string) error {
+func (s OwnerStore) ReleaseVolume(ctx context.Context, id string) error {
 	return s.execIf(ctx, `UPDATE volumes SET host = '' WHERE id = $1 AND host = $2 AND uploaded = changes
 		AND NOT EXISTS (SELECT 1 FROM attachments JOIN sandboxes ON sandboxes.id = sandbox_id
 			WHERE volume_id = $1 AND host = $2 AND `+isActive+")", id, s.host)
@@ -147,7 +148,7 @@ type Holdings struct {
 }
 
 // Holdings counts this host's sandboxes, volumes and pending uploads.
-func (s *Store) Holdings(ctx context.Context) (Holdings, error) {
+func (s OwnerStore) Holdings(ctx context.Context) (Holdings, error) {
 	return get[Holdings](ctx, s.reader(), `SELECT
 		(SELECT COUNT(*) FROM sandboxes
 			WHERE host = $1 AND status IN ('creating', 'running', 'paused', 'hibernated', 'stopping')) AS sandboxes,

@@ -52,7 +52,7 @@ func OpenPostgres(ctx context.Context, address string) (*Store, error) {
 	config.RuntimeParams["application_name"] = "cubby"
 	connector := postgresConnector{stdlib.GetConnector(*config)}
 
-	s := &Store{isPostgres: true, db: openPool(connector, maxConnections), leaseDB: openPool(connector, 1)}
+	s := newStore(&database{isPostgres: true, db: openPool(connector, maxConnections), leaseDB: openPool(connector, 1)})
 	s.pruner = startTokenPruner(s.db)
 	if err := s.migratePostgres(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -68,7 +68,7 @@ func openPool(connector driver.Connector, connections int) *sqlx.DB {
 	return db
 }
 
-func (s *Store) migratePostgres(ctx context.Context) error {
+func (s *database) migratePostgres(ctx context.Context) error {
 	if err := s.db.PingContext(ctx); err != nil {
 		return err
 	}

@@ -88,8 +88,8 @@ func TestACommitWithNoAnswerIsNeitherFailedNorRepeated(t *testing.T) {
 	link.loseAnswer.Store(true)
 	time.AfterFunc(time.Second, func() { link.down.Store(false) })
 	// A second try would collide with the first one's row.
-	check(t, s.AddVolume(t.Context(), core.Volume{ID: "vol", Tenant: "a"}))
-	if must(direct.VolumeByID(t.Context(), "vol")); link.loseAnswer.Load() {
+	check(t, s.Volumes.Add(t.Context(), core.Volume{ID: "vol", Tenant: "a"}))
+	if must(direct.Volumes.ByID(t.Context(), "vol")); link.loseAnswer.Load() {
 		t.Error("no answer was lost")
 	}
 }
@@ -133,7 +133,7 @@ func TestACommitThatACrashHasLostIsMadeAgainThoughItsNumberIsReused(t *testing.T
 		}
 		link.down.Store(false)
 		check(t, <-written)
-		if _, err := direct.Tenant(ctx, name); err != nil {
+		if _, err := direct.Tenants.Get(ctx, name); err != nil {
 			t.Fatalf("the write was reported as done, and reading it gives: %v", err)
 		}
 		if number == lostNumber.Load() {
@@ -158,10 +158,10 @@ func TestAWriteOutlastsACrashWhereSynchronousCommitIsOff(t *testing.T) {
 			}
 		}
 	}
-	check(t, s.PutTenant(ctx, core.Tenant{Name: "kept"}))
+	check(t, s.Tenants.Put(ctx, core.Tenant{Name: "kept"}))
 	check(t, postgres.Crash())
 	check(t, postgres.Start())
-	_, err := s.Tenant(ctx, "kept")
+	_, err := s.Tenants.Get(ctx, "kept")
 	check(t, err)
 }
 

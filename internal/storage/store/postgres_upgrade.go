@@ -25,7 +25,7 @@ type hostLease struct {
 // the migrated records: it would take a fenced profile for an open one, and could not open an encrypted column.
 //
 // A host that has stopped leaves a lease, which is waited out. A host that renews its lease is running: an error.
-func (s *Store) awaitOlderHosts(ctx context.Context, provider *goose.Provider) error {
+func (s *database) awaitOlderHosts(ctx context.Context, provider *goose.Provider) error {
 	lastSeen := map[string]int64{}
 	for {
 		// The leases are read first: if the schema is still old afterwards, no upgraded host can have renewed one.

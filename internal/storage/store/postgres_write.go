@@ -28,15 +28,15 @@ const inDoubtRetry = 100 * time.Millisecond
 
 // postgresWrite is one change, which may take several transactions to make.
 type postgresWrite struct {
-	store  *Store
-	change func(context.Context, querier) error
-	token  string
+	database *database
+	change   func(context.Context, querier) error
+	token    string
 	// inDoubt is set while a commit has been sent, and its outcome is not known.
 	inDoubt bool
 }
 
-func (s *Store) writePostgres(ctx context.Context, change func(context.Context, querier) error) error {
-	write := &postgresWrite{store: s, change: change, token: rand.Text()}
+func (s *database) writePostgres(ctx context.Context, change func(context.Context, querier) error) error {
+	write := &postgresWrite{database: s, change: change, token: rand.Text()}
 	for {
 		err := withRetry(ctx, write.try)
 		if err == nil {
@@ -56,18 +56,18 @@ func (s *Store) writePostgres(ctx context.Context, change func(context.Context, 
 
 // try runs one transaction.
 func (w *postgresWrite) try(ctx context.Context) error {
-	sqlTx, err := w.store.db.BeginTxx(ctx, &sql.TxOptions{Isolation: sql.LevelSerializable})
+	sqlTx, err := w.database.db.BeginTxx(ctx, &sql.TxOptions{Isolation: sql.LevelSerializable})
 	if err != nil {
 		return fmt.Errorf("begin a transaction: %w", err)
 	}
 	defer func() { _ = sqlTx.Rollback() }() // after a commit it does nothing
-	tx := w.store.inTransaction(sqlTx)
+	tx := w.database.inTransaction(sqlTx)
 
 	type writeState struct {
 		Tries  int  `db:"tries"`
 		Leased bool `db:"leased"`
 	}
-	state, err := get[writeState](ctx, tx, beginWrite, w.token, w.store.host, w.store.epoch)
+	state, err := get[writeState](ctx, tx, beginWrite, w.token, w.database.host, w.database.epoch)
 	if err != nil {
 		return err
 	}

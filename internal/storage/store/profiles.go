@@ -71,10 +71,13 @@ var (
 	updateProfile = "UPDATE profiles SET " + assignments(columnNames(profileRow{})) + " WHERE id = :id"
 )
 
-// PutProfile applies change to a tenant's profile, and returns the result.
+// ProfileStore keeps the records of profiles.
+type ProfileStore struct{ *database }
+
+// Put applies change to a tenant's profile, and returns the result.
 // If the profile is new, change is given a record with only its id, its names and the time.
-func (s *Store) PutProfile(ctx context.Context, tenant, name string, change func(*core.Profile)) (core.Profile, error) {
-	return writeReturning(ctx, s, func(ctx context.Context, tx querier) (core.Profile, error) {
+func (s ProfileStore) Put(ctx context.Context, tenant, name string, change func(*core.Profile)) (core.Profile, error) {
+	return writeReturning(ctx, s.database, func(ctx context.Context, tx querier) (core.Profile, error) {
 		profile, err := profileTable.get(ctx, tx, "WHERE tenant = $1 AND name = $2", tenant, name)
 		if errors.Is(err, ErrNotFound) {
 			return addProfile(ctx, tx, tenant, name, change)
@@ -125,9 +128,9 @@ type ProfileChange struct {
 	SealedScreenshot []byte
 }
 
-// ChangeProfile makes a change, and returns the resulting profile.
-func (s *Store) ChangeProfile(ctx context.Context, id string, change ProfileChange) (core.Profile, error) {
-	return writeReturning(ctx, s, func(ctx context.Context, tx querier) (core.Profile, error) {
+// Change makes a change, and returns the resulting profile.
+func (s ProfileStore) Change(ctx context.Context, id string, change ProfileChange) (core.Profile, error) {
+	return writeReturning(ctx, s.database, func(ctx context.Context, tx querier) (core.Profile, error) {
 		profile, err := profileTable.get(ctx, tx, "WHERE id = $1", id)
 		if err != nil {
 			return profile, err
@@ -155,45 +158,45 @@ func (s *Store) ChangeProfile(ctx context.Context, id string, change ProfileChan
 	})
 }
 
-// Profile returns one of a tenant's profiles.
-func (s *Store) Profile(ctx context.Context, tenant, name string) (core.Profile, error) {
+// Get returns one of a tenant's profiles.
+func (s ProfileStore) Get(ctx context.Context, tenant, name string) (core.Profile, error) {
 	return profileTable.get(ctx, s.reader(), "WHERE tenant = $1 AND name = $2", tenant, name)
 }
 
-// ProfileByID returns a profile of any tenant.
-func (s *Store) ProfileByID(ctx context.Context, id string) (core.Profile, error) {
+// ByID returns a profile of any tenant.
+func (s ProfileStore) ByID(ctx context.Context, id string) (core.Profile, error) {
 	return profileTable.get(ctx, s.reader(), "WHERE id = $1", id)
 }
 
-// Profiles returns a tenant's profiles, by name.
-func (s *Store) Profiles(ctx context.Context, tenant string) ([]core.Profile, error) {
+// List returns a tenant's profiles, by name.
+func (s ProfileStore) List(ctx context.Context, tenant string) ([]core.Profile, error) {
 	return profileTable.list(ctx, s.reader(), "WHERE tenant = $1 ORDER BY name", tenant)
 }
 
-// DueProfile returns the id of the profile whose refresh is longest overdue. It skips those that other hosts own.
-func (s *Store) DueProfile(ctx context.Context, now time.Time) (string, error) {
+// Due returns the id of the profile whose refresh is longest overdue. It skips those that other hosts own.
+func (s ProfileStore) Due(ctx context.Context, now time.Time) (string, error) {
 	return get[string](ctx, s.reader(), `SELECT id FROM profiles
 		WHERE refresh_at > 0 AND refresh_at <= $1 AND host IN ('', $2)
 		ORDER BY refresh_at LIMIT 1`, millis(now), s.host)
 }
 
 // Screenshot returns the encrypted screenshot of a profile's latest failure.
-func (s *Store) Screenshot(ctx context.Context, profileID string) ([]byte, error) {
+func (s ProfileStore) Screenshot(ctx context.Context, profileID string) ([]byte, error) {
 	return get[[]byte](ctx, s.reader(), "SELECT sealed FROM screenshots WHERE profile_id = $1", profileID)
 }
 
-// DeleteProfile removes a profile, with its generations and its jars.
-func (s *Store) DeleteProfile(ctx context.Context, id string) error {
+// Delete removes a profile, with its generations and its jars.
+func (s ProfileStore) Delete(ctx context.Context, id string) error {
 	return s.execOne(ctx, "DELETE FROM profiles WHERE id = $1", id)
 }
 
 // BoundSandboxes returns the ids of a profile's sandboxes, without deleted sandboxes and login sandboxes.
-func (s *Store) BoundSandboxes(ctx context.Context, profileID string) ([]string, error) {
+func (s ProfileStore) BoundSandboxes(ctx context.Context, profileID string) ([]string, error) {
 	const query = "SELECT id FROM sandboxes WHERE profile_id = $1 AND status <> $2 AND NOT errand"
 	return list[string](ctx, s.reader(), query, profileID, core.Deleted)
 }
 
 // ReleaseBoundSnapshots marks as deleted every snapshot that descends from a profile.
-func (s *Store) ReleaseBoundSnapshots(ctx context.Context, profileID string) error {
+func (s ProfileStore) ReleaseBoundSnapshots(ctx context.Context, profileID string) error {
 	return s.exec(ctx, "UPDATE snapshots SET released = TRUE, save_point = FALSE WHERE profile_id = $1", profileID)
 }

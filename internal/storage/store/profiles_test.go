@@ -31,8 +31,8 @@ func TestAReleasedProfileOpensWholeAndHasNoCheck(t *testing.T) {
 
 	s := must(Open(ctx, path))
 	defer func() { check(t, s.Close()) }()
-	profile, login := must(s.Profile(ctx, "a", "shop")), must(s.CurrentLogin(ctx, "p"))
-	sealed := string(profile.SealedRecipe) + string(must(s.LoginState(ctx, "l"))) + string(must(s.Jar(ctx, "jar"))) + string(must(s.JarBasic(ctx, "jar")))
+	profile, login := must(s.Profiles.Get(ctx, "a", "shop")), must(s.Logins.Current(ctx, "p"))
+	sealed := string(profile.SealedRecipe) + string(must(s.Logins.State(ctx, "l"))) + string(must(s.Jars.Get(ctx, "jar"))) + string(must(s.Jars.Basic(ctx, "jar")))
 	if profile.StartURL != "https://shop.example/" || profile.Check.None || sealed != "\x01\x02\x03" {
 		t.Errorf("got %+v, and %q", profile, sealed)
 	}
@@ -99,7 +99,7 @@ func TestAReleasedProfileKeepsItsPolicy(t *testing.T) {
 	s := must(openAt(t, path))
 	defer func() { check(t, s.Close()) }()
 	for stored, want := range policies {
-		if p := must(s.Profile(ctx, "a", stored)); !reflect.DeepEqual(p.Policy(), want) || p.Reason != reason {
+		if p := must(s.Profiles.Get(ctx, "a", stored)); !reflect.DeepEqual(p.Policy(), want) || p.Reason != reason {
 			t.Errorf("%s has become %+v, with the reason %s", stored, p.Policy(), p.Reason)
 		}
 	}

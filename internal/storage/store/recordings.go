@@ -35,8 +35,11 @@ func bindRecording(_ columnKey, r *core.Recording) recordingRow {
 
 var recordingTable = newTable("recordings", bindRecording)
 
-// AddRecording adds a recording whose files are on this host.
-func (s *Store) AddRecording(ctx context.Context, recording core.Recording) error {
+// RecordingStore keeps the records of recordings.
+type RecordingStore struct{ *database }
+
+// Add adds a recording whose files are on this host.
+func (s RecordingStore) Add(ctx context.Context, recording core.Recording) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		return tx.insert(ctx, "recordings", struct {
 			recordingRow
@@ -45,8 +48,8 @@ func (s *Store) AddRecording(ctx context.Context, recording core.Recording) erro
 	})
 }
 
-// UpdateRecording saves a recording's end, its size and whether it is truncated.
-func (s *Store) UpdateRecording(ctx context.Context, recording core.Recording) error {
+// Update saves a recording's end, its size and whether it is truncated.
+func (s RecordingStore) Update(ctx context.Context, recording core.Recording) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		const statement = `UPDATE recordings SET ended_at = :ended_at, size_bytes = :size_bytes, truncated = :truncated
 			WHERE id = :id`
@@ -54,38 +57,38 @@ func (s *Store) UpdateRecording(ctx context.Context, recording core.Recording) e
 	})
 }
 
-// Recording returns one of a tenant's recordings.
-func (s *Store) Recording(ctx context.Context, tenant, id string) (core.Recording, error) {
+// Get returns one of a tenant's recordings.
+func (s RecordingStore) Get(ctx context.Context, tenant, id string) (core.Recording, error) {
 	return recordingTable.get(ctx, s.reader(), "WHERE id = $1 AND tenant = $2", id, tenant)
 }
 
-// Recordings returns a tenant's recordings, oldest first.
-func (s *Store) Recordings(ctx context.Context, tenant string) ([]core.Recording, error) {
+// List returns a tenant's recordings, oldest first.
+func (s RecordingStore) List(ctx context.Context, tenant string) ([]core.Recording, error) {
 	return recordingTable.list(ctx, s.reader(), "WHERE tenant = $1 ORDER BY started_at, id", tenant)
 }
 
-// OpenRecordings returns this host's recordings that have not ended.
-func (s *Store) OpenRecordings(ctx context.Context) ([]core.Recording, error) {
+// Unfinished returns this host's recordings that have not ended.
+func (s RecordingStore) Unfinished(ctx context.Context) ([]core.Recording, error) {
 	return recordingTable.list(ctx, s.reader(), "WHERE ended_at = 0 AND host = $1", s.host)
 }
 
-// RecordingIDs returns the ids of all recordings on this host.
-func (s *Store) RecordingIDs(ctx context.Context) ([]string, error) {
+// IDs returns the ids of all recordings on this host.
+func (s RecordingStore) IDs(ctx context.Context) ([]string, error) {
 	return list[string](ctx, s.reader(), "SELECT id FROM recordings WHERE host = $1", s.host)
 }
 
-// RecordingsEndedBefore returns the ids of the recordings, on any host, that ended before the given time.
-func (s *Store) RecordingsEndedBefore(ctx context.Context, before time.Time) ([]string, error) {
+// EndedBefore returns the ids of the recordings, on any host, that ended before the given time.
+func (s RecordingStore) EndedBefore(ctx context.Context, before time.Time) ([]string, error) {
 	const query = "SELECT id FROM recordings WHERE ended_at > 0 AND ended_at < $1"
 	return list[string](ctx, s.reader(), query, millis(before))
 }
 
-// RecordingHost returns the host that has a recording's files.
-func (s *Store) RecordingHost(ctx context.Context, tenant, id string) (string, error) {
+// Host returns the host that has a recording's files.
+func (s RecordingStore) Host(ctx context.Context, tenant, id string) (string, error) {
 	return get[string](ctx, s.reader(), "SELECT host FROM recordings WHERE id = $1 AND tenant = $2", id, tenant)
 }
 
-// DeleteRecording removes a recording's record.
-func (s *Store) DeleteRecording(ctx context.Context, id string) error {
+// Delete removes a recording's record.
+func (s RecordingStore) Delete(ctx context.Context, id string) error {
 	return s.execOne(ctx, "DELETE FROM recordings WHERE id = $1", id)
 }

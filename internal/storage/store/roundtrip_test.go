@@ -35,31 +35,31 @@ func roundTrip(t *testing.T, s *Store, seed int) {
 func roundTripAccounts(t *testing.T, s *Store, seed int) (tenantName string) {
 	ctx := t.Context()
 	tenant := coretest.Filled[core.Tenant](seed)
-	check(t, s.PutTenant(ctx, tenant))
-	expectSame(t, must(s.Tenant(ctx, tenant.Name)), tenant)
+	check(t, s.Tenants.Put(ctx, tenant))
+	expectSame(t, must(s.Tenants.Get(ctx, tenant.Name)), tenant)
 
 	key := coretest.Filled[core.Key](seed)
 	key.Tenant = tenant.Name
-	check(t, s.PutKey(ctx, key, key.ID))
-	expectSame(t, must(s.KeyFor(ctx, key.ID)), key)
-	check(t, s.AddSession(ctx, key.ID, key.ID, "origin", time.UnixMilli(1<<50)))
-	expectSame(t, must(s.Session(ctx, key.ID)), Session{Key: key, Origin: "origin"})
+	check(t, s.Keys.Put(ctx, key, key.ID))
+	expectSame(t, must(s.Keys.BySecret(ctx, key.ID)), key)
+	check(t, s.Sessions.Add(ctx, key.ID, key.ID, "origin", time.UnixMilli(1<<50)))
+	expectSame(t, must(s.Sessions.Get(ctx, key.ID)), Session{Key: key, Origin: "origin"})
 
 	// The second write replaces every column of the first.
 	secret := coretest.Filled[core.Secret](seed)
 	secret.Tenant = tenant.Name
-	check(t, s.PutSecret(ctx, core.Secret{Tenant: secret.Tenant, Name: secret.Name, SealedValue: []byte{1}}))
-	check(t, s.PutSecret(ctx, secret))
-	expectSame(t, must(s.Secret(ctx, secret.Tenant, secret.Name)), secret)
+	check(t, s.Secrets.Put(ctx, core.Secret{Tenant: secret.Tenant, Name: secret.Name, SealedValue: []byte{1}}))
+	check(t, s.Secrets.Put(ctx, secret))
+	expectSame(t, must(s.Secrets.Get(ctx, secret.Tenant, secret.Name)), secret)
 	return tenant.Name
 }
 
 func roundTripTemplates(t *testing.T, s *Store, seed int) {
 	ctx := t.Context()
 	template, generation := coretest.Filled[core.Template](seed), coretest.Filled[core.Generation](seed)
-	check(t, s.PutTemplate(ctx, template, &generation))
-	expectSame(t, must(s.Template(ctx, template.Tenant, template.Name)), template)
-	expectSame(t, must(s.Generation(ctx, generation.ID)), generation)
+	check(t, s.Templates.Put(ctx, template, &generation))
+	expectSame(t, must(s.Templates.Get(ctx, template.Tenant, template.Name)), template)
+	expectSame(t, must(s.Templates.Generation(ctx, generation.ID)), generation)
 }
 
 func roundTripSandbox(t *testing.T, s *Store, seed int, tenant string) {
@@ -68,56 +68,56 @@ func roundTripSandbox(t *testing.T, s *Store, seed int, tenant string) {
 	volume := coretest.Filled[core.Volume](seed)
 	record.Tenant, record.Host, record.DurableAt = tenant, "", time.Time{}
 	volume.ID, volume.Tenant, volume.Host, volume.Changes = record.Volumes[0].VolumeID, tenant, "", 1
-	check(t, s.AddSandbox(ctx, record, volume))
-	expectSame(t, must(s.Sandbox(ctx, tenant, record.ID)), record)
-	expectSame(t, must(s.VolumeByID(ctx, volume.ID)), volume)
-	expectSame(t, must(s.Holders(ctx, volume.ID)), []Holder{{record.ID, record.Volumes[0].ReadOnly}})
+	check(t, s.Sandboxes.Add(ctx, record, volume))
+	expectSame(t, must(s.Sandboxes.Get(ctx, tenant, record.ID)), record)
+	expectSame(t, must(s.Volumes.ByID(ctx, volume.ID)), volume)
+	expectSame(t, must(s.Volumes.Holders(ctx, volume.ID)), []Holder{{record.ID, record.Volumes[0].ReadOnly}})
 
 	snapshot, event := coretest.Filled[core.Snapshot](seed), coretest.Filled[core.Event](seed)
 	snapshot.Tenant, snapshot.Host, event.Number = tenant, "", 0
-	check(t, s.Apply(ctx, Change{From: record.Status, Sandbox: record, Taken: &snapshot, Events: []core.Event{event}}))
-	expectSame(t, must(s.Sandbox(ctx, tenant, record.ID)), record)
-	expectSame(t, must(s.Snapshot(ctx, tenant, snapshot.ID)), snapshot)
-	expectSame(t, must(s.Events(ctx, record.ID, 0)), []core.Event{event})
+	check(t, s.Sandboxes.Apply(ctx, Change{From: record.Status, Sandbox: record, Taken: &snapshot, Events: []core.Event{event}}))
+	expectSame(t, must(s.Sandboxes.Get(ctx, tenant, record.ID)), record)
+	expectSame(t, must(s.Snapshots.Get(ctx, tenant, snapshot.ID)), snapshot)
+	expectSame(t, must(s.Events.List(ctx, record.ID, 0)), []core.Event{event})
 
 	egress := []core.Egress{coretest.Filled[core.Egress](seed)}
-	check(t, s.SaveEgress(ctx, record.ID, egress, nil))
-	expectSame(t, must(s.Egress(ctx, record.ID)), egress)
+	check(t, s.Egress.Save(ctx, record.ID, egress, nil))
+	expectSame(t, must(s.Egress.List(ctx, record.ID)), egress)
 
 	recording := coretest.Filled[core.Recording](seed)
 	recording.Tenant = tenant
 	started := recording
 	started.EndedAt, started.SizeBytes, started.Truncated = time.Time{}, 0, false
-	check(t, s.AddRecording(ctx, started))
-	check(t, s.UpdateRecording(ctx, recording))
-	expectSame(t, must(s.Recording(ctx, tenant, recording.ID)), recording)
+	check(t, s.Recordings.Add(ctx, started))
+	check(t, s.Recordings.Update(ctx, recording))
+	expectSame(t, must(s.Recordings.Get(ctx, tenant, recording.ID)), recording)
 }
 
 func roundTripProfile(t *testing.T, s *Store, seed int, tenant string) {
 	ctx := t.Context()
 	profile, login := coretest.Filled[core.Profile](seed), coretest.Filled[core.Login](seed)
 	profile.Tenant, login.ProfileID = tenant, profile.ID
-	must(s.PutProfile(ctx, tenant, profile.Name, func(p *core.Profile) { *p = profile }))
-	expectSame(t, must(s.ProfileByID(ctx, profile.ID)), profile)
+	must(s.Profiles.Put(ctx, tenant, profile.Name, func(p *core.Profile) { *p = profile }))
+	expectSame(t, must(s.Profiles.ByID(ctx, profile.ID)), profile)
 	change := ProfileChange{Amend: func(*core.Profile) {}, Added: &login, SealedState: []byte{1}}
-	must(s.ChangeProfile(ctx, profile.ID, change))
-	expectSame(t, must(s.ProfileByID(ctx, profile.ID)), profile)
-	expectSame(t, must(s.Logins(ctx, profile.ID)), []core.Login{login})
+	must(s.Profiles.Change(ctx, profile.ID, change))
+	expectSame(t, must(s.Profiles.ByID(ctx, profile.ID)), profile)
+	expectSame(t, must(s.Logins.List(ctx, profile.ID)), []core.Login{login})
 }
 
 func roundTripMessages(t *testing.T, s *Store, seed int, tenant string) {
 	ctx := t.Context()
 	call := coretest.Filled[Call](seed)
-	check(t, s.PutCall(ctx, call, time.Time{}))
-	expectSame(t, must(s.Call(ctx, call.ID, time.Time{})), call)
+	check(t, s.Calls.Put(ctx, call, time.Time{}))
+	expectSame(t, must(s.Calls.Get(ctx, call.ID, time.Time{})), call)
 
 	hook, delivery := coretest.Filled[Webhook](seed), coretest.Filled[Delivery](seed)
 	hook.Tenant, delivery.Tenant = tenant, tenant
-	check(t, s.PutWebhook(ctx, Webhook{Tenant: tenant, Sealed: []byte{1}}))
-	check(t, s.PutWebhook(ctx, hook))
-	expectSame(t, must(s.Webhook(ctx, tenant)), hook)
-	check(t, s.AddDelivery(ctx, delivery))
-	expectSame(t, must(s.FirstDelivery(ctx, delivery)), delivery)
+	check(t, s.Webhooks.Put(ctx, Webhook{Tenant: tenant, Sealed: []byte{1}}))
+	check(t, s.Webhooks.Put(ctx, hook))
+	expectSame(t, must(s.Webhooks.Get(ctx, tenant)), hook)
+	check(t, s.Deliveries.Add(ctx, delivery))
+	expectSame(t, must(s.Deliveries.First(ctx, delivery)), delivery)
 }
 
 // The golden file says which field is in which column, and in what form. So two fields that are swapped for both
@@ -191,11 +191,11 @@ func BenchmarkReadAndApply(b *testing.B) {
 	must(s.db.ExecContext(ctx, "PRAGMA synchronous = OFF"))
 	record := coretest.Filled[core.Sandbox](0)
 	record.Volumes, record.Failure = nil, ""
-	check(b, s.PutTenant(ctx, core.Tenant{Name: record.Tenant}))
-	check(b, s.AddSandbox(ctx, record))
+	check(b, s.Tenants.Put(ctx, core.Tenant{Name: record.Tenant}))
+	check(b, s.Sandboxes.Add(ctx, record))
 	b.ReportAllocs()
 	for b.Loop() {
-		read := must(s.Sandbox(ctx, record.Tenant, record.ID))
-		check(b, s.Apply(ctx, Change{From: read.Status, Sandbox: read}))
+		read := must(s.Sandboxes.Get(ctx, record.Tenant, record.ID))
+		check(b, s.Sandboxes.Apply(ctx, Change{From: read.Status, Sandbox: read}))
 	}
 }

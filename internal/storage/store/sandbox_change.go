@@ -25,7 +25,7 @@ type Change struct {
 }
 
 // Apply makes a change to one of this host's sandboxes. An illegal or stale change is refused with CodeConflict.
-func (s *Store) Apply(ctx context.Context, change Change) error {
+func (s SandboxStore) Apply(ctx context.Context, change Change) error {
 	record := change.Sandbox
 	if change.From != record.Status && !change.From.CanBecome(record.Status) {
 		return core.Errorf(core.CodeConflict,

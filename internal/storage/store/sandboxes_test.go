@@ -24,8 +24,8 @@ func TestSandboxIsReadAsWritten(t *testing.T) {
 			Origin: core.Origin{Template: "ot", GenerationID: "og", SnapshotID: "os"}, AwakeBefore: time.Minute, RecoverTo: core.Paused,
 			SavedAt: time.UnixMilli(1).UTC(), StartedAt: time.UnixMilli(2).UTC(), StoppedAt: time.UnixMilli(3).UTC(),
 		}
-		check(t, s.AddSandbox(t.Context(), want))
-		if got := must(s.Sandbox(t.Context(), "a", id)); !reflect.DeepEqual(got, want) {
+		check(t, s.Sandboxes.Add(t.Context(), want))
+		if got := must(s.Sandboxes.Get(t.Context(), "a", id)); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %#v", got)
 		}
 	}
@@ -40,15 +40,15 @@ func TestOnlyLegalTransitionsAreWritten(t *testing.T) {
 	for _, from := range statuses {
 		for _, to := range statuses {
 			id := string(from + ">" + to)
-			check(t, s.AddSandbox(ctx, core.Sandbox{ID: id, Tenant: "a", Status: from}))
-			err := s.Apply(ctx, Change{From: from, Sandbox: core.Sandbox{ID: id, Status: to}, Events: make([]core.Event, 2)})
-			status, events := must(s.Sandbox(ctx, "a", id)).Status, len(must(s.Events(ctx, id, 0)))
+			check(t, s.Sandboxes.Add(ctx, core.Sandbox{ID: id, Tenant: "a", Status: from}))
+			err := s.Sandboxes.Apply(ctx, Change{From: from, Sandbox: core.Sandbox{ID: id, Status: to}, Events: make([]core.Event, 2)})
+			status, events := must(s.Sandboxes.Get(ctx, "a", id)).Status, len(must(s.Events.List(ctx, id, 0)))
 			made := err == nil && status == to && events == 2
 			refused := core.CodeOf(err) == core.CodeConflict && status == from && events == 0
 			if want := from == to || slices.Contains(legal, id); made != want || refused == want {
 				t.Errorf("%s: %s with %d events, %v", id, status, events, err)
 			}
-			if err := s.Apply(ctx, Change{From: "stale", Sandbox: core.Sandbox{ID: id, Status: "stale"}}); core.CodeOf(err) != core.CodeConflict {
+			if err := s.Sandboxes.Apply(ctx, Change{From: "stale", Sandbox: core.Sandbox{ID: id, Status: "stale"}}); core.CodeOf(err) != core.CodeConflict {
 				t.Errorf("%s: a change from a status that it does not have gave %v", id, err)
 			}
 		}
@@ -58,20 +58,20 @@ func TestOnlyLegalTransitionsAreWritten(t *testing.T) {
 func TestTenantSeesOnlyItsOwn(t *testing.T) {
 	s, _ := open(t)
 	ctx := t.Context()
-	check(t, s.AddSandbox(ctx, core.Sandbox{ID: "sb", Tenant: "a", Status: core.Running}))
-	check(t, s.PutTemplate(ctx, core.Template{Tenant: "a", Name: "t", Base: "a's"}, nil))
-	_, sandboxErr := s.Sandbox(ctx, "b", "sb")
-	_, templateErr := s.Template(ctx, "b", "t")
-	for _, err := range []error{sandboxErr, templateErr, s.DeleteTemplate(ctx, "b", "t")} {
+	check(t, s.Sandboxes.Add(ctx, core.Sandbox{ID: "sb", Tenant: "a", Status: core.Running}))
+	check(t, s.Templates.Put(ctx, core.Template{Tenant: "a", Name: "t", Base: "a's"}, nil))
+	_, sandboxErr := s.Sandboxes.Get(ctx, "b", "sb")
+	_, templateErr := s.Templates.Get(ctx, "b", "t")
+	for _, err := range []error{sandboxErr, templateErr, s.Templates.Delete(ctx, "b", "t")} {
 		if !errors.Is(err, ErrNotFound) {
 			t.Error(err)
 		}
 	}
-	if len(must(s.Sandboxes(ctx, "b")))+len(must(s.Templates(ctx, "b"))) > 0 || len(must(s.Sandboxes(ctx, "a"))) != 1 {
+	if len(must(s.Sandboxes.List(ctx, "b")))+len(must(s.Templates.List(ctx, "b"))) > 0 || len(must(s.Sandboxes.List(ctx, "a"))) != 1 {
 		t.Error("the lists are not each tenant's own")
 	}
-	check(t, s.PutTemplate(ctx, core.Template{Tenant: "b", Name: "t", Base: "b's"}, nil))
-	if got := must(s.Template(ctx, "a", "t")); got.Base != "a's" {
+	check(t, s.Templates.Put(ctx, core.Template{Tenant: "b", Name: "t", Base: "b's"}, nil))
+	if got := must(s.Templates.Get(ctx, "a", "t")); got.Base != "a's" {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -80,25 +80,25 @@ func TestGenerationAndRecordLastAsLongAsTheSandbox(t *testing.T) {
 	s, _ := open(t)
 	ctx := t.Context()
 	record := core.Sandbox{ID: "sb", Tenant: "a", Status: core.Stopping, GenerationID: "old"}
-	check(t, s.AddSandbox(ctx, record))
+	check(t, s.Sandboxes.Add(ctx, record))
 	for _, id := range []string{"old", "new"} {
-		check(t, s.PutTemplate(ctx, core.Template{Tenant: "a", Name: "t", GenerationID: id}, &core.Generation{ID: id, ImageID: id + "-image"}))
+		check(t, s.Templates.Put(ctx, core.Template{Tenant: "a", Name: "t", GenerationID: id}, &core.Generation{ID: id, ImageID: id + "-image"}))
 	}
-	check(t, s.ForgetSandboxes(ctx, time.Now().Add(time.Hour)))
-	if len(must(s.UnusedGenerations(ctx))) > 0 || len(must(s.AwakeSandboxes(ctx))) != 1 || !slices.Contains(must(s.FolderIDs(ctx)), "old-image") {
+	check(t, s.Sandboxes.Forget(ctx, time.Now().Add(time.Hour)))
+	if len(must(s.Templates.UnusedGenerations(ctx))) > 0 || len(must(s.Sandboxes.Awake(ctx))) != 1 || !slices.Contains(must(s.Templates.FolderIDs(ctx)), "old-image") {
 		t.Fatal("a sandbox that has not ended lost its record, generation or image")
 	}
 	record.Status = core.Deleted
-	check(t, s.Apply(ctx, Change{From: core.Stopping, Sandbox: record, Events: []core.Event{{Type: core.EventDeleted}}}))
-	if unused := must(s.UnusedGenerations(ctx)); len(unused) != 1 || unused[0].ID != "old" || len(must(s.Sandboxes(ctx, "a"))) > 0 {
+	check(t, s.Sandboxes.Apply(ctx, Change{From: core.Stopping, Sandbox: record, Events: []core.Event{{Type: core.EventDeleted}}}))
+	if unused := must(s.Templates.UnusedGenerations(ctx)); len(unused) != 1 || unused[0].ID != "old" || len(must(s.Sandboxes.List(ctx, "a"))) > 0 {
 		t.Errorf("after its end it is listed, or these are unused: %v", unused)
 	}
 	for _, step := range []struct {
 		before time.Duration
 		events int
 	}{{-time.Hour, 1}, {time.Hour, 0}} {
-		check(t, s.ForgetSandboxes(ctx, time.Now().Add(step.before)))
-		if events := must(s.Events(ctx, "sb", 0)); len(events) != step.events {
+		check(t, s.Sandboxes.Forget(ctx, time.Now().Add(step.before)))
+		if events := must(s.Events.List(ctx, "sb", 0)); len(events) != step.events {
 			t.Errorf("%+v leaves %v", step, events)
 		}
 	}

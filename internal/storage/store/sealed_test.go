@@ -26,28 +26,28 @@ func keyOf(letter string) seal.Key { return must(seal.Parse([]byte(strings.Repea
 func storeChosen(t *testing.T, s *Store) {
 	ctx := t.Context()
 	record := running(t, s, core.Sandbox{ID: "sb", Failure: chosen})
-	check(t, s.SaveEgress(ctx, "sb", []core.Egress{{Host: chosen, Reason: chosen}}, nil))
-	check(t, s.AddEvent(ctx, "sb", core.Event{Reason: chosen}))
+	check(t, s.Egress.Save(ctx, "sb", []core.Egress{{Host: chosen, Reason: chosen}}, nil))
+	check(t, s.Events.Add(ctx, "sb", core.Event{Reason: chosen}))
 	check(t, addSnapshotOf(t, s, record, core.Snapshot{ID: "snap", Hosts: []string{chosen}}))
-	profile := must(s.PutProfile(ctx, "a", "shop", func(p *core.Profile) {
+	profile := must(s.Profiles.Put(ctx, "a", "shop", func(p *core.Profile) {
 		p.LoginID, p.Failure, p.PasswordOrigin.Origin = "login", chosen, chosen
 		p.Passkeys.Sites, p.CodeRequest.Prompt = []string{chosen}, chosen
 	}))
 	login := core.Login{ID: "login", ProfileID: profile.ID, LandedURL: chosen, SignInURL: chosen}
 	login.Check.URL = chosen
-	must(s.ChangeProfile(ctx, profile.ID, ProfileChange{Amend: func(*core.Profile) {}, Added: &login, SealedState: []byte{1}}))
-	check(t, s.SetIgnoredExpiries(ctx, "login", []string{chosen}))
+	must(s.Profiles.Change(ctx, profile.ID, ProfileChange{Amend: func(*core.Profile) {}, Added: &login, SealedState: []byte{1}}))
+	check(t, s.Logins.SetIgnoredExpiries(ctx, "login", []string{chosen}))
 }
 
 func expectChosenIsRead(t *testing.T, s *Store) {
 	t.Helper()
 	ctx := t.Context()
-	entry, profile := must(s.Egress(ctx, "sb"))[0], must(s.Profile(ctx, "a", "shop"))
-	login := must(s.CurrentLogin(ctx, profile.ID))
+	entry, profile := must(s.Egress.List(ctx, "sb"))[0], must(s.Profiles.Get(ctx, "a", "shop"))
+	login := must(s.Logins.Current(ctx, profile.ID))
 	got := slices.Concat([]string{
-		entry.Host, entry.Reason, must(s.Events(ctx, "sb", 0))[0].Reason, must(s.Sandbox(ctx, "a", "sb")).Failure,
+		entry.Host, entry.Reason, must(s.Events.List(ctx, "sb", 0))[0].Reason, must(s.Sandboxes.Get(ctx, "a", "sb")).Failure,
 		profile.Failure, profile.PasswordOrigin.Origin, profile.CodeRequest.Prompt, login.LandedURL, login.SignInURL, login.Check.URL,
-	}, must(s.Snapshot(ctx, "a", "snap")).Hosts, profile.Passkeys.Sites, login.IgnoredExpiries)
+	}, must(s.Snapshots.Get(ctx, "a", "snap")).Hosts, profile.Passkeys.Sites, login.IgnoredExpiries)
 	if !slices.Equal(got, slices.Repeat([]string{chosen}, 13)) {
 		t.Errorf("got %q", got)
 	}
@@ -98,7 +98,7 @@ func TestClearTextIsSealedAndLeavesNoTrace(t *testing.T) {
 		}
 		check(t, s.execOne(ctx, "DELETE FROM settings WHERE name = $1", textSealedSetting))
 	}
-	if entries := must(s.Egress(ctx, "sb")); len(entries) != 600 || entries[599].Host != chosen {
+	if entries := must(s.Egress.List(ctx, "sb")); len(entries) != 600 || entries[599].Host != chosen {
 		t.Errorf("%d entries are left", len(entries))
 	}
 }
@@ -107,20 +107,20 @@ func TestUndecryptableColumnsReadAsSafeFallbacks(t *testing.T) {
 	s, _ := open(t)
 	ctx := t.Context()
 	running(t, s, core.Sandbox{ID: "other"})
-	check(t, s.AddEvent(ctx, "other", core.Event{Reason: chosen}))
+	check(t, s.Events.Add(ctx, "other", core.Event{Reason: chosen}))
 	if !must(s.HasSealedData(ctx)) {
 		t.Error("an event does not count as needing the key")
 	}
 	storeChosen(t, s)
 	s.UseKey(keyOf("l"))
-	if got := must(s.Sandbox(ctx, "a", "sb")).Failure; got != unreadableText {
+	if got := must(s.Sandboxes.Get(ctx, "a", "sb")).Failure; got != unreadableText {
 		t.Errorf("the failure is %q", got)
 	}
-	if !must(s.Snapshot(ctx, "a", "snap")).MayHaveContacted("any.example") {
+	if !must(s.Snapshots.Get(ctx, "a", "snap")).MayHaveContacted("any.example") {
 		t.Error("the snapshot passes for one from before a host")
 	}
 	s.key = columnKey{}
-	if err := s.AddEvent(ctx, "sb", core.Event{Reason: chosen}); err == nil || !strings.Contains(err.Error(), "its key") {
+	if err := s.Events.Add(ctx, "sb", core.Event{Reason: chosen}); err == nil || !strings.Contains(err.Error(), "its key") {
 		t.Errorf("with no key: %v", err)
 	}
 }
@@ -136,7 +136,7 @@ func TestAStoredSecretWithNoHeadersDoesNotGetAnyHeader(t *testing.T) {
 
 	s := must(openAt(t, path))
 	defer func() { check(t, s.Close()) }()
-	if got := must(s.Secret(ctx, "a", "KEY")); got.AnyHeader || len(got.Headers) != 0 || string(got.SealedValue) != "\x01" {
+	if got := must(s.Secrets.Get(ctx, "a", "KEY")); got.AnyHeader || len(got.Headers) != 0 || string(got.SealedValue) != "\x01" {
 		t.Errorf("got %+v", got)
 	}
 }

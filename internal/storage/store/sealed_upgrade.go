@@ -36,7 +36,7 @@ var sealedTables = []sealedTable{
 // SealClearText encrypts the text that an older Cubby stored in the clear. No migration can, since SQL lacks the key.
 // If it is interrupted, it can be run again. Once it has finished, it does nothing.
 func (s *Store) SealClearText(ctx context.Context) error {
-	if _, err := s.Setting(ctx, textSealedSetting); !errors.Is(err, ErrNotFound) {
+	if _, err := s.Settings.Get(ctx, textSealedSetting); !errors.Is(err, ErrNotFound) {
 		return err
 	}
 	for _, table := range sealedTables {
@@ -47,7 +47,7 @@ func (s *Store) SealClearText(ctx context.Context) error {
 	if err := s.eraseFreeSpace(ctx); err != nil {
 		return fmt.Errorf("erase the database's free space: %w", explainFullDisk(err))
 	}
-	return s.SetSetting(ctx, textSealedSetting, "yes")
+	return s.Settings.Set(ctx, textSealedSetting, "yes")
 }
 
 // rawRow has a row's stored values, by column name.
@@ -57,7 +57,7 @@ func (s *Store) sealTable(ctx context.Context, table sealedTable) error {
 	// This sorts before every primary key.
 	last := rawRow{"id": "", "sandbox_id": "", "number": 0}
 	for ctx.Err() == nil {
-		rows, err := writeReturning(ctx, s, func(ctx context.Context, tx querier) ([]rawRow, error) {
+		rows, err := writeReturning(ctx, s.database, func(ctx context.Context, tx querier) ([]rawRow, error) {
 			rows, err := table.batchAfter(ctx, tx, last)
 			if err != nil {
 				return nil, err

@@ -40,8 +40,11 @@ var (
 		" ON CONFLICT (tenant, name) DO UPDATE SET " + assignments(columnNames(secretRow{}))
 )
 
-// PutSecret adds a secret, or replaces every field of the secret with that name.
-func (s *Store) PutSecret(ctx context.Context, secret core.Secret) error {
+// SecretStore keeps tenants' secrets.
+type SecretStore struct{ *database }
+
+// Put adds a secret, or replaces every field of the secret with that name.
+func (s SecretStore) Put(ctx context.Context, secret core.Secret) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		const countOthers = "SELECT COUNT(*) FROM secrets WHERE tenant = $1 AND name <> $2"
 		others, err := get[int](ctx, tx, countOthers, secret.Tenant, secret.Name)
@@ -55,17 +58,17 @@ func (s *Store) PutSecret(ctx context.Context, secret core.Secret) error {
 	})
 }
 
-// Secret returns one of a tenant's secrets.
-func (s *Store) Secret(ctx context.Context, tenant, name string) (core.Secret, error) {
+// Get returns one of a tenant's secrets.
+func (s SecretStore) Get(ctx context.Context, tenant, name string) (core.Secret, error) {
 	return secretTable.get(ctx, s.reader(), "WHERE tenant = $1 AND name = $2", tenant, name)
 }
 
-// Secrets returns a tenant's secrets, by name.
-func (s *Store) Secrets(ctx context.Context, tenant string) ([]core.Secret, error) {
+// List returns a tenant's secrets, by name.
+func (s SecretStore) List(ctx context.Context, tenant string) ([]core.Secret, error) {
 	return secretTable.list(ctx, s.reader(), "WHERE tenant = $1 ORDER BY name", tenant)
 }
 
-// DeleteSecret removes a secret.
-func (s *Store) DeleteSecret(ctx context.Context, tenant, name string) error {
+// Delete removes a secret.
+func (s SecretStore) Delete(ctx context.Context, tenant, name string) error {
 	return s.execOne(ctx, "DELETE FROM secrets WHERE tenant = $1 AND name = $2", tenant, name)
 }

@@ -30,9 +30,12 @@ func bindSession(key columnKey, s *Session) sessionRow {
 
 var sessionTable = newTable("sessions JOIN api_keys ON id = key_id", bindSession)
 
-// AddSession saves the hash of a sign-in to the console, and deletes the sessions that have expired.
+// SessionStore keeps sign-ins to the console.
+type SessionStore struct{ *database }
+
+// Add saves the hash of a sign-in to the console, and deletes the sessions that have expired.
 // A session with no origin is a ticket, which can be exchanged once for a real session.
-func (s *Store) AddSession(ctx context.Context, secret, keyID, origin string, expiresAt time.Time) error {
+func (s SessionStore) Add(ctx context.Context, secret, keyID, origin string, expiresAt time.Time) error {
 	now := time.Now()
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		const prune = `DELETE FROM sessions WHERE expires_at <= $1 OR (key_id = $2 AND hash NOT IN
@@ -45,22 +48,22 @@ func (s *Store) AddSession(ctx context.Context, secret, keyID, origin string, ex
 	})
 }
 
-// Session returns the session that a secret opens, unless it has expired or is a ticket.
-func (s *Store) Session(ctx context.Context, secret string) (Session, error) {
+// Get returns the session that a secret opens, unless it has expired or is a ticket.
+func (s SessionStore) Get(ctx context.Context, secret string) (Session, error) {
 	const clauses = "WHERE sessions.hash = $1 AND origin <> '' AND expires_at > $2"
 	return sessionTable.get(ctx, s.reader(), clauses, hashKey(secret), millis(time.Now()))
 }
 
 // TakeTicket uses up a ticket, and returns the id of its API key.
-func (s *Store) TakeTicket(ctx context.Context, secret string) (keyID string, err error) {
+func (s SessionStore) TakeTicket(ctx context.Context, secret string) (keyID string, err error) {
 	now := time.Now()
-	return writeReturning(ctx, s, func(ctx context.Context, tx querier) (string, error) {
+	return writeReturning(ctx, s.database, func(ctx context.Context, tx querier) (string, error) {
 		const statement = "DELETE FROM sessions WHERE hash = $1 AND origin = '' AND expires_at > $2 RETURNING key_id"
 		return get[string](ctx, tx, statement, hashKey(secret), millis(now))
 	})
 }
 
-// DeleteSession signs a session out.
-func (s *Store) DeleteSession(ctx context.Context, secret string) error {
+// Delete signs a session out.
+func (s SessionStore) Delete(ctx context.Context, secret string) error {
 	return s.execOne(ctx, "DELETE FROM sessions WHERE hash = $1", hashKey(secret))
 }

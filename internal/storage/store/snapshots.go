@@ -112,21 +112,24 @@ func addSnapshot(ctx context.Context, tx querier, host string, record core.Snaps
 	return err
 }
 
-// Snapshot returns one of a tenant's snapshots, by id or by name.
-func (s *Store) Snapshot(ctx context.Context, tenant, idOrName string) (core.Snapshot, error) {
+// SnapshotStore keeps the records of snapshots. SandboxStore.Apply adds them.
+type SnapshotStore struct{ *database }
+
+// Get returns one of a tenant's snapshots, by id or by name.
+func (s SnapshotStore) Get(ctx context.Context, tenant, idOrName string) (core.Snapshot, error) {
 	// Each half of the union has an index of its own.
 	const visible = "WHERE tenant = $1 AND NOT released AND "
 	clauses := visible + "id = $2 UNION ALL " + snapshotTable.selectAll + visible + "name <> '' AND name = $2"
 	return snapshotTable.get(ctx, s.reader(), clauses, tenant, idOrName)
 }
 
-// SnapshotIncludingDeleted returns a snapshot of any tenant, even if it has been released.
-func (s *Store) SnapshotIncludingDeleted(ctx context.Context, id string) (core.Snapshot, error) {
+// GetIncludingDeleted returns a snapshot of any tenant, even if it has been released.
+func (s SnapshotStore) GetIncludingDeleted(ctx context.Context, id string) (core.Snapshot, error) {
 	return snapshotTable.get(ctx, s.reader(), "WHERE id = $1", id)
 }
 
-// Snapshots returns a tenant's snapshots, oldest first: all of them, or with a sandboxID, that sandbox's.
-func (s *Store) Snapshots(ctx context.Context, tenant, sandboxID string) ([]core.Snapshot, error) {
+// List returns a tenant's snapshots, oldest first: all of them, or with a sandboxID, that sandbox's.
+func (s SnapshotStore) List(ctx context.Context, tenant, sandboxID string) ([]core.Snapshot, error) {
 	const visible = "WHERE tenant = $1 AND NOT released "
 	if sandboxID == "" {
 		return snapshotTable.list(ctx, s.reader(), visible+"ORDER BY number", tenant)
@@ -135,7 +138,7 @@ func (s *Store) Snapshots(ctx context.Context, tenant, sandboxID string) ([]core
 }
 
 // SavePoints returns the snapshots that a sandbox can wake or recover from, oldest first.
-func (s *Store) SavePoints(ctx context.Context, sandboxID string) ([]core.Snapshot, error) {
+func (s SnapshotStore) SavePoints(ctx context.Context, sandboxID string) ([]core.Snapshot, error) {
 	return savePoints(ctx, s.reader(), sandboxID)
 }
 
@@ -144,12 +147,12 @@ func savePoints(ctx context.Context, q querier, sandboxID string) ([]core.Snapsh
 }
 
 // StoredLayers returns all of a tenant's snapshots, released or not, with only their Layers filled in.
-func (s *Store) StoredLayers(ctx context.Context, tenant string) ([]core.Snapshot, error) {
+func (s SnapshotStore) StoredLayers(ctx context.Context, tenant string) ([]core.Snapshot, error) {
 	return snapshotTable.query(ctx, s.reader(), "SELECT layers FROM snapshots WHERE tenant = $1", tenant)
 }
 
-// MakeSnapshotManual makes a snapshot a manual one, with record's name, reason and expiry.
-func (s *Store) MakeSnapshotManual(ctx context.Context, record core.Snapshot) error {
+// MakeManual makes a snapshot a manual one, with record's name, reason and expiry.
+func (s SnapshotStore) MakeManual(ctx context.Context, record core.Snapshot) error {
 	record.Kind = core.ManualSnapshot
 	err := s.write(ctx, func(ctx context.Context, tx querier) error {
 		const statement = `UPDATE snapshots SET kind = :kind, name = :name, reason = :reason, expires_at = :expires_at
@@ -162,14 +165,14 @@ func (s *Store) MakeSnapshotManual(ctx context.Context, record core.Snapshot) er
 	return err
 }
 
-// TouchSnapshot records that a snapshot has been used.
-func (s *Store) TouchSnapshot(ctx context.Context, id string, now time.Time) error {
+// Touch records that a snapshot has been used.
+func (s SnapshotStore) Touch(ctx context.Context, id string, now time.Time) error {
 	return s.execOne(ctx, "UPDATE snapshots SET last_used_at = $1 WHERE id = $2", millis(now), id)
 }
 
-// ReleaseSnapshot hides a snapshot, to be collected once no sandbox needs it.
+// Release hides a snapshot, to be collected once no sandbox needs it.
 // A snapshot that a sandbox is hibernated in is refused with CodeConflict.
-func (s *Store) ReleaseSnapshot(ctx context.Context, id string) error {
+func (s SnapshotStore) Release(ctx context.Context, id string) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		hibernated, err := list[string](ctx, tx, `SELECT b.id FROM snapshots s JOIN sandboxes b ON b.id = s.sandbox_id
 			WHERE s.id = $1 AND s.save_point AND b.saved AND b.head_id = s.id AND b.ended_at IS NULL`, id)
@@ -184,8 +187,8 @@ func (s *Store) ReleaseSnapshot(ctx context.Context, id string) error {
 	})
 }
 
-// ReleaseExpiredSnapshots hides the snapshots that have expired. One that is also a save point stays as a save point.
-func (s *Store) ReleaseExpiredSnapshots(ctx context.Context, now time.Time) error {
+// ReleaseExpired hides the snapshots that have expired. One that is also a save point stays as a save point.
+func (s SnapshotStore) ReleaseExpired(ctx context.Context, now time.Time) error {
 	return s.exec(ctx, `UPDATE snapshots SET released = NOT save_point, name = '', expires_at = 0,
 		kind = CASE WHEN save_point THEN 'save_point' ELSE kind END
 		WHERE expires_at > 0 AND expires_at <= $1`, millis(now))
@@ -196,15 +199,15 @@ const isUnusedSnapshot = `(released OR kind = 'fork')
 	AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE origin_snapshot_id = snapshots.id AND ended_at IS NULL)
 	AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE baseline_id = snapshots.id AND ended_at IS NULL)`
 
-// UnusedSnapshots returns the ids of the snapshots that neither their owner, a profile nor a sandbox needs.
+// Unused returns the ids of the snapshots that neither their owner, a profile nor a sandbox needs.
 // It skips those of another live host, which may be about to start a fork of one.
-func (s *Store) UnusedSnapshots(ctx context.Context) ([]string, error) {
+func (s SnapshotStore) Unused(ctx context.Context) ([]string, error) {
 	return list[string](ctx, s.reader(), "SELECT id FROM snapshots WHERE "+isUnusedSnapshot+`
 		AND host IN (SELECT name FROM hosts WHERE lost UNION SELECT $1 UNION SELECT '') ORDER BY id`, s.host)
 }
 
-// DeleteUnusedSnapshot removes a snapshot's record. If it is in use or gone by now, the error is ErrConflict.
-func (s *Store) DeleteUnusedSnapshot(ctx context.Context, id string) error {
+// DeleteUnused removes a snapshot's record. If it is in use or gone by now, the error is ErrConflict.
+func (s SnapshotStore) DeleteUnused(ctx context.Context, id string) error {
 	return s.execIf(ctx, "DELETE FROM snapshots WHERE id = $1 AND "+isUnusedSnapshot, id)
 }
 
@@ -215,8 +218,8 @@ type CachedSnapshot struct {
 	Durable bool `db:"durable"`
 }
 
-// CachedSnapshots looks up snapshots by the names of their folders. It omits those that have no record.
-func (s *Store) CachedSnapshots(ctx context.Context, ids []string) (found []CachedSnapshot, err error) {
+// Cached looks up snapshots by the names of their folders. It omits those that have no record.
+func (s SnapshotStore) Cached(ctx context.Context, ids []string) (found []CachedSnapshot, err error) {
 	for batch := range slices.Chunk(ids, 500) {
 		query, args, err := sqlx.In("SELECT id, durable FROM snapshots WHERE id IN (?)", batch)
 		if err != nil {

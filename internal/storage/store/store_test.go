@@ -40,7 +40,7 @@ func open(t *testing.T) (*Store, string) {
 	}
 	s := must(openAt(t, path))
 	t.Cleanup(func() { check(t, s.Close()) })
-	check(t, errors.Join(s.PutTenant(t.Context(), core.Tenant{Name: "a"}), s.PutTenant(t.Context(), core.Tenant{Name: "b"})))
+	check(t, errors.Join(s.Tenants.Put(t.Context(), core.Tenant{Name: "a"}), s.Tenants.Put(t.Context(), core.Tenant{Name: "b"})))
 	return s, path
 }
 
@@ -57,12 +57,12 @@ func TestOlderSchemaIsMigratedAndKeepsItsRecords(t *testing.T) {
 
 	s := must(Open(ctx, path))
 	defer func() { check(t, s.Close()) }()
-	check(t, s.PutKey(ctx, core.Key{ID: "k", Tenant: "a"}, "secret"))
-	got := must(s.Sandbox(ctx, "a", "sb"))
+	check(t, s.Keys.Put(ctx, core.Key{ID: "k", Tenant: "a"}, "secret"))
+	got := must(s.Sandboxes.Get(ctx, "a", "sb"))
 	if got.Origin != (core.Origin{Template: "base", GenerationID: "g"}) || got.Awake(time.UnixMilli(3000)) != 2*time.Second || !got.Lifecycle.Persistent {
 		t.Errorf("got %+v", got)
 	}
-	if must(s.Events(ctx, "sb", 0))[0].Reason != "why" || must(s.Generation(ctx, "g")).ImageID != "i" {
+	if must(s.Events.List(ctx, "sb", 0))[0].Reason != "why" || must(s.Templates.Generation(ctx, "g")).ImageID != "i" {
 		t.Error("an event or a generation has changed")
 	}
 }
@@ -79,7 +79,7 @@ func TestFilesArePrivateAndHoldNoKey(t *testing.T) {
 	onlyOnSQLite(t)
 	s, path := open(t)
 	secret := core.NewSecret()
-	check(t, s.PutKey(t.Context(), core.Key{ID: "k", Tenant: "a"}, secret))
+	check(t, s.Keys.Put(t.Context(), core.Key{ID: "k", Tenant: "a"}, secret))
 	var content []byte
 	for _, file := range must(os.ReadDir(filepath.Dir(path))) {
 		if mode := must(file.Info()).Mode(); mode != 0o600 || !strings.HasPrefix(file.Name(), filepath.Base(path)) {
@@ -91,7 +91,7 @@ func TestFilesArePrivateAndHoldNoKey(t *testing.T) {
 		t.Error("the files hold the key, or not its hash")
 	}
 	for _, wrong := range []string{"", hashKey(secret), secret + "x"} {
-		if _, err := s.KeyFor(t.Context(), wrong); !errors.Is(err, ErrNotFound) {
+		if _, err := s.Keys.BySecret(t.Context(), wrong); !errors.Is(err, ErrNotFound) {
 			t.Errorf("%q: %v", wrong, err)
 		}
 	}
@@ -101,20 +101,20 @@ func TestLastAdminKeyStaysAndADeletedKeyNeverReturns(t *testing.T) {
 	s, _ := open(t)
 	ctx := t.Context()
 	for id, admin := range map[string]bool{"first": true, "second": true, "user": false} {
-		check(t, s.PutKey(ctx, core.Key{ID: id, Tenant: "new", Admin: admin}, id+"-secret"))
+		check(t, s.Keys.Put(ctx, core.Key{ID: id, Tenant: "new", Admin: admin}, id+"-secret"))
 	}
-	check(t, s.DeleteKey(ctx, "first"))
-	if err := s.DeleteKey(ctx, "second"); core.CodeOf(err) != core.CodeConflict || !must(s.KeyFor(ctx, "second-secret")).Admin {
+	check(t, s.Keys.Delete(ctx, "first"))
+	if err := s.Keys.Delete(ctx, "second"); core.CodeOf(err) != core.CodeConflict || !must(s.Keys.BySecret(ctx, "second-secret")).Admin {
 		t.Errorf("the last admin key: %v", err)
 	}
-	check(t, s.PutKey(ctx, core.Key{ID: "second", Tenant: "new", Admin: true}, "second-secret"))
-	if err := s.DeleteKey(ctx, "first"); !errors.Is(err, ErrNotFound) {
+	check(t, s.Keys.Put(ctx, core.Key{ID: "second", Tenant: "new", Admin: true}, "second-secret"))
+	if err := s.Keys.Delete(ctx, "first"); !errors.Is(err, ErrNotFound) {
 		t.Errorf("deleted twice: %v", err)
 	}
-	if err := s.PutKey(ctx, core.Key{ID: "again", Tenant: "new"}, "first-secret"); !errors.Is(err, ErrRevoked) {
+	if err := s.Keys.Put(ctx, core.Key{ID: "again", Tenant: "new"}, "first-secret"); !errors.Is(err, ErrRevoked) {
 		t.Errorf("put again: %v", err)
 	}
-	if _, err := s.KeyFor(ctx, "first-secret"); !errors.Is(err, ErrNotFound) {
+	if _, err := s.Keys.BySecret(ctx, "first-secret"); !errors.Is(err, ErrNotFound) {
 		t.Errorf("the deleted key: %v", err)
 	}
 }
@@ -124,8 +124,8 @@ func TestWriteOutlivesItsCaller(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	tenant := core.Tenant{Name: "a", Quota: core.Quota{MaxSandboxes: 1, MaxMemoryMB: 2, MaxDiskMB: 3, MaxTemplates: 4}}
-	check(t, s.PutTenant(ctx, tenant))
-	if got := must(s.Tenant(t.Context(), "a")); !reflect.DeepEqual(got, tenant) {
+	check(t, s.Tenants.Put(ctx, tenant))
+	if got := must(s.Tenants.Get(t.Context(), "a")); !reflect.DeepEqual(got, tenant) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -134,8 +134,8 @@ func TestFullDatabaseIsAFullDisk(t *testing.T) {
 	onlyOnSQLite(t)
 	s, _ := open(t)
 	must(s.db.ExecContext(t.Context(), "PRAGMA max_page_count = 1"))
-	err := s.PutKey(t.Context(), core.Key{ID: "k", Tenant: "new", Label: strings.Repeat("x", 1<<20)}, "secret")
-	if core.CodeOf(err) != core.CodeHostDiskFull || len(must(s.Tenants(t.Context()))) != 2 {
+	err := s.Keys.Put(t.Context(), core.Key{ID: "k", Tenant: "new", Label: strings.Repeat("x", 1<<20)}, "secret")
+	if core.CodeOf(err) != core.CodeHostDiskFull || len(must(s.Tenants.List(t.Context()))) != 2 {
 		t.Fatal(err)
 	}
 }

@@ -76,9 +76,12 @@ var (
 	generationTable = newTable("generations", bindGeneration)
 )
 
-// PutTemplate adds or replaces a template, together with its new generation if one is given.
+// TemplateStore keeps templates, their generations, and which generation each host uses.
+type TemplateStore struct{ *database }
+
+// Put adds or replaces a template, together with its new generation if one is given.
 // In a fleet, this host's bake replaces those of all hosts.
-func (s *Store) PutTemplate(ctx context.Context, template core.Template, generation *core.Generation) error {
+func (s TemplateStore) Put(ctx context.Context, template core.Template, generation *core.Generation) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		if err := deleteBakes(ctx, tx, template.Tenant, template.Name); err != nil {
 			return err
@@ -107,18 +110,18 @@ func putTemplate(ctx context.Context, tx querier, template core.Template, genera
 	return tx.insert(ctx, "templates", bindTemplate(tx.key, &template))
 }
 
-// Template returns one of a tenant's own templates.
-func (s *Store) Template(ctx context.Context, tenant, name string) (core.Template, error) {
+// Get returns one of a tenant's own templates.
+func (s TemplateStore) Get(ctx context.Context, tenant, name string) (core.Template, error) {
 	return templateTable.get(ctx, s.reader(), "WHERE tenant = $1 AND name = $2", tenant, name)
 }
 
-// Templates returns a tenant's own templates, by name.
-func (s *Store) Templates(ctx context.Context, tenant string) ([]core.Template, error) {
+// List returns a tenant's own templates, by name.
+func (s TemplateStore) List(ctx context.Context, tenant string) ([]core.Template, error) {
 	return templateTable.list(ctx, s.reader(), "WHERE tenant = $1 ORDER BY name", tenant)
 }
 
-// DeleteTemplate removes a template's record. Its generation stays while a sandbox uses it.
-func (s *Store) DeleteTemplate(ctx context.Context, tenant, name string) error {
+// Delete removes a template's record. Its generation stays while a sandbox uses it.
+func (s TemplateStore) Delete(ctx context.Context, tenant, name string) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		if err := deleteBakes(ctx, tx, tenant, name); err != nil {
 			return err
@@ -128,7 +131,7 @@ func (s *Store) DeleteTemplate(ctx context.Context, tenant, name string) error {
 }
 
 // Generation returns a template's generation by its id.
-func (s *Store) Generation(ctx context.Context, id string) (core.Generation, error) {
+func (s TemplateStore) Generation(ctx context.Context, id string) (core.Generation, error) {
 	return generationTable.get(ctx, s.reader(), "WHERE id = $1", id)
 }
 
@@ -138,17 +141,17 @@ const isUnusedGeneration = `id NOT IN (SELECT generation_id FROM templates UNION
 	AND NOT EXISTS (SELECT 1 FROM snapshots WHERE generation_id = generations.id)`
 
 // UnusedGenerations returns the generations that no template, sandbox or snapshot refers to.
-func (s *Store) UnusedGenerations(ctx context.Context) ([]core.Generation, error) {
+func (s TemplateStore) UnusedGenerations(ctx context.Context) ([]core.Generation, error) {
 	return generationTable.list(ctx, s.reader(), "WHERE "+isUnusedGeneration)
 }
 
 // DeleteGeneration removes a generation's record. If it is in use or gone by now, the error is ErrConflict.
-func (s *Store) DeleteGeneration(ctx context.Context, id string) error {
+func (s TemplateStore) DeleteGeneration(ctx context.Context, id string) error {
 	return s.execIf(ctx, "DELETE FROM generations WHERE id = $1 AND "+isUnusedGeneration, id)
 }
 
 // FolderIDs returns the ids of all the generations and images that a record names.
-func (s *Store) FolderIDs(ctx context.Context) ([]string, error) {
+func (s TemplateStore) FolderIDs(ctx context.Context) ([]string, error) {
 	return list[string](ctx, s.reader(),
 		"SELECT id FROM generations UNION SELECT image_id FROM generations UNION SELECT image_id FROM templates")
 }

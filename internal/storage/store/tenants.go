@@ -44,19 +44,22 @@ var (
 		" ON CONFLICT (name) DO UPDATE SET " + assignments(columnNames(quotaRow{}))
 )
 
-// PutTenant adds a tenant, or changes its quota. An existing tenant keeps its policy: see EditTenantNetwork.
-func (s *Store) PutTenant(ctx context.Context, tenant core.Tenant) error {
+// TenantStore keeps tenants, with their quotas and network policies.
+type TenantStore struct{ *database }
+
+// Put adds a tenant, or changes its quota. An existing tenant keeps its policy: see EditNetwork.
+func (s TenantStore) Put(ctx context.Context, tenant core.Tenant) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		return tx.execNamed(ctx, upsertTenant, bindTenant(tx.key, &tenant))
 	})
 }
 
-// Tenant returns a tenant by its name.
-func (s *Store) Tenant(ctx context.Context, name string) (core.Tenant, error) {
+// Get returns a tenant by its name.
+func (s TenantStore) Get(ctx context.Context, name string) (core.Tenant, error) {
 	return tenantTable.get(ctx, s.reader(), "WHERE name = $1", name)
 }
 
-// Tenants returns all tenants, by name.
-func (s *Store) Tenants(ctx context.Context) ([]core.Tenant, error) {
+// List returns all tenants, by name.
+func (s TenantStore) List(ctx context.Context) ([]core.Tenant, error) {
 	return tenantTable.list(ctx, s.reader(), "ORDER BY name")
 }

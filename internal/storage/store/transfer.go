@@ -21,7 +21,7 @@ var importedTables = []string{
 // Import copies all of a single host's records into a fleet that has never had a host, and assigns them to the named
 // host. It is atomic, and can be repeated.
 func (s *Store) Import(ctx context.Context, from *Store, host string) error {
-	// An import may take longer than Store.write allows one attempt.
+	// An import may take longer than database.write allows one attempt.
 	sqlTx, err := s.db.BeginTxx(ctx, &sql.TxOptions{Isolation: sql.LevelSerializable})
 	if err != nil {
 		return fmt.Errorf("begin a transaction: %w", err)
@@ -29,7 +29,7 @@ func (s *Store) Import(ctx context.Context, from *Store, host string) error {
 	defer func() { _ = sqlTx.Rollback() }() // after a commit it does nothing
 	tx := s.inTransaction(sqlTx)
 
-	installation, err := from.Installation(ctx)
+	installation, err := from.Settings.Installation(ctx)
 	if err != nil {
 		return err
 	}

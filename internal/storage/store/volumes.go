@@ -59,41 +59,44 @@ func addVolume(ctx context.Context, tx querier, host string, volume core.Volume)
 	return err
 }
 
-// AddVolume records a new volume on this host.
-func (s *Store) AddVolume(ctx context.Context, volume core.Volume) error {
+// VolumeStore keeps the records of volumes.
+type VolumeStore struct{ *database }
+
+// Add records a new volume on this host.
+func (s VolumeStore) Add(ctx context.Context, volume core.Volume) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error { return addVolume(ctx, tx, s.host, volume) })
 }
 
-// Volume returns one of a tenant's volumes.
-func (s *Store) Volume(ctx context.Context, tenant, name string) (core.Volume, error) {
+// Get returns one of a tenant's volumes.
+func (s VolumeStore) Get(ctx context.Context, tenant, name string) (core.Volume, error) {
 	return volumeTable.get(ctx, s.reader(), "WHERE tenant = $1 AND name = $2", tenant, name)
 }
 
-// VolumeByID returns a volume of any tenant.
-func (s *Store) VolumeByID(ctx context.Context, id string) (core.Volume, error) {
+// ByID returns a volume of any tenant.
+func (s VolumeStore) ByID(ctx context.Context, id string) (core.Volume, error) {
 	return volumeTable.get(ctx, s.reader(), "WHERE id = $1", id)
 }
 
-// Volumes returns a tenant's volumes, by name.
-func (s *Store) Volumes(ctx context.Context, tenant string) ([]core.Volume, error) {
+// List returns a tenant's volumes, by name.
+func (s VolumeStore) List(ctx context.Context, tenant string) ([]core.Volume, error) {
 	return volumeTable.list(ctx, s.reader(), "WHERE tenant = $1 ORDER BY name", tenant)
 }
 
-// VolumeIDs returns the ids of this host's volumes.
-func (s *Store) VolumeIDs(ctx context.Context) ([]string, error) {
+// IDs returns the ids of this host's volumes.
+func (s VolumeStore) IDs(ctx context.Context) ([]string, error) {
 	return list[string](ctx, s.reader(), "SELECT id FROM volumes WHERE host = $1", s.host)
 }
 
-// UpdateVolume saves a volume's size, reason and owner.
-func (s *Store) UpdateVolume(ctx context.Context, volume core.Volume) error {
+// Update saves a volume's size, reason and owner.
+func (s VolumeStore) Update(ctx context.Context, volume core.Volume) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		const statement = "UPDATE volumes SET size_mb = :size_mb, reason = :reason, owner_id = :owner_id WHERE id = :id"
 		return tx.execNamed(ctx, statement, bindVolume(tx.key, &volume))
 	})
 }
 
-// DeleteVolume removes a volume's record. The database refuses if the volume is attached to a sandbox.
-func (s *Store) DeleteVolume(ctx context.Context, id string) error {
+// Delete removes a volume's record. The database refuses if the volume is attached to a sandbox.
+func (s VolumeStore) Delete(ctx context.Context, id string) error {
 	return s.execOne(ctx, "DELETE FROM volumes WHERE id = $1", id)
 }
 
@@ -104,7 +107,7 @@ type Holder struct {
 }
 
 // Holders returns a volume's one writer, or its readers.
-func (s *Store) Holders(ctx context.Context, volumeID string) ([]Holder, error) {
+func (s VolumeStore) Holders(ctx context.Context, volumeID string) ([]Holder, error) {
 	return holders(ctx, s.reader(), volumeID)
 }
 
@@ -131,8 +134,8 @@ func attach(ctx context.Context, tx querier, sandboxID string, attachment core.A
 	return err
 }
 
-// DeleteOrphanedVolumes removes the records of cloned volumes whose fork is gone, and returns their ids.
-func (s *Store) DeleteOrphanedVolumes(ctx context.Context) (ids []string, err error) {
+// DeleteOrphaned removes the records of cloned volumes whose fork is gone, and returns their ids.
+func (s VolumeStore) DeleteOrphaned(ctx context.Context) (ids []string, err error) {
 	const orphaned = ` FROM volumes WHERE owner_id <> ''
 		AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE id = volumes.owner_id AND status <> 'deleted')
 		AND NOT EXISTS (SELECT 1 FROM attachments WHERE volume_id = volumes.id)`
@@ -141,7 +144,7 @@ func (s *Store) DeleteOrphanedVolumes(ctx context.Context) (ids []string, err er
 	if err != nil || !found {
 		return nil, err
 	}
-	return writeReturning(ctx, s, func(ctx context.Context, tx querier) ([]string, error) {
+	return writeReturning(ctx, s.database, func(ctx context.Context, tx querier) ([]string, error) {
 		return list[string](ctx, tx, "DELETE"+orphaned+" RETURNING id")
 	})
 }

@@ -39,8 +39,11 @@ var (
 		SET sealed = :sealed, updated_at = :updated_at, attempted_at = :attempted_at, failure = :failure`
 )
 
-// PutWebhook adds or replaces a tenant's webhook. The messages that were waiting for a retry fall due at once.
-func (s *Store) PutWebhook(ctx context.Context, hook Webhook) error {
+// WebhookStore keeps each tenant's webhook, and which profiles it has been alerted to.
+type WebhookStore struct{ *database }
+
+// Put adds or replaces a tenant's webhook. The messages that were waiting for a retry fall due at once.
+func (s WebhookStore) Put(ctx context.Context, hook Webhook) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		if err := tx.execNamed(ctx, upsertWebhook, bindWebhook(tx.key, &hook)); err != nil {
 			return err
@@ -50,30 +53,30 @@ func (s *Store) PutWebhook(ctx context.Context, hook Webhook) error {
 	})
 }
 
-// Webhook returns a tenant's webhook.
-func (s *Store) Webhook(ctx context.Context, tenant string) (Webhook, error) {
+// Get returns a tenant's webhook.
+func (s WebhookStore) Get(ctx context.Context, tenant string) (Webhook, error) {
 	return webhookTable.get(ctx, s.reader(), "WHERE tenant = $1", tenant)
 }
 
-// DeleteWebhook removes a tenant's webhook, with its queued messages.
-func (s *Store) DeleteWebhook(ctx context.Context, tenant string) error {
+// Delete removes a tenant's webhook, with its queued messages.
+func (s WebhookStore) Delete(ctx context.Context, tenant string) error {
 	return s.execOne(ctx, "DELETE FROM webhooks WHERE tenant = $1", tenant)
 }
 
-// SetWebhookOutcome saves the outcome of a webhook's latest attempt. An empty failure is a success.
-func (s *Store) SetWebhookOutcome(ctx context.Context, tenant, failure string) error {
+// SetOutcome saves the outcome of a webhook's latest attempt. An empty failure is a success.
+func (s WebhookStore) SetOutcome(ctx context.Context, tenant, failure string) error {
 	const statement = "UPDATE webhooks SET attempted_at = $1, failure = $2 WHERE tenant = $3"
 	return s.execOne(ctx, statement, millis(time.Now()), failure, tenant)
 }
 
 // LoginAlerted reports whether the latest message about a profile said that it needs a login.
-func (s *Store) LoginAlerted(ctx context.Context, profileID string) (bool, error) {
+func (s WebhookStore) LoginAlerted(ctx context.Context, profileID string) (bool, error) {
 	return s.reader().exists(ctx, "SELECT 1 FROM login_alerts WHERE profile_id = $1", profileID)
 }
 
 // AlertLogin raises or clears a profile's alert, and queues the message that says so in the same transaction.
 // If there is no alert to clear, the error is ErrNotFound.
-func (s *Store) AlertLogin(ctx context.Context, profileID string, required bool, message Delivery) error {
+func (s WebhookStore) AlertLogin(ctx context.Context, profileID string, required bool, message Delivery) error {
 	statement := "DELETE FROM login_alerts WHERE profile_id = $1"
 	if required {
 		statement = "INSERT INTO login_alerts (profile_id) VALUES ($1)"
