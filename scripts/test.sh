@@ -4,14 +4,15 @@
 #
 #   scripts/test.sh features|full [STAGE...]
 #
-# The quick stage keeps every core busy, so it runs first and alone. The others spend much of their time waiting
-# for one guest, so TEST_JOBS of them run at once (default: 2). Each line of output begins with its stage's name.
+# Two stages run first and alone: quick keeps every core busy, and kvm's emulated host is too slow to share a core.
+# The others spend much of their time waiting for one guest, so TEST_JOBS of them run at once (default: 2).
+# Each line of output begins with its stage's name.
 set -eu
 cd "$(dirname "$0")/.."
 
 # The packages of one stage run one at a time, and never from the cache, which knows nothing of guests.
 guest_test() {
-	go test -p 1 -count=1 -timeout 80m -v "$@"
+	go test -p 1 -count=1 -timeout 4h -v "$@"
 }
 
 stage_quick() {
@@ -57,7 +58,7 @@ run_stage() {
 }
 
 suite=${1:-}
-# The longest stage starts first.
+# Of the stages that run at once, the longest starts first.
 case $suite in
 features)
 	gvisor_scope=features qemu_scope=features fleet_scope=features
@@ -69,7 +70,7 @@ full)
 	gvisor_scope=all qemu_scope=driver fleet_scope=all
 	contract_packages="./internal/machine/qemu ./internal/machine/gvisor"
 	apps=dokuwiki,oidc,allauth-email,allauth-passkey,radicale
-	stages="quick gvisor fleet qemu contracts kvm"
+	stages="quick kvm gvisor fleet qemu contracts"
 	;;
 *)
 	echo "Usage: scripts/test.sh features|full [STAGE...]" >&2
@@ -92,11 +93,10 @@ started=$(date +%s)
 
 parallel_stages=
 for stage in $stages; do
-	if [ "$stage" = quick ]; then
-		run_stage quick
-	else
-		parallel_stages="$parallel_stages $stage"
-	fi
+	case $stage in
+	quick | kvm) run_stage "$stage" ;;
+	*) parallel_stages="$parallel_stages $stage" ;;
+	esac
 done
 echo "$parallel_stages" | xargs --no-run-if-empty -n 1 -P "${TEST_JOBS:-2}" scripts/test.sh "$suite" --stage
 
