@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"cubby/internal/core"
 	"cubby/internal/machine"
 	"cubby/internal/storage/snapshot"
 )
@@ -102,8 +103,8 @@ func (m *Machine) Paused() bool {
 	return m.paused
 }
 
-// Crash stops the machine and leaves its folder, as the death of a VMM does.
-func (m *Machine) Crash() { m.stop(errors.New("the fake machine crashed")) }
+// Crash stops the machine and leaves its folder, with the error that a real driver gives for a VMM that was killed.
+func (m *Machine) Crash() { m.stop(core.Errorf(core.CodeGuestFailed, "the fake machine crashed")) }
 
 // SetHung makes the agent fall silent, or answer again. The machine can still be paused and captured.
 func (m *Machine) SetHung(hung bool) { m.change(func() { m.hung = hung }) }
