@@ -13,7 +13,6 @@ import (
 type Router struct {
 	Member    *Member
 	Needs     Needs
-	Records   Records
 	Sandboxes Releaser
 }
 
@@ -71,7 +70,7 @@ func (AnyHost) locate(context.Context, Router) (string, error) { return "", nil 
 type Profile struct{ Tenant, Name string }
 
 func (p Profile) locate(ctx context.Context, r Router) (string, error) {
-	profile, err := r.Records.Profile(ctx, p.Tenant, p.Name)
+	profile, err := r.Needs.Records.Profile(ctx, p.Tenant, p.Name)
 	return profile.Host, err
 }
 
@@ -82,14 +81,14 @@ func (l InteractiveLogin) locate(ctx context.Context, r Router) (string, error) 
 	if !core.IsInteractiveLoginID(l.ID) {
 		return "", nil // the id might be the name of another lock
 	}
-	return r.Records.LockHolder(ctx, l.ID)
+	return r.Needs.Records.LockHolder(ctx, l.ID)
 }
 
 // Volume is the target of a request about a volume. Any host can take over the volume of a lost host.
 type Volume struct{ Tenant, Name string }
 
 func (v Volume) locate(ctx context.Context, r Router) (string, error) {
-	volume, err := r.Records.Volume(ctx, v.Tenant, v.Name)
+	volume, err := r.Needs.Records.Volume(ctx, v.Tenant, v.Name)
 	if err != nil {
 		return "", err
 	}
@@ -104,7 +103,7 @@ type Recording struct {
 }
 
 func (rec Recording) locate(ctx context.Context, r Router) (string, error) {
-	host, err := r.Records.RecordingHost(ctx, rec.Tenant, rec.ID)
+	host, err := r.Needs.Records.RecordingHost(ctx, rec.Tenant, rec.ID)
 	if err != nil || !rec.Deleting {
 		return host, err
 	}
@@ -154,7 +153,7 @@ func (n NewSandbox) locate(ctx context.Context, r Router) (string, error) {
 		return "", err
 	}
 	for _, name := range n.Volumes {
-		volume, err := r.Records.Volume(ctx, n.Tenant, name)
+		volume, err := r.Needs.Records.Volume(ctx, n.Tenant, name)
 		if err != nil {
 			return "", err
 		}

@@ -117,7 +117,7 @@ func newTestRouter(t *testing.T, here core.Host, records *fakeRecords) Router {
 	member := newTestMember(t, here.Name, "k",
 		here, hostWith("roomy", 9000), hostWith("small", 1000), hostWith("full", 0), core.Host{Name: "lost", Lost: true})
 	needs := Needs{Records: records.all(), Templates: records, CurrentLogin: records.currentLogin}
-	return Router{Member: member, Needs: needs, Records: records.all(), Sandboxes: records}
+	return Router{Member: member, Needs: needs, Sandboxes: records}
 }
 
 // outcomeOf is the host that Route has returned, or the code of its error.

@@ -67,7 +67,7 @@ type Sandbox struct {
 }
 
 func (s Sandbox) locate(ctx context.Context, r Router) (string, error) {
-	sandbox, err := r.Records.Sandbox(ctx, s.ID)
+	sandbox, err := r.Needs.Records.Sandbox(ctx, s.ID)
 	if err != nil {
 		return "", err
 	}
@@ -137,7 +137,7 @@ func (r Router) moveTimeout(need Need) time.Duration {
 
 // assign gives a host a sandbox that has none. It is no error if another request has been faster.
 func (r Router) assign(ctx context.Context, sandboxID, host string) error {
-	if err := r.Records.AssignSandbox(ctx, sandboxID, host); err != nil && !errors.Is(err, store.ErrConflict) {
+	if err := r.Needs.Records.AssignSandbox(ctx, sandboxID, host); err != nil && !errors.Is(err, store.ErrConflict) {
 		return fmt.Errorf("assign the sandbox to host %s: %w", host, err)
 	}
 	return nil
@@ -146,7 +146,7 @@ func (r Router) assign(ctx context.Context, sandboxID, host string) error {
 // hostAfterMove returns the host that has a sandbox after an attempt to move it.
 // It fails if the sandbox is still hibernated here, or still has no host.
 func (r Router) hostAfterMove(ctx context.Context, sandboxID, chosen string) (string, error) {
-	sandbox, err := r.Records.Sandbox(ctx, sandboxID)
+	sandbox, err := r.Needs.Records.Sandbox(ctx, sandboxID)
 	if err != nil {
 		return "", err
 	}

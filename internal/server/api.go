@@ -46,7 +46,7 @@ func (s *server) router() httpapi.Router {
 	}
 	needs := s.needs()
 	needs.CurrentLogin = s.profiles.Current
-	return fleet.Router{Member: s.fleet, Needs: needs, Records: needs.Records, Sandboxes: s.host.Sandboxes}
+	return fleet.Router{Member: s.fleet, Needs: needs, Sandboxes: s.host.Sandboxes}
 }
 
 // bucketUse describes this host's use of its bucket. It returns nil for a host that has none.
