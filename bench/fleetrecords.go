@@ -121,7 +121,7 @@ func (s *simulation) measure(ctx context.Context, number int) error {
 	s.place.addMillisecondsSince(start)
 
 	start = time.Now()
-	if _, err := s.records.Sandboxes.ListAfter(ctx, record, 100); err != nil {
+	if _, err := s.records.Sandboxes.ListAfter(ctx, record, "", 100); err != nil {
 		return fmt.Errorf("list a page: %w", err)
 	}
 	s.page.addMillisecondsSince(start)

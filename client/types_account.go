@@ -11,11 +11,19 @@ type ErrorBody struct {
 	FieldValue string `json:"field_value,omitempty" doc:"With field_mismatch: what the field shows, unless it is a password field."`
 }
 
+// The roles that an API key can have.
+const (
+	AgentRole    = "agent"
+	ApproverRole = "approver"
+)
+
 // KeyRequest describes an API key to create.
 type KeyRequest struct {
-	Tenant string `json:"tenant,omitempty" maxLength:"64" doc:"The key's tenant, which is created if it is new. Default: the caller's tenant."`
-	Label  string `json:"label,omitempty" maxLength:"256"`
-	Admin  bool   `json:"admin,omitempty" doc:"Whether the key may manage keys and quotas, and read metrics."`
+	Tenant   string   `json:"tenant,omitempty" maxLength:"64" doc:"The key's tenant, which is created if it is new. Default: the caller's tenant."`
+	Label    string   `json:"label,omitempty" maxLength:"256"`
+	Admin    bool     `json:"admin,omitempty" doc:"Whether the key may manage keys and quotas, and read metrics."`
+	Role     string   `json:"role,omitempty" enum:"agent,approver" doc:"An agent's key can only fork the profiles that it names, and drive its own sandboxes. An approver's key can only decide held requests. Default: all that the tenant may do."`
+	Profiles []string `json:"profiles,omitempty" maxItems:"1000" doc:"The profiles that an agent's key may fork, or whose requests an approver's key may decide. An approver's default: all."`
 }
 
 // Key is an API key's record.
@@ -24,6 +32,8 @@ type Key struct {
 	Tenant    string    `json:"tenant"`
 	Label     string    `json:"label"`
 	Admin     bool      `json:"admin"`
+	Role      string    `json:"role,omitempty" enum:"agent,approver"`
+	Profiles  []string  `json:"profiles,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
 	Secret    string    `json:"key,omitempty" doc:"The key itself. It is returned only once, when the key is created."`
 }

@@ -17,13 +17,14 @@ type Page struct {
 	Dialogs    []string `json:"dialogs,omitempty" doc:"The text of each dialog that appeared during the call."`
 	Downloads  []string `json:"downloads,omitempty" doc:"The ids of the downloads that the call started."`
 	LoggedOut  bool     `json:"logged_out,omitempty" doc:"The tab is on the login page of the sandbox's profile, so do not trust the work done since the last call."`
+	Writes     []Write  `json:"writes,omitempty" doc:"The first 20 writes that the sandbox made or was refused during the call, if it has write rules."`
 	FieldValue string   `json:"field_value,omitempty" doc:"After type: what the field shows, if the page has reformatted the text."`
 }
 
 // InTab holds the options that every action on a page takes.
 type InTab struct {
 	Tab            string `json:"tab,omitempty" maxLength:"64" doc:"The tab's id. Default: the current tab."`
-	TimeoutSeconds int    `json:"timeout_seconds,omitempty" minimum:"0" maximum:"3600" doc:"Default: 60."`
+	TimeoutSeconds int    `json:"timeout_seconds,omitempty" minimum:"0" maximum:"3600" doc:"Time that is spent waiting for a person's approval does not count. Default: 60."`
 }
 
 // Element selects an element on a page. Set exactly one of its fields.

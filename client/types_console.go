@@ -54,15 +54,15 @@ type Recording struct {
 // Moment is one entry of a recording's timeline. Much of its text comes from pages: do not trust it.
 type Moment struct {
 	Time     time.Time `json:"time"`
-	Type     string    `json:"type" doc:"One of frame, navigation, command, exit, console_error, download, blocked or event."`
-	Text     string    `json:"text,omitempty" doc:"Depending on the type: the command, the error, the file's name, the host with the reason, or the event's reason."`
+	Type     string    `json:"type" doc:"One of frame, navigation, command, exit, console_error, download, blocked, write, refused_write or event."`
+	Text     string    `json:"text,omitempty" doc:"Depending on the type: the command, the error, the file's name, the host with the reason, a write's method with the reason, or the event's reason."`
 	URL      string    `json:"url,omitempty" doc:"The URL, without its query."`
 	Frame    int64     `json:"frame,omitempty" doc:"For a frame: the number by which to fetch its image."`
 	ExitCode *int      `json:"exit_code,omitempty"`
 	Event    string    `json:"event,omitempty" doc:"For an event: the event's type."`
 }
 
-// WebhookRequest sets the URL that is notified when one of the tenant's profiles needs a person.
+// WebhookRequest sets the URL that is notified when one of the tenant's profiles or writes needs a person.
 type WebhookRequest struct {
 	URL    string `json:"url" maxLength:"4096" doc:"The URL to notify. Only its origin is ever returned."`
 	Secret string `json:"secret,omitempty" maxLength:"256" doc:"The signing secret: whsec_ followed by base64. Default: the current secret, or else a new one."`

@@ -20,6 +20,7 @@ type ProfileSettings struct {
 	Reason         string   `json:"reason" maxLength:"1024" doc:"Why the login is kept."`
 	Template       string   `json:"template,omitempty" maxLength:"64" doc:"Default: browser."`
 	Network        *Network `json:"network,omitempty" doc:"The policy for the login and for every fork. With neither allow nor open, it allows only the hosts that the login and the start page have used."`
+	Writes         *Writes  `json:"writes,omitempty" doc:"Rules on the writes of every fork. They do not bind the login itself. A PUT without a default keeps what it leaves out."`
 	StartURL       string   `json:"start_url,omitempty" maxLength:"4096" doc:"The page that is open in a fork. Default: the check's URL, or the page where a form login ends."`
 	RefreshSeconds int      `json:"refresh_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"Log in and rebuild this often. Default: only before a cookie expires."`
 	Check          *Check   `json:"check,omitempty"`
@@ -54,6 +55,7 @@ type ProfilePatch struct {
 	Reason         *string     `json:"reason,omitempty" maxLength:"1024"`
 	Template       *string     `json:"template,omitempty" maxLength:"64"`
 	Network        *Network    `json:"network,omitempty" doc:"Allow or open replaces the allowed hosts. Deny entries are added to the existing entries."`
+	Writes         *Writes     `json:"writes,omitempty" doc:"Each field that is given replaces the stored one, and an empty list clears its list."`
 	StartURL       *string     `json:"start_url,omitempty" maxLength:"4096"`
 	RefreshSeconds *int        `json:"refresh_seconds,omitempty" minimum:"0" maximum:"31536000"`
 	Check          *CheckPatch `json:"check,omitempty"`

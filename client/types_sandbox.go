@@ -15,6 +15,7 @@ type CreateRequest struct {
 	HibernateAfterSeconds int               `json:"hibernate_after_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"Hibernate the sandbox after it has been idle for this long. Default: never."`
 	AutosaveSeconds       int               `json:"autosave_seconds,omitempty" minimum:"0" maximum:"31536000" doc:"Take a save point this often, and recover from the newest after a crash. Default: never."`
 	Network               *Network          `json:"network,omitempty"`
+	Writes                *Writes           `json:"writes,omitempty" doc:"Rules on the sandbox's writes. Its profile's and its snapshot's rules apply too."`
 	Proxy                 *Proxy            `json:"proxy,omitempty"`
 	Secrets               []string          `json:"secrets,omitzero" required:"false" doc:"Names of secrets. Each becomes an environment variable that holds a placeholder. Default: the snapshot's secrets."`
 	Volumes               []VolumeMount     `json:"volumes,omitempty" maxItems:"4"`
@@ -58,6 +59,9 @@ type Sandbox struct {
 	SavedAt               time.Time         `json:"saved_at,omitzero" doc:"The time of the newest save point."`
 	DurableAt             time.Time         `json:"durable_at,omitzero" doc:"The time of the newest save point that is in the bucket, and so would survive the loss of the host."`
 	Network               Network           `json:"network"`
+	Writes                *Writes           `json:"writes,omitempty" doc:"The sandbox's own rules on writes. Its profile's rules apply too."`
+	InheritedWrites       []Writes          `json:"inherited_writes,omitempty" doc:"The rules of the sandboxes that it descends from, which apply too."`
+	RememberedWrites      *Writes           `json:"remembered_writes,omitempty" doc:"The decisions that were remembered for this sandbox, in allow and deny."`
 	Proxy                 string            `json:"proxy,omitempty" doc:"The proxy's URL, without its credentials."`
 	Secrets               []string          `json:"secrets"`
 	Volumes               []VolumeMount     `json:"volumes"`
@@ -103,7 +107,7 @@ type ResetRequest struct {
 // Event is one step in a sandbox's life.
 type Event struct {
 	Time        time.Time `json:"time"`
-	Type        string    `json:"type" doc:"created, adopted, paused, resumed, hibernated, woken, snapshotted, forked, reset, network_changed, logged_out, logout_reported, login_renewed, login_required, login_unchecked, taken_over, handed_back, crashed, recovered, damaged, save_failed, hook_failed, deleted, expired, evicted or failed."`
+	Type        string    `json:"type" doc:"created, adopted, paused, resumed, hibernated, woken, snapshotted, forked, reset, network_changed, writes_changed, logged_out, logout_reported, login_renewed, login_required, login_unchecked, taken_over, handed_back, crashed, recovered, damaged, save_failed, hook_failed, deleted, expired, evicted or failed."`
 	Reason      string    `json:"reason"`
 	SnapshotID  string    `json:"snapshot_id,omitempty" doc:"The snapshot or save point that the event concerns."`
 	LostSeconds float64   `json:"lost_seconds,omitempty" doc:"For recovered: the most running time that may have been lost."`

@@ -60,6 +60,7 @@ type ForkRequest struct {
 	HibernateAfterSeconds int               `json:"hibernate_after_seconds,omitempty" minimum:"0" maximum:"31536000"`
 	AutosaveSeconds       int               `json:"autosave_seconds,omitempty" minimum:"0" maximum:"31536000"`
 	Network               *Network          `json:"network,omitempty" doc:"Changes to the parent's policy. Deny entries are added, and the rate can only be lowered."`
+	Writes                *Writes           `json:"writes,omitempty" doc:"Rules on the fork's writes. The parent's rules apply too."`
 	Proxy                 *Proxy            `json:"proxy,omitempty"`
 	Secrets               []string          `json:"secrets,omitzero" required:"false" doc:"Replaces the parent's secrets."`
 	Env                   map[string]string `json:"env,omitempty" maxProperties:"256" doc:"Environment variables for new commands, which are added to the parent's."`

@@ -17,6 +17,7 @@ const (
 	EventForked         EventType = "forked"
 	EventReset          EventType = "reset"
 	EventNetworkChanged EventType = "network_changed"
+	EventWritesChanged  EventType = "writes_changed"
 	EventLoggedOut      EventType = "logged_out"
 	EventLogoutReported EventType = "logout_reported"
 	EventLoginRenewed   EventType = "login_renewed"

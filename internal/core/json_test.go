@@ -74,6 +74,7 @@ func TestJSONNamesDoNotChange(t *testing.T) {
 		"SavedVolume":     filledJSON[SavedVolume](t),
 		"Snapshot":        filledJSON[Snapshot](t),
 		"UsedHosts":       filledJSON[UsedHosts](t),
+		"Key":             filledJSON[Key](t),
 		"Volume":          filledJSON[Volume](t),
 	}
 	text, err := json.MarshalIndent(forms, "", " ")

@@ -34,6 +34,7 @@ type ProfileSettings struct {
 	Reason   string        `json:"reason"`
 	Template string        `json:"template"`
 	Network  Network       `json:"network"`
+	Writes   Writes        `json:"writes,omitzero"`
 	StartURL string        `json:"start_url,omitempty"`
 	Refresh  time.Duration `json:"refresh,omitempty"`
 	Check    LoginCheck    `json:"check"`

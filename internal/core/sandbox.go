@@ -57,11 +57,13 @@ func (i Isolation) AtLeast(required Isolation) bool {
 
 // Sandbox is one machine with its own kernel, disk and network.
 //
-// Host, DurableAt, TokenEpoch, Network, Proxy and TreeID change without the sandbox's supervisor.
+// Host, DurableAt, TokenEpoch, Network, Writes, Proxy and TreeID change without the sandbox's supervisor.
 // The supervisor's copy of those fields may be stale, so read them from the store.
 type Sandbox struct {
 	ID     string `json:"ID"`
 	Tenant string `json:"Tenant"`
+	// KeyID names the API key that created the sandbox. It is empty for one that the server made for itself.
+	KeyID string `json:"KeyID"`
 	// Host is the host of a fleet that owns the sandbox, if any.
 	Host string `json:"Host"`
 	// DurableAt is the time of the newest save point that is in the bucket.
@@ -81,9 +83,10 @@ type Sandbox struct {
 	// TokenEpoch counts how often the tokens in the sandbox's URLs were revoked.
 	TokenEpoch int64 `json:"TokenEpoch"`
 
-	Lifecycle Lifecycle `json:"Lifecycle"`
-	Network   Network   `json:"Network"`
-	Proxy     Proxy     `json:"Proxy"`
+	Lifecycle Lifecycle     `json:"Lifecycle"`
+	Network   Network       `json:"Network"`
+	Writes    SandboxWrites `json:"Writes"`
+	Proxy     Proxy         `json:"Proxy"`
 	// Secrets are the names of the secrets that the sandbox may use.
 	Secrets  []string          `json:"Secrets"`
 	Metadata map[string]string `json:"Metadata"`

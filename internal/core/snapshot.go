@@ -49,6 +49,7 @@ type Snapshot struct {
 	Platform     Platform        `json:"Platform"`
 	AgentToken   string          `json:"AgentToken"`
 	Network      Network         `json:"Network"`
+	Writes       []Writes        `json:"Writes"`
 	Proxy        Proxy           `json:"Proxy"`
 	Secrets      []string        `json:"Secrets"`
 	SealedEnv    []byte          `json:"SealedEnv"`

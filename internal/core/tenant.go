@@ -1,10 +1,5 @@
 package core
 
-import (
-	"crypto/rand"
-	"time"
-)
-
 // DefaultTenant owns the server's first key.
 const DefaultTenant = "default"
 
@@ -38,15 +33,3 @@ func (t Tenant) Admits(count, memoryMB, diskMB int) error {
 	}
 	return nil
 }
-
-// Key is an API key's record. The key itself is never stored.
-type Key struct {
-	ID        string    `json:"ID"`
-	Tenant    string    `json:"Tenant"`
-	Label     string    `json:"Label"`
-	Admin     bool      `json:"Admin"`
-	CreatedAt time.Time `json:"CreatedAt"`
-}
-
-// NewSecret returns a new API key. The prefix lets secret scanners find a leaked one.
-func NewSecret() string { return "cubby_" + rand.Text() + rand.Text() }

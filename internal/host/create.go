@@ -12,17 +12,22 @@ import (
 	"cubby/internal/host/supervisor"
 	"cubby/internal/network/egress"
 	"cubby/internal/network/gateway"
+	"cubby/internal/network/writes/rules"
 )
 
 // Spec describes a sandbox to create. It goes between hosts as JSON, so its tags never change.
 type Spec struct {
-	Tenant   string `json:"Tenant"`
+	Tenant string `json:"Tenant"`
+	// KeyID names the API key that asks for the sandbox.
+	KeyID    string `json:"KeyID"`
 	Template string `json:"Template"`
 	// FromSnapshot, an id or a name, wins over Template.
 	FromSnapshot string         `json:"FromSnapshot"`
 	Lifecycle    core.Lifecycle `json:"Lifecycle"`
 	// Network, unless nil, is a change to the snapshot's policy, or to the empty policy.
 	Network *core.Network `json:"Network"`
+	// Writes are the sandbox's own write rules. The snapshot's apply too.
+	Writes core.Writes `json:"Writes"`
 	// Proxy and Secrets, if nil, are the snapshot's, or else none.
 	Proxy   *egress.ProxyRequest `json:"Proxy"`
 	Secrets []string             `json:"Secrets"`
@@ -77,6 +82,12 @@ func (h *Host) Validate(spec Spec) error {
 			return err
 		}
 	}
+	if spec.Writes.None {
+		return core.Errorf(core.CodeInvalid, "writes.none is for a profile; a sandbox cannot shed the rules that bind it")
+	}
+	if err := rules.Validate(spec.Writes); err != nil {
+		return err
+	}
 	if err := core.ValidateEnv(spec.Env); err != nil {
 		return err
 	}
@@ -98,6 +109,8 @@ func newBlueprint(spec Spec, origin core.Origin, generation core.Generation) blu
 	b.Record = core.Sandbox{
 		ID:        core.NewID("sb"),
 		Tenant:    spec.Tenant,
+		KeyID:     spec.KeyID,
+		Writes:    core.SandboxWrites{Own: core.Writes{}.Amended(spec.Writes)},
 		Status:    core.Creating,
 		Origin:    origin,
 		Lifecycle: spec.Lifecycle,
@@ -139,6 +152,10 @@ func (h *Host) planFromSnapshot(ctx context.Context, spec Spec, from core.Snapsh
 	// A profile's snapshot has the policy of the sandbox that logged in. Its forks are bound by the profile's own policy.
 	if from.Kind != core.ProfileSnapshot {
 		b.Record.Network = from.Network.Forked(*cmp.Or(spec.Network, &core.Network{}))
+	}
+	b.Record.Writes, err = b.Record.Writes.Inheriting(from.Writes)
+	if err != nil {
+		return blueprint{}, err
 	}
 	if err := h.planVolumes(ctx, spec, &b); err != nil {
 		return blueprint{}, err

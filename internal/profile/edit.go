@@ -46,6 +46,7 @@ func (s *services) replaceSettings(p *core.Profile, request Request, proxy core.
 			`or change single settings with PATCH (profiles.update), or erase it with "login": {}`, p.Name)
 	}
 	request.Network = p.Network.StartedOver(request.Network)
+	request.Writes = p.Writes.Replaced(request.Writes)
 	if err := requireOwnPagesAllowed(request.ProfileSettings); err != nil {
 		return err
 	}

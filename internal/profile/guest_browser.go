@@ -1,6 +1,8 @@
 package profile
 
 import (
+	"cmp"
+
 	"cubby/internal/browser"
 	"cubby/internal/browser/evidence"
 	"cubby/internal/core"
@@ -19,20 +21,12 @@ func (c *guestCheck) askSite() (core.LoginStatus, error) {
 	if err != nil || !allowed {
 		return core.LoginUnchecked, err
 	}
-	ctx, cancel := withCheckTimeout(c.ctx)
-	defer cancel()
-	b, err := c.connect(ctx, c.guest.Agent)
-	if err != nil {
-		return "", err
-	}
-	defer b.Close()
-	page, err := b.OpenPage(ctx, hiddenPage)
-	if err != nil {
-		return "", err
-	}
-	defer page.Close()
-	signedOnAgain, err := page.Check(ctx, c.login.Check, c.login.User)
+	endCheck := c.egress.Writes.BeginCheck(c.guest.ID)
+	signedOnAgain, err := c.loadCheckPage()
+	hadRefusals := endCheck()
 	switch {
+	case hadRefusals && (isLoggedOut(err) || core.CodeOf(err) == core.CodeSiteUnavailable):
+		return c.askInLoginSandbox(err)
 	case core.CodeOf(err) == core.CodeSiteUnavailable:
 		return "", core.Errorf(core.CodeSiteUnavailable,
 			"%v%s; the login of profile %s could not be checked, and was left as it is",
@@ -41,6 +35,42 @@ func (c *guestCheck) askSite() (core.LoginStatus, error) {
 		return "", err
 	case signedOnAgain:
 		return core.LoginRenewed, c.recordSignedOnAgain()
+	}
+	return core.LoginValid, nil
+}
+
+func (c *guestCheck) loadCheckPage() (signedOnAgain bool, err error) {
+	ctx, cancel := withCheckTimeout(c.ctx)
+	defer cancel()
+	b, err := c.connect(ctx, c.guest.Agent)
+	if err != nil {
+		return false, err
+	}
+	defer b.Close()
+	page, err := b.OpenPage(ctx, hiddenPage)
+	if err != nil {
+		return false, err
+	}
+	defer page.Close()
+	return page.Check(ctx, c.login.Check, c.login.User)
+}
+
+// askInLoginSandbox is for a check that has failed while the guest's write rules refused a request. The check's page
+// may need that write, so a login sandbox, which has no such rules, checks the guest's generation in its place.
+func (c *guestCheck) askInLoginSandbox(inGuest error) (core.LoginStatus, error) {
+	// Only a fresh fork has no tag here, and that has the current generation.
+	has := cmp.Or(loginIDOf(c.tag), c.login.ID)
+	current, err := c.manager.renew(c.ctx, c.guest.Binding, c.began, logoutReport{loginID: has})
+	// A generation that has passed only by signing on again has no time of check. The guest may not sign on again,
+	// so it needs a new login.
+	if err == nil && current.ID == has && current.CheckedAt.IsZero() {
+		current, err = c.manager.renew(c.ctx, c.guest.Binding, c.began, logoutReport{loginID: has, confirmed: true})
+	}
+	if err != nil {
+		return "", err
+	}
+	if current.ID != has || current.CheckedAt.IsZero() {
+		return "", browser.LoggedOutError(inGuest.Error() + ", and its write rules refused a request of the check")
 	}
 	return core.LoginValid, nil
 }
@@ -69,6 +99,8 @@ func (c *guestCheck) showStartPage() error {
 	if err != nil || !allowed {
 		return err
 	}
+	// Nobody could tell why this page, which no task has asked for, wants an approval.
+	defer c.egress.Writes.BeginCheck(c.guest.ID)()
 	ctx, cancel := withCheckTimeout(c.ctx)
 	defer cancel()
 	b, err := c.connect(ctx, c.guest.Agent)

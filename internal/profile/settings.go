@@ -9,6 +9,7 @@ import (
 	"cubby/internal/core"
 	"cubby/internal/network/egress"
 	"cubby/internal/network/gateway"
+	"cubby/internal/network/writes/rules"
 )
 
 const (
@@ -35,6 +36,9 @@ func (r *Request) clean() (err error) {
 		return core.Errorf(core.CodeReasonRequired, "a profile needs a reason: say why this login is kept")
 	}
 	if _, err := gateway.ParsePolicy(r.Network); err != nil {
+		return err
+	}
+	if err := rules.Validate(r.Writes); err != nil {
 		return err
 	}
 	r.Browser, err = r.Browser.Clean()

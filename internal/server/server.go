@@ -28,6 +28,7 @@ import (
 	"cubby/internal/network/gateway"
 	"cubby/internal/network/gateway/authority"
 	"cubby/internal/network/gateway/web"
+	"cubby/internal/network/writes"
 	"cubby/internal/profile"
 	"cubby/internal/server/console"
 	"cubby/internal/server/liveview"
@@ -169,7 +170,7 @@ func (s *server) open(ctx context.Context) error {
 	}
 	s.egress = &egress.Manager{
 		Store: s.records, Key: key, Logger: s.logger, SecretsOnEmulation: s.settings.Driver == qemu.Name,
-		Fleet: membership,
+		Fleet: membership, Writes: writes.New(s.records, s.logger),
 	}
 	membership.OnNotice(egress.ChangedNotice, s.egress.Refresh)
 	launcher, dataDir := instance.Launcher{Driver: s.driver, Network: network}, s.settings.DataDir
@@ -233,6 +234,7 @@ func (s *server) open(ctx context.Context) error {
 		s.close()
 		return err
 	}
+	s.egress.Writes.Observe(writeObserver{recorder: s.recorder, webhooks: s.webhooks, logger: s.logger})
 	return nil
 }
 

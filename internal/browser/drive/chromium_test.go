@@ -33,7 +33,8 @@ func openTab(t *testing.T, root devtools.Session) *tab {
 	const timeout = 5 * time.Minute
 	page, err := root.OpenPage(t.Context(), "", false)
 	must(t, err)
-	c := &call{root: root, ctx: t.Context(), timeout: timeout, deadline: time.Now().Add(timeout)}
+	c := &call{Sandbox: Sandbox{Writes: &fakeWrites{}}, root: root, ctx: t.Context(), timeout: timeout}
+	c.deadline = c.afterTimeout(t.Context(), timeout)
 	return c.watch(page)
 }
 

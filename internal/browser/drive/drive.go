@@ -43,6 +43,16 @@ type Sandbox struct {
 	Remedy func(blocked core.Egress) string
 	// Reserve is called before a large reply is held in memory, and may refuse it.
 	Reserve func(size int) error
+	Writes  Writes
+}
+
+// Writes tells a call what the sandbox's write rules do from the call's start on.
+type Writes interface {
+	// IsHeld reports whether any request waits for a person, and IsNewlyHeld whether one from during the call does.
+	IsHeld() bool
+	IsNewlyHeld() bool
+	// Made returns the writes that were sent or refused during the call.
+	Made(ctx context.Context) ([]client.Write, error)
 }
 
 // Turns holds the locks that serialise conflicting calls. The zero value is ready to use.
@@ -57,9 +67,10 @@ type call struct {
 	Sandbox
 	root devtools.Session
 	// ctx outlasts the deadline by reportLimit.
-	ctx      context.Context
-	timeout  time.Duration
-	deadline time.Time
+	ctx     context.Context
+	timeout time.Duration
+	// deadline is closed when the timeout has passed.
+	deadline <-chan struct{}
 	activity
 }
 
@@ -68,14 +79,17 @@ func (s Sandbox) connect(ctx context.Context, timeoutSeconds int, work func(*cal
 	timeout := cmp.Or(time.Duration(timeoutSeconds)*time.Second, defaultTimeout)
 	noAnswer := pageFailed(
 		"the browser did not answer within %v; a page may be using up the sandbox's CPU or memory", timeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout+reportLimit, noAnswer)
-	defer cancel()
+	// The timers end with this context.
+	ctx, stopTimers := context.WithCancel(ctx)
+	defer stopTimers()
+	ctx, cancel := endingAt(ctx, s.afterTimeout(ctx, timeout+reportLimit), noAnswer)
+	defer cancel(nil)
 	b, err := browser.Connect(ctx, s.Agent)
 	if err != nil {
 		return err
 	}
 	defer b.Close()
-	c := &call{Sandbox: s, root: b.Root(), ctx: ctx, timeout: timeout, deadline: time.Now().Add(timeout)}
+	c := &call{Sandbox: s, root: b.Root(), ctx: ctx, timeout: timeout, deadline: s.afterTimeout(ctx, timeout)}
 	c.root.Listen(c.onBrowserEvent)
 	err = work(c)
 	// Explain would drop the field's value.
@@ -129,8 +143,8 @@ func (s Sandbox) inTab(
 func (c *call) lockTab(id string) (unlock func(), err error) {
 	busy := core.Errorf(core.CodeConflict,
 		"other calls kept the tab busy for %v; wait for them, or use another tab", c.timeout)
-	ctx, cancel := context.WithDeadlineCause(c.ctx, c.deadline, busy)
-	defer cancel()
+	ctx, cancel := endingAt(c.ctx, c.deadline, busy)
+	defer cancel(nil)
 	return c.Turns.tabs.Lock(ctx, c.ID+" "+id)
 }
 
@@ -166,6 +180,10 @@ func (c *call) report(acted *tab) (client.Page, error) {
 		shown, status = currentOf(tabs), 0
 	}
 	dialogs, downloads := c.dialogsAndDownloads()
+	writes, err := c.Writes.Made(c.ctx)
+	if err != nil {
+		return client.Page{}, err
+	}
 	return client.Page{
 		Tab:       shown.ID,
 		URL:       shown.URL,
@@ -174,6 +192,7 @@ func (c *call) report(acted *tab) (client.Page, error) {
 		LoggedOut: c.LoginPage.Matches(shown.URL),
 		Dialogs:   dialogs,
 		Downloads: downloads,
+		Writes:    writes,
 	}, nil
 }
 
@@ -224,4 +243,7 @@ func (t *tab) pause() error {
 }
 
 // timedOut reports whether the call's deadline has ended the tab's context.
-func (t *tab) timedOut() bool { return errors.Is(t.ctx.Err(), context.DeadlineExceeded) }
+func (t *tab) timedOut() bool {
+	_, isTimeout := errors.AsType[timeoutError](context.Cause(t.ctx))
+	return isTimeout
+}

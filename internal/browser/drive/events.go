@@ -66,13 +66,8 @@ type fileChooser struct {
 func (c *call) watch(page devtools.Page) *tab {
 	noAnswer := pageFailed(
 		"the page did not answer within %v; give it a longer timeout, or close its tab if it hangs", c.timeout)
-	ctx, end := context.WithCancelCause(c.ctx)
-	ctx, stopTimer := context.WithDeadlineCause(ctx, c.deadline, noAnswer)
-	t := &tab{call: c, ctx: ctx, loadingFrames: map[string]bool{}, remoteFrames: map[string][]devtools.Page{}}
-	t.end = func(cause error) {
-		end(cause)
-		stopTimer()
-	}
+	t := &tab{call: c, loadingFrames: map[string]bool{}, remoteFrames: map[string][]devtools.Page{}}
+	t.ctx, t.end = endingAt(c.ctx, c.deadline, noAnswer)
 	t.Page = browser.Watch(page, func(event devtools.Message) bool { return t.onEvent(page, event) })
 	c.mu.Lock()
 	defer c.mu.Unlock()

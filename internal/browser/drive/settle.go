@@ -42,7 +42,10 @@ func (t *tab) settle() error {
 			usableSince = time.Time{}
 		}
 		awaitsDocument := request != "" && progress.Failure == "" && (progress.Status == 0 || readyState == "loading")
-		if err == nil && !awaitsDocument {
+		// The action has not had its effect until a person has decided on the write that it made.
+		if t.Writes.IsNewlyHeld() {
+			usableSince = time.Time{}
+		} else if err == nil && !awaitsDocument {
 			if usableSince.IsZero() {
 				usableSince = time.Now()
 			}

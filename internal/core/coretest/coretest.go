@@ -41,6 +41,9 @@ func fill(value reflect.Value, path string, seed int) {
 	case *map[string]string:
 		*field = map[string]string{"key": text}
 		return
+	case *map[string]any:
+		*field = map[string]any{"key": text}
+		return
 	}
 	switch value.Kind() {
 	case reflect.String:

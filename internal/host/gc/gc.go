@@ -23,7 +23,9 @@ import (
 const (
 	// endedRetention is how long an ended sandbox's events can be read, and a failed sandbox's save points used.
 	endedRetention = 24 * time.Hour
-	sweepInterval  = 10 * time.Second
+	// writesRetention is how long an ended sandbox's record of writes can be read.
+	writesRetention = 30 * 24 * time.Hour
+	sweepInterval   = 10 * time.Second
 )
 
 // Config is what a Collector works with.
@@ -84,7 +86,8 @@ func (c *Collector) Run(ctx context.Context) {
 func (c *Collector) expireRecords(ctx context.Context) {
 	snapshotsErr := c.config.Store.Snapshots.ReleaseExpired(ctx, time.Now())
 	sandboxesErr := c.config.Store.Sandboxes.Forget(ctx, time.Now().Add(-endedRetention))
-	if err := errors.Join(snapshotsErr, sandboxesErr); err != nil && ctx.Err() == nil {
+	writesErr := c.config.Store.Writes.Forget(ctx, time.Now().Add(-writesRetention))
+	if err := errors.Join(snapshotsErr, sandboxesErr, writesErr); err != nil && ctx.Err() == nil {
 		c.config.Logger.Error("could not remove old records", "error", err)
 	}
 }

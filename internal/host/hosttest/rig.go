@@ -27,6 +27,7 @@ import (
 	"cubby/internal/machine/instance"
 	"cubby/internal/network/egress"
 	"cubby/internal/network/gateway"
+	"cubby/internal/network/writes"
 	"cubby/internal/storage/store"
 	"cubby/internal/sys/seal"
 )
@@ -131,7 +132,9 @@ func (r *Rig) Start() {
 	network, err := gateway.NewNetwork(gateway.Config{Key: r.Key, Logger: r.Logger})
 	r.Check(err)
 	instances := instance.Launcher{Driver: r.Driver, Network: network, Attach: fake.Attach}
-	r.Egress = &egress.Manager{Store: r.Store, Key: r.Key, Logger: r.Logger, Fleet: standalone.Fleet{}}
+	r.Egress = &egress.Manager{
+		Store: r.Store, Key: r.Key, Logger: r.Logger, Fleet: standalone.Fleet{}, Writes: writes.New(r.Store, r.Logger),
+	}
 	r.Ledger = capacity.NewLedger(r.Options.Limits, r.gauge)
 	r.Templates, err = template.Open(ctx, template.Config{
 		DataDir: r.DataDir, Cache: image.Cache{Dir: filepath.Join(r.DataDir, cacheName)}, Store: r.Store,

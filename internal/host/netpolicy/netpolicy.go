@@ -1,5 +1,5 @@
-// Package netpolicy reads and changes what one sandbox may reach, and decides which credentials it may be given.
-// None of its changes wakes the sandbox or waits for its supervisor. Package egress puts them in force.
+// Package netpolicy reads and changes what one sandbox may reach and write, and decides which credentials it may be
+// given. None of its changes wakes the sandbox or waits for its supervisor. Package egress puts them in force.
 package netpolicy
 
 import (
@@ -48,7 +48,7 @@ func (s *Service) SetProxy(ctx context.Context, tenant, id string, request egres
 		return err
 	}
 	reason := "its proxy is now " + cmp.Or(proxy.Server, "none")
-	return s.change(ctx, tenant, id, reason, func(record core.Sandbox, event core.Event) error {
+	return s.change(ctx, tenant, id, core.EventNetworkChanged, reason, func(record core.Sandbox, event core.Event) error {
 		record.Proxy = proxy
 		if err := s.CheckCredentials(record); err != nil {
 			return err
@@ -86,22 +86,24 @@ func (s *Service) InheritAllowList(ctx context.Context, record core.Sandbox, tar
 func (s *Service) edit(
 	ctx context.Context, tenant, id, reason string, edit func(core.Network) core.Network,
 ) (network core.Network, err error) {
-	err = s.change(ctx, tenant, id, reason, func(record core.Sandbox, event core.Event) (err error) {
+	write := func(record core.Sandbox, event core.Event) (err error) {
 		network, err = s.config.Egress.EditNetwork(ctx, record, edit, event)
 		return err
-	})
+	}
+	err = s.change(ctx, tenant, id, core.EventNetworkChanged, reason, write)
 	return network, err
 }
 
 // change has write store a change together with its event, and then publishes the event.
 func (s *Service) change(
-	ctx context.Context, tenant, id, reason string, write func(core.Sandbox, core.Event) error,
+	ctx context.Context, tenant, id string, what core.EventType, reason string,
+	write func(core.Sandbox, core.Event) error,
 ) error {
 	record, err := s.config.Records.Get(ctx, tenant, id)
 	if err != nil {
 		return err
 	}
-	event := core.Event{Time: core.Now(), Type: core.EventNetworkChanged, Reason: reason}
+	event := core.Event{Time: core.Now(), Type: what, Reason: reason}
 	err = write(record, event)
 	if errors.Is(err, store.ErrNotFound) {
 		return core.Errorf(core.CodeSandboxEnded, "sandbox %s has ended, and has no network", id)

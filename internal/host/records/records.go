@@ -38,9 +38,14 @@ func New(ctx context.Context, config Config) *Service { return &Service{config: 
 func (s *Service) Stored(ctx context.Context, tenant, id string) (core.Sandbox, error) {
 	record, err := s.config.Store.Sandboxes.Get(ctx, tenant, id)
 	if errors.Is(err, store.ErrNotFound) {
-		return record, core.Errorf(core.CodeNotFound, "there is no sandbox %.80q; see yours with: cubby sandbox list", id)
+		return record, NotFound(id)
 	}
 	return record, err
+}
+
+// NotFound returns the error for a sandbox that does not exist, or that the caller may not see.
+func NotFound(id string) error {
+	return core.Errorf(core.CodeNotFound, "there is no sandbox %.80q; see yours with: cubby sandbox list", id)
 }
 
 // Get returns a sandbox that has not been deleted. For a deleted sandbox, the error says why it ended.
@@ -73,16 +78,17 @@ func (s *Service) Alive(ctx context.Context, tenant, id string) (core.Sandbox, e
 }
 
 // Page returns a tenant's sandboxes, oldest first, from after the sandbox afterID.
-// That sandbox may have been deleted within the last day.
-func (s *Service) Page(ctx context.Context, tenant, afterID string, limit int) ([]core.Sandbox, error) {
+// That sandbox may have been deleted within the last day. A keyID that is not empty limits the list to the sandboxes
+// which that key created.
+func (s *Service) Page(ctx context.Context, tenant, keyID, afterID string, limit int) ([]core.Sandbox, error) {
 	if afterID == "" {
-		return s.config.Store.Sandboxes.ListAfter(ctx, core.Sandbox{Tenant: tenant}, limit)
+		return s.config.Store.Sandboxes.ListAfter(ctx, core.Sandbox{Tenant: tenant}, keyID, limit)
 	}
 	last, err := s.Stored(ctx, tenant, afterID)
 	if err != nil {
 		return nil, err
 	}
-	return s.config.Store.Sandboxes.ListAfter(ctx, last, limit)
+	return s.config.Store.Sandboxes.ListAfter(ctx, last, keyID, limit)
 }
 
 // Owns reports whether a stored sandbox is assigned to this host. A host with no fleet has no name, and owns them all.

@@ -73,7 +73,7 @@ func (s *supervisor) checkResetTemplate(generationID string) (core.Generation, e
 }
 
 // prepareResetToSnapshot refuses a snapshot that is damaged or holds another profile's login.
-// It then gives the sandbox the snapshot's allow list, if the sandbox has none.
+// It then gives the sandbox the snapshot's write rules, and its allow list if the sandbox has none.
 func (s *supervisor) prepareResetToSnapshot(snapshotID string) error {
 	target, err := s.Store.Snapshots.GetIncludingDeleted(s.ctx, snapshotID)
 	if err != nil {
@@ -84,6 +84,9 @@ func (s *supervisor) prepareResetToSnapshot(snapshotID string) error {
 			"profile's; create a sandbox from the snapshot instead", target.ID, target.Profile, s.id)
 	}
 	if err := s.Snapshots.VerifyRecord(s.ctx, target); err != nil {
+		return err
+	}
+	if err := s.Network.InheritWrites(s.ctx, s.record, target); err != nil {
 		return err
 	}
 	return s.Network.InheritAllowList(s.ctx, s.record, target)

@@ -1,5 +1,6 @@
 // Package egress keeps each running guest's gateway in step with the records that apply to it: its own policy,
-// its profile's and its tenant's, its proxy, its secrets and its sealed cookies. It also saves the gateways' logs.
+// its profile's and its tenant's, its proxy, its secrets, its sealed cookies and its write rules. It also saves the
+// gateways' logs.
 //
 // A change goes to the store and then to the gateways, under a lock that a starting guest takes too.
 // A change never waits for a sandbox's supervisor, which a hostile guest could keep busy.
@@ -15,6 +16,7 @@ import (
 
 	"cubby/internal/core"
 	"cubby/internal/network/gateway"
+	"cubby/internal/network/writes"
 	"cubby/internal/storage/store"
 	"cubby/internal/sys/seal"
 )
@@ -33,6 +35,7 @@ type Manager struct {
 	Store  *store.Store
 	Key    seal.Key
 	Logger *slog.Logger
+	Writes *writes.Service
 	// SecretsOnEmulation is set if the operator has asked for QEMU by name.
 	SecretsOnEmulation bool
 	Fleet              Fleet

@@ -50,21 +50,28 @@ func (m *Manager) WatchSandbox(
 		control = gateway.NewControl(gateway.NewLog(saved))
 	}
 	subscription := &Watch{Control: control, sandboxID: record.ID, profile: record.Profile, secrets: record.Secrets}
+	gate := m.Writes.Open(record)
 	subscription.loadPolicy = func(ctx context.Context) (gateway.Policy, error) {
 		current, err := m.Store.Sandboxes.Get(ctx, record.Tenant, record.ID)
 		if err != nil {
 			return gateway.Policy{}, err
 		}
-		return m.policyOf(ctx, current)
+		policy, err := m.policyOf(ctx, current)
+		if err != nil {
+			return gateway.Policy{}, err
+		}
+		return m.withWrites(ctx, policy, gate, current)
 	}
 	unregister, err := m.register(ctx, record.Tenant, subscription)
 	if err != nil {
+		gate.Close()
 		return nil, err
 	}
 	stopSaving := m.startSavingLog(context.WithoutCancel(ctx), subscription)
 	subscription.Close = sync.OnceFunc(func() {
 		stopSaving()
 		unregister()
+		gate.Close()
 	})
 	return subscription, nil
 }

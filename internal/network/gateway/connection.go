@@ -27,6 +27,10 @@ type facts struct {
 	secrets string
 	// web is set for HTTP, and for TLS that could be opened. sealed is set if a jar covered the host at that time.
 	web, sealed bool
+	// hasWriteRules is set if the sandbox had write rules when the connection was made.
+	hasWriteRules bool
+	// stream is the pass of the WebSocket or the unread protocol that the connection carries under those rules, if any.
+	stream web.Pass
 }
 
 // judgeFacts decides on a connection. It also returns the host that a refusal is logged under.
@@ -51,6 +55,7 @@ func (p Policy) judgeFacts(f facts) (target, verdict) {
 	if f.web && f.sealed != p.jar.Covers(f.to.host()) {
 		v = v.and(deny("the host's cookies have been sealed or withdrawn"))
 	}
+	v = v.and(p.judgeWrites(f))
 	for _, claimed := range f.claims {
 		if onClaim := p.judgeClaim(f.to, claimed); v.allowed && !onClaim.allowed {
 			return claimed.about(f.to), onClaim
@@ -73,6 +78,7 @@ type connection struct {
 	gateway *Gateway
 	to      target
 	proxy   Proxy
+	writes  web.WriteGate
 	// ctx ends with the connection. If the policy cut the connection, the cause is errCut.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -94,7 +100,8 @@ func (g *Gateway) open(to target) (c *connection, v verdict, end func()) {
 	untrack := g.control.track(c)
 	policy := g.control.current()
 	c.proxy = policy.proxy
-	c.facts = facts{to: to, proxy: policy.proxy}
+	c.writes = policy.writes
+	c.facts = facts{to: to, proxy: policy.proxy, hasWriteRules: policy.writes != nil}
 	if _, v = policy.judgeFacts(c.facts); !v.allowed {
 		c.cancel(nil)
 	}

@@ -4,8 +4,9 @@
 // the guest's DNS queries with stand-in addresses, judges each TCP connection
 // against the sandbox's Policy and the server's address rules, and relays the
 // ones it allows, once their first bytes name the host that was dialled. It
-// opens TLS only to the hosts that have secrets, or whose cookies are sealed in a
-// jar that many gateways share. The host reaches the guest over the same link.
+// opens TLS to the hosts that have secrets, or whose cookies are sealed in a jar
+// that many gateways share, and to every host if the sandbox has write rules.
+// The host reaches the guest over the same link.
 //
 // The guest is assumed to be hostile and to have root. All that it can start is bounded in limits.go.
 package gateway

@@ -106,6 +106,23 @@ func (c *guestConn) hasEnded() bool {
 	}
 }
 
+// onHangUp calls hungUp if the guest stops sending, or the connection ends, before stop is called.
+// It does not wait for the guest's data to be read. hungUp must not block.
+func (c *guestConn) onHangUp(hungUp func()) (stop func()) {
+	const hangUps = waiter.EventRdHUp | waiter.EventHUp
+	entry := waiter.NewFunctionEntry(hangUps|waiter.ReadableEvents, func(waiter.EventMask) {
+		// Netstack signals a FIN only as data to read, and may hold the endpoint's lock here.
+		if tcp.EndpointState(c.endpoint.State()) != tcp.StateEstablished {
+			hungUp()
+		}
+	})
+	c.events.EventRegister(&entry)
+	if c.endpoint.Readiness(hangUps)&hangUps != 0 {
+		hungUp()
+	}
+	return func() { c.events.EventUnregister(&entry) }
+}
+
 // finish closes c and waits until netstack has freed its buffers, so that
 // a connection counts against the guest's limit for as long as it costs memory.
 func (c *guestConn) finish() {

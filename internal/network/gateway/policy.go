@@ -22,6 +22,8 @@ type Policy struct {
 	secrets    []Secret
 	jar        *jar.Jar
 	basic      *web.BasicLogin
+	// writes is nil for a sandbox that has no write rules.
+	writes web.WriteGate
 }
 
 // ParsePolicy reads a policy, whose syntax is in docs/guides/network.md. With no allow list, only the deny list limits

@@ -109,6 +109,13 @@ func (c *connection) checkedReader(start opening.Opening, guest *flow) io.Reader
 	if !c.review(func(f *facts) { f.unread = start.Kind != opening.Silence }) {
 		return guest
 	}
+	if start.Kind != opening.Silence && !c.admitStream(guest, c.claimOf(start)) {
+		return guest
+	}
+	// Under write rules, nothing may follow an opening that ended in a failed read, since it has not been judged.
+	if start.Kind == opening.Silence && c.writes != nil {
+		return bytes.NewReader(nil)
+	}
 	all := io.MultiReader(bytes.NewReader(start.Bytes), guest)
 	if start.Kind != opening.Other {
 		return all

@@ -16,7 +16,8 @@ import (
 var otherTLSPorts = []uint16{465, 563, 636, 853, 990, 993, 995, 5061, 5223, 5671, 6697, 8883}
 
 // intercepts reports whether the gateway opens a connection's TLS: whether it is HTTPS to a host that has secrets or
-// sealed cookies. It records the answer in the facts, so that the connection is cut if the answer changes.
+// sealed cookies, or from a sandbox that has write rules. It records the answer in the facts, so that the connection
+// is cut if the answer changes.
 func (c *connection) intercepts(start opening.Opening) (bound bool) {
 	isHTTPSToTarget := start.Kind == opening.TLS && c.claimOf(start) == (claim{}) && web.Speaks(start.Protocols)
 	if !isHTTPSToTarget || c.gateway.network.trust.Issue == nil {
@@ -27,7 +28,7 @@ func (c *connection) intercepts(start opening.Opening) (bound bool) {
 		if len(start.Protocols) > 0 || !slices.Contains(otherTLSPorts, c.to.port) {
 			c.learnWeb(f)
 		}
-		bound = f.secrets != "" || f.sealed
+		bound = f.secrets != "" || f.sealed || (f.web && c.writes != nil)
 	})
 	return bound
 }
@@ -68,6 +69,8 @@ func (c *connection) webSite(guest *flow, site *net.TCPConn, opened bool) web.Si
 		Proxy:          c.proxy.forWholeURLs(c.to),
 		Reset:          guest.reset,
 		Jar:            c.jar,
+		Writes:         c.writes,
+		Keep:           c.keep,
 		PendingReplies: &c.pendingReplies,
 		FetchIssuers:   c.fetchIssuers,
 		AcquireDecoder: g.decoders.TryAcquire,
@@ -93,6 +96,11 @@ func (c *connection) admitRequest(host string, opened bool) (done func(), err er
 	refuse := func(to target, reason string) (func(), error) {
 		c.gateway.log.addUnlessRecent(to, deny(reason))
 		return nil, refusal(reason)
+	}
+	// The write rules judge a request by the host that was dialled.
+	if c.writes != nil && claimed != (claim{}) {
+		return refuse(claimed.about(c.to),
+			"named as the HTTP host of a connection to "+c.to.host()+", from a sandbox that has write rules")
 	}
 	// This holds under any policy: the server behind this name may pass a secret on to the site that is asked for.
 	if opened && claimed != (claim{}) {

@@ -70,7 +70,7 @@ func newFixture(t *testing.T) fixture {
 		there:   New(Config{Store: records, DataKey: dataKey(t, "k"), Fleet: two}),
 		sandbox: core.Sandbox{ID: "sb-a", Tenant: "acme", Status: core.Creating},
 	}
-	f.key, f.secret, err = f.here.Keys.Create(t.Context(), "acme", "", true)
+	f.key, f.secret, err = f.here.Keys.Create(t.Context(), core.Key{Tenant: "acme", Admin: true})
 	check(t, err)
 	check(t, records.Sandboxes.Add(t.Context(), f.sandbox))
 	return f
@@ -141,7 +141,7 @@ func TestRevokingAKeyEndsAllThatActsForIt(t *testing.T) {
 	console := f.signIn(t)
 	claim := Claim{Token: f.here.Tokens.Sign(f.key, f.sandbox, ScopeCDP), SandboxID: f.sandbox.ID, Scope: ScopeCDP}
 	here, there := f.connect(t, f.here, false), f.connect(t, f.there, true)
-	_, _, err := f.here.Keys.Create(t.Context(), "acme", "the last admin key cannot be revoked", true)
+	_, _, err := f.here.Keys.Create(t.Context(), core.Key{Tenant: "acme", Label: "the last admin key cannot be revoked", Admin: true})
 	check(t, err)
 	check(t, f.here.Keys.Revoke(t.Context(), f.key.ID))
 	if !wasCut(here) || !wasCut(there) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"cubby/internal/core"
 	"cubby/internal/storage/store"
@@ -39,15 +38,13 @@ func (k *Keys) Recheck(ctx context.Context, keyID string) error {
 	return err
 }
 
-// Create makes an API key, and its tenant if that is new. The secret cannot be read again later.
-func (k *Keys) Create(ctx context.Context, tenant, label string, admin bool) (key core.Key, secret string, err error) {
-	if err := core.ValidateName("tenant", tenant); err != nil {
+// Create gives an API key its id and its secret, and stores it, with its tenant if that is new.
+// The secret cannot be read again later.
+func (k *Keys) Create(ctx context.Context, key core.Key) (_ core.Key, secret string, err error) {
+	if err := key.Validate(); err != nil {
 		return core.Key{}, "", err
 	}
-	key = core.Key{
-		ID: core.NewID("key"), Tenant: tenant, Label: label, Admin: admin,
-		CreatedAt: time.Now().UTC().Truncate(time.Millisecond),
-	}
+	key.ID, key.CreatedAt = core.NewID("key"), core.Now()
 	secret = core.NewSecret()
 	if err := k.store.Keys.Put(ctx, key, secret); err != nil {
 		return core.Key{}, "", err

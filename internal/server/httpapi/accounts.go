@@ -54,7 +54,10 @@ func (h accountHandlers) addRoutes(api *routeTable) {
 }
 
 func showKey(key core.Key) client.Key {
-	return client.Key{ID: key.ID, Tenant: key.Tenant, Label: key.Label, Admin: key.Admin, CreatedAt: key.CreatedAt}
+	return client.Key{
+		ID: key.ID, Tenant: key.Tenant, Label: key.Label, Admin: key.Admin, Role: string(key.Role), Profiles: key.Profiles,
+		CreatedAt: key.CreatedAt,
+	}
 }
 
 func showTenant(tenant core.Tenant) client.Tenant {
@@ -65,7 +68,10 @@ func (h accountHandlers) createKey(
 	ctx context.Context, caller core.Key, in *struct{ Body *client.KeyRequest },
 ) (*body[client.Key], error) {
 	request := cmp.Or(in.Body, &client.KeyRequest{})
-	key, secret, err := h.keys.Create(ctx, cmp.Or(request.Tenant, caller.Tenant), request.Label, request.Admin)
+	key, secret, err := h.keys.Create(ctx, core.Key{
+		Tenant: cmp.Or(request.Tenant, caller.Tenant), Label: request.Label, Admin: request.Admin,
+		Role: core.Role(request.Role), Profiles: request.Profiles,
+	})
 	shown := showKey(key)
 	shown.Secret = secret
 	return reply(shown, err)

@@ -73,6 +73,10 @@ func New(c Config) http.Handler {
 		errors: presenter,
 	}
 	live.addRoutes(api)
+	approvalHandlers{
+		approvals: c.Egress.Writes.Approvals, fleet: c.Fleet, records: c.Host.Records, network: c.Host.Network,
+		profiles: c.Profiles, live: live,
+	}.addRoutes(api)
 	sessions := sessionHandlers{sessions: c.Auth.Sessions}
 	sessions.addRoutes(api)
 	refusePandaStackServices(api)
@@ -85,7 +89,7 @@ func New(c Config) http.Handler {
 	return &server{
 		routeTable: api, front: newFront(sessions, live, presenter), budgets: budgets{held: map[string]int{}},
 		observe: c.Observe, logger: c.Logger, router: c.Router, connections: c.Auth.Connections, calls: c.Calls,
-		tokens: c.Auth.Tokens, keys: c.Auth.Keys, sessions: c.Auth.Sessions, proxy: proxy,
+		tokens: c.Auth.Tokens, keys: c.Auth.Keys, sessions: c.Auth.Sessions, proxy: proxy, records: c.Host.Records,
 	}
 }
 
@@ -105,6 +109,7 @@ func addSandboxRoutes(api *routeTable, c Config, conns connector) {
 	lifecycleHandlers{sandboxes: c.Host.Sandboxes, fleet: c.Fleet, host: c.Host, views: views}.addRoutes(api)
 	forkHandlers{fleet: c.Fleet, host: c.Host, creator: creator, views: views, errors: api.errors}.addRoutes(api)
 	egressHandlers{network: c.Host.Network, views: views}.addRoutes(api)
+	writeHandlers{records: c.Host.Records, egress: c.Egress}.addRoutes(api)
 	cookieHandlers{
 		records: c.Host.Records, network: c.Host.Network, sandboxes: c.Host.Sandboxes, profiles: c.Profiles,
 	}.addRoutes(api)
@@ -113,7 +118,7 @@ func addSandboxRoutes(api *routeTable, c Config, conns connector) {
 	fileHandlers{sandboxes: c.Host.Sandboxes, ledger: c.Ledger}.addRoutes(api)
 	browserHandlers{
 		sandboxes: c.Host.Sandboxes, controls: c.Controls, records: c.Host.Records, store: c.Store,
-		profiles: c.Profiles, turns: &drive.Turns{}, network: c.Host.Network,
+		profiles: c.Profiles, turns: &drive.Turns{}, network: c.Host.Network, writes: c.Egress.Writes,
 	}.addRoutes(api)
 	cdpHandlers{
 		records: c.Host.Records, host: c.Host, tokens: c.Auth.Tokens, creator: creator, connector: conns,

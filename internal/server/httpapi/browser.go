@@ -14,6 +14,7 @@ import (
 	"cubby/internal/host/netpolicy"
 	"cubby/internal/host/records"
 	"cubby/internal/host/supervisor"
+	"cubby/internal/network/writes"
 	"cubby/internal/profile"
 	"cubby/internal/server/liveview"
 	"cubby/internal/storage/store"
@@ -28,6 +29,7 @@ type browserHandlers struct {
 	profiles  *profile.Manager
 	turns     *drive.Turns
 	network   *netpolicy.Service
+	writes    *writes.Service
 }
 
 func (h browserHandlers) addRoutes(api *routeTable) {
@@ -110,6 +112,7 @@ func withBrowser[T any](
 		}
 		return work(session.Context, drive.Sandbox{
 			ID: record.ID, Agent: session.Agent, Turns: h.turns, LoginPage: loginPage, Reserve: exchangeOf(ctx).account.reserve,
+			Writes: callWrites{h.writes.Follow(id)},
 			Egress: func() []core.Egress {
 				log, _ := h.network.Log(ctx, key.Tenant, id) // the log only adds detail to an error
 				return log

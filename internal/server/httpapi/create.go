@@ -25,6 +25,9 @@ type sandboxCreator struct {
 func (c sandboxCreator) create(
 	ctx context.Context, key core.Key, request client.CreateRequest,
 ) (record core.Sandbox, err error) {
+	if err := authorizeCreate(key, request); err != nil {
+		return record, err
+	}
 	if err := c.fleet.CheckWantedHost(request.Host); err != nil {
 		return record, err
 	}
@@ -73,9 +76,11 @@ func (c sandboxCreator) recordAll(ctx context.Context, sandboxes []core.Sandbox)
 func specFrom(key core.Key, request client.CreateRequest) host.Spec {
 	return host.Spec{
 		Tenant:           key.Tenant,
+		KeyID:            key.ID,
 		Template:         request.Template,
 		FromSnapshot:     request.FromSnapshot,
 		Network:          (*core.Network)(request.Network),
+		Writes:           writesFrom(request.Writes),
 		Proxy:            (*egress.ProxyRequest)(request.Proxy),
 		Secrets:          request.Secrets,
 		Browser:          browserFrom(request.BrowserSettings),

@@ -38,6 +38,8 @@ var (
 	loadCall = fleet.Call[core.Key, client.HostLoad]{Name: "load"}
 	// buildsCall returns the given tenant's builds on a host.
 	buildsCall = fleet.Call[string, []client.Build]{Name: "builds"}
+	// approvalsCall returns the given tenant's requests that a host holds for a person.
+	approvalsCall = fleet.Call[string, []core.Approval]{Name: "approvals"}
 	// recordCall has a host start to record one of its sandboxes.
 	recordCall = fleet.Call[core.Sandbox, core.Recording]{Name: "record"}
 )

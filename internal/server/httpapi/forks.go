@@ -43,23 +43,29 @@ func (h forkHandlers) addRoutes(api *routeTable) {
 	}, h.promote)
 }
 
-func forkSpec(key core.Key, fork client.ForkRequest) host.Spec {
-	return specFrom(key, client.CreateRequest{
+// forkSpec refuses a fork that the key may not make, or whose host cannot exist.
+func (h forkHandlers) forkSpec(key core.Key, fork client.ForkRequest) (host.Spec, error) {
+	request := client.CreateRequest{
 		TTLSeconds: fork.TTLSeconds, MaxLifetimeSeconds: fork.MaxLifetimeSeconds, Persistent: fork.Persistent,
 		Reason:                fork.Reason,
 		HibernateAfterSeconds: fork.HibernateAfterSeconds, AutosaveSeconds: fork.AutosaveSeconds,
 		Network: fork.Network, Proxy: fork.Proxy, Secrets: fork.Secrets, Env: fork.Env, Metadata: fork.Metadata,
-		Host: fork.Host,
-	})
+		Writes: fork.Writes, Host: fork.Host,
+	}
+	if err := authorizeSettings(key, request); err != nil {
+		return host.Spec{}, err
+	}
+	return specFrom(key, request), h.fleet.CheckWantedHost(fork.Host)
 }
 
 func (h forkHandlers) fork(
 	ctx context.Context, key core.Key, in *WithBody[client.ForkRequest],
 ) (*body[client.Fork], error) {
-	if err := h.fleet.CheckWantedHost(orZero(in.Body).Host); err != nil {
+	spec, err := h.forkSpec(key, orZero(in.Body))
+	if err != nil {
 		return nil, err
 	}
-	forks, err := h.host.Fork(ctx, in.ID, forkSpec(key, orZero(in.Body)), 1, false)
+	forks, err := h.host.Fork(ctx, in.ID, spec, 1, false)
 	if err != nil {
 		return nil, err
 	}
@@ -92,10 +98,11 @@ func (h forkHandlers) forkTree(ctx context.Context, key core.Key, in *struct {
 	Body client.ForkTreeRequest
 },
 ) (*body[client.ForkTree], error) {
-	if err := h.fleet.CheckWantedHost(in.Body.Host); err != nil {
+	spec, err := h.forkSpec(key, in.Body.ForkRequest)
+	if err != nil {
 		return nil, err
 	}
-	forks, err := h.host.Fork(ctx, in.ID, forkSpec(key, in.Body.ForkRequest), in.Body.Count, true)
+	forks, err := h.host.Fork(ctx, in.ID, spec, in.Body.Count, true)
 	if err != nil {
 		return nil, err
 	}
@@ -110,10 +117,10 @@ func (h forkHandlers) forkSnapshot(ctx context.Context, key core.Key, in *struct
 	Body client.ForkTreeRequest
 },
 ) (*body[client.ForkTree], error) {
-	if err := h.fleet.CheckWantedHost(in.Body.Host); err != nil {
+	spec, err := h.forkSpec(key, in.Body.ForkRequest)
+	if err != nil {
 		return nil, err
 	}
-	spec := forkSpec(key, in.Body.ForkRequest)
 	spec.FromSnapshot = in.Snapshot
 	forks, err := h.host.ForkSnapshot(ctx, spec, in.Body.Count)
 	if err != nil {

@@ -121,6 +121,10 @@ func (h lifecycleHandlers) wake(ctx context.Context, key core.Key, in *struct {
 func (h lifecycleHandlers) reset(
 	ctx context.Context, key core.Key, in *WithBody[client.ResetRequest],
 ) (*body[client.Sandbox], error) {
+	// A snapshot or a template may hold what the key's profiles do not.
+	if target := orZero(in.Body); key.Role != "" && target.Snapshot+target.Template != "" {
+		return nil, forbidden(key, "a reset to a snapshot or a template")
+	}
 	if err := h.host.Reset(ctx, key.Tenant, in.ID, host.ResetTarget(orZero(in.Body))); err != nil {
 		return nil, err
 	}

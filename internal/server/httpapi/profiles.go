@@ -3,6 +3,7 @@ package httpapi
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -124,10 +125,14 @@ func (h profileHandlers) setProfileNetwork(ctx context.Context, key core.Key, in
 
 func (h profileHandlers) listProfiles(ctx context.Context, key core.Key, _ *none) (*body[[]client.Profile], error) {
 	views, err := h.profiles.List(ctx, key.Tenant)
+	views = slices.DeleteFunc(views, func(view profile.View) bool { return !key.IsFor(view.Name) })
 	return reply(convertAll(views, showProfile), err)
 }
 
 func (h profileHandlers) getProfile(ctx context.Context, key core.Key, in *InProfile) (*body[client.Profile], error) {
+	if !key.IsFor(in.Name) {
+		return nil, core.Errorf(core.CodeProfileNotFound, "this key names no profile %.80q", in.Name)
+	}
 	view, err := h.profiles.Get(ctx, key.Tenant, in.Name)
 	return reply(showProfile(view), err)
 }

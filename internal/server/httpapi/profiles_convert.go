@@ -35,7 +35,7 @@ func profileFrom(request client.ProfileRequest) profile.Request {
 	return profile.Request{
 		ProfileSettings: core.ProfileSettings{
 			Reason: request.Reason, Template: request.Template, Network: networkFrom(request.Network),
-			StartURL: request.StartURL, Refresh: seconds(request.RefreshSeconds),
+			Writes: writesFrom(request.Writes), StartURL: request.StartURL, Refresh: seconds(request.RefreshSeconds),
 			Check: core.LoginCheck{
 				None: check.None, URL: check.URL, LoginURL: check.LoginURL, Selector: check.Selector,
 				MaxAge: maxAge,
@@ -85,7 +85,7 @@ func showProfile(v profile.View) client.Profile {
 		Name: v.Name,
 		ProfileSettings: client.ProfileSettings{
 			Reason: v.Reason, Template: v.Template, Network: new(client.Network(v.Policy())), StartURL: v.StartURL,
-			RefreshSeconds: int(v.Refresh.Seconds()),
+			Writes: unlessZero(showWrites(v.Writes)), RefreshSeconds: int(v.Refresh.Seconds()),
 			Check: &client.Check{
 				None: v.Check.None, URL: v.Check.URL, LoginURL: v.Check.LoginURL, Selector: v.Check.Selector,
 				MaxAgeSeconds: new(int(v.Check.MaxAge.Seconds())),

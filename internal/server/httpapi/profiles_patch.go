@@ -8,6 +8,7 @@ import (
 	"cubby/internal/core"
 	"cubby/internal/network/egress"
 	"cubby/internal/network/gateway"
+	"cubby/internal/network/writes/rules"
 	"cubby/internal/profile"
 )
 
@@ -49,6 +50,12 @@ func applyPatch(request *profile.Request, patch client.ProfilePatch) (err error)
 		request.Network.Open, request.Network.Allow, request.Network.ReportOnly = false, nil, false
 	}
 	request.Network = request.Network.Amended(change)
+
+	writesChange := writesFrom(patch.Writes)
+	if err := rules.Validate(writesChange); err != nil {
+		return err
+	}
+	request.Writes = request.Writes.Amended(writesChange)
 
 	request.HasNewPassword = orZero(patch.Login).Password != ""
 	request.Recipe, err = request.Recipe.Amended(recipeFrom(client.ProfileRequest{

@@ -15,11 +15,15 @@ import (
 	"cubby/internal/core/standalone"
 	"cubby/internal/fleet"
 	"cubby/internal/host"
+	"cubby/internal/network/egress"
+	"cubby/internal/network/writes"
 )
 
 // newTestServer returns an API that has its routes and its OpenAPI document, but nothing behind its handlers.
 func newTestServer() *server {
-	return New(Config{Host: &host.Host{}, Fleet: standalone.Fleet{}, Router: fleet.NoRouter{}}).(*server)
+	return New(Config{
+		Host: &host.Host{}, Egress: &egress.Manager{Writes: writes.New(nil, nil)}, Fleet: standalone.Fleet{}, Router: fleet.NoRouter{},
+	}).(*server)
 }
 
 // targetFor returns what the router is asked about a request of tenant "t".
@@ -97,5 +101,5 @@ func shapeOf[Request, Result any](t *testing.T, call fleet.Call[Request, Result]
 
 // Hosts of two releases work together, so a field may be added to a call, but none may change.
 func TestCallsDoNotChange(t *testing.T) {
-	coretest.Golden(t, "testdata/calls.txt", shapeOf(t, loadCall)+shapeOf(t, buildsCall)+shapeOf(t, recordCall))
+	coretest.Golden(t, "testdata/calls.txt", shapeOf(t, loadCall)+shapeOf(t, buildsCall)+shapeOf(t, recordCall)+shapeOf(t, approvalsCall))
 }

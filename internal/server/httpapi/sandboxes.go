@@ -106,7 +106,7 @@ func (h sandboxHandlers) listSandboxes(ctx context.Context, key core.Key, in *st
 	After string `query:"after" maxLength:"64" doc:"Begin after the one with this id, the last of the page before."`
 },
 ) (*body[[]client.Sandbox], error) {
-	records, err := h.records.Page(ctx, key.Tenant, in.After, cmp.Or(in.Limit, math.MaxInt32))
+	records, err := h.records.Page(ctx, key.Tenant, ownerFilter(key), in.After, cmp.Or(in.Limit, math.MaxInt32))
 	return reply(h.views.showSandboxes(ctx, records), err)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"cubby/internal/core"
 	"cubby/internal/fleet"
+	"cubby/internal/host/records"
 	"cubby/internal/server/auth"
 	"cubby/internal/server/idempotency"
 )
@@ -29,6 +30,7 @@ type server struct {
 	keys        *auth.Keys
 	sessions    *auth.Sessions
 	proxy       portProxy
+	records     *records.Service
 }
 
 // ServeHTTP passes a request to the pages, to the proxy into a sandbox, or to the API, and logs the request.
@@ -129,7 +131,7 @@ func (s *server) targetOf(r *http.Request, key core.Key, about resource) (fleet.
 	return fleet.Work{Find: findFirstCall, Otherwise: target}, nil
 }
 
-// admit checks the caller's credential, and that the request has a route.
+// admit checks the caller's credential, that the request has a route, and that the caller may use it.
 func (s *server) admit(e *exchange, r *http.Request, matched route) error {
 	if !s.isPublic(r.URL.Path) {
 		key, err := s.authenticate(e, r, matched.queryToken)
@@ -143,7 +145,7 @@ func (s *server) admit(e *exchange, r *http.Request, matched route) error {
 		return core.Errorf(core.CodeInvalid, "the query is malformed; percent-encode its values")
 	}
 	if matched.pattern != "" {
-		return nil
+		return authorize(r, e.key, matched, s.records)
 	}
 	var allowed []string
 	methods := []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}

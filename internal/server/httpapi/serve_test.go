@@ -19,6 +19,9 @@ import (
 	"cubby/internal/core/standalone"
 	"cubby/internal/fleet"
 	"cubby/internal/host"
+	"cubby/internal/host/records"
+	"cubby/internal/network/egress"
+	"cubby/internal/network/writes"
 	"cubby/internal/server/auth"
 	"cubby/internal/storage/store"
 	"cubby/internal/sys/seal"
@@ -66,10 +69,12 @@ func startAPI(t *testing.T, router Router) testAPI {
 	t.Cleanup(func() { check(t, database.Close()) })
 	database.UseKey(dataKey)
 	credentials := auth.New(auth.Config{Store: database, DataKey: dataKey, Fleet: standalone.Fleet{}})
-	_, secret, err := credentials.Keys.Create(t.Context(), "acme", "", false)
+	_, secret, err := credentials.Keys.Create(t.Context(), core.Key{Tenant: "acme"})
 	check(t, err)
 	served := httptest.NewServer(New(Config{
-		Host: &host.Host{}, Store: database, Auth: credentials, Fleet: standalone.Fleet{}, Router: router,
+		Host:   &host.Host{Records: records.New(t.Context(), records.Config{Store: database})},
+		Egress: &egress.Manager{Store: database, Writes: writes.New(database, slog.New(slog.DiscardHandler))},
+		Store:  database, Auth: credentials, Fleet: standalone.Fleet{}, Router: router,
 		Logger: slog.New(slog.DiscardHandler), Observe: func(string, int, time.Duration) {},
 	}))
 	t.Cleanup(served.Close)

@@ -16,7 +16,7 @@ type webhookHandlers struct {
 func (h webhookHandlers) addRoutes(api *routeTable) {
 	handle(api, route{
 		pattern: "PUT /v1/webhook", id: "putWebhook", resource: anyHost,
-		summary: "Set where the tenant is told that a profile needs a person",
+		summary: "Set where the tenant is told that a profile or a write needs a person",
 	}, func(ctx context.Context, key core.Key, in *body[client.WebhookRequest]) (*body[client.Webhook], error) {
 		return reply(h.webhooks.Put(ctx, key.Tenant, in.Body, exchangeOf(ctx).origin))
 	})

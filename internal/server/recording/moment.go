@@ -17,6 +17,8 @@ const (
 	typeConsoleError momentType = "console_error"
 	typeDownload     momentType = "download"
 	typeBlocked      momentType = "blocked"
+	typeWrite        momentType = "write"
+	typeRefusedWrite momentType = "refused_write"
 	typeEvent        momentType = "event"
 )
 

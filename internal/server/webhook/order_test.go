@@ -18,15 +18,21 @@ import (
 
 // listener is a tenant's server. It records the types of the messages that it accepts, by profile.
 type listener struct {
-	refuses  func(message) bool
+	refuses  func(received) bool
 	accepted map[string][]string
 }
 
-func refuseAll(message) bool  { return true }
-func refuseNone(message) bool { return false }
+// received is a message about a profile.
+type received struct {
+	Type string
+	Data payload
+}
+
+func refuseAll(received) bool  { return true }
+func refuseNone(received) bool { return false }
 
 func (l *listener) answer(r *http.Request) (*http.Response, error) {
-	var m message
+	var m received
 	must(0, json.NewDecoder(r.Body).Decode(&m))
 	if l.refuses(m) {
 		return nil, errors.New("no connection")
@@ -65,7 +71,7 @@ func TestANewMessageFlushesItsProfilesOlderMessagesFirst(t *testing.T) {
 func TestARefusedMessageDelaysOnlyItsProfileAndOnlyUntilItIsDropped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, s, shop, bank := newListener(t)
-		l.refuses = func(m message) bool { return m.Data.Profile == "shop" && m.Type == required }
+		l.refuses = func(m received) bool { return m.Data.Profile == "shop" && m.Type == required }
 		must(0, s.Alert(t.Context(), shop, true))
 		must(0, s.Alert(t.Context(), shop, false))
 		must(0, s.Alert(t.Context(), bank, true))
@@ -90,7 +96,7 @@ func TestMessagesArriveInOrderThroughAnyOutages(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			l, s, shop, bank := newListener(t)
 			down, queued := true, map[string][]string{}
-			l.refuses = func(message) bool { return down }
+			l.refuses = func(received) bool { return down }
 			for _, step := range plans.Example(seed) {
 				switch step {
 				case "toggle":

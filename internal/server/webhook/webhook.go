@@ -1,7 +1,8 @@
-// Package webhook notifies a tenant's own server when a profile needs a person. It follows Standard Webhooks.
+// Package webhook notifies a tenant's own server when a profile or a write needs a person. It follows Standard
+// Webhooks.
 //
 // A message is stored before it is sent, and is retried for about a day until it is accepted, so it may arrive more
-// than once. Messages about one profile arrive in the order in which they were queued.
+// than once. Messages about one profile, or one approval, arrive in the order in which they were queued.
 package webhook
 
 import (

@@ -14,6 +14,8 @@ type keyRow struct {
 	Tenant    column `db:"tenant"`
 	Label     column `db:"label"`
 	Admin     column `db:"admin"`
+	Role      column `db:"role"`
+	Profiles  column `db:"profiles"`
 	CreatedAt column `db:"created_at"`
 }
 
@@ -23,6 +25,8 @@ func bindKey(_ columnKey, k *core.Key) keyRow {
 		Tenant:    plain(&k.Tenant),
 		Label:     plain(&k.Label),
 		Admin:     plain(&k.Admin),
+		Role:      plain(&k.Role),
+		Profiles:  asJSON(&k.Profiles),
 		CreatedAt: asTime(&k.CreatedAt),
 	}
 }

@@ -90,6 +90,8 @@ type sandboxRow struct {
 	JarID      column `db:"jar_id"`
 	Host       column `db:"host"`
 	Network    column `db:"network"`
+	Writes     column `db:"writes"`
+	KeyID      column `db:"key_id"`
 	Proxy      column `db:"proxy"`
 	TokenEpoch column `db:"token_epoch"`
 	TreeID     column `db:"tree_id"`
@@ -113,6 +115,8 @@ func bindSandbox(key columnKey, s *core.Sandbox) sandboxRow {
 		JarID:           plain(&s.JarID),
 		Host:            plain(&s.Host),
 		Network:         asJSON(&s.Network),
+		Writes:          key.sandboxWrites(&s.Writes),
+		KeyID:           plain(&s.KeyID),
 		Proxy:           asJSON(&s.Proxy),
 		TokenEpoch:      plain(&s.TokenEpoch),
 		TreeID:          plain(&s.TreeID),

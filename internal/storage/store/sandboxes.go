@@ -48,14 +48,17 @@ func (s SandboxStore) Locate(ctx context.Context, id string) (core.Sandbox, erro
 
 // List returns a tenant's sandboxes, oldest first, without deleted sandboxes and login sandboxes.
 func (s SandboxStore) List(ctx context.Context, tenant string) ([]core.Sandbox, error) {
-	return s.ListAfter(ctx, core.Sandbox{Tenant: tenant}, math.MaxInt32)
+	return s.ListAfter(ctx, core.Sandbox{Tenant: tenant}, "", math.MaxInt32)
 }
 
 // ListAfter returns a page of List: the sandboxes of last's tenant that come after last.
-func (s SandboxStore) ListAfter(ctx context.Context, last core.Sandbox, limit int) ([]core.Sandbox, error) {
+// A keyID that is not empty limits it to the sandboxes which that key created.
+func (s SandboxStore) ListAfter(
+	ctx context.Context, last core.Sandbox, keyID string, limit int,
+) ([]core.Sandbox, error) {
 	const clauses = `WHERE tenant = $1 AND (created_at, id) > ($2, $3) AND status <> 'deleted' AND NOT errand
-		ORDER BY created_at, id LIMIT $4`
-	return sandboxTable.list(ctx, s.reader(), clauses, last.Tenant, millis(last.CreatedAt), last.ID, limit)
+		AND $5 IN ('', key_id) ORDER BY created_at, id LIMIT $4`
+	return sandboxTable.list(ctx, s.reader(), clauses, last.Tenant, millis(last.CreatedAt), last.ID, limit, keyID)
 }
 
 // Hosted returns the ids of a tenant's sandboxes that have a machine on this host,
@@ -117,10 +120,13 @@ func (s SandboxStore) LeaveTree(ctx context.Context, id, treeID string, everyone
 }
 
 // Forget removes the records, events, egress logs and save points of sandboxes that ended before a time.
+// Their records of writes stay, for WriteStore.Forget.
 func (s SandboxStore) Forget(ctx context.Context, before time.Time) error {
 	return s.write(ctx, func(ctx context.Context, tx querier) error {
 		return tx.execAll(ctx, []string{
 			supersedeWhere + "sandbox_id IN (SELECT id FROM sandboxes WHERE ended_at < $1)",
+			`UPDATE writes SET ended_at = (SELECT ended_at FROM sandboxes WHERE id = writes.sandbox_id)
+				WHERE sandbox_id IN (SELECT id FROM sandboxes WHERE ended_at < $1)`,
 			"DELETE FROM sandboxes WHERE ended_at < $1",
 		}, millis(before))
 	})

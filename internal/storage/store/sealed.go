@@ -32,6 +32,12 @@ var (
 	signInURL       = sealedColumn{"logins", "sign_in_url"}
 	derivedCheck    = sealedColumn{"logins", "derived_check"}
 	ignoredExpiries = sealedColumn{"logins", "spare"}
+	sandboxRules    = sealedColumn{"sandboxes", "writes"}
+	writeMethod     = sealedColumn{"writes", "method"}
+	writeURL        = sealedColumn{"writes", "url"}
+	writeReason     = sealedColumn{"writes", "reason"}
+	writeRule       = sealedColumn{"writes", "rule"}
+	writeRemedy     = sealedColumn{"writes", "remedy"}
 )
 
 const (
@@ -103,6 +109,13 @@ func (k columnKey) json(name sealedColumn, field any) column {
 func (k columnKey) hosts(field *[]string) column {
 	const unknown = `["` + core.UnknownHosts + `"]`
 	return column{sealedCodec{key: k, name: snapshotHosts, inner: jsonCodec{field}, fallback: unknown}}
+}
+
+// sandboxWrites stores a sandbox's write rules encrypted, since a remembered rule quotes a guest's request.
+// Rules that cannot be decrypted read as rules that deny every write: no rules would allow them all.
+func (k columnKey) sandboxWrites(field *core.SandboxWrites) column {
+	const denyAll = `{"own":{"default":"` + string(core.DenyWrite) + `"}}`
+	return column{sealedCodec{key: k, name: sandboxRules, inner: jsonCodec{field}, fallback: denyAll}}
 }
 
 // sealedCodec encrypts the text that another codec stores.

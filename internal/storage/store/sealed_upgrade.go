@@ -27,7 +27,10 @@ type sealedTable struct {
 var sealedTables = []sealedTable{
 	{"egress", []string{"sandbox_id", "number"}, []sealedColumn{egressHost, egressReason}},
 	{"events", []string{"sandbox_id", "number"}, []sealedColumn{eventReason}},
-	{"sandboxes", []string{"id"}, []sealedColumn{sandboxFailure}},
+	{"sandboxes", []string{"id"}, []sealedColumn{sandboxFailure, sandboxRules}},
+	{"writes", []string{"sandbox_id", "number"}, []sealedColumn{
+		writeMethod, writeURL, writeReason, writeRule, writeRemedy,
+	}},
 	{"snapshots", []string{"id"}, []sealedColumn{snapshotHosts}},
 	{"profiles", []string{"id"}, []sealedColumn{profileFailure, passwordOrigin, passkeys, codeRequest, usedHosts}},
 	{"logins", []string{"id"}, []sealedColumn{landedURL, signInURL, derivedCheck, ignoredExpiries}},

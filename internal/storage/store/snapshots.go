@@ -27,6 +27,7 @@ type snapshotRow struct {
 	Platform     column `db:"platform"`
 	AgentToken   column `db:"agent_token"`
 	Network      column `db:"network"`
+	Writes       column `db:"writes"`
 	Proxy        column `db:"proxy"`
 	Secrets      column `db:"secrets"`
 	SealedEnv    column `db:"sealed_env"`
@@ -61,6 +62,7 @@ func bindSnapshot(key columnKey, s *core.Snapshot) snapshotRow {
 		Platform:     asJSON(&s.Platform),
 		AgentToken:   plain(&s.AgentToken),
 		Network:      asJSON(&s.Network),
+		Writes:       asJSON(&s.Writes),
 		Proxy:        asJSON(&s.Proxy),
 		Secrets:      asJSON(&s.Secrets),
 		SealedEnv:    plain(&s.SealedEnv),

@@ -31,6 +31,7 @@ type Store struct {
 	Sandboxes  SandboxStore
 	Events     EventStore
 	Egress     EgressStore
+	Writes     WriteStore
 	Snapshots  SnapshotStore
 	Volumes    VolumeStore
 	Templates  TemplateStore
@@ -66,6 +67,7 @@ func newStore(db *database) *Store {
 		Sandboxes:  SandboxStore{db},
 		Events:     EventStore{db},
 		Egress:     EgressStore{db},
+		Writes:     WriteStore{db},
 		Snapshots:  SnapshotStore{db},
 		Volumes:    VolumeStore{db},
 		Templates:  TemplateStore{db},

@@ -12,7 +12,7 @@ import (
 // The other tables hold only the state of a running fleet.
 var importedTables = []string{
 	"settings", "tenants", "api_keys", "revoked_keys", "sessions", "generations", "templates",
-	"sandboxes", "events", "egress", "snapshots", "volumes", "attachments",
+	"sandboxes", "events", "egress", "writes", "write_counts", "snapshots", "volumes", "attachments",
 	"secrets", "profiles", "screenshots", "logins", "login_states", "jars",
 	"calls", "recordings", "webhooks", "deliveries", "login_alerts",
 	"parcels", "chunks", "parcel_chunks", "garbage",

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"net/http/httputil"
@@ -14,6 +15,8 @@ import (
 type exchange struct {
 	*session
 	in *http.Request
+	// guestListens ends when the guest closes its connection, or even half of it. A held write is denied then.
+	guestListens context.Context
 	// secrets masks everything but the sealed cookies, whose masks are in visit.
 	secrets mask.Set
 	sealed  bool
@@ -25,8 +28,8 @@ type exchange struct {
 	broken bool
 }
 
-func (s *session) forward(w http.ResponseWriter, r *http.Request, secrets mask.Set) {
-	e := &exchange{session: s, in: r, secrets: secrets, sealed: s.Jar() != nil}
+func (s *session) forward(guestListens context.Context, w http.ResponseWriter, r *http.Request, secrets mask.Set) {
+	e := &exchange{session: s, in: r, guestListens: guestListens, secrets: secrets, sealed: s.Jar() != nil}
 	limitUpgrades(r.Header, e.searched())
 	_ = http.NewResponseController(w).EnableFullDuplex() // this fails only on HTTP/2, which is always full duplex
 	proxy := &httputil.ReverseProxy{
@@ -96,11 +99,20 @@ func (e *exchange) masks() mask.Set {
 	return e.secrets.And(e.visit.Masks())
 }
 
-// RoundTrip adds the sealed cookies and sends a request. Only here is the request as the site will get it,
-// which is what cookies must be matched against.
-func (e *exchange) RoundTrip(out *http.Request) (_ *http.Response, err error) {
+// RoundTrip sends a request. Only here is the request as the site will get it, which is what write rules and cookies
+// must be matched against.
+func (e *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
 	// This context lacks the hook that would pass informational replies on, unmasked.
 	out = out.WithContext(e.in.Context())
+	if e.Writes != nil {
+		// The rules come first, so that a write which waits for a person does not hold the jar's lock.
+		return e.sendIfAdmitted(out)
+	}
+	return e.sendWithCookies(out)
+}
+
+// sendWithCookies adds the sealed cookies, if the site has any, and sends a request.
+func (e *exchange) sendWithCookies(out *http.Request) (_ *http.Response, err error) {
 	if e.sealed {
 		e.visit, err = e.beginVisit(out, !e.IsNamedBy(e.in.Host))
 		if err != nil {

@@ -67,6 +67,10 @@ func reasonIn(err error) (reason string, ok bool) {
 // explain answers a failed request with the reason, if the gateway worded it. Otherwise the site has hung up, and so
 // does explain, so that the guest retries as it would without a gateway.
 func (s *session) explain(w http.ResponseWriter, r *http.Request, err error) {
+	if refused, ok := errors.AsType[WriteRefusal](err); ok {
+		s.refuseWrite(w, r, refused)
+		return
+	}
 	if reason, ok := reasonIn(err); ok {
 		s.refuse(w, http.StatusBadGateway, reason)
 		return

@@ -40,6 +40,7 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := s.contextFor(r)
 	defer cancel()
 	s.noteStandInsOutsideHeaders(r)
+	guestListens := r.Context()
 	r = r.Clone(ctx)
 	r.URL.Opaque = path
 	hidden, err := s.addSecrets(r.Header)
@@ -54,7 +55,7 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !r.ProtoAtLeast(1, 1) {
 		defer s.resetIfAborted()
 	}
-	s.forward(w, r, mask.New(hidden...))
+	s.forward(guestListens, w, r, mask.New(hidden...))
 }
 
 // resetIfAborted resets the connection after an aborted reply. In HTTP/1.0 a clean close marks the body's end,

@@ -57,6 +57,10 @@ type Site struct {
 	BasicLogin func(overTLS bool) *BasicLogin
 	// Jar returns the jar that currently covers the site, or nil.
 	Jar func() *jar.Jar
+	// Writes is nil for a sandbox that has no write rules.
+	Writes WriteGate
+	// Keep has the connection cut once a pass is no longer allowed. It reports whether the connection is still open.
+	Keep func(Pass) bool
 	// IsNamedBy reports whether a Host header means the site.
 	IsNamedBy func(host string) bool
 	// PendingReplies can delay the closing of Conn.
@@ -108,7 +112,7 @@ func (site Site) begin(ctx context.Context) (s *session, end func()) {
 	s.transport = &http.Transport{
 		DialContext:            s.dialForTransport,
 		DialTLSContext:         s.dialForTransport,
-		Proxy:                  http.ProxyURL(site.Proxy),
+		Proxy:                  s.proxyFor,
 		Protocols:              new(http.Protocols),
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: maxHeaderBytes,

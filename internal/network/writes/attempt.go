@@ -1,0 +1,169 @@
+package writes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"cubby/internal/core"
+	"cubby/internal/network/gateway/mask"
+	"cubby/internal/network/gateway/web"
+	"cubby/internal/network/writes/decode"
+	"cubby/internal/network/writes/rules"
+)
+
+// attempt is one write on its way through a gate. Only the goroutine that serves the request uses it.
+type attempt struct {
+	gate    *Gate
+	request *decode.Request
+	secrets mask.Set
+	// match is what set says of the request.
+	set   *rules.Set
+	match rules.Match
+	// entry is the write's entry in the record. Its Number is 0 until it has been added.
+	entry core.Write
+	// approver names who has approved the request, if anybody has.
+	approver string
+}
+
+func (g *Gate) newAttempt(request *decode.Request, secrets mask.Set) *attempt {
+	a := &attempt{gate: g, request: request, secrets: secrets}
+	a.entry = core.Write{
+		Time: core.Now(), Method: showMethod(request), URL: cut(showURL(request, secrets), maxRecordedBytes),
+		DuringCheck: g.checks.isRunning(),
+	}
+	a.entry.Rule = a.fitToKeep(rules.Suggest(request))
+	return a
+}
+
+// fitToKeep returns a suggested rule, or the zero rule if there is none, or if it is too long or quotes a secret.
+func (a *attempt) fitToKeep(rule core.WriteRule, found bool) core.WriteRule {
+	text := rule.String()
+	if !found || len(text) > 4*maxRecordedBytes || a.secrets.Text(text) != text {
+		return core.WriteRule{}
+	}
+	return rule
+}
+
+// decide returns nil once the write may be sent, and is in the stored record.
+func (a *attempt) decide(ctx context.Context) error {
+	verdict, err := a.admit()
+	if err != nil || verdict.Action == core.AllowWrite {
+		return err
+	}
+	if verdict.Action == core.DenyWrite {
+		return a.refuseBy(verdict)
+	}
+	return a.askPerson(ctx, verdict)
+}
+
+// admit gives the verdict of the current rules. If the write may be sent, admit has counted it and stored it.
+func (a *attempt) admit() (rules.Verdict, error) {
+	// The rules may have changed while a person decided.
+	if current := a.gate.rules.Load(); current == nil {
+		return rules.Verdict{}, a.refuse(errRulesRemoved.Status, errRulesRemoved.Reason)
+	} else if current != a.set {
+		a.set, a.match = current, current.Match(a.request)
+	}
+	verdict, err := a.gate.journal.addIfAllowed(&a.entry, func(used map[string]int) rules.Verdict {
+		verdict := a.match.Verdict(used)
+		if a.approver != "" && verdict.Action != core.DenyWrite {
+			verdict.Action, verdict.Reason = core.AllowWrite, "it was approved by "+a.approver
+		}
+		return verdict
+	})
+	if errors.Is(err, errRecordFull) {
+		return verdict, a.refuse(http.StatusForbidden, err.Error())
+	}
+	if err != nil {
+		return verdict, a.refuse(http.StatusServiceUnavailable, "it could not be recorded; try again")
+	}
+	return verdict, nil
+}
+
+// refuseBy refuses the write because of a verdict, and says what would allow it.
+func (a *attempt) refuseBy(verdict rules.Verdict) error {
+	reason := verdict.Reason
+	if doubts := rules.Doubts(a.request); len(doubts) > 0 {
+		reason += "; " + strings.Join(doubts, ", and ")
+	}
+	a.entry.Remedy = a.remedy(verdict)
+	return a.refuse(http.StatusForbidden, reason)
+}
+
+// remedy says how the owners whose default stops the write can allow it.
+func (a *attempt) remedy(verdict rules.Verdict) string {
+	if a.entry.Rule.URL == "" || slices.Contains(verdict.Lacking, rules.OfParent) {
+		return ""
+	}
+	flag := "--allow-write " + a.entry.Rule.Quoted()
+	var steps []string
+	if slices.Contains(verdict.Lacking, rules.OfProfile) {
+		steps = append(steps, "run: cubby profile set "+a.gate.profile+" "+flag)
+	}
+	if slices.Contains(verdict.Lacking, rules.OfSandbox) {
+		steps = append(steps, "start the sandbox with: "+flag)
+	}
+	return strings.Join(steps, " and ")
+}
+
+// refuse records that the write is not sent, and returns the guest's answer.
+func (a *attempt) refuse(status int, reason string) error {
+	a.entry.Allowed, a.entry.Reason = false, reason
+	if a.entry.DuringCheck {
+		a.gate.checks.noteRefusal()
+	}
+	if a.gate.journal.addRefused(&a.entry) {
+		a.gate.report(a.entry)
+	}
+	told := fmt.Sprintf("%s %s was not sent: %s.", a.entry.Method, a.entry.URL, reason)
+	if a.entry.Remedy != "" {
+		told += " If the task needs it, ask the owner to " + a.entry.Remedy
+	}
+	return web.WriteRefusal{Status: status, Reason: told}
+}
+
+func (g *Gate) report(entry core.Write) {
+	g.service.tell(func(o Observer) { o.Recorded(g.sandboxID, entry) })
+}
+
+// pass returns the pass of a write that may be sent. It calls release when the write is done.
+func (a *attempt) pass(release func()) web.Pass {
+	p := &pass{gate: a.gate, entry: a.entry, release: release, wasApproved: a.approver != ""}
+	// Only a stream is judged again, and any other request's fields need not stay in memory.
+	if a.request.Upgrade || a.request.IsStream() {
+		p.stream = a.request
+	}
+	return p
+}
+
+// pass implements web.Pass.
+type pass struct {
+	gate        *Gate
+	entry       core.Write
+	release     func()
+	stream      *decode.Request
+	wasApproved bool
+}
+
+func (p *pass) Done(status int) {
+	p.release()
+	p.entry.Status = status
+	if status != 0 {
+		p.gate.journal.update(p.entry)
+	}
+	p.gate.report(p.entry)
+}
+
+func (p *pass) StillAllowed() bool {
+	set := p.gate.rules.Load()
+	if set == nil {
+		return false
+	}
+	// The stream has been counted already, so it is judged as if no max had been reached.
+	action := set.Match(p.stream).Verdict(nil).Action
+	return action == core.AllowWrite || (action == core.AskWrite && p.wasApproved)
+}
