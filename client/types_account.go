@@ -23,7 +23,7 @@ type KeyRequest struct {
 	Label    string   `json:"label,omitempty" maxLength:"256"`
 	Admin    bool     `json:"admin,omitempty" doc:"Whether the key may manage keys and quotas, and read metrics."`
 	Role     string   `json:"role,omitempty" enum:"agent,approver" doc:"An agent's key can only fork the profiles that it names, and drive its own sandboxes. An approver's key can only decide held requests. Default: all that the tenant may do."`
-	Profiles []string `json:"profiles,omitempty" maxItems:"1000" doc:"The profiles that an agent's key may fork, or whose requests an approver's key may decide. An approver's default: all."`
+	Profiles []string `json:"profiles,omitzero" required:"false" maxItems:"1000" doc:"The profiles that an agent's key may fork, or whose requests an approver's key may decide. An approver's default: all."`
 }
 
 // Key is an API key's record.

@@ -37,6 +37,9 @@ func (k Key) Validate() error {
 	if k.Role == "" && len(k.Profiles) > 0 {
 		return Errorf(CodeInvalid, "profiles limits only a key with a role; add the role agent or approver")
 	}
+	if k.Role == ApproverRole && k.Profiles != nil && len(k.Profiles) == 0 {
+		return Errorf(CodeInvalid, "profiles is empty; name a profile, or leave it out for all profiles")
+	}
 	for _, name := range k.Profiles {
 		if err := ValidateName("profile", name); err != nil {
 			return err

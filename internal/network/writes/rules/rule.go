@@ -83,6 +83,9 @@ func (r *rule) validate(action core.WriteAction) error {
 		return fmt.Errorf("its url has over %d bytes", maxURLBytes)
 	case len(r.Fields) > maxRuleNames || len(r.GraphQL) > maxRuleNames:
 		return fmt.Errorf("it names over %d fields or operations", maxRuleNames)
+	case r.GraphQL != nil && len(r.GraphQL) == 0:
+		// It would pass for a list that was left out, which allows every mutation.
+		return errors.New("its graphql is empty; name an operation, or query to allow only queries")
 	case r.Max < 0:
 		return errors.New("its max is negative")
 	case r.Max > 0 && action == core.DenyWrite:
