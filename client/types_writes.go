@@ -2,6 +2,7 @@ package client
 
 import (
 	"encoding/json"
+	"errors"
 	"time"
 )
 
@@ -24,17 +25,24 @@ type Writes struct {
 	None       bool        `json:"none,omitempty" doc:"In a profile's PUT or PATCH: remove all of its rules, so that its writes are neither judged nor recorded."`
 }
 
-// WriteRule names some requests.
+// WriteRule names some requests. A Max of 0 is no limit: to allow no request, leave the rule out.
 type WriteRule struct {
 	Method  string         `json:"method,omitempty" maxLength:"32" doc:"Such as POST. In a deny or ask rule, GET names a read that has effects, and * names reads and writes. Default: every write."`
 	URL     string         `json:"url,omitempty" maxLength:"2048" doc:"Such as https://shop.example/cart/*, where * stands for any text. A rule needs one, unless it has graphql or is a deny or ask rule with a method or fields."`
 	Fields  map[string]any `json:"fields,omitempty" maxProperties:"64" doc:"The value that each named field of the form or JSON body must have, or a list of the values that it may have. Dots name a field inside another, as in order.qty."`
-	GraphQL []string       `json:"graphql,omitempty" maxItems:"64"`
+	GraphQL []string       `json:"graphql,omitzero" required:"false" maxItems:"64"`
 	Max     int            `json:"max,omitempty" minimum:"1" maximum:"1000000" doc:"How many requests the rule lets through in one sandbox. Default: no limit."`
 }
 
 // UnmarshalJSON accepts one name in place of a list of GraphQL operations.
+// It refuses a max of 0, which would otherwise become no limit.
 func (r *WriteRule) UnmarshalJSON(data []byte) error {
+	var limit struct {
+		Max *int `json:"max"`
+	}
+	if json.Unmarshal(data, &limit) == nil && limit.Max != nil && *limit.Max < 1 {
+		return errors.New("a write rule's max must be at least 1; for no limit, leave it out")
+	}
 	type fields WriteRule
 	var withOneName struct {
 		fields

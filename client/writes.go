@@ -24,6 +24,7 @@ func (c *Client) ListApprovals(ctx context.Context) ([]Approval, error) {
 }
 
 // ListSandboxApprovals returns one sandbox's requests that wait for a person. An agent's key may call it too.
+// A browser call waits for such requests, so poll this to learn why one has not returned.
 func (c *Client) ListSandboxApprovals(ctx context.Context, sandboxID string) ([]Approval, error) {
 	return call[[]Approval](ctx, c, inSandbox(http.MethodGet, sandboxID, "approvals"), nil)
 }
@@ -31,6 +32,12 @@ func (c *Client) ListSandboxApprovals(ctx context.Context, sandboxID string) ([]
 // GetApproval returns a request that waits for a person.
 func (c *Client) GetApproval(ctx context.Context, id string) (Approval, error) {
 	return call[Approval](ctx, c, v1(http.MethodGet, "approvals", id), nil)
+}
+
+// ApprovalPicture returns a small JPEG of the page behind a held request, or nothing if the sandbox shows no page.
+// The guest chooses what it shows, so trust only the request.
+func (c *Client) ApprovalPicture(ctx context.Context, id string) ([]byte, error) {
+	return c.fetch(ctx, v1(http.MethodGet, "approvals", id, "picture"))
 }
 
 // Decide releases or refuses a request that waits for a person.
