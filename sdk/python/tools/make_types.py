@@ -29,6 +29,7 @@ BY_HAND = {
     "WebhookRequest",
 }
 RENAMED = {
+    "Decision": "DecisionOptions",
     "Download": "DownloadInfo",
     "Event": "SandboxEvent",
     "Page": "PageState",
@@ -42,6 +43,7 @@ RENAMED = {
 PARAMETERS = {
     "ChooseFilesRequest": {"paths"},
     "ClickRequest": {"selector"},
+    "Decision": {"decision"},
     "ExecRequest": {"cmd", "stdin", "encoding"},
     "ForkTreeRequest": {"count"},
     "NavigateRequest": {"url"},
@@ -64,7 +66,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from typing_extensions import Required
 '''
@@ -110,9 +112,13 @@ def annotation(schema: Schema, *, sent: bool) -> str:
     if "$ref" in schema:
         return class_name(schema["$ref"].rsplit("/")[-1])
     if "anyOf" in schema:
-        return "str | ProxySettings"
+        return " | ".join(annotation(choice, sent=sent) for choice in schema["anyOf"])
     if "enum" in schema:
         return f"Literal{json.dumps(schema['enum'])}"
+    if "type" not in schema:
+        return "Any"
+    if "properties" in schema:
+        return class_name("Proxy")  # the only object that the document does not name
     kind = schema["type"] if isinstance(schema["type"], str) else schema["type"][0]
     if kind == "array":
         return f"list[{annotation(schema['items'], sent=sent)}]"

@@ -53,12 +53,16 @@ class Types {
 
   fields({ properties = {}, required = [] }, prefix) {
     return Object.entries(properties).map(([name, schema]) => {
-      const map = Boolean(schema.additionalProperties);
-      if (this.isMap.get(name) === !map) throw new Error(`${name} is a map in one place and not in another, which src/names.ts cannot tell apart`);
-      this.isMap.set(name, map);
+      // src/names.ts tells a list from a map of the same name by its value.
+      if (schema.type !== "array") this.noteMap(name, Boolean(schema.additionalProperties));
       const type = this.of(schema, prefix);
       return { doc: schema.description, code: camelCase(name) + (required.includes(name) ? `: ${type};` : `?: ${type} | undefined;`) };
     });
+  }
+
+  noteMap(name, map) {
+    if (this.isMap.get(name) === !map) throw new Error(`${name} is a map in one place and not in another, which src/names.ts cannot tell apart`);
+    this.isMap.set(name, map);
   }
 
   declare(original, schema = this.schemas[original]) {

@@ -40,7 +40,10 @@ export class Keys {
     this.#transport = transport;
   }
 
-  /** Creates an API key. The result's `key` is returned only this once. Read it by name: logs and JSON leave it out. */
+  /**
+   * Creates an API key. The result's `key` is returned only this once. Read it by name: logs and JSON leave it out.
+   * For a program that a model steers, give `role: "agent"` and the `profiles` that it may fork.
+   */
   create(options?: api.KeyRequest & CallOptions): Promise<api.Key & { key: string }> {
     return this.#transport.call("createKey", [], options) as Promise<api.Key & { key: string }>;
   }

@@ -11,6 +11,7 @@ import { Snapshots } from "./snapshots.js";
 import { Templates } from "./templates.js";
 import { type CallOptions, Transport } from "./transport.js";
 import { Volumes } from "./volumes.js";
+import { Approvals, WriteRecords } from "./writes.js";
 
 /** A client of one server. Creating a client sends nothing, and a client does not need to be closed. */
 export class Cubby {
@@ -20,6 +21,8 @@ export class Cubby {
   readonly templates: Templates;
   readonly profiles: Profiles;
   readonly interactiveLogins: InteractiveLogins;
+  readonly writes: WriteRecords;
+  readonly approvals: Approvals;
   readonly webhook: Webhook;
   readonly recordings: Recordings;
   readonly secrets: Secrets;
@@ -35,6 +38,8 @@ export class Cubby {
     this.templates = new Templates(this.#transport);
     this.profiles = new Profiles(this.#transport);
     this.interactiveLogins = new InteractiveLogins(this.#transport);
+    this.writes = new WriteRecords(this.#transport);
+    this.approvals = new Approvals(this.#transport);
     this.webhook = new Webhook(this.#transport);
     this.recordings = new Recordings(this.#transport);
     this.secrets = new Secrets(this.#transport);

@@ -30,7 +30,7 @@ export function fromWire(value: unknown): unknown {
   const fields = {};
   for (const [name, inner] of Object.entries(value)) {
     Object.defineProperty(fields, name.replace(/(?<=[a-z0-9])_([a-z])/g, (_, letter: string) => letter.toUpperCase()), {
-      value: MAP_FIELDS.has(name) ? inner : fromWire(inner),
+      value: MAP_FIELDS.has(name) && isRecord(inner) ? inner : fromWire(inner),
       enumerable: !SECRET_FIELDS.has(name),
       writable: true,
       configurable: true,

@@ -5,6 +5,7 @@ import { InvalidRequestError } from "./errors.js";
 import type { Outgoing } from "./exchange.js";
 import { ROUTES } from "./generated/operations.js";
 import { toWire } from "./names.js";
+import { checkRules } from "./rules.js";
 
 export const KEY_HEADER = "idempotency-key";
 
@@ -21,6 +22,7 @@ function escapeSegment(name: unknown): string {
  * error can name it.
  */
 export function layOut(operation: keyof typeof ROUTES, names: readonly string[], input: object, upload?: Upload): Omit<Outgoing, "waitSeconds" | "signal"> {
+  checkRules(input);
   const route = ROUTES[operation];
   const unused = [...names];
   const path = route.path.replace(/\{\w+\}/g, () => escapeSegment(unused.shift()));

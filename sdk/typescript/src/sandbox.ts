@@ -234,6 +234,21 @@ export class Sandbox implements AsyncDisposable {
     return this.#transport.call("suggestNetwork", [this.id], options);
   }
 
+  /** Lists the sandbox's writes, sent and refused. They are recorded only if it has write rules. */
+  writes(options?: api.ListWritesQuery & CallOptions): Promise<api.Write[]> {
+    return this.#transport.call("listWrites", [this.id], options);
+  }
+
+  /** Returns the rules that allow just the writes that the sandbox has made. */
+  suggestWrites(options?: CallOptions): Promise<api.Writes> {
+    return this.#transport.call("suggestWrites", [this.id], options);
+  }
+
+  /** Lists the sandbox's requests that wait for a person. An agent's key may call this. */
+  approvals(options?: CallOptions): Promise<api.Approval[]> {
+    return this.#transport.call("listSandboxApprovals", [this.id], options);
+  }
+
   events(options?: CallOptions): Promise<api.SandboxEvent[]> {
     return this.#transport.call("listEvents", [this.id], options);
   }

@@ -6,6 +6,7 @@ import * as https from "node:https";
 import type { Duplex } from "node:stream";
 import * as tls from "node:tls";
 import { InvalidRequestError, ServerUnreachableError } from "./errors.js";
+import type { Approval } from "./generated/types.js";
 import { findLocalServer } from "./local.js";
 import { messageOf } from "./refusal.js";
 
@@ -14,6 +15,8 @@ const DEFAULT_URL = "http://127.0.0.1:7411";
 // The timeout is for idle connections. Keep-alive probes detect a server that vanishes during a call with no time
 // limit.
 const POOL = { keepAlive: true, keepAliveMsecs: 15_000, maxFreeSockets: 16, timeout: 30_000 };
+
+export type HeldWriteListener = (approval: Approval) => unknown;
 
 export interface CubbyOptions {
   /** Default: CUBBY_API, or else the local server. */
@@ -29,6 +32,8 @@ export interface CubbyOptions {
    * 30.
    */
   retrySeconds?: number | undefined;
+  /** Receives each request that waits for a person's approval during a browser call. */
+  onHeldWrite?: HeldWriteListener | undefined;
 }
 
 export interface Endpoint {
@@ -83,6 +88,7 @@ class PinningAgent extends https.Agent {
 export class Settings {
   readonly timeoutSeconds: number;
   readonly retrySeconds: number;
+  readonly onHeldWrite: HeldWriteListener | undefined;
   readonly #url: string | undefined;
   readonly #key: string;
   readonly #plain = new http.Agent(POOL);
@@ -100,6 +106,7 @@ export class Settings {
     this.#secure = new https.Agent(caFile ? { ...POOL, ca: readCertificates(caFile).pem } : POOL);
     this.timeoutSeconds = checkSeconds("timeoutSeconds", options.timeoutSeconds ?? 120);
     this.retrySeconds = checkSeconds("retrySeconds", options.retrySeconds ?? 30);
+    this.onHeldWrite = options.onHeldWrite;
   }
 
   /**

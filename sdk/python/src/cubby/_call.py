@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from cubby._rules import check_rules
 from cubby.errors import InvalidRequestError
 
 LONG = 3600
@@ -69,6 +70,7 @@ def _encode_query(query: Mapping[str, str | int | None]) -> str:
 
 def encode_json(fields: Mapping[str, object]) -> bytes:
     """Encode a value as JSON, without the fields that are None."""
+    check_rules(fields)
     given = {name: value for name, value in fields.items() if value is not None}
     return json.dumps(given, default=_plain, separators=(",", ":")).encode()
 

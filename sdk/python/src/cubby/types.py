@@ -6,9 +6,47 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from typing_extensions import Required
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approval:
+    asked_by_profile: bool = False
+    """The profile's default holds the request, so the decision can be remembered for the
+    profile."""
+    body_bytes: int
+    created_at: datetime
+    expires_at: datetime
+    """When the request is refused, if nobody has decided."""
+    fields: dict[str, Any]
+    """The decoded form or JSON body, with secrets masked. A repeated field has a list of its
+    values."""
+    files: list[ApprovalFile]
+    """The files in the form."""
+    id: str
+    method: str
+    profile: str
+    """It is empty if the sandbox has no profile."""
+    rule: WriteRule | None = None
+    """A narrow rule that allows this request again, to pass as remember. It is absent if no rule
+    could allow the request."""
+    sandbox_id: str
+    text: str | None = None
+    """The start of a body that has no fields, if it is text."""
+    url: str
+    """The URL, with secrets masked."""
+    warnings: list[str]
+    """Cubby's notes on what the other fields do not show, such as a body that can be read in two
+    ways."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalFile:
+    bytes: int
+    field: str
+    name: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +147,38 @@ class CookieImport:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DecidedApproval:
+    asked_by_profile: bool = False
+    """The profile's default holds the request, so the decision can be remembered for the
+    profile."""
+    body_bytes: int
+    created_at: datetime
+    decision: Literal["approve", "deny"]
+    expires_at: datetime
+    """When the request is refused, if nobody has decided."""
+    fields: dict[str, Any]
+    """The decoded form or JSON body, with secrets masked. A repeated field has a list of its
+    values."""
+    files: list[ApprovalFile]
+    """The files in the form."""
+    id: str
+    method: str
+    profile: str
+    """It is empty if the sandbox has no profile."""
+    rule: WriteRule | None = None
+    """A narrow rule that allows this request again, to pass as remember. It is absent if no rule
+    could allow the request."""
+    sandbox_id: str
+    text: str | None = None
+    """The start of a body that has no fields, if it is text."""
+    url: str
+    """The URL, with secrets masked."""
+    warnings: list[str]
+    """Cubby's notes on what the other fields do not show, such as a body that can be read in two
+    ways."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Directory:
     entries: list[FileInfo]
     path: str
@@ -152,9 +222,9 @@ class SandboxEvent:
     time: datetime
     type: str
     """created, adopted, paused, resumed, hibernated, woken, snapshotted, forked, reset,
-    network_changed, logged_out, logout_reported, login_renewed, login_required, login_unchecked,
-    taken_over, handed_back, crashed, recovered, damaged, save_failed, hook_failed, deleted,
-    expired, evicted or failed."""
+    network_changed, writes_changed, logged_out, logout_reported, login_renewed, login_required,
+    login_unchecked, taken_over, handed_back, crashed, recovered, damaged, save_failed, hook_failed,
+    deleted, expired, evicted or failed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -289,6 +359,8 @@ class Key:
     key: str | None = field(default=None, repr=False)
     """The key itself. It is returned only once, when the key is created."""
     label: str
+    profiles: list[str] = field(default_factory=list)
+    role: Literal["agent", "approver"] | None = None
     tenant: str
 
 
@@ -348,11 +420,12 @@ class Moment:
     frame: int | None = None
     """For a frame: the number by which to fetch its image."""
     text: str | None = None
-    """Depending on the type: the command, the error, the file's name, the host with the reason, or
-    the event's reason."""
+    """Depending on the type: the command, the error, the file's name, the host with the reason, a
+    write's method with the reason, or the event's reason."""
     time: datetime
     type: str
-    """One of frame, navigation, command, exit, console_error, download, blocked or event."""
+    """One of frame, navigation, command, exit, console_error, download, blocked, write,
+    refused_write or event."""
     url: str | None = None
     """The URL, without its query."""
 
@@ -373,6 +446,9 @@ class PageState:
     tab: str
     title: str
     url: str
+    writes: list[Write] = field(default_factory=list)
+    """The first 20 writes that the sandbox made or was refused during the call, if it has write
+    rules."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -393,6 +469,9 @@ class PageText:
     title: str
     truncated: bool
     url: str
+    writes: list[Write] = field(default_factory=list)
+    """The first 20 writes that the sandbox made or was refused during the call, if it has write
+    rules."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -492,6 +571,9 @@ class Profile:
     viewport: Viewport | None = None
     warning: str | None = None
     """What Cubby cannot detect for this profile, and which setting would let it do so."""
+    writes: Writes | None = None
+    """Rules on the writes of every fork. They do not bind the login itself. A PUT without a default
+    keeps what it leaves out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -567,6 +649,9 @@ class ProfileOutcome:
     viewport: Viewport | None = None
     warning: str | None = None
     """What Cubby cannot detect for this profile, and which setting would let it do so."""
+    writes: Writes | None = None
+    """Rules on the writes of every fork. They do not bind the login itself. A PUT without a default
+    keeps what it leaves out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -621,6 +706,8 @@ class SandboxInfo:
     """The sandbox's host. In a fleet, it is empty while the sandbox is hibernated and stored only
     in the bucket."""
     id: str
+    inherited_writes: list[Writes] = field(default_factory=list)
+    """The rules of the sandboxes that it descends from, which apply too."""
     isolation: Literal["kvm", "gvisor", "emulated"]
     live_url: str = field(repr=False)
     """A page on which a person can watch the sandbox's browsers and take control. It carries a
@@ -644,6 +731,8 @@ class SandboxInfo:
     reason: str | None = None
     recording_id: str | None = None
     """The recording that is in progress."""
+    remembered_writes: Writes | None = None
+    """The decisions that were remembered for this sandbox, in allow and deny."""
     saved_at: datetime | None = None
     """The time of the newest save point."""
     secrets: list[str]
@@ -658,6 +747,8 @@ class SandboxInfo:
     ttl_seconds: int
     viewport: Viewport | None = None
     volumes: list[VolumeMount]
+    writes: Writes | None = None
+    """The sandbox's own rules on writes. Its profile's rules apply too."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -824,6 +915,29 @@ class Webhook:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Write:
+    allowed: bool
+    """Whether the request was released to the site."""
+    during_check: bool = False
+    """Cubby's check of the login was running in the sandbox, and probably made the request."""
+    method: str
+    """TCP stands for a connection that the gateway cannot read."""
+    number: int
+    """It orders a sandbox's writes, from 1."""
+    omitted: int | None = None
+    """The entry stands for this many refused writes that the record had no room for."""
+    reason: str
+    remedy: str | None = None
+    """For a write that no rule allows: how its owner can allow it. A page may have chosen the
+    request."""
+    status: int
+    """The site's HTTP status, or 0 if the request was refused or has had no response."""
+    time: datetime
+    url: str
+    """The URL, with secrets masked."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class WrittenFile:
     bytes: int
     path: str
@@ -859,7 +973,7 @@ class ChooseFilesOptions(TypedDict, total=False):
     tab: str
     """The tab's id. Default: the current tab."""
     timeout_seconds: int
-    """Default: 60."""
+    """Time that is spent waiting for a person's approval does not count. Default: 60."""
 
 
 class ClickOptions(TypedDict, total=False):
@@ -870,7 +984,7 @@ class ClickOptions(TypedDict, total=False):
     tab: str
     """The tab's id. Default: the current tab."""
     timeout_seconds: int
-    """Default: 60."""
+    """Time that is spent waiting for a person's approval does not count. Default: 60."""
 
 
 class Code(TypedDict, total=False):
@@ -926,6 +1040,17 @@ class CreateOptions(TypedDict, total=False):
     or hibernated. Default: 300."""
     viewport: Viewport
     volumes: list[VolumeMount]
+    writes: Writes
+    """Rules on the sandbox's writes. Its profile's and its snapshot's rules apply too."""
+
+
+class DecisionOptions(TypedDict, total=False):
+    remember: WriteRule
+    """Give the same answer to later requests that this rule names. It must name this request, and
+    its method and host exactly."""
+    remember_for: Literal["sandbox", "profile"]
+    """With profile, the rule is added to the profile, which needs a key with no role. Default:
+    sandbox."""
 
 
 class ExecOptions(TypedDict, total=False):
@@ -958,6 +1083,8 @@ class ForkOptions(TypedDict, total=False):
     secrets: list[str]
     """Replaces the parent's secrets."""
     ttl_seconds: int
+    writes: Writes
+    """Rules on the fork's writes. The parent's rules apply too."""
 
 
 class HibernateOptions(TypedDict, total=False):
@@ -979,6 +1106,12 @@ class KeyOptions(TypedDict, total=False):
     admin: bool
     """Whether the key may manage keys and quotas, and read metrics."""
     label: str
+    profiles: list[str]
+    """The profiles that an agent's key may fork, or whose requests an approver's key may decide. An
+    approver's default: all."""
+    role: Literal["agent", "approver"]
+    """An agent's key can only fork the profiles that it names, and drive its own sandboxes. An
+    approver's key can only decide held requests. Default: all that the tenant may do."""
     tenant: str
     """The key's tenant, which is created if it is new. Default: the caller's tenant."""
 
@@ -1057,7 +1190,7 @@ class NavigateOptions(TypedDict, total=False):
     tab: str
     """The tab's id. Default: the current tab."""
     timeout_seconds: int
-    """Default: 60."""
+    """Time that is spent waiting for a person's approval does not count. Default: 60."""
 
 
 class Network(TypedDict, total=False):
@@ -1085,7 +1218,7 @@ class PressOptions(TypedDict, total=False):
     tab: str
     """The tab's id. Default: the current tab."""
     timeout_seconds: int
-    """Default: 60."""
+    """Time that is spent waiting for a person's approval does not count. Default: 60."""
 
 
 class ProfilePatch(TypedDict, total=False):
@@ -1113,6 +1246,8 @@ class ProfilePatch(TypedDict, total=False):
     timezone: str
     """Such as Europe/Berlin. Default: UTC."""
     viewport: Viewport
+    writes: Writes
+    """Each field that is given replaces the stored one, and an empty list clears its list."""
 
 
 class ProfileOptions(TypedDict, total=False):
@@ -1151,6 +1286,9 @@ class ProfileOptions(TypedDict, total=False):
     timezone: str
     """Such as Europe/Berlin. Default: UTC."""
     viewport: Viewport
+    writes: Writes
+    """Rules on the writes of every fork. They do not bind the login itself. A PUT without a default
+    keeps what it leaves out."""
 
 
 class PromoteOptions(TypedDict, total=False):
@@ -1262,7 +1400,7 @@ class TypeOptions(TypedDict, total=False):
     tab: str
     """The tab's id. Default: the current tab."""
     timeout_seconds: int
-    """Default: 60."""
+    """Time that is spent waiting for a person's approval does not count. Default: 60."""
 
 
 class Viewport(TypedDict, total=False):
@@ -1297,3 +1435,37 @@ class VolumeOptions(TypedDict, total=False):
     """Why the volume is kept."""
     size_mb: int
     """From 16 to 65536. Default: 1024."""
+
+
+class WriteRule(TypedDict, total=False):
+    fields: Mapping[str, Any]
+    """The value that each named field of the form or JSON body must have, or a list of the values
+    that it may have. Dots name a field inside another, as in order.qty."""
+    graphql: list[str] | str
+    """The GraphQL operations that the rule is for, by their top-level fields, such as addToCart.
+    The name query allows only queries."""
+    max: int
+    """How many requests the rule lets through in one sandbox. Default: no limit."""
+    method: str
+    """Such as POST. In a deny or ask rule, GET names a read that has effects, and * names reads and
+    writes. Default: every write."""
+    url: str
+    """Such as https://shop.example/cart/*, where * stands for any text. A rule needs one, unless it
+    has graphql or is a deny or ask rule with a method or fields."""
+
+
+class Writes(TypedDict, total=False):
+    allow: list[WriteRule]
+    """Writes that are sent, unless ask or deny names them."""
+    ask: list[WriteRule]
+    """Requests that are held for a person, unless deny names them."""
+    ask_seconds: int
+    """How long a request is held before it is refused. Default: 300."""
+    default: Literal["allow", "ask", "deny"]
+    """The verdict for a write that no rule names. Default: deny if there is an allow list, and
+    otherwise allow."""
+    deny: list[WriteRule]
+    """Requests that are refused."""
+    none: bool
+    """In a profile's PUT or PATCH: remove all of its rules, so that its writes are neither judged
+    nor recorded."""

@@ -1,7 +1,7 @@
 // Written by `npm run generate`, from /openapi.json. Do not edit.
 import type * as api from "./types.js";
 
-export const MAP_FIELDS: ReadonlySet<string> = new Set(["env", "failures", "files", "metadata"]);
+export const MAP_FIELDS: ReadonlySet<string> = new Set(["env", "failures", "fields", "files", "metadata"]);
 
 export const ROUTES = {
   abandonCall: { method: "DELETE", path: "/v1/calls/{key}", query: [], json: false },
@@ -23,6 +23,7 @@ export const ROUTES = {
   createSandbox: { method: "POST", path: "/v1/sandboxes", query: [], json: true },
   createSnapshot: { method: "POST", path: "/v1/sandboxes/{id}/snapshots", query: [], json: true },
   createVolume: { method: "POST", path: "/v1/volumes", query: [], json: true },
+  decideApproval: { method: "POST", path: "/v1/approvals/{approval}", query: [], json: true },
   deleteFile: { method: "DELETE", path: "/v1/sandboxes/{id}/fs", query: ["path", "recursive"], json: false },
   deleteKey: { method: "DELETE", path: "/v1/keys/{key}", query: [], json: false },
   deleteProfile: { method: "DELETE", path: "/v1/profiles/{profile}", query: [], json: false },
@@ -46,6 +47,8 @@ export const ROUTES = {
   forkSnapshot: { method: "POST", path: "/v1/snapshots/{snapshot}/fork-tree", query: [], json: true },
   forkTree: { method: "POST", path: "/v1/sandboxes/{id}/fork-tree", query: [], json: true },
   getAccessibility: { method: "GET", path: "/v1/sandboxes/{id}/browser/accessibility", query: ["tab", "selector"], json: false },
+  getApproval: { method: "GET", path: "/v1/approvals/{approval}", query: [], json: false },
+  getApprovalPicture: { method: "GET", path: "/v1/approvals/{approval}/picture", query: [], json: false },
   getBuild: { method: "GET", path: "/v1/templates/builds/{build}", query: [], json: false },
   getCommand: { method: "GET", path: "/v1/sandboxes/{id}/commands/{command}", query: [], json: false },
   getFrame: { method: "GET", path: "/v1/recordings/{recording}/frames/{frame}", query: [], json: false },
@@ -76,6 +79,7 @@ export const ROUTES = {
   importCookies: { method: "PUT", path: "/v1/sandboxes/{id}/cookies", query: ["url"], json: false },
   importProfileCookies: { method: "PUT", path: "/v1/profiles/{profile}/cookies", query: ["url"], json: false },
   killCommand: { method: "DELETE", path: "/v1/sandboxes/{id}/commands/{command}", query: [], json: false },
+  listApprovals: { method: "GET", path: "/v1/approvals", query: [], json: false },
   listBuilds: { method: "GET", path: "/v1/templates/builds", query: [], json: false },
   listCommands: { method: "GET", path: "/v1/sandboxes/{id}/commands", query: [], json: false },
   listDir: { method: "GET", path: "/v1/sandboxes/{id}/fs/dir", query: ["path"], json: false },
@@ -88,6 +92,7 @@ export const ROUTES = {
   listPorts: { method: "GET", path: "/v1/sandboxes/{id}/ports", query: [], json: false },
   listProfiles: { method: "GET", path: "/v1/profiles", query: [], json: false },
   listRecordings: { method: "GET", path: "/v1/recordings", query: ["sandbox_id"], json: false },
+  listSandboxApprovals: { method: "GET", path: "/v1/sandboxes/{id}/approvals", query: [], json: false },
   listSandboxes: { method: "GET", path: "/v1/sandboxes", query: ["limit", "after"], json: false },
   listSecrets: { method: "GET", path: "/v1/secrets", query: [], json: false },
   listSnapshots: { method: "GET", path: "/v1/snapshots", query: ["sandbox_id", "before_host"], json: false },
@@ -95,6 +100,7 @@ export const ROUTES = {
   listTemplates: { method: "GET", path: "/v1/templates", query: [], json: false },
   listTenants: { method: "GET", path: "/v1/tenants", query: [], json: false },
   listVolumes: { method: "GET", path: "/v1/volumes", query: [], json: false },
+  listWrites: { method: "GET", path: "/v1/sandboxes/{id}/writes", query: ["after", "limit"], json: false },
   loginProfile: { method: "POST", path: "/v1/profiles/{profile}/login", query: ["force"], json: false },
   makeDir: { method: "POST", path: "/v1/sandboxes/{id}/fs/dir", query: ["path"], json: false },
   navigate: { method: "POST", path: "/v1/sandboxes/{id}/browser/navigate", query: [], json: true },
@@ -128,6 +134,7 @@ export const ROUTES = {
   statFile: { method: "GET", path: "/v1/sandboxes/{id}/fs/stat", query: ["path"], json: false },
   stopRecording: { method: "POST", path: "/v1/recordings/{recording}/stop", query: [], json: false },
   suggestNetwork: { method: "GET", path: "/v1/sandboxes/{id}/egress/suggestion", query: [], json: false },
+  suggestWrites: { method: "GET", path: "/v1/sandboxes/{id}/writes/suggestion", query: [], json: false },
   testWebhook: { method: "POST", path: "/v1/webhook/test", query: [], json: false },
   type: { method: "POST", path: "/v1/sandboxes/{id}/browser/type", query: [], json: true },
   undrainHost: { method: "DELETE", path: "/v1/hosts/{host}/drain", query: [], json: false },
@@ -157,6 +164,7 @@ export interface Operations {
   createSandbox: { input: api.CreateRequest; reply: api.SandboxInfo };
   createSnapshot: { input: api.SnapshotRequest; reply: api.Snapshot };
   createVolume: { input: api.VolumeRequest; reply: api.Volume };
+  decideApproval: { input: api.Decision; reply: api.DecidedApproval };
   deleteFile: { input: api.DeleteFileQuery; reply: undefined };
   deleteKey: { input: object; reply: undefined };
   deleteProfile: { input: object; reply: api.ProfileOutcome };
@@ -180,6 +188,8 @@ export interface Operations {
   forkSnapshot: { input: api.ForkTreeRequest; reply: api.ForkTree };
   forkTree: { input: api.ForkTreeRequest; reply: api.ForkTree };
   getAccessibility: { input: api.GetAccessibilityQuery; reply: api.PageText };
+  getApproval: { input: object; reply: api.Approval };
+  getApprovalPicture: { input: object; reply: undefined };
   getBuild: { input: object; reply: api.Build };
   getCommand: { input: object; reply: api.Command };
   getFrame: { input: object; reply: undefined };
@@ -210,6 +220,7 @@ export interface Operations {
   importCookies: { input: api.ImportCookiesQuery; reply: api.CookieImport };
   importProfileCookies: { input: api.ImportProfileCookiesQuery; reply: api.CookieImport };
   killCommand: { input: object; reply: undefined };
+  listApprovals: { input: object; reply: api.Approval[] };
   listBuilds: { input: object; reply: api.Build[] };
   listCommands: { input: object; reply: api.Command[] };
   listDir: { input: api.ListDirQuery; reply: api.Directory };
@@ -222,6 +233,7 @@ export interface Operations {
   listPorts: { input: object; reply: api.Port[] };
   listProfiles: { input: object; reply: api.Profile[] };
   listRecordings: { input: api.ListRecordingsQuery; reply: api.Recording[] };
+  listSandboxApprovals: { input: object; reply: api.Approval[] };
   listSandboxes: { input: api.ListSandboxesQuery; reply: api.SandboxInfo[] };
   listSecrets: { input: object; reply: api.Secret[] };
   listSnapshots: { input: api.ListSnapshotsQuery; reply: api.Snapshot[] };
@@ -229,6 +241,7 @@ export interface Operations {
   listTemplates: { input: object; reply: api.Template[] };
   listTenants: { input: object; reply: api.Tenant[] };
   listVolumes: { input: object; reply: api.Volume[] };
+  listWrites: { input: api.ListWritesQuery; reply: api.Write[] };
   loginProfile: { input: api.LoginProfileQuery; reply: api.ProfileOutcome };
   makeDir: { input: api.MakeDirQuery; reply: api.FileInfo };
   navigate: { input: api.NavigateRequest; reply: api.PageState };
@@ -262,6 +275,7 @@ export interface Operations {
   statFile: { input: api.StatFileQuery; reply: api.FileInfo };
   stopRecording: { input: object; reply: api.Recording };
   suggestNetwork: { input: object; reply: api.Network };
+  suggestWrites: { input: object; reply: api.Writes };
   testWebhook: { input: object; reply: api.Webhook };
   type: { input: api.TypeRequest; reply: api.PageState };
   undrainHost: { input: object; reply: undefined };

@@ -1,5 +1,37 @@
 // Written by `npm run generate`, from /openapi.json. Do not edit.
 
+export interface Approval {
+  /** The profile's default holds the request, so the decision can be remembered for the profile. */
+  askedByProfile?: boolean | undefined;
+  bodyBytes: number;
+  createdAt: string;
+  /** When the request is refused, if nobody has decided. */
+  expiresAt: string;
+  /** The decoded form or JSON body, with secrets masked. A repeated field has a list of its values. */
+  fields: Record<string, unknown>;
+  /** The files in the form. */
+  files: ApprovalFile[];
+  id: string;
+  method: string;
+  /** It is empty if the sandbox has no profile. */
+  profile: string;
+  /** A narrow rule that allows this request again, to pass as remember. It is absent if no rule could allow the request. */
+  rule?: WriteRule | undefined;
+  sandboxId: string;
+  /** The start of a body that has no fields, if it is text. */
+  text?: string | undefined;
+  /** The URL, with secrets masked. */
+  url: string;
+  /** Cubby's notes on what the other fields do not show, such as a body that can be read in two ways. */
+  warnings: string[];
+}
+
+export interface ApprovalFile {
+  bytes: number;
+  field: string;
+  name: string;
+}
+
 export interface BucketUse {
   receivedBytes: number;
   /** How many sandboxes the host has, awake or not. */
@@ -82,7 +114,7 @@ export interface ChooseFilesRequest {
   selector?: string | undefined;
   /** The tab's id. Default: the current tab. */
   tab?: string | undefined;
-  /** Default: 60. */
+  /** Time that is spent waiting for a person's approval does not count. Default: 60. */
   timeoutSeconds?: number | undefined;
 }
 
@@ -95,7 +127,7 @@ export interface ClickRequest {
   selector?: string | undefined;
   /** The tab's id. Default: the current tab. */
   tab?: string | undefined;
-  /** Default: 60. */
+  /** Time that is spent waiting for a person's approval does not count. Default: 60. */
   timeoutSeconds?: number | undefined;
 }
 
@@ -179,6 +211,43 @@ export interface CreateRequest {
   ttlSeconds?: number | undefined;
   viewport?: Viewport | undefined;
   volumes?: VolumeMount[] | undefined;
+  /** Rules on the sandbox's writes. Its profile's and its snapshot's rules apply too. */
+  writes?: Writes | undefined;
+}
+
+export interface DecidedApproval {
+  /** The profile's default holds the request, so the decision can be remembered for the profile. */
+  askedByProfile?: boolean | undefined;
+  bodyBytes: number;
+  createdAt: string;
+  decision: "approve" | "deny";
+  /** When the request is refused, if nobody has decided. */
+  expiresAt: string;
+  /** The decoded form or JSON body, with secrets masked. A repeated field has a list of its values. */
+  fields: Record<string, unknown>;
+  /** The files in the form. */
+  files: ApprovalFile[];
+  id: string;
+  method: string;
+  /** It is empty if the sandbox has no profile. */
+  profile: string;
+  /** A narrow rule that allows this request again, to pass as remember. It is absent if no rule could allow the request. */
+  rule?: WriteRule | undefined;
+  sandboxId: string;
+  /** The start of a body that has no fields, if it is text. */
+  text?: string | undefined;
+  /** The URL, with secrets masked. */
+  url: string;
+  /** Cubby's notes on what the other fields do not show, such as a body that can be read in two ways. */
+  warnings: string[];
+}
+
+export interface Decision {
+  decision: "approve" | "deny";
+  /** Give the same answer to later requests that this rule names. It must name this request, and its method and host exactly. */
+  remember?: WriteRule | undefined;
+  /** With profile, the rule is added to the profile, which needs a key with no role. Default: sandbox. */
+  rememberFor?: "sandbox" | "profile" | undefined;
 }
 
 export interface DeleteFileQuery {
@@ -320,6 +389,8 @@ export interface ForkRequest {
   /** Replaces the parent's secrets. */
   secrets?: string[] | undefined;
   ttlSeconds?: number | undefined;
+  /** Rules on the fork's writes. The parent's rules apply too. */
+  writes?: Writes | undefined;
 }
 
 export interface ForkTree {
@@ -354,6 +425,8 @@ export interface ForkTreeRequest {
   /** Replaces the parent's secrets. */
   secrets?: string[] | undefined;
   ttlSeconds?: number | undefined;
+  /** Rules on the fork's writes. The parent's rules apply too. */
+  writes?: Writes | undefined;
 }
 
 export interface Generation {
@@ -490,6 +563,8 @@ export interface Key {
   /** The key itself. It is returned only once, when the key is created. */
   key?: string | undefined;
   label: string;
+  profiles?: string[] | undefined;
+  role?: "agent" | "approver" | undefined;
   tenant: string;
 }
 
@@ -497,6 +572,10 @@ export interface KeyRequest {
   /** Whether the key may manage keys and quotas, and read metrics. */
   admin?: boolean | undefined;
   label?: string | undefined;
+  /** The profiles that an agent's key may fork, or whose requests an approver's key may decide. An approver's default: all. */
+  profiles?: string[] | undefined;
+  /** An agent's key can only fork the profiles that it names, and drive its own sandboxes. An approver's key can only decide held requests. Default: all that the tenant may do. */
+  role?: "agent" | "approver" | undefined;
   /** The key's tenant, which is created if it is new. Default: the caller's tenant. */
   tenant?: string | undefined;
 }
@@ -568,6 +647,13 @@ export interface ListSnapshotsQuery {
   sandboxId?: string | undefined;
   /** Only those whose lineage contacted neither this host nor one under it. */
   beforeHost?: string | undefined;
+}
+
+export interface ListWritesQuery {
+  /** Begin after the write that has this number. */
+  after?: number | undefined;
+  /** Return at most so many. Default: all. */
+  limit?: number | undefined;
 }
 
 export interface LiveLink {
@@ -651,10 +737,10 @@ export interface Moment {
   exitCode?: number | undefined;
   /** For a frame: the number by which to fetch its image. */
   frame?: number | undefined;
-  /** Depending on the type: the command, the error, the file's name, the host with the reason, or the event's reason. */
+  /** Depending on the type: the command, the error, the file's name, the host with the reason, a write's method with the reason, or the event's reason. */
   text?: string | undefined;
   time: string;
-  /** One of frame, navigation, command, exit, console_error, download, blocked or event. */
+  /** One of frame, navigation, command, exit, console_error, download, blocked, write, refused_write or event. */
   type: string;
   /** The URL, without its query. */
   url?: string | undefined;
@@ -664,7 +750,7 @@ export interface NavigateRequest {
   newTab?: boolean | undefined;
   /** The tab's id. Default: the current tab. */
   tab?: string | undefined;
-  /** Default: 60. */
+  /** Time that is spent waiting for a person's approval does not count. Default: 60. */
   timeoutSeconds?: number | undefined;
   /** An http or https URL. Without a scheme, https is assumed. */
   url: string;
@@ -709,6 +795,8 @@ export interface PageState {
   tab: string;
   title: string;
   url: string;
+  /** The first 20 writes that the sandbox made or was refused during the call, if it has write rules. */
+  writes?: Write[] | undefined;
 }
 
 export interface PageText {
@@ -727,6 +815,8 @@ export interface PageText {
   title: string;
   truncated: boolean;
   url: string;
+  /** The first 20 writes that the sandbox made or was refused during the call, if it has write rules. */
+  writes?: Write[] | undefined;
 }
 
 export interface Passkey {
@@ -758,7 +848,7 @@ export interface PressRequest {
   key: string;
   /** The tab's id. Default: the current tab. */
   tab?: string | undefined;
-  /** Default: 60. */
+  /** Time that is spent waiting for a person's approval does not count. Default: 60. */
   timeoutSeconds?: number | undefined;
 }
 
@@ -822,6 +912,8 @@ export interface Profile {
   viewport?: Viewport | undefined;
   /** What Cubby cannot detect for this profile, and which setting would let it do so. */
   warning?: string | undefined;
+  /** Rules on the writes of every fork. They do not bind the login itself. A PUT without a default keeps what it leaves out. */
+  writes?: Writes | undefined;
 }
 
 export interface ProfileOutcome {
@@ -888,6 +980,8 @@ export interface ProfileOutcome {
   viewport?: Viewport | undefined;
   /** What Cubby cannot detect for this profile, and which setting would let it do so. */
   warning?: string | undefined;
+  /** Rules on the writes of every fork. They do not bind the login itself. A PUT without a default keeps what it leaves out. */
+  writes?: Writes | undefined;
 }
 
 export interface ProfilePatch {
@@ -913,6 +1007,8 @@ export interface ProfilePatch {
   /** Such as Europe/Berlin. Default: UTC. */
   timezone?: string | undefined;
   viewport?: Viewport | undefined;
+  /** Each field that is given replaces the stored one, and an empty list clears its list. */
+  writes?: Writes | undefined;
 }
 
 export interface ProfileRequest {
@@ -945,6 +1041,8 @@ export interface ProfileRequest {
   /** Such as Europe/Berlin. Default: UTC. */
   timezone?: string | undefined;
   viewport?: Viewport | undefined;
+  /** Rules on the writes of every fork. They do not bind the login itself. A PUT without a default keeps what it leaves out. */
+  writes?: Writes | undefined;
 }
 
 export interface PromoteRequest {
@@ -1032,7 +1130,7 @@ export interface SandboxEvent {
   /** The snapshot or save point that the event concerns. */
   snapshotId?: string | undefined;
   time: string;
-  /** created, adopted, paused, resumed, hibernated, woken, snapshotted, forked, reset, network_changed, logged_out, logout_reported, login_renewed, login_required, login_unchecked, taken_over, handed_back, crashed, recovered, damaged, save_failed, hook_failed, deleted, expired, evicted or failed. */
+  /** created, adopted, paused, resumed, hibernated, woken, snapshotted, forked, reset, network_changed, writes_changed, logged_out, logout_reported, login_renewed, login_required, login_unchecked, taken_over, handed_back, crashed, recovered, damaged, save_failed, hook_failed, deleted, expired, evicted or failed. */
   type: string;
 }
 
@@ -1059,6 +1157,8 @@ export interface SandboxInfo {
   /** The sandbox's host. In a fleet, it is empty while the sandbox is hibernated and stored only in the bucket. */
   host: string;
   id: string;
+  /** The rules of the sandboxes that it descends from, which apply too. */
+  inheritedWrites?: Writes[] | undefined;
   isolation: "kvm" | "gvisor" | "emulated";
   /** A page on which a person can watch the sandbox's browsers and take control. It carries a token that is valid only for this sandbox, for at least an hour. */
   liveUrl: string;
@@ -1081,6 +1181,8 @@ export interface SandboxInfo {
   reason?: string | undefined;
   /** The recording that is in progress. */
   recordingId?: string | undefined;
+  /** The decisions that were remembered for this sandbox, in allow and deny. */
+  rememberedWrites?: Writes | undefined;
   /** The time of the newest save point. */
   savedAt?: string | undefined;
   secrets: string[];
@@ -1095,6 +1197,8 @@ export interface SandboxInfo {
   ttlSeconds: number;
   viewport?: Viewport | undefined;
   volumes: VolumeMount[];
+  /** The sandbox's own rules on writes. Its profile's rules apply too. */
+  writes?: Writes | undefined;
 }
 
 export interface Secret {
@@ -1301,7 +1405,7 @@ export interface TypeRequest {
   /** The tab's id. Default: the current tab. */
   tab?: string | undefined;
   text: string;
-  /** Default: 60. */
+  /** Time that is spent waiting for a person's approval does not count. Default: 60. */
   timeoutSeconds?: number | undefined;
 }
 
@@ -1378,11 +1482,60 @@ export interface WebhookRequest {
   url: string;
 }
 
+export interface Write {
+  /** Whether the request was released to the site. */
+  allowed: boolean;
+  /** Cubby's check of the login was running in the sandbox, and probably made the request. */
+  duringCheck?: boolean | undefined;
+  /** TCP stands for a connection that the gateway cannot read. */
+  method: string;
+  /** It orders a sandbox's writes, from 1. */
+  number: number;
+  /** The entry stands for this many refused writes that the record had no room for. */
+  omitted?: number | undefined;
+  reason: string;
+  /** For a write that no rule allows: how its owner can allow it. A page may have chosen the request. */
+  remedy?: string | undefined;
+  /** The site's HTTP status, or 0 if the request was refused or has had no response. */
+  status: number;
+  time: string;
+  /** The URL, with secrets masked. */
+  url: string;
+}
+
 export interface WriteFileQuery {
   /** Absolute, or relative to /workspace. */
   path: string;
   /** In octal, such as 0755. Default: the old file's, or 0644. */
   mode?: string | undefined;
+}
+
+export interface WriteRule {
+  /** The value that each named field of the form or JSON body must have, or a list of the values that it may have. Dots name a field inside another, as in order.qty. */
+  fields?: Record<string, unknown> | undefined;
+  /** The GraphQL operations that the rule is for, by their top-level fields, such as addToCart. The name query allows only queries. */
+  graphql?: string[] | string | undefined;
+  /** How many requests the rule lets through in one sandbox. Default: no limit. */
+  max?: number | undefined;
+  /** Such as POST. In a deny or ask rule, GET names a read that has effects, and * names reads and writes. Default: every write. */
+  method?: string | undefined;
+  /** Such as https://shop.example/cart/*, where * stands for any text. A rule needs one, unless it has graphql or is a deny or ask rule with a method or fields. */
+  url?: string | undefined;
+}
+
+export interface Writes {
+  /** Writes that are sent, unless ask or deny names them. */
+  allow?: WriteRule[] | undefined;
+  /** Requests that are held for a person, unless deny names them. */
+  ask?: WriteRule[] | undefined;
+  /** How long a request is held before it is refused. Default: 300. */
+  askSeconds?: number | undefined;
+  /** The verdict for a write that no rule names. Default: deny if there is an allow list, and otherwise allow. */
+  default?: "allow" | "ask" | "deny" | undefined;
+  /** Requests that are refused. */
+  deny?: WriteRule[] | undefined;
+  /** In a profile's PUT or PATCH: remove all of its rules, so that its writes are neither judged nor recorded. */
+  none?: boolean | undefined;
 }
 
 export interface WrittenFile {

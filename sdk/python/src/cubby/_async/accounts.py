@@ -36,7 +36,10 @@ class AsyncKeys(AsyncPart):
     """`cubby.keys`. These calls need an admin key."""
 
     async def create(self, **options: Unpack[KeyOptions]) -> Key:
-        """Create an API key. The result's `key` is returned only this once."""
+        """Create an API key. The result's `key` is returned only this once.
+
+        For a program that a model steers, give `role="agent"` and the `profiles` that it may fork.
+        """
         return await self._api.json(Key, Call("POST /v1/keys", body=options))
 
     async def delete(self, key_id: str) -> None:

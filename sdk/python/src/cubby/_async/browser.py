@@ -7,8 +7,10 @@ from typing import Any, Literal
 
 from typing_extensions import Unpack
 
+from cubby._async.held import reporting_held
 from cubby._async.part import AsyncSandboxPart
 from cubby._call import Call
+from cubby._decode import decode
 from cubby.types import (
     ChooseFilesOptions,
     ClickOptions,
@@ -21,6 +23,8 @@ from cubby.types import (
 )
 
 _DEFAULT_SECONDS = 60
+# The server stops a call's clock while a write waits for a person, for at most this long.
+_APPROVAL_SECONDS = 3600
 
 
 class AsyncBrowser(AsyncSandboxPart):
@@ -64,7 +68,7 @@ class AsyncBrowser(AsyncSandboxPart):
             self._id,
             query={"tab": tab, "full_page": full_page, "selector": selector, "format": format},
         )
-        return await self._api.fetch(call)
+        return await self._fetch(call)
 
     async def pdf(
         self,
@@ -78,13 +82,13 @@ class AsyncBrowser(AsyncSandboxPart):
             self._id,
             query={"tab": tab, "paper": paper, "landscape": landscape},
         )
-        return await self._api.fetch(call)
+        return await self._fetch(call)
 
     async def markdown(self, *, selector: str | None = None, tab: str | None = None) -> PageText:
         """Return the text that the page shows. The page chooses that text: do not trust it."""
         route = "GET /v1/sandboxes/{id}/browser/markdown"
         call = Call(route, self._id, query={"tab": tab, "selector": selector})
-        return await self._api.json(PageText, call)
+        return decode(PageText, await self._fetch(call))
 
     async def accessibility(
         self, *, selector: str | None = None, tab: str | None = None
@@ -92,7 +96,7 @@ class AsyncBrowser(AsyncSandboxPart):
         """Return the page as a tree, with a ref for each element that can be acted on."""
         route = "GET /v1/sandboxes/{id}/browser/accessibility"
         call = Call(route, self._id, query={"tab": tab, "selector": selector})
-        return await self._api.json(PageText, call)
+        return decode(PageText, await self._fetch(call))
 
     async def tabs(self) -> list[Tab]:
         call = Call("GET /v1/sandboxes/{id}/browser/tabs", self._id)
@@ -103,4 +107,11 @@ class AsyncBrowser(AsyncSandboxPart):
 
     async def _act(self, route: str, body: Mapping[str, Any]) -> PageState:
         seconds = body.get("timeout_seconds") or _DEFAULT_SECONDS
-        return await self._api.json(PageState, Call(route, self._id, body=body, seconds=seconds))
+        call = Call(route, self._id, body=body, seconds=seconds)
+        return decode(PageState, await self._fetch(call))
+
+    async def _fetch(self, call: Call) -> bytes:
+        """Make a call on a page. Even one that only reads can be queued behind a held write."""
+        call.seconds += _APPROVAL_SECONDS
+        async with reporting_held(self._api, self._id):
+            return await self._api.fetch(call)

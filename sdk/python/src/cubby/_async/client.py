@@ -17,6 +17,7 @@ from cubby._async.recordings import AsyncRecordings
 from cubby._async.sandbox import AsyncSandbox, create_sandbox
 from cubby._async.storage import AsyncSnapshots, AsyncVolumes
 from cubby._async.templates import AsyncTemplates
+from cubby._async.writes import AsyncApprovals, AsyncWriteRecords
 from cubby._asyncio.batch import Task, run_batch
 from cubby._asyncio.runtime import opens
 from cubby._batch import Patience, check_batch
@@ -25,7 +26,16 @@ from cubby._results import Item, Outcome, Value
 from cubby._settings import resolve
 from cubby._termination import listening
 from cubby.errors import InvalidRequestError, ServerBusyError
-from cubby.types import ConsoleLink, CreateOptions, Host, HostLoad, Key, Persisted, SandboxInfo
+from cubby.types import (
+    Approval,
+    ConsoleLink,
+    CreateOptions,
+    Host,
+    HostLoad,
+    Key,
+    Persisted,
+    SandboxInfo,
+)
 
 
 class AsyncSandboxes(AsyncPart):
@@ -66,6 +76,8 @@ class AsyncCubby:
     `retry_seconds` is how long to retry after a busy server or a dropped connection.
     `timeout_seconds` is how long the server may be silent beyond a call's own timeout. The server
     needs that time to wake a sandbox and renew its login.
+
+    `on_held_write` receives each request that waits for a person's approval during a browser call.
     """
 
     def __init__(
@@ -76,10 +88,12 @@ class AsyncCubby:
         ca_file: str | os.PathLike[str] | None = None,
         retry_seconds: float = 30,
         timeout_seconds: float = 600,
+        on_held_write: Callable[[Approval], object] | None = None,
     ) -> None:
         if not (retry_seconds >= 0 and 0 < timeout_seconds < 1e8):
             raise InvalidRequestError("retry_seconds must be 0 or more, and timeout_seconds over 0")
-        self._api = AsyncApi(resolve(url, api_key, ca_file), retry_seconds, timeout_seconds)
+        settings = resolve(url, api_key, ca_file)
+        self._api = AsyncApi(settings, retry_seconds, timeout_seconds, on_held_write)
         self._block = contextlib.ExitStack()
         self.sandboxes = AsyncSandboxes(self._api)
         self.snapshots = AsyncSnapshots(self._api)
@@ -87,6 +101,8 @@ class AsyncCubby:
         self.templates = AsyncTemplates(self._api)
         self.profiles = AsyncProfiles(self._api)
         self.interactive_logins = AsyncInteractiveLogins(self._api)
+        self.writes = AsyncWriteRecords(self._api)
+        self.approvals = AsyncApprovals(self._api)
         self.webhook = AsyncTenantWebhook(self._api)
         self.recordings = AsyncRecordings(self._api)
         self.secrets = AsyncSecrets(self._api)

@@ -17,9 +17,11 @@ from cubby._async.api import AsyncApi
 from cubby._async.browser import AsyncBrowser
 from cubby._async.commands import AsyncCommands, command_body
 from cubby._async.files import AsyncFiles
+from cubby._async.held import list_held
 from cubby._async.output import AsyncOutput, AsyncReader
 from cubby._async.remote import AsyncCookies, AsyncDownloads, AsyncPorts
 from cubby._async.sockets import AsyncTerminal, upgrade
+from cubby._async.writes import AsyncWriteRecords
 from cubby._asyncio.runtime import finish, opens
 from cubby._call import LONG, Call
 from cubby._decode import decode
@@ -27,6 +29,7 @@ from cubby._results import ExecResult, require_success
 from cubby._termination import on_termination
 from cubby.errors import ConflictError, CubbyError, SandboxGoneError
 from cubby.types import (
+    Approval,
     CreateOptions,
     Egress,
     ExecOptions,
@@ -49,6 +52,8 @@ from cubby.types import (
     SandboxInfo,
     Snapshot,
     SnapshotOptions,
+    Write,
+    Writes,
 )
 
 if TYPE_CHECKING:
@@ -305,6 +310,18 @@ class AsyncSandbox:
         """Return a policy that allows just what the sandbox has connected to."""
         call = Call("GET /v1/sandboxes/{id}/egress/suggestion", self.id)
         return await self._api.json(Network, call)
+
+    async def writes(self, *, after: int | None = None, limit: int | None = None) -> list[Write]:
+        """List the sandbox's writes, sent and refused. They are recorded only if it has rules."""
+        return await AsyncWriteRecords(self._api).list(self.id, after=after, limit=limit)
+
+    async def suggest_writes(self) -> Writes:
+        """Return the rules that allow just the writes that the sandbox has made."""
+        return await AsyncWriteRecords(self._api).suggest(self.id)
+
+    async def approvals(self) -> list[Approval]:
+        """List the sandbox's requests that wait for a person. An agent's key may call this."""
+        return await list_held(self._api, self.id)
 
     def _destroying(self) -> Call:
         return Call("DELETE /v1/sandboxes/{id}", self.id)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import inspect
 import os
 from collections.abc import (
     AsyncIterable,
@@ -14,7 +15,7 @@ from collections.abc import (
     Generator,
     Iterable,
 )
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import IO, TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
@@ -46,6 +47,30 @@ async def finish(work: Callable[[], Awaitable[object]]) -> None:
     finally:
         if cancelled:
             raise cancelled
+
+
+@asynccontextmanager
+async def repeating(work: Callable[[], Awaitable[None]], seconds: float) -> AsyncIterator[None]:
+    """Run `work` at intervals, in another task, which is cancelled when the block ends."""
+
+    async def repeat() -> None:
+        while True:
+            await asyncio.sleep(seconds)
+            await work()
+
+    task = asyncio.create_task(repeat())
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+
+
+async def call_back(function: Callable[[T], object], value: T) -> None:
+    """Call a function of the user's, which may be async."""
+    result = function(value)
+    if inspect.isawaitable(result):
+        await result
 
 
 async def each(pieces: Pieces) -> AsyncIterator[bytes]:

@@ -28,6 +28,7 @@ from cubby.errors import (
     SandboxGoneError,
     ServerUnreachableError,
 )
+from cubby.types import Approval
 
 T = TypeVar("T")
 
@@ -53,8 +54,15 @@ class _Attempts:
 
 
 class Api:
-    def __init__(self, settings: Settings, retry_seconds: float, timeout_seconds: float) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        retry_seconds: float,
+        timeout_seconds: float,
+        on_held_write: Callable[[Approval], object] | None,
+    ) -> None:
         self.settings = settings
+        self.on_held_write = on_held_write
         self.retry_seconds = retry_seconds
         self._timeout_seconds = timeout_seconds
         self._has_answered = False

@@ -8,8 +8,10 @@ from typing import Any, Literal
 
 from typing_extensions import Unpack
 
+from cubby._sync.held import reporting_held
 from cubby._sync.part import SandboxPart
 from cubby._call import Call
+from cubby._decode import decode
 from cubby.types import (
     ChooseFilesOptions,
     ClickOptions,
@@ -22,6 +24,8 @@ from cubby.types import (
 )
 
 _DEFAULT_SECONDS = 60
+# The server stops a call's clock while a write waits for a person, for at most this long.
+_APPROVAL_SECONDS = 3600
 
 
 class Browser(SandboxPart):
@@ -65,7 +69,7 @@ class Browser(SandboxPart):
             self._id,
             query={"tab": tab, "full_page": full_page, "selector": selector, "format": format},
         )
-        return self._api.fetch(call)
+        return self._fetch(call)
 
     def pdf(
         self,
@@ -79,13 +83,13 @@ class Browser(SandboxPart):
             self._id,
             query={"tab": tab, "paper": paper, "landscape": landscape},
         )
-        return self._api.fetch(call)
+        return self._fetch(call)
 
     def markdown(self, *, selector: str | None = None, tab: str | None = None) -> PageText:
         """Return the text that the page shows. The page chooses that text: do not trust it."""
         route = "GET /v1/sandboxes/{id}/browser/markdown"
         call = Call(route, self._id, query={"tab": tab, "selector": selector})
-        return self._api.json(PageText, call)
+        return decode(PageText, self._fetch(call))
 
     def accessibility(
         self, *, selector: str | None = None, tab: str | None = None
@@ -93,7 +97,7 @@ class Browser(SandboxPart):
         """Return the page as a tree, with a ref for each element that can be acted on."""
         route = "GET /v1/sandboxes/{id}/browser/accessibility"
         call = Call(route, self._id, query={"tab": tab, "selector": selector})
-        return self._api.json(PageText, call)
+        return decode(PageText, self._fetch(call))
 
     def tabs(self) -> list[Tab]:
         call = Call("GET /v1/sandboxes/{id}/browser/tabs", self._id)
@@ -104,4 +108,11 @@ class Browser(SandboxPart):
 
     def _act(self, route: str, body: Mapping[str, Any]) -> PageState:
         seconds = body.get("timeout_seconds") or _DEFAULT_SECONDS
-        return self._api.json(PageState, Call(route, self._id, body=body, seconds=seconds))
+        call = Call(route, self._id, body=body, seconds=seconds)
+        return decode(PageState, self._fetch(call))
+
+    def _fetch(self, call: Call) -> bytes:
+        """Make a call on a page. Even one that only reads can be queued behind a held write."""
+        call.seconds += _APPROVAL_SECONDS
+        with reporting_held(self._api, self._id):
+            return self._api.fetch(call)

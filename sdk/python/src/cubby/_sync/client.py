@@ -18,6 +18,7 @@ from cubby._sync.recordings import Recordings
 from cubby._sync.sandbox import Sandbox, create_sandbox
 from cubby._sync.storage import Snapshots, Volumes
 from cubby._sync.templates import Templates
+from cubby._sync.writes import Approvals, WriteRecords
 from cubby._threads.batch import Task, run_batch
 from cubby._threads.runtime import opens
 from cubby._batch import Patience, check_batch
@@ -26,7 +27,16 @@ from cubby._results import Item, Outcome, Value
 from cubby._settings import resolve
 from cubby._termination import listening
 from cubby.errors import InvalidRequestError, ServerBusyError
-from cubby.types import ConsoleLink, CreateOptions, Host, HostLoad, Key, Persisted, SandboxInfo
+from cubby.types import (
+    Approval,
+    ConsoleLink,
+    CreateOptions,
+    Host,
+    HostLoad,
+    Key,
+    Persisted,
+    SandboxInfo,
+)
 
 
 class Sandboxes(Part):
@@ -67,6 +77,8 @@ class Cubby:
     `retry_seconds` is how long to retry after a busy server or a dropped connection.
     `timeout_seconds` is how long the server may be silent beyond a call's own timeout. The server
     needs that time to wake a sandbox and renew its login.
+
+    `on_held_write` receives each request that waits for a person's approval during a browser call.
     """
 
     def __init__(
@@ -77,10 +89,12 @@ class Cubby:
         ca_file: str | os.PathLike[str] | None = None,
         retry_seconds: float = 30,
         timeout_seconds: float = 600,
+        on_held_write: Callable[[Approval], object] | None = None,
     ) -> None:
         if not (retry_seconds >= 0 and 0 < timeout_seconds < 1e8):
             raise InvalidRequestError("retry_seconds must be 0 or more, and timeout_seconds over 0")
-        self._api = Api(resolve(url, api_key, ca_file), retry_seconds, timeout_seconds)
+        settings = resolve(url, api_key, ca_file)
+        self._api = Api(settings, retry_seconds, timeout_seconds, on_held_write)
         self._block = contextlib.ExitStack()
         self.sandboxes = Sandboxes(self._api)
         self.snapshots = Snapshots(self._api)
@@ -88,6 +102,8 @@ class Cubby:
         self.templates = Templates(self._api)
         self.profiles = Profiles(self._api)
         self.interactive_logins = InteractiveLogins(self._api)
+        self.writes = WriteRecords(self._api)
+        self.approvals = Approvals(self._api)
         self.webhook = TenantWebhook(self._api)
         self.recordings = Recordings(self._api)
         self.secrets = Secrets(self._api)

@@ -18,9 +18,11 @@ from cubby._sync.api import Api
 from cubby._sync.browser import Browser
 from cubby._sync.commands import Commands, command_body
 from cubby._sync.files import Files
+from cubby._sync.held import list_held
 from cubby._sync.output import Output, Reader
 from cubby._sync.remote import Cookies, Downloads, Ports
 from cubby._sync.sockets import Terminal, upgrade
+from cubby._sync.writes import WriteRecords
 from cubby._threads.runtime import finish, opens
 from cubby._call import LONG, Call
 from cubby._decode import decode
@@ -28,6 +30,7 @@ from cubby._results import ExecResult, require_success
 from cubby._termination import on_termination
 from cubby.errors import ConflictError, CubbyError, SandboxGoneError
 from cubby.types import (
+    Approval,
     CreateOptions,
     Egress,
     ExecOptions,
@@ -50,6 +53,8 @@ from cubby.types import (
     SandboxInfo,
     Snapshot,
     SnapshotOptions,
+    Write,
+    Writes,
 )
 
 if TYPE_CHECKING:
@@ -306,6 +311,18 @@ class Sandbox:
         """Return a policy that allows just what the sandbox has connected to."""
         call = Call("GET /v1/sandboxes/{id}/egress/suggestion", self.id)
         return self._api.json(Network, call)
+
+    def writes(self, *, after: int | None = None, limit: int | None = None) -> list[Write]:
+        """List the sandbox's writes, sent and refused. They are recorded only if it has rules."""
+        return WriteRecords(self._api).list(self.id, after=after, limit=limit)
+
+    def suggest_writes(self) -> Writes:
+        """Return the rules that allow just the writes that the sandbox has made."""
+        return WriteRecords(self._api).suggest(self.id)
+
+    def approvals(self) -> list[Approval]:
+        """List the sandbox's requests that wait for a person. An agent's key may call this."""
+        return list_held(self._api, self.id)
 
     def _destroying(self) -> Call:
         return Call("DELETE /v1/sandboxes/{id}", self.id)

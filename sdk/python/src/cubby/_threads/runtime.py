@@ -38,6 +38,27 @@ def finish(work: Callable[[], object]) -> None:
             raise interrupt
 
 
+@contextmanager
+def repeating(work: Callable[[], None], seconds: float) -> Iterator[None]:
+    """Run `work` at intervals, on another thread, until the block ends."""
+    ended = threading.Event()
+
+    def repeat() -> None:
+        while not ended.wait(seconds):
+            work()
+
+    # The thread is not joined, because `work` may be blocked on a person, as in input().
+    threading.Thread(target=repeat, name="cubby-repeating", daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+def call_back(function: Callable[[T], object], value: T) -> None:
+    function(value)
+
+
 def each(pieces: Pieces) -> Iterator[bytes]:
     return iter(pieces)
 

@@ -1,0 +1,139 @@
+"""Write rules, approvals and keys with roles."""
+
+import os
+import time
+
+import pytest
+from faults import answer, until
+
+from cubby import AuthenticationError, Cubby, InvalidRequestError, NotFoundError
+
+# The shop has no POST at /echo, so its 405 shows that a request was sent.
+FORM = """<form method=post action=/echo><input name=itemId value=7><input name=gift_note value=hi>
+<button id=send>Send</button></form>"""
+FIELDS = {"itemId": "7", "gift_note": "hi"}
+
+
+@pytest.fixture(scope="module")
+def owner(admin, new_key, shop):
+    """A client with no role, whose tenant has the profile "shop"."""
+    login = {"user": os.environ["SHOP_USER"], "password": os.environ["SHOP_PASSWORD"]}
+    with Cubby(admin.url, new_key().key) as client:
+        client.profiles.set(
+            "shop",
+            reason="a test",
+            network={"allow": [shop]},
+            start_url=f"{shop}/orders",
+            login={"url": f"{shop}/login", **login},
+            writes={"default": "deny", "ask": [{"method": "POST", "url": f"{shop}/echo"}]},
+        )
+        yield client
+        client.profiles.delete("shop")
+
+
+@pytest.fixture(scope="module")
+def keys(admin, owner):
+    tenant = owner.me().tenant
+    roles = ("agent", "approver")
+    return {r: admin.keys.create(tenant=tenant, role=r, profiles=["shop"]).key for r in roles}
+
+
+@pytest.fixture(scope="module")
+def task(admin, keys):
+    with Cubby(admin.url, keys["agent"]) as agent, agent.sandboxes.create(profile="shop") as made:
+        yield made
+
+
+def posts(writes):
+    """Leave out the WebSocket of the shop's start page."""
+    return [(write.allowed, write.status) for write in writes if write.method == "POST"]
+
+
+def test_a_click_waits_for_a_decision(admin, connect, keys, shop):
+    seen = []
+
+    def approve(held):
+        with Cubby(admin.url, keys["approver"]) as approver:
+            seen.append((held, approver.approvals.list(), approver.approvals.get(held.id)))
+            approver.approvals.decide(held.id, "approve", remember={**held.rule, "max": 2})
+
+    agent = connect(api_key=keys["agent"], on_held_write=approve)
+    with agent.sandboxes.create(profile="shop") as sandbox:
+        with sandbox.page() as page:
+            page.goto(f"{shop}/reviews")
+            page.evaluate("form => { document.body.innerHTML = form }", FORM)
+        assert posts(sandbox.browser.click("#send").writes) == [(True, 405)]
+
+        [(held, listed, got)] = seen
+        assert listed == [held] == [got]
+        assert held.fields == held.rule["fields"] == FIELDS
+        assert sandbox.refresh().remembered_writes["allow"] == [{**held.rule, "max": 2}]
+        assert [rule["url"] for rule in sandbox.suggest_writes()["allow"]] == [f"{shop}/echo"]
+    assert posts(agent.writes.list(sandbox.id)) == [(True, 405)]
+
+
+def test_an_agent_sees_its_held_request_and_cannot_decide(connect, keys, task, shop):
+    agent, approver = connect(api_key=keys["agent"]), connect(api_key=keys["approver"])
+    sandbox = agent.sandboxes.get(task.id)
+    command = sandbox.commands.start(f"curl -sS -F doc=@/etc/passwd {shop}/echo")
+    [held] = until(sandbox.approvals)
+    assert [(file.field, file.name) for file in held.files] == [("doc", "passwd")]
+    with pytest.raises(AuthenticationError, match="agent's key"):
+        agent.approvals.decide(held.id, "approve")
+
+    assert approver.approvals.picture(held.id).startswith(b"\xff\xd8")
+    assert approver.approvals.decide(held.id, "deny").decision == "deny"
+    sandbox.commands.wait(command.id)
+    assert posts(sandbox.writes())[-1] == (False, 0)
+    with pytest.raises(NotFoundError):
+        approver.approvals.get(held.id)
+
+
+def test_forks_and_batches_take_rules(admin, keys, task):
+    # Without its empty list, this would allow every write.
+    nothing, stored = {"allow": []}, {"default": "deny", "allow": []}
+    with task.fork(writes=nothing) as fork, task.fork_tree(1, writes=nothing) as tree:
+        assert [one.info.writes for one in (fork, *tree)] == [stored, stored]
+    with Cubby(admin.url, keys["agent"]) as agent:
+        [outcome] = agent.batch([1], lambda one, _: one.info.writes, profile="shop", writes=nothing)
+    assert outcome.result() == stored
+
+
+def test_a_profile_keeps_its_rules_exactly(owner):
+    rule = {"url": "/cart", "fields": {**FIELDS, "coupon": None}, "graphql": "addToCart"}
+    owner.profiles.set("rules", reason="a test", writes={"default": "ask", "allow": [rule]})
+    assert owner.profiles.get("rules").writes["allow"] == [{**rule, "graphql": ["addToCart"]}]
+    cleared = owner.profiles.update("rules", writes={"allow": []})
+    assert cleared.writes == {"default": "ask", "allow": []}
+
+
+@pytest.mark.parametrize(
+    ("writes", "words"),
+    [
+        ({}, "writes is empty"),
+        ({"allow": None}, r"writes\.allow is None"),
+        ({"allow": [{"url": "/cart", "max": None}]}, r"writes\.allow\[0\]\.max is None"),
+        ({"allow": [{"url": "/cart", "max": 0}]}, r"allow\[0\]\.max"),
+        ({"allow": [{"url": "/cart", "field": FIELDS}]}, r"allow\[0\]\.field"),
+        ({"allow": [{"url": "/graphql", "graphql": []}]}, "graphql is empty"),
+    ],
+)
+def test_a_mistake_in_the_rules_is_refused(plain, writes, words):
+    with pytest.raises(InvalidRequestError, match=words):
+        plain.sandboxes.create(template="base", writes=writes)
+
+
+def test_an_empty_list_of_profiles_is_not_all_of_them(admin):
+    with pytest.raises(InvalidRequestError, match="profiles is empty"):
+        admin.keys.create(role="approver", profiles=[])
+
+
+def test_the_clients_timeout_does_not_cut_a_held_call(connect, proxy, keys, task):
+    def answer_late(handler):
+        time.sleep(0.8)
+        answer(200, b'{"tab": "t", "url": "u", "title": "late"}')(handler)
+
+    proxy.on("/browser/click", answer_late)
+    sandbox = connect(proxy.url, keys["agent"], timeout_seconds=0.5).sandboxes.get(task.id)
+    assert sandbox.browser.click("#send", timeout_seconds=0.01).title == "late"
+    assert len(proxy.keys_of("/browser/click")) == 1
