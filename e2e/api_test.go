@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"cubby/client"
+	"cubby/e2e/fixture"
 )
 
 type badRequest struct {
@@ -164,7 +165,9 @@ func TestTenantsSeeNothingOfEachOther(t *testing.T) {
 	owner, _ := shared.tenant(t, "owner")
 	_, strangerKey := shared.tenant(t, "stranger")
 	build := buildTemplate(t, owner, client.BuildRequest{Spec: client.TemplateSpec{Name: "private-template", Base: "base"}})
-	b := create(t, owner, client.CreateRequest{Template: "private-template"})
+	b := create(t, owner, client.CreateRequest{
+		Template: "private-template", Network: allowing(shop.URL()), Writes: &client.Writes{Default: client.AskWrites},
+	})
 	check(t, b.write("secret", "kept"))
 	command := b.start("sleep 1000")
 	snapshot := b.snapshot("private-snapshot")
@@ -174,13 +177,20 @@ func TestTenantsSeeNothingOfEachOther(t *testing.T) {
 	recording := must(owner.StartRecording(t.Context(), b.ID))(t)
 	login := must(owner.BeginInteractiveLogin(t.Context(), "private-profile", client.InteractiveLoginRequest{URL: shop.URL()}))(t)
 	must(owner.PutWebhook(t.Context(), client.WebhookRequest{URL: "https://private-hook.example"}))(t)
+	b.start("curl -d private=field " + shop.URL())
+	var held []client.Approval
+	fixture.Eventually(t, "the write is held", func() bool {
+		held = must(owner.ListApprovals(t.Context()))(t)
+		return len(held) == 1
+	})
 	fill := strings.NewReplacer("{profile}", "private-profile", "{secret}", "PRIVATE_SECRET", "{snapshot}", snapshot.ID, "{volume}", "private-volume", "{id}", b.ID, "{command}", command.ID, "{name}", build.Name, "{build}", build.ID, "{key}", "key-env",
-		"{port}", "80", "{recording}", recording.ID, "{frame}", "18", "{login}", login.ID)
+		"{port}", "80", "{recording}", recording.ID, "{frame}", "18", "{login}", login.ID, "{approval}", held[0].ID)
 	bodies := map[string]string{
 		"exec": `{"cmd": "rm secret"}`, "stream": `{"cmd": "rm secret"}`, "commands": `{"cmd": "rm secret"}`, "lifecycle": `{"ttl_seconds": 1}`,
 		"fork-tree": `{"count": 1}`, "clone": `{"name": "mine"}`, "private-volume": `{"size_mb": 32}`, "network": `{}`, "proxy": `"none"`,
 		"navigate": `{"url": "about:blank"}`, "click": `{"selector": "a"}`, "type": `{"selector": "a", "text": ""}`, "press": `{"key": "a"}`,
 		"choose-files": `{"selector": "a", "paths": ["secret"]}`, "code": `{"code": "123456"}`, "private-profile": `{"reason": "mine"}`,
+		held[0].ID: `{"decision": "approve"}`,
 	}
 
 	for pattern, methods := range routes(t) {
@@ -210,6 +220,7 @@ func TestTenantsSeeNothingOfEachOther(t *testing.T) {
 			}
 		}
 	}
+	wantEqual(t, "the owner's held requests", len(must(owner.ListApprovals(t.Context()))(t)), 1)
 	stranger := must(client.New(shared.URL, strangerKey))(t)
 	wantError(t, errorOf(stranger.CreateSandbox(t.Context(), client.CreateRequest{Template: build.Name})), 404, client.CodeTemplateNotFound)
 	wantError(t, errorOf(stranger.BuildTemplate(t.Context(), client.BuildRequest{Spec: client.TemplateSpec{Name: "copy", Base: build.Name}})), 404, client.CodeTemplateNotFound)

@@ -40,7 +40,7 @@ func (b box) download(idOrName string) (string, error) {
 }
 
 func TestPlaywrightAndPuppeteer(t *testing.T) {
-	c, key := shared.tenant(t, "stock")
+	c, _ := shared.tenant(t, "stock")
 	store, uploads := newTestShop("stock-clients"), shop.Serve("uploads.example", http.HandlerFunc(countUpload))
 	request := store.request()
 	request.Network, request.Check.MaxAgeSeconds = allowing(store.url, uploads), new(600)
@@ -77,7 +77,10 @@ func TestPlaywrightAndPuppeteer(t *testing.T) {
 	wantError(t, errorOf(b.download("../etc/passwd")), 404, client.CodeDownloadNotFound)
 	b.delete()
 
-	oneLine := "ws" + strings.TrimPrefix(shared.URL, "http") + "/v1/cdp?profile=stock&token=" + url.QueryEscape(key)
+	launch := "ws" + strings.TrimPrefix(shared.URL, "http") + "/v1/cdp?token=" + url.QueryEscape(shared.agentKeyFor(t, "stock", "stock"))
+	wantError(t, errorOf(tryCDP(t, launch)), 403, client.CodeForbidden, "without a profile")
+	wantError(t, errorOf(tryCDP(t, launch+"&profile=another")), 403, client.CodeForbidden, "does not name")
+	oneLine := launch + "&profile=stock"
 	wantContains(t, "the one-line form", start(shared.node(t, node, "playwright"), oneLine).exits(t, 0), "Your orders")
 	fixture.Eventually(t, "its sandbox is destroyed", func() bool { return len(must(c.ListSandboxes(t.Context()))(t)) == 0 })
 	wantEqual(t, "logins", store.attempts.Load(), 1)

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"cubby/client"
 	"cubby/e2e/fixture"
 )
 
@@ -32,6 +33,12 @@ func (s *server) clientEnvironment(t *testing.T) []string {
 		env = append(env, name+"=http://127.0.0.1:1")
 	}
 	return env
+}
+
+// agentKeyFor returns a new key that can only fork one profile, and drive its own sandboxes.
+func (s *server) agentKeyFor(t *testing.T, tenant, profile string) string {
+	request := client.KeyRequest{Tenant: tenant, Role: client.AgentRole, Profiles: []string{profile}}
+	return must(s.Client.CreateKey(t.Context(), request))(t).Secret
 }
 
 // python prepares a run on the host, with the stock clients at hand.

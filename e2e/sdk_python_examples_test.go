@@ -12,43 +12,57 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"cubby/client"
 	"cubby/examples/demoshop"
 )
 
 // pythonExamples runs the scripts of examples/sdk, as a tenant of their own.
 type pythonExamples struct {
+	// key is an agent's.
 	key string
 	at  *testShop
 }
 
 func (e pythonExamples) prepare(t *testing.T, name string, args ...string) *program {
 	p := shared.python(t, append([]string{checkoutPath(t, "examples/sdk", name)}, args...)...)
-	p.Env = append(append(p.Env, pythonShopVariables(t, e.at)...), "CUBBY_API_KEY="+e.key)
+	p.Env = append(p.Env, "PYTHONPATH="+checkoutPath(t, "sdk/python/src"), "SHOP_URL="+e.at.url, "CUBBY_API_KEY="+e.key)
 	return p
+}
+
+// setUpExampleShop runs the example that creates the profile "shop", in a new tenant.
+// It returns that tenant's client, and an agent's key for the other examples.
+func setUpExampleShop(t *testing.T, tenant string, at *testShop) (owner *client.Client, agentKey string) {
+	owner, ownerKey := shared.tenant(t, tenant)
+	setUp := shared.python(t, checkoutPath(t, "examples/sdk/set_up_shop.py"))
+	setUp.Env = append(append(setUp.Env, pythonShopVariables(t, at)...), "CUBBY_API_KEY="+ownerKey)
+	setUp.exits(t, 0)
+	t.Cleanup(func() {
+		wantEqual(t, "sandboxes that are left", len(must(owner.ListSandboxes(context.Background()))(t)), 0)
+		must(owner.DeleteProfile(context.Background(), "shop"))(t)
+	})
+	return owner, shared.agentKeyFor(t, tenant, "shop")
 }
 
 func TestPythonExamples(t *testing.T) {
 	t.Parallel()
-	c, key := shared.tenant(t, "python-examples")
-	e := pythonExamples{key, newTestShop("python-examples")}
-	t.Cleanup(func() {
-		wantEqual(t, "sandboxes that are left", len(must(c.ListSandboxes(context.Background()))(t)), 0)
-		must(c.DeleteProfile(context.Background(), "shop"))(t)
-	})
-	wantEqual(t, "log in and fork", e.prepare(t, "log_in_and_fork.py").exits(t, 0), "The sandbox: Your orders\nIts fork: Your orders, with a note\n")
+	at := newTestShop("python-examples")
+	_, key := setUpExampleShop(t, "python-examples", at)
+	e := pythonExamples{key, at}
+	wantEqual(t, "log in and fork", e.prepare(t, "log_in_and_fork.py").exits(t, 0),
+		"The sandbox: Your orders\nIts fork: Your orders, with a note\nRefused: POST "+at.url+"/logout\n")
 	t.Run("a batch of 8", e.testBatch)
 	t.Run("hibernate and wake", func(t *testing.T) {
 		wantEqual(t, "its output", e.prepare(t, "hibernate_and_wake.py").exits(t, 0), "It is hibernated\nIt is running\nYour orders: the draft is only in memory\n")
 	})
 	t.Run("an agent loop", e.testAgentLoop)
 	t.Run("browser-use", e.testBrowserUse)
-	wantEqual(t, "logins", e.at.Logins(), 1)
 	t.Run("one task", func(t *testing.T) {
 		p, newest := e.prepare(t, "one_task.py"), demoshop.Invoices()[0]
-		wantContains(t, "its output", p.exits(t, 0), "Logging in", "out/result.json")
+		wantContains(t, "its output", p.exits(t, 0), "Downloading the newest invoice", "out/screenshot.png")
 		wantEqual(t, "the invoice", readFile(t, p.Dir, "out", newest.FileName()), string(newest.PDF()))
 		wantContains(t, "the screenshot", readFile(t, p.Dir, "out/screenshot.png"), "\x89PNG")
 	})
+	wantEqual(t, "logins", e.at.Logins(), 1)
 }
 
 func (e pythonExamples) testBatch(t *testing.T) {

@@ -45,7 +45,7 @@ func nodeAtTheShop(t *testing.T, dir string, args ...string) *program {
 	return run
 }
 
-func wantTypeScriptArtifacts(t *testing.T, project string) {
+func wantTypeScriptArtifacts(t *testing.T, owner *client.Client, project string) {
 	t.Helper()
 	newest := demoshop.Invoices()[0]
 	var result struct{ Invoice, Total, Sandbox, Kernel string }
@@ -55,7 +55,7 @@ func wantTypeScriptArtifacts(t *testing.T, project string) {
 	wantEqual(t, "the screenshot is a PNG", strings.HasPrefix(readFile(t, project, "out/screenshot.png"), "\x89PNG"), true)
 	wantContains(t, "the page's text", readFile(t, project, "out/orders.md"), newest.Item)
 	wantGuestKernel(t, result.Kernel, host.Driver != "gvisor")
-	wantError(t, errorOf(shared.Client.GetSandbox(t.Context(), result.Sandbox)), http.StatusNotFound, client.CodeNotFound, "deleted")
+	wantError(t, errorOf(owner.GetSandbox(t.Context(), result.Sandbox)), http.StatusNotFound, client.CodeNotFound, "deleted")
 }
 
 func TestTypeScriptSDK(t *testing.T) {
@@ -64,19 +64,26 @@ func TestTypeScriptSDK(t *testing.T) {
 	fromFolder := typeScriptProject(t, folder)
 	// This builds the folder again, so nothing may be running from it yet.
 	npm(t, folder, "pack")
+	owner, agentKey := setUpExampleShop(t, "typescript-example", newTestShop("typescript-example"))
+	asAgent := func(t *testing.T, dir string, args ...string) *program {
+		run := shared.node(t, args...)
+		run.Dir = dir
+		run.Env = append(run.Env, "NODE_PATH=", "CUBBY_API_KEY="+agentKey)
+		return run
+	}
 
 	t.Run("installed from its folder", func(t *testing.T) {
 		t.Parallel()
-		nodeAtTheShop(t, fromFolder, "--import", "tsx", "task.ts").exits(t, 0)
-		wantTypeScriptArtifacts(t, fromFolder)
+		asAgent(t, fromFolder, "--import", "tsx", "task.ts").exits(t, 0)
+		wantTypeScriptArtifacts(t, owner, fromFolder)
 	})
 	t.Run("installed from a tarball", func(t *testing.T) {
 		onlyInFullRun(t)
 		t.Parallel()
 		project := typeScriptProject(t, must(filepath.Glob(filepath.Join(folder, "cubby-sdk-*.tgz")))(t)[0])
 		nodeAtTheShop(t, project, "../node_modules/typescript/bin/tsc", "--strict", "--skipLibCheck", "--target", "es2022", "--module", "node16", "task.ts").exits(t, 0)
-		nodeAtTheShop(t, project, "task.js").exits(t, 0)
-		wantTypeScriptArtifacts(t, project)
+		asAgent(t, project, "task.js").exits(t, 0)
+		wantTypeScriptArtifacts(t, owner, project)
 
 		refused := nodeAtTheShop(t, project, "task.js")
 		refused.Env = append(refused.Env, "CUBBY_API_KEY=wrong")
@@ -85,8 +92,9 @@ func TestTypeScriptSDK(t *testing.T) {
 	})
 	for _, file := range must(filepath.Glob(filepath.Join(folder, "test/*.test.mjs")))(t) {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".test.mjs"), func(t *testing.T) {
-			// That file finds generated types that are out of date, and routes that have no method.
-			if filepath.Base(file) != "coverage.test.mjs" {
+			// coverage.test.mjs finds generated types that are out of date, and routes that have no method. It and
+			// rules.test.mjs start no sandbox.
+			if name := filepath.Base(file); name != "coverage.test.mjs" && name != "rules.test.mjs" {
 				onlyInFullRun(t)
 			}
 			t.Parallel()

@@ -1,7 +1,8 @@
 """Let a model drive a logged-in browser: agent_loop.py "What did my newest order cost?"
 
 OPENAI_BASE_URL, OPENAI_MODEL and, if it needs one, OPENAI_API_KEY name any model behind
-OpenAI's chat API. That key stays out of the sandbox. Run log_in_and_fork.py first.
+OpenAI's chat API. That key stays out of the sandbox.
+Run set_up_shop.py first, and use an agent's key.
 """
 
 import json
@@ -81,6 +82,6 @@ def solve(sandbox: Sandbox, task: str) -> str:
 
 if len(sys.argv) != 2 or not {"OPENAI_BASE_URL", "OPENAI_MODEL"} <= os.environ.keys():
     raise SystemExit(__doc__)
-# The profile's policy, not the prompt, is what keeps the model to the shop.
+# The profile's rules, not the prompt, keep the model to the shop and stop it changing anything.
 with Cubby() as cubby, cubby.sandboxes.create(profile="shop") as sandbox:
     print(solve(sandbox, sys.argv[1]))

@@ -1,6 +1,6 @@
 """Fetch eight pages and invoices into out/, each in a sandbox of its own, four at a time.
 
-Run log_in_and_fork.py first.
+Run set_up_shop.py first, and use an agent's key.
 """
 
 import asyncio

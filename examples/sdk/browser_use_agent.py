@@ -1,7 +1,7 @@
 """Attach browser-use to a logged-in sandbox: browser_use_agent.py "What is my newest order?"
 
 It needs `pip install browser-use`, and the variables of agent_loop.py.
-Run log_in_and_fork.py first.
+Run set_up_shop.py first, and use an agent's key.
 """
 
 import asyncio

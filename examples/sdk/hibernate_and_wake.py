@@ -1,6 +1,6 @@
 """Hibernate a sandbox in the middle of its work, and carry on from another client.
 
-Run log_in_and_fork.py first.
+Run set_up_shop.py first, and use an agent's key.
 """
 
 from cubby import Cubby

@@ -1,14 +1,17 @@
-"""Run one script in a sandbox of its own, and bring back what it makes, into out/."""
+"""Run one script in a sandbox of its own, and bring back what it makes, into out/.
+
+Run set_up_shop.py first, and use an agent's key.
+"""
 
 import os
 from pathlib import Path
 
 from cubby import Cubby
 
-SCRIPT = Path(__file__).parent.parent / "invoice.py"
-env = {name: os.environ[name] for name in ("SHOP_URL", "SHOP_USER", "SHOP_PASSWORD")}
+SCRIPT = Path(__file__).with_name("one_task_script.py")
+env = {"SHOP_URL": os.environ["SHOP_URL"]}
 
-with Cubby() as cubby, cubby.sandboxes.create(network={"allow": [env["SHOP_URL"]]}) as sandbox:
+with Cubby() as cubby, cubby.sandboxes.create(profile="shop") as sandbox:
     sandbox.files.upload(SCRIPT, "task.py")
     with sandbox.stream("python3 task.py", env=env, timeout_seconds=900, check=True) as output:
         for chunk in output:

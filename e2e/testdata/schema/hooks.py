@@ -68,6 +68,14 @@ OWN = {
     "deleteKey": ("key", world.new_key),
     "deleteRecording": ("recording", world.new_recording),
     "closeTab": ("tab", world.new_tab),
+    **dict.fromkeys(
+        ("listWrites", "suggestWrites", "listSandboxApprovals"),
+        ("id", world.sandbox_with_held_write),
+    ),
+    **dict.fromkeys(
+        ("getApproval", "getApprovalPicture", "decideApproval"),
+        ("approval", world.new_approval),
+    ),
 }
 
 # Chance seldom makes these succeed, so each one's first request is this query and body.
@@ -82,6 +90,7 @@ FIRST = {
     "putProfile": ({}, {"reason": "a test", "start_url": SITE}),
     "updateProfile": ({}, {"reason": "another"}),
     "buildTemplate": ({}, {"spec": {"name": "made", "base": "base"}}),
+    "decideApproval": ({}, {"decision": "deny", "remember": {"url": SITE + "/held"}}),
     "setProxy": ({}, "none"),
     "putWebhook": ({}, {"url": SITE + "/hook"}),
     "importCookies": ({"url": SITE}, b"theme=dark"),
@@ -156,7 +165,7 @@ turns = Counter()
 def before_call(context, case, kwargs):
     global turn
     if turn is None or turn.operation.label != case.operation.label:
-        if turn and turn.operation.method.upper() != "GET":
+        if turn and (turn.operation.method.upper() != "GET" or turn.name in OWN):
             world.tidy()
         turn = Turn(case.operation)
         turns[turn.name] += 1

@@ -99,6 +99,23 @@ def fork_in_a_tree():
     return call("POST", f"sandboxes/{PLAIN}/fork-tree", {"count": 1})["children"][0]["id"]
 
 
+def sandbox_with_held_write():
+    """Return a sandbox in which one write has been sent, and another waits for a person."""
+    rules = {"default": "ask", "allow": [{"url": SITE + "/sent"}], "ask_seconds": 3600}
+    sandbox = new_sandbox(writes=rules)
+    cmd = f"curl -d a=1 {SITE}/sent; curl -F a=1 -F file=@/etc/passwd {SITE}/held"
+    call("POST", f"sandboxes/{sandbox}/commands", {"cmd": cmd})
+    deadline = time.monotonic() + 120
+    while not call("GET", f"sandboxes/{sandbox}/approvals"):
+        assert time.monotonic() < deadline, "the write was never held"
+        time.sleep(0.05)
+    return sandbox
+
+
+def new_approval():
+    return call("GET", f"sandboxes/{sandbox_with_held_write()}/approvals")[0]["id"]
+
+
 @functools.cache
 def ended_sandbox():
     sandbox = new_sandbox()

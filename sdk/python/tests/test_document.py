@@ -7,6 +7,8 @@ import make_sync
 import make_types
 import pytest
 
+from cubby._async import browser
+
 ROUTE = re.compile(r"(GET|PUT|POST|PATCH|DELETE) /\S*")
 
 
@@ -41,3 +43,8 @@ def test_every_route_and_parameter_has_a_call(document):
 
 def test_the_types_are_those_of_the_document(document):
     assert make_types.TARGET.read_text() == make_types.render(document), "run tools/make_types.py"
+
+
+def test_a_browser_call_outwaits_the_longest_hold(document):
+    ask_seconds = document["components"]["schemas"]["Writes"]["properties"]["ask_seconds"]
+    assert ask_seconds["maximum"] <= browser._APPROVAL_SECONDS

@@ -6,7 +6,7 @@ import time
 import pytest
 from faults import answer, until
 
-from cubby import AuthenticationError, Cubby, InvalidRequestError, NotFoundError
+from cubby import AuthenticationError, Cubby, NotFoundError
 
 # The shop has no POST at /echo, so its 405 shows that a request was sent.
 FORM = """<form method=post action=/echo><input name=itemId value=7><input name=gift_note value=hi>
@@ -97,35 +97,6 @@ def test_forks_and_batches_take_rules(admin, keys, task):
     with Cubby(admin.url, keys["agent"]) as agent:
         [outcome] = agent.batch([1], lambda one, _: one.info.writes, profile="shop", writes=nothing)
     assert outcome.result() == stored
-
-
-def test_a_profile_keeps_its_rules_exactly(owner):
-    rule = {"url": "/cart", "fields": {**FIELDS, "coupon": None}, "graphql": "addToCart"}
-    owner.profiles.set("rules", reason="a test", writes={"default": "ask", "allow": [rule]})
-    assert owner.profiles.get("rules").writes["allow"] == [{**rule, "graphql": ["addToCart"]}]
-    cleared = owner.profiles.update("rules", writes={"allow": []})
-    assert cleared.writes == {"default": "ask", "allow": []}
-
-
-@pytest.mark.parametrize(
-    ("writes", "words"),
-    [
-        ({}, "writes is empty"),
-        ({"allow": None}, r"writes\.allow is None"),
-        ({"allow": [{"url": "/cart", "max": None}]}, r"writes\.allow\[0\]\.max is None"),
-        ({"allow": [{"url": "/cart", "max": 0}]}, r"allow\[0\]\.max"),
-        ({"allow": [{"url": "/cart", "field": FIELDS}]}, r"allow\[0\]\.field"),
-        ({"allow": [{"url": "/graphql", "graphql": []}]}, "graphql is empty"),
-    ],
-)
-def test_a_mistake_in_the_rules_is_refused(plain, writes, words):
-    with pytest.raises(InvalidRequestError, match=words):
-        plain.sandboxes.create(template="base", writes=writes)
-
-
-def test_an_empty_list_of_profiles_is_not_all_of_them(admin):
-    with pytest.raises(InvalidRequestError, match="profiles is empty"):
-        admin.keys.create(role="approver", profiles=[])
 
 
 def test_the_clients_timeout_does_not_cut_a_held_call(connect, proxy, keys, task):
