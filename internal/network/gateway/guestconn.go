@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -14,6 +15,8 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/adapters/gonet"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 	"gvisor.dev/gvisor/pkg/waiter"
+
+	"cubby/internal/sys/syncx"
 )
 
 // guestConn is a TCP connection with the guest. It fails as a kernel socket
@@ -106,21 +109,20 @@ func (c *guestConn) hasEnded() bool {
 	}
 }
 
-// onHangUp calls hungUp if the guest stops sending, or the connection ends, before stop is called.
-// It does not wait for the guest's data to be read. hungUp must not block.
-func (c *guestConn) onHangUp(hungUp func()) (stop func()) {
-	const hangUps = waiter.EventRdHUp | waiter.EventHUp
-	entry := waiter.NewFunctionEntry(hangUps|waiter.ReadableEvents, func(waiter.EventMask) {
-		// Netstack signals a FIN only as data to read, and may hold the endpoint's lock here.
-		if tcp.EndpointState(c.endpoint.State()) != tcp.StateEstablished {
-			hungUp()
+// untilHangUp returns a context that ends when the guest stops sending, even if its data has not been read.
+// It polls, since netstack signals a FIN only as more data to read.
+func (c *guestConn) untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
+	const interval = 20 * time.Millisecond
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for tcp.EndpointState(c.endpoint.State()) == tcp.StateEstablished {
+			if syncx.Sleep(ctx, interval) != nil {
+				return
+			}
 		}
-	})
-	c.events.EventRegister(&entry)
-	if c.endpoint.Readiness(hangUps)&hangUps != 0 {
-		hungUp()
-	}
-	return func() { c.events.EventUnregister(&entry) }
+	}()
+	return ctx, cancel
 }
 
 // finish closes c and waits until netstack has freed its buffers, so that

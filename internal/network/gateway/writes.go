@@ -1,10 +1,6 @@
 package gateway
 
-import (
-	"context"
-
-	"cubby/internal/network/gateway/web"
-)
+import "cubby/internal/network/gateway/web"
 
 // WithWrites returns p with a gate for writes. The gateway then opens the TLS of every host.
 func (p Policy) WithWrites(gate web.WriteGate) Policy {
@@ -37,9 +33,8 @@ func (c *connection) admitStream(guest *flow, claimed claim) (isOpen bool) {
 	if c.writes == nil {
 		return true
 	}
-	waiting, stop := context.WithCancel(c.ctx)
+	waiting, stop := guest.untilHangUp(c.ctx)
 	defer stop()
-	defer guest.onHangUp(stop)()
 	// Under a name of another host, a stream could reach a site that a rule protects.
 	misnamed := claimed.field != ""
 	pass, err := c.writes.AdmitStream(waiting, c.to.host(), int(c.to.port), misnamed)

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -93,9 +94,11 @@ func (n Name) isInside(parent Name) bool {
 	return false
 }
 
-// Last returns the folded last part of a name: qty, of order.qty or order[qty].
+var trailingIndexes = regexp.MustCompile(`(\.\d+|\[\d*\])+$`)
+
+// Last returns the folded last part of a name: qty, of order.qty, order[qty] or qty.0.
 func (n Name) Last() string {
-	text := strings.TrimRight(n.Text, "[]")
+	text := trailingIndexes.ReplaceAllString(n.Text, "")
 	return fold(text[strings.LastIndexAny(text, ".[")+1:])
 }
 

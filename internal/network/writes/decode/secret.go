@@ -9,7 +9,7 @@ var (
 	// secretName matches the folded last part of a name whose value a person need not see, and a record must not keep.
 	secretName = regexp.MustCompile(`passw|passphrase|passcode|secret|token|csrf|xsrf|nonce|sectok|apikey|accesskey|` +
 		`privatekey|authorization|credential|sessionid|sessid|signature|cardnumber|securitycode|samlresponse|` +
-		`^(pass|pwd|pw|pin|otp|totp|cvv|cvc|csc|ssn|sid|sig|jwt|auth|session|cookie)$`)
+		`^(pass\d?|pwd|pw|pin|otp|totp|cvv|cvc|csc|ssn|sid|sig|jwt|auth|session|cookie)$`)
 	webToken   = regexp.MustCompile(`^(Bearer )?eyJ[\w-]+\.[\w-]+\.[\w-]*$`)
 	cardNumber = regexp.MustCompile(`^[3-6]\d{3}([ -]?\d){11,12}$`)
 )
