@@ -1,12 +1,13 @@
 """Write rules, approvals and keys with roles."""
 
+import asyncio
 import os
 import time
 
 import pytest
 from faults import answer, until
 
-from cubby import AuthenticationError, Cubby, NotFoundError
+from cubby import AsyncCubby, AuthenticationError, Cubby, NotFoundError
 
 # The shop has no POST at /echo, so its 405 shows that a request was sent.
 FORM = """<form method=post action=/echo><input name=itemId value=7><input name=gift_note value=hi>
@@ -87,6 +88,25 @@ def test_an_agent_sees_its_held_request_and_cannot_decide(connect, keys, task, s
     assert posts(sandbox.writes())[-1] == (False, 0)
     with pytest.raises(NotFoundError):
         approver.approvals.get(held.id)
+
+
+def test_a_listener_may_be_async_and_may_fail(admin, keys, task, shop, caplog):
+    async def deny_and_fail(held):
+        async with AsyncCubby(admin.url, keys["approver"]) as approver:
+            await approver.approvals.decide(held.id, "deny")
+        raise RuntimeError("a bug in the listener")
+
+    async def click():
+        async with AsyncCubby(admin.url, keys["agent"], on_held_write=deny_and_fail) as agent:
+            sandbox = await agent.sandboxes.get(task.id)
+            await sandbox.browser.click("#absent", timeout_seconds=2)
+
+    task.commands.start(f"curl -d a=1 {shop}/echo")
+    until(task.approvals)
+    # The server's clock stands still until the listener has decided.
+    with pytest.raises(NotFoundError):
+        asyncio.run(click())
+    assert "a bug in the listener" in caplog.text
 
 
 def test_forks_and_batches_take_rules(admin, keys, task):
