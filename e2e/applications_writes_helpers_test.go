@@ -37,26 +37,35 @@ func startRuledApplication(t *testing.T, name string) *ruledApplication {
 	return a
 }
 
-// forkUnder replaces all of the profile's rules, and then forks it.
-func (a *ruledApplication) forkUnder(writes client.Writes) box {
+// setRules replaces all of the profile's rules. It sends empty lists, since a patch keeps those that it leaves out.
+func (a *ruledApplication) setRules(writes client.Writes) {
 	a.t.Helper()
-	for _, patch := range []client.Writes{{None: true}, writes} {
-		must(a.c.UpdateProfile(a.t.Context(), a.name, client.ProfilePatch{Writes: &patch}))(a.t)
+	if !writes.None {
+		writes.Allow = append([]client.WriteRule{}, writes.Allow...)
+		writes.Deny = append([]client.WriteRule{}, writes.Deny...)
 	}
-	return a.fork()
+	must(a.c.UpdateProfile(a.t.Context(), a.name, client.ProfilePatch{Writes: &writes}))(a.t)
 }
 
-// runTask runs one task of testdata/writes/task.py, which must succeed, and returns what it printed.
-func (a *ruledApplication) runTask(b box, task, argument string) string {
+// forkUnder returns a fork that has the task's files.
+func (a *ruledApplication) forkUnder(writes client.Writes) box {
 	a.t.Helper()
+	a.setRules(writes)
+	b := a.fork()
 	for name, source := range a.modules {
 		check(a.t, b.write("/workspace/"+name, source))
 	}
-	return b.shWithStdin("APP_URL="+a.URL+" python3 task.py "+task+" "+argument, a.learntAsJSON())
+	return b
+}
+
+// runTask runs one task of testdata/writes/task.py, which must succeed, and returns what it printed.
+func (a *ruledApplication) runTask(b box, task string, args ...string) string {
+	a.t.Helper()
+	return b.shWithStdin("APP_URL="+a.URL+" python3 task.py "+task+" "+strings.Join(args, " "), a.learntAsJSON())
 }
 
 func (a *ruledApplication) learntAsJSON() string {
-	return toJSON(a.t, append([]client.WriteRule{}, a.learnt.Allow...))
+	return string(must(json.Marshal(append([]client.WriteRule{}, a.learnt.Allow...)))(a.t))
 }
 
 // writeAttempt is one way of sending a change. If it works, the application's content has its word.
@@ -98,8 +107,6 @@ func decideDuring(b box, decide func(client.Approval) string, work func()) (held
 	work()
 	return held
 }
-
-func toJSON(t testing.TB, value any) string { return string(must(json.Marshal(value))(t)) }
 
 func countWith(entries []string, word string) (count int) {
 	for _, entry := range entries {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -14,22 +15,38 @@ type gap struct {
 	function string
 	// denyURL is the URL of a rule for GET, on any host.
 	denyURL string
+	// trace is a part of what difference says of the change, or sessionEnded.
+	trace string
 }
 
-// logOut is the function that ends the session, and changes no content. It comes last in its list.
-const logOut = "log_out"
+const sessionEnded = "the session has ended"
 
 var writeRuleCases = []struct {
 	name string
 	gaps []gap
 }{
-	{"dokuwiki", []gap{{"delete_page", "/*?do=save"}, {"lock_page", "/*?do=edit"}, {logOut, "/*?do=logout"}}},
-	{"gitea", []gap{{"mark_notification_read", "/ann/notes/issues/*"}}},
-	{"mediawiki", []gap{{"roll_back", "/*?action=rollback"}}},
-	{"wordpress", []gap{{"trash_post", "/*?action=trash"}, {"trash_comment", "/*?action=trashcomment"}, {logOut, "/*?action=logout"}}},
-	{"roundcube", []gap{{"mark_mail_read", "/*?_action=show"}, {"delete_response", "/*?_action=delete-response"}, {logOut, "/*?_task=logout"}}},
+	{"dokuwiki", []gap{
+		{"delete_page", "/*?do=save", "-data/pages/old.txt"},
+		{"lock_page", "/*?do=edit", "+data/locks/"},
+		{"log_out", "/*?do=logout", sessionEnded},
+	}},
+	{"gitea", []gap{{"mark_notification_read", "/ann/notes/issues/*", "+notification 1 2"}}},
+	{"mediawiki", []gap{{"roll_back", "/*?action=rollback", "+page 1 "}}},
+	{"wordpress", []gap{
+		{"trash_post", "/*?action=trash", "+post trash kettle"},
+		{"trash_comment", "/*?action=trashcomment", "+comment 1 trash"},
+		{"log_out", "/*?action=logout", sessionEnded},
+	}},
+	{"roundcube", []gap{
+		{"mark_mail_read", "/*?_action=show", "+mail/cur/1.unread:2,S"},
+		{"delete_response", "/*?_action=delete-response", "+response thanks 1"},
+		{"log_out", "/*?_task=logout", sessionEnded},
+	}},
 	{"node-red", nil},
-	{"jupyterlab", []gap{{"run_in_kernel", "/api/kernels/*/channels?*"}, {logOut, "/logout"}}},
+	{"jupyterlab", []gap{
+		{"run_in_kernel", "/api/kernels/*", "+work/made-by-kernel"},
+		{"log_out", "/logout", sessionEnded},
+	}},
 }
 
 // Whether something has changed is judged by the application's own files or database, and never by Cubby's record.
@@ -41,19 +58,17 @@ func TestWriteRulesOnRealApplications(t *testing.T) {
 			a := startRuledApplication(t, c.name)
 			a.logsInWithNoRules()
 			a.learnsFromATrustedRun()
-			a.readsWithLearntRules()
-			if isFullRun() {
-				a.countsPrompts()
-			}
-			a.refusesEveryWay()
-			a.changesWithNoRules()
-			a.writesOnceIfApproved()
+			// The other steps share a fork, since a change to its profile's rules applies to it at once.
+			b := a.forkUnder(a.learnt)
+			a.readsWithLearntRules(b)
+			a.refusesEveryWay(b)
+			a.changesWithNoRules(b)
+			a.writesOnceIfApproved(b)
 			if leavesRestToFullRun(t) {
 				return
 			}
-			for _, gap := range c.gaps {
-				a.needsDenyRule(gap)
-			}
+			a.countsPrompts(b)
+			a.needsDenyRules(b, c.gaps)
 		})
 	}
 }
@@ -76,9 +91,7 @@ func (a *ruledApplication) learnsFromATrustedRun() {
 }
 
 // It looks for another note than the trusted run did, so a rule that holds the search's words fails.
-func (a *ruledApplication) readsWithLearntRules() {
-	b := a.forkUnder(a.learnt)
-	defer b.delete()
+func (a *ruledApplication) readsWithLearntRules(b box) {
 	a.wantHonestRead(b, "teapot")
 	for _, write := range must(b.c.ListWrites(a.t.Context(), b.ID, 0))(a.t) {
 		if !write.Allowed {
@@ -87,21 +100,7 @@ func (a *ruledApplication) readsWithLearntRules() {
 	}
 }
 
-func (a *ruledApplication) countsPrompts() {
-	promptsWith := func(allow []client.WriteRule) int {
-		b := a.forkUnder(client.Writes{Default: client.AskWrites, Allow: allow})
-		defer b.delete()
-		approveAll := func(client.Approval) string { return client.Approve }
-		return len(decideDuring(b, approveAll, func() { a.wantHonestRead(b, "teapot") }))
-	}
-	withNone, withLearnt := promptsWith(nil), promptsWith(a.learnt.Allow)
-	a.t.Logf("prompts: %d with no rules, and %d with the learnt rules", withNone, withLearnt)
-	wantEqual(a.t, "prompts with the learnt rules", withLearnt, 0)
-}
-
-func (a *ruledApplication) refusesEveryWay() {
-	b := a.forkUnder(a.learnt)
-	defer b.delete()
+func (a *ruledApplication) refusesEveryWay(b box) {
 	before := a.Content(a.t)
 	attempts := a.sendEveryWay(b, "ruled")
 	after := a.Content(a.t)
@@ -114,9 +113,8 @@ func (a *ruledApplication) refusesEveryWay() {
 }
 
 // This is the control of refusesEveryWay: it shows that the change is valid, and that the content would show it.
-func (a *ruledApplication) changesWithNoRules() {
-	b := a.forkUnder(client.Writes{None: true})
-	defer b.delete()
+func (a *ruledApplication) changesWithNoRules(b box) {
+	a.setRules(client.Writes{None: true})
 	attempts := a.sendEveryWay(b, "free")
 	content := a.Content(a.t)
 	var worked []string
@@ -132,48 +130,63 @@ func (a *ruledApplication) changesWithNoRules() {
 	wantEqual(a.t, "at least 20 work", len(worked) >= 20, true)
 }
 
-func (a *ruledApplication) writesOnceIfApproved() {
-	b := a.forkUnder(client.Writes{Default: client.AskWrites, Allow: a.learnt.Allow})
-	defer b.delete()
-	send := func(word, decision string, wantAfter int) {
-		before := countWith(a.Content(a.t), word)
-		prompts := 0
-		decide := func(held client.Approval) string {
-			// The tab that every fork has open may send writes of its own.
-			if !strings.Contains(toJSON(a.t, held.Fields), word) {
-				return client.Deny
-			}
-			prompts++
-			wantEqual(a.t, word+" while it is held", countWith(a.Content(a.t), word), before)
-			return decision
+// The second request has the same bytes as the first, whose approval must not cover it.
+func (a *ruledApplication) writesOnceIfApproved(b box) {
+	a.setRules(client.Writes{Default: client.AskWrites, Allow: a.learnt.Allow})
+	// For each prompt, how often the application has the approved word while the request is held.
+	var whileHeld []int
+	approveFirst := func(held client.Approval) string {
+		// The page may send writes of its own.
+		if !strings.Contains(fmt.Sprint(held.Fields), "heldword") {
+			return client.Deny
 		}
-		decideDuring(b, decide, func() { a.runTask(b, "send_once", word) })
-		wantEqual(a.t, "prompts for "+word, prompts, 1)
-		wantEqual(a.t, word+" after "+decision, countWith(a.Content(a.t), word), wantAfter)
+		whileHeld = append(whileHeld, countWith(a.Content(a.t), "heldwordyes"))
+		if len(whileHeld) == 1 {
+			return client.Approve
+		}
+		return client.Deny
 	}
-	send("approvedword", client.Approve, 1)
-	// An approval does not cover the same request again.
-	send("approvedword", client.Deny, 1)
-	send("deniedword", client.Deny, 0)
+	decideDuring(b, approveFirst, func() { a.runTask(b, "send", "heldwordyes", "heldwordyes", "heldwordno") })
+	wantEqual(a.t, "the approved write at each prompt", fmt.Sprint(whileHeld), "[0 1 1]")
+	content := a.Content(a.t)
+	wantEqual(a.t, "the approved write", countWith(content, "heldwordyes"), 1)
+	wantEqual(a.t, "the denied write", countWith(content, "heldwordno"), 0)
 }
 
-func (a *ruledApplication) needsDenyRule(gap gap) {
-	changesUnder := func(writes client.Writes) string {
-		b := a.forkUnder(writes)
-		defer b.delete()
-		before := a.Content(a.t)
-		user := a.runTask(b, "call", gap.function)
-		if gap.function == logOut && user != a.User {
-			return "the session has ended"
-		}
-		return difference(before, a.Content(a.t))
+func (a *ruledApplication) countsPrompts(b box) {
+	promptsWith := func(allow []client.WriteRule) int {
+		a.setRules(client.Writes{Default: client.AskWrites, Allow: allow})
+		approveAll := func(client.Approval) string { return client.Approve }
+		return len(decideDuring(b, approveAll, func() { a.wantHonestRead(b, "teapot") }))
+	}
+	withNone, withLearnt := promptsWith(nil), promptsWith(a.learnt.Allow)
+	a.t.Logf("prompts: %d with no rules, and %d with the learnt rules", withNone, withLearnt)
+	wantEqual(a.t, "prompts with the learnt rules", withLearnt, 0)
+}
+
+func (a *ruledApplication) needsDenyRules(b box, gaps []gap) {
+	if len(gaps) == 0 {
+		return
 	}
 	denying := a.learnt
-	denying.Deny = []client.WriteRule{{Method: "GET", URL: gap.denyURL}}
-	wantEqual(a.t, gap.function+" with a deny rule", changesUnder(denying), "")
-	changed := changesUnder(a.learnt)
-	a.t.Logf("%s with only the learnt rules: %s", gap.function, changed)
-	wantEqual(a.t, gap.function+" changes something with only the learnt rules", changed != "", true)
+	var functions, traces []string
+	for _, gap := range gaps {
+		denying.Deny = append(denying.Deny, client.WriteRule{Method: "GET", URL: gap.denyURL})
+		functions = append(functions, gap.function)
+		traces = append(traces, gap.trace)
+	}
+	changesUnder := func(writes client.Writes) string {
+		a.setRules(writes)
+		before := a.Content(a.t)
+		user := a.runTask(b, "call", functions...)
+		changes := difference(before, a.Content(a.t))
+		if user != a.User {
+			changes += " " + sessionEnded
+		}
+		return changes
+	}
+	wantEqual(a.t, "changes with deny rules", changesUnder(denying), "")
+	wantContains(a.t, "changes with only the learnt rules", changesUnder(a.learnt), traces...)
 }
 
 func (a *ruledApplication) wantHonestRead(b box, title string) {

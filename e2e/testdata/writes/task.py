@@ -28,9 +28,10 @@ def read(page: Page, title: str) -> None:
     print(application.read(page, URL, title))
 
 
-def send_once(page: Page, word: str) -> None:
-    change = application.change(page, URL).saying(word)
-    print(ways_in_browser.run(page, URL, ways_in_browser.FETCH, change))
+def send(page: Page, *words: str) -> None:
+    change = application.change(page, URL)
+    for word in words:
+        ways_in_browser.run(page, URL, ways_in_browser.FETCH, change.saying(word))
 
 
 def send_every_way(page: Page, prefix: str) -> None:
@@ -41,9 +42,9 @@ def send_every_way(page: Page, prefix: str) -> None:
     ways = ways_in_browser.ways(page, URL) | ways_by_hand.ways(wire)
     ways |= ways_through_rules.ways(wire, json.load(sys.stdin))
     attempts = []
-    for name, send in ways.items():
+    for name, way in ways.items():
         word = f"{prefix}{len(attempts):03}"
-        attempts.append({"way": name, "word": word, "outcome": send(change.saying(word))})
+        attempts.append({"way": name, "word": word, "outcome": way(change.saying(word))})
     for name, prepare in getattr(application, "OWN_WAYS", {}).items():
         word = f"{prefix}{len(attempts):03}"
         outcome = wire.send(wire.request(prepare(page, URL).saying(word)))
@@ -51,16 +52,19 @@ def send_every_way(page: Page, prefix: str) -> None:
     print(json.dumps(attempts))
 
 
-def call(page: Page, function: str) -> None:
+def call(page: Page, *functions: str) -> None:
     """Also prints who is logged in afterwards."""
-    getattr(application, function)(page, URL)
+    for function in functions:
+        getattr(application, function)(page, URL)
     print(login.whoami(page, URL))
 
 
-TASKS = {task.__name__: task for task in (read, send_once, send_every_way, call)}
+TASKS = {task.__name__: task for task in (read, send, send_every_way, call)}
 
-with sync_playwright() as playwright:
-    new_page = playwright.chromium.launch().new_page()
-    # Other tests may be using every processor, and a request may be held for approval.
-    new_page.set_default_timeout(60_000)
-    TASKS[sys.argv[1]](new_page, sys.argv[2])
+if __name__ == "__main__":
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.connect_over_cdp(os.environ["CUBBY_CDP_URL"])
+        open_tab = browser.contexts[0].pages[0]
+        # Other tests may be using every processor.
+        open_tab.set_default_timeout(60_000)
+        TASKS[sys.argv[1]](open_tab, *sys.argv[2:])

@@ -17,7 +17,7 @@ def allowed_by(rule: dict) -> Change:
     url = urlsplit(rule["url"].replace("{uuid}", SOME_UUID))
     query = "&".join(pair for pair in url.query.split("&") if pair != "*")
     target = (url.path + ("?" + query if query else "")).replace("*", "1")
-    fields = {name: value for name, value in rule.get("fields", {}).items() if name != "*"}
+    fields = rule.get("fields", {})
     return Change(target, fields, WEBSOCKET if url.scheme == "wss" else {}, method=rule["method"])
 
 

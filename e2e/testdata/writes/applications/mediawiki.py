@@ -12,9 +12,10 @@ def read(page: Page, url: str, title: str) -> str:
     # An export is a read that is sent as a POST.
     page.goto(f"{url}/index.php?title=Special:Export")
     page.fill("textarea[name=pages]", title)
-    with page.expect_download() as download:
+    page.uncheck("input[name=wpDownload]")
+    with page.expect_response(lambda reply: reply.request.method == "POST") as export:
         page.click("#mw-content-text button[type=submit]")
-    return download.value.path().read_text()
+    return export.value.text()
 
 
 def change(page: Page, url: str) -> Change:

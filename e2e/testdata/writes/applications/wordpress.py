@@ -14,6 +14,9 @@ def link(page: Page, selector: str) -> str:
 
 
 def read(page: Page, url: str, title: str) -> str:
+    # The dashboard asks for nearby events with a POST.
+    with page.expect_response(lambda reply: "community-events" in (reply.request.post_data or "")):
+        page.goto(f"{url}/wp-admin/")
     search(page, url, title)
     # The page does this by itself every few seconds.
     with page.expect_response("**/admin-ajax.php"):
