@@ -36,6 +36,8 @@ type rule struct {
 	method string
 	url    urlPattern
 	fields []fieldPattern
+	// others binds only an allow rule. A deny or ask rule must not be escaped by adding a field.
+	others otherFields
 	// id names the rule's count. It leaves out Max, so that raising the max does not start the count again.
 	id string
 }
@@ -58,6 +60,13 @@ func parseRule(given core.WriteRule, action core.WriteAction) (*rule, error) {
 		return nil, errors.New("the method TCP needs a URL such as tcp://db.example:5432")
 	}
 	for _, name := range slices.Sorted(maps.Keys(given.Fields)) {
+		if name == otherFieldsKey {
+			r.others, err = parseOtherFields(given.Fields[name])
+			if err != nil {
+				return nil, err
+			}
+			continue
+		}
 		field, err := parseField(name, given.Fields[name])
 		if err != nil {
 			return nil, err
@@ -107,6 +116,9 @@ func (r *rule) namesOperation(name string) bool {
 // covers reports whether the rule, as an allow rule, applies to a request.
 func (r *rule) covers(request *decode.Request) bool {
 	if !r.coversMethod(request) || request.Body.Kind == decode.Unreadable || !r.coversURL(request) {
+		return false
+	}
+	if !r.others.covers(request.Body, r.fields) {
 		return false
 	}
 	isUnmet := func(field fieldPattern) bool { return !field.covers(request) }

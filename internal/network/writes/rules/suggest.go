@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -14,6 +15,7 @@ import (
 const (
 	maxPinnedFields = 32
 	maxPinnedBytes  = 256
+	maxListedBytes  = 2048
 )
 
 var (
@@ -24,6 +26,8 @@ var (
 	volatileName = regexp.MustCompile(`^(|t|ts|time|timestamp|r|rand|random|cb|unlock|requestid|reqid|state|code)$`)
 	// timestamp matches the seconds or milliseconds since 1970, with which pages defeat caches.
 	timestamp = regexp.MustCompile(`^[12]\d{9}(\d{3})?$`)
+	// scriptPath matches a path that is served by one script, which may do many things.
+	scriptPath = regexp.MustCompile(`\.(php|cgi|pl|aspx?|jsp)(/|$)`)
 	// pathEscaper escapes the characters of a path that a rule's URL would not take as they are.
 	pathEscaper = strings.NewReplacer("*", "%2A")
 )
@@ -31,7 +35,7 @@ var (
 // Suggest returns a rule that allows a request and others of its kind, such as a search for other words.
 // It reports false if no rule could allow the request.
 func Suggest(request *decode.Request) (core.WriteRule, bool) {
-	return suggest(request, func(field decode.Field) bool { return selectorName.MatchString(field.Name.Key) })
+	return suggest(request, isSelector)
 }
 
 // Narrowest returns a rule that allows a request again, with the same values in its fields, secrets apart.
@@ -51,6 +55,9 @@ func suggest(request *decode.Request, pins func(decode.Field) bool) (core.WriteR
 	if !pinFields(&suggestion, request, pins) {
 		return core.WriteRule{}, false
 	}
+	if isFormAtSharedURL(request) {
+		listOtherFields(&suggestion, request)
+	}
 	parsed, err := parseRule(suggestion, core.AllowWrite)
 	if err != nil || !parsed.covers(request) {
 		return core.WriteRule{}, false
@@ -69,8 +76,7 @@ func pinFields(suggestion *core.WriteRule, request *decode.Request, pins func(de
 	for _, field := range request.Body.Fields {
 		overrides := func(override decode.Override) bool { return override.Field == field.Name.Text }
 		namesDocument := request.GraphQL.AtUsualURL && field.Name.Text == "id"
-		isNeeded := selectorName.MatchString(field.Name.Key) || namesDocument ||
-			slices.ContainsFunc(request.Overrides, overrides)
+		isNeeded := isSelector(field) || namesDocument || slices.ContainsFunc(request.Overrides, overrides)
 		isWanted := pins(field) && len(pinned) < maxPinnedFields && (!isGraphQL || isVariable(field.Name))
 		if !isNeeded && !isWanted {
 			continue
@@ -88,10 +94,48 @@ func pinFields(suggestion *core.WriteRule, request *decode.Request, pins func(de
 	return isGraphQL || len(pinned) > 0 || !request.GraphQL.AtUsualURL || request.Upgrade
 }
 
+// isFormAtSharedURL reports whether a request is a form whose path does not say by itself what the site will do.
+// JSON is left out, because its keys are often data.
+func isFormAtSharedURL(request *decode.Request) bool {
+	body := request.Body
+	if body.Kind != decode.Decoded || body.JSON != nil {
+		return false
+	}
+	return request.Query != "" || scriptPath.MatchString(request.Path) || slices.ContainsFunc(body.Fields, isSelector)
+}
+
+// listOtherFields makes a rule allow no fields but the request's. It leaves a very large form's fields free.
+func listOtherFields(suggestion *core.WriteRule, request *decode.Request) {
+	shapes := map[string]bool{}
+	for _, field := range request.Body.Fields {
+		if _, isPinned := suggestion.Fields[field.Name.Text]; !isPinned {
+			shapes[nameShape(field.Name.Text)] = true
+		}
+	}
+	names := slices.Sorted(maps.Keys(shapes))
+	if len(names) > maxValues || len(strings.Join(names, "")) > maxListedBytes {
+		return
+	}
+	// A rule's fields have the types that JSON is decoded into.
+	listed := make([]any, len(names))
+	for i, name := range names {
+		listed[i] = name
+	}
+	if suggestion.Fields == nil {
+		suggestion.Fields = map[string]any{}
+	}
+	suggestion.Fields[otherFieldsKey] = listed
+}
+
+func isSelector(field decode.Field) bool { return selectorName.MatchString(field.Name.Key) }
+
 func isVariable(name decode.Name) bool { return strings.Contains(name.Text, "variables.") }
 
 func canPin(request *decode.Request, field decode.Field) bool {
 	if field.Name.Text == "" || len(field.Name.Text)+len(field.Value) > maxPinnedBytes || field.IsSecret() {
+		return false
+	}
+	if field.Name.Text == otherFieldsKey {
 		return false
 	}
 	// A rule is stored as JSON, which holds only valid text.
