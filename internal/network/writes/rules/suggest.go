@@ -35,17 +35,20 @@ var (
 // Suggest returns a rule that allows a request and others of its kind, such as a search for other words.
 // It reports false if no rule could allow the request.
 func Suggest(request *decode.Request) (core.WriteRule, bool) {
-	return suggest(request, isSelector)
+	// An application that makes a session or a job for each visit gives it a new UUID each time.
+	address := suggestURL(request, withAnyUUID(request.Path), uuid.MatchString)
+	return suggest(request, address, isSelector)
 }
 
 // Narrowest returns a rule that allows a request again, with the same values in its fields, secrets apart.
 // It reports false if no rule could allow the request.
 func Narrowest(request *decode.Request) (core.WriteRule, bool) {
-	return suggest(request, func(field decode.Field) bool { return !timestamp.MatchString(field.Value) })
+	address := suggestURL(request, request.Path, func(string) bool { return false })
+	return suggest(request, address, func(field decode.Field) bool { return !timestamp.MatchString(field.Value) })
 }
 
-func suggest(request *decode.Request, pins func(decode.Field) bool) (core.WriteRule, bool) {
-	suggestion := core.WriteRule{Method: request.Method, URL: suggestURL(request)}
+func suggest(request *decode.Request, address string, pins func(decode.Field) bool) (core.WriteRule, bool) {
+	suggestion := core.WriteRule{Method: request.Method, URL: address}
 	if found := request.GraphQL; found.Exact {
 		suggestion.GraphQL = slices.Compact(slices.Sorted(slices.Values(found.Mutations)))
 		if len(found.Mutations) == 0 {
@@ -146,8 +149,9 @@ func canPin(request *decode.Request, field decode.Field) bool {
 	return isOnly
 }
 
-func suggestURL(request *decode.Request) string {
-	address := request.Origin() + pathEscaper.Replace(request.Path)
+// suggestURL has a star for each secret and timestamp in the query, and for each value that varies picks.
+func suggestURL(request *decode.Request, path string, varies func(value string) bool) string {
+	address := request.Origin() + pathEscaper.Replace(path)
 	var params []string
 	hasOthers := false
 	for _, param := range request.Params.Fields {
@@ -155,7 +159,8 @@ func suggestURL(request *decode.Request) string {
 		switch {
 		case timestamp.MatchString(param.Name.Text):
 			hasOthers = true
-		case param.IsSecret(), volatileName.MatchString(param.Name.Key), timestamp.MatchString(param.Value):
+		case param.IsSecret(), volatileName.MatchString(param.Name.Key), timestamp.MatchString(param.Value),
+			varies(param.Value):
 			params = append(params, name+"=*")
 		default:
 			params = append(params, name+"="+url.QueryEscape(param.Value))

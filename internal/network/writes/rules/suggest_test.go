@@ -44,3 +44,16 @@ func TestAListOfOtherFieldsHoldsOnlyNames(t *testing.T) {
 		t.Error("true passes for a name")
 	}
 }
+
+func TestASuggestionAllowsAnotherUUIDAndNothingBelowIt(t *testing.T) {
+	const first, second = "0b9f3c1e-52aa-4d0e-9c55-0e6a1f7d2b34", "7c1d0a52-9e3b-4f68-a1b2-c3d4e5f60718"
+	learnt := learntFrom(t, req("PATCH /sessions/"+first+"?tab="+first, ""))
+	expect(t, learnt, core.AllowWrite, req("PATCH /sessions/"+second+"?tab="+second, ""))
+	expect(t, learnt, core.DenyWrite,
+		req("PATCH /sessions/"+second+"/owner?tab=1", ""), req("PATCH /sessions/all?tab=1", ""), req("PATCH /sessions/"+second+"x?tab=1", ""))
+	expect(t, denying("/sessions/{uuid}"), core.DenyWrite, req("PATCH /sessions/"+second, ""), req("PATCH /Sessions/"+second+".json", ""))
+
+	// An approval is for the one thing that the person was shown.
+	remembered, _ := Narrowest(req("DELETE /sessions/"+first, "").decode())
+	expect(t, allowing(remembered.String()), core.DenyWrite, req("DELETE /sessions/"+second, ""))
+}

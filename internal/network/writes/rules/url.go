@@ -107,7 +107,7 @@ func (p urlPattern) coversPath(raw string) bool {
 	}
 	decoded, isPlain := decode.PlainPath(raw)
 	_, isPlainPattern := decode.PlainPath("/" + strings.TrimPrefix(p.rawPath, "/"))
-	return isPlain && isPlainPattern && p.path.matches(decoded)
+	return isPlain && isPlainPattern && p.matchesPath(p.path, decoded)
 }
 
 func (p urlPattern) coversQuery(r *decode.Request, named []decode.Name) bool {
@@ -159,8 +159,9 @@ func (p urlPattern) mayCover(r *decode.Request) bool {
 	if r.IsStream() || r.Rerouted {
 		return true
 	}
+	matches := func(reading string) bool { return p.matchesPath(p.loosePath, reading) }
 	hasPath := p.rawPath == "" || decode.HasDotSegment(r.Path) ||
-		slices.ContainsFunc(decode.PathReadings(r.Path), p.loosePath.matches)
+		slices.ContainsFunc(decode.PathReadings(r.Path), matches)
 	isMissing := func(want paramPattern) bool {
 		return !mayHave(r, want.name, func(value string) bool { return want.looseValue.matches(loosen(value)) })
 	}
