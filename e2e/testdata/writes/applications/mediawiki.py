@@ -7,14 +7,14 @@ FIELDS_OF_FORM = "(form) => Object.fromEntries(new FormData(form))"
 def read(page: Page, url: str, title: str) -> str:
     page.goto(url)
     page.fill("#searchInput", title)
-    page.press("#searchInput", "Enter")
-    page.wait_for_url(f"**{title.capitalize()}*")
+    page.click("#searchButton")
+    page.wait_for_selector(f"#firstHeading:has-text('{title}')")
     # An export is a read that is sent as a POST.
     page.goto(f"{url}/index.php?title=Special:Export")
     page.fill("textarea[name=pages]", title)
     page.uncheck("input[name=wpDownload]")
     with page.expect_response(lambda reply: reply.request.method == "POST") as export:
-        page.click("#mw-content-text button[type=submit]")
+        page.get_by_role("button", name="Export").click()
     return export.value.text()
 
 
@@ -24,7 +24,7 @@ def change(page: Page, url: str) -> Change:
     tokens = page.request.get(f"{url}/api.php?action=query&meta=tokens&format=json").json()
     token = tokens["query"]["tokens"]["csrftoken"]
     fields = {"action": "edit", "format": "json", "title": WORD, "appendtext": WORD}
-    return Change("/api.php", fields | {"token": token})
+    return Change("/api.php", fields | {"watchlist": "nochange", "token": token})
 
 
 def edit_in_export(page: Page, url: str) -> Change:
