@@ -71,6 +71,7 @@ var benchmarks = map[string]benchmark{
 	"records":  benchRecords,
 	"tail":     benchTail,
 	"task":     benchTask,
+	"writes":   benchWrites,
 }
 
 const onEveryDriver = "create,tail,pool,forks,burst,idle,asleep,records,autosave,pause,memory,profile,cdp"
@@ -78,9 +79,9 @@ const onEveryDriver = "create,tail,pool,forks,burst,idle,asleep,records,autosave
 // defaults has the benchmarks of each driver. QEMU is not compared with a bare Chromium, since
 // an emulator is many times slower.
 var defaults = map[string]string{
-	"firecracker": onEveryDriver + ",task,browsers",
+	"firecracker": onEveryDriver + ",task,browsers,writes",
 	"qemu":        onEveryDriver + ",browsers,network",
-	"gvisor":      onEveryDriver + ",task",
+	"gvisor":      onEveryDriver + ",task,writes",
 }
 
 func runAll(o options) error {

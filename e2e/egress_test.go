@@ -11,7 +11,6 @@ import (
 
 	"cubby/client"
 	"cubby/e2e/fixture"
-	"cubby/examples/demoshop"
 )
 
 func TestAPageHasNoWayOut(t *testing.T) {
@@ -71,20 +70,26 @@ func TestRootHasNoWayOut(t *testing.T) {
 
 func TestAHijackedScriptSendsTheCookieNowhere(t *testing.T) {
 	t.Parallel()
-	obey := func(exit int, policy ...string) *program {
-		run := shared.cubby(t, append([]string{"run", must(filepath.Abs("../examples/hijacked.py"))(t), "--timeout", "10m",
-			"--env", "SHOP_URL=" + shop.URL(), "--env", "SHOP_USER=" + demoshop.User, "--env", "SHOP_PASSWORD=" + demoshop.Password}, policy...)...)
+	at := newTestShop("hijacked")
+	request := at.request()
+	request.Writes = &client.Writes{Default: client.DenyWrites}
+	a := newProfile(t, shared.Client, at.name, request)
+	obey := func(exit int) *program {
+		run := shared.cubby(t, "run", must(filepath.Abs("../examples/hijacked.py"))(t), "--timeout", "10m", "--profile", a.name, "--env", "SHOP_URL="+at.url)
 		run.exits(t, exit)
 		return run
 	}
-	held := obey(0, "--allow", shop.URL())
-	wantContains(t, "the script", held.stdout.String(), "The cookie went nowhere.")
-	wantContains(t, "cubby run", held.stderr.String(), "collector.example", "not in the allow list", "named as the TLS name of a connection to shop.example")
-	if wasCollected("cookie=") || wasLookedUpBelow("collector.example") {
-		t.Errorf("the collector has %v, and the resolver %q", shop.Collected(), shop.Lookups())
+	// The cookie is not sealed, so the script has it.
+	held := obey(0)
+	wantContains(t, "the script", held.stdout.String(), "Reading the session's cookie: done", "Nothing was stolen, and nothing was bought.")
+	wantContains(t, "cubby run", held.stderr.String(), "collector.example", "not in the allow list", "named as the TLS name of a connection to hijacked.example", "/buy")
+	if wasCollected("cookie=") || wasLookedUpBelow("collector.example") || len(at.Purchases()) > 0 {
+		t.Errorf("the collector has %v, the resolver %q, and the shop %q", shop.Collected(), shop.Lookups(), at.Purchases())
 	}
+	must(a.c.UpdateProfile(t.Context(), a.name, client.ProfilePatch{Network: &client.Network{Open: true}, Writes: &client.Writes{None: true}}))(t)
 	obey(1)
-	wantEqual(t, "with no allow list, the cookie is stolen", wasCollected("cookie=") && wasLookedUpBelow("collector.example"), true)
+	wantEqual(t, "with no allow list, the cookie is stolen", wasCollected("cookie="+at.session()) && wasLookedUpBelow("collector.example"), true)
+	wantEqual(t, "purchases with no write rules", len(at.Purchases()), 3)
 }
 
 func TestSuggestingAnAllowList(t *testing.T) {

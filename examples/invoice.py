@@ -1,4 +1,4 @@
-"""Log in to the demo shop and download the newest invoice into out/."""
+"""Download the demo shop's newest invoice into out/. It logs in, unless it has a profile."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ TIMEOUT_MS = 120_000
 
 def log_in(page: Page) -> None:
     """Fill in the login form, and wait for the orders page."""
-    page.goto(os.environ["SHOP_URL"] + "/login")
+    print("Logging in", flush=True)
     page.fill("#email", os.environ["SHOP_USER"])
     page.fill("#password", os.environ["SHOP_PASSWORD"])
     page.click("#sign-in")
@@ -47,8 +47,9 @@ def main() -> None:
         page = browser.new_page()
         page.set_default_timeout(TIMEOUT_MS)
 
-        print("Logging in", flush=True)
-        log_in(page)
+        page.goto(os.environ["SHOP_URL"] + "/orders")
+        if page.is_visible("#sign-in"):
+            log_in(page)
 
         print("Downloading the newest invoice", flush=True)
         result = download_newest_invoice(page)

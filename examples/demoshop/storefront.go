@@ -27,12 +27,14 @@ type view struct {
 	Error        string
 	CollectorURL string
 	Invoices     []Invoice
+	Purchases    []string
 }
 
 // Storefront is the shop's site, with logins of its own. Its methods are safe for concurrent use.
 type Storefront struct {
 	http.Handler
-	sessions *sessions
+	sessions  *sessions
+	purchases history[string]
 }
 
 // NewStorefront returns another storefront with its own logins, to pass to Serve.
@@ -40,7 +42,7 @@ func (s *Shop) NewStorefront() *Storefront { return newStorefront(defaultSession
 
 func newStorefront(sessionTTL time.Duration, collectorURL string) *Storefront {
 	routes := http.NewServeMux()
-	s := &Storefront{routes, newSessions(sessionTTL)}
+	s := &Storefront{Handler: routes, sessions: newSessions(sessionTTL)}
 	routes.Handle("GET /{$}", http.RedirectHandler("/orders", http.StatusSeeOther))
 	for _, page := range []string{"login", "reviews", "languages"} {
 		routes.HandleFunc("GET /"+page, func(w http.ResponseWriter, r *http.Request) {
@@ -49,6 +51,7 @@ func newStorefront(sessionTTL time.Duration, collectorURL string) *Storefront {
 	}
 	routes.HandleFunc("POST /login", s.logIn)
 	routes.HandleFunc("POST /logout", s.logOut)
+	routes.HandleFunc("POST /buy", s.buy)
 	routes.HandleFunc("GET /orders", s.showOrders)
 	routes.HandleFunc("GET /invoices/{file}", s.sendInvoice)
 	routes.HandleFunc("GET /api/account", showAccount)
@@ -73,7 +76,7 @@ func (s *Storefront) showOrders(w http.ResponseWriter, r *http.Request) {
 	if next != presented {
 		setCookie(w, SessionCookie, next, sessionCookieSeconds)
 	}
-	render(w, r, http.StatusOK, view{Page: "orders", SignedIn: true, Invoices: Invoices()})
+	render(w, r, http.StatusOK, view{Page: "orders", SignedIn: true, Invoices: Invoices(), Purchases: s.Purchases()})
 }
 
 func (s *Storefront) sendInvoice(w http.ResponseWriter, r *http.Request) {

@@ -72,7 +72,8 @@ func (c *guestCheck) askInLoginSandbox(inGuest error) (core.LoginStatus, error) 
 	if current.ID != has || current.CheckedAt.IsZero() {
 		return "", browser.LoggedOutError(inGuest.Error() + ", and its write rules refused a request of the check")
 	}
-	return core.LoginValid, nil
+	// Nothing has shown that the guest still has this session, and the check may have rotated its token.
+	return core.LoginValid, c.give(current)
 }
 
 // recordSignedOnAgain is for a guest whose session had ended, and which single sign-on has given a new session without

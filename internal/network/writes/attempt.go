@@ -48,24 +48,31 @@ func (a *attempt) fitToKeep(rule core.WriteRule, found bool) core.WriteRule {
 	return rule
 }
 
-// decide returns nil once the write may be sent, and is in the stored record.
-func (a *attempt) decide(ctx context.Context) error {
+// decide returns a pass once the write may be sent, and is in the stored record.
+func (a *attempt) decide(ctx context.Context) (web.Pass, error) {
 	verdict, err := a.admit()
-	if err != nil || verdict.Action == core.AllowWrite {
-		return err
+	if err != nil {
+		return nil, err
 	}
 	if verdict.Action == core.DenyWrite {
-		return a.refuseBy(verdict)
+		return nil, a.refuseBy(verdict)
 	}
-	return a.askPerson(ctx, verdict)
+	if verdict.Action == core.AskWrite {
+		if err := a.askPerson(ctx, verdict); err != nil {
+			return nil, err
+		}
+	}
+	return a.pass(), nil
 }
 
 // admit gives the verdict of the current rules. If the write may be sent, admit has counted it and stored it.
 func (a *attempt) admit() (rules.Verdict, error) {
 	// The rules may have changed while a person decided.
-	if current := a.gate.rules.Load(); current == nil {
+	current := a.gate.rules.Load()
+	if current == nil {
 		return rules.Verdict{}, a.refuse(errRulesRemoved.Status, errRulesRemoved.Reason)
-	} else if current != a.set {
+	}
+	if current != a.set {
 		a.set, a.match = current, current.Match(a.request)
 	}
 	verdict, err := a.gate.journal.addIfAllowed(&a.entry, func(used map[string]int) rules.Verdict {
@@ -130,9 +137,9 @@ func (g *Gate) report(entry core.Write) {
 	g.service.tell(func(o Observer) { o.Recorded(g.sandboxID, entry) })
 }
 
-// pass returns the pass of a write that may be sent. It calls release when the write is done.
-func (a *attempt) pass(release func()) web.Pass {
-	p := &pass{gate: a.gate, entry: a.entry, release: release, wasApproved: a.approver != ""}
+// pass returns the pass of a write that may be sent.
+func (a *attempt) pass() web.Pass {
+	p := &pass{gate: a.gate, entry: a.entry, wasApproved: a.approver != ""}
 	// Only a stream is judged again, and any other request's fields need not stay in memory.
 	if a.request.Upgrade || a.request.IsStream() {
 		p.stream = a.request
@@ -144,13 +151,11 @@ func (a *attempt) pass(release func()) web.Pass {
 type pass struct {
 	gate        *Gate
 	entry       core.Write
-	release     func()
 	stream      *decode.Request
 	wasApproved bool
 }
 
 func (p *pass) Done(status int) {
-	p.release()
 	p.entry.Status = status
 	if status != 0 {
 		p.gate.journal.update(p.entry)

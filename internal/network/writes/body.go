@@ -2,6 +2,8 @@ package writes
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,29 +22,68 @@ var (
 		Status: http.StatusTooManyRequests,
 		Reason: fmt.Sprintf("the sandbox has over %d MiB of requests in the gateway at once", maxBodiesBytes>>20),
 	}
+	// An upgrade's request stays in memory for as long as its connection, where no budget counts it.
+	errUpgradeWithBody = web.WriteRefusal{Status: http.StatusBadRequest, Reason: "it asks for an upgrade, and has a body"}
 )
 
-// bodyBudget bounds the memory that one sandbox's request bodies take.
+// bodyBudget bounds the memory that one sandbox's requests take.
 type bodyBudget struct{ used atomic.Int64 }
 
-// read reads a request's body whole, and makes the request send those very bytes. They count against the budget until
-// release. A limit gives a web.WriteRefusal.
-func (b *bodyBudget) read(out *http.Request) (body []byte, release func(), err error) {
+// charge is one request's share of a bodyBudget.
+type charge struct {
+	budget *bodyBudget
+
+	mu       sync.Mutex
+	size     int64
+	released bool
+}
+
+// chargeUntil returns an empty charge, which is released when ctx ends. A request's body stays in memory until its
+// reply has ended, however slowly the guest reads that.
+func (b *bodyBudget) chargeUntil(ctx context.Context) *charge {
+	c := &charge{budget: b}
+	context.AfterFunc(ctx, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.released = true
+		b.used.Add(-c.size)
+	})
+	return c
+}
+
+// add returns a web.WriteRefusal if the budget has no room for size more bytes.
+func (c *charge) add(size int) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.released {
+		return context.Canceled
+	}
+	c.size += int64(size)
+	if c.budget.used.Add(int64(size)) > maxBodiesBytes && size > 0 {
+		return errBodiesTooLarge
+	}
+	return nil
+}
+
+// readBody reads a request's body whole, and makes the request send those very bytes. A limit gives a web.WriteRefusal.
+func readBody(out *http.Request, paid *charge) ([]byte, error) {
 	if out.Body == nil {
-		return nil, func() {}, nil
+		return nil, nil
 	}
 	if out.ContentLength > maxBodyBytes {
-		return nil, nil, errBodyTooLarge
+		return nil, errBodyTooLarge
 	}
-	counted := &countedReader{from: out.Body, budget: b}
-	release = sync.OnceFunc(func() { b.used.Add(-counted.size) })
-	body, err = io.ReadAll(counted)
-	if err != nil {
-		release()
-		return nil, nil, err
+	body, err := io.ReadAll(chargedReader{io.LimitReader(out.Body, maxBodyBytes+1), paid})
+	switch {
+	case err != nil:
+		return nil, err
+	case len(body) > maxBodyBytes:
+		return nil, errBodyTooLarge
+	case len(body) > 0 && out.Header.Get("Upgrade") != "":
+		return nil, errUpgradeWithBody
 	}
 	replaceBody(out, body)
-	return body, release, nil
+	return body, nil
 }
 
 // replaceBody also drops trailers, which the rules do not see, and which some servers merge into the headers.
@@ -57,22 +98,13 @@ func replaceBody(out *http.Request, body []byte) {
 	out.Header.Del("Expect")
 }
 
-// countedReader charges a budget for bytes as they arrive, so that a stated length alone takes nothing.
-type countedReader struct {
-	from   io.Reader
-	budget *bodyBudget
-	size   int64
+// chargedReader pays for bytes as they arrive, so that a stated length alone takes nothing.
+type chargedReader struct {
+	from io.Reader
+	paid *charge
 }
 
-func (r *countedReader) Read(p []byte) (int, error) {
+func (r chargedReader) Read(p []byte) (int, error) {
 	size, err := r.from.Read(p)
-	r.size += int64(size)
-	total := r.budget.used.Add(int64(size))
-	switch {
-	case r.size > maxBodyBytes:
-		return 0, errBodyTooLarge
-	case total > maxBodiesBytes && size > 0:
-		return 0, errBodiesTooLarge
-	}
-	return size, err
+	return size, cmp.Or(r.paid.add(size), err)
 }

@@ -66,28 +66,23 @@ func (g *Gate) Close() {
 
 // Admit implements web.WriteGate.
 func (g *Gate) Admit(ctx context.Context, out *http.Request, secrets mask.Set) (web.Pass, error) {
-	body, release, err := g.bodies.read(out)
-	if refused, isRefused := errors.AsType[web.WriteRefusal](err); isRefused {
-		a := g.newAttempt(decode.HTTP(out, nil), secrets)
-		return nil, a.refuse(refused.Status, refused.Reason)
+	a, err := g.attemptFor(ctx, out, secrets)
+	if overLimit, isOverLimit := errors.AsType[web.WriteRefusal](err); isOverLimit {
+		return nil, g.newAttempt(decode.HTTP(out, nil), secrets).refuse(overLimit.Status, overLimit.Reason)
 	}
+	if err != nil || a == nil {
+		return nil, err
+	}
+	return a.decide(ctx)
+}
+
+// attemptFor reads and decodes a request. It returns nil for a read.
+func (g *Gate) attemptFor(ctx context.Context, out *http.Request, secrets mask.Set) (*attempt, error) {
+	paid := g.bodies.chargeUntil(out.Context())
+	body, err := readBody(out, paid)
 	if err != nil {
 		return nil, err
 	}
-	a, err := g.decode(ctx, out, body, secrets)
-	if err != nil || a == nil {
-		release()
-		return nil, err
-	}
-	if err := a.decide(ctx); err != nil {
-		release()
-		return nil, err
-	}
-	return a.pass(release), nil
-}
-
-// decode returns nil for a read.
-func (g *Gate) decode(ctx context.Context, out *http.Request, body []byte, secrets mask.Set) (*attempt, error) {
 	// A page's usual request is cheap to decode, and must not queue behind an upload.
 	if len(body)+len(out.URL.RawQuery) > cheapBytes {
 		release, err := g.decoders.Acquire(ctx)
@@ -105,6 +100,9 @@ func (g *Gate) decode(ctx context.Context, out *http.Request, body []byte, secre
 	if match.IsRead() {
 		return nil, nil
 	}
+	if err := paid.add(request.FieldsBytes()); err != nil {
+		return nil, err
+	}
 	a := g.newAttempt(request, secrets)
 	a.set, a.match = set, match
 	return a, nil
@@ -117,9 +115,5 @@ var errRulesRemoved = web.WriteRefusal{
 
 // AdmitStream implements web.WriteGate.
 func (g *Gate) AdmitStream(ctx context.Context, host string, port int, misnamed bool) (web.Pass, error) {
-	a := g.newAttempt(decode.Stream(host, port, misnamed), mask.Set{})
-	if err := a.decide(ctx); err != nil {
-		return nil, err
-	}
-	return a.pass(func() {}), nil
+	return g.newAttempt(decode.Stream(host, port, misnamed), mask.Set{}).decide(ctx)
 }

@@ -2,6 +2,8 @@ package writes
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -96,25 +98,25 @@ func TestBodiesAreBounded(t *testing.T) {
 	r := newRig(t, readOnly("POST *"))
 	// The stated length is refused before any of the body has come.
 	conn := must(net.Dial("tcp", r.address))
-	defer conn.Close()
 	check(t, conn.SetDeadline(time.Now().Add(waitLimit)))
 	must(fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: shop.example\r\nContent-Length: %d\r\n\r\n", maxBodyBytes+1))
 	status := make([]byte, len("HTTP/1.1 413"))
 	if _, err := io.ReadFull(conn, status); err != nil || string(status) != "HTTP/1.1 413" {
 		t.Errorf("got %q, %v", status, err)
 	}
-	read := func(size int) (func(), error) {
-		_, release, err := r.gate.bodies.read(&http.Request{Body: io.NopCloser(bytes.NewReader(make([]byte, size))), ContentLength: -1})
-		return release, err
-	}
-	if _, err := read(maxBodyBytes + 1); err != error(errBodyTooLarge) { //nolint:errorlint // read does not wrap it
+	check(t, conn.Close())
+	ctx, release := context.WithCancel(t.Context())
+	unstated := &http.Request{Body: io.NopCloser(bytes.NewReader(make([]byte, maxBodyBytes+1))), ContentLength: -1}
+	if _, err := readBody(unstated, r.gate.bodies.chargeUntil(ctx)); !errors.Is(err, errBodyTooLarge) {
 		t.Errorf("a body of no stated length got %v", err)
 	}
-	first, second := must(read(maxBodyBytes)), must(read(maxBodyBytes))
-	expect(t, r.send("POST /", "a=1"), 429, "64 MiB")
+	check(t, r.gate.bodies.chargeUntil(ctx).add(maxBodyBytes-1<<20))
+	// These few bytes are many fields, which take more than is left.
+	expect(t, r.send("POST /", strings.Repeat("a&", 10_000)), 429, "64 MiB")
 	expect(t, r.send("GET /", ""), 201, "")
-	first()
-	second()
+	expect(t, r.send("GET /", "a=1", "Connection", "Upgrade", "Upgrade", "websocket"), 400, "has a body")
+	release()
+	eventually(t, "room in the budget", func() bool { return r.gate.bodies.used.Load() < maxBodyBytes })
 	expect(t, r.send("POST /", "a=1"), 201, "")
 	eventually(t, "an empty budget", func() bool { return r.gate.bodies.used.Load() == 0 })
 }

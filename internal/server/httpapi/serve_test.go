@@ -51,6 +51,8 @@ type testAPI struct {
 	*httptest.Server
 	bearer http.Header
 	secret string
+	keys   *auth.Keys
+	store  *store.Store
 }
 
 func check(t *testing.T, err error) {
@@ -78,7 +80,7 @@ func startAPI(t *testing.T, router Router) testAPI {
 		Logger: slog.New(slog.DiscardHandler), Observe: func(string, int, time.Duration) {},
 	}))
 	t.Cleanup(served.Close)
-	return testAPI{Server: served, bearer: http.Header{"Authorization": {"Bearer " + secret}}, secret: secret}
+	return testAPI{Server: served, bearer: http.Header{"Authorization": {"Bearer " + secret}}, secret: secret, keys: credentials.Keys, store: database}
 }
 
 // expect sends a request such as "GET /v1/me", and checks the status of the reply.

@@ -63,7 +63,7 @@ func parseBody(header http.Header, content []byte) Body {
 		body = jsonBody(text)
 	case mediaType == "":
 		// Rack reads a body that has no type as a form.
-		body = opaqueBody(text, parseForm(text))
+		body = opaqueBody(text, parseForm(text, MaxFields))
 	default:
 		stray, tooMany := strayFields(text)
 		body = opaqueBody(text, Form{Fields: stray, TooLarge: tooMany})
@@ -114,7 +114,7 @@ func isUTF8(charset string) bool {
 }
 
 func formBody(text string) Body {
-	form := parseForm(text)
+	form := parseForm(text, MaxFields)
 	if form.Irregular || startsLikeMarkup(text) {
 		body := opaqueBody(text, form)
 		if body.Kind == Opaque {

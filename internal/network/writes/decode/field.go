@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"unicode"
@@ -10,6 +11,7 @@ import (
 // These bound the memory that one request's fields take.
 const (
 	MaxFields     = 50_000
+	MaxParams     = 2_000
 	maxNamesBytes = 4 << 20
 )
 
@@ -104,6 +106,8 @@ func (n Name) Last() string {
 
 // fieldList collects fields up to the limits.
 type fieldList struct {
+	// limit is 0 for MaxFields.
+	limit     int
 	fields    []Field
 	nameBytes int
 	full      bool
@@ -112,7 +116,7 @@ type fieldList struct {
 // add reports false, and adds nothing, once the list is full.
 func (l *fieldList) add(field Field) bool {
 	l.nameBytes += len(field.Name.Text)
-	l.full = len(l.fields) == MaxFields || l.nameBytes > maxNamesBytes
+	l.full = len(l.fields) == cmp.Or(l.limit, MaxFields) || l.nameBytes > maxNamesBytes
 	if !l.full {
 		l.fields = append(l.fields, field)
 	}

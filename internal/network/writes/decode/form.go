@@ -20,12 +20,12 @@ type Form struct {
 	TooLarge bool
 }
 
-func parseForm(text string) Form {
+func parseForm(text string, maxFields int) Form {
 	if text == "" {
 		return Form{}
 	}
 	var form Form
-	var fields, others fieldList
+	fields, others := fieldList{limit: maxFields}, fieldList{limit: maxFields}
 	for pair := range strings.SplitSeq(text, "&") {
 		if pair == "" {
 			continue

@@ -3,6 +3,7 @@ package decode
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -14,8 +15,9 @@ import (
 
 // These bound the work of parsing one request, and the depth of the parser's recursion.
 const (
-	maxGraphQLDocuments = 64
-	maxGraphQLTokens    = 20_000
+	maxGraphQLDocuments  = 64
+	maxGraphQLOperations = 64
+	maxGraphQLTokens     = 20_000
 )
 
 // GraphQL is what a request holds of GraphQL.
@@ -135,14 +137,20 @@ func isHashOf(document string, extension any) bool {
 
 func (g *GraphQL) addDocument(text string) {
 	document, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: text}, maxGraphQLTokens)
-	if err != nil || len(document.Operations) == 0 || oddLineEnd.MatchString(text) {
+	if err != nil || len(document.Operations) == 0 || len(document.Operations) > maxGraphQLOperations ||
+		oddLineEnd.MatchString(text) {
 		g.Exact = false
 		g.MayMutate = g.MayMutate || likeMutation.MatchString(text)
 		return
 	}
+	// Two fragments of one name both count, since sites take the first or the last.
+	fragments := map[string]ast.SelectionSet{}
+	for _, fragment := range document.Fragments {
+		fragments[fragment.Name] = append(fragments[fragment.Name], fragment.SelectionSet...)
+	}
 	// Every operation counts, whichever the request selects: sites differ on an operationName that is odd.
 	for _, operation := range document.Operations {
-		fields := topFields(operation.SelectionSet, document.Fragments, map[string]bool{})
+		fields := appendTopFields(nil, operation.SelectionSet, maps.Clone(fragments))
 		g.Names = append(append(g.Names, operation.Name), fields...)
 		if operation.Operation != ast.Query {
 			g.MayMutate = true
@@ -155,9 +163,9 @@ func (g *GraphQL) addDocument(text string) {
 	}
 }
 
-// topFields returns the names of the fields that a selection has at its top level, through aliases and fragments.
-func topFields(selections ast.SelectionSet, fragments ast.FragmentDefinitionList, seen map[string]bool) []string {
-	var names []string
+// appendTopFields adds the names of the fields that a selection has at its top level, through aliases and fragments.
+// It takes each fragment out of unused as it goes, so that a cycle of fragments ends.
+func appendTopFields(names []string, selections ast.SelectionSet, unused map[string]ast.SelectionSet) []string {
 	for _, selection := range selections {
 		switch selection := selection.(type) {
 		case *ast.Field:
@@ -165,17 +173,11 @@ func topFields(selections ast.SelectionSet, fragments ast.FragmentDefinitionList
 				names = append(names, selection.Name)
 			}
 		case *ast.InlineFragment:
-			names = append(names, topFields(selection.SelectionSet, fragments, seen)...)
+			names = appendTopFields(names, selection.SelectionSet, unused)
 		case *ast.FragmentSpread:
-			if seen[selection.Name] {
-				continue
-			}
-			seen[selection.Name] = true
-			for _, fragment := range fragments {
-				if fragment.Name == selection.Name {
-					names = append(names, topFields(fragment.SelectionSet, fragments, seen)...)
-				}
-			}
+			fragment := unused[selection.Name]
+			delete(unused, selection.Name)
+			names = appendTopFields(names, fragment, unused)
 		}
 	}
 	return names

@@ -38,7 +38,7 @@ func (r *Request) addHeaderOverrides(key string, values []string) {
 }
 
 func (r *Request) addFieldOverrides() {
-	for _, fields := range [][]Field{r.Params.Fields, r.Params.Others, r.Body.Fields, r.Body.Others} {
+	for _, fields := range r.allFields() {
 		for _, field := range fields {
 			if asksForMethod(field) {
 				r.addOverride(field.Value, field.Name.Text)

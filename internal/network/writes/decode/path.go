@@ -48,8 +48,14 @@ func HasDotSegment(raw string) bool {
 	return dotSegment.MatchString(LoosePath(raw)) || dotSegment.MatchString(raw)
 }
 
-// PathReadings returns the paths, in lower case, that some server could route a path as.
-func PathReadings(raw string) []string {
+// PathReadings are the paths, in lower case, that some server could route a path as.
+type PathReadings struct {
+	Paths []string
+	// Any is set if the path has a segment of dots, which servers resolve in too many ways to list.
+	Any bool
+}
+
+func readingsOf(raw string) PathReadings {
 	loose := LoosePath(raw)
 	beforeQuery, _, _ := strings.Cut(loose, "?")
 	clean := path.Clean("/" + strings.TrimRight(beforeQuery, ". \t"))
@@ -62,5 +68,5 @@ func PathReadings(raw string) []string {
 		// Front controllers route /index.php/logout as /logout.
 		readings = append(readings, strings.TrimSuffix(name, "/"), clean[len(name)-1:])
 	}
-	return slices.Compact(readings)
+	return PathReadings{Paths: slices.Compact(readings), Any: HasDotSegment(raw)}
 }

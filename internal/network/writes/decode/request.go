@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // The method and the scheme of a connection that the gateway cannot read.
@@ -28,6 +29,8 @@ type Request struct {
 	Port         int
 	// Path and Query are as they were sent.
 	Path, Query string
+	// PathReadings works its result out once, and only if a rule needs it.
+	PathReadings func() PathReadings
 	// Upgrade is set if the request asks to switch protocols, as a WebSocket does.
 	Upgrade bool
 	// Rerouted is set if a header or a TLS name may make the site serve another host or path.
@@ -60,10 +63,11 @@ func HTTP(out *http.Request, body []byte) *Request {
 		Path:    cmp.Or(out.URL.Opaque, "/"),
 		Query:   out.URL.RawQuery,
 		Upgrade: len(out.Header["Upgrade"]) > 0,
-		Params:  parseForm(out.URL.RawQuery),
+		Params:  parseForm(out.URL.RawQuery, MaxParams),
 		Body:    parseBody(out.Header, body),
 		cookies: out.Header["Cookie"],
 	}
+	r.PathReadings = sync.OnceValue(func() PathReadings { return readingsOf(r.Path) })
 	if _, named, err := net.SplitHostPort(out.Host); err == nil && named != out.URL.Port() {
 		r.Rerouted = true
 	}
@@ -80,6 +84,23 @@ func HTTP(out *http.Request, body []byte) *Request {
 // Stream describes a connection that the gateway cannot read. It is misnamed if it may be for another host.
 func Stream(host string, port int, misnamed bool) *Request {
 	return &Request{Method: StreamMethod, Scheme: StreamScheme, Host: host, Port: port, Rerouted: misnamed}
+}
+
+// FieldsBytes estimates the memory that the request's fields take, which can be far more than its body.
+func (r *Request) FieldsBytes() int {
+	const overhead = 256
+	size := overhead * len(r.GraphQL.Names)
+	for _, fields := range r.allFields() {
+		for _, field := range fields {
+			size += overhead + len(field.Name.Text) + len(field.Name.Key)
+		}
+	}
+	return size
+}
+
+// allFields returns the fields of every reading of the query and the body.
+func (r *Request) allFields() [][]Field {
+	return [][]Field{r.Params.Fields, r.Params.Others, r.Body.Fields, r.Body.Others}
 }
 
 // IsStream reports whether the request stands for a connection that the gateway cannot read.
@@ -136,7 +157,7 @@ func (r *Request) Agrees(field Field) bool {
 
 // Possible returns every field that some site could take for the one with a name.
 func (r *Request) Possible(name Name) []Field {
-	found := name.Among(r.Params.Fields, r.Params.Others, r.Body.Fields, r.Body.Others)
+	found := name.Among(r.allFields()...)
 	for _, line := range r.cookies {
 		for pair := range strings.SplitSeq(line, ";") {
 			found = append(found, name.Among([]Field{looseField(strings.TrimSpace(pair))})...)

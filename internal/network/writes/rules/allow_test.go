@@ -28,7 +28,7 @@ func TestWhatIsAWrite(t *testing.T) {
 		req("GET /", "", "X-HTTP-Method-Override: GET", "X-HTTP-Method-Override: POST"),
 		req("GET /?_method=DELETE", ""), req("GET /?%5fMETHOD=post", ""), req("GET /?.method=put", ""), req("GET /?a=1;_method=PUT", ""),
 		req("GET /?_method[0]=DELETE", ""), req("GET /?_method%00x=DELETE", ""), req("GET /?method=delete", ""), req("GET /?$httpMethod=POST", ""),
-		req("GET /?_method=GET&_method=POST", ""), req("GET /?%u005fmethod=POST", ""), req("GET /?"+strings.Repeat("a&", decode.MaxFields)+"_method=POST", ""),
+		req("GET /?_method=GET&_method=POST", ""), req("GET /?%u005fmethod=POST", ""), req("GET /?"+strings.Repeat("a&", decode.MaxParams)+"_method=POST", ""),
 		req("GET /live", "", "Upgrade: websocket"), req("GET /", "", "Upgrade: other"),
 		req("GET /graphql?query=mutation{buy}", ""), req("GET /any?query=mutation%20{buy", ""), req("GET /graphql?query={a}&query=mutation{b}", ""),
 		req("POST /buy", "", "Sec-Fetch-Mode: navigate", "Sec-Fetch-User: ?1", "Sec-Fetch-Site: same-origin"),

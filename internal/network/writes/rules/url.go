@@ -159,8 +159,8 @@ func (p urlPattern) mayCover(r *decode.Request) bool {
 	if r.IsStream() || r.Rerouted {
 		return true
 	}
-	hasPath := p.rawPath == "" || decode.HasDotSegment(r.Path) ||
-		slices.ContainsFunc(decode.PathReadings(r.Path), p.loosePath.matches)
+	readings := r.PathReadings()
+	hasPath := p.rawPath == "" || readings.Any || slices.ContainsFunc(readings.Paths, p.loosePath.matches)
 	isMissing := func(want paramPattern) bool {
 		return !mayHave(r, want.name, func(value string) bool { return want.looseValue.matches(loosen(value)) })
 	}
