@@ -95,6 +95,10 @@ var table = []Feature{
 	{Name: "changing a policy", Tests: []string{"TestATighterPolicyHoldsAtOnceAndEverAfter"}},
 	{Name: "a tenant's policy", Tests: []string{"TestASandboxCannotWidenItsTenantsPolicy"}},
 	{Name: "an upstream proxy", Tests: []string{"TestAProxyCarriesOnlyWhatThePolicyAllows"}},
+	{Name: "write rules", Tests: []string{
+		"TestWriteRulesHoldAfterAForkAWakeAndARestart", "TestACheckThatNeedsAWriteWorksWithNoRule",
+	}},
+	{Name: "approvals, and keys with roles", Tests: []string{"TestAnAgentActsOnlyWithAPersonsApproval"}},
 	{Name: "secrets", Tests: []string{
 		"TestEveryClientUsesASecretThatNoGuestHolds", "TestASecretChangesUnderRunningSandboxes",
 		"TestSecretsStayOutOfLogsAndRecords", "TestUnsolicitedResponseBytesStayOutOfTheLog",
@@ -122,6 +126,7 @@ var table = []Feature{
 		"TestOneHostBakesAndTheOthersFetch", "TestAnyHostServesAnyRequest", "TestWhatOneHostCapturesAnotherStarts",
 		"TestQuotasAndPoliciesApplyAcrossTheFleet",
 	}},
+	{Name: "approvals in a fleet", Fleet: []string{"TestAnyHostDecidesAWriteThatAnotherHolds"}},
 	{Name: "a login in a fleet", Fleet: []string{"TestAFleetSharesOneLogin"}},
 	{Name: "losing a host", Fleet: []string{"TestAHostIsKilled"}},
 	{Name: "draining a host", Fleet: []string{"TestAHostIsDrained"}},
