@@ -159,9 +159,9 @@ func (p urlPattern) mayCover(r *decode.Request) bool {
 	if r.IsStream() || r.Rerouted {
 		return true
 	}
+	readings := r.PathReadings()
 	matches := func(reading string) bool { return p.matchesPath(p.loosePath, reading) }
-	hasPath := p.rawPath == "" || decode.HasDotSegment(r.Path) ||
-		slices.ContainsFunc(decode.PathReadings(r.Path), matches)
+	hasPath := p.rawPath == "" || readings.Any || slices.ContainsFunc(readings.Paths, matches)
 	isMissing := func(want paramPattern) bool {
 		return !mayHave(r, want.name, func(value string) bool { return want.looseValue.matches(loosen(value)) })
 	}
