@@ -61,13 +61,15 @@ func TestWriteRulesOnRealApplications(t *testing.T) {
 			// The other steps share a fork, since a change to its profile's rules applies to it at once.
 			b := a.forkUnder(a.learnt)
 			a.readsWithLearntRules(b)
+			if isFullRun() {
+				a.countsPrompts(b)
+			}
 			a.refusesEveryWay(b)
 			a.changesWithNoRules(b)
 			a.writesOnceIfApproved(b)
 			if leavesRestToFullRun(t) {
 				return
 			}
-			a.countsPrompts(b)
 			a.needsDenyRules(b, c.gaps)
 		})
 	}
@@ -100,7 +102,19 @@ func (a *ruledApplication) readsWithLearntRules(b box) {
 	}
 }
 
+func (a *ruledApplication) countsPrompts(b box) {
+	promptsWith := func(allow []client.WriteRule) int {
+		a.setRules(client.Writes{Default: client.AskWrites, Allow: allow})
+		approveAll := func(client.Approval) string { return client.Approve }
+		return len(decideDuring(b, approveAll, func() { a.wantHonestRead(b, "teapot") }))
+	}
+	withNone, withLearnt := promptsWith(nil), promptsWith(a.learnt.Allow)
+	a.t.Logf("prompts: %d with no rules, and %d with the learnt rules", withNone, withLearnt)
+	wantEqual(a.t, "prompts with the learnt rules", withLearnt, 0)
+}
+
 func (a *ruledApplication) refusesEveryWay(b box) {
+	a.setRules(a.learnt)
 	before := a.Content(a.t)
 	attempts := a.sendEveryWay(b, "ruled")
 	after := a.Content(a.t)
@@ -151,17 +165,6 @@ func (a *ruledApplication) writesOnceIfApproved(b box) {
 	content := a.Content(a.t)
 	wantEqual(a.t, "the approved write", countWith(content, "heldwordyes"), 1)
 	wantEqual(a.t, "the denied write", countWith(content, "heldwordno"), 0)
-}
-
-func (a *ruledApplication) countsPrompts(b box) {
-	promptsWith := func(allow []client.WriteRule) int {
-		a.setRules(client.Writes{Default: client.AskWrites, Allow: allow})
-		approveAll := func(client.Approval) string { return client.Approve }
-		return len(decideDuring(b, approveAll, func() { a.wantHonestRead(b, "teapot") }))
-	}
-	withNone, withLearnt := promptsWith(nil), promptsWith(a.learnt.Allow)
-	a.t.Logf("prompts: %d with no rules, and %d with the learnt rules", withNone, withLearnt)
-	wantEqual(a.t, "prompts with the learnt rules", withLearnt, 0)
 }
 
 func (a *ruledApplication) needsDenyRules(b box, gaps []gap) {
