@@ -129,6 +129,9 @@ func appendNew[T any](list []T, item T) []T {
 	return append(slices.Clip(list), item)
 }
 
+// HeldReason is a write's Reason while the write waits for a person. Its entry changes when the wait ends.
+const HeldReason = "it was held for approval, and nobody has approved it"
+
 // Write is one entry in a sandbox's record of writes.
 type Write struct {
 	// Number orders a sandbox's writes, from 1.

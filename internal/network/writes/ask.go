@@ -26,7 +26,7 @@ func (a *attempt) askPerson(ctx context.Context, verdict rules.Verdict) error {
 		return a.refuse(http.StatusTooManyRequests, problem)
 	}
 	// If the server stops now, this entry is what remains.
-	a.entry.Reason = "it was held for approval, and nobody has approved it"
+	a.entry.Reason = core.HeldReason
 	g.journal.addHeld(&a.entry)
 	g.service.tell(func(o Observer) { o.Asked(h.Approval) })
 
