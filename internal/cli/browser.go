@@ -13,6 +13,7 @@ import (
 	"cubby/client"
 	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/stdio"
+	"cubby/internal/cli/writereport"
 	"cubby/internal/core"
 )
 
@@ -85,7 +86,9 @@ func newPageActionCommand(app *app, use, short string, args cobra.PositionalArgs
 	var in client.InTab
 	var asJSON bool
 	cmd := app.command(use, short, args, func(ctx context.Context, c *client.Client, args []string) error {
+		stopAnnouncing := app.announceApprovals(ctx, c, args[0])
 		page, err := act(ctx, c, args, in)
+		stopAnnouncing()
 		// The field's text goes to standard output, since standard error often ends up in a log.
 		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.FieldValue != "" {
 			return errors.Join(err, printFieldValue(app.Streams, asJSON, refusal))
@@ -97,7 +100,7 @@ func newPageActionCommand(app *app, use, short string, args cobra.PositionalArgs
 	})
 	addTabFlag(cmd, &in.Tab)
 	addJSONFlag(cmd, &asJSON)
-	cmd.Flags().Var((*seconds)(&in.TimeoutSeconds), "timeout", "give up after this long (default: 60s)")
+	cmd.Flags().Var((*seconds)(&in.TimeoutSeconds), "timeout", "give up after this long, not counting a wait for approval (default: 60s)")
 	return cmd
 }
 
@@ -109,7 +112,7 @@ func printFieldValue(streams *stdio.Streams, asJSON bool, refusal *client.Error)
 	return streams.PrintText(fmt.Sprintf("the field holds %q", refusal.FieldValue))
 }
 
-// printPage prints text, or the whole reply as JSON. It also notes the page's status, dialogs and downloads.
+// printPage prints text, or the whole reply as JSON. It also notes the page's status, dialogs, downloads and writes.
 func printPage(streams *stdio.Streams, asJSON bool, reply any, page client.Page, text string) (err error) {
 	if asJSON {
 		err = streams.PrintJSON(reply)
@@ -128,6 +131,9 @@ func printPage(streams *stdio.Streams, asJSON bool, reply any, page client.Page,
 	for _, id := range page.Downloads {
 		streams.Note("began the download %s; `cubby browser download` saves it", id)
 	}
+	var writes writereport.Tally
+	writes.Add(page.Writes...)
+	writes.Print(streams)
 	if page.LoggedOut && err == nil {
 		streams.Warn("this is the login page of the sandbox's profile, so do not trust the work since the last call")
 		return clierr.ExitLoggedOut
@@ -140,7 +146,9 @@ func newPageReadingCommand(app *app, use, short string, read pageReader) *cobra.
 	var options client.ReadOptions
 	var asJSON bool
 	cmd := app.command(use, short, takes(1, 1), func(ctx context.Context, c *client.Client, args []string) error {
+		stopAnnouncing := app.announceApprovals(ctx, c, args[0])
 		page, err := read(c, ctx, args[0], options)
+		stopAnnouncing()
 		if err != nil {
 			return err
 		}

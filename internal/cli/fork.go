@@ -19,6 +19,7 @@ const forkHelp = `
 A fork inherits its parent's network policy, proxy, secrets, variables, labels and
 TTL, and is not persistent, unless flags say otherwise. --allow and --open replace
 the hosts that it may reach. --deny and --max-kb-per-second only restrict it further.
+The parent's write rules always bind a fork, and the flags for writes add its own.
 
 If only some of the forks start, their ids are printed and the exit code is 1.`
 
@@ -62,6 +63,7 @@ func newSnapshotForkCommand(app *app) *cobra.Command {
 func newForkCommand(app *app, use, short string, fork forker) *cobra.Command {
 	var (
 		network        networkFlags
+		writes         writeFlags
 		route          routeFlags
 		lifecycle      lifecycleFlags
 		env, metadata  []string
@@ -110,11 +112,16 @@ func newForkCommand(app *app, use, short string, fork forker) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		req.Writes, err = writes.rules()
+		if err != nil {
+			return err
+		}
 		req.Proxy, req.Secrets = route.request(app)
 		req.Network, err = network.change()
 		return err
 	}
 	network.addTo(cmd, "the parent's policy")
+	writes.addTo(cmd)
 	route.addTo(cmd)
 	addRecordFlag(cmd, &record)
 	addHostFlag(cmd, &host)

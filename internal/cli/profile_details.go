@@ -14,6 +14,7 @@ import (
 	"cubby/internal/cli/codeprompt"
 	"cubby/internal/cli/launch"
 	"cubby/internal/cli/readable"
+	"cubby/internal/cli/writerules"
 )
 
 var profileColumns = []column[client.Profile]{
@@ -33,6 +34,7 @@ var profileSummary = []column[client.Profile]{
 	{"method", func(p client.Profile) any { return p.LoginMethod }},
 	{"user", func(p client.Profile) any { return p.User }},
 	{"allow", func(p client.Profile) any { return formatProfileAllow(p) }},
+	{"writes", func(p client.Profile) any { return writerules.Lines(p.Writes) }},
 	{"check", func(p client.Profile) any { return formatNoCheck(p) }},
 	{"warning", func(p client.Profile) any { return clierr.WithFlagNames(p.Warning) }},
 	{"next", func(p client.Profile) any { return nextCommands(p) }},
@@ -82,6 +84,7 @@ var profileSettingDetails = []column[client.Profile]{
 	{"deny", func(p client.Profile) any { return strings.Join(orZero(p.Network).Deny, ", ") }},
 	{"report only", func(p client.Profile) any { return orZero(p.Network).ReportOnly }},
 	{"max KiB a second", func(p client.Profile) any { return orZero(p.Network).MaxKBPerSecond }},
+	{"writes", func(p client.Profile) any { return writerules.Lines(p.Writes) }},
 	{"proxy", func(p client.Profile) any { return p.Proxy }},
 }
 

@@ -25,6 +25,10 @@ func (f *profileFlags) setProfile(
 		if err != nil {
 			return client.Profile{}, err
 		}
+		request.Writes, err = f.writes.put(orZero(stored.Writes))
+		if err != nil {
+			return client.Profile{}, err
+		}
 		return c.PutProfile(ctx, name, request)
 	}
 	patch, err := f.patch(cmd, app, stored)
@@ -67,6 +71,10 @@ func (f *profileFlags) patch(
 			Selector:      ifChanged(cmd, "selector", f.check.Selector),
 			MaxAgeSeconds: f.check.MaxAgeSeconds,
 		}
+	}
+	patch.Writes, err = f.writes.patch(orZero(stored.Writes))
+	if err != nil {
+		return patch, err
 	}
 	patch.Login, patch.Logout, err = f.login.request(cmd, app, stored)
 	if err != nil {

@@ -35,6 +35,9 @@ Without --allow or --open, the profile's sandboxes reach only the hosts that its
 login and its start page used. That list is learnt once, and --allow-also adds to it.
 With --allow, include the host of any single sign-on provider.
 
+--allow-write, --ask-write and --deny-write add to the profile's write rules. --writes
+replaces them all, and --no-write-rules removes them. --replace alone keeps them.
+
 A form's password comes from --password-secret, or else ` + passwordVariable + `, or else
 the first line of standard input, so you can pipe in a password manager's output. It
 never comes from an argument, which other users of the machine could see. A profile
@@ -49,6 +52,7 @@ names the flag to give.`
 const profileSetExample = `  cubby profile set shop --reason orders --form https://shop.example/login --user ann
   pass show shop | cubby profile set shop --reason orders --form https://shop.example --user ann
   cubby profile set shop --allow-also cdn.example --refresh 1h
+  cubby profile set shop --sealed --read-only --allow-write 'POST https://shop.example/search'
   cubby profile set shop --reason orders --script login.py --secret SHOP_PASSWORD \
     --start-url https://shop.example/account`
 
@@ -56,6 +60,7 @@ type profileFlags struct {
 	settings        client.ProfileSettings
 	check           client.Check
 	network         networkFlags
+	writes          profileWriteFlags
 	proxy           proxyFlag
 	refresh, maxAge seconds
 	sealed, replace bool
@@ -74,6 +79,7 @@ func newProfileSetCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			f.writes.warnOfGaps(app.Streams, profile)
 			if asJSON {
 				return app.PrintJSON(profile)
 			}
@@ -96,6 +102,9 @@ func newProfileSetCommand(app *app) *cobra.Command {
 		}
 		f.settings, err = f.parseSettings(cmd)
 		if err != nil {
+			return err
+		}
+		if err := f.writes.parse(cmd); err != nil {
 			return err
 		}
 		return f.login.validate()
@@ -128,6 +137,7 @@ func (f *profileFlags) addTo(cmd *cobra.Command) {
 		"snapshot the very machine that logged in; its memory may hold the password")
 	flags.Var((*nonEmpty)(&f.settings.Template), "template", "use the template `NAME` (default: browser)")
 	f.network.addTo(cmd, "the hosts that its login and its start page use")
+	f.writes.addTo(cmd)
 	f.proxy.addTo(cmd)
 	addBrowserFlags(cmd, &f.settings.BrowserSettings)
 }

@@ -28,6 +28,7 @@ func subcommands(app *app) []*cobra.Command {
 		newSnapshotCommand(app),
 		newVolumeCommand(app),
 		newProfileCommand(app),
+		newApprovalCommand(app),
 		newCookiesCommand(app),
 		newTemplateCommand(app),
 		newSecretCommand(app),

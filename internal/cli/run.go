@@ -27,6 +27,10 @@ or the check fails, the results are still copied out but cannot be trusted. If t
 profile cannot log in at all, a screenshot of the failure is saved in --out as
 ` + task.LoginScreenshot + `.
 
+With write rules, the run ends by listing what the task changed and what it was refused.
+A request that the rules hold is shown at the terminal, for you to approve or deny.
+The time for which it waits counts towards --timeout.
+
 The exit code is the script's own, with three exceptions: 75 if the script exited with 0
 but was logged out or its login could not be checked, 124 after a timeout, and 125 if
 Cubby itself failed.`
@@ -52,6 +56,9 @@ func newRunCommand(app *app) *cobra.Command {
 		Example: "  cubby run shop.py --allow shop.example --secret SHOP_TOKEN -- --page 2",
 		Args:    takes(1, unbounded),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := f.sandbox.writes.refuseStrayWords(cmd, args); err != nil {
+				return err
+			}
 			program, err := task.LoadScript(cmd.Context(), args[0])
 			if err != nil {
 				return err
@@ -93,6 +100,7 @@ func (f *taskFlags) addTo(cmd *cobra.Command) {
 // The task that it returns has no script yet.
 func (f *taskFlags) plan(ctx context.Context, app *app) (job task.Task, err error) {
 	job = task.Task{OutDir: f.out, TimeoutSeconds: int(f.timeout), MaxCopyMB: f.maxCopyMB, LogsOut: f.logsOut}
+	job.LearnWrites = f.sandbox.writes.learn
 	job.Request, err = f.sandbox.request(app)
 	if err != nil {
 		return job, err

@@ -41,7 +41,7 @@ var sandboxDetails = slices.Concat(sandboxColumns, []column[client.Sandbox]{
 	{"hibernate after", func(s client.Sandbox) any { return formatInterval(s.HibernateAfterSeconds) }},
 	{"autosave", func(s client.Sandbox) any { return formatInterval(s.AutosaveSeconds) }},
 	{"saved", func(s client.Sandbox) any { return s.SavedAt }},
-}, sandboxNetworkColumns(), []column[client.Sandbox]{
+}, sandboxNetworkColumns(), sandboxWriteDetails, []column[client.Sandbox]{
 	{"proxy", func(s client.Sandbox) any { return s.Proxy }},
 	{"secrets", func(s client.Sandbox) any { return strings.Join(s.Secrets, ", ") }},
 	{"recording", func(s client.Sandbox) any { return s.RecordingID }},
@@ -91,6 +91,7 @@ func newSandboxCommand(app *app) *cobra.Command {
 		newSandboxNetworkCommand(app),
 		newProxyCommand(app),
 		newEgressCommand(app),
+		newSandboxWritesCommand(app),
 		newLiveCommand(app),
 		newCDPURLCommand(app),
 		newRevokeTokensCommand(app),
@@ -194,7 +195,7 @@ func formatProfile(name string) string {
 	if name == "" {
 		return ""
 	}
-	return name + " (its network policy binds too)"
+	return name + " (its network policy and write rules bind too)"
 }
 
 func formatSize(cpu, memoryMB, diskMB int) string {

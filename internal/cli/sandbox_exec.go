@@ -63,6 +63,8 @@ func newExecCommand(app *app) *cobra.Command {
 				}
 				return app.PrintLine(started.ID)
 			}
+			stopAnnouncing := app.announceApprovals(ctx, c, args[0])
+			defer stopAnnouncing()
 			exit, err := c.ExecStream(ctx, args[0], req, app.Stdout, app.Stderr)
 			if err != nil {
 				return err

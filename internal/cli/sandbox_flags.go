@@ -21,6 +21,7 @@ type sandboxFlags struct {
 	isolation, host        string
 	record                 bool
 	network                networkFlags
+	writes                 writeFlags
 	route                  routeFlags
 	volumes                volumeList
 	env                    []string
@@ -35,6 +36,7 @@ func (f *sandboxFlags) addTo(cmd *cobra.Command) {
 	addRecordFlag(cmd, &f.record)
 	addHostFlag(cmd, &f.host)
 	f.network.addTo(cmd, "the hosts of the profile or of --cookies, or else the public internet")
+	f.writes.addTo(cmd)
 	f.route.addTo(cmd)
 	f.volumes.addTo(cmd)
 	f.cookies.addTo(cmd)
@@ -71,6 +73,10 @@ func (f *sandboxFlags) request(app *app) (req client.CreateRequest, err error) {
 	default:
 		req.Network, err = f.network.change()
 	}
+	if err != nil {
+		return req, err
+	}
+	req.Writes, err = f.writes.rules()
 	if err != nil {
 		return req, err
 	}

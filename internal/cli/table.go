@@ -39,26 +39,32 @@ func printDetails[T any](app *app, asJSON bool, columns []column[T], item T) err
 	}
 	var rows [][]any
 	for _, column := range columns {
-		rows = append(rows, []any{column.title + ":", column.value(item)})
+		rows = append(rows, detailRows(column.title, column.value(item))...)
 	}
 	return app.PrintRows(rows)
 }
 
 // printFilledDetails prints one item, with a row for each field that does not have its zero value.
-// A field that is a list of strings gets a row for each string.
 func printFilledDetails[T any](app *app, columns []column[T], item T) error {
 	var rows [][]any
 	for _, column := range columns {
-		value := column.value(item)
-		if lines, isList := value.([]string); isList {
-			for _, line := range lines {
-				rows = append(rows, []any{column.title + ":", line})
-			}
-		} else if !reflect.ValueOf(value).IsZero() {
-			rows = append(rows, []any{column.title + ":", value})
+		if value := column.value(item); !reflect.ValueOf(value).IsZero() {
+			rows = append(rows, detailRows(column.title, value)...)
 		}
 	}
 	return app.PrintRows(rows)
+}
+
+// detailRows returns the row of one field. A field that is a list of strings gets a row for each string.
+func detailRows(title string, value any) (rows [][]any) {
+	lines, isList := value.([]string)
+	if !isList {
+		return [][]any{{title + ":", value}}
+	}
+	for _, line := range lines {
+		rows = append(rows, []any{title + ":", line})
+	}
+	return rows
 }
 
 func formatInterval(n int) string {

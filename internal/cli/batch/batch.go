@@ -53,6 +53,7 @@ type Batch struct {
 
 	mu      sync.Mutex
 	summary *Summary
+	writes  batchWrites
 	// profile looks up the tasks' profile, for their one-time codes.
 	profile codeprompt.Lookup
 }
@@ -82,6 +83,7 @@ func (b *Batch) Close() { b.folder.close() }
 func (b *Batch) Run(ctx context.Context) (*Summary, error) {
 	runErr := b.config.WithServer(ctx, func(c *client.Client) error { return b.runOn(ctx, c) })
 	b.progress.end()
+	b.reportWrites()
 	b.summary.EndedAt = time.Now().UTC()
 	if runErr != nil {
 		b.summary.Stopped = clierr.WithFlagNames(runErr.Error())
@@ -199,8 +201,9 @@ func (b *Batch) sandboxCreated(sandbox client.Sandbox) {
 	b.progress.described.Do(func() { b.launcher.Describe(sandbox) })
 }
 
-// execute runs a task in its sandbox, and then destroys the sandbox.
+// execute runs a task in its sandbox, destroys the sandbox, and collects the task's writes.
 func (b *Batch) execute(ctx context.Context, t task.Task, record Record, sandbox client.Sandbox) {
+	defer b.collectWrites(ctx, record.Task, sandbox, t.LearnWrites)
 	defer b.admission.sandboxDestroyed()
 	defer b.launcher.Destroy(ctx, sandbox)
 	logs, err := b.folder.newTaskLogs(record.Task, t.MaxCopyMB)
@@ -217,7 +220,9 @@ func (b *Batch) execute(ctx context.Context, t task.Task, record Record, sandbox
 
 	t.OutDir = logs.resultsDir
 	logged := launch.Launcher{Streams: &stdio.Streams{Stderr: logs.notes}, Client: b.launcher.Client}
+	stopAnnouncing := b.announceApprovals(ctx, record.Task, sandbox)
 	result, runErr := t.Execute(ctx, logged, sandbox, logs.stdout, logs.stderr)
+	stopAnnouncing()
 	closeErr := logs.close()
 	err = cmp.Or(runErr, closeErr)
 	record.DurationMS = time.Since(began).Milliseconds()

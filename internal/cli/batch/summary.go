@@ -12,6 +12,7 @@ import (
 	"cubby/internal/cli/readable"
 	"cubby/internal/cli/stdio"
 	"cubby/internal/cli/task"
+	"cubby/internal/cli/writereport"
 )
 
 // summaryVersion increases only if a field's meaning changes. Adding a field does not change it.
@@ -68,6 +69,8 @@ type Record struct {
 	LoggedOut  bool      `json:"logged_out,omitempty"`
 	Error      string    `json:"error,omitempty"`
 	ErrorCode  string    `json:"error_code,omitempty"`
+	// Writes is nil if the task had no write rules.
+	Writes *writereport.Counts `json:"writes,omitempty"`
 }
 
 // origin names a task by its line or its script. It leaves out the row, which may hold a token, since it is logged.

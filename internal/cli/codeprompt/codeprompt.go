@@ -26,7 +26,7 @@ type Prompter struct {
 // Watch polls a profile and asks for each code that its login waits for, until stop is called.
 // A command calls it around any request that may log a profile in.
 func (p Prompter) Watch(ctx context.Context, lookup Lookup) (stop func()) {
-	return inBackground(ctx, func(ctx context.Context) {
+	return syncx.InBackground(ctx, func(ctx context.Context) {
 		// A request for a code is identified by its expiry time.
 		var current time.Time
 		stopAsking := func() {}
@@ -45,7 +45,7 @@ func (p Prompter) Watch(ctx context.Context, lookup Lookup) (stop func()) {
 			current = expiry
 			stopAsking()
 			if profile.CodeRequest != nil {
-				stopAsking = inBackground(ctx, func(ctx context.Context) { p.ask(ctx, profile) })
+				stopAsking = syncx.InBackground(ctx, func(ctx context.Context) { p.ask(ctx, profile) })
 			}
 		}
 		stopAsking()
@@ -64,9 +64,11 @@ func (p Prompter) ask(ctx context.Context, profile client.Profile) {
 		}
 		return
 	}
-	// An earlier line must not be mistaken for the code, and half a code must not reach the user's shell.
-	stdio.DiscardInput(terminal)
-	defer stdio.DiscardInput(terminal)
+	release, err := stdio.TakeKeyboard(ctx, terminal)
+	if err != nil {
+		return
+	}
+	defer release()
 	p.Warn("%s; type it here and press Enter", request)
 	if p.forwardCode(ctx, profile.Name) {
 		return
@@ -97,6 +99,9 @@ func (p Prompter) forwardCode(ctx context.Context, profile string) bool {
 		case client.ErrorCode(err) == client.CodeConflict:
 			p.Warn("the code was not used, because profile %s no longer waits for one", profile)
 			return true
+		case client.ErrorCode(err) == client.CodeForbidden:
+			p.Warn("this key may not give codes; with a key that has no role, run: cubby profile code %s", profile)
+			return true
 		}
 		p.Warn("the code was not taken, so give it again: %v", err)
 	}
@@ -112,18 +117,4 @@ func Describe(request client.CodeRequest) string {
 		text += fmt.Sprintf(", which says %q", request.Prompt)
 	}
 	return text
-}
-
-// inBackground runs work in a goroutine. Calling stop cancels the work and waits for it to return.
-func inBackground(ctx context.Context, work func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		work(ctx)
-	}()
-	return func() {
-		cancel()
-		<-done
-	}
 }

@@ -44,6 +44,9 @@ func (l Launcher) PrepareProfile(ctx context.Context, name, requiredIsolation st
 // EnsureTemplate builds a template if it is not ready.
 func (l Launcher) EnsureTemplate(ctx context.Context, name, requiredIsolation string) error {
 	template, err := l.Client.GetTemplate(ctx, name)
+	if client.ErrorCode(err) == client.CodeForbidden {
+		return nil // an agent's key cannot see templates, so the server builds this one during the create
+	}
 	if err != nil || template.Status == "ready" {
 		return err
 	}

@@ -26,3 +26,12 @@ func Line(text string) string {
 func IsControl(r rune) bool {
 	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
 }
+
+// Cut returns at most the first limit characters of text, and marks a cut with an ellipsis.
+func Cut(text string, limit int) string {
+	characters := []rune(text)
+	if len(characters) <= limit {
+		return text
+	}
+	return string(characters[:limit]) + "…"
+}

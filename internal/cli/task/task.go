@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"cubby/client"
+	"cubby/internal/cli/approval"
 	"cubby/internal/cli/clierr"
 	"cubby/internal/cli/codeprompt"
 	"cubby/internal/cli/launch"
@@ -19,6 +20,8 @@ import (
 	"cubby/internal/cli/script"
 	"cubby/internal/cli/stdio"
 	"cubby/internal/cli/transfer"
+	"cubby/internal/cli/writereport"
+	"cubby/internal/cli/writerules"
 )
 
 const (
@@ -53,6 +56,8 @@ type Task struct {
 	Keep bool
 	// LogsOut is set for a script that logs out on purpose.
 	LogsOut bool
+	// LearnWrites asks for the write rules that would allow what the task does.
+	LearnWrites bool
 }
 
 // Result says how a task's script ended, and whether the task kept its login.
@@ -61,7 +66,7 @@ type Result struct {
 	Login LoginVerdict
 }
 
-// Run creates the task's sandbox, executes the task, and destroys the sandbox.
+// Run creates the task's sandbox, executes the task, destroys the sandbox, and reports the task's writes.
 func (t *Task) Run(ctx context.Context, l launch.Launcher) error {
 	profile, err := l.Prepare(ctx, t.Request)
 	if err != nil {
@@ -74,6 +79,7 @@ func (t *Task) Run(ctx context.Context, l launch.Launcher) error {
 		return SaveLoginScreenshot(ctx, l, err, t.OutDir)
 	}
 	l.NoteLearntHosts(ctx, profile)
+	defer writereport.Print(ctx, l.Streams, l.Client, sandbox, t.LearnWrites)
 	if t.Keep {
 		defer l.Warn("kept the sandbox %s; `cubby sandbox delete %[1]s` destroys it", sandbox.ID)
 	} else {
@@ -81,7 +87,13 @@ func (t *Task) Run(ctx context.Context, l launch.Launcher) error {
 	}
 	stopWatching = l.WatchForCodes(ctx, codeprompt.ProfileNamed(sandbox.Profile))
 	defer stopWatching()
-	_, err = t.Execute(ctx, l, sandbox, l.Stdout, l.Stderr)
+	running := l
+	if writerules.LookUp(ctx, l.Client, sandbox).CanAsk {
+		var stopAsking func()
+		running.Streams, stopAsking = approval.Prompt(ctx, l.Streams, l.Client, sandbox.ID)
+		defer stopAsking()
+	}
+	_, err = t.Execute(ctx, running, sandbox, running.Stdout, running.Stderr)
 	return err
 }
 

@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	nullTag  = "!!null"
-	mergeTag = "!!merge"
+	nullTag   = "!!null"
+	mergeTag  = "!!merge"
+	stringTag = "!!str"
 )
 
 // Kind is the shape of a value, worded for error messages.
@@ -33,6 +34,9 @@ func (v Value) Line() int { return v.node.Line }
 
 // Text returns a scalar or a null as it was typed. It is empty for a list or a map.
 func (v Value) Text() string { return v.node.Value }
+
+// IsString reports whether YAML reads the value as text, as it does anything in quotes, and not as a number or the like.
+func (v Value) IsString() bool { return v.node.Tag == stringTag }
 
 // Kind returns the value's shape.
 func (v Value) Kind() Kind {
