@@ -17,6 +17,8 @@ import (
 	"cubby/internal/cli/mcp"
 	"cubby/internal/cli/task"
 	"cubby/internal/cli/transfer"
+	"cubby/internal/cli/writereport"
+	"cubby/internal/cli/writerules"
 	"cubby/internal/core"
 	"cubby/internal/network/gateway"
 )
@@ -27,7 +29,8 @@ The command serves one session on standard input and output. With --listen, it s
 HTTP instead, to clients that send the token in ` + mcpTokenVariable + `.
 
 Each session gets one sandbox at its first call, and the sandbox is destroyed when the
-session ends. The flags fix its login and its network policy; no tool can change them.
+session ends. The flags fix its login, its network policy and its write rules. No tool
+can change them, or approve a request that the rules hold.
 
 The run tool is a root shell, which can read everything in the sandbox. So by default
 it is left out if the sandbox may hold a readable login: with a profile whose cookies
@@ -140,14 +143,20 @@ func (f *mcpFlags) configure(ctx context.Context, app *app, c *client.Client) (m
 		return mcp.Config{}, err
 	}
 	launcher := newLauncher(app.Streams, c)
+	destroy := func(ctx context.Context, sandbox client.Sandbox) {
+		launcher.Destroy(ctx, sandbox)
+		writereport.Print(ctx, app.Streams, c, sandbox, f.run.sandbox.writes.learn)
+	}
 	config := mcp.Config{
 		Client:        c,
 		Launch:        func(ctx context.Context) (client.Sandbox, error) { return f.launch(ctx, app, c) },
-		Destroy:       func(ctx context.Context, sandbox client.Sandbox) { launcher.Destroy(ctx, sandbox) },
+		Destroy:       destroy,
 		Warn:          app.Warn,
 		CheckShell:    f.shellCheck(app, c, profile),
 		OutDir:        f.run.out,
 		MaxSavedBytes: int64(f.run.maxCopyMB) << 20,
+		// The API does not show a snapshot's rules, so they may ask.
+		CanAsk: writerules.BindingOf(f.request.Writes, profile.Writes).CanAsk || f.request.FromSnapshot != "",
 	}
 	for _, file := range f.inputs {
 		config.Inputs = append(config.Inputs, file.Guest)

@@ -10,6 +10,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/cli/mcp"
+	"cubby/internal/cli/writerules"
 )
 
 // readableLogin names the source of a login that a shell in the sandbox could read, or returns "".
@@ -75,6 +76,14 @@ func briefing(req client.CreateRequest, profile client.Profile, config mcp.Confi
 		if policy != nil && policy.Allow != nil && !policy.ReportOnly && (!policy.Learnt || profile.Generation > 0) {
 			add("It can reach nothing but: ", slices.Concat(policy.Allow, policy.AllowAlso)...)
 		}
+	}
+	binding := writerules.BindingOf(req.Writes, profile.Writes)
+	if binding.HasRules {
+		lines = append(lines, "The operator's rules decide what you may change at a site. "+
+			"A result lists the writes that were sent and those that were refused.")
+	}
+	if binding.CanAsk {
+		lines = append(lines, "Some writes wait until a person approves them. You cannot approve them yourself.")
 	}
 	add("Files that you may upload: ", config.Inputs...)
 	if config.CheckShell != nil {

@@ -47,6 +47,7 @@ func New(t *testing.T) *Server {
 	defaults.Handle("POST /v1/sandboxes", Reply(client.Sandbox{ID: SandboxID, Isolation: "emulated", BootMS: 250}))
 	defaults.Handle("DELETE "+Sandbox, Reply(nil))
 	defaults.Handle("GET "+Sandbox+"/egress", Reply(nil))
+	defaults.Handle("GET "+Sandbox+"/writes", Reply(nil))
 	defaults.Handle("POST "+Sandbox+"/check-login", Reply(client.LoginCheck{Login: "valid"}))
 	s.serveFiles(defaults)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -48,6 +49,10 @@ type Config struct {
 	// OutDir, if set, gets the downloads that the model fetches, up to MaxSavedBytes for each session.
 	OutDir        string
 	MaxSavedBytes int64
+	// CanAsk is set if the write rules may hold a request for a person.
+	CanAsk bool
+	// AnswerWithin is how soon a call that has to wait for a person says so. Zero means 40 seconds.
+	AnswerWithin time.Duration
 }
 
 // newServer returns the server of one session.

@@ -2,7 +2,9 @@ package mcp
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -14,9 +16,6 @@ import (
 // callLimit ends a call that a page could prolong for ever, such as an endless download.
 const callLimit = 15 * time.Minute
 
-// toolCall is the work of one call of a tool.
-type toolCall func(context.Context) (*reply, error)
-
 // session is one model's use of one sandbox at a time.
 type session struct {
 	Config
@@ -25,11 +24,18 @@ type session struct {
 	// end cancels the calls, and returns when the sandbox is gone. It is safe to call more than once.
 	end func()
 
-	// callLock lets one call run at a time. It guards the fields below.
+	// isHeld is set while a request of the sandbox waits for a person.
+	isHeld atomic.Bool
+
+	// callLock lets one request be answered at a time. It guards the fields below.
 	callLock syncx.Semaphore
+	// unanswered is the call whose result the model does not have yet. Until it is done, it owns the fields below.
+	unanswered *runningCall
 	// sandbox has no ID until it is first needed.
 	sandbox       client.Sandbox
 	stopKeepAlive func()
+	stopWatching  func()
+	told          toldWrites
 	// saved has the local paths of this sandbox's downloads, by id.
 	saved      map[string]string
 	savedBytes int64
@@ -42,46 +48,41 @@ func newSession(ctx context.Context, config Config) *session {
 		cancel()
 		// This cannot fail, and the lock is never released, so no call runs afterwards.
 		_, _ = s.callLock.Acquire(context.WithoutCancel(ctx))
+		s.abandonCall()
 		s.discard()
 	})
 	return s
 }
 
-// runCall runs one call, and puts its failure into words for the model.
-func (s *session) runCall(ctx context.Context, work toolCall) *sdk.CallToolResult {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(s.ctx, cancel)()
-	unlock, err := s.callLock.Acquire(ctx)
-	if err != nil {
-		return s.explain(err).result(true)
-	}
-	defer unlock()
-	answer, err := work(ctx)
-	if err == nil {
-		return answer.result(false)
-	}
-	if isGone(err) {
-		s.discard() // a failed sandbox stays listed until it is deleted
-	}
-	return s.explain(err).result(true)
-}
-
 // inSandbox creates the sandbox if there is none, and then runs work in it.
-func (s *session) inSandbox(ctx context.Context, work toolCall) (*reply, error) {
+func (s *session) inSandbox(ctx context.Context, work toolCall) (answer *reply, err error) {
 	if s.sandbox.ID == "" {
 		sandbox, err := s.Launch(ctx)
 		if err != nil {
 			return nil, launchError{err}
 		}
 		s.sandbox, s.saved, s.stopKeepAlive = sandbox, map[string]string{}, s.keepAlive(sandbox)
+		s.told, s.stopWatching = toldWrites{beyond: map[int64]bool{}}, s.watchApprovals(sandbox.ID)
 	}
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	ctx, cancel := s.withWorkLimit(ctx, callLimit)
 	defer cancel()
 	if s.CheckShell == nil {
-		return s.guardDevTools(ctx, work)
+		answer, err = s.guardDevTools(ctx, work)
+	} else {
+		answer, err = work(ctx)
 	}
-	return work(ctx)
+	if err != nil && ctx.Err() != nil {
+		return nil, whyEnded(ctx)
+	}
+	return answer, err
+}
+
+// whyEnded tells a limit that has run out from a cancellation, for a context of withWorkLimit that has ended.
+func whyEnded(ctx context.Context) error {
+	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		return context.DeadlineExceeded
+	}
+	return ctx.Err()
 }
 
 // keepAlive restarts the sandbox's TTL until stop is called, so that the TTL runs out only if this process dies.
@@ -116,12 +117,14 @@ func (s *session) keepAlive(sandbox client.Sandbox) (stop func()) {
 func (s *session) discard() {
 	if s.sandbox.ID != "" {
 		s.stopKeepAlive()
+		s.stopWatching()
 		s.Destroy(s.ctx, s.sandbox)
 		s.sandbox = client.Sandbox{}
 	}
 }
 
-func (s *session) restart(context.Context) (*reply, error) {
+func (s *session) restart(context.Context, request) *sdk.CallToolResult {
+	s.abandonCall()
 	s.discard()
-	return new(reply).say("The sandbox is destroyed. The next call starts a fresh one; begin with open."), nil
+	return new(reply).say("The sandbox is destroyed. The next call starts a fresh one; begin with open.").result(false)
 }

@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
+	"time"
 
 	"cubby/client"
+	"cubby/internal/cli/clierr"
+	"cubby/internal/core"
 )
 
 const (
@@ -30,8 +34,7 @@ func (s *session) run(ctx context.Context, args runArgs) (*reply, error) {
 	}
 	seconds := cmp.Or(args.TimeoutSeconds, defaultRunSeconds)
 	var output headAndTail
-	request := client.ExecRequest{Cmd: args.Command, TimeoutSeconds: seconds}
-	exit, err := s.Client.ExecStream(ctx, s.sandbox.ID, request, &output, &output)
+	exit, err := s.execute(ctx, client.ExecRequest{Cmd: args.Command, TimeoutSeconds: seconds}, &output)
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +52,22 @@ func (s *session) run(ctx context.Context, args runArgs) (*reply, error) {
 		return answer.say("There was no output."), nil
 	}
 	return answer.quote(output.String()), nil
+}
+
+// execute runs a command. The time for which a request is held does not count towards the command's timeout.
+func (s *session) execute(ctx context.Context, command client.ExecRequest, output io.Writer) (client.Exit, error) {
+	if !s.CanAsk {
+		return s.Client.ExecStream(ctx, s.sandbox.ID, command, output, output)
+	}
+	// The server's clock for a command never stops, so the timeout is kept here. Cancelling kills the command.
+	limited, cancel := s.withWorkLimit(ctx, time.Duration(command.TimeoutSeconds)*time.Second)
+	defer cancel()
+	command.TimeoutSeconds += int(core.MaxAskTime.Seconds())
+	exit, err := s.Client.ExecStream(limited, s.sandbox.ID, command, output, output)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		return client.Exit{ExitCode: int(clierr.ExitTimeout), TimedOut: true}, nil
+	}
+	return exit, err
 }
 
 func (s *session) checkShell(ctx context.Context) error {

@@ -28,10 +28,20 @@ func describe(name, title string, does effect, description string) *sdk.Tool {
 
 // add registers a tool that runs in the session's sandbox.
 func add[Args any](server *sdk.Server, s *session, work func(context.Context, Args) (*reply, error), tool *sdk.Tool) {
-	handler := func(ctx context.Context, _ *sdk.CallToolRequest, args Args) (*sdk.CallToolResult, any, error) {
-		return s.runCall(ctx, func(ctx context.Context) (*reply, error) {
+	handler := func(ctx context.Context, from *sdk.CallToolRequest, args Args) (*sdk.CallToolResult, any, error) {
+		call := func(ctx context.Context) (*reply, error) {
 			return s.inSandbox(ctx, func(ctx context.Context) (*reply, error) { return work(ctx, args) })
-		}), nil, nil
+		}
+		answer := func(ctx context.Context, asked request) *sdk.CallToolResult { return s.runCall(ctx, asked, call) }
+		return s.inTurn(ctx, from, answer), nil, nil
+	}
+	sdk.AddTool(server, tool, handler)
+}
+
+// addSessionTool registers a tool that has no arguments, needs no sandbox, and works while a call is unanswered.
+func addSessionTool(server *sdk.Server, s *session, answer answerer, tool *sdk.Tool) {
+	handler := func(ctx context.Context, from *sdk.CallToolRequest, _ struct{}) (*sdk.CallToolResult, any, error) {
+		return s.inTurn(ctx, from, answer), nil, nil
 	}
 	sdk.AddTool(server, tool, handler)
 }
@@ -76,10 +86,12 @@ func addTools(server *sdk.Server, s *session) {
 			"Run a bash command in the sandbox, as root, in /workspace, with the browser's network policy. "+
 				"Returns its exit code and the two ends of its output."))
 	}
-	sdk.AddTool(server, describe("restart", "Start afresh", discards,
+	if s.CanAsk {
+		addSessionTool(server, s, s.waitForApproval, describe(waitTool, "Wait for a person's approval", looks,
+			"Wait for a person to decide a write that Cubby holds. Returns the result of the call that had to wait, "+
+				"or says that it still waits; then call this again. It approves nothing."))
+	}
+	addSessionTool(server, s, s.restart, describe("restart", "Start afresh", discards,
 		"Destroy the sandbox, with its tabs, cookies, files and downloads. "+
-			"The next call starts a fresh one, as the operator set it up."),
-		func(ctx context.Context, _ *sdk.CallToolRequest, _ struct{}) (*sdk.CallToolResult, any, error) {
-			return s.runCall(ctx, s.restart), nil, nil
-		})
+			"The next call starts a fresh one, as the operator set it up."))
 }
