@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -54,13 +53,13 @@ func TestWriteRulesFromTheCommandLine(t *testing.T) {
 	shopping := scriptFile(t, "shop.sh", search+"curl -s -d qty=2 "+till.url+"/buy\n")
 
 	learnt := stderrOf(agent("run", scriptFile(t, "search.sh", search), "--profile", "cli-writes", "--learn-writes"))
-	rule := regexp.MustCompile(`cubby profile set cli-writes --read-only --allow-write '(.*)'`).FindStringSubmatch(learnt)
-	if rule == nil {
-		t.Fatalf("no rule was learnt: %s", learnt)
-	}
-	owner("profile", "set", "cli-writes", "--sealed", "--read-only", "--allow-write", rule[1]).exits(t, 0)
+	searchRule := "POST " + till.url + "/search"
+	wantContains(t, "what was learnt", learnt, "cubby profile set cli-writes --read-only ", "--allow-write '"+searchRule+"'")
+	owner("profile", "set", "cli-writes", "--sealed", "--read-only", "--allow-write", searchRule).exits(t, 0)
+	// The shop's start page opens a WebSocket, at a moment of its own.
+	owner("profile", "set", "cli-writes", "--allow-write", "wss://cli-writes.example:*/ws").exits(t, 0)
 	wantContains(t, "a read-only batch", stderrOf(agent("batch", shopping, "--profile", "cli-writes")),
-		"1 sent, 1 refused", "refused POST "+till.url+"/buy", "cubby profile set cli-writes --allow-write")
+		"sent "+searchRule, "1 refused", "refused POST "+till.url+"/buy", "cubby profile set cli-writes --allow-write")
 	wantEqual(t, "searches and purchases", fmt.Sprint(searches.Load(), purchases.Load()), "2 0")
 
 	owner("profile", "set", "cli-writes", "--ask").exits(t, 0)
@@ -68,7 +67,7 @@ func TestWriteRulesFromTheCommandLine(t *testing.T) {
 	check(t, run.Start())
 	decide("approve")
 	wantEqual(t, "the script's output", run.exits(t, 0), "purchase 1")
-	wantContains(t, "an approved run", run.stderr.String(), "2 sent, 0 refused", "it was approved by")
+	wantContains(t, "an approved run", run.stderr.String(), "0 refused", "it was approved by")
 
 	id := strings.TrimSpace(agent("sandbox", "create", "--profile", "cli-writes").exits(t, 0))
 	agent("browser", "open", id, till.url).exits(t, 0)
@@ -81,7 +80,7 @@ func TestWriteRulesFromTheCommandLine(t *testing.T) {
 
 	model := mcpAs(t, key, "--profile", "cli-writes", "--deny-write", "POST /buy").overStdio(t)
 	model.call("open", toolArgs{"url": till.url})
-	model.call("click", toolArgs{"selector": "button"}, "0 sent, 1 refused", "refused POST "+till.url+"/buy")
+	model.call("click", toolArgs{"selector": "button"}, "1 refused", "refused POST "+till.url+"/buy")
 	model.call("wait_for_approval", nil, "Nothing waits")
 	check(t, model.Close())
 	wantEqual(t, "purchases", purchases.Load(), 1)

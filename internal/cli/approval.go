@@ -77,7 +77,8 @@ type rememberFlags struct {
 func newDecideCommand(app *app, verdict, short string) *cobra.Command {
 	var f rememberFlags
 	var asJSON bool
-	cmd := app.command(verdict+" ID", short, takes(1, 1), func(ctx context.Context, c *client.Client, args []string) error {
+	use := verdict + " ID"
+	cmd := app.command(use, short, takes(1, 1), func(ctx context.Context, c *client.Client, args []string) error {
 		decision, err := f.decision(ctx, c, args[0], verdict)
 		if err != nil {
 			return err

@@ -100,7 +100,8 @@ func newPageActionCommand(app *app, use, short string, args cobra.PositionalArgs
 	})
 	addTabFlag(cmd, &in.Tab)
 	addJSONFlag(cmd, &asJSON)
-	cmd.Flags().Var((*seconds)(&in.TimeoutSeconds), "timeout", "give up after this long, not counting a wait for approval (default: 60s)")
+	cmd.Flags().Var((*seconds)(&in.TimeoutSeconds), "timeout",
+		"give up after this long, not counting a wait for approval (default: 60s)")
 	return cmd
 }
 

@@ -25,7 +25,7 @@ type writeFlags struct {
 // addTo adds the flags of a sandbox.
 func (f *writeFlags) addTo(cmd *cobra.Command) {
 	f.addRuleFlags(cmd)
-	cmd.Flags().BoolVar(&f.learn, "learn-writes", false, "allow and record every write, to learn the rules that a task needs")
+	cmd.Flags().BoolVar(&f.learn, "learn-writes", false, "allow and record every write, to learn a task's rules")
 }
 
 // addRuleFlags adds the flags that a profile has too.

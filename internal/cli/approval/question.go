@@ -23,12 +23,6 @@ const (
 	maxAnswers = 3
 	// decideGrace lets a decision finish although its request has just left the list of those that wait.
 	decideGrace = 5 * time.Second
-
-	// resetTerminal undoes what a script's output may have left in force to hide or displace the question.
-	resetTerminal = "\x18\x1b\\" + // end an unfinished escape sequence
-		"\x1b7\x1b[?69l\x1b[r\x1b8" + // scroll the whole screen, and leave the cursor where it is
-		"\x1b[0m\x1b(B\x0f\x1b[?7h" + // use plain text and the usual characters, and wrap long lines
-		"\r\n\x1b[J" // begin a new line, and erase all below it
 )
 
 // ask shows one request, and sends the user's decision. Its context ends when the request no longer waits.
@@ -67,8 +61,9 @@ func (p *prompter) ask(ctx context.Context, held client.Approval) {
 }
 
 func (p *prompter) show(held client.Approval, number string) {
+	p.streams.ResetTerminal()
 	var text strings.Builder
-	text.WriteString(resetTerminal + "cubby: a request waits for your approval\n")
+	text.WriteString("\ncubby: a request waits for your approval\n")
 	for _, line := range Describe(held) {
 		text.WriteString("  " + line + "\n")
 	}
@@ -82,7 +77,7 @@ func choices(number string, rule *client.WriteRule) string {
 	if rule == nil {
 		return fmt.Sprintf("type %s to approve or n to deny, and press Enter", number)
 	}
-	return fmt.Sprintf("type %s to approve, %[1]sr to approve and remember the rule, or n to deny, and press Enter", number)
+	return fmt.Sprintf("type %s to approve, %[1]sr to also remember the rule, or n to deny, and press Enter", number)
 }
 
 func parseAnswer(line, number string, rule *client.WriteRule) (decision client.Decision, isAnswer bool) {

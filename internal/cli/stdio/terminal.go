@@ -2,6 +2,7 @@ package stdio
 
 import (
 	"context"
+	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -27,6 +28,18 @@ func Terminal(stream any) *os.File {
 func IsBackgroundJob(terminal *os.File) bool {
 	foreground, err := unix.IoctlGetUint32(int(terminal.Fd()), unix.TIOCGPGRP)
 	return err == nil && int(foreground) != unix.Getpgrp()
+}
+
+// ResetTerminal undoes what a script's output may have left in force to hide or displace the next message.
+// It does nothing unless standard error is a terminal.
+func (s *Streams) ResetTerminal() {
+	const reset = "\x18\x1b\\" + // end an unfinished escape sequence
+		"\x1b7\x1b[?69l\x1b[r\x1b8" + // scroll the whole screen, and leave the cursor where it is
+		"\x1b[0m\x1b(B\x0f\x1b[?7h" + // use plain text and the usual characters, and wrap long lines
+		"\x1b[J" // erase all that follows the cursor
+	if Terminal(s.Stderr) != nil {
+		_, _ = io.WriteString(s.Stderr, reset) // there is nowhere left to report a failure
+	}
 }
 
 // keyboardLock lets one question at a time read the terminal. Two would each get a part of the answer.

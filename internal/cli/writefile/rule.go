@@ -3,6 +3,7 @@ package writefile
 import (
 	"math"
 	"strconv"
+	"strings"
 
 	"cubby/client"
 	"cubby/internal/core"
@@ -112,6 +113,9 @@ func readFieldValue(field yamlfile.Field) (any, error) {
 		return nil, nil
 	case text == "true" || text == "false":
 		return text == "true", nil
+	case strings.EqualFold(text, "true") || strings.EqualFold(text, "false"):
+		return nil, yamlfile.ErrorAt(field.Line,
+			"%s: %s could be a boolean or text; write it in lower case, or in quotes", field.Key, text)
 	}
 	// A number that would not reach the server as it was typed, such as 007, 1.10 or a long id, stays text.
 	number, err := strconv.ParseFloat(text, 64)

@@ -55,6 +55,7 @@ func Print(ctx context.Context, streams *stdio.Streams, c *client.Client, sandbo
 	if report == nil {
 		return
 	}
+	streams.ResetTerminal()
 	var tally Tally
 	tally.Add(report.Writes...)
 	if tally.Counts == (Counts{}) {

@@ -35,7 +35,7 @@ func (v Value) Line() int { return v.node.Line }
 // Text returns a scalar or a null as it was typed. It is empty for a list or a map.
 func (v Value) Text() string { return v.node.Value }
 
-// IsString reports whether YAML reads the value as text, as it does anything in quotes, and not as a number or the like.
+// IsString reports whether YAML reads the value as text, and not as a number, a boolean or a null.
 func (v Value) IsString() bool { return v.node.Tag == stringTag }
 
 // Kind returns the value's shape.
