@@ -28,6 +28,8 @@ func TestWriteRulesFromTheCommandLine(t *testing.T) {
 	till := newSite("cli-till.example", routes.ServeHTTP)
 	request := store.request()
 	request.Network = allowing(store.url, till.url)
+	request.Cookies = "sealed"
+	request.Check.MaxAgeSeconds = nil // forks may share a check, which saves time
 	newProfile(t, shared.Client, "cli-writes", request)
 
 	stderrOf := func(p *program) string {
@@ -35,10 +37,11 @@ func TestWriteRulesFromTheCommandLine(t *testing.T) {
 		return p.stderr.String()
 	}
 	owner := func(args ...string) *program { return shared.cubby(t, args...) }
-	keyCreate := owner("key", "create", "--role", "agent", "--profile", "cli-writes")
-	key := strings.TrimSpace(keyCreate.exits(t, 0))
-	wantContains(t, "key create", keyCreate.stderr.String(), "is not sealed")
-	agent := func(args ...string) *program { return shared.cubbyAs(t, key, args...) }
+	var key client.Key
+	created := owner("key", "create", "--role", "agent", "--profile", "cli-writes", "--json").exits(t, 0)
+	check(t, json.Unmarshal([]byte(created), &key))
+	defer func() { check(t, shared.Client.DeleteKey(t.Context(), key.ID)) }()
+	agent := func(args ...string) *program { return shared.cubbyAs(t, key.Secret, args...) }
 	decide := func(verdict string) {
 		var held []client.Approval
 		fixture.Eventually(t, "a request is held", func() bool {
@@ -55,7 +58,7 @@ func TestWriteRulesFromTheCommandLine(t *testing.T) {
 	learnt := stderrOf(agent("run", scriptFile(t, "search.sh", search), "--profile", "cli-writes", "--learn-writes"))
 	searchRule := "POST " + till.url + "/search"
 	wantContains(t, "what was learnt", learnt, "cubby profile set cli-writes --read-only ", "--allow-write '"+searchRule+"'")
-	owner("profile", "set", "cli-writes", "--sealed", "--read-only", "--allow-write", searchRule).exits(t, 0)
+	owner("profile", "set", "cli-writes", "--read-only", "--allow-write", searchRule).exits(t, 0)
 	// The shop's start page opens a WebSocket, at a moment of its own.
 	owner("profile", "set", "cli-writes", "--allow-write", "wss://cli-writes.example:*/ws").exits(t, 0)
 	wantContains(t, "a read-only batch", stderrOf(agent("batch", shopping, "--profile", "cli-writes")),
@@ -78,7 +81,7 @@ func TestWriteRulesFromTheCommandLine(t *testing.T) {
 	agent("sandbox", "delete", id).exits(t, 0)
 	wantContains(t, "the record", agent("sandbox", "writes", id).exits(t, 0), "it was denied")
 
-	model := mcpAs(t, key, "--profile", "cli-writes", "--deny-write", "POST /buy").overStdio(t)
+	model := mcpAs(t, key.Secret, "--profile", "cli-writes", "--deny-write", "POST /buy").overStdio(t)
 	model.call("open", toolArgs{"url": till.url})
 	model.call("click", toolArgs{"selector": "button"}, "1 refused", "refused POST "+till.url+"/buy")
 	model.call("wait_for_approval", nil, "Nothing waits")
