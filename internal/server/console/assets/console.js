@@ -2,8 +2,11 @@
 import { connection, get, hasSession, signIn, signOut } from "./lib/api.js";
 import { h, patch } from "./lib/dom.js";
 import { icon } from "./lib/icons.js";
-import { go } from "./lib/page.js";
+import { go, poll } from "./lib/page.js";
 import { button, notice } from "./lib/parts.js";
+import { currentKey, mayDecide, setCurrentKey } from "./lib/role.js";
+import { approvalPage } from "./pages/approval.js";
+import { approvalsCount, approvalsPage } from "./pages/approvals.js";
 import { hostsPage } from "./pages/hosts.js";
 import { loginPage } from "./pages/login.js";
 import { persistedPage } from "./pages/persisted.js";
@@ -17,6 +20,7 @@ import { snapshotsPage } from "./pages/snapshots.js";
 
 const SECTIONS = {
   sandboxes: { label: "Sandboxes", picture: "box", list: sandboxesPage, one: sandboxPage },
+  approvals: { label: "Approvals", picture: "shield", list: approvalsPage, one: approvalPage },
   profiles: { label: "Profiles", picture: "person", list: profilesPage, one: profilePage },
   recordings: { label: "Recordings", picture: "film", list: recordingsPage, one: playerPage },
   snapshots: { label: "Snapshots", picture: "branch", list: snapshotsPage },
@@ -24,13 +28,17 @@ const SECTIONS = {
   hosts: { label: "Hosts", picture: "server", list: hostsPage },
   logins: { label: "Log in by hand", under: "profiles", one: loginPage },
 };
+const SECTIONS_OF_ROLE = { agent: ["sandboxes", "profiles"], approver: ["approvals"] };
 const THEME = "cubby.theme";
 
 const menu = h("nav", { "aria-label": "Sections" });
 const tenant = h("span.tenant");
 const outage = h("div.outage", { role: "alert" });
 const main = h("main", { id: "main", tabindex: -1 });
+// The first aborts when the person leaves a page, and the second when the session ends.
 let leaving = new AbortController();
+let session = new AbortController();
+let waitingCount;
 
 function applyTheme() {
   document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "";
@@ -56,29 +64,70 @@ const frame = h(
   h("div.content", outage, main),
 );
 
+/** Returns the names of the sections that the session's key may see. The first is its home. */
+const sectionNames = () => SECTIONS_OF_ROLE[currentKey().role] ?? Object.keys(SECTIONS);
+
+function showMenu(current) {
+  const link = (name) => {
+    const { picture, label } = SECTIONS[name];
+    const attributes = { key: name, href: `/console/${name}`, "aria-current": name === current ? "page" : undefined };
+    return h("a", attributes, icon(picture), h("span", label), name === "approvals" && waitingCount);
+  };
+  patch(menu, sectionNames().filter((name) => SECTIONS[name].list).map(link));
+}
+
+function showPage(root) {
+  const [home] = sectionNames();
+  const [name = home, id] = location.pathname.split("/").slice(2).filter(Boolean);
+  const section = Object.hasOwn(SECTIONS, name) ? SECTIONS[name] : {};
+  showMenu(section.under ?? name);
+  document.title = [id, section.label, "Cubby"].filter(Boolean).join(" · ");
+  const page = id ? section.one : section.list;
+  if (page && sectionNames().includes(name)) return page(root, leaving.signal, id);
+  const title = page ? `An ${currentKey().role}'s key cannot see this page` : "There is no such page";
+  const homeLink = h("a.button", { href: "/console/" }, `See your ${home}`);
+  root.append(h("h1.unseen", "Not found"), notice("alert", title, "", homeLink));
+}
+
+/** Reads the session's key, and then shows the page. The key's role decides which routes the console may call. */
+function loadKey(root) {
+  const { signal } = leaving;
+  const load = async () => {
+    const key = await get("/v1/me", signal);
+    signal.throwIfAborted();
+    setCurrentKey(key);
+    patch(tenant, key.tenant, key.role && ` · ${key.role}`);
+    waitingCount = mayDecide() && approvalsCount(session.signal);
+    show();
+  };
+  poll(root, signal, load, () => undefined);
+}
+
+function forgetKey() {
+  session.abort();
+  session = new AbortController();
+  setCurrentKey(undefined);
+  patch(menu);
+  patch(tenant);
+}
+
 function show(problem) {
   leaving.abort();
   leaving = new AbortController();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   if (!hasSession()) {
     document.title = "Sign in · Cubby";
+    forgetKey();
     frame.remove();
     return signInPage(leaving.signal, problem, show);
   }
-  const arriving = !frame.isConnected;
-  if (arriving) document.body.prepend(frame);
-  if (arriving || !tenant.textContent) get("/v1/me").then((key) => patch(tenant, key.tenant), () => {}); // the page reports any failure itself
-  const [name = "sandboxes", id] = location.pathname.split("/").slice(2).filter(Boolean);
-  const section = Object.hasOwn(SECTIONS, name) ? SECTIONS[name] : {};
-  const links = Object.entries(SECTIONS).filter(([, each]) => each.list);
-  patch(menu, links.map(([key, each]) => h("a", { href: `/console/${key}`, "aria-current": key === (section.under ?? name) ? "page" : undefined }, icon(each.picture), h("span", each.label))));
-  document.title = [id, section.label, "Cubby"].filter(Boolean).join(" · ");
+  if (!frame.isConnected) document.body.prepend(frame);
   const root = h("div.page");
   main.replaceChildren(root);
-  const page = id ? section.one : section.list;
-  if (page) page(root, leaving.signal, id);
-  else root.append(h("h1.unseen", "Not found"), notice("alert", "There is no such page", "", h("a.button", { href: "/console/" }, "See your sandboxes")));
-  if (!arriving) main.focus({ preventScroll: true });
+  if (!currentKey()) return loadKey(root);
+  const isFirstPage = !menu.hasChildNodes();
+  showPage(root);
+  if (!isFirstPage) main.focus({ preventScroll: true });
   scrollTo(0, 0);
 }
 
@@ -96,6 +145,10 @@ document.addEventListener("click", (event) => {
 connection.addEventListener("offline", () => patch(outage, h("span.spinner"), "The connection to the server is lost. Trying again…"));
 connection.addEventListener("online", () => patch(outage));
 connection.addEventListener("signedout", () => frame.isConnected && show());
+connection.addEventListener("replaced", () => {
+  forgetKey();
+  show();
+});
 
 applyTheme();
 const ticket = new URLSearchParams(location.hash.slice(1)).get("ticket");

@@ -3,8 +3,9 @@
 const PROOF = "cubby.proof";
 const READ_LIMIT = 20_000;
 
-/** Fires `online`, `offline` and `signedout`. */
+/** Fires `online`, `offline`, `signedout`, and `replaced` when another tab has signed in or out. */
 export const connection = new EventTarget();
+addEventListener("storage", (event) => event.key === PROOF && connection.dispatchEvent(new Event("replaced")));
 
 export class ApiError extends Error {
   constructor(message, code) {
@@ -15,6 +16,17 @@ export class ApiError extends Error {
   get isOutage() {
     return this.code === "unreachable" || this.code === "not_ready";
   }
+}
+
+let clockOffset = 0;
+
+/** Returns the server's time, to about a second. The clock of a person's device may be wrong. */
+export const serverNow = () => Date.now() + clockOffset;
+
+function noteServerTime(response) {
+  const offset = Date.parse(response.headers.get("Date")) - Date.now();
+  // The header has whole seconds, so following every small difference would make a countdown jump.
+  if (Math.abs(offset - clockOffset) > 2000) clockOffset = offset;
 }
 
 export const hasSession = () => localStorage.getItem(PROOF) !== null;
@@ -39,6 +51,7 @@ export async function send(method, address, body, signal) {
     connection.dispatchEvent(new Event("offline"));
     throw new ApiError("the server does not answer; check that it is running", "unreachable");
   }
+  noteServerTime(response);
   connection.dispatchEvent(new Event("online"));
   if (!refusal) return response;
   if (response.status === 401 && address.startsWith("/v1/")) forget();

@@ -8,6 +8,7 @@ const PATHS = {
   film: "M4 5h16v14H4zM10 9.5v5l4.5-2.5z",
   archive: "M4 5h16v4H4zM5.5 9v10h13V9M10 13h4",
   server: "M4 5h16v6H4zM4 13h16v6H4zM7.5 8h.01M7.5 16h.01",
+  shield: "M12 3.5l7 2.5v5.5c0 4.5-3 7.5-7 9c-4-1.5-7-4.5-7-9V6zM9 12l2.2 2.2L15 10",
   plus: "M12 5v14M5 12h14",
   close: "M6 6l12 12M18 6L6 18",
   back: "M19 12H5M11 6l-6 6 6 6",

@@ -1,5 +1,5 @@
 // Code that all pages share: the heading, polling for fresh data, and long lists.
-import { h, patch, sleep } from "./dom.js";
+import { h, keep, patch, sleep } from "./dom.js";
 import { sentence } from "./format.js";
 import { actions, button, loading, notice } from "./parts.js";
 
@@ -18,12 +18,12 @@ export const failure = (error) => notice("alert", error.isOutage ? "The server d
  * Polls `load` and shows its result, until the signal aborts. Polling pauses while the tab is hidden, and the last view
  * stays up during an outage. Returns a function that redraws the current data.
  */
-export function poll(root, signal, load, view, { every = 2000, failed = failure } = {}) {
+export function poll(root, signal, load, view, { every = 2000, pending = loading, failed = failure } = {}) {
   let data;
   const draw = () => data === undefined || patch(root, view(data));
   let early = new AbortController();
   for (const [source, type] of [[actions, "acted"], [document, "visibilitychange"], [window, "online"]]) source.addEventListener(type, () => early.abort(), { signal });
-  patch(root, loading());
+  patch(root, pending());
   (async () => {
     while (!signal.aborted) {
       early = new AbortController();
@@ -57,7 +57,7 @@ export function sieve(label, redraw) {
     redraw();
   };
   return {
-    input: h("input.filter", { type: "search", placeholder: "Filter", "aria-label": label, oninput }),
+    input: keep(h("input.filter", { type: "search", placeholder: "Filter", "aria-label": label, oninput })),
     show(items, wordsOf, view) {
       const matching = items.filter((item) => wordsOf(item).join(" ").toLowerCase().includes(text));
       if (matching.length === 0) return notice("box", "Nothing matches", "Shorten the filter to see more.");

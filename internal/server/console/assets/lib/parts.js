@@ -4,9 +4,9 @@ import { sentence, words } from "./format.js";
 import { icon } from "./icons.js";
 
 const TONES = {
-  good: ["running", "ready", "valid", "renewed", "allowed", "done", "in_service"],
-  warn: ["creating", "paused", "stopping", "unchecked", "emulated", "taken_over", "truncated", "draining", "unreachable", "code_required"],
-  bad: ["failed", "login_required", "required", "blocked", "recording", "logged_out", "lost"],
+  good: ["running", "ready", "valid", "renewed", "allowed", "done", "in_service", "allow"],
+  warn: ["creating", "paused", "stopping", "unchecked", "emulated", "taken_over", "truncated", "draining", "unreachable", "code_required", "ask", "held"],
+  bad: ["failed", "login_required", "required", "blocked", "recording", "logged_out", "lost", "deny", "refused"],
 };
 
 export function badge(name, label = words(name), title = undefined) {

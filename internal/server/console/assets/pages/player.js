@@ -8,7 +8,24 @@ import { badge, button, notice } from "../lib/parts.js";
 import { deleteRecording } from "./recordings.js";
 import { sandboxLink } from "./sandbox_actions.js";
 
-const KINDS = { navigation: "Pages", command: "Commands", console_error: "Errors", download: "Downloads", blocked: "Blocked", event: "Events" };
+const KINDS = {
+  navigation: "Pages",
+  command: "Commands",
+  console_error: "Errors",
+  download: "Downloads",
+  blocked: "Blocked",
+  write: "Writes",
+  refused_write: "Refused writes",
+  event: "Events",
+};
+const TONES = {
+  navigation: "good",
+  download: "warn",
+  write: "warn",
+  console_error: "bad",
+  blocked: "bad",
+  refused_write: "bad",
+};
 const LABELS = { navigation: "Page", console_error: "Error" };
 // A period in which nothing happened is shortened to this length.
 const LONGEST_WAIT = 1500;
@@ -16,9 +33,14 @@ const TICK = 50;
 const ROWS = 400;
 
 const kindOf = (moment) => (moment.type === "exit" ? "command" : moment.type);
-const toneOf = (moment) => (["console_error", "blocked"].includes(moment.type) || moment.exit_code ? "bad" : moment.type === "navigation" ? "good" : moment.type === "download" ? "warn" : "plain");
+const toneOf = (moment) => (moment.exit_code ? "bad" : (TONES[moment.type] ?? "plain"));
 const labelOf = (moment) => (moment.type === "exit" ? `Exit ${moment.exit_code}` : (LABELS[moment.type] ?? words(moment.event ?? moment.type)));
-const textOf = (moment) => (moment.type === "event" ? sentence(moment.text) : (moment.text ?? moment.url));
+
+function textOf(moment) {
+  if (moment.type === "event") return sentence(moment.text);
+  if (["write", "refused_write"].includes(moment.type)) return `${moment.url ?? ""}\n${moment.text}`;
+  return moment.text ?? moment.url;
+}
 
 class Player {
   hidden = new Set();

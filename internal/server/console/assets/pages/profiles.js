@@ -3,9 +3,11 @@ import { h } from "../lib/dom.js";
 import { bytes, foreign, sentence, when, words } from "../lib/format.js";
 import { crumb, failure, go, heading, poll, sieve } from "../lib/page.js";
 import { ask, badge, button, confirmThen, facts, field, hostList, notice, table, toast } from "../lib/parts.js";
+import { isOwner } from "../lib/role.js";
 import { codeForm } from "./profile_code.js";
 import { siteSection } from "./profile_site.js";
 import { createSandbox } from "./sandbox_actions.js";
+import { rulesSection } from "./write_rules.js";
 
 const METHODS = { form: "By form", script: "By script", cookies: "By hand, or from cookies" };
 const SOURCES = { login: "Logged in by itself", interactive: "Logged in by hand", import: "Imported", rebuild: "Rebuilt" };
@@ -50,9 +52,12 @@ const codeBadge = (profile) => profile.code_request && badge("code_required", "N
 
 /** Returns the control in a profile's row for the action that a person must take, if any. */
 function nextStep(profile) {
+  if (!isOwner()) return undefined;
   if (profile.code_request) return h("a.button", { href: path`/console/profiles/${profile.name}`, "aria-label": `Give the code to ${profile.name}` }, "Give the code");
   return needsLoginByHand(profile) && byHandButton(profile, `to ${profile.name}`);
 }
+
+const newButton = (look) => isOwner() && button("New profile", createProfile, look);
 
 export function profilesPage(root, signal) {
   const columns = [
@@ -67,9 +72,9 @@ export function profilesPage(root, signal) {
   const filter = sieve("Filter profiles", () => redraw());
   const view = (profiles) =>
     profiles.length === 0
-      ? notice("person", "No profiles", "A profile is one login to a site. Log in once, and every task starts from it.", button("New profile", createProfile))
+      ? notice("person", "No profiles", "A profile is one login to a site. Log in once, and every task starts from it.", newButton())
       : filter.show(profiles.toSorted((a, b) => needsPerson(b) - needsPerson(a)), (profile) => [profile.name, profile.reason, profile.status], (shown) => table("Profiles", columns, shown, (profile) => profile.name));
-  root.append(heading("Profiles", "Logins that tasks are forked from. Those that need you come first.", filter.input, button("New profile", createProfile, { kind: "primary", picture: "plus" })), list);
+  root.append(heading("Profiles", "Logins that tasks are forked from. Those that need you come first.", filter.input, newButton({ kind: "primary", picture: "plus" })), list);
   const redraw = poll(list, signal, () => get("/v1/profiles", signal), view, { every: 5000 });
 }
 
@@ -83,11 +88,14 @@ function profileButtons(profile) {
     };
     if (await confirmThen("Delete this profile?", "Its forks are destroyed, and all that holds its login is purged.", "Delete", destroy)) go("/console/profiles");
   };
+  const fork = () => createSandbox(["profile", profile.name]);
+  const forkButton = profile.status === "ready" && button("Fork", fork, { picture: "branch" });
+  if (!isOwner()) return forkButton;
   return [
     byHandButton(profile),
     profile.login_method !== "cookies" && button("Log in now", run("login")),
     profile.generation > 0 && button("Check", run("check")),
-    profile.status === "ready" && button("Fork", () => createSandbox(["profile", profile.name]), { picture: "branch" }),
+    forkButton,
     button("Delete", remove, { picture: "trash" }),
   ];
 }
@@ -105,7 +113,7 @@ export function profilePage(root, signal, name) {
     return [
       back,
       heading(profile.name, h("span.row", badge(profile.status), foreign(profile.reason)), profileButtons(profile)),
-      profile.code_request && codeForm(profile),
+      isOwner() && profile.code_request && codeForm(profile),
       profile.failure && h("p.banner.bad", { key: "failure" }, foreign(sentence(`It ${profile.failure}`))),
       profile.warning && h("p.banner.warn", { key: "warning" }, sentence(profile.warning)),
       facts([
@@ -117,10 +125,11 @@ export function profilePage(root, signal, name) {
         ["Tries again", profile.retry_at && when(profile.retry_at)],
       ]),
       siteSection(profile),
+      rulesSection("Write rules", profile.writes),
       profile.generations.length > 0
         ? table("Generations", columns, profile.generations.toReversed(), (generation) => generation.number)
         : h("div.card", notice("person", "It has no login yet", profile.login_method === "cookies" ? "Log in by hand, or import cookies." : "Its first task logs in, or you can do that now.")),
-      profile.screenshot && [h("h2", "Where it failed"), h("img.evidence", { key: profile.failure, src: withProof(profile.screenshot), alt: "The page at which the login failed" })],
+      isOwner() && profile.screenshot && [h("h2", "Where it failed"), h("img.evidence", { key: profile.failure, src: withProof(profile.screenshot), alt: "The page at which the login failed" })],
     ];
   };
   poll(root, signal, () => get(path`/v1/profiles/${name}`, signal), view, { failed: (error) => [back, heading(name), failure(error)] });

@@ -1,15 +1,17 @@
 // The page of one sandbox: its details, and its tabbed panes.
 import { get, path } from "../lib/api.js";
 import { h, keep } from "../lib/dom.js";
-import { duration, foreign, megabytes, sentence, timeOfDay, when, words } from "../lib/format.js";
+import { count, duration, foreign, megabytes, sentence, timeOfDay, when, words } from "../lib/format.js";
 import { crumb, failure, go, heading, poll } from "../lib/page.js";
 import { facts, notice, table } from "../lib/parts.js";
+import { isOwner, mayDecide } from "../lib/role.js";
 import { createViewer } from "../viewer/viewer.js";
 import { recordingsTable } from "./recordings.js";
 import { lifecycleButtons, recordButton, sandboxBadges, shareButton } from "./sandbox_actions.js";
 import { egressPane } from "./sandbox_egress.js";
 import { filesPane } from "./sandbox_files.js";
 import { terminalPane } from "./sandbox_terminal.js";
+import { writesPane } from "./sandbox_writes.js";
 
 function browserPane(root, signal, id) {
   root.append(createViewer({ link: async () => (await get(path`/v1/sandboxes/${id}`, signal)).live_url, renews: true, signal }));
@@ -17,12 +19,22 @@ function browserPane(root, signal, id) {
 
 function eventsPane(root, signal, id) {
   const columns = [["Time", (event) => timeOfDay(event.time)], ["Event", (event) => h("strong", words(event.type))], ["Why", (event) => foreign(sentence(event.reason))]];
-  const load = () => Promise.all([get(path`/v1/sandboxes/${id}/events`, signal), get(path`/v1/recordings?sandbox_id=${id}`, signal)]);
+  const loadRecordings = () => (isOwner() ? get(path`/v1/recordings?sandbox_id=${id}`, signal) : []);
+  const load = () => Promise.all([get(path`/v1/sandboxes/${id}/events`, signal), loadRecordings()]);
   const view = ([events, recordings]) => [table("Events", columns, events.toReversed(), (event) => event.time + event.type), recordings.length > 0 && [h("h2", "Recordings"), recordingsTable(recordings.toReversed())]];
   poll(root, signal, load, view);
 }
 
-const PANES = { browser: browserPane, terminal: terminalPane, files: filesPane, egress: egressPane, events: eventsPane };
+const PANES = {
+  browser: browserPane,
+  terminal: terminalPane,
+  files: filesPane,
+  egress: egressPane,
+  writes: writesPane,
+  events: eventsPane,
+};
+// These panes need no machine.
+const LOG_PANES = ["events", "egress", "writes"];
 // These panes stay alive while another pane is shown, so that a takeover or a shell does not end.
 const LASTING = new Set(["browser", "terminal"]);
 
@@ -66,6 +78,26 @@ const factsOf = (box) =>
     ["Kept because", box.reason && foreign(box.reason)],
   ]);
 
+/** Says how many of a sandbox's requests wait for approval, and links to the oldest. */
+function waitingBadge(waiting) {
+  if (waiting.length === 0) return undefined;
+  const label = `${count(waiting.length, "request waits", "requests wait")} for approval`;
+  if (!mayDecide()) return h("span.badge.warn", label);
+  return h("a.badge.warn", { href: path`/console/approvals/${waiting[0].id}` }, label);
+}
+
+/** Returns a sandbox and its waiting requests. A `not_found` error says whether its record of writes is left. */
+async function loadSandbox(id, signal) {
+  const route = path`/v1/sandboxes/${id}`;
+  try {
+    return [await get(route, signal), await get(`${route}/approvals`, signal)];
+  } catch (error) {
+    if (error.code !== "not_found") throw error;
+    const first = await get(`${route}/writes?limit=1`, signal).catch(() => []); // the first error is the one to show
+    throw Object.assign(error, { hasWrites: first.length > 0 });
+  }
+}
+
 export function sandboxPage(root, signal, id) {
   const back = crumb("Sandboxes", "/console/sandboxes");
   let shown;
@@ -77,19 +109,22 @@ export function sandboxPage(root, signal, id) {
     }
     return shown.root;
   };
-  const view = (box) => {
+  const view = ([box, waiting]) => {
     const failed = box.status === "failed";
     return [
       back,
-      heading(h("span.id", id), h("span.row", sandboxBadges(box)), !failed && [shareButton(box), recordButton(box)], lifecycleButtons(box, { afterDelete: () => go("/console/sandboxes") })),
+      heading(h("span.id", id), h("span.row", sandboxBadges(box), waitingBadge(waiting)), !failed && [shareButton(box), recordButton(box)], lifecycleButtons(box, { afterDelete: () => go("/console/sandboxes") })),
       failed ? h("p.banner.bad", foreign(sentence(box.failure))) : factsOf(box),
-      panes(failed ? ["events", "egress"] : Object.keys(PANES)),
+      panes(failed ? LOG_PANES : Object.keys(PANES)),
     ];
   };
   const failed = (error) => {
     const ended = error.code === "not_found" && error.message.includes("has ended");
-    if (ended) return [back, heading(h("span.id", id)), h("p.banner", "It has ended. Its events and its egress log are kept for a day."), panes(["events", "egress"])];
+    if (ended || error.hasWrites) {
+      const text = "It has ended. Its events and its egress log are kept for a day, and its writes for 30 days.";
+      return [back, heading(h("span.id", id)), h("p.banner", text), panes(ended ? LOG_PANES : ["writes"])];
+    }
     return [back, heading(h("span.id", id)), error.code === "not_found" ? notice("box", "There is no such sandbox", "It may have ended over a day ago, or be another tenant's.") : failure(error)];
   };
-  poll(root, signal, () => get(path`/v1/sandboxes/${id}`, signal), view, { failed });
+  poll(root, signal, () => loadSandbox(id, signal), view, { failed });
 }

@@ -4,6 +4,7 @@ import { h, patch } from "../lib/dom.js";
 import { when } from "../lib/format.js";
 import { go } from "../lib/page.js";
 import { ask, badge, button, confirmThen, field, hostList, isolationBadge, select, tick, toast } from "../lib/parts.js";
+import { isOwner } from "../lib/role.js";
 
 const HOUR = 3600;
 
@@ -21,7 +22,10 @@ export const sandboxBadges = (box) => [
 
 /** Asks what to create the sandbox from, unless `source` says so, as in ["from_snapshot", id]. */
 export async function createSandbox(source) {
-  const [templates, profiles] = source ? [[], []] : await Promise.all([get("/v1/templates"), get("/v1/profiles")]);
+  // An agent's key can start only from a profile.
+  const templates = !source && isOwner() ? await get("/v1/templates") : [];
+  const profiles = source ? [] : await get("/v1/profiles");
+  if (!source && templates.length + profiles.length === 0) throw new Error("this key names no profile that exists");
   const sources = [
     ...templates.sort((a, b) => (b.name === "browser") - (a.name === "browser")).map(({ name }) => [`template ${name}`, `Template: ${name}`]),
     ...profiles.slice(0, 500).map(({ name }) => [`profile ${name}`, `Profile: ${name}`]),
@@ -68,6 +72,7 @@ export function lifecycleButtons(box, { bare = false, afterDelete } = {}) {
 
 export function recordButton(box) {
   if (!box.recording_id) return button("Record", () => call("POST", path`/v1/sandboxes/${box.id}/recordings`), { picture: "dot" });
+  if (!isOwner()) return undefined;
   const stop = async () => {
     await call("POST", path`/v1/recordings/${box.recording_id}/stop`);
     toast(h("a", { href: path`/console/recordings/${box.recording_id}` }, "See the recording"));

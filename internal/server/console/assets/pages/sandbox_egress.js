@@ -4,6 +4,7 @@ import { h } from "../lib/dom.js";
 import { bytes, foreign, sentence, when } from "../lib/format.js";
 import { poll, sieve } from "../lib/page.js";
 import { ask, badge, button, notice, table, toast } from "../lib/parts.js";
+import { isOwner } from "../lib/role.js";
 
 /** Returns the policy rule that matches a host and a port. */
 function ruleFor({ host, port }) {
@@ -53,7 +54,7 @@ export function egressPane(root, signal, id) {
     const action = (row) => {
       if (row.allowed || !box || !/allow list/.test(row.reason) || row.reason.includes("tenant")) return undefined;
       if (!row.remedy) return h("span.muted", "Now allowed");
-      return button("Allow", () => allow(row, profile), { about: row.rule });
+      return isOwner() && button("Allow", () => allow(row, profile), { about: row.rule });
     };
     const columns = [
       ["Host", (row) => h("span.id", foreign(row.rule))],

@@ -10,16 +10,19 @@ function isInSight(element) {
   return !document.hidden && box.bottom > 0 && box.top < innerHeight;
 }
 
+/** Fetches a picture into a canvas. If the server has none, the canvas gets a width of 0. */
+export async function drawPicture(canvas, address, signal) {
+  const response = await send("GET", address, undefined, signal);
+  if (response.status === 204) return void (canvas.width = 0);
+  const picture = await createImageBitmap(await response.blob());
+  Object.assign(canvas, { width: picture.width, height: picture.height }).getContext("2d").drawImage(picture, 0, 0);
+  picture.close();
+}
+
 /** Returns a function that returns a sandbox's canvas. */
 export function thumbnails(signal) {
   const pictures = new Map();
-  const refresh = async (id, canvas) => {
-    const response = await send("GET", path`/v1/sandboxes/${id}/thumbnail`, undefined, signal);
-    if (response.status === 204) return void (canvas.width = 0);
-    const picture = await createImageBitmap(await response.blob());
-    Object.assign(canvas, { width: picture.width, height: picture.height }).getContext("2d").drawImage(picture, 0, 0);
-    picture.close();
-  };
+  const refresh = (id, canvas) => drawPicture(canvas, path`/v1/sandboxes/${id}/thumbnail`, signal);
   (async () => {
     while (!signal.aborted) {
       for (const [id, entry] of pictures) {
