@@ -25,7 +25,10 @@ async function until(what, condition) {
   }
 }
 
-/** Runs a test, and fails it if any page has opened a dialog, thrown, broken its content policy, or asked another origin for anything. */
+/**
+ * Runs a test, and fails it if any page has opened a dialog, thrown, broken its content policy, asked another
+ * origin for anything, or called a route that its key may not.
+ */
 function inChromium(test) {
   const run = async () => {
     const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
@@ -38,6 +41,9 @@ function inChromium(test) {
       context.on("weberror", (thrown) => faults.push(thrown.error().stack));
       context.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
       context.on("request", (request) => request.isNavigationRequest() || new URL(request.url()).origin === new URL(request.frame().url()).origin || faults.push(request.url()));
+      context.on("response", (response) => {
+        if (response.status() === 403 && response.url().includes("/v1/")) faults.push(`forbidden: ${response.url()}`);
+      });
       const page = await context.newPage();
       await page.goto(address);
       return page;
