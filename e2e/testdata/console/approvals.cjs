@@ -22,22 +22,28 @@ async function doubleTap(page, name) {
   for (let taps = 0; taps < 2; taps++) await page.touchscreen.tap(x + 20, y + 20);
 }
 
+/** Returns a handle to the times at which the button that approves first appears, and is first enabled. */
+const watchApproveButton = (page) =>
+  page.evaluateHandle(() => {
+    const times = {};
+    const note = () => {
+      const button = document.querySelector(".verdicts .primary");
+      if (button) times.shownAt ??= performance.now();
+      if (button && !button.disabled) times.enabledAt ??= performance.now();
+    };
+    new MutationObserver(note).observe(document.body, { attributes: true, childList: true, subtree: true });
+    return times;
+  });
+
 async function approves(phone, desktop) {
   const { answered } = await submit("buy");
   await menuOf(desktop).getByRole("link", { name: /Approvals 1 waiting/ }).waitFor();
   await sees(desktop.getByRole("table", { name: "Writes" }), /^Held$/);
   await desktop.getByRole("link", { name: "1 request waits for approval" }).waitFor();
 
-  // This sees the button as it first appears, when the second tap of a double tap would land on it.
-  const firstLook = await phone.evaluateHandle(() => {
-    const look = {};
-    const note = () => (look.disabled ??= document.querySelector(".verdicts .primary")?.disabled);
-    new MutationObserver(note).observe(document.body, { childList: true, subtree: true });
-    return look;
-  });
+  const button = await watchApproveButton(phone);
   await phone.getByRole("link", { name: `POST ${site}/buy` }).tap();
   await phone.getByRole("heading", { level: 1, name: new URL(site).host }).waitFor();
-  assert.deepEqual(await firstLook.jsonValue(), { disabled: true });
   await until("the picture shows the form", async () => (await colourOf(phone.locator("figure canvas"))) === "red");
   assert.equal(await phone.getByLabel("Remember for profile").count(), 0);
 
@@ -47,6 +53,8 @@ async function approves(phone, desktop) {
   await phone.getByRole("heading", { name: "Approved" }).waitFor();
   await answered;
   assert.equal(decisions, 1);
+  const { shownAt, enabledAt } = await button.jsonValue();
+  assert.ok(enabledAt - shownAt > 500, "a double tap on the list could approve a request that nobody has read");
   await phone.reload();
   await sees(phone, "This request no longer waits");
 }

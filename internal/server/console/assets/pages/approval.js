@@ -2,7 +2,6 @@
 import { get, path } from "../lib/api.js";
 import { h, keep } from "../lib/dom.js";
 import { crumb, failure, heading, poll } from "../lib/page.js";
-import { notice } from "../lib/parts.js";
 import { DecisionForm } from "./approval_decision.js";
 import { pictureView } from "./approval_picture.js";
 import { millisecondsLeft, requestView, siteOf, timeLeft } from "./approval_request.js";
@@ -22,8 +21,6 @@ const ENDINGS = {
   },
 };
 
-const listLink = () => h("a.button", { href: "/console/approvals" }, "See what waits");
-
 function endingView(ending, rememberFor) {
   const { tone, title, text } = ENDINGS[ending];
   return h(
@@ -31,7 +28,7 @@ function endingView(ending, rememberFor) {
     { key: "ending", role: "status" },
     h("h2", title),
     h("p", text, rememberFor && ` The decision is remembered for the ${rememberFor}.`),
-    listLink(),
+    h("a.button", { href: "/console/approvals" }, "See what waits"),
   );
 }
 
@@ -65,7 +62,7 @@ class ApprovalPage {
 
   view() {
     const { approval, form } = this;
-    if (!approval) return [h("h1.unseen", "Approval"), notice("shield", ENDINGS.gone.title, ENDINGS.gone.text, listLink())];
+    if (!approval) return [heading("Approval"), endingView(this.ending)];
     // A poll can find the request gone before the reply to this page's own decision has arrived.
     const ending = form.decision ?? (form.isSending ? undefined : this.ending);
     const outcome = ending ? endingView(ending, form.decision && form.rememberFor) : form.view();

@@ -8,6 +8,7 @@ import { ruleView } from "./write_rules.js";
 
 // The buttons are disabled for this long, so that the second tap of a double tap on a link cannot land on one.
 const UNREAD_MILLISECONDS = 1000;
+const NO_ANSWER = "the server did not answer, so your decision may not have arrived";
 
 export class DecisionForm {
   isNew = true;
@@ -35,7 +36,7 @@ export class DecisionForm {
       await call("POST", path`/v1/approvals/${this.approval.id}`, { decision, ...remembering });
       this.decision = decision;
     } catch (error) {
-      this.problem = error.isOutage ? "the server did not answer, so your decision may not have arrived" : error.message;
+      this.problem = error.isOutage ? NO_ANSWER : error.message;
     }
     this.isSending = false;
     this.redraw();
@@ -63,7 +64,7 @@ export class DecisionForm {
       isAskedByProfile && isOwner() && this.rememberChoice("profile", `Remember for profile ${profile}`),
       this.rememberFor && h(
         "div.stack.tight",
-        h("p.muted", "Requests that match this rule get the same answer. Fields that it does not name are free."),
+        h("p.muted", "Requests that match this rule get the same answer, whatever their other fields hold."),
         ruleView(rule),
       ),
     );

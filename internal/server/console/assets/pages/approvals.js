@@ -33,7 +33,7 @@ export const approvalsList = (approvals) => h("ul.stack.tight", { "aria-label": 
 
 export function approvalsPage(root, signal) {
   const list = h("div.stack");
-  const empty = () => notice("shield", "Nothing waits for approval", "A write that the rules ask about will show here.");
+  const empty = () => notice("shield", "Nothing waits for approval", "Each held request will show here.");
   const view = (approvals) => (approvals.length === 0 ? empty() : approvalsList(approvals));
   root.append(heading("Approvals", "Requests that are held until a person decides, oldest first."), list);
   poll(list, signal, () => get("/v1/approvals", signal), view, { every: 1000 });
