@@ -22,8 +22,7 @@ func TestPythonSDK(t *testing.T) {
 	t.Parallel()
 	pytest := shared.python(t, "-m", "pytest", "-q", "--durations=5", "--basetemp", t.TempDir(), checkoutPath(t, "sdk/python"))
 	if leavesRestToFullRun(t) {
-		quick := "test_document.py or test_offline.py or test_rules.py or (waits_for_a_decision and async)"
-		pytest.Args = append(pytest.Args, "-k", quick)
+		pytest.Args = append(pytest.Args, "-k", "test_document.py or test_offline.py or test_rules.py")
 	}
 	pytest.Env = append(pytest.Env, pythonShopVariables(t, newTestShop("python-sdk"))...)
 	t.Log(pytest.exits(t, 0))
