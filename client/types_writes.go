@@ -29,7 +29,7 @@ type Writes struct {
 type WriteRule struct {
 	Method  string         `json:"method,omitempty" maxLength:"32" doc:"Such as POST. In a deny or ask rule, GET names a read that has effects, and * names reads and writes. Default: every write."`
 	URL     string         `json:"url,omitempty" maxLength:"2048" doc:"Such as https://shop.example/cart/*, where * stands for any text. A rule needs one, unless it has graphql or is a deny or ask rule with a method or fields."`
-	Fields  map[string]any `json:"fields,omitempty" maxProperties:"64" doc:"The value that each named field of the form or JSON body must have, or a list of the values that it may have. Dots name a field inside another, as in order.qty."`
+	Fields  map[string]any `json:"fields,omitempty" maxProperties:"64" doc:"The value that each named field of the form or JSON body must have, or a list of the values that it may have. Dots name a field inside another, as in order.qty. The name * lists the only other fields that the body may have."`
 	GraphQL []string       `json:"graphql,omitzero" required:"false" maxItems:"64"`
 	Max     int            `json:"max,omitempty" minimum:"1" maximum:"1000000" doc:"How many requests the rule lets through in one sandbox. Default: no limit."`
 }
@@ -58,16 +58,17 @@ func (r *WriteRule) UnmarshalJSON(data []byte) error {
 
 // Write is one entry in a sandbox's record of writes. The guest chose its method and URL.
 type Write struct {
-	Number      int64     `json:"number" doc:"It orders a sandbox's writes, from 1."`
-	Time        time.Time `json:"time"`
-	Method      string    `json:"method" doc:"TCP stands for a connection that the gateway cannot read."`
-	URL         string    `json:"url" doc:"The URL, with secrets masked."`
-	Allowed     bool      `json:"allowed" doc:"Whether the request was released to the site."`
-	Reason      string    `json:"reason"`
-	Status      int       `json:"status" doc:"The site's HTTP status, or 0 if the request was refused or has had no response."`
-	Remedy      string    `json:"remedy,omitempty" doc:"For a write that no rule allows: how its owner can allow it. A page may have chosen the request."`
-	DuringCheck bool      `json:"during_check,omitempty" doc:"Cubby's check of the login was running in the sandbox, and probably made the request."`
-	Omitted     int64     `json:"omitted,omitempty" doc:"The entry stands for this many refused writes that the record had no room for."`
+	Number      int64      `json:"number" doc:"It orders a sandbox's writes, from 1."`
+	Time        time.Time  `json:"time"`
+	Method      string     `json:"method" doc:"TCP stands for a connection that the gateway cannot read."`
+	URL         string     `json:"url" doc:"The URL, with secrets masked."`
+	Allowed     bool       `json:"allowed" doc:"Whether the request was released to the site."`
+	Reason      string     `json:"reason"`
+	Status      int        `json:"status" doc:"The site's HTTP status, or 0 if the request was refused or has had no response."`
+	Rule        *WriteRule `json:"rule,omitempty" doc:"The rule that allows writes of this kind. It is absent if no rule could without allowing far more, and the suggestion then leaves the write out."`
+	Remedy      string     `json:"remedy,omitempty" doc:"For a write that no rule allows: how its owner can allow it. A page may have chosen the request."`
+	DuringCheck bool       `json:"during_check,omitempty" doc:"Cubby's check of the login was running in the sandbox, and probably made the request."`
+	Omitted     int64      `json:"omitted,omitempty" doc:"The entry stands for this many refused writes that the record had no room for."`
 }
 
 // Approval is a request that the gateway holds until a person decides. The guest chose its URL, fields, files and text.
@@ -82,7 +83,7 @@ type Approval struct {
 	Text           string         `json:"text,omitempty" doc:"The start of a body that has no fields, if it is text."`
 	BodyBytes      int            `json:"body_bytes"`
 	Warnings       []string       `json:"warnings" doc:"Cubby's notes on what the other fields do not show, such as a body that can be read in two ways."`
-	Rule           *WriteRule     `json:"rule,omitempty" doc:"A narrow rule that allows this request again, to pass as remember. It is absent if no rule could allow the request."`
+	Rule           *WriteRule     `json:"rule,omitempty" doc:"A narrow rule that allows this request again, to pass as remember. It is absent if no rule could allow just this request."`
 	AskedByProfile bool           `json:"asked_by_profile,omitempty" doc:"The profile's default holds the request, so the decision can be remembered for the profile."`
 	CreatedAt      time.Time      `json:"created_at"`
 	ExpiresAt      time.Time      `json:"expires_at" doc:"When the request is refused, if nobody has decided."`
@@ -107,7 +108,7 @@ const RememberForProfile = "profile"
 // Decision answers an [Approval].
 type Decision struct {
 	Decision    string     `json:"decision" enum:"approve,deny"`
-	Remember    *WriteRule `json:"remember,omitempty" doc:"Give the same answer to later requests that this rule names. It must name this request, and its method and host exactly."`
+	Remember    *WriteRule `json:"remember,omitempty" doc:"Give the same answer to later requests that this rule names. It must name this request, with its method, its host and at least the start of its path."`
 	RememberFor string     `json:"remember_for,omitempty" enum:"sandbox,profile" doc:"With profile, the rule is added to the profile, which needs a key with no role. Default: sandbox."`
 }
 

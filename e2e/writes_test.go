@@ -123,7 +123,7 @@ func TestAnAgentActsOnlyWithAPersonsApproval(t *testing.T) {
 	<-clicked
 	<-clickBuy()
 	wantEqual(t, "purchases", len(at.Purchases()), 3)
-	wantEqual(t, "the profile's new rule", fmt.Sprint(a.get().Writes.Allow[1].Fields), "map[item:Walnut desk organiser quantity:1]")
+	wantEqual(t, "the profile's new rule", fmt.Sprint(a.get().Writes.Allow[1].Fields), "map[*:[csrf] item:Walnut desk organiser quantity:1]")
 
 	b.start("curl --max-time 1 --data quantity=9 " + at.url + "/buy")
 	fixture.Eventually(t, "the webhook has heard of all four", func() bool { return strings.Contains(hooks.String(), `"decision":"deny","outcome":"abandoned"`) })
@@ -178,4 +178,19 @@ func TestWriteRulesHoldAfterAForkAWakeAndARestart(t *testing.T) {
 	wantEqual(t, "all that the site got", got.String(), "first\nsecond")
 	wantEqual(t, "the allowed writes on record", strings.Count(strings.Join(b.writeRecord(at.url), ""), "true"), 2)
 	check(t, s.Client.DeleteSandbox(ctx, b.ID))
+}
+
+func TestAWaitForAPersonKeepsASandboxAlive(t *testing.T) {
+	t.Parallel()
+	var got inbox
+	at := newSite("patient.example", got.serve)
+	b := create(t, shared.Client, client.CreateRequest{Template: "base", Writes: &client.Writes{Default: client.AskWrites}})
+	// No command is left for the server to see, as with a page that a CDP client has clicked on.
+	b.sh("setsid curl -s --data late " + at.url + " >/dev/null 2>&1 &")
+	held := b.awaitHeld()
+	must(b.c.ChangeLifecycle(t.Context(), b.ID, client.LifecycleChange{TTLSeconds: new(1)}))(t)
+	time.Sleep(3 * time.Second)
+	must(b.c.Decide(t.Context(), held.ID, client.Decision{Decision: client.Approve}))(t)
+	wantEqual(t, "its end", b.awaitEnd().Type, "expired")
+	wantEqual(t, "the entries on record", len(b.writeRecord(at.url)), 1)
 }

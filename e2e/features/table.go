@@ -98,7 +98,10 @@ var table = []Feature{
 	{Name: "write rules", Tests: []string{
 		"TestWriteRulesHoldAfterAForkAWakeAndARestart", "TestACheckThatNeedsAWriteWorksWithNoRule",
 	}},
-	{Name: "approvals, and keys with roles", Tests: []string{"TestAnAgentActsOnlyWithAPersonsApproval"}},
+	{Name: "approvals, and keys with roles", Tests: []string{
+		"TestAnAgentActsOnlyWithAPersonsApproval", "TestAPersonDecidesWritesOnAPhone",
+		"TestAWaitForAPersonKeepsASandboxAlive",
+	}},
 	{Name: "secrets", Tests: []string{
 		"TestEveryClientUsesASecretThatNoGuestHolds", "TestASecretChangesUnderRunningSandboxes",
 		"TestSecretsStayOutOfLogsAndRecords", "TestUnsolicitedResponseBytesStayOutOfTheLog",

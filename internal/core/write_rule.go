@@ -19,9 +19,13 @@ type WriteRule struct {
 	Max     int            `json:"max,omitempty"`
 }
 
+// OtherFields, among a rule's fields, lists the only other names that a request's body may have.
+const OtherFields = "*"
+
 const (
 	graphQLPrefix = "graphql:"
 	maxPrefix     = "max:"
+	othersPrefix  = "others:"
 )
 
 // String returns the rule on one line, as ParseWriteRule reads it: POST https://shop.example/cart qty=1 max:2.
@@ -35,12 +39,12 @@ func (r WriteRule) String() string {
 		words = append(words, r.URL)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Fields)) {
-		value, isString := r.Fields[name].(string)
-		if !isString {
+		word, fits := fieldWord(name, r.Fields[name])
+		if !fits {
 			text, _ := json.Marshal(r) // the values came from JSON
 			return string(text)
 		}
-		words = append(words, url.QueryEscape(name)+"="+url.PathEscape(value))
+		words = append(words, word)
 	}
 	if len(r.GraphQL) > 0 {
 		words = append(words, graphQLPrefix+strings.Join(r.GraphQL, ","))
@@ -51,6 +55,23 @@ func (r WriteRule) String() string {
 	return strings.Join(words, " ")
 }
 
+// fieldWord returns one of a rule's fields as a word of its text, if that can be done without JSON.
+func fieldWord(name string, value any) (word string, fits bool) {
+	if text, isString := value.(string); isString {
+		return url.QueryEscape(name) + "=" + url.PathEscape(text), true
+	}
+	list, isList := value.([]any)
+	names := make([]string, len(list))
+	for i, item := range list {
+		other, _ := item.(string)
+		if other == "" {
+			return "", false
+		}
+		names[i] = url.PathEscape(other)
+	}
+	return othersPrefix + strings.Join(names, ","), isList && name == OtherFields
+}
+
 // Label names the rule by its method and its URL. It leaves out the values of its fields, which may be private.
 func (r WriteRule) Label() string {
 	return strings.TrimSpace(WriteRule{Method: r.Method, URL: r.URL, GraphQL: r.GraphQL}.String())
@@ -59,8 +80,9 @@ func (r WriteRule) Label() string {
 // Quoted returns the rule as one word of a shell's command.
 func (r WriteRule) Quoted() string { return "'" + strings.ReplaceAll(r.String(), "'", `'\''`) + "'" }
 
-// ParseWriteRule reads a rule as a person types it: a method, a URL, and then any of NAME=VALUE, graphql:NAMES and
-// max:COUNT. Any part may be left out. A rule in JSON works too. The method and the URL are not checked here.
+// ParseWriteRule reads a rule as a person types it: a method, a URL, and then any of NAME=VALUE, others:NAMES,
+// graphql:NAMES and max:COUNT. Any part may be left out. A rule in JSON works too.
+// The method and the URL are not checked here.
 func ParseWriteRule(text string) (WriteRule, error) {
 	text = strings.TrimSpace(text)
 	if strings.HasPrefix(text, "{") {
@@ -89,7 +111,8 @@ func ParseWriteRule(text string) (WriteRule, error) {
 func isRuleOption(word string) bool {
 	name, _, isField := strings.Cut(word, "=")
 	isField = isField && !strings.ContainsAny(name, "/?")
-	return isField || strings.HasPrefix(word, graphQLPrefix) || strings.HasPrefix(word, maxPrefix)
+	startsWord := func(prefix string) bool { return strings.HasPrefix(word, prefix) }
+	return isField || slices.ContainsFunc([]string{graphQLPrefix, maxPrefix, othersPrefix}, startsWord)
 }
 
 // addOption adds one of the words that follow the URL, or says what is wrong with it.
@@ -106,15 +129,33 @@ func (r *WriteRule) addOption(word string) (problem string) {
 		r.Max = number
 		return ""
 	}
+	if names, found := strings.CutPrefix(word, othersPrefix); found {
+		list := []any{}
+		for escaped := range strings.FieldsFuncSeq(names, func(c rune) bool { return c == ',' }) {
+			name, err := url.PathUnescape(escaped)
+			if err != nil {
+				return badEscape
+			}
+			list = append(list, name)
+		}
+		return r.addField(OtherFields, list)
+	}
 	escapedName, escapedValue, found := strings.Cut(word, "=")
 	if !found {
-		return "each word after the URL must be NAME=VALUE, graphql:NAMES or max:COUNT; write a space as %20"
+		return "each word after the URL must be NAME=VALUE, others:NAMES, graphql:NAMES or max:COUNT; " +
+			"write a space as %20"
 	}
 	name, nameErr := url.QueryUnescape(escapedName)
 	value, valueErr := url.PathUnescape(escapedValue)
 	if nameErr != nil || valueErr != nil {
-		return "a % in a field starts no escape; write it as %25"
+		return badEscape
 	}
+	return r.addField(name, value)
+}
+
+const badEscape = "a % in a field starts no escape; write it as %25"
+
+func (r *WriteRule) addField(name string, value any) (problem string) {
 	if _, repeated := r.Fields[name]; repeated {
 		return "it names a field twice"
 	}

@@ -66,6 +66,20 @@ func Print(ctx context.Context, streams *stdio.Streams, c *client.Client, sandbo
 	tally.Print(streams)
 	if report.Learnt != nil {
 		PrintLearnt(streams, sandbox.Profile, report.Learnt.Allow)
+		printUnlearnt(streams, report.Writes)
+	}
+}
+
+// printUnlearnt names the writes that were sent, and that the learnt rules would refuse.
+func printUnlearnt(streams *stdio.Streams, writes []client.Write) {
+	var unlearnt Tally
+	for _, write := range writes {
+		if write.Allowed && write.Rule == nil {
+			unlearnt.Add(write)
+		}
+	}
+	for _, k := range unlearnt.sent {
+		streams.Warn("no narrow rule fits %s; if the task needs it, write one, or use --ask", k.request())
 	}
 }
 

@@ -30,6 +30,8 @@ func (c Counts) String() string { return fmt.Sprintf("%d sent, %d refused", c.Se
 type Tally struct {
 	Counts
 	sent, refused []kind
+	// refusedInCheck counts the refusals from while Cubby checked the login.
+	refusedInCheck int64
 }
 
 // kind stands for the writes that differ only in their queries.
@@ -39,7 +41,7 @@ type kind struct {
 	queriesDiffer bool
 }
 
-// Add counts entries of a record. It skips the refusals of Cubby's own check of the login, which are not the task's.
+// Add counts entries of a record. The refusals of Cubby's own check of the login are counted apart from the task's.
 func (t *Tally) Add(writes ...client.Write) {
 	for _, write := range writes {
 		switch {
@@ -48,7 +50,9 @@ func (t *Tally) Add(writes ...client.Write) {
 		case write.Allowed:
 			t.Sent++
 			t.sent = fold(t.sent, write)
-		case !write.DuringCheck:
+		case write.DuringCheck:
+			t.refusedInCheck++
+		default:
 			t.Refused++
 			t.refused = fold(t.refused, write)
 		}
@@ -96,6 +100,9 @@ func (t *Tally) RefusedLines() []string {
 		if remedy := k.first.Remedy; remedy != "" && len(remedy) <= maxRemedyBytes {
 			lines = append(lines, "  if the task needs that, and you trust it, "+printable.Line(remedy))
 		}
+	}
+	if t.refusedInCheck > 0 {
+		lines = append(lines, fmt.Sprintf("refused %d while Cubby checked the login", t.refusedInCheck))
 	}
 	return append(lines, unlisted("refused", t.Refused, t.refused)...)
 }

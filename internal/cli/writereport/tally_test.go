@@ -9,7 +9,7 @@ import (
 	"cubby/client"
 )
 
-func TestRepeatsAreFoldedAndTheChecksRefusalsLeftOut(t *testing.T) {
+func TestRepeatsAreFoldedAndTheChecksRefusalsCountedApart(t *testing.T) {
 	var tally Tally
 	tally.Add(
 		client.Write{Method: "POST", URL: "https://s/poll?t=1", Allowed: true, Reason: "a rule", Status: 200},
@@ -24,6 +24,7 @@ func TestRepeatsAreFoldedAndTheChecksRefusalsLeftOut(t *testing.T) {
 		"sent PUT https://s/a?b: a rule; no answer from the site",
 		"refused POST https://s/buy: read-only",
 		"  if the task needs that, and you trust it, run: this",
+		"refused 1 while Cubby checked the login",
 		"refused 7 more, which are not listed",
 	}
 	if got := append(tally.SentLines(), tally.RefusedLines()...); !slices.Equal(got, want) {

@@ -15,6 +15,8 @@ type activity struct {
 	// sessions counts the open sessions that count as use.
 	sessions int
 	lastUsed time.Time
+	// lastHeld is when a write that its last use caused was last seen waiting for a person.
+	lastHeld time.Time
 	// background counts the times that a command may have been left running with no call waiting for it.
 	background int
 }
@@ -46,7 +48,7 @@ func (s *supervisor) idleTimeLocked() time.Duration {
 	if s.activity.sessions > 0 || s.record.Status != core.Running {
 		return 0
 	}
-	return time.Since(s.activity.lastUsed)
+	return min(time.Since(s.activity.lastUsed), time.Since(s.activity.lastHeld))
 }
 
 func (s *supervisor) inUse() bool {
@@ -64,6 +66,17 @@ func (s *supervisor) closeIfIdle(atLeast time.Duration) bool {
 	}
 	s.enterLocked(closed)
 	return true
+}
+
+// pollHeldWrites counts a wait for a person as use, since a client that waits for its click sends nothing meanwhile.
+// A write that a page makes long after the last use does not count, or a page that polls would never be idle.
+func (s *supervisor) pollHeldWrites() {
+	const causedWithin = 10 * time.Second
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.Egress.Writes.IsHeldSinceBefore(s.id, s.activity.lastUsed.Add(causedWithin)) {
+		s.activity.lastHeld = time.Now()
+	}
 }
 
 // pollBackgroundCommands counts the guest's background commands as use. A guest that does not answer is idle.

@@ -85,6 +85,7 @@ func (s *supervisor) hibernateForRoom(reason string) {
 	// If the sandbox is busy, asleep or gone by now, the ledger looks elsewhere.
 	_ = s.do(s.ctx, func() error {
 		s.pollBackgroundCommands()
+		s.pollHeldWrites()
 		if !s.closeIfIdle(time.Second) {
 			return nil
 		}

@@ -76,6 +76,7 @@ func (s *supervisor) doWhatIsDue() {
 		return
 	}
 	s.pollBackgroundCommands()
+	s.pollHeldWrites()
 	s.expireIfUnused()
 	if s.ctx.Err() != nil || s.record.Status != core.Running {
 		return

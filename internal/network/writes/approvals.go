@@ -35,6 +35,8 @@ type Decision struct {
 	Approve bool
 	// By names who decided, for the record.
 	By string
+	// Before, unless nil, is called once the decision is known to be the first. If it fails, the request waits on.
+	Before func() error
 }
 
 // ErrNotWaiting refuses a decision on a request that is not held, or that is not the caller's to see.
@@ -45,12 +47,27 @@ var ErrNotWaiting = core.Errorf(core.CodeNotFound,
 func (a *Approvals) add(h *held, prompts int) (problem string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	problem = a.whyFullLocked(h.Tenant, h.SandboxID, prompts)
+	if problem == "" {
+		a.held = append(a.held, h)
+	}
+	return problem
+}
+
+// whyFull says why add would refuse a sandbox's request now, or returns "".
+func (a *Approvals) whyFull(tenant, sandboxID string, prompts int) string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.whyFullLocked(tenant, sandboxID, prompts)
+}
+
+func (a *Approvals) whyFullLocked(tenant, sandboxID string, prompts int) string {
 	ofSandbox, ofTenant := 0, 0
 	for _, other := range a.held {
-		if other.SandboxID == h.SandboxID {
+		if other.SandboxID == sandboxID {
 			ofSandbox++
 		}
-		if other.Tenant == h.Tenant {
+		if other.Tenant == tenant {
 			ofTenant++
 		}
 	}
@@ -62,7 +79,6 @@ func (a *Approvals) add(h *held, prompts int) (problem string) {
 	case ofSandbox >= prompts:
 		return "too many of the sandbox's requests have not been approved, so nobody is asked for a while"
 	}
-	a.held = append(a.held, h)
 	return ""
 }
 
@@ -138,6 +154,12 @@ func (a *Approvals) Decide(ctx context.Context, tenant, id string, decision Deci
 	if err != nil {
 		return err
 	}
+	if decision.Before != nil {
+		if err := decision.Before(); err != nil {
+			a.unclaim(h)
+			return err
+		}
+	}
 	h.decided <- decision
 	select {
 	case <-h.ended:
@@ -158,4 +180,10 @@ func (a *Approvals) claim(tenant, id string) (*held, error) {
 		h.isDecided = true
 	}
 	return h, err
+}
+
+func (a *Approvals) unclaim(h *held) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	h.isDecided = false
 }

@@ -22,6 +22,10 @@ func TestAnApprovalReleasesThoseBytesOnce(t *testing.T) {
 	if err := r.service.Approvals.Decide(t.Context(), "other", approval.ID, Decision{Approve: true}); !errors.Is(err, ErrNotWaiting) {
 		t.Errorf("another tenant's decision got %v", err)
 	}
+	failed := errors.New("the rule could not be stored")
+	if err := r.service.Approvals.Decide(t.Context(), sandbox.Tenant, approval.ID, Decision{Approve: true, Before: func() error { return failed }}); !errors.Is(err, failed) {
+		t.Errorf("a decision whose rule was not stored got %v", err)
+	}
 	var taken atomic.Int32
 	var deciders sync.WaitGroup
 	for range 8 {
@@ -117,9 +121,12 @@ func TestWhatAPersonIsShown(t *testing.T) {
 	r := newRig(t, askAll)
 	for _, c := range []struct{ line, contentType, body, want string }{
 		{"POST /pay?sig=hunter2&n=1", "", "to=Bob+%C3%A9&password=hunter2&key=" + boundSecret, `"URL":"http://shop.example/pay?sig=********\u0026n=1","Fields":{"key":"` + strings.Repeat("*", len(boundSecret)) + `","password":"********","to":"Bob é"}`},
-		{"POST /pay", "", "to=Bob&to=Eve&_method=DELETE", `"Method":"POST (as DELETE)","URL":"http://shop.example/pay","Fields":{"_method":"DELETE","to":["Bob","Eve"]}`},
+		{"POST /pay", "", "to=Bob&to=Eve&_method=DELETE", `"Fields":{"_method":"DELETE","to":["Bob","Eve"]},"Files":null,"Text":"","BodyBytes":28,"Warnings":["it asks the site to use the method DELETE",`},
+		{"POST /pay;jsessionid=hunter2?key=hunter2hunter2hunter2", "", `user[plainPassword][first]=hunter2&oldpass=hunter2&data={"password":"a hunter2"}`, maskWarning},
+		{"POST /pay", "text/xml", "<pay><!--token=a--><to>Eve</to></pay>", "Eve"},
+		{"POST /pay", "text/plain", `{"token":"` + strings.Repeat("A", 40_000) + `","to":"Eve"}`, cutWarning},
 		{"POST /pay", "application/json", `{"id": 12345678901234567890, "n": 2.5, "card": {"cvv": 123, "tokens": ["hunter2"]}}`, `"Fields":{"card":{"cvv":"********","tokens":["********"]},"id":"12345678901234567890","n":2.5}`},
-		{"POST /pay", "application/json", `{"to": "Bob", "to": "Eve", "secret": "hunter2"}`, `"Text":"{\"to\": \"Bob\", \"to\": \"Eve\", \"secret\": \"********\"}","BodyBytes":47,"Warnings":["its JSON repeats a key"]`},
+		{"POST /pay", "application/json", `{"to": "Bob", "to": "Eve", "secret": "hunter2"}`, `"Text":"{\"to\": \"Bob\", \"to\": \"Eve\", \"secret\": \"********\"}","BodyBytes":47,"Warnings":["its JSON repeats a key",`},
 		{"POST /pay", "multipart/form-data; boundary=B", parts, `"Fields":{"to":"Bob"},"Files":[{"Field":"f","Name":"tax.pdf","Bytes":5}]`},
 		{"PUT /pay", "image/png", "\x89PNG", "is not text, and is not shown"},
 		{"POST /pay", "", strings.Repeat("pad="+strings.Repeat("x", 1000)+"&", 100) + "to=Eve", cutWarning},

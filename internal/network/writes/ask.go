@@ -18,10 +18,15 @@ func (a *attempt) askPerson(ctx context.Context, verdict rules.Verdict) error {
 	if a.entry.DuringCheck {
 		return a.refuse(http.StatusForbidden, verdict.Reason+", and nobody is asked while Cubby checks the login")
 	}
-	h := &held{
-		Approval: a.approval(verdict), request: a.request,
-		decided: make(chan Decision, 1), ended: make(chan struct{}),
+	// Asking first spares the work of describing a request that nobody will see.
+	if problem := g.service.Approvals.whyFull(g.tenant, g.sandboxID, int(g.prompts.Tokens())); problem != "" {
+		return a.refuse(http.StatusTooManyRequests, problem)
 	}
+	approval, err := a.approval(ctx, verdict)
+	if err != nil {
+		return a.refuse(http.StatusForbidden, reasonAbandoned)
+	}
+	h := &held{Approval: approval, request: a.request, decided: make(chan Decision, 1), ended: make(chan struct{})}
 	if problem := g.service.Approvals.add(h, int(g.prompts.Tokens())); problem != "" {
 		return a.refuse(http.StatusTooManyRequests, problem)
 	}
@@ -39,15 +44,26 @@ func (a *attempt) askPerson(ctx context.Context, verdict rules.Verdict) error {
 	return err
 }
 
-func (a *attempt) approval(verdict rules.Verdict) core.Approval {
+const reasonAbandoned = "it was held for approval, and its connection ended before anybody had approved it"
+
+// approval describes the request for a person. It fails if ctx ends first.
+func (a *attempt) approval(ctx context.Context, verdict rules.Verdict) (core.Approval, error) {
+	release, err := a.gate.decoders.Acquire(ctx)
+	if err != nil {
+		return core.Approval{}, err
+	}
+	defer release()
 	now := core.Now()
-	return core.Approval{
+	approval := core.Approval{
 		ID: core.NewID("approval"), Tenant: a.gate.tenant, SandboxID: a.gate.sandboxID, Profile: a.gate.profile,
 		ShownRequest:   show(a.request, a.secrets),
-		Rule:           a.fitToKeep(rules.Narrowest(a.request)),
 		AskedByProfile: slices.Contains(verdict.Lacking, rules.OfProfile),
 		CreatedAt:      now, ExpiresAt: now.Add(a.set.AskTime),
 	}
+	if rule, found := rules.Narrowest(a.request); found && a.isFitToKeep(rule, maxShownValueBytes) {
+		approval.Rule = rule
+	}
+	return approval, nil
 }
 
 // awaitDecision returns how the wait has ended, and a refusal unless the write may be sent.
@@ -64,8 +80,7 @@ func (a *attempt) awaitDecision(ctx context.Context, h *held) (core.ApprovalOutc
 	}
 	// This wins over a decision that came at the same moment.
 	if ctx.Err() != nil {
-		return core.Abandoned, a.refuse(http.StatusForbidden,
-			"it was held for approval, and its connection ended before anybody had approved it")
+		return core.Abandoned, a.refuse(http.StatusForbidden, reasonAbandoned)
 	}
 	a.entry.Remedy = ""
 	if !decision.Approve {

@@ -32,20 +32,19 @@ type attempt struct {
 func (g *Gate) newAttempt(request *decode.Request, secrets mask.Set) *attempt {
 	a := &attempt{gate: g, request: request, secrets: secrets}
 	a.entry = core.Write{
-		Time: core.Now(), Method: showMethod(request), URL: cut(showURL(request, secrets), maxRecordedBytes),
-		DuringCheck: g.checks.isRunning(),
+		Time: core.Now(), Method: cut(request.Method, maxMethodBytes),
+		URL: cut(showURL(request, secrets), maxRecordedURLBytes), DuringCheck: g.checks.isRunning(),
 	}
-	a.entry.Rule = a.fitToKeep(rules.Suggest(request))
+	if rule, found := rules.Suggest(request); found && a.isFitToKeep(rule, maxRecordedRuleBytes) {
+		a.entry.Rule = rule
+	}
 	return a
 }
 
-// fitToKeep returns a suggested rule, or the zero rule if there is none, or if it is too long or quotes a secret.
-func (a *attempt) fitToKeep(rule core.WriteRule, found bool) core.WriteRule {
+// isFitToKeep reports whether a suggested rule is short enough, and quotes no secret.
+func (a *attempt) isFitToKeep(rule core.WriteRule, maxBytes int) bool {
 	text := rule.String()
-	if !found || len(text) > 4*maxRecordedBytes || a.secrets.Text(text) != text {
-		return core.WriteRule{}
-	}
-	return rule
+	return len(text) <= maxBytes && a.secrets.Text(text) == text
 }
 
 // decide returns a pass once the write may be sent, and is in the stored record.
@@ -79,6 +78,9 @@ func (a *attempt) admit() (rules.Verdict, error) {
 		verdict := a.match.Verdict(used)
 		if a.approver != "" && verdict.Action != core.DenyWrite {
 			verdict.Action, verdict.Reason = core.AllowWrite, "it was approved by "+a.approver
+		}
+		if verdict.Action == core.AllowWrite && len(a.request.Overrides) > 0 {
+			verdict.Reason += "; " + rules.OverrideNote(a.request)
 		}
 		return verdict
 	})

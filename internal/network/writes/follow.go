@@ -37,6 +37,13 @@ func (f Follower) isHeldSince(since time.Time) bool {
 	})
 }
 
+// IsHeldSinceBefore reports whether a request that a sandbox made before a time still waits for a person.
+func (s *Service) IsHeldSinceBefore(sandboxID string, before time.Time) bool {
+	return s.Approvals.has(func(approval core.Approval) bool {
+		return approval.SandboxID == sandboxID && approval.CreatedAt.Before(before)
+	})
+}
+
 // Writes returns the first of the writes that the sandbox has made since Follow.
 func (f Follower) Writes(ctx context.Context, limit int) ([]core.Write, error) {
 	if f.gate == nil || f.gate.journal.lastNumber() == f.after {

@@ -26,7 +26,7 @@ func readOnly(allowed ...string) core.Writes {
 func TestARefusalSaysWhatToAskForAndThatWorks(t *testing.T) {
 	r := newRig(t, readOnly())
 	expect(t, r.send("GET /orders", ""), 201, "")
-	const rule = `{"method":"POST","url":"http://shop.example/wiki?id=7\u0026token=*","fields":{"*":["text"],"do":"save"}}`
+	const rule = "POST http://shop.example/wiki?id=7&token=* others:text do=save"
 	expect(t, r.send("POST /wiki?id=7&token=hunter2", "do=save&text=hello"), 403,
 		"Cubby's gateway: POST http://shop.example/wiki?id=7&token=******** was not sent: the profile is read-only, and no rule allows this write. "+
 			"If the task needs it, ask the owner to run: cubby profile set shop --allow-write '"+rule+"'")

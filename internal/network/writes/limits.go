@@ -21,7 +21,10 @@ const (
 	// A record never drops an entry. Past these, allowed writes are refused, and refused ones are only counted.
 	maxAllowedEntries = 50_000
 	maxRefusedEntries = 10_000
-	maxRecordedBytes  = 2048
+	// These bound one entry.
+	maxMethodBytes       = 32
+	maxRecordedURLBytes  = 1024
+	maxRecordedRuleBytes = 1536
 
 	// These bound what a person is shown of one request.
 	maxShownFields     = 500

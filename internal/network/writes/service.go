@@ -8,8 +8,6 @@ package writes
 import (
 	"context"
 	"log/slog"
-	"math"
-	"slices"
 	"sync"
 
 	"cubby/internal/core"
@@ -101,17 +99,22 @@ func (s *Service) List(ctx context.Context, tenant, sandboxID string, after int6
 
 // Suggest returns the rules that allow the kinds of write which a sandbox has sent, and no others.
 func (s *Service) Suggest(ctx context.Context, tenant, sandboxID string) (core.Writes, error) {
-	record, err := s.List(ctx, tenant, sandboxID, 0, math.MaxInt32)
-	if err != nil {
-		return core.Writes{}, err
-	}
+	const pageSize = 1000
 	suggestion := core.Writes{Default: core.DenyWrite, Allow: []core.WriteRule{}}
-	for _, write := range slices.DeleteFunc(record, func(w core.Write) bool { return !w.Allowed || w.Rule.URL == "" }) {
-		suggestion = suggestion.With(core.AllowWrite, write.Rule)
+	for after := int64(0); ; {
+		page, err := s.List(ctx, tenant, sandboxID, after, pageSize)
+		if err != nil || len(page) == 0 {
+			return suggestion, err
+		}
+		for _, write := range page {
+			if write.Allowed && write.Rule.URL != "" {
+				suggestion = suggestion.With(core.AllowWrite, write.Rule)
+			}
+		}
 		if len(suggestion.Allow) > core.MaxWriteRules {
 			return core.Writes{}, core.Errorf(core.CodeTooLarge, "the sandbox has made over %d kinds of write; "+
 				"list its writes, and put a * in the part of their URLs that differs", core.MaxWriteRules)
 		}
+		after = page[len(page)-1].Number
 	}
-	return suggestion, nil
 }

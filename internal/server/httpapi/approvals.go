@@ -133,8 +133,9 @@ func (h approvalHandlers) decide(ctx context.Context, key core.Key, in *struct {
 			return nil, err
 		}
 	}
-	// The rule is stored first, so that it is in force for the request that the page makes next.
-	if err := h.remember(ctx, key, approval, in.Body); err != nil {
+	// The rule is stored before the request is released, so that it is in force for the page's next request.
+	decision.Before, err = h.remembering(ctx, key, approval, in.Body)
+	if err != nil {
 		return nil, err
 	}
 	err = h.approvals.Decide(ctx, key.Tenant, in.ID, decision)
@@ -158,30 +159,30 @@ func (h approvalHandlers) requireRunning(ctx context.Context, approval core.Appr
 	return err
 }
 
-// remember stores the rule of a decision that has one.
-func (h approvalHandlers) remember(
+// remembering checks the rule of a decision, and returns the function that stores it. That is nil if there is none.
+func (h approvalHandlers) remembering(
 	ctx context.Context, key core.Key, approval core.Approval, decision client.Decision,
-) error {
+) (store func() error, err error) {
 	if decision.Remember == nil {
 		if decision.RememberFor != "" {
-			return core.Errorf(core.CodeInvalid, "remember_for needs remember, the rule to keep")
+			return nil, core.Errorf(core.CodeInvalid, "remember_for needs remember, the rule to keep")
 		}
-		return nil
+		return nil, nil
 	}
 	rule, action := core.WriteRule(*decision.Remember), core.DenyWrite
 	if decision.Decision == client.Approve {
 		action = core.AllowWrite
 	}
-	if err := h.approvals.CheckRemembered(key.Tenant, approval.ID, action, rule); err != nil {
-		return err
-	}
-	if decision.RememberFor == client.RememberForProfile {
-		if err := h.addToProfile(ctx, key, approval, action, rule); err != nil {
-			return err
+	store = func() error {
+		if decision.RememberFor == client.RememberForProfile {
+			if err := h.addToProfile(ctx, key, approval, action, rule); err != nil {
+				return err
+			}
 		}
+		// Also after that, since the sandbox may have rules of its own that ask.
+		return h.network.Remember(ctx, key.Tenant, approval.SandboxID, action, rule)
 	}
-	// Also after that, since the sandbox may have rules of its own that ask.
-	return h.network.Remember(ctx, key.Tenant, approval.SandboxID, action, rule)
+	return store, h.approvals.CheckRemembered(key.Tenant, approval.ID, action, rule)
 }
 
 func (h approvalHandlers) addToProfile(
@@ -206,14 +207,11 @@ func (h approvalHandlers) addToProfile(
 
 // ShowApproval returns a held request as the API and webhooks have it.
 func ShowApproval(a core.Approval) client.Approval {
-	shown := client.Approval{
+	return client.Approval{
 		ID: a.ID, SandboxID: a.SandboxID, Profile: a.Profile, Method: a.Method, URL: a.URL, Fields: a.Fields,
 		Files: convertAll(a.Files, func(file core.ShownFile) client.ApprovalFile { return client.ApprovalFile(file) }),
 		Text:  a.Text, BodyBytes: a.BodyBytes, Warnings: append([]string{}, a.Warnings...),
 		AskedByProfile: a.AskedByProfile, CreatedAt: a.CreatedAt, ExpiresAt: a.ExpiresAt,
+		Rule: unlessZero(client.WriteRule(a.Rule)),
 	}
-	if a.Rule.URL != "" {
-		shown.Rule = new(client.WriteRule(a.Rule))
-	}
-	return shown
 }

@@ -109,6 +109,7 @@ func showWrite(w core.Write) client.Write {
 	return client.Write{
 		Number: w.Number, Time: w.Time, Method: w.Method, URL: w.URL, Allowed: w.Allowed, Reason: w.Reason,
 		Status: w.Status, Remedy: w.Remedy, DuringCheck: w.DuringCheck, Omitted: w.Omitted,
+		Rule: unlessZero(client.WriteRule(w.Rule)),
 	}
 }
 

@@ -35,6 +35,8 @@ type Body struct {
 	Text string
 	// mediaType is the Content-Type without its parameters.
 	mediaType string
+	// containers counts the objects and arrays in JSON.
+	containers int
 }
 
 const (
@@ -150,7 +152,7 @@ func opaqueBody(text string, asForm Form) Body {
 	}
 	body := Body{Kind: Opaque, Others: slices.Concat(asForm.Fields, asForm.Others, asJSON.fields)}
 	if asJSON.valid && !asJSON.repeats {
-		body.JSON = asJSON.value
+		body.JSON, body.containers = asJSON.value, asJSON.containers
 	}
 	return body
 }
@@ -166,5 +168,5 @@ func jsonBody(text string) Body {
 	case parsed.repeats:
 		return Body{Kind: Opaque, Doubt: "its JSON repeats a key", Others: slices.Concat(parsed.fields, stray)}
 	}
-	return Body{Kind: Decoded, Fields: parsed.fields, Others: stray, JSON: parsed.value}
+	return Body{Kind: Decoded, Fields: parsed.fields, Others: stray, JSON: parsed.value, containers: parsed.containers}
 }

@@ -135,3 +135,16 @@ func FuzzGraphQL(f *testing.F) {
 		}
 	})
 }
+
+func TestSmallJSONCannotBecomeLargeFields(t *testing.T) {
+	deep := strings.Repeat(`{"":`, 60) + "1" + strings.Repeat("}", 60)
+	for _, text := range []string{
+		`{"` + strings.Repeat("k", 1<<20) + `":[[[[1]]]]}`,
+		"[" + strings.Repeat(deep+",", 1000) + "1]",
+		`{"` + strings.Repeat("k", 4000) + `":[` + strings.Repeat("1,", 2000) + "1]}",
+	} {
+		if body := bodyOf(jsonType, text); body.Kind != Unreadable {
+			t.Errorf("%.20s... was decoded into %d fields and %d containers", text, len(body.Fields), body.containers)
+		}
+	}
+}

@@ -88,6 +88,8 @@ func strayFields(body string) (_ []Field, tooMany bool) {
 	for pair := range strings.SplitSeq(body, "&") {
 		name, _, hasValue := strings.Cut(pair, "=")
 		isField := hasValue && len(name) <= maxStrayNameBytes && utf8.ValidString(name)
+		// The start of JSON, up to some value's equals sign, is no name that a site looks for.
+		isField = isField && !strings.HasPrefix(strings.TrimLeft(name, "["+blanks), `{"`)
 		if isField && !found.add(looseField(pair)) {
 			break
 		}

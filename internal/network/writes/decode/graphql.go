@@ -34,7 +34,12 @@ type GraphQL struct {
 	Mutations []string
 	// Names has the operations' names, and the top-level fields of all of them.
 	Names []string
+	// passed counts, for each variable, the Mutations that have it as their argument of the same name.
+	passed map[string]int
 }
+
+// IsPassedByName reports whether every mutation has a variable as its argument of the same name, as in pay(to: $to).
+func (g GraphQL) IsPassedByName(variable string) bool { return g.passed[variable] == len(g.Mutations) }
 
 // IsQuery reports whether the request is GraphQL that only reads, provided that its URL is a GraphQL endpoint's.
 func (g GraphQL) IsQuery() bool { return g.Exact && !g.MayMutate }
@@ -44,8 +49,9 @@ var (
 		`^(/(api|admin|public|internal|v\d+|\d{4}-\d\d))*/(graphql|gql)(\.json|\.php)?(/(v\d+|query))?/?$`)
 	// usualParams are where clients repeat the operation's name, for their logs.
 	usualParams = []string{"op", "opname", "operation", "operationname"}
-	// likeMutation matches a text that a more lenient parser might run as a mutation.
-	likeMutation = regexp.MustCompile(`(?is)\b(mutation|subscription)\b.*\{`)
+	// likeMutation matches a text that a more lenient parser might run as a mutation. It also matches
+	// an escaped letter, which could hide the word in JSON.
+	likeMutation = regexp.MustCompile(`(?is)(mutation|subscription)\b.*\{|\\u00[4-7]`)
 	// oddLineEnd matches the characters at which some parsers end a comment, and others do not.
 	oddLineEnd = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x{85}\x{2028}\x{2029}]|\r([^\n]|$)`)
 	queryName  = NameOf("query")
@@ -82,20 +88,32 @@ func documentsOf(r *Request) (documents []string, exact bool) {
 	if r.Body.Kind == Opaque && r.Body.mediaType == "application/graphql" {
 		return append(documents, r.Body.Text), isPlain && len(r.Body.Others) == 0
 	}
-	for _, fields := range [][]Field{r.Body.Fields, r.Body.Others} {
-		for _, field := range fields {
-			if isDocumentField(field.Name) {
-				documents = append(documents, field.Value)
-			}
+	envelopes := countEnvelopes(r.Body.JSON)
+	for _, field := range r.Body.Fields {
+		// In an envelope, any other field is a variable. Elsewhere it may be what an upload or a batch runs.
+		if isDocumentField(field.Name) || (envelopes == 0 && mayHoldMutation(field)) {
+			documents = append(documents, field.Value)
 		}
 	}
-	hasOnlyEnvelopes := len(documents) > 0 && countEnvelopes(r.Body.JSON) == len(documents)
+	for _, field := range r.Body.Others {
+		if mayHoldMutation(field) {
+			documents = append(documents, field.Value)
+		}
+	}
+	hasOnlyEnvelopes := len(documents) > 0 && envelopes == len(documents)
 	return documents, isPlain && r.Body.Kind == Decoded && hasOnlyEnvelopes
 }
 
 // isDocumentField reports whether a name is "query", or as in a batch, "0.query". A variable can have that name too.
 func isDocumentField(name Name) bool {
 	return strings.TrimLeft(name.Key, "0123456789") == queryName.Key
+}
+
+// mayHoldMutation reports whether a field has a mutation where some server looks for one. Uploads have their request
+// in "operations", as JSON.
+func mayHoldMutation(field Field) bool {
+	isLookedAt := strings.Contains(field.Name.Key, "query") || field.Name.Key == "operations"
+	return isLookedAt && likeMutation.MatchString(field.Value)
 }
 
 // countEnvelopes returns how many GraphQL requests a JSON value is, or 0 if it has anything else.
@@ -151,10 +169,13 @@ func (g *GraphQL) addDocument(text string) {
 	// Every operation counts, whichever the request selects: sites differ on an operationName that is odd.
 	for _, operation := range document.Operations {
 		fields := appendTopFields(nil, operation.SelectionSet, maps.Clone(fragments))
-		g.Names = append(append(g.Names, operation.Name), fields...)
-		if operation.Operation != ast.Query {
-			g.MayMutate = true
-			g.Mutations = append(g.Mutations, fields...)
+		g.Names = append(g.Names, operation.Name)
+		g.MayMutate = g.MayMutate || operation.Operation != ast.Query
+		for _, field := range fields {
+			g.Names = append(g.Names, field.Name)
+			if operation.Operation != ast.Query {
+				g.addMutation(field)
+			}
 		}
 		if len(g.Names) > MaxFields {
 			g.Exact, g.MayMutate = false, true
@@ -163,22 +184,41 @@ func (g *GraphQL) addDocument(text string) {
 	}
 }
 
-// appendTopFields adds the names of the fields that a selection has at its top level, through aliases and fragments.
+func (g *GraphQL) addMutation(field *ast.Field) {
+	g.Mutations = append(g.Mutations, field.Name)
+	if g.passed == nil {
+		g.passed = map[string]int{}
+	}
+	isPassed := map[string]bool{}
+	for _, argument := range field.Arguments {
+		_, isRepeated := isPassed[argument.Name]
+		isPassed[argument.Name] = !isRepeated && argument.Value.Kind == ast.Variable && argument.Value.Raw == argument.Name
+	}
+	for name, passed := range isPassed {
+		if passed {
+			g.passed[name]++
+		}
+	}
+}
+
+// appendTopFields adds the fields that a selection has at its top level, through aliases and fragments.
 // It takes each fragment out of unused as it goes, so that a cycle of fragments ends.
-func appendTopFields(names []string, selections ast.SelectionSet, unused map[string]ast.SelectionSet) []string {
+func appendTopFields(
+	fields []*ast.Field, selections ast.SelectionSet, unused map[string]ast.SelectionSet,
+) []*ast.Field {
 	for _, selection := range selections {
 		switch selection := selection.(type) {
 		case *ast.Field:
 			if selection.Name != "__typename" {
-				names = append(names, selection.Name)
+				fields = append(fields, selection)
 			}
 		case *ast.InlineFragment:
-			names = appendTopFields(names, selection.SelectionSet, unused)
+			fields = appendTopFields(fields, selection.SelectionSet, unused)
 		case *ast.FragmentSpread:
 			fragment := unused[selection.Name]
 			delete(unused, selection.Name)
-			names = appendTopFields(names, fragment, unused)
+			fields = appendTopFields(fields, fragment, unused)
 		}
 	}
-	return names
+	return fields
 }

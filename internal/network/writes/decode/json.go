@@ -10,7 +10,11 @@ import (
 	"unicode/utf8"
 )
 
-const maxJSONDepth = 64
+const (
+	maxJSONDepth = 64
+	// maxJSONNameBytes bounds the name that is copied for each value inside a container.
+	maxJSONNameBytes = 4096
+)
 
 var errTooLarge = errors.New("the JSON has too many fields, or is nested too deeply")
 
@@ -23,20 +27,26 @@ type parsedJSON struct {
 	// repeats is set if an object has two keys that differ at most in case. Sites take the first, or the last.
 	repeats  bool
 	tooLarge bool
+	// containers counts its objects and arrays.
+	containers int
 }
 
 // jsonReader reads JSON token by token, since json.Unmarshal drops repeated keys in silence.
 type jsonReader struct {
-	decoder *json.Decoder
-	found   fieldList
-	repeats bool
+	decoder    *json.Decoder
+	found      fieldList
+	repeats    bool
+	containers int
 }
 
 func parseJSON(text string) parsedJSON {
 	r := jsonReader{decoder: json.NewDecoder(strings.NewReader(text))}
 	r.decoder.UseNumber()
 	value, err := r.readValue("", 0)
-	parsed := parsedJSON{value: value, fields: r.found.fields, repeats: r.repeats, tooLarge: errors.Is(err, errTooLarge)}
+	parsed := parsedJSON{
+		value: value, fields: r.found.fields, repeats: r.repeats, containers: r.containers,
+		tooLarge: errors.Is(err, errTooLarge),
+	}
 	if err == nil {
 		_, err = r.decoder.Token()
 		parsed.valid = errors.Is(err, io.EOF) && utf8.ValidString(text)
@@ -49,11 +59,15 @@ func (r *jsonReader) readValue(name string, depth int) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if depth > maxJSONDepth {
+	if depth > maxJSONDepth || len(name) > maxJSONNameBytes {
 		return nil, errTooLarge
 	}
 	switch value := token.(type) {
 	case json.Delim:
+		r.containers++
+		if r.containers > MaxFields {
+			return nil, errTooLarge
+		}
 		if value == '{' {
 			return r.readObject(name, depth)
 		}

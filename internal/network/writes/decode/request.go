@@ -41,8 +41,8 @@ type Request struct {
 	// Overrides are the other methods that the request asks for.
 	Overrides []Override
 	GraphQL   GraphQL
-	// cookies are the Cookie headers, which some sites merge into a form's fields.
-	cookies []string
+	// Cookies returns the cookies, which some sites merge into a form's fields. It parses them only if a rule needs them.
+	Cookies func() []Field
 }
 
 // reroutingHeaders are the folded names of the headers from which some servers take the host or the path.
@@ -65,9 +65,10 @@ func HTTP(out *http.Request, body []byte) *Request {
 		Upgrade: len(out.Header["Upgrade"]) > 0,
 		Params:  parseForm(out.URL.RawQuery, MaxParams),
 		Body:    parseBody(out.Header, body),
-		cookies: out.Header["Cookie"],
 	}
 	r.PathReadings = sync.OnceValue(func() PathReadings { return readingsOf(r.Path) })
+	cookies := strings.Join(out.Header["Cookie"], ";")
+	r.Cookies = sync.OnceValue(func() []Field { return parseCookies(cookies) })
 	if _, named, err := net.SplitHostPort(out.Host); err == nil && named != out.URL.Port() {
 		r.Rerouted = true
 	}
@@ -89,7 +90,7 @@ func Stream(host string, port int, misnamed bool) *Request {
 // FieldsBytes estimates the memory that the request's fields take, which can be far more than its body.
 func (r *Request) FieldsBytes() int {
 	const overhead = 256
-	size := overhead * len(r.GraphQL.Names)
+	size := overhead * (len(r.GraphQL.Names) + 2*r.Body.containers)
 	for _, fields := range r.allFields() {
 		for _, field := range fields {
 			size += overhead + len(field.Name.Text) + len(field.Name.Key)
@@ -143,10 +144,22 @@ func (r *Request) Only(name Name) (Field, bool) {
 		source = r.Params.Fields
 	}
 	found := name.Among(source)
-	if r.Params.Irregular || len(found) != 1 || found[0].Name != name || found[0].Kind == File {
+	if r.Params.Irregular || r.MayBeCutShort() || len(found) != 1 || found[0].Name != name || found[0].Kind == File {
 		return Field{}, false
 	}
 	return found[0], r.Agrees(found[0])
+}
+
+// MayBeCutShort reports whether a site could drop some of the request's fields. PHP and Express read only a thousand.
+func (r *Request) MayBeCutShort() bool {
+	const mostRead = 1000
+	pairs := strings.Count(r.Query, "&")
+	if r.Body.mediaType == formType {
+		pairs += strings.Count(r.Body.Text, "&") // empty pairs count too
+	} else if r.Body.mediaType == multipartType {
+		pairs += len(r.Body.Fields)
+	}
+	return pairs >= mostRead-2
 }
 
 // Agrees reports whether no reading of the request finds another value under a field's name, or under a name like it.
@@ -157,11 +170,15 @@ func (r *Request) Agrees(field Field) bool {
 
 // Possible returns every field that some site could take for the one with a name.
 func (r *Request) Possible(name Name) []Field {
-	found := name.Among(r.allFields()...)
-	for _, line := range r.cookies {
-		for pair := range strings.SplitSeq(line, ";") {
-			found = append(found, name.Among([]Field{looseField(strings.TrimSpace(pair))})...)
+	return name.Among(append(r.allFields(), r.Cookies())...)
+}
+
+// parseCookies needs no limit of its own: the gateway bounds a request's headers.
+func parseCookies(line string) (cookies []Field) {
+	for pair := range strings.SplitSeq(line, ";") {
+		if strings.Contains(pair, "=") {
+			cookies = append(cookies, looseField(strings.TrimSpace(pair)))
 		}
 	}
-	return found
+	return cookies
 }

@@ -108,6 +108,8 @@ func TestAnAllowRuleTakesOnlyOneReadingOfAField(t *testing.T) {
 		req("POST /cart", parts(`"qty"`, "1", `"x"`, "\n--B\nContent-Disposition: form-data; name=\"qty\"\n\n9"), asParts),
 		req("POST /cart", parts(`"qty"`+"\r\nContent-Transfer-Encoding: base64", "1"), asParts), req("POST /cart", "qty=9&\r\n"+parts(`"qty"`, "1"), asParts),
 		req("POST /cart", parts(`"qty"`, "1"), asParts+"; boundary=C"), req("POST /cart", parts(`"qty"`, "1"), `Content-Type: multipart/form-data; x="boundary=C"; boundary=B`),
+		req("POST /cart", strings.Repeat("&", 1000)+"qty=1", asForm), req("POST /cart", `{"qty":1,"order":{"qty":9}}`, asJSON), req("POST /cart", "qty=1&model.qty=9", asForm),
+		req("POST /cart?qty=1", "", "Upgrade: websocket"),
 		req("POST /cart", "qty=1&_method=DELETE", asForm), req("POST /cart", "qty=1", asForm, "X-HTTP-Method-Override: DELETE"),
 		req("POST /cart", "qty=1", asForm, "X-Original-URL: /buy"), req("POST /cart", "qty=1", asForm, "Host: shop.example:9"),
 	)

@@ -16,6 +16,8 @@ func newGlob(pattern string, convert func(string) string) glob {
 
 func (g glob) isLiteral() bool { return len(g) == 1 }
 
+func (g glob) matchesAll() bool { return len(g) == 2 && g[0]+g[1] == "" }
+
 func (g glob) matches(text string) bool {
 	if g.isLiteral() {
 		return text == g[0]

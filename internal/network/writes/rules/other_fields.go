@@ -5,12 +5,9 @@ import (
 	"regexp"
 	"slices"
 
+	"cubby/internal/core"
 	"cubby/internal/network/writes/decode"
 )
-
-// otherFieldsKey, among a rule's fields, lists the only other names that a request's body may have.
-// Without it, a site that serves reads and writes at one URL could be made to write by a field that is added to a read.
-const otherFieldsKey = "*"
 
 // varyingPart matches what differs between two uses of one form: a row's number, or a token that is sent as a name.
 var varyingPart = regexp.MustCompile(`[0-9a-f]{16,}|\d+`)
@@ -18,7 +15,8 @@ var varyingPart = regexp.MustCompile(`[0-9a-f]{16,}|\d+`)
 // nameShape returns the same text for items[1] and items[27].
 func nameShape(name string) string { return varyingPart.ReplaceAllString(name, "0") }
 
-// otherFields holds the shapes of the names under otherFieldsKey. It is nil if a rule leaves other fields free.
+// otherFields holds the shapes of the names under core.OtherFields. It is nil if a rule leaves other fields free.
+// Without it, a site that serves reads and writes at one URL could be made to write by a field that is added to a read.
 type otherFields map[string]bool
 
 func parseOtherFields(given any) (otherFields, error) {
@@ -30,7 +28,7 @@ func parseOtherFields(given any) (otherFields, error) {
 	for _, item := range list {
 		name, isString := item.(string)
 		if !isString || len(name) > maxValueBytes || len(list) > maxValues {
-			return nil, fmt.Errorf("its field %q must list up to %d names of other fields", otherFieldsKey, maxValues)
+			return nil, fmt.Errorf("its field %q must list up to %d names of other fields", core.OtherFields, maxValues)
 		}
 		others[nameShape(name)] = true
 	}

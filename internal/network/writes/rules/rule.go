@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -17,14 +17,10 @@ import (
 
 const (
 	anyMethod = "*"
-	// queriesOnly, as a rule's only GraphQL name, says that its URL is a GraphQL endpoint, and allows no mutation.
-	queriesOnly = "query"
 
 	maxURLBytes  = 2048
 	maxRuleNames = 64
 )
-
-var graphQLName = regexp.MustCompile(`^[A-Za-z_]\w{0,127}$`)
 
 // rule is a parsed core.WriteRule.
 //
@@ -60,7 +56,7 @@ func parseRule(given core.WriteRule, action core.WriteAction) (*rule, error) {
 		return nil, errors.New("the method TCP needs a URL such as tcp://db.example:5432")
 	}
 	for _, name := range slices.Sorted(maps.Keys(given.Fields)) {
-		if name == otherFieldsKey {
+		if name == core.OtherFields {
 			r.others, err = parseOtherFields(given.Fields[name])
 			if err != nil {
 				return nil, err
@@ -112,16 +108,12 @@ func (r *rule) namesMethod(method string) bool {
 	return r.method == "" || r.method == anyMethod || r.method == method
 }
 
-func (r *rule) namesOperation(name string) bool {
-	return slices.ContainsFunc(r.GraphQL, func(named string) bool { return strings.EqualFold(named, name) })
-}
-
 // covers reports whether the rule, as an allow rule, applies to a request.
 func (r *rule) covers(request *decode.Request) bool {
 	if !r.coversMethod(request) || request.Body.Kind == decode.Unreadable || !r.coversURL(request) {
 		return false
 	}
-	if !r.others.covers(request.Body, r.fields) {
+	if !r.others.covers(request.Body, r.fields) || r.hasRivalPart(request.Body) {
 		return false
 	}
 	isUnmet := func(field fieldPattern) bool { return !field.covers(request) }
@@ -141,29 +133,14 @@ func (r *rule) coversMethod(request *decode.Request) bool {
 	if r.method == "" || r.method == anyMethod {
 		return true
 	}
+	// Or a rule for a POST would open a connection on which anything can be sent.
+	if request.Upgrade && r.method != http.MethodGet {
+		return false
+	}
 	return r.method == request.Method && !slices.ContainsFunc(request.Overrides, func(override decode.Override) bool {
 		_, isNamed := r.Fields[override.Field]
 		return override.Field == "" || !(isNamed || r.url.pins(override.Field))
 	})
-}
-
-func (r *rule) coversGraphQL(found decode.GraphQL) bool {
-	if len(r.GraphQL) == 0 {
-		// The fields may name a stored document. A mutation beside them could be what the site runs.
-		return len(r.fields) == 0 || found.Exact || !found.MayMutate
-	}
-	// With no URL of its own, the rule is only for the URLs that are plainly GraphQL's.
-	isEndpoint := r.URL != "" || found.AtUsualURL
-	isUnnamed := func(mutation string) bool {
-		return strings.EqualFold(mutation, queriesOnly) || !r.namesOperation(mutation)
-	}
-	return isEndpoint && found.Exact && !slices.ContainsFunc(found.Mutations, isUnnamed)
-}
-
-// marksEndpoint reports whether the rule says that a request's URL is a GraphQL endpoint.
-// A URL with a star cannot: it also matches pages that ignore the body, and act.
-func (r *rule) marksEndpoint(request *decode.Request) bool {
-	return len(r.GraphQL) > 0 && r.url.path.isLiteral() && r.url.covers(request, nil)
 }
 
 // mayCover reports whether the rule, as a deny or ask rule, applies to a request.
@@ -189,18 +166,4 @@ func (r *rule) mayCoverMethod(request *decode.Request, isWrite bool) bool {
 		return isWrite || len(r.GraphQL) > 0
 	}
 	return slices.ContainsFunc(request.Overrides, func(override decode.Override) bool { return override.MayBe(r.method) })
-}
-
-func (r *rule) mayCoverGraphQL(request *decode.Request, isWrite bool) bool {
-	found := request.GraphQL
-	switch {
-	case len(r.GraphQL) == 0:
-		return true
-	case found.Exact:
-		return slices.ContainsFunc(found.Names, r.namesOperation)
-	}
-	// The request may hold the operation in a form that the gateway does not know, such as a stored document's id.
-	mayBeGraphQL := r.URL != "" || found.MayMutate || request.IsStream() ||
-		strings.Contains(decode.LoosePath(request.Path), "graphql") || found.AtUsualURL
-	return isWrite && mayBeGraphQL
 }

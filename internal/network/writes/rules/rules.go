@@ -121,7 +121,7 @@ func parseList(list []core.WriteRule, action core.WriteAction) ([]*rule, error) 
 }
 
 // CheckRemembered refuses a rule that may not be remembered as the answer to a request. The rule must apply to the
-// request, and be narrow: one method at one host. Otherwise one approval could open everything.
+// request, and be narrow: one method, in one part of one site. Otherwise one approval could open everything.
 func CheckRemembered(given core.WriteRule, action core.WriteAction, request *decode.Request) error {
 	refuse := func(problem string) error {
 		return core.Errorf(core.CodeInvalid, "remember (%.200q): %s", given.Label(), problem)
@@ -134,8 +134,8 @@ func CheckRemembered(given core.WriteRule, action core.WriteAction, request *dec
 		return refuse("it does not name this request")
 	case action == core.DenyWrite:
 		return nil
-	case r.method == anyMethod || (r.method == "" && !request.IsStream()) || !r.url.origin.host.isLiteral():
-		return refuse("it is too broad; give it this request's method, and a URL with its host")
+	case r.method == anyMethod || (r.method == "" && !request.IsStream()) || r.url.isWholeSite():
+		return refuse("it is too broad; give it this request's method, and a URL with its host, its port and a path")
 	case !r.covers(request):
 		return refuse("it does not allow this request; the approval's own rule, if it has one, does")
 	}

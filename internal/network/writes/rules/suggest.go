@@ -5,61 +5,89 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"cubby/internal/core"
 	"cubby/internal/network/writes/decode"
 )
 
-// These keep a suggested rule readable.
+// These keep a suggested rule readable, and bound the work of making one.
 const (
-	maxPinnedFields = 32
-	maxPinnedBytes  = 256
-	maxListedBytes  = 2048
+	maxSuggestedParams = 64
+	maxListedBytes     = 2048
 )
 
 var (
-	// selectorName matches the folded name of a field that chooses what a site does with the rest of a request.
-	selectorName = regexp.MustCompile(`^(\d+)?(action|do|call|op|operation|cmd|command|task|method|function|fn|event|` +
-		`mode|type|verb|intent|route|module|controller|docid|queryid|documentid|extensionspersistedquerysha256hash)$`)
-	// volatileName matches the folded name of a parameter that differs from one request to the next.
+	// kindName matches the folded name of a top-level field that often chooses an action, and is often just data.
+	kindName = regexp.MustCompile(`^(event|mode|type)$`)
+	// volatileName matches the folded name of a parameter that often differs from one request to the next.
 	volatileName = regexp.MustCompile(`^(|t|ts|time|timestamp|r|rand|random|cb|unlock|requestid|reqid|state|code)$`)
-	// timestamp matches the seconds or milliseconds since 1970, with which pages defeat caches.
-	timestamp = regexp.MustCompile(`^[12]\d{9}(\d{3})?$`)
+	// randomValue matches a value that is no word. Some sites have their route in r or t.
+	randomValue = regexp.MustCompile(`^[\w.=-]*\d[\w.=-]*$`)
 	// scriptPath matches a path that is served by one script, which may do many things.
 	scriptPath = regexp.MustCompile(`\.(php|cgi|pl|aspx?|jsp)(/|$)`)
-	// pathEscaper escapes the characters of a path that a rule's URL would not take as they are.
-	pathEscaper = strings.NewReplacer("*", "%2A")
 )
 
 // Suggest returns a rule that allows a request and others of its kind, such as a search for other words.
-// It reports false if no rule could allow the request.
+// It reports false if no rule could allow the request without allowing far more.
 func Suggest(request *decode.Request) (core.WriteRule, bool) {
 	// An application that makes a session or a job for each visit gives it a new UUID each time.
-	address := suggestURL(request, withAnyUUID(request.Path), uuid.MatchString)
-	return suggest(request, address, isSelector)
+	suggestion := ruleFor(request, withAnyUUID(request.Path), uuid.MatchString)
+	chooses := func(field decode.Field) bool { return choosesAction(request, field) }
+	// A rule cannot name the fields of such a body, so it would allow every action.
+	hasHiddenChoice := request.Body.Kind == decode.Opaque && slices.ContainsFunc(request.Body.Others, isTopSelector)
+	if hasHiddenChoice || !pinFields(&suggestion, request, chooses) {
+		return core.WriteRule{}, false
+	}
+	// A rule with only the URL of a GraphQL endpoint would allow every mutation.
+	found := request.GraphQL
+	if !found.Exact && (found.MayMutate || (found.AtUsualURL && suggestion.Fields == nil && !request.Upgrade)) {
+		return core.WriteRule{}, false
+	}
+	if isFormAtSharedURL(request) {
+		listOtherFields(&suggestion, request) // a very large form's fields stay free
+	}
+	return ifItCovers(suggestion, request)
 }
 
-// Narrowest returns a rule that allows a request again, with the same values in its fields, secrets apart.
-// It reports false if no rule could allow the request.
+// Narrowest returns a rule that allows a request again, and no other. Only its secrets, its files and the time may
+// differ. It reports false if no rule could do that.
 func Narrowest(request *decode.Request) (core.WriteRule, bool) {
-	address := suggestURL(request, request.Path, func(string) bool { return false })
-	return suggest(request, address, func(field decode.Field) bool { return !timestamp.MatchString(field.Value) })
+	suggestion := ruleFor(request, request.Path, func(string) bool { return false })
+	isFixed := func(field decode.Field) bool {
+		return field.Kind != decode.File && !field.IsSecret() && !isCurrentTime(field.Value)
+	}
+	// A value that only has a secret in it says more than that secret, and must not be left free.
+	hidesSecret := func(field decode.Field) bool { return !field.IsSecret() && field.Shown() != field.Value }
+	if request.Body.Kind == decode.Opaque || slices.ContainsFunc(request.Body.Fields, hidesSecret) {
+		return core.WriteRule{}, false
+	}
+	if !pinFields(&suggestion, request, isFixed) || (!request.IsStream() && !listOtherFields(&suggestion, request)) {
+		return core.WriteRule{}, false
+	}
+	return ifItCovers(suggestion, request)
 }
 
-func suggest(request *decode.Request, address string, pins func(decode.Field) bool) (core.WriteRule, bool) {
-	suggestion := core.WriteRule{Method: request.Method, URL: address}
+// ruleFor returns a rule with a request's method, URL and mutations. Varies picks the values that get a star.
+func ruleFor(request *decode.Request, path string, varies func(value string) bool) core.WriteRule {
+	suggestion := core.WriteRule{Method: request.Method, URL: request.Origin() + strings.ReplaceAll(path, "*", "%2A")}
+	if query := suggestQuery(request, varies); query != "" {
+		suggestion.URL += "?" + query
+	}
 	if found := request.GraphQL; found.Exact {
 		suggestion.GraphQL = slices.Compact(slices.Sorted(slices.Values(found.Mutations)))
 		if len(found.Mutations) == 0 {
 			suggestion.GraphQL = []string{queriesOnly}
 		}
 	}
-	if !pinFields(&suggestion, request, pins) {
+	return suggestion
+}
+
+func ifItCovers(suggestion core.WriteRule, request *decode.Request) (core.WriteRule, bool) {
+	if len(request.Params.Fields) > maxSuggestedParams {
 		return core.WriteRule{}, false
-	}
-	if isFormAtSharedURL(request) {
-		listOtherFields(&suggestion, request)
 	}
 	parsed, err := parseRule(suggestion, core.AllowWrite)
 	if err != nil || !parsed.covers(request) {
@@ -68,33 +96,61 @@ func suggest(request *decode.Request, address string, pins func(decode.Field) bo
 	return suggestion, true
 }
 
-// pinFields names in a rule the values of the fields that pins picks. It reports false if the rule would allow far more
-// than the request, because the field that says what the request does cannot be named.
+// pinFields names in a rule the values of the fields that pins picks. It reports false if it cannot name them all.
 func pinFields(suggestion *core.WriteRule, request *decode.Request, pins func(decode.Field) bool) bool {
-	isGraphQL := request.GraphQL.Exact
-	if request.GraphQL.MayMutate && !isGraphQL {
-		return false
-	}
-	pinned := map[string]any{}
 	for _, field := range request.Body.Fields {
-		overrides := func(override decode.Override) bool { return override.Field == field.Name.Text }
-		namesDocument := request.GraphQL.AtUsualURL && field.Name.Text == "id"
-		isNeeded := isSelector(field) || namesDocument || slices.ContainsFunc(request.Overrides, overrides)
-		isWanted := pins(field) && len(pinned) < maxPinnedFields && (!isGraphQL || isVariable(field.Name))
-		if !isNeeded && !isWanted {
+		if !pins(field) {
 			continue
 		}
-		if len(pinned) < maxRuleNames && canPin(request, field) {
-			pinned[field.Name.Text] = field.Value
-		} else if isNeeded {
+		// A rule is stored as JSON, which holds only valid text.
+		pair := field.Name.Text + "=" + field.Value
+		_, isRepeated := suggestion.Fields[field.Name.Text]
+		if isRepeated || len(suggestion.Fields) == maxRuleNames || strings.ToValidUTF8(pair, "") != pair {
 			return false
 		}
+		if field.Name.Text == core.OtherFields || field.Shown() != field.Value {
+			return false
+		}
+		setField(suggestion, field.Name.Text, field.Value)
 	}
-	if len(pinned) > 0 {
-		suggestion.Fields = pinned
+	return true
+}
+
+func setField(suggestion *core.WriteRule, name string, value any) {
+	if suggestion.Fields == nil {
+		suggestion.Fields = map[string]any{}
 	}
-	// A rule with only the URL of a GraphQL endpoint would allow every mutation.
-	return isGraphQL || len(pinned) > 0 || !request.GraphQL.AtUsualURL || request.Upgrade
+	suggestion.Fields[name] = value
+}
+
+// choosesAction reports whether a field of a request's body says what the site is to do.
+func choosesAction(request *decode.Request, field decode.Field) bool {
+	if request.GraphQL.Exact {
+		return false // the mutations say it
+	}
+	overrides := func(override decode.Override) bool { return override.Field == field.Name.Text }
+	namesDocument := request.GraphQL.AtUsualURL && strings.TrimLeft(field.Name.Key, "0123456789") == "id"
+	return isSelector(field) || namesDocument || slices.ContainsFunc(request.Overrides, overrides)
+}
+
+// isSelector matches action and do[preview], and also 0.method and params.method, as remote procedure calls have it.
+func isSelector(field decode.Field) bool {
+	parts := partStart.Split(field.Name.Text, 4)
+	if index.MatchString(parts[0]) && len(parts) > 1 {
+		parts = parts[1:]
+	}
+	first, last := decode.NameOf(parts[0]).Key, field.Name.Last()
+	switch {
+	case len(parts) == 1:
+		return selectorName.MatchString(first) || kindName.MatchString(first)
+	case len(parts) == 2 && strings.HasSuffix(parts[1], "]"):
+		return selectorName.MatchString(first)
+	}
+	return (first == "params" && len(parts) == 2 && selectorName.MatchString(last)) || last == "sha256hash"
+}
+
+func isTopSelector(field decode.Field) bool {
+	return isSelector(field) && !kindName.MatchString(field.Name.Last())
 }
 
 // isFormAtSharedURL reports whether a request is a form whose path does not say by itself what the site will do.
@@ -107,8 +163,8 @@ func isFormAtSharedURL(request *decode.Request) bool {
 	return request.Query != "" || scriptPath.MatchString(request.Path) || slices.ContainsFunc(body.Fields, isSelector)
 }
 
-// listOtherFields makes a rule allow no fields but the request's. It leaves a very large form's fields free.
-func listOtherFields(suggestion *core.WriteRule, request *decode.Request) {
+// listOtherFields makes a rule allow no fields but the request's. It reports false if they are too many to list.
+func listOtherFields(suggestion *core.WriteRule, request *decode.Request) bool {
 	shapes := map[string]bool{}
 	for _, field := range request.Body.Fields {
 		if _, isPinned := suggestion.Fields[field.Name.Text]; !isPinned {
@@ -116,51 +172,30 @@ func listOtherFields(suggestion *core.WriteRule, request *decode.Request) {
 		}
 	}
 	names := slices.Sorted(maps.Keys(shapes))
-	if len(names) > maxValues || len(strings.Join(names, "")) > maxListedBytes {
-		return
+	joined := strings.Join(names, " ")
+	if len(names) > maxValues || len(joined) > maxListedBytes || strings.ToValidUTF8(joined, "") != joined {
+		return false
 	}
 	// A rule's fields have the types that JSON is decoded into.
 	listed := make([]any, len(names))
 	for i, name := range names {
 		listed[i] = name
 	}
-	if suggestion.Fields == nil {
-		suggestion.Fields = map[string]any{}
-	}
-	suggestion.Fields[otherFieldsKey] = listed
+	setField(suggestion, core.OtherFields, listed)
+	return true
 }
 
-func isSelector(field decode.Field) bool { return selectorName.MatchString(field.Name.Key) }
-
-func isVariable(name decode.Name) bool { return strings.Contains(name.Text, "variables.") }
-
-func canPin(request *decode.Request, field decode.Field) bool {
-	if field.Name.Text == "" || len(field.Name.Text)+len(field.Value) > maxPinnedBytes || field.IsSecret() {
-		return false
-	}
-	if field.Name.Text == otherFieldsKey {
-		return false
-	}
-	// A rule is stored as JSON, which holds only valid text.
-	if strings.ToValidUTF8(field.Name.Text+"="+field.Value, "") != field.Name.Text+"="+field.Value {
-		return false
-	}
-	_, isOnly := request.Only(field.Name)
-	return isOnly
-}
-
-// suggestURL has a star for each secret and timestamp in the query, and for each value that varies picks.
-func suggestURL(request *decode.Request, path string, varies func(value string) bool) string {
-	address := request.Origin() + pathEscaper.Replace(path)
+// suggestQuery has a star for each secret and timestamp, and for each value that varies picks.
+func suggestQuery(request *decode.Request, varies func(value string) bool) string {
 	var params []string
 	hasOthers := false
 	for _, param := range request.Params.Fields {
 		name := url.QueryEscape(param.Name.Text)
+		isVolatile := volatileName.MatchString(param.Name.Key) && randomValue.MatchString(param.Value)
 		switch {
-		case timestamp.MatchString(param.Name.Text):
+		case isCurrentTime(param.Name.Text):
 			hasOthers = true
-		case param.IsSecret(), volatileName.MatchString(param.Name.Key), timestamp.MatchString(param.Value),
-			varies(param.Value):
+		case param.ShownInURL() != param.Value, isVolatile, isCurrentTime(param.Value), varies(param.Value):
 			params = append(params, name+"=*")
 		default:
 			params = append(params, name+"="+url.QueryEscape(param.Value))
@@ -169,48 +204,16 @@ func suggestURL(request *decode.Request, path string, varies func(value string) 
 	if hasOthers {
 		params = append(params, "*")
 	}
-	if len(params) == 0 {
-		return address
-	}
-	return address + "?" + strings.Join(params, "&")
+	return strings.Join(params, "&")
 }
 
-// Doubts says what keeps every rule, or every rule with fields, from allowing a request. It never quotes the request.
-func Doubts(request *decode.Request) (doubts []string) {
-	if request.IsStream() {
-		if request.Rerouted {
-			return []string{"it does not prove that it is for the host that was dialled"}
-		}
-		return nil
+// isCurrentTime reports whether a text is the time in seconds or milliseconds since 1970, with which pages defeat
+// caches. Any other number of that length may be an account's.
+func isCurrentTime(text string) bool {
+	if len(text) != 10 && len(text) != 13 {
+		return false
 	}
-	add := func(applies bool, doubt string) {
-		if applies {
-			doubts = append(doubts, doubt)
-		}
-	}
-	_, isPlainPath := decode.PlainPath(request.Path)
-	add(request.Rerouted, "a header may make the site serve another URL")
-	add(!isPlainPath, "its path can be read in more than one way")
-	add(request.Params.Irregular, "its query can be read in more than one way")
-	add(len(request.Overrides) > 0, "it asks the site to use another method")
-	add(request.Body.Doubt != "", request.Body.Doubt)
-	add(request.GraphQL.MayMutate && !request.GraphQL.Exact, "it may hold a GraphQL mutation, in an unusual form")
-	add(hasRivalFields(request), "it has a field more than once, or under names that a site may take for the same")
-	return doubts
-}
-
-// hasRivalFields reports whether two fields of the query and the body have the same folded name, and differ.
-// The items of a list, whose names end in [], are no rivals.
-func hasRivalFields(request *decode.Request) bool {
-	values := map[string]string{}
-	for _, field := range slices.Concat(request.Params.Fields, request.Body.Fields) {
-		if strings.HasSuffix(field.Name.Text, "[]") {
-			continue
-		}
-		if earlier, seen := values[field.Name.Key]; seen && earlier != field.Value {
-			return true
-		}
-		values[field.Name.Key] = field.Value
-	}
-	return false
+	number, err := strconv.ParseInt(text, 10, 64)
+	isNear := func(at time.Time) bool { return time.Since(at).Abs() < time.Hour }
+	return err == nil && (isNear(time.Unix(number, 0)) || isNear(time.UnixMilli(number)))
 }

@@ -1,7 +1,10 @@
 package rules
 
 import (
+	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	"cubby/internal/core"
 )
@@ -56,4 +59,75 @@ func TestASuggestionAllowsAnotherUUIDAndNothingBelowIt(t *testing.T) {
 	// An approval is for the one thing that the person was shown.
 	remembered, _ := Narrowest(req("DELETE /sessions/"+first, "").decode())
 	expect(t, allowing(remembered.String()), core.DenyWrite, req("DELETE /sessions/"+second, ""))
+}
+
+func TestALearntRuleAllowsNoOtherAction(t *testing.T) {
+	const stored = `"extensions": {"persistedQuery": {"sha256Hash": "abc"}}`
+	for _, c := range []struct {
+		learnt sent
+		others []sent
+	}{
+		{req("POST /index.php?r=site/search&_=17", ""), []sent{req("POST /index.php?r=user/delete&_=18", "")}},
+		{req("POST /rpc", `[{"method": "search"}]`, asJSON), []sent{req("POST /rpc", `[{"method": "search"}, {"method": "deleteAll"}]`, asJSON)}},
+		{req("POST /rpc", `[{"methodname": "search"}]`, asJSON), []sent{req("POST /rpc", `[{"methodname": "delete"}]`, asJSON)}},
+		{req("POST /rpc", `{"params": {"method": "read"}}`, asJSON), []sent{req("POST /rpc", `{"params": {"method": "unlink"}}`, asJSON)}},
+		{req("POST /wiki", "do[preview]=1", asForm), []sent{req("POST /wiki", "do[save]=1", asForm), req("POST /wiki", "do[preview]=1&do[save]=1", asForm)}},
+		{req("POST /graphql", "{"+stored+"}", asJSON), []sent{
+			req("POST /graphql", "{"+stored+`, "_json": [{"query": "mutation{deleteAll}"}]}`, asJSON),
+			req("POST /graphql", parts(`"extensions.persistedQuery.sha256Hash"`, "abc", `"operations"`, `{"query":"\u006dutation{deleteAll}"}`), asParts),
+		}},
+	} {
+		learnt := learntFrom(t, c.learnt)
+		expect(t, learnt, core.AllowWrite, c.learnt)
+		expect(t, learnt, core.DenyWrite, c.others...)
+	}
+	if rule, found := Suggest(req("POST /api", `{"action": "search"}`, "Content-Type: text/plain").decode()); found {
+		t.Errorf("%s allows every action", rule)
+	}
+}
+
+func TestOrdinaryRequestsHaveARule(t *testing.T) {
+	now := fmt.Sprint(time.Now().UnixMilli())
+	for _, request := range []sent{
+		req("POST /s?csrf_token=a&t=5", "", "Cookie: csrftoken=b; _t=c"), req("POST /s?"+now, `{"a": "b=="}`, "Content-Type: text/plain"),
+		req("POST /s", `{"type": "a", "items": [{"type": "b"}], "data": "YQ=="}`, asJSON), req("POST /s", "tag=a&tag=b", asForm),
+	} {
+		learntFrom(t, request)
+	}
+	if request := req("POST /graphql", `{"query": "{a}", "variables": {"url": "/?a=1&query=b"}}`, asJSON); !allowing().Match(request.decode()).IsRead() {
+		t.Error("a query with a URL in a variable is no read")
+	}
+	if doubts := Doubts(req("POST /s", "mode=list", asForm, "Cookie: mode=dark").decode()); len(doubts) != 1 {
+		t.Errorf("a request that has no rule has the doubts %q", doubts)
+	}
+}
+
+func TestARememberedRuleAllowsNoOtherRequest(t *testing.T) {
+	pay := func(document, to string) sent {
+		return req("POST /graphql", fmt.Sprintf(`{"query": %q, "variables": {"to": %q}}`, document, to), asJSON)
+	}
+	const byVariable = "mutation($to: ID) { pay(to: $to) }"
+	for _, c := range []struct{ held, same, other sent }{
+		{req("POST /pay", "to=1234567890&csrf=a", asForm), req("POST /pay", "to=1234567890&csrf=b", asForm), req("POST /pay", "to=1234567891&csrf=a", asForm)},
+		{req("POST /pay", "to=ann", asForm), req("POST /pay", "to=ann", asForm), req("POST /pay", "to=ann&tip=99", asForm)},
+		{req("POST /pay", ""), req("POST /pay", ""), req("POST /pay", "to=eve", asForm)},
+		{req("POST /pay", `{"to": ["ann"]}`, asJSON), req("POST /pay", `{"to": ["ann"]}`, asJSON), req("POST /pay", `{"to": ["ann", "eve"]}`, asJSON)},
+		{pay(byVariable, "ann"), pay(byVariable, "ann"), pay(`mutation { pay(to: "eve") }`, "ann")},
+	} {
+		rule, found := Narrowest(c.held.decode())
+		if !found {
+			t.Fatalf("%q has no rule", c.held)
+		}
+		expect(t, allowing(rule.String()), core.AllowWrite, c.same)
+		expect(t, allowing(rule.String()), core.DenyWrite, c.other)
+	}
+	for _, held := range []sent{req("POST /pay", "to=ann&to=bob", asForm), req("POST /pay", "to=ann&note="+strings.Repeat("a", 5000), asForm), req("POST /pay", "ann", "Content-Type: text/plain")} {
+		if rule, found := Narrowest(held.decode()); found {
+			t.Errorf("%.100s leaves a value of its request free", rule)
+		}
+	}
+	byName := allowing("/graphql graphql:pay variables.to=ann")
+	expect(t, byName, core.AllowWrite, pay(byVariable, "ann"))
+	expect(t, byName, core.DenyWrite, pay(byVariable, "eve"), pay(`mutation { pay(to: "eve", note: $to) }`, "ann"), pay(`mutation { a: pay(to: $to) b: pay(to: "eve") }`, "ann"))
+	expect(t, allowing("/graphql operationName=Search"), core.DenyWrite, req("POST /graphql", `{"operationName": "Search", "query": "mutation Search { deleteAll }"}`, asJSON))
 }

@@ -114,7 +114,7 @@ func (p urlPattern) coversQuery(r *decode.Request, named []decode.Name) bool {
 	if p.otherParams && len(p.params) == 0 {
 		return !r.Params.TooLarge
 	}
-	if r.Params.Irregular {
+	if r.Params.Irregular || (len(p.params) > 0 && r.MayBeCutShort()) {
 		return false
 	}
 	unused := slices.Clone(p.params)
@@ -132,16 +132,34 @@ func (p urlPattern) coversQuery(r *decode.Request, named []decode.Name) bool {
 		}
 		unused = slices.Delete(unused, at, at+1)
 	}
-	return len(unused) == 0 && !slices.ContainsFunc(p.params, func(want paramPattern) bool { return p.isOutbid(r, want) })
+	return len(unused) == 0 && !p.isOutbid(r)
 }
 
 // isOutbid reports whether the body or a cookie gives a parameter a value that the pattern does not allow.
 // PHP and many others merge them with the query.
-func (p urlPattern) isOutbid(r *decode.Request, param paramPattern) bool {
-	return slices.ContainsFunc(r.Possible(param.name), func(field decode.Field) bool {
-		allows := func(want paramPattern) bool { return want.name == field.Name && want.value.matches(field.Value) }
-		return !slices.ContainsFunc(p.params, allows)
-	})
+func (p urlPattern) isOutbid(r *decode.Request) bool {
+	valuesOf := map[decode.Name][]glob{}
+	for _, param := range p.params {
+		valuesOf[param.name] = append(valuesOf[param.name], param.value)
+	}
+	for name, values := range valuesOf {
+		if slices.ContainsFunc(values, glob.matchesAll) {
+			continue
+		}
+		for _, field := range r.Possible(name) {
+			allows := func(value glob) bool { return value.matches(field.Value) }
+			if !slices.ContainsFunc(valuesOf[field.Name], allows) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// isWholeSite reports whether the pattern has a star in its host, its port, or at the start of its path.
+func (p urlPattern) isWholeSite() bool {
+	hasStarAtRoot := !p.path.isLiteral() && len(p.path[0]) <= len("/")
+	return !p.origin.host.isLiteral() || p.origin.port == anyPort || hasStarAtRoot
 }
 
 // pins reports whether the pattern requires one exact value of a parameter.

@@ -79,7 +79,7 @@ func TestARememberedDecisionAnswersOnlyWhatWouldBeHeld(t *testing.T) {
 
 	held := req("POST /cart", "qty=1", asForm).decode()
 	for text, words := range map[string]string{
-		"POST https://shop.example/cart qty=1": "", "POST https://shop.example/*": "", "POST *": "too broad", "https://shop.example/cart": "too broad",
+		"POST https://shop.example/cart qty=1": "", "POST https://shop.example/ca*": "", "POST https://shop.example/*": "too broad", "POST https://shop.example:*/cart": "too broad", "POST *": "too broad", "https://shop.example/cart": "too broad",
 		"POST https://*.example/cart": "too broad", "POST https://shop.example/buy": "does not allow", "POST https://shop.example/cart qty=2": "does not allow",
 	} {
 		if err := CheckRemembered(list(text)[0], core.AllowWrite, held); (err == nil) != (words == "") || (err != nil && !strings.Contains(err.Error(), words)) {
