@@ -120,7 +120,11 @@ func printPage(streams *stdio.Streams, asJSON bool, reply any, page client.Page,
 	} else {
 		err = streams.PrintText(text)
 	}
-	if page.Status >= 400 {
+	var writes writereport.Tally
+	writes.Add(page.Writes...)
+	if page.Status >= 400 && writes.Refused > 0 {
+		streams.Note("the page came with the status %d", page.Status) // it may be the gateway's refusal
+	} else if page.Status >= 400 {
 		streams.Note("the site answered %d", page.Status)
 	}
 	if page.FieldValue != "" && !asJSON {
@@ -132,8 +136,6 @@ func printPage(streams *stdio.Streams, asJSON bool, reply any, page client.Page,
 	for _, id := range page.Downloads {
 		streams.Note("began the download %s; `cubby browser download` saves it", id)
 	}
-	var writes writereport.Tally
-	writes.Add(page.Writes...)
 	writes.Print(streams)
 	if page.LoggedOut && err == nil {
 		streams.Warn("this is the login page of the sandbox's profile, so do not trust the work since the last call")
