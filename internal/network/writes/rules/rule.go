@@ -36,6 +36,8 @@ type rule struct {
 	method string
 	url    urlPattern
 	fields []fieldPattern
+	// others binds only an allow rule. A deny or ask rule must not be escaped by adding a field.
+	others otherFields
 	// id names the rule's count. It leaves out Max, so that raising the max does not start the count again.
 	id string
 }
@@ -58,6 +60,13 @@ func parseRule(given core.WriteRule, action core.WriteAction) (*rule, error) {
 		return nil, errors.New("the method TCP needs a URL such as tcp://db.example:5432")
 	}
 	for _, name := range slices.Sorted(maps.Keys(given.Fields)) {
+		if name == otherFieldsKey {
+			r.others, err = parseOtherFields(given.Fields[name])
+			if err != nil {
+				return nil, err
+			}
+			continue
+		}
 		field, err := parseField(name, given.Fields[name])
 		if err != nil {
 			return nil, err
@@ -83,6 +92,9 @@ func (r *rule) validate(action core.WriteAction) error {
 		return fmt.Errorf("its url has over %d bytes", maxURLBytes)
 	case len(r.Fields) > maxRuleNames || len(r.GraphQL) > maxRuleNames:
 		return fmt.Errorf("it names over %d fields or operations", maxRuleNames)
+	case r.GraphQL != nil && len(r.GraphQL) == 0:
+		// It would pass for a list that was left out, which allows every mutation.
+		return errors.New("its graphql is empty; name an operation, or query to allow only queries")
 	case r.Max < 0:
 		return errors.New("its max is negative")
 	case r.Max > 0 && action == core.DenyWrite:
@@ -107,6 +119,9 @@ func (r *rule) namesOperation(name string) bool {
 // covers reports whether the rule, as an allow rule, applies to a request.
 func (r *rule) covers(request *decode.Request) bool {
 	if !r.coversMethod(request) || request.Body.Kind == decode.Unreadable || !r.coversURL(request) {
+		return false
+	}
+	if !r.others.covers(request.Body, r.fields) {
 		return false
 	}
 	isUnmet := func(field fieldPattern) bool { return !field.covers(request) }

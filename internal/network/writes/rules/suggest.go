@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -14,6 +15,7 @@ import (
 const (
 	maxPinnedFields = 32
 	maxPinnedBytes  = 256
+	maxListedBytes  = 2048
 )
 
 var (
@@ -24,6 +26,8 @@ var (
 	volatileName = regexp.MustCompile(`^(|t|ts|time|timestamp|r|rand|random|cb|unlock|requestid|reqid|state|code)$`)
 	// timestamp matches the seconds or milliseconds since 1970, with which pages defeat caches.
 	timestamp = regexp.MustCompile(`^[12]\d{9}(\d{3})?$`)
+	// scriptPath matches a path that is served by one script, which may do many things.
+	scriptPath = regexp.MustCompile(`\.(php|cgi|pl|aspx?|jsp)(/|$)`)
 	// pathEscaper escapes the characters of a path that a rule's URL would not take as they are.
 	pathEscaper = strings.NewReplacer("*", "%2A")
 )
@@ -31,17 +35,20 @@ var (
 // Suggest returns a rule that allows a request and others of its kind, such as a search for other words.
 // It reports false if no rule could allow the request.
 func Suggest(request *decode.Request) (core.WriteRule, bool) {
-	return suggest(request, func(field decode.Field) bool { return selectorName.MatchString(field.Name.Key) })
+	// An application that makes a session or a job for each visit gives it a new UUID each time.
+	address := suggestURL(request, withAnyUUID(request.Path), uuid.MatchString)
+	return suggest(request, address, isSelector)
 }
 
 // Narrowest returns a rule that allows a request again, with the same values in its fields, secrets apart.
 // It reports false if no rule could allow the request.
 func Narrowest(request *decode.Request) (core.WriteRule, bool) {
-	return suggest(request, func(field decode.Field) bool { return !timestamp.MatchString(field.Value) })
+	address := suggestURL(request, request.Path, func(string) bool { return false })
+	return suggest(request, address, func(field decode.Field) bool { return !timestamp.MatchString(field.Value) })
 }
 
-func suggest(request *decode.Request, pins func(decode.Field) bool) (core.WriteRule, bool) {
-	suggestion := core.WriteRule{Method: request.Method, URL: suggestURL(request)}
+func suggest(request *decode.Request, address string, pins func(decode.Field) bool) (core.WriteRule, bool) {
+	suggestion := core.WriteRule{Method: request.Method, URL: address}
 	if found := request.GraphQL; found.Exact {
 		suggestion.GraphQL = slices.Compact(slices.Sorted(slices.Values(found.Mutations)))
 		if len(found.Mutations) == 0 {
@@ -50,6 +57,9 @@ func suggest(request *decode.Request, pins func(decode.Field) bool) (core.WriteR
 	}
 	if !pinFields(&suggestion, request, pins) {
 		return core.WriteRule{}, false
+	}
+	if isFormAtSharedURL(request) {
+		listOtherFields(&suggestion, request)
 	}
 	parsed, err := parseRule(suggestion, core.AllowWrite)
 	if err != nil || !parsed.covers(request) {
@@ -69,8 +79,7 @@ func pinFields(suggestion *core.WriteRule, request *decode.Request, pins func(de
 	for _, field := range request.Body.Fields {
 		overrides := func(override decode.Override) bool { return override.Field == field.Name.Text }
 		namesDocument := request.GraphQL.AtUsualURL && field.Name.Text == "id"
-		isNeeded := selectorName.MatchString(field.Name.Key) || namesDocument ||
-			slices.ContainsFunc(request.Overrides, overrides)
+		isNeeded := isSelector(field) || namesDocument || slices.ContainsFunc(request.Overrides, overrides)
 		isWanted := pins(field) && len(pinned) < maxPinnedFields && (!isGraphQL || isVariable(field.Name))
 		if !isNeeded && !isWanted {
 			continue
@@ -88,10 +97,48 @@ func pinFields(suggestion *core.WriteRule, request *decode.Request, pins func(de
 	return isGraphQL || len(pinned) > 0 || !request.GraphQL.AtUsualURL || request.Upgrade
 }
 
+// isFormAtSharedURL reports whether a request is a form whose path does not say by itself what the site will do.
+// JSON is left out, because its keys are often data.
+func isFormAtSharedURL(request *decode.Request) bool {
+	body := request.Body
+	if body.Kind != decode.Decoded || body.JSON != nil {
+		return false
+	}
+	return request.Query != "" || scriptPath.MatchString(request.Path) || slices.ContainsFunc(body.Fields, isSelector)
+}
+
+// listOtherFields makes a rule allow no fields but the request's. It leaves a very large form's fields free.
+func listOtherFields(suggestion *core.WriteRule, request *decode.Request) {
+	shapes := map[string]bool{}
+	for _, field := range request.Body.Fields {
+		if _, isPinned := suggestion.Fields[field.Name.Text]; !isPinned {
+			shapes[nameShape(field.Name.Text)] = true
+		}
+	}
+	names := slices.Sorted(maps.Keys(shapes))
+	if len(names) > maxValues || len(strings.Join(names, "")) > maxListedBytes {
+		return
+	}
+	// A rule's fields have the types that JSON is decoded into.
+	listed := make([]any, len(names))
+	for i, name := range names {
+		listed[i] = name
+	}
+	if suggestion.Fields == nil {
+		suggestion.Fields = map[string]any{}
+	}
+	suggestion.Fields[otherFieldsKey] = listed
+}
+
+func isSelector(field decode.Field) bool { return selectorName.MatchString(field.Name.Key) }
+
 func isVariable(name decode.Name) bool { return strings.Contains(name.Text, "variables.") }
 
 func canPin(request *decode.Request, field decode.Field) bool {
 	if field.Name.Text == "" || len(field.Name.Text)+len(field.Value) > maxPinnedBytes || field.IsSecret() {
+		return false
+	}
+	if field.Name.Text == otherFieldsKey {
 		return false
 	}
 	// A rule is stored as JSON, which holds only valid text.
@@ -102,8 +149,9 @@ func canPin(request *decode.Request, field decode.Field) bool {
 	return isOnly
 }
 
-func suggestURL(request *decode.Request) string {
-	address := request.Origin() + pathEscaper.Replace(request.Path)
+// suggestURL has a star for each secret and timestamp in the query, and for each value that varies picks.
+func suggestURL(request *decode.Request, path string, varies func(value string) bool) string {
+	address := request.Origin() + pathEscaper.Replace(path)
 	var params []string
 	hasOthers := false
 	for _, param := range request.Params.Fields {
@@ -111,7 +159,8 @@ func suggestURL(request *decode.Request) string {
 		switch {
 		case timestamp.MatchString(param.Name.Text):
 			hasOthers = true
-		case param.IsSecret(), volatileName.MatchString(param.Name.Key), timestamp.MatchString(param.Value):
+		case param.IsSecret(), volatileName.MatchString(param.Name.Key), timestamp.MatchString(param.Value),
+			varies(param.Value):
 			params = append(params, name+"=*")
 		default:
 			params = append(params, name+"="+url.QueryEscape(param.Value))

@@ -107,7 +107,7 @@ func (p urlPattern) coversPath(raw string) bool {
 	}
 	decoded, isPlain := decode.PlainPath(raw)
 	_, isPlainPattern := decode.PlainPath("/" + strings.TrimPrefix(p.rawPath, "/"))
-	return isPlain && isPlainPattern && p.path.matches(decoded)
+	return isPlain && isPlainPattern && p.matchesPath(p.path, decoded)
 }
 
 func (p urlPattern) coversQuery(r *decode.Request, named []decode.Name) bool {
@@ -160,7 +160,8 @@ func (p urlPattern) mayCover(r *decode.Request) bool {
 		return true
 	}
 	readings := r.PathReadings()
-	hasPath := p.rawPath == "" || readings.Any || slices.ContainsFunc(readings.Paths, p.loosePath.matches)
+	matches := func(reading string) bool { return p.matchesPath(p.loosePath, reading) }
+	hasPath := p.rawPath == "" || readings.Any || slices.ContainsFunc(readings.Paths, matches)
 	isMissing := func(want paramPattern) bool {
 		return !mayHave(r, want.name, func(value string) bool { return want.looseValue.matches(loosen(value)) })
 	}
