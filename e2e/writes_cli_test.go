@@ -20,10 +20,10 @@ func TestWriteRulesFromTheCommandLine(t *testing.T) {
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /search", func(http.ResponseWriter, *http.Request) { searches.Add(1) })
 	routes.HandleFunc("POST /buy", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, "purchase %d", purchases.Add(1))
+		_, _ = fmt.Fprintf(w, "purchase %d", purchases.Add(1)) // the test checks what arrives
 	})
 	routes.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `<html><form method=post action=/buy><input name=qty value=2><button>Buy</button></form>`)
+		_, _ = fmt.Fprint(w, `<html><form method=post action=/buy><input name=qty value=2><button>Buy</button></form>`) // as above
 	})
 	till := newSite("cli-till.example", routes.ServeHTTP)
 	request := store.request()
