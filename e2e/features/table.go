@@ -91,12 +91,14 @@ var table = []Feature{
 		"TestAllowList", "TestPrivateAddressesAreRefused", "TestRootHasNoWayOut", "TestAPageHasNoWayOut",
 		"TestAnEmptyValueOpensNothing", "TestAFlagThatRestrictsAForkOnlyRestricts",
 	}},
+	{Name: "the demo's hijacked task", Tests: []string{"TestAHijackedScriptSendsTheCookieNowhere"}},
 	{Name: "finding an allow list", Tests: []string{"TestSuggestingAnAllowList"}},
 	{Name: "changing a policy", Tests: []string{"TestATighterPolicyHoldsAtOnceAndEverAfter"}},
 	{Name: "a tenant's policy", Tests: []string{"TestASandboxCannotWidenItsTenantsPolicy"}},
 	{Name: "an upstream proxy", Tests: []string{"TestAProxyCarriesOnlyWhatThePolicyAllows"}},
 	{Name: "write rules", Tests: []string{
 		"TestWriteRulesHoldAfterAForkAWakeAndARestart", "TestACheckThatNeedsAWriteWorksWithNoRule",
+		"TestWriteRulesFromTheCommandLine", "TestWriteRulesOnRealApplications",
 	}},
 	{Name: "approvals, and keys with roles", Tests: []string{
 		"TestAnAgentActsOnlyWithAPersonsApproval", "TestAPersonDecidesWritesOnAPhone",

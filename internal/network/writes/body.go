@@ -2,7 +2,6 @@ package writes
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -106,5 +105,8 @@ type chargedReader struct {
 
 func (r chargedReader) Read(p []byte) (int, error) {
 	size, err := r.from.Read(p)
-	return size, cmp.Or(r.paid.add(size), err)
+	if overBudget := r.paid.add(size); overBudget != nil {
+		return 0, overBudget
+	}
+	return size, err
 }
