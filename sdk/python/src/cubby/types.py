@@ -31,7 +31,7 @@ class Approval:
     """It is empty if the sandbox has no profile."""
     rule: WriteRule | None = None
     """A narrow rule that allows this request again, to pass as remember. It is absent if no rule
-    could allow the request."""
+    could allow just this request."""
     sandbox_id: str
     text: str | None = None
     """The start of a body that has no fields, if it is text."""
@@ -167,7 +167,7 @@ class DecidedApproval:
     """It is empty if the sandbox has no profile."""
     rule: WriteRule | None = None
     """A narrow rule that allows this request again, to pass as remember. It is absent if no rule
-    could allow the request."""
+    could allow just this request."""
     sandbox_id: str
     text: str | None = None
     """The start of a body that has no fields, if it is text."""
@@ -930,6 +930,9 @@ class Write:
     remedy: str | None = None
     """For a write that no rule allows: how its owner can allow it. A page may have chosen the
     request."""
+    rule: WriteRule | None = None
+    """The rule that allows writes of this kind. It is absent if no rule could without allowing far
+    more, and the suggestion then leaves the write out."""
     status: int
     """The site's HTTP status, or 0 if the request was refused or has had no response."""
     time: datetime
@@ -1046,8 +1049,8 @@ class CreateOptions(TypedDict, total=False):
 
 class DecisionOptions(TypedDict, total=False):
     remember: WriteRule
-    """Give the same answer to later requests that this rule names. It must name this request, and
-    its method and host exactly."""
+    """Give the same answer to later requests that this rule names. It must name this request, with
+    its method, its host and at least the start of its path."""
     remember_for: Literal["sandbox", "profile"]
     """With profile, the rule is added to the profile, which needs a key with no role. Default:
     sandbox."""
@@ -1440,7 +1443,8 @@ class VolumeOptions(TypedDict, total=False):
 class WriteRule(TypedDict, total=False):
     fields: Mapping[str, Any]
     """The value that each named field of the form or JSON body must have, or a list of the values
-    that it may have. Dots name a field inside another, as in order.qty."""
+    that it may have. Dots name a field inside another, as in order.qty. The name * lists the only
+    other fields that the body may have."""
     graphql: list[str] | str
     """The GraphQL operations that the rule is for, by their top-level fields, such as addToCart.
     The name query allows only queries."""

@@ -15,7 +15,7 @@ export interface Approval {
   method: string;
   /** It is empty if the sandbox has no profile. */
   profile: string;
-  /** A narrow rule that allows this request again, to pass as remember. It is absent if no rule could allow the request. */
+  /** A narrow rule that allows this request again, to pass as remember. It is absent if no rule could allow just this request. */
   rule?: WriteRule | undefined;
   sandboxId: string;
   /** The start of a body that has no fields, if it is text. */
@@ -231,7 +231,7 @@ export interface DecidedApproval {
   method: string;
   /** It is empty if the sandbox has no profile. */
   profile: string;
-  /** A narrow rule that allows this request again, to pass as remember. It is absent if no rule could allow the request. */
+  /** A narrow rule that allows this request again, to pass as remember. It is absent if no rule could allow just this request. */
   rule?: WriteRule | undefined;
   sandboxId: string;
   /** The start of a body that has no fields, if it is text. */
@@ -244,7 +244,7 @@ export interface DecidedApproval {
 
 export interface Decision {
   decision: "approve" | "deny";
-  /** Give the same answer to later requests that this rule names. It must name this request, and its method and host exactly. */
+  /** Give the same answer to later requests that this rule names. It must name this request, with its method, its host and at least the start of its path. */
   remember?: WriteRule | undefined;
   /** With profile, the rule is added to the profile, which needs a key with no role. Default: sandbox. */
   rememberFor?: "sandbox" | "profile" | undefined;
@@ -1496,6 +1496,8 @@ export interface Write {
   reason: string;
   /** For a write that no rule allows: how its owner can allow it. A page may have chosen the request. */
   remedy?: string | undefined;
+  /** The rule that allows writes of this kind. It is absent if no rule could without allowing far more, and the suggestion then leaves the write out. */
+  rule?: WriteRule | undefined;
   /** The site's HTTP status, or 0 if the request was refused or has had no response. */
   status: number;
   time: string;
@@ -1511,7 +1513,7 @@ export interface WriteFileQuery {
 }
 
 export interface WriteRule {
-  /** The value that each named field of the form or JSON body must have, or a list of the values that it may have. Dots name a field inside another, as in order.qty. */
+  /** The value that each named field of the form or JSON body must have, or a list of the values that it may have. Dots name a field inside another, as in order.qty. The name * lists the only other fields that the body may have. */
   fields?: Record<string, unknown> | undefined;
   /** The GraphQL operations that the rule is for, by their top-level fields, such as addToCart. The name query allows only queries. */
   graphql?: string[] | string | undefined;
