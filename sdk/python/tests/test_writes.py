@@ -67,7 +67,8 @@ def test_a_click_waits_for_a_decision(admin, connect, keys, shop):
 
         [(held, listed, got)] = seen
         assert listed == [held] == [got]
-        assert held.fields == held.rule["fields"] == FIELDS
+        assert held.fields == FIELDS
+        assert held.rule["fields"] == {**FIELDS, "*": []}
         assert sandbox.refresh().remembered_writes["allow"] == [{**held.rule, "max": 2}]
         assert [rule["url"] for rule in sandbox.suggest_writes()["allow"]] == [f"{shop}/echo"]
     assert posts(agent.writes.list(sandbox.id)) == [(True, 405)]

@@ -45,7 +45,7 @@ test("a click waits for a decision", async () => {
 
     const [{ held }] = seen;
     assert.deepEqual(seen, [{ held, listed: [held], got: held }]);
-    assert.deepEqual([held.fields, held.rule.fields], [FIELDS, FIELDS]);
+    assert.deepEqual([held.fields, held.rule.fields], [FIELDS, { ...FIELDS, "*": [] }]);
     assert.deepEqual((await sandbox.refresh()).rememberedWrites.allow, [{ ...held.rule, max: 2 }]);
     assert.deepEqual((await sandbox.suggestWrites()).allow.map(({ url }) => url), [`${shop}/echo`]);
     return sandbox.id;
