@@ -24,6 +24,7 @@ key=$(cubby key create --role agent --profile demo --label demo --json)
 key_id=$(echo "$key" | sed -n 's/.*"id": "\(.*\)".*/\1/p')
 agent_key=$(echo "$key" | sed -n 's/.*"key": "\(.*\)".*/\1/p')
 as_agent() { CUBBY_API_KEY=$agent_key cubby "$@"; }
+echo 'With that key: cubby profile set demo --no-write-rules'
 if as_agent profile set demo --no-write-rules; then
 	echo "The agent's key has lifted the rules." >&2
 	exit 1
