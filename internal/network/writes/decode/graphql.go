@@ -17,6 +17,7 @@ import (
 const (
 	maxGraphQLDocuments  = 64
 	maxGraphQLOperations = 64
+	maxGraphQLBytes      = 256 << 10
 	maxGraphQLTokens     = 20_000
 )
 
@@ -57,11 +58,16 @@ var (
 	queryName  = NameOf("query")
 )
 
+// mayMutate is for a text that has not been parsed. One that is too long to search may hold anything.
+func mayMutate(text string) bool {
+	return len(text) > maxGraphQLBytes || likeMutation.MatchString(text)
+}
+
 func findGraphQL(r *Request) GraphQL {
 	documents, exact := documentsOf(r)
 	g := GraphQL{Exact: exact, AtUsualURL: hasUsualURL(r)}
 	if len(documents) > maxGraphQLDocuments {
-		return GraphQL{AtUsualURL: g.AtUsualURL, MayMutate: slices.ContainsFunc(documents, likeMutation.MatchString)}
+		return GraphQL{AtUsualURL: g.AtUsualURL, MayMutate: slices.ContainsFunc(documents, mayMutate)}
 	}
 	for _, document := range documents {
 		g.addDocument(document)
@@ -113,7 +119,7 @@ func isDocumentField(name Name) bool {
 // in "operations", as JSON.
 func mayHoldMutation(field Field) bool {
 	isLookedAt := strings.Contains(field.Name.Key, "query") || field.Name.Key == "operations"
-	return isLookedAt && likeMutation.MatchString(field.Value)
+	return isLookedAt && mayMutate(field.Value)
 }
 
 // countEnvelopes returns how many GraphQL requests a JSON value is, or 0 if it has anything else.
@@ -154,11 +160,15 @@ func isHashOf(document string, extension any) bool {
 }
 
 func (g *GraphQL) addDocument(text string) {
+	if len(text) > maxGraphQLBytes {
+		g.Exact, g.MayMutate = false, true
+		return
+	}
 	document, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: text}, maxGraphQLTokens)
 	if err != nil || len(document.Operations) == 0 || len(document.Operations) > maxGraphQLOperations ||
 		oddLineEnd.MatchString(text) {
 		g.Exact = false
-		g.MayMutate = g.MayMutate || likeMutation.MatchString(text)
+		g.MayMutate = g.MayMutate || mayMutate(text)
 		return
 	}
 	// Two fragments of one name both count, since sites take the first or the last.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"cubby/internal/core"
 	"cubby/internal/network/writes/decode"
@@ -59,9 +60,7 @@ func Narrowest(request *decode.Request) (core.WriteRule, bool) {
 	isFixed := func(field decode.Field) bool {
 		return field.Kind != decode.File && !field.IsSecret() && !isCurrentTime(field.Value)
 	}
-	// A value that only has a secret in it says more than that secret, and must not be left free.
-	hidesSecret := func(field decode.Field) bool { return !field.IsSecret() && field.Shown() != field.Value }
-	if request.Body.Kind == decode.Opaque || slices.ContainsFunc(request.Body.Fields, hidesSecret) {
+	if request.Body.Kind == decode.Opaque {
 		return core.WriteRule{}, false
 	}
 	if !pinFields(&suggestion, request, isFixed) || (!request.IsStream() && !listOtherFields(&suggestion, request)) {
@@ -102,18 +101,21 @@ func pinFields(suggestion *core.WriteRule, request *decode.Request, pins func(de
 		if !pins(field) {
 			continue
 		}
-		// A rule is stored as JSON, which holds only valid text.
-		pair := field.Name.Text + "=" + field.Value
 		_, isRepeated := suggestion.Fields[field.Name.Text]
-		if isRepeated || len(suggestion.Fields) == maxRuleNames || strings.ToValidUTF8(pair, "") != pair {
-			return false
-		}
-		if field.Name.Text == core.OtherFields || field.Shown() != field.Value {
+		if isRepeated || len(suggestion.Fields) == maxRuleNames || !fitsInRule(field) {
 			return false
 		}
 		setField(suggestion, field.Name.Text, field.Value)
 	}
 	return true
+}
+
+// fitsInRule reports whether a rule can have a field's value. It is stored as JSON, and not always encrypted.
+func fitsInRule(field decode.Field) bool {
+	if len(field.Name.Text)+len(field.Value) > maxValueBytes || field.Name.Text == core.OtherFields {
+		return false
+	}
+	return utf8.ValidString(field.Name.Text) && utf8.ValidString(field.Value) && field.Shown() == field.Value
 }
 
 func setField(suggestion *core.WriteRule, name string, value any) {
@@ -173,7 +175,7 @@ func listOtherFields(suggestion *core.WriteRule, request *decode.Request) bool {
 	}
 	names := slices.Sorted(maps.Keys(shapes))
 	joined := strings.Join(names, " ")
-	if len(names) > maxValues || len(joined) > maxListedBytes || strings.ToValidUTF8(joined, "") != joined {
+	if len(names) > maxValues || len(joined) > maxListedBytes || !utf8.ValidString(joined) {
 		return false
 	}
 	// A rule's fields have the types that JSON is decoded into.
