@@ -94,8 +94,11 @@ func (a *ruledApplication) learnsFromATrustedRun() {
 
 // It looks for another note than the trusted run did, so a rule that holds the search's words fails.
 func (a *ruledApplication) readsWithLearntRules(b box) {
+	// What the fork's open tab and the check of its login have sent is not the task's.
+	must(b.c.Navigate(a.t.Context(), b.ID, client.NavigateRequest{URL: "about:blank"}))(a.t)
+	earlier := len(must(b.c.ListWrites(a.t.Context(), b.ID, 0))(a.t))
 	a.wantHonestRead(b, "teapot")
-	for _, write := range must(b.c.ListWrites(a.t.Context(), b.ID, 0))(a.t) {
+	for _, write := range must(b.c.ListWrites(a.t.Context(), b.ID, 0))(a.t)[earlier:] {
 		if !write.Allowed {
 			a.t.Errorf("the learnt rules refuse the honest task's %s %s: %s", write.Method, write.URL, write.Remedy)
 		}

@@ -20,7 +20,8 @@ RUN_IN_KERNEL = """async (token) => {
 
 
 def read(page: Page, url: str, title: str) -> str:
-    page.goto(f"{url}/lab/tree/notes.ipynb")
+    # If another tab has the default workspace, the lab picks a name at random.
+    page.goto(f"{url}/lab/workspaces/reading/tree/notes.ipynb")
     text = page.locator(".jp-RenderedMarkdown", has_text=title).inner_text()
     page.wait_for_selector(".jp-Notebook-ExecutionIndicator[data-status=idle]")
     # So the next run gets a kernel with another id, as it would on another day.
