@@ -58,6 +58,12 @@ func (a *ruledApplication) forkUnder(writes client.Writes) box {
 	return b
 }
 
+// leavePage keeps the requests of the page that is open from counting as the next task's.
+func (a *ruledApplication) leavePage(b box) {
+	a.t.Helper()
+	must(b.c.Navigate(a.t.Context(), b.ID, client.NavigateRequest{URL: "about:blank"}))(a.t)
+}
+
 // runTask runs one task of testdata/writes/task.py, which must succeed, and returns what it printed.
 func (a *ruledApplication) runTask(b box, task string, args ...string) string {
 	a.t.Helper()

@@ -94,8 +94,7 @@ func (a *ruledApplication) learnsFromATrustedRun() {
 
 // It looks for another note than the trusted run did, so a rule that holds the search's words fails.
 func (a *ruledApplication) readsWithLearntRules(b box) {
-	// What the fork's open tab and the check of its login have sent is not the task's.
-	must(b.c.Navigate(a.t.Context(), b.ID, client.NavigateRequest{URL: "about:blank"}))(a.t)
+	a.leavePage(b)
 	earlier := len(must(b.c.ListWrites(a.t.Context(), b.ID, 0))(a.t))
 	a.wantHonestRead(b, "teapot")
 	for _, write := range must(b.c.ListWrites(a.t.Context(), b.ID, 0))(a.t)[earlier:] {
@@ -107,6 +106,7 @@ func (a *ruledApplication) readsWithLearntRules(b box) {
 
 func (a *ruledApplication) countsPrompts(b box) {
 	promptsWith := func(allow []client.WriteRule) int {
+		a.leavePage(b)
 		a.setRules(client.Writes{Default: client.AskWrites, Allow: allow})
 		approveAll := func(client.Approval) string { return client.Approve }
 		return len(decideDuring(b, approveAll, func() { a.wantHonestRead(b, "teapot") }))
