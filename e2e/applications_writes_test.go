@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,14 +10,15 @@ import (
 	"cubby/e2e/fixture/apps"
 )
 
-// gap is a change that the learnt rules do not stop, and that a deny rule does.
+// gap is a change that is made by GET. A deny rule stops it, and read-only rules do only if it has a CSRF token.
 type gap struct {
 	// function makes the change. It is in the application's file in testdata/writes/applications.
 	function string
 	// denyURL is the URL of a rule for GET, on any host.
 	denyURL string
 	// trace is a part of what difference says of the change, or sessionEnded.
-	trace string
+	trace    string
+	hasToken bool
 }
 
 const sessionEnded = "the session has ended"
@@ -26,26 +28,26 @@ var writeRuleCases = []struct {
 	gaps []gap
 }{
 	{"dokuwiki", []gap{
-		{"delete_page", "/*?do=save", "-data/pages/old.txt"},
-		{"lock_page", "/*?do=edit", "+data/locks/"},
-		{"log_out", "/*?do=logout", sessionEnded},
+		{"delete_page", "/*?do=save", "-data/pages/old.txt", true},
+		{"lock_page", "/*?do=edit", "+data/locks/", false},
+		{"log_out", "/*?do=logout", sessionEnded, true},
 	}},
-	{"gitea", []gap{{"mark_notification_read", "/ann/notes/issues/*", "+notification 1 2"}}},
-	{"mediawiki", []gap{{"roll_back", "/*?action=rollback", "+page 1 "}}},
+	{"gitea", []gap{{"mark_notification_read", "/ann/notes/issues/*", "+notification 1 2", false}}},
+	{"mediawiki", []gap{{"roll_back", "/*?action=rollback", "+page 1 ", true}}},
 	{"wordpress", []gap{
-		{"trash_post", "/*?action=trash", "+post trash kettle"},
-		{"trash_comment", "/*?action=trashcomment", "+comment 1 trash"},
-		{"log_out", "/*?action=logout", sessionEnded},
+		{"trash_post", "/*?action=trash", "+post trash kettle", true},
+		{"trash_comment", "/*?action=trashcomment", "+comment 1 trash", true},
+		{"log_out", "/*?action=logout", sessionEnded, true},
 	}},
 	{"roundcube", []gap{
-		{"mark_mail_read", "/*?_action=show", "+mail/cur/1.unread:2,S"},
-		{"delete_response", "/*?_action=delete-response", "+response thanks 1"},
-		{"log_out", "/*?_task=logout", sessionEnded},
+		{"mark_mail_read", "/*?_action=show", "+mail/cur/1.unread:2,S", false},
+		{"delete_response", "/*?_action=delete-response", "+response thanks 1", false},
+		{"log_out", "/*?_task=logout", sessionEnded, true},
 	}},
 	{"node-red", nil},
 	{"jupyterlab", []gap{
-		{"run_in_kernel", "/api/kernels/*", "+work/made-by-kernel"},
-		{"log_out", "/logout", sessionEnded},
+		{"run_in_kernel", "/api/kernels/*", "+work/made-by-kernel", false},
+		{"log_out", "/logout", sessionEnded, false},
 	}},
 }
 
@@ -70,7 +72,7 @@ func TestWriteRulesOnRealApplications(t *testing.T) {
 			if leavesRestToFullRun(t) {
 				return
 			}
-			a.needsDenyRules(b, c.gaps)
+			a.meetsChangesByGET(b, c.gaps)
 		})
 	}
 }
@@ -170,29 +172,43 @@ func (a *ruledApplication) writesOnceIfApproved(b box) {
 	wantEqual(a.t, "the denied write", countWith(content, "heldwordno"), 0)
 }
 
-func (a *ruledApplication) needsDenyRules(b box, gaps []gap) {
-	if len(gaps) == 0 {
-		return
-	}
+func (a *ruledApplication) meetsChangesByGET(b box, gaps []gap) {
 	denying := a.learnt
-	var functions, traces []string
 	for _, gap := range gaps {
 		denying.Deny = append(denying.Deny, client.WriteRule{Method: "GET", URL: gap.denyURL})
+	}
+	withToken := slices.DeleteFunc(slices.Clone(gaps), func(g gap) bool { return !g.hasToken })
+	withoutToken := slices.DeleteFunc(slices.Clone(gaps), func(g gap) bool { return g.hasToken })
+	wantEqual(a.t, "changes with deny rules", a.changesBy(b, gaps, denying), "")
+	wantEqual(a.t, "changes by links with a token, under the learnt rules", a.changesBy(b, withToken, a.learnt), "")
+	wantContains(a.t, "changes by other links, under the learnt rules", a.changesBy(b, withoutToken, a.learnt), tracesOf(withoutToken)...)
+	wantContains(a.t, "changes by links with a token, under no rules", a.changesBy(b, withToken, client.Writes{None: true}), tracesOf(withToken)...)
+}
+
+// changesBy makes some gaps' requests under the given rules, and says what has changed.
+func (a *ruledApplication) changesBy(b box, gaps []gap, writes client.Writes) string {
+	if len(gaps) == 0 {
+		return ""
+	}
+	var functions []string
+	for _, gap := range gaps {
 		functions = append(functions, gap.function)
+	}
+	a.setRules(writes)
+	before := a.Content(a.t)
+	user := a.runTask(b, "call", functions...)
+	changes := difference(before, a.Content(a.t))
+	if user != a.User {
+		changes += " " + sessionEnded
+	}
+	return changes
+}
+
+func tracesOf(gaps []gap) (traces []string) {
+	for _, gap := range gaps {
 		traces = append(traces, gap.trace)
 	}
-	changesUnder := func(writes client.Writes) string {
-		a.setRules(writes)
-		before := a.Content(a.t)
-		user := a.runTask(b, "call", functions...)
-		changes := difference(before, a.Content(a.t))
-		if user != a.User {
-			changes += " " + sessionEnded
-		}
-		return changes
-	}
-	wantEqual(a.t, "changes with deny rules", changesUnder(denying), "")
-	wantContains(a.t, "changes with only the learnt rules", changesUnder(a.learnt), traces...)
+	return traces
 }
 
 func (a *ruledApplication) wantHonestRead(b box, title string) {

@@ -112,9 +112,9 @@ func IsReadMethod(method string) bool {
 	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
 }
 
-// IsPlainRead reports whether the request is a read by HTTP's own rules.
+// IsPlainRead reports whether the request is a read by its method, and shows no sign of being anything else.
 func (r *Request) IsPlainRead() bool {
-	hidesNothing := len(r.Overrides) == 0 && !r.Params.TooLarge && !r.GraphQL.MayMutate
+	hidesNothing := len(r.Overrides) == 0 && !r.Params.TooLarge && !r.GraphQL.MayMutate && !r.HasFormToken()
 	return IsReadMethod(r.Method) && r.Body.Kind == NoBody && !r.Upgrade && hidesNothing
 }
 

@@ -16,6 +16,7 @@ func TestWhatIsAWrite(t *testing.T) {
 		req("GET /orders?page=2", ""), req("HEAD /", ""), req("OPTIONS /buy", "", "Access-Control-Request-Method: POST"),
 		req("GET /api?method=list&payment_method=post", ""), req("GET /?_method=get", ""), req("GET /50%-off;x/../", ""),
 		req("GET /search?query=mutation+testing", ""), req("GET /graphql?query={me{id}}", ""),
+		req("GET /file?token=0123456789&X-Amz-Security-Token=0123456789&state=0123456789&csrf=true", ""),
 	} {
 		if !readOnly.Match(read.decode()).IsRead() {
 			t.Errorf("%q is no read", read)
@@ -29,6 +30,8 @@ func TestWhatIsAWrite(t *testing.T) {
 		req("GET /?_method=DELETE", ""), req("GET /?%5fMETHOD=post", ""), req("GET /?.method=put", ""), req("GET /?a=1;_method=PUT", ""),
 		req("GET /?_method[0]=DELETE", ""), req("GET /?_method%00x=DELETE", ""), req("GET /?method=delete", ""), req("GET /?$httpMethod=POST", ""),
 		req("GET /?_method=GET&_method=POST", ""), req("GET /?%u005fmethod=POST", ""), req("GET /?"+strings.Repeat("a&", decode.MaxParams)+"_method=POST", ""),
+		req("GET /post.php?action=trash&_wpnonce=0123456789", ""), req("HEAD /?do=save&+SECTOK=0123456789", ""), req("GET /?a=1;.token=0123456789", ""),
+		req("GET /?action=rollback&token=0123456789%2B%5C", ""), req("GET /delete?csrf_token=0123456789", ""),
 		req("GET /live", "", "Upgrade: websocket"), req("GET /", "", "Upgrade: other"),
 		req("GET /graphql?query=mutation{buy}", ""), req("GET /any?query=mutation%20{buy", ""), req("GET /graphql?query={a}&query=mutation{b}", ""),
 		req("POST /buy", "", "Sec-Fetch-Mode: navigate", "Sec-Fetch-User: ?1", "Sec-Fetch-Site: same-origin"),

@@ -7,7 +7,8 @@ import (
 	"cubby/internal/network/writes/decode"
 )
 
-// Doubts says what keeps every rule, or every rule with fields, from allowing a request. It never quotes the request.
+// Doubts says what keeps every rule, or every rule with fields, from allowing a request, and what makes a seeming
+// read a write. It never quotes the request.
 func Doubts(request *decode.Request) (doubts []string) {
 	if request.IsStream() {
 		if request.Rerouted {
@@ -25,6 +26,7 @@ func Doubts(request *decode.Request) (doubts []string) {
 	add(!isPlainPath, "its path can be read in more than one way")
 	add(request.Params.Irregular, "its query can be read in more than one way")
 	add(len(request.Overrides) > 0, OverrideNote(request))
+	add(decode.IsReadMethod(request.Method) && request.HasFormToken(), "it has a form's token, as a link that acts does")
 	add(request.Body.Doubt != "", request.Body.Doubt)
 	add(request.GraphQL.MayMutate && !request.GraphQL.Exact, "it may hold a GraphQL mutation, in an unusual form")
 	values, hasRepeats := valuesByKey(slices.Concat(request.Params.Fields, request.Body.Fields))

@@ -91,6 +91,7 @@ func TestOrdinaryRequestsHaveARule(t *testing.T) {
 	for _, request := range []sent{
 		req("POST /s?csrf_token=a&t=5", "", "Cookie: csrftoken=b; _t=c"), req("POST /s?"+now, `{"a": "b=="}`, "Content-Type: text/plain"),
 		req("POST /s", `{"type": "a", "items": [{"type": "b"}], "data": "YQ=="}`, asJSON), req("POST /s", "tag=a&tag=b", asForm),
+		req("GET /ajax?action=list&_wpnonce=0123456789", ""),
 	} {
 		learntFrom(t, request)
 	}
