@@ -27,6 +27,8 @@ var (
 	volatileName = regexp.MustCompile(`^(|t|ts|time|timestamp|r|rand|random|cb|unlock|requestid|reqid|state|code)$`)
 	// randomValue matches a value that is no word. Some sites have their route in r or t.
 	randomValue = regexp.MustCompile(`^[\w.=-]*\d[\w.=-]*$`)
+	// searchName matches the folded name of a parameter that has the words to search for.
+	searchName = regexp.MustCompile(`^(q|s|query|search|searchterm|term|keywords?)$`)
 	// scriptPath matches a path that is served by one script, which may do many things.
 	scriptPath = regexp.MustCompile(`\.(php|cgi|pl|aspx?|jsp)(/|$)`)
 )
@@ -34,8 +36,7 @@ var (
 // Suggest returns a rule that allows a request and others of its kind, such as a search for other words.
 // It reports false if no rule could allow the request without allowing far more.
 func Suggest(request *decode.Request) (core.WriteRule, bool) {
-	// An application that makes a session or a job for each visit gives it a new UUID each time.
-	suggestion := ruleFor(request, withAnyUUID(request.Path), uuid.MatchString)
+	suggestion := ruleFor(request, withAnyUUID(request.Path), variesByVisit)
 	chooses := func(field decode.Field) bool { return choosesAction(request, field) }
 	// A rule cannot name the fields of such a body, so it would allow every action.
 	hasHiddenChoice := request.Body.Kind == decode.Opaque && slices.ContainsFunc(request.Body.Others, isTopSelector)
@@ -56,7 +57,7 @@ func Suggest(request *decode.Request) (core.WriteRule, bool) {
 // Narrowest returns a rule that allows a request again, and no other. Only its secrets, its files and the time may
 // differ. It reports false if no rule could do that.
 func Narrowest(request *decode.Request) (core.WriteRule, bool) {
-	suggestion := ruleFor(request, request.Path, func(string) bool { return false })
+	suggestion := ruleFor(request, request.Path, func(decode.Field) bool { return false })
 	isFixed := func(field decode.Field) bool {
 		return field.Kind != decode.File && !field.IsSecret() && !isCurrentTime(field.Value)
 	}
@@ -69,8 +70,16 @@ func Narrowest(request *decode.Request) (core.WriteRule, bool) {
 	return ifItCovers(suggestion, request)
 }
 
-// ruleFor returns a rule with a request's method, URL and mutations. Varies picks the values that get a star.
-func ruleFor(request *decode.Request, path string, varies func(value string) bool) core.WriteRule {
+// variesByVisit reports whether another run of a task would have another value for a parameter: the UUID of a session
+// or a job, the words of a search, or the page that it came from.
+func variesByVisit(param decode.Field) bool {
+	// Some sites have their route in q or s.
+	isSearch := searchName.MatchString(param.Name.Key) && !strings.Contains(param.Value, "/")
+	return isSearch || uuid.MatchString(param.Value) || strings.HasSuffix(param.Name.Key, "referer")
+}
+
+// ruleFor returns a rule with a request's method, URL and mutations. Varies picks the parameters that get a star.
+func ruleFor(request *decode.Request, path string, varies func(decode.Field) bool) core.WriteRule {
 	suggestion := core.WriteRule{Method: request.Method, URL: request.Origin() + strings.ReplaceAll(path, "*", "%2A")}
 	if query := suggestQuery(request, varies); query != "" {
 		suggestion.URL += "?" + query
@@ -187,8 +196,8 @@ func listOtherFields(suggestion *core.WriteRule, request *decode.Request) bool {
 	return true
 }
 
-// suggestQuery has a star for each secret and timestamp, and for each value that varies picks.
-func suggestQuery(request *decode.Request, varies func(value string) bool) string {
+// suggestQuery has a star for each secret and timestamp, and for each parameter that varies picks.
+func suggestQuery(request *decode.Request, varies func(decode.Field) bool) string {
 	var params []string
 	hasOthers := false
 	for _, param := range request.Params.Fields {
@@ -197,7 +206,7 @@ func suggestQuery(request *decode.Request, varies func(value string) bool) strin
 		switch {
 		case isCurrentTime(param.Name.Text):
 			hasOthers = true
-		case param.ShownInURL() != param.Value, isVolatile, isCurrentTime(param.Value), varies(param.Value):
+		case param.ShownInURL() != param.Value, isVolatile, isCurrentTime(param.Value), varies(param):
 			params = append(params, name+"=*")
 		default:
 			params = append(params, name+"="+url.QueryEscape(param.Value))

@@ -68,6 +68,7 @@ func TestALearntRuleAllowsNoOtherAction(t *testing.T) {
 		others []sent
 	}{
 		{req("POST /index.php?r=site/search&_=17", ""), []sent{req("POST /index.php?r=user/delete&_=18", "")}},
+		{req("POST /?q=user/search", ""), []sent{req("POST /?q=user/delete", "")}},
 		{req("POST /rpc", `[{"method": "search"}]`, asJSON), []sent{req("POST /rpc", `[{"method": "search"}, {"method": "deleteAll"}]`, asJSON)}},
 		{req("POST /rpc", `[{"methodname": "search"}]`, asJSON), []sent{req("POST /rpc", `[{"methodname": "delete"}]`, asJSON)}},
 		{req("POST /rpc", `{"params": {"method": "read"}}`, asJSON), []sent{req("POST /rpc", `{"params": {"method": "unlink"}}`, asJSON)}},
@@ -131,4 +132,11 @@ func TestARememberedRuleAllowsNoOtherRequest(t *testing.T) {
 	expect(t, byName, core.AllowWrite, pay(byVariable, "ann"))
 	expect(t, byName, core.DenyWrite, pay(byVariable, "eve"), pay(`mutation { pay(to: "eve", note: $to) }`, "ann"), pay(`mutation { a: pay(to: $to) b: pay(to: "eve") }`, "ann"))
 	expect(t, allowing("/graphql operationName=Search"), core.DenyWrite, req("POST /graphql", `{"operationName": "Search", "query": "mutation Search { deleteAll }"}`, asJSON))
+}
+
+func TestALearntSearchWithATokenAllowsOtherWordsAndNoAction(t *testing.T) {
+	learnt := learntFrom(t, req("GET /edit.php?s=kettle&_wpnonce=0123456789&action=-1", ""))
+	expect(t, learnt, core.AllowWrite, req("GET /edit.php?s=teapot&_wpnonce=9876543210&action=-1", ""))
+	expect(t, learnt, core.DenyWrite,
+		req("GET /edit.php?s=a&_wpnonce=0123456789&action=trash", ""), req("GET /edit.php?s=a&_wpnonce=0123456789&action=-1&delete_all=1", ""))
 }
