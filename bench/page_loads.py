@@ -1,4 +1,4 @@
-"""Load a page several times, and print the milliseconds until each load and its search had ended."""
+"""Load a page several times, and print the milliseconds until each load and its search ended."""
 
 import os
 import sys

@@ -28,7 +28,9 @@ func servePage(w http.ResponseWriter, r *http.Request) {
 		for i := range pageParts {
 			fmt.Fprintf(&text, `<script async src="/script?n=%d&v=1.2.3"></script><img src="/picture?n=%[1]d&w=64">`, i)
 		}
-		text.WriteString(`<script>searched = fetch("/search", {method: "POST", body: new URLSearchParams("q=desk")})</script>`)
+		text.WriteString(`<script>
+			searched = fetch("/search", {method: "POST", body: new URLSearchParams("q=desk")})
+		</script>`)
 	case "/picture":
 		w.Header().Set("Content-Type", "image/svg+xml")
 		text.WriteString(`<svg xmlns="http://www.w3.org/2000/svg" width="8" height="8"/>`)
@@ -58,7 +60,11 @@ func benchWrites(ctx context.Context, server *testbed, rounds int) error {
 	if _, err := c.PutSecret(ctx, secret, client.SecretRequest{Value: "never sent", Hosts: []string{site}}); err != nil {
 		return err
 	}
-	free := client.CreateRequest{TTLSeconds: 3600, Network: &client.Network{Allow: []string{site}}, Secrets: []string{secret}}
+	free := client.CreateRequest{
+		TTLSeconds: 3600,
+		Network:    &client.Network{Allow: []string{site}},
+		Secrets:    []string{secret},
+	}
 	ruled := free
 	ruled.Writes = manyRules(site)
 	var without, with samples
@@ -73,7 +79,8 @@ func benchWrites(ctx context.Context, server *testbed, rounds int) error {
 			return err
 		}
 	}
-	fmt.Printf("\nA page with %d requests, one of them a write, over TLS that the gateway opens (medians)\n", 2*pageParts+2)
+	fmt.Printf("\nA page with %d requests, one of them a write, over TLS that the gateway opens (medians)\n",
+		2*pageParts+2)
 	without.print("With no write rules", "ms")
 	with.print("With 41 rules", "ms")
 	return judgeAtMost("With rules / without", with.median()/without.median(), 1.05)

@@ -19,7 +19,7 @@ type WriteRule struct {
 	Max     int            `json:"max,omitempty"`
 }
 
-// OtherFields, among a rule's fields, lists the only other names that a request's body may have.
+// OtherFields is the key, among a rule's fields, that lists the only other names that a request's body may have.
 const OtherFields = "*"
 
 const (

@@ -15,8 +15,8 @@ type timeoutError struct{ error }
 
 func (e timeoutError) Unwrap() error { return e.error }
 
-// afterTimeout returns a channel that is closed after a duration, unless ctx ends first. The time in which a write waits
-// for a person does not count, up to the longest that one write can wait.
+// afterTimeout returns a channel that is closed after a duration, unless ctx ends first. The time in which a write
+// waits for a person does not count, up to the longest that one write can wait.
 func (s Sandbox) afterTimeout(ctx context.Context, timeout time.Duration) <-chan struct{} {
 	passed := make(chan struct{})
 	go func() {

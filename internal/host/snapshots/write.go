@@ -33,7 +33,8 @@ func (c *Catalog) Write(
 	if err := fill(files, &record); err != nil {
 		return record, err
 	}
-	// The policy, the write rules and the proxy change without the sandbox's supervisor, so they are read as late as possible.
+	// The policy, the write rules and the proxy change without the sandbox's supervisor, so they are read as
+	// late as possible.
 	current, err := c.config.Store.Sandboxes.Get(ctx, of.Tenant, of.ID)
 	if err != nil {
 		return record, fmt.Errorf("read the sandbox's network policy: %w", err)

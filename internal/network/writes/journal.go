@@ -72,7 +72,9 @@ func (j *journal) lastNumber() int64 {
 
 // addIfAllowed has judge give a verdict from the counts. If that allows the write, it spends the rules' counts in the
 // same step, and returns when the entry is stored.
-func (j *journal) addIfAllowed(entry *core.Write, judge func(used map[string]int) rules.Verdict) (rules.Verdict, error) {
+func (j *journal) addIfAllowed(
+	entry *core.Write, judge func(used map[string]int) rules.Verdict,
+) (rules.Verdict, error) {
 	verdict, err := j.countIfAllowed(entry, judge)
 	if err != nil || verdict.Action != core.AllowWrite {
 		return verdict, err
@@ -103,7 +105,8 @@ func (j *journal) countIfAllowed(entry *core.Write, judge func(map[string]int) r
 	return verdict, nil
 }
 
-// addRefused adds or replaces the entry of a write that is not sent. It reports false if the record has only counted it.
+// addRefused adds or replaces the entry of a write that is not sent. It reports false if the record has only
+// counted it.
 func (j *journal) addRefused(entry *core.Write) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()

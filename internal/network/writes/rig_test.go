@@ -171,7 +171,9 @@ type reply struct {
 }
 
 func (r *rig) client() *http.Client {
-	transport := &http.Transport{Dial: func(network, _ string) (net.Conn, error) { return net.Dial(network, r.address) }}
+	transport := &http.Transport{DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, r.address)
+	}}
 	r.t.Cleanup(transport.CloseIdleConnections)
 	return &http.Client{Transport: transport, Timeout: waitLimit}
 }

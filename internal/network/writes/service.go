@@ -2,7 +2,8 @@
 // person, and records them all.
 //
 // Each running sandbox has a Gate, which its gateway asks. Package decode reads a request, and package rules gives the
-// verdict. A write is stored in the record before it is sent, so a crash can neither hide it nor give back a rule's max.
+// verdict. A write is stored in the record before it is sent, so a crash can neither hide it nor give back a
+// rule's max.
 package writes
 
 import (
@@ -14,7 +15,8 @@ import (
 	"cubby/internal/storage/store"
 )
 
-// Observer is told what happens to writes. Its methods are called while the guest waits, and for many sandboxes at once.
+// Observer is told what happens to writes. Its methods are called while the guest waits, and for many sandboxes
+// at once.
 type Observer interface {
 	// Recorded is told of each write, once it has been sent or refused.
 	Recorded(sandboxID string, write core.Write)

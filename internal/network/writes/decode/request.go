@@ -154,9 +154,10 @@ func (r *Request) Only(name Name) (Field, bool) {
 func (r *Request) MayBeCutShort() bool {
 	const mostRead = 1000
 	pairs := strings.Count(r.Query, "&")
-	if r.Body.mediaType == formType {
+	switch r.Body.mediaType {
+	case formType:
 		pairs += strings.Count(r.Body.Text, "&") // empty pairs count too
-	} else if r.Body.mediaType == multipartType {
+	case multipartType:
 		pairs += len(r.Body.Fields)
 	}
 	return pairs >= mostRead-2

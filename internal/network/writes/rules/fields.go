@@ -78,7 +78,8 @@ func (p fieldPattern) covers(r *decode.Request) bool {
 	field, found := r.Only(p.name)
 	isJSONString := r.Body.JSON != nil && field.Kind == decode.Text
 	return found && slices.ContainsFunc(p.values, func(want wantedValue) bool {
-		return want.text == field.Value && !(want.isLiteral && isJSONString)
+		isOtherType := want.isLiteral && isJSONString
+		return want.text == field.Value && !isOtherType
 	})
 }
 

@@ -97,7 +97,8 @@ func (o originPattern) covers(r *decode.Request) bool {
 // mayCover reports whether a request could reach the origin's site. One site often answers on several schemes and
 // ports, so only the host counts, unless the rule is about another protocol than HTTP.
 func (o originPattern) mayCover(r *decode.Request) bool {
-	if o.scheme == decode.StreamScheme && !(r.IsStream() && (o.port == anyPort || o.port == r.Port)) {
+	isStreamToPort := r.IsStream() && (o.port == anyPort || o.port == r.Port)
+	if o.scheme == decode.StreamScheme && !isStreamToPort {
 		return false
 	}
 	if o.onlyUpgrades && !r.Upgrade && !r.IsStream() {

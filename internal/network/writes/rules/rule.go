@@ -139,7 +139,8 @@ func (r *rule) coversMethod(request *decode.Request) bool {
 	}
 	return r.method == request.Method && !slices.ContainsFunc(request.Overrides, func(override decode.Override) bool {
 		_, isNamed := r.Fields[override.Field]
-		return override.Field == "" || !(isNamed || r.url.pins(override.Field))
+		isPinned := isNamed || r.url.pins(override.Field)
+		return override.Field == "" || !isPinned
 	})
 }
 

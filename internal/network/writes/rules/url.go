@@ -122,7 +122,8 @@ func (p urlPattern) coversQuery(r *decode.Request, named []decode.Name) bool {
 		at := slices.IndexFunc(unused, func(want paramPattern) bool { return want.name == param.Name })
 		if at < 0 {
 			isRival := slices.ContainsFunc(p.params, func(want paramPattern) bool { return want.name.Overlaps(param.Name) })
-			if isRival || !(p.otherParams || slices.Contains(named, param.Name)) {
+			isAdmitted := p.otherParams || slices.Contains(named, param.Name)
+			if isRival || !isAdmitted {
 				return false
 			}
 			continue

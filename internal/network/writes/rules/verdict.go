@@ -45,7 +45,10 @@ func (l layer) isWrite(request *decode.Request) bool {
 	}
 	marksEndpoint := func(r *rule) bool { return r.marksEndpoint(request) }
 	found := request.GraphQL
-	return !found.IsQuery() || !(found.AtUsualURL || slices.ContainsFunc(l.allow, marksEndpoint))
+	if !found.IsQuery() {
+		return true
+	}
+	return !found.AtUsualURL && !slices.ContainsFunc(l.allow, marksEndpoint)
 }
 
 // match returns the layer with only the rules that apply to a request.
