@@ -1,4 +1,4 @@
-// An approver on a phone approves one form and denies another. The owner and the agent then look at what happened.
+// An approver on a phone approves one form and denies two. The owner and the agent then look at what happened.
 const { api, assert, colourOf, inChromium, inspect, PHONE, press, server, signIn, until } = require("./harness.cjs");
 
 const { SITE_URL: site, SANDBOX: sandbox, AGENT_KEY: agentKey, SIGN_IN_URL: signInURL } = process.env;
@@ -59,7 +59,7 @@ async function approves(phone, desktop) {
   await sees(phone, "This request no longer waits");
 }
 
-async function deniesAndRemembers(phone) {
+async function deniesAnAmbiguousForm(phone) {
   const { answered } = await submit("pay");
   await phone.getByRole("link", { name: "See what waits" }).tap();
   await phone.getByRole("link", { name: `POST ${site}/pay` }).tap();
@@ -73,8 +73,18 @@ async function deniesAndRemembers(phone) {
     "annU+200B\\r\\namount: 1",
     "receipt.txt",
   ]);
+  await sees(phone, "the decision cannot be remembered");
+  await press(phone, "Deny");
+  await phone.getByRole("heading", { name: "Denied" }).waitFor();
+  await answered;
+}
+
+async function deniesAndRemembers(phone) {
+  const { answered } = await submit("subscribe");
+  await phone.getByRole("link", { name: "See what waits" }).tap();
+  await phone.getByRole("link", { name: `POST ${site}/subscribe` }).tap();
   await phone.getByLabel("Remember for this sandbox").tap();
-  await sees(phone.getByRole("region", { name: "Your decision" }), `${site}/pay`);
+  await sees(phone.getByRole("region", { name: "Your decision" }), `${site}/subscribe`);
   await phone.getByRole("button", { name: "Deny always" }).tap({ trial: true });
   await inspect(phone, "approval");
   await press(phone, "Deny always");
@@ -84,10 +94,10 @@ async function deniesAndRemembers(phone) {
 
 // The page has been open since before the requests, so it must have noticed that their entries changed.
 async function readsTheRecord(page) {
-  await sees(page, "1 allowed, 1 refused");
+  await sees(page, "1 allowed, 2 refused");
   await page.getByRole("row", { name: /\/buy Allowed 200 .* approved by/ }).waitFor();
   await page.getByRole("row", { name: /\/pay Refused .* denied by/ }).waitFor();
-  await sees(page.getByRole("region", { name: "Remembered decisions" }), `${site}/pay`);
+  await sees(page.getByRole("region", { name: "Remembered decisions" }), `${site}/subscribe`);
   await inspect(page, "sandbox-writes");
   await page.goto(`${server}/console/recordings/${(await api("GET", `sandboxes/${sandbox}`)).recording_id}`);
   await page.getByRole("button", { name: `Write ${site}/buy POST` }).waitFor();
@@ -107,7 +117,7 @@ async function looksAsTheAgent(page) {
   await page.getByRole("tab", { name: "Events" }).click();
   await page.getByRole("table", { name: "Events" }).waitFor();
   await page.getByRole("tab", { name: "Writes" }).click();
-  await sees(page, "1 allowed, 1 refused");
+  await sees(page, "1 allowed, 2 refused");
   await page.getByRole("link", { name: "orders" }).click();
   await sees(page.getByRole("region", { name: "Write rules" }), "/close-account");
   assert.deepEqual(await page.getByRole("main").getByRole("button").allInnerTexts(), ["Fork"]);
@@ -119,6 +129,7 @@ inChromium(async (open) => {
   await sees(phone, "Nothing waits for approval");
   assert.deepEqual(await sectionsOf(phone), ["Approvals"]);
   await approves(phone, desktop);
+  await deniesAnAmbiguousForm(phone);
   await deniesAndRemembers(phone);
   await readsTheRecord(desktop);
   await looksAsTheAgent(desktop);
