@@ -1,6 +1,6 @@
 // Package features lists each documented feature with the tests that make test runs for it on a real guest.
 //
-// make test has 20 minutes on two cores, so it runs only the tests in the table. make test-full runs every test.
+// make test has 25 minutes on two cores, so it runs only the tests in the table. make test-full runs every test.
 // A new feature gets a row. A further test of a feature joins the row if it takes no more than a few seconds.
 package features
 
