@@ -14,6 +14,7 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -52,6 +53,8 @@ func Main() error {
 	if os.Getpid() != 1 {
 		return errors.New("this program is the init of Cubby's guests, and does nothing on a host: run cubby instead")
 	}
+	// The agent mostly waits. With a second processor, each message would wake a second thread to look for work.
+	runtime.GOMAXPROCS(1)
 	// Signals are caught rather than ignored, because children would inherit an ignored signal.
 	signal.Notify(make(chan os.Signal, 1))
 	if slices.Contains(os.Args[1:], wire.OnGVisor) {
@@ -100,7 +103,7 @@ func (c *call) reply(value any) error { return c.Send(wire.KindMessage, value) }
 // serve answers the one call that a connection carries.
 func (a *agent) serve(socket *os.File) {
 	defer socket.Close()
-	c := &call{Conn: wire.NewConn(socket), socket: socket, gone: make(chan struct{})}
+	c := &call{Conn: wire.NewConn(nonblocking{socket}), socket: socket, gone: make(chan struct{})}
 	if err := c.Receive(&c.Request); err != nil {
 		return
 	}

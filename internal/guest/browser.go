@@ -153,12 +153,12 @@ func (b *browser) run() error {
 	}
 	closeAll(theirCommands, theirAnswers)
 	// These pipes live wholly inside the guest, so they are unbroken in every copy.
-	tools := devtools.New(devtools.WriteTo(commands))
+	tools := devtools.New(devtools.WriteTo(nonblocking{commands}))
 	tools.Root().Listen((&pageGuard{tools: tools, visited: b.login.Visited}).onEvent)
 	go func() {
 		defer tools.End()
 		defer downloaded.Interrupt()
-		devtools.ReadFrom(answers, tools.Deliver)
+		devtools.ReadFrom(nonblocking{answers}, tools.Deliver)
 	}()
 	if err := ask(tools, browserStartLimit, "Target.setAutoAttach", autoAttach, nil); err != nil {
 		return errors.Join(err, browserGroup.kill())

@@ -85,10 +85,10 @@ func relay(c *call, socket *os.File, endReads func()) error {
 	received := make(chan struct{})
 	go func() {
 		defer close(received)
-		_, _ = c.ReceiveData(socket) // whichever side has left, the connection is over
+		_, _ = c.ReceiveData(nonblocking{socket}) // whichever side has left, the connection is over
 		endReads()
 	}()
-	err := c.SendData(socket, 64<<10)
+	err := c.SendData(nonblocking{socket}, 64<<10)
 	select {
 	case <-received:
 	case <-c.gone:

@@ -9,6 +9,7 @@
 package wire
 
 import (
+	"bufio"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -50,15 +51,19 @@ var ErrProtocol = errors.New("protocol violation")
 
 // Conn reads and writes frames. Any goroutine may write; only one may read.
 type Conn struct {
-	stream io.ReadWriter
+	// reader is buffered, so that a small frame's header and payload take one system call.
+	reader *bufio.Reader
 	in     []byte
 
 	writing sync.Mutex
+	writer  io.Writer
 	out     []byte
 }
 
-// NewConn frames a stream.
-func NewConn(stream io.ReadWriter) *Conn { return &Conn{stream: stream} }
+// NewConn frames a stream. It reads ahead, so nothing else can read frames from the stream.
+func NewConn(stream io.ReadWriter) *Conn {
+	return &Conn{reader: bufio.NewReader(stream), writer: stream}
+}
 
 // WriteFrame sends one frame.
 func (c *Conn) WriteFrame(kind Kind, payload []byte) error {
@@ -69,7 +74,7 @@ func (c *Conn) WriteFrame(kind Kind, payload []byte) error {
 	defer c.writing.Unlock()
 	c.out = binary.BigEndian.AppendUint32(append(c.out[:0], byte(kind)), uint32(len(payload)))
 	c.out = append(c.out, payload...)
-	_, err := c.stream.Write(c.out)
+	_, err := c.writer.Write(c.out)
 	return err
 }
 
@@ -126,7 +131,7 @@ func (c *Conn) Receive(value any) error {
 }
 
 func (c *Conn) fill(buffer []byte) error {
-	_, err := io.ReadFull(c.stream, buffer)
+	_, err := io.ReadFull(c.reader, buffer)
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
