@@ -16,6 +16,7 @@ import (
 
 	"cubby/client"
 	"cubby/e2e/fixture"
+	"cubby/internal/sys/disk"
 )
 
 func TestRedeployment(t *testing.T) {
@@ -105,9 +106,37 @@ func restartOnFakeUpgrade(t *testing.T, s *server, build int, script string) (ve
 	program := filepath.Join(dir, name)
 	check(t, os.WriteFile(program, fmt.Appendf(nil, "#!/bin/sh\n[ $1 = --version ] && exec echo %s %s\n%s\nexec '%s' \"$@\"\n", says, version, script, actual), 0o755))
 	s.Stop(syscall.SIGTERM)
-	s.Env = []string{variable + "=" + program}
+	s.Env = []string{variable + "=" + program, "CUBBY_CACHE_DIR=" + cacheWithOnlyImages(t, s)}
 	check(t, s.Start())
 	return version
+}
+
+// cacheWithOnlyImages returns a cache folder of the server's own, which starts without the user's versions of runsc.
+func cacheWithOnlyImages(t *testing.T, s *server) string {
+	dir := filepath.Join(s.Home, "cache")
+	if !disk.Exists(dir) {
+		check(t, os.MkdirAll(filepath.Join(dir, "bin"), 0o755))
+		check(t, os.Symlink(filepath.Join(must(fixture.Cache())(t).Dir, "images"), filepath.Join(dir, "images")))
+	}
+	return dir
+}
+
+// wakeOnEarlierRunsc upgrades to a runsc that can restore nothing, with today's installed beside it. It leaves the
+// sandbox hibernated, and today's runsc removed again.
+func wakeOnEarlierRunsc(t *testing.T, s *server, b box, refuseRestores string) {
+	earlier := filepath.Join(cacheWithOnlyImages(t, s), "bin", "earlier")
+	check(t, os.Symlink(filepath.Dir(must(fixture.Runsc())(t)), earlier))
+	newer := restartOnFakeUpgrade(t, s, 997, refuseRestores)
+	wantEqual(t, "on the version that saved it", b.sh("cat how /dev/shm/file"), "wake\nmemory")
+
+	// After an adoption too, the guest is saved by the version that it runs on.
+	s.Stop(syscall.SIGKILL)
+	check(t, s.Start())
+	saved := must(s.Client.CreateSnapshot(t.Context(), b.ID, client.SnapshotRequest{}))(t)
+	wantEqual(t, "its snapshot names the newer version", saved.VMMVersion == newer, false)
+	check(t, s.Client.DeleteSnapshot(t.Context(), saved.ID))
+	b.hibernate()
+	check(t, os.Remove(earlier))
 }
 
 func testAnotherVMM(t *testing.T, s *server) {
@@ -116,6 +145,9 @@ func testAnotherVMM(t *testing.T, s *server) {
 	const look = "echo $(cat how file /dev/shm/* 2>/dev/null) $KEPT"
 	const refuseRestores = `case "$*" in *-incoming* | *" restore "*) echo cannot load >&2; exit 1; esac`
 	b.hibernate()
+	if host.Driver == "gvisor" {
+		wakeOnEarlierRunsc(t, s, b, refuseRestores)
+	}
 	older := restartOnFakeUpgrade(t, s, 998, "")
 	if host.Capabilities.SurvivesUpgrades {
 		wantEqual(t, "on one that can restore it", b.sh(look), "wake disk memory variable")
@@ -127,7 +159,8 @@ func testAnotherVMM(t *testing.T, s *server) {
 	wantError(t, b.write("file", "x"), 500, client.CodeInternal, "cannot load")
 	newer := restartOnFakeUpgrade(t, s, 999, refuseRestores)
 	wantEqual(t, "on one that cannot", b.sh(look), "boot disk variable")
-	wantContains(t, "the event", b.events("woken")[1].Reason, "without its memory", fmt.Sprintf("%s %s could not restore what %s had saved", host.Driver, newer, older))
+	woken := b.events("woken")
+	wantContains(t, "the event", woken[len(woken)-1].Reason, "without its memory", fmt.Sprintf("%s %s could not restore what %s had saved", host.Driver, newer, older))
 	b.delete()
 	s.Stop(syscall.SIGTERM)
 	s.Env = nil

@@ -21,6 +21,9 @@ var ErrWriteLost = errors.New("the host could not store what it wrote, as happen
 // ErrMemoryRefused is returned by Restore for a saved machine whose memory must not run here. Its disk can be booted.
 var ErrMemoryRefused = errors.New("the saved memory is not safe to restore")
 
+// ErrVersionMissing is returned by Restore if the driver needs the version that saved the machine, and lacks it.
+var ErrVersionMissing = errors.New("the version that saved the memory is not installed")
+
 // MemoryPart is the part of a capture that a restore puts into the host's memory. The others go to its disk.
 const MemoryPart = "memory"
 
@@ -115,6 +118,8 @@ type Info struct {
 	WhyNotPreferred string
 	// Fingerprint changes whenever older snapshots may fail to restore.
 	Fingerprint string
+	// RestoresOnSavingVersion is set if a restored machine runs on the version that saved it, which may not be VMM.
+	RestoresOnSavingVersion bool
 	Capabilities
 }
 

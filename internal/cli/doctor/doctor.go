@@ -89,7 +89,7 @@ func driverPrograms(ctx context.Context, cacheDir string) (found []string, err e
 	}{
 		{"Firecracker and its jailer", func() (program, error) { return firecracker.Find("") }},
 		{"QEMU", func() (program, error) { return qemu.New(qemu.Options{}) }},
-		{"runsc", func() (program, error) { return gvisor.New(gvisor.Options{CacheDir: cacheDir}) }},
+		{"runsc", func() (program, error) { return gvisor.New(ctx, gvisor.Options{CacheDir: cacheDir}) }},
 	}
 	var problems []error
 	for _, driver := range drivers {

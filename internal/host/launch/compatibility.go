@@ -62,9 +62,11 @@ func (l *Launcher) whyBootAfter(ctx context.Context, failure error, request Requ
 	if errors.Is(failure, machine.ErrMemoryRefused) {
 		return failure.Error()
 	}
-	// Most upgrades of a VMM can restore what the older version saved, which is why the restore was tried.
 	savedBy := request.From.Platform.VMM
-	if savedBy == host.VMM || !mayBeIncompatibility(ctx, failure) {
+	// Most upgrades of a VMM can restore what the older version saved, which is why the restore was tried.
+	triedOtherVersion := savedBy != host.VMM && !host.RestoresOnSavingVersion
+	isIncompatible := triedOtherVersion && mayBeIncompatibility(ctx, failure)
+	if !isIncompatible && !errors.Is(failure, machine.ErrVersionMissing) {
 		return ""
 	}
 	l.config.Logger.Warn("another version of the VMM could not restore a snapshot",

@@ -78,7 +78,7 @@ type Result struct {
 	*instance.Instance
 	From   core.Snapshot
 	Reason Reason
-	// Host is what the driver says of this host.
+	// Host is what the driver says of this host, with the version of the VMM that runs this machine.
 	Host machine.Info
 	// WhyCold says why the machine was booted. It is empty if the memory was restored.
 	WhyCold string
@@ -118,6 +118,9 @@ func (l *Launcher) Launch(ctx context.Context, request Request) (Result, error) 
 	if result.WhyCold == "" {
 		result.Instance, err = l.config.Instances.Restore(ctx, l.dir(request.Record.ID), source, request.Rules, renewal)
 		if err == nil {
+			if result.Host.RestoresOnSavingVersion {
+				result.Host.VMM = request.From.Platform.VMM
+			}
 			return result, nil
 		}
 		result.WhyCold = l.whyBootAfter(ctx, err, request, result.Host)

@@ -64,7 +64,7 @@ func New(ctx context.Context, options Options) (*Chooser, error) {
 	}
 	c := &Chooser{Options: options}
 	c.qemu.Driver, c.qemu.missing = qemu.New(qemu.Options{CacheDir: options.CacheDir})
-	c.gvisor.Driver, c.gvisor.missing = gvisor.New(gvisor.Options{CacheDir: options.CacheDir})
+	c.gvisor.Driver, c.gvisor.missing = gvisor.New(ctx, gvisor.Options{CacheDir: options.CacheDir})
 	if c.Name == Auto || c.Name == firecracker.Name {
 		firecrackerOptions := firecracker.Options{CacheDir: options.CacheDir, Rates: options.Rates}
 		c.firecracker.Driver, c.firecracker.missing = firecracker.New(ctx, firecrackerOptions)

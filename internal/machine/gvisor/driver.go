@@ -8,7 +8,6 @@ package gvisor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -39,7 +38,7 @@ type hardware struct {
 
 // Options configure the driver.
 type Options struct {
-	// Program is runsc's path. The default is $CUBBY_RUNSC, or else runsc on PATH or in CacheDir's bin.
+	// Program is the runsc for new guests. The default is $CUBBY_RUNSC, runsc on PATH, or the newest in CacheDir.
 	Program  string
 	CacheDir string
 }
@@ -67,7 +66,10 @@ func (d *Driver) Boot(ctx context.Context, dir string, guest machine.Guest) (_ m
 		return nil, err
 	}
 	defer removeOnError(dir, &err)
-	p := plan{dir: dir, image: guest.Root, agent: filepath.Join(dir, agentName), command: []string{"start"}}
+	p := plan{
+		program: d.program, dir: dir, image: guest.Root,
+		agent: filepath.Join(dir, agentName), command: []string{"start"},
+	}
 	p.hardware = hardware{
 		Version: snapshotVersion, Driver: Name, Runsc: info.VMM,
 		CPU: guest.Size.CPU, MemoryMB: guest.Size.MemoryMB, Booted: true,
@@ -105,10 +107,6 @@ func writeAgent(path string, program []byte) error {
 
 // Restore implements machine.Driver.
 func (d *Driver) Restore(ctx context.Context, dir string, from machine.Source) (_ machine.Machine, err error) {
-	info, err := d.Probe(ctx, "")
-	if err != nil {
-		return nil, err
-	}
 	if err := machine.MakeFolder(dir); err != nil {
 		return nil, err
 	}
@@ -120,8 +118,9 @@ func (d *Driver) Restore(ctx context.Context, dir string, from machine.Source) (
 	if err := from.CopyManifest(ctx, dir, Name, snapshotVersion, &p.hardware); err != nil {
 		return nil, err
 	}
-	if p.Runsc != info.VMM {
-		return nil, fmt.Errorf("runsc restores only what the same version saved, and this was saved by %s", p.Runsc)
+	p.program, err = d.programFor(ctx, p.Runsc)
+	if err != nil {
+		return nil, err
 	}
 	if p.Booted {
 		p.agent, p.baked = filepath.Join(dir, agentName), ""
@@ -153,11 +152,25 @@ func (d *Driver) Adopt(ctx context.Context, dir string) (machine.Machine, error)
 	if g.kernel == nil {
 		return nil, machine.ErrGone
 	}
-	g.runsc.program = d.program
+	g.runsc.program = d.programForRunning(ctx, dir)
 	if err := g.reattach(ctx); err != nil {
 		return nil, errors.Join(err, g.closeDrives())
 	}
 	return g, nil
+}
+
+// programForRunning returns the runsc that started the guest in dir. If that has gone, it returns the runsc for new
+// guests, which may well be able to pause and save the guest.
+func (d *Driver) programForRunning(ctx context.Context, dir string) string {
+	var spec hardware
+	if err := disk.ReadManifest(filepath.Join(dir, machine.ManifestName), snapshotVersion, &spec); err != nil {
+		return d.program
+	}
+	program, err := d.programFor(ctx, spec.Runsc)
+	if err != nil {
+		return d.program
+	}
+	return program
 }
 
 // reattach opens the drives and the link of a guest that another server started, and pauses the guest.

@@ -38,7 +38,7 @@ func TestDriver(t *testing.T) {
 	h := machinetest.New(t, func() machine.Driver {
 		runsc, err := fixture.Runsc()
 		check(t, err)
-		driver, err := gvisor.New(gvisor.Options{Program: runsc})
+		driver, err := gvisor.New(t.Context(), gvisor.Options{Program: runsc})
 		check(t, err)
 		return driver
 	})

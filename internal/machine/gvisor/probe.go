@@ -1,15 +1,11 @@
 package gvisor
 
 import (
-	"cmp"
 	"context"
-	"debug/buildinfo"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -19,11 +15,6 @@ import (
 )
 
 const (
-	// oldestRelease is the date of the oldest runsc that has been run with this driver.
-	oldestRelease = "20260224"
-	// install is the remedy at the end of each error about runsc.
-	install = "install gVisor's current release (https://gvisor.dev/docs/user_guide/install/), " +
-		"or name it with CUBBY_RUNSC"
 	probeTimeout   = time.Minute
 	probeDirPrefix = "gvisor-probe-"
 )
@@ -39,31 +30,6 @@ type probeResult struct {
 func (r *probeResult) isFor(program os.FileInfo) bool {
 	return r != nil && os.SameFile(r.program, program) && r.program.ModTime().Equal(program.ModTime())
 }
-
-// New finds runsc. Its errors, like Probe's, are a cause, a semicolon and a remedy.
-func New(options Options) (*Driver, error) {
-	named := cmp.Or(options.Program, os.Getenv("CUBBY_RUNSC"))
-	program, err := findRunsc(named, options.CacheDir)
-	if err != nil {
-		return nil, fmt.Errorf("%s is not installed; %s", cmp.Or(named, "runsc"), install)
-	}
-	return &Driver{program: program, cacheDir: options.CacheDir}, nil
-}
-
-// findRunsc returns the absolute path of the named program. With no name, it looks on PATH and then in the cache.
-func findRunsc(named, cacheDir string) (string, error) {
-	program, err := exec.LookPath(cmp.Or(named, "runsc"))
-	if err != nil && named == "" && cacheDir != "" {
-		program, err = exec.LookPath(filepath.Join(cacheDir, "bin", "runsc"))
-	}
-	if err != nil {
-		return "", err
-	}
-	return filepath.Abs(program)
-}
-
-// Program is runsc's path.
-func (d *Driver) Program() string { return d.program }
 
 // Probe implements machine.Driver. It needs no kernel.
 func (d *Driver) Probe(ctx context.Context, _ string) (machine.Info, error) {
@@ -88,40 +54,9 @@ func (d *Driver) Probe(ctx context.Context, _ string) (machine.Info, error) {
 		Platform:    platform,
 		Isolation:   core.GVisor,
 		Fingerprint: fmt.Sprintln(snapshotVersion, platform, flags),
+
+		RestoresOnSavingVersion: true,
 	}, nil
-}
-
-// Version returns runsc's version, or an error if it is too old.
-func (d *Driver) Version(ctx context.Context) (string, error) {
-	output, err := exec.CommandContext(ctx, d.program, "--version").Output()
-	if err != nil {
-		return "", fmt.Errorf("%s --version: %w; %s", d.program, err, install)
-	}
-	version, date := releaseIn(string(output))
-	if date == "" {
-		// A runsc that was built from the Go module has its version only in Go's build information.
-		if built, err := buildinfo.ReadFile(d.program); err == nil && built.Main.Path == "gvisor.dev/gvisor" {
-			version, date = releaseIn("runsc version " + built.Main.Version)
-		}
-	}
-	if date == "" {
-		return "", fmt.Errorf("%s does not say which release of gVisor it is; %s", d.program, install)
-	}
-	if date < oldestRelease {
-		return "", fmt.Errorf("%s is runsc %s, and Cubby needs %s or later; %s",
-			d.program, version, oldestRelease, install)
-	}
-	return version, nil
-}
-
-var releasePattern = regexp.MustCompile(`runsc version ([!-~]{0,30}?(20\d{6})[!-~]{0,60})`)
-
-// releaseIn returns the version that runsc printed, and the date in it.
-func releaseIn(output string) (version, date string) {
-	if match := releasePattern.FindStringSubmatch(output); match != nil {
-		return match[1], match[2]
-	}
-	return "", ""
 }
 
 // tryBoot checks that gVisor runs on this host. Its error says whether the host is only busy, or lacks something.
@@ -133,7 +68,10 @@ func (d *Driver) tryBoot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p := plan{hardware: hardware{CPU: 1, MemoryMB: 256}, dir: dir, image: filepath.Join(dir, "image"), agent: d.program}
+	p := plan{
+		hardware: hardware{CPU: 1, MemoryMB: 256},
+		program:  d.program, dir: dir, image: filepath.Join(dir, "image"), agent: d.program,
+	}
 	defer d.images.release(p.image)
 	limited, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -144,6 +82,10 @@ func (d *Driver) tryBoot(ctx context.Context) error {
 	err = errors.Join(err, Remove(dir))
 	// The cause must be one line with no semicolon, since a semicolon starts the remedy.
 	cause := strings.NewReplacer("\n", ", ", ";", ",").Replace(err.Error())
+	if strings.Contains(cause, "sidecar") {
+		return fmt.Errorf("%s lacks a program of its own (%s); put the same release's gvisor-bin folder beside it",
+			d.program, cause)
+	}
 	if limited.Err() == nil && !strings.Contains(strings.ToLower(cause), syscall.ENOSPC.Error()) {
 		return fmt.Errorf("gVisor does not run here (%s); it needs CAP_SYS_ADMIN, overlayfs, "+
 			"and a place to make control groups, as docs/reference/drivers.md says", cause)

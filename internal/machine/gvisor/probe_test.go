@@ -26,7 +26,7 @@ func TestVersions(t *testing.T) {
 		"runsc version 0.0~20221219.0\nspec: 1.0.2":     "is runsc 0.0~20221219.0, and Cubby needs 20260224 or later; install",
 		"runsc version VERSION_MISSING":                 "does not say which release of gVisor it is; install",
 	} {
-		driver, err := New(Options{Program: fakeRunsc(t, t.TempDir(), says)})
+		driver, err := New(t.Context(), Options{Program: fakeRunsc(t, t.TempDir(), says)})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -42,13 +42,16 @@ func TestWhereRunscIsFound(t *testing.T) {
 	t.Setenv("CUBBY_RUNSC", "")
 	want := func(program, problem string) {
 		t.Helper()
-		driver, err := New(Options{CacheDir: cache})
+		driver, err := New(t.Context(), Options{CacheDir: cache})
 		if (err == nil && driver.Program() != program) || (err != nil && (problem == "" || !strings.Contains(err.Error(), problem))) {
 			t.Errorf("got %+v, %v", driver, err)
 		}
 	}
 	want("", "runsc is not installed; install gVisor")
 	want(fakeRunsc(t, filepath.Join(cache, "bin"), ""), "")
+	newest := fakeRunsc(t, filepath.Join(cache, "bin", "a"), "runsc version 0.0~20270105.0")
+	fakeRunsc(t, filepath.Join(cache, "bin", "b"), "runsc version release-20261130.0")
+	want(newest, "")
 	want(fakeRunsc(t, path, ""), "")
 	named := fakeRunsc(t, t.TempDir(), "")
 	t.Setenv("CUBBY_RUNSC", named)

@@ -34,6 +34,8 @@ var lostKernel = regexp.MustCompile(
 // plan describes how a guest starts. The guest's disk is already in dir.
 type plan struct {
 	hardware
+	// program is the path of runsc.
+	program           string
 	dir, image, agent string
 	// baked is the snapshot whose pages the guest's captures leave out, if any.
 	baked   string
@@ -55,7 +57,7 @@ func (d *Driver) start(ctx context.Context, p plan) (*guest, error) {
 		Version: identityVersion, ID: id, Groups: groups{hostGroups},
 		MemoryMB: p.MemoryMB, Baked: p.baked, Volumes: p.volumes,
 	})
-	g.runsc.program = d.program
+	g.runsc.program = p.program
 	// The identity is saved first, so that the next server can clean up after a crash at any later point.
 	if err := disk.WriteManifest(filepath.Join(p.dir, identityName), g.identity); err != nil {
 		return nil, err
