@@ -9,7 +9,7 @@ python_tools="ruff==0.17.8 mypy==2.5.0 playwright==1.64.1 httpx==0.29.0 wsproto=
 node_tools="eslint@9.39.1 @eslint/js@9.39.1 globals@16.5.0 typescript-eslint@8.77.0 typescript@6.0.3
 @types/node@20.19.43 @types/ws@8.18.2 playwright-core@1.64.1"
 
-scripts/setup.sh python3:python3 npm:npm shellcheck:shellcheck
+scripts/setup.sh python3:python3 npm:npm shellcheck:shellcheck gcc:gcc
 python3 -c 'import ensurepip' 2>/dev/null || scripts/setup.sh ensurepip:python3-venv
 
 versions="$golangci $python_tools $node_tools"
@@ -32,3 +32,4 @@ set -x
 NODE_PATH=$tools/node_modules "$tools/node_modules/.bin/eslint"
 "$tools/node_modules/.bin/tsc" --project sdk/typescript/tsconfig.lint.json
 shellcheck .ci/run scripts/*.sh examples/*.sh internal/machine/image/recipe/*.sh
+gcc -Wall -Wextra -Werror -fanalyzer -c -o /dev/null internal/machine/image/recipe/populate.c

@@ -16,8 +16,18 @@ const extensionsDir = "/opt/cubby/extensions"
 //go:embed guestfiles/warm_up.py
 var warmUpScript []byte
 
-// BrowserCommand returns a resident browser's command line. The browser opens no page, and keeps no spare renderer:
-// a renderer in the snapshot would give every copy the same Math.random.
+// disabledFeatures are the features of Chromium that the resident browser goes without.
+var disabledFeatures = []string{
+	// A spare renderer in the snapshot would give every copy the same Math.random.
+	"SpareRendererForSitePerProcess",
+	// These contact Google.
+	"Translate", "OptimizationHints", "MediaRouter", "NetworkTimeServiceQuerying",
+	// These make a new frame and compositor for each page of the same site, which is two fifths of a navigation's
+	// system calls. They do not decide which sites share a process.
+	"RenderDocument", "ProactivelySwapBrowsingInstance", "BackForwardCache",
+}
+
+// BrowserCommand returns a resident browser's command line. The browser opens no page.
 func BrowserCommand(browser core.Browser) []string {
 	flags := []string{
 		"--no-first-run", "--no-default-browser-check", "--password-store=basic",
@@ -26,8 +36,7 @@ func BrowserCommand(browser core.Browser) []string {
 		// The gateway carries no UDP, and a guest has no GPU.
 		"--disable-quic", "--disable-gpu", "--enable-unsafe-swiftshader",
 		"--window-size=1280,720", "--hide-scrollbars", "--mute-audio",
-		"--disable-features=SpareRendererForSitePerProcess,Translate,OptimizationHints," +
-			"MediaRouter,NetworkTimeServiceQuerying",
+		"--disable-features=" + strings.Join(disabledFeatures, ","),
 	}
 	switch browser {
 	case core.HeadlessShell:

@@ -36,10 +36,10 @@ var Base = Recipe{
 var Browser = Recipe{
 	Name: "browser",
 	packages: append(slices.Clone(Base.packages),
-		"chromium", "chromium-headless-shell", "ffmpeg", "libnss3-tools", "nodejs", "npm",
+		"chromium", "chromium-headless-shell", "ffmpeg", "libnss3-tools", "nodejs", "npm", "gcc", "libc6-dev",
 		"fontconfig", "fonts-liberation", "fonts-noto-core", "fonts-noto-cjk", "fonts-noto-color-emoji"),
 	scripts: []string{"base.sh", "browser.sh"},
-	files:   []string{"launch-chromium.sh"},
+	files:   []string{"launch-chromium.sh", "populate.c"},
 	env: map[string]string{
 		"PLAYWRIGHT_BROWSERS_PATH":  "/opt/cubby/playwright",
 		"PUPPETEER_EXECUTABLE_PATH": "/opt/cubby/bin/chromium",

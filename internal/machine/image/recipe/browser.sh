@@ -24,6 +24,12 @@ mkdir -p /opt/cubby/bin
 install -m 755 /tmp/recipe/launch-chromium.sh /opt/cubby/bin/chromium
 ln -s chromium /opt/cubby/bin/chromium-headless-shell
 
+# The compiler is in the image only for this library.
+mkdir -p /opt/cubby/lib
+gcc -O2 -shared -fPIC -o /opt/cubby/lib/populate.so /tmp/recipe/populate.c
+apt-get purge -qq --autoremove -o APT::AutoRemove::RecommendsImportant=false \
+	-o APT::AutoRemove::SuggestsImportant=false gcc libc6-dev
+
 # Put Debian's builds where Playwright expects its own downloads.
 PLAYWRIGHT_BROWSERS_PATH=/opt/cubby/playwright /node_modules/.bin/playwright install --dry-run chromium |
 	awk '/Install location:/ { print $3 }' |
