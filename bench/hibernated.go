@@ -16,9 +16,8 @@ import (
 // the shop's orders page.
 func benchHibernated(ctx context.Context, server *testbed, rounds int) error {
 	plain := client.CreateRequest{Network: &client.Network{Allow: []string{server.shop.URL()}}}
-	fork := client.CreateRequest{Profile: "asleep"}
 	var own, forked samples
-	err := server.withProfile(ctx, fork.Profile, 3600, func() error {
+	err := server.withProfile(ctx, server.shopOrders(), func(fork client.CreateRequest) error {
 		for range rounds {
 			if err := measureHibernated(ctx, server, plain, &own); err != nil {
 				return err

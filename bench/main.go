@@ -28,16 +28,18 @@ var noResolver = netip.MustParseAddrPort("127.0.0.1:9")
 
 // options are the command's flags.
 type options struct {
-	programs, driver, only, home, plot string
-	rounds                             int
+	programs, driver, only, sites, home, plot string
+	rounds                                    int
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.programs, "programs", "bin", "the folder with cubby and cubby-agent")
 	flag.StringVar(&o.driver, "driver", "", "firecracker, qemu or gvisor (default: each that this host has)")
-	flag.StringVar(&o.only, "only", "", "the benchmarks to run (default: all that are for the driver)")
-	flag.IntVar(&o.rounds, "rounds", 5, "cold boots and browser tasks to time; each round also has 8 creates")
+	flag.StringVar(&o.only, "only", "", "the benchmarks to run, of "+strings.Join(allNames(), ",")+
+		`; "local" means each comparison with a local browser; or else "fleet" (default: all that are for the driver)`)
+	flag.StringVar(&o.sites, "sites", "shop,dokuwiki,gitea", "the sites on which to compare with a local browser")
+	flag.IntVar(&o.rounds, "rounds", 5, "scales the number of samples")
 	flag.StringVar(&o.home, "home", "", "a folder for the server that is kept, which spares the next run its bake")
 	flag.StringVar(&o.plot, "plot", "", "an SVG file for a plot of the start times")
 	flag.Parse()
@@ -59,7 +61,6 @@ var benchmarks = map[string]benchmark{
 	"autosave": benchAutosave,
 	"browsers": benchBrowsers,
 	"burst":    benchBurst,
-	"cdp":      benchCDP,
 	"create":   benchCreate,
 	"forks":    benchForks,
 	"idle":     benchIdle,
@@ -67,21 +68,19 @@ var benchmarks = map[string]benchmark{
 	"network":  benchNetwork,
 	"pause":    benchPause,
 	"pool":     benchPool,
-	"profile":  benchProfile,
 	"records":  benchRecords,
 	"tail":     benchTail,
-	"task":     benchTask,
 	"writes":   benchWrites,
 }
 
-const onEveryDriver = "create,tail,pool,forks,burst,idle,asleep,records,autosave,pause,memory,profile,cdp"
+const onEveryDriver = "create,tail,pool,forks,burst,idle,asleep,records,autosave,pause,memory"
 
-// defaults has the benchmarks of each driver. QEMU is not compared with a bare Chromium, since
+// defaults has the benchmarks of each driver. QEMU is not compared with a local browser, since
 // an emulator is many times slower.
 var defaults = map[string]string{
-	"firecracker": onEveryDriver + ",task,browsers,writes",
+	"firecracker": onEveryDriver + ",browsers,writes,local",
 	"qemu":        onEveryDriver + ",browsers,network",
-	"gvisor":      onEveryDriver + ",task,writes",
+	"gvisor":      onEveryDriver + ",writes,local",
 }
 
 func runAll(o options) error {
@@ -118,15 +117,22 @@ func driversToRun(ctx context.Context, asked string) []string {
 
 // runOn runs the chosen benchmarks on one driver.
 func runOn(ctx context.Context, driver string, o options) error {
+	if err := checkChoices("-driver", []string{driver}, slices.Sorted(maps.Keys(defaults))); err != nil {
+		return err
+	}
 	if o.only == "" {
 		o.only = defaults[driver]
 	}
-	names := strings.Split(o.only, ",")
-	for _, name := range names {
-		if benchmarks[name] == nil || o.rounds < 1 {
-			return fmt.Errorf("-driver takes firecracker, qemu or gvisor, -only fleet, or some of %v, "+
-				"and -rounds a number from 1", slices.Sorted(maps.Keys(benchmarks)))
-		}
+	names := strings.Split(strings.Replace(o.only, "local", strings.Join(comparisonNames(), ","), 1), ",")
+	sites := strings.Split(o.sites, ",")
+	if err := checkChoices("-only", names, allNames()); err != nil {
+		return err
+	}
+	if err := checkChoices("-sites", sites, slices.Sorted(maps.Keys(siteStarters))); err != nil {
+		return err
+	}
+	if o.rounds < 1 {
+		return errors.New("-rounds takes a number from 1")
 	}
 	if _, err := fixture.Image(image.Browser); err != nil {
 		return err
@@ -148,10 +154,24 @@ func runOn(ctx context.Context, driver string, o options) error {
 	}
 	var errs []error
 	for _, name := range names {
-		errs = append(errs, benchmarks[name](ctx, server, o.rounds))
+		if run, ok := benchmarks[name]; ok {
+			errs = append(errs, run(ctx, server, o.rounds))
+		}
 	}
+	errs = append(errs, compareWithLocal(ctx, server, names, sites, o.rounds))
 	errs = append(errs, server.close())
 	return errors.Join(errs...)
+}
+
+func allNames() []string { return append(slices.Sorted(maps.Keys(benchmarks)), comparisonNames()...) }
+
+func checkChoices(flagName string, chosen, known []string) error {
+	for _, name := range chosen {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("%s takes some of %s, and not %q", flagName, strings.Join(known, ","), name)
+		}
+	}
+	return nil
 }
 
 // makeHome returns the driver's folder in parent, or a new temporary folder if parent is "".

@@ -16,7 +16,9 @@ func (s *samples) add(value float64) { *s = append(*s, value) }
 // addSince adds the seconds since start.
 func (s *samples) addSince(start time.Time) { s.add(time.Since(start).Seconds()) }
 
-func (s *samples) addMillisecondsSince(start time.Time) { s.add(time.Since(start).Seconds() * 1000) }
+func (s *samples) addMillisecondsSince(start time.Time) { s.add(millisecondsSince(start)) }
+
+func millisecondsSince(start time.Time) float64 { return time.Since(start).Seconds() * 1000 }
 
 // addPrinted adds the number that a script has printed.
 func (s *samples) addPrinted(text string) error {

@@ -69,30 +69,33 @@ func (t *testbed) withFlags(flags []string, work func() error) error {
 	return errors.Join(err, restart(usual))
 }
 
-// withProfile makes a profile that is logged in to the shop, calls work, and deletes the profile.
-// The profile's forks trust a check for maxAge seconds.
-func (t *testbed) withProfile(ctx context.Context, name string, maxAge int, work func() error) (err error) {
-	url := t.shop.URL()
+// trustedSeconds is a max age under which no check falls due during a benchmark.
+const trustedSeconds = 3600
+
+// withProfile makes a profile that is logged in to a site, calls work with a request for its fork, and deletes the
+// profile. The profile's forks trust its last check.
+func (t *testbed) withProfile(ctx context.Context, site website, work func(client.CreateRequest) error) (err error) {
 	request := client.ProfileRequest{
 		ProfileSettings: client.ProfileSettings{
 			Reason:   "a benchmark",
-			Network:  &client.Network{Allow: []string{url}},
-			StartURL: url + "/orders",
-			Check:    &client.Check{LoginURL: "/login", Selector: "#orders", MaxAgeSeconds: &maxAge},
+			Network:  &client.Network{Allow: []string{site.origin}},
+			StartURL: site.page,
+			Check:    &client.Check{MaxAgeSeconds: new(trustedSeconds)},
 		},
-		Login: &client.Login{URL: url + "/login", User: demoshop.User, Password: demoshop.Password},
+		Login: &site.login,
 	}
-	if _, err := t.Client.PutProfile(ctx, name, request); err != nil {
+	if _, err := t.Client.PutProfile(ctx, site.name, request); err != nil {
 		return err
 	}
 	defer func() {
-		_, deleteErr := t.Client.DeleteProfile(ctx, name)
+		// A profile that stayed in a kept folder would spoil the next run.
+		_, deleteErr := t.Client.DeleteProfile(context.WithoutCancel(ctx), site.name)
 		err = errors.Join(err, deleteErr)
 	}()
-	if _, err := t.Client.LoginProfile(ctx, name, false); err != nil {
+	if _, err := t.Client.LoginProfile(ctx, site.name, false); err != nil {
 		return err
 	}
-	return work()
+	return work(client.CreateRequest{Profile: site.name})
 }
 
 // describeHost prints the driver and the hardware that the results are for.

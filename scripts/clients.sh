@@ -29,5 +29,7 @@ node() {
 once python python playwright==1.64.1 pandastack==0.10.0 schemathesis==4.32.5 httpx wsproto pytest hypothesis
 once node node playwright-core@1.64.1 puppeteer-core@24.43.1 @pandastack/sdk@0.9.0 typescript@6.0.3 \
 	@types/node@20.19.43 tsx@4.23.16 axe-core@4.14.1 standardwebhooks@1.4.2
+# @playwright/mcp has a folder of its own, since it brings another version of Playwright.
+once playwright-mcp node @playwright/mcp@0.0.88
 # browser-use has an environment of its own, since it pins all its dependencies.
 once browser-use python browser-use==0.13.11 wsproto

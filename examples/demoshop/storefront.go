@@ -53,6 +53,7 @@ func newStorefront(sessionTTL time.Duration, collectorURL string) *Storefront {
 	routes.HandleFunc("POST /logout", s.logOut)
 	routes.HandleFunc("POST /buy", s.buy)
 	routes.HandleFunc("GET /orders", s.showOrders)
+	routes.HandleFunc("GET /archive", s.showArchive)
 	routes.HandleFunc("GET /invoices/{file}", s.sendInvoice)
 	routes.HandleFunc("GET /api/account", showAccount)
 	routes.HandleFunc("GET /echo", echo)

@@ -23,7 +23,7 @@ func TestLoginNeedsTheTokenAndThePassword(t *testing.T) {
 	if got := v.submit("/login", credentials("wrong")); got.StatusCode != http.StatusUnauthorized || !strings.Contains(got.body, `id="error"`) {
 		t.Errorf("wrong password: %s", got.Status)
 	}
-	for _, path := range []string{"/", "/orders", "/invoices/" + Invoices()[0].FileName()} {
+	for _, path := range []string{"/", "/orders", "/archive", "/invoices/" + Invoices()[0].FileName()} {
 		if got := v.open(path).path; got != "/login" {
 			t.Errorf("%s led to %s", path, got)
 		}
@@ -154,5 +154,14 @@ func TestWebSocketsEchoUntilClose(t *testing.T) {
 			t.Error("a socket outlived the shop")
 		}
 		_ = socket.CloseNow() // its other end is gone
+	}
+}
+
+func TestArchiveListsTheOrdersThatMatch(t *testing.T) {
+	v := signedIn(t, startShop(t, Options{}))
+	for query, want := range map[string]int{"": ArchiveLength, "INV-0007": 1, "LAMP": 38, "kettle": 0} {
+		if got := strings.Count(v.open("/archive?q="+query).body, `class="order"`); got != want {
+			t.Errorf("%q has %d rows, want %d", query, got, want)
+		}
 	}
 }
