@@ -65,7 +65,8 @@ chaos: runsc
 fuzz: setup
 	scripts/fuzz.sh $(FUZZTIME)
 
-bench: build fleet-tools
+# The benchmarks install DokuWiki and Gitea themselves, so that they can skip one that cannot be installed.
+bench: build clients fleet-tools
 	WEED=$$(scripts/seaweedfs.sh) && export WEED && go run ./bench -programs bin $(BENCHFLAGS); missed=$$?; \
 		[ -n '$(BENCHFLAGS)' ] || go run ./bench -programs bin -only fleet && exit $$missed
 

@@ -107,16 +107,11 @@ func (t *trial) compareActions(ctx context.Context, sides []side, actions []time
 }
 
 func (t *trial) timeNavigate(ctx context.Context, s side) (float64, error) {
-	t.visits++
-	url := t.site.visit(t.visits)
-	got, err := s.do(ctx, request{Action: "navigate", URL: url})
+	milliseconds, err := t.site.timeVisit(ctx, s)
 	if err != nil {
 		return 0, err
 	}
-	if got.Text != url {
-		return 0, fmt.Errorf("%s went to %s, and not to %s", s.name, got.Text, url)
-	}
-	return got.Milliseconds, t.site.verifyLoggedIn(ctx, s.reader)
+	return milliseconds, t.site.verifyLoggedIn(ctx, s.reader)
 }
 
 func (t *trial) timeClick(ctx context.Context, s side) (float64, error) {

@@ -16,6 +16,7 @@ import (
 	"cubby/client"
 	"cubby/e2e/fixture"
 	"cubby/internal/core"
+	"cubby/internal/machine/gvisor"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 	idleTime  = 10 * time.Second
 )
 
-// benchIdle measures forks that do nothing. Its goals are for emulation.
+// benchIdle measures forks that do nothing. Its goals are for gVisor and for emulation.
 func benchIdle(ctx context.Context, server *testbed, _ int) (missed error) {
 	fmt.Printf("\nEach of %d idle forks of a browser sandbox, or of as many as the host admits\n", idleForks)
 	for _, source := range sources {
@@ -50,7 +51,7 @@ func measureIdleForks(ctx context.Context, server *testbed, id, name string) (er
 	for _, fork := range tree.Children {
 		before = append(before, costOf(server.MachineDir(fork.ID)))
 	}
-	time.Sleep(idleTime)
+	serverShare := measureShare(server.PID()) / float64(len(tree.Children))
 	memoryFiles := map[uint64]int64{}
 	for i, fork := range tree.Children {
 		now := costOf(server.MachineDir(fork.ID))
@@ -68,12 +69,33 @@ func measureIdleForks(ctx context.Context, server *testbed, id, name string) (er
 	}
 	memory.print("One that "+name+": memory", "MiB")
 	busy.print("Its share of a core", "%")
-	if server.host.Isolation != string(core.Emulated) {
+	samples{serverShare}.print("The server's share of a core, for each fork", "%")
+	switch {
+	case server.host.Driver == gvisor.Name:
+		return judgeAtMost("Both shares / 0.5%", (busy.median()+serverShare)/0.5, 1)
+	case server.host.Isolation == string(core.Emulated):
+		return errors.Join(
+			judgeAtMost("Its memory / 80 MiB", memory.median()/80, 1),
+			judgeAtMost("Its share / 2%", busy.median()/2, 1))
+	default:
 		return nil
 	}
-	return errors.Join(
-		judgeAtMost("Its memory / 80 MiB", memory.median()/80, 1),
-		judgeAtMost("Its share / 2%", busy.median()/2, 1))
+}
+
+// measureShare waits for idleTime, and returns the percentage of a core that one process used meanwhile.
+func measureShare(pid int) float64 {
+	before := processorSeconds(pid)
+	time.Sleep(idleTime)
+	return 100 * (processorSeconds(pid) - before) / idleTime.Seconds()
+}
+
+func processorSeconds(pid int) float64 {
+	const ticksPerSecond = 100
+	fields := statOf(pid)
+	if len(fields) <= 12 {
+		return 0
+	}
+	return (firstNumber(fields[11]) + firstNumber(fields[12])) / ticksPerSecond
 }
 
 // cost is the memory and processor time that a machine's processes use.
@@ -84,9 +106,17 @@ type cost struct {
 	memoryFiles map[uint64]int64
 }
 
+// withMemoryFiles returns the MiB of a machine that shares its memfds with no other.
+func (c cost) withMemoryFiles() float64 {
+	total := c.mebibytes
+	for _, size := range c.memoryFiles {
+		total += float64(size) / mib
+	}
+	return total
+}
+
 // costOf counts each process's share of the memory that it maps, and its page tables.
 func costOf(dir string) (total cost) {
-	const ticksPerSecond = 100
 	total.memoryFiles = map[uint64]int64{}
 	for _, pid := range withDescendants(fixture.ProcessesIn(dir)) {
 		rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid)) // an ended process costs nothing
@@ -95,9 +125,7 @@ func costOf(dir string) (total cost) {
 			total.mebibytes += firstNumber(rest) / 1024
 		}
 		total.mebibytes += firstNumber(fixture.ProcessStatus(pid, "VmPTE")) / 1024
-		if fields := statOf(pid); len(fields) > 12 {
-			total.seconds += (firstNumber(fields[11]) + firstNumber(fields[12])) / ticksPerSecond
-		}
+		total.seconds += processorSeconds(pid)
 		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is valid
 		for _, path := range descriptors {
 			var file syscall.Stat_t

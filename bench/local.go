@@ -23,6 +23,8 @@ var comparisons = []comparison{
 	{"quiet", (*trial).compareAfterQuiet},
 	{"cdp", (*trial).compareCDP},
 	{"calls", (*trial).compareBrowserCalls},
+	{"mcp", (*trial).compareMCP},
+	{"run", (*trial).compareRun},
 }
 
 func comparisonNames() (names []string) {
@@ -44,8 +46,6 @@ type trial struct {
 	fork client.CreateRequest
 	// local and remote are two runs of one Playwright script: for the local browser, and for sandboxes.
 	local, remote *worker
-	// visits counts the navigations to the site's page.
-	visits int
 }
 
 // compareWithLocal runs those of the names that are comparisons, on each site, with the default pool.
@@ -112,15 +112,16 @@ func (t *trial) runAll(ctx context.Context, chosen []comparison) (err error) {
 
 // run gives the comparison workers of its own, so that one that fails leaves nothing behind for the next.
 func (t *trial) run(ctx context.Context, c comparison) (err error) {
-	for _, playwright := range []**worker{&t.local, &t.remote} {
-		script := t.server.typeScript(ctx, "bench/workers/playwright.ts")
-		script.Env = append(script.Env, t.localVariables()...)
-		*playwright, err = startWorker(script)
-		if err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, (*playwright).close()) }()
+	t.local, err = t.server.startPlaywright(ctx, t.localVariables()...)
+	if err != nil {
+		return err
 	}
+	defer func() { err = errors.Join(err, t.local.close()) }()
+	t.remote, err = t.server.startPlaywright(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, t.remote.close()) }()
 	if err := t.setMaxAge(ctx, trustedSeconds); err != nil {
 		return err
 	}

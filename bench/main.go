@@ -57,30 +57,34 @@ func main() {
 type benchmark func(ctx context.Context, server *testbed, rounds int) error
 
 var benchmarks = map[string]benchmark{
-	"asleep":   benchHibernated,
-	"autosave": benchAutosave,
-	"browsers": benchBrowsers,
-	"burst":    benchBurst,
-	"create":   benchCreate,
-	"forks":    benchForks,
-	"idle":     benchIdle,
-	"memory":   benchMemorySize,
-	"network":  benchNetwork,
-	"pause":    benchPause,
-	"pool":     benchPool,
-	"records":  benchRecords,
-	"tail":     benchTail,
-	"writes":   benchWrites,
+	"asleep":      benchHibernated,
+	"autosave":    benchAutosave,
+	"bigpage":     benchBigPage,
+	"browsers":    benchBrowsers,
+	"burst":       benchBurst,
+	"create":      benchCreate,
+	"forks":       benchForks,
+	"idle":        benchIdle,
+	"live":        benchLiveView,
+	"memory":      benchMemorySize,
+	"navigations": benchNavigations,
+	"network":     benchNetwork,
+	"pause":       benchPause,
+	"pool":        benchPool,
+	"records":     benchRecords,
+	"session":     benchSession,
+	"tail":        benchTail,
+	"writes":      benchWrites,
 }
 
-const onEveryDriver = "create,tail,pool,forks,burst,idle,asleep,records,autosave,pause,memory"
+const onEveryDriver = "create,tail,pool,forks,burst,idle,asleep,records,autosave,pause,memory,session,bigpage,live"
 
-// defaults has the benchmarks of each driver. QEMU is not compared with a local browser, since
-// an emulator is many times slower.
+// defaults has the benchmarks of each driver. An emulator is many times slower than a local browser,
+// so on QEMU the comparisons and the 3,000 navigations run only when they are asked for.
 var defaults = map[string]string{
-	"firecracker": onEveryDriver + ",browsers,writes,local",
+	"firecracker": onEveryDriver + ",browsers,writes,navigations,local",
 	"qemu":        onEveryDriver + ",browsers,network",
-	"gvisor":      onEveryDriver + ",writes,local",
+	"gvisor":      onEveryDriver + ",writes,navigations,local",
 }
 
 func runAll(o options) error {

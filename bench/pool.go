@@ -28,9 +28,11 @@ func (t *testbed) withPool(work func() error) error {
 	return t.withFlags([]string{"--pool", "1"}, work)
 }
 
-// awaitFullPool waits until the pool has machines of the browser template and of one profile, and no machine is
-// on its way into the pool or out of it.
-func (t *testbed) awaitFullPool(ctx context.Context) error {
+// awaitFullPool waits until the pool has machines of the browser template and of one profile.
+func (t *testbed) awaitFullPool(ctx context.Context) error { return t.awaitPool(ctx, 2) }
+
+// awaitPool waits until the pool has at least so many machines, and no machine is being started or removed.
+func (t *testbed) awaitPool(ctx context.Context, least int) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	for {
@@ -43,7 +45,7 @@ func (t *testbed) awaitFullPool(ctx context.Context) error {
 			return fmt.Errorf("wait for the pool: %w", err)
 		}
 		load := hosts[0].Capacity
-		if load.Pooled >= 2 && len(machines) == load.Pooled+load.Machines {
+		if load.Pooled >= least && len(machines) == load.Pooled+load.Machines {
 			return nil
 		}
 		time.Sleep(50 * time.Millisecond)

@@ -32,7 +32,7 @@ type table struct{ rows []row }
 // print writes a line for each kind of row, and a column for each site.
 func (t *table) print() {
 	sites := t.firstOfEach(func(r row) string { return r.site })
-	const nameAndGoal, cell = "\n  %-50s %-4s", " %-24s"
+	const nameAndGoal, cell = "\n  %-50s %-4s", " %-25s"
 	fmt.Print("\nCubby / local browser = ratio (medians; * marks a missed goal)")
 	fmt.Printf(nameAndGoal, "", "goal")
 	for _, column := range sites {
@@ -67,7 +67,7 @@ func (t *table) cell(name, site string) string {
 	for _, r := range t.rows {
 		if r.name == name && r.site == site {
 			mark := map[bool]string{true: "*"}[r.missesGoal()]
-			return fmt.Sprintf("%5.0f / %5.0f = %5.2f%s", r.cubby.median(), r.local.median(), r.ratio(), mark)
+			return fmt.Sprintf("%6.0f / %6.0f = %5.2f%s", r.cubby.median(), r.local.median(), r.ratio(), mark)
 		}
 	}
 	return "not measured"

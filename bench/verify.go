@@ -37,8 +37,13 @@ func (w website) verifyLoggedIn(ctx context.Context, reader actor) error {
 	if err != nil {
 		return err
 	}
-	if !strings.Contains(got.Text, w.accountName) {
-		return fmt.Errorf("the page is not logged in: %s has %q", w.account, got.Text)
+	return w.verifyAccount(got.Text)
+}
+
+// verifyAccount fails unless the text of the site's account element shows that the user is logged in.
+func (w website) verifyAccount(text string) error {
+	if !strings.Contains(text, w.accountName) {
+		return fmt.Errorf("the page is not logged in: %s has %q", w.account, text)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -25,12 +26,21 @@ type website struct {
 	task []step
 }
 
-// visit returns a URL of the site's page that differs for each number, so that going there is not a reload.
-func (w website) visit(number int) string {
+// timeVisit times a navigation to the site's page. The query is new each time, so that it is not a reload.
+func (w website) timeVisit(ctx context.Context, browser actor) (float64, error) {
+	separator := "?"
 	if strings.Contains(w.page, "?") {
-		return fmt.Sprint(w.page, "&visit=", number)
+		separator = "&"
 	}
-	return fmt.Sprint(w.page, "?visit=", number)
+	url := w.page + separator + "visit=" + rand.Text()
+	got, err := browser.do(ctx, request{Action: "navigate", URL: url})
+	if err != nil {
+		return 0, err
+	}
+	if got.Text != url {
+		return 0, fmt.Errorf("a navigation to %s ended at %s", url, got.Text)
+	}
+	return got.Milliseconds, nil
 }
 
 // siteStarters start the sites. A site runs until its owner's clean-up.

@@ -37,13 +37,26 @@ func startWorker(process *exec.Cmd) (*worker, error) {
 	if err := process.Start(); err != nil {
 		return nil, fmt.Errorf("start a worker, whose tools scripts/clients.sh installs: %w", err)
 	}
-	return &worker{process: process, input: input, results: json.NewDecoder(output)}, nil
+	w := &worker{process: process, input: input, results: json.NewDecoder(output)}
+	// The script's start must not compete with a measurement.
+	var ready result
+	if err := w.results.Decode(&ready); err != nil {
+		return nil, errors.Join(fmt.Errorf("start %v: %w", process.Args, err), w.close())
+	}
+	return w, nil
 }
 
 // typeScript prepares a TypeScript program.
 func (t *testbed) typeScript(ctx context.Context, script string, arguments ...string) *exec.Cmd {
 	loader := inCheckout(nodeModules + "/tsx/dist/cjs/index.cjs")
 	return t.command(ctx, "node", append([]string{"--require", loader, script}, arguments...)...)
+}
+
+// startPlaywright starts workers/playwright.ts, with more variables.
+func (t *testbed) startPlaywright(ctx context.Context, variables ...string) (*worker, error) {
+	script := t.typeScript(ctx, "bench/workers/playwright.ts")
+	script.Env = append(script.Env, variables...)
+	return startWorker(script)
 }
 
 func (w *worker) do(_ context.Context, r request) (got result, err error) {

@@ -25,6 +25,7 @@ def act(sandbox: Sandbox, request: dict[str, str]) -> str | bytes:
 
 with Cubby() as cubby:
     sandbox = cubby.sandboxes.get(sys.argv[1])
+    print("{}", flush=True)
     for line in sys.stdin:
         request = json.loads(line)
         start = time.perf_counter()

@@ -1,4 +1,5 @@
 // The protocol between the benchmark and a worker: a line of JSON for each request, and one for its result.
+// A worker first prints an empty result, to say that it has started.
 import { createInterface } from "node:readline";
 
 export interface Request {
@@ -12,6 +13,7 @@ export type Action = (request: Request) => Promise<string | Buffer | void>;
 
 /** Times and answers each request until the input ends. A failed action ends the process. */
 export async function serve(actions: Record<string, Action>): Promise<void> {
+  console.log("{}");
   for await (const line of createInterface({ input: process.stdin })) {
     const request = JSON.parse(line) as Request;
     const action = actions[request.action];
