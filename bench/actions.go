@@ -125,7 +125,7 @@ func (t *trial) timeClick(ctx context.Context, s side) (float64, error) {
 		return 0, err
 	}
 	// A page may show the effect only at the end of an animation.
-	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); time.Sleep(rest) {
+	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); time.Sleep(restTime) {
 		after, err := s.reader.do(ctx, read)
 		if err != nil || after.Text != before.Text {
 			return got.Milliseconds, err

@@ -13,7 +13,8 @@ import (
 
 // benchBigPage shows whether the cost of a snapshot follows what it returns, or the size of the page.
 func benchBigPage(ctx context.Context, server *testbed, rounds int) error {
-	const button, fiveElements = `<button id="pay">Pay</button>`, `<div><b>Order</b> <i>1</i> <a href="#">Mug</a><br></div>`
+	const button = `<button id="pay">Pay</button>`
+	const fiveElements = `<div><b>Order</b> <i>1</i> <a href="#">Mug</a><br></div>`
 	small := server.servePage("small.example", button+fiveElements)
 	big := server.servePage("big.example", button+strings.Repeat(fiveElements, 10_000))
 	create := client.CreateRequest{Network: &client.Network{Allow: []string{small, big}}}

@@ -50,7 +50,8 @@ type browserTools interface {
 // for more only when that lacks what it needs.
 type model struct {
 	tools browserTools
-	// aboutPage is all that it was shown since the current page loaded.
+	// aboutPage is all that it was shown since the current page loaded. The newest reply comes first, so that
+	// an element that the page has replaced is found by its new ref.
 	aboutPage string
 	// shownBytes counts all that it was shown.
 	shownBytes int
@@ -74,17 +75,20 @@ func (m *model) do(ctx context.Context, s step) (err error) {
 	if s.loadsPage {
 		m.aboutPage = ""
 	}
-	actedAt := len(m.aboutPage)
+	earlier := m.aboutPage
 	m.read(reply)
-	err = m.readUntil(ctx, func() bool { return strings.Contains(m.aboutPage[actedAt:], s.expected) })
+	err = m.readUntil(ctx, func() bool { return strings.Contains(strings.TrimSuffix(m.aboutPage, earlier), s.expected) })
 	if err != nil {
 		return fmt.Errorf("find the text %q: %w", s.expected, err)
 	}
 	return nil
 }
 
+// goneLine matches a line by which `cubby mcp` says that something is no longer on the page.
+var goneLine = regexp.MustCompile(`(?m)^x .*$`)
+
 func (m *model) read(text string) {
-	m.aboutPage += text + "\n"
+	m.aboutPage = goneLine.ReplaceAllString(text, "") + "\n" + m.aboutPage
 	m.shownBytes += len(text)
 }
 

@@ -47,8 +47,8 @@ func measureGrowth(ctx context.Context, server *testbed, site website, id string
 			return err
 		}
 		saved.add(float64(snapshot.TotalBytes) / mib)
-		fmt.Printf("  After %4d: memory %6.1f MiB, save point %5.1f MiB with all its layers, navigation %.0f ms\n",
-			(stage+1)*navigations/stages, memory[stage], saved[stage], times.median())
+		fmt.Printf("  After %4d: memory %.0f MiB; save point %.1f MiB, of which %.1f are new; a navigation %.0f ms\n",
+			(stage+1)*navigations/stages, memory[stage], saved[stage], float64(snapshot.SizeBytes)/mib, times.median())
 	}
 	return errors.Join(
 		judgeAtMost("Memory: last third / middle third", lastThirdOverMiddle(memory), 1.1),

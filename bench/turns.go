@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// rest lets a browser finish what the last action left it to do, before the next action is timed.
-const rest = 50 * time.Millisecond
+// restTime lets a browser finish what the last action left it to do, before the next action is timed.
+const restTime = 50 * time.Millisecond
 
 // A measurement does something once, verifies the result, and returns the milliseconds that count.
 type measurement func(ctx context.Context) (float64, error)
@@ -17,7 +17,7 @@ func inTurns(ctx context.Context, count int, measurements ...measurement) ([]sam
 	taken := make([]samples, len(measurements))
 	for turn := range count + 1 {
 		for i, measure := range measurements {
-			time.Sleep(rest)
+			time.Sleep(restTime)
 			milliseconds, err := measure(ctx)
 			if err != nil {
 				return nil, err
