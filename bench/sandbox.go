@@ -20,7 +20,8 @@ func withSandbox(
 		return err
 	}
 	err = work(made)
-	return errors.Join(err, c.DeleteSandbox(ctx, made.ID))
+	// An interrupted run must leave no sandbox in a kept folder.
+	return errors.Join(err, c.DeleteSandbox(context.WithoutCancel(ctx), made.ID))
 }
 
 // withOfflineSandbox is withSandbox for a sandbox that may reach no host.

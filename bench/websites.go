@@ -127,14 +127,14 @@ func startGitea(server *testbed, owner apps.T) website {
 	forge.toggled = ".page-content"
 	forge.task = []step{
 		follow("link", "kettle", apps.Notes["kettle"]),
-		fill("textbox", "Leave a comment", "Thank you"),
-		follow("link", "Issues", "Order 17"),
+		follow("link", "Issues", "In your repositories"),
 		fill("searchbox", "Search", "teapot"),
-		follow("button", "Search", "teapot"),
+		follow("button", "Search", "1 Open"),
 		follow("link", "teapot", apps.Notes["teapot"]),
-		follow("link", "Issues", "Order 17"),
-		follow("link", "Labels", "New Label"),
-		follow("link", "Milestones", "Milestones"),
+		follow("link", "Notifications", "unread"),
+		follow("link", "Explore", "Organizations"),
+		follow("link", "Issues", "In your repositories"),
+		follow("link", "Order 12", "A stoneware mug"),
 	}
 	return forge
 }
