@@ -4,6 +4,9 @@ import { serve } from "./serve.js";
 
 const { LOCAL_CHROMIUM, SAVED_COOKIES } = process.env;
 
+// Generous, because a guest may be running under CPU emulation.
+const timeout = 300_000;
+
 let browser: Browser;
 let page: Page;
 let extraTab: Page;
@@ -15,8 +18,9 @@ void serve({
     page = await context.newPage();
   },
   async connect({ url }) {
-    browser = await chromium.connectOverCDP(url);
+    browser = await chromium.connectOverCDP(url, { timeout });
     const context = browser.contexts()[0]!;
+    context.setDefaultTimeout(timeout);
     page = context.pages()[0] ?? (await context.newPage());
   },
   async navigate({ url }) {
