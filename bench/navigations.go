@@ -10,8 +10,11 @@ import (
 
 const (
 	navigations = 3000
-	// stages is how often memory is measured. Each third of the navigations has two stages.
-	stages = 6
+	// stages is how often the sandbox is measured. A save point shrinks each time that its layers are merged, so each
+	// third of the run needs enough of them to span a merge.
+	stages = 30
+	// stagesPerLine gives a line of output for each 500 navigations.
+	stagesPerLine = 5
 )
 
 // benchNavigations shows whether a sandbox that works for long keeps growing.
@@ -47,6 +50,9 @@ func measureGrowth(ctx context.Context, server *testbed, site website, id string
 			return err
 		}
 		saved.add(float64(snapshot.TotalBytes) / mib)
+		if (stage+1)%stagesPerLine != 0 {
+			continue
+		}
 		fmt.Printf("  After %4d: memory %.0f MiB; save point %.1f MiB, of which %.1f are new; a navigation %.0f ms\n",
 			(stage+1)*navigations/stages, memory[stage], saved[stage], float64(snapshot.SizeBytes)/mib, times.median())
 	}
