@@ -1,21 +1,23 @@
-"""Prints the seconds from attaching to a browser, or launching one, until a page's screenshot."""
+"""A user's script: saves a screenshot of a page, and prints the text of one of its elements.
+
+Usage: task.py URL SELECTOR. The two variables are set only outside a sandbox.
+"""
 
 import os
 import sys
-import time
 
 from playwright.sync_api import sync_playwright
 
-ROWS = "".join(f"<tr><td>Order {number}</td><td>${number * 3}.00</td>" for number in range(200))
+# Generous, because a guest may be running under CPU emulation.
+TIMEOUT_MS = 300_000
+
+url, selector = sys.argv[1:]
 
 with sync_playwright() as playwright:
-    start = time.monotonic()
-    if sys.argv[1] == "attach":
-        browser = playwright.chromium.connect_over_cdp(os.environ["CUBBY_CDP_URL"], timeout=0)
-        page = browser.contexts[0].new_page()
-    else:
-        page = playwright.chromium.launch(timeout=0).new_page()
-    page.set_default_timeout(0)
-    page.set_content(sys.argv[2] if sys.argv[2:] else f"<table>{ROWS}</table>")
-    page.screenshot()
-    print(time.monotonic() - start, flush=True)
+    browser = playwright.chromium.launch(executable_path=os.environ.get("LOCAL_CHROMIUM"))
+    page = browser.new_page(storage_state=os.environ.get("SAVED_COOKIES"))
+    page.set_default_timeout(TIMEOUT_MS)
+    page.goto(url)
+    page.screenshot(path="page.png")
+    print(page.inner_text(selector))
+    browser.close()
