@@ -13,6 +13,7 @@ import (
 	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
 	"cubby/internal/network/gateway/jar"
+	"cubby/internal/sys/syncx"
 )
 
 const (
@@ -36,9 +37,16 @@ type Page struct {
 	mu sync.Mutex
 	loadState
 	// requests has the requests in flight that may change what the page shows, by id.
-	requests   map[string]request
+	requests map[string]request
+	// assets has the ids of the other requests in flight, such as those for images. They do not delay quiet.
+	assets     map[string]bool
 	dialogs    int
 	lastChange time.Time
+	// changes counts the starts and ends of requests and navigations.
+	changes int
+	// hasRequested is set once the page has made a request.
+	hasRequested bool
+	gotEvent     syncx.Signal
 	// origins has the origin of each document request since begin was last called.
 	origins []string
 	// statuses has the latest status of each of the document's same-site data requests, by evidence.RequestKey.

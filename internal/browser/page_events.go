@@ -49,6 +49,10 @@ func (p *Page) onEvent(event devtools.Message) {
 		p.onFailure(e)
 		fallthrough
 	case network.LoadingFinished.Method:
+		if p.assets[e.RequestID] {
+			delete(p.assets, e.RequestID)
+			p.changes++
+		}
 		if _, watched := p.requests[e.RequestID]; !watched {
 			return
 		}
@@ -76,6 +80,7 @@ func (p *Page) onEvent(event devtools.Message) {
 		return
 	}
 	p.lastChange = time.Now()
+	p.changes++
 }
 
 // isDataRequest reports whether a request was made by a script, with XMLHttpRequest or fetch.
@@ -84,9 +89,11 @@ func isDataRequest(kind network.ResourceType) bool {
 }
 
 func (p *Page) onRequest(e pageEvent) {
+	p.hasRequested = true
 	if e.FrameID == p.TargetID && e.Type == network.ResourceTypeDocument {
 		p.loadState = loadState{url: e.Request.URL + e.Request.URLFragment, requestID: e.RequestID}
 		clear(p.requests)
+		clear(p.assets)
 		clear(p.statuses)
 		origin := evidence.OriginOf(Bare(e.Request.URL))
 		if origin != "" && len(p.origins) < maxOrigins && !slices.Contains(p.origins, origin) {
@@ -95,6 +102,9 @@ func (p *Page) onRequest(e pageEvent) {
 		return
 	}
 	mayChangePage := isDataRequest(e.Type) || e.Type == network.ResourceTypeScript
+	if !mayChangePage && len(p.assets) < maxRequests {
+		p.assets[e.RequestID] = true
+	}
 	if !mayChangePage || len(p.requests) >= maxRequests {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/pending"
 )
 
 //go:embed math_random.js
@@ -20,7 +21,7 @@ var autoAttach = devtools.Params{"autoAttach": true, "waitForDebuggerOnStart": t
 
 // pageGuard gives every page, frame and worker a Math.random that differs in each copy of a snapshot. The replacement
 // runs before the page's own scripts, which may keep the function that they find.
-// pageGuard also dismisses the dialogs that no client will answer.
+// pageGuard also gives every page the tracker of pending work, and dismisses the dialogs that no client will answer.
 type pageGuard struct {
 	tools   *devtools.Conn
 	visited func(url string)
@@ -53,10 +54,14 @@ func (g *pageGuard) onEvent(event devtools.Message) {
 	}
 }
 
-// prepare installs mathRandomScript in a new, paused target, and lets the target run.
+// prepare installs the scripts in a new, paused target, and lets the target run.
 func (g *pageGuard) prepare(session devtools.Session, kind string) {
 	switch kind {
-	case "page", "iframe", "background_page":
+	case "page":
+		session.Tell("Page.addScriptToEvaluateOnNewDocument",
+			devtools.Params{"source": pending.Tracker, "runImmediately": true})
+		fallthrough
+	case "iframe", "background_page":
 		session.Tell("Page.enable", nil)
 		session.Tell("Page.addScriptToEvaluateOnNewDocument",
 			devtools.Params{"source": mathRandomScript, "runImmediately": true})

@@ -1,6 +1,7 @@
 package drive
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"unicode"
@@ -10,6 +11,7 @@ import (
 
 	"cubby/client"
 	"cubby/internal/browser/cdpcall"
+	"cubby/internal/guest/proto/pending"
 )
 
 // maxKeyedText is the longest text that is typed key by key, as input masks and suggestion lists need.
@@ -53,20 +55,24 @@ func (t *tab) aim(element client.Element) (point, object, error) {
 	var target object
 	var mouse *point
 	var scroll bool
-	err := t.await(element, func(found object) error {
-		target = found
-		at, err := t.clickPoint(found, scroll)
+	locate := func() (stepResult, error) {
+		place, err := t.clickPoint(target, scroll)
 		// A frame cannot tell that it is out of view itself, so the attempt after any failure scrolls.
 		scroll = err != nil
-		if err != nil {
+		return place, err
+	}
+	err := t.await(element, func(found object) error {
+		target = found
+		place, err := locate()
+		if err != nil || (mouse != nil && *mouse == place.point) {
 			return err
 		}
-		if mouse != nil && *mouse == at {
-			return nil
+		mouse = new(place.point)
+		if err := t.hover(place); err != nil {
+			return err
 		}
-		mouse = &at
-		move := cdpinput.DispatchMouseEventParams{Type: cdpinput.DispatchMouseEventTypeMouseMoved, X: at.X, Y: at.Y}
-		if err := cdpcall.Run(t.ctx, t, cdpinput.DispatchMouseEvent, move); err != nil {
+		place, err = locate()
+		if err != nil || *mouse == place.point {
 			return err
 		}
 		return notReadyError{pageFailed("the element did not stop moving within %v", t.timeout)}
@@ -77,23 +83,36 @@ func (t *tab) aim(element client.Element) (point, object, error) {
 	return *mouse, target, nil
 }
 
+// hover moves the mouse, and gives the page up to pollInterval to move or cover what is under it.
+func (t *tab) hover(place stepResult) error {
+	move := cdpinput.DispatchMouseEventParams{Type: cdpinput.DispatchMouseEventTypeMouseMoved, X: place.X, Y: place.Y}
+	if err := cdpcall.Run(t.ctx, t, cdpinput.DispatchMouseEvent, move); err != nil {
+		return err
+	}
+	_, isTracked, err := pending.Await(t.ctx, t.Session, pending.Query{Limit: pollInterval, Drawn: place.Scrolled})
+	if err != nil || (isTracked && t.canEndEarly(t.Progress())) {
+		return err
+	}
+	return t.pause()
+}
+
 // clickPoint returns where a click would hit an element, in the main frame's coordinates.
-func (t *tab) clickPoint(element object, scroll bool) (point, error) {
+func (t *tab) clickPoint(element object, scroll bool) (stepResult, error) {
 	result, err := t.runStep("aim", element, scroll)
 	if err != nil {
-		return point{}, err
+		return stepResult{}, err
 	}
 	for f := element.frame; f.parent != nil; f = f.parent {
 		owner, err := f.owner(t.ctx)
 		if err != nil {
-			return point{}, err
+			return stepResult{}, err
 		}
 		result, err = t.runStep("lift", owner, result.point)
 		if err != nil {
-			return point{}, err
+			return stepResult{}, err
 		}
 	}
-	return result.point, nil
+	return result, nil
 }
 
 func (t *tab) click(at point) error {
@@ -105,12 +124,12 @@ func (t *tab) click(at point) error {
 		Buttons:    1,
 		ClickCount: 1,
 	}
-	if err := cdpcall.Run(t.ctx, t, cdpinput.DispatchMouseEvent, event); err != nil {
-		return err
-	}
+	pressed := cdpcall.Begin(t, cdpinput.DispatchMouseEvent, event)
 	event.Type = cdpinput.DispatchMouseEventTypeMouseReleased
 	event.Buttons = 0
-	return cdpcall.Run(t.ctx, t, cdpinput.DispatchMouseEvent, event)
+	releaseErr := cdpcall.Run(t.ctx, t, cdpinput.DispatchMouseEvent, event)
+	_, pressErr := pressed(t.ctx)
+	return cmp.Or(pressErr, releaseErr)
 }
 
 // Type replaces a field's text. It fails with a [*MismatchError] if the field then holds something else.

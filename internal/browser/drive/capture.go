@@ -40,6 +40,17 @@ type layoutMetrics struct {
 
 var getLayoutMetrics = cdpcall.Returning[layoutMetrics](cdppage.GetLayoutMetrics)
 
+// capture brings a tab to the front, and runs work that neither waits for the page nor reports on it.
+func (s Sandbox) capture(ctx context.Context, tabID string, work func(*tab) error) error {
+	return s.withTab(ctx, client.InTab{Tab: tabID}, openNever, func(t *tab) error {
+		t.activate()
+		if err := work(t); err != nil {
+			return t.explain(err)
+		}
+		return nil
+	})
+}
+
 // Screenshot returns a picture of a tab, and the picture's media type.
 func (s Sandbox) Screenshot(
 	ctx context.Context, options client.ScreenshotOptions,
@@ -48,14 +59,22 @@ func (s Sandbox) Screenshot(
 		return nil, "", invalid("give full_page or selector, not both")
 	}
 	format := cmp.Or(options.Format, "png")
-	_, err = s.inExistingTab(ctx, client.InTab{Tab: options.Tab}, func(t *tab) error {
-		params := cdppage.CaptureScreenshotParams{Format: cdppage.CaptureScreenshotFormat(format)}
+	err = s.capture(ctx, options.Tab, func(t *tab) error {
+		params := cdppage.CaptureScreenshotParams{
+			Format:           cdppage.CaptureScreenshotFormat(format),
+			OptimizeForSpeed: new(true),
+		}
 		if options.FullPage || options.Selector != "" {
 			if err := t.clipTo(options.Selector, &params); err != nil {
 				return err
 			}
 		}
 		shot, err := cdpcall.Call(t.ctx, t, cdppage.CaptureScreenshot, params)
+		// The quick encoder makes a larger PNG, so the slow one may still fit.
+		if browser.IsTooLarge(err) && format == "png" {
+			params.OptimizeForSpeed = nil
+			shot, err = cdpcall.Call(t.ctx, t, cdppage.CaptureScreenshot, params)
+		}
 		switch {
 		case browser.IsTooLarge(err):
 			return tooLarge("the picture is over 12 MiB; ask for a jpeg, or for a part of the page")
@@ -120,7 +139,7 @@ func (t *tab) measure(selector string) (area, error) {
 // PDF returns a tab as it would be printed.
 func (s Sandbox) PDF(ctx context.Context, options client.PDFOptions) (document []byte, err error) {
 	paper := paperInches[cmp.Or(options.Paper, "a4")]
-	_, err = s.inExistingTab(ctx, client.InTab{Tab: options.Tab}, func(t *tab) error {
+	err = s.capture(ctx, options.Tab, func(t *tab) error {
 		printed, err := cdpcall.Call(t.ctx, t, cdppage.PrintToPDF, cdppage.PrintToPDFParams{
 			PaperWidth:      paper.width,
 			PaperHeight:     paper.height,

@@ -30,12 +30,19 @@ func must(t failer, err error) {
 // openTab opens a blank tab in a browser of the host.
 func openTab(t *testing.T, root devtools.Session) *tab {
 	t.Helper()
-	const timeout = 5 * time.Minute
 	page, err := root.OpenPage(t.Context(), "", false)
 	must(t, err)
+	return watchPage(t, root, page)
+}
+
+// watchPage starts a call on an attached page.
+func watchPage(t *testing.T, root devtools.Session, page devtools.Page) *tab {
+	const timeout = 5 * time.Minute
 	c := &call{Sandbox: Sandbox{Writes: &fakeWrites{}}, root: root, ctx: t.Context(), timeout: timeout}
 	c.deadline = c.afterTimeout(t.Context(), timeout)
-	return c.watch(page)
+	in := c.watch(page)
+	in.FollowRequests()
+	return in
 }
 
 func startTab(t *testing.T) *tab {

@@ -108,12 +108,13 @@ const (
 	openAlways
 )
 
-// inTab runs work while it holds the tab's lock, and then reports where the browser is.
-func (s Sandbox) inTab(
-	ctx context.Context, in client.InTab, open openPolicy, work func(*tab) error,
-) (page client.Page, err error) {
-	err = s.connect(ctx, in.TimeoutSeconds, func(c *call) error {
-		id, err := c.selectTab(in.Tab, open)
+// withTab runs work while it holds the tab's lock.
+func (s Sandbox) withTab(ctx context.Context, in client.InTab, open openPolicy, work func(*tab) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	peeked := s.peekTabState(ctx)
+	return s.connect(ctx, in.TimeoutSeconds, func(c *call) error {
+		id, err := c.selectTab(in.Tab, open, peeked)
 		if err != nil {
 			return err
 		}
@@ -129,12 +130,21 @@ func (s Sandbox) inTab(
 		if err != nil {
 			return errTabClosed
 		}
-		t := c.watch(attached)
+		return withoutRetry(work(c.watch(attached)))
+	})
+}
+
+// inTab is withTab for a call that follows the tab's requests, and then reports where the browser is.
+func (s Sandbox) inTab(
+	ctx context.Context, in client.InTab, open openPolicy, work func(*tab) error,
+) (page client.Page, err error) {
+	err = s.withTab(ctx, in, open, func(t *tab) error {
+		t.FollowRequests()
 		if err := work(t); err != nil {
-			return withoutRetry(t.explain(err))
+			return t.explain(err)
 		}
-		page, err = c.report(t)
-		return withoutRetry(err)
+		page, err = t.report(t)
+		return err
 	})
 	return page, err
 }
@@ -231,15 +241,22 @@ func (t *tab) explain(err error) error {
 }
 
 // pause waits between two polls of a page.
-func (t *tab) pause() error {
-	select {
-	case <-t.ctx.Done():
-		return context.Cause(t.ctx)
-	case <-t.Ended():
-		return devtools.ErrEnded
-	case <-time.After(pollInterval):
-		return nil
+func (t *tab) pause() error { return t.awaitEvent(pollInterval, func() bool { return false }) }
+
+// awaitEvent waits until isDone reports true, but no longer than limit. It calls isDone after each event of the tab.
+func (t *tab) awaitEvent(limit time.Duration, isDone func() bool) error {
+	passed := time.After(limit)
+	for t.ctx.Err() == nil && !isDone() {
+		select {
+		case <-t.GotEvent():
+		case <-t.ctx.Done():
+		case <-t.Ended():
+			return devtools.ErrEnded
+		case <-passed:
+			return nil
+		}
 	}
+	return context.Cause(t.ctx)
 }
 
 // timedOut reports whether the call's deadline has ended the tab's context.

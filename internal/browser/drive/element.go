@@ -75,11 +75,7 @@ func (t *tab) find(element client.Element) (object, error) {
 	if wanted, ok := parseRef(element.Ref); ok {
 		return t.findRef(wanted)
 	}
-	frames, err := t.frames(false)
-	if err != nil {
-		return object{}, err
-	}
-	return t.findSelector(frames[0], element.Selector)
+	return t.findSelector(&frame{Session: t.Session, id: t.TargetID}, element.Selector)
 }
 
 func (t *tab) findSelector(main *frame, selector string) (object, error) {
@@ -102,6 +98,9 @@ func (t *tab) findRef(wanted ref) (object, error) {
 	f, err := t.frameOf(wanted)
 	if err != nil {
 		return object{}, err
+	}
+	if f.parent != nil {
+		t.locked(func() { t.involvesOthers = true })
 	}
 	node, err := f.node(t.ctx, cdp.BackendNodeID(wanted.node))
 	if err != nil {
@@ -148,6 +147,8 @@ type stepResult struct {
 	Wait, Refuse string
 	// Done is set if the script has completed the whole action.
 	Done bool
+	// Scrolled is set if the script has scrolled to the element.
+	Scrolled bool
 	point
 }
 

@@ -63,10 +63,11 @@
       let first = null;
       const roots = [document];
       for (const root of roots) {
-        const matches = [...root.querySelectorAll(selector)];
-        const shown = matches.find(isShown);
+        // The first match is usually the answer, and finding it does not search the rest of the page.
+        const match = root.querySelector(selector);
+        const shown = match && (isShown(match) ? match : [...root.querySelectorAll(selector)].find(isShown));
         if (shown) return shown;
-        first ??= matches[0] ?? null;
+        first ??= match;
         for (const each of root.querySelectorAll("*")) if (each.shadowRoot) roots.push(each.shadowRoot);
       }
       return first;
@@ -79,8 +80,9 @@
       const drawn = getComputedStyle(target).display === "contents" ? target.children : [];
       let verdict = { wait: "is not visible" };
       for (const each of [target, ...(target.labels ?? []), ...drawn].filter(isShown)) {
-        if (scroll || aimAt(each).wait) each.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
-        if (!(verdict = aimAt(each)).wait) break;
+        if (!scroll && !(verdict = aimAt(each)).wait) break;
+        each.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+        if (!(verdict = { ...aimAt(each), scrolled: true }).wait) break;
       }
       return verdict;
     },

@@ -55,6 +55,8 @@ type tab struct {
 	remoteFrames map[string][]devtools.Page
 	// chooser is the input whose file chooser has opened, if any.
 	chooser fileChooser
+	// involvesOthers is set once the call involves a frame or another window, whose pending work the page cannot tell.
+	involvesOthers bool
 }
 
 type fileChooser struct {
@@ -68,7 +70,7 @@ func (c *call) watch(page devtools.Page) *tab {
 		"the page did not answer within %v; give it a longer timeout, or close its tab if it hangs", c.timeout)
 	t := &tab{call: c, loadingFrames: map[string]bool{}, remoteFrames: map[string][]devtools.Page{}}
 	t.ctx, t.end = endingAt(c.ctx, c.deadline, noAnswer)
-	t.Page = browser.Watch(page, func(event devtools.Message) bool { return t.onEvent(page, event) })
+	t.Page = browser.Attend(page, func(event devtools.Message) bool { return t.onEvent(page, event) })
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.watched = append(c.watched, t)
@@ -79,6 +81,7 @@ func (c *call) watch(page devtools.Page) *tab {
 type eventParams struct {
 	SessionID, FrameID, GUID, Message, DefaultPrompt string
 	Type                                             cdppage.DialogType
+	Disposition                                      cdppage.ClientNavigationDisposition
 	BackendNodeID                                    cdp.BackendNodeID
 	WaitingForDebugger                               bool
 	TargetInfo                                       cdpcall.Target
@@ -109,6 +112,12 @@ func (t *tab) onEvent(page devtools.Page, event devtools.Message) (handled bool)
 	case cdpcall.EventDownloadWillBegin:
 		if len(t.downloads) < maxRecorded && !slices.Contains(t.downloads, e.GUID) {
 			t.downloads = append(t.downloads, e.GUID)
+		}
+	case cdppage.FrameAttached.Method, cdppage.WindowOpen.Method:
+		t.involvesOthers = true
+	case cdppage.FrameRequestedNavigation.Method:
+		if e.FrameID != page.TargetID || e.Disposition != cdppage.ClientNavigationDispositionCurrentTab {
+			t.involvesOthers = true
 		}
 	case cdppage.FrameStartedLoading.Method:
 		if len(t.loadingFrames) < maxRecorded {
@@ -179,15 +188,16 @@ func (c *call) onBrowserEvent(event devtools.Message) {
 // resumePage lets a new page run. If the page is one of the call's pop-ups, the call watches it first.
 func (c *call) resumePage(page devtools.Page, isPopup bool) {
 	if isPopup {
-		c.watch(page).Stir()
+		c.watch(page).FollowRequests()
 		cdpcall.Send(page, cdppage.Enable, cdppage.EnableParams{})
 	}
 	cdpcall.Send(page, cdpruntime.RunIfWaitingForDebugger, cdp.Empty{})
 }
 
 // interceptPopups pauses each new page until resumePage. Otherwise its status and its download would be missed.
-func (c *call) interceptPopups() error {
-	return cdpcall.Run(c.ctx, c.root, cdptarget.SetAutoAttach, cdptarget.SetAutoAttachParams{
+// The browser handles the command before the action that follows it, so there is no need to wait.
+func (c *call) interceptPopups() {
+	cdpcall.Send(c.root, cdptarget.SetAutoAttach, cdptarget.SetAutoAttachParams{
 		AutoAttach:             true,
 		WaitForDebuggerOnStart: true,
 		Flatten:                new(true),

@@ -3,7 +3,6 @@ package drive
 import (
 	"context"
 	"path"
-	"time"
 
 	"github.com/chromedp/cdproto/dom"
 	cdppage "github.com/chromedp/cdproto/page"
@@ -142,13 +141,17 @@ func (t *tab) openChooser(element client.Element) (object, error) {
 			return object{}, err
 		}
 	}
-	err = t.click(at)
-	for clicked := time.Now(); err == nil && time.Since(clicked) < neverQuietLimit; err = t.pause() {
-		var chooser fileChooser
+	var chooser fileChooser
+	hasOpened := func() bool {
 		t.locked(func() { chooser = t.chooser })
-		if f := frameByID(frames, chooser.frameID); f != nil {
-			return f.node(t.ctx, chooser.node)
-		}
+		return frameByID(frames, chooser.frameID) != nil
+	}
+	err = t.click(at)
+	if err == nil {
+		err = t.awaitEvent(neverQuietLimit, hasOpened)
+	}
+	if f := frameByID(frames, chooser.frameID); f != nil {
+		return f.node(t.ctx, chooser.node)
 	}
 	if t.isDisconnect(err) {
 		return object{}, err

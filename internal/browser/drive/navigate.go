@@ -2,6 +2,7 @@ package drive
 
 import (
 	"context"
+	"math"
 	"net/url"
 	"regexp"
 	"slices"
@@ -43,15 +44,19 @@ func (t *tab) navigate(address string) error {
 		return t.stopLateLoad(err)
 	}
 	t.locked(func() { t.reloading = false })
-	for result.IsDownload {
-		if _, downloads := t.dialogsAndDownloads(); len(downloads) > 0 {
-			return nil
-		}
-		if err := t.pause(); err != nil {
-			return err
-		}
+	if result.IsDownload {
+		return t.awaitEvent(math.MaxInt64, t.hasDownloads)
+	}
+	// Until the page has loaded, a question to it would only take its time.
+	if _, err := t.awaitChange(0); err != nil && !t.timedOut() {
+		return err
 	}
 	return t.settle()
+}
+
+func (t *tab) hasDownloads() bool {
+	_, downloads := t.dialogsAndDownloads()
+	return len(downloads) > 0
 }
 
 var (

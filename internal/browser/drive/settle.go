@@ -15,33 +15,41 @@ import (
 	"cubby/internal/browser"
 	"cubby/internal/browser/cdpcall"
 	"cubby/internal/core"
+	"cubby/internal/guest/proto/pending"
 	"cubby/internal/sys/tail"
 )
 
 const (
 	// neverQuietLimit is how long a page that has its document may take to finish loading and become quiet.
 	neverQuietLimit = 5 * time.Second
+	// timerMargin lets a timer run that is due just as the page becomes quiet, as a debounce of 300 ms is.
+	timerMargin = 15 * time.Millisecond
+	// recheckInterval bounds the wait for what has no event, such as a person's decision or a time limit.
+	recheckInterval = 100 * time.Millisecond
 	// failureAborted ends a document's request if it is a download, has no content, or is overtaken by another.
 	failureAborted = "net::ERR_ABORTED"
 )
 
 // settle waits until the page has finished reacting to an action. It fails if a navigation that followed has failed.
+//
+// A page has finished when it has loaded and is quiet. If the page can tell that it has nothing pending, it would stay
+// quiet, and so settle does not wait for that.
 func (t *tab) settle() error {
 	var usableSince time.Time
 	var request string
+	t.Stir()
+	progress := t.Progress()
 	for isFirst := true; ; isFirst = false {
+		changes := progress.Changes
 		// The browser delays this call while a document is on its way, and answers it after the action's own events.
-		var readyState string
-		err := t.Call(t.ctx, `() => document.readyState`, nil, &readyState)
-		if isFirst {
-			t.Stir()
-		}
-		progress := t.Progress()
+		page, err := t.askPending(progress, isFirst)
+		progress = t.Progress()
 		if progress.Request != request {
 			request = progress.Request
 			usableSince = time.Time{}
 		}
-		awaitsDocument := request != "" && progress.Failure == "" && (progress.Status == 0 || readyState == "loading")
+		isParsing := page.ReadyState == "loading"
+		awaitsDocument := request != "" && progress.Failure == "" && (progress.Status == 0 || isParsing)
 		// The action has not had its effect until a person has decided on the write that it made.
 		if t.Writes.IsNewlyHeld() {
 			usableSince = time.Time{}
@@ -49,12 +57,13 @@ func (t *tab) settle() error {
 			if usableSince.IsZero() {
 				usableSince = time.Now()
 			}
-			isLoaded := !t.hasLoadingFrames() && (request == "" || readyState == "complete")
-			if (isLoaded && progress.Quiet) || time.Since(usableSince) > neverQuietLimit {
+			isLoaded := !t.hasLoadingFrames() && (request == "" || page.ReadyState == "complete")
+			isIdle := page.Idle && progress.Changes == changes && t.canEndEarly(progress)
+			if (isLoaded && (progress.Quiet || isIdle)) || time.Since(usableSince) > neverQuietLimit {
 				return t.loadFailure(progress)
 			}
 		}
-		err = t.pause()
+		progress, err = t.awaitChange(changes)
 		if t.timedOut() && !usableSince.IsZero() {
 			return t.loadFailure(progress)
 		}
@@ -62,6 +71,52 @@ func (t *tab) settle() error {
 			return t.stopLateLoad(err)
 		}
 	}
+}
+
+// askPending returns the page's state. If the page has no request in flight, askPending first waits until the page is
+// idle or quiet.
+func (t *tab) askPending(progress browser.Progress, isFirst bool) (pending.Answer, error) {
+	query := pending.Query{Drawn: true, AfterRequest: progress.HasRequested}
+	if !t.isFetching(progress) {
+		query.Limit = time.Until(progress.QuietAt) + timerMargin
+	}
+	page, isTracked, err := pending.Await(t.ctx, t.Session, query)
+	if err == nil && !isTracked {
+		err = t.Call(t.ctx, `() => document.readyState`, nil, &page.ReadyState)
+	}
+	// A page may be slow to get to the action's events, so the quiet time starts when it has answered.
+	if isFirst && (!isTracked || query.Limit == 0) {
+		t.Stir()
+	}
+	return page, err
+}
+
+// awaitChange waits until the page is worth asking again, and returns its progress then. That is when its requests
+// have changed and ended, when it has become quiet, or else after recheckInterval.
+func (t *tab) awaitChange(changes int) (browser.Progress, error) {
+	limit := recheckInterval
+	if untilQuiet := time.Until(t.Progress().QuietAt); untilQuiet > 0 {
+		limit = min(limit, untilQuiet)
+	}
+	err := t.awaitEvent(limit, func() bool {
+		progress := t.Progress()
+		return progress.Changes != changes && !t.isFetching(progress)
+	})
+	return t.Progress(), err
+}
+
+func (t *tab) isFetching(progress browser.Progress) bool {
+	return progress.InFlight || t.hasLoadingFrames()
+}
+
+// canEndEarly reports whether the browser has nothing pending for an idle page. A failed load is followed by an error
+// page or by a download.
+func (t *tab) canEndEarly(progress browser.Progress) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	isPopup := t != t.watched[0]
+	awaitsFirstRequest := isPopup && progress.Request == ""
+	return !progress.InFlight && progress.Failure == "" && !t.involvesOthers && !awaitsFirstRequest
 }
 
 func (t *tab) hasLoadingFrames() bool {
@@ -113,9 +168,7 @@ func (t *tab) remedyFor(host, port, reason string) string {
 
 // act runs a user's action on the page, and waits for its effects, in this tab and in any pop-up.
 func (t *tab) act(action func() error) error {
-	if err := t.interceptPopups(); err != nil {
-		return err
-	}
+	t.interceptPopups()
 	// A page may close itself when it is clicked, which is not a failure.
 	if err := t.runAndSettle(action); err != nil && !t.closed() {
 		return err

@@ -2,10 +2,12 @@ package drive
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"slices"
 
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/core"
 )
 
@@ -47,6 +49,35 @@ func (b *limitedBuffer) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+// readTabState returns the sandbox's tabState, and the text that it was stored as.
+func (s Sandbox) readTabState(ctx context.Context) (tabState, []byte, error) {
+	var stored limitedBuffer
+	// A file that is missing or unreadable counts as empty, but a busy guest may still have a good one.
+	switch err := s.Agent.ReadFile(ctx, tabStateFile, &stored); {
+	case err == nil:
+		return parseTabState(stored.content), stored.content, nil
+	case core.CodeOf(err) == core.CodeGuestBusy:
+		return tabState{}, nil, err
+	}
+	return tabState{}, nil, nil
+}
+
+// peekTabState starts to read the sandbox's tabState, without its lock. A failure gives the zero state.
+func (s Sandbox) peekTabState(ctx context.Context) <-chan tabState {
+	result := make(chan tabState, 1)
+	go func() {
+		state, _, _ := s.readTabState(ctx) // the caller then reads it again, under the lock
+		result <- state
+	}()
+	return result
+}
+
+// describes reports whether the state knows exactly the open tabs, and has one of them as its current tab.
+func (s tabState) describes(open []cdpcall.Target) bool {
+	isUnknown := func(tab cdpcall.Target) bool { return !slices.Contains(s.Tabs, tab.TargetID) }
+	return len(open) == len(s.Tabs) && !slices.ContainsFunc(open, isUnknown) && slices.Contains(s.Tabs, s.Current)
+}
+
 // updateTabState reads the sandbox's tabState, passes it to change, and writes it back, all under a lock.
 func (c *call) updateTabState(change func(*tabState) error) error {
 	unlock, err := c.Turns.tabStates.Lock(c.ctx, c.ID)
@@ -55,13 +86,8 @@ func (c *call) updateTabState(change func(*tabState) error) error {
 	}
 	defer unlock()
 
-	var stored limitedBuffer
-	var state tabState
-	// A file that is missing or unreadable counts as empty, but a busy guest may still have a good one.
-	switch err := c.Agent.ReadFile(c.ctx, tabStateFile, &stored); {
-	case err == nil:
-		state = parseTabState(stored.content)
-	case core.CodeOf(err) == core.CodeGuestBusy:
+	state, stored, err := c.readTabState(c.ctx)
+	if err != nil {
 		return err
 	}
 	if err := change(&state); err != nil {
@@ -71,7 +97,7 @@ func (c *call) updateTabState(change func(*tabState) error) error {
 	if err != nil {
 		return err
 	}
-	if bytes.Equal(text, stored.content) {
+	if bytes.Equal(text, stored) {
 		return nil
 	}
 	_, err = c.Agent.WriteFile(c.ctx, tabStateFile, bytes.NewReader(text), int64(len(text)), 0o600)

@@ -81,7 +81,28 @@ func (c *call) tabs() (tabs []client.Tab, err error) {
 
 // selectTab returns the id of the tab that a call is for, and makes that tab current.
 // An empty id stands for the current tab, or for a new tab if the policy says so.
-func (c *call) selectTab(id string, open openPolicy) (string, error) {
+// Most calls stay in the current tab. For those, a state that was peeked at while the call connected is enough.
+func (c *call) selectTab(id string, open openPolicy, peeked <-chan tabState) (string, error) {
+	if open == openAlways {
+		return c.switchTab(id, open)
+	}
+	targets, err := c.openTabs()
+	if err != nil {
+		return "", err
+	}
+	select {
+	case <-c.ctx.Done():
+		return "", context.Cause(c.ctx)
+	case state := <-peeked:
+		if state.describes(targets) && (id == "" || id == state.Current) {
+			return state.Current, nil
+		}
+	}
+	return c.switchTab(id, open)
+}
+
+// switchTab is selectTab for a call that may change the tabState.
+func (c *call) switchTab(id string, open openPolicy) (string, error) {
 	err := c.updateTabState(func(state *tabState) error {
 		tabs, err := c.refreshTabs(state)
 		if err != nil {
@@ -120,18 +141,24 @@ func (c *call) makeCurrent(id string) error {
 	})
 }
 
+// openTabs returns the browser's tabs, in no order. A hidden page that has left its first address is among them.
+func (c *call) openTabs() ([]cdpcall.Target, error) {
+	targets, err := cdpcall.Targets(c.ctx, c.root)
+	tabs := slices.DeleteFunc(targets, func(target cdpcall.Target) bool {
+		return !target.IsTab() || target.URL == devtools.HiddenURL
+	})
+	return tabs[:min(len(tabs), 2*maxTabs)], err
+}
+
 // refreshTabs lists the tabs, and updates state.Tabs to match.
 func (c *call) refreshTabs(state *tabState) ([]client.Tab, error) {
-	targets, err := cdpcall.Targets(c.ctx, c.root)
+	targets, err := c.openTabs()
 	if err != nil {
 		return nil, err
 	}
 	open := map[string]cdpcall.Target{}
 	var newIDs []string
 	for _, target := range targets {
-		if !target.IsTab() || target.URL == devtools.HiddenURL || len(open) >= 2*maxTabs {
-			continue
-		}
 		open[target.TargetID] = target
 		if !slices.Contains(state.Tabs, target.TargetID) {
 			newIDs = append(newIDs, target.TargetID)
