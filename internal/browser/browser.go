@@ -38,18 +38,18 @@ type Browser struct {
 
 // Connect connects to a guest's resident browser. The connection also ends with ctx.
 func Connect(ctx context.Context, guest *agentclient.Client) (*Browser, error) {
-	return connect(ctx, guest.Connect, wire.BrowserPort)
+	return connect(ctx, guest, guest.Connect, wire.BrowserPort)
 }
 
 // ConnectToWatch connects to any of the guest's browsers as an observer.
 // The agent does not rely on an observer to answer dialogs.
 func ConnectToWatch(ctx context.Context, guest *agentclient.Client, port uint16) (*Browser, error) {
-	return connect(ctx, guest.Watch, port)
+	return connect(ctx, guest, guest.Watch, port)
 }
 
-func connect(ctx context.Context, open agentclient.Dialer, port uint16) (*Browser, error) {
+func connect(ctx context.Context, guest *agentclient.Client, open agentclient.Dialer, port uint16) (*Browser, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	socket, err := dialPort(ctx, open, port)
+	socket, err := dialPort(ctx, guest, open, port)
 	if err != nil {
 		cancel()
 		return nil, err
@@ -78,10 +78,12 @@ func (b *Browser) Root() devtools.Session { return b.root }
 
 // Dial opens the DevTools WebSocket of a guest's resident browser. The socket ends with ctx.
 func Dial(ctx context.Context, guest *agentclient.Client) (*websocket.Conn, error) {
-	return dialPort(ctx, guest.Connect, wire.BrowserPort)
+	return dialPort(ctx, guest, guest.Connect, wire.BrowserPort)
 }
 
-func dialPort(ctx context.Context, open agentclient.Dialer, port uint16) (*websocket.Conn, error) {
+func dialPort(
+	ctx context.Context, guest *agentclient.Client, open agentclient.Dialer, port uint16,
+) (*websocket.Conn, error) {
 	transport := &http.Transport{
 		MaxResponseHeaderBytes: 16 << 10,
 		DialContext:            func(context.Context, string, string) (net.Conn, error) { return open(ctx, port) },
@@ -91,11 +93,23 @@ func dialPort(ctx context.Context, open agentclient.Dialer, port uint16) (*webso
 		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
+	options := &websocket.DialOptions{HTTPClient: client}
+	isResident := port == wire.BrowserPort
+	if known := guest.BrowserURL.Load(); known != nil && isResident {
+		// A browser that has restarted has another address, and refuses this one.
+		socket, refusal, err := websocket.Dial(ctx, *known, options)
+		if err == nil || refusal == nil {
+			return socket, Explain(ctx, err)
+		}
+	}
 	address, err := debuggerURL(ctx, client)
 	if err != nil {
 		return nil, Explain(ctx, fmt.Errorf("find the DevTools address: %w", err))
 	}
-	socket, _, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: client})
+	if isResident {
+		guest.BrowserURL.Store(&address)
+	}
+	socket, _, err := websocket.Dial(ctx, address, options)
 	return socket, Explain(ctx, err)
 }
 

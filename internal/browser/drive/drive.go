@@ -180,7 +180,7 @@ func (c *call) report(acted *tab) (client.Page, error) {
 			acted = popup
 		}
 	}
-	target, err := cdpcall.TargetByID(c.ctx, c.root, acted.TargetID)
+	target, err := acted.target()
 	shown, status := describeTab(target), acted.Progress().Status
 	if err != nil {
 		tabs, err := c.tabs()
@@ -204,6 +204,20 @@ func (c *call) report(acted *tab) (client.Page, error) {
 		Downloads: downloads,
 		Writes:    writes,
 	}, nil
+}
+
+// target returns the browser's description of the tab. The browser hears of a new title or URL a moment after the page
+// has changed it, so target waits briefly until the browser agrees with an idle page.
+func (t *tab) target() (cdpcall.Target, error) {
+	const limit, interval = 100 * time.Millisecond, 2 * time.Millisecond
+	for start := time.Now(); ; time.Sleep(interval) {
+		target, err := cdpcall.TargetByID(t.call.ctx, t.root, t.TargetID)
+		// For a page without a title, the browser makes one up.
+		agrees := target.URL == t.idle.URL && (target.Title == t.idle.Title || t.idle.Title == "")
+		if err != nil || !t.idle.Idle || agrees || time.Since(start) > limit {
+			return target, err
+		}
+	}
 }
 
 var errTabClosed error = core.Errorf(core.CodeTabNotFound, "the tab has closed; list the tabs to see which are left")

@@ -16,6 +16,7 @@ import (
 	"cubby/internal/browser"
 	"cubby/internal/browser/cdpcall"
 	"cubby/internal/guest/proto/devtools"
+	"cubby/internal/guest/proto/pending"
 	"cubby/internal/sys/tail"
 )
 
@@ -55,6 +56,8 @@ type tab struct {
 	remoteFrames map[string][]devtools.Page
 	// chooser is the input whose file chooser has opened, if any.
 	chooser fileChooser
+	// idle is the page's answer if the latest settle has ended early. Only the call's own goroutine uses it.
+	idle pending.Answer
 	// involvesOthers is set once the call involves a frame or another window, whose pending work the page cannot tell.
 	involvesOthers bool
 }

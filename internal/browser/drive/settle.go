@@ -37,6 +37,7 @@ const (
 func (t *tab) settle() error {
 	var usableSince time.Time
 	var request string
+	t.idle = pending.Answer{}
 	t.Stir()
 	progress := t.Progress()
 	for isFirst := true; ; isFirst = false {
@@ -58,8 +59,11 @@ func (t *tab) settle() error {
 				usableSince = time.Now()
 			}
 			isLoaded := !t.hasLoadingFrames() && (request == "" || page.ReadyState == "complete")
-			isIdle := page.Idle && progress.Changes == changes && t.canEndEarly(progress)
-			if (isLoaded && (progress.Quiet || isIdle)) || time.Since(usableSince) > neverQuietLimit {
+			if isLoaded && page.Idle && progress.Changes == changes && t.canEndEarly(progress) {
+				t.idle = page
+				return nil
+			}
+			if (isLoaded && progress.Quiet) || time.Since(usableSince) > neverQuietLimit {
 				return t.loadFailure(progress)
 			}
 		}

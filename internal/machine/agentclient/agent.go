@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"cubby/internal/core"
@@ -34,6 +35,8 @@ type Client struct {
 	listingBytes int
 	// CheckWrites is called before a command's exit or a written file is reported. If it fails, its error is reported.
 	CheckWrites func() error
+	// BrowserURL holds the latest DevTools address of the guest's resident browser, which saves asking for it.
+	BrowserURL *atomic.Pointer[string]
 }
 
 // New returns a client. The token of a guest that has just booted is empty.
@@ -41,6 +44,7 @@ func New(dial Dialer, token string) *Client {
 	return &Client{
 		dial: dial, token: token, silence: silenceLimit, clock: &guestClock{}, listingBytes: maxListingBytes,
 		CheckWrites: func() error { return nil },
+		BrowserURL:  &atomic.Pointer[string]{},
 	}
 }
 

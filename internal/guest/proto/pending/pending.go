@@ -24,7 +24,7 @@ type Query struct {
 	Limit time.Duration
 	// Drawn asks for an animation frame first, in which the page's observers and scroll listeners run.
 	Drawn bool
-	// AfterRequest says that the page has just made a request, to which a socket or a worker may bring the answer.
+	// AfterRequest says that the page has just made a request, whose answer may come by a socket or a long poll.
 	AfterRequest bool
 }
 
@@ -34,6 +34,8 @@ type Answer struct {
 	Idle bool
 	// ReadyState is document.readyState.
 	ReadyState string
+	// Title and URL are those of an idle page, as the page tells them. A page can lie.
+	Title, URL string
 }
 
 const queryScript = `(() => {

@@ -1,7 +1,7 @@
 // Tracks the work that a page has pending, so that a browser call need not wait for a page that has none.
 //
 // DevTools reports timers only to a debugger or in a trace, and both slow the page. So this script wraps the functions
-// that start work, before the page's scripts can keep a reference to them. The page's callbacks, timer ids and promises
+// that start work, before the page's scripts can keep a reference to them. The page's callbacks and promises
 // are untouched, and the script adds no global: the server reaches it by an event.
 (() => {
   // A page with frames never counts as idle, so a frame needs no tracker.
@@ -15,7 +15,8 @@
   const postTask = scheduler.postTask.bind(scheduler);
   const animations = Document.prototype.getAnimations.bind(document);
   const frameCount = getOwnPropertyDescriptor(window, "length").get.bind(window);
-  const readyState = getOwnPropertyDescriptor(Document.prototype, "readyState").get.bind(document);
+  const getterOf = (name) => getOwnPropertyDescriptor(Document.prototype, name).get.bind(document);
+  const [readyState, title, url] = ["readyState", "title", "URL"].map(getterOf);
 
   // Chromium may delay a nested timer by this many milliseconds.
   const shortestDelay = 4;
@@ -28,9 +29,11 @@
   const timers = { __proto__: null };
   let timersSet = 0;
   let busyUntil = 0;
-  let wantsFrame = false;
-  let wantsIdleTime = false;
-  let hasPostedTask = false;
+  // These count the callbacks that the page has asked for, and how many of those are known to have run.
+  const frames = { asked: 0, served: 0 };
+  const idleTimes = { asked: 0, served: 0 };
+  // openRequests includes a request from before the call, such as a long poll, which DevTools does not report.
+  let openRequests = 0;
   // hasPeer is set once the page has a socket or a worker, which can send it a message at any time.
   let hasPeer = false;
 
@@ -38,6 +41,7 @@
     busyUntil = max(busyUntil, now() + duration);
   };
   const noteUnseenWork = () => busyFor(unseenWork);
+  const askForFrame = () => frames.asked++;
 
   // Calls note(arguments, result) after each call of an owner's functions. A proxy keeps their names and lengths.
   const afterCalls = (owner, names, note) => {
@@ -78,14 +82,26 @@
   afterCalls(window, ["setTimeout"], (values, id) => noteTimer(id, values[1], false));
   afterCalls(window, ["setInterval"], (values, id) => noteTimer(id, values[1], true));
   afterCalls(window, ["clearTimeout", "clearInterval"], (values) => delete timers[numberOf(values[0])]);
-  afterCalls(window, ["requestAnimationFrame"], () => (wantsFrame = true));
-  afterCalls(window, ["requestIdleCallback"], () => (wantsIdleTime = true));
+  afterCalls(window, ["requestAnimationFrame"], askForFrame);
+  afterCalls(window, ["requestIdleCallback"], () => idleTimes.asked++);
   afterCalls(Scheduler.prototype, ["postTask"], (values) => busyFor(min(numberOf(values[1]?.delay), unseenWork)));
-  afterCalls(MessagePort.prototype, ["postMessage"], () => (hasPeer ? noteUnseenWork() : (hasPostedTask = true)));
+  // A message that stays within the page has arrived by the next frame.
+  afterCalls(MessagePort.prototype, ["postMessage"], () => (hasPeer ? noteUnseenWork() : askForFrame()));
+  addEventListener("message", askForFrame, true);
   afterCalls(window, ["WebSocket", "EventSource", "Worker", "SharedWorker", "RTCPeerConnection"], () => {
     hasPeer = true;
     noteUnseenWork();
   });
+
+  const noteEndedRequests = (entries) => {
+    for (const { initiatorType } of entries) {
+      if (initiatorType === "fetch" || initiatorType === "xmlhttprequest") openRequests = max(openRequests - 1, 0);
+    }
+  };
+  const requestObserver = new PerformanceObserver((list) => noteEndedRequests(list.getEntries()));
+  requestObserver.observe({ type: "resource" });
+  afterCalls(window, ["fetch"], () => openRequests++);
+  afterCalls(XMLHttpRequest.prototype, ["send"], () => openRequests++);
 
   // These functions hand work to another thread or process.
   const unseen = {
@@ -133,14 +149,14 @@
   for (const owner of [window, Element.prototype]) {
     afterCalls(owner, ["scroll", "scrollBy", "scrollIntoView", "scrollTo"], () => busyFor(scrollStart));
   }
-  const scrollKey = /^(Page(Up|Down)|Home|End|Arrow\w+| )$/;
-  addEventListener("keydown", (event) => scrollKey.test(event.key) && busyFor(scrollStart), true);
+  const mayScroll = ({ key, target }) => /^(Page(Up|Down)|Home|End|Arrow\w+)$/.test(key) || (key === " " && !target.select);
+  addEventListener("keydown", (event) => mayScroll(event) && busyFor(scrollStart), true);
   // The first scroll event may be a jump. A second soon after it belongs to a scroll that is still going on.
   let scrolledAt = -Infinity;
   const noteScroll = () => {
     if (now() - scrolledAt < scrollStart) busyFor(scrollStart / 2);
     scrolledAt = now();
-    wantsFrame = true;
+    askForFrame();
   };
   addEventListener("scroll", noteScroll, true);
 
@@ -159,25 +175,44 @@
   const willEnd = (animation) =>
     animation.playState === "running" && animation.effect?.getComputedTiming().endTime < Infinity;
 
-  // Other windows have timers of their own, and a peer may answer a request with a message.
-  const dependsOnOthers = (query) => frameCount() > 0 || window.opener || window.closed || (hasPeer && query.afterRequest);
+  // Other windows have timers of their own, and a peer or a long poll may bring the answer to a request.
+  const dependsOnOthers = (query) => {
+    noteEndedRequests(requestObserver.takeRecords());
+    const awaitsPush = query.afterRequest && (hasPeer || openRequests > 0);
+    return awaitsPush || frameCount() > 0 || window.opener || window.closed;
+  };
+
+  const isWaiting = (callbacks) => callbacks.served < callbacks.asked;
+  // Resolves once the page's callbacks of one kind have run, since the browser runs them in order.
+  const serve = async (callbacks, request) => {
+    const { asked } = callbacks;
+    await new Promise((resolve) => request(resolve));
+    callbacks.served = asked;
+  };
+  const followAnimations = () => animations().some(willEnd) && askForFrame();
 
   // Resolves to true as soon as nothing is left to run before the deadline, and to false once that has passed.
   const becomeIdle = async (query, deadline) => {
-    while (now() < deadline && !dependsOnOthers(query)) {
+    if (query.drawn) askForFrame();
+    while (now() < deadline) {
       const start = now();
-      const needsFrame = wantsFrame || query.drawn;
-      const needsIdleTime = wantsIdleTime;
-      wantsFrame = wantsIdleTime = hasPostedTask = false;
-      // Each of these callbacks runs after those of its kind that the page has asked for.
-      if (needsFrame) await new Promise((resolve) => requestAnimationFrame(resolve));
-      if (needsIdleTime) await new Promise((resolve) => requestIdleCallback(resolve));
+      if (isWaiting(frames)) {
+        await serve(frames, requestAnimationFrame);
+        // An animation that ends just after this frame sends its event in the next.
+        followAnimations();
+      }
+      if (isWaiting(idleTimes)) await serve(idleTimes, requestIdleCallback);
+      // A task of the lowest priority runs after the page's own.
       await postTask(() => {}, { priority: "background" });
+      followAnimations();
 
       const next = min(nextTimer(start, deadline), busyUntil >= start ? busyUntil : Infinity);
-      if (next < Infinity) await new Promise((resolve) => setTimeout(resolve, ceil(min(next, deadline) - now())));
-      else if (animations().some(willEnd)) wantsFrame = true;
-      else if (!wantsFrame && !wantsIdleTime && !hasPostedTask) return !dependsOnOthers(query);
+      if (next < Infinity) {
+        await new Promise((resolve) => setTimeout(resolve, ceil(min(next, deadline) - now())));
+        if (query.drawn) askForFrame();
+      } else if (!isWaiting(frames) && !isWaiting(idleTimes)) {
+        return !dependsOnOthers(query);
+      }
     }
     return false;
   };
@@ -189,7 +224,7 @@
       becomeIdle(query, now() + query.limit).then((idle) => {
         if (!idle) return;
         clearTimeout(timer);
-        resolve({ idle, readyState: readyState() });
+        resolve({ idle, readyState: readyState(), title: title(), url: url() });
       }, () => {}); // the page has broken a built-in function, and the timer answers
     });
   addEventListener("cubby-pending", ({ detail }) => (detail.answer = answer(detail)));
