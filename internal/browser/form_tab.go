@@ -150,7 +150,7 @@ func (t *formTab) documentOf(ctx context.Context, in frame) (*document, error) {
 func (t *formTab) isSettled() bool {
 	state, settled := t.page.state()
 	// A pop-up may have loaded before it was attached to.
-	return settled || (state.requestID == "" && t.page.Progress().Quiet)
+	return settled || (state.requestID == "" && !t.page.isBusy())
 }
 
 // sleep waits for a duration. It fails if ctx ends or the browser disconnects first.

@@ -57,6 +57,9 @@ type request struct {
 	start time.Time
 	// key is the evidence.RequestKey of a same-site data request, and empty for any other request.
 	key string
+	// isWorker marks a worker's own script. Only the worker is told when that request ends, so here it never does.
+	// isOnNetwork is set from when its headers are sent until the response comes, which the page is told.
+	isWorker, isOnNetwork bool
 }
 
 // SiteOf returns the registrable domain of a URL's host.

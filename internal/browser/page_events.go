@@ -21,6 +21,7 @@ const maxOrigins = 32
 // pageEvent has the fields that a Page reads of any event.
 type pageEvent struct {
 	RequestID, FrameID, ErrorText, URL string
+	LoaderID                           string
 	Type                               network.ResourceType
 	Disposition                        cdppage.ClientNavigationDisposition
 	StatusCode                         int
@@ -42,7 +43,11 @@ func (p *Page) onEvent(event devtools.Message) {
 	switch event.Method {
 	case network.RequestWillBeSent.Method:
 		p.onRequest(e)
+	case network.RequestWillBeSentExtraInfo.Method:
+		p.onWorkerScript(e.RequestID, true)
+		return
 	case network.ResponseReceived.Method, network.ResponseReceivedExtraInfo.Method:
+		p.onWorkerScript(e.RequestID, false)
 		p.onResponse(e)
 		return
 	case network.LoadingFailed.Method:
@@ -108,7 +113,7 @@ func (p *Page) onRequest(e pageEvent) {
 	if !mayChangePage || len(p.requests) >= maxRequests {
 		return
 	}
-	pending := request{start: time.Now()}
+	pending := request{start: time.Now(), isWorker: e.Type == network.ResourceTypeScript && e.LoaderID == ""}
 	if isDataRequest(e.Type) && SiteOf(e.Request.URL) == SiteOf(p.url) {
 		pending.key = evidence.RequestKey(e.Request.Method, Bare(e.Request.URL))
 	}
@@ -117,6 +122,16 @@ func (p *Page) onRequest(e pageEvent) {
 		p.statuses[first] = evidence.Redirected
 	}
 	p.requests[e.RequestID] = pending
+}
+
+// onWorkerScript notes that a request has reached the network or has been answered, if it is for a worker's script.
+func (p *Page) onWorkerScript(id string, isOnNetwork bool) {
+	if pending := p.requests[id]; pending.isWorker {
+		pending.isOnNetwork = isOnNetwork
+		p.requests[id] = pending
+		p.lastChange = time.Now()
+		p.changes++
+	}
 }
 
 func (p *Page) onResponse(e pageEvent) {

@@ -69,14 +69,18 @@ type Progress struct {
 func (p *Page) Progress() Progress {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	awaitsRequest := false
+	for _, pending := range p.requests {
+		awaitsRequest = awaitsRequest || (pending.isRecent() && (!pending.isWorker || pending.isOnNetwork))
+	}
 	return Progress{
 		Request:      p.requestID,
 		URL:          p.url,
 		Status:       p.status,
 		Failure:      p.failure,
-		Quiet:        !p.busy(),
+		Quiet:        !awaitsRequest && time.Since(p.lastChange) >= quietTime,
 		QuietAt:      p.lastChange.Add(quietTime),
-		InFlight:     p.awaitsRequest() || len(p.assets) > 0,
+		InFlight:     awaitsRequest || len(p.assets) > 0,
 		HasRequested: p.hasRequested,
 		Changes:      p.changes,
 	}
@@ -86,14 +90,20 @@ func (p *Page) Progress() Progress {
 func (p *Page) GotEvent() <-chan struct{} { return p.gotEvent }
 
 // busy reports whether the page has changed just now, or waits for a request. The caller holds the lock.
-func (p *Page) busy() bool { return time.Since(p.lastChange) < quietTime || p.awaitsRequest() }
-
-// awaitsRequest reports whether a request that may change the page is in flight. The caller holds the lock.
-func (p *Page) awaitsRequest() bool {
+func (p *Page) busy() bool {
+	busy := time.Since(p.lastChange) < quietTime
 	for _, pending := range p.requests {
-		if time.Since(pending.start) < longRequest {
-			return true
-		}
+		busy = busy || pending.isRecent()
 	}
-	return false
+	return busy
 }
+
+// isBusy is busy for a caller that does not hold the lock.
+func (p *Page) isBusy() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.busy()
+}
+
+// isRecent reports whether a request is too young to count as a stream.
+func (r request) isRecent() bool { return time.Since(r.start) < longRequest }

@@ -2,6 +2,7 @@ package drive
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 
 	"cubby/client"
 	_ "cubby/e2e/fixture/seeded"
+	"cubby/internal/browser/cdpcall"
 	"cubby/internal/core"
 )
 
@@ -142,4 +144,23 @@ func TestOnlyTheLatestVerdictOnAHostCounts(t *testing.T) {
 	if got := fmt.Sprintf("%q", []string{refusalOf(log, "a", "80"), refusalOf(log, "a", "81"), refusalOf(log, "b.", "80"), refusalOf(log, "c", "80")}); got != `["" "port" "name" ""]` {
 		t.Error(got)
 	}
+}
+
+// A call skips the refresh of a state that describes the open tabs, so that refresh must have nothing to change.
+func TestAStateDescribesOnlyTheSameTabs(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		id := rapid.SampledFrom([]string{"a", "b", "c"})
+		ids := rapid.SliceOfNDistinct(id, 0, 3, rapid.ID)
+		state := tabState{Tabs: ids.Draw(t, "known"), Current: id.Draw(t, "current")}
+		openIDs := ids.Draw(t, "open")
+		var open []cdpcall.Target
+		for _, each := range openIDs {
+			open = append(open, cdpcall.Target{TargetID: each})
+		}
+		slices.Sort(openIDs)
+		want := slices.Equal(openIDs, slices.Sorted(slices.Values(state.Tabs))) && slices.Contains(openIDs, state.Current)
+		if state.describes(open) != want {
+			t.Fatalf("%+v and %q should give %v", state, openIDs, want)
+		}
+	})
 }

@@ -36,14 +36,19 @@ const (
 // quiet, and so settle does not wait for that.
 func (t *tab) settle() error {
 	var usableSince time.Time
-	var request string
 	t.idle = pending.Answer{}
 	t.Stir()
 	progress := t.Progress()
+	request := progress.Request
 	for isFirst := true; ; isFirst = false {
 		changes := progress.Changes
+		query := pending.Query{Drawn: true, AfterRequest: progress.HasRequested}
+		if !t.isFetching(progress) {
+			usableSince = cmp.Or(usableSince, time.Now())
+			query.Limit = min(time.Until(progress.QuietAt)+timerMargin, neverQuietLimit-time.Since(usableSince))
+		}
 		// The browser delays this call while a document is on its way, and answers it after the action's own events.
-		page, err := t.askPending(progress, isFirst)
+		page, err := t.askPending(query, isFirst)
 		progress = t.Progress()
 		if progress.Request != request {
 			request = progress.Request
@@ -55,9 +60,7 @@ func (t *tab) settle() error {
 		if t.Writes.IsNewlyHeld() {
 			usableSince = time.Time{}
 		} else if err == nil && !awaitsDocument {
-			if usableSince.IsZero() {
-				usableSince = time.Now()
-			}
+			usableSince = cmp.Or(usableSince, time.Now())
 			isLoaded := !t.hasLoadingFrames() && (request == "" || page.ReadyState == "complete")
 			if isLoaded && page.Idle && progress.Changes == changes && t.canEndEarly(progress) {
 				t.idle = page
@@ -77,13 +80,8 @@ func (t *tab) settle() error {
 	}
 }
 
-// askPending returns the page's state. If the page has no request in flight, askPending first waits until the page is
-// idle or quiet.
-func (t *tab) askPending(progress browser.Progress, isFirst bool) (pending.Answer, error) {
-	query := pending.Query{Drawn: true, AfterRequest: progress.HasRequested}
-	if !t.isFetching(progress) {
-		query.Limit = time.Until(progress.QuietAt) + timerMargin
-	}
+// askPending is pending.Await, but also gives the ready state of a page that has no tracker.
+func (t *tab) askPending(query pending.Query, isFirst bool) (pending.Answer, error) {
 	page, isTracked, err := pending.Await(t.ctx, t.Session, query)
 	if err == nil && !isTracked {
 		err = t.Call(t.ctx, `() => document.readyState`, nil, &page.ReadyState)

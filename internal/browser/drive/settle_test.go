@@ -44,6 +44,11 @@ func startSite(t *testing.T) string {
 		case <-r.Context().Done():
 		}
 	})
+	mux.HandleFunc("/worker.js", func(w http.ResponseWriter, _ *http.Request) {
+		time.Sleep(500 * time.Millisecond)
+		w.Header().Set("Content-Type", "text/javascript")
+		_, _ = io.WriteString(w, "postMessage(0)")
+	})
 	mux.HandleFunc("/file", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Disposition", "attachment")
 		_, _ = io.WriteString(w, "text")
@@ -152,6 +157,7 @@ func TestWhenACallReturns(t *testing.T) {
 	run("a long poll", waitsForAnAnswer(`void fetch("poll").then(done)`, `fetch('post')`))
 	run("a worker", waitsForAnAnswer(`worker = new Worker("data:,postMessage(0); onmessage = () => setTimeout(postMessage, 80, 0)");
 		new Promise((started) => worker.onmessage = started)`, `worker.onmessage = done; worker.postMessage(0)`))
+	run("a worker's script", waitsForAWorkersScript)
 	run("a moving element", waitsForAnElementToStop)
 	run("what the page sees", func(t *testing.T, tracked trackedTab) { leavesThePageAsItWas(t, tracked, plain) })
 	group.Wait()
@@ -169,7 +175,7 @@ func waitsForWhatAClickStarted(run runCase) {
 		"nested timers":     button(`const again = setTimeout; ` + repeat),
 		"an interval":       button(`let n = 0, id = setInterval(() => ++n == 3 && (clearInterval(id), done()), 25)`),
 		"animation frames":  button(`const again = requestAnimationFrame; ` + repeat),
-		"idle callbacks":    button(`requestIdleCallback(() => requestIdleCallback(done))`),
+		"idle callbacks":    button(`const again = (f) => requestIdleCallback(f, {timeout: 100}); again(() => again(done))`),
 		"window messages":   button(`const again = (f) => { onmessage = f; postMessage(0) }; ` + repeat),
 		"a posted task":     button(`scheduler.postTask(done, {delay: 80})`),
 		"messages": button(`const {port1, port2} = new MessageChannel(), again = (f) => { port1.onmessage = f;
@@ -207,6 +213,15 @@ func waitsForAnAnswer(script, onClick string) func(*testing.T, trackedTab) {
 		must(t, in.clickOn(client.ClickRequest{Element: theButton}))
 		wantDone(t, in)
 	}
+}
+
+// A worker's script has no event for its end, and must not keep the page from becoming quiet.
+func waitsForAWorkersScript(t *testing.T, tracked trackedTab) {
+	in := tracked.load(t, `<script>new Worker("worker.js").onmessage = done; new Worker("data:,")</script>`)
+	if progress := in.Progress(); !progress.Quiet {
+		t.Errorf("the call has given up on the page: %+v", progress)
+	}
+	wantDone(t, in)
 }
 
 func waitsForAnElementToStop(t *testing.T, tracked trackedTab) {

@@ -1,7 +1,7 @@
 // Tracks the work that a page has pending, so that a browser call need not wait for a page that has none.
 //
 // DevTools reports timers only to a debugger or in a trace, and both slow the page. So this script wraps the functions
-// that start work, before the page's scripts can keep a reference to them. The page's callbacks and promises
+// that start work, before the page's scripts can keep a reference to them. The page's promises and timer callbacks
 // are untouched, and the script adds no global: the server reaches it by an event.
 (() => {
   // A page with frames never counts as idle, so a frame needs no tracker.
@@ -29,9 +29,10 @@
   const timers = { __proto__: null };
   let timersSet = 0;
   let busyUntil = 0;
-  // These count the callbacks that the page has asked for, and how many of those are known to have run.
-  const frames = { asked: 0, served: 0 };
-  const idleTimes = { asked: 0, served: 0 };
+  // framesServed is how many of the requests for an animation frame are known to have been served.
+  let framesAsked = 0;
+  let framesServed = 0;
+  const idleCallbacks = new Set();
   // openRequests includes a request from before the call, such as a long poll, which DevTools does not report.
   let openRequests = 0;
   // hasPeer is set once the page has a socket or a worker, which can send it a message at any time.
@@ -41,7 +42,7 @@
     busyUntil = max(busyUntil, now() + duration);
   };
   const noteUnseenWork = () => busyFor(unseenWork);
-  const askForFrame = () => frames.asked++;
+  const askForFrame = () => framesAsked++;
 
   // Calls note(arguments, result) after each call of an owner's functions. A proxy keeps their names and lengths.
   const afterCalls = (owner, names, note) => {
@@ -83,7 +84,6 @@
   afterCalls(window, ["setInterval"], (values, id) => noteTimer(id, values[1], true));
   afterCalls(window, ["clearTimeout", "clearInterval"], (values) => delete timers[numberOf(values[0])]);
   afterCalls(window, ["requestAnimationFrame"], askForFrame);
-  afterCalls(window, ["requestIdleCallback"], () => idleTimes.asked++);
   afterCalls(Scheduler.prototype, ["postTask"], (values) => busyFor(min(numberOf(values[1]?.delay), unseenWork)));
   // A message that stays within the page has arrived by the next frame.
   afterCalls(MessagePort.prototype, ["postMessage"], () => (hasPeer ? noteUnseenWork() : askForFrame()));
@@ -92,6 +92,25 @@
     hasPeer = true;
     noteUnseenWork();
   });
+
+  // Idle callbacks run in no fixed order, so each has to report that it has run.
+  window.requestIdleCallback = new Proxy(requestIdleCallback, {
+    __proto__: null,
+    apply(target, self, values) {
+      const callback = values[0];
+      if (typeof callback === "function") {
+        values[0] = (deadline) => {
+          idleCallbacks.delete(id);
+          askForFrame();
+          callback(deadline);
+        };
+      }
+      const id = apply(target, self, values);
+      idleCallbacks.add(id);
+      return id;
+    },
+  });
+  afterCalls(window, ["cancelIdleCallback"], (values) => idleCallbacks.delete(values[0]));
 
   const noteEndedRequests = (entries) => {
     for (const { initiatorType } of entries) {
@@ -182,12 +201,11 @@
     return awaitsPush || frameCount() > 0 || window.opener || window.closed;
   };
 
-  const isWaiting = (callbacks) => callbacks.served < callbacks.asked;
-  // Resolves once the page's callbacks of one kind have run, since the browser runs them in order.
-  const serve = async (callbacks, request) => {
-    const { asked } = callbacks;
-    await new Promise((resolve) => request(resolve));
-    callbacks.served = asked;
+  // Resolves once the page's own callbacks for the frame have run, since the browser runs them in order.
+  const nextFrame = async () => {
+    const asked = framesAsked;
+    await new Promise((resolve) => requestAnimationFrame(resolve));
+    framesServed = asked;
   };
   const followAnimations = () => animations().some(willEnd) && askForFrame();
 
@@ -196,21 +214,21 @@
     if (query.drawn) askForFrame();
     while (now() < deadline) {
       const start = now();
-      if (isWaiting(frames)) {
-        await serve(frames, requestAnimationFrame);
+      if (framesServed < framesAsked) {
+        await nextFrame();
         // An animation that ends just after this frame sends its event in the next.
         followAnimations();
       }
-      if (isWaiting(idleTimes)) await serve(idleTimes, requestIdleCallback);
       // A task of the lowest priority runs after the page's own.
       await postTask(() => {}, { priority: "background" });
       followAnimations();
+      if (idleCallbacks.size > 0) askForFrame();
 
       const next = min(nextTimer(start, deadline), busyUntil >= start ? busyUntil : Infinity);
       if (next < Infinity) {
         await new Promise((resolve) => setTimeout(resolve, ceil(min(next, deadline) - now())));
         if (query.drawn) askForFrame();
-      } else if (!isWaiting(frames) && !isWaiting(idleTimes)) {
+      } else if (framesServed === framesAsked) {
         return !dependsOnOthers(query);
       }
     }
