@@ -151,7 +151,8 @@
   };
   for (const type in unseen) afterCalls(window[type]?.prototype, unseen[type], noteUnseenWork);
   afterCalls(window, ["createImageBitmap"], noteUnseenWork);
-  afterCalls(window.WebAssembly, ["compile", "compileStreaming", "instantiate", "instantiateStreaming"], noteUnseenWork);
+  const compilers = ["compile", "compileStreaming", "instantiate", "instantiateStreaming"];
+  afterCalls(window.WebAssembly, compilers, noteUnseenWork);
 
   // The document does not list the animations of its shadow trees.
   afterCalls(Element.prototype, ["attachShadow"], (_, root) => {
@@ -168,7 +169,8 @@
   for (const owner of [window, Element.prototype]) {
     afterCalls(owner, ["scroll", "scrollBy", "scrollIntoView", "scrollTo"], () => busyFor(scrollStart));
   }
-  const mayScroll = ({ key, target }) => /^(Page(Up|Down)|Home|End|Arrow\w+)$/.test(key) || (key === " " && !target.select);
+  const mayScroll = ({ key, target }) =>
+    /^(Page(Up|Down)|Home|End|Arrow\w+)$/.test(key) || (key === " " && !target.select);
   addEventListener("keydown", (event) => mayScroll(event) && busyFor(scrollStart), true);
   // The first scroll event may be a jump. A second soon after it belongs to a scroll that is still going on.
   let scrolledAt = -Infinity;
