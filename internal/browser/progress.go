@@ -39,10 +39,12 @@ func Attend(page devtools.Page, intercept func(devtools.Message) (handled bool))
 }
 
 // FollowRequests has the browser report the page's requests from now on.
-func (p *Page) FollowRequests() {
-	// Only the events are needed, so the browser buffers no bodies.
+func (p *Page) FollowRequests() { enableNetworkEvents(p.Page) }
+
+// enableNetworkEvents asks for the events alone, so the browser buffers no bodies.
+func enableNetworkEvents(page devtools.Page) {
 	noBodies := network.EnableParams{MaxTotalBufferSize: new(int64(1)), MaxResourceBufferSize: new(int64(1))}
-	cdpcall.Send(p, network.Enable, noBodies)
+	cdpcall.Send(page, network.Enable, noBodies)
 }
 
 // Progress says how far a page has loaded since Watch was called.
