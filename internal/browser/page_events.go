@@ -21,6 +21,7 @@ const maxOrigins = 32
 // pageEvent has the fields that a Page reads of any event.
 type pageEvent struct {
 	RequestID, FrameID, ErrorText, URL string
+	LoaderID                           string
 	Type                               network.ResourceType
 	Disposition                        cdppage.ClientNavigationDisposition
 	StatusCode                         int
@@ -42,13 +43,21 @@ func (p *Page) onEvent(event devtools.Message) {
 	switch event.Method {
 	case network.RequestWillBeSent.Method:
 		p.onRequest(e)
+	case network.RequestWillBeSentExtraInfo.Method:
+		p.onWorkerScript(e.RequestID, true)
+		return
 	case network.ResponseReceived.Method, network.ResponseReceivedExtraInfo.Method:
+		p.onWorkerScript(e.RequestID, false)
 		p.onResponse(e)
 		return
 	case network.LoadingFailed.Method:
 		p.onFailure(e)
 		fallthrough
 	case network.LoadingFinished.Method:
+		if p.assets[e.RequestID] {
+			delete(p.assets, e.RequestID)
+			p.changes++
+		}
 		if _, watched := p.requests[e.RequestID]; !watched {
 			return
 		}
@@ -76,6 +85,7 @@ func (p *Page) onEvent(event devtools.Message) {
 		return
 	}
 	p.lastChange = time.Now()
+	p.changes++
 }
 
 // isDataRequest reports whether a request was made by a script, with XMLHttpRequest or fetch.
@@ -84,9 +94,11 @@ func isDataRequest(kind network.ResourceType) bool {
 }
 
 func (p *Page) onRequest(e pageEvent) {
+	p.hasRequested = true
 	if e.FrameID == p.TargetID && e.Type == network.ResourceTypeDocument {
 		p.loadState = loadState{url: e.Request.URL + e.Request.URLFragment, requestID: e.RequestID}
 		clear(p.requests)
+		clear(p.assets)
 		clear(p.statuses)
 		origin := evidence.OriginOf(Bare(e.Request.URL))
 		if origin != "" && len(p.origins) < maxOrigins && !slices.Contains(p.origins, origin) {
@@ -95,10 +107,13 @@ func (p *Page) onRequest(e pageEvent) {
 		return
 	}
 	mayChangePage := isDataRequest(e.Type) || e.Type == network.ResourceTypeScript
+	if !mayChangePage && len(p.assets) < maxRequests {
+		p.assets[e.RequestID] = true
+	}
 	if !mayChangePage || len(p.requests) >= maxRequests {
 		return
 	}
-	pending := request{start: time.Now()}
+	pending := request{start: time.Now(), isWorker: e.Type == network.ResourceTypeScript && e.LoaderID == ""}
 	if isDataRequest(e.Type) && SiteOf(e.Request.URL) == SiteOf(p.url) {
 		pending.key = evidence.RequestKey(e.Request.Method, Bare(e.Request.URL))
 	}
@@ -107,6 +122,16 @@ func (p *Page) onRequest(e pageEvent) {
 		p.statuses[first] = evidence.Redirected
 	}
 	p.requests[e.RequestID] = pending
+}
+
+// onWorkerScript notes that a request has reached the network or has been answered, if it is for a worker's script.
+func (p *Page) onWorkerScript(id string, isOnNetwork bool) {
+	if pending := p.requests[id]; pending.isWorker {
+		pending.isOnNetwork = isOnNetwork
+		p.requests[id] = pending
+		p.lastChange = time.Now()
+		p.changes++
+	}
 }
 
 func (p *Page) onResponse(e pageEvent) {
