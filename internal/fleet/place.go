@@ -60,7 +60,7 @@ func (n Need) rank(p *peer) []int64 {
 	return []int64{
 		score(n.Platform.CPU == "" || n.Platform.CPU == p.Platform.CPU),
 		score(p.Ready),
-		score(leftMB >= roomMB),
+		min(leftMB, roomMB), // among hosts without room, the one that is least overcommitted
 		score(p.Name == n.Holder),
 		score(slices.Contains(n.Baked, p.Name)),
 		leftMB,

@@ -8,6 +8,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"cubby/internal/core"
 	"cubby/internal/host/capacity"
@@ -48,6 +49,8 @@ type Config struct {
 	MinIsolation core.Isolation
 	// PoolEach machines are kept ready for each template and profile in use, and at most PoolTotal in all.
 	PoolEach, PoolTotal int
+	// PoolFollowsDemand lets a template or a profile have more than PoolEach after a burst.
+	PoolFollowsDemand bool
 	// Fleet and Peers are standalone.Fleet and NoPeers for a host that is by itself.
 	Fleet Fleet
 	Peers Peers
@@ -130,7 +133,9 @@ func New(config Config) *Host {
 	h.Pool = pool.New(pool.Config{
 		Each: config.PoolEach, Total: config.PoolTotal, Store: config.Store, Templates: config.Templates, Pins: pins,
 		Launcher: h.launcher, Ledger: config.Ledger, Logger: config.Logger, Draining: config.Fleet.Draining,
-		Starting: func() int { return h.Sandboxes.Starting() },
+		FollowsDemand: config.PoolFollowsDemand,
+		Starting:      func() int { return h.Sandboxes.Starting() },
+		Working:       func(within time.Duration) int { return h.Sandboxes.Working(within) },
 	})
 	h.Sandboxes = supervisor.NewRegistry(h.ctx, supervisor.Config{
 		Store: config.Store, Records: h.Records, Templates: config.Templates, Snapshots: h.Snapshots,

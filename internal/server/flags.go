@@ -78,7 +78,9 @@ func (s *Settings) addSandboxFlags() {
 	s.flags.Lookup("cpu").DefValue = ""
 	s.countVar(&s.BrowserSize.MemoryMB, "memory-mb", size.MemoryMB, "the browser template's memory")
 	s.countVar(&s.BrowserSize.DiskMB, "disk-mb", size.DiskMB, "the browser template's writable disk")
-	s.countVar(&s.Pool, "pool", 1, "paused sandboxes to keep ready for each template and profile in use; 0 is off")
+	s.Pool = autoPool
+	s.flags.Var(&s.Pool, "pool",
+		"paused sandboxes to keep ready for each template and profile in use; auto follows demand, and 0 is off")
 	s.countVar(&s.PoolTotal, "pool-total", 16, "the limit on all pooled sandboxes together")
 }
 

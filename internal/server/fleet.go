@@ -223,11 +223,11 @@ func (s *server) readiness(preparing *preparer) func() error {
 // keepReporting is apart from the lease, since a first probe can take longer than that.
 func (s *server) keepReporting(ctx context.Context, ready func() error) {
 	for {
-		info, _ := s.templates.DriverInfo(ctx) // with no image yet, it is empty
-		left, _, _ := s.ledger.Room()          // if that cannot be measured, it has none
+		info, _ := s.templates.DriverInfo(ctx)    // with no image yet, it is empty
+		left, _ := s.ledger.MemoryLeftIfAllBusy() // if that cannot be measured, it has none
 		s.fleet.Report(core.HostReport{
 			Version: version.String(), Platform: info.Platform, Isolation: info.Isolation, Ready: ready() == nil,
-			MemoryLeftMB: left.Memory >> 20,
+			MemoryLeftMB: left >> 20,
 		})
 		select {
 		case <-ctx.Done():

@@ -32,7 +32,8 @@ type Settings struct {
 	MemoryBudgetMB, MemoryReserveMB, DiskReserveMB, QueueSeconds int
 	Rates                                                        machine.Rates
 
-	Pool, PoolTotal int
+	Pool      PoolSize
+	PoolTotal int
 
 	RecordingMB, RecordingTenantMB, RecordingHours int
 
@@ -62,7 +63,7 @@ func (s *Settings) Resolve() error {
 		s.Prepare = nil
 	}
 	if s.OnDemand {
-		s.Pool = 0 // an on-demand server stops before a pooled machine could be used
+		s.Pool = PoolSize{} // an on-demand server stops before a pooled machine could be used
 	}
 	return s.resolvePaths()
 }

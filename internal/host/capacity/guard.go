@@ -26,42 +26,33 @@ func (l *Ledger) Run(ctx context.Context) {
 }
 
 func (l *Ledger) guard() {
-	l.measure()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.relievePressure()
-	l.serveQueue()
-}
-
-// measure updates each machine's usage. It calls the meters without the lock.
-func (l *Ledger) measure() {
-	l.mu.Lock()
-	meters := map[*Claim]func() (machine.Usage, error){}
-	for _, claims := range []map[*Claim]struct{}{l.claims, l.pooled} {
-		for claim := range claims {
-			if claim.measure != nil {
-				meters[claim] = claim.measure
-			}
-		}
-	}
-	l.mu.Unlock()
-	for claim, meter := range meters {
-		// A machine that cannot be measured is ending, and keeps its last figure until then.
-		if usage, err := meter(); err == nil {
-			l.mu.Lock()
-			claim.usage = usage
-			l.mu.Unlock()
-		}
-	}
-}
-
-// relievePressure evicts or hibernates at most one machine, and none while an evicted machine is still ending.
-func (l *Ledger) relievePressure() {
-	if len(l.claims)+len(l.pooled) == 0 {
+	if l.isEmpty() {
 		return
 	}
 	free, err := l.gauge()
-	if err != nil || l.shrinkPool(free) {
+	l.measure(free)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.followActivity()
+	l.serveQueue()
+	// A machine that has ended since the host was measured may have relieved the pressure already.
+	if free.Memory < l.limits.MemoryReserve || free.Disk < l.limits.DiskReserve {
+		free, err = l.gauge()
+	}
+	if err == nil {
+		l.relievePressure(free)
+	}
+}
+
+func (l *Ledger) isEmpty() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.claims)+len(l.pooled)+len(l.queue) == 0
+}
+
+// relievePressure hibernates machines, or evicts one. It does neither while an evicted machine is still ending.
+func (l *Ledger) relievePressure(free machine.Usage) {
+	if l.shrinkPool(free) {
 		return
 	}
 	for claim := range l.claims {
@@ -73,11 +64,13 @@ func (l *Ledger) relievePressure() {
 	memoryOf := func(c *Claim) int64 { return c.usage.Memory }
 	excess := used.Memory - l.limits.MemoryBudget
 	overBudget := l.limits.MemoryBudget > 0 && excess > 0
+	const forQueue = "another sandbox was waiting for memory, and this one was unused"
 	switch {
 	case free.Memory < l.limits.MemoryReserve/2:
 		l.evictLargest(memoryOf, 0, "the host was running out of memory, and this sandbox held the most (%d MiB)")
-	case overBudget && l.idleMemory(urgentIdle) >= excess:
-		l.sleepIdlest(urgentIdle, "sandboxes together passed the server's memory budget, and this one was unused")
+	case overBudget && l.idleMemory() >= excess:
+		l.hibernate(l.idleMachines(urgentIdle), excess,
+			"sandboxes together passed the server's memory budget, and this one was unused")
 	case overBudget:
 		l.evictLargest(memoryOf, 0,
 			"sandboxes together passed the server's memory budget, and this one held the most (%d MiB)")
@@ -86,9 +79,12 @@ func (l *Ledger) relievePressure() {
 		l.evictLargest(func(c *Claim) int64 { return c.usage.Disk }, diskHeadroom/4,
 			"the host's disk was nearly full, and this sandbox had written the most (%d MiB)")
 	case free.Memory < l.limits.MemoryReserve:
-		l.sleepIdlest(urgentIdle, "the host was short of memory, and this sandbox was unused")
-	case l.shortOfMemory:
-		l.sleepIdlest(queueIdle, "another sandbox was waiting for memory, and this one was unused")
+		l.hibernate(l.idleMachines(urgentIdle), l.limits.MemoryReserve-free.Memory,
+			"the host was short of memory, and this sandbox was unused")
+	case l.shortfall.forCalls > 0:
+		l.hibernate(l.idleMachinesForCalls(), l.shortfall.forCalls, forQueue)
+	case l.shortfall.forNewMachine > 0:
+		l.hibernate(l.idleMachines(queueIdle), l.shortfall.forNewMachine, forQueue)
 	}
 }
 

@@ -2,14 +2,16 @@
 // machines, and it evicts the largest before the host runs out.
 //
 // Machines share their template's memory, so counting their nominal size would
-// waste most of a host. Each is charged what it is measured to hold, and until
-// it has grown that far, a headroom.
+// waste most of a host. Each is charged what it is measured to hold. While it is
+// busy it is charged at least a headroom, which is room to grow into.
+//
+// An idle machine gives its headroom back, so a host admits more machines than
+// can be busy at once. A call on an idle machine first takes the headroom again.
+// If there is no room, the call waits while others finish or are hibernated.
 package capacity
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -22,8 +24,8 @@ const (
 	// memoryHeadroom is about what a browser task adds to a restored guest.
 	memoryHeadroom = 512 * mib
 	diskHeadroom   = 256 * mib
-	// maxQueue is how many of one tenant's requests may wait.
-	maxQueue = 256
+	// idleDiskHeadroom is what an idle machine keeps of its disk headroom, as room for a hibernation.
+	idleDiskHeadroom = 64 * mib
 )
 
 // Limits are the operator's bounds, in bytes.
@@ -32,7 +34,7 @@ type Limits struct {
 	MemoryBudget int64
 	// The reserves are kept free for the host. Machines are ended at half of them.
 	MemoryReserve, DiskReserve int64
-	// QueueWait is how long a request may wait for room.
+	// QueueWait is how long a new machine may wait for room on a full host.
 	QueueWait time.Duration
 }
 
@@ -48,11 +50,14 @@ type Request struct {
 	// ForLogin marks a login sandbox. Other sandboxes wait for it, and may hold all the room. So it goes first,
 	// no quota counts it, and it may use the headroom that the others have yet to grow into.
 	ForLogin bool
+	// ReturningSince, unless zero, marks a sandbox that had a place on the host, and says when it asked to run again.
+	// It waits among the calls on idle machines, ahead of new machines.
+	ReturningSince time.Time
 }
 
 // Ledger tracks the machines on a host. It is safe for concurrent use.
 //
-// Its unexported methods need the lock held, except guard, measure and waitInQueue.
+// Its unexported methods need the lock held, except those that take it themselves.
 type Ledger struct {
 	limits Limits
 	gauge  Gauge
@@ -61,9 +66,11 @@ type Ledger struct {
 	claims map[*Claim]struct{}
 	pooled map[*Claim]struct{}
 	queue  []*waiter
-	// shortOfMemory is set while the queue is waiting for memory.
-	shortOfMemory bool
-	poolShrunkAt  time.Time
+	// queueMovedAt is when the queue last admitted somebody, or got its first waiter.
+	queueMovedAt time.Time
+	shortfall    shortfall
+	measured     fullMeasurement
+	poolShrunkAt time.Time
 }
 
 // Claim is one machine's place on the host.
@@ -77,14 +84,13 @@ type Claim struct {
 	evict   func(reason string)
 	evicted bool
 	sleeper sleeper
-}
-
-// waiter is a request in the queue.
-type waiter struct {
-	request Request
-	// refusal is why the request did not fit when it was last tried.
-	refusal error
-	granted chan *Claim
+	report  func() Activity
+	// activity is what report said at the guard's last look.
+	activity    Activity
+	hasHeadroom bool
+	busyAt      time.Time
+	// steadyMemory is the size from which growth is counted.
+	steadyMemory int64
 }
 
 // NewLedger returns an empty ledger. The caller must start Run.
@@ -108,88 +114,16 @@ func (l *Ledger) Admit(ctx context.Context, request Request) (*Claim, error) {
 	if err := l.overBudget(request); err != nil {
 		return nil, err
 	}
-	return l.waitInQueue(ctx, request)
-}
-
-func (l *Ledger) waitInQueue(ctx context.Context, request Request) (*Claim, error) {
-	w := &waiter{request: request, granted: make(chan *Claim, 1)}
-	l.mu.Lock()
-	l.queue = append(l.queue, w)
-	l.serveQueue()
+	w := &waiter{request: request, priority: forNewMachine, since: time.Now()}
 	wait := l.limits.QueueWait
-	if l.queued(request.Tenant.Name) > maxQueue {
-		wait = 0
+	switch {
+	case request.ForLogin:
+		w.priority = forLogin
+	case !request.ReturningSince.IsZero():
+		w.priority, w.since = forCall, request.ReturningSince
+		wait = max(wait, returnWait)
 	}
-	l.mu.Unlock()
-	select {
-	case claim := <-w.granted:
-		return claim, nil
-	case <-ctx.Done():
-	case <-time.After(wait):
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.queue = slices.DeleteFunc(l.queue, func(other *waiter) bool { return other == w })
-	select {
-	case claim := <-w.granted:
-		return claim, nil
-	default:
-	}
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	return nil, w.refusal
-}
-
-func (l *Ledger) queued(tenant string) (count int) {
-	for _, w := range l.queue {
-		if w.request.Tenant.Name == tenant {
-			count++
-		}
-	}
-	return count
-}
-
-// serveQueue admits whoever fits. A tenant that is over its quota holds up nobody else.
-func (l *Ledger) serveQueue() {
-	l.shortOfMemory = false
-	if len(l.queue) == 0 {
-		return
-	}
-	// In order of arrival alone, one tenant's burst would take every place that came free.
-	held := map[string]int{}
-	for claim := range l.claims {
-		held[claim.request.Tenant.Name]++
-	}
-	rank := func(w *waiter) int {
-		if w.request.ForLogin {
-			return -1
-		}
-		return held[w.request.Tenant.Name]
-	}
-	slices.SortStableFunc(l.queue, func(a, b *waiter) int { return cmp.Compare(rank(a), rank(b)) })
-	// Once the host is too full for one request, hostFull refuses all later ones too, so that none overtakes it.
-	free, hostFull := l.gauge()
-	free = l.withoutPool(free)
-	l.queue = slices.DeleteFunc(l.queue, func(w *waiter) bool {
-		w.refusal = overQuota(w.request, l.claims)
-		if w.refusal != nil {
-			return false
-		}
-		if hostFull == nil {
-			hostFull = l.overMemory(w.request, free)
-			l.shortOfMemory = hostFull != nil
-		}
-		if hostFull == nil {
-			hostFull = l.overDisk(w.request, free)
-		}
-		if hostFull != nil {
-			w.refusal = hostFull
-			return false
-		}
-		w.granted <- l.add(w.request)
-		return true
-	})
+	return l.waitInQueue(ctx, w, wait)
 }
 
 // Assume adds a machine that is running already, whether or not there is room for it.
@@ -201,6 +135,7 @@ func (l *Ledger) Assume(request Request) *Claim {
 
 func (l *Ledger) add(request Request) *Claim {
 	claim := &Claim{ledger: l, request: request}
+	claim.markBusy()
 	l.claims[claim] = struct{}{}
 	return claim
 }
@@ -213,6 +148,7 @@ func (c *Claim) Track(measure func() (machine.Usage, error), evict func(reason s
 	c.measure = measure
 	c.evict = evict
 	c.usage = usage
+	c.steadyMemory = usage.Memory
 	c.request.Loads = machine.Usage{}
 }
 
@@ -228,6 +164,7 @@ func (c *Claim) Release() {
 // Totals are the ledger's sums.
 type Totals struct {
 	machine.Usage
+	// Queued counts new machines, and calls that wait for a machine's headroom.
 	Machines, Queued int
 }
 

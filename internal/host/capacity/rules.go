@@ -9,7 +9,7 @@ func sum(a, b machine.Usage) machine.Usage {
 	return machine.Usage{Memory: a.Memory + b.Memory, Disk: a.Disk + b.Disk}
 }
 
-// headroom is the least that a machine is charged, however little it is measured to hold.
+// headroom is the least that a busy machine is charged, however little it is measured to hold.
 func (r Request) headroom() machine.Usage {
 	return machine.Usage{
 		Memory: max(r.Loads.Memory, min(memoryHeadroom, int64(r.Size.MemoryMB)*mib)),
@@ -17,23 +17,67 @@ func (r Request) headroom() machine.Usage {
 	}
 }
 
+// beyond returns how far a exceeds b, in memory and in disk. Neither is negative.
+func beyond(a, b machine.Usage) machine.Usage {
+	return machine.Usage{Memory: max(0, a.Memory-b.Memory), Disk: max(0, a.Disk-b.Disk)}
+}
+
+// promise is the room that a busy or an idle machine has yet to grow into.
+func (c *Claim) promise(busy bool) machine.Usage {
+	headroom := c.request.headroom()
+	if !busy {
+		headroom = machine.Usage{Disk: min(headroom.Disk, idleDiskHeadroom)}
+	}
+	return beyond(headroom, c.usage)
+}
+
 // charges returns what machines hold, and the headroom that they have yet to grow into.
 func (l *Ledger) charges() (used, promised machine.Usage) {
 	for claim := range l.claims {
-		room := claim.request.headroom()
 		used = sum(used, claim.usage)
-		promised.Memory += max(0, room.Memory-claim.usage.Memory)
-		promised.Disk += max(0, room.Disk-claim.usage.Disk)
+		promised = sum(promised, claim.promise(claim.hasHeadroom))
 	}
 	return used, promised
 }
 
-func (l *Ledger) overMemory(request Request, free machine.Usage) error {
-	used, promised := l.charges()
-	if request.ForLogin {
-		promised.Memory = 0
+// room is what the queue is served from.
+type room struct {
+	// spare is what no machine holds, above the reserves and within the budget.
+	spare    machine.Usage
+	promised machine.Usage
+	// promisedToWork is what will be promised once the machines that are not working have settled.
+	promisedToWork machine.Usage
+	anyBusy        bool
+}
+
+func (l *Ledger) roomIn(free machine.Usage) (r room) {
+	var used machine.Usage
+	used, r.promised = l.charges()
+	r.spare = machine.Usage{Memory: l.spareMemory(used, free), Disk: free.Disk - l.limits.DiskReserve}
+	for claim := range l.claims {
+		// A machine that runs and reports no activity keeps its headroom for good.
+		isWorking := claim.activity.Working || (claim.measure != nil && claim.report == nil)
+		r.promisedToWork = sum(r.promisedToWork, claim.promise(isWorking))
+		r.anyBusy = r.anyBusy || claim.hasHeadroom
 	}
-	return l.shortage("memory", request.headroom().Memory, l.spareMemory(used, free)-promised.Memory)
+	return r
+}
+
+func (r room) left() machine.Usage     { return beyond(r.spare, r.promised) }
+func (r room) leftSoon() machine.Usage { return beyond(r.spare, r.promisedToWork) }
+
+func (l *Ledger) overMemory(w *waiter, room room) error {
+	if w.claim != nil {
+		_, isHeld := l.claims[w.claim]
+		// If no machine is busy, none will finish and make room. So one may always work.
+		if !isHeld || (!room.anyBusy && room.spare.Memory >= 0) {
+			return nil
+		}
+	}
+	if w.request.ForLogin {
+		return l.shortage("memory", w.need(), room.spare.Memory)
+	}
+	return l.shortage("memory", w.need(), room.left().Memory)
 }
 
 // spareMemory returns the memory that is left above the host's reserve and within the budget.
@@ -50,16 +94,21 @@ func (l *Ledger) Room() (left, promised machine.Usage, err error) {
 	free, err := l.gauge()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	free = l.withoutPool(free)
-	used, promised := l.charges()
-	left.Memory = max(0, l.spareMemory(used, free)-promised.Memory)
-	left.Disk = max(0, free.Disk-l.limits.DiskReserve-promised.Disk)
-	return left, promised, err
+	room := l.roomIn(l.withoutPool(free))
+	return room.left(), room.promised, err
 }
 
-func (l *Ledger) overDisk(request Request, free machine.Usage) error {
-	_, promised := l.charges()
-	return l.shortage("disk", request.headroom().Disk, free.Disk-l.limits.DiskReserve-promised.Disk)
+// MemoryLeftIfAllBusy is the memory that would be left for new machines if every machine had its headroom.
+// It is negative on a host where calls may have to wait, so a fleet prefers other hosts.
+func (l *Ledger) MemoryLeftIfAllBusy() (int64, error) {
+	free, err := l.gauge()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	left := l.roomIn(l.withoutPool(free)).spare.Memory
+	for claim := range l.claims {
+		left -= claim.promise(true).Memory
+	}
+	return left, err
 }
 
 func (l *Ledger) shortage(what string, need, left int64) error {

@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -34,13 +35,15 @@ func TestIdleMachinesSleepBeforeAnyIsEnded(t *testing.T) {
 			}{"busy": {1100 * mib, 0}, "brief": {600 * mib, 2 * time.Second}, "long": {600 * mib, time.Minute}} {
 				claim := l.Assume(by("a", unbounded))
 				claim.Track(func() (machine.Usage, error) { return machine.Usage{Memory: each.memory}, nil }, func(string) { happened = append(happened, name+" ends") })
-				claim.OfferHibernation(func() time.Duration { return each.idle }, func(string) {
-					if happened = append(happened, name+" sleeps"); !test.refuse {
-						claim.Release()
+				claim.OfferHibernation(func() Activity { return Activity{Idle: each.idle, Working: each.idle == 0} }, func(string) error {
+					if happened = append(happened, name+" sleeps"); test.refuse {
+						return errors.New("it cannot be saved")
 					}
+					claim.Release()
+					return nil
 				})
 			}
-			if l.measure(); test.waiter {
+			if test.waiter {
 				answer := enqueue(t.Context(), l, by("b", unbounded))
 				defer func() {
 					if err := <-answer; (err != nil) != test.refuse {

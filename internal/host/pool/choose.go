@@ -9,20 +9,22 @@ const protectedFor = 5 * time.Minute
 // level is how full one stock is.
 type level struct {
 	ready, building int
-	idle            time.Duration
-	mayBuild        bool
+	// target is how many items the stock should have.
+	target   int
+	idle     time.Duration
+	mayBuild bool
 }
 
 func (l level) count() int { return l.ready + l.building }
 
 // choose returns the index of the stock that gets the next item, and of the stock that gives one up to make room.
 // Either is -1 for none. The levels are in order of use, the last used first.
-func choose(levels []level, each, total int) (receiver, donor int) {
+func choose(levels []level, total int) (receiver, donor int) {
 	receiver = -1
 	held := 0
 	for i, l := range levels {
 		held += l.count()
-		if l.mayBuild && l.count() < each && (receiver < 0 || l.count() < levels[receiver].count()) {
+		if l.mayBuild && l.count() < l.target && (receiver < 0 || l.count() < levels[receiver].count()) {
 			receiver = i
 		}
 	}

@@ -34,16 +34,20 @@ type item interface {
 
 // inventoryConfig says how an inventory is filled.
 type inventoryConfig[T item] struct {
-	// each bounds the items of one source, and total those of all sources together.
+	// each is how many items one source has, and total bounds those of all sources together.
 	each, total int
+	// followsDemand lets a source have more than each, for as many as its takers have lately needed.
+	followsDemand bool
 	// maxBuilds is how many items are built at once.
 	maxBuilds int
 	// current is called about once a second for each source.
 	current func(context.Context, source) (version, error)
 	build   func(context.Context, version) (T, error)
 	// busy reports whether a build now would slow down a caller who is waiting.
-	busy   func() bool
-	logger *slog.Logger
+	busy func() bool
+	// tasksRunning reports whether a build now would take processors from running tasks.
+	tasksRunning func() bool
+	logger       *slog.Logger
 }
 
 // inventory decides how many items each source has ready, and when they are built and discarded.
@@ -73,6 +77,9 @@ type stock[T item] struct {
 	noBuildBefore time.Time
 	// failures counts the items that were built for nothing since the last was taken.
 	failures int
+	demand   demand
+	// shortSince, unless zero, is since when the stock has been below its target.
+	shortSince time.Time
 }
 
 // pendingBuild is an item that is being built. If the build is stopped, the item is discarded before done is closed.
@@ -117,6 +124,7 @@ func (v *inventory[T]) take(of source, wanted version) (taken T, ok bool) {
 	defer v.mu.Unlock()
 	s, now := v.stockOf(of), time.Now()
 	s.usedAt = now
+	s.demand.noteTake(v.total)
 	// The taker gets the processors first. Later takers do not extend the delay, or a stream of them would for ever.
 	if now.After(s.noBuildBefore.Add(headStart)) {
 		s.noBuildBefore = now.Add(headStart)
@@ -153,16 +161,20 @@ func (v *inventory[T]) drain(of source) {
 }
 
 // countReady counts the items that could be taken.
-func (v *inventory[T]) countReady() (count int) {
+func (v *inventory[T]) countReady() int {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	return v.readyInAll()
+}
+
+// The methods below are called with the lock held.
+
+func (v *inventory[T]) readyInAll() (count int) {
 	for _, s := range v.stocks {
 		count += len(s.ready)
 	}
 	return count
 }
-
-// The methods below are called with the lock held.
 
 func (v *inventory[T]) removeStock(of source) {
 	if v.stocks[of] != nil {

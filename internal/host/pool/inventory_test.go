@@ -29,19 +29,22 @@ func (i *testItem) Discard() { i.ends.Add(1) }
 // rig is a running inventory, with every item that it has built.
 type rig struct {
 	*inventory[*testItem]
-	stop              func()
-	hostBusy, failing atomic.Bool
-	tries             atomic.Int64
+	stop                        func()
+	hostBusy, hasTasks, failing atomic.Bool
+	tries                       atomic.Int64
 
 	state    sync.Mutex
 	versions map[source]int
 	made     []*testItem
 }
 
-func newRig(t *testing.T, each, total int) *rig {
+func newRig(t *testing.T, each, total int) *rig { return startRig(t, each, total, false) }
+
+func startRig(t *testing.T, each, total int, followsDemand bool) *rig {
 	w := &rig{versions: map[source]int{}}
 	w.inventory = newInventory(inventoryConfig[*testItem]{
 		each: each, total: total, maxBuilds: 2, busy: w.hostBusy.Load, build: w.buildItem, logger: slog.New(slog.DiscardHandler),
+		followsDemand: followsDemand, tasksRunning: w.hasTasks.Load,
 		current: func(_ context.Context, of source) (version, error) { return w.versionOf(of), nil },
 	})
 	ctx, cancel := context.WithCancel(t.Context())
@@ -189,7 +192,8 @@ func TestEachItemEndsOnceWhateverHappens(t *testing.T) {
 	const each, total = 2, 3
 	for seed := range uint64(30) {
 		synctest.Test(t, func(t *testing.T) {
-			w, random, taken := newRig(t, each, total), rand.New(rand.NewPCG(seed, 0)), 0
+			followsDemand := seed%2 == 1
+			w, random, taken := startRig(t, each, total, followsDemand), rand.New(rand.NewPCG(seed, 0)), 0
 			for range 200 {
 				of := source{template: fmt.Sprint(random.IntN(3))}
 				switch left := w.left(of); random.IntN(8) {
@@ -213,7 +217,7 @@ func TestEachItemEndsOnceWhateverHappens(t *testing.T) {
 					}
 				}
 				pass(time.Duration(random.IntN(1000)) * time.Millisecond)
-				if len(w.left()) > total || len(w.left(of)) > each {
+				if len(w.left()) > total || (len(w.left(of)) > each && !followsDemand) {
 					t.Fatalf("seed %d: it holds %d, and %d of one source", seed, len(w.left()), len(w.left(of)))
 				}
 			}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"time"
 
 	"cubby/internal/core"
 	"cubby/internal/host/capacity"
@@ -17,20 +18,28 @@ import (
 	"cubby/internal/storage/store"
 )
 
+// quietTime is how long after its last call a sandbox still counts as working. It spans the gap between the calls
+// of a script.
+const quietTime = 300 * time.Millisecond
+
 // Config is what a Pool works with.
 type Config struct {
-	// Each bounds the machines of one template or profile, and Total those of all together.
+	// Each is how many machines one template or profile has, and Total bounds those of all together.
 	Each, Total int
-	Store       *store.Store
-	Templates   *template.Catalog
-	Pins        *snapshots.Pins
-	Launcher    *launch.Launcher
-	Ledger      *capacity.Ledger
-	Logger      *slog.Logger
+	// FollowsDemand lets a template or a profile have more than Each, for as many as its recent bursts needed.
+	FollowsDemand bool
+	Store         *store.Store
+	Templates     *template.Catalog
+	Pins          *snapshots.Pins
+	Launcher      *launch.Launcher
+	Ledger        *capacity.Ledger
+	Logger        *slog.Logger
 	// Draining reports whether this host is being emptied. It then keeps no machines.
 	Draining func() bool
 	// Starting counts the machines that callers are waiting for. Those get the processors first.
 	Starting func() int
+	// Working counts the sandboxes that are in use, or were within the given time. Builds yield to them for a while.
+	Working func(within time.Duration) int
 }
 
 // Profiles says which snapshot of a profile is worth keeping ready.
@@ -49,15 +58,18 @@ type Pool struct {
 // New returns an empty pool, which Run fills.
 func New(config Config) *Pool {
 	p := &Pool{config: config}
+	// A build keeps about two processors busy, and so does a task.
 	maxBuilds := max(1, runtime.NumCPU()/2)
 	p.inventory = newInventory(inventoryConfig[*Machine]{
-		each:      config.Each,
-		total:     config.Total,
-		maxBuilds: maxBuilds,
-		current:   p.currentVersion,
-		build:     p.build,
-		busy:      func() bool { return config.Starting() >= maxBuilds },
-		logger:    config.Logger,
+		each:          config.Each,
+		total:         config.Total,
+		followsDemand: config.FollowsDemand,
+		maxBuilds:     maxBuilds,
+		current:       p.currentVersion,
+		build:         p.build,
+		busy:          func() bool { return config.Starting() >= maxBuilds },
+		tasksRunning:  func() bool { return config.Working(quietTime) >= maxBuilds },
+		logger:        config.Logger,
 	})
 	return p
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -14,6 +15,9 @@ const (
 	versionInterval = time.Second
 	// headStart is how long after a take the next build waits.
 	headStart = 500 * time.Millisecond
+	// A build waits for running tasks for at most these times, counted from when its stock fell short.
+	// An empty stock waits less, because the next taker would find nothing.
+	maxYield, maxYieldIfEmpty = 20 * time.Second, 5 * time.Second
 	// maxIdle is how long a source is stocked after its last use.
 	maxIdle            = time.Hour
 	minRetry, maxRetry = 2 * time.Second, time.Minute
@@ -66,19 +70,19 @@ func (v *inventory[T]) refill(ctx context.Context) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	sources := v.pruneSources()
+	tasksRunning := sync.OnceValue(v.tasksRunning)
 	var levels []level
 	for _, of := range sources {
 		v.discardUnusable(of)
-		levels = append(levels, v.levelOf(of))
+		v.followTarget(of)
+		levels = append(levels, v.levelOf(of, tasksRunning))
 	}
 	if len(v.builds) >= v.maxBuilds || v.busy() {
 		return
 	}
-	receiver, donor := choose(levels, v.each, v.total)
+	receiver, donor := choose(levels, v.total)
 	if donor >= 0 {
-		s := v.stocks[sources[donor]]
-		v.discardInBackground(sources[donor], s.ready[0])
-		s.ready = slices.Delete(s.ready, 0, 1)
+		v.discardOldest(sources[donor])
 	}
 	if receiver >= 0 {
 		v.startBuild(ctx, sources[receiver])
@@ -112,12 +116,53 @@ func (v *inventory[T]) discardUnusable(of source) {
 	})
 }
 
-func (v *inventory[T]) levelOf(of source) level {
+func (v *inventory[T]) discardOldest(of source) {
+	s := v.stocks[of]
+	v.discardInBackground(of, s.ready[0])
+	s.ready = slices.Delete(s.ready, 0, 1)
+}
+
+func (v *inventory[T]) targetOf(s *stock[T]) int {
+	if !v.followsDemand {
+		return v.each
+	}
+	return max(v.each, s.demand.peak())
+}
+
+// followTarget discards the items that a stock no longer needs, and notes when it falls short.
+func (v *inventory[T]) followTarget(of source) {
+	s := v.stocks[of]
+	target := v.targetOf(s)
+	for len(s.ready) > target {
+		v.discardOldest(of)
+	}
+	// In a full inventory, a stock that has its share cannot expect to reach its target.
+	hasShare := len(s.ready) > 0 && v.readyInAll() >= v.total
+	if len(s.ready) == target || hasShare {
+		s.shortSince = time.Time{}
+	} else if s.shortSince.IsZero() {
+		s.shortSince = time.Now()
+	}
+}
+
+// mayYield reports whether a stock is short, and can still let running tasks go first.
+func (s *stock[T]) mayYield() bool {
+	if len(s.ready) == 0 {
+		return time.Since(s.shortSince) < maxYieldIfEmpty
+	}
+	return time.Since(s.shortSince) < maxYield
+}
+
+func (v *inventory[T]) levelOf(of source, tasksRunning func() bool) level {
 	s := v.stocks[of]
 	l := level{
+		target:   v.targetOf(s),
 		ready:    len(s.ready),
 		idle:     time.Since(s.usedAt),
 		mayBuild: s.version != version{} && time.Now().After(s.noBuildBefore),
+	}
+	if l.mayBuild && s.mayYield() {
+		l.mayBuild = !tasksRunning()
 	}
 	for build := range v.builds {
 		if build.source == of {
@@ -157,6 +202,7 @@ func (v *inventory[T]) recordBuild(of source, built T, err error) {
 	switch {
 	case err == nil:
 		s.ready = append(s.ready, built)
+		s.demand.noteBuild()
 	case errors.Is(err, errNoRoom):
 		s.noBuildBefore = time.Now().Add(minRetry)
 	case errors.Is(err, errUnusable):

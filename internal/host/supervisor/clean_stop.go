@@ -79,7 +79,7 @@ func (s *supervisor) restoreToStop(ctx context.Context, record core.Sandbox) err
 	if err != nil {
 		return err
 	}
-	s.claim, err = s.admit(ctx, record, point)
+	s.claim, err = s.admit(ctx, record, point, time.Time{})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"cubby/internal/core"
 	"cubby/internal/host/capacity"
@@ -34,7 +35,7 @@ func (r *Registry) Create(ctx context.Context, b Blueprint) (core.Sandbox, error
 		return core.Sandbox{}, err
 	}
 	profile := profileLock{unlock: unlock}
-	claim, err := r.config.admit(ctx, b.Record, b.From)
+	claim, err := r.config.admit(ctx, b.Record, b.From, time.Time{})
 	if err != nil {
 		profile.release()
 		return core.Sandbox{}, err
@@ -74,16 +75,20 @@ func (r *Registry) Create(ctx context.Context, b Blueprint) (core.Sandbox, error
 }
 
 // admit waits a short while for room on the host, for a machine that starts from the given snapshot.
-func (c *Config) admit(ctx context.Context, record core.Sandbox, from core.Snapshot) (*capacity.Claim, error) {
+// For returningSince, see capacity.Request.
+func (c *Config) admit(
+	ctx context.Context, record core.Sandbox, from core.Snapshot, returningSince time.Time,
+) (*capacity.Claim, error) {
 	tenant, err := c.Store.Tenants.Get(ctx, record.Tenant)
 	if err != nil {
 		return nil, fmt.Errorf("read the tenant's quota: %w", err)
 	}
 	return c.Ledger.Admit(ctx, capacity.Request{
-		Tenant:   tenant,
-		Size:     record.Size,
-		Loads:    machine.Usage{Memory: from.MemoryBytes, Disk: from.DiskBytes},
-		ForLogin: record.ForLogin,
+		Tenant:         tenant,
+		Size:           record.Size,
+		Loads:          machine.Usage{Memory: from.MemoryBytes, Disk: from.DiskBytes},
+		ForLogin:       record.ForLogin,
+		ReturningSince: returningSince,
 	})
 }
 

@@ -57,9 +57,9 @@ func (r *Registry) askToExpire(record core.Sandbox, pending *sync.Map) {
 }
 
 // expireIfOverdue ends a sandbox that has no machine, if its time has run out.
-// A sandbox is not idle while a caller waits for its profile in order to use it.
+// A sandbox is not idle while a caller waits for its profile or for room in order to use it.
 func (s *supervisor) expireIfOverdue() {
-	if s.profile.hasWaitingCaller() {
+	if s.profile.hasWaitingCaller() || s.hasWaitingCall() {
 		return
 	}
 	reason := s.record.Overdue(time.Now())

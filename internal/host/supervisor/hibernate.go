@@ -80,13 +80,12 @@ func (s *supervisor) hibernate(reason string, amend func(*core.Sandbox)) error {
 }
 
 // hibernateForRoom hibernates an unused sandbox because the host needs room. The sandbox's TTL goes on running.
-// The ledger's goroutine calls it.
-func (s *supervisor) hibernateForRoom(reason string) {
-	// If the sandbox is busy, asleep or gone by now, the ledger looks elsewhere.
-	_ = s.do(s.ctx, func() error {
+// A sandbox that is busy or asleep by now is left as it is. The ledger's goroutine calls it.
+func (s *supervisor) hibernateForRoom(reason string) error {
+	return s.do(s.ctx, func() error {
 		s.pollBackgroundCommands()
 		s.pollHeldWrites()
-		if !s.closeIfIdle(time.Second) {
+		if !s.closeIfIdle(s.unusedTimeLocked, time.Second) {
 			return nil
 		}
 		lastUsed := time.Now().Add(-s.idleTime())
@@ -96,7 +95,10 @@ func (s *supervisor) hibernateForRoom(reason string) {
 			}
 		})
 		s.reportSave(err)
-		return nil
+		if s.vm == nil {
+			s.registry.displaced.add(s.key)
+		}
+		return err
 	})
 }
 

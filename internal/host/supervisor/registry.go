@@ -19,6 +19,7 @@ type Registry struct {
 	goroutines sync.WaitGroup
 	startSlots *startSlots
 	history    startHistory
+	displaced  displacedSandboxes
 	// stopped is set once every supervisor has exited.
 	stopped atomic.Bool
 

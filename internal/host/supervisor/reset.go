@@ -21,7 +21,7 @@ func (r *Registry) Reset(ctx context.Context, tenant, id string, target core.Ori
 }
 
 func (s *supervisor) reset(target core.Origin, newOrigin bool) error {
-	askedAt := time.Now()
+	options := startOptions{reason: launch.Reset, askedAt: time.Now(), hadPlace: s.vm != nil}
 	if err := s.requireProfileLock(); err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (s *supervisor) reset(target core.Origin, newOrigin bool) error {
 	if err := s.dropMachine(core.Errorf(core.CodeConflict, "sandbox %s was reset during this call", s.id)); err != nil {
 		return err
 	}
-	return s.start(startOptions{reason: launch.Reset, askedAt: askedAt})
+	return s.start(options)
 }
 
 // checkResetTemplate refuses a generation that would weaken the sandbox's isolation, or that this host cannot start.

@@ -111,7 +111,7 @@ func (s *supervisor) hibernateIfIdle() bool {
 	if after == 0 || time.Now().Before(s.schedule.noHibernateBefore) {
 		return false
 	}
-	if !s.closeIfIdle(after) {
+	if !s.closeIfIdle(s.idleTimeLocked, after) {
 		return false
 	}
 	err := s.hibernate(fmt.Sprintf("it was unused for its hibernate_after_seconds of %.0f", after.Seconds()), nil)

@@ -23,24 +23,33 @@ type Session struct {
 	// Close must be called. Calling it again is harmless.
 	Close func()
 
+	cancel     context.CancelCauseFunc
 	supervisor *supervisor
 	vm         *vm
 }
 
-// sessionKind says whether a session keeps its sandbox from being idle.
-type sessionKind bool
+// sessionKind says how a session counts towards its sandbox's activity.
+type sessionKind int
 
 const (
-	countsAsUse sessionKind = true
-	observes    sessionKind = false
+	countsAsUse sessionKind = iota
+	// connects is for a long-lived connection, which counts as use whenever its session is touched.
+	connects
+	observes
 )
 
 // Use opens a session that keeps the sandbox's TTL from running. It wakes a hibernated sandbox.
+// On a host that is short of memory, it waits until the machine has room to grow.
 func (r *Registry) Use(ctx context.Context, tenant, id string) (*Session, error) {
 	return r.openSession(ctx, tenant, id, countsAsUse)
 }
 
-// Inspect is Use for a session that does not reset the idle timer.
+// Connect is Use for a long-lived connection. The session counts as use when it opens, and whenever it is touched.
+func (r *Registry) Connect(ctx context.Context, tenant, id string) (*Session, error) {
+	return r.openSession(ctx, tenant, id, connects)
+}
+
+// Inspect is Use for a session that does not reset the idle timer, and starts no work in the guest.
 func (r *Registry) Inspect(ctx context.Context, tenant, id string) (*Session, error) {
 	return r.openSession(ctx, tenant, id, observes)
 }
@@ -52,8 +61,15 @@ func (r *Registry) openSession(ctx context.Context, tenant, id string, kind sess
 		return nil, err
 	}
 	defer r.release(s)
+	if kind != observes {
+		endWaiting := s.beginWaiting()
+		defer endWaiting()
+		if err := s.awaitHeadroom(ctx, options.askedAt); err != nil {
+			return nil, err
+		}
+	}
 	session := s.tryOpenSession(ctx, kind)
-	// The loop repeats only if the machine is lost between the wake and the session.
+	// The loop repeats only if the wake waits for room, or the machine is lost between the wake and the session.
 	for session == nil {
 		err := s.do(ctx, func() error {
 			if err := s.wake(options); err != nil {
@@ -62,7 +78,7 @@ func (r *Registry) openSession(ctx context.Context, tenant, id string, kind sess
 			session = s.tryOpenSession(ctx, kind)
 			return nil
 		})
-		if err != nil {
+		if err != nil && !s.mayWaitLonger(options.askedAt, err) {
 			return nil, err
 		}
 	}
@@ -77,11 +93,11 @@ func (s *supervisor) tryOpenSession(ctx context.Context, kind sessionKind) *Sess
 	if s.phase != serving || s.ctx.Err() != nil || s.vm.ctx.Err() != nil {
 		return nil
 	}
-	if kind == countsAsUse {
-		s.activity.sessions++
-	}
+	s.activity.countSession(kind, +1)
 	ctx, cancel := context.WithCancelCause(ctx)
-	session := &Session{ID: s.id, Agent: s.vm.Agent, Size: s.record.Size, Context: ctx, supervisor: s, vm: s.vm}
+	session := &Session{
+		ID: s.id, Agent: s.vm.Agent, Size: s.record.Size, Context: ctx, cancel: cancel, supervisor: s, vm: s.vm,
+	}
 	cut := func() { cancel(session.whyCut()) }
 	unwatchSandbox := context.AfterFunc(s.ctx, cut)
 	unwatchMachine := context.AfterFunc(s.vm.ctx, cut)
@@ -89,12 +105,9 @@ func (s *supervisor) tryOpenSession(ctx context.Context, kind sessionKind) *Sess
 		unwatchSandbox()
 		unwatchMachine()
 		cancel(nil)
-		if kind == countsAsUse {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.activity.sessions--
-			s.activity.lastUsed = time.Now()
-		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.activity.countSession(kind, -1)
 	})
 	return session
 }
@@ -120,11 +133,22 @@ func (s *Session) Explain(err error) error {
 	return err
 }
 
-// Touch resets the idle timer once, for a session that does not count as use.
-func (s *Session) Touch() { s.supervisor.touch() }
+// Touch resets the idle timer once, for a session that does not count as use. Call it before data goes to the guest:
+// like Use, it waits until the machine has room to grow. If no room comes free, it ends the session's context.
+func (s *Session) Touch() {
+	if s.vm.claim.KeepHeadroom() {
+		s.supervisor.touch()
+		return
+	}
+	endWaiting := s.supervisor.beginWaiting()
+	defer endWaiting()
+	if err := s.vm.claim.AwaitHeadroomForMessage(s.Context, time.Now()); err != nil {
+		s.cancel(err)
+	}
+}
 
 // LeaveRunning notes that a command goes on after the session. The command counts as use while it runs.
-func (s *Session) LeaveRunning() { s.supervisor.noteBackgroundCommand() }
+func (s *Session) LeaveRunning() { s.supervisor.noteBackgroundCommand(s.vm, true) }
 
 // Abandon kills a command whose caller has left.
 // If it is the machine or the server that has gone, the command stays, so that the caller can follow it later.

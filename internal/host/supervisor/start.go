@@ -25,6 +25,8 @@ type startOptions struct {
 	skipLogin bool
 	// continuesWork is set for a sandbox that only lost its machine. It runs on even if its login cannot be checked.
 	continuesWork bool
+	// hadPlace is set for a sandbox that has just given up its machine in order to get another.
+	hadPlace bool
 }
 
 // started is a machine that runs, and whose start is not stored yet.
@@ -82,7 +84,11 @@ func (s *supervisor) startMachine(options startOptions) (loginErr, err error) {
 		return nil, err
 	}
 	if s.claim == nil {
-		s.claim, err = s.admit(s.ctx, before, sources[0])
+		var returningSince time.Time
+		if options.hadPlace || s.registry.displaced.has(s.key) {
+			returningSince = options.askedAt
+		}
+		s.claim, err = s.admit(s.ctx, before, sources[0], returningSince)
 		if err != nil {
 			return nil, err
 		}
@@ -238,9 +244,10 @@ func (s *supervisor) commitStart(
 	}
 
 	s.schedule.recoverAt = time.Time{}
+	s.registry.displaced.remove(s.key)
 	s.touch()
 	if machine.From.ID != "" {
-		s.noteBackgroundCommand() // the snapshot may have come with commands running
+		s.noteBackgroundCommand(s.vm, false) // the snapshot may have come with commands running
 	}
 	s.Observer.Started(string(machine.Reason), record.BootTime)
 	if !record.ForLogin {

@@ -57,6 +57,20 @@ func (r *Registry) Count() int {
 // Starting returns how many machines are being restored or booted.
 func (r *Registry) Starting() int { return int(r.startSlots.taken.Load()) }
 
+// Working returns how many sandboxes are starting, have a call open, or have been used within the given time.
+func (r *Registry) Working(within time.Duration) (count int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.supervisors {
+		s.mu.Lock()
+		if s.phase == starting || s.activity.sessions > 0 || (s.vm != nil && time.Since(s.activity.lastUsed) < within) {
+			count++
+		}
+		s.mu.Unlock()
+	}
+	return count
+}
+
 // Heads returns the ids of the snapshots that the next captures will build on.
 func (r *Registry) Heads() map[string]bool {
 	r.mu.Lock()

@@ -134,7 +134,7 @@ func (s *supervisor) reconnect() {
 	if record.CleanSinceSnapshot {
 		record.StartedAt = core.Now() // the guest has been halted since the last server stopped
 	}
-	s.noteBackgroundCommand()
+	s.noteBackgroundCommand(s.vm, false)
 	defer s.watchForLogout()
 	event := newEvent(core.EventAdopted, "a new server took it over; its network connections were reset")
 	if record.Status == core.Paused {

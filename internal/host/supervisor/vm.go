@@ -37,6 +37,8 @@ type vm struct {
 	guest atomic.Int32
 	// volumesFlushed is set while the machine's volumes may not be marked as having a writer.
 	volumesFlushed bool
+	// commandsWatched is set while watchCommands runs. The supervisor's lock guards it.
+	commandsWatched bool
 	// loginLock is held while a logout is dealt with.
 	loginLock sync.Mutex
 }
@@ -71,6 +73,7 @@ func (s *supervisor) attach(started *instance.Instance) {
 	s.mu.Lock()
 	s.vm = v
 	s.activity.lastUsed = time.Now()
+	s.activity.background, s.activity.commandRuns = 0, false
 	s.mu.Unlock()
 	go func() {
 		cause := started.Machine.Wait(v.ctx)
@@ -79,7 +82,7 @@ func (s *supervisor) attach(started *instance.Instance) {
 		}
 	}()
 	s.claim.Track(s.meter(v), func(reason string) { go s.evict(v, reason) })
-	s.claim.OfferHibernation(s.idleTime, s.hibernateForRoom)
+	s.claim.OfferHibernation(s.reportActivity, s.hibernateForRoom)
 	s.schedule.lastSave = time.Now()
 }
 

@@ -45,7 +45,7 @@ func (s *supervisor) wake(options startOptions) error {
 		return s.failedWake.err
 	}
 	err := s.start(options)
-	if err != nil && !errors.Is(err, errAwaitingProfile) {
+	if err != nil && !errors.Is(err, errAwaitingProfile) && !s.mayWaitLonger(options.askedAt, err) {
 		s.failedWake.at, s.failedWake.err = time.Now(), err
 	}
 	return err

@@ -40,8 +40,7 @@ func (c connector) connect(ctx context.Context, id string, work func(*supervisor
 	defer done()
 	err = c.recheckCredential(ctx)
 	if err == nil {
-		_, err = inSession(ctx, c.sandboxes.Inspect, e.key, id, func(session *supervisor.Session) (none, error) {
-			session.Touch()
+		_, err = inSession(ctx, c.sandboxes.Connect, e.key, id, func(session *supervisor.Session) (none, error) {
 			return none{}, work(session)
 		})
 	}
