@@ -72,6 +72,9 @@ var benchmarks = map[string]benchmark{
 	"tail":     benchTail,
 	"task":     benchTask,
 	"writes":   benchWrites,
+
+	"admission": benchAdmission,
+	"bursts":    benchPooledBursts,
 }
 
 const onEveryDriver = "create,tail,pool,forks,burst,idle,asleep,records,autosave,pause,memory,profile,cdp"
