@@ -112,7 +112,7 @@ type Start struct {
 type Capacity struct {
 	Machines         int   `json:"machines"`
 	Pooled           int   `json:"pooled" doc:"Machines that are ready in the pool. The other figures do not count them."`
-	Queued           int   `json:"queued" doc:"Starts that are waiting for capacity."`
+	Queued           int   `json:"queued" doc:"Starts and calls that are waiting for capacity."`
 	MemoryUsedMB     int64 `json:"memory_used_mb"`
 	MemoryPromisedMB int64 `json:"memory_promised_mb" doc:"Memory that is reserved for running machines to grow into."`
 	MemoryLeftMB     int64 `json:"memory_left_mb"`

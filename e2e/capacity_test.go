@@ -50,6 +50,10 @@ func TestMemoryAdmission(t *testing.T) {
 	// By their nominal size, not even one would fit.
 	roomy := client.CreateRequest{Template: "roomy"}
 	modest, greedy := create(t, s.Client, roomy), create(t, s.Client, roomy)
+	// A third fits while those two are idle, and not while they are busy.
+	create(t, s.Client, roomy).delete()
+	modest.start("sleep 1000")
+	greedy.start("sleep 1000")
 	refused := s.send(t, s.Key, http.MethodPost, "/v1/sandboxes", `{"template": "roomy"}`)
 	wantError(t, refused.asError(), 429, client.CodeHostBusy, "short of memory")
 	wantEqual(t, "Retry-After", refused.header.Get("Retry-After"), "2")

@@ -84,6 +84,11 @@ func TestChaosAtTenTimesCapacity(t *testing.T) {
 	const capacity = 3
 	s := startServer(t, t.TempDir(), "--pool", "1", "--memory-budget-mb", fmt.Sprint(capacity*512), "--queue-seconds", "2")
 	running := create(t, s.Client, onBase)
+	// A busy sandbox keeps its headroom, so these fill the budget.
+	running.start("sleep 1000")
+	for range capacity - 1 {
+		create(t, s.Client, onBase).start("sleep 1000")
+	}
 	answers := make(chan httpReply, 10*capacity)
 	var asking sync.WaitGroup
 	for range cap(answers) {
@@ -95,19 +100,13 @@ func TestChaosAtTenTimesCapacity(t *testing.T) {
 	}
 	asking.Wait()
 	close(answers)
-	admitted := 1
 	for reply := range answers {
-		if reply.status == http.StatusCreated {
-			admitted++
-			continue
-		}
 		wantError(t, reply.asError(), http.StatusTooManyRequests, client.CodeHostBusy)
 		wantEqual(t, "Retry-After", reply.header.Get("Retry-After"), "2")
 	}
-	wantEqual(t, "admitted", admitted, capacity)
 	for _, listed := range must(s.Client.ListSandboxes(t.Context()))(t) {
 		b := deleteAtEnd(t, s.Client, listed)
-		wantEqual(t, "each that was", b.sh("echo runs"), "runs")
+		wantEqual(t, "each that was admitted", b.sh("echo runs"), "runs")
 		b.delete()
 	}
 	create(t, s.Client, onBase).delete()

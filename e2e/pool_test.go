@@ -143,10 +143,10 @@ func testPoolYieldsMemory(t *testing.T, s *server) {
 	s.Flags = append([]string{"--memory-budget-mb", "1024"}, flags...)
 	check(t, s.Start())
 	pooled := s.fillPool(t, onBase)
-	// Neither sandbox can come from the pool, and together they reserve all the memory.
+	// Neither sandbox can come from the pool, and while they are busy they reserve all the memory.
 	newVolume(t, s.Client, "shared", 16)
 	for range 2 {
-		create(t, s.Client, withVolume(onBase, client.VolumeMount{Name: "shared", ReadOnly: true}))
+		create(t, s.Client, withVolume(onBase, client.VolumeMount{Name: "shared", ReadOnly: true})).start("sleep 1000")
 	}
 	fixture.Eventually(t, "the pooled one has gone", func() bool { return len(s.machines()) == 2 })
 	s.requireGone(t, pooled)

@@ -46,7 +46,7 @@ func newMetrics(ledger *capacity.Ledger) *metrics {
 		func() int64 { return ledger.Totals().Memory })
 	m.gauge("cubby_sandbox_disk_bytes", "Disk that machines have written.",
 		func() int64 { return ledger.Totals().Disk })
-	m.gauge("cubby_admission_queue_length", "Creates that are waiting for room.",
+	m.gauge("cubby_admission_queue_length", "Creates, wakes and calls that are waiting for room.",
 		func() int64 { return int64(ledger.Totals().Queued) })
 	return m
 }

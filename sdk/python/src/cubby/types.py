@@ -105,7 +105,7 @@ class Capacity:
     pooled: int
     """Machines that are ready in the pool. The other figures do not count them."""
     queued: int
-    """Starts that are waiting for capacity."""
+    """Starts and calls that are waiting for capacity."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -80,7 +80,7 @@ export interface Capacity {
   memoryUsedMb: number;
   /** Machines that are ready in the pool. The other figures do not count them. */
   pooled: number;
-  /** Starts that are waiting for capacity. */
+  /** Starts and calls that are waiting for capacity. */
   queued: number;
 }
 
