@@ -29,10 +29,10 @@ type Activity struct {
 func (c *Claim) KeepHeadroom() bool {
 	c.ledger.mu.Lock()
 	defer c.ledger.mu.Unlock()
-	if c.hasHeadroom {
+	if c.takesCalls {
 		c.beginCall()
 	}
-	return c.hasHeadroom
+	return c.takesCalls
 }
 
 // AwaitHeadroom takes an idle machine's headroom back for a call, and waits up to MaxWait if there is no room.
@@ -63,6 +63,7 @@ func (c *Claim) markBusy() {
 // beginCall marks the machine as in use at once, so that it is not hibernated before its own report shows the call.
 func (c *Claim) beginCall() {
 	c.markBusy()
+	c.takesCalls = true
 	c.activity.Idle = 0
 }
 
@@ -78,10 +79,13 @@ func (l *Ledger) followActivity() {
 		if hasGrown || claim.usage.Memory < claim.steadyMemory {
 			claim.steadyMemory = claim.usage.Memory
 		}
-		if hasGrown || claim.activity.Working || claim.activity.Settling {
+		switch {
+		case claim.activity.Working:
+			claim.beginCall()
+		case hasGrown || claim.activity.Settling:
 			claim.markBusy()
-		} else if time.Since(claim.busyAt) >= settleTime {
-			claim.hasHeadroom = false
+		case time.Since(claim.busyAt) >= settleTime:
+			claim.hasHeadroom, claim.takesCalls = false, false
 		}
 	}
 }

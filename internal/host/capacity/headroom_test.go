@@ -201,6 +201,26 @@ func TestMachinesWhoseCallsWaitAreHibernatedBeforeAnyIsEvicted(t *testing.T) {
 	})
 }
 
+func TestCallsOnAdoptedMachinesTakeTurnsToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := guardedLedger(t, 1500, ampleHost)
+		var guests []*guest
+		for range 6 {
+			guests = append(guests, startGuest(t, l.Assume(by("a", unbounded)), 100))
+		}
+		for _, g := range guests {
+			if g.KeepHeadroom() {
+				t.Fatal("a call did not have to ask")
+			}
+			g.call(t.Context())
+		}
+		pass(3 * settleTime)
+		if queued := l.Totals().Queued; queued != 4 {
+			t.Errorf("%d calls wait, where two fit", queued)
+		}
+	})
+}
+
 func TestAnIdleMachineIsMeasuredSeldomUnlessTheHostLosesRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var g *guest

@@ -86,9 +86,13 @@ type Claim struct {
 	sleeper sleeper
 	report  func() Activity
 	// activity is what report said at the guard's last look.
-	activity    Activity
+	activity Activity
+	// hasHeadroom is set while the machine is charged its headroom.
 	hasHeadroom bool
-	busyAt      time.Time
+	// takesCalls is set while calls may use that headroom. A machine that was adopted, or that grows by itself, is
+	// charged even if there is no room, so a call on it must still ask.
+	takesCalls bool
+	busyAt     time.Time
 	// steadyMemory is the size from which growth is counted.
 	steadyMemory int64
 }

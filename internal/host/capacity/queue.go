@@ -193,12 +193,12 @@ func (l *Ledger) serveQueue() {
 
 func (l *Ledger) grant(w *waiter) {
 	l.queueMovedAt = time.Now()
-	if w.claim == nil {
-		w.granted <- l.add(w.request)
-		return
+	claim := w.claim
+	if claim == nil {
+		claim = l.add(w.request)
 	}
-	w.claim.beginCall()
-	w.granted <- w.claim
+	claim.beginCall()
+	w.granted <- claim
 }
 
 // noteShortfall works out which waiters only have to be patient, and how much memory the others lack.

@@ -47,7 +47,7 @@ type room struct {
 	promised machine.Usage
 	// promisedToWork is what will be promised once the machines that are not working have settled.
 	promisedToWork machine.Usage
-	anyBusy        bool
+	anyTakesCalls  bool
 }
 
 func (l *Ledger) roomIn(free machine.Usage) (r room) {
@@ -58,7 +58,7 @@ func (l *Ledger) roomIn(free machine.Usage) (r room) {
 		// A machine that runs and reports no activity keeps its headroom for good.
 		isWorking := claim.activity.Working || (claim.measure != nil && claim.report == nil)
 		r.promisedToWork = sum(r.promisedToWork, claim.promise(isWorking))
-		r.anyBusy = r.anyBusy || claim.hasHeadroom
+		r.anyTakesCalls = r.anyTakesCalls || claim.takesCalls
 	}
 	return r
 }
@@ -67,17 +67,24 @@ func (r room) left() machine.Usage     { return beyond(r.spare, r.promised) }
 func (r room) leftSoon() machine.Usage { return beyond(r.spare, r.promisedToWork) }
 
 func (l *Ledger) overMemory(w *waiter, room room) error {
-	if w.claim != nil {
-		_, isHeld := l.claims[w.claim]
-		// If no machine is busy, none will finish and make room. So one may always work.
-		if !isHeld || (!room.anyBusy && room.spare.Memory >= 0) {
-			return nil
-		}
-	}
-	if w.request.ForLogin {
+	switch {
+	case w.claim != nil:
+		return l.overMemoryForCall(w.claim, room)
+	case w.request.ForLogin:
 		return l.shortage("memory", w.need(), room.spare.Memory)
 	}
 	return l.shortage("memory", w.need(), room.left().Memory)
+}
+
+func (l *Ledger) overMemoryForCall(claim *Claim, room room) error {
+	_, isHeld := l.claims[claim]
+	// If no machine takes calls, none will finish and make room. So one may always work.
+	isOnlyOne := !room.anyTakesCalls && room.spare.Memory >= 0
+	if !isHeld || claim.takesCalls || isOnlyOne {
+		return nil
+	}
+	promisedToOthers := room.promised.Memory - claim.promise(claim.hasHeadroom).Memory
+	return l.shortage("memory", claim.promise(true).Memory, max(0, room.spare.Memory-promisedToOthers))
 }
 
 // spareMemory returns the memory that is left above the host's reserve and within the budget.
