@@ -57,14 +57,17 @@ func main() {
 type benchmark func(ctx context.Context, server *testbed, rounds int) error
 
 var benchmarks = map[string]benchmark{
+	"admission":   benchAdmission,
 	"asleep":      benchHibernated,
 	"autosave":    benchAutosave,
 	"bigpage":     benchBigPage,
 	"browsers":    benchBrowsers,
 	"burst":       benchBurst,
+	"bursts":      benchPooledBursts,
 	"create":      benchCreate,
 	"forks":       benchForks,
 	"idle":        benchIdle,
+	"kernel":      benchKernel,
 	"live":        benchLiveView,
 	"memory":      benchMemorySize,
 	"navigations": benchNavigations,
@@ -77,14 +80,15 @@ var benchmarks = map[string]benchmark{
 	"writes":      benchWrites,
 }
 
-const onEveryDriver = "create,tail,pool,forks,burst,idle,asleep,records,autosave,pause,memory,session,bigpage,live"
+const onEveryDriver = "create,tail,pool,bursts,forks,burst,idle,asleep,records,autosave,pause,memory," +
+	"session,bigpage,live"
 
 // defaults has the benchmarks of each driver. An emulator is many times slower than a local browser,
 // so on QEMU the comparisons and the 3,000 navigations run only when they are asked for.
 var defaults = map[string]string{
-	"firecracker": onEveryDriver + ",browsers,writes,navigations,local",
+	"firecracker": onEveryDriver + ",browsers,writes,admission,navigations,kernel,local",
 	"qemu":        onEveryDriver + ",browsers,network",
-	"gvisor":      onEveryDriver + ",writes,navigations,local",
+	"gvisor":      onEveryDriver + ",writes,admission,navigations,kernel,local",
 }
 
 func runAll(o options) error {
