@@ -135,11 +135,15 @@ func TestResidentBrowser(t *testing.T) {
 		wantEqual(t, "requests at the collector", len(shop.Collected()), collected)
 		wantEqual(t, "/dev/shm is large", seen.SharedMemoryMB > 1000, true)
 	})
-	t.Run("is unprivileged, and is restarted with its profile", func(t *testing.T) {
+	t.Run("is unprivileged, isolates sites, and is restarted with its profile", func(t *testing.T) {
 		t.Parallel()
 		b := create(t, shared.Client, client.CreateRequest{Network: allowing(shop.URL())})
 		wantEqual(t, "users", b.sh("ps -o user= -p $(pgrep -d, chromium) | sort -u"), "browser")
 		wantEqual(t, "its own sandbox is on", b.sh("pgrep -cf -- '--[n]o-sandbox' || true"), "0")
+		var isolated map[string]any
+		b.inResidentBrowser("sites.py", &isolated)
+		wantEqual(t, "sites with their own process", fmt.Sprint(isolated), "map[frames:[https://framed.example/] new_processes:1]")
+		wantEqual(t, "it maps bitmaps whole", b.sh("grep -c -m1 populate.so /proc/$(pgrep -f 'type=[g]pu-process')/maps"), "1")
 		var after map[string]string
 		b.inResidentBrowser("restart.py", &after, shop.URL())
 		wantEqual(t, "what survived", fmt.Sprint(after), "map[after close:kept after kill:kept]")

@@ -35,6 +35,8 @@ func BrowserCommand(browser core.Browser) []string {
 		"--disable-background-timer-throttling", "--disable-renderer-backgrounding",
 		// The gateway carries no UDP, and a guest has no GPU.
 		"--disable-quic", "--disable-gpu", "--enable-unsafe-swiftshader",
+		// Without this, the headless shell runs every site of a tab in one process.
+		"--site-per-process",
 		"--window-size=1280,720", "--hide-scrollbars", "--mute-audio",
 		"--disable-features=" + strings.Join(disabledFeatures, ","),
 	}
