@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"net/http"
+	"strconv"
 )
 
 func inBrowser(method, sandboxID string, segments ...string) route {
@@ -61,12 +62,18 @@ func (c *Client) PDF(ctx context.Context, sandboxID string, opts PDFOptions) ([]
 
 // Markdown returns the text that a tab shows.
 func (c *Client) Markdown(ctx context.Context, sandboxID string, opts ReadOptions) (PageText, error) {
-	r := inBrowser(http.MethodGet, sandboxID, "markdown").with("tab", opts.Tab).with("selector", opts.Selector)
-	return call[PageText](ctx, c, r, nil)
+	return c.readPage(ctx, sandboxID, "markdown", opts)
 }
 
 // Accessibility returns a tab's accessibility tree as indented text, with a ref for each element that can be acted on.
 func (c *Client) Accessibility(ctx context.Context, sandboxID string, opts ReadOptions) (PageText, error) {
-	r := inBrowser(http.MethodGet, sandboxID, "accessibility").with("tab", opts.Tab).with("selector", opts.Selector)
+	return c.readPage(ctx, sandboxID, "accessibility", opts)
+}
+
+func (c *Client) readPage(ctx context.Context, sandboxID, format string, opts ReadOptions) (PageText, error) {
+	r := inBrowser(http.MethodGet, sandboxID, format).with("tab", opts.Tab).with("selector", opts.Selector)
+	if opts.MaxBytes != 0 {
+		r = r.with("max_bytes", strconv.Itoa(opts.MaxBytes))
+	}
 	return call[PageText](ctx, c, r, nil)
 }

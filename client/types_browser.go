@@ -87,6 +87,7 @@ type PDFOptions struct {
 type ReadOptions struct {
 	Tab      string `query:"tab" maxLength:"64"`
 	Selector string `query:"selector" maxLength:"4096" doc:"Read only the first element that matches this CSS selector."`
+	MaxBytes int    `query:"max_bytes" minimum:"0" maximum:"1048576" doc:"Return only the start of the text, up to this size. That is quicker on a long page. Default: 1 MiB."`
 }
 
 // PageText is a page as Markdown, or as an accessibility snapshot. The page controls this text: do not trust it.

@@ -54,7 +54,7 @@ func readWith(t failer, in *tab, read reader) string {
 	t.Helper()
 	frames, err := in.frames(false)
 	must(t, err)
-	text, _, err := read(in, frames, object{})
+	text, _, err := read(in, frames, extent{maxBytes: maxTextBytes})
 	must(t, err)
 	return text
 }

@@ -8,6 +8,7 @@ import (
 
 	cdpruntime "github.com/chromedp/cdproto/runtime"
 
+	"cubby/internal/browser"
 	"cubby/internal/browser/cdpcall"
 	"cubby/internal/browser/markdown"
 	"cubby/internal/browser/outline"
@@ -54,24 +55,24 @@ type serialized struct {
 	WeakLocalObjectReference int
 }
 
-// addNotes adds what the layout shows about the nodes to a tree, such as that a text is raised or struck out.
-func (f *frame) addNotes(ctx context.Context, tree *outline.Tree, part object) error {
-	if err := f.enterWorld(ctx); err != nil {
-		return err
-	}
-	arguments, err := encodeArguments(part.orNull(), maxTextBytes, markdown.MaxPieces)
-	if err != nil {
-		return err
-	}
-	type noteList struct {
-		Result struct {
-			DeepSerializedValue struct {
-				Value []struct{ Value []serialized }
-			}
+// noteList is the result of notesScript.
+type noteList struct {
+	Result struct {
+		DeepSerializedValue struct {
+			Value []struct{ Value []serialized }
 		}
 	}
+}
+
+// beginNotes asks what the layout shows about the nodes, such as that a text is raised or struck out.
+// If last refers to a node, the notes may end there. The caller has entered the frame's World.
+func (f *frame) beginNotes(part, last object) cdpcall.Pending[noteList] {
+	arguments, err := encodeArguments(part.orNull(), last.orNull(), maxTextBytes, markdown.MaxPieces)
+	if err != nil {
+		return func(context.Context) (noteList, error) { return noteList{}, err }
+	}
 	callForNotes := cdpcall.Returning[noteList](cdpruntime.CallFunctionOn)
-	answer, err := cdpcall.Call(ctx, f, callForNotes, cdpruntime.CallFunctionOnParams{
+	return cdpcall.Begin(f, callForNotes, cdpruntime.CallFunctionOnParams{
 		FunctionDeclaration: notesScript,
 		ExecutionContextID:  f.world,
 		Arguments:           arguments,
@@ -80,8 +81,17 @@ func (f *frame) addNotes(ctx context.Context, tree *outline.Tree, part object) e
 			MaxDepth:      new(int64(3)),
 		},
 	})
+}
+
+// addNotes waits for the result of beginNotes, and adds it to a tree.
+func addNotes(ctx context.Context, tree *outline.Tree, pending cdpcall.Pending[noteList]) error {
+	answer, err := pending(ctx)
+	if browser.IsTooLarge(err) {
+		tree.Truncated = true
+		return nil
+	}
 	if err != nil {
-		return err
+		return fmt.Errorf("read the layout: %w", err)
 	}
 
 	ids := map[int]int{}

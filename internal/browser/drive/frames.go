@@ -92,6 +92,11 @@ func frameByID(frames []*frame, id string) *frame {
 	return nil
 }
 
+// childrenAmong returns the frames that are directly in f.
+func (f *frame) childrenAmong(frames []*frame) []*frame {
+	return slices.DeleteFunc(slices.Clone(frames), func(each *frame) bool { return each.parent != f })
+}
+
 // enterWorld sets f.world, if that is not known yet.
 func (f *frame) enterWorld(ctx context.Context) (err error) {
 	if f.world == 0 {

@@ -3,8 +3,8 @@ package drive
 import (
 	"context"
 	"fmt"
+	"sync"
 
-	"github.com/chromedp/cdproto/accessibility"
 	"github.com/chromedp/cdproto/cdp"
 
 	"cubby/client"
@@ -13,136 +13,102 @@ import (
 	"cubby/internal/browser/outline"
 )
 
-const (
-	// maxNodesFetched limits the work on a tree that is too large to fetch in one message.
-	maxNodesFetched = 10_000
-	fetchBatch      = 64
-)
-
 // Accessibility returns a tab's accessibility tree as text.
 func (s Sandbox) Accessibility(ctx context.Context, options client.ReadOptions) (client.PageText, error) {
 	return s.read(ctx, options, readSnapshot)
 }
 
-func readSnapshot(t *tab, frames []*frame, part object) (string, bool, error) {
-	shot := snapshot{frames: frames, clickable: map[string]map[int]bool{}}
-	tree, err := shot.treeOf(t.ctx, frames[0], part)
-	if err != nil {
-		return "", false, err
-	}
-	text, truncated := outline.Render(tree, maxTextBytes)
-	return text, truncated, context.Cause(t.ctx)
+func readSnapshot(t *tab, frames []*frame, wanted extent) (string, bool, error) {
+	return newSnapshot(frames, cheapestPlan).render(t.ctx, wanted)
 }
 
 // snapshot fetches the accessibility trees of a tab's frames.
 type snapshot struct {
-	frames []*frame
+	frames  []*frame
+	planFor func(size documentSize, maxBytes int) plan
+	// processElements has, for each session, the most elements that a frame has seen in the session's process.
+	processElements map[string]int
 	// clickable caches the result of clickableIn for each session.
 	clickable map[string]map[int]bool
 }
 
-type nodeList struct{ Nodes []*outline.Node }
+func newSnapshot(frames []*frame, planFor func(documentSize, int) plan) snapshot {
+	return snapshot{frames, planFor, map[string]int{}, map[string]map[int]bool{}}
+}
 
-var (
-	getFullTree    = cdpcall.Returning[nodeList](accessibility.GetFullAXTree)
-	getPartialTree = cdpcall.Returning[nodeList](accessibility.GetPartialAXTree)
-	getChildNodes  = cdpcall.Returning[nodeList](accessibility.GetChildAXNodes)
-)
+func (s snapshot) render(ctx context.Context, wanted extent) (text string, truncated bool, err error) {
+	tree, err := s.treeOf(ctx, s.frames[0], wanted)
+	if err != nil {
+		return "", false, err
+	}
+	text, truncated = outline.Render(tree, wanted.maxBytes)
+	return text, truncated, context.Cause(ctx)
+}
 
 // treeOf returns a frame's tree. The trees of its child frames are fetched when they are rendered.
-func (s snapshot) treeOf(ctx context.Context, f *frame, part object) (*outline.Tree, error) {
-	if s.clickable[f.ID] == nil {
-		s.clickable[f.ID] = clickableIn(ctx, f.Session)
+func (s snapshot) treeOf(ctx context.Context, f *frame, wanted extent) (*outline.Tree, error) {
+	var size documentSize
+	if err := f.run(ctx, documentSizeScript, &size, wanted.part.orNull()); err != nil {
+		return nil, fmt.Errorf("count the elements: %w", err)
 	}
+	size.Process = max(size.Process, s.processElements[f.ID])
+	s.processElements[f.ID] = size.Process
+	chosen := s.planFor(size, wanted.maxBytes)
+
 	document := f.document()
-	tree := &outline.Tree{
-		Clickable: s.clickable[f.ID],
-		Ref:       func(node int) string { return ref{node, document}.String() },
-	}
-	if err := f.fetchTree(ctx, tree, part); err != nil {
+	tree := &outline.Tree{Ref: func(node int) string { return ref{node, document}.String() }}
+	notes, err := f.fetchTree(ctx, tree, wanted, chosen)
+	if err != nil {
 		return nil, err
 	}
-	switch err := f.addNotes(ctx, tree, part); {
-	case browser.IsTooLarge(err):
-		tree.Truncated = true
-	case err != nil:
-		return nil, fmt.Errorf("read the layout: %w", err)
+	tree.Clickable = s.findClickable(ctx, f, tree.ClickCandidates(), chosen)
+	if err := addNotes(ctx, tree, notes); err != nil {
+		return nil, err
 	}
-	children := map[int]*frame{}
-	for _, child := range s.frames {
-		if child.parent != f {
-			continue
-		}
-		if owner, err := cdpcall.FrameOwner(ctx, f, child.id); err == nil {
-			children[int(owner)] = child
-		}
-	}
-	tree.Frame = func(owner int) *outline.Tree {
-		child := children[owner]
-		if child == nil {
-			return nil
-		}
-		delete(children, owner)
-		limited, cancel := context.WithTimeout(ctx, frameLimit)
-		defer cancel()
-		inner, _ := s.treeOf(limited, child, object{}) // a frame that has gone, or hangs, shows nothing
-		return inner
-	}
+	tree.Frame = s.childTrees(ctx, f, wanted.maxBytes)
 	return tree, nil
 }
 
-// fetchTree adds the frame's nodes to tree. The root is part's node, if part refers to an element.
-func (f *frame) fetchTree(ctx context.Context, tree *outline.Tree, part object) error {
-	if part.objectID != "" {
-		params := accessibility.GetPartialAXTreeParams{ObjectID: part.objectID, FetchRelatives: new(false)}
-		root, err := cdpcall.Call(ctx, f, getPartialTree, params)
-		if err != nil {
-			return err
-		}
-		tree.Add(root.Nodes)
+// findClickable returns a set that has those of the candidates that take clicks.
+func (s snapshot) findClickable(ctx context.Context, f *frame, candidates []int, chosen plan) map[int]bool {
+	if known := s.clickable[f.ID]; known != nil {
+		return known
 	}
-	all, err := cdpcall.Call(ctx, f, getFullTree, accessibility.GetFullAXTreeParams{FrameID: cdp.FrameID(f.id)})
-	if !browser.IsTooLarge(err) {
-		tree.Add(all.Nodes)
-		return err
+	if len(candidates) <= chosen.maxClickChecks {
+		return f.clickableAmong(ctx, candidates)
 	}
-	cdpcall.Send(f, accessibility.Enable, cdp.Empty{})
-	if part.objectID == "" {
-		params := accessibility.GetFullAXTreeParams{FrameID: cdp.FrameID(f.id), Depth: new(int64(1))}
-		top, err := cdpcall.Call(ctx, f, getFullTree, params)
-		if err != nil {
-			return err
-		}
-		tree.Add(top.Nodes)
+	all, err := clickableIn(ctx, f.Session)
+	if browser.IsTooLarge(err) {
+		return f.clickableAmong(ctx, candidates)
 	}
-	return f.fetchInBatches(ctx, tree)
+	s.clickable[f.ID] = all // after any other failure, roles alone will do
+	return all
 }
 
-// fetchInBatches fetches the first nodes of a large tree, in the page's order.
-func (f *frame) fetchInBatches(ctx context.Context, tree *outline.Tree) error {
-	asked := map[string]bool{}
-	for len(asked) < maxNodesFetched {
-		parents := tree.Unfinished(fetchBatch, asked)
-		if len(parents) == 0 {
+// childTrees returns the function that fetches the tree of one of f's iframes. It fetches each tree only once.
+func (s snapshot) childTrees(ctx context.Context, f *frame, maxBytes int) func(owner int) *outline.Tree {
+	byOwner := sync.OnceValue(func() map[int]*frame {
+		children := f.childrenAmong(s.frames)
+		owners := askEach(children, func(child *frame) cdp.BackendNodeID {
+			owner, _ := cdpcall.FrameOwner(ctx, f, child.id) // a frame that has gone has no owner
+			return owner
+		})
+		found := map[int]*frame{}
+		for i, owner := range owners {
+			found[int(owner)] = children[i]
+		}
+		delete(found, 0)
+		return found
+	})
+	return func(owner int) *outline.Tree {
+		child := byOwner()[owner]
+		if child == nil {
 			return nil
 		}
-		var pending []cdpcall.Pending[nodeList]
-		for _, id := range parents {
-			asked[id] = true
-			params := accessibility.GetChildAXNodesParams{ID: accessibility.NodeID(id), FrameID: cdp.FrameID(f.id)}
-			pending = append(pending, cdpcall.Begin(f, getChildNodes, params))
-		}
-		for _, wait := range pending {
-			children, err := wait(ctx)
-			if err != nil {
-				tree.Truncated = true
-			}
-			tree.Add(children.Nodes)
-		}
-		if err := context.Cause(ctx); err != nil {
-			return err
-		}
+		delete(byOwner(), owner)
+		limited, cancel := context.WithTimeout(ctx, frameLimit)
+		defer cancel()
+		inner, _ := s.treeOf(limited, child, extent{maxBytes: maxBytes}) // a frame that has gone, or hangs, shows nothing
+		return inner
 	}
-	tree.Truncated = true
-	return nil
 }

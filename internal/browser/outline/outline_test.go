@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,9 +63,13 @@ func TestADeepTreeIsCut(t *testing.T) {
 	}
 }
 
-func TestUnfinishedKeepsThePagesOrder(t *testing.T) {
+func TestGapsAreInThePagesOrder(t *testing.T) {
 	tree := build(node("RootWebArea", "", "2 3 4 5"), node("list", "", "90"), node("StaticText", "a", "91"), node("list", "", "92"), node("list", "", "93"))
-	if got := fmt.Sprint(tree.Unfinished(2, nil), tree.Unfinished(9, map[string]bool{"2": true})); got != "[2 4] [4 5]" {
+	if got := fmt.Sprint(slices.Collect(tree.Gaps())); got != "[{2 90} {4 92} {5 93}]" {
+		t.Error(got)
+	}
+	tree.Add([]*Node{{NodeID: "92", ChildIDs: []string{"94"}}, {NodeID: "90"}})
+	if got := fmt.Sprint(slices.Collect(tree.Gaps())); got != "[{92 94} {5 93}]" {
 		t.Error(got)
 	}
 }

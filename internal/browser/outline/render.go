@@ -9,6 +9,9 @@ import (
 	"unicode/utf8"
 )
 
+// MaxBytes is the size of the longest outline.
+const MaxBytes = 1 << 20
+
 const (
 	maxIndent    = 40
 	maxTextRunes = 10_000
@@ -73,6 +76,8 @@ type item struct {
 	note
 	// hasNotes is set if the item, or an item under it, has a note from the layout.
 	hasNotes bool
+	// isGap is set for the item that stands for the missing rest of a tree. The outline ends before it.
+	isGap bool
 }
 
 // renderer turns a tree's nodes into items.
@@ -81,12 +86,19 @@ type renderer struct {
 	room      int
 	truncated bool
 	seen      map[*Node]bool
+	// lastNode and clickCandidates are BackendDOMNodeIDs, for EndIfFilled and ClickCandidates.
+	lastNode        int
+	clickCandidates []int
+}
+
+func newRenderer() *renderer {
+	// The room exceeds MaxBytes, because text that repeats its parent's name is collected, and then dropped.
+	return &renderer{room: 3 * MaxBytes, seen: map[*Node]bool{}}
 }
 
 // Render returns a tree's outline, in whole lines of at most maxBytes together.
 func Render(tree *Tree, maxBytes int) (text string, truncated bool) {
-	// The room exceeds maxBytes, because text that repeats its parent's name is collected, and then dropped.
-	r := renderer{room: 3 * maxBytes, seen: map[*Node]bool{}}
+	r := newRenderer()
 	var out strings.Builder
 	whole := write(&out, r.document(tree, 0), 0, maxBytes)
 	return out.String(), r.truncated || !whole
@@ -99,6 +111,10 @@ func (r *renderer) document(tree *Tree, depth int) []item {
 
 // collect adds a node's lines to items.
 func (r *renderer) collect(items []item, tree *Tree, node *Node, depth int, inControl bool) []item {
+	if node == nil && tree.endsAtGap && r.room > 0 {
+		r.room = 0
+		return append(items, item{isGap: true})
+	}
 	if node == nil || r.seen[node] {
 		return items
 	}
@@ -113,6 +129,7 @@ func (r *renderer) collect(items []item, tree *Tree, node *Node, depth int, inCo
 	role, isControl := string(node.Role), node.isControl()
 	it := item{role: "generic", isField: isControl && role != "link" && role != "button"}
 	it.node, it.note = node.BackendDOMNodeID, tree.notes[node.BackendDOMNodeID]
+	r.lastNode = cmp.Or(it.node, r.lastNode)
 	if !node.Ignored && role != "RootWebArea" {
 		it.name, it.details = r.nameOf(node), r.detailsOf(node)
 		if name := cmp.Or(roleNames[role], strings.ToLower(role)); plainWord.MatchString(name) {
@@ -131,15 +148,18 @@ func (r *renderer) collect(items []item, tree *Tree, node *Node, depth int, inCo
 			it.children = r.document(inner, depth+1)
 		}
 	}
-	// Among nodes that are merely clickable, only the innermost gets a ref: a page often listens at its root.
-	takesClicks := !inControl && !node.Ignored && len(it.children) == 0 && tree.Clickable[node.BackendDOMNodeID]
-	if node.BackendDOMNodeID > 0 && (isControl || takesClicks) {
-		it.ref = tree.Ref(node.BackendDOMNodeID)
-	}
-	switch {
-	case it.role == "text" && it.name == "":
+	if it.role == "text" && it.name == "" {
 		return items
-	case it.name == "" && it.ref == "" && (node.Ignored || slices.Contains(wrappers, role)):
+	}
+	// Among nodes that are merely clickable, only the innermost gets a ref: a page often listens at its root.
+	isCandidate := it.node > 0 && !isControl && !inControl && !node.Ignored && len(it.children) == 0
+	if isCandidate {
+		r.clickCandidates = append(r.clickCandidates, it.node)
+	}
+	if (it.node > 0 && isControl) || (isCandidate && tree.Clickable[it.node]) {
+		it.ref = tree.Ref(it.node)
+	}
+	if it.name == "" && it.ref == "" && (node.Ignored || slices.Contains(wrappers, role)) {
 		if len(it.children) > 0 {
 			items = append(appendOnce(items, it.children[0]), it.children[1:]...)
 		}
@@ -240,6 +260,9 @@ func cut(text string, most int) string {
 // write writes items as indented lines, and reports whether they all fitted.
 func write(out *strings.Builder, items []item, depth, maxBytes int) bool {
 	for _, it := range items {
+		if it.isGap {
+			return false
+		}
 		line := strings.Repeat("  ", min(depth, maxIndent)) + "- " + it.role
 		if it.name != "" {
 			line += " " + strconv.Quote(it.name)

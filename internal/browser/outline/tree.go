@@ -23,6 +23,9 @@ type Node struct {
 	Properties        []Property
 	ChildIDs          []string
 	BackendDOMNodeID  int
+
+	// isComplete is set once Gaps has found all the nodes under this one in the tree.
+	isComplete bool
 }
 
 // Property is a node's state, or another fact about the node.
@@ -85,6 +88,8 @@ type Tree struct {
 	nodes map[string]*Node
 	notes map[int]note
 	bytes int
+	// endsAtGap makes the outline end where the first node is missing. Otherwise a missing node is skipped.
+	endsAtGap bool
 }
 
 // Add adds nodes, up to the tree's limits. The first node ever added is the root.
@@ -103,29 +108,4 @@ func (t *Tree) Add(nodes []*Node) {
 		}
 		t.nodes[node.NodeID] = node
 	}
-}
-
-// Unfinished returns the first nodes, in the page's order, whose children have yet to be fetched.
-// It returns at most most ids, and none that is in except.
-func (t *Tree) Unfinished(most int, except map[string]bool) (ids []string) {
-	seen := map[*Node]bool{}
-	var visit func(*Node, int)
-	visit = func(node *Node, depth int) {
-		if seen[node] || len(ids) >= most || depth > maxDepth || node.isLeaf() {
-			return
-		}
-		seen[node] = true
-		for _, id := range node.ChildIDs {
-			if child := t.nodes[id]; child != nil {
-				visit(child, depth+1)
-			} else if !except[node.NodeID] && len(ids) < most {
-				ids = append(ids, node.NodeID)
-				return
-			}
-		}
-	}
-	if root := t.nodes[t.root]; root != nil {
-		visit(root, 0)
-	}
-	return ids
 }

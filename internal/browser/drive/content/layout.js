@@ -193,6 +193,6 @@
 
   return {
     Style, Run, isOutOfFlow, linesOf, shareLine, hidesAll, isClippedAway, isCollapsed, escapes, isDisplaced, isOffScreen,
-    pseudoBoxes, inReadingOrder, digitsMeet, standApart, scriptOf, growsInNumber,
+    parentOf, pseudoBoxes, inReadingOrder, digitsMeet, standApart, scriptOf, growsInNumber,
   };
 })

@@ -1,6 +1,6 @@
 // Lists what a document, or a part of it, shows: elements that open and close, text, and the places of the given frames.
-// The other scripts of this folder are its modules.
-((modules, part, maxCharacters, maxPieces, ...frames) => {
+// If `last` is a node, the list may end after it. The other scripts of this folder are its modules.
+((modules, part, last, maxCharacters, maxPieces, ...frames) => {
   const maxDepth = 500;
   const mathNamespace = "http://www.w3.org/1998/Math/MathML";
   const unread = /^(script|style|noscript|canvas|video|audio|defs|symbol|clipPath|mask|pattern|rp)$/;
@@ -17,6 +17,11 @@
   const tables = modules.tables(out);
   // unseenTexts has the hidden texts so far. One of them may be the only name of an icon.
   const unseenTexts = [];
+
+  const { parentOf } = layout;
+  // pathToLast has `last` and its ancestors. It stays empty if aria-owns may move a later node in front of `last`.
+  const pathToLast = new Set();
+  if (last && !document.querySelector("[aria-owns]")) for (let node = last; node; node = parentOf(node)) pathToLast.add(node);
 
   const addressOf = (url) =>
     typeof url === "string" && url.length <= 4096 && /^(https?|mailto|tel):/.test(url) ? url : undefined;
@@ -152,7 +157,10 @@
     const ordered = layout.inReadingOrder(node, context.style, children);
     if (ordered !== children) noteOrder(node, ordered);
     visitPseudo(node, "::before", before, context);
-    for (const child of ordered) visit(child, context);
+    for (const child of ordered) {
+      visit(child, context);
+      if (ordered === children && pathToLast.has(child.node)) break;
+    }
     visitPseudo(node, "::after", after, context);
   };
   // Tells the snapshot which text follows which, in a short line that CSS has reordered.
@@ -289,7 +297,7 @@
 
   // A part has the marks of its ancestors: the price in a struck-out box is struck out.
   const contextAround = (node) => {
-    const parent = node.assignedSlot ?? node.parentElement ?? node.parentNode?.host;
+    const parent = parentOf(node);
     if (!parent) return { ...topContext, style: new layout.Style(node) };
     const style = new layout.Style(parent);
     const context = contextOf(parent, roleOf(parent), style, style.display, contextAround(parent));
