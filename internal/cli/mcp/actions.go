@@ -8,8 +8,6 @@ import (
 )
 
 const (
-	// previewBytes is how much of the accessibility snapshot an action's result includes.
-	previewBytes = 8000
 	// maxReported limits the dialogs, and the downloads, that an action reports.
 	maxReported = 5
 	// actionSeconds is below the usual one-minute timeout of MCP hosts, so that the model learns why an action failed.
@@ -18,14 +16,14 @@ const (
 )
 
 type inTab struct {
-	Tab string `json:"tab,omitempty" jsonschema:"A tab's id. Default: the current one."`
+	Tab string `json:"tab,omitempty" jsonschema:"Default: the current tab."`
 }
 
 func (t inTab) request() client.InTab { return client.InTab{Tab: t.Tab, TimeoutSeconds: actionSeconds} }
 
 type element struct {
-	Ref      string `json:"ref,omitempty" jsonschema:"The element's ref in the latest snapshot."`
-	Selector string `json:"selector,omitempty" jsonschema:"A CSS selector, in place of ref. It waits for a match."`
+	Ref      string `json:"ref,omitempty" jsonschema:"From a snapshot."`
+	Selector string `json:"selector,omitempty" jsonschema:"CSS, in place of ref. Waits for a match."`
 }
 
 type openArgs struct {
@@ -36,6 +34,7 @@ type openArgs struct {
 
 func (s *session) open(ctx context.Context, args openArgs) (*reply, error) {
 	request := client.NavigateRequest{URL: args.URL, NewTab: args.NewTab, InTab: args.request()}
+	s.seen = seenSnapshot{}
 	page, err := s.Client.Navigate(ctx, s.sandbox.ID, request)
 	return s.afterAction(ctx, page, err)
 }
@@ -101,12 +100,12 @@ func (s *session) upload(ctx context.Context, args uploadArgs) (*reply, error) {
 	return s.afterAction(ctx, page, err)
 }
 
-// afterAction reports an action's outcome, with the start of the page's new accessibility snapshot.
+// afterAction reports an action's outcome, with the start of the page's accessibility snapshot or its changes.
 func (s *session) afterAction(ctx context.Context, page client.Page, err error) (*reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, err := s.Client.Accessibility(ctx, s.sandbox.ID, client.ReadOptions{Tab: page.Tab})
+	tree, before, err := s.snapshotAfter(ctx, page)
 	page.LoggedOut = page.LoggedOut || tree.LoggedOut
 	answer := describePage(page)
 	s.addDownloads(ctx, answer, page.Downloads)
@@ -114,11 +113,8 @@ func (s *session) afterAction(ctx context.Context, page client.Page, err error) 
 		answer.say("That was done, but no snapshot could be taken afterwards. Call snapshot.")
 		return answer, nil //nolint:nilerr // an error would invite the model to repeat the action
 	}
-	parts := split(tree.Text, previewBytes)
-	if len(parts) > 1 || tree.Truncated {
-		answer.say("This is only the start of the snapshot. Call snapshot for all of it, or read for the text.")
-	}
-	return answer.quote("\n" + parts[0]), nil
+	s.addSnapshot(answer, tree, before)
+	return answer, nil
 }
 
 func describePage(page client.Page) *reply {

@@ -43,17 +43,25 @@ func (r *reply) field(name, value string) *reply { return r.quote(name + ": " + 
 
 // part quotes one part of a long text, counting from 1, and says how to get the next from tool.
 func (r *reply) part(text string, number int, tool string) error {
+	part, err := r.choosePart(text, number, tool)
+	if err == nil {
+		r.quote("\n" + part)
+	}
+	return err
+}
+
+// choosePart is part, but leaves the quoting to its caller.
+func (r *reply) choosePart(text string, number int, tool string) (string, error) {
 	parts := split(text, partBytes)
 	switch number = max(number, 1); {
 	case number > len(parts):
-		return refuse("There is no part %d: the last is part %d.", number, len(parts))
+		return "", refuse("There is no part %d: the last is part %d.", number, len(parts))
 	case number < len(parts):
 		r.say("This is part %d of %d. For more, call %s again with part=%d.", number, len(parts), tool, number+1)
 	case number > 1:
 		r.say("This is part %d of %[1]d.", number)
 	}
-	r.quote("\n" + parts[number-1])
-	return nil
+	return parts[number-1], nil
 }
 
 func (r *reply) result(failed bool) *sdk.CallToolResult {

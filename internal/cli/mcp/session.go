@@ -36,6 +36,7 @@ type session struct {
 	stopKeepAlive func()
 	stopWatching  func()
 	told          toldWrites
+	seen          seenSnapshot
 	// saved has the local paths of this sandbox's downloads, by id.
 	saved      map[string]string
 	savedBytes int64
@@ -119,7 +120,7 @@ func (s *session) discard() {
 		s.stopKeepAlive()
 		s.stopWatching()
 		s.Destroy(s.ctx, s.sandbox)
-		s.sandbox = client.Sandbox{}
+		s.sandbox, s.seen = client.Sandbox{}, seenSnapshot{}
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"cubby/client"
+	"cubby/internal/cli/mcp/brief"
 )
 
 // Models' APIs refuse an image over these limits, which then breaks every later turn of the conversation.
@@ -21,32 +22,46 @@ const (
 )
 
 type textArgs struct {
-	Selector string `json:"selector,omitempty" jsonschema:"Only the first element that matches this CSS selector."`
+	Selector string `json:"selector,omitempty" jsonschema:"CSS. Only its first match."`
 	Part     int    `json:"part,omitempty" jsonschema:"Which part of a long text. Default: 1."`
 	inTab
 }
 
+func (a textArgs) options() client.ReadOptions {
+	return client.ReadOptions{Tab: a.Tab, Selector: a.Selector}
+}
+
 func (s *session) read(ctx context.Context, args textArgs) (*reply, error) {
-	return s.showText(ctx, args, "read", s.Client.Markdown)
-}
-
-func (s *session) snapshot(ctx context.Context, args textArgs) (*reply, error) {
-	return s.showText(ctx, args, "snapshot", s.Client.Accessibility)
-}
-
-// pageReader gets a page's text in one format.
-type pageReader func(ctx context.Context, sandboxID string, opts client.ReadOptions) (client.PageText, error)
-
-func (s *session) showText(ctx context.Context, args textArgs, tool string, get pageReader) (*reply, error) {
-	page, err := get(ctx, s.sandbox.ID, client.ReadOptions{Tab: args.Tab, Selector: args.Selector})
+	page, err := s.Client.Markdown(ctx, s.sandbox.ID, args.options())
 	if err != nil {
 		return nil, err
 	}
+	answer := describeText(page)
+	return answer, answer.part(page.Text, args.Part, "read")
+}
+
+func (s *session) snapshot(ctx context.Context, args textArgs) (*reply, error) {
+	page, err := s.Client.Accessibility(ctx, s.sandbox.ID, args.options())
+	if err != nil {
+		return nil, err
+	}
+	answer := describeText(page)
+	part, err := answer.choosePart(page.Text, args.Part, "snapshot")
+	if err != nil {
+		return nil, err
+	}
+	if args.Selector == "" {
+		s.noteSnapshotPart(page, max(args.Part, 1))
+	}
+	return answer.quote("\n" + brief.Compact(part, page.URL)), nil
+}
+
+func describeText(page client.PageText) *reply {
 	answer := describePage(page.Page)
 	if page.Truncated {
 		answer.say("The page is too long to be read whole, so its end is missing. A selector can reach that.")
 	}
-	return answer, answer.part(page.Text, args.Part, tool)
+	return answer
 }
 
 type tabsArgs struct {
@@ -85,7 +100,7 @@ func list[T any](what string, items []T, line func(T) string) *reply {
 
 type screenshotArgs struct {
 	FullPage bool   `json:"full_page,omitempty" jsonschema:"The whole page, and not just what is in view."`
-	Selector string `json:"selector,omitempty" jsonschema:"Only the first element that matches this CSS selector."`
+	Selector string `json:"selector,omitempty" jsonschema:"CSS. Only its first match."`
 	inTab
 }
 
