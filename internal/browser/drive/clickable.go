@@ -78,8 +78,10 @@ func clickableIn(ctx context.Context, session devtools.Session) (map[int]bool, e
 }
 
 // clickableAmong returns which of some nodes are clickable. It takes up to three commands for each node,
-// whatever the size of the document. The caller has entered the frame's World.
+// whatever the size of the document, and so checks only the first nodes. The caller has entered the frame's World.
 func (f *frame) clickableAmong(ctx context.Context, nodes []int) map[int]bool {
+	const maxChecked = 500 // roles alone will do for the rest of a huge page
+	nodes = nodes[:min(len(nodes), maxChecked)]
 	answers := askEach(nodes, func(node int) bool {
 		isClickable, _ := f.isClickable(ctx, cdp.BackendNodeID(node)) // a node that has gone takes no clicks
 		return isClickable

@@ -74,7 +74,7 @@ func (s snapshot) findClickable(ctx context.Context, f *frame, candidates []int,
 	if known := s.clickable[f.ID]; known != nil {
 		return known
 	}
-	if len(candidates) <= chosen.maxClickChecks {
+	if len(candidates) <= chosen.clickChecks {
 		return f.clickableAmong(ctx, candidates)
 	}
 	all, err := clickableIn(ctx, f.Session)

@@ -38,8 +38,8 @@ const (
 // plan is how a snapshot gets its facts from the browser. All plans give the same text, at different costs.
 type plan struct {
 	unit fetchUnit
-	// maxClickChecks is the most nodes that are checked for clicks one by one. For more, the whole process is checked.
-	maxClickChecks int
+	// clickChecks is the most nodes that are checked for clicks one by one. For more, the whole process is checked.
+	clickChecks int
 }
 
 // These are rough, and come from timing the plans against each other.
@@ -51,14 +51,14 @@ const (
 	// hugeDocument is a number of elements whose whole tree is too large for one message.
 	hugeDocument = 20_000
 	// The costs are those of one node, in elements of a command that covers the whole document.
-	allChildrenCost, singleNodeCost, clickCheckCost = 3, 20, 30
+	allChildrenCost, singleNodeCost, clickCheckCost = 8, 20, 60
 )
 
 // cheapestPlan returns the plan whose cost follows what a snapshot returns, and not the size of its document.
 func cheapestPlan(size documentSize, maxBytes int) plan {
-	chosen := plan{unit: allChildren, maxClickChecks: max(size.Process-smallDocument, 0) / clickCheckCost}
+	chosen := plan{unit: allChildren, clickChecks: max(size.Process-smallDocument, 0) / clickCheckCost}
 	if size.Process > hugeDocument {
-		chosen.maxClickChecks = math.MaxInt
+		chosen.clickChecks = math.MaxInt
 	}
 	shown := min(size.Part, maxBytes/bytesPerElement)
 	switch {

@@ -57,7 +57,7 @@ func (s *session) snapshotAfter(ctx context.Context, page client.Page) (client.P
 // addSnapshot adds the changes since before to a reply or, if that saves little, the start of the snapshot.
 func (s *session) addSnapshot(answer *reply, tree client.PageText, before seenSnapshot) {
 	parts := split(tree.Text, previewBytes)
-	start := brief.Compact(parts[0], tree.URL)
+	start := brief.WithoutAddresses(brief.Compact(parts[0], tree.URL))
 	if before.text != "" {
 		changes := brief.Changes(brief.Compact(before.text, tree.URL), brief.Compact(tree.Text, tree.URL), tree.Truncated)
 		if len(changes) < len(start)/2 {

@@ -56,7 +56,7 @@ func addTools(server *sdk.Server, s *session) {
 			"~~Text~~ is struck out, and a table cell with << or ^^ is merged with the one to its left or above it."))
 	add(server, s, s.snapshot, describe("snapshot", "List the page's elements", looks,
 		"Get the page's accessibility tree, with a ref for each element that click, type or upload can use. "+
-			"A long one comes in parts."))
+			"Unlike an action's result, it has every link's address. A long one comes in parts."))
 	add(server, s, s.click, describe("click", "Click", changesSites,
 		"Click an element, and wait for the page to settle. Returns the page's new state, with any dialogs and downloads."))
 	add(server, s, s.typeText, describe("type", "Type into a field", changesSites,

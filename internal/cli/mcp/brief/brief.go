@@ -6,16 +6,21 @@ package brief
 import (
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
-const indentUnit = "  "
+const (
+	indentUnit = "  "
+	// quoted is the pattern of a page's words.
+	quoted = `"(?:[^"\\\n]|\\.)*"`
+)
 
 var (
 	// plainCell matches a cell's line if the line has nothing but the cell's text.
-	plainCell = regexp.MustCompile(`^- (cell|gridcell|columnheader) ("(?:[^"\\]|\\.)*")$`)
+	plainCell = regexp.MustCompile(`^- (cell|gridcell|columnheader) (` + quoted + `)$`)
 	// roleAndName matches the start of a line that has a name.
-	roleAndName = regexp.MustCompile(`^- [a-z-]+ ("(?:[^"\\]|\\.)*")`)
+	roleAndName = regexp.MustCompile(`^- [a-z-]+ (` + quoted + `)`)
 )
 
 // line is a line of a snapshot, with the lines that are indented under it.
@@ -23,6 +28,8 @@ type line struct {
 	text     string
 	indent   int
 	children []*line
+	// moreCells has the quoted texts of the cells that share this cell's line.
+	moreCells []string
 }
 
 func indentOf(text string) int { return len(text) - len(strings.TrimLeft(text, " ")) }
@@ -47,9 +54,9 @@ func parse(snapshot string) []*line {
 // Compact returns a snapshot in fewer bytes, with all of its refs, states and words:
 //
 //   - A link to the origin of pageURL has only its path.
-//   - A cell or a list item with one line in it is replaced by that line.
+//   - A cell or a list item with one line in it is replaced by that line, and a list of links by its links.
 //   - Neighbouring cells of plain text share a line.
-//   - An image that only repeats the name of its link or button is left out.
+//   - An image or an unseen text that only repeats the name of the line above it has no line of its own.
 func Compact(snapshot, pageURL string) string {
 	if page, err := url.Parse(pageURL); err == nil && page.Host != "" {
 		// The page's words cannot hold this text, since a quote in them is escaped.
@@ -69,35 +76,47 @@ func compact(siblings []*line) (kept []*line) {
 	cellRole := ""
 	for _, each := range siblings {
 		cell := plainCell.FindStringSubmatch(each.text)
-		if cell == nil || len(each.children) > 0 {
-			kept, cellRole = append(kept, each.simplified()), ""
-		} else if cell[1] == cellRole && each.indent == kept[len(kept)-1].indent {
-			kept[len(kept)-1].text += " | " + cell[2]
-		} else {
+		switch {
+		case cell == nil || len(each.children) > 0:
+			kept, cellRole = append(kept, each.simplified()...), ""
+		case cell[1] == cellRole && each.indent == kept[len(kept)-1].indent:
+			kept[len(kept)-1].moreCells = append(kept[len(kept)-1].moreCells, cell[2])
+		default:
 			kept, cellRole = append(kept, each), cell[1]
 		}
 	}
 	return kept
 }
 
-func (l *line) simplified() *line {
+// simplified returns the lines that stand for l.
+func (l *line) simplified() []*line {
 	l.children = compact(l.children)
-	if len(l.children) != 1 || len(l.children[0].children) > 0 {
-		return l
+	hasOneLine := len(l.children) == 1 && len(l.children[0].children) == 0
+	isNoLink := func(child *line) bool { return !strings.HasPrefix(child.text, "- link ") }
+	hasOnlyLinks := len(l.children) > 0 && !slices.ContainsFunc(l.children, isNoLink)
+	if (hasOneLine && (l.text == "- cell" || l.text == "- listitem")) || (hasOnlyLinks && l.text == "- list") {
+		for _, child := range l.children {
+			child.indent = l.indent
+		}
+		return l.children
 	}
-	only := l.children[0]
-	if l.text == "- cell" || l.text == "- listitem" {
-		only.indent = l.indent
-		return only
+	if name := roleAndName.FindStringSubmatch(l.text); name != nil && hasOneLine {
+		switch l.children[0].text {
+		case "- image " + name[1]:
+			l.children = nil
+		case "- text " + name[1] + " [unseen]":
+			l.text, l.children = name[0]+" [unseen]"+l.text[len(name[0]):], nil
+		}
 	}
-	if name := roleAndName.FindStringSubmatch(l.text); name != nil && only.text == "- image "+name[1] {
-		l.children = nil
-	}
-	return l
+	return []*line{l}
 }
 
 func (l *line) write(out *strings.Builder, indent int) {
-	out.WriteString(strings.Repeat(" ", indent) + l.text + "\n")
+	out.WriteString(strings.Repeat(" ", indent) + l.text)
+	for _, cell := range l.moreCells {
+		out.WriteString(" | " + cell)
+	}
+	out.WriteString("\n")
 	for _, child := range l.children {
 		child.write(out, indent+len(indentUnit))
 	}

@@ -22,6 +22,11 @@ func TestCompact(t *testing.T) {
   - listitem
     - link "Odd" [ref=e3] href="https://a.test//b.test/"
     - text " href=\"https://a.test/"
+- heading "Tools" [level=3]
+  - text "Tools" [unseen]
+- list
+  - listitem
+    - link "Help" [ref=e5]
 - row
   - cell
     - link "Order" [ref=e4] href="https://a.test/o?n=1"
@@ -38,6 +43,8 @@ func TestCompact(t *testing.T) {
   - listitem
     - link "Odd" [ref=e3] href="https://a.test//b.test/"
     - text " href=\"https://a.test/"
+- heading "Tools" [unseen] [level=3]
+- link "Help" [ref=e5]
 - row
   - link "Order" [ref=e4] href="/o?n=1"
   - cell "a \" | \" b" | "c"
@@ -50,9 +57,29 @@ func TestCompact(t *testing.T) {
 	}
 }
 
+func TestWithoutAddresses(t *testing.T) {
+	const needed = `- link "Edit" [ref=e1] href="/edit/1"
+- link "Edit" [ref=e2] href="/edit/2"
+- link [ref=e3] href="/cart"
+- link "\ue001" [ref=e4] href="/menu"
+- link "Write" [ref=e5] href="mailto:ann@a.test"
+`
+	got := WithoutAddresses(needed + `- link "Home" [ref=e6] href="/"
+  - link "Home" [ref=e7] [focused] href="/"
+- link "a] href=\"/x\"" [ref=e8] href="https://a.test@b.test/x"
+`)
+	want := needed + `- link "Home" [ref=e6]
+  - link "Home" [ref=e7] [focused]
+- link "a] href=\"/x\"" [ref=e8] host="b.test"
+`
+	if got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
 // drawSnapshot makes lines at any depths, each with a word or a ref of its own.
 func drawSnapshot(t *rapid.T) []string {
-	forms := []string{"- cell\n", "- listitem\n", "- row\n", "- cell \"w%d\"\n", "- link \"w\" [ref=e%d]\n"}
+	forms := []string{"- cell\n", "- listitem\n", "- row\n", "- list\n", "- cell \"w%d\"\n", "- link \"w\" [ref=e%d]\n"}
 	var lines []string
 	for i := range rapid.IntRange(0, 30).Draw(t, "lines") {
 		text := strings.Replace(rapid.SampledFrom(forms).Draw(t, "form"), "%d", fmt.Sprint(i), 1)
