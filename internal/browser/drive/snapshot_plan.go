@@ -51,7 +51,7 @@ const (
 	// hugeDocument is a number of elements whose whole tree is too large for one message.
 	hugeDocument = 20_000
 	// The costs are those of one node, in elements of a command that covers the whole document.
-	allChildrenCost, singleNodeCost, clickCheckCost = 8, 20, 60
+	allChildrenCost, singleNodeCost, clickCheckCost = 10, 20, 60
 )
 
 // cheapestPlan returns the plan whose cost follows what a snapshot returns, and not the size of its document.

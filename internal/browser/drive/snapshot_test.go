@@ -149,6 +149,5 @@ func TestAReadingCostsWhatItReturns(t *testing.T) {
 		if got := received.Load(); got > c.maxReceived {
 			t.Errorf("%s took %d bytes from the browser, want at most %d", c.name, got, c.maxReceived)
 		}
-		t.Log(c.name, received.Load(), len(text))
 	}
 }

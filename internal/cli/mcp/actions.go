@@ -105,9 +105,10 @@ func (s *session) afterAction(ctx context.Context, page client.Page, err error) 
 	if err != nil {
 		return nil, err
 	}
+	knownTab := s.seen.tab
 	tree, before, err := s.snapshotAfter(ctx, page)
 	page.LoggedOut = page.LoggedOut || tree.LoggedOut
-	answer := describePage(page)
+	answer := describePage(page, knownTab)
 	s.addDownloads(ctx, answer, page.Downloads)
 	if err != nil {
 		answer.say("That was done, but no snapshot could be taken afterwards. Call snapshot.")
@@ -117,8 +118,13 @@ func (s *session) afterAction(ctx context.Context, page client.Page, err error) 
 	return answer, nil
 }
 
-func describePage(page client.Page) *reply {
-	answer := new(reply).field("URL", page.URL).field("Title", page.Title).field("Tab", page.Tab)
+// describePage leaves out the id of the page's tab if that is knownTab.
+func describePage(page client.Page, knownTab string) *reply {
+	answer := &reply{pageURLs: []string{page.URL}}
+	answer.field("URL", page.URL).field("Title", page.Title)
+	if page.Tab != knownTab {
+		answer.field("Tab", page.Tab)
+	}
 	if page.LoggedOut {
 		answer.sayLoggedOut("")
 	}

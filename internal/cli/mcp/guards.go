@@ -39,15 +39,26 @@ const devToolsPort = 9222
 // onDevToolsPort matches a URL as the browser writes it. It accepts any host, since loopback has many names.
 var onDevToolsPort = regexp.MustCompile(`^http://[^/]*:` + strconv.Itoa(devToolsPort) + `/`)
 
+var errOnDevTools = refuse("A tab was on the port of the browser's DevTools, which is off limits. Carry on with open.")
+
 // guardDevTools keeps the model away from the browser's own inspector. A link, a redirect or a timer can lead there
-// just as the open tool can, so the guard checks the tabs before and after the work.
+// just as the open tool can, so the guard checks all tabs before the work, and afterwards those that it may show.
 func (s *session) guardDevTools(ctx context.Context, work toolCall) (*reply, error) {
 	if err := s.closeDevTools(ctx); err != nil {
 		return nil, err
 	}
 	answer, outcome := work(ctx)
+	namesItsPages := outcome == nil && len(answer.pageURLs) > 0
+	showsDevTools := namesItsPages && slices.ContainsFunc(answer.pageURLs, onDevToolsPort.MatchString)
+	// Such a reply has nothing from the other tabs, and the next call checks those before its work.
+	if namesItsPages && !showsDevTools {
+		return answer, nil
+	}
 	if err := s.closeDevTools(ctx); err != nil {
 		return nil, err
+	}
+	if showsDevTools {
+		return nil, errOnDevTools // the tab has left the port since it was read
 	}
 	return answer, outcome
 }
@@ -61,8 +72,7 @@ func (s *session) closeDevTools(ctx context.Context) error {
 		if err := s.Client.CloseTab(ctx, s.sandbox.ID, tab.ID); err != nil {
 			return err
 		}
-		outcome = refuse("A tab was on the port of the browser's DevTools, which is off limits, and has been closed. " +
-			"Carry on with open.")
+		outcome = errOnDevTools
 	}
 	return outcome
 }

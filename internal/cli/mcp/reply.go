@@ -24,6 +24,8 @@ type reply struct {
 	// writes has lines of the record of writes. They are Cubby's words, but name URLs that the sandbox chose.
 	writes []string
 	image  *sdk.ImageContent
+	// pageURLs has, for each page that the reply describes, where its tab was just after the page was read.
+	pageURLs []string
 }
 
 // say adds a note that the model can trust, so no text from the sandbox may be in it.

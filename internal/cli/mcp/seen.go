@@ -56,6 +56,7 @@ func (s *session) snapshotAfter(ctx context.Context, page client.Page) (client.P
 
 // addSnapshot adds the changes since before to a reply or, if that saves little, the start of the snapshot.
 func (s *session) addSnapshot(answer *reply, tree client.PageText, before seenSnapshot) {
+	answer.pageURLs = append(answer.pageURLs, tree.URL)
 	parts := split(tree.Text, previewBytes)
 	start := brief.WithoutAddresses(brief.Compact(parts[0], tree.URL))
 	if before.text != "" {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -98,6 +99,29 @@ func TestWithNoShellNothingIsDoneWhileATabIsOnDevTools(t *testing.T) {
 	expect(t, call(t, r.model(t), "press", args{"key": "Enter"}), "ERROR ", "off limits")
 	if _, pressed := r.Received("POST " + browser + "press"); pressed {
 		t.Error("the key was pressed")
+	}
+}
+
+func TestWithNoShellAPageOnDevToolsIsNeverShown(t *testing.T) {
+	const shop, devTools = "https://shop.example/", "http://localhost:9222/json"
+	for _, c := range []struct {
+		afterAction, afterSnapshot string
+		isShown                    bool
+		tabLists                   int64
+	}{{shop, shop, true, 1}, {devTools, shop, false, 2}, {shop, devTools, false, 2}} {
+		r := newRig(t)
+		r.config.CheckShell = nil
+		var tabLists atomic.Int64
+		r.On("GET "+browser+"tabs", func(w http.ResponseWriter, request *http.Request) {
+			tabLists.Add(1)
+			fakeapi.Reply(nil)(w, request)
+		})
+		r.On("POST "+browser+"press", fakeapi.Reply(client.Page{URL: c.afterAction}))
+		r.On("GET "+browser+"accessibility", fakeapi.Reply(client.PageText{Page: client.Page{URL: c.afterSnapshot}, Text: "the text"}))
+		text := call(t, r.model(t), "press", args{"key": "Enter"})
+		if strings.Contains(text, "the text") != c.isShown || tabLists.Load() != c.tabLists {
+			t.Errorf("%+v: %d lists of tabs, and: %s", c, tabLists.Load(), text)
+		}
 	}
 }
 

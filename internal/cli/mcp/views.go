@@ -57,7 +57,7 @@ func (s *session) snapshot(ctx context.Context, args textArgs) (*reply, error) {
 }
 
 func describeText(page client.PageText) *reply {
-	answer := describePage(page.Page)
+	answer := describePage(page.Page, "")
 	if page.Truncated {
 		answer.say("The page is too long to be read whole, so its end is missing. A selector can reach that.")
 	}

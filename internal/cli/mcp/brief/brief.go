@@ -57,6 +57,7 @@ func parse(snapshot string) []*line {
 //   - A cell or a list item with one line in it is replaced by that line, and a list of links by its links.
 //   - Neighbouring cells of plain text share a line.
 //   - An image or an unseen text that only repeats the name of the line above it has no line of its own.
+//   - A separator that has no name is left out.
 func Compact(snapshot, pageURL string) string {
 	if page, err := url.Parse(pageURL); err == nil && page.Host != "" {
 		// The page's words cannot hold this text, since a quote in them is escaped.
@@ -90,6 +91,9 @@ func compact(siblings []*line) (kept []*line) {
 
 // simplified returns the lines that stand for l.
 func (l *line) simplified() []*line {
+	if l.text == "- separator" && len(l.children) == 0 {
+		return nil
+	}
 	l.children = compact(l.children)
 	hasOneLine := len(l.children) == 1 && len(l.children[0].children) == 0
 	isNoLink := func(child *line) bool { return !strings.HasPrefix(child.text, "- link ") }

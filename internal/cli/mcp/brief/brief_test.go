@@ -22,6 +22,7 @@ func TestCompact(t *testing.T) {
   - listitem
     - link "Odd" [ref=e3] href="https://a.test//b.test/"
     - text " href=\"https://a.test/"
+- separator
 - heading "Tools" [level=3]
   - text "Tools" [unseen]
 - list
