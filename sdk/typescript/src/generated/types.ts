@@ -442,6 +442,8 @@ export interface GetAccessibilityQuery {
   tab?: string | undefined;
   /** Read only the first element that matches this CSS selector. */
   selector?: string | undefined;
+  /** Return only the start of the text, up to this size. That is quicker on a long page. Default: 1 MiB. */
+  maxBytes?: number | undefined;
 }
 
 export interface GetInteractiveLoginQuery {
@@ -453,6 +455,8 @@ export interface GetMarkdownQuery {
   tab?: string | undefined;
   /** Read only the first element that matches this CSS selector. */
   selector?: string | undefined;
+  /** Return only the start of the text, up to this size. That is quicker on a long page. Default: 1 MiB. */
+  maxBytes?: number | undefined;
 }
 
 export interface GetPDFQuery {

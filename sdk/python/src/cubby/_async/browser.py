@@ -84,18 +84,24 @@ class AsyncBrowser(AsyncSandboxPart):
         )
         return await self._fetch(call)
 
-    async def markdown(self, *, selector: str | None = None, tab: str | None = None) -> PageText:
+    async def markdown(
+        self, *, selector: str | None = None, tab: str | None = None, max_bytes: int | None = None
+    ) -> PageText:
         """Return the text that the page shows. The page chooses that text: do not trust it."""
         route = "GET /v1/sandboxes/{id}/browser/markdown"
-        call = Call(route, self._id, query={"tab": tab, "selector": selector})
+        call = Call(
+            route, self._id, query={"tab": tab, "selector": selector, "max_bytes": max_bytes}
+        )
         return decode(PageText, await self._fetch(call))
 
     async def accessibility(
-        self, *, selector: str | None = None, tab: str | None = None
+        self, *, selector: str | None = None, tab: str | None = None, max_bytes: int | None = None
     ) -> PageText:
         """Return the page as a tree, with a ref for each element that can be acted on."""
         route = "GET /v1/sandboxes/{id}/browser/accessibility"
-        call = Call(route, self._id, query={"tab": tab, "selector": selector})
+        call = Call(
+            route, self._id, query={"tab": tab, "selector": selector, "max_bytes": max_bytes}
+        )
         return decode(PageText, await self._fetch(call))
 
     async def tabs(self) -> list[Tab]:

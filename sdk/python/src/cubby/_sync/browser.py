@@ -85,18 +85,24 @@ class Browser(SandboxPart):
         )
         return self._fetch(call)
 
-    def markdown(self, *, selector: str | None = None, tab: str | None = None) -> PageText:
+    def markdown(
+        self, *, selector: str | None = None, tab: str | None = None, max_bytes: int | None = None
+    ) -> PageText:
         """Return the text that the page shows. The page chooses that text: do not trust it."""
         route = "GET /v1/sandboxes/{id}/browser/markdown"
-        call = Call(route, self._id, query={"tab": tab, "selector": selector})
+        call = Call(
+            route, self._id, query={"tab": tab, "selector": selector, "max_bytes": max_bytes}
+        )
         return decode(PageText, self._fetch(call))
 
     def accessibility(
-        self, *, selector: str | None = None, tab: str | None = None
+        self, *, selector: str | None = None, tab: str | None = None, max_bytes: int | None = None
     ) -> PageText:
         """Return the page as a tree, with a ref for each element that can be acted on."""
         route = "GET /v1/sandboxes/{id}/browser/accessibility"
-        call = Call(route, self._id, query={"tab": tab, "selector": selector})
+        call = Call(
+            route, self._id, query={"tab": tab, "selector": selector, "max_bytes": max_bytes}
+        )
         return decode(PageText, self._fetch(call))
 
     def tabs(self) -> list[Tab]:
