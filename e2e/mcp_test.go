@@ -49,7 +49,7 @@ func TestMCPOverStdio(t *testing.T) {
 	t.Run("it logs in, reads the orders and fetches an invoice", func(t *testing.T) {
 		m, invoice := model.in(t), demoshop.Invoices()[0]
 		page := m.call("open", toolArgs{"url": store.url + "/orders"}, "URL: "+store.url+"/login")
-		page = m.call("type", toolArgs{"ref": m.ref(`textbox "Email"`, page), "text": demoshop.User})
+		m.call("type", toolArgs{"ref": m.ref(`textbox "Email"`, page), "text": demoshop.User}, "changes are shown", demoshop.User)
 		m.call("type", toolArgs{"ref": m.ref(`textbox "Password"`, page), "text": demoshop.Password})
 		m.call("press", toolArgs{"key": "Enter"}, "URL: "+store.url+"/orders")
 		m.call("read", nil, "# Your orders", invoice.Number, invoice.Total)
