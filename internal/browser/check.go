@@ -68,7 +68,7 @@ func (l loadState) outage() error {
 // Check returns nil if the page is logged in, and a LoggedOutError if it is not. Any other error says nothing about
 // the login. signedOnAgain is set if the site's session had ended, and single sign-on has started a new session.
 func (p *Page) Check(ctx context.Context, check core.DerivedCheck, user string) (signedOnAgain bool, err error) {
-	verdict, err := p.awaitVerdict(ctx, check, Subject{URL: check.URL, User: user, Selector: check.Selector})
+	verdict, err := p.awaitVerdict(ctx, check, subjectOf(check, user))
 	switch {
 	case err != nil:
 		return false, err

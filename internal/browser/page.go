@@ -72,6 +72,8 @@ type loadState struct {
 	challenge string
 	// hadServerError is set if a same-site data request got a server error, or could not connect.
 	hadServerError bool
+	// asksForData is what Page.AsksForData reports.
+	asksForData bool
 }
 
 // OpenPage opens a blank page in the default context. A hidden page does not disturb the tabs.

@@ -38,6 +38,7 @@ func (p *Page) onEvent(event devtools.Message) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.noteDataRequest(event.Method, e)
 	inMain := e.FrameID == p.TargetID
 	switch event.Method {
 	case network.RequestWillBeSent.Method:

@@ -19,11 +19,15 @@ func Watch(page devtools.Page, intercept func(devtools.Message) (handled bool)) 
 			p.onEvent(event)
 		}
 	})
-	// Only the events are needed, so the browser buffers no bodies.
-	noBodies := network.EnableParams{MaxTotalBufferSize: new(int64(1)), MaxResourceBufferSize: new(int64(1))}
-	cdpcall.Send(p, network.Enable, noBodies)
+	enableNetworkEvents(page)
 	cdpcall.Send(p, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	return p
+}
+
+// enableNetworkEvents asks for the events alone, so the browser buffers no bodies.
+func enableNetworkEvents(page devtools.Page) {
+	noBodies := network.EnableParams{MaxTotalBufferSize: new(int64(1)), MaxResourceBufferSize: new(int64(1))}
+	cdpcall.Send(page, network.Enable, noBodies)
 }
 
 // Progress says how far a page has loaded since Watch was called.

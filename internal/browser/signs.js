@@ -1,7 +1,7 @@
 // Lists the parts of a page by which a user's view may differ from a stranger's, each as a kind and a name.
 // Whatever may be a token or a record's id is left out, so that a sign is the same on each day and with each login.
-(({ names, selector, limit }) => {
-  const roots = [document];
+(({ names, selector, limit }, page = document, base = document.baseURI) => {
+  const roots = [page];
   const elements = [];
   for (const root of roots) {
     for (const element of root.querySelectorAll("*")) {
@@ -19,7 +19,7 @@
   // Some sites say in the query what a link does.
   const action = /^[\w:/]{0,20}(log|sign).?(in|on|out|off)\w{0,10}$/i;
   const targetOf = (address) => {
-    const url = URL.parse(address, document.baseURI);
+    const url = URL.parse(address, base);
     if (!url?.protocol.startsWith("http")) return "";
     const route = url.hash.match(/^#!?\/[^?]*/)?.[0] ?? "";
     const path = (url.pathname + route).split("/").map((segment) => (!segment || isLasting(segment) ? segment : "*")).join("/");
@@ -68,6 +68,6 @@
   const all = [...signs];
   return {
     signs: all.length > limit ? [...all.slice(0, limit / 2), ...all.slice(-limit / 2)] : all,
-    hasSelector: selector !== "" && document.querySelector(selector) !== null,
+    hasSelector: selector !== "" && page.querySelector(selector) !== null,
   };
 })

@@ -38,6 +38,19 @@ type Subject struct {
 	Selector string
 }
 
+func subjectOf(check core.DerivedCheck, user string) Subject {
+	return Subject{URL: check.URL, User: user, Selector: check.Selector}
+}
+
+// signsRequest is the argument of signs.js.
+type signsRequest struct {
+	Names    []string `json:"names"`
+	Selector string   `json:"selector"`
+	Limit    int      `json:"limit"`
+}
+
+func (s Subject) signsRequest() signsRequest { return signsRequest{s.names(), s.Selector, maxSigns} }
+
 // names returns the spellings by which a page may greet the user.
 func (s Subject) names() []string {
 	const minLength = 2
@@ -72,8 +85,7 @@ func (p *Page) inspect(ctx context.Context, subject Subject) (evidence.View, err
 	}
 	view.AsksPassword = content.asksPassword
 	view.HasSelector = content.HasSelector
-	view.Signs = content.Signs[:min(len(content.Signs), maxSigns)]
-	view.Signs = slices.DeleteFunc(view.Signs, func(sign string) bool { return len(sign) > maxSignLength })
+	view.Signs = content.boundedSigns()
 	return view, nil
 }
 
@@ -84,14 +96,15 @@ type pageContent struct {
 	asksPassword bool
 }
 
+// boundedSigns applies the script's limits again, because a hostile guest need not have run the script.
+func (c pageContent) boundedSigns() []string {
+	signs := c.Signs[:min(len(c.Signs), maxSigns)]
+	return slices.DeleteFunc(signs, func(sign string) bool { return len(sign) > maxSignLength })
+}
+
 func (p *Page) readContent(ctx context.Context, subject Subject) (pageContent, error) {
-	request := struct {
-		Names    []string `json:"names"`
-		Selector string   `json:"selector"`
-		Limit    int      `json:"limit"`
-	}{subject.names(), subject.Selector, maxSigns}
 	var content pageContent
-	err := p.Call(ctx, signsScript, request, &content)
+	err := p.Call(ctx, signsScript, subject.signsRequest(), &content)
 	if IsBadSelector(err) {
 		const format = "the check's selector, %.200q, is not valid CSS"
 		return pageContent{}, core.Errorf(core.CodeInvalid, format, subject.Selector)

@@ -27,7 +27,7 @@ type DerivedCheck struct {
 	// LoginPrefix and Selector are the owner's own rules, where those were given for this page.
 	LoginPrefix string `json:"login_prefix,omitempty"`
 	Selector    string `json:"selector,omitempty"`
-	// ByOwner is set if those rules alone told the user from a stranger. Nothing below is then used.
+	// ByOwner is set if those rules alone told the user from a stranger. No request or sign is then used.
 	ByOwner bool `json:"by_owner,omitempty"`
 
 	// These say who was shown a login form with a password field.
@@ -42,4 +42,9 @@ type DerivedCheck struct {
 	// UserSigns are parts of the page. The user must be shown at least one. StrangerSigns are invitations to log in.
 	UserSigns     []string `json:"user_signs,omitempty"`
 	StrangerSigns []string `json:"stranger_signs,omitempty"`
+
+	// ServerRefusesStrangers is set if the page's HTML alone was logged out, with no cookies and with made-up cookies.
+	ServerRefusesStrangers bool `json:"server_refuses_strangers,omitempty"`
+	// ServedDigest, if set, lets one request pass the check. It digests the scripts that the user's page is served with.
+	ServedDigest string `json:"served_digest,omitempty"`
 }

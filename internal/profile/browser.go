@@ -20,6 +20,7 @@ type ConnectFunc func(ctx context.Context, guest *agentclient.Client) (Browser, 
 // Browser is the part of browser.Browser that logins and checks use. That type documents the methods.
 type Browser interface {
 	OpenPage(ctx context.Context, hidden bool) (Page, error)
+	CheckByRequest(ctx context.Context, check core.DerivedCheck, user string) bool
 	HasTabs(ctx context.Context) (bool, error)
 	TabURLs(ctx context.Context) ([]string, error)
 	CloseTabs(ctx context.Context) error
@@ -38,6 +39,8 @@ type Page interface {
 	Challenge() string
 	Observe(ctx context.Context, subject browser.Subject, stableFor time.Duration) (evidence.View, error)
 	Check(ctx context.Context, check core.DerivedCheck, user string) (signedOnAgain bool, err error)
+	FetchServed(ctx context.Context, check core.DerivedCheck, user string) (evidence.Served, error)
+	AsksForData() bool
 	AddPasskeys(ctx context.Context, keys []browser.Passkey) (func(context.Context) ([]browser.Passkey, error), error)
 	LogIn(ctx context.Context, form browser.Form) error
 	Click(ctx context.Context, selector string) (found bool, err error)

@@ -77,6 +77,9 @@ func (j *job) verifyDraft(ctx context.Context, user viewer, d *draft) error {
 		if err := search.run(ctx, pages); err != nil {
 			return err
 		}
+		if j.mayCheckByRequest(user.tab, d) {
+			d.Check.ServerRefusesStrangers = j.serverRefusesStrangers(ctx, stranger, tab, d)
+		}
 		// A fork that is logged out must reach the same hosts as the stranger did, for its check to say so.
 		return j.addPageHosts(stranger, d, time.Time{})
 	})

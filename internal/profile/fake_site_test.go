@@ -39,6 +39,14 @@ type siteState struct {
 	sessions map[string]bool
 	// passwordsSent counts right and wrong passwords alike.
 	passwordsSent int
+	// trustsAnyCookie makes the site serve the user's page for any cookie, and leave the rest to the page's script.
+	trustsAnyCookie bool
+	// asksForData is set if the site's pages make requests of their own.
+	asksForData bool
+	// scripts stands for the scripts that the pages are served with.
+	scripts string
+	// pageChecks counts the checks that have loaded a page.
+	pageChecks int
 }
 
 // fakeSite is a site with a login form. Its browsers keep their cookie in their fake guest, so snapshots carry it.
@@ -48,7 +56,7 @@ type fakeSite struct {
 }
 
 func newFakeSite() *fakeSite {
-	return &fakeSite{state: siteState{password: rightPassword, sessions: map[string]bool{}}}
+	return &fakeSite{state: siteState{password: rightPassword, scripts: "first release", sessions: map[string]bool{}}}
 }
 
 func (s *fakeSite) with(use func(*siteState)) {
@@ -129,6 +137,11 @@ func (b fakeBrowser) OpenPage(context.Context, bool) (profile.Page, error) {
 	return &fakePage{site: b.site, guest: b.guest}, nil
 }
 
+func (b fakeBrowser) CheckByRequest(ctx context.Context, check core.DerivedCheck, user string) bool {
+	page, err := (&fakePage{site: b.site, guest: b.guest}).FetchServed(ctx, check, user)
+	return err == nil && evidence.PassesAsServed(check, page)
+}
+
 func (fakeBrowser) LeaveLoginForms(context.Context, wire.LoginPage, []string, string) error {
 	return nil
 }
@@ -172,12 +185,42 @@ func (p *fakePage) Observe(ctx context.Context, subject browser.Subject, _ time.
 	if err := p.Load(ctx, subject.URL); err != nil {
 		return evidence.View{}, err
 	}
-	return evidence.View{
-		Address: p.url, URL: p.url, Origins: p.Origins(), Status: http.StatusOK, AsksPassword: p.url == formURL,
-	}, nil
+	return viewOf(p.url), nil
+}
+
+func viewOf(address string) evidence.View {
+	view := evidence.View{Address: address, URL: address, Origins: []string{siteOrigin}, Status: http.StatusOK}
+	if address == formURL {
+		view.AsksPassword = true
+	} else {
+		view.Signs = []string{"link /logout"}
+	}
+	return view
+}
+
+func (p *fakePage) FetchServed(ctx context.Context, check core.DerivedCheck, _ string) (evidence.Served, error) {
+	state, err := p.guest.PeekLogin(ctx)
+	token := tokenIn(state)
+	var page evidence.Served
+	p.site.with(func(s *siteState) {
+		page = evidence.Served{View: viewOf(formURL), Digest: s.scripts}
+		if s.sessions[token] || (s.trustsAnyCookie && token != "") {
+			page.View = viewOf(check.URL)
+		}
+		if s.isDown {
+			page.Status = http.StatusServiceUnavailable
+		}
+	})
+	return page, err
+}
+
+func (p *fakePage) AsksForData() (asks bool) {
+	p.site.with(func(s *siteState) { asks = s.asksForData })
+	return asks
 }
 
 func (p *fakePage) Check(ctx context.Context, check core.DerivedCheck, _ string) (signedOnAgain bool, err error) {
+	p.site.with(func(s *siteState) { s.pageChecks++ })
 	if err := p.Load(ctx, check.URL); err != nil {
 		return false, err
 	}

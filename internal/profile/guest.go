@@ -29,6 +29,8 @@ type guestCheck struct {
 	renewed bool
 	// foundLoggedOut is set once the guest's session has been found to have ended.
 	foundLoggedOut bool
+	// pagesHeld is set for a guest whose tabs can send no request until its login has been checked.
+	pagesHeld bool
 }
 
 func (m *Manager) newGuestCheck(ctx context.Context, guest supervisor.Guest) (*guestCheck, error) {

@@ -8,7 +8,7 @@ import (
 	"cubby/internal/core"
 )
 
-// askSite loads the check's page in the guest's browser, hidden from the task.
+// askSite runs the check in the guest's browser.
 // If the guest is logged out, the error is a browser.LoggedOutError.
 func (c *guestCheck) askSite() (core.LoginStatus, error) {
 	if c.login.ID == "" {
@@ -22,7 +22,7 @@ func (c *guestCheck) askSite() (core.LoginStatus, error) {
 		return core.LoginUnchecked, err
 	}
 	endCheck := c.egress.Writes.BeginCheck(c.guest.ID)
-	signedOnAgain, err := c.loadCheckPage()
+	signedOnAgain, err := c.runCheck()
 	hadRefusals := endCheck()
 	switch {
 	case hadRefusals && (isLoggedOut(err) || core.CodeOf(err) == core.CodeSiteUnavailable):
@@ -39,7 +39,8 @@ func (c *guestCheck) askSite() (core.LoginStatus, error) {
 	return core.LoginValid, nil
 }
 
-func (c *guestCheck) loadCheckPage() (signedOnAgain bool, err error) {
+// runCheck tries one request, and else loads the check's page, hidden from the task.
+func (c *guestCheck) runCheck() (signedOnAgain bool, err error) {
 	ctx, cancel := withCheckTimeout(c.ctx)
 	defer cancel()
 	b, err := c.connect(ctx, c.guest.Agent)
@@ -47,6 +48,11 @@ func (c *guestCheck) loadCheckPage() (signedOnAgain bool, err error) {
 		return false, err
 	}
 	defer b.Close()
+	// A guest that has been seen logged out gets the whole check.
+	mayAskFromTab := !c.pagesHeld && !c.foundLoggedOut
+	if mayAskFromTab && b.CheckByRequest(ctx, c.login.Check, c.login.User) {
+		return false, nil
+	}
 	page, err := b.OpenPage(ctx, hiddenPage)
 	if err != nil {
 		return false, err

@@ -96,6 +96,7 @@ func (c *guestCheck) checkRestored() (core.LoginStatus, error) {
 		return "", err
 	}
 	c.tag = seen.Tag
+	c.pagesHeld = true
 	if err := c.updateGuest(); err != nil {
 		return core.LoginUnchecked, err
 	}
