@@ -40,7 +40,7 @@ func startServedSite(t *testing.T) *servedSite {
 	s.origin = strings.Replace(server.URL, "127.0.0.1", "shop.localhost", 1)
 	home := s.origin + "/account/home"
 	s.check = core.DerivedCheck{
-		URL: home, UserURL: home, ServerRefusesStrangers: true,
+		URL: home, UserURL: home,
 		UserSigns: []string{"link /account/logout"}, StrangerSigns: []string{"link /login"},
 	}
 	var err error

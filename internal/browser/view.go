@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/chromedp/cdproto/network"
@@ -104,18 +105,20 @@ func (c pageContent) boundedSigns() []string {
 
 func (p *Page) readContent(ctx context.Context, subject Subject) (pageContent, error) {
 	var content pageContent
-	err := p.Call(ctx, signsScript, subject.signsRequest(), &content)
+	var asksPassword bool
+	var err, passwordErr error
+	var both sync.WaitGroup
+	both.Go(func() { err = p.Call(ctx, signsScript, subject.signsRequest(), &content) })
+	both.Go(func() { asksPassword, passwordErr = p.asksForPassword(ctx) })
+	both.Wait()
 	if IsBadSelector(err) {
 		const format = "the check's selector, %.200q, is not valid CSS"
 		return pageContent{}, core.Errorf(core.CodeInvalid, format, subject.Selector)
 	}
-	if err != nil {
+	if err != nil || passwordErr != nil {
 		return pageContent{}, errNavigated
 	}
-	content.asksPassword, err = p.asksForPassword(ctx)
-	if err != nil {
-		return pageContent{}, errNavigated
-	}
+	content.asksPassword = asksPassword
 	return content, nil
 }
 

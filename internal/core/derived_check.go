@@ -43,8 +43,7 @@ type DerivedCheck struct {
 	UserSigns     []string `json:"user_signs,omitempty"`
 	StrangerSigns []string `json:"stranger_signs,omitempty"`
 
-	// ServerRefusesStrangers is set if the page's HTML alone was logged out, with no cookies and with made-up cookies.
-	ServerRefusesStrangers bool `json:"server_refuses_strangers,omitempty"`
-	// ServedDigest, if set, lets one request pass the check. It digests the scripts that the user's page is served with.
+	// ServedDigest is set if the page's HTML alone told the user from a stranger, so that one request can pass the check.
+	// It digests the scripts that the user's page was served with.
 	ServedDigest string `json:"served_digest,omitempty"`
 }

@@ -161,7 +161,6 @@ func (j *job) checkAndOpenStartPage(ctx context.Context, b Browser, d *draft) er
 			return err
 		}
 		d.CheckedAt = now()
-		d.Check.ServedDigest = j.servedDigest(ctx, page, d)
 		loadedURL = d.Check.URL
 	}
 	startURL := planOf(j.profile, d.Login).startURL

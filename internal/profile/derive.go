@@ -59,6 +59,10 @@ func (v viewer) observe(
 func (j *job) verifyDraft(ctx context.Context, user viewer, d *draft) error {
 	if j.mayInheritCheck(d) {
 		_, err := user.tab.Check(ctx, d.Check, d.User)
+		// No stranger has been tried with any other scripts.
+		if err == nil && d.Check.ServedDigest != "" && j.servedDigest(ctx, user.tab, d) != d.Check.ServedDigest {
+			d.Check.ServedDigest = ""
+		}
 		// A new login that fails the old check may have met a changed site. A rebuild has no new login.
 		if !isLoggedOut(err) || d.Source == core.FromRebuild {
 			return err
@@ -77,8 +81,9 @@ func (j *job) verifyDraft(ctx context.Context, user viewer, d *draft) error {
 		if err := search.run(ctx, pages); err != nil {
 			return err
 		}
-		if j.mayCheckByRequest(user.tab, d) {
-			d.Check.ServerRefusesStrangers = j.serverRefusesStrangers(ctx, stranger, tab, d)
+		digest := j.servedDigest(ctx, user.tab, d)
+		if digest != "" && j.serverRefusesStrangers(ctx, stranger, tab, d) {
+			d.Check.ServedDigest = digest
 		}
 		// A fork that is logged out must reach the same hosts as the stranger did, for its check to say so.
 		return j.addPageHosts(stranger, d, time.Time{})

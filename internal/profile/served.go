@@ -15,10 +15,28 @@ import (
 // This file learns whether one request can pass a generation's check, in place of a load of the check's page.
 // No step's failure is an error: the generation's checks then load the page.
 
-// mayCheckByRequest reports whether a draft is worth the requests that learning takes. The page has loaded its check.
-// An exclusive profile's fork has no tab to ask from, and a site may count each refused request as a wrong HTTP login.
-func (j *job) mayCheckByRequest(page Page, d *draft) bool {
-	return !j.profile.Exclusive && !d.Basic.Used && !page.AsksForData()
+// servedDigest returns the digest with which one request passes a draft's check, or "" if no request can.
+// The page is the user's, and has just loaded the check and passed it.
+func (j *job) servedDigest(ctx context.Context, page Page, d *draft) string {
+	// An exclusive profile's fork has no tab to ask from, and a site may count each refusal as a wrong HTTP login.
+	if j.profile.Exclusive || d.Basic.Used || page.AsksForData() {
+		return ""
+	}
+	first, err := page.FetchServed(ctx, d.Check, d.User)
+	if err != nil {
+		return ""
+	}
+	check := d.Check
+	check.ServedDigest = first.Digest
+	if !evidence.PassesAsServed(check, first) {
+		return ""
+	}
+	// Scripts that differ in each answer would make every later request a wasted one.
+	second, err := page.FetchServed(ctx, check, d.User)
+	if err != nil || !evidence.PassesAsServed(check, second) {
+		return ""
+	}
+	return check.ServedDigest
 }
 
 // serverRefusesStrangers reports whether the check's page is logged out as it is served: with no cookies, and with
@@ -47,29 +65,6 @@ func (j *job) serverRefusesStrangers(ctx context.Context, stranger *loginSandbox
 		return false
 	}
 	return isRefused()
-}
-
-// servedDigest returns the digest with which one request passes a draft's check, or "" if no request can.
-// The page is the user's, and has just loaded the check and passed it.
-func (j *job) servedDigest(ctx context.Context, page Page, d *draft) string {
-	if !d.Check.ServerRefusesStrangers || !j.mayCheckByRequest(page, d) {
-		return ""
-	}
-	first, err := page.FetchServed(ctx, d.Check, d.User)
-	if err != nil {
-		return ""
-	}
-	check := d.Check
-	check.ServedDigest = first.Digest
-	if !evidence.PassesAsServed(check, first) {
-		return ""
-	}
-	// Scripts that differ in each answer would make every later request a wasted one.
-	second, err := page.FetchServed(ctx, check, d.User)
-	if err != nil || !evidence.PassesAsServed(check, second) {
-		return ""
-	}
-	return check.ServedDigest
 }
 
 // maxFlagLength is the length up to which a cookie's value is taken for a flag, such as "true", and not for a token.

@@ -62,12 +62,24 @@ func TestWhichChecksTakeOneRequest(t *testing.T) {
 	}
 }
 
-func TestChangedScriptsNeedThePageUntilTheNextGeneration(t *testing.T) {
+func TestChangedScriptsNeedThePageUntilTheCheckIsDerivedAgain(t *testing.T) {
 	run(t, nil, func(r *rig) {
 		r.Check(r.logIn())
 		r.site.with(func(s *siteState) { s.scripts = "second release" })
 		r.expectPageChecks(2, r.runGoodTask)
 		r.expectPasswordsSent(1)
+		r.Check(r.logIn())
+		r.expectPageChecks(2, r.runGoodTask)
+
+		r.Sleep(25 * time.Hour)
+		r.Check(r.logIn())
+		r.expectPageChecks(0, r.runGoodTask)
+	})
+}
+
+func TestANewLoginInheritsTheOneRequestIfItsPageIsTheSame(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		r.Check(r.logIn())
 		r.Check(r.logIn())
 		r.expectPageChecks(0, r.runGoodTask)
 

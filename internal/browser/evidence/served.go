@@ -19,14 +19,14 @@ type Served struct {
 // PassesAsServed reports whether a served page proves the login. If it does not, only a load of the page can decide.
 //
 // A server can end a session with a script, so the user's signs prove nothing alone. The page must also have the very
-// scripts that it had when it was last loaded and found logged in.
+// scripts that it had when the check was derived.
 func PassesAsServed(check core.DerivedCheck, page Served) bool {
 	hasSameScripts := check.ServedDigest != "" && page.Digest == check.ServedDigest
-	return check.ServerRefusesStrangers && hasSameScripts && showsUser(check, page.View)
+	return hasSameScripts && showsUser(check, page.View)
 }
 
 // RefusesAsServed reports whether a stranger's served page is logged out before any script has run.
-// A page that only lacks some of the user's signs is not enough, and nor is an outage.
+// An outage is no refusal.
 func RefusesAsServed(check core.DerivedCheck, page Served) bool {
 	return Judge(check, page.View).Outcome == LoggedOut
 }
