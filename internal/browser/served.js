@@ -26,10 +26,13 @@ async ({ url, subject, maxCodeLength }, listSigns) => {
   const attributesOf = (element) => element.getAttributeNames().filter((name) => name !== "nonce").map((name) => [name, element.getAttribute(name)]);
   // A short value may be a flag such as "yes". A longer one may be a token that changes with each answer.
   const withoutToken = (cookie) => cookie.replace(/=.{6,}/, "");
-  // Some pages give their scripts the time at which they were served.
-  const withoutTimes = (text) => text.replace(/\b(\d{4}([-/.]\d\d){2}|(\d\d[-/.]){2}\d{4})(?!\d)|(?<!\d)\d\d(:\d\d){1,2}(?!\d)/g, "(time)");
+  // Pages give their scripts the time at which they were served, and a token against forged forms. JSON may escape a slash.
+  const dates = /\b(\d{4}(\\?[-/.]\d\d){2}|(\d\d\\?[-/.]){2}\d{4})(?!\d)/g;
+  const times = /(?<!\d)\d\d(:\d\d){1,2}(?!\d)/g;
+  const formTokens = /([cx]srf\w{0,10}["']? ?[:=] ?["'])[\w+/=-]{16,}/gi;
+  const lastingPart = (text) => text.replace(dates, "(date)").replace(times, "(time)").replace(formTokens, "$1(token)");
   const code = JSON.stringify([
-    all("script").map((script) => withoutTimes(script.text)),
+    all("script").map((script) => lastingPart(script.text)),
     all("script, html, body, base, meta[http-equiv=refresh i], [onload], [onerror]").map(attributesOf),
     response.headers.get("Refresh"),
     document.cookie.split("; ").map(withoutToken).sort(),

@@ -17,7 +17,8 @@ import (
 	"cubby/internal/guest/proto/devtools"
 )
 
-const usersPage = `<!doctype html><body class=app><a href=logout>Log out</a><script>var user = "ann", now = "2026/12/31 23:59"</script>`
+const usersPage = `<!doctype html><body class=app><a href=logout>Log out</a>
+	<script>var user = "ann", now = "2026\/12\/31 23:59", csrfToken = 'CSl9j9I1nWzoD5PLvV6O'</script>`
 
 // servedSite has one page, /account/home, and a browser whose tab has loaded that page as the user.
 type servedSite struct {
@@ -127,8 +128,10 @@ func (s *servedSite) testAnswers() {
 	}{
 		"new content":              {writePage(usersPage + `<p id=news><a href=/today>Today</a>`), true},
 		"a new nonce":              {changed("<script", "<script nonce=abc"), true},
-		"a later time":             {changed("2026/12/31 23:59", "2027/01/01 00:00"), true},
-		"a time that is gone":      {changed("2026/12/31 23:59", ""), false},
+		"a later time":             {changed(`2026\/12\/31 23:59`, `2027\/01\/01 00:00`), true},
+		"a new form token":         {changed("CSl9j9I1", "x7Qw-e_2"), true},
+		"an empty form token":      {changed("CSl9j9I1nWzoD5PLvV6O", ""), false},
+		"a time that is gone":      {changed("23:59", ""), false},
 		"a rotated token":          {withHeader(200, "Set-Cookie", "session=next-token; HttpOnly; Path=/"), true},
 		"no way to log out":        {changed("href=logout", "href=help"), false},
 		"a way out in noscript":    {changed("<a href=logout>Log out</a>", "<noscript><a href=logout>x</a></noscript>"), false},
