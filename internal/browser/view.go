@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/chromedp/cdproto/network"
@@ -37,6 +38,19 @@ type Subject struct {
 	// Selector is the CSS selector that the profile's owner gave for the check, if any.
 	Selector string
 }
+
+func subjectOf(check core.DerivedCheck, user string) Subject {
+	return Subject{URL: check.URL, User: user, Selector: check.Selector}
+}
+
+// signsRequest is the argument of signs.js.
+type signsRequest struct {
+	Names    []string `json:"names"`
+	Selector string   `json:"selector"`
+	Limit    int      `json:"limit"`
+}
+
+func (s Subject) signsRequest() signsRequest { return signsRequest{s.names(), s.Selector, maxSigns} }
 
 // names returns the spellings by which a page may greet the user.
 func (s Subject) names() []string {
@@ -72,8 +86,7 @@ func (p *Page) inspect(ctx context.Context, subject Subject) (evidence.View, err
 	}
 	view.AsksPassword = content.asksPassword
 	view.HasSelector = content.HasSelector
-	view.Signs = content.Signs[:min(len(content.Signs), maxSigns)]
-	view.Signs = slices.DeleteFunc(view.Signs, func(sign string) bool { return len(sign) > maxSignLength })
+	view.Signs = content.boundedSigns()
 	return view, nil
 }
 
@@ -84,25 +97,28 @@ type pageContent struct {
 	asksPassword bool
 }
 
+// boundedSigns applies the script's limits again, because a hostile guest need not have run the script.
+func (c pageContent) boundedSigns() []string {
+	signs := c.Signs[:min(len(c.Signs), maxSigns)]
+	return slices.DeleteFunc(signs, func(sign string) bool { return len(sign) > maxSignLength })
+}
+
 func (p *Page) readContent(ctx context.Context, subject Subject) (pageContent, error) {
-	request := struct {
-		Names    []string `json:"names"`
-		Selector string   `json:"selector"`
-		Limit    int      `json:"limit"`
-	}{subject.names(), subject.Selector, maxSigns}
 	var content pageContent
-	err := p.Call(ctx, signsScript, request, &content)
+	var asksPassword bool
+	var err, passwordErr error
+	var both sync.WaitGroup
+	both.Go(func() { err = p.Call(ctx, signsScript, subject.signsRequest(), &content) })
+	both.Go(func() { asksPassword, passwordErr = p.asksForPassword(ctx) })
+	both.Wait()
 	if IsBadSelector(err) {
 		const format = "the check's selector, %.200q, is not valid CSS"
 		return pageContent{}, core.Errorf(core.CodeInvalid, format, subject.Selector)
 	}
-	if err != nil {
+	if err != nil || passwordErr != nil {
 		return pageContent{}, errNavigated
 	}
-	content.asksPassword, err = p.asksForPassword(ctx)
-	if err != nil {
-		return pageContent{}, errNavigated
-	}
+	content.asksPassword = asksPassword
 	return content, nil
 }
 
