@@ -42,22 +42,16 @@ var onDevToolsPort = regexp.MustCompile(`^http://[^/]*:` + strconv.Itoa(devTools
 var errOnDevTools = refuse("A tab was on the port of the browser's DevTools, which is off limits. Carry on with open.")
 
 // guardDevTools keeps the model away from the browser's own inspector. A link, a redirect or a timer can lead there
-// just as the open tool can, so the guard checks all tabs before the work, and afterwards those that it may show.
+// just as the open tool can, so the guard checks the tabs before and after the work.
 func (s *session) guardDevTools(ctx context.Context, work toolCall) (*reply, error) {
 	if err := s.closeDevTools(ctx); err != nil {
 		return nil, err
 	}
 	answer, outcome := work(ctx)
-	namesItsPages := outcome == nil && len(answer.pageURLs) > 0
-	showsDevTools := namesItsPages && slices.ContainsFunc(answer.pageURLs, onDevToolsPort.MatchString)
-	// Such a reply has nothing from the other tabs, and the next call checks those before its work.
-	if namesItsPages && !showsDevTools {
-		return answer, nil
-	}
 	if err := s.closeDevTools(ctx); err != nil {
 		return nil, err
 	}
-	if showsDevTools {
+	if outcome == nil && slices.ContainsFunc(answer.pageURLs, onDevToolsPort.MatchString) {
 		return nil, errOnDevTools // the tab has left the port since it was read
 	}
 	return answer, outcome

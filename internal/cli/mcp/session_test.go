@@ -107,21 +107,35 @@ func TestWithNoShellAPageOnDevToolsIsNeverShown(t *testing.T) {
 	for _, c := range []struct {
 		afterAction, afterSnapshot string
 		isShown                    bool
-		tabLists                   int64
-	}{{shop, shop, true, 1}, {devTools, shop, false, 2}, {shop, devTools, false, 2}} {
+	}{{shop, shop, true}, {devTools, shop, false}, {shop, devTools, false}} {
 		r := newRig(t)
 		r.config.CheckShell = nil
-		var tabLists atomic.Int64
-		r.On("GET "+browser+"tabs", func(w http.ResponseWriter, request *http.Request) {
-			tabLists.Add(1)
-			fakeapi.Reply(nil)(w, request)
-		})
+		r.On("GET "+browser+"tabs", fakeapi.Reply(nil))
 		r.On("POST "+browser+"press", fakeapi.Reply(client.Page{URL: c.afterAction}))
 		r.On("GET "+browser+"accessibility", fakeapi.Reply(client.PageText{Page: client.Page{URL: c.afterSnapshot}, Text: "the text"}))
 		text := call(t, r.model(t), "press", args{"key": "Enter"})
-		if strings.Contains(text, "the text") != c.isShown || tabLists.Load() != c.tabLists {
-			t.Errorf("%+v: %d lists of tabs, and: %s", c, tabLists.Load(), text)
+		if strings.Contains(text, "the text") != c.isShown {
+			t.Errorf("%+v: %s", c, text)
 		}
+	}
+}
+
+func TestWithNoShellAnActionLeavesNoOtherTabOnDevTools(t *testing.T) {
+	r := newRig(t)
+	r.config.CheckShell = nil
+	var tabLists atomic.Int64
+	r.On("GET "+browser+"tabs", func(w http.ResponseWriter, request *http.Request) {
+		tabs := []client.Tab{{ID: "a", URL: "https://shop.example/"}}
+		if tabLists.Add(1) > 1 {
+			tabs = append(tabs, client.Tab{ID: "b", URL: "http://localhost:9222/json"})
+		}
+		fakeapi.Reply(tabs)(w, request)
+	})
+	r.showButtons(1)
+	r.On("DELETE "+browser+"tabs/b", fakeapi.Reply(nil))
+	expect(t, call(t, r.model(t), "click", args{"ref": "e1"}), "ERROR ", "off limits")
+	if _, closed := r.Received("DELETE " + browser + "tabs/b"); !closed {
+		t.Error("the tab is still open")
 	}
 }
 
