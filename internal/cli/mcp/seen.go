@@ -36,11 +36,17 @@ func (s *session) noteSnapshotPart(page client.PageText, number int) {
 	parts := split(page.Text, partBytes)
 	earlier, text := strings.Join(parts[:number-1], ""), strings.Join(parts[:number], "")
 	knowsEarlier := number == 1 || (s.seen.tab == page.Tab && strings.HasPrefix(s.seen.text, earlier))
-	if knowsEarlier && len(text) <= maxComparedBytes {
+	if !knowsEarlier {
+		s.forgetSnapshot()
+	} else if len(text) <= maxComparedBytes {
 		isWhole := number == len(parts) && !page.Truncated
 		s.seen = newSeenSnapshot(page.Tab, text, isWhole, max(len(text), previewBytes))
 	}
 }
+
+// forgetSnapshot is for a view that may be newer than the recorded snapshot. If the model sees a dialog in such a view
+// and closes it, a comparison would say that nothing has changed.
+func (s *session) forgetSnapshot() { s.seen = seenSnapshot{} }
 
 // snapshotAfter fetches as much of the snapshot as the result of an action needs. It also returns what the model knew.
 func (s *session) snapshotAfter(ctx context.Context, page client.Page) (client.PageText, seenSnapshot, error) {

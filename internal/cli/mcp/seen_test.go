@@ -1,7 +1,10 @@
 package mcp
 
 import (
+	"bytes"
 	"fmt"
+	"image"
+	"image/png"
 	"net/http"
 	"strconv"
 	"strings"
@@ -75,5 +78,22 @@ func TestAnActionShowsTheSnapshotIfTheModelMayNotKnowIt(t *testing.T) {
 			call(t, model, c.toolBetween, nil)
 			expect(t, call(t, model, "press", args{"key": "Enter"}), "[ref=e20]")
 		})
+	}
+}
+
+func TestAnActionShowsTheSnapshotAfterANewerView(t *testing.T) {
+	for tool, arguments := range map[string]args{"read": nil, "screenshot": nil, "snapshot": {"selector": "dialog"}} {
+		r := newRig(t)
+		r.showButtons(20)
+		var picture bytes.Buffer
+		if err := png.Encode(&picture, image.NewGray(image.Rect(0, 0, 1, 1))); err != nil {
+			t.Fatal(err)
+		}
+		r.On("GET "+browser+"screenshot", func(w http.ResponseWriter, _ *http.Request) { _, _ = picture.WriteTo(w) })
+		r.On("GET "+browser+"markdown", fakeapi.Reply(client.PageText{Text: "A dialog"}))
+		model := r.model(t)
+		call(t, model, "open", args{"url": "https://a.test/"})
+		expect(t, call(t, model, tool, arguments), "!ERROR ")
+		expect(t, call(t, model, "click", args{"ref": "e1"}), "[ref=e20]", "!has not changed")
 	}
 }

@@ -32,6 +32,7 @@ func (a textArgs) options() client.ReadOptions {
 }
 
 func (s *session) read(ctx context.Context, args textArgs) (*reply, error) {
+	s.forgetSnapshot()
 	page, err := s.Client.Markdown(ctx, s.sandbox.ID, args.options())
 	if err != nil {
 		return nil, err
@@ -52,6 +53,8 @@ func (s *session) snapshot(ctx context.Context, args textArgs) (*reply, error) {
 	}
 	if args.Selector == "" {
 		s.noteSnapshotPart(page, max(args.Part, 1))
+	} else {
+		s.forgetSnapshot()
 	}
 	return answer.quote("\n" + brief.Compact(part, page.URL)), nil
 }
@@ -105,6 +108,7 @@ type screenshotArgs struct {
 }
 
 func (s *session) screenshot(ctx context.Context, args screenshotArgs) (*reply, error) {
+	s.forgetSnapshot()
 	options := client.ScreenshotOptions{Tab: args.Tab, FullPage: args.FullPage, Selector: args.Selector}
 	picture, err := s.Client.Screenshot(ctx, s.sandbox.ID, options)
 	// A page with photographs is far smaller as a JPEG.
