@@ -88,6 +88,9 @@ func addChanges(answer *reply, changes string, isCut bool) {
 		answer.say("Only the snapshot's changes are shown: + is a new line, x is gone. Other refs still work.")
 		answer.quote("\n" + changes)
 	}
+	if strings.Contains("\n"+changes, "\n? ") {
+		answer.say("The old lines from the ? on are gone, or have moved further down.")
+	}
 	if isCut {
 		answer.say("Only its start was compared. Call snapshot for all of it.")
 	}

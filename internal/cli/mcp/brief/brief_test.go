@@ -131,7 +131,8 @@ func TestChanges(t *testing.T) {
 		{before, false, ""},
 		{paid, true, "    - row\n      - cell \"7\"\n…\n      - cell \"b\"\nx     - cell \"open\"\n+     - cell \"paid\"\n"},
 		{shorter, false, "      - cell \"open\"\nx - text \"end\"\n"},
-		{shorter, true, ""},
+		{shorter, true, "      - cell \"open\"\n? - text \"end\"\n"},
+		{"- table\n- alert\n", true, "  - table\n?   - row\n+ - alert\n"},
 	} {
 		if got := Changes(before, c.after, c.isCut); got != c.want {
 			t.Errorf("to %q, cut %t:\n%s", c.after, c.isCut, got)

@@ -11,9 +11,12 @@ import (
 // diffLimit bounds the search for the fewest changes. After it, the list is longer but still right.
 const diffLimit = 100 * time.Millisecond
 
+// outOfSight is the kind of the first line that a cut snapshot lacks at its end.
+const outOfSight = diffmatchpatch.DiffInsert + 1
+
 // signs has the start of each kind of line in a list of changes.
 var signs = map[diffmatchpatch.Operation]string{
-	diffmatchpatch.DiffEqual: "  ", diffmatchpatch.DiffInsert: "+ ", diffmatchpatch.DiffDelete: "x ",
+	diffmatchpatch.DiffEqual: "  ", diffmatchpatch.DiffInsert: "+ ", diffmatchpatch.DiffDelete: "x ", outOfSight: "? ",
 }
 
 // edit is one line of either snapshot, or of both.
@@ -25,11 +28,12 @@ type edit struct {
 // Changes lists the lines that only after has, marked "+", and those that only before has, marked "x".
 // A few unchanged lines tell where they are, and "…" stands for the others. It returns "" if nothing has changed.
 //
-// If isCut is set, after is only the start of its page. Lines beyond its end are then not listed as gone.
+// If isCut is set, after is only the start of its page. The lines that it lacks at its end may then be gone, or only
+// lie beyond the cut. The first of them is marked "?", and stands for them all.
 func Changes(before, after string, isCut bool) string {
 	edits := diffLines(before, after)
 	if isCut {
-		edits = withoutFinalDeletions(edits)
+		edits = doubtFinalDeletions(edits)
 	}
 	isShown := make([]bool, len(edits))
 	// ancestors has the positions of the lines that the current line is indented under.
@@ -74,12 +78,15 @@ func diffLines(before, after string) (edits []edit) {
 	return edits
 }
 
-// withoutFinalDeletions drops the deleted lines that follow the last unchanged line.
-func withoutFinalDeletions(edits []edit) []edit {
+// doubtFinalDeletions replaces the deleted lines that follow the last unchanged line with one that is outOfSight.
+func doubtFinalDeletions(edits []edit) []edit {
 	end := len(edits)
 	for end > 0 && edits[end-1].Operation != diffmatchpatch.DiffEqual {
 		end--
 	}
 	isDeletion := func(each edit) bool { return each.Operation == diffmatchpatch.DiffDelete }
+	if first := slices.IndexFunc(edits[end:], isDeletion); first >= 0 {
+		edits[end+first].Operation = outOfSight
+	}
 	return slices.Concat(edits[:end], slices.DeleteFunc(edits[end:], isDeletion))
 }
