@@ -38,9 +38,10 @@ type Answer struct {
 	Title, URL string
 }
 
+// queryScript avoids the global dispatchEvent, since a page may have a function of its own by that name.
 const queryScript = `(() => {
 	const detail = { limit: %d, drawn: %t, afterRequest: %t };
-	dispatchEvent(new CustomEvent("cubby-pending", { detail }));
+	document.dispatchEvent.call(window, new CustomEvent("cubby-pending", { detail }));
 	return detail.answer;
 })()`
 

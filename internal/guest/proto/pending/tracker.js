@@ -10,7 +10,7 @@
   // The page may replace any of these later.
   const { apply, construct, getOwnPropertyDescriptor } = Reflect;
   const { ceil, max, min } = Math;
-  const { Promise, setTimeout, clearTimeout, requestAnimationFrame, requestIdleCallback } = window;
+  const { Promise, setTimeout, requestAnimationFrame, requestIdleCallback } = window;
   const now = performance.now.bind(performance);
   const postTask = scheduler.postTask.bind(scheduler);
   const animations = Document.prototype.getAnimations.bind(document);
@@ -238,13 +238,12 @@
   };
 
   // The answer has its own timer, since a page that is not drawn runs no animation frames.
+  // That timer is a task, which has no id: some pages clear every timeout by counting through the ids.
   const answer = (query) =>
     new Promise((resolve) => {
-      const timer = setTimeout(() => resolve({ idle: false, readyState: readyState() }), query.limit);
+      postTask(() => resolve({ idle: false, readyState: readyState() }), { delay: max(query.limit, 0) });
       becomeIdle(query, now() + query.limit).then((idle) => {
-        if (!idle) return;
-        clearTimeout(timer);
-        resolve({ idle, readyState: readyState(), title: title(), url: url() });
+        if (idle) resolve({ idle, readyState: readyState(), title: title(), url: url() });
       }, () => {}); // the page has broken a built-in function, and the timer answers
     });
   addEventListener("cubby-pending", ({ detail }) => (detail.answer = answer(detail)));
