@@ -136,3 +136,20 @@ func TestASilentConnectionHoldsNoHeadroomAndItsNextMessageWaits(t *testing.T) {
 		expectPromised(r, "after a message", 412)
 	})
 }
+
+func TestACallWaitsOnForRoomAfterAnOlderCallHasGivenUp(t *testing.T) {
+	runWith(t, tightBudget, func(_ *testing.T, r *rig) {
+		displaced, busy := createIdle(r, host.Spec{}), createIdle(r, host.Spec{})
+		defer r.Use(busy).Close()
+		r.Machine(busy).SetUsage(machine.Usage{Memory: 850 * mib})
+		r.Sleep(settleTime)
+		r.ExpectStatus(displaced, core.Hibernated)
+		older := inBackground(func() error { return wake(r, displaced) })
+		r.Sleep(capacity.MaxWait / 2)
+		newer := inBackground(func() error { return wake(r, displaced) })
+		r.ExpectCode(<-older, core.CodeHostBusy)
+		expectWaiting(r, newer)
+		r.Check(remove(r, busy))
+		r.Check(<-newer)
+	})
+}

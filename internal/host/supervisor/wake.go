@@ -33,7 +33,7 @@ func (r *Registry) WakeWithoutLogin(ctx context.Context, tenant, id string) erro
 func wakeOptions() startOptions { return startOptions{reason: launch.Wake, askedAt: time.Now()} }
 
 // wake starts a hibernated sandbox, leaves a running sandbox alone, and refuses a paused sandbox.
-// Callers that asked before a wake failed share that failure.
+// Callers that asked before a wake failed share that failure, unless they may still wait for room.
 func (s *supervisor) wake(options startOptions) error {
 	if s.record.IsPaused() {
 		return core.Errorf(core.CodeConflict, "sandbox %s is paused; resume it first", s.id)
@@ -41,7 +41,7 @@ func (s *supervisor) wake(options startOptions) error {
 	if s.record.Status != core.Hibernated {
 		return nil
 	}
-	if s.failedWake.at.After(options.askedAt) {
+	if s.failedWake.at.After(options.askedAt) && !s.mayWaitLonger(options.askedAt, s.failedWake.err) {
 		return s.failedWake.err
 	}
 	err := s.start(options)
