@@ -169,6 +169,50 @@ func TestACallHibernatesAMachineWithAConnectionLast(t *testing.T) {
 	})
 }
 
+// keepUsing uses a machine twice a second, so briefly that the ledger never sees a call open.
+func (g *guest) keepUsing(ctx context.Context) {
+	for ctx.Err() == nil && (g.KeepHeadroom() || g.AwaitHeadroom(ctx, time.Now()) == nil) {
+		g.setWorking(false)
+		select {
+		case <-ctx.Done():
+		case <-time.After(settleTime / 2):
+		}
+	}
+}
+
+func TestACreateDoesNotWaitForAMachineThatGetsMessagesToSettle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := guardedLedger(t, 1100, ampleHost)
+		guests := idleGuests(t, l, "a", "a")
+		connected, unused := guests[0], guests[1]
+		connected.with(func() { connected.connected = true })
+		go connected.keepUsing(t.Context())
+		pass(queueIdle)
+		create := enqueue(t.Context(), l, by("a", unbounded))
+		pass(3 * time.Second)
+		if !unused.isAsleep() || len(create) == 0 || <-create != nil {
+			t.Error("the unused machine did not make room")
+		}
+	})
+}
+
+func TestAReturningSandboxThatWaitsInTurnsStallsTheQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := guardedLedger(t, 1100, ampleHost)
+		inUse := idleGuests(t, l, "a", "a")[0]
+		go inUse.keepUsing(t.Context())
+		pass(settleTime)
+		request := by("a", unbounded)
+		request.ReturningSince = time.Now()
+		for time.Since(request.ReturningSince) < 2*stallTime {
+			if _, err := l.Admit(t.Context(), request); err == nil {
+				return
+			}
+		}
+		t.Error("the unused machine did not make room")
+	})
+}
+
 func TestACallGivesUpOnlyAfterMaxWaitOrWithItsCaller(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := guardedLedger(t, 700, ampleHost)

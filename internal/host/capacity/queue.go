@@ -103,8 +103,9 @@ func (l *Ledger) join(w *waiter) bool {
 	w.granted = make(chan *Claim, 1)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.queue) == 0 {
-		l.queueMovedAt = time.Now()
+	// A returning sandbox joins again after each short wait. That is no progress, and must not hide a stall.
+	if len(l.queue) == 0 && w.since.After(l.queueMovedAt) {
+		l.queueMovedAt = w.since
 	}
 	l.queue = append(l.queue, w)
 	l.serveQueue()

@@ -56,7 +56,10 @@ func (l *Ledger) roomIn(free machine.Usage) (r room) {
 	r.spare = machine.Usage{Memory: l.spareMemory(used, free), Disk: free.Disk - l.limits.DiskReserve}
 	for claim := range l.claims {
 		// A machine that runs and reports no activity keeps its headroom for good.
-		isWorking := claim.activity.Working || (claim.measure != nil && claim.report == nil)
+		neverSettles := claim.measure != nil && claim.report == nil
+		// A client that works over a connection, such as CDP, has no call open.
+		getsMessages := claim.activity.Connected && claim.takesCalls
+		isWorking := claim.activity.Working || getsMessages || neverSettles
 		r.promisedToWork = sum(r.promisedToWork, claim.promise(isWorking))
 		r.anyTakesCalls = r.anyTakesCalls || claim.takesCalls
 	}
