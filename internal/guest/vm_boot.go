@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -42,7 +41,6 @@ func startProcessors() error {
 			return err
 		}
 	}
-	runtime.SetDefaultGOMAXPROCS()
 	return nil
 }
 
