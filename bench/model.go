@@ -84,8 +84,8 @@ func (m *model) do(ctx context.Context, s step) (err error) {
 	return nil
 }
 
-// goneLine matches a line by which `cubby mcp` says that something is no longer on the page.
-var goneLine = regexp.MustCompile(`(?m)^x .*$`)
+// goneLine matches a line by which `cubby mcp` says that something is no longer on the page, or may not be.
+var goneLine = regexp.MustCompile(`(?m)^[x?] .*$`)
 
 func (m *model) read(text string) {
 	m.aboutPage = goneLine.ReplaceAllString(text, "") + "\n" + m.aboutPage

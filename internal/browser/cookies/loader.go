@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"cubby/internal/core"
@@ -28,7 +29,10 @@ type loader struct {
 }
 
 // plainName matches a cookie name that is safe to show. It does not match "sid=value", or a long token.
-var plainName = regexp.MustCompile(`^[\pL\pN_.$%:@!~*+|#\[\]-]{1,100}$`)
+// It is compiled at first use, which saves each start of the CLI several milliseconds.
+var plainName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[\pL\pN_.$%:@!~*+|#\[\]-]{1,100}$`)
+})
 
 // add loads a cookie or skips it. It fails only when there are too many.
 func (l *loader) add(d draft) error {
@@ -45,7 +49,7 @@ func (l *loader) add(d draft) error {
 	case err == nil:
 		l.cookies = append(l.cookies, cookie)
 		l.httpOnlyUnknown[cookie.Key()] = d.httpOnlyUnknown
-	case d.nameInDoubt || !plainName.MatchString(cookie.Name):
+	case d.nameInDoubt || !plainName().MatchString(cookie.Name):
 		l.skip("", cookie.Domain, d.place+": "+err.Error())
 	default:
 		l.skip(cookie.Name, cookie.Domain, err.Error())

@@ -20,6 +20,17 @@ esac
 # the sandbox is their boundary.
 if [ -w /etc/passwd ]; then
 	set -- --no-sandbox "$@"
+	# With no sandbox, separate processes for drawing and for the network protect nothing, and each is slow to start.
+	case $program in
+	*headless-shell)
+		# Chromium reads only the last list of features.
+		features=
+		for argument; do
+			case $argument in --enable-features=*) features=,${argument#*=} ;; esac
+		done
+		set -- "$@" --in-process-gpu --no-unsandboxed-zygote "--enable-features=NetworkServiceInProcess2$features"
+		;;
+	esac
 fi
 # This library makes screenshots quicker.
 export LD_PRELOAD="/opt/cubby/lib/populate.so${LD_PRELOAD:+:$LD_PRELOAD}"
