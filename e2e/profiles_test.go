@@ -53,7 +53,7 @@ func TestManyTasksShareOneLogin(t *testing.T) {
 		}
 	}
 	wantEqual(t, "logins for 20 tasks", at.Logins(), 1)
-	wantEqual(t, "requests for the page: the login's, four each of the user's and a stranger's, and the tasks'", strings.Count(strings.Join(at.requests(), "\n"), " /orders "), 29)
+	wantEqual(t, "loads of the page: the login's, two each of the user's and a stranger's, and the tasks'", strings.Count(strings.Join(at.requests(), "\n"), " /orders "), 25)
 
 	hibernated := a.fork()
 	hibernated.hibernate()

@@ -32,6 +32,11 @@ type pageEvent struct {
 	Response struct{ Status int }
 }
 
+// isWorkerScript reports whether a request is for a worker's own script, which belongs to no document's load.
+func (e pageEvent) isWorkerScript() bool {
+	return e.Type == network.ResourceTypeScript && e.LoaderID == ""
+}
+
 func (p *Page) onEvent(event devtools.Message) {
 	var e pageEvent
 	if json.Unmarshal(event.Params, &e) != nil || len(e.RequestID) > devtools.MaxIDLength {
@@ -114,7 +119,7 @@ func (p *Page) onRequest(e pageEvent) {
 	if !mayChangePage || len(p.requests) >= maxRequests {
 		return
 	}
-	pending := request{start: time.Now(), isWorker: e.Type == network.ResourceTypeScript && e.LoaderID == ""}
+	pending := request{start: time.Now(), isWorker: e.isWorkerScript()}
 	if isDataRequest(e.Type) && SiteOf(e.Request.URL) == SiteOf(p.url) {
 		pending.key = evidence.RequestKey(e.Request.Method, Bare(e.Request.URL))
 	}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -102,8 +101,8 @@ func (p *Page) FetchServed(ctx context.Context, check core.DerivedCheck, user st
 	return fetchServed(ctx, p.Page, check, user)
 }
 
-// AsksForData reports whether the page's document has asked any server for data, other than by a WebSocket to its own
-// origin. The answers could change what the page shows.
+// AsksForData reports whether the page's document has asked any server for data, or has started a worker that may.
+// The answers could change what the page shows.
 func (p *Page) AsksForData() bool {
 	state, _ := p.state()
 	return state.asksForData
@@ -115,10 +114,9 @@ func (p *Page) noteDataRequest(method string, e pageEvent) {
 	case network.RequestWillBeSent.Method:
 		isFrame := e.Type == network.ResourceTypeDocument && e.FrameID != p.TargetID
 		isStream := e.Type == network.ResourceTypeEventSource
-		p.asksForData = p.asksForData || isDataRequest(e.Type) || isFrame || isStream
+		p.asksForData = p.asksForData || isDataRequest(e.Type) || isFrame || isStream || e.isWorkerScript()
 	case network.WebSocketCreated.Method:
-		origin := evidence.OriginOf(strings.Replace(e.URL, "ws", "http", 1))
-		p.asksForData = p.asksForData || origin != evidence.OriginOf(p.url)
+		p.asksForData = true
 	}
 }
 

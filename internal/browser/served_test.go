@@ -229,6 +229,7 @@ func TestAsksForData(t *testing.T) {
 		"/own-socket": `<script>new WebSocket("ws://" + location.host)</script>`,
 		"/socket":     `<script>new WebSocket("{other}".replace("http", "ws"))</script>`,
 		"/fetch":      `<script>fetch("{other}/me")</script>`,
+		"/worker":     `<script>new SharedWorker("/app.js")</script>`,
 		"/stream":     `<script>new EventSource("/events")</script>`,
 		"/frame":      `<iframe src={other}/session></iframe>`,
 	}
@@ -239,7 +240,7 @@ func TestAsksForData(t *testing.T) {
 		must(t, err)
 		loads.Go(func() {
 			err := page.Load(t.Context(), site.origins.Replace("{app}"+path))
-			if want := path != "/plain" && path != "/own-socket"; err != nil || page.AsksForData() != want {
+			if want := path != "/plain"; err != nil || page.AsksForData() != want {
 				t.Errorf("%s asks for data: %t, want %t (%v)", path, page.AsksForData(), want, err)
 			}
 		})

@@ -11,6 +11,7 @@ import (
 
 	"cubby/internal/core"
 	"cubby/internal/machine"
+	"cubby/internal/sys/syncx"
 )
 
 // guest is a machine whose size and activity a test sets.
@@ -210,6 +211,25 @@ func TestAReturningSandboxThatWaitsInTurnsStallsTheQueue(t *testing.T) {
 			}
 		}
 		t.Error("the unused machine did not make room")
+	})
+}
+
+func TestCallsThatNeverWaitDoNotHideAStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := guardedLedger(t, 1100, ampleHost)
+		inUse := idleGuests(t, l, "a", "a")[0]
+		go func() {
+			for inUse.AwaitHeadroom(t.Context(), time.Now()) == nil && t.Context().Err() == nil {
+				inUse.setWorking(false)
+				_ = syncx.Sleep(t.Context(), settleTime/2)
+			}
+		}()
+		pass(queueIdle)
+		create := enqueue(t.Context(), l, by("a", unbounded))
+		pass(stallTime + 3*time.Second)
+		if len(create) == 0 {
+			t.Error("the create still waits")
+		}
 	})
 }
 

@@ -66,7 +66,7 @@ type Ledger struct {
 	claims map[*Claim]struct{}
 	pooled map[*Claim]struct{}
 	queue  []*waiter
-	// queueMovedAt is when the queue last admitted somebody, or got its first waiter.
+	// queueMovedAt is when the queue last admitted somebody who had waited, or got its first waiter.
 	queueMovedAt time.Time
 	shortfall    shortfall
 	measured     fullMeasurement

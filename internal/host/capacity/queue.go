@@ -193,7 +193,10 @@ func (l *Ledger) serveQueue() {
 }
 
 func (l *Ledger) grant(w *waiter) {
-	l.queueMovedAt = time.Now()
+	// A call that was served at once says nothing about those who wait.
+	if time.Since(w.since) >= guardInterval {
+		l.queueMovedAt = time.Now()
+	}
 	claim := w.claim
 	if claim == nil {
 		claim = l.add(w.request)
