@@ -1,4 +1,4 @@
-"""Prints the microseconds of a system call, of waking another process, and of touching a fresh page."""
+"""Prints the microseconds of a system call, of waking a process, and of touching a fresh page."""
 
 import mmap
 import os

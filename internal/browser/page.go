@@ -21,6 +21,9 @@ const (
 	quietTime = 300 * time.Millisecond
 	// longRequest is the age at which a request counts as a stream, and is no longer waited for.
 	longRequest = 10 * time.Second
+	// workerGrace is how long a login or a check waits for a page that has started a worker. The worker may be asking
+	// the site who is logged in, and the page is not told of its requests.
+	workerGrace = 3 * time.Second
 	// neverQuietLimit is how long a loaded page that never falls quiet is waited for.
 	neverQuietLimit = 20 * time.Second
 	pollInterval    = 25 * time.Millisecond

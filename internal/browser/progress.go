@@ -73,7 +73,7 @@ func (p *Page) Progress() Progress {
 	defer p.mu.Unlock()
 	awaitsRequest := false
 	for _, pending := range p.requests {
-		awaitsRequest = awaitsRequest || (pending.isRecent() && (!pending.isWorker || pending.isOnNetwork))
+		awaitsRequest = awaitsRequest || pending.isAwaited()
 	}
 	return Progress{
 		Request:      p.requestID,
@@ -95,7 +95,7 @@ func (p *Page) GotEvent() <-chan struct{} { return p.gotEvent }
 func (p *Page) busy() bool {
 	busy := time.Since(p.lastChange) < quietTime
 	for _, pending := range p.requests {
-		busy = busy || pending.isRecent()
+		busy = busy || pending.isAwaited() || (pending.isWorker && time.Since(pending.start) < workerGrace)
 	}
 	return busy
 }
@@ -107,5 +107,7 @@ func (p *Page) isBusy() bool {
 	return p.busy()
 }
 
-// isRecent reports whether a request is too young to count as a stream.
-func (r request) isRecent() bool { return time.Since(r.start) < longRequest }
+// isAwaited reports whether a request has yet to be answered, and is too young to count as a stream.
+func (r request) isAwaited() bool {
+	return time.Since(r.start) < longRequest && (!r.isWorker || r.isOnNetwork)
+}
