@@ -166,7 +166,8 @@ func (l *Ledger) serveQueue() {
 	l.queue = slices.DeleteFunc(l.queue, func(w *waiter) bool {
 		w.fitsSoon = false
 		if w.claim == nil {
-			w.refusal = cmp.Or(overQuota(w.request, l.claims), gaugeErr)
+			quotaErr := overQuota(w.request, l.claims)
+			w.refusal = cmp.Or(quotaErr, gaugeErr)
 			if w.refusal != nil {
 				return false
 			}
