@@ -70,7 +70,7 @@ func newRunCommand(app *app) *cobra.Command {
 			job.Script = program
 			job.Args = args[1:]
 			job.Keep = keep
-			// A fresh check takes about a second, and saves a run with a session that has just ended.
+			// A fresh check is cheap beside a task, and saves a run with a session that has just ended.
 			// A batch does not ask for one, so its tasks share their checks.
 			job.Request.CheckLogin = job.Request.Profile != ""
 			return app.withServer(cmd.Context(), func(c *client.Client) error {
