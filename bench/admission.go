@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"cubby/client"
@@ -162,43 +161,6 @@ func benchPooledBursts(ctx context.Context, server *testbed, rounds int) error {
 		}
 		return nil
 	})
-}
-
-func hostCapacity(ctx context.Context, c *client.Client) (client.Capacity, error) {
-	hosts, err := c.ListHosts(ctx)
-	if err != nil {
-		return client.Capacity{}, err
-	}
-	return *hosts[0].Capacity, nil
-}
-
-// atOnce calls work that many times in parallel, and returns the failures.
-func atOnce(count int, work func(i int) error) (failures []error) {
-	results := make([]error, count)
-	var workers sync.WaitGroup
-	for i := range results {
-		workers.Go(func() { results[i] = work(i) })
-	}
-	workers.Wait()
-	return slices.DeleteFunc(results, func(err error) bool { return err == nil })
-}
-
-func createAtOnce(
-	ctx context.Context, c *client.Client, request client.CreateRequest, count int,
-) (made []client.Sandbox, refusals []error) {
-	made = make([]client.Sandbox, count)
-	refusals = atOnce(count, func(i int) (err error) {
-		made[i], err = c.CreateSandbox(ctx, request)
-		return err
-	})
-	return slices.DeleteFunc(made, func(s client.Sandbox) bool { return s.ID == "" }), refusals
-}
-
-func deleteEach(ctx context.Context, c *client.Client, sandboxes []client.Sandbox) (err error) {
-	for _, sandbox := range sandboxes {
-		err = errors.Join(err, c.DeleteSandbox(ctx, sandbox.ID))
-	}
-	return err
 }
 
 func printFigure(name string, figure int, note string) {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"cubby/client"
 )
 
@@ -74,24 +72,15 @@ func (s *burstSamples) measureCapture(ctx context.Context, c *client.Client, sou
 func timeBurst(
 	ctx context.Context, c *client.Client, start time.Time, into *samples, get func(int) (client.Sandbox, error),
 ) error {
-	var group errgroup.Group
 	sandboxes := make([]client.Sandbox, burstSize)
-	for i := range sandboxes {
-		group.Go(func() error {
-			sandbox, err := get(i)
-			if err != nil {
-				return err
-			}
-			sandboxes[i] = sandbox
-			return runFirstCommand(ctx, c, sandbox.ID)
-		})
-	}
-	err := group.Wait()
-	into.addSince(start)
-	for _, sandbox := range sandboxes {
-		if sandbox.ID != "" {
-			err = errors.Join(err, c.DeleteSandbox(ctx, sandbox.ID))
+	failures := atOnce(burstSize, func(i int) error {
+		sandbox, err := get(i)
+		if err != nil {
+			return err
 		}
-	}
-	return err
+		sandboxes[i] = sandbox
+		return runFirstCommand(ctx, c, sandbox.ID)
+	})
+	into.addSince(start)
+	return errors.Join(errors.Join(failures...), deleteEach(ctx, c, withoutFailed(sandboxes)))
 }

@@ -23,7 +23,7 @@ func benchPool(ctx context.Context, server *testbed, rounds int) error {
 	})
 }
 
-// withPool calls work while the server has a pool of the default size.
+// withPool calls work while the server keeps one machine for each template and profile.
 func (t *testbed) withPool(work func() error) error {
 	return t.withFlags([]string{"--pool", "1"}, work)
 }
@@ -36,7 +36,7 @@ func (t *testbed) awaitPool(ctx context.Context, least int) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	for {
-		hosts, err := t.Client.ListHosts(ctx)
+		load, err := hostCapacity(ctx, t.Client)
 		if err != nil {
 			return fmt.Errorf("wait for the pool: %w", err)
 		}
@@ -44,7 +44,6 @@ func (t *testbed) awaitPool(ctx context.Context, least int) error {
 		if err != nil {
 			return fmt.Errorf("wait for the pool: %w", err)
 		}
-		load := hosts[0].Capacity
 		if load.Pooled >= least && len(machines) == load.Pooled+load.Machines {
 			return nil
 		}

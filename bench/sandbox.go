@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 
 	"cubby/client"
 )
@@ -57,5 +59,47 @@ func buildTemplate(ctx context.Context, c *client.Client, spec client.TemplateSp
 		return err
 	}
 	_, err = c.FollowBuild(ctx, started.ID, func(client.BuildLine) error { return nil })
+	return err
+}
+
+func hostCapacity(ctx context.Context, c *client.Client) (client.Capacity, error) {
+	hosts, err := c.ListHosts(ctx)
+	if err != nil {
+		return client.Capacity{}, err
+	}
+	return *hosts[0].Capacity, nil
+}
+
+// atOnce calls work that many times in parallel, and returns the failures.
+func atOnce(count int, work func(i int) error) (failures []error) {
+	results := make([]error, count)
+	var workers sync.WaitGroup
+	for i := range results {
+		workers.Go(func() { results[i] = work(i) })
+	}
+	workers.Wait()
+	return slices.DeleteFunc(results, func(err error) bool { return err == nil })
+}
+
+func createAtOnce(
+	ctx context.Context, c *client.Client, request client.CreateRequest, count int,
+) (made []client.Sandbox, refusals []error) {
+	made = make([]client.Sandbox, count)
+	refusals = atOnce(count, func(i int) (err error) {
+		made[i], err = c.CreateSandbox(ctx, request)
+		return err
+	})
+	return withoutFailed(made), refusals
+}
+
+// withoutFailed drops the zero values that failed creates have left.
+func withoutFailed(sandboxes []client.Sandbox) []client.Sandbox {
+	return slices.DeleteFunc(sandboxes, func(s client.Sandbox) bool { return s.ID == "" })
+}
+
+func deleteEach(ctx context.Context, c *client.Client, sandboxes []client.Sandbox) (err error) {
+	for _, sandbox := range sandboxes {
+		err = errors.Join(err, c.DeleteSandbox(ctx, sandbox.ID))
+	}
 	return err
 }

@@ -34,7 +34,7 @@ type openArgs struct {
 
 func (s *session) open(ctx context.Context, args openArgs) (*reply, error) {
 	request := client.NavigateRequest{URL: args.URL, NewTab: args.NewTab, InTab: args.request()}
-	s.seen = seenSnapshot{}
+	s.forgetSnapshot()
 	page, err := s.Client.Navigate(ctx, s.sandbox.ID, request)
 	return s.afterAction(ctx, page, err)
 }

@@ -79,7 +79,7 @@ func (s *session) begin(work toolCall) *runningCall {
 		answer, err := work(ctx)
 		if err != nil {
 			answer = s.explain(err)
-			s.seen = seenSnapshot{} // a guard may have withheld the snapshot that the work recorded
+			s.forgetSnapshot() // a guard may have withheld the snapshot that the work recorded
 		}
 		s.addWrites(ctx, answer)
 		if isGone(err) {
@@ -150,7 +150,7 @@ func (s *session) abandonCall() {
 		<-s.unanswered.done
 		s.unanswered = nil
 	}
-	s.seen = seenSnapshot{} // the model does not get a cancelled call's snapshot
+	s.forgetSnapshot() // the model does not get a cancelled call's snapshot
 }
 
 // waitForApproval resumes the wait for the unanswered call. With none, it waits for any request that a page or a

@@ -44,14 +44,14 @@ func (s *session) noteSnapshotPart(page client.PageText, number int) {
 	}
 }
 
-// forgetSnapshot is for a view that may be newer than the recorded snapshot. If the model sees a dialog in such a view
-// and closes it, a comparison would say that nothing has changed.
+// forgetSnapshot makes the next action show the snapshot's start. Call it whenever the model's picture of the page may
+// differ from the record. If the model sees a dialog in a screenshot and closes it, a comparison would show no change.
 func (s *session) forgetSnapshot() { s.seen = seenSnapshot{} }
 
 // snapshotAfter fetches as much of the snapshot as the result of an action needs. It also returns what the model knew.
 func (s *session) snapshotAfter(ctx context.Context, page client.Page) (client.PageText, seenSnapshot, error) {
 	before := s.seen
-	s.seen = seenSnapshot{}
+	s.forgetSnapshot()
 	// A page has a status if the action loaded a new document.
 	if before.tab != page.Tab || page.Status != 0 || before.text == "" {
 		before = seenSnapshot{maxBytes: previewBytes}

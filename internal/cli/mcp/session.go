@@ -120,7 +120,8 @@ func (s *session) discard() {
 		s.stopKeepAlive()
 		s.stopWatching()
 		s.Destroy(s.ctx, s.sandbox)
-		s.sandbox, s.seen = client.Sandbox{}, seenSnapshot{}
+		s.sandbox = client.Sandbox{}
+		s.forgetSnapshot()
 	}
 }
 
